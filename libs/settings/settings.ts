@@ -1,0 +1,90 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+
+const MB = 1024 * 1024;
+
+const whole = (fallback: number, min = 1, max = 2 ** 31 - 1) => {
+  const error = `must be a whole number from ${min} to ${max}`;
+  return z.coerce.number({ error }).int(error).min(min, error).max(max, error).default(fallback);
+};
+const secret = z.string().min(32, 'must have 32 characters or more; `openssl rand -hex 32` makes one').optional();
+const address = (scheme: RegExp, example: string) =>
+  z.string().regex(scheme, `must be a URL such as ${example}`).optional();
+
+/** Every setting, under the name of its variable. */
+export const Variables = z.object({
+  DATABASE_URL: address(/^postgres(ql)?:\/\//, 'postgres://user:password@host/paddock'),
+  REDIS_URL: address(/^rediss?:\/\//, 'redis://host:6379'),
+  PORT: whole(8080, 0, 65_535),
+  PADDOCK_HOST: z.string().default('127.0.0.1'),
+  PADDOCK_PUBLIC_URL: z
+    .url({ protocol: /^https?$/, error: 'must be a URL such as https://paddock.example.com' })
+    .optional(),
+  PADDOCK_DATA_DIR: z.string().optional(),
+  PADDOCK_OPERATOR_KEY: secret,
+  PADDOCK_SECRET_KEY: secret,
+  PADDOCK_PRIVATE_HOSTS: z
+    .string()
+    .default('')
+    .transform((list) => list.split(',').flatMap((entry) => entry.trim() || [])),
+  PADDOCK_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  PADDOCK_WORKER_CONCURRENCY: whole(64),
+  PADDOCK_WORKER_POOL: z
+    .string()
+    .regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes')
+    .default('default'),
+  PADDOCK_WORKER_PORT: whole(0, 0, 65_535).unwrap().optional(),
+  PADDOCK_LEASE_SECONDS: whole(9, 3, 600),
+  PADDOCK_SANDBOX_IDLE_SECONDS: whole(300),
+
+  PADDOCK_MAX_BODY_BYTES: whole(32 * MB),
+  PADDOCK_MAX_JSON_DEPTH: whole(64, 8, 1000),
+  PADDOCK_MAX_FRAME_BYTES: whole(MB),
+  PADDOCK_MAX_IMAGE_BYTES: whole(5 * MB),
+  PADDOCK_MAX_QUEUED_INPUTS: whole(100),
+  PADDOCK_MAX_SUBSCRIPTIONS: whole(256),
+  PADDOCK_STUCK_CLIENT_SECONDS: whole(30),
+  PADDOCK_MAX_STEPS: whole(200),
+  PADDOCK_MAX_OUTPUT_TOKENS: whole(16_384),
+  PADDOCK_MAX_RESULT_CHARS: whole(30_000, 500),
+  PADDOCK_MAX_CAPTURE_BYTES: whole(16 * MB),
+  PADDOCK_COMMAND_SECONDS: whole(120, 1, 86_400),
+  PADDOCK_MAX_COMMAND_SECONDS: whole(1800, 1, 86_400),
+  PADDOCK_MODEL_ATTEMPTS: whole(6),
+  PADDOCK_MAX_RETRY_WAIT_SECONDS: whole(3600),
+  PADDOCK_MODEL_FIRST_BYTE_SECONDS: whole(120, 1, 86_400),
+  PADDOCK_MODEL_IDLE_SECONDS: whole(300, 1, 86_400),
+});
+
+export type Settings = z.infer<typeof Variables> & { PADDOCK_DATA_DIR: string };
+
+/** A mistake in how Paddock was set up. Its message is for a person, and is shown without a stack. */
+export class SetupError extends Error {}
+
+/** An empty variable counts as unset, because compose files and shells make those by accident. */
+export function readSettings(environment: NodeJS.ProcessEnv): Settings {
+  const given = Object.fromEntries(Object.entries(environment).filter(([, value]) => value));
+  const parsed = Variables.safeParse(given);
+  if (!parsed.success) {
+    throw new SetupError(parsed.error.issues.map((issue) => `${issue.path.join('.')}: ${issue.message}`).join('\n'));
+  }
+  return { ...parsed.data, PADDOCK_DATA_DIR: resolve(parsed.data.PADDOCK_DATA_DIR ?? defaultDataDirectory(given)) };
+}
+
+// Neither Postgres nor a tenant's uid can enter root's home folder.
+function defaultDataDirectory(environment: NodeJS.ProcessEnv): string {
+  if (process.getuid?.() === 0) return '/var/lib/paddock';
+  return join(environment.XDG_DATA_HOME ?? join(homedir(), '.local', 'share'), 'paddock');
+}
+
+/** The value of a setting that only `paddock start` can do without. */
+export function required(
+  settings: Settings,
+  name: 'DATABASE_URL' | 'PADDOCK_OPERATOR_KEY' | 'PADDOCK_SECRET_KEY',
+): string {
+  const value = settings[name];
+  if (value === undefined)
+    throw new SetupError(`${name} is not set. Set it, or use \`paddock start\`, which provides one.`);
+  return value;
+}
