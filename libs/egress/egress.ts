@@ -1,0 +1,97 @@
+import { lookup } from 'node:dns/promises';
+import { isIP, type LookupFunction } from 'node:net';
+import { Agent, buildConnector } from 'undici';
+import { type AddressCheck, type AddressRefusal, checkAddress, type Resolve } from './check.ts';
+import { fetchThrough } from './redirects.ts';
+
+const MAX_POOLS = 256;
+const KEEP_ALIVE_MS = 30_000;
+
+/** What a fetch rejects with when the address check stops it. The message is for the tenant. */
+export class AddressError extends Error {
+  readonly code: 'ADDRESS_REFUSED' | 'ADDRESS_UNRESOLVED';
+
+  constructor({ cause, reason }: AddressRefusal) {
+    super(reason);
+    this.code = cause === 'refused' ? 'ADDRESS_REFUSED' : 'ADDRESS_UNRESOLVED';
+  }
+}
+
+export interface EgressOptions {
+  /** Let through for every tenant. */
+  privateHosts: readonly string[];
+  resolve?: Resolve;
+}
+
+const resolveBySystem: Resolve = async (host) => (await lookup(host, { all: true })).map(({ address }) => address);
+
+/** The way out to every address that a tenant or a model chooses. */
+export class Egress {
+  readonly #privateHosts: readonly string[];
+  readonly #resolve: Resolve;
+  /** A connection is checked when it opens, so each allow-list has its own. The least recently used comes first. */
+  readonly #pools = new Map<string, Agent>();
+
+  constructor({ privateHosts, resolve = resolveBySystem }: EgressOptions) {
+    this.#privateHosts = privateHosts;
+    this.#resolve = resolve;
+  }
+
+  check(url: string | URL, tenantPrivateHosts: readonly string[]): Promise<AddressCheck> {
+    return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], this.#resolve);
+  }
+
+  /** Only connecting has a time limit of its own: bound the rest with a signal. */
+  fetchFor(tenantPrivateHosts: readonly string[]): typeof fetch {
+    const allowed = [...new Set(tenantPrivateHosts)].toSorted();
+    return async (input, init) => {
+      try {
+        return await fetchThrough(() => this.#poolFor(allowed), input, init);
+      } catch (error) {
+        throw error instanceof Error && error.cause instanceof AddressError ? error.cause : error;
+      }
+    };
+  }
+
+  /** Ends every connection, and the requests on them. */
+  async close(): Promise<void> {
+    const pools = [...this.#pools.values()];
+    this.#pools.clear();
+    await Promise.all(pools.map((pool) => pool.destroy()));
+  }
+
+  #poolFor(allowed: readonly string[]): Agent {
+    const key = JSON.stringify(allowed);
+    const pool =
+      this.#pools.get(key) ??
+      new Agent({
+        connect: this.#checkedConnector(allowed),
+        keepAliveTimeout: KEEP_ALIVE_MS,
+        headersTimeout: 0,
+        bodyTimeout: 0,
+      });
+    this.#pools.delete(key);
+    this.#pools.set(key, pool);
+    // A forgotten pool finishes its requests, and its idle connections time out.
+    const [oldest] = this.#pools.keys();
+    if (this.#pools.size > MAX_POOLS && oldest !== undefined) this.#pools.delete(oldest);
+    return pool;
+  }
+
+  #checkedConnector(allowed: readonly string[]): buildConnector.connector {
+    return (options, done) => {
+      this.check(`${options.protocol}//${options.host}`, allowed)
+        .then((checked) => {
+          if (!checked.ok) throw new AddressError(checked);
+          buildConnector({ lookup: answerWith(checked.addresses), autoSelectFamily: true })(options, done);
+        })
+        .catch((error: Error) => done(error, null));
+    };
+  }
+}
+
+/** Stands in for DNS, whose second answer could differ from the one that was checked. TLS still sees the name. */
+function answerWith(addresses: readonly string[]): LookupFunction {
+  const answer = addresses.map((address) => ({ address, family: isIP(address) }));
+  return (_host, _options, done) => process.nextTick(done, null, answer);
+}
