@@ -74,3 +74,14 @@ export interface Page<Item> {
 export function deleted<const Type extends string>(type: Type) {
   return z.object({ id: z.string(), type: z.literal(type) });
 }
+
+export const CreatedQuery = z.object({
+  'created_at[gt]': QueryTime.optional(),
+  'created_at[gte]': QueryTime.optional(),
+  'created_at[lt]': QueryTime.optional(),
+  'created_at[lte]': QueryTime.optional(),
+});
+export type CreatedQuery = z.infer<typeof CreatedQuery>;
+
+export const Order = z.enum(['asc', 'desc']);
+export type Order = z.infer<typeof Order>;

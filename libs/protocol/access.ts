@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { Name, Timestamp } from './fields.ts';
+
+/** From the least to the most: each role may do all that the ones before it may. */
+export const Role = z.enum(['viewer', 'approver', 'developer', 'admin']);
+export type Role = z.infer<typeof Role>;
+
+export function hasRole(role: Role, needed: Role): boolean {
+  return Role.options.indexOf(role) >= Role.options.indexOf(needed);
+}
+
+export const Actor = z
+  .object({
+    type: z.enum(['api_key', 'member', 'operator', 'system']),
+    id: z.string(),
+    name: z.string(),
+    member_id: z.string().optional().describe('For an API key, the member who made it.'),
+  })
+  .describe('Who did something.');
+export type Actor = z.infer<typeof Actor>;
+
+export const SYSTEM: Actor = { type: 'system', id: 'system', name: 'Paddock' };
+export const OPERATOR: Actor = { type: 'operator', id: 'operator', name: 'Operator' };
+
+export const CreateApiKey = z.strictObject({ name: Name, role: Role });
+export type CreateApiKey = z.infer<typeof CreateApiKey>;
+
+export const ApiKey = z.object({
+  id: z.string(),
+  name: z.string(),
+  role: Role,
+  hint: z.string().describe("The key's last characters."),
+  created_by: Actor,
+  created_at: Timestamp,
+});
+export type ApiKey = z.infer<typeof ApiKey>;
+
+export const NewApiKey = ApiKey.extend({ key: z.string().describe('Shown once.') });
+export type NewApiKey = z.infer<typeof NewApiKey>;
+
+export const Identity = z.object({ actor: Actor, role: Role, tenant: z.object({ id: z.string(), name: z.string() }) });
+
+export const SocketTicket = z.object({ ticket: z.string(), expires_at: Timestamp });

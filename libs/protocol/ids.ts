@@ -1,0 +1,37 @@
+const ALPHABET = '0123456789abcdefghjkmnpqrstvwxyz';
+
+export type IdPrefix =
+  | 'tenant'
+  | 'key'
+  | 'prov'
+  | 'agent'
+  | 'env'
+  | 'sesn'
+  | 'sevt'
+  | 'turn'
+  | 'appr'
+  | 'grant'
+  | 'audit'
+  | 'member'
+  | 'person'
+  | 'invite'
+  | 'login'
+  | 'whk'
+  | 'whe'
+  | 'worker'
+  | 'req';
+
+function digits(value: number, count: number): string {
+  let text = '';
+  for (let rest = value; text.length < count; rest = Math.floor(rest / 32)) text = ALPHABET.charAt(rest % 32) + text;
+  return text;
+}
+
+let lastTick = 0;
+
+/** Ids sort by the time of their making, strictly so within a process, which lets lists page by id. */
+export function newId(prefix: IdPrefix): string {
+  lastTick = Math.max(lastTick + 1, Date.now() * 1024);
+  const random = Array.from(crypto.getRandomValues(new Uint8Array(15)), (byte) => ALPHABET.charAt(byte % 32));
+  return `${prefix}_${digits(lastTick, 11)}${random.join('')}`;
+}

@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { Id, unsupported, unsupportedType } from './fields.ts';
+
+export const Mode = z.enum(['execute', 'read_only']);
+export type Mode = z.infer<typeof Mode>;
+
+export const TextBlock = z.strictObject({ type: z.literal('text'), text: z.string() });
+export type TextBlock = z.infer<typeof TextBlock>;
+
+const Base64Source = z.strictObject({ type: z.literal('base64'), media_type: z.string(), data: z.string() });
+
+export const ContentBlock = z.discriminatedUnion('type', [
+  TextBlock,
+  z.object({ type: z.literal('image'), source: Base64Source }),
+]);
+export type ContentBlock = z.infer<typeof ContentBlock>;
+
+const AS_BASE64 = 'send the image itself, with source.type "base64"';
+
+const ContentParams = z.discriminatedUnion('type', [
+  TextBlock,
+  z.strictObject({
+    type: z.literal('image'),
+    source: z.discriminatedUnion('type', [
+      Base64Source.extend({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']) }),
+      unsupportedType('url', AS_BASE64),
+      unsupportedType('file', AS_BASE64),
+    ]),
+  }),
+  unsupportedType('document', 'messages take text and images'),
+  unsupportedType('redacted', 'messages take text and images'),
+]);
+
+export const Delivery = z.enum(['queue', 'steer']);
+
+export const UserMessageParams = z.strictObject({
+  type: z.literal('user.message'),
+  content: z
+    .array(ContentParams)
+    .max(100)
+    .refine(
+      (blocks) => blocks.some((block) => block.type !== 'text' || /\S/.test(block.text)),
+      'must hold text or an image',
+    ),
+  paddock: z
+    .strictObject({
+      mode: z.literal('read_only').optional().describe('For this turn only.'),
+      delivery: Delivery.optional().describe(
+        'queue waits for the next turn; steer joins the running one at its next step.',
+      ),
+      expected_turn_id: Id.optional().describe('The message is refused unless this turn is running.'),
+    })
+    .optional(),
+});
+export type UserMessageParams = z.infer<typeof UserMessageParams>;
+
+export const NoOutcomes = unsupportedType('user.define_outcome', 'state the goal in a user.message');
+export const DenyReason = z.string().max(10_000);
+
+export const InputParams = z.discriminatedUnion('type', [
+  UserMessageParams,
+  z.strictObject({ type: z.literal('user.interrupt'), session_thread_id: unsupported('a session has one thread') }),
+  z
+    .strictObject({
+      type: z.literal('user.tool_confirmation'),
+      tool_use_id: Id,
+      result: z.enum(['allow', 'deny']),
+      deny_message: DenyReason.nullish(),
+    })
+    .refine(({ result, deny_message }) => result === 'deny' || !deny_message, {
+      path: ['deny_message'],
+      error: 'goes only with the result "deny"',
+    }),
+  NoOutcomes,
+  unsupportedType('user.custom_tool_result', 'Paddock has no custom tools yet'),
+  unsupportedType('user.tool_result', "tools run in Paddock's sandbox"),
+  unsupportedType('system.message', "set the agent's system prompt instead"),
+]);
+export type InputParams = z.infer<typeof InputParams>;
+
+export const SendEvents = z.strictObject({ events: z.array(InputParams).min(1).max(1000) });

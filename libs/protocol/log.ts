@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import type { AuditDraft } from './audit.ts';
+import type { SessionEvent } from './events.ts';
+import { newId } from './ids.ts';
+import { storable } from './text.ts';
+
+/** An event with what only the agent loop reads, such as signed reasoning. That part is never shown to a client. */
+export interface LogEntry {
+  event: SessionEvent;
+  private?: unknown;
+  /** Written to the audit trail in the same transaction; not kept in the log. */
+  audit?: AuditDraft;
+}
+
+type Unplaced<Event> = Event extends SessionEvent
+  ? Omit<Event, 'id' | 'processed_at' | 'paddock'> & { id?: string } & OwnFields<
+        Omit<Event['paddock'], 'seq' | 'turn_id'>
+      >
+  : never;
+type OwnFields<Fields> = keyof Fields extends never ? { paddock?: undefined } : { paddock: Fields };
+
+/** An event before it has its place in a log. */
+export type Draft = Unplaced<SessionEvent> & Omit<LogEntry, 'event'>;
+
+/** The one way into a log: gives a draft its id, number and time, and makes its text storable. */
+export function place(draft: Draft, at: { seq: number; turnId: string | null; now: Date }): LogEntry {
+  const { private: hidden, audit, paddock, id = newId('sevt'), ...fields } = storable(draft);
+  const queued = draft.type === 'user.message';
+  const event = {
+    id,
+    ...fields,
+    processed_at: queued ? null : at.now.toISOString(),
+    paddock: { seq: at.seq, turn_id: queued ? null : at.turnId, ...paddock },
+  };
+  // A rest pattern forgets which member of the union it came from.
+  return { event: event as SessionEvent, private: hidden, audit };
+}
+
+/** Live text that is never stored. It may stop early; the event that follows has all of it. */
+export const Delta = z.object({
+  type: z.enum(['agent.message', 'agent.thinking', 'tool.output']),
+  event_id: z.string().describe('The id that the event will have; for tool.output, that of the agent.tool_use.'),
+  text: z.string(),
+  offset: z.int().describe('How much text came before this, in UTF-16 units.'),
+  after: z.int().describe('The seq of the event that began this model request or call.'),
+});
+export type Delta = z.infer<typeof Delta>;

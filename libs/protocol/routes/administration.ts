@@ -1,0 +1,157 @@
+import { z } from 'zod';
+import { ApiKey, CreateApiKey, Identity, NewApiKey, SocketTicket } from '../access.ts';
+import { deleted, pageOf, PageQuery } from '../fields.ts';
+import { AvailableModel, CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
+import { CreateTenant, NewTenant, Tenant, UpdateTenant } from '../tenants.ts';
+import { defineRoutes } from './route.ts';
+
+export const administrationRoutes = defineRoutes({
+  health: {
+    method: 'GET',
+    path: '/healthz',
+    access: 'public',
+    summary: 'Whether this gateway is alive',
+    reply: z.object({ ok: z.boolean() }),
+  },
+  readiness: {
+    method: 'GET',
+    path: '/readyz',
+    access: 'public',
+    summary: 'Whether this gateway can serve, and how many workers are taking turns',
+    reply: z.object({ ok: z.boolean(), database: z.boolean(), queue: z.boolean(), workers: z.int() }),
+  },
+
+  createTenant: {
+    method: 'POST',
+    path: '/v1/tenants',
+    access: 'operator',
+    summary: 'Create a tenant and its first admin key',
+    body: CreateTenant,
+    reply: NewTenant,
+  },
+  listTenants: {
+    method: 'GET',
+    path: '/v1/tenants',
+    access: 'operator',
+    summary: 'List tenants',
+    query: PageQuery,
+    reply: pageOf(Tenant),
+  },
+  getTenant: { method: 'GET', path: '/v1/tenants/:id', access: 'operator', summary: 'Get a tenant', reply: Tenant },
+  updateTenant: {
+    method: 'POST',
+    path: '/v1/tenants/:id',
+    access: 'operator',
+    summary: "Change a tenant's name or quotas, or lift its suspension",
+    body: UpdateTenant,
+    reply: Tenant,
+  },
+  suspendTenant: {
+    method: 'POST',
+    path: '/v1/tenants/:id/suspend',
+    access: 'operator',
+    summary: "Refuse a tenant's requests and pause its turns",
+    reply: Tenant,
+  },
+  createTenantKey: {
+    method: 'POST',
+    path: '/v1/tenants/:id/api_keys',
+    access: 'operator',
+    summary: 'Create a key for a tenant that has lost its own',
+    body: CreateApiKey,
+    reply: NewApiKey,
+  },
+  deleteTenant: {
+    method: 'DELETE',
+    path: '/v1/tenants/:id',
+    access: 'operator',
+    summary: 'Delete a tenant and all its data',
+    reply: deleted('tenant_deleted'),
+  },
+
+  identity: { method: 'GET', path: '/v1/me', access: 'viewer', summary: 'Who the caller is', reply: Identity },
+  createSocketTicket: {
+    method: 'POST',
+    path: '/v1/ws_tickets',
+    access: 'viewer',
+    summary: 'Get a single-use ticket for /v1/ws',
+    reply: SocketTicket,
+  },
+  createApiKey: {
+    method: 'POST',
+    path: '/v1/api_keys',
+    access: 'admin',
+    summary: 'Create an API key',
+    body: CreateApiKey,
+    reply: NewApiKey,
+  },
+  listApiKeys: {
+    method: 'GET',
+    path: '/v1/api_keys',
+    access: 'admin',
+    summary: 'List API keys',
+    query: PageQuery,
+    reply: pageOf(ApiKey),
+  },
+  deleteApiKey: {
+    method: 'DELETE',
+    path: '/v1/api_keys/:id',
+    access: 'admin',
+    summary: 'Revoke a key and close its streams',
+    reply: deleted('api_key_deleted'),
+  },
+
+  createProvider: {
+    method: 'POST',
+    path: '/v1/providers',
+    access: 'admin_or_operator',
+    summary: "Connect a model provider; the operator's are shared with all tenants",
+    body: CreateProvider,
+    reply: Provider,
+  },
+  listProviders: {
+    method: 'GET',
+    path: '/v1/providers',
+    access: 'admin_or_operator',
+    summary: 'List providers',
+    query: PageQuery,
+    reply: pageOf(Provider),
+  },
+  getProvider: {
+    method: 'GET',
+    path: '/v1/providers/:id',
+    access: 'admin_or_operator',
+    summary: 'Get a provider',
+    reply: Provider,
+  },
+  updateProvider: {
+    method: 'POST',
+    path: '/v1/providers/:id',
+    access: 'admin_or_operator',
+    summary: 'Change a provider',
+    body: UpdateProvider,
+    reply: Provider,
+  },
+  testProvider: {
+    method: 'POST',
+    path: '/v1/providers/:id/test',
+    access: 'admin_or_operator',
+    summary: "List a provider's models and send one short request",
+    body: TestProvider,
+    reply: ProviderTest,
+  },
+  deleteProvider: {
+    method: 'DELETE',
+    path: '/v1/providers/:id',
+    access: 'admin_or_operator',
+    summary: 'Delete a provider',
+    reply: deleted('provider_deleted'),
+  },
+  listModels: {
+    method: 'GET',
+    path: '/v1/models',
+    access: 'viewer',
+    summary: 'List the models that agents can use',
+    reply: pageOf(AvailableModel),
+  },
+});

@@ -1,0 +1,11 @@
+import { administrationRoutes } from './administration.ts';
+import { agentRoutes } from './agents.ts';
+import { approvalRoutes } from './approvals.ts';
+import { sessionRoutes } from './sessions.ts';
+
+export type * from './route.ts';
+export type { EventQuery, SessionQuery } from './sessions.ts';
+
+/** Every REST route, by its operation's name. */
+export const api = { ...sessionRoutes, ...approvalRoutes, ...agentRoutes, ...administrationRoutes };
+export type Api = typeof api;

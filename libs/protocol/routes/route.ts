@@ -1,0 +1,38 @@
+import type { z } from 'zod';
+import type { Role } from '../access.ts';
+
+/** A role admits itself and those above it. `operator` is the operator's key, which belongs to no tenant. */
+export type Access = Role | 'operator' | `${Role}_or_operator` | 'public';
+
+/** One route. The gateway's checks, the OpenAPI document and the client's types all come from these. */
+export interface Route {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** With parameters as `:name`. */
+  path: string;
+  access: Access;
+  summary: string;
+  query?: z.ZodType;
+  body?: z.ZodType;
+  /** The body is a document that may be JSON or YAML; the handler gets its bytes. */
+  document?: true;
+  reply: z.ZodType;
+  /** Media types that the route may answer with instead of, or beside, JSON. */
+  produces?: readonly string[];
+}
+
+type ParameterNames<Path> = Path extends `${string}:${infer Rest}`
+  ? Rest extends `${infer Name}/${infer Tail}`
+    ? Name | ParameterNames<Tail>
+    : Rest
+  : never;
+
+export type ParamsOf<R extends Route> = Record<ParameterNames<R['path']>, string>;
+export type QueryOf<R extends Route> = R['query'] extends z.ZodType ? z.output<R['query']> : undefined;
+export type BodyOf<R extends Route> = R['document'] extends true
+  ? Uint8Array
+  : R['body'] extends z.ZodType
+    ? z.output<R['body']>
+    : undefined;
+export type ReplyOf<R extends Route> = z.output<R['reply']>;
+
+export const defineRoutes = <const Routes extends Record<string, Route>>(routes: Routes): Routes => routes;

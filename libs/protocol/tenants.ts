@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { Name, Timestamp, unsupported } from './fields.ts';
+
+const quotas = {
+  max_concurrent_turns: z.int().min(1).max(1_000_000),
+  pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
+  private_hosts: z.array(z.string().trim().min(1).max(300)).max(100),
+};
+
+export const Quotas = z.object(quotas).partial();
+export type Quotas = z.infer<typeof Quotas>;
+
+const QuotasPatch = z
+  .strictObject({
+    max_concurrent_turns: quotas.max_concurrent_turns.nullish(),
+    pool: quotas.pool.nullish(),
+    private_hosts: quotas.private_hosts.nullish(),
+    requests_per_minute: unsupported('Paddock cannot limit requests yet'),
+    sandbox: unsupported("Paddock cannot limit a sandbox's resources yet"),
+  })
+  .describe('A quota that is left out stays as it is; null removes one.');
+export type QuotasPatch = z.infer<typeof QuotasPatch>;
+
+export const CreateTenant = z.strictObject({
+  name: Name,
+  quotas: QuotasPatch.optional(),
+  policy: z
+    .union([z.string(), z.record(z.string(), z.unknown())])
+    .optional()
+    .describe("A policy document, its YAML text, or a preset's name: open, cautious or strict."),
+  demo: z.boolean().optional().describe('Whether the tenant has the scripted model named demo.'),
+});
+export type CreateTenant = z.infer<typeof CreateTenant>;
+
+export const UpdateTenant = z.strictObject({
+  name: Name.optional(),
+  quotas: QuotasPatch.optional(),
+  suspended: z.boolean().optional(),
+});
+export type UpdateTenant = z.infer<typeof UpdateTenant>;
+
+export const Tenant = z.object({
+  id: z.string(),
+  name: z.string(),
+  quotas: Quotas,
+  suspended_at: Timestamp.nullable(),
+  created_at: Timestamp,
+});
+export type Tenant = z.infer<typeof Tenant>;
+
+export const NewTenant = Tenant.extend({ admin_key: z.string().describe('Shown once.') });

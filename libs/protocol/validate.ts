@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { Refusal } from './errors.ts';
+import { shorten } from './text.ts';
+
+type Issue = z.core.$ZodIssue;
+
+const MAX_ISSUES_SHOWN = 5;
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === 'invalid_type' && issue.input === undefined) return `is required (${issue.expected})`;
+  if (issue.code !== 'unrecognized_keys') return undefined;
+  const known = issue.inst instanceof z.ZodObject ? `; the fields are ${Object.keys(issue.inst.shape).join(', ')}` : '';
+  return `has no field ${shorten(issue.keys.map((key) => JSON.stringify(key)).join(', '), 200)}${known}`;
+}
+
+/** Of a union's branches, the one that the input came nearest to is the one worth explaining. */
+function flatten(issue: Issue): Issue[] {
+  if (issue.code !== 'invalid_union') return [issue];
+  const sameType = (branch: Issue[]) =>
+    !branch.some((inner) => inner.code === 'invalid_type' && inner.path.length === 0);
+  const nearest = issue.errors.filter(sameType).toSorted((a, b) => a.length - b.length)[0] ?? issue.errors[0];
+  if (!nearest || issue.message !== 'Invalid input') return [issue];
+  return nearest.flatMap((inner) => flatten({ ...inner, path: [...issue.path, ...inner.path] }));
+}
+
+const isUnsupported = (issue: Issue): boolean => issue.code === 'custom' && issue.params?.unsupported === true;
+
+/** `input` as the schema reads it, or one line that names each wrong field. `subject` is the name of the whole input. */
+export function read<Schema extends z.ZodType>(
+  schema: Schema,
+  input: unknown,
+  subject: string,
+): { ok: true; value: z.output<Schema> } | { ok: false; message: string; unsupported: boolean } {
+  const result = schema.safeParse(input, { error: explain });
+  if (result.success) return { ok: true, value: result.data };
+  const issues = result.error.issues.slice(0, 100).flatMap(flatten);
+  const unsupported = issues.filter(isUnsupported);
+  const lines = (unsupported.length > 0 ? unsupported : issues)
+    .slice(0, MAX_ISSUES_SHOWN)
+    .map((issue) => `${shorten(z.core.toDotPath(issue.path), 200) || subject}: ${issue.message}`);
+  return { ok: false, message: `${lines.join('. ')}.`, unsupported: unsupported.length > 0 };
+}
+
+export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown, subject: string): z.output<Schema> {
+  const result = read(schema, input, subject);
+  if (result.ok) return result.value;
+  throw new Refusal(result.unsupported ? 'unsupported' : 'invalid_request', result.message);
+}
