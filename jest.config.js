@@ -1,16 +1,18 @@
+import { readdirSync } from 'node:fs';
+
+const libraries = readdirSync(new URL('libs', import.meta.url));
 const swc = {
   jsc: { target: 'es2023', parser: { syntax: 'typescript', decorators: true } },
   module: { type: 'es6' },
 };
 
 export default {
-  roots: ['<rootDir>/libs', '<rootDir>/apps'],
-  testMatch: ['**/*.test.ts'],
+  roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts'],
+  testMatch: ['**/*.test.ts', '**/*.test.js'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swc] },
-  moduleNameMapper: {
-    '^#(protocol|client|settings|policy|agent|tools|models|sandbox|egress|store|testing)$':
-      '<rootDir>/libs/$1/index.ts',
-  },
+  moduleNameMapper: { [`^#(${libraries.join('|')})$`]: '<rootDir>/libs/$1/index.ts' },
+  globalSetup: '<rootDir>/scripts/jest-setup.js',
+  globalTeardown: '<rootDir>/scripts/jest-teardown.js',
   testTimeout: 60_000,
 };

@@ -1,0 +1,80 @@
+import { spawnSync } from 'node:child_process';
+import { createInterface } from 'node:readline/promises';
+import { findPostgres, findProgram } from '#cluster';
+import { SetupError } from '#settings';
+
+export interface Program {
+  program: string;
+  /** The Debian and Ubuntu package that has it. */
+  package: string;
+}
+
+export const POSTGRES: Program = { program: 'postgres', package: 'postgresql' };
+export const REDIS: Program = { program: 'redis-server', package: 'redis-server' };
+/** What ties the servers to `paddock start`, and locks its data directory. */
+export const LAUNCHER_PROGRAMS: Program[] = [
+  { program: 'setpriv', package: 'util-linux' },
+  { program: 'flock', package: 'util-linux' },
+];
+
+const isRoot = () => process.getuid?.() === 0;
+const packagesOf = (programs: Program[]) => [...new Set(programs.map((program) => program.package))];
+const namesOf = (programs: Program[]) => programs.map(({ program }) => program).join(', ');
+
+function findMissing(programs: readonly Program[]): Program[] {
+  return programs.filter((needed) => (needed === POSTGRES ? !findPostgres()[0] : !findProgram(needed.program)));
+}
+
+/** Throws a SetupError with the command that installs whatever is missing. */
+export function requirePrograms(programs: readonly Program[]): void {
+  if (process.platform !== 'linux') {
+    throw new SetupError(
+      'Paddock needs Linux for its sandbox. On macOS or Windows, run it in Docker: see docs/install.md.',
+    );
+  }
+  const missing = findMissing(programs);
+  if (missing.length > 0) throw new SetupError(`Not installed: ${namesOf(missing)}. ${remedy(missing)}`);
+}
+
+/** Installs what is missing with apt, as root or if the user agrees. */
+export async function ensurePrograms(programs: readonly Program[]): Promise<void> {
+  const missing = findMissing(programs);
+  if (missing.length > 0 && findProgram('apt-get') && (isRoot() || (await agrees(missing)))) {
+    console.error(`Installing ${packagesOf(missing).join(', ')}…`);
+    // One broken source fails the update, though the others may have all that we need.
+    apt(['update']);
+    apt(['install', '--yes', '--no-install-recommends', ...packagesOf(missing)]);
+  }
+  requirePrograms(programs);
+}
+
+function apt(args: string[]): void {
+  const command = ['DEBIAN_FRONTEND=noninteractive', 'apt-get', '-qq', '-o', 'DPkg::Lock::Timeout=120', ...args];
+  spawnSync(isRoot() ? 'env' : 'sudo', isRoot() ? command : ['env', ...command], { stdio: ['inherit', 2, 2] });
+}
+
+async function agrees(missing: Program[]): Promise<boolean> {
+  if (!process.stdin.isTTY || !findProgram('sudo')) return false;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal
+    .question(`Paddock needs ${packagesOf(missing).join(', ')}. Install with sudo apt-get? [y/N] `)
+    .catch(() => 'no');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+function remedy(missing: Program[]): string {
+  const packages = packagesOf(missing);
+  const sudo = isRoot() ? '' : 'sudo ';
+  if (findProgram('apt-get')) return `Run:\n\n  ${sudo}apt-get update && ${sudo}apt-get install ${packages.join(' ')}`;
+  for (const [manager, { install, names }] of Object.entries(OTHER_SYSTEMS)) {
+    const renamed = packages.map((name) => names[name] ?? name);
+    if (findProgram(manager)) return `Run:\n\n  ${sudo}${manager} ${install} ${renamed.join(' ')}`;
+  }
+  return `Install your system's packages for them. Debian calls them: ${packages.join(' ')}`;
+}
+
+const OTHER_SYSTEMS: Record<string, { install: string; names: Record<string, string> }> = {
+  dnf: { install: 'install', names: { postgresql: 'postgresql-server', 'redis-server': 'redis', iproute2: 'iproute' } },
+  pacman: { install: '-S', names: { 'redis-server': 'valkey' } },
+};

@@ -1,0 +1,164 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { chownSync, closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { SetupError } from '#settings';
+import { freePort, lock, renameDurably, writeSecret } from './host.ts';
+import { findPostgres } from './programs.ts';
+import { Service } from './service.ts';
+
+// Postgres reaches its folder through a descriptor, because its user may not be able to enter the folders above it.
+const INHERITED = '/proc/self/fd/3';
+const PORT_ATTEMPTS = 3;
+
+export interface ClusterOptions {
+  maxConnections: number;
+  onLine?: (line: string) => void;
+}
+
+/** A private Postgres in a folder of its own: on loopback, behind a password, and gone when this process is. */
+export class Cluster {
+  #port: number | undefined;
+  #server: Service | undefined;
+
+  constructor(
+    private readonly directory: string,
+    private readonly options: ClusterOptions,
+  ) {}
+
+  /** The superuser's address, from the first start on. A restart keeps it. */
+  get url(): string {
+    return `postgres://paddock:${readFileSync(this.#path('password'), 'utf8')}@127.0.0.1:${this.#port}/postgres`;
+  }
+
+  /** Creates the cluster if there is none, and resolves when it accepts connections. */
+  async start(): Promise<Service> {
+    mkdirSync(this.directory, { recursive: true, mode: 0o700 });
+    const programs = choosePrograms(this.#path('data'));
+    const folder = openSync(this.directory, 'r');
+    try {
+      // Every Postgres process inherits this descriptor, so getting the lock proves that the last of them has gone.
+      if (!(await lock(folder, 60))) {
+        throw new SetupError(`Another Postgres is still using ${this.directory}. Stop it, and try again.`);
+      }
+      const owner = this.#owner();
+      const run = (program: string, args: string[]) =>
+        new Service(join(programs, program), args, {
+          ...owner,
+          env: { PATH: process.env.PATH },
+          orphanSignal: 'INT',
+          extra: folder,
+          onLine: this.options.onLine,
+        });
+      if (!existsSync(this.#path('data'))) await this.#create(run, owner);
+      removeStalePidFile(this.#path('data/postmaster.pid'));
+      return await this.#serve(run);
+    } finally {
+      closeSync(folder);
+    }
+  }
+
+  /** A fast shutdown: open transactions roll back, and the next start needs no recovery. */
+  async stop(): Promise<void> {
+    await this.#server?.stop('SIGINT');
+  }
+
+  async #create(run: Run, owner: Owner | undefined): Promise<void> {
+    writeSecret(this.#path('password'), randomBytes(24).toString('hex'));
+    if (owner) for (const path of [this.directory, this.#path('password')]) chownSync(path, owner.uid, owner.gid);
+    // It is made under another name, so that a crash never leaves half a cluster to be taken for a whole one.
+    rmSync(this.#path('unfinished'), { recursive: true, force: true });
+    const initdb = run('initdb', [
+      `--pgdata=${INHERITED}/unfinished`,
+      `--pwfile=${INHERITED}/password`,
+      '--username=paddock',
+      '--auth=scram-sha-256',
+      '--encoding=UTF8',
+      '--locale=C.UTF-8',
+      '--no-instructions',
+    ]);
+    const end = await initdb.ended;
+    if (initdb.child.exitCode !== 0) {
+      throw new SetupError(`Could not create a database in ${this.directory}: initdb ${end}.\n${initdb.output}`);
+    }
+    renameDurably(this.#path('unfinished'), this.#path('data'));
+  }
+
+  async #serve(run: Run): Promise<Service> {
+    for (let attempt = 1; ; attempt++) {
+      const port = this.#port ?? (await freePort());
+      const settings = {
+        port,
+        listen_addresses: '127.0.0.1',
+        unix_socket_directories: '',
+        fsync: 'on',
+        max_connections: this.options.maxConnections,
+        lc_messages: 'C',
+        // A failed statement can hold a tenant's text.
+        log_min_error_statement: 'panic',
+        log_error_verbosity: 'terse',
+      };
+      const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
+      const server = run('postgres', ['-D', `${INHERITED}/data`, ...flags]);
+      this.#server = server;
+      if (await server.prints('database system is ready to accept connections')) {
+        this.#port = port;
+        return server;
+      }
+      // Someone else can take a free port between our finding it and Postgres binding it.
+      if (attempt === PORT_ATTEMPTS || !server.output.includes('could not bind')) {
+        throw new SetupError(`Postgres in ${this.directory} ${await server.ended}.\n${server.output}`);
+      }
+    }
+  }
+
+  /** Postgres refuses to run as root, so root runs it as whoever owns the cluster, or will. */
+  #owner(): Owner | undefined {
+    if (process.getuid?.() !== 0) return undefined;
+    const { uid, gid } = statSync(this.directory);
+    if (uid !== 0) return { uid, gid };
+    if (existsSync(this.#path('data'))) {
+      throw new SetupError(
+        `Postgres cannot run as root, who owns its files. Run: chown -R postgres: ${this.directory}`,
+      );
+    }
+    const entry = spawnSync('getent', ['passwd', 'postgres'], { encoding: 'utf8' }).stdout;
+    const [, , user = 65_534, group = 65_534] = entry.split(':');
+    return { uid: Number(user), gid: Number(group) };
+  }
+
+  #path(name: string): string {
+    return join(this.directory, name);
+  }
+}
+
+type Run = (program: string, args: string[]) => Service;
+type Owner = { uid: number; gid: number };
+
+/** The folder of a Postgres that can open the cluster: only the major version that made it can. */
+function choosePrograms(data: string): string {
+  const installed = findPostgres();
+  const [newest] = installed;
+  if (!newest) throw new SetupError('Postgres is not installed. Run: apt-get install postgresql');
+  if (!existsSync(data)) return newest;
+
+  const needed = readFileSync(join(data, 'PG_VERSION'), 'utf8').trim();
+  const match = installed.find((folder) => majorVersion(folder) === needed);
+  if (match) return match;
+  throw new SetupError(
+    `The database in ${data} was made by Postgres ${needed}, and this machine has ${majorVersion(newest)}. ` +
+      `Install the package postgresql-${needed}, or convert the database with pg_upgrade. Nothing was changed.`,
+  );
+}
+
+function majorVersion(folder: string): string | undefined {
+  return /\d+/.exec(execFileSync(join(folder, 'postgres'), ['--version'], { encoding: 'utf8' }))?.[0];
+}
+
+/** Postgres trusts its pid file if any process of its user has that id, even a zombie or a stranger after a reboot. */
+function removeStalePidFile(path: string): void {
+  if (!existsSync(path)) return;
+  const status = `/proc/${Number.parseInt(readFileSync(path, 'utf8'))}/stat`;
+  const startedByHand = existsSync(status) && /^\d+ \(postgres\) [^Z]/.test(readFileSync(status, 'utf8'));
+  if (!startedByHand) rmSync(path);
+}

@@ -1,0 +1,41 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, fsyncSync, openSync, renameSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { dirname } from 'node:path';
+
+/** Listens for a moment, and so proves that a server could. Port 0 finds a free port. */
+export async function probePort(port: number, host: string): Promise<number> {
+  const server = createServer().listen(port, host);
+  await once(server, 'listening');
+  const address = server.address();
+  await once(server.close(), 'close');
+  return typeof address === 'object' && address ? address.port : port;
+}
+
+export const freePort = (): Promise<number> => probePort(0, '127.0.0.1');
+
+/**
+ * Locks an open file or folder until every copy of the descriptor is closed. The kernel does that for a process that
+ * dies, so there is no stale lock. False when someone else still holds it after the wait.
+ */
+export async function lock(descriptor: number, waitSeconds: number): Promise<boolean> {
+  const flock = spawn('flock', ['--wait', String(waitSeconds), '3'], {
+    stdio: ['ignore', 'ignore', 'inherit', descriptor],
+  });
+  await once(flock, 'exit');
+  return flock.exitCode === 0;
+}
+
+/** After a crash or a power cut the file is whole, old or new. Only its owner can read it. */
+export function writeSecret(path: string, text: string): void {
+  writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
+  renameDurably(`${path}.new`, path);
+}
+
+export function renameDurably(from: string, to: string): void {
+  renameSync(from, to);
+  const folder = openSync(dirname(to), 'r');
+  fsyncSync(folder);
+  closeSync(folder);
+}

@@ -1,0 +1,30 @@
+import { freePort, Service } from '#cluster';
+import { scratchDirectory } from './scratch.ts';
+
+export interface TestRedis {
+  url: string;
+  /** Kills it, and starts it again at the same address with nothing in it. */
+  restartEmpty(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** A Redis for one user alone. It saves nothing. */
+export async function startRedis(): Promise<TestRedis> {
+  const port = await freePort();
+  let server = await serve(port);
+  return {
+    url: `redis://127.0.0.1:${port}`,
+    async restartEmpty() {
+      await server.stop('SIGKILL');
+      server = await serve(port);
+    },
+    stop: () => server.stop('SIGKILL'),
+  };
+}
+
+async function serve(port: number): Promise<Service> {
+  const args = ['--bind', '127.0.0.1', '--port', String(port), '--dir', scratchDirectory(), '--save', ''];
+  const server = new Service('redis-server', args, { env: { PATH: process.env.PATH }, orphanSignal: 'KILL' });
+  if (await server.prints('Ready to accept connections')) return server;
+  throw new Error(`redis-server ${await server.ended}.\n${server.output}`);
+}

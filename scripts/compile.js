@@ -1,0 +1,69 @@
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmodSync, closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { fail, filesUnder, root, tool } from './project.js';
+
+const STATE = 'dist/.build';
+const STAGING = `${STATE}/staging`;
+const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/compile.js'];
+
+const at = (path) => join(root, path);
+
+/** Brings the Prisma client and dist/ up to date. Types are not checked: `npm run check` does that. */
+export function build() {
+  mkdirSync(at(STATE), { recursive: true });
+  const lock = openSync(at(`${STATE}/lock`), 'w');
+  // The lock belongs to our descriptor, so it ends with us. A system without flock builds unlocked.
+  spawnSync('flock', ['3'], { stdio: ['ignore', 'ignore', 'inherit', lock] });
+  try {
+    const schema = ['prisma.config.ts', ...filesUnder('prisma/schema')];
+    if (schema.length > 1) whenChanged('prisma', schema, 'libs/store/generated/client.ts', generateClient);
+    const sources = [...filesUnder('apps'), ...filesUnder('libs')].filter((path) => /(?<!\.test)\.ts$/.test(path));
+    whenChanged('tsc', ['tsconfig.json', ...sources], 'dist/apps/cli/main.js', emit);
+  } finally {
+    closeSync(lock);
+  }
+}
+
+function whenChanged(name, inputs, output, make) {
+  const hash = createHash('sha256');
+  for (const path of [...TOOLCHAIN, ...inputs]) hash.update(`\0${path}\0`).update(readFileSync(at(path)));
+  const digest = hash.digest('hex');
+  const stamp = at(`${STATE}/${name}`);
+  if (existsSync(at(output)) && existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
+  rmSync(stamp, { force: true });
+  make();
+  writeFileSync(stamp, digest);
+}
+
+function generateClient() {
+  // The CLI downloads its schema engine unless one is named, though `generate` never runs it.
+  const offline = { PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: '1' };
+  const { status, stdout, stderr } = tool('prisma', ['generate', '--no-hints'], {
+    env: { ...process.env, ...offline },
+  });
+  if (status !== 0) fail(`prisma generate failed:\n${stdout}${stderr}`);
+}
+
+/** Emits aside and then renames, so that a process starting from dist/ never reads half a file. */
+function emit() {
+  rmSync(at(STAGING), { recursive: true, force: true });
+  const { status, stdout, stderr } = tool('tsc', ['--noCheck', '--outDir', STAGING]);
+  const emitted = new Set(filesUnder(STAGING).map((path) => join('dist', relative(STAGING, path))));
+  // 2 means that tsc wrote its output in spite of errors; 1 that it held some back, such as a declaration file.
+  if (emitted.size === 0 || (status !== 0 && status !== 1 && status !== 2)) fail(`tsc failed:\n${stdout}${stderr}`);
+  process.stderr.write(stdout);
+
+  for (const path of emitted) {
+    const staged = at(join(STAGING, relative('dist', path)));
+    if (path === 'dist/apps/cli/main.js') chmodSync(staged, 0o755);
+    mkdirSync(dirname(at(path)), { recursive: true });
+    renameSync(staged, at(path));
+  }
+  for (const path of [...filesUnder('dist/apps'), ...filesUnder('dist/libs')]) {
+    if (!emitted.has(path)) rmSync(at(path));
+  }
+  rmSync(at(STAGING), { recursive: true });
+}

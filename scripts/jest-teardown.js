@@ -1,0 +1,3 @@
+export default async function tearDownJest() {
+  await globalThis.stopServices();
+}

@@ -1,0 +1,39 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from './compile.js';
+import { fail, root } from './project.js';
+
+const readJson = (path) => JSON.parse(readFileSync(join(root, path), 'utf8'));
+
+/** Takes a clone, however fresh, to a current dist/. */
+export function setUp() {
+  checkNode();
+  if (process.platform !== 'linux') {
+    fail('Paddock needs Linux for its sandbox. On macOS or Windows, run it in Docker: see docs/install.md.');
+  }
+  installDependencies();
+  build();
+}
+
+function checkNode() {
+  const least = readJson('package.json').engines.node.replace('>=', '');
+  if (process.versions.node.localeCompare(least, 'en', { numeric: true }) < 0) {
+    fail(`Paddock needs Node ${least} or later, and this is ${process.version}. See https://nodejs.org/en/download`);
+  }
+}
+
+function installDependencies() {
+  // npm writes this record last, so an interrupted first install has none.
+  const record = 'node_modules/.package-lock.json';
+  const installed = existsSync(join(root, record)) ? readJson(record).packages : null;
+  const current = ([path, wanted]) => path === '' || wanted.optional || installed[path]?.version === wanted.version;
+  if (installed && Object.entries(readJson('package-lock.json').packages).every(current)) return;
+
+  console.error('Installing npm dependencies…');
+  const command = installed ? ['install', '--no-save'] : ['ci'];
+  // No dependency needs its install script, and Prisma's would download an engine that is never used.
+  const flags = ['--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
+  const { status } = spawnSync('npm', [...command, ...flags], { cwd: root, stdio: ['ignore', 2, 2] });
+  if (status !== 0) fail(`\`npm ${command[0]}\` failed. Mend what it reports above, and try again.`);
+}
