@@ -34,6 +34,8 @@ function readSchema() {
 class CataloguePool extends pg.Pool {
   async query(query) {
     const result = await super.query(query);
+    // Prisma cannot express checks and never compares them, and its engine panics on reading their type as text.
+    if (result.fields?.some(({ name }) => name === 'constraint_definition')) result.rows = [];
     for (const field of result.fields ?? []) {
       if (field.dataTypeID === 1003) {
         const column = result.fields.indexOf(field);
