@@ -112,5 +112,5 @@ function remedy(visible: readonly ProviderConfig[], { demo }: CatalogOptions): s
 
 function choicesOf(names: readonly string[]): string {
   const more = names.length - MAX_CHOICES_NAMED;
-  return names.slice(0, MAX_CHOICES_NAMED).join(', ') + (more > 0 ? ` and ${more} more (see GET /v1/models)` : '');
+  return names.slice(0, MAX_CHOICES_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }

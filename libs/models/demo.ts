@@ -1,4 +1,5 @@
-import type { ModelInfo } from '#agent';
+import type { CallResult, Message, Model, ModelInfo, ModelRequest, ReplyPart } from '#agent';
+import { shorten } from '#protocol';
 
 export const DEMO: ModelInfo = {
   id: 'demo',
@@ -8,3 +9,111 @@ export const DEMO: ModelInfo = {
   price: { input: 0, output: 0 },
   scripted: true,
 };
+
+interface Step {
+  says: string;
+  tool: string;
+  input: Record<string, unknown>;
+  needsFile?: true;
+  /** Said once the call has succeeded. */
+  done: string;
+}
+
+const INTRODUCTION = 'I am demo, a scripted model and not a real one: I cannot understand your message.';
+const FAREWELL = 'To work with a real model, connect one with `paddock provider add`.';
+const MAX_QUOTE_CHARS = 300;
+
+function tourOf(file: string): Step[] {
+  const file_path = `/workspace/${file}`;
+  return [
+    {
+      says: "I will run a command in this session's sandbox.",
+      tool: 'bash',
+      input: { command: 'uname -sr && id && pwd' },
+      done: 'That ran in the sandbox.',
+    },
+    {
+      says: `Next I will write a scratch file, ${file}.`,
+      tool: 'write',
+      input: { file_path, content: 'Hello from the sandbox.\nStatus: draft\n' },
+      done: 'The file is in the workspace.',
+    },
+    { says: 'I will read it back.', tool: 'read', input: { file_path }, needsFile: true, done: 'That is the file.' },
+    {
+      says: 'Now I will change one line of it.',
+      tool: 'edit',
+      input: { file_path, old_string: 'Status: draft', new_string: 'Status: final' },
+      needsFile: true,
+      done: 'The line is changed.',
+    },
+    { says: 'I will search the workspace.', tool: 'grep', input: { pattern: 'Status: ' }, done: 'The search is done.' },
+    {
+      says: 'Last, I will delete the file. Every call passes your policy first, and if it asks, I wait for your answer.',
+      tool: 'bash',
+      input: { command: `rm ${file_path}` },
+      needsFile: true,
+      done: 'The call was allowed, and the file is gone.',
+    },
+  ];
+}
+
+/** Follows a script, and so reads and writes no tokens. */
+export const demoModel: Model = {
+  info: DEMO,
+  request(request, { signal, onDelta }) {
+    const usage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0 };
+    if (signal.aborted) return Promise.resolve({ kind: 'aborted', usage });
+    const { sentences, step } = nextMove(request);
+    const text = sentences.join(' ');
+    for (const word of text.split(/(?<= )/)) onDelta({ kind: 'text', part: 0, text: word });
+    const parts: ReplyPart[] = [{ type: 'text', text }];
+    if (step) parts.push({ type: 'call', name: step.tool, input: step.input });
+    return Promise.resolve({ kind: 'replied', parts, stop: 'end', usage });
+  },
+};
+
+function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; step?: Step } {
+  if (tools.length === 0) return { sentences: [INTRODUCTION, FAREWELL] };
+  const start = messages.findLastIndex((message, index) => startsTour(message, messages[index - 1]));
+  // An earlier tour may have left its file behind.
+  const earlier = resultsOf(messages.slice(0, Math.max(0, start))).filter(({ name }) => name === 'write').length;
+  const file = earlier === 0 ? 'paddock-demo.txt' : `paddock-demo-${earlier + 1}.txt`;
+  const tour = tourOf(file);
+  const has = (tool: string): boolean => tools.some(({ name }) => name === tool);
+
+  // Going through the tour again with the results so far shows where it stands.
+  const results = resultsOf(messages.slice(start + 1));
+  const sentences = results.length === 0 ? [INTRODUCTION, 'The tools that I call on this short tour are real.'] : [];
+  let fileExists = false;
+  for (const step of tour) {
+    if (!has(step.tool) || (step.needsFile && !fileExists)) continue;
+    const result = results.shift();
+    if (!result) return { sentences: [...sentences, step.says], step };
+    if (step.tool === 'write') fileExists = !result.isError;
+    if (step === tour.at(-1)) fileExists = result.isError;
+    if (results.length === 0) sentences.push(result.isError ? setback(result) : step.done);
+  }
+
+  const missing = new Set(tour.map(({ tool }) => tool).filter((tool) => !has(tool)));
+  if (missing.size > 0)
+    sentences.push(`I left out the steps that need tools this session lacks: ${[...missing].join(', ')}.`);
+  if (fileExists) sentences.push(`As far as I know, ${file} is still in the workspace.`);
+  return { sentences: [...sentences, 'That ends the tour.', FAREWELL] };
+}
+
+/** A message after a call that went well only steers, and the tour goes on. */
+function startsTour(message: Message, previous: Message | undefined): boolean {
+  if (message.role === 'assistant') return !message.parts.some(({ type }) => type === 'call');
+  return message.role === 'user' && previous?.role === 'tool' && previous.results.some(({ isError }) => isError);
+}
+
+function resultsOf(messages: readonly Message[]): CallResult[] {
+  return messages.flatMap((message) => (message.role === 'tool' ? message.results : []));
+}
+
+/** A result does not say whether the call was denied or failed, but its words do. */
+function setback({ name, parts }: CallResult): string {
+  const words = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(' ');
+  const quote = shorten(words.replace(/\s+/g, ' ').trim(), MAX_QUOTE_CHARS);
+  return `The ${name} call did not go through${quote ? `: "${quote}"` : '.'}`;
+}

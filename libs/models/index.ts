@@ -7,3 +7,6 @@ export {
   resolveModel,
 } from './catalog.ts';
 export { type ProviderConfig, providerBaseUrl } from './provider.ts';
+export { connectModel, preloadProviders } from './connect.ts';
+export { type Connection } from './exchange.ts';
+export { testProvider } from './test-provider.ts';

@@ -1,0 +1,51 @@
+import { createOpenAI } from '@ai-sdk/openai';
+import type { AssistantPart, Effort } from '#agent';
+import { at } from '../json.ts';
+import type { Dialect } from './dialect.ts';
+
+// Named by exclusion, so that a deployment's own name for a model counts as one that reasons.
+const CANNOT_REASON = /^(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)/;
+const MIN_OUTPUT_TOKENS = 16;
+
+const itemOf = ({ opaque }: AssistantPart): unknown => at(opaque, 'openai', 'itemId');
+
+export const dialect: Dialect = {
+  open: (endpoint, modelId) => createOpenAI(endpoint).responses(modelId),
+  imagesInResults: true,
+
+  replay(parts) {
+    // A reasoning item arrives as one part a summary, and only the last is sure to hold the encrypted content.
+    const encrypted = parts.filter(({ opaque }) => at(opaque, 'openai', 'reasoningEncryptedContent')).map(itemOf);
+    const kept = parts.filter((part) => part.type !== 'reasoning' || encrypted.includes(itemOf(part)));
+    if (kept.length === parts.length) return kept;
+    // An item's id ties it to the reasoning before it, which the provider would then miss.
+    return kept.map((part) => (part.type === 'reasoning' ? part : { ...part, opaque: undefined }));
+  },
+
+  tune(call, { effort, cacheKey, maxOutputTokens }, modelId) {
+    const reasons = !CANNOT_REASON.test(modelId);
+    const openai = {
+      store: false,
+      promptCacheKey: cacheKey,
+      ...(reasons && { include: ['reasoning.encrypted_content'] }),
+      ...(reasons &&
+        effort && { forceReasoning: true, reasoningEffort: nearestEffort(effort, modelId), reasoningSummary: 'auto' }),
+    };
+    return {
+      ...call,
+      maxOutputTokens: Math.max(MIN_OUTPUT_TOKENS, maxOutputTokens),
+      // Strict is the default, and makes every optional argument a required one.
+      tools: call.tools?.map((tool) => ({ ...tool, strict: false })),
+      providerOptions: { openai },
+    };
+  },
+
+  ended: (_reason, eventTypes) => eventTypes.has('response.completed') || eventTypes.has('response.incomplete'),
+};
+
+function nearestEffort(effort: Effort, modelId: string): Effort {
+  if (effort !== 'xhigh' && effort !== 'max') return effort;
+  const version = Number(/^gpt-(\d+(\.\d+)?)/.exec(modelId)?.[1] ?? 0);
+  if (version >= 6) return effort;
+  return version >= 5.2 ? 'xhigh' : 'high';
+}

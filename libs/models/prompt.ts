@@ -1,0 +1,92 @@
+import { createHash } from 'node:crypto';
+import type {
+  LanguageModelV3CallOptions,
+  LanguageModelV3Message,
+  LanguageModelV3ToolResultOutput,
+  SharedV3ProviderOptions,
+} from '@ai-sdk/provider';
+import type { CallResult, Message, ModelRequest } from '#agent';
+import { storable } from '#protocol';
+import type { ResolvedModel } from './catalog.ts';
+import type { Dialect } from './dialects/dialect.ts';
+import { acceptableHistory } from './history.ts';
+
+/** A request in the SDKs' terms. */
+export function callOptions(
+  asked: ModelRequest,
+  { info, modelId }: ResolvedModel,
+  dialect: Dialect,
+): LanguageModelV3CallOptions {
+  const request = { ...asked, maxOutputTokens: Math.min(asked.maxOutputTokens, info.maxOutputTokens ?? Infinity) };
+  const prompt = acceptableHistory(request.messages, {
+    origin: info.origin,
+    hasTools: request.tools.length > 0,
+    imagesInResults: dialect.imagesInResults,
+    replay: (parts) => dialect.replay(parts, modelId),
+  }).map(promptMessage);
+  if (/\S/.test(request.system)) prompt.unshift({ role: 'system', content: request.system.toWellFormed() });
+  const tools = request.tools.map(({ name, description, inputSchema }) => ({
+    type: 'function' as const,
+    name: wireName(name),
+    description: description.toWellFormed(),
+    inputSchema: storable(inputSchema),
+  }));
+  return dialect.tune({ prompt, tools, maxOutputTokens: request.maxOutputTokens }, request, modelId);
+}
+
+/** A tool's name in the characters that all providers take. Different names stay different. */
+export function wireName(name: string): string {
+  if (/^[A-Za-z_][\w-]{0,63}$/.test(name)) return name;
+  const digest = createHash('sha256').update(name).digest('hex').slice(0, 8);
+  return `_${name.slice(0, 54).replace(/[^\w-]/g, '_')}_${digest}`;
+}
+
+function promptMessage(message: Message): LanguageModelV3Message {
+  switch (message.role) {
+    case 'user':
+      return {
+        role: 'user',
+        content: message.parts.map((part) =>
+          part.type === 'text'
+            ? { type: 'text', text: part.text.toWellFormed() }
+            : { type: 'file', mediaType: part.mediaType, data: part.data },
+        ),
+      };
+    case 'assistant':
+      return {
+        role: 'assistant',
+        content: message.parts.map((part) => {
+          // Opaque data is the SDK's own metadata, as the reply stored it.
+          const providerOptions = part.opaque as SharedV3ProviderOptions | undefined;
+          if (part.type !== 'call') return { type: part.type, text: part.text.toWellFormed(), providerOptions };
+          const input = storable(part.input);
+          return { type: 'tool-call', toolCallId: part.id, toolName: wireName(part.name), input, providerOptions };
+        }),
+      };
+    case 'tool':
+      return {
+        role: 'tool',
+        content: message.results.map((result) => ({
+          type: 'tool-result',
+          toolCallId: result.callId,
+          toolName: wireName(result.name),
+          output: outputOf(result),
+        })),
+      };
+  }
+}
+
+function outputOf({ parts, isError }: CallResult): LanguageModelV3ToolResultOutput {
+  const [first] = parts;
+  if (parts.length === 1 && first?.type === 'text') {
+    return { type: isError ? 'error-text' : 'text', value: first.text.toWellFormed() };
+  }
+  return {
+    type: 'content',
+    value: parts.map((part) =>
+      part.type === 'text'
+        ? { type: 'text', text: part.text.toWellFormed() }
+        : { type: 'image-data', mediaType: part.mediaType, data: part.data },
+    ),
+  };
+}

@@ -1,0 +1,129 @@
+import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sdk/provider';
+import type { Attempt, ModelDelta, ReplyPart, ToolSpec, Usage } from '#agent';
+import { head, nestsDeeperThan } from '#protocol';
+import type { Dialect } from './dialects/dialect.ts';
+import { Failure, failureOf } from './failure.ts';
+import { at, isObject, parseJson } from './json.ts';
+import { wireName } from './prompt.ts';
+import { usageOf } from './usage.ts';
+
+const MAX_REPLY_CHARS = 2_000_000;
+const MAX_PARTS = 1000;
+const MAX_NAME_CHARS = 256;
+const MAX_INPUT_DEPTH = 64;
+
+type Stop = Extract<Attempt, { kind: 'replied' }>['stop'];
+
+/** A part as it arrives. A call's text is its arguments. */
+interface Draft {
+  type: ReplyPart['type'];
+  name: string;
+  text: string;
+  metadata?: SharedV3ProviderMetadata;
+  /** Its place in the reply. Text gets one only when it is not empty. */
+  index?: number;
+}
+
+/** Gathers a stream's events into a reply. */
+export class Reply {
+  usage: Usage | null = null;
+  /** Null until the provider has properly ended the stream. */
+  stop: Stop | null = null;
+  readonly #drafts: Draft[] = [];
+  readonly #open = new Map<string, Draft>();
+  readonly #eventTypes = new Set<unknown>();
+  #chars = 0;
+
+  constructor(
+    private readonly dialect: Dialect,
+    private readonly onDelta: (delta: ModelDelta) => void,
+  ) {}
+
+  /** Throws a Failure when the stream reports one or grows too large. */
+  take(event: LanguageModelV3StreamPart): void {
+    switch (event.type) {
+      case 'raw':
+        this.#eventTypes.add(at(event.rawValue, 'type'));
+        this.usage ??= this.dialect.earlyUsage?.(event.rawValue) ?? null;
+        return;
+      case 'text-start':
+      case 'text-delta':
+      case 'text-end':
+      case 'reasoning-start':
+      case 'reasoning-delta':
+      case 'reasoning-end': {
+        const kind = event.type.startsWith('text') ? 'text' : 'reasoning';
+        const draft = this.#draft(kind, event.id, event.type.endsWith('start'));
+        const text = 'delta' in event ? event.delta : '';
+        this.#extend(draft, text, event.providerMetadata);
+        if (text) this.onDelta({ kind, part: this.#place(draft), text });
+        else if (kind === 'reasoning' && draft.metadata) this.#place(draft);
+        return;
+      }
+      case 'tool-input-start':
+        this.#place(Object.assign(this.#draft('call', event.id, true), { name: event.toolName }));
+        return;
+      case 'tool-input-delta':
+        this.#extend(this.#draft('call', event.id), event.delta);
+        return;
+      case 'tool-call': {
+        const draft = this.#draft('call', event.toolCallId);
+        draft.name = event.toolName;
+        // For a call whose arguments never came, one SDK makes up `{}`.
+        this.#extend(draft, draft.text || event.input === '{}' ? '' : event.input, event.providerMetadata);
+        this.#place(draft);
+        return;
+      }
+      case 'finish':
+        return this.#finish(event);
+      case 'error':
+        throw failureOf(event.error);
+      default:
+    }
+  }
+
+  parts(tools: readonly ToolSpec[]): ReplyPart[] {
+    return this.#drafts.map(({ type, name, text, metadata }, index) => {
+      const opaque = metadata && { opaque: metadata };
+      if (type !== 'call') return { type, text, ...opaque };
+      const cut = this.stop === 'length' && index === this.#drafts.length - 1;
+      const ownName = tools.find((tool) => wireName(tool.name) === name)?.name ?? head(name, MAX_NAME_CHARS);
+      const input = /\S/.test(text) || cut ? parseJson(text) : {};
+      if (isObject(input) && !nestsDeeperThan(input, MAX_INPUT_DEPTH)) return { type, name: ownName, input, ...opaque };
+      return { type, name: ownName, input: {}, broken: cut ? 'cut_off' : 'malformed', ...opaque };
+    });
+  }
+
+  #finish({ usage, finishReason }: Extract<LanguageModelV3StreamPart, { type: 'finish' }>): void {
+    const { noCache: input, cacheRead, cacheWrite } = usage.inputTokens;
+    this.usage = usageOf({ input, cacheRead, cacheWrite, output: usage.outputTokens.total }) ?? this.usage;
+    if (!this.dialect.ended(finishReason, this.#eventTypes)) return;
+    const { unified, raw } = finishReason;
+    if (unified === 'error' || raw === 'error') throw new Failure('unavailable', `it ended the reply with ${raw}`);
+    this.stop = unified === 'length' ? 'length' : unified === 'content-filter' ? 'refusal' : 'end';
+  }
+
+  /** Ids are used again within a reply, so a start always begins a new part. */
+  #draft(type: Draft['type'], id: string, starts = false): Draft {
+    const key = `${type} ${id}`;
+    const draft = (starts ? undefined : this.#open.get(key)) ?? { type, name: '', text: '' };
+    this.#open.set(key, draft);
+    return draft;
+  }
+
+  #extend(draft: Draft, text: string, metadata?: SharedV3ProviderMetadata): void {
+    draft.text += text;
+    this.#chars += text.length;
+    if (this.#chars > MAX_REPLY_CHARS)
+      throw new Failure('unavailable', `its reply grew past ${MAX_REPLY_CHARS} characters`);
+    for (const [provider, fields] of Object.entries(metadata ?? {})) {
+      draft.metadata = { ...draft.metadata, [provider]: { ...draft.metadata?.[provider], ...fields } };
+    }
+  }
+
+  #place(draft: Draft): number {
+    draft.index ??= this.#drafts.push(draft) - 1;
+    if (draft.index >= MAX_PARTS) throw new Failure('unavailable', `its reply grew past ${MAX_PARTS} parts`);
+    return draft.index;
+  }
+}
