@@ -1,0 +1,79 @@
+import { chmod, chown, mkdir, rm, rmdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { HOME, WORKSPACE, type SandboxOwner } from './sandbox.ts';
+
+/** Above the ranges that useradd and systemd give to users and containers, and below 2^31. */
+export const FIRST_TENANT_UID = 1_900_000_000;
+const MAX_TENANT_NUMBER = 200_000_000;
+
+/** The folders that a session can write, and where it sees them. */
+export const WRITABLE = { workspace: WORKSPACE, home: HOME, tmp: '/tmp' };
+
+export const isRoot = (): boolean => process.getuid?.() === 0;
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return typeof error === 'object' && error !== null && 'code' in error && codes.includes(String(error.code));
+}
+
+export function unlessMissing(error: unknown): undefined {
+  if (!hasCode(error, 'ENOENT')) throw error;
+  return undefined;
+}
+
+/** The mode is set apart from the creation, which the umask would narrow. */
+export async function makeFolder(path: string, mode: number): Promise<void> {
+  await mkdir(path, { recursive: true, mode });
+  await chmod(path, mode);
+}
+
+/**
+ * One session's folders on the host. The session can change what is in the writable ones, but not the folders
+ * themselves, which are mount points for it. The worker never looks into them.
+ */
+export class SessionFolders {
+  readonly path: string;
+  readonly captures: string;
+  /** Also the gid. Undefined when the worker is not root, and so has only its own to give. */
+  readonly uid: number | undefined;
+  readonly #tenant: string;
+
+  constructor(root: string, { tenantId, sessionId, tenantNumber }: SandboxOwner) {
+    for (const id of [tenantId, sessionId]) {
+      if (!/^[\w-]{1,128}$/.test(id)) throw new Error(`${JSON.stringify(id)} cannot name a sandbox's folder`);
+    }
+    if (!Number.isInteger(tenantNumber) || tenantNumber < 0 || tenantNumber > MAX_TENANT_NUMBER) {
+      throw new Error(`A tenant's number must be a whole number up to ${MAX_TENANT_NUMBER}, not ${tenantNumber}`);
+    }
+    this.#tenant = join(root, tenantId);
+    this.path = join(this.#tenant, sessionId);
+    this.captures = join(this.path, 'captures');
+    this.uid = isRoot() ? FIRST_TENANT_UID + tenantNumber : undefined;
+  }
+
+  async exist(): Promise<boolean> {
+    return (await stat(this.path).catch(unlessMissing)) !== undefined;
+  }
+
+  /** Also completes what a crash left half made. */
+  async make(): Promise<void> {
+    const { uid } = this;
+    await makeFolder(this.#tenant, 0o711);
+    // This mode keeps other users out, whatever modes the session gives its own folders.
+    await makeFolder(this.path, uid === undefined ? 0o700 : 0o710);
+    await Promise.all([
+      uid === undefined ? undefined : chown(this.path, 0, uid),
+      makeFolder(this.captures, 0o755),
+      ...Object.keys(WRITABLE).map(async (name) => {
+        await mkdir(join(this.path, name), { recursive: true, mode: 0o755 });
+        if (uid !== undefined) await chown(join(this.path, name), uid, uid);
+      }),
+    ]);
+  }
+
+  /** The writable folders must have been emptied from inside a sandbox. */
+  async remove(): Promise<void> {
+    await Promise.all(Object.keys(WRITABLE).map((name) => rmdir(join(this.path, name)).catch(unlessMissing)));
+    await rm(this.captures, { recursive: true, force: true });
+    await rmdir(this.path).catch(unlessMissing);
+  }
+}
