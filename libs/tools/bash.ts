@@ -1,0 +1,89 @@
+import { z } from 'zod';
+import type { ToolResult } from '#agent';
+import { FRESH_SHELL } from '#policy';
+import { WORKSPACE, type Outcome } from '#sandbox';
+import { defineTool, explainStop, failure, success, unfinished } from './define.ts';
+import { optional, quotable, withoutNul } from './fields.ts';
+import { CommandOutput } from './output.ts';
+import { shellProgram } from './shell-script.ts';
+import { MAX_REPORT_BYTES, readReport, sameShell } from './shell-state.ts';
+import type { ToolContext } from './tool.ts';
+
+const MAX_COMMAND_CHARS = 1_000_000;
+
+function endingNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
+  if (outcome.kind === 'exited') return outcome.code === 0 ? [] : [`Exit code ${outcome.code}`];
+  if (outcome.cause !== 'timeout') return [`${explainStop(outcome)} Check what it did before you run it again`];
+  const advice = timeoutMs < maxMs ? `timeout_ms can be up to ${maxMs}` : 'That is the longest allowed';
+  return [`Timed out after ${timeoutMs} ms, and killed with all that it started. ${advice}`];
+}
+
+/** The command was judged for its directory, so it must not run in another. */
+function leaveDirectory({ shell }: ToolContext): ToolResult {
+  const cwd = shell.cwd === WORKSPACE ? '/' : WORKSPACE;
+  const text = `The command did not run, because ${shell.cwd} is gone or cannot be entered. The working directory is now ${cwd}.`;
+  return { ...failure(text), shell: { ...shell, cwd } };
+}
+
+async function runCommand(command: string, askedMs: number, context: ToolContext): Promise<ToolResult> {
+  const { sandbox, limits, readOnly, signal } = context;
+  const maxMs = limits.maxCommandSeconds * 1000;
+  const timeoutMs = Math.min(askedMs || limits.commandSeconds * 1000, maxMs);
+  const output = new CommandOutput(context);
+  const reported: Buffer[] = [];
+  let reportedBytes = 0;
+  const outcome = await sandbox.run({
+    ...shellProgram(command, context.shell),
+    readOnly,
+    timeoutMs,
+    signal,
+    onOutput(chunk, stream) {
+      if (stream === 'stdout') output.add(chunk);
+      else if ((reportedBytes += chunk.length) <= MAX_REPORT_BYTES) reported.push(chunk);
+    },
+  });
+  if (outcome.kind === 'not_started') return unfinished(outcome);
+
+  const { ran, shell, notes } = readReport(Buffer.concat(reported));
+  if (!ran && outcome.kind === 'exited') return leaveDirectory(context);
+  const footer = [...notes, ...endingNotes(outcome, timeoutMs, maxMs)].map((note) => `\n[${note}]`).join('');
+  const text = (await output.finish(limits.resultChars - footer.length)) || '(no output)';
+  return {
+    parts: [{ type: 'text', text: footer ? text.replace(/\n$/, '') + footer : text }],
+    isError: outcome.kind !== 'exited' || outcome.code !== 0,
+    ...(outcome.kind === 'stopped' && { stopped: true }),
+    ...(shell && !sameShell(shell, context.shell) && { shell }),
+  };
+}
+
+export const bash = defineTool({
+  name: 'bash',
+  effect: 'runs',
+  description:
+    'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory and exported ' +
+    'variables carry over to the next command; functions, aliases and shell options do not. There is no terminal and no ' +
+    'input. Whatever is still running when the command ends is killed, so start a server and use it in one command. ' +
+    'Of long output you get both ends, and the name of a file with more.',
+  properties: {
+    command: { type: 'string', description: 'The command line or script. Required unless restart is true.' },
+    timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
+    restart: { type: 'boolean', description: 'Reset the working directory and variables, and run nothing.' },
+  },
+  required: [],
+  input: z
+    .object({
+      command: optional(withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up')),
+      timeout_ms: optional(quotable(z.number().min(0))),
+      restart: optional(quotable(z.boolean())),
+    })
+    .refine((input) => input.restart === true || input.command !== undefined, {
+      path: ['command'],
+      error: 'is required unless restart is true',
+    }),
+
+  async run({ command, timeout_ms = 0, restart }, context) {
+    if (command !== undefined && !restart) return runCommand(command, Math.ceil(timeout_ms), context);
+    const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
+    return { ...success(`The shell was restarted in ${WORKSPACE}.${unrun}`), shell: FRESH_SHELL };
+  },
+});

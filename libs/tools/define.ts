@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import type { ToolResult } from '#agent';
+import { elide, storableText } from '#protocol';
+import type { Outcome } from '#sandbox';
+import type { Tool, ToolContext } from './tool.ts';
+
+export const success = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: false });
+export const failure = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: true });
+
+const STOPS = {
+  timeout: 'It reached its time limit and was stopped',
+  aborted: 'It was interrupted',
+  lost: 'Its sandbox was shut down, so the outcome is unknown',
+};
+
+/** Why a program has no exit code. */
+export function explainStop(outcome: Exclude<Outcome, { kind: 'exited' }>): string {
+  if (outcome.kind === 'stopped') return `The call did not finish. ${STOPS[outcome.cause]}.`;
+  return `The call did not start, because ${outcome.cause === 'aborted' ? 'it was interrupted' : 'its sandbox was shut down'}.`;
+}
+
+export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolResult {
+  return { ...failure(explainStop(outcome)), ...(outcome.kind === 'stopped' && { stopped: true }) };
+}
+
+/** A tool that checks its input, and whose text is always storable and within the limit. */
+export function defineTool<Input>(
+  definition: Pick<Tool, 'name' | 'description' | 'effect'> & {
+    input: z.ZodType<Input>;
+    /** Written out, because `input` accepts more than a model should be offered, in forms that some providers refuse. */
+    properties: Record<keyof Input, Record<string, unknown>>;
+    required: (keyof Input)[];
+    run(input: Input, context: ToolContext): Promise<ToolResult>;
+  },
+): Tool {
+  const { name, description, effect, input, properties, required } = definition;
+  const attempt = async (given: unknown, context: ToolContext): Promise<ToolResult> => {
+    const parsed = input.safeParse(given);
+    if (!parsed.success) return failure(`Invalid input for ${name}:\n${z.prettifyError(parsed.error)}`);
+    if (effect === 'writes' && context.readOnly) return failure(`The session is read-only, so ${name} is off.`);
+    return definition.run(parsed.data, context);
+  };
+  return {
+    name,
+    description,
+    effect,
+    input,
+    inputSchema: { type: 'object', properties, ...(required.length > 0 && { required }) },
+    async run(given, context) {
+      const result = await attempt(given, context);
+      const parts = result.parts.map((part) =>
+        part.type === 'text' ? { ...part, text: elide(storableText(part.text), context.limits.resultChars) } : part,
+      );
+      return { ...result, parts };
+    },
+  };
+}

@@ -1,0 +1,86 @@
+import type { ShellState } from '#policy';
+import { bashScript } from '#sandbox';
+import { isCarried, MAX_VARIABLES_CHARS } from './shell-state.ts';
+
+const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** Far above the descriptors that scripts choose for themselves. */
+const REPORT_FD = 213;
+
+const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
+/** Expands to the name of every variable without starting a process. */
+const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
+
+// It runs among whatever options and functions the command has set.
+const REPORT_STATE = `__paddock_report() {
+  builtin local - __paddock_name
+  builtin set +eu
+  [[ $__paddock_reported ]] && builtin return
+  __paddock_reported=1
+  builtin printf 'cwd='; builtin pwd -P; builtin printf '\\0'
+  for __paddock_name in ${ALL_NAMES}; do
+    [[ \${!__paddock_name@a} == *x* ]] &&
+      builtin printf 'variable=%s=%s\\0' "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
+  done
+  builtin printf 'complete=\\0'
+} >&${REPORT_FD}`;
+
+// One line, so that errors count lines from the start of the command. The state is reported after the command, in case
+// it replaced the trap, and by the trap, in case it called exit.
+const SHELL = [
+  `IFS= read -r -N ${2 ** 31 - 1} __paddock_setup`,
+  'exec </dev/null',
+  'eval "$__paddock_setup"',
+  '[[ $__paddock_whole ]] || exit',
+  `trap '{ __paddock_report || :; } 2>/dev/null' EXIT`,
+  'eval -- "$__paddock_command"',
+  '{ __paddock_code=$?; __paddock_report || :; builtin exit "$__paddock_code"; } 2>/dev/null',
+].join('; ');
+
+// The relay gives the shell a real pipe, without which /dev/stdout and /dev/stderr cannot be opened. What the shell
+// leaves running gets a moment to finish. Then all is frozen, so that nothing forks while it is named and killed.
+const SUPERVISOR = `
+exec ${REPORT_FD}>&2 2>/dev/null 3> >(trap '' HUP INT QUIT TERM; exec cat)
+relay=$!
+trap : HUP INT QUIT TERM
+/bin/bash --norc -c "$1" bash >&3 2>&3 3>&-
+code=$?
+find_left() {
+  left=()
+  for process in /proc/[0-9]*; do
+    case \${process#/proc/} in 1 | $$ | $relay) ;; *) left+=("\${process#/proc/}") ;; esac
+  done
+  (( \${#left[@]} ))
+}
+for _ in 1 2 3 4; do find_left && sleep 0.05; done
+if find_left; then
+  kill -STOP -1
+  find_left
+  for pid in "\${left[@]}"; do read -r name <"/proc/$pid/comm" && printf 'left=%s\\0' "$name"; done >&${REPORT_FD}
+  kill -KILL "\${left[@]}"
+  kill -CONT "$relay"
+fi
+exec 3>&-
+wait "$relay"
+exit "$code"`;
+
+/**
+ * Runs a command in a fresh bash. Its output comes merged on stdout, and a report for `readReport` on stderr.
+ *
+ * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and lets no
+ * variable act on the start of a program of ours. The last line proves that the input was not cut short.
+ */
+export function shellProgram(command: string, shell: ShellState): { argv: string[]; stdin: string } {
+  const variables = Object.entries(shell.variables)
+    .filter(([name]) => isCarried(name))
+    .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`));
+  const setup = [
+    REPORT_STATE,
+    `__paddock_command=${quote(command)}`,
+    `cd -- ${quote(shell.cwd)} 2>/dev/null || { printf 'homeless=\\0' >&${REPORT_FD}; exit 1; }`,
+    'unset -v OLDPWD',
+    ...variables,
+    '__paddock_whole=1',
+  ];
+  return { argv: bashScript(SUPERVISOR, SHELL), stdin: setup.join('\n') };
+}
