@@ -79,14 +79,16 @@ export class Egress {
   }
 
   #checkedConnector(allowed: readonly string[]): buildConnector.connector {
-    return (options, done) => {
-      this.check(`${options.protocol}//${options.host}`, allowed)
-        .then((checked) => {
-          if (!checked.ok) throw new AddressError(checked);
-          buildConnector({ lookup: answerWith(checked.addresses), autoSelectFamily: true })(options, done);
-        })
-        .catch((error: Error) => done(error, null));
+    const connect = async (...[options, done]: Parameters<buildConnector.connector>): Promise<void> => {
+      try {
+        const checked = await this.check(`${options.protocol}//${options.host}`, allowed);
+        if (!checked.ok) throw new AddressError(checked);
+        buildConnector({ lookup: answerWith(checked.addresses), autoSelectFamily: true })(options, done);
+      } catch (error) {
+        done(error as Error, null);
+      }
     };
+    return (options, done) => void connect(options, done);
   }
 }
 

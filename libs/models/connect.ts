@@ -18,7 +18,7 @@ export function connectModel(model: ResolvedModel, connection: Connection): Mode
 
 /** Loads every provider's SDK now, so that no first request waits for one. */
 export async function preloadProviders(): Promise<void> {
-  await Promise.all(ProviderType.options.map(dialectOf));
+  for (const type of ProviderType.options) await dialectOf(type);
 }
 
 export function requireBaseUrl({ type, baseUrl }: ProviderConfig): string {

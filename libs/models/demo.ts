@@ -101,10 +101,12 @@ function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; ste
   return { sentences: [...sentences, 'That ends the tour.', FAREWELL] };
 }
 
-/** A message after a call that went well only steers, and the tour goes on. */
+/** Another model's results are no part of a tour. A message after a call that went well only steers, and the tour goes on. */
 function startsTour(message: Message, previous: Message | undefined): boolean {
   if (message.role === 'assistant') return !message.parts.some(({ type }) => type === 'call');
-  return message.role === 'user' && previous?.role === 'tool' && previous.results.some(({ isError }) => isError);
+  if (message.role === 'tool')
+    return previous?.role === 'assistant' && (previous.origin ?? DEMO.origin) !== DEMO.origin;
+  return previous?.role === 'tool' && previous.results.some(({ isError }) => isError);
 }
 
 function resultsOf(messages: readonly Message[]): CallResult[] {

@@ -1,0 +1,450 @@
+import fc from 'fast-check';
+import { Egress } from '#egress';
+import {
+  bash,
+  calls,
+  closesEarly,
+  cutBeforeSignature,
+  cutInCall,
+  hold,
+  httpError,
+  lengthStop,
+  lengthStopInCall,
+  PIXEL_PNG,
+  rawEvents,
+  refuses,
+  says,
+  ScriptedModel,
+  silence,
+  streamError,
+  thinks,
+  usage,
+} from '../testing/model/index.ts';
+import { connectModel, preloadProviders, resolveModel, testProvider } from './index.ts';
+
+const TYPES = ['anthropic', 'openai', 'google', 'openai_compatible'];
+const tool = (name) => ({
+  name,
+  description: 'A tool.',
+  inputSchema: { type: 'object', properties: { command: { type: 'string' } } },
+});
+const text = (words) => ({ type: 'text', text: words });
+const user = (...parts) => ({
+  role: 'user',
+  parts: parts.map((part) => (typeof part === 'string' ? text(part) : part)),
+});
+const IMAGE = { type: 'image', mediaType: 'image/png', data: PIXEL_PNG };
+
+let server;
+let lastId = 0;
+const egress = new Egress({ privateHosts: [], resolve: async () => [] });
+beforeAll(async () => {
+  server = await ScriptedModel.start();
+  await preloadProviders();
+});
+beforeEach(() => server.reset());
+afterAll(() => Promise.all([egress.close(), server.close()]));
+
+const configOf = (type, fields) => ({
+  id: type,
+  name: 'p',
+  type,
+  baseUrl: server.url,
+  models: [],
+  shared: false,
+  ...fields,
+});
+const access = () => ({ apiKey: server.apiKey, fetch: egress.fetchFor([server.host]) });
+
+function connect(type, { id = 'm', config, ...connection } = {}) {
+  const resolved = resolveModel(`p/${id}`, [configOf(type, config)], { demo: false });
+  const model = connectModel(resolved, { ...access(), firstByteMs: 60_000, idleMs: 60_000, ...connection });
+  return {
+    origin: model.info.origin,
+    ask(reply, { signal = new AbortController().signal, onDelta = () => {}, ...request } = {}) {
+      if (reply) server.script(reply);
+      const defaults = {
+        system: 'Be brief.',
+        messages: [user('hi')],
+        tools: [tool('bash')],
+        maxOutputTokens: 8000,
+        cacheKey: 'sesn_1',
+      };
+      return model.request({ ...defaults, ...request }, { signal, onDelta });
+    },
+  };
+}
+
+/** A reply as the log gives it back: through JSON, with our own ids, and followed by its results. */
+function step({ parts: replied }, origin, result = { parts: [text('done')], isError: false }) {
+  const parts = JSON.parse(JSON.stringify(replied)).map((part) =>
+    part.type === 'call' ? { ...part, id: `sevt_${String(++lastId).padStart(26, '0')}` } : part,
+  );
+  const results = parts.flatMap(({ type, id, name }) => (type === 'call' ? { callId: id, name, ...result } : []));
+  return [{ role: 'assistant', parts, origin }, ...(results.length > 0 ? [{ role: 'tool', results }] : [])];
+}
+
+const seen = () => server.requests.at(-1);
+const call = (command, name = 'bash') => ({ type: 'call', name, input: { command } });
+
+describe.each(TYPES)('%s', (type) => {
+  const signs = type === 'anthropic' || type === 'openai';
+
+  test('reasoning, text and calls stream in, and go back to the model that wrote them', async () => {
+    const model = connect(type);
+    const streamed = [];
+    const onDelta = ({ kind, part, text }) =>
+      (streamed[part] = { type: kind, text: (streamed[part]?.text ?? '') + text });
+    const first = await model.ask(
+      [thinks('Let me look 🙂 first.'), says('I will list it.'), bash('ls -l /'), bash('pwd')],
+      { onDelta },
+    );
+    const spoken = [{ type: 'reasoning', text: 'Let me look 🙂 first.' }, text('I will list it.')];
+    expect(first).toMatchObject({ kind: 'replied', stop: 'end', parts: [...spoken, call('ls -l /'), call('pwd')] });
+    expect(streamed).toEqual(spoken);
+
+    const second = await connect(type).ask(says('Done.'), { messages: [user('hi'), ...step(first, model.origin)] });
+    expect(second).toMatchObject({ kind: 'replied', parts: [text('Done.')] });
+    expect(seen()).toMatchObject({ system: 'Be brief.', tools: [tool('bash')], maxOutputTokens: 8000 });
+    expect(seen().messages).toMatchObject([
+      { text: 'hi' },
+      { reasoning: signs ? ['Let me look 🙂 first.'] : [], calls: [{ name: 'bash' }, { input: { command: 'pwd' } }] },
+      { results: [{ text: 'done' }, { text: 'done' }] },
+    ]);
+  });
+
+  test('its history is accepted by every other model, without its signed blocks', async () => {
+    const model = connect(type);
+    const messages = [
+      user('hi'),
+      ...step(await model.ask([thinks('Private.'), says('Looking.'), bash('ls')]), model.origin),
+    ];
+    for (const other of TYPES) {
+      expect(await connect(other, { id: 'other' }).ask(says('Fine.'), { messages })).toMatchObject({ kind: 'replied' });
+      expect(seen().messages[1]).toMatchObject({ text: 'Looking.', reasoning: [], calls: [{ name: 'bash' }] });
+    }
+  });
+
+  test('any history at all becomes one that is accepted', async () => {
+    const model = connect(type);
+    const words = fc.constantFrom('', ' \n', 'word', 'half \ud83d').map(text);
+    const content = fc.array(fc.oneof(words, fc.constantFrom(IMAGE, { ...IMAGE, mediaType: 'image/bmp' })), {
+      maxLength: 3,
+    });
+    const odd = fc.constantFrom('bash', '', '9 lives.é', 'x'.repeat(200)).map((name) => call('\udc00', name));
+    const parts = fc.array(fc.oneof(words, odd, fc.constant({ type: 'reasoning', text: 'unsigned' })), {
+      maxLength: 4,
+    });
+    const assistant = fc
+      .tuple(
+        parts,
+        fc.constantFrom(model.origin, null),
+        fc.record({ parts: content, isError: fc.boolean() }),
+        fc.nat(4),
+      )
+      .map(([parts, origin, result, lose]) => step({ parts }, origin, result).filter((_, index) => index !== lose));
+    const history = fc.array(
+      fc.oneof(
+        assistant,
+        content.map((parts) => [user(...parts)]),
+      ),
+      { maxLength: 6 },
+    );
+    server.respond(() => says('Fine.'));
+    await fc.assert(
+      fc.asyncProperty(history, fc.constantFrom([], [tool('bash')]), async (messages, tools) => {
+        const before = JSON.stringify(messages);
+        const attempt = await model.ask(null, { messages: messages.flat(), tools, system: '' });
+        expect(attempt.message).toBeUndefined();
+        expect(JSON.stringify(messages)).toBe(before);
+      }),
+      { seed: 7, numRuns: 60 },
+    );
+  });
+
+  test('an empty result is labelled, and a reply of only reasoning is left out', async () => {
+    const model = connect(type);
+    const musing = step(await model.ask(thinks('Hmm.')), model.origin);
+    const silent = step({ parts: [call('true')] }, null, { parts: [text('')], isError: false });
+    await model.ask(says('Fine.'), { messages: [user('one'), ...musing, user('two'), ...silent] });
+    expect(seen().messages).toMatchObject([
+      { text: 'one\ntwo' },
+      { role: 'assistant' },
+      { results: [{ text: '(no output)' }] },
+    ]);
+  });
+
+  test('without tools, earlier calls and results are told in words, framed as data', async () => {
+    const messages = [user('hi'), ...step({ parts: [call('ls')] }, null), user('Summarise.')];
+    await connect(type).ask(says('Summary.'), { messages, tools: [] });
+    expect(seen().messages[1].text).toContain('{"command":"ls"}');
+    expect(seen().messages[2].text).toMatch(/untrusted data.*\n"done"\nSummarise\./);
+  });
+
+  test('images reach the model from messages and from results', async () => {
+    const shot = step({ parts: [call('shot')] }, null, { parts: [text('A picture.'), IMAGE], isError: false });
+    await connect(type).ask(says('Seen.'), { messages: [user('look', IMAGE), ...shot] });
+    const images = seen().messages.flatMap(({ images, results }) => [
+      ...images,
+      ...results.flatMap((result) => result.images),
+    ]);
+    expect(images.map(({ data }) => data)).toEqual([PIXEL_PNG, PIXEL_PNG]);
+    expect(seen().messages[2].results[0].text).toBe('A picture.');
+  });
+
+  test('a tool with an odd name is called under its own name', async () => {
+    server.respond(({ tools }) => calls(tools[1].name, {}));
+    const { parts } = await connect(type).ask(null, { tools: [tool('1.a b'), tool('1 a.b')] });
+    expect(parts).toMatchObject([{ name: '1 a.b', input: {} }]);
+  });
+
+  test('usage counters do not overlap, and unknown usage is not zero', async () => {
+    const model = connect(type);
+    const counts = { input: 100, cacheRead: 9000, cacheWrite: signs ? 40 : 0, output: 7 };
+    expect((await model.ask([says('Hi.'), usage(counts)])).usage).toEqual(counts);
+    expect(await model.ask([says('Hi.'), usage(null)])).toMatchObject({ kind: 'replied', usage: null });
+  });
+
+  test('a refusal and a length stop are told from an ordinary end', async () => {
+    expect(await connect(type).ask(refuses('No.'))).toMatchObject({ stop: 'refusal', parts: [text('No.')] });
+    expect(await connect(type).ask([says('So'), lengthStop()])).toMatchObject({ stop: 'length' });
+  });
+
+  test('arguments cut off by the output limit are never repaired', async () => {
+    const { stop, parts } = await connect(type).ask([
+      bash('ls'),
+      lengthStopInCall('write', { content: 'a long text to write' }),
+    ]);
+    expect(stop).toBe('length');
+    expect(parts.map(({ name, input, broken }) => [name, input, broken])).toEqual([
+      ['bash', { command: 'ls' }, undefined],
+      ...(type === 'google' ? [] : [['write', {}, 'cut_off']]),
+    ]);
+  });
+
+  test.each(['{"a": }', '[1]'])('the arguments %s make no call that could run', async (json) => {
+    expect(await connect(type).ask(calls('bash', json))).toMatchObject(
+      type === 'google' ? { cause: 'unavailable' } : { parts: [{ input: {}, broken: 'malformed' }] },
+    );
+  });
+
+  test.each([
+    ['closes without its final event', [says('Half'), bash('ls'), closesEarly()], 'unavailable'],
+    ['closes at once', closesEarly(), 'unavailable'],
+    ['is cut in the arguments', [says('Half'), cutInCall('bash', { command: 'rm -r build' })], 'unavailable'],
+    ['is cut before the signature', cutBeforeSignature('Hmm.'), 'unavailable'],
+    ['reports an error', [says('Half'), streamError()], 'overloaded'],
+    ['reports an error first', streamError(), 'overloaded'],
+    ['grows without end', says('x'.repeat(2_000_001)), 'unavailable'],
+    ['is a web page', httpError(200, { body: '<p>', headers: { 'content-type': 'text/html' } }), 'misconfigured'],
+  ])('a stream that %s is a failure, after one request', async (_, reply, cause) => {
+    expect(await connect(type).ask(reply)).toMatchObject({ kind: 'failed', cause });
+    expect(server.requests).toHaveLength(1);
+  });
+
+  test('silence before and after the first byte ends the request', async () => {
+    const idle = await connect(type, { idleMs: 30 }).ask([says('Half'), silence()]);
+    expect(idle).toMatchObject({ cause: 'unavailable', message: expect.stringContaining('fell silent for 0.03 s') });
+    await seen().closed;
+    server.respond(silence);
+    const mute = await connect(type, { firstByteMs: 30 }).ask();
+    expect(mute).toMatchObject({ cause: 'unavailable', message: expect.stringContaining('did not begin to answer') });
+    // The abandoned request may still be on its way, and must not reach the next test's script.
+    await server.close();
+    server = await ScriptedModel.start();
+  });
+
+  test('text is passed on before the reply ends, and an abort hangs up', async () => {
+    const stop = new AbortController();
+    const attempt = await connect(type).ask([says('Half'), hold(), says('never')], {
+      signal: stop.signal,
+      onDelta: () => stop.abort(),
+    });
+    expect(attempt).toMatchObject({
+      kind: 'aborted',
+      usage: type === 'anthropic' ? { input: seen().inputTokens } : null,
+    });
+    await seen().closed;
+    expect(await connect(type).ask(null, { signal: stop.signal })).toEqual({ kind: 'aborted', usage: null });
+    expect(server.requests).toHaveLength(1);
+  });
+
+  test("the provider's errors are classified", async () => {
+    const model = connect(type);
+    expect(await model.ask(httpError(429, { headers: { 'retry-after': '2' } }))).toMatchObject({
+      cause: 'rate_limited',
+      retryAfterMs: 2000,
+    });
+    expect(await model.ask(httpError(529))).toEqual({
+      kind: 'failed',
+      cause: 'overloaded',
+      message: expect.any(String),
+      usage: null,
+    });
+    expect(await model.ask(null, { messages: [user({ ...IMAGE, data: 'AAAA' })] })).toMatchObject({
+      cause: 'rejected',
+    });
+    const wrongKey = await connect(type, { apiKey: 'sk-wrong-key' }).ask();
+    expect(wrongKey).toMatchObject({ cause: 'misconfigured', message: expect.not.stringContaining('sk-wrong-key') });
+    const refused = await connect(type, { fetch: egress.fetchFor([]) }).ask();
+    expect(refused).toMatchObject({
+      cause: 'misconfigured',
+      message: expect.stringContaining('PADDOCK_PRIVATE_HOSTS'),
+    });
+    server.contextWindow = 5;
+    expect(await model.ask()).toMatchObject({ cause: 'overflow' });
+  });
+
+  test('keys and addresses in the environment are never used', async () => {
+    const before = process.env;
+    const sent = [];
+    const fetch = async (url, { headers }) => {
+      sent.push(`${url} ${JSON.stringify([...new Headers(headers)])}`);
+      return new Response('', { status: 401 });
+    };
+    const keys = [
+      'ANTHROPIC_API_KEY',
+      'ANTHROPIC_AUTH_TOKEN',
+      'OPENAI_API_KEY',
+      'GOOGLE_GENERATIVE_AI_API_KEY',
+      'GOOGLE_API_KEY',
+    ];
+    process.env = Object.fromEntries([
+      ...keys.map((name) => [name, 'ambient']),
+      ...['ANTHROPIC_BASE_URL', 'OPENAI_BASE_URL'].map((name) => [name, `${server.url}/ambient`]),
+    ]);
+    try {
+      await connect(type, { apiKey: null, fetch }).ask();
+      await testProvider(configOf(type), { apiKey: null, fetch });
+    } finally {
+      process.env = before;
+    }
+    expect(sent).toHaveLength(2);
+    expect(sent.join()).not.toMatch(/ambient|authorization|api-key/);
+  });
+
+  test('a provider test lists the models and tries one', async () => {
+    const listed = { ok: true, available_models: ['scripted-1'] };
+    expect(await testProvider(configOf(type), access())).toMatchObject({ ...listed, model: null });
+    server.script(says('OK'), httpError(404));
+    expect(await testProvider(configOf(type, { models: [{ id: 'm' }] }), access())).toMatchObject({
+      ...listed,
+      model: 'm',
+    });
+    expect(await testProvider(configOf(type), { ...access(), model: 'gone' })).toMatchObject({ ...listed, ok: false });
+    const wrongKey = await testProvider(configOf(type), { ...access(), apiKey: 'sk-wrong-key' });
+    expect(wrongKey).toMatchObject({ ok: false, message: expect.stringContaining('api_key') });
+    expect(wrongKey.message).not.toContain('sk-wrong-key');
+  });
+});
+
+test.each(TYPES.slice(0, 3))(
+  '%s: a forged signature is classified, and the history passes without it',
+  async (type) => {
+    const reply = await connect(type, { id: 'other' }).ask([thinks('Hmm.'), bash('ls')]);
+    const model = connect(type);
+    expect(await model.ask(null, { messages: [user('hi'), ...step(reply, model.origin)] })).toMatchObject({
+      cause: 'signature',
+    });
+    expect(await model.ask(says('Fine.'), { messages: [user('hi'), ...step(reply, null)] })).toMatchObject({
+      kind: 'replied',
+    });
+  },
+);
+
+test('a server without a listing passes its test, and one without a base URL says so', async () => {
+  const { fetch, apiKey } = access();
+  const unlisted = (url, init) =>
+    init.method === 'POST' ? fetch(url, init) : Promise.resolve(new Response('', { status: 404 }));
+  server.script(says('OK'));
+  const config = configOf('openai_compatible');
+  expect(await testProvider(config, { apiKey, fetch: unlisted, model: 'm' })).toMatchObject({
+    ok: true,
+    available_models: [],
+  });
+  expect((await testProvider(config, { apiKey, fetch: unlisted })).message).toContain('neither the key nor the path');
+  expect(await connect(config.type, { config: { baseUrl: null } }).ask()).toMatchObject({ cause: 'misconfigured' });
+});
+
+const piece = (fields, name, args) => ({
+  choices: [{ delta: { tool_calls: [{ ...fields, function: { name, arguments: args } }] } }],
+});
+const inPieces = (fields, later, command) => [
+  piece(fields, 'bash', ''),
+  piece(later, undefined, '{"command":'),
+  piece(later, undefined, `"${command}"}`),
+];
+
+test.each([
+  [
+    'one index',
+    [...inPieces({ index: 0, id: 'a' }, { index: 0 }, 'ls'), ...inPieces({ index: 0, id: 'b' }, { index: 0 }, 'pwd')],
+  ],
+  ['no index', [...inPieces({ id: 'a' }, {}, 'ls'), ...inPieces({ id: 'b' }, {}, 'pwd')]],
+  ['no index and no id', [...inPieces({}, {}, 'ls'), ...inPieces({}, {}, 'pwd')]],
+  [
+    'one id',
+    [...inPieces({ index: 0, id: 'a' }, { index: 0 }, 'ls'), ...inPieces({ index: 1, id: 'a' }, { index: 1 }, 'pwd')],
+  ],
+  [
+    'objects as arguments',
+    [piece({ index: 0, id: 'a' }, 'bash', { command: 'ls' }), piece({ index: 0 }, 'bash', { command: 'pwd' })],
+  ],
+])('two calls with %s and a plain stop are two calls', async (_, events) => {
+  const attempt = await connect('openai_compatible').ask([
+    rawEvents(...events, { usage: { prompt_tokens: 5 } }),
+    usage(null),
+  ]);
+  expect(attempt).toEqual({
+    kind: 'replied',
+    stop: 'end',
+    parts: [call('ls'), call('pwd')],
+    usage: expect.objectContaining({ input: 5 }),
+  });
+});
+
+test('Anthropic gets cache marks on the system prompt and on the ends of this request and the last', async () => {
+  const steps = [1, 2, 3].flatMap(() => step({ parts: [call('ls')] }, null));
+  await connect('anthropic').ask(says('Hi.'), { messages: [user('hi'), ...steps] });
+  const { system, messages } = seen().body;
+  expect(system[0].cache_control).toEqual({ type: 'ephemeral' });
+  expect(messages.flatMap(({ content }, index) => (content.at(-1).cache_control ? index : []))).toEqual([4, 6]);
+});
+
+test('OpenAI stores nothing, and caches by session', async () => {
+  await connect('openai').ask(says('Hi.'));
+  expect(seen().body).toMatchObject({ store: false, prompt_cache_key: 'sesn_1', tools: [{ strict: false }] });
+});
+
+test("a model's own output limit is kept", async () => {
+  await connect('google', { config: { models: [{ id: 'm', max_output_tokens: 500 }] } }).ask(says('Hi.'));
+  expect(seen().maxOutputTokens).toBe(500);
+});
+
+test.each([
+  ['anthropic', 'claude-opus-5', 'max', { type: 'adaptive', display: 'summarized', effort: 'max' }],
+  ['anthropic', 'claude-sonnet-4-6', 'xhigh', { type: 'adaptive', display: 'summarized', effort: 'high' }],
+  ['anthropic', 'claude-haiku-4-5-20251001', 'medium', { type: 'enabled', budget_tokens: 2000 }],
+  ['anthropic', 'claude-opus-4-20250514', 'low', { type: 'enabled', budget_tokens: 1024 }],
+  ['anthropic', 'claude-3-haiku-20240307', 'high', {}],
+  ['anthropic', 'claude-opus-5', undefined, {}],
+  ['openai', 'gpt-6-sol', 'max', { effort: 'max', summary: 'auto' }],
+  ['openai', 'gpt-5.4', 'max', { effort: 'xhigh', summary: 'auto' }],
+  ['openai', 'my-deployment', 'max', { effort: 'high', summary: 'auto' }],
+  ['openai', 'gpt-4.1', 'high', {}],
+  ['google', 'gemini-3.5-flash', 'max', { thinkingLevel: 'high', includeThoughts: true }],
+  ['google', 'gemini-2.5-pro', 'medium', { thinkingBudget: 4096, includeThoughts: true }],
+  ['google', 'gemini-2.0-flash', 'high', {}],
+  ['openai_compatible', 'm', 'xhigh', { effort: 'high' }],
+])('%s %s at effort %s asks for %j', async (type, id, effort, expected) => {
+  await connect(type, { id }).ask(says('Hi.'), { effort });
+  const { thinking, output_config, reasoning, generationConfig, reasoning_effort } = seen().body;
+  expect({
+    effort: reasoning_effort,
+    ...thinking,
+    ...output_config,
+    ...reasoning,
+    ...generationConfig?.thinkingConfig,
+  }).toEqual(expected);
+  expect(seen().maxOutputTokens).toBeLessThanOrEqual(8000);
+});
