@@ -1,0 +1,15 @@
+export class OverBudget extends Error {}
+
+/** Bounds work by counting it rather than timing it, so that every worker reaches the same verdict. */
+export class Budget {
+  #left: number;
+
+  constructor(units: number) {
+    this.#left = units;
+  }
+
+  spend(units: number): void {
+    this.#left -= units;
+    if (this.#left < 0) throw new OverBudget();
+  }
+}

@@ -1,0 +1,154 @@
+import { shorten, type PolicyRule } from '#protocol';
+import { Budget, OverBudget } from '../budget.ts';
+import { MATCHING_BUDGET } from '../judge.ts';
+import { alternativesOf, MAX_ALTERNATIVES } from '../paths.ts';
+import { Rule } from '../rule.ts';
+import { launchOf } from '../shell/programs.ts';
+import { literal, patternWords } from '../shell/word.ts';
+import { PATH_TOOLS, SHELL_TOOLS, split } from '../split.ts';
+import { FRESH_SHELL } from '../verdict.ts';
+import { matchesWildcard } from '../wildcard.ts';
+import { nearest, type Location, type Remark } from './problem.ts';
+
+const TOOLS = [
+  ...SHELL_TOOLS,
+  ...PATH_TOOLS,
+  ...'web_fetch job wait_for_job remember recall submit_finding delegate list_devices'.split(' '),
+];
+const MATCHERS = ['tool', 'command', 'path', 'host', 'agent'] as const;
+const MAX_PATH_PATTERNS = 5000;
+
+export interface Review {
+  problems: Remark[];
+  warnings: Remark[];
+}
+
+/** Takes remarks on one rule. */
+interface Notes {
+  refuse(at: Location, message: string): void;
+  warn(at: Location, message: string): void;
+}
+
+const quoted = (text: string): string => `"${shorten(text, 100)}"`;
+
+function reviewMatchers(rule: PolicyRule, notes: Notes): void {
+  if (MATCHERS.every((key) => !rule[key])) {
+    notes.refuse([], `A rule needs one of ${MATCHERS.join(', ')}. For every call, write tool: "*".`);
+  }
+  const [first, second] = (['command', 'path', 'host'] as const).filter((key) => rule[key]);
+  if (first && second) {
+    notes.refuse(
+      [second],
+      `No part of a call has both a ${first} and a ${second}, so this never matches. Use two rules.`,
+    );
+  } else if (first === 'path' || first === 'host') {
+    const example = first === 'path' ? 'cat .env' : 'curl example.com';
+    notes.warn([first], `"${first}" does not see a command's arguments, as in "${example}".`);
+  }
+  for (const key of ['approver', 'grantable'] as const) {
+    if (rule[key] !== undefined && rule.decision !== 'ask') notes.warn([key], `"${key}" affects only an ask rule.`);
+  }
+  rule.tool?.forEach((pattern, index) => {
+    if (/^(mcp:[^/]+\/.|device:[^/]+\/.|custom:.|(mcp|device):.*\*|\*)/.test(pattern)) return;
+    if ([...TOOLS, 'mcp:', 'custom:', 'device:'].some((tool) => matchesWildcard(pattern, tool))) return;
+    const advice = `Did you mean "${nearest(pattern, TOOLS)}", mcp:SERVER/TOOL, custom:NAME or device:NAME/TOOL?`;
+    notes.warn(['tool', index], `No tool is named ${quoted(pattern)}. ${advice}`);
+  });
+}
+
+function reviewCommands(rule: PolicyRule, notes: Notes): void {
+  for (const key of ['command', 'except'] as const) {
+    rule[key]?.forEach((pattern, index) => {
+      const read = patternWords(pattern);
+      if ('problem' in read) return notes.refuse([key, index], `${quoted(pattern)} ${read.problem}.`);
+      const [program = '', ...args] = read.words;
+      if (read.words.some((word) => /\w,$/.test(word))) {
+        notes.warn([key, index], `${quoted(pattern)} is one command. For several, write a list: [a, b].`);
+      } else if (rule.decision === 'allow' && launchOf(program, args.map(literal), undefined).seenThrough) {
+        notes.warn([key, index], `"${program}" is seen through, so this never matches. Name what it runs.`);
+      }
+    });
+  }
+}
+
+/** @returns How many path patterns the rule's stand for. */
+function reviewPlaces(rule: PolicyRule, notes: Notes): number {
+  rule.host?.forEach((pattern, index) => {
+    if (/^([^\s/:@]+|\[[\da-f:.]+\])$/i.test(pattern)) return;
+    notes.refuse(['host', index], `${quoted(pattern)} must be a host name, without a scheme, port or path.`);
+  });
+  let total = 0;
+  rule.path?.forEach((pattern, index) => {
+    const refuse = (why: string): void => notes.refuse(['path', index], `${quoted(pattern)} ${why}.`);
+    const count = alternativesOf(pattern)?.length;
+    total += count ?? MAX_ALTERNATIVES;
+    if (!count) refuse(`stands for more than ${MAX_ALTERNATIVES} patterns`);
+    else if (pattern.startsWith('!')) refuse('cannot be negated. Write a stricter rule for those paths');
+    else if (pattern.includes('\\')) refuse('must use / between folders');
+    else if (pattern.includes('['))
+      notes.warn(['path', index], 'Brackets match themselves. For a choice, write {a,b}.');
+  });
+  return total;
+}
+
+/** An example is a command line, a path, an address or a tool's name, whichever the rule is about. */
+function callFor(rule: PolicyRule, example: string): { tool: string; input: Record<string, unknown> } {
+  const among = (tools: readonly string[]): string =>
+    tools.find((tool) => rule.tool?.some((pattern) => matchesWildcard(pattern, tool)) ?? true) ??
+    rule.tool?.[0]?.replaceAll('*', 'bash') ??
+    'bash';
+  if (rule.command ?? rule.except) return { tool: among(SHELL_TOOLS), input: { command: example } };
+  if (rule.host) return { tool: 'web_fetch', input: { url: example.includes('://') ? example : `https://${example}` } };
+  if (rule.path && /[<>]/.test(example)) return { tool: 'bash', input: { command: example } };
+  if (rule.path) return { tool: among(PATH_TOOLS), input: { file_path: example, path: example } };
+  return /\s/.test(example) ? { tool: 'bash', input: { command: example } } : { tool: example, input: {} };
+}
+
+function checkExamples(written: PolicyRule, notes: Notes, budget: Budget): void {
+  if (!written.examples) return;
+  const rule = new Rule(written);
+  const agentId = written.agent?.[0] ?? null;
+  for (const key of ['matches', 'ignores'] as const) {
+    written.examples[key]?.forEach((example, index) => {
+      // Reading a line costs more for each level of nesting.
+      budget.spend(500 + example.length * (10 + Math.min(example.split(/[(`{[]|eval/).length, 40) * 20));
+      const parts = split({ ...callFor(written, example), agentId, shell: FRESH_SHELL });
+      const matches = parts.some((part) => rule.match(part, agentId, budget) === 'yes');
+      if (matches === (key === 'matches')) return;
+      const outcome = matches ? 'matches' : 'does not match';
+      notes.refuse(['examples', key, index], `The rule ${quoted(written.name)} ${outcome} ${quoted(example)}.`);
+    });
+  }
+}
+
+/** Finds the rules that are well formed and still cannot mean what their author meant. */
+export function review(rules: readonly PolicyRule[]): Review {
+  const { problems, warnings }: Review = { problems: [], warnings: [] };
+  const names = new Set<string>();
+  const budget = new Budget(MATCHING_BUDGET);
+  let paths = 0;
+  for (const [index, rule] of rules.entries()) {
+    const notes: Notes = {
+      refuse: (at, message) => void problems.push({ at: ['rules', index, ...at], message }),
+      warn: (at, message) => void warnings.push({ at: ['rules', index, ...at], message }),
+    };
+    const before = problems.length;
+    if (names.has(rule.name)) notes.refuse(['name'], `Another rule is named ${quoted(rule.name)}. Rename one.`);
+    names.add(rule.name);
+    reviewMatchers(rule, notes);
+    reviewCommands(rule, notes);
+    paths += reviewPlaces(rule, notes);
+    if (paths > MAX_PATH_PATTERNS) {
+      notes.refuse(['path'], `A policy takes at most ${MAX_PATH_PATTERNS} path patterns, counting each {a,b} choice.`);
+      break;
+    }
+    try {
+      if (problems.length === before) checkExamples(rule, notes, budget);
+    } catch (error) {
+      if (!(error instanceof OverBudget)) throw error;
+      notes.refuse(['examples'], 'The examples take too long to check. Use fewer or simpler ones.');
+      break;
+    }
+  }
+  return { problems, warnings };
+}

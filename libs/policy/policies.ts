@@ -1,0 +1,57 @@
+import type { Decision, PolicyDocument } from '#protocol';
+import { Rule } from './rule.ts';
+import { matchesWildcard } from './wildcard.ts';
+
+export interface RuleSet {
+  baseline: boolean;
+  default: Decision;
+  rules: readonly Rule[];
+}
+
+/** A tenant's policy and the operator's baseline, ready to judge by. */
+export interface Policies {
+  readonly ruleSets: readonly [tenant: RuleSet, ...baseline: RuleSet[]];
+  readonly approvals: { expireAfterSeconds: number; maxPending: number; maxGrantSeconds: number };
+  readonly limits: {
+    monthlyCostUsd: number | null;
+    /** Null when neither document sets it. */
+    maxSteps: number | null;
+    maxJobs: number;
+    maxMonitorSeconds: number;
+    maxWakesWithoutUser: number;
+  };
+  /** @param id `provider/id`. A pattern may also name the bare id. */
+  allowsModel(id: string): boolean;
+}
+
+function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
+  return { baseline, default: document.default, rules: document.rules.map((rule) => new Rule(rule)) };
+}
+
+export function compilePolicies(documents: { tenant: PolicyDocument; baseline: PolicyDocument | null }): Policies {
+  const { tenant, baseline } = documents;
+  /** The baseline is a ceiling: it never lifts a tenant above a default. */
+  const lower = (pick: (document: PolicyDocument) => number | undefined, usual: number): number =>
+    Math.min(pick(tenant) ?? usual, (baseline && pick(baseline)) ?? Infinity);
+  const orNull = (limit: number): number | null => (limit === Infinity ? null : limit);
+  return {
+    ruleSets: [ruleSetOf(tenant, false), ...(baseline ? [ruleSetOf(baseline, true)] : [])],
+    approvals: {
+      expireAfterSeconds: lower(({ approvals }) => approvals?.expire_after_seconds, 86_400),
+      maxPending: lower(({ approvals }) => approvals?.max_pending, 1000),
+      maxGrantSeconds: lower(({ approvals }) => approvals?.max_grant_seconds, 28_800),
+    },
+    limits: {
+      monthlyCostUsd: orNull(lower(({ limits }) => limits?.monthly_cost_usd, Infinity)),
+      maxSteps: orNull(lower(({ limits }) => limits?.max_steps, Infinity)),
+      maxJobs: lower(({ limits }) => limits?.max_jobs, 16),
+      maxMonitorSeconds: lower(({ limits }) => limits?.max_monitor_seconds, 86_400),
+      maxWakesWithoutUser: lower(({ limits }) => limits?.max_wakes_without_user, 50),
+    },
+    allowsModel(id) {
+      const names = [id, id.slice(id.indexOf('/') + 1)];
+      const admits = (pattern: string): boolean => names.some((name) => matchesWildcard(pattern, name));
+      return [tenant, baseline].every((document) => document?.models?.some(admits) ?? true);
+    },
+  };
+}

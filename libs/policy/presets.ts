@@ -1,0 +1,90 @@
+import type { PolicyDocument } from '#protocol';
+
+export const OPEN_POLICY: PolicyDocument = { default: 'allow', rules: [] };
+
+const open = `# Agents may do anything that their sandbox permits.
+default: allow
+rules: []
+`;
+
+const cautious = `# Agents work freely, but ask before deleting, and every time before pushing or publishing.
+default: allow
+rules:
+  - name: deleting
+    decision: ask
+    command:
+      - rm
+      - rmdir
+      - unlink
+      - shred
+      - find -delete
+      - rsync --delete
+      - git rm
+      - git clean
+      - git reset --hard
+      - git branch -D
+      - git stash drop
+      - git stash clear
+    reason: Deletes files or work that may not be recoverable.
+    examples:
+      matches: [rm notes.txt, "find . -name '*.log' -delete", ls | xargs rm, git clean -fd]
+      ignores: [echo rm, "find . -name '*.log'", git reset HEAD]
+
+  - name: pushing-and-publishing
+    decision: ask
+    grantable: false # asks every time
+    command:
+      - git push
+      - npm publish
+      - npm unpublish
+      - pnpm publish
+      - yarn publish
+      - yarn npm publish
+      - bun publish
+      - cargo publish
+      - poetry publish
+      - uv publish
+      - twine upload
+      - gem push
+      - docker push
+      - docker image push
+      - podman push
+      - helm push
+      - gh release create
+      - gh pr merge
+    reason: Sends work to where others rely on it.
+    examples:
+      matches: [git push, cd app && git -C . push origin main, npm publish --access public]
+      ignores: [git stash push, git commit -m "Prepare to push", npm pack]
+`;
+
+const strict = `# Agents may read. Everything else asks.
+default: ask
+rules:
+  - name: reading-files
+    decision: allow
+    tool: [read, glob, grep]
+
+  # Programs with an option that runs or writes something (find, sed, sort, rg) are left out.
+  - name: looking-around
+    decision: allow
+    command: [cd, pwd, ls, cat, head, tail, wc, grep, cut, tr, stat, du, diff, which, echo, "true"]
+    examples:
+      matches: [ls -la, cat README.md | head]
+      ignores: [./ls, PATH=. ls, lsof]
+
+  - name: reading-history
+    decision: allow
+    command: [git status, git log, git diff, git show, git blame]
+
+  - name: history-into-a-file
+    decision: ask
+    command: [git log --output, git diff --output, git show --output]
+    reason: Writes a file.
+    examples:
+      matches: [git diff --output=notes.txt]
+      ignores: [git log --oneline]
+`;
+
+/** Policies to start from, as commented YAML. */
+export const PRESETS: Record<'open' | 'cautious' | 'strict', string> = { open, cautious, strict };

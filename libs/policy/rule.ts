@@ -1,0 +1,95 @@
+import type { PolicyRule } from '#protocol';
+import type { Budget } from './budget.ts';
+import { loosePattern, matchLoosely, startsWith, type LoosePattern, type Match } from './command-pattern.ts';
+import type { Part } from './part.ts';
+import { compilePathPattern, matchesPath, type PathPattern } from './paths.ts';
+import { baseName, wordsOfPatterns } from './shell/word.ts';
+import { devicePrefix, hostOf, PATH_TOOLS, SHELL_TOOLS } from './split.ts';
+import { matchesWildcard } from './wildcard.ts';
+
+/** A host pattern in the form that URLs give: lower case, punycode, no final dot. */
+function hostPattern(pattern: string): string {
+  const [, wild = '', name = ''] = /^(\*\.)?(.*)$/s.exec(pattern.toLowerCase()) ?? [];
+  return wild + ((/[*?]/.test(name) ? undefined : hostOf(`http://${name}`)) ?? name);
+}
+
+const kindOf = ({ tool }: Part): string => tool.slice(devicePrefix(tool).length);
+
+/** A rule with its patterns compiled. */
+export class Rule {
+  readonly #restricts: boolean;
+  readonly #exact: string[][];
+  readonly #loose = new Map<string, LoosePattern[]>();
+  readonly #except: string[][];
+  readonly #paths: PathPattern[] | undefined;
+  readonly #hosts: string[] | undefined;
+
+  constructor(readonly written: PolicyRule) {
+    this.#restricts = written.decision !== 'allow';
+    this.#exact = wordsOfPatterns(written.command);
+    for (const pattern of this.#restricts ? this.#exact.map(loosePattern) : []) {
+      const siblings = this.#loose.get(pattern.program) ?? [];
+      siblings.push(pattern);
+      this.#loose.set(pattern.program, siblings);
+    }
+    this.#except = wordsOfPatterns(written.except);
+    this.#paths = written.path?.flatMap(compilePathPattern);
+    this.#hosts = written.host?.map(hostPattern);
+  }
+
+  /** An allow rule never answers `maybe`. */
+  match(part: Part, agentId: string | null, budget: Budget): Match {
+    const { agent, tool, command } = this.written;
+    budget.spend(1 + (agent?.length ?? 0));
+    if (agent && (agentId === null || !agent.includes(agentId))) return 'no';
+    if (part.command?.seenThrough && !(command && this.#restricts)) return 'no';
+    const match = this.#matchSubject(part, budget);
+    if (match === 'no' || (match === 'maybe' && !this.#restricts)) return 'no';
+    if (!part.unreadable && this.#begins(part, this.#except, budget)) return 'no';
+    const covers = (name: string): boolean => !tool || tool.some((pattern) => matchesWildcard(pattern, name, budget));
+    if (covers(part.tool)) return match;
+    if (!this.#restricts) return 'no';
+    if (part.aliases.some(covers)) return match;
+    const mayRedirect = part.unreadable && SHELL_TOOLS.includes(kindOf(part)) && !command;
+    return mayRedirect && ['read', 'write'].some(covers) ? 'maybe' : 'no';
+  }
+
+  #begins({ command }: Part, patterns: readonly string[][], budget: Budget): boolean {
+    return patterns.some((pattern) => {
+      budget.spend(pattern.length);
+      return command !== undefined && startsWith(command, pattern);
+    });
+  }
+
+  #matchSubject(part: Part, budget: Budget): Match {
+    const { command } = this.written;
+    // No part has two of a command, a path and a host.
+    if (Number(!!command) + Number(!!this.#paths) + Number(!!this.#hosts) > 1) return 'no';
+    if (command) return this.#matchCommand(part, budget);
+    const { path, host, unreadable } = part;
+    if (this.#paths) {
+      if (!path) return unreadable && [...SHELL_TOOLS, ...PATH_TOOLS].includes(kindOf(part)) ? 'maybe' : 'no';
+      if (!this.#paths.some((pattern) => matchesPath(pattern, path, budget))) return 'no';
+      return path.known ? 'yes' : 'maybe';
+    }
+    if (!this.#hosts) return 'yes';
+    if (host === undefined) return unreadable && kindOf(part) === 'web_fetch' ? 'maybe' : 'no';
+    return this.#hosts.some((pattern) => matchesWildcard(pattern, host, budget)) ? 'yes' : 'no';
+  }
+
+  #matchCommand(part: Part, budget: Budget): Match {
+    if (!this.#restricts) return this.#begins(part, this.#exact, budget) ? 'yes' : 'no';
+    let match: Match = part.unreadable && SHELL_TOOLS.includes(kindOf(part)) ? 'maybe' : 'no';
+    const words = part.command?.words ?? [];
+    const patterns = words[0] && !words[0].computed && this.#loose.get(baseName(words[0].text));
+    if (!patterns) return match;
+    budget.spend(words.length);
+    const args = words.slice(1);
+    for (const pattern of patterns) {
+      const found = matchLoosely(pattern, args, budget);
+      if (found === 'yes') return found;
+      if (found === 'maybe') match = found;
+    }
+    return match;
+  }
+}

@@ -1,0 +1,84 @@
+import { Approver, Decision, type JudgedPart, type PolicyRule } from '#protocol';
+import type { Budget } from './budget.ts';
+import type { Part } from './part.ts';
+import type { Policies, RuleSet } from './policies.ts';
+import type { Permission } from './verdict.ts';
+
+/** The decision on one part. */
+export interface Ruling extends Omit<JudgedPart, 'text' | 'span'> {
+  part: Part;
+  approver: Approver;
+  grantable: boolean;
+}
+
+const strictness = (decision: Decision): number => Decision.options.indexOf(decision);
+export const demand = (approver: Approver): number => Approver.options.indexOf(approver);
+
+export function strictestApprover(demands: readonly { approver?: Approver | undefined }[]): Approver {
+  return Approver.options.findLast((level) => demands.some(({ approver }) => approver === level)) ?? 'anyone';
+}
+
+/** Among equally strict ones a rule's comes first, then an unreadable part's. */
+export function weight({ decision, source }: Ruling): number {
+  return 3 * strictness(decision) + (source === 'rule' ? 2 : source === 'unreadable' ? 1 : 0);
+}
+
+export const heavier = (first: Ruling, second: Ruling): Ruling => (weight(second) > weight(first) ? second : first);
+
+function loaderNote({ command }: Part): string | null {
+  const loaders = command?.loaders.join(', ');
+  return loaders ? `It runs with ${loaders} changed, so no allow pattern, exception or grant covers it.` : null;
+}
+
+function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget): Ruling {
+  let strictest: PolicyRule | undefined;
+  let possible: PolicyRule | undefined;
+  const asking: PolicyRule[] = [];
+  for (const rule of set.rules) {
+    const match = rule.match(part, agentId, budget);
+    if (match === 'no') continue;
+    const { written } = rule;
+    if (written.decision === 'ask') asking.push(written);
+    if (match === 'maybe') possible ??= written;
+    else if (!strictest || strictness(written.decision) > strictness(strictest.decision)) strictest = written;
+  }
+  const unreadable = part.unreadable ?? (possible && `what it computes could match the rule "${possible.name}"`);
+  const ruling = {
+    part,
+    baseline: set.baseline,
+    approver: strictestApprover(asking),
+    grantable: !unreadable && asking.every((rule) => rule.grantable !== false),
+  };
+  if (strictest && (!unreadable || strictest.decision === 'deny')) {
+    const { decision, name, reason } = strictest;
+    const note = decision === 'ask' ? loaderNote(part) : null;
+    return { ...ruling, decision, source: 'rule', rule: name, reason: reason ?? note };
+  }
+  if (unreadable && (possible || asking.length > 0 || set.default !== 'allow')) {
+    const decision = set.default === 'deny' ? 'deny' : 'ask';
+    const rule = strictest?.decision === decision ? strictest.name : null;
+    return { ...ruling, decision, source: 'unreadable', rule, reason: `It cannot be judged: ${unreadable}.` };
+  }
+  const decision = part.command?.seenThrough ? 'allow' : set.default;
+  return { ...ruling, decision, source: 'default', rule: null, reason: decision === 'allow' ? null : loaderNote(part) };
+}
+
+const READS = new Set(['read', 'glob', 'grep']);
+
+/** Judges a part by the tenant's rules, the baseline's and the agent's own permission. Null if it is seen through. */
+export function rulingFor(
+  part: Part,
+  policies: Policies,
+  agent: { id: string | null; permission: Permission },
+  budget: Budget,
+): Ruling | null {
+  const rulings = policies.ruleSets.map((set) => ruleOn(part, set, agent.id, budget));
+  // Where both allow, the tenant's ruling stands: a baseline's allow rule must not satisfy `auto`.
+  const strictest = rulings.reduce((first, second) => (second.decision === 'allow' ? first : heavier(first, second)));
+  const ruling = { ...strictest, approver: strictestApprover(rulings), grantable: rulings.every((r) => r.grantable) };
+  if (ruling.decision !== 'allow') return ruling;
+  if (part.command?.seenThrough) return null;
+  const vouchedFor = ruling.source === 'rule' || READS.has(part.tool);
+  if (agent.permission === 'always_allow' || (agent.permission === 'auto' && vouchedFor)) return ruling;
+  return { ...ruling, decision: 'ask', source: 'agent', rule: null, reason: null };
+}

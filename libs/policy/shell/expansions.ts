@@ -1,0 +1,84 @@
+import { forEachChild, type ParsedScript, type SyntaxNode } from 'unbash';
+import type { Findings } from './findings.ts';
+import { definesCommand, holdsSubstitution, variablesAssignedIn } from './variables.ts';
+
+export interface ExpansionReader {
+  found: Findings;
+  bash: boolean;
+  substitution(script: ParsedScript): void;
+  unreadable(node: SyntaxNode, text: string, why: string): void;
+}
+
+const MAX_DEPTH = 200;
+
+function evaluate(found: Findings, expression: string): void {
+  if (/[A-Za-z_$`]/.test(expression)) found.evaluatesData = true;
+  found.set(variablesAssignedIn(expression));
+}
+
+/** Finds the substitutions and assignments inside a word, a here-document, a test or arithmetic. */
+export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth = 0): void {
+  const { found } = reader;
+  found.budget.spend(depth > MAX_DEPTH ? Infinity : 1);
+  switch (node.type) {
+    case 'CommandExpansion':
+    case 'ProcessSubstitution':
+    case 'ArithmeticCommandExpansion':
+      found.budget.spend(node.text.length);
+      if (!node.script || node.text.startsWith('${')) reader.unreadable(node, node.text, 'it cannot be parsed');
+      if (node.script) reader.substitution(node.script);
+      return;
+    case 'Word':
+      if (/[$`<>]/.test(node.text)) found.budget.spend(node.text.length);
+      if (!node.parts && holdsSubstitution(node.value)) found.dormantCode = true;
+      break;
+    case 'AnsiCQuoted':
+    case 'SingleQuoted':
+    case 'Literal':
+      if (holdsSubstitution(node.value)) found.dormantCode = true;
+      if (node.type === 'AnsiCQuoted' && !reader.bash && node.text.includes("\\'")) {
+        reader.unreadable(node, node.text, 'shells differ on where its quotes end');
+      }
+      return;
+    case 'ParameterExpansion': {
+      const { operation, parameter, text } = node;
+      if (operation?.type === 'Unknown') reader.unreadable(node, text, 'it cannot be parsed');
+      if ((operation?.type === 'Transform' && operation.operand.value === 'P') || definesCommand(parameter)) {
+        reader.unreadable(node, text, 'it runs text that is computed');
+      }
+      if (operation?.type === 'Default' && operation.operator.endsWith('=')) found.set([parameter]);
+      if (operation?.type === 'Slice') evaluate(found, `${operation.offset.text} ${operation.length?.text ?? ''}`);
+      if (node.index) evaluate(found, node.index.text);
+      if (node.prefix === '!') found.evaluatesData = true;
+      break;
+    }
+    case 'Assignment':
+      if (node.index) evaluate(found, node.index.text);
+      if (node.value.type === 'ArrayValue' || /^(S?RANDOM|OPTIND|HISTCMD)$/.test(node.name)) found.evaluatesData = true;
+      break;
+    case 'ArithmeticExpansion':
+      found.budget.spend(node.text.length);
+      evaluate(found, node.text.slice(1));
+      break;
+    case 'ArithmeticCommand':
+      evaluate(found, node.body);
+      break;
+    case 'ArithmeticWord':
+      found.evaluatesData ||= !/^\d*$/.test(node.value);
+      break;
+    case 'ArithmeticBinary':
+      if (node.left.type === 'ArithmeticWord') evaluate(found, node.left.value + node.operator);
+      break;
+    case 'TestUnary':
+      if (node.operator === '-v') evaluate(found, node.operand.value);
+      break;
+    case 'TestBinary':
+      if (/^-(eq|ne|[lg][te])$/.test(node.operator)) evaluate(found, `${node.left.value} ${node.right.value}`);
+      break;
+    case 'FileDescriptorVariable':
+      evaluate(found, `${node.name}=`);
+      break;
+    default:
+  }
+  forEachChild(node, (child) => readExpansions(reader, child, depth + 1));
+}

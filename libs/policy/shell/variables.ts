@@ -1,0 +1,70 @@
+import type { Word } from './word.ts';
+
+/** Stands for a variable whose name is computed, and so may be any. */
+export const ANY_VARIABLE = 'a computed variable';
+
+const LOADERS = [
+  'PATH|CDPATH|HOME|ENV|SHELL|SHELLOPTS|BASHOPTS|BASH_.*|EXECIGNORE|PS4|PROMPT_COMMAND|ZDOTDIR|XDG_CONFIG_.*',
+  'LD_.*|DYLD_.*|GCONV_PATH|OPENSSL_(CONF|ENGINES|MODULES)',
+  'GIT_.*|SSH_ASKPASS|PAGER|MANPAGER|EDITOR|VISUAL|LESSOPEN|LESSCLOSE|RIPGREP_CONFIG_PATH|TAR_OPTIONS',
+  'NODE_OPTIONS|NODE_PATH|npm_config_.*|NPM_CONFIG_.*|YARN_.*',
+  'PYTHON(PATH|HOME|STARTUP|USERBASE|WARNINGS|BREAKPOINT|PYCACHEPREFIX)|PYTEST_(ADDOPTS|PLUGINS)',
+  'PERL5.*|PERLLIB|RUBYOPT|RUBYLIB|GEM_(HOME|PATH)|BUNDLE_GEMFILE',
+  'CLASSPATH|JAVA_HOME|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS|JDK_JAVA_OPTIONS',
+  'CC|CXX|MAKEFLAGS|MAKEFILES|GOFLAGS|RUSTC.*|RUSTFLAGS|CARGO_HOME|KUBECONFIG|DOCKER_CONFIG',
+];
+const LOADER = new RegExp(`^(${LOADERS.join('|')})$`, 's');
+
+/** Whether the variable changes which program runs or what it loads. */
+export const isLoader = (name: string): boolean => name === ANY_VARIABLE || LOADER.test(name);
+
+/** Whether setting it defines a command. */
+export const definesCommand = (name: string): boolean => /^BASH_(FUNC_|ALIASES$|CMDS$)/.test(name);
+
+/** Whether bash expands its value again, substitutions included. */
+export const isExpandedAgain = (name: string): boolean => /^(PS[0-4]|BASH_ENV|ENV|PROMPT_COMMAND)$/.test(name);
+
+/** Whether this data would run a command if bash took it for arithmetic or for a variable's name. */
+export const holdsSubstitution = (text: string): boolean => /\$\(|`|\$$/.test(text) && /[[(`]|^\$$/.test(text);
+
+/** The variable that `NAME`, `NAME=value` or `NAME[key]+=value` names. */
+export function variableNamedBy({ text, computed }: Word): string {
+  if (computed && (computed.count === 'any' || !/[=[]/.test(computed.prefix))) return ANY_VARIABLE;
+  return /^[^=[+]*/.exec(computed?.prefix ?? text)?.[0] ?? '';
+}
+
+/** The variables that an arithmetic expression may assign. */
+export function variablesAssignedIn(expression: string): string[] {
+  return /=|\+\+|--/.test(expression) ? (expression.match(/[A-Za-z_]\w*/g) ?? []) : [];
+}
+
+const DECLARES = new Set(['export', 'declare', 'typeset', 'local', 'readonly']);
+const NAMES_VARIABLES = new Set(['unset', 'read', 'mapfile', 'readarray', 'getopts']);
+const NAMING_OPTION = new Map([
+  ['printf', '-v'],
+  ['wait', '-p'],
+]);
+
+/** The variables that a builtin sets or unsets. */
+export function variablesSetBy(program: string, args: readonly Word[]): string[] {
+  if (program === 'let') return args.flatMap((arg) => variablesAssignedIn(arg.text));
+  if (DECLARES.has(program)) {
+    const refers = program !== 'export' && args.some((arg) => /^-[a-zA-Z]*n/.test(arg.text));
+    return refers ? [ANY_VARIABLE] : args.map(variableNamedBy);
+  }
+  if (NAMES_VARIABLES.has(program)) return args.map((arg) => variableNamedBy(arg).replace(/^-[a-z]*a/, ''));
+  const option = NAMING_OPTION.get(program);
+  const [first, second] = args;
+  if (!option || !first) return [];
+  if (first.computed) return first.computed.couldBeOption && program === 'printf' && second ? [ANY_VARIABLE] : [];
+  if (first.text === option) return second ? [variableNamedBy(second)] : [];
+  return first.text.startsWith(option) ? [variableNamedBy(first).slice(2)] : [];
+}
+
+/** Whether a builtin takes an argument for arithmetic or for a variable's name, whose subscript is arithmetic. */
+export function evaluatesArguments(program: string, args: readonly Word[]): boolean {
+  if (program === 'test' || program === '[') return args.some((arg) => arg.text === '-v');
+  if (NAMING_OPTION.has(program)) return variablesSetBy(program, args).length > 0;
+  if (program === 'read') return args.some((arg) => arg.computed !== null || arg.text.includes('['));
+  return program === 'let' || program === 'unset' || DECLARES.has(program);
+}

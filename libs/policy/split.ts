@@ -1,0 +1,68 @@
+import type { Part } from './part.ts';
+import { expandHome, pathEndingIn, resolvePath, type Path } from './paths.ts';
+import { pathsOf } from './shell/directories.ts';
+import { readLine } from './shell/line.ts';
+import type { CallToJudge } from './verdict.ts';
+
+export const SHELL_TOOLS = ['bash', 'monitor'];
+const FILE_TOOLS = ['read', 'write', 'edit'];
+export const PATH_TOOLS = [...FILE_TOOLS, 'glob', 'grep'];
+
+/** `device:NAME/`, or nothing for a tool of the sandbox. */
+export const devicePrefix = (tool: string): string => /^device:[^/]*\//.exec(tool)?.[0] ?? '';
+
+export function hostOf(url: string): string | undefined {
+  return (URL.canParse(url) && new URL(url).hostname.toLowerCase().replace(/\.$/, '')) || undefined;
+}
+
+function splitLine(call: CallToJudge, line: string, device: string): Part[] {
+  const aliases = ['bash'];
+  const parts = readLine(line, call.shell).flatMap((finding): Part[] => {
+    const { kind, text, span } = finding;
+    if (kind === 'command' || kind === 'unreadable') return [{ ...finding, tool: call.tool, aliases }];
+    return pathsOf(finding.target, finding.directories).map((path) => ({
+      text: `${device}${kind} ${path.known ? path.text : text}`,
+      span,
+      tool: device + kind,
+      aliases: [kind, call.tool, 'bash'],
+      path,
+    }));
+  });
+  parts.sort((first, second) => (first.span?.[0] ?? 0) - (second.span?.[0] ?? 0));
+  if (parts.some((part) => !part.command?.seenThrough)) return parts;
+  return [...parts, { text: line.trim() || call.tool, span: [0, line.length], tool: call.tool, aliases }];
+}
+
+/** The folder that a search cannot leave. */
+function searchRoot(tool: string, { input, shell }: CallToJudge): Path {
+  const folder = resolvePath(typeof input['path'] === 'string' ? expandHome(input['path']) : '.', shell.cwd);
+  const { pattern } = input;
+  if (tool !== 'glob' || typeof pattern !== 'string' || !folder.known) return folder;
+  const wild = pattern.search(/[*?[{(\\]/);
+  const fixed = wild < 0 ? pattern : pattern.slice(0, pattern.lastIndexOf('/', wild) + 1);
+  const mayLeave = /\.\.|[{,]\//.test(pattern.slice(fixed.length));
+  return mayLeave ? pathEndingIn(pattern, '') : resolvePath(expandHome(fixed), folder.text);
+}
+
+/** The parts of a call: at least one that is not seen through. */
+export function split(call: CallToJudge): Part[] {
+  const { tool, input } = call;
+  const device = devicePrefix(tool);
+  const kind = tool.slice(device.length);
+  const whole: Part = { text: tool, span: null, tool, aliases: device ? [kind] : [] };
+  const lacks = (what: string): Part[] => [{ ...whole, unreadable: `it has no ${what}` }];
+  const at = (path: Path): Part[] => [{ ...whole, text: `${tool} ${path.text}`, path }];
+  const { command, file_path: file, url } = input;
+
+  if (SHELL_TOOLS.includes(kind)) {
+    if (typeof command === 'string') return splitLine(call, command, device);
+    return input['restart'] === true && !command ? [{ ...whole, text: `${tool} restart` }] : lacks('command');
+  }
+  if (FILE_TOOLS.includes(kind)) {
+    return typeof file === 'string' ? at(resolvePath(expandHome(file), call.shell.cwd)) : lacks('file_path');
+  }
+  if (PATH_TOOLS.includes(kind)) return at(searchRoot(kind, call));
+  if (kind !== 'web_fetch') return [whole];
+  const host = typeof url === 'string' ? hostOf(url) : undefined;
+  return host ? [{ ...whole, text: `${tool} ${host}`, host }] : lacks('valid url');
+}
