@@ -37,3 +37,9 @@ function installDependencies() {
   const { status } = spawnSync('npm', [...command, ...flags], { cwd: root, stdio: ['ignore', 2, 2] });
   if (status !== 0) fail(`\`npm ${command[0]}\` failed. Mend what it reports above, and try again.`);
 }
+
+/** Installs the system programs that Paddock and its tests run. Call it after `setUp`. */
+export async function providePrograms() {
+  const { ensurePrograms, TEST_PROGRAMS } = await import('../dist/apps/cli/server/programs.js');
+  await ensurePrograms(TEST_PROGRAMS).catch((error) => fail(error.message));
+}

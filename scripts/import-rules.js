@@ -1,0 +1,78 @@
+import { isBuiltin } from 'node:module';
+import { dirname, join } from 'node:path';
+import { parseSync, Visitor } from 'oxc-parser';
+
+const NODE_SIDE = ['settings', 'cluster'];
+const BELOW_AGENT = [...NODE_SIDE, 'protocol', 'policy'];
+const PRODUCT = [...BELOW_AGENT, 'client', 'agent', 'tools', 'models', 'sandbox', 'egress', 'store'];
+
+/** The libraries that each part may import. Imports point one way, so no cycle can form. */
+const MAY_IMPORT = {
+  'libs/protocol': [],
+  'libs/client': ['protocol'],
+  'libs/policy': ['protocol'],
+  'libs/settings': [],
+  'libs/cluster': ['settings'],
+  'libs/agent': BELOW_AGENT,
+  'libs/sandbox': BELOW_AGENT,
+  'libs/egress': BELOW_AGENT,
+  'libs/store': BELOW_AGENT,
+  'libs/tools': [...BELOW_AGENT, 'agent', 'sandbox'],
+  'libs/models': [...BELOW_AGENT, 'agent', 'egress'],
+  'apps/gateway': PRODUCT,
+  'apps/worker': PRODUCT,
+  'apps/cli': PRODUCT,
+};
+
+const RUNS_IN_A_BROWSER = ['libs/protocol', 'libs/client', 'libs/policy'];
+
+/** Packages that stay behind one library, or in the servers. */
+const HOMES = [
+  { packages: /^@nestjs\//, parts: ['apps/gateway', 'apps/worker'] },
+  { packages: /^(@prisma\/|(pg|ioredis|bullmq)($|\/))/, parts: ['libs/store'] },
+  { packages: /^@ai-sdk\//, parts: ['libs/models'] },
+];
+
+const partOf = (path) => path.split('/', 2).join('/');
+const isForTests = (path) => /^(libs\/testing|apps\/e2e)\/|\.(test|fixture)\.ts$/.test(path);
+
+/** What is wrong with the imports of one file, given its path from the project's root. */
+export function findViolations(path, source) {
+  if (!isForTests(path) && !(partOf(path) in MAY_IMPORT))
+    return [`${path}: add ${partOf(path)} to the table in scripts/import-rules.js`];
+  return importsOf(path, source).flatMap(({ value, start }) => {
+    const objection = objectTo(path, value);
+    return objection ? [`${path}:${source.slice(0, start).split('\n').length}: '${value}': ${objection}`] : [];
+  });
+}
+
+function objectTo(path, specifier) {
+  const part = partOf(path);
+  if (specifier.startsWith('.')) {
+    const target = join(dirname(path), specifier);
+    if (partOf(target) !== part) return `leaves ${part}; import a library by its #name, and an app not at all`;
+    return isForTests(target) && !isForTests(path) ? 'is only for tests' : undefined;
+  }
+  if (isForTests(path)) return undefined;
+  if (specifier.startsWith('#')) {
+    return MAY_IMPORT[part].includes(specifier.slice(1)) ? undefined : `${part} may not import it`;
+  }
+  if (isBuiltin(specifier) && RUNS_IN_A_BROWSER.includes(part)) return `${part} must run in a browser`;
+  const home = HOMES.find(({ packages }) => packages.test(specifier));
+  return home && !home.parts.includes(part) ? `belongs in ${home.parts.join(' and ')}` : undefined;
+}
+
+function importsOf(path, source) {
+  const found = [];
+  const collect = (node) => {
+    if (typeof node.source?.value === 'string') found.push(node.source);
+  };
+  new Visitor({
+    ImportDeclaration: collect,
+    ImportExpression: collect,
+    ExportAllDeclaration: collect,
+    ExportNamedDeclaration: collect,
+    TSImportType: collect,
+  }).visit(parseSync(path, source).program);
+  return found;
+}
