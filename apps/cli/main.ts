@@ -1,16 +1,22 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { addClientCommands } from './client/index.ts';
-
-const manifest: { version: string } = JSON.parse(
-  readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'),
-);
+import { addServerCommands } from './server/index.ts';
+import { manifest } from './server/manifest.ts';
 
 const program = new Command('paddock')
-  .description('A self-hostable, multi-tenant agent service')
+  .description(manifest.description)
   .version(manifest.version)
   .showHelpAfterError('(add --help to see the commands and options)');
 
-addClientCommands(program);
-await program.parseAsync();
+addServerCommands(program.commandsGroup('Run a server:'));
+addClientCommands(program.commandsGroup('Use a server:'));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const { SetupError } = await import('#settings');
+  if (!(error instanceof SetupError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}

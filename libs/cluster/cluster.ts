@@ -19,7 +19,7 @@ export interface ClusterOptions {
 /** A private Postgres in a folder of its own: on loopback, behind a password, and gone when this process is. */
 export class Cluster {
   #port: number | undefined;
-  #server: Service | undefined;
+  #running: Service | undefined;
 
   constructor(
     private readonly directory: string,
@@ -34,7 +34,7 @@ export class Cluster {
   /** Creates the cluster if there is none, and resolves when it accepts connections. */
   async start(): Promise<Service> {
     mkdirSync(this.directory, { recursive: true, mode: 0o700 });
-    const programs = choosePrograms(this.#path('data'));
+    const programs = choosePostgres(this.directory);
     const folder = openSync(this.directory, 'r');
     try {
       // Every Postgres process inherits this descriptor, so getting the lock proves that the last of them has gone.
@@ -42,14 +42,14 @@ export class Cluster {
         throw new SetupError(`Another Postgres is still using ${this.directory}. Stop it, and try again.`);
       }
       const owner = this.#owner();
-      const run = (program: string, args: string[]) =>
-        new Service(join(programs, program), args, {
+      const run: Run = (program, args) =>
+        (this.#running = new Service(join(programs, program), args, {
           ...owner,
           env: { PATH: process.env.PATH },
           orphanSignal: 'INT',
           extra: folder,
           onLine: this.options.onLine,
-        });
+        }));
       if (!existsSync(this.#path('data'))) await this.#create(run, owner);
       removeStalePidFile(this.#path('data/postmaster.pid'));
       return await this.#serve(run);
@@ -60,7 +60,7 @@ export class Cluster {
 
   /** A fast shutdown: open transactions roll back, and the next start needs no recovery. */
   async stop(): Promise<void> {
-    await this.#server?.stop('SIGINT');
+    await this.#running?.stop('SIGINT');
   }
 
   async #create(run: Run, owner: Owner | undefined): Promise<void> {
@@ -100,7 +100,6 @@ export class Cluster {
       };
       const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
       const server = run('postgres', ['-D', `${INHERITED}/data`, ...flags]);
-      this.#server = server;
       if (await server.prints('database system is ready to accept connections')) {
         this.#port = port;
         return server;
@@ -136,7 +135,8 @@ type Run = (program: string, args: string[]) => Service;
 type Owner = { uid: number; gid: number };
 
 /** The folder of a Postgres that can open the cluster: only the major version that made it can. */
-function choosePrograms(data: string): string {
+export function choosePostgres(directory: string): string {
+  const data = join(directory, 'data');
   const installed = findPostgres();
   const [newest] = installed;
   if (!newest) throw new SetupError('Postgres is not installed. Run: apt-get install postgresql');

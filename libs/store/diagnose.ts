@@ -1,5 +1,6 @@
 import { Redis } from 'ioredis';
 import pg from 'pg';
+import { messageOf } from '#protocol';
 import { SetupError } from '#settings';
 
 const CONNECT_MS = 10_000;
@@ -11,7 +12,7 @@ export async function connectToDatabase(databaseUrl: string): Promise<pg.Client>
     client = new pg.Client({ connectionString: databaseUrl, connectionTimeoutMillis: CONNECT_MS });
   } catch (error) {
     throw new SetupError(
-      `DATABASE_URL cannot be used: ${reason(error)}. Percent-encode any of / ? # @ in its password.`,
+      `DATABASE_URL cannot be used: ${messageOf(error)}. Percent-encode any of / ? # @ in its password.`,
     );
   }
   // A lost connection also fails the query that is running, which is where it gets reported.
@@ -21,7 +22,7 @@ export async function connectToDatabase(databaseUrl: string): Promise<pg.Client>
   } catch (error) {
     await client.end();
     throw new SetupError(
-      `Cannot connect to Postgres at ${client.host}:${client.port}: ${reason(error)}. ` +
+      `Cannot connect to Postgres at ${client.host}:${client.port}: ${messageOf(error)}. ` +
         'Check DATABASE_URL, and that the server is running.',
     );
   }
@@ -75,7 +76,7 @@ export async function checkRedis(redisUrl: string): Promise<string> {
   redis.disconnect();
   if (info === undefined) {
     throw new SetupError(
-      `Cannot use Redis at ${host}: ${reason(cause)}. Check REDIS_URL, and that the server is running.`,
+      `Cannot use Redis at ${host}: ${messageOf(cause)}. Check REDIS_URL, and that the server is running.`,
     );
   }
   const field = (name: string) => new RegExp(`^${name}:(\\S+)`, 'm').exec(info)?.[1];
@@ -86,9 +87,4 @@ export async function checkRedis(redisUrl: string): Promise<string> {
     );
   }
   return `Redis ${field('redis_version')} at ${host}`;
-}
-
-function reason(error: unknown): string {
-  if (error instanceof AggregateError) return reason(error.errors[0]);
-  return error instanceof Error ? error.message : String(error);
 }

@@ -2,13 +2,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { SetupError } from '#settings';
-import {
-  createDatabase,
-  createDatabaseOn,
-  freePort,
-  scratchDirectory,
-  startPostgres,
-} from '../testing/services/index.ts';
+import { createDatabase, createDatabaseOn, freePort, scratchDirectory, startPostgres } from '#testing';
 import { APP_ROLE, migrate } from './migrate.ts';
 
 const NOTES = { '1_notes': 'CREATE TABLE notes (id serial PRIMARY KEY, body text)' };

@@ -1,32 +1,35 @@
 import { spawnSync } from 'node:child_process';
 import { createInterface } from 'node:readline/promises';
 import { findPostgres, findProgram } from '#cluster';
+import { SANDBOX_PROGRAMS } from '#sandbox';
 import { SetupError } from '#settings';
 
-export interface Program {
+interface Program {
   program: string;
-  /** The Debian and Ubuntu package that has it. */
-  package: string;
+  aptPackage: string;
 }
 
-export const POSTGRES: Program = { program: 'postgres', package: 'postgresql' };
-export const REDIS: Program = { program: 'redis-server', package: 'redis-server' };
-/** What ties the servers to `paddock start`, and locks its data directory. */
-export const LAUNCHER_PROGRAMS: Program[] = [
-  { program: 'setpriv', package: 'util-linux' },
-  { program: 'flock', package: 'util-linux' },
-];
+const POSTGRES: Program = { program: 'postgres', aptPackage: 'postgresql' };
+const REDIS: Program = { program: 'redis-server', aptPackage: 'redis-server' };
+/** These tie the servers to `paddock start`, and lock its data directory. */
+const LAUNCHER = ['setpriv', 'flock'].map((program) => ({ program, aptPackage: 'util-linux' }));
+
+export function programsFor({ DATABASE_URL }: { DATABASE_URL?: string }): Program[] {
+  return [...(DATABASE_URL ? [] : [POSTGRES]), ...LAUNCHER, ...SANDBOX_PROGRAMS];
+}
+
+export const TEST_PROGRAMS = [...programsFor({}), REDIS];
 
 const isRoot = () => process.getuid?.() === 0;
-const packagesOf = (programs: Program[]) => [...new Set(programs.map((program) => program.package))];
+const packagesOf = (programs: Program[]) => [...new Set(programs.map(({ aptPackage }) => aptPackage))];
 const namesOf = (programs: Program[]) => programs.map(({ program }) => program).join(', ');
 
-function findMissing(programs: readonly Program[]): Program[] {
+function findMissing(programs: Program[]): Program[] {
   return programs.filter((needed) => (needed === POSTGRES ? !findPostgres()[0] : !findProgram(needed.program)));
 }
 
 /** Throws a SetupError with the command that installs whatever is missing. */
-export function requirePrograms(programs: readonly Program[]): void {
+export function requirePrograms(programs: Program[]): void {
   if (process.platform !== 'linux') {
     throw new SetupError(
       'Paddock needs Linux for its sandbox. On macOS or Windows, run it in Docker: see docs/install.md.',
@@ -37,7 +40,7 @@ export function requirePrograms(programs: readonly Program[]): void {
 }
 
 /** Installs what is missing with apt, as root or if the user agrees. */
-export async function ensurePrograms(programs: readonly Program[]): Promise<void> {
+export async function ensurePrograms(programs: Program[]): Promise<void> {
   const missing = findMissing(programs);
   if (missing.length > 0 && findProgram('apt-get') && (isRoot() || (await agrees(missing)))) {
     console.error(`Installing ${packagesOf(missing).join(', ')}…`);
@@ -75,6 +78,6 @@ function remedy(missing: Program[]): string {
 }
 
 const OTHER_SYSTEMS: Record<string, { install: string; names: Record<string, string> }> = {
-  dnf: { install: 'install', names: { postgresql: 'postgresql-server', 'redis-server': 'redis', iproute2: 'iproute' } },
+  dnf: { install: 'install', names: { postgresql: 'postgresql-server', 'redis-server': 'redis' } },
   pacman: { install: '-S', names: { 'redis-server': 'valkey' } },
 };

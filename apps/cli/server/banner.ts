@@ -1,0 +1,36 @@
+import { styleText } from 'node:util';
+import type { Settings } from '#settings';
+import { localPath, paddockCommand, type Local } from '../local.ts';
+import { manifest } from './manifest.ts';
+
+export function banner(settings: Settings, local: Local, logPath: string): string {
+  const url = settings.PADDOCK_PUBLIC_URL?.replace(/\/$/, '') ?? local.url;
+  const keyFile = localPath(settings.PADDOCK_DATA_DIR);
+  // Output that is not a terminal is usually someone's log, where a key does not belong.
+  const key = process.stdout.isTTY ? local.adminKey : `"admin_key" in ${keyFile}`;
+  const row = (label: string, value: string) => `  ${paint('dim', label.padEnd(10))}${value}`;
+  return [
+    '',
+    `  ${paint('bold', `Paddock ${manifest.version}`)} is running at ${paint('cyan', url)}`,
+    '',
+    row('API docs', `${url}/docs`),
+    row('API key', key),
+    row('', paint('dim', 'Send it as x-api-key. The paddock command finds it by itself.')),
+    row('Data', settings.PADDOCK_DATA_DIR),
+    row('Log', logPath),
+    '',
+    '  Try this in another terminal:',
+    '',
+    `    ${paint('green', `${paddockCommand()} run "Show me around"`)}`,
+    '',
+    '  Until you connect a model with `provider add`, the answers come from `demo`,',
+    '  which is scripted: no AI, but real tools in a real sandbox.',
+    '',
+    paint('dim', '  Ctrl-C stops Paddock and keeps its data.'),
+    '',
+  ].join('\n');
+}
+
+export function paint(style: Parameters<typeof styleText>[0], text: string): string {
+  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}

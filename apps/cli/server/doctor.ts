@@ -1,0 +1,69 @@
+import { choosePostgres } from '#cluster';
+import { messageOf } from '#protocol';
+import { diagnose, type Check } from '#sandbox';
+import { readSettings, SetupError, type Settings } from '#settings';
+import { checkDatabase, checkRedis } from '#store';
+import { paint } from './banner.ts';
+import { checkDataDirectory, clusterDirectory } from './data-directory.ts';
+import { manifest } from './manifest.ts';
+import { programsFor, requirePrograms } from './programs.ts';
+
+/** Prints what it finds, and returns whether all is well. */
+export async function doctor(format: 'json' | 'text'): Promise<boolean> {
+  const checks = [await attempt('node', checkNode), await attempt('settings', checkSettings)];
+  if (checks[1]?.ok) checks.push(...(await examine(readSettings(process.env))));
+  const ok = checks.every((check) => check.ok);
+  if (format === 'json') console.log(JSON.stringify({ ok, checks }));
+  else console.log([...checks.map(describe), '', ok ? 'Paddock can run here.' : 'Mend what is marked ✗.'].join('\n'));
+  return ok;
+}
+
+async function examine(settings: Settings): Promise<Check[]> {
+  const { DATABASE_URL, REDIS_URL, PADDOCK_DATA_DIR } = settings;
+  const programs = await attempt('programs', () => {
+    const needed = programsFor(settings);
+    requirePrograms(needed);
+    return needed.map(({ program }) => program).join(', ');
+  });
+  const data = await attempt('data directory', () => {
+    checkDataDirectory(PADDOCK_DATA_DIR);
+    return PADDOCK_DATA_DIR;
+  });
+  const database = await attempt('database', () =>
+    DATABASE_URL
+      ? checkDatabase(DATABASE_URL)
+      : `private, run by \`paddock start\` from ${choosePostgres(clusterDirectory(PADDOCK_DATA_DIR))}`,
+  );
+  const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
+  const sandbox = programs.ok && data.ok ? await diagnose(PADDOCK_DATA_DIR) : [];
+  // The programs that were found have their line already.
+  return [programs, data, database, redis, ...sandbox.filter(({ name, ok }) => name === 'sandbox' || !ok)];
+}
+
+function checkNode(): string {
+  const least = manifest.engines.node.replace('>=', '');
+  if (process.versions.node.localeCompare(least, 'en', { numeric: true }) >= 0) return process.version;
+  throw new SetupError(`${process.version} is too old. Install Node ${least} or later.`);
+}
+
+function checkSettings(): string {
+  readSettings(process.env);
+  return 'valid';
+}
+
+/** A SetupError gives the cause in its first sentence, and the remedy in the rest. */
+async function attempt(name: string, check: () => string | Promise<string>): Promise<Check> {
+  try {
+    return { name, ok: true, detail: await check() };
+  } catch (error) {
+    const message = messageOf(error);
+    const [, detail = message, remedy] = /^(.*?\.) ([A-Z].*)$/s.exec(message) ?? [];
+    return { name, ok: false, detail, remedy };
+  }
+}
+
+// A remedy is not indented, because it may hold a here-document that must run as pasted.
+function describe({ name, ok, detail, remedy }: Check): string {
+  const line = `${ok ? paint('green', '✓') : paint('red', '✗')} ${name.padEnd(16)}${detail}`;
+  return remedy ? `${line}\n\n${remedy}\n` : line;
+}

@@ -1,0 +1,90 @@
+import { isIPv6 } from 'node:net';
+import { join } from 'node:path';
+import { Cluster, probePort } from '#cluster';
+import { readSettings, SetupError, type Settings } from '#settings';
+import { writeLocal } from '../local.ts';
+import { banner } from './banner.ts';
+import { claimDataDirectory, clusterDirectory } from './data-directory.ts';
+import { provideFirstTenant } from './first-tenant.ts';
+import { Journal } from './journal.ts';
+import { provideKeys } from './keys.ts';
+import { ensurePrograms, programsFor } from './programs.ts';
+import { ServerProcess } from './server-process.ts';
+import { Supervisor } from './supervisor.ts';
+
+/** Runs a whole installation until a signal asks it to stop. */
+export async function start(): Promise<void> {
+  const settings = readSettings(process.env);
+  await ensurePrograms(programsFor(settings));
+  await claimDataDirectory(settings.PADDOCK_DATA_DIR);
+  await checkPort(settings);
+
+  const journal = new Journal(join(settings.PADDOCK_DATA_DIR, 'paddock.log'));
+  const supervisor = new Supervisor((text) => journal.warn(text));
+  const stopAsked = stopSignal();
+  try {
+    const greeting = await Promise.race([bringUp(settings, supervisor, journal), stopAsked]);
+    if (greeting) console.log(greeting);
+    await stopAsked;
+    console.error('Stopping…');
+  } finally {
+    await supervisor.stop();
+  }
+  // A start that was interrupted may still be waiting to begin its next step.
+  process.exit(0);
+}
+
+async function bringUp(settings: Settings, supervisor: Supervisor, journal: Journal): Promise<string> {
+  const { PADDOCK_DATA_DIR } = settings;
+  const keys = provideKeys(settings);
+  const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, journal));
+
+  const provided = { ...keys, DATABASE_URL, PADDOCK_DATA_DIR };
+  const gateway = new ServerProcess('gateway', provided, journal);
+  await supervisor.start({ gateway, worker: new ServerProcess('worker', provided, journal) });
+
+  const url = `http://${reachableHost(settings.PADDOCK_HOST)}:${gateway.port}`;
+  const operatorKey = keys.PADDOCK_OPERATOR_KEY;
+  const local = { url, operatorKey, adminKey: await provideFirstTenant(settings, url, operatorKey) };
+  writeLocal(PADDOCK_DATA_DIR, local);
+  return banner(settings, local, journal.path);
+}
+
+async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: Journal): Promise<string> {
+  const postgres = new Cluster(clusterDirectory(dataDirectory), {
+    maxConnections: 200,
+    onLine: (line) => journal.record('postgres', line),
+  });
+  await supervisor.start({ postgres });
+  return postgres.url;
+}
+
+async function checkPort({ PORT, PADDOCK_HOST }: Settings): Promise<void> {
+  await probePort(PORT, PADDOCK_HOST).catch((error: NodeJS.ErrnoException) => {
+    const other = `Choose another, such as PORT=${PORT === 8081 ? 8082 : 8081}.`;
+    if (error.code === 'EADDRINUSE') throw new SetupError(`Port ${PORT} is in use by another program. ${other}`);
+    if (error.code === 'EACCES') throw new SetupError(`Only root may listen on port ${PORT}. ${other}`);
+    throw new SetupError(
+      `Cannot listen on ${PADDOCK_HOST} (${error.code}). Set PADDOCK_HOST to an address of this machine.`,
+    );
+  });
+}
+
+function reachableHost(host: string): string {
+  if (host === '0.0.0.0' || host === '::') return '127.0.0.1';
+  return isIPv6(host) ? `[${host}]` : host;
+}
+
+/** A later Ctrl-C does not wait for the servers. One within a second is npm passing on the one we already had. */
+function stopSignal(): Promise<void> {
+  return new Promise((resolve) => {
+    let firstAt: number | undefined;
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+      process.on(signal, () => {
+        firstAt ??= performance.now();
+        if (signal === 'SIGINT' && performance.now() - firstAt > 1000) process.exit(130);
+        resolve();
+      });
+    }
+  });
+}
