@@ -74,6 +74,8 @@ export type Evaluation = z.infer<typeof Evaluation>;
 const Ruling = PolicyVersions.extend({ rule: z.string().nullable(), grant_id: z.string().optional() });
 export type Ruling = z.infer<typeof Ruling>;
 
+const Purpose = z.enum(['step', 'compaction']);
+
 const UserMessage = event(
   'user.message',
   { content: z.array(ContentBlock) },
@@ -112,16 +114,13 @@ export const CoreEvent = z.discriminatedUnion('type', [
     { outcome: CallOutcome },
   ),
   event('agent.thread_context_compacted', {}),
-  event(
-    'span.model_request_start',
-    {},
-    { model: z.string(), scripted: z.boolean(), purpose: z.enum(['step', 'compaction']) },
-  ),
+  event('span.model_request_start', {}, { model: z.string(), scripted: z.boolean(), purpose: Purpose }),
   event(
     'span.model_request_end',
     { model_request_start_id: z.string(), is_error: z.boolean(), model_usage: TokenUsage },
     {
       model: z.string(),
+      purpose: Purpose,
       cost_usd: CostUsd,
       estimated: z.boolean().describe('The provider reported no usage, so these are estimates.'),
       discarded: z.boolean().describe('Whatever was streamed for this request is no part of the conversation.'),

@@ -19,3 +19,4 @@ export * from './tenants.ts';
 export * from './text.ts';
 export * from './usage.ts';
 export * from './validate.ts';
+export * from './policy-versions.ts';

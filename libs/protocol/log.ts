@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { SYSTEM, type Actor } from './access.ts';
+import type { ApprovalEnding } from './approvals.ts';
 import type { AuditDraft } from './audit.ts';
 import type { SessionEvent } from './events.ts';
 import { newId } from './ids.ts';
@@ -34,6 +36,38 @@ export function place(draft: Draft, at: { seq: number; turnId: string | null; no
   };
   // A rest pattern forgets which member of the union it came from.
   return { event: event as SessionEvent, private: hidden, audit };
+}
+
+export interface Settlement {
+  status: ApprovalEnding;
+  /** Left out when time or Paddock itself ended the approval. */
+  by?: Actor;
+  reason?: string | null;
+  grantId?: string;
+}
+
+/** The events that end an approval. Every allow and deny has a confirmation, because the core's clients wait for one. */
+export function settling(
+  approval: { id: string; toolUseId: string; tool: string },
+  { status, by, reason = null, grantId }: Settlement,
+): Draft[] {
+  const tool_use_id = approval.toolUseId;
+  const actor = by ?? SYSTEM;
+  const outcome = { tool_use_id, reason, grant_id: grantId ?? null };
+  const resolved: Draft = {
+    type: 'approval.resolved',
+    approval_id: approval.id,
+    status,
+    decided_by: by ?? null,
+    ...outcome,
+    audit: { action: `approval.${status}`, actor, targetId: approval.id, details: { tool: approval.tool, ...outcome } },
+  };
+  if (status !== 'allowed' && status !== 'denied') return [resolved];
+  const answer =
+    status === 'allowed'
+      ? ({ result: 'allow', deny_message: null } as const)
+      : ({ result: 'deny', deny_message: reason } as const);
+  return [{ type: 'user.tool_confirmation', tool_use_id, ...answer, paddock: { actor } }, resolved];
 }
 
 /** Live text that is never stored. It may stop early; the event that follows has all of it. */

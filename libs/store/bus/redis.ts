@@ -1,0 +1,51 @@
+import { Redis } from 'ioredis';
+import type { Receiver, Transport } from './bus.ts';
+
+export const reconnectDelay = (attempt: number): number => Math.min(attempt * 100, 1000);
+
+export class RedisTransport implements Transport {
+  private readonly channels = new Set<string>();
+  private readonly sender: Redis;
+  private readonly listener: Redis;
+
+  constructor(url: string, receiver: Receiver) {
+    // Commands wait out one reconnection at most, so that an outage builds no backlog of stale hints.
+    const options = { retryStrategy: reconnectDelay, maxRetriesPerRequest: 0, autoResubscribe: false };
+    let complained = false;
+    this.sender = new Redis(url, options).on('error', () => undefined);
+    this.listener = new Redis(url, options)
+      .on('message', (channel: string, text: string) => receiver.message(channel, text))
+      .on('error', (error) => {
+        if (!complained) receiver.trouble(error);
+        complained = true;
+      })
+      .on('ready', () => {
+        complained = false;
+        if (this.channels.size === 0) return;
+        this.listener.subscribe(...this.channels).then(
+          () => receiver.reconnected(),
+          (error: unknown) => receiver.trouble(error),
+        );
+      });
+  }
+
+  publish(channel: string, text: string): void {
+    this.sender.publish(channel, text).catch(() => undefined);
+  }
+
+  listen(channel: string): Promise<unknown> {
+    this.channels.add(channel);
+    return this.listener.subscribe(channel);
+  }
+
+  unlisten(channel: string): Promise<unknown> {
+    this.channels.delete(channel);
+    return this.listener.unsubscribe(channel);
+  }
+
+  async close(): Promise<void> {
+    this.listener.disconnect();
+    if (this.sender.status === 'ready') await this.sender.quit().catch(() => undefined);
+    this.sender.disconnect();
+  }
+}

@@ -1,0 +1,88 @@
+import pg from 'pg';
+import type { Logger } from '#settings';
+import { APP_ROLE } from './migrate.ts';
+import { OrmLender } from './orm.ts';
+import { Transaction } from './transaction.ts';
+
+const POOL_SIZE = 12;
+
+/** Whose rows a transaction may see. Row-level security reads it from the transaction's settings. */
+export type Reach = { tenantId: string } | 'all tenants';
+
+export class Database {
+  private readonly orm = new OrmLender();
+
+  private constructor(
+    private readonly pool: pg.Pool,
+    private readonly bypassesRowSecurity: boolean,
+    private readonly logger: Logger,
+  ) {}
+
+  /** @param stallMs How long a frozen process may keep a transaction, and so a session's lock, before Postgres ends it. */
+  static async open(url: string, stallMs: number, logger: Logger): Promise<Database> {
+    const pool = new pg.Pool({
+      connectionString: url,
+      application_name: 'paddock',
+      max: POOL_SIZE,
+      pipeline: true,
+      keepAlive: true,
+      idleTimeoutMillis: 300_000,
+      connectionTimeoutMillis: 10_000,
+      idle_in_transaction_session_timeout: stallMs,
+    });
+    pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
+    // A connection that breaks while in use fails its queries, and would also end the process if nobody listened.
+    pool.on('connect', (client) => client.on('error', () => undefined));
+    const { rows } = await pool.query<{ bypasses: boolean }>(
+      'SELECT rolsuper OR rolbypassrls AS bypasses FROM pg_roles WHERE rolname = current_user',
+    );
+    return new Database(pool, rows[0]?.bypasses ?? true, logger);
+  }
+
+  async transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const client = await this.pool.connect();
+    const tx = new Transaction(client, this.orm, this.opening(reach));
+    let result: T;
+    try {
+      result = await work(tx);
+      await tx.commit();
+    } catch (error) {
+      tx.release(await tx.rollback());
+      throw error;
+    }
+    tx.release(true);
+    for (const effect of tx.effects) {
+      Promise.resolve(effect()).catch((err: unknown) =>
+        this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it'),
+      );
+    }
+    return result;
+  }
+
+  /** One statement as a transaction of its own, in a single round trip. */
+  query<Row>(reach: Reach, text: string, values: unknown[] = []): Promise<Row[]> {
+    return this.transact(reach, (tx) => tx.lastQuery<Row>(text, values));
+  }
+
+  private opening(reach: Reach): string {
+    const role = this.bypassesRowSecurity ? `SET LOCAL ROLE ${APP_ROLE};` : '';
+    const scope =
+      reach === 'all tenants' ? "paddock.all_tenants = 'on'" : `paddock.tenant = ${pg.escapeLiteral(reach.tenantId)}`;
+    return `BEGIN; ${role} SET LOCAL ${scope}`;
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+}
+
+const OUTAGE_CODES =
+  /^(08|53|57P|25P03|40P01|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|P1001|P1008|P1017)/;
+const OUTAGE_MESSAGES =
+  /connection (terminated|error|is closed)|not queryable|timeout exceeded when trying to connect|terminating connection/i;
+
+/** Whether an error means that Postgres was away or busy, so that the same request may work later. */
+export function isOutage(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return ('code' in error && OUTAGE_CODES.test(String(error.code))) || OUTAGE_MESSAGES.test(error.message);
+}

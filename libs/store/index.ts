@@ -1,0 +1,17 @@
+export type { TenantHint } from './bus/bus.ts';
+export { isOutage } from './database.ts';
+export * from './diagnose.ts';
+export { poolOf } from './installation/admission.ts';
+export type { Caller } from './installation/callers.ts';
+export type { HeldLease } from './installation/index.ts';
+export type { SessionLog } from './log/session-log.ts';
+export { activeMs, isScripted, isWaiting, presentSession, type SessionRow } from './log/session-row.ts';
+export { migrate } from './migrate.ts';
+export type { Consumer, Errand, ErrandAnswer, SessionRef } from './queue.ts';
+export { DEFAULT_POOL, OPERATOR_TENANT } from './scope.ts';
+export { hashToken } from './secrets.ts';
+export { Store } from './store.ts';
+export { presentTenant, type TenantRow } from './tenant/account.ts';
+export { presentApproval, type ApprovalRow } from './tenant/approvals.ts';
+export type { TenantTx } from './tenant/index.ts';
+export type { UsableProvider } from './tenant/providers.ts';

@@ -1,0 +1,56 @@
+// Which session may have a worker, and when: pools, suspension and tenants' caps are all decided here.
+import type { Quotas } from '#protocol';
+import type { Database } from '../database.ts';
+import type { SessionLog } from '../log/session-log.ts';
+import type { Queues, SessionRef } from '../queue.ts';
+import { DEFAULT_POOL, type Scope } from '../scope.ts';
+
+interface Waiting extends SessionRef {
+  epoch: number;
+  quotas: Quotas;
+}
+
+const SWEEP_BATCH = 500;
+
+export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
+
+/**
+ * The job's id holds the lease's epoch. Wake-ups for one wait therefore merge, while one that arrives as the session's
+ * last job is finishing is a new job and is not dropped.
+ */
+export function wake(queues: Queues, { tenantId, sessionId, epoch, quotas }: Waiting, delayMs = 0): Promise<void> {
+  const jobId = `${sessionId}-${epoch}`;
+  const options = delayMs > 0 ? { jobId: `${jobId}-later`, delay: delayMs + 5 } : { jobId };
+  return queues.add('turns', poolOf(quotas), { tenantId, sessionId }, options);
+}
+
+/** Whether a worker of `pool` may take the session's lease now. */
+export async function admits({ tx, tenantId }: Scope, log: SessionLog, pool: string): Promise<boolean> {
+  const { quotas, suspended } = log.tenant;
+  const { dueAt } = log.session;
+  if (!dueAt || dueAt > log.now || log.leased || suspended || poolOf(quotas) !== pool) return false;
+  if (quotas.max_concurrent_turns === undefined) return true;
+  tx.lock(`turns of ${tenantId}`);
+  const [driven] = await tx.query<{ count: number }>(
+    'SELECT count(*)::int FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL AND lease_until > $2',
+    [tenantId, log.now],
+  );
+  return (driven?.count ?? 0) < quotas.max_concurrent_turns;
+}
+
+const WAITING = `
+  SELECT "tenantId", "sessionId", epoch, quotas FROM (
+    SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.due_at, driven,
+      row_number() OVER (PARTITION BY s.tenant_id ORDER BY driven DESC, s.due_at) AS place
+    FROM sessions s JOIN tenants t ON t.id = s.tenant_id, LATERAL coalesce(s.lease_until > now(), false) AS driven
+    WHERE s.due_at <= now() AND t.suspended_at IS NULL AND coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $1
+      AND ($2::text IS NULL OR s.tenant_id = $2)
+  ) AS due
+  WHERE NOT driven AND place <= coalesce((quotas ->> 'max_concurrent_turns')::int, place)
+  ORDER BY place, due_at LIMIT ${SWEEP_BATCH}`;
+
+/** Queues whatever is due, not being driven and within its tenant's cap, taking the tenants in turn. */
+export async function wakeWaiting(database: Database, queues: Queues, pool: string, tenantId?: string): Promise<void> {
+  const waiting = await database.query<Waiting>(tenantId ? { tenantId } : 'all tenants', WAITING, [pool, tenantId]);
+  for (const session of waiting) await wake(queues, session);
+}

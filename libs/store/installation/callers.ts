@@ -1,0 +1,66 @@
+import type { Actor, Role } from '#protocol';
+import type { Database } from '../database.ts';
+import { hashToken } from '../secrets.ts';
+
+/** What a caller signed in with. A stream keeps it, to learn when that access ends. */
+export type Credential = { type: 'api_key'; id: string } | { type: 'operator' };
+
+export interface Caller {
+  tenantId: string;
+  actor: Actor;
+  role: Role;
+  credential: Credential;
+  suspended: boolean;
+}
+
+interface KeyRow {
+  tenantId: string;
+  id: string;
+  name: string;
+  role: Role;
+  createdBy: Actor;
+  suspended: boolean;
+}
+
+const KEY = `
+  SELECT k.tenant_id AS "tenantId", k.id, k.name, k.role, k.created_by AS "createdBy", t.suspended_at IS NOT NULL AS suspended
+  FROM api_keys k JOIN tenants t ON t.id = k.tenant_id`;
+
+function keyCaller(row: KeyRow | undefined): Caller | null {
+  if (!row) return null;
+  const { tenantId, id, name, role, createdBy, suspended } = row;
+  // A key stays its maker's, also through keys made with it, so that nobody approves their own request by way of a key.
+  const member_id = createdBy.type === 'member' ? createdBy.id : createdBy.member_id;
+  const actor: Actor = { type: 'api_key', id, name, ...(member_id && { member_id }) };
+  return { tenantId, actor, role, credential: { type: 'api_key', id }, suspended };
+}
+
+/** Finds out who is calling. */
+export class Callers {
+  constructor(private readonly database: Database) {}
+
+  async byKey(key: string): Promise<Caller | null> {
+    const [row] = await this.database.query<KeyRow>('all tenants', `${KEY} WHERE k.hash = $1`, [hashToken(key)]);
+    return keyCaller(row);
+  }
+
+  /** Uses the ticket up. */
+  async byTicket(ticket: string): Promise<Caller | null> {
+    const [row] = await this.database.query<{ tenantId: string; credential: Credential }>(
+      'all tenants',
+      'DELETE FROM socket_tickets WHERE hash = $1 AND expires_at > now() RETURNING tenant_id AS "tenantId", credential',
+      [hashToken(ticket)],
+    );
+    return row ? this.current(row) : null;
+  }
+
+  /** The caller as they are now, or null if their access has ended. */
+  async current({ tenantId, credential }: Pick<Caller, 'tenantId' | 'credential'>): Promise<Caller | null> {
+    if (credential.type !== 'api_key') return null;
+    const [row] = await this.database.query<KeyRow>({ tenantId }, `${KEY} WHERE k.tenant_id = $1 AND k.id = $2`, [
+      tenantId,
+      credential.id,
+    ]);
+    return keyCaller(row);
+  }
+}

@@ -1,0 +1,103 @@
+// Every query that looks across tenants lives in this folder.
+import type { Page, PageQuery, Tenant } from '#protocol';
+import type { Database } from '../database.ts';
+import { byId, pageById, toPage } from '../paging.ts';
+import type { Queues, SessionRef } from '../queue.ts';
+import { OPERATOR_TENANT } from '../scope.ts';
+import { presentTenant } from '../tenant/account.ts';
+import { wakeWaiting } from './admission.ts';
+
+export interface Purge extends SessionRef {
+  tenantNumber: number;
+}
+
+export interface HeldLease extends SessionRef {
+  epoch: number;
+}
+
+const BATCH = 200;
+
+export class Installation {
+  constructor(
+    private readonly database: Database,
+    private readonly queues: Queues,
+  ) {}
+
+  private query<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
+    return this.database.query<Row>('all tenants', text, values);
+  }
+
+  async tenants(query: PageQuery): Promise<Page<Tenant>> {
+    const page = pageById({ NOT: { id: OPERATOR_TENANT } }, query);
+    const rows = await this.database.transact('all tenants', async (tx) => tx.orm.tenant.findMany(page));
+    return toPage(rows.map(presentTenant), query, byId);
+  }
+
+  /** Extends the leases that the worker still has, and returns those with the length of their logs. */
+  heartbeat(
+    worker: { id: string; pool: string },
+    held: HeldLease[],
+    leaseMs: number,
+  ): Promise<(HeldLease & { lastSeq: number })[]> {
+    return this.query(
+      `WITH seen AS (INSERT INTO workers (id, pool, seen_at) VALUES ($1, $2, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now())
+       UPDATE sessions s SET lease_until = clock_timestamp() + $3 * interval '1 ms'
+       FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, epoch)
+       WHERE s.tenant_id = held.tenant_id AND s.id = held.id AND s.lease_epoch = held.epoch AND s.lease_owner = $1
+       RETURNING s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, s.last_seq AS "lastSeq"`,
+      [
+        worker.id,
+        worker.pool,
+        leaseMs,
+        held.map((lease) => lease.tenantId),
+        held.map((lease) => lease.sessionId),
+        held.map((lease) => lease.epoch),
+      ],
+    );
+  }
+
+  async retire(workerId: string): Promise<void> {
+    await this.query('DELETE FROM workers WHERE id = $1', [workerId]);
+  }
+
+  async liveWorkers(withinMs: number, pool?: string): Promise<number> {
+    const text =
+      "SELECT count(*)::int FROM workers WHERE seen_at > now() - $1 * interval '1 ms' AND ($2::text IS NULL OR pool = $2)";
+    return (await this.query<{ count: number }>(text, [withinMs, pool]))[0]?.count ?? 0;
+  }
+
+  wakeWaiting(pool: string, tenantId?: string): Promise<void> {
+    return wakeWaiting(this.database, this.queues, pool, tenantId);
+  }
+
+  sessionsWithExpiredApprovals(): Promise<SessionRef[]> {
+    return this.query(
+      `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId" FROM approvals
+       WHERE status = 'pending' AND expires_at <= now() LIMIT ${BATCH}`,
+    );
+  }
+
+  /** Each is put off for a minute, so that other workers leave it alone and a failed one is tried again. */
+  takePurges(pool: string): Promise<Purge[]> {
+    return this.query(
+      `UPDATE purges SET due_at = now() + interval '1 minute' WHERE (tenant_id, session_id) IN (
+         SELECT tenant_id, session_id FROM purges WHERE pool = $1 AND due_at <= now() LIMIT 20 FOR UPDATE SKIP LOCKED)
+       RETURNING tenant_id AS "tenantId", session_id AS "sessionId", tenant_number AS "tenantNumber"`,
+      [pool],
+    );
+  }
+
+  async finishPurge({ tenantId, sessionId }: SessionRef): Promise<void> {
+    await this.query('DELETE FROM purges WHERE tenant_id = $1 AND session_id = $2', [tenantId, sessionId]);
+  }
+
+  /** Deletes rows that nothing can use any more. */
+  async forgetExpired(): Promise<void> {
+    await this.query(
+      `WITH keys AS (DELETE FROM idempotency_keys WHERE expires_at <= now()),
+         tickets AS (DELETE FROM socket_tickets WHERE expires_at <= now()),
+         grants AS (DELETE FROM grants WHERE expires_at <= now())
+       DELETE FROM workers WHERE seen_at < now() - interval '1 day'`,
+    );
+  }
+}

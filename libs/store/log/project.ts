@@ -1,0 +1,59 @@
+import { addSpend, NO_SPEND, type SessionEvent } from '#protocol';
+import { activeMs, type SessionRow } from './session-row.ts';
+
+/** How an event changes its session's row. */
+export function project(row: SessionRow, event: SessionEvent, now: Date): Partial<SessionRow> {
+  // An input shows as running at once, so that a client that polls never takes "not begun" for "done".
+  const woken = { dueAt: now, status: 'running' } as const;
+  switch (event.type) {
+    case 'user.message':
+      return { queuedInputs: row.queuedInputs + 1, ...(row.turnId ? { dueAt: now } : woken) };
+    case 'user.interrupt':
+      return row.turnId ? woken : {};
+    case 'approval.resolved':
+      return woken;
+    case 'session.updated':
+      return {
+        ...(event.title !== undefined && { title: event.title }),
+        ...(event.metadata && { metadata: event.metadata }),
+        ...(event.agent && { agent: event.agent }),
+        ...(event.budget !== undefined && { budget: event.budget }),
+        mode: event.paddock.mode ?? row.mode,
+        unattended: event.paddock.unattended ?? row.unattended,
+        ...((row.turnId !== null || event.budget !== undefined) && { dueAt: now }),
+      };
+    case 'turn.started':
+      return {
+        turnId: event.paddock.turn_id,
+        turnProgress: { steps: 0, ...NO_SPEND },
+        queuedInputs: row.queuedInputs - event.input_ids.length,
+      };
+    case 'turn.steered':
+      return { queuedInputs: row.queuedInputs - event.input_ids.length };
+    case 'span.model_request_end': {
+      const spent = { usage: event.model_usage, cost_usd: event.paddock.cost_usd };
+      const before = row.turnProgress ?? { steps: 0, ...NO_SPEND };
+      const steps = before.steps + Number(event.paddock.purpose === 'step' && !event.is_error);
+      return { spend: addSpend(row.spend, spent), turnProgress: { steps, ...addSpend(before, spent) } };
+    }
+    case 'turn.ended':
+      return { turnProgress: null };
+    case 'agent.thread_context_compacted':
+      return { replayFrom: event.paddock.seq };
+    case 'session.status_running':
+      return { status: 'running', runningSince: row.runningSince ?? now };
+    case 'session.status_rescheduled':
+      return { status: 'rescheduling' };
+    case 'session.status_idle':
+      return {
+        status: 'idle',
+        activeMs: activeMs(row, now),
+        runningSince: null,
+        turnId: event.stop_reason.type === 'requires_action' ? row.turnId : null,
+      };
+    case 'session.status_terminated':
+      return { status: 'terminated', archivedAt: now };
+    default:
+      return {};
+  }
+}

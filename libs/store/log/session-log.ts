@@ -1,0 +1,170 @@
+import { newId, place, type Draft, type LogEntry, type SandboxReport } from '#protocol';
+import { wake } from '../installation/admission.ts';
+import type { Scope } from '../scope.ts';
+import { POLICY_VERSIONS } from '../tenant/policies.ts';
+import { project } from './project.ts';
+import { SESSION_COLUMNS, type SessionRow, type TenantFacts } from './session-row.ts';
+import { writeSideTables } from './side-tables.ts';
+
+const LOCK = `
+  SELECT ${SESSION_COLUMNS}, greatest(clock_timestamp()::timestamptz(3), s.updated_at) AS now, json_build_object(
+    'number', t.number, 'quotas', t.quotas, 'demo', t.demo, 'suspended', t.suspended_at IS NOT NULL,
+    'versions', (SELECT to_json(v) FROM (SELECT ${POLICY_VERSIONS}) AS v)) AS tenant
+  FROM sessions s JOIN tenants t ON t.id = s.tenant_id
+  WHERE s.tenant_id = $1 AND s.id = $2 FOR NO KEY UPDATE OF s`;
+
+const INSERT_EVENTS = `
+  INSERT INTO events (tenant_id, session_id, created_at, seq, id, type, turn_id, processed_at, body, private, size)
+  SELECT $1, $2, $3, seq, id, type, turn_id, processed_at, body::json, private::json, octet_length(body)
+  FROM unnest($4::int[], $5::text[], $6::text[], $7::text[], $8::timestamptz[], $9::text[], $10::text[])
+    AS e (seq, id, type, turn_id, processed_at, body, private)`;
+
+const UPDATE_PROGRESS = `
+  UPDATE sessions SET status = $3, turn_id = $4, turn_progress = $5, last_seq = $6, replay_from = $7, queued_inputs = $8,
+    spend = $9, active_ms = $10, running_since = $11, due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15,
+    sandbox = $16, updated_at = $17, archived_at = $18
+  WHERE tenant_id = $1 AND id = $2`;
+
+const UPDATE_SETTINGS = `
+  UPDATE sessions SET title = $3, metadata = $4, agent = $5, budget = $6, mode = $7, unattended = $8
+  WHERE tenant_id = $1 AND id = $2`;
+
+/**
+ * A session under its row lock, which is the only way to append to its log: numbers have no gaps and commit in order.
+ * What is appended shows in `session` at once, and is written when the transaction commits.
+ */
+export class SessionLog {
+  private readonly appended: LogEntry[] = [];
+  private row: SessionRow;
+
+  private constructor(
+    private readonly scope: Scope,
+    private readonly before: SessionRow,
+    readonly tenant: TenantFacts,
+    /** The database's clock, which is the only one that leases and deadlines are measured by. */
+    readonly now: Date,
+  ) {
+    this.row = before;
+    scope.tx.beforeCommit(() => this.write());
+  }
+
+  static async lock(scope: Scope, sessionId: string): Promise<SessionLog | null> {
+    const [found] = await scope.tx.query<SessionRow & { now: Date; tenant: TenantFacts }>(LOCK, [
+      scope.tenantId,
+      sessionId,
+    ]);
+    if (!found) return null;
+    const { now, tenant, ...row } = found;
+    return new SessionLog(scope, row, tenant, now);
+  }
+
+  get session(): Readonly<SessionRow> {
+    return this.row;
+  }
+
+  get leased(): boolean {
+    return this.row.leaseUntil !== null && this.row.leaseUntil > this.now;
+  }
+
+  append(draft: Draft): LogEntry {
+    const seq = this.row.lastSeq + 1;
+    const turnId = draft.type === 'turn.started' ? newId('turn') : this.row.turnId;
+    const entry = place(draft, { seq, turnId, now: this.now });
+    this.row = { ...this.row, ...project(this.row, entry.event, this.now), lastSeq: seq, updatedAt: this.now };
+    writeSideTables(this.scope, this.row, entry);
+    this.appended.push(entry);
+    return entry;
+  }
+
+  /** The new epoch fences off whoever held the lease before. */
+  takeLease(worker: { id: string; sandbox: SandboxReport }, leaseMs: number): void {
+    const leaseUntil = new Date(this.now.getTime() + leaseMs);
+    this.row = {
+      ...this.row,
+      leaseOwner: worker.id,
+      leaseEpoch: this.row.leaseEpoch + 1,
+      leaseUntil,
+      sandbox: worker.sandbox,
+    };
+  }
+
+  /** The caller must have read every event, or an input could be left with nobody to take it up. */
+  releaseLease(dueAt: Date | null): void {
+    this.row = { ...this.row, leaseOwner: null, leaseUntil: null, dueAt };
+  }
+
+  /** Asks the worker that drives the session, if there is one, to look up from its step. */
+  nudge(): void {
+    const { leaseOwner, id: sessionId } = this.row;
+    if (leaseOwner) this.scope.tx.afterCommit(() => this.scope.bus.publish('worker', leaseOwner, { sessionId }));
+  }
+
+  private write(): void {
+    const { row, scope } = this;
+    if (row === this.before) return;
+    const key = [row.tenantId, row.id];
+    scope.tx.send(UPDATE_PROGRESS, [
+      ...key,
+      row.status,
+      row.turnId,
+      row.turnProgress,
+      row.lastSeq,
+      row.replayFrom,
+      row.queuedInputs,
+      row.spend,
+      row.activeMs,
+      row.runningSince,
+      row.dueAt,
+      row.leaseOwner,
+      row.leaseEpoch,
+      row.leaseUntil,
+      row.sandbox,
+      row.updatedAt,
+      row.archivedAt,
+    ]);
+    if (this.has('session.updated')) {
+      scope.tx.send(UPDATE_SETTINGS, [
+        ...key,
+        row.title,
+        row.metadata,
+        row.agent,
+        row.budget,
+        row.mode,
+        row.unattended,
+      ]);
+    }
+    if (row.dueAt && !this.leased && !this.tenant.suspended) {
+      const waiting = { tenantId: row.tenantId, sessionId: row.id, epoch: row.leaseEpoch, quotas: this.tenant.quotas };
+      const delayMs = row.dueAt.getTime() - this.now.getTime();
+      scope.tx.afterCommit(() => wake(scope.queues, waiting, delayMs));
+    }
+    if (this.has('user.interrupt')) this.nudge();
+    if (this.appended.length > 0) this.writeEvents();
+  }
+
+  private writeEvents(): void {
+    const { tx, bus, tenantId } = this.scope;
+    const events = this.appended.map(({ event }) => event);
+    tx.send(INSERT_EVENTS, [
+      tenantId,
+      this.row.id,
+      this.now,
+      events.map((event) => event.paddock.seq),
+      events.map((event) => event.id),
+      events.map((event) => event.type),
+      events.map((event) => event.paddock.turn_id),
+      events.map((event) => event.processed_at),
+      events.map((event) => JSON.stringify(event)),
+      this.appended.map((entry) => (entry.private === undefined ? null : JSON.stringify(entry.private))),
+    ]);
+    const listed = this.row.status !== this.before.status || events.some(({ type }) => type.startsWith('session.'));
+    const approvalIds = events.flatMap((event) =>
+      event.type === 'approval.requested' || event.type === 'approval.resolved' ? event.approval_id : [],
+    );
+    tx.afterCommit(() => bus.publish('tenant', tenantId, { type: 'session', id: this.row.id, listed, approvalIds }));
+  }
+
+  private has(type: Draft['type']): boolean {
+    return this.appended.some(({ event }) => event.type === type);
+  }
+}

@@ -1,0 +1,51 @@
+import { Refusal, type CreatedQuery, type Order, type Page, type PageQuery } from '#protocol';
+
+/** A place in a list: the rows after `key`, or with `back` those before it. */
+interface Cursor {
+  key: string;
+  back: boolean;
+}
+
+export const writeCursor = (key: string | number, back = false): string =>
+  `page_${Buffer.from(`${back ? '<' : '>'}${key}`).toString('base64url')}`;
+
+const ID = /^[a-z]+_[0-9a-z]{26}$/;
+const NUMBER = /^\d{1,9}$/;
+
+export function readCursor(page: string | undefined, shape = ID): Cursor | undefined {
+  if (!page) return undefined;
+  const text = Buffer.from(page.replace(/^page_/, ''), 'base64url').toString();
+  if (/^[<>]/.test(text) && shape.test(text.slice(1))) return { key: text.slice(1), back: text.startsWith('<') };
+  throw new Refusal(
+    'invalid_cursor',
+    'page: is not a cursor of this list. Use next_page from an earlier reply, or leave it out.',
+  );
+}
+
+export function readNumberCursor(page: string | undefined): number | undefined {
+  const cursor = readCursor(page, NUMBER);
+  return cursor && Number(cursor.key);
+}
+
+/** Prisma's arguments for a page by id. They take one row too many, by which `toPage` knows that more follow. */
+export function pageById<Where extends object>(where: Where, query: PageQuery, order: Order = 'desc') {
+  const key = readCursor(query.page)?.key;
+  const id = order === 'desc' ? { lt: key } : { gt: key };
+  return { where: { ...where, id }, orderBy: { id: order }, take: query.limit + 1 };
+}
+
+export function toPage<Item>(items: Item[], query: PageQuery, keyOf: (item: Item) => string | number): Page<Item> {
+  const data = items.slice(0, query.limit);
+  const last = data.at(-1);
+  return { data, next_page: last !== undefined && items.length > data.length ? writeCursor(keyOf(last)) : null };
+}
+
+export const byId = (item: { id: string }): string => item.id;
+
+export function createdWithin(query: CreatedQuery) {
+  const time = (bound: 'gt' | 'gte' | 'lt' | 'lte') => {
+    const given = query[`created_at[${bound}]`];
+    return given === undefined ? undefined : new Date(given);
+  };
+  return { gt: time('gt'), gte: time('gte'), lt: time('lt'), lte: time('lte') };
+}

@@ -1,0 +1,133 @@
+import { createPostgresBackend, Queue, Worker, type JobsOptions, type Processor } from 'bullmq';
+import type { WorkspaceFolder } from '#protocol';
+import type { Logger } from '#settings';
+import { reconnectDelay } from './bus/redis.ts';
+
+export interface SessionRef {
+  tenantId: string;
+  sessionId: string;
+}
+
+/** A read of a workspace, which only a worker may touch. The answer goes to `asker` over the bus. */
+export interface Errand extends SessionRef {
+  errandId: string;
+  asker: string;
+  tenantNumber: number;
+  path: string;
+  offset: number;
+  length: number;
+}
+
+export type ErrandAnswer =
+  | ({ kind: 'folder' } & Pick<WorkspaceFolder, 'entries' | 'truncated'>)
+  | { kind: 'file'; size: number; modified_at: string; base64: string }
+  | { kind: 'missing' }
+  | { kind: 'refused' | 'failed'; reason: string };
+
+interface Jobs {
+  turns: SessionRef;
+  errands: Errand;
+}
+
+export interface Consumer {
+  /** Stops taking jobs, and waits for those in hand unless forced. */
+  close(force?: boolean): Promise<void>;
+}
+
+interface Producer {
+  add(name: string, data: unknown, options: JobsOptions): Promise<unknown>;
+  getWaitingCount(): Promise<number>;
+  close(): Promise<void>;
+}
+
+/** How long to wait for a queue that may be away. */
+const PATIENCE_MS = 2000;
+
+/** BullMQ, on Redis or on Postgres. Jobs only name work that Postgres already records, so none is kept or retried. */
+export class Queues {
+  private readonly producers = new Map<string, Producer>();
+  private lastComplaint = 0;
+
+  constructor(
+    private readonly urls: { database: string; redis: string | undefined },
+    private readonly logger: Logger,
+  ) {}
+
+  private get postgres() {
+    return { connectionString: this.urls.database, application_name: 'paddock-queue', migrate: true, max: 2 };
+  }
+
+  private readonly complain = (err: unknown): void => {
+    if (Date.now() - this.lastComplaint < 10_000) return;
+    this.lastComplaint = Date.now();
+    this.logger.warn({ err }, 'The queue is unreachable; work waits in Postgres until it is back');
+  };
+
+  private producer(name: string): Producer {
+    const known = this.producers.get(name);
+    if (known) return known;
+    const { redis: url } = this.urls;
+    const queue = url
+      ? new Queue(name, { connection: { url, retryStrategy: reconnectDelay, maxRetriesPerRequest: 0 } })
+      : new Queue(name, { connection: this.postgres }, createPostgresBackend);
+    queue.on('error', this.complain);
+    // A queue whose first connection failed stays failed, so the next job gets a new one.
+    queue.waitUntilReady().catch(() => {
+      this.producers.delete(name);
+      return queue.close().catch(() => undefined);
+    });
+    this.producers.set(name, queue);
+    return queue;
+  }
+
+  /** A job whose `jobId` is already waiting or active is dropped. */
+  async add<Kind extends keyof Jobs>(
+    kind: Kind,
+    pool: string,
+    job: Jobs[Kind],
+    options: Pick<JobsOptions, 'jobId' | 'delay'> = {},
+  ): Promise<void> {
+    const adding = this.producer(`${kind}-${pool}`).add(kind, job, {
+      ...options,
+      removeOnComplete: true,
+      removeOnFail: true,
+    });
+    await impatiently(adding);
+  }
+
+  async consume<Kind extends keyof Jobs>(
+    kind: Kind,
+    pool: string,
+    concurrency: number,
+    handle: (job: Jobs[Kind]) => Promise<void>,
+  ): Promise<Consumer> {
+    const process: Processor<Jobs[Kind], void> = (job) => handle(job.data);
+    const options = { concurrency, lockDuration: 10_000, stalledInterval: 5000, runRetryDelay: 500, drainDelay: 1 };
+    const { redis: url } = this.urls;
+    const worker = url
+      ? new Worker(`${kind}-${pool}`, process, { ...options, connection: { url, retryStrategy: reconnectDelay } })
+      : new Worker(`${kind}-${pool}`, process, { ...options, connection: this.postgres }, createPostgresBackend);
+    worker.on('error', this.complain);
+    worker.on('failed', (_job, err) => this.logger.error({ err }, `A job of the ${kind} queue failed`));
+    await worker.waitUntilReady();
+    return worker;
+  }
+
+  reachable(pool: string): Promise<boolean> {
+    return impatiently(this.producer(`turns-${pool}`).getWaitingCount()).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.producers.values()].map((queue) => impatiently(queue.close())));
+  }
+}
+
+function impatiently<T>(work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(`The queue did not answer within ${PATIENCE_MS} ms`)), PATIENCE_MS);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}

@@ -1,0 +1,52 @@
+import { required, type Logger, type Settings } from '#settings';
+import { Bus } from './bus/bus.ts';
+import { PostgresTransport } from './bus/postgres.ts';
+import { RedisTransport } from './bus/redis.ts';
+import { Database } from './database.ts';
+import { Callers } from './installation/callers.ts';
+import { Installation } from './installation/index.ts';
+import { migrate } from './migrate.ts';
+import { Queues } from './queue.ts';
+import { Sealer } from './secrets.ts';
+import { tenantTx, type TenantTx } from './tenant/index.ts';
+
+/** Postgres, the queue and the bus. No connection or raw client leaves it. */
+export class Store {
+  readonly callers: Callers;
+  readonly installation: Installation;
+
+  private constructor(
+    private readonly database: Database,
+    private readonly sealer: Sealer,
+    readonly bus: Bus,
+    readonly queues: Queues,
+  ) {
+    this.callers = new Callers(database);
+    this.installation = new Installation(database, queues);
+  }
+
+  /** Applies pending migrations first. */
+  static async open(settings: Settings, logger: Logger): Promise<Store> {
+    const url = required(settings, 'DATABASE_URL');
+    const sealer = new Sealer(required(settings, 'PADDOCK_SECRET_KEY'));
+    const { REDIS_URL: redis } = settings;
+    for (const migration of await migrate(url)) logger.info({ migration }, 'Applied a migration');
+    const database = await Database.open(url, settings.PADDOCK_LEASE_SECONDS * 1000, logger);
+    const bus = new Bus(
+      (receiver) => (redis ? new RedisTransport(redis, receiver) : new PostgresTransport(url, receiver)),
+      logger,
+    );
+    return new Store(database, sealer, bus, new Queues({ database: url, redis }, logger));
+  }
+
+  /** One transaction that can see only this tenant's rows. Never wait in it for a model, a command or a client. */
+  tenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    const { bus, queues, sealer } = this;
+    return this.database.transact({ tenantId }, (tx) => work(tenantTx({ tenantId, tx, bus, queues, sealer })));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.queues.close(), this.bus.close()]);
+    await this.database.close();
+  }
+}

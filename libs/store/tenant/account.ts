@@ -1,0 +1,58 @@
+import { found, type Quotas, type Tenant } from '#protocol';
+import { poolOf } from '../installation/admission.ts';
+import type { Tenant as Columns } from '../generated/client.ts';
+import { stored } from '../orm.ts';
+import { announceAccessChange, Scoped } from '../scope.ts';
+
+export type TenantRow = Omit<Columns, 'quotas'> & { quotas: Quotas };
+
+const tenantRow = (columns: Columns): TenantRow => ({ ...columns, quotas: stored(columns.quotas) });
+
+export function presentTenant({ id, name, quotas, suspendedAt, createdAt }: Columns): Tenant {
+  return {
+    id,
+    name,
+    quotas: stored(quotas),
+    suspended_at: suspendedAt?.toISOString() ?? null,
+    created_at: createdAt.toISOString(),
+  };
+}
+
+/** The tenant's own row. */
+export class Account extends Scoped {
+  async create(fields: Pick<TenantRow, 'name' | 'quotas' | 'demo'>): Promise<TenantRow> {
+    return tenantRow(await this.orm.tenant.create({ data: { id: this.tenantId, ...fields } }));
+  }
+
+  async get(): Promise<TenantRow> {
+    return tenantRow(
+      found(await this.orm.tenant.findUnique({ where: { id: this.tenantId } }), 'tenant', this.tenantId),
+    );
+  }
+
+  lock(): Promise<TenantRow> {
+    this.scope.tx.send('SELECT FROM tenants WHERE id = $1 FOR NO KEY UPDATE', [this.tenantId]);
+    return this.get();
+  }
+
+  async update(data: Partial<Omit<TenantRow, 'id' | 'number' | 'createdAt'>>): Promise<TenantRow> {
+    if (data.suspendedAt) announceAccessChange(this.scope);
+    return tenantRow(await this.orm.tenant.update({ where: { id: this.tenantId }, data }));
+  }
+
+  /** Everything that the tenant stored goes with it. Workers remove its folders once its leases would have ended. */
+  async delete(): Promise<TenantRow> {
+    const { tx } = this.scope;
+    // This lock keeps a new session from appearing between the two statements.
+    tx.send('SELECT FROM tenants WHERE id = $1 FOR UPDATE', [this.tenantId]);
+    const tenant = await this.get();
+    tx.send(
+      `INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at)
+       SELECT tenant_id, id, $2, $3, coalesce(lease_until, now()) FROM sessions WHERE tenant_id = $1`,
+      [tenant.id, tenant.number, poolOf(tenant.quotas)],
+    );
+    tx.send('DELETE FROM tenants WHERE id = $1', [tenant.id]);
+    announceAccessChange(this.scope);
+    return tenant;
+  }
+}

@@ -1,0 +1,102 @@
+import {
+  EXTENSION_TYPES,
+  type EventOf,
+  type EventQuery,
+  type EventType,
+  type LogEntry,
+  type Page,
+  type SessionEvent,
+} from '#protocol';
+import { createdWithin, readNumberCursor, writeCursor } from '../paging.ts';
+import { Scoped } from '../scope.ts';
+
+const LIST_BYTES = 8 * 1024 * 1024;
+const FOLLOW_BYTES = 512 * 1024;
+const FOLLOW_EVENTS = 500;
+
+interface EventRow {
+  /** Null for a row past the page's size. */
+  body: SessionEvent | null;
+  turn_id: string | null;
+  processed_at: Date | null;
+}
+
+/** A page holds its first event however large, and ends before the one that would take it past its size. */
+const pageOfEvents = (filter: string, order: 'ASC' | 'DESC', bytes: number): string => `
+  SELECT CASE WHEN row_number() OVER page = 1 OR sum(size) OVER page <= ${bytes} THEN body END AS body, turn_id, processed_at
+  FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq ${order === 'ASC' ? '>' : '<'} $3 ${filter}
+  WINDOW page AS (ORDER BY seq ${order} ROWS UNBOUNDED PRECEDING) ORDER BY seq ${order} LIMIT $4`;
+
+const TIME = 'coalesce(processed_at, created_at)';
+const FILTER = `AND ($5::text[] IS NULL OR type = ANY($5)) AND type <> ALL($6)
+  AND ${TIME} > $7 AND ${TIME} >= $8 AND ${TIME} < $9 AND ${TIME} <= $10`;
+
+const LIST = { asc: pageOfEvents(FILTER, 'ASC', LIST_BYTES), desc: pageOfEvents(FILTER, 'DESC', LIST_BYTES) };
+const FOLLOW = pageOfEvents('', 'ASC', FOLLOW_BYTES);
+
+function present(rows: EventRow[]): SessionEvent[] {
+  return rows.flatMap(({ body, turn_id, processed_at }) => {
+    if (body?.type !== 'user.message') return body ?? [];
+    return { ...body, processed_at: processed_at?.toISOString() ?? null, paddock: { ...body.paddock, turn_id } };
+  });
+}
+
+/** Reading a session's log. */
+export class Events extends Scoped {
+  async list(sessionId: string, query: EventQuery): Promise<Page<SessionEvent>> {
+    const from = readNumberCursor(query.page) ?? (query.order === 'asc' ? 0 : 2 ** 31 - 1);
+    const { gt = '-infinity', gte = '-infinity', lt = 'infinity', lte = 'infinity' } = createdWithin(query);
+    // Naming one of our own types is as good as asking for them.
+    const hidden = query.extensions || query.types ? [] : EXTENSION_TYPES;
+    const values = [this.tenantId, sessionId, from, query.limit + 1, query.types, hidden, gt, gte, lt, lte];
+    const rows = await this.scope.tx.query<EventRow>(LIST[query.order], values);
+    const data = present(rows.slice(0, query.limit));
+    const last = data.at(-1);
+    return { data, next_page: last && rows.length > data.length ? writeCursor(last.paddock.seq) : null };
+  }
+
+  /** The next events after `seq`, within a bound, or null if there is no such session. This ends the transaction. */
+  async after(sessionId: string, seq: number): Promise<{ events: SessionEvent[]; lastSeq: number } | null> {
+    const { tx } = this.scope;
+    const [rows, [session]] = await Promise.all([
+      tx.query<EventRow>(FOLLOW, [this.tenantId, sessionId, seq, FOLLOW_EVENTS]),
+      tx.lastQuery<{ last_seq: number }>('SELECT last_seq FROM sessions WHERE tenant_id = $1 AND id = $2', [
+        this.tenantId,
+        sessionId,
+      ]),
+    ]);
+    return session ? { events: present(rows), lastSeq: session.last_seq } : null;
+  }
+
+  /** For the agent loop: all after `seq` with the private parts, or all from the last compaction if that is later. */
+  replay(sessionId: string, seq: number): Promise<LogEntry[]> {
+    return this.scope.tx.query<LogEntry>(
+      `SELECT body AS event, private FROM events WHERE tenant_id = $1 AND session_id = $2
+         AND seq > greatest($3, (SELECT replay_from - 1 FROM sessions WHERE tenant_id = $1 AND id = $2)) ORDER BY seq`,
+      [this.tenantId, sessionId, seq],
+    );
+  }
+
+  async lastOfTurn<Type extends EventType>(
+    sessionId: string,
+    turnId: string,
+    type: Type,
+  ): Promise<EventOf<Type> | undefined> {
+    const [row] = await this.scope.tx.query<{ body: EventOf<Type> }>(
+      'SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = $4 ORDER BY seq DESC LIMIT 1',
+      [this.tenantId, sessionId, turnId, type],
+    );
+    return row?.body;
+  }
+
+  /** The calls of a turn that the gate or a person stopped, each with its result. */
+  refusedCalls(sessionId: string, turnId: string, limit: number) {
+    return this.scope.tx.query<{ call: EventOf<'agent.tool_use'>; result: EventOf<'agent.tool_result'> }>(
+      `SELECT c.body AS call, r.body AS result FROM events r
+       JOIN events c ON c.tenant_id = $1 AND c.session_id = $2 AND c.type = 'agent.tool_use' AND c.id = r.body ->> 'tool_use_id'
+       WHERE r.tenant_id = $1 AND r.session_id = $2 AND r.turn_id = $3 AND r.type = 'agent.tool_result'
+         AND r.body -> 'paddock' ->> 'outcome' IN ('denied', 'expired', 'inbox_full') ORDER BY r.seq LIMIT $4`,
+      [this.tenantId, sessionId, turnId, limit],
+    );
+  }
+}

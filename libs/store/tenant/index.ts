@@ -1,0 +1,55 @@
+import { notFound } from '#protocol';
+import { OPERATOR_TENANT, type Scope } from '../scope.ts';
+import { Account } from './account.ts';
+import { Agents } from './agents.ts';
+import { Approvals } from './approvals.ts';
+import { Audit } from './audit.ts';
+import { Environments } from './environments.ts';
+import { Events } from './events.ts';
+import { Grants } from './grants.ts';
+import { Idempotency } from './idempotency.ts';
+import { Keys } from './keys.ts';
+import { PolicyHistory } from './policies.ts';
+import { Providers } from './providers.ts';
+import { Sessions } from './sessions.ts';
+import { Usage } from './usage.ts';
+
+function tables(scope: Scope) {
+  return {
+    tenantId: scope.tenantId,
+    account: new Account(scope),
+    agents: new Agents(scope),
+    approvals: new Approvals(scope),
+    audit: new Audit(scope),
+    environments: new Environments(scope),
+    events: new Events(scope),
+    grants: new Grants(scope),
+    idempotency: new Idempotency(scope),
+    keys: new Keys(scope),
+    policies: new PolicyHistory(scope),
+    providers: new Providers(scope),
+    sessions: new Sessions(scope),
+    usage: new Usage(scope),
+  };
+}
+
+/** One tenant's data within one transaction. */
+export type TenantTx = ReturnType<typeof tables> & {
+  /** For the operator only: part of the same transaction, done as a tenant. */
+  asTenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T>;
+};
+
+export function tenantTx(scope: Scope): TenantTx {
+  const become = (tenantId: string): void => scope.tx.send("SELECT set_config('paddock.tenant', $1, true)", [tenantId]);
+  return {
+    ...tables(scope),
+    async asTenant(tenantId, work) {
+      if (scope.tenantId !== OPERATOR_TENANT) throw new Error('Only the operator can act as a tenant');
+      if (tenantId === OPERATOR_TENANT) throw notFound('tenant', tenantId);
+      become(tenantId);
+      const result = await work(tenantTx({ ...scope, tenantId }));
+      become(OPERATOR_TENANT);
+      return result;
+    },
+  };
+}

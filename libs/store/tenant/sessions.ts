@@ -1,0 +1,149 @@
+import {
+  found,
+  newId,
+  NO_SPEND,
+  type Page,
+  type PageQuery,
+  type Session,
+  type SessionQuery,
+  type Turn,
+} from '#protocol';
+import { admits, poolOf } from '../installation/admission.ts';
+import type { Turn as TurnColumns } from '../generated/client.ts';
+import { SessionLog } from '../log/session-log.ts';
+import { presentSession, SESSION_COLUMNS, sessionRow, type SessionRow, type TurnProgress } from '../log/session-row.ts';
+import { stored } from '../orm.ts';
+import { byId, createdWithin, pageById, readCursor, toPage, writeCursor } from '../paging.ts';
+import { Scoped } from '../scope.ts';
+
+export type NewSession = Pick<
+  SessionRow,
+  'agent' | 'environmentId' | 'title' | 'metadata' | 'mode' | 'unattended' | 'budget' | 'isRun'
+>;
+
+export class Sessions extends Scoped {
+  async create(session: NewSession): Promise<SessionLog> {
+    const id = newId('sesn');
+    const { agent, environmentId, title, metadata, mode, unattended, budget, isRun } = session;
+    this.scope.tx.send(
+      `INSERT INTO sessions (tenant_id, id, agent_id, agent_version, agent, environment_id, title, metadata, mode, unattended, budget, is_run, spend)
+       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+      [
+        this.tenantId,
+        id,
+        agent.id,
+        agent.version,
+        agent,
+        environmentId,
+        title,
+        metadata,
+        mode,
+        unattended,
+        budget,
+        isRun,
+        NO_SPEND,
+      ],
+    );
+    this.announce(id);
+    return found(await this.lock(id), 'session', id);
+  }
+
+  /** Lock a session at most once in a transaction. */
+  lock(id: string): Promise<SessionLog | null> {
+    return SessionLog.lock(this.scope, id);
+  }
+
+  admits(log: SessionLog, pool: string): Promise<boolean> {
+    return admits(this.scope, log, pool);
+  }
+
+  async get(id: string): Promise<SessionRow | undefined> {
+    return (await this.getMany([id]))[0];
+  }
+
+  getMany(ids: string[]): Promise<SessionRow[]> {
+    return this.scope.tx.query<SessionRow>(
+      `SELECT ${SESSION_COLUMNS} FROM sessions s WHERE s.tenant_id = $1 AND s.id = ANY($2) ORDER BY s.id DESC`,
+      [this.tenantId, ids],
+    );
+  }
+
+  /** The newest sessions that are not archived, each with a number that grows when it changes. */
+  recent(limit: number): Promise<{ id: string; revision: number }[]> {
+    return this.scope.tx.query(
+      'SELECT id, last_seq AS revision FROM sessions WHERE tenant_id = $1 AND archived_at IS NULL ORDER BY id DESC LIMIT $2',
+      [this.tenantId, limit],
+    );
+  }
+
+  async list(query: SessionQuery): Promise<Page<Session> & { prev_page: string | null }> {
+    const cursor = readCursor(query.page);
+    const back = cursor?.back ?? false;
+    const where = {
+      tenantId: this.tenantId,
+      agentId: query.agent_id,
+      agentVersion: query.agent_id === undefined ? undefined : query.agent_version,
+      status: query.statuses && { in: query.statuses },
+      archivedAt: query.include_archived || query.statuses?.includes('terminated') ? undefined : null,
+      createdAt: createdWithin(query),
+    };
+    const rows = await this.orm.session.findMany(
+      pageById(where, query, (query.order === 'asc') === back ? 'desc' : 'asc'),
+    );
+    const data = rows.slice(0, query.limit).map((row) => presentSession(sessionRow(row)));
+    if (back) data.reverse();
+    const more = rows.length > data.length;
+    const [first, last] = [data[0], data.at(-1)];
+    return {
+      data,
+      next_page: last && (back || more) ? writeCursor(last.id) : null,
+      prev_page: first && (back ? more : cursor) ? writeCursor(first.id, true) : null,
+    };
+  }
+
+  /** Its folders go once no command of the session can still be running, which is when its lease would have ended. */
+  delete(log: SessionLog): void {
+    const { id, leaseUntil } = log.session;
+    const { tx } = this.scope;
+    tx.send('INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at) VALUES ($1, $2, $3, $4, $5)', [
+      this.tenantId,
+      id,
+      log.tenant.number,
+      poolOf(log.tenant.quotas),
+      leaseUntil ?? log.now,
+    ]);
+    tx.beforeCommit(() => tx.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]));
+    log.nudge();
+    this.announce(id);
+  }
+
+  async turns(session: SessionRow, query: PageQuery): Promise<Page<Turn>> {
+    const rows = await this.orm.turn.findMany(
+      pageById({ tenantId: this.tenantId, sessionId: session.id }, query, 'asc'),
+    );
+    return toPage(
+      rows.map((row) => presentTurn(row, session)),
+      query,
+      byId,
+    );
+  }
+
+  private announce(id: string): void {
+    const { tx, bus, tenantId } = this.scope;
+    tx.afterCommit(() => bus.publish('tenant', tenantId, { type: 'session', id, listed: true, approvalIds: [] }));
+  }
+}
+
+function presentTurn(row: TurnColumns, session: SessionRow): Turn {
+  const running = session.turnId === row.id ? session.turnProgress : null;
+  return {
+    id: row.id,
+    session_id: row.sessionId,
+    outcome: stored(row.outcome),
+    message: row.message,
+    mode: stored(row.mode),
+    ...(stored<TurnProgress | null>(row.progress) ?? running ?? { steps: 0, ...NO_SPEND }),
+    started_at: row.startedAt.toISOString(),
+    ended_at: row.endedAt?.toISOString() ?? null,
+  };
+}
