@@ -46,7 +46,7 @@ END
 sudo apparmor_parser -r /etc/apparmor.d/paddock-bwrap`;
 
 function causeAndRemedy(message: string, host: Pick<Host, 'bwrap' | 'barrier'>, machine: Machine): [string, string] {
-  const noNamespace = /creat\w+ new namespace/i.test(message);
+  const noNamespace = /creat\w+ (a )?new namespace/i.test(message);
   if (machine.lacksTenantUids) {
     return ['This user namespace has no uids for root to give to tenants.', 'Run the worker as an ordinary user.'];
   }

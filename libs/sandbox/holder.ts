@@ -1,4 +1,5 @@
 import { closeSync, openSync, readFileSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { SessionFolders } from './folders.ts';
 import type { Host } from './host.ts';
 import { ProcessGroup } from './process-group.ts';
@@ -7,7 +8,7 @@ import type { Command, Outcome } from './sandbox.ts';
 import type { Watchdog } from './watchdog.ts';
 
 const START_MS = 30_000;
-/** How long a killed command may keep its output open before its whole sandbox is killed. */
+/** How long a killed command may take to end before its whole sandbox is killed. */
 const DYING_MS = 5000;
 /** Past this much output a command is read with pauses, so that a flood does not occupy the worker. */
 const FULL_SPEED_BYTES = 32 * 1024 * 1024;
@@ -73,11 +74,11 @@ export class Holder {
     if (!watchdog.alive) throw new Error("The sandboxes' watchdog has ended");
     const { argv, uid } = holderLaunch(host, folders);
     const group = await ProcessGroup.start(argv, { cwd: '/', uid, stdio: [watchdog.lifeline, 'pipe', 'pipe', 'pipe'] });
-    const timer = setTimeout(() => void group.kill(), START_MS);
+    const timer = setTimeout(() => group.kill(), START_MS);
     try {
       return new Holder(host, folders, watchdog, group, await readiness(group));
     } catch (error) {
-      await group.kill();
+      group.kill();
       throw error;
     } finally {
       clearTimeout(timer);
@@ -105,14 +106,15 @@ export class Holder {
 
   async release(): Promise<void> {
     this.#ended = true;
-    await this.#group.kill();
+    this.#group.kill();
     await this.#group.closed;
   }
 
   async #supervise(group: ProcessGroup, { timeoutMs, signal }: Command): Promise<Outcome> {
-    let stopping: { cause: 'timeout' | 'aborted'; emptied: Promise<void>; lastResort: NodeJS.Timeout } | undefined;
+    let stopping: { cause: 'timeout' | 'aborted'; lastResort: NodeJS.Timeout } | undefined;
     const stop = (cause: 'timeout' | 'aborted'): void => {
-      stopping ??= { cause, emptied: group.kill(), lastResort: setTimeout(() => void this.release(), DYING_MS) };
+      stopping ??= { cause, lastResort: setTimeout(() => void this.release(), DYING_MS) };
+      group.kill();
     };
     const abort = (): void => stop('aborted');
     const timer = setTimeout(() => stop('timeout'), timeoutMs);
@@ -121,9 +123,11 @@ export class Holder {
 
     const { signalled } = await group.closed;
     clearTimeout(timer);
-    clearTimeout(stopping?.lastResort);
     signal?.removeEventListener('abort', abort);
-    await stopping?.emptied;
+    if (stopping) {
+      while (this.alive && (await group.hasLivingMember())) await delay(5);
+      clearTimeout(stopping.lastResort);
+    }
 
     const code = group.status('exit-code');
     if (code !== undefined) return { kind: 'exited', code };

@@ -1,13 +1,13 @@
-import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { readdir, readFile } from 'node:fs/promises';
 import { Duplex } from 'node:stream';
-import { setTimeout as delay } from 'node:timers/promises';
 import { head } from '#protocol';
 import { hasCode } from './folders.ts';
+import { coverInherited, type Stdio } from './inherited.ts';
 import { STATUS_FD } from './recipe.ts';
 
 const MAX_REPORT_CHARS = 2000;
-const EMPTYING_POLLS = 200;
 
 /**
  * A bubblewrap and the init of its pid namespace, in a process group of their own, where a terminal's Ctrl-C does not
@@ -33,9 +33,9 @@ export class ProcessGroup {
 
   static async start(
     [program = '', ...args]: string[],
-    options: Pick<SpawnOptions, 'cwd' | 'uid' | 'stdio'>,
+    { cwd, uid, stdio }: { cwd: string; uid: number | undefined; stdio: Stdio },
   ): Promise<ProcessGroup> {
-    const leader = spawn(program, args, { ...options, gid: options.uid, env: {}, detached: true });
+    const leader = spawn(program, args, { cwd, uid, gid: uid, stdio: coverInherited(stdio), env: {}, detached: true });
     if (leader.pid === undefined) await once(leader, 'spawn');
     return new ProcessGroup(leader);
   }
@@ -61,22 +61,25 @@ export class ProcessGroup {
     return value === undefined ? undefined : Number(value);
   }
 
-  /**
-   * Kills the group and waits until it is empty. An init is the last of its namespace to go, so all that the sandbox ran
-   * has then ended. The wait is bounded, because a machine whose own init does not reap keeps the dead in the group.
-   */
-  async kill(): Promise<void> {
+  kill(): void {
     // Once the leader has been reaped, its number may be another's. By then --die-with-parent has taken over.
-    if (this.#leader.exitCode === null && this.#leader.signalCode === null) this.#signal('SIGKILL');
-    for (let polls = 0; polls < EMPTYING_POLLS && this.#signal(0); polls++) await delay(5);
+    const { pid, exitCode, signalCode } = this.#leader;
+    if (pid === undefined || exitCode !== null || signalCode !== null) return;
+    try {
+      process.kill(-pid, 'SIGKILL');
+    } catch (error) {
+      if (!hasCode(error, 'ESRCH')) throw error;
+    }
   }
 
-  #signal(signal: 'SIGKILL' | 0): boolean {
-    try {
-      return this.pid !== undefined && process.kill(-this.pid, signal);
-    } catch (error) {
-      if (hasCode(error, 'ESRCH', 'EPERM')) return false;
-      throw error;
+  /** An init is the last of its namespace to go, so all that the sandbox ran has ended when none of the group is alive. */
+  async hasLivingMember(): Promise<boolean> {
+    for (const name of await readdir('/proc')) {
+      if (!/^\d+$/.test(name)) continue;
+      const stat = await readFile(`/proc/${name}/stat`, 'latin1').catch(() => '');
+      const [state, , group] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+      if (Number(group) === this.pid && state !== 'Z') return true;
     }
+    return false;
   }
 }

@@ -30,8 +30,8 @@ export class Watchdog {
   #alive = true;
 
   constructor(deadline: number) {
-    // Detached, because Ctrl-Z stops the worker's whole process group.
-    this.#process = spawn(process.execPath, ['--eval', PROGRAM], {
+    // Detached, because Ctrl-Z stops the worker's whole process group. The path is this very Node, even after an upgrade.
+    this.#process = spawn('/proc/self/exe', ['--eval', PROGRAM], {
       cwd: '/',
       env: {},
       detached: true,

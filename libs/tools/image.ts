@@ -1,3 +1,5 @@
+import { crc32 } from 'node:zlib';
+
 export interface Image {
   mediaType: string;
   /** Width and height. Undefined if the file is cut short or damaged. */
@@ -6,8 +8,14 @@ export interface Image {
 
 type Measure = (bytes: Buffer) => Image['sides'];
 
-const png: Measure = (bytes) =>
-  bytes.includes('IEND', 33) ? [bytes.readUInt32BE(16), bytes.readUInt32BE(20)] : undefined;
+const png: Measure = (bytes) => {
+  for (let at = 8; ;) {
+    const end = at + 8 + bytes.readUInt32BE(at);
+    if (bytes.readUInt32BE(end) !== crc32(bytes.subarray(at + 4, end))) return undefined;
+    if (bytes.toString('latin1', at + 4, at + 8) === 'IEND') return [bytes.readUInt32BE(16), bytes.readUInt32BE(20)];
+    at = end + 4;
+  }
+};
 
 const gif: Measure = (bytes) =>
   bytes.includes('003b', -16, 'hex') ? [bytes.readUInt16LE(6), bytes.readUInt16LE(8)] : undefined;

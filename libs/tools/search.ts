@@ -15,7 +15,7 @@ export async function search(
 ): Promise<ToolResult> {
   const room = context.limits.resultChars - NOTES_CHARS;
   const { outcome, stdout, stderr } = await runScript(context, { ...script, maxBytes: room * MAX_BYTES_A_CHARACTER });
-  const found = stdout.toString().trimEnd();
+  const found = stdout.toString().replaceAll('\r\n', '\n').replace(/\n$/, '');
   if (outcome.kind === 'overflowed' || found.length > room) {
     const fitting = head(found, room);
     const lines = fitting.includes('\n') ? fitting.slice(0, fitting.lastIndexOf('\n')) : fitting;

@@ -19,7 +19,7 @@ const REPORT_STATE = `__paddock_report() {
   __paddock_reported=1
   builtin printf 'cwd='; builtin pwd -P; builtin printf '\\0'
   for __paddock_name in ${ALL_NAMES}; do
-    [[ \${!__paddock_name@a} == *x* ]] &&
+    [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]] &&
       builtin printf 'variable=%s=%s\\0' "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
   done
   builtin printf 'complete=\\0'

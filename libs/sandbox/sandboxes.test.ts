@@ -1,0 +1,302 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { randomInt, randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as delay } from 'node:timers/promises';
+import { bashScript, collect, monotonicNow, readWorkspace, Sandboxes } from './index.ts';
+
+const NOBODY = 65_534;
+const isRoot = process.getuid() === 0;
+const scratch = fs.mkdtempSync(join(tmpdir(), 'paddock-sandbox-'));
+fs.chmodSync(scratch, 0o755);
+const opened = [];
+
+async function open(options = {}) {
+  const dataDirectory = options.dataDirectory ?? join(scratch, randomUUID());
+  const sandboxes = await Sandboxes.open({ dataDirectory, idleMs: 60_000, ...options });
+  opened.push(sandboxes);
+  return { sandboxes, dataDirectory };
+}
+const owner = (tenantNumber = 1) => ({ tenantId: `t${tenantNumber}`, sessionId: randomUUID(), tenantNumber });
+const folderOf = (data, { tenantId, sessionId }) => join(data, 'sandboxes', tenantId, sessionId);
+
+async function sh(sandbox, script, options = {}) {
+  const ran = await collect(sandbox, { argv: bashScript(script), readOnly: false, timeoutMs: 30_000, ...options }, 1e6);
+  return { ...ran, text: ran.stdout.toString() + ran.stderr };
+}
+
+/** The host's living processes whose command line has `text` in it. */
+const processesWith = (text) =>
+  fs.readdirSync('/proc').filter((pid) => {
+    try {
+      return fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(text);
+    } catch {
+      return false;
+    }
+  });
+async function until(condition) {
+  while (!condition()) await delay(10);
+}
+const longSleep = () => `600.${randomInt(1e9)}`;
+
+function startSleeping(sandbox, seconds, options = {}) {
+  let outcome;
+  const argv = bashScript(`setsid sleep ${seconds} >&- 2>&- & echo started; sleep ${seconds} | cat`);
+  return new Promise((resolve) => {
+    const onOutput = () => resolve({ outcome });
+    outcome = sandbox.run({ argv, readOnly: false, timeoutMs: 60_000, onOutput, ...options });
+  });
+}
+
+let sandboxes, dataDirectory;
+beforeAll(async () => ({ sandboxes, dataDirectory } = await open()));
+afterAll(async () => {
+  await Promise.all(opened.map((each) => each.close()));
+  execFileSync('sh', ['-c', 'chmod -R u+rwx "$0"; rm -rf "$0"', scratch]);
+});
+
+describe('a command', () => {
+  test('gets its input, variables and directory, and its exit code comes back', async () => {
+    const options = { stdin: 'in ', env: { WORD: 'a b\n' }, cwd: '/tmp' };
+    const ran = await sh(sandboxes.get(owner()), 'cat; echo "$WORD$PWD"; exit 7', options);
+    expect(ran).toMatchObject({ text: 'in a b\n/tmp\n', outcome: { kind: 'exited', code: 7 } });
+  });
+
+  test('cannot be given a variable that would become an option of bubblewrap', async () => {
+    await expect(sh(sandboxes.get(owner()), ':', { env: { A: 'x\0--version' } })).rejects.toThrow('NUL');
+  });
+
+  test('sees no other session, host file, host process or worker variable', async () => {
+    await sh(sandboxes.get(owner()), 'touch /workspace/theirs ~/theirs /tmp/theirs');
+    const mine = sandboxes.get(owner());
+    expect((await sh(mine, `find /workspace ~ /tmp -mindepth 1; test -e ${dataDirectory} && echo data`)).text).toBe('');
+    expect((await sh(mine, 'cd /proc; echo [0-9]*')).text).toBe('1 2\n');
+    expect(process.env.JEST_WORKER_ID).toBeDefined();
+    expect((await sh(mine, 'env; cat /proc/1/environ')).text).not.toContain('JEST_WORKER_ID');
+  });
+
+  test('reaches its own listeners, and none that the test opened on the host', async () => {
+    const name = randomUUID();
+    const servers = [{ host: '127.0.0.1', port: 0 }, { path: `\0${name}` }].map((at) => createServer().listen(at));
+    await Promise.all(servers.map((server) => once(server, 'listening')));
+    const connect = `(: </dev/tcp/127.0.0.1/${servers[0].address().port}) 2>/dev/null && echo reached`;
+    const probe = `${connect}; grep -c ${name} /proc/net/unix; true`;
+    const onHost = execFileSync('bash', ['--norc', '-c', probe]).toString();
+    const inside = await sh(sandboxes.get(owner()), probe);
+    for (const server of servers) server.close();
+    expect([onHost, inside.text]).toEqual(['reached\n1\n', '0\n']);
+
+    const listen = `$s = IO::Socket::INET->new(LocalAddr => "localhost", Listen => 1)`;
+    const perl = `${listen}; print "own" if IO::Socket::INET->new("localhost:" . $s->sockport)`;
+    expect((await sh(sandboxes.get(owner()), `perl -MIO::Socket::INET -e '${perl}'`)).text).toBe('own');
+  });
+
+  test('has no capabilities, and cannot write to the system or to a read-only workspace', async () => {
+    const script = `grep CapEff /proc/self/status; unshare -U true 2>/dev/null && echo nested
+      for folder in / /usr /etc /var/log/paddock /workspace /tmp ~; do [[ -w $folder ]] && echo $folder; done`;
+    const { text } = await sh(sandboxes.get(owner()), script, { readOnly: true });
+    expect(text).toBe('CapEff:\t0000000000000000\n/tmp\n/home/agent\n');
+  });
+
+  test('leaves no process when it times out or is aborted, at whatever moment of its start', async () => {
+    const sandbox = sandboxes.get(owner());
+    const seconds = longSleep();
+    const script = `setsid sleep ${seconds} >&- 2>&- & sleep ${seconds} | cat`;
+    expect((await sh(sandbox, script, { timeoutMs: 300 })).outcome).toEqual({ kind: 'stopped', cause: 'timeout' });
+    for (let ms = 0; ms < 20; ms++) {
+      expect((await sh(sandbox, script, { signal: AbortSignal.timeout(ms) })).outcome.cause).toBe('aborted');
+      expect(processesWith(seconds)).toEqual([]);
+    }
+  });
+});
+
+describe("a session's files", () => {
+  test('appear at the first command, and are closed to other users', async () => {
+    const who = owner(42);
+    const sandbox = sandboxes.get(who);
+    expect(await sandbox.hasFiles()).toBe(false);
+    await sh(sandbox, 'chmod 777 /workspace; touch /workspace/a');
+    const folder = folderOf(dataDirectory, who);
+    expect(fs.statSync(folder).mode & 0o007).toBe(0);
+    expect(fs.statSync(join(folder, 'workspace/a')).uid).toBe(isRoot ? 1_900_000_042 : process.getuid());
+  });
+
+  test('cannot be placed elsewhere by an id', () => {
+    expect(() => sandboxes.get({ ...owner(), sessionId: '../other' })).toThrow('cannot name');
+  });
+
+  test('outlive the release of an idle sandbox', async () => {
+    const who = owner();
+    const sandbox = (await open({ idleMs: 1 })).sandboxes.get(who);
+    await sh(sandbox, 'echo 1 >/workspace/a; echo 2 >~/a; echo 3 >/tmp/a');
+    await until(() => processesWith(who.sessionId).length === 0);
+    expect((await sh(sandbox, 'cat /workspace/a ~/a /tmp/a')).text).toBe('1\n2\n3\n');
+  });
+
+  test('can lie under a private folder', async () => {
+    const { sandboxes: hidden } = await open({ dataDirectory: join(fs.mkdtempSync(`${scratch}/`), 'data') });
+    expect((await sh(hidden.get(owner()), 'echo kept >/workspace/a; cat /workspace/a')).text).toBe('kept\n');
+  });
+
+  test('are purged with their running command, and a link among them leads nowhere', async () => {
+    const who = owner();
+    const bystander = join(scratch, 'bystander');
+    fs.mkdirSync(join(bystander, 'kept'), { recursive: true });
+    await sh(sandboxes.get(who), `ln -s ${bystander} /workspace/link; touch ~/.a /tmp/a`);
+    const { outcome } = await startSleeping(sandboxes.get(who), longSleep());
+    await Promise.all([sandboxes.purge(who), sandboxes.purge(who)]);
+    await sandboxes.purge(who);
+    expect(await outcome).toEqual({ kind: 'stopped', cause: 'lost' });
+    expect(fs.existsSync(folderOf(dataDirectory, who))).toBe(false);
+    expect(fs.readdirSync(bystander)).toEqual(['kept']);
+  });
+});
+
+test('past the cap, the longest idle sandbox is released and a busy one is not', async () => {
+  const { sandboxes: few } = await open({ maxLive: 2 });
+  const [busy, idle, newest] = [owner(), owner(), owner()];
+  const stop = new AbortController();
+  const { outcome } = await startSleeping(few.get(busy), longSleep(), { signal: stop.signal });
+  await sh(few.get(idle), ':');
+  expect(processesWith(idle.sessionId)).not.toEqual([]);
+  await sh(few.get(newest), ':');
+  await until(() => processesWith(idle.sessionId).length === 0);
+  stop.abort();
+  expect(await outcome).toEqual({ kind: 'stopped', cause: 'aborted' });
+});
+
+test('a passed deadline kills commands and refuses new ones until the next keepAlive', async () => {
+  const { sandboxes: watched } = await open();
+  const sandbox = watched.get(owner());
+  const { outcome } = await startSleeping(sandbox, longSleep());
+  watched.keepAlive(monotonicNow() + 20);
+  expect(await outcome).toEqual({ kind: 'stopped', cause: 'lost' });
+  expect((await sh(sandbox, 'echo ran')).outcome).toEqual({ kind: 'not_started', cause: 'lost' });
+  watched.keepAlive(monotonicNow() + 60_000);
+  expect((await sh(sandbox, 'echo ran')).text).toBe('ran\n');
+});
+
+describe('a worker process, from the build', () => {
+  function startWorker(body, { ordinary = false, extra = [] } = {}) {
+    const data = fs.mkdtempSync(`${scratch}/`);
+    const demote = ordinary && isRoot;
+    if (demote) fs.chownSync(data, NOBODY, NOBODY);
+    const source = `
+      import { bashScript, monotonicNow, Sandboxes } from '#sandbox';
+      ${demote ? `process.setgroups([]); process.setgid(${NOBODY}); process.setuid(${NOBODY});` : ''}
+      const sandboxes = await Sandboxes.open({ dataDirectory: ${JSON.stringify(data)}, idleMs: 60000 });
+      const owner = { tenantId: 't', sessionId: 's', tenantNumber: 1 };
+      const say = (value) => console.log(JSON.stringify(value));
+      const onOutput = (chunk) => say(String(chunk));
+      const run = (script) => sandboxes.get(owner).run({ argv: bashScript(script), readOnly: false, timeoutMs: 60000, onOutput });
+      ${body}
+      await sandboxes.close();`;
+    const stdio = ['pipe', 'pipe', 'inherit', ...extra];
+    const worker = spawn(process.execPath, ['--input-type=module'], { env: { PATH: process.env.PATH }, stdio });
+    worker.stdin.end(source);
+    const lines = createInterface({ input: worker.stdout })[Symbol.asyncIterator]();
+    return { worker, data, next: async () => JSON.parse((await lines.next()).value) };
+  }
+
+  test('that is killed leaves no command and no holder', async () => {
+    const seconds = longSleep();
+    const { worker, data, next } = startWorker(`await run('setsid sleep ${seconds} & echo started; wait');`, {
+      ordinary: true,
+    });
+    await next();
+    expect(processesWith(seconds)).not.toEqual([]);
+    expect(processesWith(data)).not.toEqual([]);
+    worker.kill('SIGKILL');
+    await until(() => processesWith(seconds).length + processesWith(data).length === 0);
+  });
+
+  test('that is frozen loses its commands at the deadline, and learns so when it wakes', async () => {
+    const seconds = longSleep();
+    const { worker, next } = startWorker(`
+      process.on('SIGUSR2', () => {
+        sandboxes.keepAlive(monotonicNow() + 100);
+        process.kill(process.pid, 'SIGSTOP');
+      });
+      say(await run('echo started; sleep ${seconds}'));
+      say(await run('echo again'));`);
+    await next();
+    worker.kill('SIGUSR2');
+    await until(() => fs.readFileSync(`/proc/${worker.pid}/status`, 'utf8').includes('(stopped)'));
+    await until(() => processesWith(seconds).length === 0);
+    worker.kill('SIGCONT');
+    expect(await next()).toEqual({ kind: 'stopped', cause: 'lost' });
+    expect(await next()).toEqual({ kind: 'not_started', cause: 'lost' });
+  });
+
+  test('of an ordinary user says what it lacks, and purges locked folders', async () => {
+    const { data, next } = startWorker(
+      `say(sandboxes.enforcement);
+      say(await run('cd /workspace && mkdir -p a/b && touch a/b/c && chmod 000 a/b a /workspace ~ /tmp'));
+      await sandboxes.purge(owner);
+      say('purged');`,
+      { ordinary: true },
+    );
+    expect(await next()).toEqual({ level: 'partial', missing: expect.arrayContaining(['host uid per tenant']) });
+    expect(await next()).toEqual({ kind: 'exited', code: 0 });
+    await next();
+    expect(fs.readdirSync(join(data, 'sandboxes/t'))).toEqual([]);
+  });
+
+  test('does not hand on a descriptor that it inherited', async () => {
+    fs.writeFileSync(join(scratch, 'inherited'), 'secret');
+    const file = fs.openSync(join(scratch, 'inherited'), 'r');
+    const extra = [...Array(37).fill('ignore'), file];
+    const { next } = startWorker(`await run('echo "[$(cat <&40)]"');`, { extra });
+    fs.closeSync(file);
+    expect(await next()).toBe('[]\n');
+  });
+});
+
+describe('reading a workspace', () => {
+  let sandbox;
+  const read = (path, offset = 0, length = 100) => readWorkspace(sandbox, { path, offset, length });
+  beforeAll(async () => {
+    sandbox = sandboxes.get(owner());
+    await sh(
+      sandbox,
+      `cd /workspace; mkdir odd many; mkfifo odd/fifo; ln -s /etc/passwd odd/out; ln -s odd/-n in; ln -s loop loop
+      printf 'a\\0\\377def' >odd/-n; printf x >$'odd/é "line\\n'; touch -d @86400 odd/-n; touch many/{1..2001} locked; chmod 0 locked`,
+    );
+  });
+
+  test('that was never used finds it empty, and makes no folder', async () => {
+    const unused = sandboxes.get(owner());
+    const listing = await readWorkspace(unused, { path: '', offset: 0, length: 1 });
+    expect([listing, await unused.hasFiles()]).toEqual([{ kind: 'folder', entries: [], truncated: false }, false]);
+  });
+
+  test('lists odd names, and says when a listing is cut', async () => {
+    const { entries } = await read('/workspace/odd');
+    expect(entries.map(({ name, type }) => `${type} ${name}`)).toEqual([
+      'file -n',
+      'other fifo',
+      'link out',
+      'file é "line\n',
+    ]);
+    expect(await read('many')).toMatchObject({ truncated: true, entries: { length: 2000 } });
+  });
+
+  test('gives the bytes asked for', async () => {
+    const { bytes, ...rest } = await read('in', 1, 3);
+    expect([...bytes]).toEqual([0, 255, 100]);
+    expect(rest).toEqual({ kind: 'file', size: 6, modified_at: '1970-01-02T00:00:00.000Z' });
+    expect((await read('odd/é "line\n')).bytes.toString()).toBe('x');
+  });
+
+  test.each(['../etc/passwd', '/workspace2', 'odd/out', 'odd/fifo', 'locked', 'a\0'])('refuses %j', async (path) => {
+    expect((await read(path)).kind).toBe('refused');
+  });
+
+  test.each(['nothing', 'loop', 'in/below'])('finds %j missing', async (path) => {
+    expect(await read(path)).toEqual({ kind: 'missing' });
+  });
+});
