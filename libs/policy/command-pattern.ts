@@ -97,7 +97,7 @@ function leadsWith(pattern: LoosePattern, args: readonly Word[], guess: boolean,
   let states = new Map([[0, false]]);
   for (const { text, computed } of args) {
     if (states.size === 0 || states.has(plain.length)) break;
-    budget.spend(4 * states.size + (text.length >> 4));
+    budget.spend(16 * states.size + (text.length >> 4));
     const given = computed?.prefix ?? text;
     const next = new Map<number, boolean>();
     const reach = (matched: number, valueNext: boolean): void =>

@@ -1,11 +1,14 @@
 import type { Decision, PolicyDocument } from '#protocol';
+import type { Part } from './part.ts';
 import { Rule } from './rule.ts';
+import { baseName } from './shell/word.ts';
 import { matchesWildcard } from './wildcard.ts';
 
 export interface RuleSet {
   baseline: boolean;
   default: Decision;
-  rules: readonly Rule[];
+  /** The rules that can match the part, which are few among many. */
+  candidates(part: Part): readonly Rule[];
 }
 
 /** A tenant's policy and the operator's baseline, ready to judge by. */
@@ -25,7 +28,22 @@ export interface Policies {
 }
 
 function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
-  return { baseline, default: document.default, rules: document.rules.map((rule) => new Rule(rule)) };
+  const rules = document.rules.map((rule) => new Rule(rule));
+  const withoutCommand = rules.filter(({ written }) => !written.command);
+  const forAnyCommand = withoutCommand.filter(({ written }) => !written.path && !written.host);
+  const byProgram = new Map<string, Rule[]>();
+  for (const rule of rules) {
+    for (const program of new Set(rule.programs)) byProgram.set(program, [...(byProgram.get(program) ?? []), rule]);
+  }
+  return {
+    baseline,
+    default: document.default,
+    candidates({ command, unreadable }) {
+      if (unreadable) return rules;
+      if (!command) return withoutCommand;
+      return [...(byProgram.get(baseName(command.words[0]?.text ?? '')) ?? []), ...forAnyCommand];
+    },
+  };
 }
 
 export function compilePolicies(documents: { tenant: PolicyDocument; baseline: PolicyDocument | null }): Policies {

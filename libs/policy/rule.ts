@@ -37,6 +37,11 @@ export class Rule {
     this.#hosts = written.host?.map(hostPattern);
   }
 
+  /** The base names of the programs that its commands name. */
+  get programs(): string[] {
+    return this.#exact.map(([program = '']) => baseName(program));
+  }
+
   /** An allow rule never answers `maybe`. */
   match(part: Part, agentId: string | null, budget: Budget): Match {
     const { agent, tool, command } = this.written;

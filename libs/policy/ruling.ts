@@ -34,7 +34,7 @@ function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget
   let strictest: PolicyRule | undefined;
   let possible: PolicyRule | undefined;
   const asking: PolicyRule[] = [];
-  for (const rule of set.rules) {
+  for (const rule of set.candidates(part)) {
     const match = rule.match(part, agentId, budget);
     if (match === 'no') continue;
     const { written } = rule;
@@ -43,24 +43,32 @@ function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget
     else if (!strictest || strictness(written.decision) > strictness(strictest.decision)) strictest = written;
   }
   const unreadable = part.unreadable ?? (possible && `what it computes could match the rule "${possible.name}"`);
-  const ruling = {
+  const ruling = (
+    decision: Decision,
+    source: Ruling['source'],
+    rule: string | null,
+    reason: string | null,
+  ): Ruling => ({
     part,
+    decision,
+    source,
+    rule,
+    reason,
     baseline: set.baseline,
     approver: strictestApprover(asking),
-    grantable: !unreadable && asking.every((rule) => rule.grantable !== false),
-  };
+    grantable: !unreadable && asking.every(({ grantable }) => grantable !== false),
+  });
   if (strictest && (!unreadable || strictest.decision === 'deny')) {
     const { decision, name, reason } = strictest;
-    const note = decision === 'ask' ? loaderNote(part) : null;
-    return { ...ruling, decision, source: 'rule', rule: name, reason: reason ?? note };
+    return ruling(decision, 'rule', name, reason ?? (decision === 'ask' ? loaderNote(part) : null));
   }
   if (unreadable && (possible || asking.length > 0 || set.default !== 'allow')) {
     const decision = set.default === 'deny' ? 'deny' : 'ask';
     const rule = strictest?.decision === decision ? strictest.name : null;
-    return { ...ruling, decision, source: 'unreadable', rule, reason: `It cannot be judged: ${unreadable}.` };
+    return ruling(decision, 'unreadable', rule, `It cannot be judged: ${unreadable}.`);
   }
-  const decision = part.command?.seenThrough ? 'allow' : set.default;
-  return { ...ruling, decision, source: 'default', rule: null, reason: decision === 'allow' ? null : loaderNote(part) };
+  if (set.default === 'allow' || part.command?.seenThrough) return ruling('allow', 'default', null, null);
+  return ruling(set.default, 'default', null, loaderNote(part));
 }
 
 const READS = new Set(['read', 'glob', 'grep']);
@@ -74,8 +82,9 @@ export function rulingFor(
 ): Ruling | null {
   const rulings = policies.ruleSets.map((set) => ruleOn(part, set, agent.id, budget));
   // Where both allow, the tenant's ruling stands: a baseline's allow rule must not satisfy `auto`.
-  const strictest = rulings.reduce((first, second) => (second.decision === 'allow' ? first : heavier(first, second)));
-  const ruling = { ...strictest, approver: strictestApprover(rulings), grantable: rulings.every((r) => r.grantable) };
+  const ruling = rulings.reduce((first, second) => (second.decision === 'allow' ? first : heavier(first, second)));
+  ruling.approver = strictestApprover(rulings);
+  ruling.grantable = rulings.every(({ grantable }) => grantable);
   if (ruling.decision !== 'allow') return ruling;
   if (part.command?.seenThrough) return null;
   const vouchedFor = ruling.source === 'rule' || READS.has(part.tool);

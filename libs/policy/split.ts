@@ -16,21 +16,24 @@ export function hostOf(url: string): string | undefined {
 }
 
 function splitLine(call: CallToJudge, line: string, device: string): Part[] {
+  const { tool } = call;
   const aliases = ['bash'];
   const parts = readLine(line, call.shell).flatMap((finding): Part[] => {
     const { kind, text, span } = finding;
-    if (kind === 'command' || kind === 'unreadable') return [{ ...finding, tool: call.tool, aliases }];
+    if (kind === 'unreadable') return [{ text, span, tool, aliases, unreadable: finding.unreadable }];
+    if (kind === 'command')
+      return [{ text, span, tool, aliases, unreadable: finding.unreadable, command: finding.command }];
     return pathsOf(finding.target, finding.directories).map((path) => ({
       text: `${device}${kind} ${path.known ? path.text : text}`,
       span,
       tool: device + kind,
-      aliases: [kind, call.tool, 'bash'],
+      aliases: [kind, tool, 'bash'],
       path,
     }));
   });
   parts.sort((first, second) => (first.span?.[0] ?? 0) - (second.span?.[0] ?? 0));
   if (parts.some((part) => !part.command?.seenThrough)) return parts;
-  return [...parts, { text: line.trim() || call.tool, span: [0, line.length], tool: call.tool, aliases }];
+  return [...parts, { text: line.trim() || tool, span: [0, line.length], tool, aliases }];
 }
 
 /** The folder that a search cannot leave. */

@@ -15,6 +15,12 @@ const MAX_TOKENS = 60_000;
 const MAX_NESTING = 32;
 const MAX_ALIASES = 100;
 
+const NOT_A_DOCUMENT: [sign: RegExp, message: string][] = [
+  [/\0|\uFFFD/, 'This is not valid text. Save the file as UTF-8.'],
+  [/^```/m, 'Remove the Markdown fence (```) around the policy.'],
+  [/^[ -]*(\w+:)?\u00A0/m, 'This line has a no-break space, as pasted text often does. Use a plain space.'],
+];
+
 /** The text of a policy file. Bytes that are not text become U+FFFD, which `readPolicy` refuses by line. */
 export function decodePolicy(bytes: Uint8Array): string {
   const [first, second] = bytes;
@@ -40,6 +46,7 @@ function excess(text: string): string | undefined {
     if (token === '[' || token === '{') depth++;
     else if (token === ']' || token === '}') depth--;
     else if (token.startsWith('*')) aliases++;
+    if (depth < -MAX_NESTING) return 'The policy closes more brackets than it opens.';
     if (depth > MAX_NESTING) return `The policy nests deeper than ${MAX_NESTING} levels.`;
     if (aliases > MAX_ALIASES) return `The policy has more than ${MAX_ALIASES} aliases.`;
     if (++tokens > MAX_TOKENS) return 'The policy has too many entries. Merge rules or remove examples.';
@@ -178,9 +185,10 @@ function readYaml(text: string): PolicyReading {
 export function readPolicy(source: string): PolicyReading {
   if (source.length > MAX_SOURCE) return refusal(`A policy takes at most ${MAX_SOURCE} characters.`);
   const text = asYaml(source);
-  const damaged = text.search(/[\0\uFFFD]/);
-  if (damaged >= 0)
-    return refusal('This is not valid text. Save the file as UTF-8.', text.slice(0, damaged).split('\n').length);
+  for (const [sign, message] of NOT_A_DOCUMENT) {
+    const at = text.search(sign);
+    if (at >= 0) return refusal(message, text.slice(0, at).split('\n').length);
+  }
   try {
     const tooMuch = excess(text);
     return tooMuch ? refusal(tooMuch) : readYaml(text);

@@ -3,6 +3,7 @@ import { Budget, OverBudget } from '../budget.ts';
 import { MATCHING_BUDGET } from '../judge.ts';
 import { alternativesOf, MAX_ALTERNATIVES } from '../paths.ts';
 import { Rule } from '../rule.ts';
+import { parsingCost } from '../shell/cost.ts';
 import { launchOf } from '../shell/programs.ts';
 import { literal, patternWords } from '../shell/word.ts';
 import { PATH_TOOLS, SHELL_TOOLS, split } from '../split.ts';
@@ -16,7 +17,7 @@ const TOOLS = [
   ...'web_fetch job wait_for_job remember recall submit_finding delegate list_devices'.split(' '),
 ];
 const MATCHERS = ['tool', 'command', 'path', 'host', 'agent'] as const;
-const MAX_PATH_PATTERNS = 5000;
+const MAX_PATTERNS = 5000;
 
 export interface Review {
   problems: Remark[];
@@ -71,24 +72,24 @@ function reviewCommands(rule: PolicyRule, notes: Notes): void {
   }
 }
 
-/** @returns How many path patterns the rule's stand for. */
-function reviewPlaces(rule: PolicyRule, notes: Notes): number {
+function countPatterns(rule: PolicyRule): number {
+  const paths = rule.path?.flatMap((pattern) => alternativesOf(pattern) ?? pattern);
+  return [paths, rule.tool, rule.command, rule.except, rule.host].reduce((sum, list) => sum + (list?.length ?? 0), 0);
+}
+
+function reviewPlaces(rule: PolicyRule, notes: Notes): void {
   rule.host?.forEach((pattern, index) => {
     if (/^([^\s/:@]+|\[[\da-f:.]+\])$/i.test(pattern)) return;
     notes.refuse(['host', index], `${quoted(pattern)} must be a host name, without a scheme, port or path.`);
   });
-  let total = 0;
   rule.path?.forEach((pattern, index) => {
     const refuse = (why: string): void => notes.refuse(['path', index], `${quoted(pattern)} ${why}.`);
-    const count = alternativesOf(pattern)?.length;
-    total += count ?? MAX_ALTERNATIVES;
-    if (!count) refuse(`stands for more than ${MAX_ALTERNATIVES} patterns`);
+    if (!alternativesOf(pattern)) refuse(`stands for more than ${MAX_ALTERNATIVES} patterns`);
     else if (pattern.startsWith('!')) refuse('cannot be negated. Write a stricter rule for those paths');
     else if (pattern.includes('\\')) refuse('must use / between folders');
     else if (pattern.includes('['))
       notes.warn(['path', index], 'Brackets match themselves. For a choice, write {a,b}.');
   });
-  return total;
 }
 
 /** An example is a command line, a path, an address or a tool's name, whichever the rule is about. */
@@ -110,8 +111,7 @@ function checkExamples(written: PolicyRule, notes: Notes, budget: Budget): void 
   const agentId = written.agent?.[0] ?? null;
   for (const key of ['matches', 'ignores'] as const) {
     written.examples[key]?.forEach((example, index) => {
-      // Reading a line costs more for each level of nesting.
-      budget.spend(500 + example.length * (10 + Math.min(example.split(/[(`{[]|eval/).length, 40) * 20));
+      budget.spend(1000 + 20 * parsingCost(example) * example.split('eval').length);
       const parts = split({ ...callFor(written, example), agentId, shell: FRESH_SHELL });
       const matches = parts.some((part) => rule.match(part, agentId, budget) === 'yes');
       if (matches === (key === 'matches')) return;
@@ -126,22 +126,23 @@ export function review(rules: readonly PolicyRule[]): Review {
   const { problems, warnings }: Review = { problems: [], warnings: [] };
   const names = new Set<string>();
   const budget = new Budget(MATCHING_BUDGET);
-  let paths = 0;
+  let patterns = 0;
   for (const [index, rule] of rules.entries()) {
     const notes: Notes = {
       refuse: (at, message) => void problems.push({ at: ['rules', index, ...at], message }),
       warn: (at, message) => void warnings.push({ at: ['rules', index, ...at], message }),
     };
+    patterns += countPatterns(rule);
+    if (patterns > MAX_PATTERNS) {
+      notes.refuse([], `A policy takes at most ${MAX_PATTERNS} patterns, counting each {a,b} choice.`);
+      break;
+    }
     const before = problems.length;
     if (names.has(rule.name)) notes.refuse(['name'], `Another rule is named ${quoted(rule.name)}. Rename one.`);
     names.add(rule.name);
     reviewMatchers(rule, notes);
     reviewCommands(rule, notes);
-    paths += reviewPlaces(rule, notes);
-    if (paths > MAX_PATH_PATTERNS) {
-      notes.refuse(['path'], `A policy takes at most ${MAX_PATH_PATTERNS} path patterns, counting each {a,b} choice.`);
-      break;
-    }
+    reviewPlaces(rule, notes);
     try {
       if (problems.length === before) checkExamples(rule, notes, budget);
     } catch (error) {

@@ -40,7 +40,8 @@ const isSystemProgram = (program: string): boolean => /^(\/(usr\/)?bin\/)?[^/]+$
 /** Notes what it means that these variables are given a value. */
 export function noteAssigned(found: Findings, names: readonly string[], text: string, span: Span): void {
   if (names.some(isExpandedAgain)) found.evaluatesData = true;
-  if (names.some(definesCommand)) found.add({ kind: 'unreadable', text, span, unreadable: 'it defines a command' });
+  if (names.some(definesCommand))
+    found.add({ kind: 'unreadable', text, span, unreadable: 'it gives bash code to run' });
 }
 
 /** Records one simple command and whatever it has run. */

@@ -1,4 +1,5 @@
 import { forEachChild, type ParsedScript, type SyntaxNode } from 'unbash';
+import { parsingCost } from './cost.ts';
 import type { Findings } from './findings.ts';
 import { definesCommand, holdsSubstitution, variablesAssignedIn } from './variables.ts';
 
@@ -10,6 +11,7 @@ export interface ExpansionReader {
 }
 
 const MAX_DEPTH = 200;
+const COST_OF_A_NODE = 20;
 
 function evaluate(found: Findings, expression: string): void {
   if (/[A-Za-z_$`]/.test(expression)) found.evaluatesData = true;
@@ -19,18 +21,22 @@ function evaluate(found: Findings, expression: string): void {
 /** Finds the substitutions and assignments inside a word, a here-document, a test or arithmetic. */
 export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth = 0): void {
   const { found } = reader;
-  found.budget.spend(depth > MAX_DEPTH ? Infinity : 1);
+  found.budget.spend(depth > MAX_DEPTH ? Infinity : COST_OF_A_NODE);
   switch (node.type) {
     case 'CommandExpansion':
     case 'ProcessSubstitution':
     case 'ArithmeticCommandExpansion':
-      found.budget.spend(node.text.length);
+      found.budget.spend(parsingCost(node.text));
       if (!node.script || node.text.startsWith('${')) reader.unreadable(node, node.text, 'it cannot be parsed');
       if (node.script) reader.substitution(node.script);
       return;
     case 'Word':
-      if (/[$`<>]/.test(node.text)) found.budget.spend(node.text.length);
-      if (!node.parts && holdsSubstitution(node.value)) found.dormantCode = true;
+      if (/[$`<>]/.test(node.text)) found.budget.spend(parsingCost(node.text));
+      if (node.parts) break;
+      if (holdsSubstitution(node.value)) found.dormantCode = true;
+      // The parser can miss a substitution in a word that starts like `name[`.
+      if (/\$[({[]|`|[<>]\(/.test(node.text.replaceAll(/\\./gs, '')))
+        reader.unreadable(node, node.text, 'it cannot be parsed');
       break;
     case 'AnsiCQuoted':
     case 'SingleQuoted':
@@ -49,7 +55,8 @@ export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth 
       if (operation?.type === 'Default' && operation.operator.endsWith('=')) found.set([parameter]);
       if (operation?.type === 'Slice') evaluate(found, `${operation.offset.text} ${operation.length?.text ?? ''}`);
       if (node.index) evaluate(found, node.index.text);
-      if (node.prefix === '!') found.evaluatesData = true;
+      // Inside double quotes and here-documents, an operand's single quotes protect nothing.
+      if (node.prefix === '!' || text.includes("'")) found.evaluatesData = true;
       break;
     }
     case 'Assignment':
@@ -57,7 +64,7 @@ export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth 
       if (node.value.type === 'ArrayValue' || /^(S?RANDOM|OPTIND|HISTCMD)$/.test(node.name)) found.evaluatesData = true;
       break;
     case 'ArithmeticExpansion':
-      found.budget.spend(node.text.length);
+      found.budget.spend(parsingCost(node.text));
       evaluate(found, node.text.slice(1));
       break;
     case 'ArithmeticCommand':

@@ -11,12 +11,17 @@ export type Finding = { text: string; span: Span } & (
   | { kind: 'unreadable'; unreadable: string }
 );
 
+function placeOf(finding: Finding): ShellCommand | { directories: Directories } | undefined {
+  if (finding.kind === 'unreadable') return undefined;
+  return finding.kind === 'command' ? finding.command : finding;
+}
+
 /** In characters parsed or kept. The parser reads nested text again at each level. */
 const READING_BUDGET = 600_000;
-const COST_OF_A_FINDING = 200;
+const COST_OF_A_FINDING = 400;
 const MAX_LOADERS = 16;
 
-export function withLoaders(loaders: readonly string[], names: readonly string[]): readonly string[] {
+function withLoaders(loaders: readonly string[], names: readonly string[]): readonly string[] {
   const added = names.filter((name) => isLoader(name) && !loaders.includes(name));
   if (added.length === 0) return loaders;
   const all = [...new Set([...loaders, ...added])];
@@ -49,7 +54,7 @@ export class Findings {
   }
 
   add(finding: Finding): void {
-    const { directories = [] } = finding.kind === 'command' ? finding.command : { directories: [], ...finding };
+    const directories = placeOf(finding)?.directories ?? [];
     this.all.push(finding);
     this.budget.spend(COST_OF_A_FINDING + finding.text.length + directories.join('').length);
   }
@@ -111,8 +116,8 @@ export class Findings {
   #blur(findings: readonly Finding[], moved: boolean, loaders: readonly string[]): void {
     if (!moved && loaders.length === 0) return;
     for (const finding of findings) {
-      if (finding.kind === 'unreadable') continue;
-      const place = finding.kind === 'command' ? finding.command : finding;
+      const place = placeOf(finding);
+      if (!place) continue;
       if (moved) place.directories = union(place.directories, UNKNOWN);
       if ('loaders' in place) place.loaders = withLoaders(place.loaders, loaders);
     }

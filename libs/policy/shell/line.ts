@@ -4,6 +4,7 @@ import { OverBudget } from '../budget.ts';
 import type { Directories, Span } from '../part.ts';
 import type { ShellState } from '../verdict.ts';
 import { noteAssigned, readCommand, type CodeReader, type Context } from './command.ts';
+import { parsingCost } from './cost.ts';
 import { eitherWay, MOVES, staysIn, union, type Outcome } from './directories.ts';
 import { readExpansions } from './expansions.ts';
 import { Findings, type Finding } from './findings.ts';
@@ -28,7 +29,7 @@ class LineReader implements CodeReader {
   }
 
   code(text: string, from: Directories, context: Context): Outcome {
-    this.found.budget.spend(text.length);
+    this.found.budget.spend(parsingCost(text));
     return this.#script(parse(text), text, from, context);
   }
 

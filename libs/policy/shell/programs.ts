@@ -1,6 +1,7 @@
+import { launchOfFind } from './find.ts';
 import { launchCode, RUNS_NOTHING, type Launch } from './launch.ts';
 import type { Word } from './word.ts';
-import { launchOfFind, launchOfWrapper } from './wrappers.ts';
+import { launchOfWrapper } from './wrappers.ts';
 
 const BOURNE_SHELLS = new Set(['bash', 'rbash', 'sh', 'dash', 'ash']);
 export const SHELLS = new Set([...BOURNE_SHELLS, 'zsh', 'ksh', 'mksh', 'fish', 'csh', 'tcsh']);
@@ -10,7 +11,7 @@ const PIPED = 'it runs text from its input';
 
 /** Whether a script's name may stand for a pipe, as /dev/stdin and `<(…)` do. */
 function mayBeStream({ text, computed }: Word): boolean {
-  if (/(^|\/)(stdin|fd\/[^/]*|\d+)$/.test(computed?.suffix ?? text)) return true;
+  if (/(^|\/)(std(in|out|err)|fd\/[^/]*|\d+)$/.test(computed?.suffix ?? text)) return true;
   return computed !== null && (computed.prefix.startsWith('/dev/') || !/[./]/.test(computed.suffix));
 }
 

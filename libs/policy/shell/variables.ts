@@ -18,11 +18,11 @@ const LOADER = new RegExp(`^(${LOADERS.join('|')})$`, 's');
 /** Whether the variable changes which program runs or what it loads. */
 export const isLoader = (name: string): boolean => name === ANY_VARIABLE || LOADER.test(name);
 
-/** Whether setting it defines a command. */
-export const definesCommand = (name: string): boolean => /^BASH_(FUNC_|ALIASES$|CMDS$)/.test(name);
+/** Whether setting it gives bash code to run. */
+export const definesCommand = (name: string): boolean => /^BASH_(FUNC_|ENV$|ALIASES$|CMDS$)/.test(name);
 
 /** Whether bash expands its value again, substitutions included. */
-export const isExpandedAgain = (name: string): boolean => /^(PS[0-4]|BASH_ENV|ENV|PROMPT_COMMAND)$/.test(name);
+export const isExpandedAgain = (name: string): boolean => /^(PS[0-4]|ENV|PROMPT_COMMAND)$/.test(name);
 
 /** Whether this data would run a command if bash took it for arithmetic or for a variable's name. */
 export const holdsSubstitution = (text: string): boolean => /\$\(|`|\$$/.test(text) && /[[(`]|^\$$/.test(text);
@@ -40,10 +40,6 @@ export function variablesAssignedIn(expression: string): string[] {
 
 const DECLARES = new Set(['export', 'declare', 'typeset', 'local', 'readonly']);
 const NAMES_VARIABLES = new Set(['unset', 'read', 'mapfile', 'readarray', 'getopts']);
-const NAMING_OPTION = new Map([
-  ['printf', '-v'],
-  ['wait', '-p'],
-]);
 
 /** The variables that a builtin sets or unsets. */
 export function variablesSetBy(program: string, args: readonly Word[]): string[] {
@@ -53,18 +49,18 @@ export function variablesSetBy(program: string, args: readonly Word[]): string[]
     return refers ? [ANY_VARIABLE] : args.map(variableNamedBy);
   }
   if (NAMES_VARIABLES.has(program)) return args.map((arg) => variableNamedBy(arg).replace(/^-[a-z]*a/, ''));
-  const option = NAMING_OPTION.get(program);
+  if (program === 'wait') return args.some((arg) => /^-\w*p/.test(arg.text)) ? [ANY_VARIABLE] : [];
   const [first, second] = args;
-  if (!option || !first) return [];
-  if (first.computed) return first.computed.couldBeOption && program === 'printf' && second ? [ANY_VARIABLE] : [];
-  if (first.text === option) return second ? [variableNamedBy(second)] : [];
-  return first.text.startsWith(option) ? [variableNamedBy(first).slice(2)] : [];
+  if (program !== 'printf' || !first) return [];
+  if (first.computed) return first.computed.couldBeOption && second ? [ANY_VARIABLE] : [];
+  if (first.text === '-v') return second ? [variableNamedBy(second)] : [];
+  return first.text.startsWith('-v') ? [variableNamedBy(first).slice(2)] : [];
 }
 
 /** Whether a builtin takes an argument for arithmetic or for a variable's name, whose subscript is arithmetic. */
 export function evaluatesArguments(program: string, args: readonly Word[]): boolean {
-  if (program === 'test' || program === '[') return args.some((arg) => arg.text === '-v');
-  if (NAMING_OPTION.has(program)) return variablesSetBy(program, args).length > 0;
+  if (program === 'test' || program === '[') return args.some((arg) => arg.computed !== null || arg.text === '-v');
+  if (program === 'printf' || program === 'wait') return variablesSetBy(program, args).length > 0;
   if (program === 'read') return args.some((arg) => arg.computed !== null || arg.text.includes('['));
   return program === 'let' || program === 'unset' || DECLARES.has(program);
 }

@@ -1,4 +1,5 @@
 import { parse, type CommandArgument, type WordPart } from 'unbash';
+import { parsingCost } from './cost.ts';
 
 /** What can be told of a word whose value exists only when it runs. */
 export interface Shape {
@@ -100,8 +101,7 @@ export function patternWords(pattern: string): { words: string[] } | { problem: 
   if (pattern.length > MAX_PATTERN) return { problem: `is longer than ${MAX_PATTERN} characters` };
   if (/^[\w./][\w./-]*( [\w@%+=:,./-]+)*$/.test(pattern)) return { words: pattern.split(' ') };
   const notSimple = { problem: 'must be one simple command, without pipes, lists, redirects or assignments' };
-  // Refused before parsing, which is slow on deep nests.
-  if (/[(`]|\$[{[]/.test(pattern.replaceAll(/'[^']*'|\\./g, ''))) return notSimple;
+  if (parsingCost(pattern) > 3 * pattern.length) return notSimple;
   const { commands, errors } = parse(pattern);
   const command = commands.length === 1 && !commands[0]?.background ? commands[0]?.command : undefined;
   if (errors?.length) return { problem: 'is not valid shell; check its quotes' };

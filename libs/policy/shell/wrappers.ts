@@ -44,7 +44,7 @@ function env(read: ReadOptions): Launch {
 }
 
 /** `word` once something that starts with `start` has taken the place of `mark`. */
-function filledIn(word: Word, mark: string, start: string, count: 'one' | 'alike'): Word {
+export function filledIn(word: Word, mark: string, start: string, count: 'one' | 'alike'): Word {
   if (!word.text.includes(mark)) return word;
   if (word.computed) return { ...word, computed: shapeOf('', '', word.computed.count) };
   const pieces = word.text.split(mark);
@@ -139,22 +139,4 @@ export function launchOfWrapper(program: string, args: readonly Word[]): Launch 
     seenThrough: launch.seenThrough ?? (known.seenThrough && launch.runs.length > 0),
     unreadable: read.certain ? launch.unreadable : UNCLEAR,
   };
-}
-
-export function launchOfFind(args: readonly Word[]): Launch {
-  const [first, second] = args;
-  const oneStart = first && !first.computed && /^[^-(!]/.test(first.text) && /^[-(!]/.test(second?.text ?? '');
-  const start = oneStart ? first.text : '';
-  const launched: Launched[] = [];
-  let action: { words: Word[]; elsewhere: boolean } | undefined;
-  for (const word of args) {
-    if (!action) {
-      if (!/^-(exec|ok)(dir)?$/.test(word.text)) continue;
-      action = { words: [], elsewhere: word.text.endsWith('dir') };
-      launched.push({ kind: 'command', ...action });
-    } else if (word.text === ';' || (word.text === '+' && action.words.at(-1)?.text === '{}')) action = undefined;
-    else action.words.push(filledIn(word, '{}', action.elsewhere ? './' : start, 'alike'));
-  }
-  const open = args.some((word) => word.computed?.count === 'any');
-  return { runs: launched, unreadable: open ? 'an unquoted expansion could add -exec' : undefined };
 }
