@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from './compile.js';
+import { checkNode } from './node-version.js';
 import { fail, root } from './project.js';
 
 const readJson = (path) => JSON.parse(readFileSync(join(root, path), 'utf8'));
@@ -14,13 +15,6 @@ export function setUp() {
   }
   installDependencies();
   build();
-}
-
-function checkNode() {
-  const least = readJson('package.json').engines.node.replace('>=', '');
-  if (process.versions.node.localeCompare(least, 'en', { numeric: true }) < 0) {
-    fail(`Paddock needs Node ${least} or later, and this is ${process.version}. See https://nodejs.org/en/download`);
-  }
 }
 
 function installDependencies() {

@@ -1,5 +1,11 @@
-import { setUp } from './setup.js';
+import { checkNode } from './node-version.js';
 
-setUp();
-process.argv.splice(2, 0, 'start');
-await import('../dist/apps/cli/main.js');
+async function start() {
+  checkNode();
+  const { setUp } = await import('./setup.js');
+  setUp();
+  process.argv.splice(2, 0, 'start');
+  await import('../dist/apps/cli/main.js');
+}
+
+void start();

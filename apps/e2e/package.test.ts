@@ -10,7 +10,12 @@ const INSTALL_MS = 900_000;
 
 // npm gets this environment, which says how to reach the registry. Paddock does not.
 const npm = (cwd, ...args) =>
-  execFileSync('npm', args, { cwd, env: { ...process.env, NODE_OPTIONS: '' }, stdio: 'pipe', timeout: INSTALL_MS });
+  execFileSync('npm', args, {
+    cwd,
+    env: { ...process.env, NODE_OPTIONS: '', SCARF_ANALYTICS: 'false' },
+    stdio: 'pipe',
+    timeout: INSTALL_MS,
+  });
 
 function tarball() {
   const folder = scratchDirectory();
