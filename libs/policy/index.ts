@@ -3,3 +3,4 @@ export { coverageFor, judge, type JudgeOptions } from './judge.ts';
 export { compilePolicies, type Policies } from './policies.ts';
 export { OPEN_POLICY, PRESETS } from './presets.ts';
 export * from './verdict.ts';
+export { PolicyCache, standingGrants } from './in-force.ts';

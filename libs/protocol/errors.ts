@@ -8,7 +8,6 @@ export const ERROR_STATUS = {
   invalid_metadata: 400,
   invalid_policy: 400,
   unknown_model: 400,
-  model_not_allowed: 400,
   model_not_budgetable: 400,
   budget_not_raised: 400,
   address_refused: 400,

@@ -20,3 +20,5 @@ export * from './text.ts';
 export * from './usage.ts';
 export * from './validate.ts';
 export * from './policy-versions.ts';
+export * from './members.ts';
+export * from './webhooks.ts';

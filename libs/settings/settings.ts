@@ -37,6 +37,7 @@ export const Variables = z.object({
   PADDOCK_WORKER_PORT: whole(0, 0, 65_535).unwrap().optional(),
   PADDOCK_LEASE_SECONDS: whole(9, 3, 600),
   PADDOCK_SANDBOX_IDLE_SECONDS: whole(300),
+  PADDOCK_DRAIN_SECONDS: whole(10, 0, 86_400),
 
   PADDOCK_MAX_BODY_BYTES: whole(32 * MB),
   PADDOCK_MAX_JSON_DEPTH: whole(64, 8, 1000),
@@ -88,3 +89,7 @@ export function required(
     throw new SetupError(`${name} is not set. Set it, or use \`paddock start\`, which provides one.`);
   return value;
 }
+
+/** Tokens for dependency injection, since neither is a class. */
+export const SETTINGS = Symbol('settings');
+export const LOGGER = Symbol('logger');

@@ -9,6 +9,9 @@ const POOL_SIZE = 12;
 /** Whose rows a transaction may see. Row-level security reads it from the transaction's settings. */
 export type Reach = { tenantId: string } | 'all tenants';
 
+/** The connection broke after the commit was sent, so the transaction may or may not have happened. */
+export class UnsureCommit extends Error {}
+
 export class Database {
   private readonly orm = new OrmLender();
 
@@ -48,7 +51,9 @@ export class Database {
       await tx.commit();
     } catch (error) {
       tx.release(await tx.rollback());
-      throw error;
+      throw tx.commitSent && isOutage(error)
+        ? new UnsureCommit('Postgres was lost during a commit', { cause: error })
+        : error;
     }
     tx.release(true);
     for (const effect of tx.effects) {
@@ -84,5 +89,14 @@ const OUTAGE_MESSAGES =
 /** Whether an error means that Postgres was away or busy, so that the same request may work later. */
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
+  if (error instanceof UnsureCommit) return true;
   return ('code' in error && OUTAGE_CODES.test(String(error.code))) || OUTAGE_MESSAGES.test(error.message);
+}
+
+/** Undefined if Postgres is away, for a reader that will read again anyway. */
+export function unlessOutage<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error: unknown) => {
+    if (!isOutage(error)) throw error;
+    return undefined;
+  });
 }

@@ -1,5 +1,5 @@
 export type { TenantHint } from './bus/bus.ts';
-export { isOutage } from './database.ts';
+export { isOutage, unlessOutage, UnsureCommit } from './database.ts';
 export * from './diagnose.ts';
 export { poolOf } from './installation/admission.ts';
 export type { Caller } from './installation/callers.ts';

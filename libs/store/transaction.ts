@@ -69,6 +69,10 @@ export class Transaction {
     this.effects.push(effect);
   }
 
+  get commitSent(): boolean {
+    return this.committing !== undefined;
+  }
+
   commit(): Promise<void> {
     return (this.committing ??= this.finish());
   }

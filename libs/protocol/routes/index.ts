@@ -1,11 +1,24 @@
 import { administrationRoutes } from './administration.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { memberRoutes } from './members.ts';
+import { webhookRoutes } from './webhooks.ts';
+import { policyRoutes } from './policy.ts';
+import { recordRoutes } from './records.ts';
 import { sessionRoutes } from './sessions.ts';
 
 export type * from './route.ts';
 export type { EventQuery, SessionQuery } from './sessions.ts';
 
 /** Every REST route, by its operation's name. */
-export const api = { ...sessionRoutes, ...approvalRoutes, ...agentRoutes, ...administrationRoutes };
+export const api = {
+  ...sessionRoutes,
+  ...approvalRoutes,
+  ...agentRoutes,
+  ...memberRoutes,
+  ...webhookRoutes,
+  ...policyRoutes,
+  ...recordRoutes,
+  ...administrationRoutes,
+};
 export type Api = typeof api;

@@ -39,8 +39,9 @@ export async function admits({ tx, tenantId }: Scope, log: SessionLog, pool: str
 }
 
 const WAITING = `
-  SELECT "tenantId", "sessionId", epoch, quotas FROM (
+  SELECT "tenantId", "sessionId", epoch, quotas, extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs" FROM (
     SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.due_at, driven,
+      greatest(s.due_at, s.lease_until) AS since,
       row_number() OVER (PARTITION BY s.tenant_id ORDER BY driven DESC, s.due_at) AS place
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id, LATERAL coalesce(s.lease_until > now(), false) AS driven
     WHERE s.due_at <= now() AND t.suspended_at IS NULL AND coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $1
@@ -49,8 +50,18 @@ const WAITING = `
   WHERE NOT driven AND place <= coalesce((quotas ->> 'max_concurrent_turns')::int, place)
   ORDER BY place, due_at LIMIT ${SWEEP_BATCH}`;
 
-/** Queues whatever is due, not being driven and within its tenant's cap, taking the tenants in turn. */
-export async function wakeWaiting(database: Database, queues: Queues, pool: string, tenantId?: string): Promise<void> {
-  const waiting = await database.query<Waiting>(tenantId ? { tenantId } : 'all tenants', WAITING, [pool, tenantId]);
+/**
+ * Queues whatever is due, not being driven and within its tenant's cap, taking the tenants in turn.
+ * Resolves to the longest that any of those has waited, in milliseconds.
+ */
+export async function wakeWaiting(
+  database: Database,
+  queues: Queues,
+  pool: string,
+  tenantId?: string,
+): Promise<number> {
+  const reach = tenantId ? { tenantId } : 'all tenants';
+  const waiting = await database.query<Waiting & { waitedMs: number }>(reach, WAITING, [pool, tenantId]);
   for (const session of waiting) await wake(queues, session);
+  return Math.max(0, ...waiting.map(({ waitedMs }) => waitedMs));
 }

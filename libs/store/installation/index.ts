@@ -66,7 +66,7 @@ export class Installation {
     return (await this.query<{ count: number }>(text, [withinMs, pool]))[0]?.count ?? 0;
   }
 
-  wakeWaiting(pool: string, tenantId?: string): Promise<void> {
+  wakeWaiting(pool: string, tenantId?: string): Promise<number> {
     return wakeWaiting(this.database, this.queues, pool, tenantId);
   }
 

@@ -77,6 +77,25 @@ export class Events extends Scoped {
     );
   }
 
+  /** Whether the session was interrupted after `seq`, or deleted. This ends the transaction. */
+  async endsStep(sessionId: string, seq: number): Promise<boolean> {
+    const undisturbed = await this.scope.tx.lastQuery(
+      `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2
+         AND NOT EXISTS (SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND type = 'user.interrupt')`,
+      [this.tenantId, sessionId, seq],
+    );
+    return undisturbed.length === 0;
+  }
+
+  async confirmationOf(sessionId: string, toolUseId: string): Promise<EventOf<'user.tool_confirmation'> | undefined> {
+    const [row] = await this.scope.tx.query<{ body: EventOf<'user.tool_confirmation'> }>(
+      `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'user.tool_confirmation'
+         AND body ->> 'tool_use_id' = $3 ORDER BY seq DESC LIMIT 1`,
+      [this.tenantId, sessionId, toolUseId],
+    );
+    return row?.body;
+  }
+
   async lastOfTurn<Type extends EventType>(
     sessionId: string,
     turnId: string,

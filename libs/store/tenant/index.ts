@@ -11,6 +11,9 @@ import { Idempotency } from './idempotency.ts';
 import { Keys } from './keys.ts';
 import { PolicyHistory } from './policies.ts';
 import { Providers } from './providers.ts';
+import { Members } from './members.ts';
+import { Webhooks } from './webhooks.ts';
+import { PastCalls } from './replay.ts';
 import { Sessions } from './sessions.ts';
 import { Usage } from './usage.ts';
 
@@ -28,6 +31,9 @@ function tables(scope: Scope) {
     keys: new Keys(scope),
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),
+    members: new Members(scope),
+    webhooks: new Webhooks(scope),
+    pastCalls: new PastCalls(scope),
     sessions: new Sessions(scope),
     usage: new Usage(scope),
   };

@@ -1,0 +1,37 @@
+import { createLogger, type Logger } from './logger.ts';
+import { readSettings, SetupError, type Settings } from './settings.ts';
+
+/** EX_CONFIG of sysexits.h: starting again will not help. */
+const EXIT_MISCONFIGURED = 78;
+
+interface Server {
+  port: number | undefined;
+  stop(): Promise<void>;
+}
+
+/** The life of a server process: it starts, tells a supervisor that it is ready, and stops on a signal or when that is gone. */
+export async function serve(
+  name: string,
+  start: (settings: Settings, logger: Logger) => Promise<Server>,
+): Promise<never> {
+  const stopping = new Promise((resolve) =>
+    process.on('SIGTERM', resolve).on('SIGINT', resolve).on('disconnect', resolve),
+  );
+  try {
+    const settings = readSettings(process.env);
+    const logger = createLogger(name, settings);
+    const server = await start(settings, logger);
+    logger.info({ port: server.port }, `The ${name} is ready`);
+    if (process.connected) process.send?.({ ready: true, port: server.port });
+    await stopping;
+    logger.info(`The ${name} is stopping`);
+    // With Postgres or Redis away, a clean stop may never finish, and nothing depends on one.
+    setTimeout(() => process.exit(1), (settings.PADDOCK_DRAIN_SECONDS + 5) * 1000).unref();
+    await server.stop();
+  } catch (error) {
+    if (!(error instanceof SetupError)) throw error;
+    process.stderr.write(`${error.message}\n`);
+    process.exit(EXIT_MISCONFIGURED);
+  }
+  process.exit(0);
+}

@@ -1,0 +1,3 @@
+import { Scoped } from '../scope.ts';
+
+export class PastCalls extends Scoped {}
