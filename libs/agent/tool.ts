@@ -15,8 +15,8 @@ export interface ToolDefinition extends ToolSpec {
 export interface ToolResult {
   parts: ContentPart[];
   isError: boolean;
-  /** Set when the call was stopped before its end, so that part of it may have happened. */
-  stopped?: boolean;
+  /** Set when the call did not reach its end. With `unknown`, any part of it may have happened. */
+  unfinished?: 'unknown' | 'not_started';
   /** Set when the call changed the working directory or the exported variables. */
   shell?: ShellState;
 }

@@ -51,7 +51,7 @@ async function runCommand(command: string, askedMs: number, context: ToolContext
   return {
     parts: [{ type: 'text', text: footer ? text.replace(/\n$/, '') + footer : text }],
     isError: outcome.kind !== 'exited' || outcome.code !== 0,
-    ...(outcome.kind === 'stopped' && { stopped: true }),
+    ...(outcome.kind === 'stopped' && { unfinished: 'unknown' }),
     ...(shell && !sameShell(shell, context.shell) && { shell }),
   };
 }

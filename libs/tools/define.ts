@@ -9,8 +9,8 @@ export const failure = (text: string): ToolResult => ({ parts: [{ type: 'text', 
 
 const STOPS = {
   timeout: 'It reached its time limit and was stopped',
-  aborted: 'It was interrupted',
-  lost: 'Its sandbox was shut down, so the outcome is unknown',
+  aborted: 'It was interrupted, outcome unknown',
+  lost: 'Its sandbox was shut down, so it was interrupted, outcome unknown',
 };
 
 /** Why a program has no exit code. */
@@ -20,7 +20,7 @@ export function explainStop(outcome: Exclude<Outcome, { kind: 'exited' }>): stri
 }
 
 export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolResult {
-  return { ...failure(explainStop(outcome)), ...(outcome.kind === 'stopped' && { stopped: true }) };
+  return { ...failure(explainStop(outcome)), unfinished: outcome.kind === 'stopped' ? 'unknown' : 'not_started' };
 }
 
 /** A tool that checks its input, and whose text is always storable and within the limit. */

@@ -99,13 +99,13 @@ describe('bash', () => {
   test('stops at the time limit, which a call cannot raise past the maximum', async () => {
     const limits = { ...LIMITS, maxCommandSeconds: 1 };
     const result = await call('bash', { command: 'sleep 300 | cat', timeout_ms: 1e12 }, { limits });
-    expect(result).toMatchObject({ ...refusal('Timed out after 1000 ms'), stopped: true });
+    expect(result).toMatchObject({ ...refusal('Timed out after 1000 ms'), unfinished: 'unknown' });
   });
 
   test('keeps the output of an interrupted command', async () => {
     const stop = new AbortController();
     const result = await bash('echo begun; sleep 300', { signal: stop.signal, onOutput: () => stop.abort() });
-    expect(result).toMatchObject({ text: expect.stringMatching(/^begun\n.*interrupted/), stopped: true });
+    expect(result).toMatchObject({ text: expect.stringMatching(/^begun\n.*interrupted/), unfinished: 'unknown' });
   });
 
   test('waits for no pager, editor or input', async () => {

@@ -1,0 +1,51 @@
+import type { Draft, LogEntry } from '#protocol';
+import { resultOf } from './calls.ts';
+import { fold, inTurn } from './fold.ts';
+import { nextStep } from './next-step.ts';
+import { concludeRequest } from './reply.ts';
+import type { State } from './state.ts';
+import { record, type Outcome, type Step, type World } from './world.ts';
+
+/** A session's log and surroundings, within one transaction under the session's lock. */
+export interface Desk {
+  world(): World;
+  append(draft: Draft): LogEntry;
+  /** Makes `world()` know this from now on. */
+  consult(about: 'inbox' | 'month', state: State): Promise<void>;
+  /** False when the worker is handing its sessions on. */
+  mayPerform: boolean;
+}
+
+export type Move = Extract<Step, { kind: 'perform' | 'pause' }>;
+
+/**
+ * Records how the last effect ended and all that follows from it, up to the intent of the next effect or a pause.
+ * It is safe to repeat with the same outcome after a commit whose fate is unknown.
+ */
+export async function advance(from: State, outcome: Outcome | null, desk: Desk): Promise<{ state: State; move: Move }> {
+  let state = from;
+  let unrecorded = outcome;
+  for (;;) {
+    const world = desk.world();
+    const step = unrecorded ? conclude(state, world, unrecorded) : nextStep(state, world);
+    if (step.kind === 'pause') return { state, move: step };
+    if (step.kind === 'perform') {
+      if (!desk.mayPerform) return { state, move: { kind: 'pause', until: world.now } };
+      return { state: fold(state, desk.append(step.intent)), move: step };
+    }
+    if (step.kind === 'consult') {
+      await desk.consult(step.about, state);
+    } else {
+      state = step.drafts.reduce((before, draft) => fold(before, desk.append(draft)), state);
+      unrecorded = null;
+    }
+  }
+}
+
+function conclude(state: State, world: World, outcome: Outcome): Step {
+  if (!inTurn(state)) return record();
+  if (outcome.kind === 'request') return concludeRequest(state, world, outcome);
+  const { call, result } = outcome;
+  const awaited = state.turn.calls.some((open) => open.id === call.id && !open.result);
+  return awaited ? record(resultOf(call, result, result.unfinished ?? 'ran')) : record();
+}

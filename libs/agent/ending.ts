@@ -1,0 +1,46 @@
+import { sessionUsage, type Draft, type ErrorType, type StopReason, type TurnOutcome } from '#protocol';
+import { activeMsAt } from './fold.ts';
+import type { InTurn, Turn } from './state.ts';
+import { record, type Step, type World } from './world.ts';
+
+export interface Ending {
+  outcome: TurnOutcome;
+  message?: string;
+  error?: ErrorType;
+}
+
+const STOP_REASONS: Record<TurnOutcome, Exclude<StopReason['type'], 'requires_action'>> = {
+  completed: 'end_turn',
+  interrupted: 'end_turn',
+  failed: 'retries_exhausted',
+  timed_out: 'retries_exhausted',
+  max_steps: 'retries_exhausted',
+  budget_reached: 'budget_reached',
+  refused: 'refusal',
+};
+
+export function timeLeftMs(turn: Turn, world: World): number | null {
+  const { timeout_seconds: timeout } = turn.limits;
+  return timeout === undefined ? null : Math.ceil(timeout * 1000) - activeMsAt(turn, world.now);
+}
+
+export function endTurn({ turn }: InTurn, { session }: World, ending: Ending): Step {
+  const { outcome, error = 'unknown_error' } = ending;
+  const message = ending.message ?? (outcome === 'refused' ? 'The model refused to answer.' : null);
+  const stop = STOP_REASONS[outcome];
+  const failure: Draft[] =
+    stop === 'retries_exhausted'
+      ? [
+          {
+            type: 'session.error',
+            error: { type: error, message: message ?? outcome, retry_status: { type: 'exhausted' } },
+          },
+        ]
+      : [];
+  return record(
+    ...failure,
+    { type: 'turn.ended', outcome, message, steps: turn.steps, ...turn.spend },
+    { type: 'session.usage', usage: sessionUsage(session.spend, session.activeMs), budget: session.budget },
+    { type: 'session.status_idle', stop_reason: { type: stop }, stop_details: null },
+  );
+}

@@ -1,0 +1,207 @@
+import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, type SessionEvent } from '#protocol';
+import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
+import type { AssistantPart, Message } from './model.ts';
+import type { Call, Input, InTurn, Private, State, Turn } from './state.ts';
+
+const privateOf = <Type extends keyof Private>(entry: LogEntry, _event: { type: Type }) =>
+  (entry.private ?? {}) as Private[Type];
+
+export const inTurn = (state: State): state is InTurn => state.turn !== null;
+
+/** The state after one more event. Starting and resuming both go through here. */
+export function fold(state: State, entry: LogEntry): State {
+  return { ...state, ...change(state, entry), seq: entry.event.paddock.seq };
+}
+
+function change(state: State, entry: LogEntry): Partial<State> {
+  const { event } = entry;
+  switch (event.type) {
+    case 'user.message':
+      return { queued: [...state.queued, inputOf(event, privateOf(entry, event))] };
+    case 'user.interrupt':
+      if (state.turn) return { turn: { ...state.turn, interrupted: true } };
+      return { paused: null, queued: state.queued.map((input) => ({ ...input, interrupted: true })) };
+    case 'session.updated':
+      return state.paused && event.budget !== undefined ? { paused: { ...state.paused, due: true } } : {};
+    case 'turn.started':
+      return { ...takeUp({ ...state, turn: newTurn(state, event) }, event.input_ids), paused: null };
+    case 'agent.thread_context_compacted':
+      return privateOf(entry, event).state;
+    default:
+      return inTurn(state) ? changeInTurn(state, event, entry) : {};
+  }
+}
+
+function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Partial<State> {
+  const { turn } = state;
+  const set = (fields: Partial<Turn>) => ({ turn: { ...turn, ...fields } });
+  const say = (part: AssistantPart, fields?: Partial<Turn>) => set({ reply: [...turn.reply, part], ...fields });
+  const setCall = (id: string, fields: (call: Call) => Partial<Call>) =>
+    set({ calls: turn.calls.map((call) => (call.id === id ? { ...call, ...fields(call) } : call)) });
+
+  switch (event.type) {
+    case 'turn.steered':
+      return takeUp(state, event.input_ids);
+    case 'turn.ended': {
+      const { readOnly, requesters, limits } = turn;
+      const resumable = event.outcome === 'budget_reached' && limits.max_cost_usd === undefined;
+      return { turn: null, paused: resumable ? { readOnly, requesters, due: false } : null };
+    }
+    case 'session.status_running':
+      return set({ runningSince: turn.runningSince ?? Date.parse(event.processed_at), waitingOn: [], retryAt: null });
+    case 'session.status_rescheduled':
+      return set({ retryAt: Date.parse(event.paddock.retry_at), failure: null });
+    case 'session.status_idle':
+      return set({
+        activeMs: activeMsAt(turn, Date.parse(event.processed_at)),
+        runningSince: null,
+        waitingOn: event.stop_reason.type === 'requires_action' ? event.stop_reason.event_ids : [],
+      });
+    case 'span.model_request_start':
+      return set({ request: { id: event.id, model: event.paddock.model, purpose: event.paddock.purpose } });
+    case 'span.model_request_end':
+      return endRequest(state, event, privateOf(entry, event));
+    case 'agent.thinking':
+      return say({ type: 'reasoning', text: event.paddock.text, opaque: privateOf(entry, event).opaque });
+    case 'agent.message': {
+      const text = textOf(event.content);
+      return say({ type: 'text', text, opaque: privateOf(entry, event).opaque }, { lastText: text });
+    }
+    case 'agent.tool_use': {
+      const { id, name, input } = event;
+      const { opaque, refused = null } = privateOf(entry, event);
+      const call: Call = { id, name, input, refused, approval: null, starts: 0, result: null };
+      return say({ type: 'call', id, name, input, opaque }, { calls: [...turn.calls, call] });
+    }
+    case 'approval.requested': {
+      const { questions } = privateOf(entry, event);
+      const approval = { id: event.approval_id, status: 'pending', questions, by: null, reason: null } as const;
+      return setCall(event.tool_use_id, () => ({ approval }));
+    }
+    case 'approval.resolved':
+      return setCall(event.tool_use_id, ({ approval }) => ({
+        approval: approval && { ...approval, status: event.status, by: event.decided_by, reason: event.reason },
+      }));
+    case 'tool.started':
+      return setCall(event.tool_use_id, ({ starts }) => ({ starts: starts + 1 }));
+    case 'agent.tool_result': {
+      const shell = privateOf(entry, event).shell ?? state.shell;
+      const answered = setCall(event.tool_use_id, ({ id, name }) => ({
+        result: { callId: id, name, parts: toParts(event.content), isError: event.is_error },
+      }));
+      const results = answered.turn.calls.flatMap(({ result }) => result ?? []);
+      if (results.length < turn.calls.length) return { ...answered, shell };
+      return { ...set({ calls: [] }), shell, history: [...state.history, { role: 'tool', results }] };
+    }
+    case 'notice': {
+      const { remedies } = privateOf(entry, event);
+      const notices = [...new Set([...state.notices, event.code])];
+      if (!remedies) return { notices };
+      const history = remedies.unsigned && !turn.remedies.unsigned ? unsigned(state.history) : state.history;
+      return { ...set({ remedies, failure: null }), notices, history };
+    }
+    default:
+      return {};
+  }
+}
+
+export const activeMsAt = (turn: Turn, now: number): number => turn.activeMs + (now - (turn.runningSince ?? now));
+
+function inputOf({ id, content, paddock }: EventOf<'user.message'>, { limits = {} }: Private['user.message']): Input {
+  const { actor, delivery, mode } = paddock;
+  return {
+    id,
+    parts: toParts(content),
+    actor,
+    steer: delivery === 'steer',
+    readOnly: mode === 'read_only',
+    limits,
+    interrupted: false,
+  };
+}
+
+function newTurn({ history, paused, queued }: State, event: EventOf<'turn.started'>): Turn {
+  const first = queued.find(({ id }) => id === event.input_ids[0]);
+  const resumed = first ? null : paused;
+  return {
+    id: event.paddock.turn_id ?? event.id,
+    readOnly: resumed?.readOnly ?? false,
+    limits: first?.limits ?? {},
+    requesters: resumed?.requesters ?? [],
+    firstMessage: history.length,
+    steps: 0,
+    spend: NO_SPEND,
+    activeMs: 0,
+    runningSince: null,
+    waitingOn: [],
+    retryAt: null,
+    interrupted: first?.interrupted ?? false,
+    request: null,
+    reply: [],
+    lastText: null,
+    calls: [],
+    failure: null,
+    failures: 0,
+    cutOffs: 0,
+    remedies: { ceiling: null, overflows: 0, unsigned: false, withheld: 'nothing' },
+    compacted: false,
+    finished: null,
+  };
+}
+
+function takeUp({ turn, queued, history }: InTurn, ids: string[]): Partial<State> {
+  const inputs = queued.filter(({ id }) => ids.includes(id));
+  const actors = new Map<string, Actor>(
+    [...turn.requesters, ...inputs.map(({ actor }) => actor)].map((actor) => [actor.id, actor]),
+  );
+  const readOnly = turn.readOnly || inputs.some((input) => input.readOnly);
+  return {
+    queued: queued.filter((input) => !inputs.includes(input)),
+    history: [...history, ...inputs.map(({ parts }): Message => ({ role: 'user', parts }))],
+    turn: { ...turn, readOnly, requesters: [...actors.values()], finished: null },
+  };
+}
+
+function endRequest(
+  state: InTurn,
+  event: EventOf<'span.model_request_end'>,
+  ending: Private['span.model_request_end'],
+): Partial<State> {
+  const spend = addSpend(state.turn.spend, { usage: event.model_usage, cost_usd: event.paddock.cost_usd });
+  const turn = { ...state.turn, request: null, reply: [], spend };
+  switch (ending.kind) {
+    case 'failed':
+      return { turn: { ...turn, failure: ending.failure, failures: turn.failures + 1 } };
+    case 'summarised': {
+      const history = [summaryMessage(ending.summary), ...state.history.slice(ending.keptFrom)];
+      const firstMessage = Math.max(0, turn.firstMessage - ending.keptFrom + 1);
+      return {
+        history,
+        accepted: 0,
+        acceptedTokens: null,
+        turn: { ...turn, firstMessage, failures: 0, compacted: true },
+      };
+    }
+    case 'replied': {
+      const { origin, stop, tokens } = ending;
+      const history: Message[] = [...withhold(state), { role: 'assistant', parts: state.turn.reply, origin }];
+      const calling = turn.calls.length > 0;
+      const finished = stop === 'refusal' ? 'refused' : stop === 'end' && !calling ? 'completed' : null;
+      return {
+        history: stop === 'cut_off' && !calling ? [...history, CUT_OFF_NOTE] : history,
+        accepted: history.length,
+        acceptedTokens: tokens,
+        turn: {
+          ...turn,
+          steps: turn.steps + 1,
+          failures: 0,
+          cutOffs: stop === 'cut_off' ? turn.cutOffs + 1 : 0,
+          remedies: { ...turn.remedies, overflows: 0, unsigned: false, withheld: 'nothing' },
+          finished,
+        },
+      };
+    }
+    default:
+      return { turn };
+  }
+}

@@ -1,0 +1,158 @@
+// The one gate. Every call passes it when the model makes it, and again just before it runs.
+import { judge, type Permission, type Verdict } from '#policy';
+import { newId, read, shorten, type Draft, type Evaluation, type JudgedPart, type Ruling } from '#protocol';
+import { diffOf } from './diff.ts';
+import type { Call, InTurn, Private, Refused } from './state.ts';
+import type { ToolDefinition } from './tool.ts';
+import type { World } from './world.ts';
+
+type Judged = { permission: Permission; verdict: Verdict };
+
+export type Passage =
+  | ({ kind: 'allow' | 'ask' } & Judged)
+  | ({ kind: 'refuse'; refused: Refused; code: string } & Partial<Judged>)
+  /** The call would ask, so grants and the room in the inbox matter. */
+  | { kind: 'consult' };
+
+export const isReadOnly = ({ turn }: InTurn, world: World): boolean =>
+  turn.readOnly || world.session.mode === 'read_only';
+
+function settingsOf({ session }: World, name: string) {
+  const [toolset] = session.agent.tools;
+  return toolset && (toolset.configs.find((config) => config.name === name) ?? toolset.default_config);
+}
+
+export const permissionOf = (world: World, name: string): Permission =>
+  settingsOf(world, name)?.permission_policy.type ?? 'always_allow';
+
+export function offeredTools(world: World, readOnly: boolean): ToolDefinition[] {
+  return world.tools.filter(
+    ({ name, effect }) => settingsOf(world, name)?.enabled && !(readOnly && effect === 'writes'),
+  );
+}
+
+/** @param raising How many approvals this step has raised already. */
+export function pass(
+  call: Pick<Call, 'name' | 'input' | 'approval'>,
+  state: InTurn,
+  world: World,
+  raising = 0,
+): Passage {
+  const readOnly = isReadOnly(state, world);
+  const offered = offeredTools(world, readOnly);
+  const tool = offered.find(({ name }) => name === call.name);
+  if (!tool && offeredTools(world, false).some(({ name }) => name === call.name)) {
+    return refuse('read_only', 'denied', `Denied: this turn is read-only, so ${call.name} is not available.`);
+  }
+  if (!tool) {
+    const names = offered.map(({ name }) => name).join(', ') || 'none';
+    return refuse(
+      'unknown_tool',
+      'invalid',
+      `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`,
+    );
+  }
+  const input = read(tool.input, call.input, 'input');
+  if (!input.ok)
+    return refuse('invalid_input', 'invalid', `The call did not run, because its input is wrong. ${input.message}`);
+
+  const permission = permissionOf(world, call.name);
+  const subject = { tool: call.name, input: call.input, agentId: world.session.agent.id, shell: state.shell };
+  const verdict = judge(subject, world.policies, { permission, grants: world.inbox?.grants ?? [] });
+  const judged = { permission, verdict };
+  const { decisive } = verdict;
+  const refuseJudged = (code: string, outcome: Refused['outcome'], text: string): Passage => ({
+    kind: 'refuse',
+    code,
+    refused: { outcome, text, rule: decisive.rule },
+    ...judged,
+  });
+
+  if (verdict.decision === 'deny')
+    return refuseJudged('tenant_policy', 'denied', `Denied by ${authority(decisive)}: ${quote(decisive)}`);
+  const { approval } = call;
+  const approved =
+    approval?.status === 'allowed' && verdict.questions.every((question) => approval.questions.includes(question));
+  if (verdict.decision === 'allow' || approved) return { kind: 'allow', ...judged };
+  if (!world.inbox) return { kind: 'consult' };
+
+  const needs = `needs an approval (${authority(decisive)})`;
+  if (readOnly)
+    return refuseJudged(
+      'read_only',
+      'denied',
+      `Denied: this ${needs}, and nobody is asked in a read-only turn: ${quote(decisive)}`,
+    );
+  if (world.session.unattended)
+    return refuseJudged(
+      'unattended',
+      'denied',
+      `Denied: this ${needs}, and nobody is asked in an unattended session: ${quote(decisive)}`,
+    );
+  if (approval?.status !== 'pending' && world.inbox.room <= raising) {
+    return refuseJudged(
+      'inbox_full',
+      'inbox_full',
+      `The call did not run: it ${needs}, and the approval inbox is full (approvals.max_pending is ${world.policies.approvals.maxPending}).`,
+    );
+  }
+  return { kind: 'ask', ...judged };
+}
+
+export const refuse = (code: string, outcome: Refused['outcome'], text: string): Passage => ({
+  kind: 'refuse',
+  code,
+  refused: { outcome, text },
+});
+
+function authority({ source, rule, baseline }: JudgedPart): string {
+  const policy = baseline ? "the operator's baseline policy" : 'the policy';
+  if (source === 'agent') return "the agent's permission_policy";
+  return rule === null ? `the default of ${policy}` : `the rule "${rule}" of ${policy}`;
+}
+
+const quote = ({ text, reason }: JudgedPart): string => `\`${shorten(text, 300)}\`${reason ? `\n${reason}` : ''}`;
+
+export function rulingOf(verdict: Verdict | undefined, world: World): Ruling {
+  const grant_id = verdict?.parts.find((part) => part.grant_id)?.grant_id;
+  return { ...world.versions, rule: verdict?.decisive.rule ?? null, ...(grant_id && { grant_id }) };
+}
+
+/** The core's account of a decision: the agent's own policy where that stands, and `auto` where a rule or grant changed it. */
+export function evaluationOf(passage: Exclude<Passage, { kind: 'consult' }>): Evaluation | undefined {
+  if (!passage.permission) return undefined;
+  if (passage.kind === 'refuse')
+    return { type: 'auto', evaluated_permission: { type: 'deny', reason_code: passage.code } };
+  if (passage.permission === `always_${passage.kind}` && passage.permission !== 'auto')
+    return { type: passage.permission };
+  if (passage.kind === 'allow') return { type: 'auto', evaluated_permission: { type: 'allow' } };
+  const reason_code = passage.verdict.decisive.source === 'agent' ? 'indeterminate' : 'tenant_policy';
+  return { type: 'auto', evaluated_permission: { type: 'ask', reason_code } };
+}
+
+export function ask(
+  call: Pick<Call, 'id' | 'name' | 'input'>,
+  { verdict, permission }: Judged,
+  state: InTurn,
+  world: World,
+  said: string | null,
+): Draft {
+  const hidden: Private['approval.requested'] = { questions: verdict.questions, shell: state.shell, permission };
+  return {
+    type: 'approval.requested',
+    approval_id: newId('appr'),
+    tool_use_id: call.id,
+    tool: call.name,
+    input: call.input,
+    cwd: state.shell.cwd,
+    parts: verdict.parts,
+    diff: diffOf(call),
+    approver: verdict.approver,
+    suggested_grant: verdict.suggestedGrant,
+    requested_by: state.turn.requesters,
+    agent_message: said && shorten(said, 2000),
+    expires_at: new Date(world.now + world.policies.approvals.expireAfterSeconds * 1000).toISOString(),
+    ...world.versions,
+    private: hidden,
+  };
+}

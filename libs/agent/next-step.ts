@@ -1,0 +1,155 @@
+import { budgetUsd, newId, type Draft } from '#protocol';
+import { closeCalls, nextCallStep } from './calls.ts';
+import { planRequest } from './context.ts';
+import { endTurn, timeLeftMs, type Ending } from './ending.ts';
+import { inTurn } from './fold.ts';
+import { isReadOnly } from './gate.ts';
+import type { ModelInfo } from './model.ts';
+import { requestLost } from './reply.ts';
+import { afterFailure } from './retry.ts';
+import type { InTurn, Private, State } from './state.ts';
+import { notice, record, type Step, type World } from './world.ts';
+
+const MAX_CUT_OFFS = 3;
+
+/** What to do next, from the log alone. Whatever the log shows as begun and not ended was lost with its worker. */
+export function nextStep(state: State, world: World): Step {
+  if (!inTurn(state)) return startTurn(state, world);
+  const { turn } = state;
+  if (turn.request) return record(requestLost(turn.request));
+  if (turn.compacted) return record(checkpoint(state));
+
+  const cutShort = interruption(state, world);
+  if (turn.calls.length > 0) return cutShort ? record(...closeCalls(state, cutShort)) : nextCallStep(state, world);
+  if (cutShort) return endTurn(state, world, cutShort);
+  if (turn.failure) return afterFailure(state, world, turn.failure);
+  if (turn.retryAt !== null && turn.retryAt > world.now) {
+    return { kind: 'pause', until: Math.min(turn.retryAt, world.now + (timeLeftMs(turn, world) ?? Infinity)) };
+  }
+
+  const steers = state.queued.filter(({ steer }) => steer).map(({ id }) => id);
+  if (turn.finished && steers.length === 0) return endTurn(state, world, { outcome: turn.finished });
+  if (world.policies.limits.monthlyCostUsd !== null && world.monthToDateUsd === null)
+    return { kind: 'consult', about: 'month' };
+
+  const allowed = allowance(state, world);
+  if ('outcome' in allowed) return endTurn(state, world, turn.finished ? { outcome: turn.finished } : allowed);
+  if (turn.runningSince === null || turn.retryAt !== null) return record({ type: 'session.status_running' });
+  if (steers.length > 0) return record({ type: 'turn.steered', input_ids: steers });
+  return request(state, world, allowed);
+}
+
+function startTurn({ queued, paused }: State, world: World): Step {
+  const [first] = queued;
+  if (!first && !paused?.due) return { kind: 'pause', until: null };
+  const different = queued.findIndex(
+    (input) => input.readOnly !== first?.readOnly || input.interrupted !== first.interrupted,
+  );
+  const inputs = different === -1 ? queued : queued.slice(0, different);
+  const mode = (first ?? paused)?.readOnly ? 'read_only' : world.session.mode;
+  return record(
+    { type: 'turn.started', input_ids: inputs.map(({ id }) => id), mode },
+    { type: 'session.status_running' },
+  );
+}
+
+function checkpoint(state: InTurn): Draft {
+  const snapshot: Private['agent.thread_context_compacted'] = {
+    version: 1,
+    state: { ...state, turn: { ...state.turn, compacted: false } },
+  };
+  return { type: 'agent.thread_context_compacted', private: snapshot };
+}
+
+function interruption({ turn }: InTurn, world: World): Ending | null {
+  if (turn.interrupted) return { outcome: 'interrupted', message: 'The turn was interrupted.' };
+  if (turn.finished || (timeLeftMs(turn, world) ?? Infinity) > 0) return null;
+  return {
+    outcome: 'timed_out',
+    message: `The turn reached its timeout of ${turn.limits.timeout_seconds} s. Raise timeout_seconds.`,
+  };
+}
+
+/** The model, if the turn may make one more request of it. */
+function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
+  const { session, policies, model } = world;
+  if (turn.cutOffs >= MAX_CUT_OFFS) {
+    const message = `The model's reply was cut off by the output limit ${MAX_CUT_OFFS} times running. Ask for smaller pieces, or raise PADDOCK_MAX_OUTPUT_TOKENS.`;
+    return { outcome: 'failed', message, error: 'tool_use_limit_reached_error' };
+  }
+  const steps = [
+    { limit: turn.limits.max_steps ?? session.agent.paddock.max_steps, name: 'max_steps' },
+    { limit: policies.limits.maxSteps, name: "the policy's limits.max_steps" },
+    { limit: policies.limits.maxSteps === null ? world.limits.maxSteps : null, name: 'PADDOCK_MAX_STEPS' },
+  ].find(({ limit }) => limit !== null && turn.steps >= limit);
+  if (steps) {
+    const message = `The turn reached its limit of ${steps.limit} steps (${steps.name}). Send a message to go on.`;
+    return { outcome: 'max_steps', message, error: 'tool_use_limit_reached_error' };
+  }
+
+  if (!model.ok) return { outcome: 'failed', message: model.message, error: 'model_request_failed_error' };
+  if (!policies.allowsModel(model.info.id)) {
+    const message = `The policy does not allow the model ${model.info.id}. An admin can add it to the policy's models.`;
+    return { outcome: 'failed', message, error: 'model_request_failed_error' };
+  }
+
+  const budgets = [
+    { limit: turn.limits.max_cost_usd ?? null, spent: turn.spend.cost_usd, name: "the run's max_cost_usd" },
+    { limit: session.budget && budgetUsd(session.budget), spent: session.spend.cost_usd, name: "the session's budget" },
+    {
+      limit: policies.limits.monthlyCostUsd,
+      spent: world.monthToDateUsd,
+      name: "the policy's limits.monthly_cost_usd",
+    },
+  ];
+  for (const { limit, spent, name } of budgets) {
+    if (limit === null) continue;
+    if (!model.info.price || spent === null) {
+      return {
+        outcome: 'budget_reached',
+        message: `Spending cannot be held to ${name}, because ${model.info.id} has or had no price. Give the model a price, or remove the limit.`,
+      };
+    }
+    if (spent >= limit)
+      return { outcome: 'budget_reached', message: `Spending has reached ${name} of $${limit}. Raise it to go on.` };
+  }
+  return model.info;
+}
+
+function request(state: InTurn, world: World, model: ModelInfo): Step {
+  const once = (code: string, message: string) => (state.notices.includes(code) ? [] : [notice(code, message)]);
+  const plan = planRequest(state, world, model, isReadOnly(state, world));
+  if ('outcome' in plan) return endTurn(state, world, plan);
+
+  const notices = [
+    ...(model.scripted
+      ? once(
+          'scripted_model',
+          'The model "demo" follows a script and is no real model. `paddock provider add` connects one.',
+        )
+      : []),
+    ...(plan.shortened
+      ? once(
+          'context_shortened',
+          `A message or result is too long for the context window of ${model.id}, which sees only its start and end.`,
+        )
+      : []),
+  ];
+  if (notices.length > 0) return record(...notices);
+
+  const id = newId('sevt');
+  const purpose = plan.compaction ? 'compaction' : 'step';
+  return {
+    kind: 'perform',
+    intent: { id, type: 'span.model_request_start', paddock: { model: model.id, scripted: model.scripted, purpose } },
+    effect: {
+      kind: 'request',
+      id,
+      model,
+      request: plan.request,
+      estimatedTokens: plan.estimatedTokens,
+      compaction: plan.compaction,
+    },
+    withinMs: timeLeftMs(state.turn, world),
+  };
+}
