@@ -1,0 +1,64 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Desk, Inbox, State, World } from '#agent';
+import type { Resolution } from '#models';
+import { PolicyCache, standingGrants } from '#policy';
+import { SETTINGS, type Settings } from '#settings';
+import { activeMs, type SessionLog, type TenantTx } from '#store';
+import { NATIVE_TOOLS } from '#tools';
+
+/** Gives the agent loop its view of a locked session. */
+@Injectable()
+export class Desks {
+  private readonly policies = new PolicyCache();
+  private readonly limits: World['limits'];
+
+  constructor(@Inject(SETTINGS) settings: Settings) {
+    this.limits = {
+      maxSteps: settings.PADDOCK_MAX_STEPS,
+      maxOutputTokens: settings.PADDOCK_MAX_OUTPUT_TOKENS,
+      maxJsonDepth: settings.PADDOCK_MAX_JSON_DEPTH,
+      attempts: settings.PADDOCK_MODEL_ATTEMPTS,
+      maxRetryWaitMs: settings.PADDOCK_MAX_RETRY_WAIT_SECONDS * 1000,
+    };
+  }
+
+  async open(tx: TenantTx, log: SessionLog, model: Resolution, mayPerform: boolean): Promise<Desk> {
+    const { versions } = log.tenant;
+    const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
+    const fixed = {
+      now: log.now.getTime(),
+      model,
+      tools: NATIVE_TOOLS,
+      policies,
+      versions,
+      limits: this.limits,
+      jitter: Math.random(),
+    };
+    let inbox: Inbox | null = null;
+    let monthToDateUsd: number | null = null;
+
+    const readInbox = async (state: State): Promise<Inbox> => {
+      tx.approvals.lockInbox();
+      const [grants, pending] = await Promise.all([tx.grants.heldBy(log), tx.approvals.countPending()]);
+      return {
+        grants: standingGrants(grants, state.turn?.requesters ?? []),
+        room: policies.approvals.maxPending - pending,
+      };
+    };
+
+    return {
+      mayPerform,
+      append: (draft) => log.append(draft),
+      world: () => ({
+        ...fixed,
+        session: { ...log.session, activeMs: activeMs(log.session, log.now) },
+        inbox,
+        monthToDateUsd,
+      }),
+      async consult(about, state) {
+        if (about === 'inbox') inbox = await readInbox(state);
+        else monthToDateUsd = await tx.usage.monthToDate();
+      },
+    };
+  }
+}

@@ -1,0 +1,153 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { advance, EMPTY_STATE, fold, type Move, type Outcome, type State } from '#agent';
+import { resolveModel } from '#models';
+import type { SandboxReport } from '#protocol';
+import { isOutage, type SessionRef, type Store } from '#store';
+import type { Desks } from './desks.ts';
+import type { Effects, Setting } from './effects.ts';
+import type { Lease, Leases } from './leases.ts';
+
+const OUTAGE_RETRY_MS = 250;
+const MAX_OUTAGE_MS = 60_000;
+
+export interface Crew {
+  store: Store;
+  leases: Leases;
+  desks: Desks;
+  effects: Effects;
+  pool: string;
+  sandbox: SandboxReport;
+  /** Aborted when the worker should begin nothing new. */
+  draining: AbortSignal;
+}
+
+/** One session, from taking its lease to letting go of it. */
+export class Drive implements Lease {
+  readonly tenantId: string;
+  readonly sessionId: string;
+  /** 0 until the lease is taken. */
+  epoch = 0;
+  /** Whether the tenant has a cap, so that another of its sessions may be waiting for this one. */
+  capped = false;
+  private effect: AbortController | null = null;
+  private lost = false;
+  private nudged = false;
+  private letGo: (() => void) | undefined;
+
+  constructor(
+    session: SessionRef,
+    /** Only ever what has committed, so it can be kept for the session's next drive. */
+    public state: State,
+    private readonly crew: Crew,
+  ) {
+    this.tenantId = session.tenantId;
+    this.sessionId = session.sessionId;
+  }
+
+  async run(): Promise<void> {
+    try {
+      let next = await this.commit(null);
+      while (next?.move.kind === 'perform')
+        next = await this.commitThroughOutage(await this.perform(next.move, next.setting));
+    } finally {
+      this.letGo?.();
+    }
+  }
+
+  /** One fenced transaction: catch up with the log, record the outcome, and commit the next intent or release the lease. */
+  private async commit(outcome: Outcome | null): Promise<{ move: Move; setting: Setting } | null> {
+    const { store, leases, desks, pool, sandbox, draining } = this.crew;
+    const { tenantId, sessionId } = this;
+    const committed = await store.tenant(tenantId, async (tx) => {
+      const [log, entries, providers] = await Promise.all([
+        tx.sessions.lock(sessionId),
+        tx.events.replay(sessionId, this.state.seq),
+        tx.providers.usable(),
+      ]);
+      if (!log) return null;
+      if (this.epoch === 0) {
+        if (!(await tx.sessions.admits(log, pool))) return null;
+        log.takeLease({ id: leases.workerId, sandbox }, leases.leaseMs);
+      } else if (log.session.leaseEpoch !== this.epoch || log.session.leaseOwner !== leases.workerId) {
+        return null;
+      }
+      const { leaseEpoch: epoch, agent, lastSeq } = log.session;
+      const { quotas, demo, suspended, number: tenantNumber } = log.tenant;
+      // Only a database that was restored from a backup can be behind what we have read.
+      const known =
+        this.state.seq > lastSeq
+          ? (await tx.events.replay(sessionId, 0)).reduce(fold, EMPTY_STATE)
+          : entries.reduce(fold, this.state);
+      const model = resolveModel(agent.model.id, providers, { demo });
+      const desk = await desks.open(tx, log, model, leases.alive && !draining.aborted && !suspended);
+      const { state, move } = await advance(known, outcome, desk);
+      if (move.kind === 'pause') log.releaseLease(move.until === null ? null : new Date(move.until));
+      const setting = {
+        tenantId,
+        sessionId,
+        tenantNumber,
+        model,
+        providers,
+        privateHosts: quotas.private_hosts ?? [],
+        seq: state.seq,
+      };
+      return { state, move, setting, epoch, capped: quotas.max_concurrent_turns !== undefined };
+    });
+    if (!committed) return null;
+    this.state = committed.state;
+    this.epoch = committed.epoch;
+    this.capped = committed.capped;
+    this.letGo ??= leases.hold(this);
+    return committed;
+  }
+
+  /** A result that exists only in memory is worth waiting for Postgres to come back. */
+  private async commitThroughOutage(outcome: Outcome): ReturnType<Drive['commit']> {
+    const giveUpAt = performance.now() + MAX_OUTAGE_MS;
+    for (;;) {
+      try {
+        return await this.commit(outcome);
+      } catch (error) {
+        if (!isOutage(error) || performance.now() > giveUpAt) throw error;
+        await sleep(OUTAGE_RETRY_MS);
+      }
+    }
+  }
+
+  private async perform({ effect, withinMs }: Extract<Move, { kind: 'perform' }>, setting: Setting): Promise<Outcome> {
+    const controller = new AbortController();
+    const timer =
+      withinMs === null ? undefined : setTimeout(() => controller.abort(), Math.min(withinMs + 5, 2 ** 31 - 1));
+    this.effect = controller;
+    if (this.lost) controller.abort();
+    if (this.nudged) this.onNews();
+    try {
+      return await this.crew.effects.perform(effect, setting, controller.signal);
+    } finally {
+      clearTimeout(timer);
+      this.effect = null;
+    }
+  }
+
+  /** Stops the request or call that is under way. */
+  abort(): void {
+    this.effect?.abort();
+  }
+
+  onLost(): void {
+    this.lost = true;
+    this.abort();
+  }
+
+  onNews(lastSeq = Infinity): void {
+    const { effect, state, tenantId, sessionId } = this;
+    // A nudge that comes during a commit may be about an event which that commit did not see.
+    this.nudged = !effect && lastSeq > state.seq;
+    if (!effect || lastSeq <= state.seq) return;
+    this.crew.store
+      .tenant(tenantId, (tx) => tx.events.endsStep(sessionId, state.seq))
+      .then((ends) => ends && effect.abort())
+      // The next renewal of the lease asks again.
+      .catch(() => undefined);
+  }
+}

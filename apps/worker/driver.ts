@@ -1,0 +1,88 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { EMPTY_STATE, weightOf, type State } from '#agent';
+import { Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store, type Consumer, type SessionRef } from '#store';
+import { Desks } from './desks.ts';
+import { Drive, type Crew } from './drive.ts';
+import { Effects } from './effects.ts';
+import { Leases } from './leases.ts';
+
+const KEPT_STATE_BYTES = 128 * 1024 * 1024;
+
+/** Takes wake-ups from the queue and drives their sessions. */
+@Injectable()
+export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly drives = new Map<Drive, Promise<void>>();
+  /** A log only grows, so a folded state stays valid wherever the session runs in the meantime. */
+  private readonly states = new LRUCache<string, State>({ maxSize: KEPT_STATE_BYTES, sizeCalculation: weightOf });
+  private readonly draining = new AbortController();
+  private readonly crew: Crew;
+  private consumer: Consumer | undefined;
+  lastJobAt = performance.now();
+
+  constructor(
+    store: Store,
+    leases: Leases,
+    desks: Desks,
+    effects: Effects,
+    { enforcement }: Sandboxes,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {
+    const sandbox = { enforcement: enforcement.level, missing: enforcement.missing };
+    this.crew = {
+      store,
+      leases,
+      desks,
+      effects,
+      sandbox,
+      pool: settings.PADDOCK_WORKER_POOL,
+      draining: this.draining.signal,
+    };
+  }
+
+  get full(): boolean {
+    return this.drives.size >= this.settings.PADDOCK_WORKER_CONCURRENCY;
+  }
+
+  async onApplicationBootstrap(): Promise<void> {
+    const { store, pool } = this.crew;
+    this.consumer = await store.queues.consume('turns', pool, this.settings.PADDOCK_WORKER_CONCURRENCY, (session) =>
+      this.drive(session),
+    );
+  }
+
+  private async drive(session: SessionRef): Promise<void> {
+    const { store, leases, pool } = this.crew;
+    this.lastJobAt = performance.now();
+    // The sweeper queues the session again.
+    if (this.draining.signal.aborted || !leases.alive) return;
+    const key = `${session.tenantId} ${session.sessionId}`;
+    const drive = new Drive(session, this.states.get(key) ?? EMPTY_STATE, this.crew);
+    const running = drive
+      .run()
+      .catch((err: unknown) =>
+        this.logger.error({ err, ...session }, 'A session was dropped; it goes on when its lease ends'),
+      );
+    this.drives.set(drive, running);
+    await running;
+    this.drives.delete(drive);
+    if (drive.epoch > 0) this.states.set(key, drive.state);
+    if (drive.capped) await store.installation.wakeWaiting(pool, session.tenantId);
+  }
+
+  /** Steps under way get time to finish. Each session is then released, due, for another worker to go on with. */
+  async onModuleDestroy(): Promise<void> {
+    this.draining.abort();
+    const closing = this.consumer?.close();
+    const impatience = setTimeout(
+      () => this.drives.forEach((_running, drive) => drive.abort()),
+      this.settings.PADDOCK_DRAIN_SECONDS * 1000,
+    );
+    await Promise.all(this.drives.values());
+    clearTimeout(impatience);
+    await closing;
+  }
+}

@@ -1,0 +1,49 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { readWorkspace, Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store, type Consumer, type Errand, type ErrandAnswer } from '#store';
+
+const CONCURRENCY = 8;
+
+/** Reads workspaces for gateways, inside a sandbox. It has a queue of its own, so that it never waits behind turns. */
+@Injectable()
+export class Errands implements OnApplicationBootstrap, OnModuleDestroy {
+  private consumer: Consumer | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly sandboxes: Sandboxes,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  async onApplicationBootstrap(): Promise<void> {
+    this.consumer = await this.store.queues.consume(
+      'errands',
+      this.settings.PADDOCK_WORKER_POOL,
+      CONCURRENCY,
+      async (errand) => {
+        this.store.bus.publish('answers', errand.asker, { errandId: errand.errandId, answer: await this.read(errand) });
+      },
+    );
+  }
+
+  private async read({ tenantId, sessionId, tenantNumber, path, offset, length }: Errand): Promise<ErrandAnswer> {
+    try {
+      const found = await readWorkspace(this.sandboxes.get({ tenantId, sessionId, tenantNumber }), {
+        path,
+        offset,
+        length,
+      });
+      if (found.kind !== 'file') return found;
+      return { kind: 'file', size: found.size, modified_at: found.modified_at, base64: found.bytes.toString('base64') };
+    } catch (err) {
+      this.logger.error({ err, tenantId, sessionId }, 'A workspace could not be read');
+      return { kind: 'failed', reason: "The sandbox failed. The operator can find the cause in the worker's log." };
+    }
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.consumer?.close();
+  }
+}

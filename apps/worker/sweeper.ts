@@ -1,0 +1,57 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store } from '#store';
+import { repeat } from './repeat.ts';
+
+/** Does what is due in Postgres, whatever the queue remembers. Every worker sweeps; doing a thing twice is harmless. */
+@Injectable()
+export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly stopped = new AbortController();
+  private sweeps: Promise<void>[] = [];
+  /** Of the sessions that were waiting for a worker at the last sweep. */
+  longestWaitMs = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly sandboxes: Sandboxes,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    const { installation } = this.store;
+    const every = (everyMs: number) => ({ everyMs, until: this.stopped.signal, logger: this.logger });
+    this.sweeps = [
+      repeat('Queueing due sessions', () => this.wakeWaiting(), every(1000)),
+      repeat('Expiring approvals', () => this.expireApprovals(), every(250)),
+      repeat("Removing deleted sessions' files", () => this.purge(), every(1000)),
+      repeat('Deleting expired rows', () => installation.forgetExpired(), every(600_000)),
+    ];
+  }
+
+  private async wakeWaiting(): Promise<void> {
+    this.longestWaitMs = await this.store.installation.wakeWaiting(this.settings.PADDOCK_WORKER_POOL);
+  }
+
+  private async expireApprovals(): Promise<void> {
+    for (const { tenantId, sessionId } of await this.store.installation.sessionsWithExpiredApprovals()) {
+      await this.store.tenant(tenantId, async (tx) => {
+        const log = await tx.sessions.lock(sessionId);
+        if (log) await tx.approvals.expireDue(log);
+      });
+    }
+  }
+
+  private async purge(): Promise<void> {
+    for (const purge of await this.store.installation.takePurges(this.settings.PADDOCK_WORKER_POOL)) {
+      await this.sandboxes.purge(purge);
+      await this.store.installation.finishPurge(purge);
+    }
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    this.stopped.abort();
+    await Promise.all(this.sweeps);
+  }
+}

@@ -1,0 +1,28 @@
+import { Module, type DynamicModule } from '@nestjs/common';
+import { Egress } from '#egress';
+import { Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store } from '#store';
+import { Desks } from './desks.ts';
+import { Driver } from './driver.ts';
+import { Effects } from './effects.ts';
+import { Errands } from './errands.ts';
+import { Health } from './health.ts';
+import { Leases } from './leases.ts';
+import { Sweeper } from './sweeper.ts';
+
+@Module({ providers: [Leases, Desks, Effects, Driver, Errands, Sweeper, Health] })
+export class WorkerModule {
+  static with(parts: { settings: Settings; logger: Logger; store: Store; sandboxes: Sandboxes }): DynamicModule {
+    return {
+      module: WorkerModule,
+      providers: [
+        { provide: SETTINGS, useValue: parts.settings },
+        { provide: LOGGER, useValue: parts.logger },
+        { provide: Store, useValue: parts.store },
+        { provide: Sandboxes, useValue: parts.sandboxes },
+        { provide: Egress, useValue: new Egress({ privateHosts: parts.settings.PADDOCK_PRIVATE_HOSTS }) },
+      ],
+    };
+  }
+}
