@@ -1,0 +1,75 @@
+import { isDeepStrictEqual } from 'node:util';
+import { Controller } from '@nestjs/common';
+import { found, Refusal } from '#protocol';
+import type { Call } from '../http/call.ts';
+import { Serves } from '../http/route.ts';
+import { blankAgent, patchAgent, requireModel } from './definition.ts';
+
+@Controller()
+export class AgentsController {
+  @Serves('createAgent')
+  create(call: Call<'createAgent'>) {
+    const { name, model } = call.body;
+    return call.commit(async (tx) => {
+      await requireModel(tx, model.id);
+      const agent = await tx.agents.create(patchAgent(blankAgent(name, model), call.body));
+      call.audit(tx, 'agent.created', agent.id, agent);
+      return agent;
+    });
+  }
+
+  @Serves('listAgents')
+  list(call: Call<'listAgents'>) {
+    return call.read((tx) => tx.agents.list(call.query));
+  }
+
+  @Serves('getAgent')
+  async get(call: Call<'getAgent'>) {
+    const { id } = call.params;
+    const { version } = call.query;
+    return found(
+      await call.read((tx) => tx.agents.get(id, version)),
+      version ? `version ${version} of an agent` : 'agent',
+      id,
+    );
+  }
+
+  @Serves('listAgentVersions')
+  async versions(call: Call<'listAgentVersions'>) {
+    return found(await call.read((tx) => tx.agents.versions(call.params.id, call.query)), 'agent', call.params.id);
+  }
+
+  @Serves('updateAgent')
+  update(call: Call<'updateAgent'>) {
+    const { id } = call.params;
+    const { version, model } = call.body;
+    return call.commit(async (tx) => {
+      const current = found(await tx.agents.lock(id), 'agent', id);
+      if (current.archived_at)
+        throw new Refusal('agent_archived', 'This agent is archived and cannot be changed. Create another.');
+      if (version !== undefined && version !== current.version) {
+        throw new Refusal(
+          'version_conflict',
+          `version: is ${version}, but the agent is at ${current.version}. Read it again, then update it.`,
+        );
+      }
+      if (model) await requireModel(tx, model.id);
+      const definition = patchAgent(current, call.body);
+      if (isDeepStrictEqual(definition, patchAgent(current, {}))) return current;
+      const agent = await tx.agents.addVersion(id, definition);
+      call.audit(tx, 'agent.updated', id, agent);
+      return agent;
+    });
+  }
+
+  @Serves('archiveAgent')
+  archive(call: Call<'archiveAgent'>) {
+    const { id } = call.params;
+    return call.commit(async (tx) => {
+      const agent = found(await tx.agents.lock(id), 'agent', id);
+      if (agent.archived_at) return agent;
+      call.audit(tx, 'agent.archived', id, { name: agent.name });
+      return tx.agents.archive(agent);
+    });
+  }
+}

@@ -1,0 +1,75 @@
+import { Module, type DynamicModule } from '@nestjs/common';
+import { APP_FILTER, APP_GUARD } from '@nestjs/core';
+import { Egress } from '#egress';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store } from '#store';
+import { Authenticator } from './access/authenticator.ts';
+import { KeysController } from './access/keys.controller.ts';
+import { AgentsController } from './agents/agents.controller.ts';
+import { ApprovalsController } from './approvals/approvals.controller.ts';
+import { Decisions } from './approvals/decisions.ts';
+import { EnvironmentsController } from './environments/environments.controller.ts';
+import { CallGuard } from './http/call.ts';
+import { ErrorFilter } from './http/errors.ts';
+import { PublicUrl } from './http/public-url.ts';
+import { Channels } from './live/channels.ts';
+import { SocketGateway } from './live/socket.gateway.ts';
+import { StreamController } from './live/stream.controller.ts';
+import { Watchers } from './live/watchers.ts';
+import { DocsController } from './meta/docs.controller.ts';
+import { HealthController } from './meta/health.controller.ts';
+import { TenantPolicies } from './policy/tenant-policies.ts';
+import { ProvidersController } from './providers/providers.controller.ts';
+import { RunsController } from './runs/runs.controller.ts';
+import { Inputs } from './sessions/inputs.ts';
+import { SessionsController } from './sessions/sessions.controller.ts';
+import { WorkspaceController } from './sessions/workspace.controller.ts';
+import { TenantsController } from './tenants/tenants.controller.ts';
+
+export interface Foundations {
+  settings: Settings;
+  logger: Logger;
+  store: Store;
+}
+
+@Module({
+  controllers: [
+    AgentsController,
+    ApprovalsController,
+    DocsController,
+    EnvironmentsController,
+    HealthController,
+    KeysController,
+    ProvidersController,
+    RunsController,
+    SessionsController,
+    StreamController,
+    TenantsController,
+    WorkspaceController,
+  ],
+  providers: [
+    { provide: APP_FILTER, useClass: ErrorFilter },
+    { provide: APP_GUARD, useClass: CallGuard },
+    Authenticator,
+    Channels,
+    Decisions,
+    Inputs,
+    PublicUrl,
+    SocketGateway,
+    TenantPolicies,
+    Watchers,
+  ],
+})
+export class GatewayModule {
+  static with({ settings, logger, store }: Foundations): DynamicModule {
+    return {
+      module: GatewayModule,
+      providers: [
+        { provide: SETTINGS, useValue: settings },
+        { provide: LOGGER, useValue: logger },
+        { provide: Store, useValue: store },
+        { provide: Egress, useValue: new Egress({ privateHosts: settings.PADDOCK_PRIVATE_HOSTS }) },
+      ],
+    };
+  }
+}

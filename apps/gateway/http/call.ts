@@ -1,0 +1,124 @@
+import { createHash } from 'node:crypto';
+import { Inject, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import {
+  Refusal,
+  storable,
+  validate,
+  type Api,
+  type AuditDraft,
+  type BodyOf,
+  type ParamsOf,
+  type QueryOf,
+  type Route,
+} from '#protocol';
+import { SETTINGS, type Settings } from '#settings';
+import { Store, type Caller, type TenantTx } from '#store';
+import { readJson } from './json.ts';
+
+const MAX_KEY_LENGTH = 255;
+
+/** Runs `work` in one transaction, once for each idempotency key. `request` tells one request from another. */
+export function commitOnce<T>(
+  store: Store,
+  caller: Caller,
+  once: { key: string | undefined; request: () => unknown },
+  work: (tx: TenantTx) => Promise<T>,
+): Promise<T> {
+  const { key } = once;
+  if (!key) return store.tenant(caller.tenantId, work);
+  const fingerprint = createHash('sha256').update(JSON.stringify(once.request(), sortingKeys)).digest('hex');
+  return store.tenant(caller.tenantId, (tx) =>
+    tx.idempotency.once({ actorId: caller.actor.id, key, fingerprint }, () => work(tx)),
+  );
+}
+
+function sortingKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** One request to a route, admitted and validated. */
+export class Call<Name extends keyof Api> {
+  readonly params: ParamsOf<Api[Name]>;
+  readonly query: QueryOf<Api[Name]>;
+  readonly body: BodyOf<Api[Name]>;
+
+  constructor(
+    private readonly route: Route,
+    readonly request: FastifyRequest,
+    readonly reply: FastifyReply,
+    private readonly store: Store,
+    maxDepth: number,
+  ) {
+    const bytes = request.body instanceof Uint8Array ? request.body : new Uint8Array();
+    const json = (): unknown => (bytes.length > 0 ? readJson(bytes, maxDepth, 'body') : {});
+    // The route's own schemas made these, which the type checker cannot follow through `Name`.
+    this.params = storable({ ...(request.params as object) }) as this['params'];
+    this.query = (route.query && validate(route.query, queryOf(request), 'query')) as this['query'];
+    this.body = (route.document ? bytes : route.body && validate(route.body, json(), 'body')) as this['body'];
+  }
+
+  get caller(): Caller {
+    if (!this.request.caller) throw new Error(`${this.route.path} is public, so it has no caller`);
+    return this.request.caller;
+  }
+
+  /** Aborted when the client has gone or has its whole reply. */
+  get signal(): AbortSignal {
+    const { raw } = this.reply;
+    if (raw.destroyed) return AbortSignal.abort();
+    const closed = new AbortController();
+    raw.once('close', () => closed.abort());
+    return closed.signal;
+  }
+
+  header(name: string): string | undefined {
+    const value = this.request.headers[name];
+    return Array.isArray(value) ? value[0] : value;
+  }
+
+  read<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    return this.store.tenant(this.caller.tenantId, work);
+  }
+
+  /** The request's change, in one transaction. A repeat under the same Idempotency-Key gets the first result instead. */
+  commit<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    const key = this.route.method === 'POST' ? this.header('idempotency-key') : undefined;
+    if (key && key.length > MAX_KEY_LENGTH) {
+      throw new Refusal(
+        'invalid_request',
+        `Idempotency-Key: is longer than ${MAX_KEY_LENGTH} characters. A UUID will do.`,
+      );
+    }
+    return commitOnce(this.store, this.caller, { key, request: () => [this.route.path, this.params, this.body] }, work);
+  }
+
+  audit(tx: TenantTx, action: AuditDraft['action'], targetId: string, details?: Record<string, unknown>): void {
+    tx.audit.record({ action, actor: this.caller.actor, targetId, details });
+  }
+}
+
+/** The official clients write a list as `types[]=a&types[]=b`, and a null as an empty value. */
+function queryOf(request: FastifyRequest): unknown {
+  const given = Object.entries(request.query as Record<string, unknown>).filter(([, value]) => value !== '');
+  return storable(Object.fromEntries(given.map(([name, value]) => [name.replace(/\[]$/, ''), value])));
+}
+
+@Injectable()
+export class CallGuard implements CanActivate {
+  constructor(
+    private readonly store: Store,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    if (context.getType() !== 'http') return true;
+    const http = context.switchToHttp();
+    const request = http.getRequest<FastifyRequest>();
+    const { route } = request.routeOptions.config;
+    if (route)
+      request.call = new Call(route, request, http.getResponse(), this.store, this.settings.PADDOCK_MAX_JSON_DEPTH);
+    return true;
+  }
+}

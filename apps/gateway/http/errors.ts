@@ -1,0 +1,64 @@
+import { Catch, HttpException, Inject, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { messageOf, Refusal, shorten, type ErrorReply } from '#protocol';
+import { LOGGER, SETTINGS, SetupError, type Logger, type Settings } from '#settings';
+import { isOutage, UnsureCommit } from '#store';
+
+interface Reporting {
+  settings: Settings;
+  logger: Logger;
+}
+
+function statusOf(error: unknown): number | undefined {
+  if (error instanceof HttpException) return error.getStatus();
+  return error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : undefined;
+}
+
+/** Whatever was thrown, as what the client is told. Anything that is not the client's doing is logged. */
+export function refusalFor(error: unknown, { settings, logger }: Reporting, requestId: string): Refusal {
+  if (error instanceof Refusal) return error;
+  const status = statusOf(error);
+  const message = shorten(messageOf(error), 300);
+  if (status === 404) return new Refusal('not_found', `${message}: there is no such route. /docs lists them.`);
+  if (status === 413)
+    return new Refusal(
+      'too_large',
+      `body: is larger than ${settings.PADDOCK_MAX_BODY_BYTES} bytes (PADDOCK_MAX_BODY_BYTES). Send less at once.`,
+    );
+  if (status !== undefined && status < 500)
+    return new Refusal('invalid_request', `The request cannot be read: ${message}`);
+  if (error instanceof SetupError) return new Refusal('invalid_request', error.message);
+  if (isOutage(error)) {
+    logger.warn({ err: error, requestId }, 'Postgres is unavailable');
+    const unsure =
+      error instanceof UnsureCommit ? 'The request may or may not have taken effect.' : 'Nothing was changed.';
+    return new Refusal('unavailable', `The database is unavailable. ${unsure} Try again shortly.`);
+  }
+  logger.error({ err: error, requestId }, 'A request failed');
+  return new Refusal('internal', `Paddock failed. The operator can find the cause in the log, under ${requestId}.`);
+}
+
+export function sendError(error: unknown, reply: FastifyReply, reporting: Reporting): void {
+  const { id: request_id, method, headers } = reply.request;
+  const refusal = refusalFor(error, reporting, request_id);
+  if (reply.raw.headersSent) return void reply.raw.destroy();
+  // The official clients retry without an idempotency key, which must not repeat what may have happened.
+  const repeatable = !(error instanceof UnsureCommit) || method === 'GET' || 'idempotency-key' in headers;
+  const retry = (refusal.code === 'unavailable' || refusal.code === 'rate_limited') && repeatable;
+  const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
+  reply.header('x-should-retry', String(retry)).type('application/json');
+  if (retry) reply.header('retry-after', String(Number(refusal.details.retry_after_seconds ?? 1)));
+  void reply.status(refusal.status).send(body);
+}
+
+@Catch()
+export class ErrorFilter implements ExceptionFilter {
+  constructor(
+    @Inject(SETTINGS) readonly settings: Settings,
+    @Inject(LOGGER) readonly logger: Logger,
+  ) {}
+
+  catch(error: unknown, host: ArgumentsHost): void {
+    sendError(error, host.switchToHttp().getResponse(), this);
+  }
+}

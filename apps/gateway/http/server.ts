@@ -1,0 +1,67 @@
+import type { AddressInfo } from 'node:net';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyReply } from 'fastify';
+import { messageOf, newId } from '#protocol';
+import { SetupError } from '#settings';
+import { Authenticator } from '../access/authenticator.ts';
+import { GatewayModule, type Foundations } from '../gateway.module.ts';
+import { SocketAdapter } from '../live/socket.adapter.ts';
+import { sendError } from './errors.ts';
+import { PublicUrl } from './public-url.ts';
+
+export async function startServer(foundations: Foundations): Promise<{ app: NestFastifyApplication; port: number }> {
+  const { settings, logger } = foundations;
+  const adapter = new FastifyAdapter({
+    bodyLimit: settings.PADDOCK_MAX_BODY_BYTES,
+    genReqId: () => newId('req'),
+    requestTimeout: 300_000,
+    // Requests that arrive on an open connection while the gateway stops are still answered.
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: 1024 },
+    frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) => sendError(error, reply, foundations),
+  });
+  const app = await NestFactory.create<NestFastifyApplication>(GatewayModule.with(foundations), adapter, {
+    bodyParser: false,
+    logger: false,
+    abortOnError: false,
+  });
+  const authenticator = app.get(Authenticator);
+  const fastify = adapter.getInstance();
+
+  // Bodies stay bytes until the route is known, and are read as JSON whatever their content type claims.
+  fastify.removeAllContentTypeParsers();
+  fastify.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  // This hook runs before the body is read, so a stranger cannot make the gateway buffer one.
+  fastify.addHook('onRequest', async (request, reply) => {
+    reply.headers({ 'request-id': request.id, 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
+    const { route } = request.routeOptions.config;
+    if (route && route.access !== 'public') request.caller = await authenticator.admit(request.raw, route.access);
+  });
+  fastify.addHook('onResponse', async (request, reply) => {
+    const { id: requestId, method, caller, routeOptions } = request;
+    logger.debug(
+      {
+        requestId,
+        tenantId: caller?.tenantId,
+        method,
+        route: routeOptions.url,
+        status: reply.statusCode,
+        ms: reply.elapsedTime,
+      },
+      'Request',
+    );
+  });
+  app.useWebSocketAdapter(new SocketAdapter(app, authenticator, foundations));
+
+  const { PORT, PADDOCK_HOST: host } = settings;
+  await app.init();
+  await app.listen(PORT, host).catch((error: unknown) => {
+    throw new SetupError(
+      `Cannot listen on ${host}:${PORT}: ${messageOf(error)}. Set PORT and PADDOCK_HOST to a free address.`,
+    );
+  });
+  const { port } = fastify.server.address() as AddressInfo;
+  app.get(PublicUrl).listeningOn(port);
+  return { app, port };
+}

@@ -1,0 +1,119 @@
+import { found, place, Refusal, type Delta, type SessionEvent } from '#protocol';
+import { unlessOutage, type SessionRef, type Store } from '#store';
+import { Alarm } from './alarm.ts';
+
+const MAX_WAITING_DELTA_CHARS = 256 * 1024;
+
+export type FeedItem = { event: SessionEvent } | { delta: Delta };
+
+/**
+ * One reader's place in a session's log. It pulls a bounded page whenever its consumer asks for more, so a slow client
+ * costs no memory and holds up nobody. Live text is woven in between the events that begin and end its step.
+ */
+export class SessionFeed {
+  private readonly alarm: Alarm;
+  private cursor = 0;
+  private stale = true;
+  private deltas: Delta[] = [];
+  private deltaChars = 0;
+  /** The seq of the last event that ended a request or a call. Deltas of earlier steps come too late. */
+  private closed = 0;
+
+  private constructor(
+    private readonly store: Store,
+    private readonly session: SessionRef,
+    private readonly signal: AbortSignal,
+  ) {
+    this.alarm = new Alarm(signal);
+  }
+
+  /** Throws a refusal, or resolves once nothing after `after` can be missed. */
+  static async open(
+    store: Store,
+    session: SessionRef,
+    options: { after: number | 'now'; deltas: boolean; signal: AbortSignal },
+  ): Promise<SessionFeed> {
+    const { tenantId, sessionId } = session;
+    const { after, signal } = options;
+    const { lastSeq } = found(await store.tenant(tenantId, (tx) => tx.sessions.get(sessionId)), 'session', sessionId);
+    if (after !== 'now' && after > lastSeq) {
+      throw new Refusal(
+        'invalid_cursor',
+        `after: is ${after}, but the session's log ends at ${lastSeq}. Use the seq of an event that you received, or 0.`,
+      );
+    }
+    const feed = new SessionFeed(store, session, signal);
+    feed.cursor = after === 'now' ? lastSeq : after;
+    // The first read comes after these, so an event that commits in between is read rather than missed.
+    await Promise.all([
+      store.bus.subscribe(
+        'tenant',
+        tenantId,
+        (hint) => (!hint || (hint.type === 'session' && hint.id === sessionId)) && feed.hinted(),
+        signal,
+      ),
+      options.deltas && store.bus.subscribe('deltas', sessionId, (delta) => delta && feed.heard(delta), signal),
+    ]);
+    return feed;
+  }
+
+  /** The seq that the next event follows. */
+  get position(): number {
+    return this.cursor;
+  }
+
+  private hinted(): void {
+    this.stale = true;
+    this.alarm.ring();
+  }
+
+  private heard(delta: Delta): void {
+    if (this.deltaChars > MAX_WAITING_DELTA_CHARS) return;
+    this.deltaChars += delta.text.length;
+    this.deltas.push(delta);
+    this.stale ||= delta.after > this.cursor;
+    this.alarm.ring();
+  }
+
+  /** Ends when the signal aborts, or after the session's deletion. */
+  async *batches(): AsyncGenerator<FeedItem[]> {
+    const { tenantId, sessionId } = this.session;
+    while (!this.signal.aborted) {
+      const reading = this.stale;
+      this.stale = false;
+      const page = reading
+        ? await unlessOutage(this.store.tenant(tenantId, (tx) => tx.events.after(sessionId, this.cursor)))
+        : undefined;
+      if (page === null) {
+        yield [
+          { event: place({ type: 'session.deleted' }, { seq: this.cursor + 1, turnId: null, now: new Date() }).event },
+        ];
+        return;
+      }
+      const items = this.weave(page?.events ?? []);
+      if (items.length > 0) yield items;
+      if ((page && this.cursor < page.lastSeq) || (await this.alarm.next())) this.stale = true;
+    }
+  }
+
+  private weave(events: SessionEvent[]): FeedItem[] {
+    const items: FeedItem[] = [];
+    const takeDueDeltas = (): void => {
+      if (this.deltas.length === 0) return;
+      const due = this.deltas.filter(({ after }) => after <= this.cursor);
+      this.deltas = this.deltas.filter(({ after }) => after > this.cursor);
+      for (const delta of due) {
+        this.deltaChars -= delta.text.length;
+        if (delta.after > this.closed) items.push({ delta });
+      }
+    };
+    for (const event of events) {
+      takeDueDeltas();
+      items.push({ event });
+      this.cursor = event.paddock.seq;
+      if (event.type === 'span.model_request_end' || event.type === 'agent.tool_result') this.closed = this.cursor;
+    }
+    takeDueDeltas();
+    return items;
+  }
+}

@@ -1,0 +1,80 @@
+import type { IncomingMessage } from 'node:http';
+import type { INestApplicationContext } from '@nestjs/common';
+import { WsAdapter } from '@nestjs/platform-ws';
+import type { ServerOptions } from 'ws';
+import { CLIENT_FRAMES, newId, Refusal, type ErrorReply } from '#protocol';
+import type { Caller } from '#store';
+import type { Authenticator } from '../access/authenticator.ts';
+import type { Foundations } from '../gateway.module.ts';
+import { refusalFor } from '../http/errors.ts';
+import { readJson } from '../http/json.ts';
+
+/** Where a frame goes that names no handler. Nest would drop it without a word. */
+export const UNREADABLE = 'unreadable';
+
+export interface Unreadable {
+  data: unknown;
+  refusal: unknown;
+}
+
+export type Upgrade = IncomingMessage & { caller?: Caller };
+
+export class SocketAdapter extends WsAdapter {
+  constructor(
+    app: INestApplicationContext,
+    private readonly authenticator: Authenticator,
+    private readonly foundations: Foundations,
+  ) {
+    const { PADDOCK_MAX_FRAME_BYTES: maxBytes, PADDOCK_MAX_JSON_DEPTH: maxDepth } = foundations.settings;
+    super(app, {
+      // One at a time, so that a client's frames take effect, and are answered, in the order in which it sent them.
+      maxConcurrentMessages: 1,
+      // A frame over the limit gets an error like any bad frame. Only one far over it costs the connection.
+      maxPayload: maxBytes * 8,
+      messageParser: (raw) => parseFrame(Buffer.from(raw as string), maxBytes, maxDepth),
+      gracefulShutdown: true,
+      gracePeriod: 1000,
+    });
+  }
+
+  override create(port: number, options?: Record<string, unknown>): unknown {
+    const verifyClient: ServerOptions['verifyClient'] = ({ req }: { req: Upgrade }, done) => {
+      this.authenticator.admitSocket(req).then(
+        (caller) => {
+          req.caller = caller;
+          done(true);
+        },
+        (error: unknown) => {
+          const request_id = newId('req');
+          const refusal = refusalFor(error, this.foundations, request_id);
+          const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
+          done(false, refusal.status, JSON.stringify(body), { 'Content-Type': 'application/json' });
+        },
+      );
+    };
+    return super.create(port, { ...options, verifyClient });
+  }
+}
+
+function parseFrame(bytes: Buffer, maxBytes: number, maxDepth: number): { event: string; data: unknown } {
+  let data: unknown;
+  try {
+    const frame = readJson(bytes, maxDepth, 'frame');
+    const fields: { event?: unknown; data?: unknown } = typeof frame === 'object' && frame !== null ? frame : {};
+    data = fields.data;
+    if (bytes.length > maxBytes) {
+      throw new Refusal(
+        'too_large',
+        `frame: has ${bytes.length} bytes, and may have ${maxBytes} (PADDOCK_MAX_FRAME_BYTES). Send this over REST.`,
+      );
+    }
+    if (typeof fields.event === 'string' && Object.hasOwn(CLIENT_FRAMES, fields.event))
+      return { event: fields.event, data };
+    throw new Refusal(
+      'invalid_request',
+      `event: must be one of ${Object.keys(CLIENT_FRAMES).join(', ')}, in a frame of the form {event, data}.`,
+    );
+  } catch (refusal) {
+    return { event: UNREADABLE, data: { data, refusal } satisfies Unreadable };
+  }
+}

@@ -1,0 +1,83 @@
+import { setMaxListeners } from 'node:events';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store, unlessOutage, type Caller } from '#store';
+import { Alarm } from './alarm.ts';
+
+export type Parting = 'gone' | 'revoked' | 'restarting' | 'stuck';
+
+/** A client that stays connected. `signal.reason` is a Parting. */
+export interface Watcher {
+  signal: AbortSignal;
+  /** Resolves when `write` reports that the bytes have left. A client that takes too long over them is parted with. */
+  deliver(bytes: number, write: (done: () => void) => void): Promise<void>;
+}
+
+const BYTES_PER_PATIENCE = 1024 * 1024;
+
+/** Ends long-lived connections when their caller's access ends, when they stop reading, and when the gateway stops. */
+@Injectable()
+export class Watchers implements OnModuleDestroy {
+  private readonly open = new Set<AbortController>();
+  private closing = false;
+
+  constructor(
+    private readonly store: Store,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  async admit(caller: Caller, connection: AbortSignal): Promise<Watcher> {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const part = (reason: Parting): void => controller.abort(reason);
+    setMaxListeners(0, signal);
+    this.open.add(controller);
+    signal.addEventListener('abort', () => this.open.delete(controller));
+    connection.addEventListener('abort', () => part('gone'));
+    if (connection.aborted) part('gone');
+    if (this.closing) part('restarting');
+
+    const alarm = new Alarm(signal);
+    await this.store.bus.subscribe(
+      'tenant',
+      caller.tenantId,
+      (hint) => (!hint || hint.type === 'access') && alarm.ring(),
+      signal,
+    );
+    this.awaitRevocation(caller, alarm, signal).then(
+      () => part('revoked'),
+      (err: unknown) => {
+        this.logger.error({ err }, "A caller's access could not be checked");
+        part('restarting');
+      },
+    );
+
+    const deliver: Watcher['deliver'] = (bytes, write) =>
+      new Promise((resolve) => {
+        if (signal.aborted) return resolve();
+        const patienceMs = this.settings.PADDOCK_STUCK_CLIENT_SECONDS * 1000 * Math.max(1, bytes / BYTES_PER_PATIENCE);
+        const timer = setTimeout(() => part('stuck'), patienceMs);
+        const done = (): void => {
+          clearTimeout(timer);
+          signal.removeEventListener('abort', done);
+          resolve();
+        };
+        signal.addEventListener('abort', done);
+        write(done);
+      });
+    return { signal, deliver };
+  }
+
+  private async awaitRevocation(caller: Caller, alarm: Alarm, signal: AbortSignal): Promise<void> {
+    for (await alarm.next(); !signal.aborted; await alarm.next()) {
+      const current = await unlessOutage(this.store.callers.current(caller));
+      if (current === null || current?.suspended) return;
+    }
+  }
+
+  onModuleDestroy(): void {
+    this.closing = true;
+    for (const controller of this.open) controller.abort('restarting' satisfies Parting);
+  }
+}

@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { api, ErrorReply, type Route } from '#protocol';
+
+const schemaOf = (schema: z.ZodType, io: 'input' | 'output') => {
+  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
+  return rest;
+};
+
+const whoMay = (route: Route): string =>
+  route.access === 'public'
+    ? 'Needs no key.'
+    : `Needs: ${route.access.replace('_or_operator', ", or the operator's key").replace(/^operator$/, "the operator's key")}.`;
+
+function parameters({ path, query, method, access }: Route) {
+  const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
+  const key = { name: 'Idempotency-Key', in: 'header', schema: { type: 'string', maxLength: 255 } };
+  return [
+    ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
+      name,
+      in: 'path',
+      required: true,
+      schema: { type: 'string' },
+    })),
+    ...Object.entries(properties).map(([name, schema]) => ({
+      name,
+      in: 'query',
+      required: required.includes(name),
+      schema,
+    })),
+    ...(method === 'POST' && access !== 'public' ? [key] : []),
+  ];
+}
+
+function operation(operationId: string, route: Route) {
+  const { summary, body, reply, produces = [], path } = route;
+  const text = { schema: { type: 'string' } };
+  const json = reply instanceof z.ZodVoid ? {} : { 'application/json': { schema: schemaOf(reply, 'output') } };
+  return {
+    operationId,
+    summary,
+    description: whoMay(route),
+    tags: [/^\/v1\/(\w+)/.exec(path)?.[1] ?? 'health'],
+    ...(route.access === 'public' && { security: [] }),
+    parameters: parameters(route),
+    ...(body && {
+      requestBody: {
+        content: {
+          'application/json': { schema: schemaOf(body, 'input') },
+          ...(route.document && { 'application/yaml': text }),
+        },
+      },
+    }),
+    responses: {
+      200: { description: 'Done', content: { ...json, ...Object.fromEntries(produces.map((type) => [type, text])) } },
+      default: { $ref: '#/components/responses/Error' },
+    },
+  };
+}
+
+export function openApiDocument(): object {
+  const paths: Record<string, Record<string, object>> = {};
+  for (const [name, route] of Object.entries<Route>(api)) {
+    (paths[route.path.replace(/:(\w+)/g, '{$1}')] ??= {})[route.method.toLowerCase()] = operation(name, route);
+  }
+  return {
+    openapi: '3.1.0',
+    info: {
+      title: 'Paddock',
+      version: '1',
+      description: 'Agents, sessions, approvals and policy. The WebSocket is at /v1/ws.',
+    },
+    security: [{ apiKey: [] }, { bearer: [] }],
+    paths,
+    components: {
+      securitySchemes: {
+        apiKey: { type: 'apiKey', in: 'header', name: 'x-api-key' },
+        bearer: { type: 'http', scheme: 'bearer' },
+      },
+      responses: {
+        Error: {
+          description: 'Refused or failed',
+          content: { 'application/json': { schema: schemaOf(ErrorReply, 'output') } },
+        },
+      },
+    },
+  };
+}

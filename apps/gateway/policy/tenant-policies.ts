@@ -1,0 +1,67 @@
+import { Injectable } from '@nestjs/common';
+import { stringify } from 'yaml';
+import { PolicyCache, PRESETS, readPolicy, type Policies } from '#policy';
+import {
+  Refusal,
+  storableText,
+  type Actor,
+  type CreateTenant,
+  type PolicyDocument,
+  type PolicyProblem,
+  type PolicyVersion,
+  type PolicyVersions,
+} from '#protocol';
+import type { TenantTx } from '#store';
+
+const MAX_PROBLEMS_SHOWN = 5;
+
+export interface ReadPolicy {
+  policy: PolicyDocument;
+  source: string;
+  warnings: PolicyProblem[];
+}
+
+export function readOrRefuse(source: string): ReadPolicy {
+  const text = storableText(source);
+  const reading = readPolicy(text);
+  if (reading.ok) return { policy: reading.policy, warnings: reading.warnings, source: text };
+  const { problems } = reading;
+  const lines = problems
+    .slice(0, MAX_PROBLEMS_SHOWN)
+    .map(({ line, path, message }) => [line !== null && `line ${line}`, path, message].filter(Boolean).join(': '));
+  throw new Refusal('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems });
+}
+
+/** A policy given inside a JSON body: a document, its text, or the name of a preset. */
+export function firstPolicySource(given: CreateTenant['policy'] = 'open'): string {
+  if (typeof given !== 'string') return stringify(given);
+  return Object.entries(PRESETS).find(([name]) => name === given)?.[1] ?? given;
+}
+
+/** @param after The version that this one replaces, read under `tx.policies.lock()`. */
+export async function savePolicy(
+  tx: TenantTx,
+  { policy, source }: ReadPolicy,
+  actor: Actor,
+  after = 0,
+): Promise<PolicyVersion> {
+  const saved = await tx.policies.add(after + 1, policy, source, actor);
+  tx.audit.record({
+    action: 'policy.updated',
+    actor,
+    targetId: tx.tenantId,
+    details: { version: saved.version, policy },
+  });
+  return saved;
+}
+
+@Injectable()
+export class TenantPolicies {
+  private readonly cache = new PolicyCache();
+
+  /** The tenant's policy together with the operator's baseline. */
+  async inForce(tx: TenantTx, known?: PolicyVersions): Promise<Policies> {
+    const versions = known ?? (await tx.policies.currentVersions());
+    return this.cache.get(tx.tenantId, versions, () => tx.policies.documents(versions));
+  }
+}

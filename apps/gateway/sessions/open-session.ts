@@ -1,0 +1,75 @@
+import { found, Refusal, SessionAgent, type Agent, type CreateSession } from '#protocol';
+import type { SessionLog, TenantTx } from '#store';
+import { refreshDefaultAgent } from '../agents/default-agent.ts';
+import { patchAgent, requireModel } from '../agents/definition.ts';
+import { defaultEnvironment } from '../environments/default-environment.ts';
+
+interface Opening extends Pick<
+  CreateSession,
+  'agent' | 'environment_id' | 'title' | 'metadata' | 'budget' | 'paddock'
+> {
+  run?: { model: Agent['model'] | undefined; budgeted: boolean };
+}
+
+export async function requirePrice(tx: TenantTx, modelId: string, field: string): Promise<void> {
+  const { id, price } = await requireModel(tx, modelId);
+  if (!price)
+    throw new Refusal(
+      'model_not_budgetable',
+      `${field}: cannot be kept, because ${id} has no price. Give it one in its provider's models.`,
+    );
+}
+
+export async function openSession(tx: TenantTx, opening: Opening): Promise<SessionLog> {
+  const { title = null, metadata = {}, budget = null, paddock, run } = opening;
+  const chosen = await chooseAgent(tx, opening.agent, run?.model?.id);
+  const agent = SessionAgent.parse({ ...chosen, model: run?.model ?? chosen.model });
+  if (budget || run?.budgeted) await requirePrice(tx, agent.model.id, budget ? 'budget' : 'max_cost_usd');
+  else await requireModel(tx, agent.model.id);
+  const environmentId = await chooseEnvironment(tx, opening.environment_id);
+  const { mode = 'execute', unattended = false } = paddock ?? {};
+  return tx.sessions.create({
+    agent,
+    environmentId,
+    title,
+    metadata,
+    budget,
+    mode,
+    unattended,
+    isRun: run !== undefined,
+  });
+}
+
+async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId: string | undefined): Promise<Agent> {
+  if (choice === undefined) {
+    const agent = await refreshDefaultAgent(tx, modelId);
+    if (agent) return agent;
+    throw new Refusal(
+      'unknown_model',
+      "agent: was left out, but this tenant has no model for a default agent. Connect one with `paddock provider add`, or list a provider's models.",
+    );
+  }
+  const named = typeof choice === 'string' ? ({ type: 'agent', id: choice } as const) : choice;
+  const version = 'version' in named ? named.version : undefined;
+  const agent = found(
+    await tx.agents.get(named.id, version),
+    version ? `version ${version} of an agent` : 'agent',
+    named.id,
+  );
+  if (agent.archived_at)
+    throw new Refusal('agent_archived', 'agent: is archived, so it starts no new sessions. Choose another.');
+  if (named.type === 'agent') return agent;
+  const { model, system, tools } = named;
+  return { ...agent, ...patchAgent(agent, { model, system, tools }) };
+}
+
+async function chooseEnvironment(tx: TenantTx, id: string | undefined): Promise<string> {
+  if (id === undefined) return (await defaultEnvironment(tx, await tx.account.get())).id;
+  const environment = found(await tx.environments.lock(id, 'to use'), 'environment', id);
+  if (environment.archived_at)
+    throw new Refusal(
+      'environment_archived',
+      'environment_id: is archived, so it takes no new sessions. Choose another.',
+    );
+  return id;
+}

@@ -1,0 +1,96 @@
+import { Controller } from '@nestjs/common';
+import { found } from '#protocol';
+import { presentSession, type TenantTx } from '#store';
+import type { Call } from '../http/call.ts';
+import { Serves } from '../http/route.ts';
+import { Inputs } from './inputs.ts';
+import { openSession } from './open-session.ts';
+import { refuseIfBusy, updateSession } from './update-session.ts';
+
+const get = async (tx: TenantTx, id: string) => found(await tx.sessions.get(id), 'session', id);
+const lock = async (tx: TenantTx, id: string) => found(await tx.sessions.lock(id), 'session', id);
+
+@Controller()
+export class SessionsController {
+  constructor(private readonly inputs: Inputs) {}
+
+  @Serves('createSession')
+  create(call: Call<'createSession'>) {
+    return call.commit(async (tx) => {
+      const log = await openSession(tx, call.body);
+      call.body.initial_events?.forEach((message, index) =>
+        this.inputs.message(log, call.caller.actor, message, `initial_events[${index}]`),
+      );
+      return presentSession(log.session);
+    });
+  }
+
+  @Serves('listSessions')
+  list(call: Call<'listSessions'>) {
+    return call.read((tx) => tx.sessions.list(call.query));
+  }
+
+  @Serves('getSession')
+  async get(call: Call<'getSession'>) {
+    return presentSession(await call.read((tx) => get(tx, call.params.id)));
+  }
+
+  @Serves('updateSession')
+  update(call: Call<'updateSession'>) {
+    return call.commit(async (tx) => {
+      const log = await lock(tx, call.params.id);
+      await updateSession(tx, log, call.caller.actor, call.body);
+      return presentSession(log.session);
+    });
+  }
+
+  @Serves('archiveSession')
+  archive(call: Call<'archiveSession'>) {
+    const { id } = call.params;
+    return call.commit(async (tx) => {
+      const log = await lock(tx, id);
+      refuseIfBusy(log, 'A session cannot be archived');
+      if (!log.session.archivedAt) {
+        log.append({
+          type: 'session.status_terminated',
+          audit: { action: 'session.archived', actor: call.caller.actor, targetId: id },
+        });
+      }
+      return presentSession(log.session);
+    });
+  }
+
+  @Serves('deleteSession')
+  delete(call: Call<'deleteSession'>) {
+    const { id } = call.params;
+    const { actor } = call.caller;
+    return call.commit(async (tx) => {
+      const log = await lock(tx, id);
+      await tx.approvals.cancelAll(log, actor, 'The session was deleted.');
+      tx.audit.record({
+        action: 'session.deleted',
+        actor,
+        targetId: id,
+        sessionId: id,
+        details: { title: log.session.title },
+      });
+      tx.sessions.delete(log);
+      return { id, type: 'session_deleted' as const };
+    });
+  }
+
+  @Serves('sendEvents')
+  send(call: Call<'sendEvents'>) {
+    return call.commit((tx) => this.inputs.send(tx, call.caller, call.params.id, call.body.events));
+  }
+
+  @Serves('listEvents')
+  events(call: Call<'listEvents'>) {
+    return call.read(async (tx) => tx.events.list((await get(tx, call.params.id)).id, call.query));
+  }
+
+  @Serves('listTurns')
+  turns(call: Call<'listTurns'>) {
+    return call.read(async (tx) => tx.sessions.turns(await get(tx, call.params.id), call.query));
+  }
+}

@@ -1,0 +1,54 @@
+import { isDeepStrictEqual } from 'node:util';
+import { budgetUsd, Refusal, type Actor, type Budget, type UpdateSession } from '#protocol';
+import type { SessionLog, TenantTx } from '#store';
+import { patchMetadata } from '../http/metadata.ts';
+import { refuseIfArchived } from './inputs.ts';
+import { requirePrice } from './open-session.ts';
+
+export function refuseIfBusy({ session }: SessionLog, what: string): void {
+  if (session.turnId === null && session.queuedInputs === 0) return;
+  throw new Refusal(
+    'session_running',
+    `${what} while a turn is under way. Wait for it to end, or send a user.interrupt.`,
+  );
+}
+
+/** The event carries only what changed, and there is none if nothing did. */
+export async function updateSession(tx: TenantTx, log: SessionLog, actor: Actor, patch: UpdateSession): Promise<void> {
+  refuseIfArchived(log);
+  const { session } = log;
+  const ifChanged = <T>(next: T | undefined, current: T): T | undefined =>
+    isDeepStrictEqual(next, current) ? undefined : next;
+  const tools = ifChanged(patch.agent?.tools, session.agent.tools);
+  const core = {
+    title: ifChanged(patch.title, session.title),
+    metadata: ifChanged(patchMetadata(session.metadata, patch.metadata), session.metadata),
+    budget: ifChanged(patch.budget, session.budget),
+    agent: tools && { ...session.agent, tools },
+  };
+  const own = {
+    mode: ifChanged(patch.paddock?.mode, session.mode),
+    unattended: ifChanged(patch.paddock?.unattended, session.unattended),
+  };
+  if (Object.values({ ...core, ...own }).every((value) => value === undefined)) return;
+  if (core.agent) refuseIfBusy(log, 'agent: cannot be changed');
+  if (core.budget) await checkBudget(tx, log, core.budget);
+  log.append({
+    type: 'session.updated',
+    ...core,
+    paddock: { actor, ...own },
+    audit: { action: 'session.updated', actor, targetId: session.id, details: { ...own, budget: core.budget, tools } },
+  });
+}
+
+async function checkBudget(tx: TenantTx, { session }: SessionLog, budget: Budget): Promise<void> {
+  await requirePrice(tx, session.agent.model.id, 'budget');
+  const spent = session.spend.cost_usd;
+  if (spent === null)
+    throw new Refusal(
+      'model_not_budgetable',
+      "budget: cannot be kept, because this session's model had no price when it was used. Start another session.",
+    );
+  if (budgetUsd(budget) <= spent)
+    throw new Refusal('budget_not_raised', `budget: must be more than the $${spent} that the session has spent.`);
+}

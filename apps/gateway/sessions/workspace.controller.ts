@@ -1,0 +1,119 @@
+import { posix } from 'node:path';
+import { Readable } from 'node:stream';
+import { Controller, StreamableFile, type OnModuleInit } from '@nestjs/common';
+import { found, newId, Refusal } from '#protocol';
+import { poolOf, Store, type Errand, type ErrandAnswer } from '#store';
+import type { Call } from '../http/call.ts';
+import { Serves } from '../http/route.ts';
+
+const CHUNK_BYTES = 1024 * 1024;
+const ANSWER_MS = 5000;
+const TRIES = 2;
+
+type Asking = Omit<Errand, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
+type Chunk = Extract<ErrandAnswer, { kind: 'file' }>;
+
+/** The gateway never touches a workspace. It asks a worker, one bounded chunk at a time, as fast as the client reads. */
+@Controller()
+export class WorkspaceController implements OnModuleInit {
+  private readonly asker = newId('req');
+  private readonly awaited = new Map<string, (answer: ErrandAnswer) => void>();
+
+  constructor(private readonly store: Store) {}
+
+  async onModuleInit(): Promise<void> {
+    const forever = new AbortController().signal;
+    await this.store.bus.subscribe(
+      'answers',
+      this.asker,
+      (message) => message && this.awaited.get(message.errandId)?.(message.answer),
+      forever,
+    );
+  }
+
+  @Serves('readWorkspace')
+  async read(call: Call<'readWorkspace'>) {
+    const { id: sessionId } = call.params;
+    const { path } = call.query;
+    const tenant = await call.read(async (tx) => {
+      found(await tx.sessions.get(sessionId), 'session', sessionId);
+      return tx.account.get();
+    });
+    const asking = { tenantId: tenant.id, tenantNumber: tenant.number, pool: poolOf(tenant.quotas), sessionId, path };
+    const answer = await this.ask(asking, 0);
+    switch (answer.kind) {
+      case 'folder':
+        return {
+          type: 'folder' as const,
+          path: posix.resolve('/workspace', path),
+          entries: answer.entries,
+          truncated: answer.truncated,
+        };
+      case 'file': {
+        // An agent wrote this, so a browser must save it and never render it.
+        const name = encodeURIComponent(posix.basename(path)).replace(
+          /['()*]/g,
+          (mark) => `%${mark.charCodeAt(0).toString(16)}`,
+        );
+        call.reply.header('content-security-policy', "sandbox; default-src 'none'");
+        const body = Readable.from(this.chunks(asking, answer), { objectMode: false });
+        return new StreamableFile(body, {
+          type: 'application/octet-stream',
+          length: answer.size,
+          disposition: `attachment; filename*=UTF-8''${name}`,
+        });
+      }
+      case 'missing':
+        throw new Refusal(
+          'not_found',
+          `path: the workspace has nothing at ${JSON.stringify(path)}. Leave path out to list its top folder.`,
+        );
+      case 'refused':
+        throw new Refusal('invalid_request', `path: ${answer.reason}`);
+      case 'failed':
+        throw new Refusal('unavailable', answer.reason);
+    }
+  }
+
+  private async *chunks(asking: Asking, first: Chunk): AsyncGenerator<Buffer> {
+    for (let offset = 0, chunk: ErrandAnswer = first; offset < first.size;) {
+      if (offset > 0) chunk = await this.ask(asking, offset);
+      // Better a download that breaks off than one stitched from two versions of the file.
+      if (
+        chunk.kind !== 'file' ||
+        chunk.modified_at !== first.modified_at ||
+        chunk.size !== first.size ||
+        !chunk.base64
+      ) {
+        throw new Error('The file changed or could not be read during its download');
+      }
+      const bytes = Buffer.from(chunk.base64, 'base64').subarray(0, first.size - offset);
+      offset += bytes.length;
+      yield bytes;
+    }
+  }
+
+  private async ask({ pool, ...errand }: Asking, offset: number): Promise<ErrandAnswer> {
+    const errandId = newId('req');
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      for (let tries = 0; tries < TRIES; tries++) {
+        const answer = await new Promise<ErrandAnswer | undefined>((resolve) => {
+          this.awaited.set(errandId, resolve);
+          timer = setTimeout(() => resolve(undefined), ANSWER_MS);
+          this.store.queues
+            .add('errands', pool, { ...errand, errandId, asker: this.asker, offset, length: CHUNK_BYTES })
+            .catch(() => undefined);
+        });
+        if (answer) return answer;
+      }
+      return {
+        kind: 'failed',
+        reason: 'No worker answered, and only a worker can read a workspace. Check that one is running.',
+      };
+    } finally {
+      clearTimeout(timer);
+      this.awaited.delete(errandId);
+    }
+  }
+}

@@ -1,0 +1,99 @@
+import { Controller } from '@nestjs/common';
+import { privateHostProblem } from '#egress';
+import { newId, Quotas, Refusal, type QuotasPatch, type Tenant, type UpdateTenant } from '#protocol';
+import { presentTenant, Store } from '#store';
+import { createKey } from '../access/keys.controller.ts';
+import { refreshDefaultAgent } from '../agents/default-agent.ts';
+import { defaultEnvironment } from '../environments/default-environment.ts';
+import type { Call } from '../http/call.ts';
+import { Serves } from '../http/route.ts';
+import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/tenant-policies.ts';
+
+function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
+  for (const [index, entry] of (patch?.private_hosts ?? []).entries()) {
+    const problem = privateHostProblem(entry);
+    if (problem) throw new Refusal('invalid_request', `quotas.private_hosts[${index}]: ${problem}`);
+  }
+  return Quotas.parse(
+    Object.fromEntries(Object.entries({ ...current, ...patch }).filter(([, value]) => value !== null)),
+  );
+}
+
+@Controller()
+export class TenantsController {
+  constructor(private readonly store: Store) {}
+
+  @Serves('createTenant')
+  create(call: Call<'createTenant'>) {
+    const { name, demo = false } = call.body;
+    const { actor } = call.caller;
+    const quotas = patchQuotas({}, call.body.quotas);
+    const policy = readOrRefuse(firstPolicySource(call.body.policy));
+    return call.commit(async (operator) => {
+      const id = newId('tenant');
+      call.audit(operator, 'tenant.created', id, { name, quotas });
+      return operator.asTenant(id, async (tx) => {
+        const tenant = await tx.account.create({ name, quotas, demo });
+        await savePolicy(tx, policy, actor);
+        await defaultEnvironment(tx, tenant);
+        await refreshDefaultAgent(tx);
+        const { key } = await createKey(tx, { name: 'First admin key', role: 'admin' }, actor);
+        return { ...presentTenant(tenant), admin_key: key };
+      });
+    });
+  }
+
+  @Serves('listTenants')
+  list(call: Call<'listTenants'>) {
+    return this.store.installation.tenants(call.query);
+  }
+
+  @Serves('getTenant')
+  async get(call: Call<'getTenant'>) {
+    return presentTenant(await call.read((operator) => operator.asTenant(call.params.id, (tx) => tx.account.get())));
+  }
+
+  @Serves('updateTenant')
+  update(call: Call<'updateTenant'>) {
+    return change(call, call.body);
+  }
+
+  @Serves('suspendTenant')
+  suspend(call: Call<'suspendTenant'>) {
+    return change(call, { suspended: true });
+  }
+
+  @Serves('createTenantKey')
+  createKey(call: Call<'createTenantKey'>) {
+    return call.commit((operator) =>
+      operator.asTenant(call.params.id, async (tx) => {
+        await tx.account.get();
+        return createKey(tx, call.body, call.caller.actor);
+      }),
+    );
+  }
+
+  @Serves('deleteTenant')
+  delete(call: Call<'deleteTenant'>) {
+    const { id } = call.params;
+    return call.commit(async (operator) => {
+      const { name } = await operator.asTenant(id, (tx) => tx.account.delete());
+      call.audit(operator, 'tenant.deleted', id, { name });
+      return { id, type: 'tenant_deleted' as const };
+    });
+  }
+}
+
+function change(call: Call<'updateTenant'> | Call<'suspendTenant'>, patch: UpdateTenant): Promise<Tenant> {
+  const { id } = call.params;
+  return call.commit(async (operator) => {
+    const tenant = await operator.asTenant(id, async (tx) => {
+      const { quotas, suspendedAt } = await tx.account.lock();
+      const suspension =
+        patch.suspended === undefined ? {} : { suspendedAt: patch.suspended ? (suspendedAt ?? new Date()) : null };
+      return tx.account.update({ name: patch.name, quotas: patchQuotas(quotas, patch.quotas), ...suspension });
+    });
+    call.audit(operator, 'tenant.updated', id, patch);
+    return presentTenant(tenant);
+  });
+}
