@@ -1,0 +1,37 @@
+// Nothing here runs. `npm run check` fails unless each of our replies can stand where the official client expects its own.
+import type Anthropic from '@anthropic-ai/sdk';
+import type { Api, CoreEvent, ErrorReply, ReplyOf } from '#protocol';
+
+type Beta = Anthropic['beta'];
+type Theirs<Method extends (...args: never[]) => unknown> = Awaited<ReturnType<Method>>;
+type Ours<Name extends keyof Api> = ReplyOf<Api[Name]>;
+type ItemOf<Items> = Items extends AsyncIterable<infer Item> ? Item : never;
+type Fits<Given extends Expected, Expected> = Given;
+
+export type Proofs = [
+  Fits<Ours<'createAgent'>, Theirs<Beta['agents']['create']>>,
+  Fits<Ours<'getAgent'>, Theirs<Beta['agents']['retrieve']>>,
+  Fits<Ours<'updateAgent'>, Theirs<Beta['agents']['update']>>,
+  Fits<Ours<'archiveAgent'>, Theirs<Beta['agents']['archive']>>,
+  Fits<Ours<'listAgents'>['data'][number], ItemOf<Theirs<Beta['agents']['list']>>>,
+  Fits<Ours<'listAgentVersions'>['data'][number], ItemOf<Theirs<Beta['agents']['versions']['list']>>>,
+
+  Fits<Ours<'createEnvironment'>, Theirs<Beta['environments']['create']>>,
+  Fits<Ours<'getEnvironment'>, Theirs<Beta['environments']['retrieve']>>,
+  Fits<Ours<'updateEnvironment'>, Theirs<Beta['environments']['update']>>,
+  Fits<Ours<'archiveEnvironment'>, Theirs<Beta['environments']['archive']>>,
+  Fits<Ours<'deleteEnvironment'>, Theirs<Beta['environments']['delete']>>,
+  Fits<Ours<'listEnvironments'>['data'][number], ItemOf<Theirs<Beta['environments']['list']>>>,
+
+  Fits<Ours<'createSession'>, Theirs<Beta['sessions']['create']>>,
+  Fits<Ours<'getSession'>, Theirs<Beta['sessions']['retrieve']>>,
+  Fits<Ours<'updateSession'>, Theirs<Beta['sessions']['update']>>,
+  Fits<Ours<'archiveSession'>, Theirs<Beta['sessions']['archive']>>,
+  Fits<Ours<'deleteSession'>, Theirs<Beta['sessions']['delete']>>,
+  Fits<Ours<'listSessions'>['data'][number], ItemOf<Theirs<Beta['sessions']['list']>>>,
+
+  Fits<Ours<'sendEvents'>, Theirs<Beta['sessions']['events']['send']>>,
+  Fits<CoreEvent, ItemOf<Theirs<Beta['sessions']['events']['stream']>>>,
+  Fits<CoreEvent, ItemOf<Theirs<Beta['sessions']['events']['list']>>>,
+  Fits<Pick<ErrorReply, 'type' | 'request_id'>, Omit<Anthropic.Beta.BetaErrorResponse, 'error'>>,
+];

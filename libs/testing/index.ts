@@ -1,0 +1,3 @@
+export * from './model/index.ts';
+export * from './services/index.ts';
+export * from './stack/index.ts';

@@ -1,0 +1,83 @@
+import { api, ErrorReply, type Api, type ReplyOf, type Route } from '#protocol';
+
+export interface Sent {
+  params?: Record<string, string>;
+  query?: Record<string, string | number | boolean>;
+  /** A string or bytes go as they are, anything else as JSON. */
+  body?: unknown;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+/** Plain HTTP with one key. It validates nothing that it sends, so that tests can send anything. */
+export class Http {
+  constructor(
+    readonly url: string,
+    readonly key: string | null,
+  ) {}
+
+  at(url: string): Http {
+    return new Http(url, this.key);
+  }
+
+  fetch(name: keyof Api, { params = {}, query = {}, body, headers, signal }: Sent = {}): Promise<Response> {
+    const { method, path }: Route = api[name];
+    const url = new URL(
+      path.replace(/:(\w+)/g, (_whole, key: string) => encodeURIComponent(params[key] ?? '')),
+      this.url,
+    );
+    for (const [key, value] of Object.entries(query)) url.searchParams.set(key, String(value));
+    const raw = body === undefined || typeof body === 'string' || body instanceof Uint8Array;
+    const always = { ...(this.key && { 'x-api-key': this.key }), ...(!raw && { 'content-type': 'application/json' }) };
+    return fetch(url, { method, headers: { ...always, ...headers }, body: raw ? body : JSON.stringify(body), signal });
+  }
+
+  /** The reply, which must be a success of exactly the shape that the route declares. */
+  async call<Name extends keyof Api>(name: Name, sent?: Sent): Promise<ReplyOf<Api[Name]>> {
+    const response = await this.fetch(name, sent);
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${name} answered ${response.status}: ${text}`);
+    const { reply }: Route = api[name];
+    const body: unknown = JSON.parse(text);
+    reply.parse(body);
+    return body as ReplyOf<Api[Name]>;
+  }
+
+  /** The error, which the reply must be. */
+  async refusal(name: keyof Api, sent?: Sent) {
+    const response = await this.fetch(name, sent);
+    if (response.ok) {
+      await response.body?.cancel();
+      throw new Error(`${name} was not refused`);
+    }
+    const { error } = ErrorReply.parse(await response.json());
+    return {
+      status: response.status,
+      code: error.details.error_code,
+      message: error.message,
+      details: error.details,
+      headers: response.headers,
+    };
+  }
+}
+
+/** The frames of a stream of server-sent events. */
+export async function* sseFrames(
+  response: Response,
+): AsyncGenerator<{ id: string | undefined; event: string | undefined; data: unknown }> {
+  if (!response.ok || !response.body)
+    throw new Error(`The stream answered ${response.status}: ${await response.text()}`);
+  let rest = '';
+  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
+    const frames = (rest + text).split('\n\n');
+    rest = frames.pop() ?? '';
+    for (const frame of frames) {
+      const field = (name: string) =>
+        frame
+          .split('\n')
+          .find((line) => line.startsWith(`${name}: `))
+          ?.slice(name.length + 2);
+      yield { id: field('id'), event: field('event'), data: JSON.parse(field('data') ?? 'null') };
+    }
+  }
+}

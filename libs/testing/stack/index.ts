@@ -1,0 +1,109 @@
+import { randomBytes } from 'node:crypto';
+import pg from 'pg';
+import type { ProviderType } from '#protocol';
+import { ScriptedModel } from '../model/index.ts';
+import { createDatabase, scratchDirectory, startRedis, type TestDatabase, type TestRedis } from '../services/index.ts';
+import { Http } from './http.ts';
+import { TestServer } from './server.ts';
+import { TestTenant } from './tenant.ts';
+
+export * from './http.ts';
+export * from './server.ts';
+export * from './session.ts';
+export * from './tenant.ts';
+
+export interface StackOptions {
+  queue?: 'postgres' | 'redis';
+  owner?: 'plain' | 'superuser';
+  /** Instead of a new one on the test run's shared Postgres. */
+  database?: TestDatabase;
+  settings?: Record<string, string>;
+}
+
+interface Parts {
+  model: ScriptedModel;
+  database: TestDatabase;
+  redis: TestRedis | undefined;
+  environment: Record<string, string>;
+}
+
+/** A whole Paddock: real processes, Postgres, Redis and sandboxes. Only the model is scripted. */
+export class Stack {
+  readonly model: ScriptedModel;
+  readonly database: TestDatabase;
+  readonly redis: TestRedis | undefined;
+  readonly environment: Record<string, string>;
+  readonly gateway: TestServer;
+  readonly worker: TestServer;
+  readonly servers: TestServer[];
+
+  private constructor({ model, database, redis, environment }: Parts) {
+    this.model = model;
+    this.database = database;
+    this.redis = redis;
+    this.environment = environment;
+    this.gateway = new TestServer('gateway', environment);
+    this.worker = new TestServer('worker', environment);
+    this.servers = [this.gateway, this.worker];
+  }
+
+  static async start({ queue = 'postgres', owner = 'plain', settings, ...given }: StackOptions = {}): Promise<Stack> {
+    const [model, database, redis] = await Promise.all([
+      ScriptedModel.start(),
+      given.database ?? createDatabase({ owner }),
+      queue === 'redis' ? startRedis() : undefined,
+    ]);
+    const environment = {
+      DATABASE_URL: database.url,
+      ...(redis && { REDIS_URL: redis.url }),
+      PADDOCK_DATA_DIR: scratchDirectory(),
+      PADDOCK_OPERATOR_KEY: randomBytes(24).toString('hex'),
+      PADDOCK_SECRET_KEY: randomBytes(24).toString('hex'),
+      PADDOCK_PRIVATE_HOSTS: model.host,
+      ...settings,
+    };
+    const stack = new Stack({ model, database, redis, environment });
+    await Promise.all(stack.servers.map((server) => server.start())).catch(async (error: unknown) => {
+      await stack.close();
+      throw error;
+    });
+    return stack;
+  }
+
+  get operator(): Http {
+    return new Http(this.gateway.url, this.environment.PADDOCK_OPERATOR_KEY ?? null);
+  }
+
+  add(name: 'gateway' | 'worker', settings?: Record<string, string>): Promise<TestServer> {
+    const server = new TestServer(name, { ...this.environment, ...settings });
+    this.servers.push(server);
+    return server.start();
+  }
+
+  /** A new tenant whose one provider is the scripted model. Other fields go to POST /v1/tenants. */
+  async tenant({
+    provider = 'anthropic',
+    ...fields
+  }: { provider?: ProviderType | null } & Record<string, unknown> = {}): Promise<TestTenant> {
+    const { id, admin_key } = await this.operator.call('createTenant', { body: { name: 'Test tenant', ...fields } });
+    const http = new Http(this.gateway.url, admin_key);
+    if (provider) await http.call('createProvider', { body: this.model.provider(provider) });
+    return new TestTenant(id, http);
+  }
+
+  /** As a superuser, who sees every row. */
+  async sql<Row extends pg.QueryResultRow>(text: string, values?: unknown[]): Promise<Row[]> {
+    const client = new pg.Client(this.database.adminUrl);
+    await client.connect();
+    try {
+      return (await client.query<Row>(text, values)).rows;
+    } finally {
+      await client.end();
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.servers.map((server) => server.kill()));
+    await Promise.all([this.model.close(), this.redis?.stop(), this.database.drop()]);
+  }
+}
