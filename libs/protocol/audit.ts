@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Actor } from './access.ts';
-import { Timestamp } from './fields.ts';
+import { CreatedQuery, Id, Order, PageQuery, queryList, Timestamp } from './fields.ts';
 
 export const AuditEntry = z.object({
   id: z.string(),
@@ -21,3 +21,19 @@ export interface AuditDraft {
   /** Never a secret. */
   details?: Record<string, unknown>;
 }
+
+export const AuditQuery = PageQuery.extend({
+  action: queryList(z.string().max(100))
+    .optional()
+    .describe('An action, such as approval.allowed, or a prefix, such as approval. May be repeated.'),
+  actor_id: Id.optional(),
+  target_id: Id.optional(),
+  session_id: Id.optional(),
+  ...CreatedQuery.shape,
+  order: Order.default('desc'),
+  format: z
+    .enum(['json', 'ndjson', 'csv'])
+    .default('json')
+    .describe('ndjson and csv are downloads of every entry that matches, whatever the limit.'),
+});
+export type AuditQuery = z.infer<typeof AuditQuery>;
