@@ -18,6 +18,7 @@ export * from './sessions.ts';
 export * from './tenants.ts';
 export * from './text.ts';
 export * from './usage.ts';
+export * from './usage-report.ts';
 export * from './validate.ts';
 export * from './policy-versions.ts';
 export * from './members.ts';
