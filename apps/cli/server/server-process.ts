@@ -7,6 +7,7 @@ import { mainOf, type ServerName } from './manifest.ts';
 import type { Restartable } from './supervisor.ts';
 
 const EXIT_SETUP_ERROR = 78;
+const SECONDS_PAST_DRAIN = 10;
 const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
 const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
@@ -21,6 +22,7 @@ export class ServerProcess implements Restartable {
     private readonly name: ServerName,
     private readonly provided: Record<string, string>,
     private readonly journal: Journal,
+    private readonly drainSeconds: number,
   ) {}
 
   async start(): Promise<Service> {
@@ -46,7 +48,7 @@ export class ServerProcess implements Restartable {
   }
 
   async stop(): Promise<void> {
-    await this.#service?.stop('SIGTERM', 60);
+    await this.#service?.stop('SIGTERM', this.drainSeconds + SECONDS_PAST_DRAIN);
   }
 
   #failure(service: Service, end: string): SetupError {

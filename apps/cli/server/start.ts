@@ -8,6 +8,7 @@ import { claimDataDirectory, clusterDirectory } from './data-directory.ts';
 import { provideFirstTenant } from './first-tenant.ts';
 import { Journal } from './journal.ts';
 import { provideKeys } from './keys.ts';
+import type { ServerName } from './manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
 import { ServerProcess } from './server-process.ts';
 import { Supervisor } from './supervisor.ts';
@@ -40,8 +41,9 @@ async function bringUp(settings: Settings, supervisor: Supervisor, journal: Jour
   const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, journal));
 
   const provided = { ...keys, DATABASE_URL, PADDOCK_DATA_DIR };
-  const gateway = new ServerProcess('gateway', provided, journal);
-  await supervisor.start({ gateway, worker: new ServerProcess('worker', provided, journal) });
+  const server = (name: ServerName) => new ServerProcess(name, provided, journal, settings.PADDOCK_DRAIN_SECONDS);
+  const gateway = server('gateway');
+  await supervisor.start({ gateway, worker: server('worker') });
 
   const url = `http://${reachableHost(settings.PADDOCK_HOST)}:${gateway.port}`;
   const operatorKey = keys.PADDOCK_OPERATOR_KEY;
