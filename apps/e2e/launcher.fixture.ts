@@ -2,19 +2,7 @@ import { execFileSync, spawn, type ChildProcessWithoutNullStreams } from 'node:c
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { scratchDirectory } from '#testing';
-
-const PATIENCE_MS = 50_000;
-
-/** Polls for something outside this process, which sends no event. */
-export async function until<T>(what: string, probe: () => T | Promise<T>): Promise<T> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(50)) {
-    const value = await probe();
-    if (value) return value;
-  }
-  throw new Error(`Gave up waiting until ${what}`);
-}
+import { eventually, scratchDirectory } from '#testing';
 
 function readProcess(pid: number, file: string): string {
   try {
@@ -64,7 +52,7 @@ export class Launch {
 
   /** Resolves once `paddock start` has printed its banner. */
   async running(): Promise<this> {
-    await until('the banner shows', () => this.output.includes('Ctrl-C stops') || !Launch.#all.has(this));
+    await eventually(() => this.output.includes('Ctrl-C stops') || !Launch.#all.has(this));
     if (!Launch.#all.has(this)) throw new Error(`It ended instead of running:\n${this.output}`);
     return this;
   }
@@ -116,7 +104,7 @@ export class Launch {
     const { data } = await this.call<{ data: { id: string }[] }>('/v1/approvals?status=pending');
     for (const approval of data) await this.call(`/v1/approvals/${approval.id}/decision`, { decision: 'allow' });
     const read = () => this.call<Run>(`/v1/runs/${id}`);
-    await until('the run ends', async () => !['running', 'waiting'].includes((await read()).status));
+    await eventually(async () => !['running', 'waiting'].includes((await read()).status));
     return read();
   }
 }

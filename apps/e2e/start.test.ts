@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { chmodSync, chownSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
-import { createDatabase, freePort, scratchDirectory, startRedis } from '#testing';
-import { isAlive, Launch, until } from './launcher.fixture.ts';
+import { createDatabase, eventually, freePort, scratchDirectory, startRedis } from '#testing';
+import { isAlive, Launch } from './launcher.fixture.ts';
 
 const MAIN = resolve('dist/apps/cli/main.js');
 const NOBODY = 65_534;
@@ -11,7 +11,7 @@ const SERVERS = { gateway: /gateway\/main\.js/, worker: /worker\/main\.js/, post
 
 const paddock = (words, data, variables) => new Launch([process.execPath, MAIN, ...words.split(' ')], data, variables);
 const tenantsOf = async (start) => (await start.call('/v1/tenants', undefined, start.local.operator_key)).data;
-const allGone = (pids) => until('every process has ended', () => !pids.some(isAlive));
+const allGone = (pids) => eventually(() => !pids.some(isAlive));
 
 async function expectTour(start) {
   const run = await start.beginTour();
@@ -69,8 +69,8 @@ describe('one data directory, below a private folder and with an awkward name', 
   test.each(Object.entries(SERVERS))('a %s that is killed is started again', async (name, commandLine) => {
     const killed = start.find(commandLine);
     process.kill(killed, 'SIGKILL');
-    await until('another has its place', () => ![killed, undefined].includes(start.find(commandLine)));
-    await until('the API answers', () => start.call('/v1/agents').catch(() => null));
+    await eventually(() => ![killed, undefined].includes(start.find(commandLine)));
+    await eventually(() => start.call('/v1/agents').then(Boolean, () => false));
     await expectTour(start);
     expect(start.output).toContain(`${name} was killed by SIGKILL`);
   });
