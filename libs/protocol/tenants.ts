@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Name, Timestamp, unsupported } from './fields.ts';
+import { Email, NewInvitation } from './members.ts';
 
 const quotas = {
   max_concurrent_turns: z.int().min(1).max(1_000_000),
@@ -28,6 +29,7 @@ export const CreateTenant = z.strictObject({
     .union([z.string(), z.record(z.string(), z.unknown())])
     .optional()
     .describe("A policy document, its YAML text, or a preset's name: open, cautious or strict."),
+  admin_email: Email.optional().describe('Invites this person as the first admin.'),
   demo: z.boolean().optional().describe('Whether the tenant has the scripted model named demo.'),
 });
 export type CreateTenant = z.infer<typeof CreateTenant>;
@@ -48,4 +50,7 @@ export const Tenant = z.object({
 });
 export type Tenant = z.infer<typeof Tenant>;
 
-export const NewTenant = Tenant.extend({ admin_key: z.string().describe('Shown once.') });
+export const NewTenant = Tenant.extend({
+  admin_key: z.string().describe('Shown once.'),
+  admin_invitation: NewInvitation.optional().describe('If admin_email was given.'),
+});

@@ -2,7 +2,10 @@ import type { z } from 'zod';
 import type { Role } from '../access.ts';
 
 /** A role admits itself and those above it. `operator` is the operator's key, which belongs to no tenant. */
-export type Access = Role | 'operator' | `${Role}_or_operator` | 'public';
+export type CallerAccess = Role | 'operator' | `${Role}_or_operator`;
+
+/** `person` is anyone signed in with a cookie, whatever their tenants, and never a key. */
+export type Access = CallerAccess | 'person' | 'public';
 
 /** One route. The gateway's checks, the OpenAPI document and the client's types all come from these. */
 export interface Route {
