@@ -1,0 +1,94 @@
+import type { z } from 'zod';
+import { api, type Api, type Page, type ReplyOf, type Route } from '#protocol';
+import { parseJson, unexpectedReply } from './error.ts';
+import { Live } from './live.ts';
+import type { LiveOptions } from './link.ts';
+import { PARAMETER, Transport, type ClientOptions, type Outgoing, type RequestOptions } from './transport.ts';
+
+type PathArguments<Path> = Path extends `${string}:${infer Rest}` ? [id: string, ...PathArguments<Rest>] : [];
+
+type Argument<Input> = {} extends Input ? [input?: Input] : [input: Input];
+
+type InputArgument<R extends Route> = R['document'] extends true
+  ? [document: string | Uint8Array | object]
+  : R['body'] extends z.ZodType
+    ? Argument<z.input<R['body']>>
+    : R['query'] extends z.ZodType
+      ? Argument<z.input<R['query']>>
+      : [];
+
+/** A route that takes both a body and a query gets the query here. */
+type OptionsOf<R extends Route> = RequestOptions &
+  (R extends { query: z.ZodType } & ({ body: z.ZodType } | { document: true }) ? { query?: z.input<R['query']> } : {});
+
+type Method<R extends Route, Result> = (
+  ...call: [...PathArguments<R['path']>, ...InputArgument<R>, options?: OptionsOf<R>]
+) => Result;
+
+type ItemOf<R extends Route> = ReplyOf<R> extends Page<infer Item> ? Item : never;
+
+/** One method a route. Each takes the path's ids, then the body or the query if there is one, then options. */
+export type Client = { [Name in keyof Api]: Method<Api[Name], Promise<ReplyOf<Api[Name]>>> } & {
+  readonly url: string;
+  /** Every item of a list, a page at a time. */
+  readonly all: {
+    [Name in keyof Api as [ItemOf<Api[Name]>] extends [never] ? never : Name]: Method<
+      Api[Name],
+      AsyncGenerator<ItemOf<Api[Name]>, void>
+    >;
+  };
+  /** The successful response, unread: for downloads, exports and headers. */
+  readonly raw: { [Name in keyof Api]: Method<Api[Name], Promise<Response>> };
+  /** Opens a WebSocket that stays open until `close`. */
+  live(options?: LiveOptions): Live;
+};
+
+export function createClient(options: ClientOptions): Client {
+  const transport = new Transport(options);
+  const json = (request: Outgoing): Promise<unknown> => transport.send(request, readJson);
+
+  async function* items(request: Outgoing): AsyncGenerator {
+    for (let { query } = request; ;) {
+      const { data, next_page } = (await json({ ...request, query })) as Page<unknown>;
+      yield* data;
+      if (next_page === null) return;
+      query = { ...query, page: next_page };
+    }
+  }
+
+  // The methods come from the same table as their types, which the type checker cannot follow through a loop.
+  const client = {
+    ...methods(json),
+    url: transport.url,
+    all: methods(items),
+    raw: methods((request) => transport.send(request, (response) => response)),
+    live: (liveOptions: LiveOptions = {}): Live =>
+      new Live(async (patience) => {
+        const { ticket } = await client.createSocketTicket(patience);
+        return `${transport.url.replace(/^http/, 'ws')}/v1/ws?ticket=${encodeURIComponent(ticket)}`;
+      }, liveOptions),
+  } as Client;
+  return client;
+}
+
+function methods(send: (request: Outgoing) => unknown): object {
+  const routes: Record<string, Route> = api;
+  return Object.fromEntries(
+    Object.entries(routes).map(([name, route]) => [name, (...call: unknown[]) => send(requestOf(route, call))]),
+  );
+}
+
+function requestOf(route: Route, call: unknown[]): Outgoing {
+  const params = call.splice(0, route.path.match(PARAMETER)?.length ?? 0) as string[];
+  const field = route.body || route.document ? 'body' : route.query && 'query';
+  const input = field && { [field]: call.shift() };
+  return { ...(call[0] as RequestOptions | undefined), ...input, route, params };
+}
+
+async function readJson(response: Response): Promise<unknown> {
+  const isJson = /^application\/json\b/.test(response.headers.get('content-type') ?? '');
+  if (!isJson) await response.body?.cancel();
+  const body = isJson ? parseJson(await response.text()) : undefined;
+  if (body === undefined) throw unexpectedReply(response);
+  return body;
+}

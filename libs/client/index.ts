@@ -1,0 +1,6 @@
+export type * from '#protocol';
+export { createClient, type Client } from './client.ts';
+export { PaddockError, type PaddockErrorCode } from './error.ts';
+export type { LiveOptions, LiveState } from './link.ts';
+export type { ChannelListener, Live, SessionListener } from './live.ts';
+export type { ClientOptions, RequestOptions } from './transport.ts';

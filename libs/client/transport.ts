@@ -1,0 +1,143 @@
+import { messageOf, type Route } from '#protocol';
+import { errorOfResponse, PaddockError } from './error.ts';
+import { newIdempotencyKey, pause, retryDelay, backoff } from './retry.ts';
+
+type HeaderFields = Record<string, string>;
+
+interface Patience {
+  /** How often a request is sent again after a passing failure; 2 by default. */
+  retries?: number;
+  /** For each try; none by default. It does not cover reading the body of a raw response. */
+  timeoutMs?: number;
+}
+
+export interface ClientOptions extends Patience {
+  /** The gateway's address. In a page that the gateway serves, `location.origin`. */
+  url: string;
+  /** Without one, a browser sends the page's cookie. */
+  apiKey?: string;
+  /** Asked before each try, so that it can give a token that changes. */
+  headers?: () => HeaderFields | Promise<HeaderFields>;
+}
+
+export interface RequestOptions extends Patience {
+  headers?: HeaderFields;
+  signal?: AbortSignal;
+  /** Makes a POST safe to repeat across calls. Within one call, retries share a key anyway. */
+  idempotencyKey?: string;
+}
+
+export interface Outgoing extends RequestOptions {
+  route: Route;
+  params: string[];
+  query?: object;
+  body?: unknown;
+}
+
+/** Sends requests, and sends them again where that is safe and may help. */
+export class Transport {
+  /** Without a final slash. */
+  readonly url: string;
+
+  constructor(private readonly options: ClientOptions) {
+    const url = URL.canParse(options.url) ? new URL(options.url) : undefined;
+    if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+      throw new PaddockError(
+        'invalid_request',
+        'The URL must start with http:// or https:// and hold no password, such as http://127.0.0.1:8080.',
+      );
+    }
+    // Fetch would refuse such a key with an error that quotes it.
+    if (/[^ -~]/.test(options.apiKey?.trim() ?? '')) {
+      throw new PaddockError('invalid_request', 'The key must be printable ASCII on one line. Copy it again.');
+    }
+    this.url = url.origin + url.pathname.replace(/(\/v1)?\/*$/, '');
+  }
+
+  /** `read` is part of each try, so a reply that breaks off is fetched again. */
+  async send<T>(request: Outgoing, read: (response: Response) => T | Promise<T>): Promise<T> {
+    const { route, signal, retries = this.options.retries ?? 2, timeoutMs = this.options.timeoutMs } = request;
+    const { method } = route;
+    const url = this.url + pathOf(route, request.params) + searchOf(request.query);
+    const { body, type } = contentOf(route, request.body);
+    const key = method === 'POST' ? (request.idempotencyKey ?? newIdempotencyKey()) : undefined;
+    // A second PUT or DELETE would be answered for the state that the first one left.
+    const repeatable = method === 'GET' || method === 'POST';
+
+    for (let failures = 0; ; failures++) {
+      const headers = await this.headersOf(request, {
+        'x-api-key': this.options.apiKey,
+        'content-type': type,
+        'idempotency-key': key,
+      });
+      const timeout = new AbortController();
+      const expire = (): void => timeout.abort(new Error(`no answer within ${timeoutMs} ms`));
+      const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
+      let failure: { error: PaddockError; delay: number | null };
+      try {
+        const response = await fetch(url, {
+          method,
+          headers,
+          body,
+          credentials: this.options.apiKey ? 'omit' : 'same-origin',
+          // A redirect would take the key along to wherever it leads.
+          redirect: 'manual',
+          signal: signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal,
+        });
+        if (response.ok) return await read(response);
+        failure = { error: await errorOfResponse(response), delay: retryDelay(response, failures, repeatable) };
+      } catch (cause) {
+        signal?.throwIfAborted();
+        if (cause instanceof PaddockError) throw cause;
+        failure = { error: this.unreachable(cause), delay: repeatable ? backoff(failures) : null };
+      } finally {
+        clearTimeout(timer);
+      }
+      if (failure.delay === null || failures >= retries) throw failure.error;
+      await pause(failure.delay, signal);
+    }
+  }
+
+  private async headersOf(request: Outgoing, own: Partial<HeaderFields>): Promise<Headers> {
+    const headers = new Headers();
+    for (const fields of [own, await this.options.headers?.(), request.headers]) {
+      for (const [name, value] of Object.entries(fields ?? {})) if (value) headers.set(name, value);
+    }
+    return headers;
+  }
+
+  private unreachable(cause: unknown): PaddockError {
+    const why = messageOf(cause instanceof Error && cause.cause ? cause.cause : cause);
+    return new PaddockError('connection_failed', `Cannot reach Paddock at ${this.url} (${why}).`, { cause });
+  }
+}
+
+export const PARAMETER = /:(\w+)/g;
+
+function pathOf({ path }: Route, params: string[]): string {
+  const rest = [...params];
+  return path.replace(PARAMETER, (_whole, name: string) => {
+    const value = rest.shift() ?? '';
+    // A URL drops such a segment, escaped or not, and the request would reach another route.
+    if (/^\.{0,2}$/.test(value)) throw new PaddockError('invalid_request', `${name}: "${value}" is not an id.`);
+    return encodeURIComponent(value.toWellFormed());
+  });
+}
+
+function searchOf(query: object = {}): string {
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) {
+    for (const item of [value].flat()) if (item != null) search.append(name, String(item));
+  }
+  return search.size > 0 ? `?${search.toString()}` : '';
+}
+
+function contentOf(route: Route, body: unknown): { body?: string | Uint8Array<ArrayBuffer>; type?: string } {
+  if (body === undefined) return {};
+  // JSON is YAML too.
+  if (route.document && typeof body === 'string') return { body, type: 'application/yaml' };
+  if (route.document && ArrayBuffer.isView(body)) {
+    return { body: new Uint8Array(body.buffer, body.byteOffset, body.byteLength).slice(), type: 'application/yaml' };
+  }
+  return { body: JSON.stringify(body), type: 'application/json' };
+}
