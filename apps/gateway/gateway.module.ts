@@ -25,6 +25,7 @@ import { Inputs } from './sessions/inputs.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
 import { WorkspaceController } from './sessions/workspace.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
+import { WebhooksController } from './webhooks/webhooks.controller.ts';
 
 export interface Foundations {
   settings: Settings;
@@ -45,6 +46,7 @@ export interface Foundations {
     SessionsController,
     StreamController,
     TenantsController,
+    WebhooksController,
     WorkspaceController,
   ],
   providers: [

@@ -10,8 +10,9 @@ import { Errands } from './errands.ts';
 import { Health } from './health.ts';
 import { Leases } from './leases.ts';
 import { Sweeper } from './sweeper.ts';
+import { WebhookSender } from './webhooks/sender.ts';
 
-@Module({ providers: [Leases, Desks, Effects, Driver, Errands, Sweeper, Health] })
+@Module({ providers: [Leases, Desks, Effects, Driver, Errands, Sweeper, WebhookSender, Health] })
 export class WorkerModule {
   static with(parts: { settings: Settings; logger: Logger; store: Store; sandboxes: Sandboxes }): DynamicModule {
     return {

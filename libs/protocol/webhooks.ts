@@ -76,22 +76,32 @@ export const WebhookDelivery = z.object({
 });
 export type WebhookDelivery = z.infer<typeof WebhookDelivery>;
 
-interface ApprovalSubject {
+interface SessionSubject {
+  type: (typeof SESSION_EVENTS)[number];
   session_id: string;
-  approval_id: string;
+}
+
+type ApprovalSubject = { session_id: string; approval_id: string } & (
+  | { type: 'approval.requested'; tool: string; expires_at: string }
+  | { type: 'approval.resolved'; status: ApprovalEnding }
+);
+
+interface TestSubject {
+  type: 'webhook.test';
+  webhook_id: string;
 }
 
 /** What a delivery reports. */
-export type WebhookSubject =
-  | { type: (typeof SESSION_EVENTS)[number]; session_id: string }
-  | ({ type: 'approval.requested'; tool: string; expires_at: string } & ApprovalSubject)
-  | ({ type: 'approval.resolved'; status: ApprovalEnding } & ApprovalSubject)
-  | { type: 'webhook.test'; webhook_id: string };
+export type WebhookSubject = SessionSubject | ApprovalSubject | TestSubject;
 
-/** The body of a delivery in the json format. */
+/** The body of a delivery in the json format. An approval's `url` is null once its session is deleted. */
 export interface WebhookEvent {
   type: 'event';
   id: string;
   created_at: string;
-  data: WebhookSubject & { id: string; organization_id: string; workspace_id: string; url?: string | null };
+  data: (SessionSubject | (ApprovalSubject & { url: string | null }) | TestSubject) & {
+    id: string;
+    organization_id: string;
+    workspace_id: string;
+  };
 }

@@ -56,6 +56,8 @@ export const Variables = z.object({
   PADDOCK_MAX_RETRY_WAIT_SECONDS: whole(3600),
   PADDOCK_MODEL_FIRST_BYTE_SECONDS: whole(120, 1, 86_400),
   PADDOCK_MODEL_IDLE_SECONDS: whole(300, 1, 86_400),
+  PADDOCK_MAX_WEBHOOKS: whole(20),
+  PADDOCK_WEBHOOK_SECONDS: whole(15, 1, 600),
 });
 
 export type Settings = z.infer<typeof Variables> & { PADDOCK_DATA_DIR: string };

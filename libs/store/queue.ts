@@ -24,9 +24,15 @@ export type ErrandAnswer =
   | { kind: 'missing' }
   | { kind: 'refused' | 'failed'; reason: string };
 
+export interface WebhookRef {
+  tenantId: string;
+  webhookId: string;
+}
+
 interface Jobs {
   turns: SessionRef;
   errands: Errand;
+  webhooks: WebhookRef;
 }
 
 export interface Consumer {

@@ -4,6 +4,7 @@ import { PostgresTransport } from './bus/postgres.ts';
 import { RedisTransport } from './bus/redis.ts';
 import { Database } from './database.ts';
 import { Callers } from './installation/callers.ts';
+import { Deliveries } from './installation/deliveries.ts';
 import { Installation } from './installation/index.ts';
 import { migrate } from './migrate.ts';
 import { Queues } from './queue.ts';
@@ -13,6 +14,7 @@ import { tenantTx, type TenantTx } from './tenant/index.ts';
 /** Postgres, the queue and the bus. No connection or raw client leaves it. */
 export class Store {
   readonly callers: Callers;
+  readonly deliveries: Deliveries;
   readonly installation: Installation;
 
   private constructor(
@@ -22,6 +24,7 @@ export class Store {
     readonly queues: Queues,
   ) {
     this.callers = new Callers(database);
+    this.deliveries = new Deliveries(database, queues, sealer);
     this.installation = new Installation(database, queues);
   }
 

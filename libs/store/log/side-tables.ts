@@ -1,10 +1,20 @@
 import { randomInt } from 'node:crypto';
-import type { EventOf, LogEntry } from '#protocol';
+import {
+  shorten,
+  type EventOf,
+  type LogEntry,
+  type SessionEvent,
+  type TurnOutcome,
+  type WebhookSubject,
+} from '#protocol';
 import type { Scope } from '../scope.ts';
 import { Audit } from '../tenant/audit.ts';
+import { Webhooks, type Report } from '../tenant/webhooks.ts';
 import type { SessionRow } from './session-row.ts';
 
 const USAGE_SHARDS = 16;
+const NAME_CHARS = 80;
+const DETAIL_CHARS = 300;
 
 /** Keeps the tables that derive from the log in step with it, in the transaction that appends the entry. */
 export function writeSideTables(scope: Scope, session: SessionRow, { event, ...entry }: LogEntry): void {
@@ -12,6 +22,7 @@ export function writeSideTables(scope: Scope, session: SessionRow, { event, ...e
   const { turn_id: turnId } = event.paddock;
   const at = event.processed_at;
   if (entry.audit) new Audit(scope).record({ ...entry.audit, sessionId: session.id });
+  for (const report of reportsOf(session, event)) new Webhooks(scope).announce(report);
   switch (event.type) {
     case 'turn.started':
       tx.send('INSERT INTO turns (tenant_id, session_id, id, mode, started_at) VALUES ($1, $2, $3, $4, $5)', [
@@ -96,4 +107,45 @@ function meter({ tx, tenantId }: Scope, session: SessionRow, event: EventOf<'spa
       cost_usd ?? 0,
     ],
   );
+}
+
+/** What webhooks are told of an event. */
+function reportsOf({ id: session_id, agent, title }: SessionRow, event: SessionEvent): Report[] {
+  const report = (subject: WebhookSubject, detail?: string | null, outcome?: TurnOutcome): Report => ({
+    subject,
+    outcome,
+    words: {
+      agent: shorten(agent.name, NAME_CHARS),
+      session: shorten(title || session_id, NAME_CHARS),
+      detail: detail ? shorten(detail, DETAIL_CHARS) : undefined,
+    },
+  });
+  switch (event.type) {
+    case 'approval.requested': {
+      const { type, approval_id, tool, expires_at, input } = event;
+      const call = typeof input.command === 'string' ? input.command : event.parts.map(({ text }) => text).join(', ');
+      return [report({ type, session_id, approval_id, tool, expires_at }, call || tool)];
+    }
+    case 'approval.resolved': {
+      const { type, approval_id, status } = event;
+      return [report({ type, session_id, approval_id, status }, event.decided_by?.name)];
+    }
+    case 'session.status_idle':
+      if (event.stop_reason.type !== 'requires_action') return [];
+      return [
+        report({ type: 'session.requires_action', session_id }),
+        report({ type: 'session.status_idled', session_id }),
+      ];
+    // Every other session.status_idle is appended along with this event, which alone has the outcome.
+    case 'turn.ended': {
+      const { message, outcome } = event;
+      const idled = report({ type: 'session.status_idled', session_id }, message, outcome);
+      if (outcome !== 'budget_reached') return [idled];
+      return [report({ type: 'session.budget_reached', session_id }, message, outcome), idled];
+    }
+    case 'session.status_terminated':
+      return [report({ type: event.type, session_id })];
+    default:
+      return [];
+  }
 }

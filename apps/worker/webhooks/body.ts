@@ -1,0 +1,29 @@
+import { isIPv6 } from 'node:net';
+import type { WebhookEvent } from '#protocol';
+import type { Settings } from '#settings';
+import { presentApproval, type Claim, type Store } from '#store';
+import { slackMessage } from './slack.ts';
+
+export async function bodyOf(claim: Claim, store: Store, settings: Settings): Promise<string> {
+  const data = await dataOf(claim, store, settings);
+  if (claim.format === 'slack') return JSON.stringify(slackMessage(claim.report, 'url' in data ? data.url : null));
+  const event: WebhookEvent = { type: 'event', id: claim.id, created_at: claim.createdAt.toISOString(), data };
+  return JSON.stringify(event);
+}
+
+async function dataOf({ tenantId, report }: Claim, store: Store, settings: Settings): Promise<WebhookEvent['data']> {
+  const { subject } = report;
+  const owner = { organization_id: tenantId, workspace_id: tenantId };
+  if ('webhook_id' in subject) return { ...subject, id: subject.webhook_id, ...owner };
+  if (!('approval_id' in subject)) return { ...subject, id: subject.session_id, ...owner };
+  const approval = await store.tenant(tenantId, (tx) => tx.approvals.get(subject.approval_id));
+  const url = approval ? presentApproval(approval, publicUrl(settings)).url : null;
+  return { ...subject, id: subject.approval_id, ...owner, url };
+}
+
+/** What a gateway with the same settings puts in its links. */
+function publicUrl({ PADDOCK_PUBLIC_URL, PADDOCK_HOST, PORT }: Settings): string {
+  if (PADDOCK_PUBLIC_URL) return PADDOCK_PUBLIC_URL.replace(/\/+$/, '');
+  const host = ['0.0.0.0', '::'].includes(PADDOCK_HOST) ? '127.0.0.1' : PADDOCK_HOST;
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${PORT}`;
+}

@@ -1,0 +1,87 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Egress } from '#egress';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store, unlessOutage, type Claim, type Consumer, type WebhookRef } from '#store';
+import { repeat } from '../repeat.ts';
+import { bodyOf } from './body.ts';
+import { post } from './post.ts';
+
+const JOBS_AT_ONCE = 4;
+const LANES_A_WEBHOOK = 4;
+const RETRY_SECONDS = [5, 30, 120, 600, 1800, 3600, 7200, 14_400, 28_800, 28_800];
+
+/**
+ * Sends webhook deliveries. A job only opens a lane, which works through one webhook's due deliveries outside the queue.
+ * An endpoint that hangs therefore fills its own lanes and nothing that others share.
+ */
+@Injectable()
+export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly lanes = new Map<string, Set<Promise<void>>>();
+  private readonly draining = new AbortController();
+  private readonly stopping = new AbortController();
+  private consumer: Consumer | undefined;
+  private sweeps: Promise<void>[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly egress: Egress,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  async onApplicationBootstrap(): Promise<void> {
+    const { deliveries, queues } = this.store;
+    const pool = this.settings.PADDOCK_WORKER_POOL;
+    this.consumer = await queues.consume('webhooks', pool, JOBS_AT_ONCE, async (webhook) => this.openLane(webhook));
+    const sweeping = { until: this.draining.signal, logger: this.logger };
+    this.sweeps = [
+      repeat('Queueing due deliveries', () => deliveries.wakeDue(pool), { ...sweeping, everyMs: 1000 }),
+      repeat('Deleting old deliveries', () => deliveries.forgetOld(), { ...sweeping, everyMs: 600_000 }),
+    ];
+  }
+
+  private openLane(webhook: WebhookRef): void {
+    const { webhookId } = webhook;
+    const open = this.lanes.get(webhookId) ?? new Set();
+    if (open.size >= LANES_A_WEBHOOK) return;
+    const lane = unlessOutage(this.sendDue(webhook))
+      .catch((err: unknown) => this.logger.error({ err, ...webhook }, 'A delivery was dropped; it will come due again'))
+      .finally(() => {
+        open.delete(lane);
+        if (open.size === 0) this.lanes.delete(webhookId);
+      });
+    this.lanes.set(webhookId, open.add(lane));
+  }
+
+  private async sendDue(webhook: WebhookRef): Promise<void> {
+    const { PADDOCK_WORKER_POOL: pool, PADDOCK_WEBHOOK_SECONDS, PADDOCK_LEASE_SECONDS } = this.settings;
+    const marginMs = PADDOCK_LEASE_SECONDS * 1000;
+    while (!this.draining.signal.aborted) {
+      const startBy = performance.now() + marginMs;
+      const claim = await this.store.deliveries.claim(webhook, pool, PADDOCK_WEBHOOK_SECONDS * 1000 + marginMs);
+      if (!claim) return;
+      const body = await bodyOf(claim, this.store, this.settings);
+      // After a stall the attempt could outlast its claim, and overlap another worker's.
+      if (performance.now() < startBy) await this.attempt(claim, body);
+    }
+  }
+
+  private async attempt(claim: Claim, body: string): Promise<void> {
+    const result = await post(claim, body, {
+      fetch: this.egress.fetchFor(claim.quotas.private_hosts ?? []),
+      timeoutSeconds: this.settings.PADDOCK_WEBHOOK_SECONDS,
+      stopping: this.stopping.signal,
+    });
+    const over = result.error === null || claim.report.subject.type === 'webhook.test';
+    const seconds = over ? undefined : RETRY_SECONDS[claim.attempt - 1];
+    await this.store.deliveries.record(claim, result, seconds && seconds * 1000);
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    this.draining.abort();
+    const impatience = setTimeout(() => this.stopping.abort(), this.settings.PADDOCK_DRAIN_SECONDS * 1000);
+    const lanes = [...this.lanes.values()].flatMap((open) => [...open]);
+    await Promise.all([this.consumer?.close(), ...this.sweeps, ...lanes]);
+    clearTimeout(impatience);
+  }
+}

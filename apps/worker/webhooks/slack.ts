@@ -1,0 +1,66 @@
+import type { TurnOutcome } from '#protocol';
+import type { Report } from '#store';
+
+/** A plain string is Paddock's own wording. */
+type Piece = string | { quoted: string } | { link: string };
+
+const ENDINGS: Record<TurnOutcome, string> = {
+  completed: 'finished its turn',
+  interrupted: 'was interrupted',
+  failed: 'failed',
+  timed_out: 'ran out of time',
+  max_steps: 'reached its step limit',
+  budget_reached: 'reached its budget',
+  refused: 'was refused by its model',
+};
+
+/** Keeps text on one line and in its order, and shows where something was replaced. */
+function quote(text: string): Piece {
+  const unbroken = text.replace(/\r\n|[\n\r\p{Zl}\p{Zp}]/gu, '⏎').replaceAll('\t', ' ');
+  return { quoted: unbroken.replace(/[\p{Cc}\p{Bidi_Control}]/gu, '�') };
+}
+
+function sentence({ subject, words, outcome }: Report): Piece[] {
+  if (!words) return ['This is a test from Paddock.'];
+  const who = [quote(words.agent), ' in ', quote(words.session)];
+  const detail = (lead: string): Piece[] => (words.detail ? [lead, quote(words.detail)] : []);
+  switch (subject.type) {
+    case 'approval.requested':
+      return [...who, ' asks for approval', ...detail(': ')];
+    case 'approval.resolved': {
+      const ending = subject.status === 'expired' ? ' expired' : ` was ${subject.status}`;
+      return ['The request of ', ...who, ending, ...detail(' by ')];
+    }
+    case 'session.status_terminated':
+      return ['The session of ', ...who, ' was archived'];
+    default:
+      return [...who, outcome ? ` ${ENDINGS[outcome]}` : ' is waiting for an answer', ...detail(': ')];
+  }
+}
+
+function element(piece: Piece) {
+  if (typeof piece === 'string') return { type: 'text', text: piece };
+  if ('link' in piece) return { type: 'link', url: piece.link, text: 'Open the approval' };
+  return { type: 'text', text: piece.quoted, style: { code: true } };
+}
+
+function plain(piece: Piece): string {
+  if (typeof piece === 'string') return piece;
+  const text = 'link' in piece ? piece.link : `“${piece.quoted}”`;
+  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+}
+
+/**
+ * One line for a Slack incoming webhook. Slack's markup has no escape for formatting or bare addresses, so the line is a
+ * rich text block, whose text is never parsed. `text` is what notifications show.
+ */
+export function slackMessage(report: Report, link: string | null) {
+  const pieces = [...sentence(report), ...(link ? [' · ', { link }] : [])];
+  return {
+    text: pieces.map(plain).join(''),
+    blocks: [{ type: 'rich_text', elements: [{ type: 'rich_text_section', elements: pieces.map(element) }] }],
+    mrkdwn: false,
+    unfurl_links: false,
+    unfurl_media: false,
+  };
+}

@@ -1,0 +1,115 @@
+import type { Quotas, WebhookAttempt, WebhookDelivery, WebhookFormat } from '#protocol';
+import type { Database } from '../database.ts';
+import type { Queues, WebhookRef } from '../queue.ts';
+import { DEFAULT_POOL } from '../scope.ts';
+import type { Sealer } from '../secrets.ts';
+import type { Report } from '../tenant/webhooks.ts';
+import { poolOf } from './admission.ts';
+
+/** A delivery that one worker has taken for one attempt. */
+export interface Claim extends WebhookRef {
+  id: string;
+  report: Report;
+  format: WebhookFormat;
+  quotas: Quotas;
+  createdAt: Date;
+  /** Counted from 1. */
+  attempt: number;
+  /** Throws a SetupError if the webhook was stored under another PADDOCK_SECRET_KEY. */
+  endpoint(): { url: string; secret: string };
+}
+
+export type AttemptResult = Omit<WebhookAttempt, 'started_at'>;
+
+interface Due extends Omit<Claim, 'attempt' | 'endpoint'> {
+  attempts: WebhookAttempt[];
+  sealedUrl: string;
+  sealedSecret: string;
+  now: Date;
+}
+
+const SWEEP_BATCH = 500;
+const KEPT_DAYS = 7;
+const LOST = 'The worker was lost during this attempt, so the endpoint may or may not have received it.';
+
+const DUE_IN_POOL = `
+  d.due_at <= now()::timestamptz(3) AND t.suspended_at IS NULL AND coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $1`;
+
+const NEXT_DUE = `
+  SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", d.id, d.payload AS report, d.attempts,
+    d.created_at AS "createdAt", w.format, w.sealed_url AS "sealedUrl", w.sealed_secret AS "sealedSecret", t.quotas, now()
+  FROM webhook_deliveries d JOIN webhooks w ON (w.tenant_id, w.id) = (d.tenant_id, d.webhook_id) JOIN tenants t ON t.id = d.tenant_id
+  WHERE ${DUE_IN_POOL} AND d.tenant_id = $2 AND d.webhook_id = $3
+  ORDER BY d.due_at, d.id LIMIT 1 FOR NO KEY UPDATE OF d SKIP LOCKED`;
+
+// In random order, because the webhooks that hang always have the oldest deliveries and could fill every batch.
+const WITH_DUE_DELIVERIES = `
+  SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", t.quotas
+  FROM webhook_deliveries d JOIN tenants t ON t.id = d.tenant_id
+  WHERE ${DUE_IN_POOL} GROUP BY d.tenant_id, d.webhook_id, t.id ORDER BY random() LIMIT ${SWEEP_BATCH}`;
+
+export function wakeSender(queues: Queues, { tenantId, webhookId }: WebhookRef, quotas: Quotas, delay = 0) {
+  return queues.add('webhooks', poolOf(quotas), { tenantId, webhookId }, { delay });
+}
+
+/** Webhook deliveries as workers see them. */
+export class Deliveries {
+  constructor(
+    private readonly database: Database,
+    private readonly queues: Queues,
+    private readonly sealer: Sealer,
+  ) {}
+
+  /**
+   * Logs an attempt at the webhook's longest-due delivery and puts the delivery off for `holdMs`. So no other worker
+   * tries it meanwhile, and it comes due again if this one dies.
+   */
+  claim({ tenantId, webhookId }: WebhookRef, pool: string, holdMs: number): Promise<Claim | undefined> {
+    return this.database.transact({ tenantId }, async (tx) => {
+      const [due] = await tx.query<Due>(NEXT_DUE, [pool, tenantId, webhookId]);
+      if (!due) return undefined;
+      const { attempts: earlier, sealedUrl, sealedSecret, now, ...delivery } = due;
+      const attempts: WebhookAttempt[] = [
+        ...earlier.map((attempt) => (attempt.duration_ms === null ? { ...attempt, error: LOST } : attempt)),
+        { started_at: now.toISOString(), duration_ms: null, status: null, error: null },
+      ];
+      tx.send(
+        `UPDATE webhook_deliveries SET attempts = $4, due_at = clock_timestamp() + $5 * interval '1 ms'
+         WHERE tenant_id = $1 AND webhook_id = $2 AND id = $3`,
+        [tenantId, webhookId, due.id, JSON.stringify(attempts), holdMs],
+      );
+      const open = (sealed: string): string => this.sealer.open(sealed, webhookId);
+      const endpoint = () => ({ url: open(sealedUrl), secret: open(sealedSecret) });
+      return { ...delivery, attempt: attempts.length, endpoint };
+    });
+  }
+
+  /** Does nothing if the claim ran out and a later attempt has begun. Without `retryInMs` the delivery is over. */
+  async record(claim: Claim, result: AttemptResult, retryInMs: number | undefined): Promise<void> {
+    const { tenantId, webhookId, id, attempt } = claim;
+    const ending = result.error === null ? 'delivered' : 'failed';
+    const status: WebhookDelivery['status'] = retryInMs === undefined ? ending : 'pending';
+    await this.database.transact({ tenantId }, (tx) => {
+      if (retryInMs !== undefined) tx.afterCommit(() => wakeSender(this.queues, claim, claim.quotas, retryInMs));
+      return tx.lastQuery(
+        `UPDATE webhook_deliveries SET attempts = jsonb_set(attempts, '{-1}', (attempts -> -1) || $5), status = $6,
+           due_at = now() + $7 * interval '1 ms'
+         WHERE tenant_id = $1 AND webhook_id = $2 AND id = $3 AND jsonb_array_length(attempts) = $4`,
+        [tenantId, webhookId, id, attempt, result, status, retryInMs],
+      );
+    });
+  }
+
+  /** Queues every webhook that has a delivery due, whatever the queue remembers. */
+  async wakeDue(pool: string): Promise<void> {
+    const due = await this.database.query<WebhookRef & { quotas: Quotas }>('all tenants', WITH_DUE_DELIVERIES, [pool]);
+    for (const webhook of due) await wakeSender(this.queues, webhook, webhook.quotas);
+  }
+
+  async forgetOld(): Promise<void> {
+    await this.database.query(
+      'all tenants',
+      `DELETE FROM webhook_deliveries WHERE due_at IS NULL AND created_at < now() - interval '${KEPT_DAYS} days'`,
+    );
+  }
+}
