@@ -1,6 +1,6 @@
 import { isBuiltin } from 'node:module';
 import { dirname, join } from 'node:path';
-import { parseSync, Visitor } from 'oxc-parser';
+import { parseSync } from 'oxc-parser';
 
 const NODE_SIDE = ['settings', 'cluster'];
 const BELOW_AGENT = [...NODE_SIDE, 'protocol', 'policy'];
@@ -40,7 +40,7 @@ const isForTests = (path) => /^(libs\/testing|apps\/e2e)\/|\.(test|fixture)\.ts$
 export function findViolations(path, source) {
   if (!isForTests(path) && !(partOf(path) in MAY_IMPORT))
     return [`${path}: add ${partOf(path)} to the table in scripts/import-rules.js`];
-  return importsOf(path, source).flatMap(({ value, start }) => {
+  return importsOf(parseSync(path, source).program).flatMap(({ value, start }) => {
     const objection = objectTo(path, value);
     return objection ? [`${path}:${source.slice(0, start).split('\n').length}: '${value}': ${objection}`] : [];
   });
@@ -62,17 +62,8 @@ function objectTo(path, specifier) {
   return home && !home.parts.includes(part) ? `belongs in ${home.parts.join(' and ')}` : undefined;
 }
 
-function importsOf(path, source) {
-  const found = [];
-  const collect = (node) => {
-    if (typeof node.source?.value === 'string') found.push(node.source);
-  };
-  new Visitor({
-    ImportDeclaration: collect,
-    ImportExpression: collect,
-    ExportAllDeclaration: collect,
-    ExportNamedDeclaration: collect,
-    TSImportType: collect,
-  }).visit(parseSync(path, source).program);
-  return found;
+/** Every node that imports, whether statically, dynamically or as a type, names the module in its `source`. */
+function importsOf(node) {
+  if (typeof node !== 'object' || node === null) return [];
+  return typeof node.source?.value === 'string' ? [node.source] : Object.values(node).flatMap(importsOf);
 }
