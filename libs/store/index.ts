@@ -15,5 +15,6 @@ export { Store } from './store.ts';
 export { presentTenant, type TenantRow } from './tenant/account.ts';
 export { presentApproval, type ApprovalRow } from './tenant/approvals.ts';
 export type { TenantTx } from './tenant/index.ts';
+export type { PastCall } from './tenant/replay.ts';
 export type { UsableProvider } from './tenant/providers.ts';
 export type { Report } from './tenant/webhooks.ts';
