@@ -4,6 +4,7 @@ import { Egress } from '#egress';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 import { Authenticator } from './access/authenticator.ts';
+import { Browsers } from './access/browsers.ts';
 import { KeysController } from './access/keys.controller.ts';
 import { AgentsController } from './agents/agents.controller.ts';
 import { ApprovalsController } from './approvals/approvals.controller.ts';
@@ -16,6 +17,10 @@ import { Channels } from './live/channels.ts';
 import { SocketGateway } from './live/socket.gateway.ts';
 import { StreamController } from './live/stream.controller.ts';
 import { Watchers } from './live/watchers.ts';
+import { AuthController } from './members/auth.controller.ts';
+import { InviteLinks } from './members/invite-links.ts';
+import { MembersController } from './members/members.controller.ts';
+import { SignIns } from './members/sign-ins.ts';
 import { DocsController } from './meta/docs.controller.ts';
 import { HealthController } from './meta/health.controller.ts';
 import { TenantPolicies } from './policy/tenant-policies.ts';
@@ -37,10 +42,12 @@ export interface Foundations {
   controllers: [
     AgentsController,
     ApprovalsController,
+    AuthController,
     DocsController,
     EnvironmentsController,
     HealthController,
     KeysController,
+    MembersController,
     ProvidersController,
     RunsController,
     SessionsController,
@@ -53,10 +60,13 @@ export interface Foundations {
     { provide: APP_FILTER, useClass: ErrorFilter },
     { provide: APP_GUARD, useClass: CallGuard },
     Authenticator,
+    Browsers,
     Channels,
     Decisions,
     Inputs,
+    InviteLinks,
     PublicUrl,
+    SignIns,
     SocketGateway,
     TenantPolicies,
     Watchers,

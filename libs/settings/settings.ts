@@ -28,6 +28,12 @@ export const Variables = z.object({
     .string()
     .default('')
     .transform((list) => list.split(',').flatMap((entry) => entry.trim() || [])),
+  PADDOCK_TRUSTED_PROXIES: z
+    .string()
+    .transform((list) => list.split(',').flatMap((entry) => entry.trim() || []))
+    .pipe(z.array(z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], 'must be an IP address or a CIDR range')))
+    .optional(),
+  PADDOCK_SIGN_IN_SECONDS: whole(14 * 86_400, 60, 365 * 86_400),
   PADDOCK_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   PADDOCK_WORKER_CONCURRENCY: whole(64),
   PADDOCK_WORKER_POOL: z

@@ -6,6 +6,8 @@ import { Database } from './database.ts';
 import { Callers } from './installation/callers.ts';
 import { Deliveries } from './installation/deliveries.ts';
 import { Installation } from './installation/index.ts';
+import { People } from './installation/people.ts';
+import { Throttles } from './installation/throttles.ts';
 import { migrate } from './migrate.ts';
 import { Queues } from './queue.ts';
 import { Sealer } from './secrets.ts';
@@ -16,6 +18,8 @@ export class Store {
   readonly callers: Callers;
   readonly deliveries: Deliveries;
   readonly installation: Installation;
+  readonly people: People;
+  readonly throttles: Throttles;
 
   private constructor(
     private readonly database: Database,
@@ -24,6 +28,8 @@ export class Store {
     readonly queues: Queues,
   ) {
     this.callers = new Callers(database);
+    this.people = new People(database, { bus, queues, sealer });
+    this.throttles = new Throttles(database);
     this.deliveries = new Deliveries(database, queues, sealer);
     this.installation = new Installation(database, queues);
   }

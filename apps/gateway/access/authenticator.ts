@@ -1,9 +1,18 @@
-import { timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
-import { hasRole, OPERATOR, Refusal, Role, type Access } from '#protocol';
+import {
+  hasRole,
+  OPERATOR,
+  Refusal,
+  Role,
+  storable,
+  TENANT_HEADER,
+  TENANT_PARAMETER,
+  type CallerAccess,
+} from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import { hashToken, OPERATOR_TENANT, Store, type Caller } from '#store';
+import { OPERATOR_TENANT, Store, type Caller, type Login } from '#store';
+import { Browsers, sameSecret } from './browsers.ts';
 
 const THE_OPERATOR: Caller = {
   tenantId: OPERATOR_TENANT,
@@ -14,7 +23,7 @@ const THE_OPERATOR: Caller = {
 };
 
 /** Throws unless the caller may use what needs `access`. */
-export function authorize(caller: Caller, access: Exclude<Access, 'public'>): Caller {
+export function authorize(caller: Caller, access: CallerAccess): Caller {
   if (caller.credential.type === 'operator') {
     if (access.endsWith('operator')) return caller;
     throw new Refusal(
@@ -37,23 +46,40 @@ export function signedIn(caller: Caller | null, problem: string): Caller {
   return caller;
 }
 
+function keyOf({ headers }: IncomingMessage): string | undefined {
+  return String(headers['x-api-key'] ?? '') || /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
+}
+
+function parameterOf({ url = '' }: IncomingMessage, name: string): string | null {
+  return new URL(url, 'http://gateway').searchParams.get(name);
+}
+
+/** There is no default, so a tab can never act on a tenant other than the one that it shows. */
+function tenantNamedBy(request: IncomingMessage): string {
+  const named = request.headers[TENANT_HEADER] ?? (request.method === 'GET' && parameterOf(request, TENANT_PARAMETER));
+  if (named) return storable(String(named));
+  throw new Refusal(
+    'invalid_request',
+    `${TENANT_HEADER}: is required with a cookie; a GET may use ?${TENANT_PARAMETER}= instead. GET /v1/auth/me lists your tenants.`,
+  );
+}
+
 @Injectable()
 export class Authenticator {
-  private readonly operatorHash: Buffer | undefined;
-
   constructor(
     private readonly store: Store,
-    @Inject(SETTINGS) { PADDOCK_OPERATOR_KEY: key }: Settings,
-  ) {
-    this.operatorHash = key === undefined ? undefined : Buffer.from(hashToken(key));
-  }
+    private readonly browsers: Browsers,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
 
-  async admit(request: IncomingMessage, access: Exclude<Access, 'public'>): Promise<Caller> {
-    return authorize(await this.identify(request), access);
+  /** A request that has a key is the key's, whatever cookie comes with it. */
+  async admit(request: IncomingMessage, access: CallerAccess): Promise<Caller> {
+    const key = keyOf(request);
+    return authorize(await (key ? this.byKey(key) : this.byCookie(request)), access);
   }
 
   async admitSocket(request: IncomingMessage): Promise<Caller> {
-    const ticket = new URL(request.url ?? '', 'http://gateway').searchParams.get('ticket');
+    const ticket = parameterOf(request, 'ticket');
     if (ticket === null) return this.admit(request, 'viewer');
     const caller = await this.store.callers.byTicket(ticket);
     return authorize(
@@ -62,11 +88,40 @@ export class Authenticator {
     );
   }
 
-  private async identify({ headers }: IncomingMessage): Promise<Caller> {
-    const key = String(headers['x-api-key'] ?? '') || /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
-    if (!key)
-      throw new Refusal('unauthenticated', 'Send an API key, in the x-api-key header or as Authorization: Bearer.');
-    if (this.operatorHash && timingSafeEqual(Buffer.from(hashToken(key)), this.operatorHash)) return THE_OPERATOR;
+  async admitPerson(request: IncomingMessage): Promise<Login> {
+    if (keyOf(request))
+      throw new Refusal(
+        'forbidden',
+        'This is for a person who is signed in, and a key is not one. Send the cookie alone.',
+      );
+    const login = await this.loginOf(request);
+    if (!login) throw new Refusal('unauthenticated', 'You are not signed in, or no longer. Sign in.');
+    this.browsers.requireOwnPage(request, login.token);
+    return login;
+  }
+
+  /** Whose cookie the request carries. That alone does not show that they sent it. */
+  async loginOf(request: IncomingMessage): Promise<Login | null> {
+    const token = this.browsers.cookie(request, 'login');
+    return token === undefined ? null : this.store.people.login(token);
+  }
+
+  private async byCookie(request: IncomingMessage): Promise<Caller> {
+    if (this.browsers.cookie(request, 'login') === undefined) {
+      throw new Refusal(
+        'unauthenticated',
+        'Send an API key, in the x-api-key header or as Authorization: Bearer, or sign in.',
+      );
+    }
+    const login = await this.admitPerson(request);
+    const caller = await this.store.callers.byLogin(login.id, tenantNamedBy(request));
+    if (caller) return caller;
+    throw new Refusal('not_a_member', 'You are not a member of that tenant. GET /v1/auth/me lists your tenants.');
+  }
+
+  private async byKey(key: string): Promise<Caller> {
+    const { PADDOCK_OPERATOR_KEY: operatorKey } = this.settings;
+    if (operatorKey !== undefined && sameSecret(key, operatorKey)) return THE_OPERATOR;
     return signedIn(
       await this.store.callers.byKey(key),
       'The API key is unknown or revoked. An admin can create another.',

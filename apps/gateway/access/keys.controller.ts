@@ -3,6 +3,7 @@ import { found, type Actor, type CreateApiKey, type NewApiKey } from '#protocol'
 import type { TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+import { keepAnAdmin } from './last-admin.ts';
 
 export async function createKey(tx: TenantTx, fields: CreateApiKey, actor: Actor): Promise<NewApiKey> {
   const key = await tx.keys.create(fields, actor);
@@ -37,9 +38,12 @@ export class KeysController {
   revoke(call: Call<'deleteApiKey'>) {
     const { id } = call.params;
     return call.commit(async (tx) => {
+      tx.members.lock();
       const { name, role } = found(await tx.keys.revoke(id), 'API key', id);
+      if (role === 'admin') await keepAnAdmin(tx, call.caller, 'key');
       call.audit(tx, 'api_key.revoked', id, { name, role });
       await tx.grants.revoke({ authorId: id }, call.caller.actor);
+      await tx.invitations.withdraw({ authorId: id }, call.caller.actor);
       return { id, type: 'api_key_deleted' as const };
     });
   }

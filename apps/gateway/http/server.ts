@@ -5,6 +5,7 @@ import type { FastifyReply } from 'fastify';
 import { messageOf, newId } from '#protocol';
 import { SetupError } from '#settings';
 import { Authenticator } from '../access/authenticator.ts';
+import { guardRoutes } from '../access/guard-routes.ts';
 import { GatewayModule, type Foundations } from '../gateway.module.ts';
 import { SocketAdapter } from '../live/socket.adapter.ts';
 import { sendError } from './errors.ts';
@@ -15,6 +16,7 @@ export async function startServer(foundations: Foundations): Promise<{ app: Nest
   const adapter = new FastifyAdapter({
     bodyLimit: settings.PADDOCK_MAX_BODY_BYTES,
     genReqId: () => newId('req'),
+    trustProxy: settings.PADDOCK_TRUSTED_PROXIES,
     requestTimeout: 300_000,
     // Requests that arrive on an open connection while the gateway stops are still answered.
     return503OnClosing: false,
@@ -32,12 +34,10 @@ export async function startServer(foundations: Foundations): Promise<{ app: Nest
   // Bodies stay bytes until the route is known, and are read as JSON whatever their content type claims.
   fastify.removeAllContentTypeParsers();
   fastify.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-  // This hook runs before the body is read, so a stranger cannot make the gateway buffer one.
   fastify.addHook('onRequest', async (request, reply) => {
     reply.headers({ 'request-id': request.id, 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
-    const { route } = request.routeOptions.config;
-    if (route && route.access !== 'public') request.caller = await authenticator.admit(request.raw, route.access);
   });
+  guardRoutes(fastify, authenticator);
   fastify.addHook('onResponse', async (request, reply) => {
     const { id: requestId, method, caller, routeOptions } = request;
     logger.debug(

@@ -1,12 +1,21 @@
 import { Controller } from '@nestjs/common';
 import { privateHostProblem } from '#egress';
-import { newId, Quotas, Refusal, type QuotasPatch, type Tenant, type UpdateTenant } from '#protocol';
+import {
+  INVITATION_SECONDS,
+  newId,
+  Quotas,
+  Refusal,
+  type QuotasPatch,
+  type Tenant,
+  type UpdateTenant,
+} from '#protocol';
 import { presentTenant, Store } from '#store';
 import { createKey } from '../access/keys.controller.ts';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+import { InviteLinks } from '../members/invite-links.ts';
 import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/tenant-policies.ts';
 
 function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
@@ -21,11 +30,14 @@ function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
 
 @Controller()
 export class TenantsController {
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly links: InviteLinks,
+  ) {}
 
   @Serves('createTenant')
   create(call: Call<'createTenant'>) {
-    const { name, demo = false } = call.body;
+    const { name, demo = false, admin_email: email } = call.body;
     const { actor } = call.caller;
     const quotas = patchQuotas({}, call.body.quotas);
     const policy = readOrRefuse(firstPolicySource(call.body.policy));
@@ -38,7 +50,8 @@ export class TenantsController {
         await defaultEnvironment(tx, tenant);
         await refreshDefaultAgent(tx);
         const { key } = await createKey(tx, { name: 'First admin key', role: 'admin' }, actor);
-        return { ...presentTenant(tenant), admin_key: key };
+        const invitation = email ? await this.links.invite(tx, email, 'admin', INVITATION_SECONDS, actor) : undefined;
+        return { ...presentTenant(tenant), admin_key: key, admin_invitation: invitation };
       });
     });
   }
@@ -69,6 +82,22 @@ export class TenantsController {
       operator.asTenant(call.params.id, async (tx) => {
         await tx.account.get();
         return createKey(tx, call.body, call.caller.actor);
+      }),
+    );
+  }
+
+  @Serves('inviteTenantAdmin')
+  inviteAdmin(call: Call<'inviteTenantAdmin'>) {
+    const { email = null, expires_in_seconds: seconds } = call.body;
+    const { actor } = call.caller;
+    return call.commit((operator) =>
+      operator.asTenant(call.params.id, async (tx) => {
+        await tx.account.get();
+        tx.members.lock();
+        const member = email && (await tx.members.withEmail(email));
+        return member
+          ? this.links.resetPassword(tx, member, seconds, actor)
+          : this.links.invite(tx, email, 'admin', seconds, actor);
       }),
     );
   }

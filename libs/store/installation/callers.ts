@@ -1,9 +1,13 @@
 import type { Actor, Role } from '#protocol';
 import type { Database } from '../database.ts';
 import { hashToken } from '../secrets.ts';
+import { memberActor } from './logins.ts';
 
 /** What a caller signed in with. A stream keeps it, to learn when that access ends. */
-export type Credential = { type: 'api_key'; id: string } | { type: 'operator' };
+export type Credential =
+  | { type: 'api_key'; id: string }
+  | { type: 'login'; id: string; memberId: string }
+  | { type: 'operator' };
 
 export interface Caller {
   tenantId: string;
@@ -44,6 +48,20 @@ export class Callers {
     return keyCaller(row);
   }
 
+  /** Null if the login has ended, or its person is no member of this tenant. */
+  async byLogin(loginId: string, tenantId: string): Promise<Caller | null> {
+    const [row] = await this.database.query<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended'>>(
+      'all tenants',
+      `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended
+       FROM logins l JOIN members m ON m.person_id = l.person_id JOIN tenants t ON t.id = m.tenant_id
+       WHERE l.id = $1 AND l.expires_at > now() AND m.tenant_id = $2`,
+      [loginId, tenantId],
+    );
+    if (!row) return null;
+    const credential: Credential = { type: 'login', id: loginId, memberId: row.id };
+    return { tenantId, actor: memberActor(row), role: row.role, credential, suspended: row.suspended };
+  }
+
   /** Uses the ticket up. */
   async byTicket(ticket: string): Promise<Caller | null> {
     const [row] = await this.database.query<{ tenantId: string; credential: Credential }>(
@@ -56,7 +74,11 @@ export class Callers {
 
   /** The caller as they are now, or null if their access has ended. */
   async current({ tenantId, credential }: Pick<Caller, 'tenantId' | 'credential'>): Promise<Caller | null> {
-    if (credential.type !== 'api_key') return null;
+    if (credential.type === 'operator') return null;
+    if (credential.type === 'login') {
+      const caller = await this.byLogin(credential.id, tenantId);
+      return caller?.actor.id === credential.memberId ? caller : null;
+    }
     const [row] = await this.database.query<KeyRow>({ tenantId }, `${KEY} WHERE k.tenant_id = $1 AND k.id = $2`, [
       tenantId,
       credential.id,

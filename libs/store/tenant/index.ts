@@ -8,6 +8,7 @@ import { Environments } from './environments.ts';
 import { Events } from './events.ts';
 import { Grants } from './grants.ts';
 import { Idempotency } from './idempotency.ts';
+import { Invitations } from './invitations.ts';
 import { Keys } from './keys.ts';
 import { PolicyHistory } from './policies.ts';
 import { Providers } from './providers.ts';
@@ -28,6 +29,7 @@ function tables(scope: Scope) {
     events: new Events(scope),
     grants: new Grants(scope),
     idempotency: new Idempotency(scope),
+    invitations: new Invitations(scope),
     keys: new Keys(scope),
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),

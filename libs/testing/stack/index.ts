@@ -8,6 +8,7 @@ import { TestServer } from './server.ts';
 import { TestTenant } from './tenant.ts';
 
 export * from './http.ts';
+export * from './member.ts';
 export * from './server.ts';
 export * from './session.ts';
 export * from './tenant.ts';

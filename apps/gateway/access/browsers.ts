@@ -1,0 +1,80 @@
+import { timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { Inject, Injectable } from '@nestjs/common';
+import { parseCookie, stringifySetCookie } from 'cookie';
+import { CSRF_HEADER, Refusal, shorten } from '#protocol';
+import { SETTINGS, type Settings } from '#settings';
+import { hashToken } from '#store';
+import { PublicUrl } from '../http/public-url.ts';
+
+/** `login` signs a person in. `browser` grants nothing: it marks a browser in which they have signed in before. */
+type Cookie = 'login' | 'browser';
+
+const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '[::1]'];
+
+export const csrfTokenOf = (loginToken: string): string => hashToken(`csrf ${loginToken}`);
+
+export const sameSecret = (a: string, b: string): boolean =>
+  timingSafeEqual(Buffer.from(hashToken(a)), Buffer.from(hashToken(b)));
+
+/** Cookies, and the checks that keep other sites from using them. */
+@Injectable()
+export class Browsers {
+  constructor(
+    private readonly publicUrl: PublicUrl,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
+
+  cookie({ headers }: IncomingMessage, cookie: Cookie): string | undefined {
+    return parseCookie(headers.cookie ?? '')[this.nameOf(cookie)] || undefined;
+  }
+
+  /** The value of a Set-Cookie header. */
+  setCookie(cookie: Cookie, value: string, maxAge: number): string {
+    const { secure } = this;
+    return stringifySetCookie({
+      name: this.nameOf(cookie),
+      value,
+      maxAge,
+      secure,
+      path: '/',
+      httpOnly: true,
+      sameSite: 'strict',
+    });
+  }
+
+  /** The Host header plays no part, so a name that an attacker points at this gateway is as foreign as any other. */
+  requireOwnOrigin({ headers: { origin } }: IncomingMessage): void {
+    const own = new URL(this.publicUrl.value);
+    const aliases = this.settings.PADDOCK_PUBLIC_URL ? [] : LOOPBACK_HOSTS;
+    const origins = [own, ...aliases.map((host) => new URL(`http://${host}:${own.port}`))].map((url) => url.origin);
+    if (origin !== undefined && origins.includes(origin)) return;
+    throw new Refusal(
+      'origin_refused',
+      `Origin: is ${shorten(origin ?? 'missing', 200)}, and must be ${own.origin}. Open Paddock at that address, or have the operator set PADDOCK_PUBLIC_URL to the one in use.`,
+    );
+  }
+
+  /** Throws unless a request that carries this login's cookie comes from one of Paddock's own pages. */
+  requireOwnPage(request: IncomingMessage, loginToken: string): void {
+    const { method, headers } = request;
+    const reads = method === 'GET' || method === 'HEAD';
+    // SameSite lets the cookie go along from another port or a sibling domain, whose images and scripts send no Origin.
+    const foreign = headers['sec-fetch-site'] === 'same-site' || headers['sec-fetch-site'] === 'cross-site';
+    if (!reads || foreign || headers.upgrade || headers.origin) this.requireOwnOrigin(request);
+    if (reads || sameSecret(String(headers[CSRF_HEADER]), csrfTokenOf(loginToken))) return;
+    throw new Refusal(
+      'csrf_refused',
+      `${CSRF_HEADER}: is missing or out of date. Send the csrf_token of GET /v1/auth/me.`,
+    );
+  }
+
+  private get secure(): boolean {
+    return new URL(this.publicUrl.value).protocol === 'https:';
+  }
+
+  /** A browser accepts a cookie with this prefix from the host itself only, so a sibling domain cannot plant one. */
+  private nameOf(cookie: Cookie): string {
+    return `${this.secure ? '__Host-' : ''}paddock_${cookie}`;
+  }
+}

@@ -1,0 +1,42 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { Refusal } from '#protocol';
+import type { Login } from '#store';
+import type { Authenticator } from './authenticator.ts';
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    login?: Login;
+  }
+}
+
+const MAX_PUBLIC_BODY_BYTES = 16 * 1024;
+
+/** Admits each request by its route's access before its body is read, so a stranger cannot make the gateway buffer one. */
+export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticator): void {
+  const unfinished = new WeakSet<FastifyRequest>();
+
+  async function admit(request: FastifyRequest): Promise<void> {
+    const { access } = request.routeOptions.config.route ?? {};
+    if (access === 'person') request.login = await authenticator.admitPerson(request.raw);
+    else if (access === 'public') refuseLargeBody(request);
+    else if (access) request.caller = await authenticator.admit(request.raw, access);
+  }
+
+  fastify.addHook('onRoute', (options) => {
+    if (options.config?.route?.access === 'public') options.bodyLimit = MAX_PUBLIC_BODY_BYTES;
+  });
+  fastify.addHook('onRequest', async (request) => {
+    await admit(request);
+    if (!request.raw.complete) unfinished.add(request);
+  });
+  // A client can hold its body back for minutes, and lose its access meanwhile.
+  fastify.addHook('preHandler', async (request) => {
+    if (unfinished.has(request)) await admit(request);
+  });
+}
+
+/** Fastify's own limit stops a body of undeclared length, but its refusal cannot name the right figure. */
+function refuseLargeBody({ headers }: FastifyRequest): void {
+  if (Number(headers['content-length']) > MAX_PUBLIC_BODY_BYTES)
+    throw new Refusal('too_large', `body: may have ${MAX_PUBLIC_BODY_BYTES} bytes on a route that needs no key.`);
+}

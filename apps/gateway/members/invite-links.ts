@@ -1,0 +1,32 @@
+import { Injectable } from '@nestjs/common';
+import { Refusal, type Actor, type Member, type NewInvitation, type Role } from '#protocol';
+import type { IssuedInvitation, TenantTx } from '#store';
+import { PublicUrl } from '../http/public-url.ts';
+
+/** Issues invitations as links. It looks at the one tenant only, so no reply can tell whether an email is known elsewhere. */
+@Injectable()
+export class InviteLinks {
+  constructor(private readonly publicUrl: PublicUrl) {}
+
+  async invite(tx: TenantTx, email: string | null, role: Role, seconds: number, by: Actor): Promise<NewInvitation> {
+    tx.members.lock();
+    const member = email && (await tx.members.withEmail(email));
+    if (member) {
+      throw new Refusal(
+        'already_member',
+        `email: ${email} is already a member. Change their role, or reset their password, at /v1/members/${member.id}.`,
+        { member_id: member.id },
+      );
+    }
+    return this.link(await tx.invitations.issue({ email, role, member_id: null }, seconds, by));
+  }
+
+  async resetPassword(tx: TenantTx, { id, email, role }: Member, seconds: number, by: Actor): Promise<NewInvitation> {
+    return this.link(await tx.invitations.issue({ email, role, member_id: id }, seconds, by));
+  }
+
+  /** A browser never sends the fragment, so the token reaches no access log and no Referer. */
+  link({ token, ...invitation }: IssuedInvitation): NewInvitation {
+    return { ...invitation, url: `${this.publicUrl.value}/invite#${token}` };
+  }
+}

@@ -1,0 +1,97 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { Refusal, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store, type Allowance, type Login, type Visit } from '#store';
+import { choosing, guessing, returning, signingInFrom } from './allowances.ts';
+import { hashPassword } from './passwords.ts';
+
+/** Everything that takes a password. Each attempt is counted before it is hashed, so a flood gets no more tries. */
+@Injectable()
+export class SignIns {
+  constructor(
+    private readonly store: Store,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  /** @param mark What `People.markFor` left in this browser at an earlier sign-in. */
+  async signIn({ email, password }: SignIn, address: string, mark: string | undefined): Promise<Login> {
+    const { people, throttles } = this.store;
+    const { spent, personId } = await this.countGuess(email, address, mark);
+    const passwordHash = await this.hash(email, password);
+    const login = await people.signIn({ email, passwordHash }, this.visit(address), personId);
+    if (login) {
+      await throttles.refund(spent);
+      return login;
+    }
+    // The reply does not wait for this, which takes longer for an email that a member has.
+    people
+      .auditFailedSignIn(email)
+      .catch((err: unknown) => this.logger.warn({ err }, 'A failed sign-in was not audited'));
+    throw new Refusal(
+      'unauthenticated',
+      "The email or the password is wrong. A tenant's admin can give you a link to choose a new password.",
+    );
+  }
+
+  async accept(request: AcceptInvitation, address: string, current: Login | null): Promise<Login> {
+    const { people, throttles } = this.store;
+    const { token, name, password } = request;
+    const { tenant, email: invited } = await people.invitation(token);
+    const acceptance = { tenantId: tenant.id, token, name };
+    const email = invited ?? request.email ?? current?.email;
+    if (!email) throw new Refusal('invalid_request', 'email: is required, because this invitation names none.');
+    if (request.email && request.email !== email) {
+      throw new Refusal('invalid_request', `email: this invitation is for ${email}. Leave it out, or ask for another.`);
+    }
+    if (password !== undefined) {
+      await throttles.spend([choosing('accept', email, tenant.id)]);
+      const passwordHash = await this.hash(email, password);
+      return people.acceptWithPassword(acceptance, { email, passwordHash }, this.visit(address));
+    }
+    const login = current?.email === email && (await people.acceptSignedIn(acceptance, current));
+    if (!login) throw new Refusal('invalid_request', `password: is required, unless you are signed in as ${email}.`);
+    return login;
+  }
+
+  async changePassword(login: Login, request: ChangePassword, address: string): Promise<Login> {
+    const { people, throttles } = this.store;
+    const { email, personId } = login;
+    const [first] = await people.memberships(personId);
+    await throttles.spend([choosing('change', email, first?.tenant.id ?? personId)]);
+    const [current, next] = await Promise.all([
+      this.hash(email, request.current_password),
+      this.hash(email, request.new_password),
+    ]);
+    const renewed = await people.changePassword(login, { current, next }, this.visit(address));
+    if (!renewed) throw new Refusal('wrong_password', 'current_password: is wrong, so nothing was changed.');
+    return renewed;
+  }
+
+  /** When strangers have used up the email's attempts, a marked browser may still try, but only as its own person. */
+  private async countGuess(
+    email: string,
+    address: string,
+    mark: string | undefined,
+  ): Promise<{ spent: Allowance[]; personId?: string }> {
+    const { people, throttles } = this.store;
+    try {
+      const spent = guessing(email, address);
+      await throttles.spend([...spent, signingInFrom(address)]);
+      return { spent };
+    } catch (error) {
+      const personId = error instanceof Refusal && mark && people.markedBy(mark, email);
+      if (!personId) throw error;
+      await throttles.spend([returning(personId)]);
+      return { spent: [], personId };
+    }
+  }
+
+  private async hash(email: string, password: string): Promise<string> {
+    return hashPassword(password, await this.store.people.saltFor(email));
+  }
+
+  private visit(address: string): Visit {
+    return { address, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
+  }
+}

@@ -1,0 +1,208 @@
+import { newId, Refusal, type InvitationPreview, type Membership } from '#protocol';
+import type { Database } from '../database.ts';
+import { stored } from '../orm.ts';
+import type { Scope } from '../scope.ts';
+import { hashToken } from '../secrets.ts';
+import { tenantTx, type TenantTx } from '../tenant/index.ts';
+import { Logins, memberActor, type Login, type Visit } from './logins.ts';
+
+/** An email and the hash of a password, which together are a person. */
+export interface Proof {
+  email: string;
+  passwordHash: string;
+}
+
+export interface Acceptance {
+  tenantId: string;
+  token: string;
+  name: string | undefined;
+}
+
+const deadLink = (): Refusal =>
+  new Refusal('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
+
+const IS_A_MEMBER = { members: { some: {} } };
+
+/**
+ * Who can sign in. Nobody verifies an email, and an admin can accept their own invitation to any address, so an email
+ * alone never leads to a person: the same email with another password is someone else, with other tenants.
+ */
+export class People {
+  private seed: string | undefined;
+
+  constructor(
+    private readonly database: Database,
+    private readonly services: Omit<Scope, 'tenantId' | 'tx'>,
+  ) {}
+
+  /** The same for all who have this email, so that one hash finds the right one, or none, in the same time. */
+  async saltFor(email: string): Promise<string> {
+    this.seed ??= (await this.transact(({ scope }) => scope.tx.orm.passwordSeed.findFirstOrThrow())).seed;
+    return hashToken(`${this.seed} ${email}`);
+  }
+
+  /** Null also for a person who no longer has any tenant. */
+  async login(token: string): Promise<Login | null> {
+    const [row] = await this.database.query<Omit<Login, 'token'>>(
+      'all tenants',
+      `SELECT l.id, l.person_id AS "personId", p.email, l.expires_at AS "expiresAt"
+       FROM logins l JOIN people p ON p.id = l.person_id
+       WHERE l.hash = $1 AND l.expires_at > now() AND EXISTS (SELECT FROM members WHERE person_id = p.id)`,
+      [hashToken(token)],
+    );
+    return row ? { ...row, token } : null;
+  }
+
+  /** In the order of joining. */
+  async memberships(personId: string): Promise<Membership[]> {
+    const rows = await this.transact(({ scope }) =>
+      scope.tx.orm.member.findMany({ where: { personId }, include: { tenant: true }, orderBy: { id: 'asc' } }),
+    );
+    return rows.map(({ id, name, role, tenant }) => ({
+      tenant: { id: tenant.id, name: tenant.name, suspended: tenant.suspendedAt !== null },
+      member: { id, name, role: stored(role) },
+    }));
+  }
+
+  /** @param personId If given, no other person is let in. */
+  signIn(proof: Proof, visit: Visit, personId?: string): Promise<Login | null> {
+    return this.transact(async (logins) => {
+      logins.lock(proof.email);
+      const person = await logins.scope.tx.orm.person.findFirst({ where: { ...proof, ...IS_A_MEMBER, id: personId } });
+      return person && logins.start(person, visit);
+    });
+  }
+
+  /** What a browser keeps to show that this person has signed in there before. */
+  markFor({ personId, email }: Login): string {
+    return this.services.sealer.seal(personId, `browser ${email}`);
+  }
+
+  /** The person's id, or null for a mark that is forged, another email's or from an earlier secret key. */
+  markedBy(mark: string, email: string): string | null {
+    try {
+      return this.services.sealer.open(mark, `browser ${email}`);
+    } catch {
+      return null;
+    }
+  }
+
+  auditFailedSignIn(email: string): Promise<void> {
+    return this.transact((logins) => logins.auditFailure(email));
+  }
+
+  signOut({ id, personId }: Login): Promise<void> {
+    return this.transact(async (logins) => {
+      if (await logins.end(personId, { id })) await logins.audit(personId, 'member.signed_out');
+    });
+  }
+
+  /** Ends every login and starts one. Null if the current password is wrong. */
+  changePassword(
+    { personId, email }: Login,
+    hashes: { current: string; next: string },
+    visit: Visit,
+  ): Promise<Login | null> {
+    return this.transact(async (logins) => {
+      const { orm } = logins.scope.tx;
+      logins.lock(email);
+      const person = await orm.person.findFirst({ where: { id: personId, passwordHash: hashes.current } });
+      if (!person) return null;
+      await logins.audit(personId, 'member.password_changed', { address: visit.address });
+      // Whoever already has this email and the new password is the same person, so their tenants come together.
+      const twin = await orm.person.findFirst({ where: { email, passwordHash: hashes.next, NOT: { id: personId } } });
+      if (twin) {
+        await orm.member.updateMany({ where: { personId: twin.id }, data: { personId } });
+        await orm.person.deleteMany({ where: { id: twin.id } });
+      }
+      await orm.person.update({ where: { id: personId }, data: { passwordHash: hashes.next } });
+      await logins.end(personId);
+      return logins.start(person, visit);
+    });
+  }
+
+  async invitation(token: string): Promise<InvitationPreview> {
+    const where = { hash: hashToken(token), expiresAt: { gt: new Date() } };
+    const row = await this.transact(({ scope }) =>
+      scope.tx.orm.invitation.findFirst({ where, include: { tenant: true, member: true } }),
+    );
+    if (!row) throw deadLink();
+    const { email, tenant, member } = row;
+    if (tenant.suspendedAt)
+      throw new Refusal('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
+    return {
+      purpose: member ? 'reset_password' : 'join',
+      tenant: { id: tenant.id, name: tenant.name },
+      email,
+      role: stored((member ?? row).role),
+      expires_at: row.expiresAt.toISOString(),
+    };
+  }
+
+  /** The membership goes to the person with this email and password, who is new if there was none. */
+  acceptWithPassword(acceptance: Acceptance, proof: Proof, visit: Visit): Promise<Login> {
+    return this.transact(async (logins) => {
+      logins.lock(proof.email);
+      // An update that changes nothing still locks the row, which keeps the sweeper from deleting it.
+      const person = await logins.scope.tx.orm.person.upsert({
+        where: { email_passwordHash: proof },
+        create: { id: newId('person'), ...proof },
+        update: proof,
+      });
+      await accept(tenantTx({ ...logins.scope, tenantId: acceptance.tenantId }), acceptance, person);
+      return logins.start(person, visit);
+    });
+  }
+
+  /** Null if the login has just ended. */
+  acceptSignedIn(acceptance: Acceptance, login: Login): Promise<Login | null> {
+    return this.transact(async (logins) => {
+      logins.lock(login.email);
+      const person = await logins.scope.tx.orm.person.findFirst({ where: { logins: { some: { id: login.id } } } });
+      if (person) await accept(tenantTx({ ...logins.scope, tenantId: acceptance.tenantId }), acceptance, person);
+      return person && login;
+    });
+  }
+
+  /** Deletes rows that nothing can use any more. An expired invitation stays for a month, so that it can be reissued. */
+  async forgetExpired(): Promise<void> {
+    await this.transact(({ scope: { tx } }) =>
+      Promise.all([
+        tx.query(
+          'DELETE FROM throttles WHERE key IN (SELECT key FROM throttles WHERE clear_at <= now() FOR UPDATE SKIP LOCKED)',
+        ),
+        tx.query("DELETE FROM invitations WHERE expires_at <= now() - interval '30 days'"),
+        tx.query('DELETE FROM logins WHERE expires_at <= now()'),
+        tx.query(
+          `DELETE FROM people WHERE id IN (
+             SELECT id FROM people p WHERE NOT EXISTS (SELECT FROM members WHERE person_id = p.id) FOR UPDATE SKIP LOCKED)`,
+        ),
+      ]),
+    );
+  }
+
+  private transact<T>(work: (logins: Logins) => Promise<T>): Promise<T> {
+    return this.database.transact('all tenants', (tx) => work(new Logins({ ...this.services, tx })));
+  }
+}
+
+/** A reset moves this one membership to the person, and leaves the other tenants of its former holder as they were. */
+async function accept(tx: TenantTx, { token, name }: Acceptance, person: { id: string; email: string }): Promise<void> {
+  const { id: personId, email } = person;
+  tx.members.lock();
+  const invitation = await tx.invitations.take(token);
+  if (!invitation) throw deadLink();
+  const { member_id: resets, role } = invitation;
+  if (!resets && (await tx.members.withEmail(email))) {
+    throw new Refusal('already_member', `${email} is already a member of this tenant. Sign in instead.`);
+  }
+  const member = resets
+    ? await tx.members.update(resets, { personId, name })
+    : await tx.members.create({ personId, email, role, name: name ?? email });
+  tx.audit.record({
+    action: resets ? 'member.password_reset' : 'member.joined',
+    actor: memberActor(member),
+    targetId: member.id,
+    details: { email, role: member.role, invitation_id: invitation.id, invited_by: invitation.created_by },
+  });
+}

@@ -1,0 +1,55 @@
+import { Refusal } from '#protocol';
+import type { Database } from '../database.ts';
+import { hashToken } from '../secrets.ts';
+
+/** Lets `burst` attempts through at once, and after that one in every `everySeconds`. */
+export interface Allowance {
+  key: string;
+  burst: number;
+  everySeconds: number;
+}
+
+/** In one order for all, so that two attempts cannot deadlock. Hashed, since people type passwords into email fields. */
+const rowsOf = (allowances: Allowance[]): Allowance[] =>
+  allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
+
+/** Counts attempts at a password, for all gateways together. */
+export class Throttles {
+  constructor(private readonly database: Database) {}
+
+  /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
+  spend(allowances: Allowance[]): Promise<void> {
+    return this.database.transact('all tenants', async (tx) => {
+      const waits = await Promise.all(
+        rowsOf(allowances).map(async ({ key, burst, everySeconds }) => {
+          const [row] = await tx.query<{ ahead: number }>(
+            `INSERT INTO throttles AS old (key, clear_at) VALUES ($1, clock_timestamp() + $2 * interval '1 s')
+             ON CONFLICT (key) DO UPDATE SET clear_at = greatest(old.clear_at, clock_timestamp()) + $2 * interval '1 s'
+             RETURNING extract(epoch FROM clear_at - clock_timestamp())::float8 AS ahead`,
+            [key, everySeconds],
+          );
+          return Math.ceil((row?.ahead ?? 0) - burst * everySeconds);
+        }),
+      );
+      const seconds = Math.max(...waits);
+      if (seconds <= 0) return;
+      throw new Refusal('rate_limited', `There were too many attempts at a password. Try again in ${seconds} s.`, {
+        retry_after_seconds: seconds,
+      });
+    });
+  }
+
+  /** Gives back one attempt, never more: a success must not wipe out the failures of others. */
+  async refund(allowances: Allowance[]): Promise<void> {
+    await this.database.transact('all tenants', (tx) =>
+      Promise.all(
+        rowsOf(allowances).map(({ key, everySeconds }) =>
+          tx.query("UPDATE throttles SET clear_at = clear_at - $2 * interval '1 s' WHERE key = $1", [
+            key,
+            everySeconds,
+          ]),
+        ),
+      ),
+    );
+  }
+}
