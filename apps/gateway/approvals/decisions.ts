@@ -10,10 +10,18 @@ import {
   type ApprovalStatus,
   type LogEntry,
 } from '#protocol';
-import { presentApproval, Store, type ApprovalRow, type Caller, type SessionLog, type TenantTx } from '#store';
+import {
+  presentApproval,
+  Store,
+  unlessOutage,
+  type ApprovalRow,
+  type Caller,
+  type SessionLog,
+  type TenantTx,
+} from '#store';
 import { PublicUrl } from '../http/public-url.ts';
 import { TenantPolicies } from '../policy/tenant-policies.ts';
-import { giveGrant, settleCovered } from './granting.ts';
+import { giveGrant, settleCovered, wasGranted } from './granting.ts';
 
 const MAX_SETTLED_BY_A_GRANT = 10_000;
 
@@ -60,7 +68,8 @@ export class Decisions {
       await this.answer(tx, found(log, 'approval', id), row, caller, decision);
       return presentApproval(await current(), this.publicUrl.value);
     });
-    if (decision.scope === 'ttl') await this.settleOtherSessions(caller.tenantId, approval);
+    // The answer has counted by now, so an outage here must not be reported as its failure.
+    if (decision.scope === 'ttl') await unlessOutage(this.settleOtherSessions(caller.tenantId, approval));
     return approval;
   }
 
@@ -74,7 +83,7 @@ export class Decisions {
   ): Promise<LogEntry[]> {
     checkApprover(approval, actor);
     const status = answer.decision === 'allow' ? 'allowed' : 'denied';
-    if (approval.status === status && (answer.scope === 'once' || approval.grantId !== null)) return [];
+    if (approval.status === status && (await this.isRepeat(tx, log, approval, answer))) return [];
     if (approval.status !== 'pending') throw tooLate(approval, approval.status);
     if (approval.expiresAt <= log.now) throw tooLate(approval, 'expired');
 
@@ -88,6 +97,18 @@ export class Decisions {
     const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason, grantId: grant.id });
     await settleCovered(tx, log, policies);
     return entries;
+  }
+
+  /** A late answer that asks for more than the first one did, such as a grant or an interrupt, must not seem to have got it. */
+  private async isRepeat(
+    tx: TenantTx,
+    log: SessionLog,
+    approval: ApprovalRow,
+    answer: ApprovalDecision,
+  ): Promise<boolean> {
+    if (answer.interrupt) return tx.approvals.turnWasInterrupted(approval);
+    if (answer.scope === 'once') return true;
+    return wasGranted(tx, log, approval, await this.policies.inForce(tx, log.tenant.versions), answer);
   }
 
   /** One transaction for each, since none may hold two sessions' locks. An approval that this misses simply stays pending. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Private } from '#agent';
 import { coverageFor, judge, standingGrants, type CallToJudge, type Policies } from '#policy';
 import { Refusal, type Actor, type ApprovalDecision, type Coverage, type Grant } from '#protocol';
@@ -12,25 +13,30 @@ function asked({ question, context, agent }: ApprovalRow, grants: readonly Grant
   return { call, options: { permission, grants: standingGrants(grants, question.requested_by) } };
 }
 
+/** What the answer would cover, or why it cannot stand. */
 function coverage(
   approval: ApprovalRow,
   policies: Policies,
   held: readonly Grant[],
   commands: string[] | undefined,
-): Coverage {
+): Coverage | Refusal {
   const suggested = approval.question.suggested_grant;
-  if (!suggested) {
-    throw new Refusal(
+  const { call, options } = asked(approval, held);
+  const now = judge(call, policies, options);
+  // The policy may have changed since it asked, and a grant that covers nothing would only mislead.
+  if (!suggested || (now.decision === 'ask' && !now.suggestedGrant)) {
+    return new Refusal(
       'invalid_request',
       'scope: this call asks every time, because its rule is not grantable or part of it cannot be read. Use the scope once.',
     );
   }
   if (!commands) return suggested;
-  const { call, options } = asked(approval, held);
   const edited = coverageFor(call, policies, options, commands);
-  if (!edited.ok) throw new Refusal('invalid_request', `commands: ${edited.message}`);
-  return edited.covers;
+  return edited.ok ? edited.covers : new Refusal('invalid_request', `commands: ${edited.message}`);
 }
+
+const expiry = (from: Date, seconds: number | undefined): string | null =>
+  seconds === undefined ? null : new Date(from.getTime() + seconds * 1000).toISOString();
 
 export async function giveGrant(
   tx: TenantTx,
@@ -49,16 +55,35 @@ export async function giveGrant(
     );
   }
   tx.approvals.lockInbox();
+  const covers = coverage(approval, policies, await tx.grants.heldBy(log), commands);
+  if (covers instanceof Refusal) throw covers;
   return tx.grants.create({
     scope,
-    covers: coverage(approval, policies, await tx.grants.heldBy(log), commands),
+    covers,
     agent_id: approval.agent.id,
     session_id: scope === 'ttl' ? null : approval.sessionId,
     turn_id: scope === 'turn' ? approval.turnId : null,
     approval_id: approval.id,
     created_by: actor,
-    expires_at: seconds === undefined ? null : new Date(log.now.getTime() + seconds * 1000).toISOString(),
+    expires_at: expiry(log.now, seconds),
   });
+}
+
+/** Whether the approval already has the very grant that this answer asks for. */
+export async function wasGranted(
+  tx: TenantTx,
+  log: SessionLog,
+  approval: ApprovalRow,
+  policies: Policies,
+  { scope, ttl_seconds: seconds, commands }: ApprovalDecision,
+): Promise<boolean> {
+  const { grantId, decidedAt, question } = approval;
+  const grant = grantId === null ? null : await tx.grants.get(grantId);
+  if (!decidedAt || grant?.approval_id !== approval.id || grant.scope !== scope) return false;
+  if (grant.expires_at !== expiry(decidedAt, seconds)) return false;
+  const earlier = (await tx.grants.heldBy(log)).filter(({ id }) => id < grant.id);
+  const covers = commands ? coverage(approval, policies, earlier, commands) : question.suggested_grant;
+  return isDeepStrictEqual(covers, grant.covers);
 }
 
 /** Allows the session's pending approvals that its grants now cover, in the name of whoever gave the grant. */

@@ -59,6 +59,18 @@ export class Grants extends Scoped {
     return rows.map(present);
   }
 
+  /** The grants that would hold in a new session of the agent. */
+  async ofAgent(agentId: string): Promise<Grant[]> {
+    const text = `${IN_FORCE} AND g.session_id IS NULL AND g.agent_id = $2 ORDER BY g.id`;
+    return (await this.scope.tx.query<Columns>(text, [this.tenantId, agentId])).map(present);
+  }
+
+  /** Null once it has been revoked. */
+  async get(id: string): Promise<Grant | null> {
+    const row = await this.orm.grant.findUnique({ where: this.key(id) });
+    return row && present(row);
+  }
+
   async list(query: PageQuery): Promise<Page<Grant>> {
     const text = `${IN_FORCE} AND ($2::text IS NULL OR g.id < $2) ORDER BY g.id DESC LIMIT $3`;
     const rows = await this.scope.tx.query<Columns>(text, [
