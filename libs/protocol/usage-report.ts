@@ -2,7 +2,9 @@ import { z } from 'zod';
 import { Id } from './fields.ts';
 import { CostUsd, TokenUsage } from './usage.ts';
 
-const Day = z.iso.date({ error: 'must be a day, such as 2026-01-31' });
+const Day = z.iso
+  .date({ error: 'must be a day, such as 2026-01-31' })
+  .refine((day) => !day.startsWith('0000'), 'must be in the year 1 or later');
 
 export const UsageQuery = z.object({
   from: Day.optional().describe('The first day, in UTC. By default the first of the month that to is in.'),

@@ -1,15 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { stringify } from 'yaml';
-import { PolicyCache, PRESETS, readPolicy, type Policies } from '#policy';
+import { compilePolicies, PolicyCache, PRESETS, readPolicy, type Policies } from '#policy';
 import {
   Refusal,
-  storableText,
+  storable,
   type Actor,
   type CreateTenant,
   type PolicyDocument,
   type PolicyProblem,
   type PolicyVersion,
   type PolicyVersions,
+  type ReplayPolicy,
 } from '#protocol';
 import type { TenantTx } from '#store';
 
@@ -21,21 +22,35 @@ export interface ReadPolicy {
   warnings: PolicyProblem[];
 }
 
-export function readOrRefuse(source: string): ReadPolicy {
-  const text = storableText(source);
-  const reading = readPolicy(text);
-  if (reading.ok) return { policy: reading.policy, warnings: reading.warnings, source: text };
-  const { problems } = reading;
-  const lines = problems
+/** @param located Whether the author has seen this text, so that its lines mean something. */
+export function readOrRefuse(source: string, located = true): ReadPolicy {
+  const reading = storable(readPolicy(source));
+  const remarks = (reading.ok ? reading.warnings : reading.problems).map((remark) =>
+    located ? remark : { ...remark, line: null, column: null },
+  );
+  if (reading.ok) return { policy: reading.policy, warnings: remarks, source };
+  const lines = remarks
     .slice(0, MAX_PROBLEMS_SHOWN)
     .map(({ line, path, message }) => [line !== null && `line ${line}`, path, message].filter(Boolean).join(': '));
-  throw new Refusal('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems });
+  throw new Refusal('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems: remarks });
 }
 
 /** A policy given inside a JSON body: a document, its text, or the name of a preset. */
 export function firstPolicySource(given: CreateTenant['policy'] = 'open'): string {
   if (typeof given !== 'string') return stringify(given);
   return Object.entries(PRESETS).find(([name]) => name === given)?.[1] ?? given;
+}
+
+export function readDraft(given: ReplayPolicy['policy']): ReadPolicy {
+  return typeof given === 'string'
+    ? readOrRefuse(firstPolicySource(given))
+    : readOrRefuse(JSON.stringify(given), false);
+}
+
+/** A document in place of the tenant's own, together with that version of the baseline. */
+export async function withDraft(tx: TenantTx, tenant: PolicyDocument, versions: PolicyVersions): Promise<Policies> {
+  const baseline = await tx.policies.baseline(versions.baseline_version);
+  return compilePolicies({ tenant, baseline: baseline?.policy ?? null });
 }
 
 /** @param after The version that this one replaces, read under `tx.policies.lock()`. */

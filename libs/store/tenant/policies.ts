@@ -19,8 +19,8 @@ export class PolicyHistory extends Scoped {
     return this.find(this.tenantId);
   }
 
-  baseline(): Promise<PolicyVersion | null> {
-    return this.find(OPERATOR_TENANT);
+  baseline(version?: number): Promise<PolicyVersion | null> {
+    return this.find(OPERATOR_TENANT, version);
   }
 
   async currentVersions(): Promise<PolicyVersions> {
@@ -32,7 +32,7 @@ export class PolicyHistory extends Scoped {
     versions: PolicyVersions,
   ): Promise<{ tenant: PolicyDocument | null; baseline: PolicyDocument | null }> {
     const tenant = await this.find(this.tenantId, versions.policy_version);
-    const baseline = await this.find(OPERATOR_TENANT, versions.baseline_version);
+    const baseline = await this.baseline(versions.baseline_version);
     return { tenant: tenant?.policy ?? null, baseline: baseline?.policy ?? null };
   }
 

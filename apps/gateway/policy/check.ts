@@ -1,0 +1,43 @@
+import { posix } from 'node:path';
+import { FRESH_SHELL, judge, standingGrants, type JudgeOptions, type Policies } from '#policy';
+import { found, type Actor, type CheckPolicy, type JudgedPart, type PolicyCheck } from '#protocol';
+import type { TenantTx } from '#store';
+
+/** What the gate knows of a call's agent. Null if the agent lacks the tool. */
+export async function agentOptions(tx: TenantTx, call: CheckPolicy, requester: Actor): Promise<JudgeOptions | null> {
+  const { agent_id: id, tool } = call;
+  if (id === undefined) return { permission: 'always_allow', grants: [] };
+  const [toolset] = found(await tx.agents.get(id), 'agent', id).tools;
+  const settings = toolset?.configs.find(({ name }) => name === tool) ?? toolset?.default_config;
+  if (!settings?.enabled) return null;
+  return {
+    permission: settings.permission_policy.type,
+    grants: standingGrants(await tx.grants.ofAgent(id), [requester]),
+  };
+}
+
+type Explanation = Pick<PolicyCheck, 'decision' | 'rule' | 'parts' | 'approver' | 'suggested_grant'>;
+
+export function explain(call: CheckPolicy, policies: Policies, options: JudgeOptions | null): Explanation {
+  const { tool, input, agent_id: agentId = null, cwd = '.' } = call;
+  if (!options)
+    return { decision: 'deny', rule: null, parts: [notOffered(tool)], approver: null, suggested_grant: null };
+  const shell = { ...FRESH_SHELL, cwd: posix.resolve(FRESH_SHELL.cwd, cwd) };
+  const { decision, decisive, parts, approver, suggestedGrant } = judge(
+    { tool, input, agentId, shell },
+    policies,
+    options,
+  );
+  return {
+    decision,
+    rule: decisive.rule,
+    parts,
+    approver: decision === 'ask' ? approver : null,
+    suggested_grant: suggestedGrant,
+  };
+}
+
+function notOffered(text: string): JudgedPart {
+  const reason = 'The agent does not have this tool.';
+  return { text, decision: 'deny', rule: null, source: 'agent', baseline: false, reason, span: null };
+}
