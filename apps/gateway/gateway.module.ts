@@ -23,8 +23,10 @@ import { MembersController } from './members/members.controller.ts';
 import { SignIns } from './members/sign-ins.ts';
 import { DocsController } from './meta/docs.controller.ts';
 import { HealthController } from './meta/health.controller.ts';
+import { PolicyController } from './policy/policy.controller.ts';
 import { TenantPolicies } from './policy/tenant-policies.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
+import { RecordsController } from './records/records.controller.ts';
 import { RunsController } from './runs/runs.controller.ts';
 import { Inputs } from './sessions/inputs.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
@@ -48,7 +50,9 @@ export interface Foundations {
     HealthController,
     KeysController,
     MembersController,
+    PolicyController,
     ProvidersController,
+    RecordsController,
     RunsController,
     SessionsController,
     StreamController,
