@@ -19,7 +19,7 @@ function family(pid: number): number[] {
   return [pid, ...children.flatMap(family)];
 }
 
-/** A command in a terminal of its own, with nothing of the test's environment but PATH. */
+/** A command in a terminal of its own, with nothing of the test's environment but PATH. It ends if Jest does. */
 export class Launch {
   static readonly #all = new Set<Launch>();
   readonly #child: ChildProcessWithoutNullStreams;
@@ -29,14 +29,17 @@ export class Launch {
   output = '';
 
   constructor(
-    [program, ...args]: [string, ...string[]],
+    command: string[],
     readonly dataDirectory: string,
     variables: Record<string, string> = {},
   ) {
     this.#environment = { PATH: process.env.PATH, HOME: scratchDirectory() };
     const own = { PORT: '0', PADDOCK_DATA_DIR: dataDirectory, npm_config_update_notifier: 'false' };
-    this.#child = spawn(program, args, { detached: true, env: { ...this.#environment, ...own, ...variables } });
-    if (this.#child.pid === undefined) throw new Error(`Cannot run ${program}`);
+    this.#child = spawn('setpriv', ['--pdeathsig', 'TERM', ...command], {
+      detached: true,
+      env: { ...this.#environment, ...own, ...variables },
+    });
+    if (this.#child.pid === undefined) throw new Error(`Cannot run ${command.join(' ')}`);
     this.pid = this.#child.pid;
     for (const stream of [this.#child.stdout, this.#child.stderr]) {
       stream.setEncoding('utf8').on('data', (text: string) => (this.output += text));

@@ -137,7 +137,7 @@ describe('a fresh data directory', () => {
     writeFileSync(node, '');
     chownSync(data, NOBODY, NOBODY);
     const script = `mount --bind . "$1" && mount --bind "$0" "$2" && cd / &&
-      exec setpriv --reuid=${NOBODY} --regid=${NOBODY} --clear-groups "$2" "$1/dist/apps/cli/main.js" start`;
+      exec setpriv --reuid=${NOBODY} --regid=${NOBODY} --clear-groups --pdeathsig keep "$2" "$1/dist/apps/cli/main.js" start`;
     return new Launch(['unshare', '--mount', 'sh', '-c', script, process.execPath, checkout, node], data);
   }
 

@@ -4,8 +4,8 @@ import { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-// The second try is for servers that were still writing their last files.
-const SWEEP = 'read -r _; rm -rf "$0" || { sleep 2; chmod -R u+rwx "$0"; rm -rf "$0"; }';
+// The second pass is for read-only folders, and for what programs wrote while they were stopping.
+const SWEEP = 'read -r _; rm -rf "$0"; sleep 3; chmod -R u+rwx "$0"; rm -rf "$0"';
 
 /** An empty folder with a short path that any user can enter. It is removed when the test run ends, in whatever way. */
 export function scratchDirectory(): string {
