@@ -1,0 +1,142 @@
+import { api, hasRole, Role } from '#protocol';
+import { addMember, bash, Http, message, says } from '#testing';
+import { useStack } from './stack.fixture.ts';
+
+const stack = useStack();
+const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
+const guarded = routes.filter(({ access }) => access !== 'public');
+const anyId = { params: { id: 'x', job: 'x' } };
+
+test('the routes that need no key are these', () => {
+  expect(
+    routes
+      .filter(({ access }) => access === 'public')
+      .map(({ path }) => path)
+      .toSorted(),
+  ).toEqual(['/healthz', '/readyz', '/v1/auth/accept_invitation', '/v1/auth/inspect_invitation', '/v1/auth/sign_in']);
+});
+
+test.each([null, 'pdk_unknown'])('every other route refuses the key %s', async (key) => {
+  const http = new Http(stack.gateway.url, key);
+  for (const { name } of guarded) expect([name, (await http.refusal(name, anyId)).status]).toEqual([name, 401]);
+});
+
+test("every route refuses a lesser role, and the operator's key and a tenant's do not stand in for each other", async () => {
+  const tenant = await stack.tenant();
+  const status = async (http, name) => {
+    const response = await http.fetch(name, anyId);
+    await response.body?.cancel();
+    return response.status;
+  };
+  const keyed = guarded.filter(({ access }) => access !== 'person');
+  for (const role of Role.options) {
+    const http = await tenant.withRole(role);
+    for (const { name, access } of keyed) {
+      const allowed = access !== 'operator' && hasRole(role, access.replace('_or_operator', ''));
+      expect([name, role, (await status(http, name)) === 403]).toEqual([name, role, !allowed]);
+    }
+  }
+  for (const { name } of keyed.filter(({ access }) => !access.endsWith('operator'))) {
+    expect([name, await status(stack.operator, name)]).toEqual([name, 403]);
+  }
+});
+
+test('each role has what the manual promises it, and no more', async () => {
+  const needs = (method, path) => routes.find((route) => route.method === method && route.path === path).access;
+  expect(['/v1/sessions', '/v1/approvals', '/v1/usage'].map((path) => needs('GET', path))).toEqual([
+    'viewer',
+    'viewer',
+    'viewer',
+  ]);
+  const writes = routes.filter(
+    ({ method, access }) => method !== 'GET' && (access === 'viewer' || access === 'approver'),
+  );
+  expect(writes.map(({ name, access }) => `${name} ${access}`).toSorted()).toEqual([
+    'checkPolicy viewer',
+    'createSocketTicket viewer',
+    'decideApproval approver',
+    'deleteGrant approver',
+    'sendEvents approver',
+  ]);
+  const forAdmins = routes.filter(({ path }) => /^\/v1\/(api_keys|members|providers|webhooks|audit)/.test(path));
+  expect(forAdmins.filter(({ access }) => !access.startsWith('admin'))).toEqual([]);
+
+  const tenant = await stack.tenant();
+  const { params } = await tenant.session();
+  const approver = await tenant.withRole('approver');
+  for (const event of [message('hi'), { type: 'user.interrupt' }]) {
+    expect(await approver.refusal('sendEvents', { params, body: { events: [event] } })).toMatchObject({ status: 403 });
+  }
+});
+
+test("another tenant's id is a 404 on every route, and is in no list", async () => {
+  const owner = await stack.tenant({ policy: { default: 'ask' } });
+  const { http } = owner;
+  stack.model.script(bash('git status'), bash('git log'), says('Done.'));
+  const run = await http.call('createRun', { body: { goal: 'go', wait: true } });
+  const first = async (list) => (await http.call(list)).data[0].id;
+  const approval = await first('listApprovals');
+  await http.call('decideApproval', { params: { id: approval }, body: { decision: 'allow', scope: 'session' } });
+  await http.call('getRun', { params: { id: run.id }, query: { wait: true } });
+  await http.call('createWebhook', { body: { url: `${stack.model.url}/hook`, enabled_events: ['approval.resolved'] } });
+  await addMember(owner, 'viewer');
+  await http.call('inviteMember', { body: { email: 'invited@example.com', role: 'viewer' } });
+  const ids = {
+    '/v1/sessions': run.session_id,
+    '/v1/runs': run.id,
+    '/v1/approvals': approval,
+    '/v1/grants': await first('listGrants'),
+    '/v1/agents': await first('listAgents'),
+    '/v1/environments': await first('listEnvironments'),
+    '/v1/providers': await first('listProviders'),
+    '/v1/api_keys': await first('listApiKeys'),
+    '/v1/webhooks': await first('listWebhooks'),
+    '/v1/members': await first('listMembers'),
+    '/v1/members/invitations': await first('listInvitations'),
+  };
+  const bodies = {
+    sendEvents: { events: [message('hi')] },
+    decideApproval: { decision: 'deny' },
+    updateMember: { role: 'admin' },
+  };
+
+  const stranger = (await stack.tenant()).http;
+  for (const { name, path, method, access } of guarded) {
+    if (access === 'operator' || access === 'person') continue;
+    if (path.includes('/:id')) {
+      const id = ids[path.split('/:id')[0]];
+      expect([name, id]).toEqual([name, expect.any(String)]);
+      expect([name, (await stranger.refusal(name, { params: { id }, body: bodies[name] })).code]).toEqual([
+        name,
+        'not_found',
+      ]);
+    } else if (method === 'GET') {
+      const listed = await (await stranger.fetch(name)).text();
+      expect([name, [owner.id, ...Object.values(ids)].filter((id) => listed.includes(id))]).toEqual([name, []]);
+    }
+  }
+  for (const body of [{ agent: ids['/v1/agents'] }, { environment_id: ids['/v1/environments'] }]) {
+    expect(await stranger.refusal('createSession', { body })).toMatchObject({ status: 404 });
+    expect(await stranger.refusal('createRun', { body: { goal: 'go', ...body } })).toMatchObject({ status: 404 });
+  }
+  expect((await stranger.call('listApprovals', { query: { session_id: run.session_id } })).data).toEqual([]);
+  expect(await http.call('getRun', { params: { id: run.id } })).toMatchObject({ status: 'waiting' });
+});
+
+test('a key works as a bearer token too, until it is revoked or its tenant is suspended or deleted', async () => {
+  const tenant = await stack.tenant();
+  const viewer = await tenant.withRole('viewer');
+  const status = async ({ key }) =>
+    (await new Http(stack.gateway.url, null).fetch('identity', { headers: { authorization: `Bearer ${key}` } })).status;
+  const params = { id: tenant.id };
+  expect(await status(viewer)).toBe(200);
+  await tenant.http.call('deleteApiKey', { params: { id: viewer.id } });
+  expect(await status(viewer)).toBe(401);
+  await stack.operator.call('suspendTenant', { params });
+  expect(await status(tenant.http)).toBe(403);
+  await stack.operator.call('updateTenant', { params, body: { suspended: false } });
+  expect(await status(tenant.http)).toBe(200);
+  await stack.operator.call('deleteTenant', { params });
+  expect(await status(tenant.http)).toBe(401);
+  expect(await stack.operator.refusal('deleteTenant', { params: { id: 'operator' } })).toMatchObject({ status: 404 });
+});

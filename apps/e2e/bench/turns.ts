@@ -1,0 +1,86 @@
+import { bash, says, toolset, type Stack, type TestTenant } from '#testing';
+import { follow, median, type Figure } from './figures.ts';
+
+const SAMPLES = 50;
+
+/** From just before a message is sent until the model has the whole request, for each turn of one new session. */
+async function conversation(stack: Stack, tenant: TestTenant, turns: number): Promise<number[]> {
+  const session = await tenant.session();
+  const stream = await follow(session);
+  const samples = [];
+  for (let turn = 0; turn < turns; turn++) {
+    const request = stack.model.nextRequest();
+    const sentAt = performance.now();
+    await session.send('Go on.');
+    samples.push((await request).arrivedAt - sentAt);
+    await stream.idle();
+  }
+  await stream.close();
+  return samples;
+}
+
+async function shellSteps(stack: Stack, tenant: TestTenant): Promise<number[]> {
+  stack.model.reset();
+  stack.model.script(...Array.from({ length: SAMPLES + 10 }, () => bash('true')), says('Done.'));
+  const session = await tenant.session();
+  const stream = await follow(session);
+  await session.send('Go.');
+  await stream.idle();
+  await stream.close();
+  const times = stack.model.requests.map(({ arrivedAt }) => arrivedAt).slice(10);
+  return times.slice(1).map((time, index) => time - (times[index] ?? time));
+}
+
+async function approvals(stack: Stack, tenant: TestTenant): Promise<number[]> {
+  stack.model.respond(() => bash('true'));
+  const session = await tenant.session({ agent: await tenant.agent({ tools: toolset('always_ask') }) });
+  const stream = await follow(session);
+  await session.send('Go.');
+  const samples = [];
+  for (let step = 0; step < SAMPLES + 10; step++) {
+    const [tool_use_id] = await stream.idle('requires_action');
+    const request = stack.model.nextRequest();
+    const sentAt = performance.now();
+    await session.post({ type: 'user.tool_confirmation', tool_use_id, result: 'allow' });
+    samples.push((await request).arrivedAt - sentAt);
+  }
+  await stream.close();
+  return samples.slice(10);
+}
+
+export async function latencyFigures(stack: Stack): Promise<Figure[]> {
+  const tenant = await stack.tenant();
+  stack.model.respond(() => says('Done.'));
+  await conversation(stack, tenant, 200);
+  const early = [];
+  for (let session = 0; session < 10; session++) early.push(...(await conversation(stack, tenant, 6)).slice(1));
+  const late = (await conversation(stack, tenant, 120)).slice(80);
+  return [
+    median('Message sent to model request, turns 2 to 6', early),
+    median('The same, turns 81 to 120', late),
+    median('One shell step, from request to request', await shellSteps(stack, tenant)),
+    median('Approval sent to next model request, with its command', await approvals(stack, tenant)),
+  ];
+}
+
+export async function throughputFigures(stack: Stack): Promise<Figure[]> {
+  const [sessions, turns] = [20, 10];
+  const tenant = await stack.tenant();
+  stack.model.respond(({ messages }) => (messages.at(-1)?.role === 'tool' ? says('Done.') : bash('true')));
+  const converse = async (): Promise<void> => {
+    const session = await tenant.session();
+    const stream = await follow(session);
+    for (let turn = 0; turn < turns; turn++) {
+      await session.send('Go on.');
+      await stream.idle();
+    }
+    await stream.close();
+  };
+  const round = async (): Promise<number> => {
+    const start = performance.now();
+    await Promise.all(Array.from({ length: sessions }, converse));
+    return (sessions * turns * 1000) / (performance.now() - start);
+  };
+  await round();
+  return [{ label: '20 new sessions of 10 turns, one command each', value: await round(), unit: 'turns/s' }];
+}
