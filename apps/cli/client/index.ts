@@ -1,3 +1,12 @@
 import type { Command } from 'commander';
+import { addApprovals } from './commands/approvals.ts';
+import { addPolicy } from './commands/policy.ts';
+import { addProvider } from './commands/provider.ts';
+import { addRun } from './commands/run.ts';
+import { addSessions } from './commands/sessions.ts';
+import { addTenant } from './commands/tenant.ts';
 
-export function addClientCommands(_program: Command): void {}
+/** `commands/` only declares. What a command does is loaded when it runs, so that the others start quickly. */
+export function addClientCommands(program: Command): void {
+  for (const add of [addRun, addSessions, addApprovals, addProvider, addPolicy, addTenant]) add(program);
+}

@@ -1,0 +1,115 @@
+import type { Client } from '#client';
+import { ProviderModel, read, type Provider, type ProviderType } from '#protocol';
+import { paddockCommand } from '../local.ts';
+import { Mistake } from './mistake.ts';
+import { connectAsOwner, defaultModel, providersOf, TEST_PATIENCE, type ProviderOptions } from './providers.ts';
+import { atTerminal, prompt, readLine } from './terminal/input.ts';
+import { stderr, stdout, styled } from './terminal/screen.ts';
+import { oneLine } from './terminal/visible.ts';
+
+const NOT_ADDED = 'The provider was not added.';
+
+interface AddOptions extends ProviderOptions {
+  model?: string;
+  name?: string;
+  baseUrl?: string;
+  apiKey?: string | false;
+  contextWindow?: number;
+  maxOutputTokens?: number;
+  inputPrice?: number;
+  outputPrice?: number;
+  cacheReadPrice?: number;
+  cacheWritePrice?: number;
+  keep?: true;
+}
+
+export async function add(type: ProviderType, options: AddOptions): Promise<void> {
+  const { name = type, baseUrl: base_url } = options;
+  const facts = modelFacts(options);
+  if (type === 'openai_compatible' && !base_url) {
+    throw new Mistake('Say where the server is, as in --base-url http://localhost:11434/v1.');
+  }
+  const client = connectAsOwner(options);
+  if ((await providersOf(client)).some((other) => other.name === name && other.shared === Boolean(options.shared))) {
+    throw new Mistake(`A provider named ${name} exists. Give this one another with --name, or remove that one first.`);
+  }
+  const api_key = await readKey(type, options);
+
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+    process.once(event, () => stopping.abort(new Mistake(NOT_ADDED)));
+  // It gets its model only after the test, so that a broken provider is never the default, not even for a moment.
+  const { id } = await client.createProvider({ name, type, base_url, api_key });
+  let provider: Provider;
+  try {
+    const model = options.model ?? (await chooseModel(client, id, signal));
+    stderr.note(`Sending ${model} one short request…`);
+    const { ok, message } = await client.testProvider(id, { model }, { ...TEST_PATIENCE, signal });
+    if (!ok && !options.keep) throw new Mistake(`${message}\n${NOT_ADDED} With --keep it is added all the same.`);
+    stderr.line(ok ? styled('green', '✓ ') : styled('red', '✗ '), message);
+    provider = await client.updateProvider(id, { models: [{ id: model, ...facts }] });
+  } catch (error) {
+    await client.deleteProvider(id).catch(() => stderr.line(`The provider ${name} is left over: remove it.`));
+    throw error;
+  }
+  if (options.json) stdout.json(provider);
+  else await announce(client, provider);
+}
+
+function modelFacts(options: AddOptions): Omit<ProviderModel, 'id'> {
+  const { inputPrice: input, outputPrice: output, cacheReadPrice: cache_read, cacheWritePrice: cache_write } = options;
+  const priced = [input, output, cache_read, cache_write].some((price) => price !== undefined);
+  if (priced && (input === undefined || output === undefined)) {
+    throw new Mistake('A price needs both --input-price and --output-price.');
+  }
+  const given = {
+    context_window: options.contextWindow,
+    max_output_tokens: options.maxOutputTokens,
+    price: priced ? { input, output, cache_read, cache_write } : undefined,
+  };
+  const facts = read(ProviderModel.omit({ id: true }), given, 'the model');
+  if (!facts.ok) throw new Mistake(facts.message);
+  return facts.value;
+}
+
+async function readKey(type: ProviderType, { apiKey }: AddOptions): Promise<string | undefined> {
+  if (apiKey === false) return undefined;
+  const optional = type === 'openai_compatible';
+  const question = `API key for ${type} (not shown${optional ? '; Enter for none' : ''}): `;
+  if (apiKey === undefined && !process.stdin.isTTY) stderr.note('Reading the API key from stdin.');
+  const key = (apiKey ?? (await (process.stdin.isTTY ? prompt(question, { hidden: true }) : readLine())))?.trim();
+  if (key || optional) return key || undefined;
+  throw new Mistake(
+    'No API key was given. Type it at the prompt or pipe it in; --no-api-key says that none is needed.',
+  );
+}
+
+async function chooseModel(client: Client, id: string, signal: AbortSignal): Promise<string> {
+  const { ok, message, available_models: models } = await client.testProvider(id, {}, { ...TEST_PATIENCE, signal });
+  if (!ok) throw new Mistake(`${message}\n${NOT_ADDED}`);
+  if (models.length === 0) throw new Mistake(`The provider lists no models. Name one with --model. ${NOT_ADDED}`);
+  stderr.line('The provider serves:');
+  for (const [index, model] of models.entries()) {
+    stderr.line(styled('dim', atTerminal() ? `${String(index + 1).padStart(4)}  ` : '  '), oneLine(model));
+  }
+  if (!atTerminal()) throw new Mistake(`Run this again with --model and one of these. ${NOT_ADDED}`);
+  for (;;) {
+    const answer = (await prompt('Which one? (its number or id) ', { signal }))?.trim();
+    if (answer === undefined) throw new Mistake(NOT_ADDED);
+    const model = /^\d+$/.test(answer) ? models[Number(answer) - 1] : answer;
+    if (model) return model;
+  }
+}
+
+async function announce(client: Client, { name, shared, models: [model] }: Provider): Promise<void> {
+  const id = `${name}/${model?.id}`;
+  if (shared)
+    stdout.line(`Added ${id} for every tenant. The first shared model is the default of those with none of their own.`);
+  else {
+    const current = await defaultModel(client);
+    stdout.line(`Added ${id}. `, current === id ? 'It is now the default model.' : `The default stays ${current}.`);
+    stdout.line(`Try: ${paddockCommand()} run ${current === id ? '' : `--model ${id} `}"Say hello"`);
+  }
+  if (!model?.price) stdout.note('It has no price, so costs are not shown and cost limits are refused.');
+}

@@ -1,0 +1,86 @@
+import type { Approval, Coverage, EventOf, JudgedPart } from '#protocol';
+import { relative } from './terminal/format.ts';
+import { styled, type Screen, type Span, type Style } from './terminal/screen.ts';
+import { oneLine } from './terminal/visible.ts';
+
+const EDGE = styled('yellow', '┃ ');
+const INSET = styled('yellow', '┃   ');
+const DIFF_STYLES: Partial<Record<string, Style>> = { '+': 'green', '-': 'red' };
+
+export const WHO_MAY_ANSWER = {
+  anyone: null,
+  member: 'Only a signed-in member may answer, not an API key.',
+  other_member: 'Only a signed-in member who did not send the message may answer.',
+};
+
+/** All that an approver must know. Nothing of the call is ever shortened. */
+export function showApproval(screen: Screen, approval: Approval): void {
+  const { id, agent, tool, cwd, parts, status, approver } = approval;
+  const pending = status === 'pending';
+  screen.gap();
+  screen.line(EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
+  screen.line(EDGE);
+  showInput(screen, approval);
+  screen.line(EDGE);
+  if (cwd !== '/workspace') screen.line(EDGE, `In ${oneLine(cwd)}`);
+  for (const part of parts.filter(({ decision }) => decision === 'ask')) {
+    screen.line(EDGE, styled('cyan', oneLine(part.text)));
+    screen.block(INSET, causeOf(part));
+  }
+  if (pending && WHO_MAY_ANSWER[approver]) screen.line(EDGE, WHO_MAY_ANSWER[approver]);
+  if (!pending) screen.line(EDGE, endingOf({ ...approval, status }));
+  screen.line(
+    EDGE,
+    styled('dim', `${id} · ${pending ? `expires ${relative(approval.expires_at)}` : relative(approval.created_at)}`),
+  );
+}
+
+function showInput(screen: Screen, { input, diff }: Approval): void {
+  const { command, ...others } = input;
+  if (typeof command === 'string') screen.block(INSET, command, 'bold');
+  for (const [name, value] of Object.entries(typeof command === 'string' ? others : input)) {
+    if (diff !== null && (name === 'old_string' || name === 'new_string')) continue;
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    const isLong = text.includes('\n');
+    screen.line(INSET, styled('dim', `${oneLine(name)}: `), isLong ? '' : text);
+    if (isLong) screen.block(styled('yellow', '┃     '), text);
+  }
+  for (const line of diff?.split('\n') ?? []) {
+    const style = DIFF_STYLES[line.charAt(0)];
+    screen.line(INSET, style ? styled(style, line) : line);
+  }
+}
+
+export function causeOf({ source, rule, baseline, reason }: JudgedPart): string {
+  const policy = baseline ? "the operator's baseline" : 'the policy';
+  const cause = {
+    rule: `rule ${rule}${baseline ? ` of ${policy}` : ''}`,
+    default: `the default of ${policy}`,
+    unreadable: `${policy} cannot tell what this does`,
+    agent: "the agent's own permission_policy",
+    grant: 'a grant',
+  }[source];
+  return reason ? `${cause}: ${reason}` : cause;
+}
+
+export function describeGrant({ commands, exact_commands, tools }: Coverage): string {
+  return [
+    ...commands.map((words) => `${words} …`),
+    ...exact_commands.map((command) => `exactly ${command}`),
+    ...tools.map(({ tool, path, host }) => [tool, path, host].filter(Boolean).join(' ')),
+  ]
+    .map(oneLine)
+    .join('; ');
+}
+
+type Ending = Pick<EventOf<'approval.resolved'>, 'status' | 'decided_by' | 'reason' | 'grant_id'>;
+
+export function endingOf({ status, decided_by, reason, grant_id }: Ending): Span {
+  const words = [
+    { allowed: '✓ Allowed', denied: '✗ Denied', expired: '✗ Expired', cancelled: '✗ Cancelled' }[status],
+    decided_by && ` by ${decided_by.name}`,
+    grant_id && ', with similar calls',
+    reason && `: ${reason}`,
+  ];
+  return styled(status === 'allowed' ? 'green' : 'red', oneLine(words.filter(Boolean).join('')));
+}

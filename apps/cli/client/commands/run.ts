@@ -1,0 +1,43 @@
+import { Option, type Command } from 'commander';
+import { count, dollars, examples, lazily, seconds, TENANT_ACCESS } from './declare.ts';
+
+const NOTES = `
+With no terminal, answers to approvals are read from stdin, one a line: y, s,
+n REASON or x REASON. Ctrl-C interrupts the turn; a second one leaves at once.
+The exit code is 0 only if the run completed.`;
+
+export function addRun(program: Command): void {
+  program
+    .command('run')
+    .description('give an agent a task, watch it work and answer its approvals')
+    .argument('<task...>', 'what to do, or - to read it from stdin')
+    .option('--agent <id>', "the agent (default: the tenant's)")
+    .option('--model <model>', "provider/id, instead of the agent's model")
+    .option('--read-only', 'let the agent change nothing')
+    .option('--unattended', 'ask nobody: deny whatever needs an approval')
+    .option('--max-steps <n>', 'stop after this many model requests', count)
+    .option('--max-cost <usd>', 'stop at this cost', dollars)
+    .option('--timeout <time>', 'stop after this long, not counting waits for approval', seconds)
+    .addOption(
+      new Option('--session <id>', 'go on in this session, with its history and files').conflicts([
+        'agent',
+        'model',
+        'unattended',
+        'maxSteps',
+        'maxCost',
+        'timeout',
+      ]),
+    )
+    .option('--verbose', "show the model's reasoning and all of each tool's output")
+    .option('--json', 'print one JSON object a line: start, each event, result')
+    .addHelpText('after', `${NOTES}\n${TENANT_ACCESS}`)
+    .addHelpText(
+      'after',
+      examples(
+        'paddock run "Write a script that prints the first 20 primes, and run it"',
+        'paddock run --session sesn_… "Now add tests"',
+        'paddock run --unattended --timeout 10m --max-cost 2 --json - < task.md',
+      ),
+    )
+    .action(lazily(() => import('../run.ts'), 'run'));
+}

@@ -1,0 +1,67 @@
+import { Option, type Command } from 'commander';
+import { count, examples, lazily, repeated, subcommand } from './declare.ts';
+
+const load = () => import('../tenants.ts');
+
+const OPERATOR_ACCESS = `
+A tenant is given by its id or its name. The server and the key are PADDOCK_URL
+and PADDOCK_OPERATOR_KEY, or else those of the \`paddock start\` on this machine.`;
+
+function withQuotas(command: Command): Command {
+  return command
+    .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', count)
+    .option('--pool <name>', 'the pool of workers that serves it')
+    .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated);
+}
+
+export function addTenant(program: Command): void {
+  const tenant = program
+    .command('tenant')
+    .description('create and manage tenants, as the operator')
+    .addHelpText('after', `${OPERATOR_ACCESS}\n${examples('paddock tenant create acme')}`);
+
+  withQuotas(
+    subcommand(
+      tenant,
+      'create <name>',
+      'create a tenant and print its first admin key',
+      'paddock tenant create acme --preset cautious --admin-email admin@example.com',
+    ),
+  )
+    .addOption(new Option('--policy <file>', 'its first policy').conflicts('preset'))
+    .addOption(new Option('--preset <name>', 'a ready-made first policy').choices(['open', 'cautious', 'strict']))
+    .option('--admin-email <address>', 'also print an invitation for this person, as an admin')
+    .option('--demo', 'give it the scripted model named demo')
+    .action(lazily(load, 'create'));
+
+  subcommand(tenant, 'list', 'list tenants', 'paddock tenant list').action(lazily(load, 'list'));
+
+  withQuotas(
+    subcommand(
+      tenant,
+      'update <tenant>',
+      "change a tenant's name or quotas",
+      'paddock tenant update acme --max-concurrent-turns 4 --unset pool',
+    ),
+  )
+    .option('--name <name>', 'its new name')
+    .addOption(
+      new Option('--unset <quota...>', 'remove quotas').choices(['max_concurrent_turns', 'pool', 'private_hosts']),
+    )
+    .action(lazily(load, 'update'));
+
+  subcommand(
+    tenant,
+    'suspend <tenant>',
+    'refuse its requests and pause its turns',
+    'paddock tenant suspend acme',
+  ).action(lazily(load, 'suspend'));
+
+  subcommand(tenant, 'resume <tenant>', 'lift a suspension', 'paddock tenant resume acme').action(
+    lazily(load, 'resume'),
+  );
+
+  subcommand(tenant, 'delete <tenant>', 'delete a tenant and all its data', 'paddock tenant delete acme')
+    .option('--yes', 'do not ask first')
+    .action(lazily(load, 'remove'));
+}

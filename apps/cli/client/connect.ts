@@ -1,0 +1,46 @@
+import WebSocket from 'ws';
+import { createClient, type Client, type Live } from '#client';
+import { readSettings } from '#settings';
+import { paddockCommand, readLocal } from '../local.ts';
+import { Mistake } from './mistake.ts';
+import { stderr } from './terminal/screen.ts';
+
+const TIMEOUT_MS = 30_000;
+
+/** A client with a tenant's key, or with the operator's. */
+export function connect(as: 'tenant' | 'operator' = 'tenant'): Client {
+  const variable = as === 'tenant' ? 'PADDOCK_API_KEY' : 'PADDOCK_OPERATOR_KEY';
+  const { PADDOCK_URL: url, [variable]: key, PADDOCK_DATA_DIR, XDG_DATA_HOME } = process.env;
+  if (url && key) return clientAt(url, key);
+
+  const directory = readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR;
+  const local = readLocal(directory);
+  if (url && clientAt(url).url !== local?.url) {
+    const why = local ? ` The keys of the local Paddock are only ever sent to ${local.url}.` : '';
+    throw new Mistake(`PADDOCK_URL is set, so ${variable} must be too.${why}`);
+  }
+  if (!local) {
+    throw new Mistake(
+      `No Paddock has been started in ${directory}.\nStart one with \`${paddockCommand()} start\`, or set PADDOCK_URL and ${variable}.`,
+    );
+  }
+  return clientAt(local.url, key || (as === 'tenant' ? local.adminKey : local.operatorKey));
+}
+
+const clientAt = (url: string, apiKey?: string): Client => createClient({ url, apiKey, timeoutMs: TIMEOUT_MS });
+
+/** Keeps a live connection for as long as `work` takes, and says when it is lost and when it is back. */
+export async function whileLive<T>(client: Client, work: (live: Live) => Promise<T>): Promise<T> {
+  const live = client.live({ WebSocket });
+  let lost = false;
+  live.onState((state) => {
+    if (state.status === 'reconnecting' && !lost) stderr.note(`${state.error.message} Trying until it is back.`);
+    if (state.status === 'open' && lost) stderr.note('Connected again.');
+    lost = state.status === 'reconnecting';
+  });
+  try {
+    return await work(live);
+  } finally {
+    live.close();
+  }
+}

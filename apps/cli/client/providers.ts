@@ -1,0 +1,71 @@
+import type { Client } from '#client';
+import type { Provider } from '#protocol';
+import type { Json } from './commands/declare.ts';
+import { connect } from './connect.ts';
+import { PAGE_SIZE, take } from './listing.ts';
+import { Mistake } from './mistake.ts';
+import { report, stdout, styled } from './terminal/screen.ts';
+
+export interface ProviderOptions extends Json {
+  shared?: true;
+}
+
+/** Longer than the gateway waits for a provider. Each try would cost a model request. */
+export const TEST_PATIENCE = { timeoutMs: 90_000, retries: 0 };
+
+export const connectAsOwner = ({ shared }: ProviderOptions): Client => connect(shared ? 'operator' : 'tenant');
+
+export const providersOf = (client: Client): Promise<Provider[]> =>
+  take(client.all.listProviders({ limit: PAGE_SIZE }));
+
+export async function defaultModel(client: Client): Promise<string | undefined> {
+  const model = (await client.listModels()).data.find((listed) => listed.default);
+  return model && model.id + (model.scripted ? ' (scripted)' : '');
+}
+
+async function find(client: Client, name: string, options: ProviderOptions): Promise<Provider> {
+  const providers = await providersOf(client);
+  const named = providers.filter((provider) => provider.name === name || provider.id === name);
+  const found = named.find(({ shared }) => shared === Boolean(options.shared));
+  if (found) return found;
+  if (named.length > 0) throw new Mistake(`The provider ${name} is the operator's. As the operator, add --shared.`);
+  const names = providers.map((provider) => provider.name).join(', ');
+  throw new Mistake(`There is no provider named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
+}
+
+export async function list(options: ProviderOptions): Promise<void> {
+  const client = connectAsOwner(options);
+  const providers = await providersOf(client);
+  const model = options.shared || options.json ? undefined : await defaultModel(client);
+  report(options, providers, () => {
+    if (providers.length === 0) stdout.line('No providers. `provider add` connects one.');
+    else
+      stdout.table(
+        ['NAME', 'TYPE', 'OWNER', 'ADDRESS', 'MODELS'],
+        providers.map(({ name, type, shared, base_url, models }) => [
+          name,
+          type,
+          shared ? 'operator' : 'tenant',
+          base_url ?? 'the usual',
+          models.map(({ id }) => id).join(', ') || 'any',
+        ]),
+      );
+    if (model) stdout.note(`The default model is ${model}.`);
+  });
+}
+
+export async function test(name: string, options: ProviderOptions & { model?: string }): Promise<void> {
+  const client = connectAsOwner(options);
+  const { id } = await find(client, name, options);
+  const result = await client.testProvider(id, { model: options.model }, TEST_PATIENCE);
+  report(options, result, () => stdout.line(result.ok ? styled('green', '✓ ') : styled('red', '✗ '), result.message));
+  if (!result.ok) process.exitCode = 1;
+}
+
+export async function remove(name: string, options: ProviderOptions): Promise<void> {
+  const client = connectAsOwner(options);
+  const provider = await find(client, name, options);
+  const deleted = await client.deleteProvider(provider.id);
+  const model = options.shared ? undefined : await defaultModel(client);
+  report(options, deleted, `Removed ${provider.name}.${model ? ` The default model is ${model}.` : ''}`);
+}

@@ -1,0 +1,112 @@
+import { fstatSync } from 'node:fs';
+import { styleText } from 'node:util';
+import { oneLine, visible, visibleJson } from './visible.ts';
+
+export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+
+/** Style travels beside the text, never in it, so all text can be made visible on its way out. */
+export type Span = string | { style: Style; text: string };
+
+export const styled = (style: Style, text: string): Span => ({ style, text });
+
+const textIn = (span: Span): string => (typeof span === 'string' ? span : span.text);
+
+/** How many line ends came last. Two streams that lead to the same place share it. */
+interface Cursor {
+  newlines: number;
+}
+
+/** An output stream on which no text can act as a command to the terminal. */
+export class Screen {
+  constructor(
+    private readonly stream: NodeJS.WriteStream,
+    private readonly cursor: Cursor,
+  ) {}
+
+  /** Goes on where the last text stopped. */
+  write(...spans: Span[]): void {
+    const ending = /(?:(.)|^)(\n*)$/s.exec(spans.map(textIn).join('').slice(-3));
+    this.cursor.newlines = (ending?.[1] ? 0 : this.cursor.newlines) + (ending?.[2]?.length ?? 0);
+    this.stream.write(spans.map((span) => this.render(span)).join(''));
+  }
+
+  /** Like `write`, with `margin` before each line, so that no line of `text` can pass for one of Paddock's. */
+  quote(margin: Span, text: string, style?: Style): void {
+    for (const piece of text.split(/(?<=\n)/).filter(Boolean)) {
+      this.write(this.cursor.newlines > 0 ? margin : '', style ? styled(style, piece) : piece);
+    }
+  }
+
+  /** A whole quotation, on lines of its own. */
+  block(margin: Span, text: string, style?: Style): void {
+    this.endLine();
+    this.quote(margin, text, style);
+    this.endLine();
+  }
+
+  line(...spans: Span[]): void {
+    this.endLine();
+    this.write(...spans, '\n');
+  }
+
+  note(text: string): void {
+    this.line(styled('dim', text));
+  }
+
+  endLine(): void {
+    if (this.cursor.newlines === 0) this.write('\n');
+  }
+
+  /** Leaves one empty line, unless there is one or nothing has been printed. */
+  gap(): void {
+    while (this.cursor.newlines < 2) this.write('\n');
+  }
+
+  /** For a line that the terminal or the line editor has ended. */
+  lineWasEnded(): void {
+    this.cursor.newlines = 1;
+  }
+
+  table(headings: string[], rows: Span[][]): void {
+    const all = [headings.map((heading) => styled('dim', heading)), ...rows];
+    const textOf = (cell: Span = ''): string => oneLine(textIn(cell));
+    const widths = headings.map((_heading, column) =>
+      all.reduce((widest, row) => Math.max(widest, textOf(row[column]).length), 0),
+    );
+    for (const row of all) {
+      const cells = row.map((cell, column) => {
+        const text = textOf(cell).padEnd(column < row.length - 1 ? (widths[column] ?? 0) + 2 : 0);
+        return typeof cell === 'string' ? text : styled(cell.style, text);
+      });
+      this.line(...cells);
+    }
+  }
+
+  json(value: unknown): void {
+    this.line(visibleJson(value, 2));
+  }
+
+  jsonLine(value: unknown): void {
+    this.line(visibleJson(value));
+  }
+
+  private render(span: Span): string {
+    const text = visible(textIn(span));
+    return typeof span !== 'string' && this.stream.isTTY && this.stream.hasColors()
+      ? styleText(span.style, text)
+      : text;
+  }
+}
+
+const cursor: Cursor = { newlines: 2 };
+const [out, err] = [fstatSync(1), fstatSync(2)];
+
+export const stdout = new Screen(process.stdout, cursor);
+export const stderr = new Screen(process.stderr, out.dev === err.dev && out.ino === err.ino ? cursor : { ...cursor });
+
+/** Prints a command's result: as JSON if that was asked for, else in `words`. */
+export function report(options: { json?: true }, value: unknown, words: string | (() => void)): void {
+  if (options.json) stdout.json(value);
+  else if (typeof words === 'string') stdout.line(words);
+  else words();
+}

@@ -1,0 +1,195 @@
+import { shorten, textOf, type Delta, type EventOf, type SessionEvent } from '#protocol';
+import { endingOf } from './approval-card.ts';
+import { plural, relative, usd } from './terminal/format.ts';
+import { stdout, styled } from './terminal/screen.ts';
+import { oneLine } from './terminal/visible.ts';
+
+const GUTTER = styled('dim', '  │ ');
+const LIVE_LINES = 200;
+const LIVE_CHARS = 12_000;
+const CLOSING_LINES = 12;
+
+const OUTCOMES = {
+  completed: styled('green', '✓ Completed'),
+  interrupted: styled('yellow', '✗ Interrupted'),
+  failed: styled('red', '✗ Failed'),
+  timed_out: styled('red', '✗ Timed out'),
+  max_steps: styled('red', '✗ Out of steps'),
+  budget_reached: styled('red', '✗ Out of budget'),
+  refused: styled('red', '✗ The model refused'),
+};
+
+/** A session's events and live text, as a story on stdout. */
+export class Transcript {
+  private readonly calls = new Map<string, EventOf<'agent.tool_use'>>();
+  /** The live text that has been printed, by the id of its event. */
+  private readonly streamed = new Map<string, string>();
+  /** The event or call whose text was printed last. */
+  private subject: string | undefined;
+  private model: string | undefined;
+
+  constructor(private readonly options: { verbose?: boolean; skip?: readonly SessionEvent['type'][] }) {}
+
+  delta({ type, event_id: id, text, offset }: Delta): void {
+    const before = this.streamed.get(id) ?? '';
+    // After a gap, the rest comes with the event.
+    if (offset !== before.length) return;
+    const shown = type === 'tool.output' && !this.options.verbose ? liveShare(before, text) : text;
+    this.streamed.set(id, before + shown);
+    if (type === 'agent.thinking') this.think(id, shown);
+    else if (type === 'agent.message') this.say(id, shown);
+    else this.output(id, shown);
+  }
+
+  event(event: SessionEvent): void {
+    if (this.options.skip?.includes(event.type)) return;
+    switch (event.type) {
+      case 'user.message':
+        this.begin(event.id);
+        return stdout.block(styled('cyan', '> '), textOf(event.content) || '(an image)', 'bold');
+      case 'span.model_request_start':
+        return this.name(event.paddock);
+      case 'agent.thinking':
+        return this.think(event.id, this.rest(event.id, event.paddock.text));
+      case 'agent.message':
+        this.say(event.id, this.rest(event.id, textOf(event.content)));
+        return stdout.endLine();
+      case 'span.model_request_end':
+        if (event.paddock.discarded && this.streamed.size > 0) this.remark('That reply broke off, and does not count.');
+        return this.streamed.clear();
+      case 'agent.tool_use':
+        return void this.calls.set(event.id, event);
+      case 'tool.started':
+        return this.introduce(event.tool_use_id);
+      case 'agent.tool_result':
+        return this.result(event);
+      case 'approval.requested':
+        this.introduce(event.tool_use_id);
+        return stdout.line(styled('yellow', `  ? Asks for approval: ${event.approval_id}`));
+      case 'approval.resolved':
+        this.introduce(event.tool_use_id);
+        return stdout.line('  ', endingOf(event));
+      case 'session.error':
+        // An error that is not retried is the message of the turn's end.
+        return event.error.retry_status.type === 'retrying' ? this.remark(event.error.message) : undefined;
+      case 'session.status_rescheduled':
+        return this.remark(`The next try: ${relative(event.paddock.retry_at)}.`);
+      case 'agent.thread_context_compacted':
+        return this.remark('The conversation so far was summarised to make room.');
+      case 'notice':
+        return this.remark(event.message);
+      case 'session.deleted':
+        return this.remark('The session was deleted.');
+      case 'turn.ended':
+        return this.end(event);
+      default:
+    }
+  }
+
+  /** Whether this starts a new paragraph. */
+  private begin(subject: string): boolean {
+    if (this.subject === subject) return false;
+    this.subject = subject;
+    stdout.gap();
+    return true;
+  }
+
+  private rest(id: string, whole: string): string {
+    const shown = this.streamed.get(id) ?? '';
+    this.streamed.delete(id);
+    // A result may have lost its last line end, or its middle. Then what follows the lines that were shown is new.
+    if (whole.startsWith(shown)) return whole.slice(shown.length);
+    return whole
+      .split('\n')
+      .slice(Math.min(shown.split('\n').length, whole.split('\n').length) - 1)
+      .join('\n');
+  }
+
+  private name({ model, scripted }: { model: string; scripted: boolean }): void {
+    if (model === this.model) return;
+    this.model = model;
+    this.begin(model);
+    if (scripted) stdout.line(styled('yellow', `The model ${model} is scripted: no AI, but real tools.`));
+    else stdout.note(`Model: ${oneLine(model)}`);
+  }
+
+  private say(id: string, text: string): void {
+    if (!text) return;
+    this.begin(id);
+    stdout.write(text);
+  }
+
+  private think(id: string, text: string): void {
+    if (!text) return;
+    if (this.begin(id)) stdout.note('Thinking…');
+    if (this.options.verbose) stdout.quote(GUTTER, text, 'dim');
+  }
+
+  private remark(text: string): void {
+    stdout.block(styled('yellow', '  ! '), text, 'dim');
+  }
+
+  /** A step announces all its calls at once. Each is shown when its turn comes, above its own output. */
+  private introduce(callId: string): void {
+    if (!this.begin(callId)) return;
+    const call = this.calls.get(callId);
+    stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.name ?? 'call')), ' ');
+    stdout.quote('    ', call ? gistOf(call.input) : callId);
+    stdout.endLine();
+  }
+
+  private output(callId: string, text: string): void {
+    if (!text) return;
+    this.introduce(callId);
+    stdout.quote(GUTTER, text.replaceAll('\r\n', '\n'), 'dim');
+  }
+
+  private result({ tool_use_id: id, content, is_error }: EventOf<'agent.tool_result'>): void {
+    this.introduce(id);
+    const lines = this.rest(id, textOf(content) || '(an image)').split(/(?<=\n)/);
+    const hidden = this.options.verbose ? 0 : lines.length - CLOSING_LINES;
+    if (hidden > 1) {
+      this.output(
+        id,
+        lines
+          .splice(0, CLOSING_LINES / 2)
+          .map(clipped)
+          .join(''),
+      );
+      stdout.note(`  ┆ ${plural(hidden, 'line')} left out; --verbose shows them`);
+      lines.splice(0, hidden);
+    }
+    this.output(id, (this.options.verbose ? lines : lines.map(clipped)).join(''));
+    if (is_error) stdout.line(styled('red', '  ✗ Did not succeed'));
+    stdout.endLine();
+    this.calls.delete(id);
+  }
+
+  private end({ id, outcome, message, steps, usage, cost_usd }: EventOf<'turn.ended'>): void {
+    const tokens = Object.values(usage).reduce((sum, count) => sum + count);
+    const figures = [plural(steps, 'step'), tokens > 0 && plural(tokens, 'token'), cost_usd && usd(cost_usd)];
+    this.begin(id);
+    stdout.line(OUTCOMES[outcome], styled('dim', ` · ${figures.filter(Boolean).join(' · ')}`));
+    if (message) stdout.block('  ', message);
+  }
+}
+
+const clipped = (line: string): string => shorten(line.replace(/\r?\n$/, ''), 500) + (line.endsWith('\n') ? '\n' : '');
+
+/** As much of a command's next output as still fits in what is shown live. */
+function liveShare(before: string, text: string): string {
+  const room = LIVE_LINES + 1 - before.split('\n').length;
+  let length = before.length;
+  return text
+    .split(/(?<=\n)/, room)
+    .filter((line) => (length += line.length) <= LIVE_CHARS)
+    .join('');
+}
+
+function gistOf(input: Record<string, unknown>): string {
+  const { command, file_path, pattern, path } = input;
+  if (typeof command === 'string') return command;
+  if (typeof file_path === 'string') return file_path;
+  if (typeof pattern === 'string') return typeof path === 'string' ? `${pattern} in ${path}` : pattern;
+  return shorten(JSON.stringify(input), 500);
+}
