@@ -4,7 +4,7 @@ import type { Allowance } from '#store';
 const FEW = { burst: 10, everySeconds: 60 };
 
 /** One IPv6 subscriber has a whole /64 to choose from. */
-export function networkOf(address: string): string {
+function networkOf(address: string): string {
   if (!ipaddr.isValid(address)) return 'unknown';
   const parsed = ipaddr.process(address);
   return parsed instanceof ipaddr.IPv6 ? parsed.parts.slice(0, 4).join(':') : parsed.toString();
