@@ -64,7 +64,8 @@ export class Decisions {
   ): Promise<Approval> {
     const approval = await commit(async (tx) => {
       const current = async (): Promise<ApprovalRow> => found(await tx.approvals.get(id), 'approval', id);
-      const [log, row] = await Promise.all([tx.sessions.lock((await current()).sessionId), current()]);
+      const { sessionId } = await current();
+      const [log, row] = await Promise.all([tx.sessions.lock(sessionId), current()]);
       await this.answer(tx, found(log, 'approval', id), row, caller, decision);
       return presentApproval(await current(), this.publicUrl.value);
     });

@@ -31,5 +31,5 @@ test('quotes, commas and line ends stay inside their cell', () => {
 test('a value that is too long for a cell keeps its ends and says where the rest is', () => {
   const cell = csvRow([`=${'😀'.repeat(20_000)}end`], 'see elsewhere').slice(1, -3);
   expect(cell.length).toBeLessThanOrEqual(32_767);
-  expect(cell).toMatch(/^'=(😀)+\n\[… \d+ characters left out; see elsewhere …]\n(😀)+end$/u);
+  expect(cell).toMatch(/^'=(😀)+\n\[… \d+ characters left out; see elsewhere …\]\n(😀)+end$/u);
 });
