@@ -11,6 +11,7 @@ const CHECKS = {
   lint: () => tool('oxlint', ['--type-aware', '--deny-warnings', '--report-unused-disable-directives'], shown),
   types: () => tool('tsc', ['--noEmit'], shown),
   browser: () => tool('tsc', ['--project', 'tsconfig.browser.json'], shown),
+  dashboard: () => tool('tsc', ['--project', 'apps/dashboard'], shown),
   imports: () => script('scripts/check-imports.js'),
   drift: () => script('scripts/migration.js', '--check'),
   unused: () => tool('knip', ['--no-progress'], shown),

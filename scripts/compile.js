@@ -1,27 +1,45 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
-import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fail, filesUnder, root, tool } from './project.js';
 
 const STATE = 'dist/.build';
 const STAGING = `${STATE}/staging`;
+const RECENT_MS = 15 * 60_000;
 const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/compile.js'];
 
 const at = (path) => join(root, path);
 
-/** Brings the Prisma client and dist/ up to date. Types are not checked: `npm run check` does that. */
+/** Brings the Prisma client and the servers in dist/ up to date. Types are not checked: `npm run check` does that. */
 export function build() {
+  whileLocked('lock', () => {
+    const schema = ['prisma.config.ts', ...filesUnder('prisma/schema')];
+    if (schema.length > 1) whenChanged('prisma', schema, 'libs/store/generated/client.ts', generateClient);
+    const sources = [...filesUnder('apps'), ...filesUnder('libs')].filter(
+      (path) => /(?<!\.test)\.ts$/.test(path) && !path.startsWith('apps/dashboard/'),
+    );
+    whenChanged('tsc', ['tsconfig.json', ...sources], 'dist/apps/cli/main.js', emit);
+  });
+}
+
+/** Brings dist/dashboard up to date. It and the servers need nothing of each other's builds. */
+export function buildDashboard() {
+  whileLocked('dashboard-lock', () => {
+    const files = ['apps/dashboard', 'libs/client', 'libs/protocol'].flatMap(filesUnder);
+    const sources = files.filter((path) => !/\.(test\.ts|md)$/.test(path));
+    whenChanged('dashboard', sources, 'dist/dashboard/index.html', bundle);
+  });
+}
+
+function whileLocked(name, work) {
   mkdirSync(at(STATE), { recursive: true });
-  const lock = openSync(at(`${STATE}/lock`), 'w');
+  const lock = openSync(at(`${STATE}/${name}`), 'w');
   // The lock belongs to our descriptor, so it ends with us. A system without flock builds unlocked.
   spawnSync('flock', ['3'], { stdio: ['ignore', 'ignore', 'inherit', lock] });
   try {
-    const schema = ['prisma.config.ts', ...filesUnder('prisma/schema')];
-    if (schema.length > 1) whenChanged('prisma', schema, 'libs/store/generated/client.ts', generateClient);
-    const sources = [...filesUnder('apps'), ...filesUnder('libs')].filter((path) => /(?<!\.test)\.ts$/.test(path));
-    whenChanged('tsc', ['tsconfig.json', ...sources], 'dist/apps/cli/main.js', emit);
+    work();
   } finally {
     closeSync(lock);
   }
@@ -66,4 +84,21 @@ function emit() {
     if (!emitted.has(path)) rmSync(at(path));
   }
   rmSync(at(STAGING), { recursive: true });
+}
+
+/** The page arrives last, so it never names a file that is missing. Recent builds' files stay, for tabs that are open. */
+function bundle() {
+  const staging = `${STATE}/bundle`;
+  const args = ['build', 'apps/dashboard', '--outDir', at(staging), '--emptyOutDir', '--logLevel', 'error'];
+  const { status, stdout, stderr } = tool('vite', args, { env: { ...process.env, NODE_ENV: 'production' } });
+  if (status !== 0) fail(`The dashboard did not build:\n${stdout}${stderr}`);
+
+  const stale = Date.now() - RECENT_MS;
+  mkdirSync(at('dist/dashboard/assets'), { recursive: true });
+  for (const path of [...filesUnder(`${staging}/assets`), `${staging}/index.html`]) {
+    renameSync(at(path), at(join('dist/dashboard', relative(staging, path))));
+  }
+  for (const path of filesUnder('dist/dashboard/assets')) {
+    if (statSync(at(path)).mtimeMs < stale) rmSync(at(path));
+  }
 }

@@ -22,9 +22,10 @@ const MAY_IMPORT = {
   'apps/gateway': PRODUCT,
   'apps/worker': PRODUCT,
   'apps/cli': PRODUCT,
+  'apps/dashboard': ['protocol', 'client'],
 };
 
-const RUNS_IN_A_BROWSER = ['libs/protocol', 'libs/client', 'libs/policy'];
+const RUNS_IN_A_BROWSER = ['libs/protocol', 'libs/client', 'libs/policy', 'apps/dashboard'];
 
 /** Packages that stay behind one library, or in the servers. */
 const HOMES = [

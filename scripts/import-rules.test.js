@@ -14,6 +14,7 @@ test.each([
   ['libs/agent/a.ts', "import { Injectable } from '@nestjs/common';", 'belongs in apps/gateway and apps/worker'],
   ['apps/gateway/a.ts', "import pg from 'pg';", 'belongs in libs/store'],
   ['apps/worker/a.ts', "import '@ai-sdk/openai';", 'belongs in libs/models'],
+  ['apps/dashboard/a.tsx', "import '#policy'; export const a = <p />;", 'apps/dashboard may not import it'],
   ['libs/novel/a.ts', '', 'add libs/novel to the table'],
 ])('%s is refused: %s', (path, source, objection) => {
   expect(findViolations(path, source)).toEqual([expect.stringContaining(objection)]);

@@ -33,7 +33,7 @@ function installDependencies() {
 }
 
 /** Installs the system programs that Paddock and its tests run. Call it after `setUp`. */
-export async function providePrograms() {
+export async function providePrograms(...more) {
   const { ensurePrograms, TEST_PROGRAMS } = await import('../dist/apps/cli/server/programs.js');
-  await ensurePrograms(TEST_PROGRAMS).catch((error) => fail(error.message));
+  await ensurePrograms([...TEST_PROGRAMS, ...more]).catch((error) => fail(error.message));
 }

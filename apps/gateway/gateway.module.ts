@@ -9,6 +9,7 @@ import { KeysController } from './access/keys.controller.ts';
 import { AgentsController } from './agents/agents.controller.ts';
 import { ApprovalsController } from './approvals/approvals.controller.ts';
 import { Decisions } from './approvals/decisions.ts';
+import { DashboardController } from './dashboard/dashboard.controller.ts';
 import { EnvironmentsController } from './environments/environments.controller.ts';
 import { CallGuard } from './http/call.ts';
 import { ErrorFilter } from './http/errors.ts';
@@ -45,6 +46,7 @@ export interface Foundations {
     AgentsController,
     ApprovalsController,
     AuthController,
+    DashboardController,
     DocsController,
     EnvironmentsController,
     HealthController,

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { createRequire } from 'node:module';
-import { Controller, Get, Header, Redirect, StreamableFile } from '@nestjs/common';
+import { Controller, Get, Header, StreamableFile } from '@nestjs/common';
 import { openApiDocument } from './openapi.ts';
 
 const PAGE = `<!doctype html>
@@ -26,10 +26,6 @@ function asset(name: string, type: string): StreamableFile {
 @Controller()
 export class DocsController {
   private document: object | undefined;
-
-  @Get('/')
-  @Redirect('docs')
-  home(): void {}
 
   @Get('/openapi.json')
   openApi(): object {
