@@ -74,7 +74,7 @@ export class Approvals extends Scoped {
   /** Oldest first. */
   pending(limit: number, agentId?: string): Promise<{ id: string; sessionId: string }[]> {
     return this.scope.tx.query(
-      `SELECT id, tenant_id AS "tenantId", session_id AS "sessionId" FROM approvals
+      `SELECT id, session_id AS "sessionId" FROM approvals
        WHERE tenant_id = $1 AND status = 'pending' AND ($3::text IS NULL OR agent ->> 'id' = $3) ORDER BY id LIMIT $2`,
       [this.tenantId, limit, agentId],
     );
