@@ -1,0 +1,141 @@
+import { Button, Group, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
+import { useState, type KeyboardEvent, type ReactNode } from 'react';
+import type { z } from 'zod';
+import type { ApprovalDecision, Coverage } from '#protocol';
+import { formatDuration } from '../components/format.ts';
+import { VisibleText } from '../components/visible-text.tsx';
+
+export type Answer = z.input<typeof ApprovalDecision>;
+
+interface FormProps {
+  busy: boolean;
+  onAnswer: (answer: Answer) => void;
+  onCancel: () => void;
+}
+
+function Form({
+  submit,
+  danger,
+  answer,
+  children,
+  busy,
+  onAnswer,
+  onCancel,
+}: FormProps & { submit: string; danger?: boolean; answer: Answer; children: ReactNode }) {
+  function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
+    if (event.key === 'Escape') onCancel();
+    if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
+    if (event.target instanceof HTMLButtonElement) return;
+    event.preventDefault();
+    if (!event.repeat) event.currentTarget.requestSubmit();
+  }
+  return (
+    <form
+      onKeyDown={onKeyDown}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onAnswer(answer);
+      }}
+    >
+      <Stack gap="sm">
+        {children}
+        <Group gap="xs">
+          <Button type="submit" color={danger ? 'red' : undefined} loading={busy}>
+            {submit}
+          </Button>
+          <Button variant="default" onClick={onCancel}>
+            Cancel
+          </Button>
+        </Group>
+      </Stack>
+    </form>
+  );
+}
+
+export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolean }) {
+  const [reason, setReason] = useState('');
+  const answer: Answer = { decision: 'deny', reason: reason.trim() || undefined, interrupt };
+  return (
+    <Form {...form} danger submit={interrupt ? 'Deny and stop the turn' : 'Deny this call'} answer={answer}>
+      <TextInput
+        label="Reason"
+        description={
+          interrupt
+            ? 'Optional. The agent stops, and reads it in its next turn.'
+            : 'Optional. The agent reads it and goes on.'
+        }
+        value={reason}
+        onChange={(event) => setReason(event.currentTarget.value)}
+        autoFocus
+      />
+    </Form>
+  );
+}
+
+const DURATIONS = [900, 3600, 4 * 3600, 8 * 3600, 86_400];
+
+export function GrantForm({
+  scope,
+  suggested,
+  ...form
+}: FormProps & { scope: 'session' | 'ttl'; suggested: Coverage }) {
+  const proposal = [...suggested.commands, ...suggested.exact_commands].join('\n');
+  const [text, setText] = useState(proposal);
+  const [seconds, setSeconds] = useState(3600);
+  // Left as it is, the suggestion keeps its exact commands exact.
+  const edited = text !== proposal;
+  const timed = scope === 'ttl';
+  const answer: Answer = {
+    decision: 'allow',
+    scope,
+    ...(timed && { ttl_seconds: seconds }),
+    ...(edited && { commands: text.split('\n').filter((line) => line.trim()) }),
+  };
+  const exact = !edited && suggested.exact_commands.length > 0;
+  const reach = exact
+    ? `${suggested.commands.length > 0 ? `The last ${suggested.exact_commands.length} must match whole` : 'Only exactly this'}. Once edited, each line covers any command that starts with it.`
+    : 'Each line covers any command that starts with it.';
+
+  return (
+    <Form {...form} submit={timed ? `Allow for ${formatDuration(seconds)}` : 'Allow for this session'} answer={answer}>
+      <Text size="sm">
+        {timed ? 'In any session of this agent' : 'Until this session ends'}, these will run without asking:
+      </Text>
+      {proposal && (
+        <Textarea
+          aria-label="Commands"
+          description={reach}
+          inputWrapperOrder={['input', 'description']}
+          styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
+          autosize
+          autoFocus
+          required
+          spellCheck={false}
+          autoCapitalize="off"
+          value={text}
+          onChange={(event) => setText(event.currentTarget.value)}
+        />
+      )}
+      {suggested.tools.length > 0 && (
+        <div tabIndex={-1} ref={proposal ? undefined : focus} style={{ outline: 'none' }}>
+          {suggested.tools.map(({ tool, path, host }, index) => (
+            <div key={index}>
+              <VisibleText code text={[tool, path, host].filter(Boolean).join(' ')} />
+            </div>
+          ))}
+        </div>
+      )}
+      {timed && (
+        <NativeSelect
+          label="Duration"
+          w={160}
+          data={DURATIONS.map((value) => ({ value: String(value), label: formatDuration(value) }))}
+          value={seconds}
+          onChange={(event) => setSeconds(Number(event.currentTarget.value))}
+        />
+      )}
+    </Form>
+  );
+}
+
+const focus = (element: HTMLElement | null): void => element?.focus();

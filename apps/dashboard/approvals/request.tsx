@@ -1,0 +1,59 @@
+import { Stack, Text } from '@mantine/core';
+import { FileText, ShieldQuestionMark } from 'lucide-react';
+import type { Approval } from '#protocol';
+import { Command, Diff } from '../components/command.tsx';
+import { VisibleText } from '../components/visible-text.tsx';
+import classes from './approval.module.css';
+import { causeOf } from './wording.ts';
+
+/** What the call would do. Every field of its input is shown, in one form or another. */
+export function Request({ approval: { tool, input, diff, parts, cwd } }: { approval: Approval }) {
+  const unshown = new Map(Object.entries(input));
+  const take = (name: string): string | undefined => {
+    const value = unshown.get(name);
+    if (typeof value !== 'string') return undefined;
+    unshown.delete(name);
+    return value;
+  };
+  const command = take('command');
+  const path = take('file_path');
+  const content = tool === 'write' ? take('content') : undefined;
+  if (diff !== null) for (const name of ['old_string', 'new_string']) take(name);
+  const asking = parts.filter(({ decision }) => decision === 'ask');
+
+  return (
+    <Stack gap={8}>
+      {path !== undefined && (
+        <div className={classes.path}>
+          <FileText size={15} />
+          <VisibleText code text={path} />
+        </div>
+      )}
+      {command !== undefined && (
+        <Command whole text={command} marks={asking.flatMap(({ span }) => (span ? [span] : []))} />
+      )}
+      {diff !== null && <Diff text={diff} />}
+      {content !== undefined && <Command text={content} />}
+      {unshown.size > 0 && <Command whole text={JSON.stringify(Object.fromEntries(unshown), null, 2)} />}
+      {cwd !== '/workspace' && (
+        <Text size="sm" c="dimmed">
+          In <VisibleText code text={cwd} />
+        </Text>
+      )}
+      <ul className={classes.causes} aria-label="Why it asks">
+        {asking.map((part, index) => (
+          <li key={index}>
+            <ShieldQuestionMark size={15} />
+            <div>
+              {asking.length > 1 && <VisibleText code text={part.text} />}
+              <span className={classes.rule}>
+                <VisibleText text={causeOf(part)} />
+              </span>
+              {part.reason && <VisibleText text={part.reason} />}
+            </div>
+          </li>
+        ))}
+      </ul>
+    </Stack>
+  );
+}

@@ -1,0 +1,26 @@
+const dollars = (digits: number) =>
+  new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD', maximumFractionDigits: digits });
+const [CENTS, FRACTIONS] = [dollars(2), dollars(4)];
+const COMPACT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumFractionDigits: 1 });
+
+/** Null is the cost of a model without a price. */
+export function formatUsd(usd: number | null): string {
+  if (usd === null) return 'No price';
+  if (usd > 0 && usd < 0.0001) return '<$0.0001';
+  return (usd < 0.1 ? FRACTIONS : CENTS).format(usd);
+}
+
+export const formatTokens = (tokens: number): string => COMPACT.format(tokens);
+
+export const formatCount = (count: number, noun: string): string =>
+  `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+
+/** In its largest whole unit, such as 45s, 12m, 23h or 3d. */
+export function formatDuration(seconds: number): string {
+  if (seconds < 60) return `${Math.max(0, Math.floor(seconds))}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+}
+
+export const formatTime = (at: string): string =>
+  new Date(at).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });

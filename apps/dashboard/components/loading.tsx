@@ -1,0 +1,50 @@
+import { Button, Center, Loader } from '@mantine/core';
+import type { UseQueryResult } from '@tanstack/react-query';
+import type { ReactNode } from 'react';
+import type { PagedList } from '../data/queries.ts';
+import { ErrorNotice } from './error-notice.tsx';
+import classes from './loading.module.css';
+
+export function Loading() {
+  return (
+    <Center role="status" aria-label="Loading" py={64} className={classes.late}>
+      <Loader size="sm" color="gray" />
+    </Center>
+  );
+}
+
+/** The reply of `useRead`, or else its wait or its failure. */
+export function Loaded<Reply>({
+  query,
+  children,
+}: {
+  query: UseQueryResult<Reply>;
+  children: (reply: Reply) => ReactNode;
+}) {
+  if (query.data !== undefined) return children(query.data);
+  return query.error ? <ErrorNotice error={query.error} onRetry={query.refetch} /> : <Loading />;
+}
+
+interface PagedProps<Item> {
+  list: PagedList<Item>;
+  empty: ReactNode;
+  children: (items: Item[]) => ReactNode;
+}
+
+/** The items of `usePagedList`, with a button for the next page. */
+export function Paged<Item>({ list, empty, children }: PagedProps<Item>) {
+  if (list.isPending) return <Loading />;
+  return (
+    <>
+      {list.items.length > 0 ? children(list.items) : !list.error && empty}
+      <ErrorNotice error={list.error} onRetry={list.refetch} />
+      {list.hasMore && (
+        <Center>
+          <Button variant="default" loading={list.isLoadingMore} onClick={list.loadMore}>
+            Show more
+          </Button>
+        </Center>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,31 @@
+import { useSyncExternalStore } from 'react';
+import { formatDuration, formatTime } from './format.ts';
+
+const watchers = new Set<() => void>();
+setInterval(() => watchers.forEach((watcher) => watcher()), 1000);
+
+function watch(watcher: () => void): () => void {
+  watchers.add(watcher);
+  return () => void watchers.delete(watcher);
+}
+
+/** It renders again only when its words change. */
+function Ticking({ at, words }: { at: string; words: (secondsAhead: number) => string }) {
+  const text = useSyncExternalStore(watch, () => words((Date.parse(at) - Date.now()) / 1000));
+  return (
+    <time dateTime={at} title={formatTime(at)} style={{ whiteSpace: 'nowrap' }}>
+      {text}
+    </time>
+  );
+}
+
+function relative(ahead: number): string {
+  if (ahead > 5) return `in ${formatDuration(ahead)}`;
+  return ahead > -60 ? 'just now' : `${formatDuration(-ahead)} ago`;
+}
+
+export const RelativeTime = ({ at }: { at: string }) => <Ticking at={at} words={relative} />;
+
+export const TimeLeft = ({ until }: { until: string }) => (
+  <Ticking at={until} words={(ahead) => (ahead > 0 ? `${formatDuration(ahead)} left` : 'Expiring')} />
+);

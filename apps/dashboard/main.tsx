@@ -1,0 +1,36 @@
+import { styleNonce } from './security.ts';
+import '@fontsource-variable/inter/wght.css';
+import '@fontsource-variable/jetbrains-mono/wght.css';
+import '@mantine/core/styles.layer.css';
+import '@mantine/notifications/styles.layer.css';
+import './theme/global.css';
+import { MantineProvider } from '@mantine/core';
+import { Notifications } from '@mantine/notifications';
+import { createRoot } from 'react-dom/client';
+import { createBrowserRouter, RouterProvider } from 'react-router';
+import { Crash } from './shell/crash.tsx';
+import { Entrance } from './shell/entrance.tsx';
+import { Invite } from './sign-in/invite.tsx';
+import { colours, theme } from './theme/theme.ts';
+
+const router = createBrowserRouter([
+  {
+    errorElement: <Crash />,
+    children: [
+      { path: '/invite', element: <Invite /> },
+      { path: '*', element: <Entrance /> },
+    ],
+  },
+]);
+
+createRoot(document.getElementById('root') ?? document.body).render(
+  <MantineProvider
+    theme={theme}
+    cssVariablesResolver={colours}
+    defaultColorScheme="auto"
+    getStyleNonce={() => styleNonce}
+  >
+    <Notifications position="bottom-right" limit={3} />
+    <RouterProvider router={router} />
+  </MantineProvider>,
+);

@@ -1,0 +1,57 @@
+import {
+  Activity,
+  Bot,
+  Box,
+  Building2,
+  ChartColumn,
+  Inbox,
+  MessagesSquare,
+  ScrollText,
+  Settings,
+  ShieldCheck,
+  type LucideIcon,
+} from 'lucide-react';
+import { lazy, type ComponentType } from 'react';
+import type { CallerAccess } from '#protocol';
+
+export interface Screen {
+  /** The screen gets everything below this too, and may hold `<Routes>` of its own. */
+  path: string;
+  label: string;
+  icon: LucideIcon;
+  group: 'Watch' | 'Configure' | 'Administer';
+  access: CallerAccess;
+  Component: ComponentType;
+}
+
+function screen(
+  path: string,
+  label: string,
+  icon: LucideIcon,
+  group: Screen['group'],
+  access: CallerAccess,
+  load: () => Promise<{ default: ComponentType }>,
+): Screen {
+  return { path, label, icon, group, access, Component: lazy(load) };
+}
+
+/** In the order of the navigation. */
+export const SCREENS: Screen[] = [
+  screen('/', 'Inbox', Inbox, 'Watch', 'viewer', () => import('./screens/inbox/index.tsx')),
+  screen('/sessions', 'Sessions', MessagesSquare, 'Watch', 'viewer', () => import('./screens/sessions/index.tsx')),
+  screen('/monitors', 'Monitors', Activity, 'Watch', 'viewer', () => import('./screens/monitors/index.tsx')),
+  screen('/policy', 'Policy', ShieldCheck, 'Configure', 'viewer', () => import('./screens/policy/index.tsx')),
+  screen('/agents', 'Agents', Bot, 'Configure', 'developer', () => import('./screens/agents/index.tsx')),
+  screen(
+    '/environments',
+    'Environments',
+    Box,
+    'Configure',
+    'developer',
+    () => import('./screens/environments/index.tsx'),
+  ),
+  screen('/usage', 'Usage', ChartColumn, 'Administer', 'viewer', () => import('./screens/usage/index.tsx')),
+  screen('/audit', 'Audit', ScrollText, 'Administer', 'admin_or_operator', () => import('./screens/audit/index.tsx')),
+  screen('/settings', 'Settings', Settings, 'Administer', 'admin', () => import('./screens/settings/index.tsx')),
+  screen('/tenants', 'Tenants', Building2, 'Administer', 'operator', () => import('./screens/tenants/index.tsx')),
+];

@@ -1,0 +1,64 @@
+import { Avatar, Box, Menu, Modal, Text, UnstyledButton, useMantineColorScheme } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import { Check, KeyRound, LogOut, Monitor, Moon, Sun } from 'lucide-react';
+import { spellOut } from '../components/hidden-characters.ts';
+import { signOut } from '../data/account.ts';
+import { useAction } from '../data/queries.ts';
+import { useTenant } from '../data/tenant.ts';
+import { ChangePassword } from '../sign-in/change-password.tsx';
+import classes from './shell.module.css';
+
+const THEMES = [
+  { scheme: 'light', label: 'Light', icon: Sun },
+  { scheme: 'dark', label: 'Dark', icon: Moon },
+  { scheme: 'auto', label: 'Same as the system', icon: Monitor },
+] as const;
+
+export function AccountMenu({ email }: { email: string }) {
+  const { member } = useTenant();
+  const { colorScheme, setColorScheme } = useMantineColorScheme({ keepTransitions: true });
+  const [changing, dialog] = useDisclosure();
+  const leave = useAction(signOut);
+  return (
+    <>
+      <Menu position="top-start" width={240}>
+        <Menu.Target>
+          <UnstyledButton className={classes.menu} aria-label="Account">
+            <Avatar name={member.name} color="green" size={26} aria-hidden />
+            <Box component="span" visibleFrom="sm" miw={0}>
+              <Text component="span" display="block" size="sm" fw={550} truncate>
+                {spellOut(member.name)}
+              </Text>
+              <Text component="span" display="block" size="xs" c="dimmed" tt="capitalize">
+                {member.role}
+              </Text>
+            </Box>
+          </UnstyledButton>
+        </Menu.Target>
+        <Menu.Dropdown>
+          <Menu.Label style={{ overflowWrap: 'anywhere' }}>{email}</Menu.Label>
+          {THEMES.map(({ scheme, label, icon: Icon }) => (
+            <Menu.Item
+              key={scheme}
+              leftSection={<Icon size={15} />}
+              rightSection={scheme === colorScheme && <Check size={14} role="img" aria-label="chosen" />}
+              onClick={() => setColorScheme(scheme)}
+            >
+              {label}
+            </Menu.Item>
+          ))}
+          <Menu.Divider />
+          <Menu.Item leftSection={<KeyRound size={15} />} onClick={dialog.open}>
+            Change password
+          </Menu.Item>
+          <Menu.Item leftSection={<LogOut size={15} />} onClick={() => leave.mutate()}>
+            Sign out
+          </Menu.Item>
+        </Menu.Dropdown>
+      </Menu>
+      <Modal opened={changing} onClose={dialog.close} title="Change password">
+        <ChangePassword email={email} onDone={dialog.close} />
+      </Modal>
+    </>
+  );
+}

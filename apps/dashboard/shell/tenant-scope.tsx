@@ -1,0 +1,71 @@
+import { MutationCache, QueryCache, QueryClient, QueryClientProvider } from '@tanstack/react-query';
+import { useEffect, useMemo, useState, type ReactNode } from 'react';
+import { PaddockError, type Live } from '#client';
+import type { Membership } from '#protocol';
+import { clientFor, refreshAccount } from '../data/account.ts';
+import { PendingContext, usePendingFeed } from '../data/pending.ts';
+import { mayUse, TenantContext, type InTenant } from '../data/tenant.ts';
+
+const REOPEN_MS = 2000;
+
+/** A refusal may mean that the sign-in has ended or the role has changed, which the whole page should show. */
+function recheckAccess(error: unknown): void {
+  if (error instanceof PaddockError && (error.status === 401 || error.status === 403)) refreshAccount().catch(() => {});
+}
+
+function newCache(): QueryClient {
+  return new QueryClient({
+    queryCache: new QueryCache({ onError: recheckAccess }),
+    mutationCache: new MutationCache({ onError: recheckAccess }),
+    // The client retries what is safe to retry. A gateway on this machine is in reach even when the browser is offline.
+    defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+  });
+}
+
+interface TenantScopeProps {
+  membership: Membership;
+  /** Changes with the cookie, whose socket ends with it. */
+  login: string;
+  children: ReactNode;
+}
+
+/** Everything that a tab holds of one tenant. It is keyed by the tenant, so a switch leaves nothing behind. */
+export function TenantScope({ membership, login, children }: TenantScopeProps) {
+  const [api] = useState(() => clientFor(membership.tenant.id));
+  const [cache] = useState(newCache);
+  const [live, setLive] = useState<Live | null>(null);
+  const [reopenings, setReopenings] = useState(0);
+
+  useEffect(() => {
+    const socket = api.live();
+    let missed = false;
+    let reopen: number | undefined;
+    const unwatch = socket.onState((state) => {
+      if (state.status === 'open' && missed) void cache.invalidateQueries();
+      missed = state.status !== 'open';
+      if (state.status !== 'closed') return;
+      recheckAccess(state.error);
+      reopen = window.setTimeout(() => setReopenings(reopenings + 1), REOPEN_MS * 2 ** Math.min(reopenings, 4));
+    });
+    setLive(socket);
+    return () => {
+      unwatch();
+      clearTimeout(reopen);
+      socket.close();
+    };
+  }, [api, cache, login, membership.member.role, reopenings]);
+
+  const pending = usePendingFeed(mayUse(membership, 'viewer') ? live : null);
+  const value = useMemo(
+    (): InTenant | null => live && { ...membership, api, live, can: (access) => mayUse(membership, access) },
+    [membership, api, live],
+  );
+  if (!value) return null;
+  return (
+    <TenantContext value={value}>
+      <QueryClientProvider client={cache}>
+        <PendingContext value={pending}>{children}</PendingContext>
+      </QueryClientProvider>
+    </TenantContext>
+  );
+}

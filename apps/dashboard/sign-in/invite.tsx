@@ -1,0 +1,91 @@
+import { Button, Stack, TextInput } from '@mantine/core';
+import { useEffect, useState } from 'react';
+import { Link, useLocation, useNavigate } from 'react-router';
+import type { InvitationPreview } from '#protocol';
+import { ErrorNotice } from '../components/error-notice.tsx';
+import { Loading } from '../components/loading.tsx';
+import { auth, setAccount, useAccount } from '../data/account.ts';
+import { inTenant } from '../data/tenant.ts';
+import { AccountKnown, Doorway, useSubmit } from './doorway.tsx';
+import { NewPassword } from './new-password.tsx';
+
+/** The token is in the fragment, which reaches no server's log. */
+export function Invite() {
+  const token = useLocation().hash.slice(1);
+  return (
+    <AccountKnown>
+      <Inspected key={token} token={token} />
+    </AccountKnown>
+  );
+}
+
+function Inspected({ token }: { token: string }) {
+  const [invitation, setInvitation] = useState<InvitationPreview>();
+  const [error, setError] = useState<unknown>(token ? null : 'The part after # is missing. Copy the whole link.');
+  useEffect(() => {
+    if (token) auth.inspectInvitation({ token }).then(setInvitation, setError);
+  }, [token]);
+
+  if (invitation) return <Accept token={token} invitation={invitation} />;
+  if (!error) return <Loading />;
+  return (
+    <Doorway title="This link does not work" lead="A link works once. If you have already used it, sign in.">
+      <Stack>
+        <ErrorNotice error={error} />
+        <Button component={Link} to="/" variant="default">
+          Go to sign in
+        </Button>
+      </Stack>
+    </Doorway>
+  );
+}
+
+function Accept({ token, invitation }: { token: string; invitation: InvitationPreview }) {
+  const { tenant, email, role, purpose } = invitation;
+  const navigate = useNavigate();
+  const signedInAs = useAccount()?.email;
+  const joining = purpose === 'join';
+  const [known, setKnown] = useState(joining && signedInAs !== undefined && (email ?? signedInAs) === signedInAs);
+  const { onSubmit, busy, error } = useSubmit(async (field) => {
+    const name = field('name').trim() || undefined;
+    const credentials = !known && { email: field('email'), password: field('new_password') };
+    setAccount(await auth.acceptInvitation({ token, name, ...credentials }));
+    await navigate(inTenant('/', tenant.id), { replace: true });
+  });
+  return (
+    <Doorway
+      title={joining ? `Join ${tenant.name}` : 'Choose a new password'}
+      lead={
+        joining ? `You are invited to this tenant, with the role ${role}.` : `It will sign you in to ${tenant.name}.`
+      }
+    >
+      <Stack component="form" onSubmit={onSubmit}>
+        <TextInput
+          key={String(known)}
+          name="email"
+          type="email"
+          label="Email"
+          autoComplete="username"
+          defaultValue={known ? signedInAs : (email ?? '')}
+          readOnly={known || email !== null}
+          variant={known || email !== null ? 'filled' : 'default'}
+          required
+          withAsterisk={false}
+        />
+        {joining && (
+          <TextInput name="name" label="Your name" description="Shown beside what you approve." autoComplete="name" />
+        )}
+        {!known && <NewPassword label="Password" advice="If you have one for another tenant here, use it again." />}
+        <ErrorNotice error={error} />
+        <Button type="submit" loading={busy}>
+          {joining ? 'Join' : 'Save and sign in'}
+        </Button>
+        {known && email === null && (
+          <Button variant="subtle" color="gray" onClick={() => setKnown(false)}>
+            Use another email
+          </Button>
+        )}
+      </Stack>
+    </Doorway>
+  );
+}
