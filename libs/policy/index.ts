@@ -1,5 +1,5 @@
 export { decodePolicy, readPolicy, type PolicyReading } from './document/read.ts';
-export { coverageFor, judge, type JudgeOptions } from './judge.ts';
+export { coverageFor, judge, judging, type JudgeOptions } from './judge.ts';
 export { compilePolicies, type Policies } from './policies.ts';
 export { OPEN_POLICY, PRESETS } from './presets.ts';
 export * from './verdict.ts';

@@ -1,6 +1,7 @@
 import { messageOf, shorten, type Coverage, type JudgedPart } from '#protocol';
 import { Budget, OverBudget } from './budget.ts';
 import { coverTest, suggestCoverage } from './grants.ts';
+import type { Part } from './part.ts';
 import type { Policies } from './policies.ts';
 import { demand, heavier, rulingFor, strictestApprover, weight, type Ruling } from './ruling.ts';
 import { isLoader } from './shell/variables.ts';
@@ -21,13 +22,11 @@ const MAX_GRANTED_COMMANDS = 50;
 
 const asks = (ruling: Ruling): boolean => ruling.decision === 'ask';
 
-function rulingsFor(call: CallToJudge, policies: Policies, options: JudgeOptions, budget: Budget): Ruling[] {
-  const agent = { id: call.agentId, permission: options.permission };
-  const rulings = split(call).flatMap((part) => rulingFor(part, policies, agent, budget) ?? []);
+function withGrants(rulings: Ruling[], held: readonly StandingGrant[], budget: Budget): Ruling[] {
   const asking = rulings.filter(asks);
   if (asking.length === 0 || rulings.some(({ decision }) => decision === 'deny')) return rulings;
 
-  const grants = options.grants.map((grant) => ({ ...grant, test: coverTest(grant.covers, budget) }));
+  const grants = held.map((grant) => ({ ...grant, test: coverTest(grant.covers, budget) }));
   return rulings.map((ruling) => {
     if (!asks(ruling) || !ruling.grantable) return ruling;
     const grant = grants.find(
@@ -105,14 +104,25 @@ function refusal(call: CallToJudge, error: unknown): Verdict {
   return { decision: 'deny', parts: [decisive], decisive, approver: 'anyone', suggestedGrant: null, questions: [] };
 }
 
+/** Like `judge`, for a call that is put to several policies. It is parsed only once. */
+export function judging(call: CallToJudge, options: JudgeOptions): (policies: Policies) => Verdict {
+  const agent = { id: call.agentId, permission: options.permission };
+  let parts: Part[] | undefined;
+  return (policies) => {
+    const budget = new Budget(MATCHING_BUDGET);
+    try {
+      parts ??= split(call);
+      const rulings = parts.flatMap((part) => rulingFor(part, policies, agent, budget) ?? []);
+      return verdictOf(withGrants(rulings, options.grants, budget), call, budget);
+    } catch (error) {
+      return refusal(call, error);
+    }
+  };
+}
+
 /** Decides whether a call may run, must be approved or is refused. Never throws. */
 export function judge(call: CallToJudge, policies: Policies, options: JudgeOptions): Verdict {
-  const budget = new Budget(MATCHING_BUDGET);
-  try {
-    return verdictOf(rulingsFor(call, policies, options, budget), call, budget);
-  } catch (error) {
-    return refusal(call, error);
-  }
+  return judging(call, options)(policies);
 }
 
 /** The suggested grant with the approver's `commands` in place of its own, if that still covers the call. */

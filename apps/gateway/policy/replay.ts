@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Private } from '#agent';
-import { judge, type Policies } from '#policy';
+import { judging, type Policies } from '#policy';
 import { Decision, shorten, type ChangedCall, type PolicyReplay, type PolicyVersions } from '#protocol';
 import type { PastCall } from '#store';
 
@@ -36,8 +36,8 @@ function subjectOf({ event, context, agentId }: PastCall) {
  * judged twice without them, and the tenant's policy is all that differs.
  */
 function compare({ call, permission }: ReturnType<typeof subjectOf>, { actual, draft }: Rivals): Difference | null {
-  const before = judge(call, actual, { permission, grants: [] }).decisive;
-  const after = judge(call, draft, { permission, grants: [] }).decisive;
+  const judgeBy = judging(call, { permission, grants: [] });
+  const [before, after] = [judgeBy(actual).decisive, judgeBy(draft).decisive];
   if (before.decision === after.decision) return null;
   const tightened = Decision.options.indexOf(after.decision) > Decision.options.indexOf(before.decision);
   const { command } = call.input;
