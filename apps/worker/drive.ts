@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { advance, EMPTY_STATE, fold, type Move, type Outcome, type State } from '#agent';
 import { resolveModel } from '#models';
 import type { SandboxReport } from '#protocol';
+import { monotonicNow } from '#sandbox';
 import { isOutage, type SessionRef, type Store } from '#store';
 import type { Desks } from './desks.ts';
 import type { Effects, Setting } from './effects.ts';
@@ -30,7 +31,7 @@ export class Drive implements Lease {
   /** Whether the tenant has a cap, so that another of its sessions may be waiting for this one. */
   capped = false;
   private effect: AbortController | null = null;
-  private lost = false;
+  private stopped = false;
   private nudged = false;
   private letGo: (() => void) | undefined;
 
@@ -58,6 +59,7 @@ export class Drive implements Lease {
   private async commit(outcome: Outcome | null): Promise<{ move: Move; setting: Setting } | null> {
     const { store, leases, desks, pool, sandbox, draining } = this.crew;
     const { tenantId, sessionId } = this;
+    const begunAt = monotonicNow();
     const committed = await store.tenant(tenantId, async (tx) => {
       const [log, entries, providers] = await Promise.all([
         tx.sessions.lock(sessionId),
@@ -79,7 +81,7 @@ export class Drive implements Lease {
           ? (await tx.events.replay(sessionId, 0)).reduce(fold, EMPTY_STATE)
           : entries.reduce(fold, this.state);
       const model = resolveModel(agent.model.id, providers, { demo });
-      const desk = await desks.open(tx, log, model, leases.alive && !draining.aborted && !suspended);
+      const desk = await desks.open(tx, log, model, leases.alive && !this.stopped && !draining.aborted && !suspended);
       const { state, move } = await advance(known, outcome, desk);
       if (move.kind === 'pause') log.releaseLease(move.until === null ? null : new Date(move.until));
       const setting = {
@@ -97,7 +99,7 @@ export class Drive implements Lease {
     this.state = committed.state;
     this.epoch = committed.epoch;
     this.capped = committed.capped;
-    this.letGo ??= leases.hold(this);
+    this.letGo ??= leases.hold(this, begunAt);
     return committed;
   }
 
@@ -115,11 +117,12 @@ export class Drive implements Lease {
   }
 
   private async perform({ effect, withinMs }: Extract<Move, { kind: 'perform' }>, setting: Setting): Promise<Outcome> {
+    await this.crew.leases.confirm(this);
     const controller = new AbortController();
     const timer =
       withinMs === null ? undefined : setTimeout(() => controller.abort(), Math.min(withinMs + 5, 2 ** 31 - 1));
     this.effect = controller;
-    if (this.lost) controller.abort();
+    if (this.stopped) controller.abort();
     if (this.nudged) this.onNews();
     try {
       return await this.crew.effects.perform(effect, setting, controller.signal);
@@ -129,21 +132,18 @@ export class Drive implements Lease {
     }
   }
 
-  /** Stops the request or call that is under way. */
-  abort(): void {
+  /** Ends the request or call that is under way, and begins no other. Its outcome is recorded if the lease still holds. */
+  stop(): void {
+    this.stopped = true;
     this.effect?.abort();
-  }
-
-  onLost(): void {
-    this.lost = true;
-    this.abort();
   }
 
   onNews(lastSeq = Infinity): void {
     const { effect, state, tenantId, sessionId } = this;
     // A nudge that comes during a commit may be about an event which that commit did not see.
-    this.nudged = !effect && lastSeq > state.seq;
-    if (!effect || lastSeq <= state.seq) return;
+    if (lastSeq <= state.seq) return;
+    this.nudged = !effect;
+    if (!effect) return;
     this.crew.store
       .tenant(tenantId, (tx) => tx.events.endsStep(sessionId, state.seq))
       .then((ends) => ends && effect.abort())

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { EMPTY_STATE, weightOf, type State } from '#agent';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, type Consumer, type SessionRef } from '#store';
+import { isOutage, Store, type Consumer, type SessionRef } from '#store';
 import { Desks } from './desks.ts';
 import { Drive, type Crew } from './drive.ts';
 import { Effects } from './effects.ts';
@@ -64,13 +64,17 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
     const running = drive
       .run()
       .catch((err: unknown) =>
-        this.logger.error({ err, ...session }, 'A session was dropped; it goes on when its lease ends'),
+        this.logger[isOutage(err) ? 'warn' : 'error'](
+          { err, ...session },
+          'A session was dropped; it goes on when its lease ends',
+        ),
       );
     this.drives.set(drive, running);
     await running;
     this.drives.delete(drive);
     if (drive.epoch > 0) this.states.set(key, drive.state);
-    if (drive.capped) await store.installation.wakeWaiting(pool, session.tenantId);
+    // If this fails, the sweeper does the same within a second.
+    if (drive.capped) await store.installation.wakeWaiting(pool, session.tenantId).catch(() => undefined);
   }
 
   /** Steps under way get time to finish. Each session is then released, due, for another worker to go on with. */
@@ -78,7 +82,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
     this.draining.abort();
     const closing = this.consumer?.close();
     const impatience = setTimeout(
-      () => this.drives.forEach((_running, drive) => drive.abort()),
+      () => this.drives.forEach((_running, drive) => drive.stop()),
       this.settings.PADDOCK_DRAIN_SECONDS * 1000,
     );
     await Promise.all(this.drives.values());

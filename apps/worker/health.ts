@@ -9,7 +9,7 @@ import { Driver } from './driver.ts';
 import { Leases } from './leases.ts';
 import { Sweeper } from './sweeper.ts';
 
-const STALLED_MS = 20_000;
+const STALLED_LEASES = 2;
 
 /** /healthz and /readyz, if PADDOCK_WORKER_PORT is set. */
 @Injectable()
@@ -45,7 +45,8 @@ export class Health implements OnApplicationShutdown {
     const database = this.leases.alive;
     const queue = await this.store.queues.reachable(this.settings.PADDOCK_WORKER_POOL);
     // A queue can answer and still hand out nothing, so readiness also asks whether waiting work reaches this worker.
-    const starved = this.sweeper.longestWaitMs > STALLED_MS && performance.now() - this.driver.lastJobAt > STALLED_MS;
+    const stalledMs = Math.min(this.sweeper.longestWaitMs, performance.now() - this.driver.lastJobAt);
+    const starved = stalledMs > this.leases.leaseMs * STALLED_LEASES;
     const consuming = this.driver.full || !starved;
     const ok = database && queue && consuming;
     return { status: ok ? 200 : 503, body: { ok, database, queue, consuming } };

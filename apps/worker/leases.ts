@@ -7,11 +7,15 @@ import { repeat } from './repeat.ts';
 
 /** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
 const WATCHDOG_SHARE = 0.75;
+/** One lease that cannot be renewed for this long loses its step, before the watchdog would end every session's. */
+const STOP_SHARE = 0.45;
+/** A step begins only on a lease this fresh, which outlasts any deadline that the watchdog has been given. */
+const FRESH_SHARE = 0.2;
 const BEATS_PER_LEASE = 6;
 
 export interface Lease extends HeldLease {
-  /** Called when the lease has gone to another worker, or its session is deleted. */
-  onLost(): void;
+  /** Called when the lease has gone to another worker or may soon, or its session is deleted. */
+  stop(): void;
   /** Called when the log may have grown, with its length if that is known. */
   onNews(lastSeq?: number): void;
 }
@@ -21,9 +25,11 @@ export interface Lease extends HeldLease {
 export class Leases implements OnModuleInit, OnApplicationShutdown {
   readonly workerId = newId('worker');
   readonly leaseMs: number;
-  private readonly held = new Set<Lease>();
+  /** Each with a time from before its last renewal was sent, so that our deadline is never later than the database's. */
+  private readonly held = new Map<Lease, number>();
   private readonly stopped = new AbortController();
   private beating: Promise<void> | undefined;
+  private catchingUp = false;
   private aliveUntil = 0;
 
   constructor(
@@ -40,40 +46,79 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     return monotonicNow() < this.aliveUntil;
   }
 
-  hold(lease: Lease): () => void {
-    this.held.add(lease);
+  hold(lease: Lease, takenAt: number): () => void {
+    this.held.set(lease, takenAt);
     return () => this.held.delete(lease);
+  }
+
+  /** For before a step, since the worker may have been frozen after it committed the intent. Stops a lease that is in doubt. */
+  async confirm(lease: Lease): Promise<void> {
+    if (this.ageOf(lease) > FRESH_SHARE) await this.renew(lease).catch(() => lease.stop());
   }
 
   async onModuleInit(): Promise<void> {
     const until = this.stopped.signal;
     const nudge = (message: { sessionId: string } | null): void => {
-      for (const lease of this.held) if (!message || message.sessionId === lease.sessionId) lease.onNews();
+      for (const lease of this.held.keys()) if (!message || message.sessionId === lease.sessionId) lease.onNews();
     };
     await this.store.bus.subscribe('worker', this.workerId, nudge, until);
-    await this.renew();
-    this.beating = repeat('Renewing leases', () => this.renew(), {
+    await this.beat();
+    this.beating = repeat('Renewing leases', () => this.beat(), {
       everyMs: this.leaseMs / BEATS_PER_LEASE,
       until,
       logger: this.logger,
     });
   }
 
-  private async renew(): Promise<void> {
-    // Measured before the renewal is sent, so that our deadline is never later than the database's.
-    const deadline = monotonicNow() + this.leaseMs * WATCHDOG_SHARE;
-    const held = [...this.held];
+  private async beat(): Promise<void> {
+    const sentAt = monotonicNow();
+    const held = [...this.held.keys()];
     const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL };
-    const renewed = await this.store.installation.heartbeat(worker, held, this.leaseMs);
-    const lengths = new Map(renewed.map(({ sessionId, epoch, lastSeq }) => [`${sessionId} ${epoch}`, lastSeq]));
+    const rows = await this.store.installation.heartbeat(worker, held, this.leaseMs);
+    const kept = new Map(rows.map((row) => [`${row.sessionId} ${row.epoch}`, row]));
+    const locked: Lease[] = [];
+    let oldest = sentAt;
     // Lost leases are told first: nothing of theirs may start once sandboxes are allowed again.
     for (const lease of held) {
-      const lastSeq = lengths.get(`${lease.sessionId} ${lease.epoch}`);
-      if (lastSeq === undefined) lease.onLost();
-      else lease.onNews(lastSeq);
+      const row = kept.get(`${lease.sessionId} ${lease.epoch}`);
+      if (row?.renewed) this.noteRenewal(lease, sentAt);
+      else if (row) locked.push(lease);
+      if (!row || (!row.renewed && this.ageOf(lease) > STOP_SHARE)) {
+        lease.stop();
+      } else {
+        oldest = Math.min(oldest, this.held.get(lease) ?? oldest);
+        lease.onNews(row.lastSeq);
+      }
     }
-    this.aliveUntil = deadline;
-    this.sandboxes.keepAlive(deadline);
+    this.aliveUntil = oldest + this.leaseMs * WATCHDOG_SHARE;
+    this.sandboxes.keepAlive(this.aliveUntil);
+    void this.catchUp(locked);
+  }
+
+  /** A busy session can be locked at every beat, so its renewal joins the line for the lock. That takes one connection at most. */
+  private async catchUp(leases: Lease[]): Promise<void> {
+    if (this.catchingUp) return;
+    this.catchingUp = true;
+    // After a failure the next beat tries again.
+    for (const lease of leases) await this.renew(lease).catch(() => undefined);
+    this.catchingUp = false;
+  }
+
+  private async renew(lease: Lease): Promise<void> {
+    const sentAt = monotonicNow();
+    if (await this.store.installation.renewLease(this.workerId, lease, this.leaseMs)) this.noteRenewal(lease, sentAt);
+    else lease.stop();
+  }
+
+  private noteRenewal(lease: Lease, sentAt: number): void {
+    const before = this.held.get(lease);
+    if (before !== undefined) this.held.set(lease, Math.max(before, sentAt));
+  }
+
+  /** The share of the lease that has passed, or 0 once it has been let go. */
+  private ageOf(lease: Lease): number {
+    const now = monotonicNow();
+    return (now - (this.held.get(lease) ?? now)) / this.leaseMs;
   }
 
   async onApplicationShutdown(): Promise<void> {

@@ -12,38 +12,55 @@ export type Reach = { tenantId: string } | 'all tenants';
 /** The connection broke after the commit was sent, so the transaction may or may not have happened. */
 export class UnsureCommit extends Error {}
 
+function openPool(url: string, max: number, stallMs: number, logger: Logger): pg.Pool {
+  const pool = new pg.Pool({
+    connectionString: url,
+    application_name: 'paddock',
+    max,
+    pipeline: true,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
+    idleTimeoutMillis: 300_000,
+    connectionTimeoutMillis: 10_000,
+    idle_in_transaction_session_timeout: stallMs,
+  });
+  pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
+  pool.on('connect', (client) => {
+    // A connection that breaks while in use fails its queries, and would also end the process if nobody listened.
+    client.on('error', () => undefined);
+    // Postgres does not count as idle while it sends a long reply that a frozen process is not reading.
+    client.query(`SET tcp_user_timeout = ${stallMs}`).catch(() => undefined);
+  });
+  return pool;
+}
+
 export class Database {
   private readonly orm = new OrmLender();
 
   private constructor(
     private readonly pool: pg.Pool,
+    private readonly reserve: pg.Pool,
     private readonly bypassesRowSecurity: boolean,
     private readonly logger: Logger,
   ) {}
 
   /** @param stallMs How long a frozen process may keep a transaction, and so a session's lock, before Postgres ends it. */
   static async open(url: string, stallMs: number, logger: Logger): Promise<Database> {
-    const pool = new pg.Pool({
-      connectionString: url,
-      application_name: 'paddock',
-      max: POOL_SIZE,
-      pipeline: true,
-      keepAlive: true,
-      idleTimeoutMillis: 300_000,
-      connectionTimeoutMillis: 10_000,
-      idle_in_transaction_session_timeout: stallMs,
-    });
-    pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
-    // A connection that breaks while in use fails its queries, and would also end the process if nobody listened.
-    pool.on('connect', (client) => client.on('error', () => undefined));
+    const pool = openPool(url, POOL_SIZE, stallMs, logger);
     const { rows } = await pool.query<{ bypasses: boolean }>(
       'SELECT rolsuper OR rolbypassrls AS bypasses FROM pg_roles WHERE rolname = current_user',
     );
-    return new Database(pool, rows[0]?.bypasses ?? true, logger);
+    const database = new Database(pool, openPool(url, 1, stallMs, logger), rows[0]?.bypasses ?? true, logger);
+    await database.orm.warmUp(pool);
+    return database;
   }
 
-  async transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const client = await this.pool.connect();
+  transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    return this.transactOn(this.pool, reach, work);
+  }
+
+  private async transactOn<T>(pool: pg.Pool, reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const client = await pool.connect();
     const tx = new Transaction(client, this.orm, this.opening(reach));
     let result: T;
     try {
@@ -69,6 +86,11 @@ export class Database {
     return this.transact(reach, (tx) => tx.lastQuery<Row>(text, values));
   }
 
+  /** Like `query`, on a connection that is kept for it, so that a full pool cannot delay it. It must wait for no lock. */
+  urgentQuery<Row>(reach: Reach, text: string, values: unknown[]): Promise<Row[]> {
+    return this.transactOn(this.reserve, reach, (tx) => tx.lastQuery<Row>(text, values));
+  }
+
   private opening(reach: Reach): string {
     const role = this.bypassesRowSecurity ? `SET LOCAL ROLE ${APP_ROLE};` : '';
     const scope =
@@ -76,8 +98,8 @@ export class Database {
     return `BEGIN; ${role} SET LOCAL ${scope}`;
   }
 
-  close(): Promise<void> {
-    return this.pool.end();
+  async close(): Promise<void> {
+    await Promise.all([this.pool.end(), this.reserve.end()]);
   }
 }
 

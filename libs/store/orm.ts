@@ -9,6 +9,7 @@ export interface Loan {
   end(): void;
 }
 
+type Send = (query: pg.QueryConfig) => Promise<pg.QueryResult>;
 type Adapter = Awaited<ReturnType<PrismaPg['connect']>>;
 
 /** Prisma's adapter on a connection whose transaction is ours, so that Prisma neither begins nor ends one. */
@@ -31,14 +32,14 @@ class WithinOurTransaction extends PrismaPg {
 }
 
 class Seat {
-  client: pg.PoolClient | null = null;
+  send: Send | null = null;
   readonly orm: PrismaClient;
 
   constructor() {
     // The adapter accepts nothing but a pool. This one never connects: it hands each query to the lent connection.
     const pool = Object.assign(new pg.Pool(), {
       query: (query: pg.QueryConfig) =>
-        this.client?.query(query) ?? Promise.reject(new Error('A query outlived its transaction')),
+        this.send?.(query) ?? Promise.reject(new Error('A query outlived its transaction')),
     });
     this.orm = new PrismaClient({ adapter: new WithinOurTransaction(pool) });
   }
@@ -51,13 +52,20 @@ class Seat {
 export class OrmLender {
   private readonly free: Seat[] = [];
 
-  lend(client: pg.PoolClient): Loan {
+  /** Prisma's first query loads its compiler, which is too slow to do under a session's lock. */
+  async warmUp(pool: pg.Pool): Promise<void> {
+    const loan = this.lend((query) => pool.query(query));
+    await loan.orm.tenant.count({ where: { id: '' } });
+    loan.end();
+  }
+
+  lend(send: Send): Loan {
     const seat = this.free.pop() ?? new Seat();
-    seat.client = client;
+    seat.send = send;
     return {
       orm: seat.orm,
       end: () => {
-        seat.client = null;
+        seat.send = null;
         this.free.push(seat);
       },
     };

@@ -1,4 +1,12 @@
-import { createPostgresBackend, Queue, Worker, type JobsOptions, type Processor } from 'bullmq';
+import {
+  createPostgresBackend,
+  PostgresConnection,
+  PostgresQueueBackend,
+  Queue,
+  Worker,
+  type JobsOptions,
+  type Processor,
+} from 'bullmq';
 import type { WorkspaceFolder } from '#protocol';
 import type { Logger } from '#settings';
 import { reconnectDelay } from './bus/redis.ts';
@@ -52,6 +60,7 @@ const PATIENCE_MS = 2000;
 /** BullMQ, on Redis or on Postgres. Jobs only name work that Postgres already records, so none is kept or retried. */
 export class Queues {
   private readonly producers = new Map<string, Producer>();
+  private shared: PostgresConnection | undefined;
   private lastComplaint = 0;
 
   constructor(
@@ -69,13 +78,28 @@ export class Queues {
     this.logger.warn({ err }, 'The queue is unreachable; work waits in Postgres until it is back');
   };
 
+  /** All producers share it, so that the number of connections does not grow with the number of pools. */
+  private sharedConnection(): PostgresConnection {
+    if (this.shared) return this.shared;
+    const connection = new PostgresConnection(this.postgres).on('error', this.complain);
+    connection.waitUntilReady().catch(() => {
+      this.shared = undefined;
+      return connection.close().catch(() => undefined);
+    });
+    return (this.shared = connection);
+  }
+
   private producer(name: string): Producer {
     const known = this.producers.get(name);
     if (known) return known;
     const { redis: url } = this.urls;
     const queue = url
       ? new Queue(name, { connection: { url, retryStrategy: reconnectDelay, maxRetriesPerRequest: 0 } })
-      : new Queue(name, { connection: this.postgres }, createPostgresBackend);
+      : new Queue(
+          name,
+          { connection: this.postgres },
+          () => new PostgresQueueBackend(this.sharedConnection(), name, { connection: this.postgres }, false),
+        );
     queue.on('error', this.complain);
     // A queue whose first connection failed stays failed, so the next job gets a new one.
     queue.waitUntilReady().catch(() => {
@@ -108,7 +132,9 @@ export class Queues {
     handle: (job: Jobs[Kind]) => Promise<void>,
   ): Promise<Consumer> {
     const process: Processor<Jobs[Kind], void> = (job) => handle(job.data);
-    const options = { concurrency, lockDuration: 10_000, stalledInterval: 5000, runRetryDelay: 500, drainDelay: 1 };
+    // A job is harmless to repeat, so one that outlives several workers has not failed.
+    const stalls = { lockDuration: 10_000, stalledInterval: 5000, maxStalledCount: 1000 };
+    const options = { concurrency, ...stalls, runRetryDelay: 500, drainDelay: 1 };
     const { redis: url } = this.urls;
     const worker = url
       ? new Worker(`${kind}-${pool}`, process, { ...options, connection: { url, retryStrategy: reconnectDelay } })
@@ -128,6 +154,7 @@ export class Queues {
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.producers.values()].map((queue) => impatiently(queue.close())));
+    if (this.shared) await impatiently(this.shared.close()).catch(() => undefined);
   }
 }
 

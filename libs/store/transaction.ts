@@ -21,6 +21,7 @@ export class Transaction {
   private readonly unanswered: Promise<unknown>[] = [];
   private committing: Promise<void> | undefined;
   private loan: Loan | undefined;
+  private ended = false;
 
   constructor(
     private readonly client: pg.PoolClient,
@@ -31,7 +32,8 @@ export class Transaction {
   }
 
   get orm(): Orm {
-    this.loan ??= this.lender.lend(this.client);
+    this.refuseIfEnded();
+    this.loan ??= this.lender.lend((query) => this.issue(query));
     return this.loan.orm;
   }
 
@@ -79,13 +81,16 @@ export class Transaction {
 
   private async finish(): Promise<void> {
     for (const finish of this.finishers) finish();
-    this.track(this.issue({ text: 'COMMIT' }));
+    const answer = this.end('COMMIT');
+    this.track(answer);
     await Promise.all(this.unanswered);
+    // If a caller has swallowed an error of Prisma's, Postgres rolls back instead and calls that a success.
+    if ((await answer).command !== 'COMMIT') throw new Error('A statement failed, so its transaction was rolled back');
   }
 
   /** Resolves to whether the connection is fit for another transaction. */
   rollback(): Promise<boolean> {
-    return this.issue({ text: 'ROLLBACK' }).then(
+    return this.end('ROLLBACK').then(
       () => true,
       () => false,
     );
@@ -96,8 +101,23 @@ export class Transaction {
     this.client.release(!reusable);
   }
 
-  /** What is issued in one tick leaves in one packet. */
+  private end(text: 'COMMIT' | 'ROLLBACK'): Promise<pg.QueryResult> {
+    this.ended = true;
+    return this.write({ text });
+  }
+
+  /** When one branch of parallel work fails the others go on, and by then the connection may be another tenant's. */
+  private refuseIfEnded(): void {
+    if (this.ended) throw new Error('A query outlived its transaction');
+  }
+
   private issue(query: pg.QueryConfig): Promise<pg.QueryResult> {
+    this.refuseIfEnded();
+    return this.write(query);
+  }
+
+  /** What is written in one tick leaves in one packet. */
+  private write(query: pg.QueryConfig): Promise<pg.QueryResult> {
     const { stream } = this.client.connection;
     stream.cork();
     process.nextTick(() => stream.uncork());

@@ -10,7 +10,12 @@ export class RedisTransport implements Transport {
 
   constructor(url: string, receiver: Receiver) {
     // Commands wait out one reconnection at most, so that an outage builds no backlog of stale hints.
-    const options = { retryStrategy: reconnectDelay, maxRetriesPerRequest: 0, autoResubscribe: false };
+    const options = {
+      retryStrategy: reconnectDelay,
+      maxRetriesPerRequest: 0,
+      commandTimeout: 2000,
+      autoResubscribe: false,
+    };
     let complained = false;
     this.sender = new Redis(url, options).on('error', () => undefined);
     this.listener = new Redis(url, options)

@@ -8,18 +8,23 @@ import { DEFAULT_POOL, type Scope } from '../scope.ts';
 interface Waiting extends SessionRef {
   epoch: number;
   quotas: Quotas;
+  waitedMs?: number;
 }
 
 const SWEEP_BATCH = 500;
+const FIRST_REMINDER_MS = 3000;
 
 export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
 
 /**
  * The job's id holds the lease's epoch. Wake-ups for one wait therefore merge, while one that arrives as the session's
- * last job is finishing is a new job and is not dropped.
+ * last job is finishing is a new job and is not dropped. A job can also be stuck with a worker that died before it took
+ * the lease, so the id changes each time the wait has doubled.
  */
-export function wake(queues: Queues, { tenantId, sessionId, epoch, quotas }: Waiting, delayMs = 0): Promise<void> {
-  const jobId = `${sessionId}-${epoch}`;
+export function wake(queues: Queues, waiting: Waiting, delayMs = 0): Promise<void> {
+  const { tenantId, sessionId, epoch, quotas, waitedMs = 0 } = waiting;
+  const reminder = Math.floor(Math.log2(1 + waitedMs / FIRST_REMINDER_MS));
+  const jobId = `${sessionId}-${epoch}-${reminder}`;
   const options = delayMs > 0 ? { jobId: `${jobId}-later`, delay: delayMs + 5 } : { jobId };
   return queues.add('turns', poolOf(quotas), { tenantId, sessionId }, options);
 }
@@ -61,7 +66,7 @@ export async function wakeWaiting(
   tenantId?: string,
 ): Promise<number> {
   const reach = tenantId ? { tenantId } : 'all tenants';
-  const waiting = await database.query<Waiting & { waitedMs: number }>(reach, WAITING, [pool, tenantId]);
+  const waiting = await database.query<Required<Waiting>>(reach, WAITING, [pool, tenantId]);
   for (const session of waiting) await wake(queues, session);
   return Math.max(0, ...waiting.map(({ waitedMs }) => waitedMs));
 }

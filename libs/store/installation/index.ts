@@ -17,6 +17,18 @@ export interface HeldLease extends SessionRef {
 
 const BATCH = 200;
 
+const HEARTBEAT = `
+  WITH seen AS (INSERT INTO workers (id, pool, seen_at) VALUES ($1, $2, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+    held AS (SELECT * FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, lease_epoch)),
+    free AS (
+      SELECT tenant_id, id FROM sessions s JOIN held USING (tenant_id, id, lease_epoch)
+      WHERE lease_owner = $1 FOR NO KEY UPDATE OF s SKIP LOCKED),
+    renewed AS (
+      UPDATE sessions s SET lease_until = clock_timestamp() + $3 * interval '1 ms' FROM free
+      WHERE s.tenant_id = free.tenant_id AND s.id = free.id RETURNING s.id)
+  SELECT id AS "sessionId", lease_epoch AS epoch, last_seq AS "lastSeq", id IN (SELECT id FROM renewed) AS renewed
+  FROM sessions JOIN held USING (tenant_id, id, lease_epoch) WHERE lease_owner = $1`;
+
 export class Installation {
   constructor(
     private readonly database: Database,
@@ -33,27 +45,34 @@ export class Installation {
     return toPage(rows.map(presentTenant), query, byId);
   }
 
-  /** Extends the leases that the worker still has, and returns those with the length of their logs. */
+  /**
+   * Returns the leases that the worker still has, with the length of their logs, and extends those whose session is not
+   * locked. It waits for none, or one slow transaction would cost all the worker's sessions their commands.
+   */
   heartbeat(
     worker: { id: string; pool: string },
     held: HeldLease[],
     leaseMs: number,
-  ): Promise<(HeldLease & { lastSeq: number })[]> {
-    return this.query(
-      `WITH seen AS (INSERT INTO workers (id, pool, seen_at) VALUES ($1, $2, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now())
-       UPDATE sessions s SET lease_until = clock_timestamp() + $3 * interval '1 ms'
-       FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, epoch)
-       WHERE s.tenant_id = held.tenant_id AND s.id = held.id AND s.lease_epoch = held.epoch AND s.lease_owner = $1
-       RETURNING s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, s.last_seq AS "lastSeq"`,
-      [
-        worker.id,
-        worker.pool,
-        leaseMs,
-        held.map((lease) => lease.tenantId),
-        held.map((lease) => lease.sessionId),
-        held.map((lease) => lease.epoch),
-      ],
+  ): Promise<{ sessionId: string; epoch: number; lastSeq: number; renewed: boolean }[]> {
+    return this.database.urgentQuery('all tenants', HEARTBEAT, [
+      worker.id,
+      worker.pool,
+      leaseMs,
+      held.map((lease) => lease.tenantId),
+      held.map((lease) => lease.sessionId),
+      held.map((lease) => lease.epoch),
+    ]);
+  }
+
+  /** Extends one lease, waiting for its session's lock. False if the worker no longer has it. */
+  async renewLease(workerId: string, { tenantId, sessionId, epoch }: HeldLease, leaseMs: number): Promise<boolean> {
+    const renewed = await this.database.query(
+      { tenantId },
+      `UPDATE sessions SET lease_until = clock_timestamp() + $5 * interval '1 ms'
+       WHERE tenant_id = $1 AND id = $2 AND lease_epoch = $3 AND lease_owner = $4 RETURNING id`,
+      [tenantId, sessionId, epoch, workerId, leaseMs],
     );
+    return renewed.length > 0;
   }
 
   async retire(workerId: string): Promise<void> {

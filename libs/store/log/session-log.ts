@@ -6,12 +6,14 @@ import { project } from './project.ts';
 import { SESSION_COLUMNS, type SessionRow, type TenantFacts } from './session-row.ts';
 import { writeSideTables } from './side-tables.ts';
 
+// The clock is read by the outer query, so that it shows the time after the wait for the lock.
 const LOCK = `
-  SELECT ${SESSION_COLUMNS}, greatest(clock_timestamp()::timestamptz(3), s.updated_at) AS now, json_build_object(
-    'number', t.number, 'quotas', t.quotas, 'demo', t.demo, 'suspended', t.suspended_at IS NOT NULL,
-    'versions', (SELECT to_json(v) FROM (SELECT ${POLICY_VERSIONS}) AS v)) AS tenant
-  FROM sessions s JOIN tenants t ON t.id = s.tenant_id
-  WHERE s.tenant_id = $1 AND s.id = $2 FOR NO KEY UPDATE OF s`;
+  SELECT *, greatest(clock_timestamp()::timestamptz(3), "updatedAt") AS now FROM (
+    SELECT ${SESSION_COLUMNS}, json_build_object(
+      'number', t.number, 'quotas', t.quotas, 'demo', t.demo, 'suspended', t.suspended_at IS NOT NULL,
+      'versions', (SELECT to_json(v) FROM (SELECT ${POLICY_VERSIONS}) AS v)) AS tenant
+    FROM sessions s JOIN tenants t ON t.id = s.tenant_id
+    WHERE s.tenant_id = $1 AND s.id = $2 FOR NO KEY UPDATE OF s) AS locked`;
 
 const INSERT_EVENTS = `
   INSERT INTO events (tenant_id, session_id, created_at, seq, id, type, turn_id, processed_at, body, private, size)
