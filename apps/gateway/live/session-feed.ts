@@ -31,15 +31,15 @@ export class SessionFeed {
   static async open(
     store: Store,
     session: SessionRef,
-    options: { after: number | 'now'; deltas: boolean; signal: AbortSignal },
+    options: { after: number | 'now'; cursorName?: string; deltas: boolean; signal: AbortSignal },
   ): Promise<SessionFeed> {
     const { tenantId, sessionId } = session;
-    const { after, signal } = options;
+    const { after, cursorName = 'after', signal } = options;
     const { lastSeq } = found(await store.tenant(tenantId, (tx) => tx.sessions.get(sessionId)), 'session', sessionId);
     if (after !== 'now' && after > lastSeq) {
       throw new Refusal(
         'invalid_cursor',
-        `after: is ${after}, but the session's log ends at ${lastSeq}. Use the seq of an event that you received, or 0.`,
+        `${cursorName}: is ${after}, but the session's log ends at ${lastSeq}. Use the seq of an event that you received, or 0.`,
       );
     }
     const feed = new SessionFeed(store, session, signal);

@@ -3,6 +3,7 @@ import type { INestApplicationContext } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
 import type { ServerOptions } from 'ws';
 import { CLIENT_FRAMES, newId, Refusal, type ErrorReply } from '#protocol';
+import type { Settings } from '#settings';
 import type { Caller } from '#store';
 import type { Authenticator } from '../access/authenticator.ts';
 import type { Foundations } from '../gateway.module.ts';
@@ -25,13 +26,13 @@ export class SocketAdapter extends WsAdapter {
     private readonly authenticator: Authenticator,
     private readonly foundations: Foundations,
   ) {
-    const { PADDOCK_MAX_FRAME_BYTES: maxBytes, PADDOCK_MAX_JSON_DEPTH: maxDepth } = foundations.settings;
+    const { settings } = foundations;
     super(app, {
       // One at a time, so that a client's frames take effect, and are answered, in the order in which it sent them.
       maxConcurrentMessages: 1,
-      // A frame over the limit gets an error like any bad frame. Only one far over it costs the connection.
-      maxPayload: maxBytes * 8,
-      messageParser: (raw) => parseFrame(Buffer.from(raw as string), maxBytes, maxDepth),
+      // A frame over the limit gets an error like any bad frame. Only one too large for REST as well costs the connection.
+      maxPayload: Math.max(settings.PADDOCK_MAX_BODY_BYTES, settings.PADDOCK_MAX_FRAME_BYTES * 2),
+      messageParser: (raw) => parseFrame(Buffer.from(raw as string), settings),
       gracefulShutdown: true,
       gracePeriod: 1000,
     });
@@ -52,11 +53,13 @@ export class SocketAdapter extends WsAdapter {
         },
       );
     };
-    return super.create(port, { ...options, verifyClient });
+    // The parser checks the encoding, and answers with an error where ws would close the socket.
+    return super.create(port, { ...options, verifyClient, skipUTF8Validation: true });
   }
 }
 
-function parseFrame(bytes: Buffer, maxBytes: number, maxDepth: number): { event: string; data: unknown } {
+function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: unknown } {
+  const { PADDOCK_MAX_FRAME_BYTES: maxBytes, PADDOCK_MAX_JSON_DEPTH: maxDepth } = settings;
   let data: unknown;
   try {
     const frame = readJson(bytes, maxDepth, 'frame');
@@ -75,6 +78,15 @@ function parseFrame(bytes: Buffer, maxBytes: number, maxDepth: number): { event:
       `event: must be one of ${Object.keys(CLIENT_FRAMES).join(', ')}, in a frame of the form {event, data}.`,
     );
   } catch (refusal) {
-    return { event: UNREADABLE, data: { data, refusal } satisfies Unreadable };
+    return { event: UNREADABLE, data: { data: data ?? dataOf(bytes), refusal } satisfies Unreadable };
+  }
+}
+
+/** Of a frame that was refused unread, so that the error can still carry its id. */
+function dataOf(bytes: Buffer): unknown {
+  try {
+    return (JSON.parse(bytes.toString()) as { data?: unknown } | null)?.data;
+  } catch {
+    return undefined;
   }
 }

@@ -9,16 +9,16 @@ import { Watchers } from './watchers.ts';
 
 const PING_MS = 15_000;
 
-function cursorOf(call: Call<'streamEvents'>): number | 'now' {
+function cursorOf(call: Call<'streamEvents'>): { after: number | 'now'; cursorName?: string } {
   const header = call.header('last-event-id');
-  if (!header) return call.query.after ?? 'now';
+  if (!header) return { after: call.query.after ?? 'now' };
   const seq = read(QueryInt(0), header, 'Last-Event-ID');
   if (!seq.ok)
     throw new Refusal(
       'invalid_cursor',
       "Last-Event-ID: must be the id line of a frame of this stream, which is its event's paddock.seq.",
     );
-  return seq.value;
+  return { after: seq.value, cursorName: 'Last-Event-ID' };
 }
 
 @Controller()
@@ -31,13 +31,13 @@ export class StreamController {
   @Serves('streamEvents')
   async stream(call: Call<'streamEvents'>) {
     const { caller, query, reply } = call;
-    const after = cursorOf(call);
+    const cursor = cursorOf(call);
     const deltas = query.event_deltas ?? [];
     const { signal, deliver } = await this.watchers.admit(caller, call.signal);
     const feed = await SessionFeed.open(
       this.store,
       { tenantId: caller.tenantId, sessionId: call.params.id },
-      { after, deltas: deltas.length > 0, signal },
+      { ...cursor, deltas: deltas.length > 0, signal },
     );
 
     const response = reply.hijack().raw;
@@ -46,7 +46,6 @@ export class StreamController {
       'cache-control': 'no-cache, no-transform',
       'x-accel-buffering': 'no',
       'request-id': call.request.id,
-      connection: 'close',
     });
     // The id lets a client that has seen no event yet resume from where it began.
     response.write(frame({ type: 'ping' }, feed.position));
@@ -60,7 +59,9 @@ export class StreamController {
     } finally {
       clearInterval(pings);
       if (response.writableLength > 0) response.destroy();
-      else response.end();
+      // An idle connection would hold up a gateway that is stopping. The header `connection: close` is no way to end it:
+      // with that, Node's fetch takes a stream that broke for one that ended.
+      else response.end(() => signal.reason === 'restarting' && call.request.socket.destroy());
     }
   }
 }

@@ -10,7 +10,7 @@ export type Parting = 'gone' | 'revoked' | 'restarting' | 'stuck';
 export interface Watcher {
   signal: AbortSignal;
   /** Resolves when `write` reports that the bytes have left. A client that takes too long over them is parted with. */
-  deliver(bytes: number, write: (done: () => void) => void): Promise<void>;
+  deliver: (bytes: number, write: (done: () => void) => void) => Promise<void>;
 }
 
 const BYTES_PER_PATIENCE = 1024 * 1024;
@@ -57,7 +57,10 @@ export class Watchers implements OnModuleDestroy {
       new Promise((resolve) => {
         if (signal.aborted) return resolve();
         const patienceMs = this.settings.PADDOCK_STUCK_CLIENT_SECONDS * 1000 * Math.max(1, bytes / BYTES_PER_PATIENCE);
-        const timer = setTimeout(() => part('stuck'), patienceMs);
+        const timer = setTimeout(() => {
+          this.logger.info({ tenantId: caller.tenantId }, 'A client stopped reading, and was disconnected');
+          part('stuck');
+        }, patienceMs);
         const done = (): void => {
           clearTimeout(timer);
           signal.removeEventListener('abort', done);
