@@ -1,7 +1,8 @@
 import { PaddockError, type Client } from '#client';
+import { decodePolicy } from '#policy';
 import { PolicyProblem, type PolicyPreset } from '#protocol';
 import { Mistake } from './mistake.ts';
-import { nameOf, readText } from './read-text.ts';
+import { nameOf, readSource } from './source.ts';
 import { plural } from './terminal/format.ts';
 import { stderr, styled } from './terminal/screen.ts';
 
@@ -22,7 +23,7 @@ export async function findPreset(client: Client, name: string): Promise<PolicyPr
 export async function readDraft(client: Client, file?: string, preset?: string): Promise<Draft | undefined> {
   if (file !== undefined && preset !== undefined) throw new Mistake('Give a file or --preset, not both.');
   if (preset !== undefined) return { name: preset, text: (await findPreset(client, preset)).source };
-  return file === undefined ? undefined : { name: nameOf(file), text: await readText(file) };
+  return file === undefined ? undefined : { name: nameOf(file), text: decodePolicy(await readSource(file)) };
 }
 
 /** As FILE:LINE:COLUMN, which editors and CI can follow. */

@@ -5,7 +5,7 @@ import { Asker } from './asker.ts';
 import type { Json } from './commands/declare.ts';
 import { connect, whileLive } from './connect.ts';
 import { Mistake } from './mistake.ts';
-import { readMessage } from './read-text.ts';
+import { readMessage } from './source.ts';
 import { stderr, stdout } from './terminal/screen.ts';
 import { Transcript } from './transcript.ts';
 

@@ -4,7 +4,7 @@ import type { Json } from './commands/declare.ts';
 import { connect, whileLive } from './connect.ts';
 import { PAGE_SIZE, take } from './listing.ts';
 import { Mistake } from './mistake.ts';
-import { readMessage } from './read-text.ts';
+import { readMessage } from './source.ts';
 import { relative, usd } from './terminal/format.ts';
 import { confirm } from './terminal/input.ts';
 import { report, stderr, stdout, styled, type Span } from './terminal/screen.ts';

@@ -25,8 +25,9 @@ export class Screen {
 
   /** Goes on where the last text stopped. */
   write(...spans: Span[]): void {
-    const ending = /(?:(.)|^)(\n*)$/s.exec(spans.map(textIn).join('').slice(-3));
-    this.cursor.newlines = (ending?.[1] ? 0 : this.cursor.newlines) + (ending?.[2]?.length ?? 0);
+    for (const character of spans.map(textIn).join('').slice(-3)) {
+      this.cursor.newlines = character === '\n' ? this.cursor.newlines + 1 : 0;
+    }
     this.stream.write(spans.map((span) => this.render(span)).join(''));
   }
 
