@@ -1,4 +1,4 @@
-import { Avatar, Box, Menu, Modal, Text, UnstyledButton, useMantineColorScheme } from '@mantine/core';
+import { Avatar, Box, Menu, Modal, Text, UnstyledButton, useMantineColorScheme, VisuallyHidden } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Check, KeyRound, LogOut, Monitor, Moon, Sun } from 'lucide-react';
 import { spellOut } from '../components/hidden-characters.ts';
@@ -23,7 +23,8 @@ export function AccountMenu({ email }: { email: string }) {
     <>
       <Menu position="top-start" width={240}>
         <Menu.Target>
-          <UnstyledButton className={classes.menu} aria-label="Account">
+          <UnstyledButton className={classes.menu}>
+            <VisuallyHidden>Account</VisuallyHidden>
             <Avatar name={member.name} color="green" size={26} aria-hidden />
             <Box component="span" visibleFrom="sm" miw={0}>
               <Text component="span" display="block" size="sm" fw={550} truncate>

@@ -1,4 +1,4 @@
-import { Burger, Drawer } from '@mantine/core';
+import { Burger, Drawer, VisuallyHidden } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Lock } from 'lucide-react';
 import { lazy, Suspense, useEffect } from 'react';
@@ -34,7 +34,8 @@ export function Shell({ account }: { account: SignedIn }) {
       <header className={classes.side}>
         <Burger size="sm" hiddenFrom="sm" opened={menuOpened} onClick={menu.toggle} aria-label="Menu" />
         <TenantSwitcher memberships={account.memberships} />
-        <Link to="/" className={classes.waiting} aria-label="Pending approvals">
+        <Link to="/" className={classes.waiting}>
+          <VisuallyHidden>Pending approvals</VisuallyHidden>
           <PendingCount />
         </Link>
         <div className={classes.wide}>

@@ -4,12 +4,11 @@ import { useApproval } from '../../approvals/use-approval.ts';
 import { CopyIcon } from '../../components/copy.tsx';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { useCardKeys } from './card-keys.ts';
+import { CardKeys } from './card-keys.tsx';
 
 export default function ApprovalPage() {
   const { id = '' } = useParams();
   const query = useApproval(id);
-  useCardKeys();
   return (
     <Page
       title="Approval"
@@ -18,6 +17,7 @@ export default function ApprovalPage() {
       actions={query.data && <CopyIcon value={query.data.url} label="Copy the link" />}
     >
       <Loaded query={query}>{(approval) => <ApprovalCard key={id} approval={approval} />}</Loaded>
+      {query.data?.status === 'pending' && <CardKeys />}
     </Page>
   );
 }

@@ -1,15 +1,47 @@
-import { Page } from '../../components/page.tsx';
+import { useSessionStorage } from '@mantine/hooks';
 import { ErrorNotice } from '../../components/error-notice.tsx';
+import { formatCount } from '../../components/format.ts';
 import { Loading } from '../../components/loading.tsx';
+import { Page } from '../../components/page.tsx';
 import { usePending } from '../../data/pending.ts';
-import { ApprovalCard } from '../../approvals/approval-card.tsx';
+import { useTenant } from '../../data/tenant.ts';
+import { Answered } from './answered.tsx';
+import { NotifyButton } from './notify-button.tsx';
+import { NothingPending } from './nothing-pending.tsx';
+import { Queue } from './queue.tsx';
+import { Tour } from './tour.tsx';
 
 export default function Inbox() {
-  const { approvals, error } = usePending();
+  const { tenant } = useTenant();
+  const { approvals, truncated, error } = usePending();
+  const [tour, setTour] = useSessionStorage({
+    key: `tour ${tenant.id}`,
+    defaultValue: '',
+    getInitialValueInEffect: false,
+  });
+  const count = approvals?.length ?? 0;
   return (
-    <Page title="Inbox" width="narrow">
+    <Page
+      title="Inbox"
+      width="narrow"
+      description={
+        count > 0
+          ? `${truncated ? 'More than ' : ''}${formatCount(count, 'call')} waiting for an answer, oldest first.`
+          : 'Calls that need a person arrive here, live.'
+      }
+      actions={<NotifyButton />}
+    >
       <ErrorNotice error={error} />
-      {approvals?.map((approval) => <ApprovalCard key={approval.id} approval={approval} />) ?? <Loading />}
+      {tour && <Tour key={tour} sessionId={tour} onClose={() => setTour('')} />}
+      {approvals ? (
+        <>
+          <Queue approvals={approvals} />
+          {count === 0 && !tour && <NothingPending onTour={setTour} />}
+          <Answered pending={approvals} />
+        </>
+      ) : (
+        !error && <Loading />
+      )}
     </Page>
   );
 }

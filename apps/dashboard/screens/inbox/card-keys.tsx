@@ -1,3 +1,4 @@
+import { Kbd, Text } from '@mantine/core';
 import { useWindowEvent } from '@mantine/hooks';
 import { isShortcut } from '../../approvals/approval-card.tsx';
 
@@ -9,7 +10,7 @@ export function focusCard(card: HTMLElement | undefined): void {
 }
 
 /** J and K move the focus among the page's approvals. */
-export function useCardKeys(): void {
+export function CardKeys() {
   useWindowEvent('keydown', (event) => {
     if (!isShortcut(event)) return;
     const step = { j: 1, k: -1 }[event.key.toLowerCase()];
@@ -18,4 +19,9 @@ export function useCardKeys(): void {
     const current = all.findIndex((card) => card.contains(document.activeElement));
     focusCard(all[current < 0 ? 0 : current + step]);
   });
+  return (
+    <Text size="xs" c="dimmed" ta="center" visibleFrom="sm">
+      <Kbd size="xs">J</Kbd> and <Kbd size="xs">K</Kbd> select an approval. The letter on a button then presses it.
+    </Text>
+  );
 }
