@@ -14,6 +14,7 @@ import { EnvironmentsController } from './environments/environments.controller.t
 import { CallGuard } from './http/call.ts';
 import { ErrorFilter } from './http/errors.ts';
 import { PublicUrl } from './http/public-url.ts';
+import { JobsController } from './jobs/jobs.controller.ts';
 import { Channels } from './live/channels.ts';
 import { SocketGateway } from './live/socket.gateway.ts';
 import { StreamController } from './live/stream.controller.ts';
@@ -50,6 +51,7 @@ export interface Foundations {
     DocsController,
     EnvironmentsController,
     HealthController,
+    JobsController,
     KeysController,
     MembersController,
     PolicyController,

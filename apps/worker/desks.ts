@@ -4,7 +4,8 @@ import type { Resolution } from '#models';
 import { PolicyCache, standingGrants } from '#policy';
 import { SETTINGS, type Settings } from '#settings';
 import { activeMs, type SessionLog, type TenantTx } from '#store';
-import { NATIVE_TOOLS } from '#tools';
+import { toolsFor } from '#tools';
+import { found, type Networking } from '#protocol';
 
 /** Gives the agent loop its view of a locked session. */
 @Injectable()
@@ -24,11 +25,12 @@ export class Desks {
 
   async open(tx: TenantTx, log: SessionLog, model: Resolution, mayPerform: boolean): Promise<Desk> {
     const { versions } = log.tenant;
+    const { environmentId } = log.session;
     const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
     const fixed = {
       now: log.now.getTime(),
       model,
-      tools: NATIVE_TOOLS,
+      tools: toolsFor(log.session.agent.paddock.tools),
       policies,
       versions,
       limits: this.limits,
@@ -36,6 +38,7 @@ export class Desks {
     };
     let inbox: Inbox | null = null;
     let monthToDateUsd: number | null = null;
+    let networking: Networking | null = null;
 
     const readInbox = async (state: State): Promise<Inbox> => {
       tx.approvals.lockInbox();
@@ -54,10 +57,13 @@ export class Desks {
         session: { ...log.session, activeMs: activeMs(log.session, log.now) },
         inbox,
         monthToDateUsd,
+        networking,
       }),
       async consult(about, state) {
         if (about === 'inbox') inbox = await readInbox(state);
-        else monthToDateUsd = await tx.usage.monthToDate();
+        else if (about === 'month') monthToDateUsd = await tx.usage.monthToDate();
+        else
+          networking = found(await tx.environments.get(environmentId), 'environment', environmentId).config.networking;
       },
     };
   }

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { advance, EMPTY_STATE, fold, type Move, type Outcome, type State } from '#agent';
 import { resolveModel } from '#models';
-import type { SandboxReport } from '#protocol';
+import { SYSTEM, type SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
 import { isOutage, type SessionRef, type Store } from '#store';
 import type { Desks } from './desks.ts';
 import type { Effects, Setting } from './effects.ts';
 import type { Lease, Leases } from './leases.ts';
+import { type JobHost } from './jobs/host.ts';
 
 const OUTAGE_RETRY_MS = 250;
 const MAX_OUTAGE_MS = 60_000;
@@ -16,6 +17,7 @@ export interface Crew {
   leases: Leases;
   desks: Desks;
   effects: Effects;
+  jobs: JobHost;
   pool: string;
   sandbox: SandboxReport;
   /** Aborted when the worker should begin nothing new. */
@@ -48,8 +50,12 @@ export class Drive implements Lease {
   async run(): Promise<void> {
     try {
       let next = await this.commit(null);
-      while (next?.move.kind === 'perform')
-        next = await this.commitThroughOutage(await this.perform(next.move, next.setting));
+      while (next?.move.kind === 'perform') {
+        const outcome = await this.perform(next.move, next.setting);
+        const started = outcome.kind === 'call' ? outcome.result.job : undefined;
+        // Whether or not its start was logged, the job finds out with its first report.
+        next = await this.commitThroughOutage(outcome).finally(() => started && this.crew.jobs.release(started.job_id));
+      }
     } finally {
       this.letGo?.();
     }
@@ -68,7 +74,7 @@ export class Drive implements Lease {
       ]);
       if (!log) return null;
       if (this.epoch === 0) {
-        if (!(await tx.sessions.admits(log, pool))) return null;
+        if (!(await tx.sessions.admits(log, { id: leases.workerId, pool }))) return null;
         log.takeLease({ id: leases.workerId, sandbox }, leases.leaseMs);
       } else if (log.session.leaseEpoch !== this.epoch || log.session.leaseOwner !== leases.workerId) {
         return null;
@@ -83,6 +89,8 @@ export class Drive implements Lease {
       const model = resolveModel(agent.model.id, providers, { demo });
       const desk = await desks.open(tx, log, model, leases.alive && !this.stopped && !draining.aborted && !suspended);
       const { state, move } = await advance(known, outcome, desk);
+      // Nobody will hear from these any more, as when their run is over.
+      for (const { id, muted } of state.jobs.live) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
       if (move.kind === 'pause') log.releaseLease(move.until === null ? null : new Date(move.until));
       const setting = {
         tenantId,
@@ -91,6 +99,7 @@ export class Drive implements Lease {
         model,
         providers,
         privateHosts: quotas.private_hosts ?? [],
+        switches: agent.paddock.tools,
         seq: state.seq,
       };
       return { state, move, setting, epoch, capped: quotas.max_concurrent_turns !== undefined };

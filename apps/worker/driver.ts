@@ -1,5 +1,6 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { EMPTY_STATE, weightOf, type State } from '#agent';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
@@ -8,6 +9,7 @@ import { Desks } from './desks.ts';
 import { Drive, type Crew } from './drive.ts';
 import { Effects } from './effects.ts';
 import { Leases } from './leases.ts';
+import { JobHost } from './jobs/host.ts';
 
 const KEPT_STATE_BYTES = 128 * 1024 * 1024;
 
@@ -19,6 +21,10 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly states = new LRUCache<string, State>({ maxSize: KEPT_STATE_BYTES, sizeCalculation: weightOf });
   private readonly draining = new AbortController();
   private readonly crew: Crew;
+  /** Shared by wake-ups from the queue and those for sessions whose jobs run here. */
+  private readonly slots: LimitFunction;
+  /** Sessions of the second kind that are waiting for a slot. */
+  private readonly woken = new Set<string>();
   private consumer: Consumer | undefined;
   lastJobAt = performance.now();
 
@@ -27,16 +33,19 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
     leases: Leases,
     desks: Desks,
     effects: Effects,
+    jobs: JobHost,
     { enforcement }: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
+    this.slots = pLimit(settings.PADDOCK_WORKER_CONCURRENCY);
     const sandbox = { enforcement: enforcement.level, missing: enforcement.missing };
     this.crew = {
       store,
       leases,
       desks,
       effects,
+      jobs,
       sandbox,
       pool: settings.PADDOCK_WORKER_POOL,
       draining: this.draining.signal,
@@ -48,10 +57,25 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   async onApplicationBootstrap(): Promise<void> {
-    const { store, pool } = this.crew;
+    const { store, leases, pool } = this.crew;
     this.consumer = await store.queues.consume('turns', pool, this.settings.PADDOCK_WORKER_CONCURRENCY, (session) =>
-      this.drive(session),
+      this.slots(() => this.drive(session)),
     );
+    await store.bus.subscribe(
+      'worker',
+      leases.workerId,
+      (message) => message?.type === 'wake' && this.wake(message),
+      this.draining.signal,
+    );
+  }
+
+  private wake({ tenantId, sessionId }: SessionRef): void {
+    if (this.woken.has(sessionId)) return;
+    this.woken.add(sessionId);
+    this.slots(() => {
+      this.woken.delete(sessionId);
+      return this.drive({ tenantId, sessionId });
+    }).catch((err: unknown) => this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it'));
   }
 
   private async drive(session: SessionRef): Promise<void> {

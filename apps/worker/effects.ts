@@ -10,18 +10,20 @@ import {
 } from '#agent';
 import { Egress } from '#egress';
 import { connectModel, type Resolution } from '#models';
-import { messageOf } from '#protocol';
+import { messageOf, type ToolSwitch } from '#protocol';
 import { Sandboxes, type SandboxOwner } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type UsableProvider } from '#store';
-import { NATIVE_TOOLS } from '#tools';
+import { toolsFor } from '#tools';
 import { Deltas } from './deltas.ts';
+import { JobHost } from './jobs/host.ts';
 
 /** What an effect needs to know about its session, as of the transaction that committed its intent. */
 export interface Setting extends SandboxOwner {
   model: Resolution;
   providers: UsableProvider[];
   privateHosts: string[];
+  switches: ToolSwitch[];
   /** The seq of the intent. */
   seq: number;
 }
@@ -33,6 +35,7 @@ export class Effects {
     private readonly store: Store,
     private readonly sandboxes: Sandboxes,
     private readonly egress: Egress,
+    private readonly jobs: JobHost,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
@@ -74,17 +77,18 @@ export class Effects {
   }
 
   private async call(
-    { call, readOnly, shell }: CallEffect,
+    { call, readOnly, shell, maxJobMs }: CallEffect,
     setting: Setting,
     signal: AbortSignal,
     deltas: Deltas,
   ): Promise<ToolResult> {
     const { tenantId, sessionId, tenantNumber } = setting;
     try {
-      const tool = NATIVE_TOOLS.find(({ name }) => name === call.name);
+      const tool = toolsFor(setting.switches).find(({ name }) => name === call.name);
       if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
       return await tool.run(call.input, {
         sandbox: this.sandboxes.get({ tenantId, sessionId, tenantNumber }),
+        jobs: this.jobs.controlFor(setting),
         callId: call.id,
         readOnly,
         shell,
@@ -93,6 +97,7 @@ export class Effects {
         limits: {
           resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS,
           captureBytes: this.settings.PADDOCK_MAX_CAPTURE_BYTES,
+          maxJobMs,
           commandSeconds: this.settings.PADDOCK_COMMAND_SECONDS,
           maxCommandSeconds: this.settings.PADDOCK_MAX_COMMAND_SECONDS,
         },

@@ -58,7 +58,8 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   async onModuleInit(): Promise<void> {
     const until = this.stopped.signal;
-    const nudge = (message: { sessionId: string } | null): void => {
+    const nudge = (message: { type: string; sessionId: string } | null): void => {
+      if (message?.type === 'wake') return;
       for (const lease of this.held.keys()) if (!message || message.sessionId === lease.sessionId) lease.onNews();
     };
     await this.store.bus.subscribe('worker', this.workerId, nudge, until);

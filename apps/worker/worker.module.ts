@@ -8,11 +8,13 @@ import { Driver } from './driver.ts';
 import { Effects } from './effects.ts';
 import { Errands } from './errands.ts';
 import { Health } from './health.ts';
+import { JobHost } from './jobs/host.ts';
+import { JobSweeper } from './jobs/sweeper.ts';
 import { Leases } from './leases.ts';
 import { Sweeper } from './sweeper.ts';
 import { WebhookSender } from './webhooks/sender.ts';
 
-@Module({ providers: [Leases, Desks, Effects, Driver, Errands, Sweeper, WebhookSender, Health] })
+@Module({ providers: [Leases, Desks, JobHost, JobSweeper, Effects, Driver, Errands, Sweeper, WebhookSender, Health] })
 export class WorkerModule {
   static with(parts: { settings: Settings; logger: Logger; store: Store; sandboxes: Sandboxes }): DynamicModule {
     return {

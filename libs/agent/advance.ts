@@ -4,14 +4,14 @@ import { fold, inTurn } from './fold.ts';
 import { nextStep } from './next-step.ts';
 import { concludeRequest } from './reply.ts';
 import type { State } from './state.ts';
-import { record, type Outcome, type Step, type World } from './world.ts';
+import { record, type Outcome, type Step, type Topic, type World } from './world.ts';
 
 /** A session's log and surroundings, within one transaction under the session's lock. */
 export interface Desk {
   world(): World;
   append(draft: Draft): LogEntry;
   /** Makes `world()` know this from now on. */
-  consult(about: 'inbox' | 'month', state: State): Promise<void>;
+  consult(about: Topic, state: State): Promise<void>;
   /** False when the worker is handing its sessions on. */
   mayPerform: boolean;
 }
@@ -47,5 +47,7 @@ function conclude(state: State, world: World, outcome: Outcome): Step {
   if (outcome.kind === 'request') return concludeRequest(state, world, outcome);
   const { call, result } = outcome;
   const awaited = state.turn.calls.some((open) => open.id === call.id && !open.result);
-  return awaited ? record(resultOf(call, result, result.unfinished ?? 'ran')) : record();
+  if (!awaited) return record();
+  const job: Draft[] = result.job ? [{ type: 'job.started', tool_use_id: call.id, ...result.job }] : [];
+  return record(...job, resultOf(call, result, result.unfinished ?? 'ran'));
 }

@@ -4,10 +4,11 @@ import { timeLeftMs, type Ending } from './ending.ts';
 import { ask, isReadOnly, pass, rulingOf } from './gate.ts';
 import { text, toContent } from './history.ts';
 import type { Call, InTurn, Private, Refused } from './state.ts';
-import type { ToolResult } from './tool.ts';
+import type { Needs, ToolResult } from './tool.ts';
 import { notice, record, type Step, type World } from './world.ts';
 
 const MAX_STARTS_OF_A_READ = 2;
+const LONGEST_TIMER_MS = 24 * 86_400_000;
 
 const LOST: Refused = {
   outcome: 'unknown',
@@ -16,8 +17,8 @@ const LOST: Refused = {
 
 const isPending = ({ approval, result }: Call): boolean => approval?.status === 'pending' && !result;
 
-export function resultOf(call: Call, { parts, isError, shell }: ToolResult, outcome: CallOutcome): Draft {
-  const hidden: Private['agent.tool_result'] | undefined = shell && { shell };
+export function resultOf(call: Call, { parts, isError, shell, jobSeen }: ToolResult, outcome: CallOutcome): Draft {
+  const hidden: Private['agent.tool_result'] | undefined = shell || jobSeen ? { shell, jobSeen } : undefined;
   return {
     type: 'agent.tool_result',
     tool_use_id: call.id,
@@ -95,7 +96,7 @@ export function nextCallStep(state: InTurn, world: World): Step {
   const reads = world.tools.find(({ name }) => name === call.name)?.effect === 'reads';
   const settled = call.starts >= (reads ? MAX_STARTS_OF_A_READ : 1) ? LOST : foregone(call);
   const passage = settled ? null : pass(call, state, world);
-  if (passage?.kind === 'consult') return { kind: 'consult', about: 'inbox' };
+  if (passage?.kind === 'consult') return passage;
   if (passage && passage.kind !== 'refuse' && isPending(call)) return waitForApprovals(state);
   if (turn.runningSince === null) return record({ type: 'session.status_running' });
 
@@ -103,6 +104,8 @@ export function nextCallStep(state: InTurn, world: World): Step {
   if (!passage || passage.kind === 'refuse')
     return record(...close(call, state, passage?.refused ?? settled ?? LOST, ruling));
   if (passage.kind === 'ask') return record(ask(call, passage, state, world, turn.lastText));
+  const waitUntil = endOfWait(state, world, passage.needs);
+  if (waitUntil > world.now) return { kind: 'pause', until: waitUntil };
   if (!state.notices.includes('no_network'))
     return record(notice('no_network', "This sandbox has no network, whatever its environment's networking says."));
   return {
@@ -116,9 +119,22 @@ export function nextCallStep(state: InTurn, world: World): Step {
         ? undefined
         : audit('call.started', call, state, { ...ruling, agent_id: world.session.agent.id, cwd: state.shell.cwd }),
     },
-    effect: { kind: 'call', call, readOnly: isReadOnly(state, world), shell: state.shell },
+    effect: {
+      kind: 'call',
+      call,
+      readOnly: isReadOnly(state, world),
+      shell: state.shell,
+      maxJobMs: Math.min(world.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
+    },
     withinMs: timeLeftMs(turn, world),
   };
+}
+
+/** A message that steers cuts a wait for a job short, since it could not be read before the wait is over. */
+function endOfWait({ turn, jobs, queued }: InTurn, world: World, { endOfJob }: Needs): number {
+  if (!endOfJob || !jobs.live.some(({ id }) => id === endOfJob.id) || queued.some(({ steer }) => steer))
+    return world.now;
+  return Math.min(turn.progressAt + endOfJob.withinMs, world.now + (timeLeftMs(turn, world) ?? Infinity));
 }
 
 function waitForApprovals({ turn }: InTurn): Step {

@@ -20,7 +20,7 @@ const STOP_REASONS: Record<TurnOutcome, Exclude<StopReason['type'], 'requires_ac
 };
 
 export function timeLeftMs(turn: Turn, world: World): number | null {
-  const { timeout_seconds: timeout } = turn.limits;
+  const timeout = turn.limits?.timeout_seconds;
   return timeout === undefined ? null : Math.ceil(timeout * 1000) - activeMsAt(turn, world.now);
 }
 

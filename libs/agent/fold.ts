@@ -2,6 +2,7 @@ import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, ty
 import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
 import type { Call, Input, InTurn, Private, State, Turn } from './state.ts';
+import { heard, listLiveJobs, newsMessage, seen, started } from './jobs.ts';
 
 const privateOf = <Type extends keyof Private>(entry: LogEntry, _event: { type: Type }) =>
   (entry.private ?? {}) as Private[Type];
@@ -15,19 +16,40 @@ export function fold(state: State, entry: LogEntry): State {
 
 function change(state: State, entry: LogEntry): Partial<State> {
   const { event } = entry;
+  const { jobs } = state;
   switch (event.type) {
     case 'user.message':
-      return { queued: [...state.queued, inputOf(event, privateOf(entry, event))] };
+      return {
+        queued: [...state.queued, inputOf(event, privateOf(entry, event))],
+        jobs: { ...jobs, wakes: 0, paused: false },
+      };
     case 'user.interrupt':
       if (state.turn) return { turn: { ...state.turn, interrupted: true } };
-      return { paused: null, queued: state.queued.map((input) => ({ ...input, interrupted: true })) };
+      return {
+        budget: 'open',
+        jobs: { ...jobs, waking: false },
+        queued: state.queued.map((input) => ({ ...input, interrupted: true })),
+      };
     case 'session.updated':
-      return state.paused && event.budget !== undefined ? { paused: { ...state.paused, due: true } } : {};
+      return state.budget === 'reached' && event.budget !== undefined ? { budget: 'changed' } : {};
     case 'turn.started':
-      return { ...takeUp({ ...state, turn: newTurn(state, event) }, event.input_ids), paused: null };
+      return {
+        ...takeUp({ ...state, turn: newTurn(state, event) }, event.input_ids),
+        budget: 'open',
+        jobs: { ...jobs, wakes: jobs.wakes + Number(event.trigger === 'jobs') },
+      };
+    case 'job.started':
+      return { jobs: started(jobs, event) };
+    case 'monitor.event':
+      return { jobs: heard(jobs, event) };
+    case 'job.ended':
+      return { jobs: heard(jobs, event, privateOf(entry, event).lastLines) };
+    case 'jobs.delivered':
+      return { history: [...state.history, newsMessage(jobs.news)], jobs: { ...jobs, news: [], waking: false } };
     case 'agent.thread_context_compacted':
       return privateOf(entry, event).state;
     default:
+      if (event.type === 'notice' && event.code === 'wakes_paused') return { jobs: { ...jobs, paused: true } };
       return inTurn(state) ? changeInTurn(state, event, entry) : {};
   }
 }
@@ -44,8 +66,14 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       return takeUp(state, event.input_ids);
     case 'turn.ended': {
       const { readOnly, requesters, limits } = turn;
-      const resumable = event.outcome === 'budget_reached' && limits.max_cost_usd === undefined;
-      return { turn: null, paused: resumable ? { readOnly, requesters, due: false } : null };
+      const ofRun = limits ? [...state.jobs.live, ...state.jobs.news] : [];
+      const jobs = ofRun.reduce((rest, { id }) => seen(rest, id), state.jobs);
+      return {
+        turn: null,
+        last: { readOnly, requesters },
+        budget: event.outcome === 'budget_reached' && !limits ? 'reached' : 'open',
+        jobs: { ...jobs, waking: jobs.waking && event.outcome !== 'interrupted' },
+      };
     }
     case 'session.status_running':
       return set({ runningSince: turn.runningSince ?? Date.parse(event.processed_at), waitingOn: [], retryAt: null });
@@ -78,24 +106,22 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       const approval = { id: event.approval_id, status: 'pending', questions, by: null, reason: null } as const;
       return setCall(event.tool_use_id, () => ({ approval }));
     }
-    case 'approval.resolved':
-      return setCall(event.tool_use_id, ({ approval }) => ({
-        approval: approval && { ...approval, status: event.status, by: event.decided_by, reason: event.reason },
+    case 'approval.resolved': {
+      const { status, decided_by: by, reason } = event;
+      const settled = setCall(event.tool_use_id, ({ approval }) => ({
+        approval: approval && { ...approval, status, by, reason },
       }));
+      const atHead = turn.calls.find(({ result }) => !result)?.id === event.tool_use_id;
+      return atHead ? { turn: { ...settled.turn, progressAt: Date.parse(event.processed_at) } } : settled;
+    }
     case 'tool.started':
       return setCall(event.tool_use_id, ({ starts }) => ({ starts: starts + 1 }));
-    case 'agent.tool_result': {
-      const shell = privateOf(entry, event).shell ?? state.shell;
-      const answered = setCall(event.tool_use_id, ({ id, name }) => ({
-        result: { callId: id, name, parts: toParts(event.content), isError: event.is_error },
-      }));
-      const results = answered.turn.calls.flatMap(({ result }) => result ?? []);
-      if (results.length < turn.calls.length) return { ...answered, shell };
-      return { ...set({ calls: [] }), shell, history: [...state.history, { role: 'tool', results }] };
-    }
+    case 'agent.tool_result':
+      return endCall(state, event, privateOf(entry, event));
     case 'notice': {
       const { remedies } = privateOf(entry, event);
       const notices = [...new Set([...state.notices, event.code])];
+      if (event.code === 'writable_jobs') return set({ warnedOfWriters: true });
       if (!remedies) return { notices };
       const history = remedies.unsigned && !turn.remedies.unsigned ? unsigned(state.history) : state.history;
       return { ...set({ remedies, failure: null }), notices, history };
@@ -107,7 +133,7 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
 
 export const activeMsAt = (turn: Turn, now: number): number => turn.activeMs + (now - (turn.runningSince ?? now));
 
-function inputOf({ id, content, paddock }: EventOf<'user.message'>, { limits = {} }: Private['user.message']): Input {
+function inputOf({ id, content, paddock }: EventOf<'user.message'>, { limits }: Private['user.message']): Input {
   const { actor, delivery, mode } = paddock;
   return {
     id,
@@ -115,18 +141,18 @@ function inputOf({ id, content, paddock }: EventOf<'user.message'>, { limits = {
     actor,
     steer: delivery === 'steer',
     readOnly: mode === 'read_only',
-    limits,
+    limits: limits ?? null,
     interrupted: false,
   };
 }
 
-function newTurn({ history, paused, queued }: State, event: EventOf<'turn.started'>): Turn {
+function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'>): Turn {
   const first = queued.find(({ id }) => id === event.input_ids[0]);
-  const resumed = first ? null : paused;
+  const resumed = first ? null : last;
   return {
     id: event.paddock.turn_id ?? event.id,
     readOnly: resumed?.readOnly ?? false,
-    limits: first?.limits ?? {},
+    limits: first?.limits ?? null,
     requesters: resumed?.requesters ?? [],
     firstMessage: history.length,
     steps: 0,
@@ -135,6 +161,8 @@ function newTurn({ history, paused, queued }: State, event: EventOf<'turn.starte
     runningSince: null,
     waitingOn: [],
     retryAt: null,
+    progressAt: 0,
+    warnedOfWriters: false,
     interrupted: first?.interrupted ?? false,
     request: null,
     reply: [],
@@ -162,18 +190,40 @@ function takeUp({ turn, queued, history }: InTurn, ids: string[]): Partial<State
   };
 }
 
+function endCall(
+  state: InTurn,
+  event: EventOf<'agent.tool_result'>,
+  { shell = state.shell, jobSeen }: Private['agent.tool_result'],
+): Partial<State> {
+  const result = { callId: event.tool_use_id, parts: toParts(event.content), isError: event.is_error };
+  const calls = state.turn.calls.map((call) =>
+    call.id === result.callId ? { ...call, result: { ...result, name: call.name } } : call,
+  );
+  const results = calls.flatMap((call) => call.result ?? []);
+  const complete = results.length === calls.length;
+  return {
+    shell,
+    jobs: jobSeen ? seen(state.jobs, jobSeen) : state.jobs,
+    history: complete ? [...state.history, { role: 'tool', results }] : state.history,
+    turn: { ...state.turn, calls: complete ? [] : calls, progressAt: Date.parse(event.processed_at) },
+  };
+}
+
 function endRequest(
   state: InTurn,
   event: EventOf<'span.model_request_end'>,
   ending: Private['span.model_request_end'],
 ): Partial<State> {
   const spend = addSpend(state.turn.spend, { usage: event.model_usage, cost_usd: event.paddock.cost_usd });
-  const turn = { ...state.turn, request: null, reply: [], spend };
+  const turn = { ...state.turn, request: null, reply: [], spend, progressAt: Date.parse(event.processed_at) };
   switch (ending.kind) {
     case 'failed':
       return { turn: { ...turn, failure: ending.failure, failures: turn.failures + 1 } };
     case 'summarised': {
-      const history = [summaryMessage(ending.summary), ...state.history.slice(ending.keptFrom)];
+      const history = [
+        summaryMessage(ending.summary + listLiveJobs(state.jobs)),
+        ...state.history.slice(ending.keptFrom),
+      ];
       const firstMessage = Math.max(0, turn.firstMessage - ending.keptFrom + 1);
       return {
         history,

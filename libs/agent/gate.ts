@@ -1,18 +1,17 @@
 // The one gate. Every call passes it when the model makes it, and again just before it runs.
-import { judge, type Permission, type Verdict } from '#policy';
+import { judge, networkProblem, type Permission, type Verdict } from '#policy';
 import { newId, read, shorten, type Draft, type Evaluation, type JudgedPart, type Ruling } from '#protocol';
 import { diffOf } from './diff.ts';
 import type { Call, InTurn, Private, Refused } from './state.ts';
-import type { ToolDefinition } from './tool.ts';
-import type { World } from './world.ts';
+import type { Needs, ToolDefinition } from './tool.ts';
+import type { Topic, World } from './world.ts';
 
-type Judged = { permission: Permission; verdict: Verdict };
+type Judged = { permission: Permission; verdict: Verdict; needs: Needs };
 
 export type Passage =
   | ({ kind: 'allow' | 'ask' } & Judged)
   | ({ kind: 'refuse'; refused: Refused; code: string } & Partial<Judged>)
-  /** The call would ask, so grants and the room in the inbox matter. */
-  | { kind: 'consult' };
+  | { kind: 'consult'; about: Topic };
 
 export const isReadOnly = ({ turn }: InTurn, world: World): boolean =>
   turn.readOnly || world.session.mode === 'read_only';
@@ -22,12 +21,15 @@ function settingsOf({ session }: World, name: string) {
   return toolset && (toolset.configs.find((config) => config.name === name) ?? toolset.default_config);
 }
 
-export const permissionOf = (world: World, name: string): Permission =>
-  settingsOf(world, name)?.permission_policy.type ?? 'always_allow';
+/** A monitor runs commands, so it asks whenever bash would. Our other tools answer to the tenant's policy alone. */
+export function permissionOf(world: World, name: string): Permission {
+  if (name !== 'monitor' && world.tools.some((tool) => tool.name === name && tool.own)) return 'always_allow';
+  return settingsOf(world, name === 'monitor' ? 'bash' : name)?.permission_policy.type ?? 'always_allow';
+}
 
 export function offeredTools(world: World, readOnly: boolean): ToolDefinition[] {
   return world.tools.filter(
-    ({ name, effect }) => settingsOf(world, name)?.enabled && !(readOnly && effect === 'writes'),
+    ({ name, effect, own }) => (own ?? settingsOf(world, name)?.enabled) && !(readOnly && effect === 'writes'),
   );
 }
 
@@ -59,7 +61,7 @@ export function pass(
   const permission = permissionOf(world, call.name);
   const subject = { tool: call.name, input: call.input, agentId: world.session.agent.id, shell: state.shell };
   const verdict = judge(subject, world.policies, { permission, grants: world.inbox?.grants ?? [] });
-  const judged = { permission, verdict };
+  const judged = { permission, verdict, needs: tool.needs?.(call.input) ?? {} };
   const { decisive } = verdict;
   const refuseJudged = (code: string, outcome: Refused['outcome'], text: string): Passage => ({
     kind: 'refuse',
@@ -70,30 +72,44 @@ export function pass(
 
   if (verdict.decision === 'deny')
     return refuseJudged('tenant_policy', 'denied', `Denied by ${authority(decisive)}: ${quote(decisive)}`);
+  const { jobSlot, address } = judged.needs;
+  const { maxJobs } = world.policies.limits;
+  if (jobSlot && state.jobs.live.length >= maxJobs) {
+    return refuseJudged(
+      'max_jobs',
+      'denied',
+      `Denied: a session may have ${maxJobs} jobs at once (the policy's limits.max_jobs). Kill one, or wait for one to end.`,
+    );
+  }
+  if (address) {
+    if (!world.networking) return { kind: 'consult', about: 'network' };
+    const problem = networkProblem(address, world.networking, world.policies);
+    if (problem) return refuseJudged('network', 'denied', `Denied: ${problem}`);
+  }
   const { approval } = call;
   const approved =
     approval?.status === 'allowed' && verdict.questions.every((question) => approval.questions.includes(question));
   if (verdict.decision === 'allow' || approved) return { kind: 'allow', ...judged };
-  if (!world.inbox) return { kind: 'consult' };
+  if (!world.inbox) return { kind: 'consult', about: 'inbox' };
 
-  const needs = `needs an approval (${authority(decisive)})`;
+  const asks = `needs an approval (${authority(decisive)})`;
   if (readOnly)
     return refuseJudged(
       'read_only',
       'denied',
-      `Denied: this ${needs}, and nobody is asked in a read-only turn: ${quote(decisive)}`,
+      `Denied: this ${asks}, and nobody is asked in a read-only turn. A session in execute mode would ask: ${quote(decisive)}`,
     );
   if (world.session.unattended)
     return refuseJudged(
       'unattended',
       'denied',
-      `Denied: this ${needs}, and nobody is asked in an unattended session: ${quote(decisive)}`,
+      `Denied: this ${asks}, and nobody is asked in an unattended session. One with paddock.unattended off would ask: ${quote(decisive)}`,
     );
   if (approval?.status !== 'pending' && world.inbox.room <= raising) {
     return refuseJudged(
       'inbox_full',
       'inbox_full',
-      `The call did not run: it ${needs}, and the approval inbox is full (approvals.max_pending is ${world.policies.approvals.maxPending}).`,
+      `The call did not run: it ${asks}, and the approval inbox is full (approvals.max_pending is ${world.policies.approvals.maxPending}).`,
     );
   }
   return { kind: 'ask', ...judged };
@@ -107,6 +123,7 @@ export const refuse = (code: string, outcome: Refused['outcome'], text: string):
 
 function authority({ source, rule, baseline }: JudgedPart): string {
   const policy = baseline ? "the operator's baseline policy" : 'the policy';
+  if (source === 'always') return 'as this kind of call always does';
   if (source === 'agent') return "the agent's permission_policy";
   return rule === null ? `the default of ${policy}` : `the rule "${rule}" of ${policy}`;
 }

@@ -31,7 +31,8 @@ export interface CallResult {
 
 /** An assistant message with calls is always followed by one tool message that has their results in the same order. */
 export type Message =
-  | { role: 'user'; parts: ContentPart[] }
+  /** `machine` marks news of jobs, which takes the user's role only because providers have no other for it. */
+  | { role: 'user'; parts: ContentPart[]; machine?: true }
   | {
       role: 'assistant';
       parts: AssistantPart[];

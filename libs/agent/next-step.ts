@@ -36,22 +36,41 @@ export function nextStep(state: State, world: World): Step {
   if ('outcome' in allowed) return endTurn(state, world, turn.finished ? { outcome: turn.finished } : allowed);
   if (turn.runningSince === null || turn.retryAt !== null) return record({ type: 'session.status_running' });
   if (steers.length > 0) return record({ type: 'turn.steered', input_ids: steers });
+  if (state.jobs.news.length > 0) return record(...deliveries(state));
   return request(state, world, allowed);
 }
 
-function startTurn({ queued, paused }: State, world: World): Step {
+function startTurn(state: State, world: World): Step {
+  const { queued, jobs } = state;
   const [first] = queued;
-  if (!first && !paused?.due) return { kind: 'pause', until: null };
+  const trigger = first
+    ? 'message'
+    : state.budget === 'changed'
+      ? 'budget'
+      : jobs.waking && jobs.news.length > 0
+        ? 'jobs'
+        : null;
+  if (!trigger || world.session.archivedAt) return { kind: 'pause', until: null };
+  const { maxWakesWithoutUser: maxWakes } = world.policies.limits;
+  if (trigger === 'jobs' && jobs.wakes >= maxWakes) {
+    const message = `Jobs have woken the agent ${jobs.wakes} times with no message from a person (the policy's limits.max_wakes_without_user), so it is paused. Its jobs go on, and the next message brings it their news.`;
+    return jobs.paused ? { kind: 'pause', until: null } : record(notice('wakes_paused', message));
+  }
   const different = queued.findIndex(
     (input) => input.readOnly !== first?.readOnly || input.interrupted !== first.interrupted,
   );
   const inputs = different === -1 ? queued : queued.slice(0, different);
-  const mode = (first ?? paused)?.readOnly ? 'read_only' : world.session.mode;
+  const mode = (first ?? state.last).readOnly ? 'read_only' : world.session.mode;
+  // Delivered at once, so that a turn which ends before its first step does not leave the same news to start another.
   return record(
-    { type: 'turn.started', input_ids: inputs.map(({ id }) => id), mode },
+    { type: 'turn.started', input_ids: inputs.map(({ id }) => id), mode, trigger },
     { type: 'session.status_running' },
+    ...deliveries(state),
   );
 }
+
+const deliveries = ({ jobs }: State): Draft[] =>
+  jobs.news.length > 0 ? [{ type: 'jobs.delivered', job_ids: jobs.news.map(({ id }) => id) }] : [];
 
 function checkpoint(state: InTurn): Draft {
   const snapshot: Private['agent.thread_context_compacted'] = {
@@ -66,7 +85,7 @@ function interruption({ turn }: InTurn, world: World): Ending | null {
   if (turn.finished || (timeLeftMs(turn, world) ?? Infinity) > 0) return null;
   return {
     outcome: 'timed_out',
-    message: `The turn reached its timeout of ${turn.limits.timeout_seconds} s. Raise timeout_seconds.`,
+    message: `The turn reached its timeout of ${turn.limits?.timeout_seconds} s. Raise timeout_seconds.`,
   };
 }
 
@@ -78,7 +97,7 @@ function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
     return { outcome: 'failed', message, error: 'tool_use_limit_reached_error' };
   }
   const steps = [
-    { limit: turn.limits.max_steps ?? session.agent.paddock.max_steps, name: 'max_steps' },
+    { limit: turn.limits?.max_steps ?? session.agent.paddock.max_steps, name: 'max_steps' },
     { limit: policies.limits.maxSteps, name: "the policy's limits.max_steps" },
     { limit: policies.limits.maxSteps === null ? world.limits.maxSteps : null, name: 'PADDOCK_MAX_STEPS' },
   ].find(({ limit }) => limit !== null && turn.steps >= limit);
@@ -94,7 +113,7 @@ function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
   }
 
   const budgets = [
-    { limit: turn.limits.max_cost_usd ?? null, spent: turn.spend.cost_usd, name: "the run's max_cost_usd" },
+    { limit: turn.limits?.max_cost_usd ?? null, spent: turn.spend.cost_usd, name: "the run's max_cost_usd" },
     { limit: session.budget && budgetUsd(session.budget), spent: session.spend.cost_usd, name: "the session's budget" },
     {
       limit: policies.limits.monthlyCostUsd,
@@ -118,7 +137,17 @@ function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
 
 function request(state: InTurn, world: World, model: ModelInfo): Step {
   const once = (code: string, message: string) => (state.notices.includes(code) ? [] : [notice(code, message)]);
-  const plan = planRequest(state, world, model, isReadOnly(state, world));
+  const readOnly = isReadOnly(state, world);
+  const writers = state.jobs.live.filter((job) => !job.readOnly).map(({ id }) => id);
+  if (readOnly && writers.length > 0 && !state.turn.warnedOfWriters) {
+    return record(
+      notice(
+        'writable_jobs',
+        `This turn is read-only, but jobs from earlier go on and can still write: ${writers.join(', ')}.`,
+      ),
+    );
+  }
+  const plan = planRequest(state, world, model, readOnly);
   if ('outcome' in plan) return endTurn(state, world, plan);
 
   const notices = [

@@ -114,7 +114,7 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
   }
 
   const events = replyEvents(state, world, finished.id, attempt);
-  if (!events) return { kind: 'consult', about: 'inbox' };
+  if ('about' in events) return events;
   const { usage } = attempt;
   const read = usage && usage.input + usage.cacheRead + usage.cacheWrite;
   const stop = attempt.stop === 'length' ? 'cut_off' : attempt.stop;
@@ -130,8 +130,12 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
 const spokenIn = (parts: ReplyPart[]): string[] =>
   parts.flatMap((part) => (part.type === 'text' && part.text.trim() ? part.text : []));
 
-/** Null if the inbox has to be consulted first. */
-function replyEvents(state: InTurn, world: World, requestId: string, reply: Extract<Attempt, { kind: 'replied' }>) {
+function replyEvents(
+  state: InTurn,
+  world: World,
+  requestId: string,
+  reply: Extract<Attempt, { kind: 'replied' }>,
+): { parts: Draft[]; approvals: Draft[] } | Extract<Step, { kind: 'consult' }> {
   const parts: Draft[] = [];
   const approvals: Draft[] = [];
   const said = spokenIn(reply.parts).at(-1) ?? state.turn.lastText;
@@ -147,7 +151,7 @@ function replyEvents(state: InTurn, world: World, requestId: string, reply: Extr
     } else if (reply.stop !== 'refusal') {
       const { call, broken } = callOf(id, part, world);
       const passage = broken ?? pass(call, state, world, approvals.length);
-      if (passage.kind === 'consult') return null;
+      if (passage.kind === 'consult') return passage;
       const refused = passage.kind === 'refuse' ? passage.refused : undefined;
       const hidden: Private['agent.tool_use'] = {
         ...opaque,

@@ -1,6 +1,7 @@
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
 import type { Actor, ApprovalStatus, CallOutcome, Spend, TurnLimits } from '#protocol';
 import type { AssistantPart, CallResult, ContentPart, FailureCause, Message, Opaque } from './model.ts';
+import { NO_JOBS, type JobsState } from './jobs.ts';
 
 /** A message that no turn has taken up yet. */
 export interface Input {
@@ -9,7 +10,8 @@ export interface Input {
   actor: Actor;
   steer: boolean;
   readOnly: boolean;
-  limits: TurnLimits;
+  /** Set for the goal of a run. */
+  limits: TurnLimits | null;
   /** An interrupt came after it, before any turn had begun. */
   interrupted: boolean;
 }
@@ -50,7 +52,8 @@ export interface Remedies {
 export interface Turn {
   id: string;
   readOnly: boolean;
-  limits: TurnLimits;
+  /** Set in a run. */
+  limits: TurnLimits | null;
   requesters: Actor[];
   /** The index in the history of the turn's first message. */
   firstMessage: number;
@@ -62,6 +65,9 @@ export interface Turn {
   /** The calls that clients were last told the turn waits on. */
   waitingOn: string[];
   retryAt: number | null;
+  /** When the call at the head of `calls` could first have run. */
+  progressAt: number;
+  warnedOfWriters: boolean;
   interrupted: boolean;
   request: { id: string; model: string; purpose: 'step' | 'compaction' } | null;
   /** The parts of the reply whose events are being read. */
@@ -88,8 +94,11 @@ export interface State {
   acceptedTokens: number | null;
   queued: Input[];
   turn: Turn | null;
-  /** A turn that a budget stopped. Changing the budget makes it due. */
-  paused: (Pick<Turn, 'readOnly' | 'requesters'> & { due: boolean }) | null;
+  /** What a turn that no message starts takes over from the one before. */
+  last: Pick<Turn, 'readOnly' | 'requesters'>;
+  /** Whether a budget stopped the last turn, and has been changed since. */
+  budget: 'open' | 'reached' | 'changed';
+  jobs: JobsState;
   shell: ShellState;
   /** The codes of the notices given so far. */
   notices: string[];
@@ -104,7 +113,9 @@ export const EMPTY_STATE: State = {
   acceptedTokens: null,
   queued: [],
   turn: null,
-  paused: null,
+  last: { readOnly: false, requesters: [] },
+  budget: 'open',
+  jobs: NO_JOBS,
   shell: FRESH_SHELL,
   notices: [],
 };
@@ -115,7 +126,9 @@ export interface Private {
   'agent.message': { opaque?: Opaque };
   'agent.thinking': { opaque?: Opaque };
   'agent.tool_use': { opaque?: Opaque; refused?: Refused; shell: ShellState; permission: Permission };
-  'agent.tool_result': { shell?: ShellState };
+  'agent.tool_result': { shell?: ShellState; jobSeen?: string };
+  /** For a background job, whose lines are no events. */
+  'job.ended': { lastLines?: string[] };
   'approval.requested': { questions: string[]; shell: ShellState; permission: Permission };
   'span.model_request_end':
     | { kind: 'replied'; origin: string; stop: 'end' | 'cut_off' | 'refusal'; tokens: number | null }

@@ -1,5 +1,5 @@
 import type { Policies, ShellState, StandingGrant } from '#policy';
-import type { Budget, Draft, Mode, PolicyVersions, SessionAgent, Spend } from '#protocol';
+import type { Budget, Draft, Mode, Networking, PolicyVersions, SessionAgent, Spend } from '#protocol';
 import type { Attempt, ModelInfo, ModelRequest } from './model.ts';
 import type { Call } from './state.ts';
 import type { ToolDefinition, ToolResult } from './tool.ts';
@@ -21,6 +21,7 @@ export interface World {
     budget: Budget | null;
     spend: Spend;
     activeMs: number;
+    archivedAt: Date | null;
   };
   model: { ok: true; info: ModelInfo } | { ok: false; message: string };
   tools: readonly ToolDefinition[];
@@ -32,7 +33,10 @@ export interface World {
   /** These cost a query or a lock, so they are null until a step asks for them. */
   inbox: Inbox | null;
   monthToDateUsd: number | null;
+  networking: Networking | null;
 }
+
+export type Topic = 'inbox' | 'month' | 'network';
 
 export interface RequestEffect {
   kind: 'request';
@@ -50,6 +54,7 @@ export interface CallEffect {
   call: Call;
   readOnly: boolean;
   shell: ShellState;
+  maxJobMs: number;
 }
 
 export type Effect = RequestEffect | CallEffect;
@@ -60,7 +65,7 @@ export type Outcome =
 
 export type Step =
   | { kind: 'record'; drafts: Draft[] }
-  | { kind: 'consult'; about: 'inbox' | 'month' }
+  | { kind: 'consult'; about: Topic }
   /** The intent commits before the effect begins. The effect is to be stopped after `withinMs`. */
   | { kind: 'perform'; intent: Draft; effect: Effect; withinMs: number | null }
   /** Nothing more happens before an input arrives, or `until`. */

@@ -93,7 +93,7 @@ export class Egress {
 }
 
 /** Stands in for DNS, whose second answer could differ from the one that was checked. TLS still sees the name. */
-function answerWith(addresses: readonly string[]): LookupFunction {
+export function answerWith(addresses: readonly string[]): LookupFunction {
   const answer = addresses.map((address) => ({ address, family: isIP(address) }));
   return (_host, _options, done) => process.nextTick(done, null, answer);
 }

@@ -1,3 +1,3 @@
 export { type AddressCheck, type Resolve } from './check.ts';
-export { AddressError, Egress, type EgressOptions } from './egress.ts';
+export { AddressError, answerWith, Egress, type EgressOptions } from './egress.ts';
 export { privateHostProblem } from './private-hosts.ts';

@@ -15,6 +15,8 @@ interface Step {
   tool: string;
   input: Record<string, unknown>;
   needsFile?: true;
+  /** Its input is the id of the monitor, so it is left out if that did not start. */
+  needsJob?: true;
   /** Said once the call has succeeded. */
   done: string;
 }
@@ -48,6 +50,22 @@ function tourOf(file: string): Step[] {
     },
     { says: 'I will search the workspace.', tool: 'grep', input: { pattern: 'Status: ' }, done: 'The search is done.' },
     {
+      says: 'A monitor watches a command in the background, and brings me each line that it prints.',
+      tool: 'monitor',
+      input: {
+        description: 'A pretend deploy',
+        command: 'for stage in building testing deployed; do echo $stage; sleep 0.3; done',
+      },
+      done: 'It has started. I could end my turn now, and its lines would wake me.',
+    },
+    {
+      says: 'Instead, I will wait for its end.',
+      tool: 'wait_for_job',
+      input: {},
+      needsJob: true,
+      done: 'Those were its lines.',
+    },
+    {
       says: 'Last, I will delete the file. Every call passes your policy first, and if it asks, I wait for your answer.',
       tool: 'bash',
       input: { command: `rm ${file_path}` },
@@ -74,6 +92,9 @@ export const demoModel: Model = {
 
 function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; step?: Step } {
   if (tools.length === 0) return { sentences: [INTRODUCTION, FAREWELL] };
+  const last = messages.at(-1);
+  if (last?.role === 'user' && last.machine && messages.at(-2)?.role === 'assistant')
+    return { sentences: ['News of a job woke me.', FAREWELL] };
   const start = messages.findLastIndex((message, index) => startsTour(message, messages[index - 1]));
   // An earlier tour may have left its file behind.
   const earlier = resultsOf(messages.slice(0, Math.max(0, start))).filter(({ name }) => name === 'write').length;
@@ -85,10 +106,13 @@ function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; ste
   const results = resultsOf(messages.slice(start + 1));
   const sentences = results.length === 0 ? [INTRODUCTION, 'The tools that I call on this short tour are real.'] : [];
   let fileExists = false;
+  let jobId: string | undefined;
   for (const step of tour) {
-    if (!has(step.tool) || (step.needsFile && !fileExists)) continue;
+    if (!has(step.tool) || (step.needsFile && !fileExists) || (step.needsJob && !jobId)) continue;
     const result = results.shift();
-    if (!result) return { sentences: [...sentences, step.says], step };
+    if (!result)
+      return { sentences: [...sentences, step.says], step: step.needsJob ? { ...step, input: { id: jobId } } : step };
+    if (step.tool === 'monitor' && !result.isError) jobId = /job_\w+/.exec(wordsOf(result))?.[0];
     if (step.tool === 'write') fileExists = !result.isError;
     if (step === tour.at(-1)) fileExists = result.isError;
     if (results.length === 0) sentences.push(result.isError ? setback(result) : step.done);
@@ -106,16 +130,18 @@ function startsTour(message: Message, previous: Message | undefined): boolean {
   if (message.role === 'assistant') return !message.parts.some(({ type }) => type === 'call');
   if (message.role === 'tool')
     return previous?.role === 'assistant' && (previous.origin ?? DEMO.origin) !== DEMO.origin;
-  return previous?.role === 'tool' && previous.results.some(({ isError }) => isError);
+  return !message.machine && previous?.role === 'tool' && previous.results.some(({ isError }) => isError);
 }
 
 function resultsOf(messages: readonly Message[]): CallResult[] {
   return messages.flatMap((message) => (message.role === 'tool' ? message.results : []));
 }
 
+const wordsOf = ({ parts }: CallResult): string =>
+  parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(' ');
+
 /** A result does not say whether the call was denied or failed, but its words do. */
-function setback({ name, parts }: CallResult): string {
-  const words = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(' ');
-  const quote = shorten(words.replace(/\s+/g, ' ').trim(), MAX_QUOTE_CHARS);
-  return `The ${name} call did not go through${quote ? `: "${quote}"` : '.'}`;
+function setback(result: CallResult): string {
+  const quote = shorten(wordsOf(result).replace(/\s+/g, ' ').trim(), MAX_QUOTE_CHARS);
+  return `The ${result.name} call did not go through${quote ? `: "${quote}"` : '.'}`;
 }

@@ -29,4 +29,6 @@ export interface Part {
   host?: string;
   /** Why it cannot be told what this does. */
   unreadable?: string;
+  /** Why no rule or grant can allow it. */
+  alwaysAsks?: string;
 }

@@ -25,6 +25,8 @@ export interface Policies {
   };
   /** @param id `provider/id`. A pattern may also name the bare id. */
   allowsModel(id: string): boolean;
+  /** The setting that keeps every environment of the tenant from a host, or null if none does. */
+  barsHost(host: string): string | null;
 }
 
 function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
@@ -65,6 +67,17 @@ export function compilePolicies(documents: { tenant: PolicyDocument; baseline: P
       maxJobs: lower(({ limits }) => limits?.max_jobs, 16),
       maxMonitorSeconds: lower(({ limits }) => limits?.max_monitor_seconds, 86_400),
       maxWakesWithoutUser: lower(({ limits }) => limits?.max_wakes_without_user, 50),
+    },
+    barsHost(host) {
+      const names = (pattern: string): boolean => matchesWildcard(pattern.toLowerCase().replace(/\.$/, ''), host);
+      for (const [document, whose] of [
+        [baseline, "the operator's baseline policy"],
+        [tenant, "the tenant's policy"],
+      ] as const) {
+        if (document?.network?.blocked_hosts?.some(names)) return `network.blocked_hosts in ${whose}`;
+        if (document?.network?.allowed_hosts?.some(names) === false) return `network.allowed_hosts in ${whose}`;
+      }
+      return null;
     },
     allowsModel(id) {
       const names = [id, id.slice(id.indexOf('/') + 1)];

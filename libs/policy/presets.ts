@@ -65,6 +65,10 @@ rules:
     decision: allow
     tool: [read, glob, grep]
 
+  - name: own-jobs
+    decision: allow
+    tool: [job, wait_for_job]
+
   # Programs with an option that runs or writes something (find, sed, sort, rg) are left out.
   - name: looking-around
     decision: allow

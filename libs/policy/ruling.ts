@@ -85,6 +85,11 @@ export function rulingFor(
   const ruling = rulings.reduce((first, second) => (second.decision === 'allow' ? first : heavier(first, second)));
   ruling.approver = strictestApprover(rulings);
   ruling.grantable = rulings.every(({ grantable }) => grantable);
+  if (part.alwaysAsks && ruling.decision !== 'deny') {
+    const ruled = ruling.decision === 'ask' && ruling.source === 'rule';
+    const always = { decision: 'ask', source: 'always', rule: null, reason: part.alwaysAsks } as const;
+    return { ...ruling, ...(!ruled && always), grantable: false };
+  }
   if (ruling.decision !== 'allow') return ruling;
   if (part.command?.seenThrough) return null;
   const vouchedFor = ruling.source === 'rule' || READS.has(part.tool);

@@ -47,6 +47,16 @@ function searchRoot(tool: string, { input, shell }: CallToJudge): Path {
   return mayLeave ? pathEndingIn(pattern, '') : resolvePath(expandHome(fixed), folder.text);
 }
 
+function socketParts(whole: Part, ws: unknown, others: Part[]): Part[] {
+  const url = typeof ws === 'object' && ws !== null && 'url' in ws && typeof ws.url === 'string' ? ws.url : '';
+  // Shown as it will be connected to, so that no odd spelling of an address hides what it is.
+  const text = `${whole.tool} ${URL.canParse(url) ? new URL(url).href : url}`;
+  return [
+    ...others,
+    { ...whole, text, host: hostOf(url), alwaysAsks: 'The worker opens this WebSocket from outside the sandbox.' },
+  ];
+}
+
 /** The parts of a call: at least one that is not seen through. */
 export function split(call: CallToJudge): Part[] {
   const { tool, input } = call;
@@ -57,6 +67,12 @@ export function split(call: CallToJudge): Part[] {
   const at = (path: Path): Part[] => [{ ...whole, text: `${tool} ${path.text}`, path }];
   const { command, file_path: file, url } = input;
 
+  if (kind === 'monitor' && input['ws'])
+    return socketParts(
+      whole,
+      input['ws'],
+      typeof command === 'string' && command ? splitLine(call, command, device) : [],
+    );
   if (SHELL_TOOLS.includes(kind)) {
     if (typeof command === 'string') return splitLine(call, command, device);
     return input['restart'] === true && !command ? [{ ...whole, text: `${tool} restart` }] : lacks('command');

@@ -115,9 +115,20 @@ export const MaxSteps = z.int().min(1).max(100_000);
 export const NoMcpServers = unsupported('Paddock cannot call MCP servers yet');
 export const NoSkills = unsupported('Paddock has no skills yet, and never those of type "anthropic"');
 
+export const ToolSwitch = z.enum(['jobs', 'monitor']).describe('monitor includes jobs.');
+export type ToolSwitch = z.infer<typeof ToolSwitch>;
+
+const ToolSwitchParams = z
+  .enum([...ToolSwitch.options, 'memory', 'findings', 'delegate', 'devices'])
+  .refine((name) => ToolSwitch.safeParse(name).success, {
+    error: (issue) => `"${String(issue.input)}" is not supported yet; choose from jobs and monitor`,
+    params: { unsupported: true },
+  })
+  .pipe(ToolSwitch);
+
 const AgentOptions = z.object({
   harness: z.string(),
-  tools: z.array(z.string()),
+  tools: z.array(ToolSwitch),
   max_steps: z.int().nullable(),
 });
 
@@ -140,7 +151,11 @@ export const CreateAgent = z.strictObject({
   paddock: z
     .strictObject({
       harness: unsupported('only "native" is, so far', (harness) => !harness || harness === 'native'),
-      tools: unsupported('Paddock has only the tools of agent_toolset_20260401 so far'),
+      tools: z
+        .array(ToolSwitchParams)
+        .max(20)
+        .transform((switches) => [...new Set(switches)])
+        .nullish(),
       max_steps: MaxSteps.nullish(),
     })
     .optional(),

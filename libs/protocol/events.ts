@@ -6,6 +6,7 @@ import { Timestamp } from './fields.ts';
 import { ContentBlock, Delivery, Mode, TextBlock } from './inputs.ts';
 import { Decision } from './judgement.ts';
 import { Budget, CostUsd, SessionUsage, TokenUsage } from './usage.ts';
+import { JobEnd, JobStart, MonitorLines } from './jobs.ts';
 
 const Place = z.object({ seq: z.int(), turn_id: z.string().nullable() });
 
@@ -148,7 +149,11 @@ export type CoreEvent = z.infer<typeof CoreEvent>;
 
 /** Paddock's own events, which clients of the shared core see only if they ask. */
 export const ExtensionEvent = z.discriminatedUnion('type', [
-  event('turn.started', { input_ids: z.array(z.string()), mode: Mode }),
+  event('turn.started', {
+    input_ids: z.array(z.string()),
+    mode: Mode,
+    trigger: z.enum(['message', 'jobs', 'budget']).describe('budget: one that had stopped the last turn was raised.'),
+  }),
   event('turn.steered', { input_ids: z.array(z.string()) }),
   event('turn.ended', {
     outcome: TurnOutcome,
@@ -166,6 +171,12 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
     decided_by: Actor.nullable(),
     reason: z.string().nullable(),
     grant_id: z.string().nullable(),
+  }),
+  event('job.started', { tool_use_id: z.string(), ...JobStart.shape }),
+  event('monitor.event', { job_id: z.string(), description: z.string(), ...MonitorLines.shape }),
+  event('job.ended', { job_id: z.string(), ...JobEnd.shape }),
+  event('jobs.delivered', {
+    job_ids: z.array(z.string()).describe('The jobs whose lines and ends so far now reach the model.'),
   }),
   event('notice', { code: z.string(), message: z.string() }),
 ]);

@@ -6,6 +6,7 @@ import { Id } from './fields.ts';
 import { SendEvents } from './inputs.ts';
 import type { Delta } from './log.ts';
 import type { Session } from './sessions.ts';
+import { type Job } from './jobs.ts';
 
 export const FrameId = z.union([z.string().min(1).max(128), z.number()]);
 export type FrameId = z.infer<typeof FrameId>;
@@ -19,6 +20,7 @@ export const CLIENT_FRAMES = {
     z.strictObject({ id, channel: z.literal('session'), session_id: Id, after: z.int().min(0).default(0) }),
     z.strictObject({ id, channel: z.literal('sessions') }),
     z.strictObject({ id, channel: z.literal('approvals') }),
+    z.strictObject({ id, channel: z.literal('jobs') }),
   ]),
   unsubscribe: z.strictObject({ id }),
   send: SendEvents.extend({ id, session_id: Id, idempotency_key }),
@@ -35,13 +37,14 @@ export interface DeletedSession {
 /** What the `snapshot` and `change` frames of each tenant-wide channel carry. */
 export interface ChannelItems {
   approvals: Approval;
+  jobs: Job;
   sessions: Session | DeletedSession;
 }
 
 export type ServerFrame =
   | { event: 'ack'; data: { id: FrameId; result: unknown } }
   | { event: 'error'; data: { id: FrameId | null; error: ErrorObject } }
-  | { event: 'event'; data: { id: FrameId; event: SessionEvent } }
+  | { event: 'event'; data: { id: FrameId; event: SessionEvent; /** On the jobs channel. */ session_id?: string } }
   | { event: 'delta'; data: { id: FrameId } & Delta }
   | { event: 'snapshot'; data: { id: FrameId; items: ChannelItems[keyof ChannelItems][]; truncated: boolean } }
   | { event: 'change'; data: { id: FrameId; item: ChannelItems[keyof ChannelItems] } };

@@ -9,6 +9,7 @@ export type IdPrefix =
   | 'sesn'
   | 'sevt'
   | 'turn'
+  | 'job'
   | 'appr'
   | 'grant'
   | 'audit'

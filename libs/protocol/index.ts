@@ -23,3 +23,4 @@ export * from './validate.ts';
 export * from './policy-versions.ts';
 export * from './members.ts';
 export * from './webhooks.ts';
+export * from './jobs.ts';

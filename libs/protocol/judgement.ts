@@ -12,8 +12,8 @@ export const JudgedPart = z.object({
   decision: Decision,
   rule: z.string().nullable().describe('The name of the rule that decided, or null if none did.'),
   source: z
-    .enum(['rule', 'default', 'unreadable', 'agent', 'grant'])
-    .describe("What decided; agent is the agent's own permission_policy."),
+    .enum(['rule', 'default', 'unreadable', 'agent', 'grant', 'always'])
+    .describe("What decided; agent is the agent's own permission_policy, and always marks what asks under any policy."),
   baseline: z.boolean().describe("Whether the operator's baseline decided rather than the tenant's policy."),
   reason: z.string().nullable(),
   span: z.tuple([z.int(), z.int()]).nullable().describe('Where the part stands in the command line, in UTF-16 units.'),

@@ -31,7 +31,7 @@ export class Store {
     this.people = new People(database, { bus, queues, sealer });
     this.throttles = new Throttles(database);
     this.deliveries = new Deliveries(database, queues, sealer);
-    this.installation = new Installation(database, queues);
+    this.installation = new Installation(database, { bus, queues });
   }
 
   /** Applies pending migrations first. */

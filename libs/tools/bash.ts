@@ -7,7 +7,8 @@ import { optional, quotable, withoutNul } from './fields.ts';
 import { CommandOutput } from './output.ts';
 import { shellProgram } from './shell-script.ts';
 import { MAX_REPORT_BYTES, readReport, sameShell } from './shell-state.ts';
-import type { ToolContext } from './tool.ts';
+import type { Tool, ToolContext } from './tool.ts';
+import { launch } from './jobs.ts';
 
 const MAX_COMMAND_CHARS = 1_000_000;
 
@@ -56,34 +57,65 @@ async function runCommand(command: string, askedMs: number, context: ToolContext
   };
 }
 
-export const bash = defineTool({
-  name: 'bash',
-  effect: 'runs',
-  description:
-    'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory and exported ' +
-    'variables carry over to the next command; functions, aliases and shell options do not. There is no terminal and no ' +
-    'input. Whatever is still running when the command ends is killed, so start a server and use it in one command. ' +
-    'Of long output you get both ends, and the name of a file with more.',
-  properties: {
-    command: { type: 'string', description: 'The command line or script. Required unless restart is true.' },
-    timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
-    restart: { type: 'boolean', description: 'Reset the working directory and variables, and run nothing.' },
-  },
-  required: [],
-  input: z
-    .object({
-      command: optional(withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up')),
-      timeout_ms: optional(quotable(z.number().min(0))),
-      restart: optional(quotable(z.boolean())),
-    })
-    .refine((input) => input.restart === true || input.command !== undefined, {
-      path: ['command'],
-      error: 'is required unless restart is true',
-    }),
+export const commandLine = withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up');
 
-  async run({ command, timeout_ms = 0, restart }, context) {
-    if (command !== undefined && !restart) return runCommand(command, Math.ceil(timeout_ms), context);
-    const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
-    return { ...success(`The shell was restarted in ${WORKSPACE}.${unrun}`), shell: FRESH_SHELL };
-  },
-});
+const IN_BACKGROUND = {
+  type: 'boolean',
+  description:
+    'Start it as a job and return at once. Later commands can reach a server that it opens. You are told when it ends.',
+};
+
+/** @param jobs Whether the agent may run commands in the background. */
+function defineBash(jobs: boolean): Tool {
+  const servers = jobs
+    ? 'run a server or anything long with run_in_background'
+    : 'start a server and use it in one command';
+  return defineTool({
+    name: 'bash',
+    effect: 'runs',
+    description:
+      'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory and exported ' +
+      'variables carry over to the next command; functions, aliases and shell options do not. There is no terminal and no ' +
+      `input. Whatever is still running when the command ends is killed, so ${servers}. ` +
+      'Of long output you get both ends, and the name of a file with more.',
+    properties: {
+      command: { type: 'string', description: 'The command line or script. Required unless restart is true.' },
+      timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
+      restart: { type: 'boolean', description: 'Reset the working directory and variables, and run nothing.' },
+      ...(jobs && { run_in_background: IN_BACKGROUND }),
+    },
+    required: [],
+    input: z
+      .object({
+        command: optional(commandLine),
+        timeout_ms: optional(quotable(z.number().min(0))),
+        restart: optional(quotable(z.boolean())),
+        run_in_background: optional(
+          quotable(z.boolean().refine((asked) => jobs || !asked, 'needs "jobs" in the agent\'s paddock.tools')),
+        ),
+      })
+      .refine((input) => input.restart === true || input.command !== undefined, {
+        path: ['command'],
+        error: 'is required unless restart is true',
+      }),
+    needs: ({ run_in_background }) => ({ jobSlot: run_in_background }),
+
+    async run({ command, timeout_ms = 0, restart, run_in_background }, context) {
+      if (command === undefined || restart) {
+        const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
+        return { ...success(`The shell was restarted in ${WORKSPACE}.${unrun}`), shell: FRESH_SHELL };
+      }
+      if (!run_in_background) return runCommand(command, Math.ceil(timeout_ms), context);
+      const source = { command, shell: context.shell, readOnly: context.readOnly };
+      const advice = 'You will be told when it ends; wait_for_job waits for that, and the job tool reads or kills it.';
+      return launch(
+        { kind: 'background', description: command, source, timeoutMs: timeout_ms || Infinity },
+        advice,
+        context,
+      );
+    },
+  });
+}
+
+export const bash = defineBash(false);
+export const bashWithJobs = defineBash(true);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ToolResult } from '#agent';
+import type { Needs, ToolResult } from '#agent';
 import { elide, storableText } from '#protocol';
 import type { Outcome } from '#sandbox';
 import type { Tool, ToolContext } from './tool.ts';
@@ -28,8 +28,9 @@ export function defineTool<Input>(
   definition: Pick<Tool, 'name' | 'description' | 'effect'> & {
     input: z.ZodType<Input>;
     /** Written out, because `input` accepts more than a model should be offered, in forms that some providers refuse. */
-    properties: Record<keyof Input, Record<string, unknown>>;
+    properties: Partial<Record<keyof Input, Record<string, unknown>>>;
     required: (keyof Input)[];
+    needs?(input: Input): Needs;
     run(input: Input, context: ToolContext): Promise<ToolResult>;
   },
 ): Tool {
@@ -46,6 +47,7 @@ export function defineTool<Input>(
     effect,
     input,
     inputSchema: { type: 'object', properties, ...(required.length > 0 && { required }) },
+    needs: (given) => definition.needs?.(input.parse(given)) ?? {},
     async run(given, context) {
       const result = await attempt(given, context);
       const parts = result.parts.map((part) =>

@@ -25,30 +25,45 @@ const REPORT_STATE = `__paddock_report() {
   builtin printf 'complete=\\0'
 } >&${REPORT_FD}`;
 
-// One line, so that errors count lines from the start of the command. The state is reported after the command, in case
-// it replaced the trap, and by the trap, in case it called exit.
-const SHELL = [
+const RECEIVE = [
   `IFS= read -r -N ${2 ** 31 - 1} __paddock_setup`,
   'exec </dev/null',
   'eval "$__paddock_setup"',
   '[[ $__paddock_whole ]] || exit',
+];
+
+// One line, so that errors count lines from the start of the command. The state is reported after the command, in case
+// it replaced the trap, and by the trap, in case it called exit.
+const SHELL = [
+  ...RECEIVE,
   `trap '{ __paddock_report || :; } 2>/dev/null' EXIT`,
   'eval -- "$__paddock_command"',
   '{ __paddock_code=$?; __paddock_report || :; builtin exit "$__paddock_code"; } 2>/dev/null',
 ].join('; ');
 
-// The relay gives the shell a real pipe, without which /dev/stdout and /dev/stderr cannot be opened. What the shell
+const JOB_SHELL = [
+  ...RECEIVE,
+  `printf 'started=\\0' >&${REPORT_FD}`,
+  `exec ${REPORT_FD}>&-`,
+  'eval -- "$__paddock_command"',
+].join('; ');
+
+const RELAY = "trap '' HUP INT QUIT TERM; exec cat";
+
+// A relay gives the shell a real pipe, without which /dev/stdout and /dev/stderr cannot be opened. What the shell
 // leaves running gets a moment to finish. Then all is frozen, so that nothing forks while it is named and killed.
-const SUPERVISOR = `
-exec ${REPORT_FD}>&2 2>/dev/null 3> >(trap '' HUP INT QUIT TERM; exec cat)
-relay=$!
+const supervisor = (options: { separateStderr: boolean; leftover: string }): string => `
+exec ${REPORT_FD}>&2 2>/dev/null 3> >(${RELAY})
+out=$!
+${options.separateStderr ? `exec 4> >(${RELAY} >&${REPORT_FD} 3>&-)` : 'exec 4>&3'}
+err=$!
 trap : HUP INT QUIT TERM
-/bin/bash --norc -c "$1" bash >&3 2>&3 3>&-
+/bin/bash --norc -c "$1" bash >&3 2>&4 3>&- 4>&-
 code=$?
 find_left() {
   left=()
   for process in /proc/[0-9]*; do
-    case \${process#/proc/} in 1 | $$ | $relay) ;; *) left+=("\${process#/proc/}") ;; esac
+    case \${process#/proc/} in 1 | $$ | $out | $err) ;; *) left+=("\${process#/proc/}") ;; esac
   done
   (( \${#left[@]} ))
 }
@@ -56,31 +71,46 @@ for _ in 1 2 3 4; do find_left && sleep 0.05; done
 if find_left; then
   kill -STOP -1
   find_left
-  for pid in "\${left[@]}"; do read -r name <"/proc/$pid/comm" && printf 'left=%s\\0' "$name"; done >&${REPORT_FD}
+  for pid in "\${left[@]}"; do read -r name <"/proc/$pid/comm" && printf '${options.leftover}' "$name"; done >&${REPORT_FD}
   kill -KILL "\${left[@]}"
-  kill -CONT "$relay"
+  kill -CONT "$out" "$err"
 fi
-exec 3>&-
-wait "$relay"
+exec 3>&- 4>&-
+wait "$out" "$err"
 exit "$code"`;
 
 /**
- * Runs a command in a fresh bash. Its output comes merged on stdout, and a report for `readReport` on stderr.
- *
  * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and lets no
  * variable act on the start of a program of ours. The last line proves that the input was not cut short.
  */
-export function shellProgram(command: string, shell: ShellState): { argv: string[]; stdin: string } {
+function setup(command: string, shell: ShellState): string {
   const variables = Object.entries(shell.variables)
     .filter(([name]) => isCarried(name))
     .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`));
-  const setup = [
-    REPORT_STATE,
+  return [
     `__paddock_command=${quote(command)}`,
     `cd -- ${quote(shell.cwd)} 2>/dev/null || { printf 'homeless=\\0' >&${REPORT_FD}; exit 1; }`,
     'unset -v OLDPWD',
     ...variables,
     '__paddock_whole=1',
-  ];
-  return { argv: bashScript(SUPERVISOR, SHELL), stdin: setup.join('\n') };
+  ].join('\n');
+}
+
+/** Runs a command in a fresh bash. Its output comes merged on stdout, and a report for `readReport` on stderr. */
+export function shellProgram(command: string, shell: ShellState): { argv: string[]; stdin: string } {
+  const argv = bashScript(supervisor({ separateStderr: false, leftover: 'left=%s\\0' }), SHELL);
+  return { argv, stdin: `${REPORT_STATE}\n${setup(command, shell)}` };
+}
+
+/**
+ * Runs a command that leaves no state behind. Its stderr begins with `started=` and a NUL as the command begins, or with
+ * `homeless=` and a NUL if its directory is gone.
+ */
+export function jobProgram(
+  command: string,
+  shell: ShellState,
+  separateStderr: boolean,
+): { argv: string[]; stdin: string } {
+  const leftover = '[%s was still running when the command ended, and was killed]\\n';
+  return { argv: bashScript(supervisor({ separateStderr, leftover }), JOB_SHELL), stdin: setup(command, shell) };
 }

@@ -1,6 +1,7 @@
 import type { ToolDefinition, ToolResult } from '#agent';
 import type { ShellState } from '#policy';
 import type { Sandbox } from '#sandbox';
+import { type JobControl } from './jobs.ts';
 
 export interface ToolLimits {
   /** The most text in one result, and in all of one call's live output. */
@@ -10,10 +11,13 @@ export interface ToolLimits {
   commandSeconds: number;
   /** The most that a call may ask for instead of `commandSeconds`. */
   maxCommandSeconds: number;
+  /** The longest that a job or monitor may run. */
+  maxJobMs: number;
 }
 
 export interface ToolContext {
   sandbox: Sandbox;
+  jobs: JobControl;
   callId: string;
   readOnly: boolean;
   shell: ShellState;

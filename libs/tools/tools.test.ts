@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { FRESH_SHELL } from '#policy';
 import { Sandboxes } from '#sandbox';
-import { NATIVE_TOOLS } from './index.ts';
+import { toolsFor } from './index.ts';
 
 const LIMITS = { resultChars: 1000, captureBytes: 100_000, commandSeconds: 30, maxCommandSeconds: 40 };
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
@@ -22,7 +22,7 @@ afterAll(async () => {
   fs.rmSync(dataDirectory, { recursive: true });
 });
 
-const tool = (name) => NATIVE_TOOLS.find((each) => each.name === name);
+const tool = (name) => toolsFor([]).find((each) => each.name === name);
 async function call(name, input, context = {}) {
   const result = await tool(name).run(input, {
     sandbox: sandboxes.get(owner),

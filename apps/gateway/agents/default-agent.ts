@@ -1,5 +1,5 @@
 import { defaultModel, resolveModel } from '#models';
-import { SYSTEM, type Agent, type AgentDefinition } from '#protocol';
+import { SYSTEM, ToolSwitch, type Agent, type AgentDefinition } from '#protocol';
 import type { TenantRow, TenantTx } from '#store';
 import { blankAgent, patchAgent } from './definition.ts';
 
@@ -36,7 +36,13 @@ export async function refreshDefaultAgent(tx: TenantTx, fallbackModel?: string):
   const description = 'Used by sessions and runs that name no agent.';
   const next = agent
     ? await tx.agents.addVersion(agent.id, patchAgent(agent, { model }))
-    : await tx.agents.create({ ...blankAgent('Default agent', model), description, tools: ALL_TOOLS });
+    : await tx.agents.create(
+        patchAgent(blankAgent('Default agent', model), {
+          description,
+          tools: ALL_TOOLS,
+          paddock: { tools: ToolSwitch.options },
+        }),
+      );
   if (!agent) await tx.account.update({ defaultAgentId: next.id });
   tx.audit.record({
     action: agent ? 'agent.updated' : 'agent.created',

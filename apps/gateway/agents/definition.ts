@@ -27,7 +27,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     system = current.system,
     tools = current.tools,
   } = patch;
-  const { max_steps = current.paddock.max_steps } = patch.paddock ?? {};
+  const { max_steps = current.paddock.max_steps, tools: switches = current.paddock.tools } = patch.paddock ?? {};
   return {
     ...AgentDefinition.parse(current),
     name,
@@ -36,7 +36,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     system: system || null,
     tools: tools ?? [],
     metadata: patchMetadata(current.metadata, patch.metadata),
-    paddock: { ...current.paddock, max_steps },
+    paddock: { ...current.paddock, max_steps, tools: switches ?? [] },
   };
 }
 

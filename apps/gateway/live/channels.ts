@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { Approval, ChannelItems } from '#protocol';
+import type { Approval, ChannelItems, Job } from '#protocol';
 import { presentApproval, presentSession, Store } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
 import { ListFeed, type Channel } from './list-feed.ts';
@@ -24,6 +24,17 @@ export class Channels {
         hinted: ({ approvalIds }) => approvalIds,
         gone: (_id, last): Approval | undefined =>
           last?.status === 'pending' ? { ...last, status: 'cancelled', reason: 'The session was deleted.' } : undefined,
+      },
+      jobs: {
+        limit: 1000,
+        current: (tx, limit) => tx.jobs.running(limit),
+        load: (tx, ids) => tx.jobs.getMany(ids),
+        revision: ({ last_seq }) => last_seq,
+        hinted: ({ jobIds }) => jobIds,
+        gone: (_id, last): Job | undefined =>
+          last?.status === 'running'
+            ? { ...last, status: 'ended', reason: 'stopped', message: 'Its session was deleted.' }
+            : undefined,
       },
       sessions: {
         limit: 100,

@@ -15,6 +15,7 @@ import { Connection } from './connection.ts';
 import { SessionFeed } from './session-feed.ts';
 import { UNREADABLE, type Unreadable, type Upgrade } from './socket.adapter.ts';
 import { Watchers } from './watchers.ts';
+import { jobFrames } from '../jobs/job-frames.ts';
 
 const WithId = z.object({ id: FrameId });
 
@@ -148,6 +149,8 @@ export class SocketGateway implements OnGatewayConnection {
         }
       })();
     }
+    if (request.channel === 'jobs')
+      return jobFrames(this.store, tenantId, id, await this.channels.follow('jobs', tenantId, signal));
     const feed = await this.channels.follow(request.channel, tenantId, signal);
     return (async function* (): AsyncGenerator<ServerFrame[]> {
       yield [{ event: 'snapshot', data: { id, ...feed.snapshot } }];

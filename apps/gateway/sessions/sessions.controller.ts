@@ -51,6 +51,7 @@ export class SessionsController {
       const log = await lock(tx, id);
       refuseIfBusy(log, 'A session cannot be archived');
       if (!log.session.archivedAt) {
+        tx.jobs.requestStop(log, call.caller.actor);
         log.append({
           type: 'session.status_terminated',
           audit: { action: 'session.archived', actor: call.caller.actor, targetId: id },

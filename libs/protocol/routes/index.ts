@@ -1,6 +1,7 @@
 import { administrationRoutes } from './administration.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { jobRoutes } from './jobs.ts';
 import { memberRoutes } from './members.ts';
 import { webhookRoutes } from './webhooks.ts';
 import { policyRoutes } from './policy.ts';
@@ -13,6 +14,7 @@ export type { EventQuery, SessionQuery } from './sessions.ts';
 /** Every REST route, by its operation's name. */
 export const api = {
   ...sessionRoutes,
+  ...jobRoutes,
   ...approvalRoutes,
   ...agentRoutes,
   ...memberRoutes,

@@ -1,18 +1,18 @@
 import type { Delta } from '#protocol';
 import type { Logger } from '#settings';
-import type { ErrandAnswer } from '../queue.ts';
+import type { ErrandAnswer, SessionRef } from '../queue.ts';
 
 export type TenantHint =
   /** A session's log grew, or it was created or deleted. `listed` says whether the session itself looks different. */
-  | { type: 'session'; id: string; listed: boolean; approvalIds: string[] }
+  | { type: 'session'; id: string; listed: boolean; approvalIds: string[]; jobIds: string[] }
   /** Someone's access changed. */
   | { type: 'access' };
 
 interface Messages {
   tenant: TenantHint;
   deltas: Delta;
-  /** The session has news that cannot wait for the end of the step. */
-  worker: { sessionId: string };
+  /** `nudge`: the session has news that cannot wait for the end of a step. `wake`: it is due, and has jobs on this worker. */
+  worker: SessionRef & { type: 'nudge' | 'wake' };
   answers: { errandId: string; answer: ErrandAnswer };
 }
 

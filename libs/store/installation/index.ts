@@ -1,11 +1,11 @@
 // Every query that looks across tenants lives in this folder.
-import type { Page, PageQuery, Tenant } from '#protocol';
+import type { Actor, Page, PageQuery, Tenant } from '#protocol';
 import type { Database } from '../database.ts';
 import { byId, pageById, toPage } from '../paging.ts';
-import type { Queues, SessionRef } from '../queue.ts';
+import type { SessionRef } from '../queue.ts';
 import { OPERATOR_TENANT } from '../scope.ts';
 import { presentTenant } from '../tenant/account.ts';
-import { wakeWaiting } from './admission.ts';
+import { wakeWaiting, type Wakers } from './admission.ts';
 
 export interface Purge extends SessionRef {
   tenantNumber: number;
@@ -32,7 +32,7 @@ const HEARTBEAT = `
 export class Installation {
   constructor(
     private readonly database: Database,
-    private readonly queues: Queues,
+    private readonly wakers: Wakers,
   ) {}
 
   private query<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
@@ -86,13 +86,31 @@ export class Installation {
   }
 
   wakeWaiting(pool: string, tenantId?: string): Promise<number> {
-    return wakeWaiting(this.database, this.queues, pool, tenantId);
+    return wakeWaiting(this.database, this.wakers, pool, tenantId);
   }
 
   sessionsWithExpiredApprovals(): Promise<SessionRef[]> {
     return this.query(
       `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId" FROM approvals
        WHERE status = 'pending' AND expires_at <= now() LIMIT ${BATCH}`,
+    );
+  }
+
+  /** The jobs that Postgres believes this worker to be running, and whether each should stop. */
+  jobsOf(workerId: string): Promise<(SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean })[]> {
+    return this.query(
+      `SELECT j.tenant_id AS "tenantId", j.session_id AS "sessionId", j.id, j.stop_requester AS "stopRequester", t.suspended_at IS NOT NULL AS suspended
+       FROM jobs j JOIN tenants t ON t.id = j.tenant_id WHERE j.worker_id = $1 AND j.ended_at IS NULL`,
+      [workerId],
+    );
+  }
+
+  /** A worker that has been silent for a whole lease has had its sandboxes killed by its watchdog. */
+  sessionsOfSilentHosts(leaseMs: number): Promise<(SessionRef & { workerId: string })[]> {
+    return this.query(
+      `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId", worker_id AS "workerId" FROM jobs
+       WHERE ended_at IS NULL AND worker_id NOT IN (SELECT id FROM workers WHERE seen_at > now() - $1 * interval '1 ms') LIMIT ${BATCH}`,
+      [leaseMs],
     );
   }
 

@@ -36,6 +36,12 @@ export function project(row: SessionRow, event: SessionEvent, now: Date): Partia
       const steps = before.steps + Number(event.paddock.purpose === 'step' && !event.is_error);
       return { spend: addSpend(row.spend, spent), turnProgress: { steps, ...addSpend(before, spent) } };
     }
+    case 'job.started':
+      return { runningJobs: row.runningJobs + 1, jobHost: row.leaseOwner };
+    case 'monitor.event':
+      return row.turnId ? {} : { dueAt: row.dueAt ?? now };
+    case 'job.ended':
+      return { runningJobs: row.runningJobs - 1, jobHost: row.runningJobs > 1 ? row.jobHost : null, dueAt: now };
     case 'turn.ended':
       return { turnProgress: null };
     case 'agent.thread_context_compacted':

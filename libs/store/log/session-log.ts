@@ -24,7 +24,7 @@ const INSERT_EVENTS = `
 const UPDATE_PROGRESS = `
   UPDATE sessions SET status = $3, turn_id = $4, turn_progress = $5, last_seq = $6, replay_from = $7, queued_inputs = $8,
     spend = $9, active_ms = $10, running_since = $11, due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15,
-    sandbox = $16, updated_at = $17, archived_at = $18
+    sandbox = $16, updated_at = $17, archived_at = $18, job_host = $19, running_jobs = $20
   WHERE tenant_id = $1 AND id = $2`;
 
 const UPDATE_SETTINGS = `
@@ -95,10 +95,12 @@ export class SessionLog {
     this.row = { ...this.row, leaseOwner: null, leaseUntil: null, dueAt };
   }
 
-  /** Asks the worker that drives the session, if there is one, to look up from its step. */
+  /** Asks the worker that drives the session or has its jobs, if there is one, to look at it now. */
   nudge(): void {
-    const { leaseOwner, id: sessionId } = this.row;
-    if (leaseOwner) this.scope.tx.afterCommit(() => this.scope.bus.publish('worker', leaseOwner, { sessionId }));
+    const { leaseOwner, jobHost, tenantId, id: sessionId } = this.row;
+    const worker = jobHost ?? leaseOwner;
+    if (worker)
+      this.scope.tx.afterCommit(() => this.scope.bus.publish('worker', worker, { type: 'nudge', tenantId, sessionId }));
   }
 
   private write(): void {
@@ -123,6 +125,8 @@ export class SessionLog {
       row.sandbox,
       row.updatedAt,
       row.archivedAt,
+      row.jobHost,
+      row.runningJobs,
     ]);
     if (this.has('session.updated')) {
       scope.tx.send(UPDATE_SETTINGS, [
@@ -136,9 +140,15 @@ export class SessionLog {
       ]);
     }
     if (row.dueAt && !this.leased && !this.tenant.suspended) {
-      const waiting = { tenantId: row.tenantId, sessionId: row.id, epoch: row.leaseEpoch, quotas: this.tenant.quotas };
+      const waiting = {
+        tenantId: row.tenantId,
+        sessionId: row.id,
+        epoch: row.leaseEpoch,
+        quotas: this.tenant.quotas,
+        jobHost: row.jobHost,
+      };
       const delayMs = row.dueAt.getTime() - this.now.getTime();
-      scope.tx.afterCommit(() => wake(scope.queues, waiting, delayMs));
+      scope.tx.afterCommit(() => wake(scope, waiting, delayMs));
     }
     if (this.has('user.interrupt')) this.nudge();
     if (this.appended.length > 0) this.writeEvents();
@@ -163,7 +173,10 @@ export class SessionLog {
     const approvalIds = events.flatMap((event) =>
       event.type === 'approval.requested' || event.type === 'approval.resolved' ? event.approval_id : [],
     );
-    tx.afterCommit(() => bus.publish('tenant', tenantId, { type: 'session', id: this.row.id, listed, approvalIds }));
+    const jobIds = events.flatMap((event) => ('job_id' in event ? event.job_id : []));
+    tx.afterCommit(() =>
+      bus.publish('tenant', tenantId, { type: 'session', id: this.row.id, listed, approvalIds, jobIds }),
+    );
   }
 
   private has(type: Draft['type']): boolean {

@@ -38,7 +38,7 @@ export const SESSION_COLUMNS = `
   s.created_at AS "createdAt", s.updated_at AS "updatedAt", s.archived_at AS "archivedAt", s.status, s.turn_id AS "turnId",
   s.turn_progress AS "turnProgress", s.last_seq AS "lastSeq", s.replay_from AS "replayFrom", s.queued_inputs AS "queuedInputs",
   s.spend, s.active_ms AS "activeMs", s.running_since AS "runningSince", s.due_at AS "dueAt", s.lease_owner AS "leaseOwner",
-  s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil"`;
+  s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil", s.job_host AS "jobHost", s.running_jobs AS "runningJobs"`;
 
 /** What is read along with a session's lock, so that each step sees the tenant as it is now. */
 export interface TenantFacts {

@@ -11,6 +11,7 @@ import type { Scope } from '../scope.ts';
 import { Audit } from '../tenant/audit.ts';
 import { Webhooks, type Report } from '../tenant/webhooks.ts';
 import type { SessionRow } from './session-row.ts';
+import { writeJobRow } from './job-rows.ts';
 
 const USAGE_SHARDS = 16;
 const NAME_CHARS = 80;
@@ -44,6 +45,10 @@ export function writeSideTables(scope: Scope, session: SessionRow, { event, ...e
     }
     case 'span.model_request_end':
       return meter(scope, session, event);
+    case 'job.started':
+    case 'monitor.event':
+    case 'job.ended':
+      return writeJobRow(scope, session, event);
     case 'approval.requested': {
       const { id: _id, type: _type, processed_at: _at, paddock: _place, approval_id, ...question } = event;
       const agent = { id: session.agent.id, name: session.agent.name };

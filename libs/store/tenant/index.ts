@@ -9,6 +9,7 @@ import { Events } from './events.ts';
 import { Grants } from './grants.ts';
 import { Idempotency } from './idempotency.ts';
 import { Invitations } from './invitations.ts';
+import { Jobs } from './jobs.ts';
 import { Keys } from './keys.ts';
 import { PolicyHistory } from './policies.ts';
 import { Providers } from './providers.ts';
@@ -30,6 +31,7 @@ function tables(scope: Scope) {
     grants: new Grants(scope),
     idempotency: new Idempotency(scope),
     invitations: new Invitations(scope),
+    jobs: new Jobs(scope),
     keys: new Keys(scope),
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),

@@ -53,8 +53,8 @@ export class Sessions extends Scoped {
     return SessionLog.lock(this.scope, id);
   }
 
-  admits(log: SessionLog, pool: string): Promise<boolean> {
-    return admits(this.scope, log, pool);
+  admits(log: SessionLog, worker: { id: string; pool: string }): Promise<boolean> {
+    return admits(this.scope, log, worker);
   }
 
   async get(id: string): Promise<SessionRow | undefined> {
@@ -130,7 +130,9 @@ export class Sessions extends Scoped {
 
   private announce(id: string): void {
     const { tx, bus, tenantId } = this.scope;
-    tx.afterCommit(() => bus.publish('tenant', tenantId, { type: 'session', id, listed: true, approvalIds: [] }));
+    tx.afterCommit(() =>
+      bus.publish('tenant', tenantId, { type: 'session', id, listed: true, approvalIds: [], jobIds: [] }),
+    );
   }
 }
 

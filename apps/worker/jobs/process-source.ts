@@ -1,0 +1,41 @@
+import { StringDecoder } from 'node:string_decoder';
+import type { Sandbox } from '#sandbox';
+import { jobProgram, type JobSource } from '#tools';
+import { ending, LOST, type Source } from './source.ts';
+
+/** The job's own timer comes first. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const MAX_GREETING_CHARS = 4096;
+
+export function processSource(
+  sandbox: Sandbox,
+  { command, shell, readOnly }: Extract<JobSource, { command: string }>,
+  separateStderr: boolean,
+): Source {
+  return async (sink, signal) => {
+    const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
+    let greeting = '';
+    let greeted = false;
+    const hear = (text: string): void => {
+      if (greeted) return sink.aside(text);
+      const [word = '', ...rest] = text.split('\0');
+      greeting = (greeting + word).slice(-MAX_GREETING_CHARS);
+      greeted = rest.length > 0;
+      if (greeted && greeting.endsWith('started=')) sink.started();
+      sink.aside(rest.join('\0'));
+    };
+    const outcome = await sandbox.run({
+      ...jobProgram(command, shell, separateStderr),
+      readOnly,
+      timeoutMs: NO_TIMEOUT_MS,
+      signal,
+      onOutput: (chunk, stream) =>
+        stream === 'stdout' ? sink.output(decoders.stdout.write(chunk)) : hear(decoders.stderr.write(chunk)),
+    });
+    sink.output(decoders.stdout.end());
+    if (outcome.kind !== 'exited') return outcome.cause === 'aborted' ? null : LOST;
+    if (greeting.endsWith('homeless='))
+      return ending('failed', `The working directory ${shell.cwd} is gone. Restart the shell, or cd elsewhere.`);
+    return { reason: 'exited', exit_code: outcome.code, message: `Exit code ${outcome.code}.` };
+  };
+}

@@ -1,0 +1,51 @@
+import { WebSocket, type ClientOptions } from 'ws';
+import { answerWith } from '#egress';
+import { messageOf, shorten } from '#protocol';
+import type { JobSource } from '#tools';
+import { ending, type Source } from './source.ts';
+
+const MAX_FRAME_BYTES = 1024 * 1024;
+const HANDSHAKE_MS = 15_000;
+const PING_MS = 30_000;
+
+/** @param addresses What the address check found. The connection goes to those, whatever the name means by now. */
+export function socketSource(
+  { url, protocols }: Extract<JobSource, { url: string }>,
+  addresses: readonly string[],
+): Source {
+  return (sink, signal) =>
+    new Promise((resolve) => {
+      if (signal.aborted) return resolve(null);
+      const pinned = { lookup: answerWith(addresses), autoSelectFamily: true } as ClientOptions;
+      const socket = new WebSocket(url, protocols, {
+        ...pinned,
+        followRedirects: false,
+        perMessageDeflate: false,
+        maxPayload: MAX_FRAME_BYTES,
+        handshakeTimeout: HANDSHAKE_MS,
+      });
+      let binaryFrames = 0;
+      let failure: unknown;
+      // A ping makes the kernel notice a server that has vanished.
+      const pings = setInterval(() => socket.readyState === WebSocket.OPEN && socket.ping(), PING_MS);
+      signal.addEventListener('abort', () => socket.terminate());
+      socket.on('open', () => sink.started());
+      socket.on('error', (error) => (failure ??= error));
+      socket.on('message', (data: Buffer, binary) => {
+        if (!binary) return sink.output(`${data.toString()}\n`);
+        sink.aside(`[binary frame ${++binaryFrames}: ${data.length} bytes]\n`);
+      });
+      socket.on('close', (code, reason) => {
+        clearInterval(pings);
+        const counted = binaryFrames > 0 ? ` Binary frames, which make no events: ${binaryFrames}.` : '';
+        if (signal.aborted) return resolve(null);
+        if (failure)
+          return resolve(ending('failed', `The connection failed: ${shorten(messageOf(failure), 200)}.${counted}`));
+        const how =
+          code === 1006
+            ? 'dropped the connection'
+            : `closed the connection with code ${code}${reason.length > 0 ? ` (${reason.toString()})` : ''}`;
+        resolve(ending('closed', `The server ${how}.${counted}`));
+      });
+    });
+}

@@ -1,0 +1,76 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { LOGGER, type Logger } from '#settings';
+import { Store, type SessionRef } from '#store';
+import { Leases } from '../leases.ts';
+import { repeat } from '../repeat.ts';
+import { JobHost } from './host.ts';
+import { ending, LOST } from './source.ts';
+
+/** Makes the jobs that run agree with the jobs that Postgres has. */
+@Injectable()
+export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly stopped = new AbortController();
+  private sweeps: Promise<void>[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly host: JobHost,
+    private readonly leases: Leases,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  async onApplicationBootstrap(): Promise<void> {
+    const options = { everyMs: 1000, until: this.stopped.signal, logger: this.logger };
+    this.sweeps = [
+      repeat("Checking this worker's jobs", () => this.checkOwn(), options),
+      repeat("Ending silent workers' jobs", () => this.endLost(), options),
+    ];
+    const listen = (message: { type: string } | null): void => {
+      // If this fails, the timed check follows within a second.
+      if (message?.type === 'nudge' && this.host.reporting().length > 0) this.checkOwn().catch(() => undefined);
+    };
+    await this.store.bus.subscribe('worker', this.leases.workerId, listen, this.stopped.signal);
+  }
+
+  private async checkOwn(): Promise<void> {
+    const expected = new Set(this.host.reporting());
+    const { workerId } = this.leases;
+    for (const { id, stopRequester: by, suspended, ...session } of await this.store.installation.jobsOf(workerId)) {
+      expected.delete(id);
+      if (!this.host.has(id)) await this.endAsLost(session, (jobId) => jobId === id);
+      else if (suspended) void this.host.stop(id, ending('stopped', 'Its tenant was suspended.'));
+      else if (by)
+        void this.host.stop(
+          id,
+          ending('stopped', by.type === 'system' ? 'Its run has ended.' : `${by.name} stopped it.`),
+        );
+    }
+    // Their sessions were deleted, or another worker took this one for dead.
+    for (const id of expected) void this.host.stop(id, LOST);
+  }
+
+  private async endLost(): Promise<void> {
+    for (const { workerId, ...session } of await this.store.installation.sessionsOfSilentHosts(this.leases.leaseMs)) {
+      await this.endAsLost(session, (_jobId, jobHost) => jobHost === workerId);
+    }
+  }
+
+  /** What is lost is decided again under the lock, so that a job ends once however many workers find it. */
+  private endAsLost(
+    { tenantId, sessionId }: SessionRef,
+    lost: (jobId: string, jobHost: string | null) => boolean,
+  ): Promise<void> {
+    return this.store.tenant(tenantId, async (tx) => {
+      const log = await tx.sessions.lock(sessionId);
+      if (!log) return;
+      const { jobHost } = log.session;
+      for (const { id } of await tx.jobs.runningIn(log))
+        if (lost(id, jobHost)) log.append({ type: 'job.ended', job_id: id, ...LOST });
+    });
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    this.stopped.abort();
+    await Promise.all(this.sweeps);
+  }
+}
