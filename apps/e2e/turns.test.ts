@@ -244,7 +244,10 @@ describe('the sandbox in a turn', () => {
     await session.ended();
 
     const offered = stack.model.requests.map(({ tools }) => tools.map(({ name }) => name).join());
-    expect([offered[0], offered[2]]).toEqual(['bash,read,glob,grep', 'bash,read,write,edit,glob,grep']);
+    expect([offered[0], offered[2]]).toEqual([
+      'bash,read,glob,grep,job,wait_for_job,monitor',
+      'bash,read,write,edit,glob,grep,job,wait_for_job,monitor',
+    ]);
     expect(await session.results()).toMatchObject([
       { text: expect.stringContaining('Read-only file system') },
       { outcome: 'denied' },

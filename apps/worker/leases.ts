@@ -64,6 +64,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     };
     await this.store.bus.subscribe('worker', this.workerId, nudge, until);
     await this.beat();
+    this.logger.info({ workerId: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL }, 'The worker has registered');
     this.beating = repeat('Renewing leases', () => this.beat(), {
       everyMs: this.leaseMs / BEATS_PER_LEASE,
       until,

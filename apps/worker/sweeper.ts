@@ -26,6 +26,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
       repeat('Queueing due sessions', () => this.wakeWaiting(), every(1000)),
       repeat('Expiring approvals', () => this.expireApprovals(), every(250)),
       repeat("Removing deleted sessions' files", () => this.purge(), every(1000)),
+      repeat('Deleting expired logins', () => this.store.people.forgetExpired(), every(600_000)),
       repeat('Deleting expired rows', () => installation.forgetExpired(), every(600_000)),
     ];
   }

@@ -19,6 +19,8 @@ export interface StackOptions {
   /** Instead of a new one on the test run's shared Postgres. */
   database?: TestDatabase;
   settings?: Record<string, string>;
+  /** For PADDOCK_PRIVATE_HOSTS, beside the scripted model. */
+  privateHosts?: string[];
 }
 
 interface Parts {
@@ -60,7 +62,7 @@ export class Stack {
       PADDOCK_DATA_DIR: scratchDirectory(),
       PADDOCK_OPERATOR_KEY: randomBytes(24).toString('hex'),
       PADDOCK_SECRET_KEY: randomBytes(24).toString('hex'),
-      PADDOCK_PRIVATE_HOSTS: model.host,
+      PADDOCK_PRIVATE_HOSTS: [model.host, ...(given.privateHosts ?? [])].join(),
       ...settings,
     };
     const stack = new Stack({ model, database, redis, environment });

@@ -8,6 +8,8 @@ const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/
 export class TestServer {
   /** All that it has printed, across restarts. */
   output = '';
+  /** As a worker names itself in the database. */
+  workerId: string | undefined;
   private port: number | undefined;
   private child: ChildProcess | undefined;
   private exited: Promise<unknown> = Promise.resolve();
@@ -40,7 +42,10 @@ export class TestServer {
     this.child = child;
     this.exited = once(child, 'exit');
     for (const stream of [child.stdout, child.stderr])
-      stream?.setEncoding('utf8').on('data', (text: string) => (this.output += text));
+      stream?.setEncoding('utf8').on('data', (text: string) => {
+        this.output += text;
+        this.workerId = /"workerId":"(\w+)"/.exec(text)?.[1] ?? this.workerId;
+      });
     this.port = await new Promise<number>((resolve, reject) => {
       child.once('message', (ready: { port: number }) => resolve(ready.port));
       child.once('close', (code) => reject(new Error(`The ${this.name} exited with ${code}.\n${this.output}`)));
