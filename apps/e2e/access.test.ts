@@ -1,6 +1,7 @@
 import { api, hasRole, Role } from '#protocol';
 import { addMember, bash, Http, message, says } from '#testing';
 import { useStack } from './stack.fixture.ts';
+import { background } from './jobs.fixture.ts';
 
 const stack = useStack();
 const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
@@ -72,7 +73,7 @@ test('each role has what the manual promises it, and no more', async () => {
 test("another tenant's id is a 404 on every route, and is in no list", async () => {
   const owner = await stack.tenant({ policy: { default: 'ask' } });
   const { http } = owner;
-  stack.model.script(bash('git status'), bash('git log'), says('Done.'));
+  stack.model.script(background('git status'), bash('git log'), says('Done.'));
   const run = await http.call('createRun', { body: { goal: 'go', wait: true } });
   const first = async (list) => (await http.call(list)).data[0].id;
   const approval = await first('listApprovals');
@@ -100,13 +101,15 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     updateMember: { role: 'admin' },
   };
 
+  const job = (await http.call('listJobs', { params: { id: run.session_id } })).data[0].id;
+
   const stranger = (await stack.tenant()).http;
   for (const { name, path, method, access } of guarded) {
     if (access === 'operator' || access === 'person') continue;
     if (path.includes('/:id')) {
       const id = ids[path.split('/:id')[0]];
       expect([name, id]).toEqual([name, expect.any(String)]);
-      expect([name, (await stranger.refusal(name, { params: { id }, body: bodies[name] })).code]).toEqual([
+      expect([name, (await stranger.refusal(name, { params: { id, job }, body: bodies[name] })).code]).toEqual([
         name,
         'not_found',
       ]);

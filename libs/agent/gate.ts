@@ -5,6 +5,7 @@ import { diffOf } from './diff.ts';
 import type { Call, InTurn, Private, Refused } from './state.ts';
 import type { Needs, ToolDefinition } from './tool.ts';
 import type { Topic, World } from './world.ts';
+import { permissionFor } from './offer.ts';
 
 type Judged = { permission: Permission; verdict: Verdict; needs: Needs };
 
@@ -16,21 +17,12 @@ export type Passage =
 export const isReadOnly = ({ turn }: InTurn, world: World): boolean =>
   turn.readOnly || world.session.mode === 'read_only';
 
-function settingsOf({ session }: World, name: string) {
-  const [toolset] = session.agent.tools;
-  return toolset && (toolset.configs.find((config) => config.name === name) ?? toolset.default_config);
+export function offeredTools({ tools, session }: World, readOnly: boolean): ToolDefinition[] {
+  return tools.filter((tool) => permissionFor(session.agent, tool) && !(readOnly && tool.effect === 'writes'));
 }
 
-/** A monitor runs commands, so it asks whenever bash would. Our other tools answer to the tenant's policy alone. */
-export function permissionOf(world: World, name: string): Permission {
-  if (name !== 'monitor' && world.tools.some((tool) => tool.name === name && tool.own)) return 'always_allow';
-  return settingsOf(world, name === 'monitor' ? 'bash' : name)?.permission_policy.type ?? 'always_allow';
-}
-
-export function offeredTools(world: World, readOnly: boolean): ToolDefinition[] {
-  return world.tools.filter(
-    ({ name, effect, own }) => (own ?? settingsOf(world, name)?.enabled) && !(readOnly && effect === 'writes'),
-  );
+export function permissionOf({ tools, session }: World, name: string): Permission {
+  return permissionFor(session.agent, tools.find((tool) => tool.name === name) ?? { name }) ?? 'always_allow';
 }
 
 /** @param raising How many approvals this step has raised already. */

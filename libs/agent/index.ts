@@ -6,3 +6,4 @@ export { EMPTY_STATE, type Private, type State } from './state.ts';
 export type * from './tool.ts';
 export type { CallEffect, Effect, Inbox, Outcome, RequestEffect, World } from './world.ts';
 export { weightOf } from './context.ts';
+export { permissionFor } from './offer.ts';

@@ -11,6 +11,7 @@ import type { InTurn, Private, State } from './state.ts';
 import { notice, record, type Step, type World } from './world.ts';
 
 const MAX_CUT_OFFS = 3;
+const SESSION_BUDGET = "the session's budget";
 
 /** What to do next, from the log alone. Whatever the log shows as begun and not ended was lost with its worker. */
 export function nextStep(state: State, world: World): Step {
@@ -114,7 +115,7 @@ function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
 
   const budgets = [
     { limit: turn.limits?.max_cost_usd ?? null, spent: turn.spend.cost_usd, name: "the run's max_cost_usd" },
-    { limit: session.budget && budgetUsd(session.budget), spent: session.spend.cost_usd, name: "the session's budget" },
+    { limit: session.budget && budgetUsd(session.budget), spent: session.spend.cost_usd, name: SESSION_BUDGET },
     {
       limit: policies.limits.monthlyCostUsd,
       spent: world.monthToDateUsd,
@@ -130,7 +131,10 @@ function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
       };
     }
     if (spent >= limit)
-      return { outcome: 'budget_reached', message: `Spending has reached ${name} of $${limit}. Raise it to go on.` };
+      return {
+        outcome: 'budget_reached',
+        message: `Spending has reached ${name} of $${limit}. Raise it, and ${name === SESSION_BUDGET ? 'the turn goes on' : 'send a message to go on'}.`,
+      };
   }
   return model.info;
 }

@@ -36,8 +36,8 @@ export interface ChannelListener<Item> extends Listener {
   /** Replaces all that came before. There is one after each reconnection. */
   onSnapshot(items: Item[], truncated: boolean): void;
   onChange(item: Item): void;
-  /** For a channel that carries events beside its items. */
-  onEvent?(event: SessionEvent): void;
+  /** The jobs channel also carries each monitor's events. */
+  onEvent?(event: SessionEvent, sessionId: string | undefined): void;
 }
 
 /** A subscription, or a request that has no answer yet. Each new connection is sent all of them, oldest first. */
@@ -104,7 +104,7 @@ export class Live {
       received({ event, data }) {
         if (event === 'snapshot') listener.onSnapshot(data.items as ChannelItems[Name][], data.truncated);
         else if (event === 'change') listener.onChange(data.item as ChannelItems[Name]);
-        else if (event === 'event') listener.onEvent?.(data.event);
+        else if (event === 'event') listener.onEvent?.(data.event, data.session_id);
       },
     });
   }

@@ -19,7 +19,7 @@ import {
   streamError,
   thinks,
   usage,
-} from '../testing/model/index.ts';
+} from '#testing';
 import { connectModel, preloadProviders, resolveModel, testProvider } from './index.ts';
 
 const TYPES = ['anthropic', 'openai', 'google', 'openai_compatible'];

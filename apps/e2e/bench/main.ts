@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import type { Figure } from './figures.ts';
+import { monitorFigures } from './monitors.ts';
 import { policyFigures } from './policy.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
 
@@ -9,6 +10,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   latency: latencyFigures,
   throughput: throughputFigures,
   policy: policyFigures,
+  monitors: monitorFigures,
 };
 
 const asked = process.argv.slice(2);

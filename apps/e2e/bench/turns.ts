@@ -4,16 +4,18 @@ import { follow, median, type Figure } from './figures.ts';
 const SAMPLES = 50;
 
 /** From just before a message is sent until the model has the whole request, for each turn of one new session. */
-async function conversation(stack: Stack, tenant: TestTenant, turns: number): Promise<number[]> {
+export async function conversation(stack: Stack, tenant: TestTenant, turns: number): Promise<number[]> {
   const session = await tenant.session();
   const stream = await follow(session);
   const samples = [];
   for (let turn = 0; turn < turns; turn++) {
-    const request = stack.model.nextRequest();
+    const text = `Turn ${turn} of ${session.id}.`;
     const sentAt = performance.now();
-    await session.send('Go on.');
-    samples.push((await request).arrivedAt - sentAt);
+    await session.send(text);
     await stream.idle();
+    const request = stack.model.requests.findLast(({ messages }) => messages.at(-1)?.text === text);
+    if (!request) throw new Error('The model never saw the message');
+    samples.push(request.arrivedAt - sentAt);
   }
   await stream.close();
   return samples;

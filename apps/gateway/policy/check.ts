@@ -2,18 +2,17 @@ import { posix } from 'node:path';
 import { FRESH_SHELL, judge, standingGrants, type JudgeOptions, type Policies } from '#policy';
 import { found, type Actor, type CheckPolicy, type JudgedPart, type PolicyCheck } from '#protocol';
 import type { TenantTx } from '#store';
+import { permissionFor } from '#agent';
+import { toolsFor } from '#tools';
 
 /** What the gate knows of a call's agent. Null if the agent lacks the tool. */
 export async function agentOptions(tx: TenantTx, call: CheckPolicy, requester: Actor): Promise<JudgeOptions | null> {
   const { agent_id: id, tool } = call;
   if (id === undefined) return { permission: 'always_allow', grants: [] };
-  const [toolset] = found(await tx.agents.get(id), 'agent', id).tools;
-  const settings = toolset?.configs.find(({ name }) => name === tool) ?? toolset?.default_config;
-  if (!settings?.enabled) return null;
-  return {
-    permission: settings.permission_policy.type,
-    grants: standingGrants(await tx.grants.ofAgent(id), [requester]),
-  };
+  const agent = found(await tx.agents.get(id), 'agent', id);
+  const known = toolsFor(agent.paddock.tools).find(({ name }) => name === tool);
+  const permission = known && permissionFor(agent, known);
+  return permission ? { permission, grants: standingGrants(await tx.grants.ofAgent(id), [requester]) } : null;
 }
 
 type Explanation = Pick<PolicyCheck, 'decision' | 'rule' | 'parts' | 'approver' | 'suggested_grant'>;

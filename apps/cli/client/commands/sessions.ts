@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import { count, examples, lazily, subcommand, TENANT_ACCESS } from './declare.ts';
 
 const load = () => import('../sessions.ts');
+const loadJobs = () => import('../jobs.ts');
 const VERBOSE = "show the model's reasoning and all of each tool's output";
 
 export function addSessions(program: Command): void {
@@ -44,6 +45,21 @@ export function addSessions(program: Command): void {
     'paddock sessions files sesn_…',
     'paddock sessions files sesn_… out/report.pdf > report.pdf',
   ).action(lazily(load, 'files'));
+
+  subcommand(
+    sessions,
+    'jobs <id> [job]',
+    "list a session's jobs and monitors, or print one's output",
+    'paddock sessions jobs sesn_…',
+    'paddock sessions jobs sesn_… job_…',
+  ).action(lazily(loadJobs, 'jobs'));
+
+  subcommand(
+    sessions,
+    'stop-job <id> <job>',
+    'stop a job or a monitor',
+    'paddock sessions stop-job sesn_… job_…',
+  ).action(lazily(loadJobs, 'stop'));
 
   subcommand(sessions, 'delete <id>', 'stop a session and delete its log and files', 'paddock sessions delete sesn_…')
     .option('--yes', 'do not ask first')
