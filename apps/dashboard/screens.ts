@@ -19,7 +19,7 @@ export interface Screen {
   path: string;
   label: string;
   icon: LucideIcon;
-  group: 'Watch' | 'Configure' | 'Administer';
+  group: 'Watch' | 'Configure' | 'Manage';
   access: CallerAccess;
   Component: ComponentType;
 }
@@ -50,8 +50,8 @@ export const SCREENS: Screen[] = [
     'developer',
     () => import('./screens/environments/index.tsx'),
   ),
-  screen('/usage', 'Usage', ChartColumn, 'Administer', 'viewer', () => import('./screens/usage/index.tsx')),
-  screen('/audit', 'Audit', ScrollText, 'Administer', 'admin_or_operator', () => import('./screens/audit/index.tsx')),
-  screen('/settings', 'Settings', Settings, 'Administer', 'admin', () => import('./screens/settings/index.tsx')),
-  screen('/tenants', 'Tenants', Building2, 'Administer', 'operator', () => import('./screens/tenants/index.tsx')),
+  screen('/usage', 'Usage', ChartColumn, 'Manage', 'viewer', () => import('./screens/usage/index.tsx')),
+  screen('/audit', 'Audit', ScrollText, 'Manage', 'admin_or_operator', () => import('./screens/audit/index.tsx')),
+  screen('/settings', 'Settings', Settings, 'Manage', 'admin', () => import('./screens/settings/index.tsx')),
+  screen('/tenants', 'Tenants', Building2, 'Manage', 'operator', () => import('./screens/tenants/index.tsx')),
 ];

@@ -34,7 +34,11 @@ export function useBrowser(stack: Stack) {
     if (!executablePath) throw new Error('Chromium is not installed. `npm test` installs it.');
     const env = { PATH: process.env.PATH ?? '', HOME: scratchDirectory() };
     await promisify(execFile)(process.execPath, ['scripts/build.js', 'dashboard'], { env });
-    browser = await chromium.launch({ executablePath, env, args: [...QUIET, LOOPBACK_ONLY] });
+    browser = await chromium.launch({
+      executablePath,
+      env,
+      args: [...QUIET, LOOPBACK_ONLY, '--font-render-hinting=none'],
+    });
   }, 180_000);
   afterEach(async () => {
     const unexpected = trouble.filter((line) => !tolerated.some((pattern) => pattern.test(line)));

@@ -2,7 +2,9 @@ import { Button, Group, NativeSelect, Stack, Text, Textarea, TextInput } from '@
 import { useState, type KeyboardEvent, type ReactNode } from 'react';
 import type { z } from 'zod';
 import type { ApprovalDecision, Coverage } from '#protocol';
-import { formatDuration } from '../components/format.ts';
+import { Command } from '../components/command.tsx';
+import { formatCount, formatDuration } from '../components/format.ts';
+import { revealHidden } from '../components/hidden-characters.ts';
 import { VisibleText } from '../components/visible-text.tsx';
 
 export type Answer = z.input<typeof ApprovalDecision>;
@@ -72,7 +74,14 @@ export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolea
   );
 }
 
-const DURATIONS = [900, 3600, 4 * 3600, 8 * 3600, 86_400];
+const DURATIONS = [900, 3600, 4 * 3600, 8 * 3600];
+
+function reachOf(exact: string[], firstWords: string[]): string {
+  if (exact.length === 0) return 'Each line covers any command that starts with it.';
+  const whole =
+    firstWords.length === 0 ? 'Exactly this' : `The last ${formatCount(exact.length, 'command')} must match whole`;
+  return `${whole}. If you edit it, each line covers any command that starts with it.`;
+}
 
 export function GrantForm({
   scope,
@@ -91,10 +100,6 @@ export function GrantForm({
     ...(timed && { ttl_seconds: seconds }),
     ...(edited && { commands: text.split('\n').filter((line) => line.trim()) }),
   };
-  const exact = !edited && suggested.exact_commands.length > 0;
-  const reach = exact
-    ? `${suggested.commands.length > 0 ? `The last ${suggested.exact_commands.length} must match whole` : 'Only exactly this'}. Once edited, each line covers any command that starts with it.`
-    : 'Each line covers any command that starts with it.';
 
   return (
     <Form {...form} submit={timed ? `Allow for ${formatDuration(seconds)}` : 'Allow for this session'} answer={answer}>
@@ -104,7 +109,7 @@ export function GrantForm({
       {proposal && (
         <Textarea
           aria-label="Commands"
-          description={reach}
+          description={reachOf(edited ? [] : suggested.exact_commands, suggested.commands)}
           inputWrapperOrder={['input', 'description']}
           styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
           autosize
@@ -116,6 +121,7 @@ export function GrantForm({
           onChange={(event) => setText(event.currentTarget.value)}
         />
       )}
+      {revealHidden(text, 'code').some(({ hidden }) => hidden) && <Command whole text={text} />}
       {suggested.tools.length > 0 && (
         <div tabIndex={-1} ref={proposal ? undefined : focus} style={{ outline: 'none' }}>
           {suggested.tools.map(({ tool, path, host }, index) => (

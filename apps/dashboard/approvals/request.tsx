@@ -45,7 +45,7 @@ export function Request({ approval: { tool, input, diff, parts, cwd } }: { appro
           <li key={index}>
             <ShieldQuestionMark size={15} />
             <div>
-              {asking.length > 1 && <VisibleText code text={part.text} />}
+              {(asking.length > 1 || (command !== undefined && !part.span)) && <VisibleText code text={part.text} />}
               <span className={classes.rule}>
                 <VisibleText text={causeOf(part)} />
               </span>

@@ -24,7 +24,9 @@ export function Shell({ account }: { account: SignedIn }) {
   const { pathname } = useLocation();
   const [menuOpened, menu] = useDisclosure();
   useDesktopNotifications();
-  useEffect(() => void window.scrollTo(0, 0), [pathname]);
+  useEffect(() => {
+    window.scrollTo(0, 0);
+  }, [pathname]);
 
   return (
     <div className={classes.shell}>

@@ -47,6 +47,7 @@ export function TenantScope({ membership, login, children }: TenantScopeProps) {
       recheckAccess(state.error);
       reopen = window.setTimeout(() => setReopenings(reopenings + 1), REOPEN_MS * 2 ** Math.min(reopenings, 4));
     });
+    // oxlint-disable-next-line react/set-state-in-effect -- Opening a socket is the effect, and the screens need it.
     setLive(socket);
     return () => {
       unwatch();
