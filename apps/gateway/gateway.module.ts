@@ -22,6 +22,9 @@ import { Watchers } from './live/watchers.ts';
 import { AuthController } from './members/auth.controller.ts';
 import { InviteLinks } from './members/invite-links.ts';
 import { MembersController } from './members/members.controller.ts';
+import { OidcConnectionsController } from './members/oidc/connections.controller.ts';
+import { Issuers } from './members/oidc/issuers.ts';
+import { OidcSignInController } from './members/oidc/sign-in.controller.ts';
 import { SignIns } from './members/sign-ins.ts';
 import { DocsController } from './meta/docs.controller.ts';
 import { HealthController } from './meta/health.controller.ts';
@@ -34,6 +37,7 @@ import { Inputs } from './sessions/inputs.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
 import { WorkspaceController } from './sessions/workspace.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
+import { WorkersController } from './tenants/workers.controller.ts';
 import { WebhooksController } from './webhooks/webhooks.controller.ts';
 
 export interface Foundations {
@@ -54,6 +58,8 @@ export interface Foundations {
     JobsController,
     KeysController,
     MembersController,
+    OidcConnectionsController,
+    OidcSignInController,
     PolicyController,
     ProvidersController,
     RecordsController,
@@ -62,6 +68,7 @@ export interface Foundations {
     StreamController,
     TenantsController,
     WebhooksController,
+    WorkersController,
     WorkspaceController,
   ],
   providers: [
@@ -73,6 +80,7 @@ export interface Foundations {
     Decisions,
     Inputs,
     InviteLinks,
+    Issuers,
     PublicUrl,
     SignIns,
     SocketGateway,

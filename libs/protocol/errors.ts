@@ -34,6 +34,7 @@ export const ERROR_STATUS = {
   last_admin: 409,
   precondition_failed: 412,
   too_large: 413,
+  issuer_failed: 424,
   limit_reached: 429,
   rate_limited: 429,
   internal: 500,

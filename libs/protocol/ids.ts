@@ -17,6 +17,7 @@ export type IdPrefix =
   | 'person'
   | 'invite'
   | 'login'
+  | 'oidc'
   | 'whk'
   | 'whe'
   | 'worker'

@@ -22,5 +22,6 @@ export * from './usage-report.ts';
 export * from './validate.ts';
 export * from './policy-versions.ts';
 export * from './members.ts';
+export * from './oidc.ts';
 export * from './webhooks.ts';
 export * from './jobs.ts';

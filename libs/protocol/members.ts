@@ -27,7 +27,7 @@ const NewPassword = z
 
 export const Member = z.object({
   id: z.string(),
-  email: z.string().describe('As it was given. Paddock sends no email, so nobody has verified it.'),
+  email: z.string().describe('As it was given on joining. Paddock sends no email, and so verifies none.'),
   name: z.string(),
   role: Role,
   created_at: Timestamp,
@@ -106,6 +106,7 @@ export type Membership = z.infer<typeof Membership>;
 export const SignedIn = z.object({
   email: z.string(),
   memberships: z.array(Membership),
+  oidc: z.enum(['installation', 'tenant']).nullable().describe('Whose connection they came by; null for a password.'),
   csrf_token: z.string().describe(`Send it as ${CSRF_HEADER}. It changes with the cookie.`),
   expires_at: Timestamp,
 });

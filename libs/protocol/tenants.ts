@@ -54,3 +54,12 @@ export const NewTenant = Tenant.extend({
   admin_key: z.string().describe('Shown once.'),
   admin_invitation: NewInvitation.optional().describe('If admin_email was given.'),
 });
+
+export const WorkerStatus = z.object({
+  id: z.string(),
+  pool: z.string(),
+  last_seen_at: Timestamp,
+  alive: z.boolean().describe('Whether it was seen within PADDOCK_LEASE_SECONDS.'),
+  turns: z.int().describe('How many turns it is driving.'),
+});
+export type WorkerStatus = z.infer<typeof WorkerStatus>;

@@ -1,9 +1,11 @@
 export type { TenantHint } from './bus/bus.ts';
 export { isOutage, unlessOutage, UnsureCommit } from './database.ts';
 export * from './diagnose.ts';
+export { requireRealm } from './installation/acceptance.ts';
 export { poolOf } from './installation/admission.ts';
 export type { Caller } from './installation/callers.ts';
 export type { AttemptResult, Claim } from './installation/deliveries.ts';
+export type { UsableConnection, Vouched } from './installation/identities.ts';
 export type { HeldLease } from './installation/index.ts';
 export type { Login, Visit } from './installation/logins.ts';
 export type { Allowance } from './installation/throttles.ts';

@@ -5,9 +5,11 @@ import { RedisTransport } from './bus/redis.ts';
 import { Database } from './database.ts';
 import { Callers } from './installation/callers.ts';
 import { Deliveries } from './installation/deliveries.ts';
+import { Identities } from './installation/identities.ts';
 import { Installation } from './installation/index.ts';
 import { People } from './installation/people.ts';
 import { Throttles } from './installation/throttles.ts';
+import { Workers } from './installation/workers.ts';
 import { migrate } from './migrate.ts';
 import { Queues } from './queue.ts';
 import { Sealer } from './secrets.ts';
@@ -17,9 +19,11 @@ import { tenantTx, type TenantTx } from './tenant/index.ts';
 export class Store {
   readonly callers: Callers;
   readonly deliveries: Deliveries;
+  readonly identities: Identities;
   readonly installation: Installation;
   readonly people: People;
   readonly throttles: Throttles;
+  readonly workers: Workers;
 
   private constructor(
     private readonly database: Database,
@@ -29,7 +33,9 @@ export class Store {
   ) {
     this.callers = new Callers(database);
     this.people = new People(database, { bus, queues, sealer });
+    this.identities = new Identities(database, { bus, queues, sealer });
     this.throttles = new Throttles(database);
+    this.workers = new Workers(database);
     this.deliveries = new Deliveries(database, queues, sealer);
     this.installation = new Installation(database, { bus, queues });
   }

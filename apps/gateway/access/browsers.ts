@@ -4,11 +4,14 @@ import { Inject, Injectable } from '@nestjs/common';
 import { parseCookie, stringifySetCookie } from 'cookie';
 import { CSRF_HEADER, Refusal, shorten } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import { hashToken } from '#store';
+import { hashToken, type Login } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
 
-/** `login` signs a person in. `browser` grants nothing: it marks a browser in which they have signed in before. */
-type Cookie = 'login' | 'browser';
+/**
+ * `login` signs a person in. `browser` grants nothing: it marks a browser in which they have signed in before. `oidc`
+ * holds a sign-in that is under way, and must come along when the issuer's site sends the browser back.
+ */
+type Cookie = 'login' | 'browser' | 'oidc';
 
 const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '[::1]'];
 
@@ -39,14 +42,18 @@ export class Browsers {
       secure,
       path: '/',
       httpOnly: true,
-      sameSite: 'strict',
+      sameSite: cookie === 'oidc' ? 'lax' : 'strict',
     });
   }
 
+  setLogin({ token, expiresAt }: Login): string {
+    return this.setCookie('login', token, Math.ceil((expiresAt.getTime() - Date.now()) / 1000));
+  }
+
   /** The Host header plays no part, so a name that an attacker points at this gateway is as foreign as any other. */
-  requireOwnOrigin({ headers: { origin } }: IncomingMessage): void {
+  requireOwnOrigin({ headers: { origin } }: IncomingMessage, { exactly = false } = {}): void {
     const own = new URL(this.publicUrl.value);
-    const aliases = this.settings.PADDOCK_PUBLIC_URL ? [] : LOOPBACK_HOSTS;
+    const aliases = exactly || this.settings.PADDOCK_PUBLIC_URL ? [] : LOOPBACK_HOSTS;
     const origins = [own, ...aliases.map((host) => new URL(`http://${host}:${own.port}`))].map((url) => url.origin);
     if (origin !== undefined && origins.includes(origin)) return;
     throw new Refusal(

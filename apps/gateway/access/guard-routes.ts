@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyError, FastifyInstance, FastifyRequest } from 'fastify';
 import { Refusal } from '#protocol';
 import type { Login } from '#store';
 import type { Authenticator } from './authenticator.ts';
@@ -18,12 +18,13 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
   async function admit(request: FastifyRequest): Promise<void> {
     const { access } = request.routeOptions.config.route ?? {};
     if (access === 'person') request.login = await authenticator.admitPerson(request.raw);
-    else if (access === 'public') refuseLargeBody(request);
-    else if (access) request.caller = await authenticator.admit(request.raw, access);
+    else if (access && access !== 'public') request.caller = await authenticator.admit(request.raw, access);
   }
 
   fastify.addHook('onRoute', (options) => {
-    if (options.config?.route?.access === 'public') options.bodyLimit = MAX_PUBLIC_BODY_BYTES;
+    if (options.config?.route?.access !== 'public') return;
+    options.bodyLimit = MAX_PUBLIC_BODY_BYTES;
+    options.errorHandler = namePublicLimit;
   });
   fastify.addHook('onRequest', async (request) => {
     await admit(request);
@@ -35,8 +36,8 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
   });
 }
 
-/** Fastify's own limit stops a body of undeclared length, but its refusal cannot name the right figure. */
-function refuseLargeBody({ headers }: FastifyRequest): void {
-  if (Number(headers['content-length']) > MAX_PUBLIC_BODY_BYTES)
-    throw new Refusal('too_large', `body: may have ${MAX_PUBLIC_BODY_BYTES} bytes on a route that needs no key.`);
+/** What this throws goes on to the gateway's own handler, which knows only the general limit. */
+function namePublicLimit(error: FastifyError): never {
+  if (error.statusCode !== 413) throw error;
+  throw new Refusal('too_large', `body: may have ${MAX_PUBLIC_BODY_BYTES} bytes on a route that needs no key.`);
 }

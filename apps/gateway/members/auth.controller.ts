@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import type { SignedIn } from '#protocol';
-import { Store, type Login } from '#store';
+import { OPERATOR_TENANT, Store, type Login } from '#store';
 import { Authenticator } from '../access/authenticator.ts';
 import { Browsers, csrfTokenOf } from '../access/browsers.ts';
 import type { Call } from '../http/call.ts';
@@ -70,14 +70,16 @@ export class AuthController {
     const replaced = await this.authenticator.loginOf(request.raw);
     if (replaced) await people.signOut(replaced);
     reply.header('set-cookie', [
-      this.browsers.setCookie('login', login.token, Math.ceil((login.expiresAt.getTime() - Date.now()) / 1000)),
+      this.browsers.setLogin(login),
       this.browsers.setCookie('browser', people.markFor(login), MARK_SECONDS),
     ]);
     return this.present(login);
   }
 
-  private async present({ email, personId, token, expiresAt }: Login): Promise<SignedIn> {
+  private async present({ email, personId, realm, token, expiresAt }: Login): Promise<SignedIn> {
     const memberships = await this.store.people.memberships(personId);
-    return { email, memberships, csrf_token: csrfTokenOf(token), expires_at: expiresAt.toISOString() };
+    const owner = realm === OPERATOR_TENANT ? 'installation' : 'tenant';
+    const oidc = realm === null ? null : owner;
+    return { email, memberships, oidc, csrf_token: csrfTokenOf(token), expires_at: expiresAt.toISOString() };
   }
 }

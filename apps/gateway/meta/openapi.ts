@@ -1,19 +1,21 @@
 import { z } from 'zod';
-import { api, ErrorReply, type Route } from '#protocol';
+import { api, CSRF_HEADER, ErrorReply, type Route } from '#protocol';
 
 const schemaOf = (schema: z.ZodType, io: 'input' | 'output') => {
   const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
   return rest;
 };
 
-const whoMay = (route: Route): string =>
-  route.access === 'public'
-    ? 'Needs no key.'
-    : `Needs: ${route.access.replace('_or_operator', ", or the operator's key").replace(/^operator$/, "the operator's key")}.`;
+function whoMay({ access }: Route): string {
+  if (access === 'public') return 'Needs no key.';
+  if (access === 'person') return 'Needs the cookie of a person who is signed in, and no key.';
+  return `Needs: ${access.replace('_or_operator', ", or the operator's key").replace(/^operator$/, "the operator's key")}.`;
+}
 
 function parameters({ path, query, method, access }: Route) {
   const { properties = {}, required = [] } = query ? schemaOf(query, 'input') : {};
   const key = { name: 'Idempotency-Key', in: 'header', schema: { type: 'string', maxLength: 255 } };
+  const csrf = { name: CSRF_HEADER, in: 'header', required: true, schema: { type: 'string' } };
   return [
     ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
       name,
@@ -27,7 +29,7 @@ function parameters({ path, query, method, access }: Route) {
       required: required.includes(name),
       schema,
     })),
-    ...(method === 'POST' && access !== 'public' ? [key] : []),
+    ...(method === 'POST' && access !== 'public' ? [access === 'person' ? csrf : key] : []),
   ];
 }
 
@@ -35,12 +37,14 @@ function operation(operationId: string, route: Route) {
   const { summary, body, reply, produces = [], path } = route;
   const text = { schema: { type: 'string' } };
   const json = reply instanceof z.ZodVoid ? {} : { 'application/json': { schema: schemaOf(reply, 'output') } };
+  const content = { ...json, ...Object.fromEntries(produces.map((type) => [type, text])) };
   return {
     operationId,
     summary,
     description: whoMay(route),
     tags: [/^\/v1\/(\w+)/.exec(path)?.[1] ?? 'health'],
     ...(route.access === 'public' && { security: [] }),
+    ...(route.access === 'person' && { security: [{ cookie: [] }] }),
     parameters: parameters(route),
     ...(body && {
       requestBody: {
@@ -51,7 +55,7 @@ function operation(operationId: string, route: Route) {
       },
     }),
     responses: {
-      200: { description: 'Done', content: { ...json, ...Object.fromEntries(produces.map((type) => [type, text])) } },
+      ...(route.redirects ? { 303: { description: 'On to a page' } } : { 200: { description: 'Done', content } }),
       default: { $ref: '#/components/responses/Error' },
     },
   };
@@ -75,6 +79,12 @@ export function openApiDocument(): object {
       securitySchemes: {
         apiKey: { type: 'apiKey', in: 'header', name: 'x-api-key' },
         bearer: { type: 'http', scheme: 'bearer' },
+        cookie: {
+          type: 'apiKey',
+          in: 'cookie',
+          name: 'paddock_login',
+          description: 'Set by signing in. Over https its name is __Host-paddock_login.',
+        },
       },
       responses: {
         Error: {

@@ -86,6 +86,16 @@ export class TenantsController {
     );
   }
 
+  @Serves('listTenantAdmins')
+  listAdmins(call: Call<'listTenantAdmins'>) {
+    return call.read((operator) =>
+      operator.asTenant(call.params.id, async (tx) => {
+        await tx.account.get();
+        return tx.members.list(call.query, 'admin');
+      }),
+    );
+  }
+
   @Serves('inviteTenantAdmin')
   inviteAdmin(call: Call<'inviteTenantAdmin'>) {
     const { email = null, expires_in_seconds: seconds } = call.body;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ApiKey, CreateApiKey, Identity, NewApiKey, SocketTicket } from '../access.ts';
 import { deleted, pageOf, PageQuery } from '../fields.ts';
 import { AvailableModel, CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
-import { CreateTenant, NewTenant, Tenant, UpdateTenant } from '../tenants.ts';
+import { CreateTenant, NewTenant, Tenant, UpdateTenant, WorkerStatus } from '../tenants.ts';
 import { defineRoutes } from './route.ts';
 
 export const administrationRoutes = defineRoutes({
@@ -67,6 +67,14 @@ export const administrationRoutes = defineRoutes({
     access: 'operator',
     summary: 'Delete a tenant and all its data',
     reply: deleted('tenant_deleted'),
+  },
+  listWorkers: {
+    method: 'GET',
+    path: '/v1/workers',
+    access: 'operator',
+    summary: 'List the workers that are running, and those that fell silent within a day',
+    query: PageQuery,
+    reply: pageOf(WorkerStatus),
   },
 
   identity: { method: 'GET', path: '/v1/me', access: 'viewer', summary: 'Who the caller is', reply: Identity },

@@ -3,6 +3,7 @@ import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
 import { jobRoutes } from './jobs.ts';
 import { memberRoutes } from './members.ts';
+import { oidcRoutes } from './oidc.ts';
 import { webhookRoutes } from './webhooks.ts';
 import { policyRoutes } from './policy.ts';
 import { recordRoutes } from './records.ts';
@@ -18,6 +19,7 @@ export const api = {
   ...approvalRoutes,
   ...agentRoutes,
   ...memberRoutes,
+  ...oidcRoutes,
   ...webhookRoutes,
   ...policyRoutes,
   ...recordRoutes,

@@ -83,6 +83,14 @@ export const memberRoutes = defineRoutes({
     summary: 'Withdraw an invitation',
     reply: deleted('invitation_deleted'),
   },
+  listTenantAdmins: {
+    method: 'GET',
+    path: '/v1/tenants/:id/admins',
+    access: 'operator',
+    summary: "List a tenant's admin members",
+    query: PageQuery,
+    reply: pageOf(Member),
+  },
   inviteTenantAdmin: {
     method: 'POST',
     path: '/v1/tenants/:id/invitations',

@@ -21,6 +21,8 @@ export interface Route {
   reply: z.ZodType;
   /** Media types that the route may answer with instead of, or beside, JSON. */
   produces?: readonly string[];
+  /** The route is for a browser, which it sends on to a page with a 303. */
+  redirects?: true;
 }
 
 type ParameterNames<Path> = Path extends `${string}:${infer Rest}`

@@ -1,5 +1,5 @@
 import { newId, SYSTEM, type Actor, type AuditDraft, type Member } from '#protocol';
-import type { Prisma } from '../generated/client.ts';
+import type { Person, Prisma } from '../generated/client.ts';
 import { announceAccessChange, type Scope } from '../scope.ts';
 import { hashToken, newToken } from '../secrets.ts';
 import { Audit } from '../tenant/audit.ts';
@@ -12,6 +12,8 @@ export interface Login {
   token: string;
   personId: string;
   email: string;
+  /** The owner of the OIDC connection that they came through. Null for a password. */
+  realm: string | null;
   expiresAt: Date;
 }
 
@@ -32,14 +34,14 @@ export class Logins {
     this.scope.tx.lock(`people ${email}`);
   }
 
-  async start({ id: personId, email }: { id: string; email: string }, { address, seconds }: Visit): Promise<Login> {
+  async start({ id: personId, email, realm }: Person, { address, seconds }: Visit, connectionId?: string): Promise<Login> {
     const { login } = this.scope.tx.orm;
     const [id, token, expiresAt] = [newId('login'), newToken('pdl'), new Date(Date.now() + seconds * 1000)];
-    await login.create({ data: { id, personId, hash: hashToken(token), expiresAt } });
+    await login.create({ data: { id, personId, hash: hashToken(token), expiresAt, tenantId: realm, connectionId } });
     const oldest = await login.findMany({ where: { personId }, orderBy: { id: 'desc' }, skip: MAX_LOGINS });
     if (oldest.length > 0) await this.end(personId, { id: { in: oldest.map((row) => row.id) } });
-    await this.audit(personId, 'member.signed_in', { address });
-    return { id, token, personId, email, expiresAt };
+    await this.audit(personId, 'member.signed_in', { address, connection_id: connectionId });
+    return { id, token, personId, email, realm, expiresAt };
   }
 
   /** Resolves to whether any login ended. */

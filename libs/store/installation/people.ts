@@ -3,23 +3,15 @@ import type { Database } from '../database.ts';
 import { stored } from '../orm.ts';
 import type { Scope } from '../scope.ts';
 import { hashToken } from '../secrets.ts';
-import { tenantTx, type TenantTx } from '../tenant/index.ts';
-import { Logins, memberActor, type Login, type Visit } from './logins.ts';
+import { tenantTx } from '../tenant/index.ts';
+import { accept, deadLink, type Acceptance } from './acceptance.ts';
+import { Logins, type Login, type Visit } from './logins.ts';
 
 /** An email and the hash of a password, which together are a person. */
 export interface Proof {
   email: string;
   passwordHash: string;
 }
-
-export interface Acceptance {
-  tenantId: string;
-  token: string;
-  name: string | undefined;
-}
-
-const deadLink = (): Refusal =>
-  new Refusal('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
 
 const IS_A_MEMBER = { members: { some: {} } };
 
@@ -45,7 +37,7 @@ export class People {
   async login(token: string): Promise<Login | null> {
     const [row] = await this.database.query<Omit<Login, 'token'>>(
       'all tenants',
-      `SELECT l.id, l.person_id AS "personId", p.email, l.expires_at AS "expiresAt"
+      `SELECT l.id, l.person_id AS "personId", p.email, p.realm, l.expires_at AS "expiresAt"
        FROM logins l JOIN people p ON p.id = l.person_id
        WHERE l.hash = $1 AND l.expires_at > now() AND EXISTS (SELECT FROM members WHERE person_id = p.id)`,
       [hashToken(token)],
@@ -91,7 +83,7 @@ export class People {
     return this.transact((logins) => logins.auditFailure(email));
   }
 
-  signOut({ id, personId }: Login): Promise<void> {
+  signOut({ id, personId }: Pick<Login, 'id' | 'personId'>): Promise<void> {
     return this.transact(async (logins) => {
       if (await logins.end(personId, { id })) await logins.audit(personId, 'member.signed_out');
     });
@@ -184,25 +176,4 @@ export class People {
   private transact<T>(work: (logins: Logins) => Promise<T>): Promise<T> {
     return this.database.transact('all tenants', (tx) => work(new Logins({ ...this.services, tx })));
   }
-}
-
-/** A reset moves this one membership to the person, and leaves the other tenants of its former holder as they were. */
-async function accept(tx: TenantTx, { token, name }: Acceptance, person: { id: string; email: string }): Promise<void> {
-  const { id: personId, email } = person;
-  tx.members.lock();
-  const invitation = await tx.invitations.take(token);
-  if (!invitation) throw deadLink();
-  const { member_id: resets, role } = invitation;
-  if (!resets && (await tx.members.withEmail(email))) {
-    throw new Refusal('already_member', `${email} is already a member of this tenant. Sign in instead.`);
-  }
-  const member = resets
-    ? await tx.members.update(resets, { personId, name })
-    : await tx.members.create({ personId, email, role, name: name ?? email });
-  tx.audit.record({
-    action: resets ? 'member.password_reset' : 'member.joined',
-    actor: memberActor(member),
-    targetId: member.id,
-    details: { email, role: member.role, invitation_id: invitation.id, invited_by: invitation.created_by },
-  });
 }

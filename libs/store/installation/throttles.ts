@@ -13,7 +13,7 @@ export interface Allowance {
 const rowsOf = (allowances: Allowance[]): Allowance[] =>
   allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
 
-/** Counts attempts at a password, for all gateways together. */
+/** Counts attempts to sign in, for all gateways together. */
 export class Throttles {
   constructor(private readonly database: Database) {}
 
@@ -33,7 +33,7 @@ export class Throttles {
       );
       const seconds = Math.max(...waits);
       if (seconds <= 0) return;
-      throw new Refusal('rate_limited', `There were too many attempts at a password. Try again in ${seconds} s.`, {
+      throw new Refusal('rate_limited', `There were too many attempts. Try again in ${seconds} s.`, {
         retry_after_seconds: seconds,
       });
     });

@@ -14,6 +14,7 @@ import { Keys } from './keys.ts';
 import { PolicyHistory } from './policies.ts';
 import { Providers } from './providers.ts';
 import { Members } from './members.ts';
+import { OidcConnections } from './oidc-connections.ts';
 import { Webhooks } from './webhooks.ts';
 import { PastCalls } from './replay.ts';
 import { Sessions } from './sessions.ts';
@@ -36,6 +37,7 @@ function tables(scope: Scope) {
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),
     members: new Members(scope),
+    oidcConnections: new OidcConnections(scope),
     webhooks: new Webhooks(scope),
     pastCalls: new PastCalls(scope),
     sessions: new Sessions(scope),

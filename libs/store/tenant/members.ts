@@ -35,8 +35,13 @@ export class Members extends Scoped {
     return row && present(row);
   }
 
-  async list(query: PageQuery): Promise<Page<Member>> {
-    const rows = await this.orm.member.findMany(pageById({ tenantId: this.tenantId }, query));
+  async heldBy(personId: string): Promise<Member | null> {
+    const row = await this.orm.member.findFirst({ where: { tenantId: this.tenantId, personId } });
+    return row && present(row);
+  }
+
+  async list(query: PageQuery, role?: Role): Promise<Page<Member>> {
+    const rows = await this.orm.member.findMany(pageById({ tenantId: this.tenantId, role }, query));
     return toPage(rows.map(present), query, byId);
   }
 

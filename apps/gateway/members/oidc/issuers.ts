@@ -1,0 +1,126 @@
+import { Injectable } from '@nestjs/common';
+import * as oidc from 'openid-client';
+import { z } from 'zod';
+import { AddressError, Egress } from '#egress';
+import { Email, messageOf, Refusal, shorten, storable, type OidcFailure } from '#protocol';
+import type { UsableConnection, Vouched } from '#store';
+
+const TIMEOUT_SECONDS = 10;
+const MAX_REPLY_BYTES = 1024 * 1024;
+
+/** What ties the issuer's answer to one browser's request. */
+export const Challenge = z.object({ state: z.string(), nonce: z.string(), verifier: z.string() });
+type Challenge = z.infer<typeof Challenge>;
+
+const VerifiedEmail = z.object({
+  // Checked before it is lower-cased, which would turn the Kelvin sign into a k.
+  email: z.string().regex(z.regexes.html5Email).pipe(Email),
+  email_verified: z.literal([true, 'true']),
+  name: z.string().trim().min(1).optional().catch(undefined),
+});
+
+type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts'>;
+
+/** A sign-in that did not succeed. The person is told the reason, and the audit trail the message. */
+export class SignInFailure extends Error {
+  constructor(
+    readonly reason: OidcFailure,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** openid-client wraps what went wrong in errors of its own, whose messages say little. */
+function causeOf(error: unknown): Error | undefined {
+  return error instanceof Error ? (causeOf(error.cause) ?? error) : undefined;
+}
+
+/** The issuer's own descriptions are left out, since they may quote the secret that it was sent. */
+function describe(error: unknown): string {
+  if (error instanceof oidc.ResponseBodyError || error instanceof oidc.AuthorizationResponseError)
+    return `The issuer answered ${shorten(error.error, 50)}.`;
+  const cause = causeOf(error);
+  return cause instanceof SyntaxError ? 'The reply is not JSON.' : shorten(messageOf(cause ?? error), 300);
+}
+
+async function bounded(response: Response): Promise<Response> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > MAX_REPLY_BYTES) throw new Error(`The reply is larger than ${MAX_REPLY_BYTES} bytes.`);
+    chunks.push(chunk);
+  }
+  return new Response(bytes > 0 ? Buffer.concat(chunks) : null, { status: response.status, headers: response.headers });
+}
+
+/** Every conversation with an issuer. Nothing is cached, so its new keys and a changed connection count at once. */
+@Injectable()
+export class Issuers {
+  constructor(private readonly egress: Egress) {}
+
+  /** The issuer's page for this sign-in. Refuses if the issuer does not describe a usable one. */
+  async begin(client: Client, redirect_uri: string): Promise<{ url: string; challenge: Challenge }> {
+    const [state, nonce, verifier] = [oidc.randomState(), oidc.randomNonce(), oidc.randomPKCECodeVerifier()];
+    try {
+      const { href } = oidc.buildAuthorizationUrl(await this.discover(client), {
+        redirect_uri,
+        scope: 'openid email profile',
+        state,
+        nonce,
+        code_challenge: await oidc.calculatePKCECodeChallenge(verifier),
+        code_challenge_method: 'S256',
+      });
+      return { url: href, challenge: { state, nonce, verifier } };
+    } catch (error) {
+      const cause = causeOf(error);
+      if (cause instanceof AddressError && cause.code === 'ADDRESS_REFUSED')
+        throw new Refusal('address_refused', `issuer: ${cause.message}`);
+      throw new Refusal(
+        'invalid_request',
+        `issuer: must serve /.well-known/openid-configuration, under exactly this name. ${describe(error)}`,
+      );
+    }
+  }
+
+  /** @param callback The address that the issuer sent the browser to. */
+  async finish(client: Client, callback: URL, challenge: Challenge): Promise<Vouched> {
+    const { token, profile } = await this.exchange(client, callback, challenge).catch((error: unknown) => {
+      const denied = error instanceof oidc.AuthorizationResponseError && error.error === 'access_denied';
+      throw new SignInFailure(denied ? 'denied' : 'issuer_failed', describe(error));
+    });
+    // A subject that had to be altered to be stored could be taken for another.
+    if (!/^[ -~]{1,255}$/.test(token.sub))
+      throw new SignInFailure('issuer_failed', 'The subject is not 1 to 255 ASCII characters.');
+    const { data } = VerifiedEmail.safeParse(profile);
+    if (!data) throw new SignInFailure('email_unverified', 'The issuer gave no email with email_verified: true.');
+    const name = data.name && storable(shorten(data.name, 200));
+    return { issuer: token.iss, subject: token.sub, email: data.email, name };
+  }
+
+  private async exchange(client: Client, callback: URL, { state, nonce, verifier }: Challenge) {
+    const configuration = await this.discover(client);
+    const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
+    const tokens = await oidc.authorizationCodeGrant(configuration, callback, checks);
+    const token = tokens.claims();
+    if (!token) throw new Error('The issuer sent no ID token.');
+    // An email and its verification are taken from one place, lest they be about different addresses.
+    const complete = token.email_verified !== undefined || !configuration.serverMetadata().userinfo_endpoint;
+    return { token, profile: complete ? token : await oidc.fetchUserInfo(configuration, tokens.access_token, token.sub) };
+  }
+
+  private discover(client: Client): Promise<oidc.Configuration> {
+    const issuer = new URL(client.issuer);
+    const fetch = this.egress.fetchFor(client.privateHosts);
+    const authenticate: oidc.ClientAuth = (server, ...request) => {
+      const inBody = server.token_endpoint_auth_methods_supported?.includes('client_secret_post');
+      (inBody ? oidc.ClientSecretPost : oidc.ClientSecretBasic)(client.clientSecret())(server, ...request);
+    };
+    return oidc.discovery(issuer, client.client_id, undefined, authenticate, {
+      [oidc.customFetch]: async (url, options) => bounded(await fetch(url, options)),
+      timeout: TIMEOUT_SECONDS,
+      execute: [oidc.enableNonRepudiationChecks, ...(issuer.protocol === 'http:' ? [oidc.allowInsecureRequests] : [])],
+    });
+  }
+}

@@ -1,0 +1,141 @@
+import { Controller, Inject } from '@nestjs/common';
+import { z } from 'zod';
+import { OIDC_FAILURE_PARAMETER, Refusal, StartOidc, SYSTEM, type ErrorCode, type OidcFailure } from '#protocol';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { requireRealm, Store, type Login, type UsableConnection } from '#store';
+import { Authenticator } from '../../access/authenticator.ts';
+import { Browsers, sameSecret } from '../../access/browsers.ts';
+import type { Call } from '../../http/call.ts';
+import { refusalFor } from '../../http/errors.ts';
+import { PublicUrl } from '../../http/public-url.ts';
+import { Serves } from '../../http/route.ts';
+import { signingInFrom } from '../allowances.ts';
+import { Challenge, Issuers, SignInFailure } from './issuers.ts';
+import { redirectUri } from './redirect-uri.ts';
+
+const FLOW_SECONDS = 600;
+
+/** One sign-in that is under way. It lives in the browser's cookie, so any gateway can finish it. */
+const Flow = z.object({
+  ...StartOidc.shape,
+  challenge: Challenge,
+  until: z.number(),
+  /** The login to end. Its cookie does not come along on the way back from another site. */
+  replaces: z.object({ id: z.string(), personId: z.string() }).nullable(),
+});
+type Flow = z.infer<typeof Flow>;
+
+const REASONS: Partial<Record<ErrorCode, OidcFailure>> = {
+  not_a_member: 'not_a_member',
+  already_member: 'already_member',
+  not_found: 'invitation_gone',
+  tenant_suspended: 'invitation_gone',
+};
+
+@Controller()
+export class OidcSignInController {
+  constructor(
+    private readonly store: Store,
+    private readonly authenticator: Authenticator,
+    private readonly browsers: Browsers,
+    private readonly issuers: Issuers,
+    private readonly publicUrl: PublicUrl,
+    @Inject(SETTINGS) readonly settings: Settings,
+    @Inject(LOGGER) readonly logger: Logger,
+  ) {}
+
+  @Serves('listOidcChoices')
+  async choices(call: Call<'listOidcChoices'>) {
+    return { data: await this.store.identities.choices(call.query.tenant_id), next_page: null };
+  }
+
+  @Serves('startOidc')
+  async start({ request, reply, body }: Call<'startOidc'>) {
+    const { identities, people, throttles } = this.store;
+    // The issuer sends the browser back to the public address, which would not get a cookie set at an alias of it.
+    this.browsers.requireOwnOrigin(request.raw, { exactly: true });
+    await throttles.spend([signingInFrom(request.ip)]);
+    const connection = await identities.connection(body.connection_id);
+    if (!connection) throw new Refusal('not_found', 'This single sign-on is no longer offered. Reload the page.');
+    if (body.invitation_token) requireRealm(connection.realm, (await people.invitation(body.invitation_token)).tenant.id);
+
+    const { url, challenge } = await this.issuers
+      .begin(connection, redirectUri(this.publicUrl, connection.realm))
+      .catch(async (error: Error) => {
+        await this.auditFailure(connection, new SignInFailure('issuer_failed', error.message));
+        throw new Refusal('issuer_failed', 'Your identity provider is not answering. The audit trail tells an admin why.');
+      });
+    const current = await this.authenticator.loginOf(request.raw);
+    const replaces = current && { id: current.id, personId: current.personId };
+    const flow: Flow = { ...body, challenge, replaces, until: Date.now() + FLOW_SECONDS * 1000 };
+    reply.header('set-cookie', this.browsers.setCookie('oidc', identities.sealFlow(flow), FLOW_SECONDS));
+    return { url };
+  }
+
+  /** A person is looking, so whatever happens, they get a page. */
+  @Serves('finishOidc')
+  async finish(call: Call<'finishOidc'>): Promise<void> {
+    const { request, reply } = call;
+    const callback = new URL(request.url, this.publicUrl.value);
+    const flow = Flow.safeParse(this.store.identities.openFlow(this.browsers.cookie(request.raw, 'oidc') ?? '')).data;
+    const goTo = (url: string) => void reply.status(303).header('location', url);
+    if (!flow || !sameSecret(flow.challenge.state, callback.searchParams.get('state') ?? ''))
+      return goTo(this.failurePage(flow, 'expired'));
+
+    reply.header('set-cookie', this.browsers.setCookie('oidc', '', 0));
+    try {
+      const login = await this.signIn(call, flow, callback.search);
+      if (flow.replaces) await this.store.people.signOut(flow.replaces);
+      reply.header('set-cookie', this.browsers.setLogin(login));
+      goTo(this.publicUrl.value + flow.return_to);
+    } catch (error) {
+      goTo(this.failurePage(flow, this.failureOf(error, request.id).reason));
+    }
+  }
+
+  private async signIn({ request, params }: Call<'finishOidc'>, flow: Flow, search: string): Promise<Login> {
+    const { identities, people, throttles } = this.store;
+    const connection = await identities.connection(flow.connection_id);
+    if (connection?.realm !== params.tenant || flow.until < Date.now())
+      throw new SignInFailure('expired', 'The sign-in is too old, or came back to the address of another.');
+    await throttles.spend([signingInFrom(request.ip)]);
+    try {
+      const callback = new URL(redirectUri(this.publicUrl, connection.realm) + search);
+      const vouched = await this.issuers.finish(connection, callback, flow.challenge);
+      const visit = { address: request.ip, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
+      const { invitation_token: token } = flow;
+      if (!token) return await identities.signIn(connection, vouched, visit);
+
+      const { tenant, email, purpose } = await people.invitation(token);
+      if (email !== null && email !== vouched.email)
+        throw new SignInFailure('wrong_email', `${vouched.email} opened a link for ${email}.`);
+      const name = purpose === 'join' ? vouched.name : undefined;
+      return await identities.signIn(connection, vouched, visit, { tenantId: tenant.id, token, name });
+    } catch (error) {
+      const failure = this.failureOf(error, request.id);
+      await this.auditFailure(connection, failure);
+      throw failure;
+    }
+  }
+
+  private failureOf(error: unknown, requestId: string): SignInFailure {
+    if (error instanceof SignInFailure) return error;
+    const { code, message } = refusalFor(error, this, requestId);
+    return new SignInFailure(REASONS[code] ?? 'unavailable', message);
+  }
+
+  private auditFailure({ realm, id }: UsableConnection, { reason, message }: SignInFailure): Promise<void> {
+    const details = { reason, message };
+    return this.store.tenant(realm, async (tx) =>
+      tx.audit.record({ action: 'oidc_connection.sign_in_failed', actor: SYSTEM, targetId: id, details }),
+    );
+  }
+
+  /** The page that the person set out from, where they can try again. */
+  private failurePage(flow: Flow | undefined, reason: OidcFailure): string {
+    const path = flow?.invitation_token ? `/invite#${flow.invitation_token}` : (flow?.return_to ?? '/');
+    const page = new URL(this.publicUrl.value + path);
+    page.searchParams.set(OIDC_FAILURE_PARAMETER, reason);
+    return page.href;
+  }
+}

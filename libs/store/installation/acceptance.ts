@@ -1,0 +1,47 @@
+import { Refusal } from '#protocol';
+import type { Person } from '../generated/client.ts';
+import { OPERATOR_TENANT } from '../scope.ts';
+import type { TenantTx } from '../tenant/index.ts';
+import { memberActor } from './logins.ts';
+
+export interface Acceptance {
+  tenantId: string;
+  token: string;
+  name: string | undefined;
+}
+
+export const deadLink = (): Refusal =>
+  new Refusal('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
+
+/** A tenant's admins can make its issuer say anything, so its word counts in that tenant alone. */
+export function requireRealm(realm: string | null, tenantId: string): void {
+  if (realm === null || realm === OPERATOR_TENANT || realm === tenantId) return;
+  throw new Refusal(
+    'forbidden',
+    "One tenant's single sign-on cannot open another. Join with a password, or with a sign-on that the invitation's page offers.",
+  );
+}
+
+/** A reset moves this one membership to the person, and leaves the other tenants of its former holder as they were. */
+export async function accept(tx: TenantTx, { token, name }: Acceptance, person: Person): Promise<void> {
+  const { id: personId, email } = person;
+  requireRealm(person.realm, tx.tenantId);
+  tx.members.lock();
+  const invitation = await tx.invitations.take(token);
+  if (!invitation) throw deadLink();
+  const { member_id: resets, role } = invitation;
+  // An issuer may change a person's email, and they must not become a second member under the new one.
+  const existing = (await tx.members.heldBy(personId)) ?? (await tx.members.withEmail(email));
+  if (existing && existing.id !== resets) {
+    throw new Refusal('already_member', `${existing.email} is already a member of this tenant. Sign in instead.`);
+  }
+  const member = resets
+    ? await tx.members.update(resets, { personId, name })
+    : await tx.members.create({ personId, email, role, name: name ?? email });
+  tx.audit.record({
+    action: resets ? 'member.password_reset' : 'member.joined',
+    actor: memberActor(member),
+    targetId: member.id,
+    details: { email, role: member.role, invitation_id: invitation.id, invited_by: invitation.created_by },
+  });
+}

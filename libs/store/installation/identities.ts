@@ -1,0 +1,126 @@
+import { newId, Refusal, type OidcChoice, type OidcConnection, type Quotas } from '#protocol';
+import type { Database } from '../database.ts';
+import type { Person } from '../generated/client.ts';
+import { stored } from '../orm.ts';
+import { announceAccessChange, OPERATOR_TENANT, type Scope } from '../scope.ts';
+import { tenantTx, type TenantTx } from '../tenant/index.ts';
+import { presentConnection } from '../tenant/oidc-connections.ts';
+import { accept, type Acceptance } from './acceptance.ts';
+import { Logins, memberActor, type Login, type Visit } from './logins.ts';
+
+export interface UsableConnection extends OidcConnection {
+  /** The tenant that owns it, or the operator's. */
+  realm: string;
+  privateHosts: string[];
+  /** Throws a SetupError if it was stored under another PADDOCK_SECRET_KEY. */
+  clientSecret(): string;
+}
+
+/** What an issuer vouches for. The email is one that it has verified. */
+export interface Vouched {
+  issuer: string;
+  subject: string;
+  email: string;
+  name: string | undefined;
+}
+
+const ACTIVE = { tenant: { suspendedAt: null } };
+const FLOW = 'oidc flow';
+
+/** People who sign in through an issuer. Each is an issuer and a subject within one realm, and never found by email. */
+export class Identities {
+  constructor(
+    private readonly database: Database,
+    private readonly services: Omit<Scope, 'tenantId' | 'tx'>,
+  ) {}
+
+  async choices(tenantId = OPERATOR_TENANT): Promise<OidcChoice[]> {
+    const where = { ...ACTIVE, tenantId: { in: [tenantId, OPERATOR_TENANT] } };
+    return this.transact((scope) =>
+      scope.tx.orm.oidcConnection.findMany({ where, select: { id: true, name: true }, orderBy: { tenantId: 'desc' } }),
+    );
+  }
+
+  async connection(id: string): Promise<UsableConnection | null> {
+    const row = await this.transact((scope) =>
+      scope.tx.orm.oidcConnection.findFirst({ where: { ...ACTIVE, id }, include: { tenant: true } }),
+    );
+    return (
+      row && {
+        ...presentConnection(row),
+        realm: row.tenantId,
+        privateHosts: stored<Quotas>(row.tenant.quotas).private_hosts ?? [],
+        clientSecret: () => this.services.sealer.open(row.sealedSecret, id),
+      }
+    );
+  }
+
+  /** What a browser keeps, and can neither read nor change, while it is away at the issuer. */
+  sealFlow(flow: object): string {
+    return this.services.sealer.seal(JSON.stringify(flow), FLOW);
+  }
+
+  /** Null for one that is forged or from an earlier secret key. */
+  openFlow(sealed: string): unknown {
+    try {
+      return JSON.parse(this.services.sealer.open(sealed, FLOW));
+    } catch {
+      return null;
+    }
+  }
+
+  /** Refuses, and stores nothing, unless the person ends up with a tenant. */
+  signIn(through: UsableConnection, vouched: Vouched, visit: Visit, acceptance?: Acceptance): Promise<Login> {
+    const { id, realm } = through;
+    const { issuer, subject, email, name } = vouched;
+    return this.transact(async (scope) => {
+      const { orm } = scope.tx;
+      // The connection may have been changed or deleted while the issuer was answering.
+      const [connection] = await scope.tx.query<Pick<OidcConnection, 'auto_join'>>(
+        'SELECT auto_join FROM oidc_connections WHERE id = $1 FOR SHARE',
+        [id],
+      );
+      if (!connection) throw new Refusal('not_a_member', 'This connection has been deleted.');
+      const person = await orm.person.upsert({
+        where: { realm_issuer_subject: { realm, issuer, subject } },
+        create: { id: newId('person'), realm, issuer, subject, email },
+        update: { email },
+      });
+      const tx = tenantTx({ ...scope, tenantId: acceptance?.tenantId ?? realm });
+      if (acceptance) await accept(tx, acceptance, person);
+      else if (connection.auto_join) await joinByDomain(tx, connection.auto_join, person, name);
+      if (!(await orm.member.count({ where: { personId: person.id } }))) {
+        const taken = await tx.members.withEmail(email);
+        throw new Refusal(taken ? 'already_member' : 'not_a_member', `${email} is no member by way of ${issuer}.`);
+      }
+      return new Logins(scope).start(person, visit, id);
+    });
+  }
+
+  /** Has the streams of a realm's people check their access at once. */
+  announce(realm: string): Promise<void> {
+    return this.transact(async (scope) => {
+      const tenants = await scope.tx.orm.tenant.findMany({ where: { members: { some: { person: { realm } } } } });
+      for (const { id: tenantId } of tenants) announceAccessChange({ ...scope, tenantId });
+    });
+  }
+
+  private transact<T>(work: (scope: Omit<Scope, 'tenantId'>) => Promise<T>): Promise<T> {
+    return this.database.transact('all tenants', (tx) => work({ ...this.services, tx }));
+  }
+}
+
+async function joinByDomain(
+  tx: TenantTx,
+  { domains, role }: NonNullable<OidcConnection['auto_join']>,
+  { id: personId, email }: Person,
+  name = email,
+): Promise<void> {
+  const domain = domains.find((each) => email.endsWith(`@${each}`));
+  if (!domain) return;
+  tx.members.lock();
+  if ((await tx.members.heldBy(personId)) ?? (await tx.members.withEmail(email))) return;
+  const member = await tx.members.create({ personId, email, role, name });
+  const details = { email, role, domain };
+  tx.audit.record({ action: 'member.joined', actor: memberActor(member), targetId: member.id, details });
+}
