@@ -19,7 +19,10 @@ test('the routes that need no key are these', () => {
 
 test.each([null, 'pdk_unknown'])('every other route refuses the key %s', async (key) => {
   const http = new Http(stack.gateway.url, key);
-  for (const { name } of guarded) expect([name, (await http.refusal(name, anyId)).status]).toEqual([name, 401]);
+  for (const { name, access } of guarded) {
+    // A person's own routes take no key, known or not.
+    expect([name, (await http.refusal(name, anyId)).status]).toEqual([name, key && access === 'person' ? 403 : 401]);
+  }
 });
 
 test("every route refuses a lesser role, and the operator's key and a tenant's do not stand in for each other", async () => {

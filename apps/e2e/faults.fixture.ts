@@ -12,6 +12,10 @@ function commandLine(pid: string): string {
   }
 }
 
+/** Whether any process of the host has this word in its command line. */
+export const isRunning = (mark: string): boolean =>
+  readdirSync('/proc').some((pid) => /^\d+$/.test(pid) && commandLine(pid).includes(mark));
+
 export const folderOf = (stack: Stack, tenant: TestTenant, session: TestSession): string =>
   join(stack.environment.PADDOCK_DATA_DIR ?? '', 'sandboxes', tenant.id, session.id);
 
@@ -41,7 +45,7 @@ export class HeldCommand {
   }
 
   get running(): boolean {
-    return readdirSync('/proc').some((pid) => /^\d+$/.test(pid) && commandLine(pid).includes(this.mark));
+    return isRunning(this.mark);
   }
 
   finish(): void {

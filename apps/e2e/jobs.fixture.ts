@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { calls, type Reply, type SeenRequest, type Stack, type TestSession, type TestTenant } from '#testing';
+import { folderOf, isRunning } from './faults.fixture.ts';
 
 export const monitor = (command: string, more?: object): Reply =>
   calls('monitor', { description: 'watch', command, ...more });
@@ -11,26 +12,16 @@ export const background = (command: string, more?: object): Reply =>
 /** Shell text that goes on once the test calls `signal` with this name. */
 export const after = (name: string): string => `until [ -e /workspace/${name} ]; do sleep 0.05; done`;
 
-export const workspaceOf = (stack: Stack, tenant: TestTenant, session: TestSession): string =>
-  join(stack.environment.PADDOCK_DATA_DIR ?? '', 'sandboxes', tenant.id, session.id, 'workspace');
-
 export function signal(stack: Stack, tenant: TestTenant, session: TestSession, name: string): void {
-  writeFileSync(join(workspaceOf(stack, tenant, session), name), '');
+  writeFileSync(join(folderOf(stack, tenant, session), 'workspace', name), '');
 }
 
 /** A command that leaves a detached process, and a way to see from the host whether that still runs. */
 export function lingering(): { command: string; running: () => boolean } {
   const mark = `job-${randomBytes(6).toString('hex')}`;
-  const marked = (pid: string): boolean => {
-    try {
-      return readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(mark);
-    } catch {
-      return false;
-    }
-  };
   return {
     command: `setsid bash -c 'exec -a ${mark} sleep 600' & sleep 600`,
-    running: () => readdirSync('/proc').some(marked),
+    running: () => isRunning(mark),
   };
 }
 

@@ -1,7 +1,5 @@
-import { appendFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { bash, calls, eventually, hold, says, TestSession } from '#testing';
-import { after, background, lastJobId, lingering, monitor, newsIn, signal, workspaceOf } from './jobs.fixture.ts';
+import { after, background, lastJobId, lingering, monitor, newsIn, signal } from './jobs.fixture.ts';
 import { TestSocket } from './socket.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 
@@ -283,20 +281,22 @@ describe('command monitors', () => {
   });
 
   test('an agent that keeps waking itself is paused until a person speaks', async () => {
-    stack.model.script([bash('touch log'), monitor('tail -f log', { timeout_ms: 600_000 })], says('Watching.'));
+    stack.model.script(
+      [bash('touch log'), monitor('tail -n +1 -f log', { timeout_ms: 600_000 })],
+      bash('echo 0 >> log'),
+    );
     let writes = 0;
-    stack.model.respond(() => says(`Woken ${++writes}.`));
-    const tenant = await stack.tenant({ policy: { limits: { max_wakes_without_user: 2 } } });
-    const session = await tenant.start('go');
-    for (const line of ['a', 'b', 'c']) {
-      await session.ended();
-      appendFileSync(join(workspaceOf(stack, tenant, session), 'log'), `${line}\n`);
-    }
+    stack.model.respond(({ messages }) =>
+      messages.at(-1).role === 'tool' ? says('Written.') : bash(`echo ${++writes} >> log`),
+    );
+    const session = await (await stack.tenant({ policy: { limits: { max_wakes_without_user: 2 } } })).start('go');
     await session.next('notice', ({ code }) => code === 'wakes_paused');
-    expect(writes).toBe(2);
+    expect((await session.events('turn.started')).map(({ trigger }) => trigger)).toEqual(['message', 'jobs', 'jobs']);
+
+    stack.model.respond(() => says('Noted.'));
     await session.send('carry on');
     await session.ended();
-    expect(newsIn(stack.model.requests.at(-1)).at(-1)).toContain('| c');
+    expect(newsIn(stack.model.requests.at(-1)).at(-1)).toContain(`| ${writes}\n`);
     await session.http.call('deleteSession', { params: session.params });
   });
 

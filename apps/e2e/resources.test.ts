@@ -79,8 +79,8 @@ describe('through the official client', () => {
     const ids = [];
     for (const title of 'abcde') ids.push((await client.sessions.create({ title })).id);
     const titles = async (query) => {
-      const page = await client.sessions.list({ limit: 2, ...query });
-      return { ...page, titles: page.data.map(({ title }) => title).join('') };
+      const { data, next_page, prev_page } = await client.sessions.list({ limit: 2, ...query });
+      return { next_page, prev_page, titles: data.map(({ title }) => title).join('') };
     };
     const first = await titles();
     const second = await titles({ page: first.next_page });

@@ -1,5 +1,4 @@
-import { accessSync, constants, statSync } from 'node:fs';
-import { delimiter, isAbsolute, join } from 'node:path';
+import { findProgram as findOnPath } from '#cluster';
 import { SetupError } from '#settings';
 import { SANDBOX_VARIABLES } from './sandbox.ts';
 
@@ -14,22 +13,8 @@ export const SANDBOX_PROGRAMS: { program: string; aptPackage: string }[] = [
 /** These run inside, where the worker's PATH means nothing. */
 const RUN_INSIDE = new Set(['setsid', 'bash', 'rg']);
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-export function findProgram(program: string): string | undefined {
-  const path = RUN_INSIDE.has(program) ? SANDBOX_VARIABLES.PATH : process.env.PATH;
-  return [...(path ?? '').split(delimiter), '/usr/sbin', '/sbin']
-    .filter((folder) => isAbsolute(folder))
-    .map((folder) => join(folder, program))
-    .find(isProgram);
-}
+export const findProgram = (program: string): string | undefined =>
+  findOnPath(program, RUN_INSIDE.has(program) ? SANDBOX_VARIABLES.PATH : process.env.PATH);
 
 export function requireProgram(program: string): string {
   const path = findProgram(program);

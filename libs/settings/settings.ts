@@ -1,3 +1,4 @@
+import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
@@ -103,3 +104,10 @@ export function required(
 /** Tokens for dependency injection, since neither is a class. */
 export const SETTINGS = Symbol('settings');
 export const LOGGER = Symbol('logger');
+
+/** The address in links, without a trailing slash. It never comes from a request, whose Host header anyone can choose. */
+export function publicUrl({ PADDOCK_PUBLIC_URL, PADDOCK_HOST, PORT }: Settings): string {
+  if (PADDOCK_PUBLIC_URL) return PADDOCK_PUBLIC_URL.replace(/\/+$/, '');
+  const host = ['0.0.0.0', '::'].includes(PADDOCK_HOST) ? '127.0.0.1' : PADDOCK_HOST;
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${PORT}`;
+}

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Private } from '#agent';
 import { coverageFor, judge, standingGrants, type CallToJudge, type Policies } from '#policy';
-import { Refusal, type Actor, type ApprovalDecision, type Coverage, type Grant } from '#protocol';
+import { hasRole, Refusal, type Actor, type ApprovalDecision, type Coverage, type Grant } from '#protocol';
 import type { ApprovalRow, SessionLog, TenantTx } from '#store';
 
 type StandingAnswer = ApprovalDecision & { scope: Grant['scope'] };
@@ -38,6 +38,13 @@ function coverage(
 const expiry = (from: Date, seconds: number | undefined): string | null =>
   seconds === undefined ? null : new Date(from.getTime() + seconds * 1000).toISOString();
 
+/** Losing access revokes a person's grants. Under this lock, none can be given just too late to be among those. */
+async function requireApprover(tx: TenantTx, { type, id }: Actor): Promise<void> {
+  tx.members.lock();
+  const role = type === 'member' ? (await tx.members.get(id))?.role : await tx.keys.roleOf(id);
+  if (!role || !hasRole(role, 'approver')) throw new Refusal('forbidden', 'The caller may no longer answer approvals.');
+}
+
 export async function giveGrant(
   tx: TenantTx,
   log: SessionLog,
@@ -55,6 +62,7 @@ export async function giveGrant(
     );
   }
   tx.approvals.lockInbox();
+  await requireApprover(tx, actor);
   const covers = coverage(approval, policies, await tx.grants.heldBy(log), commands);
   if (covers instanceof Refusal) throw covers;
   return tx.grants.create({

@@ -1,6 +1,5 @@
-import { isIPv6 } from 'node:net';
 import type { WebhookEvent } from '#protocol';
-import type { Settings } from '#settings';
+import { publicUrl, type Settings } from '#settings';
 import { presentApproval, type Claim, type Store } from '#store';
 import { slackMessage } from './slack.ts';
 
@@ -19,11 +18,4 @@ async function dataOf({ tenantId, report }: Claim, store: Store, settings: Setti
   const approval = await store.tenant(tenantId, (tx) => tx.approvals.get(subject.approval_id));
   const url = approval ? presentApproval(approval, publicUrl(settings)).url : null;
   return { ...subject, id: subject.approval_id, ...owner, url };
-}
-
-/** What a gateway with the same settings puts in its links. */
-function publicUrl({ PADDOCK_PUBLIC_URL, PADDOCK_HOST, PORT }: Settings): string {
-  if (PADDOCK_PUBLIC_URL) return PADDOCK_PUBLIC_URL.replace(/\/+$/, '');
-  const host = ['0.0.0.0', '::'].includes(PADDOCK_HOST) ? '127.0.0.1' : PADDOCK_HOST;
-  return `http://${isIPv6(host) ? `[${host}]` : host}:${PORT}`;
 }

@@ -6,6 +6,7 @@ import {
   type NewApiKey,
   type Page,
   type PageQuery,
+  type Role,
 } from '#protocol';
 import type { Credential } from '../installation/callers.ts';
 import type { ApiKey as Columns } from '../generated/client.ts';
@@ -41,6 +42,11 @@ export class Keys extends Scoped {
       query,
       byId,
     );
+  }
+
+  async roleOf(id: string): Promise<Role | undefined> {
+    const row = await this.orm.apiKey.findUnique({ where: this.key(id) });
+    return row ? present(row).role : undefined;
   }
 
   async revoke(id: string): Promise<ApiKey | null> {
