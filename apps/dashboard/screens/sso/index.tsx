@@ -1,0 +1,96 @@
+import { Button, Card, Group, Modal, Stack, Text, Title } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import { Fingerprint } from 'lucide-react';
+import type { OidcConnection } from '#protocol';
+import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { Loaded } from '../../components/loading.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, useRead } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { ConnectionForm } from './connection-form.tsx';
+import { Fact } from './fact.tsx';
+
+/** The tenant's OIDC connection; for the operator, the installation's. */
+export function SingleSignOn() {
+  const forInstallation = useTenant().can('operator');
+  const connections = useRead(['listOidcConnections'], (api) => api.listOidcConnections());
+  const [editing, form] = useDisclosure();
+  return (
+    <Loaded query={connections}>
+      {({ data: [connection], redirect_uri, sign_in_url }) => (
+        <>
+          {connection ? (
+            <Card p="lg">
+              <Stack>
+                <Heading connection={connection} onEdit={form.open} />
+                <Fact label="Issuer" value={connection.issuer} />
+                <Fact label="Client ID" value={connection.client_id} />
+                <Fact label="Redirect URI" value={redirect_uri} />
+                <Fact label="Sign-in page" value={sign_in_url} />
+                <Text size="sm" c="dimmed">
+                  People join by invitation{joining(connection)}. A member who has a password changes over by choosing
+                  single sign-on on a password reset link.
+                </Text>
+              </Stack>
+            </Card>
+          ) : (
+            <EmptyState
+              icon={Fingerprint}
+              title="No single sign-on"
+              action={<Button onClick={form.open}>Connect a provider</Button>}
+            >
+              Let {forInstallation ? 'the members of every tenant' : 'members'} sign in through an identity provider
+              that speaks OpenID Connect.
+            </EmptyState>
+          )}
+          <Modal
+            opened={editing}
+            onClose={form.close}
+            title={connection ? 'Edit single sign-on' : 'Connect a provider'}
+          >
+            <ConnectionForm connection={connection} redirectUri={redirect_uri} onDone={form.close} />
+          </Modal>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+const joining = ({ auto_join }: OidcConnection): string =>
+  auto_join ? `, or with the role ${auto_join.role} by a verified email at ${auto_join.domains.join(' or ')}` : '';
+
+function Heading({ connection, onEdit }: { connection: OidcConnection; onEdit: () => void }) {
+  const [removing, dialog] = useDisclosure();
+  const remove = useAction((api) => api.deleteOidcConnection(connection.id), {
+    refresh: ['listOidcConnections'],
+    done: 'Disconnected.',
+    inline: true,
+  });
+  return (
+    <Group justify="space-between" gap="xs">
+      <Title order={2} miw={0}>
+        <VisibleText text={connection.name} />
+      </Title>
+      <Group gap="xs">
+        <Button variant="default" onClick={onEdit}>
+          Edit
+        </Button>
+        <Button variant="light" color="red" onClick={dialog.open}>
+          Disconnect
+        </Button>
+      </Group>
+      <ConfirmDialog
+        opened={removing}
+        title="Disconnect this provider?"
+        confirm="Disconnect and sign out"
+        danger
+        onConfirm={remove.mutateAsync}
+        onClose={dialog.close}
+      >
+        Everyone who came through it is signed out at once. They stay members, and can get in again by a password reset
+        link, or once the same issuer is connected again.
+      </ConfirmDialog>
+    </Group>
+  );
+}
