@@ -1,4 +1,4 @@
-import { addMember, bash, calls, eventually, newEmail, PASSWORD, says } from '#testing';
+import { addMember, bash, calls, newEmail, PASSWORD, says } from '#testing';
 import { expectAccessible, useBrowser } from './browser.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 
@@ -47,7 +47,9 @@ test('a new admin gets from the link to a finished demo turn', async () => {
   await button(card, 'Allow once').click();
 
   await heading(page, 'The turn is finished');
-  expect(await page.getByRole('img', { name: 'Done' }).count()).toBe(6);
+  const steps = page.getByRole('region', { name: 'Tour' }).getByRole('listitem');
+  expect(await steps.last().innerText()).toContain('rm /workspace/paddock-demo.txt');
+  expect(await steps.getByRole('img', { name: 'Done' }).count()).toBe(await steps.count());
   await titled(page, 'Inbox · Paddock');
   await expectAccessible(page, 'inbox-finished');
 
@@ -188,6 +190,7 @@ test('HTML stays text, hidden characters are shown, and a long command is there 
       ),
   ).toBe(false);
   expect(await run.innerText()).toContain(html);
+  expect(await run.innerText()).toContain('A long command: 31 lines');
   expect(await run.locator('strong').innerText()).toBe('bold');
   expect(await write.textContent()).toContain('<b>U+202Etxt.sh');
   expect(await page.locator('main').textContent()).not.toContain('\u202e');
@@ -269,8 +272,9 @@ test('a changed password keeps the tabs of this browser live, and signing out en
   await tab.getByRole('menuitem', { name: 'Sign out' }).click();
   await heading(page, 'Sign in');
   await signIn(page, member.email, 'a new latch for the gate');
-  await eventually(async () => (await tab.title()) === 'Inbox · Paddock');
-  expect(await page.title()).not.toContain('Sign in');
+  await titled(page, 'Inbox · Paddock');
+  await heading(tab, 'Inbox');
+  expect((await member.fetch('whoAmI')).status).toBe(401);
 });
 
 test('pages come with a strict policy, assets are cached, and the API keeps its JSON errors', async () => {

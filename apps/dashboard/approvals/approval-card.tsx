@@ -96,6 +96,12 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
             <Bot size={17} />
           </span>
           <div className={classes.title}>
+            {status === 'pending' && (
+              <span className={classes.left}>
+                <Clock size={13} />
+                <TimeLeft until={approval.expires_at} />
+              </span>
+            )}
             <h2 id={titleId}>
               <Link to={inTenant(`/approvals/${id}`, viewer.tenant.id)}>
                 <VisibleText text={agent.name} />{' '}
@@ -106,12 +112,6 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
             </h2>
             {!inline && <Origin approval={approval} />}
           </div>
-          {status === 'pending' && (
-            <span className={classes.left}>
-              <Clock size={13} />
-              <TimeLeft until={approval.expires_at} />
-            </span>
-          )}
         </div>
         {!inline && approval.agent_message && (
           <div className={classes.message}>

@@ -2,9 +2,21 @@ import { Stack, Text } from '@mantine/core';
 import { FileText, ShieldQuestionMark } from 'lucide-react';
 import type { Approval } from '#protocol';
 import { Command, Diff } from '../components/command.tsx';
+import { formatCount } from '../components/format.ts';
 import { VisibleText } from '../components/visible-text.tsx';
 import classes from './approval.module.css';
 import { causeOf } from './wording.ts';
+
+/** A key can answer while the end of the command is still below the screen. */
+function LengthWarning({ command }: { command: string }) {
+  const lines = command.split('\n').length;
+  if (lines <= 6 && command.length <= 400) return null;
+  return (
+    <Text size="sm" c="yellow">
+      A long command: {formatCount(lines, 'line')}, {formatCount(command.length, 'character')}. Read it to its end.
+    </Text>
+  );
+}
 
 /** What the call would do. Every field of its input is shown, in one form or another. */
 export function Request({ approval: { tool, input, diff, parts, cwd } }: { approval: Approval }) {
@@ -29,6 +41,7 @@ export function Request({ approval: { tool, input, diff, parts, cwd } }: { appro
           <VisibleText code text={path} />
         </div>
       )}
+      {command !== undefined && <LengthWarning command={command} />}
       {command !== undefined && (
         <Command whole text={command} marks={asking.flatMap(({ span }) => (span ? [span] : []))} />
       )}

@@ -21,7 +21,7 @@ export function AccountMenu({ email }: { email: string }) {
   const leave = useAction(signOut);
   return (
     <>
-      <Menu position="top-start" width={240}>
+      <Menu position="top-start" preventPositionChangeWhenVisible={false} width={240}>
         <Menu.Target>
           <UnstyledButton className={classes.menu}>
             <VisuallyHidden>Account</VisuallyHidden>

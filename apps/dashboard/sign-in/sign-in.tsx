@@ -12,7 +12,7 @@ export function SignIn() {
   return (
     <Doorway
       title="Sign in"
-      lead={forApproval ? 'The approval opens once you have.' : 'Approve, watch and steer your agents.'}
+      lead={forApproval ? 'You will go straight to the approval.' : 'Approve, watch and steer your agents.'}
     >
       <Stack component="form" onSubmit={onSubmit}>
         <TextInput
