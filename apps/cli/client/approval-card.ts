@@ -23,10 +23,7 @@ export function showApproval(screen: Screen, approval: Approval): void {
   showInput(screen, approval);
   screen.line(EDGE);
   if (cwd !== '/workspace') screen.line(EDGE, `In ${oneLine(cwd)}`);
-  for (const part of parts.filter(({ decision }) => decision === 'ask')) {
-    screen.line(EDGE, styled('cyan', oneLine(part.text)));
-    screen.block(INSET, causeOf(part));
-  }
+  showCauses(screen, parts);
   if (pending && WHO_MAY_ANSWER[approver]) screen.line(EDGE, WHO_MAY_ANSWER[approver]);
   if (!pending) screen.line(EDGE, endingOf({ ...approval, status }));
   screen.line(
@@ -51,6 +48,15 @@ function showInput(screen: Screen, { input, diff }: Approval): void {
   }
 }
 
+function showCauses(screen: Screen, parts: JudgedPart[]): void {
+  const asking = parts.filter(({ decision }) => decision === 'ask');
+  for (const cause of new Set(asking.map(causeOf))) {
+    screen.block(EDGE, `Why: ${cause}`);
+    for (const { text } of asking.filter((part) => causeOf(part) === cause))
+      screen.line(INSET, styled('cyan', oneLine(text)));
+  }
+}
+
 export function causeOf({ source, rule, baseline, reason }: JudgedPart): string {
   const policy = baseline ? "the operator's baseline" : 'the policy';
   const cause = {
@@ -59,6 +65,7 @@ export function causeOf({ source, rule, baseline, reason }: JudgedPart): string 
     unreadable: `${policy} cannot tell what this does`,
     agent: "the agent's own permission_policy",
     grant: 'a grant',
+    always: 'this always asks',
   }[source];
   return reason ? `${cause}: ${reason}` : cause;
 }

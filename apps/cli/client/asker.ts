@@ -25,7 +25,7 @@ function parseAnswer(line: string): Answer | undefined {
 
 export function showHowToAnswer(screen: Screen, { id, url, approver }: Approval): void {
   if (approver === 'anyone')
-    screen.line(`Answer with: ${paddockCommand()} approvals allow ${id}`, styled('dim', '  (or deny)'));
+    screen.line(styled('dim', 'To allow (or deny): '), `${paddockCommand()} approvals allow ${id}`);
   else screen.line(`Answer at ${url}`);
 }
 
@@ -41,6 +41,7 @@ export class Asker {
   constructor(
     private readonly client: Client,
     private readonly failed: (error: unknown) => void,
+    private readonly onShown?: () => void,
   ) {}
 
   get isAsking(): boolean {
@@ -90,10 +91,15 @@ export class Asker {
     return approval?.status === 'pending' && !signal.aborted ? approval : undefined;
   }
 
+  private present(approval: Approval): void {
+    showApproval(stderr, approval);
+    this.onShown?.();
+  }
+
   private async show(id: string, signal: AbortSignal): Promise<Approval | undefined> {
     const approval = await this.pending(id, signal);
     if (!approval) return undefined;
-    showApproval(stderr, approval);
+    this.present(approval);
     showHowToAnswer(stderr, approval);
     return approval;
   }
@@ -115,7 +121,7 @@ export class Asker {
     if (!approval) return;
     const held: (() => void)[] = (this.held = []);
     try {
-      showApproval(stderr, approval);
+      this.present(approval);
       if (approval.approver === 'anyone' && (await this.converse(approval, signal))) {
         // The event that says how it ended belongs before the next question.
         if (!signal.aborted) await once(signal, 'abort');

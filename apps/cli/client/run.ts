@@ -105,7 +105,7 @@ async function watchTurn(
   let asker: Asker | undefined;
   try {
     const ended = await new Promise<EventOf<'turn.ended'>>((resolve, reject) => {
-      const questions = (asker = new Asker(client, reject));
+      const questions = (asker = new Asker(client, reject, () => transcript?.breakOff()));
       const sendInterrupt = (): void =>
         void client.sendEvents(sessionId, { events: [{ type: 'user.interrupt' }] }).catch(reject);
       const interrupt = (): void => {

@@ -22,6 +22,8 @@ const OUTCOMES = {
 /** A session's events and live text, as a story on stdout. */
 export class Transcript {
   private readonly calls = new Map<string, EventOf<'agent.tool_use'>>();
+  /** Calls whose approval has already said that they will not run. */
+  private readonly refused = new Set<string>();
   /** The live text that has been printed, by the id of its event. */
   private readonly streamed = new Map<string, string>();
   /** The event or call whose text was printed last. */
@@ -62,12 +64,14 @@ export class Transcript {
       case 'tool.started':
         return this.introduce(event.tool_use_id);
       case 'agent.tool_result':
-        return this.result(event);
+        if (!this.refused.delete(event.tool_use_id)) this.result(event);
+        return void this.calls.delete(event.tool_use_id);
       case 'approval.requested':
         this.introduce(event.tool_use_id);
         return stdout.line(styled('yellow', `  ? Asks for approval: ${event.approval_id}`));
       case 'approval.resolved':
         this.introduce(event.tool_use_id);
+        if (event.status !== 'allowed') this.refused.add(event.tool_use_id);
         return stdout.line('  ', endingOf(event));
       case 'session.error':
         // An error that is not retried is the message of the turn's end.
@@ -77,13 +81,19 @@ export class Transcript {
       case 'agent.thread_context_compacted':
         return this.remark('The conversation so far was summarised to make room.');
       case 'notice':
-        return this.remark(event.message);
+        // The line that names the model says so, also in a later turn.
+        return event.code === 'scripted_model' ? undefined : this.remark(event.message);
       case 'session.deleted':
         return this.remark('The session was deleted.');
       case 'turn.ended':
         return this.end(event);
       default:
     }
+  }
+
+  /** Something else has been printed, so whatever comes next needs its heading again. */
+  breakOff(): void {
+    this.subject = undefined;
   }
 
   /** Whether this starts a new paragraph. */
@@ -162,7 +172,6 @@ export class Transcript {
     this.output(id, (this.options.verbose ? lines : lines.map(clipped)).join(''));
     if (is_error) stdout.line(styled('red', '  ✗ Did not succeed'));
     stdout.endLine();
-    this.calls.delete(id);
   }
 
   private end({ id, outcome, message, steps, usage, cost_usd }: EventOf<'turn.ended'>): void {
@@ -170,7 +179,7 @@ export class Transcript {
     const figures = [plural(steps, 'step'), tokens > 0 && plural(tokens, 'token'), cost_usd && usd(cost_usd)];
     this.begin(id);
     stdout.line(OUTCOMES[outcome], styled('dim', ` · ${figures.filter(Boolean).join(' · ')}`));
-    if (message) stdout.block('  ', message);
+    if (message && outcome !== 'interrupted') stdout.block('  ', message);
   }
 }
 

@@ -1,7 +1,7 @@
 const CONTROL_PICTURES = 0x2400;
 
 /** Controls, direction marks and characters of no width. A joiner after a character beyond ASCII is part of a word or an emoji. */
-const UNSEEN = /(?![\n\t]|(?<=\P{ASCII})[\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+const UNSEEN = /(?![\n\t]|(?<=[^\p{ASCII}\p{C}])[\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 /** `text` with a visible stand-in for each character that a terminal would obey or hide. Line ends and tabs stay. */
 export function visible(text: string): string {
