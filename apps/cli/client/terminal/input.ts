@@ -39,6 +39,7 @@ export async function prompt(
   const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
   const editor = createInterface({ input: process.stdin, output, terminal: true, historySize: 0, signal });
   if (hidden) stderr.write(question);
+  stderr.assumeLine('begun');
   const answer = await new Promise<string | null>((resolve) => {
     editor.once('close', () => resolve(null));
     editor.once('SIGINT', () => {
@@ -49,7 +50,7 @@ export async function prompt(
   });
   editor.close();
   if (hidden || answer === null) stderr.write('\n');
-  stderr.lineWasEnded();
+  stderr.assumeLine('ended');
   return answer;
 }
 

@@ -63,9 +63,9 @@ export class Screen {
     while (this.cursor.newlines < 2) this.write('\n');
   }
 
-  /** For a line that the terminal or the line editor has ended. */
-  lineWasEnded(): void {
-    this.cursor.newlines = 1;
+  /** For what the line editor prints past this class. */
+  assumeLine(state: 'begun' | 'ended'): void {
+    this.cursor.newlines = state === 'begun' ? 0 : 1;
   }
 
   table(headings: string[], rows: Span[][]): void {
