@@ -8,6 +8,7 @@ import { MantineProvider } from '@mantine/core';
 import { Notifications } from '@mantine/notifications';
 import { createRoot } from 'react-dom/client';
 import { createBrowserRouter, RouterProvider } from 'react-router';
+import { Loading } from './components/loading.tsx';
 import { Crash } from './shell/crash.tsx';
 import { Entrance } from './shell/entrance.tsx';
 import { Invite } from './sign-in/invite.tsx';
@@ -18,6 +19,11 @@ const router = createBrowserRouter([
     errorElement: <Crash />,
     children: [
       { path: '/invite', element: <Invite /> },
+      {
+        path: '/tenants/:section?',
+        lazy: async () => ({ Component: (await import('./screens/tenants/index.tsx')).default }),
+        hydrateFallbackElement: <Loading />,
+      },
       { path: '*', element: <Entrance /> },
     ],
   },

@@ -8,6 +8,7 @@ import { auth, setAccount, useAccount } from '../data/account.ts';
 import { inTenant } from '../data/tenant.ts';
 import { AccountKnown, Doorway, useSubmit } from './doorway.tsx';
 import { NewPassword } from './new-password.tsx';
+import { OidcButtons } from './oidc-buttons.tsx';
 
 /** The token is in the fragment, which reaches no server's log. */
 export function Invite() {
@@ -43,7 +44,9 @@ function Inspected({ token }: { token: string }) {
 function Accept({ token, invitation }: { token: string; invitation: InvitationPreview }) {
   const { tenant, email, role, purpose } = invitation;
   const navigate = useNavigate();
-  const signedInAs = useAccount()?.email;
+  const account = useAccount();
+  // A tenant's own single sign-on opens no other tenant.
+  const signedInAs = account?.oidc === 'tenant' ? undefined : account?.email;
   const joining = purpose === 'join';
   const [known, setKnown] = useState(joining && signedInAs !== undefined && (email ?? signedInAs) === signedInAs);
   const { onSubmit, busy, error } = useSubmit(async (field) => {
@@ -59,6 +62,7 @@ function Accept({ token, invitation }: { token: string; invitation: InvitationPr
         joining ? `You are invited to this tenant, with the role ${role}.` : `It will sign you in to ${tenant.name}.`
       }
     >
+      <OidcButtons invitation={{ token, tenantId: tenant.id }} />
       <Stack component="form" onSubmit={onSubmit}>
         <TextInput
           key={String(known)}

@@ -3,6 +3,7 @@ import { useMatch } from 'react-router';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { auth, setAccount } from '../data/account.ts';
 import { Doorway, useSubmit } from './doorway.tsx';
+import { OidcButtons } from './oidc-buttons.tsx';
 
 export function SignIn() {
   const forApproval = useMatch('/approvals/:id');
@@ -14,6 +15,7 @@ export function SignIn() {
       title="Sign in"
       lead={forApproval ? 'You will go straight to the approval.' : 'Approve, watch and steer your agents.'}
     >
+      <OidcButtons />
       <Stack component="form" onSubmit={onSubmit}>
         <TextInput
           name="email"

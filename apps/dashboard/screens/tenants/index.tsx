@@ -1,5 +1,72 @@
+import { Button, Group, Tabs, Text } from '@mantine/core';
+import { useCallback, useState } from 'react';
+import { Navigate, useNavigate, useParams } from 'react-router';
 import { Page } from '../../components/page.tsx';
+import logo from '../../theme/logo.svg';
+import { SingleSignOn } from '../sso/index.tsx';
+import { OperatorScope } from './operator-scope.tsx';
+import { TenantList } from './tenant-list.tsx';
+import { Unlock } from './unlock.tsx';
+import { Workers } from './workers.tsx';
 
+const KEPT_AS = 'operator_key';
+
+const SECTIONS = [
+  { path: 'list', label: 'Tenants', Section: TenantList },
+  { path: 'workers', label: 'Workers', Section: Workers },
+  { path: 'sso', label: 'Single sign-on', Section: SingleSignOn },
+];
+
+/** The operator is nobody's member, so this stands outside the shell. The key is kept for this tab only. */
 export default function Tenants() {
-  return <Page title="Tenants" />;
+  const [key, setKey] = useState(() => sessionStorage.getItem(KEPT_AS));
+  const lock = useCallback(() => {
+    sessionStorage.removeItem(KEPT_AS);
+    setKey(null);
+  }, []);
+  const unlock = (given: string): void => {
+    sessionStorage.setItem(KEPT_AS, given);
+    setKey(given);
+  };
+  if (!key) return <Unlock onUnlock={unlock} />;
+  return (
+    <OperatorScope apiKey={key} onRefused={lock}>
+      <Group component="header" gap={10} px="md" h={52} bg="var(--surface)" style={{ boxShadow: '0 1px var(--line)' }}>
+        <img src={logo} alt="" width={26} height={26} />
+        <Text fw={600} flex={1}>
+          Paddock
+        </Text>
+        <Button variant="default" size="xs" onClick={lock}>
+          Forget the key
+        </Button>
+      </Group>
+      <main>
+        <Sections />
+      </main>
+    </OperatorScope>
+  );
+}
+
+function Sections() {
+  const navigate = useNavigate();
+  const { section = 'list' } = useParams();
+  if (!SECTIONS.some(({ path }) => path === section)) return <Navigate to="/tenants" replace />;
+  return (
+    <Page title="Installation" description="What the operator manages for all tenants.">
+      <Tabs value={section} onChange={(path) => void navigate(`/tenants/${path}`)} keepMounted={false}>
+        <Tabs.List mb="lg">
+          {SECTIONS.map(({ path, label }) => (
+            <Tabs.Tab key={path} value={path}>
+              {label}
+            </Tabs.Tab>
+          ))}
+        </Tabs.List>
+        {SECTIONS.map(({ path, Section }) => (
+          <Tabs.Panel key={path} value={path}>
+            <Section />
+          </Tabs.Panel>
+        ))}
+      </Tabs>
+    </Page>
+  );
 }

@@ -1,0 +1,44 @@
+import { QueryCache, QueryClient, QueryClientProvider } from '@tanstack/react-query';
+import { useState, type ReactNode } from 'react';
+import { createClient, PaddockError, type Client } from '#client';
+import { OPERATOR } from '#protocol';
+import { TenantContext, type InTenant } from '../../data/tenant.ts';
+
+export const clientWith = (apiKey: string): Client => createClient({ url: location.origin, apiKey });
+
+export const isWrongKey = (error: unknown): boolean =>
+  error instanceof PaddockError && (error.status === 401 || error.status === 403);
+
+const asOperator = (apiKey: string): InTenant => ({
+  api: clientWith(apiKey),
+  tenant: { id: OPERATOR.id, name: OPERATOR.name, suspended: false },
+  member: { id: OPERATOR.id, name: OPERATOR.name, role: 'admin' },
+  can: (access) => access.endsWith('operator'),
+  get live(): never {
+    throw new Error("The operator's key opens no socket");
+  },
+});
+
+interface OperatorScopeProps {
+  apiKey: string;
+  /** The gateway no longer takes the key. */
+  onRefused: () => void;
+  children: ReactNode;
+}
+
+/** Lets the hooks that screens use within a tenant work with the operator's key. */
+export function OperatorScope({ apiKey, onRefused, children }: OperatorScopeProps) {
+  const [operator] = useState(() => asOperator(apiKey));
+  const [cache] = useState(
+    () =>
+      new QueryClient({
+        queryCache: new QueryCache({ onError: (error) => isWrongKey(error) && onRefused() }),
+        defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+      }),
+  );
+  return (
+    <TenantContext value={operator}>
+      <QueryClientProvider client={cache}>{children}</QueryClientProvider>
+    </TenantContext>
+  );
+}

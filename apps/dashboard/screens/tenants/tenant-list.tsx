@@ -1,0 +1,123 @@
+import { ActionIcon, Badge, Button, Group, Menu, Modal, Stack } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import { Building2, Ellipsis, Plus } from 'lucide-react';
+import { useState } from 'react';
+import type { Quotas, Tenant } from '#protocol';
+import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { spellOut } from '../../components/hidden-characters.ts';
+import { Paged } from '../../components/loading.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { CreateTenant, DeleteTenant, EditTenant, InviteAdmin } from './forms.tsx';
+import { Row, Rows } from './rows.tsx';
+
+const FORMS = {
+  edit: { label: 'Edit name and quotas', Form: EditTenant },
+  invite: { label: 'Invite an admin', Form: InviteAdmin },
+  delete: { label: 'Delete', Form: DeleteTenant },
+};
+
+export function TenantList() {
+  const tenants = usePagedList(['listTenants'], (api, page) => api.listTenants({ page, limit: 100 }));
+  const [creating, dialog] = useDisclosure();
+  const empty = (
+    <EmptyState icon={Building2} title="No tenants">
+      Create one for each team or customer. They share nothing but the workers.
+    </EmptyState>
+  );
+  return (
+    <Stack>
+      <Group justify="flex-end">
+        <Button leftSection={<Plus size={15} />} onClick={dialog.open}>
+          New tenant
+        </Button>
+      </Group>
+      <Paged list={tenants} empty={empty}>
+        {(items) => (
+          <Rows>
+            {items.map((tenant) => (
+              <TenantRow key={tenant.id} tenant={tenant} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+      <Modal opened={creating} onClose={dialog.close} title="New tenant" closeOnClickOutside={false}>
+        <CreateTenant onDone={dialog.close} />
+      </Modal>
+    </Stack>
+  );
+}
+
+function describe({ max_concurrent_turns: turns, pool, private_hosts: hosts }: Quotas): string {
+  const parts = [
+    turns && `${turns} ${turns === 1 ? 'turn' : 'turns'} at once`,
+    pool && `pool ${pool}`,
+    hosts?.length && `reaches ${hosts.join(', ')}`,
+  ];
+  return parts.filter(Boolean).join(' · ') || 'No quotas';
+}
+
+function TenantRow({ tenant }: { tenant: Tenant }) {
+  const { id, suspended_at, created_at, quotas } = tenant;
+  const name = spellOut(tenant.name);
+  const [opened, open] = useState<keyof typeof FORMS | 'suspend' | null>(null);
+  const close = () => open(null);
+  const suspend = useAction((api) => api.suspendTenant(id), { refresh: ['listTenants'], inline: true });
+  const resume = useAction((api) => api.updateTenant(id, { suspended: false }), { refresh: ['listTenants'] });
+  const actions = (
+    <>
+      <Menu position="bottom-end">
+        <Menu.Target>
+          <ActionIcon variant="subtle" color="gray" size="lg" aria-label={`Manage ${name}`}>
+            <Ellipsis size={16} />
+          </ActionIcon>
+        </Menu.Target>
+        <Menu.Dropdown>
+          <Menu.Item onClick={() => open('edit')}>{FORMS.edit.label}</Menu.Item>
+          <Menu.Item onClick={() => open('invite')}>{FORMS.invite.label}</Menu.Item>
+          <Menu.Item onClick={() => (suspended_at ? resume.mutate() : open('suspend'))}>
+            {suspended_at ? 'Resume' : 'Suspend'}
+          </Menu.Item>
+          <Menu.Item c="red" onClick={() => open('delete')}>
+            {FORMS.delete.label}
+          </Menu.Item>
+        </Menu.Dropdown>
+      </Menu>
+      {Object.entries(FORMS).map(([form, { label, Form }]) => (
+        <Modal key={form} opened={opened === form} onClose={close} title={`${label}: ${name}`}>
+          <Form tenant={tenant} onDone={close} />
+        </Modal>
+      ))}
+      <ConfirmDialog
+        opened={opened === 'suspend'}
+        title={`Suspend ${name}?`}
+        confirm="Suspend"
+        danger
+        onConfirm={suspend.mutateAsync}
+        onClose={close}
+      >
+        Its requests are refused and its turns pause until you resume it. Nothing is deleted.
+      </ConfirmDialog>
+    </>
+  );
+  return (
+    <Row
+      title={
+        <>
+          <VisibleText text={tenant.name} />
+          {suspended_at && <Badge color="red">Suspended</Badge>}
+        </>
+      }
+      subtitle={
+        <>
+          {id} · created <RelativeTime at={created_at} />
+        </>
+      }
+      action={actions}
+    >
+      <VisibleText text={describe(quotas)} />
+    </Row>
+  );
+}
