@@ -1,9 +1,11 @@
 import { api, hasRole, Role } from '#protocol';
 import { addMember, bash, Http, message, says } from '#testing';
+import { useIssuer } from './issuer.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 import { background } from './jobs.fixture.ts';
 
 const stack = useStack();
+const issuer = useIssuer();
 const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
 const guarded = routes.filter(({ access }) => access !== 'public');
 const anyId = { params: { id: 'x', job: 'x' } };
@@ -14,7 +16,16 @@ test('the routes that need no key are these', () => {
       .filter(({ access }) => access === 'public')
       .map(({ path }) => path)
       .toSorted(),
-  ).toEqual(['/healthz', '/readyz', '/v1/auth/accept_invitation', '/v1/auth/inspect_invitation', '/v1/auth/sign_in']);
+  ).toEqual([
+    '/healthz',
+    '/readyz',
+    '/v1/auth/accept_invitation',
+    '/v1/auth/inspect_invitation',
+    '/v1/auth/oidc',
+    '/v1/auth/oidc/:tenant/callback',
+    '/v1/auth/oidc/start',
+    '/v1/auth/sign_in',
+  ]);
 });
 
 test.each([null, 'pdk_unknown'])('every other route refuses the key %s', async (key) => {
@@ -62,7 +73,9 @@ test('each role has what the manual promises it, and no more', async () => {
     'deleteGrant approver',
     'sendEvents approver',
   ]);
-  const forAdmins = routes.filter(({ path }) => /^\/v1\/(api_keys|members|providers|webhooks|audit)/.test(path));
+  const forAdmins = routes.filter(({ path }) =>
+    /^\/v1\/(api_keys|members|oidc_connections|providers|webhooks|audit)/.test(path),
+  );
   expect(forAdmins.filter(({ access }) => !access.startsWith('admin'))).toEqual([]);
 
   const tenant = await stack.tenant();
@@ -74,7 +87,7 @@ test('each role has what the manual promises it, and no more', async () => {
 });
 
 test("another tenant's id is a 404 on every route, and is in no list", async () => {
-  const owner = await stack.tenant({ policy: { default: 'ask' } });
+  const owner = await stack.tenant({ policy: { default: 'ask' }, quotas: { private_hosts: [issuer.host] } });
   const { http } = owner;
   stack.model.script(background('git status'), bash('git log'), says('Done.'));
   const run = await http.call('createRun', { body: { goal: 'go', wait: true } });
@@ -95,6 +108,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     '/v1/providers': await first('listProviders'),
     '/v1/api_keys': await first('listApiKeys'),
     '/v1/webhooks': await first('listWebhooks'),
+    '/v1/oidc_connections': (await issuer.connect(http)).id,
     '/v1/members': await first('listMembers'),
     '/v1/members/invitations': await first('listInvitations'),
   };

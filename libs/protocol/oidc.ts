@@ -13,7 +13,10 @@ const Issuer = z
     const url = URL.canParse(text) && new URL(text);
     return url && (url.protocol === 'https:' || (url.protocol === 'http:' && LOOPBACK.test(url.hostname)));
   }, 'must be an https URL, such as https://login.example.com; http will do on loopback only')
-  .refine((text) => !/[?#@]|\/\.well-known\//.test(text), 'must have no password, query, fragment or /.well-known/ part');
+  .refine(
+    (text) => !/[?#@]|\/\.well-known\//.test(text),
+    'must have no password, query, fragment or /.well-known/ part',
+  );
 
 const Domain = z.string().trim().toLowerCase().regex(z.regexes.domain, 'must be a domain, such as example.com');
 
@@ -74,7 +77,8 @@ export const OIDC_FAILURES = {
   not_a_member: 'That account belongs to no tenant here. Ask an admin for an invitation, and open its link.',
   already_member:
     'A member with that email signs in another way. Use that, or ask an admin for a reset link and choose single sign-on there.',
-  wrong_email: 'This link is for another email than the one you signed in with. Use that account, or ask for a new link.',
+  wrong_email:
+    'This link is for another email than the one you signed in with. Use that account, or ask for a new link.',
   invitation_gone: 'This invitation can no longer be used. Ask an admin for a new link.',
   unavailable: 'Paddock could not finish the sign-in just now. Try again shortly.',
 };

@@ -57,7 +57,8 @@ export class SignIns {
   async changePassword(login: Login, request: ChangePassword, address: string): Promise<Login> {
     const { people, throttles } = this.store;
     const { email, personId, realm } = login;
-    if (realm) throw new Refusal('forbidden', 'You use single sign-on, so your password is with your identity provider.');
+    if (realm)
+      throw new Refusal('forbidden', 'You use single sign-on, so your password is with your identity provider.');
     const [first] = await people.memberships(personId);
     await throttles.spend([choosing('change', email, first?.tenant.id ?? personId)]);
     const [current, next] = await Promise.all([

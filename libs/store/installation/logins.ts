@@ -34,7 +34,11 @@ export class Logins {
     this.scope.tx.lock(`people ${email}`);
   }
 
-  async start({ id: personId, email, realm }: Person, { address, seconds }: Visit, connectionId?: string): Promise<Login> {
+  async start(
+    { id: personId, email, realm }: Person,
+    { address, seconds }: Visit,
+    connectionId?: string,
+  ): Promise<Login> {
     const { login } = this.scope.tx.orm;
     const [id, token, expiresAt] = [newId('login'), newToken('pdl'), new Date(Date.now() + seconds * 1000)];
     await login.create({ data: { id, personId, hash: hashToken(token), expiresAt, tenantId: realm, connectionId } });

@@ -13,7 +13,15 @@ export class OidcConnections extends Scoped {
     const { name, issuer, client_id: clientId, client_secret, auto_join } = fields;
     const id = newId('oidc');
     const sealedSecret = this.scope.sealer.seal(client_secret, id);
-    const data = { tenantId: this.tenantId, id, name, issuer, clientId, sealedSecret, autoJoin: auto_join ?? undefined };
+    const data = {
+      tenantId: this.tenantId,
+      id,
+      name,
+      issuer,
+      clientId,
+      sealedSecret,
+      autoJoin: auto_join ?? undefined,
+    };
     const [row] = await this.orm.oidcConnection.createManyAndReturn({ data, skipDuplicates: true });
     return row ? presentConnection(row) : null;
   }

@@ -107,7 +107,10 @@ export class Issuers {
     if (!token) throw new Error('The issuer sent no ID token.');
     // An email and its verification are taken from one place, lest they be about different addresses.
     const complete = token.email_verified !== undefined || !configuration.serverMetadata().userinfo_endpoint;
-    return { token, profile: complete ? token : await oidc.fetchUserInfo(configuration, tokens.access_token, token.sub) };
+    return {
+      token,
+      profile: complete ? token : await oidc.fetchUserInfo(configuration, tokens.access_token, token.sub),
+    };
   }
 
   private discover(client: Client): Promise<oidc.Configuration> {

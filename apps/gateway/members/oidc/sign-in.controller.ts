@@ -57,13 +57,17 @@ export class OidcSignInController {
     await throttles.spend([signingInFrom(request.ip)]);
     const connection = await identities.connection(body.connection_id);
     if (!connection) throw new Refusal('not_found', 'This single sign-on is no longer offered. Reload the page.');
-    if (body.invitation_token) requireRealm(connection.realm, (await people.invitation(body.invitation_token)).tenant.id);
+    if (body.invitation_token)
+      requireRealm(connection.realm, (await people.invitation(body.invitation_token)).tenant.id);
 
     const { url, challenge } = await this.issuers
       .begin(connection, redirectUri(this.publicUrl, connection.realm))
       .catch(async (error: Error) => {
         await this.auditFailure(connection, new SignInFailure('issuer_failed', error.message));
-        throw new Refusal('issuer_failed', 'Your identity provider is not answering. The audit trail tells an admin why.');
+        throw new Refusal(
+          'issuer_failed',
+          'Your identity provider is not answering. The audit trail tells an admin why.',
+        );
       });
     const current = await this.authenticator.loginOf(request.raw);
     const replaces = current && { id: current.id, personId: current.personId };
