@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bash, calls, eventually, hold, httpError, says, scratchDirectory, TestSession } from '#testing';
 import { useStack } from './stack.fixture.ts';
+import { monitor } from './jobs.fixture.ts';
 
 const MAIN = fileURLToPath(new URL('../../dist/apps/cli/main.js', import.meta.url));
 const stack = useStack();
@@ -210,6 +211,19 @@ describe('paddock run', () => {
     expect((await run.ended).code).toBe(130);
     expect(await session.events('turn.ended')).toMatchObject([{ outcome: 'interrupted' }, { outcome: 'interrupted' }]);
   });
+});
+
+test("a session's monitors are listed, read and stopped, and their lines show in its story", async () => {
+  const { tenant, cli } = await newTenant();
+  stack.model.script(monitor('echo deploying; sleep 600'));
+  stack.model.respond(() => says('Noted.'));
+  const session = await tenant.start('Watch.');
+  const { job_id } = await session.next('monitor.event');
+  expect((await cli.run(['sessions', 'jobs', session.id])).out).toMatch(new RegExp(`${job_id} +monitor +running`));
+  expect((await cli.run(['sessions', 'stop-job', session.id, job_id])).out).toContain('stopped it');
+  expect((await cli.run(['sessions', 'jobs', session.id, job_id])).out).toBe('deploying\n');
+  expect((await cli.run(['sessions', 'show', session.id])).out).toMatch(/◎ watch\n +│ deploying[^]*Ended, stopped/);
+  await session.http.call('deleteSession', { params: session.params });
 });
 
 describe('paddock provider add', () => {

@@ -173,6 +173,10 @@ describe('providers', () => {
     expect(await http.call('createRun', { body: { goal: 'go', wait: true } })).toMatchObject({ status: 'completed' });
     expect(await http.call('getProvider', { params })).toMatchObject({ shared: true, base_url: null });
     expect(await http.refusal('deleteProvider', { params })).toMatchObject({ status: 403 });
+
+    await http.call('createProvider', { body: stack.model.provider('openai') });
+    const { id } = (await http.call('listModels')).data.find((listed) => listed.default);
+    expect(await http.call('createSession')).toMatchObject({ agent: { model: { id } } });
     await stack.operator.call('deleteProvider', { params });
   });
 });

@@ -74,6 +74,12 @@ export class ProcessGroup {
 
   /** An init is the last of its namespace to go, so all that the sandbox ran has ended when none of the group is alive. */
   async hasLivingMember(): Promise<boolean> {
+    try {
+      if (this.pid !== undefined) process.kill(-this.pid, 0);
+    } catch (error) {
+      if (hasCode(error, 'ESRCH')) return false;
+    }
+    // The signal also counts zombies, which may wait a long time to be reaped.
     for (const name of await readdir('/proc')) {
       if (!/^\d+$/.test(name)) continue;
       const stat = await readFile(`/proc/${name}/stat`, 'latin1').catch(() => '');

@@ -64,6 +64,7 @@ export function causeOf({ source, rule, baseline, reason }: JudgedPart): string 
     default: `the default of ${policy}`,
     unreadable: `${policy} cannot tell what this does`,
     agent: "the agent's own permission_policy",
+    always: 'this kind of call always asks',
     grant: 'a grant',
     always: 'this always asks',
   }[source];

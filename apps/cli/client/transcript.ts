@@ -24,6 +24,8 @@ export class Transcript {
   private readonly calls = new Map<string, EventOf<'agent.tool_use'>>();
   /** Calls whose approval has already said that they will not run. */
   private readonly refused = new Set<string>();
+  /** The descriptions of running jobs. */
+  private readonly jobs = new Map<string, string>();
   /** The live text that has been printed, by the id of its event. */
   private readonly streamed = new Map<string, string>();
   /** The event or call whose text was printed last. */
@@ -80,6 +82,16 @@ export class Transcript {
         return this.remark(`The next try: ${relative(event.paddock.retry_at)}.`);
       case 'agent.thread_context_compacted':
         return this.remark('The conversation so far was summarised to make room.');
+      case 'monitor.event':
+        this.fromJob(event.job_id, event.description);
+        stdout.quote(GUTTER, `${event.lines.join('\n')}\n`, 'dim');
+        return event.dropped > 0 ? stdout.note(`  ┆ ${plural(event.dropped, 'line')} dropped`) : undefined;
+      case 'job.started':
+        return void this.jobs.set(event.job_id, event.description);
+      case 'job.ended':
+        this.fromJob(event.job_id, this.jobs.get(event.job_id) ?? event.job_id);
+        this.jobs.delete(event.job_id);
+        return stdout.block('  ', `Ended, ${event.reason}: ${event.message}`, 'dim');
       case 'notice':
         // The line that names the model says so, also in a later turn.
         return event.code === 'scripted_model' ? undefined : this.remark(event.message);
@@ -146,6 +158,10 @@ export class Transcript {
     stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.name ?? 'call')), ' ');
     stdout.quote('    ', call ? gistOf(call.input) : callId);
     stdout.endLine();
+  }
+
+  private fromJob(id: string, description: string): void {
+    if (this.begin(id)) stdout.line(styled('cyan', '◎ '), styled('bold', oneLine(description)));
   }
 
   private output(callId: string, text: string): void {

@@ -1,5 +1,5 @@
-import { defaultModel, resolveModel } from '#models';
-import { SYSTEM, ToolSwitch, type Agent, type AgentDefinition } from '#protocol';
+import { defaultModel, listModels, resolveModel } from '#models';
+import { SYSTEM, ToolSwitch, type Agent, type AgentDefinition, type AvailableModel } from '#protocol';
 import type { TenantRow, TenantTx } from '#store';
 import { blankAgent, patchAgent } from './definition.ts';
 
@@ -19,7 +19,18 @@ async function inspect(tx: TenantTx, tenant: TenantRow, fallbackModel: string | 
   const current = agent && resolveModel(agent.model.id, providers, tenant);
   const best = defaultModel(providers, tenant) ?? (agent ? undefined : fallbackModel);
   const settled = current?.ok && !current.info.scripted;
-  return { agent, move: settled || best === agent?.model.id ? undefined : best };
+  return { agent, providers, move: settled || best === agent?.model.id ? undefined : best };
+}
+
+/** The tenant's models. The default is the one that a session which names no agent would get. */
+export async function availableModels(tx: TenantTx): Promise<AvailableModel[]> {
+  const tenant = await tx.account.get();
+  const { agent, move, providers } = await inspect(tx, tenant, undefined);
+  const chosen = resolveModel(move ?? agent?.model.id ?? '', providers, tenant);
+  return listModels(providers, tenant).map((model) => ({
+    ...model,
+    default: chosen.ok && chosen.info.id === model.id,
+  }));
 }
 
 /**

@@ -1,9 +1,9 @@
 import { Controller } from '@nestjs/common';
 import { Egress } from '#egress';
-import { listModels, providerBaseUrl, testProvider } from '#models';
+import { providerBaseUrl, testProvider } from '#models';
 import { found, Refusal, type Provider, type ProviderType } from '#protocol';
 import { OPERATOR_TENANT, type TenantTx } from '#store';
-import { refreshDefaultAgent } from '../agents/default-agent.ts';
+import { availableModels, refreshDefaultAgent } from '../agents/default-agent.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 
@@ -88,7 +88,7 @@ export class ProvidersController {
   @Serves('listModels')
   models(call: Call<'listModels'>) {
     return call.read(async (tx) => ({
-      data: listModels(await tx.providers.usable(), await tx.account.get()),
+      data: await availableModels(tx),
       next_page: null,
     }));
   }
