@@ -45,10 +45,12 @@ export const MetadataPatch = z.record(MetadataKey, MetadataValue.nullable()).des
 export type MetadataPatch = z.infer<typeof MetadataPatch>;
 
 export const QueryFlag = z.union([z.boolean(), z.stringbool()], { error: 'must be true or false' });
-export const QueryTime = z.iso.datetime({
-  offset: true,
-  error: 'must be an RFC 3339 time, such as 2026-01-31T09:00:00Z',
-});
+export const QueryTime = z.iso
+  .datetime({
+    offset: true,
+    error: 'must be an RFC 3339 time, such as 2026-01-31T09:00:00Z',
+  })
+  .refine((time) => !(new Date(time).getUTCFullYear() < 1), 'must be in the year 1 or later, in UTC');
 export const QueryInt = (min: number, max = 2 ** 31 - 1) => z.coerce.number<number>().int().min(min).max(max);
 
 /** A query parameter that may be repeated. */
