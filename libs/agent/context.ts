@@ -146,7 +146,7 @@ function transcript(history: readonly Message[]): string {
           ({ name, parts, isError }) =>
             `[${isError ? 'error from' : 'result of'} ${name}]\n${parts.flatMap(words).join('\n')}`,
         )
-      : `[${message.role}]\n${message.parts.flatMap(words).join('\n')}`,
+      : `[${'machine' in message ? 'untrusted news of jobs' : message.role}]\n${message.parts.flatMap(words).join('\n')}`,
   );
   return lines.join('\n\n').replaceAll('</transcript', '<\\/transcript');
 }

@@ -57,7 +57,10 @@ export function unsigned(history: readonly Message[]): Message[] {
 
 /** Whether a message may be why the provider refuses the request, and is not what the user has just asked. */
 export function isSuspect({ accepted, turn }: InTurn, message: Message, index: number): boolean {
-  return index >= accepted && (message.role === 'tool' || (message.role === 'user' && index < turn.firstMessage));
+  return (
+    index >= accepted &&
+    (message.role === 'tool' || (message.role === 'user' && (message.machine ?? index < turn.firstMessage)))
+  );
 }
 
 /** The history without what the turn is withholding from the provider. */
