@@ -2,10 +2,21 @@ import { once } from 'node:events';
 import { chmodSync, chownSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
-import { createDatabase, eventually, freePort, scratchDirectory, startRedis } from '#testing';
+import {
+  createDatabase,
+  eventually,
+  freePort,
+  newEmail,
+  PASSWORD,
+  scratchDirectory,
+  startRedis,
+  Tab,
+  tokenOf,
+} from '#testing';
 import { isAlive, Launch } from './launcher.fixture.ts';
 
 const MAIN = resolve('dist/apps/cli/main.js');
+const LINK = /http:\S+\/invite#\w+/;
 const NOBODY = 65_534;
 const SERVERS = { gateway: /gateway\/main\.js/, worker: /worker\/main\.js/, postgres: /bin\/postgres\0/ };
 
@@ -50,6 +61,22 @@ describe('one data directory, below a private folder and with an awkward name', 
     expect(checks).toContainEqual({ name: 'data directory', ok: true, detail: data });
   });
 
+  test('the banner leads with a link for the first admin, which a command replaces and which works once', async () => {
+    const accept = (url) => ({ body: { token: tokenOf({ url }), email: newEmail(), password: PASSWORD } });
+    const [printed] = LINK.exec(start.output);
+    expect(start.output.indexOf(printed)).toBeLessThan(start.output.indexOf('API key'));
+    expect(readFileSync(join(data, 'paddock.log'), 'utf8')).not.toContain(tokenOf({ url: printed }));
+    const tab = new Tab(start.local.url);
+    const preview = await tab.call('inspectInvitation', { body: { token: tokenOf({ url: printed }) } });
+    expect(preview).toMatchObject({ role: 'admin', tenant: { name: 'default' } });
+
+    const [another] = LINK.exec(start.paste('tenant invite default'));
+    expect(await tab.refusal('acceptInvitation', accept(printed))).toMatchObject({ status: 404 });
+    const { memberships } = await tab.call('acceptInvitation', accept(another));
+    expect(memberships).toMatchObject([{ tenant: { name: 'default' }, member: { role: 'admin' } }]);
+    expect(await tab.refusal('acceptInvitation', accept(another))).toMatchObject({ status: 404 });
+  });
+
   test('keys stay in files that only their owner reads, and stray variables reach no server', () => {
     for (const name of ['keys.json', 'local.json', 'first-tenant.json', 'paddock.log', 'postgres/password']) {
       expect([name, statSync(join(data, name)).mode & 0o777]).toEqual([name, 0o600]);
@@ -75,13 +102,14 @@ describe('one data directory, below a private folder and with an awkward name', 
     expect(start.output).toContain(`${name} was killed by SIGKILL`);
   });
 
-  test('Ctrl-C leaves no process, and the next start has the same tenant, key and runs', async () => {
+  test('Ctrl-C leaves no process, and the next start has the same tenant, key and runs, and no link now that it has an admin', async () => {
     const [processes, tenants, key] = [start.processes(), await tenantsOf(start), start.local.admin_key];
     await start.interrupt();
     await allGone(processes);
     expect(existsSync(join(data, 'postgres/data/postmaster.pid'))).toBe(false);
 
     start = await paddock('start', data).running();
+    expect(start.output).not.toMatch(LINK);
     expect(await tenantsOf(start)).toEqual(tenants);
     expect(await start.call(`/v1/runs/${firstRun.id}`, undefined, key)).toMatchObject({ status: 'completed' });
   });

@@ -72,6 +72,21 @@ export async function create(name: string, options: CreateOptions): Promise<void
   });
 }
 
+export async function invite(given: string, options: Json & { email?: string }): Promise<void> {
+  const client = connect('operator');
+  const tenant = await find(client, given);
+  const invitation = await client.inviteTenantAdmin(tenant.id, { email: options.email });
+  const { email, member_id, expires_at, url } = invitation;
+  report(options, invitation, () => {
+    const effect = member_id
+      ? `lets ${email} choose a new password for`
+      : `makes ${email ?? 'whoever opens it'} an admin of`;
+    stdout.line(`This link ${effect} ${label(tenant)}. It works once, and expires ${relative(expires_at)}:`);
+    stdout.gap();
+    stdout.line(`  ${url}`);
+  });
+}
+
 export async function list(options: Json): Promise<void> {
   const tenants = await tenantsOf(connect('operator'));
   report(options, tenants, () => showTable(tenants));

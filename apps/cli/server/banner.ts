@@ -1,9 +1,10 @@
 import { styleText } from 'node:util';
 import type { Settings } from '#settings';
 import { localPath, paddockCommand, type Local } from '../local.ts';
+import { FIRST_LINK_HOURS } from './first-tenant.ts';
 import { manifest } from './manifest.ts';
 
-export function banner(settings: Settings, local: Local, logPath: string): string {
+export function banner(settings: Settings, local: Local, logPath: string, firstLink: string | null): string {
   const url = settings.PADDOCK_PUBLIC_URL?.replace(/\/$/, '') ?? local.url;
   const keyFile = localPath(settings.PADDOCK_DATA_DIR);
   // Output that is not a terminal is usually someone's log, where a key does not belong.
@@ -13,9 +14,11 @@ export function banner(settings: Settings, local: Local, logPath: string): strin
     '',
     `  ${paint('bold', `Paddock ${manifest.version}`)} is running at ${paint('cyan', url)}`,
     '',
+    ...(firstLink ? welcome(firstLink) : [row('Sign in', url)]),
     row('API docs', `${url}/docs`),
     row('API key', key),
     row('', paint('dim', 'Send it as x-api-key. The paddock command finds it by itself.')),
+    row('Operator', `${url}/tenants, with "operator_key" in ${keyFile}`),
     row('Data', settings.PADDOCK_DATA_DIR),
     row('Log', logPath),
     '',
@@ -29,6 +32,18 @@ export function banner(settings: Settings, local: Local, logPath: string): strin
     paint('dim', '  Ctrl-C stops Paddock and keeps its data.'),
     '',
   ].join('\n');
+}
+
+/** Unlike the key, the link is printed to a log too: it is a newcomer's only way in, and is worthless once used. */
+function welcome(link: string): string[] {
+  return [
+    '  Open this link to become its first admin:',
+    '',
+    `    ${paint('cyan', link)}`,
+    '',
+    paint('dim', `  It works once, within ${FIRST_LINK_HOURS} hours. \`tenant invite default\` gives another.`),
+    '',
+  ];
 }
 
 export function paint(style: Parameters<typeof styleText>[0], text: string): string {

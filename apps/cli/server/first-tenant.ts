@@ -1,15 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { createClient } from '#client';
 import { SetupError, type Settings } from '#settings';
 import { readKept, writeKept } from '../local.ts';
 
+export const FIRST_LINK_HOURS = 24;
+
 const Created = z.object({ id: z.string(), admin_key: z.string() });
+type Created = z.infer<typeof Created>;
 /** One entry a database, so that a change of DATABASE_URL and back loses no key. */
 const TenantsFile = z.record(z.string(), z.union([Created, z.object({ idempotency_key: z.string() })]));
 
-/** The admin key of the tenant that `paddock start` made in this database, which it makes now if there is none. */
-export async function provideFirstTenant(settings: Settings, url: string, operatorKey: string): Promise<string> {
+/** The tenant that `paddock start` made in this database, which it makes now if there is none. */
+export async function provideFirstTenant(settings: Settings, url: string, operatorKey: string): Promise<Created> {
   const path = join(settings.PADDOCK_DATA_DIR, 'first-tenant.json');
   const kept = readKept(path, TenantsFile, 'Restore it from a backup, or delete it to get a new tenant.') ?? {};
   const database = settings.DATABASE_URL?.replace(/^[^/]*\/\/(.*@)?|\?.*/g, '') ?? 'private';
@@ -20,7 +24,7 @@ export async function provideFirstTenant(settings: Settings, url: string, operat
   if (entry && 'id' in entry) {
     const reply = await fetch(`${url}/v1/tenants/${entry.id}`, { headers });
     await reply.arrayBuffer();
-    if (reply.status !== 404) return entry.admin_key;
+    if (reply.status !== 404) return entry;
   }
 
   // The key is kept first: after a crash, the same request returns the same tenant.
@@ -34,5 +38,12 @@ export async function provideFirstTenant(settings: Settings, url: string, operat
   if (!reply.ok) throw new SetupError(`Could not create the first tenant: ${reply.status} ${await reply.text()}`);
   const created = Created.parse(await reply.json());
   keep(created);
-  return created.admin_key;
+  return created;
+}
+
+/** A link for the tenant's first admin, which replaces that of an earlier start. Null once it has an admin member. */
+export async function inviteFirstAdmin(url: string, operatorKey: string, tenantId: string): Promise<string | null> {
+  const operator = createClient({ url, apiKey: operatorKey });
+  if ((await operator.listTenantAdmins(tenantId, { limit: 1 })).data.length > 0) return null;
+  return (await operator.inviteTenantAdmin(tenantId, { expires_in_seconds: FIRST_LINK_HOURS * 3600 })).url;
 }

@@ -5,7 +5,7 @@ import { readSettings, SetupError, type Settings } from '#settings';
 import { writeLocal } from '../local.ts';
 import { banner } from './banner.ts';
 import { claimDataDirectory, clusterDirectory } from './data-directory.ts';
-import { provideFirstTenant } from './first-tenant.ts';
+import { inviteFirstAdmin, provideFirstTenant } from './first-tenant.ts';
 import { Journal } from './journal.ts';
 import { provideKeys } from './keys.ts';
 import type { ServerName } from './manifest.ts';
@@ -47,9 +47,10 @@ async function bringUp(settings: Settings, supervisor: Supervisor, journal: Jour
 
   const url = `http://${reachableHost(settings.PADDOCK_HOST)}:${gateway.port}`;
   const operatorKey = keys.PADDOCK_OPERATOR_KEY;
-  const local = { url, operatorKey, adminKey: await provideFirstTenant(settings, url, operatorKey) };
+  const tenant = await provideFirstTenant(settings, url, operatorKey);
+  const local = { url, operatorKey, adminKey: tenant.admin_key };
   writeLocal(PADDOCK_DATA_DIR, local);
-  return banner(settings, local, journal.path);
+  return banner(settings, local, journal.path, await inviteFirstAdmin(url, operatorKey, tenant.id));
 }
 
 async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: Journal): Promise<string> {

@@ -34,6 +34,10 @@ export function addTenant(program: Command): void {
     .option('--demo', 'give it the scripted model named demo')
     .action(lazily(load, 'create'));
 
+  subcommand(tenant, 'invite <tenant>', 'print a one-time link for a new admin', 'paddock tenant invite default')
+    .option('--email <address>', "only for this person; for a member's, the link resets their password")
+    .action(lazily(load, 'invite'));
+
   subcommand(tenant, 'list', 'list tenants', 'paddock tenant list').action(lazily(load, 'list'));
 
   withQuotas(
