@@ -81,7 +81,7 @@ export function useIssuer() {
       findAccount: (_context, sub) => ({ accountId: sub, claims: () => ({ ...issuer.visitor, sub }) }),
     });
     warn.mockRestore();
-    provider.Client.find = async (id) => new provider.Client(clients.get(id));
+    provider.Client.find = async (id) => Reflect.construct(provider.Client, [clients.get(id)]);
     const serve = provider.callback();
 
     async function handle(request: IncomingMessage, response: ServerResponse): Promise<unknown> {

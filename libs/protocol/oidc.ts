@@ -78,7 +78,7 @@ export const OIDC_FAILURES = {
   already_member:
     'A member with that email signs in another way. Use that, or ask an admin for a reset link and choose single sign-on there.',
   wrong_email:
-    'This link is for another email than the one you signed in with. Use that account, or ask for a new link.',
+    'This link is for another email. Switch to that account at your identity provider, or ask for a new link.',
   invitation_gone: 'This invitation can no longer be used. Ask an admin for a new link.',
   unavailable: 'Paddock could not finish the sign-in just now. Try again shortly.',
 };

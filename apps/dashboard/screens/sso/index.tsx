@@ -38,7 +38,7 @@ export function SingleSignOn() {
             <EmptyState
               icon={Fingerprint}
               title="No single sign-on"
-              action={<Button onClick={form.open}>Connect a provider</Button>}
+              action={<Button onClick={form.open}>Set up single sign-on</Button>}
             >
               Let {forInstallation ? 'the members of every tenant' : 'members'} sign in through an identity provider
               that speaks OpenID Connect.
@@ -47,7 +47,7 @@ export function SingleSignOn() {
           <Modal
             opened={editing}
             onClose={form.close}
-            title={connection ? 'Edit single sign-on' : 'Connect a provider'}
+            title={connection ? 'Edit single sign-on' : 'Set up single sign-on'}
           >
             <ConnectionForm connection={connection} redirectUri={redirect_uri} onDone={form.close} />
           </Modal>
@@ -82,7 +82,7 @@ function Heading({ connection, onEdit }: { connection: OidcConnection; onEdit: (
       </Group>
       <ConfirmDialog
         opened={removing}
-        title="Disconnect this provider?"
+        title="Disconnect single sign-on?"
         confirm="Disconnect and sign out"
         danger
         onConfirm={remove.mutateAsync}

@@ -22,7 +22,9 @@ interface FormProps<Reply> {
 
 function Form<Reply>({ submit, danger, send, result, onDone, children }: FormProps<Reply>) {
   const action = useAction(send, { refresh: ['listTenants'], inline: true, onSuccess: result ? undefined : onDone });
-  const { onSubmit, busy, error } = useSubmit(async (field) => void (await action.mutateAsync(field)));
+  const { onSubmit, busy, error } = useSubmit(async (field) => {
+    await action.mutateAsync(field);
+  });
   if (result && action.isSuccess) {
     return (
       <Stack>
