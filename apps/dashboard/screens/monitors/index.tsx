@@ -1,5 +1,86 @@
+import { Anchor, Button, Center, Stack } from '@mantine/core';
+import { Activity } from 'lucide-react';
+import { useState } from 'react';
+import { Link, Route, Routes } from 'react-router';
+import { shorten, type Job } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { formatCount } from '../../components/format.ts';
+import { Loading } from '../../components/loading.tsx';
+import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useRead } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { titleOf } from '../sessions/status.tsx';
+import { JobCard } from './job-card.tsx';
+import { useJobs } from './use-jobs.ts';
+
+const AT_A_TIME = 25;
 
 export default function Monitors() {
-  return <Page title="Monitors" />;
+  return (
+    <Routes>
+      <Route index element={<RunningJobs />} />
+      <Route path="*" element={<NotFound />} />
+    </Routes>
+  );
+}
+
+function RunningJobs() {
+  const { can } = useTenant();
+  const { jobs, truncated, error } = useJobs();
+  const [limit, setLimit] = useState(AT_A_TIME);
+  const running = jobs?.filter(({ status }) => status === 'running').length ?? 0;
+  const sessions = (
+    <Button component={Link} to="/sessions" variant="default">
+      See the sessions
+    </Button>
+  );
+  return (
+    <Page
+      title="Monitors"
+      width="narrow"
+      description={
+        running > 0
+          ? `${truncated ? 'More than ' : ''}${formatCount(running, 'job')} running, oldest first.`
+          : 'What agents are watching or running in the background, live.'
+      }
+    >
+      <ErrorNotice error={error} />
+      {!jobs ? (
+        !error && <Loading />
+      ) : jobs.length === 0 ? (
+        <EmptyState icon={Activity} title="Nothing is being watched" action={sessions}>
+          {can('developer') ? 'Ask an agent' : 'A developer can ask an agent'} to watch a log or a deploy. Its lines
+          appear here, and wake the agent.
+        </EmptyState>
+      ) : (
+        <Stack gap="sm">
+          {jobs.slice(0, limit).map((job) => (
+            <JobCard key={job.id} job={job} Origin={SessionLink} />
+          ))}
+        </Stack>
+      )}
+      {jobs && jobs.length > limit && (
+        <Center>
+          <Button variant="default" onClick={() => setLimit(limit + AT_A_TIME)}>
+            Show more
+          </Button>
+        </Center>
+      )}
+    </Page>
+  );
+}
+
+function SessionLink({ job: { session_id: id } }: { job: Job }) {
+  const { data } = useRead(['getSession', id], (api) => api.getSession(id), { staleTime: 60_000 });
+  return (
+    <>
+      {' in '}
+      <Anchor component={Link} to={`/sessions/${id}`} inherit c="inherit" underline="always">
+        <VisibleText text={shorten(titleOf(data ?? { id, title: null }), 60)} />
+      </Anchor>
+    </>
+  );
 }

@@ -1,0 +1,125 @@
+import { Button, Group, Stack, Textarea } from '@mantine/core';
+import { randomId, useMediaQuery, useOs, useSessionStorage } from '@mantine/hooks';
+import { Square } from 'lucide-react';
+import { memo, useRef, type KeyboardEvent } from 'react';
+import type { Session } from '#protocol';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { useAction } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { ConductFields, type Conduct } from './conduct.tsx';
+import classes from './sessions.module.css';
+
+interface Outgoing {
+  text: string;
+  delivery: 'queue' | 'steer';
+  idempotencyKey: string;
+}
+
+const Key = ({ children }: { children: string }) => (
+  <kbd aria-hidden className={classes.key}>
+    {children}
+  </kbd>
+);
+
+/** A draft leaves the field only once the gateway has it, and outlives a reload. */
+export const Composer = memo(function Composer({ session, inTurn }: { session: Session; inTurn: boolean }) {
+  const { id } = session;
+  const { member } = useTenant();
+  const field = useRef<HTMLTextAreaElement>(null);
+  const touch = useMediaQuery('(pointer: coarse)');
+  const modifier = useOs() === 'macos' ? '⌘' : 'Ctrl ';
+  const [draft, setDraft] = useSessionStorage({
+    key: `draft ${member.id} ${id}`,
+    defaultValue: '',
+    getInitialValueInEffect: false,
+  });
+
+  const send = useAction(
+    async (api, { text, delivery, idempotencyKey }: Outgoing) => {
+      await api.sendEvents(
+        id,
+        { events: [{ type: 'user.message', content: [{ type: 'text', text }], paddock: { delivery } }] },
+        { idempotencyKey },
+      );
+      const typed = field.current?.value ?? text;
+      if (typed.startsWith(text)) setDraft(typed.slice(text.length));
+    },
+    { inline: true },
+  );
+  const interrupt = useAction((api) => api.sendEvents(id, { events: [{ type: 'user.interrupt' }] }));
+  const conduct = useAction((api, paddock: Partial<Conduct>) => api.updateSession(id, { paddock }), {
+    refresh: ['getSession'],
+  });
+
+  const blank = draft.trim() === '';
+  function submit(delivery: Outgoing['delivery']) {
+    if (blank || send.isPending) return;
+    // A send that failed may have lost only its reply, so trying the same again must not make a second message.
+    const again = send.isError && send.variables.text === draft && send.variables.delivery === delivery;
+    send.mutate(again ? send.variables : { text: draft, delivery, idempotencyKey: randomId(`${Date.now()}-`) });
+    field.current?.focus();
+  }
+  function onKeyDown(event: KeyboardEvent) {
+    const { key, shiftKey, ctrlKey, metaKey, repeat, nativeEvent } = event;
+    if (nativeEvent.isComposing) return;
+    if (key === 'Escape' && inTurn && !repeat) interrupt.mutate();
+    if (key !== 'Enter' || shiftKey || touch) return;
+    event.preventDefault();
+    submit(inTurn && (ctrlKey || metaKey) ? 'steer' : 'queue');
+  }
+
+  return (
+    <Stack gap="xs">
+      <ErrorNotice error={send.error} />
+      <div className={classes.composer}>
+        <Textarea
+          ref={field}
+          variant="unstyled"
+          aria-label="Message"
+          placeholder={inTurn ? 'Queue a message for the next turn, or steer this one' : 'Message the agent'}
+          autosize
+          maxRows={8}
+          value={draft}
+          onChange={(event) => setDraft(event.currentTarget.value)}
+          onKeyDown={onKeyDown}
+        />
+        <Group justify="space-between" gap="xs">
+          <ConductFields
+            value={{ ...session.paddock, ...(conduct.isPending && conduct.variables) }}
+            onChange={conduct.mutate}
+          />
+          <Group gap={6} ml="auto">
+            {inTurn && (
+              <>
+                <Button
+                  size="xs"
+                  variant="default"
+                  c="red"
+                  leftSection={<Square size={11} fill="currentColor" />}
+                  aria-keyshortcuts="Escape"
+                  loading={interrupt.isPending}
+                  onClick={() => interrupt.mutate()}
+                >
+                  Interrupt <Key>Esc</Key>
+                </Button>
+                <Button
+                  size="xs"
+                  variant="default"
+                  title="The agent reads it at its next step"
+                  aria-keyshortcuts="Control+Enter Meta+Enter"
+                  disabled={blank}
+                  onClick={() => submit('steer')}
+                >
+                  Steer <Key>{`${modifier}↵`}</Key>
+                </Button>
+              </>
+            )}
+            <Button size="xs" disabled={blank} loading={send.isPending} onClick={() => submit('queue')}>
+              {inTurn ? 'Queue' : 'Send'} <Key>↵</Key>
+            </Button>
+          </Group>
+        </Group>
+      </div>
+    </Stack>
+  );
+});

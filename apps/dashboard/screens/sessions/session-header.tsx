@@ -1,0 +1,63 @@
+import { ActionIcon, Badge, Group, Text, Title } from '@mantine/core';
+import { ArrowLeft } from 'lucide-react';
+import { memo } from 'react';
+import { Link, NavLink } from 'react-router';
+import { budgetUsd, type Session } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { formatUsd } from '../../components/format.ts';
+import { spellOut } from '../../components/hidden-characters.ts';
+import { useTabTitle } from '../../components/page.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useTenant } from '../../data/tenant.ts';
+import { SessionMenu } from './session-menu.tsx';
+import classes from './sessions.module.css';
+import { StatusBadge, titleOf } from './status.tsx';
+
+export const SessionHeader = memo(function SessionHeader({ session, jobs }: { session: Session; jobs: number }) {
+  const { can } = useTenant();
+  const { id, agent, budget, paddock } = session;
+  const title = titleOf(session);
+  useTabTitle(title);
+  return (
+    <div className={classes.header}>
+      <Group gap="xs" wrap="nowrap">
+        <ActionIcon component={Link} to="/sessions" variant="subtle" color="gray" aria-label="All sessions" ml={-6}>
+          <ArrowLeft size={17} />
+        </ActionIcon>
+        <Title order={1} fz="lg" className={classes.name} title={spellOut(title)}>
+          <VisibleText text={title} />
+        </Title>
+        <Group role="status" flex="none" mr="auto">
+          <StatusBadge session={session} />
+        </Group>
+        <CopyIcon value={id} label="Copy the session's id" />
+        {can('developer') && <SessionMenu session={session} />}
+      </Group>
+      <div className={classes.strip}>
+        <nav aria-label="Session" className={classes.tabs}>
+          <NavLink to={`/sessions/${id}`} end>
+            Timeline
+          </NavLink>
+          <NavLink to={`/sessions/${id}/files`}>Files</NavLink>
+          <NavLink to={`/sessions/${id}/jobs`}>
+            Jobs
+            {jobs > 0 && (
+              <Badge color="blue" size="sm">
+                {jobs} running
+              </Badge>
+            )}
+          </NavLink>
+        </nav>
+        <Group gap="4px 8px" miw={0}>
+          {paddock.scripted && <Badge color="yellow">Scripted model, not a real one</Badge>}
+          {paddock.mode === 'read_only' && <Badge color="blue">Read-only</Badge>}
+          {paddock.unattended && <Badge color="blue">Unattended</Badge>}
+          <Text size="sm" c="dimmed" miw={0}>
+            <VisibleText text={agent.name} /> · <VisibleText text={agent.model.id} /> · {formatUsd(paddock.cost_usd)}
+            {budget && ` of ${formatUsd(budgetUsd(budget))}`}
+          </Text>
+        </Group>
+      </div>
+    </div>
+  );
+});

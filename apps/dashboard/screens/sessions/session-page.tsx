@@ -1,0 +1,121 @@
+import { Button, Group, Loader, Text } from '@mantine/core';
+import { MessagesSquare, SearchX } from 'lucide-react';
+import { useEffect, useState, type ReactNode } from 'react';
+import { Link, Route, Routes } from 'react-router';
+import { PaddockError } from '#client';
+import type { Session } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { Loaded, Loading } from '../../components/loading.tsx';
+import { NotFound } from '../../components/not-found.tsx';
+import { Page } from '../../components/page.tsx';
+import { useRead } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { Composer } from './composer.tsx';
+import { Files } from './files.tsx';
+import { Jobs } from './jobs.tsx';
+import { SessionHeader } from './session-header.tsx';
+import classes from './sessions.module.css';
+import { stateOf } from './status.tsx';
+import type { Timeline } from './timeline/fold.ts';
+import { useTimeline } from './timeline/use-timeline.ts';
+import { TimelineView } from './timeline/view.tsx';
+
+const isMissing = (error: unknown) => error instanceof PaddockError && error.status === 404;
+
+export function SessionPage({ id }: { id: string }) {
+  const { timeline, error } = useTimeline(id);
+  const query = useRead(['getSession', id], (api) => api.getSession(id));
+  const { data: session, isFetching, isError, refetch } = query;
+  const behind = session !== undefined && session.paddock.last_seq < timeline.sessionSeq && !timeline.deleted;
+  useEffect(() => {
+    if (behind && !isFetching && !isError) void refetch();
+  }, [behind, isFetching, isError, refetch, session]);
+
+  if (timeline.deleted || isMissing(error) || isMissing(query.error)) return <Gone />;
+  if (!session) {
+    return (
+      <Pane>
+        <Loaded query={query}>{() => null}</Loaded>
+      </Pane>
+    );
+  }
+  const files = <Files sessionId={id} />;
+  const jobs = <Jobs sessionId={id} revision={timeline.jobsSeq} />;
+  return (
+    <div className={classes.page}>
+      <SessionHeader session={session} jobs={timeline.jobs.size} />
+      <ErrorNotice error={error} />
+      <ErrorNotice error={query.error} onRetry={refetch} />
+      <Routes>
+        <Route index element={<Conversation session={session} timeline={timeline} />} />
+        <Route path="files" element={<Pane>{files}</Pane>} />
+        <Route path="jobs" element={<Pane>{jobs}</Pane>} />
+        <Route path="*" element={<NotFound />} />
+      </Routes>
+    </div>
+  );
+}
+
+const Pane = ({ children }: { children: ReactNode }) => (
+  <div className={classes.pane}>
+    <div>{children}</div>
+  </div>
+);
+
+function Conversation({ session, timeline }: { session: Session; timeline: Timeline }) {
+  const { can, member } = useTenant();
+  // The past is folded before any of it is drawn, or it would race by.
+  const [past] = useState(session.paddock.last_seq);
+  const writable = can('developer') && !session.archived_at;
+  return (
+    <>
+      {timeline.seq < past ? (
+        <Pane>
+          <Loading />
+        </Pane>
+      ) : timeline.items.length + timeline.queued.length > 0 ? (
+        <TimelineView timeline={timeline} />
+      ) : (
+        <Pane>
+          <EmptyState icon={MessagesSquare} title="Nothing has been said yet">
+            {writable ? 'Write below to give the agent its first task.' : 'The first message will appear here.'}
+          </EmptyState>
+        </Pane>
+      )}
+      <div className={classes.foot}>
+        <Group gap={8} h={24} c="dimmed" fz="xs">
+          {stateOf(session) === 'running' && (
+            <>
+              <Loader type="dots" size={16} color="gray" /> The agent is working
+            </>
+          )}
+        </Group>
+        {writable ? (
+          <Composer session={session} inTurn={timeline.inTurn} />
+        ) : (
+          <Text size="sm" c="dimmed" ta="center">
+            {session.archived_at
+              ? 'This session is archived, and can only be read.'
+              : `Sending messages needs the role developer, and yours is ${member.role}.`}
+          </Text>
+        )}
+      </div>
+    </>
+  );
+}
+
+function Gone() {
+  const back = (
+    <Button component={Link} to="/sessions">
+      See the sessions
+    </Button>
+  );
+  return (
+    <Page title="Session" width="narrow">
+      <EmptyState icon={SearchX} title="This session is not here" action={back}>
+        It was deleted, or it belongs to another tenant.
+      </EmptyState>
+    </Page>
+  );
+}

@@ -1,0 +1,50 @@
+import { UnstyledButton } from '@mantine/core';
+import { tail, type ContentBlock } from '#protocol';
+import { formatCount } from '../../../components/format.ts';
+import { VisibleText } from '../../../components/visible-text.tsx';
+import classes from './timeline.module.css';
+
+const FOLDED_LINES = 8;
+const FOLDED_CHARACTERS = 1000;
+const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
+
+/** The list holds this for its rows, which leave the page when they are out of sight. */
+export interface Folding {
+  unfolded: boolean;
+  onToggle: () => void;
+}
+
+/** What a program printed. Folded, it shows the end, below a button that says how much came before. */
+export function Output({ text, unfolded, onToggle }: { text: string } & Folding) {
+  const whole = text.trimEnd();
+  const shown = unfolded ? whole : tail(whole, FOLDED_CHARACTERS).split('\n').slice(-FOLDED_LINES).join('\n');
+  if (!whole) return null;
+  return (
+    <div className={classes.output}>
+      {shown.length < whole.length && (
+        <UnstyledButton className={classes.earlier} onClick={onToggle}>
+          Show {formatCount(whole.length - shown.length, 'earlier character')}
+        </UnstyledButton>
+      )}
+      <pre>
+        <VisibleText text={shown} />
+      </pre>
+    </div>
+  );
+}
+
+/** Only bitmaps whose bytes are in the event, so nothing is fetched and nothing runs. */
+export function Images({ content }: { content: ContentBlock[] }) {
+  return content.map(
+    (block, index) =>
+      block.type === 'image' &&
+      IMAGE_TYPE.test(block.source.media_type) && (
+        <img
+          key={index}
+          className={classes.image}
+          alt="Attached image"
+          src={`data:${block.source.media_type};base64,${block.source.data}`}
+        />
+      ),
+  );
+}

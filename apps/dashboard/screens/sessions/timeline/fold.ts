@@ -1,0 +1,156 @@
+import { tail, textOf, type Delta, type EventOf, type SessionEvent } from '#protocol';
+import type { Call, Item, Message, Speech, Streamed } from './items.ts';
+import { noteOf } from './notes.ts';
+
+export const LIVE_OUTPUT_CHARACTERS = 30_000;
+const LINES_TOGETHER = 8;
+const GAP = ' … ';
+
+export interface Timeline {
+  /** What has happened. These are only added to and replaced, so an index stays good. */
+  items: Item[];
+  /** What the model is writing now. */
+  streaming: Speech[];
+  queued: Message[];
+  /** Where in `items` the calls without a result are. */
+  calls: Map<string, number>;
+  /** The descriptions of the running jobs. */
+  jobs: Map<string, string>;
+  inTurn: boolean;
+  deleted: boolean;
+  seq: number;
+  /** The seq of the last event that changed the session's status, settings or cost. */
+  sessionSeq: number;
+  /** The seq of the last event of a job. */
+  jobsSeq: number;
+}
+
+export const EMPTY: Timeline = {
+  items: [],
+  streaming: [],
+  queued: [],
+  calls: new Map(),
+  jobs: new Map(),
+  inTurn: false,
+  deleted: false,
+  seq: 0,
+  sessionSeq: 0,
+  jobsSeq: 0,
+};
+
+export type Arrival = SessionEvent | Delta;
+
+/** The timeline after these arrivals. `before` is copied once for all of them, and is left as it was. */
+export function fold(before: Timeline, arrivals: readonly Arrival[]): Timeline {
+  const next = { ...before, items: [...before.items], calls: new Map(before.calls), jobs: new Map(before.jobs) };
+  for (const arrival of arrivals) {
+    if (!('paddock' in arrival)) hear(next, arrival);
+    else if (arrival.paddock.seq > next.seq) record(next, arrival);
+  }
+  return next;
+}
+
+export const rowsOf = ({ items, streaming, queued }: Timeline): Item[] => [...items, ...streaming, ...queued];
+
+/** The rows of the calls that wait for an approval. */
+export const askingRows = ({ items, calls }: Timeline): number[] =>
+  [...calls.values()].filter((index) => items[index]?.kind === 'call' && items[index].asking);
+
+/** Live text is not stored, so what was sent while we were away is missing until its event brings the whole. */
+function extend({ text, next }: Streamed = { text: '', next: 0 }, delta: Delta): Streamed {
+  const added = delta.offset > next ? GAP + delta.text : delta.text.slice(next - delta.offset);
+  return { text: text + added, next: Math.max(next, delta.offset + delta.text.length) };
+}
+
+function hear(timeline: Timeline, delta: Delta): void {
+  const { type, event_id: id } = delta;
+  if (type === 'tool.output') {
+    changeCall(timeline, id, ({ output }) => {
+      const { text, next } = extend(output, delta);
+      return { output: { text: tail(text, LIVE_OUTPUT_CHARACTERS), next } };
+    });
+  } else if (type === 'agent.message' || type === 'agent.thinking') {
+    const { streaming } = timeline;
+    const known = streaming.find((speech) => speech.id === id);
+    const kind = type === 'agent.message' ? 'reply' : 'reasoning';
+    const grown: Speech = { kind, id, streaming: true, ...extend(known, delta) };
+    timeline.streaming = known ? streaming.with(streaming.indexOf(known), grown) : [...streaming, grown];
+  }
+}
+
+function changeCall({ items, calls }: Timeline, id: string, change: (call: Call) => Partial<Call>): void {
+  const index = calls.get(id) ?? -1;
+  const call = items[index];
+  if (call?.kind === 'call') items[index] = { ...call, ...change(call) };
+}
+
+function say(timeline: Timeline, kind: Speech['kind'], id: string, text: string): void {
+  timeline.streaming = timeline.streaming.filter((speech) => speech.id !== id);
+  if (text) timeline.items.push({ kind, id, text, next: text.length, streaming: false });
+}
+
+/** A message takes its place in the story where the agent read it, and not where it was sent. */
+function takeUp(timeline: Timeline, ids: string[], state: Message['state']): void {
+  for (const message of timeline.queued) if (ids.includes(message.id)) timeline.items.push({ ...message, state });
+  timeline.queued = timeline.queued.filter(({ id }) => !ids.includes(id));
+}
+
+function addLines({ items }: Timeline, event: EventOf<'monitor.event'>): void {
+  const { id, job_id, description, lines, dropped, processed_at: at } = event;
+  const last = items.at(-1);
+  if (last?.kind === 'lines' && last.job_id === job_id && last.lines.length + lines.length <= LINES_TOGETHER)
+    items[items.length - 1] = { ...last, at, lines: [...last.lines, ...lines], dropped: last.dropped + dropped };
+  else items.push({ kind: 'lines', id, job_id, description, lines, dropped, at });
+}
+
+function record(timeline: Timeline, event: SessionEvent): void {
+  const { items, calls, jobs } = timeline;
+  const { id, type } = event;
+  const note = noteOf(event, jobs);
+  if (note) items.push(note);
+  timeline.seq = event.paddock.seq;
+  if (type.startsWith('session.') || type === 'span.model_request_end') timeline.sessionSeq = timeline.seq;
+  if ('job_id' in event) timeline.jobsSeq = timeline.seq;
+
+  switch (type) {
+    case 'user.message':
+      timeline.queued = [...timeline.queued, { kind: 'message', id, event, state: 'queued' }];
+      return;
+    case 'turn.started':
+      timeline.inTurn = true;
+      return takeUp(timeline, event.input_ids, 'taken');
+    case 'turn.steered':
+      return takeUp(timeline, event.input_ids, 'steered');
+    case 'turn.ended':
+      timeline.inTurn = false;
+      return void items.push({ kind: 'end', id, event });
+    case 'agent.message':
+      return say(timeline, 'reply', id, textOf(event.content));
+    case 'agent.thinking':
+      return say(timeline, 'reasoning', id, event.paddock.text);
+    case 'span.model_request_end':
+      timeline.streaming = [];
+      return;
+    case 'agent.tool_use':
+      return void calls.set(id, items.push({ kind: 'call', id, use: event }) - 1);
+    case 'approval.requested':
+      return changeCall(timeline, event.tool_use_id, () => ({ asking: event.approval_id }));
+    case 'approval.resolved':
+      return changeCall(timeline, event.tool_use_id, () => ({ asking: undefined, answer: event }));
+    case 'tool.started':
+      return changeCall(timeline, event.tool_use_id, () => ({ startedAt: event.processed_at, output: undefined }));
+    case 'agent.tool_result':
+      changeCall(timeline, event.tool_use_id, () => ({ result: event, asking: undefined, output: undefined }));
+      return void calls.delete(event.tool_use_id);
+    case 'job.started':
+      return void jobs.set(event.job_id, event.description);
+    case 'monitor.event':
+      return addLines(timeline, event);
+    case 'job.ended':
+      return void jobs.delete(event.job_id);
+    case 'session.deleted':
+      timeline.deleted = true;
+      return;
+    default:
+  }
+}

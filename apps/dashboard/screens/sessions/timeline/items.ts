@@ -1,0 +1,56 @@
+import type { EventOf } from '#protocol';
+
+/** Text that arrives in pieces. */
+export interface Streamed {
+  text: string;
+  /** The offset that the next piece should have. */
+  next: number;
+}
+
+export interface Message {
+  kind: 'message';
+  id: string;
+  event: EventOf<'user.message'>;
+  state: 'queued' | 'taken' | 'steered';
+}
+
+export interface Speech extends Streamed {
+  kind: 'reply' | 'reasoning';
+  id: string;
+  streaming: boolean;
+}
+
+export interface Call {
+  kind: 'call';
+  id: string;
+  use: EventOf<'agent.tool_use'>;
+  /** The approval that it waits for. */
+  asking?: string;
+  answer?: EventOf<'approval.resolved'>;
+  startedAt?: string;
+  output?: Streamed;
+  result?: EventOf<'agent.tool_result'>;
+}
+
+export interface Lines extends Pick<EventOf<'monitor.event'>, 'id' | 'job_id' | 'description' | 'lines' | 'dropped'> {
+  kind: 'lines';
+  at: string;
+}
+
+export interface Note {
+  kind: 'note';
+  id: string;
+  about: 'notice' | 'trouble' | 'person' | 'job';
+  text: string;
+  /** A moment that completes the text. */
+  when?: string;
+}
+
+export interface TurnEnd {
+  kind: 'end';
+  id: string;
+  event: EventOf<'turn.ended'>;
+}
+
+/** A row of the timeline. It is replaced when it changes, so that only its row is drawn again. */
+export type Item = Message | Speech | Call | Lines | Note | TurnEnd;

@@ -1,0 +1,55 @@
+import { budgetUsd, shorten, type EventOf, type SessionEvent } from '#protocol';
+import { formatUsd } from '../../../components/format.ts';
+import type { Note } from './items.ts';
+
+const NAME_CHARACTERS = 120;
+
+function changesOf({ title, budget, agent, paddock: { mode, unattended } }: EventOf<'session.updated'>): string[] {
+  return [
+    title !== undefined && (title ? `renamed the session to “${title}”` : 'removed the title'),
+    mode && `switched to ${mode === 'read_only' ? 'read-only' : mode} mode`,
+    unattended !== undefined && `turned unattended ${unattended ? 'on' : 'off'}`,
+    budget !== undefined && (budget ? `set the budget to ${formatUsd(budgetUsd(budget))}` : 'removed the budget'),
+    agent && "changed the agent's tools",
+  ].filter((change) => typeof change === 'string');
+}
+
+/**
+ * What an event says in one line. Most say nothing, and neither do those of a newer server.
+ * @param jobs The descriptions of the running jobs.
+ */
+export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): Note | undefined {
+  const note = (about: Note['about'], text: string): Note => ({ kind: 'note', id: event.id, about, text });
+  switch (event.type) {
+    case 'notice':
+      return note('notice', event.message);
+    case 'agent.thread_context_compacted':
+      return note('notice', 'The conversation so far was summarised to make room.');
+    case 'session.status_terminated':
+      return note('notice', 'The session was archived.');
+    case 'session.error':
+      // An error that is not retried is the message of the turn's end.
+      return event.error.retry_status.type === 'retrying' ? note('trouble', event.error.message) : undefined;
+    case 'session.status_rescheduled':
+      return { ...note('trouble', 'Next try:'), when: event.paddock.retry_at };
+    case 'user.interrupt':
+      return note('person', `${event.paddock.actor.name} interrupted.`);
+    case 'session.updated': {
+      const changes = changesOf(event);
+      return changes.length > 0 ? note('person', `${event.paddock.actor.name} ${changes.join(' and ')}.`) : undefined;
+    }
+    case 'turn.started':
+      return event.trigger === 'jobs' ? note('job', 'News from a job woke the agent.') : undefined;
+    case 'job.started': {
+      const kind = event.kind === 'monitor' ? 'Monitor' : 'Job';
+      return note('job', `${kind} “${shorten(event.description, NAME_CHARACTERS)}” started.`);
+    }
+    case 'job.ended':
+      return note(
+        'job',
+        `“${shorten(jobs.get(event.job_id) ?? event.job_id, NAME_CHARACTERS)}” ended. ${event.message}`,
+      );
+    default:
+      return undefined;
+  }
+}

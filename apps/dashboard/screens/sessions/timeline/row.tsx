@@ -1,0 +1,155 @@
+import { Anchor, Badge, Text, UnstyledButton } from '@mantine/core';
+import { useThrottledValue } from '@mantine/hooks';
+import { Activity, ChevronRight, Info, TriangleAlert, UserRound } from 'lucide-react';
+import { memo } from 'react';
+import { head, textOf, type TurnOutcome } from '#protocol';
+import { formatCount, formatTokens, formatUsd } from '../../../components/format.ts';
+import { Markdown } from '../../../components/markdown.tsx';
+import { RelativeTime } from '../../../components/time.tsx';
+import { VisibleText } from '../../../components/visible-text.tsx';
+import { CallRow } from './call-row.tsx';
+import { Images, Output, type Folding } from './content.tsx';
+import type { Item, Lines, Message, Note, Speech, TurnEnd } from './items.ts';
+import classes from './timeline.module.css';
+
+const MESSAGE_CHARACTERS = 2000;
+/** Markdown is parsed whole each time, so the longer a reply grows, the less often it is drawn. */
+const CHARACTERS_PER_MS = 50;
+
+interface RowProps {
+  item: Item;
+  unfolded: boolean;
+  onToggle: (id: string) => void;
+}
+
+export const Row = memo(function Row({ item, unfolded, onToggle }: RowProps) {
+  const folding = { unfolded, onToggle: () => onToggle(item.id) };
+  switch (item.kind) {
+    case 'message':
+      return <MessageRow item={item} {...folding} />;
+    case 'reply':
+      return <Reply item={item} />;
+    case 'reasoning':
+      return <Reasoning item={item} {...folding} />;
+    case 'call':
+      return <CallRow call={item} {...folding} />;
+    case 'lines':
+      return <LinesRow item={item} {...folding} />;
+    case 'note':
+      return <NoteRow item={item} />;
+    case 'end':
+      return <EndRow item={item} />;
+  }
+});
+
+function MessageRow({ item: { event, state }, unfolded, onToggle }: { item: Message } & Folding) {
+  const { actor, delivery, mode } = event.paddock;
+  const text = textOf(event.content);
+  const shown = unfolded ? text : head(text, MESSAGE_CHARACTERS);
+  return (
+    <div className={classes.message} data-state={state}>
+      <div className={classes.byline}>
+        <strong>
+          <VisibleText text={actor.name} />
+        </strong>
+        {state === 'queued' && <Badge color="blue">Queued for the next {delivery === 'steer' ? 'step' : 'turn'}</Badge>}
+        {state === 'steered' && <Badge color="gray">Steered</Badge>}
+        {mode && <Badge color="gray">Read-only</Badge>}
+      </div>
+      <div className={classes.words}>
+        <VisibleText text={shown} />
+      </div>
+      {shown.length < text.length && (
+        <Anchor component="button" size="sm" onClick={onToggle}>
+          Show the rest: {formatCount(text.length - shown.length, 'more character')}
+        </Anchor>
+      )}
+      <Images content={event.content} />
+    </div>
+  );
+}
+
+function Reply({ item: { text, streaming } }: { item: Speech }) {
+  const recent = useThrottledValue(text, text.length / CHARACTERS_PER_MS);
+  return (
+    <div className={classes.reply} aria-busy={streaming}>
+      <Markdown text={streaming ? recent : text} />
+    </div>
+  );
+}
+
+function Reasoning({ item, unfolded, onToggle }: { item: Speech } & Folding) {
+  return (
+    <div className={classes.reasoning}>
+      <UnstyledButton className={classes.note} aria-expanded={unfolded} onClick={onToggle}>
+        <ChevronRight size={14} className={classes.chevron} />
+        {item.streaming ? 'Thinking…' : 'Reasoning'}
+      </UnstyledButton>
+      {unfolded && <Reply item={item} />}
+    </div>
+  );
+}
+
+function LinesRow({ item: { description, lines, dropped, at }, ...folding }: { item: Lines } & Folding) {
+  return (
+    <div className={classes.box}>
+      <div className={classes.summary}>
+        <Activity size={15} color="var(--ink-blue)" role="img" aria-label="Monitor" />
+        <span className={classes.gist}>
+          <VisibleText text={description} />
+        </span>
+        <span className={classes.aside}>
+          {dropped > 0 && `${formatCount(dropped, 'line')} dropped · `}
+          <RelativeTime at={at} />
+        </span>
+      </div>
+      <Output text={lines.join('\n')} {...folding} />
+    </div>
+  );
+}
+
+const NOTE_ICONS = { notice: Info, trouble: TriangleAlert, person: UserRound, job: Activity };
+
+function NoteRow({ item: { about, text, when } }: { item: Note }) {
+  const Icon = NOTE_ICONS[about];
+  return (
+    <div className={classes.note} data-about={about}>
+      <Icon size={14} />
+      <span>
+        <VisibleText text={text} /> {when && <RelativeTime at={when} />}
+      </span>
+    </div>
+  );
+}
+
+const ENDINGS: Partial<Record<TurnOutcome, [label: string, tone: string]>> = {
+  completed: ['Completed', 'green'],
+  interrupted: ['Interrupted', 'yellow'],
+  failed: ['Failed', 'red'],
+  timed_out: ['Timed out', 'red'],
+  max_steps: ['Out of steps', 'red'],
+  budget_reached: ['Out of budget', 'red'],
+  refused: ['The model refused', 'red'],
+};
+
+function EndRow({ item: { event } }: { item: TurnEnd }) {
+  const { outcome, message, steps, usage, cost_usd, processed_at } = event;
+  const [label, tone] = ENDINGS[outcome] ?? [outcome, 'gray'];
+  const tokens = Object.values(usage).reduce((sum, count) => sum + count, 0);
+  return (
+    <div className={classes.end}>
+      <div className={classes.rule}>
+        <Badge color={tone}>{label}</Badge>
+        <span>
+          {formatCount(steps, 'step')} · {formatTokens(tokens)} tokens · {formatUsd(cost_usd)} ·{' '}
+          <RelativeTime at={processed_at} />
+        </span>
+      </div>
+      {message && outcome !== 'interrupted' && (
+        <Text size="sm" c={tone} mt={6}>
+          <VisibleText text={message} />
+        </Text>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,39 @@
+import { useLayoutEffect, useRef, useState, type RefObject, type UIEvent } from 'react';
+
+const NEAR = 4;
+
+const isAtEnd = (box: Element) => box.scrollHeight - box.scrollTop - box.clientHeight < NEAR;
+
+/**
+ * Keeps a scrolling box at its end. Only a move upwards lets go, since content that grows also leaves the end behind.
+ * @param content Changes whenever the content's height may have.
+ */
+export function useFollowing(boxRef: RefObject<HTMLElement | null>, content: unknown) {
+  const [following, setFollowing] = useState(true);
+  const lastTop = useRef(0);
+
+  useLayoutEffect(() => {
+    const box = boxRef.current;
+    if (!box || !following) return undefined;
+    const follow = () => {
+      box.scrollTo(0, box.scrollHeight);
+      lastTop.current = box.scrollTop;
+    };
+    follow();
+    const resizes = new ResizeObserver(follow);
+    resizes.observe(box);
+    return () => resizes.disconnect();
+  }, [boxRef, following, content]);
+
+  useLayoutEffect(() => {
+    // With nothing to scroll, no scroll would ever say that the reader is at the end.
+    if (boxRef.current && isAtEnd(boxRef.current)) setFollowing(true);
+  }, [boxRef, content]);
+
+  function onScroll({ currentTarget: box }: UIEvent) {
+    if (isAtEnd(box)) setFollowing(true);
+    else if (box.scrollTop < lastTop.current) setFollowing(false);
+    lastTop.current = box.scrollTop;
+  }
+  return { following, setFollowing, onScroll };
+}

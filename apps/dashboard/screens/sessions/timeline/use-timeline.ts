@@ -1,0 +1,38 @@
+import { useEffect, useRef, useState } from 'react';
+import { useTenant } from '../../../data/tenant.ts';
+import { EMPTY, fold, type Arrival } from './fold.ts';
+
+/** A timer and not an animation frame, which would never come in a hidden tab. */
+const BATCH_MS = 25;
+
+/** A session's log as it grows. The caller is keyed by the session. */
+export function useTimeline(sessionId: string) {
+  const { live } = useTenant();
+  const [timeline, setTimeline] = useState(EMPTY);
+  const [failure, setFailure] = useState<{ of: unknown; error: Error }>();
+  const folded = useRef(EMPTY);
+
+  useEffect(() => {
+    const batch: Arrival[] = [];
+    let timer: number | undefined;
+    function flush() {
+      folded.current = fold(folded.current, batch.splice(0));
+      setTimeline(folded.current);
+    }
+    function arrive(arrival: Arrival) {
+      if (batch.push(arrival) === 1) timer = window.setTimeout(flush, BATCH_MS);
+    }
+    const stop = live.session(sessionId, {
+      after: folded.current.seq,
+      onEvent: arrive,
+      onDelta: arrive,
+      onError: (error) => setFailure({ of: live, error }),
+    });
+    return () => {
+      stop();
+      clearTimeout(timer);
+    };
+  }, [live, sessionId]);
+
+  return { timeline, error: failure?.of === live ? failure.error : null };
+}

@@ -1,0 +1,105 @@
+import { Button } from '@mantine/core';
+import { defaultRangeExtractor, useVirtualizer } from '@tanstack/react-virtual';
+import { ArrowDown, Hand } from 'lucide-react';
+import { useCallback, useMemo, useRef, useState } from 'react';
+import { askingRows, rowsOf, type Timeline } from './fold.ts';
+import { Row } from './row.tsx';
+import classes from './timeline.module.css';
+import { useFollowing } from './use-following.ts';
+
+const ROW_HEIGHT = 56;
+/** So many approvals stay mounted out of sight, with whatever has been typed into them. */
+const KEPT_APPROVALS = 10;
+
+/** Only the rows in sight are in the page. It follows the end until the reader scrolls up or unfolds a row. */
+export function TimelineView({ timeline }: { timeline: Timeline }) {
+  const rows = useMemo(() => rowsOf(timeline), [timeline]);
+  const asking = askingRows(timeline).slice(0, KEPT_APPROVALS);
+  const scroller = useRef<HTMLDivElement>(null);
+  const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
+
+  // oxlint-disable-next-line react/incompatible-library -- Nothing that it returns is handed to a memoised component.
+  const list = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    getItemKey: useCallback((index: number) => rows[index]?.id ?? index, [rows]),
+    estimateSize: () => ROW_HEIGHT,
+    initialOffset: rows.length * ROW_HEIGHT,
+    rangeExtractor: (range) => [...new Set([...defaultRangeExtractor(range), ...asking])].toSorted((a, b) => a - b),
+    overscan: 6,
+    paddingStart: 16,
+    paddingEnd: 16,
+  });
+  const height = list.getTotalSize();
+  const { following, setFollowing, onScroll } = useFollowing(scroller, height);
+  const toggle = useCallback(
+    (id: string) => {
+      setFollowing(false);
+      setUnfolded((ids) => new Set(ids.has(id) ? [...ids].filter((other) => other !== id) : [...ids, id]));
+    },
+    [setFollowing],
+  );
+  function show(index: number) {
+    setFollowing(false);
+    list.scrollToIndex(index, { align: 'start' });
+  }
+
+  const [question] = asking;
+  const { startIndex = 0, endIndex = Infinity } = list.range ?? {};
+  return (
+    <div className={classes.frame}>
+      <div
+        ref={scroller}
+        className={classes.scroller}
+        role="region"
+        aria-label="Timeline"
+        tabIndex={0}
+        onScroll={onScroll}
+      >
+        <div className={classes.rows} style={{ height }}>
+          {list.getVirtualItems().map(({ key, index, start }) => {
+            const item = rows[index];
+            return (
+              item && (
+                <div
+                  key={key}
+                  ref={list.measureElement}
+                  data-index={index}
+                  data-kind={item.kind}
+                  style={{ top: start }}
+                >
+                  <Row item={item} unfolded={unfolded.has(item.id)} onToggle={toggle} />
+                </div>
+              )
+            );
+          })}
+        </div>
+      </div>
+      <div className={classes.jumps}>
+        {question !== undefined && (question < startIndex || question > endIndex) && (
+          <Button
+            size="xs"
+            radius="xl"
+            variant="light"
+            color="yellow"
+            leftSection={<Hand size={14} />}
+            onClick={() => show(question)}
+          >
+            Show the approval
+          </Button>
+        )}
+        {!following && (
+          <Button
+            size="xs"
+            radius="xl"
+            variant="default"
+            leftSection={<ArrowDown size={14} />}
+            onClick={() => setFollowing(true)}
+          >
+            Jump to the latest
+          </Button>
+        )}
+      </div>
+    </div>
+  );
+}
