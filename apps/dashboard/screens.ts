@@ -2,7 +2,6 @@ import {
   Activity,
   Bot,
   Box,
-  Building2,
   ChartColumn,
   Inbox,
   MessagesSquare,
@@ -12,7 +11,7 @@ import {
   type LucideIcon,
 } from 'lucide-react';
 import { lazy, type ComponentType } from 'react';
-import type { CallerAccess } from '#protocol';
+import type { Role } from '#protocol';
 
 export interface Screen {
   /** The screen gets everything below this too, and may hold `<Routes>` of its own. */
@@ -20,7 +19,7 @@ export interface Screen {
   label: string;
   icon: LucideIcon;
   group: 'Watch' | 'Configure' | 'Manage';
-  access: CallerAccess;
+  access: Role;
   Component: ComponentType;
 }
 
@@ -29,7 +28,7 @@ function screen(
   label: string,
   icon: LucideIcon,
   group: Screen['group'],
-  access: CallerAccess,
+  access: Role,
   load: () => Promise<{ default: ComponentType }>,
 ): Screen {
   return { path, label, icon, group, access, Component: lazy(load) };
@@ -51,7 +50,6 @@ export const SCREENS: Screen[] = [
     () => import('./screens/environments/index.tsx'),
   ),
   screen('/usage', 'Usage', ChartColumn, 'Manage', 'viewer', () => import('./screens/usage/index.tsx')),
-  screen('/audit', 'Audit', ScrollText, 'Manage', 'admin_or_operator', () => import('./screens/audit/index.tsx')),
+  screen('/audit', 'Audit', ScrollText, 'Manage', 'admin', () => import('./screens/audit/index.tsx')),
   screen('/settings', 'Settings', Settings, 'Manage', 'admin', () => import('./screens/settings/index.tsx')),
-  screen('/tenants', 'Tenants', Building2, 'Manage', 'operator', () => import('./screens/tenants/index.tsx')),
 ];

@@ -160,3 +160,14 @@ test('a key works as a bearer token too, until it is revoked or its tenant is su
   expect(await status(tenant.http)).toBe(401);
   expect(await stack.operator.refusal('deleteTenant', { params: { id: 'operator' } })).toMatchObject({ status: 404 });
 });
+
+test("a tenant's requests a minute are counted over all gateways, and leave other tenants alone", async () => {
+  const other = await stack.add('gateway');
+  const { http } = await stack.tenant({ provider: null, quotas: { requests_per_minute: 2 } });
+  await http.call('identity');
+  await http.at(other.url).call('identity');
+  const { status, message: text, headers } = await http.refusal('identity');
+  expect([status, headers.get('x-should-retry'), Number(headers.get('retry-after')) > 0]).toEqual([429, 'true', true]);
+  expect(text).toContain('requests_per_minute');
+  expect(await (await stack.tenant()).http.call('identity')).toMatchObject({ role: 'admin' });
+});

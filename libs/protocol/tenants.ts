@@ -4,6 +4,7 @@ import { Email, NewInvitation } from './members.ts';
 
 const quotas = {
   max_concurrent_turns: z.int().min(1).max(1_000_000),
+  requests_per_minute: z.int().min(1).max(100_000_000),
   pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
   private_hosts: z.array(z.string().trim().min(1).max(300)).max(100),
 };
@@ -16,7 +17,7 @@ const QuotasPatch = z
     max_concurrent_turns: quotas.max_concurrent_turns.nullish(),
     pool: quotas.pool.nullish(),
     private_hosts: quotas.private_hosts.nullish(),
-    requests_per_minute: unsupported('Paddock cannot limit requests yet'),
+    requests_per_minute: quotas.requests_per_minute.nullish(),
     sandbox: unsupported("Paddock cannot limit a sandbox's resources yet"),
   })
   .describe('A quota that is left out stays as it is; null removes one.');

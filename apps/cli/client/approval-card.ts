@@ -66,7 +66,6 @@ export function causeOf({ source, rule, baseline, reason }: JudgedPart): string 
     agent: "the agent's own permission_policy",
     always: 'this kind of call always asks',
     grant: 'a grant',
-    always: 'this always asks',
   }[source];
   return reason ? `${cause}: ${reason}` : cause;
 }

@@ -12,6 +12,7 @@ import { oneLine } from './terminal/visible.ts';
 
 interface QuotaOptions extends Json {
   maxConcurrentTurns?: number;
+  requestsPerMinute?: number;
   pool?: string;
   privateHost?: string[];
 }
@@ -26,8 +27,13 @@ interface CreateOptions extends QuotaOptions {
 const tenantsOf = (client: Client): Promise<Tenant[]> => take(client.all.listTenants({ limit: PAGE_SIZE }));
 const label = ({ name, id }: Tenant): string => `${oneLine(name)} (${id})`;
 
-function quotasOf({ maxConcurrentTurns, pool, privateHost }: QuotaOptions): QuotasPatch {
-  return { max_concurrent_turns: maxConcurrentTurns, pool, private_hosts: privateHost };
+function quotasOf({ maxConcurrentTurns, requestsPerMinute, pool, privateHost }: QuotaOptions): QuotasPatch {
+  return {
+    max_concurrent_turns: maxConcurrentTurns,
+    requests_per_minute: requestsPerMinute,
+    pool,
+    private_hosts: privateHost,
+  };
 }
 
 async function find(client: Client, given: string): Promise<Tenant> {

@@ -2,7 +2,7 @@ import { Avatar, Box, Menu, Modal, Text, UnstyledButton, useMantineColorScheme, 
 import { useDisclosure } from '@mantine/hooks';
 import { Check, KeyRound, LogOut, Monitor, Moon, Sun } from 'lucide-react';
 import { spellOut } from '../components/hidden-characters.ts';
-import { signOut } from '../data/account.ts';
+import { signOut, useAccount } from '../data/account.ts';
 import { useAction } from '../data/queries.ts';
 import { useTenant } from '../data/tenant.ts';
 import { ChangePassword } from '../sign-in/change-password.tsx';
@@ -16,6 +16,7 @@ const THEMES = [
 
 export function AccountMenu({ email }: { email: string }) {
   const { member } = useTenant();
+  const oidc = useAccount()?.oidc;
   const { colorScheme, setColorScheme } = useMantineColorScheme({ keepTransitions: true });
   const [changing, dialog] = useDisclosure();
   const leave = useAction(signOut);
@@ -49,9 +50,11 @@ export function AccountMenu({ email }: { email: string }) {
             </Menu.Item>
           ))}
           <Menu.Divider />
-          <Menu.Item leftSection={<KeyRound size={15} />} onClick={dialog.open}>
-            Change password
-          </Menu.Item>
+          {!oidc && (
+            <Menu.Item leftSection={<KeyRound size={15} />} onClick={dialog.open}>
+              Change password
+            </Menu.Item>
+          )}
           <Menu.Item leftSection={<LogOut size={15} />} onClick={() => leave.mutate()}>
             Sign out
           </Menu.Item>

@@ -77,9 +77,7 @@ function Guarded({ screen: { Component, access, label, path } }: { screen: Scree
   return (
     <Page title={label} width="narrow">
       <EmptyState icon={Lock} title="You do not have access to this">
-        {access === 'operator'
-          ? "It is for the installation's operator."
-          : `It needs the role ${access.replace('_or_operator', '')}, and yours is ${member.role}. An admin can change that.`}
+        It needs the role {access}, and yours is {member.role}. An admin can change that.
       </EmptyState>
     </Page>
   );

@@ -1,10 +1,10 @@
 import { MutationCache, QueryCache, QueryClient, QueryClientProvider } from '@tanstack/react-query';
 import { useEffect, useMemo, useState, type ReactNode } from 'react';
 import { PaddockError, type Live } from '#client';
-import type { Membership } from '#protocol';
+import { hasRole, type Membership } from '#protocol';
 import { clientFor, refreshAccount } from '../data/account.ts';
 import { PendingContext, usePendingFeed } from '../data/pending.ts';
-import { mayUse, TenantContext, type InTenant } from '../data/tenant.ts';
+import { TenantContext, type InTenant } from '../data/tenant.ts';
 
 const REOPEN_MS = 2000;
 
@@ -56,9 +56,10 @@ export function TenantScope({ membership, login, children }: TenantScopeProps) {
     };
   }, [api, cache, login, membership.member.role, reopenings]);
 
-  const pending = usePendingFeed(mayUse(membership, 'viewer') ? live : null);
+  const pending = usePendingFeed(live);
   const value = useMemo(
-    (): InTenant | null => live && { ...membership, api, live, can: (access) => mayUse(membership, access) },
+    (): InTenant | null =>
+      live && { ...membership, api, live, can: (needed) => hasRole(membership.member.role, needed) },
     [membership, api, live],
   );
   if (!value) return null;

@@ -20,6 +20,7 @@ const THE_OPERATOR: Caller = {
   role: 'admin',
   credential: { type: 'operator' },
   suspended: false,
+  quotas: {},
 };
 
 /** Throws unless the caller may use what needs `access`. */
@@ -76,6 +77,16 @@ export class Authenticator {
   async admit(request: IncomingMessage, access: CallerAccess): Promise<Caller> {
     const key = keyOf(request);
     return authorize(await (key ? this.byKey(key) : this.byCookie(request)), access);
+  }
+
+  /** Counts one request, or one frame that changes something, against the tenant's quota. */
+  async charge({ tenantId, quotas: { requests_per_minute: limit } }: Caller): Promise<void> {
+    if (limit === undefined) return;
+    const allowance = { key: `requests ${tenantId} ${limit}`, burst: limit, everySeconds: 60 / limit };
+    await this.store.throttles.spend(
+      [allowance],
+      `This tenant may make ${limit} requests a minute (its quota requests_per_minute)`,
+    );
   }
 
   async admitSocket(request: IncomingMessage): Promise<Caller> {

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { CLIENT_FRAMES, FrameId, newId, validate, type ClientFrames, type ServerFrame } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type Caller } from '#store';
-import { authorize, signedIn } from '../access/authenticator.ts';
+import { Authenticator, authorize, signedIn } from '../access/authenticator.ts';
 import { Decisions } from '../approvals/decisions.ts';
 import { commitOnce } from '../http/call.ts';
 import { refusalFor } from '../http/errors.ts';
@@ -27,6 +27,7 @@ export class SocketGateway implements OnGatewayConnection {
 
   constructor(
     private readonly store: Store,
+    private readonly authenticator: Authenticator,
     private readonly watchers: Watchers,
     private readonly channels: Channels,
     private readonly inputs: Inputs,
@@ -104,7 +105,9 @@ export class SocketGateway implements OnGatewayConnection {
 
   /** A frame that changes something is checked against the caller's access as it is now, like a request. */
   private async current({ caller }: Connection): Promise<Caller> {
-    return signedIn(await this.store.callers.current(caller), 'Access has ended.');
+    const current = signedIn(await this.store.callers.current(caller), 'Access has ended.');
+    await this.authenticator.charge(current);
+    return current;
   }
 
   private async answer(

@@ -1,4 +1,4 @@
-import type { Actor, Role } from '#protocol';
+import type { Actor, Quotas, Role } from '#protocol';
 import type { Database } from '../database.ts';
 import { hashToken } from '../secrets.ts';
 import { memberActor } from './logins.ts';
@@ -15,6 +15,7 @@ export interface Caller {
   role: Role;
   credential: Credential;
   suspended: boolean;
+  quotas: Quotas;
 }
 
 interface KeyRow {
@@ -23,20 +24,21 @@ interface KeyRow {
   name: string;
   role: Role;
   createdBy: Actor;
+  quotas: Quotas;
   suspended: boolean;
 }
 
 const KEY = `
-  SELECT k.tenant_id AS "tenantId", k.id, k.name, k.role, k.created_by AS "createdBy", t.suspended_at IS NOT NULL AS suspended
+  SELECT k.tenant_id AS "tenantId", k.id, k.name, k.role, k.created_by AS "createdBy", t.suspended_at IS NOT NULL AS suspended, t.quotas
   FROM api_keys k JOIN tenants t ON t.id = k.tenant_id`;
 
 function keyCaller(row: KeyRow | undefined): Caller | null {
   if (!row) return null;
-  const { tenantId, id, name, role, createdBy, suspended } = row;
+  const { tenantId, id, name, role, createdBy, suspended, quotas } = row;
   // A key stays its maker's, also through keys made with it, so that nobody approves their own request by way of a key.
   const member_id = createdBy.type === 'member' ? createdBy.id : createdBy.member_id;
   const actor: Actor = { type: 'api_key', id, name, ...(member_id && { member_id }) };
-  return { tenantId, actor, role, credential: { type: 'api_key', id }, suspended };
+  return { tenantId, actor, role, credential: { type: 'api_key', id }, suspended, quotas };
 }
 
 /** Finds out who is calling. */
@@ -50,16 +52,23 @@ export class Callers {
 
   /** Null if the login has ended, or its person is no member of this tenant. */
   async byLogin(loginId: string, tenantId: string): Promise<Caller | null> {
-    const [row] = await this.database.query<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended'>>(
+    const [row] = await this.database.query<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'>>(
       'all tenants',
-      `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended
+      `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended, t.quotas
        FROM logins l JOIN members m ON m.person_id = l.person_id JOIN tenants t ON t.id = m.tenant_id
        WHERE l.id = $1 AND l.expires_at > now() AND m.tenant_id = $2`,
       [loginId, tenantId],
     );
     if (!row) return null;
     const credential: Credential = { type: 'login', id: loginId, memberId: row.id };
-    return { tenantId, actor: memberActor(row), role: row.role, credential, suspended: row.suspended };
+    return {
+      tenantId,
+      actor: memberActor(row),
+      role: row.role,
+      credential,
+      suspended: row.suspended,
+      quotas: row.quotas,
+    };
   }
 
   /** Uses the ticket up. */

@@ -13,12 +13,12 @@ export interface Allowance {
 const rowsOf = (allowances: Allowance[]): Allowance[] =>
   allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
 
-/** Counts attempts to sign in, for all gateways together. */
+/** Counts attempts to sign in and tenants' requests, for all gateways together. */
 export class Throttles {
   constructor(private readonly database: Database) {}
 
   /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
-  spend(allowances: Allowance[]): Promise<void> {
+  spend(allowances: Allowance[], excess = 'There were too many attempts'): Promise<void> {
     return this.database.transact('all tenants', async (tx) => {
       const waits = await Promise.all(
         rowsOf(allowances).map(async ({ key, burst, everySeconds }) => {
@@ -33,7 +33,7 @@ export class Throttles {
       );
       const seconds = Math.max(...waits);
       if (seconds <= 0) return;
-      throw new Refusal('rate_limited', `There were too many attempts. Try again in ${seconds} s.`, {
+      throw new Refusal('rate_limited', `${excess}. Try again in ${seconds} s.`, {
         retry_after_seconds: seconds,
       });
     });

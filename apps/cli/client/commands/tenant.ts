@@ -10,6 +10,7 @@ and PADDOCK_OPERATOR_KEY, or else those of the \`paddock start\` on this machine
 function withQuotas(command: Command): Command {
   return command
     .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', count)
+    .option('--requests-per-minute <n>', 'how many requests it may make', count)
     .option('--pool <name>', 'the pool of workers that serves it')
     .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated);
 }
@@ -50,7 +51,12 @@ export function addTenant(program: Command): void {
   )
     .option('--name <name>', 'its new name')
     .addOption(
-      new Option('--unset <quota...>', 'remove quotas').choices(['max_concurrent_turns', 'pool', 'private_hosts']),
+      new Option('--unset <quota...>', 'remove quotas').choices([
+        'max_concurrent_turns',
+        'requests_per_minute',
+        'pool',
+        'private_hosts',
+      ]),
     )
     .action(lazily(load, 'update'));
 

@@ -97,6 +97,7 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
           name: field('name'),
           quotas: {
             max_concurrent_turns: field('turns') ? Number(field('turns')) : null,
+            requests_per_minute: field('requests') ? Number(field('requests')) : null,
             pool: field('pool').trim() || null,
             private_hosts: field('hosts').match(/[^\s,]+/g),
           },
@@ -112,6 +113,14 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
         label="Turns at once"
         placeholder="No limit"
         defaultValue={quotas.max_concurrent_turns}
+      />
+      <TextInput
+        name="requests"
+        type="number"
+        min={1}
+        label="Requests a minute"
+        placeholder="No limit"
+        defaultValue={quotas.requests_per_minute}
       />
       <TextInput
         name="pool"

@@ -50,9 +50,15 @@ export function TenantList() {
   );
 }
 
-function describe({ max_concurrent_turns: turns, pool, private_hosts: hosts }: Quotas): string {
+function describe({
+  max_concurrent_turns: turns,
+  requests_per_minute: requests,
+  pool,
+  private_hosts: hosts,
+}: Quotas): string {
   const parts = [
     turns && `${turns} ${turns === 1 ? 'turn' : 'turns'} at once`,
+    requests && `${requests} requests a minute`,
     pool && `pool ${pool}`,
     hosts?.length && `reaches ${hosts.join(', ')}`,
   ];
