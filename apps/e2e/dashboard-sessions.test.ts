@@ -279,7 +279,8 @@ test('a session of 10,000 events keeps the page small, and follows the end unles
   const row = (index) => page.locator(`[data-index="${index}"]`);
   const atEnd = () => timeline.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 4);
   const expectSmall = async () => expect(await timeline.locator('*').count()).toBeLessThan(500);
-  stack.model.respond(() => says('A paragraph.\n\n'.repeat(30)));
+  const [long, gate] = [says('A paragraph.\n\n'.repeat(30)), hold()];
+  stack.model.script(long, [long, gate]);
   await row(9999).waitFor();
   await session.send('One');
   await row(10_002).waitFor();
@@ -288,12 +289,10 @@ test('a session of 10,000 events keeps the page small, and follows the end unles
 
   await timeline.evaluate((box) => box.scrollTo(0, 0));
   await row(0).waitFor();
-  await page.getByText('Idle').waitFor();
-  const height = await timeline.evaluate((box) => box.scrollHeight);
   await session.send('Two');
-  await session.ended();
-  await session.ended();
-  await eventually(async () => (await timeline.evaluate((box) => box.scrollHeight)) !== height);
+  await button(page, 'Interrupt').waitFor();
+  gate.release();
+  await button(page, 'Interrupt').waitFor({ state: 'detached' });
   expect(await timeline.evaluate((box) => box.scrollTop)).toBe(0);
   await expectSmall();
 

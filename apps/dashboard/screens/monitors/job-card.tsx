@@ -77,7 +77,7 @@ export const JobCard = memo(function JobCard({
         </Group>
         {unfolded ? (
           <>
-            <Command text={source} />
+            {source !== title && <Command text={source} />}
             <WholeOutput job={job} />
           </>
         ) : (

@@ -89,7 +89,7 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
         <ErrorNotice error={start.error ?? agents.error ?? environments.error} />
         <Group justify="space-between">
           <ConductFields value={conduct} onChange={setConduct} />
-          <Button disabled={!task} loading={start.isPending} onClick={submit}>
+          <Button ml="auto" disabled={!task} loading={start.isPending} onClick={submit}>
             Start
           </Button>
         </Group>

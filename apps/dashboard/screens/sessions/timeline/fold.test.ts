@@ -116,14 +116,18 @@ test('lines share a row only with a few of the same monitor', () => {
 test('retries and changes of settings are told in words', () => {
   const found = rows(
     failure('retrying'),
-    { type: 'session.status_rescheduled', paddock: { retry_at: 'soon' } },
+    {
+      type: 'session.status_rescheduled',
+      processed_at: '2030-01-01T00:00Z',
+      paddock: { retry_at: '2030-01-01T00:02Z' },
+    },
     failure('exhausted'),
     { type: 'session.updated', metadata: {}, paddock: { actor } },
     { type: 'session.updated', paddock: { actor, mode: 'read_only', unattended: false } },
   );
   expect(found).toMatchObject([
     { about: 'trouble', text: 'retrying' },
-    { about: 'trouble', when: 'soon' },
+    { about: 'trouble', text: 'Trying again after 2m.' },
     { text: 'An admin switched to read-only mode and turned unattended off.' },
   ]);
 });

@@ -42,8 +42,6 @@ export interface Note {
   id: string;
   about: 'notice' | 'trouble' | 'person' | 'job';
   text: string;
-  /** A moment that completes the text. */
-  when?: string;
 }
 
 export interface TurnEnd {

@@ -1,5 +1,5 @@
 import { budgetUsd, shorten, type EventOf, type SessionEvent } from '#protocol';
-import { formatUsd } from '../../../components/format.ts';
+import { formatDuration, formatUsd } from '../../../components/format.ts';
 import type { Note } from './items.ts';
 
 const NAME_CHARACTERS = 120;
@@ -30,8 +30,10 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
     case 'session.error':
       // An error that is not retried is the message of the turn's end.
       return event.error.retry_status.type === 'retrying' ? note('trouble', event.error.message) : undefined;
-    case 'session.status_rescheduled':
-      return { ...note('trouble', 'Next try:'), when: event.paddock.retry_at };
+    case 'session.status_rescheduled': {
+      const seconds = (Date.parse(event.paddock.retry_at) - Date.parse(event.processed_at)) / 1000;
+      return note('trouble', `Trying again after ${formatDuration(Math.ceil(seconds))}.`);
+    }
     case 'user.interrupt':
       return note('person', `${event.paddock.actor.name} interrupted.`);
     case 'session.updated': {

@@ -110,14 +110,12 @@ function LinesRow({ item: { description, lines, dropped, at }, ...folding }: { i
 
 const NOTE_ICONS = { notice: Info, trouble: TriangleAlert, person: UserRound, job: Activity };
 
-function NoteRow({ item: { about, text, when } }: { item: Note }) {
+function NoteRow({ item: { about, text } }: { item: Note }) {
   const Icon = NOTE_ICONS[about];
   return (
     <div className={classes.note} data-about={about}>
       <Icon size={14} />
-      <span>
-        <VisibleText text={text} /> {when && <RelativeTime at={when} />}
-      </span>
+      <VisibleText text={text} />
     </div>
   );
 }
