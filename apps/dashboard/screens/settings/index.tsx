@@ -1,5 +1,23 @@
 import { Page } from '../../components/page.tsx';
+import { SingleSignOn } from '../sso/index.tsx';
+import { Keys } from './keys.tsx';
+import { Members } from './members.tsx';
+import { RouteTabs } from './parts/route-tabs.tsx';
+import { Providers } from './providers.tsx';
+import { Webhooks } from './webhooks.tsx';
+
+const TABS = [
+  { path: '', label: 'Providers', content: <Providers /> },
+  { path: 'members', label: 'Members', content: <Members /> },
+  { path: 'keys', label: 'Keys', content: <Keys /> },
+  { path: 'webhooks', label: 'Webhooks', content: <Webhooks /> },
+  { path: 'sso', label: 'SSO', content: <SingleSignOn /> },
+];
 
 export default function Settings() {
-  return <Page title="Settings" />;
+  return (
+    <Page title="Settings" width="narrow">
+      <RouteTabs root="/settings" tabs={TABS} />
+    </Page>
+  );
 }

@@ -1,0 +1,105 @@
+import { Badge, Button, TextInput } from '@mantine/core';
+import { KeyRound } from 'lucide-react';
+import type { ApiKey, CreateApiKey, NewApiKey } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { Paged } from '../../components/loading.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { ConfirmButton } from './parts/confirm-button.tsx';
+import { binder, Dialog, Form, refusalOf, useDialog, useValues } from './parts/form.tsx';
+import { Byline, Row, Rows, Section } from './parts/rows.tsx';
+import { SecretDialog, type Secret } from './parts/secret-dialog.tsx';
+import { nameOfRole, RolePicker } from './role-picker.tsx';
+
+export function Keys() {
+  const list = usePagedList(['listApiKeys'], (api, page) => api.listApiKeys({ page }));
+  const form = useDialog();
+  const secret = useDialog<Secret>();
+  const empty = (
+    <EmptyState icon={KeyRound} title="No API keys">
+      Create one for each program that calls Paddock, such as the CLI or your CI.
+    </EmptyState>
+  );
+  function created({ name, key }: NewApiKey): void {
+    form.close();
+    const advice = `Send it in the x-api-key header to ${location.origin}, or give it to the CLI as PADDOCK_API_KEY.`;
+    secret.open({ title: `${name} is ready`, label: 'API key', value: key, advice });
+  }
+  return (
+    <Section
+      title="API keys"
+      description="For programs. Give each its own, with the lowest role that will do."
+      action={<Button onClick={() => form.open()}>New key</Button>}
+    >
+      <Paged list={list} empty={empty}>
+        {(keys) => <KeyRows keys={keys} />}
+      </Paged>
+      <Dialog of={form} title="New API key">
+        <KeyForm onCreated={created} onCancel={form.close} />
+      </Dialog>
+      <SecretDialog of={secret} />
+    </Section>
+  );
+}
+
+function KeyForm({ onCreated, onCancel }: { onCreated: (key: NewApiKey) => void; onCancel: () => void }) {
+  const [values, change] = useValues<CreateApiKey>({ name: '', role: 'developer' });
+  const create = useAction((api) => api.createApiKey(values), {
+    refresh: ['listApiKeys'],
+    inline: true,
+    onSuccess: onCreated,
+  });
+  const refusal = refusalOf(create.error, ['name']);
+  const field = binder<'name'>(values, change, refusal);
+  return (
+    <Form action={create} refusal={refusal} submit="Create key" onSubmit={create.mutate} onCancel={onCancel}>
+      <TextInput
+        label="Name"
+        description="Approvers and the audit trail see it."
+        required
+        withAsterisk={false}
+        autoComplete="off"
+        data-autofocus
+        {...field('name')}
+      />
+      <RolePicker value={values.role} onChange={(role) => change('role', role)} />
+    </Form>
+  );
+}
+
+export function KeyRows({ keys }: { keys: ApiKey[] }) {
+  return (
+    <Rows>
+      {keys.map((key) => (
+        <KeyRow key={key.id} {...key} />
+      ))}
+    </Rows>
+  );
+}
+
+function KeyRow({ id, name, role, hint, created_by, created_at }: ApiKey) {
+  const revoke = useAction((api) => api.deleteApiKey(id), {
+    refresh: ['listApiKeys', 'listInvitations'],
+    inline: true,
+  });
+  return (
+    <Row
+      title={<VisibleText text={name} />}
+      badges={<Badge color="gray">{nameOfRole(role)}</Badge>}
+      detail={
+        <>
+          <VisibleText code text={`…${hint}`} /> · <Byline verb="Created" actor={created_by} at={created_at} />
+        </>
+      }
+      actions={
+        revoke.isSuccess ? (
+          <Badge color="red">Revoked</Badge>
+        ) : (
+          <ConfirmButton label="Revoke" title={`Revoke ${name}?`} confirm="Revoke key" onConfirm={revoke.mutateAsync}>
+            Whatever uses this key is refused at once, and its grants and invitations end. This cannot be undone.
+          </ConfirmButton>
+        )
+      }
+    />
+  );
+}

@@ -1,0 +1,24 @@
+import { Text } from '@mantine/core';
+import { structuredPatch } from 'diff';
+import { useMemo } from 'react';
+import { Diff } from '../../../components/command.tsx';
+
+const signed = (sign: string, text: string): string[] => text.split('\n').map((line) => sign + line);
+
+function diffOf(before: string, after: string): string {
+  const options = { context: 3, stripTrailingCr: true, timeout: 500 };
+  const patch = structuredPatch('', '', before, after, undefined, undefined, options);
+  // Texts too unlike to compare in time are shown as one replacing the other.
+  if (!patch) return [...signed('-', before), ...signed('+', after)].join('\n');
+  return patch.hunks.map(({ lines }) => lines.filter((line) => !line.startsWith('\\')).join('\n')).join('\n ⋯\n');
+}
+
+export function Changes({ before, after }: { before: string; after: string }) {
+  const text = useMemo(() => diffOf(before, after), [before, after]);
+  if (text) return <Diff text={text} />;
+  return (
+    <Text size="sm" c="dimmed">
+      No line differs.
+    </Text>
+  );
+}

@@ -1,0 +1,93 @@
+import { Button, Group, Modal, Stack, type ModalProps } from '@mantine/core';
+import { useEffect, useRef, useState, type ChangeEvent, type ReactNode } from 'react';
+import { messageOf } from '#protocol';
+import { ErrorNotice } from '../../../components/error-notice.tsx';
+import { spellOut } from '../../../components/hidden-characters.ts';
+import { placeRefusal, type PlacedRefusal } from './refusal.ts';
+
+export const MONOSPACE = { input: { fontFamily: 'var(--mantine-font-family-monospace)' } };
+
+export const refusalOf = (error: unknown, fields: readonly string[]): PlacedRefusal =>
+  placeRefusal(error ? spellOut(messageOf(error)) : '', fields);
+
+/** The props of a text field, for values that are named as the request names them. */
+export function binder<Name extends string>(
+  values: Record<Name, unknown>,
+  change: (name: Name, value: string) => void,
+  { at }: PlacedRefusal,
+) {
+  return (name: Name) => ({
+    value: String(values[name]),
+    error: at[name],
+    onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) => change(name, event.currentTarget.value),
+  });
+}
+
+export function useValues<Values>(initial: Values) {
+  const [values, setValues] = useState(initial);
+  const change = <Name extends keyof Values>(name: Name, value: Values[Name]): void =>
+    setValues((before) => ({ ...before, [name]: value }));
+  return [values, change] as const;
+}
+
+interface FormProps {
+  action: { isPending: boolean; error: unknown };
+  refusal: PlacedRefusal;
+  submit: string;
+  disabled?: boolean;
+  onSubmit: () => void;
+  cancel?: string;
+  onCancel?: () => void;
+  children?: ReactNode;
+}
+
+export function Form({ action, refusal, submit, disabled, onSubmit, cancel, onCancel, children }: FormProps) {
+  const form = useRef<HTMLFormElement>(null);
+  useEffect(() => {
+    if (action.error) form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus();
+  }, [action.error]);
+  return (
+    <form
+      ref={form}
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (!action.isPending) onSubmit();
+      }}
+    >
+      <Stack>
+        {children}
+        <ErrorNotice error={refusal.rest} />
+        <Group justify="flex-end" gap="xs">
+          {onCancel && (
+            <Button variant="default" onClick={onCancel}>
+              {cancel ?? 'Cancel'}
+            </Button>
+          )}
+          <Button type="submit" loading={action.isPending} disabled={disabled}>
+            {submit}
+          </Button>
+        </Group>
+      </Stack>
+    </form>
+  );
+}
+
+/** A dialog about one thing, which stays in it while it fades. */
+export function useDialog<Subject = void>() {
+  const [state, setState] = useState<{ opened: boolean; subject?: Subject }>({ opened: false });
+  return {
+    ...state,
+    open: (subject: Subject): void => setState({ opened: true, subject }),
+    close: (): void => setState((before) => ({ ...before, opened: false })),
+  };
+}
+
+interface DialogProps extends Pick<ModalProps, 'size' | 'children'> {
+  of: { opened: boolean; close: () => void };
+  title: string;
+}
+
+/** A stray click beside it must not lose what was typed, or a secret that is shown once. */
+export function Dialog({ of, title, ...modal }: DialogProps) {
+  return <Modal {...modal} opened={of.opened} onClose={of.close} title={spellOut(title)} closeOnClickOutside={false} />;
+}

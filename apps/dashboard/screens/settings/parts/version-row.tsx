@@ -1,0 +1,58 @@
+import { Badge, Button } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import { Changes } from './changes.tsx';
+import { ConfirmButton } from './confirm-button.tsx';
+import { Row } from './rows.tsx';
+
+interface VersionRowProps {
+  version: number;
+  current: boolean;
+  detail: ReactNode;
+  text: string;
+  /** The text of the version before it, if that is loaded. */
+  before: string | undefined;
+  /** Makes it the draft. */
+  onRestore?: () => void;
+  /** Whether that would replace unsaved changes. */
+  dirty: boolean;
+}
+
+export function VersionRow({ version, current, detail, text, before, onRestore, dirty }: VersionRowProps) {
+  const [opened, setOpened] = useState(current);
+  const comparable = before !== undefined || version === 1;
+  const restore = (go: () => void) =>
+    dirty ? (
+      <ConfirmButton
+        label="Restore"
+        variant="default"
+        title="Replace your draft?"
+        confirm="Replace draft"
+        onConfirm={() => Promise.resolve(go())}
+      >
+        Version {version} becomes the draft, in place of your unsaved changes.
+      </ConfirmButton>
+    ) : (
+      <Button size="xs" variant="default" onClick={go}>
+        Restore
+      </Button>
+    );
+  return (
+    <Row
+      title={`Version ${version}`}
+      badges={current && <Badge>Current</Badge>}
+      detail={detail}
+      actions={
+        <>
+          {comparable && (
+            <Button size="xs" variant="subtle" color="gray" aria-expanded={opened} onClick={() => setOpened(!opened)}>
+              {opened ? 'Hide changes' : 'Show changes'}
+            </Button>
+          )}
+          {!current && onRestore && restore(onRestore)}
+        </>
+      }
+    >
+      {opened && comparable && <Changes before={before ?? ''} after={text} />}
+    </Row>
+  );
+}

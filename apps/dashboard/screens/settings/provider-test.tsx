@@ -1,0 +1,112 @@
+import { Alert, Button, Checkbox, Group, Loader, NativeSelect, Stack, TextInput } from '@mantine/core';
+import { CircleAlert, CircleCheck, Search } from 'lucide-react';
+import { useState } from 'react';
+import type { Provider } from '#protocol';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { formatCount } from '../../components/format.ts';
+import { spellOut } from '../../components/hidden-characters.ts';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, useRead } from '../../data/queries.ts';
+import { Form, refusalOf } from './parts/form.tsx';
+import { SHOWS_PROVIDERS } from './provider-form.tsx';
+
+const SEARCH_FROM = 10;
+
+/** Tests the provider as it appears. */
+export function ProviderTest({ provider, onClose }: { provider: Provider; onClose: () => void }) {
+  const listed = provider.models.map(({ id }) => id);
+  const [model, setModel] = useState(listed[0] ?? '');
+  const [chosen, setChosen] = useState<string[]>([]);
+  const [search, setSearch] = useState('');
+  // A test is a paid request, so only the button repeats it.
+  const test = useRead(
+    ['testProvider', provider.id],
+    (api) => api.testProvider(provider.id, { model: model || undefined }),
+    {
+      staleTime: 'static',
+      gcTime: 0,
+    },
+  );
+  const add = useAction(
+    async (api) => {
+      const { models } = await api.getProvider(provider.id);
+      const added = chosen.filter((id) => !models.some((known) => known.id === id));
+      return api.updateProvider(provider.id, { models: [...models, ...added] });
+    },
+    {
+      refresh: SHOWS_PROVIDERS,
+      done: 'Added. Edit the provider to set their prices.',
+      inline: true,
+      onSuccess: onClose,
+    },
+  );
+  const found = [...new Set(test.data?.available_models)].filter((id) => !listed.includes(id));
+  const ids = [...new Set([...listed, ...found])];
+
+  return (
+    <Stack>
+      {test.isFetching && (
+        <Alert role="status" color="gray" icon={<Loader size={16} color="gray" />} p="sm">
+          Waiting for the provider…
+        </Alert>
+      )}
+      {!test.isFetching && <ErrorNotice error={test.error} />}
+      {test.data && !test.isFetching && !test.error && (
+        <Alert
+          color={test.data.ok ? 'green' : 'red'}
+          icon={test.data.ok ? <CircleCheck size={18} /> : <CircleAlert size={18} />}
+          p="sm"
+        >
+          <VisibleText text={test.data.message} />
+        </Alert>
+      )}
+      <Group align="flex-end" gap="xs" wrap="nowrap">
+        <NativeSelect
+          label="Send one short request to"
+          flex={1}
+          data={[
+            ...(listed.length === 0 ? [{ value: '', label: 'No model: only list them' }] : []),
+            ...ids.map((id) => ({ value: id, label: spellOut(id) })),
+          ]}
+          value={model}
+          onChange={(event) => setModel(event.currentTarget.value)}
+        />
+        <Button variant="default" disabled={test.isFetching} onClick={() => void test.refetch()}>
+          Test again
+        </Button>
+      </Group>
+      {found.length > 0 && (
+        <Form
+          action={add}
+          refusal={refusalOf(add.error, [])}
+          submit={chosen.length > 0 ? `Add ${formatCount(chosen.length, 'model')}` : 'Add models'}
+          disabled={chosen.length === 0}
+          onSubmit={add.mutate}
+        >
+          <Checkbox.Group
+            label={`${formatCount(found.length, 'model')} found that you have not listed`}
+            value={chosen}
+            onChange={setChosen}
+          >
+            {found.length >= SEARCH_FROM && (
+              <TextInput
+                aria-label="Search the models"
+                size="xs"
+                leftSection={<Search size={14} />}
+                value={search}
+                onChange={(event) => setSearch(event.currentTarget.value)}
+              />
+            )}
+            <Stack gap="xs" mah={260} p={4} mt={4} style={{ overflowY: 'auto' }}>
+              {found
+                .filter((id) => id.toLowerCase().includes(search.toLowerCase()))
+                .map((id) => (
+                  <Checkbox key={id} value={id} label={<VisibleText code text={id} />} />
+                ))}
+            </Stack>
+          </Checkbox.Group>
+        </Form>
+      )}
+    </Stack>
+  );
+}

@@ -1,0 +1,108 @@
+import { Badge, Button, Group, Stack, Text } from '@mantine/core';
+import { Plug } from 'lucide-react';
+import type { Provider, ProviderModel } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { formatCount, formatTokens, formatUsd } from '../../components/format.ts';
+import { Paged } from '../../components/loading.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { ConfirmButton } from './parts/confirm-button.tsx';
+import { Dialog, useDialog } from './parts/form.tsx';
+import { Row, Rows, Section } from './parts/rows.tsx';
+import { PROVIDER_TYPES, ProviderForm, SHOWS_PROVIDERS } from './provider-form.tsx';
+import { ProviderTest } from './provider-test.tsx';
+
+const MODELS_SHOWN = 12;
+
+export function Providers() {
+  const list = usePagedList(['listProviders'], (api, page) => api.listProviders({ page }));
+  const form = useDialog<Provider | undefined>();
+  const test = useDialog<Provider>();
+  const empty = (
+    <EmptyState icon={Plug} title="No providers yet">
+      Agents need a model. Add Anthropic, OpenAI, Google or any OpenAI-compatible server, with your own key.
+    </EmptyState>
+  );
+  function saved(provider: Provider): void {
+    form.close();
+    if (!form.subject) test.open(provider);
+  }
+  return (
+    <Section
+      title="Model providers"
+      description="Where agents get their models, and what those cost."
+      action={<Button onClick={() => form.open(undefined)}>Add provider</Button>}
+    >
+      <Paged list={list} empty={empty}>
+        {(providers) => (
+          <Rows>
+            {providers.map((provider) => (
+              <ProviderRow key={provider.id} provider={provider} onEdit={form.open} onTest={test.open} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+      <Dialog of={form} title={form.subject ? `Edit ${form.subject.name}` : 'Add a provider'} size="lg">
+        <ProviderForm provider={form.subject} onSaved={saved} onCancel={form.close} />
+      </Dialog>
+      <Dialog of={test} title={`Test ${test.subject?.name}`} size="lg">
+        {test.subject && <ProviderTest key={test.subject.id} provider={test.subject} onClose={test.close} />}
+      </Dialog>
+    </Section>
+  );
+}
+
+type ProviderRowProps = { provider: Provider } & Record<'onEdit' | 'onTest', (provider: Provider) => void>;
+
+function ProviderRow({ provider, onEdit, onTest }: ProviderRowProps) {
+  const { id, name, type, base_url, has_api_key, models, shared } = provider;
+  const remove = useAction((api) => api.deleteProvider(id), { refresh: SHOWS_PROVIDERS, inline: true });
+  const facts = [PROVIDER_TYPES[type], base_url, !shared && (has_api_key ? 'Key stored' : 'No key')];
+  return (
+    <Row
+      title={name}
+      badges={shared && <Badge color="blue">Shared by the operator, read only</Badge>}
+      detail={<VisibleText text={facts.filter(Boolean).join(' · ')} />}
+      actions={
+        !shared && (
+          <>
+            <Button size="xs" variant="default" onClick={() => onTest(provider)}>
+              Test
+            </Button>
+            <Button size="xs" variant="default" onClick={() => onEdit(provider)}>
+              Edit
+            </Button>
+            <ConfirmButton
+              label="Delete"
+              title={`Delete ${name}?`}
+              confirm="Delete provider"
+              onConfirm={remove.mutateAsync}
+            >
+              Its key is erased, and turns that use its models fail until they are given another.
+            </ConfirmButton>
+          </>
+        )
+      }
+    >
+      <Stack gap={4} px="sm" py="xs" bg="var(--sunken)" bdrs="md" fz="sm">
+        {models.slice(0, MODELS_SHOWN).map((model, index) => (
+          <ModelLine key={index} {...model} />
+        ))}
+        {models.length > MODELS_SHOWN && `And ${formatCount(models.length - MODELS_SHOWN, 'more model')}`}
+        {models.length === 0 && `No models are listed, so agents may name any as ${name}/id. None has a price.`}
+      </Stack>
+    </Row>
+  );
+}
+
+function ModelLine({ id, context_window, price }: ProviderModel) {
+  return (
+    <Group justify="space-between" gap={0} style={{ columnGap: 12 }}>
+      <VisibleText code text={id} />
+      <Text size="sm" c={price ? 'dimmed' : 'yellow'}>
+        {context_window && `${formatTokens(context_window)} context · `}
+        {price ? `${formatUsd(price.input)} in, ${formatUsd(price.output)} out` : 'No price'}
+      </Text>
+    </Group>
+  );
+}
