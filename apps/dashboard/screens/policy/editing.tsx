@@ -1,0 +1,132 @@
+import { Badge, Button, Card, Group, Menu, Stack, Text } from '@mantine/core';
+import { useHotkeys } from '@mantine/hooks';
+import { ChevronDown } from 'lucide-react';
+import { useRef } from 'react';
+import type { CurrentPolicy, PolicyPreset } from '#protocol';
+import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { useRead } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import type { Draft } from '../settings/parts/draft.tsx';
+import { Dialog, useDialog } from '../settings/parts/form.tsx';
+import { useRemarks } from './checking.ts';
+import { Conflict } from './conflict.tsx';
+import { Explainer } from './explainer.tsx';
+import classes from './policy.module.css';
+import { Remarks } from './remarks.tsx';
+import { Review } from './review.tsx';
+import { YamlEditor, type EditorHandle } from './yaml-editor.tsx';
+
+type PolicyDraft = Draft<CurrentPolicy, string>;
+
+export function Editing({ saved, draft }: { saved: CurrentPolicy; draft: PolicyDraft }) {
+  const admin = useTenant().can('admin');
+  const editor = useRef<EditorHandle>(null);
+  const review = useDialog();
+  const unsaved = draft.dirty ? draft.value : undefined;
+  const { remarks, fresh, error, refetch } = useRemarks(unsaved, saved);
+  const wrong = remarks.some(({ severity }) => severity === 'error');
+  const ready = draft.dirty && !draft.behind && !wrong;
+  useHotkeys([['mod+S', () => ready && review.open()]], [], true);
+
+  return (
+    <Stack>
+      {draft.behind && <Conflict saved={saved} draft={draft} />}
+      <div className={classes.columns}>
+        <Card p={0}>
+          <Group className={classes.bar} justify="space-between" gap="xs">
+            {draft.dirty ? (
+              <Badge color="yellow">Unsaved draft</Badge>
+            ) : (
+              <Text size="sm" c="dimmed">
+                Version {saved.version}
+                {!admin && ' · Read only: an admin can change it'}
+              </Text>
+            )}
+            {admin && (
+              <Group gap={6}>
+                {draft.dirty && (
+                  <ConfirmButton
+                    label="Discard"
+                    color="gray"
+                    title="Discard your draft?"
+                    confirm="Discard draft"
+                    onConfirm={() => Promise.resolve(draft.discard())}
+                  >
+                    The editor goes back to version {saved.version}.
+                  </ConfirmButton>
+                )}
+                <Presets draft={draft} />
+                <Button size="xs" disabled={!ready} onClick={() => review.open()}>
+                  Review and save
+                </Button>
+              </Group>
+            )}
+          </Group>
+          <YamlEditor
+            ref={editor}
+            label="Policy"
+            value={draft.value}
+            onChange={admin ? draft.edit : undefined}
+            remarks={fresh ? remarks : undefined}
+          />
+          <div className={classes.remarks} aria-live="polite">
+            <ErrorNotice error={error} onRetry={refetch} />
+            <Remarks remarks={remarks} onGoTo={(remark) => editor.current?.goTo(remark)} />
+            {remarks.length === 0 && !error && (
+              <Text size="sm" c="dimmed" aria-hidden>
+                {fresh ? 'No problems.' : 'Checking…'}
+              </Text>
+            )}
+          </div>
+        </Card>
+        <Explainer draft={unsaved} version={saved.version} />
+      </div>
+      <Dialog of={review} title="Review the draft" size={760}>
+        <Review base={draft.base} text={draft.value} onClose={review.close} />
+      </Dialog>
+    </Stack>
+  );
+}
+
+function Presets({ draft }: { draft: PolicyDraft }) {
+  const { data, error } = useRead(['listPolicyPresets'], (api) => api.listPolicyPresets());
+  const replacing = useDialog<PolicyPreset>();
+  const presets = data?.data ?? [];
+  const edited = draft.dirty && !presets.some(({ source }) => source === draft.value);
+  return (
+    <>
+      <Menu position="bottom-end" width={300}>
+        <Menu.Target>
+          <Button size="xs" variant="default" rightSection={<ChevronDown size={14} />}>
+            Presets
+          </Button>
+        </Menu.Target>
+        <Menu.Dropdown>
+          <ErrorNotice error={error} />
+          {presets.map((preset) => (
+            <Menu.Item key={preset.name} onClick={() => (edited ? replacing.open(preset) : draft.edit(preset.source))}>
+              <Text size="sm" fw={550} tt="capitalize">
+                {preset.name}
+              </Text>
+              <Text size="xs" c="dimmed">
+                {preset.description}
+              </Text>
+            </Menu.Item>
+          ))}
+        </Menu.Dropdown>
+      </Menu>
+      <ConfirmDialog
+        danger
+        opened={replacing.opened}
+        title="Replace your draft?"
+        confirm="Replace draft"
+        onConfirm={() => Promise.resolve(replacing.subject && draft.edit(replacing.subject.source))}
+        onClose={replacing.close}
+      >
+        The preset {replacing.subject?.name} becomes the draft, in place of your unsaved changes.
+      </ConfirmDialog>
+    </>
+  );
+}

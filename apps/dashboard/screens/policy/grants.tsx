@@ -1,0 +1,78 @@
+import { Anchor, Badge, Stack } from '@mantine/core';
+import { Ticket } from 'lucide-react';
+import { Link } from 'react-router';
+import type { Grant } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { Paged } from '../../components/loading.tsx';
+import { TimeLeft } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Byline, Row, Rows } from '../settings/parts/rows.tsx';
+import { coveredBy } from './verdict.tsx';
+
+const SCOPES: Record<Grant['scope'], string> = {
+  turn: 'One turn',
+  session: 'One session',
+  ttl: 'Every session of one agent',
+};
+
+export function Grants() {
+  const { can } = useTenant();
+  const list = usePagedList(['listGrants'], (api, page) => api.listGrants({ page }));
+  const revoke = useAction((api, id: string) => api.deleteGrant(id), {
+    refresh: ['listGrants'],
+    done: 'The grant is revoked.',
+    inline: true,
+  });
+  const empty = (
+    <EmptyState icon={Ticket} title="No grants are in force">
+      In the inbox, allow a call for the session or for a time. Similar calls then run without asking, until you revoke
+      the grant here.
+    </EmptyState>
+  );
+  return (
+    <Stack>
+      <Paged list={list} empty={empty}>
+        {(grants) => (
+          <Rows>
+            {grants.map(({ id, covers, scope, created_by, created_at, expires_at, approval_id }) => (
+              <Row
+                key={id}
+                title={<VisibleText code text={coveredBy(covers)} />}
+                badges={
+                  expires_at && (
+                    <Badge color="gray">
+                      <TimeLeft until={expires_at} />
+                    </Badge>
+                  )
+                }
+                detail={
+                  <>
+                    {SCOPES[scope]} · <Byline verb="Granted" actor={created_by} at={created_at} /> ·{' '}
+                    <Anchor component={Link} to={`/approvals/${approval_id}`} inherit underline="always">
+                      Approval
+                    </Anchor>
+                  </>
+                }
+                actions={
+                  can('approver') && (
+                    <ConfirmButton
+                      label="Revoke"
+                      title="Revoke this grant?"
+                      confirm="Revoke grant"
+                      onConfirm={() => revoke.mutateAsync(id)}
+                    >
+                      Calls of <VisibleText code text={coveredBy(covers)} /> will ask again.
+                    </ConfirmButton>
+                  )
+                }
+              />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+    </Stack>
+  );
+}

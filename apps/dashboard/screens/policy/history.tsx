@@ -1,0 +1,38 @@
+import { Stack } from '@mantine/core';
+import { useNavigate } from 'react-router';
+import type { CurrentPolicy } from '#protocol';
+import { Paged } from '../../components/loading.tsx';
+import { usePagedList } from '../../data/queries.ts';
+import type { Draft } from '../settings/parts/draft.tsx';
+import { Byline, Rows } from '../settings/parts/rows.tsx';
+import { VersionRow } from '../settings/parts/version-row.tsx';
+
+export function History({ draft }: { draft: Draft<CurrentPolicy, string> }) {
+  const navigate = useNavigate();
+  const list = usePagedList(['listPolicyVersions'], (api, page) => api.listPolicyVersions({ page }));
+  return (
+    <Stack>
+      <Paged list={list} empty="Save the policy, and its versions appear here.">
+        {(versions) => (
+          <Rows>
+            {versions.map(({ version, source, author, created_at }, index) => (
+              <VersionRow
+                key={version}
+                version={version}
+                current={index === 0}
+                detail={<Byline verb="Saved" actor={author} at={created_at} />}
+                text={source}
+                before={versions[index + 1]?.source}
+                dirty={draft.dirty}
+                onRestore={() => {
+                  draft.rebase(source);
+                  void navigate('/policy');
+                }}
+              />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+    </Stack>
+  );
+}
