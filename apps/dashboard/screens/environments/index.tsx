@@ -1,5 +1,112 @@
+import { Alert, Badge, Button, Checkbox } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import { Box, Info, Plus } from 'lucide-react';
+import type { Environment, Networking } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { formatCount } from '../../components/format.ts';
+import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Dialog, useDialog } from '../settings/parts/form.tsx';
+import { Row, Rows } from '../settings/parts/rows.tsx';
+import { EnvironmentForm } from './environment-form.tsx';
+
+const HOSTS_SHOWN = 4;
 
 export default function Environments() {
-  return <Page title="Environments" />;
+  const [include_archived, { toggle }] = useDisclosure();
+  const form = useDialog<Environment | undefined>();
+  const list = usePagedList(['listEnvironments', include_archived], (api, page) =>
+    api.listEnvironments({ page, include_archived }),
+  );
+  const actions = (
+    <>
+      <Checkbox label="Show archived" mr="xs" checked={include_archived} onChange={toggle} />
+      <Button leftSection={<Plus size={15} />} onClick={() => form.open(undefined)}>
+        New environment
+      </Button>
+    </>
+  );
+  const empty = (
+    <EmptyState icon={Box} title="No environments yet">
+      The first session makes a default one, which allows no host. Choose New environment to let monitors reach some.
+    </EmptyState>
+  );
+  return (
+    <Page title="Environments" width="narrow" description="What a session may reach on the network." actions={actions}>
+      <Alert role="note" color="blue" icon={<Info size={18} />} p="sm">
+        <b>Sandboxes have no network yet.</b> No command can download or call anything, whatever is set here. An
+        environment governs only WebSocket monitors, which the worker opens once a person has approved.
+      </Alert>
+      <Paged list={list} empty={empty}>
+        {(environments) => (
+          <Rows>
+            {environments.map((environment) => (
+              <EnvironmentRow key={environment.id} environment={environment} onEdit={() => form.open(environment)} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+      <Dialog of={form} title={form.subject ? 'Edit the environment' : 'New environment'}>
+        <EnvironmentForm environment={form.subject} onDone={form.close} />
+      </Dialog>
+    </Page>
+  );
+}
+
+function reachOf(networking: Networking): string {
+  if (networking.type === 'unrestricted') return 'any public host';
+  const hosts = networking.allowed_hosts;
+  const more = hosts.length > HOSTS_SHOWN ? ` and ${formatCount(hosts.length - HOSTS_SHOWN, 'more host')}` : '';
+  return hosts.length === 0 ? 'no host' : hosts.slice(0, HOSTS_SHOWN).join(', ') + more;
+}
+
+function EnvironmentRow({ environment, onEdit }: { environment: Environment; onEdit: () => void }) {
+  const { id, name, description, config, archived_at } = environment;
+  const archive = useAction((api) => api.archiveEnvironment(id), { refresh: ['listEnvironments'], inline: true });
+  const remove = useAction((api) => api.deleteEnvironment(id), { refresh: ['listEnvironments'], inline: true });
+  return (
+    <Row
+      title={<VisibleText text={name} />}
+      badges={archived_at && <Badge color="gray">Archived</Badge>}
+      detail={
+        <>
+          <div>{description && <VisibleText text={description} />}</div>
+          Monitors may reach <VisibleText text={reachOf(config.networking)} />.
+        </>
+      }
+      actions={
+        <>
+          <CopyIcon value={id} label="Copy the id" />
+          {!archived_at && (
+            <>
+              <Button size="xs" variant="default" onClick={onEdit}>
+                Edit
+              </Button>
+              <ConfirmButton
+                label="Archive"
+                variant="default"
+                title={`Archive ${name}?`}
+                confirm="Archive environment"
+                onConfirm={archive.mutateAsync}
+              >
+                Its sessions go on, but no new one can use it, and it cannot be changed. This cannot be undone.
+              </ConfirmButton>
+            </>
+          )}
+          <ConfirmButton
+            label="Delete"
+            title={`Delete ${name}?`}
+            confirm="Delete environment"
+            onConfirm={remove.mutateAsync}
+          >
+            It can be deleted only if no session uses it. This cannot be undone.
+          </ConfirmButton>
+        </>
+      }
+    />
+  );
 }

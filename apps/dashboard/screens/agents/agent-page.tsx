@@ -1,0 +1,162 @@
+import { Badge, Button, Card, Group, Stack, Text, Title } from '@mantine/core';
+import { useNavigate, useParams } from 'react-router';
+import type { Agent } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { formatTime } from '../../components/format.ts';
+import { Loaded, Paged } from '../../components/loading.tsx';
+import { Page } from '../../components/page.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList, useRead } from '../../data/queries.ts';
+import { Changes } from '../settings/parts/changes.tsx';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { LeaveGuard, useDraft, type Draft } from '../settings/parts/draft.tsx';
+import { RouteTabs } from '../settings/parts/route-tabs.tsx';
+import { Rows } from '../settings/parts/rows.tsx';
+import { VersionRow } from '../settings/parts/version-row.tsx';
+import { AgentForm } from './agent-form.tsx';
+import { fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
+
+const BACK = { to: '/agents', label: 'Agents' };
+
+interface TabProps {
+  agent: Agent;
+  draft: Draft<Agent, AgentFields>;
+}
+
+export function AgentPage() {
+  const { id = '' } = useParams();
+  const query = useRead(['getAgent', id], (api) => api.getAgent(id));
+  if (query.data) return <KnownAgent key={id} agent={query.data} reread={query.refetch} />;
+  return (
+    <Page title="Agent" width="narrow" back={BACK}>
+      <Loaded query={query}>{() => null}</Loaded>
+    </Page>
+  );
+}
+
+function KnownAgent({ agent, reread }: { agent: Agent; reread: () => Promise<unknown> }) {
+  const draft = useDraft(agent, fieldsOf);
+  const root = `/agents/${agent.id}`;
+  const archive = useAction((api) => api.archiveAgent(agent.id), {
+    refresh: ['getAgent', 'listAgents'],
+    done: 'The agent is archived.',
+    inline: true,
+    onSuccess: draft.discard,
+  });
+  const description = (
+    <Group gap={6}>
+      <Badge color="gray">Version {agent.version}</Badge>
+      {agent.archived_at && <Badge color="yellow">Archived, and read only</Badge>}
+      <VisibleText code text={agent.id} />
+      <CopyIcon value={agent.id} label="Copy the id" />
+    </Group>
+  );
+  const actions = !agent.archived_at && (
+    <ConfirmButton
+      label="Archive"
+      variant="default"
+      title={`Archive ${agent.name}?`}
+      confirm="Archive agent"
+      onConfirm={archive.mutateAsync}
+    >
+      Its sessions go on, but it can start no new ones and cannot be changed. This cannot be undone.
+    </ConfirmButton>
+  );
+  return (
+    <Page title={agent.name} width="narrow" back={BACK} description={description} actions={actions}>
+      <RouteTabs
+        root={root}
+        tabs={[
+          { path: '', label: 'Definition', content: <Definition agent={agent} draft={draft} reread={reread} /> },
+          { path: 'versions', label: 'Versions', content: <Versions agent={agent} draft={draft} /> },
+        ]}
+      />
+      {draft.dirty && <LeaveGuard within={root} />}
+    </Page>
+  );
+}
+
+function Definition({ agent, draft, reread }: TabProps & { reread: () => Promise<unknown> }) {
+  const { base, value } = draft;
+  const save = useAction(
+    // A refusal may be for a newer version, which then has to be shown.
+    (api) => api.updateAgent(agent.id, { ...requestOf(value, fieldsOf(base)), version: base.version }).finally(reread),
+    {
+      refresh: ['listAgents', 'listAgentVersions'],
+      done: 'Saved. New sessions use this version.',
+      inline: true,
+      onSuccess: draft.discard,
+    },
+  );
+  const goOnWith = (fields: AgentFields) => (): void => {
+    save.reset();
+    draft.rebase(fields);
+  };
+  return (
+    <AgentForm
+      fields={value}
+      onChange={draft.edit}
+      archived={agent.archived_at !== null}
+      action={{ isPending: save.isPending, error: draft.behind ? null : save.error }}
+      submit={`Save as version ${agent.version + 1}`}
+      disabled={!draft.dirty || draft.behind}
+      onSubmit={save.mutate}
+    >
+      {draft.behind && !save.isPending && (
+        <Card role="alert" bd="1px solid var(--attention)">
+          <Stack gap="sm">
+            <div>
+              <Title order={2}>Version {agent.version} was saved while you were editing</Title>
+              <Text size="sm" c="dimmed">
+                Your edits are kept above, unsaved. Saving them undoes these changes, unless you make them too:
+              </Text>
+            </div>
+            <Changes before={textOf(base)} after={textOf(agent)} />
+            <Group gap="xs">
+              <Button variant="default" onClick={goOnWith(value)}>
+                Go on with my edits
+              </Button>
+              <Button variant="subtle" color="red" onClick={goOnWith(fieldsOf(agent))}>
+                Discard my edits
+              </Button>
+            </Group>
+          </Stack>
+        </Card>
+      )}
+    </AgentForm>
+  );
+}
+
+function Versions({ agent, draft }: TabProps) {
+  const navigate = useNavigate();
+  const list = usePagedList(['listAgentVersions', agent.id], (api, page) => api.listAgentVersions(agent.id, { page }));
+  const restore = (version: Agent) => (): void => {
+    draft.rebase(fieldsOf(version));
+    void navigate(`/agents/${agent.id}`);
+  };
+  return (
+    <Stack>
+      <Paged list={list} empty="Save the agent, and its versions appear here.">
+        {(versions) => (
+          <Rows>
+            {versions.map((version, index) => {
+              const before = versions[index + 1];
+              return (
+                <VersionRow
+                  key={version.version}
+                  version={version.version}
+                  current={index === 0}
+                  detail={formatTime(version.updated_at)}
+                  text={textOf(version)}
+                  before={before && textOf(before)}
+                  dirty={draft.dirty}
+                  onRestore={agent.archived_at ? undefined : restore(version)}
+                />
+              );
+            })}
+          </Rows>
+        )}
+      </Paged>
+    </Stack>
+  );
+}

@@ -1,0 +1,72 @@
+import { Anchor, Autocomplete, Badge, Group, Text } from '@mantine/core';
+import { ChevronsUpDown } from 'lucide-react';
+import { Link } from 'react-router';
+import type { AvailableModel } from '#protocol';
+import { formatTokens, formatUsd } from '../../components/format.ts';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useRead } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+
+export const useModels = () => useRead(['listModels'], (api) => api.listModels());
+
+function factsOf({ scripted, context_window, price }: AvailableModel): string {
+  if (scripted) return 'Scripted: no real model. It gives the same tour whatever it is told.';
+  const cost = price ? `${formatUsd(price.input)} in, ${formatUsd(price.output)} out a million tokens` : 'no price';
+  return `${formatTokens(context_window)} context · ${cost}`;
+}
+
+interface ModelPickerProps {
+  value: string;
+  error: string | undefined;
+  onChange: (value: string) => void;
+}
+
+/** It takes any text, because a provider that lists no models serves any id. */
+export function ModelPicker(input: ModelPickerProps) {
+  const { can } = useTenant();
+  const list = useModels().data?.data;
+  const models = new Map(list?.map((model) => [model.id, model]));
+  const chosen = models.get(input.value);
+  const connect = can('admin') ? (
+    <Anchor component={Link} to="/settings" inherit underline="always">
+      Connect a provider
+    </Anchor>
+  ) : (
+    'An admin can connect a provider'
+  );
+  return (
+    <Autocomplete
+      {...input}
+      label="Model"
+      required
+      withAsterisk={false}
+      flex="1 1 16rem"
+      placeholder="provider/id"
+      rightSection={<ChevronsUpDown size={14} />}
+      rightSectionPointerEvents="none"
+      inputWrapperOrder={['label', 'input', 'error', 'description']}
+      description={
+        <>
+          {chosen ? factsOf(chosen) : 'Choose one, or type provider/id.'}{' '}
+          {list?.every(({ scripted }) => scripted) && <>{connect} for a real model.</>}
+        </>
+      }
+      data={[...models.keys()]}
+      {...(chosen && { filter: ({ options }) => options })}
+      renderOption={({ option }) => {
+        const model = models.get(option.value);
+        return (
+          <div>
+            <Group gap="xs">
+              <VisibleText text={option.value} />
+              {model?.scripted && <Badge color="yellow">Scripted</Badge>}
+            </Group>
+            <Text size="xs" c="dimmed">
+              {model && factsOf(model)}
+            </Text>
+          </div>
+        );
+      }}
+    />
+  );
+}
