@@ -1,5 +1,78 @@
+import { Button, Card, Menu } from '@mantine/core';
+import { useDebouncedValue } from '@mantine/hooks';
+import { Download, ScrollText } from 'lucide-react';
+import { useState } from 'react';
+import { api as routes, TENANT_PARAMETER } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
+import { usePagedList } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { Entry } from './entry.tsx';
+import { FilterFields, NO_FILTERS, queryOf } from './filters.tsx';
+
+const FORMATS = { csv: 'CSV, for a spreadsheet', ndjson: 'NDJSON, exact' };
 
 export default function Audit() {
-  return <Page title="Audit" />;
+  const [filters, setFilters] = useState(NO_FILTERS);
+  const [settled] = useDebouncedValue(filters, 250);
+  const query = queryOf(settled);
+  const list = usePagedList(['listAudit', query], (api, page) => api.listAudit({ ...query, page, limit: 50 }));
+  const filtered = Object.values(filters).some(Boolean);
+  const actions = (
+    <>
+      {filtered && (
+        <Button variant="subtle" color="gray" onClick={() => setFilters(NO_FILTERS)}>
+          Clear filters
+        </Button>
+      )}
+      <Export query={queryOf(filters)} disabled={list.items.length === 0} />
+    </>
+  );
+  const empty = (
+    <EmptyState icon={ScrollText} title={filtered ? 'No entry matches' : 'Nothing is recorded yet'}>
+      {filtered
+        ? 'An id must be whole, and an action is a name such as approval.allowed or a kind such as approval. Clear the filters to see everything.'
+        : 'Start a session or change a setting, and it is recorded here.'}
+    </EmptyState>
+  );
+  return (
+    <Page title="Audit" description="What agents ran and what people changed, newest first." actions={actions}>
+      <FilterFields filters={filters} onChange={setFilters} />
+      <Paged list={list} empty={empty}>
+        {(entries) => (
+          <Card p={0}>
+            {entries.map((entry) => (
+              <Entry key={entry.id} entry={entry} onFilter={(only) => setFilters({ ...filters, ...only })} />
+            ))}
+          </Card>
+        )}
+      </Paged>
+    </Page>
+  );
+}
+
+/** Plain links, so that the browser streams a trail of any size to disk and reports one that broke off. */
+function Export({ query, disabled }: { query: Record<string, string>; disabled: boolean }) {
+  const { tenant } = useTenant();
+  return (
+    <Menu position="bottom-end">
+      <Menu.Target>
+        <Button variant="default" leftSection={<Download size={15} />} disabled={disabled}>
+          Export
+        </Button>
+      </Menu.Target>
+      <Menu.Dropdown>
+        <Menu.Label>Every entry that matches</Menu.Label>
+        {Object.entries(FORMATS).map(([format, label]) => {
+          const search = new URLSearchParams({ ...query, format, [TENANT_PARAMETER]: tenant.id });
+          return (
+            <Menu.Item key={format} component="a" href={`${routes.listAudit.path}?${search.toString()}`} download>
+              {label}
+            </Menu.Item>
+          );
+        })}
+      </Menu.Dropdown>
+    </Menu>
+  );
 }

@@ -1,5 +1,134 @@
+import { Button, Card, Group, NativeSelect, SegmentedControl, SimpleGrid, Text, Title } from '@mantine/core';
+import { keepPreviousData } from '@tanstack/react-query';
+import { ChartColumn, X } from 'lucide-react';
+import { useState, type ReactNode } from 'react';
+import { shorten, type UsageReport } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { spellOut } from '../../components/hidden-characters.ts';
+import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
+import { useRead } from '../../data/queries.ts';
+import { ShareBars, ShareTable, type Share } from './breakdown.tsx';
+import { DayChart } from './day-chart.tsx';
+import { formatDay, PERIODS, rangeOf, type Measure } from './figures.ts';
+import { Totals } from './totals.tsx';
+
+type View = Measure | 'table';
+type Dimension = 'Agent' | 'Model';
+
+const VIEWS: { value: View; label: string }[] = [
+  { value: 'cost', label: 'Cost' },
+  { value: 'tokens', label: 'Tokens' },
+  { value: 'table', label: 'Table' },
+];
 
 export default function Usage() {
-  return <Page title="Usage" />;
+  const [period, setPeriod] = useState('This month');
+  const [view, setView] = useState<View>('cost');
+  const [only, setOnly] = useState<Partial<Record<Dimension, Share>>>({});
+  const query = { ...rangeOf(period), agent_id: only.Agent?.id, model: only.Model?.id };
+  const usage = useRead(['getUsage', query], (api) => api.getUsage(query), { placeholderData: keepPreviousData });
+  const picked = Object.entries(only).filter(([, share]) => share);
+  const actions = (
+    <>
+      <SegmentedControl aria-label="View" data={VIEWS} value={view} onChange={setView} />
+      <NativeSelect
+        aria-label="Period"
+        data={PERIODS}
+        value={period}
+        onChange={(event) => setPeriod(event.currentTarget.value)}
+      />
+    </>
+  );
+  return (
+    <Page title="Usage" description="Model cost and tokens. Days are in UTC." actions={actions}>
+      {picked.length > 0 && (
+        <Group gap="xs">
+          {picked.map(([dimension, { name }]) => (
+            <Button
+              key={dimension}
+              size="xs"
+              variant="light"
+              title="Remove this filter"
+              rightSection={<X size={14} />}
+              onClick={() => setOnly({ ...only, [dimension]: undefined })}
+            >
+              {dimension}: {spellOut(shorten(name, 32))}
+            </Button>
+          ))}
+        </Group>
+      )}
+      <Loaded query={usage}>
+        {(report) => (
+          <>
+            <Totals {...report} />
+            <Report
+              report={report}
+              view={view}
+              onPick={(dimension, share) => setOnly({ ...only, [dimension]: share })}
+            />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Panel({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <Card component="section" aria-label={title}>
+      <Title order={2} mb="sm">
+        {title}
+      </Title>
+      {children}
+    </Card>
+  );
+}
+
+interface ReportProps {
+  report: UsageReport;
+  view: View;
+  onPick: (dimension: Dimension, share: Share) => void;
+}
+
+function Report({ report, view, onPick }: ReportProps) {
+  if (report.total.requests === 0) {
+    return (
+      <EmptyState icon={ChartColumn} title="No model requests in this period">
+        Choose another period, or start a session. Its cost and tokens show here.
+      </EmptyState>
+    );
+  }
+  const breakdown = (dimension: Dimension, shares: Share[]) => (
+    <Panel title={`By ${dimension.toLowerCase()}`}>
+      {view === 'table' ? (
+        <ShareTable heading={dimension} shares={shares} />
+      ) : (
+        <ShareBars shares={shares} measure={view} onPick={(share) => onPick(dimension, share)} />
+      )}
+    </Panel>
+  );
+  const days = report.by_day.map((sum) => ({ ...sum, id: sum.day, name: formatDay(sum.day) }));
+  const agents = report.by_agent.map((sum) => ({ ...sum, id: sum.agent_id, name: sum.agent_name }));
+  const models = report.by_model.map((sum) => ({ ...sum, id: sum.model, name: sum.model }));
+  return (
+    <>
+      <Panel title="By day">
+        {view === 'table' ? (
+          <ShareTable heading="Day" shares={days.toReversed()} />
+        ) : (
+          <DayChart report={report} measure={view} />
+        )}
+      </Panel>
+      <SimpleGrid cols={{ base: 1, md: view === 'table' ? 1 : 2 }} verticalSpacing="lg">
+        {breakdown('Agent', agents)}
+        {breakdown('Model', models)}
+      </SimpleGrid>
+      {report.truncated && (
+        <Text size="sm" c="dimmed">
+          Only the 1,000 dearest agents and models are listed. The totals count all.
+        </Text>
+      )}
+    </>
+  );
 }
