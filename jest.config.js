@@ -16,4 +16,6 @@ export default {
   globalSetup: '<rootDir>/scripts/jest-setup.js',
   globalTeardown: '<rootDir>/scripts/jest-teardown.js',
   testTimeout: 60_000,
+  // Jest would leave one core free, but these tests mostly wait for other processes.
+  maxWorkers: '100%',
 };

@@ -16,7 +16,7 @@ interface ConnectionFormProps {
 }
 
 export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFormProps) {
-  const forInstallation = useTenant().can('operator');
+  const forInstallation = useTenant().tenant.id === 'operator';
   const [autoJoin, setAutoJoin] = useState(Boolean(connection?.auto_join));
   const save = useAction(
     (api, { issuer, client_secret, ...fields }: CreateOidcConnection) =>

@@ -13,7 +13,7 @@ import { Fact } from './fact.tsx';
 
 /** The tenant's OIDC connection; for the operator, the installation's. */
 export function SingleSignOn() {
-  const forInstallation = useTenant().can('operator');
+  const forInstallation = useTenant().tenant.id === 'operator';
   const connections = useRead(['listOidcConnections'], (api) => api.listOidcConnections());
   const [editing, form] = useDisclosure();
   return (
