@@ -14,7 +14,7 @@ import { RouteTabs } from '../settings/parts/route-tabs.tsx';
 import { Rows } from '../settings/parts/rows.tsx';
 import { VersionRow } from '../settings/parts/version-row.tsx';
 import { AgentForm } from './agent-form.tsx';
-import { fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
+import { carryOver, fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
 
 const BACK = { to: '/agents', label: 'Agents' };
 
@@ -47,8 +47,10 @@ function KnownAgent({ agent, reread }: { agent: Agent; reread: () => Promise<unk
     <Group gap={6}>
       <Badge color="gray">Version {agent.version}</Badge>
       {agent.archived_at && <Badge color="yellow">Archived, and read only</Badge>}
-      <VisibleText code text={agent.id} />
-      <CopyIcon value={agent.id} label="Copy the id" />
+      <Group gap={2} wrap="nowrap" fz="sm">
+        <VisibleText code text={agent.id} />
+        <CopyIcon value={agent.id} label="Copy the id" />
+      </Group>
     </Group>
   );
   const actions = !agent.archived_at && (
@@ -108,14 +110,12 @@ function Definition({ agent, draft, reread }: TabProps & { reread: () => Promise
             <div>
               <Title order={2}>Version {agent.version} was saved while you were editing</Title>
               <Text size="sm" c="dimmed">
-                Your edits are kept above, unsaved. Saving them undoes these changes, unless you make them too:
+                Your edits are kept above, unsaved. A merge adds these changes, except in fields that you changed too:
               </Text>
             </div>
             <Changes before={textOf(base)} after={textOf(agent)} />
             <Group gap="xs">
-              <Button variant="default" onClick={goOnWith(value)}>
-                Go on with my edits
-              </Button>
+              <Button onClick={goOnWith(carryOver(fieldsOf(base), value, fieldsOf(agent)))}>Merge into my edits</Button>
               <Button variant="subtle" color="red" onClick={goOnWith(fieldsOf(agent))}>
                 Discard my edits
               </Button>

@@ -61,6 +61,14 @@ export function fieldsOf({ name, description, model, system, tools: [toolset], p
   };
 }
 
+/** The fields that `edited` changed from `base`, over the rest of `latest`. */
+export function carryOver(base: AgentFields, edited: AgentFields, latest: AgentFields): AgentFields {
+  const changed = Object.entries(edited).filter(
+    ([name, value]) => JSON.stringify(value) !== JSON.stringify(Reflect.get(base, name)),
+  );
+  return { ...latest, ...Object.fromEntries(changed) };
+}
+
 /** @param saved If the tools are as it has them, they are left out, and keep the form in which they were given. */
 export function requestOf(fields: AgentFields, saved?: AgentFields): z.input<typeof CreateAgent> {
   const { name, description, model, effort, system, tools, switches, max_steps } = fields;

@@ -2,16 +2,19 @@ import { ActionIcon, Anchor, Badge, Group, Stack, Text } from '@mantine/core';
 import { ChevronRight, ListFilter } from 'lucide-react';
 import { useState } from 'react';
 import { Link } from 'react-router';
-import { shorten, type AuditEntry } from '#protocol';
+import { Coverage, shorten, type AuditEntry } from '#protocol';
 import { Command } from '../../components/command.tsx';
 import { formatTime } from '../../components/format.ts';
 import { VisibleText } from '../../components/visible-text.tsx';
+import { coveredBy } from '../policy/verdict.tsx';
 import classes from './audit.module.css';
 import type { Filters } from './filters.tsx';
 
 const ALARMING = /\.(refused|denied|deleted|removed|revoked|sign_in_failed)$/;
 
 function subjectOf({ details, target_id }: AuditEntry): string {
+  const covers = Coverage.safeParse(details.covers).data;
+  if (covers) return coveredBy(covers);
   const fields: Record<string, unknown> = { ...details, ...(typeof details.input === 'object' && details.input) };
   const named = ['command', 'file_path', 'url', 'name', 'email', 'tool', 'reason']
     .map((key) => fields[key])

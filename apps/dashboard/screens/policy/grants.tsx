@@ -6,17 +6,25 @@ import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { TimeLeft } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
-import { useAction, usePagedList } from '../../data/queries.ts';
+import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
 import { Byline, Row, Rows } from '../settings/parts/rows.tsx';
 import { coveredBy } from './verdict.tsx';
 
 const SCOPES: Record<Grant['scope'], string> = {
-  turn: 'One turn',
-  session: 'One session',
-  ttl: 'Every session of one agent',
+  turn: 'For one turn of',
+  session: 'For one session of',
+  ttl: 'For every session of',
 };
+
+/** From the approval, since viewers and approvers may not read agents. It is gone once its session is deleted. */
+function AgentName({ agentId, approvalId }: { agentId: string; approvalId: string }) {
+  const { data, error } = useRead(['getApproval', approvalId], (api) => api.getApproval(approvalId), {
+    staleTime: Infinity,
+  });
+  return <VisibleText text={data?.agent.name ?? (error ? agentId : '…')} />;
+}
 
 export function Grants() {
   const { can } = useTenant();
@@ -37,7 +45,7 @@ export function Grants() {
       <Paged list={list} empty={empty}>
         {(grants) => (
           <Rows>
-            {grants.map(({ id, covers, scope, created_by, created_at, expires_at, approval_id }) => (
+            {grants.map(({ id, covers, scope, created_by, created_at, expires_at, approval_id, agent_id }) => (
               <Row
                 key={id}
                 title={<VisibleText code text={coveredBy(covers)} />}
@@ -50,7 +58,8 @@ export function Grants() {
                 }
                 detail={
                   <>
-                    {SCOPES[scope]} · <Byline verb="Granted" actor={created_by} at={created_at} /> ·{' '}
+                    {SCOPES[scope]} <AgentName agentId={agent_id} approvalId={approval_id} /> ·{' '}
+                    <Byline verb="Granted" actor={created_by} at={created_at} /> ·{' '}
                     <Anchor component={Link} to={`/approvals/${approval_id}`} inherit underline="always">
                       Approval
                     </Anchor>

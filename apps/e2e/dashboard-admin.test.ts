@@ -1,0 +1,407 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { text as textOf } from 'node:stream/consumers';
+import { Webhook } from 'standardwebhooks';
+import { addMember, bash, Http, MODEL_ID, newEmail, PASSWORD, says } from '#testing';
+import { expectAccessible, useBrowser } from './browser.fixture.ts';
+import { useStack } from './stack.fixture.ts';
+
+const stack = useStack();
+const browser = useBrowser(stack);
+
+const MARKUP = '<img src=x onerror=alert(1)>';
+const OPEN = 'default: allow\nrules: []\n';
+const NO_TOUCH = `default: allow
+rules:
+  - name: no-touch
+    decision: deny
+    command: touch
+    reason: Leave the files alone.
+`;
+
+const button = (within, name) => within.getByRole('button', { name, exact: true });
+const field = (within, label) => within.getByLabel(label, { exact: true });
+const dialog = (page, name) => page.getByRole('dialog', { name, exact: true });
+const row = (within, text) => within.getByRole('listitem').filter({ hasText: text });
+const tab = (page, name) => page.getByRole('tab', { name, exact: true });
+const editor = (page) => page.getByRole('textbox', { name: 'Policy', exact: true });
+const policyOf = ({ http }) => http.call('getPolicy');
+
+async function write(page, text) {
+  await editor(page).press('ControlOrMeta+A');
+  await page.keyboard.insertText(text);
+}
+
+async function save(page) {
+  await button(page, 'Review and save').click();
+  await button(page, 'Save policy').click();
+  await dialog(page, 'Review the draft').waitFor({ state: 'detached' });
+}
+
+/** What a screen reader says of a field that was refused. */
+async function refusalAt(input) {
+  await input.and(input.page().locator('[aria-invalid=true]')).waitFor();
+  return input.evaluate((element) =>
+    element
+      .getAttribute('aria-describedby')
+      .split(' ')
+      .map((id) => document.getElementById(id)?.textContent)
+      .join(' '),
+  );
+}
+
+async function run(tenant, command) {
+  stack.model.script(bash(command), says('Done.'));
+  const session = await tenant.start('go');
+  await session.ended();
+  return session;
+}
+
+async function look(page, name) {
+  await page.getByRole('status', { name: 'Loading' }).waitFor({ state: 'detached' });
+  await expectAccessible(page, name);
+}
+
+test('a policy edit in the browser is explained, replayed, and blocks the next call', async () => {
+  const tenant = await stack.tenant();
+  expect(await (await run(tenant, 'touch before')).file('before')).toBe('');
+  const page = await browser.signedIn(tenant, 'admin', { path: '/policy' });
+  const box = page.getByRole('region', { name: 'Try a call' });
+  await field(box, 'Command').fill('cd app && touch a');
+  await box.getByText('Runs without asking').waitFor();
+
+  await write(page, NO_TOUCH);
+  await box.getByText('Is refused').waitFor();
+  expect(await box.getByRole('listitem').allInnerTexts()).toEqual([
+    expect.stringMatching(/Allow\s+cd app/),
+    expect.stringMatching(/Deny\s+touch a\s+Rule no-touch · Leave the files alone/),
+  ]);
+  await look(page, 'policy-draft');
+  await editor(page).press('ControlOrMeta+S');
+  await page.getByText('1 of 1 past call would have been decided otherwise.').waitFor();
+  expect(await row(page, 'touch before').innerText()).toMatch(/Allow\s+Deny/);
+  expect((await policyOf(tenant)).version).toBe(1);
+  await look(page, 'policy-review');
+  await button(page, 'Save policy').click();
+  await page.getByText('Version 2', { exact: true }).waitFor();
+
+  const blocked = await run(tenant, 'touch after');
+  expect(await blocked.results()).toMatchObject([
+    { outcome: 'denied', text: expect.stringContaining('Leave the files') },
+  ]);
+  expect(await blocked.file('after')).toBeNull();
+
+  await tab(page, 'History').click();
+  await page.locator('ins', { hasText: 'name: no-touch' }).waitFor();
+  await look(page, 'policy-history');
+  await button(row(page, 'Version 1'), 'Restore').click();
+  await save(page);
+  expect(await policyOf(tenant)).toMatchObject({ version: 3, policy: { rules: [] } });
+}, 180_000);
+
+test('a wrong policy shows its line and cannot be saved, and a draft is not left unasked', async () => {
+  const page = await browser.signedIn(await stack.tenant(), 'admin', { path: '/policy' });
+  await write(page, NO_TOUCH.replace('deny', 'never'));
+  await button(page, 'Line 4').waitFor();
+  expect(await page.locator('.cm-line', { has: page.locator('.cm-lintRange-error') }).allInnerTexts()).toEqual([
+    '    decision: never',
+  ]);
+  expect(await button(page, 'Review and save').isDisabled()).toBe(true);
+  await look(page, 'policy-wrong');
+
+  await tab(page, 'Grants').click();
+  await page.getByRole('link', { name: 'Usage' }).click();
+  await button(page, 'Keep editing').click();
+  await tab(page, 'Rules').click();
+  expect(await editor(page).innerText()).toContain('decision: never');
+  await button(page, 'Presets').click();
+  await page.getByRole('menuitem', { name: /strict/i }).click();
+  await button(page, 'Replace draft').click();
+  await editor(page).getByText('Everything else asks').waitFor();
+  await page.getByRole('link', { name: 'Usage' }).click();
+  await button(page, 'Discard and leave').click();
+  await page.getByRole('heading', { name: 'No model requests in this period' }).waitFor();
+}, 120_000);
+
+test("saving over someone else's version loses neither their change nor the draft", async () => {
+  const tenant = await stack.tenant({ policy: OPEN });
+  const page = await browser.signedIn(tenant, 'admin', { path: '/policy' });
+  await write(page, NO_TOUCH);
+  await tenant.http.call('putPolicy', { body: `models: ['anthropic/*']\n${OPEN}` });
+  await save(page);
+  await page.getByRole('heading', { name: /saved version 2 while you were editing/ }).waitFor();
+  expect(await policyOf(tenant)).toMatchObject({ version: 2, policy: { rules: [] } });
+  await look(page, 'policy-conflict');
+
+  await button(page, 'Merge into my draft').click();
+  await save(page);
+  expect(await policyOf(tenant)).toMatchObject({ version: 3, source: `models: ['anthropic/*']\n${NO_TOUCH}` });
+}, 120_000);
+
+test('a viewer can try the policy, and cannot change it', async () => {
+  const page = await browser.signedIn(await stack.tenant({ policy: NO_TOUCH }), 'viewer', { path: '/policy' });
+  await write(page, OPEN);
+  await field(page, 'Command').fill('touch a');
+  await page.getByText('Is refused').waitFor();
+  expect(await editor(page).innerText()).toContain('no-touch');
+  expect(await button(page, 'Review and save').or(tab(page, 'History')).count()).toBe(0);
+}, 60_000);
+
+test('a provider is added, tested, and given the model that the test found with its price', async () => {
+  const tenant = await stack.tenant({ provider: null });
+  const page = await browser.signedIn(tenant, 'admin', { path: '/settings' });
+  await button(page, 'Add provider').click();
+  await field(page, 'Name').fill('my models');
+  await field(page, 'Base URL').fill(stack.model.url);
+  await field(page, 'API key').fill(stack.model.apiKey);
+  await button(page, 'Add and test').click();
+  expect(await refusalAt(field(page, 'Name'))).toContain('Must be 1 to 64 letters');
+  await field(page, 'Name').fill('lab');
+  await button(page, 'Add and test').click();
+
+  await page.getByRole('checkbox', { name: MODEL_ID }).check();
+  await look(page, 'provider-test');
+  await button(page, 'Add 1 model').click();
+  await row(page, 'lab').getByText('No price').waitFor();
+  await button(page, 'Edit').click();
+  await field(page, 'Input price').fill('2.5');
+  await field(page, 'Output price').fill('10');
+  await field(page, 'Context window').fill('5');
+  await button(page, 'Save provider').click();
+  expect(await refusalAt(field(page, 'Context window'))).toContain('1000');
+  await look(page, 'provider-form');
+  await field(page, 'Context window').fill('64000');
+  await button(page, 'Save provider').click();
+  await page.getByText('64K context · $2.50 in, $10.00 out').waitFor();
+
+  stack.model.script(says('OK'), says('OK'));
+  await button(page, 'Test').click();
+  await page.getByText(`lab/${MODEL_ID} answered.`).waitFor();
+  expect(stack.model.requests).toHaveLength(1);
+  await Promise.all([stack.model.nextRequest(), button(page, 'Test again').click()]);
+}, 120_000);
+
+test('an agent is created with its tools, edited as a new version past a conflict, and archived', async () => {
+  const tenant = await stack.tenant({ demo: true });
+  const page = await browser.signedIn(tenant, 'developer', { path: '/agents/new' });
+  await field(page, 'Name').fill(MARKUP);
+  await field(page, 'Instructions').fill('Review the code.');
+  const model = page.getByRole('combobox', { name: 'Model' });
+  await model.click();
+  expect(await page.getByRole('option', { name: /^demo/ }).innerText()).toContain('Scripted');
+  await model.fill('nowhere/none');
+  await field(page, 'Permission for bash').selectOption('Always ask');
+  await page.getByRole('switch', { name: /^write/ }).press('Space');
+  await page.getByRole('switch', { name: /^monitor/ }).press('Space');
+  await field(page, 'Max steps in a turn').fill('12');
+  await button(page, 'Create agent').click();
+  expect(await refusalAt(model)).toContain('nowhere');
+  await model.fill(`anthropic/${MODEL_ID}`);
+  await model.blur();
+  await button(page, 'Create agent').click();
+  await page.getByRole('heading', { name: MARKUP }).waitFor();
+
+  const params = { id: new URL(page.url()).pathname.split('/').at(-1) };
+  stack.model.script(bash('true'));
+  const session = await tenant.start('go', { agent: params.id });
+  expect(await session.approval()).toMatchObject({ agent: { name: MARKUP }, parts: [{ source: 'agent' }] });
+  const offered = stack.model.requests[0].body.tools.map(({ name }) => name);
+  expect(offered).toEqual(expect.arrayContaining(['bash', 'edit', 'monitor']));
+  expect(offered).not.toContain('write');
+
+  await field(page, 'Instructions').fill('Review the tests.');
+  await tenant.http.call('updateAgent', { params, body: { description: 'Theirs' } });
+  await button(page, 'Save as version 2').click();
+  await page.locator('ins', { hasText: 'description: Theirs' }).waitFor();
+  await look(page, 'agent');
+  await button(page, 'Go on with my edits').click();
+  await button(page, 'Save as version 3').click();
+  await button(page, 'Save as version 4').waitFor();
+  await tab(page, 'Versions').click();
+  await page.locator('ins', { hasText: 'Review the tests.' }).waitFor();
+  await look(page, 'agent-versions');
+  await button(page, 'Archive').click();
+  await button(page, 'Archive agent').click();
+  await page.getByText('Archived, and read only').waitFor();
+  expect(await tenant.http.call('getAgent', { params })).toMatchObject({
+    version: 3,
+    system: 'Review the tests.',
+    paddock: { tools: ['monitor'], max_steps: 12 },
+  });
+}, 120_000);
+
+test('an invited admin makes a key that is shown once, and their removal offers to revoke it', async () => {
+  const tenant = await stack.tenant();
+  const owner = await addMember(tenant, 'admin');
+  const page = await browser.as(owner, { path: '/settings/members' });
+  await button(page, 'Invite').click();
+  await field(page, 'Email').fill(owner.email);
+  await page.getByRole('radio', { name: 'Admin' }).check();
+  await button(page, 'Create link').click();
+  expect(await refusalAt(field(page, 'Email'))).toContain('is already a member');
+  const email = newEmail();
+  await field(page, 'Email').fill(email);
+  await button(page, 'Create link').click();
+  const link = await field(page, 'Link').inputValue();
+  await button(page, 'Done').click();
+
+  const guest = await browser.open(link);
+  await field(guest, 'Password').fill(PASSWORD);
+  await button(guest, 'Join').click();
+  await guest.getByRole('link', { name: 'Settings' }).click();
+  await tab(guest, 'Keys').click();
+  await button(guest, 'New key').click();
+  await field(guest, 'Name').fill('Nightly build');
+  await button(guest, 'Create key').click();
+  const key = await field(guest, 'API key').inputValue();
+  await look(guest, 'key-secret');
+  await button(guest, 'Done').click();
+  await dialog(guest, 'Nightly build is ready').waitFor({ state: 'detached' });
+  expect(await guest.content()).not.toContain(key);
+  await guest.close();
+  const program = new Http(stack.gateway.url, key);
+  expect(await program.call('identity')).toMatchObject({ role: 'developer' });
+
+  await page.reload();
+  await button(row(page, email), 'Change role').click();
+  await page.getByRole('radio', { name: 'Developer' }).check();
+  await button(page, 'Save role').click();
+  await row(page, email).getByText('Developer').waitFor();
+  await button(row(page, email), 'Reset password').click();
+  await button(page, 'Create reset link').click();
+  expect(await field(page, 'Link').inputValue()).toContain('/invite#');
+  await button(page, 'Done').click();
+  await button(row(page, email), 'Remove').click();
+  await button(page, 'Remove member').click();
+  await button(row(page, 'Nightly build'), 'Revoke').click();
+  await button(page, 'Revoke key').click();
+  await page.getByText('Revoked', { exact: true }).waitFor();
+  expect((await program.fetch('identity')).status).toBe(401);
+}, 180_000);
+
+test("a webhook's test is signed with the secret that was shown, and appears in its log", async () => {
+  const received = [];
+  const endpoint = createServer((request, response) => {
+    received.push({ headers: request.headers, body: textOf(request) });
+    response.writeHead(204, { connection: 'close' }).end();
+  });
+  await once(endpoint.listen(0, '127.0.0.1'), 'listening');
+  try {
+    const host = `127.0.0.1:${endpoint.address().port}`;
+    const tenant = await stack.tenant({ quotas: { private_hosts: [host] } });
+    const page = await browser.signedIn(tenant, 'admin', { path: '/settings/webhooks' });
+    await button(page, 'Add webhook').click();
+    await button(page, 'Create webhook').click();
+    expect(await refusalAt(field(page, 'URL'))).toContain('Must be an http or https URL');
+    await look(page, 'webhook-form');
+    await field(page, 'URL').fill(`http://${host}/hook`);
+    await button(page, 'Create webhook').click();
+    const secret = await field(page, 'Signing secret').inputValue();
+    await button(page, 'Done').click();
+    await look(page, 'webhooks');
+    await button(page, 'Send test').click();
+    await row(page, 'webhook.test').getByText('HTTP 204').waitFor();
+    await look(page, 'webhook-log');
+    expect(new Webhook(secret).verify(await received[0].body, received[0].headers).data.type).toBe('webhook.test');
+  } finally {
+    endpoint.close();
+  }
+}, 120_000);
+
+/** It sets what the operator shares with every tenant, so it comes last. */
+test('the other screens and tabs work with data, and are accessible in light and dark', async () => {
+  const tenant = await stack.tenant({ policy: `limits:\n  monthly_cost_usd: 50\n${NO_TOUCH}` });
+  await stack.operator.call('putBaseline', { body: 'limits:\n  max_steps: 500\n' });
+  await stack.operator.call('createProvider', {
+    body: { ...stack.model.provider('openai', 'house'), models: ['big'] },
+  });
+  await tenant.http.call('inviteMember', { body: { email: 'new@example.com', role: 'viewer' } });
+  await tenant.http.call('createApiKey', { body: { name: MARKUP, role: 'viewer' } });
+  await run(tenant, `touch '${MARKUP}'`);
+  stack.model.script(bash('git status'), says('Done.'));
+  const session = await tenant.startAsking('go');
+  const approval = await session.approval();
+  await session.decide(approval, 'allow', { scope: 'ttl', ttl_seconds: 3600 });
+  await session.ended();
+  await stack.sql(
+    `INSERT INTO usage_days (tenant_id, day, agent_id, model, shard, requests, unpriced_requests, input_tokens,
+       cache_read_tokens, cache_write_tokens, output_tokens, cost_usd)
+     SELECT $1, (now() AT TIME ZONE 'UTC')::date - n, $2, CASE WHEN priced THEN $3 ELSE 'house/big' END, 0, 10,
+       CASE WHEN priced THEN 0 ELSE 10 END, 90000 * n, 400000, 50000, 30000, CASE WHEN priced THEN n % 5 + 1 ELSE 0 END
+     FROM generate_series(1, 20) n, LATERAL (SELECT n % 7 > 0 AS priced) kind`,
+    [tenant.id, approval.agent.id, `anthropic/${MODEL_ID}`],
+  );
+
+  const page = await browser.signedIn(tenant, 'admin', { path: '/policy/baseline' });
+  const go = (name) => page.getByRole('navigation').getByRole('link', { name }).click();
+  await page.getByText('max_steps').waitFor();
+  await look(page, 'policy-baseline');
+  await tab(page, 'Grants').click();
+  await row(page, 'git status').waitFor();
+  await look(page, 'policy-grants');
+  await button(page, 'Revoke').click();
+  await button(page, 'Revoke grant').click();
+  await page.getByText('No grants are in force').waitFor();
+  expect((await tenant.http.call('listGrants')).data).toEqual([]);
+
+  await go('Agents');
+  await row(page, 'Test agent').waitFor();
+  await look(page, 'agents');
+  await go('Environments');
+  await button(page, 'New environment').click();
+  await field(page, 'Name').fill(MARKUP);
+  await field(page, 'Allowed hosts').fill('events.example.com\nwss://example.org');
+  await button(page, 'Save environment').click();
+  expect(await refusalAt(field(page, 'Allowed hosts'))).toContain('Entry 2: must be a host');
+  await look(page, 'environment-form');
+  await field(page, 'Allowed hosts').fill('events.example.com');
+  await button(page, 'Save environment').click();
+  await row(page, MARKUP).getByText('Monitors may reach events.example.com.').waitFor();
+  await look(page, 'environments');
+
+  await go('Settings');
+  await row(page, 'house').waitFor();
+  expect(await row(page, 'house').getByRole('button').count()).toBe(0);
+  for (const [name, text] of Object.entries({
+    Providers: 'house',
+    Members: 'new@example.com',
+    Keys: MARKUP,
+    SSO: 'No single sign-on',
+  })) {
+    await tab(page, name).click();
+    await page.getByText(text, { exact: true }).waitFor();
+    await look(page, `settings-${name}`);
+  }
+
+  await go('Usage');
+  await field(page, 'Period').selectOption('Last 30 days');
+  await page.getByText('The cost of 20 requests is unknown').waitFor();
+  await page.getByText(/the \$50\.00 limit|The limit of \$50\.00/).waitFor();
+  await look(page, 'usage-cost');
+  await page.getByRole('radiogroup').getByText('Tokens').click();
+  await look(page, 'usage-tokens');
+  await page.getByRole('button', { name: 'house/big' }).click();
+  await page.getByRole('group', { name: 'Cost' }).getByText('No price').waitFor();
+  await page.getByRole('radiogroup').getByText('Table').click();
+  expect(await page.getByRole('row', { name: 'house/big' }).innerText()).toMatch(/^house\/big\s+No price\s+20\s+20\s/);
+  await look(page, 'usage-table');
+
+  await go('Audit');
+  await page.locator('summary', { hasText: 'call.refused' }).click();
+  await page.getByText('"outcome": "denied"').waitFor();
+  await look(page, 'audit');
+  await button(page, 'Show only this session').click();
+  await page.locator('summary', { hasText: 'grant.created' }).waitFor({ state: 'detached' });
+  const exported = async (format) => {
+    await button(page, 'Export').click();
+    const [download] = await Promise.all([
+      page.waitForEvent('download'),
+      page.getByRole('menuitem', { name: format }).click(),
+    ]);
+    await page.getByRole('menu').waitFor({ state: 'detached' });
+    return (await readFile(await download.path(), 'utf8')).trim().split('\n');
+  };
+  expect((await exported('NDJSON')).map((line) => JSON.parse(line).action)).toEqual(['call.refused']);
+  expect(await exported('CSV')).toEqual([expect.stringContaining('"action"'), expect.stringContaining(MARKUP)]);
+}, 300_000);
