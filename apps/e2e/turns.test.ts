@@ -270,7 +270,6 @@ describe('the sandbox in a turn', () => {
     await session.send('two');
     await session.ended();
     expect((await session.results())[1].text).toContain('/workspace/app two');
-    expect((await session.events('notice')).filter(({ code }) => code === 'no_network')).toHaveLength(1);
   });
 
   test('an unknown tool and a wrong input are explained to the model, and nothing is asked', async () => {

@@ -4,7 +4,7 @@ import type { Resolution } from '#models';
 import { PolicyCache, standingGrants } from '#policy';
 import { SETTINGS, type Settings } from '#settings';
 import { activeMs, type SessionLog, type TenantTx } from '#store';
-import { toolsFor } from '#tools';
+import { toolsFor, type Tool } from '#tools';
 import { found, type Networking } from '#protocol';
 
 /** Gives the agent loop its view of a locked session. */
@@ -23,14 +23,15 @@ export class Desks {
     };
   }
 
-  async open(tx: TenantTx, log: SessionLog, model: Resolution, mayPerform: boolean): Promise<Desk> {
+  async open(tx: TenantTx, log: SessionLog, model: Resolution, mayPerform: boolean): Promise<Desk & { tools: Tool[] }> {
     const { versions } = log.tenant;
-    const { environmentId } = log.session;
+    const { environmentId, agent, lineage } = log.session;
+    const tools = toolsFor({ agent, device: lineage?.device });
     const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
     const fixed = {
       now: log.now.getTime(),
       model,
-      tools: toolsFor(log.session.agent.paddock.tools),
+      tools,
       policies,
       versions,
       limits: this.limits,
@@ -51,6 +52,7 @@ export class Desks {
 
     return {
       mayPerform,
+      tools,
       append: (draft) => log.append(draft),
       world: () => ({
         ...fixed,

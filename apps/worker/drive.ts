@@ -3,11 +3,12 @@ import { advance, EMPTY_STATE, fold, type Move, type Outcome, type State } from 
 import { resolveModel } from '#models';
 import { SYSTEM, type SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
-import { isOutage, type SessionRef, type Store } from '#store';
+import { isOutage, type SessionLog, type SessionRef, type Store } from '#store';
 import type { Desks } from './desks.ts';
-import type { Effects, Setting } from './effects.ts';
+import type { Effects } from './effects.ts';
 import type { Lease, Leases } from './leases.ts';
 import { type JobHost } from './jobs/host.ts';
+import { LeaseLost, type Setting } from './setting.ts';
 
 const OUTAGE_RETRY_MS = 250;
 const MAX_OUTAGE_MS = 60_000;
@@ -76,7 +77,7 @@ export class Drive implements Lease {
       if (this.epoch === 0) {
         if (!(await tx.sessions.admits(log, { id: leases.workerId, pool }))) return null;
         log.takeLease({ id: leases.workerId, sandbox }, leases.leaseMs);
-      } else if (log.session.leaseEpoch !== this.epoch || log.session.leaseOwner !== leases.workerId) {
+      } else if (!this.holds(log)) {
         return null;
       }
       const { leaseEpoch: epoch, agent, lastSeq } = log.session;
@@ -92,15 +93,18 @@ export class Drive implements Lease {
       // Nobody will hear from these any more, as when their run is over.
       for (const { id, muted } of state.jobs.live) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
       if (move.kind === 'pause') log.releaseLease(move.until === null ? null : new Date(move.until));
-      const setting = {
+      const setting: Setting = {
         tenantId,
         sessionId,
         tenantNumber,
+        session: log.session,
         model,
         providers,
+        policies: desk.world().policies,
         privateHosts: quotas.private_hosts ?? [],
-        switches: agent.paddock.tools,
+        tools: desk.tools,
         seq: state.seq,
+        fenced: this.fenced,
       };
       return { state, move, setting, epoch, capped: quotas.max_concurrent_turns !== undefined };
     });
@@ -111,6 +115,17 @@ export class Drive implements Lease {
     this.letGo ??= leases.hold(this, begunAt);
     return committed;
   }
+
+  private holds({ session }: SessionLog): boolean {
+    return session.leaseEpoch === this.epoch && session.leaseOwner === this.crew.leases.workerId;
+  }
+
+  private readonly fenced: Setting['fenced'] = (work) =>
+    this.crew.store.tenant(this.tenantId, async (tx) => {
+      const log = await tx.sessions.lock(this.sessionId);
+      if (!log || !this.holds(log)) throw new LeaseLost();
+      return work(tx, log);
+    });
 
   /** A result that exists only in memory is worth waiting for Postgres to come back. */
   private async commitThroughOutage(outcome: Outcome): ReturnType<Drive['commit']> {

@@ -3,6 +3,7 @@ import { Egress } from '#egress';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
+import { Calls } from './calls.ts';
 import { Desks } from './desks.ts';
 import { Driver } from './driver.ts';
 import { Effects } from './effects.ts';
@@ -11,10 +12,26 @@ import { Health } from './health.ts';
 import { JobHost } from './jobs/host.ts';
 import { JobSweeper } from './jobs/sweeper.ts';
 import { Leases } from './leases.ts';
+import { Preparation } from './preparation.ts';
 import { Sweeper } from './sweeper.ts';
 import { WebhookSender } from './webhooks/sender.ts';
 
-@Module({ providers: [Leases, Desks, JobHost, JobSweeper, Effects, Driver, Errands, Sweeper, WebhookSender, Health] })
+@Module({
+  providers: [
+    Leases,
+    Desks,
+    JobHost,
+    JobSweeper,
+    Calls,
+    Preparation,
+    Effects,
+    Driver,
+    Errands,
+    Sweeper,
+    WebhookSender,
+    Health,
+  ],
+})
 export class WorkerModule {
   static with(parts: { settings: Settings; logger: Logger; store: Store; sandboxes: Sandboxes }): DynamicModule {
     return {

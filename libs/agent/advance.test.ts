@@ -34,7 +34,15 @@ const agent = {
   system: null,
   model: { id: info.id },
   paddock: { max_steps: null },
-  tools: [{ default_config: { enabled: true, permission_policy: { type: 'always_allow' } }, configs: [] }],
+  mcp_servers: [],
+  skills: [],
+  tools: [
+    {
+      type: 'agent_toolset_20260401',
+      default_config: { enabled: true, permission_policy: { type: 'always_allow' } },
+      configs: [],
+    },
+  ],
 };
 const call = (name, input, more) => ({ type: 'call', name, input, ...more });
 const reply = (parts, stop = 'end') => ({ kind: 'replied', parts, stop, usage: null });
@@ -133,7 +141,17 @@ class Simulation {
     let inbox = null;
     const world = () => ({
       now: this.now,
-      session: { id: 'sesn_1', agent, mode: 'execute', unattended: false, budget: null, spend: NO_SPEND, activeMs: 0 },
+      session: {
+        id: 'sesn_1',
+        agent,
+        mode: 'execute',
+        unattended: false,
+        budget: null,
+        spend: NO_SPEND,
+        activeMs: 0,
+        resources: [],
+        vaultIds: [],
+      },
       model: { ok: true, info },
       tools: [tool('bash', 'runs'), tool('read', 'reads')],
       policies,

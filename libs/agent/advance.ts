@@ -1,5 +1,6 @@
 import type { Draft, LogEntry } from '#protocol';
-import { resultOf } from './calls.ts';
+import { resultOf } from './call-events.ts';
+import { concludeChore } from './chores.ts';
 import { fold, inTurn } from './fold.ts';
 import { nextStep } from './next-step.ts';
 import { concludeRequest } from './reply.ts';
@@ -31,7 +32,7 @@ export async function advance(from: State, outcome: Outcome | null, desk: Desk):
     if (step.kind === 'pause') return { state, move: step };
     if (step.kind === 'perform') {
       if (!desk.mayPerform) return { state, move: { kind: 'pause', until: world.now } };
-      return { state: fold(state, desk.append(step.intent)), move: step };
+      return { state: step.intent ? fold(state, desk.append(step.intent)) : state, move: step };
     }
     if (step.kind === 'consult') {
       await desk.consult(step.about, state);
@@ -45,8 +46,9 @@ export async function advance(from: State, outcome: Outcome | null, desk: Desk):
 function conclude(state: State, world: World, outcome: Outcome): Step {
   if (!inTurn(state)) return record();
   if (outcome.kind === 'request') return concludeRequest(state, world, outcome);
+  if (outcome.kind !== 'call') return concludeChore(state, outcome);
   const { call, result } = outcome;
-  const awaited = state.turn.calls.some((open) => open.id === call.id && !open.result);
+  const awaited = state.turn.calls.some((open) => open.id === call.id && !open.result && !open.away);
   if (!awaited) return record();
   const job: Draft[] = result.job ? [{ type: 'job.started', tool_use_id: call.id, ...result.job }] : [];
   return record(...job, resultOf(call, result, result.unfinished ?? 'ran'));

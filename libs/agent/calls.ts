@@ -1,13 +1,16 @@
 // The calls of one reply run in order, and each gets exactly one result.
-import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft, type Ruling } from '#protocol';
+import type { Draft } from '#protocol';
+import { costLeftUsd } from './budgets.ts';
+import { closed, resultOf, shown, started } from './call-events.ts';
 import { timeLeftMs, type Ending } from './ending.ts';
-import { ask, isReadOnly, pass, rulingOf } from './gate.ts';
-import { text, toContent } from './history.ts';
-import type { Call, InTurn, Private, Refused } from './state.ts';
-import type { Needs, ToolResult } from './tool.ts';
-import { notice, record, type Step, type World } from './world.ts';
+import { ask, isReadOnly, pass, rulingOf, type Judged } from './gate.ts';
+import { toolFor } from './offer.ts';
+import type { Call, InTurn, Refused } from './state.ts';
+import type { Needs } from './tool.ts';
+import { record, type Step, type World } from './world.ts';
 
-const MAX_STARTS_OF_A_READ = 2;
+/** Of a call whose start changes nothing, so that one which kills its workers is not started for ever. */
+const MAX_HARMLESS_STARTS = 2;
 const LONGEST_TIMER_MS = 24 * 86_400_000;
 
 const LOST: Refused = {
@@ -16,55 +19,8 @@ const LOST: Refused = {
 };
 
 const isPending = ({ approval, result }: Call): boolean => approval?.status === 'pending' && !result;
-
-export function resultOf(call: Call, { parts, isError, shell, jobSeen }: ToolResult, outcome: CallOutcome): Draft {
-  const hidden: Private['agent.tool_result'] | undefined = shell || jobSeen ? { shell, jobSeen } : undefined;
-  return {
-    type: 'agent.tool_result',
-    tool_use_id: call.id,
-    content: toContent(parts),
-    is_error: isError,
-    paddock: { outcome },
-    private: hidden,
-  };
-}
-
-function audit(
-  action: AuditDraft['action'],
-  call: Call,
-  { turn }: InTurn,
-  details: Record<string, unknown>,
-): AuditDraft {
-  const { approval } = call;
-  return {
-    action,
-    actor: turn.requesters[0] ?? SYSTEM,
-    targetId: call.id,
-    details: {
-      tool: call.name,
-      input: call.input,
-      turn_id: turn.id,
-      requested_by: turn.requesters,
-      approval_id: approval?.id ?? null,
-      approver: approval?.by ?? null,
-      ...details,
-    },
-  };
-}
-
-function close(call: Call, state: InTurn, refused: Refused, ruling?: Ruling): Draft[] {
-  const { outcome, text: reason, rule = ruling?.rule ?? null } = refused;
-  const cancelled =
-    call.approval && isPending(call)
-      ? settling({ id: call.approval.id, toolUseId: call.id, tool: call.name }, { status: 'cancelled', reason })
-      : [];
-  const result = resultOf(call, { parts: [text(reason)], isError: true }, outcome);
-  const audited = outcome !== 'invalid' && call.starts === 0;
-  return [
-    ...cancelled,
-    audited ? { ...result, audit: audit('call.refused', call, state, { ...ruling, rule, outcome, reason }) } : result,
-  ];
-}
+const isCustom = ({ origin }: Call): boolean => origin?.type === 'custom';
+const isWithClient = (call: Call): boolean => isCustom(call) && call.starts > 0 && !call.result;
 
 /** The result of a call that can no longer run, whatever the gate would say. */
 function foregone(call: Call): Refused | null {
@@ -78,68 +34,117 @@ function foregone(call: Call): Refused | null {
   return call.refused;
 }
 
-export function closeCalls(state: InTurn, { outcome }: Ending): Draft[] {
+/** What has happened to a call elsewhere, and must be recorded even if the turn is being cut short. */
+export function catchUp(state: InTurn, world: World): Step | null {
+  for (const call of state.turn.calls) {
+    if (call.result) continue;
+    if (call.away && call.answer) return record(resultOf(call, call.answer, call.answer.outcome));
+    // A client runs a call that it has been shown as soon as it is allowed, so it is too late to judge it again.
+    if (isCustom(call) && !call.queued && call.starts === 0 && call.approval?.status === 'allowed') {
+      const passage = pass(call, state, world);
+      return record(started(call, state, world, rulingOf('verdict' in passage ? passage.verdict : undefined, world)));
+    }
+  }
+  return null;
+}
+
+export function closeCalls(state: InTurn, world: World, { outcome }: Ending): Draft[] {
   const why = outcome === 'timed_out' ? 'timed out' : 'was interrupted';
   const cancelled: Refused = {
     outcome: 'not_started',
     text: `Cancelled: the turn ${why} before this call started, so it did not run.`,
   };
-  return state.turn.calls.flatMap((call) =>
-    call.result ? [] : close(call, state, call.starts > 0 ? LOST : (foregone(call) ?? cancelled)),
-  );
+  const abandoned: Refused = {
+    outcome: 'unknown',
+    text: `Interrupted, outcome unknown: the turn ${why} while this call was running elsewhere. It may have had some or all of its effect.`,
+  };
+  const endingOf = (call: Call): Refused => {
+    if (call.away || isWithClient(call)) return abandoned;
+    return call.starts > 0 && !toolFor(call, state, world)?.handsOff ? LOST : (foregone(call) ?? cancelled);
+  };
+  return state.turn.calls.flatMap((call) => (call.result ? [] : closed(call, state, world, endingOf(call))));
+}
+
+/** The first call without a result, and those that may run beside it. */
+function front(state: InTurn, world: World): Call[] {
+  const open = state.turn.calls.filter(({ result }) => !result);
+  const alone = open.findIndex((call) => toolFor(call, state, world)?.handsOff !== 'together');
+  return alone === -1 ? open : open.slice(0, Math.max(1, alone));
 }
 
 export function nextCallStep(state: InTurn, world: World): Step {
   const { turn } = state;
-  const call = turn.calls.find(({ result }) => !result);
-  if (!call) throw new Error('The fold left a step open whose calls all have results');
-  const reads = world.tools.find(({ name }) => name === call.name)?.effect === 'reads';
-  const settled = call.starts >= (reads ? MAX_STARTS_OF_A_READ : 1) ? LOST : foregone(call);
-  const passage = settled ? null : pass(call, state, world);
-  if (passage?.kind === 'consult') return passage;
-  if (passage && passage.kind !== 'refuse' && isPending(call)) return waitForApprovals(state);
-  if (turn.runningSince === null) return record({ type: 'session.status_running' });
+  const group = front(state, world);
+  const call = group.find(({ away }) => !away);
+  if (!call) return turn.runningSince === null ? running() : pauseUntil(Infinity, state, world);
+  if (isWithClient(call)) return waitForClient(call, state, world);
 
-  const ruling = rulingOf(passage?.verdict, world);
+  const tool = toolFor(call, state, world);
+  const harmless = tool?.effect === 'reads' || tool?.handsOff;
+  const settled = call.starts >= (harmless ? MAX_HARMLESS_STARTS : 1) ? LOST : foregone(call);
+  const passage = settled ? undefined : pass(call, state, world);
+  if (passage?.kind === 'consult') return passage;
+  if (passage && passage.kind !== 'refuse' && isPending(call)) {
+    // A client goes by a call's first confirmation, so one that asks a second time is shown only once that is settled.
+    const showing = call.queued && call.asks === 1;
+    return showing ? record(shown(call, { ...passage, kind: 'ask' }, world)) : waitForPeople(state, null);
+  }
+  if (turn.runningSince === null) return running();
+
   if (!passage || passage.kind === 'refuse')
-    return record(...close(call, state, passage?.refused ?? settled ?? LOST, ruling));
+    return record(...closed(call, state, world, passage?.refused ?? settled ?? LOST, passage));
   if (passage.kind === 'ask') return record(ask(call, passage, state, world, turn.lastText));
-  const waitUntil = endOfWait(state, world, passage.needs);
-  if (waitUntil > world.now) return { kind: 'pause', until: waitUntil };
-  if (!state.notices.includes('no_network'))
-    return record(notice('no_network', "This sandbox has no network, whatever its environment's networking says."));
+  const intent = started(call, state, world, rulingOf(passage.verdict, world));
+  if (call.queued) return record(shown(call, passage, world), intent);
+  const waitUntil = endOfWait(state, passage.needs);
+  return waitUntil > world.now ? pauseUntil(waitUntil, state, world) : run(call, passage, intent, group, state, world);
+}
+
+function run(call: Call, { needs }: Judged, intent: Draft, group: Call[], state: InTurn, world: World): Step {
+  const left = costLeftUsd(state, world);
   return {
     kind: 'perform',
-    intent: {
-      type: 'tool.started',
-      tool_use_id: call.id,
-      approval_id: call.approval?.id ?? null,
-      ...ruling,
-      audit: reads
-        ? undefined
-        : audit('call.started', call, state, { ...ruling, agent_id: world.session.agent.id, cwd: state.shell.cwd }),
-    },
+    intent,
     effect: {
       kind: 'call',
       call,
       readOnly: isReadOnly(state, world),
       shell: state.shell,
       maxJobMs: Math.min(world.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
+      openHosts: needs.escalation ?? [],
+      requesters: state.turn.requesters,
+      maxCostUsd: left === null ? null : left / group.length,
     },
-    withinMs: timeLeftMs(turn, world),
+    withinMs: timeLeftMs(state.turn, world),
   };
 }
 
-/** A message that steers cuts a wait for a job short, since it could not be read before the wait is over. */
-function endOfWait({ turn, jobs, queued }: InTurn, world: World, { endOfJob }: Needs): number {
-  if (!endOfJob || !jobs.live.some(({ id }) => id === endOfJob.id) || queued.some(({ steer }) => steer))
-    return world.now;
-  return Math.min(turn.progressAt + endOfJob.withinMs, world.now + (timeLeftMs(turn, world) ?? Infinity));
+const running = (): Step => record({ type: 'session.status_running' });
+
+function pauseUntil(time: number, { turn }: InTurn, world: World): Step {
+  const until = Math.min(time, world.now + (timeLeftMs(turn, world) ?? Infinity));
+  return { kind: 'pause', until: until === Infinity ? null : until };
 }
 
-function waitForApprovals({ turn }: InTurn): Step {
-  const event_ids = turn.calls.filter(isPending).map(({ id }) => id);
-  if (turn.runningSince === null && turn.waitingOn.join() === event_ids.join()) return { kind: 'pause', until: null };
+/** A message that steers cuts a wait for a job short, since it could not be read before the wait is over. */
+function endOfWait({ turn, jobs, queued }: InTurn, { endOfJob }: Needs): number {
+  if (!endOfJob || !jobs.live.some(({ id }) => id === endOfJob.id) || queued.some(({ steer }) => steer)) return 0;
+  return turn.progressAt + endOfJob.withinMs;
+}
+
+/** A client has as long for a result as a person has for an approval. */
+function waitForClient(call: Call, state: InTurn, world: World): Step {
+  const seconds = world.policies.approvals.expireAfterSeconds;
+  const until = state.turn.progressAt + seconds * 1000;
+  if (until > world.now) return waitForPeople(state, until);
+  const text = `Outcome unknown: the client sent no result within ${seconds} s (the policy's approvals.expire_after_seconds).`;
+  return record(...closed(call, state, world, { outcome: 'unknown', text }));
+}
+
+function waitForPeople({ turn }: InTurn, until: number | null): Step {
+  const awaited = turn.calls.filter((call) => isWithClient(call) || (isPending(call) && !call.queued));
+  const event_ids = awaited.map(({ id }) => id);
+  if (turn.runningSince === null && turn.waitingOn?.join() === event_ids.join()) return { kind: 'pause', until };
   return record({
     type: 'session.status_idle',
     stop_reason: { type: 'requires_action', event_ids },

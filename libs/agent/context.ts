@@ -1,9 +1,9 @@
 // Fitting a conversation into a model's context window.
 import { elide } from '#protocol';
 import type { Ending } from './ending.ts';
-import { offeredTools } from './gate.ts';
 import { contentOf, mapContent, paired, text, withhold } from './history.ts';
 import type { AssistantPart, ContentPart, Message, ModelInfo, ModelRequest } from './model.ts';
+import { offeredTools } from './offer.ts';
 import { SUMMARY_PROMPT, systemPrompt } from './prompt.ts';
 import type { InTurn, State } from './state.ts';
 import type { RequestEffect, World } from './world.ts';
@@ -59,8 +59,8 @@ type Plan = Pick<RequestEffect, 'request' | 'estimatedTokens' | 'compaction'> & 
 /** The next step's request or, if that would not fit, the request for a summary that makes room. */
 export function planRequest(state: InTurn, world: World, model: ModelInfo, readOnly: boolean): Plan | Ending {
   const { agent, id: cacheKey, unattended } = world.session;
-  const system = systemPrompt(agent.system, { readOnly, unattended });
-  const tools = offeredTools(world, readOnly).map(({ name, description, inputSchema }) => ({
+  const system = systemPrompt([agent.system, state.provisions.briefing], { readOnly, unattended });
+  const tools = offeredTools(state, world, readOnly).map(({ name, description, inputSchema }) => ({
     name,
     description,
     inputSchema,

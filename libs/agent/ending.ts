@@ -1,4 +1,5 @@
 import { sessionUsage, type Draft, type ErrorType, type StopReason, type TurnOutcome } from '#protocol';
+import { chore } from './chores.ts';
 import { activeMsAt } from './fold.ts';
 import type { InTurn, Turn } from './state.ts';
 import { record, type Step, type World } from './world.ts';
@@ -25,6 +26,8 @@ export function timeLeftMs(turn: Turn, world: World): number | null {
 }
 
 export function endTurn({ turn }: InTurn, { session }: World, ending: Ending): Step {
+  // A client that sees the turn end must find its files. The same ending is reached again afterwards.
+  if (turn.uncollected) return chore('collect', true, null);
   const { outcome, error = 'unknown_error' } = ending;
   const message = ending.message ?? (outcome === 'refused' ? 'The model refused to answer.' : null);
   const stop = STOP_REASONS[outcome];

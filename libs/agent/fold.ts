@@ -1,11 +1,9 @@
 import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, type SessionEvent } from '#protocol';
 import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
-import type { Call, Input, InTurn, Private, State, Turn } from './state.ts';
+import { privateOf, type Input, type InTurn, type Private, type State, type Turn } from './state.ts';
+import { changeInCalls } from './fold-calls.ts';
 import { heard, listLiveJobs, newsMessage, seen, started } from './jobs.ts';
-
-const privateOf = <Type extends keyof Private>(entry: LogEntry, _event: { type: Type }) =>
-  (entry.private ?? {}) as Private[Type];
 
 export const inTurn = (state: State): state is InTurn => state.turn !== null;
 
@@ -45,7 +43,12 @@ function change(state: State, entry: LogEntry): Partial<State> {
     case 'job.ended':
       return { jobs: heard(jobs, event, privateOf(entry, event).lastLines) };
     case 'jobs.delivered':
-      return { history: [...state.history, newsMessage(jobs.news)], jobs: { ...jobs, news: [], waking: false } };
+      return {
+        history: [...state.history, newsMessage(jobs.news)],
+        jobs: { ...jobs, news: [], waking: false },
+        // A job that has ended may have left outputs.
+        ...(state.turn && jobs.news.some(({ ending }) => ending) && { turn: { ...state.turn, uncollected: true } }),
+      };
     case 'agent.thread_context_compacted':
       return privateOf(entry, event).state;
     default:
@@ -58,8 +61,6 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
   const { turn } = state;
   const set = (fields: Partial<Turn>) => ({ turn: { ...turn, ...fields } });
   const say = (part: AssistantPart, fields?: Partial<Turn>) => set({ reply: [...turn.reply, part], ...fields });
-  const setCall = (id: string, fields: (call: Call) => Partial<Call>) =>
-    set({ calls: turn.calls.map((call) => (call.id === id ? { ...call, ...fields(call) } : call)) });
 
   switch (event.type) {
     case 'turn.steered':
@@ -95,29 +96,10 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       const text = textOf(event.content);
       return say({ type: 'text', text, opaque: privateOf(entry, event).opaque }, { lastText: text });
     }
-    case 'agent.tool_use': {
-      const { id, name, input } = event;
-      const { opaque, refused = null } = privateOf(entry, event);
-      const call: Call = { id, name, input, refused, approval: null, starts: 0, result: null };
-      return say({ type: 'call', id, name, input, opaque }, { calls: [...turn.calls, call] });
-    }
-    case 'approval.requested': {
-      const { questions } = privateOf(entry, event);
-      const approval = { id: event.approval_id, status: 'pending', questions, by: null, reason: null } as const;
-      return setCall(event.tool_use_id, () => ({ approval }));
-    }
-    case 'approval.resolved': {
-      const { status, decided_by: by, reason } = event;
-      const settled = setCall(event.tool_use_id, ({ approval }) => ({
-        approval: approval && { ...approval, status, by, reason },
-      }));
-      const atHead = turn.calls.find(({ result }) => !result)?.id === event.tool_use_id;
-      return atHead ? { turn: { ...settled.turn, progressAt: Date.parse(event.processed_at) } } : settled;
-    }
-    case 'tool.started':
-      return setCall(event.tool_use_id, ({ starts }) => ({ starts: starts + 1 }));
-    case 'agent.tool_result':
-      return endCall(state, event, privateOf(entry, event));
+    case 'turn.prepared':
+      return { ...set({ prepared: true }), provisions: privateOf(entry, event).provisions ?? state.provisions };
+    case 'outputs.collected':
+      return set({ uncollected: false });
     case 'notice': {
       const { remedies } = privateOf(entry, event);
       const notices = [...new Set([...state.notices, event.code])];
@@ -127,21 +109,21 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       return { ...set({ remedies, failure: null }), notices, history };
     }
     default:
-      return {};
+      return changeInCalls(state, entry);
   }
 }
 
 export const activeMsAt = (turn: Turn, now: number): number => turn.activeMs + (now - (turn.runningSince ?? now));
 
-function inputOf({ id, content, paddock }: EventOf<'user.message'>, { limits }: Private['user.message']): Input {
+function inputOf({ id, content, paddock }: EventOf<'user.message'>, hidden: Private['user.message']): Input {
   const { actor, delivery, mode } = paddock;
   return {
     id,
-    parts: toParts(content),
-    actor,
+    parts: hidden.parts ?? toParts(content),
+    requesters: hidden.requesters ?? [actor],
     steer: delivery === 'steer',
     readOnly: mode === 'read_only',
-    limits: limits ?? null,
+    limits: hidden.limits ?? null,
     interrupted: false,
   };
 }
@@ -163,6 +145,9 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
     retryAt: null,
     progressAt: 0,
     warnedOfWriters: false,
+    prepared: false,
+    uncollected: false,
+    blocks: [],
     interrupted: first?.interrupted ?? false,
     request: null,
     reply: [],
@@ -180,32 +165,13 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
 function takeUp({ turn, queued, history }: InTurn, ids: string[]): Partial<State> {
   const inputs = queued.filter(({ id }) => ids.includes(id));
   const actors = new Map<string, Actor>(
-    [...turn.requesters, ...inputs.map(({ actor }) => actor)].map((actor) => [actor.id, actor]),
+    [...turn.requesters, ...inputs.flatMap(({ requesters }) => requesters)].map((actor) => [actor.id, actor]),
   );
   const readOnly = turn.readOnly || inputs.some((input) => input.readOnly);
   return {
     queued: queued.filter((input) => !inputs.includes(input)),
     history: [...history, ...inputs.map(({ parts }): Message => ({ role: 'user', parts }))],
     turn: { ...turn, readOnly, requesters: [...actors.values()], finished: null },
-  };
-}
-
-function endCall(
-  state: InTurn,
-  event: EventOf<'agent.tool_result'>,
-  { shell = state.shell, jobSeen }: Private['agent.tool_result'],
-): Partial<State> {
-  const result = { callId: event.tool_use_id, parts: toParts(event.content), isError: event.is_error };
-  const calls = state.turn.calls.map((call) =>
-    call.id === result.callId ? { ...call, result: { ...result, name: call.name } } : call,
-  );
-  const results = calls.flatMap((call) => call.result ?? []);
-  const complete = results.length === calls.length;
-  return {
-    shell,
-    jobs: jobSeen ? seen(state.jobs, jobSeen) : state.jobs,
-    history: complete ? [...state.history, { role: 'tool', results }] : state.history,
-    turn: { ...state.turn, calls: complete ? [] : calls, progressAt: Date.parse(event.processed_at) },
   };
 }
 

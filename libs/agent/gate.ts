@@ -3,11 +3,18 @@ import { judge, networkProblem, type Permission, type Verdict } from '#policy';
 import { newId, read, shorten, type Draft, type Evaluation, type JudgedPart, type Ruling } from '#protocol';
 import { diffOf } from './diff.ts';
 import type { Call, InTurn, Private, Refused } from './state.ts';
-import type { Needs, ToolDefinition } from './tool.ts';
+import type { Needs, Subject } from './tool.ts';
 import type { Topic, World } from './world.ts';
-import { permissionFor } from './offer.ts';
+import { blockFor } from './escalation.ts';
+import { offeredTools, subjectOf, toolFor } from './offer.ts';
 
-type Judged = { permission: Permission; verdict: Verdict; needs: Needs };
+export type Judged = {
+  subject: Subject;
+  permission: Permission;
+  verdict: Verdict;
+  needs: Needs;
+  blockedCallId?: string;
+};
 
 export type Passage =
   | ({ kind: 'allow' | 'ask' } & Judged)
@@ -17,25 +24,17 @@ export type Passage =
 export const isReadOnly = ({ turn }: InTurn, world: World): boolean =>
   turn.readOnly || world.session.mode === 'read_only';
 
-export function offeredTools({ tools, session }: World, readOnly: boolean): ToolDefinition[] {
-  return tools.filter((tool) => permissionFor(session.agent, tool) && !(readOnly && tool.effect === 'writes'));
-}
-
-export function permissionOf({ tools, session }: World, name: string): Permission {
-  return permissionFor(session.agent, tools.find((tool) => tool.name === name) ?? { name }) ?? 'always_allow';
-}
-
-/** @param raising How many approvals this step has raised already. */
+/** @param raised The calls of the same reply that ask, and whose approvals are not in the log yet. */
 export function pass(
-  call: Pick<Call, 'name' | 'input' | 'approval'>,
+  call: Pick<Call, 'id' | 'name' | 'input' | 'approval'>,
   state: InTurn,
   world: World,
-  raising = 0,
+  raised: readonly Judged[] = [],
 ): Passage {
   const readOnly = isReadOnly(state, world);
-  const offered = offeredTools(world, readOnly);
+  const offered = offeredTools(state, world, readOnly);
   const tool = offered.find(({ name }) => name === call.name);
-  if (!tool && offeredTools(world, false).some(({ name }) => name === call.name)) {
+  if (!tool && toolFor(call, state, world)) {
     return refuse('read_only', 'denied', `Denied: this turn is read-only, so ${call.name} is not available.`);
   }
   if (!tool) {
@@ -50,10 +49,11 @@ export function pass(
   if (!input.ok)
     return refuse('invalid_input', 'invalid', `The call did not run, because its input is wrong. ${input.message}`);
 
-  const permission = permissionOf(world, call.name);
-  const subject = { tool: call.name, input: call.input, agentId: world.session.agent.id, shell: state.shell };
-  const verdict = judge(subject, world.policies, { permission, grants: world.inbox?.grants ?? [] });
-  const judged = { permission, verdict, needs: tool.needs?.(call.input) ?? {} };
+  const { permission } = tool;
+  const subject = subjectOf(call, tool, state.shell);
+  const options = { permission, grants: world.inbox?.grants ?? [] };
+  const verdict = judge({ ...subject, agentId: world.session.agent.id }, world.policies, options);
+  const judged: Judged = { subject, permission, verdict, needs: tool.needs?.(call.input) ?? {} };
   const { decisive } = verdict;
   const refuseJudged = (code: string, outcome: Refused['outcome'], text: string): Passage => ({
     kind: 'refuse',
@@ -64,7 +64,7 @@ export function pass(
 
   if (verdict.decision === 'deny')
     return refuseJudged('tenant_policy', 'denied', `Denied by ${authority(decisive)}: ${quote(decisive)}`);
-  const { jobSlot, address } = judged.needs;
+  const { jobSlot, address, escalation } = judged.needs;
   const { maxJobs } = world.policies.limits;
   if (jobSlot && state.jobs.live.length >= maxJobs) {
     return refuseJudged(
@@ -77,6 +77,12 @@ export function pass(
     if (!world.networking) return { kind: 'consult', about: 'network' };
     const problem = networkProblem(address, world.networking, world.policies);
     if (problem) return refuseJudged('network', 'denied', `Denied: ${problem}`);
+  }
+  if (escalation) {
+    const taken = raised.map(({ blockedCallId }) => blockedCallId);
+    const block = blockFor(call, escalation, state.turn, world, taken);
+    if (typeof block === 'string') return refuseJudged('escalation', 'denied', `Denied: ${block}`);
+    judged.blockedCallId = block.callId;
   }
   const { approval } = call;
   const approved =
@@ -97,7 +103,7 @@ export function pass(
       'denied',
       `Denied: this ${asks}, and nobody is asked in an unattended session. One with paddock.unattended off would ask: ${quote(decisive)}`,
     );
-  if (approval?.status !== 'pending' && world.inbox.room <= raising) {
+  if (approval?.status !== 'pending' && world.inbox.room <= raised.length) {
     return refuseJudged(
       'inbox_full',
       'inbox_full',
@@ -140,22 +146,24 @@ export function evaluationOf(passage: Exclude<Passage, { kind: 'consult' }>): Ev
 }
 
 export function ask(
-  call: Pick<Call, 'id' | 'name' | 'input'>,
-  { verdict, permission }: Judged,
+  call: Pick<Call, 'id' | 'pushes'>,
+  { subject, verdict, permission, blockedCallId }: Judged,
   state: InTurn,
   world: World,
   said: string | null,
 ): Draft {
-  const hidden: Private['approval.requested'] = { questions: verdict.questions, shell: state.shell, permission };
+  const { tool, input, shell } = subject;
+  const hidden: Private['approval.requested'] = { questions: verdict.questions, shell, permission, blockedCallId };
   return {
     type: 'approval.requested',
     approval_id: newId('appr'),
     tool_use_id: call.id,
-    tool: call.name,
-    input: call.input,
-    cwd: state.shell.cwd,
+    tool,
+    input,
+    cwd: shell.cwd,
     parts: verdict.parts,
-    diff: diffOf(call),
+    diff: diffOf({ name: tool.replace(/^device:[^/]*\//, ''), input }),
+    pushes: call.pushes,
     approver: verdict.approver,
     suggested_grant: verdict.suggestedGrant,
     requested_by: state.turn.requesters,

@@ -1,4 +1,4 @@
-import type { ContentBlock } from '#protocol';
+import { elide, type ContentBlock } from '#protocol';
 import type { ContentPart, Message, TextPart } from './model.ts';
 import type { InTurn } from './state.ts';
 
@@ -98,4 +98,19 @@ export function paired(history: readonly Message[]): Message[] {
     );
     return [message, { role: 'tool', results }];
   });
+}
+
+/** The parts with at most about `chars` of text among them. The longest give way first. */
+export function withinLimit(parts: readonly ContentPart[], chars: number): ContentPart[] {
+  const lengths = parts.flatMap((part) => (part.type === 'text' ? part.text.length : [])).sort((a, b) => a - b);
+  let left = chars;
+  let share = Infinity;
+  for (const [index, length] of lengths.entries()) {
+    if (length * (lengths.length - index) > left) {
+      share = Math.max(1, Math.floor(left / (lengths.length - index)));
+      break;
+    }
+    left -= length;
+  }
+  return parts.map((part) => (part.type === 'text' && part.text.length > share ? text(elide(part.text, share)) : part));
 }

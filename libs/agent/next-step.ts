@@ -1,5 +1,7 @@
-import { budgetUsd, newId, type Draft } from '#protocol';
-import { closeCalls, nextCallStep } from './calls.ts';
+import { newId, type Draft } from '#protocol';
+import { overBudget } from './budgets.ts';
+import { catchUp, closeCalls, nextCallStep } from './calls.ts';
+import { chore, needsPreparing } from './chores.ts';
 import { planRequest } from './context.ts';
 import { endTurn, timeLeftMs, type Ending } from './ending.ts';
 import { inTurn } from './fold.ts';
@@ -11,7 +13,6 @@ import type { InTurn, Private, State } from './state.ts';
 import { notice, record, type Step, type World } from './world.ts';
 
 const MAX_CUT_OFFS = 3;
-const SESSION_BUDGET = "the session's budget";
 
 /** What to do next, from the log alone. Whatever the log shows as begun and not ended was lost with its worker. */
 export function nextStep(state: State, world: World): Step {
@@ -21,7 +22,11 @@ export function nextStep(state: State, world: World): Step {
   if (turn.compacted) return record(checkpoint(state));
 
   const cutShort = interruption(state, world);
-  if (turn.calls.length > 0) return cutShort ? record(...closeCalls(state, cutShort)) : nextCallStep(state, world);
+  if (turn.calls.length > 0) {
+    return (
+      catchUp(state, world) ?? (cutShort ? record(...closeCalls(state, world, cutShort)) : nextCallStep(state, world))
+    );
+  }
   if (cutShort) return endTurn(state, world, cutShort);
   if (turn.failure) return afterFailure(state, world, turn.failure);
   if (turn.retryAt !== null && turn.retryAt > world.now) {
@@ -38,6 +43,7 @@ export function nextStep(state: State, world: World): Step {
   if (turn.runningSince === null || turn.retryAt !== null) return record({ type: 'session.status_running' });
   if (steers.length > 0) return record({ type: 'turn.steered', input_ids: steers });
   if (state.jobs.news.length > 0) return record(...deliveries(state));
+  if (needsPreparing(state, world)) return chore('prepare', isReadOnly(state, world), timeLeftMs(turn, world));
   return request(state, world, allowed);
 }
 
@@ -91,7 +97,8 @@ function interruption({ turn }: InTurn, world: World): Ending | null {
 }
 
 /** The model, if the turn may make one more request of it. */
-function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
+function allowance(state: InTurn, world: World): ModelInfo | Ending {
+  const { turn } = state;
   const { session, policies, model } = world;
   if (turn.cutOffs >= MAX_CUT_OFFS) {
     const message = `The model's reply was cut off by the output limit ${MAX_CUT_OFFS} times running. Ask for smaller pieces, or raise PADDOCK_MAX_OUTPUT_TOKENS.`;
@@ -113,30 +120,7 @@ function allowance({ turn }: InTurn, world: World): ModelInfo | Ending {
     return { outcome: 'failed', message, error: 'model_request_failed_error' };
   }
 
-  const budgets = [
-    { limit: turn.limits?.max_cost_usd ?? null, spent: turn.spend.cost_usd, name: "the run's max_cost_usd" },
-    { limit: session.budget && budgetUsd(session.budget), spent: session.spend.cost_usd, name: SESSION_BUDGET },
-    {
-      limit: policies.limits.monthlyCostUsd,
-      spent: world.monthToDateUsd,
-      name: "the policy's limits.monthly_cost_usd",
-    },
-  ];
-  for (const { limit, spent, name } of budgets) {
-    if (limit === null) continue;
-    if (!model.info.price || spent === null) {
-      return {
-        outcome: 'budget_reached',
-        message: `Spending cannot be held to ${name}, because ${model.info.id} has or had no price. Give the model a price, or remove the limit.`,
-      };
-    }
-    if (spent >= limit)
-      return {
-        outcome: 'budget_reached',
-        message: `Spending has reached ${name} of $${limit}. Raise it, and ${name === SESSION_BUDGET ? 'the turn goes on' : 'send a message to go on'}.`,
-      };
-  }
-  return model.info;
+  return overBudget(state, world, model.info) ?? model.info;
 }
 
 function request(state: InTurn, world: World, model: ModelInfo): Step {
@@ -182,6 +166,7 @@ function request(state: InTurn, world: World, model: ModelInfo): Step {
       request: plan.request,
       estimatedTokens: plan.estimatedTokens,
       compaction: plan.compaction,
+      shell: state.shell,
     },
     withinMs: timeLeftMs(state.turn, world),
   };

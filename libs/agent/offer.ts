@@ -1,17 +1,92 @@
-import type { Permission } from '#policy';
-import type { SessionAgent } from '#protocol';
-import type { ToolDefinition } from './tool.ts';
+// Which tools a session has, and the agent's own permission for each.
+import { z } from 'zod';
+import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
+import { ofType, type SessionAgent } from '#protocol';
+import { customAlias, mcpAlias } from './aliases.ts';
+import type { Call, State } from './state.ts';
+import type { McpTool, Origin, Subject, ToolDefinition } from './tool.ts';
+import type { World } from './world.ts';
 
-/**
- * The agent's own permission for a tool, or null if its toolset leaves the tool out. A monitor runs commands, so it asks
- * whenever bash would. Our other tools answer to the tenant's policy alone.
- */
-export function permissionFor(
-  { tools: [toolset] }: Pick<SessionAgent, 'tools'>,
-  tool: Pick<ToolDefinition, 'name' | 'own'>,
-): Permission | null {
+export type Offered = ToolDefinition & { permission: Permission };
+type Equipped = Pick<SessionAgent, 'tools' | 'mcp_servers'>;
+
+/** Whoever runs such a tool checks its input against its schema. */
+const ANY_INPUT = z.looseObject({});
+
+/** A monitor runs commands, so it asks whenever bash would. Our other tools answer to the tenant's policy alone. */
+function builtInPermission({ tools }: Equipped, tool: Pick<ToolDefinition, 'name' | 'own'>): Permission | null {
   if (tool.own && tool.name !== 'monitor') return 'always_allow';
+  const [toolset] = ofType(tools, 'agent_toolset_20260401');
   const name = tool.own ? 'bash' : tool.name;
   const settings = toolset?.configs.find((config) => config.name === name) ?? toolset?.default_config;
   return tool.own || settings?.enabled ? (settings?.permission_policy.type ?? 'always_allow') : null;
+}
+
+/** A server that has no toolset offers all its tools, and each asks. */
+export function mcpPermission({ tools, mcp_servers }: Equipped, server: string, tool: string): Permission | null {
+  if (!mcp_servers.some(({ name }) => name === server)) return null;
+  const toolset = ofType(tools, 'mcp_toolset').find(({ mcp_server_name }) => mcp_server_name === server);
+  const settings = toolset?.configs.find(({ name }) => name === tool) ?? toolset?.default_config;
+  if (!settings) return 'always_ask';
+  return settings.enabled ? settings.permission_policy.type : null;
+}
+
+/** For a tool as a policy names it. Null if the agent does not have it. */
+export function permissionFor(agent: Equipped, builtIn: readonly ToolDefinition[], name: string): Permission | null {
+  const [, server, tool] = /^mcp:([^/]*)\/(.*)$/s.exec(name) ?? [];
+  if (server !== undefined && tool !== undefined) return mcpPermission(agent, server, tool);
+  const custom = ofType(agent.tools, 'custom').find((each) => name === `custom:${each.name}`);
+  if (custom) return custom.permission_policy.type;
+  const known = builtIn.find((each) => each.name === (name.startsWith('device:') ? 'device_call' : name));
+  return known ? builtInPermission(agent, known) : null;
+}
+
+function mcpTools(agent: Equipped, catalogue: readonly McpTool[]): Offered[] {
+  return catalogue.flatMap(({ server, tool, ...spec }): Offered | [] => {
+    const permission = mcpPermission(agent, server, tool);
+    if (!permission) return [];
+    const origin = { type: 'mcp', server, tool } as const;
+    return { ...spec, name: mcpAlias(server, tool), input: ANY_INPUT, effect: 'writes', origin, permission };
+  });
+}
+
+export function toolsOf({ provisions }: State, { tools, session: { agent } }: World): Offered[] {
+  const builtIn = tools.flatMap((tool) => {
+    const permission = builtInPermission(agent, tool);
+    return permission ? { ...tool, permission } : [];
+  });
+  const taken = builtIn.map(({ name }) => name);
+  const custom = ofType(agent.tools, 'custom').map(
+    ({ name, description, input_schema, permission_policy }): Offered => ({
+      name: customAlias(name, taken),
+      description,
+      inputSchema: input_schema,
+      input: ANY_INPUT,
+      effect: 'writes',
+      origin: { type: 'custom', tool: name },
+      permission: permission_policy.type,
+    }),
+  );
+  return [...builtIn, ...custom, ...mcpTools(agent, provisions.mcpTools)];
+}
+
+export const toolFor = (call: Pick<Call, 'name'>, state: State, world: World): Offered | undefined =>
+  toolsOf(state, world).find(({ name }) => name === call.name);
+
+export const offeredTools = (state: State, world: World, readOnly: boolean): Offered[] =>
+  toolsOf(state, world).filter(({ effect }) => !(readOnly && effect === 'writes'));
+
+const policyName = (origin: Origin): string =>
+  origin.type === 'mcp' ? `mcp:${origin.server}/${origin.tool}` : `custom:${origin.tool}`;
+
+export function subjectOf(
+  { name, input }: Pick<Call, 'name' | 'input'>,
+  tool: Pick<ToolDefinition, 'origin' | 'subject' | 'input'> | undefined,
+  shell: ShellState,
+): Subject {
+  // What runs outside the sandbox does not depend on its shell, so a `cd` must not make it ask again.
+  if (tool?.origin) return { tool: policyName(tool.origin), input, shell: FRESH_SHELL };
+  return tool?.subject && tool.input.safeParse(input).success
+    ? tool.subject(input, shell)
+    : { tool: name, input, shell };
 }

@@ -8,10 +8,12 @@ import {
   storable,
   type Draft,
   type Price,
+  type Push,
   type TokenUsage,
 } from '#protocol';
 import { BYTES_PER_TOKEN } from './context.ts';
-import { ask, evaluationOf, pass, permissionOf, refuse, rulingOf, type Passage } from './gate.ts';
+import { made } from './call-events.ts';
+import { ask, pass, refuse, type Judged, type Passage } from './gate.ts';
 import type { Attempt, ReplyPart, Usage } from './model.ts';
 import type { InTurn, Private, Turn } from './state.ts';
 import { notice, record, type Outcome, type Step, type World } from './world.ts';
@@ -113,7 +115,7 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
     return record(end({ kind: 'failed', failure: { cause, message, retryAfterMs } }));
   }
 
-  const events = replyEvents(state, world, finished.id, attempt);
+  const events = replyEvents(state, world, finished, attempt);
   if ('about' in events) return events;
   const { usage } = attempt;
   const read = usage && usage.input + usage.cacheRead + usage.cacheWrite;
@@ -133,11 +135,12 @@ const spokenIn = (parts: ReplyPart[]): string[] =>
 function replyEvents(
   state: InTurn,
   world: World,
-  requestId: string,
+  { id: requestId, pushes }: Finished,
   reply: Extract<Attempt, { kind: 'replied' }>,
 ): { parts: Draft[]; approvals: Draft[] } | Extract<Step, { kind: 'consult' }> {
   const parts: Draft[] = [];
   const approvals: Draft[] = [];
+  const raised: Judged[] = [];
   const said = spokenIn(reply.parts).at(-1) ?? state.turn.lastText;
   for (const [index, part] of reply.parts.entries()) {
     const id = partEventId(requestId, index);
@@ -149,38 +152,31 @@ function replyEvents(
       if (part.text.trim())
         parts.push({ id, type: 'agent.message', content: [{ type: 'text', text: part.text }], private: opaque });
     } else if (reply.stop !== 'refusal') {
-      const { call, broken } = callOf(id, part, world);
-      const passage = broken ?? pass(call, state, world, approvals.length);
+      const { call, broken } = callOf(id, part, pushes?.get(index) ?? [], world);
+      const passage = broken ?? pass(call, state, world, raised);
       if (passage.kind === 'consult') return passage;
-      const refused = passage.kind === 'refuse' ? passage.refused : undefined;
-      const hidden: Private['agent.tool_use'] = {
-        ...opaque,
-        refused,
-        shell: state.shell,
-        permission: permissionOf(world, call.name),
-      };
-      parts.push({
-        id,
-        type: 'agent.tool_use',
-        name: call.name,
-        input: call.input,
-        evaluated_permission: passage.kind === 'refuse' ? 'deny' : passage.kind,
-        evaluation: evaluationOf(passage),
-        paddock: rulingOf(passage.verdict, world),
-        private: hidden,
-      });
-      if (passage.kind === 'ask') approvals.push(ask(call, passage, state, world, said));
+      parts.push(made(call, passage, state, world));
+      if (passage.kind !== 'ask') continue;
+      raised.push(passage);
+      approvals.push(ask(call, passage, state, world, said));
     }
   }
   return { parts, approvals };
 }
 
 /** The call as it will be stored, since that is what is judged, approved and run. */
-function callOf(id: string, part: ReplyCall, world: World) {
+function callOf(id: string, part: ReplyCall, pushes: Push[], world: World) {
   const fault = part.broken ?? (nestsDeeperThan(part.input, world.limits.maxJsonDepth) ? 'malformed' : undefined);
   const broken: Passage | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
   return {
-    call: { id, name: shorten(part.name, 128), input: fault ? {} : storable(part.input), approval: null },
+    call: {
+      id,
+      name: shorten(part.name, 128),
+      input: fault ? {} : storable(part.input),
+      opaque: part.opaque,
+      pushes,
+      approval: null,
+    },
     broken,
   };
 }

@@ -1,13 +1,15 @@
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
-import type { Actor, ApprovalStatus, CallOutcome, Spend, TurnLimits } from '#protocol';
+import type { Actor, ApprovalStatus, CallOutcome, LogEntry, Push, Spend, TurnLimits } from '#protocol';
 import type { AssistantPart, CallResult, ContentPart, FailureCause, Message, Opaque } from './model.ts';
 import { NO_JOBS, type JobsState } from './jobs.ts';
+import type { Answer, McpTool, Origin, Subject } from './tool.ts';
 
 /** A message that no turn has taken up yet. */
 export interface Input {
   id: string;
   parts: ContentPart[];
-  actor: Actor;
+  /** Who sent it or, for the task of a child session, who sent the messages of its parent's turn. */
+  requesters: Actor[];
   steer: boolean;
   readOnly: boolean;
   /** Set for the goal of a run. */
@@ -24,13 +26,37 @@ export interface Refused {
 
 export interface Call {
   id: string;
+  /** As the model knows the tool. */
   name: string;
   input: Record<string, unknown>;
+  origin: Origin | null;
+  /** A custom call that clients have not been shown, since they would run it at once. */
+  queued: boolean;
+  pushes: Push[];
   /** Set if the call was turned down as soon as it was made. */
   refused: Refused | null;
   approval: { id: string; status: ApprovalStatus; questions: string[]; by: Actor | null; reason: string | null } | null;
+  asks: number;
   starts: number;
+  /** It was handed to a child session or a device. */
+  away: boolean;
+  /** Came from whoever ran it elsewhere, and is not its result yet. */
+  answer: Answer | null;
   result: CallResult | null;
+}
+
+/** A call that the sandbox kept from a host. */
+export interface Block extends Pick<Call, 'name' | 'input'> {
+  callId: string;
+  /** The escalation whose question it paid for. */
+  spentBy: string | null;
+}
+
+/** What a session's MCP servers, skills, resources and vaults add to its requests. */
+export interface Provisions {
+  /** Follows the agent's instructions. */
+  briefing: string;
+  mcpTools: McpTool[];
 }
 
 export interface Failure {
@@ -62,12 +88,16 @@ export interface Turn {
   /** Time that counts toward the timeout, up to `runningSince`. */
   activeMs: number;
   runningSince: number | null;
-  /** The calls that clients were last told the turn waits on. */
-  waitingOn: string[];
+  /** The calls that clients were last told the turn waits on, or null if an answer has come since. */
+  waitingOn: string[] | null;
   retryAt: number | null;
   /** When the call at the head of `calls` could first have run. */
   progressAt: number;
   warnedOfWriters: boolean;
+  prepared: boolean;
+  /** The outputs folder may have changed. */
+  uncollected: boolean;
+  blocks: Block[];
   interrupted: boolean;
   request: { id: string; model: string; purpose: 'step' | 'compaction' } | null;
   /** The parts of the reply whose events are being read. */
@@ -100,6 +130,7 @@ export interface State {
   budget: 'open' | 'reached' | 'changed';
   jobs: JobsState;
   shell: ShellState;
+  provisions: Provisions;
   /** The codes of the notices given so far. */
   notices: string[];
 }
@@ -117,19 +148,47 @@ export const EMPTY_STATE: State = {
   budget: 'open',
   jobs: NO_JOBS,
   shell: FRESH_SHELL,
+  provisions: { briefing: '', mcpTools: [] },
   notices: [],
 };
 
+/** How the gate saw a call, from which it can be judged again. */
+interface Sighting {
+  shell: ShellState;
+  permission: Permission;
+  /** If the policy judged something other than the event's tool and input. */
+  subject?: Omit<Subject, 'shell'>;
+}
+
+interface MadeCall extends Sighting {
+  opaque?: Opaque;
+  refused?: Refused;
+  /** The tool's name for the model, if it has another in the event. */
+  alias?: string;
+  pushes?: Push[];
+}
+
+/** What the model gets in place of the event's content, such as the files that it names. */
+interface Resolved {
+  parts?: ContentPart[];
+}
+
 /** The private part of each event that has one. It is a stored format: fields may be added, never changed. */
 export interface Private {
-  'user.message': { limits?: TurnLimits };
+  'user.message': Resolved & { limits?: TurnLimits; requesters?: Actor[] };
+  'user.custom_tool_result': Resolved;
+  'turn.prepared': { provisions?: Provisions };
   'agent.message': { opaque?: Opaque };
   'agent.thinking': { opaque?: Opaque };
-  'agent.tool_use': { opaque?: Opaque; refused?: Refused; shell: ShellState; permission: Permission };
-  'agent.tool_result': { shell?: ShellState; jobSeen?: string };
+  'agent.tool_use': MadeCall;
+  'agent.mcp_tool_use': MadeCall;
+  'tool.queued': MadeCall;
+  'agent.custom_tool_use': Sighting;
+  'tool.answered': Answer;
+  'agent.tool_result': { shell?: ShellState; jobSeen?: string; outputs?: boolean };
   /** For a background job, whose lines are no events. */
   'job.ended': { lastLines?: string[] };
-  'approval.requested': { questions: string[]; shell: ShellState; permission: Permission };
+  'approval.requested': Sighting & { questions: string[]; blockedCallId?: string };
   'span.model_request_end':
     | { kind: 'replied'; origin: string; stop: 'end' | 'cut_off' | 'refusal'; tokens: number | null }
     | { kind: 'summarised'; summary: string; keptFrom: number }
@@ -142,3 +201,6 @@ export interface Private {
    */
   'agent.thread_context_compacted': { version: 1; state: State };
 }
+
+export const privateOf = <Type extends keyof Private>(entry: LogEntry, _event: { type: Type }) =>
+  (entry.private ?? {}) as Private[Type];

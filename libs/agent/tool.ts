@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { ShellState } from '#policy';
 import type { ContentPart, ToolSpec } from './model.ts';
-import { type JobStart } from '#protocol';
+import type { CallOutcome, JobStart } from '#protocol';
 
 /** What must hold before a call can run. */
 export interface Needs {
@@ -11,6 +11,24 @@ export interface Needs {
   address?: string;
   /** The call waits, holding no worker, until this job has ended or the time is up. */
   endOfJob?: { id: string; withinMs: number };
+  /** Hosts that the environment rules out, to be opened for this call. The same call must have been blocked before. */
+  escalation?: string[];
+}
+
+/** A tool that is not Paddock's own. The model may know it by an alias; `tool` is its real name. */
+export type Origin = { type: 'mcp'; server: string; tool: string } | { type: 'custom'; tool: string };
+
+/** One tool of an MCP server, as the model is offered it. */
+export interface McpTool extends Omit<ToolSpec, 'name'> {
+  server: string;
+  tool: string;
+}
+
+/** What the policy judges, an approval shows and the audit trail records. */
+export interface Subject {
+  tool: string;
+  input: Record<string, unknown>;
+  shell: ShellState;
 }
 
 /** What the loop needs to know about a tool. Running one belongs to libs/tools. */
@@ -25,6 +43,15 @@ export interface ToolDefinition extends ToolSpec {
   own?: true;
   /** Takes an input that `input` accepts. */
   needs?(input: unknown): Needs;
+  /** For a call that stands for another, as on a device. Takes an input that `input` accepts. */
+  subject?(input: Record<string, unknown>, shell: ShellState): Subject;
+  /**
+   * Running it does nothing but commit a `tool.waiting` along with the row that hands the work on, so a start without
+   * that event had no effect. The call then waits, holding no worker, for a `tool.answered`. If the turn ends first, a
+   * `tool.withdrawn` tells the other side to stop. Consecutive calls of a `together` tool do not wait for each other.
+   */
+  handsOff?: 'in_order' | 'together';
+  origin?: Origin;
 }
 
 export interface ToolResult {
@@ -38,4 +65,11 @@ export interface ToolResult {
   job?: JobStart;
   /** A job whose end and output the result shows. */
   jobSeen?: string;
+  /** The session's outputs folder holds something, which is to be collected when the turn ends. */
+  outputs?: boolean;
+}
+
+/** How a call that was handed off has ended. */
+export interface Answer extends Pick<ToolResult, 'parts' | 'isError' | 'shell'> {
+  outcome: CallOutcome;
 }

@@ -1,7 +1,18 @@
 import type { Policies, ShellState, StandingGrant } from '#policy';
-import type { Budget, Draft, Mode, Networking, PolicyVersions, SessionAgent, Spend } from '#protocol';
+import type {
+  Actor,
+  Budget,
+  Draft,
+  Mode,
+  Networking,
+  PolicyVersions,
+  Push,
+  SessionAgent,
+  SessionResource,
+  Spend,
+} from '#protocol';
 import type { Attempt, ModelInfo, ModelRequest } from './model.ts';
-import type { Call } from './state.ts';
+import type { Call, Provisions } from './state.ts';
 import type { ToolDefinition, ToolResult } from './tool.ts';
 
 export interface Inbox {
@@ -22,8 +33,11 @@ export interface World {
     spend: Spend;
     activeMs: number;
     archivedAt: Date | null;
+    resources: readonly SessionResource[];
+    vaultIds: readonly string[];
   };
   model: { ok: true; info: ModelInfo } | { ok: false; message: string };
+  /** Paddock's own. Custom tools come from the agent, and those of MCP servers from the log. */
   tools: readonly ToolDefinition[];
   policies: Policies;
   versions: PolicyVersions;
@@ -47,6 +61,7 @@ export interface RequestEffect {
   estimatedTokens: number;
   /** For a compaction: the first message that stays, and what replaces the others if the model writes no summary. */
   compaction: { keptFrom: number; fallback: string; maxChars: number } | null;
+  shell: ShellState;
 }
 
 export interface CallEffect {
@@ -55,19 +70,34 @@ export interface CallEffect {
   readOnly: boolean;
   shell: ShellState;
   maxJobMs: number;
+  /** From an escalation: open while this call runs, whatever the environment says. */
+  openHosts: string[];
+  requesters: Actor[];
+  /** This call's share of what the run's and the session's budgets leave, for a child to spend. */
+  maxCostUsd: number | null;
 }
 
-export type Effect = RequestEffect | CallEffect;
+/** `prepare` comes before a turn's first request, and `collect` before its end. */
+interface ChoreEffect<Kind> {
+  kind: Kind;
+  readOnly: boolean;
+}
+
+export type Effect = RequestEffect | CallEffect | ChoreEffect<'prepare'> | ChoreEffect<'collect'>;
 
 export type Outcome =
-  | (RequestEffect & { attempt: Attempt; streamedChars: number })
-  | (CallEffect & { result: ToolResult });
+  /** `pushes` are by the index of their call among the reply's parts. */
+  | (RequestEffect & { attempt: Attempt; streamedChars: number; pushes?: ReadonlyMap<number, Push[]> })
+  | (CallEffect & { result: ToolResult })
+  /** `done` is null if the chore was cut short. */
+  | (ChoreEffect<'prepare'> & { done: { drafts: Draft[]; provisions: Provisions } | null })
+  | (ChoreEffect<'collect'> & { done: { drafts: Draft[]; fileIds: string[] } | null });
 
 export type Step =
   | { kind: 'record'; drafts: Draft[] }
   | { kind: 'consult'; about: Topic }
   /** The intent commits before the effect begins. The effect is to be stopped after `withinMs`. */
-  | { kind: 'perform'; intent: Draft; effect: Effect; withinMs: number | null }
+  | { kind: 'perform'; intent: Draft | null; effect: Effect; withinMs: number | null }
   /** Nothing more happens before an input arrives, or `until`. */
   | { kind: 'pause'; until: number | null };
 

@@ -57,6 +57,17 @@ function socketParts(whole: Part, ws: unknown, others: Part[]): Part[] {
   ];
 }
 
+function escalationParts(whole: Part, escalate: unknown): Part[] {
+  if (typeof escalate !== 'object' || escalate === null) return [];
+  const hosts = 'hosts' in escalate ? [escalate.hosts].flat() : [];
+  return hosts.map((given) => ({
+    ...whole,
+    text: `network access to ${String(given)}`,
+    host: hostOf(`https://${String(given)}`),
+    alwaysAsks: "The session's environment does not allow this host. It would be open only while this call runs.",
+  }));
+}
+
 /** The parts of a call: at least one that is not seen through. */
 export function split(call: CallToJudge): Part[] {
   const { tool, input } = call;
@@ -74,7 +85,8 @@ export function split(call: CallToJudge): Part[] {
       typeof command === 'string' && command ? splitLine(call, command, device) : [],
     );
   if (SHELL_TOOLS.includes(kind)) {
-    if (typeof command === 'string') return splitLine(call, command, device);
+    if (typeof command === 'string')
+      return [...splitLine(call, command, device), ...escalationParts(whole, input['escalate'])];
     return input['restart'] === true && !command ? [{ ...whole, text: `${tool} restart` }] : lacks('command');
   }
   if (FILE_TOOLS.includes(kind)) {

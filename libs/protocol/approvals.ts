@@ -19,6 +19,15 @@ export const PolicyVersions = z.object({
 });
 export type PolicyVersions = z.infer<typeof PolicyVersions>;
 
+export const Push = z.object({
+  remote: z.string().describe('Its URL where that is known, else its name.'),
+  branch: z.string(),
+  commits: z.array(z.object({ id: z.string(), subject: z.string() })).describe('Newest first.'),
+  more_commits: z.int(),
+  note: z.string().nullable().describe('Why the push may differ from this, as when the same step commits first.'),
+});
+export type Push = z.infer<typeof Push>;
+
 /** What is asked. It never changes. */
 export const Question = PolicyVersions.extend({
   tool_use_id: z.string(),
@@ -27,6 +36,7 @@ export const Question = PolicyVersions.extend({
   cwd: z.string().describe('Where the call would run.'),
   parts: z.array(JudgedPart),
   diff: z.string().nullable().describe('For an edit, the change.'),
+  pushes: z.array(Push).describe('For a git push, what it would have sent when the call was made.'),
   approver: Approver,
   suggested_grant: Coverage.nullable().describe(
     'What a scope other than once would cover; null if the call asks every time.',

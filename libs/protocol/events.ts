@@ -3,7 +3,9 @@ import { Actor } from './access.ts';
 import { SessionAgent } from './agents.ts';
 import { ApprovalEnding, PolicyVersions, Question } from './approvals.ts';
 import { Timestamp } from './fields.ts';
-import { ContentBlock, Delivery, Mode, TextBlock } from './inputs.ts';
+import { ContentBlock, TextBlock } from './content.ts';
+import { Delivery, Mode } from './inputs.ts';
+import { SessionError } from './session-errors.ts';
 import { Decision } from './judgement.ts';
 import { Budget, CostUsd, SessionUsage, TokenUsage } from './usage.ts';
 import { JobEnd, JobStart, MonitorLines } from './jobs.ts';
@@ -46,19 +48,6 @@ const StopReason = z.discriminatedUnion('type', [
 ]);
 export type StopReason = z.infer<typeof StopReason>;
 
-const Failure = z.object({ message: z.string(), retry_status: z.union([typed('retrying'), typed('exhausted')]) });
-
-export const ErrorType = z.enum([
-  'model_overloaded_error',
-  'model_rate_limited_error',
-  'model_request_failed_error',
-  'billing_error',
-  'tool_use_limit_reached_error',
-  'compaction_limit_reached_error',
-  'unknown_error',
-]);
-export type ErrorType = z.infer<typeof ErrorType>;
-
 const Evaluation = z.discriminatedUnion('type', [
   typed('always_allow'),
   typed('always_ask'),
@@ -91,7 +80,26 @@ const UserToolConfirmation = event(
   { actor: Actor },
 );
 
-export const InputEvent = z.discriminatedUnion('type', [UserMessage, UserInterrupt, UserToolConfirmation]);
+const call = {
+  name: z.string(),
+  input: z.record(z.string(), z.unknown()),
+  evaluated_permission: Decision,
+  evaluation: Evaluation.optional(),
+};
+const result = { content: z.array(ContentBlock), is_error: z.boolean() };
+
+const UserCustomToolResult = event(
+  'user.custom_tool_result',
+  { custom_tool_use_id: z.string(), ...result },
+  { actor: Actor.describe('Paddock itself, if it closed the call.'), outcome: CallOutcome },
+);
+
+export const InputEvent = z.discriminatedUnion('type', [
+  UserMessage,
+  UserInterrupt,
+  UserToolConfirmation,
+  UserCustomToolResult,
+]);
 export type InputEvent = z.infer<typeof InputEvent>;
 
 /** The events of the shared core. */
@@ -99,21 +107,11 @@ export const CoreEvent = z.discriminatedUnion('type', [
   ...InputEvent.options,
   event('agent.message', { content: z.array(TextBlock) }),
   event('agent.thinking', {}, { text: z.string() }),
-  event(
-    'agent.tool_use',
-    {
-      name: z.string(),
-      input: z.record(z.string(), z.unknown()),
-      evaluated_permission: Decision,
-      evaluation: Evaluation.optional(),
-    },
-    Ruling.shape,
-  ),
-  event(
-    'agent.tool_result',
-    { tool_use_id: z.string(), content: z.array(ContentBlock), is_error: z.boolean() },
-    { outcome: CallOutcome },
-  ),
+  event('agent.tool_use', call, Ruling.shape),
+  event('agent.tool_result', { tool_use_id: z.string(), ...result }, { outcome: CallOutcome }),
+  event('agent.mcp_tool_use', { mcp_server_name: z.string(), ...call }, Ruling.shape),
+  event('agent.mcp_tool_result', { mcp_tool_use_id: z.string(), ...result }, { outcome: CallOutcome }),
+  event('agent.custom_tool_use', call, Ruling.shape),
   event('agent.thread_context_compacted', {}),
   event('span.model_request_start', {}, { model: z.string(), scripted: z.boolean(), purpose: Purpose }),
   event(
@@ -131,7 +129,7 @@ export const CoreEvent = z.discriminatedUnion('type', [
   event('session.status_rescheduled', {}, { retry_at: Timestamp }),
   event('session.status_idle', { stop_reason: StopReason, stop_details: z.null() }),
   event('session.status_terminated', {}),
-  event('session.error', { error: Failure.extend({ type: ErrorType }) }),
+  event('session.error', { error: SessionError }),
   event('session.usage', { usage: SessionUsage, budget: Budget.nullable() }),
   event(
     'session.updated',
@@ -178,6 +176,36 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
   event('jobs.delivered', {
     job_ids: z.array(z.string()).describe('The jobs whose lines and ends so far now reach the model.'),
   }),
+  event('turn.prepared', {}),
+  event('tool.queued', {
+    tool_use_id: z.string().describe('The id that its agent.custom_tool_use will have, once the call is due.'),
+    name: z.string(),
+    input: call.input,
+  }),
+  event('tool.waiting', {
+    tool_use_id: z.string(),
+    child_session_id: z.string().optional(),
+    device: z.object({ id: z.string(), name: z.string() }).optional(),
+  }),
+  event('tool.answered', {
+    tool_use_id: z.string(),
+    spend: z.object({ usage: TokenUsage, cost_usd: CostUsd }).optional().describe("A child's, now counted as ours."),
+  }),
+  event('tool.withdrawn', { tool_use_id: z.string() }),
+  event('network.blocked', {
+    host: z.string(),
+    port: z.int(),
+    reason: z.string(),
+    tool_use_id: z.string().nullable().describe('The call that was running, if one was.'),
+  }),
+  event('outputs.collected', { file_ids: z.array(z.string()) }),
+  event('finding.submitted', {
+    finding_id: z.string(),
+    tool_use_id: z.string(),
+    title: z.string(),
+    severity: z.string(),
+    merged: z.boolean().describe('Whether it repeats an earlier finding.'),
+  }),
   event('notice', { code: z.string(), message: z.string() }),
 ]);
 
@@ -188,5 +216,26 @@ export type EventOf<Type extends EventType> = Extract<SessionEvent, { type: Type
 
 export const EXTENSION_TYPES: readonly string[] = ExtensionEvent.options.map((option) => option.shape.type.value);
 
-export const textOf = (content: readonly ContentBlock[]): string =>
-  content.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n');
+export type CallEvent = EventOf<'agent.tool_use' | 'agent.mcp_tool_use' | 'agent.custom_tool_use'>;
+export type ResultEvent = EventOf<'agent.tool_result' | 'agent.mcp_tool_result' | 'user.custom_tool_result'>;
+
+export const CALL_TYPES: readonly string[] = ['agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use'];
+export const RESULT_TYPES: readonly string[] = [
+  'agent.tool_result',
+  'agent.mcp_tool_result',
+  'user.custom_tool_result',
+];
+
+export const isCall = (event: SessionEvent): event is CallEvent => CALL_TYPES.includes(event.type);
+export const isResult = (event: SessionEvent): event is ResultEvent => RESULT_TYPES.includes(event.type);
+
+export function callIdOf(result: ResultEvent): string {
+  if (result.type === 'agent.tool_result') return result.tool_use_id;
+  return result.type === 'agent.mcp_tool_result' ? result.mcp_tool_use_id : result.custom_tool_use_id;
+}
+
+/** The tool's name as a policy writes it. */
+export function toolOf(call: CallEvent): string {
+  if (call.type === 'agent.tool_use') return call.name;
+  return call.type === 'agent.mcp_tool_use' ? `mcp:${call.mcp_server_name}/${call.name}` : `custom:${call.name}`;
+}

@@ -20,6 +20,17 @@ export type IdPrefix =
   | 'oidc'
   | 'whk'
   | 'whe'
+  | 'file'
+  | 'sesrsc'
+  | 'skill'
+  | 'skillver'
+  | 'vlt'
+  | 'vcrd'
+  | 'memstore'
+  | 'mem'
+  | 'memver'
+  | 'finding'
+  | 'device'
   | 'worker'
   | 'req';
 

@@ -25,3 +25,7 @@ export * from './members.ts';
 export * from './oidc.ts';
 export * from './webhooks.ts';
 export * from './jobs.ts';
+export * from './content.ts';
+export * from './resources.ts';
+export * from './session-errors.ts';
+export * from './toolsets.ts';

@@ -1,35 +1,9 @@
 import { z } from 'zod';
 import { Id, unsupported, unsupportedType } from './fields.ts';
+import { ContentParams } from './content.ts';
 
 export const Mode = z.enum(['execute', 'read_only']);
 export type Mode = z.infer<typeof Mode>;
-
-export const TextBlock = z.strictObject({ type: z.literal('text'), text: z.string() });
-export type TextBlock = z.infer<typeof TextBlock>;
-
-const Base64Source = z.strictObject({ type: z.literal('base64'), media_type: z.string(), data: z.string() });
-
-export const ContentBlock = z.discriminatedUnion('type', [
-  TextBlock,
-  z.object({ type: z.literal('image'), source: Base64Source }),
-]);
-export type ContentBlock = z.infer<typeof ContentBlock>;
-
-const AS_BASE64 = 'send the image itself, with source.type "base64"';
-
-const ContentParams = z.discriminatedUnion('type', [
-  TextBlock,
-  z.strictObject({
-    type: z.literal('image'),
-    source: z.discriminatedUnion('type', [
-      Base64Source.extend({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']) }),
-      unsupportedType('url', AS_BASE64),
-      unsupportedType('file', AS_BASE64),
-    ]),
-  }),
-  unsupportedType('document', 'messages take text and images'),
-  unsupportedType('redacted', 'messages take text and images'),
-]);
 
 export const Delivery = z.enum(['queue', 'steer']);
 
@@ -71,8 +45,13 @@ export const InputParams = z.discriminatedUnion('type', [
       path: ['deny_message'],
       error: 'goes only with the result "deny"',
     }),
+  z.strictObject({
+    type: z.literal('user.custom_tool_result'),
+    custom_tool_use_id: Id,
+    content: z.array(ContentParams).max(100).default([]),
+    is_error: z.boolean().nullish(),
+  }),
   NoOutcomes,
-  unsupportedType('user.custom_tool_result', 'Paddock has no custom tools yet'),
   unsupportedType('user.tool_result', "tools run in Paddock's sandbox"),
   unsupportedType('system.message', "set the agent's system prompt instead"),
 ]);

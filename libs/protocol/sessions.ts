@@ -1,8 +1,10 @@
 import { z } from 'zod';
-import { MaxSteps, ModelParams, NoMcpServers, NoSkills, SessionAgent, SystemPrompt, ToolsParams } from './agents.ts';
+import { MaxSteps, ModelParams, SessionAgent, SkillsParams, SystemPrompt } from './agents.ts';
 import { TurnOutcome } from './events.ts';
 import { Id, Metadata, MetadataPatch, Timestamp, unsupported, unsupportedType } from './fields.ts';
 import { Mode, NoOutcomes, UserMessageParams } from './inputs.ts';
+import { ResourcesParams, SessionResource } from './resources.ts';
+import { McpServersParams, ToolsParams } from './toolsets.ts';
 import { Budget, CostUsd, SessionUsage, TokenUsage } from './usage.ts';
 
 export const SessionStatus = z.enum(['idle', 'running', 'rescheduling', 'terminated']);
@@ -26,15 +28,14 @@ const AgentChoice = z
         model: ModelParams.optional(),
         system: SystemPrompt.nullish(),
         tools: ToolsParams.optional(),
-        mcp_servers: NoMcpServers,
-        skills: NoSkills,
+        mcp_servers: McpServersParams.optional(),
+        skills: SkillsParams.optional(),
       }),
     ]),
   ])
   .describe("The tenant's default agent if left out.");
 
 const Title = z.string().max(500).nullish();
-const NoVaults = unsupported('Paddock has no vaults yet');
 
 const Conduct = z.strictObject({
   mode: Mode.optional(),
@@ -51,8 +52,12 @@ export const CreateSession = z.strictObject({
     .array(z.discriminatedUnion('type', [UserMessageParams, NoOutcomes]))
     .max(50)
     .optional(),
-  resources: unsupported('Paddock cannot mount files, repositories or memory stores yet'),
-  vault_ids: NoVaults,
+  resources: ResourcesParams.optional(),
+  vault_ids: z
+    .array(Id)
+    .max(20)
+    .transform((ids) => [...new Set(ids)])
+    .optional(),
   async_tools: z
     .discriminatedUnion('type', [
       z.strictObject({ type: z.literal('disabled') }),
@@ -67,8 +72,8 @@ export const UpdateSession = z.strictObject({
   title: Title,
   metadata: MetadataPatch.nullish(),
   budget: Budget.nullish(),
-  agent: z.strictObject({ tools: ToolsParams.optional(), mcp_servers: NoMcpServers }).optional(),
-  vault_ids: NoVaults,
+  agent: z.strictObject({ tools: ToolsParams.optional(), mcp_servers: McpServersParams.optional() }).optional(),
+  vault_ids: unsupported("a session's vaults are chosen when it is created"),
   paddock: Conduct.optional(),
 });
 export type UpdateSession = z.infer<typeof UpdateSession>;
@@ -90,7 +95,7 @@ export const Session = z.object({
   budget: Budget.nullable(),
   usage: SessionUsage,
   stats: z.object({ active_seconds: z.number(), duration_seconds: z.number() }),
-  resources: z.array(z.never()),
+  resources: z.array(SessionResource),
   vault_ids: z.array(z.string()),
   outcome_evaluations: z.array(z.never()),
   async_tools: z.object({ type: z.literal('disabled') }),
@@ -103,7 +108,7 @@ export const Session = z.object({
     parent_session_id: z.string().nullable(),
     sandbox: SandboxReport,
     turn_id: z.string().nullable().describe('The turn that is under way.'),
-    waiting: z.boolean().describe('Whether that turn waits for an approval.'),
+    waiting: z.boolean().describe("Whether that turn waits for an approval, or for a custom tool's result."),
     last_seq: z.int(),
     cost_usd: CostUsd,
     scripted: z.boolean().describe('Whether the model is demo, which follows a script.'),
@@ -164,7 +169,7 @@ export const Run = z.object({
   steps: z.int(),
   usage: TokenUsage,
   cost_usd: CostUsd,
-  warnings: z.array(z.string()).describe('The calls that were refused.'),
+  warnings: z.array(z.string()).describe('The calls that were refused, and the servers and resources that failed.'),
   scripted: z.boolean(),
 });
 export type Run = z.infer<typeof Run>;

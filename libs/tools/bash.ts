@@ -59,6 +59,31 @@ async function runCommand(command: string, askedMs: number, context: ToolContext
 
 export const commandLine = withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up');
 
+const Escalation = z.object({
+  hosts: z
+    .array(
+      z
+        .string()
+        .trim()
+        .toLowerCase()
+        .regex(/^([a-z0-9_.-]{1,253}|\[[0-9a-f:.]+\])(:\d{1,5})?$/, 'must be a host, with no scheme, path or *'),
+    )
+    .min(1)
+    .max(10),
+  justification: z.string().trim().min(1).max(2000),
+});
+
+const ESCALATE = {
+  type: 'object',
+  description:
+    'Only after this very call was blocked from a host in this turn: repeat it unchanged with this added, and a person is asked, once, whether it may reach those hosts.',
+  properties: {
+    hosts: { type: 'array', items: { type: 'string' } },
+    justification: { type: 'string', description: 'Why the task needs them, for the person who decides.' },
+  },
+  required: ['hosts', 'justification'],
+};
+
 const IN_BACKGROUND = {
   type: 'boolean',
   description:
@@ -82,6 +107,7 @@ function defineBash(jobs: boolean): Tool {
       command: { type: 'string', description: 'The command line or script. Required unless restart is true.' },
       timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
       restart: { type: 'boolean', description: 'Reset the working directory and variables, and run nothing.' },
+      escalate: ESCALATE,
       ...(jobs && { run_in_background: IN_BACKGROUND }),
     },
     required: [],
@@ -90,6 +116,7 @@ function defineBash(jobs: boolean): Tool {
         command: optional(commandLine),
         timeout_ms: optional(quotable(z.number().min(0))),
         restart: optional(quotable(z.boolean())),
+        escalate: optional(Escalation),
         run_in_background: optional(
           quotable(z.boolean().refine((asked) => jobs || !asked, 'needs "jobs" in the agent\'s paddock.tools')),
         ),
@@ -97,8 +124,12 @@ function defineBash(jobs: boolean): Tool {
       .refine((input) => input.restart === true || input.command !== undefined, {
         path: ['command'],
         error: 'is required unless restart is true',
+      })
+      .refine((input) => !(input.escalate && input.run_in_background), {
+        path: ['escalate'],
+        error: 'cannot go with run_in_background, since the hosts are open only while the call runs',
       }),
-    needs: ({ run_in_background }) => ({ jobSlot: run_in_background }),
+    needs: ({ run_in_background, escalate }) => ({ jobSlot: run_in_background, escalation: escalate?.hosts }),
 
     async run({ command, timeout_ms = 0, restart, run_in_background }, context) {
       if (command === undefined || restart) {

@@ -25,7 +25,7 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
 
 /** A tool that checks its input, and whose text is always storable and within the limit. */
 export function defineTool<Input>(
-  definition: Pick<Tool, 'name' | 'description' | 'effect'> & {
+  definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'handsOff'> & {
     input: z.ZodType<Input>;
     /** Written out, because `input` accepts more than a model should be offered, in forms that some providers refuse. */
     properties: Partial<Record<keyof Input, Record<string, unknown>>>;
@@ -34,7 +34,7 @@ export function defineTool<Input>(
     run(input: Input, context: ToolContext): Promise<ToolResult>;
   },
 ): Tool {
-  const { name, description, effect, input, properties, required } = definition;
+  const { name, description, effect, subject, handsOff, input, properties, required } = definition;
   const attempt = async (given: unknown, context: ToolContext): Promise<ToolResult> => {
     const parsed = input.safeParse(given);
     if (!parsed.success) return failure(`Invalid input for ${name}:\n${z.prettifyError(parsed.error)}`);
@@ -45,6 +45,8 @@ export function defineTool<Input>(
     name,
     description,
     effect,
+    subject,
+    handsOff,
     input,
     inputSchema: { type: 'object', properties, ...(required.length > 0 && { required }) },
     needs: (given) => definition.needs?.(input.parse(given)) ?? {},

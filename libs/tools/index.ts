@@ -1,4 +1,4 @@
-import type { ToolSwitch } from '#protocol';
+import type { SessionAgent, ToolSwitch } from '#protocol';
 import { bash, bashWithJobs } from './bash.ts';
 import { edit } from './edit.ts';
 import { glob } from './glob.ts';
@@ -14,13 +14,27 @@ export type { JobControl, JobOrder, JobSource, Launch } from './jobs.ts';
 export { jobProgram } from './shell-script.ts';
 export type * from './tool.ts';
 
-/** The tools of an agent with these `paddock.tools`. Its toolset may still turn off those that are not `own`. */
-export function toolsFor(switches: readonly ToolSwitch[]): Tool[] {
-  const monitors = switches.includes('monitor');
-  const jobs = monitors || switches.includes('jobs');
-  const own = [...(jobs ? [job, waitForJob] : []), ...(monitors ? [monitor] : [])];
+/** What decides which of Paddock's tools a session has. */
+export interface Equipment {
+  agent: Pick<SessionAgent, 'paddock' | 'skills'>;
+  /** Set in a child session whose tools all run on this device. */
+  device?: { id: string; name: string } | null;
+}
+
+const SWITCHED: Record<ToolSwitch, Tool[]> = {
+  jobs: [job, waitForJob],
+  monitor: [job, waitForJob, monitor],
+  memory: [],
+  findings: [],
+  delegate: [],
+  devices: [],
+};
+
+/** The agent's toolset may still turn off those that are not `own`. */
+export function toolsFor({ agent }: Equipment): Tool[] {
+  const own = [...new Set(agent.paddock.tools.flatMap((name) => SWITCHED[name]))];
   return [
-    jobs ? bashWithJobs : bash,
+    own.includes(job) ? bashWithJobs : bash,
     read,
     write,
     edit,

@@ -22,7 +22,7 @@ afterAll(async () => {
   fs.rmSync(dataDirectory, { recursive: true });
 });
 
-const tool = (name) => toolsFor([]).find((each) => each.name === name);
+const tool = (name) => toolsFor({ agent: { paddock: { tools: [] }, skills: [] } }).find((each) => each.name === name);
 async function call(name, input, context = {}) {
   const result = await tool(name).run(input, {
     sandbox: sandboxes.get(owner),

@@ -3,7 +3,7 @@ import { Controller } from '@nestjs/common';
 import { found, Refusal } from '#protocol';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
-import { blankAgent, patchAgent, requireModel } from './definition.ts';
+import { blankAgent, checkReferences, patchAgent, requireModel } from './definition.ts';
 
 @Controller()
 export class AgentsController {
@@ -12,7 +12,9 @@ export class AgentsController {
     const { name, model } = call.body;
     return call.commit(async (tx) => {
       await requireModel(tx, model.id);
-      const agent = await tx.agents.create(patchAgent(blankAgent(name, model), call.body));
+      const definition = patchAgent(blankAgent(name, model), call.body);
+      await checkReferences(tx, definition);
+      const agent = await tx.agents.create(definition);
       call.audit(tx, 'agent.created', agent.id, agent);
       return agent;
     });
@@ -56,6 +58,7 @@ export class AgentsController {
       if (model) await requireModel(tx, model.id);
       const definition = patchAgent(current, call.body);
       if (isDeepStrictEqual(definition, patchAgent(current, {}))) return current;
+      await checkReferences(tx, definition, current);
       const agent = await tx.agents.addVersion(id, definition);
       call.audit(tx, 'agent.updated', id, agent);
       return agent;

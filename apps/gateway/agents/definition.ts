@@ -1,6 +1,6 @@
 import type { ModelInfo } from '#agent';
 import { resolveModel } from '#models';
-import { AgentDefinition, Refusal, type UpdateAgent } from '#protocol';
+import { AgentDefinition, found, ofType, Refusal, type UpdateAgent } from '#protocol';
 import type { TenantTx } from '#store';
 import { patchMetadata } from '../http/metadata.ts';
 
@@ -15,7 +15,7 @@ export const blankAgent = (name: string, model: AgentDefinition['model']): Agent
   multiagent: null,
   execution_identity: { type: 'service_account' },
   metadata: {},
-  paddock: { harness: 'native', tools: [], max_steps: null },
+  paddock: { harness: 'native', tools: [], max_steps: null, delegates: [] },
 });
 
 /** A field that is left out stays; null or an empty string clears one. */
@@ -26,8 +26,14 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     description = current.description,
     system = current.system,
     tools = current.tools,
+    mcp_servers = current.mcp_servers,
+    skills = current.skills,
   } = patch;
-  const { max_steps = current.paddock.max_steps, tools: switches = current.paddock.tools } = patch.paddock ?? {};
+  const {
+    max_steps = current.paddock.max_steps,
+    tools: switches = current.paddock.tools,
+    delegates = current.paddock.delegates,
+  } = patch.paddock ?? {};
   return {
     ...AgentDefinition.parse(current),
     name,
@@ -35,9 +41,27 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     description: description || null,
     system: system || null,
     tools: tools ?? [],
+    mcp_servers: mcp_servers ?? [],
+    skills: skills ?? [],
     metadata: patchMetadata(current.metadata, patch.metadata),
-    paddock: { ...current.paddock, max_steps, tools: switches ?? [] },
+    paddock: { ...current.paddock, max_steps, tools: switches ?? [], delegates: delegates ?? [] },
   };
+}
+
+type Equipment = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' | 'paddock'>;
+
+/** Refuses an agent that names something which does not exist. What `before` named already is not looked up again. */
+export async function checkReferences(tx: TenantTx, agent: Equipment, before?: Equipment): Promise<void> {
+  for (const { mcp_server_name: server } of ofType(agent.tools, 'mcp_toolset')) {
+    if (agent.mcp_servers.some(({ name }) => name === server)) continue;
+    throw new Refusal(
+      'invalid_request',
+      `tools: has an mcp_toolset for ${JSON.stringify(server)}, which is not among mcp_servers. Add the server, or remove the toolset.`,
+    );
+  }
+  for (const id of agent.paddock.delegates) {
+    if (!before?.paddock.delegates.includes(id)) found(await tx.agents.get(id), 'agent', id);
+  }
 }
 
 export async function requireModel(tx: TenantTx, id: string): Promise<ModelInfo> {

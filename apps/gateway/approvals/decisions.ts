@@ -21,7 +21,7 @@ import {
 } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
 import { TenantPolicies } from '../policy/tenant-policies.ts';
-import { giveGrant, settleCovered, wasGranted } from './granting.ts';
+import { giveGrant, refuseIfDeniedNow, settleCovered, wasGranted } from './granting.ts';
 
 const MAX_SETTLED_BY_A_GRANT = 10_000;
 
@@ -87,6 +87,10 @@ export class Decisions {
     if (approval.status === status && (await this.isRepeat(tx, log, approval, answer))) return [];
     if (approval.status !== 'pending') throw tooLate(approval, approval.status);
     if (approval.expiresAt <= log.now) throw tooLate(approval, 'expired');
+
+    // A client runs a custom call the moment it is allowed, so this is the last chance to judge it again.
+    if (status === 'allowed' && approval.question.tool.startsWith('custom:'))
+      refuseIfDeniedNow(approval, await this.policies.inForce(tx, log.tenant.versions));
 
     if (answer.scope === 'once') {
       const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason });

@@ -13,6 +13,14 @@ function asked({ question, context, agent }: ApprovalRow, grants: readonly Grant
   return { call, options: { permission, grants: standingGrants(grants, question.requested_by) } };
 }
 
+export function refuseIfDeniedNow(approval: ApprovalRow, policies: Policies): void {
+  const { call, options } = asked(approval, []);
+  const { decision, decisive } = judge(call, policies, options);
+  if (decision !== 'deny') return;
+  const by = decisive.rule === null ? 'its default' : `the rule "${decisive.rule}"`;
+  throw new Refusal('forbidden', `The policy has changed since this call asked, and ${by} now denies it. Deny it.`);
+}
+
 /** What the answer would cover, or why it cannot stand. */
 function coverage(
   approval: ApprovalRow,

@@ -1,6 +1,7 @@
 import { found, place, Refusal, type Delta, type SessionEvent } from '#protocol';
 import { unlessOutage, type SessionRef, type Store } from '#store';
 import { Alarm } from './alarm.ts';
+import { isResult } from '#protocol';
 
 const MAX_WAITING_DELTA_CHARS = 256 * 1024;
 
@@ -111,7 +112,7 @@ export class SessionFeed {
       takeDueDeltas();
       items.push({ event });
       this.cursor = event.paddock.seq;
-      if (event.type === 'span.model_request_end' || event.type === 'agent.tool_result') this.closed = this.cursor;
+      if (event.type === 'span.model_request_end' || isResult(event)) this.closed = this.cursor;
     }
     takeDueDeltas();
     return items;

@@ -10,8 +10,7 @@ export async function agentOptions(tx: TenantTx, call: CheckPolicy, requester: A
   const { agent_id: id, tool } = call;
   if (id === undefined) return { permission: 'always_allow', grants: [] };
   const agent = found(await tx.agents.get(id), 'agent', id);
-  const known = toolsFor(agent.paddock.tools).find(({ name }) => name === tool);
-  const permission = known && permissionFor(agent, known);
+  const permission = permissionFor(agent, toolsFor({ agent }), tool);
   return permission ? { permission, grants: standingGrants(await tx.grants.ofAgent(id), [requester]) } : null;
 }
 

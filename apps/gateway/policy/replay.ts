@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setImmediate as breathe } from 'node:timers/promises';
 import type { Private } from '#agent';
 import { judging, type Policies } from '#policy';
-import { Decision, shorten, type ChangedCall, type PolicyReplay, type PolicyVersions } from '#protocol';
+import { Decision, shorten, toolOf, type ChangedCall, type PolicyReplay, type PolicyVersions } from '#protocol';
 import type { PastCall } from '#store';
 
 const MAX_CALLS = 100_000;
@@ -27,8 +27,8 @@ interface Rivals {
 type Difference = Pick<ChangedCall, 'before' | 'after' | 'text' | 'part' | 'rule' | 'rule_before'>;
 
 function subjectOf({ event, context, agentId }: PastCall) {
-  const { shell, permission } = context as Private['agent.tool_use'];
-  return { call: { tool: event.name, input: event.input, agentId, shell }, permission };
+  const { shell, permission, subject } = context as Private['agent.tool_use'];
+  return { call: { tool: toolOf(event), input: event.input, ...subject, agentId, shell }, permission };
 }
 
 /**
@@ -101,7 +101,7 @@ export async function replay(history: History, signal: AbortSignal): Promise<Omi
         tool_use_id: event.id,
         ...difference,
         session_id: sessionId,
-        tool: event.name,
+        tool: subjectOf(past).call.tool,
         policy_version: event.paddock.policy_version,
         created_at: event.processed_at,
       });

@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, NO_SPEND, shorten, textOf, type Run } from '#protocol';
+import { found, isShortfall, NO_SPEND, shorten, textOf, toolOf, type Run } from '#protocol';
 import { isScripted, isWaiting, Store, unlessOutage, type TenantHint, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
@@ -19,6 +19,7 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
   const [turn] = (await tx.sessions.turns(session, { limit: 1 })).data;
   const said = turn && (await tx.events.lastOfTurn(session.id, turn.id, 'agent.message'));
   const refused = turn ? await tx.events.refusedCalls(session.id, turn.id, MAX_WARNINGS) : [];
+  const errors = turn ? await tx.events.errorsOfTurn(session.id, turn.id, MAX_WARNINGS) : [];
   const { steps, usage, cost_usd } = turn ?? { steps: 0, ...NO_SPEND };
   return {
     id,
@@ -29,10 +30,13 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
     steps,
     usage,
     cost_usd,
-    warnings: refused.map(
-      ({ call, result }) =>
-        `${call.name} ${shorten(JSON.stringify(call.input), 200)}: ${shorten(textOf(result.content), 500)}`,
-    ),
+    warnings: [
+      ...errors.filter(isShortfall).map(({ message }) => message),
+      ...refused.map(
+        ({ call, result }) =>
+          `${toolOf(call)} ${shorten(JSON.stringify(call.input), 200)}: ${shorten(textOf(result.content), 500)}`,
+      ),
+    ],
     scripted: isScripted(session),
   };
 }
@@ -67,7 +71,11 @@ export class RunsController {
         run: { model, budgeted: max_cost_usd !== undefined },
       });
       const message = { type: 'user.message' as const, content: [{ type: 'text' as const, text: goal }] };
-      this.inputs.message(log, call.caller.actor, message, 'goal', { max_steps, max_cost_usd, timeout_seconds });
+      await this.inputs.message(tx, log, call.caller.actor, message, 'goal', {
+        max_steps,
+        max_cost_usd,
+        timeout_seconds,
+      });
       return readRun(tx, runIdOf(log.session.id));
     });
     return wait ? this.awaitEnd(call, run) : run;

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Private } from '#agent';
+import { toParts, withinLimit, type Private } from '#agent';
 import {
   found,
   Refusal,
@@ -14,11 +14,14 @@ import { SETTINGS, type Settings } from '#settings';
 import type { Caller, SessionLog, TenantTx } from '#store';
 import { authorize } from '../access/authenticator.ts';
 import { Decisions, interrupt } from '../approvals/decisions.ts';
-import { checkImage } from './images.ts';
+import { resolveContent } from './content.ts';
 
 const inputsOf = (entries: LogEntry[]): InputEvent[] =>
   entries.flatMap(({ event }) =>
-    event.type === 'user.message' || event.type === 'user.interrupt' || event.type === 'user.tool_confirmation'
+    event.type === 'user.message' ||
+    event.type === 'user.interrupt' ||
+    event.type === 'user.tool_confirmation' ||
+    event.type === 'user.custom_tool_result'
       ? event
       : [],
   );
@@ -43,23 +46,27 @@ export class Inputs {
     const data: InputEvent[] = [];
     for (const [index, input] of inputs.entries()) {
       const field = `events[${index}]`;
-      if (input.type === 'user.message') data.push(...inputsOf([this.message(log, caller.actor, input, field)]));
+      if (input.type === 'user.message')
+        data.push(...inputsOf([await this.message(tx, log, caller.actor, input, field)]));
       else if (input.type === 'user.interrupt') data.push(...inputsOf([await interrupt(tx, log, caller.actor)]));
+      else if (input.type === 'user.custom_tool_result')
+        data.push(...(await this.result(tx, log, caller, input, field, data)));
       else data.push(...(await this.confirm(tx, log, caller, input, field, data)));
     }
     return { data };
   }
 
-  message(
+  async message(
+    tx: TenantTx,
     log: SessionLog,
     actor: Actor,
-    { content, paddock = {} }: UserMessageParams,
+    { content: blocks, paddock = {} }: UserMessageParams,
     field: string,
     limits?: TurnLimits,
-  ): LogEntry {
+  ): Promise<LogEntry> {
     const { turnId, queuedInputs } = log.session;
     const { delivery = 'queue', mode, expected_turn_id: expected } = paddock;
-    const { PADDOCK_MAX_QUEUED_INPUTS: maxQueued, PADDOCK_MAX_IMAGE_BYTES: maxImageBytes } = this.settings;
+    const { PADDOCK_MAX_QUEUED_INPUTS: maxQueued } = this.settings;
     if (expected !== undefined && expected !== turnId) {
       const actual = turnId ? `the running turn is ${turnId}` : 'no turn is running';
       throw new Refusal(
@@ -73,13 +80,44 @@ export class Inputs {
         `${field}: a session may have ${maxQueued} queued messages (PADDOCK_MAX_QUEUED_INPUTS). Wait for its turn to end, or interrupt it.`,
       );
     }
-    const hidden: Private['user.message'] | undefined = limits && { limits };
+    const { content, parts } = await resolveContent(tx, blocks, `${field}.content`, this.settings);
+    const hidden: Private['user.message'] | undefined = (limits ?? parts) && { limits, parts };
     return log.append({
       type: 'user.message',
-      content: content.map((block, index) => checkImage(block, `${field}.content[${index}]`, maxImageBytes)),
+      content,
       paddock: { actor, delivery, ...(mode && { mode }) },
       private: hidden,
     });
+  }
+
+  /** The first result counts. A later one appends nothing, and gets the one that counted. */
+  private async result(
+    tx: TenantTx,
+    log: SessionLog,
+    { actor }: Caller,
+    input: Extract<InputParams, { type: 'user.custom_tool_result' }>,
+    field: string,
+    batch: InputEvent[],
+  ): Promise<InputEvent[]> {
+    const { custom_tool_use_id: callId } = input;
+    const refusal = (problem: string) => new Refusal('invalid_request', `${field}.custom_tool_use_id: ${problem}`);
+    const { call, result } = await tx.events.customCall(log.session.id, callId);
+    if (!call) throw refusal('is not a custom call of this session. Use the id of an agent.custom_tool_use.');
+    const first =
+      result ?? batch.find((event) => event.type === 'user.custom_tool_result' && event.custom_tool_use_id === callId);
+    if (first) return [first];
+    const status = call.evaluated_permission === 'ask' && (await tx.approvals.ofCall(log.session.id, callId))?.status;
+    if (status === 'pending')
+      throw refusal('waits for an approval. Run the tool only after a user.tool_confirmation allows it.');
+    // A worker is about to close it.
+    if (status && status !== 'allowed') return [];
+
+    const { content, parts } = await resolveContent(tx, input.content, `${field}.content`, this.settings);
+    const hidden: Private['user.custom_tool_result'] = {
+      parts: withinLimit(parts ?? toParts(content), this.settings.PADDOCK_MAX_RESULT_CHARS),
+    };
+    const fields = { custom_tool_use_id: callId, content, is_error: input.is_error ?? false, private: hidden };
+    return inputsOf([log.append({ type: 'user.custom_tool_result', ...fields, paddock: { actor, outcome: 'ran' } })]);
   }
 
   /** A repeat of the same answer appends nothing, and gets the confirmation that counted. */
@@ -96,7 +134,7 @@ export class Inputs {
     if (!approval) {
       throw new Refusal(
         'invalid_request',
-        `${field}.tool_use_id: is not a call of this session that asked. Use the id of an agent.tool_use whose evaluated_permission is "ask".`,
+        `${field}.tool_use_id: is not a call of this session that asked. Use the id of a call's event whose evaluated_permission is "ask".`,
       );
     }
     const appended = inputsOf(

@@ -1,12 +1,12 @@
 import { found, Refusal, SessionAgent, type Agent, type CreateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
-import { patchAgent, requireModel } from '../agents/definition.ts';
+import { checkReferences, patchAgent, requireModel } from '../agents/definition.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
 
 interface Opening extends Pick<
   CreateSession,
-  'agent' | 'environment_id' | 'title' | 'metadata' | 'budget' | 'paddock'
+  'agent' | 'environment_id' | 'title' | 'metadata' | 'budget' | 'paddock' | 'resources' | 'vault_ids'
 > {
   run?: { model: Agent['model'] | undefined; budgeted: boolean };
 }
@@ -37,6 +37,7 @@ export async function openSession(tx: TenantTx, opening: Opening): Promise<Sessi
     mode,
     unattended,
     isRun: run !== undefined,
+    vaultIds: opening.vault_ids,
   });
 }
 
@@ -59,8 +60,10 @@ async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId
   if (agent.archived_at)
     throw new Refusal('agent_archived', 'agent: is archived, so it starts no new sessions. Choose another.');
   if (named.type === 'agent') return agent;
-  const { model, system, tools } = named;
-  return { ...agent, ...patchAgent(agent, { model, system, tools }) };
+  const { model, system, tools, mcp_servers, skills } = named;
+  const overridden = patchAgent(agent, { model, system, tools, mcp_servers, skills });
+  await checkReferences(tx, overridden, agent);
+  return { ...agent, ...overridden };
 }
 
 async function chooseEnvironment(tx: TenantTx, id: string | undefined): Promise<string> {

@@ -18,9 +18,8 @@ export class SessionsController {
   create(call: Call<'createSession'>) {
     return call.commit(async (tx) => {
       const log = await openSession(tx, call.body);
-      call.body.initial_events?.forEach((message, index) =>
-        this.inputs.message(log, call.caller.actor, message, `initial_events[${index}]`),
-      );
+      for (const [index, message] of call.body.initial_events?.entries() ?? [])
+        await this.inputs.message(tx, log, call.caller.actor, message, `initial_events[${index}]`);
       return presentSession(log.session);
     });
   }

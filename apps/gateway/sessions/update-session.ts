@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { budgetUsd, Refusal, type Actor, type Budget, type UpdateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
+import { checkReferences } from '../agents/definition.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { refuseIfArchived } from './inputs.ts';
 import { requirePrice } from './open-session.ts';
@@ -20,24 +21,33 @@ export async function updateSession(tx: TenantTx, log: SessionLog, actor: Actor,
   const ifChanged = <T>(next: T | undefined, current: T): T | undefined =>
     isDeepStrictEqual(next, current) ? undefined : next;
   const tools = ifChanged(patch.agent?.tools, session.agent.tools);
+  const mcp_servers = ifChanged(patch.agent?.mcp_servers, session.agent.mcp_servers);
   const core = {
     title: ifChanged(patch.title, session.title),
     metadata: ifChanged(patchMetadata(session.metadata, patch.metadata), session.metadata),
     budget: ifChanged(patch.budget, session.budget),
-    agent: tools && { ...session.agent, tools },
+    agent: (tools ?? mcp_servers) && { ...session.agent, ...(tools && { tools }), ...(mcp_servers && { mcp_servers }) },
   };
   const own = {
     mode: ifChanged(patch.paddock?.mode, session.mode),
     unattended: ifChanged(patch.paddock?.unattended, session.unattended),
   };
   if (Object.values({ ...core, ...own }).every((value) => value === undefined)) return;
-  if (core.agent) refuseIfBusy(log, 'agent: cannot be changed');
+  if (core.agent) {
+    refuseIfBusy(log, 'agent: cannot be changed');
+    await checkReferences(tx, core.agent, session.agent);
+  }
   if (core.budget) await checkBudget(tx, log, core.budget);
   log.append({
     type: 'session.updated',
     ...core,
     paddock: { actor, ...own },
-    audit: { action: 'session.updated', actor, targetId: session.id, details: { ...own, budget: core.budget, tools } },
+    audit: {
+      action: 'session.updated',
+      actor,
+      targetId: session.id,
+      details: { ...own, budget: core.budget, tools, mcp_servers },
+    },
   });
 }
 

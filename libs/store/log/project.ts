@@ -12,6 +12,17 @@ export function project(row: SessionRow, event: SessionEvent, now: Date): Partia
       return row.turnId ? woken : {};
     case 'approval.resolved':
       return woken;
+    case 'user.custom_tool_result':
+      return event.paddock.outcome === 'ran' ? woken : {};
+    case 'tool.answered': {
+      const { spend } = event;
+      const progress = row.turnProgress;
+      return {
+        ...(row.turnId && { dueAt: now }),
+        ...(spend && { spend: addSpend(row.spend, spend) }),
+        ...(spend && progress && { turnProgress: { ...progress, ...addSpend(progress, spend) } }),
+      };
+    }
     case 'session.updated':
       return {
         ...(event.title !== undefined && { title: event.title }),

@@ -1,4 +1,4 @@
-import { newId, place, type Draft, type LogEntry, type SandboxReport } from '#protocol';
+import { newId, place, type Draft, type LogEntry, type SandboxReport, type SessionResource } from '#protocol';
 import { wake } from '../installation/admission.ts';
 import type { Scope } from '../scope.ts';
 import { POLICY_VERSIONS } from '../tenant/policies.ts';
@@ -28,7 +28,7 @@ const UPDATE_PROGRESS = `
   WHERE tenant_id = $1 AND id = $2`;
 
 const UPDATE_SETTINGS = `
-  UPDATE sessions SET title = $3, metadata = $4, agent = $5, budget = $6, mode = $7, unattended = $8
+  UPDATE sessions SET title = $3, metadata = $4, agent = $5, budget = $6, mode = $7, unattended = $8, resources = $9
   WHERE tenant_id = $1 AND id = $2`;
 
 /**
@@ -76,6 +76,11 @@ export class SessionLog {
     writeSideTables(this.scope, this.row, entry);
     this.appended.push(entry);
     return entry;
+  }
+
+  /** They reach the sandbox when the next turn begins. */
+  setResources(resources: SessionResource[]): void {
+    this.row = { ...this.row, resources, updatedAt: this.now };
   }
 
   /** The new epoch fences off whoever held the lease before. */
@@ -128,7 +133,7 @@ export class SessionLog {
       row.jobHost,
       row.runningJobs,
     ]);
-    if (this.has('session.updated')) {
+    if (this.has('session.updated') || row.resources !== this.before.resources) {
       scope.tx.send(UPDATE_SETTINGS, [
         ...key,
         row.title,
@@ -137,6 +142,7 @@ export class SessionLog {
         row.budget,
         row.mode,
         row.unattended,
+        JSON.stringify(row.resources),
       ]);
     }
     if (row.dueAt && !this.leased && !this.tenant.suspended) {

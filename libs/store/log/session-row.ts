@@ -8,6 +8,7 @@ import {
   type SandboxReport,
   type Session,
   type SessionAgent,
+  type SessionResource,
   type SessionStatus,
   type Spend,
 } from '#protocol';
@@ -17,7 +18,17 @@ export interface TurnProgress extends Spend {
   steps: number;
 }
 
+export interface Lineage {
+  /** 1 for the child of a session that has no parent. */
+  depth: number;
+  /** The session at the top, whose /workspace it shares. */
+  rootId: string;
+  device: { id: string; name: string } | null;
+}
+
 interface TypedColumns {
+  resources: SessionResource[];
+  lineage: Lineage | null;
   agent: SessionAgent;
   metadata: Metadata;
   mode: Mode;
@@ -38,7 +49,8 @@ export const SESSION_COLUMNS = `
   s.created_at AS "createdAt", s.updated_at AS "updatedAt", s.archived_at AS "archivedAt", s.status, s.turn_id AS "turnId",
   s.turn_progress AS "turnProgress", s.last_seq AS "lastSeq", s.replay_from AS "replayFrom", s.queued_inputs AS "queuedInputs",
   s.spend, s.active_ms AS "activeMs", s.running_since AS "runningSince", s.due_at AS "dueAt", s.lease_owner AS "leaseOwner",
-  s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil", s.job_host AS "jobHost", s.running_jobs AS "runningJobs"`;
+  s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil", s.job_host AS "jobHost", s.running_jobs AS "runningJobs",
+  s.resources, s.vault_ids AS "vaultIds", s.parent_id AS "parentId", s.lineage`;
 
 /** What is read along with a session's lock, so that each step sees the tenant as it is now. */
 export interface TenantFacts {
@@ -72,8 +84,8 @@ export function presentSession(row: SessionRow): Session {
     budget: row.budget,
     usage,
     stats: { active_seconds: usage.active_seconds, duration_seconds: durationMs / 1000 },
-    resources: [],
-    vault_ids: [],
+    resources: row.resources,
+    vault_ids: row.vaultIds,
     outcome_evaluations: [],
     async_tools: { type: 'disabled' },
     created_at: row.createdAt.toISOString(),
@@ -82,7 +94,7 @@ export function presentSession(row: SessionRow): Session {
     paddock: {
       mode: row.mode,
       unattended: row.unattended,
-      parent_session_id: null,
+      parent_session_id: row.parentId,
       sandbox: row.sandbox ?? { enforcement: null, missing: [] },
       turn_id: row.turnId,
       waiting: isWaiting(row),

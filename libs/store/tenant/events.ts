@@ -1,10 +1,14 @@
 import {
   EXTENSION_TYPES,
+  RESULT_TYPES,
+  type CallEvent,
   type EventOf,
   type EventQuery,
   type EventType,
   type LogEntry,
   type Page,
+  type ResultEvent,
+  type SessionError,
   type SessionEvent,
 } from '#protocol';
 import { createdWithin, readNumberCursor, writeCursor } from '../paging.ts';
@@ -108,14 +112,40 @@ export class Events extends Scoped {
     return row?.body;
   }
 
+  /** A custom call and its result, as far as they are in the log. */
+  async customCall(sessionId: string, callId: string) {
+    const rows = await this.scope.tx.query<{ body: SessionEvent }>(
+      `WITH call AS (SELECT seq FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'agent.custom_tool_use' AND id = $3)
+       SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq >= (SELECT seq FROM call)
+         AND (id = $3 OR type = 'user.custom_tool_result' AND body ->> 'custom_tool_use_id' = $3) ORDER BY seq LIMIT 2`,
+      [this.tenantId, sessionId, callId],
+    );
+    const events = rows.map(({ body }) => body);
+    return {
+      call: events.find((event) => event.type === 'agent.custom_tool_use'),
+      result: events.find((event) => event.type === 'user.custom_tool_result'),
+    };
+  }
+
   /** The calls of a turn that the gate or a person stopped, each with its result. */
   refusedCalls(sessionId: string, turnId: string, limit: number) {
-    return this.scope.tx.query<{ call: EventOf<'agent.tool_use'>; result: EventOf<'agent.tool_result'> }>(
+    return this.scope.tx.query<{ call: CallEvent; result: ResultEvent }>(
       `SELECT c.body AS call, r.body AS result FROM events r
-       JOIN events c ON c.tenant_id = $1 AND c.session_id = $2 AND c.type = 'agent.tool_use' AND c.id = r.body ->> 'tool_use_id'
-       WHERE r.tenant_id = $1 AND r.session_id = $2 AND r.turn_id = $3 AND r.type = 'agent.tool_result'
+       JOIN events c ON c.tenant_id = $1 AND c.session_id = $2
+         AND c.type IN ('agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use')
+         AND c.id = coalesce(r.body ->> 'tool_use_id', r.body ->> 'mcp_tool_use_id', r.body ->> 'custom_tool_use_id')
+       WHERE r.tenant_id = $1 AND r.session_id = $2 AND r.turn_id = $3 AND r.type = ANY($5)
          AND r.body -> 'paddock' ->> 'outcome' IN ('denied', 'expired', 'inbox_full') ORDER BY r.seq LIMIT $4`,
+      [this.tenantId, sessionId, turnId, limit, RESULT_TYPES],
+    );
+  }
+
+  async errorsOfTurn(sessionId: string, turnId: string, limit: number): Promise<SessionError[]> {
+    const rows = await this.scope.tx.query<{ error: SessionError }>(
+      `SELECT body -> 'error' AS error FROM events
+       WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'session.error' ORDER BY seq LIMIT $4`,
       [this.tenantId, sessionId, turnId, limit],
     );
+    return rows.map(({ error }) => error);
   }
 }

@@ -19,15 +19,18 @@ import { Scoped } from '../scope.ts';
 export type NewSession = Pick<
   SessionRow,
   'agent' | 'environmentId' | 'title' | 'metadata' | 'mode' | 'unattended' | 'budget' | 'isRun'
->;
+> &
+  Partial<Pick<SessionRow, 'resources' | 'vaultIds' | 'parentId' | 'lineage'>>;
 
 export class Sessions extends Scoped {
   async create(session: NewSession): Promise<SessionLog> {
     const id = newId('sesn');
     const { agent, environmentId, title, metadata, mode, unattended, budget, isRun } = session;
+    const { resources = [], vaultIds = [], parentId = null, lineage = null } = session;
     this.scope.tx.send(
-      `INSERT INTO sessions (tenant_id, id, agent_id, agent_version, agent, environment_id, title, metadata, mode, unattended, budget, is_run, spend)
-       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+      `INSERT INTO sessions (tenant_id, id, agent_id, agent_version, agent, environment_id, title, metadata, mode, unattended, budget, is_run, spend,
+         resources, vault_ids, parent_id, lineage)
+       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
       [
         this.tenantId,
         id,
@@ -42,6 +45,10 @@ export class Sessions extends Scoped {
         budget,
         isRun,
         NO_SPEND,
+        JSON.stringify(resources),
+        vaultIds,
+        parentId,
+        lineage,
       ],
     );
     this.announce(id);

@@ -1,0 +1,57 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { CallEffect, ToolResult } from '#agent';
+import { Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { isOutage } from '#store';
+import type { ToolContext } from '#tools';
+import type { Deltas } from './deltas.ts';
+import { JobHost } from './jobs/host.ts';
+import { LeaseLost, type Setting } from './setting.ts';
+
+/** Runs a call that the gate has let through. */
+@Injectable()
+export class Calls {
+  constructor(
+    private readonly sandboxes: Sandboxes,
+    private readonly jobs: JobHost,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  async run(effect: CallEffect, setting: Setting, signal: AbortSignal, deltas: Deltas): Promise<ToolResult> {
+    const { call } = effect;
+    const { tenantId, sessionId, tools } = setting;
+    try {
+      const tool = tools.find(({ name }) => name === call.name);
+      if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
+      return await tool.run(call.input, this.contextFor(effect, setting, signal, deltas));
+    } catch (err) {
+      // The cause may name paths of the host, so it goes to the operator only.
+      const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';
+      this.logger[level]({ err, tenantId, sessionId, callId: call.id }, 'A call failed in the worker');
+      const text =
+        "Interrupted, outcome unknown: the call failed in the worker. The operator can find the cause in the worker's log.";
+      return { parts: [{ type: 'text', text }], isError: true, unfinished: 'unknown' };
+    }
+  }
+
+  private contextFor(effect: CallEffect, setting: Setting, signal: AbortSignal, deltas: Deltas): ToolContext {
+    const { call, readOnly, shell, maxJobMs } = effect;
+    return {
+      sandbox: this.sandboxes.get(setting),
+      jobs: this.jobs.controlFor(setting),
+      callId: call.id,
+      readOnly,
+      shell,
+      signal,
+      onOutput: (text) => deltas.add('tool.output', call.id, text),
+      limits: {
+        resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS,
+        captureBytes: this.settings.PADDOCK_MAX_CAPTURE_BYTES,
+        maxJobMs,
+        commandSeconds: this.settings.PADDOCK_COMMAND_SECONDS,
+        maxCommandSeconds: this.settings.PADDOCK_MAX_COMMAND_SECONDS,
+      },
+    };
+  }
+}

@@ -1,0 +1,58 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { McpTool, Outcome } from '#agent';
+import type { Draft } from '#protocol';
+import { LOGGER, type Logger } from '#settings';
+import type { Setting } from './setting.ts';
+
+export interface Prepared {
+  /** Errors and notices about what the turn goes on without. */
+  drafts?: Draft[];
+  /** For the system prompt. It should change only when the facts do, or the provider's cache is lost. */
+  briefing?: string;
+  mcpTools?: McpTool[];
+}
+
+/** Readies one kind of thing that is attached to a session, before each turn's first request. It must be safe to repeat. */
+export interface Preparer {
+  prepare(setting: Setting, turn: { readOnly: boolean; signal: AbortSignal }): Promise<Prepared>;
+}
+
+const FAILED: Draft = {
+  type: 'notice',
+  code: 'preparation_failed',
+  message:
+    "Some of the session's files, repositories, skills or servers could not be made ready. The operator can find the cause in the worker's log.",
+};
+
+@Injectable()
+export class Preparation {
+  private readonly preparers: Preparer[];
+
+  constructor(@Inject(LOGGER) private readonly logger: Logger) {
+    this.preparers = [];
+  }
+
+  /** In order, since a file may be mounted inside a repository. */
+  async run(
+    setting: Setting,
+    turn: { readOnly: boolean; signal: AbortSignal },
+  ): Promise<Extract<Outcome, { kind: 'prepare' }>['done']> {
+    const { tenantId, sessionId } = setting;
+    const all: Prepared[] = [];
+    for (const preparer of this.preparers) {
+      const prepared = await preparer.prepare(setting, turn).catch((err: unknown) => {
+        if (!turn.signal.aborted) this.logger.error({ err, tenantId, sessionId }, 'A turn could not be prepared');
+        return { drafts: [FAILED] };
+      });
+      if (turn.signal.aborted) return null;
+      all.push(prepared);
+    }
+    return {
+      drafts: all.flatMap(({ drafts = [] }) => drafts),
+      provisions: {
+        briefing: all.flatMap(({ briefing }) => briefing || []).join('\n\n'),
+        mcpTools: all.flatMap(({ mcpTools = [] }) => mcpTools),
+      },
+    };
+  }
+}

@@ -1,0 +1,26 @@
+import type { Resolution } from '#models';
+import type { Policies } from '#policy';
+import type { SandboxOwner } from '#sandbox';
+import type { SessionLog, SessionRow, TenantTx, UsableProvider } from '#store';
+import type { Tool } from '#tools';
+
+/** What an effect needs to know about its session, as of the transaction that committed its intent. */
+export interface Setting extends SandboxOwner {
+  session: SessionRow;
+  model: Resolution;
+  providers: UsableProvider[];
+  policies: Policies;
+  /** The tenant's quota of that name. */
+  privateHosts: string[];
+  tools: Tool[];
+  /** The seq of the intent. */
+  seq: number;
+  /** One transaction under the session's lock. It rejects with `LeaseLost`, and does nothing, unless the lease still holds. */
+  fenced<T>(this: void, work: (tx: TenantTx, log: SessionLog) => T | Promise<T>): Promise<T>;
+}
+
+export class LeaseLost extends Error {
+  constructor() {
+    super('Another worker has taken the session, or it was deleted');
+  }
+}

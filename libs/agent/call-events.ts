@@ -1,0 +1,121 @@
+// The events of a call. Built-in, MCP and custom tools each have their own in the shared core.
+import { FRESH_SHELL } from '#policy';
+import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft, type Ruling } from '#protocol';
+import { evaluationOf, rulingOf, type Passage } from './gate.ts';
+import { text, toContent } from './history.ts';
+import type { Opaque } from './model.ts';
+import { subjectOf, toolFor } from './offer.ts';
+import type { Call, InTurn, Private, Refused } from './state.ts';
+import type { ToolResult } from './tool.ts';
+import type { World } from './world.ts';
+
+type Passed = Exclude<Passage, { kind: 'consult' }>;
+
+const decided = (passage: Passed, world: World) => ({
+  evaluated_permission: passage.kind === 'refuse' ? ('deny' as const) : passage.kind,
+  evaluation: evaluationOf(passage),
+  paddock: rulingOf(passage.verdict, world),
+});
+
+/** A call as the model has just made it. */
+export function made(
+  call: Pick<Call, 'id' | 'name' | 'input' | 'pushes'> & { opaque?: Opaque },
+  passage: Passed,
+  state: InTurn,
+  world: World,
+): Draft {
+  const { id, input, pushes, opaque } = call;
+  const tool = toolFor(call, state, world);
+  const { shell, ...subject } = subjectOf(call, tool, state.shell);
+  const origin = tool?.origin;
+  const name = origin?.tool ?? call.name;
+  const hidden: Private['agent.tool_use'] = {
+    opaque,
+    shell,
+    permission: tool?.permission ?? 'always_allow',
+    ...(passage.kind === 'refuse' && { refused: passage.refused }),
+    ...(name !== call.name && { alias: call.name }),
+    ...(tool?.subject && { subject }),
+    ...(pushes.length > 0 && { pushes }),
+  };
+  if (origin?.type === 'custom') return { type: 'tool.queued', tool_use_id: id, name, input, private: hidden };
+  const fields = { id, name, input, ...decided(passage, world), private: hidden };
+  return origin
+    ? { type: 'agent.mcp_tool_use', mcp_server_name: origin.server, ...fields }
+    : { type: 'agent.tool_use', ...fields };
+}
+
+/** A queued custom call, now that it is due or over. */
+export function shown({ id, name, input, origin }: Call, passage: Passed, world: World): Draft {
+  const hidden: Private['agent.custom_tool_use'] = {
+    shell: FRESH_SHELL,
+    permission: passage.permission ?? 'always_allow',
+  };
+  const fields = { id, name: origin?.tool ?? name, input, ...decided(passage, world), private: hidden };
+  return { type: 'agent.custom_tool_use', ...fields };
+}
+
+export function started(call: Call, state: InTurn, world: World, ruling: Ruling): Draft {
+  const reads = toolFor(call, state, world)?.effect === 'reads';
+  const details = { ...ruling, agent_id: world.session.agent.id, cwd: state.shell.cwd };
+  return {
+    type: 'tool.started',
+    tool_use_id: call.id,
+    approval_id: call.approval?.id ?? null,
+    ...ruling,
+    audit: reads ? undefined : audit('call.started', call, state, world, details),
+  };
+}
+
+export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): Draft {
+  const { parts, isError, shell, jobSeen, outputs } = result;
+  const fields = { content: toContent(parts), is_error: isError };
+  if (call.origin?.type === 'custom')
+    return {
+      type: 'user.custom_tool_result',
+      custom_tool_use_id: call.id,
+      ...fields,
+      paddock: { actor: SYSTEM, outcome },
+    };
+  if (call.origin) return { type: 'agent.mcp_tool_result', mcp_tool_use_id: call.id, ...fields, paddock: { outcome } };
+  const hidden: Private['agent.tool_result'] | undefined =
+    shell || jobSeen || outputs ? { shell, jobSeen, outputs } : undefined;
+  return { type: 'agent.tool_result', tool_use_id: call.id, ...fields, paddock: { outcome }, private: hidden };
+}
+
+/** Ends a call that will not run, or whose end will not be waited for. */
+export function closed(call: Call, state: InTurn, world: World, refused: Refused, passage?: Passed): Draft[] {
+  const ruling = rulingOf(passage?.verdict, world);
+  const { outcome, text: reason, rule = ruling.rule } = refused;
+  const { tool } = subjectOf(call, toolFor(call, state, world), state.shell);
+  const drafts: Draft[] = [];
+  if (call.queued) drafts.push(shown(call, passage ?? { kind: 'refuse', code: outcome, refused }, world));
+  if (call.approval?.status === 'pending')
+    drafts.push(...settling({ id: call.approval.id, toolUseId: call.id, tool }, { status: 'cancelled', reason }));
+  if (call.away) drafts.push({ type: 'tool.withdrawn', tool_use_id: call.id });
+  const result = resultOf(call, { parts: [text(reason)], isError: true }, outcome);
+  if (outcome === 'invalid' || call.starts > 0) return [...drafts, result];
+  return [
+    ...drafts,
+    { ...result, audit: audit('call.refused', call, state, world, { ...ruling, rule, outcome, reason }) },
+  ];
+}
+
+function audit(action: AuditDraft['action'], call: Call, state: InTurn, world: World, details: object): AuditDraft {
+  const { turn } = state;
+  const { tool, input } = subjectOf(call, toolFor(call, state, world), state.shell);
+  return {
+    action,
+    actor: turn.requesters[0] ?? SYSTEM,
+    targetId: call.id,
+    details: {
+      tool,
+      input,
+      turn_id: turn.id,
+      requested_by: turn.requesters,
+      approval_id: call.approval?.id ?? null,
+      approver: call.approval?.by ?? null,
+      ...details,
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import { z } from 'zod';
+
+const Failure = z.object({
+  message: z.string(),
+  retry_status: z.union([z.object({ type: z.literal('retrying') }), z.object({ type: z.literal('exhausted') })]),
+});
+
+/** What can end a turn. */
+export const ErrorType = z.enum([
+  'model_overloaded_error',
+  'model_rate_limited_error',
+  'model_request_failed_error',
+  'billing_error',
+  'tool_use_limit_reached_error',
+  'compaction_limit_reached_error',
+  'unknown_error',
+]);
+export type ErrorType = z.infer<typeof ErrorType>;
+
+/** What a turn goes on without. */
+const Shortfall = z.discriminatedUnion('type', [
+  Failure.extend({
+    type: z.enum(['mcp_connection_failed_error', 'mcp_authentication_failed_error']),
+    mcp_server_name: z.string(),
+  }),
+  Failure.extend({
+    type: z.enum([
+      'repository_authentication_error',
+      'repository_forbidden_error',
+      'repository_not_found_error',
+      'repository_checkout_error',
+      'repository_clone_error',
+    ]),
+    repository_url: z.string(),
+  }),
+  Failure.extend({
+    type: z.literal('credential_host_unreachable_error'),
+    vault_id: z.string(),
+    credential_id: z.string(),
+  }),
+]);
+
+export const SessionError = z.discriminatedUnion('type', [Failure.extend({ type: ErrorType }), ...Shortfall.options]);
+export type SessionError = z.infer<typeof SessionError>;
+
+export const isShortfall = ({ type }: SessionError): boolean => !ErrorType.safeParse(type).success;
