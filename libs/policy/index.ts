@@ -4,4 +4,5 @@ export { compilePolicies, type Policies } from './policies.ts';
 export { OPEN_POLICY, PRESETS } from './presets.ts';
 export * from './verdict.ts';
 export { PolicyCache, standingGrants } from './in-force.ts';
-export { networkProblem } from './network.ts';
+export { listsHost, networkProblem } from './network.ts';
+export { pushesIn, restrictsPush, type WrittenPush } from './pushes.ts';
