@@ -33,6 +33,21 @@ export function buildDashboard() {
   });
 }
 
+/**
+ * The built servers with their dependencies in a few files, which load in half the time. Tests start over a hundred.
+ * The folder is as deep as the gateway's own, since the gateway finds the dashboard by a relative path.
+ */
+export function bundleServers() {
+  const folder = `${STATE}/for-tests/servers`;
+  whileLocked('lock', () =>
+    whenChanged('servers', [`${STATE}/tsc`, 'scripts/servers.rolldown.js'], `${folder}/worker.js`, () => {
+      const { status, stderr } = tool('rolldown', ['--config', 'scripts/servers.rolldown.js', '--dir', folder]);
+      if (status !== 0) fail(`The servers could not be bundled:\n${stderr}`);
+    }),
+  );
+  return at(folder);
+}
+
 function whileLocked(name, work) {
   mkdirSync(at(STATE), { recursive: true });
   const lock = openSync(at(`${STATE}/${name}`), 'w');

@@ -57,9 +57,9 @@ export class ScriptedModel {
     this.#firstContextWindow = contextWindow;
   }
 
-  static async start({ contextWindow = 200_000 }: { contextWindow?: number } = {}): Promise<ScriptedModel> {
+  static async start({ contextWindow = 200_000, port = 0 } = {}): Promise<ScriptedModel> {
     const model = new ScriptedModel(contextWindow);
-    await once(model.#server.listen(0, '127.0.0.1'), 'listening');
+    await once(model.#server.listen(port, '127.0.0.1'), 'listening');
     model.#port = (model.#server.address() as AddressInfo).port;
     return model;
   }

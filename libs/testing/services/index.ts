@@ -1,5 +1,5 @@
 export { freePort } from '#cluster';
 export * from './postgres.ts';
 export * from './redis.ts';
-export { scratchDirectory } from './scratch.ts';
+export { scratchDirectory, scratchRoot } from './scratch.ts';
 export { createDatabase } from './shared.ts';

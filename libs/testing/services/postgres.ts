@@ -33,11 +33,14 @@ export async function createDatabaseOn(serverUrl: string, { owner }: DatabaseOpt
     `CREATE DATABASE ${name} OWNER ${name}`,
   ]);
   const adminUrl = new URL(`/${name}`, serverUrl).href;
-  return {
-    url: Object.assign(new URL(adminUrl), { username: name, password }).href,
-    adminUrl,
-    drop: () => execute(serverUrl, [`DROP DATABASE IF EXISTS ${name} WITH (FORCE)`, `DROP ROLE IF EXISTS ${name}`]),
-  };
+  return databaseAt({ url: Object.assign(new URL(adminUrl), { username: name, password }).href, adminUrl });
+}
+
+/** One that `createDatabaseOn` has made. */
+export function databaseAt({ url, adminUrl }: Omit<TestDatabase, 'drop'>): TestDatabase {
+  const { username: name } = new URL(url);
+  const statements = [`DROP DATABASE IF EXISTS ${name} WITH (FORCE)`, `DROP ROLE IF EXISTS ${name}`];
+  return { url, adminUrl, drop: () => execute(new URL('/postgres', adminUrl).href, statements) };
 }
 
 async function execute(url: string, statements: string[]): Promise<void> {

@@ -2,9 +2,16 @@ import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import type { ProviderType } from '#protocol';
 import { ScriptedModel } from '../model/index.ts';
-import { createDatabase, scratchDirectory, startRedis, type TestDatabase, type TestRedis } from '../services/index.ts';
+import {
+  createDatabase,
+  databaseAt,
+  scratchDirectory,
+  startRedis,
+  type TestDatabase,
+  type TestRedis,
+} from '../services/index.ts';
 import { Http } from './http.ts';
-import { TestServer } from './server.ts';
+import { TestServer, type KeptServer } from './server.ts';
 import { TestTenant } from './tenant.ts';
 
 export * from './http.ts';
@@ -30,6 +37,18 @@ interface Parts {
   environment: Record<string, string>;
 }
 
+/** A running stack on the Postgres queue, as one test file leaves it to the next. */
+export interface KeptStack {
+  environment: Record<string, string>;
+  database: Pick<TestDatabase, 'url' | 'adminUrl'>;
+  modelPort: number;
+  gateway: KeptServer;
+  worker: KeptServer;
+}
+
+/** What the operator can make, which would show in every later test. */
+const OPERATORS_TABLES = ['providers', 'policy_versions', 'oidc_connections'];
+
 /** A whole Paddock: real processes, Postgres, Redis and sandboxes. Only the model is scripted. */
 export class Stack {
   readonly model: ScriptedModel;
@@ -40,13 +59,13 @@ export class Stack {
   readonly worker: TestServer;
   readonly servers: TestServer[];
 
-  private constructor({ model, database, redis, environment }: Parts) {
+  private constructor({ model, database, redis, environment }: Parts, kept?: KeptStack) {
     this.model = model;
     this.database = database;
     this.redis = redis;
     this.environment = environment;
-    this.gateway = new TestServer('gateway', environment);
-    this.worker = new TestServer('worker', environment);
+    this.gateway = new TestServer('gateway', environment, kept?.gateway);
+    this.worker = new TestServer('worker', environment, kept?.worker);
     this.servers = [this.gateway, this.worker];
   }
 
@@ -71,6 +90,29 @@ export class Stack {
       throw error;
     });
     return stack;
+  }
+
+  static async resume(kept: KeptStack): Promise<Stack> {
+    const model = await ScriptedModel.start({ port: kept.modelPort });
+    const database = databaseAt(kept.database);
+    return new Stack({ model, database, redis: undefined, environment: kept.environment }, kept);
+  }
+
+  /** Deletes all tenants and leaves the servers running, or closes the stack if it cannot be made as new. */
+  async keep(): Promise<KeptStack | null> {
+    await Promise.all(this.servers.slice(2).map((server) => server.stop()));
+    const [gateway, worker] = [this.gateway.kept, this.worker.kept];
+    const traces = OPERATORS_TABLES.map((table) => `SELECT FROM ${table} WHERE tenant_id = 'operator'`);
+    if (!gateway || !worker || (await this.sql(traces.join(' UNION ALL '))).length > 0) {
+      await this.close();
+      return null;
+    }
+    const { data: tenants } = await this.operator.call('listTenants', { query: { limit: 1000 } });
+    for (const { id } of tenants) await this.operator.call('deleteTenant', { params: { id } });
+    await this.sql('DELETE FROM people; DELETE FROM throttles');
+    const modelPort = Number(new URL(this.model.url).port);
+    await this.model.close();
+    return { environment: this.environment, database: this.database, modelPort, gateway, worker };
   }
 
   get operator(): Http {

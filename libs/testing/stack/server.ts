@@ -1,67 +1,115 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { closeSync, existsSync, openSync, readFileSync, readlinkSync, realpathSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { scratchDirectory } from '../services/index.ts';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/$/, '');
 
-/** A built gateway or worker, as a process of its own with nothing but the given environment. */
+/** A test's server lives for seconds, too few for V8's optimising compilers to earn back their time. */
+const SHORT_LIFE = ['--no-opt', '--no-wasm-tier-up', '--no-wasm-dynamic-tiering', '--single-threaded-gc'];
+
+/** A running server, as one test file leaves it to the next. */
+export interface KeptServer {
+  pid: number;
+  port: number;
+  log: string;
+}
+
+/** A built gateway or worker, as a process of its own with nothing but the given environment. It dies with ours. */
 export class TestServer {
-  /** All that it has printed, across restarts. */
-  output = '';
-  /** As a worker names itself in the database. */
-  workerId: string | undefined;
+  pid: number | undefined;
   private port: number | undefined;
-  private child: ChildProcess | undefined;
-  private exited: Promise<unknown> = Promise.resolve();
+  private readonly log: string;
+  /** How much of the log is no longer part of `output`. */
+  private forgotten = 0;
+  private exitCode: Promise<number | null> | undefined;
 
   constructor(
     private readonly name: 'gateway' | 'worker',
     private readonly environment: Record<string, string>,
-  ) {}
+    kept?: KeptServer,
+  ) {
+    this.pid = kept?.pid;
+    this.port = kept?.port;
+    this.log = kept?.log ?? join(realpathSync(scratchDirectory()), 'log');
+    if (kept) this.output = '';
+    else writeFileSync(this.log, '');
+  }
 
   get url(): string {
     return `http://127.0.0.1:${this.port}`;
   }
 
-  get pid(): number | undefined {
-    return this.child?.pid;
+  /** All that it has printed, across restarts, since this was last set. */
+  get output(): string {
+    return readFileSync(this.log).subarray(this.forgotten).toString();
+  }
+
+  set output(_nothing: '') {
+    this.forgotten = readFileSync(this.log).length;
+  }
+
+  /** As a worker names itself in the database. */
+  get workerId(): string | undefined {
+    return [...readFileSync(this.log, 'utf8').matchAll(/"workerId":"(\w+)"/g)].at(-1)?.[1];
   }
 
   get errors(): string[] {
     return this.output.split('\n').filter((line) => line.startsWith('{"level":"error"') || /^\w*Error\b/.test(line));
   }
 
+  /** Null unless it is running. */
+  get kept(): KeptServer | null {
+    const { pid, port, log } = this;
+    return pid && port && this.running ? { pid, port, log } : null;
+  }
+
+  /** The id of a process that has ended may come to be another's, so it must also be writing to our log. */
+  private get running(): boolean {
+    try {
+      return readlinkSync(`/proc/${this.pid}/fd/1`) === this.log;
+    } catch {
+      return false;
+    }
+  }
+
   /** It comes back on the port that it had. */
   async start(): Promise<this> {
     const port = String(this.port ?? 0);
     const env = { PATH: process.env.PATH, PORT: port, PADDOCK_WORKER_PORT: port, ...this.environment };
-    const child = spawn(process.execPath, [`${ROOT}dist/apps/${this.name}/main.js`], {
+    const bundles = process.env.PADDOCK_TEST_BUNDLES;
+    const main = bundles ? [...SHORT_LIFE, `${bundles}/${this.name}.js`] : [`${ROOT}dist/apps/${this.name}/main.js`];
+    const log = openSync(this.log, 'a');
+    const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...main], {
       env,
-      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      stdio: ['ignore', log, log, 'ipc'],
     });
-    this.child = child;
-    this.exited = once(child, 'exit');
-    for (const stream of [child.stdout, child.stderr])
-      stream?.setEncoding('utf8').on('data', (text: string) => {
-        this.output += text;
-        this.workerId = /"workerId":"(\w+)"/.exec(text)?.[1] ?? this.workerId;
-      });
-    this.port = await new Promise<number>((resolve, reject) => {
-      child.once('message', (ready: { port: number }) => resolve(ready.port));
-      child.once('close', (code) => reject(new Error(`The ${this.name} exited with ${code}.\n${this.output}`)));
-    });
+    closeSync(log);
+    this.pid = child.pid;
+    const exitCode = once(child, 'exit').then(() => child.exitCode);
+    this.exitCode = exitCode;
+    const ready = await Promise.race([once(child, 'message') as Promise<[{ port: number }]>, exitCode]);
+    if (!Array.isArray(ready)) throw new Error(`The ${this.name} exited with ${ready}.\n${this.output}`);
+    this.port = ready[0].port;
+    child.unref();
+    child.channel?.unref();
     return this;
   }
 
   signal(signal: NodeJS.Signals): void {
-    this.child?.kill(signal);
+    if (this.running && this.pid) process.kill(this.pid, signal);
   }
 
-  /** Resolves to the exit code. */
+  /** Resolves to the exit code, which is not known of a server that another test file started. */
   async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<number | null> {
+    const { pid, running } = this;
     this.signal(signal);
-    await this.exited;
-    return this.child?.exitCode ?? null;
+    // Its port is free only once all its threads have ended, which is when it can be reaped.
+    if (running) while (existsSync(`/proc/${pid}`)) await sleep(5);
+    return this.exitCode ?? null;
   }
 
   async kill(): Promise<void> {
