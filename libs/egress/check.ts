@@ -29,6 +29,10 @@ const RANGE_NAMES: Record<string, string> = {
 
 const refused = (reason: string): AddressRefusal => ({ ok: false, cause: 'refused', reason });
 
+export const portOf = (url: URL): number => Number(url.port || DEFAULT_PORTS[url.protocol]);
+
+export const isPublic = (address: string): boolean => closedRange(destination(address)) === null;
+
 /** Decides whether a URL may be reached. It opens no connection. An entry that cannot be read admits nothing. */
 export async function checkAddress(
   target: string | URL,
@@ -37,10 +41,9 @@ export async function checkAddress(
 ): Promise<AddressCheck> {
   if (!URL.canParse(String(target))) return refused('The address is no URL. Write it like https://example.com/path.');
   const url = new URL(target);
-  const defaultPort = DEFAULT_PORTS[url.protocol];
-  if (defaultPort === undefined) return refused(`A ${url.protocol} URL cannot be reached. Use http or https.`);
+  if (!(url.protocol in DEFAULT_PORTS)) return refused(`A ${url.protocol} URL cannot be reached. Use http or https.`);
   const host = hostOf(url);
-  const port = url.port ? Number(url.port) : defaultPort;
+  const port = portOf(url);
 
   const unresolved = (detail: string): AddressRefusal => ({
     ok: false,

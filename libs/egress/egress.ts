@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
-import { isIP, type LookupFunction } from 'node:net';
 import { Agent, buildConnector } from 'undici';
-import { type AddressCheck, type AddressRefusal, checkAddress, type Resolve } from './check.ts';
+import { type AddressCheck, type AddressRefusal, checkAddress, isPublic, type Resolve } from './check.ts';
+import { answerWith, dial, type Route } from './dial.ts';
 import { fetchThrough } from './redirects.ts';
 
 const MAX_POOLS = 256;
@@ -20,6 +20,8 @@ export class AddressError extends Error {
 export interface EgressOptions {
   /** Let through for every tenant. */
   privateHosts: readonly string[];
+  /** The URL of an HTTP proxy through which public hosts are reached. */
+  upstream?: string;
   resolve?: Resolve;
 }
 
@@ -28,17 +30,29 @@ const resolveBySystem: Resolve = async (host) => (await lookup(host, { all: true
 /** The way out to every address that a tenant or a model chooses. */
 export class Egress {
   readonly #privateHosts: readonly string[];
+  readonly #upstream: URL | null;
   readonly #resolve: Resolve;
   /** A connection is checked when it opens, so each allow-list has its own. The least recently used comes first. */
   readonly #pools = new Map<string, Agent>();
 
-  constructor({ privateHosts, resolve = resolveBySystem }: EgressOptions) {
+  constructor({ privateHosts, upstream, resolve = resolveBySystem }: EgressOptions) {
     this.#privateHosts = privateHosts;
+    this.#upstream = upstream ? new URL(upstream) : null;
     this.#resolve = resolve;
   }
 
   check(url: string | URL, tenantPrivateHosts: readonly string[]): Promise<AddressCheck> {
     return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], this.#resolve);
+  }
+
+  /** A name that is unknown here is left to the upstream proxy, since a network that needs one often has no other DNS. */
+  async route(url: URL, tenantPrivateHosts: readonly string[]): Promise<Route | AddressRefusal> {
+    const checked = await this.check(url, tenantPrivateHosts);
+    const upstream = this.#upstream;
+    const isOutside = checked.ok ? checked.addresses.every(isPublic) : checked.cause === 'unresolved';
+    if (upstream && isOutside) return { ok: true, url, private: false, upstream };
+    if (!checked.ok) return checked;
+    return { ok: true, url, private: !checked.addresses.some(isPublic), addresses: checked.addresses };
   }
 
   /** Only connecting has a time limit of its own: bound the rest with a signal. */
@@ -81,19 +95,19 @@ export class Egress {
   #checkedConnector(allowed: readonly string[]): buildConnector.connector {
     const connect = async (...[options, done]: Parameters<buildConnector.connector>): Promise<void> => {
       try {
-        const checked = await this.check(`${options.protocol}//${options.host}`, allowed);
-        if (!checked.ok) throw new AddressError(checked);
-        buildConnector({ lookup: answerWith(checked.addresses), autoSelectFamily: true })(options, done);
+        const route = await this.route(new URL(`${options.protocol}//${options.host}`), allowed);
+        if (!route.ok) throw new AddressError(route);
+        if ('addresses' in route) {
+          buildConnector({ lookup: answerWith(route.addresses), autoSelectFamily: true })(options, done);
+        } else if (options.protocol === 'https:') {
+          buildConnector({})({ ...options, httpSocket: await dial(route) }, done);
+        } else {
+          done(null, await dial(route));
+        }
       } catch (error) {
         done(error as Error, null);
       }
     };
     return (options, done) => void connect(options, done);
   }
-}
-
-/** Stands in for DNS, whose second answer could differ from the one that was checked. TLS still sees the name. */
-export function answerWith(addresses: readonly string[]): LookupFunction {
-  const answer = addresses.map((address) => ({ address, family: isIP(address) }));
-  return (_host, _options, done) => process.nextTick(done, null, answer);
 }

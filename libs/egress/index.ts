@@ -1,3 +1,8 @@
-export { type AddressCheck, type Resolve } from './check.ts';
-export { AddressError, answerWith, Egress, type EgressOptions } from './egress.ts';
+export { portOf, type AddressCheck, type Resolve } from './check.ts';
+export { answerWith } from './dial.ts';
+export { AddressError, Egress, type EgressOptions } from './egress.ts';
 export { privateHostProblem } from './private-hosts.ts';
+export { Authority } from './proxy/authority.ts';
+export { SandboxProxy, type ProxyConnection } from './proxy/proxy.ts';
+export type * from './proxy/warden.ts';
+export { originOf } from './proxy/messages.ts';

@@ -1,0 +1,81 @@
+import { asBytes, Swap } from './swap.ts';
+import type { Secret, Treatment } from './warden.ts';
+
+export type Header = [name: string, value: string];
+
+/** A shorter one turns up in downloads by chance, so it is sought only in the response to a request that carried it. */
+const DISTINCT_LENGTH = 8;
+
+const base64 = (bytes: string): string => Buffer.from(bytes, 'latin1').toString('base64');
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+const inUrl = (text: string): string => encodeURIComponent(text.toWellFormed());
+
+function spellings(value: string): string[] {
+  const plain = [value, inJson(value), inJson(value).replaceAll('/', String.raw`\/`), inUrl(value)].map(asBytes);
+  return [...plain, base64(asBytes(value)).replace(/=+$/, '')];
+}
+
+/** Puts secrets into one request, and knows what to take out of its response. */
+export class Injection {
+  readonly #secrets: Secret[];
+  readonly #login: string | undefined;
+  readonly #sent = new Set<Secret>();
+  /** Each Basic login as it was sent, and as the sandbox may see it. */
+  readonly #logins = new Map<string, string>();
+
+  constructor({ secrets, login }: Treatment) {
+    this.#secrets = secrets;
+    this.#login = login;
+  }
+
+  get isNeeded(): boolean {
+    return this.#secrets.length > 0;
+  }
+
+  get readsBody(): boolean {
+    return this.#secrets.some(({ body }) => body);
+  }
+
+  /** Whether a secret has gone into the request. */
+  get carriesSecret(): boolean {
+    return this.#sent.size + this.#logins.size > 0;
+  }
+
+  headers(given: Header[]): Header[] {
+    const headers = given.map(([name, value]): Header => [name, this.#intoHeader(value)]);
+    if (this.#login === undefined || given.some(([name]) => name.toLowerCase() === 'authorization')) return headers;
+    const login = base64(asBytes(this.#login));
+    this.#logins.set(login, base64('withheld'));
+    return [...headers, ['Authorization', `Basic ${login}`]];
+  }
+
+  body(bytes: Buffer, contentType = ''): Buffer {
+    const quote = /json/i.test(contentType) ? inJson : /x-www-form-urlencoded/i.test(contentType) ? inUrl : String;
+    return Buffer.from(this.#into(bytes.toString('latin1'), 'body', quote), 'latin1');
+  }
+
+  /** For after the request has been made. */
+  scrubber(): Swap {
+    const sought = this.#secrets.filter((secret) => secret.value.length >= DISTINCT_LENGTH || this.#sent.has(secret));
+    const pairs = sought.flatMap(({ value, placeholder }) => spellings(value).map((as) => [as, placeholder] as const));
+    return new Swap([...pairs, ...this.#logins]);
+  }
+
+  #intoHeader(value: string): string {
+    const [, scheme, encoded] = /^(basic +)([\w+/]+=*)$/i.exec(value) ?? [];
+    if (scheme === undefined || encoded === undefined) return this.#into(value, 'header');
+    const given = Buffer.from(encoded, 'base64').toString('latin1');
+    const login = this.#into(given, 'header');
+    // The secret may itself be an encoded login.
+    if (login === given) return this.#into(value, 'header');
+    this.#logins.set(base64(login), encoded);
+    return scheme + base64(login);
+  }
+
+  #into(text: string, place: 'header' | 'body', quote: (value: string) => string = String): string {
+    const named = this.#secrets.filter((secret) => secret[place] && text.includes(secret.placeholder));
+    if (named.length === 0) return text;
+    for (const secret of named) this.#sent.add(secret);
+    return new Swap(named.map(({ placeholder, value }) => [placeholder, asBytes(quote(value))] as const)).apply(text);
+  }
+}
