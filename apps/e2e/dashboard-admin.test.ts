@@ -215,7 +215,7 @@ test('an agent is created with its tools, edited as a new version past a conflic
   await button(page, 'Save as version 2').click();
   await page.locator('ins', { hasText: 'description: Theirs' }).waitFor();
   await look(page, 'agent');
-  await button(page, 'Go on with my edits').click();
+  await button(page, 'Merge into my edits').click();
   await button(page, 'Save as version 3').click();
   await button(page, 'Save as version 4').waitFor();
   await tab(page, 'Versions').click();

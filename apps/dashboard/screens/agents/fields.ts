@@ -1,5 +1,12 @@
 import type { z } from 'zod';
-import type { Agent, CreateAgent, PermissionPolicy, ToolSwitch } from '#protocol';
+import {
+  ofType,
+  type Agent,
+  type AgentTool,
+  type CreateAgent,
+  type PermissionPolicy,
+  type ToolSwitch,
+} from '#protocol';
 
 export const TOOLS = [
   { name: 'bash', does: 'Runs shell commands' },
@@ -24,6 +31,7 @@ export interface AgentFields {
   effort: NonNullable<Agent['model']['effort']>['type'] | undefined;
   system: string;
   tools: ToolFields[];
+  otherTools: AgentTool[];
   switches: ToolSwitch[];
   max_steps: string;
 }
@@ -37,11 +45,13 @@ export const blankFields = (model: string): AgentFields => ({
   effort: undefined,
   system: '',
   tools: TOOLS.map(({ name }) => ({ name, enabled: true, permission_policy: BY_POLICY })),
+  otherTools: [],
   switches: [],
   max_steps: '',
 });
 
-export function fieldsOf({ name, description, model, system, tools: [toolset], paddock }: Agent): AgentFields {
+export function fieldsOf({ name, description, model, system, tools, paddock }: Agent): AgentFields {
+  const [toolset] = ofType(tools, 'agent_toolset_20260401');
   return {
     name,
     description: description ?? '',
@@ -56,6 +66,7 @@ export function fieldsOf({ name, description, model, system, tools: [toolset], p
         permission_policy: set?.permission_policy ?? BY_POLICY,
       };
     }),
+    otherTools: tools.filter((tool) => tool !== toolset),
     switches: paddock.tools,
     max_steps: String(paddock.max_steps ?? ''),
   };
@@ -78,7 +89,10 @@ export function requestOf(fields: AgentFields, saved?: AgentFields): z.input<typ
     model: { id: model, effort },
     system,
     ...(JSON.stringify(tools) !== JSON.stringify(saved?.tools) && {
-      tools: [{ type: 'agent_toolset_20260401', default_config: { enabled: false }, configs: tools }],
+      tools: [
+        { type: 'agent_toolset_20260401', default_config: { enabled: false }, configs: tools },
+        ...fields.otherTools,
+      ],
     }),
     paddock: { tools: switches, max_steps: max_steps ? Number(max_steps) : null },
   };
@@ -86,7 +100,7 @@ export function requestOf(fields: AgentFields, saved?: AgentFields): z.input<typ
 
 /** One fact a line, for comparing versions. */
 export function textOf(agent: Agent): string {
-  const { system, tools, switches, ...plain } = fieldsOf(agent);
+  const { system, tools, switches, otherTools: _others, ...plain } = fieldsOf(agent);
   return [
     ...Object.entries(plain).flatMap(([name, value]) => (value ? `${name}: ${value}` : [])),
     ...tools.map((tool) => `${tool.name}: ${tool.enabled ? 'on' : 'off'}, ${tool.permission_policy.type}`),

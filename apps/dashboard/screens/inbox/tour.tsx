@@ -23,7 +23,7 @@ function stepsOf(events: SessionEvent[]) {
       const subject = [command, file_path, pattern].find((value) => typeof value === 'string') ?? '';
       steps.set(event.id, { tool: event.name, subject, state: 'running' });
     }
-    const step = 'tool_use_id' in event && steps.get(event.tool_use_id);
+    const step = 'tool_use_id' in event && steps.get(event.tool_use_id ?? '');
     if (!step) continue;
     if (event.type === 'agent.tool_result') step.state = event.is_error ? 'failed' : 'done';
     else step.state = event.type === 'approval.requested' ? 'asking' : 'running';
