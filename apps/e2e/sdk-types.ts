@@ -23,6 +23,11 @@ export type Proofs = [
   Fits<Ours<'deleteEnvironment'>, Theirs<Beta['environments']['delete']>>,
   Fits<Ours<'listEnvironments'>['data'][number], ItemOf<Theirs<Beta['environments']['list']>>>,
 
+  Fits<Ours<'createVault'>, Theirs<Beta['vaults']['create']>>,
+  Fits<Ours<'deleteVault'>, Theirs<Beta['vaults']['delete']>>,
+  Fits<Ours<'createCredential'>, Theirs<Beta['vaults']['credentials']['create']>>,
+  Fits<Ours<'deleteCredential'>, Theirs<Beta['vaults']['credentials']['delete']>>,
+
   Fits<Ours<'createSession'>, Theirs<Beta['sessions']['create']>>,
   Fits<Ours<'getSession'>, Theirs<Beta['sessions']['retrieve']>>,
   Fits<Ours<'updateSession'>, Theirs<Beta['sessions']['update']>>,

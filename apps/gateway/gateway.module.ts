@@ -38,6 +38,8 @@ import { SessionsController } from './sessions/sessions.controller.ts';
 import { WorkspaceController } from './sessions/workspace.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
 import { WorkersController } from './tenants/workers.controller.ts';
+import { CredentialsController } from './vaults/credentials.controller.ts';
+import { VaultsController } from './vaults/vaults.controller.ts';
 import { WebhooksController } from './webhooks/webhooks.controller.ts';
 
 export interface Foundations {
@@ -51,6 +53,7 @@ export interface Foundations {
     AgentsController,
     ApprovalsController,
     AuthController,
+    CredentialsController,
     DashboardController,
     DocsController,
     EnvironmentsController,
@@ -67,6 +70,7 @@ export interface Foundations {
     SessionsController,
     StreamController,
     TenantsController,
+    VaultsController,
     WebhooksController,
     WorkersController,
     WorkspaceController,

@@ -13,6 +13,8 @@ export const ERROR_STATUS = {
   address_refused: 400,
   agent_archived: 400,
   environment_archived: 400,
+  vault_archived: 400,
+  credential_archived: 400,
   session_archived: 400,
   idempotency_key_reused: 400,
   unauthenticated: 401,

@@ -20,6 +20,8 @@ export * from './text.ts';
 export * from './usage.ts';
 export * from './usage-report.ts';
 export * from './validate.ts';
+export * from './vaults.ts';
+export * from './credentials.ts';
 export * from './policy-versions.ts';
 export * from './members.ts';
 export * from './oidc.ts';

@@ -18,6 +18,7 @@ export { hashToken } from './secrets.ts';
 export { Store } from './store.ts';
 export { presentTenant, type TenantRow } from './tenant/account.ts';
 export { presentApproval, type ApprovalRow } from './tenant/approvals.ts';
+export type { CredentialSecrets, UsableCredential } from './tenant/credentials.ts';
 export type { TenantTx } from './tenant/index.ts';
 export type { PastCall } from './tenant/replay.ts';
 export type { IssuedInvitation } from './tenant/invitations.ts';

@@ -3,6 +3,7 @@ import type { SessionLog, TenantTx } from '#store';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import { checkReferences, patchAgent, requireModel } from '../agents/definition.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
+import { checkVaults } from '../vaults/references.ts';
 
 interface Opening extends Pick<
   CreateSession,
@@ -26,6 +27,7 @@ export async function openSession(tx: TenantTx, opening: Opening): Promise<Sessi
   const agent = SessionAgent.parse({ ...chosen, model: run?.model ?? chosen.model });
   if (budget || run?.budgeted) await requirePrice(tx, agent.model.id, budget ? 'budget' : 'max_cost_usd');
   else await requireModel(tx, agent.model.id);
+  await checkVaults(tx, opening.vault_ids);
   const environmentId = await chooseEnvironment(tx, opening.environment_id);
   const { mode = 'execute', unattended = false } = paddock ?? {};
   return tx.sessions.create({

@@ -4,6 +4,7 @@ import { approvalRoutes } from './approvals.ts';
 import { jobRoutes } from './jobs.ts';
 import { memberRoutes } from './members.ts';
 import { oidcRoutes } from './oidc.ts';
+import { vaultRoutes } from './vaults.ts';
 import { webhookRoutes } from './webhooks.ts';
 import { policyRoutes } from './policy.ts';
 import { recordRoutes } from './records.ts';
@@ -21,6 +22,7 @@ export const api = {
   ...memberRoutes,
   ...oidcRoutes,
   ...webhookRoutes,
+  ...vaultRoutes,
   ...policyRoutes,
   ...recordRoutes,
   ...administrationRoutes,

@@ -4,6 +4,7 @@ import { Account } from './account.ts';
 import { Agents } from './agents.ts';
 import { Approvals } from './approvals.ts';
 import { Audit } from './audit.ts';
+import { Credentials } from './credentials.ts';
 import { Environments } from './environments.ts';
 import { Events } from './events.ts';
 import { Grants } from './grants.ts';
@@ -19,6 +20,7 @@ import { Webhooks } from './webhooks.ts';
 import { PastCalls } from './replay.ts';
 import { Sessions } from './sessions.ts';
 import { Usage } from './usage.ts';
+import { Vaults } from './vaults.ts';
 
 function tables(scope: Scope) {
   return {
@@ -27,6 +29,7 @@ function tables(scope: Scope) {
     agents: new Agents(scope),
     approvals: new Approvals(scope),
     audit: new Audit(scope),
+    credentials: new Credentials(scope),
     environments: new Environments(scope),
     events: new Events(scope),
     grants: new Grants(scope),
@@ -42,6 +45,7 @@ function tables(scope: Scope) {
     pastCalls: new PastCalls(scope),
     sessions: new Sessions(scope),
     usage: new Usage(scope),
+    vaults: new Vaults(scope),
   };
 }
 

@@ -1,0 +1,101 @@
+// Parts a request's `auth` into what may be shown and what must be sealed.
+import { Refusal, type CreateCredential, type CredentialAuth, type UpdateCredential } from '#protocol';
+import type { CredentialSecrets } from '#store';
+
+interface Parted {
+  auth: CredentialAuth;
+  secrets: CredentialSecrets;
+}
+
+type AuthPatch = NonNullable<UpdateCredential['auth']>;
+type Of<Union, Type> = Extract<Union, { type: Type }>;
+
+const invalid = (message: string): Refusal => new Refusal('invalid_request', `auth.${message}`);
+
+function checkPlaces({ header, body }: { header: boolean; body: boolean }, value: string): void {
+  if (!header && !body) throw invalid('injection_location: would leave the secret unused. Turn on header or body.');
+  if (header && /[^\t -~\u{80}-\u{10ffff}]/u.test(value)) {
+    throw invalid(
+      'secret_value: holds a line break or another control character, which no header can carry. Remove it, or set injection_location to the body alone.',
+    );
+  }
+}
+
+function expiry(time: string | null | undefined): string | null {
+  if (!time) return null;
+  if (Date.parse(time) <= Date.now()) throw invalid('expires_at: is in the past. Give a later time, or leave it out.');
+  return new Date(time).toISOString();
+}
+
+export function partAuth(given: CreateCredential['auth']): Parted {
+  if (given.type === 'environment_variable') {
+    const { secret_value: value, ...shown } = given;
+    const injection_location = { header: false, body: false, ...given.injection_location };
+    checkPlaces(injection_location, value);
+    return { auth: { ...shown, injection_location }, secrets: { value } };
+  }
+  const { type, mcp_server_url } = given;
+  if (type === 'static_bearer') return { auth: { type, mcp_server_url }, secrets: { value: given.token } };
+
+  const auth = { type, mcp_server_url, expires_at: expiry(given.expires_at), refresh: null };
+  if (!given.refresh) return { auth, secrets: { value: given.access_token } };
+  const { refresh_token, token_endpoint_auth: client, resource, scope, ...shown } = given.refresh;
+  const refresh = {
+    ...shown,
+    token_endpoint_auth: { type: client.type },
+    resource: resource || null,
+    scope: scope || null,
+  };
+  const clientSecret = client.type === 'none' ? null : client.client_secret;
+  return {
+    auth: { ...auth, refresh },
+    secrets: { value: given.access_token, refreshToken: refresh_token, clientSecret },
+  };
+}
+
+function patchOAuth(current: Of<CredentialAuth, 'mcp_oauth'>, patch: Of<AuthPatch, 'mcp_oauth'>): Parted {
+  const expires_at = patch.expires_at === undefined ? current.expires_at : expiry(patch.expires_at);
+  if (!patch.refresh) return { auth: { ...current, expires_at }, secrets: { value: patch.access_token } };
+  if (!current.refresh) throw invalid('refresh: this credential was made without one. Create another credential.');
+  const { refresh_token, token_endpoint_auth: client, scope } = patch.refresh;
+  if (client && current.refresh.token_endpoint_auth.type === 'none')
+    throw invalid('refresh.token_endpoint_auth: is "none", which cannot be changed. Create another credential.');
+  return {
+    auth: { ...current, expires_at, refresh: { ...current.refresh, scope: (scope ?? current.refresh.scope) || null } },
+    secrets: { value: patch.access_token, refreshToken: refresh_token, clientSecret: client?.client_secret },
+  };
+}
+
+/**
+ * Whoever may edit a credential could read its secret by sending it to a host of their own. So a change that lets it go
+ * anywhere new must bring the secret along.
+ */
+function patchVariable(
+  current: Of<CredentialAuth, 'environment_variable'>,
+  patch: Of<AuthPatch, 'environment_variable'>,
+): Parted {
+  const { secret_value: value } = patch;
+  const { networking: before, injection_location: was } = current;
+  const networking = patch.networking ?? before;
+  const places = { ...was, ...patch.injection_location };
+  checkPlaces(places, value ?? '');
+  const newHost =
+    before.type === 'limited' &&
+    (networking.type === 'unrestricted' ||
+      networking.allowed_hosts.some((host) => !before.allowed_hosts.includes(host)));
+  if (!value && (newHost || (places.header && !was.header) || (places.body && !was.body))) {
+    throw invalid(
+      'secret_value: is required with a change that sends the secret to another host or place. Enter it again.',
+    );
+  }
+  return { auth: { ...current, networking, injection_location: places }, secrets: { value } };
+}
+
+export function patchAuth(current: CredentialAuth, patch: AuthPatch | undefined): Parted {
+  if (!patch) return { auth: current, secrets: {} };
+  if (current.type === 'environment_variable' && patch.type === current.type) return patchVariable(current, patch);
+  if (current.type === 'mcp_oauth' && patch.type === current.type) return patchOAuth(current, patch);
+  if (current.type === 'static_bearer' && patch.type === current.type)
+    return { auth: current, secrets: { value: patch.token } };
+  throw invalid(`type: is "${current.type}", which cannot be changed. Create another credential.`);
+}
