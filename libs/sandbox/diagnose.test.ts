@@ -21,11 +21,11 @@ function standIn(message) {
   fs.writeFileSync(join(scratch, 'bwrap'), `#!/bin/sh\necho "bwrap: ${message}" >&2\nexit 1\n`, { mode: 0o755 });
   process.env.PATH = `${scratch}:${PATH}`;
 }
-const failures = async () => (await diagnose(dataDirectory)).filter((check) => !check.ok);
+const failures = async () => (await diagnose({ dataDirectory })).filter((check) => !check.ok);
 
 test('a working machine passes, and the probe leaves no files', async () => {
-  expect(await diagnose(dataDirectory)).toContainEqual(expect.objectContaining({ name: 'sandbox', ok: true }));
-  expect(fs.readdirSync(join(dataDirectory, 'sandboxes/probe'))).toEqual([]);
+  expect(await diagnose({ dataDirectory })).toContainEqual(expect.objectContaining({ name: 'sandbox', ok: true }));
+  expect(fs.readdirSync(join(dataDirectory, 'sandboxes'))).toEqual([]);
 });
 
 test('a missing program is named with its package', async () => {

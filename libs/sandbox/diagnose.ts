@@ -3,8 +3,8 @@ import { messageOf } from '#protocol';
 import { bashScript, collect } from './collect.ts';
 import { explainFailure, readMachine } from './explain.ts';
 import { SessionFolders } from './folders.ts';
-import { Holder } from './holder.ts';
-import { prepareHost, type Host } from './host.ts';
+import { Holder, NO_WAY_OUT } from './holder.ts';
+import { prepareHost, type Host, type HostOptions } from './host.ts';
 import { findProgram, SANDBOX_PROGRAMS } from './programs.ts';
 import { WORKSPACE } from './sandbox.ts';
 import { Watchdog } from './watchdog.ts';
@@ -30,7 +30,7 @@ async function probe(host: Host): Promise<void> {
   const folders = new SessionFolders(host.root, { tenantId: 'probe', sessionId: randomUUID(), tenantNumber: 0 });
   const watchdog = new Watchdog(Infinity);
   try {
-    const holder = await Holder.start(host, folders, watchdog);
+    const holder = await Holder.start(host, folders, watchdog, NO_WAY_OUT);
     const argv = bashScript('test -w "$1" && rg --version', WORKSPACE);
     const { outcome, stderr } = await collect(holder, { argv, readOnly: false, timeoutMs: PROBE_MS }, 4096).finally(
       () => holder.release(),
@@ -44,13 +44,13 @@ async function probe(host: Host): Promise<void> {
   }
 }
 
-async function checkSandbox(dataDirectory: string): Promise<Check> {
+async function checkSandbox(options: HostOptions): Promise<Check> {
   const name = 'sandbox';
   let host: Host;
   try {
-    host = await prepareHost(dataDirectory);
+    host = await prepareHost(options);
   } catch (error) {
-    const detail = `The data directory ${dataDirectory} cannot be used: ${messageOf(error)}`;
+    const detail = `The data directory ${options.dataDirectory} cannot be used: ${messageOf(error)}`;
     return { name, ok: false, detail, remedy: 'Set PADDOCK_DATA_DIR to a folder that this user owns.' };
   }
   try {
@@ -62,10 +62,10 @@ async function checkSandbox(dataDirectory: string): Promise<Check> {
 }
 
 /** Looks for the programs and, if all are there, starts a real sandbox. Every failed check has a remedy. */
-export async function diagnose(dataDirectory: string): Promise<Check[]> {
+export async function diagnose(options: HostOptions): Promise<Check[]> {
   if (process.platform !== 'linux') {
     return [{ name: 'sandbox', ok: false, detail: 'Sandboxes need Linux.', remedy: 'Run Paddock in Docker or a VM.' }];
   }
   const programs = SANDBOX_PROGRAMS.map(checkProgram);
-  return programs.every((check) => check.ok) ? [...programs, await checkSandbox(dataDirectory)] : programs;
+  return programs.every((check) => check.ok) ? [...programs, await checkSandbox(options)] : programs;
 }

@@ -1,13 +1,13 @@
-import { chmod, chown, mkdir, rm, rmdir, stat } from 'node:fs/promises';
+import { chmod, chown, mkdir, opendir, rm, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { HOME, WORKSPACE, type SandboxOwner } from './sandbox.ts';
+import { HOME, OUTPUTS, WORKSPACE, type SandboxOwner } from './sandbox.ts';
 
 /** Above the ranges that useradd and systemd give to users and containers, and below 2^31. */
 export const FIRST_TENANT_UID = 1_900_000_000;
 const MAX_TENANT_NUMBER = 200_000_000;
 
 /** The folders that a session can write, and where it sees them. */
-export const WRITABLE = { workspace: WORKSPACE, home: HOME, tmp: '/tmp' };
+export const WRITABLE = { workspace: WORKSPACE, home: HOME, tmp: '/tmp', outputs: OUTPUTS };
 
 export const isRoot = (): boolean => process.getuid?.() === 0;
 
@@ -28,25 +28,33 @@ export async function makeFolder(path: string, mode: number): Promise<void> {
 
 /**
  * One session's folders on the host. The session can change what is in the writable ones, but not the folders
- * themselves, which are mount points for it. The worker never looks into them.
+ * themselves, which are mount points for it. The worker opens nothing that is in them.
  */
 export class SessionFolders {
+  readonly owner: SandboxOwner;
+  readonly tenant: string;
   readonly path: string;
   readonly captures: string;
+  readonly placed: string;
+  /** The folders of the session whose workspace this one works in. */
+  readonly lender: SessionFolders | undefined;
   /** Also the gid. Undefined when the worker is not root, and so has only its own to give. */
   readonly uid: number | undefined;
-  readonly #tenant: string;
 
-  constructor(root: string, { tenantId, sessionId, tenantNumber }: SandboxOwner) {
+  constructor(root: string, { tenantId, sessionId, tenantNumber, workspaceOf = sessionId }: SandboxOwner) {
     for (const id of [tenantId, sessionId]) {
       if (!/^[\w-]{1,128}$/.test(id)) throw new Error(`${JSON.stringify(id)} cannot name a sandbox's folder`);
     }
     if (!Number.isInteger(tenantNumber) || tenantNumber < 0 || tenantNumber > MAX_TENANT_NUMBER) {
       throw new Error(`A tenant's number must be a whole number up to ${MAX_TENANT_NUMBER}, not ${tenantNumber}`);
     }
-    this.#tenant = join(root, tenantId);
-    this.path = join(this.#tenant, sessionId);
+    this.owner = { tenantId, sessionId, tenantNumber };
+    this.tenant = join(root, tenantId);
+    this.path = join(this.tenant, sessionId);
     this.captures = join(this.path, 'captures');
+    this.placed = join(this.path, 'placed');
+    this.lender =
+      workspaceOf === sessionId ? undefined : new SessionFolders(root, { ...this.owner, sessionId: workspaceOf });
     this.uid = isRoot() ? FIRST_TENANT_UID + tenantNumber : undefined;
   }
 
@@ -54,15 +62,28 @@ export class SessionFolders {
     return (await stat(this.path).catch(unlessMissing)) !== undefined;
   }
 
+  async holdOutputs(): Promise<boolean> {
+    try {
+      const folder = await opendir(join(this.path, 'outputs'), { bufferSize: 1 });
+      return (await folder.read().finally(() => folder.close())) !== null;
+    } catch (error) {
+      // The session may have locked the folder.
+      return !hasCode(error, 'ENOENT');
+    }
+  }
+
   /** Also completes what a crash left half made. */
   async make(): Promise<void> {
     const { uid } = this;
-    await makeFolder(this.#tenant, 0o711);
     // This mode keeps other users out, whatever modes the session gives its own folders.
     await makeFolder(this.path, uid === undefined ? 0o700 : 0o710);
     await Promise.all([
+      // Only now that it is not empty is the tenant's folder safe from the removal of another session.
+      chmod(this.tenant, 0o711),
       uid === undefined ? undefined : chown(this.path, 0, uid),
       makeFolder(this.captures, 0o755),
+      makeFolder(this.placed, 0o755),
+      this.lender?.make(),
       ...Object.keys(WRITABLE).map(async (name) => {
         await mkdir(join(this.path, name), { recursive: true, mode: 0o755 });
         if (uid !== undefined) await chown(join(this.path, name), uid, uid);
@@ -70,10 +91,10 @@ export class SessionFolders {
     ]);
   }
 
-  /** The writable folders must have been emptied from inside a sandbox. */
+  /** The writable folders must have been emptied from inside a sandbox. A tenant's last session takes its folder along. */
   async remove(): Promise<void> {
     await Promise.all(Object.keys(WRITABLE).map((name) => rmdir(join(this.path, name)).catch(unlessMissing)));
-    await rm(this.captures, { recursive: true, force: true });
-    await rmdir(this.path).catch(unlessMissing);
+    await rm(this.path, { recursive: true, force: true });
+    await rmdir(this.tenant).catch((error: unknown) => hasCode(error, 'ENOTEMPTY', 'EEXIST') || unlessMissing(error));
   }
 }

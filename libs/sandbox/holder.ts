@@ -1,13 +1,35 @@
 import { closeSync, openSync, readFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { Readable, type Writable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
+import { etcFiles } from './etc.ts';
 import type { SessionFolders } from './folders.ts';
 import type { Host } from './host.ts';
+import { listenInside } from './listener.ts';
+import { placedMounts } from './placements.ts';
 import { ProcessGroup } from './process-group.ts';
-import { commandArguments, holderLaunch, STATUS_FD, VARIABLES_FD, variableOptions } from './recipe.ts';
-import type { Command, Outcome } from './sandbox.ts';
+import {
+  commandArguments,
+  ENTER,
+  FIRST_FILE_FD,
+  holderLaunch,
+  STATUS_FD,
+  VARIABLES_FD,
+  variableOptions,
+} from './recipe.ts';
+import type { Command, Outcome, SandboxOwner } from './sandbox.ts';
 import type { Watchdog } from './watchdog.ts';
 
+/** The worker's proxy. */
+export interface WayOut {
+  accept(socket: Socket, owner: SandboxOwner): void;
+  caPem: string;
+}
+
+export const NO_WAY_OUT: WayOut = { accept: (socket) => socket.destroy(), caPem: '' };
+
 const START_MS = 30_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** How long a killed command may take to end before its whole sandbox is killed. */
 const DYING_MS = 5000;
 /** Past this much output a command is read with pauses, so that a flood does not occupy the worker. */
@@ -44,6 +66,13 @@ function forwardOutput(group: ProcessGroup, command: Command): void {
   }
 }
 
+function feed(input: Writable, stdin: Command['stdin']): void {
+  if (!(stdin instanceof Readable) || stdin.destroyed) return void input.end(stdin instanceof Readable ? '' : stdin);
+  const end = (): void => void input.end();
+  stdin.once('close', end).pipe(input);
+  input.once('close', () => stdin.off('close', end));
+}
+
 /** The process that holds one session's namespaces. Every command runs inside them, and ends when it does. */
 export class Holder {
   readonly #host: Host;
@@ -69,14 +98,24 @@ export class Holder {
     }
   }
 
-  static async start(host: Host, folders: SessionFolders, watchdog: Watchdog): Promise<Holder> {
+  static async start(host: Host, folders: SessionFolders, watchdog: Watchdog, wayOut: WayOut): Promise<Holder> {
     await folders.make();
     if (!watchdog.alive) throw new Error("The sandboxes' watchdog has ended");
-    const { argv, uid } = holderLaunch(host, folders);
-    const group = await ProcessGroup.start(argv, { cwd: '/', uid, stdio: [watchdog.lifeline, 'pipe', 'pipe', 'pipe'] });
+    const files = etcFiles(host.caPem, wayOut.caPem);
+    const { argv, uid } = holderLaunch(host, folders, Object.keys(files));
+    const pipes = Array<'pipe'>(STATUS_FD + Object.keys(files).length).fill('pipe');
+    const group = await ProcessGroup.start(argv, { cwd: '/', uid, stdio: [watchdog.lifeline, ...pipes] });
+    Object.values(files).forEach((text, index) =>
+      group
+        .channel(FIRST_FILE_FD + index)
+        .end(text)
+        .resume(),
+    );
     const timer = setTimeout(() => group.kill(), START_MS);
     try {
-      return new Holder(host, folders, watchdog, group, await readiness(group));
+      const holder = new Holder(host, folders, watchdog, group, await readiness(group));
+      await holder.#listen(wayOut);
+      return holder;
     } catch (error) {
       group.kill();
       throw error;
@@ -93,13 +132,13 @@ export class Holder {
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (!this.alive) return { kind: 'not_started', cause: 'lost' };
     const variables = variableOptions(command);
-    const group = await ProcessGroup.start([this.#host.nsenter, ...commandArguments(this.#host, command)], {
-      cwd: `/proc/self/fd/${this.#procFolder}`,
-      uid: this.#folders.uid,
+    const argv = commandArguments(this.#host, command, placedMounts(this.#folders));
+    const group = await ProcessGroup.start([this.#host.nsenter, ...ENTER, ...argv], {
+      ...this.#entrance,
       stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
     });
     group.channel(VARIABLES_FD).end(variables).resume();
-    group.channel(0).end(command.stdin);
+    feed(group.channel(0), command.stdin);
     forwardOutput(group, command);
     return this.#supervise(group, command);
   }
@@ -110,6 +149,22 @@ export class Holder {
     await this.#group.closed;
   }
 
+  get #entrance(): { cwd: string; uid: number | undefined } {
+    return { cwd: `/proc/self/fd/${this.#procFolder}`, uid: this.#folders.uid };
+  }
+
+  async #listen(wayOut: WayOut): Promise<void> {
+    const sockets = new Set<Socket>();
+    const server = await listenInside(this.#host, this.#entrance, (socket) => {
+      sockets.add(socket.once('close', () => sockets.delete(socket)));
+      wayOut.accept(socket, this.#folders.owner);
+    });
+    void this.#group.closed.then(() => {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    });
+  }
+
   async #supervise(group: ProcessGroup, { timeoutMs, signal }: Command): Promise<Outcome> {
     let stopping: { cause: 'timeout' | 'aborted'; lastResort: NodeJS.Timeout } | undefined;
     const stop = (cause: 'timeout' | 'aborted'): void => {
@@ -117,7 +172,7 @@ export class Holder {
       group.kill();
     };
     const abort = (): void => stop('aborted');
-    const timer = setTimeout(() => stop('timeout'), timeoutMs);
+    const timer = setTimeout(() => stop('timeout'), Math.min(timeoutMs, LONGEST_TIMER_MS));
     signal?.addEventListener('abort', abort);
     if (signal?.aborted) abort();
 

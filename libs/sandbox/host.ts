@@ -1,57 +1,116 @@
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { rootCertificates } from 'node:tls';
 import { isRoot, makeFolder } from './folders.ts';
+import { BESIDE_USR, isWithin } from './paths.ts';
 import { requireProgram } from './programs.ts';
+import type { Mount } from './sandbox.ts';
+
+export interface HostOptions {
+  dataDirectory: string;
+  /** A folder whose system commands see in place of this machine's. */
+  rootfs?: string;
+  mounts?: readonly Mount[];
+}
 
 /** What sandboxes take from this machine, looked up once. */
 export interface Host {
   bwrap: string;
   nsenter: string;
+  perl: string;
   /** Holds a folder for each tenant. */
   root: string;
-  /** A folder above `root` that a tenant's uid cannot enter. */
+  /** A folder that a tenant's uid cannot enter, above something that it must mount. */
   barrier: string | undefined;
-  /** bubblewrap's options for /usr, and for /bin, /lib and their like. */
-  system: string[];
-  /** bubblewrap's options that bring in the harmless parts of /etc and cover the private parts of /usr. */
-  configuration: string[];
+  /** Whether a tenant's folder, or the source of an import, lies behind a barrier. */
+  isBarred(source: string): boolean;
+  /** bubblewrap's options for the holder's /usr, /bin, /lib and their like, with the private parts covered. */
+  holderSystem: string[];
+  /** The same for a command, which mounts from what the holder sees. */
+  commandSystem: string[];
+  /** What the holder mounts for its commands' sake: the harmless parts of /etc, and the operator's toolchain. */
+  imports: Mount[];
+  /** Where the operator's mounts are. */
+  mounted: string[];
+  caPem: string;
 }
 
-const BESIDE_USR = ['/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
 const SHARED_ETC = /^(alternatives|ld\.so\.cache|os-release|protocols|services|fonts|java-.*)$/;
 const CERTIFICATES = ['/etc/ssl/certs', '/etc/ssl/openssl.cnf'];
+const BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt'];
 
 /** These can hold the host's npmrc and its tokens. */
 const PRIVATE_USR = ['/usr/etc', '/usr/local/etc'];
+const ROOTFS = '/rootfs';
 
 function barrierAbove(path: string): string | undefined {
-  if ((statSync(path).mode & 0o001) === 0) return path;
+  const found = statSync(path);
+  if (found.isDirectory() && (found.mode & 0o001) === 0) return path;
   return path === '/' ? undefined : barrierAbove(dirname(path));
 }
 
-export async function prepareHost(dataDirectory: string): Promise<Host> {
+/** @param seenAt Where bubblewrap will find `root`. */
+function systemOptions(root: string, folders: string[], seenAt: string): string[] {
+  return folders.flatMap((path) => {
+    const found = lstatSync(join(root, path), { throwIfNoEntry: false });
+    if (!found) return [];
+    return found.isSymbolicLink()
+      ? ['--symlink', readlinkSync(join(root, path)), path]
+      : ['--ro-bind', join(seenAt, path), path];
+  });
+}
+
+function sharedEtc(root: string): Mount[] {
+  const names = existsSync(join(root, 'etc')) ? readdirSync(join(root, 'etc')) : [];
+  return [...names.filter((name) => SHARED_ETC.test(name)).map((name) => `/etc/${name}`), ...CERTIFICATES]
+    .map((path) => ({ source: join(root, path), path }))
+    .filter(({ source }) => existsSync(source));
+}
+
+export async function prepareHost({ dataDirectory, rootfs, mounts = [] }: HostOptions): Promise<Host> {
   await mkdir(dataDirectory, { recursive: true, mode: isRoot() ? 0o711 : 0o700 });
   const data = realpathSync(dataDirectory);
   const root = join(data, 'sandboxes');
   await makeFolder(root, isRoot() ? 0o711 : 0o700);
 
-  const systemFolders = ['/usr', ...BESIDE_USR].filter((path) => existsSync(path));
-  const barrier = isRoot() ? barrierAbove(data) : undefined;
-  const dataIsInSight = systemFolders.some((folder) => data.startsWith(`${folder}/`));
-  const covered = [...(dataIsInSight ? [barrier ?? data] : []), ...PRIVATE_USR.filter((path) => existsSync(path))];
-  const shared = readdirSync('/etc').flatMap((name) => (SHARED_ETC.test(name) ? `/etc/${name}` : []));
+  const folders = ['/usr', ...BESIDE_USR];
+  const system = systemOptions('/', folders, '/');
+  const dataIsInSight = folders.some((folder) => data.startsWith(`${folder}/`));
+  const covered = [
+    ...(dataIsInSight ? [(isRoot() && barrierAbove(data)) || data] : []),
+    ...PRIVATE_USR.filter((path) => existsSync(path)),
+  ];
+  // A command's /etc is read-only by the time that it could mount anything there.
+  const staged = mounts.map((mount, index) => ({
+    ...mount,
+    at: mount.path.startsWith('/etc/') ? mount.path : `/mounts/${index}`,
+  }));
+  const imports = [
+    ...sharedEtc(rootfs ?? '/'),
+    ...(rootfs === undefined ? [] : [{ source: rootfs, path: ROOTFS }]),
+    ...staged.map(({ source, at }) => ({ source, path: at })),
+  ].map(({ source, path }) => ({ source: realpathSync(source), path }));
+  const bundle = BUNDLES.map((path) => join(rootfs ?? '/', path)).find((path) => existsSync(path));
+  const barred = isRoot() ? [root, ...imports.map(({ source }) => source)].filter(barrierAbove) : [];
   return {
     bwrap: realpathSync(requireProgram('bwrap')),
     nsenter: requireProgram('nsenter'),
+    perl: requireProgram('perl'),
     root,
-    barrier,
-    system: systemFolders.flatMap((path) =>
-      lstatSync(path).isSymbolicLink() ? ['--symlink', readlinkSync(path), path] : ['--ro-bind', path, path],
-    ),
-    configuration: [
-      ...[...shared, ...CERTIFICATES].flatMap((path) => ['--ro-bind-try', path, path]),
-      ...covered.flatMap((path) => ['--tmpfs', realpathSync(path)]),
+    barrier: barred.map(barrierAbove)[0],
+    isBarred: (source) => barred.some((folder) => isWithin(source, folder)),
+    holderSystem: [
+      ...system,
+      ...covered.flatMap((path) => ['--tmpfs', realpathSync(path), '--remount-ro', realpathSync(path)]),
     ],
+    commandSystem: [
+      ...(rootfs === undefined ? system : systemOptions(rootfs, [...folders, '/opt'], ROOTFS)),
+      ...['--ro-bind', '/etc', '/etc'],
+      ...staged.flatMap(({ at, path }) => (at === path ? [] : ['--ro-bind', at, path])),
+    ],
+    imports,
+    mounted: mounts.map(({ path }) => path),
+    caPem: bundle === undefined ? rootCertificates.join('\n') : readFileSync(bundle, 'utf8'),
   };
 }

@@ -1,7 +1,7 @@
 import { openSync, readdirSync, readFileSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 
-export type Stdio = ('pipe' | 'ignore' | number | Readable)[];
+export type Stdio = ('pipe' | 'ignore' | 'ipc' | number | Readable)[];
 
 const O_CLOEXEC = 0o2000000;
 

@@ -6,6 +6,7 @@ export const SANDBOX_PROGRAMS: { program: string; aptPackage: string }[] = [
   { program: 'bwrap', aptPackage: 'bubblewrap' },
   { program: 'nsenter', aptPackage: 'util-linux' },
   { program: 'setsid', aptPackage: 'util-linux' },
+  { program: 'perl', aptPackage: 'perl' },
   { program: 'bash', aptPackage: 'bash' },
   { program: 'rg', aptPackage: 'ripgrep' },
 ];

@@ -1,8 +1,36 @@
+import type { Readable } from 'node:stream';
+
 export interface SandboxOwner {
   tenantId: string;
   sessionId: string;
   /** From a database sequence, never reused. A root worker derives the tenant's host uid and gid from it. */
   tenantNumber: number;
+  /** The session of the same tenant that owns the workspace, if it is not this one. Nothing else is shared. */
+  workspaceOf?: string;
+}
+
+/** A file or folder of the host, and where sandboxes see it, read-only. */
+export interface Mount {
+  source: string;
+  path: string;
+}
+
+export interface PlacedFile {
+  /** Relative to the placed folder. */
+  path: string;
+  executable?: boolean;
+  content: Uint8Array | AsyncIterable<Uint8Array>;
+}
+
+/** A file or folder that a session can only read. One key always means the same content, which is fetched once. */
+export type Placement = { key: string; path: string } & (
+  | { content: () => AsyncIterable<Uint8Array> }
+  | { files: () => AsyncIterable<PlacedFile> | Iterable<PlacedFile> }
+);
+
+export interface Unplaced {
+  path: string;
+  reason: string;
 }
 
 export interface Enforcement {
@@ -13,14 +41,17 @@ export interface Enforcement {
 export interface Command {
   /** Visible in the host's process list, unlike `stdin` and `env`. */
   argv: readonly string[];
-  /** Followed by end-of-file. */
-  stdin?: string | Buffer;
+  /** Followed by end-of-file. A stream stays open until it ends or is destroyed. */
+  stdin?: string | Buffer | Readable;
   /** Added to SANDBOX_VARIABLES. No program on the host starts with them. */
   env?: Readonly<Record<string, string>>;
   /** Must exist. By default `/`, which no earlier command can have removed or locked. */
   cwd?: string;
-  /** Mounts the workspace read-only. Home and /tmp stay writable. */
+  /** Mounts the workspace read-only. Home, /tmp and the outputs stay writable. */
   readOnly: boolean;
+  /** Leaves out the session's network, and with it the proxy. */
+  offline?: boolean;
+  /** May be Infinity. */
   timeoutMs: number;
   signal?: AbortSignal;
   /** The sandbox keeps no output itself. Must not throw. */
@@ -52,15 +83,32 @@ export interface Sandbox {
   openCapture(name: string, maxBytes: number): Capture;
   /** False before the session's first command and after a purge. */
   hasFiles(): Promise<boolean>;
+  /** Whether OUTPUTS holds anything. Starts nothing. */
+  hasOutputs(): Promise<boolean>;
+  /** Makes these the group's only placements, for commands that start from now on. Resolves with those it refused. */
+  place(group: string, placements: readonly Placement[]): Promise<Unplaced[]>;
 }
 
 export const WORKSPACE = '/workspace';
 export const HOME = '/home/agent';
 export const CAPTURES = '/var/log/paddock';
+export const OUTPUTS = '/mnt/session/outputs';
+
+const PROXY_HOST = '127.0.0.1';
+export const PROXY_PORT = 3128;
+/** Inside a sandbox. */
+export const PROXY_ADDRESS = `${PROXY_HOST}:${PROXY_PORT}`;
+
+export const PROXY_CA = '/etc/paddock/proxy-ca.pem';
+/** The system's authorities and the proxy's. */
+export const CA_BUNDLE = '/etc/paddock/ca-bundle.pem';
+export const NODE_PRELOAD = '/etc/paddock/proxy.cjs';
+
+const each = (names: string, value: string) => Object.fromEntries(names.split(' ').map((name) => [name, value]));
 
 /** The whole environment of a command. Nobody is there to page, edit or answer a prompt. */
 export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
-  PATH: '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin',
+  PATH: '/opt/tools/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin',
   HOME,
   USER: 'agent',
   LOGNAME: 'agent',
@@ -73,4 +121,12 @@ export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
   GIT_TERMINAL_PROMPT: '0',
   DEBIAN_FRONTEND: 'noninteractive',
   PYTHONUNBUFFERED: '1',
+  ...each('http_proxy https_proxy HTTP_PROXY HTTPS_PROXY', `http://${PROXY_ADDRESS}`),
+  ...each('no_proxy NO_PROXY', 'localhost,127.0.0.1,::1'),
+  ...each('SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT', CA_BUNDLE),
+  NODE_EXTRA_CA_CERTS: PROXY_CA,
+  NODE_USE_ENV_PROXY: '1',
+  JAVA_TOOL_OPTIONS: ['http', 'https']
+    .map((scheme) => `-D${scheme}.proxyHost=${PROXY_HOST} -D${scheme}.proxyPort=${PROXY_PORT}`)
+    .join(' '),
 };

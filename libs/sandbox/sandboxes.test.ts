@@ -3,31 +3,15 @@ import { randomInt, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as delay } from 'node:timers/promises';
-import { bashScript, collect, monotonicNow, readWorkspace, Sandboxes } from './index.ts';
+import { bashScript, monotonicNow, readWorkspace } from './index.ts';
+import { folderOf, owner, sh, useSandboxes } from './sandboxes.fixture.ts';
 
 const NOBODY = 65_534;
 const isRoot = process.getuid() === 0;
-const scratch = fs.mkdtempSync(join(tmpdir(), 'paddock-sandbox-'));
-fs.chmodSync(scratch, 0o755);
-const opened = [];
-
-async function open(options = {}) {
-  const dataDirectory = options.dataDirectory ?? join(scratch, randomUUID());
-  const sandboxes = await Sandboxes.open({ dataDirectory, idleMs: 60_000, ...options });
-  opened.push(sandboxes);
-  return { sandboxes, dataDirectory };
-}
-const owner = (tenantNumber = 1) => ({ tenantId: `t${tenantNumber}`, sessionId: randomUUID(), tenantNumber });
-const folderOf = (data, { tenantId, sessionId }) => join(data, 'sandboxes', tenantId, sessionId);
-
-async function sh(sandbox, script, options = {}) {
-  const ran = await collect(sandbox, { argv: bashScript(script), readOnly: false, timeoutMs: 30_000, ...options }, 1e6);
-  return { ...ran, text: ran.stdout.toString() + ran.stderr };
-}
+const { scratch, open } = useSandboxes();
 
 /** The host's living processes whose command line has `text` in it. */
 const processesWith = (text) =>
@@ -54,10 +38,6 @@ function startSleeping(sandbox, seconds, options = {}) {
 
 let sandboxes, dataDirectory;
 beforeAll(async () => ({ sandboxes, dataDirectory } = await open()));
-afterAll(async () => {
-  await Promise.all(opened.map((each) => each.close()));
-  execFileSync('sh', ['-c', 'chmod -R u+rwx "$0"; rm -rf "$0"', scratch]);
-});
 
 describe('a command', () => {
   test('gets its input, variables and directory, and its exit code comes back', async () => {
@@ -243,7 +223,7 @@ describe('a worker process, from the build', () => {
     expect(await next()).toEqual({ level: 'partial', missing: expect.arrayContaining(['host uid per tenant']) });
     expect(await next()).toEqual({ kind: 'exited', code: 0 });
     await next();
-    expect(fs.readdirSync(join(data, 'sandboxes/t'))).toEqual([]);
+    expect(fs.readdirSync(join(data, 'sandboxes'))).toEqual([]);
   });
 
   test('does not hand on a descriptor that it inherited', async () => {

@@ -3,13 +3,14 @@ import { openCapture } from './captures.ts';
 import { bashScript, collect } from './collect.ts';
 import { diagnose } from './diagnose.ts';
 import { isRoot, SessionFolders, WRITABLE } from './folders.ts';
-import { Holder } from './holder.ts';
-import { prepareHost, type Host } from './host.ts';
-import type { Command, Enforcement, Outcome, Sandbox, SandboxOwner } from './sandbox.ts';
+import { Holder, NO_WAY_OUT, type WayOut } from './holder.ts';
+import { prepareHost, type Host, type HostOptions } from './host.ts';
+import { withinWritable } from './paths.ts';
+import { forgetPlaced, replacePlaced } from './placements.ts';
+import type { Command, Enforcement, Outcome, Placement, Sandbox, SandboxOwner, Unplaced } from './sandbox.ts';
 import { monotonicNow, Watchdog } from './watchdog.ts';
 
-export interface SandboxesOptions {
-  dataDirectory: string;
+export interface SandboxesOptions extends HostOptions {
   /** How long a sandbox outlives its last command. Its files stay. */
   idleMs: number;
   /** Past this many, the sandbox that has been idle longest is released early. A busy one never is. */
@@ -19,6 +20,7 @@ export interface SandboxesOptions {
 }
 
 interface LiveSandbox {
+  folders: SessionFolders;
   starting: Promise<Holder>;
   holder?: Holder;
   watchdog: Watchdog;
@@ -29,6 +31,10 @@ interface LiveSandbox {
 const MAX_LIVE = 256;
 const PURGE_MS = 10 * 60_000;
 const EMPTY_FOLDERS = 'chmod -R u+rwX -- "$@" 2>/dev/null; find "$@" -mindepth 1 -delete';
+const REMOVE_MOUNT_POINTS = 'find "$@" -maxdepth 0 -empty -delete';
+
+/** A holder's mounts are fixed, so the same session with another workspace is another sandbox. */
+const keyOf = ({ path, lender }: SessionFolders): string => `${path} ${lender?.path ?? path}`;
 
 /** All the sandboxes of one worker. */
 export class Sandboxes {
@@ -41,10 +47,13 @@ export class Sandboxes {
 
   readonly #host: Host;
   readonly #options: SandboxesOptions;
-  /** By the session's folder, least recently used first. */
+  /** Least recently used first. */
   readonly #live = new Map<string, LiveSandbox>();
   readonly #releases = new Set<Promise<void>>();
   readonly #purges = new Map<string, Promise<void>>();
+  /** The last that was asked for, by the session's folder. They take turns. */
+  readonly #placings = new Map<string, Promise<unknown>>();
+  #wayOut = NO_WAY_OUT;
   #deadline = Infinity;
   #watchdog = new Watchdog(this.#deadline);
   #closed = false;
@@ -56,22 +65,32 @@ export class Sandboxes {
 
   /** Throws a SetupError unless a real sandbox starts. There is no deadline until the first `keepAlive`. */
   static async open(options: SandboxesOptions): Promise<Sandboxes> {
-    const failures = (await diagnose(options.dataDirectory)).filter((check) => !check.ok);
+    const failures = (await diagnose(options)).filter((check) => !check.ok);
     if (failures.length > 0) {
       const causes = failures.map(({ detail, remedy }) => `${detail}\n${remedy}`);
       throw new SetupError(`Cannot start a sandbox, and Paddock runs nothing without one.\n${causes.join('\n')}`);
     }
-    return new Sandboxes(await prepareHost(options.dataDirectory), options);
+    return new Sandboxes(await prepareHost(options), options);
   }
 
   get(owner: SandboxOwner): Sandbox {
     const folders = new SessionFolders(this.#host.root, owner);
     return {
       run: async (command) =>
-        this.#purges.has(folders.path) ? { kind: 'not_started', cause: 'lost' } : this.#run(folders, command),
+        this.#isPurging(folders) ? { kind: 'not_started', cause: 'lost' } : this.#run(folders, command),
       openCapture: (name, maxBytes) => openCapture(folders.captures, name, maxBytes),
-      hasFiles: () => folders.exist(),
+      hasFiles: () => (folders.lender ?? folders).exist(),
+      hasOutputs: () => folders.holdOutputs(),
+      place: (group, placements) => this.#inTurn(folders, () => this.#place(folders, group, placements)),
     };
+  }
+
+  /**
+   * Hands over each connection that a sandbox makes to PROXY_ADDRESS, and has sandboxes trust `caPem`. Each sandbox has a
+   * listener of its own, so nothing that it sends decides who the owner is. Call it before the first command.
+   */
+  serveNetwork(accept: WayOut['accept'], { caPem }: { caPem: string }): void {
+    this.#wayOut = { accept, caPem };
   }
 
   /** Lets commands run until `untilMs` on the clock of `monotonicNow`. Then the watchdog kills them all. */
@@ -82,9 +101,9 @@ export class Sandboxes {
     this.#watchdog.extend(untilMs);
   }
 
-  /** Stops the session's commands and deletes its files. If it rejects, it can be called again. */
+  /** Stops the session's commands and deletes its files, but not a workspace that it borrowed. If it rejects, it can be called again. */
   async purge(owner: SandboxOwner): Promise<void> {
-    const folders = new SessionFolders(this.#host.root, owner);
+    const folders = new SessionFolders(this.#host.root, { ...owner, workspaceOf: undefined });
     const purge =
       this.#purges.get(folders.path) ?? this.#purge(folders).finally(() => this.#purges.delete(folders.path));
     this.#purges.set(folders.path, purge);
@@ -94,7 +113,7 @@ export class Sandboxes {
   /** Stops every command. Files stay. */
   async close(): Promise<void> {
     this.#closed = true;
-    for (const path of this.#live.keys()) void this.#release(path);
+    for (const key of this.#live.keys()) void this.#release(key);
     await Promise.all([...this.#releases, this.#watchdog.end()]);
   }
 
@@ -102,10 +121,39 @@ export class Sandboxes {
     return !this.#closed && monotonicNow() < this.#deadline;
   }
 
+  #isPurging({ path, lender }: SessionFolders): boolean {
+    return this.#purges.has(path) || this.#purges.has(lender?.path ?? path);
+  }
+
+  async #inTurn<T>({ path }: SessionFolders, work: () => Promise<T>): Promise<T> {
+    const placing = (this.#placings.get(path) ?? Promise.resolve()).then(work, work);
+    this.#placings.set(path, placing);
+    try {
+      return await placing;
+    } finally {
+      if (this.#placings.get(path) === placing) this.#placings.delete(path);
+    }
+  }
+
+  async #place(folders: SessionFolders, group: string, placements: readonly Placement[]): Promise<Unplaced[]> {
+    if (this.#isPurging(folders)) throw new Error("The session's files are being deleted");
+    const { unplaced, vacated } = await replacePlaced(folders, group, placements, this.#host.mounted);
+    const points = vacated.filter(withinWritable);
+    if (points.length > 0) {
+      await this.#run(folders, {
+        argv: bashScript(REMOVE_MOUNT_POINTS, ...points),
+        readOnly: false,
+        timeoutMs: PURGE_MS,
+      });
+    }
+    return unplaced;
+  }
+
   async #run(folders: SessionFolders, command: Command): Promise<Outcome> {
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (!this.#mayRun()) return { kind: 'not_started', cause: 'lost' };
-    const live = this.#acquire(folders);
+    const key = keyOf(folders);
+    const live = this.#acquire(key, folders);
     try {
       live.holder = await live.starting.catch((error: unknown) => {
         if (this.#mayRun() && live.watchdog.alive) throw error;
@@ -114,39 +162,40 @@ export class Sandboxes {
       return live.holder && this.#mayRun() ? await live.holder.run(command) : { kind: 'not_started', cause: 'lost' };
     } finally {
       live.commands--;
-      if (live.commands === 0 && this.#live.get(folders.path) === live) {
-        if (live.holder) live.idleTimer = setTimeout(() => void this.#release(folders.path), this.#options.idleMs);
-        else void this.#release(folders.path);
+      if (live.commands === 0 && this.#live.get(key) === live) {
+        if (live.holder) live.idleTimer = setTimeout(() => void this.#release(key), this.#options.idleMs);
+        else void this.#release(key);
       }
     }
   }
 
-  #acquire(folders: SessionFolders): LiveSandbox {
+  #acquire(key: string, folders: SessionFolders): LiveSandbox {
     if (!this.#watchdog.alive) this.#watchdog = new Watchdog(this.#deadline);
     const watchdog = this.#watchdog;
-    const known = this.#live.get(folders.path);
-    if (known && (known.watchdog !== watchdog || known.holder?.alive === false)) void this.#release(folders.path);
+    const known = this.#live.get(key);
+    if (known && (known.watchdog !== watchdog || known.holder?.alive === false)) void this.#release(key);
 
-    const live = this.#live.get(folders.path) ?? {
-      starting: Holder.start(this.#host, folders, watchdog),
+    const live = this.#live.get(key) ?? {
+      folders,
+      starting: Holder.start(this.#host, folders, watchdog, this.#wayOut),
       watchdog,
       commands: 0,
     };
     clearTimeout(live.idleTimer);
     live.commands++;
-    this.#live.delete(folders.path);
-    this.#live.set(folders.path, live);
-    for (const [path, { commands }] of this.#live) {
+    this.#live.delete(key);
+    this.#live.set(key, live);
+    for (const [other, { commands }] of this.#live) {
       if (this.#live.size <= (this.#options.maxLive ?? MAX_LIVE)) break;
-      if (commands === 0) void this.#release(path);
+      if (commands === 0) void this.#release(other);
     }
     return live;
   }
 
-  async #release(path: string): Promise<void> {
-    const live = this.#live.get(path);
+  async #release(key: string): Promise<void> {
+    const live = this.#live.get(key);
     if (!live) return;
-    this.#live.delete(path);
+    this.#live.delete(key);
     clearTimeout(live.idleTimer);
     // A failure to start has been reported to the command that waited for it.
     const release = live.starting
@@ -159,14 +208,19 @@ export class Sandboxes {
   }
 
   async #purge(folders: SessionFolders): Promise<void> {
-    await this.#release(folders.path);
-    if (!(await folders.exist())) return;
+    await this.#placings.get(folders.path)?.catch(() => undefined);
+    const users = [...this.#live].filter(([, live]) =>
+      [live.folders.path, live.folders.lender?.path].includes(folders.path),
+    );
+    await Promise.all(users.map(([key]) => this.#release(key)));
+    if (!(await folders.exist())) return folders.remove();
+    await forgetPlaced(folders);
     const { outcome, stderr } = await collect(
       { run: (command) => this.#run(folders, command) },
       { argv: bashScript(EMPTY_FOLDERS, ...Object.values(WRITABLE)), readOnly: false, timeoutMs: PURGE_MS },
       0,
     );
-    await this.#release(folders.path);
+    await this.#release(keyOf(folders));
     if (outcome.kind !== 'exited' || outcome.code !== 0) {
       throw new Error(`Could not empty ${folders.path}: ${stderr || JSON.stringify(outcome)}`);
     }

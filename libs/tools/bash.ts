@@ -4,6 +4,7 @@ import { FRESH_SHELL } from '#policy';
 import { WORKSPACE, type Outcome } from '#sandbox';
 import { defineTool, explainStop, failure, success, unfinished } from './define.ts';
 import { optional, quotable, withoutNul } from './fields.ts';
+import { noticingOutputs } from './files.ts';
 import { CommandOutput } from './output.ts';
 import { shellProgram } from './shell-script.ts';
 import { MAX_REPORT_BYTES, readReport, sameShell } from './shell-state.ts';
@@ -136,7 +137,8 @@ function defineBash(jobs: boolean): Tool {
         const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
         return { ...success(`The shell was restarted in ${WORKSPACE}.${unrun}`), shell: FRESH_SHELL };
       }
-      if (!run_in_background) return runCommand(command, Math.ceil(timeout_ms), context);
+      if (!run_in_background)
+        return noticingOutputs(context, await runCommand(command, Math.ceil(timeout_ms), context));
       const source = { command, shell: context.shell, readOnly: context.readOnly };
       const advice = 'You will be told when it ends; wait_for_job waits for that, and the job tool reads or kills it.';
       return launch(

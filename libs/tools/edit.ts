@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { defineTool, failure, success } from './define.ts';
 import { decode } from './encoding.ts';
 import { FILE_PATH, optional, path, quotable } from './fields.ts';
-import { loadFile, MB, resolvePath, saveFile } from './files.ts';
+import { loadFile, MB, noticingOutputs, resolvePath, saveFile } from './files.ts';
 import { replace } from './replace.ts';
 
 const MAX_BYTES = 8 * MB;
@@ -52,6 +52,7 @@ export const edit = defineTool({
     const edited = replace(decoded.text, old_string.toWellFormed(), new_string, replace_all, MAX_BYTES);
     if (edited.kind !== 'replaced') return refuse(edited.kind);
     const places = edited.count === 1 ? '1 place' : `${edited.count} places`;
-    return (await saveFile(context, file, decoded.encode(edited.text))) ?? success(`Edited ${places} in ${file}.`);
+    const problem = await saveFile(context, file, decoded.encode(edited.text));
+    return problem ?? noticingOutputs(context, success(`Edited ${places} in ${file}.`));
   },
 });

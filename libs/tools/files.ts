@@ -54,6 +54,11 @@ export async function loadFile(
   return problemOf(ran) ?? { bytes: ran.stdout, complete: ran.outcome.kind !== 'overflowed' };
 }
 
+/** Marks the result of a call that may have changed the outputs folder, if there is anything in it. */
+export async function noticingOutputs({ sandbox }: ToolContext, result: ToolResult): Promise<ToolResult> {
+  return (await sandbox.hasOutputs()) ? { ...result, outputs: true } : result;
+}
+
 // The size is checked because the input also ends when the worker dies half way through sending it.
 const SAVE = `${REGULAR_FILE}
 target=$1

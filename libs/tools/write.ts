@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineTool, failure, success } from './define.ts';
 import { FILE_PATH, path } from './fields.ts';
-import { resolvePath, saveFile } from './files.ts';
+import { noticingOutputs, resolvePath, saveFile } from './files.ts';
 
 export const write = defineTool({
   name: 'write',
@@ -16,6 +16,9 @@ export const write = defineTool({
     if (file_path.endsWith('/')) return failure(`${file_path} names a folder. Add the name of the file.`);
     const file = resolvePath(context, file_path);
     const bytes = Buffer.from(content);
-    return (await saveFile(context, file, bytes)) ?? success(`Wrote ${bytes.length} bytes to ${file}.`);
+    return (
+      (await saveFile(context, file, bytes)) ??
+      noticingOutputs(context, success(`Wrote ${bytes.length} bytes to ${file}.`))
+    );
   },
 });

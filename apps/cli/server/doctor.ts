@@ -35,7 +35,7 @@ async function examine(settings: Settings): Promise<Check[]> {
       : `private, run by \`paddock start\` from ${choosePostgres(clusterDirectory(PADDOCK_DATA_DIR))}`,
   );
   const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
-  const sandbox = programs.ok && data.ok ? await diagnose(PADDOCK_DATA_DIR) : [];
+  const sandbox = programs.ok && data.ok ? await diagnose({ dataDirectory: PADDOCK_DATA_DIR }) : [];
   // The programs that were found have their line already.
   return [programs, data, database, redis, ...sandbox.filter(({ name, ok }) => name === 'sandbox' || !ok)];
 }
