@@ -32,6 +32,7 @@ import { PolicyController } from './policy/policy.controller.ts';
 import { TenantPolicies } from './policy/tenant-policies.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
 import { RecordsController } from './records/records.controller.ts';
+import { ResourcesController } from './resources/resources.controller.ts';
 import { RunsController } from './runs/runs.controller.ts';
 import { Inputs } from './sessions/inputs.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
@@ -66,6 +67,7 @@ export interface Foundations {
     PolicyController,
     ProvidersController,
     RecordsController,
+    ResourcesController,
     RunsController,
     SessionsController,
     StreamController,

@@ -6,6 +6,7 @@ export * from './environments.ts';
 export * from './errors.ts';
 export * from './events.ts';
 export * from './fields.ts';
+export * from './files.ts';
 export * from './frames.ts';
 export * from './ids.ts';
 export * from './inputs.ts';

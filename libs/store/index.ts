@@ -1,3 +1,4 @@
+export { pageOfList } from './paging.ts';
 export type { TenantHint } from './bus/bus.ts';
 export { isOutage, unlessOutage, UnsureCommit } from './database.ts';
 export * from './diagnose.ts';

@@ -42,6 +42,16 @@ export function toPage<Item>(items: Item[], query: PageQuery, keyOf: (item: Item
 
 export const byId = (item: { id: string }): string => item.id;
 
+/** A page of a short list that is already in memory, in the order of its ids. */
+export function pageOfList<Item extends { id: string }>(items: readonly Item[], query: PageQuery): Page<Item> {
+  const after = readCursor(query.page)?.key ?? '';
+  return toPage(
+    items.filter(({ id }) => id > after).toSorted((a, b) => (a.id < b.id ? -1 : 1)),
+    query,
+    byId,
+  );
+}
+
 export function createdWithin(query: CreatedQuery) {
   const time = (bound: 'gt' | 'gte' | 'lt' | 'lte') => {
     const given = query[`created_at[${bound}]`];

@@ -4,6 +4,7 @@ import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import { checkReferences, patchAgent, requireModel } from '../agents/definition.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
 import { checkVaults } from '../vaults/references.ts';
+import { attach } from '../resources/attach.ts';
 
 interface Opening extends Pick<
   CreateSession,
@@ -30,7 +31,7 @@ export async function openSession(tx: TenantTx, opening: Opening): Promise<Sessi
   await checkVaults(tx, opening.vault_ids);
   const environmentId = await chooseEnvironment(tx, opening.environment_id);
   const { mode = 'execute', unattended = false } = paddock ?? {};
-  return tx.sessions.create({
+  const log = await tx.sessions.create({
     agent,
     environmentId,
     title,
@@ -41,6 +42,9 @@ export async function openSession(tx: TenantTx, opening: Opening): Promise<Sessi
     isRun: run !== undefined,
     vaultIds: opening.vault_ids,
   });
+  for (const [index, resource] of opening.resources?.entries() ?? [])
+    await attach(tx, log, resource, `resources[${index}].`);
+  return log;
 }
 
 async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId: string | undefined): Promise<Agent> {

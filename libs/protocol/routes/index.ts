@@ -8,6 +8,7 @@ import { vaultRoutes } from './vaults.ts';
 import { webhookRoutes } from './webhooks.ts';
 import { policyRoutes } from './policy.ts';
 import { recordRoutes } from './records.ts';
+import { resourceRoutes } from './resources.ts';
 import { sessionRoutes } from './sessions.ts';
 
 export type * from './route.ts';
@@ -16,6 +17,7 @@ export type { EventQuery, SessionQuery } from './sessions.ts';
 /** Every REST route, by its operation's name. */
 export const api = {
   ...sessionRoutes,
+  ...resourceRoutes,
   ...jobRoutes,
   ...approvalRoutes,
   ...agentRoutes,

@@ -7,6 +7,7 @@ import { Audit } from './audit.ts';
 import { Credentials } from './credentials.ts';
 import { Environments } from './environments.ts';
 import { Events } from './events.ts';
+import { Files } from './files.ts';
 import { Grants } from './grants.ts';
 import { Idempotency } from './idempotency.ts';
 import { Invitations } from './invitations.ts';
@@ -18,6 +19,7 @@ import { Members } from './members.ts';
 import { OidcConnections } from './oidc-connections.ts';
 import { Webhooks } from './webhooks.ts';
 import { PastCalls } from './replay.ts';
+import { RepositoryTokens } from './repository-tokens.ts';
 import { Sessions } from './sessions.ts';
 import { Usage } from './usage.ts';
 import { Vaults } from './vaults.ts';
@@ -32,6 +34,7 @@ function tables(scope: Scope) {
     credentials: new Credentials(scope),
     environments: new Environments(scope),
     events: new Events(scope),
+    files: new Files(scope),
     grants: new Grants(scope),
     idempotency: new Idempotency(scope),
     invitations: new Invitations(scope),
@@ -43,6 +46,7 @@ function tables(scope: Scope) {
     oidcConnections: new OidcConnections(scope),
     webhooks: new Webhooks(scope),
     pastCalls: new PastCalls(scope),
+    repositoryTokens: new RepositoryTokens(scope),
     sessions: new Sessions(scope),
     usage: new Usage(scope),
     vaults: new Vaults(scope),

@@ -1,0 +1,42 @@
+import { found, MAX_RESOURCES, newId, Refusal, type ResourceParams, type SessionResource } from '#protocol';
+import type { SessionLog, TenantTx } from '#store';
+import { attachMemoryStore } from './memory-store.ts';
+import { checkMountPath, repositoryName } from './mount-paths.ts';
+
+/** @param prefix Of the resource's fields in the request, such as `resources[0].` */
+export async function attach(
+  tx: TenantTx,
+  log: SessionLog,
+  params: ResourceParams,
+  prefix: string,
+): Promise<SessionResource> {
+  const { resources } = log.session;
+  if (resources.length >= MAX_RESOURCES)
+    throw new Refusal('limit_reached', `A session may have ${MAX_RESOURCES} resources. Delete one first.`);
+  const resource = await resolve(tx, log, params, prefix);
+  log.setResources([...resources, resource]);
+  return resource;
+}
+
+async function resolve(
+  tx: TenantTx,
+  { session, now }: SessionLog,
+  params: ResourceParams,
+  prefix: string,
+): Promise<SessionResource> {
+  const id = newId('sesrsc');
+  if (params.type === 'memory_store')
+    return { id, ...(await attachMemoryStore(tx, params, session.resources, `${prefix}memory_store_id`)) };
+
+  const written = params.mount_path ?? (params.type === 'file' ? params.file_id : repositoryName(params.url));
+  if (params.type === 'file') found(await tx.files.get(params.file_id), 'file', params.file_id);
+  const mounted = {
+    id,
+    mount_path: checkMountPath(params.type, written, session.resources, `${prefix}mount_path`),
+    created_at: now.toISOString(),
+    updated_at: now.toISOString(),
+  };
+  if (params.type === 'file') return { type: 'file', file_id: params.file_id, ...mounted };
+  if (params.authorization_token) tx.repositoryTokens.set(session.id, id, params.authorization_token);
+  return { type: 'github_repository', url: params.url, checkout: params.checkout ?? null, ...mounted };
+}
