@@ -46,7 +46,7 @@ const RepositoryUrl = z
       return z.NEVER;
     };
     const url = URL.parse(text);
-    if (url?.protocol !== 'https:' || !/[^/]/.test(url.pathname))
+    if (!url || !/^https?:$/.test(url.protocol) || !/[^/]/.test(url.pathname))
       return refuse('must be the HTTPS address of a git repository, such as https://github.com/acme/shop');
     if (url.username || url.password) return refuse('must hold no user or password; send authorization_token instead');
     if (url.search || url.hash) return refuse('must have no ? or # part; name a branch or commit in checkout');

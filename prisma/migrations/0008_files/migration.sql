@@ -27,10 +27,10 @@ CREATE TABLE "file_chunks" (
 CREATE TABLE "repository_tokens" (
     "tenant_id" TEXT NOT NULL,
     "session_id" TEXT NOT NULL,
-    "resource_id" TEXT NOT NULL,
+    "id" TEXT NOT NULL,
     "sealed_token" TEXT NOT NULL,
 
-    CONSTRAINT "repository_tokens_pkey" PRIMARY KEY ("tenant_id","session_id","resource_id")
+    CONSTRAINT "repository_tokens_pkey" PRIMARY KEY ("tenant_id","session_id","id")
 );
 
 -- CreateIndex
