@@ -4,6 +4,7 @@ import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage } from '#store';
 import type { ToolContext } from '#tools';
+import { startChild } from './children/start.ts';
 import type { Deltas } from './deltas.ts';
 import { JobHost } from './jobs/host.ts';
 import { LeaseLost, type Setting } from './setting.ts';
@@ -41,6 +42,7 @@ export class Calls {
       sandbox: this.sandboxes.get(setting),
       jobs: this.jobs.controlFor(setting),
       callId: call.id,
+      startChild: (order) => setting.fenced((tx, log) => startChild(tx, log, order, effect, this.settings)),
       readOnly,
       shell,
       signal,

@@ -28,6 +28,7 @@ export class Desks {
     const { environmentId, agent, lineage } = log.session;
     const tools = toolsFor({ agent, device: lineage?.device });
     const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
+    const ceilingUsd = await tx.children.ceilingUsd(log);
     const fixed = {
       now: log.now.getTime(),
       model,
@@ -56,7 +57,7 @@ export class Desks {
       append: (draft) => log.append(draft),
       world: () => ({
         ...fixed,
-        session: { ...log.session, activeMs: activeMs(log.session, log.now) },
+        session: { ...log.session, ceilingUsd, activeMs: activeMs(log.session, log.now) },
         inbox,
         monthToDateUsd,
         networking,

@@ -4,6 +4,7 @@ import { resolveModel } from '#models';
 import { SYSTEM, type SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
 import { isOutage, type SessionLog, type SessionRef, type Store } from '#store';
+import { followInFamily } from './children/follow.ts';
 import type { Desks } from './desks.ts';
 import type { Effects } from './effects.ts';
 import type { Lease, Leases } from './leases.ts';
@@ -20,6 +21,7 @@ export interface Crew {
   effects: Effects;
   jobs: JobHost;
   pool: string;
+  resultChars: number;
   sandbox: SandboxReport;
   /** Aborted when the worker should begin nothing new. */
   draining: AbortSignal;
@@ -90,6 +92,7 @@ export class Drive implements Lease {
       const model = resolveModel(agent.model.id, providers, { demo });
       const desk = await desks.open(tx, log, model, leases.alive && !this.stopped && !draining.aborted && !suspended);
       const { state, move } = await advance(known, outcome, desk);
+      await followInFamily(tx, log, this.crew.resultChars);
       // Nobody will hear from these any more, as when their run is over.
       for (const { id, muted } of state.jobs.live) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
       if (move.kind === 'pause') log.releaseLease(move.until === null ? null : new Date(move.until));

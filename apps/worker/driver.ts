@@ -48,6 +48,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
       jobs,
       sandbox,
       pool: settings.PADDOCK_WORKER_POOL,
+      resultChars: settings.PADDOCK_MAX_RESULT_CHARS,
       draining: this.draining.signal,
     };
   }

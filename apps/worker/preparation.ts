@@ -2,6 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { McpTool, Outcome } from '#agent';
 import type { Draft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
+import { delegatesBriefing } from './children/delegates.ts';
 import type { Setting } from './setting.ts';
 
 export interface Prepared {
@@ -29,7 +30,7 @@ export class Preparation {
   private readonly preparers: Preparer[];
 
   constructor(@Inject(LOGGER) private readonly logger: Logger) {
-    this.preparers = [];
+    this.preparers = [delegatesBriefing];
   }
 
   /** In order, since a file may be mounted inside a repository. */

@@ -33,7 +33,7 @@ const agent = {
   id: 'agent_1',
   system: null,
   model: { id: info.id },
-  paddock: { max_steps: null },
+  paddock: { max_steps: null, delegates: [] },
   mcp_servers: [],
   skills: [],
   tools: [

@@ -9,6 +9,7 @@ const SESSION_BUDGET = "the session's budget";
 const ownBudgets = ({ turn }: InTurn, { session }: World) => [
   { limit: turn.limits?.max_cost_usd ?? null, spent: turn.spend.cost_usd, name: "the run's max_cost_usd" },
   { limit: session.budget && budgetUsd(session.budget), spent: session.spend.cost_usd, name: SESSION_BUDGET },
+  { limit: session.ceilingUsd ?? null, spent: session.spend.cost_usd, name: "its part of its parent's budget" },
 ];
 
 /** What the run's and the session's budgets leave, or null if there is neither. */

@@ -2,6 +2,7 @@
 import type { Draft } from '#protocol';
 import { costLeftUsd } from './budgets.ts';
 import { closed, resultOf, shown, started } from './call-events.ts';
+import { waitsForChild } from './clock.ts';
 import { timeLeftMs, type Ending } from './ending.ts';
 import { ask, isReadOnly, pass, rulingOf, type Judged } from './gate.ts';
 import { toolFor } from './offer.ts';
@@ -114,6 +115,7 @@ function run(call: Call, { needs }: Judged, intent: Draft, group: Call[], state:
       openHosts: needs.escalation ?? [],
       requesters: state.turn.requesters,
       maxCostUsd: left === null ? null : left / group.length,
+      timeLeftMs: timeLeftMs(state.turn, world),
     },
     withinMs: timeLeftMs(state.turn, world),
   };
@@ -122,7 +124,8 @@ function run(call: Call, { needs }: Judged, intent: Draft, group: Call[], state:
 const running = (): Step => record({ type: 'session.status_running' });
 
 function pauseUntil(time: number, { turn }: InTurn, world: World): Step {
-  const until = Math.min(time, world.now + (timeLeftMs(turn, world) ?? Infinity));
+  const left = waitsForChild(turn) ? null : timeLeftMs(turn, world);
+  const until = Math.min(time, world.now + (left ?? Infinity));
   return { kind: 'pause', until: until === Infinity ? null : until };
 }
 

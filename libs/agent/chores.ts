@@ -6,7 +6,15 @@ import { record, type Outcome, type Step, type World } from './world.ts';
 /** A session with nothing attached goes straight to its first request. */
 export function needsPreparing({ turn, provisions }: InTurn, { session }: World): boolean {
   const { agent, resources, vaultIds } = session;
-  const lists = [agent.mcp_servers, agent.skills, resources, vaultIds, provisions.briefing, provisions.mcpTools];
+  const lists = [
+    agent.paddock.delegates,
+    agent.mcp_servers,
+    agent.skills,
+    resources,
+    vaultIds,
+    provisions.briefing,
+    provisions.mcpTools,
+  ];
   return !turn.prepared && lists.some(({ length }) => length > 0);
 }
 

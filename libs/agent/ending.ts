@@ -1,7 +1,7 @@
 import { sessionUsage, type Draft, type ErrorType, type StopReason, type TurnOutcome } from '#protocol';
 import { chore } from './chores.ts';
-import { activeMsAt } from './fold.ts';
-import type { InTurn, Turn } from './state.ts';
+import { activeMsAt } from './clock.ts';
+import type { InTurn, Private, Turn } from './state.ts';
 import { record, type Step, type World } from './world.ts';
 
 export interface Ending {
@@ -25,7 +25,7 @@ export function timeLeftMs(turn: Turn, world: World): number | null {
   return timeout === undefined ? null : Math.ceil(timeout * 1000) - activeMsAt(turn, world.now);
 }
 
-export function endTurn({ turn }: InTurn, { session }: World, ending: Ending): Step {
+export function endTurn({ turn }: InTurn, { session, now }: World, ending: Ending): Step {
   // A client that sees the turn end must find its files. The same ending is reached again afterwards.
   if (turn.uncollected) return chore('collect', true, null);
   const { outcome, error = 'unknown_error' } = ending;
@@ -40,9 +40,10 @@ export function endTurn({ turn }: InTurn, { session }: World, ending: Ending): S
           },
         ]
       : [];
+  const hidden: Private['turn.ended'] | undefined = turn.limits ? { activeMs: activeMsAt(turn, now) } : undefined;
   return record(
     ...failure,
-    { type: 'turn.ended', outcome, message, steps: turn.steps, ...turn.spend },
+    { type: 'turn.ended', outcome, message, steps: turn.steps, ...turn.spend, private: hidden },
     { type: 'session.usage', usage: sessionUsage(session.spend, session.activeMs), budget: session.budget },
     { type: 'session.status_idle', stop_reason: { type: stop }, stop_details: null },
   );

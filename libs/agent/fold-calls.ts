@@ -1,5 +1,6 @@
 // How events change the calls of the turn's last reply.
 import { addSpend, callIdOf, type EventOf, type LogEntry } from '#protocol';
+import { clockedAt } from './clock.ts';
 import { blocked, spend } from './escalation.ts';
 import { toParts } from './history.ts';
 import { seen } from './jobs.ts';
@@ -42,12 +43,16 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
       const early = open(event.tool_use_id)?.answer;
       return early ? endCall({ ...state, turn: started }, event.tool_use_id, early, event) : { turn: started };
     }
-    case 'tool.waiting':
-      return { turn: withCall(turn, event.tool_use_id, () => ({ away: true })) };
+    case 'tool.waiting': {
+      const clocked = clockedAt(turn, Date.parse(event.processed_at));
+      const delegated = event.child_session_id && { delegatedAtMs: clocked.activeMs };
+      return { turn: withCall(clocked, event.tool_use_id, () => ({ away: true, ...delegated })) };
+    }
     case 'tool.answered': {
-      const answered = withCall(turn, event.tool_use_id, ({ answer }) => ({
-        answer: answer ?? privateOf(entry, event),
-      }));
+      const given = privateOf(entry, event);
+      const activeMs = (open(event.tool_use_id)?.delegatedAtMs ?? -Infinity) + (given.activeMs ?? 0);
+      const clocked = clockedAt(turn, Date.parse(event.processed_at), activeMs);
+      const answered = withCall(clocked, event.tool_use_id, ({ answer }) => ({ answer: answer ?? given }));
       return { turn: event.spend ? { ...answered, spend: addSpend(turn.spend, event.spend) } : answered };
     }
     case 'network.blocked':

@@ -1,4 +1,5 @@
 import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, type SessionEvent } from '#protocol';
+import { activeMsAt } from './clock.ts';
 import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
 import { privateOf, type Input, type InTurn, type Private, type State, type Turn } from './state.ts';
@@ -112,8 +113,6 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       return changeInCalls(state, entry);
   }
 }
-
-export const activeMsAt = (turn: Turn, now: number): number => turn.activeMs + (now - (turn.runningSince ?? now));
 
 function inputOf({ id, content, paddock }: EventOf<'user.message'>, hidden: Private['user.message']): Input {
   const { actor, delivery, mode } = paddock;

@@ -1,6 +1,7 @@
 export { advance, type Desk, type Move } from './advance.ts';
 export { fold } from './fold.ts';
 export { answered } from './hand-offs.ts';
+export { childAnswer, childTask } from './children.ts';
 export type * from './model.ts';
 export { partEventId } from './reply.ts';
 export { EMPTY_STATE, type Private, type Provisions, type State } from './state.ts';

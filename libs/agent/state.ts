@@ -40,6 +40,8 @@ export interface Call {
   starts: number;
   /** It was handed to a child session or a device. */
   away: boolean;
+  /** The turn's `activeMs` when it was handed to a child. */
+  delegatedAtMs?: number;
   /** Came from whoever ran it elsewhere, and is not its result yet. */
   answer: Answer | null;
   result: CallResult | null;
@@ -185,6 +187,7 @@ export interface Private {
   'tool.queued': MadeCall;
   'agent.custom_tool_use': Sighting;
   'tool.answered': Answer;
+  'turn.ended': { activeMs?: number };
   'agent.tool_result': { shell?: ShellState; jobSeen?: string; outputs?: boolean };
   /** For a background job, whose lines are no events. */
   'job.ended': { lastLines?: string[] };

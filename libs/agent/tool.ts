@@ -72,4 +72,6 @@ export interface ToolResult {
 /** How a call that was handed off has ended. */
 export interface Answer extends Pick<ToolResult, 'parts' | 'isError' | 'shell'> {
   outcome: CallOutcome;
+  /** Of a child: how much of its time counts toward its parent's timeout. */
+  activeMs?: number;
 }

@@ -30,6 +30,8 @@ export interface World {
     mode: Mode;
     unattended: boolean;
     budget: Budget | null;
+    /** For a child: the most that its spend may reach under the budget of the session at the top. */
+    ceilingUsd?: number;
     spend: Spend;
     activeMs: number;
     archivedAt: Date | null;
@@ -75,6 +77,8 @@ export interface CallEffect {
   requesters: Actor[];
   /** This call's share of what the run's and the session's budgets leave, for a child to spend. */
   maxCostUsd: number | null;
+  /** Until the run's timeout. */
+  timeLeftMs: number | null;
 }
 
 /** `prepare` comes before a turn's first request, and `collect` before its end. */

@@ -16,6 +16,7 @@ export const ERROR_STATUS = {
   vault_archived: 400,
   credential_archived: 400,
   session_archived: 400,
+  child_session: 400,
   idempotency_key_reused: 400,
   unauthenticated: 401,
   forbidden: 403,

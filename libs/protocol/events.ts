@@ -190,6 +190,7 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
   event('tool.answered', {
     tool_use_id: z.string(),
     spend: z.object({ usage: TokenUsage, cost_usd: CostUsd }).optional().describe("A child's, now counted as ours."),
+    child: z.object({ session_id: z.string(), outcome: TurnOutcome, duration_ms: z.int() }).optional(),
   }),
   event('tool.withdrawn', { tool_use_id: z.string() }),
   event('network.blocked', {

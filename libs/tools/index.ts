@@ -1,5 +1,6 @@
 import type { SessionAgent, ToolSwitch } from '#protocol';
 import { bash, bashWithJobs } from './bash.ts';
+import { delegate } from './delegate.ts';
 import { edit } from './edit.ts';
 import { glob } from './glob.ts';
 import { grep } from './grep.ts';
@@ -10,6 +11,7 @@ import type { Tool } from './tool.ts';
 import { waitForJob } from './wait-for-job.ts';
 import { write } from './write.ts';
 
+export type { ChildOrder } from './delegate.ts';
 export type { JobControl, JobOrder, JobSource, Launch } from './jobs.ts';
 export { jobProgram } from './shell-script.ts';
 export type * from './tool.ts';
@@ -26,7 +28,7 @@ const SWITCHED: Record<ToolSwitch, Tool[]> = {
   monitor: [job, waitForJob, monitor],
   memory: [],
   findings: [],
-  delegate: [],
+  delegate: [delegate],
   devices: [],
 };
 

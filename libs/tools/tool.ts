@@ -1,6 +1,7 @@
 import type { ToolDefinition, ToolResult } from '#agent';
 import type { ShellState } from '#policy';
 import type { Sandbox } from '#sandbox';
+import type { StartChild } from './delegate.ts';
 import { type JobControl } from './jobs.ts';
 
 export interface ToolLimits {
@@ -19,6 +20,7 @@ export interface ToolContext {
   sandbox: Sandbox;
   jobs: JobControl;
   callId: string;
+  startChild: StartChild;
   readOnly: boolean;
   shell: ShellState;
   signal: AbortSignal;

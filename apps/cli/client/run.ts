@@ -2,6 +2,7 @@ import type { Client, Live } from '#client';
 import { textOf, type EventOf, type SessionEvent } from '#protocol';
 import { paddockCommand } from '../local.ts';
 import { Asker } from './asker.ts';
+import { followApprovals } from './follow-approvals.ts';
 import type { Json } from './commands/declare.ts';
 import { connect, whileLive } from './connect.ts';
 import { Mistake } from './mistake.ts';
@@ -123,8 +124,7 @@ async function watchTurn(
         onDelta: (delta) => questions.isAsking || transcript?.delta(delta),
         onEvent(event) {
           questions.between(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
-          if (event.type === 'approval.requested') questions.add(event.approval_id);
-          if (event.type === 'approval.resolved') questions.drop(event.approval_id);
+          followApprovals(live, questions, event);
           if (event.type === 'session.deleted') reject(new Mistake('The session was deleted before the run ended.'));
           // A Ctrl-C that came while the task was queued has only stopped the turn ahead of it.
           if (event.type === 'turn.started' && ctrlC.aborted) sendInterrupt();

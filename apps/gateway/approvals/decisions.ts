@@ -29,6 +29,7 @@ const MAX_SETTLED_BY_A_GRANT = 10_000;
 export async function interrupt(tx: TenantTx, log: SessionLog, actor: Actor): Promise<LogEntry> {
   const entry = log.append({ type: 'user.interrupt', paddock: { actor } });
   await tx.approvals.cancelAll(log, actor, 'The turn was interrupted.');
+  await tx.children.interrupt(log, actor);
   return entry;
 }
 
@@ -116,7 +117,7 @@ export class Decisions {
     return wasGranted(tx, log, approval, await this.policies.inForce(tx, log.tenant.versions), answer);
   }
 
-  /** One transaction for each, since none may hold two sessions' locks. An approval that this misses simply stays pending. */
+  /** One transaction for each, since none may hold the locks of two unrelated sessions. An approval that this misses simply stays pending. */
   private async settleOtherSessions(tenantId: string, { agent }: Approval): Promise<void> {
     const pending = await this.store.tenant(tenantId, (tx) => tx.approvals.pending(MAX_SETTLED_BY_A_GRANT, agent.id));
     for (const sessionId of new Set(pending.map((approval) => approval.sessionId))) {

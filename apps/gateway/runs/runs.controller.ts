@@ -20,11 +20,12 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
   const said = turn && (await tx.events.lastOfTurn(session.id, turn.id, 'agent.message'));
   const refused = turn ? await tx.events.refusedCalls(session.id, turn.id, MAX_WARNINGS) : [];
   const errors = turn ? await tx.events.errorsOfTurn(session.id, turn.id, MAX_WARNINGS) : [];
+  const waiting = isWaiting(session) || (await tx.children.below(session.id, 'open')).some(isWaiting);
   const { steps, usage, cost_usd } = turn ?? { steps: 0, ...NO_SPEND };
   return {
     id,
     session_id: session.id,
-    status: turn?.outcome ?? (isWaiting(session) ? 'waiting' : 'running'),
+    status: turn?.outcome ?? (waiting ? 'waiting' : 'running'),
     text: said ? textOf(said.content) : '',
     message: turn?.message ?? null,
     steps,

@@ -14,6 +14,7 @@ import { SETTINGS, type Settings } from '#settings';
 import type { Caller, SessionLog, TenantTx } from '#store';
 import { authorize } from '../access/authenticator.ts';
 import { Decisions, interrupt } from '../approvals/decisions.ts';
+import { refuseIfChild } from './children.ts';
 import { resolveContent } from './content.ts';
 
 const inputsOf = (entries: LogEntry[]): InputEvent[] =>
@@ -64,6 +65,7 @@ export class Inputs {
     field: string,
     limits?: TurnLimits,
   ): Promise<LogEntry> {
+    refuseIfChild(log, field);
     const { turnId, queuedInputs } = log.session;
     const { delivery = 'queue', mode, expected_turn_id: expected } = paddock;
     const { PADDOCK_MAX_QUEUED_INPUTS: maxQueued } = this.settings;

@@ -3,6 +3,7 @@ import { found } from '#protocol';
 import { presentSession, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+import { archiveFamily, deleteFamily } from './children.ts';
 import { Inputs } from './inputs.ts';
 import { openSession } from './open-session.ts';
 import { refuseIfBusy, updateSession } from './update-session.ts';
@@ -49,13 +50,7 @@ export class SessionsController {
     return call.commit(async (tx) => {
       const log = await lock(tx, id);
       refuseIfBusy(log, 'A session cannot be archived');
-      if (!log.session.archivedAt) {
-        tx.jobs.requestStop(log, call.caller.actor);
-        log.append({
-          type: 'session.status_terminated',
-          audit: { action: 'session.archived', actor: call.caller.actor, targetId: id },
-        });
-      }
+      await archiveFamily(tx, log, call.caller.actor);
       return presentSession(log.session);
     });
   }
@@ -63,18 +58,8 @@ export class SessionsController {
   @Serves('deleteSession')
   delete(call: Call<'deleteSession'>) {
     const { id } = call.params;
-    const { actor } = call.caller;
     return call.commit(async (tx) => {
-      const log = await lock(tx, id);
-      await tx.approvals.cancelAll(log, actor, 'The session was deleted.');
-      tx.audit.record({
-        action: 'session.deleted',
-        actor,
-        targetId: id,
-        sessionId: id,
-        details: { title: log.session.title },
-      });
-      tx.sessions.delete(log);
+      await deleteFamily(tx, await lock(tx, id), call.caller.actor);
       return { id, type: 'session_deleted' as const };
     });
   }

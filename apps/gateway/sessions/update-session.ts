@@ -3,6 +3,7 @@ import { budgetUsd, Refusal, type Actor, type Budget, type UpdateSession } from 
 import type { SessionLog, TenantTx } from '#store';
 import { checkReferences } from '../agents/definition.ts';
 import { patchMetadata } from '../http/metadata.ts';
+import { refuseIfChild, restrictChildren } from './children.ts';
 import { refuseIfArchived } from './inputs.ts';
 import { requirePrice } from './open-session.ts';
 
@@ -33,6 +34,13 @@ export async function updateSession(tx: TenantTx, log: SessionLog, actor: Actor,
     unattended: ifChanged(patch.paddock?.unattended, session.unattended),
   };
   if (Object.values({ ...core, ...own }).every((value) => value === undefined)) return;
+  for (const [field, value] of Object.entries({
+    agent: core.agent,
+    budget: core.budget,
+    paddock: own.mode ?? own.unattended,
+  }))
+    if (value !== undefined) refuseIfChild(log, field);
+  await restrictChildren(tx, log, actor, own);
   if (core.agent) {
     refuseIfBusy(log, 'agent: cannot be changed');
     await checkReferences(tx, core.agent, session.agent);

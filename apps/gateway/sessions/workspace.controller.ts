@@ -33,11 +33,11 @@ export class WorkspaceController implements OnModuleInit {
 
   @Serves('readWorkspace')
   async read(call: Call<'readWorkspace'>) {
-    const { id: sessionId } = call.params;
+    const { id } = call.params;
     const { path } = call.query;
-    const tenant = await call.read(async (tx) => {
-      found(await tx.sessions.get(sessionId), 'session', sessionId);
-      return tx.account.get();
+    const [sessionId, tenant] = await call.read(async (tx) => {
+      const { lineage } = found(await tx.sessions.get(id), 'session', id);
+      return [lineage?.rootId ?? id, await tx.account.get()] as const;
     });
     const asking = { tenantId: tenant.id, tenantNumber: tenant.number, pool: poolOf(tenant.quotas), sessionId, path };
     const answer = await this.ask(asking, 0);

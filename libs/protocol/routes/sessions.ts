@@ -29,6 +29,7 @@ export const SessionQuery = PageQuery.extend({
   ...CreatedQuery.shape,
   agent_id: Id.optional(),
   agent_version: QueryInt(1).optional(),
+  parent_session_id: Id.optional().describe('Only the children of this session.'),
   statuses: queryList(SessionStatus).optional(),
   include_archived: QueryFlag.default(false),
   order: Order.default('desc'),

@@ -15,6 +15,12 @@ const LOCK = `
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id
     WHERE s.tenant_id = $1 AND s.id = $2 FOR NO KEY UPDATE OF s) AS locked`;
 
+// Whoever locks a child first locks the session at the top. A transaction that holds one lock of a family can therefore
+// take any other, in either direction, and never waits for it.
+const LOCK_FAMILY = `
+  SELECT FROM sessions WHERE tenant_id = $1
+    AND id = (SELECT lineage ->> 'rootId' FROM sessions WHERE tenant_id = $1 AND id = $2) FOR NO KEY UPDATE`;
+
 const INSERT_EVENTS = `
   INSERT INTO events (tenant_id, session_id, created_at, seq, id, type, turn_id, processed_at, body, private, size)
   SELECT $1, $2, $3, seq, id, type, turn_id, processed_at, body::json, private::json, octet_length(body)
@@ -36,7 +42,8 @@ const UPDATE_SETTINGS = `
  * What is appended shows in `session` at once, and is written when the transaction commits.
  */
 export class SessionLog {
-  private readonly appended: LogEntry[] = [];
+  /** In this transaction, and so not in the table yet. */
+  readonly appended: LogEntry[] = [];
   private row: SessionRow;
 
   private constructor(
@@ -51,6 +58,7 @@ export class SessionLog {
   }
 
   static async lock(scope: Scope, sessionId: string): Promise<SessionLog | null> {
+    scope.tx.send(LOCK_FAMILY, [scope.tenantId, sessionId]);
     const [found] = await scope.tx.query<SessionRow & { now: Date; tenant: TenantFacts }>(LOCK, [
       scope.tenantId,
       sessionId,

@@ -24,6 +24,8 @@ export interface Lineage {
   /** The session at the top, whose /workspace it shares. */
   rootId: string;
   device: { id: string; name: string } | null;
+  /** Those of its MCP servers that `allow_mcp_servers` opens: the ones that all its ancestors name too. */
+  mcpServers: { url: string }[];
 }
 
 interface TypedColumns {
@@ -50,7 +52,7 @@ export const SESSION_COLUMNS = `
   s.turn_progress AS "turnProgress", s.last_seq AS "lastSeq", s.replay_from AS "replayFrom", s.queued_inputs AS "queuedInputs",
   s.spend, s.active_ms AS "activeMs", s.running_since AS "runningSince", s.due_at AS "dueAt", s.lease_owner AS "leaseOwner",
   s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil", s.job_host AS "jobHost", s.running_jobs AS "runningJobs",
-  s.resources, s.vault_ids AS "vaultIds", s.parent_id AS "parentId", s.lineage`;
+  s.resources, s.vault_ids AS "vaultIds", s.parent_id AS "parentId", s.lineage, s.owed_call_id AS "owedCallId"`;
 
 /** What is read along with a session's lock, so that each step sees the tenant as it is now. */
 export interface TenantFacts {
@@ -61,7 +63,8 @@ export interface TenantFacts {
   versions: PolicyVersions;
 }
 
-export const isWaiting = (row: SessionRow): boolean => row.status === 'idle' && row.turnId !== null;
+export const isWaiting = (row: Pick<SessionRow, 'status' | 'turnId'>): boolean =>
+  row.status === 'idle' && row.turnId !== null;
 
 export const isScripted = (row: SessionRow): boolean => row.agent.model.id === 'demo';
 

@@ -5,6 +5,7 @@ import { Agents } from './agents.ts';
 import { Approvals } from './approvals.ts';
 import { Audit } from './audit.ts';
 import { Credentials } from './credentials.ts';
+import { Children } from './children.ts';
 import { Environments } from './environments.ts';
 import { Events } from './events.ts';
 import { Files } from './files.ts';
@@ -32,6 +33,7 @@ function tables(scope: Scope) {
     approvals: new Approvals(scope),
     audit: new Audit(scope),
     credentials: new Credentials(scope),
+    children: new Children(scope),
     environments: new Environments(scope),
     events: new Events(scope),
     files: new Files(scope),

@@ -88,6 +88,7 @@ export class Sessions extends Scoped {
     const back = cursor?.back ?? false;
     const where = {
       tenantId: this.tenantId,
+      parentId: query.parent_session_id,
       agentId: query.agent_id,
       agentVersion: query.agent_id === undefined ? undefined : query.agent_version,
       status: query.statuses && { in: query.statuses },
@@ -108,9 +109,9 @@ export class Sessions extends Scoped {
     };
   }
 
-  /** Its folders go once no command of the session can still be running, which is when its lease would have ended. */
-  delete(log: SessionLog): void {
-    const { id, leaseUntil } = log.session;
+  /** Its folders go once no command can still be running in them, which is when the lease would have ended. */
+  delete(log: SessionLog, leaseUntil = log.session.leaseUntil): void {
+    const { id } = log.session;
     const { tx } = this.scope;
     tx.send('INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at) VALUES ($1, $2, $3, $4, $5)', [
       this.tenantId,
@@ -135,7 +136,7 @@ export class Sessions extends Scoped {
     );
   }
 
-  private announce(id: string): void {
+  announce(id: string): void {
     const { tx, bus, tenantId } = this.scope;
     tx.afterCommit(() =>
       bus.publish('tenant', tenantId, { type: 'session', id, listed: true, approvalIds: [], jobIds: [] }),

@@ -1,0 +1,75 @@
+import { childTask, type CallEffect } from '#agent';
+import { roundUsd, SessionAgent, shorten } from '#protocol';
+import type { Settings } from '#settings';
+import type { SessionLog, SessionRow, TenantTx } from '#store';
+import type { ChildOrder } from '#tools';
+import { chooseDelegate } from './delegates.ts';
+
+const TITLE_CHARS = 100;
+
+async function boundReached(tx: TenantTx, parent: SessionRow, effect: CallEffect, settings: Settings) {
+  const { PADDOCK_MAX_CHILD_DEPTH: maxDepth, PADDOCK_MAX_CHILDREN: maxChildren } = settings;
+  if ((parent.lineage?.depth ?? 0) >= maxDepth)
+    return `Delegation may go ${maxDepth} deep (PADDOCK_MAX_CHILD_DEPTH), and you are at that depth. Do the task yourself.`;
+  if (effect.maxCostUsd !== null && roundUsd(effect.maxCostUsd) === 0)
+    return 'The budget leaves nothing for it to spend.';
+  const open = (await tx.children.below(parent.id, 'open')).filter(({ parentId }) => parentId === parent.id);
+  return open.length < maxChildren
+    ? null
+    : `A session may have ${maxChildren} children at once (PADDOCK_MAX_CHILDREN). Make the call again when the others have ended.`;
+}
+
+/** The child and the parent's `tool.waiting` commit together or not at all. Resolves to why neither did, or to null. */
+export async function startChild(
+  tx: TenantTx,
+  log: SessionLog,
+  order: ChildOrder,
+  effect: CallEffect,
+  settings: Settings,
+): Promise<string | null> {
+  const { session: parent } = log;
+  const { call, readOnly, requesters, maxCostUsd, timeLeftMs } = effect;
+  const bound = await boundReached(tx, parent, effect, settings);
+  if (bound) return bound;
+  const chosen = await chooseDelegate(tx, parent.agent, order.agent);
+  if (typeof chosen === 'string') return chosen;
+  const device = parent.lineage?.device ?? null;
+
+  // The client that serves custom tools follows the parent, and would never see a child's call.
+  const agent = SessionAgent.parse({ ...chosen, tools: chosen.tools.filter(({ type }) => type !== 'custom') });
+  const opened = parent.lineage?.mcpServers ?? parent.agent.mcp_servers;
+  const child = await tx.sessions.create({
+    agent,
+    environmentId: parent.environmentId,
+    title: shorten(order.task.trim().split('\n', 1).join(''), TITLE_CHARS),
+    metadata: {},
+    mode: readOnly ? 'read_only' : parent.mode,
+    unattended: parent.unattended,
+    budget: null,
+    isRun: true,
+    // Without them it would fall back on its agent's own store, which the parent may have been kept from.
+    resources: parent.resources.filter(({ type }) => type === 'memory_store'),
+    parentId: parent.id,
+    lineage: {
+      depth: (parent.lineage?.depth ?? 0) + 1,
+      rootId: parent.lineage?.rootId ?? parent.id,
+      device,
+      mcpServers: opened.flatMap(({ url }) => (agent.mcp_servers.some((own) => own.url === url) ? { url } : [])),
+    },
+  });
+  const timeoutMs = Math.min(
+    order.timeout_ms || settings.PADDOCK_CHILD_SECONDS * 1000,
+    settings.PADDOCK_MAX_CHILD_SECONDS * 1000,
+    timeLeftMs ?? Infinity,
+  );
+  const cost = maxCostUsd !== null && { max_cost_usd: roundUsd(maxCostUsd) };
+  child.append(childTask(order.task, requesters, { timeout_seconds: Math.ceil(timeoutMs) / 1000, ...cost }));
+  tx.children.owe(child, call.id);
+  log.append({
+    type: 'tool.waiting',
+    tool_use_id: call.id,
+    child_session_id: child.session.id,
+    ...(device && { device }),
+  });
+  return null;
+}
