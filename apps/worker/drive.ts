@@ -100,6 +100,7 @@ export class Drive implements Lease {
         tenantId,
         sessionId,
         tenantNumber,
+        workspaceOf: log.session.lineage?.rootId,
         session: log.session,
         model,
         providers,

@@ -40,8 +40,12 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
     }
     case 'tool.started': {
       const started = withCall(turn, event.tool_use_id, ({ starts }) => ({ starts: starts + 1 }));
-      const early = open(event.tool_use_id)?.answer;
-      return early ? endCall({ ...state, turn: started }, event.tool_use_id, early, event) : { turn: started };
+      const call = open(event.tool_use_id);
+      if (call?.answer) return endCall({ ...state, turn: started }, call.id, call.answer, event);
+      // A client's time runs from here, however long the call has waited for a worker.
+      return {
+        turn: call?.origin?.type === 'custom' ? { ...started, progressAt: Date.parse(event.processed_at) } : started,
+      };
     }
     case 'tool.waiting': {
       const clocked = clockedAt(turn, Date.parse(event.processed_at));
