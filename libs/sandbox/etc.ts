@@ -1,4 +1,5 @@
-import { CA_BUNDLE, HOME, PROXY_CA } from './sandbox.ts';
+import { OLD_NODE_PRELOAD } from './old-node.ts';
+import { CA_BUNDLE, HOME, NODE_PRELOAD, PROXY_CA } from './sandbox.ts';
 
 const lines = (...texts: string[]): string => texts.map((text) => `${text}\n`).join('');
 
@@ -16,6 +17,7 @@ export function etcFiles(systemCaPem: string, proxyCaPem: string): Record<string
       '[init]',
       'defaultBranch = main',
     ),
+    [NODE_PRELOAD]: OLD_NODE_PRELOAD,
     [PROXY_CA]: proxyCaPem,
     [CA_BUNDLE]: lines(proxyCaPem, systemCaPem),
   };

@@ -126,6 +126,7 @@ export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
   ...each('SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT', CA_BUNDLE),
   NODE_EXTRA_CA_CERTS: PROXY_CA,
   NODE_USE_ENV_PROXY: '1',
+  NODE_OPTIONS: `--require=${NODE_PRELOAD}`,
   JAVA_TOOL_OPTIONS: ['http', 'https']
     .map((scheme) => `-D${scheme}.proxyHost=${PROXY_HOST} -D${scheme}.proxyPort=${PROXY_PORT}`)
     .join(' '),

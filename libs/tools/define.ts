@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Needs, ToolResult } from '#agent';
 import { elide, storableText } from '#protocol';
 import type { Outcome } from '#sandbox';
-import type { Tool, ToolContext } from './tool.ts';
+import type { BareContext, Tool, ToolContext } from './tool.ts';
 
 export const success = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: false });
 export const failure = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: true });
@@ -24,18 +24,18 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
 }
 
 /** A tool that checks its input, and whose text is always storable and within the limit. */
-export function defineTool<Input>(
+export function defineTool<Input, Context extends BareContext = ToolContext>(
   definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'handsOff'> & {
     input: z.ZodType<Input>;
     /** Written out, because `input` accepts more than a model should be offered, in forms that some providers refuse. */
     properties: Partial<Record<keyof Input, Record<string, unknown>>>;
     required: (keyof Input)[];
     needs?(input: Input): Needs;
-    run(input: Input, context: ToolContext): Promise<ToolResult>;
+    run(input: Input, context: Context): Promise<ToolResult>;
   },
-): Tool {
+): Tool<Context> {
   const { name, description, effect, subject, handsOff, input, properties, required } = definition;
-  const attempt = async (given: unknown, context: ToolContext): Promise<ToolResult> => {
+  const attempt = async (given: unknown, context: Context): Promise<ToolResult> => {
     const parsed = input.safeParse(given);
     if (!parsed.success) return failure(`Invalid input for ${name}:\n${z.prettifyError(parsed.error)}`);
     if (effect === 'writes' && context.readOnly) return failure(`The session is read-only, so ${name} is off.`);

@@ -4,6 +4,7 @@ import { decode } from './encoding.ts';
 import { FILE_PATH, optional, path, quotable } from './fields.ts';
 import { loadFile, MB, noticingOutputs, resolvePath, saveFile } from './files.ts';
 import { replace } from './replace.ts';
+import type { FileContext } from './tool.ts';
 
 const MAX_BYTES = 8 * MB;
 
@@ -37,7 +38,7 @@ export const edit = defineTool({
     replace_all: optional(quotable(z.boolean())),
   }),
 
-  async run({ file_path, old_string, new_string, replace_all = false }, context) {
+  async run({ file_path, old_string, new_string, replace_all = false }, context: FileContext) {
     const file = resolvePath(context, file_path);
     const refuse = (reason: keyof typeof REFUSALS) => failure(`${file} was not changed: ${REFUSALS[reason]}`);
     if (old_string === new_string) return refuse('same');

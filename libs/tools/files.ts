@@ -3,12 +3,13 @@ import { posix } from 'node:path';
 import type { ToolResult } from '#agent';
 import { bashScript, collect, type Collected } from '#sandbox';
 import { failure, unfinished } from './define.ts';
-import type { ToolContext } from './tool.ts';
+import type { FileContext, ToolContext } from './tool.ts';
 
 export const MB = 1024 * 1024;
 
 /** By its text alone, as the policy resolves it. */
-export const resolvePath = (context: ToolContext, path = '.'): string => posix.resolve(context.shell.cwd, path);
+export const resolvePath = (context: FileContext, path = '.'): string =>
+  'file' in context ? path : posix.resolve(context.shell.cwd, path);
 
 /** Runs a script of ours in the sandbox. The shell's variables do not reach it. */
 export function runScript(
@@ -45,18 +46,19 @@ exec tail -n "+$2" -- "$1"`;
 
 /** The file from `firstLine` on. `complete` is false if there is more of it than `maxBytes`. */
 export async function loadFile(
-  context: ToolContext,
+  context: FileContext,
   path: string,
   maxBytes: number,
   firstLine = 1,
 ): Promise<{ bytes: Buffer; complete: boolean } | ToolResult> {
+  if ('file' in context) return context.file.load(maxBytes, firstLine);
   const ran = await runScript(context, { text: LOAD, args: [path, String(firstLine)], maxBytes });
   return problemOf(ran) ?? { bytes: ran.stdout, complete: ran.outcome.kind !== 'overflowed' };
 }
 
 /** Marks the result of a call that may have changed the outputs folder, if there is anything in it. */
-export async function noticingOutputs({ sandbox }: ToolContext, result: ToolResult): Promise<ToolResult> {
-  return (await sandbox.hasOutputs()) ? { ...result, outputs: true } : result;
+export async function noticingOutputs(context: FileContext, result: ToolResult): Promise<ToolResult> {
+  return 'sandbox' in context && (await context.sandbox.hasOutputs()) ? { ...result, outputs: true } : result;
 }
 
 // The size is checked because the input also ends when the worker dies half way through sending it.
@@ -77,7 +79,8 @@ rm -f -- "$draft"
 fail "$1 was not changed."`;
 
 /** Replaces the file in one step, through a symbolic link and keeping its mode. Resolves with a result if it failed. */
-export async function saveFile(context: ToolContext, path: string, bytes: Buffer): Promise<ToolResult | undefined> {
+export async function saveFile(context: FileContext, path: string, bytes: Buffer): Promise<ToolResult | undefined> {
+  if ('file' in context) return context.file.save(bytes);
   const args = [path, String(bytes.length), `.paddock-${randomBytes(6).toString('hex')}`];
   return problemOf(await runScript(context, { text: SAVE, args, input: bytes, maxBytes: 0 }));
 }

@@ -6,6 +6,7 @@ import { decode, hexPreview, otherLineBreak } from './encoding.ts';
 import { FILE_PATH, optional, path, quotable } from './fields.ts';
 import { loadFile, MB, resolvePath } from './files.ts';
 import { recogniseImage, type Image } from './image.ts';
+import type { FileContext } from './tool.ts';
 
 /** In base64 this is 5 MB. With 8,000 pixels a side, it is the most that Anthropic's models take. */
 const MAX_BYTES = 3.75 * MB;
@@ -69,7 +70,7 @@ export const read = defineTool({
   required: ['file_path'],
   input: z.object({ file_path: path, view_range: optional(quotable(z.array(quotable(z.int())).max(2))) }),
 
-  async run({ file_path, view_range: [start = 1, end = 0] = [] }, context) {
+  async run({ file_path, view_range: [start = 1, end = 0] = [] }, context: FileContext) {
     const file = resolvePath(context, file_path);
     const first = Math.max(start, 1);
     const count = end > 0 ? end - first + 1 : Infinity;

@@ -28,7 +28,23 @@ export interface ToolContext {
   limits: ToolLimits;
 }
 
-export interface Tool extends ToolDefinition {
+/** The least that a tool needs, which a device has too. */
+export interface BareContext {
+  readOnly: boolean;
+  limits: Pick<ToolLimits, 'resultChars'>;
+}
+
+/** On a device, a call's one file is found and judged before its tool runs. */
+export interface DeviceContext extends BareContext {
+  file: {
+    load(maxBytes: number, firstLine: number): Promise<{ bytes: Buffer; complete: boolean } | ToolResult>;
+    save(bytes: Buffer): Promise<ToolResult | undefined>;
+  };
+}
+
+export type FileContext = ToolContext | DeviceContext;
+
+export interface Tool<Context = ToolContext> extends ToolDefinition {
   /** Takes the input as the model sent it, or as `input` parsed it. Rejects only if sandboxing itself is broken. */
-  run(input: unknown, context: ToolContext): Promise<ToolResult>;
+  run(input: unknown, context: Context): Promise<ToolResult>;
 }

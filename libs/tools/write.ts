@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { defineTool, failure, success } from './define.ts';
 import { FILE_PATH, path } from './fields.ts';
 import { noticingOutputs, resolvePath, saveFile } from './files.ts';
+import type { FileContext } from './tool.ts';
 
 export const write = defineTool({
   name: 'write',
@@ -12,7 +13,7 @@ export const write = defineTool({
   required: ['file_path', 'content'],
   input: z.object({ file_path: path, content: z.string() }),
 
-  async run({ file_path, content }, context) {
+  async run({ file_path, content }, context: FileContext) {
     if (file_path.endsWith('/')) return failure(`${file_path} names a folder. Add the name of the file.`);
     const file = resolvePath(context, file_path);
     const bytes = Buffer.from(content);
