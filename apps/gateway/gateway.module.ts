@@ -102,7 +102,7 @@ export class GatewayModule {
         { provide: SETTINGS, useValue: settings },
         { provide: LOGGER, useValue: logger },
         { provide: Store, useValue: store },
-        { provide: Egress, useValue: new Egress({ privateHosts: settings.PADDOCK_PRIVATE_HOSTS }) },
+        { provide: Egress, useValue: Egress.from(settings) },
       ],
     };
   }

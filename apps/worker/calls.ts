@@ -7,6 +7,7 @@ import type { ToolContext } from '#tools';
 import { startChild } from './children/start.ts';
 import type { Deltas } from './deltas.ts';
 import { JobHost } from './jobs/host.ts';
+import { Network } from './network/network.ts';
 import { LeaseLost, type Setting } from './setting.ts';
 
 /** Runs a call that the gate has let through. */
@@ -14,6 +15,7 @@ import { LeaseLost, type Setting } from './setting.ts';
 export class Calls {
   constructor(
     private readonly sandboxes: Sandboxes,
+    private readonly network: Network,
     private readonly jobs: JobHost,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
@@ -25,7 +27,8 @@ export class Calls {
     try {
       const tool = tools.find(({ name }) => name === call.name);
       if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
-      return await tool.run(call.input, this.contextFor(effect, setting, signal, deltas));
+      const context = this.contextFor(effect, setting, signal, deltas);
+      return await this.network.forCall(effect, setting, (given) => tool.run(call.input, { ...context, ...given }));
     } catch (err) {
       // The cause may name paths of the host, so it goes to the operator only.
       const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';
@@ -36,7 +39,12 @@ export class Calls {
     }
   }
 
-  private contextFor(effect: CallEffect, setting: Setting, signal: AbortSignal, deltas: Deltas): ToolContext {
+  private contextFor(
+    effect: CallEffect,
+    setting: Setting,
+    signal: AbortSignal,
+    deltas: Deltas,
+  ): Omit<ToolContext, 'web'> {
     const { call, readOnly, shell, maxJobMs } = effect;
     return {
       sandbox: this.sandboxes.get(setting),

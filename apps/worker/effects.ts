@@ -8,6 +8,7 @@ import { Store } from '#store';
 import { Calls } from './calls.ts';
 import { Deltas } from './deltas.ts';
 import { Preparation } from './preparation.ts';
+import { Pushes } from './repositories/pushes.ts';
 import type { Setting } from './setting.ts';
 
 /** Makes model requests, runs calls and does chores. Every failure comes back as an outcome, so that it reaches the log. */
@@ -16,6 +17,7 @@ export class Effects {
   constructor(
     private readonly store: Store,
     private readonly egress: Egress,
+    private readonly pushes: Pushes,
     private readonly calls: Calls,
     private readonly preparation: Preparation,
     @Inject(SETTINGS) private readonly settings: Settings,
@@ -25,12 +27,11 @@ export class Effects {
     const deltas = new Deltas(setting.seq, (delta) => this.store.bus.publish('deltas', setting.sessionId, delta));
     try {
       switch (effect.kind) {
-        case 'request':
-          return {
-            ...effect,
-            attempt: await this.request(effect, setting, signal, deltas),
-            streamedChars: deltas.chars,
-          };
+        case 'request': {
+          const attempt = await this.request(effect, setting, signal, deltas);
+          const pushes = await this.pushes.of(attempt, effect.shell, setting, signal);
+          return { ...effect, attempt, pushes, streamedChars: deltas.chars };
+        }
         case 'call':
           return { ...effect, result: await this.calls.run(effect, setting, signal, deltas) };
         case 'prepare':

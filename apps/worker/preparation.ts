@@ -3,6 +3,8 @@ import type { McpTool, Outcome } from '#agent';
 import type { Draft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
 import { delegatesBriefing } from './children/delegates.ts';
+import { CredentialBriefing } from './network/credentials.ts';
+import { Repositories } from './repositories/repositories.ts';
 import type { Setting } from './setting.ts';
 
 export interface Prepared {
@@ -29,8 +31,12 @@ const FAILED: Draft = {
 export class Preparation {
   private readonly preparers: Preparer[];
 
-  constructor(@Inject(LOGGER) private readonly logger: Logger) {
-    this.preparers = [delegatesBriefing];
+  constructor(
+    credentials: CredentialBriefing,
+    repositories: Repositories,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {
+    this.preparers = [credentials, repositories, delegatesBriefing];
   }
 
   /** In order, since a file may be mounted inside a repository. */

@@ -12,7 +12,11 @@ import { Health } from './health.ts';
 import { JobHost } from './jobs/host.ts';
 import { JobSweeper } from './jobs/sweeper.ts';
 import { Leases } from './leases.ts';
+import { CredentialBriefing } from './network/credentials.ts';
+import { Network } from './network/network.ts';
 import { Preparation } from './preparation.ts';
+import { Pushes } from './repositories/pushes.ts';
+import { Repositories } from './repositories/repositories.ts';
 import { Sweeper } from './sweeper.ts';
 import { WebhookSender } from './webhooks/sender.ts';
 
@@ -20,6 +24,10 @@ import { WebhookSender } from './webhooks/sender.ts';
   providers: [
     Leases,
     Desks,
+    Network,
+    CredentialBriefing,
+    Repositories,
+    Pushes,
     JobHost,
     JobSweeper,
     Calls,
@@ -41,7 +49,7 @@ export class WorkerModule {
         { provide: LOGGER, useValue: parts.logger },
         { provide: Store, useValue: parts.store },
         { provide: Sandboxes, useValue: parts.sandboxes },
-        { provide: Egress, useValue: new Egress({ privateHosts: parts.settings.PADDOCK_PRIVATE_HOSTS }) },
+        { provide: Egress, useValue: Egress.from(parts.settings) },
       ],
     };
   }

@@ -3,6 +3,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
+import * as tls from 'node:tls';
 import { messageOf } from '#protocol';
 import { portOf } from './check.ts';
 import { hostOf } from './private-hosts.ts';
@@ -72,4 +73,16 @@ export async function dial(route: Route): Promise<Socket> {
     const cause = signal.aborted ? `no answer within ${CONNECT_MS / 1000} s` : messageOf(error);
     throw new Error(`No connection could be made to ${url.host}: ${cause}.`, { cause: error });
   }
+}
+
+/** Options for a WebSocket client, with which it connects by this route and no other. */
+export function connectingBy(route: Route): object {
+  if ('addresses' in route) return { lookup: answerWith(route.addresses), autoSelectFamily: true };
+  const host = hostOf(route.url);
+  const secured = (socket: Socket): Socket =>
+    route.url.protocol === 'wss:' ? tls.connect({ socket, host, servername: isIP(host) ? '' : host }) : socket;
+  return {
+    createConnection: (_options: unknown, done: (error: unknown, socket?: Socket) => void): undefined =>
+      void dial(route).then((socket) => done(null, secured(socket)), done),
+  };
 }

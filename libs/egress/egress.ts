@@ -1,5 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { Agent, buildConnector } from 'undici';
+import type { Settings } from '#settings';
 import { type AddressCheck, type AddressRefusal, checkAddress, isPublic, type Resolve } from './check.ts';
 import { answerWith, dial, type Route } from './dial.ts';
 import { fetchThrough } from './redirects.ts';
@@ -39,6 +40,10 @@ export class Egress {
     this.#privateHosts = privateHosts;
     this.#upstream = upstream ? new URL(upstream) : null;
     this.#resolve = resolve;
+  }
+
+  static from(settings: Settings): Egress {
+    return new Egress({ privateHosts: settings.PADDOCK_PRIVATE_HOSTS, upstream: settings.PADDOCK_UPSTREAM_PROXY });
   }
 
   check(url: string | URL, tenantPrivateHosts: readonly string[]): Promise<AddressCheck> {

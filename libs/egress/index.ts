@@ -1,5 +1,5 @@
 export { portOf, type AddressCheck, type Resolve } from './check.ts';
-export { answerWith } from './dial.ts';
+export { connectingBy, type Route } from './dial.ts';
 export { AddressError, Egress, type EgressOptions } from './egress.ts';
 export { privateHostProblem } from './private-hosts.ts';
 export { Authority } from './proxy/authority.ts';

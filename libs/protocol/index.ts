@@ -26,6 +26,7 @@ export * from './credentials.ts';
 export * from './policy-versions.ts';
 export * from './members.ts';
 export * from './oidc.ts';
+export * from './web-fetch.ts';
 export * from './webhooks.ts';
 export * from './jobs.ts';
 export * from './content.ts';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { unsupported } from './fields.ts';
+import { checkWebFetchLimits, WebFetchLimits } from './web-fetch.ts';
 
 export const PermissionPolicy = z.discriminatedUnion('type', [
   z.strictObject({ type: z.literal('always_allow') }),
@@ -17,7 +18,7 @@ const ToolConfig = z.discriminatedUnion('name', [
   toolConfig('edit'),
   toolConfig('glob'),
   toolConfig('grep'),
-  toolConfig('web_fetch').extend({ url_sources: z.null().default(null) }),
+  toolConfig('web_fetch').extend({ url_sources: z.null().default(null), ...WebFetchLimits.shape }),
   toolConfig('web_search'),
 ]);
 
@@ -47,12 +48,11 @@ const NO_SEARCH = 'Paddock has no search engine; leave it out, or set enabled to
 const ToolConfigParams = ToolSettings.extend({
   name: z.enum(['bash', 'read', 'write', 'edit', 'glob', 'grep', 'web_fetch', 'web_search']),
   type: z.string().optional(),
-  allowed_domains: unsupported(BY_ENVIRONMENT),
-  blocked_domains: unsupported(BY_ENVIRONMENT),
-  max_content_tokens: unsupported('PADDOCK_MAX_RESULT_CHARS bounds every result'),
+  ...WebFetchLimits.shape,
   url_sources: unsupported(BY_ENVIRONMENT),
   user_location: unsupported(NO_SEARCH),
-}).superRefine(({ name, type, enabled }, context) => {
+}).superRefine((config, context) => {
+  const { name, type, enabled } = config;
   if (type !== undefined && type !== name)
     context.addIssue({ code: 'custom', path: ['type'], message: 'must equal name' });
   if (name === 'web_search' && enabled !== false) {
@@ -61,7 +61,7 @@ const ToolConfigParams = ToolSettings.extend({
       message: `"${name}" is not supported; ${NO_SEARCH}`,
       params: { unsupported: true },
     });
-  }
+  } else checkWebFetchLimits(config, context);
 });
 
 const ToolsetParams = z
@@ -73,7 +73,7 @@ const ToolsetParams = z
   .transform(({ type, default_config: given, configs = [] }): Toolset => {
     const defaults = settle(given, { enabled: true, permission_policy: { type: 'always_allow' } });
     const resolved = configs.map(({ name, ...own }) =>
-      ToolConfig.parse({ name, type: name, ...settle(own, defaults) }),
+      ToolConfig.parse({ ...own, name, type: name, url_sources: null, ...settle(own, defaults) }),
     );
     return { type, default_config: defaults, configs: resolved };
   });

@@ -29,6 +29,9 @@ export const Variables = z.object({
     .string()
     .default('')
     .transform((list) => list.split(',').flatMap((entry) => entry.trim() || [])),
+  PADDOCK_UPSTREAM_PROXY: z
+    .url({ protocol: /^https?$/, error: 'must be a URL such as http://proxy.example.com:3128' })
+    .optional(),
   PADDOCK_TRUSTED_PROXIES: z
     .string()
     .transform((list) => list.split(',').flatMap((entry) => entry.trim() || []))
@@ -65,6 +68,11 @@ export const Variables = z.object({
   PADDOCK_MAX_CHILD_DEPTH: whole(2, 1, 10),
   PADDOCK_COMMAND_SECONDS: whole(120, 1, 86_400),
   PADDOCK_MAX_COMMAND_SECONDS: whole(1800, 1, 86_400),
+  PADDOCK_MAX_SANDBOX_CONNECTIONS: whole(256),
+  PADDOCK_NETWORK_IDLE_SECONDS: whole(900, 1, 86_400),
+  PADDOCK_MAX_FETCH_BYTES: whole(5 * MB, 1024, 64 * MB),
+  PADDOCK_FETCH_SECONDS: whole(30, 1, 600),
+  PADDOCK_CLONE_SECONDS: whole(600, 1, 86_400),
   PADDOCK_MODEL_ATTEMPTS: whole(6),
   PADDOCK_MAX_RETRY_WAIT_SECONDS: whole(3600),
   PADDOCK_MODEL_FIRST_BYTE_SECONDS: whole(120, 1, 86_400),

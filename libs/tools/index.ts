@@ -9,12 +9,14 @@ import { monitor } from './monitor.ts';
 import { read } from './read.ts';
 import type { Tool } from './tool.ts';
 import { waitForJob } from './wait-for-job.ts';
+import { webFetch } from './web-fetch.ts';
 import { write } from './write.ts';
 
 export type { ChildOrder } from './delegate.ts';
 export type { JobControl, JobOrder, JobSource, Launch } from './jobs.ts';
 export { jobProgram } from './shell-script.ts';
 export type * from './tool.ts';
+export type { Page, WebAccess } from './web-fetch.ts';
 
 /** What decides which of Paddock's tools a session has. */
 export interface Equipment {
@@ -42,6 +44,7 @@ export function toolsFor({ agent }: Equipment): Tool[] {
     edit,
     glob,
     grep,
+    webFetch,
     ...own.map((tool): Tool => ({ ...tool, own: true })),
   ];
 }

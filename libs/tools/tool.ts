@@ -3,6 +3,7 @@ import type { ShellState } from '#policy';
 import type { Sandbox } from '#sandbox';
 import type { StartChild } from './delegate.ts';
 import { type JobControl } from './jobs.ts';
+import type { WebAccess } from './web-fetch.ts';
 
 export interface ToolLimits {
   /** The most text in one result, and in all of one call's live output. */
@@ -18,6 +19,7 @@ export interface ToolLimits {
 
 export interface ToolContext {
   sandbox: Sandbox;
+  web: WebAccess;
   jobs: JobControl;
   callId: string;
   startChild: StartChild;

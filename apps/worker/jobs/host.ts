@@ -77,9 +77,9 @@ export class JobHost implements BeforeApplicationShutdown {
     }
     let source: Source;
     if ('url' in wanted) {
-      const checked = await this.egress.check(wanted.url, owner.privateHosts);
-      if (!checked.ok) return { ok: false, reason: `No connection was made. ${checked.reason}` };
-      source = socketSource(wanted, checked.addresses);
+      const route = await this.egress.route(new URL(wanted.url), owner.privateHosts);
+      if (!route.ok) return { ok: false, reason: `No connection was made. ${route.reason}` };
+      source = socketSource(wanted, route);
     } else {
       source = processSource(this.sandboxes.get(owner), wanted, kind === 'monitor');
     }

@@ -1,5 +1,5 @@
-import { WebSocket, type ClientOptions } from 'ws';
-import { answerWith } from '#egress';
+import { WebSocket } from 'ws';
+import { connectingBy, type Route } from '#egress';
 import { messageOf, shorten } from '#protocol';
 import type { JobSource } from '#tools';
 import { ending, type Source } from './source.ts';
@@ -8,17 +8,13 @@ const MAX_FRAME_BYTES = 1024 * 1024;
 const HANDSHAKE_MS = 15_000;
 const PING_MS = 30_000;
 
-/** @param addresses What the address check found. The connection goes to those, whatever the name means by now. */
-export function socketSource(
-  { url, protocols }: Extract<JobSource, { url: string }>,
-  addresses: readonly string[],
-): Source {
+/** @param route What the address check found. The connection goes there, whatever the name means by now. */
+export function socketSource({ url, protocols }: Extract<JobSource, { url: string }>, route: Route): Source {
   return (sink, signal) =>
     new Promise((resolve) => {
       if (signal.aborted) return resolve(null);
-      const pinned = { lookup: answerWith(addresses), autoSelectFamily: true } as ClientOptions;
       const socket = new WebSocket(url, protocols, {
-        ...pinned,
+        ...connectingBy(route),
         followRedirects: false,
         perMessageDeflate: false,
         maxPayload: MAX_FRAME_BYTES,

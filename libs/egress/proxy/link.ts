@@ -17,6 +17,8 @@ export class Link {
   /** Set once it is a tunnel whose requests are read. Each of them goes there, whatever it says. */
   tunnel: URL | null = null;
   #server: { route: Route; privateHosts: readonly string[]; agent?: Agent } | null = null;
+  /** Whether it may be carrying what a partly open host would not be sent. */
+  #unlimited = false;
   #last: Promise<void> = Promise.resolve();
   #waiting = 0;
   readonly #closed = new AbortController();
@@ -44,7 +46,8 @@ export class Link {
     if (!this.#server) return;
     const { route, privateHosts } = this.#server;
     const narrowed = route.private && privateHosts.some((entry) => !rules.privateHosts.includes(entry));
-    if (narrowed || rules.refusalOf(route.url)) this.close();
+    const refusal = rules.refusalOf(route.url);
+    if (narrowed || (refusal && (this.#unlimited || !refusal.partial))) this.close();
   }
 
   /** The socket is closed along with the link. */
@@ -64,11 +67,19 @@ export class Link {
       .finally(() => this.#waiting--);
   }
 
-  /** The name is judged first, so that a host that is ruled out is not even looked up. */
-  async admit(origin: URL): Promise<{ rules: Rules; route: Route }> {
-    const rules = await this.warden.rules();
-    const refusal = rules.refusalOf(origin);
-    if (refusal) throw new Refused(refusal);
+  /**
+   * The name is judged first, so that a host that is ruled out is not even looked up.
+   * @param passing `bytes` if what is sent will not be read.
+   */
+  async admit(origin: URL, passing: 'requests' | 'bytes'): Promise<{ rules: Rules; route: Route }> {
+    const judged = async (): Promise<Rules> => {
+      const rules = await this.warden.rules();
+      const refusal = rules.refusalOf(origin);
+      if (refusal && !(refusal.partial && passing === 'requests')) throw new Refused(refusal);
+      this.#unlimited ||= !refusal;
+      return rules;
+    };
+    const rules = await judged();
     if (this.#server?.route.url.href === origin.href) return { rules, route: this.#server.route };
 
     const { privateHosts } = rules;
@@ -79,7 +90,7 @@ export class Link {
     this.#server?.agent?.destroy();
     this.#server = { route, privateHosts };
     // A review during the look-up did not know where this link leads.
-    const latest = await this.warden.rules();
+    const latest = await judged();
     this.review(latest);
     this.closed.throwIfAborted();
     return { rules: latest, route };

@@ -10,7 +10,7 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { scratchDirectory } from '#testing';
-import { Authority, Egress, SandboxProxy } from '../index.ts';
+import { Authority, connectingBy, Egress, SandboxProxy } from '../index.ts';
 import { Swap } from './swap.ts';
 
 const SECRET = { placeholder: 'PLACEHOLDER_1', value: 'real"secret/$&value', header: true, body: false };
@@ -172,6 +172,20 @@ test('other protocols and WebSockets pass an intercepted host, with no secret', 
   socket.terminate();
 });
 
+test('a partly open host gets the requests that are let through, and nothing that cannot be read', async () => {
+  const refusal = { cause: 'environment', reason: 'Only /open.', partial: true };
+  const treat = (_origin, _method, target) => (target === '/open' ? { secrets: [] } : refusal);
+  const { curl, raw } = await proxied({ refusalOf: () => refusal, treat });
+  const { host, sockets } = await site();
+  expect(await curl('-p', `http://${host}/closed`)).toContain('Only /open.');
+  await raw(`CONNECT ${host} HTTP/1.1\r\n\r\nssh`);
+  expect(await raw(`GET http://${host}/open HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n`)).toContain(
+    ' 403 ',
+  );
+  expect(sockets).toEqual([]);
+  expect(await curl('-p', `http://${host}/open`)).toBe('hello');
+});
+
 test('what is no request, too long or silent is ended', async () => {
   const { raw, lookedUp } = await proxied();
   expect(await raw('\0\r\n\r\n')).toContain(' 400 ');
@@ -185,7 +199,7 @@ test('what is no request, too long or silent is ended', async () => {
 });
 
 test("an upstream proxy carries what is not private, the worker's own requests too, but no secret in the clear", async () => {
-  const { port, host, seen } = await site();
+  const { server, port, host, seen } = await site();
   const asked = [];
   const upstream = await open(
     createServer().on('connect', ({ url, headers }, socket) => {
@@ -204,4 +218,10 @@ test("an upstream proxy carries what is not private, the worker's own requests t
   expect(await curl('-H', 'x-key: PLACEHOLDER_1', 'http://outside.test/')).toContain('over plain HTTP');
   expect(asked).toEqual(['outside.test:80 me:p@ss', 'llm.test:81 me:p@ss', 'denied.test:80 me:p@ss']);
   expect(seen).toHaveLength(3);
+
+  new WebSocketServer({ server }).on('connection', (socket, { headers }) => socket.send(headers.host));
+  const feed = new URL('ws://feed.test');
+  const socket = new WebSocket(feed, connectingBy(await egress.route(feed, [])));
+  expect(String(await once(socket, 'message').then(([data]) => data))).toBe('feed.test');
+  socket.terminate();
 });

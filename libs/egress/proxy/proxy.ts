@@ -100,7 +100,7 @@ export class SandboxProxy {
     if (!destination) return refuseRequest(response, NO_HOST);
     const { origin, target } = destination;
     try {
-      const { rules, route } = await link.admit(origin);
+      const { rules, route } = await link.admit(origin, 'requests');
       const injection = injectionFor(request, link, origin, target, rules);
       const confidential = origin.protocol === 'https:' || route.private;
       await forward(request, response, { origin, target, injection, confidential, agent: link.agentFor(route) });
@@ -126,12 +126,12 @@ export class SandboxProxy {
     if (!origin) return refuseConnection(socket, NO_HOST);
     let established = false;
     try {
-      const { rules, route } = await link.admit(origin);
-      const server = rules.intercepts(origin) ? null : await link.dial(route);
+      const { rules, route } = await link.admit(origin, 'requests');
+      const server = rules.intercepts(origin) || rules.refusalOf(origin) ? null : await link.dial(route);
       socket.write(ESTABLISHED);
       established = true;
-      if (server) splice(socket, server);
-      else if (!(await this.#intercept(link, origin, socket))) splice(socket, await link.dial(route));
+      if (!server && (await this.#intercept(link, origin, socket))) return;
+      splice(socket, server ?? (await link.dial((await link.admit(origin, 'bytes')).route)));
     } catch (error) {
       const refusal = link.report(origin, error);
       if (established) link.close();
@@ -169,7 +169,7 @@ export class SandboxProxy {
     if (!destination) return refuseConnection(socket, NO_HOST);
     const { origin, target } = destination;
     try {
-      const server = await link.connect((await link.admit(origin)).route);
+      const server = await link.connect((await link.admit(origin, 'bytes')).route);
       const passed = without(headersOf(request), /^(host|proxy-.*)$/i);
       server.write(headOf(`${method} ${target} HTTP/1.1`, [['Host', origin.host], ...passed]));
       splice(socket, server);

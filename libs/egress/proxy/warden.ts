@@ -5,6 +5,8 @@ export interface Refusal {
   /** `unreachable` is a failure. The others are blocks, of which an escalation can lift only `environment`. */
   cause: 'environment' | 'ceiling' | 'address' | 'request' | 'limit' | 'unreachable';
   reason: string;
+  /** The host is closed except to the requests that `treat` lets through. */
+  partial?: true;
 }
 
 export interface Secret {

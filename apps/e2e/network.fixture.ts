@@ -1,0 +1,165 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
+import * as https from 'node:https';
+import type { AddressInfo, Socket } from 'node:net';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { afterAll } from '@jest/globals';
+import type { Authority } from '#egress';
+import { says, scratchDirectory, type Reply, type Stack, type TestSession, type TestTenant } from '#testing';
+
+export interface Seen {
+  method: string;
+  url: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+type Answer = (request: Seen, response: ServerResponse) => unknown;
+
+export interface Site {
+  address: string;
+  host: string;
+  url: string;
+  seen: Seen[];
+  /** Every connection that it has had. */
+  sockets: Socket[];
+}
+
+interface SiteOptions {
+  issuer?: Authority;
+  address?: string;
+}
+
+/** The addresses of `useSites`. In a sandbox 127.0.0.1 is its own, and does not go through the proxy. */
+export const SITES = '127.0.1.0/24';
+
+/** Opens servers on loopback, each at an address of its own, with TLS if there is an authority. */
+export function useSites(authority?: Authority): (answer?: Answer, options?: SiteOptions) => Promise<Site> {
+  const closers: (() => void)[] = [];
+  afterAll(() => closers.forEach((close) => close()));
+  return async (answer = (_request, response) => response.end('hello\n'), options = {}) => {
+    const { issuer = authority, address = `127.0.1.${closers.length + 2}` } = options;
+    const server = issuer ? https.createServer(issuer.issue(address)) : createServer();
+    const seen: Seen[] = [];
+    const sockets: Socket[] = [];
+    closers.push(() => server.close().closeAllConnections());
+    server.on('connection', (socket: Socket) => sockets.push(socket));
+    server.on('request', (request, response: ServerResponse) => {
+      const { method = '', url = '', headers } = request;
+      void buffer(request).then((body) => {
+        seen.push({ method, url, headers, body });
+        return answer({ method, url, headers, body }, response);
+      });
+    });
+    await once(server.listen(0, address === 'localhost' ? '127.0.0.1' : address), 'listening');
+    const host = `${address}:${(server.address() as AddressInfo).port}`;
+    return { address, host, url: `${issuer ? 'https' : 'http'}://${host}`, seen, sockets };
+  };
+}
+
+export const limitedTo = (...sites: Site[]) => ({
+  type: 'cloud',
+  networking: { type: 'limited', allowed_hosts: sites.map(({ address }) => address) },
+});
+
+export async function environmentFor({ http }: TestTenant, ...sites: Site[]): Promise<string> {
+  return (await http.call('createEnvironment', { body: { name: 'Sites', config: limitedTo(...sites) } })).id;
+}
+
+/** Runs a turn of these steps, and gives the texts of its results. */
+export async function turnOf(stack: Stack, session: TestSession, ...steps: Reply[]): Promise<string[]> {
+  const before = (await session.results()).length;
+  stack.model.script(...steps, says('Done.'));
+  await session.send('Go on.');
+  await session.ended();
+  return (await session.results()).slice(before).map(({ text }) => text);
+}
+
+export function folderWith(files: Record<string, string>, folder = scratchDirectory()): string {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  return folder;
+}
+
+const GIT_VARIABLES = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' };
+
+/** Repositories that git's own HTTP backend serves, to whoever has the token. */
+export class GitHost {
+  private readonly root = scratchDirectory();
+
+  constructor(private readonly token: string) {}
+
+  git(repository: string, ...args: string[]): string {
+    const options = { cwd: join(this.root, `${repository}.git`), env: GIT_VARIABLES, encoding: 'utf8' } as const;
+    return execFileSync('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], options).trim();
+  }
+
+  /** On main. It gives the commit's id. */
+  commit(repository: string, files: Record<string, string>): string {
+    folderWith(files, join(this.root, `${repository}.git`));
+    this.git(repository, '-c', 'init.defaultBranch=main', 'init', '-q');
+    this.git(repository, 'add', '.');
+    this.git(repository, 'commit', '-q', '-m', `Write ${Object.keys(files).join(', ')}`);
+    return this.git(repository, 'rev-parse', 'HEAD');
+  }
+
+  readonly answer: Answer = async ({ method, url, headers, body }, response) => {
+    const login = Buffer.from(headers.authorization?.slice('Basic '.length) ?? '', 'base64').toString();
+    if (!login.endsWith(`:${this.token}`)) return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    const [path = '', query = ''] = url.split('?');
+    if (path.startsWith('/forbidden')) return response.writeHead(403).end();
+    const env = {
+      ...GIT_VARIABLES,
+      GIT_PROJECT_ROOT: this.root,
+      GIT_HTTP_EXPORT_ALL: '1',
+      REMOTE_USER: 'agent',
+      REQUEST_METHOD: method,
+      PATH_INFO: path.replace(/(\.git)?(?=\/(info\/refs|git-\w+-pack)$)/, '.git'),
+      QUERY_STRING: query,
+      CONTENT_TYPE: headers['content-type'],
+      HTTP_CONTENT_ENCODING: headers['content-encoding'],
+      HTTP_GIT_PROTOCOL: String(headers['git-protocol'] ?? ''),
+    };
+    const backend = spawn('git', ['http-backend'], { env, stdio: ['pipe', 'pipe', 'ignore'] });
+    backend.stdin.on('error', () => undefined).end(body);
+    const output = await buffer(backend.stdout);
+    const end = output.indexOf('\r\n\r\n');
+    const field = (name: string) => new RegExp(`^${name}: (\\S+)`, 'm').exec(output.toString('latin1', 0, end))?.[1];
+    response.writeHead(Number(field('Status') ?? 200), { 'content-type': field('Content-Type') ?? 'text/plain' });
+    return response.end(output.subarray(end + 4));
+  };
+}
+
+/** A registry of npm's that has one package, whose module is `source`. */
+export function npmRegistry(name: string, source: string): Answer {
+  const version = '1.0.0';
+  const folder = scratchDirectory();
+  folderWith({ 'package.json': JSON.stringify({ name, version }), 'index.js': source }, join(folder, 'package'));
+  const tarball = execFileSync('tar', ['-cz', '-C', folder, 'package']);
+  return ({ url, headers }, response) => {
+    if (url.endsWith('.tgz')) return response.end(tarball);
+    if (url !== `/${name}`) return response.writeHead(404).end();
+    const dist = { tarball: `https://${headers.host}/${name}/-/${name}-${version}.tgz` };
+    const document = { name, 'dist-tags': { latest: version }, versions: { [version]: { name, version, dist } } };
+    return response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(document));
+  };
+}
+
+/** An index of pip's that has one empty package. Any other path gets an empty 200. */
+export function pypi(name: string): Answer {
+  const [wheel, info] = [`${name}-1.0-py3-none-any.whl`, `${name}-1.0.dist-info`];
+  const folder = scratchDirectory();
+  const files = { METADATA: `Metadata-Version: 2.1\nName: ${name}\nVersion: 1.0\n`, WHEEL: 'Wheel-Version: 1.0\n' };
+  folderWith(files, join(folder, info));
+  execFileSync('/usr/bin/python3', ['-m', 'zipfile', '-c', wheel, info], { cwd: folder, env: {} });
+  return ({ url }, response) => {
+    if (url.endsWith(wheel)) return response.end(readFileSync(join(folder, wheel)));
+    if (url !== `/simple/${name}/`) return response.end();
+    return response
+      .writeHead(200, { 'content-type': 'text/html' })
+      .end(`<!doctype html><a href="${wheel}">${wheel}</a>`);
+  };
+}

@@ -1,0 +1,47 @@
+import { permissionFor } from '#agent';
+import { restrictsPush, type Permission, type Policies, type PolicyCache } from '#policy';
+import type { SessionAgent } from '#protocol';
+import type { SessionRow, TenantTx } from '#store';
+import { toolsFor } from '#tools';
+import type { Access, Credential, Repository } from './rules.ts';
+
+/** An agent that lacks the tool cannot have been allowed what it would do. */
+export const permissionOf = (agent: SessionAgent, tool: string): Permission =>
+  permissionFor(agent, toolsFor({ agent }), tool) ?? 'always_ask';
+
+export const pushIsRestricted = (agent: SessionAgent, policies: Policies): boolean =>
+  restrictsPush(policies, agent.id, permissionOf(agent, 'bash'));
+
+/** A placeholder outlasts a change of its secret, since a job or a file may still hold it. */
+async function credentialsOf(tx: TenantTx, { vaultIds }: SessionRow): Promise<Credential[]> {
+  const variables = await tx.credentials.variables(vaultIds);
+  return variables.map((variable) => ({ ...variable, placeholder: `placeholder_for_${variable.id}` }));
+}
+
+async function repositoriesOf(tx: TenantTx, { id: sessionId, resources }: SessionRow): Promise<Repository[]> {
+  const repositories = resources.filter((resource) => resource.type === 'github_repository');
+  if (repositories.length === 0) return [];
+  const tokens = await tx.repositoryTokens.of(sessionId);
+  return repositories.map(({ id, url }) => ({ url, token: () => tokens.get(id)?.() ?? null }));
+}
+
+/** Takes no lock, so that a connection never waits for a step of its session. */
+export async function loadAccess(tx: TenantTx, sessionId: string, cache: PolicyCache): Promise<Access | null> {
+  const [session, versions] = await Promise.all([tx.sessions.get(sessionId), tx.policies.currentVersions()]);
+  if (!session) return null;
+  const { agent } = session;
+  const { quotas, suspendedAt } = await tx.account.get();
+  const environment = await tx.environments.get(session.environmentId);
+  if (suspendedAt || !environment) return null;
+  const policies = await cache.get(tx.tenantId, versions, () => tx.policies.documents(versions));
+  return {
+    networking: environment.config.networking,
+    policies,
+    mcpServers: session.lineage?.mcpServers ?? agent.mcp_servers,
+    privateHosts: quotas.private_hosts ?? [],
+    credentials: await credentialsOf(tx, session),
+    repositories: await repositoriesOf(tx, session),
+    readOnly: session.mode === 'read_only',
+    restrictsPush: pushIsRestricted(agent, policies),
+  };
+}

@@ -1,0 +1,123 @@
+// What a session may do on the network, from its stored facts and the call that is running. Pure.
+import { unescape } from 'node:querystring';
+import { originOf, type Refusal, type Rules, type Secret, type Treatment } from '#egress';
+import { listsHost, networkProblem, REGISTRIES, type Policies } from '#policy';
+import type { Networking } from '#protocol';
+
+export interface Credential {
+  id: string;
+  vaultId: string;
+  variable: string;
+  placeholder: string;
+  /** Null for every host that the session may reach. */
+  hosts: readonly string[] | null;
+  header: boolean;
+  body: boolean;
+  value(): string;
+}
+
+export interface Repository {
+  url: string;
+  token(): string | null;
+}
+
+export interface Access {
+  networking: Networking;
+  policies: Policies;
+  mcpServers: readonly { url: string }[];
+  privateHosts: readonly string[];
+  credentials: readonly Credential[];
+  repositories: readonly Repository[];
+  readOnly: boolean;
+  restrictsPush: boolean;
+}
+
+export interface Conduct {
+  readOnly: boolean;
+  /** From an escalation. */
+  openHosts: readonly string[];
+  /** Whether the running call passed the gate as a `git push`. */
+  pushes: boolean;
+}
+
+const GONE: Refusal = { cause: 'ceiling', reason: 'The session was deleted, or its tenant is suspended.' };
+const PUSH_IN_READ_ONLY: Refusal = { cause: 'request', reason: 'Nothing can be pushed in read-only mode.' };
+const PUSH_UNASKED: Refusal = {
+  cause: 'request',
+  reason:
+    'The policy restricts git push, so a push passes only while a bash call that spells out `git push` is running in the foreground. A script, an alias or a job cannot push.',
+};
+
+export const NO_ACCESS: Rules = { privateHosts: [], refusalOf: () => GONE, intercepts: () => false, treat: () => GONE };
+
+const GIT_REQUEST = /^(?:GET (.*)\/info\/refs\?service=|POST (.*)\/)git-(?:upload|receive)-pack$/;
+const bare = (path: string): string => path.replace(/\/+$/, '').replace(/\.git$/, '');
+
+/** Loosely, since a server may decode or tidy the path. */
+const isPush = (target: string): boolean => /(\/|service=)git-receive-pack/i.test(unescape(unescape(target)));
+
+/** Strictly, so that no other path of the host is ever given the token. */
+function isGitRequestFor({ url }: Repository, method: string, target: string): boolean {
+  const [, advertised, posted] = GIT_REQUEST.exec(`${method} ${target}`) ?? [];
+  const path = advertised ?? posted;
+  return path !== undefined && bare(path) === bare(new URL(url).pathname);
+}
+
+/** GitHub, GitLab and Gitea take a token under any user name. For a host that does not, the token can be `user:password`. */
+function loginFor(token: string, { hostname }: URL): string {
+  if (token.includes(':')) return token;
+  return `${hostname === 'bitbucket.org' ? 'x-token-auth' : 'x-access-token'}:${token}`;
+}
+
+export function rulesFor(access: Access, conduct: Conduct): Rules {
+  const { networking, policies, mcpServers, repositories } = access;
+  const readOnly = access.readOnly || conduct.readOnly;
+  const credentialsFor = ({ href }: URL): Credential[] =>
+    access.credentials.filter(({ hosts }) => hosts === null || listsHost(hosts, href));
+
+  const repositoriesAt = ({ href }: URL): Repository[] =>
+    repositories.filter(({ url }) => originOf(url)?.href === href);
+  const pushRefusal = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush && !conduct.pushes ? PUSH_UNASKED : null;
+
+  function refusalOf(origin: URL): Refusal | null {
+    const { href } = origin;
+    const barred = networkProblem(href, { type: 'unrestricted' }, policies);
+    if (barred) return { cause: 'ceiling', reason: barred };
+    const reason = listsHost(conduct.openHosts, href) ? null : networkProblem(href, networking, policies, mcpServers);
+    if (reason === null) return null;
+    if (repositoriesAt(origin).length === 0) return { cause: 'environment', reason };
+    return {
+      cause: 'environment',
+      reason: `${reason} Only git can reach it, for the session's repositories.`,
+      partial: true,
+    };
+  }
+
+  return {
+    privateHosts: access.privateHosts,
+    refusalOf,
+
+    // Any host but a package registry may be a git host, and a push can be told only by reading it.
+    intercepts: (origin) =>
+      credentialsFor(origin).length > 0 ||
+      repositoriesAt(origin).length > 0 ||
+      ((readOnly || access.restrictsPush) && !REGISTRIES.includes(origin.hostname)),
+
+    treat(origin, method, target): Treatment | Refusal {
+      const addressed = repositoriesAt(origin).filter((repository) => isGitRequestFor(repository, method, target));
+      const refusal = (addressed.length === 0 && refusalOf(origin)) || (isPush(target) && pushRefusal);
+      if (refusal) return refusal;
+      const secrets = credentialsFor(origin).map((credential): Secret => ({
+        placeholder: credential.placeholder,
+        value: credential.value(),
+        header: credential.header && !readOnly,
+        body: credential.body && !readOnly,
+      }));
+      const token = addressed.map((repository) => repository.token()).find(Boolean);
+      if (!token) return { secrets };
+      const password = token.slice(token.indexOf(':') + 1);
+      const withheld: Secret = { placeholder: '[withheld]', value: password, header: false, body: false };
+      return { secrets: [...secrets, withheld], login: loginFor(token, origin) };
+    },
+  };
+}

@@ -1,0 +1,138 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Attempt } from '#agent';
+import { pushesIn, type ShellState, type WrittenPush } from '#policy';
+import { shorten, storableText, type Push } from '#protocol';
+import { bashScript, collect, Sandboxes, type Sandbox } from '#sandbox';
+import { LOGGER, type Logger } from '#settings';
+import { pushIsRestricted } from '../network/access.ts';
+import type { Setting } from '../setting.ts';
+import { readPush } from './push-arguments.ts';
+
+const MAX_COMMITS = 20;
+/** Of one reply, and of one push. */
+const MAX_PUSHES = 5;
+const MAX_REFSPECS = 10;
+const MAX_OUTPUT_BYTES = 1024 * 1024;
+const LOOK_MS = 10_000;
+
+// Prints the remote's URL, the branch, the number of commits that the remote is not known to have, and the newest.
+// It keeps to commands that run no program which the repository's configuration names.
+const LOOK = `
+remote=$1 source=$2 target=$3; shift 3
+for folder; do cd -- "\${folder:-.}" || exit; done
+git rev-parse --git-dir >/dev/null || exit
+here=$(git symbolic-ref -q --short HEAD)
+: "\${remote:=$(git config "branch.$here.pushRemote" || git config remote.pushDefault || git config "branch.$here.remote" || echo origin)}"
+if [[ ! $source && ! $target ]]; then
+  source=HEAD
+  git config "remote.$remote.push" >/dev/null || [[ $(git config push.default) == matching ]] && target='(as configured)'
+  [[ $(git config push.default) == @(upstream|tracking) ]] && target=$(git config "branch.$here.merge")
+fi
+[[ $target ]] || { [[ $source == @(HEAD|@) ]] && target=\${here:-HEAD} || target=$source; }
+target=\${target#refs/heads/}
+urls=$(git remote get-url --push --all -- "$remote") || urls=$remote
+printf '%s\\n' "\${urls//$'\\n'/, }" "\${target//$'\\n'/ }"
+[[ $source ]] || { echo 0; exit; }
+tip=$(git rev-parse -q --verify --end-of-options "$source^{commit}") || exit 0
+known=$(git rev-parse -q --verify "refs/remotes/$remote/$target") || known="--remotes=$remote"
+git rev-list --count "$tip" --not "$known" --
+git rev-list --max-count=${MAX_COMMITS} --no-commit-header --format='%H %<(200,trunc)%s' "$tip" --not "$known" --`;
+
+const shown = (text: string): string => shorten(storableText(text), 300);
+/** A URL may hold a password. */
+const withoutLogin = (remote: string): string => remote.replaceAll(/:\/\/[^/@\s]*@/g, '://');
+
+const unknown = (note: string, remote = '', branch = ''): Push => ({
+  remote: shown(withoutLogin(remote)) || 'unknown',
+  branch: shown(branch) || 'unknown',
+  commits: [],
+  more_commits: 0,
+  note,
+});
+
+async function look(sandbox: Sandbox, args: string[], signal: AbortSignal): Promise<string[]> {
+  const env = { GIT_ALLOW_PROTOCOL: 'none', GIT_NO_REPLACE_OBJECTS: '1' };
+  const command = { argv: bashScript(LOOK, ...args), env, readOnly: true, offline: true, timeoutMs: LOOK_MS, signal };
+  const { outcome, stdout } = await collect(sandbox, command, MAX_OUTPUT_BYTES);
+  return outcome.kind === 'exited' ? stdout.toString().split('\n').slice(0, -1) : [];
+}
+
+async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSignal): Promise<Push[]> {
+  const { args, directory, prepared } = written;
+  if (!args || !directory) return [unknown('What it pushes, or from where, is known only when it runs.')];
+  const push = readPush(args);
+  if (!push) return [];
+  const { remote, folders, refspecs, unfollowed, forced } = push;
+  const caveats = [
+    prepared && 'Other commands run first, or variables change what git does, so the push may differ from this.',
+    forced && 'It is forced, so it may drop commits from the remote.',
+    unfollowed.length > 0 && `With ${shown(unfollowed.join(' '))} it may send more, or elsewhere.`,
+    refspecs.length > MAX_REFSPECS && `Only ${MAX_REFSPECS} of its ${refspecs.length} branches are shown.`,
+  ];
+
+  const pushes: Push[] = [];
+  for (const { source, target } of refspecs.length > 0
+    ? refspecs.slice(0, MAX_REFSPECS)
+    : [{ source: '', target: '' }]) {
+    const [url = remote, branch = target || source, count, ...lines] = await look(
+      sandbox,
+      [remote, source, target, directory, ...folders],
+      signal,
+    );
+    const commits = lines.slice(0, MAX_COMMITS).map((line) => {
+      const [id = '', ...subject] = line.trimEnd().split(' ');
+      return { id: shown(id), subject: shown(subject.join(' ')) };
+    });
+    const notes = [
+      count === undefined && 'Its commits could not be listed: the repository or the branch may not exist yet.',
+      !source && target && 'It deletes the branch.',
+      ...caveats,
+    ];
+    const total = /^\d{1,9}$/.test(count ?? '') ? Number(count) : 0;
+    pushes.push({
+      ...unknown('', url, branch),
+      commits,
+      more_commits: Math.max(0, total - commits.length),
+      note: notes.filter(Boolean).join(' ') || null,
+    });
+  }
+  return pushes;
+}
+
+/** Finds out what the pushes in a model's reply would send, for whoever is asked to approve them. */
+@Injectable()
+export class Pushes {
+  constructor(
+    private readonly sandboxes: Sandboxes,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  /** By the index of the call among the reply's parts. It never rejects, since the reply must not be lost. */
+  async of(attempt: Attempt, shell: ShellState, setting: Setting, signal: AbortSignal): Promise<Map<number, Push[]>> {
+    const { tenantId, sessionId, session, policies } = setting;
+    const found = new Map<number, Push[]>();
+    if (attempt.kind !== 'replied' || session.lineage?.device) return found;
+    const firstCall = attempt.parts.findIndex(({ type }) => type === 'call');
+    let room = MAX_PUSHES;
+    try {
+      for (const [index, part] of attempt.parts.entries()) {
+        const command = part.type === 'call' && part.name === 'bash' ? part.input['command'] : null;
+        const written = typeof command === 'string' ? pushesIn(command, shell) : [];
+        if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
+        const pushes: Push[] = [];
+        for (const push of written) {
+          if (room-- <= 0) {
+            pushes.push(unknown(`Only the first ${MAX_PUSHES} pushes of a step are looked into.`));
+            break;
+          }
+          const prepared = push.prepared || index > firstCall;
+          pushes.push(...(await describe({ ...push, prepared }, this.sandboxes.get(setting), signal)));
+        }
+        found.set(index, pushes);
+      }
+    } catch (err) {
+      this.logger.warn({ err, tenantId, sessionId }, 'A push could not be looked into');
+    }
+    return found;
+  }
+}

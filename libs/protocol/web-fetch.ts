@@ -1,0 +1,31 @@
+import { z } from 'zod';
+
+const Domains = z
+  .array(
+    z
+      .string()
+      .trim()
+      .toLowerCase()
+      .max(253)
+      .regex(
+        /^[a-z0-9_-]+(\.[a-z0-9_-]+)*$/,
+        'must be a host such as docs.example.com, with no scheme, port, path or *',
+      ),
+  )
+  .min(1, 'must not be empty; leave it out instead')
+  .max(64);
+
+/** How an agent narrows web_fetch. A domain stands for its subdomains too. */
+export const WebFetchLimits = z.object({
+  allowed_domains: Domains.optional(),
+  blocked_domains: Domains.optional(),
+  max_content_tokens: z.int32().min(1).nullish(),
+});
+export type WebFetchLimits = z.infer<typeof WebFetchLimits>;
+
+export function checkWebFetchLimits(config: WebFetchLimits & { name: string }, context: z.RefinementCtx): void {
+  const refuse = (field: string, message: string): void => context.addIssue({ code: 'custom', path: [field], message });
+  if (config.allowed_domains && config.blocked_domains) refuse('blocked_domains', 'cannot go with allowed_domains');
+  if (config.name === 'web_fetch') return;
+  for (const field of WebFetchLimits.keyof().options) if (config[field]) refuse(field, 'is for web_fetch only');
+}
