@@ -178,6 +178,14 @@ describe('paddock run', () => {
     });
   });
 
+  test("a child's approval is put to the user like the parent's own", async () => {
+    const { cli } = await newTenant(ASKING);
+    stack.model.script(calls('delegate', { task: 'Greet.' }), bash('echo hello'), says('Greeted.'), says('Done.'));
+    const { code, out, err } = await cli.run(['run', 'Go'], 'y\ny\n');
+    expect(err).toContain('echo hello');
+    expect([code, out]).toEqual([0, expect.stringContaining('Greeted.')]);
+  });
+
   test('a run that hits its limit exits with 1, and its session goes on with --session', async () => {
     const { cli, session } = await newTenant();
     stack.model.script(bash(String.raw`printf '\033x' > note`), says('Second turn.'));

@@ -1,9 +1,12 @@
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
+import { promisify } from 'node:util';
 import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema';
 import { textOf } from '#protocol';
-import { bash, calls, eventually, says, TestSession, toolset } from '#testing';
+import { bash, calls, eventually, MODEL_ID, says, TestSession, toolset } from '#testing';
 import { officialClient, useStack } from './stack.fixture.ts';
 
 const stack = useStack();
@@ -138,7 +141,7 @@ test('a run waits for its result as a row, and a runner that starts later finds 
 test('an interrupt stops the tool that the runner is running, and it begins no other', async () => {
   stack.model.script([calls('look_up', { order: 'slow' }), calls('look_up', { order: 'next' })], says('Hello.'));
   const session = await tenant.start('Go.', { agent });
-  let stopped;
+  let stopped = Promise.resolve('');
   const runner = serve(session, (_input, { signal }) => (stopped = once(signal, 'abort').then(() => 'Too late.')));
   await eventually(() => runner.ran.length > 0);
   await session.interrupt();
@@ -200,4 +203,16 @@ test('a call that nobody approves, or no client answers, is closed and the turn 
   expect((await session.ended()).outcome).toBe('completed');
   expect(await outcomes(session)).toEqual(['expired', 'unknown']);
   expect(lastResults()[1].text).toContain('the client sent no result within 1 s');
+});
+
+test("the manual's example runs as it is written, and ends by itself", async () => {
+  stack.model.script(calls('order_status', { order: '42' }), says('It has shipped.'));
+  const root = new URL('../../', import.meta.url);
+  const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/tools.md', root), 'utf8'));
+  const env = { PADDOCK_URL: tenant.http.url, PADDOCK_API_KEY: tenant.http.key, MODEL: MODEL_ID };
+  const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', example], {
+    cwd: root,
+    env,
+  });
+  expect([stdout, lastResults()[0].text]).toEqual(['order_status\n', 'Order 42 has shipped.']);
 });

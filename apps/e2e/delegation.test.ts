@@ -244,6 +244,15 @@ test('a child is never freer than its parent, whoever changes either', async () 
   expect((await read(child)).environment_id).toBe((await read(parent)).environment_id);
 });
 
+test('an unattended run has unattended children, and warns of what they were denied', async () => {
+  play({ Go: [delegate('Child')], Child: [delegate('Grandchild')], Grandchild: [bash('mkdir a')] });
+  const run = await tenant.http.call('createRun', { body: { goal: 'Go', unattended: true, wait: true } });
+  expect(run).toMatchObject({
+    status: 'completed',
+    warnings: [expect.stringMatching(/^In sesn_\w+: bash .*mkdir a.*unattended/)],
+  });
+});
+
 test("children share what their parent's budget leaves, even one that is set while they run", async () => {
   const spending = (usd) => range(1, 20).map(() => [calls('none', {}), dollars(usd)]);
   const gate = hold();

@@ -61,6 +61,7 @@ const agent = {
 const call = (name, input, more) => ({ type: 'call', name, input, ...more });
 const reply = (parts, stop = 'end') => ({ kind: 'replied', parts, stop, usage: null });
 const words = (text) => [{ type: 'text', text }];
+const answerTo = (id) => words(`answer to ${id}`);
 const DONE = reply(words('Done.'));
 
 const CALLS = [
@@ -145,7 +146,7 @@ class Simulation {
   }
 
   answer(id, activeMs) {
-    if (id) this.append(answered(id, { parts: words(`answer to ${id}`), isError: false, outcome: 'ran', activeMs }));
+    if (id) this.append(answered(id, { parts: answerTo(id), isError: false, outcome: 'ran', activeMs }));
   }
 
   /** As the SDK's tool runner does: it answers a call as soon as it has seen it allowed. */
@@ -159,7 +160,7 @@ class Simulation {
         !closed.includes(id) && (permission === 'allow' || allowed.includes(id)),
     );
     for (const { id } of due) {
-      const result = { custom_tool_use_id: id, content: words(`answer to ${id}`), is_error: false };
+      const result = { custom_tool_use_id: id, content: answerTo(id), is_error: false };
       this.append({ type: 'user.custom_tool_result', ...result, paddock: { actor: SYSTEM, outcome: 'ran' } });
     }
   }
@@ -275,7 +276,7 @@ function checkCalls(session) {
       expect(own('tool.started')).toHaveLength(Number(['ran', 'unknown'].includes(result.paddock.outcome)));
     if (own('tool.waiting').length === 0) continue;
     const inTime = own('tool.answered').some(({ paddock }) => paddock.seq < result.paddock.seq);
-    expect([textOf(result.content) === `answer to ${id}`, own('tool.withdrawn').length]).toEqual([
+    expect([textOf(result.content) === textOf(answerTo(id)), own('tool.withdrawn').length]).toEqual([
       inTime,
       Number(!inTime),
     ]);

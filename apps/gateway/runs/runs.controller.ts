@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, isShortfall, NO_SPEND, shorten, textOf, toolOf, type Run } from '#protocol';
+import { found, NO_SPEND, shorten, textOf, type Run } from '#protocol';
 import { isScripted, isWaiting, Store, unlessOutage, type TenantHint, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
@@ -7,8 +7,7 @@ import { Alarm } from '../live/alarm.ts';
 import { Watchers } from '../live/watchers.ts';
 import { Inputs } from '../sessions/inputs.ts';
 import { openSession } from '../sessions/open-session.ts';
-
-const MAX_WARNINGS = 100;
+import { warningsOf } from './warnings.ts';
 
 /** A run is a session's first turn, and has no row of its own: its id is the session's under another prefix. */
 const runIdOf = (sessionId: string): string => sessionId.replace(/^sesn_/, 'run_');
@@ -18,8 +17,6 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
   const session = found(row?.isRun && runIdOf(row.id) === id ? row : null, 'run', id);
   const [turn] = (await tx.sessions.turns(session, { limit: 1 })).data;
   const said = turn && (await tx.events.lastOfTurn(session.id, turn.id, 'agent.message'));
-  const refused = turn ? await tx.events.refusedCalls(session.id, turn.id, MAX_WARNINGS) : [];
-  const errors = turn ? await tx.events.errorsOfTurn(session.id, turn.id, MAX_WARNINGS) : [];
   const waiting = isWaiting(session) || (await tx.children.below(session.id, 'open')).some(isWaiting);
   const { steps, usage, cost_usd } = turn ?? { steps: 0, ...NO_SPEND };
   return {
@@ -31,13 +28,7 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
     steps,
     usage,
     cost_usd,
-    warnings: [
-      ...errors.filter(isShortfall).map(({ message }) => message),
-      ...refused.map(
-        ({ call, result }) =>
-          `${toolOf(call)} ${shorten(JSON.stringify(call.input), 200)}: ${shorten(textOf(result.content), 500)}`,
-      ),
-    ],
+    warnings: turn ? await warningsOf(tx, turn) : [],
     scripted: isScripted(session),
   };
 }

@@ -16,7 +16,7 @@ const LOCK = `
     WHERE s.tenant_id = $1 AND s.id = $2 FOR NO KEY UPDATE OF s) AS locked`;
 
 // Whoever locks a child first locks the session at the top. A transaction that holds one lock of a family can therefore
-// take any other, in either direction, and never waits for it.
+// take any other, in either direction, without a deadlock.
 const LOCK_FAMILY = `
   SELECT FROM sessions WHERE tenant_id = $1
     AND id = (SELECT lineage ->> 'rootId' FROM sessions WHERE tenant_id = $1 AND id = $2) FOR NO KEY UPDATE`;

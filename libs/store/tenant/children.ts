@@ -1,4 +1,4 @@
-import { budgetUsd, found, roundUsd, type Actor, type EventOf, type EventType } from '#protocol';
+import { budgetUsd, found, roundUsd, type Actor, type EventOf, type EventType, type Turn } from '#protocol';
 import { SessionLog } from '../log/session-log.ts';
 import type { SessionRow } from '../log/session-row.ts';
 import { Scoped } from '../scope.ts';
@@ -15,6 +15,14 @@ const family = (filter: string): string => `
   SELECT id, parent_id AS "parentId", owed_call_id AS "owedCallId", budget, spend, status, turn_id AS "turnId" FROM family`;
 
 const FAMILY = { all: family(''), open: family('AND s.owed_call_id IS NOT NULL') };
+
+const TURNS_UNDER = `
+  WITH RECURSIVE below AS (
+    SELECT body ->> 'child_session_id' AS id FROM events
+    WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'tool.waiting'
+    UNION ALL
+    SELECT s.id FROM below JOIN sessions s ON s.tenant_id = $1 AND s.parent_id = below.id)
+  SELECT t.session_id, t.id FROM below JOIN turns t ON t.tenant_id = $1 AND t.session_id = below.id ORDER BY t.id LIMIT $4`;
 
 /**
  * A child is open from its start until it has answered its parent, which it does only after its own children have.
@@ -37,6 +45,11 @@ export class Children extends Scoped {
 
   async lockBelow({ session }: SessionLog, which: keyof typeof FAMILY): Promise<SessionLog[]> {
     return Promise.all((await this.below(session.id, which)).map(({ id }) => this.lock(id)));
+  }
+
+  /** The turns of the children that this turn started, and of all below them. */
+  turnsUnder({ session_id, id }: Turn, limit: number): Promise<Pick<Turn, 'session_id' | 'id'>[]> {
+    return this.scope.tx.query(TURNS_UNDER, [this.tenantId, session_id, id, limit]);
   }
 
   /** Opens the child by naming the call that it is to answer, or with null closes it. */

@@ -1,0 +1,29 @@
+import { isShortfall, shorten, textOf, toolOf, type Turn } from '#protocol';
+import type { TenantTx } from '#store';
+
+const MAX_WARNINGS = 100;
+
+async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<Turn, 'session_id' | 'id'>) {
+  const [errors, refused] = await Promise.all([
+    tx.events.errorsOfTurn(sessionId, id, MAX_WARNINGS),
+    tx.events.refusedCalls(sessionId, id, MAX_WARNINGS),
+  ]);
+  return [
+    ...errors.filter(isShortfall).map(({ message }) => message),
+    ...refused.map(
+      ({ call, result }) =>
+        `${toolOf(call)} ${shorten(JSON.stringify(call.input), 200)}: ${shorten(textOf(result.content), 500)}`,
+    ),
+  ];
+}
+
+/** What a run, and the children that it started, went on without. */
+export async function warningsOf(tx: TenantTx, turn: Turn): Promise<string[]> {
+  const [own, children] = await Promise.all([warningsOfTurn(tx, turn), tx.children.turnsUnder(turn, MAX_WARNINGS)]);
+  const theirs = await Promise.all(
+    children.map(async (child) =>
+      (await warningsOfTurn(tx, child)).map((warning) => `In ${child.session_id}: ${warning}`),
+    ),
+  );
+  return [...own, ...theirs.flat().slice(0, MAX_WARNINGS)];
+}
