@@ -25,6 +25,7 @@ test('the routes that need no key are these', () => {
     '/v1/auth/oidc/:tenant/callback',
     '/v1/auth/oidc/start',
     '/v1/auth/sign_in',
+    '/v1/devices/enrol',
   ]);
 });
 
@@ -102,6 +103,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     '/v1/sessions': run.session_id,
     '/v1/runs': run.id,
     '/v1/approvals': approval,
+    '/v1/devices': (await http.call('createDevice', { body: { name: 'laptop', shared: true } })).id,
     '/v1/grants': await first('listGrants'),
     '/v1/agents': await first('listAgents'),
     '/v1/environments': await first('listEnvironments'),
@@ -115,6 +117,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
   const bodies = {
     sendEvents: { events: [message('hi')] },
     decideApproval: { decision: 'deny' },
+    updateDevice: { shared: false },
     updateMember: { role: 'admin' },
   };
 

@@ -10,6 +10,8 @@ import { AgentsController } from './agents/agents.controller.ts';
 import { ApprovalsController } from './approvals/approvals.controller.ts';
 import { Decisions } from './approvals/decisions.ts';
 import { DashboardController } from './dashboard/dashboard.controller.ts';
+import { DeviceGateway } from './devices/device.gateway.ts';
+import { DevicesController } from './devices/devices.controller.ts';
 import { EnvironmentsController } from './environments/environments.controller.ts';
 import { CallGuard } from './http/call.ts';
 import { ErrorFilter } from './http/errors.ts';
@@ -56,6 +58,7 @@ export interface Foundations {
     AuthController,
     CredentialsController,
     DashboardController,
+    DevicesController,
     DocsController,
     EnvironmentsController,
     HealthController,
@@ -84,6 +87,7 @@ export interface Foundations {
     Browsers,
     Channels,
     Decisions,
+    DeviceGateway,
     Inputs,
     InviteLinks,
     Issuers,

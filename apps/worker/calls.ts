@@ -6,6 +6,7 @@ import { isOutage } from '#store';
 import type { ToolContext } from '#tools';
 import { startChild } from './children/start.ts';
 import type { Deltas } from './deltas.ts';
+import { deviceControl } from './devices/control.ts';
 import { JobHost } from './jobs/host.ts';
 import { Network } from './network/network.ts';
 import { LeaseLost, type Setting } from './setting.ts';
@@ -51,6 +52,7 @@ export class Calls {
       jobs: this.jobs.controlFor(setting),
       callId: call.id,
       startChild: (order) => setting.fenced((tx, log) => startChild(tx, log, order, effect, this.settings)),
+      devices: deviceControl(effect, setting),
       readOnly,
       shell,
       signal,

@@ -2,6 +2,7 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
+import { endStrandedCalls } from './devices/stranded.ts';
 import { repeat } from './repeat.ts';
 
 /** Does what is due in Postgres, whatever the queue remembers. Every worker sweeps; doing a thing twice is harmless. */
@@ -25,6 +26,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     this.sweeps = [
       repeat('Queueing due sessions', () => this.wakeWaiting(), every(1000)),
       repeat('Expiring approvals', () => this.expireApprovals(), every(250)),
+      repeat("Ending lost devices' calls", () => endStrandedCalls(this.store), every(1000)),
       repeat("Removing deleted sessions' files", () => this.purge(), every(1000)),
       repeat('Deleting expired logins', () => this.store.people.forgetExpired(), every(600_000)),
       repeat('Deleting expired rows', () => installation.forgetExpired(), every(600_000)),

@@ -2,6 +2,8 @@ export * from './access.ts';
 export * from './agents.ts';
 export * from './approvals.ts';
 export * from './audit.ts';
+export * from './device-frames.ts';
+export * from './devices.ts';
 export * from './environments.ts';
 export * from './errors.ts';
 export * from './events.ts';

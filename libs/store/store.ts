@@ -5,6 +5,7 @@ import { RedisTransport } from './bus/redis.ts';
 import { Database } from './database.ts';
 import { Callers } from './installation/callers.ts';
 import { Deliveries } from './installation/deliveries.ts';
+import { AllDevices } from './installation/devices.ts';
 import { Identities } from './installation/identities.ts';
 import { Installation } from './installation/index.ts';
 import { People } from './installation/people.ts';
@@ -19,6 +20,7 @@ import { tenantTx, type TenantTx } from './tenant/index.ts';
 export class Store {
   readonly callers: Callers;
   readonly deliveries: Deliveries;
+  readonly devices: AllDevices;
   readonly identities: Identities;
   readonly installation: Installation;
   readonly people: People;
@@ -32,6 +34,7 @@ export class Store {
     readonly queues: Queues,
   ) {
     this.callers = new Callers(database);
+    this.devices = new AllDevices(database);
     this.people = new People(database, { bus, queues, sealer });
     this.identities = new Identities(database, { bus, queues, sealer });
     this.throttles = new Throttles(database);

@@ -1,6 +1,7 @@
 import type { SessionAgent, ToolSwitch } from '#protocol';
 import { bash, bashWithJobs } from './bash.ts';
 import { delegate } from './delegate.ts';
+import { deviceCall, listDevices, toolsOn } from './devices.ts';
 import { edit } from './edit.ts';
 import { glob } from './glob.ts';
 import { grep } from './grep.ts';
@@ -13,6 +14,7 @@ import { webFetch } from './web-fetch.ts';
 import { write } from './write.ts';
 
 export type { ChildOrder } from './delegate.ts';
+export { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceControl } from './devices.ts';
 export type { JobControl, JobOrder, JobSource, Launch } from './jobs.ts';
 export { jobProgram } from './shell-script.ts';
 export type * from './tool.ts';
@@ -31,11 +33,12 @@ const SWITCHED: Record<ToolSwitch, Tool[]> = {
   memory: [],
   findings: [],
   delegate: [delegate],
-  devices: [],
+  devices: [listDevices, deviceCall],
 };
 
 /** The agent's toolset may still turn off those that are not `own`. */
-export function toolsFor({ agent }: Equipment): Tool[] {
+export function toolsFor({ agent, device }: Equipment): Tool[] {
+  if (device) return toolsOn(device);
   const own = [...new Set(agent.paddock.tools.flatMap((name) => SWITCHED[name]))];
   return [
     own.includes(job) ? bashWithJobs : bash,

@@ -2,6 +2,7 @@ import type { ToolDefinition, ToolResult } from '#agent';
 import type { ShellState } from '#policy';
 import type { Sandbox } from '#sandbox';
 import type { StartChild } from './delegate.ts';
+import type { DeviceControl } from './devices.ts';
 import { type JobControl } from './jobs.ts';
 import type { WebAccess } from './web-fetch.ts';
 
@@ -23,6 +24,7 @@ export interface ToolContext {
   jobs: JobControl;
   callId: string;
   startChild: StartChild;
+  devices: DeviceControl;
   readOnly: boolean;
   shell: ShellState;
   signal: AbortSignal;

@@ -43,6 +43,7 @@ export class KeysController {
       if (role === 'admin') await keepAnAdmin(tx, call.caller, 'key');
       call.audit(tx, 'api_key.revoked', id, { name, role });
       await tx.grants.revoke({ authorId: id }, call.caller.actor);
+      await tx.devices.revoke({ holderId: id }, call.caller.actor);
       await tx.invitations.withdraw({ authorId: id }, call.caller.actor);
       return { id, type: 'api_key_deleted' as const };
     });

@@ -2,10 +2,11 @@ import type { IncomingMessage } from 'node:http';
 import type { INestApplicationContext } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
 import type { ServerOptions } from 'ws';
-import { CLIENT_FRAMES, newId, Refusal, type ErrorReply } from '#protocol';
+import { CLIENT_FRAMES, DEVICE_SOCKET_PATH, newId, Refusal, type ErrorReply } from '#protocol';
 import type { Settings } from '#settings';
-import type { Caller } from '#store';
+import type { Caller, KnownDevice } from '#store';
 import type { Authenticator } from '../access/authenticator.ts';
+import { admitDevice } from '../devices/admission.ts';
 import type { Foundations } from '../gateway.module.ts';
 import { refusalFor } from '../http/errors.ts';
 import { readJson } from '../http/json.ts';
@@ -18,7 +19,7 @@ export interface Unreadable {
   refusal: unknown;
 }
 
-export type Upgrade = IncomingMessage & { caller?: Caller };
+export type Upgrade = IncomingMessage & { caller?: Caller; device?: KnownDevice };
 
 export class SocketAdapter extends WsAdapter {
   constructor(
@@ -39,12 +40,13 @@ export class SocketAdapter extends WsAdapter {
   }
 
   override create(port: number, options?: Record<string, unknown>): unknown {
+    const admit = async (request: Upgrade): Promise<void> => {
+      if (options?.path === DEVICE_SOCKET_PATH) request.device = await admitDevice(this.foundations.store, request);
+      else request.caller = await this.authenticator.admitSocket(request);
+    };
     const verifyClient: ServerOptions['verifyClient'] = ({ req }: { req: Upgrade }, done) => {
-      this.authenticator.admitSocket(req).then(
-        (caller) => {
-          req.caller = caller;
-          done(true);
-        },
+      admit(req).then(
+        () => done(true),
         (error: unknown) => {
           const request_id = newId('req');
           const refusal = refusalFor(error, this.foundations, request_id);
@@ -55,6 +57,12 @@ export class SocketAdapter extends WsAdapter {
     };
     // The parser checks the encoding, and answers with an error where ws would close the socket.
     return super.create(port, { ...options, verifyClient, skipUTF8Validation: true });
+  }
+
+  /** A device's socket has no handlers, since its relay reads the frames. */
+  override bindMessageHandlers(...binding: Parameters<WsAdapter['bindMessageHandlers']>): void {
+    const [, handlers] = binding;
+    if (handlers.length > 0) super.bindMessageHandlers(...binding);
   }
 }
 

@@ -62,6 +62,7 @@ export class MembersController {
       const member = await lockMember(tx, id);
       await tx.members.remove(id);
       call.audit(tx, 'member.removed', id, { email: member.email, name: member.name, role: member.role });
+      await tx.devices.revoke({ holderId: id }, call.caller.actor);
       await stepDown(tx, call.caller, member, 'viewer');
       return { id, type: 'member_deleted' as const, ...(await tx.members.keysMadeBy(id)) };
     });

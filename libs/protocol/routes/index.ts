@@ -1,6 +1,7 @@
 import { administrationRoutes } from './administration.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
+import { deviceRoutes } from './devices.ts';
 import { jobRoutes } from './jobs.ts';
 import { memberRoutes } from './members.ts';
 import { oidcRoutes } from './oidc.ts';
@@ -20,6 +21,7 @@ export const api = {
   ...resourceRoutes,
   ...jobRoutes,
   ...approvalRoutes,
+  ...deviceRoutes,
   ...agentRoutes,
   ...memberRoutes,
   ...oidcRoutes,

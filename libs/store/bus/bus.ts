@@ -11,6 +11,8 @@ export type TenantHint =
 interface Messages {
   tenant: TenantHint;
   deltas: Delta;
+  /** The device's row or its calls are different. */
+  device: { type: 'changed' };
   /** `nudge`: the session has news that cannot wait for the end of a step. `wake`: it is due, and has jobs on this worker. */
   worker: SessionRef & { type: 'nudge' | 'wake' };
   answers: { errandId: string; answer: ErrandAnswer };

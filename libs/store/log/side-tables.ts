@@ -9,6 +9,7 @@ import {
 } from '#protocol';
 import type { Scope } from '../scope.ts';
 import { Audit } from '../tenant/audit.ts';
+import { withdrawDeviceCall } from '../tenant/device-calls.ts';
 import { Webhooks, type Report } from '../tenant/webhooks.ts';
 import type { SessionRow } from './session-row.ts';
 import { writeJobRow } from './job-rows.ts';
@@ -45,6 +46,8 @@ export function writeSideTables(scope: Scope, session: SessionRow, { event, ...e
     }
     case 'span.model_request_end':
       return meter(scope, session, event);
+    case 'tool.withdrawn':
+      return withdrawDeviceCall(scope, event.tool_use_id);
     case 'job.started':
     case 'monitor.event':
     case 'job.ended':

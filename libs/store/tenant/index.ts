@@ -6,6 +6,8 @@ import { Approvals } from './approvals.ts';
 import { Audit } from './audit.ts';
 import { Credentials } from './credentials.ts';
 import { Children } from './children.ts';
+import { DeviceCalls } from './device-calls.ts';
+import { Devices } from './devices.ts';
 import { Environments } from './environments.ts';
 import { Events } from './events.ts';
 import { Files } from './files.ts';
@@ -34,6 +36,8 @@ function tables(scope: Scope) {
     audit: new Audit(scope),
     credentials: new Credentials(scope),
     children: new Children(scope),
+    deviceCalls: new DeviceCalls(scope),
+    devices: new Devices(scope),
     environments: new Environments(scope),
     events: new Events(scope),
     files: new Files(scope),

@@ -1,0 +1,185 @@
+import { randomUUID } from 'node:crypto';
+import type { WebSocket } from 'ws';
+import { answered, type Answer } from '#agent';
+import {
+  DEVICE_REPLACED,
+  DEVICE_REVOKED,
+  elide,
+  FromDevice,
+  isLaterFrame,
+  Refusal,
+  validate,
+  type DeviceAnswer,
+  type DeviceReport,
+  type ToDevice,
+} from '#protocol';
+import type { Settings } from '#settings';
+import { isOutage, unlessOutage, type DeviceConnection, type KnownDevice, type TenantTx } from '#store';
+import type { Foundations } from '../gateway.module.ts';
+import { readJson } from '../http/json.ts';
+import { Alarm } from '../live/alarm.ts';
+
+const POLICY_VIOLATION = 1008;
+const TRY_AGAIN = 1013;
+
+function answerOf({ outcome, is_error, text, image }: DeviceAnswer, settings: Settings): Answer {
+  const parts: Answer['parts'] = [
+    { type: 'text', text: elide(text, settings.PADDOCK_MAX_RESULT_CHARS) || '(no output)' },
+  ];
+  if (image) {
+    parts.push(
+      Buffer.byteLength(image.data, 'base64') > settings.PADDOCK_MAX_IMAGE_BYTES
+        ? { type: 'text', text: '[The image is left out: it is larger than PADDOCK_MAX_IMAGE_BYTES.]' }
+        : { type: 'image', mediaType: image.media_type, data: image.data },
+    );
+  }
+  return { outcome, parts, isError: is_error || outcome !== 'ran' };
+}
+
+/**
+ * Carries calls from their rows to one WebSocket, and answers back to the log. It waits out an outage of Postgres. Once
+ * the socket has closed, a worker ends the calls that are left.
+ */
+export class Relay {
+  private readonly connection: DeviceConnection;
+  private readonly closed = new AbortController();
+  private readonly alarm = new Alarm(this.closed.signal);
+  /** A call stays here until its row is gone, which is what keeps it from being sent again. */
+  private readonly sent = new Map<string, { sessionId: string; answer?: Answer }>();
+  private report: DeviceReport | undefined;
+  private heardAt = performance.now();
+
+  constructor(
+    private readonly socket: WebSocket,
+    private readonly device: KnownDevice,
+    private readonly foundations: Foundations,
+  ) {
+    this.connection = { deviceId: device.id, id: randomUUID() };
+    socket.on('message', (bytes: Buffer) => this.receive(bytes));
+    socket.on('pong', () => (this.heardAt = performance.now()));
+    socket.once('close', () => this.closed.abort());
+  }
+
+  /** Never rejects. */
+  async run(): Promise<void> {
+    try {
+      await this.greet();
+      while (!this.closed.signal.aborted) {
+        await unlessOutage(this.record().then(() => this.dispatch()));
+        if (await this.alarm.next()) this.probe();
+      }
+    } catch (error) {
+      this.fail(error);
+    }
+    // A device that stops answers its calls first, and those answers say more than "disconnected".
+    await this.record()
+      .then(() => this.transact((tx) => tx.devices.disconnect(this.connection)))
+      .catch((error: unknown) => this.fail(error));
+  }
+
+  close(code: number, reason: string): void {
+    this.closed.abort();
+    this.socket.close(code, reason);
+  }
+
+  private get silenceSeconds(): number {
+    return this.foundations.settings.PADDOCK_DEVICE_SILENCE_SECONDS;
+  }
+
+  private async greet(): Promise<void> {
+    const { signal } = this.closed;
+    await this.foundations.store.bus.subscribe('device', this.device.id, () => this.alarm.ring(), signal);
+    // With no pings yet, a device that never says hello falls silent.
+    while (!this.report && !signal.aborted) if ((await this.alarm.next()) && this.isSilent) this.cutOff();
+    const { report, silenceSeconds } = this;
+    if (!report || signal.aborted) return;
+    const device = await this.transact((tx) => tx.devices.connect(this.connection, report, silenceSeconds));
+    if (device) this.send({ event: 'welcome', data: { shared: device.shared, silence_seconds: silenceSeconds } });
+  }
+
+  private get isSilent(): boolean {
+    return performance.now() - this.heardAt > this.silenceSeconds * 1000;
+  }
+
+  private probe(): void {
+    if (this.isSilent) this.cutOff();
+    else this.socket.ping();
+  }
+
+  private cutOff(): void {
+    this.closed.abort();
+    this.socket.terminate();
+  }
+
+  private async dispatch(): Promise<void> {
+    if (this.closed.signal.aborted) return;
+    const { connection } = this;
+    const news = await this.transact(async (tx) => {
+      if (!(await tx.devices.keepOnline(connection, this.silenceSeconds)))
+        return ((await tx.devices.get(this.device.id))?.status ?? 'revoked') === 'revoked' ? 'revoked' : 'replaced';
+      if ((await tx.account.get()).suspendedAt) return 'suspended';
+      return tx.deviceCalls.take(connection, [...this.sent.keys()]);
+    });
+    if (news === 'revoked') return this.close(DEVICE_REVOKED, 'The device has been revoked.');
+    if (news === 'replaced') return this.close(DEVICE_REPLACED, 'Another process has connected as this device.');
+    if (news === 'suspended') return this.close(TRY_AGAIN, "The device's tenant is suspended.");
+
+    for (const id of this.sent.keys()) {
+      if (news.some((call) => call.id === id)) continue;
+      this.sent.delete(id);
+      this.send({ event: 'cancel', data: { id } });
+    }
+    for (const { id, request } of news) {
+      if (!request) continue;
+      this.sent.set(id, { sessionId: request.caller.session_id });
+      this.send({ event: 'call', data: request });
+    }
+  }
+
+  private receive(bytes: Buffer): void {
+    const { settings } = this.foundations;
+    try {
+      const given = readJson(bytes, settings.PADDOCK_MAX_JSON_DEPTH, 'frame');
+      if (isLaterFrame(FromDevice, given)) return;
+      const frame = validate(FromDevice, given, 'frame');
+      if (frame.event === 'hello') {
+        if (this.report) return;
+        this.report = frame.data;
+      } else {
+        const call = this.sent.get(frame.data.id);
+        if (!call || call.answer) return;
+        call.answer = answerOf(frame.data, settings);
+      }
+      this.alarm.ring();
+    } catch (error) {
+      if (!(error instanceof Refusal)) return this.fail(error);
+      // A close frame has room for 123 bytes.
+      this.close(POLICY_VIOLATION, error.message.replaceAll(/[^ -~]/g, '?').slice(0, 123));
+    }
+  }
+
+  private async record(): Promise<void> {
+    for (const [id, { sessionId, answer }] of this.sent) {
+      if (!answer) continue;
+      await this.transact(async (tx) => {
+        const log = await tx.sessions.lock(sessionId);
+        if (log && (await tx.deviceCalls.close(log, id))) log.append(answered(id, answer));
+      });
+      this.sent.delete(id);
+    }
+  }
+
+  private transact<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    return this.foundations.store.tenant(this.device.tenantId, work);
+  }
+
+  private send(frame: ToDevice): void {
+    this.socket.send(JSON.stringify(frame));
+  }
+
+  private fail(err: unknown): void {
+    const { tenantId, id: deviceId } = this.device;
+    this.foundations.logger[isOutage(err) ? 'warn' : 'error']({ err, tenantId, deviceId }, "A device's relay failed");
+    this.close(TRY_AGAIN, 'The gateway has failed.');
+  }
+}

@@ -1,0 +1,62 @@
+// What a device and a gateway say to each other. Neither trusts the other, and both may be of another version: fields
+// that are not known are dropped, and so are frames whose event is not.
+import { z } from 'zod';
+import { Actor } from './access.ts';
+import { DeviceReport } from './devices.ts';
+import { CallOutcome } from './events.ts';
+import { Id } from './fields.ts';
+
+export const DEVICE_SOCKET_PATH = '/v1/device_ws';
+
+/** The most that a device's policy can give its owner to answer a question. */
+export const DEVICE_QUESTION_SECONDS = 60;
+
+/** Close codes after which a device does not connect again. */
+export const DEVICE_REVOKED = 4401;
+export const DEVICE_REPLACED = 4409;
+
+export const DeviceCall = z.object({
+  id: Id,
+  tool: z.string().max(100),
+  input: z.record(z.string(), z.unknown()),
+  caller: z.object({
+    session_id: Id,
+    agent: z.object({ id: Id, name: z.string() }),
+    requested_by: z.array(Actor.extend({ type: z.string() })),
+  }),
+  timeout_ms: z.int().min(1).max(86_400_000),
+  result_chars: z.int().min(500),
+});
+export type DeviceCall = z.infer<typeof DeviceCall>;
+
+export const DeviceAnswer = z.object({
+  outcome: CallOutcome,
+  is_error: z.boolean(),
+  text: z.string(),
+  image: z
+    .object({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']), data: z.base64() })
+    .optional(),
+});
+export type DeviceAnswer = z.infer<typeof DeviceAnswer>;
+
+const frame = <const Event extends string, Data extends z.ZodType>(event: Event, data: Data) =>
+  z.object({ event: z.literal(event), data });
+
+export const FromDevice = z.discriminatedUnion('event', [
+  frame('hello', DeviceReport),
+  frame('answer', DeviceAnswer.extend({ id: Id })),
+]);
+export type FromDevice = z.infer<typeof FromDevice>;
+
+export const ToDevice = z.discriminatedUnion('event', [
+  frame('welcome', z.object({ shared: z.boolean(), silence_seconds: z.int().min(1).max(86_400) })),
+  frame('call', DeviceCall),
+  frame('cancel', z.object({ id: Id })),
+]);
+export type ToDevice = z.infer<typeof ToDevice>;
+
+/** Whether a frame is of a kind that these schemas do not have. */
+export function isLaterFrame(schema: typeof FromDevice | typeof ToDevice, given: unknown): boolean {
+  const event = z.object({ event: z.string() }).safeParse(given).data?.event;
+  return event !== undefined && schema.options.every(({ shape }) => shape.event.value !== event);
+}

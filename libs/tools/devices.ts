@@ -1,0 +1,135 @@
+// The tools that reach a user's own machine.
+import { z } from 'zod';
+import type { Subject, ToolResult } from '#agent';
+import { FRESH_SHELL } from '#policy';
+import { DeviceName, type Device, type DeviceCall } from '#protocol';
+import { defineTool, failure, success } from './define.ts';
+import { edit } from './edit.ts';
+import { optional, quotable, withoutNul } from './fields.ts';
+import { read } from './read.ts';
+import type { Tool, ToolContext } from './tool.ts';
+import { write } from './write.ts';
+
+export interface DeviceControl {
+  /** The devices that serve this turn. */
+  list(): Promise<Device[]>;
+  /** Commits the call's row, or resolves to why it cannot go. */
+  handOff(
+    device: { id?: string; name: string },
+    order: Pick<DeviceCall, 'tool' | 'input' | 'timeout_ms' | 'result_chars'>,
+  ): Promise<string | undefined>;
+}
+
+/** A command is one argument of a program, and Linux takes 128 KiB for that. */
+const MAX_COMMAND_BYTES = 100_000;
+
+/** Strict, since `restart`, `escalate` and `run_in_background` mean nothing there. */
+export const DeviceCommand = z.strictObject({
+  command: withoutNul
+    .min(1)
+    .refine((text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES, `is over ${MAX_COMMAND_BYTES} bytes; split it up`),
+  timeout_ms: optional(quotable(z.number().min(0))),
+});
+
+const bash = {
+  name: 'bash',
+  description:
+    'Run a command with bash, and get its stdout and stderr together. Each command starts afresh in the folder, with no ' +
+    'terminal and no input, and whatever it leaves running is killed.',
+  input: DeviceCommand,
+  inputSchema: {
+    type: 'object',
+    properties: {
+      command: { type: 'string', description: 'The command line or script.' },
+      timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
+    },
+    required: ['command'],
+  },
+} satisfies Partial<Tool>;
+
+export const DEVICE_FILE_TOOLS = [read, write, edit];
+const REMOTE = [bash, ...DEVICE_FILE_TOOLS];
+export const DEVICE_TOOLS = REMOTE.map(({ name }) => name);
+
+/** To the tenant's policy, the device's folder is /workspace. */
+const subjectOn = (device: string, tool: string, input: Record<string, unknown>): Subject => ({
+  tool: `device:${device}/${tool}`,
+  input,
+  shell: FRESH_SHELL,
+});
+
+async function handOff(
+  device: { id?: string; name: string },
+  { tool, input }: Pick<DeviceCall, 'tool' | 'input'>,
+  { devices, limits }: ToolContext,
+): Promise<ToolResult> {
+  const askedMs = Math.ceil(DeviceCommand.safeParse(input).data?.timeout_ms ?? 0);
+  const timeout_ms = Math.min(askedMs || limits.commandSeconds * 1000, limits.maxCommandSeconds * 1000);
+  const problem = await devices.handOff(device, { tool, input, timeout_ms, result_chars: limits.resultChars });
+  return problem ? { ...failure(`The call did not start. ${problem}`), unfinished: 'not_started' } : success('Sent.');
+}
+
+const CallOnDevice = z
+  .object({ device: DeviceName, tool: z.enum(DEVICE_TOOLS), input: z.looseObject({}) })
+  .superRefine(({ tool, input }, context) => {
+    const issues = REMOTE.find(({ name }) => name === tool)?.input.safeParse(input).error?.issues ?? [];
+    for (const { message, path } of issues) context.addIssue({ code: 'custom', message, path: ['input', ...path] });
+  });
+
+export const deviceCall = defineTool({
+  name: 'device_call',
+  effect: 'writes',
+  handsOff: 'in_order',
+  description:
+    "Use a tool on a device: a person's own machine, outside the sandbox. Its own policy must agree too, and may ask its " +
+    'owner. Commands start afresh in its folder each time. Give file paths relative to that folder.',
+  properties: {
+    device: { type: 'string', description: 'Its name, from list_devices.' },
+    tool: { type: 'string', enum: DEVICE_TOOLS },
+    input: {
+      type: 'object',
+      description:
+        'bash: {command, timeout_ms?}. read: {file_path, view_range?}. write: {file_path, content}. ' +
+        'edit: {file_path, old_string, new_string, replace_all?}.',
+      properties: Object.fromEntries(REMOTE.flatMap(({ inputSchema }) => Object.entries(inputSchema.properties ?? {}))),
+    },
+  },
+  required: ['device', 'tool', 'input'],
+  input: CallOnDevice,
+  subject(given) {
+    const { device, tool, input } = CallOnDevice.parse(given);
+    return subjectOn(device, tool, input);
+  },
+  run: ({ device, ...call }, context) => handOff({ name: device }, call, context),
+});
+
+export const listDevices = defineTool({
+  name: 'list_devices',
+  effect: 'reads',
+  description:
+    "List the devices that this turn can use: people's own machines. Each comes with whether it is online, its folder, its " +
+    'tools and a summary of its own policy, all as the device reports them.',
+  properties: {},
+  required: [],
+  input: z.object({}),
+  async run(_input, { devices }) {
+    const lines = (await devices.list()).map(({ name, status, owner, shared, report }) =>
+      JSON.stringify({ name, status, owner: owner.name, shared, ...report }),
+    );
+    return success(lines.join('\n') || 'No device serves this session. `paddock device add` enrols a machine.');
+  },
+});
+
+/** For a session that works on one device. None counts as `reads`, so each is audited. */
+export function toolsOn(device: { id: string; name: string }): Tool[] {
+  return REMOTE.map(({ name, description, input, inputSchema }) => ({
+    name,
+    description: `On the device ${device.name}, a person's own machine and not the sandbox. Give paths relative to its folder. ${description}`,
+    input,
+    inputSchema,
+    effect: name === 'read' ? 'runs' : 'writes',
+    handsOff: 'in_order',
+    subject: (given) => subjectOn(device.name, name, given),
+    run: (given, context) => handOff(device, { tool: name, input: z.looseObject({}).parse(given) }, context),
+  }));
+}
