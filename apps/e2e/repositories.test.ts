@@ -191,6 +191,22 @@ test('a token opens its own repository and nothing else of the host, and each fa
   expect(await turnOf(stack, session, bash('cat tip/version locked/version'))).toEqual(['edited\nopened']);
 });
 
+test('a clone that is interrupted leaves nothing in the way of the next', async () => {
+  git.commit('slow', { version: 'whole' });
+  let stalled = false;
+  const host = await site((request, response) =>
+    request.method === 'POST' && !stalled ? (stalled = true) : git.answer(request, response),
+  );
+  const session = await (await stack.tenant()).start('Go.', { resources: [repository(`${host.url}/slow`)] });
+  await eventually(() => stalled);
+  await session.interrupt();
+  expect(await session.ended()).toMatchObject({ outcome: 'interrupted' });
+  expect(await turnOf(stack, session, bash('cd slow; ls -A; git status -s; cat version'))).toEqual([
+    '.git\nversion\nwhole',
+  ]);
+  expect(await errorsOf(session)).toEqual([]);
+});
+
 test('where pushes are restricted, only a call that passed the gate as a push can push', async () => {
   git.commit('site', { 'release.sh': 'git push "$1" HEAD:sneaked' });
   const [host, mirror] = [await site(git.answer), await site(git.answer)];

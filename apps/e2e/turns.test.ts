@@ -258,7 +258,7 @@ describe('the sandbox in a turn', () => {
     ).toEqual(['c']);
   });
 
-  test('the directory and variables carry over between turns, and one notice says that there is no network', async () => {
+  test('the directory and variables carry over between turns', async () => {
     stack.model.script(
       bash('mkdir app; cd app; export STAGE=two'),
       says('One.'),

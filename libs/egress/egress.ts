@@ -3,6 +3,7 @@ import { Agent, buildConnector } from 'undici';
 import type { Settings } from '#settings';
 import { type AddressCheck, type AddressRefusal, checkAddress, isPublic, type Resolve } from './check.ts';
 import { answerWith, dial, type Route } from './dial.ts';
+import { Lookups } from './lookups.ts';
 import { fetchThrough } from './redirects.ts';
 
 const MAX_POOLS = 256;
@@ -33,6 +34,7 @@ export class Egress {
   readonly #privateHosts: readonly string[];
   readonly #upstream: URL | null;
   readonly #resolve: Resolve;
+  readonly #lookups: Lookups;
   /** A connection is checked when it opens, so each allow-list has its own. The least recently used comes first. */
   readonly #pools = new Map<string, Agent>();
 
@@ -40,19 +42,22 @@ export class Egress {
     this.#privateHosts = privateHosts;
     this.#upstream = upstream ? new URL(upstream) : null;
     this.#resolve = resolve;
+    this.#lookups = new Lookups(resolve);
   }
 
   static from(settings: Settings): Egress {
     return new Egress({ privateHosts: settings.PADDOCK_PRIVATE_HOSTS, upstream: settings.PADDOCK_UPSTREAM_PROXY });
   }
 
-  check(url: string | URL, tenantPrivateHosts: readonly string[]): Promise<AddressCheck> {
-    return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], this.#resolve);
+  /** @param tenantId For a tenant that can ask for any number of names at once, as from a sandbox. */
+  check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId?: string): Promise<AddressCheck> {
+    const resolve: Resolve = tenantId ? (host) => this.#lookups.for(tenantId, host) : this.#resolve;
+    return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], resolve);
   }
 
   /** A name that is unknown here is left to the upstream proxy, since a network that needs one often has no other DNS. */
-  async route(url: URL, tenantPrivateHosts: readonly string[]): Promise<Route | AddressRefusal> {
-    const checked = await this.check(url, tenantPrivateHosts);
+  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId?: string): Promise<Route | AddressRefusal> {
+    const checked = await this.check(url, tenantPrivateHosts, tenantId);
     const upstream = this.#upstream;
     const isOutside = checked.ok ? checked.addresses.every(isPublic) : checked.cause === 'unresolved';
     if (upstream && isOutside) return { ok: true, url, private: false, upstream };

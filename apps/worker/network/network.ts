@@ -163,7 +163,7 @@ export class Network implements OnApplicationShutdown {
   }
 
   private open(ref: SessionRef): SessionNetwork {
-    return new SessionNetwork({
+    return new SessionNetwork(ref.tenantId, {
       answer: (request, response) => this.local(request, response, ref),
       load: () => this.accessOf(ref),
       append: (draft) =>

@@ -52,7 +52,10 @@ export class SessionNetwork implements Warden {
   #loaded: { at: number; access: Promise<Access | null> } | null = null;
   #logging: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly backing: Backing) {}
+  constructor(
+    readonly tenantId: string,
+    private readonly backing: Backing,
+  ) {}
 
   get isIdle(): boolean {
     return !this.#visit && this.connections.size === 0;

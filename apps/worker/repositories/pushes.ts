@@ -13,7 +13,8 @@ const MAX_COMMITS = 20;
 const MAX_PUSHES = 5;
 const MAX_REFSPECS = 10;
 const MAX_OUTPUT_BYTES = 1024 * 1024;
-const LOOK_MS = 10_000;
+/** For all of them, since the reply is not in the log until then. */
+const LOOK_MS = 15_000;
 
 // Prints the remote's URL, the branch, the number of commits that the remote is not known to have, and the newest.
 // It keeps to commands that run no program which the repository's configuration names.
@@ -114,11 +115,13 @@ export class Pushes {
     if (attempt.kind !== 'replied' || session.lineage?.device) return found;
     const firstCall = attempt.parts.findIndex(({ type }) => type === 'call');
     let room = MAX_PUSHES;
+    let inTime: AbortSignal | undefined;
     try {
       for (const [index, part] of attempt.parts.entries()) {
         const command = part.type === 'call' && part.name === 'bash' ? part.input['command'] : null;
         const written = typeof command === 'string' ? pushesIn(command, shell) : [];
         if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
+        inTime ??= AbortSignal.any([signal, AbortSignal.timeout(LOOK_MS)]);
         const pushes: Push[] = [];
         for (const push of written) {
           if (room-- <= 0) {
@@ -126,7 +129,7 @@ export class Pushes {
             break;
           }
           const prepared = push.prepared || index > firstCall;
-          pushes.push(...(await describe({ ...push, prepared }, this.sandboxes.get(setting), signal)));
+          pushes.push(...(await describe({ ...push, prepared }, this.sandboxes.get(setting), inTime)));
         }
         found.set(index, pushes);
       }

@@ -83,7 +83,7 @@ export class Link {
     if (this.#server?.route.url.href === origin.href) return { rules, route: this.#server.route };
 
     const { privateHosts } = rules;
-    const route = await this.egress.route(origin, privateHosts);
+    const route = await this.egress.route(origin, privateHosts, this.warden.tenantId);
     if (!route.ok) {
       throw new Refused({ cause: route.cause === 'refused' ? 'address' : 'unreachable', reason: route.reason });
     }

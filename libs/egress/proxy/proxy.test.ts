@@ -52,6 +52,7 @@ async function proxied({ idleMs = 60_000, egress: options = {}, secrets = [], ..
     ...given,
   };
   const warden = {
+    tenantId: 'tenant',
     rules: async () => rules,
     refused: (_origin, refusal) => refusals.push(refusal),
     answer: (request, response) => response.end(`local ${request.url}`),

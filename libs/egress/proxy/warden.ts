@@ -37,6 +37,7 @@ export interface Rules {
 
 /** Whoever answers for the sandbox that a connection came from. */
 export interface Warden {
+  readonly tenantId: string;
   rules(): Promise<Rules>;
   refused(origin: URL, refusal: Refusal): void;
   /** Takes a request that is meant for the proxy's own address. It may hold it for as long as it likes. */
