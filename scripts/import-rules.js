@@ -4,7 +4,7 @@ import { parseSync } from 'oxc-parser';
 
 const NODE_SIDE = ['settings', 'cluster'];
 const BELOW_AGENT = [...NODE_SIDE, 'protocol', 'policy'];
-const PRODUCT = [...BELOW_AGENT, 'client', 'agent', 'tools', 'models', 'sandbox', 'egress', 'store'];
+const PRODUCT = [...BELOW_AGENT, 'client', 'agent', 'tools', 'models', 'sandbox', 'egress', 'store', 'mcp'];
 
 /** The libraries that each part may import. Imports point one way, so no cycle can form. */
 const MAY_IMPORT = {
@@ -18,6 +18,7 @@ const MAY_IMPORT = {
   'libs/egress': BELOW_AGENT,
   'libs/store': BELOW_AGENT,
   'libs/tools': [...BELOW_AGENT, 'agent', 'sandbox'],
+  'libs/mcp': [...BELOW_AGENT, 'egress', 'store'],
   'libs/models': [...BELOW_AGENT, 'agent', 'egress'],
   'apps/gateway': PRODUCT,
   'apps/worker': PRODUCT,

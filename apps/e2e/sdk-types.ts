@@ -26,6 +26,7 @@ export type Proofs = [
   Fits<Ours<'createVault'>, Theirs<Beta['vaults']['create']>>,
   Fits<Ours<'deleteVault'>, Theirs<Beta['vaults']['delete']>>,
   Fits<Ours<'createCredential'>, Theirs<Beta['vaults']['credentials']['create']>>,
+  Fits<Ours<'validateCredential'>, Theirs<Beta['vaults']['credentials']['mcpOAuthValidate']>>,
   Fits<Ours<'deleteCredential'>, Theirs<Beta['vaults']['credentials']['delete']>>,
 
   Fits<Ours<'createSession'>, Theirs<Beta['sessions']['create']>>,

@@ -9,6 +9,7 @@ import type { Deltas } from './deltas.ts';
 import { deviceControl } from './devices/control.ts';
 import { JobHost } from './jobs/host.ts';
 import { Network } from './network/network.ts';
+import { McpCalls } from './mcp/calls.ts';
 import { LeaseLost, type Setting } from './setting.ts';
 
 /** Runs a call that the gate has let through. */
@@ -18,6 +19,7 @@ export class Calls {
     private readonly sandboxes: Sandboxes,
     private readonly network: Network,
     private readonly jobs: JobHost,
+    private readonly mcp: McpCalls,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
@@ -26,6 +28,8 @@ export class Calls {
     const { call } = effect;
     const { tenantId, sessionId, tools } = setting;
     try {
+      if (call.origin?.type === 'mcp')
+        return await this.mcp.run(call.origin, call.input, setting, this.contextFor(effect, setting, signal, deltas));
       const tool = tools.find(({ name }) => name === call.name);
       if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
       const context = this.contextFor(effect, setting, signal, deltas);

@@ -5,6 +5,7 @@ import { LOGGER, type Logger } from '#settings';
 import { delegatesBriefing } from './children/delegates.ts';
 import { CredentialBriefing } from './network/credentials.ts';
 import { Repositories } from './repositories/repositories.ts';
+import { McpCatalogues } from './mcp/catalogues.ts';
 import type { Setting } from './setting.ts';
 
 export interface Prepared {
@@ -34,9 +35,10 @@ export class Preparation {
   constructor(
     credentials: CredentialBriefing,
     repositories: Repositories,
+    mcp: McpCatalogues,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.preparers = [credentials, repositories, delegatesBriefing];
+    this.preparers = [credentials, repositories, delegatesBriefing, mcp];
   }
 
   /** In order, since a file may be mounted inside a repository. */

@@ -14,6 +14,7 @@ import { JobSweeper } from './jobs/sweeper.ts';
 import { Leases } from './leases.ts';
 import { CredentialBriefing } from './network/credentials.ts';
 import { Network } from './network/network.ts';
+import { MCP_PROVIDERS } from './mcp/providers.ts';
 import { Preparation } from './preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import { Repositories } from './repositories/repositories.ts';
@@ -30,6 +31,7 @@ import { WebhookSender } from './webhooks/sender.ts';
     Pushes,
     JobHost,
     JobSweeper,
+    ...MCP_PROVIDERS,
     Calls,
     Preparation,
     Effects,

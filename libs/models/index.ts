@@ -9,4 +9,5 @@ export {
 export { type ProviderConfig, providerBaseUrl } from './provider.ts';
 export { connectModel, preloadProviders } from './connect.ts';
 export { type Connection } from './exchange.ts';
+export { adaptSchema } from './schemas.ts';
 export { testProvider } from './test-provider.ts';

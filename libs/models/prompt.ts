@@ -10,11 +10,12 @@ import { storable } from '#protocol';
 import type { ResolvedModel } from './catalog.ts';
 import type { Dialect } from './dialects/dialect.ts';
 import { acceptableHistory } from './history.ts';
+import { adaptSchema } from './schemas.ts';
 
 /** A request in the SDKs' terms. */
 export function callOptions(
   asked: ModelRequest,
-  { info, modelId }: ResolvedModel,
+  { info, modelId, provider }: ResolvedModel,
   dialect: Dialect,
 ): LanguageModelV3CallOptions {
   const request = { ...asked, maxOutputTokens: Math.min(asked.maxOutputTokens, info.maxOutputTokens ?? Infinity) };
@@ -29,9 +30,15 @@ export function callOptions(
     type: 'function' as const,
     name: wireName(name),
     description: description.toWellFormed(),
-    inputSchema: storable(inputSchema),
+    inputSchema: storable(schemaFor(provider, inputSchema)),
   }));
   return dialect.tune({ prompt, tools, maxOutputTokens: request.maxOutputTokens }, request, modelId);
+}
+
+/** One that cannot be adapted goes as it is, for the provider to judge. */
+function schemaFor(provider: ResolvedModel['provider'], schema: Record<string, unknown>): Record<string, unknown> {
+  const adapted = provider && adaptSchema(schema, provider.type);
+  return adapted && 'schema' in adapted ? adapted.schema : schema;
 }
 
 /** A tool's name in the characters that all providers take. Different names stay different. */

@@ -19,7 +19,7 @@ const Address = z
   .refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), 'must hold no user name or password');
 
 const SANDBOX_VARIABLES =
-  /^(PATH|HOME|PWD|OLDPWD|IFS|SHELL|TMPDIR|BASH_ENV|LD_\w+|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS))$/i;
+  /^(PATH|HOME|PWD|OLDPWD|IFS|SHELL|TMPDIR|BASH_ENV|NODE_OPTIONS|GIT_(CONFIG|SSL|SSH|AUTHOR|COMMITTER|ASKPASS|EXEC|DIR)\w*|LD_\w+|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS))$/i;
 
 const VariableName = z
   .string()

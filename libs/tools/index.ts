@@ -16,6 +16,7 @@ import { write } from './write.ts';
 export type { ChildOrder } from './delegate.ts';
 export { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceControl } from './devices.ts';
 export type { JobControl, JobOrder, JobSource, Launch } from './jobs.ts';
+export { mcpResult } from './mcp-result.ts';
 export { jobProgram } from './shell-script.ts';
 export type * from './tool.ts';
 export type { Page, WebAccess } from './web-fetch.ts';

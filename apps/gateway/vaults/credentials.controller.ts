@@ -1,9 +1,13 @@
 import { Controller, Inject } from '@nestjs/common';
+import { Egress } from '#egress';
+import { probe } from '#mcp';
 import { found, Refusal, serverKey, type CredentialAuth, type VaultCredential } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
+import { Store } from '#store';
 import type { Call } from '../http/call.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { Serves } from '../http/route.ts';
+import { TenantPolicies } from '../policy/tenant-policies.ts';
 import { partAuth, patchAuth } from './auth.ts';
 import { lockLiveVault } from './references.ts';
 
@@ -15,7 +19,12 @@ const purposeOf = (auth: CredentialAuth): string =>
 
 @Controller()
 export class CredentialsController {
-  constructor(@Inject(SETTINGS) private readonly settings: Settings) {}
+  constructor(
+    private readonly store: Store,
+    private readonly egress: Egress,
+    private readonly policies: TenantPolicies,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
 
   @Serves('createCredential')
   create(call: Call<'createCredential'>) {
@@ -81,6 +90,26 @@ export class CredentialsController {
       const secret_changed = Object.values(secrets).some(Boolean);
       call.audit(tx, 'vault_credential.updated', id, { ...audited(credential), secret_changed });
       return credential;
+    });
+  }
+
+  @Serves('validateCredential')
+  async validate(call: Call<'validateCredential'>) {
+    const { id: vaultId, credential: id } = call.params;
+    const { credential, ...reach } = await call.read(async (tx) => {
+      found(await tx.credentials.get(vaultId, id), 'credential', id);
+      return {
+        credential: (await tx.credentials.usable([vaultId])).find((usable) => usable.id === id),
+        tenantId: tx.tenantId,
+        policies: await this.policies.inForce(tx),
+        fetch: this.egress.fetchFor((await tx.account.get()).quotas.private_hosts ?? []),
+      };
+    });
+    if (!credential)
+      throw new Refusal('credential_archived', 'This credential is archived, so it holds no token to try.');
+    return probe({ ...reach, store: this.store }, credential, {
+      signal: AbortSignal.timeout(this.settings.PADDOCK_MCP_LIST_SECONDS * 1000),
+      maxBytes: this.settings.PADDOCK_MAX_MCP_REPLY_BYTES,
     });
   }
 

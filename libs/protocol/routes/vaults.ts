@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CreateCredential, UpdateCredential, VaultCredential } from '../credentials.ts';
+import { CreateCredential, CredentialValidation, UpdateCredential, VaultCredential } from '../credentials.ts';
 import { deleted, pageOf, PageQuery, QueryFlag } from '../fields.ts';
 import { CreateVault, UpdateVault, Vault } from '../vaults.ts';
 import { defineRoutes } from './route.ts';
@@ -83,6 +83,13 @@ export const vaultRoutes = defineRoutes({
     summary: 'Change a credential, also for the sessions that use it',
     body: UpdateCredential,
     reply: VaultCredential,
+  },
+  validateCredential: {
+    method: 'POST',
+    path: '/v1/vaults/:id/credentials/:credential/mcp_oauth_validate',
+    access: 'developer',
+    summary: 'Try a credential on its MCP server, refreshing it if need be',
+    reply: CredentialValidation,
   },
   archiveCredential: {
     method: 'POST',

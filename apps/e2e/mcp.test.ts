@@ -1,0 +1,234 @@
+import { once } from 'node:events';
+import { calls, eventually, PIXEL_PNG, says, TestSession } from '#testing';
+import { equip, mcpResults, McpStandIn, saying, tool } from './mcp.fixture.ts';
+import { useStack } from './stack.fixture.ts';
+import { allTraces, oauthFor, vaultWith } from './vaults.fixture.ts';
+
+const stack = useStack();
+const call = (name, input = {}) => calls(`mcp__hub__${name}`, input);
+const offered = (request = stack.model.requests.at(-1)) => request.tools.filter(({ name }) => name.startsWith('mcp__'));
+const namesOffered = (request?) => offered(request).map(({ name }) => name);
+const notices = async (session) => (await session.events('notice')).map(({ message }) => message).join('\n');
+
+async function run({ http }, opening) {
+  const ended = await http.call('createRun', { body: { goal: 'go', wait: true, ...opening } });
+  return { ...ended, session: new TestSession(http, ended.session_id) };
+}
+
+test("a tool asks, runs with a vault's token once it is allowed, and is listed anew each turn", async () => {
+  const hub = await McpStandIn.start({ token: 'bearer-secret', answer: () => saying('You sent bearer-secret') });
+  const { tenant, opening } = await equip(stack, { hub }, { asks: true });
+  const vault = await vaultWith(tenant.http, {
+    type: 'static_bearer',
+    mcp_server_url: `${hub.url}/`,
+    token: hub.token,
+  });
+  stack.model.script(call('echo', { word: 'hi' }), says('Done.'), says('Read-only.'), says('Again.'));
+  const session = await tenant.start('go', { ...opening, vault_ids: [vault.id] });
+
+  const approval = await session.approval();
+  expect([approval.tool, hub.calls]).toEqual(['mcp:hub/echo', []]);
+  await session.decide(approval, 'allow');
+  await session.ended();
+  expect(hub.calls).toEqual([{ name: 'echo', arguments: { word: 'hi' } }]);
+  expect(await mcpResults(session)).toEqual([['ran', 'You sent [secret]']]);
+  expect(await allTraces(stack)).not.toContain('bearer-secret');
+
+  hub.page = () => ({ tools: [tool('newer')] });
+  await session.send('look', { mode: 'read_only' });
+  await session.ended();
+  expect(namesOffered()).toEqual([]);
+  await session.send('again');
+  await session.ended();
+  expect(namesOffered()).toEqual(['mcp__hub__newer']);
+  expect(hub.methods.join()).toBe('initialize,notifications/initialized,tools/list,tools/call,tools/list');
+});
+
+test('an OAuth token is refreshed before it expires, and when the server refuses it in mid-turn', async () => {
+  const hub = await McpStandIn.start({ token: 'access-secret-0' });
+  hub.answer = () => {
+    hub.token = 'revoked';
+    return saying('Fine.');
+  };
+  const { tenant, opening } = await equip(stack, { hub });
+  const expires_at = new Date(Date.now() + 25_000).toISOString();
+  const vault = await vaultWith(tenant.http, { ...oauthFor(`http://${hub.host}`), expires_at });
+  stack.model.script(call('echo'), call('echo'), says('Done.'));
+  expect(await run(tenant, { ...opening, vault_ids: [vault.id] })).toMatchObject({ status: 'completed', warnings: [] });
+  expect(hub.refreshes.map(({ form }) => form.refresh_token)).toEqual(['refresh-secret-0', 'refresh-secret-1']);
+  expect(hub.calls).toHaveLength(2);
+});
+
+test('a server that fails is an error and a warning, and the turn goes on with the others', async () => {
+  const [hub, locked, hidden] = await Promise.all(
+    [{}, { token: 'unknown' }, {}].map((fields) => McpStandIn.start(fields)),
+  );
+  const quotas = { private_hosts: [hub.host, locked.host] };
+  const { tenant, opening } = await equip(stack, { hub, locked, hidden }, { quotas });
+  stack.model.respond(() => says('Done.'));
+
+  const { status, warnings, session } = await run(tenant, opening);
+  expect([status, namesOffered()]).toEqual(['completed', ['mcp__hub__echo']]);
+  expect(warnings).toEqual([
+    expect.stringMatching(/"locked" wants a credential/),
+    expect.stringMatching(/"hidden" cannot be reached.*private/),
+  ]);
+  expect((await session.events('session.error')).map(({ error }) => [error.type, error.mcp_server_name])).toEqual([
+    ['mcp_authentication_failed_error', 'locked'],
+    ['mcp_connection_failed_error', 'hidden'],
+  ]);
+
+  hub.methods.length = 0;
+  expect((await run(tenant, { agent: opening.agent })).warnings[0]).toMatch(
+    /"hub" may not be reached.*allow_mcp_servers/,
+  );
+  await tenant.http.call('putPolicy', { body: { default: 'allow', network: { blocked_hosts: ['127.0.0.1'] } } });
+  expect((await run(tenant, opening)).warnings[0]).toMatch(/"hub" may not be reached.*ruled out/);
+  expect([hub.methods, hidden.methods]).toEqual([[], []]);
+});
+
+test('awkward names get stable aliases, while the policy and the audit trail use the real ones', async () => {
+  const names = ['x'.repeat(70), 'a.b', 'a_b'];
+  const hub = await McpStandIn.start({ page: () => ({ tools: names.map((name) => tool(name)) }) });
+  const policy = { default: 'allow', rules: [{ name: 'no-dots', decision: 'deny', tool: 'mcp:hub/a.b' }] };
+  const { tenant, opening } = await equip(stack, { hub }, { policy });
+  stack.model.respond((request) => {
+    const next = namesOffered(request)[request.messages.filter(({ role }) => role === 'tool').length];
+    return next ? calls(next, {}) : says('Done.');
+  });
+  const { warnings } = await run(tenant, opening);
+  expect(hub.calls.map(({ name }) => name)).toEqual([names[0], 'a_b']);
+  expect(warnings).toEqual([expect.stringMatching(/a\.b.*no-dots/)]);
+  const { data } = await tenant.http.call('listAudit', { query: { action: 'call', order: 'asc' } });
+  expect(data.map(({ details }) => details.tool)).toEqual(names.map((name) => `mcp:hub/${name}`));
+
+  const aliases = namesOffered();
+  names.shift();
+  await run(tenant, opening);
+  expect(namesOffered()).toEqual(aliases.slice(1));
+});
+
+test.each(['anthropic', 'google'])(
+  'for %s a schema is adapted, and input is checked against the original',
+  async (provider) => {
+    const branch = (name, form) => ({ type: 'object', properties: { [name]: form }, required: [name] });
+    const tools = [
+      tool('plain', branch('size', { enum: [1, 'large'] })),
+      tool('either', { anyOf: [branch('id', { type: 'integer' }), branch('name', { type: 'string' })] }),
+      tool('dangling', branch('a', { $ref: '#/$defs/missing' })),
+      tool('misspelt', branch('a', { type: 'strnig' })),
+      tool('scalar', { type: 'string' }),
+    ];
+    const hub = await McpStandIn.start({ page: () => ({ tools }) });
+    const { tenant, opening } = await equip(stack, { hub }, { provider });
+    stack.model.script(call('either'), call('either', { id: 7 }), says('Done.'));
+    const { session } = await run(tenant, opening);
+
+    expect(namesOffered()).toEqual(['mcp__hub__plain', 'mcp__hub__either']);
+    const { inputSchema } = offered()[1];
+    expect([inputSchema.type, inputSchema.anyOf, Object.keys(inputSchema.properties)]).toEqual([
+      'object',
+      undefined,
+      ['id', 'name'],
+    ]);
+    expect(await notices(session)).toMatch(/disabled:\n"dangling": .*\n"misspelt": .*\n"scalar": .*$/);
+    expect(await mcpResults(session)).toEqual([
+      ['not_started', expect.stringMatching(/required property 'id'.*required property 'name'/)],
+      ['ran', 'either ran'],
+    ]);
+    expect(hub.calls).toEqual([{ name: 'either', arguments: { id: 7 } }]);
+  },
+);
+
+test('a pattern that would take years is given up, and the tool still takes other input', async () => {
+  const slow = tool('slow', { type: 'object', properties: { text: { type: 'string', pattern: '^(a+)+$' } } });
+  const hub = await McpStandIn.start({ page: () => ({ tools: [slow] }) });
+  const { tenant, opening } = await equip(stack, { hub });
+  stack.model.script(call('slow', { text: `${'a'.repeat(70)}!` }), call('slow', { text: 'aa' }), says('Done.'));
+  expect(await mcpResults((await run(tenant, opening)).session)).toEqual([
+    ['not_started', expect.stringContaining('checking took more than')],
+    ['ran', 'slow ran'],
+  ]);
+});
+
+test('pages are followed up to a repeated cursor or a cap, and each tool is offered once', async () => {
+  const pages = { first: [['a', 'b'], 'p2'], p2: [['b', 'c'], 'p3'], p3: [['d']] };
+  const hub = await McpStandIn.start({
+    page: (cursor = 'first') => ({ tools: pages[cursor][0].map((name) => tool(name)), nextCursor: pages[cursor][1] }),
+  });
+  const { tenant, opening } = await equip(stack, { hub });
+  stack.model.respond(() => says('Done.'));
+  const listing = async () => {
+    const { session } = await run(tenant, opening);
+    return [namesOffered().join(' ').replaceAll('mcp__hub__', ''), await notices(session)];
+  };
+  expect(await listing()).toEqual(['a b c d', '']);
+  pages.p2[1] = 'p2';
+  expect(await listing()).toEqual(['a b c', expect.stringContaining('repeats a cursor')]);
+  hub.page = (cursor = '0') => ({
+    tools: [tool(`a${cursor}`), tool(`b${cursor}`)],
+    nextCursor: `${Number(cursor) + 1}`,
+  });
+  const [names, said] = await listing();
+  expect(names.split(' ')).toHaveLength(100);
+  expect(said).toMatch(/PADDOCK_MAX_MCP_TOOLS.*more than 100 pages/s);
+});
+
+test('a call follows a restart of the server, but one that may have run is never sent again', async () => {
+  const hub = await McpStandIn.start({
+    page: () => ({ tools: ['restart', 'drop', 'hang'].map((name) => tool(name)) }),
+  });
+  let cancelled = false;
+  hub.answer = async (name, signal) => {
+    if (name === 'restart') hub.forgetSessions();
+    if (name === 'drop') setTimeout(() => hub.dropConnections());
+    if (name !== 'restart') await once(signal, 'abort');
+    cancelled ||= name === 'hang';
+    return saying('Restarted.');
+  };
+  const { tenant, opening } = await equip(stack, { hub });
+  stack.model.script(call('restart'), call('restart'), call('drop'), call('hang'));
+  const session = await tenant.start('go', opening);
+  await eventually(() => hub.calls.length === 4);
+  await session.interrupt();
+  await session.ended();
+  await eventually(() => cancelled);
+
+  expect(hub.calls.map(({ name }) => name)).toEqual(['restart', 'restart', 'drop', 'hang']);
+  const opens = ['initialize', 'notifications/initialized', 'tools/list'];
+  expect(hub.methods.slice(0, 9)).toEqual([...opens, 'tools/call', 'tools/call', ...opens, 'tools/call']);
+  expect(await mcpResults(session)).toEqual([
+    ['ran', 'Restarted.'],
+    ['ran', 'Restarted.'],
+    ['unknown', expect.stringMatching(/outcome unknown.*broke off/)],
+    ['unknown', expect.stringMatching(/outcome unknown.*interrupted/)],
+  ]);
+  expect(await session.events('session.error')).toMatchObject([{ error: { type: 'mcp_connection_failed_error' } }]);
+});
+
+test('results are capped, and hold only what a model can take', async () => {
+  const image = (data) => ({ type: 'image', data, mimeType: 'image/jpeg' });
+  const answers = {
+    long: () => saying(`start${'x'.repeat(400_000)}end`),
+    endless: () => saying('x'.repeat(9_000_000)),
+    mixed: () => ({ content: [image(PIXEL_PNG), image('AAAA')], structuredContent: { n: 1 } }),
+    broken: () => Promise.reject(new Error('No such issue')),
+  };
+  const names = Object.keys(answers);
+  const hub = await McpStandIn.start({
+    page: () => ({ tools: names.map((name) => tool(name)) }),
+    answer: (name) => answers[name](),
+  });
+  const { tenant, opening } = await equip(stack, { hub });
+  stack.model.script(...names.map((name) => call(name)), says('Done.'));
+  const { session } = await run(tenant, opening);
+  const [long, endless, mixed, broken] = await mcpResults(session);
+  expect(long[1]).toMatch(/^startx+\n.*the first 262144 of 400008 bytes are in \/.*\nx+end$/);
+  expect(long[1].length).toBeLessThanOrEqual(30_000);
+  expect(endless).toEqual(['unknown', expect.stringContaining('sent more than 8388608 bytes')]);
+  expect(mixed[1]).toMatch(/^\[An image was left out.*\n\{"n":1}/);
+  expect(stack.model.requests[3].messages.at(-1).results[0].images).toEqual([
+    { mediaType: 'image/png', data: PIXEL_PNG },
+  ]);
+  expect(broken).toEqual(['ran', expect.stringContaining('No such issue')]);
+});

@@ -1,0 +1,61 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Origin, ToolResult } from '#agent';
+import { McpFailure, SchemaChecker, type Connection, type Result, type Terms } from '#mcp';
+import { SETTINGS, type Settings } from '#settings';
+import { mcpResult, type ToolContext } from '#tools';
+import type { Setting } from '../setting.ts';
+import { errorOf, explain, McpConnections } from './connections.ts';
+
+const unfinished = (outcome: ToolResult['unfinished'], text: string): ToolResult => ({
+  parts: [{ type: 'text', text }],
+  isError: true,
+  unfinished: outcome,
+});
+
+const notRun = (why: string): ToolResult => unfinished('not_started', `The call did not run. ${why}`);
+
+/** Runs a call of an MCP tool. It is sent a second time only when the server has said that it did not act on the first. */
+@Injectable()
+export class McpCalls {
+  constructor(
+    private readonly connections: McpConnections,
+    private readonly checker: SchemaChecker,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
+
+  async run(
+    { server: name, tool }: Extract<Origin, { type: 'mcp' }>,
+    input: Record<string, unknown>,
+    setting: Setting,
+    context: ToolContext,
+  ): Promise<ToolResult> {
+    const { signal } = context;
+    const server = setting.session.agent.mcp_servers.find((each) => each.name === name);
+    if (!server) return notRun('The agent no longer has this MCP server.');
+    let sent = false;
+    const send = async (connection: Connection, terms: Terms): Promise<[Result, Connection] | string> => {
+      sent = false;
+      const listed = (connection.catalogue ?? (await connection.list(terms))).tools.get(tool);
+      if (!listed || 'problem' in listed) return 'The MCP server no longer offers this tool.';
+      const problem = await this.checker.check(setting.tenantId, { schema: listed.inputSchema, input }, terms.signal);
+      if (problem) return `Its input did not pass the tool's schema: ${problem}.`;
+      terms.signal.throwIfAborted();
+      sent = true;
+      return [await connection.call(tool, input, terms), connection];
+    };
+    try {
+      const answer = await this.connections.use({ setting, server, signal, limit: 'PADDOCK_MCP_CALL_SECONDS' }, send);
+      if (typeof answer === 'string') return notRun(answer);
+      const [result, { scrubber }] = answer;
+      const maxBytes = this.settings.PADDOCK_MAX_MCP_RESULT_BYTES;
+      return await mcpResult(result, context, { maxBytes, clean: (text) => scrubber.clean(text) });
+    } catch (error) {
+      if (!(error instanceof McpFailure)) throw error;
+      if (!signal.aborted) await setting.fenced((_tx, log) => log.append(errorOf(server, error)));
+      const why = explain(server, error);
+      if (!sent || error.facts.unsent) return notRun(why);
+      const text = `Interrupted, outcome unknown. ${why} The call may have had some or all of its effect, and was not sent again.`;
+      return unfinished('unknown', text);
+    }
+  }
+}

@@ -1,0 +1,99 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { mcpPermission, type McpTool } from '#agent';
+import { McpFailure, SchemaChecker, type Catalogue, type ListedTool } from '#mcp';
+import { adaptSchema } from '#models';
+import { shorten, type Draft, type McpServer } from '#protocol';
+import { SETTINGS, type Settings } from '#settings';
+import type { Prepared, Preparer } from '../preparation.ts';
+import type { Setting } from '../setting.ts';
+import { errorOf, McpConnections } from './connections.ts';
+
+const MAX_NAMED = 20;
+/** Of one server's descriptions and schemas, which go into the log and into every request. */
+const MAX_OFFER_CHARS = 500_000;
+
+const quoted = (name: string): string => JSON.stringify(shorten(name, 128));
+
+function disabledNotice(server: string, disabled: string[]): Draft {
+  const more = disabled.length > MAX_NAMED ? [`and ${disabled.length - MAX_NAMED} more`] : [];
+  const lines = [
+    `These tools of the MCP server ${quoted(server)} are disabled:`,
+    ...disabled.slice(0, MAX_NAMED),
+    ...more,
+  ];
+  return { type: 'notice', code: 'mcp_tool_disabled', message: lines.join('\n') };
+}
+
+/** Lists the tools of a session's MCP servers before each turn. The turn goes on without those that fail. */
+@Injectable()
+export class McpCatalogues implements Preparer {
+  constructor(
+    private readonly connections: McpConnections,
+    private readonly checker: SchemaChecker,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
+
+  async prepare(setting: Setting, { readOnly, signal }: { readOnly: boolean; signal: AbortSignal }): Promise<Prepared> {
+    if (readOnly) return {};
+    const all = await Promise.all(
+      setting.session.agent.mcp_servers.map((server) => this.prepareServer(server, setting, signal)),
+    );
+    return {
+      drafts: all.flatMap(({ drafts = [] }) => drafts),
+      briefing: all.flatMap(({ briefing }) => briefing ?? []).join('\n'),
+      mcpTools: all.flatMap(({ mcpTools = [] }) => mcpTools),
+    };
+  }
+
+  private async prepareServer(server: McpServer, setting: Setting, signal: AbortSignal): Promise<Prepared> {
+    const visit = { setting, server, signal, limit: 'PADDOCK_MCP_LIST_SECONDS' } as const;
+    try {
+      return await this.connections.use(visit, async (connection, terms) =>
+        this.choose(server.name, await connection.list(terms), setting, terms.signal),
+      );
+    } catch (error) {
+      if (!(error instanceof McpFailure)) throw error;
+      const briefing = `The MCP server ${quoted(server.name)} could not be used, so its tools are missing in this turn.`;
+      return { drafts: [errorOf(server, error)], briefing };
+    }
+  }
+
+  private async choose(server: string, catalogue: Catalogue, setting: Setting, signal: AbortSignal): Promise<Prepared> {
+    const { PADDOCK_MAX_MCP_TOOLS: maxTools } = this.settings;
+    const mcpTools: McpTool[] = [];
+    const disabled: string[] = [];
+    let room = MAX_OFFER_CHARS;
+    const excess = (chars: number): string | null => {
+      const remedy = "turn others off in the agent's mcp_toolset";
+      if (mcpTools.length === maxTools)
+        return `a server may offer ${maxTools} tools (PADDOCK_MAX_MCP_TOOLS); ${remedy}`;
+      return chars > room ? `a server's tools may take ${MAX_OFFER_CHARS} characters to describe; ${remedy}` : null;
+    };
+    for (const [tool, listed] of catalogue.tools) {
+      if (!mcpPermission(setting.session.agent, server, tool)) continue;
+      const chars = JSON.stringify(listed).length;
+      const problem =
+        'problem' in listed ? listed.problem : (excess(chars) ?? (await this.problemOf(listed, setting, signal)));
+      if (problem) {
+        disabled.push(`${quoted(tool)}: ${shorten(problem, 300)}.`);
+      } else if ('inputSchema' in listed) {
+        mcpTools.push({ server, tool, ...listed });
+        room -= chars;
+      }
+    }
+    const drafts = disabled.length > 0 ? [disabledNotice(server, disabled)] : [];
+    if (catalogue.cutShort) {
+      const message = `Some tools of the MCP server ${quoted(server)} may be missing: ${catalogue.cutShort}.`;
+      drafts.push({ type: 'notice', code: 'mcp_list_cut_short', message });
+    }
+    return { drafts, mcpTools };
+  }
+
+  private async problemOf({ inputSchema }: ListedTool, setting: Setting, signal: AbortSignal): Promise<string | null> {
+    const { tenantId, model } = setting;
+    const problem = await this.checker.schemaProblem(tenantId, inputSchema, signal);
+    if (problem) return `its schema cannot be used: ${problem}`;
+    const adapted = model.ok && model.provider && adaptSchema(inputSchema, model.provider.type);
+    return adapted && 'problem' in adapted ? adapted.problem : null;
+  }
+}

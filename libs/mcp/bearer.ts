@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { networkProblem, type Policies } from '#policy';
+import { SYSTEM } from '#protocol';
+import { SetupError } from '#settings';
+import { isOutage, type Store, type TenantTx, type UsableCredential } from '#store';
+import { McpFailure } from './failure.ts';
+import { exchange, EXCHANGE_MS, type Exchange } from './oauth.ts';
+
+const EXPIRY_MARGIN_MS = 30_000;
+const CLAIM_MS = 3 * EXCHANGE_MS;
+const POLL_MS = 200;
+
+/** How one tenant gets to the outside. */
+export interface Reach {
+  store: Store;
+  tenantId: string;
+  policies: Policies;
+  /** Makes the address check. */
+  fetch: typeof fetch;
+}
+
+type Refresh = Exclude<Exchange, { status: 'succeeded' }> | { status: 'succeeded' };
+
+const NO_REFRESH: Refresh = { status: 'no_refresh_token', reason: 'it has no refresh token' };
+
+function opened<T>(open: () => T): T {
+  try {
+    return open();
+  } catch (error) {
+    if (!(error instanceof SetupError)) throw error;
+    const facts = { unsent: true, unauthorised: true };
+    throw new McpFailure(`has a credential that cannot be read. ${error.message.replace(/\.$/, '')}`, facts);
+  }
+}
+
+/** A credential's token for one listing, call or probe, during which it is refreshed at most once. */
+export class Bearer {
+  /** How the refresh went, if there was one. */
+  refreshed: Refresh | null = null;
+  #refreshing: Promise<void> | undefined;
+  #granted: string | undefined;
+
+  constructor(
+    private readonly reach: Reach,
+    readonly credential: UsableCredential,
+  ) {}
+
+  async token(): Promise<string> {
+    const { auth } = this.credential;
+    const expiry = auth.type === 'mcp_oauth' && auth.refresh && auth.expires_at;
+    if (expiry && Date.parse(expiry) < Date.now() + EXPIRY_MARGIN_MS) await this.refresh();
+    return this.#granted ?? opened(() => this.credential.value());
+  }
+
+  refresh(): Promise<void> {
+    return (this.#refreshing ??= this.#refreshInTurn().then((refreshed) => void (this.refreshed = refreshed)));
+  }
+
+  async #refreshInTurn(): Promise<Refresh> {
+    const { id, auth } = this.credential;
+    if (auth.type !== 'mcp_oauth' || !auth.refresh) return NO_REFRESH;
+    const barred = networkProblem(auth.refresh.token_endpoint, { type: 'unrestricted' }, this.reach.policies);
+    if (barred) return { status: 'connect_error', reason: barred.replace(/\.$/, '') };
+    for (; ; await sleep(POLL_MS)) {
+      const turn = await this.#transact(async (tx) => {
+        const claimed = await tx.credentials.claimRefresh(id, CLAIM_MS);
+        const current = await this.#current(tx);
+        const value = opened(() => current?.value());
+        const stale = value === opened(() => this.credential.value());
+        if (claimed && !stale) tx.credentials.releaseRefresh(id);
+        return { claimed, current, value, stale };
+      });
+      if (!turn.current) return NO_REFRESH;
+      if (turn.stale && turn.claimed) return this.#spend(turn.current);
+      if (turn.stale) continue;
+      // Another process has refreshed it, or a person has replaced it.
+      this.#granted = turn.value;
+      return { status: 'succeeded' };
+    }
+  }
+
+  async #spend(credential: UsableCredential): Promise<Refresh> {
+    const { auth } = credential;
+    const [refreshToken, clientSecret] = opened(() => [credential.refreshToken(), credential.clientSecret()] as const);
+    if (auth.type !== 'mcp_oauth' || !auth.refresh || !refreshToken) return NO_REFRESH;
+    const outcome = await exchange(auth.refresh, { refreshToken, clientSecret }, this.reach.fetch);
+    // The new refresh token exists only in memory, so it is worth waiting for Postgres to come back.
+    for (const giveUpAt = performance.now() + CLAIM_MS; ; await sleep(POLL_MS)) {
+      try {
+        await this.#transact((tx) => this.#record(tx, refreshToken, outcome));
+        break;
+      } catch (error) {
+        if (!isOutage(error) || performance.now() > giveUpAt) throw error;
+      }
+    }
+    if (outcome.status !== 'succeeded') return outcome;
+    this.#granted = outcome.granted.access_token;
+    return { status: 'succeeded' };
+  }
+
+  async #record(tx: TenantTx, spent: string, outcome: Exchange): Promise<void> {
+    const { id, vaultId } = this.credential;
+    await tx.vaults.lock(vaultId);
+    tx.credentials.releaseRefresh(id);
+    const current = await this.#current(tx);
+    // What a person has entered meanwhile stands.
+    if (current?.auth.type !== 'mcp_oauth' || current.refreshToken() !== spent) return;
+    const audit = (action: string, details: object): void =>
+      tx.audit.record({
+        action: `vault_credential.${action}`,
+        actor: SYSTEM,
+        targetId: id,
+        details: { vault_id: vaultId, ...details },
+      });
+    if (outcome.status !== 'succeeded') return audit('refresh_failed', { reason: outcome.reason });
+    const { access_token: value, refresh_token: refreshToken, expires_in } = outcome.granted;
+    const expires_at = expires_in ? new Date(Date.now() + expires_in * 1000).toISOString() : null;
+    await tx.credentials.update(id, { auth: { ...current.auth, expires_at }, secrets: { value, refreshToken } });
+    audit('refreshed', { expires_at });
+  }
+
+  async #current(tx: TenantTx): Promise<UsableCredential | undefined> {
+    return (await tx.credentials.usable([this.credential.vaultId])).find(({ id }) => id === this.credential.id);
+  }
+
+  #transact<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    return this.reach.store.tenant(this.reach.tenantId, work);
+  }
+}

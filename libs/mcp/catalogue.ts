@@ -1,0 +1,77 @@
+// What a server says of its tools is untrusted: each is read by itself, so that a bad one costs only itself.
+import { z } from 'zod';
+import { nestsDeeperThan, read, shorten, storable } from '#protocol';
+
+const MAX_PAGES = 100;
+const MAX_LISTED = 2000;
+const MAX_DESCRIPTION_CHARS = 10_000;
+const MAX_SCHEMA_CHARS = 64_000;
+const MAX_SCHEMA_DEPTH = 40;
+
+export const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+export type Page = z.infer<typeof Page>;
+
+const Named = z.object({ name: z.string() });
+
+const Entry = z.object({
+  name: z.string().regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 visible characters'),
+  description: z.string().nullish(),
+  inputSchema: z.looseObject({ type: z.literal('object', 'must be "object"').optional() }),
+  execution: z
+    .object({
+      taskSupport: z.string().refine((support) => support !== 'required', 'asks for tasks, which Paddock lacks'),
+    })
+    .partial()
+    .nullish(),
+});
+
+export interface ListedTool {
+  description: string;
+  /** As the server wrote it. */
+  inputSchema: Record<string, unknown>;
+}
+
+export interface Catalogue {
+  /** By name, in the server's order. */
+  tools: Map<string, ListedTool | { problem: string }>;
+  /** Why the list may lack some. */
+  cutShort: string | null;
+  /** Roughly how much memory it takes. */
+  chars: number;
+}
+
+function readTool(entry: unknown, clean: (text: string) => string): ListedTool | { problem: string } {
+  if (nestsDeeperThan(entry, MAX_SCHEMA_DEPTH))
+    return { problem: `it nests more than ${MAX_SCHEMA_DEPTH} levels deep` };
+  const tool = read(Entry, entry, 'the tool');
+  if (!tool.ok) return { problem: tool.message.replace(/\.$/, '') };
+  const schema = JSON.stringify(tool.value.inputSchema);
+  if (schema.length > MAX_SCHEMA_CHARS) return { problem: `its schema is over ${MAX_SCHEMA_CHARS} characters` };
+  const fixed = tool.value.name + schema;
+  if (clean(fixed) !== fixed) return { problem: 'its name or schema holds the token' };
+  const description = shorten(clean(tool.value.description ?? ''), MAX_DESCRIPTION_CHARS);
+  return storable({ description, inputSchema: tool.value.inputSchema });
+}
+
+/** Of two tools with one name, the first stands. */
+export async function readCatalogue(
+  page: (cursor: string | undefined) => Promise<Page>,
+  clean: (text: string) => string,
+): Promise<Catalogue> {
+  const tools: Catalogue['tools'] = new Map();
+  const cursors = new Set<string>();
+  const ended = (cutShort: string | null): Catalogue => ({ tools, cutShort, chars: JSON.stringify([...tools]).length });
+  for (let cursor: string | undefined; ;) {
+    const { tools: entries, nextCursor } = await page(cursor);
+    for (const entry of entries.slice(0, MAX_LISTED + 1)) {
+      const name = clean(Named.safeParse(entry).data?.name ?? '');
+      if (tools.has(name)) continue;
+      if (tools.size === MAX_LISTED) return ended(`it lists more than ${MAX_LISTED} tools`);
+      tools.set(name, readTool(entry, clean));
+    }
+    if (!nextCursor) return ended(null);
+    if (cursors.has(nextCursor)) return ended('its list of tools repeats a cursor');
+    if (cursors.add(nextCursor).size === MAX_PAGES) return ended(`its list of tools has more than ${MAX_PAGES} pages`);
+    cursor = nextCursor;
+  }
+}

@@ -1,0 +1,47 @@
+import { networkProblem } from '#policy';
+import { Refusal, type CredentialValidation } from '#protocol';
+import type { UsableCredential } from '#store';
+import { Bearer, type Reach } from './bearer.ts';
+import { connectTo } from './connect.ts';
+import { McpFailure } from './failure.ts';
+import type { Terms } from './wire.ts';
+
+/** Lists the tools of a credential's server with it, refreshing it if need be. */
+export async function probe(
+  reach: Reach,
+  credential: UsableCredential,
+  bounds: Pick<Terms, 'signal' | 'maxBytes'>,
+): Promise<CredentialValidation> {
+  const { id, vaultId, auth } = credential;
+  if (auth.type === 'environment_variable')
+    throw new Refusal('invalid_request', 'This credential is an environment variable, so it has no MCP server to try.');
+  const barred = networkProblem(auth.mcp_server_url, { type: 'unrestricted' }, reach.policies);
+  if (barred) throw new Refusal('address_refused', barred);
+
+  const bearer = new Bearer(reach, credential);
+  const connection = await connectTo(auth.mcp_server_url);
+  const failure = await connection
+    .list({ ...bounds, fetch: reach.fetch, bearer })
+    .then(
+      () => null,
+      (error: unknown): McpFailure['facts'] => {
+        if (error instanceof McpFailure) return error.facts;
+        if (bounds.signal.aborted) return {};
+        throw error;
+      },
+    )
+    .finally(() => void connection.close());
+  const { refreshed } = bearer;
+  const refusal = refreshed && 'response' in refreshed ? refreshed.response : undefined;
+  const mayPass = refreshed?.status === 'connect_error' || /^(5|429)/.test(String(refusal?.status_code));
+  return {
+    type: 'vault_credential_validation',
+    credential_id: id,
+    vault_id: vaultId,
+    status: failure ? (failure.unauthorised && !mayPass ? 'invalid' : 'unknown') : 'valid',
+    has_refresh_token: auth.type === 'mcp_oauth' && auth.refresh !== null,
+    mcp_probe: failure && { method: connection.method, http_response: failure.response ?? null },
+    refresh: refreshed && { status: refreshed.status, http_response: refusal ?? null },
+    validated_at: new Date().toISOString(),
+  };
+}

@@ -1,0 +1,150 @@
+// A tool's schema as a provider takes it. It may accept more than the original, against which inputs are checked.
+import type { ProviderType } from '#protocol';
+
+type Schema = Record<string, unknown>;
+
+const MAX_VALUES = 4000;
+const MAX_CHARS = 100_000;
+const MAX_DEPTH = 40;
+const COMBINATORS = ['anyOf', 'oneOf', 'allOf'] as const;
+const NOT_AT_THE_ROOT = [...COMBINATORS, '$ref', 'not', 'enum', 'const'];
+const PLAIN_KEYWORDS = (
+  'type description default enum const required format pattern minLength maxLength minItems maxItems ' +
+  'minimum maximum exclusiveMinimum exclusiveMaximum multipleOf'
+).split(' ');
+const ANTHROPIC_KEY = /^[\w.-]{1,64}$/;
+
+const isSchema = (value: unknown): value is Schema =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+const entriesOf = (value: unknown): [string, unknown][] => (isSchema(value) ? Object.entries(value) : []);
+const hasType = ({ type }: Schema, name: string): boolean => [type].flat().includes(name);
+
+class TooLarge extends Error {}
+
+/** Rewrites a schema in the keywords that all providers know, with every reference written out. */
+class Rewriter {
+  #values = 0;
+  #chars = 0;
+
+  constructor(
+    private readonly root: Schema,
+    private readonly forGoogle: boolean,
+  ) {}
+
+  rewrite(given: unknown, within: readonly unknown[] = []): Schema {
+    if (++this.#values > MAX_VALUES || within.length > MAX_DEPTH) throw new TooLarge();
+    if (!isSchema(given)) return {};
+    // A schema that holds itself is shown down to where it first does.
+    if (within.includes(given)) return hasType(given, 'object') ? { type: 'object' } : {};
+    const inner = (value: unknown): Schema => this.rewrite(value, [...within, given]);
+    const result: Schema = {
+      ...(typeof given.$ref === 'string' && inner(this.#resolve(given.$ref))),
+      ...this.#plain(given),
+    };
+    if (isSchema(given.properties)) {
+      const own = entriesOf(given.properties).map(([name, value]) => [this.#counted(name), inner(value)]);
+      result.properties = Object.fromEntries([...entriesOf(result.properties), ...own]);
+    }
+    const { additionalProperties: others, items } = given;
+    if (others !== undefined) result.additionalProperties = typeof others === 'boolean' ? others : inner(others);
+    const tuple = [...listOf(given.prefixItems), ...listOf(items)];
+    if (tuple.length > 0) result.items = { anyOf: [...tuple, ...(isSchema(items) ? [items] : [])].map(inner) };
+    else if (items !== undefined) result.items = inner(items);
+    if (hasType(result, 'array')) result.items ??= {};
+    for (const keyword of COMBINATORS) if (given[keyword]) result[keyword] = listOf(given[keyword]).map(inner);
+    return this.forGoogle ? narrowed(result) : result;
+  }
+
+  #plain(given: Schema): Schema {
+    const kept = PLAIN_KEYWORDS.filter((keyword) => keyword in given);
+    return Object.fromEntries(kept.map((keyword) => [keyword, this.#counted(given[keyword])]));
+  }
+
+  #counted<T>(value: T): T {
+    this.#values += 1 + listOf(value).length;
+    this.#chars += JSON.stringify(value).length;
+    if (this.#chars > MAX_CHARS || this.#values > MAX_VALUES) throw new TooLarge();
+    return value;
+  }
+
+  #resolve(reference: string): unknown {
+    const [start, ...steps] = reference.split('/');
+    if (start !== '#') return undefined;
+    return steps
+      .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
+      .reduce<unknown>(
+        (at, step) => (isSchema(at) || Array.isArray(at) ? Reflect.get(at, step) : undefined),
+        this.root,
+      );
+  }
+}
+
+/** One object that takes whatever any branch takes. */
+function merged({ anyOf, oneOf, allOf, ...own }: Schema): Schema {
+  const branches = (list: unknown): Schema[] => listOf(list).filter(isSchema).map(merged);
+  const choices = [...branches(anyOf), ...branches(oneOf)];
+  const parts = [own, ...branches(allOf)];
+  const forms = new Map<string, Map<string, unknown>>();
+  for (const [name, form] of [...parts, ...choices].flatMap(({ properties }) => entriesOf(properties)))
+    forms.set(name, (forms.get(name) ?? new Map<string, unknown>()).set(JSON.stringify(form), form));
+  const properties = [...forms].map(([name, all]) => [
+    name,
+    all.size > 1 ? { anyOf: [...all.values()] } : [...all.values()][0],
+  ]);
+  const needs = choices.map(({ required }) => listOf(required));
+  const inEvery = (needs[0] ?? []).filter((name) => needs.every((names) => names.includes(name)));
+  const required = [...new Set([...parts.flatMap((part) => listOf(part.required)), ...inEvery])];
+  const differ = needs.some((names) => names.length > inEvery.length);
+  const hint =
+    differ && `Give one of these sets of arguments: ${needs.map((names) => `{${names.join(', ')}}`).join(' or ')}.`;
+  const description = [own.description, hint].filter(Boolean).join(' ');
+  return {
+    type: 'object',
+    properties: Object.fromEntries(properties),
+    ...(required.length > 0 && { required }),
+    ...(description && { description }),
+  };
+}
+
+/** Gemini takes a subset of OpenAPI: enums of strings, anyOf alone among the combinators, and no required name that is not defined. */
+function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, ...rest }: Schema): Schema {
+  const [part, ...more] = listOf(allOf).filter(isSchema);
+  const isObject = [rest, part, ...more].some((each) => each?.properties);
+  if (part && isObject) return narrowed(merged({ ...rest, required, allOf }));
+  const result = { ...part, ...rest };
+  if (oneOf) result.anyOf ??= oneOf;
+  const values = only === undefined ? listOf(listed) : [only];
+  const texts = values.length > 0 && values.every((value) => typeof value === 'string');
+  if (texts) Object.assign(result, { type: 'string', enum: values });
+  else if (values.length > 0)
+    result.description = [result.description, `One of ${JSON.stringify(values)}.`].join(' ').trim();
+  if (format === 'date-time') result.format = format;
+  const defined = listOf(required).filter((name) => entriesOf(result.properties).some(([key]) => key === name));
+  return defined.length > 0 ? { ...result, required: defined } : result;
+}
+
+/** OpenAI refuses an array without `items`, and Anthropic the list of `items` that draft 7 allowed. */
+function hasOddArray(value: unknown): boolean {
+  if (isSchema(value) && hasType(value, 'array') && !isSchema(value.items)) return true;
+  return typeof value === 'object' && value !== null && Object.values(value).some(hasOddArray);
+}
+
+export function adaptSchema(schema: Schema, type: ProviderType): { schema: Schema } | { problem: string } {
+  const isPlain = (root: Schema): boolean =>
+    root.type === 'object' && !NOT_AT_THE_ROOT.some((keyword) => keyword in root);
+  let adapted = schema;
+  if (type === 'google' || !isPlain(schema) || hasOddArray(schema)) {
+    try {
+      adapted = new Rewriter(schema, type === 'google').rewrite(schema);
+    } catch (error) {
+      if (error instanceof TooLarge) return { problem: `its schema is too large when written out for the provider` };
+      throw error;
+    }
+    if (!isPlain(adapted)) adapted = merged(adapted);
+  }
+  const [refused] =
+    entriesOf(adapted.properties).find(([name]) => type === 'anthropic' && !ANTHROPIC_KEY.test(name)) ?? [];
+  if (refused !== undefined) return { problem: `the provider takes no argument named ${JSON.stringify(refused)}` };
+  return { schema: { ...adapted, properties: adapted.properties ?? {} } };
+}
