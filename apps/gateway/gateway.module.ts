@@ -28,11 +28,14 @@ import { OidcConnectionsController } from './members/oidc/connections.controller
 import { Issuers } from './members/oidc/issuers.ts';
 import { OidcSignInController } from './members/oidc/sign-in.controller.ts';
 import { SignIns } from './members/sign-ins.ts';
+import { MemoriesController } from './memory/memories.controller.ts';
+import { MemoryStoresController } from './memory/stores.controller.ts';
 import { DocsController } from './meta/docs.controller.ts';
 import { HealthController } from './meta/health.controller.ts';
 import { PolicyController } from './policy/policy.controller.ts';
 import { TenantPolicies } from './policy/tenant-policies.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
+import { FindingsController } from './records/findings.controller.ts';
 import { RecordsController } from './records/records.controller.ts';
 import { ResourcesController } from './resources/resources.controller.ts';
 import { RunsController } from './runs/runs.controller.ts';
@@ -65,6 +68,9 @@ export interface Foundations {
     JobsController,
     KeysController,
     MembersController,
+    MemoriesController,
+    MemoryStoresController,
+    FindingsController,
     OidcConnectionsController,
     OidcSignInController,
     PolicyController,

@@ -2,20 +2,23 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { CallEffect, ToolResult } from '#agent';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { isOutage } from '#store';
+import { isOutage, Store } from '#store';
 import type { ToolContext } from '#tools';
 import { startChild } from './children/start.ts';
 import type { Deltas } from './deltas.ts';
 import { deviceControl } from './devices/control.ts';
-import { JobHost } from './jobs/host.ts';
 import { Network } from './network/network.ts';
 import { McpCalls } from './mcp/calls.ts';
+import { findingsOf } from './findings.ts';
+import { JobHost } from './jobs/host.ts';
+import { SessionMemory } from './memory/session-memory.ts';
 import { LeaseLost, type Setting } from './setting.ts';
 
 /** Runs a call that the gate has let through. */
 @Injectable()
 export class Calls {
   constructor(
+    private readonly store: Store,
     private readonly sandboxes: Sandboxes,
     private readonly network: Network,
     private readonly jobs: JobHost,
@@ -57,6 +60,8 @@ export class Calls {
       callId: call.id,
       startChild: (order) => setting.fenced((tx, log) => startChild(tx, log, order, effect, this.settings)),
       devices: deviceControl(effect, setting),
+      memory: new SessionMemory(setting, this.store, this.settings.PADDOCK_MAX_STORE_MEMORIES),
+      submitFinding: findingsOf(setting, call.id),
       readOnly,
       shell,
       signal,

@@ -26,7 +26,7 @@ export class Desks {
   async open(tx: TenantTx, log: SessionLog, model: Resolution, mayPerform: boolean): Promise<Desk & { tools: Tool[] }> {
     const { versions } = log.tenant;
     const { environmentId, agent, lineage } = log.session;
-    const tools = toolsFor({ agent, device: lineage?.device });
+    const tools = toolsFor({ agent, resources: log.session.resources, device: lineage?.device });
     const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
     const ceilingUsd = await tx.children.ceilingUsd(log);
     const fixed = {

@@ -6,6 +6,7 @@ import { delegatesBriefing } from './children/delegates.ts';
 import { CredentialBriefing } from './network/credentials.ts';
 import { Repositories } from './repositories/repositories.ts';
 import { McpCatalogues } from './mcp/catalogues.ts';
+import { memoryBriefing } from './memory/briefing.ts';
 import type { Setting } from './setting.ts';
 
 export interface Prepared {
@@ -38,7 +39,7 @@ export class Preparation {
     mcp: McpCatalogues,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.preparers = [credentials, repositories, delegatesBriefing, mcp];
+    this.preparers = [credentials, repositories, delegatesBriefing, mcp, memoryBriefing];
   }
 
   /** In order, since a file may be mounted inside a repository. */

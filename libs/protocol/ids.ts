@@ -30,6 +30,7 @@ export type IdPrefix =
   | 'mem'
   | 'memver'
   | 'finding'
+  | 'report'
   | 'device'
   | 'worker'
   | 'req';

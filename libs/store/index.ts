@@ -26,5 +26,6 @@ export type { DeviceConnection } from './tenant/devices.ts';
 export type { TenantTx } from './tenant/index.ts';
 export type { PastCall } from './tenant/replay.ts';
 export type { IssuedInvitation } from './tenant/invitations.ts';
+export { refuseIfArchived } from './tenant/memory/stores.ts';
 export type { UsableProvider } from './tenant/providers.ts';
 export type { Report } from './tenant/webhooks.ts';

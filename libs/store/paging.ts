@@ -52,6 +52,9 @@ export function pageOfList<Item extends { id: string }>(items: readonly Item[], 
   );
 }
 
+/** For `contains` and `startsWith`, since Prisma passes LIKE's wildcards on as they are. */
+export const literally = (text: string): string => text.replaceAll(/[\\%_]/g, '\\$&');
+
 export function createdWithin(query: CreatedQuery) {
   const time = (bound: 'gt' | 'gte' | 'lt' | 'lte') => {
     const given = query[`created_at[${bound}]`];

@@ -5,6 +5,8 @@ import type { StartChild } from './delegate.ts';
 import type { DeviceControl } from './devices.ts';
 import { type JobControl } from './jobs.ts';
 import type { WebAccess } from './web-fetch.ts';
+import type { MemoryAccess } from './memory.ts';
+import type { SubmitFinding } from './submit-finding.ts';
 
 export interface ToolLimits {
   /** The most text in one result, and in all of one call's live output. */
@@ -25,6 +27,8 @@ export interface ToolContext {
   callId: string;
   startChild: StartChild;
   devices: DeviceControl;
+  memory: MemoryAccess;
+  submitFinding: SubmitFinding;
   readOnly: boolean;
   shell: ShellState;
   signal: AbortSignal;

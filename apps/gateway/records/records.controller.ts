@@ -3,7 +3,8 @@ import { Refusal } from '#protocol';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { TenantPolicies } from '../policy/tenant-policies.ts';
-import { exportAudit } from './audit-export.ts';
+import { AUDIT_FORMATS } from './audit-export.ts';
+import { download } from './download.ts';
 
 const EXPORT_BATCH = 200;
 
@@ -15,7 +16,7 @@ export class RecordsController {
   audit(call: Call<'listAudit'>) {
     const { query } = call;
     if (query.format === 'json') return call.read((tx) => tx.audit.list(query));
-    return exportAudit(query.format, (page = query.page) =>
+    return download('audit', AUDIT_FORMATS[query.format], (page = query.page) =>
       call.read((tx) => tx.audit.list({ ...query, page, limit: EXPORT_BATCH })),
     );
   }

@@ -2,8 +2,10 @@ import { administrationRoutes } from './administration.ts';
 import { agentRoutes } from './agents.ts';
 import { approvalRoutes } from './approvals.ts';
 import { deviceRoutes } from './devices.ts';
+import { findingRoutes } from './findings.ts';
 import { jobRoutes } from './jobs.ts';
 import { memberRoutes } from './members.ts';
+import { memoryRoutes } from './memory.ts';
 import { oidcRoutes } from './oidc.ts';
 import { vaultRoutes } from './vaults.ts';
 import { webhookRoutes } from './webhooks.ts';
@@ -28,6 +30,8 @@ export const api = {
   ...webhookRoutes,
   ...vaultRoutes,
   ...policyRoutes,
+  ...memoryRoutes,
+  ...findingRoutes,
   ...recordRoutes,
   ...administrationRoutes,
 };

@@ -34,7 +34,7 @@ export const SessionQuery = PageQuery.extend({
   include_archived: QueryFlag.default(false),
   order: Order.default('desc'),
   deployment_id: unsupported('Paddock has no deployments'),
-  memory_store_id: unsupported('Paddock has no memory stores yet'),
+  memory_store_id: Id.optional(),
 });
 export type SessionQuery = z.infer<typeof SessionQuery>;
 

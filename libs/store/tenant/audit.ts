@@ -1,7 +1,7 @@
 import { newId, storable, type AuditDraft, type AuditEntry, type AuditQuery, type Page } from '#protocol';
 import type { AuditEntry as Columns } from '../generated/client.ts';
 import { stored } from '../orm.ts';
-import { byId, createdWithin, pageById, toPage } from '../paging.ts';
+import { byId, createdWithin, literally, pageById, toPage } from '../paging.ts';
 import { Scoped } from '../scope.ts';
 
 function present(row: Columns): AuditEntry {
@@ -19,8 +19,7 @@ function present(row: Columns): AuditEntry {
 /** `approval`, `approval.` and `approval.*` all mean every action of that kind. */
 function actionOrKind(given: string) {
   const name = given.replace(/\.\*?$/, '');
-  // Prisma passes LIKE's wildcards on as they are.
-  return [{ action: name }, { action: { startsWith: `${name.replaceAll(/[\\%_]/g, '\\$&')}.` } }];
+  return [{ action: name }, { action: { startsWith: `${literally(name)}.` } }];
 }
 
 export class Audit extends Scoped {

@@ -19,6 +19,11 @@ import { Keys } from './keys.ts';
 import { PolicyHistory } from './policies.ts';
 import { Providers } from './providers.ts';
 import { Members } from './members.ts';
+import { Memories } from './memory/memories.ts';
+import { MemoryIndex } from './memory/search.ts';
+import { MemoryStores } from './memory/stores.ts';
+import { MemoryVersions } from './memory/versions.ts';
+import { Findings } from './findings.ts';
 import { OidcConnections } from './oidc-connections.ts';
 import { Webhooks } from './webhooks.ts';
 import { PastCalls } from './replay.ts';
@@ -49,6 +54,11 @@ function tables(scope: Scope) {
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),
     members: new Members(scope),
+    memories: new Memories(scope),
+    memoryIndex: new MemoryIndex(scope),
+    memoryStores: new MemoryStores(scope),
+    memoryVersions: new MemoryVersions(scope),
+    findings: new Findings(scope),
     oidcConnections: new OidcConnections(scope),
     webhooks: new Webhooks(scope),
     pastCalls: new PastCalls(scope),

@@ -91,6 +91,7 @@ export class Sessions extends Scoped {
       parentId: query.parent_session_id,
       agentId: query.agent_id,
       agentVersion: query.agent_id === undefined ? undefined : query.agent_version,
+      resources: query.memory_store_id ? { array_contains: [{ memory_store_id: query.memory_store_id }] } : undefined,
       status: query.statuses && { in: query.statuses },
       archivedAt: query.include_archived || query.statuses?.includes('terminated') ? undefined : null,
       createdAt: createdWithin(query),

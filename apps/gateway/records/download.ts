@@ -1,0 +1,64 @@
+import { Readable } from 'node:stream';
+import { StreamableFile } from '@nestjs/common';
+import type { Page } from '#protocol';
+import { BYTE_ORDER_MARK, csvRow } from './csv.ts';
+
+export interface Format<Item> {
+  extension: string;
+  type: string;
+  opening?: string;
+  write(item: Item, index: number): string;
+  closing?: string;
+}
+
+export const NDJSON: Format<unknown> = {
+  extension: 'ndjson',
+  type: 'application/x-ndjson',
+  write: (item) => `${JSON.stringify(item)}\n`,
+};
+
+export const JSON_ARRAY: Format<unknown> = {
+  extension: 'json',
+  type: 'application/json; charset=utf-8',
+  opening: '[',
+  write: (item, index) => `${index > 0 ? ',' : ''}\n${JSON.stringify(item)}`,
+  closing: '\n]\n',
+};
+
+/** @param advice Where to find the whole of a value that is too long for a cell. */
+export function csvOf<Item>(columns: Record<string, (item: Item) => string | number>, advice: string): Format<Item> {
+  return {
+    extension: 'csv',
+    type: 'text/csv; charset=utf-8',
+    opening: BYTE_ORDER_MARK + csvRow(Object.keys(columns)),
+    write: (item) =>
+      csvRow(
+        Object.values(columns).map((column) => column(item)),
+        advice,
+      ),
+  };
+}
+
+/**
+ * Reads page after page, as fast as the client takes them. If the first fails, the client gets an error. If a later one
+ * does, the connection breaks, so that a part is never taken for the whole.
+ */
+export async function download<Item>(
+  name: string,
+  format: Format<Item>,
+  readPage: (page?: string) => Promise<Page<Item>>,
+): Promise<StreamableFile> {
+  const { extension, type, opening = '', closing = '' } = format;
+  let written = 0;
+  const text = ({ data }: Page<Item>): string => data.map((item) => format.write(item, written++)).join('');
+  async function* chunks(page: Page<Item>): AsyncGenerator<string> {
+    yield opening + text(page);
+    while (page.next_page !== null) {
+      page = await readPage(page.next_page);
+      yield text(page);
+    }
+    yield closing;
+  }
+  const body = Readable.from(chunks(await readPage()), { objectMode: false });
+  return new StreamableFile(body, { type, disposition: `attachment; filename="${name}.${extension}"` });
+}
