@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import type { Figure } from './figures.ts';
+import { memoryFigures } from './memory.ts';
 import { monitorFigures } from './monitors.ts';
 import { policyFigures } from './policy.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
@@ -10,6 +11,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   latency: latencyFigures,
   throughput: throughputFigures,
   policy: policyFigures,
+  memory: memoryFigures,
   monitors: monitorFigures,
 };
 

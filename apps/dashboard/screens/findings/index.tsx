@@ -1,0 +1,125 @@
+import { Anchor, Button, Group, Menu, Stack, Text } from '@mantine/core';
+import { Download, Flag } from 'lucide-react';
+import { Link, Route, Routes } from 'react-router';
+import { api as routes, shorten, TENANT_PARAMETER, type Finding } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { formatCount } from '../../components/format.ts';
+import { Paged } from '../../components/loading.tsx';
+import { NotFound } from '../../components/not-found.tsx';
+import { Page } from '../../components/page.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { usePagedList } from '../../data/queries.ts';
+import { useTenant } from '../../data/tenant.ts';
+import { Rows } from '../settings/parts/rows.tsx';
+import { FilterFields, NO_FILTERS, queryOf } from './filters.tsx';
+import { FindingPage } from './finding-page.tsx';
+import { SeverityBadge, StatusBadge } from './labels.tsx';
+import { useAddressed } from './use-addressed.ts';
+
+const FORMATS = { csv: 'CSV, for a spreadsheet', json: 'JSON, exact' };
+
+export default function Findings() {
+  return (
+    <Routes>
+      <Route index element={<FindingList />} />
+      <Route path=":id" element={<FindingPage />} />
+      <Route path="*" element={<NotFound />} />
+    </Routes>
+  );
+}
+
+function FindingList() {
+  const { typed, settled, change } = useAddressed(NO_FILTERS);
+  const query = queryOf(settled);
+  const list = usePagedList(['listFindings', query], (api, page) => api.listFindings({ ...query, page, limit: 50 }));
+  const filtered = JSON.stringify({ ...typed, sort: NO_FILTERS.sort }) !== JSON.stringify(NO_FILTERS);
+  const actions = (
+    <>
+      {filtered && (
+        <Button variant="subtle" color="gray" onClick={() => change(NO_FILTERS)}>
+          Clear filters
+        </Button>
+      )}
+      <Export query={query} disabled={list.items.length === 0} />
+    </>
+  );
+  const empty = (
+    <EmptyState icon={Flag} title={filtered ? 'No finding matches' : 'No findings yet'}>
+      {filtered
+        ? 'Clear the filters to see them all.'
+        : 'Ask an agent to review something and submit its findings. They appear here, with repeats merged.'}
+    </EmptyState>
+  );
+  return (
+    <Page title="Findings" description="Problems that agents have reported, for you to triage." actions={actions}>
+      <FilterFields filters={typed} onChange={change} />
+      <Paged list={list} empty={empty}>
+        {(findings) => (
+          <Rows>
+            {findings.map((finding) => (
+              <FindingRow key={finding.id} finding={finding} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+    </Page>
+  );
+}
+
+function FindingRow({ finding }: { finding: Finding }) {
+  const { id, title, severity, status, target, occurrences, last_seen_at } = finding;
+  return (
+    <li>
+      <Group gap="sm" wrap="nowrap" align="baseline">
+        <SeverityBadge severity={severity} />
+        <Stack gap={2} miw={0}>
+          <Group gap={8} style={{ rowGap: 2 }}>
+            <Anchor component={Link} to={`/findings/${id}`} fw={550} miw={0}>
+              <VisibleText text={title} />
+            </Anchor>
+            {status !== 'open' && <StatusBadge status={status} />}
+          </Group>
+          <Text size="sm" c="dimmed">
+            {target && (
+              <>
+                <VisibleText code text={shorten(target, 120)} /> ·{' '}
+              </>
+            )}
+            {occurrences > 1 && `${formatCount(occurrences, 'report')}, last `}
+            <RelativeTime at={last_seen_at} />
+          </Text>
+        </Stack>
+      </Group>
+    </li>
+  );
+}
+
+/** Plain links, so that the browser streams the file to disk and reports one that broke off. */
+function Export({ query, disabled }: { query: ReturnType<typeof queryOf>; disabled: boolean }) {
+  const { tenant } = useTenant();
+  const linkTo = (format: string): string => {
+    const fields = Object.entries({ ...query, format, [TENANT_PARAMETER]: tenant.id });
+    const pairs = fields.flatMap(([name, values]) =>
+      [values].flat().flatMap((value) => (value ? [[name, value]] : [])),
+    );
+    return `${routes.exportFindings.path}?${new URLSearchParams(pairs).toString()}`;
+  };
+  return (
+    <Menu position="bottom-end">
+      <Menu.Target>
+        <Button variant="default" leftSection={<Download size={15} />} disabled={disabled}>
+          Export
+        </Button>
+      </Menu.Target>
+      <Menu.Dropdown>
+        <Menu.Label>Every finding that matches</Menu.Label>
+        {Object.entries(FORMATS).map(([format, label]) => (
+          <Menu.Item key={format} component="a" href={linkTo(format)} download>
+            {label}
+          </Menu.Item>
+        ))}
+      </Menu.Dropdown>
+    </Menu>
+  );
+}

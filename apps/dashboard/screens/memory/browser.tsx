@@ -1,0 +1,151 @@
+import { Anchor, Breadcrumbs, Button, Group, Stack, Text, TextInput } from '@mantine/core';
+import { Brain, FileText, Folder, Plus, Search } from 'lucide-react';
+import { Link, useNavigate, useSearchParams } from 'react-router';
+import type { MemoryListItem, MemoryStore } from '#protocol';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { Loaded, Paged } from '../../components/loading.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { usePagedList, useRead } from '../../data/queries.ts';
+import { Dialog, useDialog } from '../settings/parts/form.tsx';
+import { Row, Rows } from '../settings/parts/rows.tsx';
+import { useAddressed } from '../findings/use-addressed.ts';
+import { folderLink, memoryLink } from './links.ts';
+import { MemoryForm } from './memory-form.tsx';
+
+export function Browser({ store }: { store: MemoryStore }) {
+  const navigate = useNavigate();
+  const [address] = useSearchParams();
+  const folder = address.get('folder') ?? '/';
+  const { typed, settled, change } = useAddressed({ search: '' });
+  const words = settled.search.trim();
+  const form = useDialog();
+  return (
+    <Stack>
+      <Group gap="xs" wrap="nowrap">
+        <TextInput
+          type="search"
+          aria-label="Search this store"
+          placeholder="Search, as recall does"
+          leftSection={<Search size={15} />}
+          flex={1}
+          value={typed.search}
+          onChange={(event) => change({ search: event.currentTarget.value })}
+        />
+        {!store.archived_at && (
+          <Button leftSection={<Plus size={15} />} onClick={() => form.open()}>
+            New memory
+          </Button>
+        )}
+      </Group>
+      {words ? <Matches storeId={store.id} words={words} /> : <Contents storeId={store.id} folder={folder} />}
+      <Dialog of={form} title="New memory" size="lg">
+        <MemoryForm
+          storeId={store.id}
+          initial={{ path: folder, content: '' }}
+          onSaved={({ id }) => void navigate(memoryLink(store.id, id))}
+          onCancel={form.close}
+        />
+      </Dialog>
+    </Stack>
+  );
+}
+
+function Contents({ storeId, folder }: { storeId: string; folder: string }) {
+  const list = usePagedList(['listMemories', storeId, folder], (api, page) =>
+    api.listMemories(storeId, { path_prefix: folder, depth: 1, limit: 50, page }),
+  );
+  const names = folder.split('/').slice(0, -1);
+  const empty = (
+    <EmptyState icon={Brain} title={folder === '/' ? 'This store is empty' : 'This folder is empty'}>
+      A memory is a text at a path. Agents add theirs with remember.
+    </EmptyState>
+  );
+  return (
+    <>
+      {folder !== '/' && (
+        <Breadcrumbs component="nav" aria-label="Folders" separatorMargin={6} fz="sm" style={{ flexWrap: 'wrap' }}>
+          {names.map((name, depth) => (
+            <Anchor
+              key={depth}
+              component={Link}
+              to={folderLink(storeId, `${names.slice(0, depth + 1).join('/')}/`)}
+              inherit
+              style={{ whiteSpace: 'normal' }}
+            >
+              <VisibleText text={name || 'All'} />
+            </Anchor>
+          ))}
+        </Breadcrumbs>
+      )}
+      <Paged list={list} empty={empty}>
+        {(items) => (
+          <Rows>
+            {items.map((item) => (
+              <Entry key={item.path} storeId={storeId} item={item} name={item.path.slice(folder.length)} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+    </>
+  );
+}
+
+function Entry({ storeId, item, name }: { storeId: string; item: MemoryListItem; name: string }) {
+  const isMemory = item.type === 'memory';
+  return (
+    <li>
+      <Group gap={10} wrap="nowrap" c="dimmed">
+        {isMemory ? <FileText size={16} /> : <Folder size={16} />}
+        <Anchor
+          component={Link}
+          to={isMemory ? memoryLink(storeId, item.id) : folderLink(storeId, item.path)}
+          fw={550}
+          flex={1}
+          miw={0}
+        >
+          <VisibleText text={name} />
+        </Anchor>
+        {isMemory && (
+          <Text size="sm">
+            <RelativeTime at={item.updated_at} />
+          </Text>
+        )}
+      </Group>
+    </li>
+  );
+}
+
+function Matches({ storeId, words }: { storeId: string; words: string }) {
+  const query = useRead(['searchMemories', storeId, words], (api, signal) =>
+    api.searchMemories(storeId, { query: words }, { signal }),
+  );
+  const none = (
+    <EmptyState icon={Search} title="No memory matches">
+      The search goes by whole words, and leaves out the likes of “the” and “is”. Try others.
+    </EmptyState>
+  );
+  return (
+    <Loaded query={query}>
+      {({ data }) =>
+        data.length === 0 ? (
+          none
+        ) : (
+          <Rows>
+            {data.map(({ memory_id, path, excerpt, whole }) => (
+              <Row
+                key={memory_id}
+                title={
+                  <Anchor component={Link} to={memoryLink(storeId, memory_id)} inherit>
+                    <VisibleText text={path} />
+                  </Anchor>
+                }
+                detail={<VisibleText text={whole ? excerpt : `${excerpt}…`} />}
+              />
+            ))}
+          </Rows>
+        )
+      }
+    </Loaded>
+  );
+}

@@ -1,0 +1,92 @@
+import { Button, Group, Stack } from '@mantine/core';
+import { useNavigate, useParams } from 'react-router';
+import type { MemoryStore } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { Loaded } from '../../components/loading.tsx';
+import { Page } from '../../components/page.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, useRead } from '../../data/queries.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Dialog, useDialog } from '../settings/parts/form.tsx';
+import { RouteTabs } from '../settings/parts/route-tabs.tsx';
+import { Browser } from './browser.tsx';
+import { StoreBadges, StoreForm } from './store-form.tsx';
+import { Versions } from './versions.tsx';
+
+const BACK = { to: '/memory', label: 'Memory' };
+
+export function StorePage() {
+  const { store: id = '' } = useParams();
+  const query = useRead(['getMemoryStore', id], (api) => api.getMemoryStore(id));
+  if (query.data) return <KnownStore key={id} store={query.data} />;
+  return (
+    <Page title="Memory store" width="narrow" back={BACK}>
+      <Loaded query={query}>{() => null}</Loaded>
+    </Page>
+  );
+}
+
+function KnownStore({ store }: { store: MemoryStore }) {
+  const { id, name, description, archived_at } = store;
+  const navigate = useNavigate();
+  const form = useDialog();
+  const archive = useAction((api) => api.archiveMemoryStore(id), {
+    refresh: ['getMemoryStore', 'listMemoryStores'],
+    inline: true,
+  });
+  const remove = useAction((api) => api.deleteMemoryStore(id), {
+    refresh: ['listMemoryStores'],
+    done: 'The store is deleted.',
+    inline: true,
+    onSuccess: () => void navigate(BACK.to),
+  });
+  const about = (
+    <Stack gap={4}>
+      {description && <VisibleText text={description} />}
+      <Group gap={6}>
+        <StoreBadges store={store} />
+        <Group gap={2} wrap="nowrap" fz="sm">
+          <VisibleText code text={id} />
+          <CopyIcon value={id} label="Copy the id" />
+        </Group>
+      </Group>
+    </Stack>
+  );
+  const actions = (
+    <>
+      {!archived_at && (
+        <>
+          <Button size="xs" variant="default" onClick={() => form.open()}>
+            Edit
+          </Button>
+          <ConfirmButton
+            label="Archive"
+            variant="default"
+            title={`Archive ${name}?`}
+            confirm="Archive store"
+            onConfirm={archive.mutateAsync}
+          >
+            It can still be read, but nobody can write to it or attach it to a new session. This cannot be undone.
+          </ConfirmButton>
+        </>
+      )}
+      <ConfirmButton label="Delete" title={`Delete ${name}?`} confirm="Delete store" onConfirm={remove.mutateAsync}>
+        All its memories and their history go with it. This cannot be undone.
+      </ConfirmButton>
+    </>
+  );
+  return (
+    <Page title={name} width="narrow" back={BACK} description={about} actions={actions}>
+      <RouteTabs
+        root={`/memory/${id}`}
+        tabs={[
+          { path: '', label: 'Memories', content: <Browser store={store} /> },
+          { path: 'history', label: 'History', content: <Versions storeId={id} /> },
+        ]}
+      />
+      <Dialog of={form} title="Edit the store">
+        <StoreForm store={store} onSaved={form.close} onCancel={form.close} />
+      </Dialog>
+    </Page>
+  );
+}

@@ -1,0 +1,131 @@
+import { Anchor, Badge, Button, Stack } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import { History } from 'lucide-react';
+import { Link } from 'react-router';
+import type { Memory, MemoryAuthor, MemoryVersion } from '#protocol';
+import { Command } from '../../components/command.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { Paged } from '../../components/loading.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { Changes } from '../settings/parts/changes.tsx';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Row, Rows } from '../settings/parts/rows.tsx';
+
+const VERBS = { created: 'Created', modified: 'Changed', deleted: 'Deleted' };
+
+interface VersionsProps {
+  storeId: string;
+  /** Without it, the versions of all the store's memories are listed. */
+  memory?: Memory;
+  onRestore?: (content: string) => void;
+}
+
+export function Versions({ storeId, memory, onRestore }: VersionsProps) {
+  const list = usePagedList(['listMemoryVersions', storeId, memory?.id, memory?.memory_version_id], (api, page) =>
+    api.listMemoryVersions(storeId, { memory_id: memory?.id, view: 'full', page }),
+  );
+  const empty = (
+    <EmptyState icon={History} title="No changes yet">
+      Each change to a memory is listed here, with who made it.
+    </EmptyState>
+  );
+  return (
+    <Stack>
+      <Paged list={list} empty={empty}>
+        {(versions) => (
+          <Rows>
+            {versions.map((version, index) => {
+              const related = ({ memory_id }: MemoryVersion): boolean => memory_id === version.memory_id;
+              return (
+                <Version
+                  key={version.id}
+                  version={version}
+                  // The list is newest first and has no gaps.
+                  current={version.operation !== 'deleted' && versions.findIndex(related) === index}
+                  before={versions.slice(index + 1).find(related)?.content ?? null}
+                  onRestore={onRestore}
+                />
+              );
+            })}
+          </Rows>
+        )}
+      </Paged>
+    </Stack>
+  );
+}
+
+function Author({ author }: { author: MemoryAuthor }) {
+  if (author.type === 'session_actor')
+    return (
+      <Anchor component={Link} to={`/sessions/${author.session_id}`} inherit underline="always">
+        a session
+      </Anchor>
+    );
+  return <VisibleText text={author.type === 'api_actor' ? `${author.name} (API key)` : author.name} />;
+}
+
+interface VersionProps extends Pick<VersionsProps, 'onRestore'> {
+  version: MemoryVersion;
+  current: boolean;
+  /** The text of the version before it, if that is loaded and not redacted. */
+  before: string | null;
+}
+
+function Version({ version, current, before, onRestore }: VersionProps) {
+  const { id, memory_store_id, path, content, operation, created_by, created_at, redacted_by } = version;
+  const [opened, { toggle }] = useDisclosure();
+  const redact = useAction((api) => api.redactMemoryVersion(memory_store_id, id), {
+    refresh: ['listMemoryVersions'],
+    inline: true,
+  });
+  return (
+    <Row
+      title={path === null ? 'Redacted' : <VisibleText text={path} />}
+      badges={current && <Badge>Current</Badge>}
+      detail={
+        <>
+          {VERBS[operation]} by <Author author={created_by} /> <RelativeTime at={created_at} />
+          {redacted_by && (
+            <>
+              {' '}
+              · Redacted by <Author author={redacted_by} />
+            </>
+          )}
+        </>
+      }
+      actions={
+        !redacted_by && (
+          <>
+            {content !== null && (
+              <Button size="xs" variant="subtle" color="gray" aria-expanded={opened} onClick={toggle}>
+                {opened ? 'Hide' : 'Show'} {before === null ? 'text' : 'changes'}
+              </Button>
+            )}
+            {!current && content !== null && onRestore && (
+              <Button size="xs" variant="default" onClick={() => onRestore(content)}>
+                Restore
+              </Button>
+            )}
+            {!current && (
+              <ConfirmButton
+                label="Redact"
+                title="Redact this version?"
+                confirm="Redact version"
+                onConfirm={redact.mutateAsync}
+              >
+                Its text and path are erased for good. Other versions, and the logs of sessions that wrote or recalled
+                it, keep theirs.
+              </ConfirmButton>
+            )}
+          </>
+        )
+      }
+    >
+      {opened &&
+        content !== null &&
+        (before === null ? <Command text={content} /> : <Changes before={before} after={content} />)}
+    </Row>
+  );
+}
