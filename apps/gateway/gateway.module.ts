@@ -37,6 +37,8 @@ import { TenantPolicies } from './policy/tenant-policies.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
 import { FindingsController } from './records/findings.controller.ts';
 import { RecordsController } from './records/records.controller.ts';
+import { FilesController } from './files/files.controller.ts';
+import { SkillsController } from './skills/skills.controller.ts';
 import { ResourcesController } from './resources/resources.controller.ts';
 import { RunsController } from './runs/runs.controller.ts';
 import { Inputs } from './sessions/inputs.ts';
@@ -76,6 +78,8 @@ export interface Foundations {
     PolicyController,
     ProvidersController,
     RecordsController,
+    FilesController,
+    SkillsController,
     ResourcesController,
     RunsController,
     SessionsController,

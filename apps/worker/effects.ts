@@ -7,6 +7,7 @@ import { SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
 import { Calls } from './calls.ts';
 import { Deltas } from './deltas.ts';
+import { Outputs } from './files/outputs.ts';
 import { Preparation } from './preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import type { Setting } from './setting.ts';
@@ -20,6 +21,7 @@ export class Effects {
     private readonly pushes: Pushes,
     private readonly calls: Calls,
     private readonly preparation: Preparation,
+    private readonly outputs: Outputs,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
@@ -37,7 +39,7 @@ export class Effects {
         case 'prepare':
           return { ...effect, done: await this.preparation.run(setting, { ...effect, signal }) };
         case 'collect':
-          return { ...effect, done: { drafts: [], fileIds: [] } };
+          return { ...effect, done: await this.outputs.collect(setting, signal) };
       }
     } finally {
       deltas.end();

@@ -7,6 +7,7 @@ import { CredentialBriefing } from './network/credentials.ts';
 import { Repositories } from './repositories/repositories.ts';
 import { McpCatalogues } from './mcp/catalogues.ts';
 import { memoryBriefing } from './memory/briefing.ts';
+import { Mounts } from './files/mounts.ts';
 import type { Setting } from './setting.ts';
 
 export interface Prepared {
@@ -37,9 +38,10 @@ export class Preparation {
     credentials: CredentialBriefing,
     repositories: Repositories,
     mcp: McpCatalogues,
+    mounts: Mounts,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.preparers = [credentials, repositories, delegatesBriefing, mcp, memoryBriefing];
+    this.preparers = [credentials, repositories, mounts, mcp, memoryBriefing, delegatesBriefing];
   }
 
   /** In order, since a file may be mounted inside a repository. */

@@ -8,6 +8,8 @@ import { Desks } from './desks.ts';
 import { Driver } from './driver.ts';
 import { Effects } from './effects.ts';
 import { Errands } from './errands.ts';
+import { Mounts } from './files/mounts.ts';
+import { Outputs } from './files/outputs.ts';
 import { Health } from './health.ts';
 import { JobHost } from './jobs/host.ts';
 import { JobSweeper } from './jobs/sweeper.ts';
@@ -35,6 +37,8 @@ import { WebhookSender } from './webhooks/sender.ts';
     Calls,
     Preparation,
     Effects,
+    Mounts,
+    Outputs,
     Driver,
     Errands,
     Sweeper,

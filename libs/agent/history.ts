@@ -4,12 +4,13 @@ import type { InTurn } from './state.ts';
 
 export const text = (words: string): TextPart => ({ type: 'text', text: words });
 
+/** An event that holds a file or a document has its parts worked out already, in its private data. */
 export function toParts(content: readonly ContentBlock[]): ContentPart[] {
-  return content.map((block) =>
-    block.type === 'text'
-      ? text(block.text)
-      : { type: 'image', mediaType: block.source.media_type, data: block.source.data },
-  );
+  return content.flatMap((block): ContentPart[] => {
+    if (block.type === 'text') return [text(block.text)];
+    if (block.type === 'document' || block.source.type === 'file') return [];
+    return [{ type: 'image', mediaType: block.source.media_type, data: block.source.data }];
+  });
 }
 
 export function toContent(parts: readonly ContentPart[]): ContentBlock[] {
@@ -67,7 +68,7 @@ export function isSuspect({ accepted, turn }: InTurn, message: Message, index: n
 export function withhold(state: InTurn): readonly Message[] {
   const { withheld } = state.turn.remedies;
   if (withheld === 'nothing') return state.history;
-  const noImage = text("[An image was left out here, because the model's provider refused it.]");
+  const noImage = text("[An image or PDF was left out here, because the model's provider refused it.]");
   const noContent = text("[This was left out, because the model's provider refused it.]");
   return state.history.map((message, index) => {
     if (withheld === 'recent' && isSuspect(state, message, index)) return mapContent(message, () => [noContent]);

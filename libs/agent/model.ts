@@ -5,6 +5,7 @@ export interface TextPart {
   text: string;
 }
 
+/** Or a PDF, which providers take the same way. */
 export interface ImagePart {
   type: 'image';
   mediaType: string;

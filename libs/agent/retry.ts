@@ -74,7 +74,7 @@ function remedyFor(
   }
   if (cause !== 'rejected') return null;
   if (withheld === 'nothing' && history.some(hasImage)) {
-    return { code: 'content_refused', note: 'Trying again without images.', change: { withheld: 'images' } };
+    return { code: 'content_refused', note: 'Trying again without images and PDFs.', change: { withheld: 'images' } };
   }
   if (withheld !== 'recent' && history.some((message, index) => isSuspect(state, message, index))) {
     return {

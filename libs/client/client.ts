@@ -13,9 +13,11 @@ type InputArgument<R extends Route> = R['document'] extends true
   ? [document: string | Uint8Array | object]
   : R['body'] extends z.ZodType
     ? Argument<z.input<R['body']>>
-    : R['query'] extends z.ZodType
-      ? Argument<z.input<R['query']>>
-      : [];
+    : R['form'] extends z.ZodType
+      ? [form: z.input<R['form']>]
+      : R['query'] extends z.ZodType
+        ? Argument<z.input<R['query']>>
+        : [];
 
 /** A route that takes both a body and a query gets the query here. */
 type OptionsOf<R extends Route> = RequestOptions &
@@ -80,7 +82,7 @@ function methods(send: (request: Outgoing) => unknown): object {
 
 function requestOf(route: Route, call: unknown[]): Outgoing {
   const params = call.splice(0, route.path.match(PARAMETER)?.length ?? 0) as string[];
-  const field = route.body || route.document ? 'body' : route.query && 'query';
+  const field = route.body || route.form || route.document ? 'body' : route.query && 'query';
   const input = field && { [field]: call.shift() };
   return { ...(call[0] as RequestOptions | undefined), ...input, route, params };
 }

@@ -132,12 +132,26 @@ function searchOf(query: object = {}): string {
   return search.size > 0 ? `?${search.toString()}` : '';
 }
 
-function contentOf(route: Route, body: unknown): { body?: string | Uint8Array<ArrayBuffer>; type?: string } {
+function contentOf(route: Route, body: unknown): { body?: string | Uint8Array<ArrayBuffer> | FormData; type?: string } {
   if (body === undefined) return {};
+  if (route.form) return { body: formOf(body as object) };
   // JSON is YAML too.
   if (route.document && typeof body === 'string') return { body, type: 'application/yaml' };
   if (route.document && ArrayBuffer.isView(body)) {
     return { body: new Uint8Array(body.buffer, body.byteOffset, body.byteLength).slice(), type: 'application/yaml' };
   }
   return { body: JSON.stringify(body), type: 'application/json' };
+}
+
+function formOf(fields: object): FormData {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) {
+    for (const item of [value].flat()) {
+      // A file from a folder that was chosen in a browser keeps its place in it.
+      const path = (item as { webkitRelativePath?: string } | null | undefined)?.webkitRelativePath;
+      if (path) form.append(name, item as Blob, path);
+      else if (item != null) form.append(name, item instanceof Blob ? item : String(item));
+    }
+  }
+  return form;
 }

@@ -11,7 +11,8 @@ export interface HistoryRules {
 
 type Call = Extract<AssistantPart, { type: 'call' }>;
 
-const IMAGE_TYPES = new Set(['image/png', 'image/jpeg', 'image/gif', 'image/webp']);
+const IMAGE_TYPES = new Set(['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf']);
+const isPdf = (part: ContentPart): boolean => part.type === 'image' && part.mediaType === 'application/pdf';
 
 const text = (words: string): TextPart => ({ type: 'text', text: words });
 const isBlank = (part: ContentPart | AssistantPart): boolean => part.type === 'text' && !/\S/.test(part.text);
@@ -52,7 +53,9 @@ export function acceptableHistory(messages: readonly Message[], rules: HistoryRu
     addAssistant(withoutLooseEnds(rules.replay(parts)));
     if (results.length === 0) continue;
     // A result that is marked as an error can hold only text.
-    const crowded = results.filter(({ parts, isError }) => parts.length > 1 && (isError || !rules.imagesInResults));
+    const crowded = results.filter(
+      ({ parts, isError }) => parts.length > 1 && (isError || !rules.imagesInResults || parts.some(isPdf)),
+    );
     const bare = (result: CallResult) => ({ ...result, parts: result.parts.slice(0, 1) });
     history.push({
       role: 'tool',

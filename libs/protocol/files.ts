@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Timestamp } from './fields.ts';
+import { Id, PageQuery, QueryInt, queryList, Timestamp } from './fields.ts';
 
 export const StoredFile = z.object({
   id: z.string(),
@@ -17,3 +17,20 @@ export const StoredFile = z.object({
   paddock: z.object({ sha256: z.string() }),
 });
 export type StoredFile = z.infer<typeof StoredFile>;
+
+export const UploadFile = z.strictObject({
+  file: z.file(),
+  expires_in_seconds: QueryInt(3600, 90 * 86_400)
+    .optional()
+    .describe('The file is deleted after this long. By default it is kept.'),
+});
+
+export const FileQuery = PageQuery.extend({
+  scope_id: Id.optional().describe("A session's id, for its outputs."),
+  ids: queryList(Id)
+    .transform((ids) => [...new Set(ids)])
+    .refine((ids) => ids.length <= 100, 'must name at most 100 files')
+    .optional()
+    .describe('Those of these files that exist, in one page.'),
+});
+export type FileQuery = z.infer<typeof FileQuery>;

@@ -10,6 +10,8 @@ export * from './events.ts';
 export * from './fields.ts';
 export * from './files.ts';
 export * from './findings.ts';
+export * from './media-types.ts';
+export * from './skills.ts';
 export * from './frames.ts';
 export * from './ids.ts';
 export * from './inputs.ts';

@@ -14,7 +14,7 @@ export const UserMessageParams = z.strictObject({
     .max(100)
     .refine(
       (blocks) => blocks.some((block) => block.type !== 'text' || /\S/.test(block.text)),
-      'must hold text or an image',
+      'must hold text, an image or a document',
     ),
   paddock: z
     .strictObject({

@@ -3,6 +3,7 @@ import { Name, Timestamp, unsupported } from './fields.ts';
 import { Email, NewInvitation } from './members.ts';
 
 const quotas = {
+  storage_mb: z.int().min(1).max(1_000_000_000),
   max_concurrent_turns: z.int().min(1).max(1_000_000),
   requests_per_minute: z.int().min(1).max(100_000_000),
   pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
@@ -14,6 +15,7 @@ export type Quotas = z.infer<typeof Quotas>;
 
 const QuotasPatch = z
   .strictObject({
+    storage_mb: quotas.storage_mb.nullish(),
     max_concurrent_turns: quotas.max_concurrent_turns.nullish(),
     pool: quotas.pool.nullish(),
     private_hosts: quotas.private_hosts.nullish(),

@@ -1,3 +1,5 @@
+export { contentOf, FileDraft, type Transact } from './file-content.ts';
+export { filesOf, type SkillFile, type SkillFolder } from './tenant/skills.ts';
 export { pageOfList } from './paging.ts';
 export type { TenantHint } from './bus/bus.ts';
 export { isOutage, unlessOutage, UnsureCommit } from './database.ts';

@@ -3,6 +3,7 @@ import { resolveModel } from '#models';
 import { AgentDefinition, found, ofType, Refusal, type UpdateAgent } from '#protocol';
 import type { TenantTx } from '#store';
 import { patchMetadata } from '../http/metadata.ts';
+import { checkSkills } from '../skills/references.ts';
 
 export const blankAgent = (name: string, model: AgentDefinition['model']): AgentDefinition => ({
   name,
@@ -52,6 +53,7 @@ type Equipment = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' | 'pad
 
 /** Refuses an agent that names something which does not exist. What `before` named already is not looked up again. */
 export async function checkReferences(tx: TenantTx, agent: Equipment, before?: Equipment): Promise<void> {
+  await checkSkills(tx, agent.skills, before?.skills);
   for (const { mcp_server_name: server } of ofType(agent.tools, 'mcp_toolset')) {
     if (agent.mcp_servers.some(({ name }) => name === server)) continue;
     throw new Refusal(

@@ -13,7 +13,7 @@ import {
   type Route,
 } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import { Store, type Caller, type TenantTx } from '#store';
+import { Store, type Caller, type TenantTx, type Transact } from '#store';
 import { readJson } from './json.ts';
 
 const MAX_KEY_LENGTH = 255;
@@ -78,12 +78,13 @@ export class Call<Name extends keyof Api> {
     return Array.isArray(value) ? value[0] : value;
   }
 
-  read<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return this.store.tenant(this.caller.tenantId, work);
-  }
+  readonly read: Transact = (work) => this.store.tenant(this.caller.tenantId, work);
 
-  /** The request's change, in one transaction. A repeat under the same Idempotency-Key gets the first result instead. */
-  commit<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
+  /**
+   * The request's change, in one transaction. A repeat under the same Idempotency-Key gets the first result instead.
+   * @param body For a form, what tells it from another.
+   */
+  commit<T>(work: (tx: TenantTx) => Promise<T>, body: unknown = this.body): Promise<T> {
     const key = this.route.method === 'POST' ? this.header('idempotency-key') : undefined;
     if (key && key.length > MAX_KEY_LENGTH) {
       throw new Refusal(
@@ -91,7 +92,7 @@ export class Call<Name extends keyof Api> {
         `Idempotency-Key: is longer than ${MAX_KEY_LENGTH} characters. A UUID will do.`,
       );
     }
-    return commitOnce(this.store, this.caller, { key, request: () => [this.route.path, this.params, this.body] }, work);
+    return commitOnce(this.store, this.caller, { key, request: () => [this.route.path, this.params, body] }, work);
   }
 
   audit(tx: TenantTx, action: AuditDraft['action'], targetId: string, details?: Record<string, unknown>): void {

@@ -34,10 +34,12 @@ function parameters({ path, query, method, access }: Route) {
 }
 
 function operation(operationId: string, route: Route) {
-  const { summary, body, reply, produces = [], path } = route;
+  const { summary, body, form, reply, produces = [], path } = route;
   const text = { schema: { type: 'string' } };
   const json = reply instanceof z.ZodVoid ? {} : { 'application/json': { schema: schemaOf(reply, 'output') } };
-  const content = { ...json, ...Object.fromEntries(produces.map((type) => [type, text])) };
+  const binary = { schema: { type: 'string', format: 'binary' } };
+  const others = produces.map((type) => [type, type === 'application/octet-stream' ? binary : text] as const);
+  const content = { ...json, ...Object.fromEntries(others) };
   return {
     operationId,
     summary,
@@ -53,6 +55,9 @@ function operation(operationId: string, route: Route) {
           ...(route.document && { 'application/yaml': text }),
         },
       },
+    }),
+    ...(form && {
+      requestBody: { required: true, content: { 'multipart/form-data': { schema: schemaOf(form, 'input') } } },
     }),
     responses: {
       ...(route.redirects ? { 303: { description: 'On to a page' } } : { 200: { description: 'Done', content } }),

@@ -1,38 +1,38 @@
 import { posix } from 'node:path';
-import { Refusal, type SessionResource } from '#protocol';
+import { Refusal, SKILLS_FOLDER, type SessionResource } from '#protocol';
+import { placementProblem, WORKSPACE } from '#sandbox';
 
-const WORKSPACE = '/workspace';
 const UPLOADS = '/mnt/session/uploads';
 
-const FOLDERS = {
-  file: { start: UPLOADS, allowed: [UPLOADS, WORKSPACE, '/mnt/data', '/data'] },
-  github_repository: { start: WORKSPACE, allowed: [WORKSPACE] },
-};
+const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
+const overlap = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
-const isInside = (path: string, folder: string): boolean => path.startsWith(`${folder}/`);
+function fileProblem(path: string): string | undefined {
+  if (overlap(path, SKILLS_FOLDER)) return `would be among the skills; choose a path inside ${WORKSPACE} or ${UPLOADS}`;
+  return path === UPLOADS ? "is a folder; add the file's name" : placementProblem(path);
+}
+
+function repositoryProblem(path: string): string | undefined {
+  if (!isWithin(path, WORKSPACE)) return `must be inside ${WORKSPACE}`;
+  return path === WORKSPACE ? undefined : placementProblem(path);
+}
 
 /** The absolute path, once it is known to hide nothing of the system's and to be clear of the other resources. */
 export function checkMountPath(
-  type: keyof typeof FOLDERS,
+  type: 'file' | 'github_repository',
   written: string,
   others: readonly SessionResource[],
   field: string,
 ): string {
-  const refusal = (problem: string) => new Refusal('invalid_request', `${field}: ${problem}`);
-  const names = written.split('/');
-  if (/\p{Cc}/u.test(written) || names.includes('..')) throw refusal('must hold no ".." and no control character.');
-  if (names.some((name) => Buffer.byteLength(name) > 255)) throw refusal('has a name of more than 255 bytes.');
-
-  const { start, allowed } = FOLDERS[type];
-  const path = posix.resolve(start, written);
-  if (!allowed.some((folder) => isInside(path, folder)) && !(type === 'github_repository' && path === WORKSPACE))
-    throw refusal(`is ${path}, and must be inside ${allowed.join(' or ')}.`);
-  if (type === 'file' && written.endsWith('/')) throw refusal("ends in a slash. Add the file's name.");
-
-  for (const { mount_path: taken } of others) {
-    if (taken !== null && (taken === path || isInside(taken, path) || isInside(path, taken)))
-      throw refusal(`is ${path}, which overlaps another resource at ${taken}. Give each a place of its own.`);
-  }
+  const refusal = (problem: string) => new Refusal('invalid_request', `${field}: ${problem}.`);
+  if (written.split('/').includes('..')) throw refusal('must hold no ".."');
+  if (type === 'file' && written.endsWith('/')) throw refusal("ends in a slash; add the file's name");
+  const path = posix.resolve(type === 'file' ? UPLOADS : WORKSPACE, written);
+  const problem = type === 'file' ? fileProblem(path) : repositoryProblem(path);
+  if (problem) throw refusal(`${JSON.stringify(path)} ${problem}`);
+  const rival = others.find(({ mount_path: taken }) => taken !== null && overlap(taken, path));
+  if (rival)
+    throw refusal(`${JSON.stringify(path)} overlaps the resource at ${rival.mount_path}; give each a place of its own`);
   return path;
 }
 

@@ -1,4 +1,5 @@
-import { Refusal, type ContentBlock } from '#protocol';
+import type { ImagePart } from '#agent';
+import { Refusal } from '#protocol';
 
 const SIGNATURES: Record<string, RegExp> = {
   'image/png': /^89504e470d0a1a0a/,
@@ -7,28 +8,13 @@ const SIGNATURES: Record<string, RegExp> = {
   'image/webp': /^52494646.{8}57454250/,
 };
 
-/** The block with its image checked, and in the one spelling of base64 that every provider takes. */
-export function checkImage(block: ContentBlock, field: string, maxBytes: number): ContentBlock {
-  if (block.type !== 'image') return block;
-  const { data, media_type } = block.source;
-  if (/[^A-Za-z0-9+/_=\s-]/.test(data)) {
-    throw new Refusal(
-      'invalid_request',
-      `${field}.source.data: is not base64. Send the encoded bytes alone, with no "data:" prefix.`,
-    );
-  }
-  const bytes = Buffer.from(data, 'base64');
-  if (bytes.length > maxBytes) {
-    throw new Refusal(
-      'too_large',
-      `${field}: has ${bytes.length} bytes, and an image may have ${maxBytes} (PADDOCK_MAX_IMAGE_BYTES). Scale it down.`,
-    );
-  }
-  const start = bytes.subarray(0, 12).toString('hex');
+/** @param declared The media type that the client gave. An uploaded file goes by its bytes alone. */
+export function imagePart(bytes: Buffer, declared: string | undefined, field: string): ImagePart {
+  const start = bytes.toString('hex', 0, 12);
   const actual = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start))?.[0];
-  if (actual !== media_type) {
+  if (!actual || actual !== (declared ?? actual)) {
     const remedy = actual ? `Set media_type to ${actual}.` : 'Send a PNG, JPEG, GIF or WebP image.';
-    throw new Refusal('invalid_request', `${field}.source.data: is not ${media_type}. ${remedy}`);
+    throw new Refusal('invalid_request', `${field}: is not ${declared ?? 'an image'}. ${remedy}`);
   }
-  return { ...block, source: { ...block.source, data: bytes.toString('base64') } };
+  return { type: 'image', mediaType: actual, data: bytes.toString('base64') };
 }

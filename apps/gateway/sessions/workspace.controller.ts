@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
-import { Readable } from 'node:stream';
-import { Controller, StreamableFile, type OnModuleInit } from '@nestjs/common';
+import { Controller, type OnModuleInit } from '@nestjs/common';
 import { found, newId, Refusal } from '#protocol';
 import { poolOf, Store, type Errand, type ErrandAnswer } from '#store';
 import type { Call } from '../http/call.ts';
+import { download } from '../http/download.ts';
 import { Serves } from '../http/route.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -49,20 +49,8 @@ export class WorkspaceController implements OnModuleInit {
           entries: answer.entries,
           truncated: answer.truncated,
         };
-      case 'file': {
-        // An agent wrote this, so a browser must save it and never render it.
-        const name = encodeURIComponent(posix.basename(path)).replace(
-          /['()*]/g,
-          (mark) => `%${mark.charCodeAt(0).toString(16)}`,
-        );
-        call.reply.header('content-security-policy', "sandbox; default-src 'none'");
-        const body = Readable.from(this.chunks(asking, answer), { objectMode: false });
-        return new StreamableFile(body, {
-          type: 'application/octet-stream',
-          length: answer.size,
-          disposition: `attachment; filename*=UTF-8''${name}`,
-        });
-      }
+      case 'file':
+        return download(call.reply, path, this.chunks(asking, answer), answer.size);
       case 'missing':
         throw new Refusal(
           'not_found',

@@ -11,7 +11,9 @@ import { vaultRoutes } from './vaults.ts';
 import { webhookRoutes } from './webhooks.ts';
 import { policyRoutes } from './policy.ts';
 import { recordRoutes } from './records.ts';
+import { fileRoutes } from './files.ts';
 import { resourceRoutes } from './resources.ts';
+import { skillRoutes } from './skills.ts';
 import { sessionRoutes } from './sessions.ts';
 
 export type * from './route.ts';
@@ -21,6 +23,8 @@ export type { EventQuery, SessionQuery } from './sessions.ts';
 export const api = {
   ...sessionRoutes,
   ...resourceRoutes,
+  ...fileRoutes,
+  ...skillRoutes,
   ...jobRoutes,
   ...approvalRoutes,
   ...deviceRoutes,

@@ -18,6 +18,8 @@ export interface Route {
   body?: z.ZodType;
   /** The body is a document that may be JSON or YAML; the handler gets its bytes. */
   document?: true;
+  /** The body is multipart/form-data, which the handler reads as it arrives. */
+  form?: z.ZodObject;
   reply: z.ZodType;
   /** Media types that the route may answer with instead of, or beside, JSON. */
   produces?: readonly string[];

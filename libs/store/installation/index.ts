@@ -136,5 +136,9 @@ export class Installation {
          grants AS (DELETE FROM grants WHERE expires_at <= now())
        DELETE FROM workers WHERE seen_at < now() - interval '1 day'`,
     );
+    // A few at a time, since each may have many chunks.
+    const files = `DELETE FROM files WHERE (tenant_id, id) IN (
+      SELECT tenant_id, id FROM files WHERE expires_at <= now() LIMIT 10 FOR UPDATE SKIP LOCKED) RETURNING id`;
+    while ((await this.query(files)).length > 0);
   }
 }

@@ -140,6 +140,15 @@ export class Events extends Scoped {
     );
   }
 
+  async noticesOfTurn(sessionId: string, turnId: string, codes: string[], limit: number): Promise<string[]> {
+    const rows = await this.scope.tx.query<{ message: string }>(
+      `SELECT body ->> 'message' AS message FROM events
+       WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'notice' AND body ->> 'code' = ANY($4) ORDER BY seq LIMIT $5`,
+      [this.tenantId, sessionId, turnId, codes, limit],
+    );
+    return rows.map(({ message }) => message);
+  }
+
   async errorsOfTurn(sessionId: string, turnId: string, limit: number): Promise<SessionError[]> {
     const rows = await this.scope.tx.query<{ error: SessionError }>(
       `SELECT body -> 'error' AS error FROM events

@@ -28,6 +28,7 @@ import { OidcConnections } from './oidc-connections.ts';
 import { Webhooks } from './webhooks.ts';
 import { PastCalls } from './replay.ts';
 import { RepositoryTokens } from './repository-tokens.ts';
+import { Skills } from './skills.ts';
 import { Sessions } from './sessions.ts';
 import { Usage } from './usage.ts';
 import { Vaults } from './vaults.ts';
@@ -46,6 +47,7 @@ function tables(scope: Scope) {
     environments: new Environments(scope),
     events: new Events(scope),
     files: new Files(scope),
+    skills: new Skills(scope),
     grants: new Grants(scope),
     idempotency: new Idempotency(scope),
     invitations: new Invitations(scope),

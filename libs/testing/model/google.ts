@@ -110,6 +110,7 @@ export const google: Format = {
 
 function imagesOf(parts: Json[]): SeenImage[] {
   return parts
+    .filter(({ inlineData }) => !inlineData || object(inlineData).mimeType !== 'application/pdf')
     .filter(({ inlineData }) => inlineData)
     .map(({ inlineData }) => ({
       mediaType: string(object(inlineData).mimeType),

@@ -3,7 +3,7 @@ import { api, ErrorReply, type Api, type ReplyOf, type Route } from '#protocol';
 export interface Sent {
   params?: Record<string, string>;
   query?: Record<string, string | number | boolean>;
-  /** A string or bytes go as they are, anything else as JSON. */
+  /** A string, bytes or a form go as they are, anything else as JSON. */
   body?: unknown;
   headers?: Record<string, string>;
   signal?: AbortSignal;
@@ -27,7 +27,8 @@ export class Http {
       this.url,
     );
     for (const [key, value] of Object.entries(query)) url.searchParams.set(key, String(value));
-    const raw = body === undefined || typeof body === 'string' || body instanceof Uint8Array;
+    const raw =
+      body === undefined || typeof body === 'string' || body instanceof Uint8Array || body instanceof FormData;
     const always = { ...(this.key && { 'x-api-key': this.key }), ...(!raw && { 'content-type': 'application/json' }) };
     return fetch(url, { method, headers: { ...always, ...headers }, body: raw ? body : JSON.stringify(body), signal });
   }

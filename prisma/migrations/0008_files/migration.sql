@@ -3,6 +3,7 @@ CREATE TABLE "files" (
     "tenant_id" TEXT NOT NULL,
     "id" TEXT NOT NULL,
     "session_id" TEXT,
+    "turn_id" TEXT,
     "filename" TEXT NOT NULL,
     "mime_type" TEXT NOT NULL,
     "size" INTEGER NOT NULL,

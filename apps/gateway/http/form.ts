@@ -1,0 +1,96 @@
+import type { IncomingMessage } from 'node:http';
+import { finished, Readable } from 'node:stream';
+import { Busboy, type BusboyInstance } from '@fastify/busboy';
+import { messageOf, Refusal, shorten, storableText } from '#protocol';
+
+const MAX_FIELDS = 10;
+const MAX_FIELD_BYTES = 4096;
+/** Room for a part's boundary and headers. */
+const PART_OVERHEAD_BYTES = 8192;
+
+export interface FormFile {
+  /** As the client wrote it, with any folders. It may be empty. */
+  filename: string;
+  mediaType: string;
+  content: AsyncIterable<Buffer>;
+}
+
+export interface FormRules {
+  /** The field that holds the files. The official clients add `[]` to the name of a list. */
+  field: string;
+  files: { max: number; refusal: Refusal };
+  /** Of all files together. */
+  bytes: { max: number; refusal: Refusal };
+}
+
+const malformed = (cause: unknown): Refusal =>
+  new Refusal('invalid_request', `body: is not a whole multipart/form-data form (${shorten(messageOf(cause), 100)}).`);
+
+function parserFor(request: IncomingMessage, { field, files }: FormRules): BusboyInstance {
+  const type = request.headers['content-type'] ?? '';
+  if (!/^multipart\/form-data/i.test(type))
+    throw new Refusal('invalid_request', `body: must be multipart/form-data, as from curl -F ${field}=@PATH.`);
+  try {
+    return Busboy({
+      headers: { 'content-type': type },
+      preservePath: true,
+      isPartAFile: (name) => name === field || name === `${field}[]`,
+      limits: { files: files.max, fields: MAX_FIELDS, fieldSize: MAX_FIELD_BYTES },
+    });
+  } catch (error) {
+    throw malformed(error);
+  }
+}
+
+/**
+ * Hands each file to `take` while it arrives, and resolves with the other fields. `take` must read a file to its end,
+ * and the client can send no faster than it does.
+ */
+export async function readForm(
+  request: IncomingMessage,
+  rules: FormRules,
+  take: (file: FormFile) => Promise<void>,
+): Promise<Record<string, string>> {
+  const { field, files, bytes } = rules;
+  const parser = parserFor(request, rules);
+  if (Number(request.headers['content-length']) > bytes.max + (files.max + MAX_FIELDS) * PART_OVERHEAD_BYTES)
+    throw bytes.refusal;
+
+  const fields = new Map<string, string>();
+  const arrived = new Readable({ objectMode: true, read: () => undefined });
+  const streams = [arrived];
+  const fail = (refusal: Refusal): void => streams.forEach((stream) => stream.destroy(refusal));
+  let total = 0;
+  async function* counted(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    for await (const chunk of stream) {
+      if ((total += chunk.length) > bytes.max) throw bytes.refusal;
+      yield chunk;
+    }
+  }
+
+  parser.on('file', (_name, stream, filename: string | undefined, _encoding, mediaType) => {
+    // A stream that fails before its turn has no other listener.
+    streams.push(stream.on('error', () => undefined));
+    arrived.push({ filename: storableText(filename ?? ''), mediaType, content: counted(stream) } satisfies FormFile);
+  });
+  parser.on('field', (name: string | undefined, value, _nameCut, valueCut) => {
+    const shown = shorten(storableText(name ?? ''), 100);
+    if (valueCut) fail(new Refusal('invalid_request', `${shown}: is too long. Files go in the field "${field}".`));
+    fields.set(shown, storableText(value));
+  });
+  parser.on('filesLimit', () => fail(files.refusal));
+  parser.on('fieldsLimit', () => fail(new Refusal('invalid_request', `body: has more than ${MAX_FIELDS} fields.`)));
+  parser.on('error', (error) => fail(malformed(error)));
+  parser.on('finish', () => arrived.push(null));
+  const stopWatching = finished(request, (error) => error && fail(malformed(error)));
+
+  try {
+    request.pipe(parser);
+    for await (const file of arrived) await take(file as FormFile);
+    return Object.fromEntries(fields);
+  } finally {
+    stopWatching();
+    // The rest is read and dropped, because many clients look at the reply only once they have sent everything.
+    request.unpipe(parser).resume();
+  }
+}

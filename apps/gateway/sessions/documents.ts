@@ -1,0 +1,30 @@
+import type { ContentPart } from '#agent';
+import { Refusal } from '#protocol';
+import { decodeText } from '../files/decode.ts';
+
+interface Labels {
+  title?: string | null;
+  context?: string | null;
+}
+
+/** A PDF goes to the model as it is, and text inside a frame that it cannot close. */
+export function documentParts(bytes: Buffer, { title, context }: Labels, field: string): ContentPart[] {
+  const labels = Object.entries({ title, context }).flatMap(([name, value]) =>
+    value ? ` ${name}=${JSON.stringify(value)}` : [],
+  );
+  const opening = `<document${labels.join('')}`;
+  if (/^(\xef\xbb\xbf)?\s*%PDF-/.test(bytes.toString('latin1', 0, 1024))) {
+    return [
+      { type: 'text', text: `${opening} /> follows as a PDF.` },
+      { type: 'image', mediaType: 'application/pdf', data: bytes.toString('base64') },
+    ];
+  }
+  const text = decodeText(bytes);
+  if (text === undefined) {
+    throw new Refusal(
+      'invalid_request',
+      `${field}: is neither a PDF nor text in UTF-8. Mount it as a resource instead, where the agent can open it with a program.`,
+    );
+  }
+  return [{ type: 'text', text: `${opening}>\n${text.replace(/<\/(?=document)/gi, '<\\/')}\n</document>` }];
+}

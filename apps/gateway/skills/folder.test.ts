@@ -1,0 +1,117 @@
+import { buffer } from 'node:stream/consumers';
+import { deflateRawSync } from 'node:zlib';
+import { readFolder, skillLimits } from './folder.ts';
+import { unzip } from './unzip.ts';
+import { zip } from './zip.ts';
+
+const PLAIN = '---\nname: pdf-tools\ndescription: Fills forms.\n---\nBody.\n';
+const filesOf = (files) =>
+  Object.entries(files).map(([path, content]) => ({ path, executable: false, content: Buffer.from(content) }));
+const read = (files) => readFolder(filesOf(files));
+
+describe('SKILL.md', () => {
+  test.each([
+    ['a BOM and CRLF', `\ufeff${PLAIN.replaceAll('\n', '\r\n')}`],
+    ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
+    ['blank lines and spaces', `\n\n${PLAIN.replaceAll('\n', '  \n')}`],
+    ['no body or final newline', PLAIN.replace('\nBody.\n', '')],
+    ['a title for a name', PLAIN.replace('pdf-tools', 'PDF Tools')],
+    ['no name', PLAIN.replace('name: pdf-tools\n', '')],
+    ['quotes', PLAIN.replace('Fills forms.', '"Fills forms."')],
+    ['a folded description', PLAIN.replace('Fills forms.', '>\n  Fills\n  forms.')],
+    ['a wrapped description', PLAIN.replace('Fills forms.', 'Fills\n  forms.')],
+    ['other fields', PLAIN.replace('name:', 'argument-hint: [a] [b]\nmetadata:\n  version: 1\ntools:\n- Read\nname:')],
+  ])('reads the same with %s', (_name, text) => {
+    expect(read({ 'pdf_tools/SKILL.md': text })).toMatchObject({ name: 'pdf-tools', description: 'Fills forms.' });
+  });
+
+  test('an unquoted description keeps its colons and hashes', () => {
+    const description = 'Use when: a form has field #2, or "$&"';
+    expect(read({ 'SKILL.md': PLAIN.replace('Fills forms.', () => description) }).description).toBe(description);
+  });
+
+  test.each([
+    ['# Only a body', /has no header/],
+    ['---\nname: a\n---\n', /description: is required/],
+    ['---\nname: a\ndescription: "open\n---\n', /not YAML.*line 3/],
+    ['---\nname: 日本\ndescription: d\n---\n', /needs a name/],
+    [PLAIN.replace('Fills forms.', 'x'.repeat(1025)), /description: .*1024/],
+    [Buffer.from(PLAIN.replace('Body', 'Grüße'), 'latin1'), /not text in UTF-8/],
+  ])('is refused with the cause (%#)', (text, message) => {
+    expect(() => read({ 'SKILL.md': text })).toThrow(message);
+  });
+});
+
+describe('a folder', () => {
+  test.each(['', 'pdf/', './pdf/', '../skills/pdf/', '/home/me/pdf/', 'C:\\skills\\pdf\\'])(
+    'may be at "%s"',
+    (root) => {
+      const { files } = read({
+        [`${root}skill.md`]: PLAIN,
+        [`${root}examples/SKILL.md`]: 'An example.',
+        [`${root}run.py`]: '#!/usr/bin/env python3',
+        [`${root}.DS_Store`]: '',
+        [`${root}.git/HEAD`]: '',
+        '__MACOSX/._SKILL.md': '',
+      });
+      expect(files.map(({ path, executable }) => [path, executable])).toEqual([
+        ['SKILL.md', false],
+        ['examples/SKILL.md', false],
+        ['run.py', true],
+      ]);
+    },
+  );
+
+  test.each([
+    [['a/../x'], /outside the folder/],
+    [['a/b\\..\\..\\x'], /outside the folder/],
+    [['b/SKILL.md'], /outside the folder/],
+    [['/etc/x'], /outside the folder/],
+    [['a/x', 'a/./x'], /there twice/],
+    [['a/x', 'a/x.md', 'a/x/y'], /both a file and a folder/],
+    [['a/x\0'], /control character/],
+    [[`a/${'x'.repeat(256)}`], /too long/],
+  ])('may not hold %j', (paths, message) => {
+    expect(() => read({ 'a/SKILL.md': PLAIN, ...Object.fromEntries(paths.map((path) => [path, ''])) })).toThrow(
+      message,
+    );
+  });
+});
+
+describe('a zip', () => {
+  const limits = skillLimits({ PADDOCK_MAX_SKILL_FILES: 3, PADDOCK_MAX_SKILL_BYTES: 10_000 });
+  const pack = (files, folder = 'a') => buffer(zip(folder, filesOf(files)));
+  /** An archive of one file, with fields of its entry in the central directory overwritten. */
+  const patched = async (content, patch) => {
+    const archive = await pack({ é: content });
+    patch(archive.subarray(archive.lastIndexOf('PK\x01\x02')));
+    return archive;
+  };
+  const bomb = (declared) =>
+    patched(deflateRawSync(Buffer.alloc(5_000_000)), (entry) => {
+      entry.writeUInt16LE(8, 10);
+      entry.writeUInt32LE(declared, 24);
+    });
+
+  test('from macOS keeps its names, and its clutter does not count', async () => {
+    const unmarked = await patched('x', (entry) => entry.writeUInt16LE(0, 8));
+    expect(await unzip(unmarked, limits)).toEqual(filesOf({ 'a/é': 'x' }));
+    expect(await unzip(await pack({ a: '', b: '', c: '', 'd/': '', '._a': '', '.DS_Store': '' }), limits)).toHaveLength(
+      3,
+    );
+  });
+
+  test.each([
+    ['climbs out', () => pack({ '../../x': '' }), /leads out/],
+    ['climbs out with backslashes', () => pack({ '..\\..\\x': '' }), /leads out/],
+    ['is absolute', () => pack({ x: '' }, '/etc'), /leads out/],
+    ['has a link', () => patched('/etc', (entry) => entry.writeUInt16LE(0o120777, 40)), /is a link/],
+    ['has too many files', () => pack({ a: '', b: '', c: '', d: '' }), /PADDOCK_MAX_SKILL_FILES/],
+    ['unpacks to too much', () => bomb(5_000_000), /PADDOCK_MAX_SKILL_BYTES/],
+    ['lies about that', () => bomb(10), /too many bytes/],
+    ['is damaged', () => patched('x', (entry) => entry.writeUInt32LE(1, 16)), /is damaged/],
+    ['is cut off', async () => (await pack({ a: 'x' })).subarray(0, 40), /cannot be read/],
+  ])('that %s is refused', async (_name, make, message) => {
+    await expect(unzip(await make(), limits)).rejects.toThrow(message);
+  });
+});

@@ -1,0 +1,81 @@
+import { isUtf8 } from 'node:buffer';
+import { Refusal, shorten } from '#protocol';
+import type { Settings } from '#settings';
+import type { SkillFile, SkillFolder } from '#store';
+import { decodeText } from '../files/decode.ts';
+import type { FormRules } from '../http/form.ts';
+import { readFrontMatter } from './front-matter.ts';
+
+const MANIFEST = 'SKILL.md';
+const MAX_PATH_BYTES = 512;
+const MAX_NAME_BYTES = 255;
+
+export type SkillLimits = Pick<FormRules, 'files' | 'bytes'>;
+
+export function skillLimits(
+  settings: Pick<Settings, 'PADDOCK_MAX_SKILL_FILES' | 'PADDOCK_MAX_SKILL_BYTES'>,
+): SkillLimits {
+  const bound = (name: keyof typeof settings, unit: string) => ({
+    max: settings[name],
+    refusal: new Refusal(
+      'too_large',
+      `files: a skill may have ${settings[name]} ${unit} (${name}). Leave some files out.`,
+    ),
+  });
+  return {
+    files: bound('PADDOCK_MAX_SKILL_FILES', 'files'),
+    bytes: bound('PADDOCK_MAX_SKILL_BYTES', 'bytes, unpacked'),
+  };
+}
+
+export const wrongFile = (path: string, problem: string): Refusal =>
+  new Refusal('invalid_request', `files: ${JSON.stringify(shorten(path, 200))} ${problem}`);
+
+const namesOf = (path: string): string[] => path.split(/[\\/]/).filter((name) => name !== '' && name !== '.');
+
+/** What Finder, Explorer and git leave in a folder. */
+export const isClutter = (path: string): boolean =>
+  namesOf(path).some((name) => /^(__MACOSX|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.git)$/.test(name));
+
+/**
+ * The folder is that of the topmost SKILL.md. The way there is dropped unread, since the official client sends a
+ * file's whole path on its machine.
+ */
+export function readFolder(given: SkillFile[]): SkillFolder {
+  const entries = given.filter(({ path }) => !isClutter(path)).map((file) => ({ file, names: namesOf(file.path) }));
+  const [manifest] = entries
+    .filter(({ names }) => names.at(-1)?.toLowerCase() === MANIFEST.toLowerCase())
+    .toSorted((a, b) => a.names.length - b.names.length);
+  if (!manifest)
+    throw new Refusal(
+      'invalid_request',
+      `files: has no ${MANIFEST}. Send the files of the skill's folder, or one zip of it.`,
+    );
+  const root = manifest.names.slice(0, -1);
+  const text = decodeText(manifest.file.content);
+  if (text === undefined) throw wrongFile(MANIFEST, 'is not text in UTF-8. Save it in that encoding.');
+
+  const files = entries.map(({ file, names }): SkillFile => {
+    const { content } = file;
+    if (file === manifest.file)
+      return { path: MANIFEST, executable: false, content: isUtf8(content) ? content : Buffer.from(text) };
+    const inner = names.slice(root.length);
+    if (inner.length === 0 || inner.includes('..') || root.some((name, depth) => names[depth] !== name))
+      throw wrongFile(file.path, `is outside the folder of ${MANIFEST}. Send one skill's folder and nothing else.`);
+    const path = inner.join('/');
+    if (/\p{Cc}/u.test(path)) throw wrongFile(path, 'has a control character. Rename it.');
+    if (Buffer.byteLength(path) > MAX_PATH_BYTES || inner.some((name) => Buffer.byteLength(name) > MAX_NAME_BYTES))
+      throw wrongFile(path, `is too long: a path may have ${MAX_PATH_BYTES} bytes, and a name ${MAX_NAME_BYTES}.`);
+    // A form carries no modes, and neither does a zip from Windows.
+    return { path, executable: file.executable || content.toString('latin1', 0, 2) === '#!', content };
+  });
+  refuseClashes(files);
+  return { ...readFrontMatter(text, root.at(-1) ?? ''), files };
+}
+
+function refuseClashes(files: SkillFile[]): void {
+  // With a final slash, whatever is inside a path sorts right after it.
+  const paths = files.map(({ path }) => `${path}/`).toSorted();
+  const clash = paths.find((path, index) => paths[index + 1]?.startsWith(path));
+  if (clash) throw wrongFile(clash.slice(0, -1), 'is there twice, or as both a file and a folder.');
+}

@@ -1,0 +1,100 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Outcome } from '#agent';
+import { mediaTypeOf, Refusal, shorten, storableText, type Draft } from '#protocol';
+import { OUTPUTS, Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { FileDraft, isOutage, Store } from '#store';
+import { LeaseLost, type Setting } from '../setting.ts';
+import { OutputsFolder, Unreadable, type Output } from './outputs-folder.ts';
+
+const MAX_NAMED = 10;
+
+interface Haul {
+  fileIds: string[];
+  skipped: string[];
+}
+
+const notice = (message: string): Draft => ({ type: 'notice', code: 'outputs_skipped', message });
+
+/** Stores what is new or changed in a session's outputs folder. A second attempt stores only what the first did not. */
+@Injectable()
+export class Outputs {
+  constructor(
+    private readonly store: Store,
+    private readonly sandboxes: Sandboxes,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  /** Null is to be tried again. Any other failure is told in a notice, or the turn could never end. */
+  async collect(setting: Setting, signal: AbortSignal): Promise<Extract<Outcome, { kind: 'collect' }>['done']> {
+    const { PADDOCK_COLLECT_SECONDS: seconds } = this.settings;
+    const deadline = AbortSignal.timeout(seconds * 1000);
+    const haul: Haul = { fileIds: [], skipped: [] };
+    const drafts: Draft[] = [];
+    try {
+      const sandbox = this.sandboxes.get(setting);
+      if (await sandbox.hasOutputs())
+        await this.gather(new OutputsFolder(sandbox, AbortSignal.any([signal, deadline])), setting, haul);
+    } catch (err) {
+      if (signal.aborted || err instanceof LeaseLost || isOutage(err)) return null;
+      const cause = deadline.aborted
+        ? `It took more than ${seconds} s (PADDOCK_COLLECT_SECONDS).`
+        : this.explain(err, setting);
+      drafts.push(notice(`Not all of ${OUTPUTS} was collected. ${cause}`));
+    }
+    const { fileIds, skipped } = haul;
+    const more = skipped.length > MAX_NAMED ? [`and ${skipped.length - MAX_NAMED} more`] : [];
+    if (skipped.length > 0)
+      drafts.push(notice(`Not collected from ${OUTPUTS}: ${[...skipped.slice(0, MAX_NAMED), ...more].join('; ')}.`));
+    return { drafts, fileIds };
+  }
+
+  private async gather(folder: OutputsFolder, setting: Setting, { fileIds, skipped }: Haul): Promise<void> {
+    const { PADDOCK_MAX_OUTPUT_FILES: maxFiles, PADDOCK_MAX_FILE_BYTES: maxBytes } = this.settings;
+    const outputs = await folder.list(maxFiles + 1, maxBytes);
+    if (outputs.splice(maxFiles).length > 0)
+      skipped.push(`all but the newest ${maxFiles} files (PADDOCK_MAX_OUTPUT_FILES)`);
+    const paths = outputs.map(({ path }) => path);
+    const stored = await this.store.tenant(setting.tenantId, (tx) => tx.files.outputs(setting.sessionId, paths));
+    for (const output of outputs) {
+      const skip = (reason: string) =>
+        skipped.push(`${JSON.stringify(shorten(storableText(output.path), 200))}, because ${reason}`);
+      const same = stored.find(({ filename, sha256 }) => filename === output.path && sha256 === output.sha256);
+      if (output.problem) skip(output.problem);
+      else if (same?.turnId === setting.session.turnId) fileIds.push(same.id);
+      else if (!same) {
+        try {
+          fileIds.push(await this.save(folder, output, setting));
+        } catch (error) {
+          if (!(error instanceof Unreadable)) throw error;
+          skip(error.message);
+        }
+      }
+    }
+  }
+
+  private async save(folder: OutputsFolder, output: Output, setting: Setting): Promise<string> {
+    const { tenantId, sessionId, session, fenced } = setting;
+    const draft = new FileDraft((work) => this.store.tenant(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
+    try {
+      for await (const piece of folder.read(output)) await draft.write(piece);
+      if (draft.sha256 !== output.sha256) throw new Unreadable('it changed while it was being read');
+      const details = {
+        filename: output.path,
+        mimeType: mediaTypeOf(output.path),
+        output: { sessionId, turnId: session.turnId },
+      };
+      return (await fenced((tx) => draft.finish(tx, details))).id;
+    } finally {
+      await draft.close();
+    }
+  }
+
+  private explain(err: unknown, { tenantId, sessionId }: Setting): string {
+    if (err instanceof Refusal) return err.message;
+    if (err instanceof Unreadable) return 'The folder could not be listed.';
+    this.logger.error({ err, tenantId, sessionId }, "A turn's outputs could not be collected");
+    return "The operator can find the cause in the worker's log.";
+  }
+}
