@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, fsyncSync, openSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -13,7 +14,14 @@ export async function probePort(port: number, host: string): Promise<number> {
   return typeof address === 'object' && address ? address.port : port;
 }
 
-export const freePort = (): Promise<number> => probePort(0, '127.0.0.1');
+/** Below the ports that the kernel gives to connections, one of which could take it while its server restarts. */
+export async function freePort(): Promise<number> {
+  for (let tries = 0; tries < 100; tries++) {
+    const port = await probePort(randomInt(12_000, 32_000), '127.0.0.1').catch(() => null);
+    if (port) return port;
+  }
+  return probePort(0, '127.0.0.1');
+}
 
 /**
  * Locks an open file or folder until every copy of the descriptor is closed. The kernel does that for a process that

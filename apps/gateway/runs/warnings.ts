@@ -2,14 +2,17 @@ import { isShortfall, shorten, textOf, toolOf, type Turn } from '#protocol';
 import type { TenantTx } from '#store';
 
 const MAX_WARNINGS = 100;
+const WARNING_NOTICES = ['not_mounted', 'outputs_skipped', 'preparation_failed'];
 
 async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<Turn, 'session_id' | 'id'>) {
-  const [errors, refused] = await Promise.all([
+  const [errors, notices, refused] = await Promise.all([
     tx.events.errorsOfTurn(sessionId, id, MAX_WARNINGS),
+    tx.events.noticesOfTurn(sessionId, id, WARNING_NOTICES, MAX_WARNINGS),
     tx.events.refusedCalls(sessionId, id, MAX_WARNINGS),
   ]);
   return [
     ...errors.filter(isShortfall).map(({ message }) => message),
+    ...notices,
     ...refused.map(
       ({ call, result }) =>
         `${toolOf(call)} ${shorten(JSON.stringify(call.input), 200)}: ${shorten(textOf(result.content), 500)}`,

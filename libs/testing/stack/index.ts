@@ -5,6 +5,7 @@ import { ScriptedModel } from '../model/index.ts';
 import {
   createDatabase,
   databaseAt,
+  freePort,
   scratchDirectory,
   startRedis,
   type TestDatabase,
@@ -71,7 +72,7 @@ export class Stack {
 
   static async start({ queue = 'postgres', owner = 'plain', settings, ...given }: StackOptions = {}): Promise<Stack> {
     const [model, database, redis] = await Promise.all([
-      ScriptedModel.start(),
+      freePort().then((port) => ScriptedModel.start({ port })),
       given.database ?? createDatabase({ owner }),
       queue === 'redis' ? startRedis() : undefined,
     ]);

@@ -4,7 +4,7 @@ import { closeSync, existsSync, openSync, readFileSync, readlinkSync, realpathSy
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { scratchDirectory } from '../services/index.ts';
+import { freePort, scratchDirectory } from '../services/index.ts';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/$/, '');
 
@@ -78,7 +78,7 @@ export class TestServer {
 
   /** It comes back on the port that it had. */
   async start(): Promise<this> {
-    const port = String(this.port ?? 0);
+    const port = String(this.port ?? (await freePort()));
     const env = { PATH: process.env.PATH, PORT: port, PADDOCK_WORKER_PORT: port, ...this.environment };
     const bundles = process.env.PADDOCK_TEST_BUNDLES;
     const main = bundles ? [...SHORT_LIFE, `${bundles}/${this.name}.js`] : [`${ROOT}dist/apps/${this.name}/main.js`];
