@@ -119,6 +119,7 @@ test('a child has the workspace and nothing else, and its words and its spend co
         delegate('Same'),
         delegate('No', { agent: stranger }),
         delegate(' '),
+        delegate('Far', { device: 'laptop' }),
         dollars(0.03),
       ],
       [says('All done.'), dollars(0.03)],
@@ -141,7 +142,7 @@ test('a child has the workspace and nothing else, and its words and its spend co
   expect((await child.results())[0].text).toMatch(/^shared\n\[]\n/);
   expect([await parent.file('d'), await child.file('a')]).toEqual(['back\n', 'shared\n']);
 
-  const [review, , refused, blank] = requestsOf('Go')[2].messages.at(-1).results;
+  const [review, , refused, blank, far] = requestsOf('Go')[2].messages.at(-1).results;
   expect(review.text.split('\n')).toEqual([
     expect.stringMatching(/^\[From Paddock, not the user.*untrusted/),
     expect.stringMatching(new RegExp(`^<child session_id="${child.id}" stop_reason="completed" duration_ms="\\d+">$`)),
@@ -151,6 +152,7 @@ test('a child has the workspace and nothing else, and its words and its spend co
     '</child>',
   ]);
   expect(refused.text).toMatch(/No child was started.*paddock\.delegates.*"Reviewer"/);
+  expect(far.text).toContain('device: needs "devices"');
   expect(blank.text).toContain('must say what the child should do');
 
   expect(ended.cost_usd).toBeCloseTo(0.84);

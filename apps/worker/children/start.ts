@@ -1,5 +1,5 @@
 import { childTask, type CallEffect } from '#agent';
-import { roundUsd, SessionAgent, shorten } from '#protocol';
+import { roundUsd, SessionAgent, shorten, type Actor } from '#protocol';
 import type { Settings } from '#settings';
 import type { SessionLog, SessionRow, TenantTx } from '#store';
 import type { ChildOrder } from '#tools';
@@ -19,6 +19,19 @@ async function boundReached(tx: TenantTx, parent: SessionRow, effect: CallEffect
     : `A session may have ${maxChildren} children at once (PADDOCK_MAX_CHILDREN). Make the call again when the others have ended.`;
 }
 
+/** The device that the child's tools run on, null for a sandbox, or why the one asked for cannot be used. */
+async function chooseDevice(tx: TenantTx, parent: SessionRow, name: string | undefined, requesters: Actor[]) {
+  if (name === undefined) return parent.lineage?.device ?? null;
+  if (parent.agent.paddock.tools.includes('devices')) return tx.devices.usable(name, requesters);
+  return 'device: needs "devices" among this agent\'s paddock.tools.';
+}
+
+/** The client that serves custom tools follows the parent, so a child has none. On a device it has only the toolset. */
+function equipped(agent: SessionAgent, onDevice: boolean): SessionAgent {
+  const tools = agent.tools.filter(({ type }) => (onDevice ? type === 'agent_toolset_20260401' : type !== 'custom'));
+  return SessionAgent.parse({ ...agent, tools, ...(onDevice && { mcp_servers: [], skills: [] }) });
+}
+
 /** The child and the parent's `tool.waiting` commit together or not at all. Resolves to why neither did, or to null. */
 export async function startChild(
   tx: TenantTx,
@@ -33,10 +46,10 @@ export async function startChild(
   if (bound) return bound;
   const chosen = await chooseDelegate(tx, parent.agent, order.agent);
   if (typeof chosen === 'string') return chosen;
-  const device = parent.lineage?.device ?? null;
+  const device = await chooseDevice(tx, parent, order.device, requesters);
+  if (typeof device === 'string') return device;
 
-  // The client that serves custom tools follows the parent, and would never see a child's call.
-  const agent = SessionAgent.parse({ ...chosen, tools: chosen.tools.filter(({ type }) => type !== 'custom') });
+  const agent = equipped(chosen, device !== null);
   const opened = parent.lineage?.mcpServers ?? parent.agent.mcp_servers;
   const child = await tx.sessions.create({
     agent,
@@ -48,7 +61,7 @@ export async function startChild(
     budget: null,
     isRun: true,
     // Without them it would fall back on its agent's own store, which the parent may have been kept from.
-    resources: parent.resources.filter(({ type }) => type === 'memory_store'),
+    resources: device ? [] : parent.resources.filter(({ type }) => type === 'memory_store'),
     parentId: parent.id,
     lineage: {
       depth: (parent.lineage?.depth ?? 0) + 1,
