@@ -1,5 +1,6 @@
 import { api, hasRole, Role } from '#protocol';
 import { addMember, bash, Http, message, says } from '#testing';
+import { furnish } from './files.fixture.ts';
 import { useIssuer } from './issuer.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 import { background } from './jobs.fixture.ts';
@@ -8,7 +9,7 @@ const stack = useStack();
 const issuer = useIssuer();
 const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
 const guarded = routes.filter(({ access }) => access !== 'public');
-const anyId = { params: { id: 'x', job: 'x' } };
+const anyId = { params: { id: 'x', job: 'x', resource: 'x', version: 'x' } };
 
 test('the routes that need no key are these', () => {
   expect(
@@ -99,8 +100,10 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
   await http.call('createWebhook', { body: { url: `${stack.model.url}/hook`, enabled_events: ['approval.resolved'] } });
   await addMember(owner, 'viewer');
   await http.call('inviteMember', { body: { email: 'invited@example.com', role: 'viewer' } });
+  const stored = await furnish(http, run.session_id);
   const ids = {
     '/v1/sessions': run.session_id,
+    ...stored.ids,
     '/v1/runs': run.id,
     '/v1/approvals': approval,
     '/v1/devices': (await http.call('createDevice', { body: { name: 'laptop', shared: true } })).id,
@@ -116,6 +119,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
   };
   const bodies = {
     sendEvents: { events: [message('hi')] },
+    ...stored.bodies,
     decideApproval: { decision: 'deny' },
     updateDevice: { shared: false },
     updateMember: { role: 'admin' },
@@ -129,10 +133,10 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     if (path.includes('/:id')) {
       const id = ids[path.split('/:id')[0]];
       expect([name, id]).toEqual([name, expect.any(String)]);
-      expect([name, (await stranger.refusal(name, { params: { id, job }, body: bodies[name] })).code]).toEqual([
+      expect([
         name,
-        'not_found',
-      ]);
+        (await stranger.refusal(name, { params: { id, job, ...stored.params }, body: bodies[name] })).code,
+      ]).toEqual([name, 'not_found']);
     } else if (method === 'GET') {
       const listed = await (await stranger.fetch(name)).text();
       expect([name, [owner.id, ...Object.values(ids)].filter((id) => listed.includes(id))]).toEqual([name, []]);

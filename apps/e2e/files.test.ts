@@ -1,9 +1,13 @@
+import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { request } from 'node:http';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { toFile } from '@anthropic-ai/sdk';
 import { createClient } from '#client';
-import { bash, calls, eventually, hold, PIXEL_PNG, says } from '#testing';
+import { bash, calls, eventually, hold, PIXEL_PNG, says, scratchRoot } from '#testing';
 import { formOf, upload } from './files.fixture.ts';
 import { officialClient, useStack } from './stack.fixture.ts';
 
@@ -194,6 +198,13 @@ describe('resources', () => {
     ]) {
       expect((await http.refusal('addResource', { params: { id }, body })).message).toMatch(message);
     }
+    const store = {
+      type: 'memory_store',
+      memory_store_id: (await http.call('createMemoryStore', { body: { name: 'S' } })).id,
+    };
+    const attached = await http.call('addResource', { params: { id }, body: store });
+    expect((await http.refusal('addResource', { params: { id }, body: store })).message).toMatch(/attached already/);
+    await sessions.resources.delete(attached.id, { session_id: id });
     const token = { params: { id, resource: resources[1].id }, body: { authorization_token: 't' } };
     expect((await http.refusal('updateResource', token)).message).toMatch(/only a repository/);
 
@@ -277,6 +288,39 @@ describe('messages', () => {
     },
   );
 
+  test('a URL is fetched once, past the address check and the policy, and within the limits', async () => {
+    const asked = [];
+    const server = createServer(({ url }, response) => {
+      asked.push(url);
+      const location = { '/moved': '/pixel', '/barred': `http://localhost:${server.address().port}/pixel` }[url];
+      const body = { '/pixel': Buffer.from(PIXEL_PNG, 'base64'), '/large': Buffer.alloc(6 * MB) }[url];
+      response.writeHead(location ? 302 : body ? 200 : 404, location && { location }).end(body);
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const host = `127.0.0.1:${server.address().port}`;
+    const image = (path) => message({ type: 'image', source: { type: 'url', url: `http://${host}${path}` } });
+    const refusal = async (http, params, path) =>
+      (await http.refusal('sendEvents', { params, body: { events: [image(path)] } })).message;
+    try {
+      const policy = { default: 'allow', network: { allowed_hosts: ['127.0.0.1'] } };
+      const tenant = await stack.tenant({ policy, quotas: { private_hosts: [host] } });
+      stack.model.script(says('Seen.'));
+      const session = await tenant.session({ initial_events: [image('/moved')] });
+      await session.ended();
+      expect(stack.model.requests[0].messages[0].images).toEqual([{ mediaType: 'image/png', data: PIXEL_PNG }]);
+      expect(await refusal(tenant.http, session.params, '/none')).toMatch(/source.url: cannot be fetched.*404/);
+      expect(await refusal(tenant.http, session.params, '/large')).toMatch(/PADDOCK_MAX_IMAGE_BYTES/);
+      expect(await refusal(tenant.http, session.params, '/barred')).toMatch(/localhost is ruled out/);
+      expect(await refusal(await tenant.withRole('approver'), session.params, '/pixel')).toMatch(/developer/);
+      const other = await (await stack.tenant()).session();
+      expect(await refusal(other.http, other.params, '/pixel')).toMatch(/private_hosts/i);
+      expect(asked).toEqual(['/moved', '/pixel', '/none', '/large', '/barred']);
+    } finally {
+      server.close();
+      server.closeAllConnections();
+    }
+  });
+
   test('a file that cannot be used in one is refused with the remedy', async () => {
     const tenant = await stack.tenant();
     const { params } = await tenant.session();
@@ -347,6 +391,21 @@ describe('outputs', () => {
 
     await http.call('deleteSession', { params: session.params });
     expect([await rows('files', tenant), await rows('file_chunks', tenant)]).toEqual([1, 1]);
+  });
+
+  test("the manual's example runs as it is written", async () => {
+    const { http } = await stack.tenant();
+    const root = new URL('../../', import.meta.url);
+    const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/files.md', root), 'utf8'));
+    writeFileSync(join(scratchRoot(), 'sales.csv'), '2\n3\n');
+    stack.model.script(bash(`echo $(($(paste -sd+ /mnt/session/uploads/sales.csv))) >${OUT}/sum.txt`), says('Done.'));
+    const program = `process.chdir(${JSON.stringify(scratchRoot())});\n${example}`;
+    const env = { PADDOCK_URL: http.url, PADDOCK_API_KEY: http.key };
+    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', program], {
+      cwd: root,
+      env,
+    });
+    expect(stdout).toBe('sum.txt 5\n\n');
   });
 
   test("a run whose outputs do not fit the tenant's storage completes, and warns", async () => {

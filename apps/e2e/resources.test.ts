@@ -260,7 +260,7 @@ describe('bad input', () => {
     ['createSession', { initial_events: [{ type: 'user.define_outcome' }] }, 'user.define_outcome'],
     ['sendEvents', { events: [{ type: 'system.message', content: [] }] }, 'system.message'],
     ['sendEvents', { events: [{ type: 'user.tool_result', tool_use_id: 'x' }] }, 'user.tool_result'],
-    ['sendEvents', image({ type: 'url', url: 'https://example.com/a.png' }), 'url'],
+    ['sendEvents', { events: [{ type: 'user.message', content: [{ type: 'redacted' }] }] }, 'redacted'],
   ])('%s names an option that is not supported (%#)', async (route, body, name) => {
     const session = await (await stack.tenant()).session();
     const refusal = await session.http.refusal(route, { params: session.params, body });

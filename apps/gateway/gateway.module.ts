@@ -42,6 +42,7 @@ import { SkillsController } from './skills/skills.controller.ts';
 import { ResourcesController } from './resources/resources.controller.ts';
 import { RunsController } from './runs/runs.controller.ts';
 import { Inputs } from './sessions/inputs.ts';
+import { LinkedContent } from './sessions/linked-content.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
 import { WorkspaceController } from './sessions/workspace.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
@@ -101,6 +102,7 @@ export interface Foundations {
     Inputs,
     InviteLinks,
     Issuers,
+    LinkedContent,
     PublicUrl,
     SignIns,
     SocketGateway,

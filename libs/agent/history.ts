@@ -4,11 +4,11 @@ import type { InTurn } from './state.ts';
 
 export const text = (words: string): TextPart => ({ type: 'text', text: words });
 
-/** An event that holds a file or a document has its parts worked out already, in its private data. */
+/** An event that holds a file, a URL or a document has its parts worked out already, in its private data. */
 export function toParts(content: readonly ContentBlock[]): ContentPart[] {
   return content.flatMap((block): ContentPart[] => {
     if (block.type === 'text') return [text(block.text)];
-    if (block.type === 'document' || block.source.type === 'file') return [];
+    if (block.type === 'document' || block.source.type !== 'base64') return [];
     return [{ type: 'image', mediaType: block.source.media_type, data: block.source.data }];
   });
 }

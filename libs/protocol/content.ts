@@ -7,7 +7,14 @@ export type TextBlock = z.infer<typeof TextBlock>;
 const Base64Source = z.strictObject({ type: z.literal('base64'), media_type: z.string(), data: z.string() });
 const TextSource = z.strictObject({ type: z.literal('text'), media_type: z.literal('text/plain'), data: z.string() });
 const FileSource = z.strictObject({ type: z.literal('file'), file_id: Id });
-const NoUrl = unsupportedType('url', 'upload it to /v1/files, or ask the agent to fetch it');
+const UrlSource = z.strictObject({
+  type: z.literal('url'),
+  url: z
+    .url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL', abort: true })
+    .max(8192)
+    .refine((url) => !new URL(url).username && !new URL(url).password, 'must hold no user or password')
+    .describe('Fetched once, when the message is sent.'),
+});
 
 const document = {
   type: z.literal('document'),
@@ -17,8 +24,8 @@ const document = {
 
 export const ContentBlock = z.discriminatedUnion('type', [
   TextBlock,
-  z.object({ type: z.literal('image'), source: z.discriminatedUnion('type', [Base64Source, FileSource]) }),
-  z.object({ ...document, source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource]) }),
+  z.object({ type: z.literal('image'), source: z.discriminatedUnion('type', [Base64Source, FileSource, UrlSource]) }),
+  z.object({ ...document, source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource, UrlSource]) }),
 ]);
 export type ContentBlock = z.infer<typeof ContentBlock>;
 
@@ -29,10 +36,13 @@ export const ContentParams = z.discriminatedUnion('type', [
     source: z.discriminatedUnion('type', [
       Base64Source.extend({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']) }),
       FileSource,
-      NoUrl,
+      UrlSource,
     ]),
   }),
-  z.strictObject({ ...document, source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource, NoUrl]) }),
+  z.strictObject({
+    ...document,
+    source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource, UrlSource]),
+  }),
   unsupportedType('redacted', 'messages take text, images and documents'),
 ]);
 

@@ -10,6 +10,7 @@ import { Decisions } from '../approvals/decisions.ts';
 import { commitOnce } from '../http/call.ts';
 import { refusalFor } from '../http/errors.ts';
 import { Inputs } from '../sessions/inputs.ts';
+import { LinkedContent } from '../sessions/linked-content.ts';
 import { Channels } from './channels.ts';
 import { Connection } from './connection.ts';
 import { SessionFeed } from './session-feed.ts';
@@ -31,6 +32,7 @@ export class SocketGateway implements OnGatewayConnection {
     private readonly watchers: Watchers,
     private readonly channels: Channels,
     private readonly inputs: Inputs,
+    private readonly linked: LinkedContent,
     private readonly decisions: Decisions,
     @Inject(SETTINGS) readonly settings: Settings,
     @Inject(LOGGER) readonly logger: Logger,
@@ -75,6 +77,7 @@ export class SocketGateway implements OnGatewayConnection {
       const caller = authorize(await this.current(connection), 'approver');
       const { session_id, events, idempotency_key: key } = validate(CLIENT_FRAMES.send, data, 'data');
       const once = { key, request: () => ['send', session_id, events] };
+      await this.linked.fetch(caller, events, 'events');
       await ack(await commitOnce(this.store, caller, once, (tx) => this.inputs.send(tx, caller, session_id, events)));
     });
   }

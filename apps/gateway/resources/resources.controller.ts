@@ -3,11 +3,17 @@ import { found, Refusal, type SessionResource } from '#protocol';
 import { pageOfList, type SessionLog, type SessionRow, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+import { refuseIfChild } from '../sessions/children.ts';
 import { refuseIfArchived } from '../sessions/inputs.ts';
 import { attach } from './attach.ts';
 
 const get = async (tx: TenantTx, id: string) => found(await tx.sessions.get(id), 'session', id);
-const lock = async (tx: TenantTx, id: string) => found(await tx.sessions.lock(id), 'session', id);
+
+async function lock(tx: TenantTx, id: string): Promise<SessionLog> {
+  const log = found(await tx.sessions.lock(id), 'session', id);
+  refuseIfChild(log, 'resources');
+  return log;
+}
 
 const resourceOf = ({ resources }: SessionRow, id: string): SessionResource =>
   found(

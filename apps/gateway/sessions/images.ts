@@ -8,7 +8,7 @@ const SIGNATURES: Record<string, RegExp> = {
   'image/webp': /^52494646.{8}57454250/,
 };
 
-/** @param declared The media type that the client gave. An uploaded file goes by its bytes alone. */
+/** @param declared The media type that the client gave. A file or a URL goes by its bytes alone. */
 export function imagePart(bytes: Buffer, declared: string | undefined, field: string): ImagePart {
   const start = bytes.toString('hex', 0, 12);
   const actual = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start))?.[0];

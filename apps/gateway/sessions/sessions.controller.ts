@@ -5,6 +5,7 @@ import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { archiveFamily, deleteFamily } from './children.ts';
 import { Inputs } from './inputs.ts';
+import { LinkedContent } from './linked-content.ts';
 import { openSession } from './open-session.ts';
 import { refuseIfBusy, updateSession } from './update-session.ts';
 
@@ -13,10 +14,14 @@ const lock = async (tx: TenantTx, id: string) => found(await tx.sessions.lock(id
 
 @Controller()
 export class SessionsController {
-  constructor(private readonly inputs: Inputs) {}
+  constructor(
+    private readonly inputs: Inputs,
+    private readonly linked: LinkedContent,
+  ) {}
 
   @Serves('createSession')
-  create(call: Call<'createSession'>) {
+  async create(call: Call<'createSession'>) {
+    await this.linked.fetch(call.caller, call.body.initial_events ?? [], 'initial_events');
     return call.commit(async (tx) => {
       const log = await openSession(tx, call.body);
       for (const [index, message] of call.body.initial_events?.entries() ?? [])
@@ -65,7 +70,8 @@ export class SessionsController {
   }
 
   @Serves('sendEvents')
-  send(call: Call<'sendEvents'>) {
+  async send(call: Call<'sendEvents'>) {
+    await this.linked.fetch(call.caller, call.body.events, 'events');
     return call.commit((tx) => this.inputs.send(tx, call.caller, call.params.id, call.body.events));
   }
 
