@@ -36,7 +36,8 @@ createRoot(document.getElementById('root') ?? document.body).render(
     defaultColorScheme="auto"
     getStyleNonce={() => styleNonce}
   >
-    <Notifications position="bottom-right" limit={3} />
+    {/* Below dialogs, whose buttons a toast would cover on a phone. */}
+    <Notifications position="bottom-right" limit={3} zIndex={150} />
     <RouterProvider router={router} />
   </MantineProvider>,
 );

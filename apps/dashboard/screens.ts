@@ -4,12 +4,15 @@ import {
   Box,
   Brain,
   ChartColumn,
+  Files,
   Flag,
+  GraduationCap,
   Inbox,
   MessagesSquare,
   ScrollText,
   Settings,
   ShieldCheck,
+  Vault,
   type LucideIcon,
 } from 'lucide-react';
 import { lazy, type ComponentType } from 'react';
@@ -20,7 +23,7 @@ export interface Screen {
   path: string;
   label: string;
   icon: LucideIcon;
-  group: 'Watch' | 'Configure' | 'Manage';
+  group: 'Watch' | 'Configure' | 'Resources' | 'Manage';
   access: Role;
   Component: ComponentType;
 }
@@ -44,7 +47,6 @@ export const SCREENS: Screen[] = [
   screen('/findings', 'Findings', Flag, 'Watch', 'viewer', () => import('./screens/findings/index.tsx')),
   screen('/policy', 'Policy', ShieldCheck, 'Configure', 'viewer', () => import('./screens/policy/index.tsx')),
   screen('/agents', 'Agents', Bot, 'Configure', 'developer', () => import('./screens/agents/index.tsx')),
-  screen('/memory', 'Memory', Brain, 'Configure', 'developer', () => import('./screens/memory/index.tsx')),
   screen(
     '/environments',
     'Environments',
@@ -53,6 +55,10 @@ export const SCREENS: Screen[] = [
     'developer',
     () => import('./screens/environments/index.tsx'),
   ),
+  screen('/vaults', 'Vaults', Vault, 'Resources', 'developer', () => import('./screens/vaults/index.tsx')),
+  screen('/files', 'Files', Files, 'Resources', 'viewer', () => import('./screens/files/index.tsx')),
+  screen('/skills', 'Skills', GraduationCap, 'Resources', 'developer', () => import('./screens/skills/index.tsx')),
+  screen('/memory', 'Memory', Brain, 'Resources', 'developer', () => import('./screens/memory/index.tsx')),
   screen('/usage', 'Usage', ChartColumn, 'Manage', 'viewer', () => import('./screens/usage/index.tsx')),
   screen('/audit', 'Audit', ScrollText, 'Manage', 'admin', () => import('./screens/audit/index.tsx')),
   screen('/settings', 'Settings', Settings, 'Manage', 'admin', () => import('./screens/settings/index.tsx')),

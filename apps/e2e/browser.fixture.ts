@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import { parseCookie } from 'cookie';
-import { chromium, type Browser, type BrowserContextOptions, type Page } from 'playwright-core';
+import { chromium, type Browser, type Locator, type Page } from 'playwright-core';
 import { findProgram } from '#cluster';
 import type { Role } from '#protocol';
-import { addMember, scratchDirectory, type Stack, type Tab, type TestTenant } from '#testing';
+import { addMember, eventually, scratchDirectory, type Stack, type Tab, type TestTenant } from '#testing';
 
 const SIZES = { desktop: { width: 1280, height: 800 }, phone: { width: 390, height: 844 } };
 
@@ -21,11 +21,31 @@ const REPORT_VIOLATIONS = `addEventListener('securitypolicyviolation', (event) =
 /** Chromium logs each refusal by the API, though the page expects and handles them. */
 const REFUSAL = /^Failed to load resource: the server responded with a status of 4\d\d .* at http:\/\/[^/]+\/v1\//;
 
-type Visit = BrowserContextOptions & { path?: string };
+interface Visit {
+  path?: string;
+  /** For a test that changes what cannot be put back, such as the clock. */
+  disposable?: boolean;
+}
 
-/** One Chromium for the tests of a file. Each page has cookies of its own, as on another machine, and ends with its test. */
+/** Leaves nothing of a test in the page, but the files that it has fetched and compiled. */
+async function wipe(page: Page): Promise<void> {
+  const context = page.context();
+  await Promise.all(context.pages().flatMap((tab) => (tab === page ? [] : tab.close())));
+  await page.unrouteAll({ behavior: 'ignoreErrors' });
+  await page.evaluate('localStorage.clear(), sessionStorage.clear()');
+  await page.goto('about:blank');
+  await context.clearCookies();
+  await page.setViewportSize(SIZES.desktop);
+}
+
+/**
+ * One Chromium for the tests of a file. Each page has cookies of its own, as on another machine.
+ * A new page costs three times as much as a load in an old one, so later tests get those of earlier ones, wiped.
+ */
 export function useBrowser(stack: Stack) {
   let browser: Browser | undefined;
+  const spare: Page[] = [];
+  const inUse: { page: Page; disposable: boolean }[] = [];
   let trouble: string[] = [];
   let tolerated = [REFUSAL];
 
@@ -42,16 +62,19 @@ export function useBrowser(stack: Stack) {
   }, 180_000);
   afterEach(async () => {
     const unexpected = trouble.filter((line) => !tolerated.some((pattern) => pattern.test(line)));
-    await Promise.all(browser?.contexts().map((context) => context.close()) ?? []);
+    for (const { page, disposable } of inUse.splice(0)) {
+      if (disposable || !page.url().startsWith(stack.gateway.url)) await page.context().close();
+      else await wipe(page).then(() => spare.push(page));
+    }
     [trouble, tolerated] = [[], [REFUSAL]];
     expect(unexpected).toEqual([]);
   });
   afterAll(() => browser?.close());
 
-  async function visit(url: string, options: BrowserContextOptions, cookie = ''): Promise<Page> {
+  async function newPage(): Promise<Page> {
     if (!browser) throw new Error('The browser did not start');
     const baseURL = stack.gateway.url;
-    const context = await browser.newContext({ baseURL, viewport: SIZES.desktop, reducedMotion: 'reduce', ...options });
+    const context = await browser.newContext({ baseURL, viewport: SIZES.desktop, reducedMotion: 'reduce' });
     context.setDefaultTimeout(30_000);
     context.on('weberror', (failure) => trouble.push(`Uncaught: ${failure.error().stack}`));
     context.on('console', (line) => {
@@ -61,18 +84,23 @@ export function useBrowser(stack: Stack) {
       if (new URL(request.url()).origin !== baseURL) trouble.push(`A request left the gateway: ${request.url()}`);
     });
     await context.addInitScript(REPORT_VIOLATIONS);
+    return context.newPage();
+  }
+
+  async function visit({ path = '/', disposable = false }: Visit, cookie = ''): Promise<Page> {
+    const page = spare.pop() ?? (await newPage());
+    inUse.push({ page, disposable });
     const cookies = Object.entries(parseCookie(cookie));
-    await context.addCookies(cookies.map(([name, value = '']) => ({ name, value, url: baseURL })));
-    const page = await context.newPage();
-    await page.goto(url);
+    await page.context().addCookies(cookies.map(([name, value = '']) => ({ name, value, url: stack.gateway.url })));
+    await page.goto(path);
     return page;
   }
 
-  const as = (member: Tab, { path = '/', ...options }: Visit = {}) => visit(path, options, member.headers.cookie);
+  const as = (member: Tab, options: Visit = {}) => visit(options, member.headers.cookie);
 
   return {
     /** With nobody signed in. */
-    open: (url: string, options: BrowserContextOptions = {}) => visit(url, options),
+    open: (url: string) => visit({ path: url }),
     /** As a member from `addMember`. */
     as,
     /** As a new member with this role. */
@@ -82,32 +110,72 @@ export function useBrowser(stack: Stack) {
   };
 }
 
-const SERIOUS_VIOLATIONS = `axe.run({ resultTypes: ['violations'] }).then(({ violations }) => violations
-  .filter(({ impact }) => impact === 'serious' || impact === 'critical')
-  .flatMap(({ id, nodes }) => nodes.map((node) => id + ': ' + node.html + ' ' + node.failureSummary)))`;
+export const button = (within: Page | Locator, name: string) => within.getByRole('button', { name, exact: true });
+export const field = (within: Page | Locator, label: string) => within.getByLabel(label, { exact: true });
+export const row = (within: Page | Locator, hasText: string) => within.getByRole('listitem').filter({ hasText });
+
+/** What a screen reader says of a field that was refused. */
+export async function refusalAt(input: Locator): Promise<string> {
+  const page = input.page();
+  const ids = await input.and(page.locator('[aria-invalid=true]')).getAttribute('aria-describedby');
+  const selector = (ids ?? '').split(' ').map((id) => `[id="${id}"]`);
+  return (await page.locator(selector.join(',')).allTextContents()).join(' ');
+}
+
+/** The text of the file that a click on this saves. */
+export async function downloaded(target: Locator): Promise<string> {
+  const [download] = await Promise.all([target.page().waitForEvent('download'), target.click()]);
+  return readFile(await download.path(), 'utf8');
+}
+
+const AXE = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
+
+/** What changes from screen to screen: an open dialog, or else all but the navigation. */
+const SCREEN = `document.querySelector('[role=dialog]') ?? document.querySelector('main') ?? document`;
+/** Its violations are never serious, and it is among the slowest. */
+const EVERY_RULE = `rules: { region: { enabled: false } }`;
+/** The themes differ in nothing else. */
+const COLOUR_RULES = `runOnly: ['color-contrast', 'link-in-text-block']`;
 
 const AT_REST = `document.fonts.ready.then(() => Promise.allSettled(document.getAnimations()
   .filter(({ effect }) => effect.getComputedTiming().endTime < Infinity).map(({ finished }) => finished))).then(() => {})`;
 
-/**
- * Axe must find nothing serious in light or in dark, and the page must fit a phone's width.
- * @param name Of the screenshots that are saved if SCREENSHOTS names a folder.
- */
-export async function expectAccessible(page: Page, name: string): Promise<void> {
+const seriousViolations = (scope: string, rules: string) => `${AT_REST}
+  .then(() => axe.run(${scope}, { resultTypes: ['violations'], preload: false, ${rules} }))
+  .then(({ violations }) => violations
+    .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    .flatMap(({ id, nodes }) => nodes.map((node) => id + ': ' + node.html + ' ' + node.failureSummary)))`;
+
+async function show(page: Page, size: keyof typeof SIZES, colorScheme: 'light' | 'dark'): Promise<void> {
+  await Promise.all([page.setViewportSize(SIZES[size]), page.emulateMedia({ colorScheme })]);
+  await page.locator(`html[data-mantine-color-scheme=${colorScheme}]`).waitFor({ state: 'attached' });
+}
+
+/** Saves pictures of the page if SCREENSHOTS names a folder, and otherwise does nothing. */
+export async function picture(page: Page, name: string): Promise<void> {
   const folder = process.env.SCREENSHOTS;
-  const before = page.viewportSize();
-  await page.evaluate(await readFile(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8'));
-  for (const colorScheme of ['dark', 'light'] as const) {
-    await page.emulateMedia({ colorScheme });
-    await page.locator(`html[data-mantine-color-scheme=${colorScheme}]`).waitFor({ state: 'attached' });
-    for (const size of ['phone', 'desktop'] as const) {
-      await page.setViewportSize(SIZES[size]);
-      await page.evaluate(AT_REST);
-      if (folder) await page.screenshot({ path: join(folder, `${name}-${size}-${colorScheme}.png`), fullPage: true });
-    }
-    expect(await page.evaluate(SERIOUS_VIOLATIONS)).toEqual([]);
+  if (!folder) return;
+  for (const [size, scheme] of [
+    ['phone', 'dark'],
+    ['desktop', 'light'],
+  ] as const) {
+    await show(page, size, scheme);
+    await page.evaluate(AT_REST);
+    await page.screenshot({ path: join(folder, `${name}-${size}-${scheme}.png`), fullPage: true });
   }
-  await page.setViewportSize(SIZES.phone);
-  await page.waitForFunction('document.documentElement.scrollWidth <= innerWidth');
-  if (before) await page.setViewportSize(before);
+}
+
+/** Axe must find nothing serious, on a desktop in light and on a phone in dark, and the page must fit the phone. */
+export async function expectAccessible(page: Page, name: string): Promise<void> {
+  await page.getByRole('status', { name: 'Loading' }).first().waitFor({ state: 'detached' });
+  await picture(page, name);
+  const isFirst = await page.evaluate(`typeof axe === 'undefined'`);
+  if (isFirst) await page.evaluate(`${await readFile(AXE, 'utf8')};0`);
+  const scope = isFirst ? 'document' : SCREEN;
+  expect(await page.evaluate(seriousViolations(scope, EVERY_RULE))).toEqual([]);
+  await show(page, 'phone', 'dark');
+  expect(await page.evaluate(seriousViolations(scope, COLOUR_RULES))).toEqual([]);
+  // Not waitForFunction: the content security policy refuses it a second look at a string.
+  await eventually(() => page.evaluate<boolean>('document.documentElement.scrollWidth <= innerWidth'));
+  await show(page, 'desktop', 'light');
 }

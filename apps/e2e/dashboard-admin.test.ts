@@ -1,10 +1,9 @@
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { text as textOf } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { addMember, bash, Http, MODEL_ID, newEmail, PASSWORD, says } from '#testing';
-import { expectAccessible, useBrowser } from './browser.fixture.ts';
+import { button, downloaded, expectAccessible, field, picture, refusalAt, row, useBrowser } from './browser.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 
 const stack = useStack();
@@ -20,10 +19,7 @@ rules:
     reason: Leave the files alone.
 `;
 
-const button = (within, name) => within.getByRole('button', { name, exact: true });
-const field = (within, label) => within.getByLabel(label, { exact: true });
 const dialog = (page, name) => page.getByRole('dialog', { name, exact: true });
-const row = (within, text) => within.getByRole('listitem').filter({ hasText: text });
 const tab = (page, name) => page.getByRole('tab', { name, exact: true });
 const editor = (page) => page.getByRole('textbox', { name: 'Policy', exact: true });
 const policyOf = ({ http }) => http.call('getPolicy');
@@ -39,28 +35,11 @@ async function save(page) {
   await dialog(page, 'Review the draft').waitFor({ state: 'detached' });
 }
 
-/** What a screen reader says of a field that was refused. */
-async function refusalAt(input) {
-  await input.and(input.page().locator('[aria-invalid=true]')).waitFor();
-  return input.evaluate((element) =>
-    element
-      .getAttribute('aria-describedby')
-      .split(' ')
-      .map((id) => document.getElementById(id)?.textContent)
-      .join(' '),
-  );
-}
-
 async function run(tenant, command) {
   stack.model.script(bash(command), says('Done.'));
   const session = await tenant.start('go');
   await session.ended();
   return session;
-}
-
-async function look(page, name) {
-  await page.getByRole('status', { name: 'Loading' }).waitFor({ state: 'detached' });
-  await expectAccessible(page, name);
 }
 
 test('a policy edit in the browser is explained, replayed, and blocks the next call', async () => {
@@ -77,12 +56,12 @@ test('a policy edit in the browser is explained, replayed, and blocks the next c
     expect.stringMatching(/Allow\s+cd app/),
     expect.stringMatching(/Deny\s+touch a\s+Rule no-touch · Leave the files alone/),
   ]);
-  await look(page, 'policy-draft');
+  await expectAccessible(page, 'policy-draft');
   await editor(page).press('ControlOrMeta+S');
   await page.getByText('1 of 1 past call would have been decided otherwise.').waitFor();
   expect(await row(page, 'touch before').innerText()).toMatch(/Allow\s+Deny/);
   expect((await policyOf(tenant)).version).toBe(1);
-  await look(page, 'policy-review');
+  await expectAccessible(page, 'policy-review');
   await button(page, 'Save policy').click();
   await page.getByText('Version 2', { exact: true }).waitFor();
 
@@ -94,7 +73,7 @@ test('a policy edit in the browser is explained, replayed, and blocks the next c
 
   await tab(page, 'History').click();
   await page.locator('ins', { hasText: 'name: no-touch' }).waitFor();
-  await look(page, 'policy-history');
+  await expectAccessible(page, 'policy-history');
   await button(row(page, 'Version 1'), 'Restore').click();
   await save(page);
   expect(await policyOf(tenant)).toMatchObject({ version: 3, policy: { rules: [] } });
@@ -108,7 +87,7 @@ test('a wrong policy shows its line and cannot be saved, and a draft is not left
     '    decision: never',
   ]);
   expect(await button(page, 'Review and save').isDisabled()).toBe(true);
-  await look(page, 'policy-wrong');
+  await picture(page, 'policy-wrong');
 
   await tab(page, 'Grants').click();
   await page.getByRole('link', { name: 'Usage' }).click();
@@ -132,7 +111,7 @@ test("saving over someone else's version loses neither their change nor the draf
   await save(page);
   await page.getByRole('heading', { name: /saved version 2 while you were editing/ }).waitFor();
   expect(await policyOf(tenant)).toMatchObject({ version: 2, policy: { rules: [] } });
-  await look(page, 'policy-conflict');
+  await picture(page, 'policy-conflict');
 
   await button(page, 'Merge into my draft').click();
   await save(page);
@@ -161,7 +140,7 @@ test('a provider is added, tested, and given the model that the test found with 
   await button(page, 'Add and test').click();
 
   await page.getByRole('checkbox', { name: MODEL_ID }).check();
-  await look(page, 'provider-test');
+  await picture(page, 'provider-test');
   await button(page, 'Add 1 model').click();
   await row(page, 'lab').getByText('No price').waitFor();
   await button(page, 'Edit').click();
@@ -170,7 +149,7 @@ test('a provider is added, tested, and given the model that the test found with 
   await field(page, 'Context window').fill('5');
   await button(page, 'Save provider').click();
   expect(await refusalAt(field(page, 'Context window'))).toContain('1000');
-  await look(page, 'provider-form');
+  await expectAccessible(page, 'provider-form');
   await field(page, 'Context window').fill('64000');
   await button(page, 'Save provider').click();
   await page.getByText('64K context · $2.50 in, $10.00 out').waitFor();
@@ -195,6 +174,15 @@ test('an agent is created with its tools, edited as a new version past a conflic
   await page.getByRole('switch', { name: /^write/ }).press('Space');
   await page.getByRole('switch', { name: /^monitor/ }).press('Space');
   await field(page, 'Max steps in a turn').fill('12');
+  await button(page, 'Add server').click();
+  await field(page, 'Server name').fill('tracker');
+  await field(page, 'URL').fill(`${stack.model.url}/mcp`);
+  await field(page, 'Its tools').selectOption('Off');
+  await button(page, 'Add custom tool').click();
+  await field(page, 'Tool name').fill('a price');
+  await button(page, 'Create agent').click();
+  expect(await refusalAt(field(page, 'Tool name'))).toContain('Must be 1 to 128 letters');
+  await field(page, 'Tool name').fill('price');
   await button(page, 'Create agent').click();
   expect(await refusalAt(model)).toContain('nowhere');
   await model.fill(`anthropic/${MODEL_ID}`);
@@ -207,26 +195,36 @@ test('an agent is created with its tools, edited as a new version past a conflic
   const session = await tenant.start('go', { agent: params.id });
   expect(await session.approval()).toMatchObject({ agent: { name: MARKUP }, parts: [{ source: 'agent' }] });
   const offered = stack.model.requests[0].body.tools.map(({ name }) => name);
-  expect(offered).toEqual(expect.arrayContaining(['bash', 'edit', 'monitor']));
+  expect(offered).toEqual(expect.arrayContaining(['bash', 'edit', 'monitor', 'price']));
   expect(offered).not.toContain('write');
 
   await field(page, 'Instructions').fill('Review the tests.');
-  await tenant.http.call('updateAgent', { params, body: { description: 'Theirs' } });
+  await field(page, 'What it does').fill('Prices an item.');
+  const { tools } = await tenant.http.call('getAgent', { params });
+  Object.assign(tools[0].configs.at(-1), { blocked_domains: ['example.org'] });
+  await tenant.http.call('updateAgent', { params, body: { description: 'Theirs', tools } });
   await button(page, 'Save as version 2').click();
   await page.locator('ins', { hasText: 'description: Theirs' }).waitFor();
-  await look(page, 'agent');
+  await expectAccessible(page, 'agent');
   await button(page, 'Merge into my edits').click();
   await button(page, 'Save as version 3').click();
   await button(page, 'Save as version 4').waitFor();
   await tab(page, 'Versions').click();
   await page.locator('ins', { hasText: 'Review the tests.' }).waitFor();
-  await look(page, 'agent-versions');
+  await picture(page, 'agent-versions');
   await button(page, 'Archive').click();
   await button(page, 'Archive agent').click();
   await page.getByText('Archived, and read only').waitFor();
   expect(await tenant.http.call('getAgent', { params })).toMatchObject({
     version: 3,
+    description: 'Theirs',
     system: 'Review the tests.',
+    mcp_servers: [{ name: 'tracker' }],
+    tools: [
+      { configs: expect.arrayContaining([expect.objectContaining({ blocked_domains: ['example.org'] })]) },
+      { mcp_server_name: 'tracker', default_config: { enabled: false } },
+      { name: 'price', description: 'Prices an item.' },
+    ],
     paddock: { tools: ['monitor'], max_steps: 12 },
   });
 }, 120_000);
@@ -255,11 +253,10 @@ test('an invited admin makes a key that is shown once, and their removal offers 
   await field(guest, 'Name').fill('Nightly build');
   await button(guest, 'Create key').click();
   const key = await field(guest, 'API key').inputValue();
-  await look(guest, 'key-secret');
+  await expectAccessible(guest, 'key-secret');
   await button(guest, 'Done').click();
   await dialog(guest, 'Nightly build is ready').waitFor({ state: 'detached' });
   expect(await guest.content()).not.toContain(key);
-  await guest.close();
   const program = new Http(stack.gateway.url, key);
   expect(await program.call('identity')).toMatchObject({ role: 'developer' });
 
@@ -294,15 +291,15 @@ test("a webhook's test is signed with the secret that was shown, and appears in 
     await button(page, 'Add webhook').click();
     await button(page, 'Create webhook').click();
     expect(await refusalAt(field(page, 'URL'))).toContain('Must be an http or https URL');
-    await look(page, 'webhook-form');
+    await expectAccessible(page, 'webhook-form');
     await field(page, 'URL').fill(`http://${host}/hook`);
     await button(page, 'Create webhook').click();
     const secret = await field(page, 'Signing secret').inputValue();
     await button(page, 'Done').click();
-    await look(page, 'webhooks');
+    await picture(page, 'webhooks');
     await button(page, 'Send test').click();
     await row(page, 'webhook.test').getByText('HTTP 204').waitFor();
-    await look(page, 'webhook-log');
+    await expectAccessible(page, 'webhook-log');
     expect(new Webhook(secret).verify(await received[0].body, received[0].headers).data.type).toBe('webhook.test');
   } finally {
     endpoint.close();
@@ -336,10 +333,10 @@ test('the other screens and tabs work with data, and are accessible in light and
   const page = await browser.signedIn(tenant, 'admin', { path: '/policy/baseline' });
   const go = (name) => page.getByRole('navigation').getByRole('link', { name }).click();
   await page.getByText('max_steps').waitFor();
-  await look(page, 'policy-baseline');
+  await expectAccessible(page, 'policy-baseline');
   await tab(page, 'Grants').click();
   await row(page, 'git status').waitFor();
-  await look(page, 'policy-grants');
+  await expectAccessible(page, 'policy-grants');
   await button(page, 'Revoke').click();
   await button(page, 'Revoke grant').click();
   await page.getByText('No grants are in force').waitFor();
@@ -347,18 +344,18 @@ test('the other screens and tabs work with data, and are accessible in light and
 
   await go('Agents');
   await row(page, 'Test agent').waitFor();
-  await look(page, 'agents');
+  await expectAccessible(page, 'agents');
   await go('Environments');
   await button(page, 'New environment').click();
   await field(page, 'Name').fill(MARKUP);
   await field(page, 'Allowed hosts').fill('events.example.com\nwss://example.org');
   await button(page, 'Save environment').click();
   expect(await refusalAt(field(page, 'Allowed hosts'))).toContain('Entry 2: must be a host');
-  await look(page, 'environment-form');
+  await expectAccessible(page, 'environment-form');
   await field(page, 'Allowed hosts').fill('events.example.com');
   await button(page, 'Save environment').click();
-  await row(page, MARKUP).getByText('Monitors may reach events.example.com.').waitFor();
-  await look(page, 'environments');
+  await row(page, MARKUP).getByText('Reaches package registries and events.example.com.').waitFor();
+  await expectAccessible(page, 'environments');
 
   await go('Settings');
   await row(page, 'house').waitFor();
@@ -371,36 +368,33 @@ test('the other screens and tabs work with data, and are accessible in light and
   })) {
     await tab(page, name).click();
     await page.getByText(text, { exact: true }).waitFor();
-    await look(page, `settings-${name}`);
+    await expectAccessible(page, `settings-${name}`);
   }
 
   await go('Usage');
   await field(page, 'Period').selectOption('Last 30 days');
   await page.getByText('The cost of 20 requests is unknown').waitFor();
   await page.getByText(/the \$50\.00 limit|The limit of \$50\.00/).waitFor();
-  await look(page, 'usage-cost');
+  await expectAccessible(page, 'usage-cost');
   await page.getByRole('radiogroup').getByText('Tokens').click();
-  await look(page, 'usage-tokens');
+  await picture(page, 'usage-tokens');
   await page.getByRole('button', { name: 'house/big' }).click();
   await page.getByRole('group', { name: 'Cost' }).getByText('No price').waitFor();
   await page.getByRole('radiogroup').getByText('Table').click();
   expect(await page.getByRole('row', { name: 'house/big' }).innerText()).toMatch(/^house\/big\s+No price\s+20\s+20\s/);
-  await look(page, 'usage-table');
+  await expectAccessible(page, 'usage-table');
 
   await go('Audit');
   await page.locator('summary', { hasText: 'call.refused' }).click();
   await page.getByText('"outcome": "denied"').waitFor();
-  await look(page, 'audit');
+  await expectAccessible(page, 'audit');
   await button(page, 'Show only this session').click();
   await page.locator('summary', { hasText: 'grant.created' }).waitFor({ state: 'detached' });
   const exported = async (format) => {
     await button(page, 'Export').click();
-    const [download] = await Promise.all([
-      page.waitForEvent('download'),
-      page.getByRole('menuitem', { name: format }).click(),
-    ]);
+    const text = await downloaded(page.getByRole('menuitem', { name: format }));
     await page.getByRole('menu').waitFor({ state: 'detached' });
-    return (await readFile(await download.path(), 'utf8')).trim().split('\n');
+    return text.trim().split('\n');
   };
   expect((await exported('NDJSON')).map((line) => JSON.parse(line).action)).toEqual(['call.refused']);
   expect(await exported('CSV')).toEqual([expect.stringContaining('"action"'), expect.stringContaining(MARKUP)]);

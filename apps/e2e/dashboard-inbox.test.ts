@@ -1,11 +1,10 @@
 import { addMember, bash, calls, newEmail, PASSWORD, says } from '#testing';
-import { expectAccessible, useBrowser } from './browser.fixture.ts';
+import { button, expectAccessible, picture, useBrowser } from './browser.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 
 const stack = useStack();
 const browser = useBrowser(stack);
 
-const button = (within, name) => within.getByRole('button', { name, exact: true });
 const cardOf = (page, { id }) => page.locator(`[data-approval="${id}"]`);
 const heading = (page, name) => page.getByRole('heading', { name, exact: true }).waitFor();
 const titled = (page, title) => page.waitForFunction((wanted) => document.title === wanted, title);
@@ -51,7 +50,7 @@ test('a new admin gets from the link to a finished demo turn', async () => {
   expect(await steps.last().innerText()).toContain('rm /workspace/paddock-demo.txt');
   expect(await steps.getByRole('img', { name: 'Done' }).count()).toBe(await steps.count());
   await titled(page, 'Inbox · Paddock');
-  await expectAccessible(page, 'inbox-finished');
+  await picture(page, 'inbox-finished');
 
   await page.goto(admin_invitation.url);
   await heading(page, 'This link does not work');
@@ -198,7 +197,7 @@ test('HTML stays text, hidden characters are shown, and a long command is there 
     0,
   );
   expect(await page.evaluate(() => window.ran)).toBeUndefined();
-  await expectAccessible(page, 'inbox-hostile');
+  await picture(page, 'inbox-hostile');
   await write.getByRole('button', { name: /Show the rest/ }).click();
   await write.getByText('the end').waitFor();
   await session.interrupt();

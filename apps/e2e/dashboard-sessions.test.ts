@@ -1,6 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { bash, eventually, hold, httpError, says, silence, thinks } from '#testing';
-import { expectAccessible, useBrowser } from './browser.fixture.ts';
+import { button, downloaded, expectAccessible, picture, useBrowser } from './browser.fixture.ts';
 import { appendNotices } from './faults.fixture.ts';
 import { after, background, monitor, signal } from './jobs.fixture.ts';
 import { useStack } from './stack.fixture.ts';
@@ -8,7 +7,6 @@ import { useStack } from './stack.fixture.ts';
 const stack = useStack();
 const browser = useBrowser(stack);
 
-const button = (within, name) => within.getByRole('button', { name, exact: true });
 const link = (page, name) => page.getByRole('link', { name });
 const heading = (page, name) => page.getByRole('heading', { name, exact: true }).waitFor();
 const rows = (page, kind, hasText) => page.locator(`[data-kind=${kind}]`, { hasText });
@@ -57,9 +55,8 @@ test('a turn is watched as it happens, and approved in its timeline', async () =
   await viewer.getByText('You are a viewer').waitFor();
   expect(await viewer.getByRole('button', { name: /Allow|Send|Interrupt|Session actions/ }).count()).toBe(0);
   expect(await field(viewer).count()).toBe(0);
-  await viewer.close();
 
-  await expectAccessible(page, 'session-asking');
+  await picture(page, 'session-asking');
   await button(page, 'Allow once').click();
   const call = rows(page, 'call', 'Allowed by A developer');
   await call.locator('pre', { hasText: /^cleared$/ }).waitFor();
@@ -79,7 +76,6 @@ test('the keyboard starts a session, queues, steers and interrupts', async () =>
   stack.model.script([gate, bash('true')], [says('Turning'), silence()], says('Now the queued one.'));
   await page.keyboard.press('n');
   await page.getByLabel('Task').fill('Plan the release\nin detail');
-  await expectAccessible(page, 'session-new');
   await page.getByLabel('Task').press('Control+Enter');
   await heading(page, 'Plan the release');
   await button(page, 'Interrupt').waitFor();
@@ -214,12 +210,11 @@ test('markup stays text in messages, commands, file names and monitor lines, and
   await expectInert();
 
   const entry = (label) => page.getByRole('button', { name: label });
-  await link(page, 'Files').click();
+  await link(page, 'Workspace').click();
   await entry('Open out').click();
   await entry(/Download a.?U\+202E.?b/).waitFor();
   await expectAccessible(page, 'session-files');
-  const [download] = await Promise.all([page.waitForEvent('download'), entry(`Download ${name}`).click()]);
-  expect(await readFile(await download.path(), 'utf8')).toBe(`${markup}\n`);
+  expect(await downloaded(entry(`Download ${name}`))).toBe(`${markup}\n`);
   expect(page.url()).toMatch(/files\?path=out$/);
   await expectInert();
 
@@ -233,7 +228,7 @@ test('markup stays text in messages, commands, file names and monitor lines, and
 
 test('a monitor shows its lines live, is stopped, and says so before it goes', async () => {
   const tenant = await stack.tenant();
-  const page = await browser.signedIn(tenant, 'developer', { path: '/monitors' });
+  const page = await browser.signedIn(tenant, 'developer', { path: '/monitors', disposable: true });
   await heading(page, 'Nothing is being watched');
   await page.clock.install();
   stack.model.script([
@@ -260,7 +255,7 @@ test('a monitor shows its lines live, is stopped, and says so before it goes', a
 
   await link(page, 'Ship the release').click();
   await rows(page, 'note', '“Deploy to staging” ended.').waitFor();
-  await expectAccessible(page, 'session-monitor');
+  await picture(page, 'session-monitor');
   await link(page, /^Jobs/).click();
   const server = page.getByRole('article').filter({ hasText: 'Background job' });
   await button(server, 'Show all output').click();

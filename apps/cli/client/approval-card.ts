@@ -1,11 +1,14 @@
-import type { Approval, Coverage, EventOf, JudgedPart } from '#protocol';
-import { relative } from './terminal/format.ts';
+import { z } from 'zod';
+import type { Approval, Coverage, EventOf, JudgedPart, Push } from '#protocol';
+import { plural, relative } from './terminal/format.ts';
 import { styled, type Screen, type Span, type Style } from './terminal/screen.ts';
 import { oneLine } from './terminal/visible.ts';
 
-const EDGE = styled('yellow', '┃ ');
+export const EDGE = styled('yellow', '┃ ');
 const INSET = styled('yellow', '┃   ');
 const DIFF_STYLES: Partial<Record<string, Style>> = { '+': 'green', '-': 'red' };
+
+const Escalation = z.strictObject({ hosts: z.array(z.string()), justification: z.string() });
 
 export const WHO_MAY_ANSWER = {
   anyone: null,
@@ -17,12 +20,16 @@ export const WHO_MAY_ANSWER = {
 export function showApproval(screen: Screen, approval: Approval): void {
   const { id, agent, tool, cwd, parts, status, approver } = approval;
   const pending = status === 'pending';
+  const { escalate, ...plain } = approval.input;
+  const escalation = tool === 'bash' ? Escalation.safeParse(escalate).data : undefined;
   screen.gap();
   screen.line(EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
   screen.line(EDGE);
-  showInput(screen, approval);
+  showInput(screen, escalation ? { ...approval, input: plain } : approval);
   screen.line(EDGE);
   if (cwd !== '/workspace') screen.line(EDGE, `In ${oneLine(cwd)}`);
+  if (escalation) showEscalation(screen, escalation);
+  for (const push of approval.pushes) showPush(screen, push);
   showCauses(screen, parts);
   if (pending && WHO_MAY_ANSWER[approver]) screen.line(EDGE, WHO_MAY_ANSWER[approver]);
   if (!pending) screen.line(EDGE, endingOf({ ...approval, status }));
@@ -32,7 +39,7 @@ export function showApproval(screen: Screen, approval: Approval): void {
   );
 }
 
-function showInput(screen: Screen, { input, diff }: Approval): void {
+export function showInput(screen: Screen, { input, diff }: Pick<Approval, 'input' | 'diff'>): void {
   const { command, ...others } = input;
   if (typeof command === 'string') screen.block(INSET, command, 'bold');
   for (const [name, value] of Object.entries(typeof command === 'string' ? others : input)) {
@@ -48,7 +55,19 @@ function showInput(screen: Screen, { input, diff }: Approval): void {
   }
 }
 
-function showCauses(screen: Screen, parts: JudgedPart[]): void {
+function showEscalation(screen: Screen, { hosts, justification }: z.infer<typeof Escalation>): void {
+  screen.line(EDGE, 'Opens ', styled('bold', oneLine(hosts.join(', '))), ' while this command runs');
+  screen.block(INSET, `The agent says: ${justification}`);
+}
+
+function showPush(screen: Screen, { remote, branch, commits, more_commits, note }: Push): void {
+  screen.line(EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
+  for (const { id, subject } of commits) screen.line(INSET, styled('dim', `${id.slice(0, 8)} `), oneLine(subject));
+  if (more_commits > 0) screen.line(INSET, `and ${plural(more_commits, 'earlier commit')}`);
+  if (note) screen.block(INSET, note, 'yellow');
+}
+
+export function showCauses(screen: Screen, parts: JudgedPart[]): void {
   const asking = parts.filter(({ decision }) => decision === 'ask');
   for (const cause of new Set(asking.map(causeOf))) {
     screen.block(EDGE, `Why: ${cause}`);

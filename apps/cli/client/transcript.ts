@@ -1,4 +1,5 @@
-import { shorten, textOf, type Delta, type EventOf, type SessionEvent } from '#protocol';
+import { callIdOf, isShortfall, shorten, textOf, toolOf } from '#protocol';
+import type { ContentBlock, Delta, EventOf, ResultEvent, SessionEvent } from '#protocol';
 import { endingOf } from './approval-card.ts';
 import { plural, relative, usd } from './terminal/format.ts';
 import { stdout, styled } from './terminal/screen.ts';
@@ -21,7 +22,7 @@ const OUTCOMES = {
 
 /** A session's events and live text, as a story on stdout. */
 export class Transcript {
-  private readonly calls = new Map<string, EventOf<'agent.tool_use'>>();
+  private readonly calls = new Map<string, { tool: string; input: Record<string, unknown> }>();
   /** Calls whose approval has already said that they will not run. */
   private readonly refused = new Set<string>();
   /** The descriptions of running jobs. */
@@ -50,7 +51,7 @@ export class Transcript {
     switch (event.type) {
       case 'user.message':
         this.begin(event.id);
-        return stdout.block(styled('cyan', '> '), textOf(event.content) || '(an image)', 'bold');
+        return stdout.block(styled('cyan', '> '), wordsOf(event.content), 'bold');
       case 'span.model_request_start':
         return this.name(event.paddock);
       case 'agent.thinking':
@@ -62,12 +63,37 @@ export class Transcript {
         if (event.paddock.discarded && this.streamed.size > 0) this.remark('That reply broke off, and does not count.');
         return this.streamed.clear();
       case 'agent.tool_use':
-        return void this.calls.set(event.id, event);
+      case 'agent.mcp_tool_use':
+        return void this.calls.set(event.id, { tool: toolOf(event), input: event.input });
+      case 'tool.queued':
+        return void this.calls.set(event.tool_use_id, { tool: `custom:${event.name}`, input: event.input });
+      case 'agent.custom_tool_use':
+        this.calls.set(event.id, { tool: toolOf(event), input: event.input });
+        if (event.evaluated_permission !== 'allow') return;
+        return this.aside(event.id, `Waits for a client to send the result of ${event.id}`);
+      case 'tool.waiting':
+        if (event.device) this.aside(event.tool_use_id, `On the device ${event.device.name}`);
+        if (event.child_session_id) this.aside(event.tool_use_id, `In the child session ${event.child_session_id}`);
+        return;
+      case 'network.blocked':
+        if (event.tool_use_id && this.calls.has(event.tool_use_id)) this.introduce(event.tool_use_id);
+        return this.remark(`Blocked ${event.host}:${event.port}. ${event.reason}`);
+      case 'finding.submitted':
+        return this.aside(
+          event.tool_use_id,
+          `${event.merged ? 'Repeats the' : 'New'} ${event.severity} finding ${event.finding_id}`,
+        );
+      case 'outputs.collected':
+        if (event.file_ids.length === 0) return;
+        this.begin(event.id);
+        return stdout.note(`${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`);
       case 'tool.started':
         return this.introduce(event.tool_use_id);
       case 'agent.tool_result':
-        if (!this.refused.delete(event.tool_use_id)) this.result(event);
-        return void this.calls.delete(event.tool_use_id);
+      case 'agent.mcp_tool_result':
+      case 'user.custom_tool_result':
+        if (!this.refused.delete(callIdOf(event))) this.result(event);
+        return void this.calls.delete(callIdOf(event));
       case 'approval.requested':
         this.introduce(event.tool_use_id);
         return stdout.line(styled('yellow', `  ? Asks for approval: ${event.approval_id}`));
@@ -76,8 +102,9 @@ export class Transcript {
         if (event.status !== 'allowed') this.refused.add(event.tool_use_id);
         return stdout.line('  ', endingOf(event));
       case 'session.error':
-        // An error that is not retried is the message of the turn's end.
-        return event.error.retry_status.type === 'retrying' ? this.remark(event.error.message) : undefined;
+        // An error that ends the turn is the message of that end.
+        if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return;
+        return this.remark(event.error.message);
       case 'session.status_rescheduled':
         return this.remark(`The next try: ${relative(event.paddock.retry_at)}.`);
       case 'agent.thread_context_compacted':
@@ -155,9 +182,14 @@ export class Transcript {
   private introduce(callId: string): void {
     if (!this.begin(callId)) return;
     const call = this.calls.get(callId);
-    stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.name ?? 'call')), ' ');
-    stdout.quote('    ', call ? gistOf(call.input) : callId);
+    stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.tool ?? 'call')), ' ');
+    stdout.quote('    ', call ? gistOf(call.tool, call.input) : callId);
     stdout.endLine();
+  }
+
+  private aside(callId: string, text: string): void {
+    this.introduce(callId);
+    stdout.note(`  → ${oneLine(text)}`);
   }
 
   private fromJob(id: string, description: string): void {
@@ -170,9 +202,10 @@ export class Transcript {
     stdout.quote(GUTTER, text.replaceAll('\r\n', '\n'), 'dim');
   }
 
-  private result({ tool_use_id: id, content, is_error }: EventOf<'agent.tool_result'>): void {
+  private result(event: ResultEvent): void {
+    const id = callIdOf(event);
     this.introduce(id);
-    const lines = this.rest(id, textOf(content) || '(an image)').split(/(?<=\n)/);
+    const lines = this.rest(id, textOf(event.content) || wordsOf(event.content)).split(/(?<=\n)/);
     const hidden = this.options.verbose ? 0 : lines.length - CLOSING_LINES;
     if (hidden > 1) {
       this.output(
@@ -186,7 +219,7 @@ export class Transcript {
       lines.splice(0, hidden);
     }
     this.output(id, (this.options.verbose ? lines : lines.map(clipped)).join(''));
-    if (is_error) stdout.line(styled('red', '  ✗ Did not succeed'));
+    if (event.is_error) stdout.line(styled('red', '  ✗ Did not succeed'));
     stdout.endLine();
   }
 
@@ -211,10 +244,19 @@ function liveShare(before: string, text: string): string {
     .join('');
 }
 
-function gistOf(input: Record<string, unknown>): string {
-  const { command, file_path, pattern, path } = input;
-  if (typeof command === 'string') return command;
-  if (typeof file_path === 'string') return file_path;
+function wordsOf(content: ContentBlock[]): string {
+  const words = content.map((block) => {
+    if (block.type === 'text') return block.text;
+    return `(${'file_id' in block.source ? block.source.file_id : block.type === 'image' ? 'an image' : 'a document'})`;
+  });
+  return words.join('\n') || '(nothing)';
+}
+
+function gistOf(tool: string, input: Record<string, unknown>): string {
+  // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
+  const { command, file_path, url, task, title, query, pattern, path } = tool.includes(':') ? {} : input;
+  const named = [command, file_path, url, task, title, query].find((value) => typeof value === 'string');
+  if (named !== undefined) return named;
   if (typeof pattern === 'string') return typeof path === 'string' ? `${pattern} in ${path}` : pattern;
   return shorten(JSON.stringify(input), 500);
 }

@@ -5,7 +5,8 @@ import { Command, Diff } from '../components/command.tsx';
 import { formatCount } from '../components/format.ts';
 import { VisibleText } from '../components/visible-text.tsx';
 import classes from './approval.module.css';
-import { causeOf } from './wording.ts';
+import { OpenedHosts, PushedCommits } from './reach.tsx';
+import { causeOf, escalationOf } from './wording.ts';
 
 /** A key can answer while the end of the command is still below the screen. */
 function LengthWarning({ command }: { command: string }) {
@@ -19,7 +20,8 @@ function LengthWarning({ command }: { command: string }) {
 }
 
 /** What the call would do. Every field of its input is shown, in one form or another. */
-export function Request({ approval: { tool, input, diff, parts, cwd } }: { approval: Approval }) {
+export function Request({ approval }: { approval: Approval }) {
+  const { tool, input, diff, parts, cwd, pushes } = approval;
   const unshown = new Map(Object.entries(input));
   const take = (name: string): string | undefined => {
     const value = unshown.get(name);
@@ -27,9 +29,13 @@ export function Request({ approval: { tool, input, diff, parts, cwd } }: { appro
     unshown.delete(name);
     return value;
   };
-  const command = take('command');
-  const path = take('file_path');
-  const content = tool === 'write' ? take('content') : undefined;
+  const foreign = /^(mcp|custom):/.test(tool);
+  const command = foreign ? undefined : take('command');
+  const path = foreign ? undefined : take('file_path');
+  const content = /^(device:.*\/)?write$/.test(tool) ? take('content') : undefined;
+  const subject = tool === 'delegate' ? take('task') : tool === 'web_fetch' ? take('url') : undefined;
+  const escalation = escalationOf(approval);
+  if (escalation) unshown.delete('escalate');
   if (diff !== null) for (const name of ['old_string', 'new_string']) take(name);
   const asking = parts.filter(({ decision }) => decision === 'ask');
 
@@ -47,7 +53,12 @@ export function Request({ approval: { tool, input, diff, parts, cwd } }: { appro
       )}
       {diff !== null && <Diff text={diff} />}
       {content !== undefined && <Command text={content} />}
+      {subject !== undefined && <Command whole text={subject} />}
       {unshown.size > 0 && <Command whole text={JSON.stringify(Object.fromEntries(unshown), null, 2)} />}
+      {escalation && <OpenedHosts {...escalation} />}
+      {pushes.map((push, index) => (
+        <PushedCommits key={index} {...push} />
+      ))}
       {cwd !== '/workspace' && (
         <Text size="sm" c="dimmed">
           In <VisibleText code text={cwd} />

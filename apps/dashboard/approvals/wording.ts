@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { Approval, ApprovalStatus, JudgedPart } from '#protocol';
 
 export const STATUSES: Record<ApprovalStatus, { label: string; color: string }> = {
@@ -17,9 +18,28 @@ const DEEDS = new Map([
   ['glob', 'look for files'],
   ['grep', 'search files'],
   ['web_fetch', 'fetch a page'],
+  ['delegate', 'delegate a task'],
+  ['remember', 'remember something'],
+  ['recall', 'search its memory'],
+  ['submit_finding', 'submit a finding'],
 ]);
 
-export const deedOf = ({ tool }: Approval): string => DEEDS.get(tool) ?? `use ${tool}`;
+const Escalation = z.strictObject({ hosts: z.array(z.string()), justification: z.string() });
+
+/** The hosts that a command asks to have opened, and why. */
+export const escalationOf = ({ tool, input }: Pick<Approval, 'tool' | 'input'>) =>
+  tool === 'bash' ? Escalation.safeParse(input.escalate).data : undefined;
+
+const ownDeed = (tool: string): string => DEEDS.get(tool) ?? `use ${tool}`;
+
+export function deedOf(approval: Approval): string {
+  if (escalationOf(approval)) return 'reach a blocked host';
+  if (approval.pushes.length > 0) return 'push to a repository';
+  const [, kind, place = '', name = ''] = /^(mcp|device):([^/]*)\/(.*)$/s.exec(approval.tool) ?? [];
+  if (kind === 'mcp') return `use ${name} on the MCP server ${place}`;
+  if (kind === 'device') return `${ownDeed(name)} on the device ${place}`;
+  return ownDeed(approval.tool.replace(/^custom:/, 'the custom tool '));
+}
 
 export function summaryOf({ tool, input, parts }: Approval): string {
   return typeof input.command === 'string' ? input.command : (parts[0]?.text ?? tool);
@@ -27,6 +47,7 @@ export function summaryOf({ tool, input, parts }: Approval): string {
 
 export function causeOf({ source, rule, baseline }: JudgedPart): string {
   if (source === 'agent') return 'The agent is set to ask';
+  if (source === 'always') return 'This always asks';
   if (source === 'unreadable') return 'Cannot be judged in advance';
   if (rule !== null) return `${baseline ? "Operator's rule" : 'Rule'} ${rule}`;
   return `${baseline ? "The operator's" : 'The'} policy asks by default`;

@@ -15,6 +15,13 @@ export const formatTokens = (tokens: number): string => COMPACT.format(tokens);
 export const formatCount = (count: number, noun: string): string =>
   `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 
+const UNITS = ['B', 'kB', 'MB', 'GB'];
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(UNITS.length - 1, Math.floor(Math.log10(bytes || 1) / 3));
+  return `${Number((bytes / 1000 ** power).toFixed(1))} ${UNITS[power]}`;
+}
+
 /** In its largest whole unit, such as 45s, 12m, 23h or 3d. */
 export function formatDuration(seconds: number): string {
   if (seconds < 60) return `${Math.max(0, Math.floor(seconds))}s`;

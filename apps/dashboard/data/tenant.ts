@@ -21,3 +21,9 @@ export function useTenant(): InTenant {
 
 /** A link that opens in this tenant, whichever one its reader last used. */
 export const inTenant = (path: string, tenantId: string): string => `${path}?tenant=${encodeURIComponent(tenantId)}`;
+
+/** The props of a link to a route that sends a file, which the browser then streams to disk. */
+export function useDownload(): (path: string) => { href: string; download: true } {
+  const { tenant } = useTenant();
+  return (path) => ({ href: inTenant(path, tenant.id), download: true });
+}

@@ -1,29 +1,13 @@
-import {
-  Card,
-  Divider,
-  Flex,
-  Group,
-  NativeSelect,
-  Stack,
-  Switch,
-  Text,
-  Textarea,
-  TextInput,
-  Title,
-} from '@mantine/core';
+import { Card, Flex, Group, NativeSelect, Stack, Textarea, TextInput } from '@mantine/core';
 import type { ComponentProps } from 'react';
-import { PermissionPolicy, type ToolSwitch } from '#protocol';
 import { binder, Form, refusalOf } from '../settings/parts/form.tsx';
-import { TOOLS, type AgentFields, type ToolFields } from './fields.ts';
+import type { AgentFields } from './fields.ts';
 import { ModelPicker } from './model-picker.tsx';
+import { CustomTools, outsidePaths, Servers } from './outside-tools.tsx';
+import { Abilities, Tools } from './tools.tsx';
 
 const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
-
-const PERMISSIONS = [
-  { value: 'always_allow', label: 'Follow policy' },
-  { value: 'auto', label: 'Auto' },
-  { value: 'always_ask', label: 'Always ask' },
-];
+const PATHS = ['name', 'description', 'model', 'system', 'skills', 'paddock.max_steps', 'paddock.delegates'];
 
 interface FieldsProps {
   fields: AgentFields;
@@ -33,7 +17,8 @@ interface FieldsProps {
 type AgentFormProps = FieldsProps & Omit<ComponentProps<typeof Form>, 'refusal'> & { archived?: boolean };
 
 export function AgentForm({ fields, onChange, archived, children, ...form }: AgentFormProps) {
-  const refusal = refusalOf(form.action.error, ['name', 'description', 'model', 'system', 'paddock.max_steps']);
+  const refusal = refusalOf(form.action.error, [...PATHS, ...outsidePaths(fields)]);
+  const part = { fields, refusal, onChange: (patch: Partial<AgentFields>) => onChange({ ...fields, ...patch }) };
   const change = (name: keyof AgentFields, value: AgentFields[typeof name]) => onChange({ ...fields, [name]: value });
   const field = binder<keyof AgentFields>(fields, change, refusal);
   return (
@@ -76,65 +61,12 @@ export function AgentForm({ fields, onChange, archived, children, ...form }: Age
             />
           </Stack>
         </Card>
-        <Tools fields={fields} onChange={onChange} />
+        <Tools {...part} />
+        <Abilities {...part} />
+        <Servers {...part} />
+        <CustomTools {...part} />
       </Flex>
       {children}
     </Form>
-  );
-}
-
-function Tools({ fields, onChange }: FieldsProps) {
-  const monitors = fields.switches.includes('monitor');
-  const changeTool = (changed: ToolFields): void =>
-    onChange({ ...fields, tools: fields.tools.map((tool) => (tool.name === changed.name ? changed : tool)) });
-  const flip = (name: ToolSwitch, on: boolean): void =>
-    onChange({ ...fields, switches: on ? [...fields.switches, name] : fields.switches.filter((one) => one !== name) });
-  return (
-    <Card p="lg">
-      <Stack gap="sm">
-        <div>
-          <Title order={2}>Tools</Title>
-          <Text size="sm" c="dimmed">
-            The policy judges every call, and an agent can only be stricter. Auto asks unless a rule allows the call or
-            it only reads.
-          </Text>
-        </div>
-        {fields.tools.map((tool, index) => (
-          <Group key={tool.name} justify="space-between" wrap="nowrap" gap="xs">
-            <Switch
-              label={tool.name}
-              description={TOOLS[index]?.does}
-              checked={tool.enabled}
-              onChange={(event) => changeTool({ ...tool, enabled: event.currentTarget.checked })}
-            />
-            <NativeSelect
-              aria-label={`Permission for ${tool.name}`}
-              w={140}
-              flex="none"
-              data={PERMISSIONS}
-              disabled={!tool.enabled && !(monitors && tool.name === 'bash')}
-              value={tool.permission_policy.type}
-              onChange={({ currentTarget }) =>
-                changeTool({ ...tool, permission_policy: PermissionPolicy.parse({ type: currentTarget.value }) })
-              }
-            />
-          </Group>
-        ))}
-        <Divider color="var(--line)" />
-        <Switch
-          label="jobs"
-          description={`Runs commands in the background, and hears when they end${monitors ? '. Included in monitor' : ''}`}
-          checked={monitors || fields.switches.includes('jobs')}
-          disabled={monitors}
-          onChange={(event) => flip('jobs', event.currentTarget.checked)}
-        />
-        <Switch
-          label="monitor"
-          description="Watches a command or a WebSocket, and is woken by its lines. It has the permission of bash"
-          checked={monitors}
-          onChange={(event) => flip('monitor', event.currentTarget.checked)}
-        />
-      </Stack>
-    </Card>
   );
 }

@@ -1,12 +1,6 @@
 import type { z } from 'zod';
-import {
-  ofType,
-  type Agent,
-  type AgentTool,
-  type CreateAgent,
-  type PermissionPolicy,
-  type ToolSwitch,
-} from '#protocol';
+import { messageOf, ofType } from '#protocol';
+import type { Agent, CreateAgent, McpToolset, PermissionPolicy, SkillRef, ToolSwitch } from '#protocol';
 
 export const TOOLS = [
   { name: 'bash', does: 'Runs shell commands' },
@@ -15,12 +9,28 @@ export const TOOLS = [
   { name: 'edit', does: 'Changes part of a file' },
   { name: 'glob', does: 'Finds files by name' },
   { name: 'grep', does: 'Searches inside files' },
+  { name: 'web_fetch', does: 'Reads a web page that the environment allows' },
 ] as const;
+
+export type Permission = z.infer<typeof PermissionPolicy>;
 
 export interface ToolFields {
   name: (typeof TOOLS)[number]['name'];
   enabled: boolean;
-  permission_policy: z.infer<typeof PermissionPolicy>;
+  permission_policy: Permission;
+}
+
+export interface ServerFields extends Pick<McpToolset, 'default_config' | 'configs'> {
+  name: string;
+  url: string;
+}
+
+export interface CustomToolFields {
+  name: string;
+  description: string;
+  /** JSON, as it is typed. */
+  input_schema: string;
+  permission_policy: Permission;
 }
 
 /** An agent as its form holds it. */
@@ -31,12 +41,16 @@ export interface AgentFields {
   effort: NonNullable<Agent['model']['effort']>['type'] | undefined;
   system: string;
   tools: ToolFields[];
-  otherTools: AgentTool[];
+  servers: ServerFields[];
+  custom: CustomToolFields[];
+  skills: SkillRef[];
   switches: ToolSwitch[];
+  delegates: string[];
   max_steps: string;
 }
 
-const BY_POLICY = { type: 'always_allow' } as const;
+export const BY_POLICY = { type: 'always_allow' } as const;
+export const ASKING = { type: 'always_ask' } as const;
 
 export const blankFields = (model: string): AgentFields => ({
   name: '',
@@ -45,12 +59,24 @@ export const blankFields = (model: string): AgentFields => ({
   effort: undefined,
   system: '',
   tools: TOOLS.map(({ name }) => ({ name, enabled: true, permission_policy: BY_POLICY })),
-  otherTools: [],
+  servers: [],
+  custom: [],
+  skills: [],
   switches: [],
+  delegates: [],
   max_steps: '',
 });
 
-export function fieldsOf({ name, description, model, system, tools, paddock }: Agent): AgentFields {
+export function fieldsOf({
+  name,
+  description,
+  model,
+  system,
+  tools,
+  mcp_servers,
+  skills,
+  paddock,
+}: Agent): AgentFields {
   const [toolset] = ofType(tools, 'agent_toolset_20260401');
   return {
     name,
@@ -59,15 +85,28 @@ export function fieldsOf({ name, description, model, system, tools, paddock }: A
     effort: model.effort?.type,
     system: system ?? '',
     tools: TOOLS.map((tool) => {
-      const set = toolset?.configs.find((config) => config.name === tool.name) ?? toolset?.default_config;
+      const own = toolset?.configs.find((config) => config.name === tool.name);
+      const set = own ?? toolset?.default_config;
       return {
+        // It may hold what the form does not show, such as web_fetch's domains.
+        ...own,
         name: tool.name,
         enabled: set?.enabled ?? false,
         permission_policy: set?.permission_policy ?? BY_POLICY,
       };
     }),
-    otherTools: tools.filter((tool) => tool !== toolset),
+    servers: mcp_servers.map((server) => {
+      const set = ofType(tools, 'mcp_toolset').find(({ mcp_server_name }) => mcp_server_name === server.name);
+      const default_config = set?.default_config ?? { enabled: false, permission_policy: ASKING };
+      return { name: server.name, url: server.url, default_config, configs: set?.configs ?? [] };
+    }),
+    custom: ofType(tools, 'custom').map(({ type: _type, ...tool }) => ({
+      ...tool,
+      input_schema: JSON.stringify(tool.input_schema, null, 2),
+    })),
+    skills,
     switches: paddock.tools,
+    delegates: paddock.delegates,
     max_steps: String(paddock.max_steps ?? ''),
   };
 }
@@ -80,33 +119,81 @@ export function carryOver(base: AgentFields, edited: AgentFields, latest: AgentF
   return { ...latest, ...Object.fromEntries(changed) };
 }
 
+/** Where the request has the tools of this server, and this custom tool. */
+export const toolsetPath = (index: number): string => `tools[${1 + index}]`;
+export const customPath = ({ servers }: AgentFields, index: number): string => toolsetPath(servers.length + index);
+
+/** The gateway checks the rest. */
+function schemaOf(text: string, path: string): { type: 'object' } {
+  try {
+    return JSON.parse(text) as { type: 'object' };
+  } catch (cause) {
+    throw new Error(`${path}.input_schema: must be JSON (${messageOf(cause)}).`, { cause });
+  }
+}
+
+type Request = z.input<typeof CreateAgent>;
+
+const toolsOf = (fields: AgentFields): Request['tools'] => [
+  { type: 'agent_toolset_20260401', default_config: { enabled: false }, configs: fields.tools },
+  ...fields.servers.map(({ name, default_config, configs }) => ({
+    type: 'mcp_toolset' as const,
+    mcp_server_name: name,
+    default_config,
+    configs,
+  })),
+  ...fields.custom.map((tool, index) => ({
+    ...tool,
+    type: 'custom' as const,
+    input_schema: schemaOf(tool.input_schema, customPath(fields, index)),
+  })),
+];
+
 /** @param saved If the tools are as it has them, they are left out, and keep the form in which they were given. */
-export function requestOf(fields: AgentFields, saved?: AgentFields): z.input<typeof CreateAgent> {
-  const { name, description, model, effort, system, tools, switches, max_steps } = fields;
+export function requestOf(fields: AgentFields, saved?: AgentFields): Request {
+  const { name, description, model, effort, system, servers, skills, switches, delegates, max_steps } = fields;
+  const tools = toolsOf(fields);
   return {
     name,
     description,
     model: { id: model, effort },
     system,
-    ...(JSON.stringify(tools) !== JSON.stringify(saved?.tools) && {
-      tools: [
-        { type: 'agent_toolset_20260401', default_config: { enabled: false }, configs: tools },
-        ...fields.otherTools,
-      ],
-    }),
-    paddock: { tools: switches, max_steps: max_steps ? Number(max_steps) : null },
+    ...(JSON.stringify(tools) !== JSON.stringify(saved && toolsOf(saved)) && { tools }),
+    mcp_servers: servers.map((server) => ({ type: 'url', name: server.name, url: server.url.trim() })),
+    skills,
+    paddock: { tools: switches, delegates, max_steps: max_steps ? Number(max_steps) : null },
   };
 }
 
+const settingOf = ({ enabled, permission_policy }: McpToolset['default_config']): string =>
+  `${enabled ? 'on' : 'off'}, ${permission_policy.type}`;
+
+const indented = (text: string): string[] => text.split('\n').map((line) => `  ${line}`);
+
 /** One fact a line, for comparing versions. */
 export function textOf(agent: Agent): string {
-  const { system, tools, switches, otherTools: _others, ...plain } = fieldsOf(agent);
+  const { system, tools, servers, custom, skills, switches, delegates, ...plain } = fieldsOf(agent);
   return [
     ...Object.entries(plain).flatMap(([name, value]) => (value ? `${name}: ${value}` : [])),
-    ...tools.map((tool) => `${tool.name}: ${tool.enabled ? 'on' : 'off'}, ${tool.permission_policy.type}`),
+    ...tools.flatMap((tool) => [
+      `${tool.name}: ${settingOf(tool)}`,
+      ...Object.entries(tool)
+        .filter(([key, value]) => value && !['name', 'type', 'enabled', 'permission_policy'].includes(key))
+        .map(([key, value]) => `${tool.name}.${key}: ${JSON.stringify(value)}`),
+    ]),
     ...switches.map((name) => `${name}: on`),
+    ...delegates.map((id) => `delegates to: ${id}`),
+    ...skills.map(({ skill_id, version }) => `skill: ${skill_id}, ${version}`),
+    ...servers.flatMap(({ name, url, default_config, configs }) => [
+      `mcp:${name}: ${url}, ${settingOf(default_config)}`,
+      ...configs.map((tool) => `mcp:${name}/${tool.name}: ${settingOf(tool)}`),
+    ]),
+    ...custom.flatMap(({ name, description, input_schema, permission_policy }) => [
+      `custom:${name}: ${permission_policy.type}`,
+      ...indented(`${description}\n${input_schema}`),
+    ]),
     ...Object.entries(agent.metadata).map(([key, value]) => `metadata.${key}: ${value}`),
-    ...(system ? ['instructions:', ...system.split('\n').map((line) => `  ${line}`)] : []),
+    ...(system ? ['instructions:', ...indented(system)] : []),
     '',
   ].join('\n');
 }

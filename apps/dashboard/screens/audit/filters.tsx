@@ -7,6 +7,10 @@ const ACTIONS = [
   { group: 'Calls', items: ['call', 'call.started', 'call.refused', 'job', 'session'] },
   { group: 'Answers', items: ['approval', 'approval.allowed', 'approval.denied', 'approval.expired', 'grant'] },
   { group: 'Changes', items: ['policy', 'agent', 'environment', 'provider', 'webhook'] },
+  {
+    group: 'Resources',
+    items: ['vault', 'vault_credential', 'file', 'skill', 'memory_store', 'memory', 'finding', 'device'],
+  },
   { group: 'Access', items: ['member', 'member.sign_in_failed', 'invitation', 'api_key', 'oidc_connection'] },
 ];
 

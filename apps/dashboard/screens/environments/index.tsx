@@ -1,6 +1,6 @@
-import { Alert, Badge, Button, Checkbox } from '@mantine/core';
+import { Badge, Button, Checkbox } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
-import { Box, Info, Plus } from 'lucide-react';
+import { Box, Plus } from 'lucide-react';
 import type { Environment, Networking } from '#protocol';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
@@ -32,15 +32,12 @@ export default function Environments() {
   );
   const empty = (
     <EmptyState icon={Box} title="No environments yet">
-      The first session makes a default one, which allows no host. Choose New environment to let monitors reach some.
+      The first session makes a default one, which reaches only package registries. Choose New environment to allow
+      other hosts.
     </EmptyState>
   );
   return (
     <Page title="Environments" width="narrow" description="What a session may reach on the network." actions={actions}>
-      <Alert role="note" color="blue" icon={<Info size={18} />} p="sm">
-        <b>Sandboxes have no network yet.</b> No command can download or call anything, whatever is set here. An
-        environment governs only WebSocket monitors, which the worker opens once a person has approved.
-      </Alert>
       <Paged list={list} empty={empty}>
         {(environments) => (
           <Rows>
@@ -60,8 +57,13 @@ export default function Environments() {
 function reachOf(networking: Networking): string {
   if (networking.type === 'unrestricted') return 'any public host';
   const hosts = networking.allowed_hosts;
-  const more = hosts.length > HOSTS_SHOWN ? ` and ${formatCount(hosts.length - HOSTS_SHOWN, 'more host')}` : '';
-  return hosts.length === 0 ? 'no host' : hosts.slice(0, HOSTS_SHOWN).join(', ') + more;
+  const reached = [
+    networking.allow_package_managers && 'package registries',
+    networking.allow_mcp_servers && "the agent's MCP servers",
+    ...hosts.slice(0, HOSTS_SHOWN),
+    hosts.length > HOSTS_SHOWN && formatCount(hosts.length - HOSTS_SHOWN, 'more host'),
+  ].filter((words) => words !== false);
+  return new Intl.ListFormat('en-GB').format(reached) || 'no host';
 }
 
 function EnvironmentRow({ environment, onEdit }: { environment: Environment; onEdit: () => void }) {
@@ -75,7 +77,7 @@ function EnvironmentRow({ environment, onEdit }: { environment: Environment; onE
       detail={
         <>
           <div>{description && <VisibleText text={description} />}</div>
-          Monitors may reach <VisibleText text={reachOf(config.networking)} />.
+          Reaches <VisibleText text={reachOf(config.networking)} />.
         </>
       }
       actions={

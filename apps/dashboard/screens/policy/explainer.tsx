@@ -14,8 +14,9 @@ import { coveredBy, Verdict, VERDICTS } from './verdict.tsx';
 const COMMAND = { field: 'command', label: 'Command', example: 'cd app && git push -f' };
 const FILE = { field: 'file_path', label: 'File', example: 'src/index.ts' };
 const FOLDER = { field: 'path', label: 'Folder', example: 'src' };
+const PAGE = { field: 'url', label: 'URL', example: 'https://example.com/docs' };
 const TOOLS = new Map(
-  Object.entries({ bash: COMMAND, read: FILE, write: FILE, edit: FILE, glob: FOLDER, grep: FOLDER }),
+  Object.entries({ bash: COMMAND, read: FILE, write: FILE, edit: FILE, glob: FOLDER, grep: FOLDER, web_fetch: PAGE }),
 );
 
 const WAITS: Record<Approver, string> = {

@@ -4,7 +4,7 @@ import { memo, useState } from 'react';
 import { Link, useNavigate, useSearchParams } from 'react-router';
 import type { WorkspaceFolder } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { formatCount } from '../../components/format.ts';
+import { formatBytes, formatCount } from '../../components/format.ts';
 import { spellOut } from '../../components/hidden-characters.ts';
 import { Loaded } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
@@ -17,12 +17,6 @@ type Entry = WorkspaceFolder['entries'][number];
 const AT_A_TIME = 200;
 const SAVING_MS = 60_000;
 const ICONS = { file: File, folder: Folder, link: FileSymlink, other: FileQuestionMark };
-const UNITS = ['B', 'kB', 'MB', 'GB'];
-
-function formatBytes(bytes: number): string {
-  const power = Math.min(UNITS.length - 1, Math.floor(Math.log10(bytes || 1) / 3));
-  return `${Number((bytes / 1000 ** power).toFixed(1))} ${UNITS[power]}`;
-}
 
 const linkTo = (names: string[]) => ({ search: `?path=${encodeURIComponent(names.join('/'))}` });
 const isFile = (response: Response) => response.headers.has('content-disposition');

@@ -136,6 +136,11 @@ const SessionLink = memo(function SessionLink({ session }: { session: Session })
       <span className={classes.facts}>
         <span>
           <VisibleText text={agent.name} />
+          {paddock.parent_session_id && (
+            <Badge color="gray" size="sm" ml={6}>
+              Child
+            </Badge>
+          )}
           {paddock.scripted && (
             <Badge color="yellow" size="sm" ml={6}>
               Scripted

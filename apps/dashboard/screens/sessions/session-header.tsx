@@ -1,4 +1,4 @@
-import { ActionIcon, Badge, Group, Text, Title } from '@mantine/core';
+import { ActionIcon, Anchor, Badge, Group, Text, Title } from '@mantine/core';
 import { ArrowLeft } from 'lucide-react';
 import { memo } from 'react';
 import { Link, NavLink } from 'react-router';
@@ -38,7 +38,7 @@ export const SessionHeader = memo(function SessionHeader({ session, jobs }: { se
           <NavLink to={`/sessions/${id}`} end>
             Timeline
           </NavLink>
-          <NavLink to={`/sessions/${id}/files`}>Files</NavLink>
+          <NavLink to={`/sessions/${id}/files`}>Workspace</NavLink>
           <NavLink to={`/sessions/${id}/jobs`}>
             Jobs
             {jobs > 0 && (
@@ -49,6 +49,11 @@ export const SessionHeader = memo(function SessionHeader({ session, jobs }: { se
           </NavLink>
         </nav>
         <Group gap="4px 8px" miw={0}>
+          {paddock.parent_session_id && (
+            <Anchor component={Link} to={`/sessions/${paddock.parent_session_id}`} size="sm" underline="always">
+              Parent session
+            </Anchor>
+          )}
           {paddock.scripted && <Badge color="yellow">Scripted model, not a real one</Badge>}
           {paddock.mode === 'read_only' && <Badge color="blue">Read-only</Badge>}
           {paddock.unattended && <Badge color="blue">Unattended</Badge>}

@@ -9,7 +9,7 @@ import { ErrorNotice } from '../../components/error-notice.tsx';
 import { Loaded, Loading } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
-import { useRead } from '../../data/queries.ts';
+import { useAction, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Composer } from './composer.tsx';
 import { Files } from './files.tsx';
@@ -67,7 +67,8 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
   const { can, member } = useTenant();
   // The past is folded before any of it is drawn, or it would race by.
   const [past] = useState(session.paddock.last_seq);
-  const writable = can('developer') && !session.archived_at;
+  const writable = can('developer') && !session.archived_at && !session.paddock.parent_session_id;
+  const interrupt = useAction((api) => api.sendEvents(session.id, { events: [{ type: 'user.interrupt' }] }));
   return (
     <>
       {timeline.seq < past ? (
@@ -97,7 +98,20 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
           <Text size="sm" c="dimmed" ta="center">
             {session.archived_at
               ? 'This session is archived, and can only be read.'
-              : `Sending messages needs the role developer, and yours is ${member.role}.`}
+              : session.paddock.parent_session_id
+                ? 'This is a child session. It has one task, from its parent, and takes no messages.'
+                : `Sending messages needs the role developer, and yours is ${member.role}.`}
+            {can('developer') && timeline.inTurn && (
+              <Button
+                size="xs"
+                variant="default"
+                ml="xs"
+                loading={interrupt.isPending}
+                onClick={() => interrupt.mutate()}
+              >
+                Interrupt
+              </Button>
+            )}
           </Text>
         )}
       </div>

@@ -1,20 +1,17 @@
 import { Alert, Anchor, Button, Group, Modal, NativeSelect, SimpleGrid, Stack, Textarea } from '@mantine/core';
-import { getHotkeyHandler, useSetState } from '@mantine/hooks';
+import { getHotkeyHandler, useDisclosure, useSetState } from '@mantine/hooks';
+import { Paperclip } from 'lucide-react';
 import { Link, useNavigate } from 'react-router';
 import { shorten } from '#protocol';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { spellOut } from '../../components/hidden-characters.ts';
+import { useAgentChoices, useChoices } from '../../data/choices.ts';
 import { useAction, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
+import { refusalOf } from '../settings/parts/form.tsx';
+import { AttachmentFields, countOf, NOTHING_ATTACHED, pathsOf, requestOf } from './attachments.tsx';
 import { ConductFields, type Conduct } from './conduct.tsx';
 
 const TITLE_CHARACTERS = 80;
-
-async function optionsOf(named: AsyncIterable<{ id: string; name: string }>) {
-  const options = [];
-  for await (const { id, name } of named) options.push({ value: id, label: spellOut(name) });
-  return options;
-}
 
 /** What was typed outlives closing the dialog. */
 export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () => void }) {
@@ -22,13 +19,15 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
   const navigate = useNavigate();
   const [form, setForm] = useSetState({ task: '', agent: '', environment: '' });
   const [conduct, setConduct] = useSetState<Conduct>({ mode: 'execute', unattended: false });
-  const whenOpened = { enabled: opened };
-  const models = useRead(['listModels'], (api) => api.listModels(), whenOpened);
-  const agents = useRead(['listAgents', 'to start'], (api) => optionsOf(api.all.listAgents()), whenOpened);
-  const environments = useRead(
-    ['listEnvironments', 'to start'],
-    (api) => optionsOf(api.all.listEnvironments()),
-    whenOpened,
+  const [attached, setAttached] = useSetState(NOTHING_ATTACHED);
+  const [attaching, { toggle }] = useDisclosure();
+  const models = useRead(['listModels'], (api) => api.listModels(), { enabled: opened });
+  const agents = useAgentChoices(opened);
+  const environments = useChoices(
+    'listEnvironments',
+    (api) => api.all.listEnvironments({ limit: 100 }),
+    ({ name }) => name,
+    opened,
   );
   const task = form.task.trim();
   const start = useAction(
@@ -38,10 +37,12 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
         environment_id: form.environment || undefined,
         title: shorten(task.split('\n', 1).join(''), TITLE_CHARACTERS),
         initial_events: [{ type: 'user.message', content: [{ type: 'text', text: task }] }],
+        ...requestOf(attached),
         paddock: conduct,
       }),
     { inline: true, onSuccess: ({ id }) => void navigate(`/sessions/${id}`) },
   );
+  const refusal = refusalOf(start.error, attaching ? pathsOf(attached) : []);
   function submit() {
     if (task && !start.isPending) start.mutate();
   }
@@ -86,7 +87,19 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
             onChange={(event) => setForm({ environment: event.currentTarget.value })}
           />
         </SimpleGrid>
-        <ErrorNotice error={start.error ?? agents.error ?? environments.error} />
+        <Button
+          variant="subtle"
+          color="gray"
+          size="compact-sm"
+          w="fit-content"
+          leftSection={<Paperclip size={14} />}
+          aria-expanded={attaching}
+          onClick={toggle}
+        >
+          Repositories, files, vaults, memory{countOf(attached) > 0 && ` (${countOf(attached)})`}
+        </Button>
+        {attaching && <AttachmentFields value={attached} refusal={refusal} onChange={setAttached} />}
+        <ErrorNotice error={refusal.rest || (agents.error ?? environments.error)} />
         <Group justify="space-between">
           <ConductFields value={conduct} onChange={setConduct} />
           <Button ml="auto" disabled={!task} loading={start.isPending} onClick={submit}>

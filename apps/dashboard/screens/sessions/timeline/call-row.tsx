@@ -3,18 +3,18 @@ import { Ban, Check, ChevronRight, CircleDashed, CircleHelp, X } from 'lucide-re
 import { shorten, textOf, type CallOutcome } from '#protocol';
 import { ApprovalCard } from '../../../approvals/approval-card.tsx';
 import { useApproval } from '../../../approvals/use-approval.ts';
-import { STATUSES } from '../../../approvals/wording.ts';
 import { Command } from '../../../components/command.tsx';
 import { formatDuration } from '../../../components/format.ts';
 import { Loaded } from '../../../components/loading.tsx';
 import { VisibleText } from '../../../components/visible-text.tsx';
+import { CallFacts } from './call-facts.tsx';
 import { Images, Output, type Folding } from './content.tsx';
 import type { Call } from './items.ts';
 import classes from './timeline.module.css';
 
 const GIST_CHARACTERS = 200;
 /** Their results are whole files and listings, which would bury the story. */
-const QUIET_TOOLS = ['read', 'write', 'edit', 'glob', 'grep'];
+const QUIET_TOOLS = ['read', 'write', 'edit', 'glob', 'grep', 'web_fetch', 'submit_finding'];
 
 const REFUSALS: Partial<Record<CallOutcome, string>> = {
   denied: 'Denied',
@@ -24,26 +24,33 @@ const REFUSALS: Partial<Record<CallOutcome, string>> = {
   not_started: 'Not started',
 };
 
-function stateOf({ result, startedAt }: Call) {
-  if (!result) return startedAt ? { label: 'Running' } : { label: 'Not yet run', Icon: CircleDashed, tone: 'gray' };
+function stateOf({ result, startedAt, withClient }: Call) {
+  if (!result)
+    return startedAt || withClient ? { label: 'Running' } : { label: 'Not yet run', Icon: CircleDashed, tone: 'gray' };
   const { outcome } = result.paddock;
   if (outcome === 'unknown') return { label: 'Outcome unknown', Icon: CircleHelp, tone: 'yellow' };
   if (outcome !== 'ran') return { label: REFUSALS[outcome] ?? outcome, Icon: Ban, tone: 'red' };
   return result.is_error ? { label: 'Failed', Icon: X, tone: 'red' } : { label: 'Done', Icon: Check, tone: 'green' };
 }
 
-function gistOf(input: Record<string, unknown>): string {
-  const named = [input.command, input.file_path, input.pattern, input.url, input.description];
-  const gist = named.find((value) => typeof value === 'string') ?? JSON.stringify(input);
+const GIST_FIELDS = ['command', 'file_path', 'pattern', 'url', 'task', 'title', 'query', 'text', 'description', 'name'];
+
+function gistOf(tool: string, input: object): string {
+  const fields = new Map<string, unknown>(Object.entries(input));
+  const inner = fields.get('input');
+  if (tool === 'device_call' && inner instanceof Object) return gistOf('', inner);
+  // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
+  const named = tool.includes(':') ? [] : GIST_FIELDS.map((name) => fields.get(name));
+  const gist = named.find((value) => typeof value === 'string') ?? (fields.size > 0 ? JSON.stringify(input) : '');
   return shorten(gist, GIST_CHARACTERS).replaceAll('\n', ' ↵ ');
 }
 
 export function CallRow({ call, unfolded, onToggle }: { call: Call } & Folding) {
-  const { use, asking, answer, startedAt, output, result } = call;
+  const { tool, input, asking, startedAt, output, result } = call;
   if (asking) return <Question id={asking} />;
   const { label, Icon, tone } = stateOf(call);
   const seconds = result && startedAt ? (Date.parse(result.processed_at) - Date.parse(startedAt)) / 1000 : 0;
-  const quiet = QUIET_TOOLS.includes(use.name) && !result?.is_error && !unfolded;
+  const quiet = QUIET_TOOLS.includes(tool) && !result?.is_error && !unfolded;
   return (
     <div className={classes.box}>
       <UnstyledButton className={classes.summary} aria-expanded={unfolded} onClick={onToggle}>
@@ -52,11 +59,11 @@ export function CallRow({ call, unfolded, onToggle }: { call: Call } & Folding) 
         ) : (
           <Loader size={15} color="gray" role="img" aria-label={label} />
         )}
-        <strong>
-          <VisibleText text={shorten(use.name, 24)} />
+        <strong className={classes.tool}>
+          <VisibleText text={tool} />
         </strong>
         <span className={classes.gist}>
-          <VisibleText code text={gistOf(use.input)} />
+          <VisibleText code text={gistOf(tool, input)} />
         </span>
         {result?.is_error && (
           <Badge color={tone} flex="none" aria-hidden>
@@ -66,22 +73,17 @@ export function CallRow({ call, unfolded, onToggle }: { call: Call } & Folding) 
         {seconds >= 1 && <span className={classes.aside}>{formatDuration(seconds)}</span>}
         <ChevronRight size={14} className={classes.chevron} />
       </UnstyledButton>
-      {unfolded && <Input use={use} />}
+      {unfolded && <Input {...call} />}
       {!quiet && (
         <Output text={result ? textOf(result.content) : (output?.text ?? '')} unfolded={unfolded} onToggle={onToggle} />
       )}
       {unfolded && result && <Images content={result.content} />}
-      {answer?.decided_by && (
-        <div className={classes.answer}>
-          {STATUSES[answer.status].label} by <VisibleText text={answer.decided_by.name} />
-          {answer.grant_id && ', with a grant'}
-        </div>
-      )}
+      <CallFacts call={call} />
     </div>
   );
 }
 
-function Input({ use: { input, paddock } }: Pick<Call, 'use'>) {
+function Input({ input, rule }: Call) {
   const fields = Object.entries(input);
   return (
     <dl className={classes.input}>
@@ -95,11 +97,11 @@ function Input({ use: { input, paddock } }: Pick<Call, 'use'>) {
           </dd>
         </div>
       ))}
-      {paddock.rule && (
+      {rule && (
         <div>
           <dt>Judged by the rule</dt>
           <dd>
-            <VisibleText text={paddock.rule} />
+            <VisibleText text={rule} />
           </dd>
         </div>
       )}

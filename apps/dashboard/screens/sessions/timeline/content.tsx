@@ -38,6 +38,7 @@ export function Images({ content }: { content: ContentBlock[] }) {
   return content.map(
     (block, index) =>
       block.type === 'image' &&
+      block.source.type === 'base64' &&
       IMAGE_TYPE.test(block.source.media_type) && (
         <img
           key={index}

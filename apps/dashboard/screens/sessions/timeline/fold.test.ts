@@ -8,7 +8,10 @@ const message = (id) => ({ type: 'user.message', id, content: content(id), paddo
 const call = (id) => ({ type: 'agent.tool_use', id, name: 'bash', input: {} });
 const result = (tool_use_id) => ({ type: 'agent.tool_result', tool_use_id, content: content('whole') });
 const lines = (job_id, ...printed) => ({ type: 'monitor.event', job_id, lines: printed, dropped: 1 });
-const failure = (type) => ({ type: 'session.error', error: { message: type, retry_status: { type } } });
+const failure = (type) => ({
+  type: 'session.error',
+  error: { type: 'unknown_error', message: type, retry_status: { type } },
+});
 
 function numbered(drafts) {
   let seq = 0;
@@ -129,6 +132,31 @@ test('retries and changes of settings are told in words', () => {
     { about: 'trouble', text: 'retrying' },
     { about: 'trouble', text: 'Trying again after 2m.' },
     { text: 'An admin switched to read-only mode and turned unattended off.' },
+  ]);
+});
+
+test('a custom call keeps one row from its queueing to its result, and an MCP call is named as in a policy', () => {
+  const queued = { type: 'tool.queued', tool_use_id: 'own', name: 'price', input: { sku: 1 } };
+  const due = { type: 'agent.custom_tool_use', id: 'own', name: 'price', input: { sku: 1 } };
+  const mcp = { type: 'agent.mcp_tool_use', id: 'far', mcp_server_name: 'docs', name: 'search', input: {} };
+  expect(rows(queued, mcp, due)).toMatchObject([
+    { tool: 'custom:price', withClient: true },
+    { tool: 'mcp:docs/search' },
+  ]);
+  const results = [
+    { type: 'user.custom_tool_result', custom_tool_use_id: 'own', content: content('3') },
+    { type: 'agent.mcp_tool_result', mcp_tool_use_id: 'far', content: content('none') },
+  ];
+  expect(rows(queued, mcp, due, ...results).map((row) => row.result.content)).toEqual([content('3'), content('none')]);
+});
+
+test('a block belongs to its call or else stands alone, as does an error that the turn goes on after', () => {
+  const block = (tool_use_id) => ({ type: 'network.blocked', host: 'a.test', port: 81, reason: 'No.', tool_use_id });
+  const error = { type: 'repository_clone_error', message: 'No clone.', retry_status: { type: 'exhausted' } };
+  expect(rows(call('call'), block('call'), block(null), { type: 'session.error', error })).toMatchObject([
+    { blocks: [{ host: 'a.test' }] },
+    { about: 'blocked', text: 'Blocked a.test:81. No.' },
+    { about: 'trouble', text: 'No clone.' },
   ]);
 });
 

@@ -1,6 +1,6 @@
-import { tail, textOf, type Delta, type EventOf, type SessionEvent } from '#protocol';
+import { callIdOf, tail, textOf, toolOf, type CallEvent, type Delta, type EventOf, type SessionEvent } from '#protocol';
 import type { Call, Item, Message, Speech, Streamed } from './items.ts';
-import { noteOf } from './notes.ts';
+import { addressOf, noteOf } from './notes.ts';
 
 export const LIVE_OUTPUT_CHARACTERS = 30_000;
 const LINES_TOGETHER = 8;
@@ -103,6 +103,24 @@ function addLines({ items }: Timeline, event: EventOf<'monitor.event'>): void {
   else items.push({ kind: 'lines', id, job_id, description, lines, dropped, at });
 }
 
+/** A custom call has had its row since it was queued, and its event comes only when it is due or refused. */
+function addCall(timeline: Timeline, event: CallEvent): void {
+  const { items, calls } = timeline;
+  const { id, input, paddock } = event;
+  const withClient = event.type === 'agent.custom_tool_use' && event.evaluated_permission !== 'deny';
+  const known = { tool: toolOf(event), input, rule: paddock.rule, withClient };
+  if (calls.has(id)) changeCall(timeline, id, () => known);
+  else calls.set(id, items.push({ kind: 'call', id, ...known }) - 1);
+}
+
+function addBlock(timeline: Timeline, event: EventOf<'network.blocked'>): void {
+  const { id, tool_use_id: callId } = event;
+  if (callId && timeline.calls.has(callId))
+    changeCall(timeline, callId, ({ blocks = [] }) => ({ blocks: [...blocks, event] }));
+  else
+    timeline.items.push({ kind: 'note', id, about: 'blocked', text: `Blocked ${addressOf(event)}. ${event.reason}` });
+}
+
 function record(timeline: Timeline, event: SessionEvent): void {
   const { items, calls, jobs } = timeline;
   const { id, type } = event;
@@ -132,7 +150,22 @@ function record(timeline: Timeline, event: SessionEvent): void {
       timeline.streaming = [];
       return;
     case 'agent.tool_use':
-      return void calls.set(id, items.push({ kind: 'call', id, use: event }) - 1);
+    case 'agent.mcp_tool_use':
+    case 'agent.custom_tool_use':
+      return addCall(timeline, event);
+    case 'tool.queued': {
+      const { tool_use_id: callId, name, input } = event;
+      return void calls.set(callId, items.push({ kind: 'call', id: callId, tool: `custom:${name}`, input }) - 1);
+    }
+    case 'tool.waiting':
+      return changeCall(timeline, event.tool_use_id, () => ({ away: event }));
+    case 'network.blocked':
+      return addBlock(timeline, event);
+    case 'finding.submitted':
+      return changeCall(timeline, event.tool_use_id, () => ({ finding: event }));
+    case 'outputs.collected':
+      if (event.file_ids.length > 0) items.push({ kind: 'outputs', id, fileIds: event.file_ids });
+      return;
     case 'approval.requested':
       return changeCall(timeline, event.tool_use_id, () => ({ asking: event.approval_id }));
     case 'approval.resolved':
@@ -140,8 +173,10 @@ function record(timeline: Timeline, event: SessionEvent): void {
     case 'tool.started':
       return changeCall(timeline, event.tool_use_id, () => ({ startedAt: event.processed_at, output: undefined }));
     case 'agent.tool_result':
-      changeCall(timeline, event.tool_use_id, () => ({ result: event, asking: undefined, output: undefined }));
-      return void calls.delete(event.tool_use_id);
+    case 'agent.mcp_tool_result':
+    case 'user.custom_tool_result':
+      changeCall(timeline, callIdOf(event), () => ({ result: event, asking: undefined, output: undefined }));
+      return void calls.delete(callIdOf(event));
     case 'job.started':
       return void jobs.set(event.job_id, event.description);
     case 'monitor.event':

@@ -1,4 +1,4 @@
-import type { EventOf } from '#protocol';
+import type { EventOf, ResultEvent } from '#protocol';
 
 /** Text that arrives in pieces. */
 export interface Streamed {
@@ -23,13 +23,22 @@ export interface Speech extends Streamed {
 export interface Call {
   kind: 'call';
   id: string;
-  use: EventOf<'agent.tool_use'>;
+  /** As a policy names it. */
+  tool: string;
+  input: Record<string, unknown>;
+  rule?: string | null;
   /** The approval that it waits for. */
   asking?: string;
   answer?: EventOf<'approval.resolved'>;
   startedAt?: string;
   output?: Streamed;
-  result?: EventOf<'agent.tool_result'>;
+  /** The child or device that it was handed to. */
+  away?: EventOf<'tool.waiting'>;
+  /** Whether the client has been asked to run it. */
+  withClient?: boolean;
+  blocks?: EventOf<'network.blocked'>[];
+  finding?: EventOf<'finding.submitted'>;
+  result?: ResultEvent;
 }
 
 export interface Lines extends Pick<EventOf<'monitor.event'>, 'id' | 'job_id' | 'description' | 'lines' | 'dropped'> {
@@ -40,8 +49,14 @@ export interface Lines extends Pick<EventOf<'monitor.event'>, 'id' | 'job_id' | 
 export interface Note {
   kind: 'note';
   id: string;
-  about: 'notice' | 'trouble' | 'person' | 'job';
+  about: 'notice' | 'trouble' | 'blocked' | 'person' | 'job';
   text: string;
+}
+
+export interface Outputs {
+  kind: 'outputs';
+  id: string;
+  fileIds: string[];
 }
 
 export interface TurnEnd {
@@ -51,4 +66,4 @@ export interface TurnEnd {
 }
 
 /** A row of the timeline. It is replaced when it changes, so that only its row is drawn again. */
-export type Item = Message | Speech | Call | Lines | Note | TurnEnd;
+export type Item = Message | Speech | Call | Lines | Note | Outputs | TurnEnd;

@@ -1,8 +1,11 @@
-import { budgetUsd, shorten, type EventOf, type SessionEvent } from '#protocol';
+import { budgetUsd, isShortfall, shorten, type EventOf, type SessionEvent } from '#protocol';
 import { formatDuration, formatUsd } from '../../../components/format.ts';
 import type { Note } from './items.ts';
 
 const NAME_CHARACTERS = 120;
+
+export const addressOf = ({ host, port }: EventOf<'network.blocked'>): string =>
+  port === 80 || port === 443 ? host : `${host}:${port}`;
 
 function changesOf({ title, budget, agent, paddock: { mode, unattended } }: EventOf<'session.updated'>): string[] {
   return [
@@ -28,8 +31,9 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
     case 'session.status_terminated':
       return note('notice', 'The session was archived.');
     case 'session.error':
-      // An error that is not retried is the message of the turn's end.
-      return event.error.retry_status.type === 'retrying' ? note('trouble', event.error.message) : undefined;
+      // An error that ends the turn is the message of that end.
+      if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return undefined;
+      return note('trouble', event.error.message);
     case 'session.status_rescheduled': {
       const seconds = (Date.parse(event.paddock.retry_at) - Date.parse(event.processed_at)) / 1000;
       return note('trouble', `Trying again after ${formatDuration(Math.ceil(seconds))}.`);

@@ -1,6 +1,6 @@
 import { Anchor, Badge, Text, UnstyledButton } from '@mantine/core';
 import { useThrottledValue } from '@mantine/hooks';
-import { Activity, ChevronRight, Info, TriangleAlert, UserRound } from 'lucide-react';
+import { Activity, ChevronRight, Info, ShieldBan, TriangleAlert, UserRound } from 'lucide-react';
 import { memo } from 'react';
 import { head, textOf, type TurnOutcome } from '#protocol';
 import { formatCount, formatTokens, formatUsd } from '../../../components/format.ts';
@@ -10,6 +10,7 @@ import { VisibleText } from '../../../components/visible-text.tsx';
 import { CallRow } from './call-row.tsx';
 import { Images, Output, type Folding } from './content.tsx';
 import type { Item, Lines, Message, Note, Speech, TurnEnd } from './items.ts';
+import { AttachedFiles, OutputsRow } from './files.tsx';
 import classes from './timeline.module.css';
 
 const MESSAGE_CHARACTERS = 2000;
@@ -37,6 +38,8 @@ export const Row = memo(function Row({ item, unfolded, onToggle }: RowProps) {
       return <LinesRow item={item} {...folding} />;
     case 'note':
       return <NoteRow item={item} />;
+    case 'outputs':
+      return <OutputsRow item={item} {...folding} />;
     case 'end':
       return <EndRow item={item} />;
   }
@@ -65,6 +68,7 @@ function MessageRow({ item: { event, state }, unfolded, onToggle }: { item: Mess
         </Anchor>
       )}
       <Images content={event.content} />
+      <AttachedFiles content={event.content} />
     </div>
   );
 }
@@ -108,7 +112,7 @@ function LinesRow({ item: { description, lines, dropped, at }, ...folding }: { i
   );
 }
 
-const NOTE_ICONS = { notice: Info, trouble: TriangleAlert, person: UserRound, job: Activity };
+const NOTE_ICONS = { notice: Info, trouble: TriangleAlert, blocked: ShieldBan, person: UserRound, job: Activity };
 
 function NoteRow({ item: { about, text } }: { item: Note }) {
   const Icon = NOTE_ICONS[about];

@@ -7,6 +7,9 @@ import { placeRefusal, type PlacedRefusal } from './refusal.ts';
 
 export const MONOSPACE = { input: { fontFamily: 'var(--mantine-font-family-monospace)' } };
 
+/** For a name, an address or code, which the browser must neither complete nor correct. */
+export const VERBATIM = { autoComplete: 'off', autoCapitalize: 'off', spellCheck: false };
+
 export const refusalOf = (error: unknown, fields: readonly string[]): PlacedRefusal =>
   placeRefusal(error ? spellOut(messageOf(error)) : '', fields);
 
@@ -21,6 +24,19 @@ export function binder<Name extends string>(
     error: at[name],
     onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) => change(name, event.currentTarget.value),
   });
+}
+
+/** The props of a text field, for a field of an entry in a list. */
+export function typed<Name extends string>(
+  entry: Record<NoInfer<Name>, string>,
+  name: Name,
+  change: (patch: Partial<Record<NoInfer<Name>, string>>) => void,
+) {
+  return {
+    value: entry[name],
+    onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) =>
+      change({ [name]: event.currentTarget.value } as Record<Name, string>),
+  };
 }
 
 export function useValues<Values>(initial: Values) {

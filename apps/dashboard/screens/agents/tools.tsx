@@ -1,0 +1,152 @@
+import {
+  Card,
+  Group,
+  NativeSelect,
+  SimpleGrid,
+  Stack,
+  Switch,
+  Text,
+  Title,
+  type NativeSelectProps,
+} from '@mantine/core';
+import type { ReactNode } from 'react';
+import { PermissionPolicy, ToolSwitch } from '#protocol';
+import { useAgentChoices, useChoices } from '../../data/choices.ts';
+import { Picker } from '../settings/parts/picker.tsx';
+import type { PlacedRefusal } from '../settings/parts/refusal.ts';
+import { TOOLS, type AgentFields, type Permission, type ToolFields } from './fields.ts';
+
+export const PERMISSIONS = [
+  { value: 'always_allow', label: 'Follow policy' },
+  { value: 'auto', label: 'Auto' },
+  { value: 'always_ask', label: 'Always ask' },
+];
+
+const ABILITIES: Record<ToolSwitch, string> = {
+  jobs: 'Runs commands in the background, and hears when they end',
+  monitor: 'Watches a command or a WebSocket, with the permission of bash. Includes jobs',
+  memory: 'Remembers and recalls across sessions',
+  findings: 'Reports what it finds, for people to triage',
+  delegate: 'Hands tasks to child sessions',
+  devices: "Uses people's own machines, if they agree",
+};
+
+export interface PartProps {
+  fields: AgentFields;
+  refusal: PlacedRefusal;
+  onChange: (patch: Partial<AgentFields>) => void;
+}
+
+export function Part({ title, about, children }: { title: string; about: string; children: ReactNode }) {
+  return (
+    <Card component="section" aria-label={title} p="lg">
+      <Stack gap="sm">
+        <div>
+          <Title order={2}>{title}</Title>
+          <Text size="sm" c="dimmed">
+            {about}
+          </Text>
+        </div>
+        {children}
+      </Stack>
+    </Card>
+  );
+}
+
+type PermissionProps = Omit<NativeSelectProps, 'value' | 'onChange'> & {
+  value: Permission;
+  onChange: (permission: Permission) => void;
+};
+
+export function PermissionSelect({ value, onChange, ...select }: PermissionProps) {
+  return (
+    <NativeSelect
+      w={140}
+      flex="none"
+      data={PERMISSIONS}
+      value={value.type}
+      onChange={({ currentTarget }) => onChange(PermissionPolicy.parse({ type: currentTarget.value }))}
+      {...select}
+    />
+  );
+}
+
+export function Tools({ fields: { tools, switches }, onChange }: PartProps) {
+  const change = (index: number, tool: ToolFields): void => onChange({ tools: tools.with(index, tool) });
+  return (
+    <Part
+      title="Tools"
+      about="The policy judges every call, and an agent can only be stricter. Auto asks unless a rule allows the call or it only reads."
+    >
+      {tools.map((tool, index) => (
+        <Group key={tool.name} justify="space-between" wrap="nowrap" gap="xs">
+          <Switch
+            label={tool.name}
+            description={TOOLS[index]?.does}
+            checked={tool.enabled}
+            onChange={(event) => change(index, { ...tool, enabled: event.currentTarget.checked })}
+          />
+          <PermissionSelect
+            aria-label={`Permission for ${tool.name}`}
+            disabled={!tool.enabled && !(tool.name === 'bash' && switches.includes('monitor'))}
+            value={tool.permission_policy}
+            onChange={(permission_policy) => change(index, { ...tool, permission_policy })}
+          />
+        </Group>
+      ))}
+    </Part>
+  );
+}
+
+export function Abilities({ fields: { switches, delegates, skills }, refusal, onChange }: PartProps) {
+  const agents = useAgentChoices();
+  const known = useChoices(
+    'listSkills',
+    (api) => api.all.listSkills({ limit: 100 }),
+    (skill) => skill.display_name,
+  );
+  const flip = (name: ToolSwitch, on: boolean): void =>
+    onChange({ switches: on ? [...switches, name] : switches.filter((one) => one !== name) });
+  // One that is chosen already may be held at a version.
+  const skillOf = (id: string) =>
+    skills.find(({ skill_id }) => skill_id === id) ?? { type: 'custom' as const, skill_id: id, version: 'latest' };
+  return (
+    <Part title="Abilities" about="Each adds tools, which the policy judges like the others.">
+      <SimpleGrid cols={{ base: 1, sm: 2 }} verticalSpacing="sm">
+        {ToolSwitch.options.map((name) => {
+          const included = name === 'jobs' && switches.includes('monitor');
+          return (
+            <Switch
+              key={name}
+              label={name}
+              description={ABILITIES[name]}
+              checked={included || switches.includes(name)}
+              disabled={included}
+              onChange={(event) => flip(name, event.currentTarget.checked)}
+            />
+          );
+        })}
+      </SimpleGrid>
+      {(switches.includes('delegate') || delegates.length > 0) && (
+        <Picker
+          label="May delegate to"
+          description="Besides itself."
+          choices={agents}
+          none="There is no other agent yet"
+          value={delegates}
+          error={refusal.at['paddock.delegates']}
+          onChange={(ids) => onChange({ delegates: ids })}
+        />
+      )}
+      <Picker
+        label="Skills"
+        description="It sees their names and descriptions, and reads one when it needs it."
+        choices={known}
+        none="Upload one under Skills"
+        value={skills.map(({ skill_id }) => skill_id)}
+        error={refusal.at.skills}
+        onChange={(ids) => onChange({ skills: ids.map(skillOf) })}
+      />
+    </Part>
+  );
+}

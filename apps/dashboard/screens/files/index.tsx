@@ -1,0 +1,120 @@
+import { Anchor, Button, FileButton } from '@mantine/core';
+import { Download, Files as FilesIcon, Upload } from 'lucide-react';
+import { useRef } from 'react';
+import { Link } from 'react-router';
+import { messageOf, type StoredFile } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { formatBytes, formatTime } from '../../components/format.ts';
+import { Paged } from '../../components/loading.tsx';
+import { Page } from '../../components/page.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { useDownload, useTenant } from '../../data/tenant.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Row, Rows } from '../settings/parts/rows.tsx';
+
+export default function Files() {
+  const { can } = useTenant();
+  const reset = useRef<() => void>(null);
+  const list = usePagedList(['listFiles'], (api, page) => api.listFiles({ page }));
+  // One that is refused does not hold back the others.
+  const upload = useAction(
+    async (api, files: File[]) => {
+      const refusals: string[] = [];
+      for (const file of files) {
+        await api
+          .uploadFile({ file })
+          .catch((error: unknown) => refusals.push(`${file.name} was not uploaded. ${messageOf(error)}`));
+      }
+      return refusals;
+    },
+    { refresh: ['listFiles'], onSuccess: () => reset.current?.() },
+  );
+  const actions = can('developer') && (
+    <FileButton multiple resetRef={reset} onChange={(files) => upload.mutate(files)}>
+      {(button) => (
+        <Button {...button} leftSection={<Upload size={15} />} loading={upload.isPending}>
+          Upload
+        </Button>
+      )}
+    </FileButton>
+  );
+  const empty = (
+    <EmptyState icon={FilesIcon} title="No files yet">
+      {can('developer') && 'Upload one, and attach it to a new session. '}
+      What an agent leaves in <code>/mnt/session/outputs</code> appears here after its turn.
+    </EmptyState>
+  );
+  return (
+    <Page
+      title="Files"
+      width="narrow"
+      description="What you give to sessions, and what they hand back."
+      actions={actions}
+    >
+      {upload.data?.map((refusal, index) => (
+        <ErrorNotice key={index} error={refusal} />
+      ))}
+      <Paged list={list} empty={empty}>
+        {(files) => (
+          <Rows>
+            {files.map((file) => (
+              <FileRow key={file.id} {...file} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+    </Page>
+  );
+}
+
+function FileRow({ id, filename, size_bytes, scope, created_at, expires_at }: StoredFile) {
+  const { can } = useTenant();
+  const download = useDownload();
+  const remove = useAction((api) => api.deleteFile(id), { refresh: ['listFiles', 'getFile'], inline: true });
+  const origin = scope ? (
+    <Anchor component={Link} to={`/sessions/${scope.id}`} inherit c="inherit" underline="always">
+      A session's output
+    </Anchor>
+  ) : (
+    'Uploaded'
+  );
+  return (
+    <Row
+      title={<VisibleText code text={filename} />}
+      detail={
+        <>
+          {formatBytes(size_bytes)} · {origin} · <RelativeTime at={created_at} />
+          {expires_at && ` · Expires ${formatTime(expires_at)}`}
+        </>
+      }
+      actions={
+        <>
+          <CopyIcon value={id} label="Copy the id" />
+          <Button
+            component="a"
+            {...download(`/v1/files/${id}/content`)}
+            size="xs"
+            variant="default"
+            leftSection={<Download size={14} />}
+          >
+            Download
+          </Button>
+          {can('developer') && (
+            <ConfirmButton
+              label="Delete"
+              title={`Delete ${filename}?`}
+              confirm="Delete file"
+              onConfirm={remove.mutateAsync}
+            >
+              Sessions that have it attached lose it. This cannot be undone.
+            </ConfirmButton>
+          )}
+        </>
+      }
+    />
+  );
+}

@@ -1,0 +1,75 @@
+import { Anchor } from '@mantine/core';
+import { Flag, GitFork, Globe, Laptop, Plug, ShieldBan, UserRound, type LucideIcon } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link } from 'react-router';
+import { escalationOf, STATUSES } from '../../../approvals/wording.ts';
+import { VisibleText } from '../../../components/visible-text.tsx';
+import { usePending } from '../../../data/pending.ts';
+import type { Call } from './items.ts';
+import { addressOf } from './notes.ts';
+import classes from './timeline.module.css';
+
+function Fact({ icon: Icon, warning, children }: { icon: LucideIcon; warning?: boolean; children: ReactNode }) {
+  return (
+    <li data-warning={warning || undefined}>
+      <Icon size={13} />
+      <div>{children}</div>
+    </li>
+  );
+}
+
+const To = (link: { to: string; children: ReactNode }) => (
+  <Anchor component={Link} inherit underline="always" {...link} />
+);
+
+/** What happened around a call: who allowed it, where it went, and what it met. */
+export function CallFacts({ call }: { call: Call }) {
+  const { answer, away, blocks = [], finding, withClient, result } = call;
+  const escalation = escalationOf(call);
+  return (
+    <ul className={classes.facts}>
+      {escalation && (
+        <Fact icon={Globe}>
+          Asked to reach <VisibleText code text={escalation.hosts.join(', ')} />:{' '}
+          <VisibleText text={escalation.justification} />
+        </Fact>
+      )}
+      {answer?.decided_by && (
+        <Fact icon={UserRound}>
+          {STATUSES[answer.status].label} by <VisibleText text={answer.decided_by.name} />
+          {answer.grant_id && ', with a grant'}
+        </Fact>
+      )}
+      {away?.device && (
+        <Fact icon={Laptop}>
+          {result ? 'Sent to' : 'Waiting for'} the device <VisibleText text={away.device.name} />
+        </Fact>
+      )}
+      {away?.child_session_id && <Child id={away.child_session_id} />}
+      {withClient && !result && <Fact icon={Plug}>Waiting for your program to run it and send the result</Fact>}
+      {blocks.map((block) => (
+        <Fact key={block.id} icon={ShieldBan} warning>
+          Blocked <VisibleText code text={addressOf(block)} />. <VisibleText text={block.reason} />
+        </Fact>
+      ))}
+      {finding && (
+        <Fact icon={Flag}>
+          {finding.merged ? 'Repeats the' : 'New'} {finding.severity} finding{' '}
+          <To to={`/findings/${finding.finding_id}`}>
+            <VisibleText text={finding.title} />
+          </To>
+        </Fact>
+      )}
+    </ul>
+  );
+}
+
+function Child({ id }: { id: string }) {
+  const asking = usePending().approvals?.some(({ session_id }) => session_id === id);
+  return (
+    <Fact icon={GitFork} warning={asking}>
+      {asking && 'The child waits for an approval. '}
+      <To to={`/sessions/${id}`}>Open the child session</To>
+    </Fact>
+  );
+}

@@ -1,0 +1,73 @@
+import { Badge, Button } from '@mantine/core';
+import { Download, PackageOpen } from 'lucide-react';
+import { PaddockError } from '#client';
+import type { ContentBlock } from '#protocol';
+import { formatBytes, formatCount } from '../../../components/format.ts';
+import { VisibleText } from '../../../components/visible-text.tsx';
+import { useRead } from '../../../data/queries.ts';
+import { useDownload } from '../../../data/tenant.ts';
+import type { Folding } from './content.tsx';
+import type { Outputs } from './items.ts';
+import classes from './timeline.module.css';
+
+/** Each costs a request. */
+const FOLDED_FILES = 8;
+
+function FileLink({ id }: { id: string }) {
+  const { data: file, error } = useRead(['getFile', id], (api) => api.getFile(id), { staleTime: 60_000 });
+  const download = useDownload();
+  if (error instanceof PaddockError && error.status === 404)
+    return <Badge color="gray">Deleted or replaced since</Badge>;
+  return (
+    <Button
+      component="a"
+      {...download(`/v1/files/${encodeURIComponent(id)}/content`)}
+      size="xs"
+      variant="default"
+      maw="100%"
+      leftSection={<Download size={14} role="img" aria-label="Download" />}
+      rightSection={file && <span className={classes.aside}>{formatBytes(file.size_bytes)}</span>}
+    >
+      <span className={classes.gist}>
+        <VisibleText text={file?.filename ?? id} />
+      </span>
+    </Button>
+  );
+}
+
+/** A message's documents, and the images that it names by a file's id. */
+export function AttachedFiles({ content }: { content: ContentBlock[] }) {
+  const files = content.flatMap((block, index) => {
+    if (block.type === 'text') return [];
+    if (block.source.type === 'file') return [<FileLink key={index} id={block.source.file_id} />];
+    if (block.type === 'image') return [];
+    return [
+      <Badge key={index} color="gray" variant="default" size="lg" fz="xs">
+        <VisibleText text={block.title ?? 'A document'} />
+      </Badge>,
+    ];
+  });
+  return files.length > 0 && <div className={classes.files}>{files}</div>;
+}
+
+export function OutputsRow({ item: { fileIds }, unfolded, onToggle }: { item: Outputs } & Folding) {
+  const shown = unfolded ? fileIds : fileIds.slice(0, FOLDED_FILES);
+  return (
+    <div className={classes.box}>
+      <div className={classes.summary}>
+        <PackageOpen size={15} color="var(--ink-green)" />
+        <strong>{formatCount(fileIds.length, 'output')}</strong>
+      </div>
+      <div className={classes.files}>
+        {shown.map((id) => (
+          <FileLink key={id} id={id} />
+        ))}
+        {shown.length < fileIds.length && (
+          <Button size="xs" variant="subtle" color="gray" onClick={onToggle}>
+            Show {fileIds.length - shown.length} more
+          </Button>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,160 @@
+import { Badge, Button } from '@mantine/core';
+import { useDisclosure } from '@mantine/hooks';
+import { GraduationCap, Upload } from 'lucide-react';
+import type { Skill, SkillVersion } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { ErrorNotice } from '../../components/error-notice.tsx';
+import { formatBytes, formatCount, formatTime } from '../../components/format.ts';
+import { Paged } from '../../components/loading.tsx';
+import { Page } from '../../components/page.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList } from '../../data/queries.ts';
+import { useDownload } from '../../data/tenant.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Row, Rows } from '../settings/parts/rows.tsx';
+import { UploadMenu } from './upload-menu.tsx';
+
+export default function Skills() {
+  const list = usePagedList(['listSkills'], (api, page) => api.listSkills({ page }));
+  const create = useAction((api, files: File[]) => api.createSkill({ files }), {
+    refresh: ['listSkills'],
+    done: 'The skill is uploaded. Choose it in an agent.',
+    inline: true,
+  });
+  const actions = (
+    <UploadMenu leftSection={<Upload size={15} />} loading={create.isPending} onChoose={create.mutate}>
+      Upload a skill
+    </UploadMenu>
+  );
+  const empty = (
+    <EmptyState icon={GraduationCap} title="No skills yet">
+      Upload a folder whose <code>SKILL.md</code> starts with a name and a description. Then choose it in an agent.
+    </EmptyState>
+  );
+  return (
+    <Page
+      title="Skills"
+      width="narrow"
+      description="Instructions and scripts that an agent reads when it needs them."
+      actions={actions}
+    >
+      <ErrorNotice error={create.error} />
+      <Paged list={list} empty={empty}>
+        {(skills) => (
+          <Rows>
+            {skills.map((skill) => (
+              <SkillRow key={skill.id} skill={skill} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+    </Page>
+  );
+}
+
+function SkillRow({ skill }: { skill: Skill }) {
+  const { id, display_name, paddock, updated_at } = skill;
+  const [opened, { toggle, open }] = useDisclosure();
+  const update = useAction((api, files: File[]) => api.createSkillVersion(id, { files }), {
+    refresh: ['listSkills', 'listSkillVersions'],
+    inline: true,
+    onSuccess: open,
+  });
+  const remove = useAction((api) => api.deleteSkill(id), { refresh: ['listSkills'], inline: true });
+  return (
+    <Row
+      title={<VisibleText text={display_name} />}
+      detail={
+        <>
+          <div>
+            <VisibleText text={paddock.description} />
+          </div>
+          Changed <RelativeTime at={updated_at} />
+        </>
+      }
+      actions={
+        <>
+          <CopyIcon value={id} label="Copy the id" />
+          <Button size="xs" variant="subtle" color="gray" aria-expanded={opened} onClick={toggle}>
+            Versions
+          </Button>
+          <UploadMenu size="xs" variant="default" loading={update.isPending} onChoose={update.mutate}>
+            New version
+          </UploadMenu>
+          <ConfirmButton
+            label="Delete"
+            title={`Delete ${display_name}?`}
+            confirm="Delete skill"
+            onConfirm={remove.mutateAsync}
+          >
+            All its versions go, and agents that have it go on without it. This cannot be undone.
+          </ConfirmButton>
+        </>
+      }
+    >
+      <ErrorNotice error={update.error} />
+      {opened && <Versions skill={skill} />}
+    </Row>
+  );
+}
+
+function Versions({ skill: { id, latest_version_id } }: { skill: Skill }) {
+  const list = usePagedList(['listSkillVersions', id], (api, page) => api.listSkillVersions(id, { page }));
+  return (
+    <Paged list={list} empty={null}>
+      {(versions) => (
+        <Rows>
+          {versions.map((version) => (
+            <VersionRow
+              key={version.id}
+              version={version}
+              latest={version.id === latest_version_id}
+              only={versions.length === 1}
+            />
+          ))}
+        </Rows>
+      )}
+    </Paged>
+  );
+}
+
+function VersionRow({ version, latest, only }: { version: SkillVersion; latest: boolean; only: boolean }) {
+  const { id, skill_id, created_at, paddock } = version;
+  const download = useDownload();
+  const remove = useAction((api) => api.deleteSkillVersion(skill_id, id), {
+    refresh: ['listSkills', 'listSkillVersions'],
+    inline: true,
+  });
+  return (
+    <Row
+      title={formatTime(created_at)}
+      badges={latest && <Badge>Latest</Badge>}
+      detail={`${formatCount(paddock.files, 'file')} · ${formatBytes(paddock.size_bytes)}`}
+      actions={
+        <>
+          <CopyIcon value={id} label="Copy the version's id" />
+          <Button
+            component="a"
+            {...download(`/v1/skills/${skill_id}/versions/${id}/content`)}
+            size="xs"
+            variant="default"
+          >
+            Download
+          </Button>
+          {!only && (
+            <ConfirmButton
+              label="Delete"
+              title="Delete this version?"
+              confirm="Delete version"
+              onConfirm={remove.mutateAsync}
+            >
+              An agent that is held at this version goes on without the skill. This cannot be undone.
+            </ConfirmButton>
+          )}
+        </>
+      }
+    />
+  );
+}

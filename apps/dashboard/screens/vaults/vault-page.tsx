@@ -1,0 +1,169 @@
+import { Badge, Button, Group } from '@mantine/core';
+import { KeyRound } from 'lucide-react';
+import { useNavigate, useParams } from 'react-router';
+import type { CredentialAuth, Vault, VaultCredential } from '#protocol';
+import { CopyIcon } from '../../components/copy.tsx';
+import { EmptyState } from '../../components/empty-state.tsx';
+import { formatTime } from '../../components/format.ts';
+import { Loaded, Paged } from '../../components/loading.tsx';
+import { Page } from '../../components/page.tsx';
+import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { useAction, usePagedList, useRead } from '../../data/queries.ts';
+import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
+import { Dialog, useDialog } from '../settings/parts/form.tsx';
+import { Row, Rows, Section } from '../settings/parts/rows.tsx';
+import { KINDS } from './credential-fields.ts';
+import { CredentialForm } from './credential-form.tsx';
+import { VaultForm } from './vault-form.tsx';
+
+const BACK = { to: '/vaults', label: 'Vaults' };
+
+export function VaultPage() {
+  const { id = '' } = useParams();
+  const query = useRead(['getVault', id], (api) => api.getVault(id));
+  if (query.data) return <KnownVault vault={query.data} />;
+  return (
+    <Page title="Vault" width="narrow" back={BACK}>
+      <Loaded query={query}>{() => null}</Loaded>
+    </Page>
+  );
+}
+
+function KnownVault({ vault }: { vault: Vault }) {
+  const { id, display_name: name, archived_at } = vault;
+  const navigate = useNavigate();
+  const rename = useDialog();
+  const archive = useAction((api) => api.archiveVault(id), {
+    refresh: ['getVault', 'listVaults', 'listCredentials'],
+    inline: true,
+  });
+  const remove = useAction((api) => api.deleteVault(id), {
+    refresh: ['listVaults'],
+    inline: true,
+    onSuccess: () => void navigate(BACK.to),
+  });
+  const description = (
+    <Group gap={6} fz="sm">
+      {archived_at && <Badge color="yellow">Archived, and its secrets erased</Badge>}
+      <VisibleText code text={id} />
+      <CopyIcon value={id} label="Copy the id" />
+    </Group>
+  );
+  const actions = (
+    <>
+      {!archived_at && (
+        <>
+          <Button size="xs" variant="default" onClick={() => rename.open()}>
+            Rename
+          </Button>
+          <ConfirmButton
+            label="Archive"
+            variant="default"
+            title={`Archive ${name}?`}
+            confirm="Archive vault"
+            onConfirm={archive.mutateAsync}
+          >
+            Its secrets are erased, also for the sessions that use it. Their names stay as a record. This cannot be
+            undone.
+          </ConfirmButton>
+        </>
+      )}
+      <ConfirmButton label="Delete" title={`Delete ${name}?`} confirm="Delete vault" onConfirm={remove.mutateAsync}>
+        Its credentials go with it, also for the sessions that use it. This cannot be undone.
+      </ConfirmButton>
+    </>
+  );
+  return (
+    <Page title={name} width="narrow" back={BACK} description={description} actions={actions}>
+      <Credentials vault={vault} />
+      <Dialog of={rename} title="Rename the vault">
+        <VaultForm vault={vault} onSaved={rename.close} onCancel={rename.close} />
+      </Dialog>
+    </Page>
+  );
+}
+
+function Credentials({ vault: { id, archived_at } }: { vault: Vault }) {
+  const form = useDialog<VaultCredential | undefined>();
+  const list = usePagedList(['listCredentials', id], (api, page) =>
+    api.listCredentials(id, { page, include_archived: true }),
+  );
+  const empty = (
+    <EmptyState icon={KeyRound} title="No credentials">
+      {archived_at ? 'An archived vault takes none.' : 'Add a variable for commands, or the token of an MCP server.'}
+    </EmptyState>
+  );
+  return (
+    <Section
+      title="Credentials"
+      description="A secret can be replaced, but is never shown again."
+      action={!archived_at && <Button onClick={() => form.open(undefined)}>Add credential</Button>}
+    >
+      <Paged list={list} empty={empty}>
+        {(credentials) => (
+          <Rows>
+            {credentials.map((credential) => (
+              <CredentialRow key={credential.id} credential={credential} onEdit={() => form.open(credential)} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+      <Dialog of={form} title={form.subject ? 'Edit the credential' : 'New credential'} size="lg">
+        <CredentialForm vaultId={id} credential={form.subject} onDone={form.close} />
+      </Dialog>
+    </Section>
+  );
+}
+
+function sendingOf(auth: CredentialAuth): string {
+  if (auth.type === 'static_bearer') return 'Sent as a bearer token';
+  if (auth.type === 'mcp_oauth') {
+    if (auth.refresh) return 'Renewed when it expires';
+    return auth.expires_at ? `Good until ${formatTime(auth.expires_at)}` : 'Never renewed';
+  }
+  const { networking } = auth;
+  return networking.type === 'limited'
+    ? `Sent only to ${networking.allowed_hosts.join(', ')}`
+    : 'Sent to any host that the session may reach';
+}
+
+function CredentialRow({ credential, onEdit }: { credential: VaultCredential; onEdit: () => void }) {
+  const { id, vault_id, display_name, auth, updated_at, archived_at } = credential;
+  const remove = useAction((api) => api.deleteCredential(vault_id, id), { refresh: ['listCredentials'], inline: true });
+  const key = auth.type === 'environment_variable' ? auth.secret_name : auth.mcp_server_url;
+  return (
+    <Row
+      title={<VisibleText code text={key} />}
+      badges={<Badge color="gray">{archived_at ? 'Archived' : KINDS[auth.type].label}</Badge>}
+      detail={
+        <>
+          <VisibleText
+            text={[display_name, !archived_at && sendingOf(auth)]
+              .filter(Boolean)
+              .map((fact) => `${fact} · `)
+              .join('')}
+          />
+          Changed <RelativeTime at={updated_at} />
+        </>
+      }
+      actions={
+        <>
+          {!archived_at && (
+            <Button size="xs" variant="default" onClick={onEdit}>
+              Edit
+            </Button>
+          )}
+          <ConfirmButton
+            label="Delete"
+            title={`Delete ${key}?`}
+            confirm="Delete credential"
+            onConfirm={remove.mutateAsync}
+          >
+            The sessions that use this vault lose it. This cannot be undone.
+          </ConfirmButton>
+        </>
+      }
+    />
+  );
+}
