@@ -3,13 +3,14 @@ import { addMember, bash, Http, message, says } from '#testing';
 import { furnish } from './files.fixture.ts';
 import { useIssuer } from './issuer.fixture.ts';
 import { useStack } from './stack.fixture.ts';
+import { VARIABLE, vaultWith } from './vaults.fixture.ts';
 import { background } from './jobs.fixture.ts';
 
 const stack = useStack();
 const issuer = useIssuer();
 const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
 const guarded = routes.filter(({ access }) => access !== 'public');
-const anyId = { params: { id: 'x', job: 'x', resource: 'x', version: 'x' } };
+const anyId = { params: { id: 'x', job: 'x', resource: 'x', version: 'x', credential: 'x' } };
 
 test('the routes that need no key are these', () => {
   expect(
@@ -101,6 +102,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
   await addMember(owner, 'viewer');
   await http.call('inviteMember', { body: { email: 'invited@example.com', role: 'viewer' } });
   const stored = await furnish(http, run.session_id);
+  const { id: vault, credential } = await vaultWith(http);
   const ids = {
     '/v1/sessions': run.session_id,
     ...stored.ids,
@@ -110,6 +112,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     '/v1/grants': await first('listGrants'),
     '/v1/agents': await first('listAgents'),
     '/v1/environments': await first('listEnvironments'),
+    '/v1/vaults': vault,
     '/v1/providers': await first('listProviders'),
     '/v1/api_keys': await first('listApiKeys'),
     '/v1/webhooks': await first('listWebhooks'),
@@ -120,6 +123,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
   const bodies = {
     sendEvents: { events: [message('hi')] },
     ...stored.bodies,
+    createCredential: { auth: VARIABLE },
     decideApproval: { decision: 'deny' },
     updateDevice: { shared: false },
     updateMember: { role: 'admin' },
@@ -135,14 +139,18 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
       expect([name, id]).toEqual([name, expect.any(String)]);
       expect([
         name,
-        (await stranger.refusal(name, { params: { id, job, ...stored.params }, body: bodies[name] })).code,
+        (await stranger.refusal(name, { params: { id, job, credential, ...stored.params }, body: bodies[name] })).code,
       ]).toEqual([name, 'not_found']);
     } else if (method === 'GET') {
       const listed = await (await stranger.fetch(name)).text();
       expect([name, [owner.id, ...Object.values(ids)].filter((id) => listed.includes(id))]).toEqual([name, []]);
     }
   }
-  for (const body of [{ agent: ids['/v1/agents'] }, { environment_id: ids['/v1/environments'] }]) {
+  for (const body of [
+    { agent: ids['/v1/agents'] },
+    { environment_id: ids['/v1/environments'] },
+    { vault_ids: [vault] },
+  ]) {
     expect(await stranger.refusal('createSession', { body })).toMatchObject({ status: 404 });
     expect(await stranger.refusal('createRun', { body: { goal: 'go', ...body } })).toMatchObject({ status: 404 });
   }

@@ -1,6 +1,7 @@
 import { api } from '#protocol';
 import { bash, message, PIXEL_PNG, says, toolset } from '#testing';
 import { useStack } from './stack.fixture.ts';
+import { oauthFor, vaultWith } from './vaults.fixture.ts';
 
 const stack = useStack();
 const ODD = [
@@ -60,6 +61,7 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     agents: await first('listAgents'),
     environments: await first('listEnvironments'),
     providers: (await http.call('createProvider', { body: stack.model.provider('openai') })).id,
+    vaults: (await vaultWith(http)).id,
     tenants: (await stack.tenant()).id,
   };
   const agent = {
@@ -109,6 +111,7 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     createRun: { goal: 'go', max_steps: 1, max_cost_usd: 1, timeout_seconds: 60, model: 'anthropic/scripted-1' },
     decideApproval: { decision: 'allow', scope: 'ttl', ttl_seconds: 10 ** 6, commands: ['true'], reason: 'r' },
     updateProvider: { api_key: 'k', models: [{ id: 'm', context_window: 9000, price: { input: 1, output: 1 } }] },
+    createCredential: { auth: oauthFor('https://a.example') },
     createApiKey: { name: 'k', role: 'viewer' },
     inviteMember: { email: 'a@example.com', role: 'viewer', expires_in_seconds: 600 },
     checkPolicy: { tool: 'bash', input: { command: 'ls' }, policy, cwd: '.', agent_id: ids.agents },

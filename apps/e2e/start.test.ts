@@ -14,6 +14,7 @@ import {
   tokenOf,
 } from '#testing';
 import { isAlive, Launch } from './launcher.fixture.ts';
+import { VARIABLE } from './vaults.fixture.ts';
 
 const MAIN = resolve('dist/apps/cli/main.js');
 const LINK = /http:\S+\/invite#\w+/;
@@ -87,6 +88,18 @@ describe('one data directory, below a private folder and with an awkward name', 
     for (const server of [SERVERS.gateway, SERVERS.worker]) {
       expect(readFileSync(`/proc/${start.find(server)}/environ`, 'utf8')).not.toContain('ambient-dummy');
     }
+  });
+
+  test('the secret key is rotated while the servers run', async () => {
+    const keysOf = () => JSON.parse(readFileSync(join(data, 'keys.json'), 'utf8'));
+    const [before, servers] = [keysOf(), [SERVERS.gateway, SERVERS.worker].map((server) => start.find(server))];
+    const vault = await start.call('/v1/vaults', { display_name: 'V' });
+    await start.call(`/v1/vaults/${vault.id}/credentials`, { auth: VARIABLE });
+    expect(JSON.parse(start.paste('secret-key rotate --json'))).toMatchObject({ secrets: { spare: 0, unreadable: 0 } });
+    expect(keysOf()).toEqual({ ...before, secret_key: expect.any(String), spare_secret_key: before.secret_key });
+    writeFileSync(join(data, 'keys.json'), JSON.stringify({ ...keysOf(), spare_secret_key: undefined }));
+    expect(start.paste('secret-key status')).toMatch(/encrypts [1-9]\d* stored secrets, and a spare key 0\.$/m);
+    expect(start.processes()).toEqual(expect.arrayContaining(servers));
   });
 
   test('a second start there is refused while the first runs', async () => {

@@ -45,6 +45,7 @@ import { Inputs } from './sessions/inputs.ts';
 import { LinkedContent } from './sessions/linked-content.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
 import { WorkspaceController } from './sessions/workspace.controller.ts';
+import { SecretKeyController } from './tenants/secret-key.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
 import { WorkersController } from './tenants/workers.controller.ts';
 import { CredentialsController } from './vaults/credentials.controller.ts';
@@ -83,6 +84,7 @@ export interface Foundations {
     SkillsController,
     ResourcesController,
     RunsController,
+    SecretKeyController,
     SessionsController,
     StreamController,
     TenantsController,

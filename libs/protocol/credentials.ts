@@ -16,7 +16,7 @@ export const BearerToken = z
 const Address = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
   .max(2048)
-  .refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), 'must hold no user name or password');
+  .refine((url) => !new URL(url).username && !new URL(url).password, 'must hold no user name or password');
 
 const SANDBOX_VARIABLES =
   /^(PATH|HOME|PWD|OLDPWD|IFS|SHELL|TMPDIR|BASH_ENV|NODE_OPTIONS|GIT_(CONFIG|SSL|SSH|AUTHOR|COMMITTER|ASKPASS|EXEC|DIR)\w*|LD_\w+|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS))$/i;

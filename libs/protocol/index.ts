@@ -21,6 +21,7 @@ export * from './memory.ts';
 export * from './policy.ts';
 export * from './providers.ts';
 export * from './routes/index.ts';
+export * from './secret-key.ts';
 export * from './sessions.ts';
 export * from './tenants.ts';
 export * from './text.ts';

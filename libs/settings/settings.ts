@@ -25,6 +25,8 @@ export const Variables = z.object({
   PADDOCK_DATA_DIR: z.string().optional(),
   PADDOCK_OPERATOR_KEY: secret,
   PADDOCK_SECRET_KEY: secret,
+  PADDOCK_SPARE_SECRET_KEY: secret,
+  PADDOCK_KEYS_FILE: z.string().optional(),
   PADDOCK_PRIVATE_HOSTS: z
     .string()
     .default('')

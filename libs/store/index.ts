@@ -18,7 +18,7 @@ export { activeMs, isScripted, isWaiting, presentSession, type SessionRow } from
 export { migrate } from './migrate.ts';
 export type { Consumer, Errand, ErrandAnswer, SessionRef, WebhookRef } from './queue.ts';
 export { DEFAULT_POOL, OPERATOR_TENANT } from './scope.ts';
-export { hashToken } from './secrets.ts';
+export { hashToken, keyIdOf } from './secrets.ts';
 export { Store } from './store.ts';
 export { presentTenant, type TenantRow } from './tenant/account.ts';
 export { presentApproval, type ApprovalRow } from './tenant/approvals.ts';

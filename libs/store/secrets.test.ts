@@ -1,6 +1,6 @@
 import { Sealer } from './secrets.ts';
 
-const sealer = new Sealer('k'.repeat(32));
+const sealer = new Sealer(() => ['k'.repeat(32)]);
 
 test('a sealed secret opens for its owner alone, and not once it is changed', () => {
   const sealed = sealer.seal('sk-é', 'prov_1');
@@ -11,7 +11,15 @@ test('a sealed secret opens for its owner alone, and not once it is changed', ()
 });
 
 test('another key is named as the cause', () => {
-  expect(() => new Sealer('x'.repeat(32)).open(sealer.seal('sk', 'prov_1'), 'prov_1')).toThrow('PADDOCK_SECRET_KEY');
+  expect(() => new Sealer(() => ['x'.repeat(32)]).open(sealer.seal('sk', 'prov_1'), 'prov_1')).toThrow(
+    'PADDOCK_SECRET_KEY',
+  );
+});
+
+test('a spare key opens and never seals', () => {
+  const rotated = new Sealer(() => ['x'.repeat(32), 'k'.repeat(32)]);
+  expect(rotated.open(sealer.seal('sk', 'prov_1'), 'prov_1')).toBe('sk');
+  expect(() => sealer.open(rotated.seal('sk', 'prov_1'), 'prov_1')).toThrow('PADDOCK_SECRET_KEY');
 });
 
 test('the stored format opens', () => {

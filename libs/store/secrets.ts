@@ -9,37 +9,59 @@ export const newToken = (prefix: string): string => `${prefix}_${randomBytes(32)
 
 export const hashToken = (token: string): string => createHash('sha256').update(token).digest('hex');
 
+/** The first seals, and all of them open. */
+export type SecretKeys = readonly [current: string, ...spare: string[]];
+
+const derive = (secretKey: string, purpose: string, bytes: number): Buffer =>
+  Buffer.from(hkdfSync('sha256', secretKey, 'paddock', purpose, bytes));
+
+/** Names a key without giving it away. */
+export const keyIdOf = (secretKey: string): string => derive(secretKey, 'key id', 4).toString('hex');
+
+export const sealedPrefix = (keyId: string): string => `v1.${keyId}.`;
+
 /** AES-256-GCM. A sealed value reads `v1.KEY_ID.BYTES`, and opens only for the owner that it was sealed for. */
 export class Sealer {
-  private readonly key: Buffer;
-  private readonly prefix: string;
+  readonly #derived = new Map<string, { id: string; key: Buffer }>();
 
-  constructor(secretKey: string) {
-    const derive = (purpose: string, bytes: number) =>
-      Buffer.from(hkdfSync('sha256', secretKey, 'paddock', purpose, bytes));
-    this.key = derive('seal', 32);
-    this.prefix = `v1.${derive('key id', 4).toString('hex')}.`;
+  /** @param keys Asked at each use, since they may change while we run. */
+  constructor(private readonly keys: () => SecretKeys) {}
+
+  get keyIds(): { current: string; spare: string[] } {
+    const [first, ...others] = this.keys();
+    const current = this.#derive(first).id;
+    return { current, spare: others.map((key) => this.#derive(key).id).filter((id) => id !== current) };
   }
 
   seal(secret: string, owner: string): string {
+    const { id, key } = this.#derive(this.keys()[0]);
     const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', this.key, nonce).setAAD(Buffer.from(owner));
+    const cipher = createCipheriv('aes-256-gcm', key, nonce).setAAD(Buffer.from(owner));
     const body = Buffer.concat([cipher.update(secret, 'utf8'), cipher.final()]);
-    return this.prefix + Buffer.concat([nonce, cipher.getAuthTag(), body]).toString('base64url');
+    return sealedPrefix(id) + Buffer.concat([nonce, cipher.getAuthTag(), body]).toString('base64url');
   }
 
   open(sealed: string, owner: string): string {
-    if (!sealed.startsWith(this.prefix)) {
+    const known = this.keys()
+      .map((secretKey) => this.#derive(secretKey))
+      .find(({ id }) => sealed.startsWith(sealedPrefix(id)));
+    if (!known) {
       throw new SetupError(
-        'This secret was stored under another PADDOCK_SECRET_KEY. Restore that key, or enter the secret again.',
+        'This secret was stored under another PADDOCK_SECRET_KEY. Give that key as PADDOCK_SPARE_SECRET_KEY, or enter the secret again.',
       );
     }
-    const bytes = Buffer.from(sealed.slice(this.prefix.length), 'base64url');
-    const decipher = createDecipheriv('aes-256-gcm', this.key, bytes.subarray(0, NONCE_BYTES), {
+    const bytes = Buffer.from(sealed.slice(sealedPrefix(known.id).length), 'base64url');
+    const decipher = createDecipheriv('aes-256-gcm', known.key, bytes.subarray(0, NONCE_BYTES), {
       authTagLength: TAG_BYTES,
     })
       .setAAD(Buffer.from(owner))
       .setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
     return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
+  }
+
+  #derive(secretKey: string): { id: string; key: Buffer } {
+    const derived = this.#derived.get(secretKey) ?? { id: keyIdOf(secretKey), key: derive(secretKey, 'seal', 32) };
+    this.#derived.set(secretKey, derived);
+    return derived;
   }
 }

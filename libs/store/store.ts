@@ -9,10 +9,12 @@ import { AllDevices } from './installation/devices.ts';
 import { Identities } from './installation/identities.ts';
 import { Installation } from './installation/index.ts';
 import { People } from './installation/people.ts';
+import { Seals } from './installation/seals.ts';
 import { Throttles } from './installation/throttles.ts';
 import { Workers } from './installation/workers.ts';
 import { migrate } from './migrate.ts';
 import { Queues } from './queue.ts';
+import { secretKeysOf } from './secret-keys.ts';
 import { Sealer } from './secrets.ts';
 import { tenantTx, type TenantTx } from './tenant/index.ts';
 
@@ -24,6 +26,7 @@ export class Store {
   readonly identities: Identities;
   readonly installation: Installation;
   readonly people: People;
+  readonly seals: Seals;
   readonly throttles: Throttles;
   readonly workers: Workers;
 
@@ -37,6 +40,7 @@ export class Store {
     this.devices = new AllDevices(database);
     this.people = new People(database, { bus, queues, sealer });
     this.identities = new Identities(database, { bus, queues, sealer });
+    this.seals = new Seals(database, sealer);
     this.throttles = new Throttles(database);
     this.workers = new Workers(database);
     this.deliveries = new Deliveries(database, queues, sealer);
@@ -46,7 +50,7 @@ export class Store {
   /** Applies pending migrations first. */
   static async open(settings: Settings, logger: Logger): Promise<Store> {
     const url = required(settings, 'DATABASE_URL');
-    const sealer = new Sealer(required(settings, 'PADDOCK_SECRET_KEY'));
+    const sealer = new Sealer(secretKeysOf(settings));
     const { REDIS_URL: redis } = settings;
     for (const migration of await migrate(url)) logger.info({ migration }, 'Applied a migration');
     const database = await Database.open(url, settings.PADDOCK_LEASE_SECONDS * 1000, logger);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { ApiKey, CreateApiKey, Identity, NewApiKey, SocketTicket } from '../access.ts';
 import { deleted, pageOf, PageQuery } from '../fields.ts';
 import { AvailableModel, CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
+import { Resealing, SecretKeyStatus } from '../secret-key.ts';
 import { CreateTenant, NewTenant, Tenant, UpdateTenant, WorkerStatus } from '../tenants.ts';
 import { defineRoutes } from './route.ts';
 
@@ -67,6 +68,20 @@ export const administrationRoutes = defineRoutes({
     access: 'operator',
     summary: 'Delete a tenant and all its data',
     reply: deleted('tenant_deleted'),
+  },
+  getSecretKey: {
+    method: 'GET',
+    path: '/v1/secret_key',
+    access: 'operator',
+    summary: 'Count the stored secrets by the key that encrypts them',
+    reply: SecretKeyStatus,
+  },
+  resealSecrets: {
+    method: 'POST',
+    path: '/v1/secret_key/reseal',
+    access: 'operator',
+    summary: 'Move stored secrets from the spare key to the current one, for up to 10 s',
+    reply: Resealing,
   },
   listWorkers: {
     method: 'GET',
