@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
 import { afterEach } from '@jest/globals';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { InMemoryEventStore } from '@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { textOf } from '#protocol';
@@ -22,15 +23,23 @@ export class McpStandIn {
   readonly methods: string[] = [];
   readonly calls: { name: string; arguments?: object }[] = [];
   readonly refreshes: { form: Record<string, string>; authorization: string | undefined }[] = [];
+  resumptions = 0;
   /** The only bearer token that it takes, or null for none. */
   token: string | null = null;
   refreshToken = 'refresh-secret-0';
   page: (cursor: string | undefined) => object = () => ({ tools: [tool('echo')] });
-  answer: (name: string, signal: AbortSignal) => object | Promise<object> = (name) => saying(`${name} ran`);
+  answer: (name: string, extra: { signal: AbortSignal; closeSSEStream?: () => void }) => object | Promise<object> = (
+    name,
+  ) => saying(`${name} ran`);
+  style: 'streams' | 'resumable' | 'stateless JSON' = 'streams';
+  /** Answers to calls of these tools that the SDK would never give. */
+  raw: Partial<Record<string, (response: ServerResponse) => void>> = {};
   readonly #sessions = new Map<string, StreamableHTTPServerTransport>();
   readonly #http = createServer((request, response) => void this.#serve(request, response));
 
-  static async start(fields: Partial<Pick<McpStandIn, 'token' | 'page' | 'answer'>> = {}): Promise<McpStandIn> {
+  static async start(
+    fields: Partial<Pick<McpStandIn, 'token' | 'page' | 'answer' | 'style' | 'raw'>> = {},
+  ): Promise<McpStandIn> {
     const server = Object.assign(new McpStandIn(), fields);
     await once(server.#http.listen(0, '127.0.0.1'), 'listening');
     opened.push(server);
@@ -64,8 +73,11 @@ export class McpStandIn {
     if (request.url === '/token') return this.#grant(new URLSearchParams(body), authorization, response);
     if (this.token && authorization !== `Bearer ${this.token}`)
       return void response.writeHead(401).end(`${authorization} is no good`);
-    const message = body ? (JSON.parse(body) as { method: string }) : undefined;
+    const message = body ? (JSON.parse(body) as { method: string; params?: { name?: string } }) : undefined;
     if (message) this.methods.push(message.method);
+    if (request.headers['last-event-id']) this.resumptions++;
+    const raw = this.raw[message?.params?.name ?? ''];
+    if (raw) return raw(response);
     const transport = typeof id === 'string' ? this.#sessions.get(id) : await this.#open();
     if (transport) await transport.handleRequest(request, response, message);
     else response.writeHead(404).end();
@@ -82,12 +94,13 @@ export class McpStandIn {
   async #open(): Promise<StreamableHTTPServerTransport> {
     const server = new Server({ name: 'stand-in', version: '1' }, { capabilities: { tools: {} } });
     server.setRequestHandler(ListToolsRequestSchema, ({ params }) => this.page(params?.cursor) as never);
-    server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
+    server.setRequestHandler(CallToolRequestSchema, ({ params }, extra) => {
       this.calls.push(params);
-      return this.answer(params.name, signal) as never;
+      return this.answer(params.name, extra) as never;
     });
     const transport = new StreamableHTTPServerTransport({
-      sessionIdGenerator: randomUUID,
+      ...(this.style === 'stateless JSON' ? { enableJsonResponse: true } : { sessionIdGenerator: randomUUID }),
+      ...(this.style === 'resumable' && { eventStore: new InMemoryEventStore(), retryInterval: 1 }),
       onsessioninitialized: (id) => void this.#sessions.set(id, transport),
     });
     await server.connect(transport);

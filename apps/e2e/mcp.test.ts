@@ -179,7 +179,7 @@ test('a call follows a restart of the server, but one that may have run is never
     page: () => ({ tools: ['restart', 'drop', 'hang'].map((name) => tool(name)) }),
   });
   let cancelled = false;
-  hub.answer = async (name, signal) => {
+  hub.answer = async (name, { signal }) => {
     if (name === 'restart') hub.forgetSessions();
     if (name === 'drop') setTimeout(() => hub.dropConnections());
     if (name !== 'restart') await once(signal, 'abort');
@@ -204,6 +204,49 @@ test('a call follows a restart of the server, but one that may have run is never
     ['unknown', expect.stringMatching(/outcome unknown.*interrupted/)],
   ]);
   expect(await session.events('session.error')).toMatchObject([{ error: { type: 'mcp_connection_failed_error' } }]);
+});
+
+test('a stateless server that answers in JSON works, and so does one that has its answer fetched later', async () => {
+  const hub = await McpStandIn.start({ style: 'stateless JSON' });
+  const later = await McpStandIn.start({ style: 'resumable' });
+  later.answer = async (_name, { closeSSEStream }) => {
+    closeSSEStream();
+    await eventually(() => later.resumptions > 0);
+    return saying('At last.');
+  };
+  const { tenant, opening } = await equip(stack, { hub, later });
+  stack.model.script(call('echo'), calls('mcp__later__echo', {}), says('Done.'));
+  expect(await mcpResults((await run(tenant, opening)).session)).toEqual([
+    ['ran', 'echo ran'],
+    ['ran', 'At last.'],
+  ]);
+  expect(later.calls).toHaveLength(1);
+});
+
+test('a reply that breaks the protocol ends its call, and a redirect takes nothing elsewhere', async () => {
+  const other = await McpStandIn.start();
+  const body = (type, text) => (response) => response.writeHead(200, { 'content-type': type }).end(text);
+  const raw = {
+    redirect: (response) => response.writeHead(307, { location: other.url }).end(),
+    busy: (response) => response.writeHead(429).end('Slow down'),
+    silent: body('text/event-stream', ': nothing\n\n'),
+    chatter: body('text/event-stream', 'data:1\n\n'.repeat(100_000)),
+    batch: body('application/json', ' []'),
+    page: body('text/html', '<p>Sign in'),
+  };
+  const names = Object.keys(raw);
+  const hub = await McpStandIn.start({ raw, page: () => ({ tools: names.map((name) => tool(name)) }) });
+  const { tenant, opening } = await equip(stack, { hub }, { quotas: { private_hosts: [hub.host, other.host] } });
+  stack.model.script(...names.map((name) => call(name)), says('Done.'));
+  expect(await mcpResults((await run(tenant, opening)).session)).toEqual([
+    ['unknown', expect.stringMatching(/redirect/i)],
+    ['not_started', expect.stringContaining('429: Slow down')],
+    ['unknown', expect.stringContaining('broke off')],
+    ['unknown', expect.stringContaining('lines of events')],
+    ['unknown', expect.stringContaining('batch')],
+    ['unknown', expect.stringContaining('text/html')],
+  ]);
+  expect([hub.methods.filter((method) => method === 'tools/call').length, other.methods]).toEqual([names.length, []]);
 });
 
 test('results are capped, and hold only what a model can take', async () => {

@@ -1,20 +1,19 @@
+import { fork, type ChildProcess } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
-import { Worker } from 'node:worker_threads';
 import { LRUCache } from 'lru-cache';
 import { shorten } from '#protocol';
-import type { Task } from './schema-thread.ts';
+import type { Task } from './schema-process.ts';
 
-const CHECK_MS = 1000;
 const HEAP_MB = 128;
 
-/** Checks servers' schemas, and inputs against them, off the main thread and within a limit of time and memory. */
+/** Checks servers' schemas, and inputs against them, in another process and within a limit of time and memory. */
 export class SchemaChecker {
   readonly #sound = new LRUCache<string, true>({ max: 10_000 });
-  /** Each tenant's last task. A tenant has one task at a time before the thread, so it cannot crowd out the others. */
+  /** Each tenant's last task. A tenant has one task at a time in the queue, so it cannot crowd out the others. */
   readonly #lanes = new Map<string, Promise<unknown>>();
   #last: Promise<unknown> = Promise.resolve();
-  #thread: Worker | undefined;
+  #child: ChildProcess | undefined;
+  #awaiting: { resolve(problem: string | null): void; reject(error: Error): void } | undefined;
 
   /** What makes the schema unusable, or null. */
   async schemaProblem(tenantId: string, schema: Task['schema'], signal: AbortSignal): Promise<string | null> {
@@ -41,27 +40,32 @@ export class SchemaChecker {
     return result;
   }
 
-  async #run(task: Task): Promise<string | null> {
-    const thread = (this.#thread ??= this.#start());
-    try {
-      // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread's port has no origin
-      thread.postMessage(task);
-      const [problem] = (await once(thread, 'message')) as [string | null];
-      return problem && shorten(problem, 1000);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
-      return `checking took more than ${HEAP_MB} MB`;
-    }
+  #run(task: Task): Promise<string | null> {
+    const child = (this.#child ??= this.#start());
+    return new Promise<string | null>((resolve, reject) => {
+      this.#awaiting = { resolve, reject };
+      child.send(task, () => undefined);
+    });
   }
 
-  #start(): Worker {
-    const thread = new Worker(new URL('schema-thread.js', import.meta.resolve('#mcp')), {
-      workerData: CHECK_MS,
+  /** It ends when our end of its channel closes. */
+  #start(): ChildProcess {
+    const child = fork(new URL('schema-process.js', import.meta.resolve('#mcp')), {
       env: {},
-      execArgv: [],
-      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
+      execArgv: [`--max-old-space-size=${HEAP_MB}`],
+      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
-    thread.on('error', () => (this.#thread = undefined)).unref();
-    return thread;
+    const lost = (cause: unknown): void => {
+      if (this.#child !== child) return;
+      this.#child = undefined;
+      if (cause === 'SIGABRT' || cause === 'SIGTRAP') this.#awaiting?.resolve(`checking took more than ${HEAP_MB} MB`);
+      else this.#awaiting?.reject(new Error('The process that checks schemas has ended', { cause }));
+    };
+    return child
+      .on('message', ({ problem }: { problem: string | null }) =>
+        this.#awaiting?.resolve(problem && shorten(problem, 1000)),
+      )
+      .on('exit', (code, signal) => lost(signal ?? code))
+      .on('error', lost);
   }
 }

@@ -3,6 +3,8 @@ import type { Bearer } from './bearer.ts';
 import { McpFailure, unreachable, type Scrubber } from './failure.ts';
 
 const MAX_REQUESTS = 300;
+/** Each event costs far more to read than its bytes suggest, and is read on the worker's one thread. */
+const MAX_STREAM_LINES = 15_000;
 
 /** What one listing, call or probe may use. */
 export interface Terms {
@@ -39,6 +41,7 @@ export class Wire {
   readonly #abort = (): void => this.#ended.abort(this.terms.signal.reason);
   #question: Question | null = null;
   #bytes = 0;
+  #lines = 0;
   #requests = 0;
 
   constructor(
@@ -138,14 +141,14 @@ export class Wire {
       settle();
       return response;
     }
+    const excessOf = this.#meter(/^\s*text\/event-stream/i.test(headers.get('content-type') ?? ''));
     const reader = (body as ReadableStream<Uint8Array>).getReader();
     const counted = new ReadableStream<Uint8Array>({
       pull: async (controller) => {
         // An error would make the SDK drop what it has not read yet, which may be the answer.
         const { value } = await reader.read().catch(() => ({ value: undefined }));
-        this.#bytes += value?.length ?? 0;
-        const { maxBytes } = this.terms;
-        if (this.#bytes > maxBytes) this.#fail(`sent more than ${maxBytes} bytes`);
+        const excess = value && excessOf(value);
+        if (excess) this.#fail(excess);
         else if (value) return controller.enqueue(value);
         controller.close();
         settle();
@@ -153,6 +156,23 @@ export class Wire {
       cancel: () => reader.cancel().catch(() => undefined),
     });
     return new Response(counted, { status, headers });
+  }
+
+  /** Takes each chunk of one body, and says which bound it has passed. */
+  #meter(isStream: boolean): (chunk: Uint8Array) => string | null {
+    const { maxBytes } = this.terms;
+    const decoder = new TextDecoder();
+    let start = '';
+    return (chunk) => {
+      this.#bytes += chunk.length;
+      if (this.#bytes > maxBytes) return `sent more than ${maxBytes} bytes (PADDOCK_MAX_MCP_REPLY_BYTES)`;
+      if (isStream) {
+        this.#lines += decoder.decode(chunk).match(/\r\n?|\n/g)?.length ?? 0;
+        return this.#lines > MAX_STREAM_LINES ? `sent more than ${MAX_STREAM_LINES} lines of events` : null;
+      }
+      start ||= decoder.decode(chunk, { stream: true }).trimStart().charAt(0);
+      return start === '[' ? 'answered one request with a batch' : null;
+    };
   }
 
   #fail(message: string): void {

@@ -120,7 +120,7 @@ function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, .
   else if (values.length > 0)
     result.description = [result.description, `One of ${JSON.stringify(values)}.`].join(' ').trim();
   if (format === 'date-time') result.format = format;
-  const defined = listOf(required).filter((name) => entriesOf(result.properties).some(([key]) => key === name));
+  const defined = listOf(required).filter((name) => Object.hasOwn(result.properties ?? {}, String(name)));
   return defined.length > 0 ? { ...result, required: defined } : result;
 }
 

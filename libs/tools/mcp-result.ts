@@ -9,6 +9,7 @@ import type { ToolContext } from './tool.ts';
 
 const MAX_IMAGE_SIDE = 8000;
 const MAX_IMAGES = 10;
+const MAX_BLOCKS = 1000;
 const MAX_DEPTH = 200;
 
 const Block = z.union([
@@ -40,7 +41,7 @@ function partsOf({ content, structuredContent }: Returned, maxBytes: number): { 
     images.push({ type: 'image', mediaType, data: bytes.toString('base64') });
     return [];
   };
-  const blocks = content.map((given) => Block.safeParse(given).data);
+  const blocks = content.slice(0, MAX_BLOCKS).map((given) => Block.safeParse(given).data);
   const lines = blocks.flatMap((block) => {
     if (block?.type === 'text') return block.text;
     if (block?.type === 'image') return takeImage(block.data);
@@ -49,6 +50,7 @@ function partsOf({ content, structuredContent }: Returned, maxBytes: number): { 
     const { uri, text } = block.resource;
     return text === undefined ? `[The binary resource ${uri} was left out.]` : `[Resource: ${uri}]\n${text}`;
   });
+  if (content.length > MAX_BLOCKS) lines.push(`[${content.length - MAX_BLOCKS} more blocks were left out.]`);
   // A server that gives both is meant to say the same in each.
   if (structuredContent !== undefined && !blocks.some((block) => block?.type === 'text')) {
     const tooDeep = nestsDeeperThan(structuredContent, MAX_DEPTH);
@@ -61,8 +63,8 @@ function partsOf({ content, structuredContent }: Returned, maxBytes: number): { 
 async function fitted(text: string, context: ToolContext, maxBytes: number): Promise<string> {
   const { sandbox, limits, signal } = context;
   if (text.length <= limits.resultChars && Buffer.byteLength(text) <= maxBytes) return text;
-  // Only a session that has run something has a folder for captures.
-  await sandbox.run({ argv: bashScript(':'), readOnly: true, timeoutMs: 10_000, signal, onOutput: () => undefined });
+  // Only a session that has run something has a folder for captures. If this fails, the result says that it was not saved.
+  await sandbox.run({ argv: bashScript(':'), readOnly: true, timeoutMs: 10_000, signal }).catch(() => undefined);
   const resultChars = Math.min(limits.resultChars, Math.floor(maxBytes / 3));
   const output = new CommandOutput({
     ...context,

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { mcpPermission, type McpTool } from '#agent';
 import { McpFailure, SchemaChecker, type Catalogue, type ListedTool } from '#mcp';
@@ -11,6 +12,7 @@ import { errorOf, McpConnections } from './connections.ts';
 const MAX_NAMED = 20;
 /** Of one server's descriptions and schemas, which go into the log and into every request. */
 const MAX_OFFER_CHARS = 500_000;
+const REMEDY = "turn others off in the agent's mcp_toolset";
 
 const quoted = (name: string): string => JSON.stringify(shorten(name, 128));
 
@@ -59,26 +61,18 @@ export class McpCatalogues implements Preparer {
   }
 
   private async choose(server: string, catalogue: Catalogue, setting: Setting, signal: AbortSignal): Promise<Prepared> {
-    const { PADDOCK_MAX_MCP_TOOLS: maxTools } = this.settings;
     const mcpTools: McpTool[] = [];
     const disabled: string[] = [];
     let room = MAX_OFFER_CHARS;
-    const excess = (chars: number): string | null => {
-      const remedy = "turn others off in the agent's mcp_toolset";
-      if (mcpTools.length === maxTools)
-        return `a server may offer ${maxTools} tools (PADDOCK_MAX_MCP_TOOLS); ${remedy}`;
-      return chars > room ? `a server's tools may take ${MAX_OFFER_CHARS} characters to describe; ${remedy}` : null;
-    };
     for (const [tool, listed] of catalogue.tools) {
       if (!mcpPermission(setting.session.agent, server, tool)) continue;
-      const chars = JSON.stringify(listed).length;
-      const problem =
-        'problem' in listed ? listed.problem : (excess(chars) ?? (await this.problemOf(listed, setting, signal)));
-      if (problem) {
-        disabled.push(`${quoted(tool)}: ${shorten(problem, 300)}.`);
-      } else if ('inputSchema' in listed) {
-        mcpTools.push({ server, tool, ...listed });
-        room -= chars;
+      const fit =
+        'problem' in listed ? listed : await this.fit(listed, { count: mcpTools.length, room }, setting, signal);
+      if ('problem' in fit) {
+        disabled.push(`${quoted(tool)}: ${shorten(fit.problem, 300)}.`);
+      } else {
+        mcpTools.push({ server, tool, ...fit.listed });
+        room -= fit.chars;
       }
     }
     const drafts = disabled.length > 0 ? [disabledNotice(server, disabled)] : [];
@@ -89,11 +83,26 @@ export class McpCatalogues implements Preparer {
     return { drafts, mcpTools };
   }
 
-  private async problemOf({ inputSchema }: ListedTool, setting: Setting, signal: AbortSignal): Promise<string | null> {
-    const { tenantId, model } = setting;
+  private async fit(
+    listed: ListedTool,
+    { count, room }: { count: number; room: number },
+    { tenantId, model }: Setting,
+    signal: AbortSignal,
+  ): Promise<{ listed: ListedTool; chars: number } | { problem: string }> {
+    const { PADDOCK_MAX_MCP_TOOLS: maxTools } = this.settings;
+    const { description, inputSchema } = listed;
+    if (count === maxTools)
+      return { problem: `a server may offer ${maxTools} tools (PADDOCK_MAX_MCP_TOOLS); ${REMEDY}` };
     const problem = await this.checker.schemaProblem(tenantId, inputSchema, signal);
-    if (problem) return `its schema cannot be used: ${problem}`;
-    const adapted = model.ok && model.provider && adaptSchema(inputSchema, model.provider.type);
-    return adapted && 'problem' in adapted ? adapted.problem : null;
+    if (problem) return { problem: `its schema cannot be used: ${problem}` };
+    // A known schema is checked without a pause, and a long run of them would hold up every other session.
+    await setImmediate();
+    const adapted =
+      model.ok && model.provider ? adaptSchema(inputSchema, model.provider.type) : { schema: inputSchema };
+    if ('problem' in adapted) return adapted;
+    const chars =
+      description.length + Math.max(JSON.stringify(inputSchema).length, JSON.stringify(adapted.schema).length);
+    if (chars <= room) return { listed, chars };
+    return { problem: `a server's tools may take ${MAX_OFFER_CHARS} characters to describe; ${REMEDY}` };
   }
 }

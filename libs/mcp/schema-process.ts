@@ -1,6 +1,6 @@
-// Runs in a thread of its own, since a server's schema can take for ever to compile or to match.
+// A process of its own, since a server's schema can take any amount of time and memory to compile or to match.
+// A thread would not do: one large allocation past its limit aborts the whole process.
 import { createContext, Script } from 'node:vm';
-import { parentPort, workerData } from 'node:worker_threads';
 import { Ajv, type Options } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 
@@ -17,6 +17,8 @@ function regExp(pattern: string, flags: string): RegExp {
     return new RegExp(pattern);
   }
 }
+
+const CHECK_MS = 1000;
 
 const OPTIONS: Options = { strict: false, logger: false, validateFormats: false };
 const COMPILING: Options = {
@@ -47,18 +49,16 @@ function problemOf({ schema: { $schema, ...given }, input }: Task): string | nul
   return errors.join('; ');
 }
 
-const timeout = workerData as number;
 const context = createContext({ problemOf });
 const script = new Script('problemOf(task)');
 
-parentPort?.on('message', (task: Task) => {
+process.on('message', (task: Task) => {
   let problem: unknown;
   try {
-    problem = script.runInContext(Object.assign(context, { task }), { timeout });
+    problem = script.runInContext(Object.assign(context, { task }), { timeout: CHECK_MS });
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    problem = code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? `checking took more than ${timeout} ms` : message;
+    problem = code === 'ERR_SCRIPT_EXECUTION_TIMEOUT' ? `checking took more than ${CHECK_MS} ms` : message;
   }
-  // oxlint-disable-next-line unicorn/require-post-message-target-origin -- a thread's port has no origin
-  parentPort?.postMessage(problem);
+  process.send?.({ problem });
 });
