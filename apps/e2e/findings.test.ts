@@ -23,7 +23,7 @@ const list = async ({ http }, query) => (await http.call('listFindings', { query
 test("repeats merge without undoing a person's triage, and each submission is kept", async () => {
   const tenant = await stack.tenant();
   const { http } = tenant;
-  const claim = { ...INJECTION, confidence: 'high', tags: ['SQL'], evidence: 'line 7\0', session_id: 'forged' };
+  const claim = { ...INJECTION, confidence: 'high', tags: '["SQL"]', evidence: 'line 7\0', session_id: 'forged' };
   const first = await submit(tenant, [claim, { ...INJECTION, severity: 'dire' }], { paddock: { mode: 'read_only' } });
   const [finding] = await list(tenant);
   const params = { id: finding.id };

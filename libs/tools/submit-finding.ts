@@ -20,7 +20,7 @@ const label = line(64).toLowerCase();
 /** Models send one item for a list of one, and an object where text is asked for. */
 const listOf = (item: z.ZodType<string>) =>
   z.preprocess(
-    (given) => [given].flat().map((each) => (typeof each === 'object' ? JSON.stringify(each, null, 2) : each)),
+    (given) => [given].flat().map((each) => (typeof each === 'string' ? each : JSON.stringify(each, null, 2))),
     z.array(item).max(MAX_FINDING_ITEMS),
   );
 
@@ -57,7 +57,7 @@ export const submitFinding = defineTool({
     ),
     remediation: optional(text(16_000)),
     target: optional(text(1024)),
-    tags: optional(listOf(label)),
+    tags: optional(quotable(listOf(label))),
     evidence: optional(listOf(z.string().min(1).max(4000))),
   }),
 

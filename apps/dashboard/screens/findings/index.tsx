@@ -1,8 +1,9 @@
-import { Anchor, Button, Group, Menu, Stack, Text } from '@mantine/core';
-import { Download, Flag } from 'lucide-react';
+import { Anchor, Button, Group, Stack, Text } from '@mantine/core';
+import { Flag } from 'lucide-react';
 import { Link, Route, Routes } from 'react-router';
-import { api as routes, shorten, TENANT_PARAMETER, type Finding } from '#protocol';
+import { api as routes, shorten, type Finding } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
+import { ExportMenu } from '../../components/export-menu.tsx';
 import { formatCount } from '../../components/format.ts';
 import { Paged } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
@@ -10,12 +11,11 @@ import { Page } from '../../components/page.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { useTenant } from '../../data/tenant.ts';
+import { useAddressed } from '../../data/use-addressed.ts';
 import { Rows } from '../settings/parts/rows.tsx';
 import { FilterFields, NO_FILTERS, queryOf } from './filters.tsx';
 import { FindingPage } from './finding-page.tsx';
 import { SeverityBadge, StatusBadge } from './labels.tsx';
-import { useAddressed } from './use-addressed.ts';
 
 const FORMATS = { csv: 'CSV, for a spreadsheet', json: 'JSON, exact' };
 
@@ -41,7 +41,13 @@ function FindingList() {
           Clear filters
         </Button>
       )}
-      <Export query={query} disabled={list.items.length === 0} />
+      <ExportMenu
+        path={routes.exportFindings.path}
+        query={query}
+        formats={FORMATS}
+        label="Every finding that matches"
+        disabled={list.items.length === 0}
+      />
     </>
   );
   const empty = (
@@ -86,40 +92,11 @@ function FindingRow({ finding }: { finding: Finding }) {
                 <VisibleText code text={shorten(target, 120)} /> ·{' '}
               </>
             )}
-            {occurrences > 1 && `${formatCount(occurrences, 'report')}, last `}
+            {occurrences > 1 && `${formatCount(occurrences, 'report')} · `}
             <RelativeTime at={last_seen_at} />
           </Text>
         </Stack>
       </Group>
     </li>
-  );
-}
-
-/** Plain links, so that the browser streams the file to disk and reports one that broke off. */
-function Export({ query, disabled }: { query: ReturnType<typeof queryOf>; disabled: boolean }) {
-  const { tenant } = useTenant();
-  const linkTo = (format: string): string => {
-    const fields = Object.entries({ ...query, format, [TENANT_PARAMETER]: tenant.id });
-    const pairs = fields.flatMap(([name, values]) =>
-      [values].flat().flatMap((value) => (value ? [[name, value]] : [])),
-    );
-    return `${routes.exportFindings.path}?${new URLSearchParams(pairs).toString()}`;
-  };
-  return (
-    <Menu position="bottom-end">
-      <Menu.Target>
-        <Button variant="default" leftSection={<Download size={15} />} disabled={disabled}>
-          Export
-        </Button>
-      </Menu.Target>
-      <Menu.Dropdown>
-        <Menu.Label>Every finding that matches</Menu.Label>
-        {Object.entries(FORMATS).map(([format, label]) => (
-          <Menu.Item key={format} component="a" href={linkTo(format)} download>
-            {label}
-          </Menu.Item>
-        ))}
-      </Menu.Dropdown>
-    </Menu>
   );
 }

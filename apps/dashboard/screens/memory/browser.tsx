@@ -7,9 +7,9 @@ import { Loaded, Paged } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList, useRead } from '../../data/queries.ts';
+import { useAddressed } from '../../data/use-addressed.ts';
 import { Dialog, useDialog } from '../settings/parts/form.tsx';
 import { Row, Rows } from '../settings/parts/rows.tsx';
-import { useAddressed } from '../findings/use-addressed.ts';
 import { folderLink, memoryLink } from './links.ts';
 import { MemoryForm } from './memory-form.tsx';
 

@@ -2,8 +2,8 @@ import { Button, Card, Stack, Text, Textarea, TextInput } from '@mantine/core';
 import { useState } from 'react';
 import type { Api, Memory } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { Changes } from '../settings/parts/changes.tsx';
 import { binder, Form, MONOSPACE, refusalOf, useValues } from '../settings/parts/form.tsx';
+import { MemoryChanges } from './memory-changes.tsx';
 
 /** The replies that a change to a memory makes stale. */
 export const MEMORY_READS: (keyof Api)[] = [
@@ -71,8 +71,8 @@ export function MemoryForm({ storeId, initial, latest, onRefused, onSaved, onCan
       {behind && (
         <Card role="alert" bd="1px solid var(--attention)">
           <Stack gap="sm" align="stretch">
-            <Text fw={550}>This was changed while you were editing. Copy what you want to keep of it:</Text>
-            <Changes before={base?.content ?? ''} after={behind.content ?? ''} />
+            <Text fw={550}>This was changed while you were editing. Copy what you want to keep:</Text>
+            <MemoryChanges before={base?.content} after={behind.content} />
             <Button variant="default" w="fit-content" onClick={goOn}>
               Go on with my text
             </Button>

@@ -7,6 +7,7 @@ import { spellOut } from '../../components/hidden-characters.ts';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { RelativeTime } from '../../components/time.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
 import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
 import { Dialog, useDialog } from '../settings/parts/form.tsx';
@@ -55,11 +56,16 @@ function KnownMemory({ store, memory, reread }: { store: MemoryStore; memory: Me
   );
   const about = (
     <>
+      {folder !== '/' && (
+        <>
+          <VisibleText code text={folder} /> ·{' '}
+        </>
+      )}
       {formatCount(content_size_bytes, 'byte')} · Changed <RelativeTime at={updated_at} />
     </>
   );
   return (
-    <Page title={path} width="narrow" back={back} description={about} actions={actions}>
+    <Page title={path.slice(folder.length)} width="narrow" back={back} description={about} actions={actions}>
       {content ? <Command text={content} whole /> : <Text c="dimmed">This memory is empty.</Text>}
       <Section title="Versions">
         <Versions storeId={store.id} memory={memory} onRestore={store.archived_at ? undefined : form.open} />

@@ -9,9 +9,9 @@ import { Paged } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { Changes } from '../settings/parts/changes.tsx';
 import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
 import { Row, Rows } from '../settings/parts/rows.tsx';
+import { MemoryChanges } from './memory-changes.tsx';
 
 const VERBS = { created: 'Created', modified: 'Changed', deleted: 'Deleted' };
 
@@ -125,7 +125,7 @@ function Version({ version, current, before, onRestore }: VersionProps) {
     >
       {opened &&
         content !== null &&
-        (before === null ? <Command text={content} /> : <Changes before={before} after={content} />)}
+        (before === null ? <Command text={content} /> : <MemoryChanges before={before} after={content} />)}
     </Row>
   );
 }
