@@ -106,6 +106,7 @@ export class Drive implements Lease {
         providers,
         policies: desk.world().policies,
         privateHosts: quotas.private_hosts ?? [],
+        quota: quotas.sandbox ?? {},
         tools: desk.tools,
         seq: state.seq,
         fenced: this.fenced,

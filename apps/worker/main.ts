@@ -1,7 +1,7 @@
 import 'reflect-metadata';
 import { NestFactory } from '@nestjs/core';
 import { preloadProviders } from '#models';
-import { Sandboxes } from '#sandbox';
+import { Sandboxes, sandboxOptions } from '#sandbox';
 import { serve } from '#settings';
 import { checkRedis, Store } from '#store';
 import { Health } from './health.ts';
@@ -9,8 +9,7 @@ import { WorkerModule } from './worker.module.ts';
 
 await serve('worker', async (settings, logger) => {
   const sandboxes = await Sandboxes.open({
-    dataDirectory: settings.PADDOCK_DATA_DIR,
-    idleMs: settings.PADDOCK_SANDBOX_IDLE_SECONDS * 1000,
+    ...sandboxOptions(settings),
     onError: (err) => logger.error({ err }, 'A sandbox failed'),
   });
   if (settings.REDIS_URL) await checkRedis(settings.REDIS_URL);

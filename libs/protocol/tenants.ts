@@ -1,6 +1,19 @@
 import { z } from 'zod';
-import { Name, Timestamp, unsupported } from './fields.ts';
+import { Name, Timestamp } from './fields.ts';
 import { Email, NewInvitation } from './members.ts';
+
+export const SandboxQuota = z
+  .strictObject({
+    memory_mb: z.int().min(32).max(100_000_000),
+    processes: z.int().min(16).max(4_000_000).describe('Threads count too.'),
+    cpus: z.number().min(0.01).max(10_000),
+    disk_mb: z.int().min(1).max(1_000_000_000),
+  })
+  .partial()
+  .describe(
+    "For each of the tenant's sessions. It is replaced as a whole, and what it leaves out is the worker's setting.",
+  );
+export type SandboxQuota = z.infer<typeof SandboxQuota>;
 
 const quotas = {
   storage_mb: z.int().min(1).max(1_000_000_000),
@@ -8,6 +21,7 @@ const quotas = {
   requests_per_minute: z.int().min(1).max(100_000_000),
   pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
   private_hosts: z.array(z.string().trim().min(1).max(300)).max(100),
+  sandbox: SandboxQuota,
 };
 
 export const Quotas = z.object(quotas).partial();
@@ -20,7 +34,7 @@ const QuotasPatch = z
     pool: quotas.pool.nullish(),
     private_hosts: quotas.private_hosts.nullish(),
     requests_per_minute: quotas.requests_per_minute.nullish(),
-    sandbox: unsupported("Paddock cannot limit a sandbox's resources yet"),
+    sandbox: quotas.sandbox.nullish(),
   })
   .describe('A quota that is left out stays as it is; null removes one.');
 export type QuotasPatch = z.infer<typeof QuotasPatch>;

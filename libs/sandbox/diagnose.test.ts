@@ -1,9 +1,11 @@
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SetupError } from '#settings';
 import { explainFailure } from './explain.ts';
 import { diagnose, Sandboxes } from './index.ts';
+import { seccompFilter } from './seccomp.ts';
 
 const { PATH } = process.env;
 let scratch, dataDirectory;
@@ -47,10 +49,17 @@ test("under AppArmor's restriction a worker refuses to start, and gives a profil
   expect(error.message).toContain(`"${join(scratch, 'bwrap')}" flags=(unconfined) {\n  userns,`);
 });
 
-test('a /proc that cannot be mounted is put down to masked paths', async () => {
-  standIn("Can't mount proc on /newroot/proc: Operation not permitted");
-  expect(await failures()).toMatchObject([
-    { detail: expect.stringContaining('masked paths'), remedy: expect.stringContaining('systempaths=unconfined') },
+test.each([
+  ['masked paths', ['--bind', '/dev/null', '/proc/uptime'], 'systempaths=unconfined'],
+  ['seccomp', ['--seccomp', '0'], 'seccomp=unconfined'],
+])("under a container's %s, the probe fails and names the cause", (cause, confinement, remedy) => {
+  const source = `import { diagnose } from '#sandbox';
+    console.log(JSON.stringify(await diagnose({ dataDirectory: process.argv[1] })));`;
+  const node = [process.execPath, '--input-type=module', '--eval', source, dataDirectory];
+  const options = { input: seccompFilter(process.arch), env: { PATH }, encoding: 'utf8' };
+  const { stdout } = spawnSync('bwrap', ['--dev-bind', '/', '/', ...confinement, ...node], options);
+  expect(JSON.parse(stdout).filter(({ ok }) => !ok)).toMatchObject([
+    { detail: expect.stringContaining(cause), remedy: expect.stringContaining(remedy) },
   ]);
 });
 

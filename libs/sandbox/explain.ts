@@ -59,6 +59,12 @@ function causeAndRemedy(message: string, host: Pick<Host, 'bwrap' | 'barrier'>, 
       `Set PADDOCK_DATA_DIR to a folder such as /var/lib/paddock, or run: chmod o+x ${host.barrier}`,
     ];
   }
+  if (/Can't (mkdir|create (file|mount))|execvp|failed to execute|command not found|shared libraries/.test(message)) {
+    return [
+      "The sandbox's system lacks a program or a mount point.",
+      'PADDOCK_SANDBOX_ROOTFS must have bash, setsid and rg. A path in PADDOCK_SANDBOX_MOUNTS that lies in a system folder must exist there.',
+    ];
+  }
   if (/mount proc/.test(message)) {
     return ['A fresh /proc cannot be mounted, because the container has masked paths in its own.', CONTAINER_REMEDY];
   }

@@ -1,10 +1,13 @@
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { Readable, type Writable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
+import type { Cgroups } from './cgroups.ts';
+import { bashScript } from './collect.ts';
+import { DiskGauge, MEASURE_DISK } from './disk.ts';
 import { etcFiles } from './etc.ts';
 import type { SessionFolders } from './folders.ts';
 import type { Host } from './host.ts';
+import { Limiter } from './limiter.ts';
 import { listenInside } from './listener.ts';
 import { placedMounts } from './placements.ts';
 import { ProcessGroup } from './process-group.ts';
@@ -13,11 +16,13 @@ import {
   ENTER,
   FIRST_FILE_FD,
   holderLaunch,
+  SECCOMP_FD,
   STATUS_FD,
   VARIABLES_FD,
   variableOptions,
 } from './recipe.ts';
-import type { Command, Outcome, SandboxOwner } from './sandbox.ts';
+import type { Command, Limits, Outcome, SandboxOwner } from './sandbox.ts';
+import { connectStreams } from './streams.ts';
 import type { Watchdog } from './watchdog.ts';
 
 /** The worker's proxy. */
@@ -28,12 +33,25 @@ export interface WayOut {
 
 export const NO_WAY_OUT: WayOut = { accept: (socket) => socket.destroy(), caPem: '' };
 
+/** What a worker's holders have in common. */
+export interface Surroundings {
+  host: Host;
+  cgroups: Cgroups;
+  watchdog: Watchdog;
+  wayOut: WayOut;
+  /** For a tenant that has no quota. */
+  limits: Limits;
+  onError: (error: unknown) => void;
+}
+
+type StopCause = 'timeout' | 'aborted' | 'limit';
+
 const START_MS = 30_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** How long a killed command may take to end before its whole sandbox is killed. */
 const DYING_MS = 5000;
-/** Past this much output a command is read with pauses, so that a flood does not occupy the worker. */
-const FULL_SPEED_BYTES = 32 * 1024 * 1024;
+
+const pipes = (count: number): 'pipe'[] => Array<'pipe'>(count).fill('pipe');
 
 /** Resolves with the host's pid of the holder's init, once the holder is set up. */
 function readiness(group: ProcessGroup): Promise<number> {
@@ -52,69 +70,50 @@ function readiness(group: ProcessGroup): Promise<number> {
   });
 }
 
-function forwardOutput(group: ProcessGroup, command: Command): void {
-  let bytes = 0;
-  for (const name of ['stdout', 'stderr'] as const) {
-    const stream = group.channel(name === 'stdout' ? 1 : 2);
-    stream.on('data', (chunk: Buffer) => {
-      command.onOutput?.(chunk, name);
-      bytes += chunk.length;
-      if (bytes <= FULL_SPEED_BYTES) return;
-      stream.pause();
-      setTimeout(() => stream.resume(), 2);
-    });
-  }
-}
-
-function feed(input: Writable, stdin: Command['stdin']): void {
-  if (!(stdin instanceof Readable) || stdin.destroyed) return void input.end(stdin instanceof Readable ? '' : stdin);
-  const end = (): void => void input.end();
-  stdin.once('close', end).pipe(input);
-  input.once('close', () => stdin.off('close', end));
-}
-
 /** The process that holds one session's namespaces. Every command runs inside them, and ends when it does. */
 export class Holder {
-  readonly #host: Host;
+  readonly #around: Surroundings;
   readonly #folders: SessionFolders;
-  readonly #watchdog: Watchdog;
   readonly #group: ProcessGroup;
+  readonly #limiter: Limiter;
   /** The init's open folder under /proc. Unlike a pid, it can never come to mean another session's process. */
   readonly #procFolder: number;
+  readonly #gone: Promise<void>;
   #ended = false;
 
-  private constructor(host: Host, folders: SessionFolders, watchdog: Watchdog, group: ProcessGroup, pid: number) {
-    this.#host = host;
+  private constructor(around: Surroundings, folders: SessionFolders, group: ProcessGroup, pid: number, isNew: boolean) {
+    this.#around = around;
     this.#folders = folders;
-    this.#watchdog = watchdog;
     this.#group = group;
     this.#procFolder = openSync(`/proc/${pid}`, 'r');
-    void group.closed.then(() => {
+    const cgroup = around.cgroups.next();
+    this.#gone = group.closed.then(() => {
       this.#ended = true;
       closeSync(this.#procFolder);
+      return cgroup.remove();
     });
     if (!readFileSync(`/proc/self/fd/${this.#procFolder}/status`, 'utf8').includes(`\nPPid:\t${group.pid}\n`)) {
       throw new Error('The sandbox ended as soon as it had started');
     }
+    cgroup.make();
+    const disk = new DiskGauge(around.host.root, isNew, () => this.#measureDisk());
+    this.#limiter = new Limiter(cgroup, disk, around.limits, around.onError);
   }
 
-  static async start(host: Host, folders: SessionFolders, watchdog: Watchdog, wayOut: WayOut): Promise<Holder> {
+  static async start(around: Surroundings, folders: SessionFolders): Promise<Holder> {
+    const { host, watchdog, wayOut } = around;
+    const isNew = !folders.lender && !(await folders.exist());
     await folders.make();
     if (!watchdog.alive) throw new Error("The sandboxes' watchdog has ended");
     const files = etcFiles(host.caPem, wayOut.caPem);
     const { argv, uid } = holderLaunch(host, folders, Object.keys(files));
-    const pipes = Array<'pipe'>(STATUS_FD + Object.keys(files).length).fill('pipe');
-    const group = await ProcessGroup.start(argv, { cwd: '/', uid, stdio: [watchdog.lifeline, ...pipes] });
-    Object.values(files).forEach((text, index) =>
-      group
-        .channel(FIRST_FILE_FD + index)
-        .end(text)
-        .resume(),
-    );
+    const stdio = [watchdog.lifeline, ...pipes(STATUS_FD + Object.keys(files).length)];
+    const group = await ProcessGroup.start(argv, { cwd: '/', uid, stdio });
+    for (const [index, text] of Object.values(files).entries()) group.send(FIRST_FILE_FD + index, text);
     const timer = setTimeout(() => group.kill(), START_MS);
     try {
-      const holder = new Holder(host, folders, watchdog, group, await readiness(group));
-      await holder.#listen(wayOut);
+      const holder = new Holder(around, folders, group, await readiness(group), isNew);
+      await holder.#listen();
       return holder;
     } catch (error) {
       group.kill();
@@ -125,39 +124,43 @@ export class Holder {
   }
 
   get alive(): boolean {
-    return !this.#ended && this.#watchdog.alive;
+    return !this.#ended && this.#around.watchdog.alive;
   }
 
-  async run(command: Command): Promise<Outcome> {
+  async run(command: Command, quota?: SandboxOwner['quota']): Promise<Outcome> {
+    const { host, limits } = this.#around;
+    await this.#limiter.prepare(quota && { ...limits, ...quota });
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (!this.alive) return { kind: 'not_started', cause: 'lost' };
     const variables = variableOptions(command);
-    const argv = commandArguments(this.#host, command, placedMounts(this.#folders));
-    const group = await ProcessGroup.start([this.#host.nsenter, ...ENTER, ...argv], {
+    const inside = commandArguments(host, command, placedMounts(this.#folders));
+    const { argv, descriptors } = this.#limiter.confine([host.nsenter, ...ENTER, ...inside]);
+    const group = await ProcessGroup.start(argv, {
       ...this.#entrance,
-      stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+      stdio: [...pipes(SECCOMP_FD + 1), ...descriptors],
     });
-    group.channel(VARIABLES_FD).end(variables).resume();
-    feed(group.channel(0), command.stdin);
-    forwardOutput(group, command);
-    return this.#supervise(group, command);
+    const outcome = this.#supervise(group, command);
+    group.send(VARIABLES_FD, variables);
+    group.send(SECCOMP_FD, host.seccomp);
+    connectStreams(group, command);
+    return outcome;
   }
 
   async release(): Promise<void> {
     this.#ended = true;
     this.#group.kill();
-    await this.#group.closed;
+    await this.#gone;
   }
 
   get #entrance(): { cwd: string; uid: number | undefined } {
     return { cwd: `/proc/self/fd/${this.#procFolder}`, uid: this.#folders.uid };
   }
 
-  async #listen(wayOut: WayOut): Promise<void> {
+  async #listen(): Promise<void> {
     const sockets = new Set<Socket>();
-    const server = await listenInside(this.#host, this.#entrance, (socket) => {
+    const server = await listenInside(this.#around.host, this.#entrance, (socket) => {
       sockets.add(socket.once('close', () => sockets.delete(socket)));
-      wayOut.accept(socket, this.#folders.owner);
+      this.#around.wayOut.accept(socket, this.#folders.owner);
     });
     void this.#group.closed.then(() => {
       server.close();
@@ -165,13 +168,26 @@ export class Holder {
     });
   }
 
+  async #measureDisk(): Promise<number | undefined> {
+    if (!this.alive) return undefined;
+    const argv = [this.#around.host.nsenter, ...ENTER, ...bashScript(MEASURE_DISK)];
+    const group = await ProcessGroup.start(argv, { ...this.#entrance, stdio: ['ignore', ...pipes(STATUS_FD)] });
+    let printed = '';
+    group.channel(1).on('data', (chunk: Buffer) => (printed += chunk.toString()));
+    const { signalled } = await group.closed;
+    if (/^\d+$/.test(printed)) return Number(printed);
+    if (signalled || !this.alive) return undefined;
+    throw new Error(`A sandbox's disk could not be measured: ${group.complaint}`);
+  }
+
   async #supervise(group: ProcessGroup, { timeoutMs, signal }: Command): Promise<Outcome> {
-    let stopping: { cause: 'timeout' | 'aborted'; lastResort: NodeJS.Timeout } | undefined;
-    const stop = (cause: 'timeout' | 'aborted'): void => {
+    let stopping: { cause: StopCause; lastResort: NodeJS.Timeout } | undefined;
+    const stop = (cause: StopCause): void => {
       stopping ??= { cause, lastResort: setTimeout(() => void this.release(), DYING_MS) };
       group.kill();
     };
     const abort = (): void => stop('aborted');
+    const unwatch = this.#limiter.watch(group.pid ?? 0, () => stop('limit'));
     const timer = setTimeout(() => stop('timeout'), Math.min(timeoutMs, LONGEST_TIMER_MS));
     signal?.addEventListener('abort', abort);
     if (signal?.aborted) abort();
@@ -184,9 +200,13 @@ export class Holder {
       clearTimeout(stopping.lastResort);
     }
 
+    const reached = await unwatch(stopping?.cause === 'timeout');
+    const met = reached === undefined ? {} : { reached };
     const code = group.status('exit-code');
-    if (code !== undefined) return { kind: 'exited', code };
-    if (stopping) return { kind: 'stopped', cause: stopping.cause };
+    if (code !== undefined) return { kind: 'exited', code, ...met };
+    if (stopping) return { kind: 'stopped', cause: stopping.cause, ...met };
+    // The kernel may have killed bubblewrap itself for memory, or refused it a process.
+    if (reached !== undefined && this.alive) return { kind: 'stopped', cause: 'limit', reached };
     if (signalled || !this.alive) return { kind: 'stopped', cause: 'lost' };
     throw new Error(group.complaint);
   }

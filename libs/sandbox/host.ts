@@ -2,10 +2,12 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpat
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { isRoot, makeFolder } from './folders.ts';
-import { BESIDE_USR, isWithin } from './paths.ts';
+import { SetupError } from '#settings';
+import { isRoot, makeFolder, WRITABLE } from './folders.ts';
+import { BESIDE_USR, isWithin, overlap, spellingProblem } from './paths.ts';
 import { requireProgram } from './programs.ts';
-import type { Mount } from './sandbox.ts';
+import { CAPTURES, type Mount } from './sandbox.ts';
+import { seccompFilter, type Architecture } from './seccomp.ts';
 
 export interface HostOptions {
   dataDirectory: string;
@@ -34,6 +36,7 @@ export interface Host {
   /** Where the operator's mounts are. */
   mounted: string[];
   caPem: string;
+  seccomp: Buffer;
 }
 
 const SHARED_ETC = /^(alternatives|ld\.so\.cache|os-release|protocols|services|fonts|java-.*)$/;
@@ -68,9 +71,27 @@ function sharedEtc(root: string): Mount[] {
     .filter(({ source }) => existsSync(source));
 }
 
+function checkToolchain(data: string, rootfs: string | undefined, mounts: readonly Mount[]): void {
+  for (const source of [...(rootfs === undefined ? [] : [rootfs]), ...mounts.map((mount) => mount.source)]) {
+    if (!existsSync(source)) throw new SetupError(`Sandboxes are to see ${source}, which does not exist.`);
+    const real = realpathSync(source);
+    if (real === '/' || isWithin(data, real) || overlap(real, join(data, 'sandboxes'))) {
+      throw new SetupError(`Sandboxes may not see ${source}, because tenants' data in ${data} would show.`);
+    }
+  }
+  for (const { source, path } of mounts) {
+    const own = [...Object.values(WRITABLE), CAPTURES, '/proc', '/dev', '/etc/paddock'].find((folder) =>
+      overlap(folder, path),
+    );
+    const problem = spellingProblem(path) ?? (own && `overlaps the sandbox's own ${own}`);
+    if (problem) throw new SetupError(`${source} cannot be mounted at ${path}, which ${problem}.`);
+  }
+}
+
 export async function prepareHost({ dataDirectory, rootfs, mounts = [] }: HostOptions): Promise<Host> {
   await mkdir(dataDirectory, { recursive: true, mode: isRoot() ? 0o711 : 0o700 });
   const data = realpathSync(dataDirectory);
+  checkToolchain(data, rootfs, mounts);
   const root = join(data, 'sandboxes');
   await makeFolder(root, isRoot() ? 0o711 : 0o700);
 
@@ -111,6 +132,7 @@ export async function prepareHost({ dataDirectory, rootfs, mounts = [] }: HostOp
     ],
     imports,
     mounted: mounts.map(({ path }) => path),
+    seccomp: seccompFilter(process.arch as Architecture),
     caPem: bundle === undefined ? rootCertificates.join('\n') : readFileSync(bundle, 'utf8'),
   };
 }

@@ -1,5 +1,7 @@
 export { bashScript, collect, type Collected } from './collect.ts';
 export { diagnose, type Check } from './diagnose.ts';
+export { claimCgroups } from './hierarchies.ts';
+export { sandboxOptions, type SandboxesOptions } from './options.ts';
 export { placementProblem } from './paths.ts';
 export { SANDBOX_PROGRAMS } from './programs.ts';
 export * from './sandbox.ts';

@@ -1,8 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
-import { OUTPUTS, placementProblem, PROXY_ADDRESS } from './index.ts';
+import { OUTPUTS, placementProblem, PROXY_ADDRESS, SANDBOX_VARIABLES } from './index.ts';
 import { folderOf, owner, sh, useSandboxes } from './sandboxes.fixture.ts';
 
 const { scratch, open } = useSandboxes();
@@ -39,6 +40,27 @@ test("the proxy's address leads to the worker, which knows the session by the co
 test("the operator's mounts are there, read-only", async () => {
   const { text } = await sh(sandboxes.get(owner()), 'greet; cat /etc/pip.conf; touch /opt/tools/x');
   expect(text).toMatch(/^hello\nmirror\n.*Read-only file system$/);
+});
+
+test("a root file system takes the place of the machine's programs", async () => {
+  const rootfs = fs.mkdtempSync(`${scratch}/`);
+  const copy = `cd "$0"; umask 022; chmod 755 .; mkdir -p bin opt usr/bin; echo theirs >opt/mark
+    programs=$(command -v bash setsid rg); cp $programs bin
+    cp --parents $(ldd $programs | grep -o '/[^ ]* (' | tr -d '(' | sort -u) .`;
+  execFileSync('bash', ['--norc', '-ec', copy, rootfs], { env: { PATH: SANDBOX_VARIABLES.PATH } });
+  const sandbox = (await open({ rootfs })).sandboxes.get(owner());
+  expect((await sh(sandbox, 'echo /bin/* /usr/bin/* $(</opt/mark)')).text).toBe(
+    '/bin/bash /bin/rg /bin/setsid /usr/bin/* theirs\n',
+  );
+});
+
+test.each([
+  [{ source: '/no/such', path: '/opt/a' }, 'does not exist'],
+  [{ source: scratch, path: '/opt/a' }, "tenants' data"],
+  [{ source: '/usr/share', path: '/workspace/a' }, "the sandbox's own /workspace"],
+  [{ source: '/usr/share', path: '/usr/no-such' }, 'must exist there'],
+])('a worker refuses to start with the mount %j', async (mount, cause) => {
+  await expect(open({ mounts: [mount] })).rejects.toThrow(cause);
 });
 
 test('a stream is the input of a command for as long as it is open', async () => {

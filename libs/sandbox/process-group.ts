@@ -55,6 +55,11 @@ export class ProcessGroup {
     return stream;
   }
 
+  /** All that the group will read from a descriptor. */
+  send(descriptor: number, content: string | Buffer): void {
+    this.channel(descriptor).end(content).resume();
+  }
+
   /** bubblewrap reports `exit-code` only if the sandbox was set up and its program ended before bubblewrap did. */
   status(field: 'child-pid' | 'exit-code'): number | undefined {
     const value = new RegExp(`"${field}": (\\d+)\\D`).exec(this.#status)?.[1];

@@ -9,10 +9,11 @@ export const SANDBOX_PROGRAMS: { program: string; aptPackage: string }[] = [
   { program: 'perl', aptPackage: 'perl' },
   { program: 'bash', aptPackage: 'bash' },
   { program: 'rg', aptPackage: 'ripgrep' },
+  { program: 'git', aptPackage: 'git' },
 ];
 
 /** These run inside, where the worker's PATH means nothing. */
-const RUN_INSIDE = new Set(['setsid', 'bash', 'rg']);
+const RUN_INSIDE = new Set(['setsid', 'bash', 'rg', 'git']);
 
 export const findProgram = (program: string): string | undefined =>
   findOnPath(program, RUN_INSIDE.has(program) ? SANDBOX_VARIABLES.PATH : process.env.PATH);

@@ -9,6 +9,8 @@ import { CAPTURES, SANDBOX_VARIABLES, WORKSPACE, type Command, type Mount } from
 /** The descriptor on which bubblewrap reports, and the one from which it reads a command's variables. */
 export const STATUS_FD = 3;
 export const VARIABLES_FD = 4;
+export const SECCOMP_FD = 5;
+export const FIRST_CGROUP_FD = 6;
 /** A holder reads its generated files from this descriptor on, one each. */
 export const FIRST_FILE_FD = 4;
 
@@ -111,7 +113,7 @@ export function commandArguments(host: Host, command: Command, placed: Mount[]):
     ...words('/bwrap --unshare-user --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup --disable-userns'),
     ...(command.offline ? ['--unshare-net'] : []),
     ...words('--die-with-parent --cap-drop ALL --uid 1000 --gid 1000 --hostname sandbox --clearenv'),
-    ...words(`--json-status-fd ${STATUS_FD} --args ${VARIABLES_FD}`),
+    ...words(`--json-status-fd ${STATUS_FD} --args ${VARIABLES_FD} --seccomp ${SECCOMP_FD}`),
     ...host.commandSystem,
     ...words('--proc /proc --dev /dev'),
     ...Object.entries(WRITABLE).flatMap(([name, place]) => [

@@ -1,4 +1,8 @@
 import type { Readable } from 'node:stream';
+import type { SandboxQuota } from '#protocol';
+
+/** What all of one session's commands may use together. */
+export type Limits = Required<SandboxQuota>;
 
 export interface SandboxOwner {
   tenantId: string;
@@ -7,6 +11,8 @@ export interface SandboxOwner {
   tenantNumber: number;
   /** The session of the same tenant that owns the workspace, if it is not this one. Nothing else is shared. */
   workspaceOf?: string;
+  /** The tenant's own, over the worker's. Without it, a sandbox that is live keeps the limits that it has. */
+  quota?: SandboxQuota;
 }
 
 /** A file or folder of the host, and where sandboxes see it, read-only. */
@@ -58,11 +64,12 @@ export interface Command {
   onOutput?: (chunk: Buffer, stream: 'stdout' | 'stderr') => void;
 }
 
+/** `reached` says in a sentence or two, with no full stop at the end, which limits the sandbox met while the command ran. */
 export type Outcome =
   /** A program that died of a signal has the code 128 plus the signal's number. */
-  | { kind: 'exited'; code: number }
+  | { kind: 'exited'; code: number; reached?: string }
   /** Any part of it may have happened. `lost`: the watchdog fired, or the sandbox was closed or killed from outside. */
-  | { kind: 'stopped'; cause: 'timeout' | 'aborted' | 'lost' }
+  | { kind: 'stopped'; cause: 'timeout' | 'aborted' | 'limit' | 'lost'; reached?: string }
   /** Nothing ran. `lost`: the worker's deadline has passed, or the sandbox is being closed or purged. */
   | { kind: 'not_started'; cause: 'aborted' | 'lost' };
 

@@ -6,7 +6,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as delay } from 'node:timers/promises';
-import { bashScript, monotonicNow, readWorkspace } from './index.ts';
+import { bashScript, claimCgroups, monotonicNow, readWorkspace } from './index.ts';
 import { folderOf, owner, sh, useSandboxes } from './sandboxes.fixture.ts';
 
 const NOBODY = 65_534;
@@ -161,15 +161,17 @@ test('a passed deadline kills commands and refuses new ones until the next keepA
 });
 
 describe('a worker process, from the build', () => {
-  function startWorker(body, { ordinary = false, extra = [] } = {}) {
+  function startWorker(body, { ordinary = false, extra = [], quota = {} } = {}) {
     const data = fs.mkdtempSync(`${scratch}/`);
+    fs.chmodSync(data, 0o755);
     const demote = ordinary && isRoot;
     if (demote) fs.chownSync(data, NOBODY, NOBODY);
     const source = `
       import { bashScript, monotonicNow, Sandboxes } from '#sandbox';
       ${demote ? `process.setgroups([]); process.setgid(${NOBODY}); process.setuid(${NOBODY});` : ''}
-      const sandboxes = await Sandboxes.open({ dataDirectory: ${JSON.stringify(data)}, idleMs: 60000 });
-      const owner = { tenantId: 't', sessionId: 's', tenantNumber: 1 };
+      const dataDirectory = ${JSON.stringify(data)};
+      const sandboxes = await Sandboxes.open({ dataDirectory, idleMs: 60000 });
+      const owner = { tenantId: 't', sessionId: 's', tenantNumber: 1, quota: ${JSON.stringify(quota)} };
       const say = (value) => console.log(JSON.stringify(value));
       const onOutput = (chunk) => say(String(chunk));
       const run = (script) => sandboxes.get(owner).run({ argv: bashScript(script), readOnly: false, timeoutMs: 60000, onOutput });
@@ -182,16 +184,18 @@ describe('a worker process, from the build', () => {
     return { worker, data, next: async () => JSON.parse((await lines.next()).value) };
   }
 
-  test('that is killed leaves no command and no holder', async () => {
+  test('that is killed leaves no command, no holder and no cgroup', async () => {
     const seconds = longSleep();
-    const { worker, data, next } = startWorker(`await run('setsid sleep ${seconds} & echo started; wait');`, {
-      ordinary: true,
-    });
+    const { worker, data, next } = startWorker(`await run('setsid sleep ${seconds} & echo started; wait');`);
+    const parents = await claimCgroups();
+    const cgroups = () =>
+      parents.flatMap(({ path }) => fs.readdirSync(path)).filter((name) => name.includes(`-${worker.pid}-`));
     await next();
     expect(processesWith(seconds)).not.toEqual([]);
     expect(processesWith(data)).not.toEqual([]);
+    expect(cgroups().length > 0).toBe(!sandboxes.enforcement.missing.includes('process limit'));
     worker.kill('SIGKILL');
-    await until(() => processesWith(seconds).length + processesWith(data).length === 0);
+    await until(() => processesWith(seconds).length + processesWith(data).length + cgroups().length === 0);
   });
 
   test('that is frozen loses its commands at the deadline, and learns so when it wakes', async () => {
@@ -212,15 +216,21 @@ describe('a worker process, from the build', () => {
     expect(await next()).toEqual({ kind: 'not_started', cause: 'lost' });
   });
 
-  test('of an ordinary user says what it lacks, and purges locked folders', async () => {
+  test('of an ordinary user says what it lacks, still stops overuse, and purges locked folders', async () => {
     const { data, next } = startWorker(
       `say(sandboxes.enforcement);
+      say(await Sandboxes.open({ dataDirectory, idleMs: 1, requireFull: true }).catch(String));
+      say(await run(\`exec perl -e '$x = "x"; $x x= 1e8; sleep 25'\`));
+      say(await run('exec 2>&-; for _ in {1..70}; do sleep 25 & done; wait'));
       say(await run('cd /workspace && mkdir -p a/b && touch a/b/c && chmod 000 a/b a /workspace ~ /tmp'));
       await sandboxes.purge(owner);
       say('purged');`,
-      { ordinary: true },
+      { ordinary: true, quota: { memory_mb: 48, processes: 24 } },
     );
     expect(await next()).toEqual({ level: 'partial', missing: expect.arrayContaining(['host uid per tenant']) });
+    expect(await next()).toMatch(/PADDOCK_SANDBOX_ENFORCEMENT is full.*host uid per tenant/);
+    expect((await next()).reached).toContain('memory limit of 48 MB');
+    expect((await next()).reached).toContain('limit of 24 processes');
     expect(await next()).toEqual({ kind: 'exited', code: 0 });
     await next();
     expect(fs.readdirSync(join(data, 'sandboxes'))).toEqual([]);

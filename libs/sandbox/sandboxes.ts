@@ -1,23 +1,16 @@
 import { SetupError } from '#settings';
 import { openCapture } from './captures.ts';
+import type { Cgroups } from './cgroups.ts';
 import { bashScript, collect } from './collect.ts';
-import { diagnose } from './diagnose.ts';
-import { isRoot, SessionFolders, WRITABLE } from './folders.ts';
+import { examine, type Proven } from './diagnose.ts';
+import { SessionFolders, WRITABLE } from './folders.ts';
 import { Holder, NO_WAY_OUT, type WayOut } from './holder.ts';
-import { prepareHost, type Host, type HostOptions } from './host.ts';
+import type { Host } from './host.ts';
+import { DEFAULT_LIMITS, type SandboxesOptions } from './options.ts';
 import { withinWritable } from './paths.ts';
 import { forgetPlaced, replacePlaced } from './placements.ts';
 import type { Command, Enforcement, Outcome, Placement, Sandbox, SandboxOwner, Unplaced } from './sandbox.ts';
 import { monotonicNow, Watchdog } from './watchdog.ts';
-
-export interface SandboxesOptions extends HostOptions {
-  /** How long a sandbox outlives its last command. Its files stay. */
-  idleMs: number;
-  /** Past this many, the sandbox that has been idle longest is released early. A busy one never is. */
-  maxLive?: number;
-  /** For failures that no call is waiting on. */
-  onError?: (error: unknown) => void;
-}
 
 interface LiveSandbox {
   folders: SessionFolders;
@@ -38,14 +31,9 @@ const keyOf = ({ path, lender }: SessionFolders): string => `${path} ${lender?.p
 
 /** All the sandboxes of one worker. */
 export class Sandboxes {
-  readonly enforcement: Enforcement = {
-    level: 'partial',
-    missing: ['memory limit', 'process limit', 'CPU limit', 'disk limit', 'system call filter'].concat(
-      isRoot() ? [] : 'host uid per tenant',
-    ),
-  };
-
+  readonly enforcement: Enforcement;
   readonly #host: Host;
+  readonly #cgroups: Cgroups;
   readonly #options: SandboxesOptions;
   /** Least recently used first. */
   readonly #live = new Map<string, LiveSandbox>();
@@ -58,26 +46,30 @@ export class Sandboxes {
   #watchdog = new Watchdog(this.#deadline);
   #closed = false;
 
-  private constructor(host: Host, options: SandboxesOptions) {
+  private constructor({ host, cgroups, enforcement }: Proven, options: SandboxesOptions) {
+    this.enforcement = enforcement;
     this.#host = host;
+    this.#cgroups = cgroups;
     this.#options = options;
   }
 
   /** Throws a SetupError unless a real sandbox starts. There is no deadline until the first `keepAlive`. */
   static async open(options: SandboxesOptions): Promise<Sandboxes> {
-    const failures = (await diagnose(options)).filter((check) => !check.ok);
-    if (failures.length > 0) {
-      const causes = failures.map(({ detail, remedy }) => `${detail}\n${remedy}`);
-      throw new SetupError(`Cannot start a sandbox, and Paddock runs nothing without one.\n${causes.join('\n')}`);
-    }
-    return new Sandboxes(await prepareHost(options), options);
+    const { checks, proven } = await examine(options);
+    const causes = checks.filter(({ ok }) => !ok).map(({ detail, remedy }) => `${detail}\n${remedy}`);
+    if (proven && causes.length === 0) return new Sandboxes(proven, options);
+    await proven?.cgroups.close();
+    const problem = proven
+      ? "The sandbox's enforcement is "
+      : 'Cannot start a sandbox, and Paddock runs nothing without one.\n';
+    throw new SetupError(problem + causes.join('\n'));
   }
 
   get(owner: SandboxOwner): Sandbox {
     const folders = new SessionFolders(this.#host.root, owner);
     return {
       run: async (command) =>
-        this.#isPurging(folders) ? { kind: 'not_started', cause: 'lost' } : this.#run(folders, command),
+        this.#isPurging(folders) ? { kind: 'not_started', cause: 'lost' } : this.#run(folders, command, owner.quota),
       openCapture: (name, maxBytes) => openCapture(folders.captures, name, maxBytes),
       hasFiles: () => (folders.lender ?? folders).exist(),
       hasOutputs: () => folders.holdOutputs(),
@@ -115,6 +107,7 @@ export class Sandboxes {
     this.#closed = true;
     for (const key of this.#live.keys()) void this.#release(key);
     await Promise.all([...this.#releases, this.#watchdog.end()]);
+    await this.#cgroups.close();
   }
 
   #mayRun(): boolean {
@@ -149,7 +142,7 @@ export class Sandboxes {
     return unplaced;
   }
 
-  async #run(folders: SessionFolders, command: Command): Promise<Outcome> {
+  async #run(folders: SessionFolders, command: Command, quota?: SandboxOwner['quota']): Promise<Outcome> {
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (!this.#mayRun()) return { kind: 'not_started', cause: 'lost' };
     const key = keyOf(folders);
@@ -159,7 +152,9 @@ export class Sandboxes {
         if (this.#mayRun() && live.watchdog.alive) throw error;
         return undefined;
       });
-      return live.holder && this.#mayRun() ? await live.holder.run(command) : { kind: 'not_started', cause: 'lost' };
+      return live.holder && this.#mayRun()
+        ? await live.holder.run(command, quota)
+        : { kind: 'not_started', cause: 'lost' };
     } finally {
       live.commands--;
       if (live.commands === 0 && this.#live.get(key) === live) {
@@ -175,9 +170,11 @@ export class Sandboxes {
     const known = this.#live.get(key);
     if (known && (known.watchdog !== watchdog || known.holder?.alive === false)) void this.#release(key);
 
+    const { limits = DEFAULT_LIMITS, onError = () => undefined } = this.#options;
+    const around = { host: this.#host, cgroups: this.#cgroups, watchdog, wayOut: this.#wayOut, limits, onError };
     const live = this.#live.get(key) ?? {
       folders,
-      starting: Holder.start(this.#host, folders, watchdog, this.#wayOut),
+      starting: Holder.start(around, folders),
       watchdog,
       commands: 0,
     };

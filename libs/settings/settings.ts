@@ -48,7 +48,19 @@ export const Variables = z.object({
     .default('default'),
   PADDOCK_WORKER_PORT: whole(0, 0, 65_535).unwrap().optional(),
   PADDOCK_LEASE_SECONDS: whole(9, 3, 600),
-  PADDOCK_SANDBOX_IDLE_SECONDS: whole(300),
+  PADDOCK_SANDBOX_IDLE_SECONDS: whole(300, 1, 7 * 86_400),
+  PADDOCK_SANDBOX_MEMORY_MB: whole(2048, 32, 100_000_000),
+  PADDOCK_SANDBOX_PROCESSES: whole(1024, 16, 4_000_000),
+  PADDOCK_SANDBOX_CPUS: z.coerce.number('must be a number from 0.01 to 10000').min(0.01).max(10_000).default(2),
+  PADDOCK_SANDBOX_DISK_MB: whole(10_240, 1, 1_000_000_000),
+  PADDOCK_SANDBOX_ENFORCEMENT: z.enum(['partial', 'full']).default('partial'),
+  PADDOCK_SANDBOX_ROOTFS: z.string().startsWith('/', 'must be an absolute path').optional(),
+  PADDOCK_SANDBOX_MOUNTS: z
+    .string()
+    .default('')
+    .transform((list) => list.split(',').flatMap((entry) => entry.trim() || []))
+    .pipe(z.array(z.string().regex(/^\/[^:]*(:\/[^:]*)?$/, 'must be /host/path or /host/path:/sandbox/path'))),
+  PADDOCK_RETENTION_DAYS: whole(1, 1, 36_500).unwrap().optional(),
   PADDOCK_DRAIN_SECONDS: whole(10, 0, 86_400),
 
   PADDOCK_MAX_BODY_BYTES: whole(32 * MB),

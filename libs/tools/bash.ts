@@ -14,10 +14,11 @@ import { launch } from './jobs.ts';
 const MAX_COMMAND_CHARS = 1_000_000;
 
 function endingNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
-  if (outcome.kind === 'exited') return outcome.code === 0 ? [] : [`Exit code ${outcome.code}`];
+  const reached = outcome.kind !== 'not_started' && outcome.reached ? [outcome.reached] : [];
+  if (outcome.kind === 'exited') return outcome.code === 0 ? reached : [...reached, `Exit code ${outcome.code}`];
   if (outcome.cause !== 'timeout') return [`${explainStop(outcome)} Check what it did before you run it again`];
   const advice = timeoutMs < maxMs ? `timeout_ms can be up to ${maxMs}` : 'That is the longest allowed';
-  return [`Timed out after ${timeoutMs} ms, and killed with all that it started. ${advice}`];
+  return [...reached, `Timed out after ${timeoutMs} ms, and killed with all that it started. ${advice}`];
 }
 
 /** The command was judged for its directory, so it must not run in another. */

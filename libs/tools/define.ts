@@ -10,12 +10,15 @@ export const failure = (text: string): ToolResult => ({ parts: [{ type: 'text', 
 const STOPS = {
   timeout: 'It reached its time limit and was stopped',
   aborted: 'It was interrupted, outcome unknown',
+  limit: 'It was stopped at a limit',
   lost: 'Its sandbox was shut down, so it was interrupted, outcome unknown',
 };
 
 /** Why a program has no exit code. */
 export function explainStop(outcome: Exclude<Outcome, { kind: 'exited' }>): string {
-  if (outcome.kind === 'stopped') return `The call did not finish. ${STOPS[outcome.cause]}.`;
+  if (outcome.kind === 'stopped') {
+    return `The call did not finish. ${STOPS[outcome.cause]}.${outcome.reached ? ` ${outcome.reached}.` : ''}`;
+  }
   return `The call did not start, because ${outcome.cause === 'aborted' ? 'it was interrupted' : 'its sandbox was shut down'}.`;
 }
 

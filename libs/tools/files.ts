@@ -32,7 +32,9 @@ export function runScript(
 function problemOf({ outcome, stderr }: Collected): ToolResult | undefined {
   if (outcome.kind === 'overflowed') return undefined;
   if (outcome.kind !== 'exited') return unfinished(outcome);
-  return outcome.code === 0 ? undefined : failure(stderr || `The operation failed with exit code ${outcome.code}.`);
+  if (outcome.code === 0) return undefined;
+  const cause = stderr || `The operation failed with exit code ${outcome.code}.`;
+  return failure(outcome.reached ? `${cause}\n${outcome.reached}.` : cause);
 }
 
 const REGULAR_FILE = `

@@ -15,6 +15,7 @@ interface QuotaOptions extends Json {
   requestsPerMinute?: number;
   pool?: string;
   privateHost?: string[];
+  sandbox?: Quotas['sandbox'];
 }
 
 interface CreateOptions extends QuotaOptions {
@@ -27,12 +28,13 @@ interface CreateOptions extends QuotaOptions {
 const tenantsOf = (client: Client): Promise<Tenant[]> => take(client.all.listTenants({ limit: PAGE_SIZE }));
 const label = ({ name, id }: Tenant): string => `${oneLine(name)} (${id})`;
 
-function quotasOf({ maxConcurrentTurns, requestsPerMinute, pool, privateHost }: QuotaOptions): QuotasPatch {
+function quotasOf({ maxConcurrentTurns, requestsPerMinute, pool, privateHost, sandbox }: QuotaOptions): QuotasPatch {
   return {
     max_concurrent_turns: maxConcurrentTurns,
     requests_per_minute: requestsPerMinute,
     pool,
     private_hosts: privateHost,
+    sandbox,
   };
 }
 

@@ -1,6 +1,6 @@
 import { choosePostgres } from '#cluster';
 import { messageOf } from '#protocol';
-import { diagnose, type Check } from '#sandbox';
+import { diagnose, sandboxOptions, type Check } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
 import { checkDatabase, checkRedis } from '#store';
 import { paint } from './banner.ts';
@@ -35,9 +35,15 @@ async function examine(settings: Settings): Promise<Check[]> {
       : `private, run by \`paddock start\` from ${choosePostgres(clusterDirectory(PADDOCK_DATA_DIR))}`,
   );
   const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
-  const sandbox = programs.ok && data.ok ? await diagnose({ dataDirectory: PADDOCK_DATA_DIR }) : [];
+  const sandbox = programs.ok && data.ok ? await diagnose(sandboxOptions(settings)) : [];
   // The programs that were found have their line already.
-  return [programs, data, database, redis, ...sandbox.filter(({ name, ok }) => name === 'sandbox' || !ok)];
+  return [
+    programs,
+    data,
+    database,
+    redis,
+    ...sandbox.filter(({ name, ok }) => ['sandbox', 'enforcement'].includes(name) || !ok),
+  ];
 }
 
 function checkNode(): string {
@@ -64,6 +70,7 @@ async function attempt(name: string, check: () => string | Promise<string>): Pro
 
 // A remedy is not indented, because it may hold a here-document that must run as pasted.
 function describe({ name, ok, detail, remedy }: Check): string {
-  const line = `${ok ? paint('green', '✓') : paint('red', '✗')} ${name.padEnd(16)}${detail}`;
+  const passed = remedy ? paint('bold', '!') : paint('green', '✓');
+  const line = `${ok ? passed : paint('red', '✗')} ${name.padEnd(16)}${detail}`;
   return remedy ? `${line}\n\n${remedy}\n` : line;
 }

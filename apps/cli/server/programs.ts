@@ -18,7 +18,13 @@ export function programsFor({ DATABASE_URL }: { DATABASE_URL?: string }): Progra
   return [...(DATABASE_URL ? [] : [POSTGRES]), ...LAUNCHER, ...SANDBOX_PROGRAMS];
 }
 
-export const TEST_PROGRAMS = [...programsFor({}), REDIS];
+/** The tests run these in sandboxes, through the proxy. */
+const CLIENTS = [
+  { program: 'curl', aptPackage: 'curl' },
+  { program: 'pip3', aptPackage: 'python3-pip' },
+];
+
+export const TEST_PROGRAMS = [...programsFor({}), REDIS, ...CLIENTS];
 
 const isRoot = () => process.getuid?.() === 0;
 const packagesOf = (programs: Program[]) => [...new Set(programs.map(({ aptPackage }) => aptPackage))];

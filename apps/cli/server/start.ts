@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import { Cluster, probePort } from '#cluster';
+import { claimCgroups } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
 import { writeLocal } from '../local.ts';
 import { banner } from './banner.ts';
@@ -19,6 +20,7 @@ export async function start(): Promise<void> {
   await ensurePrograms(programsFor(settings));
   await claimDataDirectory(settings.PADDOCK_DATA_DIR);
   await checkPort(settings);
+  await claimCgroups();
 
   const journal = new Journal(join(settings.PADDOCK_DATA_DIR, 'paddock.log'));
   const supervisor = new Supervisor((text) => journal.warn(text));

@@ -3,8 +3,6 @@ import type { Sandbox } from '#sandbox';
 import { jobProgram, type JobSource } from '#tools';
 import { ending, LOST, type Source } from './source.ts';
 
-/** The job's own timer comes first. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const MAX_GREETING_CHARS = 4096;
 
 export function processSource(
@@ -27,15 +25,19 @@ export function processSource(
     const outcome = await sandbox.run({
       ...jobProgram(command, shell, separateStderr),
       readOnly,
-      timeoutMs: NO_TIMEOUT_MS,
+      // The job has a timer of its own.
+      timeoutMs: Infinity,
       signal,
       onOutput: (chunk, stream) =>
         stream === 'stdout' ? sink.output(decoders.stdout.write(chunk)) : hear(decoders.stderr.write(chunk)),
     });
     sink.output(decoders.stdout.end());
+    if (outcome.kind === 'stopped' && outcome.cause === 'limit') return ending('failed', `${outcome.reached}.`);
     if (outcome.kind !== 'exited') return outcome.cause === 'aborted' ? null : LOST;
     if (greeting.endsWith('homeless='))
       return ending('failed', `The working directory ${shell.cwd} is gone. Restart the shell, or cd elsewhere.`);
-    return { reason: 'exited', exit_code: outcome.code, message: `Exit code ${outcome.code}.` };
+    // Over a job's long life, other commands may have met a limit.
+    const reached = outcome.code !== 0 && outcome.reached ? ` ${outcome.reached}.` : '';
+    return { reason: 'exited', exit_code: outcome.code, message: `Exit code ${outcome.code}.${reached}` };
   };
 }

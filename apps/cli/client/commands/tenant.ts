@@ -1,4 +1,4 @@
-import { Option, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { count, examples, lazily, repeated, subcommand } from './declare.ts';
 
 const load = () => import('../tenants.ts');
@@ -7,12 +7,24 @@ const OPERATOR_ACCESS = `
 A tenant is given by its id or its name. The server and the key are PADDOCK_URL
 and PADDOCK_OPERATOR_KEY, or else those of the \`paddock start\` on this machine.`;
 
+/** The server judges the names and the ranges. */
+function numbers(text: string): Record<string, number> {
+  const pairs = text.split(',').map((pair) => /^(\w+)=(\d+(?:\.\d+)?)$/.exec(pair.trim()));
+  if (pairs.includes(null)) throw new InvalidArgumentError('Give name=number pairs, such as memory_mb=4096,cpus=2.');
+  return Object.fromEntries(pairs.map((pair) => [pair?.[1] ?? '', Number(pair?.[2])]));
+}
+
 function withQuotas(command: Command): Command {
   return command
     .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', count)
     .option('--requests-per-minute <n>', 'how many requests it may make', count)
     .option('--pool <name>', 'the pool of workers that serves it')
-    .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated);
+    .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated)
+    .option(
+      '--sandbox <limits>',
+      'for each session, such as memory_mb=4096,processes=512,cpus=1.5,disk_mb=20000',
+      numbers,
+    );
 }
 
 export function addTenant(program: Command): void {
@@ -56,6 +68,7 @@ export function addTenant(program: Command): void {
         'requests_per_minute',
         'pool',
         'private_hosts',
+        'sandbox',
       ]),
     )
     .action(lazily(load, 'update'));
