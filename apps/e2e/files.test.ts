@@ -6,6 +6,7 @@ import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { toFile } from '@anthropic-ai/sdk';
+import pg from 'pg';
 import { createClient } from '#client';
 import { bash, calls, eventually, hold, PIXEL_PNG, says, scratchRoot } from '#testing';
 import { formOf, upload } from './files.fixture.ts';
@@ -391,6 +392,31 @@ describe('outputs', () => {
 
     await http.call('deleteSession', { params: session.params });
     expect([await rows('files', tenant), await rows('file_chunks', tenant)]).toEqual([1, 1]);
+  });
+
+  test('collecting that is cut short goes on where it stopped', async () => {
+    const tenant = await stack.tenant();
+    const blocker = new pg.Client(stack.database.url);
+    await blocker.connect();
+    stack.model.script(
+      bash(`cd ${OUT}; head -c 9M /dev/zero >older; touch -d yesterday older; touch empty`),
+      says('Done.'),
+    );
+    const session = await tenant.session();
+    let early;
+    try {
+      // An empty file has no chunk, so only the second one waits.
+      await blocker.query('BEGIN; LOCK TABLE file_chunks IN SHARE MODE');
+      await session.send('go');
+      await eventually(async () => (early = (await outputsOf(tenant.http, session.id)).empty) !== undefined);
+      await session.interrupt();
+    } finally {
+      await blocker.end();
+    }
+    await session.ended();
+    const { empty, older } = await outputsOf(tenant.http, session.id);
+    expect([empty, older.size_bytes, await rows('files', tenant)]).toEqual([early, 9 * MB, 2]);
+    expect(await session.events('outputs.collected')).toMatchObject([{ file_ids: [early.id, older.id] }]);
   });
 
   test("the manual's example runs as it is written", async () => {

@@ -44,7 +44,7 @@ export class Preparation {
     this.preparers = [credentials, repositories, mounts, mcp, memoryBriefing, delegatesBriefing];
   }
 
-  /** In order, since a file may be mounted inside a repository. */
+  /** In a fixed order, which is that of the briefing. */
   async run(
     setting: Setting,
     turn: { readOnly: boolean; signal: AbortSignal },

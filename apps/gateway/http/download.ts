@@ -15,7 +15,9 @@ export function download(
     (mark) => `%${mark.charCodeAt(0).toString(16)}`,
   );
   reply.header('content-security-policy', "sandbox; default-src 'none'");
-  return new StreamableFile(Readable.from(content, { objectMode: false }), {
+  // Fastify would read the whole stream to answer a HEAD.
+  const body = reply.request.method === 'HEAD' ? [] : content;
+  return new StreamableFile(Readable.from(body, { objectMode: false }), {
     type: 'application/octet-stream',
     length,
     disposition: `attachment; filename*=UTF-8''${name}`,

@@ -14,6 +14,7 @@ describe('SKILL.md', () => {
     ['a BOM and CRLF', `\ufeff${PLAIN.replaceAll('\n', '\r\n')}`],
     ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
     ['blank lines and spaces', `\n\n${PLAIN.replaceAll('\n', '  \n')}`],
+    ['spaces pasted from a web page', PLAIN.replaceAll(' ', '\u00a0')],
     ['no body or final newline', PLAIN.replace('\nBody.\n', '')],
     ['a title for a name', PLAIN.replace('pdf-tools', 'PDF Tools')],
     ['no name', PLAIN.replace('name: pdf-tools\n', '')],

@@ -37,7 +37,8 @@ function parseHeader(header: string): unknown {
 
 /** @param folderName Stands in for a missing name. */
 export function readFrontMatter(text: string, folderName: string): { name: string; description: string } {
-  const header = HEADER.exec(text.trimStart().slice(0, MAX_HEADER_CHARS).replace(/\r\n?/g, '\n'))?.[1];
+  const start = text.trimStart().slice(0, MAX_HEADER_CHARS).replace(/\r\n?/g, '\n').replaceAll('\u00a0', ' ');
+  const header = HEADER.exec(start)?.[1];
   if (header === undefined) throw refusal(`has no header that ends within ${MAX_HEADER_CHARS} characters. ${EXAMPLE}`);
   const fields = read(Fields, parseHeader(header), 'the header');
   if (!fields.ok) throw refusal(`has a wrong header: ${fields.message} ${EXAMPLE}`);
