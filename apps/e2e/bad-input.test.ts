@@ -112,6 +112,7 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     decideApproval: { decision: 'allow', scope: 'ttl', ttl_seconds: 10 ** 6, commands: ['true'], reason: 'r' },
     updateProvider: { api_key: 'k', models: [{ id: 'm', context_window: 9000, price: { input: 1, output: 1 } }] },
     createCredential: { auth: oauthFor('https://a.example') },
+    createDevice: { name: 'laptop', shared: true },
     createApiKey: { name: 'k', role: 'viewer' },
     inviteMember: { email: 'a@example.com', role: 'viewer', expires_in_seconds: 600 },
     checkPolicy: { tool: 'bash', input: { command: 'ls' }, policy, cwd: '.', agent_id: ids.agents },

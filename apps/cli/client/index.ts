@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { addApprovals } from './commands/approvals.ts';
+import { addDevice } from './commands/device.ts';
 import { addPolicy } from './commands/policy.ts';
 import { addProvider } from './commands/provider.ts';
 import { addRun } from './commands/run.ts';
@@ -9,5 +10,6 @@ import { addTenant } from './commands/tenant.ts';
 
 /** `commands/` only declares. What a command does is loaded when it runs, so that the others start quickly. */
 export function addClientCommands(program: Command): void {
-  for (const add of [addRun, addSessions, addApprovals, addProvider, addPolicy, addTenant, addSecretKey]) add(program);
+  for (const add of [addRun, addSessions, addApprovals, addProvider, addPolicy, addDevice, addTenant, addSecretKey])
+    add(program);
 }

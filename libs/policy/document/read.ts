@@ -1,7 +1,7 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseAllDocuments, visit } from 'yaml';
 import type { Document, YAMLError } from 'yaml';
 import type { z } from 'zod';
-import { messageOf, PolicyDocument, shorten, type PolicyProblem } from '#protocol';
+import { messageOf, PolicyDocument, shorten, type Decision, type PolicyProblem } from '#protocol';
 import { isRecord, type Location, type Remark } from './problem.ts';
 import { review } from './review.ts';
 import { MAX_PROBLEMS, tidy } from './tidy.ts';
@@ -126,17 +126,21 @@ function faultsOf(document: Document): { offset: number | undefined; message: st
 }
 
 /** Gives a rule without a name the one of its place. */
-function withDefaults(clean: Record<string, unknown>): unknown {
+function withDefaults(clean: Record<string, unknown>, usual: Decision): unknown {
   const rules: unknown[] = Array.isArray(clean['rules']) ? clean['rules'] : [];
   const named = rules.map((rule, index) => (isRecord(rule) ? { name: `rule-${index + 1}`, ...rule } : rule));
-  return { default: 'allow', ...clean, rules: named };
+  return { default: usual, ...clean, rules: named };
 }
 
-function interpret(value: Record<string, unknown>, locate: (remarks: Remark[]) => PolicyProblem[]): PolicyReading {
+function interpret(
+  value: Record<string, unknown>,
+  usual: Decision,
+  locate: (remarks: Remark[]) => PolicyProblem[],
+): PolicyReading {
   const remarks: Remark[] = [];
   const clean = tidy(PolicyDocument, value, [], remarks);
   if (remarks.length > 0 || !isRecord(clean)) return { ok: false, problems: locate(remarks) };
-  const parsed = PolicyDocument.safeParse(withDefaults(clean), { reportInput: true });
+  const parsed = PolicyDocument.safeParse(withDefaults(clean, usual), { reportInput: true });
   if (!parsed.success) {
     const issues = parsed.error.issues.slice(0, MAX_PROBLEMS).map((issue) => {
       const at = issue.path.filter((step) => typeof step !== 'symbol');
@@ -146,7 +150,7 @@ function interpret(value: Record<string, unknown>, locate: (remarks: Remark[]) =
   }
   const { problems, warnings } = review(parsed.data.rules);
   if (problems.length > 0) return { ok: false, problems: locate(problems) };
-  if (!('default' in clean) && parsed.data.rules.some(({ decision }) => decision === 'allow')) {
+  if (usual === 'allow' && !('default' in clean) && parsed.data.rules.some(({ decision }) => decision === 'allow')) {
     warnings.unshift({ at: [], message: 'Without "default", whatever no rule matches is allowed. Add default: ask.' });
   }
   return { ok: true, policy: parsed.data, warnings: locate(warnings) };
@@ -156,7 +160,7 @@ function refusal(message: string, line: number | null = null): PolicyReading {
   return { ok: false, problems: [{ line, column: null, path: '', message }] };
 }
 
-function readYaml(text: string): PolicyReading {
+function readYaml(text: string, usual: Decision): PolicyReading {
   const lineCounter = new LineCounter();
   const problem = (offset: number | undefined, path: string, message: string): PolicyProblem => {
     const position = offset === undefined ? undefined : lineCounter.linePos(offset);
@@ -176,13 +180,13 @@ function readYaml(text: string): PolicyReading {
   const value: unknown = document.toJS({ maxAliasCount: MAX_ALIASES });
   if (!isRecord(value)) return refusal('A policy is a set of keys, such as "default" and "rules".', 1);
   if (JSON.stringify(value).length > MAX_SOURCE) return refusal('The policy is too large with its aliases filled in.');
-  return interpret(value, (remarks) =>
+  return interpret(value, usual, (remarks) =>
     remarks.slice(0, MAX_PROBLEMS).map(({ at, message }) => problem(offsetOf(document, at), pathOf(at), message)),
   );
 }
 
-/** Reads a policy in JSON or YAML, as people save it. Never throws. */
-export function readPolicy(source: string): PolicyReading {
+/** Reads a policy in JSON or YAML, as people save it. `usual` stands in for a missing `default`. Never throws. */
+export function readPolicy(source: string, usual: Decision = 'allow'): PolicyReading {
   if (source.length > MAX_SOURCE) return refusal(`A policy takes at most ${MAX_SOURCE} characters.`);
   const text = asYaml(source);
   for (const [sign, message] of NOT_A_DOCUMENT) {
@@ -191,7 +195,7 @@ export function readPolicy(source: string): PolicyReading {
   }
   try {
     const tooMuch = excess(text);
-    return tooMuch ? refusal(tooMuch) : readYaml(text);
+    return tooMuch ? refusal(tooMuch) : readYaml(text, usual);
   } catch (error) {
     // The parser throws on aliases that multiply or form a circle, and on nesting that exhausts the stack.
     return refusal(`The policy cannot be read: ${shorten(messageOf(error), 100)}.`);

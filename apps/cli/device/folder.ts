@@ -1,0 +1,90 @@
+import { randomBytes } from 'node:crypto';
+import { constants } from 'node:fs';
+import { access, lstat, mkdir, open, realpath, rename, rm, stat } from 'node:fs/promises';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { FRESH_SHELL } from '#policy';
+
+const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY, W_OK } = constants;
+const LINE_FEED = 10;
+
+export const isWithin = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
+
+const unlessMissing = (error: NodeJS.ErrnoException): undefined => {
+  if (error.code !== 'ENOENT') throw error;
+};
+
+/** With every link followed. What does not exist yet is kept as it is written. */
+async function realPathOf(path: string): Promise<string> {
+  const real = await realpath(path).catch(unlessMissing);
+  if (real !== undefined) return real;
+  if (await lstat(path).catch(unlessMissing)) throw new Error('it passes through a link that leads nowhere');
+  return join(await realPathOf(dirname(path)), basename(path));
+}
+
+/**
+ * Where a call's path leads, as written and in truth. Rejects if either is outside the folder.
+ *
+ * The tenant's policy knows the folder as /workspace, so its real name is not accepted: that would pass the path rules.
+ */
+export async function locate(folder: string, given: string): Promise<{ written: string; real: string }> {
+  const judged = resolve(FRESH_SHELL.cwd, given);
+  if (!isWithin(FRESH_SHELL.cwd, judged))
+    throw new Error("a path must be relative to the device's folder, and stay inside it");
+  const written = join(folder, relative(FRESH_SHELL.cwd, judged));
+  const real = await realPathOf(written);
+  if (!isWithin(folder, real)) throw new Error("a link leads it out of the device's folder");
+  return { written, real };
+}
+
+function requireRegular(found: { isFile(): boolean; isDirectory(): boolean }): void {
+  if (found.isDirectory()) throw new Error('it is a folder, which ls in bash can list');
+  if (!found.isFile()) throw new Error('it is not a regular file');
+}
+
+/** The file from `firstLine` on. `complete` is false if there is more of it than `maxBytes`. */
+export async function load(
+  real: string,
+  { maxBytes, firstLine, signal }: { maxBytes: number; firstLine: number; signal: AbortSignal },
+): Promise<{ bytes: Buffer; complete: boolean }> {
+  // Opening a FIFO would otherwise wait for a writer.
+  const file = await open(real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  try {
+    requireRegular(await file.stat());
+    const kept: Buffer[] = [];
+    let [line, size] = [1, 0];
+    for await (let chunk of file.createReadStream({ autoClose: false }) as AsyncIterable<Buffer>) {
+      signal.throwIfAborted();
+      while (line < firstLine && chunk.length > 0) {
+        const end = chunk.indexOf(LINE_FEED);
+        if (end >= 0) line++;
+        chunk = chunk.subarray(end < 0 ? chunk.length : end + 1);
+      }
+      if (chunk.length > 0) kept.push(chunk);
+      if ((size += chunk.length) > maxBytes) break;
+    }
+    return { bytes: Buffer.concat(kept).subarray(0, maxBytes), complete: size <= maxBytes };
+  } finally {
+    await file.close();
+  }
+}
+
+/** Replaces the file in one step, keeping its mode. */
+export async function save(real: string, bytes: Buffer): Promise<void> {
+  const before = await stat(real).catch(unlessMissing);
+  if (before) {
+    requireRegular(before);
+    await access(real, W_OK);
+  }
+  await mkdir(dirname(real), { recursive: true });
+  const draft = join(dirname(real), `.paddock-${randomBytes(6).toString('hex')}`);
+  const file = await open(draft, 'wx');
+  try {
+    if (before) await file.chmod(before.mode & 0o777);
+    await file.writeFile(bytes);
+    await file.sync();
+    await rename(draft, real);
+  } finally {
+    await file.close();
+    await rm(draft, { force: true });
+  }
+}

@@ -1,0 +1,35 @@
+import { Checkbox, TextInput } from '@mantine/core';
+import type { CreateDevice, NewDevice } from '#protocol';
+import { useAction } from '../../data/queries.ts';
+import { binder, Form, refusalOf, useValues } from '../settings/parts/form.tsx';
+
+export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice) => void; onCancel: () => void }) {
+  const [values, change] = useValues<CreateDevice>({ name: '', shared: false });
+  const add = useAction((api) => api.createDevice({ ...values, name: values.name.trim() }), {
+    refresh: ['listDevices'],
+    inline: true,
+    onSuccess: onAdded,
+  });
+  const refusal = refusalOf(add.error, ['name']);
+  return (
+    <Form action={add} refusal={refusal} submit="Add and get the command" onSubmit={add.mutate} onCancel={onCancel}>
+      <TextInput
+        label="Name"
+        description="In lower case, without spaces. Agents and the policy know it by this."
+        placeholder="laptop"
+        required
+        withAsterisk={false}
+        autoComplete="off"
+        autoCapitalize="none"
+        data-autofocus
+        {...binder<'name'>(values, change, refusal)('name')}
+      />
+      <Checkbox
+        label="Share it"
+        description="Everyone's sessions may ask to use it, and not only yours."
+        checked={values.shared}
+        onChange={(event) => change('shared', event.currentTarget.checked)}
+      />
+    </Form>
+  );
+}
