@@ -92,7 +92,7 @@ test('an agent clones, installs, calls an API and returns a file, and neither se
   const holding = (sought) => Object.keys(places).filter((place) => places[place].includes(sought));
   // The same search does find what is there.
   expect(holding(placeholder)).toEqual(['sandbox', 'events', 'requests', 'dump']);
-  expect(holding(session.id)).toContain('logs');
+  expect(holding(tenant.id)).toContain('logs');
   expect(holding('Send header: GET /report/info/refs')).toEqual(['sandbox']);
   expect([token, key].flatMap(spellingsOf).flatMap(holding)).toEqual([]);
 });
