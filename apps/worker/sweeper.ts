@@ -4,6 +4,7 @@ import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 import { endStrandedCalls } from './devices/stranded.ts';
 import { repeat } from './repeat.ts';
+import { applyRetention } from './retention.ts';
 
 /** Does what is due in Postgres, whatever the queue remembers. Every worker sweeps; doing a thing twice is harmless. */
 @Injectable()
@@ -28,6 +29,11 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
       repeat('Expiring approvals', () => this.expireApprovals(), every(250)),
       repeat("Ending lost devices' calls", () => endStrandedCalls(this.store), every(1000)),
       repeat("Removing deleted sessions' files", () => this.purge(), every(1000)),
+      repeat(
+        'Deleting old sessions',
+        () => applyRetention(this.store, this.settings, this.stopped.signal),
+        every(600_000),
+      ),
       repeat('Deleting expired logins', () => this.store.people.forgetExpired(), every(600_000)),
       repeat('Deleting expired rows', () => installation.forgetExpired(), every(600_000)),
     ];

@@ -44,6 +44,10 @@ export class DiskGauge {
     this.#usedKb = isNew ? 0 : undefined;
   }
 
+  get isKnown(): boolean {
+    return this.#usedKb !== undefined;
+  }
+
   isOver(limitMb: number): boolean {
     return (this.#usedKb ?? 0) > limitMb * 1024;
   }

@@ -11,6 +11,7 @@ type Limit = keyof Limits;
 
 const FIRST_LOOK_MS = 200;
 const SLOWEST_LOOK_MS = 2000;
+const DISK_WAIT_MS = 3000;
 /** How far the kernel lets a sandbox without a cgroup go past its processes, so that a census can catch it there. */
 const SPARE_PROCESSES = 32;
 /** Before this, RLIMIT_NPROC counted all of a user's processes rather than those of one user namespace. */
@@ -51,12 +52,13 @@ export class Limiter {
     this.#onError = onError;
   }
 
-  /** Before each command. Without `limits`, those of the last command stay. */
-  async prepare(limits = this.#limits): Promise<void> {
-    this.#limits = limits;
-    const wanted = JSON.stringify(limits);
-    if (wanted !== this.#applied && this.#cgroup.limit(limits)) this.#applied = wanted;
+  /** Before each command. One without `limits` is the worker's own errand, and leaves those of the last as they are. */
+  async prepare(limits: Limits | undefined): Promise<void> {
+    this.#limits = limits ?? this.#limits;
+    const wanted = JSON.stringify(this.#limits);
+    if (wanted !== this.#applied && this.#cgroup.limit(this.#limits)) this.#applied = wanted;
     if (this.#watched.size === 0) await this.#disk.resume();
+    if (limits && !this.#disk.isKnown) await this.#awaitDisk();
   }
 
   /** Puts a program under the limits before it can fork. It must be given `descriptors` from FIRST_CGROUP_FD on. */
@@ -104,7 +106,7 @@ export class Limiter {
       if (after.cpus > before.cpus && timedOut) reached.add('cpus');
       // The forks that this command was refused must not be blamed on those that go on.
       if (reached.has('processes')) this.#refusedForks = after.processes;
-      await this.#lookAtDisk(false).catch(this.#onError);
+      if (this.#disk.isKnown) await this.#awaitDisk();
       if (this.#disk.isOver(this.#limits.disk_mb)) reached.add('disk_mb');
       return [...reached].map((limit) => EXPLANATIONS[limit](this.#limits[limit])).join('. ') || undefined;
     };
@@ -121,6 +123,14 @@ export class Limiter {
       await this.#lookAtProcesses().catch(this.#onError);
     }
     this.#looking = false;
+  }
+
+  /** A walk that takes longer goes on, and counts for later commands. */
+  async #awaitDisk(): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    const patience = new Promise((resolve) => (timer = setTimeout(resolve, DISK_WAIT_MS)));
+    await Promise.race([this.#lookAtDisk(false).catch(this.#onError), patience]);
+    clearTimeout(timer);
   }
 
   /** Nothing tells which command wrote, so all are stopped. */

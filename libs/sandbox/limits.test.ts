@@ -7,8 +7,8 @@ import { seccompFilter } from './seccomp.ts';
 
 // Every overuse here is small even if its limit fails.
 const { scratch, open } = useSandboxes();
-let sandboxes;
-beforeAll(async () => ({ sandboxes } = await open()));
+let sandboxes, dataDirectory;
+beforeAll(async () => ({ sandboxes, dataDirectory } = await open()));
 
 function inBackground(sandbox, script: string) {
   const stop = new AbortController();
@@ -40,14 +40,16 @@ test('too many processes end the command that has them, and not the server besid
 });
 
 test('a full disk ends the writer and lets files be deleted, and no file hides from it', async () => {
-  const sandbox = sandboxes.get({ ...owner(), quota: { disk_mb: 8 } });
+  const who = { ...owner(), quota: { disk_mb: 8 } };
+  const sandbox = sandboxes.get(who);
   const hide = `mkdir ~/locked; head -c 3M /dev/zero >~/locked/a; chmod 0 ~/locked
     exec 5>/tmp/b; rm /tmp/b; head -c 3M /dev/zero >&5; head -c 3M /dev/zero >/workspace/c; sleep 25`;
   const reached = expect.stringContaining('disk limit of 8 MB');
   expect((await sh(sandbox, hide)).outcome).toEqual({ kind: 'stopped', cause: 'limit', reached });
 
   expect((await sh(sandbox, 'head -c 30M /dev/zero >/tmp/big')).outcome).toMatchObject({ reached });
-  const refused = await sh(sandbox, 'du -m --apparent-size /tmp/big; echo x >/tmp/more');
+  const onNextWorker = (await open({ dataDirectory })).sandboxes.get(who);
+  const refused = await sh(onNextWorker, 'du -m --apparent-size /tmp/big; echo x >/tmp/more');
   expect(refused).toMatchObject({
     text: expect.stringMatching(/^9\t.*File too large/s),
     outcome: { code: 1, reached },

@@ -3,7 +3,7 @@ import type { Actor, Page, PageQuery, Tenant } from '#protocol';
 import type { Database } from '../database.ts';
 import { byId, pageById, toPage } from '../paging.ts';
 import type { SessionRef } from '../queue.ts';
-import { OPERATOR_TENANT } from '../scope.ts';
+import { DEFAULT_POOL, OPERATOR_TENANT } from '../scope.ts';
 import { presentTenant } from '../tenant/account.ts';
 import { wakeWaiting, type Wakers } from './admission.ts';
 
@@ -111,6 +111,16 @@ export class Installation {
       `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId", worker_id AS "workerId" FROM jobs
        WHERE ended_at IS NULL AND worker_id NOT IN (SELECT id FROM workers WHERE seen_at > now() - $1 * interval '1 ms') LIMIT ${BATCH}`,
       [leaseMs],
+    );
+  }
+
+  /** Sessions with no parent in which nothing has happened for `days`, and nothing is under way. */
+  unusedSessions(pool: string, days: number): Promise<SessionRef[]> {
+    return this.query(
+      `SELECT s.tenant_id AS "tenantId", s.id AS "sessionId" FROM sessions s JOIN tenants t ON t.id = s.tenant_id
+       WHERE s.updated_at < now() - $2 * interval '24 hours' AND coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $1
+         AND s.parent_id IS NULL AND s.turn_id IS NULL AND s.queued_inputs = 0 AND s.running_jobs = 0 LIMIT ${BATCH}`,
+      [pool, days],
     );
   }
 
