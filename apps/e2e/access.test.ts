@@ -5,12 +5,13 @@ import { useIssuer } from './issuer.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 import { VARIABLE, vaultWith } from './vaults.fixture.ts';
 import { background } from './jobs.fixture.ts';
+import { makeRecords, RECORD_BODIES } from './memory.fixture.ts';
 
 const stack = useStack();
 const issuer = useIssuer();
 const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
 const guarded = routes.filter(({ access }) => access !== 'public');
-const anyId = { params: { id: 'x', job: 'x', resource: 'x', version: 'x', credential: 'x' } };
+const anyId = { params: { id: 'x', job: 'x', resource: 'x', version: 'x', credential: 'x', memory: 'x' } };
 
 test('the routes that need no key are these', () => {
   expect(
@@ -90,8 +91,10 @@ test('each role has what the manual promises it, and no more', async () => {
 });
 
 test("another tenant's id is a 404 on every route, and is in no list", async () => {
-  const owner = await stack.tenant({ policy: { default: 'ask' }, quotas: { private_hosts: [issuer.host] } });
+  const policy = { default: 'ask', rules: [{ name: 'findings', decision: 'allow', tool: ['submit_finding'] }] };
+  const owner = await stack.tenant({ policy, quotas: { private_hosts: [issuer.host] } });
   const { http } = owner;
+  const records = await makeRecords(stack, owner);
   stack.model.script(background('git status'), bash('git log'), says('Done.'));
   const run = await http.call('createRun', { body: { goal: 'go', wait: true } });
   const first = async (list) => (await http.call(list)).data[0].id;
@@ -114,6 +117,8 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     '/v1/environments': await first('listEnvironments'),
     '/v1/vaults': vault,
     '/v1/providers': await first('listProviders'),
+    '/v1/memory_stores': records.store,
+    '/v1/findings': records.finding,
     '/v1/api_keys': await first('listApiKeys'),
     '/v1/webhooks': await first('listWebhooks'),
     '/v1/oidc_connections': (await issuer.connect(http)).id,
@@ -127,6 +132,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     decideApproval: { decision: 'deny' },
     updateDevice: { shared: false },
     updateMember: { role: 'admin' },
+    ...RECORD_BODIES,
   };
 
   const job = (await http.call('listJobs', { params: { id: run.session_id } })).data[0].id;
@@ -137,10 +143,8 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     if (path.includes('/:id')) {
       const id = ids[path.split('/:id')[0]];
       expect([name, id]).toEqual([name, expect.any(String)]);
-      expect([
-        name,
-        (await stranger.refusal(name, { params: { id, job, credential, ...stored.params }, body: bodies[name] })).code,
-      ]).toEqual([name, 'not_found']);
+      const params = { id, job, credential, ...(id === records.store ? records : stored).params };
+      expect([name, (await stranger.refusal(name, { params, body: bodies[name] })).code]).toEqual([name, 'not_found']);
     } else if (method === 'GET') {
       const listed = await (await stranger.fetch(name)).text();
       expect([name, [owner.id, ...Object.values(ids)].filter((id) => listed.includes(id))]).toEqual([name, []]);

@@ -1,5 +1,6 @@
 import { api } from '#protocol';
 import { bash, message, PIXEL_PNG, says, toolset } from '#testing';
+import { makeRecords, RECORD_BODIES } from './memory.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 import { oauthFor, vaultWith } from './vaults.fixture.ts';
 
@@ -52,6 +53,7 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
   stack.model.respond(({ messages }) => (messages.at(-1).text === 'ask' ? bash('true') : says('Fine.')));
   const tenant = await stack.tenant();
   const { http } = tenant;
+  const records = await makeRecords(stack, tenant);
   const asking = await tenant.startAsking('ask');
   const session = await tenant.session();
   const first = async (list) => (await http.call(list)).data[0].id;
@@ -62,6 +64,8 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     environments: await first('listEnvironments'),
     providers: (await http.call('createProvider', { body: stack.model.provider('openai') })).id,
     vaults: (await vaultWith(http)).id,
+    memory_stores: records.store,
+    findings: records.finding,
     tenants: (await stack.tenant()).id,
   };
   const agent = {
@@ -113,6 +117,7 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     updateProvider: { api_key: 'k', models: [{ id: 'm', context_window: 9000, price: { input: 1, output: 1 } }] },
     createCredential: { auth: oauthFor('https://a.example') },
     createDevice: { name: 'laptop', shared: true },
+    ...RECORD_BODIES,
     createApiKey: { name: 'k', role: 'viewer' },
     inviteMember: { email: 'a@example.com', role: 'viewer', expires_in_seconds: 600 },
     checkPolicy: { tool: 'bash', input: { command: 'ls' }, policy, cwd: '.', agent_id: ids.agents },
@@ -134,7 +139,7 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     const { path, access } = api[name];
     const response = await (access === 'operator' ? stack.operator : http).fetch(name, {
       ...sent,
-      params: { id: ids[path.split('/')[2]] ?? 'none' },
+      params: { ...records.params, id: ids[path.split('/')[2]] ?? 'none' },
     });
     if (response.status >= 500) failures.push(`${name} ${JSON.stringify(sent).slice(0, 300)}`);
     await response.body.cancel();
