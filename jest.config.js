@@ -9,7 +9,7 @@ const swc = {
 export default {
   roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts'],
   testMatch: ['**/*.test.ts', '**/*.test.js'],
-  testPathIgnorePatterns: ['/apps/e2e/package.test.ts'],
+  testPathIgnorePatterns: ['/apps/e2e/package.test.ts', '/apps/e2e/harnesses/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swc] },
   moduleNameMapper: { [`^#(${libraries.join('|')})$`]: '<rootDir>/libs/$1/index.ts' },

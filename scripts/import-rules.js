@@ -4,7 +4,18 @@ import { parseSync } from 'oxc-parser';
 
 const NODE_SIDE = ['settings', 'cluster'];
 const BELOW_AGENT = [...NODE_SIDE, 'protocol', 'policy'];
-const PRODUCT = [...BELOW_AGENT, 'client', 'agent', 'tools', 'models', 'sandbox', 'egress', 'store', 'mcp'];
+const PRODUCT = [
+  ...BELOW_AGENT,
+  'client',
+  'agent',
+  'tools',
+  'models',
+  'harnesses',
+  'sandbox',
+  'egress',
+  'store',
+  'mcp',
+];
 
 /** The libraries that each part may import. Imports point one way, so no cycle can form. */
 const MAY_IMPORT = {
@@ -19,6 +30,7 @@ const MAY_IMPORT = {
   'libs/store': BELOW_AGENT,
   'libs/tools': [...BELOW_AGENT, 'agent', 'sandbox'],
   'libs/mcp': [...BELOW_AGENT, 'egress', 'store'],
+  'libs/harnesses': [...BELOW_AGENT, 'agent', 'sandbox'],
   'libs/models': [...BELOW_AGENT, 'agent', 'egress'],
   'apps/gateway': PRODUCT,
   'apps/worker': PRODUCT,

@@ -16,6 +16,8 @@ import { EnvironmentsController } from './environments/environments.controller.t
 import { CallGuard } from './http/call.ts';
 import { ErrorFilter } from './http/errors.ts';
 import { PublicUrl } from './http/public-url.ts';
+import { HarnessChoices } from './harnesses/choices.ts';
+import { HarnessesController } from './harnesses/harnesses.controller.ts';
 import { JobsController } from './jobs/jobs.controller.ts';
 import { Channels } from './live/channels.ts';
 import { SocketGateway } from './live/socket.gateway.ts';
@@ -61,6 +63,7 @@ export interface Foundations {
 @Module({
   controllers: [
     AgentsController,
+    HarnessesController,
     ApprovalsController,
     AuthController,
     CredentialsController,
@@ -109,6 +112,7 @@ export interface Foundations {
     SignIns,
     SocketGateway,
     TenantPolicies,
+    HarnessChoices,
     Watchers,
   ],
 })

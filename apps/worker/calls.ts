@@ -10,6 +10,7 @@ import { deviceControl } from './devices/control.ts';
 import { Network } from './network/network.ts';
 import { McpCalls } from './mcp/calls.ts';
 import { findingsOf } from './findings.ts';
+import { HarnessEffects } from './harnesses/effects.ts';
 import { JobHost } from './jobs/host.ts';
 import { SessionMemory } from './memory/session-memory.ts';
 import { LeaseLost, type Setting } from './setting.ts';
@@ -22,6 +23,7 @@ export class Calls {
     private readonly sandboxes: Sandboxes,
     private readonly network: Network,
     private readonly jobs: JobHost,
+    private readonly harnesses: HarnessEffects,
     private readonly mcp: McpCalls,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
@@ -33,6 +35,10 @@ export class Calls {
     try {
       if (call.origin?.type === 'mcp')
         return await this.mcp.run(call.origin, call.input, setting, this.contextFor(effect, setting, signal, deltas));
+      if (effect.hosted) {
+        const onOutput = (text: string): void => deltas.add('tool.output', call.id, text);
+        return await this.network.forCall(effect, setting, () => this.harnesses.act(effect, setting, signal, onOutput));
+      }
       const tool = tools.find(({ name }) => name === call.name);
       if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
       const context = this.contextFor(effect, setting, signal, deltas);

@@ -1,10 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Desk, Inbox, State, World } from '#agent';
+import { HOSTED_TOOLS } from '#harnesses';
 import type { Resolution } from '#models';
 import { PolicyCache, standingGrants } from '#policy';
 import { SETTINGS, type Settings } from '#settings';
 import { activeMs, type SessionLog, type TenantTx } from '#store';
 import { toolsFor, type Tool } from '#tools';
+import { HarnessCatalog } from './harnesses/catalog.ts';
 import { found, type Networking } from '#protocol';
 
 /** Gives the agent loop its view of a locked session. */
@@ -13,7 +15,10 @@ export class Desks {
   private readonly policies = new PolicyCache();
   private readonly limits: World['limits'];
 
-  constructor(@Inject(SETTINGS) settings: Settings) {
+  constructor(
+    private readonly harnesses: HarnessCatalog,
+    @Inject(SETTINGS) settings: Settings,
+  ) {
     this.limits = {
       maxSteps: settings.PADDOCK_MAX_STEPS,
       maxOutputTokens: settings.PADDOCK_MAX_OUTPUT_TOKENS,
@@ -29,10 +34,13 @@ export class Desks {
     const tools = toolsFor({ agent, resources: log.session.resources, device: lineage?.device });
     const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
     const ceilingUsd = await tx.children.ceilingUsd(log);
+    const harness = this.harnesses.viewFor(log.session, model);
+    const hosted = harness?.approvals ? HOSTED_TOOLS : [];
     const fixed = {
       now: log.now.getTime(),
       model,
-      tools,
+      harness,
+      tools: [...hosted, ...tools.filter(({ name }) => !hosted.some((tool) => tool.name === name))],
       policies,
       versions,
       limits: this.limits,

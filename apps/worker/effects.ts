@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { partEventId, type Attempt, type Effect, type Outcome, type RequestEffect } from '#agent';
+import { partEventId, type Effect, type ModelDelta, type Outcome, type RequestEffect } from '#agent';
 import { Egress } from '#egress';
 import { connectModel } from '#models';
 import { messageOf } from '#protocol';
@@ -8,6 +8,7 @@ import { Store } from '#store';
 import { Calls } from './calls.ts';
 import { Deltas } from './deltas.ts';
 import { Outputs } from './files/outputs.ts';
+import { HarnessEffects, type Requested } from './harnesses/effects.ts';
 import { Preparation } from './preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import type { Setting } from './setting.ts';
@@ -20,6 +21,7 @@ export class Effects {
     private readonly egress: Egress,
     private readonly pushes: Pushes,
     private readonly calls: Calls,
+    private readonly harnesses: HarnessEffects,
     private readonly preparation: Preparation,
     private readonly outputs: Outputs,
     @Inject(SETTINGS) private readonly settings: Settings,
@@ -30,12 +32,15 @@ export class Effects {
     try {
       switch (effect.kind) {
         case 'request': {
-          const attempt = await this.request(effect, setting, signal, deltas);
-          const pushes = await this.pushes.of(attempt, effect.shell, setting, signal);
-          return { ...effect, attempt, pushes, streamedChars: deltas.chars };
+          const stepped = await this.request(effect, setting, signal, deltas);
+          const pushes = await this.pushes.of(stepped.attempt, effect.shell, setting, signal);
+          return { ...effect, ...stepped, pushes, streamedChars: deltas.chars };
         }
         case 'call':
           return { ...effect, result: await this.calls.run(effect, setting, signal, deltas) };
+        case 'open':
+        case 'close':
+          return { ...effect, drafts: await this.harnesses.chore(effect, setting, signal) };
         case 'prepare':
           return { ...effect, done: await this.preparation.run(setting, { ...effect, signal }) };
         case 'collect':
@@ -48,27 +53,29 @@ export class Effects {
 
   private async request(
     effect: RequestEffect,
-    { model, providers, privateHosts }: Setting,
+    setting: Setting,
     signal: AbortSignal,
     deltas: Deltas,
-  ): Promise<Attempt> {
+  ): Promise<Requested> {
+    const { model, providers, privateHosts, session } = setting;
+    const onDelta = ({ kind, part, text }: ModelDelta): void => {
+      if (!effect.compaction)
+        deltas.add(kind === 'text' ? 'agent.message' : 'agent.thinking', partEventId(effect.id, part), text);
+    };
     try {
       if (!model.ok) throw new Error(model.message);
+      const { provider } = model;
       const connection = {
-        apiKey: providers.find(({ id }) => id === model.provider?.id)?.apiKey() ?? null,
-        fetch: this.egress.fetchFor(model.provider?.shared ? [] : privateHosts),
+        apiKey: providers.find(({ id }) => id === provider?.id)?.apiKey() ?? null,
+        fetch: this.egress.fetchFor(provider?.shared ? [] : privateHosts),
         firstByteMs: this.settings.PADDOCK_MODEL_FIRST_BYTE_SECONDS * 1000,
         idleMs: this.settings.PADDOCK_MODEL_IDLE_SECONDS * 1000,
       };
-      return await connectModel(model, connection).request(effect.request, {
-        signal,
-        onDelta({ kind, part, text }) {
-          if (!effect.compaction)
-            deltas.add(kind === 'text' ? 'agent.message' : 'agent.thinking', partEventId(effect.id, part), text);
-        },
-      });
+      if (session.harnessId && provider)
+        return await this.harnesses.step(effect, setting, { provider, connection, signal, onDelta });
+      return { attempt: await connectModel(model, connection).request(effect.request, { signal, onDelta }) };
     } catch (error) {
-      return { kind: 'failed', cause: 'misconfigured', message: messageOf(error), usage: null };
+      return { attempt: { kind: 'failed', cause: 'misconfigured', message: messageOf(error), usage: null } };
     }
   }
 }

@@ -3,6 +3,7 @@ import { newId } from '#protocol';
 import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type HeldLease } from '#store';
+import { HarnessCatalog } from './harnesses/catalog.ts';
 import { repeat } from './repeat.ts';
 
 /** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
@@ -35,6 +36,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   constructor(
     private readonly store: Store,
     private readonly sandboxes: Sandboxes,
+    private readonly harnesses: HarnessCatalog,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
@@ -75,7 +77,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   private async beat(): Promise<void> {
     const sentAt = monotonicNow();
     const held = [...this.held.keys()];
-    const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL };
+    const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL, harnesses: this.harnesses.described };
     const rows = await this.store.installation.heartbeat(worker, held, this.leaseMs);
     const kept = new Map(rows.map((row) => [`${row.sessionId} ${row.epoch}`, row]));
     const locked: Lease[] = [];

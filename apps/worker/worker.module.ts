@@ -10,6 +10,10 @@ import { Effects } from './effects.ts';
 import { Errands } from './errands.ts';
 import { Mounts } from './files/mounts.ts';
 import { Outputs } from './files/outputs.ts';
+import { HarnessCatalog } from './harnesses/catalog.ts';
+import { HarnessEffects } from './harnesses/effects.ts';
+import { HarnessHost } from './harnesses/host.ts';
+import { HarnessSweeper } from './harnesses/sweeper.ts';
 import { Health } from './health.ts';
 import { JobHost } from './jobs/host.ts';
 import { JobSweeper } from './jobs/sweeper.ts';
@@ -33,6 +37,9 @@ import { WebhookSender } from './webhooks/sender.ts';
     Pushes,
     JobHost,
     JobSweeper,
+    HarnessHost,
+    HarnessEffects,
+    HarnessSweeper,
     ...MCP_PROVIDERS,
     Calls,
     Preparation,
@@ -47,13 +54,20 @@ import { WebhookSender } from './webhooks/sender.ts';
   ],
 })
 export class WorkerModule {
-  static with(parts: { settings: Settings; logger: Logger; store: Store; sandboxes: Sandboxes }): DynamicModule {
+  static with(parts: {
+    settings: Settings;
+    logger: Logger;
+    store: Store;
+    sandboxes: Sandboxes;
+    harnesses: HarnessCatalog;
+  }): DynamicModule {
     return {
       module: WorkerModule,
       providers: [
         { provide: SETTINGS, useValue: parts.settings },
         { provide: LOGGER, useValue: parts.logger },
         { provide: Store, useValue: parts.store },
+        { provide: HarnessCatalog, useValue: parts.harnesses },
         { provide: Sandboxes, useValue: parts.sandboxes },
         { provide: Egress, useValue: Egress.from(parts.settings) },
       ],

@@ -46,6 +46,7 @@ export async function advance(from: State, outcome: Outcome | null, desk: Desk):
 function conclude(state: State, world: World, outcome: Outcome): Step {
   if (!inTurn(state)) return record();
   if (outcome.kind === 'request') return concludeRequest(state, world, outcome);
+  if (outcome.kind === 'open' || outcome.kind === 'close') return record(...outcome.drafts);
   if (outcome.kind !== 'call') return concludeChore(state, outcome);
   const { call, result } = outcome;
   const awaited = state.turn.calls.some((open) => open.id === call.id && !open.result && !open.away);

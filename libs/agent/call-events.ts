@@ -14,17 +14,19 @@ type Passed = Exclude<Passage, { kind: 'consult' }>;
 const decided = (passage: Passed, world: World) => ({
   evaluated_permission: passage.kind === 'refuse' ? ('deny' as const) : passage.kind,
   evaluation: evaluationOf(passage),
-  paddock: rulingOf(passage.verdict, world),
+  paddock: passage.unasked
+    ? { ...rulingOf(undefined, world), unasked: passage.unasked }
+    : rulingOf(passage.verdict, world),
 });
 
 /** A call as the model has just made it. */
 export function made(
-  call: Pick<Call, 'id' | 'name' | 'input' | 'pushes'> & { opaque?: Opaque },
+  call: Pick<Call, 'id' | 'name' | 'input' | 'pushes' | 'approval'> & { opaque?: Opaque },
   passage: Passed,
   state: InTurn,
   world: World,
 ): Draft {
-  const { id, input, pushes, opaque } = call;
+  const { id, input, pushes, opaque, approval } = call;
   const tool = toolFor(call, state, world);
   const { shell, ...subject } = subjectOf(call, tool, state.shell);
   const origin = tool?.origin;
@@ -37,6 +39,7 @@ export function made(
     ...(name !== call.name && { alias: call.name }),
     ...(tool?.subject && { subject }),
     ...(pushes.length > 0 && { pushes }),
+    ...(approval && { approval }),
   };
   if (origin?.type === 'custom') return { type: 'tool.queued', tool_use_id: id, name, input, private: hidden };
   const fields = { id, name, input, ...decided(passage, world), private: hidden };
@@ -81,6 +84,15 @@ export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): 
   const hidden: Private['agent.tool_result'] | undefined =
     shell || jobSeen || outputs ? { shell, jobSeen, outputs } : undefined;
   return { type: 'agent.tool_result', tool_use_id: call.id, ...fields, paddock: { outcome }, private: hidden };
+}
+
+/** Ends an allowed call whose program has been closed, leaving its approval for when the program makes it again. */
+export function postponed(call: Call): Draft {
+  const { name, input, approval } = call;
+  const reason =
+    'The call is allowed, but did not run, because your process was closed while it waited. Make exactly the same call again, and it will run.';
+  const hidden: Private['agent.tool_result'] = approval ? { permit: { name, input, approval } } : {};
+  return { ...resultOf(call, { parts: [text(reason)], isError: true }, 'not_started'), private: hidden };
 }
 
 /** Ends a call that will not run, or whose end will not be waited for. */

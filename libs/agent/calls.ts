@@ -1,7 +1,7 @@
 // The calls of one reply run in order, and each gets exactly one result.
 import type { Draft } from '#protocol';
 import { costLeftUsd } from './budgets.ts';
-import { closed, resultOf, shown, started } from './call-events.ts';
+import { closed, postponed, resultOf, shown, started } from './call-events.ts';
 import { waitsForChild } from './clock.ts';
 import { timeLeftMs, type Ending } from './ending.ts';
 import { ask, isReadOnly, pass, rulingOf, type Judged } from './gate.ts';
@@ -17,6 +17,11 @@ const LONGEST_TIMER_MS = 24 * 86_400_000;
 const LOST: Refused = {
   outcome: 'unknown',
   text: 'Interrupted, outcome unknown: the worker was lost while this call ran. It may have had some or all of its effect, and was not run again.',
+};
+
+const CUT_SHORT: Refused = {
+  outcome: 'unknown',
+  text: 'Outcome unknown: the harness did this without asking, and its result was not read.',
 };
 
 const isPending = ({ approval, result }: Call): boolean => approval?.status === 'pending' && !result;
@@ -50,7 +55,7 @@ export function catchUp(state: InTurn, world: World): Step | null {
 }
 
 export function closeCalls(state: InTurn, world: World, { outcome }: Ending): Draft[] {
-  const why = outcome === 'timed_out' ? 'timed out' : 'was interrupted';
+  const why = outcome === 'timed_out' ? 'timed out' : outcome === 'failed' ? 'failed' : 'was interrupted';
   const cancelled: Refused = {
     outcome: 'not_started',
     text: `Cancelled: the turn ${why} before this call started, so it did not run.`,
@@ -61,6 +66,7 @@ export function closeCalls(state: InTurn, world: World, { outcome }: Ending): Dr
   };
   const endingOf = (call: Call): Refused => {
     if (call.away || isWithClient(call)) return abandoned;
+    if (call.unasked) return CUT_SHORT;
     return call.starts > 0 && !toolFor(call, state, world)?.handsOff ? LOST : (foregone(call) ?? cancelled);
   };
   return state.turn.calls.flatMap((call) => (call.result ? [] : closed(call, state, world, endingOf(call))));
@@ -95,7 +101,12 @@ export function nextCallStep(state: InTurn, world: World): Step {
   if (!passage || passage.kind === 'refuse')
     return record(...closed(call, state, world, passage?.refused ?? settled ?? LOST, passage));
   if (passage.kind === 'ask') return record(ask(call, passage, state, world, turn.lastText));
-  const intent = started(call, state, world, rulingOf(passage.verdict, world));
+  if (tool?.hosted && !state.harness.live)
+    return call.unasked ? record(...closed(call, state, world, CUT_SHORT)) : record(postponed(call));
+  const ruling = call.unasked
+    ? { ...rulingOf(undefined, world), unasked: call.unasked }
+    : rulingOf(passage.verdict, world);
+  const intent = started(call, state, world, ruling);
   if (call.queued) return record(shown(call, passage, world), intent);
   const waitUntil = endOfWait(state, passage.needs);
   return waitUntil > world.now ? pauseUntil(waitUntil, state, world) : run(call, passage, intent, group, state, world);
@@ -109,6 +120,7 @@ function run(call: Call, { needs }: Judged, intent: Draft, group: Call[], state:
     effect: {
       kind: 'call',
       call,
+      hosted: world.tools.some(({ name, hosted }) => hosted && name === call.name),
       readOnly: isReadOnly(state, world),
       shell: state.shell,
       maxJobMs: Math.min(world.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),

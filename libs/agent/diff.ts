@@ -1,7 +1,17 @@
 import type { Call } from './state.ts';
 
+/** A new file's diff is its text, and so is that of one that goes. */
+function fileDiff(file: Call['input']): string {
+  const { file_path, move_to, change, diff } = file;
+  const mark = change === 'add' ? '+' : change === 'delete' ? '-' : '';
+  const lines =
+    typeof diff === 'string' ? diff.replace(/\n$/, '').replaceAll(/^/gm, mark) : diffOf({ name: 'edit', input: file });
+  return `@@ ${[change, file_path, ...(move_to ? ['to', move_to] : [])].map(String).join(' ')}\n${lines ?? ''}`;
+}
+
 /** What an edit would change, in the style of a unified diff. It has no line numbers, because the file is not read. */
 export function diffOf({ name, input }: Pick<Call, 'name' | 'input'>): string | null {
+  if (name === 'patch' && Array.isArray(input['files'])) return input['files'].map(fileDiff).join('\n');
   const { old_string: before, new_string: after } = input;
   if (name !== 'edit' || typeof before !== 'string' || typeof after !== 'string') return null;
   const [old, next] = [before.split('\n'), after.split('\n')];

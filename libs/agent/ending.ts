@@ -1,6 +1,7 @@
 import { sessionUsage, type Draft, type ErrorType, type StopReason, type TurnOutcome } from '#protocol';
 import { chore } from './chores.ts';
 import { activeMsAt } from './clock.ts';
+import { closeBeforeEnd } from './harness.ts';
 import type { InTurn, Private, Turn } from './state.ts';
 import { record, type Step, type World } from './world.ts';
 
@@ -25,7 +26,10 @@ export function timeLeftMs(turn: Turn, world: World): number | null {
   return timeout === undefined ? null : Math.ceil(timeout * 1000) - activeMsAt(turn, world.now);
 }
 
-export function endTurn({ turn }: InTurn, { session, now }: World, ending: Ending): Step {
+export function endTurn(state: InTurn, { session, now }: World, ending: Ending): Step {
+  const { turn } = state;
+  const closing = closeBeforeEnd(state);
+  if (closing) return closing;
   // A client that sees the turn end must find its files. The same ending is reached again afterwards.
   if (turn.uncollected) return chore('collect', true, null);
   const { outcome, error = 'unknown_error' } = ending;

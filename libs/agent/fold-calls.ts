@@ -2,6 +2,7 @@
 import { addSpend, callIdOf, type EventOf, type LogEntry } from '#protocol';
 import { clockedAt } from './clock.ts';
 import { blocked, spend } from './escalation.ts';
+import { permitFor } from './harness-state.ts';
 import { toParts } from './history.ts';
 import { seen } from './jobs.ts';
 import { privateOf, type Call, type InTurn, type Private, type State, type Turn } from './state.ts';
@@ -76,8 +77,9 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
     }
     case 'agent.tool_result':
     case 'agent.mcp_tool_result': {
-      const { shell = state.shell, jobSeen, outputs } = privateOf(entry, { type: 'agent.tool_result' });
-      const ending = { ...state, turn: { ...turn, uncollected: turn.uncollected || outputs === true } };
+      const { shell = state.shell, jobSeen, outputs, permit } = privateOf(entry, { type: 'agent.tool_result' });
+      const permits = permit ? [...turn.permits, permit] : turn.permits;
+      const ending = { ...state, turn: { ...turn, permits, uncollected: turn.uncollected || outputs === true } };
       return {
         ...endCall(ending, callIdOf(event), { parts: toParts(event.content), isError: event.is_error }, event),
         shell,
@@ -98,12 +100,23 @@ function originOf(event: Making): Origin | null {
 }
 
 function makeCall(turn: Turn, event: Making, hidden: Private['agent.tool_use']): Turn {
-  const { opaque, refused = null, alias: name = event.name, pushes = [] } = hidden;
+  const { opaque, refused = null, alias: name = event.name, pushes = [], approval = null } = hidden;
   const queued = event.type === 'tool.queued';
   const made = { id: queued ? event.tool_use_id : event.id, name, input: event.input };
-  const unbegun = { approval: null, asks: 0, starts: 0, away: false, answer: null, result: null };
+  const used = approval && permitFor(turn, made);
+  const unasked = !queued && event.paddock.unasked;
+  const unbegun = {
+    approval,
+    ...(unasked && { unasked }),
+    asks: 0,
+    starts: 0,
+    away: false,
+    answer: null,
+    result: null,
+  };
   return {
     ...turn,
+    permits: turn.permits.filter((permit) => permit !== used),
     reply: [...turn.reply, { type: 'call', ...made, opaque }],
     calls: [...turn.calls, { ...made, origin: originOf(event), queued, pushes, refused, ...unbegun }],
   };

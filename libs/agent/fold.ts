@@ -1,5 +1,6 @@
 import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, type SessionEvent } from '#protocol';
 import { activeMsAt } from './clock.ts';
+import { afterTelling, harnessChange } from './harness-state.ts';
 import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
 import { privateOf, type Input, type InTurn, type Private, type State, type Turn } from './state.ts';
@@ -50,6 +51,9 @@ function change(state: State, entry: LogEntry): Partial<State> {
         // A job that has ended may have left outputs.
         ...(state.turn && jobs.news.some(({ ending }) => ending) && { turn: { ...state.turn, uncollected: true } }),
       };
+    case 'harness.started':
+    case 'harness.ended':
+      return harnessChange(state, event, privateOf(entry, { type: 'harness.started' }));
     case 'agent.thread_context_compacted':
       return privateOf(entry, event).state;
     default:
@@ -88,9 +92,12 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
         waitingOn: event.stop_reason.type === 'requires_action' ? event.stop_reason.event_ids : [],
       });
     case 'span.model_request_start':
-      return set({ request: { id: event.id, model: event.paddock.model, purpose: event.paddock.purpose } });
+      return {
+        ...set({ request: { id: event.id, model: event.paddock.model, purpose: event.paddock.purpose } }),
+        ...(state.harness.live && { harness: { ...state.harness, busy: true } }),
+      };
     case 'span.model_request_end':
-      return endRequest(state, event, privateOf(entry, event));
+      return afterTelling(state, endRequest(state, event, privateOf(entry, event)), privateOf(entry, event));
     case 'agent.thinking':
       return say({ type: 'reasoning', text: event.paddock.text, opaque: privateOf(entry, event).opaque });
     case 'agent.message': {
@@ -105,6 +112,7 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       const { remedies } = privateOf(entry, event);
       const notices = [...new Set([...state.notices, event.code])];
       if (event.code === 'writable_jobs') return set({ warnedOfWriters: true });
+      if (event.code === 'harness_failed') return set({ fatal: event.message });
       if (!remedies) return { notices };
       const history = remedies.unsigned && !turn.remedies.unsigned ? unsigned(state.history) : state.history;
       return { ...set({ remedies, failure: null }), notices, history };
@@ -147,6 +155,8 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
     prepared: false,
     uncollected: false,
     blocks: [],
+    permits: [],
+    fatal: null,
     interrupted: first?.interrupted ?? false,
     request: null,
     reply: [],

@@ -14,6 +14,7 @@ export type Judged = {
   verdict: Verdict;
   needs: Needs;
   blockedCallId?: string;
+  unasked?: true;
 };
 
 export type Passage =
@@ -26,13 +27,16 @@ export const isReadOnly = ({ turn }: InTurn, world: World): boolean =>
 
 /** @param raised The calls of the same reply that ask, and whose approvals are not in the log yet. */
 export function pass(
-  call: Pick<Call, 'id' | 'name' | 'input' | 'approval'>,
+  call: Pick<Call, 'id' | 'name' | 'input' | 'approval' | 'unasked'>,
   state: InTurn,
   world: World,
   raised: readonly Judged[] = [],
 ): Passage {
   const readOnly = isReadOnly(state, world);
-  const offered = offeredTools(state, world, readOnly);
+  // What has been done is only recorded, whether or not the agent has the tool.
+  const offered = call.unasked
+    ? world.tools.map((tool) => ({ ...tool, permission: 'always_allow' as const }))
+    : offeredTools(state, world, readOnly);
   const tool = offered.find(({ name }) => name === call.name);
   if (!tool && toolFor(call, state, world)) {
     return refuse('read_only', 'denied', `Denied: this turn is read-only, so ${call.name} is not available.`);
@@ -54,6 +58,7 @@ export function pass(
   const options = { permission, grants: world.inbox?.grants ?? [] };
   const verdict = judge({ ...subject, agentId: world.session.agent.id }, world.policies, options);
   const judged: Judged = { subject, permission, verdict, needs: tool.needs?.(call.input) ?? {} };
+  if (call.unasked) return { kind: 'allow', ...judged, unasked: true };
   const { decisive } = verdict;
   const refuseJudged = (code: string, outcome: Refused['outcome'], text: string): Passage => ({
     kind: 'refuse',

@@ -9,4 +9,5 @@ export type * from './tool.ts';
 export type { CallEffect, Effect, Inbox, Outcome, RequestEffect, World } from './world.ts';
 export { weightOf } from './context.ts';
 export { mcpPermission, permissionFor } from './offer.ts';
-export { toParts, withinLimit } from './history.ts';
+export { toContent, toParts, withinLimit } from './history.ts';
+export type { Brief, HarnessChore } from './harness.ts';

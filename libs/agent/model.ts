@@ -79,6 +79,8 @@ export type ReplyPart =
       input: Record<string, unknown>;
       /** Set when the arguments were cut off by the output limit, or are no JSON object. Such a call never runs. */
       broken?: 'cut_off' | 'malformed';
+      /** An agent program has done it already. */
+      unasked?: true;
       opaque?: Opaque;
     };
 
@@ -97,9 +99,9 @@ export type FailureCause =
   /** A wrong key, an unknown model or a refused address: a person must change a setting. */
   | 'misconfigured';
 
-/** The end of one request. `usage` is null when the provider reported none. */
+/** The end of one request. `usage` is null when the provider reported none. `paused`: an agent program has more to do. */
 export type Attempt =
-  | { kind: 'replied'; parts: ReplyPart[]; stop: 'end' | 'length' | 'refusal'; usage: Usage | null }
+  | { kind: 'replied'; parts: ReplyPart[]; stop: 'end' | 'length' | 'refusal' | 'paused'; usage: Usage | null }
   | { kind: 'failed'; cause: FailureCause; message: string; retryAfterMs?: number; usage: Usage | null }
   | { kind: 'aborted'; usage: Usage | null };
 

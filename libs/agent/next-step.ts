@@ -6,6 +6,7 @@ import { planRequest } from './context.ts';
 import { endTurn, timeLeftMs, type Ending } from './ending.ts';
 import { inTurn } from './fold.ts';
 import { isReadOnly } from './gate.ts';
+import { briefOf, closeIfStale, harnessChore, harnessObjection, listens, relayed } from './harness.ts';
 import type { ModelInfo } from './model.ts';
 import { requestLost } from './reply.ts';
 import { afterFailure } from './retry.ts';
@@ -22,6 +23,8 @@ export function nextStep(state: State, world: World): Step {
   if (turn.compacted) return record(checkpoint(state));
 
   const cutShort = interruption(state, world);
+  const stale = cutShort ? null : closeIfStale(state, world);
+  if (stale) return stale;
   if (turn.calls.length > 0) {
     return (
       catchUp(state, world) ?? (cutShort ? record(...closeCalls(state, world, cutShort)) : nextCallStep(state, world))
@@ -33,7 +36,8 @@ export function nextStep(state: State, world: World): Step {
     return { kind: 'pause', until: Math.min(turn.retryAt, world.now + (timeLeftMs(turn, world) ?? Infinity)) };
   }
 
-  const steers = state.queued.filter(({ steer }) => steer).map(({ id }) => id);
+  const listening = listens(state, world);
+  const steers = state.queued.filter(({ steer }) => steer && listening).map(({ id }) => id);
   if (turn.finished && steers.length === 0) return endTurn(state, world, { outcome: turn.finished });
   if (world.policies.limits.monthlyCostUsd !== null && world.monthToDateUsd === null)
     return { kind: 'consult', about: 'month' };
@@ -42,8 +46,10 @@ export function nextStep(state: State, world: World): Step {
   if ('outcome' in allowed) return endTurn(state, world, turn.finished ? { outcome: turn.finished } : allowed);
   if (turn.runningSince === null || turn.retryAt !== null) return record({ type: 'session.status_running' });
   if (steers.length > 0) return record({ type: 'turn.steered', input_ids: steers });
-  if (state.jobs.news.length > 0) return record(...deliveries(state));
+  if (state.jobs.news.length > 0 && listening) return record(...deliveries(state));
   if (needsPreparing(state, world)) return chore('prepare', isReadOnly(state, world), timeLeftMs(turn, world));
+  if (world.harness && !state.harness.live)
+    return harnessChore({ kind: 'open', brief: briefOf(state, world) }, timeLeftMs(turn, world));
   return request(state, world, allowed);
 }
 
@@ -89,6 +95,7 @@ function checkpoint(state: InTurn): Draft {
 
 function interruption({ turn }: InTurn, world: World): Ending | null {
   if (turn.interrupted) return { outcome: 'interrupted', message: 'The turn was interrupted.' };
+  if (turn.fatal && !turn.finished) return { outcome: 'failed', message: turn.fatal };
   if (turn.finished || (timeLeftMs(turn, world) ?? Infinity) > 0) return null;
   return {
     outcome: 'timed_out',
@@ -120,7 +127,7 @@ function allowance(state: InTurn, world: World): ModelInfo | Ending {
     return { outcome: 'failed', message, error: 'model_request_failed_error' };
   }
 
-  return overBudget(state, world, model.info) ?? model.info;
+  return harnessObjection(state, world) ?? overBudget(state, world, model.info) ?? model.info;
 }
 
 function request(state: InTurn, world: World, model: ModelInfo): Step {
@@ -135,7 +142,9 @@ function request(state: InTurn, world: World, model: ModelInfo): Step {
       ),
     );
   }
-  const plan = planRequest(state, world, model, readOnly);
+  const plan = world.harness
+    ? { ...relayed(state, world), shortened: false }
+    : planRequest(state, world, model, readOnly);
   if ('outcome' in plan) return endTurn(state, world, plan);
 
   const notices = [

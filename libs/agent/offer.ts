@@ -14,10 +14,13 @@ type Equipped = Pick<SessionAgent, 'tools' | 'mcp_servers'>;
 const ANY_INPUT = z.looseObject({});
 
 /** A monitor runs commands, so it asks whenever bash would. Our other tools answer to the tenant's policy alone. */
-function builtInPermission({ tools }: Equipped, tool: Pick<ToolDefinition, 'name' | 'own'>): Permission | null {
+function builtInPermission(
+  { tools }: Equipped,
+  tool: Pick<ToolDefinition, 'name' | 'own' | 'settingsOf'>,
+): Permission | null {
   if (tool.own && tool.name !== 'monitor') return 'always_allow';
   const [toolset] = ofType(tools, 'agent_toolset_20260401');
-  const name = tool.own ? 'bash' : tool.name;
+  const name = tool.own ? 'bash' : (tool.settingsOf ?? tool.name);
   const settings = toolset?.configs.find((config) => config.name === name) ?? toolset?.default_config;
   return tool.own || settings?.enabled ? (settings?.permission_policy.type ?? 'always_allow') : null;
 }

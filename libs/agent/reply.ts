@@ -14,6 +14,7 @@ import {
 import { BYTES_PER_TOKEN } from './context.ts';
 import { made } from './call-events.ts';
 import { ask, pass, refuse, type Judged, type Passage } from './gate.ts';
+import { permitFor } from './harness-state.ts';
 import type { Attempt, ReplyPart, Usage } from './model.ts';
 import type { InTurn, Private, Turn } from './state.ts';
 import { notice, record, type Outcome, type Step, type World } from './world.ts';
@@ -72,7 +73,7 @@ export function requestLost(request: NonNullable<Turn['request']>): Draft {
 }
 
 /** Usage that the provider did not report is estimated, so that it still counts against a budget. */
-function spentOn({ attempt, model, estimatedTokens, streamedChars }: Finished) {
+function spentOn({ attempt, model, estimatedTokens, streamedChars, guessed = false }: Finished) {
   const written =
     attempt.kind === 'replied'
       ? Math.max(
@@ -89,14 +90,15 @@ function spentOn({ attempt, model, estimatedTokens, streamedChars }: Finished) {
     cache_creation_input_tokens: usage.cacheWrite,
     output_tokens: usage.output,
   };
-  return { tokens, cost_usd: costUsd(usage, model.price), estimated: !attempt.usage };
+  return { tokens, cost_usd: costUsd(usage, model.price), estimated: guessed || !attempt.usage };
 }
 
 export function concludeRequest(state: InTurn, world: World, finished: Finished): Step {
   const { request } = state.turn;
   if (request?.id !== finished.id) return record();
-  const { attempt, compaction } = finished;
-  const end = (ending: RequestEnding): Draft => requestEnd(request, ending, spentOn(finished));
+  const { attempt, compaction, told, drafts = [] } = finished;
+  const end = (ending: RequestEnding): Draft =>
+    requestEnd(request, { ...ending, ...(told && { told }) }, spentOn(finished));
 
   // A conversation that the model will not summarise is cut down instead, or the session could never go on.
   if (compaction && (attempt.kind === 'replied' || (attempt.kind === 'failed' && attempt.cause === 'rejected'))) {
@@ -109,10 +111,10 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
       }),
     );
   }
-  if (attempt.kind === 'aborted') return record(end({ kind: 'abandoned' }));
+  if (attempt.kind === 'aborted') return record(...drafts, end({ kind: 'abandoned' }));
   if (attempt.kind === 'failed') {
     const { cause, message, retryAfterMs } = attempt;
-    return record(end({ kind: 'failed', failure: { cause, message, retryAfterMs } }));
+    return record(...drafts, end({ kind: 'failed', failure: { cause, message, retryAfterMs } }));
   }
 
   const events = replyEvents(state, world, finished, attempt);
@@ -126,7 +128,13 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
     stop,
     tokens: usage && (read ?? 0) + usage.output,
   });
-  return record(...events.parts, ending, ...events.approvals, ...warnings(state, finished, read));
+  return record(
+    ...drafts,
+    ...events.parts,
+    ending,
+    ...events.approvals,
+    ...(told ? [] : warnings(state, finished, read)),
+  );
 }
 
 const spokenIn = (parts: ReplyPart[]): string[] =>
@@ -152,7 +160,7 @@ function replyEvents(
       if (part.text.trim())
         parts.push({ id, type: 'agent.message', content: [{ type: 'text', text: part.text }], private: opaque });
     } else if (reply.stop !== 'refusal') {
-      const { call, broken } = callOf(id, part, pushes?.get(index) ?? [], world);
+      const { call, broken } = callOf(id, part, pushes?.get(index) ?? [], state.turn, world);
       const passage = broken ?? pass(call, state, world, raised);
       if (passage.kind === 'consult') return passage;
       parts.push(made(call, passage, state, world));
@@ -165,18 +173,13 @@ function replyEvents(
 }
 
 /** The call as it will be stored, since that is what is judged, approved and run. */
-function callOf(id: string, part: ReplyCall, pushes: Push[], world: World) {
+function callOf(id: string, part: ReplyCall, pushes: Push[], turn: Turn, world: World) {
   const fault = part.broken ?? (nestsDeeperThan(part.input, world.limits.maxJsonDepth) ? 'malformed' : undefined);
   const broken: Passage | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
+  const named = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
+  const { opaque, unasked } = part;
   return {
-    call: {
-      id,
-      name: shorten(part.name, 128),
-      input: fault ? {} : storable(part.input),
-      opaque: part.opaque,
-      pushes,
-      approval: null,
-    },
+    call: { id, ...named, opaque, unasked, pushes, approval: permitFor(turn, named)?.approval ?? null },
     broken,
   };
 }

@@ -1,6 +1,7 @@
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
 import type { Actor, ApprovalStatus, CallOutcome, LogEntry, Push, Spend, TurnLimits } from '#protocol';
 import type { AssistantPart, CallResult, ContentPart, FailureCause, Message, Opaque } from './model.ts';
+import { NO_HARNESS, type HarnessState } from './harness-state.ts';
 import { NO_JOBS, type JobsState } from './jobs.ts';
 import type { Answer, McpTool, Origin, Subject } from './tool.ts';
 
@@ -36,6 +37,8 @@ export interface Call {
   /** Set if the call was turned down as soon as it was made. */
   refused: Refused | null;
   approval: { id: string; status: ApprovalStatus; questions: string[]; by: Actor | null; reason: string | null } | null;
+  /** An agent program has done it already. */
+  unasked?: true;
   asks: number;
   starts: number;
   /** It was handed to a child session or a device. */
@@ -53,6 +56,9 @@ export interface Block extends Pick<Call, 'name' | 'input'> {
   /** The escalation whose question it paid for. */
   spentBy: string | null;
 }
+
+/** The approval of a call whose program had been closed. It stands for the same call once more. */
+export type Permit = Pick<Call, 'name' | 'input' | 'approval'>;
 
 /** What a session's MCP servers, skills, resources and vaults add to its requests. */
 export interface Provisions {
@@ -100,6 +106,9 @@ export interface Turn {
   /** The outputs folder may have changed. */
   uncollected: boolean;
   blocks: Block[];
+  permits: Permit[];
+  /** Why its harness cannot go on. */
+  fatal: string | null;
   interrupted: boolean;
   request: { id: string; model: string; purpose: 'step' | 'compaction' } | null;
   /** The parts of the reply whose events are being read. */
@@ -131,6 +140,7 @@ export interface State {
   /** Whether a budget stopped the last turn, and has been changed since. */
   budget: 'open' | 'reached' | 'changed';
   jobs: JobsState;
+  harness: HarnessState;
   shell: ShellState;
   provisions: Provisions;
   /** The codes of the notices given so far. */
@@ -149,6 +159,7 @@ export const EMPTY_STATE: State = {
   last: { readOnly: false, requesters: [] },
   budget: 'open',
   jobs: NO_JOBS,
+  harness: NO_HARNESS,
   shell: FRESH_SHELL,
   provisions: { briefing: '', mcpTools: [] },
   notices: [],
@@ -168,11 +179,19 @@ interface MadeCall extends Sighting {
   /** The tool's name for the model, if it has another in the event. */
   alias?: string;
   pushes?: Push[];
+  /** From a permit. */
+  approval?: Call['approval'];
 }
 
 /** What the model gets in place of the event's content, such as the files that it names. */
 interface Resolved {
   parts?: ContentPart[];
+}
+
+/** Set once an agent program has been given the history. */
+export interface Told {
+  thread: string | null;
+  compacted: boolean;
 }
 
 /** The private part of each event that has one. It is a stored format: fields may be added, never changed. */
@@ -188,15 +207,17 @@ export interface Private {
   'agent.custom_tool_use': Sighting;
   'tool.answered': Answer;
   'turn.ended': { activeMs?: number };
-  'agent.tool_result': { shell?: ShellState; jobSeen?: string; outputs?: boolean };
+  'agent.tool_result': { shell?: ShellState; jobSeen?: string; outputs?: boolean; permit?: Permit };
+  'harness.started': { fingerprint: string };
   /** For a background job, whose lines are no events. */
   'job.ended': { lastLines?: string[] };
   'approval.requested': Sighting & { questions: string[]; blockedCallId?: string };
-  'span.model_request_end':
-    | { kind: 'replied'; origin: string; stop: 'end' | 'cut_off' | 'refusal'; tokens: number | null }
+  'span.model_request_end': { told?: Told } & (
+    | { kind: 'replied'; origin: string; stop: 'end' | 'cut_off' | 'refusal' | 'paused'; tokens: number | null }
     | { kind: 'summarised'; summary: string; keptFrom: number }
     | { kind: 'failed'; failure: Failure }
-    | { kind: 'abandoned' };
+    | { kind: 'abandoned' }
+  );
   notice: { remedies?: Remedies };
   /**
    * A shortcut only, since the events before it add up to the same. If State ever changes shape, raise the version and

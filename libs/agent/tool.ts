@@ -41,6 +41,10 @@ export interface ToolDefinition extends ToolSpec {
   effect: 'reads' | 'writes' | 'runs';
   /** Whether the agent's `paddock.tools` offers it, rather than its toolset. */
   own?: true;
+  /** An agent program runs it itself. Paddock only judges and records its calls. */
+  hosted?: true;
+  /** The tool of the agent's toolset whose settings it goes by, if that has another name. */
+  settingsOf?: string;
   /** Takes an input that `input` accepts. */
   needs?(input: unknown): Needs;
   /** For a call that stands for another, as on a device. Takes an input that `input` accepts. */

@@ -11,8 +11,9 @@ import type {
   SessionResource,
   Spend,
 } from '#protocol';
+import type { HarnessChore } from './harness.ts';
 import type { Attempt, ModelInfo, ModelRequest } from './model.ts';
-import type { Call, Provisions } from './state.ts';
+import type { Call, Provisions, Told } from './state.ts';
 import type { ToolDefinition, ToolResult } from './tool.ts';
 
 export interface Inbox {
@@ -39,6 +40,8 @@ export interface World {
     vaultIds: readonly string[];
   };
   model: { ok: true; info: ModelInfo } | { ok: false; message: string };
+  /** Unless the native loop drives the model. `problem` is why this worker cannot run it. */
+  harness?: { name: string; problem: string | null; approvals: boolean; steering: boolean };
   /** Paddock's own. Custom tools come from the agent, and those of MCP servers from the log. */
   tools: readonly ToolDefinition[];
   policies: Policies;
@@ -69,6 +72,8 @@ export interface RequestEffect {
 export interface CallEffect {
   kind: 'call';
   call: Call;
+  /** An agent program runs it. */
+  hosted: boolean;
   readOnly: boolean;
   shell: ShellState;
   maxJobMs: number;
@@ -87,11 +92,20 @@ interface ChoreEffect<Kind> {
   readOnly: boolean;
 }
 
-export type Effect = RequestEffect | CallEffect | ChoreEffect<'prepare'> | ChoreEffect<'collect'>;
+export type Effect = RequestEffect | CallEffect | ChoreEffect<'prepare'> | ChoreEffect<'collect'> | HarnessChore;
+
+interface HarnessStep {
+  told?: Told;
+  /** Its plans and notices. */
+  drafts?: Draft[];
+  /** The usage is the worker's estimate. */
+  guessed?: boolean;
+}
 
 export type Outcome =
   /** `pushes` are by the index of their call among the reply's parts. */
-  | (RequestEffect & { attempt: Attempt; streamedChars: number; pushes?: ReadonlyMap<number, Push[]> })
+  | (RequestEffect & { attempt: Attempt; streamedChars: number; pushes?: ReadonlyMap<number, Push[]> } & HarnessStep)
+  | (HarnessChore & { drafts: Draft[] })
   | (CallEffect & { result: ToolResult })
   /** `done` is null if the chore was cut short. */
   | (ChoreEffect<'prepare'> & { done: { drafts: Draft[]; provisions: Provisions } | null })

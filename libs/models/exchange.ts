@@ -26,7 +26,10 @@ export class Exchange {
   #timer: NodeJS.Timeout | undefined;
   #bytes = 0;
 
-  constructor(connection: Connection) {
+  constructor(
+    connection: Connection,
+    private readonly streamed = true,
+  ) {
     this.#connection = connection;
   }
 
@@ -38,7 +41,8 @@ export class Exchange {
     this.#allow(firstByteMs, `it did not begin to answer within ${firstByteMs / 1000} s`);
     try {
       const response = await fetch(input, { ...init, headers, signal: this.#stop.signal });
-      if (!response.ok || !response.body || /html|application\/json/.test(response.headers.get('content-type') ?? '')) {
+      const wrongType = this.streamed ? /html|application\/json/ : /html/;
+      if (!response.ok || !response.body || wrongType.test(response.headers.get('content-type') ?? '')) {
         throw await notAStream(response);
       }
       return new Response(this.#watched(response.body), { headers: [...response.headers] });

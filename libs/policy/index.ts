@@ -7,3 +7,4 @@ export { PolicyCache, standingGrants } from './in-force.ts';
 export { listsHost, networkProblem } from './network.ts';
 export { REGISTRIES } from './registries.ts';
 export { pushesIn, restrictsPush, type WrittenPush } from './pushes.ts';
+export { plainWords } from './shell/word.ts';

@@ -25,6 +25,7 @@ export interface Policies {
   };
   /** @param id `provider/id`. A pattern may also name the bare id. */
   allowsModel(id: string): boolean;
+  allowsHarness(name: string): boolean;
   /** The setting that keeps every environment of the tenant from a host, or null if none does. */
   barsHost(host: string): string | null;
 }
@@ -79,6 +80,10 @@ export function compilePolicies(documents: { tenant: PolicyDocument; baseline: P
       }
       return null;
     },
+    allowsHarness: (name) =>
+      [tenant, baseline].every(
+        (document) => document?.harnesses?.some((pattern) => matchesWildcard(pattern, name)) ?? true,
+      ),
     allowsModel(id) {
       const names = [id, id.slice(id.indexOf('/') + 1)];
       const admits = (pattern: string): boolean => names.some((name) => matchesWildcard(pattern, name));

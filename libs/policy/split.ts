@@ -68,6 +68,21 @@ function escalationParts(whole: Part, escalate: unknown): Part[] {
   }));
 }
 
+/** A change to several files at once is an `edit` of each that stays, and a `write` of each that comes or goes. */
+function patchParts({ input, shell }: CallToJudge): Part[] {
+  const files: unknown[] = Array.isArray(input['files']) ? input['files'] : [];
+  return files.flatMap((file) => {
+    const { file_path, move_to, change } = (file ?? {}) as Record<string, unknown>;
+    const tool = change === 'update' && !move_to ? 'edit' : 'write';
+    return [file_path, ...(move_to ? [move_to] : [])].map((given): Part => {
+      const whole = { text: tool, span: null, tool, aliases: ['patch'] };
+      if (typeof given !== 'string') return { ...whole, unreadable: 'it has no file_path' };
+      const path = resolvePath(expandHome(given), shell.cwd);
+      return { ...whole, text: `${tool} ${path.text}`, path };
+    });
+  });
+}
+
 /** The parts of a call: at least one that is not seen through. */
 export function split(call: CallToJudge): Part[] {
   const { tool, input } = call;
@@ -92,6 +107,7 @@ export function split(call: CallToJudge): Part[] {
   if (FILE_TOOLS.includes(kind)) {
     return typeof file === 'string' ? at(resolvePath(expandHome(file), call.shell.cwd)) : lacks('file_path');
   }
+  if (tool === 'patch') return patchParts(call).length > 0 ? patchParts(call) : lacks('files');
   if (PATH_TOOLS.includes(kind)) return at(searchRoot(kind, call));
   if (kind !== 'web_fetch') return [whole];
   const host = typeof url === 'string' ? hostOf(url) : undefined;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Id, Metadata, MetadataPatch, Name, Timestamp, unsupported, unsupportedType } from './fields.ts';
+import { HarnessName } from './harnesses.ts';
 import { AgentTool, McpServer, McpServersParams, ToolsParams } from './toolsets.ts';
 
 const EffortLevel = z.enum(['low', 'medium', 'high', 'xhigh', 'max']);
@@ -78,7 +79,7 @@ export const CreateAgent = z.strictObject({
     .nullish(),
   paddock: z
     .strictObject({
-      harness: unsupported('only "native" is, so far', (harness) => !harness || harness === 'native'),
+      harness: HarnessName.nullish().describe('native, or one that GET /v1/harnesses lists.'),
       tools: z
         .array(ToolSwitch)
         .max(20)

@@ -8,6 +8,7 @@ export const ERROR_STATUS = {
   invalid_metadata: 400,
   invalid_policy: 400,
   unknown_model: 400,
+  harness_unavailable: 400,
   model_not_budgetable: 400,
   budget_not_raised: 400,
   address_refused: 400,

@@ -4,6 +4,7 @@ import { SessionAgent } from './agents.ts';
 import { ApprovalEnding, PolicyVersions, Question } from './approvals.ts';
 import { Timestamp } from './fields.ts';
 import { ContentBlock, TextBlock } from './content.ts';
+import { HarnessEnd, PlanEntry } from './harnesses.ts';
 import { Delivery, Mode } from './inputs.ts';
 import { SessionError } from './session-errors.ts';
 import { Decision } from './judgement.ts';
@@ -61,7 +62,11 @@ const Evaluation = z.discriminatedUnion('type', [
 ]);
 export type Evaluation = z.infer<typeof Evaluation>;
 
-const Ruling = PolicyVersions.extend({ rule: z.string().nullable(), grant_id: z.string().optional() });
+const Ruling = PolicyVersions.extend({
+  rule: z.string().nullable(),
+  grant_id: z.string().optional(),
+  unasked: z.literal(true).optional().describe('A harness did this without asking, so no rule had a say.'),
+});
 export type Ruling = z.infer<typeof Ruling>;
 
 const Purpose = z.enum(['step', 'compaction']);
@@ -207,6 +212,9 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
     severity: z.string(),
     merged: z.boolean().describe('Whether it repeats an earlier finding.'),
   }),
+  event('harness.started', { harness_id: z.string(), harness: z.string(), version: z.string().nullable() }),
+  event('harness.ended', { harness_id: z.string(), ...HarnessEnd.shape }),
+  event('plan.updated', { entries: z.array(PlanEntry).describe('The whole plan, which replaces the last.') }),
   event('notice', { code: z.string(), message: z.string() }),
 ]);
 

@@ -10,6 +10,7 @@ export type IdPrefix =
   | 'sevt'
   | 'turn'
   | 'job'
+  | 'harness'
   | 'appr'
   | 'grant'
   | 'audit'

@@ -40,3 +40,4 @@ export * from './content.ts';
 export * from './resources.ts';
 export * from './session-errors.ts';
 export * from './toolsets.ts';
+export * from './harnesses.ts';

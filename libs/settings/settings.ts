@@ -108,6 +108,16 @@ export const Variables = z.object({
   PADDOCK_MAX_MCP_REPLY_BYTES: whole(8 * MB, 1024),
   PADDOCK_MCP_LIST_SECONDS: whole(30, 1, 3600),
   PADDOCK_MCP_CALL_SECONDS: whole(120, 1, 86_400),
+  PADDOCK_HARNESSES_DIR: z
+    .string()
+    .transform((path) => resolve(path))
+    .optional(),
+  PADDOCK_MAX_WORKER_HARNESSES: whole(16),
+  PADDOCK_HARNESS_IDLE_SECONDS: whole(300),
+  PADDOCK_HARNESS_WAIT_SECONDS: whole(900),
+  PADDOCK_HARNESS_INTERRUPT_SECONDS: whole(15, 1, 600),
+  PADDOCK_MAX_HARNESS_FRAME_BYTES: whole(32 * MB, 1024),
+  PADDOCK_MAX_HARNESS_TURN_BYTES: whole(256 * MB, 1024),
   PADDOCK_MAX_WEBHOOKS: whole(20),
   PADDOCK_WEBHOOK_SECONDS: whole(15, 1, 600),
 });

@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Controller } from '@nestjs/common';
 import { found, Refusal } from '#protocol';
+import { HarnessChoices } from '../harnesses/choices.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { blankAgent, checkReferences, patchAgent, requireModel } from './definition.ts';
 
 @Controller()
 export class AgentsController {
+  constructor(private readonly harnesses: HarnessChoices) {}
+
   @Serves('createAgent')
   create(call: Call<'createAgent'>) {
     const { name, model } = call.body;
@@ -14,6 +17,7 @@ export class AgentsController {
       await requireModel(tx, model.id);
       const definition = patchAgent(blankAgent(name, model), call.body);
       await checkReferences(tx, definition);
+      await this.harnesses.require(tx, definition);
       const agent = await tx.agents.create(definition);
       call.audit(tx, 'agent.created', agent.id, agent);
       return agent;
@@ -59,6 +63,7 @@ export class AgentsController {
       const definition = patchAgent(current, call.body);
       if (isDeepStrictEqual(definition, patchAgent(current, {}))) return current;
       await checkReferences(tx, definition, current);
+      await this.harnesses.require(tx, definition, current);
       const agent = await tx.agents.addVersion(id, definition);
       call.audit(tx, 'agent.updated', id, agent);
       return agent;

@@ -31,6 +31,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     skills = current.skills,
   } = patch;
   const {
+    harness = current.paddock.harness,
     max_steps = current.paddock.max_steps,
     tools: switches = current.paddock.tools,
     delegates = current.paddock.delegates,
@@ -45,7 +46,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     mcp_servers: mcp_servers ?? [],
     skills: skills ?? [],
     metadata: patchMetadata(current.metadata, patch.metadata),
-    paddock: { ...current.paddock, max_steps, tools: switches ?? [], delegates: delegates ?? [] },
+    paddock: { harness: harness ?? 'native', max_steps, tools: switches ?? [], delegates: delegates ?? [] },
   };
 }
 

@@ -100,6 +100,16 @@ const MAX_PATTERN = 4000;
 export function patternWords(pattern: string): { words: string[] } | { problem: string } {
   if (pattern.length > MAX_PATTERN) return { problem: `is longer than ${MAX_PATTERN} characters` };
   if (/^[\w./][\w./-]*( [\w@%+=:,./-]+)*$/.test(pattern)) return { words: pattern.split(' ') };
+  return simpleWords(pattern);
+}
+
+/** The words of a line that is one command with nothing computed in it. */
+export function plainWords(line: string): string[] | null {
+  const read = simpleWords(line);
+  return 'words' in read ? read.words : null;
+}
+
+function simpleWords(pattern: string): { words: string[] } | { problem: string } {
   const notSimple = { problem: 'must be one simple command, without pipes, lists, redirects or assignments' };
   if (parsingCost(pattern) > 3 * pattern.length) return notSimple;
   const { commands, errors } = parse(pattern);

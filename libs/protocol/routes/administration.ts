@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ApiKey, CreateApiKey, Identity, NewApiKey, SocketTicket } from '../access.ts';
 import { deleted, pageOf, PageQuery } from '../fields.ts';
+import { Harness } from '../harnesses.ts';
 import { AvailableModel, CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
 import { Resealing, SecretKeyStatus } from '../secret-key.ts';
 import { CreateTenant, NewTenant, Tenant, UpdateTenant, WorkerStatus } from '../tenants.ts';
@@ -169,6 +170,13 @@ export const administrationRoutes = defineRoutes({
     access: 'admin_or_operator',
     summary: 'Delete a provider',
     reply: deleted('provider_deleted'),
+  },
+  listHarnesses: {
+    method: 'GET',
+    path: '/v1/harnesses',
+    access: 'viewer',
+    summary: 'List the harnesses, and whether agents can use them',
+    reply: pageOf(Harness),
   },
   listModels: {
     method: 'GET',

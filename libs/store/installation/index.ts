@@ -1,5 +1,5 @@
 // Every query that looks across tenants lives in this folder.
-import type { Actor, Page, PageQuery, Tenant } from '#protocol';
+import type { InstalledHarness, Actor, Page, PageQuery, Tenant } from '#protocol';
 import type { Database } from '../database.ts';
 import { byId, pageById, toPage } from '../paging.ts';
 import type { SessionRef } from '../queue.ts';
@@ -18,7 +18,7 @@ export interface HeldLease extends SessionRef {
 const BATCH = 200;
 
 const HEARTBEAT = `
-  WITH seen AS (INSERT INTO workers (id, pool, seen_at) VALUES ($1, $2, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+  WITH seen AS (INSERT INTO workers (id, pool, seen_at, harnesses) VALUES ($1, $2, now(), $7) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
     held AS (SELECT * FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, lease_epoch)),
     free AS (
       SELECT tenant_id, id FROM sessions s JOIN held USING (tenant_id, id, lease_epoch)
@@ -50,7 +50,7 @@ export class Installation {
    * locked. It waits for none, or one slow transaction would cost all the worker's sessions their commands.
    */
   heartbeat(
-    worker: { id: string; pool: string },
+    worker: { id: string; pool: string; harnesses: InstalledHarness[] },
     held: HeldLease[],
     leaseMs: number,
   ): Promise<{ sessionId: string; epoch: number; lastSeq: number; renewed: boolean }[]> {
@@ -61,6 +61,7 @@ export class Installation {
       held.map((lease) => lease.tenantId),
       held.map((lease) => lease.sessionId),
       held.map((lease) => lease.epoch),
+      JSON.stringify(worker.harnesses),
     ]);
   }
 

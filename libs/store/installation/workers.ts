@@ -1,6 +1,7 @@
 import type { Page, PageQuery, WorkerStatus } from '#protocol';
 import type { Database } from '../database.ts';
 import { byId, readCursor, toPage } from '../paging.ts';
+import type { SessionRef } from '../queue.ts';
 
 const WORKERS = `
   SELECT id, pool, seen_at, seen_at > now() - $1 * interval '1 ms' AS alive, coalesce(turns, 0) AS turns
@@ -10,8 +11,20 @@ const WORKERS = `
   ) AS driven USING (id)
   WHERE $2::text IS NULL OR id < $2 ORDER BY id DESC LIMIT $3`;
 
+const HARNESSES = `
+  SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS "harnessId",
+    s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL AS over
+  FROM sessions s JOIN tenants t ON t.id = s.tenant_id
+  WHERE s.harness_id IS NOT NULL
+    AND (s.job_host = $1 OR s.job_host NOT IN (SELECT id FROM workers WHERE seen_at > now() - $2 * interval '1 ms'))`;
+
 export class Workers {
   constructor(private readonly database: Database) {}
+
+  /** The agent programs that the log has as live on this worker, or on one that has been silent for a whole lease. */
+  harnessesToCheck(workerId: string, leaseMs: number): Promise<(SessionRef & { harnessId: string; over: boolean })[]> {
+    return this.database.query('all tenants', HARNESSES, [workerId, leaseMs]);
+  }
 
   /** Newest first. One that has been silent for longer than a lease is not alive. */
   async list(query: PageQuery, leaseMs: number): Promise<Page<WorkerStatus>> {

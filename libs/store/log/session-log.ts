@@ -30,7 +30,7 @@ const INSERT_EVENTS = `
 const UPDATE_PROGRESS = `
   UPDATE sessions SET status = $3, turn_id = $4, turn_progress = $5, last_seq = $6, replay_from = $7, queued_inputs = $8,
     spend = $9, active_ms = $10, running_since = $11, due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15,
-    sandbox = $16, updated_at = $17, archived_at = $18, job_host = $19, running_jobs = $20
+    sandbox = $16, updated_at = $17, archived_at = $18, job_host = $19, running_jobs = $20, harness_id = $21
   WHERE tenant_id = $1 AND id = $2`;
 
 const UPDATE_SETTINGS = `
@@ -140,6 +140,7 @@ export class SessionLog {
       row.archivedAt,
       row.jobHost,
       row.runningJobs,
+      row.harnessId,
     ]);
     if (this.has('session.updated') || row.resources !== this.before.resources) {
       scope.tx.send(UPDATE_SETTINGS, [

@@ -52,6 +52,7 @@ export const SESSION_COLUMNS = `
   s.turn_progress AS "turnProgress", s.last_seq AS "lastSeq", s.replay_from AS "replayFrom", s.queued_inputs AS "queuedInputs",
   s.spend, s.active_ms AS "activeMs", s.running_since AS "runningSince", s.due_at AS "dueAt", s.lease_owner AS "leaseOwner",
   s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil", s.job_host AS "jobHost", s.running_jobs AS "runningJobs",
+  s.harness_id AS "harnessId",
   s.resources, s.vault_ids AS "vaultIds", s.parent_id AS "parentId", s.lineage, s.owed_call_id AS "owedCallId"`;
 
 /** What is read along with a session's lock, so that each step sees the tenant as it is now. */

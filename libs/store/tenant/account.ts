@@ -1,4 +1,4 @@
-import { found, type Quotas, type Tenant } from '#protocol';
+import { found, type InstalledHarness, type Quotas, type Tenant } from '#protocol';
 import { poolOf } from '../installation/admission.ts';
 import type { Tenant as Columns } from '../generated/client.ts';
 import { stored } from '../orm.ts';
@@ -28,6 +28,15 @@ export class Account extends Scoped {
     return tenantRow(
       found(await this.orm.tenant.findUnique({ where: { id: this.tenantId } }), 'tenant', this.tenantId),
     );
+  }
+
+  /** As the newest live worker of the tenant's pool has them. */
+  async harnesses(leaseMs: number): Promise<InstalledHarness[]> {
+    const [worker] = await this.scope.tx.query<{ harnesses: InstalledHarness[] }>(
+      "SELECT harnesses FROM workers WHERE pool = $1 AND seen_at > now() - $2 * interval '1 ms' ORDER BY id DESC LIMIT 1",
+      [poolOf((await this.get()).quotas), leaseMs],
+    );
+    return worker?.harnesses ?? [];
   }
 
   lock(): Promise<TenantRow> {

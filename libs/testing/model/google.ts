@@ -143,7 +143,7 @@ function userOf(parts: Json[]): SeenMessage {
     .map(({ functionResponse }) => object(functionResponse))
     .map((result) => ({
       callId: string(result.id),
-      text: string(object(result.response).content),
+      text: ['content', 'output', 'error'].map((key) => string(object(result.response)[key])).join(''),
       images: imagesOf(objects(result.parts)),
       isError: false,
     }));

@@ -121,7 +121,7 @@ export const responses: Format = {
       },
       call: (name, json, finished) =>
         item(
-          { type: 'function_call', id: freshId('fc'), call_id: freshId('call'), name, arguments: '' },
+          { type: 'function_call', id: freshId('fc'), call_id: freshId('call'), ...nameOf(name), arguments: '' },
           deltas('function_call_arguments', json),
           finished ? { arguments: json, status: parseObject(json) ? 'completed' : 'incomplete' } : null,
         ),
@@ -148,6 +148,12 @@ export const responses: Format = {
     };
   },
 };
+
+/** `space/name` is a tool within a namespace. */
+function nameOf(given: string): Json {
+  const [, namespace, name = given] = /^(\w+)\/(\w+)$/.exec(given) ?? [];
+  return { name, namespace };
+}
 
 function contentOf(content: unknown): Pick<SeenMessage, 'text' | 'images'> {
   const blocks = blocksOf(content);

@@ -41,6 +41,8 @@ export class ScriptedModel {
   readonly rejections: Rejection[] = [];
   /** A request of more tokens is refused. It can be changed at any time, and `reset` restores it. */
   contextWindow: number;
+  /** False holds a request only to its own format's rules: an agent program keeps to one provider. `reset` restores it. */
+  portable = true;
   readonly #firstContextWindow: number;
   readonly #server = createServer(
     { keepAliveTimeout: 60_000 },
@@ -109,6 +111,7 @@ export class ScriptedModel {
     this.#responder = null;
     this.requests.length = 0;
     this.rejections.length = 0;
+    this.portable = true;
     this.contextWindow = this.#firstContextWindow;
   }
 
@@ -168,7 +171,7 @@ export class ScriptedModel {
     );
     demand(format === google || body.stream === true, 'stream: this server only streams');
     const conversation = format.read(body, this.#sign, path);
-    checkConversation(conversation);
+    if (this.portable) checkConversation(conversation);
     const inputTokens = inputTokensOf(conversation);
     if (inputTokens > this.contextWindow) {
       const { message, code } = format.overflow(inputTokens, this.contextWindow);

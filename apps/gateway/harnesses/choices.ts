@@ -1,0 +1,74 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { resolveModel } from '#models';
+import {
+  BUILT_IN_HARNESSES,
+  harnessBarred,
+  harnessMismatch,
+  harnessMissing,
+  ProviderType,
+  Refusal,
+  type AgentDefinition,
+  type Harness,
+  type InstalledHarness,
+} from '#protocol';
+import { SETTINGS, type Settings } from '#settings';
+import type { TenantTx } from '#store';
+import { TenantPolicies } from '../policy/tenant-policies.ts';
+
+const NATIVE: InstalledHarness = {
+  name: 'native',
+  version: null,
+  protocol: 'native',
+  provider_types: [...ProviderType.options],
+  capabilities: { approvals: true, steering: true },
+  problem: null,
+};
+
+const ABSENT = Object.entries(BUILT_IN_HARNESSES).map(([name, { providerType }]): InstalledHarness => ({
+  name,
+  version: null,
+  protocol: null,
+  provider_types: [providerType],
+  capabilities: { approvals: false, steering: false },
+  problem: harnessMissing(name),
+}));
+
+/** The harnesses that a tenant can choose from. */
+@Injectable()
+export class HarnessChoices {
+  constructor(
+    private readonly policies: TenantPolicies,
+    @Inject(SETTINGS) private readonly settings: Settings,
+  ) {}
+
+  async list(tx: TenantTx): Promise<Harness[]> {
+    const reported = await tx.account.harnesses(this.settings.PADDOCK_LEASE_SECONDS * 1000);
+    const policies = await this.policies.inForce(tx, await tx.policies.currentVersions());
+    const all = [NATIVE, ...reported, ...ABSENT];
+    return all
+      .filter((harness) => all.find(({ name }) => name === harness.name) === harness)
+      .map((harness) => {
+        const allowed = policies.allowsHarness(harness.name);
+        const problem = harness.problem ?? (allowed ? null : harnessBarred(harness.name));
+        return { type: 'harness', ...harness, installed: harness.protocol !== null, allowed, problem };
+      });
+  }
+
+  /** Refuses an agent whose harness could not run a turn. A choice that `before` had made already is not looked at again. */
+  async require(
+    tx: TenantTx,
+    agent: Pick<AgentDefinition, 'model' | 'paddock'>,
+    before?: AgentDefinition,
+  ): Promise<void> {
+    const name = agent.paddock.harness;
+    if (name === before?.paddock.harness && agent.model.id === before.model.id) return;
+    const harness = (await this.list(tx)).find((each) => each.name === name);
+    const model = resolveModel(agent.model.id, await tx.providers.usable(), await tx.account.get());
+    const mismatch =
+      harness && name !== 'native' && model.ok
+        ? harnessMismatch(harness, { id: model.info.id, type: model.provider?.type })
+        : null;
+    const problem = harness ? (harness.problem ?? mismatch) : harnessMissing(name);
+    if (problem) throw new Refusal('harness_unavailable', `paddock.harness: ${problem}`);
+  }
+}

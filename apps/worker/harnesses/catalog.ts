@@ -1,0 +1,28 @@
+import type { World } from '#agent';
+import { describeHarness, type Installed } from '#harnesses';
+import type { Resolution } from '#models';
+import { harnessMismatch, harnessMissing, type InstalledHarness } from '#protocol';
+import type { SessionRow } from '#store';
+
+/** The agent programs that this worker found when it started. */
+export class HarnessCatalog {
+  readonly described: InstalledHarness[];
+
+  constructor(private readonly installed: Installed[]) {
+    this.described = installed.map(describeHarness);
+  }
+
+  get(name: string): Installed | undefined {
+    return this.installed.find((each) => each.name === name);
+  }
+
+  /** A child whose tools all run on a device has no use for a program in the sandbox. */
+  viewFor({ agent, lineage }: SessionRow, model: Resolution): World['harness'] {
+    const name = agent.paddock.harness;
+    if (name === 'native' || lineage?.device) return undefined;
+    const known = this.described.find((each) => each.name === name);
+    if (!known) return { name, problem: harnessMissing(name), approvals: true, steering: true };
+    const mismatch = model.ok ? harnessMismatch(known, { id: model.info.id, type: model.provider?.type }) : null;
+    return { name, problem: known.problem ?? mismatch, ...known.capabilities };
+  }
+}

@@ -1,0 +1,74 @@
+// What a sandbox reaches at the proxy's own address, with its session's token: its model, and Paddock's tools.
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { sendModelError, vetRequest } from '#models';
+import { nestsDeeperThan } from '#protocol';
+import type { Guest } from './guest.ts';
+import type { Held } from './mailbox.ts';
+
+/** Each may hold a whole body in memory. */
+const MAX_OPEN = 16;
+const MAX_DEPTH = 200;
+const BYTES_PER_TOKEN = 4;
+
+const open = new WeakMap<Guest, number>();
+const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+
+function hasToken({ headers }: IncomingMessage, token: string): boolean {
+  const given = [headers.authorization?.replace(/^Bearer /i, ''), headers['x-api-key'], headers['x-goog-api-key']];
+  return given.some((value) => typeof value === 'string' && timingSafeEqual(digest(value), digest(token)));
+}
+
+async function readBody(request: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer | null> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request) if ((bytes += chunk.length) <= maxBytes) chunks.push(chunk);
+  return bytes <= maxBytes ? Buffer.concat(chunks) : null;
+}
+
+function objectIn(bytes: Buffer): Record<string, unknown> | null {
+  try {
+    const value: unknown = JSON.parse(bytes.toString());
+    return typeof value === 'object' && !Array.isArray(value) && !nestsDeeperThan(value, MAX_DEPTH)
+      ? (value as Record<string, unknown> | null)
+      : null;
+  } catch {
+    return null;
+  }
+}
+
+export async function answerAtDoor(
+  guest: Guest | undefined,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const refuse = (status: number, message: string): void => sendModelError(response, status, message);
+  if (!guest || guest.closing || !hasToken(request, guest.token))
+    return refuse(401, "This needs the token of the session's harness.");
+  if (request.method !== 'POST') return refuse(405, 'Only POST is served here.');
+  if ((open.get(guest) ?? 0) >= MAX_OPEN) return refuse(429, `A harness may have ${MAX_OPEN} requests open at once.`);
+  open.set(guest, (open.get(guest) ?? 0) + 1);
+  response.once('close', () => open.set(guest, (open.get(guest) ?? 1) - 1));
+
+  const { model, settings } = guest.lodging;
+  const bytes = await readBody(request, settings.PADDOCK_MAX_BODY_BYTES);
+  if (!bytes)
+    return refuse(413, `The request is over ${settings.PADDOCK_MAX_BODY_BYTES} bytes (PADDOCK_MAX_BODY_BYTES).`);
+  const body = objectIn(bytes);
+  if (!body) return refuse(400, 'The body must be a JSON object, uncompressed.');
+  const path = request.url ?? '';
+  if (path === '/mcp') return (await import('./tool-server.ts')).serveTools(guest, request, response, body);
+  if (/(\/count_tokens|:countTokens)(\?|$)/.test(path)) {
+    // An estimate, since asking the provider would be a request that no budget sees.
+    const tokens = Math.ceil(bytes.length / BYTES_PER_TOKEN);
+    return void response
+      .writeHead(200, { 'content-type': 'application/json' })
+      .end(JSON.stringify({ input_tokens: tokens, totalTokens: tokens }));
+  }
+
+  const vetted = vetRequest(model.type, model.id, { path, body, headers: request.headers });
+  if ('refusal' in vetted) return refuse(vetted.status, vetted.refusal);
+  const held: Held = { kind: 'held', request: vetted, bytes: bytes.length, response };
+  response.once('close', () => guest.mailbox.remove(held));
+  guest.post(held);
+}

@@ -1,0 +1,186 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  client,
+  PROTOCOL_VERSION,
+  RequestError,
+  type AnyMessage,
+  type ClientContext,
+  type ContentBlock,
+  type NewSessionResponse,
+  type RequestPermissionRequest,
+  type RequestPermissionResponse,
+  type SessionUpdate,
+  type StopReason,
+  type ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
+import type { ContentPart } from '#agent';
+import { messageOf } from '#protocol';
+import { WORKSPACE } from '#sandbox';
+import { declined, MCP_SERVER, type Conversation, type Opening, type Report } from '../harness.ts';
+import { object, string } from '../json.ts';
+import type { Launch, Program } from '../program.ts';
+import { isPaddocks, resultOf, useOf } from './calls.ts';
+
+/** An agent may answer `session/load` before it has replayed the history, and nothing marks the replay's end. */
+const QUIET_MS = 250;
+
+function endOf(stop: StopReason): Report {
+  if (stop === 'max_tokens' || stop === 'max_turn_requests')
+    return { kind: 'failed', message: `It stopped at a limit of its own (${stop}).` };
+  return { kind: 'end', stop: stop === 'refusal' ? stop : 'end' };
+}
+
+/** Agents keep the cause of an "Internal error" in its data. */
+function causeOf(error: unknown): string {
+  const { details, message = details } = object(error instanceof RequestError ? error.data : undefined);
+  return [messageOf(error), string(message)].filter(Boolean).join(': ');
+}
+
+/** Agents take a prompt that begins with one of these for a command of their own, which nobody would be asked about. */
+const inert = (text: string): string => (/^\s*[/$]/.test(text) ? `Message:\n${text}` : text);
+
+export class AcpSession implements Conversation {
+  thread: string | null = null;
+  takesImages = false;
+  readonly #program: Program;
+  readonly #agent: ClientContext;
+  /** ACP has no place for instructions, so they lead the first prompt of each process. */
+  #instructions: string | null;
+  #prompted = false;
+  #updates = 0;
+  readonly #calls = new Map<string, ToolCallUpdate & { asked?: boolean }>();
+
+  constructor(
+    private readonly opening: Opening,
+    launch: Launch,
+  ) {
+    this.#instructions = opening.instructions;
+    let frames!: ReadableStreamDefaultController<AnyMessage>;
+    const readable = new ReadableStream<AnyMessage>({ start: (controller) => void (frames = controller) });
+    // The SDK checks each frame, and answers a request that it does not know or cannot read with an error.
+    this.#program = opening.start(launch, (frame) => frames.enqueue(frame as AnyMessage));
+    const writable = new WritableStream<AnyMessage>({ write: (frame) => this.#program.send(frame) });
+    const connection = client({ name: 'paddock' })
+      .onNotification('session/update', ({ params }) => this.#updated(params.update))
+      .onRequest('session/request_permission', ({ params }) => this.#asked(params))
+      .connect({ readable, writable });
+    this.#agent = connection.agent;
+  }
+
+  async open(): Promise<this> {
+    const { thread: sessionId, url, token, report } = this.opening;
+    const { agentCapabilities: can } = await this.#program.control(
+      'initialize',
+      this.#agent.request('initialize', { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} }),
+    );
+    this.takesImages = can?.promptCapabilities?.image ?? false;
+    const headers = [{ name: 'Authorization', value: `Bearer ${token}` }];
+    const mcpServers = can?.mcpCapabilities?.http
+      ? [{ type: 'http' as const, name: MCP_SERVER, url: `${url}/mcp`, headers }]
+      : [];
+    if (mcpServers.length === 0) {
+      const message =
+        "This agent program takes no MCP server over HTTP, so it has none of Paddock's own, MCP or custom tools.";
+      report({ kind: 'notice', code: 'harness_mcp_failed', message });
+    }
+    const setup = { cwd: WORKSPACE, mcpServers };
+    if (sessionId && can?.loadSession) {
+      const loading = this.#agent.request('session/load', { sessionId, ...setup }).then(
+        () => this.#drained(),
+        () => false,
+      );
+      if (await this.#program.control('session/load', loading)) this.thread = sessionId;
+    }
+    const starting = () =>
+      this.#agent
+        .request<NewSessionResponse>('session/new', setup)
+        .catch((error: unknown) => Promise.reject(new Error(causeOf(error))));
+    this.thread ??= (await this.#program.control('session/new', starting())).sessionId;
+    return this;
+  }
+
+  prompt(parts: ContentPart[]): void {
+    const lead: ContentPart[] = this.#instructions
+      ? [{ type: 'text', text: `<instructions>\n${this.#instructions}\n</instructions>\n\n` }]
+      : [];
+    const prompt = [...lead, ...parts].map((part): ContentBlock =>
+      part.type === 'text'
+        ? { type: 'text', text: inert(part.text) }
+        : { type: 'image', mimeType: part.mediaType, data: part.data },
+    );
+    this.#instructions = null;
+    this.#prompted = true;
+    this.#agent
+      .request('session/prompt', { sessionId: this.thread ?? '', prompt })
+      .then(
+        ({ stopReason }) => endOf(stopReason),
+        (error: unknown): Report => ({ kind: 'failed', message: causeOf(error) }),
+      )
+      // The SDK hands over an answer sooner than the updates that came just before it.
+      .then(
+        (end) => setImmediate(() => this.opening.report(end)),
+        () => undefined,
+      );
+  }
+
+  interrupt(): void {
+    // Whoever interrupts kills the program if no end follows.
+    this.#agent.notify('session/cancel', { sessionId: this.thread ?? '' }).catch(() => undefined);
+  }
+
+  async #drained(): Promise<true> {
+    for (let seen = -1; seen !== this.#updates;) {
+      seen = this.#updates;
+      await sleep(QUIET_MS);
+    }
+    return true;
+  }
+
+  #updated(update: SessionUpdate): void {
+    const { report } = this.opening;
+    this.#updates++;
+    if (!this.#prompted) return;
+    if (update.sessionUpdate === 'agent_message_chunk' || update.sessionUpdate === 'agent_thought_chunk') {
+      const kind = update.sessionUpdate === 'agent_message_chunk' ? 'text' : 'reasoning';
+      if (update.content.type === 'text') report({ kind, text: update.content.text });
+    } else if (update.sessionUpdate === 'plan') {
+      report({ kind: 'plan', entries: update.entries.map(({ content, status }) => ({ text: content, status })) });
+    } else if (update.sessionUpdate === 'tool_call' || update.sessionUpdate === 'tool_call_update') {
+      this.#changed(update);
+    }
+  }
+
+  #merged(update: ToolCallUpdate): ToolCallUpdate & { asked?: boolean } {
+    const given = Object.entries(update).filter(([, value]) => value !== null && value !== undefined);
+    return { toolCallId: update.toolCallId, ...this.#calls.get(update.toolCallId), ...Object.fromEntries(given) };
+  }
+
+  #changed(update: ToolCallUpdate): void {
+    const key = update.toolCallId;
+    const before = this.#calls.get(key);
+    const call = this.#merged(update);
+    if (call.status !== 'completed' && call.status !== 'failed') return void this.#calls.set(key, call);
+    this.#calls.delete(key);
+    if (isPaddocks(call)) return;
+    if (!call.asked) this.opening.report({ kind: 'action', action: { key, ...useOf(before ?? call) } });
+    this.opening.report({ kind: 'result', key, parts: resultOf(update), isError: call.status === 'failed' });
+  }
+
+  #asked({ toolCall, options }: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    const call = { ...this.#merged(toolCall), asked: true };
+    this.#calls.set(call.toolCallId, call);
+    // By kind, since an option's id may be anything. An "always" would be a grant that the tenant cannot see.
+    const choice = (wanted: 'allow_once' | 'reject_once'): RequestPermissionResponse => {
+      const optionId = options.find(({ kind }) => kind === wanted)?.optionId;
+      return { outcome: optionId === undefined ? { outcome: 'cancelled' } : { outcome: 'selected', optionId } };
+    };
+    return new Promise((resolve) => {
+      const answer = (refusal: string | null): void => resolve(choice(refusal === null ? 'allow_once' : 'reject_once'));
+      if (!options.some(({ kind }) => kind === 'allow_once')) {
+        this.opening.report(declined('request for approval, which could not be allowed just once'));
+        answer('');
+      } else if (isPaddocks(call)) answer(null);
+      else this.opening.report({ kind: 'action', action: { key: call.toolCallId, ...useOf(call) }, answer });
+    });
+  }
+}

@@ -1,0 +1,137 @@
+// Which agent programs the operator has installed, all in one folder that sandboxes see.
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { z } from 'zod';
+import { BUILT_IN_HARNESSES, HarnessName, messageOf, ProviderType, read } from '#protocol';
+import { SANDBOX_VARIABLES, type Mount } from '#sandbox';
+import { SetupError } from '#settings';
+import { acp } from './acp/protocol.ts';
+import { claudeStreamJson } from './claude/stream-json.ts';
+import { codexAppServer } from './codex/app-server.ts';
+import { geminiLaunch } from './gemini.ts';
+import type { Opening, Protocol } from './harness.ts';
+import { claudePrint, codexExec, geminiPrompt } from './one-shot.ts';
+
+const INSIDE = '/opt/harnesses';
+const NODE_FOLDER = '/opt/harnesses-node';
+const FILE = 'harnesses.yaml';
+
+/** Two of the three built-in programs start under Node, which need not be among the system's programs. */
+export const HARNESS_PATH = `${SANDBOX_VARIABLES['PATH']}:${NODE_FOLDER}`;
+
+export const harnessMounts = (folder: string | undefined): Mount[] =>
+  folder === undefined
+    ? []
+    : [
+        { source: folder, path: INSIDE },
+        { source: process.execPath, path: `${NODE_FOLDER}/node` },
+      ];
+
+export interface Candidate {
+  name: string;
+  /** As a sandbox sees it. */
+  command: string[];
+  providerTypes: ProviderType[];
+  /** The first whose sign is in the program's `--help`, or that has none, is used. */
+  protocols: { protocol: Protocol; sign?: string }[];
+}
+
+const BUILT_IN = {
+  codex: { paths: ['codex'], full: { protocol: codexAppServer, sign: 'app-server' }, fallback: codexExec },
+  'claude-code': {
+    // Its package puts the program in place with an install script, which npm may not have run.
+    paths: [`../@anthropic-ai/claude-code-linux-${process.arch}/claude`, 'claude'],
+    full: { protocol: claudeStreamJson, sign: '--input-format' },
+    fallback: claudePrint,
+  },
+  gemini: {
+    paths: ['gemini'],
+    full: {
+      protocol: acp((opening) => {
+        const launch = geminiLaunch(opening, 'ask_user');
+        return { ...launch, args: ['--acp', ...launch.args] };
+      }),
+      sign: '--acp',
+    },
+    fallback: geminiPrompt,
+  },
+} satisfies Record<keyof typeof BUILT_IN_HARNESSES, unknown>;
+
+const isBuiltIn = (name: string): name is keyof typeof BUILT_IN => Object.hasOwn(BUILT_IN, name);
+const listOf = <T>(item: z.ZodType<T>) => z.preprocess((given) => [given].flat(), z.array(item).min(1));
+const Word = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+const Entry = z.strictObject({
+  command: listOf(Word).optional(),
+  based_on: z.enum(['codex', 'claude-code', 'gemini']).optional(),
+  one_shot: z.boolean().optional(),
+  provider_types: listOf(ProviderType).optional(),
+  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), Word).optional(),
+});
+type Entry = z.infer<typeof Entry>;
+
+function readEntries(folder: string): Record<string, Entry> {
+  const path = join(folder, FILE);
+  if (!existsSync(path)) return {};
+  let document: unknown;
+  try {
+    document = parse(readFileSync(path, 'utf8'));
+  } catch (error) {
+    throw new SetupError(`${path}: ${messageOf(error)}`);
+  }
+  const entries = read(z.record(HarnessName, Entry), document ?? {}, FILE);
+  if (!entries.ok) throw new SetupError(`${path}: ${entries.message}`);
+  return entries.value;
+}
+
+/** Where a program is in sandboxes, if the folder has it. */
+function locate(folder: string, program: string): string | undefined {
+  const found = ['node_modules/.bin', 'bin', '.']
+    .map((place) => join(place, program))
+    .find((path) => existsSync(join(folder, path)));
+  return found && join(INSIDE, found);
+}
+
+function filledIn(text: string, { url, token, model }: Opening): string {
+  const values: Record<string, string> = { MODEL_URL: url, MODEL_KEY: token, MODEL: model.id };
+  return text.replaceAll(/\$\{(MODEL_URL|MODEL_KEY|MODEL)\}/g, (_whole, name: string) => values[name] ?? '');
+}
+
+function candidateOf(folder: string, name: string, entry: Entry): Candidate | [] {
+  const [program, ...args] = entry.command ?? [];
+  const given = program && (program.startsWith('/') ? program : (locate(folder, program) ?? program));
+  const base = entry.based_on ?? (isBuiltIn(name) ? name : undefined);
+  const wrong = (what: string) => new SetupError(`${join(folder, FILE)}: ${name}: ${what}`);
+  if (name === 'native') throw wrong("is the name of Paddock's own loop. Choose another.");
+  if (base) {
+    if (entry.env ?? entry.provider_types)
+      throw wrong(`takes no env or provider_types, since Paddock sets up ${base} itself.`);
+    const { paths, full, fallback } = BUILT_IN[base];
+    const found = given ?? paths.map((path) => locate(folder, path)).find(Boolean);
+    const protocols = [...(entry.one_shot ? [] : [full]), { protocol: fallback }];
+    return found
+      ? { name, command: [found, ...args], providerTypes: [BUILT_IN_HARNESSES[base].providerType], protocols }
+      : [];
+  }
+  if (!given) throw wrong('needs a command, such as [my-agent, --acp], or based_on.');
+  if (entry.one_shot) throw wrong('takes one_shot only with based_on, since an ACP agent has no such mode.');
+  const protocol = acp((opening) => ({
+    args: args.map((word) => filledIn(word, opening)),
+    env: Object.fromEntries(Object.entries(entry.env ?? {}).map(([key, value]) => [key, filledIn(value, opening)])),
+  }));
+  return {
+    name,
+    command: [given],
+    providerTypes: entry.provider_types ?? [...ProviderType.options],
+    protocols: [{ protocol }],
+  };
+}
+
+/** Throws a SetupError for a mistake in the folder's harnesses.yaml. */
+export function readCandidates(folder: string | undefined): Candidate[] {
+  if (folder === undefined) return [];
+  if (!existsSync(folder)) throw new SetupError(`PADDOCK_HARNESSES_DIR: there is no folder ${folder}`);
+  const entries = { codex: {}, 'claude-code': {}, gemini: {}, ...readEntries(folder) };
+  return Object.entries(entries).flatMap(([name, entry]) => candidateOf(folder, name, entry));
+}

@@ -1,0 +1,62 @@
+// What an agent program does by itself, under the names of Paddock's tools, so that the same rules and grants apply.
+import { z } from 'zod';
+import type { ToolDefinition } from '#agent';
+import { FRESH_SHELL, plainWords } from '#policy';
+import type { Action } from './harness.ts';
+
+const WRAPPER = /^(\/usr)?(\/bin\/)?(ba|da|z)?sh$/;
+
+const hosted = (name: string, effect: ToolDefinition['effect'], shape: z.ZodRawShape): ToolDefinition => ({
+  name,
+  effect,
+  input: z.looseObject(shape),
+  description: '',
+  inputSchema: {},
+  hosted: true,
+});
+
+const file_path = z.string().min(1);
+
+export const HOSTED_TOOLS: ToolDefinition[] = [
+  {
+    ...hosted('bash', 'runs', { command: z.string().min(1), cwd: z.string().startsWith('/').optional() }),
+    subject: (input) => ({
+      tool: 'bash',
+      input,
+      shell: typeof input['cwd'] === 'string' ? { ...FRESH_SHELL, cwd: input['cwd'] } : FRESH_SHELL,
+    }),
+  },
+  hosted('read', 'reads', { file_path }),
+  hosted('write', 'writes', { file_path }),
+  hosted('edit', 'writes', { file_path }),
+  { ...hosted('patch', 'writes', { files: z.array(z.looseObject({ file_path })).min(1) }), settingsOf: 'edit' },
+  hosted('glob', 'reads', {}),
+  hosted('grep', 'reads', {}),
+  {
+    ...hosted('harness_tool', 'runs', { name: z.string().min(1).max(200), input: z.record(z.string(), z.unknown()) }),
+    subject: ({ name, input }) => ({
+      tool: `harness:${String(name)}`,
+      input: input as Action['input'],
+      shell: FRESH_SHELL,
+    }),
+  },
+];
+
+export type Use = Pick<Action, 'tool' | 'input'>;
+
+/** A tool of the program's that Paddock has no name for. */
+export const otherTool = (name: string, input: Action['input']): Use => ({
+  tool: 'harness_tool',
+  input: { name: name.slice(0, 200), input },
+});
+
+/** `bash -lc 'npm test'` is `npm test`. Anything else stays as it is, and is judged whole. */
+export function unwrapped(command: string): string {
+  const [shell = '', flag = '', line, ...more] = plainWords(command) ?? [];
+  return WRAPPER.test(shell) && /^-l?c$/.test(flag) && line && more.length === 0 ? line : command;
+}
+
+export const shellUse = (command: string, cwd?: string): Use => ({
+  tool: 'bash',
+  input: { command: unwrapped(command), ...(cwd && cwd !== FRESH_SHELL.cwd && { cwd }) },
+});

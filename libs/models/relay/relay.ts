@@ -1,0 +1,88 @@
+import type { ServerResponse } from 'node:http';
+import type { Attempt, Usage } from '#agent';
+import type { ProviderType } from '#protocol';
+import { requireBaseUrl } from '../connect.ts';
+import { Exchange, type Connection } from '../exchange.ts';
+import { explain, failureOf } from '../failure.ts';
+import type { ProviderConfig } from '../provider.ts';
+import { Meter } from './meter.ts';
+import type { Outgoing } from './requests.ts';
+
+export type Relayed =
+  /** `usage` is null if the provider reported none. */
+  | { kind: 'answered'; usage: Usage | null; bytes: number }
+  /** The program has been told. It may mend its request, as by compacting. */
+  | { kind: 'turned_down' }
+  /** The program has heard nothing, so the request can be relayed again. */
+  | Extract<Attempt, { kind: 'failed' }>;
+
+const keyHeader = (type: ProviderType, key: string): Record<string, string> =>
+  type === 'anthropic'
+    ? { 'x-api-key': key }
+    : type === 'google'
+      ? { 'x-goog-api-key': key }
+      : { authorization: `Bearer ${key}` };
+
+/** In a shape that the clients of all four formats read. */
+export function sendModelError(response: ServerResponse, status: number, message: string, code?: string): void {
+  const body = { type: 'error', error: { type: 'invalid_request_error', code: code ?? status, message } };
+  if (!response.headersSent)
+    response.writeHead(status, { 'content-type': 'application/json', 'x-should-retry': 'false' });
+  response.end(JSON.stringify(body));
+}
+
+/** Makes a program's request with the tenant's key. The reply is read to its end even if the program hangs up, so that it is paid for. */
+export async function relay(
+  provider: ProviderConfig,
+  connection: Connection,
+  request: Outgoing,
+  response: ServerResponse,
+  signal: AbortSignal,
+): Promise<Relayed> {
+  const exchange = new Exchange(connection, request.streamed);
+  const meter = new Meter(provider.type, request.streamed);
+  let bytes = 0;
+  signal.addEventListener('abort', exchange.close);
+  try {
+    signal.throwIfAborted();
+    const { body } = await exchange.fetch(requireBaseUrl(provider) + request.path, {
+      method: 'POST',
+      headers: {
+        ...request.headers,
+        'content-type': 'application/json',
+        ...keyHeader(provider.type, connection.apiKey ?? ''),
+      },
+      body: JSON.stringify(request.body),
+    });
+    response.writeHead(200, { 'content-type': request.streamed ? 'text/event-stream' : 'application/json' });
+    for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+      bytes += chunk.length;
+      meter.write(chunk);
+      response.write(chunk);
+    }
+    meter.end();
+    if (exchange.failure) response.destroy();
+    else response.end();
+    return { kind: 'answered', usage: meter.usage, bytes };
+  } catch (error) {
+    if (response.headersSent || signal.aborted) {
+      response.destroy();
+      return { kind: 'answered', usage: meter.usage, bytes };
+    }
+    const failure = exchange.failure ?? failureOf(error);
+    const { cause, retryAfterMs, status } = failure;
+    const message = explain(failure, provider.name, connection.apiKey);
+    if (cause !== 'overflow' && cause !== 'rejected' && cause !== 'signature')
+      return { kind: 'failed', cause, message, ...(retryAfterMs !== undefined && { retryAfterMs }), usage: null };
+    sendModelError(
+      response,
+      status === 413 ? status : 400,
+      message,
+      cause === 'overflow' ? 'context_length_exceeded' : undefined,
+    );
+    return { kind: 'turned_down' };
+  } finally {
+    signal.removeEventListener('abort', exchange.close);
+    exchange.close();
+  }
+}
