@@ -33,16 +33,14 @@ export class Calls {
     const { call } = effect;
     const { tenantId, sessionId, tools } = setting;
     try {
-      if (call.origin?.type === 'mcp')
-        return await this.mcp.run(call.origin, call.input, setting, this.contextFor(effect, setting, signal, deltas));
-      if (effect.hosted) {
-        const onOutput = (text: string): void => deltas.add('tool.output', call.id, text);
-        return await this.network.forCall(effect, setting, () => this.harnesses.act(effect, setting, signal, onOutput));
-      }
-      const tool = tools.find(({ name }) => name === call.name);
-      if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
-      const context = this.contextFor(effect, setting, signal, deltas);
-      return await this.network.forCall(effect, setting, (given) => tool.run(call.input, { ...context, ...given }));
+      return await this.network.forCall(effect, setting, (given) => {
+        const context = { ...this.contextFor(effect, setting, signal, deltas), ...given };
+        if (effect.hosted) return this.harnesses.act(effect, setting, signal, (text) => context.onOutput(text));
+        if (call.origin?.type === 'mcp') return this.mcp.run(call.origin, call.input, setting, context);
+        const tool = tools.find(({ name }) => name === call.name);
+        if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
+        return tool.run(call.input, context);
+      });
     } catch (err) {
       // The cause may name paths of the host, so it goes to the operator only.
       const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';

@@ -1,20 +1,28 @@
 import 'reflect-metadata';
 import { NestFactory } from '@nestjs/core';
+import { harnessMounts, probeHarnesses } from '#harnesses';
 import { preloadProviders } from '#models';
 import { Sandboxes, sandboxOptions } from '#sandbox';
 import { serve } from '#settings';
 import { checkRedis, Store } from '#store';
+import { HarnessCatalog } from './harnesses/catalog.ts';
 import { Health } from './health.ts';
 import { WorkerModule } from './worker.module.ts';
 
 await serve('worker', async (settings, logger) => {
+  const options = sandboxOptions(settings);
   const sandboxes = await Sandboxes.open({
-    ...sandboxOptions(settings),
+    ...options,
+    mounts: [...options.mounts, ...harnessMounts(settings.PADDOCK_HARNESSES_DIR)],
     onError: (err) => logger.error({ err }, 'A sandbox failed'),
   });
   if (settings.REDIS_URL) await checkRedis(settings.REDIS_URL);
-  const [store] = await Promise.all([Store.open(settings, logger), preloadProviders()]);
-  const module = WorkerModule.with({ settings, logger, store, sandboxes });
+  const [store, installed] = await Promise.all([
+    Store.open(settings, logger),
+    probeHarnesses(settings.PADDOCK_HARNESSES_DIR, sandboxes),
+    preloadProviders(),
+  ]);
+  const module = WorkerModule.with({ settings, logger, store, sandboxes, harnesses: new HarnessCatalog(installed) });
   const app = await NestFactory.createApplicationContext(module, { logger: false, abortOnError: false });
   return {
     port: await app.get(Health).listen(),

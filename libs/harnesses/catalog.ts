@@ -13,8 +13,8 @@ import { geminiLaunch } from './gemini.ts';
 import type { Opening, Protocol } from './harness.ts';
 import { claudePrint, codexExec, geminiPrompt } from './one-shot.ts';
 
-const INSIDE = '/opt/harnesses';
-const NODE_FOLDER = '/opt/harnesses-node';
+const INSIDE = '/run/paddock/harnesses';
+const NODE_FOLDER = '/run/paddock/node';
 const FILE = 'harnesses.yaml';
 
 /** Two of the three built-in programs start under Node, which need not be among the system's programs. */

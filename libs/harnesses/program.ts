@@ -34,7 +34,8 @@ export interface Exit {
 }
 
 function describe(outcome: Outcome): string {
-  return outcome.kind === 'exited' ? `It exited with code ${outcome.code}.` : 'It was stopped.';
+  const how = outcome.kind === 'exited' ? `It exited with code ${outcome.code}.` : 'It was stopped.';
+  return 'reached' in outcome && outcome.reached ? `${how} ${outcome.reached}.` : how;
 }
 
 /** An agent program in a sandbox, which speaks lines of JSON. Its input stays open for as long as it runs. */

@@ -37,8 +37,10 @@ export function deliver(guest: Guest, conversation: Conversation, messages: read
 }
 
 function takenBy(guest: Guest, { takesImages }: Conversation, parts: ContentPart[]): ContentPart[] {
-  if (takesImages || parts.every(({ type }) => type === 'text')) return parts;
-  const message = `The harness ${guest.lodging.installed.name} takes no images, so one was left out.`;
-  guest.post({ kind: 'notice', code: 'image_dropped', message });
-  return parts.flatMap((part) => (part.type === 'text' ? part : words('[An image was left out here.]')));
+  return parts.flatMap((part) => {
+    if (part.type === 'text' || (takesImages && part.mediaType.startsWith('image/'))) return part;
+    const message = `The harness ${guest.lodging.installed.name} cannot take ${part.mediaType} in a message, so it was left out.`;
+    guest.post({ kind: 'notice', code: 'image_dropped', message });
+    return words(`[An attachment of the type ${part.mediaType} was left out here.]`);
+  });
 }
