@@ -40,9 +40,8 @@ export function useDevices() {
     const command = [MAIN, 'device', ...args];
     const line = [process.execPath, ...command].map((word) => `'${word}'`).join(' ');
     const env = { PATH: process.env.PATH, HOME: scratchDirectory(), TERM: 'xterm', NO_COLOR: '1', ...variables };
-    const child = terminal
-      ? spawn('script', ['-qec', `exec ${line}`, '/dev/null'], { env, cwd: env.HOME })
-      : spawn(process.execPath, command, { env, cwd: env.HOME });
+    const program = terminal ? 'script' : process.execPath;
+    const child = spawn(program, terminal ? ['-qec', `exec ${line}`, '/dev/null'] : command, { env, cwd: env.HOME });
     children.push(child);
     let [output, cursor] = ['', 0];
     for (const stream of [child.stdout, child.stderr])
