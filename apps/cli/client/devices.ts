@@ -28,6 +28,8 @@ export async function add(name: string, options: Json & { shared?: true }): Prom
       styled('bold', `  ${paddockCommand()} device connect --url ${client.url} --token ${device.token} --folder .`),
     );
     stdout.gap();
+    if (paddockCommand() !== 'paddock')
+      stdout.note('On another machine, put its own `paddock` in place of what comes before `device`.');
     if (device.token_expires_at) stdout.note(`The token works once, and expires ${relative(device.token_expires_at)}.`);
   });
 }
