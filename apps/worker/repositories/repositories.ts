@@ -61,8 +61,9 @@ export class Repositories implements Preparer {
     );
     const { outcome, stderr: said } = value;
     const other = (explanation: string): Failure => ({ type: 'repository_clone_error', explanation, said });
+    if (outcome.kind === 'exited' && outcome.code === 0) return null;
+    if ('reached' in outcome && outcome.reached) return other(`${outcome.reached}.`);
     if (outcome.kind === 'exited') {
-      if (outcome.code === 0) return null;
       const [refusal] = tally.refusals;
       if (!refusal) return { ...explainFailure(outcome.code, said), said };
       if (refusal.cause !== 'unreachable') return other(refusal.reason);
