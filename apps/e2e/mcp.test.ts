@@ -87,6 +87,16 @@ test('a server that fails is an error and a warning, and the turn goes on with t
   expect([hub.methods, hidden.methods]).toEqual([[], []]);
 });
 
+test('a child cannot reach a server that its parent lacks', async () => {
+  const hub = await McpStandIn.start();
+  const { tenant, opening } = await equip(stack, { hub });
+  const parent = await tenant.agent({ paddock: { tools: ['delegate'], delegates: [opening.agent] } });
+  stack.model.script(calls('delegate', { task: 'look', agent: opening.agent }), says('Looked.'), says('Done.'));
+  await run(tenant, { ...opening, agent: parent });
+  expect(stack.model.requests[1].system).toContain('"hub" could not be used');
+  expect(hub.methods).toEqual([]);
+});
+
 test('awkward names get stable aliases, while the policy and the audit trail use the real ones', async () => {
   const names = ['x'.repeat(70), 'a.b', 'a_b'];
   const hub = await McpStandIn.start({ page: () => ({ tools: names.map((name) => tool(name)) }) });

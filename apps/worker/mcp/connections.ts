@@ -94,12 +94,12 @@ export class McpConnections implements OnApplicationShutdown {
   /** Read anew each time, so that a change to the environment, the policy or a vault holds from the next call. */
   private async accessTo({ url }: McpServer, setting: Setting): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
     const { tenantId, policies, privateHosts, session } = setting;
-    const { environmentId, vaultIds, agent } = session;
+    const { environmentId, vaultIds, agent, lineage } = session;
     const [environment, credentials] = await this.store.tenant(tenantId, (tx) =>
       Promise.all([tx.environments.get(environmentId), tx.credentials.usable(vaultIds)]),
     );
     const { networking } = found(environment, 'environment', environmentId).config;
-    const problem = networkProblem(url, networking, policies, agent.mcp_servers);
+    const problem = networkProblem(url, networking, policies, lineage?.mcpServers ?? agent.mcp_servers);
     if (problem) throw new McpFailure(`may not be reached. ${problem.replace(/\.$/, '')}`, { unsent: true });
     const fetch = this.egress.fetchFor(privateHosts);
     const credential = credentials.find(
