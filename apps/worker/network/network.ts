@@ -66,7 +66,7 @@ export class Network implements OnApplicationShutdown {
 
   /** Runs a call with the network that the gate has given it. */
   async forCall(
-    { call, readOnly, openHosts, shell }: CallEffect,
+    { call, readOnly, openHosts, shell, hosted }: CallEffect,
     setting: Setting,
     run: (given: { shell: ShellState; web: WebAccess }) => Promise<ToolResult>,
   ): Promise<ToolResult> {
@@ -87,7 +87,7 @@ export class Network implements OnApplicationShutdown {
     });
     // The other tools open nothing from the sandbox, or say themselves what stopped them.
     if (!isCommand) return value;
-    const mayEscalate = inForeground && !escalate && !readOnly && !setting.session.unattended;
+    const mayEscalate = inForeground && !hosted && !escalate && !readOnly && !setting.session.unattended;
     return withNotes(value, tally, { mayEscalate, resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS });
   }
 
