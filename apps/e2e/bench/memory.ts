@@ -45,11 +45,13 @@ export async function memoryFigures(stack: Stack): Promise<Figure[]> {
   }
 
   const usual = await timeRecalls(sought.map(({ content }) => content.split(' ', 4).join(' ')));
-  // Each is in a tenth of the store or less, so they hardly ever meet and the search cannot stop early.
+  const rare = await timeRecalls(sought.slice(0, 5 * WARM_UP).map((_memory, index) => String(index + 1)));
+  // Each is in about a tenth of the store, so they hardly ever meet and the search cannot stop early.
   const hardest = await timeRecalls(sought.slice(0, 2 * WARM_UP).map(() => 'w15 w16 w17 w18 w19 w20'));
   return [
     median('recall over 100,000 memories, four words of one', usual),
     { label: 'The same, p95', value: percentile(usual, 0.95), unit: 'ms' },
+    median('The same, one word that only one memory has', rare),
     median('The same, six common words that seldom meet', hardest),
   ];
 }
