@@ -36,6 +36,8 @@ export class DiskGauge {
   #tookMs = 0;
   #fileSystemKb: number | undefined;
   #grownKb = 0;
+  /** While it is over the limit: how far it may grow unpunished, since tidying up makes lock files and the like. */
+  #toleratedKb: number | undefined;
 
   /** @param measure Resolves with undefined if the sandbox has ended. */
   constructor(path: string, isNew: boolean, measure: () => Promise<number | undefined>) {
@@ -81,7 +83,11 @@ export class DiskGauge {
     this.#grownKb = 0;
     this.#measuredAt = performance.now();
     this.#tookMs = this.#measuredAt - began;
-    return this.isOver(limitMb) && used > (before ?? Infinity);
+    const isOver = this.isOver(limitMb);
+    const grewPast = isOver && used > (this.#toleratedKb ?? before ?? Infinity);
+    const tolerated = Math.min(used + NOTICEABLE_KB, grewPast ? Infinity : (this.#toleratedKb ?? Infinity));
+    this.#toleratedKb = isOver ? tolerated : undefined;
+    return grewPast;
   }
 
   async #readFileSystem(): Promise<number> {

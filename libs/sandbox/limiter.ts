@@ -83,7 +83,10 @@ export class Limiter {
     return { argv: bashScript(steps.join('\n'), ...argv), descriptors };
   }
 
-  /** Watches a command that has started, but still waits for its variables. Call the result when it has ended, to learn what limits it met, if any. */
+  /**
+   * Watches a command that has started, but still waits for its variables. Call the result when it has ended, to learn
+   * which limits it met.
+   */
   watch(pid: number, stop: () => void): (timedOut: boolean) => Promise<string | undefined> {
     const watched = { pid, stop, reached: new Set<Limit>() };
     const counts = () => ({

@@ -54,6 +54,10 @@ test('a full disk ends the writer and lets files be deleted, and no file hides f
     text: expect.stringMatching(/^9\t.*File too large/s),
     outcome: { code: 1, reached },
   });
+  const waiting = await inBackground(sandbox, 'echo up; sleep 40');
+  await sh(sandbox, 'touch /tmp/lock');
+  waiting.stop.abort();
+  expect((await waiting.outcome).cause).toBe('aborted');
   expect((await sh(sandbox, 'rm /tmp/big')).outcome).toEqual({ kind: 'exited', code: 0 });
   expect((await sh(sandbox, 'echo x >/tmp/more')).outcome).toEqual({ kind: 'exited', code: 0 });
 });
