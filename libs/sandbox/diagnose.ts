@@ -99,7 +99,10 @@ function checkEnforcement({ cgroups, enforcement: { missing } }: Proven, require
 
 function explainHost(error: unknown, { dataDirectory }: Options): Pick<Check, 'detail' | 'remedy'> {
   if (error instanceof SetupError) {
-    return { detail: error.message, remedy: 'Mend PADDOCK_SANDBOX_MOUNTS or PADDOCK_SANDBOX_ROOTFS.' };
+    return {
+      detail: error.message,
+      remedy: 'Mend PADDOCK_SANDBOX_MOUNTS, PADDOCK_SANDBOX_ROOTFS or PADDOCK_HARNESSES_DIR.',
+    };
   }
   const detail = `The data directory ${dataDirectory} cannot be used: ${messageOf(error)}`;
   return { detail, remedy: 'Set PADDOCK_DATA_DIR to a folder that this user owns.' };

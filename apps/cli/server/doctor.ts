@@ -1,6 +1,7 @@
 import { choosePostgres } from '#cluster';
+import { harnessMounts, probeHarnesses } from '#harnesses';
 import { messageOf } from '#protocol';
-import { diagnose, sandboxOptions, type Check } from '#sandbox';
+import { diagnose, Sandboxes, sandboxOptions, type Check } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
 import { checkDatabase, checkRedis } from '#store';
 import { paint } from './banner.ts';
@@ -36,6 +37,7 @@ async function examine(settings: Settings): Promise<Check[]> {
   );
   const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
   const sandbox = programs.ok && data.ok ? await diagnose(sandboxOptions(settings)) : [];
+  const harnesses = sandbox.length > 0 && sandbox.every(({ ok }) => ok) ? await checkHarnesses(settings) : [];
   // The programs that were found have their line already.
   return [
     programs,
@@ -43,7 +45,33 @@ async function examine(settings: Settings): Promise<Check[]> {
     database,
     redis,
     ...sandbox.filter(({ name, ok }) => ['sandbox', 'enforcement'].includes(name) || !ok),
+    ...harnesses,
   ];
+}
+
+/** A program that does not start is only a warning, since a worker runs without it. */
+async function checkHarnesses(settings: Settings): Promise<Check[]> {
+  const { PADDOCK_HARNESSES_DIR: folder } = settings;
+  const name = 'harnesses';
+  if (folder === undefined) return [{ name, ok: true, detail: 'none installed: set PADDOCK_HARNESSES_DIR' }];
+  let sandboxes: Sandboxes | undefined;
+  try {
+    const options = sandboxOptions(settings);
+    sandboxes = await Sandboxes.open({ ...options, mounts: [...options.mounts, ...harnessMounts(folder)] });
+    const installed = await probeHarnesses(folder, sandboxes);
+    if (installed.length === 0) return [{ name, ok: true, detail: `none found in ${folder}` }];
+    return installed.map(({ name: program, version, protocol, problem }) => ({
+      name,
+      ok: true,
+      ...(problem === null
+        ? { detail: `${program}${version ? ` ${version}` : ''}, over ${protocol.name}` }
+        : { detail: `${program} cannot be used.`, remedy: problem }),
+    }));
+  } catch (error) {
+    return [{ name, ok: false, detail: messageOf(error), remedy: `Mend or unset PADDOCK_HARNESSES_DIR (${folder}).` }];
+  } finally {
+    await sandboxes?.close();
+  }
 }
 
 function checkNode(): string {
