@@ -40,7 +40,7 @@ async function wipe(page: Page): Promise<void> {
 
 /**
  * One Chromium for the tests of a file. Each page has cookies of its own, as on another machine.
- * A new page costs three times as much as a load in an old one, so later tests get those of earlier ones, wiped.
+ * A new page costs far more than a load in an old one, so later tests get those of earlier ones, wiped.
  */
 export function useBrowser(stack: Stack) {
   let browser: Browser | undefined;
@@ -50,7 +50,8 @@ export function useBrowser(stack: Stack) {
   let tolerated = [REFUSAL];
 
   beforeAll(async () => {
-    const executablePath = findProgram('chromium');
+    // The full browser draws a toolbar for every page, even with no screen.
+    const executablePath = findProgram('chromium-headless-shell') ?? findProgram('chromium');
     if (!executablePath) throw new Error('Chromium is not installed. `npm test` installs it.');
     const env = { PATH: process.env.PATH ?? '', HOME: scratchDirectory() };
     await promisify(execFile)(process.execPath, ['scripts/build.js', 'dashboard'], { env });
@@ -63,6 +64,7 @@ export function useBrowser(stack: Stack) {
   afterEach(async () => {
     const unexpected = trouble.filter((line) => !tolerated.some((pattern) => pattern.test(line)));
     for (const { page, disposable } of inUse.splice(0)) {
+      await picture(page, `end of ${expect.getState().currentTestName?.slice(0, 30)}`);
       if (disposable || !page.url().startsWith(stack.gateway.url)) await page.context().close();
       else await wipe(page).then(() => spare.push(page));
     }

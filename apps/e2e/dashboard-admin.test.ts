@@ -79,8 +79,20 @@ test('a policy edit in the browser is explained, replayed, and blocks the next c
   expect(await policyOf(tenant)).toMatchObject({ version: 3, policy: { rules: [] } });
 }, 180_000);
 
-test('a wrong policy shows its line and cannot be saved, and a draft is not left unasked', async () => {
-  const page = await browser.signedIn(await stack.tenant(), 'admin', { path: '/policy' });
+test("a draft survives someone else's version, shows its wrong line, and is not left unasked", async () => {
+  const tenant = await stack.tenant({ policy: OPEN });
+  const page = await browser.signedIn(tenant, 'admin', { path: '/policy' });
+  await write(page, NO_TOUCH);
+  await tenant.http.call('putPolicy', { body: `models: ['anthropic/*']\n${OPEN}` });
+  await save(page);
+  await page.getByRole('heading', { name: /saved version 2 while you were editing/ }).waitFor();
+  expect(await policyOf(tenant)).toMatchObject({ version: 2, policy: { rules: [] } });
+  await picture(page, 'policy-conflict');
+
+  await button(page, 'Merge into my draft').click();
+  await save(page);
+  expect(await policyOf(tenant)).toMatchObject({ version: 3, source: `models: ['anthropic/*']\n${NO_TOUCH}` });
+
   await write(page, NO_TOUCH.replace('deny', 'never'));
   await button(page, 'Line 4').waitFor();
   expect(await page.locator('.cm-line', { has: page.locator('.cm-lintRange-error') }).allInnerTexts()).toEqual([
@@ -101,21 +113,6 @@ test('a wrong policy shows its line and cannot be saved, and a draft is not left
   await page.getByRole('link', { name: 'Usage' }).click();
   await button(page, 'Discard and leave').click();
   await page.getByRole('heading', { name: 'No model requests in this period' }).waitFor();
-}, 120_000);
-
-test("saving over someone else's version loses neither their change nor the draft", async () => {
-  const tenant = await stack.tenant({ policy: OPEN });
-  const page = await browser.signedIn(tenant, 'admin', { path: '/policy' });
-  await write(page, NO_TOUCH);
-  await tenant.http.call('putPolicy', { body: `models: ['anthropic/*']\n${OPEN}` });
-  await save(page);
-  await page.getByRole('heading', { name: /saved version 2 while you were editing/ }).waitFor();
-  expect(await policyOf(tenant)).toMatchObject({ version: 2, policy: { rules: [] } });
-  await picture(page, 'policy-conflict');
-
-  await button(page, 'Merge into my draft').click();
-  await save(page);
-  expect(await policyOf(tenant)).toMatchObject({ version: 3, source: `models: ['anthropic/*']\n${NO_TOUCH}` });
 }, 120_000);
 
 test('a viewer can try the policy, and cannot change it', async () => {

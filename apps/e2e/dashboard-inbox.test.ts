@@ -56,12 +56,27 @@ test('a new admin gets from the link to a finished demo turn', async () => {
   await heading(page, 'This link does not work');
 }, 120_000);
 
-test('what one person answers leaves the other browser, whose keys do not fall on the next approval', async () => {
+test("what one person answers leaves the other's inbox and desktop, and their keys do not fall on the next approval", async () => {
   const tenant = await stack.tenant();
   const [first, second] = await Promise.all([browser.signedIn(tenant, 'admin'), browser.signedIn(tenant, 'approver')]);
   await heading(second, 'Nothing is waiting at the gate');
+  // A headless browser has no desktop to show one on.
+  await second.evaluate(() => {
+    document.hasFocus = () => false;
+    window.Notification = class extends EventTarget {
+      static requestPermission = async () => 'granted';
+      constructor(title, { body }) {
+        super();
+        window.shown = `${title}: ${body}`;
+      }
+      close = () => (window.shown = null);
+    };
+  });
+  await button(second, 'Notify me').click();
+  await second.getByRole('button', { pressed: true }).waitFor();
   const { session, approvals } = await ask(tenant, 2, bash('echo one'), bash('echo two'));
   await titled(second, '(2) Inbox · Paddock');
+  await second.waitForFunction(() => window.shown === 'Test agent needs approval: echo two');
   await second.keyboard.press('j');
   await focused(second, approvals[0]);
 
@@ -73,6 +88,7 @@ test('what one person answers leaves the other browser, whose keys do not fall o
   await button(second, 'Deny this call').click();
 
   await titled(first, 'Inbox · Paddock');
+  await second.waitForFunction(() => window.shown === null);
   await session.ended();
   expect((await session.results()).map(({ isError }) => isError)).toEqual([false, true]);
 });
@@ -201,50 +217,6 @@ test('HTML stays text, hidden characters are shown, and a long command is there 
   await write.getByRole('button', { name: /Show the rest/ }).click();
   await write.getByText('the end').waitFor();
   await session.interrupt();
-});
-
-test('a lost connection shows, and heals without a reload', async () => {
-  const tenant = await stack.tenant();
-  const page = await browser.signedIn(tenant, 'approver');
-  await heading(page, 'Nothing is waiting at the gate');
-  await page.evaluate(() => (window.sameDocument = true));
-  browser.tolerate(/ERR_CONNECTION|WebSocket/);
-  await stack.gateway.kill();
-  await page
-    .getByText('Connection lost')
-    .waitFor()
-    .finally(() => stack.gateway.start());
-  const { session, approval } = await ask(tenant, 1, bash('echo back'));
-  await button(cardOf(page, approval), 'Allow once').click();
-  await session.ended();
-  expect(await page.getByText('Connection lost').count()).toBe(0);
-  expect(await page.evaluate(() => window.sameDocument)).toBe(true);
-});
-
-test('a tab in the background raises a notification, and takes it back once answered', async () => {
-  const tenant = await stack.tenant();
-  const page = await browser.signedIn(tenant, 'approver');
-  await heading(page, 'Nothing is waiting at the gate');
-  // A headless browser has no desktop to show one on.
-  await page.evaluate(() => {
-    document.hasFocus = () => false;
-    window.Notification = class extends EventTarget {
-      static requestPermission = async () => 'granted';
-      constructor(title, { body }) {
-        super();
-        window.shown = `${title}: ${body}`;
-      }
-      close = () => (window.shown = null);
-    };
-  });
-  await button(page, 'Notify me').click();
-  await page.getByRole('button', { pressed: true }).waitFor();
-  const { session } = await ask(tenant, 1, bash('echo hello'));
-  expect(await (await page.waitForFunction(() => window.shown)).jsonValue()).toBe(
-    'Test agent needs approval: echo hello',
-  );
-  await session.interrupt();
-  await page.waitForFunction(() => window.shown === null);
 });
 
 test('a changed password keeps the tabs of this browser live, and signing out ends them all', async () => {

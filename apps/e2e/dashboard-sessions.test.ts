@@ -138,7 +138,12 @@ test('a gateway restart in mid-stream heals with each event once, and keeps the 
   const session = await tenant.session();
   const page = await watch(tenant, session);
   const gate = hold();
-  stack.model.script([says('Before.'), gate, says('After.'), bash('echo once')], says('Done.'), says('Again.'));
+  stack.model.script(
+    [says('Before.'), gate, says('After.'), bash('echo once')],
+    says('Done.'),
+    bash('true'),
+    says('Again.'),
+  );
   await heading(page, 'Nothing has been said yet');
   await type(page, 'Go', 'Enter');
   await rows(page, 'reply', 'Before.').waitFor();
@@ -150,6 +155,7 @@ test('a gateway restart in mid-stream heals with each event once, and keeps the 
     await field(page).fill('Keep me');
     await field(page).press('Enter');
     await page.getByRole('alert').getByText('Cannot reach Paddock').waitFor();
+    await page.getByText('Connection lost').waitFor();
   } finally {
     await stack.gateway.start();
   }
@@ -157,6 +163,11 @@ test('a gateway restart in mid-stream heals with each event once, and keeps the 
   expect(await rows(page, 'reply').allInnerTexts()).toEqual(['Before.', 'After.', 'Done.']);
   const healed = await story(page);
   expect(healed.filter((kind) => kind !== 'note')).toEqual(['message', 'reply', 'reply', 'call', 'reply', 'end']);
+
+  const other = await tenant.startAsking('go');
+  await link(page, 'Inbox 1').waitFor();
+  expect(await page.getByText('Connection lost').count()).toBe(0);
+  await other.interrupt();
 
   await page.reload();
   await rows(page, 'end').waitFor();

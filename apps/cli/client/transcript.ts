@@ -247,6 +247,7 @@ function liveShare(before: string, text: string): string {
 function wordsOf(content: ContentBlock[]): string {
   const words = content.map((block) => {
     if (block.type === 'text') return block.text;
+    if (block.source.type === 'url') return `(${block.source.url})`;
     return `(${'file_id' in block.source ? block.source.file_id : block.type === 'image' ? 'an image' : 'a document'})`;
   });
   return words.join('\n') || '(nothing)';

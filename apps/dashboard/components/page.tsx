@@ -26,7 +26,7 @@ export function PageHeader({ title, description, actions, back }: PageHeaderProp
   useTabTitle(title);
   return (
     <Group justify="space-between" align="flex-end" gap="sm">
-      <Stack gap={4} miw={0} flex="1 1 12rem">
+      <Stack gap={4} miw={0} flex="1 1 16rem">
         {back && (
           <Anchor component={Link} to={back.to} c="dimmed" size="sm" w="fit-content">
             <Group component="span" gap={4}>

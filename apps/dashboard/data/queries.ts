@@ -57,7 +57,7 @@ export function useAction<Reply, Input = void>(
     mutationFn: (input: Input) => act(api, input),
     async onSuccess(reply) {
       await Promise.all(refresh.map((route) => cache.invalidateQueries({ queryKey: [route] })));
-      if (done) notifications.show({ message: done });
+      if (done) notifications.show({ id: done, message: done });
       onSuccess?.(reply);
     },
     onError(error) {

@@ -1,6 +1,6 @@
 import { createContext, use } from 'react';
 import type { Client, Live } from '#client';
-import type { Membership, Role } from '#protocol';
+import { TENANT_PARAMETER, type Membership, type Role } from '#protocol';
 
 /** The tenant that this tab shows, and who is looking. */
 export interface InTenant extends Membership {
@@ -25,5 +25,5 @@ export const inTenant = (path: string, tenantId: string): string => `${path}?ten
 /** The props of a link to a route that sends a file, which the browser then streams to disk. */
 export function useDownload(): (path: string) => { href: string; download: true } {
   const { tenant } = useTenant();
-  return (path) => ({ href: inTenant(path, tenant.id), download: true });
+  return (path) => ({ href: `${path}?${TENANT_PARAMETER}=${tenant.id}`, download: true });
 }

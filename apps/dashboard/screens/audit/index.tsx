@@ -1,13 +1,13 @@
-import { Button, Card, Menu } from '@mantine/core';
+import { Button, Card } from '@mantine/core';
 import { useDebouncedValue } from '@mantine/hooks';
-import { Download, ScrollText } from 'lucide-react';
+import { ScrollText } from 'lucide-react';
 import { useState } from 'react';
-import { api as routes, TENANT_PARAMETER } from '#protocol';
+import { api as routes } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
+import { ExportMenu } from '../../components/export-menu.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { useTenant } from '../../data/tenant.ts';
 import { Entry } from './entry.tsx';
 import { FilterFields, NO_FILTERS, queryOf } from './filters.tsx';
 
@@ -26,7 +26,13 @@ export default function Audit() {
           Clear filters
         </Button>
       )}
-      <Export query={queryOf(filters)} disabled={list.items.length === 0} />
+      <ExportMenu
+        path={routes.listAudit.path}
+        formats={FORMATS}
+        label="Every entry that matches"
+        query={queryOf(filters)}
+        disabled={list.items.length === 0}
+      />
     </>
   );
   const empty = (
@@ -49,30 +55,5 @@ export default function Audit() {
         )}
       </Paged>
     </Page>
-  );
-}
-
-/** Plain links, so that the browser streams a trail of any size to disk and reports one that broke off. */
-function Export({ query, disabled }: { query: Record<string, string>; disabled: boolean }) {
-  const { tenant } = useTenant();
-  return (
-    <Menu position="bottom-end">
-      <Menu.Target>
-        <Button variant="default" leftSection={<Download size={15} />} disabled={disabled}>
-          Export
-        </Button>
-      </Menu.Target>
-      <Menu.Dropdown>
-        <Menu.Label>Every entry that matches</Menu.Label>
-        {Object.entries(FORMATS).map(([format, label]) => {
-          const search = new URLSearchParams({ ...query, format, [TENANT_PARAMETER]: tenant.id });
-          return (
-            <Menu.Item key={format} component="a" href={`${routes.listAudit.path}?${search.toString()}`} download>
-              {label}
-            </Menu.Item>
-          );
-        })}
-      </Menu.Dropdown>
-    </Menu>
   );
 }

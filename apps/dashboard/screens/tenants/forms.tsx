@@ -1,7 +1,7 @@
-import { Button, Checkbox, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
+import { Fieldset, SimpleGrid, Button, Checkbox, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Client } from '#client';
-import type { Tenant } from '#protocol';
+import type { SandboxQuota, Tenant } from '#protocol';
 import { SecretOnce } from '../../components/copy.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { spellOut } from '../../components/hidden-characters.ts';
@@ -88,6 +88,13 @@ interface TenantFormProps {
   onDone: () => void;
 }
 
+const SANDBOX_LIMITS = { memory_mb: 'Memory, in MB', disk_mb: 'Disk, in MB', processes: 'Processes', cpus: 'CPUs' };
+
+function sandboxOf(field: Field): SandboxQuota | null {
+  const given = Object.keys(SANDBOX_LIMITS).filter((name) => field(name));
+  return given.length > 0 ? Object.fromEntries(given.map((name) => [name, Number(field(name))])) : null;
+}
+
 export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormProps) {
   return (
     <Form
@@ -98,8 +105,10 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
           quotas: {
             max_concurrent_turns: field('turns') ? Number(field('turns')) : null,
             requests_per_minute: field('requests') ? Number(field('requests')) : null,
+            storage_mb: field('storage') ? Number(field('storage')) : null,
             pool: field('pool').trim() || null,
             private_hosts: field('hosts').match(/[^\s,]+/g),
+            sandbox: sandboxOf(field),
           },
         })
       }
@@ -123,6 +132,14 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
         defaultValue={quotas.requests_per_minute}
       />
       <TextInput
+        name="storage"
+        type="number"
+        min={1}
+        label="Files and skills, in MB"
+        placeholder="The installation's limit"
+        defaultValue={quotas.storage_mb}
+      />
+      <TextInput
         name="pool"
         label="Pool"
         description="Only workers of this pool take its turns."
@@ -136,6 +153,21 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
         rows={3}
         defaultValue={quotas.private_hosts?.join('\n')}
       />
+      <Fieldset legend="Each session's sandbox">
+        <SimpleGrid cols={2} spacing="xs">
+          {Object.entries(SANDBOX_LIMITS).map(([limit, label]) => (
+            <TextInput
+              key={limit}
+              name={limit}
+              type="number"
+              step="any"
+              label={label}
+              placeholder="The worker's"
+              defaultValue={quotas.sandbox?.[limit as keyof SandboxQuota]}
+            />
+          ))}
+        </SimpleGrid>
+      </Fieldset>
     </Form>
   );
 }

@@ -55,10 +55,17 @@ function describe({
   requests_per_minute: requests,
   pool,
   private_hosts: hosts,
+  storage_mb: storage,
+  sandbox = {},
 }: Quotas): string {
   const parts = [
     turns && `${turns} ${turns === 1 ? 'turn' : 'turns'} at once`,
     requests && `${requests} requests a minute`,
+    storage && `${storage} MB of files`,
+    sandbox.memory_mb && `${sandbox.memory_mb} MB of memory`,
+    sandbox.disk_mb && `${sandbox.disk_mb} MB of disk`,
+    sandbox.processes && `${sandbox.processes} processes`,
+    sandbox.cpus && `${sandbox.cpus} ${sandbox.cpus === 1 ? 'CPU' : 'CPUs'}`,
     pool && `pool ${pool}`,
     hosts?.length && `reaches ${hosts.join(', ')}`,
   ];

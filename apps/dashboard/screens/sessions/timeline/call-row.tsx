@@ -45,8 +45,16 @@ function gistOf(tool: string, input: object): string {
   return shorten(gist, GIST_CHARACTERS).replaceAll('\n', ' ↵ ');
 }
 
+/** A child's words come in a frame that is meant for the model, and is shown only on request. */
+function outputOf({ away, output, result }: Call, unfolded: boolean): string {
+  if (!result) return output?.text ?? '';
+  const text = textOf(result.content);
+  const words = away?.child_session_id && !result.is_error && !unfolded && text.match(/(?<=^\| ).*/gm);
+  return words ? words.join('\n') : text;
+}
+
 export function CallRow({ call, unfolded, onToggle }: { call: Call } & Folding) {
-  const { tool, input, asking, startedAt, output, result } = call;
+  const { tool, input, asking, startedAt, result } = call;
   if (asking) return <Question id={asking} />;
   const { label, Icon, tone } = stateOf(call);
   const seconds = result && startedAt ? (Date.parse(result.processed_at) - Date.parse(startedAt)) / 1000 : 0;
@@ -74,9 +82,7 @@ export function CallRow({ call, unfolded, onToggle }: { call: Call } & Folding) 
         <ChevronRight size={14} className={classes.chevron} />
       </UnstyledButton>
       {unfolded && <Input {...call} />}
-      {!quiet && (
-        <Output text={result ? textOf(result.content) : (output?.text ?? '')} unfolded={unfolded} onToggle={onToggle} />
-      )}
+      {!quiet && <Output text={outputOf(call, unfolded)} unfolded={unfolded} onToggle={onToggle} />}
       {unfolded && result && <Images content={result.content} />}
       <CallFacts call={call} />
     </div>

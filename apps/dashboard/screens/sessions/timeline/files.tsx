@@ -35,15 +35,16 @@ function FileLink({ id }: { id: string }) {
   );
 }
 
-/** A message's documents, and the images that it names by a file's id. */
+/** A message's documents, and the images that it only names. An address is shown, and never loaded. */
 export function AttachedFiles({ content }: { content: ContentBlock[] }) {
   const files = content.flatMap((block, index) => {
     if (block.type === 'text') return [];
     if (block.source.type === 'file') return [<FileLink key={index} id={block.source.file_id} />];
-    if (block.type === 'image') return [];
+    if (block.type === 'image' && block.source.type === 'base64') return [];
+    const name = [block.type === 'document' && block.title, block.source.type === 'url' && block.source.url];
     return [
-      <Badge key={index} color="gray" variant="default" size="lg" fz="xs">
-        <VisibleText text={block.title ?? 'A document'} />
+      <Badge key={index} color="gray" variant="default" size="lg" fz="xs" maw="100%">
+        <VisibleText text={name.filter(Boolean).join(': ') || 'A document'} />
       </Badge>,
     ];
   });
