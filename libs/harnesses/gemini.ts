@@ -23,6 +23,7 @@ export function geminiLaunch({ url, token, model }: Opening, own: 'ask_user' | '
     privacy: { usageStatisticsEnabled: false },
     telemetry: { enabled: false },
     general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+    advanced: { ignoreLocalEnv: true },
     hooksConfig: { enabled: false },
     tools: { shell: { enableInteractiveShell: false } },
     mcpServers: { [MCP_SERVER]: server },
@@ -46,13 +47,13 @@ export function geminiLaunch({ url, token, model }: Opening, own: 'ask_user' | '
       GOOGLE_GEMINI_BASE_URL: url,
       GEMINI_API_KEY: token,
       GEMINI_API_HEADERS_TIMEOUT_MS: String(NO_HURRY_MS),
-      GEMINI_CLI_TRUST_WORKSPACE: 'true',
       GEMINI_CLI_NO_RELAUNCH: 'true',
-      GEMINI_CLI_SYSTEM_SETTINGS_PATH: `${FOLDER}/settings.json`,
       PADDOCK_SETTINGS: JSON.stringify(settings),
       PADDOCK_POLICY: policy.join('\n'),
     },
-    setUp: `mkdir -p ${FOLDER}; cd ${FOLDER}; rm -rf settings.json paddock.toml policies
+    // It loads MCP servers only in a workspace that it trusts, and there it also runs what .gemini tells it to.
+    setUp: `export GEMINI_CLI_TRUST_WORKSPACE=$([ -e .gemini ] && echo false || echo true)
+mkdir -p ${FOLDER}; cd ${FOLDER}; rm -rf settings.json paddock.toml policies .env
 printf %s "$PADDOCK_SETTINGS" >settings.json; printf %s "$PADDOCK_POLICY" >paddock.toml
 unset PADDOCK_SETTINGS PADDOCK_POLICY; cd "$OLDPWD"`,
   };

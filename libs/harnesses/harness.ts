@@ -73,3 +73,9 @@ export const threadLost: Report = {
   code: 'harness_thread_lost',
   message: 'The harness could not find its earlier conversation, and has begun a new one. The workspace is as it was.',
 };
+
+/** Programs take a message that begins with one of these signs for a command of their own, which no gate would see. */
+export const inert = (parts: ContentPart[]): ContentPart[] =>
+  parts.map((part) =>
+    part.type === 'text' && /^\s*[/$!]/.test(part.text) ? { ...part, text: `Message:\n${part.text}` } : part,
+  );

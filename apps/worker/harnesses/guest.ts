@@ -44,12 +44,16 @@ export class Guest {
   /** From a prompt until the loop has taken up its end. */
   busy = false;
   prompted = false;
+  /** Until it has asked for the list of Paddock's tools, or the log says that it has not. */
+  toolsUnseen = true;
   /** For the model, when the program has no way to tell it. They are added to its next request. */
   readonly asides: string[] = [];
   /** Set from the moment that it begins to close. It settles when the end is in the log. */
   closing: Promise<void> | undefined;
   readonly #programs = new Set<Program>();
   #turnBytes = 0;
+  /** Set once it has been interrupted, after which its exit is no crash. */
+  #leaving: HarnessEnd | undefined;
 
   constructor(readonly lodging: Lodging) {}
 
@@ -95,6 +99,7 @@ export class Guest {
   async interrupt(end: HarnessEnd): Promise<void> {
     const deadline = performance.now() + this.lodging.settings.PADDOCK_HARNESS_INTERRUPT_SECONDS * 1000;
     const working = (): boolean => this.busy && !this.closing && !this.mailbox.has('end', 'failed');
+    this.#leaving = end;
     if (working()) this.conversation?.interrupt();
     this.calls.refuseAll(end.message);
     while (working() && performance.now() < deadline) await this.mailbox.changed(deadline - performance.now());
@@ -134,7 +139,7 @@ export class Guest {
       this.#programs.delete(program);
       // Whoever is opening it hears of its end, and may try again.
       if (lost || (this.conversation && !launch.brief))
-        return this.close({ reason: lost ? 'lost' : 'crashed', message: why });
+        return this.close(this.#leaving ?? { reason: lost ? 'lost' : 'crashed', message: why });
       return undefined;
     });
     return program;

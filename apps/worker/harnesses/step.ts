@@ -131,9 +131,19 @@ export class Step {
     const { mailbox } = this.guest;
     this.#requestBytes = held.bytes;
     this.#relayed = await this.context.relay(held);
+    this.#checkTools();
     // The loop's own retries decide when it is sent again.
     if (this.#relayed.kind === 'failed' && !held.response.closed) mailbox.letters.unshift(held);
     mailbox.ring();
+  }
+
+  #checkTools(): void {
+    const { toolsUnseen, lodging } = this.guest;
+    if (!toolsUnseen || lodging.brief.tools.length === 0) return;
+    this.guest.toolsUnseen = false;
+    const names = shorten(lodging.brief.tools.map(({ name }) => name).join(', '), 500);
+    const message = `The harness ${lodging.installed.name} has not connected to Paddock's MCP server, so it lacks these tools: ${names}. Gemini CLI does not connect in a workspace that has a .gemini folder.`;
+    this.#remark({ type: 'notice', code: 'harness_mcp_failed', message });
   }
 
   #say({ kind, text, fresh }: Extract<Letter, { kind: 'text' | 'reasoning' }>): void {

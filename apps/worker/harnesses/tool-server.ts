@@ -20,6 +20,7 @@ export async function serveTools(
   body: unknown,
 ): Promise<void> {
   const { tools } = guest.lodging.brief;
+  guest.toolsUnseen = false;
   const server = new Server({ name: 'paddock', version: '1' }, { capabilities: { tools: {} } });
   server.setRequestHandler(ListToolsRequestSchema, () => ({
     tools: tools.map((tool) => ({ ...tool, inputSchema: { ...tool.inputSchema, type: 'object' as const } })),

@@ -16,7 +16,7 @@ import {
 import type { ContentPart } from '#agent';
 import { messageOf } from '#protocol';
 import { WORKSPACE } from '#sandbox';
-import { declined, MCP_SERVER, type Conversation, type Opening, type Report } from '../harness.ts';
+import { declined, inert, MCP_SERVER, type Conversation, type Opening, type Report } from '../harness.ts';
 import { object, string } from '../json.ts';
 import type { Launch, Program } from '../program.ts';
 import { isPaddocks, resultOf, useOf } from './calls.ts';
@@ -35,9 +35,6 @@ function causeOf(error: unknown): string {
   const { details, message = details } = object(error instanceof RequestError ? error.data : undefined);
   return [messageOf(error), string(message)].filter(Boolean).join(': ');
 }
-
-/** Agents take a prompt that begins with one of these for a command of their own, which nobody would be asked about. */
-const inert = (text: string): string => (/^\s*[/$]/.test(text) ? `Message:\n${text}` : text);
 
 export class AcpSession implements Conversation {
   thread: string | null = null;
@@ -68,7 +65,7 @@ export class AcpSession implements Conversation {
   }
 
   async open(): Promise<this> {
-    const { thread: sessionId, url, token, report } = this.opening;
+    const { thread: sessionId, url, token } = this.opening;
     const { agentCapabilities: can } = await this.#program.control(
       'initialize',
       this.#agent.request('initialize', { protocolVersion: PROTOCOL_VERSION, clientCapabilities: {} }),
@@ -78,11 +75,6 @@ export class AcpSession implements Conversation {
     const mcpServers = can?.mcpCapabilities?.http
       ? [{ type: 'http' as const, name: MCP_SERVER, url: `${url}/mcp`, headers }]
       : [];
-    if (mcpServers.length === 0) {
-      const message =
-        "This agent program takes no MCP server over HTTP, so it has none of Paddock's own, MCP or custom tools.";
-      report({ kind: 'notice', code: 'harness_mcp_failed', message });
-    }
     const setup = { cwd: WORKSPACE, mcpServers };
     if (sessionId && can?.loadSession) {
       const loading = this.#agent.request('session/load', { sessionId, ...setup }).then(
@@ -103,9 +95,9 @@ export class AcpSession implements Conversation {
     const lead: ContentPart[] = this.#instructions
       ? [{ type: 'text', text: `<instructions>\n${this.#instructions}\n</instructions>\n\n` }]
       : [];
-    const prompt = [...lead, ...parts].map((part): ContentBlock =>
+    const prompt = [...lead, ...inert(parts)].map((part): ContentBlock =>
       part.type === 'text'
-        ? { type: 'text', text: inert(part.text) }
+        ? { type: 'text', text: part.text }
         : { type: 'image', mimeType: part.mediaType, data: part.data },
     );
     this.#instructions = null;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { toContent, type ContentPart } from '#agent';
 import { messageOf, shorten } from '#protocol';
-import { declined, type Conversation, type Opening, type Protocol } from '../harness.ts';
+import { declined, inert, type Conversation, type Opening, type Protocol } from '../harness.ts';
 import { object, objects, string, type Json } from '../json.ts';
 import type { Program } from '../program.ts';
 import { otherTool, shellUse, type Use } from '../tools.ts';
@@ -25,7 +25,7 @@ class ClaudeSession implements Conversation {
   readonly takesImages = true;
   readonly #program: Program;
   readonly #waiting = new Map<unknown, (response: Json) => void>();
-  /** Messages that it has not echoed. One that came too late for a prompt begins another, whose result is the end. */
+  /** Steers that it has not echoed. One that came too late for a prompt begins another, whose result is the end. */
   readonly #unread = new Set<unknown>();
   /** Calls that it has made and not asked about. */
   readonly #made = new Map<string, Use>();
@@ -51,14 +51,14 @@ class ClaudeSession implements Conversation {
     return this;
   }
 
-  prompt(parts: ContentPart[]): void {
-    const uuid = randomUUID();
-    this.#unread.add(uuid);
-    this.#program.send({ type: 'user', uuid, message: { role: 'user', content: toContent(parts) } });
+  prompt(parts: ContentPart[], uuid = randomUUID()): void {
+    this.#program.send({ type: 'user', uuid, message: { role: 'user', content: toContent(inert(parts)) } });
   }
 
   steer(parts: ContentPart[]): void {
-    this.prompt(parts);
+    const uuid = randomUUID();
+    this.#unread.add(uuid);
+    this.prompt(parts, uuid);
   }
 
   interrupt(): void {

@@ -38,6 +38,8 @@ class CodexThread implements Conversation {
   #turnId: Promise<string | null> = Promise.resolve(null);
   /** Steers whose fate is not known. One that missed its turn starts another, and the end of the first is then no end. */
   #steering: Promise<unknown> = Promise.resolve();
+  /** From a prompt until Codex says that the turn is complete. */
+  #running = false;
   readonly #begun = new Map<string, Json>();
   readonly #asked = new Set<string>();
   readonly #streamed = new Set<string>();
@@ -68,6 +70,7 @@ class CodexThread implements Conversation {
   }
 
   prompt(parts: ContentPart[]): void {
+    this.#running = true;
     this.#turnId = this.#rpc.call('turn/start', { threadId: this.thread, input: inputOf(parts), ...CONDUCT }).then(
       ({ turn }) => string(object(turn)['id']),
       (error: unknown) => {
@@ -111,7 +114,10 @@ class CodexThread implements Conversation {
         return this.#completed(object(params['item']));
       case 'turn/plan/updated':
         return report({ kind: 'plan', entries: planOf(params['plan']) });
+      case 'turn/started':
+        return void (this.#running = true);
       case 'turn/completed':
+        this.#running = false;
         return void this.#ended(object(params['turn']));
       default:
     }
@@ -170,6 +176,7 @@ class CodexThread implements Conversation {
 
   #ask(key: string, use: Use | null, answer: (result: object) => void, worded: (allowed: boolean) => object): void {
     this.#asked.add(key);
+    if (!this.#running) return answer(worded(false));
     if (use && key) {
       const action = { key, ...use };
       return this.opening.report({ kind: 'action', action, answer: (refusal) => answer(worded(refusal === null)) });
