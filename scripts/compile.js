@@ -33,19 +33,21 @@ export function buildDashboard() {
   });
 }
 
-/**
- * The built servers with their dependencies in a few files, which load in half the time. Tests start over a hundred.
- * The folder is as deep as the gateway's own, since the gateway finds the dashboard by a relative path.
- */
-export function bundleServers() {
-  const folder = `${STATE}/for-tests/servers`;
+/** The built programs and the packages that most tests import, in a few files each. Tests load them hundreds of times. */
+export function bundleForTests() {
+  const config = 'scripts/for-tests.rolldown.js';
   whileLocked('lock', () =>
-    whenChanged('servers', [`${STATE}/tsc`, 'scripts/servers.rolldown.js'], `${folder}/worker.js`, () => {
-      const { status, stderr } = tool('rolldown', ['--config', 'scripts/servers.rolldown.js', '--dir', folder]);
-      if (status !== 0) fail(`The servers could not be bundled:\n${stderr}`);
-    }),
+    whenChanged(
+      'bundles',
+      [`${STATE}/tsc`, config, 'scripts/bundled-main.js', 'jest.config.js'],
+      'dist/for-tests/packages/zod.js',
+      () => {
+        const { status, stderr } = tool('rolldown', ['--config', config]);
+        if (status !== 0) fail(`The tests' bundles could not be made:\n${stderr}`);
+      },
+    ),
   );
-  return at(folder);
+  return at('dist/for-tests');
 }
 
 function whileLocked(name, work) {

@@ -1,8 +1,8 @@
-import { build, bundleServers } from './compile.js';
+import { build, bundleForTests } from './compile.js';
 
 export default async function setUpJest() {
   build();
-  process.env.PADDOCK_TEST_BUNDLES = bundleServers();
+  process.env.PADDOCK_TEST_BUNDLES = bundleForTests();
   const { shareServices } = await import('../dist/libs/testing/services/shared.js');
   globalThis.stopServices = await shareServices();
 }

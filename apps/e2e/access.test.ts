@@ -134,6 +134,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     updateMember: { role: 'admin' },
     ...RECORD_BODIES,
   };
+  const queries = { searchMemories: { query: 'text' } };
 
   const job = (await http.call('listJobs', { params: { id: run.session_id } })).data[0].id;
 
@@ -144,7 +145,9 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
       const id = ids[path.split('/:id')[0]];
       expect([name, id]).toEqual([name, expect.any(String)]);
       const params = { id, job, credential, ...(id === records.store ? records : stored).params };
-      expect([name, (await stranger.refusal(name, { params, body: bodies[name] })).code]).toEqual([name, 'not_found']);
+      expect([name, (await stranger.refusal(name, { params, query: queries[name], body: bodies[name] })).code]).toEqual(
+        [name, 'not_found'],
+      );
     } else if (method === 'GET') {
       const listed = await (await stranger.fetch(name)).text();
       expect([name, [owner.id, ...Object.values(ids)].filter((id) => listed.includes(id))]).toEqual([name, []]);

@@ -142,7 +142,8 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
       params: { ...records.params, id: ids[path.split('/')[2]] ?? 'none' },
     });
     if (response.status >= 500) failures.push(`${name} ${JSON.stringify(sent).slice(0, 300)}`);
-    await response.body.cancel();
+    // Cancelling is slow, and may cost the connection.
+    await (response.headers.has('content-length') ? response.arrayBuffer() : response.body.cancel());
   }
   expect(failures).toEqual([]);
 

@@ -2,12 +2,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { bash, calls, eventually, hold, httpError, says, scratchDirectory, TestSession } from '#testing';
+import { bash, calls, eventually, hold, httpError, mainOf, says, scratchDirectory, TestSession } from '#testing';
 import { useStack } from './stack.fixture.ts';
 import { monitor } from './jobs.fixture.ts';
 
-const MAIN = fileURLToPath(new URL('../../dist/apps/cli/main.js', import.meta.url));
 const stack = useStack();
 const children = [];
 afterEach(() => children.splice(0).forEach((child) => child.kill('SIGKILL')));
@@ -19,7 +17,7 @@ function cliWith(variables) {
   const cwd = scratchDirectory();
   const env = { PATH: process.env.PATH, PADDOCK_DATA_DIR: cwd, TERM: 'xterm', NO_COLOR: '1', ...variables };
   const start = (args, { terminal = false } = {}) => {
-    const command = [process.execPath, MAIN, ...args];
+    const command = [process.execPath, mainOf('cli'), ...args];
     const [program, ...rest] = terminal
       ? ['script', '-qec', `exec ${command.map(quote).join(' ')}`, '/dev/null']
       : command;

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { chmodSync, chownSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import {
   createDatabase,
   eventually,
   freePort,
+  mainOf,
   newEmail,
   PASSWORD,
   scratchDirectory,
@@ -16,12 +17,12 @@ import {
 import { isAlive, Launch } from './launcher.fixture.ts';
 import { VARIABLE } from './vaults.fixture.ts';
 
-const MAIN = resolve('dist/apps/cli/main.js');
 const LINK = /http:\S+\/invite#\w+/;
 const NOBODY = 65_534;
 const SERVERS = { gateway: /gateway\/main\.js/, worker: /worker\/main\.js/, postgres: /bin\/postgres\0/ };
 
-const paddock = (words, data, variables) => new Launch([process.execPath, MAIN, ...words.split(' ')], data, variables);
+const paddock = (words, data, variables) =>
+  new Launch([process.execPath, mainOf('cli'), ...words.split(' ')], data, variables);
 const tenantsOf = async (start) => (await start.call('/v1/tenants', undefined, start.local.operator_key)).data;
 const allGone = (pids) => eventually(() => !pids.some(isAlive));
 
@@ -47,7 +48,10 @@ describe('one data directory, below a private folder and with an awkward name', 
     const parent = scratchDirectory();
     chmodSync(parent, 0o700);
     data = join(parent, "it's data");
-    start = await new Launch(['npm', 'start'], data, { ANTHROPIC_API_KEY: 'ambient-dummy' }).running();
+    start = await new Launch(['npm', 'start'], data, {
+      PORT: String(await freePort()),
+      ANTHROPIC_API_KEY: 'ambient-dummy',
+    }).running();
   });
   afterAll(() => Launch.endAll());
 
@@ -132,7 +136,7 @@ describe('one data directory, below a private folder and with an awkward name', 
     // Stopped first, so that none can react to the death of another.
     const processes = start.processes();
     for (const signal of ['SIGSTOP', 'SIGKILL']) for (const pid of processes) signalIfAlive(pid, signal);
-    start = await paddock('start', data).running();
+    start = await paddock('start', data, { PORT: String(await freePort()) }).running();
     expect(await start.finishTour(run)).toMatchObject({ status: 'completed' });
   });
 
@@ -252,7 +256,7 @@ describe('a fresh data directory', () => {
   });
 
   test.each(['gateway', 'worker'])('`paddock %s` is the server itself, and asks for what it lacks', async (name) => {
-    const unset = paddock(name, scratchDirectory());
+    const unset = new Launch([process.execPath, 'dist/apps/cli/main.js', name], scratchDirectory());
     expect(await unset.exitCode).toBe(78);
     expect(unset.output).toMatch(/is not set/);
   });

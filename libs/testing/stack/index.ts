@@ -59,6 +59,7 @@ export class Stack {
   readonly gateway: TestServer;
   readonly worker: TestServer;
   readonly servers: TestServer[];
+  private readonly admin: pg.Pool;
 
   private constructor({ model, database, redis, environment }: Parts, kept?: KeptStack) {
     this.model = model;
@@ -68,6 +69,9 @@ export class Stack {
     this.gateway = new TestServer('gateway', environment, kept?.gateway);
     this.worker = new TestServer('worker', environment, kept?.worker);
     this.servers = [this.gateway, this.worker];
+    this.admin = new pg.Pool({ connectionString: database.adminUrl, idleTimeoutMillis: 2000 });
+    // Tests stop Postgres and end its connections.
+    this.admin.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));
   }
 
   static async start({ queue = 'postgres', owner = 'plain', settings, ...given }: StackOptions = {}): Promise<Stack> {
@@ -112,7 +116,7 @@ export class Stack {
     for (const { id } of tenants) await this.operator.call('deleteTenant', { params: { id } });
     await this.sql('DELETE FROM people; DELETE FROM throttles');
     const modelPort = Number(new URL(this.model.url).port);
-    await this.model.close();
+    await Promise.all([this.model.close(), this.admin.end()]);
     return { environment: this.environment, database: this.database, modelPort, gateway, worker };
   }
 
@@ -137,19 +141,21 @@ export class Stack {
     return new TestTenant(id, http);
   }
 
-  /** As a superuser, who sees every row. */
+  /** As a superuser, who sees every row. No setting or transaction outlives the call. */
   async sql<Row extends pg.QueryResultRow>(text: string, values?: unknown[]): Promise<Row[]> {
-    const client = new pg.Client(this.database.adminUrl);
-    await client.connect();
+    const client = await this.admin.connect();
     try {
       return (await client.query<Row>(text, values)).rows;
     } finally {
-      await client.end();
+      await client.query('DISCARD ALL').then(
+        () => client.release(),
+        () => client.release(true),
+      );
     }
   }
 
   async close(): Promise<void> {
     await Promise.all(this.servers.map((server) => server.kill()));
-    await Promise.all([this.model.close(), this.redis?.stop(), this.database.drop()]);
+    await Promise.all([this.model.close(), this.redis?.stop(), this.admin.end(), this.database.drop()]);
   }
 }

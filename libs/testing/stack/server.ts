@@ -8,8 +8,12 @@ import { freePort, scratchDirectory } from '../services/index.ts';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/$/, '');
 
-/** A test's server lives for seconds, too few for V8's optimising compilers to earn back their time. */
-const SHORT_LIFE = ['--no-opt', '--no-wasm-tier-up', '--no-wasm-dynamic-tiering', '--single-threaded-gc'];
+/** Most of what a server allocates while starting lives on, so collecting early is wasted work. */
+const LAZY_GC = ['--single-threaded-gc', '--min-semi-space-size=32', '--max-semi-space-size=32'];
+
+/** A program's entry point: under Jest, that of its bundle. */
+export const mainOf = (name: 'gateway' | 'worker' | 'cli'): string =>
+  join(process.env.PADDOCK_TEST_BUNDLES ?? `${ROOT}dist/apps`, name, 'main.js');
 
 /** A running server, as one test file leaves it to the next. */
 export interface KeptServer {
@@ -80,8 +84,7 @@ export class TestServer {
   async start(): Promise<this> {
     const port = String(this.port ?? (await freePort()));
     const env = { PATH: process.env.PATH, PORT: port, PADDOCK_WORKER_PORT: port, ...this.environment };
-    const bundles = process.env.PADDOCK_TEST_BUNDLES;
-    const main = bundles ? [...SHORT_LIFE, `${bundles}/${this.name}.js`] : [`${ROOT}dist/apps/${this.name}/main.js`];
+    const main = [...(process.env.PADDOCK_TEST_BUNDLES ? LAZY_GC : []), mainOf(this.name)];
     const log = openSync(this.log, 'a');
     const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...main], {
       env,

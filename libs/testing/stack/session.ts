@@ -102,12 +102,12 @@ export class TestSession {
   }
 }
 
-/** For what has no event to wait on. */
+/** For what has no event to wait on. It looks less often as time passes, since each look takes CPU from what it awaits. */
 export async function eventually(holds: () => Promise<boolean> | boolean, withinMs = 45_000): Promise<void> {
   const deadline = performance.now() + withinMs;
-  while (!(await holds())) {
+  for (let pauseMs = 20; !(await holds()); pauseMs = Math.min(pauseMs + 5, 100)) {
     if (performance.now() > deadline)
       throw new Error(`This did not come true within ${withinMs} ms: ${holds.toString()}`);
-    await sleep(25);
+    await sleep(pauseMs);
   }
 }

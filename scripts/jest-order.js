@@ -1,0 +1,11 @@
+import Sequencer from '@jest/test-sequencer';
+
+const RANKS = [/\/e2e\/(start|crashes|bad-input|dashboard-)/, /\/e2e\//, /./];
+const rank = ({ path }) => RANKS.findIndex((pattern) => pattern.test(path));
+
+/** Long files first, so that none is left to run alone. With no earlier run to go by, Jest would judge by their size. */
+export default class LongFirst extends Sequencer {
+  async sort(tests) {
+    return (await super.sort(tests)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
