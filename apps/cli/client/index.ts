@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addAcp } from './commands/acp.ts';
 import { addApprovals } from './commands/approvals.ts';
 import { addDevice } from './commands/device.ts';
 import { addPolicy } from './commands/policy.ts';
@@ -10,6 +11,16 @@ import { addTenant } from './commands/tenant.ts';
 
 /** `commands/` only declares. What a command does is loaded when it runs, so that the others start quickly. */
 export function addClientCommands(program: Command): void {
-  for (const add of [addRun, addSessions, addApprovals, addProvider, addPolicy, addDevice, addTenant, addSecretKey])
+  for (const add of [
+    addRun,
+    addAcp,
+    addSessions,
+    addApprovals,
+    addProvider,
+    addPolicy,
+    addDevice,
+    addTenant,
+    addSecretKey,
+  ])
     add(program);
 }

@@ -26,7 +26,7 @@ function leaveUnheard(error: NodeJS.ErrnoException): void {
   process.exit(1);
 }
 
-function adviceFor({ code }: PaddockError): string {
+export function adviceFor({ code }: PaddockError): string {
   if (code !== 'connection_failed') return '';
   if (process.env.PADDOCK_URL) return '\nCheck PADDOCK_URL, and that the server is running.';
   return `\nStart it with \`${paddockCommand()} start\`, or set PADDOCK_URL and PADDOCK_API_KEY.`;

@@ -19,7 +19,7 @@ interface Cursor {
 /** An output stream on which no text can act as a command to the terminal. */
 export class Screen {
   constructor(
-    private readonly stream: NodeJS.WriteStream,
+    private readonly stream: { write(text: string): unknown; isTTY?: boolean; hasColors?(): boolean },
     private readonly cursor: Cursor,
   ) {}
 
@@ -93,7 +93,7 @@ export class Screen {
 
   private render(span: Span): string {
     const text = visible(textIn(span));
-    return typeof span !== 'string' && this.stream.isTTY && this.stream.hasColors()
+    return typeof span !== 'string' && this.stream.isTTY && this.stream.hasColors?.()
       ? styleText(span.style, text)
       : text;
   }

@@ -1,0 +1,68 @@
+import { posix } from 'node:path';
+import type { ToolCall, ToolCallContent, ToolKind } from '@agentclientprotocol/sdk';
+import { z } from 'zod';
+import { shorten } from '#protocol';
+import { oneLine } from '../terminal/visible.ts';
+import { fenced } from './content.ts';
+
+type Input = Record<string, unknown>;
+
+const KINDS = new Map<string, ToolKind>([
+  ['bash', 'execute'],
+  ['monitor', 'execute'],
+  ['device_call', 'execute'],
+  ['read', 'read'],
+  ['write', 'edit'],
+  ['edit', 'edit'],
+  ['patch', 'edit'],
+  ['glob', 'search'],
+  ['grep', 'search'],
+  ['recall', 'search'],
+  ['web_fetch', 'fetch'],
+  ['delegate', 'think'],
+]);
+
+/** The fields that can stand for a call of one of Paddock's tools, best first. */
+const HEADLINES = ['command', 'file_path', 'url', 'task', 'title', 'query', 'pattern'];
+
+const text = z.string().optional();
+const Change = z.object({
+  file_path: z.string(),
+  change: text,
+  content: text,
+  old_string: text,
+  new_string: text,
+  diff: text,
+});
+type Change = z.infer<typeof Change>;
+
+export const said = (words: string): ToolCallContent => ({ type: 'content', content: { type: 'text', text: words } });
+
+/** It has no `locations`: an editor would open those paths on its own machine. */
+export function describeCall(toolCallId: string, tool: string, input: Input): ToolCall {
+  if (tool === 'harness_tool' && typeof input['name'] === 'string')
+    return describeCall(toolCallId, `harness:${input['name']}`, Object(input['input']) as Input);
+  const kind = KINDS.get(tool) ?? 'other';
+  const changes =
+    (kind === 'edit' && z.array(Change).safeParse(tool === 'patch' ? input['files'] : [input]).data) || [];
+  const fields = tool.includes(':') ? [] : HEADLINES.map((name) => input[name]);
+  const headline = fields.find((value) => typeof value === 'string') ?? JSON.stringify(input);
+  const gist = changes.map(({ file_path }) => file_path).join(', ') || headline;
+  return {
+    toolCallId,
+    name: tool,
+    title: oneLine(shorten(tool === 'bash' ? gist : `${tool} ${gist}`, 300)),
+    kind,
+    status: 'pending',
+    content: changes.flatMap(diffOf),
+    rawInput: input,
+  };
+}
+
+function diffOf({ file_path, change, content, old_string, new_string, diff }: Change): ToolCallContent[] {
+  // For a file that it adds or deletes, Codex gives the text in place of a diff.
+  const oldText = old_string ?? (change === 'delete' ? diff : null);
+  const newText = new_string ?? content ?? (change === 'add' ? diff : change === 'delete' ? '' : undefined);
+  if (newText !== undefined) return [{ type: 'diff', path: posix.resolve('/workspace', file_path), oldText, newText }];
+  return diff ? [said(fenced(`--- ${file_path}\n${diff}`, 'diff'))] : [];
+}
