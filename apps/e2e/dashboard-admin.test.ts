@@ -171,6 +171,9 @@ test('an agent is created with its tools, edited as a new version past a conflic
   await page.getByRole('switch', { name: /^write/ }).press('Space');
   await page.getByRole('switch', { name: /^monitor/ }).press('Space');
   await field(page, 'Max steps in a turn').fill('12');
+  await field(page, 'Harness').selectOption('codex');
+  expect(await refusalAt(field(page, 'Harness'))).toContain('The harness codex is not installed');
+  await field(page, 'Harness').selectOption('native');
   await button(page, 'Add server').click();
   await field(page, 'Server name').fill('tracker');
   await field(page, 'URL').fill(`${stack.model.url}/mcp`);
@@ -359,6 +362,7 @@ test('the other screens and tabs work with data, and are accessible in light and
   expect(await row(page, 'house').getByRole('button').count()).toBe(0);
   for (const [name, text] of Object.entries({
     Providers: 'house',
+    Harnesses: 'claude-code',
     Members: 'new@example.com',
     Keys: MARKUP,
     SSO: 'No single sign-on',

@@ -126,7 +126,7 @@ test("the operator connects the installation's issuer, which the sign-in page th
 describe('single sign-on', () => {
   beforeEach(() => browser.tolerate(new RegExp(`^A request left the gateway: ${issuer.url}/`)));
 
-  const newTenant = () => stack.tenant({ quotas: { private_hosts: [issuer.host] } });
+  const newTenant = () => stack.tenant({ quotas: { private_hosts: [stack.model.host] } });
 
   async function signInAs(page, visitor) {
     issuer.visitor = visitor;

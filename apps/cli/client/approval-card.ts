@@ -43,7 +43,7 @@ export function showInput(screen: Screen, { input, diff }: Pick<Approval, 'input
   const { command, ...others } = input;
   if (typeof command === 'string') screen.block(INSET, command, 'bold');
   for (const [name, value] of Object.entries(typeof command === 'string' ? others : input)) {
-    if (diff !== null && (name === 'old_string' || name === 'new_string')) continue;
+    if (diff !== null && ['old_string', 'new_string', 'files'].includes(name)) continue;
     const text = typeof value === 'string' ? value : JSON.stringify(value);
     const isLong = text.includes('\n');
     screen.line(INSET, styled('dim', `${oneLine(name)}: `), isLong ? '' : text);

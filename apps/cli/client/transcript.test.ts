@@ -30,9 +30,18 @@ test('calls that leave the sandbox say where they went, and what they met', () =
     { type: 'agent.tool_use', id: 'c', name: 'delegate', input: { task: 'Count' } },
     { type: 'tool.waiting', tool_use_id: 'c', child_session_id: 'sesn_1', device: { name: 'laptop' } },
     { type: 'network.blocked', host: 'a.test', port: 443, reason: 'Not listed.', tool_use_id: null },
+    { type: 'plan.updated', id: 'e', entries: [{ text: 'Mend', status: 'in_progress' }] },
+    {
+      type: 'agent.tool_use',
+      id: 'f',
+      name: 'patch',
+      input: { files: [{ file_path: 'a' }] },
+      paddock: { unasked: true },
+    },
+    { type: 'tool.started', tool_use_id: 'f' },
     { type: 'outputs.collected', id: 'd', file_ids: ['file_2'] },
   ];
-  expect(printed(() => events.forEach((event) => transcript.event(event)))).toEqual([
+  expect(printed(() => events.forEach((event) => transcript.event({ paddock: {}, ...event })))).toEqual([
     '> Go',
     '> (file_1)',
     '  ! No clone.',
@@ -45,6 +54,9 @@ test('calls that leave the sandbox say where they went, and what they met', () =
     '  → On the device laptop',
     '  → In the child session sesn_1',
     '  ! Blocked a.test:443. Not listed.',
+    '[>] Mend',
+    '● patch a',
+    '  → The harness did this without asking',
     '1 output file: file_2',
   ]);
 });

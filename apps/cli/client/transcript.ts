@@ -10,6 +10,8 @@ const LIVE_LINES = 200;
 const LIVE_CHARS = 12_000;
 const CLOSING_LINES = 12;
 
+const PLAN_MARKS = { pending: '[ ]', in_progress: '[>]', completed: '[x]' };
+
 const OUTCOMES = {
   completed: styled('green', '✓ Completed'),
   interrupted: styled('yellow', '✗ Interrupted'),
@@ -22,7 +24,7 @@ const OUTCOMES = {
 
 /** A session's events and live text, as a story on stdout. */
 export class Transcript {
-  private readonly calls = new Map<string, { tool: string; input: Record<string, unknown> }>();
+  private readonly calls = new Map<string, { tool: string; input: Record<string, unknown>; unasked?: boolean }>();
   /** Calls whose approval has already said that they will not run. */
   private readonly refused = new Set<string>();
   /** The descriptions of running jobs. */
@@ -64,7 +66,11 @@ export class Transcript {
         return this.streamed.clear();
       case 'agent.tool_use':
       case 'agent.mcp_tool_use':
-        return void this.calls.set(event.id, { tool: toolOf(event), input: event.input });
+        return void this.calls.set(event.id, {
+          tool: toolOf(event),
+          input: event.input,
+          unasked: event.paddock.unasked,
+        });
       case 'tool.queued':
         return void this.calls.set(event.tool_use_id, { tool: `custom:${event.name}`, input: event.input });
       case 'agent.custom_tool_use':
@@ -83,6 +89,15 @@ export class Transcript {
           event.tool_use_id,
           `${event.merged ? 'Repeats the' : 'New'} ${event.severity} finding ${event.finding_id}`,
         );
+      case 'harness.started':
+        this.begin(event.id);
+        return stdout.note(`Harness: ${oneLine([event.harness, event.version].filter(Boolean).join(' '))}`);
+      case 'harness.ended':
+        return event.reason === 'crashed' ? this.remark(event.message) : undefined;
+      case 'plan.updated':
+        this.begin(event.id);
+        for (const { status, text } of event.entries) stdout.note(`${PLAN_MARKS[status]} ${oneLine(text)}`);
+        return;
       case 'outputs.collected':
         if (event.file_ids.length === 0) return;
         this.begin(event.id);
@@ -185,6 +200,7 @@ export class Transcript {
     stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.tool ?? 'call')), ' ');
     stdout.quote('    ', call ? gistOf(call.tool, call.input) : callId);
     stdout.endLine();
+    if (call?.unasked) stdout.note('  → The harness did this without asking');
   }
 
   private aside(callId: string, text: string): void {
@@ -254,6 +270,8 @@ function wordsOf(content: ContentBlock[]): string {
 }
 
 function gistOf(tool: string, input: Record<string, unknown>): string {
+  const files = tool === 'patch' && input['files'];
+  if (Array.isArray(files)) return files.map((file: typeof input) => gistOf('', file)).join(', ');
   // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
   const { command, file_path, url, task, title, query, pattern, path } = tool.includes(':') ? {} : input;
   const named = [command, file_path, url, task, title, query].find((value) => typeof value === 'string');

@@ -29,7 +29,7 @@ export function Request({ approval }: { approval: Approval }) {
     unshown.delete(name);
     return value;
   };
-  const foreign = /^(mcp|custom):/.test(tool);
+  const foreign = /^(mcp|custom|harness):/.test(tool);
   const command = foreign ? undefined : take('command');
   const path = foreign ? undefined : take('file_path');
   const content = /^(device:.*\/)?write$/.test(tool) ? take('content') : undefined;
@@ -37,6 +37,7 @@ export function Request({ approval }: { approval: Approval }) {
   const escalation = escalationOf(approval);
   if (escalation) unshown.delete('escalate');
   if (diff !== null) for (const name of ['old_string', 'new_string']) take(name);
+  if (diff !== null && tool === 'patch') unshown.delete('files');
   const asking = parts.filter(({ decision }) => decision === 'ask');
 
   return (

@@ -15,6 +15,7 @@ const DEEDS = new Map([
   ['read', 'read a file'],
   ['write', 'write a file'],
   ['edit', 'edit a file'],
+  ['patch', 'change files'],
   ['glob', 'look for files'],
   ['grep', 'search files'],
   ['web_fetch', 'fetch a page'],
@@ -38,7 +39,7 @@ export function deedOf(approval: Approval): string {
   const [, kind, place = '', name = ''] = /^(mcp|device):([^/]*)\/(.*)$/s.exec(approval.tool) ?? [];
   if (kind === 'mcp') return `use ${name} on the MCP server ${place}`;
   if (kind === 'device') return `${ownDeed(name)} on the device ${place}`;
-  return ownDeed(approval.tool.replace(/^custom:/, 'the custom tool '));
+  return ownDeed(approval.tool.replace(/^custom:/, 'the custom tool ').replace(/^harness:/, "its harness's tool "));
 }
 
 export function summaryOf({ tool, input, parts }: Approval): string {

@@ -2,12 +2,22 @@ import { Card, Flex, Group, NativeSelect, Stack, Textarea, TextInput } from '@ma
 import type { ComponentProps } from 'react';
 import { binder, Form, refusalOf } from '../settings/parts/form.tsx';
 import type { AgentFields } from './fields.ts';
+import { HarnessPicker } from './harness-picker.tsx';
 import { ModelPicker } from './model-picker.tsx';
 import { CustomTools, outsidePaths, Servers } from './outside-tools.tsx';
 import { Abilities, Tools } from './tools.tsx';
 
 const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
-const PATHS = ['name', 'description', 'model', 'system', 'skills', 'paddock.max_steps', 'paddock.delegates'];
+const PATHS = [
+  'name',
+  'description',
+  'model',
+  'system',
+  'skills',
+  'paddock.max_steps',
+  'paddock.delegates',
+  'paddock.harness',
+];
 
 interface FieldsProps {
   fields: AgentFields;
@@ -51,6 +61,11 @@ export function AgentForm({ fields, onChange, archived, children, ...form }: Age
                 error={refusal.at['paddock.max_steps']}
               />
             </Group>
+            <HarnessPicker
+              value={fields.harness}
+              error={refusal.at['paddock.harness']}
+              onChange={(name) => change('harness', name)}
+            />
             <Textarea
               label="Instructions"
               placeholder="The system prompt: what this agent is for, and how it should work."

@@ -39,6 +39,7 @@ export interface AgentFields {
   description: string;
   model: string;
   effort: NonNullable<Agent['model']['effort']>['type'] | undefined;
+  harness: string;
   system: string;
   tools: ToolFields[];
   servers: ServerFields[];
@@ -57,6 +58,7 @@ export const blankFields = (model: string): AgentFields => ({
   description: '',
   model,
   effort: undefined,
+  harness: 'native',
   system: '',
   tools: TOOLS.map(({ name }) => ({ name, enabled: true, permission_policy: BY_POLICY })),
   servers: [],
@@ -83,6 +85,7 @@ export function fieldsOf({
     description: description ?? '',
     model: model.id,
     effort: model.effort?.type,
+    harness: paddock.harness,
     system: system ?? '',
     tools: TOOLS.map((tool) => {
       const own = toolset?.configs.find((config) => config.name === tool.name);
@@ -161,7 +164,7 @@ export function requestOf(fields: AgentFields, saved?: AgentFields): Request {
     ...(JSON.stringify(tools) !== JSON.stringify(saved && toolsOf(saved)) && { tools }),
     mcp_servers: servers.map((server) => ({ type: 'url', name: server.name, url: server.url.trim() })),
     skills,
-    paddock: { tools: switches, delegates, max_steps: max_steps ? Number(max_steps) : null },
+    paddock: { harness: fields.harness, tools: switches, delegates, max_steps: max_steps ? Number(max_steps) : null },
   };
 }
 

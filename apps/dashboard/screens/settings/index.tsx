@@ -1,5 +1,6 @@
 import { Page } from '../../components/page.tsx';
 import { SingleSignOn } from '../sso/index.tsx';
+import { Harnesses } from './harnesses.tsx';
 import { Keys } from './keys.tsx';
 import { Members } from './members.tsx';
 import { RouteTabs } from './parts/route-tabs.tsx';
@@ -8,6 +9,7 @@ import { Webhooks } from './webhooks.tsx';
 
 const TABS = [
   { path: '', label: 'Providers', content: <Providers /> },
+  { path: 'harnesses', label: 'Harnesses', content: <Harnesses /> },
   { path: 'members', label: 'Members', content: <Members /> },
   { path: 'keys', label: 'Keys', content: <Keys /> },
   { path: 'webhooks', label: 'Webhooks', content: <Webhooks /> },

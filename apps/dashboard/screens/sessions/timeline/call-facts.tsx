@@ -1,5 +1,5 @@
 import { Anchor } from '@mantine/core';
-import { Flag, GitFork, Globe, Laptop, Plug, ShieldBan, UserRound, type LucideIcon } from 'lucide-react';
+import { Flag, GitFork, Globe, Laptop, Plug, ShieldBan, ShieldOff, UserRound, type LucideIcon } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { escalationOf, STATUSES } from '../../../approvals/wording.ts';
@@ -24,10 +24,11 @@ const To = (link: { to: string; children: ReactNode }) => (
 
 /** What happened around a call: who allowed it, where it went, and what it met. */
 export function CallFacts({ call }: { call: Call }) {
-  const { answer, away, blocks = [], finding, withClient, result } = call;
+  const { answer, away, blocks = [], finding, withClient, unasked, result } = call;
   const escalation = escalationOf(call);
   return (
     <ul className={classes.facts}>
+      {unasked && <Fact icon={ShieldOff}>The harness did this without asking, so no rule had a say</Fact>}
       {escalation && (
         <Fact icon={Globe}>
           Asked to reach <VisibleText code text={escalation.hosts.join(', ')} />:{' '}

@@ -14,7 +14,7 @@ import classes from './timeline.module.css';
 
 const GIST_CHARACTERS = 200;
 /** Their results are whole files and listings, which would bury the story. */
-const QUIET_TOOLS = ['read', 'write', 'edit', 'glob', 'grep', 'web_fetch', 'submit_finding'];
+const QUIET_TOOLS = ['read', 'write', 'edit', 'patch', 'glob', 'grep', 'web_fetch', 'submit_finding'];
 
 const REFUSALS: Partial<Record<CallOutcome, string>> = {
   denied: 'Denied',
@@ -39,6 +39,9 @@ function gistOf(tool: string, input: object): string {
   const fields = new Map<string, unknown>(Object.entries(input));
   const inner = fields.get('input');
   if (tool === 'device_call' && inner instanceof Object) return gistOf('', inner);
+  if (tool === 'harness_tool') return gistOf('', { name: `${String(fields.get('name'))} ${JSON.stringify(inner)}` });
+  const files = tool === 'patch' && fields.get('files');
+  if (Array.isArray(files)) return shorten(files.map((file: object) => gistOf('', file)).join(', '), GIST_CHARACTERS);
   // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
   const named = tool.includes(':') ? [] : GIST_FIELDS.map((name) => fields.get(name));
   const gist = named.find((value) => typeof value === 'string') ?? (fields.size > 0 ? JSON.stringify(input) : '');

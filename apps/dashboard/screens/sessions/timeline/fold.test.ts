@@ -160,7 +160,19 @@ test('a block belongs to its call or else stands alone, as does an error that th
   ]);
 });
 
+test("a harness's plan is replaced until something else happens, and only a crash of its program is told", () => {
+  const plan = (text) => ({ type: 'plan.updated', entries: [{ text, status: 'pending' }] });
+  const ended = (reason) => ({ type: 'harness.ended', reason, message: reason });
+  const unasked = { ...call('call'), paddock: { unasked: true } };
+  expect(rows(plan('a'), plan('b'), unasked, plan('c'), ended('idle'), ended('crashed'))).toMatchObject([
+    { entries: [{ text: 'b' }] },
+    { unasked: true },
+    { entries: [{ text: 'c' }] },
+    { about: 'trouble', text: 'crashed' },
+  ]);
+});
+
 test('events and deltas of unknown types, and results of unknown calls, are passed over', () => {
-  const unknown = [{ type: 'plan.updated' }, delta('plan.text', 'plan', 'x'), result('nobody')];
+  const unknown = [{ type: 'mood.changed' }, delta('plan.text', 'plan', 'x'), result('nobody')];
   expect(fold(EMPTY, numbered(unknown))).toEqual({ ...EMPTY, seq: 2 });
 });

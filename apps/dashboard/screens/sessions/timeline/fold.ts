@@ -108,7 +108,7 @@ function addCall(timeline: Timeline, event: CallEvent): void {
   const { items, calls } = timeline;
   const { id, input, paddock } = event;
   const withClient = event.type === 'agent.custom_tool_use' && event.evaluated_permission !== 'deny';
-  const known = { tool: toolOf(event), input, rule: paddock.rule, withClient };
+  const known = { tool: toolOf(event), input, rule: paddock.rule, unasked: paddock.unasked, withClient };
   if (calls.has(id)) changeCall(timeline, id, () => known);
   else calls.set(id, items.push({ kind: 'call', id, ...known }) - 1);
 }
@@ -163,6 +163,10 @@ function record(timeline: Timeline, event: SessionEvent): void {
       return addBlock(timeline, event);
     case 'finding.submitted':
       return changeCall(timeline, event.tool_use_id, () => ({ finding: event }));
+    case 'plan.updated':
+      if (items.at(-1)?.kind === 'plan') items[items.length - 1] = { kind: 'plan', id, entries: event.entries };
+      else if (event.entries.length > 0) items.push({ kind: 'plan', id, entries: event.entries });
+      return;
     case 'outputs.collected':
       if (event.file_ids.length > 0) items.push({ kind: 'outputs', id, fileIds: event.file_ids });
       return;

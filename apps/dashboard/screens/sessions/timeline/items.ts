@@ -1,4 +1,4 @@
-import type { EventOf, ResultEvent } from '#protocol';
+import type { EventOf, PlanEntry, ResultEvent } from '#protocol';
 
 /** Text that arrives in pieces. */
 export interface Streamed {
@@ -27,6 +27,7 @@ export interface Call {
   tool: string;
   input: Record<string, unknown>;
   rule?: string | null;
+  unasked?: boolean;
   /** The approval that it waits for. */
   asking?: string;
   answer?: EventOf<'approval.resolved'>;
@@ -59,6 +60,12 @@ export interface Outputs {
   fileIds: string[];
 }
 
+export interface Plan {
+  kind: 'plan';
+  id: string;
+  entries: PlanEntry[];
+}
+
 export interface TurnEnd {
   kind: 'end';
   id: string;
@@ -66,4 +73,4 @@ export interface TurnEnd {
 }
 
 /** A row of the timeline. It is replaced when it changes, so that only its row is drawn again. */
-export type Item = Message | Speech | Call | Lines | Note | Outputs | TurnEnd;
+export type Item = Message | Speech | Call | Lines | Note | Outputs | Plan | TurnEnd;

@@ -38,6 +38,10 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
       const seconds = (Date.parse(event.paddock.retry_at) - Date.parse(event.processed_at)) / 1000;
       return note('trouble', `Trying again after ${formatDuration(Math.ceil(seconds))}.`);
     }
+    case 'harness.started':
+      return note('notice', `${[event.harness, event.version].filter(Boolean).join(' ')} started.`);
+    case 'harness.ended':
+      return event.reason === 'crashed' ? note('trouble', event.message) : undefined;
     case 'user.interrupt':
       return note('person', `${event.paddock.actor.name} interrupted.`);
     case 'session.updated': {

@@ -11,6 +11,7 @@ import { CallRow } from './call-row.tsx';
 import { Images, Output, type Folding } from './content.tsx';
 import type { Item, Lines, Message, Note, Speech, TurnEnd } from './items.ts';
 import { AttachedFiles, OutputsRow } from './files.tsx';
+import { PlanRow } from './plan-row.tsx';
 import classes from './timeline.module.css';
 
 const MESSAGE_CHARACTERS = 2000;
@@ -38,6 +39,8 @@ export const Row = memo(function Row({ item, unfolded, onToggle }: RowProps) {
       return <LinesRow item={item} {...folding} />;
     case 'note':
       return <NoteRow item={item} />;
+    case 'plan':
+      return <PlanRow item={item} />;
     case 'outputs':
       return <OutputsRow item={item} {...folding} />;
     case 'end':

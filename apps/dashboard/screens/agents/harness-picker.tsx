@@ -1,0 +1,49 @@
+import { NativeSelect } from '@mantine/core';
+import type { Harness } from '#protocol';
+import { spellOut } from '../../components/hidden-characters.ts';
+import { useRead } from '../../data/queries.ts';
+
+export const useHarnesses = () => useRead(['listHarnesses'], (api) => api.listHarnesses());
+
+export function standingOf({ installed, allowed, problem }: Harness): string {
+  if (!installed) return 'Not installed';
+  if (!allowed) return 'Ruled out';
+  return problem ? 'Not working' : 'Ready';
+}
+
+export function factsOf({ name, provider_types, capabilities: { approvals, steering } }: Harness): string {
+  if (name === 'native') return "Paddock's own loop, for any model.";
+  return [
+    `For models of the provider type ${provider_types.join(' or ')}.`,
+    approvals ? 'It asks before it acts.' : 'It cannot ask, so it runs only read-only turns.',
+    steering ? 'It can be steered.' : 'A message that steers waits for the end of its reply.',
+  ].join(' ');
+}
+
+interface HarnessPickerProps {
+  value: string;
+  error: string | undefined;
+  onChange: (name: string) => void;
+}
+
+/** One with a problem can be selected, so that its remedy can be read. The gateway refuses to save it. */
+export function HarnessPicker({ value, error, onChange }: HarnessPickerProps) {
+  const harnesses = useHarnesses().data?.data ?? [];
+  const chosen = harnesses.find(({ name }) => name === value);
+  const options = harnesses.map((harness) => {
+    const { name, version, problem } = harness;
+    const words = [name, version, problem && `(${standingOf(harness).toLowerCase()})`];
+    return { value: name, label: spellOut(words.filter(Boolean).join(' ')) };
+  });
+  return (
+    <NativeSelect
+      label="Harness"
+      data={chosen ? options : [{ value, label: value }, ...options]}
+      value={value}
+      description={chosen?.installed && factsOf(chosen)}
+      error={error ?? (chosen?.problem && spellOut(chosen.problem))}
+      inputWrapperOrder={['label', 'input', 'error', 'description']}
+      onChange={(event) => onChange(event.currentTarget.value)}
+    />
+  );
+}

@@ -1,0 +1,41 @@
+import { Badge } from '@mantine/core';
+import type { Harness } from '#protocol';
+import { Loaded } from '../../components/loading.tsx';
+import { VisibleText } from '../../components/visible-text.tsx';
+import { factsOf, standingOf, useHarnesses } from '../agents/harness-picker.tsx';
+import { Row, Rows, Section } from './parts/rows.tsx';
+
+export function Harnesses() {
+  return (
+    <Section
+      title="Harnesses"
+      description="The programs that can drive an agent. The operator installs them, and the policy can rule them out."
+    >
+      <Loaded query={useHarnesses()}>
+        {({ data }) => (
+          <Rows>
+            {data.map((harness) => (
+              <HarnessRow key={harness.name} harness={harness} />
+            ))}
+          </Rows>
+        )}
+      </Loaded>
+    </Section>
+  );
+}
+
+function HarnessRow({ harness }: { harness: Harness }) {
+  const { name, version, installed, problem } = harness;
+  return (
+    <Row
+      title={<VisibleText text={[name, version].filter(Boolean).join(' ')} />}
+      badges={<Badge color={problem ? (installed ? 'yellow' : 'gray') : 'green'}>{standingOf(harness)}</Badge>}
+      detail={
+        <>
+          {installed && <div>{factsOf(harness)}</div>}
+          {problem && <VisibleText text={problem} />}
+        </>
+      }
+    />
+  );
+}
