@@ -6,8 +6,8 @@ import { fileURLToPath } from 'node:url';
 import { cachedDataVersionTag, setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 
-/** A test's server lives for seconds, too few for V8's optimising compilers to earn back their time. */
-const SHORT_LIFE = '--no-opt --no-wasm-tier-up --no-wasm-dynamic-tiering';
+/** Optimising Prisma's query compiler takes longer than a test's server spends in it. */
+const PLAIN_WASM = '--no-wasm-tier-up --no-wasm-dynamic-tiering';
 /** By then a server has compiled what it needs to start and to answer. */
 const WARM_MS = 5000;
 
@@ -42,7 +42,7 @@ function saveCaches() {
 }
 
 const program = basename(dirname(fileURLToPath(import.meta.url)));
-if (program !== 'cli') setFlagsFromString(SHORT_LIFE);
+if (program !== 'cli') setFlagsFromString(PLAIN_WASM);
 load(`./${program}.cjs`);
 setTimeout(saveCaches, WARM_MS).unref();
 process.on('exit', saveCaches);

@@ -135,17 +135,18 @@ test('no odd value in any field or query parameter gets a 500, or stops the sess
     );
 
   const failures = [];
+  const statuses = new Set();
   for (const { name, ...sent } of [...withBodies, ...withQueries]) {
     const { path, access } = api[name];
-    const response = await (access === 'operator' ? stack.operator : http).fetch(name, {
+    const status = await (access === 'operator' ? stack.operator : http).status(name, {
       ...sent,
       params: { ...records.params, id: ids[path.split('/')[2]] ?? 'none' },
     });
-    if (response.status >= 500) failures.push(`${name} ${JSON.stringify(sent).slice(0, 300)}`);
-    // Cancelling is slow, and may cost the connection.
-    await (response.headers.has('content-length') ? response.arrayBuffer() : response.body.cancel());
+    statuses.add(status);
+    if (status >= 500) failures.push(`${name} ${JSON.stringify(sent).slice(0, 300)}`);
   }
   expect(failures).toEqual([]);
+  expect([...statuses]).toEqual(expect.arrayContaining([200, 400]));
 
   await http.call('updateSession', { params: session.params, body: { budget: null } });
   const [last] = await session.send('still there?');

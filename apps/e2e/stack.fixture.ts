@@ -8,7 +8,7 @@ import { scratchRoot, Stack, type Http, type KeptStack, type StackOptions } from
 const shelf = (): string => join(scratchRoot(), `stack-${process.pid}.json`);
 
 function takeFromShelf(): Promise<Stack> {
-  if (!existsSync(shelf())) return Stack.start();
+  if (!existsSync(shelf())) return Stack.start({ lasting: true });
   const kept = JSON.parse(readFileSync(shelf(), 'utf8')) as KeptStack;
   rmSync(shelf());
   return Stack.resume(kept);

@@ -31,7 +31,7 @@ const EVERYTHING = { after: 0, extensions: true };
 const seqsOf = async (session) => (await session.events()).map(({ paddock }) => paddock.seq);
 
 describe.each(['postgres', 'redis'])('with the bus on %s', (queue) => {
-  const stack = useStack({ queue });
+  const stack = useStack(queue === 'redis' ? { queue } : undefined);
 
   test('a client whose gateway dies in mid-turn resumes on another, and gets each event once, in order', async () => {
     const gate = hold();

@@ -1,7 +1,8 @@
 import { bash, calls, hold, message, PIXEL_PNG, refuses, says, TestSession, usage } from '#testing';
+import { range } from './faults.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 
-const stack = useStack({ settings: { PADDOCK_MAX_QUEUED_INPUTS: '3' } });
+const stack = useStack();
 const userTexts = (request) => request.messages.filter(({ role }) => role === 'user').map(({ text }) => text);
 const lastResults = (request) => request.messages.findLast(({ role }) => role === 'tool').results;
 const cents = (amount) => ({ type: 'limit', max_list_cost: { amount, currency: 'USD' } });
@@ -57,7 +58,8 @@ describe('messages', () => {
     stack.model.script([gate, says('One.')], says('Two.'));
     const session = await (await stack.tenant()).start('go');
     await gate.reached;
-    await session.post(message('a'), message('b'));
+    const waiting = range(1, 99).map(String);
+    await session.post(...waiting.map((text) => message(text)));
     const refusal = await session.http.refusal('sendEvents', {
       params: session.params,
       body: { events: [message('c'), message('d')] },
@@ -67,7 +69,7 @@ describe('messages', () => {
     gate.release();
     await session.ended();
     await session.ended();
-    expect(userTexts(stack.model.requests[1]).join('\n')).toBe('go\na\nb');
+    expect(userTexts(stack.model.requests[1]).join('\n')).toBe(['go', ...waiting].join('\n'));
   });
 
   test('an image reaches the model', async () => {

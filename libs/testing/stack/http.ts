@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { request, type IncomingMessage } from 'node:http';
 import { api, ErrorReply, type Api, type ReplyOf, type Route } from '#protocol';
 
 export interface Sent {
@@ -20,7 +22,7 @@ export class Http {
     return new Http(url, this.key);
   }
 
-  fetch(name: keyof Api, { params = {}, query = {}, body, headers, signal }: Sent = {}): Promise<Response> {
+  private prepare(name: keyof Api, { params = {}, query = {}, body, headers }: Sent) {
     const { method, path }: Route = api[name];
     const url = new URL(
       path.replace(/:(\w+)/g, (_whole, key: string) => encodeURIComponent(params[key] ?? '')),
@@ -30,7 +32,21 @@ export class Http {
     const raw =
       body === undefined || typeof body === 'string' || body instanceof Uint8Array || body instanceof FormData;
     const always = { ...(this.key && { 'x-api-key': this.key }), ...(!raw && { 'content-type': 'application/json' }) };
-    return fetch(url, { method, headers: { ...always, ...headers }, body: raw ? body : JSON.stringify(body), signal });
+    return { url, method, headers: { ...always, ...headers }, body: raw ? body : JSON.stringify(body) };
+  }
+
+  fetch(name: keyof Api, sent: Sent = {}): Promise<Response> {
+    const { url, ...init } = this.prepare(name, sent);
+    return fetch(url, { ...init, signal: sent.signal });
+  }
+
+  /** For thousands of requests, where `fetch` would take as much CPU as the gateway. The body cannot be a form. */
+  async status(name: keyof Api, sent: Sent): Promise<number | undefined> {
+    const { url, body, ...options } = this.prepare(name, sent);
+    const [response] = (await once(request(url, options).end(body), 'response')) as [IncomingMessage];
+    if (response.headers['content-length']) await once(response.resume(), 'end');
+    else response.destroy();
+    return response.statusCode;
   }
 
   /** The reply, which must be a success of exactly the shape that the route declares. */

@@ -29,6 +29,8 @@ export interface StackOptions {
   settings?: Record<string, string>;
   /** For PADDOCK_PRIVATE_HOSTS, beside the scripted model. */
   privateHosts?: string[];
+  /** Whether its servers will run for minutes. */
+  lasting?: boolean;
 }
 
 interface Parts {
@@ -90,7 +92,7 @@ export class Stack {
       ...settings,
     };
     const stack = new Stack({ model, database, redis, environment });
-    await Promise.all(stack.servers.map((server) => server.start())).catch(async (error: unknown) => {
+    await Promise.all(stack.servers.map((server) => server.start(given))).catch(async (error: unknown) => {
       await stack.close();
       throw error;
     });

@@ -80,13 +80,13 @@ export class TestServer {
     }
   }
 
-  /** It comes back on the port that it had. */
-  async start(): Promise<this> {
+  /** It comes back on the port that it had. In the few seconds of most, V8's optimiser would not earn back its time. */
+  async start({ lasting = false } = {}): Promise<this> {
     const port = String(this.port ?? (await freePort()));
     const env = { PATH: process.env.PATH, PORT: port, PADDOCK_WORKER_PORT: port, ...this.environment };
-    const main = [...(process.env.PADDOCK_TEST_BUNDLES ? LAZY_GC : []), mainOf(this.name)];
+    const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, lasting ? '--opt' : '--no-opt'] : [];
     const log = openSync(this.log, 'a');
-    const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...main], {
+    const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...flags, mainOf(this.name)], {
       env,
       stdio: ['ignore', log, log, 'ipc'],
     });
