@@ -1,10 +1,15 @@
+import { readFileSync } from 'node:fs';
 import type { SessionEvent } from '#protocol';
-import { sseFrames, type TestSession } from '#testing';
+import { createLogger, readSettings } from '#settings';
+import { Store } from '#store';
+import { sseFrames, type Stack, type TestServer, type TestSession } from '#testing';
 
 export interface Figure {
   label: string;
   value: number;
   unit: string;
+  /** What it is printed as a multiple of. */
+  against?: { name: string; value: number };
 }
 
 export function percentile(samples: number[], share: number): number {
@@ -18,6 +23,27 @@ export const median = (label: string, samples: number[]): Figure => ({
   value: percentile(samples, 0.5),
   unit: 'ms',
 });
+
+/** The times of 200 runs, after as many to warm up. */
+export async function timed(work: (index: number) => Promise<unknown>): Promise<number[]> {
+  const samples = [];
+  for (let index = 0; index < 400; index++) {
+    const start = performance.now();
+    await work(index);
+    samples.push(performance.now() - start);
+  }
+  return samples.slice(200);
+}
+
+export function openStore({ environment }: Stack): Promise<Store> {
+  const settings = readSettings(environment);
+  return Store.open(settings, createLogger('bench', settings));
+}
+
+export function workerMb({ pid }: TestServer, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8');
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
+}
 
 /** Follows a session on one stream, as a client would. `idle` resolves to each next stop, and fails on any but the one expected. */
 export async function follow(session: TestSession) {

@@ -1,9 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, says, type Stack } from '#testing';
 import { background, monitor } from '../jobs.fixture.ts';
 import { TestSocket } from '../socket.fixture.ts';
-import { median, percentile, type Figure } from './figures.ts';
+import { median, percentile, workerMb, type Figure } from './figures.ts';
 import { conversation } from './turns.ts';
 
 const SESSIONS = 20;
@@ -12,11 +11,6 @@ const MEASURE_MS = 20_000;
 
 // Each prints the time every 4 to 6 s. `read` does the waiting, so that 200 of them start no processes meanwhile.
 const CLOCK = 'exec 9<> <(:); while :; do read -t $((4 + RANDOM % 2)).$((RANDOM % 10)) -u 9; echo $EPOCHREALTIME; done';
-
-function workerMb(stack: Stack): number {
-  const status = readFileSync(`/proc/${stack.worker.pid}/status`, 'utf8');
-  return Number(/VmRSS:\s+(\d+)/.exec(status)?.[1]) / 1024;
-}
 
 async function lineLatency(stack: Stack): Promise<Figure[]> {
   const tenant = await stack.tenant({ policy: { limits: { max_wakes_without_user: 10_000 } } });
@@ -55,10 +49,10 @@ async function flood(stack: Stack): Promise<Figure[]> {
   });
   const session = await tenant.start('Flood.');
   await sleep(MEASURE_MS / 4);
-  const before = workerMb(stack);
+  const before = workerMb(stack.worker);
   const others = await conversation(stack, await stack.tenant(), 40);
   await sleep(MEASURE_MS);
-  const growth = workerMb(stack) - before;
+  const growth = workerMb(stack.worker) - before;
   await tenant.http.call('deleteSession', { params: session.params });
   return [
     { label: "Growth of the worker's memory over 20 s of yes", value: growth, unit: 'MB' },

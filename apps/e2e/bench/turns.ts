@@ -1,7 +1,8 @@
 import { bash, says, toolset, type Stack, type TestTenant } from '#testing';
 import { follow, median, type Figure } from './figures.ts';
+import { measureFloor } from './floor.ts';
 
-const SAMPLES = 50;
+const SAMPLES = 100;
 
 /** From just before a message is sent until the model has the whole request, for each turn of one new session. */
 export async function conversation(stack: Stack, tenant: TestTenant, turns: number): Promise<number[]> {
@@ -57,11 +58,23 @@ export async function latencyFigures(stack: Stack): Promise<Figure[]> {
   const early = [];
   for (let session = 0; session < 10; session++) early.push(...(await conversation(stack, tenant, 6)).slice(1));
   const late = (await conversation(stack, tenant, 120)).slice(80);
+  const [steps, answers] = [await shellSteps(stack, tenant), await approvals(stack, tenant)];
+  const { request, commit, hop, command } = await measureFloor(stack);
+  const floor = (value: number) => ({ against: { name: 'floor', value } });
+  const part = (label: string, value: number): Figure => ({ label: `Floor: ${label}`, value, unit: 'ms' });
+  const first = median('Message sent to model request, turns 2 to 6', early);
   return [
-    median('Message sent to model request, turns 2 to 6', early),
-    median('The same, turns 81 to 120', late),
-    median('One shell step, from request to request', await shellSteps(stack, tenant)),
-    median('Approval sent to next model request, with its command', await approvals(stack, tenant)),
+    part('an HTTP request, one way', request),
+    part('a commit', commit),
+    part('a BullMQ hop', hop),
+    part('a sandboxed bash -c true', command),
+    { ...first, ...floor(2 * request + 2 * commit + hop) },
+    { ...median('The same, turns 81 to 120', late), against: { name: 'turns 2 to 6', value: first.value } },
+    { ...median('One shell step, from request to request', steps), ...floor(2 * request + 2 * commit + command) },
+    {
+      ...median('Approval sent to next model request, with its command', answers),
+      ...floor(2 * request + 3 * commit + hop + command),
+    },
   ];
 }
 

@@ -1,0 +1,102 @@
+// What each figure cannot avoid, with nothing of Paddock's around it but its settings for the queue and the sandbox.
+import { EventEmitter, once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import { Sandboxes, sandboxOptions } from '#sandbox';
+import { readSettings } from '#settings';
+import { scratchDirectory, type Stack } from '#testing';
+import { openStore, percentile } from './figures.ts';
+
+const [WARM_UP, SAMPLES] = [100, 200];
+/** Lets a consumer finish one job and wait for the next, as it does between two messages. */
+const REST_MS = 10;
+
+/** Medians, in milliseconds. */
+export interface Floor {
+  /** From sending a request until its body has arrived. */
+  request: number;
+  commit: number;
+  /** From adding a job until its handler begins. */
+  hop: number;
+  command: number;
+}
+
+/** `work` may say when it was done, if that is before it resolves. */
+async function typical(work: () => Promise<number | void>, restMs = 0): Promise<number> {
+  const samples = [];
+  for (let count = 0; count < WARM_UP + SAMPLES; count++) {
+    const start = performance.now();
+    samples.push(((await work()) ?? performance.now()) - start);
+    if (restMs > 0) await sleep(restMs);
+  }
+  return percentile(samples.slice(WARM_UP), 0.5);
+}
+
+async function request(): Promise<number> {
+  let arrivedAt = 0;
+  const server = createServer((incoming, response) =>
+    incoming.resume().on('end', () => {
+      arrivedAt = performance.now();
+      response.end('{}');
+    }),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const time = await typical(async () => {
+    await (await fetch(url, { method: 'POST', body: '{}' })).text();
+    return arrivedAt;
+  });
+  server.close().closeAllConnections();
+  return time;
+}
+
+async function commit({ database }: Stack): Promise<number> {
+  const client = new pg.Client(database.adminUrl);
+  await client.connect();
+  await client.query('CREATE TABLE floor (id serial PRIMARY KEY)');
+  const time = await typical(() => client.query('INSERT INTO floor DEFAULT VALUES').then(() => undefined));
+  await client.end();
+  return time;
+}
+
+async function hop(stack: Stack): Promise<number> {
+  const store = await openStore(stack);
+  const jobs = new EventEmitter();
+  const consumer = await store.queues.consume('turns', 'floor', 1, () =>
+    Promise.resolve(void jobs.emit('begun', performance.now())),
+  );
+  const time = await typical(async () => {
+    const [[begunAt]] = await Promise.all([
+      once(jobs, 'begun') as Promise<[number]>,
+      store.queues.add('turns', 'floor', { tenantId: '', sessionId: '' }),
+    ]);
+    return begunAt;
+  }, REST_MS);
+  await consumer.close();
+  await store.close();
+  return time;
+}
+
+async function command(): Promise<number> {
+  const sandboxes = await Sandboxes.open(sandboxOptions(readSettings({ PADDOCK_DATA_DIR: scratchDirectory() })));
+  const sandbox = sandboxes.get({ tenantId: 'floor', sessionId: 'floor', tenantNumber: 0 });
+  const time = await typical(async () => {
+    const { kind } = await sandbox.run({
+      argv: ['/bin/bash', '--norc', '-c', 'true'],
+      readOnly: false,
+      timeoutMs: 60_000,
+    });
+    if (kind !== 'exited') throw new Error('A command did not run');
+  });
+  await sandboxes.close();
+  return time;
+}
+
+export const measureFloor = async (stack: Stack): Promise<Floor> => ({
+  request: await request(),
+  commit: await commit(stack),
+  hop: await hop(stack),
+  command: await command(),
+});
