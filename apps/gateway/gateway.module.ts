@@ -5,6 +5,8 @@ import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 import { Authenticator } from './access/authenticator.ts';
 import { Browsers } from './access/browsers.ts';
+import { ConnectionLimit } from './access/connection-limit.ts';
+import { RequestLimit } from './access/request-limit.ts';
 import { KeysController } from './access/keys.controller.ts';
 import { AgentsController } from './agents/agents.controller.ts';
 import { ApprovalsController } from './approvals/approvals.controller.ts';
@@ -101,6 +103,8 @@ export interface Foundations {
     { provide: APP_GUARD, useClass: CallGuard },
     Authenticator,
     Browsers,
+    ConnectionLimit,
+    RequestLimit,
     Channels,
     Decisions,
     DeviceGateway,

@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { serve } from '#settings';
+import { serve, serveProbes } from '#settings';
 import { checkRedis, Store } from '#store';
 import { startServer } from './http/server.ts';
 
@@ -8,11 +8,13 @@ await serve('gateway', async (settings, logger) => {
   if (!settings.PADDOCK_OPERATOR_KEY)
     logger.warn('PADDOCK_OPERATOR_KEY is not set, so nobody can create tenants through this gateway');
   const store = await Store.open(settings, logger);
-  const { app, port } = await startServer({ settings, logger, store });
+  const { port, close } = await startServer({ settings, logger, store });
+  const metrics = await serveProbes(settings, 'PADDOCK_METRICS_PORT');
   return {
     port,
     async stop() {
-      await app.close();
+      await close();
+      metrics?.close();
       await store.close();
     },
   };

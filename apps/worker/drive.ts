@@ -9,6 +9,7 @@ import type { Desks } from './desks.ts';
 import type { Effects } from './effects.ts';
 import type { Lease, Leases } from './leases.ts';
 import { type JobHost } from './jobs/host.ts';
+import { metrics } from './metrics.ts';
 import { LeaseLost, type Setting } from './setting.ts';
 
 const OUTAGE_RETRY_MS = 250;
@@ -153,9 +154,11 @@ export class Drive implements Lease {
     this.effect = controller;
     if (this.stopped) controller.abort();
     if (this.nudged) this.onNews();
+    const timed = metrics.steps.startTimer({ kind: effect.kind });
     try {
       return await this.crew.effects.perform(effect, setting, controller.signal);
     } finally {
+      timed();
       clearTimeout(timer);
       this.effect = null;
     }

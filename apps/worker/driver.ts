@@ -4,12 +4,13 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { EMPTY_STATE, weightOf, type State } from '#agent';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { isOutage, Store, type Consumer, type SessionRef } from '#store';
+import { isOutage, Store, type Consumer, type Line, type SessionRef } from '#store';
 import { Desks } from './desks.ts';
 import { Drive, type Crew } from './drive.ts';
 import { Effects } from './effects.ts';
 import { Leases } from './leases.ts';
 import { JobHost } from './jobs/host.ts';
+import { metrics } from './metrics.ts';
 
 const KEPT_STATE_BYTES = 128 * 1024 * 1024;
 
@@ -25,6 +26,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly slots: LimitFunction;
   /** Sessions of the second kind that are waiting for a slot. */
   private readonly woken = new Set<string>();
+  private readonly line: Line;
   private consumer: Consumer | undefined;
   lastJobAt = performance.now();
 
@@ -51,16 +53,32 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
       resultChars: settings.PADDOCK_MAX_RESULT_CHARS,
       draining: this.draining.signal,
     };
+    this.line = store.installation.lineFor({
+      id: leases.workerId,
+      pool: this.crew.pool,
+      starting: () => [...this.drives.keys()].filter(({ epoch }) => epoch === 0).map(({ sessionId }) => sessionId),
+      full: () => this.full,
+      open: () => this.open,
+      drive: (session) => this.drive(session),
+    });
+    metrics.slots.set(settings.PADDOCK_WORKER_CONCURRENCY);
   }
 
   get full(): boolean {
-    return this.drives.size >= this.settings.PADDOCK_WORKER_CONCURRENCY;
+    return this.slots.activeCount >= this.slots.concurrency;
+  }
+
+  get open(): boolean {
+    return !this.draining.signal.aborted && this.crew.leases.alive;
   }
 
   async onApplicationBootstrap(): Promise<void> {
     const { store, leases, pool } = this.crew;
-    this.consumer = await store.queues.consume('turns', pool, this.settings.PADDOCK_WORKER_CONCURRENCY, (session) =>
-      this.slots(() => this.drive(session)),
+    this.consumer = await store.queues.consume(
+      'turns',
+      pool,
+      this.settings.PADDOCK_WORKER_CONCURRENCY,
+      (session, queuedAt) => this.slots(() => this.serve(session, queuedAt)),
     );
     await store.bus.subscribe(
       'worker',
@@ -73,33 +91,43 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
   private wake({ tenantId, sessionId }: SessionRef): void {
     if (this.woken.has(sessionId)) return;
     this.woken.add(sessionId);
+    const queuedAt = Date.now();
     this.slots(() => {
       this.woken.delete(sessionId);
-      return this.drive({ tenantId, sessionId });
+      return this.serve({ tenantId, sessionId }, queuedAt);
     }).catch((err: unknown) => this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it'));
   }
 
-  private async drive(session: SessionRef): Promise<void> {
-    const { store, leases, pool } = this.crew;
+  private serve(session: SessionRef, queuedAt: number): Promise<void> {
     this.lastJobAt = performance.now();
+    return this.line.serve(session, queuedAt);
+  }
+
+  private async drive(session: SessionRef): Promise<boolean> {
+    const { store, pool } = this.crew;
     // The sweeper queues the session again.
-    if (this.draining.signal.aborted || !leases.alive) return;
+    if (!this.open) return false;
+    const startedAt = (this.lastJobAt = performance.now());
     const key = `${session.tenantId} ${session.sessionId}`;
     const drive = new Drive(session, this.states.get(key) ?? EMPTY_STATE, this.crew);
-    const running = drive
-      .run()
-      .catch((err: unknown) =>
-        this.logger[isOutage(err) ? 'warn' : 'error'](
-          { err, ...session },
-          'A session was dropped; it goes on when its lease ends',
-        ),
+    const running = drive.run().catch((err: unknown) => {
+      metrics.dropped.inc();
+      this.logger[isOutage(err) ? 'warn' : 'error'](
+        { err, ...session },
+        'A session was dropped; it goes on when its lease ends',
       );
-    this.drives.set(drive, running);
+    });
+    metrics.busy.set(this.drives.set(drive, running).size);
     await running;
     this.drives.delete(drive);
-    if (drive.epoch > 0) this.states.set(key, drive.state);
+    metrics.busy.set(this.drives.size);
+    if (drive.epoch === 0) return false;
+    this.states.set(key, drive.state);
+    const ms = Math.round(performance.now() - startedAt);
+    this.logger.info({ ...session, seq: drive.state.seq, ms }, 'Drove a session');
     // If this fails, the sweeper does the same within a second.
     if (drive.capped) await store.installation.wakeWaiting(pool, session.tenantId).catch(() => undefined);
+    return true;
   }
 
   /** Steps under way get time to finish. Each session is then released, due, for another worker to go on with. */

@@ -1,9 +1,7 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
+import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { messageOf } from '#protocol';
-import { SETTINGS, SetupError, type Settings } from '#settings';
+import { serveProbes, SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
 import { Driver } from './driver.ts';
 import { Leases } from './leases.ts';
@@ -11,14 +9,10 @@ import { Sweeper } from './sweeper.ts';
 
 const STALLED_LEASES = 2;
 
-/** /healthz and /readyz, if PADDOCK_WORKER_PORT is set. */
+/** /healthz, /readyz and /metrics, if PADDOCK_WORKER_PORT is set. */
 @Injectable()
 export class Health implements OnApplicationShutdown {
-  private readonly server = createServer((request, response) => {
-    void this.report(request.url).then(({ status, body }) =>
-      response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
-    );
-  });
+  private server: Server | undefined;
 
   constructor(
     private readonly store: Store,
@@ -29,30 +23,24 @@ export class Health implements OnApplicationShutdown {
   ) {}
 
   async listen(): Promise<number | undefined> {
-    const { PADDOCK_WORKER_PORT: port, PADDOCK_HOST: host } = this.settings;
-    if (port === undefined) return undefined;
-    await once(this.server.listen(port, host), 'listening').catch((error: unknown) => {
-      throw new SetupError(
-        `Cannot listen on ${host}:${port}: ${messageOf(error)}. Set PADDOCK_WORKER_PORT to a free port.`,
-      );
+    this.server = await serveProbes(this.settings, 'PADDOCK_WORKER_PORT', {
+      '/healthz': () => Promise.resolve({ ok: true }),
+      '/readyz': () => this.readiness(),
     });
-    return (this.server.address() as AddressInfo).port;
+    return (this.server?.address() as AddressInfo | undefined)?.port;
   }
 
-  private async report(path: string | undefined): Promise<{ status: number; body: object }> {
-    if (path === '/healthz') return { status: 200, body: { ok: true } };
-    if (path !== '/readyz') return { status: 404, body: { ok: false } };
+  private async readiness() {
     const database = this.leases.alive;
     const queue = await this.store.queues.reachable(this.settings.PADDOCK_WORKER_POOL);
     // A queue can answer and still hand out nothing, so readiness also asks whether waiting work reaches this worker.
     const stalledMs = Math.min(this.sweeper.longestWaitMs, performance.now() - this.driver.lastJobAt);
     const starved = stalledMs > this.leases.leaseMs * STALLED_LEASES;
-    const consuming = this.driver.full || !starved;
-    const ok = database && queue && consuming;
-    return { status: ok ? 200 : 503, body: { ok, database, queue, consuming } };
+    const consuming = this.driver.open && (this.driver.full || !starved);
+    return { ok: database && queue && consuming, database, queue, consuming };
   }
 
   onApplicationShutdown(): void {
-    this.server.close();
+    this.server?.close();
   }
 }

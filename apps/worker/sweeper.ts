@@ -3,6 +3,8 @@ import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 import { endStrandedCalls } from './devices/stranded.ts';
+import { Driver } from './driver.ts';
+import { metrics } from './metrics.ts';
 import { repeat } from './repeat.ts';
 import { applyRetention } from './retention.ts';
 
@@ -16,6 +18,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
 
   constructor(
     private readonly store: Store,
+    private readonly driver: Driver,
     private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
@@ -40,7 +43,13 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async wakeWaiting(): Promise<void> {
-    this.longestWaitMs = await this.store.installation.wakeWaiting(this.settings.PADDOCK_WORKER_POOL);
+    const { installation } = this.store;
+    const pool = this.settings.PADDOCK_WORKER_POOL;
+    // A full worker needs no wake-ups, since each of its slots asks for the next session itself.
+    const backlog = await (this.driver.full ? installation.backlog(pool) : installation.wakeWaiting(pool));
+    this.longestWaitMs = backlog.longestWaitMs;
+    metrics.waiting.set(backlog.sessions);
+    metrics.longestWait.set(backlog.longestWaitMs / 1000);
   }
 
   private async expireApprovals(): Promise<void> {

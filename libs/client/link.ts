@@ -86,7 +86,8 @@ export class Link {
       if (error.status === 401 || error.status === 403) this.close(error);
       if (signal.aborted) return;
       this.listener.changed({ status: 'reconnecting', error });
-      await pause(backoff(this.failures++), signal);
+      const askedMs = Number(error.details.retry_after_seconds) * 1000 || 0;
+      await pause(askedMs + backoff(this.failures++), signal);
     }
   }
 

@@ -19,6 +19,7 @@ const quotas = {
   storage_mb: z.int().min(1).max(1_000_000_000),
   max_concurrent_turns: z.int().min(1).max(1_000_000),
   requests_per_minute: z.int().min(1).max(100_000_000),
+  max_connections: z.int().min(1).max(10_000_000).describe('Open sockets and event streams.'),
   pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
   private_hosts: z.array(z.string().trim().min(1).max(300)).max(100),
   sandbox: SandboxQuota,
@@ -31,6 +32,7 @@ const QuotasPatch = z
   .strictObject({
     storage_mb: quotas.storage_mb.nullish(),
     max_concurrent_turns: quotas.max_concurrent_turns.nullish(),
+    max_connections: quotas.max_connections.nullish(),
     pool: quotas.pool.nullish(),
     private_hosts: quotas.private_hosts.nullish(),
     requests_per_minute: quotas.requests_per_minute.nullish(),

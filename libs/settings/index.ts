@@ -1,3 +1,4 @@
 export * from './logger.ts';
+export * from './probes.ts';
 export * from './settings.ts';
 export * from './serve.ts';

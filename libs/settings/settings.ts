@@ -47,6 +47,7 @@ export const Variables = z.object({
     .regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes')
     .default('default'),
   PADDOCK_WORKER_PORT: whole(0, 0, 65_535).unwrap().optional(),
+  PADDOCK_METRICS_PORT: whole(1, 1, 65_535).unwrap().optional(),
   PADDOCK_LEASE_SECONDS: whole(9, 3, 600),
   PADDOCK_SANDBOX_IDLE_SECONDS: whole(300, 1, 7 * 86_400),
   PADDOCK_SANDBOX_MEMORY_MB: whole(2048, 32, 100_000_000),

@@ -1,10 +1,13 @@
 import pg from 'pg';
 import type { Logger } from '#settings';
+import { outages, transactions } from './metrics.ts';
 import { APP_ROLE } from './migrate.ts';
 import { OrmLender } from './orm.ts';
+import { PoolShares } from './pool-shares.ts';
 import { Transaction } from './transaction.ts';
 
 const POOL_SIZE = 12;
+const PATIENCE_MS = 10_000;
 
 /** Whose rows a transaction may see. Row-level security reads it from the transaction's settings. */
 export type Reach = { tenantId: string } | 'all tenants';
@@ -21,7 +24,7 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
     idleTimeoutMillis: 300_000,
-    connectionTimeoutMillis: 10_000,
+    connectionTimeoutMillis: PATIENCE_MS,
     idle_in_transaction_session_timeout: stallMs,
   });
   pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
@@ -36,6 +39,7 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
 
 export class Database {
   private readonly orm = new OrmLender();
+  private readonly shares = new PoolShares(POOL_SIZE, PATIENCE_MS);
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -55,8 +59,17 @@ export class Database {
     return database;
   }
 
-  transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
-    return this.transactOn(this.pool, reach, work);
+  async transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const run = () => this.transactOn(this.pool, reach, work);
+    transactions.inc();
+    try {
+      return await (reach === 'all tenants' ? run() : this.shares.within(reach.tenantId, run));
+    } catch (error) {
+      if (isOutage(error)) outages.inc();
+      throw error;
+    } finally {
+      transactions.dec();
+    }
   }
 
   private async transactOn<T>(pool: pg.Pool, reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {

@@ -129,9 +129,9 @@ export class Queues {
     kind: Kind,
     pool: string,
     concurrency: number,
-    handle: (job: Jobs[Kind]) => Promise<void>,
+    handle: (job: Jobs[Kind], queuedAt: number) => Promise<void>,
   ): Promise<Consumer> {
-    const process: Processor<Jobs[Kind], void> = (job) => handle(job.data);
+    const process: Processor<Jobs[Kind], void> = (job) => handle(job.data, job.timestamp);
     // A job is harmless to repeat, so one that outlives several workers has not failed.
     const stalls = { lockDuration: 10_000, stalledInterval: 5000, maxStalledCount: 1000 };
     const options = { concurrency, ...stalls, runRetryDelay: 500, drainDelay: 1 };

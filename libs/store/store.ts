@@ -4,6 +4,7 @@ import { PostgresTransport } from './bus/postgres.ts';
 import { RedisTransport } from './bus/redis.ts';
 import { Database } from './database.ts';
 import { Callers } from './installation/callers.ts';
+import { Connections } from './installation/connections.ts';
 import { Deliveries } from './installation/deliveries.ts';
 import { AllDevices } from './installation/devices.ts';
 import { Identities } from './installation/identities.ts';
@@ -21,6 +22,7 @@ import { tenantTx, type TenantTx } from './tenant/index.ts';
 /** Postgres, the queue and the bus. No connection or raw client leaves it. */
 export class Store {
   readonly callers: Callers;
+  readonly connections: Connections;
   readonly deliveries: Deliveries;
   readonly devices: AllDevices;
   readonly identities: Identities;
@@ -37,6 +39,7 @@ export class Store {
     readonly queues: Queues,
   ) {
     this.callers = new Callers(database);
+    this.connections = new Connections(database);
     this.devices = new AllDevices(database);
     this.people = new People(database, { bus, queues, sealer });
     this.identities = new Identities(database, { bus, queues, sealer });

@@ -13,6 +13,7 @@ import { oneLine } from './terminal/visible.ts';
 interface QuotaOptions extends Json {
   maxConcurrentTurns?: number;
   requestsPerMinute?: number;
+  maxConnections?: number;
   pool?: string;
   privateHost?: string[];
   sandbox?: Quotas['sandbox'];
@@ -28,10 +29,18 @@ interface CreateOptions extends QuotaOptions {
 const tenantsOf = (client: Client): Promise<Tenant[]> => take(client.all.listTenants({ limit: PAGE_SIZE }));
 const label = ({ name, id }: Tenant): string => `${oneLine(name)} (${id})`;
 
-function quotasOf({ maxConcurrentTurns, requestsPerMinute, pool, privateHost, sandbox }: QuotaOptions): QuotasPatch {
+function quotasOf({
+  maxConcurrentTurns,
+  requestsPerMinute,
+  maxConnections,
+  pool,
+  privateHost,
+  sandbox,
+}: QuotaOptions): QuotasPatch {
   return {
     max_concurrent_turns: maxConcurrentTurns,
     requests_per_minute: requestsPerMinute,
+    max_connections: maxConnections,
     pool,
     private_hosts: privateHost,
     sandbox,

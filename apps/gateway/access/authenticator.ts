@@ -13,6 +13,8 @@ import {
 import { SETTINGS, type Settings } from '#settings';
 import { OPERATOR_TENANT, Store, type Caller, type Login } from '#store';
 import { Browsers, sameSecret } from './browsers.ts';
+import { ConnectionLimit } from './connection-limit.ts';
+import { RequestLimit } from './request-limit.ts';
 
 const THE_OPERATOR: Caller = {
   tenantId: OPERATOR_TENANT,
@@ -70,6 +72,8 @@ export class Authenticator {
   constructor(
     private readonly store: Store,
     private readonly browsers: Browsers,
+    readonly requests: RequestLimit,
+    private readonly connections: ConnectionLimit,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
@@ -79,24 +83,13 @@ export class Authenticator {
     return authorize(await (key ? this.byKey(key) : this.byCookie(request)), access);
   }
 
-  /** Counts one request, or one frame that changes something, against the tenant's quota. */
-  async charge({ tenantId, quotas: { requests_per_minute: limit } }: Caller): Promise<void> {
-    if (limit === undefined) return;
-    const allowance = { key: `requests ${tenantId} ${limit}`, burst: limit, everySeconds: 60 / limit };
-    await this.store.throttles.spend(
-      [allowance],
-      `This tenant may make ${limit} requests a minute (its quota requests_per_minute)`,
-    );
-  }
-
   async admitSocket(request: IncomingMessage): Promise<Caller> {
     const ticket = parameterOf(request, 'ticket');
-    if (ticket === null) return this.admit(request, 'viewer');
-    const caller = await this.store.callers.byTicket(ticket);
-    return authorize(
-      signedIn(caller, 'ticket: is unknown, used or expired. Get another from POST /v1/ws_tickets.'),
-      'viewer',
-    );
+    const caller = await (ticket === null ? this.admit(request, 'viewer') : this.byTicket(ticket));
+    // A ticket was paid for when it was made.
+    if (ticket === null) await this.requests.charge(caller);
+    await this.connections.hold(caller, request.socket);
+    return caller;
   }
 
   async admitPerson(request: IncomingMessage): Promise<Login> {
@@ -115,6 +108,14 @@ export class Authenticator {
   async loginOf(request: IncomingMessage): Promise<Login | null> {
     const token = this.browsers.cookie(request, 'login');
     return token === undefined ? null : this.store.people.login(token);
+  }
+
+  private async byTicket(ticket: string): Promise<Caller> {
+    const caller = await this.store.callers.byTicket(ticket);
+    return authorize(
+      signedIn(caller, 'ticket: is unknown, used or expired. Get another from POST /v1/ws_tickets.'),
+      'viewer',
+    );
   }
 
   private async byCookie(request: IncomingMessage): Promise<Caller> {

@@ -28,7 +28,7 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
   });
   fastify.addHook('onRequest', async (request) => {
     await admit(request);
-    if (request.caller) await authenticator.charge(request.caller);
+    if (request.caller) await authenticator.requests.charge(request.caller);
     if (!request.raw.complete) unfinished.add(request);
   });
   // A client can hold its body back for minutes, and lose its access meanwhile.

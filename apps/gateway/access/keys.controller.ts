@@ -3,6 +3,7 @@ import { found, type Actor, type CreateApiKey, type NewApiKey } from '#protocol'
 import type { TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+import { ConnectionLimit } from './connection-limit.ts';
 import { keepAnAdmin } from './last-admin.ts';
 
 export async function createKey(tx: TenantTx, fields: CreateApiKey, actor: Actor): Promise<NewApiKey> {
@@ -13,6 +14,8 @@ export async function createKey(tx: TenantTx, fields: CreateApiKey, actor: Actor
 
 @Controller()
 export class KeysController {
+  constructor(private readonly connections: ConnectionLimit) {}
+
   @Serves('identity')
   async identity(call: Call<'identity'>) {
     const { id, name } = await call.read((tx) => tx.account.get());
@@ -20,7 +23,8 @@ export class KeysController {
   }
 
   @Serves('createSocketTicket')
-  createTicket(call: Call<'createSocketTicket'>) {
+  async createTicket(call: Call<'createSocketTicket'>) {
+    await this.connections.requireRoom(call.caller);
     return call.commit((tx) => tx.keys.createTicket(call.caller.credential));
   }
 

@@ -3,6 +3,7 @@ import type { FastifyReply } from 'fastify';
 import { messageOf, Refusal, shorten, type ErrorReply } from '#protocol';
 import { LOGGER, SETTINGS, SetupError, type Logger, type Settings } from '#settings';
 import { isOutage, UnsureCommit } from '#store';
+import { idsOf } from './observe.ts';
 
 interface Reporting {
   settings: Settings;
@@ -38,16 +39,23 @@ export function refusalFor(error: unknown, { settings, logger }: Reporting, requ
   return new Refusal('internal', `Paddock failed. The operator can find the cause in the log, under ${requestId}.`);
 }
 
-export function sendError(error: unknown, reply: FastifyReply, reporting: Reporting): void {
-  const { id: request_id, method, headers } = reply.request;
-  const refusal = refusalFor(error, reporting, request_id);
+/** The header, for a refusal that will pass. */
+export function retryAfter({ code, details }: Refusal): { 'retry-after': string } | undefined {
+  if (code !== 'unavailable' && code !== 'rate_limited') return undefined;
+  return { 'retry-after': String(Number(details.retry_after_seconds ?? 1)) };
+}
+
+export function sendError(error: unknown, reply: FastifyReply, { settings, logger }: Reporting): void {
+  const { method, headers } = reply.request;
+  const { requestId: request_id, ...ids } = idsOf(reply.request);
+  const refusal = refusalFor(error, { settings, logger: logger.child(ids) }, request_id);
   if (reply.raw.headersSent) return void reply.raw.destroy();
   // The official clients retry without an idempotency key, which must not repeat what may have happened.
   const repeatable = !(error instanceof UnsureCommit) || method === 'GET' || 'idempotency-key' in headers;
-  const retry = (refusal.code === 'unavailable' || refusal.code === 'rate_limited') && repeatable;
+  const retry = repeatable && retryAfter(refusal);
   const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
-  reply.header('x-should-retry', String(retry)).type('application/json');
-  if (retry) reply.header('retry-after', String(Number(refusal.details.retry_after_seconds ?? 1)));
+  reply.header('x-should-retry', String(Boolean(retry))).type('application/json');
+  if (retry) reply.headers(retry);
   void reply.status(refusal.status).send(body);
 }
 

@@ -8,10 +8,12 @@ import { Authenticator } from '../access/authenticator.ts';
 import { guardRoutes } from '../access/guard-routes.ts';
 import { GatewayModule, type Foundations } from '../gateway.module.ts';
 import { SocketAdapter } from '../live/socket.adapter.ts';
+import { prepareDrain } from './drain.ts';
 import { sendError } from './errors.ts';
+import { observeRequests } from './observe.ts';
 import { PublicUrl } from './public-url.ts';
 
-export async function startServer(foundations: Foundations): Promise<{ app: NestFastifyApplication; port: number }> {
+export async function startServer(foundations: Foundations): Promise<{ port: number; close: () => Promise<void> }> {
   const { settings, logger } = foundations;
   const adapter = new FastifyAdapter({
     bodyLimit: settings.PADDOCK_MAX_BODY_BYTES,
@@ -42,23 +44,11 @@ export async function startServer(foundations: Foundations): Promise<{ app: Nest
     reply.headers({ 'request-id': request.id, 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
   });
   guardRoutes(fastify, authenticator);
-  fastify.addHook('onResponse', async (request, reply) => {
-    const { id: requestId, method, caller, routeOptions } = request;
-    logger.debug(
-      {
-        requestId,
-        tenantId: caller?.tenantId,
-        method,
-        route: routeOptions.url,
-        status: reply.statusCode,
-        ms: reply.elapsedTime,
-      },
-      'Request',
-    );
-  });
+  observeRequests(fastify, logger);
   app.useWebSocketAdapter(new SocketAdapter(app, authenticator, foundations));
 
   const { PORT, PADDOCK_HOST: host } = settings;
+  const drain = prepareDrain(fastify.server, settings.PADDOCK_DRAIN_SECONDS * 1000);
   await app.init();
   await app.listen(PORT, host).catch((error: unknown) => {
     throw new SetupError(
@@ -67,5 +57,11 @@ export async function startServer(foundations: Foundations): Promise<{ app: Nest
   });
   const { port } = fastify.server.address() as AddressInfo;
   app.get(PublicUrl).listeningOn(port);
-  return { app, port };
+  return {
+    port,
+    close() {
+      drain();
+      return app.close();
+    },
+  };
 }

@@ -8,7 +8,7 @@ import type { Caller, KnownDevice } from '#store';
 import type { Authenticator } from '../access/authenticator.ts';
 import { admitDevice } from '../devices/admission.ts';
 import type { Foundations } from '../gateway.module.ts';
-import { refusalFor } from '../http/errors.ts';
+import { refusalFor, retryAfter } from '../http/errors.ts';
 import { readJson } from '../http/json.ts';
 
 /** Where a frame goes that names no handler. Nest would drop it without a word. */
@@ -51,7 +51,10 @@ export class SocketAdapter extends WsAdapter {
           const request_id = newId('req');
           const refusal = refusalFor(error, this.foundations, request_id);
           const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
-          done(false, refusal.status, JSON.stringify(body), { 'Content-Type': 'application/json' });
+          done(false, refusal.status, JSON.stringify(body), {
+            'Content-Type': 'application/json',
+            ...retryAfter(refusal),
+          });
         },
       );
     };

@@ -109,7 +109,7 @@ export class SocketGateway implements OnGatewayConnection {
   /** A frame that changes something is checked against the caller's access as it is now, like a request. */
   private async current({ caller }: Connection): Promise<Caller> {
     const current = signedIn(await this.store.callers.current(caller), 'Access has ended.');
-    await this.authenticator.charge(current);
+    await this.authenticator.requests.charge(current);
     return current;
   }
 
@@ -124,12 +124,13 @@ export class SocketGateway implements OnGatewayConnection {
     try {
       await work(connection, (result) => connection.send({ event: 'ack', data: { id: id ?? '', result } }));
     } catch (error) {
-      await connection.send(this.failure(id, error));
+      await connection.send(this.failure(connection, id, error));
     }
   }
 
-  private failure(id: FrameId | null, error: unknown): ServerFrame {
-    return { event: 'error', data: { id, error: refusalFor(error, this, newId('req')).toJSON() } };
+  private failure({ caller }: Connection, id: FrameId | null, error: unknown): ServerFrame {
+    const reporting = { settings: this.settings, logger: this.logger.child({ tenantId: caller.tenantId }) };
+    return { event: 'error', data: { id, error: refusalFor(error, reporting, newId('req')).toJSON() } };
   }
 
   /** Throws a refusal before anything is acknowledged. */
@@ -176,7 +177,7 @@ export class SocketGateway implements OnGatewayConnection {
         await connection.send(...batch);
       }
     } catch (error) {
-      await connection.send(this.failure(id, error));
+      await connection.send(this.failure(connection, id, error));
     } finally {
       subscription.abort();
     }

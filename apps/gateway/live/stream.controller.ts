@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { QueryInt, read, Refusal } from '#protocol';
 import { Store } from '#store';
+import { ConnectionLimit } from '../access/connection-limit.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { SessionFeed } from './session-feed.ts';
@@ -26,6 +27,7 @@ export class StreamController {
   constructor(
     private readonly store: Store,
     private readonly watchers: Watchers,
+    private readonly connections: ConnectionLimit,
   ) {}
 
   @Serves('streamEvents')
@@ -33,6 +35,7 @@ export class StreamController {
     const { caller, query, reply } = call;
     const cursor = cursorOf(call);
     const deltas = query.event_deltas ?? [];
+    await this.connections.hold(caller, reply.raw);
     const { signal, deliver } = await this.watchers.admit(caller, call.signal);
     const feed = await SessionFeed.open(
       this.store,

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Gauge } from 'prom-client';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, unlessOutage, type Caller } from '#store';
 import { Alarm } from './alarm.ts';
@@ -14,6 +15,8 @@ export interface Watcher {
 }
 
 const BYTES_PER_PATIENCE = 1024 * 1024;
+
+const connections = new Gauge({ name: 'paddock_open_connections', help: 'Open sockets and event streams.' });
 
 /** Ends long-lived connections when their caller's access ends, when they stop reading, and when the gateway stops. */
 @Injectable()
@@ -33,7 +36,11 @@ export class Watchers implements OnModuleDestroy {
     const part = (reason: Parting): void => controller.abort(reason);
     setMaxListeners(0, signal);
     this.open.add(controller);
-    signal.addEventListener('abort', () => this.open.delete(controller));
+    connections.inc();
+    signal.addEventListener('abort', () => {
+      this.open.delete(controller);
+      connections.dec();
+    });
     connection.addEventListener('abort', () => part('gone'));
     if (connection.aborted) part('gone');
     if (this.closing) part('restarting');

@@ -1,8 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller, Inject } from '@nestjs/common';
 import { SETTINGS, type Settings } from '#settings';
 import { DEFAULT_POOL, Store } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+
+/** A Postgres that is cut off, and not down, never answers. */
+const PATIENCE_MS = 2000;
 
 @Controller()
 export class HealthController {
@@ -20,7 +24,10 @@ export class HealthController {
   @Serves('readiness')
   async readiness(call: Call<'readiness'>) {
     const [workers, queue] = await Promise.all([
-      this.store.installation.liveWorkers(this.settings.PADDOCK_LEASE_SECONDS * 1000).catch(() => null),
+      Promise.race([
+        this.store.installation.liveWorkers(this.settings.PADDOCK_LEASE_SECONDS * 1000).catch(() => null),
+        sleep(PATIENCE_MS, null, { ref: false }),
+      ]),
       this.store.queues.reachable(DEFAULT_POOL),
     ]);
     const database = workers !== null;

@@ -1,4 +1,6 @@
-// Which session may have a worker, and when: pools, suspension and tenants' caps are all decided here.
+// Which session may have a worker, and when: pools, suspension, tenants' caps and fair order are all decided here.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import type { Quotas } from '#protocol';
 import type { Database } from '../database.ts';
 import type { SessionLog } from '../log/session-log.ts';
@@ -15,6 +17,8 @@ interface Waiting extends SessionRef {
 export type Wakers = Pick<Scope, 'queues' | 'bus'>;
 
 const SWEEP_BATCH = 500;
+/** A wake-up that took longer than this has stood in a backlog, whose order is not the fair one. */
+const PROMPT_MS = 250;
 const FIRST_REMINDER_MS = 3000;
 
 export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
@@ -57,7 +61,8 @@ export async function admits(
 }
 
 const WAITING = `
-  SELECT "tenantId", "sessionId", epoch, quotas, "jobHost", extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs" FROM (
+  SELECT "tenantId", "sessionId", epoch, quotas, "jobHost", extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs",
+    count(*) OVER ()::int AS total FROM (
     SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.job_host AS "jobHost", s.due_at, driven,
       greatest(s.due_at, s.lease_until) AS since,
       row_number() OVER (PARTITION BY s.tenant_id ORDER BY driven DESC, s.due_at) AS place
@@ -68,18 +73,126 @@ const WAITING = `
   WHERE NOT driven AND place <= coalesce((quotas ->> 'max_concurrent_turns')::int, place)
   ORDER BY place, due_at LIMIT ${SWEEP_BATCH}`;
 
+export interface Backlog {
+  sessions: number;
+  /** Of those that wait for the queue. */
+  longestWaitMs: number;
+}
+
 /**
- * Queues whatever is due, not being driven and within its tenant's cap, taking the tenants in turn.
- * Resolves to the longest that any of those has waited for the queue, in milliseconds.
+ * Finds whatever is due, not being driven and within its tenant's cap, and queues it, taking the tenants in turn.
+ * @param wakers Null only to look.
  */
 export async function wakeWaiting(
   database: Database,
-  wakers: Wakers,
+  wakers: Wakers | null,
   pool: string,
   tenantId?: string,
-): Promise<number> {
+): Promise<Backlog> {
   const reach = tenantId ? { tenantId } : 'all tenants';
-  const waiting = await database.query<Required<Waiting>>(reach, WAITING, [pool, tenantId]);
-  for (const session of waiting) await wake(wakers, session);
-  return Math.max(0, ...waiting.map(({ waitedMs, jobHost }) => (jobHost ? 0 : waitedMs)));
+  const waiting = await database.query<Required<Waiting> & { total: number }>(reach, WAITING, [pool, tenantId]);
+  if (wakers) for (const session of waiting) await wake(wakers, session);
+  return {
+    sessions: waiting[0]?.total ?? 0,
+    longestWaitMs: Math.max(0, ...waiting.map(({ waitedMs, jobHost }) => (jobHost ? 0 : waitedMs))),
+  };
+}
+
+interface Claimant {
+  tenantId: string;
+  driven: number;
+  cap: number | null;
+  /** Oldest first. */
+  sessionIds: string[];
+}
+
+const CLAIMANTS = `
+  SELECT * FROM (
+    SELECT t.id AS "tenantId", (t.quotas ->> 'max_concurrent_turns')::int AS cap, count(*) FILTER (WHERE taken)::int AS driven,
+      (array_agg(s.id ORDER BY s.due_at) FILTER (WHERE NOT taken AND s.due_at <= now() AND s.id <> ALL($4)
+        AND coalesce(s.job_host = $1, coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $2)))[1:$5] AS "sessionIds",
+      min(s.due_at) FILTER (WHERE NOT taken) AS since
+    FROM sessions s JOIN tenants t ON t.id = s.tenant_id,
+      LATERAL coalesce(s.id = ANY($3) OR s.lease_until > now(), false) AS taken
+    WHERE s.due_at IS NOT NULL AND t.suspended_at IS NULL GROUP BY t.id
+  ) AS tenants WHERE "sessionIds" IS NOT NULL ORDER BY since`;
+
+export interface Taker {
+  id: string;
+  pool: string;
+  /** The sessions whose leases it is just taking. */
+  starting(): string[];
+  /** Whether every slot is in use, the one that asks included. */
+  full(): boolean;
+  open(): boolean;
+  /** Resolves to whether it got the session's lease, once it has let go of it. */
+  drive(session: SessionRef): Promise<boolean>;
+}
+
+/**
+ * Fair order for one worker. The queue is first come, first served, which is fair only while nobody waits. Under a backlog
+ * a wake-up merely opens a slot, and Postgres says whose it is: the tenant's with the fewest turns under way, and among
+ * equals the one's that this worker served longest ago.
+ */
+export class Line {
+  private readonly servedAt = new LRUCache<string, number>({ max: 10_000 });
+  /** Offered and not leased, so that a session which cannot be driven is not offered in a loop. */
+  private readonly passedOver = new LRUCache<string, true>({ max: 1000, ttl: 1000 });
+  private readonly askers: ((session: SessionRef | undefined) => void)[] = [];
+  private answering = false;
+  private served = 0;
+
+  constructor(
+    private readonly database: Database,
+    private readonly taker: Taker,
+  ) {}
+
+  /** Uses the slot that a wake-up got, for as long as anything waits for one. With no backlog it makes no query. */
+  async serve(woken: SessionRef, queuedAt: number): Promise<void> {
+    const { taker } = this;
+    if (Date.now() - queuedAt < PROMPT_MS) {
+      this.servedAt.set(woken.tenantId, ++this.served);
+      if ((await taker.drive(woken)) && !taker.full()) return;
+    }
+    while (taker.open()) {
+      const session = await this.next();
+      if (!session) return;
+      if (!(await taker.drive(session))) this.passedOver.set(session.sessionId, true);
+    }
+  }
+
+  private next(): Promise<SessionRef | undefined> {
+    return new Promise((resolve) => {
+      this.askers.push(resolve);
+      if (!this.answering) void this.answer();
+    });
+  }
+
+  /** One query at a time, for all the slots that have asked meanwhile, so that no two get the same session. */
+  private async answer(): Promise<void> {
+    const { taker } = this;
+    this.answering = true;
+    while (this.askers.length > 0) {
+      const askers = this.askers.splice(0);
+      const values = [taker.id, taker.pool, taker.starting(), [...this.passedOver.keys()], askers.length];
+      // If this fails, the sweeper reports why and wakes the sessions again.
+      const claimants = await this.database.query<Claimant>('all tenants', CLAIMANTS, values).catch(() => []);
+      for (const resolve of askers) resolve(this.choose(claimants));
+      // By then they are all among the starting.
+      await nextTurn();
+    }
+    this.answering = false;
+  }
+
+  private choose(claimants: Claimant[]): SessionRef | undefined {
+    const servedAt = ({ tenantId }: Claimant): number => this.servedAt.peek(tenantId) ?? 0;
+    const [first] = claimants
+      .filter(({ sessionIds, driven, cap }) => sessionIds.length > 0 && driven < (cap ?? Infinity))
+      .toSorted((a, b) => a.driven - b.driven || servedAt(a) - servedAt(b));
+    const sessionId = first?.sessionIds.shift();
+    if (!first || !sessionId) return undefined;
+    first.driven++;
+    this.servedAt.set(first.tenantId, ++this.served);
+    return { tenantId: first.tenantId, sessionId };
+  }
 }

@@ -5,7 +5,7 @@ import { byId, pageById, toPage } from '../paging.ts';
 import type { SessionRef } from '../queue.ts';
 import { DEFAULT_POOL, OPERATOR_TENANT } from '../scope.ts';
 import { presentTenant } from '../tenant/account.ts';
-import { wakeWaiting, type Wakers } from './admission.ts';
+import { Line, wakeWaiting, type Backlog, type Taker, type Wakers } from './admission.ts';
 
 export interface Purge extends SessionRef {
   tenantNumber: number;
@@ -86,8 +86,16 @@ export class Installation {
     return (await this.query<{ count: number }>(text, [withinMs, pool]))[0]?.count ?? 0;
   }
 
-  wakeWaiting(pool: string, tenantId?: string): Promise<number> {
+  wakeWaiting(pool: string, tenantId?: string): Promise<Backlog> {
     return wakeWaiting(this.database, this.wakers, pool, tenantId);
+  }
+
+  backlog(pool: string): Promise<Backlog> {
+    return wakeWaiting(this.database, null, pool);
+  }
+
+  lineFor(taker: Taker): Line {
+    return new Line(this.database, taker);
   }
 
   sessionsWithExpiredApprovals(): Promise<SessionRef[]> {

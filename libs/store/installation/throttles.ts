@@ -13,12 +13,22 @@ export interface Allowance {
 const rowsOf = (allowances: Allowance[]): Allowance[] =>
   allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
 
+const MIN_WAIT_MS = 10;
+
+const DRAW = `
+  INSERT INTO throttles AS old (key, clear_at) VALUES ($1, clock_timestamp() + $2 * interval '1 s')
+  ON CONFLICT (key) DO UPDATE SET clear_at = greatest(old.clear_at, clock_timestamp()) + $2 * interval '1 s'
+  WHERE old.clear_at + $2 * interval '1 s' <= clock_timestamp() + $3 * interval '1 s' RETURNING key`;
+
+const WAIT = `
+  SELECT (extract(epoch FROM clear_at - clock_timestamp())::float8 + $2 - $3) * 1000 AS ms FROM throttles WHERE key = $1`;
+
 /** Counts attempts to sign in and tenants' requests, for all gateways together. */
 export class Throttles {
   constructor(private readonly database: Database) {}
 
   /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
-  spend(allowances: Allowance[], excess = 'There were too many attempts'): Promise<void> {
+  spend(allowances: Allowance[]): Promise<void> {
     return this.database.transact('all tenants', async (tx) => {
       const waits = await Promise.all(
         rowsOf(allowances).map(async ({ key, burst, everySeconds }) => {
@@ -33,9 +43,20 @@ export class Throttles {
       );
       const seconds = Math.max(...waits);
       if (seconds <= 0) return;
-      throw new Refusal('rate_limited', `${excess}. Try again in ${seconds} s.`, {
+      throw new Refusal('rate_limited', `There were too many attempts. Try again in ${seconds} s.`, {
         retry_after_seconds: seconds,
       });
+    });
+  }
+
+  /** Takes `count` attempts in one round trip and resolves to 0, or takes none and resolves to the milliseconds to wait. */
+  draw({ key, burst, everySeconds }: Allowance, count: number): Promise<number> {
+    const values = [hashToken(key), count * everySeconds, burst * everySeconds];
+    return this.database.transact('all tenants', async (tx) => {
+      // A count that a crash forgets is not worth waiting for the disk.
+      tx.send('SET LOCAL synchronous_commit = off');
+      const [taken, [row]] = await Promise.all([tx.query(DRAW, values), tx.lastQuery<{ ms: number }>(WAIT, values)]);
+      return taken.length > 0 ? 0 : Math.max(MIN_WAIT_MS, row?.ms ?? 0);
     });
   }
 

@@ -18,6 +18,7 @@ function withQuotas(command: Command): Command {
   return command
     .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', count)
     .option('--requests-per-minute <n>', 'how many requests it may make', count)
+    .option('--max-connections <n>', 'how many sockets and streams it may have open', count)
     .option('--pool <name>', 'the pool of workers that serves it')
     .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated)
     .option(
@@ -66,6 +67,7 @@ export function addTenant(program: Command): void {
       new Option('--unset <quota...>', 'remove quotas').choices([
         'max_concurrent_turns',
         'requests_per_minute',
+        'max_connections',
         'pool',
         'private_hosts',
         'sandbox',
