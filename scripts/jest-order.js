@@ -1,6 +1,12 @@
 import Sequencer from '@jest/test-sequencer';
 
-const RANKS = [/\/e2e\/(start|crashes|bad-input|dashboard-)/, /\/e2e\//, /./];
+// Each rank mixes files that compute with files that wait.
+const RANKS = [
+  /\/e2e\/(dashboard-sessions|start|crashes)\./,
+  /\/e2e\/(dashboard-|bad-input|webhooks|queue|models)/,
+  /\/e2e\//,
+  /./,
+];
 const rank = ({ path }) => RANKS.findIndex((pattern) => pattern.test(path));
 
 /** Long files first, so that none is left to run alone. With no earlier run to go by, Jest would judge by their size. */
