@@ -1,13 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Desk, Inbox, State, World } from '#agent';
 import { HOSTED_TOOLS } from '#harnesses';
-import type { Resolution } from '#models';
 import { PolicyCache, standingGrants } from '#policy';
 import { SETTINGS, type Settings } from '#settings';
 import { activeMs, type SessionLog, type TenantTx } from '#store';
 import { toolsFor, type Tool } from '#tools';
 import { HarnessCatalog } from './harnesses/catalog.ts';
-import { found, type Networking } from '#protocol';
+import type { Setting } from './setting.ts';
 
 /** Gives the agent loop its view of a locked session. */
 @Injectable()
@@ -28,9 +27,14 @@ export class Desks {
     };
   }
 
-  async open(tx: TenantTx, log: SessionLog, model: Resolution, mayPerform: boolean): Promise<Desk & { tools: Tool[] }> {
+  async open(
+    tx: TenantTx,
+    log: SessionLog,
+    { model, networking }: Pick<Setting, 'model' | 'networking'>,
+    mayPerform: boolean,
+  ): Promise<Desk & { tools: Tool[] }> {
     const { versions } = log.tenant;
-    const { environmentId, agent, lineage } = log.session;
+    const { agent, lineage } = log.session;
     const tools = toolsFor({ agent, resources: log.session.resources, device: lineage?.device });
     const policies = await this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions));
     const ceilingUsd = await tx.children.ceilingUsd(log);
@@ -39,6 +43,7 @@ export class Desks {
     const fixed = {
       now: log.now.getTime(),
       model,
+      networking,
       harness,
       tools: [...hosted, ...tools.filter(({ name }) => !hosted.some((tool) => tool.name === name))],
       policies,
@@ -48,7 +53,6 @@ export class Desks {
     };
     let inbox: Inbox | null = null;
     let monthToDateUsd: number | null = null;
-    let networking: Networking | null = null;
 
     const readInbox = async (state: State): Promise<Inbox> => {
       tx.approvals.lockInbox();
@@ -68,13 +72,10 @@ export class Desks {
         session: { ...log.session, ceilingUsd, activeMs: activeMs(log.session, log.now) },
         inbox,
         monthToDateUsd,
-        networking,
       }),
       async consult(about, state) {
         if (about === 'inbox') inbox = await readInbox(state);
-        else if (about === 'month') monthToDateUsd = await tx.usage.monthToDate();
-        else
-          networking = found(await tx.environments.get(environmentId), 'environment', environmentId).config.networking;
+        else monthToDateUsd = await tx.usage.monthToDate();
       },
     };
   }

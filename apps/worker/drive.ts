@@ -71,12 +71,13 @@ export class Drive implements Lease {
     const { tenantId, sessionId } = this;
     const begunAt = monotonicNow();
     const committed = await store.tenant(tenantId, async (tx) => {
-      const [log, entries, providers] = await Promise.all([
+      const [log, entries, providers, networking] = await Promise.all([
         tx.sessions.lock(sessionId),
         tx.events.replay(sessionId, this.state.seq),
         tx.providers.usable(),
+        tx.environments.networkingOf(sessionId),
       ]);
-      if (!log) return null;
+      if (!log || !networking) return null;
       if (this.epoch === 0) {
         if (!(await tx.sessions.admits(log, { id: leases.workerId, pool }))) return null;
         log.takeLease({ id: leases.workerId, sandbox }, leases.leaseMs);
@@ -91,7 +92,12 @@ export class Drive implements Lease {
           ? (await tx.events.replay(sessionId, 0)).reduce(fold, EMPTY_STATE)
           : entries.reduce(fold, this.state);
       const model = resolveModel(agent.model.id, providers, { demo });
-      const desk = await desks.open(tx, log, model, leases.alive && !this.stopped && !draining.aborted && !suspended);
+      const desk = await desks.open(
+        tx,
+        log,
+        { model, networking },
+        leases.alive && !this.stopped && !draining.aborted && !suspended,
+      );
       const { state, move } = await advance(known, outcome, desk);
       await followInFamily(tx, log, this.crew.resultChars);
       // Nobody will hear from these any more, as when their run is over.
@@ -105,6 +111,7 @@ export class Drive implements Lease {
         session: log.session,
         model,
         providers,
+        networking,
         policies: desk.world().policies,
         privateHosts: quotas.private_hosts ?? [],
         quota: quotas.sandbox ?? {},

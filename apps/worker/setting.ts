@@ -1,5 +1,6 @@
 import type { Resolution } from '#models';
 import type { Policies } from '#policy';
+import type { Networking } from '#protocol';
 import type { SandboxOwner } from '#sandbox';
 import type { SessionLog, SessionRow, TenantTx, UsableProvider } from '#store';
 import type { Tool } from '#tools';
@@ -9,6 +10,7 @@ export interface Setting extends SandboxOwner {
   session: SessionRow;
   model: Resolution;
   providers: UsableProvider[];
+  networking: Networking;
   policies: Policies;
   /** The tenant's quota of that name. */
   privateHosts: string[];

@@ -79,7 +79,6 @@ export function pass(
     );
   }
   if (address) {
-    if (!world.networking) return { kind: 'consult', about: 'network' };
     const problem = networkProblem(address, world.networking, world.policies);
     if (problem) return refuseJudged('network', 'denied', `Denied: ${problem}`);
   }

@@ -44,6 +44,7 @@ export interface World {
   harness?: { name: string; problem: string | null; approvals: boolean; steering: boolean };
   /** Paddock's own. Custom tools come from the agent, and those of MCP servers from the log. */
   tools: readonly ToolDefinition[];
+  networking: Networking;
   policies: Policies;
   versions: PolicyVersions;
   limits: { maxSteps: number; maxOutputTokens: number; maxJsonDepth: number; attempts: number; maxRetryWaitMs: number };
@@ -52,10 +53,9 @@ export interface World {
   /** These cost a query or a lock, so they are null until a step asks for them. */
   inbox: Inbox | null;
   monthToDateUsd: number | null;
-  networking: Networking | null;
 }
 
-export type Topic = 'inbox' | 'month' | 'network';
+export type Topic = 'inbox' | 'month';
 
 export interface RequestEffect {
   kind: 'request';

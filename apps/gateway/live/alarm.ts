@@ -1,5 +1,5 @@
 /** The longest that a lost hint can delay a reader. */
-const TIMED_READ_MS = 3000;
+export const TIMED_READ_MS = 3000;
 
 /** What a reader sleeps on between reads. A ring while it is awake is kept for its next sleep. */
 export class Alarm {
@@ -14,6 +14,12 @@ export class Alarm {
   ring(): void {
     this.rung = true;
     this.wake?.();
+  }
+
+  /** For a reader whose timed reads are made for it. */
+  async rings(): Promise<void> {
+    if (!this.rung && !this.signal.aborted) await new Promise<void>((resolve) => (this.wake = resolve));
+    this.rung = false;
   }
 
   /** Resolves to whether a timed read is due, which rings alone cannot put off. */

@@ -1,7 +1,7 @@
-import { found, place, Refusal, type Delta, type SessionEvent } from '#protocol';
+import { found, isResult, place, Refusal, type Delta, type SessionEvent } from '#protocol';
 import { unlessOutage, type SessionRef, type Store } from '#store';
 import { Alarm } from './alarm.ts';
-import { isResult } from '#protocol';
+import { joinRollCall } from './roll-call.ts';
 
 const MAX_WAITING_DELTA_CHARS = 256 * 1024;
 
@@ -55,6 +55,7 @@ export class SessionFeed {
       ),
       options.deltas && store.bus.subscribe('deltas', sessionId, (delta) => delta && feed.heard(delta), signal),
     ]);
+    joinRollCall(store, { ...session, onLastSeq: (seq) => seq !== feed.cursor && feed.hinted() }, signal);
     return feed;
   }
 
@@ -93,7 +94,8 @@ export class SessionFeed {
       }
       const items = this.weave(page?.events ?? []);
       if (items.length > 0) yield items;
-      if ((page && this.cursor < page.lastSeq) || (await this.alarm.next())) this.stale = true;
+      if (page && this.cursor < page.lastSeq) this.stale = true;
+      else await this.alarm.rings();
     }
   }
 

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { Egress } from '#egress';
 import { Bearer, connectTo, McpFailure, type Connection, type Terms } from '#mcp';
 import { networkProblem } from '#policy';
-import { found, serverKey, type Draft, type McpServer } from '#protocol';
+import { serverKey, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
 import type { Setting } from '../setting.ts';
@@ -93,12 +93,9 @@ export class McpConnections implements OnApplicationShutdown {
 
   /** Read anew each time, so that a change to the environment, the policy or a vault holds from the next call. */
   private async accessTo({ url }: McpServer, setting: Setting): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
-    const { tenantId, policies, privateHosts, session } = setting;
-    const { environmentId, vaultIds, agent, lineage } = session;
-    const [environment, credentials] = await this.store.tenant(tenantId, (tx) =>
-      Promise.all([tx.environments.get(environmentId), tx.credentials.usable(vaultIds)]),
-    );
-    const { networking } = found(environment, 'environment', environmentId).config;
+    const { tenantId, policies, privateHosts, session, networking } = setting;
+    const { vaultIds, agent, lineage } = session;
+    const credentials = await this.store.tenant(tenantId, (tx) => tx.credentials.usable(vaultIds));
     const problem = networkProblem(url, networking, policies, lineage?.mcpServers ?? agent.mcp_servers);
     if (problem) throw new McpFailure(`may not be reached. ${problem.replace(/\.$/, '')}`, { unsent: true });
     const fetch = this.egress.fetchFor(privateHosts);

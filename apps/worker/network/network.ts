@@ -96,8 +96,10 @@ export class Network implements OnApplicationShutdown {
   }
 
   /** What a program in the sandbox needs beside the sandbox's own variables: the placeholders, above all. */
-  async variablesOf(owner: SessionRef): Promise<Variables> {
-    const access = await this.of(owner).access();
+  async variablesOf(setting: Setting): Promise<Variables> {
+    const { networking, session } = setting;
+    const isPlain = session.vaultIds.length + session.resources.length === 0;
+    const access = isPlain ? { networking, credentials: [], repositories: [] } : await this.of(setting).access();
     return access ? variablesFor(access) : {};
   }
 

@@ -5,10 +5,12 @@ import type { Access } from './rules.ts';
 
 export type Variables = Record<string, string>;
 
+type Facts = Pick<Access, 'networking' | 'credentials' | 'repositories'>;
+
 const OWN_NAMES = ['localhost', '127.0.0.1', '::1'];
 
 /** A loopback name means the sandbox itself, unless the session is told by that name to reach a server of the worker's. */
-function bypassed({ networking, credentials, repositories }: Access): Variables {
+function bypassed({ networking, credentials, repositories }: Facts): Variables {
   const named = [
     ...(networking.type === 'limited' ? networking.allowed_hosts : []),
     ...credentials.flatMap(({ hosts }) => hosts ?? []),
@@ -18,7 +20,7 @@ function bypassed({ networking, credentials, repositories }: Access): Variables 
   return own.length === OWN_NAMES.length ? {} : { no_proxy: own.join(), NO_PROXY: own.join() };
 }
 
-export const variablesFor = (access: Access): Variables => ({
+export const variablesFor = (access: Facts): Variables => ({
   ...Object.fromEntries(access.credentials.map(({ variable, placeholder }) => [variable, placeholder])),
   ...bypassed(access),
 });

@@ -36,6 +36,16 @@ export class Environments extends Scoped {
     );
   }
 
+  /** Undefined only if there is no such session. */
+  async networkingOf(sessionId: string): Promise<Networking | undefined> {
+    const [row] = await this.scope.tx.query<{ networking: Networking }>(
+      `SELECT networking FROM environments
+       WHERE tenant_id = $1 AND id = (SELECT environment_id FROM sessions WHERE tenant_id = $1 AND id = $2)`,
+      [this.tenantId, sessionId],
+    );
+    return row?.networking;
+  }
+
   async get(id: string): Promise<Environment | null> {
     const row = await this.orm.environment.findUnique({ where: this.key(id) });
     return row && present(row);

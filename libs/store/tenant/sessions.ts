@@ -75,6 +75,13 @@ export class Sessions extends Scoped {
     );
   }
 
+  /** Those that do not exist are left out. This ends the transaction. */
+  async lastSeqs(ids: string[]): Promise<Map<string, number>> {
+    const text = 'SELECT id, last_seq FROM sessions WHERE tenant_id = $1 AND id = ANY($2)';
+    const rows = await this.scope.tx.lastQuery<{ id: string; last_seq: number }>(text, [this.tenantId, ids]);
+    return new Map(rows.map(({ id, last_seq }) => [id, last_seq]));
+  }
+
   /** The newest sessions that are not archived, each with a number that grows when it changes. */
   recent(limit: number): Promise<{ id: string; revision: number }[]> {
     return this.scope.tx.query(
