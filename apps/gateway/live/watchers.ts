@@ -2,8 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Gauge } from 'prom-client';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, unlessOutage, type Caller } from '#store';
-import { Alarm } from './alarm.ts';
+import { Store, type Caller } from '#store';
+import { Revocations } from './revocations.ts';
 
 export type Parting = 'gone' | 'revoked' | 'restarting' | 'stuck';
 
@@ -22,13 +22,16 @@ const connections = new Gauge({ name: 'paddock_open_connections', help: 'Open so
 @Injectable()
 export class Watchers implements OnModuleDestroy {
   private readonly open = new Set<AbortController>();
+  private readonly revocations: Revocations;
   private closing = false;
 
   constructor(
-    private readonly store: Store,
+    store: Store,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
+  ) {
+    this.revocations = new Revocations(store, logger);
+  }
 
   async admit(caller: Caller, connection: AbortSignal): Promise<Watcher> {
     const controller = new AbortController();
@@ -45,20 +48,7 @@ export class Watchers implements OnModuleDestroy {
     if (connection.aborted) part('gone');
     if (this.closing) part('restarting');
 
-    const alarm = new Alarm(signal);
-    await this.store.bus.subscribe(
-      'tenant',
-      caller.tenantId,
-      (hint) => (!hint || hint.type === 'access') && alarm.ring(),
-      signal,
-    );
-    this.awaitRevocation(caller, alarm, signal).then(
-      () => part('revoked'),
-      (err: unknown) => {
-        this.logger.error({ err }, "A caller's access could not be checked");
-        part('restarting');
-      },
-    );
+    await this.revocations.watch(caller, part, signal);
 
     const deliver: Watcher['deliver'] = (bytes, write) =>
       new Promise((resolve) => {
@@ -77,13 +67,6 @@ export class Watchers implements OnModuleDestroy {
         write(done);
       });
     return { signal, deliver };
-  }
-
-  private async awaitRevocation(caller: Caller, alarm: Alarm, signal: AbortSignal): Promise<void> {
-    for (await alarm.next(); !signal.aborted; await alarm.next()) {
-      const current = await unlessOutage(this.store.callers.current(caller));
-      if (current === null || current?.suspended) return;
-    }
   }
 
   onModuleDestroy(): void {
