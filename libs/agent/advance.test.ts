@@ -369,3 +369,23 @@ test("a run is charged its slowest child's active time, however long its childre
   session.answer(second, 5 * minutes);
   expect(await session.work(DONE)).toMatchObject({ effect: { kind: 'request' }, withinMs: left - 21 * minutes });
 });
+
+test.each([
+  [2, 'ran'],
+  [9, 'not_started'],
+])('a call that its worker fails to begin %i times ends as %s, on its one approval', async (failures, outcome) => {
+  const session = new Simulation();
+  await session.act({ send: 'queue' });
+  const outcomeOf = session.outcomeOf.bind(session);
+  const unbegun = { parts: words('No sandbox.'), isError: true, unfinished: 'not_started', passing: true };
+  let left = failures;
+  session.outcomeOf = (effect, attempt) =>
+    effect.kind === 'call' && left-- > 0 ? { ...effect, result: unbegun } : outcomeOf(effect, attempt);
+  while (session.pending.length === 0) await session.work(reply([call('bash', { command: 'rm a' })]));
+  await session.finish();
+  expect(session.of('agent.tool_result')).toMatchObject([{ paddock: { outcome } }]);
+  expect([session.of('approval.requested').length, session.of('tool.started').length]).toEqual([
+    1,
+    Math.min(failures, 3) + 1,
+  ]);
+});

@@ -1,5 +1,5 @@
 import type { Draft, LogEntry } from '#protocol';
-import { resultOf } from './call-events.ts';
+import { putOff, resultOf } from './call-events.ts';
 import { concludeChore } from './chores.ts';
 import { fold, inTurn } from './fold.ts';
 import { nextStep } from './next-step.ts';
@@ -16,6 +16,8 @@ export interface Desk {
   /** False when the worker is handing its sessions on. */
   mayPerform: boolean;
 }
+
+const MAX_PUT_OFF = 3;
 
 export type Move = Extract<Step, { kind: 'perform' | 'pause' }>;
 
@@ -49,8 +51,9 @@ function conclude(state: State, world: World, outcome: Outcome): Step {
   if (outcome.kind === 'open' || outcome.kind === 'close') return record(...outcome.drafts);
   if (outcome.kind !== 'call') return concludeChore(state, outcome);
   const { call, result } = outcome;
-  const awaited = state.turn.calls.some((open) => open.id === call.id && !open.result && !open.away);
-  if (!awaited) return record();
+  const awaited = state.turn.calls.find((open) => open.id === call.id && !open.result && !open.away);
+  if (!awaited?.starts) return record();
+  if (result.passing && !state.turn.interrupted && (awaited.putOff ?? 0) < MAX_PUT_OFF) return record(putOff(call));
   const job: Draft[] = result.job ? [{ type: 'job.started', tool_use_id: call.id, ...result.job }] : [];
   return record(...job, resultOf(call, result, result.unfinished ?? 'ran'));
 }

@@ -7,7 +7,7 @@ import type { Opaque } from './model.ts';
 import { subjectOf, toolFor } from './offer.ts';
 import type { Call, InTurn, Private, Refused } from './state.ts';
 import type { ToolResult } from './tool.ts';
-import type { World } from './world.ts';
+import { notice, type World } from './world.ts';
 
 type Passed = Exclude<Passage, { kind: 'consult' }>;
 
@@ -84,6 +84,15 @@ export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): 
   const hidden: Private['agent.tool_result'] | undefined =
     shell || jobSeen || outputs ? { shell, jobSeen, outputs } : undefined;
   return { type: 'agent.tool_result', tool_use_id: call.id, ...fields, paddock: { outcome }, private: hidden };
+}
+
+/** Takes back a start, when the worker knows that nothing ran. The call is then judged and started anew. */
+export function putOff({ id }: Call): Draft {
+  const hidden: Private['notice'] = { putOff: id };
+  return {
+    ...notice('call_put_off', `The worker could not begin the call ${id}, and nothing of it ran. It is tried again.`),
+    private: hidden,
+  };
 }
 
 /** Ends an allowed call whose program has been closed, leaving its approval for when the program makes it again. */

@@ -13,6 +13,9 @@ const withCall = (turn: Turn, id: string, fields: (call: Call) => Partial<Call>)
   calls: turn.calls.map((call) => (call.id === id ? { ...call, ...fields(call) } : call)),
 });
 
+export const takeBackStart = (turn: Turn, id: string): Turn =>
+  withCall(turn, id, ({ starts, putOff = 0 }) => ({ starts: starts - 1, putOff: putOff + 1 }));
+
 export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
   const { event } = entry;
   const { turn } = state;

@@ -4,7 +4,7 @@ import { afterTelling, harnessChange } from './harness-state.ts';
 import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
 import { privateOf, type Input, type InTurn, type Private, type State, type Turn } from './state.ts';
-import { changeInCalls } from './fold-calls.ts';
+import { changeInCalls, takeBackStart } from './fold-calls.ts';
 import { heard, listLiveJobs, newsMessage, seen, started } from './jobs.ts';
 
 export const inTurn = (state: State): state is InTurn => state.turn !== null;
@@ -109,7 +109,8 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
     case 'outputs.collected':
       return set({ uncollected: false });
     case 'notice': {
-      const { remedies } = privateOf(entry, event);
+      const { remedies, putOff } = privateOf(entry, event);
+      if (putOff) return { turn: takeBackStart(turn, putOff) };
       const notices = [...new Set([...state.notices, event.code])];
       if (event.code === 'writable_jobs') return set({ warnedOfWriters: true });
       if (event.code === 'harness_failed') return set({ fatal: event.message });

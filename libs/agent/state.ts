@@ -41,6 +41,8 @@ export interface Call {
   unasked?: true;
   asks: number;
   starts: number;
+  /** Starts that are known to have come to nothing, and are not among `starts`. */
+  putOff?: number;
   /** It was handed to a child session or a device. */
   away: boolean;
   /** The turn's `activeMs` when it was handed to a child. */
@@ -218,7 +220,7 @@ export interface Private {
     | { kind: 'failed'; failure: Failure }
     | { kind: 'abandoned' }
   );
-  notice: { remedies?: Remedies };
+  notice: { remedies?: Remedies; putOff?: string };
   /**
    * A shortcut only, since the events before it add up to the same. If State ever changes shape, raise the version and
    * read such sessions from their first event.

@@ -63,6 +63,8 @@ export interface ToolResult {
   isError: boolean;
   /** Set when the call did not reach its end. With `unknown`, any part of it may have happened. */
   unfinished?: 'unknown' | 'not_started';
+  /** With `not_started`: the worker or its sandbox was at fault, so the call can simply be started again. */
+  passing?: true;
   /** Set when the call changed the working directory or the exported variables. */
   shell?: ShellState;
   /** The job that the call started. */

@@ -23,7 +23,10 @@ export function explainStop(outcome: Exclude<Outcome, { kind: 'exited' }>): stri
 }
 
 export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolResult {
-  return { ...failure(explainStop(outcome)), unfinished: outcome.kind === 'stopped' ? 'unknown' : 'not_started' };
+  const result = failure(explainStop(outcome));
+  return outcome.kind === 'stopped'
+    ? { ...result, unfinished: 'unknown' }
+    : { ...result, unfinished: 'not_started', passing: true };
 }
 
 /** A tool that checks its input, and whose text is always storable and within the limit. */
