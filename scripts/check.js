@@ -14,6 +14,7 @@ const CHECKS = {
   dashboard: () => tool('tsc', ['--project', 'apps/dashboard'], shown),
   imports: () => script('scripts/check-imports.js'),
   drift: () => script('scripts/migration.js', '--check'),
+  api: () => script('scripts/api-snapshot.js'),
   unused: () => tool('knip', ['--no-progress'], shown),
 };
 

@@ -1,10 +1,16 @@
 import { styleText } from 'node:util';
 import type { Settings } from '#settings';
-import { localPath, paddockCommand, type Local } from '../local.ts';
+import { localPath, type Local } from '../local.ts';
 import { FIRST_LINK_HOURS } from './first-tenant.ts';
 import { manifest } from './manifest.ts';
 
-export function banner(settings: Settings, local: Local, logPath: string, firstLink: string | null): string {
+/** How this installation's log is read, and what runs its `paddock`. */
+interface Where {
+  log: string;
+  command: string;
+}
+
+export function banner(settings: Settings, local: Local, { log, command }: Where, firstLink: string | null): string {
   const url = settings.PADDOCK_PUBLIC_URL?.replace(/\/$/, '') ?? local.url;
   const keyFile = localPath(settings.PADDOCK_DATA_DIR);
   // Output that is not a terminal is usually someone's log, where a key does not belong.
@@ -20,11 +26,11 @@ export function banner(settings: Settings, local: Local, logPath: string, firstL
     row('', paint('dim', 'Send it as x-api-key. The paddock command finds it by itself.')),
     row('Operator', `${url}/tenants, with "operator_key" in ${keyFile}`),
     row('Data', settings.PADDOCK_DATA_DIR),
-    row('Log', logPath),
+    row('Log', log),
     '',
     '  Try this in another terminal:',
     '',
-    `    ${paint('green', `${paddockCommand()} run "Show me around"`)}`,
+    `    ${paint('green', `${command} run "Show me around"`)}`,
     '',
     '  Until you connect a model with `provider add`, the answers come from `demo`,',
     '  which is scripted: no AI, but real tools in a real sandbox.',

@@ -50,6 +50,12 @@ export function addServerCommands(program: Command): void {
       const { doctor } = await import('./doctor.ts');
       process.exitCode = (await doctor(json ? 'json' : 'text')) ? 0 : 1;
     });
+
+  const compose = program.command('compose', { hidden: true }).description('the one-off steps of docker-compose.yml');
+  compose
+    .command('secrets <folder>')
+    .action(async (folder: string) => (await import('./compose.ts')).provideSecrets(folder));
+  compose.command('welcome <url>').action(async (url: string) => (await import('./compose.ts')).welcome(url));
 }
 
 /** The server runs in this very process, so whatever signal reaches the command's pid reaches the server. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Cluster, probePort } from '#cluster';
 import { claimCgroups } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
-import { writeLocal } from '../local.ts';
+import { paddockCommand, writeLocal } from '../local.ts';
 import { banner } from './banner.ts';
 import { claimDataDirectory, clusterDirectory } from './data-directory.ts';
 import { inviteFirstAdmin, provideFirstTenant } from './first-tenant.ts';
@@ -52,7 +52,8 @@ async function bringUp(settings: Settings, supervisor: Supervisor, journal: Jour
   const tenant = await provideFirstTenant(settings, url, operatorKey);
   const local = { url, operatorKey, adminKey: tenant.admin_key };
   writeLocal(PADDOCK_DATA_DIR, local);
-  return banner(settings, local, journal.path, await inviteFirstAdmin(url, operatorKey, tenant.id));
+  const where = { log: journal.path, command: paddockCommand() };
+  return banner(settings, local, where, await inviteFirstAdmin(url, operatorKey, tenant.id));
 }
 
 async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: Journal): Promise<string> {

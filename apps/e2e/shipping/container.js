@@ -1,0 +1,80 @@
+// bubblewrap stands in for a container: the same paths, user and pid 1, a read-only root, no capability and no way to
+// gain one. The network is this machine's, so each container is given a loopback address of its own.
+import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { chownSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { eventually, scratchDirectory } from '#testing';
+import { TOOLS } from './tools.js';
+
+const NOBODY = 65_534;
+const OWNER = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib64', '/etc', '/sys'].filter((path) => existsSync(path));
+const living = new Set();
+
+export const newAddress = () => `127.${randomInt(1, 255)}.${randomInt(1, 255)}.${randomInt(1, 255)}`;
+
+export function newVolume() {
+  const folder = scratchDirectory();
+  if (OWNER) chownSync(folder, OWNER.uid, OWNER.gid);
+  return folder;
+}
+
+function fileWith(text) {
+  const path = join(scratchDirectory(), 'file');
+  writeFileSync(path, text);
+  return path;
+}
+
+/** `volumes` are `{source, target, read_only}`, and `hosts` maps names to addresses. */
+export function launch({ image, user = image.user, env, volumes = [], tmpfs = [], address, hosts = {} }, command) {
+  const [uid, gid] = user.split(':');
+  const own = (text) => text.replace(/0\.0\.0\.0|127\.0\.0\.1/, address);
+  const names = Object.entries(hosts).map(([name, at]) => `${at} ${name}\n`);
+  const options = [
+    ...['--unshare-user', '--uid', uid, '--gid', gid, '--unshare-pid', '--as-pid-1', '--die-with-parent'],
+    ...['--proc', '/proc', '--dev', '/dev', ...tmpfs.flatMap((path) => ['--tmpfs', path])],
+    ...[...SYSTEM, TOOLS].flatMap((path) => ['--ro-bind', path, path]),
+    ...['--ro-bind', fileWith(names.join('')), '/etc/hosts'],
+    ...['--ro-bind', fileWith(`user:x:${uid}:${gid}::/home/user:/bin/sh\n`), '/etc/passwd'],
+    ...Object.entries(image.mounts).flatMap(([target, source]) => ['--ro-bind', source, target]),
+    ...volumes.flatMap(({ source, target, read_only }) => [read_only ? '--ro-bind' : '--bind', source, target]),
+    ...['--remount-ro', '/'],
+  ];
+  const variables = { HOME: '/home/user', ...image.env, ...env };
+  if (variables.PADDOCK_HOST) variables.PADDOCK_HOST = own(variables.PADDOCK_HOST);
+  const child = spawn('bwrap', [...options, ...command.map(own)], {
+    ...OWNER,
+    cwd: '/',
+    env: variables,
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+
+  const container = {
+    output: '',
+    exited: once(child, 'close').then(() => (living.delete(container), child.exitCode)),
+    /** Signals its pid 1, as an engine does. */
+    stop(signal = 'SIGTERM') {
+      const first =
+        living.has(container) && Number.parseInt(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8'));
+      if (first) process.kill(first, signal);
+      return container.exited;
+    },
+    async succeeds() {
+      if ((await container.exited) !== 0) throw new Error(`${command.join(' ')} failed:\n${container.output}`);
+      return container.output;
+    },
+    until: (holds) =>
+      eventually(() => {
+        if (!living.has(container)) throw new Error(`${command.join(' ')} ended:\n${container.output}`);
+        return holds();
+      }, 120_000),
+  };
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding('utf8').on('data', (text) => (container.output += text));
+  living.add(container);
+  return container;
+}
+
+export const killAll = () => Promise.all([...living].map((container) => container.stop('SIGKILL')));

@@ -1,0 +1,61 @@
+// Follows the Dockerfile without an engine. An instruction that it does not know fails the test.
+import { cpSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { scratchDirectory } from '#testing';
+import { PATH, ROOT, run } from './tools.js';
+
+// npm gets this environment, which says how to reach the registry. Paddock does not.
+const BUILD_ENVIRONMENT = { ...process.env, PATH, NODE_OPTIONS: '', NODE_ENV: '', npm_config_prefer_offline: 'true' };
+
+const linesOf = (name) =>
+  readFileSync(join(ROOT, name), 'utf8')
+    .replaceAll('\\\n', '')
+    .split('\n')
+    .filter((line) => /^[^#\s]/.test(line));
+
+/** As in Docker, the last line that matches a path or a folder above it decides. */
+function isSent(path) {
+  const matches = (pattern) => pattern === '*' || `${path}/`.startsWith(`${pattern}/`);
+  const last = linesOf('.dockerignore').findLast((line) => matches(line.replace(/^!/, '')));
+  return path === '' || !last || last.startsWith('!');
+}
+
+export function buildImage() {
+  const work = scratchDirectory();
+  const image = { env: { PATH }, mounts: {}, rootSteps: [] };
+  let workdir;
+
+  const steps = {
+    ARG: () => undefined,
+    EXPOSE: () => undefined,
+    CMD: () => undefined,
+    FROM: () => (workdir = undefined),
+    WORKDIR: (path) => (workdir = path),
+    USER: (user) => (image.user = user),
+    ENTRYPOINT: (list) => (image.entrypoint = JSON.parse(list)),
+    ENV(pairs) {
+      for (const [name, value] of pairs.split(' ').map((pair) => pair.split('=')))
+        image.env[name] = value.replace('$PATH', image.env.PATH);
+    },
+    COPY(words) {
+      const sources = words.split(' ');
+      const target = sources.pop();
+      if (sources[0] === '--from=build') image.mounts[target] = join(work, sources[1]);
+      else {
+        const filter = (path) => isSent(relative(ROOT, path));
+        for (const source of sources)
+          cpSync(join(ROOT, source), join(work, workdir, target, source), { recursive: true, filter });
+      }
+    },
+    // The last stage's steps would change this machine's system, so they are only recorded.
+    RUN(command) {
+      if (!workdir) image.rootSteps.push(command);
+      else run('sh', ['-c', command], { cwd: join(work, workdir), env: BUILD_ENVIRONMENT });
+    },
+  };
+  for (const line of linesOf('Dockerfile')) {
+    const [, instruction, rest] = /^(\w+) (.*)$/.exec(line);
+    steps[instruction](rest);
+  }
+  return image;
+}

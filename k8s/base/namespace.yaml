@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: paddock
+  labels:
+    # No stricter level admits a pod without a seccomp profile, which workers must be. Gateways meet `restricted`.
+    pod-security.kubernetes.io/enforce: privileged
