@@ -2,13 +2,12 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { afterAll, afterEach, expect } from '@jest/globals';
 import WebSocket from 'ws';
 import { DEVICE_SOCKET_PATH, type FromDevice, type ToDevice } from '#protocol';
-import { calls, eventually, scratchDirectory, type Http } from '#testing';
+import { mainOf, calls, eventually, scratchDirectory, type Http } from '#testing';
 
-const MAIN = fileURLToPath(new URL('../../dist/apps/cli/main.js', import.meta.url));
+const MAIN = mainOf('cli');
 const REPORT = {
   platform: 'test',
   folder: '/f',

@@ -1,13 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Readable, Writable } from 'node:stream';
-import { fileURLToPath } from 'node:url';
 import { client, ndJsonStream, PROTOCOL_VERSION } from '@agentclientprotocol/sdk';
 import type { ContentBlock, McpServer, RequestPermissionRequest } from '@agentclientprotocol/sdk';
 import type { RequestPermissionResponse, SessionUpdate } from '@agentclientprotocol/sdk';
-import { eventually, scratchDirectory } from '#testing';
+import { mainOf, eventually, scratchDirectory } from '#testing';
 
-const MAIN = fileURLToPath(new URL('../../dist/apps/cli/main.js', import.meta.url));
+const MAIN = mainOf('cli');
 
 interface Question extends RequestPermissionRequest {
   withdrawn: AbortSignal;

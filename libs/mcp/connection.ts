@@ -38,7 +38,7 @@ export class Connection {
     const fetch = (...request: Parameters<Wire['fetch']>): Promise<Response> =>
       this.#wire?.fetch(...request) ?? Promise.reject(new Error('Nothing has been asked yet'));
     this.#transport = new StreamableHTTPClientTransport(new URL(url), { fetch });
-    // oxlint-disable-next-line unicorn/prefer-add-event-listener -- the SDK chains its own handler after this one
+    // The SDK chains its own handler after this one.
     this.#transport.onmessage = (message) => {
       if (!('method' in message)) this.#wire?.answered(message.id);
     };

@@ -118,6 +118,7 @@ async function watchTurn(
       if (ctrlC.aborted) interrupt();
       else ctrlC.addEventListener('abort', interrupt);
 
+      live.onState(({ status }) => status === 'reconnecting' && transcript?.fallBehind());
       const stop = live.session(sessionId, {
         after,
         onError: reject,

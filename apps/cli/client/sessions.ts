@@ -57,6 +57,7 @@ export async function follow(id: string, options: Reading): Promise<void> {
     client,
     (live) =>
       new Promise<void>((resolve, reject) => {
+        live.onState(({ status }) => status === 'reconnecting' && transcript?.fallBehind());
         live.session(id, {
           onError: reject,
           onDelta: (delta) => transcript?.delta(delta),

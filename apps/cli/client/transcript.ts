@@ -34,13 +34,19 @@ export class Transcript {
   /** The event or call whose text was printed last. */
   private subject: string | undefined;
   private model: string | undefined;
+  private behind = false;
 
   constructor(private readonly options: { verbose?: boolean; skip?: readonly SessionEvent['type'][] }) {}
 
+  /** Some live text may have been missed. The rest comes with its events, or a later part would overtake an earlier one. */
+  fallBehind(): void {
+    this.behind = true;
+  }
+
   delta({ type, event_id: id, text, offset }: Delta): void {
     const before = this.streamed.get(id) ?? '';
-    // After a gap, the rest comes with the event.
-    if (offset !== before.length) return;
+    if (offset > before.length && type !== 'tool.output') this.fallBehind();
+    if (this.behind || offset !== before.length) return;
     const shown = type === 'tool.output' && !this.options.verbose ? liveShare(before, text) : text;
     this.streamed.set(id, before + shown);
     if (type === 'agent.thinking') this.think(id, shown);
@@ -63,6 +69,7 @@ export class Transcript {
         return stdout.endLine();
       case 'span.model_request_end':
         if (event.paddock.discarded && this.streamed.size > 0) this.remark('That reply broke off, and does not count.');
+        this.behind = false;
         return this.streamed.clear();
       case 'agent.tool_use':
       case 'agent.mcp_tool_use':

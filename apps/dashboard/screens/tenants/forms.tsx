@@ -1,12 +1,23 @@
 import { Fieldset, SimpleGrid, Button, Checkbox, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Client } from '#client';
-import type { SandboxQuota, Tenant } from '#protocol';
+import type { Quotas, SandboxQuota, Tenant } from '#protocol';
 import { SecretOnce } from '../../components/copy.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { spellOut } from '../../components/hidden-characters.ts';
 import { useAction } from '../../data/queries.ts';
 import { useSubmit } from '../../sign-in/doorway.tsx';
+
+const COUNTS: {
+  name: Exclude<keyof Quotas, 'pool' | 'private_hosts' | 'sandbox'>;
+  label: string;
+  placeholder?: string;
+}[] = [
+  { name: 'max_concurrent_turns', label: 'Turns at once' },
+  { name: 'requests_per_minute', label: 'Requests a minute' },
+  { name: 'max_connections', label: 'Open sockets and streams' },
+  { name: 'storage_mb', label: 'Files and skills, in MB', placeholder: "The installation's limit" },
+];
 
 type Field = (name: string) => string;
 
@@ -103,9 +114,7 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
         api.updateTenant(id, {
           name: field('name'),
           quotas: {
-            max_concurrent_turns: field('turns') ? Number(field('turns')) : null,
-            requests_per_minute: field('requests') ? Number(field('requests')) : null,
-            storage_mb: field('storage') ? Number(field('storage')) : null,
+            ...Object.fromEntries(COUNTS.map(({ name }) => [name, field(name) ? Number(field(name)) : null])),
             pool: field('pool').trim() || null,
             private_hosts: field('hosts').match(/[^\s,]+/g),
             sandbox: sandboxOf(field),
@@ -115,30 +124,17 @@ export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormP
       onDone={onDone}
     >
       <TextInput name="name" label="Name" defaultValue={name} {...FIRST_FIELD} />
-      <TextInput
-        name="turns"
-        type="number"
-        min={1}
-        label="Turns at once"
-        placeholder="No limit"
-        defaultValue={quotas.max_concurrent_turns}
-      />
-      <TextInput
-        name="requests"
-        type="number"
-        min={1}
-        label="Requests a minute"
-        placeholder="No limit"
-        defaultValue={quotas.requests_per_minute}
-      />
-      <TextInput
-        name="storage"
-        type="number"
-        min={1}
-        label="Files and skills, in MB"
-        placeholder="The installation's limit"
-        defaultValue={quotas.storage_mb}
-      />
+      {COUNTS.map(({ name, label, placeholder = 'No limit' }) => (
+        <TextInput
+          key={name}
+          name={name}
+          type="number"
+          min={1}
+          label={label}
+          placeholder={placeholder}
+          defaultValue={quotas[name]}
+        />
+      ))}
       <TextInput
         name="pool"
         label="Pool"

@@ -53,6 +53,7 @@ export function TenantList() {
 function describe({
   max_concurrent_turns: turns,
   requests_per_minute: requests,
+  max_connections: connections,
   pool,
   private_hosts: hosts,
   storage_mb: storage,
@@ -61,6 +62,7 @@ function describe({
   const parts = [
     turns && `${turns} ${turns === 1 ? 'turn' : 'turns'} at once`,
     requests && `${requests} requests a minute`,
+    connections && `${connections} connections`,
     storage && `${storage} MB of files`,
     sandbox.memory_mb && `${sandbox.memory_mb} MB of memory`,
     sandbox.disk_mb && `${sandbox.disk_mb} MB of disk`,
