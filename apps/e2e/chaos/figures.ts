@@ -1,0 +1,35 @@
+import type { EventType } from '#protocol';
+import type { User } from './user.ts';
+import { ofType, type Evidence } from './verdict.ts';
+
+/** Such as `{ran: 9, unknown: 1}`. */
+export function countEach(names: string[]): Record<string, number> {
+  const counts: Record<string, number> = {};
+  for (const name of names.toSorted()) counts[name] = (counts[name] ?? 0) + 1;
+  return counts;
+}
+
+/** What the run amounted to, which shows whether its faults met any work. */
+export function figuresOf(sessions: Evidence[], users: User[]) {
+  const log = sessions.flatMap((session) => session.log);
+  const all = <Type extends EventType>(type: Type) => ofType(log, type);
+  const sum = (name: keyof User['counts']) => users.reduce((total, { counts }) => total + counts[name], 0);
+  return {
+    Sessions: sessions.length,
+    Events: log.length,
+    Messages: countEach(
+      sessions.flatMap(({ sent }) => sent.map((one) => (one.acknowledgedAs ? 'acknowledged' : 'unacknowledged'))),
+    ),
+    'Turns started by': countEach(all('turn.started').map(({ trigger }) => trigger)),
+    'Turns ended': countEach(all('turn.ended').map(({ outcome }) => outcome)),
+    'Model requests': countEach(
+      all('span.model_request_end').map(({ paddock }) => (paddock.discarded ? 'discarded' : 'kept')),
+    ),
+    Calls: countEach(all('agent.tool_result').map(({ paddock }) => paddock.outcome)),
+    'Commands that left a mark': sessions.flatMap(({ ran }) => ran).length,
+    Approvals: countEach(all('approval.resolved').map(({ status }) => status)),
+    Monitors: countEach(all('job.ended').map(({ reason }) => reason)),
+    'Requests sent again': sum('repeatedRequests'),
+    'Connections lost': { WebSocket: sum('socketsLost'), SSE: sum('streamsLost') },
+  };
+}

@@ -1,0 +1,52 @@
+// `npm run chaos [-- --seed N --turns N]`. docs/chaos.md has the method.
+import { cpus } from 'node:os';
+import { Command, InvalidArgumentError } from 'commander';
+import { runChaos } from './run.ts';
+
+const MOST_SHOWN = 10;
+
+const whole = (least: number, most: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+};
+
+const { seed, turns } = new Command('npm run chaos --')
+  .option('--seed <number>', 'chooses the work and the faults', whole(0, 2 ** 32), 1)
+  .option('--turns <number>', 'how many turns the users begin', whole(1, 10_000), 1000)
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+  .parse()
+  .opts<{ seed: number; turns: number }>();
+
+function printTable(title: string, rows: Record<string, number | Record<string, number>>): void {
+  console.log(`\n${title}`);
+  for (const [label, value] of Object.entries(rows)) {
+    const parts = typeof value === 'number' ? [value] : Object.entries(value).map(([name, n]) => `${n} ${name}`);
+    console.log(`  ${label.padEnd(38)} ${parts.join(', ') || 0}`);
+  }
+}
+
+function printSome(lines: string[]): void {
+  for (const line of lines.slice(0, MOST_SHOWN)) console.log(`            ${line}`);
+  if (lines.length > MOST_SHOWN) console.log(`            and ${lines.length - MOST_SHOWN} more`);
+}
+
+const seconds = () => (performance.now() / 1000).toFixed(0);
+
+console.log(`Seed ${seed}, ${turns} turns, on ${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}\n`);
+const { faults, figures, violations, errors } = await runChaos({
+  seed,
+  turns,
+  onFault: (line) => console.log(`${seconds().padStart(5)} s  ${line}`),
+});
+
+printTable('Faults', faults);
+printTable('Work', { ...figures, 'Errors that servers logged': errors.length });
+printSome(errors);
+console.log('\nPromises');
+for (const [promise, broken] of Object.entries(violations)) {
+  console.log(`  ${broken.length === 0 ? 'held  ' : 'BROKEN'}  ${promise}`);
+  printSome(broken);
+}
+const count = Object.values(violations).flat().length;
+console.log(`\n${count || 'No'} violation${count === 1 ? '' : 's'} in ${seconds()} s with seed ${seed}.`);
+process.exit(count === 0 ? 0 : 1);

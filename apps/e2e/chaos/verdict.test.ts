@@ -1,0 +1,75 @@
+import { judge } from './verdict.ts';
+
+const TEXT = 's1m1 c1:guarded c2:monitor';
+const [GUARDED, MONITOR] = ['s1m1c1:guarded', 's1m1c2:monitor'];
+const words = (text) => [{ type: 'text', text }];
+const call = (id, mark) => ({ type: 'agent.tool_use', id, input: { command: `echo ${mark} >> /workspace/began` } });
+
+const EVENTS = {
+  message: { type: 'user.message', id: 'message', content: words(TEXT) },
+  start: { type: 'turn.started', input_ids: ['message'] },
+  request: { type: 'span.model_request_start', id: 'request' },
+  call: call('call', GUARDED),
+  watch: call('watch', MONITOR),
+  reply: { type: 'span.model_request_end', model_request_start_id: 'request' },
+  result: { type: 'agent.tool_result', tool_use_id: 'call', paddock: { outcome: 'ran' } },
+  job: { type: 'job.started', job_id: 'job' },
+  watching: { type: 'agent.tool_result', tool_use_id: 'watch', paddock: { outcome: 'ran' } },
+  lines: { type: 'monitor.event', job_id: 'job', lines: ['one', 'two', 'three'], dropped: 0 },
+  exit: { type: 'job.ended', job_id: 'job', reason: 'exited', exit_code: 0 },
+  answer: { type: 'agent.message', content: words('Answered s1m1.') },
+  end: { type: 'turn.ended', outcome: 'completed' },
+};
+
+const logOf = (changes = {}) =>
+  Object.values({ ...EVENTS, ...changes })
+    .filter(Boolean)
+    .map((event, index) => ({ ...event, paddock: { ...event.paddock, seq: index + 1, turn_id: 'turn' } }));
+
+/** The violations in a sound session, once it has been changed. */
+function violations({ events, log = logOf(events), ...changes }) {
+  const sound = {
+    name: 's1',
+    sent: [{ text: TEXT, acknowledgedAs: 'message' }],
+    allowed: [GUARDED],
+    ran: [GUARDED, MONITOR],
+    finished: [GUARDED],
+    unfinished: [MONITOR],
+  };
+  return Object.values(judge([{ ...sound, log, socket: log, sse: log, ...changes }])).flat();
+}
+
+test('a sound session has no violation, nor has a message that was neither acknowledged nor stored', () => {
+  expect(violations({})).toEqual([]);
+  expect(violations({ sent: [{ text: 's1m2', acknowledgedAs: null }] })).toEqual([]);
+});
+
+test.each([
+  ['was acknowledged, and is not in the log', { events: { message: null } }],
+  ['is stored 2 times', { events: { again: { ...EVENTS.message, id: 'again' } } }],
+  ['was taken up 2 times', { events: { again: { type: 'turn.steered', input_ids: ['message'] } } }],
+  ['was answered 0 times', { events: { answer: null } }],
+  ['was answered 2 times', { events: { again: EVENTS.answer } }],
+  ['ended as failed: Why.', { events: { end: { type: 'turn.ended', outcome: 'failed', message: 'Why.' } } }],
+  ['ran 2 times', { ran: [GUARDED, MONITOR, GUARDED] }],
+  ['ran before anyone had allowed it', { allowed: [] }],
+  ['ran, though the policy denies it', { ran: [GUARDED, 's1m1c3:forbidden'] }],
+  ['ran, and is not in the log', { ran: [GUARDED, 's1m1c3:command'] }],
+  ['call has 0 results', { events: { result: null } }],
+  ['call has 2 results', { events: { again: EVENTS.result } }],
+  ['watch has results, but never began', { events: { watch: null } }],
+  ['never finished, though its result says so', { finished: [] }],
+  ['ran, though its result says denied', { events: { result: { ...EVENTS.result, paddock: { outcome: 'denied' } } } }],
+  ['was still running after its result', { unfinished: [GUARDED] }],
+  ['the WebSocket stream differs from the log at event 3', { socket: logOf().toSpliced(2, 1) }],
+  ['the SSE stream differs from the log at event 12', { sse: logOf({ answer: { ...EVENTS.answer, content: [] } }) }],
+  ['the SSE stream has 12 of 13 events', { sse: logOf().slice(0, -1) }],
+  ['the WebSocket stream has 14 of 13 events', { socket: [...logOf(), logOf().at(-1)] }],
+  ['the log lacks event 3', { log: logOf().toSpliced(2, 1) }],
+  ['turn has 0 ends', { events: { end: null } }],
+  ['request has 2 ends', { events: { again: EVENTS.reply } }],
+  ['job has 0 ends', { events: { exit: null } }],
+  ['exited with the lines [one,two]', { events: { lines: { ...EVENTS.lines, lines: ['one', 'two'] } } }],
+])('the verdict says "%s" when that is so', (violation, changes) => {
+  expect(violations(changes)).toContainEqual(expect.stringContaining(violation));
+});
