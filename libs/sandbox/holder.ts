@@ -5,7 +5,7 @@ import type { Cgroups } from './cgroups.ts';
 import { bashScript } from './collect.ts';
 import { DiskGauge, MEASURE_DISK } from './disk.ts';
 import { etcFiles } from './etc.ts';
-import type { SessionFolders } from './folders.ts';
+import { hasCode, type SessionFolders } from './folders.ts';
 import type { Host } from './host.ts';
 import { Limiter } from './limiter.ts';
 import { listenInside } from './listener.ts';
@@ -138,7 +138,11 @@ export class Holder {
     const group = await ProcessGroup.start(argv, {
       ...this.#entrance,
       stdio: [...pipes(SECCOMP_FD + 1), ...descriptors],
+    }).catch((error: unknown) => {
+      // The entrance has gone with the holder, as when the worker was frozen since it last looked.
+      if (!hasCode(error, 'ESRCH')) throw error;
     });
+    if (!group) return { kind: 'not_started', cause: 'lost' };
     const outcome = this.#supervise(group, command);
     group.send(VARIABLES_FD, variables);
     group.send(SECCOMP_FD, host.seccomp);
