@@ -18,7 +18,8 @@ const swc = {
 export default {
   roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts'],
   testMatch: ['**/*.test.ts', '**/*.test.js'],
-  testPathIgnorePatterns: ['/apps/e2e/package.test.ts', '/apps/e2e/harnesses/'],
+  // `npm run test:package` and `npm run test:harnesses` run these.
+  testPathIgnorePatterns: ['/apps/e2e/(package|start|old-data).test.ts', '/apps/e2e/harnesses/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swc] },
   moduleNameMapper: {

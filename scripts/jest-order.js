@@ -2,7 +2,7 @@ import Sequencer from '@jest/test-sequencer';
 
 // Each rank mixes files that compute with files that wait.
 const RANKS = [
-  /\/e2e\/(dashboard-sessions|start|crashes)\./,
+  /\/e2e\/(dashboard-sessions|dashboard-admin|crashes)\./,
   /\/e2e\/(dashboard-|bad-input|webhooks|queue|models)/,
   /\/e2e\//,
   /./,

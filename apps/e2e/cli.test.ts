@@ -87,11 +87,14 @@ describe('paddock run', () => {
 
   test('text and output are printed while they are made, once, and cannot drive the terminal', async () => {
     const { cli } = await newTenant();
-    const gate = hold();
+    const [watching, gate] = [hold(), hold()];
     const command = String.raw`printf 'tick\033[2J\n'; sleep 600`;
-    stack.model.script([says('Before \u001b]0;title\u0007\u202e, '), gate, says('after.'), bash(command)]);
+    stack.model.script([watching, says('Before \u001b]0;title\u0007\u202e, '), gate, says('after.'), bash(command)]);
     const run = cli.start(['run', '-']);
     run.child.stdin.end('A task\nof two lines');
+    // Live text is not stored, so none may be made before the command is listening.
+    await run.shows('Model: ');
+    watching.release();
     await run.shows('Before ␛]0;title␇<U+202E>, ');
     gate.release();
     await run.shows('│ tick␛[2J');

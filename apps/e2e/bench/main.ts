@@ -1,4 +1,4 @@
-// `npm run bench [-- NAME…]`. docs/performance.md has the method.
+// `npm run bench [-- NAME…]`. docs/performance.md has the method and the figures.
 import { cpus } from 'node:os';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import { slowModelFigures, socketFigures, waitingFigures } from './crowds.ts';
@@ -21,8 +21,8 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   volume: volumeFigures,
 };
 
-/** These depend on the queue or the bus, so they run on both backends. */
-const ON_BOTH = ['latency', 'throughput', 'monitors', 'sockets', 'slow'];
+/** These depend most on the queue or the bus, so they run on both backends. */
+const ON_BOTH = ['latency', 'throughput', 'sockets', 'slow'];
 
 const asked = process.argv.slice(2);
 const unknown = asked.filter((name) => !(name in BENCHMARKS));

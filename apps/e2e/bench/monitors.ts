@@ -9,13 +9,16 @@ const SESSIONS = 20;
 const MONITORS_A_SESSION = 10;
 const MEASURE_MS = 20_000;
 
-// Each prints the time every 4 to 6 s. `read` does the waiting, so that 200 of them start no processes meanwhile.
-const CLOCK = 'exec 9<> <(:); while :; do read -t $((4 + RANDOM % 2)).$((RANDOM % 10)) -u 9; echo $EPOCHREALTIME; done';
+/** Prints the time after random waits. `read` does the waiting, so that 200 of them start no processes meanwhile. */
+const clock = (averageSeconds: number): string =>
+  `exec 9<> <(:); while :; do read -t $((RANDOM % ${2 * averageSeconds})).$((RANDOM % 9 + 1)) -u 9; echo $EPOCHREALTIME; done`;
 
-async function lineLatency(stack: Stack): Promise<Figure[]> {
+async function lineLatency(stack: Stack, perSecond: number): Promise<Figure[]> {
   const tenant = await stack.tenant({ policy: { limits: { max_wakes_without_user: 10_000 } } });
   const sessions = [];
-  const clocks = Array.from({ length: MONITORS_A_SESSION }, () => monitor(CLOCK));
+  const clocks = Array.from({ length: MONITORS_A_SESSION }, () =>
+    monitor(clock((SESSIONS * MONITORS_A_SESSION) / perSecond)),
+  );
   stack.model.respond(({ messages }) => (messages.length === 1 ? clocks : says('Noted.')));
   for (let count = 0; count < SESSIONS; count++) {
     const session = await tenant.start('Go.');
@@ -36,7 +39,13 @@ async function lineLatency(stack: Stack): Promise<Figure[]> {
   socket.raw.close();
   for (const { params } of sessions) await tenant.http.call('deleteSession', { params });
   await eventually(async () => (await stack.sql('SELECT FROM purges')).length === 0);
-  return [{ label: 'A line to a WebSocket client, of 200 monitors, p95', value: percentile(delays, 0.95), unit: 'ms' }];
+  return [
+    {
+      label: `A line to a socket, of ${perSecond} a second from 200 monitors, p95`,
+      value: percentile(delays, 0.95),
+      unit: 'ms',
+    },
+  ];
 }
 
 /** A monitor of `yes` is stopped at once, so one is started after another, beside a background `yes` that is not. */
@@ -52,14 +61,17 @@ async function flood(stack: Stack): Promise<Figure[]> {
   const before = workerMb(stack.worker);
   const others = await conversation(stack, await stack.tenant(), 40);
   await sleep(MEASURE_MS);
-  const growth = workerMb(stack.worker) - before;
+  const settled = workerMb(stack.worker);
+  await sleep(2 * MEASURE_MS);
+  const after = workerMb(stack.worker);
   await tenant.http.call('deleteSession', { params: session.params });
   return [
-    { label: "Growth of the worker's memory over 20 s of yes", value: growth, unit: 'MB' },
+    { label: "Growth of the worker's memory over 20 s of yes", value: settled - before, unit: 'MB' },
+    { label: 'The same, over the next 40 s', value: after - settled, unit: 'MB' },
     median("Another tenant's message to model request meanwhile", others),
   ];
 }
 
 export async function monitorFigures(stack: Stack): Promise<Figure[]> {
-  return [...(await lineLatency(stack)), ...(await flood(stack))];
+  return [...(await lineLatency(stack, 10)), ...(await lineLatency(stack, 40)), ...(await flood(stack))];
 }

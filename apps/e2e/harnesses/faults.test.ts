@@ -135,12 +135,18 @@ describe('every request is answered, and declined by default', () => {
   });
 });
 
-test('each file of a patch is judged, and where it moves to', async () => {
+test('each file of a patch is judged, and where it moves to; so is a request for permissions', async () => {
   const session = await (await codex()).start('patch');
   await session.ended();
   expect(await session.results()).toMatchObject([
     { outcome: 'denied', text: expect.stringContaining('write /workspace/secrets/b') },
+    { outcome: 'ran' },
   ]);
+  expect((await session.events('agent.tool_use'))[1]).toMatchObject({
+    name: 'harness_tool',
+    input: { name: 'permissions' },
+  });
+  expect(await answers(session)).toMatchObject([{ result: { decision: 'decline' } }, { result: { scope: 'turn' } }]);
 });
 
 test('one that ignores an interrupt is killed with its whole tree', async () => {

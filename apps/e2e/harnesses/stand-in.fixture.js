@@ -74,6 +74,7 @@ function codex({ id, method, params }) {
       ];
       send({ method: 'item/started', params: { item: { type: 'fileChange', id: 'e', changes } } });
       await request('item/fileChange/requestApproval', { itemId: 'e' });
+      await request('item/permissions/requestApproval', { itemId: 'f', permissions: { network: { enabled: true } } });
     },
   };
   if (method === 'initialize') send({ id, result: {} });

@@ -98,7 +98,7 @@ export class JobHost implements BeforeApplicationShutdown {
     const job = new LiveJob(start, source, { timeoutMs, maxOutputChars, onError });
     this.hosted.set(start.job_id, { owner, job });
 
-    const interrupt = (): void => void job.stop(ending('stopped', 'The turn was interrupted as it began.'));
+    const interrupt = (): void => void job.stop(ending('stopped', 'Its call was cut short as it began.'));
     signal.addEventListener('abort', interrupt);
     if (signal.aborted) interrupt();
     const failure = await job.starting;

@@ -112,7 +112,9 @@ export class LiveJob implements Sink {
   private nextReportAt(): number {
     const now = performance.now();
     const saveAt = this.kept.length > this.saved.length ? this.saved.nextAt : Infinity;
-    return Math.min(saveAt, now + (this.throttle.dueInMs(now) ?? Infinity));
+    const dueInMs = this.throttle.dueInMs(now) ?? Infinity;
+    // Output that a batch will soon follow is saved along with it, so that a line costs one transaction.
+    return dueInMs < SAVE.everyMs ? now + dueInMs : Math.min(saveAt, now + dueInMs);
   }
 
   private async somethingToReport(): Promise<void> {
