@@ -1,7 +1,7 @@
 // The events of a call. Built-in, MCP and custom tools each have their own in the shared core.
 import { FRESH_SHELL } from '#policy';
 import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft, type Ruling } from '#protocol';
-import { evaluationOf, rulingOf, type Passage } from './gate.ts';
+import { evaluationOf, rulingOf, rulingOn, type Passage } from './gate.ts';
 import { text, toContent } from './history.ts';
 import type { Opaque } from './model.ts';
 import { subjectOf, toolFor } from './offer.ts';
@@ -14,9 +14,7 @@ type Passed = Exclude<Passage, { kind: 'consult' }>;
 const decided = (passage: Passed, world: World) => ({
   evaluated_permission: passage.kind === 'refuse' ? ('deny' as const) : passage.kind,
   evaluation: evaluationOf(passage),
-  paddock: passage.unasked
-    ? { ...rulingOf(undefined, world), unasked: passage.unasked }
-    : rulingOf(passage.verdict, world),
+  paddock: rulingOn(passage, world),
 });
 
 /** A call as the model has just made it. */

@@ -4,7 +4,7 @@ import { costLeftUsd } from './budgets.ts';
 import { closed, postponed, resultOf, shown, started } from './call-events.ts';
 import { waitsForChild } from './clock.ts';
 import { timeLeftMs, type Ending } from './ending.ts';
-import { ask, isReadOnly, pass, rulingOf, type Judged } from './gate.ts';
+import { ask, isReadOnly, pass, rulingOf, rulingOn, type Judged } from './gate.ts';
 import { toolFor } from './offer.ts';
 import type { Call, InTurn, Refused } from './state.ts';
 import type { Needs } from './tool.ts';
@@ -103,10 +103,7 @@ export function nextCallStep(state: InTurn, world: World): Step {
   if (passage.kind === 'ask') return record(ask(call, passage, state, world, turn.lastText));
   if (tool?.hosted && !state.harness.live)
     return call.unasked ? record(...closed(call, state, world, CUT_SHORT)) : record(postponed(call));
-  const ruling = call.unasked
-    ? { ...rulingOf(undefined, world), unasked: call.unasked }
-    : rulingOf(passage.verdict, world);
-  const intent = started(call, state, world, ruling);
+  const intent = started(call, state, world, rulingOn(passage, world));
   if (call.queued) return record(shown(call, passage, world), intent);
   const waitUntil = endOfWait(state, passage.needs);
   return waitUntil > world.now ? pauseUntil(waitUntil, state, world) : run(call, passage, intent, group, state, world);

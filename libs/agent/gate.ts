@@ -137,6 +137,10 @@ export function rulingOf(verdict: Verdict | undefined, world: World): Ruling {
   return { ...world.versions, rule: verdict?.decisive.rule ?? null, ...(grant_id && { grant_id }) };
 }
 
+/** No rule had a say in what a harness did without asking. */
+export const rulingOn = ({ verdict, unasked }: Partial<Judged>, world: World): Ruling =>
+  unasked ? { ...rulingOf(undefined, world), unasked } : rulingOf(verdict, world);
+
 /** The core's account of a decision: the agent's own policy where that stands, and `auto` where a rule or grant changed it. */
 export function evaluationOf(passage: Exclude<Passage, { kind: 'consult' }>): Evaluation | undefined {
   if (!passage.permission) return undefined;
