@@ -48,14 +48,14 @@ const JOB_SHELL = [
   'eval -- "$__paddock_command"',
 ].join('; ');
 
-const RELAY = "trap '' HUP INT QUIT TERM; exec cat";
-
-// A relay gives the shell a real pipe, without which /dev/stdout and /dev/stderr cannot be opened. What the shell
-// leaves running gets a moment to finish. Then all is frozen, so that nothing forks while it is named and killed.
+// A relay gives the shell a real pipe, without which /dev/stdout and /dev/stderr cannot be opened. It is born ignoring
+// signals, since a command's `kill 0` can come before it has run a line. What the shell leaves running gets a moment to
+// finish. Then all is frozen, so that nothing forks while it is named and killed.
 const supervisor = (options: { separateStderr: boolean; leftover: string }): string => `
-exec ${REPORT_FD}>&2 2>/dev/null 3> >(${RELAY})
+trap '' HUP INT QUIT TERM
+exec ${REPORT_FD}>&2 2>/dev/null 3> >(exec cat)
 out=$!
-${options.separateStderr ? `exec 4> >(${RELAY} >&${REPORT_FD} 3>&-)` : 'exec 4>&3'}
+${options.separateStderr ? `exec 4> >(exec cat >&${REPORT_FD} 3>&-)` : 'exec 4>&3'}
 err=$!
 trap : HUP INT QUIT TERM
 /bin/bash --norc -c "$1" bash >&3 2>&4 3>&- 4>&-

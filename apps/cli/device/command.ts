@@ -13,9 +13,12 @@ const NOTES_CHARS = 250;
 
 // For the bash 3.2 of macOS too. The relay gives the command a real pipe, without which /dev/stdout cannot be opened.
 // Descriptor 3 ends when this process does, even by kill -9, and the whole group is then killed.
+// Both are born ignoring TERM: a quick command can be over, and its group signalled, before they have run a line.
 const SUPERVISOR = `
-{ trap '' TERM; read -r -u 3; kill -KILL 0; } >/dev/null &
-exec 3<&- > >(trap '' TERM; exec cat) 2>&1
+trap '' TERM
+{ read -r -u 3; kill -KILL 0; } >/dev/null &
+exec 3<&- > >(exec cat) 2>&1
+trap - TERM
 exec "$BASH" --norc --noprofile -c -- "$1" bash`;
 
 /** A command's whole environment: a few of the owner's variables, and those that they named. */

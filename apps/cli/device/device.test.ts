@@ -142,3 +142,11 @@ test("a command's output and time are bounded, and it leaves nothing running", a
   expect(await run('true', { cwd: join(cwd, 'gone') })).toMatchObject({ outcome: 'not_started' });
   expect(() => environmentFor(['PADDOCK_API_KEY'], { PADDOCK_API_KEY: 'dummy' })).toThrow("Paddock's own");
 });
+
+test('no output is lost when a command ends before its relay has begun', async () => {
+  const options = { cwd: '/', env: { PATH: process.env.PATH }, timeoutMs: 30_000, resultChars: 1000, signal: never };
+  for (let round = 0; round < 10; round++) {
+    const answers = await Promise.all(Array.from({ length: 16 }, () => runCommand('echo hi; kill 0', options)));
+    expect(new Set(answers.map(({ text }) => text))).toEqual(new Set(['hi\n[Exit code 143]']));
+  }
+});
