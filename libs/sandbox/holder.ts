@@ -5,15 +5,13 @@ import type { Cgroups } from './cgroups.ts';
 import { bashScript } from './collect.ts';
 import { DiskGauge, MEASURE_DISK } from './disk.ts';
 import { etcFiles } from './etc.ts';
-import { hasCode, type SessionFolders } from './folders.ts';
+import type { SessionFolders } from './folders.ts';
 import type { Host } from './host.ts';
 import { Limiter } from './limiter.ts';
-import { listenInside } from './listener.ts';
 import { placedMounts } from './placements.ts';
 import { ProcessGroup } from './process-group.ts';
 import {
   commandArguments,
-  ENTER,
   FIRST_FILE_FD,
   holderLaunch,
   SECCOMP_FD,
@@ -22,6 +20,7 @@ import {
   variableOptions,
 } from './recipe.ts';
 import type { Command, Limits, Outcome, SandboxOwner } from './sandbox.ts';
+import { Starter } from './starter.ts';
 import { connectStreams } from './streams.ts';
 import type { Watchdog } from './watchdog.ts';
 
@@ -51,8 +50,6 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** How long a killed command may take to end before its whole sandbox is killed. */
 const DYING_MS = 5000;
 
-const pipes = (count: number): 'pipe'[] => Array<'pipe'>(count).fill('pipe');
-
 /** Resolves with the host's pid of the holder's init, once the holder is set up. */
 function readiness(group: ProcessGroup): Promise<number> {
   return new Promise((resolve, reject) => {
@@ -70,32 +67,47 @@ function readiness(group: ProcessGroup): Promise<number> {
   });
 }
 
+/** The open folder of a holder's init under /proc. Unlike a pid, it can never come to mean another session's process. */
+function inFolderOf<T>(pid: number, holder: ProcessGroup, use: (path: string) => T): T {
+  const descriptor = openSync(`/proc/${pid}`, 'r');
+  const path = `/proc/self/fd/${descriptor}`;
+  try {
+    if (!readFileSync(`${path}/status`, 'utf8').includes(`\nPPid:\t${holder.pid}\n`))
+      throw new Error('The sandbox ended as soon as it had started');
+    return use(path);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** The process that holds one session's namespaces. Every command runs inside them, and ends when it does. */
 export class Holder {
   readonly #around: Surroundings;
   readonly #folders: SessionFolders;
   readonly #group: ProcessGroup;
   readonly #limiter: Limiter;
-  /** The init's open folder under /proc. Unlike a pid, it can never come to mean another session's process. */
-  readonly #procFolder: number;
-  readonly #gone: Promise<void>;
+  readonly #starter: Starter;
+  readonly #gone: Promise<unknown>;
   #ended = false;
 
   private constructor(around: Surroundings, folders: SessionFolders, group: ProcessGroup, pid: number, isNew: boolean) {
     this.#around = around;
     this.#folders = folders;
     this.#group = group;
-    this.#procFolder = openSync(`/proc/${pid}`, 'r');
     const cgroup = around.cgroups.next();
-    this.#gone = group.closed.then(() => {
+    const emptied = group.closed.then(() => {
       this.#ended = true;
-      closeSync(this.#procFolder);
       return cgroup.remove();
     });
-    if (!readFileSync(`/proc/self/fd/${this.#procFolder}/status`, 'utf8').includes(`\nPPid:\t${group.pid}\n`)) {
-      throw new Error('The sandbox ended as soon as it had started');
-    }
     cgroup.make();
+    this.#starter = inFolderOf(
+      pid,
+      group,
+      (cwd) => new Starter(around.host, { cwd, uid: folders.uid }, cgroup.entrances),
+    );
+    // Neither is of any use without the other.
+    this.#gone = Promise.all([emptied, group.closed.then(() => this.#starter.end())]);
+    void this.#starter.ended.then(() => this.release()).catch(around.onError);
     const disk = new DiskGauge(around.host.root, isNew, () => this.#measureDisk());
     this.#limiter = new Limiter(cgroup, disk, around.limits, around.onError);
   }
@@ -107,8 +119,8 @@ export class Holder {
     if (!watchdog.alive) throw new Error("The sandboxes' watchdog has ended");
     const files = etcFiles(host.caPem, wayOut.caPem);
     const { argv, uid } = holderLaunch(host, folders, Object.keys(files));
-    const stdio = [watchdog.lifeline, ...pipes(STATUS_FD + Object.keys(files).length)];
-    const group = await ProcessGroup.start(argv, { cwd: '/', uid, stdio });
+    const stdio = [watchdog.lifeline, ...Array<'pipe'>(STATUS_FD + Object.keys(files).length).fill('pipe')];
+    const group = await ProcessGroup.spawn(argv, uid, stdio);
     for (const [index, text] of Object.values(files).entries()) group.send(FIRST_FILE_FD + index, text);
     const timer = setTimeout(() => group.kill(), START_MS);
     try {
@@ -133,18 +145,12 @@ export class Holder {
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (!this.alive) return { kind: 'not_started', cause: 'lost' };
     const variables = variableOptions(command);
-    const inside = commandArguments(host, command, placedMounts(this.#folders));
-    const { argv, descriptors } = this.#limiter.confine([host.nsenter, ...ENTER, ...inside]);
-    const group = await ProcessGroup.start(argv, {
-      ...this.#entrance,
-      stdio: [...pipes(SECCOMP_FD + 1), ...descriptors],
-    }).catch((error: unknown) => {
-      // The entrance has gone with the holder, as when the worker was frozen since it last looked.
-      if (!hasCode(error, 'ESRCH')) throw error;
-    });
+    const argv = commandArguments(host, command, placedMounts(this.#folders));
+    const group = await this.#starter.start(argv, this.#limiter.resourceLimits);
     if (!group) return { kind: 'not_started', cause: 'lost' };
     const outcome = this.#supervise(group, command);
     group.send(VARIABLES_FD, variables);
+    // Last, because bubblewrap runs nothing without it: a command whose worker dies before this has not begun.
     group.send(SECCOMP_FD, host.seccomp);
     connectStreams(group, command);
     return outcome;
@@ -156,13 +162,9 @@ export class Holder {
     await this.#gone;
   }
 
-  get #entrance(): { cwd: string; uid: number | undefined } {
-    return { cwd: `/proc/self/fd/${this.#procFolder}`, uid: this.#folders.uid };
-  }
-
   async #listen(): Promise<void> {
     const sockets = new Set<Socket>();
-    const server = await listenInside(this.#around.host, this.#entrance, (socket) => {
+    const server = await this.#starter.listen((socket) => {
       sockets.add(socket.once('close', () => sockets.delete(socket)));
       this.#around.wayOut.accept(socket, this.#folders.owner);
     });
@@ -173,9 +175,8 @@ export class Holder {
   }
 
   async #measureDisk(): Promise<number | undefined> {
-    if (!this.alive) return undefined;
-    const argv = [this.#around.host.nsenter, ...ENTER, ...bashScript(MEASURE_DISK)];
-    const group = await ProcessGroup.start(argv, { ...this.#entrance, stdio: ['ignore', ...pipes(STATUS_FD)] });
+    const group = this.alive && (await this.#starter.start(bashScript(MEASURE_DISK), null));
+    if (!group) return undefined;
     let printed = '';
     group.channel(1).on('data', (chunk: Buffer) => (printed += chunk.toString()));
     const { signalled } = await group.closed;
@@ -191,7 +192,7 @@ export class Holder {
       group.kill();
     };
     const abort = (): void => stop('aborted');
-    const unwatch = this.#limiter.watch(group.pid ?? 0, () => stop('limit'));
+    const unwatch = this.#limiter.watch(group.pid, () => stop('limit'));
     const timer = setTimeout(() => stop('timeout'), Math.min(timeoutMs, LONGEST_TIMER_MS));
     signal?.addEventListener('abort', abort);
     if (signal?.aborted) abort();

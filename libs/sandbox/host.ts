@@ -18,6 +18,7 @@ export interface HostOptions {
 
 /** What sandboxes take from this machine, looked up once. */
 export interface Host {
+  architecture: Architecture;
   bwrap: string;
   nsenter: string;
   perl: string;
@@ -114,10 +115,12 @@ export async function prepareHost({ dataDirectory, rootfs, mounts = [] }: HostOp
   ].map(({ source, path }) => ({ source: realpathSync(source), path }));
   const bundle = BUNDLES.map((path) => join(rootfs ?? '/', path)).find((path) => existsSync(path));
   const barred = isRoot() ? [root, ...imports.map(({ source }) => source)].filter(barrierAbove) : [];
+  const architecture = process.arch as Architecture;
   return {
+    architecture,
     bwrap: realpathSync(requireProgram('bwrap')),
     nsenter: requireProgram('nsenter'),
-    perl: requireProgram('perl'),
+    perl: realpathSync(requireProgram('perl')),
     root,
     barrier: barred.map(barrierAbove)[0],
     isBarred: (source) => barred.some((folder) => isWithin(source, folder)),
@@ -132,7 +135,7 @@ export async function prepareHost({ dataDirectory, rootfs, mounts = [] }: HostOp
     ],
     imports,
     mounted: mounts.map(({ path }) => path),
-    seccomp: seccompFilter(process.arch as Architecture),
+    seccomp: seccompFilter(architecture),
     caPem: bundle === undefined ? rootCertificates.join('\n') : readFileSync(bundle, 'utf8'),
   };
 }

@@ -2,10 +2,9 @@ import { release } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Census, recentCensus, type Usage } from './census.ts';
 import type { Cgroup } from './cgroups.ts';
-import { bashScript } from './collect.ts';
 import type { DiskGauge } from './disk.ts';
-import { FIRST_CGROUP_FD } from './recipe.ts';
 import type { Limits } from './sandbox.ts';
+import type { ResourceLimits } from './starter.ts';
 
 type Limit = keyof Limits;
 
@@ -61,26 +60,14 @@ export class Limiter {
     if (limits && !this.#disk.isKnown) await this.#awaitDisk();
   }
 
-  /** Puts a program under the limits before it can fork. It must be given `descriptors` from FIRST_CGROUP_FD on. */
-  confine(argv: string[]): { argv: string[]; descriptors: number[] } {
+  /** What the kernel is to hold the next command to, beside the cgroup's limits. */
+  get resourceLimits(): ResourceLimits {
     const { disk_mb, processes } = this.#limits;
-    const descriptors = this.#cgroup.entrances;
-    const steps = [
-      ...descriptors.map(
-        (_, index) => `echo 0 >&${FIRST_CGROUP_FD + index} && exec ${FIRST_CGROUP_FD + index}>&- || exit`,
-      ),
-      // When the whole machine is short of memory, a command goes before a server does.
-      'echo 1000 2>/dev/null >/proc/self/oom_score_adj',
-      // A write past the size then fails, rather than killing the writer.
-      "trap '' XFSZ",
-      // These fail only where the worker's own limit is lower.
-      `ulimit -c 0 -f ${this.#disk.isOver(disk_mb) ? 0 : (disk_mb + 1) * 1024} 2>/dev/null`,
-      ...(!this.#cgroup.has('pids') && COUNTS_BY_NAMESPACE
-        ? [`ulimit -u ${processes + SPARE_PROCESSES} 2>/dev/null`]
-        : []),
-      'exec "$@"',
-    ];
-    return { argv: bashScript(steps.join('\n'), ...argv), descriptors };
+    return {
+      coreBytes: 0,
+      fileBytes: this.#disk.isOver(disk_mb) ? 0 : (disk_mb + 1) * 2 ** 20,
+      ...(!this.#cgroup.has('pids') && COUNTS_BY_NAMESPACE && { processes: processes + SPARE_PROCESSES }),
+    };
   }
 
   /**

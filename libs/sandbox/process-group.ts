@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdir, readFile } from 'node:fs/promises';
 import { Duplex } from 'node:stream';
@@ -9,39 +9,56 @@ import { STATUS_FD } from './recipe.ts';
 
 const MAX_REPORT_CHARS = 2000;
 
+interface Leader {
+  pid: number;
+  /** The other ends of its descriptors. */
+  channels: readonly unknown[];
+  /** Resolves when every holder of the output has ended, with whether a signal killed the leader. */
+  closed: Promise<{ signalled: boolean }>;
+  /** False once it has been reaped, when its number may be another's. */
+  holdsPid(): boolean;
+}
+
 /**
  * A bubblewrap and the init of its pid namespace, in a process group of their own, where a terminal's Ctrl-C does not
  * reach them. They get none of the worker's variables.
  */
 export class ProcessGroup {
-  readonly #leader: ChildProcess;
-  /** Resolves when every holder of the output has ended, with whether a signal killed the leader. */
-  readonly closed: Promise<{ signalled: boolean }>;
+  readonly pid: number;
+  readonly closed: Leader['closed'];
+  readonly #leader: Leader;
   #status = '';
   #complaint = '';
 
-  private constructor(leader: ChildProcess) {
+  constructor(leader: Leader) {
     this.#leader = leader;
-    this.closed = new Promise((resolve) => leader.on('close', (_code, signal) => resolve({ signalled: !!signal })));
-    // A program need not read its input, and how it ended is known from the status.
-    for (const stream of leader.stdio) stream?.on('error', () => stream.destroy());
+    this.pid = leader.pid;
+    this.closed = leader.closed;
     this.channel(STATUS_FD).on('data', (chunk: Buffer) => (this.#status += chunk.toString()));
     this.channel(2).on('data', (chunk: Buffer) => {
       if (this.#complaint.length < MAX_REPORT_CHARS) this.#complaint += chunk.toString();
     });
   }
 
-  static async start(
-    [program = '', ...args]: string[],
-    { cwd, uid, stdio }: { cwd: string; uid: number | undefined; stdio: Stdio },
-  ): Promise<ProcessGroup> {
-    const leader = spawn(program, args, { cwd, uid, gid: uid, stdio: coverInherited(stdio), env: {}, detached: true });
-    if (leader.pid === undefined) await once(leader, 'spawn');
-    return new ProcessGroup(leader);
-  }
-
-  get pid(): number | undefined {
-    return this.#leader.pid;
+  /** As a child of the worker itself. */
+  static async spawn([program = '', ...args]: string[], uid: number | undefined, stdio: Stdio): Promise<ProcessGroup> {
+    const child = spawn(program, args, {
+      cwd: '/',
+      uid,
+      gid: uid,
+      stdio: coverInherited(stdio),
+      env: {},
+      detached: true,
+    });
+    if (child.pid === undefined) throw ((await once(child, 'error')) as [Error])[0];
+    // A program need not read its input, and how it ended is known from the status.
+    for (const stream of child.stdio) stream?.on('error', () => stream.destroy());
+    return new ProcessGroup({
+      pid: child.pid,
+      channels: child.stdio,
+      closed: new Promise((resolve) => child.on('close', (_code, signal) => resolve({ signalled: !!signal }))),
+      holdsPid: () => child.exitCode === null && child.signalCode === null,
+    });
   }
 
   /** The start of the standard error, which says why a sandbox did not start. */
@@ -50,7 +67,7 @@ export class ProcessGroup {
   }
 
   channel(descriptor: number): Duplex {
-    const stream = this.#leader.stdio[descriptor];
+    const stream = this.#leader.channels[descriptor];
     if (!(stream instanceof Duplex)) throw new Error(`Descriptor ${descriptor} is not a pipe`);
     return stream;
   }
@@ -67,11 +84,10 @@ export class ProcessGroup {
   }
 
   kill(): void {
-    // Once the leader has been reaped, its number may be another's. By then --die-with-parent has taken over.
-    const { pid, exitCode, signalCode } = this.#leader;
-    if (pid === undefined || exitCode !== null || signalCode !== null) return;
+    // By then --die-with-parent has taken over.
+    if (!this.#leader.holdsPid()) return;
     try {
-      process.kill(-pid, 'SIGKILL');
+      process.kill(-this.pid, 'SIGKILL');
     } catch (error) {
       if (!hasCode(error, 'ESRCH')) throw error;
     }
@@ -80,7 +96,7 @@ export class ProcessGroup {
   /** An init is the last of its namespace to go, so all that the sandbox ran has ended when none of the group is alive. */
   async hasLivingMember(): Promise<boolean> {
     try {
-      if (this.pid !== undefined) process.kill(-this.pid, 0);
+      process.kill(-this.pid, 0);
     } catch (error) {
       if (hasCode(error, 'ESRCH')) return false;
     }

@@ -13,7 +13,7 @@ export const SANDBOX_PROGRAMS: { program: string; aptPackage: string }[] = [
 ];
 
 /** These run inside, where the worker's PATH means nothing. */
-const RUN_INSIDE = new Set(['setsid', 'bash', 'rg', 'git']);
+const RUN_INSIDE = new Set(['setsid', 'perl', 'bash', 'rg', 'git']);
 
 export const findProgram = (program: string): string | undefined =>
   findOnPath(program, RUN_INSIDE.has(program) ? SANDBOX_VARIABLES.PATH : process.env.PATH);

@@ -10,14 +10,15 @@ import { CAPTURES, SANDBOX_VARIABLES, WORKSPACE, type Command, type Mount } from
 export const STATUS_FD = 3;
 export const VARIABLES_FD = 4;
 export const SECCOMP_FD = 5;
+/** A starter has the entrances of its cgroups from this descriptor on. */
 export const FIRST_CGROUP_FD = 6;
 /** A holder reads its generated files from this descriptor on, one each. */
 export const FIRST_FILE_FD = 4;
 
 const words = (text: string): string[] => text.split(' ');
 
-/** Enters a holder's namespaces, when nsenter starts in the holder's folder under /proc. */
-export const ENTER = words('--user=ns/user --mount=ns/mnt --net=ns/net --pid=ns/pid --preserve-credentials');
+/** Enters a holder's namespaces, when nsenter starts in the holder's folder under /proc. The pid one holds only for children. */
+export const ENTER = words('--user=ns/user --mount=ns/mnt --net=ns/net --pid=ns/pid --no-fork --preserve-credentials');
 
 /**
  * The holder owns a session's network and the pid namespace around all its commands, and sees no files but the

@@ -50,6 +50,43 @@ describe('a command', () => {
     await expect(sh(sandboxes.get(owner()), ':', { env: { A: 'x\0--version' } })).rejects.toThrow('NUL');
   });
 
+  test('gets its arguments whole, and none can become an order to the starter', async () => {
+    const words = ['', '"a b"\n', 'é😀\\', ''];
+    const sandbox = sandboxes.get(owner());
+    expect((await sh(sandbox, '', { argv: ['printf', '[%s]', ...words] })).text).toBe(`[${words.join('][')}]`);
+    await expect(sh(sandbox, '', { argv: ['echo', 'a\0b'] })).rejects.toThrow('NUL');
+    await expect(sh(sandbox, '', { argv: ['echo', 'a'.repeat(200_000)] })).rejects.toThrow('too long');
+  });
+
+  test("has its own three descriptors, and none of its starter's or of a command beside it", async () => {
+    const sandbox = sandboxes.get(owner());
+    const stop = new AbortController();
+    const { outcome } = await startSleeping(sandbox, longSleep(), { signal: stop.signal });
+    const listing = "find /proc/$$/fd -type l ! -lname /dev/null -printf '%f ' >/dev/stdout; :";
+    expect((await sh(sandbox, listing)).text).toBe('0 1 2 ');
+    stop.abort();
+    await outcome;
+  });
+
+  test('that does not read its input holds up nothing else', async () => {
+    const ran = await sh(sandboxes.get(owner()), 'sleep 60', { stdin: Buffer.alloc(8e6), timeoutMs: 50 });
+    expect(ran.outcome).toEqual({ kind: 'stopped', cause: 'timeout' });
+  });
+
+  test('is lost with its starter, and the next one gets a new sandbox', async () => {
+    const sandbox = sandboxes.get(owner());
+    const seconds = longSleep();
+    const { outcome } = await startSleeping(sandbox, seconds);
+    const parentOf = (pid) => /^PPid:\t(\d+)/m.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
+    let [starter] = processesWith(seconds);
+    while (!processesWith('paddock-starter').includes(starter)) starter = parentOf(starter);
+    expect(parentOf(starter)).toBe(String(process.pid));
+    process.kill(Number(starter), 'SIGKILL');
+    expect(await outcome).toEqual({ kind: 'stopped', cause: 'lost' });
+    await until(() => processesWith(seconds).length === 0);
+    expect((await sh(sandbox, 'echo again')).text).toBe('again\n');
+  });
+
   test('sees no other session, host file, host process or worker variable', async () => {
     await sh(sandboxes.get(owner()), 'touch /workspace/theirs ~/theirs /tmp/theirs');
     const mine = sandboxes.get(owner());

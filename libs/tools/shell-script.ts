@@ -48,22 +48,16 @@ const JOB_SHELL = [
   'eval -- "$__paddock_command"',
 ].join('; ');
 
-// A relay gives the shell a real pipe, without which /dev/stdout and /dev/stderr cannot be opened. It is born ignoring
-// signals, since a command's `kill 0` can come before it has run a line. What the shell leaves running gets a moment to
-// finish. Then all is frozen, so that nothing forks while it is named and killed.
+// What the shell leaves running gets a moment to finish. Then all is frozen, so that nothing forks while it is named and killed.
 const supervisor = (options: { separateStderr: boolean; leftover: string }): string => `
-trap '' HUP INT QUIT TERM
-exec ${REPORT_FD}>&2 2>/dev/null 3> >(exec cat)
-out=$!
-${options.separateStderr ? `exec 4> >(exec cat >&${REPORT_FD} 3>&-)` : 'exec 4>&3'}
-err=$!
+exec ${REPORT_FD}>&2 2>/dev/null
 trap : HUP INT QUIT TERM
-/bin/bash --norc -c "$1" bash >&3 2>&4 3>&- 4>&-
+/bin/bash --norc -c "$1" bash 2>&${options.separateStderr ? REPORT_FD : 1}
 code=$?
 find_left() {
   left=()
   for process in /proc/[0-9]*; do
-    case \${process#/proc/} in 1 | $$ | $out | $err) ;; *) left+=("\${process#/proc/}") ;; esac
+    case \${process#/proc/} in 1 | $$) ;; *) left+=("\${process#/proc/}") ;; esac
   done
   (( \${#left[@]} ))
 }
@@ -73,10 +67,7 @@ if find_left; then
   find_left
   for pid in "\${left[@]}"; do read -r name <"/proc/$pid/comm" && printf '${options.leftover}' "$name"; done >&${REPORT_FD}
   kill -KILL "\${left[@]}"
-  kill -CONT "$out" "$err"
 fi
-exec 3>&- 4>&-
-wait "$out" "$err"
 exit "$code"`;
 
 /**
