@@ -174,6 +174,18 @@ describe('a stream', () => {
     expect(stream.frames[1].data.message).toHaveLength(20_000);
   });
 
+  test('takes the events that come with a hint only in their turn', async () => {
+    stack.model.script(says('Done.'));
+    const session = await idleSession();
+    const stream = await watch(session, { query: EVERYTHING });
+    await session.http.call('updateSession', { params: session.params, body: { title: 'First' } });
+    await stream.sees('session.updated');
+    await appendNotices(stack, session, 2, 10);
+    await session.send('Go.');
+    await stream.sees('session.status_idle');
+    expect(stream.seqs()).toEqual(await seqsOf(session));
+  });
+
   test('of 50,000 events reaches a client that reads, while one that does not is cut off and can resume', async () => {
     const session = await idleSession();
     await appendNotices(stack, session, 50_000, 200);

@@ -4,17 +4,20 @@ import { Alarm } from './alarm.ts';
 import { joinRollCall } from './roll-call.ts';
 
 const MAX_WAITING_DELTA_CHARS = 256 * 1024;
+const MAX_CARRIED_EVENTS = 50;
 
 export type FeedItem = { event: SessionEvent } | { delta: Delta };
 
 /**
  * One reader's place in a session's log. It pulls a bounded page whenever its consumer asks for more, so a slow client
- * costs no memory and holds up nobody. Live text is woven in between the events that begin and end its step.
+ * costs little memory and holds up nobody. Events that came with a hint save the query, but only if they are the very
+ * next ones. Live text is woven in between the events that begin and end its step.
  */
 export class SessionFeed {
   private readonly alarm: Alarm;
   private cursor = 0;
   private stale = true;
+  private carried: SessionEvent[] = [];
   private deltas: Delta[] = [];
   private deltaChars = 0;
   /** The seq of the last event that ended a request or a call. Deltas of earlier steps come too late. */
@@ -50,7 +53,7 @@ export class SessionFeed {
       store.bus.subscribe(
         'tenant',
         tenantId,
-        (hint) => (!hint || (hint.type === 'session' && hint.id === sessionId)) && feed.hinted(),
+        (hint) => (!hint || (hint.type === 'session' && hint.id === sessionId)) && feed.hinted(hint?.events),
         signal,
       ),
       options.deltas && store.bus.subscribe('deltas', sessionId, (delta) => delta && feed.heard(delta), signal),
@@ -64,8 +67,9 @@ export class SessionFeed {
     return this.cursor;
   }
 
-  private hinted(): void {
-    this.stale = true;
+  private hinted(events?: SessionEvent[]): void {
+    if (events && this.carried.length < MAX_CARRIED_EVENTS) this.carried.push(...events);
+    else this.stale = true;
     this.alarm.ring();
   }
 
@@ -73,7 +77,7 @@ export class SessionFeed {
     if (this.deltaChars > MAX_WAITING_DELTA_CHARS) return;
     this.deltaChars += delta.text.length;
     this.deltas.push(delta);
-    this.stale ||= delta.after > this.cursor;
+    this.stale ||= delta.after > (this.carried.at(-1)?.paddock.seq ?? this.cursor);
     this.alarm.ring();
   }
 
@@ -81,7 +85,8 @@ export class SessionFeed {
   async *batches(): AsyncGenerator<FeedItem[]> {
     const { tenantId, sessionId } = this.session;
     while (!this.signal.aborted) {
-      const reading = this.stale;
+      const carried = this.carried.splice(0).filter(({ paddock }) => paddock.seq > this.cursor);
+      const reading = this.stale || carried.some(({ paddock }, index) => paddock.seq !== this.cursor + 1 + index);
       this.stale = false;
       const page = reading
         ? await unlessOutage(this.store.tenant(tenantId, (tx) => tx.events.after(sessionId, this.cursor)))
@@ -92,7 +97,7 @@ export class SessionFeed {
         ];
         return;
       }
-      const items = this.weave(page?.events ?? []);
+      const items = this.weave(reading ? (page?.events ?? []) : carried);
       if (items.length > 0) yield items;
       if (page && this.cursor < page.lastSeq) this.stale = true;
       else await this.alarm.rings();

@@ -1,10 +1,19 @@
-import type { Delta } from '#protocol';
+import type { Delta, SessionEvent } from '#protocol';
 import type { Logger } from '#settings';
 import type { ErrandAnswer, SessionRef } from '../queue.ts';
 
 export type TenantHint =
-  /** A session's log grew, or it was created or deleted. `listed` says whether the session itself looks different. */
-  | { type: 'session'; id: string; listed: boolean; approvalIds: string[]; jobIds: string[] }
+  /** A session's log grew, or it was created or deleted. */
+  | {
+      type: 'session';
+      id: string;
+      /** Whether the session itself looks different. */
+      listed: boolean;
+      approvalIds: string[];
+      jobIds: string[];
+      /** What was committed, if it is small. */
+      events?: SessionEvent[];
+    }
   /** Someone's access changed. */
   | { type: 'access' };
 

@@ -37,6 +37,9 @@ const UPDATE_SETTINGS = `
   UPDATE sessions SET title = $3, metadata = $4, agent = $5, budget = $6, mode = $7, unattended = $8, resources = $9
   WHERE tenant_id = $1 AND id = $2`;
 
+/** Events up to this size travel with their hint, which saves each reader a query. */
+const CARRIED_CHARS = 6000;
+
 /**
  * A session under its row lock, which is the only way to append to its log: numbers have no gaps and commit in order.
  * What is appended shows in `session` at once, and is written when the transaction commits.
@@ -172,6 +175,7 @@ export class SessionLog {
   private writeEvents(): void {
     const { tx, bus, tenantId } = this.scope;
     const events = this.appended.map(({ event }) => event);
+    const bodies = events.map((event) => JSON.stringify(event));
     tx.send(INSERT_EVENTS, [
       tenantId,
       this.row.id,
@@ -181,7 +185,7 @@ export class SessionLog {
       events.map((event) => event.type),
       events.map((event) => event.paddock.turn_id),
       events.map((event) => event.processed_at),
-      events.map((event) => JSON.stringify(event)),
+      bodies,
       this.appended.map((entry) => (entry.private === undefined ? null : JSON.stringify(entry.private))),
     ]);
     const listed = this.row.status !== this.before.status || events.some(({ type }) => type.startsWith('session.'));
@@ -189,9 +193,9 @@ export class SessionLog {
       event.type === 'approval.requested' || event.type === 'approval.resolved' ? event.approval_id : [],
     );
     const jobIds = events.flatMap((event) => ('job_id' in event ? event.job_id : []));
-    tx.afterCommit(() =>
-      bus.publish('tenant', tenantId, { type: 'session', id: this.row.id, listed, approvalIds, jobIds }),
-    );
+    const isSmall = bodies.reduce((chars, body) => chars + body.length, 0) <= CARRIED_CHARS;
+    const hint = { type: 'session', id: this.row.id, listed, approvalIds, jobIds, ...(isSmall && { events }) } as const;
+    tx.afterCommit(() => bus.publish('tenant', tenantId, hint));
   }
 
   private has(type: Draft['type']): boolean {
