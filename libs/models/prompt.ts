@@ -6,16 +6,17 @@ import type {
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
 import type { CallResult, Message, ModelRequest } from '#agent';
-import { storable } from '#protocol';
+import { storable, type ProviderType } from '#protocol';
 import type { ResolvedModel } from './catalog.ts';
 import type { Dialect } from './dialects/dialect.ts';
 import { acceptableHistory } from './history.ts';
+import type { ProviderConfig } from './provider.ts';
 import { adaptSchema } from './schemas.ts';
 
 /** A request in the SDKs' terms. */
 export function callOptions(
   asked: ModelRequest,
-  { info, modelId, provider }: ResolvedModel,
+  { info, modelId, provider }: ResolvedModel & { provider: ProviderConfig },
   dialect: Dialect,
 ): LanguageModelV3CallOptions {
   const request = { ...asked, maxOutputTokens: Math.min(asked.maxOutputTokens, info.maxOutputTokens ?? Infinity) };
@@ -30,15 +31,25 @@ export function callOptions(
     type: 'function' as const,
     name: wireName(name),
     description: description.toWellFormed(),
-    inputSchema: storable(schemaFor(provider, inputSchema)),
+    inputSchema: schemaFor(provider, inputSchema),
   }));
   return dialect.tune({ prompt, tools, maxOutputTokens: request.maxOutputTokens }, request, modelId);
 }
 
+type Schema = Record<string, unknown>;
+
+/** Most tools are the same objects in every request. */
+const adaptedSchemas = new WeakMap<Schema, Partial<Record<ProviderType, Schema>>>();
+
 /** One that cannot be adapted goes as it is, for the provider to judge. */
-function schemaFor(provider: ResolvedModel['provider'], schema: Record<string, unknown>): Record<string, unknown> {
-  const adapted = provider && adaptSchema(schema, provider.type);
-  return adapted && 'schema' in adapted ? adapted.schema : schema;
+function schemaFor({ type }: ProviderConfig, schema: Schema): Schema {
+  const known = adaptedSchemas.get(schema) ?? {};
+  adaptedSchemas.set(schema, known);
+  if (!known[type]) {
+    const adapted = adaptSchema(schema, type);
+    known[type] = storable('schema' in adapted ? adapted.schema : schema);
+  }
+  return known[type];
 }
 
 /** A tool's name in the characters that all providers take. Different names stay different. */

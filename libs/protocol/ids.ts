@@ -42,11 +42,21 @@ function digits(value: number, count: number): string {
   return text;
 }
 
+const RANDOM_DIGITS = 15;
+/** Drawn for many ids at a time, since each draw is dear. */
+let randomness = new Uint8Array();
+
+function randomDigits(): string {
+  if (randomness.length === 0) randomness = crypto.getRandomValues(new Uint8Array(RANDOM_DIGITS * 256));
+  const bytes = randomness.subarray(0, RANDOM_DIGITS);
+  randomness = randomness.subarray(RANDOM_DIGITS);
+  return bytes.reduce((text, byte) => text + ALPHABET.charAt(byte % 32), '');
+}
+
 let lastTick = 0;
 
 /** Ids sort by the time of their making, strictly so within a process, which lets lists page by id. */
 export function newId(prefix: IdPrefix): string {
   lastTick = Math.max(lastTick + 1, Date.now() * 1024);
-  const random = Array.from(crypto.getRandomValues(new Uint8Array(15)), (byte) => ALPHABET.charAt(byte % 32));
-  return `${prefix}_${digits(lastTick, 11)}${random.join('')}`;
+  return `${prefix}_${digits(lastTick, 11)}${randomDigits()}`;
 }
