@@ -8,6 +8,7 @@ import { SUMMARY_PROMPT, systemPrompt } from './prompt.ts';
 import type { InTurn, State } from './state.ts';
 import type { RequestEffect, World } from './world.ts';
 
+/** The estimate, wherever no provider has counted. */
 export const BYTES_PER_TOKEN = 4;
 const IMAGE_TOKENS = 1600;
 const MESSAGE_TOKENS = 8;

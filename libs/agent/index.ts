@@ -7,7 +7,7 @@ export { partEventId } from './reply.ts';
 export { EMPTY_STATE, type Private, type Provisions, type State } from './state.ts';
 export type * from './tool.ts';
 export type { CallEffect, Effect, Inbox, Outcome, RequestEffect, World } from './world.ts';
-export { weightOf } from './context.ts';
+export { BYTES_PER_TOKEN, weightOf } from './context.ts';
 export { mcpPermission, permissionFor } from './offer.ts';
 export { toContent, toParts, withinLimit } from './history.ts';
 export type { Brief, HarnessChore } from './harness.ts';

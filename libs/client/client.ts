@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import { api, type Api, type Page, type ReplyOf, type Route } from '#protocol';
-import { parseJson, unexpectedReply } from './error.ts';
+import { api, parseJson, type Api, type Page, type ReplyOf, type Route } from '#protocol';
+import { unexpectedReply } from './error.ts';
 import { Live } from './live.ts';
 import type { LiveOptions } from './link.ts';
 import { PARAMETER, Transport, type ClientOptions, type Outgoing, type RequestOptions } from './transport.ts';

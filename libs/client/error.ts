@@ -1,4 +1,4 @@
-import { ERROR_STATUS, ErrorReply, type ErrorCode, type ErrorObject } from '#protocol';
+import { ERROR_STATUS, ErrorReply, parseJson, type ErrorCode, type ErrorObject } from '#protocol';
 
 /** The server's `error_code`, or one of the client's own. A newer server may send codes that are not listed. */
 export type PaddockErrorCode = ErrorCode | 'connection_failed' | 'unexpected_reply' | 'closed' | (string & {});
@@ -35,14 +35,6 @@ const STATUS_OF: Partial<Record<string, number>> = ERROR_STATUS;
 export function errorFrom({ message, details }: ErrorObject, particulars?: Particulars): PaddockError {
   const code = details.error_code;
   return new PaddockError(code, message, { status: STATUS_OF[code], details, ...particulars });
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export async function errorOfResponse(response: Response): Promise<PaddockError> {

@@ -1,5 +1,5 @@
-import { CLOSE_CODES, type ClientFrames, type ServerFrame } from '#protocol';
-import { PaddockError, parseJson } from './error.ts';
+import { CLOSE_CODES, parseJson, type ClientFrames, type ServerFrame } from '#protocol';
+import { PaddockError } from './error.ts';
 import { backoff, pause } from './retry.ts';
 import type { RequestOptions } from './transport.ts';
 

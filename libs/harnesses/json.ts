@@ -1,8 +1,9 @@
 // Programs change their frames between versions, so these read what is there and take the rest as missing.
+import { isObject } from '#protocol';
+
 export type Json = Record<string, unknown>;
 
-export const object = (value: unknown): Json =>
-  typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Json) : {};
+export const object = (value: unknown): Json => (isObject(value) ? value : {});
 
 export const objects = (value: unknown): Json[] => (Array.isArray(value) ? value.map(object) : []);
 

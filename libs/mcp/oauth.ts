@@ -1,6 +1,6 @@
 // The refresh grant of RFC 6749, section 6.
 import { z } from 'zod';
-import { BearerToken, type OAuthRefresh, type ProbeResponse } from '#protocol';
+import { BearerToken, parseJson, type OAuthRefresh, type ProbeResponse } from '#protocol';
 import { readText, Scrubber, unreachable } from './failure.ts';
 
 export const EXCHANGE_MS = 15_000;
@@ -15,14 +15,6 @@ const Granted = z.object({
 export type Exchange =
   | { status: 'succeeded'; granted: z.infer<typeof Granted> }
   | { status: 'failed' | 'connect_error' | 'no_refresh_token'; reason: string; response?: ProbeResponse };
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
-}
 
 export async function exchange(
   { token_endpoint, token_endpoint_auth: { type }, client_id, scope, resource }: OAuthRefresh,

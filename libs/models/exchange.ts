@@ -1,5 +1,5 @@
+import { at, parseJson } from '#protocol';
 import { Failure, failureOf, httpFailure } from './failure.ts';
-import { at, parseJson } from './json.ts';
 
 export interface Connection {
   apiKey: string | null;

@@ -1,7 +1,6 @@
 import type { FailureCause } from '#agent';
 import type { AddressError } from '#egress';
-import { messageOf, shorten, storableText } from '#protocol';
-import { at, listAt, parseJson } from './json.ts';
+import { at, listAt, messageOf, parseJson, shorten, storableText } from '#protocol';
 import { retryAfterMs } from './retry-after.ts';
 
 const MAX_DETAIL_CHARS = 1000;

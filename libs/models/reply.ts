@@ -1,9 +1,8 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sdk/provider';
 import type { Attempt, ModelDelta, ReplyPart, ToolSpec, Usage } from '#agent';
-import { head, nestsDeeperThan } from '#protocol';
+import { at, head, isObject, nestsDeeperThan, parseJson } from '#protocol';
 import type { Dialect } from './dialects/dialect.ts';
 import { Failure, failureOf } from './failure.ts';
-import { at, isObject, parseJson } from './json.ts';
 import { wireName } from './prompt.ts';
 import { usageOf } from './usage.ts';
 

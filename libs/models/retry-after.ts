@@ -1,4 +1,4 @@
-import { at, listAt } from './json.ts';
+import { at, listAt } from '#protocol';
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const NUMBER = /^\d+(\.\d+)?$/;

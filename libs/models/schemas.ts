@@ -1,5 +1,5 @@
 // A tool's schema as a provider takes it. It may accept more than the original, against which inputs are checked.
-import type { ProviderType } from '#protocol';
+import { isObject, type ProviderType } from '#protocol';
 
 type Schema = Record<string, unknown>;
 
@@ -14,10 +14,8 @@ const PLAIN_KEYWORDS = (
 ).split(' ');
 const ANTHROPIC_KEY = /^[\w.-]{1,64}$/;
 
-const isSchema = (value: unknown): value is Schema =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const entriesOf = (value: unknown): [string, unknown][] => (isSchema(value) ? Object.entries(value) : []);
+const entriesOf = (value: unknown): [string, unknown][] => (isObject(value) ? Object.entries(value) : []);
 const hasType = ({ type }: Schema, name: string): boolean => [type].flat().includes(name);
 
 class TooLarge extends Error {}
@@ -34,7 +32,7 @@ class Rewriter {
 
   rewrite(given: unknown, within: readonly unknown[] = []): Schema {
     if (++this.#values > MAX_VALUES || within.length > MAX_DEPTH) throw new TooLarge();
-    if (!isSchema(given)) return {};
+    if (!isObject(given)) return {};
     // A schema that holds itself is shown down to where it first does.
     if (within.includes(given)) return hasType(given, 'object') ? { type: 'object' } : {};
     const inner = (value: unknown): Schema => this.rewrite(value, [...within, given]);
@@ -42,14 +40,14 @@ class Rewriter {
       ...(typeof given.$ref === 'string' && inner(this.#resolve(given.$ref))),
       ...this.#plain(given),
     };
-    if (isSchema(given.properties)) {
+    if (isObject(given.properties)) {
       const own = entriesOf(given.properties).map(([name, value]) => [this.#counted(name), inner(value)]);
       result.properties = Object.fromEntries([...entriesOf(result.properties), ...own]);
     }
     const { additionalProperties: others, items } = given;
     if (others !== undefined) result.additionalProperties = typeof others === 'boolean' ? others : inner(others);
     const tuple = [...listOf(given.prefixItems), ...listOf(items)];
-    if (tuple.length > 0) result.items = { anyOf: [...tuple, ...(isSchema(items) ? [items] : [])].map(inner) };
+    if (tuple.length > 0) result.items = { anyOf: [...tuple, ...(isObject(items) ? [items] : [])].map(inner) };
     else if (items !== undefined) result.items = inner(items);
     if (hasType(result, 'array')) result.items ??= {};
     for (const keyword of COMBINATORS) if (given[keyword]) result[keyword] = listOf(given[keyword]).map(inner);
@@ -74,7 +72,7 @@ class Rewriter {
     return steps
       .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
       .reduce<unknown>(
-        (at, step) => (isSchema(at) || Array.isArray(at) ? Reflect.get(at, step) : undefined),
+        (at, step) => (isObject(at) || Array.isArray(at) ? Reflect.get(at, step) : undefined),
         this.root,
       );
   }
@@ -82,7 +80,7 @@ class Rewriter {
 
 /** One object that takes whatever any branch takes. */
 function merged({ anyOf, oneOf, allOf, ...own }: Schema): Schema {
-  const branches = (list: unknown): Schema[] => listOf(list).filter(isSchema).map(merged);
+  const branches = (list: unknown): Schema[] => listOf(list).filter(isObject).map(merged);
   const choices = [...branches(anyOf), ...branches(oneOf)];
   const parts = [own, ...branches(allOf)];
   const forms = new Map<string, Map<string, unknown>>();
@@ -109,9 +107,9 @@ function merged({ anyOf, oneOf, allOf, ...own }: Schema): Schema {
 
 /** Gemini takes a subset of OpenAPI: enums of strings, anyOf alone among the combinators, and no required name that is not defined. */
 function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, ...rest }: Schema): Schema {
-  const [part, ...more] = listOf(allOf).filter(isSchema);
-  const isObject = [rest, part, ...more].some((each) => each?.properties);
-  if (part && isObject) return narrowed(merged({ ...rest, required, allOf }));
+  const [part, ...more] = listOf(allOf).filter(isObject);
+  const hasProperties = [rest, part, ...more].some((each) => each?.properties);
+  if (part && hasProperties) return narrowed(merged({ ...rest, required, allOf }));
   const result = { ...part, ...rest };
   if (oneOf) result.anyOf ??= oneOf;
   const values = only === undefined ? listOf(listed) : [only];
@@ -126,7 +124,7 @@ function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, .
 
 /** OpenAI refuses an array without `items`, and Anthropic the list of `items` that draft 7 allowed. */
 function hasOddArray(value: unknown): boolean {
-  if (isSchema(value) && hasType(value, 'array') && !isSchema(value.items)) return true;
+  if (isObject(value) && hasType(value, 'array') && !isObject(value.items)) return true;
   return typeof value === 'object' && value !== null && Object.values(value).some(hasOddArray);
 }
 

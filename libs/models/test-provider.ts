@@ -1,9 +1,8 @@
-import { type ProviderTest, type ProviderType, storableText } from '#protocol';
+import { at, parseJson, storableText, type ProviderTest, type ProviderType } from '#protocol';
 import { resolved } from './catalog.ts';
 import { connectModel, requireBaseUrl } from './connect.ts';
 import { type Connection, readStart } from './exchange.ts';
 import { explain, Failure, failureOf, httpFailure } from './failure.ts';
-import { at, parseJson } from './json.ts';
 import type { ProviderConfig } from './provider.ts';
 
 const LISTING_MS = 15_000;

@@ -1,5 +1,6 @@
 import { appendFileSync, renameSync, statSync } from 'node:fs';
 import { z } from 'zod';
+import { parseJson } from '#protocol';
 
 const MAX_BYTES = 10 * 1024 * 1024;
 const REPEAT_MS = 60_000;
@@ -20,7 +21,7 @@ export class Journal {
   ) {}
 
   record(source: string, line: string): void {
-    const entry = parseEntry(line);
+    const entry = parseJson(line);
     this.#append(entry ? line : plainEntry(source, 'info', line));
     const warning = Warning.safeParse(entry).data;
     if (warning) this.#show(`${source}: ${[warning.msg, warning.err].filter(Boolean).join(': ')}`);
@@ -52,12 +53,4 @@ export class Journal {
 
 function plainEntry(name: string, level: string, msg: string): string {
   return JSON.stringify({ level, time: new Date().toISOString(), name, msg });
-}
-
-function parseEntry(line: string): unknown {
-  try {
-    return line.startsWith('{') ? JSON.parse(line) : undefined;
-  } catch {
-    return undefined;
-  }
 }

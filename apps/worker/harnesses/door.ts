@@ -2,14 +2,14 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { sendModelError, vetRequest } from '#models';
-import { nestsDeeperThan } from '#protocol';
+import { isObject, nestsDeeperThan, parseJson } from '#protocol';
+import { BYTES_PER_TOKEN } from '#agent';
 import type { Guest } from './guest.ts';
 import type { Held } from './mailbox.ts';
 
 /** Each may hold a whole body in memory. */
 const MAX_OPEN = 16;
 const MAX_DEPTH = 200;
-const BYTES_PER_TOKEN = 4;
 
 const open = new WeakMap<Guest, number>();
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
@@ -24,17 +24,6 @@ async function readBody(request: AsyncIterable<Buffer>, maxBytes: number): Promi
   let bytes = 0;
   for await (const chunk of request) if ((bytes += chunk.length) <= maxBytes) chunks.push(chunk);
   return bytes <= maxBytes ? Buffer.concat(chunks) : null;
-}
-
-function objectIn(bytes: Buffer): Record<string, unknown> | null {
-  try {
-    const value: unknown = JSON.parse(bytes.toString());
-    return typeof value === 'object' && !Array.isArray(value) && !nestsDeeperThan(value, MAX_DEPTH)
-      ? (value as Record<string, unknown> | null)
-      : null;
-  } catch {
-    return null;
-  }
 }
 
 export async function answerAtDoor(
@@ -54,8 +43,9 @@ export async function answerAtDoor(
   const bytes = await readBody(request, settings.PADDOCK_MAX_BODY_BYTES);
   if (!bytes)
     return refuse(413, `The request is over ${settings.PADDOCK_MAX_BODY_BYTES} bytes (PADDOCK_MAX_BODY_BYTES).`);
-  const body = objectIn(bytes);
-  if (!body) return refuse(400, 'The body must be a JSON object, uncompressed.');
+  const body = parseJson(bytes.toString());
+  if (!isObject(body) || nestsDeeperThan(body, MAX_DEPTH))
+    return refuse(400, 'The body must be a JSON object, uncompressed.');
   const path = request.url ?? '';
   if (path === '/mcp') return (await import('./tool-server.ts')).serveTools(guest, request, response, body);
   if (/(\/count_tokens|:countTokens)(\?|$)/.test(path)) {

@@ -1,4 +1,5 @@
 import {
+  BYTES_PER_TOKEN,
   partEventId,
   type Attempt,
   type ModelDelta,
@@ -18,7 +19,7 @@ const MAX_REMARKS = 20;
 const MAX_PLAN_ENTRIES = 100;
 const NOTHING: Usage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0 };
 /** For a reply whose usage was not reported. Most of a stream's bytes are its framing. */
-const BYTES = { request: 4, reply: 40 };
+const BYTES = { request: BYTES_PER_TOKEN, reply: 40 };
 
 export interface StepContext {
   relay(held: Held): Promise<Relayed>;

@@ -3,6 +3,7 @@ import { FRESH_SHELL, judge } from '#policy';
 import { head, messageOf, ofType, shorten, type WebFetchLimits } from '#protocol';
 import type { Settings } from '#settings';
 import type { Page } from '#tools';
+import { BYTES_PER_TOKEN } from '#agent';
 import type { Setting } from '../setting.ts';
 import { permissionOf } from './access.ts';
 import { mayBeText, readable } from './readable.ts';
@@ -10,7 +11,6 @@ import type { SessionNetwork } from './session-network.ts';
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const CHARS_A_TOKEN = 4;
 const HEADERS = { 'user-agent': 'Paddock web_fetch', accept: 'text/markdown, text/html;q=0.9, */*;q=0.5' };
 
 interface Errand {
@@ -67,8 +67,8 @@ async function pageOf(response: Response, url: string, { setting, settings, sign
   const text = await readable(bytes, { contentType, url }, signal);
   if (text === null) return noText;
   const tokens = limitsOf(setting).max_content_tokens ?? Infinity;
-  if (text.length > tokens * CHARS_A_TOKEN) {
-    const start = head(text, tokens * CHARS_A_TOKEN);
+  if (text.length > tokens * BYTES_PER_TOKEN) {
+    const start = head(text, tokens * BYTES_PER_TOKEN);
     return { ok: true, url, status, text: start, cut: `the agent's max_content_tokens is ${tokens}` };
   }
   const cut = whole ? null : `only ${maxBytes} bytes are read (PADDOCK_MAX_FETCH_BYTES)`;

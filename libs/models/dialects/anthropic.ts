@@ -1,7 +1,7 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import type { LanguageModelV3Prompt } from '@ai-sdk/provider';
 import type { Effort } from '#agent';
-import { at } from '../json.ts';
+import { at } from '#protocol';
 import { usageOf } from '../usage.ts';
 import type { Dialect } from './dialect.ts';
 

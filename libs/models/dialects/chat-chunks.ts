@@ -1,4 +1,4 @@
-import { at, isObject, listAt, parseJson } from '../json.ts';
+import { at, isObject, listAt, parseJson } from '#protocol';
 
 /**
  * Rewrites a Chat Completions stream into the form that the SDK reads. Servers give several calls one index or none,

@@ -1,5 +1,5 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { at } from '../json.ts';
+import { at } from '#protocol';
 import { regularChunks } from './chat-chunks.ts';
 import type { Dialect } from './dialect.ts';
 import { PREDATES_GEMINI_3, withFirstCallSigned } from './thought-signatures.ts';

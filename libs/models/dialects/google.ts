@@ -1,6 +1,6 @@
 import { createGoogleGenerativeAI } from '@ai-sdk/google';
 import type { Effort } from '#agent';
-import { at } from '../json.ts';
+import { at } from '#protocol';
 import type { Dialect } from './dialect.ts';
 import { PREDATES_GEMINI_3, withFirstCallSigned } from './thought-signatures.ts';
 

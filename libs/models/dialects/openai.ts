@@ -1,6 +1,6 @@
 import { createOpenAI } from '@ai-sdk/openai';
 import type { AssistantPart, Effort } from '#agent';
-import { at } from '../json.ts';
+import { at } from '#protocol';
 import type { Dialect } from './dialect.ts';
 
 // Named by exclusion, so that a deployment's own name for a model counts as one that reasons.

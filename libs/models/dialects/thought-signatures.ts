@@ -1,5 +1,5 @@
 import type { AssistantPart } from '#agent';
-import { at } from '../json.ts';
+import { at } from '#protocol';
 
 /** What Google documents as the signature of a call that Gemini did not make. */
 const FOREIGN_CALL = 'skip_thought_signature_validator';

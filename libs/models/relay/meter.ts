@@ -1,6 +1,5 @@
 import type { Usage } from '#agent';
-import type { ProviderType } from '#protocol';
-import { at, parseJson } from '../json.ts';
+import { at, parseJson, type ProviderType } from '#protocol';
 import { usageOf } from '../usage.ts';
 
 const number = (value: unknown): number => (typeof value === 'number' ? value : 0);

@@ -1,6 +1,5 @@
 // What an agent program may ask of a provider: the session's model, with tools that run in the sandbox, and nothing stored.
-import type { ProviderType } from '#protocol';
-import { at, listAt } from '../json.ts';
+import { at, listAt, type ProviderType } from '#protocol';
 
 type Json = Record<string, unknown>;
 

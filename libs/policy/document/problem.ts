@@ -6,9 +6,6 @@ export interface Remark {
   message: string;
 }
 
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 function distance(first: string, second: string): number {
   let row = Array.from({ length: second.length + 1 }, (_, column) => column);
   for (let line = 0; line < first.length; line++) {

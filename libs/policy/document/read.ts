@@ -1,8 +1,8 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseAllDocuments, visit } from 'yaml';
 import type { Document, YAMLError } from 'yaml';
 import type { z } from 'zod';
-import { messageOf, PolicyDocument, shorten, type Decision, type PolicyProblem } from '#protocol';
-import { isRecord, type Location, type Remark } from './problem.ts';
+import { isObject, messageOf, PolicyDocument, shorten, type Decision, type PolicyProblem } from '#protocol';
+import { type Location, type Remark } from './problem.ts';
 import { review } from './review.ts';
 import { MAX_PROBLEMS, tidy } from './tidy.ts';
 
@@ -128,7 +128,7 @@ function faultsOf(document: Document): { offset: number | undefined; message: st
 /** Gives a rule without a name the one of its place. */
 function withDefaults(clean: Record<string, unknown>, usual: Decision): unknown {
   const rules: unknown[] = Array.isArray(clean['rules']) ? clean['rules'] : [];
-  const named = rules.map((rule, index) => (isRecord(rule) ? { name: `rule-${index + 1}`, ...rule } : rule));
+  const named = rules.map((rule, index) => (isObject(rule) ? { name: `rule-${index + 1}`, ...rule } : rule));
   return { default: usual, ...clean, rules: named };
 }
 
@@ -139,7 +139,7 @@ function interpret(
 ): PolicyReading {
   const remarks: Remark[] = [];
   const clean = tidy(PolicyDocument, value, [], remarks);
-  if (remarks.length > 0 || !isRecord(clean)) return { ok: false, problems: locate(remarks) };
+  if (remarks.length > 0 || !isObject(clean)) return { ok: false, problems: locate(remarks) };
   const parsed = PolicyDocument.safeParse(withDefaults(clean, usual), { reportInput: true });
   if (!parsed.success) {
     const issues = parsed.error.issues.slice(0, MAX_PROBLEMS).map((issue) => {
@@ -178,7 +178,7 @@ function readYaml(text: string, usual: Decision): PolicyReading {
     return { ok: false, problems: faults.map(({ offset, message }) => problem(offset, '', message)) };
 
   const value: unknown = document.toJS({ maxAliasCount: MAX_ALIASES });
-  if (!isRecord(value)) return refusal('A policy is a set of keys, such as "default" and "rules".', 1);
+  if (!isObject(value)) return refusal('A policy is a set of keys, such as "default" and "rules".', 1);
   if (JSON.stringify(value).length > MAX_SOURCE) return refusal('The policy is too large with its aliases filled in.');
   return interpret(value, usual, (remarks) =>
     remarks.slice(0, MAX_PROBLEMS).map(({ at, message }) => problem(offsetOf(document, at), pathOf(at), message)),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { shorten } from '#protocol';
-import { isRecord, nearest, type Location, type Remark } from './problem.ts';
+import { isObject, shorten } from '#protocol';
+import { nearest, type Location, type Remark } from './problem.ts';
 
 const BOOLEANS = new Map([
   ...['true', 'yes', 'on'].map((word) => [word, true] as const),
@@ -28,7 +28,7 @@ function tidyObject(schema: z.ZodObject, value: Record<string, unknown>, at: Loc
 /** Brings what people write into the schema's form, and notes unknown keys. What it cannot mend is left to the schema. */
 export function tidy(schema: z.core.$ZodType, value: unknown, at: Location, remarks: Remark[]): unknown {
   if (schema instanceof z.ZodOptional) return tidy(schema.unwrap(), value, at, remarks);
-  if (schema instanceof z.ZodObject) return isRecord(value) ? tidyObject(schema, value, at, remarks) : value;
+  if (schema instanceof z.ZodObject) return isObject(value) ? tidyObject(schema, value, at, remarks) : value;
   if (schema instanceof z.ZodArray) {
     const items: unknown[] = Array.isArray(value) ? value : [value];
     return items.map((item, index) => tidy(schema.element, item, [...at, index], remarks));

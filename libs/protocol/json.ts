@@ -1,3 +1,4 @@
+// Reading JSON whose shape nobody has promised.
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -19,4 +20,10 @@ export function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/** Whether a JSON value nests deeper than `limit`. It descends no further than that, so any input is safe. */
+export function nestsDeeperThan(value: unknown, limit: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return limit === 0 || Object.values(value).some((item) => nestsDeeperThan(item, limit - 1));
 }
