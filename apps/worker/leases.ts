@@ -4,7 +4,7 @@ import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type HeldLease } from '#store';
 import { HarnessCatalog } from './harnesses/catalog.ts';
-import { repeat } from './repeat.ts';
+import { Routines } from './routines.ts';
 
 /** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
 const WATCHDOG_SHARE = 0.75;
@@ -28,8 +28,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   readonly leaseMs: number;
   /** Each with a time from before its last renewal was sent, so that our deadline is never later than the database's. */
   private readonly held = new Map<Lease, number>();
-  private readonly stopped = new AbortController();
-  private beating: Promise<void> | undefined;
+  private readonly routines: Routines;
   private catchingUp = false;
   private aliveUntil = 0;
 
@@ -40,6 +39,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
+    this.routines = new Routines(logger);
     this.leaseMs = settings.PADDOCK_LEASE_SECONDS * 1000;
   }
 
@@ -59,19 +59,14 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   }
 
   async onModuleInit(): Promise<void> {
-    const until = this.stopped.signal;
     const nudge = (message: { type: string; sessionId: string } | null): void => {
       if (message?.type === 'wake') return;
       for (const lease of this.held.keys()) if (!message || message.sessionId === lease.sessionId) lease.onNews();
     };
-    await this.store.bus.subscribe('worker', this.workerId, nudge, until);
+    await this.store.bus.subscribe('worker', this.workerId, nudge, this.routines.stopped);
     await this.beat();
     this.logger.info({ workerId: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL }, 'The worker has registered');
-    this.beating = repeat('Renewing leases', () => this.beat(), {
-      everyMs: this.leaseMs / BEATS_PER_LEASE,
-      until,
-      logger: this.logger,
-    });
+    this.routines.every(this.leaseMs / BEATS_PER_LEASE, 'Renewing leases', () => this.beat());
   }
 
   private async beat(): Promise<void> {
@@ -126,8 +121,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   }
 
   async onApplicationShutdown(): Promise<void> {
-    this.stopped.abort();
-    await this.beating;
+    await this.routines.stop();
     await this.store.installation.retire(this.workerId).catch(() => undefined);
   }
 }

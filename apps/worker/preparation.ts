@@ -18,9 +18,14 @@ export interface Prepared {
   mcpTools?: McpTool[];
 }
 
+export interface Turn {
+  readOnly: boolean;
+  signal: AbortSignal;
+}
+
 /** Readies one kind of thing that is attached to a session, before each turn's first request. It must be safe to repeat. */
 export interface Preparer {
-  prepare(setting: Setting, turn: { readOnly: boolean; signal: AbortSignal }): Promise<Prepared>;
+  prepare(setting: Setting, turn: Turn): Promise<Prepared>;
 }
 
 const FAILED: Draft = {
@@ -45,10 +50,7 @@ export class Preparation {
   }
 
   /** In a fixed order, which is that of the briefing. */
-  async run(
-    setting: Setting,
-    turn: { readOnly: boolean; signal: AbortSignal },
-  ): Promise<Extract<Outcome, { kind: 'prepare' }>['done']> {
+  async run(setting: Setting, turn: Turn): Promise<Extract<Outcome, { kind: 'prepare' }>['done']> {
     const { tenantId, sessionId } = setting;
     const all: Prepared[] = [];
     for (const preparer of this.preparers) {

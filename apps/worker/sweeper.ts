@@ -5,14 +5,13 @@ import { Store } from '#store';
 import { endStrandedCalls } from './devices/stranded.ts';
 import { Driver } from './driver.ts';
 import { metrics } from './metrics.ts';
-import { repeat } from './repeat.ts';
+import { Routines } from './routines.ts';
 import { applyRetention } from './retention.ts';
 
 /** Does what is due in Postgres, whatever the queue remembers. Every worker sweeps; doing a thing twice is harmless. */
 @Injectable()
 export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly stopped = new AbortController();
-  private sweeps: Promise<void>[] = [];
+  private readonly routines: Routines;
   /** Of the sessions that were waiting for a worker at the last sweep. */
   longestWaitMs = 0;
 
@@ -21,25 +20,20 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly driver: Driver,
     private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
+    @Inject(LOGGER) logger: Logger,
+  ) {
+    this.routines = new Routines(logger);
+  }
 
   onApplicationBootstrap(): void {
-    const { installation } = this.store;
-    const every = (everyMs: number) => ({ everyMs, until: this.stopped.signal, logger: this.logger });
-    this.sweeps = [
-      repeat('Queueing due sessions', () => this.wakeWaiting(), every(1000)),
-      repeat('Expiring approvals', () => this.expireApprovals(), every(250)),
-      repeat("Ending lost devices' calls", () => endStrandedCalls(this.store), every(1000)),
-      repeat("Removing deleted sessions' files", () => this.purge(), every(1000)),
-      repeat(
-        'Deleting old sessions',
-        () => applyRetention(this.store, this.settings, this.stopped.signal),
-        every(600_000),
-      ),
-      repeat('Deleting expired logins', () => this.store.people.forgetExpired(), every(600_000)),
-      repeat('Deleting expired rows', () => installation.forgetExpired(), every(600_000)),
-    ];
+    const { routines, store, settings } = this;
+    routines.every(1000, 'Queueing due sessions', () => this.wakeWaiting());
+    routines.every(250, 'Expiring approvals', () => this.expireApprovals());
+    routines.every(1000, "Ending lost devices' calls", () => endStrandedCalls(store));
+    routines.every(1000, "Removing deleted sessions' files", () => this.purge());
+    routines.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, routines.stopped));
+    routines.every(600_000, 'Deleting expired logins', () => store.people.forgetExpired());
+    routines.every(600_000, 'Deleting expired rows', () => store.installation.forgetExpired());
   }
 
   private async wakeWaiting(): Promise<void> {
@@ -68,8 +62,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
-  async onModuleDestroy(): Promise<void> {
-    this.stopped.abort();
-    await Promise.all(this.sweeps);
+  onModuleDestroy(): Promise<void> {
+    return this.routines.stop();
   }
 }

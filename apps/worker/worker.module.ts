@@ -1,5 +1,6 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { Egress } from '#egress';
+import { SchemaChecker } from '#mcp';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
@@ -20,7 +21,9 @@ import { JobSweeper } from './jobs/sweeper.ts';
 import { Leases } from './leases.ts';
 import { CredentialBriefing } from './network/credentials.ts';
 import { Network } from './network/network.ts';
-import { MCP_PROVIDERS } from './mcp/providers.ts';
+import { McpCalls } from './mcp/calls.ts';
+import { McpCatalogues } from './mcp/catalogues.ts';
+import { McpConnections } from './mcp/connections.ts';
 import { Preparation } from './preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import { Repositories } from './repositories/repositories.ts';
@@ -40,7 +43,10 @@ import { WebhookSender } from './webhooks/sender.ts';
     HarnessHost,
     HarnessEffects,
     HarnessSweeper,
-    ...MCP_PROVIDERS,
+    McpCalls,
+    McpCatalogues,
+    McpConnections,
+    SchemaChecker,
     Calls,
     Preparation,
     Effects,

@@ -2,10 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { SKILLS_FOLDER, type Draft } from '#protocol';
 import { Sandboxes, type Placement } from '#sandbox';
 import { contentOf, filesOf, Store, type Transact } from '#store';
-import type { Prepared, Preparer } from '../preparation.ts';
+import type { Prepared, Preparer, Turn } from '../preparation.ts';
 import type { Setting } from '../setting.ts';
-
-type Turn = Parameters<Preparer['prepare']>[1];
 
 interface Group {
   name: 'files' | 'skills';

@@ -2,26 +2,26 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 import { Leases } from '../leases.ts';
-import { repeat } from '../repeat.ts';
+import { Routines } from '../routines.ts';
 import { HarnessHost, LOST } from './host.ts';
 
 /** Closes the programs that have rested too long, and makes those that run agree with those that Postgres has. */
 @Injectable()
 export class HarnessSweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly stopped = new AbortController();
-  private sweeping: Promise<void> | undefined;
+  private readonly routines: Routines;
 
   constructor(
     private readonly store: Store,
     private readonly host: HarnessHost,
     private readonly leases: Leases,
     @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
+    @Inject(LOGGER) logger: Logger,
+  ) {
+    this.routines = new Routines(logger);
+  }
 
   onApplicationBootstrap(): void {
-    const options = { everyMs: 1000, until: this.stopped.signal, logger: this.logger };
-    this.sweeping = repeat('Checking harnesses', () => this.sweep(), options);
+    this.routines.every(1000, 'Checking harnesses', () => this.sweep());
   }
 
   private async sweep(): Promise<void> {
@@ -51,8 +51,7 @@ export class HarnessSweeper implements OnApplicationBootstrap, OnModuleDestroy {
     }
   }
 
-  async onModuleDestroy(): Promise<void> {
-    this.stopped.abort();
-    await this.sweeping;
+  onModuleDestroy(): Promise<void> {
+    return this.routines.stop();
   }
 }

@@ -2,34 +2,32 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { LOGGER, type Logger } from '#settings';
 import { Store, type SessionRef } from '#store';
 import { Leases } from '../leases.ts';
-import { repeat } from '../repeat.ts';
+import { Routines } from '../routines.ts';
 import { JobHost } from './host.ts';
 import { ending, LOST } from './source.ts';
 
 /** Makes the jobs that run agree with the jobs that Postgres has. */
 @Injectable()
 export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly stopped = new AbortController();
-  private sweeps: Promise<void>[] = [];
+  private readonly routines: Routines;
 
   constructor(
     private readonly store: Store,
     private readonly host: JobHost,
     private readonly leases: Leases,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
+    @Inject(LOGGER) logger: Logger,
+  ) {
+    this.routines = new Routines(logger);
+  }
 
   async onApplicationBootstrap(): Promise<void> {
-    const options = { everyMs: 1000, until: this.stopped.signal, logger: this.logger };
-    this.sweeps = [
-      repeat("Checking this worker's jobs", () => this.checkOwn(), options),
-      repeat("Ending silent workers' jobs", () => this.endLost(), options),
-    ];
+    this.routines.every(1000, "Checking this worker's jobs", () => this.checkOwn());
+    this.routines.every(1000, "Ending silent workers' jobs", () => this.endLost());
     const listen = (message: { type: string } | null): void => {
       // If this fails, the timed check follows within a second.
       if (message?.type === 'nudge' && this.host.reporting().length > 0) this.checkOwn().catch(() => undefined);
     };
-    await this.store.bus.subscribe('worker', this.leases.workerId, listen, this.stopped.signal);
+    await this.store.bus.subscribe('worker', this.leases.workerId, listen, this.routines.stopped);
   }
 
   private async checkOwn(): Promise<void> {
@@ -69,8 +67,7 @@ export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
     });
   }
 
-  async onModuleDestroy(): Promise<void> {
-    this.stopped.abort();
-    await Promise.all(this.sweeps);
+  onModuleDestroy(): Promise<void> {
+    return this.routines.stop();
   }
 }

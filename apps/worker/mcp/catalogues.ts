@@ -5,7 +5,7 @@ import { McpFailure, SchemaChecker, type Catalogue, type ListedTool } from '#mcp
 import { adaptSchema } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import type { Prepared, Preparer } from '../preparation.ts';
+import type { Prepared, Preparer, Turn } from '../preparation.ts';
 import type { Setting } from '../setting.ts';
 import { errorOf, McpConnections } from './connections.ts';
 
@@ -35,7 +35,7 @@ export class McpCatalogues implements Preparer {
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
-  async prepare(setting: Setting, { readOnly, signal }: { readOnly: boolean; signal: AbortSignal }): Promise<Prepared> {
+  async prepare(setting: Setting, { readOnly, signal }: Turn): Promise<Prepared> {
     if (readOnly) return {};
     const all = await Promise.all(
       setting.session.agent.mcp_servers.map((server) => this.prepareServer(server, setting, signal)),

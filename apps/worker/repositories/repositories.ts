@@ -3,13 +3,11 @@ import { shorten, storableText, type Draft, type RepositoryResource } from '#pro
 import { collect, Sandboxes } from '#sandbox';
 import { SETTINGS, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
-import type { Prepared, Preparer } from '../preparation.ts';
+import type { Prepared, Preparer, Turn } from '../preparation.ts';
 import type { Setting } from '../setting.ts';
 import { cloneCommand, explainFailure, type CloneError } from './clone.ts';
 
 const MAX_OUTPUT_BYTES = 65_536;
-
-type Turn = Parameters<Preparer['prepare']>[1];
 
 interface Failure {
   type: CloneError;

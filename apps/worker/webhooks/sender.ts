@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { Egress } from '#egress';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, unlessOutage, type Claim, type Consumer, type WebhookRef } from '#store';
-import { repeat } from '../repeat.ts';
+import { Routines } from '../routines.ts';
 import { bodyOf } from './body.ts';
 import { post } from './post.ts';
 
@@ -17,27 +17,25 @@ const RETRY_SECONDS = [5, 30, 120, 600, 1800, 3600, 7200, 14_400, 28_800, 28_800
 @Injectable()
 export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly lanes = new Map<string, Set<Promise<void>>>();
-  private readonly draining = new AbortController();
+  private readonly routines: Routines;
   private readonly stopping = new AbortController();
   private consumer: Consumer | undefined;
-  private sweeps: Promise<void>[] = [];
 
   constructor(
     private readonly store: Store,
     private readonly egress: Egress,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
+  ) {
+    this.routines = new Routines(logger);
+  }
 
   async onApplicationBootstrap(): Promise<void> {
     const { deliveries, queues } = this.store;
     const pool = this.settings.PADDOCK_WORKER_POOL;
     this.consumer = await queues.consume('webhooks', pool, JOBS_AT_ONCE, async (webhook) => this.openLane(webhook));
-    const sweeping = { until: this.draining.signal, logger: this.logger };
-    this.sweeps = [
-      repeat('Queueing due deliveries', () => deliveries.wakeDue(pool), { ...sweeping, everyMs: 1000 }),
-      repeat('Deleting old deliveries', () => deliveries.forgetOld(), { ...sweeping, everyMs: 600_000 }),
-    ];
+    this.routines.every(1000, 'Queueing due deliveries', () => deliveries.wakeDue(pool));
+    this.routines.every(600_000, 'Deleting old deliveries', () => deliveries.forgetOld());
   }
 
   private openLane(webhook: WebhookRef): void {
@@ -56,7 +54,7 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   private async sendDue(webhook: WebhookRef): Promise<void> {
     const { PADDOCK_WORKER_POOL: pool, PADDOCK_WEBHOOK_SECONDS, PADDOCK_LEASE_SECONDS } = this.settings;
     const marginMs = PADDOCK_LEASE_SECONDS * 1000;
-    while (!this.draining.signal.aborted) {
+    while (!this.routines.stopped.aborted) {
       const startBy = performance.now() + marginMs;
       const claim = await this.store.deliveries.claim(webhook, pool, PADDOCK_WEBHOOK_SECONDS * 1000 + marginMs);
       if (!claim) return;
@@ -78,10 +76,9 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   async onModuleDestroy(): Promise<void> {
-    this.draining.abort();
     const impatience = setTimeout(() => this.stopping.abort(), this.settings.PADDOCK_DRAIN_SECONDS * 1000);
     const lanes = [...this.lanes.values()].flatMap((open) => [...open]);
-    await Promise.all([this.consumer?.close(), ...this.sweeps, ...lanes]);
+    await Promise.all([this.routines.stop(), this.consumer?.close(), ...lanes]);
     clearTimeout(impatience);
   }
 }
