@@ -1,6 +1,6 @@
 import { Card, Flex, Group, NativeSelect, Stack, Textarea, TextInput } from '@mantine/core';
 import type { ComponentProps } from 'react';
-import { binder, Form, refusalOf } from '../settings/parts/form.tsx';
+import { binder, Form, refusalOf } from '../../editing/form.tsx';
 import type { AgentFields } from './fields.ts';
 import { HarnessPicker } from './harness-picker.tsx';
 import { ModelPicker } from './model-picker.tsx';

@@ -7,12 +7,12 @@ import { Loaded, Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
-import { Changes } from '../settings/parts/changes.tsx';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { LeaveGuard, useDraft, type Draft } from '../settings/parts/draft.tsx';
-import { RouteTabs } from '../settings/parts/route-tabs.tsx';
-import { Rows } from '../settings/parts/rows.tsx';
-import { VersionRow } from '../settings/parts/version-row.tsx';
+import { Changes } from '../../editing/changes.tsx';
+import { ArchiveButton } from '../../editing/confirm-button.tsx';
+import { LeaveGuard, useDraft, type Draft } from '../../editing/draft.tsx';
+import { RouteTabs } from '../../editing/route-tabs.tsx';
+import { Rows } from '../../editing/rows.tsx';
+import { VersionRow } from '../../editing/version-row.tsx';
 import { AgentForm } from './agent-form.tsx';
 import { carryOver, fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
 
@@ -54,15 +54,9 @@ function KnownAgent({ agent, reread }: { agent: Agent; reread: () => Promise<unk
     </Group>
   );
   const actions = !agent.archived_at && (
-    <ConfirmButton
-      label="Archive"
-      variant="default"
-      title={`Archive ${agent.name}?`}
-      confirm="Archive agent"
-      onConfirm={archive.mutateAsync}
-    >
-      Its sessions go on, but it can start no new ones and cannot be changed. This cannot be undone.
-    </ConfirmButton>
+    <ArchiveButton kind="agent" name={agent.name} onConfirm={archive.mutateAsync}>
+      Its sessions go on, but it can start no new ones and cannot be changed.
+    </ArchiveButton>
   );
   return (
     <Page title={agent.name} width="narrow" back={BACK} description={description} actions={actions}>

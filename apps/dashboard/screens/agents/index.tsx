@@ -9,7 +9,7 @@ import { Page } from '../../components/page.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 import { AgentPage } from './agent-page.tsx';
 import { useModels } from './model-picker.tsx';
 import { NewAgent } from './new-agent.tsx';

@@ -3,7 +3,7 @@ import { Navigate, useNavigate } from 'react-router';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { useAction } from '../../data/queries.ts';
-import { LeaveGuard } from '../settings/parts/draft.tsx';
+import { LeaveGuard } from '../../editing/draft.tsx';
 import { AgentForm } from './agent-form.tsx';
 import { blankFields, requestOf, type AgentFields } from './fields.ts';
 import { useModels } from './model-picker.tsx';

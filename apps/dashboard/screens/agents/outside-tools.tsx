@@ -1,8 +1,8 @@
 // The tools that run outside Paddock: on an MCP server, or in the client.
 import { Group, NativeSelect, Textarea, TextInput } from '@mantine/core';
 import { PermissionPolicy } from '#protocol';
-import { Entries } from '../settings/parts/entries.tsx';
-import { MONOSPACE, typed, VERBATIM } from '../settings/parts/form.tsx';
+import { Entries } from '../../editing/entries.tsx';
+import { MONOSPACE, typed, VERBATIM } from '../../editing/form.tsx';
 import { ASKING, BY_POLICY, customPath, toolsetPath } from './fields.ts';
 import type { AgentFields, CustomToolFields, ServerFields } from './fields.ts';
 import { Part, PERMISSIONS, PermissionSelect, type PartProps } from './tools.tsx';

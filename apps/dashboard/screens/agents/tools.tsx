@@ -12,8 +12,8 @@ import {
 import type { ReactNode } from 'react';
 import { PermissionPolicy, ToolSwitch } from '#protocol';
 import { useAgentChoices, useChoices } from '../../data/choices.ts';
-import { Picker } from '../settings/parts/picker.tsx';
-import type { PlacedRefusal } from '../settings/parts/refusal.ts';
+import { Picker } from '../../editing/picker.tsx';
+import type { PlacedRefusal } from '../../editing/refusal.ts';
 import { TOOLS, type AgentFields, type Permission, type ToolFields } from './fields.ts';
 
 export const PERMISSIONS = [

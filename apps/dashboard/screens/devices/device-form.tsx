@@ -1,7 +1,7 @@
 import { Checkbox, TextInput } from '@mantine/core';
 import type { CreateDevice, NewDevice } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from '../settings/parts/form.tsx';
+import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
 
 export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice) => void; onCancel: () => void }) {
   const [values, change] = useValues<CreateDevice>({ name: '', shared: false });

@@ -5,8 +5,8 @@ import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Byline, Row } from '../settings/parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Byline, Row } from '../../editing/rows.tsx';
 
 const STATUSES = {
   pending: { color: 'yellow', children: 'Not enrolled' },

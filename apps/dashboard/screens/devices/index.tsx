@@ -7,9 +7,9 @@ import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { Dialog, useDialog } from '../settings/parts/form.tsx';
-import { Rows } from '../settings/parts/rows.tsx';
-import { SecretDialog, type Secret } from '../settings/parts/secret-dialog.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Rows } from '../../editing/rows.tsx';
+import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
 import { DeviceForm } from './device-form.tsx';
 import { DeviceRow } from './device-row.tsx';
 

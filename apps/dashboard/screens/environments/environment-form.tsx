@@ -1,7 +1,7 @@
 import { Checkbox, Radio, Stack, Textarea, TextInput } from '@mantine/core';
 import type { Environment } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, MONOSPACE, refusalOf, useValues } from '../settings/parts/form.tsx';
+import { binder, Form, MONOSPACE, refusalOf, useValues } from '../../editing/form.tsx';
 
 const HOSTS = 'config.networking.allowed_hosts';
 

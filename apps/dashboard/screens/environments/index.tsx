@@ -9,9 +9,9 @@ import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Dialog, useDialog } from '../settings/parts/form.tsx';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { ArchiveButton, ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 import { EnvironmentForm } from './environment-form.tsx';
 
 const HOSTS_SHOWN = 4;
@@ -88,15 +88,9 @@ function EnvironmentRow({ environment, onEdit }: { environment: Environment; onE
               <Button size="xs" variant="default" onClick={onEdit}>
                 Edit
               </Button>
-              <ConfirmButton
-                label="Archive"
-                variant="default"
-                title={`Archive ${name}?`}
-                confirm="Archive environment"
-                onConfirm={archive.mutateAsync}
-              >
-                Its sessions go on, but no new one can use it, and it cannot be changed. This cannot be undone.
-              </ConfirmButton>
+              <ArchiveButton kind="environment" name={name} onConfirm={archive.mutateAsync}>
+                Its sessions go on, but no new one can use it, and it cannot be changed.
+              </ArchiveButton>
             </>
           )}
           <ConfirmButton

@@ -13,8 +13,8 @@ import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useDownload, useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 
 export default function Files() {
   const { can } = useTenant();

@@ -10,8 +10,8 @@ import { Page } from '../../components/page.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Row, Rows, Section } from '../settings/parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Row, Rows, Section } from '../../editing/rows.tsx';
 import { SeverityBadge, StatusBadge } from './labels.tsx';
 import { Triage } from './triage.tsx';
 

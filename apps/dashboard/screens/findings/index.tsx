@@ -12,7 +12,7 @@ import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { useAddressed } from '../../data/use-addressed.ts';
-import { Rows } from '../settings/parts/rows.tsx';
+import { Rows } from '../../editing/rows.tsx';
 import { FilterFields, NO_FILTERS, queryOf } from './filters.tsx';
 import { FindingPage } from './finding-page.tsx';
 import { SeverityBadge, StatusBadge } from './labels.tsx';

@@ -4,8 +4,8 @@ import { FindingStatus, Severity, type Finding, type TriageFinding } from '#prot
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { Form, refusalOf } from '../settings/parts/form.tsx';
-import { Byline, Section } from '../settings/parts/rows.tsx';
+import { Form, refusalOf } from '../../editing/form.tsx';
+import { Byline, Section } from '../../editing/rows.tsx';
 import { optionsOf, SEVERITIES, STATUSES } from './labels.tsx';
 
 export function Triage({ finding }: { finding: Finding }) {

@@ -8,8 +8,8 @@ import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList, useRead } from '../../data/queries.ts';
 import { useAddressed } from '../../data/use-addressed.ts';
-import { Dialog, useDialog } from '../settings/parts/form.tsx';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 import { folderLink, memoryLink } from './links.ts';
 import { MemoryForm } from './memory-form.tsx';
 

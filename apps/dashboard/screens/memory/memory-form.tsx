@@ -2,7 +2,7 @@ import { Button, Card, Stack, Text, Textarea, TextInput } from '@mantine/core';
 import { useState } from 'react';
 import type { Api, Memory } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, MONOSPACE, refusalOf, useValues } from '../settings/parts/form.tsx';
+import { binder, Form, MONOSPACE, refusalOf, useValues } from '../../editing/form.tsx';
 import { MemoryChanges } from './memory-changes.tsx';
 
 /** The replies that a change to a memory makes stale. */

@@ -1,7 +1,7 @@
 import { Badge, Textarea, TextInput } from '@mantine/core';
 import type { MemoryStore } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from '../settings/parts/form.tsx';
+import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
 
 export function StoreBadges({ store }: { store: MemoryStore }) {
   return (

@@ -6,9 +6,9 @@ import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Dialog, useDialog } from '../settings/parts/form.tsx';
-import { RouteTabs } from '../settings/parts/route-tabs.tsx';
+import { ArchiveButton, ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { RouteTabs } from '../../editing/route-tabs.tsx';
 import { Browser } from './browser.tsx';
 import { StoreBadges, StoreForm } from './store-form.tsx';
 import { Versions } from './versions.tsx';
@@ -59,15 +59,9 @@ function KnownStore({ store }: { store: MemoryStore }) {
           <Button size="xs" variant="default" onClick={() => form.open()}>
             Edit
           </Button>
-          <ConfirmButton
-            label="Archive"
-            variant="default"
-            title={`Archive ${name}?`}
-            confirm="Archive store"
-            onConfirm={archive.mutateAsync}
-          >
-            It can still be read, but nobody can write to it or attach it to a new session. This cannot be undone.
-          </ConfirmButton>
+          <ArchiveButton kind="store" name={name} onConfirm={archive.mutateAsync}>
+            It can still be read, but nobody can write to it or attach it to a new session.
+          </ArchiveButton>
         </>
       )}
       <ConfirmButton label="Delete" title={`Delete ${name}?`} confirm="Delete store" onConfirm={remove.mutateAsync}>

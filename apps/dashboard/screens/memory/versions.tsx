@@ -9,8 +9,8 @@ import { Paged } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 import { MemoryChanges } from './memory-changes.tsx';
 
 const VERBS = { created: 'Created', modified: 'Changed', deleted: 'Deleted' };

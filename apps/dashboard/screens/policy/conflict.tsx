@@ -2,8 +2,8 @@ import { Button, Card, Group, Stack, Text, Title } from '@mantine/core';
 import { useMemo } from 'react';
 import type { CurrentPolicy } from '#protocol';
 import { VisibleText } from '../../components/visible-text.tsx';
-import { Changes } from '../settings/parts/changes.tsx';
-import type { Draft } from '../settings/parts/draft.tsx';
+import { Changes } from '../../editing/changes.tsx';
+import type { Draft } from '../../editing/draft.tsx';
 import { merge } from './merge.ts';
 
 export function Conflict({ saved, draft }: { saved: CurrentPolicy; draft: Draft<CurrentPolicy, string> }) {

@@ -6,7 +6,7 @@ import { spellOut } from '../../components/hidden-characters.ts';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { MONOSPACE, useValues } from '../settings/parts/form.tsx';
+import { MONOSPACE, useValues } from '../../editing/form.tsx';
 import { useCheck } from './checking.ts';
 import classes from './policy.module.css';
 import { coveredBy, Verdict, VERDICTS } from './verdict.tsx';

@@ -8,8 +8,8 @@ import { TimeLeft } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Byline, Row, Rows } from '../settings/parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Byline, Row, Rows } from '../../editing/rows.tsx';
 import { coveredBy } from './verdict.tsx';
 
 const SCOPES: Record<Grant['scope'], string> = {

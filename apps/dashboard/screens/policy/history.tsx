@@ -3,9 +3,9 @@ import { useNavigate } from 'react-router';
 import type { CurrentPolicy } from '#protocol';
 import { Paged } from '../../components/loading.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import type { Draft } from '../settings/parts/draft.tsx';
-import { Byline, Rows } from '../settings/parts/rows.tsx';
-import { VersionRow } from '../settings/parts/version-row.tsx';
+import type { Draft } from '../../editing/draft.tsx';
+import { Byline, Rows } from '../../editing/rows.tsx';
+import { VersionRow } from '../../editing/version-row.tsx';
 
 export function History({ draft }: { draft: Draft<CurrentPolicy, string> }) {
   const navigate = useNavigate();

@@ -2,10 +2,10 @@ import { Group, Stack, TextInput } from '@mantine/core';
 import type { z } from 'zod';
 import type { CreateSession } from '#protocol';
 import { useChoices } from '../../data/choices.ts';
-import { Entries } from '../settings/parts/entries.tsx';
-import { typed, VERBATIM } from '../settings/parts/form.tsx';
-import { Picker } from '../settings/parts/picker.tsx';
-import type { PlacedRefusal } from '../settings/parts/refusal.ts';
+import { Entries } from '../../editing/entries.tsx';
+import { typed, VERBATIM } from '../../editing/form.tsx';
+import { Picker } from '../../editing/picker.tsx';
+import type { PlacedRefusal } from '../../editing/refusal.ts';
 
 const BLANK_REPOSITORY = { url: '', checkout: '', authorization_token: '' };
 const REPOSITORY_FIELDS = ['url', 'checkout', 'authorization_token'] as const;

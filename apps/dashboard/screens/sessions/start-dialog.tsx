@@ -7,7 +7,7 @@ import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useAgentChoices, useChoices } from '../../data/choices.ts';
 import { useAction, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { refusalOf } from '../settings/parts/form.tsx';
+import { refusalOf } from '../../editing/form.tsx';
 import { AttachmentFields, countOf, NOTHING_ATTACHED, pathsOf, requestOf } from './attachments.tsx';
 import { ConductFields, type Conduct } from './conduct.tsx';
 

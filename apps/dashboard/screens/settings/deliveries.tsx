@@ -7,7 +7,7 @@ import { Paged } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { Row, Rows } from './parts/rows.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 
 const POLL_MS = 2000;
 

@@ -3,7 +3,7 @@ import type { Harness } from '#protocol';
 import { Loaded } from '../../components/loading.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { factsOf, standingOf, useHarnesses } from '../agents/harness-picker.tsx';
-import { Row, Rows, Section } from './parts/rows.tsx';
+import { Row, Rows, Section } from '../../editing/rows.tsx';
 
 export function Harnesses() {
   return (

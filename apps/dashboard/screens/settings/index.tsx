@@ -3,7 +3,7 @@ import { SingleSignOn } from '../sso/index.tsx';
 import { Harnesses } from './harnesses.tsx';
 import { Keys } from './keys.tsx';
 import { Members } from './members.tsx';
-import { RouteTabs } from './parts/route-tabs.tsx';
+import { RouteTabs } from '../../editing/route-tabs.tsx';
 import { Providers } from './providers.tsx';
 import { Webhooks } from './webhooks.tsx';
 

@@ -5,10 +5,10 @@ import { Paged } from '../../components/loading.tsx';
 import { TimeLeft } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ConfirmButton } from './parts/confirm-button.tsx';
-import { binder, Form, refusalOf, useValues } from './parts/form.tsx';
-import { Byline, Row, Rows, Section } from './parts/rows.tsx';
-import type { Secret } from './parts/secret-dialog.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
+import { Byline, Row, Rows, Section } from '../../editing/rows.tsx';
+import type { Secret } from '../../editing/secret-dialog.tsx';
 import { nameOfRole, RolePicker } from './role-picker.tsx';
 
 export interface LinkProps {

@@ -5,10 +5,10 @@ import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ConfirmButton } from './parts/confirm-button.tsx';
-import { binder, Dialog, Form, refusalOf, useDialog, useValues } from './parts/form.tsx';
-import { Byline, Row, Rows, Section } from './parts/rows.tsx';
-import { SecretDialog, type Secret } from './parts/secret-dialog.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { binder, Dialog, Form, refusalOf, useDialog, useValues } from '../../editing/form.tsx';
+import { Byline, Row, Rows, Section } from '../../editing/rows.tsx';
+import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
 import { nameOfRole, RolePicker } from './role-picker.tsx';
 
 export function Keys() {

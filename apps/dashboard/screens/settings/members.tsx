@@ -11,10 +11,10 @@ import { useAction, usePagedList } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Invitations, InviteForm, secretOf, type LinkProps } from './invitations.tsx';
 import { KeyRows } from './keys.tsx';
-import { ConfirmButton } from './parts/confirm-button.tsx';
-import { Dialog, Form, refusalOf, useDialog } from './parts/form.tsx';
-import { Row, Rows, Section } from './parts/rows.tsx';
-import { SecretDialog, type Secret } from './parts/secret-dialog.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Dialog, Form, refusalOf, useDialog } from '../../editing/form.tsx';
+import { Row, Rows, Section } from '../../editing/rows.tsx';
+import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
 import { nameOfRole, RolePicker } from './role-picker.tsx';
 
 type LeftKeys = KeysMade & { name: string };

@@ -1,8 +1,8 @@
 import { ActionIcon, Button, Group, Input, Paper, SimpleGrid, Stack, TextInput } from '@mantine/core';
 import { Plus, Trash2 } from 'lucide-react';
 import type { ProviderModel } from '#protocol';
-import { MONOSPACE } from './parts/form.tsx';
-import type { PlacedRefusal } from './parts/refusal.ts';
+import { MONOSPACE } from '../../editing/form.tsx';
+import type { PlacedRefusal } from '../../editing/refusal.ts';
 
 const NUMBERS = [
   { path: 'price.input', label: 'Input price', blank: 'No price' },

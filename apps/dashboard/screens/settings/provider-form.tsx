@@ -2,7 +2,7 @@ import { Checkbox, Group, NativeSelect, PasswordInput, TextInput } from '@mantin
 import { ProviderType, type Api, type Provider } from '#protocol';
 import { useAction } from '../../data/queries.ts';
 import { ModelFields, modelOf, pathsOf, rowOf } from './model-fields.tsx';
-import { binder, Form, refusalOf, useValues } from './parts/form.tsx';
+import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
 
 export const PROVIDER_TYPES: Record<ProviderType, string> = {
   anthropic: 'Anthropic',

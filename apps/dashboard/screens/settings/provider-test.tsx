@@ -7,7 +7,7 @@ import { formatCount } from '../../components/format.ts';
 import { spellOut } from '../../components/hidden-characters.ts';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
-import { Form, refusalOf } from './parts/form.tsx';
+import { Form, refusalOf } from '../../editing/form.tsx';
 import { SHOWS_PROVIDERS } from './provider-form.tsx';
 
 const SEARCH_FROM = 10;

@@ -6,9 +6,9 @@ import { formatCount, formatTokens, formatUsd } from '../../components/format.ts
 import { Paged } from '../../components/loading.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ConfirmButton } from './parts/confirm-button.tsx';
-import { Dialog, useDialog } from './parts/form.tsx';
-import { Row, Rows, Section } from './parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Row, Rows, Section } from '../../editing/rows.tsx';
 import { PROVIDER_TYPES, ProviderForm, SHOWS_PROVIDERS } from './provider-form.tsx';
 import { ProviderTest } from './provider-test.tsx';
 

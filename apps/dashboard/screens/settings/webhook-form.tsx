@@ -1,7 +1,7 @@
 import { Checkbox, Group, Radio, Stack, TextInput } from '@mantine/core';
 import { WebhookEventType, WebhookFormat, type CreateWebhook, type NewWebhook } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from './parts/form.tsx';
+import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
 
 const EVENTS: Record<WebhookEventType, string> = {
   'approval.requested': 'A call waits for approval',

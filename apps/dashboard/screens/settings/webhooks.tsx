@@ -7,10 +7,10 @@ import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { Deliveries } from './deliveries.tsx';
-import { ConfirmButton } from './parts/confirm-button.tsx';
-import { Dialog, useDialog } from './parts/form.tsx';
-import { Row, Rows, Section } from './parts/rows.tsx';
-import { SecretDialog, type Secret } from './parts/secret-dialog.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Row, Rows, Section } from '../../editing/rows.tsx';
+import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
 import { WebhookForm } from './webhook-form.tsx';
 
 export function Webhooks() {

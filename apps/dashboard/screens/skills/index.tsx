@@ -12,8 +12,8 @@ import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useDownload } from '../../data/tenant.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 import { UploadMenu } from './upload-menu.tsx';
 
 export default function Skills() {

@@ -2,7 +2,7 @@ import { Checkbox, Group, NativeSelect, Radio, Text, Textarea, TextInput } from 
 import type { ChangeEvent } from 'react';
 import type { VaultCredential } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, MONOSPACE, refusalOf, useValues, VERBATIM } from '../settings/parts/form.tsx';
+import { binder, Form, MONOSPACE, refusalOf, useValues, VERBATIM } from '../../editing/form.tsx';
 import { authPatchOf, fieldsOf, KINDS, newAuthOf, type CredentialFields } from './credential-fields.ts';
 
 const SECRETS = { environment_variable: 'secret_value', static_bearer: 'token', mcp_oauth: 'access_token' };

@@ -10,8 +10,8 @@ import { Page } from '../../components/page.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { Dialog, useDialog } from '../settings/parts/form.tsx';
-import { Row, Rows } from '../settings/parts/rows.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Row, Rows } from '../../editing/rows.tsx';
 import { VaultForm } from './vault-form.tsx';
 import { VaultPage } from './vault-page.tsx';
 

@@ -1,7 +1,7 @@
 import { TextInput } from '@mantine/core';
 import type { Vault } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from '../settings/parts/form.tsx';
+import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
 
 interface VaultFormProps {
   vault?: Vault;

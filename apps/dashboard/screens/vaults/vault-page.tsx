@@ -10,9 +10,9 @@ import { Page } from '../../components/page.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
-import { ConfirmButton } from '../settings/parts/confirm-button.tsx';
-import { Dialog, useDialog } from '../settings/parts/form.tsx';
-import { Row, Rows, Section } from '../settings/parts/rows.tsx';
+import { ArchiveButton, ConfirmButton } from '../../editing/confirm-button.tsx';
+import { Dialog, useDialog } from '../../editing/form.tsx';
+import { Row, Rows, Section } from '../../editing/rows.tsx';
 import { KINDS } from './credential-fields.ts';
 import { CredentialForm } from './credential-form.tsx';
 import { VaultForm } from './vault-form.tsx';
@@ -57,16 +57,9 @@ function KnownVault({ vault }: { vault: Vault }) {
           <Button size="xs" variant="default" onClick={() => rename.open()}>
             Rename
           </Button>
-          <ConfirmButton
-            label="Archive"
-            variant="default"
-            title={`Archive ${name}?`}
-            confirm="Archive vault"
-            onConfirm={archive.mutateAsync}
-          >
-            Its secrets are erased, also for the sessions that use it. Their names stay as a record. This cannot be
-            undone.
-          </ConfirmButton>
+          <ArchiveButton kind="vault" name={name} onConfirm={archive.mutateAsync}>
+            Its secrets are erased, also for the sessions that use it. Their names stay as a record.
+          </ArchiveButton>
         </>
       )}
       <ConfirmButton label="Delete" title={`Delete ${name}?`} confirm="Delete vault" onConfirm={remove.mutateAsync}>

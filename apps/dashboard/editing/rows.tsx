@@ -1,9 +1,9 @@
 import { Card, Group, Stack, Text, Title } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Actor } from '#protocol';
-import { RelativeTime } from '../../../components/time.tsx';
-import { VisibleText } from '../../../components/visible-text.tsx';
-import classes from './parts.module.css';
+import { RelativeTime } from '../components/time.tsx';
+import { VisibleText } from '../components/visible-text.tsx';
+import classes from './editing.module.css';
 
 interface SectionProps {
   title: string;

@@ -1,8 +1,8 @@
 import { Button, Group, Modal, Stack, type ModalProps } from '@mantine/core';
 import { useEffect, useRef, useState, type ChangeEvent, type ReactNode } from 'react';
 import { messageOf } from '#protocol';
-import { ErrorNotice } from '../../../components/error-notice.tsx';
-import { spellOut } from '../../../components/hidden-characters.ts';
+import { ErrorNotice } from '../components/error-notice.tsx';
+import { spellOut } from '../components/hidden-characters.ts';
 import { placeRefusal, type PlacedRefusal } from './refusal.ts';
 
 export const MONOSPACE = { input: { fontFamily: 'var(--mantine-font-family-monospace)' } };

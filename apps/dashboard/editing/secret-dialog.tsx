@@ -1,6 +1,6 @@
 import { Button, Stack, Text } from '@mantine/core';
-import { SecretOnce } from '../../../components/copy.tsx';
-import { VisibleText } from '../../../components/visible-text.tsx';
+import { SecretOnce } from '../components/copy.tsx';
+import { VisibleText } from '../components/visible-text.tsx';
 import { Dialog, type useDialog } from './form.tsx';
 
 export interface Secret {

@@ -1,8 +1,8 @@
 import { Button, type ButtonProps } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import type { ReactNode } from 'react';
-import { ConfirmDialog } from '../../../components/confirm-dialog.tsx';
-import { spellOut } from '../../../components/hidden-characters.ts';
+import { ConfirmDialog } from '../components/confirm-dialog.tsx';
+import { spellOut } from '../components/hidden-characters.ts';
 
 interface ConfirmButtonProps extends ButtonProps {
   label: string;
@@ -31,5 +31,27 @@ export function ConfirmButton({ label, title, confirm, onConfirm, children, ...b
         {children}
       </ConfirmDialog>
     </>
+  );
+}
+
+interface ArchiveButtonProps extends Pick<ConfirmButtonProps, 'onConfirm'> {
+  /** Such as "vault". */
+  kind: string;
+  name: string;
+  /** What archiving means for this kind. */
+  children: ReactNode;
+}
+
+export function ArchiveButton({ kind, name, onConfirm, children }: ArchiveButtonProps) {
+  return (
+    <ConfirmButton
+      label="Archive"
+      variant="default"
+      title={`Archive ${name}?`}
+      confirm={`Archive ${kind}`}
+      onConfirm={onConfirm}
+    >
+      {children} This cannot be undone.
+    </ConfirmButton>
   );
 }

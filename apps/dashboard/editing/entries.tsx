@@ -1,7 +1,7 @@
 import { ActionIcon, Button, Group, Stack } from '@mantine/core';
 import { Plus, X } from 'lucide-react';
 import type { ReactNode } from 'react';
-import classes from './parts.module.css';
+import classes from './editing.module.css';
 
 interface EntriesProps<Entry> {
   /** What one is called, such as "server". */

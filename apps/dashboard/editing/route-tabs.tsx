@@ -1,7 +1,7 @@
 import { Tabs } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { Navigate, useNavigate, useParams } from 'react-router';
-import classes from './parts.module.css';
+import classes from './editing.module.css';
 
 export interface RouteTab {
   /** Below `root`. Empty for the first tab. */

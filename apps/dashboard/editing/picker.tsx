@@ -1,5 +1,5 @@
 import { MultiSelect } from '@mantine/core';
-import { MAX_CHOICES, type useChoices } from '../../../data/choices.ts';
+import { MAX_CHOICES, type useChoices } from '../data/choices.ts';
 
 const SHOWN = 50;
 
