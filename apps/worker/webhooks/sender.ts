@@ -35,6 +35,7 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
     const pool = this.settings.PADDOCK_WORKER_POOL;
     this.consumer = await queues.consume('webhooks', pool, JOBS_AT_ONCE, async (webhook) => this.openLane(webhook));
     this.routines.every(1000, 'Queueing due deliveries', () => deliveries.wakeDue(pool));
+    this.routines.every(60_000, 'Bounding waiting deliveries', () => deliveries.giveUpExcess());
     this.routines.every(600_000, 'Deleting old deliveries', () => deliveries.forgetOld());
   }
 

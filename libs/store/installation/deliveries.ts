@@ -30,6 +30,8 @@ interface Due extends Omit<Claim, 'attempt' | 'endpoint'> {
 
 const SWEEP_BATCH = 500;
 const KEPT_DAYS = 7;
+const MAX_PENDING = 10_000;
+const CROWDED_OUT = `It was given up, because the webhook had ${MAX_PENDING} newer deliveries waiting.`;
 const LOST = 'The worker was lost during this attempt, so the endpoint may or may not have received it.';
 
 const DUE_IN_POOL = `
@@ -47,6 +49,14 @@ const WITH_DUE_DELIVERIES = `
   SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", t.quotas
   FROM webhook_deliveries d JOIN tenants t ON t.id = d.tenant_id
   WHERE ${DUE_IN_POOL} GROUP BY d.tenant_id, d.webhook_id, t.id ORDER BY random() LIMIT ${SWEEP_BATCH}`;
+
+const GIVE_UP_EXCESS = `
+  UPDATE webhook_deliveries SET status = 'failed', due_at = NULL, attempts = attempts || $1::jsonb
+  WHERE due_at IS NOT NULL AND (tenant_id, webhook_id, id) IN (
+    SELECT tenant_id, webhook_id, id FROM (
+      SELECT tenant_id, webhook_id, id, row_number() OVER (PARTITION BY tenant_id, webhook_id ORDER BY created_at DESC, id DESC) AS place
+      FROM webhook_deliveries WHERE due_at IS NOT NULL
+    ) AS pending WHERE place > ${MAX_PENDING})`;
 
 export function wakeSender(queues: Queues, { tenantId, webhookId }: WebhookRef, quotas: Quotas, delay = 0) {
   return queues.add('webhooks', poolOf(quotas), { tenantId, webhookId }, { delay });
@@ -104,6 +114,17 @@ export class Deliveries {
   async wakeDue(pool: string): Promise<void> {
     const due = await this.database.query<WebhookRef & { quotas: Quotas }>('all tenants', WITH_DUE_DELIVERIES, [pool]);
     for (const webhook of due) await wakeSender(this.queues, webhook, webhook.quotas);
+  }
+
+  /** An endpoint that hangs takes fewer attempts than a busy tenant has events, so its backlog would never end. */
+  async giveUpExcess(): Promise<void> {
+    const last: WebhookAttempt = {
+      started_at: new Date().toISOString(),
+      duration_ms: 0,
+      status: null,
+      error: CROWDED_OUT,
+    };
+    await this.database.query('all tenants', GIVE_UP_EXCESS, [JSON.stringify([last])]);
   }
 
   async forgetOld(): Promise<void> {
