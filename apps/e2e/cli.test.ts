@@ -278,6 +278,25 @@ describe('paddock provider add', () => {
   });
 });
 
+test("a provider's key is replaced, and its models are priced and added, each leaving the rest alone", async () => {
+  const provider = { name: 'ours', type: 'anthropic', base_url: stack.model.url, api_key: 'outdated' };
+  const { tenant, cli } = await newTenant({ provider: null });
+  await tenant.http.call('createProvider', {
+    body: { ...provider, models: [{ id: 'scripted-1', context_window: 9000 }] },
+  });
+  const update = ['provider', 'update', 'ours'];
+  const price = ['--input-price', '3', '--output-price', '15'];
+
+  await cli.json([...update, '--new-key', '--model', 'second'], `${stack.model.apiKey}\n`);
+  expect(await cli.run([...update, ...price])).toMatchObject({ code: 1, err: expect.stringContaining('--model') });
+  expect((await cli.json([...update, '--model', 'scripted-1', ...price])).models).toMatchObject([
+    { id: 'scripted-1', context_window: 9000, price: { input: 3, output: 15 } },
+    { id: 'second' },
+  ]);
+  stack.model.script(says('OK'));
+  expect(await cli.json(['provider', 'test', 'ours'])).toMatchObject({ ok: true });
+});
+
 test('a policy keeps its comments, a wrong one is refused by file and line, and drafts can be tried', async () => {
   const { tenant, cli } = await newTenant();
   stack.model.script(bash('touch a'), says('Done.'));

@@ -1,25 +1,17 @@
 import type { Client } from '#client';
-import { ProviderModel, read, type Provider, type ProviderType } from '#protocol';
+import type { Provider, ProviderType } from '#protocol';
 import { paddockCommand } from '../local.ts';
 import { Mistake } from './mistake.ts';
+import { modelFacts, readKey, type Particulars } from './provider-particulars.ts';
 import { connectAsOwner, defaultModel, providersOf, TEST_PATIENCE, type ProviderOptions } from './providers.ts';
-import { atTerminal, prompt, readLine } from './terminal/input.ts';
+import { atTerminal, prompt } from './terminal/input.ts';
 import { stderr, stdout, styled } from './terminal/screen.ts';
 import { oneLine } from './terminal/visible.ts';
 
 const NOT_ADDED = 'The provider was not added.';
 
-interface AddOptions extends ProviderOptions {
-  model?: string;
+interface AddOptions extends ProviderOptions, Particulars {
   name?: string;
-  baseUrl?: string;
-  apiKey?: string | false;
-  contextWindow?: number;
-  maxOutputTokens?: number;
-  inputPrice?: number;
-  outputPrice?: number;
-  cacheReadPrice?: number;
-  cacheWritePrice?: number;
   keep?: true;
 }
 
@@ -55,34 +47,6 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
   }
   if (options.json) stdout.json(provider);
   else await announce(client, provider);
-}
-
-function modelFacts(options: AddOptions): Omit<ProviderModel, 'id'> {
-  const { inputPrice: input, outputPrice: output, cacheReadPrice: cache_read, cacheWritePrice: cache_write } = options;
-  const priced = [input, output, cache_read, cache_write].some((price) => price !== undefined);
-  if (priced && (input === undefined || output === undefined)) {
-    throw new Mistake('A price needs both --input-price and --output-price.');
-  }
-  const given = {
-    context_window: options.contextWindow,
-    max_output_tokens: options.maxOutputTokens,
-    price: priced ? { input, output, cache_read, cache_write } : undefined,
-  };
-  const facts = read(ProviderModel.omit({ id: true }), given, 'the model');
-  if (!facts.ok) throw new Mistake(facts.message);
-  return facts.value;
-}
-
-async function readKey(type: ProviderType, { apiKey }: AddOptions): Promise<string | undefined> {
-  if (apiKey === false) return undefined;
-  const optional = type === 'openai_compatible';
-  const question = `API key for ${type} (not shown${optional ? '; Enter for none' : ''}): `;
-  if (apiKey === undefined && !process.stdin.isTTY) stderr.note('Reading the API key from stdin.');
-  const key = (apiKey ?? (await (process.stdin.isTTY ? prompt(question, { hidden: true }) : readLine())))?.trim();
-  if (key || optional) return key || undefined;
-  throw new Mistake(
-    'No API key was given. Type it at the prompt or pipe it in; --no-api-key says that none is needed.',
-  );
 }
 
 async function chooseModel(client: Client, id: string, signal: AbortSignal): Promise<string> {

@@ -1,9 +1,10 @@
 import type { Client } from '#client';
-import type { Provider } from '#protocol';
+import type { Provider, ProviderModel } from '#protocol';
 import type { Json } from './commands/declare.ts';
 import { connect } from './connect.ts';
 import { PAGE_SIZE, take } from './listing.ts';
 import { Mistake } from './mistake.ts';
+import { modelFacts, readKey, type Particulars } from './provider-particulars.ts';
 import { report, stdout, styled } from './terminal/screen.ts';
 
 export interface ProviderOptions extends Json {
@@ -60,6 +61,33 @@ export async function test(name: string, options: ProviderOptions & { model?: st
   const result = await client.testProvider(id, { model: options.model }, TEST_PATIENCE);
   report(options, result, () => stdout.line(result.ok ? styled('green', '✓ ') : styled('red', '✗ '), result.message));
   if (!result.ok) process.exitCode = 1;
+}
+
+/** A model that the provider lists keeps the facts that are not given, and any other is added. */
+function withModel(models: ProviderModel[], id: string, facts: Partial<ProviderModel>): ProviderModel[] {
+  if (!models.some((model) => model.id === id)) return [...models, { id, ...facts }];
+  return models.map((model) => (model.id === id ? { ...model, ...facts } : model));
+}
+
+export async function update(name: string, options: ProviderOptions & Particulars & { newKey?: true }): Promise<void> {
+  const facts = Object.fromEntries(Object.entries(modelFacts(options)).filter(([, value]) => value !== undefined));
+  const { baseUrl: base_url, model, newKey, apiKey } = options;
+  const client = connectAsOwner(options);
+  const { id, type, models, has_api_key } = await find(client, name, options);
+  if (model === undefined && Object.keys(facts).length > 0)
+    throw new Mistake(
+      `Say with --model which model that is for. ${name} lists: ${models.map((each) => each.id).join(', ') || 'none'}.`,
+    );
+  if ([base_url, model, newKey, apiKey].every((given) => given === undefined))
+    throw new Mistake('Say what to change: --new-key, --base-url or --model.');
+  // The gateway never sends a stored key to another address.
+  const replacesKey = newKey ?? (apiKey !== undefined || (base_url !== undefined && has_api_key));
+  const provider = await client.updateProvider(id, {
+    base_url,
+    api_key: replacesKey ? ((await readKey(type, options)) ?? null) : undefined,
+    models: model === undefined ? undefined : withModel(models, model, facts),
+  });
+  report(options, provider, `Updated ${provider.name}. \`provider test ${provider.name}\` tries it.`);
 }
 
 export async function remove(name: string, options: ProviderOptions): Promise<void> {
