@@ -1,4 +1,10 @@
+import { createHash } from 'node:crypto';
 import type { Http } from '#testing';
+
+export const MB = 1024 * 1024;
+export const sha256 = (bytes: Buffer): string => createHash('sha256').update(bytes).digest('hex');
+export const bytesOf = async (response: Response | Promise<Response>): Promise<Buffer> =>
+  Buffer.from(await (await response).arrayBuffer());
 
 export function formOf(
   field: string,

@@ -5,7 +5,7 @@ import type { Logger } from '#settings';
 export class Routines {
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
-  readonly stopped = this.stopping.signal;
+  readonly stopped: AbortSignal = this.stopping.signal;
 
   constructor(private readonly logger: Logger) {}
 
