@@ -325,7 +325,7 @@ describe('whatever the queue', () => {
   test("the oldest of more than 10,000 waiting deliveries are given up, and no other webhook's", async () => {
     const [hook, other] = await Promise.all([hooked(stack), hooked(stack)]);
     const waiting = `INSERT INTO webhook_deliveries (tenant_id, webhook_id, id, event_type, payload, due_at, created_at)
-      SELECT $1, $2, 'whe_' || n, 'webhook.test', '{"subject": {}}', now() + interval '1 day', now() - (n + $4) * interval '1 s'
+      SELECT $1, $2, 'whe_' || n, 'webhook.test', '{"subject": {"type": "webhook.test"}}', now() + interval '1 day', now() - (n + $4) * interval '1 s'
       FROM generate_series(1, $3::int) AS n`;
     await stack.sql(waiting, [hook.tenant.id, hook.webhook.id, 10_001, 0]);
     await stack.sql(waiting, [other.tenant.id, other.webhook.id, 1, 20_000]);

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { elide, head, nestsDeeperThan, shorten, storable, tail } from './text.ts';
+import { nestsDeeperThan } from './json.ts';
+import { elide, head, shorten, storable, tail } from './text.ts';
 
 const text = fc
   .array(fc.constantFrom('a', 'é', '😀', '\n'), { maxLength: 150, size: 'max' })

@@ -6,11 +6,45 @@ type Issue = z.core.$ZodIssue;
 
 const MAX_ISSUES_SHOWN = 5;
 
+const KINDS: Record<string, string> = {
+  string: 'a string',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'an object',
+  record: 'an object',
+};
+const UNITS: Record<string, string> = { string: 'characters', array: 'entries' };
+
+function bound(origin: string, words: string, limit: number | bigint): string {
+  const unit = UNITS[origin];
+  return unit ? `must have ${words} ${limit} ${unit}` : `must be ${words} ${limit}`;
+}
+
+/** Words the common mistakes so that they read on from the field's name. Undefined leaves one to zod. */
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === 'invalid_type' && issue.input === undefined) return `is required (${issue.expected})`;
-  if (issue.code !== 'unrecognized_keys') return undefined;
-  const known = issue.inst instanceof z.ZodObject ? `; the fields are ${Object.keys(issue.inst.shape).join(', ')}` : '';
-  return `has no field ${shorten(issue.keys.map((key) => JSON.stringify(key)).join(', '), 200)}${known}`;
+  switch (issue.code) {
+    case 'invalid_type':
+      if (issue.input === undefined) return `is required (${issue.expected})`;
+      return `must be ${KINDS[issue.expected] ?? issue.expected}`;
+    case 'invalid_value': {
+      const values = issue.values.map((value) => JSON.stringify(value));
+      return `must be ${values.length > 1 ? 'one of ' : ''}${values.join(', ')}`;
+    }
+    case 'too_big':
+      return bound(issue.origin, issue.inclusive ? 'at most' : 'less than', issue.maximum);
+    case 'too_small':
+      if (issue.minimum === 1 && issue.origin in UNITS) return 'must not be empty';
+      return bound(issue.origin, issue.inclusive ? 'at least' : 'more than', issue.minimum);
+    case 'unrecognized_keys': {
+      const known =
+        issue.inst instanceof z.ZodObject ? `; the fields are ${Object.keys(issue.inst.shape).join(', ')}` : '';
+      return `has no field ${shorten(issue.keys.map((key) => JSON.stringify(key)).join(', '), 200)}${known}`;
+    }
+    default:
+      return undefined;
+  }
 }
 
 /** Of a union's branches, the one that the input came nearest to is the one worth explaining. */

@@ -9,7 +9,7 @@ test("each sentence of the gateway's refusal goes to the field that it names, an
       name: 'Must be 1 to 64 letters, digits, dots, dashes or underscores.',
       'models[0].price.output': 'Is required (number).',
     },
-    rest: expect.stringMatching(/^type: Invalid option/),
+    rest: expect.stringMatching(/^type: must be one of/),
   });
 });
 
