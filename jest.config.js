@@ -18,8 +18,8 @@ const swc = {
 export default {
   roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts'],
   testMatch: ['**/*.test.ts', '**/*.test.js'],
-  // `npm run test:package` and `npm run test:harnesses` run these.
-  testPathIgnorePatterns: ['/apps/e2e/(package|start|old-data).test.ts', '/apps/e2e/harnesses/'],
+  // These have commands of their own, which keeps `npm test` under ten minutes on two cores.
+  testPathIgnorePatterns: ['/apps/e2e/(package|start|old-data).test.ts', '/apps/e2e/(extended|harnesses)/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swc] },
   moduleNameMapper: {

@@ -3,8 +3,17 @@ import { createServer } from 'node:http';
 import { text as textOf } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { addMember, bash, Http, MODEL_ID, newEmail, PASSWORD, says } from '#testing';
-import { button, downloaded, expectAccessible, field, picture, refusalAt, row, useBrowser } from './browser.fixture.ts';
-import { useStack } from './stack.fixture.ts';
+import {
+  button,
+  downloaded,
+  expectAccessible,
+  field,
+  picture,
+  refusalAt,
+  row,
+  useBrowser,
+} from '../browser.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
 
 const stack = useStack();
 const browser = useBrowser(stack);

@@ -1,7 +1,16 @@
 import { bash, calls, says } from '#testing';
-import { button, downloaded, expectAccessible, field, picture, refusalAt, row, useBrowser } from './browser.fixture.ts';
-import { folderWith, GitHost, SITES, useSites } from './network.fixture.ts';
-import { useStack } from './stack.fixture.ts';
+import {
+  button,
+  downloaded,
+  expectAccessible,
+  field,
+  picture,
+  refusalAt,
+  row,
+  useBrowser,
+} from '../browser.fixture.ts';
+import { folderWith, GitHost, SITES, useSites } from '../network.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
 
 const stack = useStack();
 const browser = useBrowser(stack);

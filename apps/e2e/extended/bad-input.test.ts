@@ -1,8 +1,8 @@
 import { api } from '#protocol';
 import { bash, message, PIXEL_PNG, says, toolset } from '#testing';
-import { makeRecords, RECORD_BODIES } from './memory.fixture.ts';
-import { useStack } from './stack.fixture.ts';
-import { oauthFor, vaultWith } from './vaults.fixture.ts';
+import { makeRecords, RECORD_BODIES } from '../memory.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
+import { oauthFor, vaultWith } from '../vaults.fixture.ts';
 
 const stack = useStack();
 const ODD = [
