@@ -1,4 +1,4 @@
-import { bash, calls, says } from '#testing';
+import { bash, calls, eventually, says } from '#testing';
 import {
   button,
   downloaded,
@@ -9,6 +9,7 @@ import {
   row,
   useBrowser,
 } from '../browser.fixture.ts';
+import { formOf } from '../files.fixture.ts';
 import { folderWith, GitHost, SITES, useSites } from '../network.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 
@@ -226,3 +227,56 @@ test('a timeline tells of attachments, failed servers, blocks, escalations, cust
   await row(page, 'laptop').waitFor();
   await expectAccessible(page, 'devices');
 }, 240_000);
+
+test("an MCP server's tokens, a skill's second version and an agent's delegates go from their forms to the API", async () => {
+  const tenant = await stack.tenant();
+  const { http } = tenant;
+  const vault = await http.call('createVault', { body: { display_name: 'Tracker' } });
+  const reviewer = await tenant.agent({ name: 'Reviewer' });
+  await http.call('createSkill', { body: formOf('files', { 'notes/SKILL.md': SKILL }) });
+  const page = await browser.signedIn(tenant, 'developer', { path: `/vaults/${vault.id}` });
+
+  await button(page, 'Add credential').click();
+  await page.locator('[type=radio][value=mcp_oauth]').check();
+  await field(page, 'Server URL').fill('https://mcp.example.com/mcp');
+  await field(page, 'Token').fill(SECRET);
+  await field(page, 'Renew it with a refresh token').check();
+  await field(page, 'Token endpoint').fill('https://auth.example.com/token');
+  await field(page, 'Refresh token').fill(SECRET);
+  await field(page, 'Client ID').fill('paddock');
+  await field(page, 'The client signs in').selectOption('client_secret_post');
+  await field(page, 'Client secret').fill(SECRET);
+  await expectAccessible(page, 'oauth-form');
+  await button(page, 'Save credential').click();
+  await row(page, 'mcp.example.com').waitFor();
+  expect((await http.call('listCredentials', { params: { id: vault.id } })).data).toMatchObject([
+    {
+      auth: {
+        type: 'mcp_oauth',
+        refresh: { client_id: 'paddock', token_endpoint_auth: { type: 'client_secret_post' } },
+      },
+    },
+  ]);
+
+  await go(page, 'Skills');
+  await button(page, 'New version').click();
+  await choose(
+    page,
+    page.getByRole('menuitem', { name: /folder/ }),
+    folderWith({ 'SKILL.md': SKILL.replace('house', 'new') }),
+  );
+  await row(page, 'the new style').waitFor();
+  await eventually(async () => (await page.getByRole('link', { name: 'Download' }).count()) === 2);
+  await picture(page, 'skill-versions');
+
+  await go(page, 'Agents');
+  await page.getByRole('link', { name: 'New agent' }).click();
+  await field(page, 'Name').fill('Lead');
+  await page.getByLabel(/^delegate/i).check();
+  await pick(page, 'May delegate to', 'Reviewer');
+  await picture(page, 'delegates');
+  await button(page, 'Create agent').click();
+  await page.getByRole('heading', { name: 'Lead' }).waitFor();
+  const lead = (await http.call('listAgents')).data.find(({ name }) => name === 'Lead');
+  expect(lead.paddock.delegates).toEqual([reviewer]);
+}, 120_000);
