@@ -107,7 +107,12 @@ export class Holder {
     );
     // Neither is of any use without the other.
     this.#gone = Promise.all([emptied, group.closed.then(() => this.#starter.end())]);
-    void this.#starter.ended.then(() => this.release()).catch(around.onError);
+    void this.#starter.ended
+      .then((fault) => {
+        if (fault && this.alive) around.onError(fault);
+        return this.release();
+      })
+      .catch(around.onError);
     const disk = new DiskGauge(around.host.root, isNew, () => this.#measureDisk());
     this.#limiter = new Limiter(cgroup, disk, around.limits, around.onError);
   }

@@ -10,6 +10,9 @@ import { CHANNELS, starterProgram } from './starter-program.ts';
 /** The kernel's numbers for them. */
 const RESOURCES = { fileBytes: 1, coreBytes: 4, processes: 6 };
 
+/** What the kernel answers to a fork into a pid namespace that has ended. */
+const NO_NAMESPACE = 'fork: Cannot allocate memory';
+
 export type ResourceLimits = Partial<Record<keyof typeof RESOURCES, number>>;
 
 interface Answer {
@@ -28,7 +31,8 @@ const closing = (socket: Socket): Promise<unknown> =>
  * that it reports are the host's.
  */
 export class Starter {
-  readonly ended: Promise<void>;
+  /** Resolves with why, unless it was killed or its holder had ended. */
+  readonly ended: Promise<Error | undefined>;
   readonly #process: ChildProcess;
   /** Answers come in the order of their orders. */
   readonly #waiting: ((answer?: Answer) => void)[] = [];
@@ -57,7 +61,8 @@ export class Starter {
         this.#alive = false;
         for (const handle of this.#handles) if (handle instanceof Socket) handle.destroy();
         for (const answer of this.#waiting.splice(0)) answer();
-        resolve();
+        const isFault = this.#complaint !== '' && !this.#complaint.startsWith(NO_NAMESPACE);
+        resolve(isFault ? new Error(`A sandbox's starter failed: ${this.#complaint.trim()}`) : undefined);
       });
     });
   }
@@ -103,10 +108,10 @@ export class Starter {
     return new ProcessGroup({ pid, channels, closed, holdsPid: () => this.#alive && !reaping });
   }
 
-  end(): Promise<void> {
+  async end(): Promise<void> {
     this.#alive = false;
     this.#process.kill('SIGKILL');
-    return this.ended;
+    await this.ended;
   }
 
   #order(...words: string[]): Promise<Answer | undefined> {
