@@ -22,9 +22,10 @@ if (!existsSync(join(folder, 'installed'))) {
 
 const args = [
   'scripts/test.js',
+  // After the options below, Jest would take a file's name for one more of their values.
+  ...process.argv.slice(2),
   '--testMatch=**/apps/e2e/harnesses/*.test.ts',
   '--testPathIgnorePatterns=/node_modules/',
-  ...process.argv.slice(2),
 ];
 const env = { ...process.env, PADDOCK_TEST_HARNESSES: folder };
 process.exit(spawnSync(process.execPath, args, { cwd: root, stdio: 'inherit', env }).status ?? 1);

@@ -1,7 +1,6 @@
 // The one gate. Every call passes it when the model makes it, and again just before it runs.
 import { judge, networkProblem, type Permission, type Verdict } from '#policy';
-import { newId, read, shorten, type Draft, type Evaluation, type JudgedPart, type Ruling } from '#protocol';
-import { diffOf } from './diff.ts';
+import { diffOf, newId, read, shorten, type Draft, type Evaluation, type JudgedPart, type Ruling } from '#protocol';
 import type { Call, InTurn, Private, Refused } from './state.ts';
 import type { Needs, Subject } from './tool.ts';
 import type { Topic, World } from './world.ts';
@@ -170,7 +169,7 @@ export function ask(
     input,
     cwd: shell.cwd,
     parts: verdict.parts,
-    diff: diffOf({ name: tool.replace(/^device:[^/]*\//, ''), input }),
+    diff: diffOf(tool.replace(/^device:[^/]*\//, ''), input),
     pushes: call.pushes,
     approver: verdict.approver,
     suggested_grant: verdict.suggestedGrant,

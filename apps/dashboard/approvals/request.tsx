@@ -1,6 +1,7 @@
 import { Stack, Text } from '@mantine/core';
 import { FileText, ShieldQuestionMark } from 'lucide-react';
-import type { Approval } from '#protocol';
+import { Fragment } from 'react';
+import { patchedFiles, type Approval } from '#protocol';
 import { Command, Diff } from '../components/command.tsx';
 import { formatCount } from '../components/format.ts';
 import { VisibleText } from '../components/visible-text.tsx';
@@ -17,6 +18,25 @@ function LengthWarning({ command }: { command: string }) {
       A long command: {formatCount(lines, 'line')}, {formatCount(command.length, 'character')}. Read it to its end.
     </Text>
   );
+}
+
+function FileHeading({ text }: { text: string }) {
+  return (
+    <div className={classes.path}>
+      <FileText size={15} />
+      <VisibleText code text={text} />
+    </div>
+  );
+}
+
+/** Each file is folded by itself, so that a long one cannot hide those after it. */
+function Patch({ input }: Pick<Approval, 'input'>) {
+  return patchedFiles(input).map(({ heading, diff }, index) => (
+    <Fragment key={index}>
+      <FileHeading text={heading} />
+      {diff && <Diff text={diff} />}
+    </Fragment>
+  ));
 }
 
 /** What the call would do. Every field of its input is shown, in one form or another. */
@@ -42,17 +62,12 @@ export function Request({ approval }: { approval: Approval }) {
 
   return (
     <Stack gap={8}>
-      {path !== undefined && (
-        <div className={classes.path}>
-          <FileText size={15} />
-          <VisibleText code text={path} />
-        </div>
-      )}
+      {path !== undefined && <FileHeading text={path} />}
       {command !== undefined && <LengthWarning command={command} />}
       {command !== undefined && (
         <Command whole text={command} marks={asking.flatMap(({ span }) => (span ? [span] : []))} />
       )}
-      {diff !== null && <Diff text={diff} />}
+      {diff !== null && (tool === 'patch' ? <Patch input={input} /> : <Diff text={diff} />)}
       {content !== undefined && <Command text={content} />}
       {subject !== undefined && <Command whole text={subject} />}
       {unshown.size > 0 && <Command whole text={JSON.stringify(Object.fromEntries(unshown), null, 2)} />}

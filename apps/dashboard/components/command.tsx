@@ -53,17 +53,18 @@ export function Command({ text, marks = [], whole }: CommandProps) {
 
 const LINES: Record<string, 'ins' | 'del' | undefined> = { '+': 'ins', '-': 'del' };
 
-/** Lines that start with +, - or a space. */
+/** Lines that start with +, - or a space. Any other, such as the head of a hunk, is shown as it is. */
 export function Diff({ text, whole }: { text: string; whole?: boolean }) {
   return (
     <Block text={text} whole={whole}>
       {(shown) =>
         shown.split('\n').map((line, index) => {
-          const Line = LINES[line.charAt(0)] ?? 'span';
+          const sign = /^[-+ ]/.exec(line)?.[0] ?? '';
+          const Line = LINES[sign] ?? 'span';
           return (
             <Line key={index} className={classes.line}>
-              <span className={classes.sign}>{line.charAt(0)}</span>
-              <Revealed text={line.slice(1)} kind="code" />
+              <span className={classes.sign}>{sign}</span>
+              <Revealed text={line.slice(sign.length)} kind="code" />
             </Line>
           );
         })

@@ -2,7 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { textOf } from '#protocol';
-import { eventually, Http, httpError, PIXEL_PNG, says, scratchDirectory, usage } from '#testing';
+import { eventually, Http, httpError, PIXEL_PNG, says, scratchDirectory, toolset, usage } from '#testing';
+import { button, expectAccessible, useBrowser } from '../browser.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 import { tenantFor } from './programs.fixture.ts';
 
@@ -35,7 +36,8 @@ const stack = useStack({
     PADDOCK_MAX_HARNESS_TURN_BYTES: '1000000',
   },
 });
-const codex = () => tenantFor(stack, { harness: 'codex', provider: 'openai' });
+const browser = useBrowser(stack);
+const codex = (fields) => tenantFor(stack, { harness: 'codex', provider: 'openai' }, fields);
 const mine = (fields) => tenantFor(stack, { harness: 'mine', provider: 'anthropic' }, fields);
 const said = async (session) => (await session.events('agent.message')).map(({ content }) => textOf(content));
 const notices = async (session) => (await session.events('notice')).map(({ code }) => code);
@@ -147,6 +149,24 @@ test('each file of a patch is judged, and where it moves to; so is a request for
     input: { name: 'permissions' },
   });
   expect(await answers(session)).toMatchObject([{ result: { decision: 'decline' } }, { result: { scope: 'turn' } }]);
+});
+
+test("a patch's approval shows each file, however long the one before it", async () => {
+  const { start, tenant } = await codex({ tools: toolset('always_ask') });
+  const page = await browser.signedIn(tenant, 'approver');
+  const session = await start('sweeping');
+  const card = page.getByRole('article');
+  await card.getByText('update /workspace/a to /workspace/b').waitFor();
+  expect(await card.locator('del, ins').allTextContents()).toEqual([
+    ...Array(24).fill('+A line.'),
+    '-to staging',
+    '+to production',
+  ]);
+  await card.getByRole('button', { name: 'Show the rest' }).click();
+  expect(await card.locator('ins').count()).toBe(41);
+  await expectAccessible(page, 'patch approval');
+  await button(card, 'Allow once').click();
+  expect(await session.ended()).toMatchObject({ outcome: 'completed' });
 });
 
 test('one that ignores an interrupt is killed with its whole tree', async () => {

@@ -67,6 +67,15 @@ function codex({ id, method, params }) {
       await new Promise((resolve) => setTimeout(resolve, 1500));
       MISDEEDS.crash();
     },
+    async sweeping() {
+      const changes = [
+        { path: '/workspace/notes.md', kind: { type: 'add' }, diff: 'A line.\n'.repeat(40) },
+        { path: '/workspace/deploy.sh', kind: { type: 'update' }, diff: '@@ -1 +1 @@\n-to staging\n+to production\n' },
+        { path: '/workspace/a', kind: { type: 'update', move_path: '/workspace/b' }, diff: '' },
+      ];
+      send({ method: 'item/started', params: { item: { type: 'fileChange', id: 'g', changes } } });
+      await request('item/fileChange/requestApproval', { itemId: 'g' });
+    },
     patch: async () => {
       const changes = [
         { path: '/workspace/a', kind: { type: 'update' }, diff: '-old\n+new\n' },
