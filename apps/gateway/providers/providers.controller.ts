@@ -39,16 +39,18 @@ export class ProvidersController {
   @Serves('updateProvider')
   async update(call: Call<'updateProvider'>) {
     const { id } = call.params;
-    const { base_url, api_key } = call.body;
     const before = await call.read((tx) => owned(tx, id));
-    if (base_url !== undefined && base_url !== before.base_url) {
+    // An unchanged address is not written, lest it come back with the key of a change that was made meanwhile.
+    const patch = { ...call.body, ...(call.body.base_url === before.base_url && { base_url: undefined }) };
+    const { base_url, api_key } = patch;
+    if (base_url !== undefined) {
       // Otherwise anyone who can edit a provider could have its stored key sent to a server of their own.
       if (before.has_api_key && api_key === undefined)
         throw new Refusal('invalid_request', 'api_key: must be sent again when base_url changes.');
       await this.checkAddress(call, before.type, base_url);
     }
     return call.commit(async (tx) =>
-      changed(call, tx, 'provider.updated', found(await tx.providers.update(id, call.body), 'provider', id)),
+      changed(call, tx, 'provider.updated', found(await tx.providers.update(id, patch), 'provider', id)),
     );
   }
 
