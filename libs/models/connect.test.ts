@@ -1,5 +1,4 @@
 import fc from 'fast-check';
-import { Egress } from '#egress';
 import {
   bash,
   calls,
@@ -11,81 +10,20 @@ import {
   lengthStop,
   lengthStopInCall,
   PIXEL_PNG,
-  rawEvents,
   refuses,
   says,
-  ScriptedModel,
   silence,
   streamError,
   thinks,
   usage,
 } from '#testing';
-import { connectModel, preloadProviders, resolveModel, testProvider } from './index.ts';
+import { call, step, text, tool, useProvider, user } from './connect.fixture.ts';
+import { testProvider } from './index.ts';
 
 const TYPES = ['anthropic', 'openai', 'google', 'openai_compatible'];
-const tool = (name) => ({
-  name,
-  description: 'A tool.',
-  inputSchema: { type: 'object', properties: { command: { type: 'string' } } },
-});
-const text = (words) => ({ type: 'text', text: words });
-const user = (...parts) => ({
-  role: 'user',
-  parts: parts.map((part) => (typeof part === 'string' ? text(part) : part)),
-});
 const IMAGE = { type: 'image', mediaType: 'image/png', data: PIXEL_PNG };
 
-let server;
-let lastId = 0;
-const egress = new Egress({ privateHosts: [], resolve: async () => [] });
-beforeAll(async () => {
-  server = await ScriptedModel.start();
-  await preloadProviders();
-});
-beforeEach(() => server.reset());
-afterAll(() => Promise.all([egress.close(), server.close()]));
-
-const configOf = (type, fields) => ({
-  id: type,
-  name: 'p',
-  type,
-  baseUrl: server.url,
-  models: [],
-  shared: false,
-  ...fields,
-});
-const access = () => ({ apiKey: server.apiKey, fetch: egress.fetchFor([server.host]) });
-
-function connect(type, { id = 'm', config, ...connection } = {}) {
-  const resolved = resolveModel(`p/${id}`, [configOf(type, config)], { demo: false });
-  const model = connectModel(resolved, { ...access(), firstByteMs: 60_000, idleMs: 60_000, ...connection });
-  return {
-    origin: model.info.origin,
-    ask(reply, { signal = new AbortController().signal, onDelta = () => {}, ...request } = {}) {
-      if (reply) server.script(reply);
-      const defaults = {
-        system: 'Be brief.',
-        messages: [user('hi')],
-        tools: [tool('bash')],
-        maxOutputTokens: 8000,
-        cacheKey: 'sesn_1',
-      };
-      return model.request({ ...defaults, ...request }, { signal, onDelta });
-    },
-  };
-}
-
-/** A reply as the log gives it back: through JSON, with our own ids, and followed by its results. */
-function step({ parts: replied }, origin, result = { parts: [text('done')], isError: false }) {
-  const parts = JSON.parse(JSON.stringify(replied)).map((part) =>
-    part.type === 'call' ? { ...part, id: `sevt_${String(++lastId).padStart(26, '0')}` } : part,
-  );
-  const results = parts.flatMap(({ type, id, name }) => (type === 'call' ? { callId: id, name, ...result } : []));
-  return [{ role: 'assistant', parts, origin }, ...(results.length > 0 ? [{ role: 'tool', results }] : [])];
-}
-
-const seen = () => server.requests.at(-1);
-const call = (command, name = 'bash') => ({ type: 'call', name, input: { command } });
+const { server, egress, access, configOf, connect, replaceServer, seen } = useProvider();
 
 describe.each(TYPES)('%s', (type) => {
   const signs = type === 'anthropic' || type === 'openai';
@@ -150,7 +88,7 @@ describe.each(TYPES)('%s', (type) => {
       ),
       { maxLength: 6 },
     );
-    server.respond(() => says('Fine.'));
+    server().respond(() => says('Fine.'));
     await fc.assert(
       fc.asyncProperty(history, fc.constantFrom([], [tool('bash')]), async (messages, tools) => {
         const before = JSON.stringify(messages);
@@ -193,7 +131,7 @@ describe.each(TYPES)('%s', (type) => {
   });
 
   test('a tool with an odd name is called under its own name', async () => {
-    server.respond(({ tools }) => calls(tools[1].name, {}));
+    server().respond(({ tools }) => calls(tools[1].name, {}));
     const { parts } = await connect(type).ask(null, { tools: [tool('1.a b'), tool('1 a.b')] });
     expect(parts).toMatchObject([{ name: '1 a.b', input: {} }]);
   });
@@ -239,19 +177,18 @@ describe.each(TYPES)('%s', (type) => {
     ['is a web page', httpError(200, { body: '<p>', headers: { 'content-type': 'text/html' } }), 'misconfigured'],
   ])('a stream that %s is a failure, after one request', async (_, reply, cause) => {
     expect(await connect(type).ask(reply)).toMatchObject({ kind: 'failed', cause });
-    expect(server.requests).toHaveLength(1);
+    expect(server().requests).toHaveLength(1);
   });
 
   test('silence before and after the first byte ends the request', async () => {
     const idle = await connect(type, { idleMs: 30 }).ask([says('Half'), silence()]);
     expect(idle).toMatchObject({ cause: 'unavailable', message: expect.stringContaining('fell silent for 0.03 s') });
     await seen().closed;
-    server.respond(silence);
+    server().respond(silence);
     const mute = await connect(type, { firstByteMs: 30 }).ask();
     expect(mute).toMatchObject({ cause: 'unavailable', message: expect.stringContaining('did not begin to answer') });
     // The abandoned request may still be on its way, and must not reach the next test's script.
-    await server.close();
-    server = await ScriptedModel.start();
+    await replaceServer();
   });
 
   test('text is passed on before the reply ends, and an abort hangs up', async () => {
@@ -266,7 +203,7 @@ describe.each(TYPES)('%s', (type) => {
     });
     await seen().closed;
     expect(await connect(type).ask(null, { signal: stop.signal })).toEqual({ kind: 'aborted', usage: null });
-    expect(server.requests).toHaveLength(1);
+    expect(server().requests).toHaveLength(1);
   });
 
   test("the provider's errors are classified", async () => {
@@ -291,7 +228,7 @@ describe.each(TYPES)('%s', (type) => {
       cause: 'misconfigured',
       message: expect.stringContaining('PADDOCK_PRIVATE_HOSTS'),
     });
-    server.contextWindow = 5;
+    server().contextWindow = 5;
     expect(await model.ask()).toMatchObject({ cause: 'overflow' });
   });
 
@@ -311,7 +248,7 @@ describe.each(TYPES)('%s', (type) => {
     ];
     process.env = Object.fromEntries([
       ...keys.map((name) => [name, 'ambient']),
-      ...['ANTHROPIC_BASE_URL', 'OPENAI_BASE_URL'].map((name) => [name, `${server.url}/ambient`]),
+      ...['ANTHROPIC_BASE_URL', 'OPENAI_BASE_URL'].map((name) => [name, `${server().url}/ambient`]),
     ]);
     try {
       await connect(type, { apiKey: null, fetch }).ask();
@@ -326,7 +263,7 @@ describe.each(TYPES)('%s', (type) => {
   test('a provider test lists the models and tries one', async () => {
     const listed = { ok: true, available_models: ['scripted-1'] };
     expect(await testProvider(configOf(type), access())).toMatchObject({ ...listed, model: null });
-    server.script(says('OK'), httpError(404));
+    server().script(says('OK'), httpError(404));
     expect(await testProvider(configOf(type, { models: [{ id: 'm' }] }), access())).toMatchObject({
       ...listed,
       model: 'm',
@@ -356,7 +293,7 @@ test('a server without a listing passes its test, and one without a base URL say
   const { fetch, apiKey } = access();
   const unlisted = (url, init) =>
     init.method === 'POST' ? fetch(url, init) : Promise.resolve(new Response('', { status: 404 }));
-  server.script(says('OK'));
+  server().script(says('OK'));
   const config = configOf('openai_compatible');
   expect(await testProvider(config, { apiKey, fetch: unlisted, model: 'm' })).toMatchObject({
     ok: true,
@@ -364,87 +301,4 @@ test('a server without a listing passes its test, and one without a base URL say
   });
   expect((await testProvider(config, { apiKey, fetch: unlisted })).message).toContain('neither the key nor the path');
   expect(await connect(config.type, { config: { baseUrl: null } }).ask()).toMatchObject({ cause: 'misconfigured' });
-});
-
-const piece = (fields, name, args) => ({
-  choices: [{ delta: { tool_calls: [{ ...fields, function: { name, arguments: args } }] } }],
-});
-const inPieces = (fields, later, command) => [
-  piece(fields, 'bash', ''),
-  piece(later, undefined, '{"command":'),
-  piece(later, undefined, `"${command}"}`),
-];
-
-test.each([
-  [
-    'one index',
-    [...inPieces({ index: 0, id: 'a' }, { index: 0 }, 'ls'), ...inPieces({ index: 0, id: 'b' }, { index: 0 }, 'pwd')],
-  ],
-  ['no index', [...inPieces({ id: 'a' }, {}, 'ls'), ...inPieces({ id: 'b' }, {}, 'pwd')]],
-  ['no index and no id', [...inPieces({}, {}, 'ls'), ...inPieces({}, {}, 'pwd')]],
-  [
-    'one id',
-    [...inPieces({ index: 0, id: 'a' }, { index: 0 }, 'ls'), ...inPieces({ index: 1, id: 'a' }, { index: 1 }, 'pwd')],
-  ],
-  [
-    'objects as arguments',
-    [piece({ index: 0, id: 'a' }, 'bash', { command: 'ls' }), piece({ index: 0 }, 'bash', { command: 'pwd' })],
-  ],
-])('two calls with %s and a plain stop are two calls', async (_, events) => {
-  const attempt = await connect('openai_compatible').ask([
-    rawEvents(...events, { usage: { prompt_tokens: 5 } }),
-    usage(null),
-  ]);
-  expect(attempt).toEqual({
-    kind: 'replied',
-    stop: 'end',
-    parts: [call('ls'), call('pwd')],
-    usage: expect.objectContaining({ input: 5 }),
-  });
-});
-
-test('Anthropic gets cache marks on the system prompt and on the ends of this request and the last', async () => {
-  const steps = [1, 2, 3].flatMap(() => step({ parts: [call('ls')] }, null));
-  await connect('anthropic').ask(says('Hi.'), { messages: [user('hi'), ...steps] });
-  const { system, messages } = seen().body;
-  expect(system[0].cache_control).toEqual({ type: 'ephemeral' });
-  expect(messages.flatMap(({ content }, index) => (content.at(-1).cache_control ? index : []))).toEqual([4, 6]);
-});
-
-test('OpenAI stores nothing, and caches by session', async () => {
-  await connect('openai').ask(says('Hi.'));
-  expect(seen().body).toMatchObject({ store: false, prompt_cache_key: 'sesn_1', tools: [{ strict: false }] });
-});
-
-test("a model's own output limit is kept", async () => {
-  await connect('google', { config: { models: [{ id: 'm', max_output_tokens: 500 }] } }).ask(says('Hi.'));
-  expect(seen().maxOutputTokens).toBe(500);
-});
-
-test.each([
-  ['anthropic', 'claude-opus-5', 'max', { type: 'adaptive', display: 'summarized', effort: 'max' }],
-  ['anthropic', 'claude-sonnet-4-6', 'xhigh', { type: 'adaptive', display: 'summarized', effort: 'high' }],
-  ['anthropic', 'claude-haiku-4-5-20251001', 'medium', { type: 'enabled', budget_tokens: 2000 }],
-  ['anthropic', 'claude-opus-4-20250514', 'low', { type: 'enabled', budget_tokens: 1024 }],
-  ['anthropic', 'claude-3-haiku-20240307', 'high', {}],
-  ['anthropic', 'claude-opus-5', undefined, {}],
-  ['openai', 'gpt-6-sol', 'max', { effort: 'max', summary: 'auto' }],
-  ['openai', 'gpt-5.4', 'max', { effort: 'xhigh', summary: 'auto' }],
-  ['openai', 'my-deployment', 'max', { effort: 'high', summary: 'auto' }],
-  ['openai', 'gpt-4.1', 'high', {}],
-  ['google', 'gemini-3.5-flash', 'max', { thinkingLevel: 'high', includeThoughts: true }],
-  ['google', 'gemini-2.5-pro', 'medium', { thinkingBudget: 4096, includeThoughts: true }],
-  ['google', 'gemini-2.0-flash', 'high', {}],
-  ['openai_compatible', 'm', 'xhigh', { effort: 'high' }],
-])('%s %s at effort %s asks for %j', async (type, id, effort, expected) => {
-  await connect(type, { id }).ask(says('Hi.'), { effort });
-  const { thinking, output_config, reasoning, generationConfig, reasoning_effort } = seen().body;
-  expect({
-    effort: reasoning_effort,
-    ...thinking,
-    ...output_config,
-    ...reasoning,
-    ...generationConfig?.thinkingConfig,
-  }).toEqual(expected);
-  expect(seen().maxOutputTokens).toBeLessThanOrEqual(8000);
 });
