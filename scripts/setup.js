@@ -32,6 +32,8 @@ function installDependencies() {
   if (status !== 0) fail(`\`npm ${command[0]}\` failed. Mend what it reports above, and try again.`);
 }
 
+export const CHROMIUM = { program: 'chromium-headless-shell', aptPackage: 'chromium-headless-shell' };
+
 /** Installs the system programs that Paddock and its tests run. Call it after `setUp`. */
 export async function providePrograms(...more) {
   const { ensurePrograms, TEST_PROGRAMS } = await import('../dist/apps/cli/server/programs.js');

@@ -1,19 +1,11 @@
-import { execFile } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
-import { parseCookie } from 'cookie';
-import { chromium, type Browser, type Locator, type Page } from 'playwright-core';
-import { findProgram } from '#cluster';
+import type { Browser, Locator, Page } from 'playwright-core';
 import type { Role } from '#protocol';
-import { addMember, eventually, scratchDirectory, type Stack, type Tab, type TestTenant } from '#testing';
-
-const SIZES = { desktop: { width: 1280, height: 800 }, phone: { width: 390, height: 844 } };
-
-const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
-const LOOPBACK_ONLY = '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost';
+import { addMember, eventually, type Stack, type Tab, type TestTenant } from '#testing';
+import { addCookies, launchChromium, SIZES } from './chromium.fixture.ts';
 
 const REPORT_VIOLATIONS = `addEventListener('securitypolicyviolation', (event) =>
   console.error('Content security policy: ' + event.violatedDirective + ' refused ' + event.blockedURI))`;
@@ -50,16 +42,7 @@ export function useBrowser(stack: Stack) {
   let tolerated = [REFUSAL];
 
   beforeAll(async () => {
-    // The full browser draws a toolbar for every page, even with no screen.
-    const executablePath = findProgram('chromium-headless-shell') ?? findProgram('chromium');
-    if (!executablePath) throw new Error('Chromium is not installed. `npm test` installs it.');
-    const env = { PATH: process.env.PATH ?? '', HOME: scratchDirectory() };
-    await promisify(execFile)(process.execPath, ['scripts/build.js', 'dashboard'], { env });
-    browser = await chromium.launch({
-      executablePath,
-      env,
-      args: [...QUIET, LOOPBACK_ONLY, '--font-render-hinting=none'],
-    });
+    browser = await launchChromium();
   }, 180_000);
   afterEach(async () => {
     const unexpected = trouble.filter((line) => !tolerated.some((pattern) => pattern.test(line)));
@@ -92,8 +75,7 @@ export function useBrowser(stack: Stack) {
   async function visit({ path = '/', disposable = false }: Visit, cookie = ''): Promise<Page> {
     const page = spare.pop() ?? (await newPage());
     inUse.push({ page, disposable });
-    const cookies = Object.entries(parseCookie(cookie));
-    await page.context().addCookies(cookies.map(([name, value = '']) => ({ name, value, url: stack.gateway.url })));
+    await addCookies(page.context(), stack.gateway.url, cookie);
     await page.goto(path);
     return page;
   }

@@ -6,6 +6,7 @@ import type { Figure } from './figures.ts';
 import { memoryFigures } from './memory.ts';
 import { monitorFigures } from './monitors.ts';
 import { policyFigures } from './policy.ts';
+import { timelineFigures } from './timeline.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
 import { volumeFigures } from './volume.ts';
 
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   slow: slowModelFigures,
   waiting: waitingFigures,
   volume: volumeFigures,
+  timeline: timelineFigures,
 };
 
 /** These depend most on the queue or the bus, so they run on both backends. */
