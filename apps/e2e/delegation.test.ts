@@ -14,7 +14,7 @@ import {
   toolset,
   usage,
 } from '#testing';
-import { folderOf, isRunning, range } from './faults.fixture.ts';
+import { folderOf, interruptAtIntent, isRunning, range } from './faults.fixture.ts';
 import { officialClient, useStack } from './stack.fixture.ts';
 
 jest.setTimeout(120_000);
@@ -343,6 +343,15 @@ test('interrupting or deleting a parent stops all below it, though they hold the
   await eventually(() => !command.isRunning());
   expect(await inbox()).toEqual([]);
   expect((await capped.http.call('listSessions')).data).toHaveLength(4);
+});
+
+test('an interrupt that commits just before a child would start keeps it from starting', async () => {
+  play({ late: [delegate('never')] });
+  const parent = await tenant.session();
+  await interruptAtIntent(stack, parent, () => parent.send('late'));
+  expect(await parent.ended()).toMatchObject({ outcome: 'interrupted' });
+  expect(await parent.results()).toMatchObject([{ outcome: 'not_started' }]);
+  expect(await stack.sql('SELECT FROM sessions WHERE parent_id = $1', [parent.id])).toEqual([]);
 });
 
 test('answers, approvals, updates and interrupts that race within a family never deadlock', async () => {

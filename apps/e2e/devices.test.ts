@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from '
 import { join } from 'node:path';
 import { addMember, bash, calls, eventually, says, scratchDirectory, TestSession } from '#testing';
 import { enrol, on, shellOn, useDevices } from './devices.fixture.ts';
+import { interruptAtIntent } from './faults.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 
 const stack = useStack();
@@ -188,6 +189,16 @@ test('a call that is cut off has an unknown outcome, is killed, and is never sen
 
 test('a device that falls silent is given up', async () => {
   expect(await resultsOf(unheard)).toMatchObject([result('unknown', 'outcome unknown: the device mute')]);
+});
+
+test('an interrupt that commits just before a call would leave keeps it from the device', async () => {
+  const tenant = await stack.tenant();
+  await devices.play(stack.gateway.url, (await enrol(tenant.http, 'laptop')).credential);
+  stack.model.script(shellOn('laptop', 'true'));
+  const session = new TestSession(tenant.http, (await tenant.http.call('createSession', { body: {} })).id);
+  await interruptAtIntent(stack, session, () => session.send('go'));
+  expect(await resultsOf(session)).toMatchObject([result('not_started', 'interrupted')]);
+  expect(await session.events('tool.waiting')).toEqual([]);
 });
 
 test('the death of a gateway ends its calls, and a real device moves to another', async () => {

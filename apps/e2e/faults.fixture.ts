@@ -69,6 +69,32 @@ export function writersWait(stack: Stack, count: number): Promise<void> {
   return eventually(async () => (await stack.sql(text)).length >= count);
 }
 
+/** Has an interrupt commit right after the intent of the call that `begin` brings about, before its worker can commit more. */
+export async function interruptAtIntent(
+  stack: Stack,
+  session: TestSession,
+  begin: () => Promise<unknown>,
+): Promise<void> {
+  const holder = new pg.Client(stack.database.adminUrl);
+  await holder.connect();
+  await holder.query(`SELECT pg_advisory_lock(1);
+    CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+    CREATE CONSTRAINT TRIGGER stall AFTER INSERT ON events INITIALLY DEFERRED
+    FOR EACH ROW WHEN (NEW.type = 'tool.started') EXECUTE FUNCTION stall()`);
+  try {
+    await begin();
+    const stalled = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`;
+    await eventually(async () => (await stack.sql(stalled)).length > 0);
+    stack.worker.signal('SIGSTOP');
+    await holder.query('SELECT pg_advisory_unlock(1)');
+    await session.interrupt();
+  } finally {
+    stack.worker.signal('SIGCONT');
+    await holder.end();
+    await stack.sql('DROP FUNCTION stall CASCADE');
+  }
+}
+
 /** Appends notices behind Paddock's back, so that no hint tells of them. */
 export async function appendNotices(stack: Stack, { id }: TestSession, count: number, chars: number): Promise<void> {
   await stack.sql(

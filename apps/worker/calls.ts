@@ -13,7 +13,7 @@ import { findingsOf } from './findings.ts';
 import { HarnessEffects } from './harnesses/effects.ts';
 import { JobHost } from './jobs/host.ts';
 import { SessionMemory } from './memory/session-memory.ts';
-import { LeaseLost, type Setting } from './setting.ts';
+import { handOff, LeaseLost, type Setting } from './setting.ts';
 
 /** Runs a call that the gate has let through. */
 @Injectable()
@@ -62,7 +62,7 @@ export class Calls {
       sandbox: this.sandboxes.get(setting),
       jobs: this.jobs.controlFor(setting),
       callId: call.id,
-      startChild: (order) => setting.fenced((tx, log) => startChild(tx, log, order, effect, this.settings)),
+      startChild: (order) => handOff(setting, (tx, log) => startChild(tx, log, order, effect, this.settings)),
       devices: deviceControl(effect, setting),
       memory: new SessionMemory(setting, this.store, this.settings.PADDOCK_MAX_STORE_MEMORIES),
       submitFinding: findingsOf(setting, call.id),

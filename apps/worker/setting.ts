@@ -21,6 +21,20 @@ export interface Setting extends SandboxOwner {
   fenced<T>(this: void, work: (tx: TenantTx, log: SessionLog) => T | Promise<T>): Promise<T>;
 }
 
+/**
+ * Commits the start of work that goes on elsewhere, or resolves to why it did not. An interrupt stops only what it
+ * finds, so nothing may start after one.
+ */
+export function handOff<Refusal>(
+  { fenced, sessionId, seq }: Setting,
+  start: (tx: TenantTx, log: SessionLog) => Promise<Refusal>,
+): Promise<Refusal | string> {
+  return fenced(async (tx, log) => {
+    const interrupted = log.session.lastSeq > seq && (await tx.events.interruptedAfter(sessionId, seq));
+    return interrupted ? 'The turn was interrupted.' : start(tx, log);
+  });
+}
+
 export class LeaseLost extends Error {
   constructor() {
     super('Another worker has taken the session, or it was deleted');

@@ -288,6 +288,7 @@ function checkOrder(session, seen) {
   let unfinished = [];
   let prepared = false;
   let uncollected = false;
+  let interrupted = false;
   for (const entry of session.log) {
     const { event } = entry;
     const { type, tool_use_id: id = event.id } = event;
@@ -307,6 +308,8 @@ function checkOrder(session, seen) {
     if (type === 'outputs.collected' || type === 'turn.ended') expect(uncollected).toBe(type !== 'turn.ended');
     prepared = type === 'turn.prepared' || (prepared && type !== 'turn.ended');
     uncollected = entry.private?.outputs === true || (uncollected && type !== 'outputs.collected');
+    if (type === 'approval.requested') expect(interrupted).toBe(false);
+    interrupted = type === 'user.interrupt' || (interrupted && type !== 'turn.started');
     seen.add(event.paddock.outcome ?? event.outcome ?? SessionEvent.parse(event).type);
   }
 }

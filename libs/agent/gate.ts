@@ -91,6 +91,13 @@ export function pass(
   const approved =
     approval?.status === 'allowed' && verdict.questions.every((question) => approval.questions.includes(question));
   if (verdict.decision === 'allow' || approved) return { kind: 'allow', ...judged };
+  // The reply crossed with the interrupt. Its approval would be announced, only to be cancelled in the same commit.
+  if (state.turn.interrupted)
+    return refuseJudged(
+      'interrupted',
+      'not_started',
+      'Cancelled: the turn was interrupted, so nobody was asked and the call did not run.',
+    );
   if (!world.inbox) return { kind: 'consult', about: 'inbox' };
 
   const asks = `needs an approval (${authority(decisive)})`;

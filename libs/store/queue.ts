@@ -10,6 +10,7 @@ import {
 import type { WorkspaceFolder } from '#protocol';
 import type { Logger } from '#settings';
 import { reconnectDelay } from './bus/redis.ts';
+import { isOutage } from './database.ts';
 
 export interface SessionRef {
   tenantId: string;
@@ -140,7 +141,9 @@ export class Queues {
       ? new Worker(`${kind}-${pool}`, process, { ...options, connection: { url, retryStrategy: reconnectDelay } })
       : new Worker(`${kind}-${pool}`, process, { ...options, connection: this.postgres }, createPostgresBackend);
     worker.on('error', this.complain);
-    worker.on('failed', (_job, err) => this.logger.error({ err }, `A job of the ${kind} queue failed`));
+    worker.on('failed', (_job, err) =>
+      isOutage(err) ? this.complain(err) : this.logger.error({ err }, `A job of the ${kind} queue failed`),
+    );
     await worker.waitUntilReady();
     return worker;
   }

@@ -1,16 +1,16 @@
 import type { CallEffect } from '#agent';
 import { DEVICE_QUESTION_SECONDS } from '#protocol';
 import type { DeviceControl } from '#tools';
-import type { Setting } from '../setting.ts';
+import { handOff, type Setting } from '../setting.ts';
 
 /** For the call's way there and its answer's way back. */
 const TRAVEL_MS = 30_000;
 
-export function deviceControl({ call, requesters }: CallEffect, { fenced }: Setting): DeviceControl {
+export function deviceControl({ call, requesters }: CallEffect, setting: Setting): DeviceControl {
   return {
-    list: () => fenced((tx) => tx.devices.serving(requesters)),
+    list: () => setting.fenced((tx) => tx.devices.serving(requesters)),
     handOff: (target, order) =>
-      fenced(async (tx, log) => {
+      handOff(setting, async (tx, log) => {
         const device = await tx.devices.usable(target.name, requesters);
         if (typeof device === 'string') return device;
         // A name is free again after a revocation, and a task must not move to the machine that takes it.

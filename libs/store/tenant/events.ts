@@ -45,6 +45,9 @@ function present(rows: EventRow[]): SessionEvent[] {
   });
 }
 
+const INTERRUPTS_AFTER =
+  "SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND type = 'user.interrupt'";
+
 /** Reading a session's log. */
 export class Events extends Scoped {
   async list(sessionId: string, query: EventQuery): Promise<Page<SessionEvent>> {
@@ -84,11 +87,15 @@ export class Events extends Scoped {
   /** Whether the session was interrupted after `seq`, or deleted. This ends the transaction. */
   async endsStep(sessionId: string, seq: number): Promise<boolean> {
     const undisturbed = await this.scope.tx.lastQuery(
-      `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2
-         AND NOT EXISTS (SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND type = 'user.interrupt')`,
+      `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 AND NOT EXISTS (${INTERRUPTS_AFTER})`,
       [this.tenantId, sessionId, seq],
     );
     return undisturbed.length === 0;
+  }
+
+  async interruptedAfter(sessionId: string, seq: number): Promise<boolean> {
+    const rows = await this.scope.tx.query(`${INTERRUPTS_AFTER} LIMIT 1`, [this.tenantId, sessionId, seq]);
+    return rows.length > 0;
   }
 
   async confirmationOf(sessionId: string, toolUseId: string): Promise<EventOf<'user.tool_confirmation'> | undefined> {
