@@ -25,7 +25,7 @@ interface Victims {
   gateways: TestServer[];
   workers: TestServer[];
   postgres: Cluster;
-  redis: TestRedis;
+  redis: TestRedis | undefined;
 }
 
 /** What can be done to the run's own processes. */
@@ -41,7 +41,7 @@ export class Faults {
     private readonly dice: Dice,
   ) {}
 
-  /** One fault for each of the six processes, in a seeded order. Later rounds bring the rarer kinds. */
+  /** One fault for each process, in a seeded order. Later rounds bring the rarer kinds. */
   round(number: number): Fault[] {
     const { gateways, workers, postgres, redis } = this.victims;
     const [worker, otherWorker] = this.dice.shuffle(workers) as [TestServer, TestServer];
@@ -62,9 +62,7 @@ export class Faults {
       fault(`${signal} to a gateway`, gateway, 1000, (ms) => this.replace(gateway, signal, ms)),
       fault('Pause a gateway', otherGateway, LEASE_MS, (ms) => freeze(otherGateway, () => sleep(1000 + ms))),
       fault(even ? 'Crash Postgres' : 'Restart Postgres', postgres, 1000, (ms) => this.restartPostgres(even, ms)),
-      even
-        ? fault('Flush Redis', redis, 0, () => flush(redis))
-        : fault('Kill Redis and start it empty', redis, 0, () => redis.restartEmpty()),
+      ...(redis ? [emptying(redis, even)] : []),
     ]);
   }
 
@@ -134,6 +132,11 @@ async function freeze(server: TestServer, meanwhile: () => Promise<void>): Promi
   server.signal('SIGSTOP');
   await meanwhile().finally(() => server.signal('SIGCONT'));
 }
+
+const emptying = (redis: TestRedis, alive: boolean): Fault =>
+  alive
+    ? { name: 'Flush Redis', victim: redis, strike: () => flush(redis) }
+    : { name: 'Kill Redis and start it empty', victim: redis, strike: () => redis.restartEmpty() };
 
 async function flush({ url }: TestRedis): Promise<void> {
   const client = new Redis(url);

@@ -16,6 +16,7 @@ export function figuresOf(sessions: Evidence[], users: User[]) {
   const sum = (name: keyof User['counts']) => users.reduce((total, { counts }) => total + counts[name], 0);
   return {
     Sessions: sessions.length,
+    'Children among them': all('tool.waiting').length,
     Events: log.length,
     Messages: countEach(
       sessions.flatMap(({ sent }) => sent.map((one) => (one.acknowledgedAs ? 'acknowledged' : 'unacknowledged'))),

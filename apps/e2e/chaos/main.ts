@@ -1,7 +1,7 @@
-// `npm run chaos [-- --seed N --turns N]`. docs/chaos.md has the method.
+// `npm run chaos [-- --seed N --turns N --queue postgres]`. docs/chaos.md has the method.
 import { cpus } from 'node:os';
-import { Command, InvalidArgumentError } from 'commander';
-import { runChaos } from './run.ts';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { runChaos, type ChaosOptions } from './run.ts';
 
 const MOST_SHOWN = 10;
 
@@ -10,12 +10,15 @@ const whole = (least: number, most: number) => (text: string) => {
   throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
 };
 
-const { seed, turns } = new Command('npm run chaos --')
+const { seed, turns, queue } = new Command('npm run chaos --')
   .option('--seed <number>', 'chooses the work and the faults', whole(0, 2 ** 32), 1)
   .option('--turns <number>', 'how many turns the users begin', whole(1, 10_000), 1000)
+  .addOption(
+    new Option('--queue <backend>', 'where the queue and the bus are').choices(['redis', 'postgres']).default('redis'),
+  )
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
   .parse()
-  .opts<{ seed: number; turns: number }>();
+  .opts<ChaosOptions>();
 
 function printTable(title: string, rows: Record<string, number | Record<string, number>>): void {
   console.log(`\n${title}`);
@@ -32,10 +35,13 @@ function printSome(lines: string[]): void {
 
 const seconds = () => (performance.now() / 1000).toFixed(0);
 
-console.log(`Seed ${seed}, ${turns} turns, on ${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}\n`);
+console.log(
+  `Seed ${seed}, ${turns} turns, the queue on ${queue}, on ${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}\n`,
+);
 const { faults, figures, violations, errors } = await runChaos({
   seed,
   turns,
+  queue,
   onFault: (line) => console.log(`${seconds().padStart(5)} s  ${line}`),
 });
 

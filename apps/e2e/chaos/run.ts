@@ -20,6 +20,7 @@ export interface ChaosOptions {
   seed: number;
   /** Those that users begin and wait for. Their afterthoughts and the monitors start more. */
   turns: number;
+  queue: 'redis' | 'postgres';
   onFault?: (line: string) => void;
 }
 
@@ -28,7 +29,7 @@ export async function runChaos(options: ChaosOptions) {
   const postgres = await startPostgres();
   try {
     const stack = await Stack.start({
-      queue: 'redis',
+      queue: options.queue,
       database: await createDatabaseOn(postgres.url, { owner: 'plain' }),
       settings: { PADDOCK_LEASE_SECONDS: String(LEASE_SECONDS), PADDOCK_SANDBOX_IDLE_SECONDS: '20' },
     });
@@ -40,7 +41,6 @@ export async function runChaos(options: ChaosOptions) {
 
 async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = () => {} }: ChaosOptions) {
   const { redis, model } = stack;
-  if (!redis) throw new Error('The stack has no Redis');
   const diceFor = (name: string) => new Dice(seed, name);
   const [gateway, worker] = await Promise.all([stack.add('gateway'), stack.add('worker')]);
   const [gateways, workers] = [
@@ -72,13 +72,12 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
     watch.guard('The faults', schedule.run(onFault)),
     ...users.map((user) => watch.guard('A user', work(user))),
   ]);
-  const visits = users.flatMap((user) => user.visits);
-  await watch.guard('Coming to rest', comeToRest(stack, visits, watch));
+  await watch.guard('Coming to rest', comeToRest(stack, users, watch));
   watch.end();
   balancer.close();
 
   const errors = stack.servers.flatMap((server) => server.errors);
-  const evidence = await gather(stack, visits);
+  const evidence = await gather(stack, visitsOf(users));
   return {
     faults: countEach(schedule.struck),
     figures: { ...figuresOf(evidence, users), 'Sessions taken from a paused worker': faults.overtaken },
@@ -91,15 +90,17 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
   };
 }
 
+const visitsOf = (users: User[]): Visit[] => users.flatMap((user) => user.visits);
+
 /** Until no session has anything left to do, and every stream has had the time to reach its log's end. */
-async function comeToRest(stack: Stack, visits: Visit[], watch: Watch): Promise<void> {
+async function comeToRest(stack: Stack, users: User[], watch: Watch): Promise<void> {
   const resting = `SELECT id, last_seq FROM sessions
     WHERE status = 'idle' AND due_at IS NULL AND lease_owner IS NULL AND running_jobs = 0`;
   await watch.until(async () => {
     for (const server of stack.servers) demandRunning(server);
     const rows = await stack.sql<{ id: string; last_seq: number }>(resting);
     const ends = new Map(rows.map(({ id, last_seq }) => [id, last_seq]));
-    return visits.every(({ id, socket, sse }) =>
+    return visitsOf(users).every(({ id, socket, sse }) =>
       [socket, sse].every((stream) => (stream.at(-1)?.paddock.seq ?? 0) === ends.get(id)),
     );
   }, 250);
@@ -107,8 +108,9 @@ async function comeToRest(stack: Stack, visits: Visit[], watch: Watch): Promise<
 
 /** The logs come straight from their table, so a gateway that reads them wrongly cannot agree with itself. */
 async function gather(stack: Stack, visits: Visit[]): Promise<Evidence[]> {
-  const rows = await stack.sql<{ id: string; log: SessionEvent[] }>(
-    'SELECT session_id AS id, json_agg(body ORDER BY seq) AS log FROM events GROUP BY session_id',
+  const rows = await stack.sql<{ id: string; parent: string | null; log: SessionEvent[] }>(
+    `SELECT s.id, s.parent_id AS parent, json_agg(e.body ORDER BY e.seq) AS log
+     FROM sessions s JOIN events e ON e.session_id = s.id GROUP BY s.id, s.parent_id`,
   );
   const logs = new Map(rows.map(({ id, log }) => [id, log]));
   return visits.map((visit) => ({
@@ -116,5 +118,6 @@ async function gather(stack: Stack, visits: Visit[]): Promise<Evidence[]> {
     log: logs.get(visit.id) ?? [],
     ran: visit.marks('began'),
     finished: visit.marks('finished'),
+    children: Object.fromEntries(rows.flatMap(({ id, parent, log }) => (parent === visit.id ? [[id, log]] : []))),
   }));
 }

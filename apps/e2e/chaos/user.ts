@@ -7,7 +7,7 @@ import { textOf, type EventOf, type SessionEvent } from '#protocol';
 import { sseFrames, TestSession, type Stack, type TestTenant } from '#testing';
 import { folderOf } from '../faults.fixture.ts';
 import type { Dice } from './dice.ts';
-import { answerTo, errand, markOf } from './errands.ts';
+import { answerTo, childOf, errand, markOf, ownerOf } from './errands.ts';
 import type { Schedule } from './schedule.ts';
 import type { Witness } from './verdict.ts';
 import type { Watch } from './watch.ts';
@@ -35,12 +35,17 @@ const linesOf = (path: string): string[] =>
 const settles = (event: SessionEvent, text: string): boolean =>
   event.type === 'agent.message'
     ? textOf(event.content).includes(answerTo(text))
-    : event.type === 'turn.ended' && event.outcome !== 'completed';
+    : event.type === 'turn.ended' && event.outcome !== 'completed' && event.outcome !== 'interrupted';
 
 const isPassing = (error: unknown): boolean =>
   error instanceof PaddockError && (error.code === 'connection_failed' || error.status === 503);
 
-/** Holds one conversation after another, and follows each over a WebSocket and over SSE until the run ends. */
+/** Whether an interrupt really came first is for the verdict to say. */
+function unlessCancelled(error: unknown): void {
+  if (!(error instanceof PaddockError && error.details.status === 'cancelled')) throw error;
+}
+
+/** Holds one conversation after another, and follows each and its children over a WebSocket and over SSE until the run ends. */
 export class User {
   readonly visits: Visit[] = [];
   readonly counts = { repeatedRequests: 0, socketsLost: 0, streamsLost: 0 };
@@ -65,7 +70,9 @@ export class User {
 
   /** `diceFor` gives the same dice for the same name. */
   async converse(name: string, turns: number, diceFor: (name: string) => Dice): Promise<void> {
-    const visit = await this.open(name, diceFor);
+    const { id } = await this.insist((options) => this.client.createSession({}, options));
+    const folder = folderOf(this.around.stack, this.tenant, new TestSession(this.tenant.http, id));
+    const visit = this.visit(name, id, join(folder, 'workspace'), diceFor);
     for (let turn = 1; turn <= turns; turn++) {
       const dice = diceFor(`${name} turn ${turn}`);
       await this.around.schedule.beginTurn();
@@ -75,15 +82,19 @@ export class User {
         await this.watch.sleep(dice.between(0, 300));
         texts.push(await this.say(visit, dice.pick(['queue', 'steer']), dice));
       }
+      if (dice.oneIn(10)) {
+        await this.watch.sleep(dice.between(0, 800));
+        await this.insist((options) => this.client.sendEvents(id, { events: [{ type: 'user.interrupt' }] }, options));
+        // This one has the agent take up what the interrupt left unanswered.
+        texts.push(await this.say(visit, 'queue', dice));
+      }
       const news = () => [...visit.socket.slice(from), ...visit.sse.slice(from)];
       await this.watch.until(() => texts.every((text) => news().some((event) => settles(event, text))));
     }
   }
 
-  private async open(name: string, diceFor: (name: string) => Dice): Promise<Visit> {
-    const { id } = await this.insist((options) => this.client.createSession({}, options));
-    const folder = folderOf(this.around.stack, this.tenant, new TestSession(this.tenant.http, id));
-    const marks = (file: string) => linesOf(join(folder, 'workspace', file));
+  private visit(name: string, id: string, workspace: string, diceFor: (name: string) => Dice): Visit {
+    const marks = (file: string) => linesOf(join(workspace, file)).filter((mark) => ownerOf(mark) === name);
     const visit: Visit = { name, id, sent: [], allowed: [], unfinished: [], socket: [], sse: [], marks };
     this.visits.push(visit);
 
@@ -98,6 +109,8 @@ export class User {
       } else if (event.type === 'agent.tool_result') {
         const mark = calls.get(event.tool_use_id) ?? '';
         if (!marks('finished').includes(mark)) visit.unfinished.push(mark);
+      } else if (event.type === 'tool.waiting' && event.child_session_id) {
+        this.visit(childOf(calls.get(event.tool_use_id) ?? ''), event.child_session_id, workspace, diceFor);
       } else if (event.type === 'approval.requested') {
         void this.watch.guard(`An approval in ${name}`, this.decide(visit, event, diceFor(markOf(event.input))));
       }
@@ -145,7 +158,7 @@ export class User {
         (options: RequestOptions) => this.client.decideApproval(id, { decision }, options),
         (options: RequestOptions) => this.client.sendEvents(visit.id, { events }, options),
       ]),
-    );
+    ).catch(unlessCancelled);
   }
 
   /** As an EventSource does: it trusts `Last-Event-ID`, and weeds out nothing. */

@@ -17,9 +17,26 @@ const EVENTS = {
   watching: { type: 'agent.tool_result', tool_use_id: 'watch', paddock: { outcome: 'ran' } },
   lines: { type: 'monitor.event', job_id: 'job', lines: ['one', 'two', 'three'], dropped: 0 },
   exit: { type: 'job.ended', job_id: 'job', reason: 'exited', exit_code: 0 },
+  delegation: { type: 'agent.tool_use', id: 'delegation', input: { task: 's1m1c3m1' } },
+  wait: { type: 'tool.waiting', tool_use_id: 'delegation', child_session_id: 'child' },
+  heard: { type: 'tool.answered', tool_use_id: 'delegation' },
+  report: {
+    type: 'agent.tool_result',
+    tool_use_id: 'delegation',
+    content: words('<child>\n| Answered s1m1c3m1.\n</child>'),
+    paddock: { outcome: 'ran' },
+  },
   answer: { type: 'agent.message', content: words('Answered s1m1.') },
   end: { type: 'turn.ended', outcome: 'completed' },
 };
+
+const INTERRUPT = { type: 'user.interrupt' };
+const INTERRUPTED = { type: 'turn.ended', outcome: 'interrupted', message: 'Stop.' };
+
+const childSaying = (...texts) => [
+  { type: 'user.message', content: words('s1m1c3m1') },
+  ...texts.map((text) => ({ type: 'agent.message', content: words(text) })),
+];
 
 const logOf = (changes = {}) =>
   Object.values({ ...EVENTS, ...changes })
@@ -35,6 +52,7 @@ function violations({ events, log = logOf(events), ...changes }) {
     ran: [GUARDED, MONITOR],
     finished: [GUARDED],
     unfinished: [MONITOR],
+    children: { child: childSaying('Answered s1m1c3m1.') },
   };
   return Object.values(judge([{ ...sound, log, socket: log, sse: log, ...changes }])).flat();
 }
@@ -44,6 +62,10 @@ test('a sound session has no violation, nor has a message that was neither ackno
   expect(violations({ sent: [{ text: 's1m2', acknowledgedAs: null }] })).toEqual([]);
 });
 
+test('nor has a turn that ends because it was interrupted', () => {
+  expect(violations({ events: { end: INTERRUPT, stop: INTERRUPTED } })).toEqual([]);
+});
+
 test.each([
   ['was acknowledged, and is not in the log', { events: { message: null } }],
   ['is stored 2 times', { events: { again: { ...EVENTS.message, id: 'again' } } }],
@@ -51,6 +73,9 @@ test.each([
   ['was answered 0 times', { events: { answer: null } }],
   ['was answered 2 times', { events: { again: EVENTS.answer } }],
   ['ended as failed: Why.', { events: { end: { type: 'turn.ended', outcome: 'failed', message: 'Why.' } } }],
+  ['ended as interrupted: Stop.', { events: { end: INTERRUPTED } }],
+  ['though nobody interrupted', { events: { cancel: { type: 'approval.resolved', status: 'cancelled' } } }],
+  ['has a tool.started after its interrupt', { events: { stop: INTERRUPT, late: { type: 'tool.started' } } }],
   ['ran 2 times', { ran: [GUARDED, MONITOR, GUARDED] }],
   ['ran before anyone had allowed it', { allowed: [] }],
   ['ran, though the policy denies it', { ran: [GUARDED, 's1m1c3:forbidden'] }],
@@ -62,14 +87,19 @@ test.each([
   ['ran, though its result says denied', { events: { result: { ...EVENTS.result, paddock: { outcome: 'denied' } } } }],
   ['was still running after its result', { unfinished: [GUARDED] }],
   ['the WebSocket stream differs from the log at event 3', { socket: logOf().toSpliced(2, 1) }],
-  ['the SSE stream differs from the log at event 12', { sse: logOf({ answer: { ...EVENTS.answer, content: [] } }) }],
-  ['the SSE stream has 12 of 13 events', { sse: logOf().slice(0, -1) }],
-  ['the WebSocket stream has 14 of 13 events', { socket: [...logOf(), logOf().at(-1)] }],
+  ['the SSE stream differs from the log at event 16', { sse: logOf({ answer: { ...EVENTS.answer, content: [] } }) }],
+  ['the SSE stream has 16 of 17 events', { sse: logOf().slice(0, -1) }],
+  ['the WebSocket stream has 18 of 17 events', { socket: [...logOf(), logOf().at(-1)] }],
   ['the log lacks event 3', { log: logOf().toSpliced(2, 1) }],
   ['turn has 0 ends', { events: { end: null } }],
   ['request has 2 ends', { events: { again: EVENTS.reply } }],
   ['job has 0 ends', { events: { exit: null } }],
   ['exited with the lines [one,two]', { events: { lines: { ...EVENTS.lines, lines: ['one', 'two'] } } }],
+  ['delegation has 2 children', { events: { again: { ...EVENTS.wait, child_session_id: 'twin' } } }],
+  ['delegation has 0 answers', { events: { heard: null } }],
+  ['stray has logs, but never began', { children: { stray: [] } }],
+  ['"s1m1c3m1" was answered 0 times', { children: { child: childSaying() } }],
+  ["lacks its child's last message", { children: { child: childSaying('Answered s1m1c3m1.', 'Noted.') } }],
 ])('the verdict says "%s" when that is so', (violation, changes) => {
   expect(violations(changes)).toContainEqual(expect.stringContaining(violation));
 });

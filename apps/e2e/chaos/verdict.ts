@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { textOf, type EventOf, type EventType, type SessionEvent } from '#protocol';
-import { answerTo, isForbidden, isGuarded, markOf, MONITOR_LINES } from './errands.ts';
+import { answerTo, isCommand, isForbidden, isGuarded, markOf, MONITOR_LINES } from './errands.ts';
 
 /** What a user did and saw in one session. */
 export interface Witness {
@@ -22,7 +22,11 @@ export interface Evidence extends Witness {
   ran: string[];
   /** And for each time that one other than a monitor reached its end. */
   finished: string[];
+  /** The logs of the sessions that name this one as their parent, by their ids. */
+  children: Record<string, SessionEvent[]>;
 }
+
+const BEGINNINGS: EventType[] = ['span.model_request_start', 'approval.requested', 'tool.started', 'tool.waiting'];
 
 export const ofType = <Type extends EventType>(log: SessionEvent[], type: Type): EventOf<Type>[] =>
   log.filter((event): event is EventOf<Type> => event.type === type);
@@ -34,9 +38,11 @@ function* onceEach(wanted: (string | null)[], found: (string | null)[], what: st
   for (const id of new Set(found)) if (!wanted.includes(id)) yield `${id} has ${what}, but never began`;
 }
 
+const wordsIn = (log: SessionEvent[]): string[] => ofType(log, 'agent.message').map(({ content }) => textOf(content));
+
 function* messages({ sent, log }: Evidence): Iterable<string> {
   const taken = [...ofType(log, 'turn.started'), ...ofType(log, 'turn.steered')].flatMap(({ input_ids }) => input_ids);
-  const said = ofType(log, 'agent.message').map(({ content }) => textOf(content));
+  const said = wordsIn(log);
   for (const { text, acknowledgedAs } of sent) {
     const ids = ofType(log, 'user.message').flatMap(({ id, content }) => (textOf(content) === text ? id : []));
     const [id] = ids;
@@ -49,9 +55,35 @@ function* messages({ sent, log }: Evidence): Iterable<string> {
   }
 }
 
+/** Each event, and whether an interrupt has come since the last turn ended. */
+function* withInterrupts(log: SessionEvent[]): Iterable<[SessionEvent, boolean]> {
+  let interrupted = false;
+  for (const event of log) {
+    yield [event, interrupted];
+    if (event.type === 'user.interrupt') interrupted = true;
+    else if (event.type === 'turn.ended') interrupted = false;
+  }
+}
+
 function* outcomes({ log }: Evidence): Iterable<string> {
-  for (const { outcome, message } of ofType(log, 'turn.ended')) {
-    if (outcome !== 'completed') yield `a turn ended as ${outcome}: ${message}`;
+  for (const [event, interrupted] of withInterrupts(log)) {
+    if (
+      event.type === 'turn.ended' &&
+      event.outcome !== 'completed' &&
+      !(interrupted && event.outcome === 'interrupted')
+    )
+      yield `a turn ended as ${event.outcome}: ${event.message}`;
+    if (event.type === 'approval.resolved' && event.status === 'cancelled' && !interrupted)
+      yield `${event.approval_id} was cancelled, though nobody interrupted`;
+  }
+}
+
+function* interrupts({ log }: Evidence): Iterable<string> {
+  const stopped = new Set<string | null>();
+  for (const { type, paddock } of log) {
+    if (type === 'user.interrupt') stopped.add(paddock.turn_id);
+    else if (stopped.has(paddock.turn_id) && BEGINNINGS.includes(type))
+      yield `${paddock.turn_id} has a ${type} after its interrupt`;
   }
 }
 
@@ -78,7 +110,7 @@ function* results({ log, ran, finished }: Evidence): Iterable<string> {
   for (const { tool_use_id, is_error, paddock } of all) {
     const mark = marks.get(tool_use_id) ?? tool_use_id;
     // A monitor's call ends once its job is started, which may be lost before its first command.
-    const succeeded = paddock.outcome === 'ran' && !is_error && !mark.endsWith('monitor');
+    const succeeded = paddock.outcome === 'ran' && !is_error && isCommand(mark);
     const mayHaveRun = paddock.outcome === 'ran' || paddock.outcome === 'unknown';
     if (succeeded && !finished.includes(mark)) yield `${mark} never finished, though its result says so`;
     if (!mayHaveRun && ran.includes(mark)) yield `${mark} ran, though its result says ${paddock.outcome}`;
@@ -126,9 +158,29 @@ function* monitors({ log }: Evidence): Iterable<string> {
   }
 }
 
+function* delegations({ log, children }: Evidence): Iterable<string> {
+  const waits = ofType(log, 'tool.waiting');
+  const calls = waits.map(({ tool_use_id }) => tool_use_id);
+  const answers = ofType(log, 'tool.answered').map(({ tool_use_id }) => tool_use_id);
+  const started = waits.map(({ child_session_id }) => child_session_id ?? null);
+  yield* onceEach([...new Set(calls)], calls, 'children');
+  yield* onceEach(calls, answers, 'answers');
+  yield* onceEach(started, Object.keys(children), 'logs');
+  for (const { tool_use_id, is_error, content } of ofType(log, 'agent.tool_result')) {
+    const id = started[calls.indexOf(tool_use_id)];
+    const child = id && children[id];
+    if (!child || is_error) continue;
+    const task = textOf(ofType(child, 'user.message')[0]?.content ?? []);
+    const said = wordsIn(child);
+    if (times(said, answerTo(task)) !== 1) yield `"${task}" was answered ${times(said, answerTo(task))} times`;
+    else if (!textOf(content).includes(`| ${said.at(-1)}\n`)) yield `${tool_use_id} lacks its child's last message`;
+  }
+}
+
 const PROMISES = {
   'Every acknowledged message is answered, once': messages,
-  'Every turn completes': outcomes,
+  'Every turn completes, unless it is interrupted': outcomes,
+  'Nothing begins in a turn after its interrupt': interrupts,
   'No command runs twice': repeats,
   'No call runs without its approval': approvals,
   'Each call has one result, and it is true': results,
@@ -136,6 +188,7 @@ const PROMISES = {
   "Every client's stream equals the log": streams,
   'Each turn, model request and job ends once': endings,
   "A monitor's lines arrive once and in order": monitors,
+  'Each delegation has one child, and gets its answer': delegations,
 };
 
 /** For each promise, the ways in which it was broken. */
