@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { bash, eventually, message, PIXEL_PNG, says, toolset } from '#testing';
 import { officialClient, useStack } from './stack.fixture.ts';
 
@@ -145,6 +146,26 @@ describe('providers', () => {
     ).toMatchObject({ message: expect.stringMatching(/^api_key/) });
     stack.model.script(says('OK'));
     expect(await http.call('testProvider', { params })).toMatchObject({ ok: true, available_models: [model] });
+  });
+
+  test('an update that repeats the address does not bring it back over a change made meanwhile', async () => {
+    const { http } = await stack.tenant();
+    const [{ id, base_url }] = (await http.call('listProviders')).data;
+    const moved = `${stack.model.url}/moved`;
+    const rival = new pg.Client(stack.database.adminUrl);
+    await rival.connect();
+    try {
+      await rival.query('BEGIN');
+      await rival.query('UPDATE providers SET base_url = $2 WHERE id = $1', [id, moved]);
+      const updating = http.call('updateProvider', { params: { id }, body: { base_url, models: [{ id: 'next' }] } });
+      const waiting = `SELECT FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'UPDATE%providers%'`;
+      await eventually(async () => (await stack.sql(waiting)).length > 0);
+      await rival.query('COMMIT');
+      expect(await updating).toMatchObject({ base_url: moved, models: [{ id: 'next' }] });
+    } finally {
+      await rival.end();
+    }
   });
 
   test('a private address is refused unless the tenant has it as a quota', async () => {
