@@ -120,19 +120,27 @@ describe('with a short lease', () => {
     expect(await session.file('tally')).toBe('x\n');
   });
 
-  /** The paused worker is woken and stopped, so whatever it was going to write has been written. */
+  /** The paused worker is woken in the middle of its successor's step, and stopped, so it has written all that it would. */
   async function expectTakeover(command) {
+    const gate = hold();
+    stack.model.script([gate, says('Done.')]);
+    let log;
     try {
-      expect((await command.session.next('agent.tool_result')).paddock.outcome).toBe('unknown');
+      await stack.add('worker');
+      await gate.reached;
       expect(command.running).toBe(false);
-      await command.session.ended();
+      log = await command.session.events();
     } finally {
       stack.worker.signal('SIGCONT');
     }
-    const log = await command.session.events();
     expect(await stack.worker.stop()).toBe(0);
+    const afterWaking = await command.session.events();
+    gate.release();
     await stack.worker.start();
-    expect(await command.session.events()).toEqual(log);
+
+    expect((await command.session.ended()).outcome).toBe('completed');
+    expect(afterWaking).toEqual(log);
+    expect(await command.session.results()).toEqual([UNKNOWN]);
     expect(command.runs).toBe(1);
     expect(stack.model.requests).toHaveLength(2);
   }
@@ -140,7 +148,6 @@ describe('with a short lease', () => {
   test('a paused worker loses its command to the watchdog and its session to another, and writes nothing when woken', async () => {
     const command = await HeldCommand.start(stack, await stack.tenant());
     stack.worker.signal('SIGSTOP');
-    await stack.add('worker');
     await expectTakeover(command);
   });
 
@@ -155,7 +162,6 @@ describe('with a short lease', () => {
     await writersWait(stack, 1);
     stack.worker.signal('SIGSTOP');
     await unlock();
-    await stack.add('worker');
     await expectTakeover(command);
   });
 
