@@ -39,12 +39,10 @@ describe.each(releases)('the data of release %s', (release) => {
     before = await contentsOf(adminUrl);
     await migrate(url);
     after = await contentsOf(adminUrl);
-    // No approval waits for longer than a year, and this test must outlast that.
-    execFileSync('psql', [
-      adminUrl,
-      '-qc',
-      `UPDATE approvals SET expires_at = '2999-01-01' WHERE id = '${known.approval}'`,
-    ]);
+    // Neither an approval nor a custom tool waits for longer than a year, and this test must outlast that.
+    const putOff = `UPDATE approvals SET expires_at = '2999-01-01' WHERE id = '${known.approval}';
+      UPDATE sessions SET due_at = '2999-01-01' WHERE id IN ('${known.sessions.waiting}', '${known.sessions.asking}')`;
+    execFileSync('psql', [adminUrl, '-qc', putOff]);
     stack = await Stack.start(restored);
     http = new Http(stack.gateway.url, known.key);
     stack.model.respond(() => says('Done.'));
