@@ -2,8 +2,8 @@ import Sequencer from '@jest/test-sequencer';
 
 // Each rank mixes files that compute with files that wait.
 const RANKS = [
-  /\/e2e\/(dashboard-sessions|crashes|webhooks)\./,
-  /\/e2e\/(dashboard-|queue|scale|cli|chaos)/,
+  /\/(dashboard-sessions|crashes|webhooks)\./,
+  /\/e2e\/.*(dashboard-|queue|scale|cli|chaos)/,
   /\/e2e\//,
   /./,
 ];

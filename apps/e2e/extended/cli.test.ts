@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bash, calls, eventually, hold, httpError, mainOf, says, scratchDirectory, TestSession } from '#testing';
-import { useStack } from './stack.fixture.ts';
-import { monitor } from './jobs.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
+import { monitor } from '../jobs.fixture.ts';
 
 const stack = useStack();
 const children = [];

@@ -3,10 +3,10 @@ import { connect } from 'node:net';
 import { WebSocket } from 'ws';
 import { createClient } from '#client';
 import { eventually, freePort, hold, message, says, startRedis, TestTenant } from '#testing';
-import { lockSession, range, writersWait } from './faults.fixture.ts';
-import { background } from './jobs.fixture.ts';
-import { TestSocket } from './socket.fixture.ts';
-import { useStack } from './stack.fixture.ts';
+import { lockSession, range, writersWait } from '../faults.fixture.ts';
+import { background } from '../jobs.fixture.ts';
+import { TestSocket } from '../socket.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
 
 const SLOTS = 16;
 const stack = useStack();

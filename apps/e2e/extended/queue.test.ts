@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { bash, eventually, hold, says, startRedis, TestServer, TestSession, toolset } from '#testing';
-import { HeldCommand, lockSession, range, writersWait } from './faults.fixture.ts';
-import { useStack } from './stack.fixture.ts';
+import { HeldCommand, lockSession, range, writersWait } from '../faults.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
 
 const readiness = async ({ url }) => {
   const response = await fetch(`${url}/readyz`);

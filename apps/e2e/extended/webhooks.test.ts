@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { bash, eventually, httpError, says, toolset, usage } from '#testing';
-import { officialClient, useStack } from './stack.fixture.ts';
+import { officialClient, useStack } from '../stack.fixture.ts';
 
 const PUBLIC_URL = 'https://paddock.example.com';
 const SECRET_PATH = '/hooks/T0PS3CRET?token=t0ken';
