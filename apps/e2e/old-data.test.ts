@@ -61,8 +61,9 @@ describe.each(releases)('the data of release %s', (release) => {
   });
 
   test('the API says what it said, and keys, passwords, secrets and files open', async () => {
+    // What depends on today's date is left out.
     const reads = JSON.parse(JSON.stringify(known.reads).replaceAll(known.url, http.url), (key, value) =>
-      ['expires_at', 'duration_seconds'].includes(key) ? undefined : value,
+      ['expires_at', 'duration_seconds', 'month_to_date'].includes(key) ? undefined : value,
     );
     for (const { name, sent, reply } of reads) {
       expect({ name, reply: await http.call(name, sent) }).toMatchObject({ name, reply });
