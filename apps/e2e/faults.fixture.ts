@@ -53,20 +53,26 @@ export class HeldCommand {
   }
 }
 
-/** Holds a session's row lock, as a slow writer would, until the result is called. */
-export async function lockSession(stack: Stack, { id }: TestSession): Promise<() => Promise<void>> {
+/** Runs a statement in a transaction that stays open, with its locks, until the caller commits it or ends the client. */
+export async function leaveOpen(stack: Stack, text: string, values: unknown[] = []): Promise<pg.Client> {
   const client = new pg.Client(stack.database.adminUrl).on('error', () => undefined);
   await client.connect();
   await client.query('BEGIN');
-  await client.query('SELECT FROM sessions WHERE id = $1 FOR NO KEY UPDATE', [id]);
+  await client.query(text, values);
+  return client;
+}
+
+/** Holds a session's row lock, as a slow writer would, until the result is called. */
+export async function lockSession(stack: Stack, { id }: TestSession): Promise<() => Promise<void>> {
+  const client = await leaveOpen(stack, 'SELECT FROM sessions WHERE id = $1 FOR NO KEY UPDATE', [id]);
   return () => client.end();
 }
 
-/** Resolves once this many transactions are waiting to append to a session. */
-export function writersWait(stack: Stack, count: number): Promise<void> {
+/** Resolves once this many statements that match `like` are waiting for a lock: by default, to append to a session. */
+export function writersWait(stack: Stack, count: number, like = '%s.replay_from%'): Promise<void> {
   const text = `SELECT FROM pg_stat_activity
-    WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%s.replay_from%'`;
-  return eventually(async () => (await stack.sql(text)).length >= count);
+    WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE $1`;
+  return eventually(async () => (await stack.sql(text, [like])).length >= count);
 }
 
 /** Has an interrupt commit right after the intent of the call that `begin` brings about, before its worker can commit more. */

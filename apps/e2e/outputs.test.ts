@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import pg from 'pg';
 import { bash, calls, eventually, hold, says, scratchRoot } from '#testing';
+import { leaveOpen } from './faults.fixture.ts';
 import { bytesOf, MB, sha256, upload } from './files.fixture.ts';
 import { officialClient, useStack } from './stack.fixture.ts';
 
@@ -65,17 +65,15 @@ describe('outputs', () => {
 
   test('collecting that is cut short goes on where it stopped', async () => {
     const tenant = await stack.tenant();
-    const blocker = new pg.Client(stack.database.url);
-    await blocker.connect();
     stack.model.script(
       bash(`cd ${OUT}; head -c 9M /dev/zero >older; touch -d yesterday older; touch empty`),
       says('Done.'),
     );
     const session = await tenant.session();
     let early;
+    // An empty file has no chunk, so only the second one waits.
+    const blocker = await leaveOpen(stack, 'LOCK TABLE file_chunks IN SHARE MODE');
     try {
-      // An empty file has no chunk, so only the second one waits.
-      await blocker.query('BEGIN; LOCK TABLE file_chunks IN SHARE MODE');
       await session.send('go');
       await eventually(async () => (early = (await outputsOf(tenant.http, session.id)).empty) !== undefined);
       await session.interrupt();

@@ -1,5 +1,5 @@
-import pg from 'pg';
 import { bash, eventually, message, PIXEL_PNG, says, toolset } from '#testing';
+import { leaveOpen, writersWait } from './faults.fixture.ts';
 import { officialClient, useStack } from './stack.fixture.ts';
 
 const stack = useStack({ settings: { PADDOCK_MAX_BODY_BYTES: '200000' } });
@@ -152,15 +152,10 @@ describe('providers', () => {
     const { http } = await stack.tenant();
     const [{ id, base_url }] = (await http.call('listProviders')).data;
     const moved = `${stack.model.url}/moved`;
-    const rival = new pg.Client(stack.database.adminUrl);
-    await rival.connect();
+    const rival = await leaveOpen(stack, 'UPDATE providers SET base_url = $2 WHERE id = $1', [id, moved]);
     try {
-      await rival.query('BEGIN');
-      await rival.query('UPDATE providers SET base_url = $2 WHERE id = $1', [id, moved]);
       const updating = http.call('updateProvider', { params: { id }, body: { base_url, models: [{ id: 'next' }] } });
-      const waiting = `SELECT FROM pg_stat_activity
-        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE 'UPDATE%providers%'`;
-      await eventually(async () => (await stack.sql(waiting)).length > 0);
+      await writersWait(stack, 1, 'UPDATE%providers%');
       await rival.query('COMMIT');
       expect(await updating).toMatchObject({ base_url: moved, models: [{ id: 'next' }] });
     } finally {
