@@ -33,6 +33,7 @@ export * from './routes/index.ts';
 export * from './secret-key.ts';
 export * from './session-errors.ts';
 export * from './sessions.ts';
+export * from './skill-front-matter.ts';
 export * from './skills.ts';
 export * from './tenants.ts';
 export * from './text.ts';

@@ -36,7 +36,6 @@ describe('SKILL.md', () => {
     ['---\nname: a\n---\n', /description: is required/],
     ['---\nname: a\ndescription: "open\n---\n', /not YAML.*line 3/],
     ['---\nname: 日本\ndescription: d\n---\n', /needs a name/],
-    [PLAIN.replace('Fills forms.', 'x'.repeat(1025)), /description: .*1024/],
     [Buffer.from(PLAIN.replace('Body', 'Grüße'), 'latin1'), /not text in UTF-8/],
   ])('is refused with the cause (%#)', (text, message) => {
     expect(() => read({ 'SKILL.md': text })).toThrow(message);

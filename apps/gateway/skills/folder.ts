@@ -1,10 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import { Refusal, shorten } from '#protocol';
+import { readSkillFrontMatter, Refusal, shorten } from '#protocol';
 import type { Settings } from '#settings';
 import type { SkillFile, SkillFolder } from '#store';
 import { decodeText } from '../files/decode.ts';
 import type { FormRules } from '../http/form.ts';
-import { readFrontMatter } from './front-matter.ts';
 
 const MANIFEST = 'SKILL.md';
 const MAX_PATH_BYTES = 512;
@@ -70,7 +69,9 @@ export function readFolder(given: SkillFile[]): SkillFolder {
     return { path, executable: file.executable || content.toString('latin1', 0, 2) === '#!', content };
   });
   refuseClashes(files);
-  return { ...readFrontMatter(text, root.at(-1) ?? ''), files };
+  const header = readSkillFrontMatter(text, root.at(-1) ?? '');
+  if (!header.ok) throw new Refusal('invalid_request', `files: ${MANIFEST} ${header.message}`);
+  return { ...header.value, files };
 }
 
 function refuseClashes(files: SkillFile[]): void {
