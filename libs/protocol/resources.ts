@@ -3,6 +3,13 @@ import { Id, Timestamp } from './fields.ts';
 
 const mounted = { id: z.string(), mount_path: z.string(), created_at: Timestamp, updated_at: Timestamp };
 
+/** Where a file goes, unless its resource says otherwise. */
+export const UPLOADS_FOLDER = '/mnt/session/uploads';
+
+const Trusted = z
+  .boolean()
+  .describe("Whether the repository's AGENTS.md, CLAUDE.md and skills are instructions to the agent. True by default.");
+
 export const FileResource = z.object({ type: z.literal('file'), file_id: z.string(), ...mounted });
 export type FileResource = z.infer<typeof FileResource>;
 
@@ -16,8 +23,17 @@ export const RepositoryResource = z.object({
     ])
     .nullable(),
   ...mounted,
+  paddock: z.object({ trusted: Trusted }).optional(),
 });
 export type RepositoryResource = z.infer<typeof RepositoryResource>;
+
+export const isTrusted = ({ paddock }: RepositoryResource): boolean => paddock?.trusted ?? true;
+
+/** The folder that a repository gets in the workspace, unless its resource says otherwise. */
+export function repositoryName(url: string): string {
+  const name = new URL(url).pathname.replace(/\/*(\.git)?$/, '').replace(/.*\//, '');
+  return /^\.*$/.test(name) ? 'repository' : name;
+}
 
 export const MemoryResource = z.object({
   type: z.literal('memory_store'),
@@ -33,6 +49,9 @@ export type MemoryResource = z.infer<typeof MemoryResource>;
 
 export const SessionResource = z.discriminatedUnion('type', [FileResource, RepositoryResource, MemoryResource]);
 export type SessionResource = z.infer<typeof SessionResource>;
+
+export const repositoriesAmong = (resources: readonly SessionResource[]): RepositoryResource[] =>
+  resources.filter((resource) => resource.type === 'github_repository');
 
 export const MAX_RESOURCES = 100;
 
@@ -77,6 +96,8 @@ const Token = z
   .regex(/^[!-~]{1,8192}$/, 'must be 1 to 8192 ASCII characters with no space')
   .describe('Never read back, and never seen by the sandbox.');
 
+const RepositoryOptions = z.strictObject({ trusted: Trusted.optional() }).optional();
+
 const MountPath = z.string().min(1).max(1024).nullish();
 
 export const ResourceParams = z.discriminatedUnion('type', [
@@ -91,6 +112,7 @@ export const ResourceParams = z.discriminatedUnion('type', [
     authorization_token: Token.nullish(),
     checkout: Checkout.nullish(),
     mount_path: MountPath.describe('In /workspace, where a relative path starts. By default /workspace/NAME.'),
+    paddock: RepositoryOptions,
   }),
   z.strictObject({
     type: z.literal('memory_store'),
@@ -103,4 +125,4 @@ export type ResourceParams = z.infer<typeof ResourceParams>;
 
 export const ResourcesParams = z.array(ResourceParams).max(MAX_RESOURCES);
 
-export const UpdateResource = z.strictObject({ authorization_token: Token });
+export const UpdateResource = z.strictObject({ authorization_token: Token.optional(), paddock: RepositoryOptions });

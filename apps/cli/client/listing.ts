@@ -1,3 +1,5 @@
+import type { IdPrefix } from '#protocol';
+import { Mistake } from './mistake.ts';
 import { stderr } from './terminal/screen.ts';
 
 export const PAGE_SIZE = 200;
@@ -13,4 +15,36 @@ export async function take<Item>(items: AsyncIterable<Item>, limit = Infinity): 
     taken.push(item);
   }
   return taken;
+}
+
+export const isId = (prefix: IdPrefix, text: string): boolean => new RegExp(`^${prefix}_[\\da-z]{26}$`).test(text);
+
+const NAMES_SHOWN = 20;
+
+interface Kind<Item> {
+  noun: string;
+  prefix: IdPrefix;
+  list(): AsyncIterable<Item>;
+  nameOf(this: void, item: Item): string;
+}
+
+/** The id of what the user gave by id or by name. Case counts only where it tells two names apart. */
+export async function idOf<Item extends { id: string }>(given: string, kind: Kind<Item>): Promise<string> {
+  const { noun, prefix, nameOf } = kind;
+  if (isId(prefix, given)) return given;
+  const all = await take(kind.list());
+  const loose = (name: string): string => name.trim().normalize().toLowerCase();
+  const alike = all.filter((item) => loose(nameOf(item)) === loose(given));
+  const exact = alike.filter((item) => nameOf(item) === given);
+  const named = exact.length > 0 ? exact : alike;
+  const [only, other] = named;
+  if (other)
+    throw new Mistake(`Several ${noun}s have that name. Give one id: ${named.map(({ id }) => id).join(', ')}.`);
+  if (only) return only.id;
+  const names = all.slice(0, NAMES_SHOWN).map((item) => JSON.stringify(nameOf(item)));
+  const known =
+    names.length > 0
+      ? `There are: ${names.join(', ')}${all.length > NAMES_SHOWN ? ' and more' : ''}.`
+      : 'There are none.';
+  throw new Mistake(`There is no ${noun} named ${JSON.stringify(given)}. ${known}`);
 }

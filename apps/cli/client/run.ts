@@ -1,10 +1,13 @@
 import type { Client, Live } from '#client';
-import { textOf, type EventOf, type SessionEvent } from '#protocol';
+import { textOf, type Agent, type Environment, type EventOf, type SessionEvent } from '#protocol';
 import { paddockCommand } from '../local.ts';
 import { Asker } from './asker.ts';
+import { addTo, openWith, readAttachments, type Attachments } from './attach.ts';
 import { followApprovals } from './follow-approvals.ts';
 import type { Json } from './commands/declare.ts';
+import type { RepoOption } from './commands/run.ts';
 import { connect, whileLive } from './connect.ts';
+import { idOf, PAGE_SIZE } from './listing.ts';
 import { Mistake } from './mistake.ts';
 import { readMessage } from './source.ts';
 import { stderr, stdout } from './terminal/screen.ts';
@@ -13,6 +16,10 @@ import { Transcript } from './transcript.ts';
 const INTERRUPTED = 130;
 
 interface RunOptions extends Json {
+  repos: RepoOption[];
+  file?: string[];
+  environment?: string;
+  vault?: string[];
   agent?: string;
   model?: string;
   readOnly?: true;
@@ -30,21 +37,21 @@ interface Started {
   after: number;
   /** Approvals of an earlier turn, which must end before the task's can start. */
   ahead: string[];
+  ctrlC: AbortSignal;
 }
 
 export async function run(words: string[], options: RunOptions): Promise<void> {
   const client = connect();
   const task = await readMessage(words);
+  const attachments = await readAttachments(options.repos, options.file);
   // Whatever ends the process early, the run has not completed.
   process.exitCode = 1;
-  // Heard from before the request, or a Ctrl-C during it would leave a run going that nobody knows of.
-  const ctrlC = listenForCtrlC();
-  const started = await start(client, task, options);
-  const { sessionId: session_id } = started;
+  const started = await start(client, task, attachments, options);
+  const { sessionId: session_id, ctrlC } = started;
   if (options.json) stdout.jsonLine({ type: 'start', session_id });
   else stderr.note(`Session: ${session_id}`);
 
-  const { ended, text } = await whileLive(client, (live) => watchTurn(client, live, started, ctrlC, options));
+  const { ended, text } = await whileLive(client, (live) => watchTurn(client, live, started, options));
   const { outcome: status, message, steps, usage, cost_usd } = ended;
   if (options.json) stdout.jsonLine({ type: 'result', session_id, status, text, message, steps, usage, cost_usd });
   else stderr.note(`To go on: ${paddockCommand()} run --session ${session_id} "…"`);
@@ -52,28 +59,49 @@ export async function run(words: string[], options: RunOptions): Promise<void> {
   else if (ctrlC.aborted) process.exitCode = INTERRUPTED;
 }
 
+/** To be called just before the task is sent, or a Ctrl-C during that would leave a run going that nobody knows of. */
 function listenForCtrlC(): AbortSignal {
   const pressed = new AbortController();
   process.on('SIGINT', () => (pressed.signal.aborted ? process.exit(INTERRUPTED) : pressed.abort()));
   return pressed.signal;
 }
 
-async function start(client: Client, task: string, options: RunOptions): Promise<Started> {
+/** The ids of the agent, the environment and the vaults that the options name. */
+async function chosen({ all }: Client, { agent, environment, vault = [] }: RunOptions) {
+  const page = { limit: PAGE_SIZE };
+  const nameOf = ({ name }: { name: string }): string => name;
+  const agents = { noun: 'agent', prefix: 'agent', list: () => all.listAgents(page), nameOf } as const;
+  const environments = { noun: 'environment', prefix: 'env', list: () => all.listEnvironments(page), nameOf } as const;
+  const vaults = { noun: 'vault', prefix: 'vlt', list: () => all.listVaults(page) } as const;
+  return {
+    agent: agent === undefined ? undefined : await idOf<Agent>(agent, agents),
+    environment_id: environment === undefined ? undefined : await idOf<Environment>(environment, environments),
+    vault_ids: await Promise.all(vault.map((each) => idOf(each, { ...vaults, nameOf: (one) => one.display_name }))),
+  };
+}
+
+async function start(client: Client, task: string, attachments: Attachments, options: RunOptions): Promise<Started> {
   const mode = options.readOnly && 'read_only';
   const { session: sessionId } = options;
   if (sessionId === undefined) {
-    const { agent, model, unattended, maxSteps, maxCost, timeout } = options;
+    const { model, unattended, maxSteps, maxCost, timeout } = options;
     const limits = { max_steps: maxSteps, max_cost_usd: maxCost, timeout_seconds: timeout };
-    const { session_id } = await client.createRun({ goal: task, agent, model, mode, unattended, ...limits });
-    return { sessionId: session_id, after: 0, ahead: [] };
+    const order = { goal: task, model, mode, unattended, ...limits, ...(await chosen(client, options)) } as const;
+    return openWith(client, attachments, async (resources) => {
+      const ctrlC = listenForCtrlC();
+      const { session_id } = await client.createRun({ ...order, resources });
+      return { sessionId: session_id, after: 0, ahead: [], ctrlC };
+    });
   }
-  const { paddock } = await client.getSession(sessionId);
+  const session = await client.getSession(sessionId);
+  await addTo(client, session, attachments);
+  const ctrlC = listenForCtrlC();
   const { data: accepted } = await client.sendEvents(sessionId, {
     events: [{ type: 'user.message', content: [{ type: 'text', text: task }], paddock: { mode } }],
   });
-  if (paddock.turn_id) stderr.note('A turn is under way in this session. The task waits for its end.');
+  if (session.paddock.turn_id) stderr.note('A turn is under way in this session. The task waits for its end.');
   const { data: pending } = await client.listApprovals({ session_id: sessionId, status: 'pending', limit: 1000 });
-  return { sessionId, after: (accepted[0]?.paddock.seq ?? 1) - 1, ahead: pending.map(({ id }) => id).reverse() };
+  return { sessionId, after: (accepted[0]?.paddock.seq ?? 1) - 1, ahead: pending.map(({ id }) => id).reverse(), ctrlC };
 }
 
 /** Picks the task's own turn out of a log that begins with the task's message. */
@@ -97,8 +125,7 @@ class OwnTurn {
 async function watchTurn(
   client: Client,
   live: Live,
-  { sessionId, after, ahead }: Started,
-  ctrlC: AbortSignal,
+  { sessionId, after, ahead, ctrlC }: Started,
   { json, verbose }: RunOptions,
 ): Promise<{ ended: EventOf<'turn.ended'>; text: string }> {
   const transcript = json ? undefined : new Transcript({ verbose, skip: ['user.message', 'approval.requested'] });

@@ -2,7 +2,7 @@ import type { Client } from '#client';
 import type { Quotas, QuotasPatch, Tenant } from '#protocol';
 import type { Json } from './commands/declare.ts';
 import { connect } from './connect.ts';
-import { PAGE_SIZE, take } from './listing.ts';
+import { idOf, PAGE_SIZE, take } from './listing.ts';
 import { Mistake } from './mistake.ts';
 import { readDraft, withProblems } from './policy-draft.ts';
 import { relative } from './terminal/format.ts';
@@ -48,12 +48,8 @@ function quotasOf({
 }
 
 async function find(client: Client, given: string): Promise<Tenant> {
-  if (/^tenant_[\da-z]{26}$/.test(given)) return client.getTenant(given);
-  const named = (await tenantsOf(client)).filter(({ name }) => name === given);
-  const [only, other] = named;
-  if (!only) throw new Mistake(`There is no tenant named "${given}". \`tenant list\` shows them.`);
-  if (other) throw new Mistake(`Several tenants have that name. Give one id: ${named.map(({ id }) => id).join(', ')}.`);
-  return only;
+  const list = () => client.all.listTenants({ limit: PAGE_SIZE });
+  return client.getTenant(await idOf(given, { noun: 'tenant', prefix: 'tenant', list, nameOf: ({ name }) => name }));
 }
 
 function showTable(tenants: Tenant[]): void {

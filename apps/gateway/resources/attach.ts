@@ -1,7 +1,15 @@
-import { found, MAX_RESOURCES, newId, Refusal, type ResourceParams, type SessionResource } from '#protocol';
+import {
+  found,
+  MAX_RESOURCES,
+  newId,
+  Refusal,
+  repositoryName,
+  type ResourceParams,
+  type SessionResource,
+} from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
 import { attachMemoryStore } from './memory-store.ts';
-import { checkMountPath, repositoryName } from './mount-paths.ts';
+import { checkMountPath } from './mount-paths.ts';
 
 /** @param prefix Of the resource's fields in the request, such as `resources[0].` */
 export async function attach(
@@ -38,5 +46,6 @@ async function resolve(
   };
   if (params.type === 'file') return { type: 'file', file_id: params.file_id, ...mounted };
   if (params.authorization_token) tx.repositoryTokens.set(session.id, id, params.authorization_token);
-  return { type: 'github_repository', url: params.url, checkout: params.checkout ?? null, ...mounted };
+  const paddock = { trusted: params.paddock?.trusted ?? true };
+  return { type: 'github_repository', url: params.url, checkout: params.checkout ?? null, ...mounted, paddock };
 }

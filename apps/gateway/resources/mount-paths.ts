@@ -1,15 +1,14 @@
 import { posix } from 'node:path';
-import { Refusal, SKILLS_FOLDER, type SessionResource } from '#protocol';
+import { Refusal, SKILLS_FOLDER, UPLOADS_FOLDER, type SessionResource } from '#protocol';
 import { placementProblem, WORKSPACE } from '#sandbox';
-
-const UPLOADS = '/mnt/session/uploads';
 
 const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
 const overlap = (a: string, b: string): boolean => isWithin(a, b) || isWithin(b, a);
 
 function fileProblem(path: string): string | undefined {
-  if (overlap(path, SKILLS_FOLDER)) return `would be among the skills; choose a path inside ${WORKSPACE} or ${UPLOADS}`;
-  return path === UPLOADS ? "is a folder; add the file's name" : placementProblem(path);
+  if (overlap(path, SKILLS_FOLDER))
+    return `would be among the skills; choose a path inside ${WORKSPACE} or ${UPLOADS_FOLDER}`;
+  return path === UPLOADS_FOLDER ? "is a folder; add the file's name" : placementProblem(path);
 }
 
 function repositoryProblem(path: string): string | undefined {
@@ -27,16 +26,11 @@ export function checkMountPath(
   const refusal = (problem: string) => new Refusal('invalid_request', `${field}: ${problem}.`);
   if (written.split('/').includes('..')) throw refusal('must hold no ".."');
   if (type === 'file' && written.endsWith('/')) throw refusal("ends in a slash; add the file's name");
-  const path = posix.resolve(type === 'file' ? UPLOADS : WORKSPACE, written);
+  const path = posix.resolve(type === 'file' ? UPLOADS_FOLDER : WORKSPACE, written);
   const problem = type === 'file' ? fileProblem(path) : repositoryProblem(path);
   if (problem) throw refusal(`${JSON.stringify(path)} ${problem}`);
   const rival = others.find(({ mount_path: taken }) => taken !== null && overlap(taken, path));
   if (rival)
     throw refusal(`${JSON.stringify(path)} overlaps the resource at ${rival.mount_path}; give each a place of its own`);
   return path;
-}
-
-export function repositoryName(url: string): string {
-  const name = posix.basename(new URL(url).pathname.replace(/\/?\.git$/, ''));
-  return /^\.*$/.test(name) ? 'repository' : name;
 }

@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, Refusal, type SessionResource } from '#protocol';
+import { found, isTrusted, Refusal, type SessionResource } from '#protocol';
 import { pageOfList, type SessionLog, type SessionRow, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
@@ -64,13 +64,15 @@ export class ResourcesController {
       const log = await lock(tx, call.params.id);
       const old = resourceOf(log.session, call.params.resource);
       refuseIfArchived(log);
+      const { authorization_token: token, paddock } = call.body;
+      const field = token === undefined && paddock ? 'paddock.trusted' : 'authorization_token';
       if (old.type !== 'github_repository')
-        throw new Refusal(
-          'invalid_request',
-          `authorization_token: only a repository has one, and this is a ${old.type}.`,
-        );
-      const resource = { ...old, updated_at: log.now.toISOString() };
-      tx.repositoryTokens.set(log.session.id, old.id, call.body.authorization_token);
+        throw new Refusal('invalid_request', `${field}: only a repository has one, and this is a ${old.type}.`);
+      if (token === undefined && !paddock)
+        throw new Refusal('invalid_request', 'authorization_token: is required, unless paddock.trusted is given.');
+      const trusted = paddock?.trusted ?? isTrusted(old);
+      const resource = { ...old, updated_at: log.now.toISOString(), paddock: { trusted } };
+      if (token !== undefined) tx.repositoryTokens.set(log.session.id, old.id, token);
       log.setResources(log.session.resources.map((other) => (other === old ? resource : other)));
       audit(call, tx, log, 'updated', resource);
       return resource;

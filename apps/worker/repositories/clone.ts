@@ -50,7 +50,7 @@ const CAUSES: [said: RegExp, type: CloneError, explanation: string][] = [
   [
     /could not read (Username|Password)|Authentication failed|returned error: 401/,
     'repository_authentication_error',
-    "The host wants a token and got none that it accepts. Set the resource's authorization_token.",
+    'The host wants a token and got none that it accepts. Give it one with authorization_token, or with --token-env of paddock run.',
   ],
   [/returned error: 403/, 'repository_forbidden_error', 'The host refused access. Check what the token may read.'],
   [

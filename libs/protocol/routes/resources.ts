@@ -31,7 +31,7 @@ export const resourceRoutes = defineRoutes({
     method: 'POST',
     path: '/v1/sessions/:id/resources/:resource',
     access: 'developer',
-    summary: "Replace a repository's token",
+    summary: "Replace a repository's token, or change whether it is trusted",
     body: UpdateResource,
     reply: SessionResource,
   },
