@@ -32,7 +32,7 @@ async function runCommand(command: string, askedMs: number, context: ToolContext
   const { sandbox, limits, readOnly, signal } = context;
   const maxMs = limits.maxCommandSeconds * 1000;
   const timeoutMs = Math.min(askedMs || limits.commandSeconds * 1000, maxMs);
-  const output = new CommandOutput(context);
+  const output = new CommandOutput(context, { terminal: true });
   const reported: Buffer[] = [];
   let reportedBytes = 0;
   const outcome = await sandbox.run({

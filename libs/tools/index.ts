@@ -22,6 +22,7 @@ export { mcpResult } from './mcp-result.ts';
 export type { MemoryAccess, Remembered, Shelved } from './memory.ts';
 export type { SubmitFinding } from './submit-finding.ts';
 export { jobProgram } from './shell-script.ts';
+export { Terminal } from './terminal.ts';
 export type * from './tool.ts';
 export type { Page, WebAccess } from './web-fetch.ts';
 

@@ -2,31 +2,75 @@ import { StringDecoder } from 'node:string_decoder';
 import { head, messageOf, shorten, storableText, tail } from '#protocol';
 import type { Capture } from '#sandbox';
 import { hexPreview } from './encoding.ts';
+import { Terminal } from './terminal.ts';
 import type { ToolContext } from './tool.ts';
 
 const SAMPLE_CHARS = 2000;
 const BINARY_SHARE = 0.3;
+const MAX_BYTES_A_CHARACTER = 3;
 
-function looksBinary(text: string): boolean {
-  const sample = head(text, SAMPLE_CHARS);
+function looksBinary(sample: string): boolean {
   const readable = sample.replaceAll('\0', '').replaceAll('\uFFFD', '');
   return sample.length - readable.length > sample.length * BINARY_SHARE;
+}
+
+/** The start of a command's output, for those who watch. It can only grow, so a line that is redrawn comes again. */
+class LiveOutput {
+  readonly #terminal = new Terminal();
+  readonly #context: ToolContext;
+  #room: number;
+  /** What has been passed on of the cursor's line. */
+  #shown = '';
+  #fresh = '';
+
+  constructor(context: ToolContext) {
+    this.#context = context;
+    this.#room = context.limits.resultChars;
+    this.#terminal.onLine = (line, wraps) => {
+      this.#show(line);
+      this.#fresh += wraps ? '' : '\n';
+      this.#shown = '';
+    };
+  }
+
+  add(text: string): void {
+    if (this.#room < 0) return;
+    this.#terminal.write(text);
+    this.#show(this.#terminal.line);
+    const fitting = head(this.#fresh, this.#room);
+    this.#room -= this.#fresh.length;
+    const note = this.#room < 0 ? '\n[Live output stops here. The result will show the end.]\n' : '';
+    if (this.#fresh) this.#context.onOutput(storableText(fitting) + note);
+    this.#fresh = '';
+  }
+
+  #show(line: string): void {
+    if (!line || this.#fresh.length > this.#room) return;
+    this.#fresh += line.startsWith(this.#shown) ? line.slice(this.#shown.length) : `\n${line}`;
+    this.#shown = line;
+  }
 }
 
 /** One command's output. Memory holds its two ends; the rest goes to a capture, and its start to the live stream. */
 export class CommandOutput {
   readonly #context: ToolContext;
   readonly #decoder = new StringDecoder('utf8');
-  /** All the bytes, for as long as they might fit in the result. */
+  readonly #terminal: Terminal | undefined;
+  readonly #live: LiveOutput;
+  /** All the bytes, until there are too many to keep in memory. */
   readonly #first: Buffer[] = [];
   #capture: Capture | undefined;
+  #sample = '';
   #start = '';
   #end = '';
   #chars = 0;
   #bytes = 0;
 
-  constructor(context: ToolContext) {
+  /** @param options With `terminal`, the result is what a terminal would show. The capture has the bytes as they came. */
+  constructor(context: ToolContext, options = { terminal: false }) {
     this.#context = context;
+    this.#live = new LiveOutput(context);
+    if (options.terminal) this.#terminal = new Terminal((text) => this.#keep(text));
   }
 
   add(chunk: Buffer): void {
@@ -34,14 +78,18 @@ export class CommandOutput {
     if (this.#capture) this.#capture.write(chunk);
     else this.#first.push(chunk);
     this.#addText(this.#decoder.write(chunk));
-    if (this.#chars > this.#context.limits.resultChars) this.#openCapture();
+    if (this.#bytes > this.#context.limits.resultChars * MAX_BYTES_A_CHARACTER) this.#openCapture();
   }
 
   /** The text for the result, at most `room` long. */
   async finish(room: number): Promise<string> {
     this.#addText(this.#decoder.end());
-    const binary = looksBinary(this.#start);
-    if (!binary && this.#chars <= room) return this.#start;
+    this.#keep(this.#terminal?.screen ?? '');
+    const binary = looksBinary(this.#sample);
+    if (!binary && this.#chars <= room) {
+      if (this.#capture) await this.#closeCapture();
+      return this.#start;
+    }
 
     const advice = await this.#closeCapture();
     if (binary) {
@@ -55,13 +103,15 @@ export class CommandOutput {
   }
 
   #addText(text: string): void {
+    this.#sample += head(text, SAMPLE_CHARS - this.#sample.length);
+    this.#live.add(text);
+    if (this.#terminal) this.#terminal.write(text);
+    else this.#keep(text);
+  }
+
+  #keep(text: string): void {
     const limit = this.#context.limits.resultChars;
-    if (this.#chars <= limit) {
-      const fitting = head(text, limit - this.#chars);
-      this.#start += fitting;
-      const note = fitting === text ? '' : '\n[Live output stops here. The result will show the end.]\n';
-      if (text) this.#context.onOutput(storableText(fitting) + note);
-    }
+    if (this.#chars <= limit) this.#start += head(text, limit - this.#chars);
     this.#chars += text.length;
     this.#end += text;
     if (this.#end.length > 2 * limit) this.#end = tail(this.#end, limit);

@@ -87,6 +87,13 @@ describe('bash', () => {
     expect(await output(`printf '\\xf0\\x9f'; sleep 0.05; printf '\\x98\\x80'`)).toBe('😀');
   });
 
+  test('gives what a terminal would show, in the result and in the live output', async () => {
+    let live = '';
+    const command = String.raw`printf '\033[3'; sleep 0.05; printf '2mPASS\033[0m\n'; printf '\r%s%%' {1..2000}`;
+    expect((await bash(command, { onOutput: (text) => (live += text) })).text).toBe('PASS\n2000%');
+    expect(live).toMatch(/^PASS\n[\d%\n]+$/);
+  });
+
   test('summarises binary output, and marks a stray NUL', async () => {
     expect(await output('head -c 8 /dev/zero')).toContain('8 bytes of binary output');
     expect(await output(`printf 'one\\0two \\\\u0000'`)).toBe('one␀two \\u0000');

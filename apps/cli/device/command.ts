@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { pause } from '#client';
 import { head, messageOf, tail, type DeviceAnswer } from '#protocol';
+import { Terminal } from '#tools';
 import { Mistake } from '../client/mistake.ts';
 
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_[A-Z]+)$/;
@@ -87,8 +88,9 @@ export async function runCommand(command: string, options: CommandOptions): Prom
   };
 
   const output = new Ends(resultChars - NOTES_CHARS);
+  const terminal = new Terminal((text) => output.add(text));
   const drained = new AbortController();
-  stdout.setEncoding('utf8').on('data', (text: string) => output.add(text));
+  stdout.setEncoding('utf8').on('data', (text: string) => terminal.write(text));
   stdout.once('close', () => drained.abort());
   const exited = new AbortController();
   child.once('exit', () => exited.abort());
@@ -101,6 +103,7 @@ export async function runCommand(command: string, options: CommandOptions): Prom
   signalGroup('SIGKILL');
   for (const stream of child.stdio) stream?.destroy();
 
+  output.add(terminal.screen);
   const text = output.toString() || '(no output)';
   const noting = (note: string): string => `${text.replace(/\n$/, '')}\n[${note}]`;
   if (ended) return { outcome: 'ran', is_error: code !== 0, text: code === 0 ? text : noting(`Exit code ${code}`) };

@@ -1,13 +1,15 @@
 import { head, storableText, tail, type JobOutput } from '#protocol';
+import { Terminal } from '#tools';
 
 const START_SHARE = 0.25;
 
-/** The start and the latest of a job's output, within a cap. */
+/** The start and the latest of a job's output as a terminal shows it, within a cap. */
 export class KeptOutput {
   /** Of all that was ever added. */
   length = 0;
-  private start = '';
-  private end = '';
+  private readonly terminal = new Terminal((text) => (this.scrolled = this.extended(text, 2)));
+  /** What has left the terminal's screen. */
+  private scrolled = { start: '', end: '', length: 0 };
   private readonly startChars: number;
   private readonly endChars: number;
 
@@ -16,18 +18,27 @@ export class KeptOutput {
     this.endChars = maxChars - this.startChars;
   }
 
-  add(text: string): void {
-    const early = this.length === this.start.length ? head(text, this.startChars - this.start.length) : '';
+  add(text: string, stream?: string): void {
     this.length += text.length;
-    this.start += early;
-    this.end += text.slice(early.length);
-    if (this.end.length > 2 * this.endChars) this.end = tail(this.end, this.endChars);
+    this.terminal.write(text, stream);
   }
 
   read(): JobOutput {
-    const end = tail(this.end, this.endChars);
-    const missing = this.length - this.start.length - end.length;
+    const { start, end, length } = this.extended(this.terminal.screen, 1);
+    const missing = length - start.length - end.length;
     const note = missing > 0 ? `\n[… ${missing} characters were not kept …]\n` : '';
-    return { output: storableText(this.start + note + end), truncated: missing > 0 };
+    return { output: storableText(start + note + end), truncated: missing > 0 };
+  }
+
+  /** @param slack The end is cut only once it is this many times too long, since each cut copies it. */
+  private extended(text: string, slack: number): KeptOutput['scrolled'] {
+    const { start, end, length } = this.scrolled;
+    const early = length === start.length ? head(text, this.startChars - start.length) : '';
+    const latest = end + text.slice(early.length);
+    return {
+      start: start + early,
+      end: latest.length > slack * this.endChars ? tail(latest, this.endChars) : latest,
+      length: length + text.length,
+    };
   }
 }

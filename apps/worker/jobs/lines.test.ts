@@ -30,11 +30,15 @@ describe('lines', () => {
     );
   });
 
-  test('a line without end is bounded at a whole character, and a carriage return still replaces it', () => {
+  test('a line without end is bounded at a whole character, and can still be erased', () => {
     expect(split(`${'a'.repeat(MAX_LINE_CHARS - 2)}😀${'b'.repeat(100_000)}`)).toEqual([
       `${'a'.repeat(MAX_LINE_CHARS - 2)}…`,
     ]);
-    expect(split('a'.repeat(100_000), 'b\r', 'short')).toEqual(['short']);
+    expect(split('a'.repeat(3000), 'b\r\x1b[K', 'short')).toEqual(['short']);
+  });
+
+  test('a line is what a terminal shows as it ends, even if an escape is split', () => {
+    expect(split('\x1b]0;ti', 'tle\x07FAIX\bL\x1b[', '0m\n\x1b[A\x1b[2Kok\n')).toEqual(['FAIL', 'ok']);
   });
 });
 
@@ -76,6 +80,15 @@ describe('the throttle', () => {
     expect(flood.dropped).toBeGreaterThan(1000);
     expect(flood.events).toBeLessThan(50);
   });
+});
+
+test('kept output is what a terminal shows at the time', () => {
+  const kept = new KeptOutput(100);
+  for (let done = 0; done <= 1000; done++) kept.add(`\r\x1b[32m${done}\x1b[0m`);
+  expect(kept.read()).toEqual({ output: '1000', truncated: false });
+  kept.add('\r\x1b[');
+  kept.add('Kdone\n');
+  expect(kept.read().output).toBe('done\n');
 });
 
 test('kept output is whole up to its cap, and past it the start and the latest', () => {

@@ -70,11 +70,15 @@ export class LiveJob implements Sink {
       this.lines.add(text);
       if (this.throttle.flooded) void this.stop(FLOODED);
     }
-    this.aside(text);
+    this.keep(text, 'output');
   }
 
   aside(text: string): void {
-    this.kept.add(text);
+    this.keep(text, 'aside');
+  }
+
+  private keep(text: string, stream: string): void {
+    this.kept.add(text, stream);
     if (this.alarm && this.nextReportAt() < this.alarm.at - 1) this.alarm.ring.abort();
   }
 
