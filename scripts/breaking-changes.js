@@ -25,7 +25,8 @@ function* compare(was, now, at, side) {
   if (same(was, now)) return;
   const [olds, news] = [variantsOf(was), variantsOf(now)];
   // A reply may gain kinds of events and values of an enum, but not a type that it never had, such as null.
-  if (side === 'reply') {
+  // A field that could only be null was a placeholder, and may be filled.
+  if (side === 'reply' && was.type !== 'null') {
     const strange = news.find((next) => !olds.some((old) => covers(old, next)));
     if (strange) return yield `${at} may now be ${strange.type ?? 'anything'}`;
   }

@@ -34,6 +34,7 @@ test.each([
   ['a default', int.default(1), int.default(2), ': default went from 1 to 2', null],
   ['strictness', z.looseObject({}), z.strictObject({}), ' no longer takes unnamed members', null],
   ["a map's values", z.record(text, text), z.record(text, text.nullable()), null, '[] may now be null'],
+  ['a placeholder filled', z.null(), text.nullable(), null, null],
   ['a new event', AB, events(event('c'), event('b', { x: text }), event('a', { x: text })), null, null],
   ['an event removed', AB, events(event('a', { x: text })), '[] can no longer be b', '[] can no longer be b'],
   ["an event's field", AB, events(event('a', { x: text }), event('b')), '[]<b>.x is gone', '[]<b>.x is gone'],

@@ -20,7 +20,7 @@ export class Desks {
   ) {
     this.limits = {
       maxSteps: settings.PADDOCK_MAX_STEPS,
-      maxOutputTokens: settings.PADDOCK_MAX_OUTPUT_TOKENS,
+      maxOutputTokens: settings.PADDOCK_MAX_OUTPUT_TOKENS ?? null,
       maxJsonDepth: settings.PADDOCK_MAX_JSON_DEPTH,
       attempts: settings.PADDOCK_MODEL_ATTEMPTS,
       maxRetryWaitMs: settings.PADDOCK_MAX_RETRY_WAIT_SECONDS * 1000,
@@ -30,7 +30,7 @@ export class Desks {
   async open(
     tx: TenantTx,
     log: SessionLog,
-    { model, networking }: Pick<Setting, 'model' | 'networking'>,
+    { model, fallbacks, networking }: Pick<Setting, 'model' | 'fallbacks' | 'networking'>,
     mayPerform: boolean,
   ): Promise<Desk & { tools: Tool[] }> {
     const { versions } = log.tenant;
@@ -43,6 +43,7 @@ export class Desks {
     const fixed = {
       now: log.now.getTime(),
       model,
+      fallbacks: fallbacks.map(({ info }) => info),
       networking,
       harness,
       tools: [...hosted, ...tools.filter(({ name }) => !hosted.some((tool) => tool.name === name))],

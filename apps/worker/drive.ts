@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { advance, EMPTY_STATE, fold, type Move, type Outcome, type State } from '#agent';
+import { advance, EMPTY_STATE, fold, isForeignSnapshot, type Move, type Outcome, type State } from '#agent';
 import { resolveModel } from '#models';
 import { SYSTEM, type SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
@@ -87,15 +87,19 @@ export class Drive implements Lease {
       const { leaseEpoch: epoch, agent, lastSeq } = log.session;
       const { quotas, demo, suspended, number: tenantNumber } = log.tenant;
       // Only a database that was restored from a backup can be behind what we have read.
+      const restored = this.state.seq > lastSeq;
       const known =
-        this.state.seq > lastSeq
-          ? (await tx.events.replay(sessionId, 0)).reduce(fold, EMPTY_STATE)
+        restored || isForeignSnapshot(entries[0])
+          ? (await tx.events.replay(sessionId, 0, { useSnapshot: false })).reduce(fold, EMPTY_STATE)
           : entries.reduce(fold, this.state);
       const model = resolveModel(agent.model.id, providers, { demo });
+      const fallbacks = (agent.paddock.fallback_models ?? [])
+        .map((ref) => resolveModel(ref, providers, { demo }))
+        .filter((resolution) => resolution.ok);
       const desk = await desks.open(
         tx,
         log,
-        { model, networking },
+        { model, fallbacks, networking },
         leases.alive && !this.stopped && !draining.aborted && !suspended,
       );
       const { state, move } = await advance(known, outcome, desk);
@@ -110,6 +114,7 @@ export class Drive implements Lease {
         workspaceOf: log.session.lineage?.rootId,
         session: log.session,
         model,
+        fallbacks,
         providers,
         networking,
         policies: desk.world().policies,

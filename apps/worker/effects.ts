@@ -57,7 +57,8 @@ export class Effects {
     signal: AbortSignal,
     deltas: Deltas,
   ): Promise<Requested> {
-    const { model, providers, privateHosts, session } = setting;
+    const { fallbacks, providers, privateHosts, session } = setting;
+    const model = fallbacks.find(({ info }) => info.id === effect.model.id) ?? setting.model;
     const onDelta = ({ kind, part, text }: ModelDelta): void => {
       if (!effect.compaction)
         deltas.add(kind === 'text' ? 'agent.message' : 'agent.thinking', partEventId(effect.id, part), text);

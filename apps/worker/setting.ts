@@ -1,4 +1,4 @@
-import type { Resolution } from '#models';
+import type { Resolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
 import type { Networking } from '#protocol';
 import type { SandboxOwner } from '#sandbox';
@@ -9,6 +9,7 @@ import type { Tool } from '#tools';
 export interface Setting extends SandboxOwner {
   session: SessionRow;
   model: Resolution;
+  fallbacks: ResolvedModel[];
   providers: UsableProvider[];
   networking: Networking;
   policies: Policies;

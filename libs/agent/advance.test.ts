@@ -223,6 +223,7 @@ class Simulation {
         vaultIds: [],
       },
       model: { ok: true, info },
+      fallbacks: [],
       tools,
       policies,
       versions: { policy_version: 1, baseline_version: 0 },

@@ -1,4 +1,11 @@
-import { sessionUsage, type Draft, type ErrorType, type StopReason, type TurnOutcome } from '#protocol';
+import {
+  sessionUsage,
+  type Draft,
+  type ErrorType,
+  type StopDetails,
+  type StopReason,
+  type TurnOutcome,
+} from '#protocol';
 import { chore } from './chores.ts';
 import { activeMsAt } from './clock.ts';
 import { closeBeforeEnd } from './harness.ts';
@@ -21,6 +28,9 @@ const STOP_REASONS: Record<TurnOutcome, Exclude<StopReason['type'], 'requires_ac
   refused: 'refusal',
 };
 
+const refusalMessage = ({ category, explanation }: StopDetails): string =>
+  `The model refused to answer${category ? ` (${category})` : ''}. ${explanation ?? ''}`.trim();
+
 export function timeLeftMs(turn: Turn, world: World): number | null {
   const timeout = turn.limits?.timeout_seconds;
   return timeout === undefined ? null : Math.ceil(timeout * 1000) - activeMsAt(turn, world.now);
@@ -33,7 +43,9 @@ export function endTurn(state: InTurn, { session, now }: World, ending: Ending):
   // A client that sees the turn end must find its files. The same ending is reached again afterwards.
   if (turn.uncollected) return chore('collect', true, null);
   const { outcome, error = 'unknown_error' } = ending;
-  const message = ending.message ?? (outcome === 'refused' ? 'The model refused to answer.' : null);
+  const details: StopDetails | null =
+    outcome === 'refused' ? (turn.stopDetails ?? { type: 'refusal', category: null, explanation: null }) : null;
+  const message = ending.message ?? (details && refusalMessage(details));
   const stop = STOP_REASONS[outcome];
   const failure: Draft[] =
     stop === 'retries_exhausted'
@@ -49,6 +61,6 @@ export function endTurn(state: InTurn, { session, now }: World, ending: Ending):
     ...failure,
     { type: 'turn.ended', outcome, message, steps: turn.steps, ...turn.spend, private: hidden },
     { type: 'session.usage', usage: sessionUsage(session.spend, session.activeMs), budget: session.budget },
-    { type: 'session.status_idle', stop_reason: { type: stop }, stop_details: null },
+    { type: 'session.status_idle', stop_reason: { type: stop }, stop_details: details },
   );
 }

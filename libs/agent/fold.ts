@@ -1,11 +1,14 @@
 import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, type SessionEvent } from '#protocol';
 import { activeMsAt } from './clock.ts';
 import { afterTelling, harnessChange } from './harness-state.ts';
-import { CUT_OFF_NOTE, summaryMessage, toParts, unsigned, withhold } from './history.ts';
+import { cutOffNote, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
-import { privateOf, type Input, type InTurn, type Private, type State, type Turn } from './state.ts';
+import { privateOf, type Input, type InTurn, type Private, type Remedies, type State, type Turn } from './state.ts';
+import { afterSnapshot } from './snapshot.ts';
 import { changeInCalls, takeBackStart } from './fold-calls.ts';
 import { heard, listLiveJobs, newsMessage, seen, started } from './jobs.ts';
+
+const NO_REMEDIES: Remedies = { ceiling: null, overflows: 0, unsigned: false, withheld: 'nothing' };
 
 export const inTurn = (state: State): state is InTurn => state.turn !== null;
 
@@ -55,7 +58,7 @@ function change(state: State, entry: LogEntry): Partial<State> {
     case 'harness.ended':
       return harnessChange(state, event, privateOf(entry, { type: 'harness.started' }));
     case 'agent.thread_context_compacted':
-      return privateOf(entry, event).state;
+      return afterSnapshot(state, entry);
     default:
       if (event.type === 'notice' && event.code === 'wakes_paused') return { jobs: { ...jobs, paused: true } };
       return inTurn(state) ? changeInTurn(state, event, entry) : {};
@@ -70,6 +73,11 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
   switch (event.type) {
     case 'turn.steered':
       return takeUp(state, event.input_ids);
+    case 'turn.model_changed':
+      return {
+        ...set({ fallback: event.to, failure: null, failures: 0, cutOffs: 0, overthought: 0, remedies: NO_REMEDIES }),
+        acceptedTokens: null,
+      };
     case 'turn.ended': {
       const { readOnly, requesters, limits } = turn;
       const ofRun = limits ? [...state.jobs.live, ...state.jobs.news] : [];
@@ -166,9 +174,12 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
     failure: null,
     failures: 0,
     cutOffs: 0,
-    remedies: { ceiling: null, overflows: 0, unsigned: false, withheld: 'nothing' },
+    overthought: 0,
+    fallback: null,
+    remedies: NO_REMEDIES,
     compacted: false,
     finished: null,
+    stopDetails: null,
   };
 }
 
@@ -181,7 +192,7 @@ function takeUp({ turn, queued, history }: InTurn, ids: string[]): Partial<State
   return {
     queued: queued.filter((input) => !inputs.includes(input)),
     history: [...history, ...inputs.map(({ parts }): Message => ({ role: 'user', parts }))],
-    turn: { ...turn, readOnly, requesters: [...actors.values()], finished: null },
+    turn: { ...turn, readOnly, requesters: [...actors.values()], finished: null, stopDetails: null },
   };
 }
 
@@ -196,11 +207,14 @@ function endRequest(
     case 'failed':
       return { turn: { ...turn, failure: ending.failure, failures: turn.failures + 1 } };
     case 'summarised': {
+      const { earlier, own } = ending.requests ?? { earlier: [], own: [] };
       const history = [
+        ...earlier,
+        ...own,
         summaryMessage(ending.summary + listLiveJobs(state.jobs)),
         ...state.history.slice(ending.keptFrom),
       ];
-      const firstMessage = Math.max(0, turn.firstMessage - ending.keptFrom + 1);
+      const firstMessage = earlier.length + Math.max(0, turn.firstMessage - ending.keptFrom + 1);
       return {
         history,
         accepted: 0,
@@ -209,12 +223,13 @@ function endRequest(
       };
     }
     case 'replied': {
-      const { origin, stop, tokens } = ending;
+      const { origin, stop, tokens, stopDetails = null } = ending;
+      const onlyThought = stop === 'cut_off' && state.turn.reply.every(({ type }) => type === 'reasoning');
       const history: Message[] = [...withhold(state), { role: 'assistant', parts: state.turn.reply, origin }];
       const calling = turn.calls.length > 0;
       const finished = stop === 'refusal' ? 'refused' : stop === 'end' && !calling ? 'completed' : null;
       return {
-        history: stop === 'cut_off' && !calling ? [...history, CUT_OFF_NOTE] : history,
+        history: stop === 'cut_off' && !calling ? [...history, cutOffNote(onlyThought)] : history,
         accepted: history.length,
         acceptedTokens: tokens,
         turn: {
@@ -222,8 +237,10 @@ function endRequest(
           steps: turn.steps + 1,
           failures: 0,
           cutOffs: stop === 'cut_off' ? turn.cutOffs + 1 : 0,
+          overthought: turn.overthought + Number(onlyThought),
           remedies: { ...turn.remedies, overflows: 0, unsigned: false, withheld: 'nothing' },
           finished,
+          stopDetails,
         },
       };
     }

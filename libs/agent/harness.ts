@@ -29,7 +29,9 @@ export function briefOf(state: InTurn, world: World): Brief {
   const tools = offeredTools(state, world, readOnly).flatMap(({ name, description, inputSchema, hosted }) =>
     hosted ? [] : { name, description, inputSchema },
   );
-  const facts = [instructions, tools, readOnly, world.model.ok && world.model.info];
+  // The program is not told the price, which for some models changes with the time of day.
+  const model = world.model.ok && { ...world.model.info, price: null, priceTiers: null };
+  const facts = [instructions, tools, readOnly, model];
   const fingerprint = createHash('sha256').update(JSON.stringify(facts)).digest('base64url');
   return { instructions, tools, readOnly, fingerprint, thread: state.harness.thread };
 }

@@ -1,4 +1,4 @@
-import type { Price } from '#protocol';
+import type { Price, StopDetails } from '#protocol';
 
 export interface TextPart {
   type: 'text';
@@ -32,8 +32,11 @@ export interface CallResult {
 
 /** An assistant message with calls is always followed by one tool message that has their results in the same order. */
 export type Message =
-  /** `machine` marks news of jobs, which takes the user's role only because providers have no other for it. */
-  | { role: 'user'; parts: ContentPart[]; machine?: true }
+  /**
+   * `machine` marks news of jobs, and `note` what Paddock itself says, such as a summary. Both take the user's role only
+   * because providers have no other for them.
+   */
+  | { role: 'user'; parts: ContentPart[]; machine?: true; note?: true }
   | {
       role: 'assistant';
       parts: AssistantPart[];
@@ -89,6 +92,10 @@ export type FailureCause =
   | 'rate_limited'
   | 'overloaded'
   | 'unavailable'
+  /** The model ended its reply in a way that cannot be used, as with a malformed call. It may do better next time. */
+  | 'invalid_reply'
+  /** The request asks for more output than the model can write. */
+  | 'output_limit'
   /** The request is larger than the model's context window, or than the server takes. */
   | 'overflow'
   /** The provider refused a signed or encrypted block of the history. */
@@ -99,10 +106,26 @@ export type FailureCause =
   /** A wrong key, an unknown model or a refused address: a person must change a setting. */
   | 'misconfigured';
 
+export interface Failure {
+  cause: FailureCause;
+  message: string;
+  retryAfterMs?: number;
+  /** For an `overflow` or an `output_limit`: the limit in tokens, if the provider named it. */
+  limit?: number;
+}
+
 /** The end of one request. `usage` is null when the provider reported none. `paused`: an agent program has more to do. */
 export type Attempt =
-  | { kind: 'replied'; parts: ReplyPart[]; stop: 'end' | 'length' | 'refusal' | 'paused'; usage: Usage | null }
-  | { kind: 'failed'; cause: FailureCause; message: string; retryAfterMs?: number; usage: Usage | null }
+  | {
+      kind: 'replied';
+      parts: ReplyPart[];
+      stop: 'end' | 'length' | 'refusal' | 'paused';
+      stopDetails?: StopDetails;
+      usage: Usage | null;
+      /** What the provider says that it charged, which then stands in place of the model's price. */
+      costUsd?: number;
+    }
+  | ({ kind: 'failed'; usage: Usage | null } & Failure)
   | { kind: 'aborted'; usage: Usage | null };
 
 export interface ModelDelta {
@@ -121,6 +144,8 @@ export interface ModelInfo {
   /** Null when unknown. */
   maxOutputTokens: number | null;
   price: Price | null;
+  /** Other prices for a request that reads more than `above` tokens, in rising order. */
+  priceTiers?: readonly { above: number; price: Price }[];
   scripted: boolean;
 }
 

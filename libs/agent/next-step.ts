@@ -4,13 +4,15 @@ import { catchUp, closeCalls, nextCallStep } from './calls.ts';
 import { chore, needsPreparing } from './chores.ts';
 import { planRequest } from './context.ts';
 import { endTurn, timeLeftMs, type Ending } from './ending.ts';
+import { fallBack, modelOf } from './fallback.ts';
 import { inTurn } from './fold.ts';
 import { isReadOnly } from './gate.ts';
 import { briefOf, closeIfStale, harnessChore, harnessObjection, listens, relayed } from './harness.ts';
 import type { ModelInfo } from './model.ts';
 import { requestLost } from './reply.ts';
 import { afterFailure } from './retry.ts';
-import type { InTurn, Private, State } from './state.ts';
+import { snapshotOf } from './snapshot.ts';
+import type { InTurn, State } from './state.ts';
 import { notice, record, type Step, type World } from './world.ts';
 
 const MAX_CUT_OFFS = 3;
@@ -20,7 +22,7 @@ export function nextStep(state: State, world: World): Step {
   if (!inTurn(state)) return startTurn(state, world);
   const { turn } = state;
   if (turn.request) return record(requestLost(turn.request));
-  if (turn.compacted) return record(checkpoint(state));
+  if (turn.compacted) return record(snapshotOf(state));
 
   const cutShort = interruption(state, world);
   const stale = cutShort ? null : closeIfStale(state, world);
@@ -42,6 +44,9 @@ export function nextStep(state: State, world: World): Step {
   if (world.policies.limits.monthlyCostUsd !== null && world.monthToDateUsd === null)
     return { kind: 'consult', about: 'month' };
 
+  const model = modelOf(state, world);
+  const fallback = model.ok || turn.finished ? null : fallBack(state, world, model.message);
+  if (fallback) return fallback;
   const allowed = allowance(state, world);
   if ('outcome' in allowed) return endTurn(state, world, turn.finished ? { outcome: turn.finished } : allowed);
   if (turn.runningSince === null || turn.retryAt !== null) return record({ type: 'session.status_running' });
@@ -85,14 +90,6 @@ function startTurn(state: State, world: World): Step {
 const deliveries = ({ jobs }: State): Draft[] =>
   jobs.news.length > 0 ? [{ type: 'jobs.delivered', job_ids: jobs.news.map(({ id }) => id) }] : [];
 
-function checkpoint(state: InTurn): Draft {
-  const snapshot: Private['agent.thread_context_compacted'] = {
-    version: 1,
-    state: { ...state, turn: { ...state.turn, compacted: false } },
-  };
-  return { type: 'agent.thread_context_compacted', private: snapshot };
-}
-
 function interruption({ turn }: InTurn, world: World): Ending | null {
   if (turn.interrupted) return { outcome: 'interrupted', message: 'The turn was interrupted.' };
   if (turn.fatal && !turn.finished) return { outcome: 'failed', message: turn.fatal };
@@ -106,9 +103,10 @@ function interruption({ turn }: InTurn, world: World): Ending | null {
 /** The model, if the turn may make one more request of it. */
 function allowance(state: InTurn, world: World): ModelInfo | Ending {
   const { turn } = state;
-  const { session, policies, model } = world;
+  const { session, policies } = world;
+  const model = modelOf(state, world);
   if (turn.cutOffs >= MAX_CUT_OFFS) {
-    const message = `The model's reply was cut off by the output limit ${MAX_CUT_OFFS} times running. Ask for smaller pieces, or raise PADDOCK_MAX_OUTPUT_TOKENS.`;
+    const message = `The model's reply was cut off by the output limit ${MAX_CUT_OFFS} times running. Ask for smaller pieces, or for a lower effort.`;
     return { outcome: 'failed', message, error: 'tool_use_limit_reached_error' };
   }
   const steps = [

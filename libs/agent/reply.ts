@@ -7,16 +7,16 @@ import {
   shorten,
   storable,
   type Draft,
-  type Price,
   type Push,
   type TokenUsage,
 } from '#protocol';
-import { BYTES_PER_TOKEN } from './context.ts';
+import type { Compaction } from './compaction.ts';
 import { made } from './call-events.ts';
 import { ask, pass, refuse, type Judged, type Passage } from './gate.ts';
 import { permitFor } from './harness-state.ts';
-import type { Attempt, ReplyPart, Usage } from './model.ts';
+import type { Attempt, ModelInfo, ReplyPart, Usage } from './model.ts';
 import type { InTurn, Private, Turn } from './state.ts';
+import { BYTES_PER_TOKEN } from './tokens.ts';
 import { notice, record, type Outcome, type Step, type World } from './world.ts';
 
 type Finished = Extract<Outcome, { kind: 'request' }>;
@@ -32,7 +32,9 @@ const BROKEN = {
 export const partEventId = (requestId: string, part: number): string =>
   `${requestId.slice(0, -3)}u${part.toString(36).padStart(2, '0')}`;
 
-export function costUsd(usage: Usage, price: Price | null): number | null {
+function costUsd(usage: Usage, model: ModelInfo): number | null {
+  const read = usage.input + usage.cacheRead + usage.cacheWrite;
+  const price = model.priceTiers?.findLast(({ above }) => read > above)?.price ?? model.price;
   if (!price) return null;
   const { input, output, cache_read = input, cache_write = input } = price;
   return roundUsd(
@@ -90,7 +92,12 @@ function spentOn({ attempt, model, estimatedTokens, streamedChars, guessed = fal
     cache_creation_input_tokens: usage.cacheWrite,
     output_tokens: usage.output,
   };
-  return { tokens, cost_usd: costUsd(usage, model.price), estimated: guessed || !attempt.usage };
+  const charged = attempt.kind === 'replied' ? attempt.costUsd : undefined;
+  return {
+    tokens,
+    cost_usd: charged === undefined ? costUsd(usage, model) : roundUsd(charged),
+    estimated: guessed || !attempt.usage,
+  };
 }
 
 export function concludeRequest(state: InTurn, world: World, finished: Finished): Step {
@@ -100,21 +107,12 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
   const end = (ending: RequestEnding): Draft =>
     requestEnd(request, { ...ending, ...(told && { told }) }, spentOn(finished));
 
-  // A conversation that the model will not summarise is cut down instead, or the session could never go on.
-  if (compaction && (attempt.kind === 'replied' || (attempt.kind === 'failed' && attempt.cause === 'rejected'))) {
-    const written = attempt.kind === 'replied' && attempt.stop !== 'refusal' ? spokenIn(attempt.parts).join('\n') : '';
-    return record(
-      end({
-        kind: 'summarised',
-        summary: elide(written, compaction.maxChars) || compaction.fallback,
-        keptFrom: compaction.keptFrom,
-      }),
-    );
-  }
+  const summary = compaction && summaryOf(attempt, compaction, state.turn);
+  if (summary) return record(end(summary));
   if (attempt.kind === 'aborted') return record(...drafts, end({ kind: 'abandoned' }));
   if (attempt.kind === 'failed') {
-    const { cause, message, retryAfterMs } = attempt;
-    return record(...drafts, end({ kind: 'failed', failure: { cause, message, retryAfterMs } }));
+    const { cause, message, retryAfterMs, limit } = attempt;
+    return record(...drafts, end({ kind: 'failed', failure: { cause, message, retryAfterMs, limit } }));
   }
 
   const events = replyEvents(state, world, finished, attempt);
@@ -126,6 +124,7 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
     kind: 'replied',
     origin: finished.model.origin,
     stop,
+    stopDetails: attempt.stopDetails,
     tokens: usage && (read ?? 0) + usage.output,
   });
   return record(
@@ -135,6 +134,25 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
     ...events.approvals,
     ...(told ? [] : warnings(state, finished, read)),
   );
+}
+
+/**
+ * Null if the request failed as any other might. A conversation that the model will not summarise is cut down instead,
+ * or the session could never go on.
+ */
+function summaryOf(attempt: Attempt, compaction: Compaction, { failures }: Turn): RequestEnding | null {
+  const { keptFrom, requests, fallback, maxChars } = compaction;
+  const summarised = (summary: string): RequestEnding => ({ kind: 'summarised', summary, keptFrom, requests });
+  if (attempt.kind === 'aborted') return null;
+  if (attempt.kind === 'failed') {
+    const hopeless = attempt.cause === 'rejected' || (attempt.cause === 'invalid_reply' && failures > 0);
+    return hopeless ? summarised(fallback) : null;
+  }
+  if (attempt.stop === 'end') return summarised(elide(spokenIn(attempt.parts).join('\n'), maxChars) || fallback);
+  if (attempt.stop !== 'length' || failures > 0) return summarised(fallback);
+  // What a cut-off summary lacks is its end, which is the most recent work.
+  const message = 'The summary of the conversation was cut off by the output limit.';
+  return { kind: 'failed', failure: { cause: 'invalid_reply', message, retryAfterMs: 0 } };
 }
 
 const spokenIn = (parts: ReplyPart[]): string[] =>

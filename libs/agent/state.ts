@@ -1,6 +1,6 @@
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
-import type { Actor, ApprovalStatus, CallOutcome, LogEntry, Push, Spend, TurnLimits } from '#protocol';
-import type { AssistantPart, CallResult, ContentPart, FailureCause, Message, Opaque } from './model.ts';
+import type { Actor, ApprovalStatus, CallOutcome, LogEntry, Push, Spend, StopDetails, TurnLimits } from '#protocol';
+import type { AssistantPart, CallResult, ContentPart, Failure, Message, Opaque } from './model.ts';
 import { NO_HARNESS, type HarnessState } from './harness-state.ts';
 import { NO_JOBS, type JobsState } from './jobs.ts';
 import type { Answer, McpTool, Origin, Subject } from './tool.ts';
@@ -69,17 +69,14 @@ export interface Provisions {
   mcpTools: McpTool[];
 }
 
-export interface Failure {
-  cause: FailureCause;
-  message: string;
-  retryAfterMs?: number;
-}
-
 /** How requests differ for the rest of a turn, after the provider turned one down. */
 export interface Remedies {
   /** The most tokens of history to send, after an overflow. */
   ceiling: number | null;
   overflows: number;
+  /** The model's limits as the provider's refusals have shown them, where they are lower than was thought. */
+  contextWindow?: number;
+  maxOutputTokens?: number;
   unsigned: boolean;
   /** Left out on trial. If the request then succeeds, it is left out for good. */
   withheld: 'nothing' | 'images' | 'recent';
@@ -122,9 +119,14 @@ export interface Turn {
   failure: Failure | null;
   failures: number;
   cutOffs: number;
+  /** How many replies have reached the output limit with nothing but thinking in them. */
+  overthought: number;
+  /** The fallback model that the turn has moved to. */
+  fallback: string | null;
   remedies: Remedies;
   compacted: boolean;
   finished: 'completed' | 'refused' | null;
+  stopDetails: StopDetails | null;
 }
 
 /** What a session's log adds up to. */
@@ -190,6 +192,13 @@ interface Resolved {
   parts?: ContentPart[];
 }
 
+/** People's messages that a compaction keeps word for word, ahead of its summary. */
+export interface KeptRequests {
+  /** Those of earlier turns. */
+  earlier: Message[];
+  own: Message[];
+}
+
 /** Set once an agent program has been given the history. */
 export interface Told {
   thread: string | null;
@@ -215,17 +224,20 @@ export interface Private {
   'job.ended': { lastLines?: string[] };
   'approval.requested': Sighting & { questions: string[]; blockedCallId?: string };
   'span.model_request_end': { told?: Told } & (
-    | { kind: 'replied'; origin: string; stop: 'end' | 'cut_off' | 'refusal' | 'paused'; tokens: number | null }
-    | { kind: 'summarised'; summary: string; keptFrom: number }
+    | {
+        kind: 'replied';
+        origin: string;
+        stop: 'end' | 'cut_off' | 'refusal' | 'paused';
+        stopDetails?: StopDetails;
+        tokens: number | null;
+      }
+    | { kind: 'summarised'; summary: string; keptFrom: number; requests?: KeptRequests }
     | { kind: 'failed'; failure: Failure }
     | { kind: 'abandoned' }
   );
   notice: { remedies?: Remedies; putOff?: string };
-  /**
-   * A shortcut only, since the events before it add up to the same. If State ever changes shape, raise the version and
-   * read such sessions from their first event.
-   */
-  'agent.thread_context_compacted': { version: 1; state: State };
+  /** A shortcut only, since the events before it add up to the same. See snapshot.ts. */
+  'agent.thread_context_compacted': { version: number; state: State };
 }
 
 export const privateOf = <Type extends keyof Private>(entry: LogEntry, _event: { type: Type }) =>

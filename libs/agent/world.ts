@@ -11,6 +11,7 @@ import type {
   SessionResource,
   Spend,
 } from '#protocol';
+import type { Compaction } from './compaction.ts';
 import type { HarnessChore } from './harness.ts';
 import type { Attempt, ModelInfo, ModelRequest } from './model.ts';
 import type { Call, Provisions, Told } from './state.ts';
@@ -40,6 +41,8 @@ export interface World {
     vaultIds: readonly string[];
   };
   model: { ok: true; info: ModelInfo } | { ok: false; message: string };
+  /** Those of the agent's fallback models that still exist, in its order. */
+  fallbacks: readonly ModelInfo[];
   /** Unless the native loop drives the model. `problem` is why this worker cannot run it. */
   harness?: { name: string; problem: string | null; approvals: boolean; steering: boolean };
   /** Paddock's own. Custom tools come from the agent, and those of MCP servers from the log. */
@@ -47,7 +50,13 @@ export interface World {
   networking: Networking;
   policies: Policies;
   versions: PolicyVersions;
-  limits: { maxSteps: number; maxOutputTokens: number; maxJsonDepth: number; attempts: number; maxRetryWaitMs: number };
+  limits: {
+    maxSteps: number;
+    maxOutputTokens: number | null;
+    maxJsonDepth: number;
+    attempts: number;
+    maxRetryWaitMs: number;
+  };
   /** From 0 to 1, to spread retries. */
   jitter: number;
   /** These cost a query or a lock, so they are null until a step asks for them. */
@@ -64,8 +73,8 @@ export interface RequestEffect {
   model: ModelInfo;
   request: ModelRequest;
   estimatedTokens: number;
-  /** For a compaction: the first message that stays, and what replaces the others if the model writes no summary. */
-  compaction: { keptFrom: number; fallback: string; maxChars: number } | null;
+  /** Set if the request asks for a summary. */
+  compaction: Compaction | null;
   shell: ShellState;
 }
 

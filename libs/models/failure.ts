@@ -23,6 +23,8 @@ const SUMMARIES: Record<FailureCause, [problem: string, remedy: string]> = {
   rate_limited: ['is limiting requests', ''],
   overloaded: ['is overloaded', ''],
   unavailable: ['gave no complete reply', ''],
+  invalid_reply: ['gave a reply that cannot be used', ''],
+  output_limit: ['refused the output limit', ''],
   overflow: ['found the request too large', "If this recurs, lower the model's context_window."],
   signature: ['refused signed reasoning in the history', ''],
   rejected: ['refused the request', ''],

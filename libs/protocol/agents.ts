@@ -59,6 +59,7 @@ const AgentOptions = z.object({
   tools: z.array(ToolSwitch),
   max_steps: z.int().nullable(),
   delegates: z.array(z.string()),
+  fallback_models: z.array(z.string()).optional().describe('Left out if there are none.'),
 });
 
 export const CreateAgent = z.strictObject({
@@ -87,6 +88,11 @@ export const CreateAgent = z.strictObject({
         .nullish(),
       max_steps: MaxSteps.nullish(),
       delegates: z.array(Id).max(100).nullish().describe('The agents, besides itself, that it may delegate to.'),
+      fallback_models: z
+        .array(Name)
+        .max(5)
+        .nullish()
+        .describe('A turn whose model cannot be used goes on with the next of these.'),
     })
     .optional(),
 });

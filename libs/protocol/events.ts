@@ -40,6 +40,21 @@ export const CallOutcome = z
   .describe('unknown: the call started and was cut short, so it may have had part or all of its effect.');
 export type CallOutcome = z.infer<typeof CallOutcome>;
 
+export const RefusalCategory = z.enum([
+  'cyber',
+  'bio',
+  'frontier_llm',
+  'reasoning_extraction',
+  'general_harms',
+  'cryptanalysis',
+]);
+
+export const StopDetails = typed('refusal').extend({
+  category: RefusalCategory.nullable(),
+  explanation: z.string().nullable(),
+});
+export type StopDetails = z.infer<typeof StopDetails>;
+
 const StopReason = z.discriminatedUnion('type', [
   typed('end_turn'),
   typed('requires_action').extend({ event_ids: z.array(z.string()) }),
@@ -132,7 +147,7 @@ export const CoreEvent = z.discriminatedUnion('type', [
   ),
   event('session.status_running', {}),
   event('session.status_rescheduled', {}, { retry_at: Timestamp }),
-  event('session.status_idle', { stop_reason: StopReason, stop_details: z.null() }),
+  event('session.status_idle', { stop_reason: StopReason, stop_details: StopDetails.nullable() }),
   event('session.status_terminated', {}),
   event('session.error', { error: SessionError }),
   event('session.usage', { usage: SessionUsage, budget: Budget.nullable() }),
@@ -158,6 +173,11 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
     trigger: z.enum(['message', 'jobs', 'budget']).describe('budget: one that had stopped the last turn was raised.'),
   }),
   event('turn.steered', { input_ids: z.array(z.string()) }),
+  event('turn.model_changed', {
+    from: z.string(),
+    to: z.string().describe("One of the agent's fallback models, which serves the rest of the turn."),
+    reason: z.string(),
+  }),
   event('turn.ended', {
     outcome: TurnOutcome,
     message: z.string().nullable().describe('Why, unless the turn completed.'),

@@ -129,6 +129,8 @@ export class Transcript {
         return this.remark(event.error.message);
       case 'session.status_rescheduled':
         return this.remark(`The next try: ${relative(event.paddock.retry_at)}.`);
+      case 'turn.model_changed':
+        return this.remark(`${event.reason} Going on with ${event.to}.`);
       case 'agent.thread_context_compacted':
         return this.remark('The conversation so far was summarised to make room.');
       case 'monitor.event':

@@ -35,6 +35,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     max_steps = current.paddock.max_steps,
     tools: switches = current.paddock.tools,
     delegates = current.paddock.delegates,
+    fallback_models = current.paddock.fallback_models,
   } = patch.paddock ?? {};
   return {
     ...AgentDefinition.parse(current),
@@ -46,7 +47,13 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     mcp_servers: mcp_servers ?? [],
     skills: skills ?? [],
     metadata: patchMetadata(current.metadata, patch.metadata),
-    paddock: { harness: harness ?? 'native', max_steps, tools: switches ?? [], delegates: delegates ?? [] },
+    paddock: {
+      harness: harness ?? 'native',
+      max_steps,
+      tools: switches ?? [],
+      delegates: delegates ?? [],
+      ...(fallback_models?.length && { fallback_models }),
+    },
   };
 }
 
@@ -65,10 +72,20 @@ export async function checkReferences(tx: TenantTx, agent: Equipment, before?: E
   for (const id of agent.paddock.delegates) {
     if (!before?.paddock.delegates.includes(id)) found(await tx.agents.get(id), 'agent', id);
   }
+  const { fallback_models: fallbacks = [], harness } = agent.paddock;
+  if (fallbacks.length > 0 && harness !== 'native') {
+    throw new Refusal(
+      'invalid_request',
+      `paddock.fallback_models: cannot be used with the harness ${harness}, whose program is started for one model.`,
+    );
+  }
+  for (const [index, id] of fallbacks.entries()) {
+    if (!before?.paddock.fallback_models?.includes(id)) await requireModel(tx, id, `paddock.fallback_models[${index}]`);
+  }
 }
 
-export async function requireModel(tx: TenantTx, id: string): Promise<ModelInfo> {
+export async function requireModel(tx: TenantTx, id: string, field = 'model'): Promise<ModelInfo> {
   const model = resolveModel(id, await tx.providers.usable(), await tx.account.get());
-  if (!model.ok) throw new Refusal('unknown_model', `model: ${model.message}`);
+  if (!model.ok) throw new Refusal('unknown_model', `${field}: ${model.message}`);
   return model.info;
 }

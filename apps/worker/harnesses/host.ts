@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
-import type { Brief } from '#agent';
+import { outputCap, type Brief } from '#agent';
 import { messageOf, type Draft, type HarnessEnd } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
@@ -55,8 +55,9 @@ export class HarnessHost implements BeforeApplicationShutdown {
     while (!this.hasRoom() && !signal.aborted) await sleep(ROOM_POLL_MS);
     if (signal.aborted) return [];
 
-    const { contextWindow, maxOutputTokens } = model.info;
-    const most = Math.min(this.settings.PADDOCK_MAX_OUTPUT_TOKENS, maxOutputTokens ?? Infinity);
+    const { contextWindow } = model.info;
+    const effort = session.agent.model.effort?.type;
+    const cap = outputCap(model.info, effort, this.settings.PADDOCK_MAX_OUTPUT_TOKENS ?? null);
     const guest: Guest = new Guest({
       installed,
       brief,
@@ -64,8 +65,8 @@ export class HarnessHost implements BeforeApplicationShutdown {
         id: model.modelId,
         type: model.provider.type,
         contextWindow,
-        maxOutputTokens: most,
-        effort: session.agent.model.effort?.type,
+        maxOutputTokens: Math.min(cap, Math.floor(contextWindow / 2)),
+        effort,
       },
       sandbox: this.sandboxes.get(setting),
       variables,

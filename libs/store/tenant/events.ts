@@ -75,12 +75,12 @@ export class Events extends Scoped {
     return session ? { events: present(rows), lastSeq: session.last_seq } : null;
   }
 
-  /** For the agent loop: all after `seq` with the private parts, or all from the last compaction if that is later. */
-  replay(sessionId: string, seq: number): Promise<LogEntry[]> {
+  /** For the agent loop: all after `seq` with the private parts, or all from the last snapshot if that is later. */
+  replay(sessionId: string, seq: number, { useSnapshot = true } = {}): Promise<LogEntry[]> {
     return this.scope.tx.query<LogEntry>(
       `SELECT body AS event, private FROM events WHERE tenant_id = $1 AND session_id = $2
-         AND seq > greatest($3, (SELECT replay_from - 1 FROM sessions WHERE tenant_id = $1 AND id = $2)) ORDER BY seq`,
-      [this.tenantId, sessionId, seq],
+         AND seq > greatest($3, (SELECT replay_from - 1 FROM sessions WHERE tenant_id = $1 AND id = $2 AND $4)) ORDER BY seq`,
+      [this.tenantId, sessionId, seq, useSnapshot],
     );
   }
 

@@ -143,6 +143,8 @@ function remarkOn(event: SessionEvent): string | null {
       // An error that ends the turn is the message of that end.
       if (event.error.retry_status.type === 'retrying') return `${event.error.message} Trying again.`;
       return isShortfall(event.error) ? event.error.message : null;
+    case 'turn.model_changed':
+      return `${event.reason} Going on with ${event.to}.`;
     case 'network.blocked':
       return `Blocked ${event.host}:${event.port}. ${event.reason}`;
     case 'agent.thread_context_compacted':

@@ -38,6 +38,8 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
       const seconds = (Date.parse(event.paddock.retry_at) - Date.parse(event.processed_at)) / 1000;
       return note('trouble', `Trying again after ${formatDuration(Math.ceil(seconds))}.`);
     }
+    case 'turn.model_changed':
+      return note('trouble', `${event.reason} Going on with ${event.to}.`);
     case 'harness.started':
       return note('notice', `${[event.harness, event.version].filter(Boolean).join(' ')} started.`);
     case 'harness.ended':

@@ -1,0 +1,55 @@
+// Estimating the size of messages, and cutting them down to a size.
+import { elide } from '#protocol';
+import { contentOf, mapContent, text } from './history.ts';
+import type { AssistantPart, ContentPart, Message } from './model.ts';
+import type { State } from './state.ts';
+
+/** The estimate, wherever no provider has counted. */
+export const BYTES_PER_TOKEN = 4;
+const IMAGE_TOKENS = 1600;
+const MESSAGE_TOKENS = 8;
+
+export const tokensOf = (words: string): number => Math.ceil(Buffer.byteLength(words) / BYTES_PER_TOKEN);
+const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
+
+function partTokens(part: ContentPart | AssistantPart): number {
+  if (part.type === 'image') return IMAGE_TOKENS;
+  return tokensOf(part.type === 'call' ? part.name + JSON.stringify(part.input) : part.text);
+}
+
+const estimates = new WeakMap<Message, number>();
+
+export function messageTokens(message: Message): number {
+  const known = estimates.get(message);
+  if (known !== undefined) return known;
+  const parts = message.role === 'assistant' ? message.parts : contentOf(message);
+  const tokens = MESSAGE_TOKENS + sum(parts.map(partTokens));
+  estimates.set(message, tokens);
+  return tokens;
+}
+
+export const historyTokens = (history: readonly Message[]): number => sum(history.map(messageTokens));
+
+/** Every part gives up the same share, so that one long part does not push the others out. */
+export function shortened(message: Message, limit: number): Message {
+  const tokens = messageTokens(message);
+  if (tokens <= limit || message.role === 'assistant') return message;
+  const parts = contentOf(message);
+  const fair = limit / parts.length;
+  const small = sum(parts.map(partTokens).filter((size) => size <= fair));
+  const kept = Math.max(0, limit - MESSAGE_TOKENS - small) / (tokens - small);
+  let imagesLeft = Math.floor(parts.filter(({ type }) => type === 'image').length * kept);
+  const shorten = (part: ContentPart): ContentPart => {
+    if (partTokens(part) <= fair) return part;
+    if (part.type === 'image') return imagesLeft-- > 0 ? part : text('[An image did not fit the context window.]');
+    return text(elide(part.text, Math.max(1, Math.floor(part.text.length * kept)), 'too long for the context window'));
+  };
+  return mapContent(message, (content) => content.map(shorten));
+}
+
+/** Roughly the bytes that a state keeps in memory. */
+export function weightOf({ history, queued }: State): number {
+  const parts = [...history.flatMap(contentOf), ...queued.flatMap((input) => input.parts)];
+  const images = sum(parts.map((part) => (part.type === 'image' ? part.data.length : 0)));
+  return 2048 + images + 2 * BYTES_PER_TOKEN * historyTokens(history) + 256 * history.length;
+}
