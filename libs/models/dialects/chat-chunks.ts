@@ -1,38 +1,18 @@
 import { at, isObject, listAt, parseJson } from '#protocol';
+import { rewritingData } from './data-lines.ts';
 
 /**
  * Rewrites a Chat Completions stream into the form that the SDK reads. Servers give several calls one index or none,
  * send arguments as an object, and leave `choices` out of the chunk that holds the usage.
  */
 export function regularChunks(): TransformStream<Uint8Array, Uint8Array> {
-  const decoder = new TextDecoder();
   const numbers = new CallNumbers();
-  const rewrite = (lines: string) =>
-    Buffer.from(
-      lines
-        .split('\n')
-        .map((line) => regular(line, numbers) ?? line)
-        .join('\n'),
-    );
-  let unfinished = '';
-  return new TransformStream({
-    transform(bytes, output) {
-      const text = decoder.decode(bytes, { stream: true });
-      const end = text.lastIndexOf('\n') + 1;
-      if (end > 0) {
-        output.enqueue(rewrite(unfinished + text.slice(0, end)));
-        unfinished = '';
-      }
-      unfinished += text.slice(end);
-    },
-    flush: (output) => output.enqueue(rewrite(`${unfinished}\n\n`)),
-  });
+  return rewritingData((data) => regular(data, numbers));
 }
 
-/** Null if the line needs no change. */
-function regular(line: string, numbers: CallNumbers): string | null {
-  if (!line.startsWith('data:') || (!line.includes('"tool_calls"') && /"choices":\s*\[/.test(line))) return null;
-  const chunk = parseJson(line.slice('data:'.length));
+function regular(data: string, numbers: CallNumbers): object | null {
+  if (!data.includes('"tool_calls"') && /"choices":\s*\[/.test(data)) return null;
+  const chunk = parseJson(data);
   if (!isObject(chunk) || chunk.error) return null;
   chunk.choices ??= [];
   for (const call of listAt(listAt(chunk, 'choices')[0], 'delta', 'tool_calls').filter(isObject)) {
@@ -41,7 +21,7 @@ function regular(line: string, numbers: CallNumbers): string | null {
     call.function = called;
     call.index = numbers.of(call);
   }
-  return `data: ${JSON.stringify(chunk)}`;
+  return chunk;
 }
 
 class CallNumbers {

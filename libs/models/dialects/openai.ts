@@ -2,6 +2,7 @@ import { createOpenAI } from '@ai-sdk/openai';
 import type { AssistantPart, Effort } from '#agent';
 import { at } from '#protocol';
 import type { Dialect } from './dialect.ts';
+import { regularResponses } from './response-events.ts';
 
 // Named by exclusion, so that a deployment's own name for a model counts as one that reasons.
 const CANNOT_REASON = /^(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)/;
@@ -10,7 +11,8 @@ const MIN_OUTPUT_TOKENS = 16;
 const itemOf = ({ opaque }: AssistantPart): unknown => at(opaque, 'openai', 'itemId');
 
 export const dialect: Dialect = {
-  open: (endpoint, modelId) => createOpenAI(endpoint).responses(modelId),
+  open: (endpoint, modelId) =>
+    createOpenAI({ ...endpoint, fetch: regularResponses(endpoint.fetch) }).responses(modelId),
   imagesInResults: true,
 
   replay(parts) {
