@@ -1,0 +1,71 @@
+// Nothing here imports Jest, so that the live tests can use it too.
+import { execFileSync, spawn } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { scratchDirectory } from '#testing';
+
+export interface Seen {
+  method: string;
+  url: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+export type Answer = (request: Seen, response: ServerResponse) => unknown;
+
+export function folderWith(files: Record<string, string>, folder = scratchDirectory()): string {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  return folder;
+}
+
+const GIT_VARIABLES = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' };
+
+/** Repositories that git's own HTTP backend serves, to whoever has the token. */
+export class GitHost {
+  private readonly root = scratchDirectory();
+
+  constructor(private readonly token: string) {}
+
+  git(repository: string, ...args: string[]): string {
+    const options = { cwd: join(this.root, `${repository}.git`), env: GIT_VARIABLES, encoding: 'utf8' } as const;
+    return execFileSync('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], options).trim();
+  }
+
+  /** On main. It gives the commit's id. */
+  commit(repository: string, files: Record<string, string>): string {
+    folderWith(files, join(this.root, `${repository}.git`));
+    this.git(repository, '-c', 'init.defaultBranch=main', 'init', '-q');
+    this.git(repository, 'add', '.');
+    this.git(repository, 'commit', '-q', '-m', `Write ${Object.keys(files).join(', ')}`);
+    return this.git(repository, 'rev-parse', 'HEAD');
+  }
+
+  readonly answer: Answer = async ({ method, url, headers, body }, response) => {
+    const login = Buffer.from(headers.authorization?.slice('Basic '.length) ?? '', 'base64').toString();
+    if (!login.endsWith(`:${this.token}`)) return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    const [path = '', query = ''] = url.split('?');
+    if (path.startsWith('/forbidden')) return response.writeHead(403).end();
+    const env = {
+      ...GIT_VARIABLES,
+      GIT_PROJECT_ROOT: this.root,
+      GIT_HTTP_EXPORT_ALL: '1',
+      REMOTE_USER: 'agent',
+      REQUEST_METHOD: method,
+      PATH_INFO: path.replace(/(\.git)?(?=\/(info\/refs|git-\w+-pack)$)/, '.git'),
+      QUERY_STRING: query,
+      CONTENT_TYPE: headers['content-type'],
+      HTTP_CONTENT_ENCODING: headers['content-encoding'],
+      HTTP_GIT_PROTOCOL: String(headers['git-protocol'] ?? ''),
+    };
+    const backend = spawn('git', ['http-backend'], { env, stdio: ['pipe', 'pipe', 'ignore'] });
+    backend.stdin.on('error', () => undefined).end(body);
+    const output = await buffer(backend.stdout);
+    const end = output.indexOf('\r\n\r\n');
+    const field = (name: string) => new RegExp(`^${name}: (\\S+)`, 'm').exec(output.toString('latin1', 0, end))?.[1];
+    response.writeHead(Number(field('Status') ?? 200), { 'content-type': field('Content-Type') ?? 'text/plain' });
+    return response.end(output.subarray(end + 4));
+  };
+}

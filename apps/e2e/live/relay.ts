@@ -1,0 +1,54 @@
+// llama-server takes a grammar only from a request's tools, so a constraint has to be put into each request.
+import { once } from 'node:events';
+import { request, type IncomingMessage } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { serve } from './loopback.ts';
+
+export interface Relayed {
+  path: string;
+  /** As Paddock sent it. */
+  body: string;
+  /** The command that the model was held to, if any. */
+  command: string | null;
+  status: number | undefined;
+  streamed: boolean;
+}
+
+/** The command that the model must call next, or null if it must answer in words. */
+export type Constraint = (earlier: readonly Relayed[]) => string | null;
+
+/** The fields that leave the model one call to make, in the format of each path. */
+function onlyCall(path: string, command: string): object {
+  const parameters = {
+    type: 'object',
+    properties: { command: { type: 'string', enum: [command] } },
+    required: ['command'],
+  };
+  const tool = { name: 'bash', description: 'Runs a command.' };
+  if (path === '/v1/messages') return { tools: [{ ...tool, input_schema: parameters }], tool_choice: { type: 'any' } };
+  const fields = path === '/v1/responses' ? { ...tool, parameters } : { function: { ...tool, parameters } };
+  return { tools: [{ type: 'function', ...fields }], tool_choice: 'required' };
+}
+
+/** Records requests on their way to the server. Only their tools are ever changed, and replies never are. */
+export async function startRelay(target: string, constraint: Constraint | null) {
+  const requests: Relayed[] = [];
+  const server = await serve('127.0.0.1', async ({ method, url: path, body }, response) => {
+    const fields = method === 'POST' ? (JSON.parse(body.toString()) as { tools?: unknown[] }) : {};
+    // A request for a summary has no tools, and stays free.
+    const constrained = constraint !== null && Boolean(fields.tools?.length);
+    const command = constrained ? constraint(requests) : null;
+    const change = command === null ? { tools: undefined, tool_choice: undefined } : onlyCall(path, command);
+
+    const forwarded = request(target + path, { method, agent: false, headers: { 'content-type': 'application/json' } });
+    forwarded.end(constrained ? JSON.stringify({ ...fields, ...change }) : body);
+    const [reply] = (await once(forwarded, 'response')) as [IncomingMessage];
+    const type = reply.headers['content-type'];
+    if (method === 'POST') {
+      const streamed = type === 'text/event-stream';
+      requests.push({ path, body: body.toString(), command, status: reply.statusCode, streamed });
+    }
+    await pipeline(reply, response.writeHead(reply.statusCode ?? 502, { 'content-type': type }));
+  });
+  return { ...server, requests };
+}

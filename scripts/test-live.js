@@ -1,0 +1,9 @@
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { providePrograms, setUp } from './setup.js';
+
+setUp();
+await providePrograms();
+
+const main = fileURLToPath(new URL('../dist/apps/e2e/live/main.js', import.meta.url));
+process.exit(spawnSync(process.execPath, [main, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);
