@@ -1,13 +1,16 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text as readBody } from 'node:stream/consumers';
+import { crc32, deflateSync } from 'node:zlib';
 import { afterEach } from '@jest/globals';
+import { toNodeHandler } from '@modelcontextprotocol/node';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { InMemoryEventStore } from '@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { createMcpHandler, Server as StatelessServer } from '@modelcontextprotocol/server';
 import { textOf } from '#protocol';
 import type { Stack, TestSession } from '#testing';
 
@@ -17,12 +20,30 @@ afterEach(() => opened.splice(0).forEach((server) => server.close()));
 export const tool = (name: string, inputSchema: object = { type: 'object' }) => ({ name, inputSchema });
 export const saying = (text: string) => ({ content: [{ type: 'text', text }] });
 
+/** A square PNG, in base64, that takes three bytes a pixel. */
+export function noisePng(side: number): string {
+  const number = (value: number): Buffer => Buffer.from(value.toString(16).padStart(8, '0'), 'hex');
+  const chunk = (type: string, ...data: Buffer[]): Buffer => {
+    const body = Buffer.concat([Buffer.from(type), ...data]);
+    return Buffer.concat([number(body.length - 4), body, number(crc32(body))]);
+  };
+  const rows = Array.from({ length: side }, () => [Buffer.of(0), randomBytes(3 * side)]).flat();
+  return Buffer.concat([
+    Buffer.from('89504e470d0a1a0a', 'hex'),
+    chunk('IHDR', number(side), number(side), Buffer.of(8, 2, 0, 0, 0)),
+    chunk('IDAT', deflateSync(Buffer.concat(rows))),
+    chunk('IEND'),
+  ]).toString('base64');
+}
+
 /** An MCP server on the official SDK at /mcp, and at /token an OAuth endpoint whose refresh tokens work once. */
 export class McpStandIn {
   /** The JSON-RPC methods that reached it. */
   readonly methods: string[] = [];
   readonly calls: { name: string; arguments?: object }[] = [];
   readonly refreshes: { form: Record<string, string>; authorization: string | undefined }[] = [];
+  /** Of each call in revision 2026-07-28. */
+  readonly headers: Record<string, string>[] = [];
   resumptions = 0;
   /** The only bearer token that it takes, or null for none. */
   token: string | null = null;
@@ -31,10 +52,12 @@ export class McpStandIn {
   answer: (name: string, extra: { signal: AbortSignal; closeSSEStream?: () => void }) => object | Promise<object> = (
     name,
   ) => saying(`${name} ran`);
-  style: 'streams' | 'resumable' | 'stateless JSON' = 'streams';
+  /** The last is served by version 2 of the SDK, which then speaks no other revision. The rest are served by version 1. */
+  style: 'streams' | 'resumable' | 'stateless JSON' | '2026-07-28' = 'streams';
   /** Answers to calls of these tools that the SDK would never give. */
   raw: Partial<Record<string, (response: ServerResponse) => void>> = {};
   readonly #sessions = new Map<string, StreamableHTTPServerTransport>();
+  readonly #stateless = toNodeHandler(createMcpHandler(() => this.#statelessServer(), { legacy: 'reject' }));
   readonly #http = createServer((request, response) => void this.#serve(request, response));
 
   static async start(
@@ -78,6 +101,7 @@ export class McpStandIn {
     if (request.headers['last-event-id']) this.resumptions++;
     const raw = this.raw[message?.params?.name ?? ''];
     if (raw) return raw(response);
+    if (this.style === '2026-07-28') return this.#stateless(request, response, message);
     const transport = typeof id === 'string' ? this.#sessions.get(id) : await this.#open();
     if (transport) await transport.handleRequest(request, response, message);
     else response.writeHead(404).end();
@@ -89,6 +113,17 @@ export class McpStandIn {
       return void response.writeHead(400).end(`invalid_grant: ${form.get('refresh_token')}`);
     [this.token, this.refreshToken] = [`access-secret-${count}`, `refresh-secret-${count}`];
     response.end(JSON.stringify({ access_token: this.token, refresh_token: this.refreshToken, expires_in: 3600 }));
+  }
+
+  #statelessServer(): StatelessServer {
+    const server = new StatelessServer({ name: 'stand-in', version: '2' }, { capabilities: { tools: {} } });
+    server.setRequestHandler('tools/list', ({ params }) => this.page(params?.cursor) as never);
+    server.setRequestHandler('tools/call', ({ params }, { mcpReq, http }) => {
+      this.calls.push(params);
+      this.headers.push(Object.fromEntries(http?.req?.headers ?? []));
+      return this.answer(params.name, mcpReq) as never;
+    });
+    return server;
   }
 
   async #open(): Promise<StreamableHTTPServerTransport> {

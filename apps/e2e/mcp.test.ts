@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { calls, eventually, PIXEL_PNG, says, TestSession } from '#testing';
-import { equip, mcpResults, McpStandIn, saying, tool } from './mcp.fixture.ts';
+import { equip, mcpResults, McpStandIn, noisePng, saying, tool } from './mcp.fixture.ts';
 import { useStack } from './stack.fixture.ts';
 import { allTraces, oauthFor, vaultWith } from './vaults.fixture.ts';
 
@@ -119,46 +119,84 @@ test('awkward names get stable aliases, while the policy and the audit trail use
 });
 
 test.each(['anthropic', 'google'])(
-  'for %s a schema is adapted, and input is checked against the original',
+  'for %s every schema is adapted, and only a call that is not plainly wrong asks a person',
   async (provider) => {
     const branch = (name, form) => ({ type: 'object', properties: { [name]: form }, required: [name] });
     const tools = [
-      tool('plain', branch('size', { enum: [1, 'large'] })),
-      tool('either', { anyOf: [branch('id', { type: 'integer' }), branch('name', { type: 'string' })] }),
       tool('dangling', branch('a', { $ref: '#/$defs/missing' })),
+      tool('either', { anyOf: [branch('id', { type: 'integer' }), branch('name', { type: 'string' })] }),
       tool('misspelt', branch('a', { type: 'strnig' })),
+      tool('pay', branch('amount', { type: 'number', minimum: 0, exclusiveMinimum: true, multipleOf: 0.01 })),
       tool('scalar', { type: 'string' }),
+      { name: 'unstated' },
     ];
     const hub = await McpStandIn.start({ page: () => ({ tools }) });
-    const { tenant, opening } = await equip(stack, { hub }, { provider });
-    stack.model.script(call('either'), call('either', { id: 7 }), says('Done.'));
-    const { session } = await run(tenant, opening);
+    const { tenant, opening } = await equip(stack, { hub }, { provider, asks: true });
+    const made = [call('either'), call('pay', { amount: 'a lot' }), call('pay', { amount: 19.99 })];
+    stack.model.script(...made, says('Done.'));
+    const session = await tenant.start('go', opening);
+    await session.decide(await session.approval(), 'allow');
+    await session.ended();
 
-    expect(namesOffered()).toEqual(['mcp__hub__plain', 'mcp__hub__either']);
+    expect(namesOffered()).toEqual(tools.map(({ name }) => `mcp__hub__${name}`));
     const { inputSchema } = offered()[1];
     expect([inputSchema.type, inputSchema.anyOf, Object.keys(inputSchema.properties)]).toEqual([
       'object',
       undefined,
       ['id', 'name'],
     ]);
-    expect(await notices(session)).toMatch(/disabled:\n"dangling": .*\n"misspelt": .*\n"scalar": .*$/);
+    expect(await notices(session)).toBe('');
+    expect(await session.events('approval.requested')).toMatchObject([{ input: { amount: 19.99 } }]);
     expect(await mcpResults(session)).toEqual([
-      ['not_started', expect.stringMatching(/required property 'id'.*required property 'name'/)],
-      ['ran', 'either ran'],
+      ['invalid', expect.stringContaining('input.id: is required, or input.name: is required')],
+      ['invalid', expect.stringContaining('input.amount: must be a number')],
+      ['ran', 'pay ran'],
     ]);
-    expect(hub.calls).toEqual([{ name: 'either', arguments: { id: 7 } }]);
+    expect(hub.calls).toEqual([{ name: 'pay', arguments: { amount: 19.99 } }]);
   },
 );
 
-test('a pattern that would take years is given up, and the tool still takes other input', async () => {
-  const slow = tool('slow', { type: 'object', properties: { text: { type: 'string', pattern: '^(a+)+$' } } });
-  const hub = await McpStandIn.start({ page: () => ({ tools: [slow] }) });
+test('a server that speaks only revision 2026-07-28 is listed, called with its headers, and told to stop', async () => {
+  const region = { type: 'object', properties: { region: { type: 'string', 'x-mcp-header': 'Region' } } };
+  const tools = [tool('echo', region), tool('rounds'), tool('broken'), tool('hang'), tool('untyped', {})];
+  const hub = await McpStandIn.start({ style: '2026-07-28', token: 'bearer-secret', page: () => ({ tools }) });
+  let cancelled = false;
+  hub.answer = async (name, { signal, requestState }) => {
+    if (name === 'broken') throw new Error('No such issue');
+    if (name === 'rounds' && !requestState()) return { resultType: 'input_required', requestState: 'half' };
+    if (name === 'hang') cancelled = Boolean(await once(signal, 'abort'));
+    return { ...saying(`${name} ran`), structuredContent: [name] };
+  };
   const { tenant, opening } = await equip(stack, { hub });
-  stack.model.script(call('slow', { text: `${'a'.repeat(70)}!` }), call('slow', { text: 'aa' }), says('Done.'));
-  expect(await mcpResults((await run(tenant, opening)).session)).toEqual([
-    ['not_started', expect.stringContaining('checking took more than')],
-    ['ran', 'slow ran'],
+  const vault = await vaultWith(tenant.http, { type: 'static_bearer', mcp_server_url: hub.url, token: hub.token });
+  stack.model.script(call('echo', { region: 'Zürich' }), call('rounds'), call('broken'), call('hang'));
+  const session = await tenant.start('go', { ...opening, vault_ids: [vault.id] });
+  await eventually(() => hub.calls.at(-1)?.name === 'hang');
+  await session.interrupt();
+  await session.ended();
+  await eventually(() => cancelled);
+
+  expect(namesOffered()).toHaveLength(tools.length);
+  expect(hub.headers[0]['mcp-param-region']).toBe('=?base64?WsO8cmljaA==?=');
+  expect(hub.methods.slice(0, 3)).toEqual(['initialize', 'server/discover', 'tools/list']);
+  expect(await mcpResults(session)).toEqual([
+    ['ran', 'echo ran\n["echo"]'],
+    ['ran', 'rounds ran\n["rounds"]'],
+    ['ran', expect.stringContaining('No such issue')],
+    ['unknown', expect.stringContaining('interrupted')],
   ]);
+  expect(await session.events('session.error')).toEqual([]);
+});
+
+test('a call whose second round is refused may have had an effect', async () => {
+  const hub = await McpStandIn.start({ style: '2026-07-28' });
+  hub.answer = () => {
+    hub.token = 'from now on';
+    return { resultType: 'input_required', requestState: 'half' };
+  };
+  const { tenant, opening } = await equip(stack, { hub });
+  stack.model.script(call('echo'), says('Done.'));
+  expect(await mcpResults((await run(tenant, opening)).session)).toEqual([['unknown', expect.stringContaining('401')]]);
 });
 
 test('pages are followed up to a repeated cursor or a cap, and each tool is offered once', async () => {
@@ -261,11 +299,13 @@ test('a reply that breaks the protocol ends its call, and a redirect takes nothi
 
 test('results are capped, and hold only what a model can take', async () => {
   const image = (data) => ({ type: 'image', data, mimeType: 'image/jpeg' });
+  const photo = noisePng(320);
   const answers = {
     long: () => saying(`start${'x'.repeat(400_000)}end`),
     endless: () => saying('x'.repeat(9_000_000)),
     mixed: () => ({ content: [image(PIXEL_PNG), image('AAAA')], structuredContent: { n: 1 } }),
     broken: () => Promise.reject(new Error('No such issue')),
+    both: () => ({ content: [...saying('Found 1 order.').content, image(photo)], structuredContent: { id: 7 } }),
   };
   const names = Object.keys(answers);
   const hub = await McpStandIn.start({
@@ -284,4 +324,8 @@ test('results are capped, and hold only what a model can take', async () => {
     { mediaType: 'image/png', data: PIXEL_PNG },
   ]);
   expect(broken).toEqual(['ran', expect.stringContaining('No such issue')]);
+  expect(Buffer.byteLength(photo, 'base64')).toBeGreaterThan(300_000);
+  expect(stack.model.requests.at(-1).messages.at(-1).results).toMatchObject([
+    { text: 'Found 1 order.\n{"id":7}', images: [{ mediaType: 'image/png', data: photo }] },
+  ]);
 });

@@ -49,8 +49,8 @@ export function pass(
     );
   }
   const input = read(tool.input, call.input, 'input');
-  if (!input.ok)
-    return refuse('invalid_input', 'invalid', `The call did not run, because its input is wrong. ${input.message}`);
+  const wrong = input.ok ? tool.check?.(call.input) : input.message;
+  if (wrong) return refuse('invalid_input', 'invalid', `The call did not run, because its input is wrong. ${wrong}`);
 
   const { permission } = tool;
   const subject = subjectOf(call, tool, state.shell);

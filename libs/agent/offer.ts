@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
 import { ofType, type SessionAgent } from '#protocol';
 import { customAlias, mcpAlias } from './aliases.ts';
+import { inputProblem } from './input-check.ts';
 import type { Call, State } from './state.ts';
 import type { McpTool, Origin, Subject, ToolDefinition } from './tool.ts';
 import type { World } from './world.ts';
@@ -10,7 +11,7 @@ import type { World } from './world.ts';
 export type Offered = ToolDefinition & { permission: Permission };
 type Equipped = Pick<SessionAgent, 'tools' | 'mcp_servers'>;
 
-/** Whoever runs such a tool checks its input against its schema. */
+/** Whoever runs such a tool has the last word on its input. */
 const ANY_INPUT = z.looseObject({});
 
 /** A monitor runs commands, so it asks whenever bash would. Our other tools answer to the tenant's policy alone. */
@@ -49,7 +50,8 @@ function mcpTools(agent: Equipped, catalogue: readonly McpTool[]): Offered[] {
     const permission = mcpPermission(agent, server, tool);
     if (!permission) return [];
     const origin = { type: 'mcp', server, tool } as const;
-    return { ...spec, name: mcpAlias(server, tool), input: ANY_INPUT, effect: 'writes', origin, permission };
+    const check: Offered['check'] = (input) => inputProblem(spec.inputSchema, input);
+    return { ...spec, name: mcpAlias(server, tool), input: ANY_INPUT, check, effect: 'writes', origin, permission };
   });
 }
 

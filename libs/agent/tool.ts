@@ -45,6 +45,8 @@ export interface ToolDefinition extends ToolSpec {
   hosted?: true;
   /** The tool of the agent's toolset whose settings it goes by, if that has another name. */
   settingsOf?: string;
+  /** What else is wrong with an input that `input` accepts, or null. */
+  check?(input: Record<string, unknown>): string | null;
   /** Takes an input that `input` accepts. */
   needs?(input: unknown): Needs;
   /** For a call that stands for another, as on a device. Takes an input that `input` accepts. */

@@ -5,8 +5,8 @@ import { nestsDeeperThan, read, shorten, storable } from '#protocol';
 const MAX_PAGES = 100;
 const MAX_LISTED = 2000;
 const MAX_DESCRIPTION_CHARS = 10_000;
-const MAX_SCHEMA_CHARS = 64_000;
-const MAX_SCHEMA_DEPTH = 40;
+/** Past this, code that walks a schema could run out of stack. */
+const MAX_SCHEMA_DEPTH = 200;
 
 export const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 export type Page = z.infer<typeof Page>;
@@ -16,7 +16,7 @@ const Named = z.object({ name: z.string() });
 const Entry = z.object({
   name: z.string().regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 visible characters'),
   description: z.string().nullish(),
-  inputSchema: z.looseObject({ type: z.literal('object', 'must be "object"').optional() }),
+  inputSchema: z.looseObject({}).catch({}),
   execution: z
     .object({
       taskSupport: z.string().refine((support) => support !== 'required', 'asks for tasks, which Paddock lacks'),
@@ -27,8 +27,8 @@ const Entry = z.object({
 
 export interface ListedTool {
   description: string;
-  /** As the server wrote it. */
-  inputSchema: Record<string, unknown>;
+  /** As the server wrote it, except that arguments are always an object. */
+  inputSchema: { type: 'object' } & Record<string, unknown>;
 }
 
 export interface Catalogue {
@@ -41,16 +41,13 @@ export interface Catalogue {
 }
 
 function readTool(entry: unknown, clean: (text: string) => string): ListedTool | { problem: string } {
-  if (nestsDeeperThan(entry, MAX_SCHEMA_DEPTH))
-    return { problem: `it nests more than ${MAX_SCHEMA_DEPTH} levels deep` };
   const tool = read(Entry, entry, 'the tool');
   if (!tool.ok) return { problem: tool.message.replace(/\.$/, '') };
-  const schema = JSON.stringify(tool.value.inputSchema);
-  if (schema.length > MAX_SCHEMA_CHARS) return { problem: `its schema is over ${MAX_SCHEMA_CHARS} characters` };
-  const fixed = tool.value.name + schema;
+  const given = nestsDeeperThan(tool.value.inputSchema, MAX_SCHEMA_DEPTH) ? {} : tool.value.inputSchema;
+  const fixed = tool.value.name + JSON.stringify(given);
   if (clean(fixed) !== fixed) return { problem: 'its name or schema holds the token' };
   const description = shorten(clean(tool.value.description ?? ''), MAX_DESCRIPTION_CHARS);
-  return storable({ description, inputSchema: tool.value.inputSchema });
+  return storable({ description, inputSchema: { ...given, type: 'object' } });
 }
 
 /** Of two tools with one name, the first stands. */

@@ -27,7 +27,8 @@ const BROKE_OFF = 'broke off the connection before it answered';
 
 function idOfRequest(body: unknown): unknown {
   const message = typeof body === 'string' ? (JSON.parse(body) as { id?: unknown; method?: string }) : {};
-  return message.method ? message.id : undefined;
+  // The SDK keeps the answer to `server/discover` to itself, so that one would always seem to be missing.
+  return message.method && message.method !== 'server/discover' ? message.id : undefined;
 }
 
 /**
@@ -62,8 +63,11 @@ export class Wire {
     this.#ended.abort();
   }
 
-  answered(id: unknown): void {
-    if (String(this.#question?.id) === String(id)) this.#question = null;
+  /** Takes note of an answer, and says whether it is the one that was awaited. */
+  answered(id: unknown): boolean {
+    const awaited = this.#question !== null && String(this.#question.id) === String(id);
+    if (awaited) this.#question = null;
+    return awaited;
   }
 
   resumable(eventId: string): void {

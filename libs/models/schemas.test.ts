@@ -1,3 +1,5 @@
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import fc from 'fast-check';
 import { adaptSchema } from './schemas.ts';
 
 const object = (properties, more = {}) => ({ type: 'object', properties, ...more });
@@ -45,10 +47,72 @@ test('what cannot be adapted is a problem for that provider alone', () => {
     n,
     object({ a: { $ref: `#/$defs/${n + 1}` }, b: { $ref: `#/$defs/${n + 1}` } }),
   ]);
-  const huge = object({ top: { $ref: '#/$defs/0' } }, { $defs: Object.fromEntries(doubling) });
+  const huge = object({ top: { $ref: '#/$defs/0' } }, { $defs: { ...Object.fromEntries(doubling), 15: text } });
   expect(adaptSchema(huge, 'google').problem).toContain('too large');
   expect(adaptSchema(huge, 'openai')).toEqual({ schema: huge });
   const odd = object({ 'filter[a]': text });
   expect(adaptSchema(odd, 'anthropic').problem).toContain('filter[a]');
   expect(adaptSchema(odd, 'openai')).toEqual({ schema: odd });
+});
+
+test('older drafts and other dialects are said in keywords that providers take', () => {
+  const schema = object(
+    {
+      price: {
+        type: 'number',
+        minimum: 0,
+        exclusiveMinimum: true,
+        maximum: 9,
+        exclusiveMaximum: false,
+        required: true,
+      },
+      code: { type: 'string', nullable: true, pattern: '(?i)^[a-z]+\\Z' },
+      size: { type: 'int', description: 'In bytes.', minimum: '1' },
+      owner: { $ref: 'https://example.com/user.json', description: 'Who.' },
+    },
+    { $schema: 'http://json-schema.org/draft-04/schema#' },
+  );
+  expect(adaptSchema(schema, 'anthropic').schema).toEqual(
+    object(
+      {
+        price: { type: 'number', exclusiveMinimum: 0, maximum: 9 },
+        code: { type: ['string', 'null'], description: 'Matches (?i)^[a-z]+\\Z' },
+        size: { description: 'In bytes.' },
+        owner: { description: 'Who.' },
+      },
+      { required: ['price'] },
+    ),
+  );
+});
+
+test('Gemini is asked for text where it could not fill in an object', () => {
+  const schema = object({ data: { anyOf: [{ type: 'object' }, text] } });
+  expect(adaptSchema(schema, 'google').schema.properties.data).toEqual({ anyOf: [text] });
+  expect(adaptSchema(schema, 'openai')).toEqual({ schema });
+});
+
+test('whatever a schema holds, what goes to a provider is valid JSON Schema 2020-12', () => {
+  const ajv = new Ajv2020({ strict: false, logger: false });
+  const vocabularies = Object.values(ajv.schemas).map(({ schema }) => schema.properties ?? {});
+  const keywords = [...new Set(vocabularies.flatMap(Object.keys)), 'nullable'];
+  const atom = fc.constantFrom(true, false, null, 0, -1, 1.5, 2, 'string', 'array', 'a', '(', '#', '#/$defs/a');
+  const { schema } = fc.letrec((tie) => ({
+    schema: fc.dictionary(fc.constantFrom(...keywords), tie('value'), { maxKeys: 2 }),
+    value: fc.oneof(
+      { maxDepth: 3 },
+      atom,
+      fc.array(fc.oneof(atom, tie('schema')), { maxLength: 2 }),
+      tie('schema'),
+      fc.record({ a: tie('value') }),
+    ),
+  }));
+  let repaired = 0;
+  const isValid = (given) => ajv.validate('https://json-schema.org/draft/2020-12/schema', given);
+  const property = fc.property(schema, schema, fc.constantFrom('openai', 'google'), (root, field, provider) => {
+    const given = { ...object({ field }), ...root };
+    if (!isValid(given)) repaired++;
+    expect(isValid(JSON.parse(JSON.stringify(adaptSchema(given, provider).schema))) || ajv.errors).toBe(true);
+  });
+  fc.assert(property, { seed: 1, numRuns: 3000 });
+  expect(repaired).toBeGreaterThan(1000);
 });

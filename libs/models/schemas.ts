@@ -1,11 +1,11 @@
 // A tool's schema as a provider takes it. It may accept more than the original, against which inputs are checked.
-import { isObject, type ProviderType } from '#protocol';
+import { at, isObject, referent, type ProviderType } from '#protocol';
+import { hasType, isValidFor, isWellFormed, MAX_DEPTH } from './schema-keywords.ts';
 
 type Schema = Record<string, unknown>;
 
 const MAX_VALUES = 4000;
 const MAX_CHARS = 100_000;
-const MAX_DEPTH = 40;
 const COMBINATORS = ['anyOf', 'oneOf', 'allOf'] as const;
 const NOT_AT_THE_ROOT = [...COMBINATORS, '$ref', 'not', 'enum', 'const'];
 const PLAIN_KEYWORDS = (
@@ -16,9 +16,23 @@ const ANTHROPIC_KEY = /^[\w.-]{1,64}$/;
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const entriesOf = (value: unknown): [string, unknown][] => (isObject(value) ? Object.entries(value) : []);
-const hasType = ({ type }: Schema, name: string): boolean => [type].flat().includes(name);
+const textsOf = (value: unknown): string[] => listOf(value).filter((item) => typeof item === 'string');
 
 class TooLarge extends Error {}
+
+/** Says in today's keywords what older drafts, OpenAPI and other dialects of regular expressions say in theirs. */
+function modernised(given: Schema): Schema {
+  const { type, nullable, minimum, maximum, pattern, description, required } = given;
+  const result = { ...given };
+  if (given.exclusiveMinimum === true) Object.assign(result, { exclusiveMinimum: minimum, minimum: undefined });
+  if (given.exclusiveMaximum === true) Object.assign(result, { exclusiveMaximum: maximum, maximum: undefined });
+  if (nullable === true && typeof type === 'string' && type !== 'null') result.type = [type, 'null'];
+  if (typeof pattern === 'string' && !isValidFor('pattern', pattern))
+    result.description = textsOf([description, `Matches ${pattern}`]).join(' ');
+  const flagged = entriesOf(given.properties).flatMap(([name, form]) => (at(form, 'required') === true ? name : []));
+  const names = [...new Set([...textsOf(required), ...flagged])];
+  return { ...result, required: names.length > 0 ? names : undefined };
+}
 
 /** Rewrites a schema in the keywords that all providers know, with every reference written out. */
 class Rewriter {
@@ -37,25 +51,27 @@ class Rewriter {
     if (within.includes(given)) return hasType(given, 'object') ? { type: 'object' } : {};
     const inner = (value: unknown): Schema => this.rewrite(value, [...within, given]);
     const result: Schema = {
-      ...(typeof given.$ref === 'string' && inner(this.#resolve(given.$ref))),
-      ...this.#plain(given),
+      ...(typeof given.$ref === 'string' && inner(referent(this.root, given.$ref))),
+      ...this.#plain(modernised(given)),
     };
     if (isObject(given.properties)) {
       const own = entriesOf(given.properties).map(([name, value]) => [this.#counted(name), inner(value)]);
       result.properties = Object.fromEntries([...entriesOf(result.properties), ...own]);
     }
     const { additionalProperties: others, items } = given;
-    if (others !== undefined) result.additionalProperties = typeof others === 'boolean' ? others : inner(others);
+    if (others !== undefined && !given.patternProperties)
+      result.additionalProperties = typeof others === 'boolean' ? others : inner(others);
     const tuple = [...listOf(given.prefixItems), ...listOf(items)];
     if (tuple.length > 0) result.items = { anyOf: [...tuple, ...(isObject(items) ? [items] : [])].map(inner) };
     else if (items !== undefined) result.items = inner(items);
     if (hasType(result, 'array')) result.items ??= {};
-    for (const keyword of COMBINATORS) if (given[keyword]) result[keyword] = listOf(given[keyword]).map(inner);
+    for (const keyword of COMBINATORS)
+      if (listOf(given[keyword]).length > 0) result[keyword] = listOf(given[keyword]).map(inner);
     return this.forGoogle ? narrowed(result) : result;
   }
 
   #plain(given: Schema): Schema {
-    const kept = PLAIN_KEYWORDS.filter((keyword) => keyword in given);
+    const kept = PLAIN_KEYWORDS.filter((keyword) => keyword in given && isValidFor(keyword, given[keyword]));
     return Object.fromEntries(kept.map((keyword) => [keyword, this.#counted(given[keyword])]));
   }
 
@@ -64,17 +80,6 @@ class Rewriter {
     this.#chars += JSON.stringify(value).length;
     if (this.#chars > MAX_CHARS || this.#values > MAX_VALUES) throw new TooLarge();
     return value;
-  }
-
-  #resolve(reference: string): unknown {
-    const [start, ...steps] = reference.split('/');
-    if (start !== '#') return undefined;
-    return steps
-      .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
-      .reduce<unknown>(
-        (at, step) => (isObject(at) || Array.isArray(at) ? Reflect.get(at, step) : undefined),
-        this.root,
-      );
   }
 }
 
@@ -112,6 +117,9 @@ function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, .
   if (part && hasProperties) return narrowed(merged({ ...rest, required, allOf }));
   const result = { ...part, ...rest };
   if (oneOf) result.anyOf ??= oneOf;
+  // Gemini cannot fill in an object whose fields are not named, so it writes text wherever that is taken too.
+  const forms = listOf(result.anyOf).filter((form) => at(form, 'type') !== 'object' || at(form, 'properties'));
+  if (forms.some((form) => at(form, 'type') === 'string')) result.anyOf = forms;
   const values = only === undefined ? listOf(listed) : [only];
   const texts = values.length > 0 && values.every((value) => typeof value === 'string');
   if (texts) Object.assign(result, { type: 'string', enum: values });
@@ -122,17 +130,11 @@ function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, .
   return defined.length > 0 ? { ...result, required: defined } : result;
 }
 
-/** OpenAI refuses an array without `items`, and Anthropic the list of `items` that draft 7 allowed. */
-function hasOddArray(value: unknown): boolean {
-  if (isObject(value) && hasType(value, 'array') && !isObject(value.items)) return true;
-  return typeof value === 'object' && value !== null && Object.values(value).some(hasOddArray);
-}
-
 export function adaptSchema(schema: Schema, type: ProviderType): { schema: Schema } | { problem: string } {
   const isPlain = (root: Schema): boolean =>
     root.type === 'object' && !NOT_AT_THE_ROOT.some((keyword) => keyword in root);
   let adapted = schema;
-  if (type === 'google' || !isPlain(schema) || hasOddArray(schema)) {
+  if (type === 'google' || !isPlain(schema) || !isWellFormed(schema)) {
     try {
       adapted = new Rewriter(schema, type === 'google').rewrite(schema);
     } catch (error) {

@@ -27,3 +27,21 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return limit === 0 || Object.values(value).some((item) => nestsDeeperThan(item, limit - 1));
 }
+
+/** What a reference such as `#/$defs/order` points to in `root`. Undefined for one that dangles, or is of another form. */
+export function referent(root: unknown, reference: string): unknown {
+  const [start, ...steps] = reference.split('/');
+  if (start !== '#') return undefined;
+  return steps
+    .map((step) =>
+      step
+        .replace(/(?:%[0-7][\da-f])+/gi, decodeURIComponent)
+        .replaceAll('~1', '/')
+        .replaceAll('~0', '~'),
+    )
+    .reduce<unknown>(
+      (inner, key) =>
+        typeof inner === 'object' && inner !== null && Object.hasOwn(inner, key) ? Reflect.get(inner, key) : undefined,
+      root,
+    );
+}

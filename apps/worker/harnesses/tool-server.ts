@@ -1,7 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Server } from '@modelcontextprotocol/sdk/server/index.js';
-import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
-import { CallToolRequestSchema, ListToolsRequestSchema, type CallToolResult } from '@modelcontextprotocol/sdk/types.js';
+import { NodeStreamableHTTPServerTransport } from '@modelcontextprotocol/node';
+import { Server, type CallToolResult } from '@modelcontextprotocol/server';
 import type { Guest } from './guest.ts';
 import { words, type Given } from './mailbox.ts';
 
@@ -22,10 +21,10 @@ export async function serveTools(
   const { tools } = guest.lodging.brief;
   guest.toolsUnseen = false;
   const server = new Server({ name: 'paddock', version: '1' }, { capabilities: { tools: {} } });
-  server.setRequestHandler(ListToolsRequestSchema, () => ({
+  server.setRequestHandler('tools/list', () => ({
     tools: tools.map((tool) => ({ ...tool, inputSchema: { ...tool.inputSchema, type: 'object' as const } })),
   }));
-  server.setRequestHandler(CallToolRequestSchema, ({ params: { name, arguments: input = {} } }) => {
+  server.setRequestHandler('tools/call', ({ params: { name, arguments: input = {} } }) => {
     if (!tools.some((tool) => tool.name === name))
       return resultOf({ parts: words('There is no such tool.'), isError: true });
     return new Promise<CallToolResult>((resolve) => {
@@ -36,7 +35,7 @@ export async function serveTools(
       guest.post({ kind: 'wish', by: 'paddock', name, input, answer });
     });
   });
-  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
+  const transport = new NodeStreamableHTTPServerTransport({ sessionIdGenerator: undefined });
   response.once('close', () => void server.close());
   await server.connect(transport);
   await transport.handleRequest(request, response, body);

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Origin, ToolResult } from '#agent';
-import { McpFailure, SchemaChecker, type Connection, type Result, type Terms } from '#mcp';
+import { McpFailure, type Connection, type Result, type Terms } from '#mcp';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
 import type { Setting } from '../setting.ts';
@@ -19,7 +19,6 @@ const notRun = (why: string): ToolResult => unfinished('not_started', `The call 
 export class McpCalls {
   constructor(
     private readonly connections: McpConnections,
-    private readonly checker: SchemaChecker,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
@@ -37,11 +36,9 @@ export class McpCalls {
       sent = false;
       const listed = (connection.catalogue ?? (await connection.list(terms))).tools.get(tool);
       if (!listed || 'problem' in listed) return 'The MCP server no longer offers this tool.';
-      const problem = await this.checker.check(setting.tenantId, { schema: listed.inputSchema, input }, terms.signal);
-      if (problem) return `Its input did not pass the tool's schema: ${problem}.`;
       terms.signal.throwIfAborted();
       sent = true;
-      return [await connection.call(tool, input, terms), connection];
+      return [await connection.call(tool, listed, input, terms), connection];
     };
     try {
       const answer = await this.connections.use({ setting, server, signal, limit: 'PADDOCK_MCP_CALL_SECONDS' }, send);

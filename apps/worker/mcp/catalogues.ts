@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { mcpPermission, type McpTool } from '#agent';
-import { McpFailure, SchemaChecker, type Catalogue, type ListedTool } from '#mcp';
+import { McpFailure, type Catalogue, type ListedTool } from '#mcp';
 import { adaptSchema } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
@@ -31,7 +31,6 @@ function disabledNotice(server: string, disabled: string[]): Draft {
 export class McpCatalogues implements Preparer {
   constructor(
     private readonly connections: McpConnections,
-    private readonly checker: SchemaChecker,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
@@ -86,16 +85,15 @@ export class McpCatalogues implements Preparer {
   private async fit(
     listed: ListedTool,
     { count, room }: { count: number; room: number },
-    { tenantId, model }: Setting,
+    { model }: Setting,
     signal: AbortSignal,
   ): Promise<{ listed: ListedTool; chars: number } | { problem: string }> {
     const { PADDOCK_MAX_MCP_TOOLS: maxTools } = this.settings;
     const { description, inputSchema } = listed;
     if (count === maxTools)
       return { problem: `a server may offer ${maxTools} tools (PADDOCK_MAX_MCP_TOOLS); ${REMEDY}` };
-    const problem = await this.checker.schemaProblem(tenantId, inputSchema, signal);
-    if (problem) return { problem: `its schema cannot be used: ${problem}` };
-    // A known schema is checked without a pause, and a long run of them would hold up every other session.
+    signal.throwIfAborted();
+    // A long run of schemas would hold up every other session.
     await setImmediate();
     const adapted =
       model.ok && model.provider ? adaptSchema(inputSchema, model.provider.type) : { schema: inputSchema };
