@@ -1,6 +1,9 @@
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { toFile } from '@anthropic-ai/sdk';
-import { bash, calls, says } from '#testing';
+import { bash, calls, says, scratchDirectory } from '#testing';
 import { formOf, manifest } from './files.fixture.ts';
 import { officialClient, useStack } from './stack.fixture.ts';
 
@@ -43,6 +46,14 @@ test('the official client manages skills and their versions, and a download can 
   expect(versions).toContain((await skills.retrieve(skill.id)).latest_version_id);
   expect(await skills.delete(skill.id)).toMatchObject({ type: 'skill_deleted', skill_id: skill.id });
   await expect(skills.retrieve(skill.id)).rejects.toMatchObject({ status: 404 });
+});
+
+test('a skill can come as a .tar.gz', async () => {
+  const { http } = await stack.tenant();
+  const cwd = scratchDirectory();
+  writeFileSync(join(cwd, 'SKILL.md'), manifest('notes'));
+  const body = formOf('files', { 'notes.tar.gz': execFileSync('tar', ['-cz', '.'], { cwd }) });
+  expect(await http.call('createSkill', { body })).toMatchObject({ paddock: { name: 'notes' } });
 });
 
 test('an agent may name only skills that exist and can share a sandbox, and skills count toward storage', async () => {

@@ -25,7 +25,9 @@ export const SkillVersion = z.object({
 export type SkillVersion = z.infer<typeof SkillVersion>;
 
 export const CreateSkillVersion = z.strictObject({
-  files: z.array(z.file()).describe('The files of a folder that has a SKILL.md, each named by its path, or one zip.'),
+  files: z
+    .array(z.file())
+    .describe('The files of a folder that has a SKILL.md, each named by its path, or one zip or .tar.gz.'),
 });
 
 export const CreateSkill = CreateSkillVersion.extend({

@@ -1,8 +1,4 @@
-import { buffer } from 'node:stream/consumers';
-import { deflateRawSync } from 'node:zlib';
-import { readFolder, skillLimits } from './folder.ts';
-import { unzip } from './unzip.ts';
-import { zip } from './zip.ts';
+import { readFolder } from './folder.ts';
 
 const PLAIN = '---\nname: pdf-tools\ndescription: Fills forms.\n---\nBody.\n';
 const filesOf = (files) =>
@@ -65,7 +61,7 @@ describe('a folder', () => {
   test.each([
     [['a/../x'], /outside the folder/],
     [['a/b\\..\\..\\x'], /outside the folder/],
-    [['b/SKILL.md'], /outside the folder/],
+    [['b/SKILL.md'], /holds 2 skills, in "a", "b"/],
     [['/etc/x'], /outside the folder/],
     [['a/x', 'a/./x'], /there twice/],
     [['a/x', 'a/x.md', 'a/x/y'], /both a file and a folder/],
@@ -75,43 +71,5 @@ describe('a folder', () => {
     expect(() => read({ 'a/SKILL.md': PLAIN, ...Object.fromEntries(paths.map((path) => [path, ''])) })).toThrow(
       message,
     );
-  });
-});
-
-describe('a zip', () => {
-  const limits = skillLimits({ PADDOCK_MAX_SKILL_FILES: 3, PADDOCK_MAX_SKILL_BYTES: 10_000 });
-  const pack = (files, folder = 'a') => buffer(zip(folder, filesOf(files)));
-  /** An archive of one file, with fields of its entry in the central directory overwritten. */
-  const patched = async (content, patch) => {
-    const archive = await pack({ é: content });
-    patch(archive.subarray(archive.lastIndexOf('PK\x01\x02')));
-    return archive;
-  };
-  const bomb = (declared) =>
-    patched(deflateRawSync(Buffer.alloc(5_000_000)), (entry) => {
-      entry.writeUInt16LE(8, 10);
-      entry.writeUInt32LE(declared, 24);
-    });
-
-  test('from macOS keeps its names, and its clutter does not count', async () => {
-    const unmarked = await patched('x', (entry) => entry.writeUInt16LE(0, 8));
-    expect(await unzip(unmarked, limits)).toEqual(filesOf({ 'a/é': 'x' }));
-    expect(await unzip(await pack({ a: '', b: '', c: '', 'd/': '', '._a': '', '.DS_Store': '' }), limits)).toHaveLength(
-      3,
-    );
-  });
-
-  test.each([
-    ['climbs out', () => pack({ '../../x': '' }), /leads out/],
-    ['climbs out with backslashes', () => pack({ '..\\..\\x': '' }), /leads out/],
-    ['is absolute', () => pack({ x: '' }, '/etc'), /leads out/],
-    ['has a link', () => patched('/etc', (entry) => entry.writeUInt16LE(0o120777, 40)), /is a link/],
-    ['has too many files', () => pack({ a: '', b: '', c: '', d: '' }), /PADDOCK_MAX_SKILL_FILES/],
-    ['unpacks to too much', () => bomb(5_000_000), /PADDOCK_MAX_SKILL_BYTES/],
-    ['lies about that', () => bomb(10), /too many bytes/],
-    ['is damaged', () => patched('x', (entry) => entry.writeUInt32LE(1, 16)), /is damaged/],
-    ['is cut off', async () => (await pack({ a: 'x' })).subarray(0, 40), /cannot be read/],
-  ])('that %s is refused', async (_name, make, message) => {
-    await expect(unzip(await make(), limits)).rejects.toThrow(message);
   });
 });

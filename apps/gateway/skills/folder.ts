@@ -36,27 +36,47 @@ const namesOf = (path: string): string[] => path.split(/[\\/]/).filter((name) =>
 export const isClutter = (path: string): boolean =>
   namesOf(path).some((name) => /^(__MACOSX|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.git)$/.test(name));
 
-/**
- * The folder is that of the topmost SKILL.md. The way there is dropped unread, since the official client sends a
- * file's whole path on its machine.
- */
-export function readFolder(given: SkillFile[]): SkillFolder {
-  const entries = given.filter(({ path }) => !isClutter(path)).map((file) => ({ file, names: namesOf(file.path) }));
-  const [manifest] = entries
+/** The one SKILL.md that is not in another's folder, where it would be an example. */
+export function findManifest<File extends { path: string }>(files: File[]): File {
+  const found = files
+    .map((file) => ({ file, names: namesOf(file.path) }))
     .filter(({ names }) => names.at(-1)?.toLowerCase() === MANIFEST.toLowerCase())
-    .toSorted((a, b) => a.names.length - b.names.length);
-  if (!manifest)
+    .map(({ file, names }) => ({
+      file,
+      exact: names.at(-1) === MANIFEST,
+      folder: ['', ...names.slice(0, -1), ''].join('/'),
+    }))
+    .toSorted((a, b) => (a.folder === b.folder ? Number(b.exact) - Number(a.exact) : a.folder < b.folder ? -1 : 1));
+  // Whatever is inside a folder sorts right after it.
+  const outermost: typeof found = [];
+  for (const each of found) if (!each.folder.startsWith(outermost.at(-1)?.folder ?? '?')) outermost.push(each);
+  // Beside a real one, a docs/skill.md is only a page about it.
+  const [first, ...others] = outermost.some(({ exact }) => exact) ? outermost.filter(({ exact }) => exact) : outermost;
+  if (!first)
     throw new Refusal(
       'invalid_request',
-      `files: has no ${MANIFEST}. Send the files of the skill's folder, or one zip of it.`,
+      `files: has no ${MANIFEST}. Send the files of the skill's folder, or one zip or .tar.gz of it.`,
     );
-  const root = manifest.names.slice(0, -1);
-  const text = decodeText(manifest.file.content);
+  if (others.length === 0) return first.file;
+  const folders = [first, ...others].map(({ folder }) => JSON.stringify(folder.slice(1, -1))).join(', ');
+  throw new Refusal(
+    'invalid_request',
+    `files: holds ${others.length + 1} skills, in ${shorten(folders, 500)}. Upload each of these folders by itself.`,
+  );
+}
+
+/** The way to the skill's folder is dropped unread, since the official client sends a file's whole path on its machine. */
+export function readFolder(given: SkillFile[]): SkillFolder {
+  const kept = given.filter(({ path }) => !isClutter(path));
+  const manifest = findManifest(kept);
+  const root = namesOf(manifest.path).slice(0, -1);
+  const text = decodeText(manifest.content);
   if (text === undefined) throw wrongFile(MANIFEST, 'is not text in UTF-8. Save it in that encoding.');
 
-  const files = entries.map(({ file, names }): SkillFile => {
+  const files = kept.map((file): SkillFile => {
     const { content } = file;
-    if (file === manifest.file)
+    const names = namesOf(file.path);
+    if (file === manifest)
       return { path: MANIFEST, executable: false, content: isUtf8(content) ? content : Buffer.from(text) };
     const inner = names.slice(root.length);
     if (inner.length === 0 || inner.includes('..') || root.some((name, depth) => names[depth] !== name))

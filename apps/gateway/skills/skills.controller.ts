@@ -9,8 +9,8 @@ import type { Call } from '../http/call.ts';
 import { download } from '../http/download.ts';
 import { readForm } from '../http/form.ts';
 import { Serves } from '../http/route.ts';
+import { isArchive, unpack } from './archive.ts';
 import { readFolder, skillLimits } from './folder.ts';
-import { isZip, unzip } from './unzip.ts';
 import { zip } from './zip.ts';
 
 const SkillOptions = CreateSkill.omit({ files: true });
@@ -115,7 +115,7 @@ export class SkillsController {
       sent.push({ path: filename, executable: false, content: await buffer(content) });
     });
     const [only] = sent.length === 1 ? sent : [];
-    const folder = readFolder(only && isZip(only.content) ? await unzip(only.content, limits) : sent);
+    const folder = readFolder(only && isArchive(only.content) ? await unpack(only.content, limits) : sent);
     const digests = folder.files.map(
       ({ path, content }) => `${createHash('sha256').update(content).digest('hex')} ${path}`,
     );

@@ -29,12 +29,12 @@ export function UploadMenu({ onChoose, ...button }: UploadMenuProps) {
             A folder with a SKILL.md
           </Menu.Item>
           <Menu.Item leftSection={<FileArchive size={15} />} onClick={() => single.current?.click()}>
-            A zip, or a SKILL.md alone
+            A zip, a .tar.gz, or a SKILL.md alone
           </Menu.Item>
         </Menu.Dropdown>
       </Menu>
       <input ref={folder} type="file" hidden {...FOLDER} onChange={chosen} />
-      <input ref={single} type="file" hidden accept=".zip,.md" onChange={chosen} />
+      <input ref={single} type="file" hidden accept=".zip,.skill,.tar,.gz,.tgz,.md" onChange={chosen} />
     </>
   );
 }
