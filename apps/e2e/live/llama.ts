@@ -5,7 +5,11 @@ import { join } from 'node:path';
 import { eventually, freePort } from '#testing';
 import { SetupError } from './install.ts';
 
-/** The model's own template has no tools. llama.cpp works out from this one how a call is written and parsed. */
+/**
+ * The model's own template has no tools. llama.cpp works out from this one how a call is written and parsed.
+ * Even when a call is required, its grammar lets any text come first, and this model would never get to the call.
+ * So under a constraint, which leaves one tool with one possible command, the prompt ends with an example to copy.
+ */
 const TEMPLATE = String.raw`
 {%- for message in messages -%}
   {{- '<|im_start|>' + ('user' if message.role == 'tool' else message.role) + '\n' -}}
@@ -25,6 +29,11 @@ const TEMPLATE = String.raw`
   {%- endif -%}
   {{- '<|im_end|>\n' -}}
 {%- endfor -%}
+{%- if tools and tools | length == 1 and '"enum"' in (tools | tojson) -%}
+  {{- '<|im_start|>user\nCall.<|im_end|>\n<|im_start|>assistant\n<tool_call>\n{}\n</tool_call><|im_end|>\n' -}}
+  {{- '<|im_start|>user\nCall.<|im_end|>\n<|im_start|>assistant\n<tool_call>\n{}\n</tool_call><|im_end|>\n' -}}
+  {{- '<|im_start|>user\nCall.<|im_end|>\n' -}}
+{%- endif -%}
 {%- if add_generation_prompt -%}{{- '<|im_start|>assistant\n' -}}{%- endif -%}`;
 
 export const ALIAS = 'smollm2';

@@ -30,7 +30,14 @@ function onlyCall(path: string, command: string): object {
   return { tools: [{ type: 'function', ...fields }], tool_choice: 'required' };
 }
 
-/** Records requests on their way to the server. Only their tools are ever changed, and replies never are. */
+/** The fields that leave it one sentence to say. Left alone, it recites the last result until it is cut off. */
+const onlyWords = (path: string): object => ({
+  tools: undefined,
+  tool_choice: undefined,
+  [path === '/v1/messages' ? 'stop_sequences' : 'stop']: ['\n\n', '. '],
+});
+
+/** Records requests on their way to the server. It changes no message and no reply. */
 export async function startRelay(target: string, constraint: Constraint | null) {
   const requests: Relayed[] = [];
   const server = await serve('127.0.0.1', async ({ method, url: path, body }, response) => {
@@ -38,7 +45,7 @@ export async function startRelay(target: string, constraint: Constraint | null) 
     // A request for a summary has no tools, and stays free.
     const constrained = constraint !== null && Boolean(fields.tools?.length);
     const command = constrained ? constraint(requests) : null;
-    const change = command === null ? { tools: undefined, tool_choice: undefined } : onlyCall(path, command);
+    const change = command === null ? onlyWords(path) : onlyCall(path, command);
 
     const forwarded = request(target + path, { method, agent: false, headers: { 'content-type': 'application/json' } });
     forwarded.end(constrained ? JSON.stringify({ ...fields, ...change }) : body);
