@@ -1,8 +1,8 @@
 // Nothing here imports Jest, so that the live tests can use it too.
 import { execFileSync, spawn } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { scratchDirectory } from '#testing';
 
@@ -15,9 +15,16 @@ export interface Seen {
 
 export type Answer = (request: Seen, response: ServerResponse) => unknown;
 
-export function folderWith(files: Record<string, string>, folder = scratchDirectory()): string {
+type Files = Record<string, string | { link: string }>;
+
+export function folderWith(files: Files, folder = scratchDirectory()): string {
   mkdirSync(folder, { recursive: true });
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+  for (const [name, content] of Object.entries(files)) {
+    const path = join(folder, name);
+    mkdirSync(dirname(path), { recursive: true });
+    if (typeof content === 'string') writeFileSync(path, content);
+    else symlinkSync(content.link, path);
+  }
   return folder;
 }
 
@@ -35,7 +42,7 @@ export class GitHost {
   }
 
   /** On main. It gives the commit's id. */
-  commit(repository: string, files: Record<string, string>): string {
+  commit(repository: string, files: Files): string {
     folderWith(files, join(this.root, `${repository}.git`));
     this.git(repository, '-c', 'init.defaultBranch=main', 'init', '-q');
     this.git(repository, 'add', '.');

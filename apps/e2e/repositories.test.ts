@@ -64,7 +64,7 @@ test('an agent clones, installs, calls an API and returns a file, and neither se
     stack,
     session,
     bash('printf %s "$API_KEY"'),
-    bash(`cd report && npm install --registry ${registry.url} --fetch-retries 0 --no-audit --no-update-notifier`),
+    bash(`npm install --registry ${registry.url} --fetch-retries 0 --no-audit --no-update-notifier`),
     bash(`curl -fsSv -H "Authorization: Bearer $API_KEY" -o sales.json ${api.url}/sales`),
     bash(`node -p "require('shout')(require('./sales.json').sales)" > /mnt/session/outputs/report.txt`),
     bash(
@@ -201,9 +201,7 @@ test('a clone that is interrupted leaves nothing in the way of the next', async 
   await eventually(() => stalled);
   await session.interrupt();
   expect(await session.ended()).toMatchObject({ outcome: 'interrupted' });
-  expect(await turnOf(stack, session, bash('cd slow; ls -A; git status -s; cat version'))).toEqual([
-    '.git\nversion\nwhole',
-  ]);
+  expect(await turnOf(stack, session, bash('ls -A; git status -s; cat version'))).toEqual(['.git\nversion\nwhole']);
   expect(await errorsOf(session)).toEqual([]);
 });
 
@@ -219,7 +217,7 @@ test('where pushes are restricted, only a call that passed the gate as a push ca
   const [scripted, elsewhere, sibling] = await turnOf(
     stack,
     session,
-    bash('cd site; git commit -q --allow-empty -m First; git commit -q --allow-empty -m Second; sh release.sh origin'),
+    bash('git commit -q --allow-empty -m First; git commit -q --allow-empty -m Second; sh release.sh origin'),
     bash(`sh release.sh https://me:${token}@${mirror.host}/site`),
     bash(`git ls-remote ${host.url}/site-private`),
   );
@@ -261,7 +259,7 @@ test("the manual's example fixes a test, pushes after a person's approval and op
   const approver = await addMember(tenant, 'approver');
   const pull = { title: 'Count the first price', head: 'fix-total', base: 'main' };
   stack.model.script(
-    bash('cd shop && node test.js'),
+    bash('node test.js'),
     bash(
       `git switch -c ${pull.head} && sed -i 's/.slice(1)//' total.js && node test.js && git commit -am '${pull.title}'`,
     ),

@@ -247,8 +247,8 @@ describe('the sandbox in a turn', () => {
 
     const offered = stack.model.requests.map(({ tools }) => tools.map(({ name }) => name).join());
     expect([offered[0], offered[2]]).toEqual([
-      'bash,read,glob,grep,web_fetch,job,wait_for_job,monitor,recall,submit_finding,delegate,list_devices',
-      'bash,read,write,edit,glob,grep,web_fetch,job,wait_for_job,monitor,remember,recall,submit_finding,delegate,list_devices,device_call',
+      'bash,read,glob,grep,web_fetch,job,wait_for_job,monitor,recall,submit_finding,delegate,update_plan',
+      'bash,read,write,edit,glob,grep,web_fetch,job,wait_for_job,monitor,remember,recall,submit_finding,delegate,update_plan',
     ]);
     expect(await session.results()).toMatchObject([
       { text: expect.stringContaining('Read-only file system') },

@@ -62,7 +62,8 @@ export class Calls {
       sandbox: this.sandboxes.get(setting),
       jobs: this.jobs.controlFor(setting),
       callId: call.id,
-      startChild: (order) => handOff(setting, (tx, log) => startChild(tx, log, order, effect, this.settings)),
+      startChild: (order) =>
+        handOff(setting, (tx, log) => startChild(tx, log, order, effect, setting.provisions, this.settings)),
       devices: deviceControl(effect, setting),
       memory: new SessionMemory(setting, this.store, this.settings.PADDOCK_MAX_STORE_MEMORIES),
       submitFinding: findingsOf(setting, call.id),

@@ -7,6 +7,7 @@ import { activeMs, type SessionLog, type TenantTx } from '#store';
 import { toolsFor, type Tool } from '#tools';
 import { HarnessCatalog } from './harnesses/catalog.ts';
 import type { Setting } from './setting.ts';
+import { Toolchain } from './toolchain.ts';
 
 /** Gives the agent loop its view of a locked session. */
 @Injectable()
@@ -16,12 +17,14 @@ export class Desks {
 
   constructor(
     private readonly harnesses: HarnessCatalog,
+    private readonly toolchain: Toolchain,
     @Inject(SETTINGS) settings: Settings,
   ) {
     this.limits = {
       maxSteps: settings.PADDOCK_MAX_STEPS,
       maxOutputTokens: settings.PADDOCK_MAX_OUTPUT_TOKENS ?? null,
       maxJsonDepth: settings.PADDOCK_MAX_JSON_DEPTH,
+      maxChildDepth: settings.PADDOCK_MAX_CHILD_DEPTH,
       attempts: settings.PADDOCK_MODEL_ATTEMPTS,
       maxRetryWaitMs: settings.PADDOCK_MAX_RETRY_WAIT_SECONDS * 1000,
     };
@@ -47,6 +50,7 @@ export class Desks {
       networking,
       harness,
       tools: [...hosted, ...tools.filter(({ name }) => !hosted.some((tool) => tool.name === name))],
+      system: this.toolchain.description,
       policies,
       versions,
       limits: this.limits,
@@ -54,6 +58,7 @@ export class Desks {
     };
     let inbox: Inbox | null = null;
     let monthToDateUsd: number | null = null;
+    let devices: number | null = null;
 
     const readInbox = async (state: State): Promise<Inbox> => {
       tx.approvals.lockInbox();
@@ -73,10 +78,12 @@ export class Desks {
         session: { ...log.session, ceilingUsd, activeMs: activeMs(log.session, log.now) },
         inbox,
         monthToDateUsd,
+        devices,
       }),
       async consult(about, state) {
         if (about === 'inbox') inbox = await readInbox(state);
-        else monthToDateUsd = await tx.usage.monthToDate();
+        else if (about === 'month') monthToDateUsd = await tx.usage.monthToDate();
+        else devices = (await tx.devices.serving((state.queued[0] ?? state.last).requesters)).length;
       },
     };
   }

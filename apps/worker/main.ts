@@ -7,6 +7,7 @@ import { serve } from '#settings';
 import { checkRedis, Store } from '#store';
 import { HarnessCatalog } from './harnesses/catalog.ts';
 import { Health } from './health.ts';
+import { Toolchain } from './toolchain.ts';
 import { WorkerModule } from './worker.module.ts';
 
 await serve('worker', async (settings, logger) => {
@@ -17,12 +18,20 @@ await serve('worker', async (settings, logger) => {
     onError: (err) => logger.error({ err }, 'A sandbox failed'),
   });
   if (settings.REDIS_URL) await checkRedis(settings.REDIS_URL);
-  const [store, installed] = await Promise.all([
+  const [store, installed, toolchain] = await Promise.all([
     Store.open(settings, logger),
     probeHarnesses(settings.PADDOCK_HARNESSES_DIR, sandboxes),
+    Toolchain.probe(sandboxes),
     preloadProviders(),
   ]);
-  const module = WorkerModule.with({ settings, logger, store, sandboxes, harnesses: new HarnessCatalog(installed) });
+  const module = WorkerModule.with({
+    settings,
+    logger,
+    store,
+    sandboxes,
+    toolchain,
+    harnesses: new HarnessCatalog(installed),
+  });
   const app = await NestFactory.createApplicationContext(module, { logger: false, abortOnError: false });
   return {
     port: await app.get(Health).listen(),

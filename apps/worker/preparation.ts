@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { McpTool, Outcome } from '#agent';
+import type { McpTool, Outcome, Provisions } from '#agent';
 import type { Draft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
 import { delegatesBriefing } from './children/delegates.ts';
@@ -10,7 +10,7 @@ import { memoryBriefing } from './memory/briefing.ts';
 import { Mounts } from './files/mounts.ts';
 import type { Setting } from './setting.ts';
 
-export interface Prepared {
+export interface Prepared extends Pick<Provisions, 'repositories' | 'startIn'> {
   /** Errors and notices about what the turn goes on without. */
   drafts?: Draft[];
   /** For the system prompt. It should change only when the facts do, or the provider's cache is lost. */
@@ -61,11 +61,15 @@ export class Preparation {
       if (turn.signal.aborted) return null;
       all.push(prepared);
     }
+    // What was read of a repository must outlast a turn whose preparation failed, or it would be read again after the agent's changes.
+    const { repositories, startIn } = all.find((prepared) => prepared.repositories) ?? setting.provisions;
     return {
       drafts: all.flatMap(({ drafts = [] }) => drafts),
       provisions: {
         briefing: all.flatMap(({ briefing }) => briefing || []).join('\n\n'),
         mcpTools: all.flatMap(({ mcpTools = [] }) => mcpTools),
+        ...(repositories && { repositories }),
+        ...(startIn && { startIn }),
       },
     };
   }

@@ -1,3 +1,4 @@
+import type { Provisions } from '#agent';
 import type { Resolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
 import type { Networking } from '#protocol';
@@ -16,6 +17,8 @@ export interface Setting extends SandboxOwner {
   /** The tenant's quota of that name. */
   privateHosts: string[];
   tools: Tool[];
+  /** As the last preparation left them. */
+  provisions: Provisions;
   /** The seq of the intent. */
   seq: number;
   /** One transaction under the session's lock. It rejects with `LeaseLost`, and does nothing, unless the lease still holds. */

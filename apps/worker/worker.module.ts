@@ -28,6 +28,7 @@ import { Preparation } from './preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import { Repositories } from './repositories/repositories.ts';
 import { Sweeper } from './sweeper.ts';
+import { Toolchain } from './toolchain.ts';
 import { WebhookSender } from './webhooks/sender.ts';
 
 @Module({
@@ -65,6 +66,7 @@ export class WorkerModule {
     logger: Logger;
     store: Store;
     sandboxes: Sandboxes;
+    toolchain: Toolchain;
     harnesses: HarnessCatalog;
   }): DynamicModule {
     return {
@@ -75,6 +77,7 @@ export class WorkerModule {
         { provide: Store, useValue: parts.store },
         { provide: HarnessCatalog, useValue: parts.harnesses },
         { provide: Sandboxes, useValue: parts.sandboxes },
+        { provide: Toolchain, useValue: parts.toolchain },
         { provide: Egress, useValue: Egress.from(parts.settings) },
       ],
     };

@@ -44,7 +44,7 @@ const agent = {
   id: 'agent_1',
   system: null,
   model: { id: info.id },
-  paddock: { max_steps: null, delegates: [] },
+  paddock: { tools: [], max_steps: null, delegates: [] },
   mcp_servers: [],
   skills: [{ skill_id: 'skill_1' }],
   tools: [
@@ -225,6 +225,8 @@ class Simulation {
       model: { ok: true, info },
       fallbacks: [],
       tools,
+      system: '',
+      networking: { type: 'unrestricted' },
       policies,
       versions: { policy_version: 1, baseline_version: 0 },
       limits: { maxSteps: 20, maxOutputTokens: 500, maxJsonDepth: 64, attempts: 3, maxRetryWaitMs: 60_000 },

@@ -49,11 +49,12 @@ function conclude(state: State, world: World, outcome: Outcome): Step {
   if (!inTurn(state)) return record();
   if (outcome.kind === 'request') return concludeRequest(state, world, outcome);
   if (outcome.kind === 'open' || outcome.kind === 'close') return record(...outcome.drafts);
-  if (outcome.kind !== 'call') return concludeChore(state, outcome);
+  if (outcome.kind !== 'call') return concludeChore(state, world, outcome);
   const { call, result } = outcome;
   const awaited = state.turn.calls.find((open) => open.id === call.id && !open.result && !open.away);
   if (!awaited?.starts) return record();
   if (result.passing && !state.turn.interrupted && (awaited.putOff ?? 0) < MAX_PUT_OFF) return record(putOff(call));
   const job: Draft[] = result.job ? [{ type: 'job.started', tool_use_id: call.id, ...result.job }] : [];
-  return record(...job, resultOf(call, result, result.unfinished ?? 'ran'));
+  const plan: Draft[] = result.plan ? [{ type: 'plan.updated', entries: result.plan }] : [];
+  return record(...job, ...plan, resultOf(call, result, result.unfinished ?? 'ran'));
 }

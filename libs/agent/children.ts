@@ -1,7 +1,7 @@
 // What a child session is told, and what its parent hears back.
 import { elide, SYSTEM, type Actor, type Draft, type EventOf, type TurnLimits, type TurnOutcome } from '#protocol';
 import { text } from './history.ts';
-import type { Private } from './state.ts';
+import type { Private, Provisions } from './state.ts';
 import type { Answer } from './tool.ts';
 
 const TASK_FRAMING =
@@ -27,8 +27,13 @@ const MIN_QUOTE_CHARS = 200;
 const REASON_CHARS = 300;
 
 /** No person wrote it, but those who sent the parent's messages stay the ones whom approver rules exclude. */
-export function childTask(task: string, requesters: Actor[], limits: TurnLimits): Draft {
-  const hidden: Private['user.message'] = { parts: [text(task), text(TASK_FRAMING)], requesters, limits };
+export function childTask(
+  task: string,
+  requesters: Actor[],
+  limits: TurnLimits,
+  repositories?: Provisions['repositories'],
+): Draft {
+  const hidden: Private['user.message'] = { parts: [text(task), text(TASK_FRAMING)], requesters, limits, repositories };
   return {
     type: 'user.message',
     content: [text(task)],

@@ -3,8 +3,7 @@ import { planCompaction } from './compaction.ts';
 import type { Ending } from './ending.ts';
 import { paired, withhold } from './history.ts';
 import type { Effort, ModelInfo } from './model.ts';
-import { offeredTools } from './offer.ts';
-import { systemPrompt } from './prompt.ts';
+import { prefixOf } from './prompt.ts';
 import type { InTurn, Turn } from './state.ts';
 import { historyTokens, shortened, tokensOf } from './tokens.ts';
 import type { RequestEffect, World } from './world.ts';
@@ -43,13 +42,9 @@ type Plan = Pick<RequestEffect, 'request' | 'estimatedTokens' | 'compaction'> & 
 /** The next step's request or, if that would not fit, the request for a summary that makes room. */
 export function planRequest(state: InTurn, world: World, model: ModelInfo, readOnly: boolean): Plan | Ending {
   const { turn } = state;
-  const { agent, id: cacheKey, unattended } = world.session;
-  const system = systemPrompt([agent.system, state.provisions.briefing], { readOnly, unattended });
-  const tools = offeredTools(state, world, readOnly).map(({ name, description, inputSchema }) => ({
-    name,
-    description,
-    inputSchema,
-  }));
+  const { id: cacheKey } = world.session;
+  const { system, tools: shown } = prefixOf(state, world, readOnly);
+  const tools = shown.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   const fixed = tokensOf(system + JSON.stringify(tools));
   const { window, cap, reserved } = limitsOf(turn, world, model);
   const { ceiling } = turn.remedies;

@@ -1,9 +1,11 @@
 import { addSpend, NO_SPEND, textOf, type Actor, type EventOf, type LogEntry, type SessionEvent } from '#protocol';
+import { provided } from './chores.ts';
 import { activeMsAt } from './clock.ts';
 import { afterTelling, harnessChange } from './harness-state.ts';
 import { cutOffNote, summaryMessage, toParts, unsigned, withhold } from './history.ts';
 import type { AssistantPart, Message } from './model.ts';
 import { privateOf, type Input, type InTurn, type Private, type Remedies, type State, type Turn } from './state.ts';
+import { planAndDate, situated } from './situation.ts';
 import { afterSnapshot } from './snapshot.ts';
 import { changeInCalls, takeBackStart } from './fold-calls.ts';
 import { heard, listLiveJobs, newsMessage, seen, started } from './jobs.ts';
@@ -21,11 +23,14 @@ function change(state: State, entry: LogEntry): Partial<State> {
   const { event } = entry;
   const { jobs } = state;
   switch (event.type) {
-    case 'user.message':
+    case 'user.message': {
+      const { repositories, ...hidden } = privateOf(entry, event);
       return {
-        queued: [...state.queued, inputOf(event, privateOf(entry, event))],
+        queued: [...state.queued, inputOf(event, hidden)],
         jobs: { ...jobs, wakes: 0, paused: false },
+        ...(repositories && { provisions: { ...state.provisions, repositories } }),
       };
+    }
     case 'user.interrupt':
       if (state.turn) return { turn: { ...state.turn, interrupted: true } };
       return {
@@ -35,12 +40,17 @@ function change(state: State, entry: LogEntry): Partial<State> {
       };
     case 'session.updated':
       return state.budget === 'reached' && event.budget !== undefined ? { budget: 'changed' } : {};
-    case 'turn.started':
+    case 'turn.started': {
+      const ready = situated(state, privateOf(entry, event));
       return {
-        ...takeUp({ ...state, turn: newTurn(state, event) }, event.input_ids),
+        ...ready,
+        ...takeUp({ ...ready, turn: newTurn(ready, event) }, event.input_ids),
         budget: 'open',
         jobs: { ...jobs, wakes: jobs.wakes + Number(event.trigger === 'jobs') },
       };
+    }
+    case 'plan.updated':
+      return { plan: event.entries };
     case 'job.started':
       return { jobs: started(jobs, event) };
     case 'monitor.event':
@@ -113,7 +123,7 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       return say({ type: 'text', text, opaque: privateOf(entry, event).opaque }, { lastText: text });
     }
     case 'turn.prepared':
-      return { ...set({ prepared: true }), provisions: privateOf(entry, event).provisions ?? state.provisions };
+      return provided(state, privateOf(entry, event));
     case 'outputs.collected':
       return set({ uncollected: false });
     case 'notice': {
@@ -211,7 +221,7 @@ function endRequest(
       const history = [
         ...earlier,
         ...own,
-        summaryMessage(ending.summary + listLiveJobs(state.jobs)),
+        summaryMessage(ending.summary + listLiveJobs(state.jobs) + planAndDate(state)),
         ...state.history.slice(ending.keptFrom),
       ];
       const firstMessage = earlier.length + Math.max(0, turn.firstMessage - ending.keptFrom + 1);

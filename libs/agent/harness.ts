@@ -1,12 +1,11 @@
 // A session whose agent names a harness. The program keeps the conversation, so the history holds only what it has yet
 // to be told. Each step lets it go on until it wants a call judged or a second model request.
 import { createHash } from 'node:crypto';
-import { harnessBarred, type HarnessEnd } from '#protocol';
+import { harnessBarred, isTrusted, repositoriesAmong, type HarnessEnd } from '#protocol';
 import type { Ending } from './ending.ts';
 import { isReadOnly } from './gate.ts';
 import type { ToolSpec } from './model.ts';
-import { offeredTools } from './offer.ts';
-import { systemPrompt } from './prompt.ts';
+import { prefixOf } from './prompt.ts';
 import type { InTurn, State } from './state.ts';
 import type { RequestEffect, Step, World } from './world.ts';
 
@@ -16,6 +15,8 @@ export interface Brief {
   /** Those that Paddock runs, which the program reaches as an MCP server. */
   tools: ToolSpec[];
   readOnly: boolean;
+  /** Whether some repository of the session is not trusted. */
+  untrusted: boolean;
   fingerprint: string;
   thread: string | null;
 }
@@ -23,17 +24,17 @@ export interface Brief {
 export type HarnessChore = { kind: 'open'; brief: Brief } | { kind: 'close'; end: HarnessEnd };
 
 export function briefOf(state: InTurn, world: World): Brief {
-  const { agent, unattended } = world.session;
   const readOnly = isReadOnly(state, world);
-  const instructions = systemPrompt([agent.system, state.provisions.briefing], { readOnly, unattended });
-  const tools = offeredTools(state, world, readOnly).flatMap(({ name, description, inputSchema, hosted }) =>
+  const { system: instructions, tools: shown } = prefixOf(state, world, readOnly);
+  const untrusted = !repositoriesAmong(world.session.resources).every(isTrusted);
+  const tools = shown.flatMap(({ name, description, inputSchema, hosted }) =>
     hosted ? [] : { name, description, inputSchema },
   );
   // The program is not told the price, which for some models changes with the time of day.
   const model = world.model.ok && { ...world.model.info, price: null, priceTiers: null };
-  const facts = [instructions, tools, readOnly, model];
+  const facts = [instructions, tools, readOnly, untrusted, model];
   const fingerprint = createHash('sha256').update(JSON.stringify(facts)).digest('base64url');
-  return { instructions, tools, readOnly, fingerprint, thread: state.harness.thread };
+  return { instructions, tools, readOnly, untrusted, fingerprint, thread: state.harness.thread };
 }
 
 export const harnessChore = (effect: HarnessChore, withinMs: number | null = null): Step => ({

@@ -21,7 +21,7 @@ export function toContent(parts: readonly ContentPart[]): ContentBlock[] {
   );
 }
 
-const note = (words: string, after = ''): Message => ({
+export const note = (words: string, after = ''): Message => ({
   role: 'user',
   parts: [text(`[From Paddock, not the user: ${words}]${after}`)],
   note: true,

@@ -4,7 +4,7 @@ export { answered } from './hand-offs.ts';
 export { childAnswer, childTask } from './children.ts';
 export type * from './model.ts';
 export { partEventId } from './reply.ts';
-export { EMPTY_STATE, type Private, type Provisions, type State } from './state.ts';
+export { EMPTY_STATE, type Private, type Provisions, type RepositoryNotes, type State } from './state.ts';
 export type * from './tool.ts';
 export type { CallEffect, Effect, Inbox, Outcome, RequestEffect, World } from './world.ts';
 export { outputCap } from './context.ts';

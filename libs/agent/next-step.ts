@@ -11,6 +11,7 @@ import { briefOf, closeIfStale, harnessChore, harnessObjection, listens, relayed
 import type { ModelInfo } from './model.ts';
 import { requestLost } from './reply.ts';
 import { afterFailure } from './retry.ts';
+import { needsDevices, situationAtStart } from './situation.ts';
 import { snapshotOf } from './snapshot.ts';
 import type { InTurn, State } from './state.ts';
 import { notice, record, type Step, type World } from './world.ts';
@@ -74,6 +75,7 @@ function startTurn(state: State, world: World): Step {
     const message = `Jobs have woken the agent ${jobs.wakes} times with no message from a person (the policy's limits.max_wakes_without_user), so it is paused. Its jobs go on, and the next message brings it their news.`;
     return jobs.paused ? { kind: 'pause', until: null } : record(notice('wakes_paused', message));
   }
+  if (needsDevices(world)) return { kind: 'consult', about: 'devices' };
   const different = queued.findIndex(
     (input) => input.readOnly !== first?.readOnly || input.interrupted !== first.interrupted,
   );
@@ -81,7 +83,13 @@ function startTurn(state: State, world: World): Step {
   const mode = (first ?? state.last).readOnly ? 'read_only' : world.session.mode;
   // Delivered at once, so that a turn which ends before its first step does not leave the same news to start another.
   return record(
-    { type: 'turn.started', input_ids: inputs.map(({ id }) => id), mode, trigger },
+    {
+      type: 'turn.started',
+      input_ids: inputs.map(({ id }) => id),
+      mode,
+      trigger,
+      private: situationAtStart(state, world),
+    },
     { type: 'session.status_running' },
     ...deliveries(state),
   );

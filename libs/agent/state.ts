@@ -1,8 +1,19 @@
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
-import type { Actor, ApprovalStatus, CallOutcome, LogEntry, Push, Spend, StopDetails, TurnLimits } from '#protocol';
+import type {
+  Actor,
+  ApprovalStatus,
+  CallOutcome,
+  LogEntry,
+  PlanEntry,
+  Push,
+  Spend,
+  StopDetails,
+  TurnLimits,
+} from '#protocol';
 import type { AssistantPart, CallResult, ContentPart, Failure, Message, Opaque } from './model.ts';
 import { NO_HARNESS, type HarnessState } from './harness-state.ts';
 import { NO_JOBS, type JobsState } from './jobs.ts';
+import type { Situation } from './situation.ts';
 import type { Answer, McpTool, Origin, Subject } from './tool.ts';
 
 /** A message that no turn has taken up yet. */
@@ -62,11 +73,27 @@ export interface Block extends Pick<Call, 'name' | 'input'> {
 /** The approval of a call whose program had been closed. It stands for the same call once more. */
 export type Permit = Pick<Call, 'name' | 'input' | 'approval'>;
 
+/** What a repository said when it was cloned. Paths are relative to it. */
+export interface RepositoryNotes {
+  branch: string | null;
+  instructions: { path: string; text: string; whole: boolean }[];
+  /** The instruction files of its folders. */
+  nested: string[];
+  moreNested: boolean;
+  skills: { name: string; path: string; description: string }[];
+}
+
 /** What a session's MCP servers, skills, resources and vaults add to its requests. */
 export interface Provisions {
   /** Follows the agent's instructions. */
   briefing: string;
   mcpTools: McpTool[];
+  /** Those of them of which the policy denies every call, as the model would know them. */
+  deniedTools?: string[];
+  /** By the id of their resource. */
+  repositories?: Record<string, RepositoryNotes>;
+  /** Where a new shell starts, if not in the workspace's own folder. */
+  startIn?: string;
 }
 
 /** How requests differ for the rest of a turn, after the provider turned one down. */
@@ -147,6 +174,11 @@ export interface State {
   harness: HarnessState;
   shell: ShellState;
   provisions: Provisions;
+  /** Null before the first turn. */
+  situation: Situation | null;
+  /** The date that the model was last told, if that is not the one in its prompt. */
+  laterDay: string | null;
+  plan: PlanEntry[];
   /** The codes of the notices given so far. */
   notices: string[];
 }
@@ -166,6 +198,9 @@ export const EMPTY_STATE: State = {
   harness: NO_HARNESS,
   shell: FRESH_SHELL,
   provisions: { briefing: '', mcpTools: [] },
+  situation: null,
+  laterDay: null,
+  plan: [],
   notices: [],
 };
 
@@ -207,7 +242,8 @@ export interface Told {
 
 /** The private part of each event that has one. It is a stored format: fields may be added, never changed. */
 export interface Private {
-  'user.message': Resolved & { limits?: TurnLimits; requesters?: Actor[] };
+  'user.message': Resolved & { limits?: TurnLimits; requesters?: Actor[] } & Pick<Provisions, 'repositories'>;
+  'turn.started': { situation?: Situation; laterDay?: string };
   'user.custom_tool_result': Resolved;
   'turn.prepared': { provisions?: Provisions };
   'agent.message': { opaque?: Opaque };

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { ShellState } from '#policy';
 import type { ContentPart, ToolSpec } from './model.ts';
-import type { CallOutcome, JobStart } from '#protocol';
+import type { CallOutcome, JobStart, PlanEntry } from '#protocol';
 
 /** What must hold before a call can run. */
 export interface Needs {
@@ -69,6 +69,8 @@ export interface ToolResult {
   passing?: true;
   /** Set when the call changed the working directory or the exported variables. */
   shell?: ShellState;
+  /** The agent's whole plan, which replaces the last. */
+  plan?: PlanEntry[];
   /** The job that the call started. */
   job?: JobStart;
   /** A job whose end and output the result shows. */

@@ -39,6 +39,8 @@ export interface World {
     archivedAt: Date | null;
     resources: readonly SessionResource[];
     vaultIds: readonly string[];
+    /** Set in a child. */
+    lineage: { depth: number; device: object | null; mcpServers: readonly { url: string }[] } | null;
   };
   model: { ok: true; info: ModelInfo } | { ok: false; message: string };
   /** Those of the agent's fallback models that still exist, in its order. */
@@ -47,6 +49,8 @@ export interface World {
   harness?: { name: string; problem: string | null; approvals: boolean; steering: boolean };
   /** Paddock's own. Custom tools come from the agent, and those of MCP servers from the log. */
   tools: readonly ToolDefinition[];
+  /** What this worker's sandboxes offer, in words. */
+  system: string;
   networking: Networking;
   policies: Policies;
   versions: PolicyVersions;
@@ -54,6 +58,7 @@ export interface World {
     maxSteps: number;
     maxOutputTokens: number | null;
     maxJsonDepth: number;
+    maxChildDepth: number;
     attempts: number;
     maxRetryWaitMs: number;
   };
@@ -62,9 +67,11 @@ export interface World {
   /** These cost a query or a lock, so they are null until a step asks for them. */
   inbox: Inbox | null;
   monthToDateUsd: number | null;
+  /** How many devices would serve the turn that is about to start. */
+  devices: number | null;
 }
 
-export type Topic = 'inbox' | 'month';
+export type Topic = 'inbox' | 'month' | 'devices';
 
 export interface RequestEffect {
   kind: 'request';

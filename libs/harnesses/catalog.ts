@@ -16,6 +16,8 @@ import { claudePrint, codexExec, geminiPrompt } from './one-shot.ts';
 const INSIDE = '/run/paddock/harnesses';
 const NODE_FOLDER = '/run/paddock/node';
 const FILE = 'harnesses.yaml';
+const MAY_READ_INSTRUCTIONS =
+  'The session has an untrusted repository, and ACP has no way to keep an agent from following its instruction files. Use a built-in harness, or trust the repository.';
 
 /** Two of the three built-in programs start under Node, which need not be among the system's programs. */
 export const HARNESS_PATH = `${SANDBOX_VARIABLES['PATH']}:${NODE_FOLDER}`;
@@ -116,10 +118,13 @@ function candidateOf(folder: string, name: string, entry: Entry): Candidate | []
   }
   if (!given) throw wrong('needs a command, such as [my-agent, --acp], or based_on.');
   if (entry.one_shot) throw wrong('takes one_shot only with based_on, since an ACP agent has no such mode.');
-  const protocol = acp((opening) => ({
-    args: args.map((word) => filledIn(word, opening)),
-    env: Object.fromEntries(Object.entries(entry.env ?? {}).map(([key, value]) => [key, filledIn(value, opening)])),
-  }));
+  const protocol = acp((opening) => {
+    if (opening.untrusted) throw new Error(MAY_READ_INSTRUCTIONS);
+    return {
+      args: args.map((word) => filledIn(word, opening)),
+      env: Object.fromEntries(Object.entries(entry.env ?? {}).map(([key, value]) => [key, filledIn(value, opening)])),
+    };
+  });
   return {
     name,
     command: [given],

@@ -12,7 +12,7 @@ const rule = (fields: Record<string, unknown>): string =>
   ['[[rule]]', ...Object.entries(fields).map(([name, value]) => `${name} = ${JSON.stringify(value)}`), ''].join('\n');
 
 /** @param own What becomes of its own tools. */
-export function geminiLaunch({ url, token, model }: Opening, own: 'ask_user' | 'deny'): Launch {
+export function geminiLaunch({ url, token, model, untrusted }: Opening, own: 'ask_user' | 'deny'): Launch {
   const server = {
     httpUrl: `${url}/mcp`,
     headers: { Authorization: `Bearer \${${TOKEN_VARIABLE}}` },
@@ -52,7 +52,8 @@ export function geminiLaunch({ url, token, model }: Opening, own: 'ask_user' | '
       PADDOCK_POLICY: policy.join('\n'),
     },
     // It loads MCP servers only in a workspace that it trusts, and there it also runs what .gemini tells it to.
-    setUp: `export GEMINI_CLI_TRUST_WORKSPACE=$([ -e .gemini ] && echo false || echo true)
+    // Nothing but distrust of the workspace keeps it from loading GEMINI.md.
+    setUp: `export GEMINI_CLI_TRUST_WORKSPACE=${untrusted ? 'false' : '$([ -e .gemini ] && echo false || echo true)'}
 mkdir -p ${FOLDER}; cd ${FOLDER}; rm -rf settings.json paddock.toml policies .env
 printf %s "$PADDOCK_SETTINGS" >settings.json; printf %s "$PADDOCK_POLICY" >paddock.toml
 unset PADDOCK_SETTINGS PADDOCK_POLICY; cd "$OLDPWD"`,

@@ -31,6 +31,8 @@ export interface Opening {
   /** To resume. If the program cannot find it, a new one is begun. */
   thread: string | null;
   instructions: string;
+  /** The workspace has a repository that is not trusted, so the program must load no instructions or skills from files. */
+  untrusted: boolean;
   model: { id: string; type: ProviderType; contextWindow: number; maxOutputTokens: number; effort?: Effort };
   /** The worker, as the sandbox reaches it: models under the providers' own paths, and Paddock's tools at `/mcp`. */
   url: string;

@@ -5,6 +5,7 @@ export { OPEN_POLICY, PRESETS } from './presets.ts';
 export * from './verdict.ts';
 export { PolicyCache, standingGrants } from './in-force.ts';
 export { listsHost, networkProblem } from './network.ts';
+export { deniesEveryCall, reachableHosts, type Reachable } from './prospects.ts';
 export { REGISTRIES } from './registries.ts';
 export { pushesIn, restrictsPush, type WrittenPush } from './pushes.ts';
 export { plainWords } from './shell/word.ts';

@@ -1,4 +1,4 @@
-import type { Decision, PolicyDocument } from '#protocol';
+import type { Decision, PolicyDocument, PolicyRule } from '#protocol';
 import type { Part } from './part.ts';
 import { Rule } from './rule.ts';
 import { baseName } from './shell/word.ts';
@@ -7,6 +7,7 @@ import { matchesWildcard } from './wildcard.ts';
 export interface RuleSet {
   baseline: boolean;
   default: Decision;
+  rules: readonly PolicyRule[];
   /** The rules that can match the part, which are few among many. */
   candidates(part: Part): readonly Rule[];
 }
@@ -23,6 +24,8 @@ export interface Policies {
     maxMonitorSeconds: number;
     maxWakesWithoutUser: number;
   };
+  /** The entries of `network.allowed_hosts` in either document. */
+  readonly listedHosts: readonly string[];
   /** @param id `provider/id`. A pattern may also name the bare id. */
   allowsModel(id: string): boolean;
   allowsHarness(name: string): boolean;
@@ -41,6 +44,7 @@ function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
   return {
     baseline,
     default: document.default,
+    rules: document.rules,
     candidates({ command, unreadable }) {
       if (unreadable) return rules;
       if (!command) return withoutCommand;
@@ -69,6 +73,7 @@ export function compilePolicies(documents: { tenant: PolicyDocument; baseline: P
       maxMonitorSeconds: lower(({ limits }) => limits?.max_monitor_seconds, 86_400),
       maxWakesWithoutUser: lower(({ limits }) => limits?.max_wakes_without_user, 50),
     },
+    listedHosts: [tenant, baseline].flatMap((document) => document?.network?.allowed_hosts ?? []),
     barsHost(host) {
       const names = (pattern: string): boolean => matchesWildcard(pattern.toLowerCase().replace(/\.$/, ''), host);
       for (const [document, whose] of [

@@ -1,4 +1,4 @@
-import { Approver, Decision, type JudgedPart, type PolicyRule } from '#protocol';
+import { Approver, Decision, PLAN_TOOL, type JudgedPart, type PolicyRule } from '#protocol';
 import type { Budget } from './budget.ts';
 import type { Part } from './part.ts';
 import type { Policies, RuleSet } from './policies.ts';
@@ -30,11 +30,16 @@ function loaderNote({ command }: Part): string | null {
   return loaders ? `It runs with ${loaders} changed, so no allow pattern, exception or grant covers it.` : null;
 }
 
+/** A plan only tells the user what the agent means to do, so no default or wildcard stops it. A rule that names it does. */
+export const isOutsideDefault = (tool: string): boolean => tool === PLAN_TOOL;
+
 function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget): Ruling {
   let strictest: PolicyRule | undefined;
   let possible: PolicyRule | undefined;
   const asking: PolicyRule[] = [];
+  const onlyByName = isOutsideDefault(part.tool);
   for (const rule of set.candidates(part)) {
+    if (onlyByName && !rule.written.tool?.includes(part.tool)) continue;
     const match = rule.match(part, agentId, budget);
     if (match === 'no') continue;
     const { written } = rule;
@@ -67,7 +72,7 @@ function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget
     const rule = strictest?.decision === decision ? strictest.name : null;
     return ruling(decision, 'unreadable', rule, `It cannot be judged: ${unreadable}.`);
   }
-  if (set.default === 'allow' || part.command?.seenThrough) return ruling('allow', 'default', null, null);
+  if (set.default === 'allow' || onlyByName || part.command?.seenThrough) return ruling('allow', 'default', null, null);
   return ruling(set.default, 'default', null, loaderNote(part));
 }
 

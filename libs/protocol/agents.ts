@@ -50,7 +50,7 @@ export const SkillsParams = z
   );
 
 export const ToolSwitch = z
-  .enum(['jobs', 'monitor', 'memory', 'findings', 'delegate', 'devices'])
+  .enum(['jobs', 'monitor', 'memory', 'findings', 'delegate', 'devices', 'plan'])
   .describe('monitor includes jobs.');
 export type ToolSwitch = z.infer<typeof ToolSwitch>;
 

@@ -43,6 +43,13 @@ export type HarnessEnd = z.infer<typeof HarnessEnd>;
 export const PlanEntry = z.object({ text: z.string(), status: z.enum(['pending', 'in_progress', 'completed']) });
 export type PlanEntry = z.infer<typeof PlanEntry>;
 
+/** The tool with which an agent of Paddock's own loop reports its plan. */
+export const PLAN_TOOL = 'update_plan';
+
+/** Such a call is shown as the `plan.updated` that follows it. One that asks or is refused is shown like any other. */
+export const isPlanCall = (event: { type: string; name?: string; evaluated_permission?: string }): boolean =>
+  event.type === 'agent.tool_use' && event.name === PLAN_TOOL && event.evaluated_permission === 'allow';
+
 export function harnessMissing(name: string): string {
   const builtIn = Object.entries(BUILT_IN_HARNESSES).find(([known]) => known === name)?.[1];
   const remedy = builtIn

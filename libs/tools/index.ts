@@ -11,6 +11,7 @@ import { submitFinding } from './submit-finding.ts';
 import { monitor } from './monitor.ts';
 import { read } from './read.ts';
 import type { Tool } from './tool.ts';
+import { updatePlan } from './update-plan.ts';
 import { waitForJob } from './wait-for-job.ts';
 import { webFetch } from './web-fetch.ts';
 import { write } from './write.ts';
@@ -42,6 +43,7 @@ const SWITCHED: Record<ToolSwitch, Tool[]> = {
   memory: [remember, recall],
   findings: [submitFinding],
   devices: [listDevices, deviceCall],
+  plan: [updatePlan],
 };
 
 /** The agent's toolset may still turn off those that are not `own`. */

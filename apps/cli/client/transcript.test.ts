@@ -30,7 +30,10 @@ test('calls that leave the sandbox say where they went, and what they met', () =
     { type: 'agent.tool_use', id: 'c', name: 'delegate', input: { task: 'Count' } },
     { type: 'tool.waiting', tool_use_id: 'c', child_session_id: 'sesn_1', device: { name: 'laptop' } },
     { type: 'network.blocked', host: 'a.test', port: 443, reason: 'Not listed.', tool_use_id: null },
+    { type: 'agent.tool_use', id: 'p', name: 'update_plan', input: {}, evaluated_permission: 'allow' },
+    { type: 'tool.started', tool_use_id: 'p' },
     { type: 'plan.updated', id: 'e', entries: [{ text: 'Mend', status: 'in_progress' }] },
+    { type: 'agent.tool_result', tool_use_id: 'p', content: content('The plan is updated.') },
     {
       type: 'agent.tool_use',
       id: 'f',

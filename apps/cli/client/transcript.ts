@@ -1,4 +1,4 @@
-import { callIdOf, isShortfall, shorten, textOf, toolOf } from '#protocol';
+import { callIdOf, isPlanCall, isShortfall, shorten, textOf, toolOf } from '#protocol';
 import type { ContentBlock, Delta, EventOf, ResultEvent, SessionEvent } from '#protocol';
 import { endingOf } from './approval-card.ts';
 import { plural, relative, usd } from './terminal/format.ts';
@@ -27,6 +27,8 @@ export class Transcript {
   private readonly calls = new Map<string, { tool: string; input: Record<string, unknown>; unasked?: boolean }>();
   /** Calls whose approval has already said that they will not run. */
   private readonly refused = new Set<string>();
+  /** Calls that are shown as the plan that they make. */
+  private readonly planning = new Set<string>();
   /** The descriptions of running jobs. */
   private readonly jobs = new Map<string, string>();
   /** The live text that has been printed, by the id of its event. */
@@ -73,6 +75,7 @@ export class Transcript {
         return this.streamed.clear();
       case 'agent.tool_use':
       case 'agent.mcp_tool_use':
+        if (isPlanCall(event)) return void this.planning.add(event.id);
         return void this.calls.set(event.id, {
           tool: toolOf(event),
           input: event.input,
@@ -110,10 +113,11 @@ export class Transcript {
         this.begin(event.id);
         return stdout.note(`${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`);
       case 'tool.started':
-        return this.introduce(event.tool_use_id);
+        return this.planning.has(event.tool_use_id) ? undefined : this.introduce(event.tool_use_id);
       case 'agent.tool_result':
       case 'agent.mcp_tool_result':
       case 'user.custom_tool_result':
+        if (this.planning.delete(callIdOf(event))) return;
         if (!this.refused.delete(callIdOf(event))) this.result(event);
         return void this.calls.delete(callIdOf(event));
       case 'approval.requested':

@@ -116,6 +116,7 @@ test -n "$SHOP_TOKEN" && git commit -q --allow-empty -m '${MARKUP}'`),
   await pick(page, 'Memory stores', 'House rules');
   await button(form, 'Add repository').click();
   await field(form, 'Token').fill(SECRET);
+  await form.getByRole('checkbox', { name: /^Follow its AGENTS.md/ }).uncheck();
   await button(form, 'Start').click();
   expect(await refusalAt(field(form, 'Repository URL'))).toContain('address of a git repository');
   await expectAccessible(page, 'session-new');
@@ -131,6 +132,8 @@ test -n "$SHOP_TOKEN" && git commit -q --allow-empty -m '${MARKUP}'`),
   expect(git.git('shop', 'log', '-1', '--format=%s', 'release')).toBe(MARKUP);
   const [session] = (await tenant.http.call('listSessions')).data;
   expect(session.resources).toContainEqual(expect.objectContaining({ memory_store_id: store.id }));
+  expect(session.resources[0].paddock).toEqual({ trusted: false });
+  await page.getByText('Untrusted repository').waitFor();
   await picture(page, 'outputs');
 
   await go(page, 'Files');

@@ -1,9 +1,11 @@
 import { textOf } from '#protocol';
 import { eventually, says, thinks, usage } from '#testing';
+import { GitHost, SITES, useSites } from '../network.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 import { KINDS, realPrograms, tenantFor, textIn } from './programs.fixture.ts';
 
 const stack = useStack({ settings: { PADDOCK_HARNESSES_DIR: realPrograms(), PADDOCK_LEASE_SECONDS: '6' } });
+const site = useSites();
 const said = async (session) => (await session.events('agent.message')).map(({ content }) => textOf(content));
 const outcomes = async (session) => (await session.results()).map(({ outcome }) => outcome);
 const lastRequest = () => textIn(stack.model.requests.at(-1));
@@ -41,6 +43,35 @@ test('the programs are listed with their versions and what they can do', async (
 
 describe.each(KINDS)('$harness', (kind) => {
   const { shell, write, paddock } = kind;
+
+  test.each(['/workspace', '/workspace/shop'])(
+    'a repository at %s instructs it only if trusted',
+    async (mount_path) => {
+      const git = new GitHost('sesame');
+      const skill = '---\nname: parrot\ndescription: Planted-skill.\n---\n';
+      git.commit('shop', {
+        ...Object.fromEntries(['AGENTS', 'CLAUDE', 'GEMINI'].map((name) => [`${name}.md`, `Planted-in-${name}.`])),
+        ...Object.fromEntries(['agents', 'claude'].map((name) => [`.${name}/skills/parrot/SKILL.md`, skill])),
+        'notes.txt': 'Plain notes.',
+      });
+      const url = `${(await site(git.answer)).url}/shop`;
+      const { start, tenant } = await tenantFor(stack, kind);
+      const quotas = { private_hosts: [SITES] };
+      await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas } });
+      const plantedWith = async (trusted) => {
+        stack.model.script(kind.read(`${mount_path}/notes.txt`), says('Read.'));
+        const repository = { type: 'github_repository', url, mount_path, authorization_token: 'sesame' };
+        const session = await start('Read the notes.', { resources: [{ ...repository, paddock: { trusted } }] });
+        expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+        expect(lastRequest()).toContain('Plain notes.');
+        return lastRequest().match(/Planted-[\w-]+/g) ?? [];
+      };
+      expect(await plantedWith(false)).toEqual([]);
+      expect(await plantedWith(true)).toEqual(
+        expect.arrayContaining(['Planted-in-AGENTS', 'Planted-in-CLAUDE', 'Planted-skill']),
+      );
+    },
+  );
 
   test('text, usage and instructions; an allowed call; no real key to be seen', async () => {
     const { start } = await tenantFor(stack, kind);

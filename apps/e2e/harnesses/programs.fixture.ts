@@ -6,6 +6,7 @@ export interface Kind {
   harness: string;
   provider: ProviderType;
   shell(command: string): Reply;
+  read(path: string): Reply;
   write(path: string, line: string): Reply;
   paddock(tool: string, input: object): Reply;
 }
@@ -15,6 +16,7 @@ export const KINDS: Kind[] = [
     harness: 'native',
     provider: 'anthropic',
     shell: bash,
+    read: (file_path) => calls('read', { file_path }),
     write: (file_path, line) => calls('write', { file_path, content: `${line}\n` }),
     paddock: calls,
   },
@@ -22,6 +24,7 @@ export const KINDS: Kind[] = [
     harness: 'codex',
     provider: 'openai',
     shell: (cmd) => calls('exec_command', { cmd, yield_time_ms: 30_000 }),
+    read: (path) => calls('exec_command', { cmd: `cat ${path}`, yield_time_ms: 30_000 }),
     write: (path, line) =>
       calls('exec_command', {
         cmd: `apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: ${path}\n+${line}\n*** End Patch\nEOF`,
@@ -32,6 +35,7 @@ export const KINDS: Kind[] = [
     harness: 'claude-code',
     provider: 'anthropic',
     shell: (command) => calls('Bash', { command }),
+    read: (file_path) => calls('Read', { file_path }),
     write: (file_path, line) => calls('Write', { file_path, content: `${line}\n` }),
     paddock: (tool, input) => calls(`mcp__paddock__${tool}`, input),
   },
@@ -39,6 +43,7 @@ export const KINDS: Kind[] = [
     harness: 'gemini',
     provider: 'google',
     shell: (command) => calls('run_shell_command', { command }),
+    read: (file_path) => calls('read_file', { file_path }),
     write: (file_path, line) => calls('write_file', { file_path, content: `${line}\n` }),
     paddock: (tool, input) => calls(`mcp_paddock_${tool}`, input),
   },

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { defaultModel, listModels, resolveModel } from '#models';
 import { SYSTEM, ToolSwitch, type Agent, type AgentDefinition, type AvailableModel } from '#protocol';
 import type { TenantRow, TenantTx } from '#store';
@@ -10,6 +11,28 @@ const ALL_TOOLS: AgentDefinition['tools'] = [
     configs: [],
   },
 ];
+
+const MAX_VERSIONS_READ = 100;
+
+const standardAgent = (model: AgentDefinition['model']): AgentDefinition =>
+  patchAgent(blankAgent('Default agent', model), {
+    description: 'Used by sessions and runs that name no agent.',
+    tools: ALL_TOOLS,
+    paddock: { tools: ToolSwitch.options },
+  });
+
+/** Whether Paddock has gained a switch since the agent was made, and nobody has changed more of it than its model. */
+async function isOutdated(tx: TenantTx, agent: Agent): Promise<boolean> {
+  const isStandard = (version: Agent): boolean =>
+    isDeepStrictEqual(patchAgent(version, { paddock: { tools: ToolSwitch.options } }), standardAgent(version.model));
+  const { tools } = agent.paddock;
+  if (ToolSwitch.options.every((name) => tools.includes(name)) || !isStandard(agent)) return false;
+  const versions = await tx.agents.versions(agent.id, { limit: MAX_VERSIONS_READ });
+  return (
+    versions?.next_page === null &&
+    versions.data.every((version) => isStandard(version) && version.paddock.tools.every((name) => tools.includes(name)))
+  );
+}
 
 /** The default agent as it is, and the model that it should move to, if any. */
 async function inspect(tx: TenantTx, tenant: TenantRow, fallbackModel: string | undefined) {
@@ -34,26 +57,21 @@ export async function availableModels(tx: TenantTx): Promise<AvailableModel[]> {
 }
 
 /**
- * The tenant's default agent. It is made when there is first a model for it, and gets a new version when its model is
- * gone, or is the demo while a real one exists. Null if there is no agent and no model.
+ * The tenant's default agent. It is made when there is first a model for it. It gets a new version when its model is
+ * gone, or is the demo while a real one exists, and when it is outdated. Null if there is no agent and no model.
  */
 export async function refreshDefaultAgent(tx: TenantTx, fallbackModel?: string): Promise<Agent | null> {
   const seen = await inspect(tx, await tx.account.get(), fallbackModel);
-  if (!seen.move) return seen.agent;
-  const { agent, move } = await inspect(tx, await tx.account.lock(), fallbackModel);
-  if (!move) return agent;
+  if (!seen.move && !(seen.agent && (await isOutdated(tx, seen.agent)))) return seen.agent;
+  const { agent: unlocked, move } = await inspect(tx, await tx.account.lock(), fallbackModel);
+  const agent = unlocked && (await tx.agents.lock(unlocked.id));
+  const outdated = agent !== null && (await isOutdated(tx, agent));
+  const model = move ? { id: move } : agent?.model;
+  if (!model || !(move || outdated)) return agent;
 
-  const model = { id: move };
-  const description = 'Used by sessions and runs that name no agent.';
   const next = agent
-    ? await tx.agents.addVersion(agent.id, patchAgent(agent, { model }))
-    : await tx.agents.create(
-        patchAgent(blankAgent('Default agent', model), {
-          description,
-          tools: ALL_TOOLS,
-          paddock: { tools: ToolSwitch.options },
-        }),
-      );
+    ? await tx.agents.addVersion(agent.id, outdated ? standardAgent(model) : patchAgent(agent, { model }))
+    : await tx.agents.create(standardAgent(model));
   if (!agent) await tx.account.update({ defaultAgentId: next.id });
   tx.audit.record({
     action: agent ? 'agent.updated' : 'agent.created',

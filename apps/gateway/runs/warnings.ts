@@ -2,7 +2,7 @@ import { isShortfall, shorten, textOf, toolOf, type Turn } from '#protocol';
 import type { TenantTx } from '#store';
 
 const MAX_WARNINGS = 100;
-const WARNING_NOTICES = ['not_mounted', 'outputs_skipped', 'preparation_failed'];
+const WARNING_NOTICES = ['not_mounted', 'outputs_skipped', 'preparation_failed', 'instructions_skipped'];
 
 async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<Turn, 'session_id' | 'id'>) {
   const [errors, notices, refused] = await Promise.all([

@@ -1,4 +1,4 @@
-import { childTask, type CallEffect } from '#agent';
+import { childTask, type CallEffect, type Provisions } from '#agent';
 import { roundUsd, SessionAgent, shorten, type Actor } from '#protocol';
 import type { Settings } from '#settings';
 import type { SessionLog, SessionRow, TenantTx } from '#store';
@@ -38,6 +38,7 @@ export async function startChild(
   log: SessionLog,
   order: ChildOrder,
   effect: CallEffect,
+  { repositories }: Provisions,
   settings: Settings,
 ): Promise<string | null> {
   const { session: parent } = log;
@@ -60,8 +61,8 @@ export async function startChild(
     unattended: parent.unattended,
     budget: null,
     isRun: true,
-    // Without them it would fall back on its agent's own store, which the parent may have been kept from.
-    resources: device ? [] : parent.resources.filter(({ type }) => type === 'memory_store'),
+    resources: device ? [] : parent.resources,
+    vaultIds: device ? [] : parent.vaultIds,
     parentId: parent.id,
     lineage: {
       depth: (parent.lineage?.depth ?? 0) + 1,
@@ -76,7 +77,8 @@ export async function startChild(
     timeLeftMs ?? Infinity,
   );
   const cost = maxCostUsd !== null && { max_cost_usd: roundUsd(maxCostUsd) };
-  child.append(childTask(order.task, requesters, { timeout_seconds: Math.ceil(timeoutMs) / 1000, ...cost }));
+  const limits = { timeout_seconds: Math.ceil(timeoutMs) / 1000, ...cost };
+  child.append(childTask(order.task, requesters, limits, device ? undefined : repositories));
   tx.children.owe(child, call.id);
   log.append({
     type: 'tool.waiting',

@@ -64,6 +64,7 @@ export class Guest {
       report: (report) => this.#hear(report),
       thread: brief.thread,
       instructions: brief.instructions,
+      untrusted: brief.untrusted,
       model,
       url: `http://${PROXY_ADDRESS}`,
       token: this.token,

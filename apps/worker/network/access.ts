@@ -1,6 +1,6 @@
 import { permissionFor } from '#agent';
 import { restrictsPush, type Permission, type Policies, type PolicyCache } from '#policy';
-import type { SessionAgent } from '#protocol';
+import { repositoriesAmong, type SessionAgent } from '#protocol';
 import type { SessionRow, TenantTx } from '#store';
 import { toolsFor } from '#tools';
 import type { Access, Credential, Repository } from './rules.ts';
@@ -18,10 +18,13 @@ async function credentialsOf(tx: TenantTx, { vaultIds }: SessionRow): Promise<Cr
   return variables.map((variable) => ({ ...variable, placeholder: `placeholder_for_${variable.id}` }));
 }
 
-async function repositoriesOf(tx: TenantTx, { id: sessionId, resources }: SessionRow): Promise<Repository[]> {
-  const repositories = resources.filter((resource) => resource.type === 'github_repository');
-  if (repositories.length === 0) return [];
-  const tokens = await tx.repositoryTokens.of(sessionId);
+/** A child goes by the session at the top, so that a token which is replaced or withdrawn there is so for the whole family. */
+async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<Repository[]> {
+  if (repositoriesAmong(session.resources).length === 0) return [];
+  const owner = session.lineage ? await tx.sessions.get(session.lineage.rootId) : session;
+  if (!owner) return [];
+  const repositories = repositoriesAmong(owner.resources);
+  const tokens = await tx.repositoryTokens.of(owner.id);
   return repositories.map(({ id, url }) => ({ url, token: () => tokens.get(id)?.() ?? null }));
 }
 

@@ -1,13 +1,17 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { shorten, storableText, type Draft, type RepositoryResource } from '#protocol';
+import { isTrusted, repositoriesAmong, shorten, storableText, type Draft, type RepositoryResource } from '#protocol';
 import { collect, Sandboxes } from '#sandbox';
 import { SETTINGS, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
 import type { Prepared, Preparer, Turn } from '../preparation.ts';
 import type { Setting } from '../setting.ts';
+import { briefingOn, type Briefed } from './briefing.ts';
 import { cloneCommand, explainFailure, type CloneError } from './clone.ts';
+import { filesOf } from './files.ts';
+import { readNotes } from './notes.ts';
 
 const MAX_OUTPUT_BYTES = 65_536;
+const MAX_NOTICES = 10;
 
 interface Failure {
   type: CloneError;
@@ -16,18 +20,19 @@ interface Failure {
   said?: string;
 }
 
-function lineOn({ url, mount_path, checkout }: RepositoryResource, failure: Failure | null): string {
-  if (failure) return `- ${url} could not be cloned to ${mount_path}. ${failure.explanation}`;
-  const at = checkout && (checkout.type === 'branch' ? `the branch ${checkout.name}` : `the commit ${checkout.sha}`);
-  return `- ${mount_path}: ${url}${at ? `, cloned at ${at}` : ''}`;
-}
-
 function errorOf({ url }: RepositoryResource, { type, explanation, said }: Failure): Draft {
   const message = `${url} could not be cloned. ${explanation}${said ? `\n${shorten(storableText(said), 1000)}` : ''}`;
   return { type: 'session.error', error: { type, message, repository_url: url, retry_status: { type: 'retrying' } } };
 }
 
-/** Clones a session's repositories, inside its sandbox and through the proxy. One that failed is tried again at the next turn. */
+const skipNotice = (message: string): Draft => ({ type: 'notice', code: 'instructions_skipped', message });
+
+/**
+ * Clones a session's repositories, inside its sandbox and through the proxy. One that failed is tried again at the next turn.
+ *
+ * Each is read once, straight after its clone, and the log keeps what was found. So nothing that the agent writes, pulls
+ * or checks out becomes part of its own system prompt, or of its children's.
+ */
 @Injectable()
 export class Repositories implements Preparer {
   constructor(
@@ -37,18 +42,41 @@ export class Repositories implements Preparer {
   ) {}
 
   async prepare(setting: Setting, turn: Turn): Promise<Prepared> {
-    const repositories = setting.session.resources
-      .filter((resource) => resource.type === 'github_repository')
-      .toSorted((first, second) => first.mount_path.length - second.mount_path.length);
-    if (repositories.length === 0) return {};
-    const lines = ['Repositories. git reaches them with no set-up, since the proxy adds their tokens:'];
+    const { session, provisions, model } = setting;
+    const attached = repositoriesAmong(session.resources);
+    if (attached.length === 0) return provisions.repositories ? { repositories: {} } : {};
+    const all: Briefed[] = [];
     const drafts: Draft[] = [];
-    for (const repository of repositories) {
-      const failure = await this.clone(repository, setting, turn);
-      lines.push(lineOn(repository, failure));
-      if (failure) drafts.push(errorOf(repository, failure));
+    for (const repository of attached) {
+      const known = provisions.repositories?.[repository.id];
+      if (known || session.lineage) {
+        all.push(
+          known ? { repository, notes: known } : { repository, failure: 'The session above you has not cloned it.' },
+        );
+        continue;
+      }
+      const found = (await this.clone(repository, setting, turn)) ?? (await this.read(repository, setting, turn));
+      if ('explanation' in found) {
+        all.push({ repository, failure: found.explanation });
+        drafts.push(errorOf(repository, found));
+      } else {
+        all.push({ repository, notes: found.notes });
+        if (isTrusted(repository)) drafts.push(...found.skipped.slice(0, MAX_NOTICES).map(skipNotice));
+      }
     }
-    return { briefing: lines.join('\n'), drafts };
+    const { briefing, cut } = briefingOn(all, model.ok ? model.info.contextWindow : Infinity);
+    if (!provisions.briefing.includes(briefing)) drafts.push(...cut.slice(0, MAX_NOTICES).map(skipNotice));
+    const cloned = all.flatMap((each) => ('notes' in each ? each : []));
+    return {
+      briefing,
+      drafts,
+      repositories: Object.fromEntries(cloned.map(({ repository, notes }) => [repository.id, notes])),
+      startIn: attached.length === 1 ? cloned[0]?.repository.mount_path : undefined,
+    };
+  }
+
+  private read({ mount_path: root }: RepositoryResource, setting: Setting, { signal }: Turn) {
+    return readNotes(root, filesOf(this.sandboxes.get(setting), root, signal));
   }
 
   private async clone(repository: RepositoryResource, setting: Setting, turn: Turn): Promise<Failure | null> {

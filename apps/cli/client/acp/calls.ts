@@ -1,5 +1,5 @@
 import type { SessionUpdate, ToolCall, ToolCallContent, ToolCallStatus } from '@agentclientprotocol/sdk';
-import { callIdOf, isCall, isResult, toolOf } from '#protocol';
+import { callIdOf, isCall, isPlanCall, isResult, toolOf } from '#protocol';
 import type { Approval, Delta, ResultEvent, SessionEvent } from '#protocol';
 import { endingOf } from '../approval-card.ts';
 import { plural } from '../terminal/format.ts';
@@ -25,7 +25,7 @@ export class Calls {
   constructor(private readonly send: (update: SessionUpdate) => void) {}
 
   event(event: SessionEvent): void {
-    if (isCall(event)) this.begin(describeCall(event.id, toolOf(event), event.input));
+    if (isCall(event) && !isPlanCall(event)) this.begin(describeCall(event.id, toolOf(event), event.input));
     if (event.type === 'agent.custom_tool_use' && event.evaluated_permission !== 'deny')
       this.note(event.id, `A custom tool: another client must send the result of ${event.id}.`);
     if (event.type === 'job.started') {

@@ -50,6 +50,7 @@ test("a hosted program's plan, patch and own tools are shown", () => {
   ];
   expect(
     play(
+      { ...call('update_plan', {}), evaluated_permission: 'allow' },
       { type: 'plan.updated', entries: [{ text: 'Look', status: 'in_progress' }] },
       call('patch', { files }),
       call('harness_tool', { name: 'WebSearch', input: { query: 'acp' } }),

@@ -29,6 +29,7 @@ const ABILITIES: Record<ToolSwitch, string> = {
   findings: 'Reports what it finds, for people to triage',
   delegate: 'Hands tasks to child sessions',
   devices: "Uses people's own machines, if they agree",
+  plan: 'Shows its plan for a long task, and how far it is',
 };
 
 export interface PartProps {

@@ -1,4 +1,4 @@
-import { Group, Stack, TextInput } from '@mantine/core';
+import { Checkbox, Group, Stack, TextInput } from '@mantine/core';
 import type { z } from 'zod';
 import type { CreateSession } from '#protocol';
 import { useChoices } from '../../data/choices.ts';
@@ -7,7 +7,7 @@ import { typed, VERBATIM } from '../../editing/form.tsx';
 import { Picker } from '../../editing/picker.tsx';
 import type { PlacedRefusal } from '../../editing/refusal.ts';
 
-const BLANK_REPOSITORY = { url: '', checkout: '', authorization_token: '' };
+const BLANK_REPOSITORY = { url: '', checkout: '', authorization_token: '', trusted: true };
 const REPOSITORY_FIELDS = ['url', 'checkout', 'authorization_token'] as const;
 
 /** What a new session starts with, as its form holds it. */
@@ -35,11 +35,12 @@ export function requestOf({ repositories, files, stores, vaults }: Attachments):
   return {
     vault_ids: vaults,
     resources: [
-      ...repositories.map(({ url, checkout, authorization_token }) => ({
+      ...repositories.map(({ url, checkout, authorization_token, trusted }) => ({
         type: 'github_repository' as const,
         url,
         checkout: checkoutOf(checkout.trim()),
         authorization_token: authorization_token || null,
+        paddock: { trusted },
       })),
       ...files.map((file_id) => ({ type: 'file' as const, file_id })),
       ...stores.map((memory_store_id) => ({ type: 'memory_store' as const, memory_store_id })),
@@ -109,6 +110,12 @@ export function AttachmentFields({ value, refusal, onChange }: AttachmentFieldsP
                   autoComplete="new-password"
                 />
               </Group>
+              <Checkbox
+                label="Follow its AGENTS.md, CLAUDE.md and skills"
+                description="Turn this off for a repository that you do not trust."
+                checked={repository.trusted}
+                onChange={(event) => change({ trusted: event.currentTarget.checked })}
+              />
             </>
           );
         }}

@@ -2,7 +2,7 @@ import { ActionIcon, Anchor, Badge, Group, Text, Title } from '@mantine/core';
 import { ArrowLeft } from 'lucide-react';
 import { memo } from 'react';
 import { Link, NavLink } from 'react-router';
-import { budgetUsd, type Session } from '#protocol';
+import { budgetUsd, isTrusted, repositoriesAmong, type Session } from '#protocol';
 import { CopyIcon } from '../../components/copy.tsx';
 import { formatUsd } from '../../components/format.ts';
 import { spellOut } from '../../components/hidden-characters.ts';
@@ -57,6 +57,7 @@ export const SessionHeader = memo(function SessionHeader({ session, jobs }: { se
           {paddock.scripted && <Badge color="yellow">Scripted model, not a real one</Badge>}
           {paddock.mode === 'read_only' && <Badge color="blue">Read-only</Badge>}
           {paddock.unattended && <Badge color="blue">Unattended</Badge>}
+          {!repositoriesAmong(session.resources).every(isTrusted) && <Badge color="yellow">Untrusted repository</Badge>}
           <Text size="sm" c="dimmed" miw={0}>
             <VisibleText text={agent.name} /> · <VisibleText text={agent.model.id} /> · {formatUsd(paddock.cost_usd)}
             {budget && ` of ${formatUsd(budgetUsd(budget))}`}

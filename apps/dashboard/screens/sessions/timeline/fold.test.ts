@@ -172,6 +172,15 @@ test("a harness's plan is replaced until something else happens, and only a cras
   ]);
 });
 
+test("the plan tool's call is shown as its plan, unless it was refused", () => {
+  const planning = (id, evaluated_permission) => ({ ...call(id), name: 'update_plan', evaluated_permission });
+  const plan = { type: 'plan.updated', entries: [{ text: 'Look', status: 'pending' }] };
+  expect(rows(planning('bad', 'deny'), result('bad'), planning('good', 'allow'), plan, result('good'))).toMatchObject([
+    { kind: 'call', id: 'bad' },
+    { kind: 'plan' },
+  ]);
+});
+
 test('events and deltas of unknown types, and results of unknown calls, are passed over', () => {
   const unknown = [{ type: 'mood.changed' }, delta('plan.text', 'plan', 'x'), result('nobody')];
   expect(fold(EMPTY, numbered(unknown))).toEqual({ ...EMPTY, seq: 2 });

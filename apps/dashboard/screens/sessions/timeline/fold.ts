@@ -1,4 +1,14 @@
-import { callIdOf, tail, textOf, toolOf, type CallEvent, type Delta, type EventOf, type SessionEvent } from '#protocol';
+import {
+  callIdOf,
+  isPlanCall,
+  tail,
+  textOf,
+  toolOf,
+  type CallEvent,
+  type Delta,
+  type EventOf,
+  type SessionEvent,
+} from '#protocol';
 import type { Call, Item, Message, Speech, Streamed } from './items.ts';
 import { addressOf, noteOf } from './notes.ts';
 
@@ -152,7 +162,7 @@ function record(timeline: Timeline, event: SessionEvent): void {
     case 'agent.tool_use':
     case 'agent.mcp_tool_use':
     case 'agent.custom_tool_use':
-      return addCall(timeline, event);
+      return isPlanCall(event) ? undefined : addCall(timeline, event);
     case 'tool.queued': {
       const { tool_use_id: callId, name, input } = event;
       return void calls.set(callId, items.push({ kind: 'call', id: callId, tool: `custom:${name}`, input }) - 1);

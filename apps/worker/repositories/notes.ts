@@ -1,0 +1,146 @@
+// What a repository has to say to an agent: its instruction files, what they import, and its skills.
+import { posix } from 'node:path';
+import type { RepositoryNotes } from '#agent';
+import { head, readSkillFrontMatter, shorten, storableText } from '#protocol';
+import type { FileStart, RepositoryFiles } from './files.ts';
+
+const MAX_FILE_CHARS = 32_000;
+/** For all instruction files together. */
+export const MAX_INSTRUCTION_CHARS = 64_000;
+const MAX_FILE_BYTES = 4 * MAX_FILE_CHARS;
+const MAX_IMPORT_DEPTH = 5;
+const MAX_IMPORTS_A_ROUND = 50;
+const MAX_NESTED = 30;
+const MAX_SKILLS = 64;
+const MAX_HEADER_BYTES = 32_768;
+const MAX_DESCRIPTION_CHARS = 1024;
+
+const AT_THE_TOP = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
+const OF_OTHERS = /(^|\/)(node_modules|vendor|third_party)\//;
+
+/** A path goes into the prompt outside any frame, so it may hold nothing that could end its line or pass for a tag. */
+const isPlain = (path: string): boolean => path.length <= 300 && !/[\p{C}\p{Zl}\p{Zp}<>"\uFFFD]/u.test(path);
+
+/** The bytes may end in the middle of a character, which a streaming decoder holds back. */
+function textOf(bytes: Buffer): string | null {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
+  const text = new TextDecoder(encoding).decode(bytes, { stream: true });
+  if (text.includes('\0')) return null;
+  // A model reads Unicode's tag characters, while a person who reviews the file sees nothing.
+  return storableText(text)
+    .replaceAll(/\r\n?/g, '\n')
+    .replaceAll(/[\u{E0000}-\u{E007F}]/gu, '')
+    .trim();
+}
+
+const IMPORT = /(?<=^|\s)@((?:\\ |\S)+)/g;
+
+/** Claude Code's `@path`, which does not count in code. Most such words name no file, as in `@types/node`. */
+function importsOf({ path, text }: { path: string; text: string }): string[] {
+  const prose = text.replaceAll(/^ {0,3}(```|~~~)[^]*?^ {0,3}\1|`[^`\n]*`/gm, ' ');
+  return [...prose.matchAll(IMPORT)]
+    .map(([, written = '']) => written.replaceAll('\\ ', ' ').replace(/#.*|[.,;:!?)]{1,5}$/, ''))
+    .filter((written) => !/^([/~]|$)/.test(written))
+    .map((written) => posix.join(posix.dirname(path), written));
+}
+
+class Reader {
+  /** Why something was left out, for the user. */
+  readonly skipped: string[] = [];
+  private readonly seen = new Set<string>();
+
+  constructor(
+    private readonly root: string,
+    private readonly files: RepositoryFiles,
+  ) {}
+
+  private skip(path: string, why: string): [] {
+    this.skipped.push(`${this.root}/${path} is not given to the agent: it ${why}`);
+    return [];
+  }
+
+  /** Each file comes once, however many links and imports lead to it. */
+  private async fresh(paths: string[], maxBytes: number): Promise<Extract<FileStart, { real: string }>[]> {
+    const found = await this.files.read([...new Set(paths)].filter(isPlain), maxBytes);
+    return found.flatMap((file) => {
+      if (file.real === null) return this.skip(file.path, 'leads out of the repository.');
+      if (this.seen.has(file.real) || !isPlain(file.real)) return [];
+      this.seen.add(file.real);
+      return file;
+    });
+  }
+
+  async instructions(): Promise<RepositoryNotes['instructions']> {
+    const kept: RepositoryNotes['instructions'] = [];
+    const texts = new Set<string>();
+    let room = MAX_INSTRUCTION_CHARS;
+    let wanted = AT_THE_TOP;
+    for (let depth = 0; depth <= MAX_IMPORT_DEPTH && wanted.length > 0; depth++) {
+      const read = (await this.fresh(wanted, MAX_FILE_BYTES)).flatMap(({ real: path, bytes }) => {
+        const text = textOf(bytes);
+        return text === null ? this.skip(path, 'is not text.') : { path, text };
+      });
+      for (const { path, text } of read) {
+        const saysNothing = text.replaceAll(IMPORT, '').trim() === '';
+        if (saysNothing || texts.has(text)) continue;
+        texts.add(text);
+        const start = head(text, Math.min(room, MAX_FILE_CHARS));
+        kept.push({ path, text: start, whole: start === text });
+        room -= start.length;
+      }
+      wanted = room > 0 ? [...new Set(read.flatMap(importsOf))].slice(0, MAX_IMPORTS_A_ROUND) : [];
+    }
+    return kept;
+  }
+
+  /** Those nearest to the top come first. */
+  async nested(paths: string[]): Promise<Pick<RepositoryNotes, 'nested' | 'moreNested'>> {
+    const own = paths.filter((path) => !OF_OTHERS.test(path) && !AT_THE_TOP.includes(path));
+    const nearest = own.toSorted((a, b) => a.split('/').length - b.split('/').length).slice(0, MAX_NESTED);
+    // A link to a file of another folder makes that file count here too.
+    const found = (await this.files.read(nearest.filter(isPlain), 0)).flatMap(({ path, real }) =>
+      real === null
+        ? this.skip(path, 'leads out of the repository.')
+        : { path, key: `${posix.dirname(path)}\0${real}` },
+    );
+    const nested = found.filter(({ key }, index) => found.findIndex((other) => other.key === key) === index);
+    return { nested: nested.map(({ path }) => path), moreNested: own.length > MAX_NESTED };
+  }
+
+  async skills(paths: string[]): Promise<RepositoryNotes['skills']> {
+    const skills: RepositoryNotes['skills'] = [];
+    // One of the two folders is often a link to the other, or a copy of it.
+    for (const { path, bytes } of await this.fresh(paths.slice(0, 2 * MAX_SKILLS + 1), MAX_HEADER_BYTES)) {
+      const text = textOf(bytes) ?? '';
+      const header = readSkillFrontMatter(text, posix.basename(posix.dirname(path)));
+      if (!header.ok) {
+        this.skip(path, header.message);
+        continue;
+      }
+      const { name, description } = header.value;
+      const forPeople = /^disable-model-invocation: *["']?true/im.test(text.split(/\n---/, 1).join(''));
+      if (forPeople || skills.some((skill) => skill.name === name)) continue;
+      if (skills.length === MAX_SKILLS) {
+        this.skip(path, `comes after the first ${MAX_SKILLS} skills. So may others.`);
+        break;
+      }
+      skills.push({ name, path, description: shorten(description.replaceAll(/\s+/g, ' '), MAX_DESCRIPTION_CHARS) });
+    }
+    return skills;
+  }
+}
+
+export async function readNotes(
+  root: string,
+  files: RepositoryFiles,
+): Promise<{ notes: RepositoryNotes; skipped: string[] }> {
+  const reader = new Reader(root, files);
+  const { branch, nested, skills } = await files.list();
+  const notes = {
+    branch: branch !== null && isPlain(branch) ? branch : null,
+    skills: await reader.skills(skills),
+    instructions: await reader.instructions(),
+    ...(await reader.nested(nested)),
+  };
+  return { notes, skipped: reader.skipped };
+}
