@@ -174,11 +174,12 @@ describe('the plan tool', () => {
 
   test.each([
     ['was never edited', null, true],
+    ['was never edited, and is named by its id', null, true, true],
     ['has instructions of its own', { system: 'Be brief.' }, false],
     ['had a switch turned off', { paddock: { tools: ['jobs'] } }, false],
-  ])('a default agent from before the tool that %s', async (_what, edit, gains) => {
+  ])('a default agent from before the tool that %s', async (_what, edit, gains, byId = false) => {
     const tenant = await newTenant();
-    const agentOf = async () => (await tenant.http.call('createSession', { body: {} })).agent;
+    const agentOf = async (agent?) => (await tenant.http.call('createSession', { body: { agent } })).agent;
     const { id } = await agentOf();
     await stack.sql(
       `UPDATE agent_versions SET definition = jsonb_set(definition, '{paddock,tools}', (definition #> '{paddock,tools}') - 'plan')
@@ -186,7 +187,7 @@ describe('the plan tool', () => {
       [id],
     );
     if (edit) await tenant.http.call('updateAgent', { params: { id }, body: edit });
-    const { paddock, version } = await agentOf();
+    const { paddock, version } = await agentOf(byId ? id : undefined);
     expect([paddock.tools.includes('plan'), version]).toEqual([gains, 2]);
 
     const tools = paddock.tools.filter((name) => name !== 'plan');

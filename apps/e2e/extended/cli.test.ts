@@ -102,11 +102,13 @@ describe('paddock run with things attached', () => {
       'run',
       ...repo(`${host.url}/shop#fix/old`),
       ...repo(`${host.url}/shop.git#${first}`),
-      ...['--repo', `${other.url}/shop`, '--file', 'docs/my notes.txt', '--file', far, '--file', far],
+      ...['--untrusted-repo', `${other.url}/shop`, '--file', 'docs/my notes.txt', '--file', far, '--file', far],
       ...['--environment', 'sales api', '--vault', 'Keys', 'Look.'],
     ]);
     const started = await session();
     expect(await started.results()).toMatchObject([{ text: 'one\none\nnear\nfar\nhello\n' }]);
+    const { data: resources } = await tenant.http.call('listResources', { params: started.params });
+    expect(resources.flatMap(({ paddock }) => paddock?.trusted ?? [])).toEqual([true, true, false]);
     expect(api.seen[0].headers['x-key']).toBe('the-real-key');
     expect(other.seen.map(({ headers }) => headers.authorization)).toEqual([undefined]);
     expect(out).toMatch(/could not be cloned.*--token-env/);

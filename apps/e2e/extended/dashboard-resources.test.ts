@@ -99,7 +99,7 @@ test('a vault, a file, a skill and a repository go from their forms into a sessi
   const config = { type: 'cloud', networking: { type: 'limited', allowed_hosts: [host.address] } };
   await tenant.http.call('createEnvironment', { body: { name: 'Git', config } });
   stack.model.script(
-    bash(`cd shop && cat /mnt/session/uploads/* /mnt/skills/*/style.md > /mnt/session/outputs/notes.html
+    bash(`cat /mnt/session/uploads/* /mnt/skills/*/style.md > /mnt/session/outputs/notes.html
 test -n "$SHOP_TOKEN" && git commit -q --allow-empty -m '${MARKUP}'`),
     bash('git push origin HEAD:release'),
     says('Released.'),

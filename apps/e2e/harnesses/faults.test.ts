@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { textOf } from '#protocol';
 import { eventually, Http, httpError, PIXEL_PNG, says, scratchDirectory, toolset, usage } from '#testing';
 import { button, expectAccessible, useBrowser } from '../browser.fixture.ts';
+import { useSites } from '../network.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 import { tenantFor } from './programs.fixture.ts';
 
@@ -37,6 +38,7 @@ const stack = useStack({
   },
 });
 const browser = useBrowser(stack);
+const site = useSites();
 const codex = (fields) => tenantFor(stack, { harness: 'codex', provider: 'openai' }, fields);
 const mine = (fields) => tenantFor(stack, { harness: 'mine', provider: 'anthropic' }, fields);
 const said = async (session) => (await session.events('agent.message')).map(({ content }) => textOf(content));
@@ -46,6 +48,16 @@ const answers = async (session) =>
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
+
+test("an operator's ACP agent, which cannot be told to ignore a repository, is not started beside an untrusted one", async () => {
+  const resources = [{ type: 'github_repository', url: `${(await site()).url}/shop`, paddock: { trusted: false } }];
+  const session = await (await mine()).start('odd', { resources });
+  expect(await session.ended()).toMatchObject({
+    outcome: 'failed',
+    message: expect.stringContaining('untrusted repository'),
+  });
+  expect(await session.events('harness.started')).toEqual([]);
+});
 
 test('one that is missing, broken, barred or unfit for the model is refused when chosen, with the remedy', async () => {
   const tenant = await stack.tenant({ policy: { harnesses: ['native', 'codex', 'gemini', 'broken', 'mine'] } });

@@ -56,6 +56,12 @@ export async function availableModels(tx: TenantTx): Promise<AvailableModel[]> {
   }));
 }
 
+/** For a session that names the latest version of an agent, which may be the default one. */
+export async function upToDate(tx: TenantTx, agent: Agent): Promise<Agent> {
+  const due = (await isOutdated(tx, agent)) && (await tx.account.get()).defaultAgentId === agent.id;
+  return (due && (await refreshDefaultAgent(tx))) || agent;
+}
+
 /**
  * The tenant's default agent. It is made when there is first a model for it. It gets a new version when its model is
  * gone, or is the demo while a real one exists, and when it is outdated. Null if there is no agent and no model.

@@ -1,6 +1,6 @@
 import { found, Refusal, SessionAgent, type Agent, type CreateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
-import { refreshDefaultAgent } from '../agents/default-agent.ts';
+import { refreshDefaultAgent, upToDate } from '../agents/default-agent.ts';
 import { checkReferences, patchAgent, requireModel } from '../agents/definition.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
 import { checkVaults } from '../vaults/references.ts';
@@ -58,13 +58,14 @@ async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId
   }
   const named = typeof choice === 'string' ? ({ type: 'agent', id: choice } as const) : choice;
   const version = 'version' in named ? named.version : undefined;
-  const agent = found(
+  const stored = found(
     await tx.agents.get(named.id, version),
     version ? `version ${version} of an agent` : 'agent',
     named.id,
   );
-  if (agent.archived_at)
+  if (stored.archived_at)
     throw new Refusal('agent_archived', 'agent: is archived, so it starts no new sessions. Choose another.');
+  const agent = version ? stored : await upToDate(tx, stored);
   if (named.type === 'agent') return agent;
   const { model, system, tools, mcp_servers, skills } = named;
   const overridden = patchAgent(agent, { model, system, tools, mcp_servers, skills });

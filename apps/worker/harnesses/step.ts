@@ -143,7 +143,7 @@ export class Step {
     if (!toolsUnseen || lodging.brief.tools.length === 0) return;
     this.guest.toolsUnseen = false;
     const names = shorten(lodging.brief.tools.map(({ name }) => name).join(', '), 500);
-    const message = `The harness ${lodging.installed.name} has not connected to Paddock's MCP server, so it lacks these tools: ${names}. Gemini CLI does not connect in a workspace that has a .gemini folder.`;
+    const message = `The harness ${lodging.installed.name} has not connected to Paddock's MCP server, so it lacks these tools: ${names}. Gemini CLI does not connect in a workspace that has a .gemini folder or an untrusted repository.`;
     this.#remark({ type: 'notice', code: 'harness_mcp_failed', message });
   }
 

@@ -122,3 +122,14 @@ test.each([
     expect(cut).toEqual([expect.stringContaining('/shop/AGENTS.md is too long')]);
   },
 );
+
+test('hundreds of skills and nested files leave a small window most of its room', async () => {
+  const many = Array.from({ length: 200 }, (_, n) => [
+    [`.claude/skills/skill-${n}/SKILL.md`, `---\ndescription: ${'Long. '.repeat(500)}\n---\n`],
+    [`packages/part-${n}/AGENTS.md`, 'Here.'],
+  ]);
+  const { briefing, notes, skipped } = await told(Object.fromEntries(many.flat()), 4096);
+  expect(briefing).toMatch(/part-0[^]*any other AGENTS.md[^]*skill-0.*Long[^]*more in .claude\/skills/);
+  expect(briefing.length).toBeLessThan(3000);
+  expect([notes.skills.length, skipped.length]).toEqual([64, 1]);
+});
