@@ -20,6 +20,17 @@ afterEach(() => opened.splice(0).forEach((server) => server.close()));
 export const tool = (name: string, inputSchema: object = { type: 'object' }) => ({ name, inputSchema });
 export const saying = (text: string) => ({ content: [{ type: 'text', text }] });
 
+/** The tools of a large server: `report_0` and so on, and `refundOrder` as the last. */
+export function crowd(count: number): object[] {
+  const description = 'Builds a report for a range of dates, and returns it as a table. '.repeat(8);
+  const dated = { type: 'object', properties: { from: { type: 'string' }, to: { type: 'string' } } };
+  const refund = tool('refundOrder', { type: 'object', properties: { order: { type: 'integer' } } });
+  return [
+    ...Array.from({ length: count - 1 }, (_, index) => ({ ...tool(`report_${index}`, dated), description })),
+    { ...refund, description: 'Pays a customer back.' },
+  ];
+}
+
 /** A square PNG, in base64, that takes three bytes a pixel. */
 export function noisePng(side: number): string {
   const number = (value: number): Buffer => Buffer.from(value.toString(16).padStart(8, '0'), 'hex');
@@ -147,7 +158,7 @@ export class McpStandIn {
 export async function equip(
   stack: Stack,
   servers: Record<string, McpStandIn>,
-  { asks = false, ...fields }: { asks?: boolean } & Record<string, unknown> = {},
+  { asks = false, paddock, ...fields }: { asks?: boolean } & Record<string, unknown> = {},
 ) {
   const tenant = await stack.tenant({
     quotas: { private_hosts: Object.values(servers).map(({ host }) => host) },
@@ -159,6 +170,7 @@ export async function equip(
   });
   const default_config = asks ? undefined : { permission_policy: { type: 'always_allow' } };
   const agent = await tenant.agent({
+    paddock,
     mcp_servers: Object.entries(servers).map(([name, { url }]) => ({ type: 'url', name, url })),
     tools: [
       { type: 'agent_toolset_20260401' },

@@ -98,24 +98,24 @@ test('a child cannot reach a server that its parent lacks', async () => {
 });
 
 test('awkward names get stable aliases, while the policy and the audit trail use the real ones', async () => {
-  const names = ['x'.repeat(70), 'a.b', 'a_b'];
+  const names = ['a'.repeat(70), 'b.c', 'b_c'];
   const hub = await McpStandIn.start({ page: () => ({ tools: names.map((name) => tool(name)) }) });
-  const policy = { default: 'allow', rules: [{ name: 'no-dots', decision: 'deny', tool: 'mcp:hub/a.b' }] };
-  const { tenant, opening } = await equip(stack, { hub }, { policy });
-  stack.model.respond((request) => {
-    const next = namesOffered(request)[request.messages.filter(({ role }) => role === 'tool').length];
-    return next ? calls(next, {}) : says('Done.');
-  });
+  const policy = { default: 'allow', rules: [{ name: 'no-dots', decision: 'deny', tool: 'mcp:hub/b.c' }] };
+  const { tenant, opening } = await equip(stack, { hub });
+  stack.model.respond(() => says('Done.'));
+  await run(tenant, opening);
+  const aliases = namesOffered();
+  await tenant.http.call('putPolicy', { body: policy });
+  stack.model.script(...aliases.map((alias) => calls(alias, {})));
   const { warnings } = await run(tenant, opening);
-  expect(hub.calls.map(({ name }) => name)).toEqual([names[0], 'a_b']);
-  expect(warnings).toEqual([expect.stringMatching(/a\.b.*no-dots/)]);
+  expect(hub.calls.map(({ name }) => name)).toEqual([names[0], 'b_c']);
+  expect(warnings).toEqual([expect.stringMatching(/b\.c.*no-dots/)]);
   const { data } = await tenant.http.call('listAudit', { query: { action: 'call', order: 'asc' } });
   expect(data.map(({ details }) => details.tool)).toEqual(names.map((name) => `mcp:hub/${name}`));
 
-  const aliases = namesOffered();
   names.shift();
   await run(tenant, opening);
-  expect(namesOffered()).toEqual(aliases.slice(1));
+  expect(namesOffered()).toEqual(aliases.slice(2));
 });
 
 test.each(['anthropic', 'google'])(
@@ -217,9 +217,7 @@ test('pages are followed up to a repeated cursor or a cap, and each tool is offe
     tools: [tool(`a${cursor}`), tool(`b${cursor}`)],
     nextCursor: `${Number(cursor) + 1}`,
   });
-  const [names, said] = await listing();
-  expect(names.split(' ')).toHaveLength(100);
-  expect(said).toMatch(/PADDOCK_MAX_MCP_TOOLS.*more than 100 pages/s);
+  expect(await listing()).toEqual(['', expect.stringContaining('more than 100 pages')]);
 });
 
 test('a call follows a restart of the server, but one that may have run is never sent again', async () => {

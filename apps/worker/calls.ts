@@ -1,5 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { CallEffect, ToolResult } from '#agent';
+import { SEARCH_TOOLS } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store } from '#store';
@@ -37,6 +38,7 @@ export class Calls {
         const context = { ...this.contextFor(effect, setting, signal, deltas), ...given };
         if (effect.hosted) return this.harnesses.act(effect, setting, signal, (text) => context.onOutput(text));
         if (call.origin?.type === 'mcp') return this.mcp.run(call.origin, call.input, setting, context);
+        if (call.name === SEARCH_TOOLS) return this.mcp.search(call.input, setting, context);
         const tool = tools.find(({ name }) => name === call.name);
         if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
         return tool.run(call.input, context);

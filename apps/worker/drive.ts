@@ -121,6 +121,7 @@ export class Drive implements Lease {
         privateHosts: quotas.private_hosts ?? [],
         quota: quotas.sandbox ?? {},
         tools: desk.tools,
+        mcpTools: state.provisions.mcpTools,
         provisions: state.provisions,
         seq: state.seq,
         fenced: this.fenced,

@@ -1,4 +1,5 @@
 import type { Provisions } from '#agent';
+import type { McpTool } from '#agent';
 import type { Resolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
 import type { Networking } from '#protocol';
@@ -17,6 +18,8 @@ export interface Setting extends SandboxOwner {
   /** The tenant's quota of that name. */
   privateHosts: string[];
   tools: Tool[];
+  /** As they were listed for this turn. */
+  mcpTools: readonly McpTool[];
   /** As the last preparation left them. */
   provisions: Provisions;
   /** The seq of the intent. */

@@ -1,6 +1,5 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { Egress } from '#egress';
-import { SchemaChecker } from '#mcp';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
@@ -47,7 +46,6 @@ import { WebhookSender } from './webhooks/sender.ts';
     McpCalls,
     McpCatalogues,
     McpConnections,
-    SchemaChecker,
     Calls,
     Preparation,
     Effects,

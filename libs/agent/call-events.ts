@@ -19,12 +19,12 @@ const decided = (passage: Passed, world: World) => ({
 
 /** A call as the model has just made it. */
 export function made(
-  call: Pick<Call, 'id' | 'name' | 'input' | 'pushes' | 'approval'> & { opaque?: Opaque },
+  call: Pick<Call, 'id' | 'name' | 'input' | 'via' | 'pushes' | 'approval'> & { opaque?: Opaque },
   passage: Passed,
   state: InTurn,
   world: World,
 ): Draft {
-  const { id, input, pushes, opaque, approval } = call;
+  const { id, input, via, pushes, opaque, approval } = call;
   const tool = toolFor(call, state, world);
   const { shell, ...subject } = subjectOf(call, tool, state.shell);
   const origin = tool?.origin;
@@ -35,6 +35,7 @@ export function made(
     permission: tool?.permission ?? 'always_allow',
     ...(passage.kind === 'refuse' && { refused: passage.refused }),
     ...(name !== call.name && { alias: call.name }),
+    ...(via && { via }),
     ...(tool?.subject && { subject }),
     ...(pushes.length > 0 && { pushes }),
     ...(approval && { approval }),

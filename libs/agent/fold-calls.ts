@@ -103,7 +103,7 @@ function originOf(event: Making): Origin | null {
 }
 
 function makeCall(turn: Turn, event: Making, hidden: Private['agent.tool_use']): Turn {
-  const { opaque, refused = null, alias: name = event.name, pushes = [], approval = null } = hidden;
+  const { opaque, refused = null, alias: name = event.name, via, pushes = [], approval = null } = hidden;
   const queued = event.type === 'tool.queued';
   const made = { id: queued ? event.tool_use_id : event.id, name, input: event.input };
   const used = approval && permitFor(turn, made);
@@ -120,8 +120,11 @@ function makeCall(turn: Turn, event: Making, hidden: Private['agent.tool_use']):
   return {
     ...turn,
     permits: turn.permits.filter((permit) => permit !== used),
-    reply: [...turn.reply, { type: 'call', ...made, opaque }],
-    calls: [...turn.calls, { ...made, origin: originOf(event), queued, pushes, refused, ...unbegun }],
+    reply: [...turn.reply, { type: 'call', ...made, ...via, opaque }],
+    calls: [
+      ...turn.calls,
+      { ...made, ...(via && { via }), origin: originOf(event), queued, pushes, refused, ...unbegun },
+    ],
   };
 }
 
@@ -131,7 +134,9 @@ function endCall(
   { parts, isError }: Pick<Answer, 'parts' | 'isError'>,
   at: { processed_at: string },
 ): Pick<State, 'history' | 'turn'> {
-  const { calls } = withCall(turn, callId, ({ name }) => ({ result: { callId, name, parts, isError } }));
+  const { calls } = withCall(turn, callId, ({ name, via }) => ({
+    result: { callId, name: via?.name ?? name, parts, isError },
+  }));
   const results = calls.flatMap((call) => call.result ?? []);
   const complete = results.length === calls.length;
   return {

@@ -5,7 +5,7 @@ import type { Call, InTurn, Private, Refused } from './state.ts';
 import type { Needs, Subject } from './tool.ts';
 import type { Topic, World } from './world.ts';
 import { blockFor } from './escalation.ts';
-import { offeredTools, subjectOf, toolFor } from './offer.ts';
+import { callableTools, offeredTools, subjectOf, toolFor } from './offer.ts';
 
 export type Judged = {
   subject: Subject;
@@ -35,13 +35,16 @@ export function pass(
   // What has been done is only recorded, whether or not the agent has the tool.
   const offered = call.unasked
     ? world.tools.map((tool) => ({ ...tool, permission: 'always_allow' as const }))
-    : offeredTools(state, world, readOnly);
+    : callableTools(state, world, readOnly);
   const tool = offered.find(({ name }) => name === call.name);
   if (!tool && toolFor(call, state, world)) {
     return refuse('read_only', 'denied', `Denied: this turn is read-only, so ${call.name} is not available.`);
   }
   if (!tool) {
-    const names = offered.map(({ name }) => name).join(', ') || 'none';
+    const names =
+      offeredTools(state, world, readOnly)
+        .map(({ name }) => name)
+        .join(', ') || 'none';
     return refuse(
       'unknown_tool',
       'invalid',

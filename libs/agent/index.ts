@@ -10,6 +10,8 @@ export type { CallEffect, Effect, Inbox, Outcome, RequestEffect, World } from '.
 export { outputCap } from './context.ts';
 export { isForeignSnapshot } from './snapshot.ts';
 export { BYTES_PER_TOKEN, weightOf } from './tokens.ts';
-export { mcpPermission, permissionFor } from './offer.ts';
+export { mcpAlias } from './aliases.ts';
+export { enabledMcpTools, mcpPermission, permissionFor } from './offer.ts';
+export { ToolQuery } from './tool-search.ts';
 export { toContent, toParts, withinLimit } from './history.ts';
 export type { Brief, HarnessChore } from './harness.ts';

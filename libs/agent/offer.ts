@@ -1,14 +1,15 @@
 // Which tools a session has, and the agent's own permission for each.
 import { z } from 'zod';
 import { FRESH_SHELL, type Permission, type ShellState } from '#policy';
-import { ofType, type SessionAgent } from '#protocol';
+import { ofType, SEARCH_TOOLS, type SessionAgent } from '#protocol';
 import { customAlias, mcpAlias } from './aliases.ts';
 import { inputProblem } from './input-check.ts';
 import type { Call, State } from './state.ts';
 import type { McpTool, Origin, Subject, ToolDefinition } from './tool.ts';
+import { searchTools } from './tool-search.ts';
 import type { World } from './world.ts';
 
-export type Offered = ToolDefinition & { permission: Permission };
+export type Offered = ToolDefinition & Pick<McpTool, 'deferred'> & { permission: Permission };
 type Equipped = Pick<SessionAgent, 'tools' | 'mcp_servers'>;
 
 /** Whoever runs such a tool has the last word on its input. */
@@ -41,9 +42,14 @@ export function permissionFor(agent: Equipped, builtIn: readonly ToolDefinition[
   if (server !== undefined && tool !== undefined) return mcpPermission(agent, server, tool);
   const custom = ofType(agent.tools, 'custom').find((each) => name === `custom:${each.name}`);
   if (custom) return custom.permission_policy.type;
+  if (name === SEARCH_TOOLS) return agent.mcp_servers.length > 0 ? 'always_allow' : null;
   const known = builtIn.find((each) => each.name === (name.startsWith('device:') ? 'device_call' : name));
   return known ? builtInPermission(agent, known) : null;
 }
+
+/** The agent's toolsets can change after its servers were listed. */
+export const enabledMcpTools = (catalogue: readonly McpTool[], agent: Equipped): McpTool[] =>
+  catalogue.filter(({ server, tool }) => mcpPermission(agent, server, tool));
 
 function mcpTools(agent: Equipped, catalogue: readonly McpTool[]): Offered[] {
   return catalogue.flatMap(({ server, tool, ...spec }): Offered | [] => {
@@ -55,12 +61,15 @@ function mcpTools(agent: Equipped, catalogue: readonly McpTool[]): Offered[] {
   });
 }
 
-export function toolsOf({ provisions }: State, { tools, session: { agent } }: World): Offered[] {
+export function toolsOf({ provisions }: State, { tools, limits, session: { agent } }: World): Offered[] {
   const builtIn = tools.flatMap((tool) => {
     const permission = builtInPermission(agent, tool);
     return permission ? { ...tool, permission } : [];
   });
-  const taken = builtIn.map(({ name }) => name);
+  const searching = searchTools(enabledMcpTools(provisions.mcpTools, agent), limits.maxJsonDepth).map(
+    (tool): Offered => ({ ...tool, permission: 'always_allow' }),
+  );
+  const taken = [...builtIn, ...searching].map(({ name }) => name);
   const custom = ofType(agent.tools, 'custom').map(
     ({ name, description, input_schema, permission_policy }): Offered => ({
       name: customAlias(name, taken),
@@ -72,14 +81,18 @@ export function toolsOf({ provisions }: State, { tools, session: { agent } }: Wo
       permission: permission_policy.type,
     }),
   );
-  return [...builtIn, ...custom, ...mcpTools(agent, provisions.mcpTools)];
+  return [...builtIn, ...custom, ...mcpTools(agent, provisions.mcpTools), ...searching];
 }
 
 export const toolFor = (call: Pick<Call, 'name'>, state: State, world: World): Offered | undefined =>
   toolsOf(state, world).find(({ name }) => name === call.name);
 
-export const offeredTools = (state: State, world: World, readOnly: boolean): Offered[] =>
+export const callableTools = (state: State, world: World, readOnly: boolean): Offered[] =>
   toolsOf(state, world).filter(({ effect }) => !(readOnly && effect === 'writes'));
+
+/** Those that a request lists. */
+export const offeredTools = (state: State, world: World, readOnly: boolean): Offered[] =>
+  callableTools(state, world, readOnly).filter(({ deferred }) => !deferred);
 
 const policyName = (origin: Origin): string =>
   origin.type === 'mcp' ? `mcp:${origin.server}/${origin.tool}` : `custom:${origin.tool}`;

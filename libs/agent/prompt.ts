@@ -57,9 +57,8 @@ const RULES = section('Rules', [
 /** The tools that the model is shown. */
 function shownTools(state: State, world: World, readOnly: boolean): Offered[] {
   const { situation, provisions } = state;
-  const tools = offeredTools(state, world, readOnly).filter(
-    ({ name, origin }) => origin !== undefined || (situation?.tools.includes(name) ?? true),
-  );
+  const gained = world.tools.map(({ name }) => name).filter((name) => situation && !situation.tools.includes(name));
+  const tools = offeredTools(state, world, readOnly).filter(({ name }) => !gained.includes(name));
   const asking = readOnly ? ['bash.escalate'] : [];
   return withoutUnusable(tools, [...(situation?.unusable ?? []), ...(provisions.deniedTools ?? []), ...asking]);
 }

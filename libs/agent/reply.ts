@@ -15,7 +15,9 @@ import { made } from './call-events.ts';
 import { ask, pass, refuse, type Judged, type Passage } from './gate.ts';
 import { permitFor } from './harness-state.ts';
 import type { Attempt, ModelInfo, ReplyPart, Usage } from './model.ts';
+import { enabledMcpTools } from './offer.ts';
 import type { InTurn, Private, Turn } from './state.ts';
+import { unwrapped } from './tool-search.ts';
 import { BYTES_PER_TOKEN } from './tokens.ts';
 import { notice, record, type Outcome, type Step, type World } from './world.ts';
 
@@ -178,7 +180,7 @@ function replyEvents(
       if (part.text.trim())
         parts.push({ id, type: 'agent.message', content: [{ type: 'text', text: part.text }], private: opaque });
     } else if (reply.stop !== 'refusal') {
-      const { call, broken } = callOf(id, part, pushes?.get(index) ?? [], state.turn, world);
+      const { call, broken } = callOf(id, part, pushes?.get(index) ?? [], state, world);
       const passage = broken ?? pass(call, state, world, raised);
       if (passage.kind === 'consult') return passage;
       parts.push(made(call, passage, state, world));
@@ -191,10 +193,15 @@ function replyEvents(
 }
 
 /** The call as it will be stored, since that is what is judged, approved and run. */
-function callOf(id: string, part: ReplyCall, pushes: Push[], turn: Turn, world: World) {
+function callOf(id: string, part: ReplyCall, pushes: Push[], { turn, provisions }: InTurn, world: World) {
   const fault = part.broken ?? (nestsDeeperThan(part.input, world.limits.maxJsonDepth) ? 'malformed' : undefined);
   const broken: Passage | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
-  const named = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
+  const written = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
+  const named = unwrapped(
+    written,
+    enabledMcpTools(provisions.mcpTools, world.session.agent),
+    world.limits.maxJsonDepth,
+  );
   const { opaque, unasked } = part;
   return {
     call: { id, ...named, opaque, unasked, pushes, approval: permitFor(turn, named)?.approval ?? null },

@@ -41,6 +41,8 @@ export interface Call {
   /** As the model knows the tool. */
   name: string;
   input: Record<string, unknown>;
+  /** What the model wrote, if it made this call through another tool. */
+  via?: Pick<Call, 'name' | 'input'>;
   origin: Origin | null;
   /** A custom call that clients have not been shown, since they would run it at once. */
   queued: boolean;
@@ -217,6 +219,7 @@ interface MadeCall extends Sighting {
   refused?: Refused;
   /** The tool's name for the model, if it has another in the event. */
   alias?: string;
+  via?: Call['via'];
   pushes?: Push[];
   /** From a permit. */
   approval?: Call['approval'];

@@ -47,9 +47,18 @@ export function shortened(message: Message, limit: number): Message {
   return mapContent(message, (content) => content.map(shorten));
 }
 
+const catalogues = new WeakMap<object, number>();
+
+function catalogueBytes(tools: object): number {
+  const bytes = catalogues.get(tools) ?? 2 * JSON.stringify(tools).length;
+  catalogues.set(tools, bytes);
+  return bytes;
+}
+
 /** Roughly the bytes that a state keeps in memory. */
-export function weightOf({ history, queued }: State): number {
+export function weightOf({ history, queued, provisions }: State): number {
   const parts = [...history.flatMap(contentOf), ...queued.flatMap((input) => input.parts)];
   const images = sum(parts.map((part) => (part.type === 'image' ? part.data.length : 0)));
-  return 2048 + images + 2 * BYTES_PER_TOKEN * historyTokens(history) + 256 * history.length;
+  const tools = catalogueBytes(provisions.mcpTools);
+  return 2048 + images + tools + 2 * BYTES_PER_TOKEN * historyTokens(history) + 256 * history.length;
 }

@@ -22,6 +22,8 @@ export type Origin = { type: 'mcp'; server: string; tool: string } | { type: 'cu
 export interface McpTool extends Omit<ToolSpec, 'name'> {
   server: string;
   tool: string;
+  /** Requests do not list it. The model finds it by search. */
+  deferred?: true;
 }
 
 /** What the policy judges, an approval shows and the audit trail records. */

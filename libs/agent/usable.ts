@@ -1,6 +1,7 @@
 // A model is shown no tool, and no argument of one, that could only fail. If it calls one all the same, the gate says why.
 import { deniesEveryCall, type Reachable } from '#policy';
 import type { Offered } from './offer.ts';
+import { CALL_TOOL } from './tool-search.ts';
 import type { World } from './world.ts';
 
 interface Facts {
@@ -33,10 +34,11 @@ const CONDITIONS: Partial<Record<string, (facts: Facts) => boolean>> = {
   },
 };
 
-/** The policy knows a call on a device by the device's name, so nothing follows from the tool's. */
+/** The policy knows a call on a device, or one through `call_tool`, by its target, so nothing follows from the tool. */
 function isDenied({ name, origin, subject }: Offered, { policies, session }: World): boolean {
   const known = origin?.type === 'mcp' ? `mcp:${origin.server}/${origin.tool}` : origin && `custom:${origin.tool}`;
-  return !subject && deniesEveryCall(policies, known ?? name, session.agent.id);
+  const indirect = subject !== undefined || (!origin && name === CALL_TOOL);
+  return !indirect && deniesEveryCall(policies, known ?? name, session.agent.id);
 }
 
 export const deniedAmong = (tools: readonly Offered[], world: World): string[] =>

@@ -1,4 +1,4 @@
-import { Approver, Decision, PLAN_TOOL, type JudgedPart, type PolicyRule } from '#protocol';
+import { Approver, Decision, PLAN_TOOL, SEARCH_TOOLS, type JudgedPart, type PolicyRule } from '#protocol';
 import type { Budget } from './budget.ts';
 import type { Part } from './part.ts';
 import type { Policies, RuleSet } from './policies.ts';
@@ -30,8 +30,11 @@ function loaderNote({ command }: Part): string | null {
   return loaders ? `It runs with ${loaders} changed, so no allow pattern, exception or grant covers it.` : null;
 }
 
-/** A plan only tells the user what the agent means to do, so no default or wildcard stops it. A rule that names it does. */
-export const isOutsideDefault = (tool: string): boolean => tool === PLAN_TOOL;
+/**
+ * A plan only tells the user what the agent means to do, and a search shows only what a request would list if it had
+ * room. So no default or wildcard stops either. A rule that names it does.
+ */
+export const isOutsideDefault = (tool: string): boolean => tool === PLAN_TOOL || tool === SEARCH_TOOLS;
 
 function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget): Ruling {
   let strictest: PolicyRule | undefined;

@@ -157,3 +157,6 @@ export const ToolsParams = z
     (tools) => distinct(ofType(tools, 'mcp_toolset').map(({ mcp_server_name }) => mcp_server_name)),
     'must hold one mcp_toolset for each server',
   );
+
+/** The tool with which a model finds the MCP tools that its request does not list. */
+export const SEARCH_TOOLS = 'search_tools';

@@ -1,10 +1,12 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Origin, ToolResult } from '#agent';
+import { enabledMcpTools, type Origin, type ToolResult } from '#agent';
 import { McpFailure, type Connection, type Result, type Terms } from '#mcp';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
 import type { Setting } from '../setting.ts';
 import { errorOf, explain, McpConnections } from './connections.ts';
+import { isDenied, shareOfWindow } from './deferral.ts';
+import { findTools } from './search.ts';
 
 const unfinished = (outcome: ToolResult['unfinished'], text: string): ToolResult => ({
   parts: [{ type: 'text', text }],
@@ -21,6 +23,14 @@ export class McpCalls {
     private readonly connections: McpConnections,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
+
+  /** Contacts no server. A schema that is too long for a result is saved in a file, like any long result. */
+  async search(input: unknown, setting: Setting, context: ToolContext): Promise<ToolResult> {
+    const tools = enabledMcpTools(setting.mcpTools, setting.session.agent).filter((tool) => !isDenied(tool, setting));
+    const text = await findTools(tools, input, Math.min(shareOfWindow(setting), context.limits.resultChars * 0.9));
+    const maxBytes = this.settings.PADDOCK_MAX_MCP_RESULT_BYTES;
+    return mcpResult({ content: [{ type: 'text', text }] }, context, { maxBytes, clean: (same) => same });
+  }
 
   async run(
     { server: name, tool }: Extract<Origin, { type: 'mcp' }>,

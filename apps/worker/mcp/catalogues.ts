@@ -1,18 +1,20 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
-import { mcpPermission, type McpTool } from '#agent';
-import { McpFailure, type Catalogue, type ListedTool } from '#mcp';
+import { mcpAlias, mcpPermission, type McpTool } from '#agent';
+import { McpFailure, type Catalogue } from '#mcp';
 import { adaptSchema } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import type { Prepared, Preparer, Turn } from '../preparation.ts';
 import type { Setting } from '../setting.ts';
 import { errorOf, McpConnections } from './connections.ts';
+import { isDenied, modelsOf, roomFor, withDeferrals, type Candidate } from './deferral.ts';
 
 const MAX_NAMED = 20;
-/** Of one server's descriptions and schemas, which go into the log and into every request. */
-const MAX_OFFER_CHARS = 500_000;
-const REMEDY = "turn others off in the agent's mcp_toolset";
+/** Of all of a session's descriptions and schemas, which go into its log. Each server has an equal share. */
+const MAX_KEPT_CHARS = 10_000_000;
+
+type Listing = Omit<Prepared, 'mcpTools'> & { candidates?: Candidate[] };
 
 const quoted = (name: string): string => JSON.stringify(shorten(name, 128));
 
@@ -24,6 +26,18 @@ function disabledNotice(server: string, disabled: string[]): Draft {
     ...more,
   ];
   return { type: 'notice', code: 'mcp_tool_disabled', message: lines.join('\n') };
+}
+
+function candidate(tool: McpTool, setting: Setting): Candidate {
+  if (isDenied(tool, setting)) return { tool, bytes: 0 };
+  const { server, description, inputSchema } = tool;
+  const forms = modelsOf(setting).map(({ provider }) =>
+    provider ? adaptSchema(inputSchema, provider.type) : { schema: inputSchema },
+  );
+  if (forms.some((form) => 'problem' in form)) return { tool, bytes: null };
+  const name = mcpAlias(server, tool.tool);
+  const sizes = [inputSchema, ...forms].map((form) => Buffer.byteLength(JSON.stringify({ name, description, form })));
+  return { tool, bytes: Math.max(...sizes) };
 }
 
 /** Lists the tools of a session's MCP servers before each turn. The turn goes on without those that fail. */
@@ -42,11 +56,14 @@ export class McpCatalogues implements Preparer {
     return {
       drafts: all.flatMap(({ drafts = [] }) => drafts),
       briefing: all.flatMap(({ briefing }) => briefing ?? []).join('\n'),
-      mcpTools: all.flatMap(({ mcpTools = [] }) => mcpTools),
+      mcpTools: withDeferrals(
+        all.map(({ candidates = [] }) => candidates),
+        roomFor(setting, this.settings.PADDOCK_MAX_MCP_TOOLS),
+      ),
     };
   }
 
-  private async prepareServer(server: McpServer, setting: Setting, signal: AbortSignal): Promise<Prepared> {
+  private async prepareServer(server: McpServer, setting: Setting, signal: AbortSignal): Promise<Listing> {
     const visit = { setting, server, signal, limit: 'PADDOCK_MCP_LIST_SECONDS' } as const;
     try {
       return await this.connections.use(visit, async (connection, terms) =>
@@ -59,48 +76,32 @@ export class McpCatalogues implements Preparer {
     }
   }
 
-  private async choose(server: string, catalogue: Catalogue, setting: Setting, signal: AbortSignal): Promise<Prepared> {
-    const mcpTools: McpTool[] = [];
+  private async choose(server: string, catalogue: Catalogue, setting: Setting, signal: AbortSignal): Promise<Listing> {
+    const { agent } = setting.session;
+    const candidates: Candidate[] = [];
     const disabled: string[] = [];
-    let room = MAX_OFFER_CHARS;
-    for (const [tool, listed] of catalogue.tools) {
-      if (!mcpPermission(setting.session.agent, server, tool)) continue;
-      const fit =
-        'problem' in listed ? listed : await this.fit(listed, { count: mcpTools.length, room }, setting, signal);
-      if ('problem' in fit) {
-        disabled.push(`${quoted(tool)}: ${shorten(fit.problem, 300)}.`);
-      } else {
-        mcpTools.push({ server, tool, ...fit.listed });
-        room -= fit.chars;
+    const share = Math.floor(MAX_KEPT_CHARS / agent.mcp_servers.length);
+    const tooMany = `its server's tools take over ${share} characters to describe; turn others off in the agent's mcp_toolset`;
+    let room = share;
+    // Some servers list in a new order each time, which would cost the provider's cache.
+    for (const [tool, listed] of [...catalogue.tools].toSorted(([a], [b]) => (a < b ? -1 : 1))) {
+      if (!mcpPermission(agent, server, tool)) continue;
+      const chars = JSON.stringify(listed).length;
+      if ('problem' in listed || chars > room) {
+        disabled.push(`${quoted(tool)}: ${shorten('problem' in listed ? listed.problem : tooMany, 300)}.`);
+        continue;
       }
+      room -= chars;
+      candidates.push(candidate({ server, tool, ...listed }, setting));
+      // A long run of schemas would hold up every other session.
+      await setImmediate();
+      signal.throwIfAborted();
     }
     const drafts = disabled.length > 0 ? [disabledNotice(server, disabled)] : [];
     if (catalogue.cutShort) {
       const message = `Some tools of the MCP server ${quoted(server)} may be missing: ${catalogue.cutShort}.`;
       drafts.push({ type: 'notice', code: 'mcp_list_cut_short', message });
     }
-    return { drafts, mcpTools };
-  }
-
-  private async fit(
-    listed: ListedTool,
-    { count, room }: { count: number; room: number },
-    { model }: Setting,
-    signal: AbortSignal,
-  ): Promise<{ listed: ListedTool; chars: number } | { problem: string }> {
-    const { PADDOCK_MAX_MCP_TOOLS: maxTools } = this.settings;
-    const { description, inputSchema } = listed;
-    if (count === maxTools)
-      return { problem: `a server may offer ${maxTools} tools (PADDOCK_MAX_MCP_TOOLS); ${REMEDY}` };
-    signal.throwIfAborted();
-    // A long run of schemas would hold up every other session.
-    await setImmediate();
-    const adapted =
-      model.ok && model.provider ? adaptSchema(inputSchema, model.provider.type) : { schema: inputSchema };
-    if ('problem' in adapted) return adapted;
-    const chars =
-      description.length + Math.max(JSON.stringify(inputSchema).length, JSON.stringify(adapted.schema).length);
-    if (chars <= room) return { listed, chars };
-    return { problem: `a server's tools may take ${MAX_OFFER_CHARS} characters to describe; ${REMEDY}` };
+    return { drafts, candidates };
   }
 }

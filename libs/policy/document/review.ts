@@ -14,7 +14,9 @@ import { nearest, type Location, type Remark } from './problem.ts';
 const TOOLS = [
   ...SHELL_TOOLS,
   ...PATH_TOOLS,
-  ...'web_fetch job wait_for_job remember recall submit_finding delegate list_devices update_plan'.split(' '),
+  ...'web_fetch job wait_for_job remember recall submit_finding delegate list_devices update_plan search_tools'.split(
+    ' ',
+  ),
 ];
 const MATCHERS = ['tool', 'command', 'path', 'host', 'agent'] as const;
 const MAX_PATTERNS = 5000;
