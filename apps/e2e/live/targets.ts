@@ -38,7 +38,7 @@ export function givenProvider({ provider, model }: NonNullable<Options['given']>
 const [FULL_WINDOW, SMALL_WINDOW] = [8192, 3072];
 /** What Paddock is told of the small one, so that it does not compact in time. */
 const OVERSTATED_WINDOW = 100_000;
-const MAX_OUTPUT_TOKENS = 160;
+const MAX_OUTPUT_TOKENS = 100;
 
 const since = (before: Counts, after: Counts): Counts => ({
   input: after.input - before.input,
