@@ -60,7 +60,7 @@ function sessionWith({ agent: own, session: fields, ...given } = {}) {
   };
   return {
     facts,
-    send(text) {
+    send: (text) => {
       append({ type: 'user.message', content: words(text), paddock: { actor: SYSTEM, delivery: 'queue' } });
       return step(null);
     },

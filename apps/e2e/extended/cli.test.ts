@@ -147,7 +147,7 @@ describe('paddock run with things attached', () => {
       [['--agent', 'Nobody'], 'There is no agent named "Nobody". There are: "Default agent".'],
       [['--file', 'a.txt', '--model', 'no/such'], 'no/such'],
     ]) {
-      const { code, err } = await cli.run(['run', ...args, 'Go.']);
+      const { code, err } = await cli.run(['run', args, 'Go.'].flat());
       expect({ code, err }).toEqual({ code: 1, err: expect.stringContaining(said) });
       expect(err).not.toContain('sesame');
     }
