@@ -59,7 +59,7 @@ export class Calls {
     signal: AbortSignal,
     deltas: Deltas,
   ): Omit<ToolContext, 'web'> {
-    const { call, readOnly, shell, maxJobMs } = effect;
+    const { call, readOnly, shell, files, maxJobMs } = effect;
     return {
       sandbox: this.sandboxes.get(setting),
       jobs: this.jobs.controlFor(setting),
@@ -71,6 +71,7 @@ export class Calls {
       submitFinding: findingsOf(setting, call.id),
       readOnly,
       shell,
+      files: { ...files, shared: files.shared || setting.workspaceOf !== undefined },
       signal,
       onOutput: (text) => deltas.add('tool.output', call.id, text),
       limits: {

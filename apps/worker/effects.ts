@@ -5,6 +5,7 @@ import { connectModel } from '#models';
 import { messageOf } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
+import { withSendableImages } from '#tools';
 import { Calls } from './calls.ts';
 import { Deltas } from './deltas.ts';
 import { Outputs } from './files/outputs.ts';
@@ -72,10 +73,12 @@ export class Effects {
         firstByteMs: this.settings.PADDOCK_MODEL_FIRST_BYTE_SECONDS * 1000,
         idleMs: this.settings.PADDOCK_MODEL_IDLE_SECONDS * 1000,
       };
+      const request = { ...effect.request, messages: await withSendableImages(effect.request.messages, signal) };
       if (session.harnessId && provider)
-        return await this.harnesses.step(effect, setting, { provider, connection, signal, onDelta });
-      return { attempt: await connectModel(model, connection).request(effect.request, { signal, onDelta }) };
+        return await this.harnesses.step({ ...effect, request }, setting, { provider, connection, signal, onDelta });
+      return { attempt: await connectModel(model, connection).request(request, { signal, onDelta }) };
     } catch (error) {
+      if (error === signal.reason) return { attempt: { kind: 'aborted', usage: null } };
       return { attempt: { kind: 'failed', cause: 'misconfigured', message: messageOf(error), usage: null } };
     }
   }

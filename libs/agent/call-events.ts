@@ -58,8 +58,9 @@ export function shown({ id, name, input, origin }: Call, passage: Passed, world:
 }
 
 export function started(call: Call, state: InTurn, world: World, ruling: Ruling): Draft {
-  const reads = toolFor(call, state, world)?.effect === 'reads';
-  const details = { ...ruling, agent_id: world.session.agent.id, cwd: state.shell.cwd };
+  const tool = toolFor(call, state, world);
+  const reads = tool?.effect === 'reads';
+  const details = { ...ruling, agent_id: world.session.agent.id, cwd: subjectOf(call, tool, state.shell).shell.cwd };
   return {
     type: 'tool.started',
     tool_use_id: call.id,
@@ -70,7 +71,7 @@ export function started(call: Call, state: InTurn, world: World, ruling: Ruling)
 }
 
 export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): Draft {
-  const { parts, isError, shell, jobSeen, outputs } = result;
+  const { parts, isError, shell, fileSeen, jobSeen, outputs } = result;
   const fields = { content: toContent(parts), is_error: isError };
   if (call.origin?.type === 'custom')
     return {
@@ -81,7 +82,7 @@ export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): 
     };
   if (call.origin) return { type: 'agent.mcp_tool_result', mcp_tool_use_id: call.id, ...fields, paddock: { outcome } };
   const hidden: Private['agent.tool_result'] | undefined =
-    shell || jobSeen || outputs ? { shell, jobSeen, outputs } : undefined;
+    shell || fileSeen || jobSeen || outputs ? { shell, fileSeen, jobSeen, outputs } : undefined;
   return { type: 'agent.tool_result', tool_use_id: call.id, ...fields, paddock: { outcome }, private: hidden };
 }
 

@@ -120,6 +120,7 @@ function run(call: Call, { needs }: Judged, intent: Draft, group: Call[], state:
       hosted: world.tools.some(({ name, hosted }) => hosted && name === call.name),
       readOnly: isReadOnly(state, world),
       shell: state.shell,
+      files: state.files,
       maxJobMs: Math.min(world.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
       openHosts: needs.escalation ?? [],
       requesters: state.turn.requesters,

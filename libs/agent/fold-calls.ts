@@ -5,6 +5,7 @@ import { blocked, spend } from './escalation.ts';
 import { permitFor } from './harness-state.ts';
 import { toParts } from './history.ts';
 import { seen } from './jobs.ts';
+import { withSeen } from './seen-files.ts';
 import { privateOf, type Call, type InTurn, type Private, type State, type Turn } from './state.ts';
 import type { Answer, Origin } from './tool.ts';
 
@@ -54,7 +55,10 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
     case 'tool.waiting': {
       const clocked = clockedAt(turn, Date.parse(event.processed_at));
       const delegated = event.child_session_id && { delegatedAtMs: clocked.activeMs };
-      return { turn: withCall(clocked, event.tool_use_id, () => ({ away: true, ...delegated })) };
+      return {
+        turn: withCall(clocked, event.tool_use_id, () => ({ away: true, ...delegated })),
+        ...(delegated && { files: { ...state.files, shared: true } }),
+      };
     }
     case 'tool.answered': {
       const given = privateOf(entry, event);
@@ -80,12 +84,19 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
     }
     case 'agent.tool_result':
     case 'agent.mcp_tool_result': {
-      const { shell = state.shell, jobSeen, outputs, permit } = privateOf(entry, { type: 'agent.tool_result' });
+      const {
+        shell = state.shell,
+        fileSeen,
+        jobSeen,
+        outputs,
+        permit,
+      } = privateOf(entry, { type: 'agent.tool_result' });
       const permits = permit ? [...turn.permits, permit] : turn.permits;
       const ending = { ...state, turn: { ...turn, permits, uncollected: turn.uncollected || outputs === true } };
       return {
         ...endCall(ending, callIdOf(event), { parts: toParts(event.content), isError: event.is_error }, event),
         shell,
+        files: withSeen(state.files, fileSeen),
         jobs: jobSeen ? seen(state.jobs, jobSeen) : state.jobs,
       };
     }

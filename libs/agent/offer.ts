@@ -99,12 +99,12 @@ const policyName = (origin: Origin): string =>
 
 export function subjectOf(
   { name, input }: Pick<Call, 'name' | 'input'>,
-  tool: Pick<ToolDefinition, 'origin' | 'subject' | 'input'> | undefined,
+  tool: Pick<ToolDefinition, 'origin' | 'subject' | 'shellFor' | 'input'> | undefined,
   shell: ShellState,
 ): Subject {
   // What runs outside the sandbox does not depend on its shell, so a `cd` must not make it ask again.
   if (tool?.origin) return { tool: policyName(tool.origin), input, shell: FRESH_SHELL };
   return tool?.subject && tool.input.safeParse(input).success
     ? tool.subject(input, shell)
-    : { tool: name, input, shell };
+    : { tool: name, input, shell: tool?.shellFor?.(input, shell) ?? shell };
 }

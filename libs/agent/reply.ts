@@ -1,4 +1,5 @@
 // Turning the end of a model request into events.
+import { isDeepStrictEqual } from 'node:util';
 import {
   elide,
   nestsDeeperThan,
@@ -15,7 +16,7 @@ import { made } from './call-events.ts';
 import { ask, pass, refuse, type Judged, type Passage } from './gate.ts';
 import { permitFor } from './harness-state.ts';
 import type { Attempt, ModelInfo, ReplyPart, Usage } from './model.ts';
-import { enabledMcpTools } from './offer.ts';
+import { enabledMcpTools, toolFor } from './offer.ts';
 import type { InTurn, Private, Turn } from './state.ts';
 import { unwrapped } from './tool-search.ts';
 import { BYTES_PER_TOKEN } from './tokens.ts';
@@ -193,18 +194,17 @@ function replyEvents(
 }
 
 /** The call as it will be stored, since that is what is judged, approved and run. */
-function callOf(id: string, part: ReplyCall, pushes: Push[], { turn, provisions }: InTurn, world: World) {
+function callOf(id: string, part: ReplyCall, pushes: Push[], state: InTurn, world: World) {
   const fault = part.broken ?? (nestsDeeperThan(part.input, world.limits.maxJsonDepth) ? 'malformed' : undefined);
   const broken: Passage | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
   const written = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
-  const named = unwrapped(
-    written,
-    enabledMcpTools(provisions.mcpTools, world.session.agent),
-    world.limits.maxJsonDepth,
-  );
+  const input = toolFor(written, state, world)?.normalize?.(written.input) ?? written.input;
+  const named = isDeepStrictEqual(input, written.input)
+    ? unwrapped(written, enabledMcpTools(state.provisions.mcpTools, world.session.agent), world.limits.maxJsonDepth)
+    : { ...written, input, via: written };
   const { opaque, unasked } = part;
   return {
-    call: { id, ...named, opaque, unasked, pushes, approval: permitFor(turn, named)?.approval ?? null },
+    call: { id, ...named, opaque, unasked, pushes, approval: permitFor(state.turn, named)?.approval ?? null },
     broken,
   };
 }

@@ -6,6 +6,7 @@ import type {
   LogEntry,
   PlanEntry,
   Push,
+  SeenFile,
   Spend,
   StopDetails,
   TurnLimits,
@@ -14,6 +15,7 @@ import type { AssistantPart, CallResult, ContentPart, Failure, Message, Opaque }
 import { NO_HARNESS, type HarnessState } from './harness-state.ts';
 import { NO_JOBS, type JobsState } from './jobs.ts';
 import type { Situation } from './situation.ts';
+import { NO_FILES, type SeenFiles } from './seen-files.ts';
 import type { Answer, McpTool, Origin, Subject } from './tool.ts';
 
 /** A message that no turn has taken up yet. */
@@ -41,7 +43,7 @@ export interface Call {
   /** As the model knows the tool. */
   name: string;
   input: Record<string, unknown>;
-  /** What the model wrote, if it made this call through another tool. */
+  /** What the model wrote, if it made this call through another tool, or with other arguments. */
   via?: Pick<Call, 'name' | 'input'>;
   origin: Origin | null;
   /** A custom call that clients have not been shown, since they would run it at once. */
@@ -175,6 +177,7 @@ export interface State {
   jobs: JobsState;
   harness: HarnessState;
   shell: ShellState;
+  files: SeenFiles;
   provisions: Provisions;
   /** Null before the first turn. */
   situation: Situation | null;
@@ -199,6 +202,7 @@ export const EMPTY_STATE: State = {
   jobs: NO_JOBS,
   harness: NO_HARNESS,
   shell: FRESH_SHELL,
+  files: NO_FILES,
   provisions: { briefing: '', mcpTools: [] },
   situation: null,
   laterDay: null,
@@ -257,7 +261,13 @@ export interface Private {
   'agent.custom_tool_use': Sighting;
   'tool.answered': Answer;
   'turn.ended': { activeMs?: number };
-  'agent.tool_result': { shell?: ShellState; jobSeen?: string; outputs?: boolean; permit?: Permit };
+  'agent.tool_result': {
+    shell?: ShellState;
+    fileSeen?: SeenFile;
+    jobSeen?: string;
+    outputs?: boolean;
+    permit?: Permit;
+  };
   'harness.started': { fingerprint: string };
   /** For a background job, whose lines are no events. */
   'job.ended': { lastLines?: string[] };

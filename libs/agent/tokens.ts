@@ -1,19 +1,20 @@
 // Estimating the size of messages, and cutting them down to a size.
 import { elide } from '#protocol';
 import { contentOf, mapContent, text } from './history.ts';
+import { isPicture, mediaTokens } from './media.ts';
 import type { AssistantPart, ContentPart, Message } from './model.ts';
 import type { State } from './state.ts';
 
 /** The estimate, wherever no provider has counted. */
 export const BYTES_PER_TOKEN = 4;
-const IMAGE_TOKENS = 1600;
 const MESSAGE_TOKENS = 8;
 
 export const tokensOf = (words: string): number => Math.ceil(Buffer.byteLength(words) / BYTES_PER_TOKEN);
 const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 
-function partTokens(part: ContentPart | AssistantPart): number {
-  if (part.type === 'image') return IMAGE_TOKENS;
+/** @param pictures How many its message has, since many are sent smaller than one. */
+function partTokens(part: ContentPart | AssistantPart, pictures: number): number {
+  if (part.type === 'image') return mediaTokens(part, pictures);
   return tokensOf(part.type === 'call' ? part.name + JSON.stringify(part.input) : part.text);
 }
 
@@ -23,7 +24,8 @@ export function messageTokens(message: Message): number {
   const known = estimates.get(message);
   if (known !== undefined) return known;
   const parts = message.role === 'assistant' ? message.parts : contentOf(message);
-  const tokens = MESSAGE_TOKENS + sum(parts.map(partTokens));
+  const pictures = contentOf(message).filter(isPicture).length;
+  const tokens = MESSAGE_TOKENS + sum(parts.map((part) => partTokens(part, pictures)));
   estimates.set(message, tokens);
   return tokens;
 }
@@ -36,12 +38,14 @@ export function shortened(message: Message, limit: number): Message {
   if (tokens <= limit || message.role === 'assistant') return message;
   const parts = contentOf(message);
   const fair = limit / parts.length;
-  const small = sum(parts.map(partTokens).filter((size) => size <= fair));
+  const pictures = parts.filter(isPicture).length;
+  const small = sum(parts.map((part) => partTokens(part, pictures)).filter((size) => size <= fair));
   const kept = Math.max(0, limit - MESSAGE_TOKENS - small) / (tokens - small);
   let imagesLeft = Math.floor(parts.filter(({ type }) => type === 'image').length * kept);
   const shorten = (part: ContentPart): ContentPart => {
-    if (partTokens(part) <= fair) return part;
-    if (part.type === 'image') return imagesLeft-- > 0 ? part : text('[An image did not fit the context window.]');
+    if (partTokens(part, pictures) <= fair) return part;
+    if (part.type === 'image')
+      return imagesLeft-- > 0 ? part : text('[An image or PDF did not fit the context window.]');
     return text(elide(part.text, Math.max(1, Math.floor(part.text.length * kept)), 'too long for the context window'));
   };
   return mapContent(message, (content) => content.map(shorten));

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { ShellState } from '#policy';
 import type { ContentPart, ToolSpec } from './model.ts';
-import type { CallOutcome, JobStart, PlanEntry } from '#protocol';
+import type { CallOutcome, JobStart, PlanEntry, SeenFile } from '#protocol';
 
 /** What must hold before a call can run. */
 export interface Needs {
@@ -49,8 +49,12 @@ export interface ToolDefinition extends ToolSpec {
   settingsOf?: string;
   /** What else is wrong with an input that `input` accepts, or null. */
   check?(input: Record<string, unknown>): string | null;
+  /** Turns the arguments of other agents' tools into its own. What it gives is stored, judged, shown and run. */
+  normalize?(input: Record<string, unknown>): Record<string, unknown>;
   /** Takes an input that `input` accepts. */
   needs?(input: unknown): Needs;
+  /** For a call that can name a folder to run in: the shell that it runs in, and is judged for. */
+  shellFor?(input: Record<string, unknown>, shell: ShellState): ShellState;
   /** For a call that stands for another, as on a device. Takes an input that `input` accepts. */
   subject?(input: Record<string, unknown>, shell: ShellState): Subject;
   /**
@@ -73,6 +77,8 @@ export interface ToolResult {
   shell?: ShellState;
   /** The agent's whole plan, which replaces the last. */
   plan?: PlanEntry[];
+  /** The file that the call read or wrote, as the session now knows it. */
+  fileSeen?: SeenFile;
   /** The job that the call started. */
   job?: JobStart;
   /** A job whose end and output the result shows. */
@@ -82,7 +88,7 @@ export interface ToolResult {
 }
 
 /** How a call that was handed off has ended. */
-export interface Answer extends Pick<ToolResult, 'parts' | 'isError' | 'shell'> {
+export interface Answer extends Pick<ToolResult, 'parts' | 'isError' | 'shell' | 'fileSeen'> {
   outcome: CallOutcome;
   /** Of a child: how much of its time counts toward its parent's timeout. */
   activeMs?: number;

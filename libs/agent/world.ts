@@ -14,6 +14,7 @@ import type {
 import type { Compaction } from './compaction.ts';
 import type { HarnessChore } from './harness.ts';
 import type { Attempt, ModelInfo, ModelRequest } from './model.ts';
+import type { SeenFiles } from './seen-files.ts';
 import type { Call, Provisions, Told } from './state.ts';
 import type { ToolDefinition, ToolResult } from './tool.ts';
 
@@ -92,6 +93,7 @@ export interface CallEffect {
   hosted: boolean;
   readOnly: boolean;
   shell: ShellState;
+  files: SeenFiles;
   maxJobMs: number;
   /** From an escalation: open while this call runs, whatever the environment says. */
   openHosts: string[];

@@ -8,4 +8,4 @@ export { listsHost, networkProblem } from './network.ts';
 export { deniesEveryCall, reachableHosts, type Reachable } from './prospects.ts';
 export { REGISTRIES } from './registries.ts';
 export { pushesIn, restrictsPush, type WrittenPush } from './pushes.ts';
-export { plainWords } from './shell/word.ts';
+export { plainWords, quote } from './shell/word.ts';

@@ -1,5 +1,5 @@
 import type { Part } from './part.ts';
-import { expandHome, pathEndingIn, resolvePath, type Path } from './paths.ts';
+import { alternativesOf, expandHome, pathEndingIn, resolvePath, type Path } from './paths.ts';
 import { pathsOf } from './shell/directories.ts';
 import { readLine } from './shell/line.ts';
 import type { CallToJudge } from './verdict.ts';
@@ -45,6 +45,17 @@ function searchRoot(tool: string, { input, shell }: CallToJudge): Path {
   const fixed = wild < 0 ? pattern : pattern.slice(0, pattern.lastIndexOf('/', wild) + 1);
   const mayLeave = /\.\.|[{,]\//.test(pattern.slice(fixed.length));
   return mayLeave ? pathEndingIn(pattern, '') : resolvePath(expandHome(fixed), folder.text);
+}
+
+/** What a grep's `glob` picks out below its folder, as paths whose wildcards stand for themselves. */
+function globbedPaths({ input }: CallToJudge, folder: Path): Path[] {
+  return [input['glob']].flat().flatMap((glob) => {
+    if (typeof glob !== 'string' || !glob || glob.startsWith('!')) return [];
+    const choices = alternativesOf(glob);
+    if (!choices) return pathEndingIn(glob, '');
+    const relative = choices.map((choice) => `./${choice.replaceAll(/\*\*\/|\\/g, '')}`);
+    return relative.map((path) => resolvePath(path, folder.known ? folder.text : null));
+  });
 }
 
 function socketParts(whole: Part, ws: unknown, others: Part[]): Part[] {
@@ -108,7 +119,10 @@ export function split(call: CallToJudge): Part[] {
     return typeof file === 'string' ? at(resolvePath(expandHome(file), call.shell.cwd)) : lacks('file_path');
   }
   if (tool === 'patch') return patchParts(call).length > 0 ? patchParts(call) : lacks('files');
-  if (PATH_TOOLS.includes(kind)) return at(searchRoot(kind, call));
+  if (PATH_TOOLS.includes(kind)) {
+    const root = searchRoot(kind, call);
+    return [root, ...(kind === 'grep' ? globbedPaths(call, root) : [])].flatMap(at);
+  }
   if (kind !== 'web_fetch') return [whole];
   const host = typeof url === 'string' ? hostOf(url) : undefined;
   return host ? [{ ...whole, text: `${tool} ${host}`, host }] : lacks('valid url');

@@ -15,6 +15,24 @@ export const DEVICE_QUESTION_SECONDS = 60;
 export const DEVICE_REVOKED = 4401;
 export const DEVICE_REPLACED = 4409;
 
+/** A file as a session last read or wrote it. */
+export const SeenFile = z.object({
+  /** A digest of its name. */
+  key: z.string().regex(/^\w{0,64}$/),
+  /** A digest of its content. Null once the session has been told that it has changed since. */
+  version: z
+    .string()
+    .regex(/^\w{1,64}$/)
+    .nullable(),
+  /** Whether the session knows the file from `read`, and not only from writing it. */
+  read: z.boolean(),
+});
+export type SeenFile = z.infer<typeof SeenFile>;
+
+/** What a session knows of the file that a call names. With `shared`, others may have put it there. */
+export const FileView = z.object({ key: SeenFile.shape.key, seen: SeenFile.optional(), shared: z.boolean() });
+export type FileView = z.infer<typeof FileView>;
+
 export const DeviceCall = z.object({
   id: Id,
   tool: z.string().max(100),
@@ -26,6 +44,7 @@ export const DeviceCall = z.object({
   }),
   timeout_ms: z.int().min(1).max(86_400_000),
   result_chars: z.int().min(500),
+  file: FileView.optional(),
 });
 export type DeviceCall = z.infer<typeof DeviceCall>;
 
@@ -36,6 +55,7 @@ export const DeviceAnswer = z.object({
   image: z
     .object({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']), data: z.base64() })
     .optional(),
+  file_seen: SeenFile.optional(),
 });
 export type DeviceAnswer = z.infer<typeof DeviceAnswer>;
 

@@ -1,9 +1,11 @@
+import { posix } from 'node:path';
 import { z } from 'zod';
-import type { ToolResult } from '#agent';
-import { FRESH_SHELL } from '#policy';
+import { BYTES_PER_TOKEN, type Subject, type ToolResult } from '#agent';
+import { FRESH_SHELL, type ShellState } from '#policy';
 import { WORKSPACE, type Outcome } from '#sandbox';
+import { normalize } from './aliases.ts';
 import { defineTool, explainStop, failure, success, unfinished } from './define.ts';
-import { optional, quotable, withoutNul } from './fields.ts';
+import { count, flag, milliseconds, optional, path, quotable, withoutNul } from './fields.ts';
 import { noticingOutputs } from './files.ts';
 import { CommandOutput } from './output.ts';
 import { shellProgram } from './shell-script.ts';
@@ -12,6 +14,24 @@ import type { Tool, ToolContext } from './tool.ts';
 import { launch } from './jobs.ts';
 
 const MAX_COMMAND_CHARS = 1_000_000;
+const LEAST_RESULT_CHARS = 500;
+
+/** The shell in which a call's command runs, and so the one for which it is judged. */
+export const shellFor = ({ workdir }: { workdir?: unknown }, shell: ShellState): ShellState =>
+  typeof workdir === 'string' ? { ...shell, cwd: posix.resolve(shell.cwd, workdir) } : shell;
+
+/** A call's input and shell as the gate would judge them. `tool` is named as in a policy. */
+export function asJudged(tool: string, given: Record<string, unknown>, shell: ShellState): Omit<Subject, 'tool'> {
+  const name = tool.replace(/^device:[^/]*\//, '');
+  const input = normalize(name, given);
+  return { input, shell: name === 'bash' || name === 'monitor' ? shellFor(input, shell) : shell };
+}
+
+/** The most text in a result, for a call that may have asked for less than the limit. */
+export const resultCharsFor = (tokens: number | undefined, limit: number): number =>
+  tokens ? Math.min(limit, Math.max(LEAST_RESULT_CHARS, tokens * BYTES_PER_TOKEN)) : limit;
+
+export const WORKDIR = { type: 'string', description: 'The folder to run it in, for this call alone.' };
 
 function endingNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
   const reached = outcome.kind !== 'not_started' && outcome.reached ? [outcome.reached] : [];
@@ -28,15 +48,19 @@ function leaveDirectory({ shell }: ToolContext): ToolResult {
   return { ...failure(text), shell: { ...shell, cwd } };
 }
 
-async function runCommand(command: string, askedMs: number, context: ToolContext): Promise<ToolResult> {
+async function runCommand(
+  input: { command: string; workdir?: string; timeout_ms?: number; max_output_tokens?: number },
+  context: ToolContext,
+): Promise<ToolResult> {
   const { sandbox, limits, readOnly, signal } = context;
+  const start = shellFor(input, context.shell);
   const maxMs = limits.maxCommandSeconds * 1000;
-  const timeoutMs = Math.min(askedMs || limits.commandSeconds * 1000, maxMs);
+  const timeoutMs = Math.min(Math.ceil(input.timeout_ms ?? 0) || limits.commandSeconds * 1000, maxMs);
   const output = new CommandOutput(context, { terminal: true });
   const reported: Buffer[] = [];
   let reportedBytes = 0;
   const outcome = await sandbox.run({
-    ...shellProgram(command, context.shell),
+    ...shellProgram(input.command, start),
     readOnly,
     timeoutMs,
     signal,
@@ -47,10 +71,16 @@ async function runCommand(command: string, askedMs: number, context: ToolContext
   });
   if (outcome.kind === 'not_started') return unfinished(outcome);
 
-  const { ran, shell, notes } = readReport(Buffer.concat(reported));
-  if (!ran && outcome.kind === 'exited') return leaveDirectory(context);
+  const { ran, shell: end, notes } = readReport(Buffer.concat(reported));
+  if (!ran && outcome.kind === 'exited') {
+    return start.cwd === context.shell.cwd
+      ? leaveDirectory(context)
+      : failure(`The command did not run, because its workdir ${start.cwd} does not exist or cannot be entered.`);
+  }
+  const shell = end && input.workdir !== undefined ? { ...end, cwd: context.shell.cwd } : end;
   const footer = [...notes, ...endingNotes(outcome, timeoutMs, maxMs)].map((note) => `\n[${note}]`).join('');
-  const text = (await output.finish(limits.resultChars - footer.length)) || '(no output)';
+  const room = resultCharsFor(input.max_output_tokens, limits.resultChars) - footer.length;
+  const text = (await output.finish(room)) || '(no output)';
   return {
     parts: [{ type: 'text', text: footer ? text.replace(/\n$/, '') + footer : text }],
     isError: outcome.kind !== 'exited' || outcome.code !== 0,
@@ -61,7 +91,7 @@ async function runCommand(command: string, askedMs: number, context: ToolContext
 
 export const commandLine = withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up');
 
-const Escalation = z.object({
+const Escalation = z.strictObject({
   hosts: z
     .array(
       z
@@ -107,6 +137,7 @@ function defineBash(jobs: boolean): Tool {
       'Of long output you get both ends, and the name of a file with more.',
     properties: {
       command: { type: 'string', description: 'The command line or script. Required unless restart is true.' },
+      workdir: WORKDIR,
       timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
       restart: { type: 'boolean', description: 'Reset the working directory and variables, and run nothing.' },
       escalate: ESCALATE,
@@ -116,8 +147,11 @@ function defineBash(jobs: boolean): Tool {
     input: z
       .object({
         command: optional(commandLine),
-        timeout_ms: optional(quotable(z.number().min(0))),
-        restart: optional(quotable(z.boolean())),
+        workdir: optional(path),
+        description: optional(z.string()),
+        timeout_ms: milliseconds,
+        max_output_tokens: count,
+        restart: flag,
         escalate: optional(Escalation),
         run_in_background: optional(
           quotable(z.boolean().refine((asked) => jobs || !asked, 'needs "jobs" in the agent\'s paddock.tools')),
@@ -131,16 +165,17 @@ function defineBash(jobs: boolean): Tool {
         path: ['escalate'],
         error: 'cannot go with run_in_background, since the hosts are open only while the call runs',
       }),
+    shellFor,
     needs: ({ run_in_background, escalate }) => ({ jobSlot: run_in_background, escalation: escalate?.hosts }),
 
-    async run({ command, timeout_ms = 0, restart, run_in_background }, context) {
+    async run(input, context) {
+      const { command, timeout_ms, restart, run_in_background } = input;
       if (command === undefined || restart) {
         const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
         return { ...success(`The shell was restarted in ${WORKSPACE}.${unrun}`), shell: FRESH_SHELL };
       }
-      if (!run_in_background)
-        return noticingOutputs(context, await runCommand(command, Math.ceil(timeout_ms), context));
-      const source = { command, shell: context.shell, readOnly: context.readOnly };
+      if (!run_in_background) return noticingOutputs(context, await runCommand({ ...input, command }, context));
+      const source = { command, shell: shellFor(input, context.shell), readOnly: context.readOnly };
       const advice = 'You will be told when it ends; wait_for_job waits for that, and the job tool reads or kills it.';
       return launch(
         { kind: 'background', description: command, source, timeoutMs: timeout_ms || Infinity },

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Needs, ToolResult } from '#agent';
 import { elide, storableText } from '#protocol';
 import type { Outcome } from '#sandbox';
+import { normalize } from './aliases.ts';
 import type { BareContext, Tool, ToolContext } from './tool.ts';
 
 export const success = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: false });
@@ -31,8 +32,9 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
 
 /** A tool that checks its input, and whose text is always storable and within the limit. */
 export function defineTool<Input, Context extends BareContext = ToolContext>(
-  definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'handsOff'> & {
-    input: z.ZodType<Input>;
+  definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'handsOff'> & {
+    /** It is made strict, since an argument that is dropped unsaid leaves the model thinking that it was obeyed. */
+    input: z.ZodType<Input> & { strict(): z.ZodType };
     /** Written out, because `input` accepts more than a model should be offered, in forms that some providers refuse. */
     properties: Partial<Record<keyof Input, Record<string, unknown>>>;
     required: (keyof Input)[];
@@ -40,7 +42,8 @@ export function defineTool<Input, Context extends BareContext = ToolContext>(
     run(input: Input, context: Context): Promise<ToolResult>;
   },
 ): Tool<Context> {
-  const { name, description, effect, subject, handsOff, input, properties, required } = definition;
+  const { name, description, effect, subject, shellFor, handsOff, properties, required } = definition;
+  const input = definition.input.strict() as z.ZodType<Input>;
   const attempt = async (given: unknown, context: Context): Promise<ToolResult> => {
     const parsed = input.safeParse(given);
     if (!parsed.success) return failure(`Invalid input for ${name}:\n${z.prettifyError(parsed.error)}`);
@@ -52,9 +55,11 @@ export function defineTool<Input, Context extends BareContext = ToolContext>(
     description,
     effect,
     subject,
+    shellFor,
     handsOff,
     input,
     inputSchema: { type: 'object', properties, ...(required.length > 0 && { required }) },
+    normalize: (given) => normalize(name, given),
     needs: (given) => definition.needs?.(input.parse(given)) ?? {},
     async run(given, context) {
       const result = await attempt(given, context);

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { defineTool, failure, success } from './define.ts';
-import { argument, optional, quotable } from './fields.ts';
+import { argument, milliseconds, optional } from './fields.ts';
 
 const Order = z.object({
   task: z.string().regex(/\S/, 'must say what the child should do'),
   agent: optional(argument),
   device: optional(argument),
-  timeout_ms: optional(quotable(z.number().min(0))),
+  timeout_ms: milliseconds,
 });
 export type ChildOrder = z.infer<typeof Order>;
 

@@ -1,12 +1,16 @@
 // The tools that reach a user's own machine.
+import { posix } from 'node:path';
 import { z } from 'zod';
 import type { Subject, ToolResult } from '#agent';
 import { FRESH_SHELL } from '#policy';
 import { DeviceName, type Device, type DeviceCall } from '#protocol';
+import { normalizeOnDevice } from './aliases.ts';
+import { resultCharsFor, shellFor, WORKDIR } from './bash.ts';
 import { defineTool, failure, success } from './define.ts';
 import { edit } from './edit.ts';
-import { optional, quotable, withoutNul } from './fields.ts';
+import { count, milliseconds, optional, path, withoutNul } from './fields.ts';
 import { read } from './read.ts';
+import { viewOf } from './seen.ts';
 import type { Tool, ToolContext } from './tool.ts';
 import { write } from './write.ts';
 
@@ -16,7 +20,7 @@ export interface DeviceControl {
   /** Commits the call's row, or resolves to why it cannot go. */
   handOff(
     device: { id?: string; name: string },
-    order: Pick<DeviceCall, 'tool' | 'input' | 'timeout_ms' | 'result_chars'>,
+    order: Pick<DeviceCall, 'tool' | 'input' | 'timeout_ms' | 'result_chars' | 'file'>,
   ): Promise<string | undefined>;
 }
 
@@ -28,7 +32,9 @@ export const DeviceCommand = z.strictObject({
   command: withoutNul
     .min(1)
     .refine((text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES, `is over ${MAX_COMMAND_BYTES} bytes; split it up`),
-  timeout_ms: optional(quotable(z.number().min(0))),
+  workdir: optional(path),
+  timeout_ms: milliseconds,
+  max_output_tokens: count,
 });
 
 const bash = {
@@ -41,6 +47,7 @@ const bash = {
     type: 'object',
     properties: {
       command: { type: 'string', description: 'The command line or script.' },
+      workdir: WORKDIR,
       timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
     },
     required: ['command'],
@@ -55,17 +62,26 @@ export const DEVICE_TOOLS = REMOTE.map(({ name }) => name);
 const subjectOn = (device: string, tool: string, input: Record<string, unknown>): Subject => ({
   tool: `device:${device}/${tool}`,
   input,
-  shell: FRESH_SHELL,
+  shell: shellFor(input, FRESH_SHELL),
 });
 
 async function handOff(
   device: { id?: string; name: string },
   { tool, input }: Pick<DeviceCall, 'tool' | 'input'>,
-  { devices, limits }: ToolContext,
+  context: ToolContext,
 ): Promise<ToolResult> {
-  const askedMs = Math.ceil(DeviceCommand.safeParse(input).data?.timeout_ms ?? 0);
+  const { devices, limits } = context;
+  const asked = DeviceCommand.safeParse(input).data;
+  const askedMs = Math.ceil(asked?.timeout_ms ?? 0);
   const timeout_ms = Math.min(askedMs || limits.commandSeconds * 1000, limits.maxCommandSeconds * 1000);
-  const problem = await devices.handOff(device, { tool, input, timeout_ms, result_chars: limits.resultChars });
+  const result_chars = resultCharsFor(asked?.max_output_tokens, limits.resultChars);
+  const { file_path } = input;
+  // The device's owner works in its folder too.
+  const file =
+    typeof file_path === 'string'
+      ? { ...viewOf(context, `${device.name}:${posix.resolve(FRESH_SHELL.cwd, file_path)}`), shared: true }
+      : undefined;
+  const problem = await devices.handOff(device, { tool, input, timeout_ms, result_chars, file });
   return problem ? { ...failure(`The call did not start. ${problem}`), unfinished: 'not_started' } : success('Sent.');
 }
 
@@ -89,7 +105,7 @@ export const deviceCall = defineTool({
     input: {
       type: 'object',
       description:
-        'bash: {command, timeout_ms?}. read: {file_path, view_range?}. write: {file_path, content}. ' +
+        'bash: {command, workdir?, timeout_ms?}. read: {file_path, view_range?}. write: {file_path, content}. ' +
         'edit: {file_path, old_string, new_string, replace_all?}.',
       properties: Object.fromEntries(REMOTE.flatMap(({ inputSchema }) => Object.entries(inputSchema.properties ?? {}))),
     },
@@ -129,6 +145,7 @@ export function toolsOn(device: { id: string; name: string }): Tool[] {
     inputSchema,
     effect: name === 'read' ? 'runs' : 'writes',
     handsOff: 'in_order',
+    normalize: (given) => normalizeOnDevice(name, given),
     subject: (given) => subjectOn(device.name, name, given),
     run: (given, context) => handOff(device, { tool: name, input: z.looseObject({}).parse(given) }, context),
   }));

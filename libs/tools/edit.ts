@@ -1,17 +1,15 @@
 import { z } from 'zod';
 import { defineTool, failure, success } from './define.ts';
 import { decode } from './encoding.ts';
-import { FILE_PATH, optional, path, quotable } from './fields.ts';
-import { loadFile, MB, noticingOutputs, resolvePath, saveFile } from './files.ts';
+import { count, FILE_PATH, flag, path } from './fields.ts';
+import { changeFile, MAX_FILE_BYTES, MB, resolvePath, versionOf } from './files.ts';
+import { nearMatch, notFound } from './near.ts';
 import { replace } from './replace.ts';
 import type { FileContext } from './tool.ts';
 
-const MAX_BYTES = 8 * MB;
-
 const REFUSALS = {
-  absent: 'old_string was not found. Read the file, and copy the text with its spaces but without the line numbers.',
   ambiguous: 'old_string occurs more than once. Add surrounding lines to make it unique, or set replace_all.',
-  too_long: `edit handles up to ${MAX_BYTES / MB} MB, before and after. Use a program such as sed in bash.`,
+  too_long: `edit handles up to ${MAX_FILE_BYTES / MB} MB, before and after. Use a program such as sed in bash.`,
   binary: 'it is binary.',
   undecodable:
     'it is not valid UTF-8, so saving it would damage other text. Convert it with iconv, or use sed in bash.',
@@ -35,25 +33,38 @@ export const edit = defineTool({
     file_path: path,
     old_string: z.string().min(1, 'must not be empty; to create a file, use write'),
     new_string: z.string(),
-    replace_all: optional(quotable(z.boolean())),
+    replace_all: flag,
+    expected_replacements: count,
   }),
 
-  async run({ file_path, old_string, new_string, replace_all = false }, context: FileContext) {
+  async run({ file_path, old_string, new_string, replace_all, expected_replacements }, context: FileContext) {
     const file = resolvePath(context, file_path);
-    const refuse = (reason: keyof typeof REFUSALS) => failure(`${file} was not changed: ${REFUSALS[reason]}`);
-    if (old_string === new_string) return refuse('same');
+    const refuse = (reason: string) => failure(`${file} was not changed: ${reason}`);
+    if (old_string === new_string) return refuse(REFUSALS.same);
+    const all = replace_all || (expected_replacements ?? 1) > 1;
 
-    const loaded = await loadFile(context, file, MAX_BYTES);
-    if ('parts' in loaded) return loaded;
-    if (!loaded.complete) return refuse('too_long');
-    const decoded = decode(loaded.bytes);
-    if (!decoded) return refuse('binary');
-    if (!decoded.encode) return refuse('undecodable');
+    // An edit applies to the file as it is now, so it loses nobody's change, and needs no fresh read.
+    return changeFile(context, file, (opened) => {
+      if ('names' in opened) return failure(notFound(file, opened));
+      if (!opened.complete) return refuse(REFUSALS.too_long);
+      const decoded = decode(opened.bytes);
+      if (!decoded) return refuse(REFUSALS.binary);
+      if (!decoded.valid) return refuse(REFUSALS.undecodable);
 
-    const edited = replace(decoded.text, old_string.toWellFormed(), new_string, replace_all, MAX_BYTES);
-    if (edited.kind !== 'replaced') return refuse(edited.kind);
-    const places = edited.count === 1 ? '1 place' : `${edited.count} places`;
-    const problem = await saveFile(context, file, decoded.encode(edited.text));
-    return problem ?? noticingOutputs(context, success(`Edited ${places} in ${file}.`));
+      const { seen } = opened.view;
+      const current = seen?.version === versionOf(opened.bytes);
+      const news = seen && !current ? ' The file has changed since you last read or wrote it.' : '';
+      const edited = replace(decoded.text, old_string.toWellFormed(), new_string, all, MAX_FILE_BYTES);
+      if (edited.kind === 'absent')
+        return refuse(`old_string was not found.${news} ${nearMatch(decoded.text, old_string)}`);
+      if (edited.kind !== 'replaced') return refuse(REFUSALS[edited.kind]);
+      const places = edited.count === 1 ? '1 place' : `${edited.count} places`;
+      if (expected_replacements && edited.count !== expected_replacements)
+        return refuse(`old_string is in ${places}, and expected_replacements is ${expected_replacements}.`);
+
+      const bytes = decoded.encode(edited.text);
+      const fileSeen = seen && current ? { ...seen, version: versionOf(bytes) } : undefined;
+      return { bytes, result: { ...success(`Edited ${places} in ${file}.${news}`), ...(fileSeen && { fileSeen }) } };
+    });
   },
 });

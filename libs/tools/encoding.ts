@@ -4,8 +4,12 @@ export interface DecodedText {
   /** Without the byte-order mark. */
   text: string;
   encoding: 'utf-8' | 'utf-16le' | 'utf-16be';
-  /** Turns text back into bytes of the same encoding, with the same mark. Absent if the bytes were not valid. */
-  encode?: (text: string) => Buffer;
+  /** Whether it begins with a byte-order mark. */
+  marked: boolean;
+  /** If not, the text lacks some of the bytes. */
+  valid: boolean;
+  /** Turns text back into bytes of the same encoding, with the same mark. */
+  encode(text: string): Buffer;
 }
 
 const MARK = '\uFEFF';
@@ -32,7 +36,9 @@ export function decode(bytes: Buffer): DecodedText | undefined {
   return {
     text: whole.slice(mark.length),
     encoding,
-    ...(valid && { encode: (text) => toBytes(mark + text, encoding) }),
+    marked: mark !== '',
+    valid,
+    encode: (text) => toBytes(mark + text, encoding),
   };
 }
 

@@ -17,6 +17,10 @@ export const quotable = <T>(field: z.ZodType<T>) =>
     }
   }, field);
 
+export const flag = optional(quotable(z.boolean()));
+export const count = optional(quotable(z.int().min(0)));
+export const milliseconds = optional(quotable(z.number().min(0)));
+
 export const withoutNul = z.string().refine((text) => !text.includes('\0'), 'must not contain a NUL character');
 
 /** Text that becomes one argument of a program. */
@@ -25,7 +29,7 @@ export const argument = withoutNul.min(1).max(MAX_ARGUMENT_CHARS);
 /** Expanding `~` would reach another file than the one that the policy judged. */
 export const path = argument.refine(
   (text) => !/^~(\/|$)/.test(text),
-  '"~" is not expanded here: write /home/agent instead',
+  '"~" is not expanded here. In the sandbox, write /home/agent instead',
 );
 
 export const FILE_PATH = { type: 'string', description: 'Absolute, or relative to the working directory.' };

@@ -16,11 +16,14 @@ import { waitForJob } from './wait-for-job.ts';
 import { webFetch } from './web-fetch.ts';
 import { write } from './write.ts';
 
+export { asJudged } from './bash.ts';
 export type { ChildOrder } from './delegate.ts';
 export { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceControl } from './devices.ts';
 export type { JobControl, JobOrder, JobSource, Launch } from './jobs.ts';
 export { mcpResult } from './mcp-result.ts';
 export type { MemoryAccess, Remembered, Shelved } from './memory.ts';
+export type { Missing } from './near.ts';
+export { withSendableImages } from './request-images.ts';
 export type { SubmitFinding } from './submit-finding.ts';
 export { jobProgram } from './shell-script.ts';
 export { Terminal } from './terminal.ts';

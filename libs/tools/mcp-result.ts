@@ -2,10 +2,9 @@
 import { isUtf8 } from 'node:buffer';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { ContentPart, ToolResult } from '#agent';
+import { recogniseImage, type ContentPart, type ToolResult } from '#agent';
 import { isObject, nestsDeeperThan, parseJson, shorten, storableText } from '#protocol';
 import { bashScript } from '#sandbox';
-import { recogniseImage } from './image.ts';
 import { CommandOutput } from './output.ts';
 import type { ToolContext } from './tool.ts';
 

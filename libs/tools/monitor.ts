@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { commandLine } from './bash.ts';
+import { commandLine, shellFor } from './bash.ts';
 import { defineTool } from './define.ts';
-import { optional, quotable } from './fields.ts';
+import { milliseconds, optional, path } from './fields.ts';
 import { launch } from './jobs.ts';
 
 const DEFAULT_MS = 5 * 60_000;
@@ -61,14 +61,17 @@ export const monitor = defineTool({
     .object({
       description: z.string().trim().min(1),
       command: optional(commandLine),
-      ws: optional(z.object({ url: socketUrl, protocols: optional(protocols) })),
-      timeout_ms: optional(quotable(z.number().min(0))),
+      workdir: optional(path),
+      ws: optional(z.strictObject({ url: socketUrl, protocols: optional(protocols) })),
+      timeout_ms: milliseconds,
     })
     .refine(({ command, ws }) => (command === undefined) !== (ws === undefined), 'needs exactly one of command and ws'),
+  shellFor,
   needs: ({ ws }) => ({ jobSlot: true, address: ws?.url }),
 
-  run({ description, command = '', ws, timeout_ms }, context) {
-    const { shell, readOnly } = context;
+  run({ description, command = '', workdir, ws, timeout_ms }, context) {
+    const { readOnly } = context;
+    const shell = shellFor({ workdir }, context.shell);
     const source = ws ? { url: ws.url, protocols: [...new Set(ws.protocols)] } : { command, shell, readOnly };
     const advice = 'Its lines and its end will reach you by themselves, so go on with other work or end your turn.';
     return launch({ kind: 'monitor', description, source, timeoutMs: timeout_ms || DEFAULT_MS }, advice, context);

@@ -1,31 +1,21 @@
 import { z } from 'zod';
-import type { ToolResult } from '#agent';
+import { recogniseImage, type ToolResult } from '#agent';
 import { shorten } from '#protocol';
 import { defineTool, failure, success } from './define.ts';
 import { decode, hexPreview, otherLineBreak } from './encoding.ts';
 import { FILE_PATH, optional, path, quotable } from './fields.ts';
-import { loadFile, MB, resolvePath } from './files.ts';
-import { recogniseImage, type Image } from './image.ts';
-import type { FileContext } from './tool.ts';
+import { MB, requireFile, resolvePath, versionOf } from './files.ts';
+import { showImage } from './show-image.ts';
+import type { FileContext, Loaded } from './tool.ts';
 
-/** In base64 this is 5 MB. With 8,000 pixels a side, it is the most that Anthropic's models take. */
-const MAX_BYTES = 3.75 * MB;
-const MAX_IMAGE_SIDE = 8000;
+const MAX_IMAGE_BYTES = 32 * MB;
 const NOTES_CHARS = 300;
 
-function showImage(file: string, { mediaType, sides }: Image, bytes: Buffer, complete: boolean): ToolResult {
-  if (!complete || sides?.some((side) => side > MAX_IMAGE_SIDE)) {
-    const bounds = `${MAX_BYTES / MB} MB and ${MAX_IMAGE_SIDE} pixels a side`;
-    return failure(`${file} is too large to show. Make a copy within ${bounds}, and read that.`);
-  }
-  if (!sides) return failure(`${file} starts like ${mediaType}, but is damaged or cut short.`);
-  return {
-    parts: [
-      { type: 'text', text: `${file} (${mediaType}, ${sides.join('×')})` },
-      { type: 'image', mediaType, data: bytes.toString('base64') },
-    ],
-    isError: false,
-  };
+async function readImage(context: FileContext, file: string, start: Loaded): Promise<ToolResult> {
+  const loaded = start.complete ? start : await requireFile(context, file, { maxBytes: MAX_IMAGE_BYTES });
+  if ('parts' in loaded) return loaded;
+  if (loaded.complete) return showImage(file, loaded.bytes, 'signal' in context ? context.signal : undefined);
+  return failure(`${file} is too large to show. Make a copy within ${MAX_IMAGE_BYTES / MB} MB, and read that.`);
 }
 
 function splitLines(text: string): string[] {
@@ -34,7 +24,7 @@ function splitLines(text: string): string[] {
 }
 
 /** As many numbered lines as fit, and a note if some did not. */
-function page(lines: string[], first: number, room: number, moreFollow: boolean): string {
+function page(lines: string[], first: number, room: number, moreFollow: boolean): { text: string; count: number } {
   const shown: string[] = [];
   let left = room;
   for (const line of lines) {
@@ -42,15 +32,60 @@ function page(lines: string[], first: number, room: number, moreFollow: boolean)
     if (numbered.length > left) {
       if (shown.length > 0) break;
       const next = lines.length > 1 || moreFollow ? `, or go on with view_range [${first + 1}, 0]` : '';
-      return `${shorten(numbered, left)}\n[Line ${first} is too long to show. Cut it up with bash${next}.]`;
+      const note = `[Line ${first} is too long to show. Cut it up with bash${next}.]`;
+      return { text: `${shorten(numbered, left)}\n${note}`, count: 0 };
     }
     shown.push(numbered);
     left -= numbered.length + 1;
   }
-  if (shown.length < lines.length || moreFollow) {
-    shown.push(`[The result is at its size limit. Go on with view_range [${first + shown.length}, 0].]`);
+  const count = shown.length;
+  if (count < lines.length || moreFollow) {
+    shown.push(`[The result is at its size limit. Go on with view_range [${first + count}, 0].]`);
   }
-  return shown.join('\n');
+  return { text: shown.join('\n'), count };
+}
+
+/** With `whole`, the result shows all that `read` can show of the file. */
+type Shown = ToolResult & { whole: boolean };
+
+async function showText(
+  context: FileContext,
+  file: string,
+  start: Loaded,
+  first: number,
+  count: number,
+): Promise<Shown> {
+  let loaded: Loaded | ToolResult = start;
+  let decoded = decode(loaded.bytes);
+  let skipped = 0;
+  if (!loaded.complete && first > 1 && decoded) {
+    if (decoded.encoding !== 'utf-8')
+      return { ...failure(`${file} is too large to page in UTF-16. Convert it with iconv.`), whole: false };
+    loaded = await requireFile(context, file, { firstLine: first });
+    if ('parts' in loaded) return { ...loaded, whole: false };
+    decoded = decode(loaded.bytes);
+    skipped = first - 1;
+  }
+  if (!decoded) {
+    const size = `${loaded.complete ? '' : 'more than '}${loaded.bytes.length} bytes`;
+    const text = `${file} is binary: ${size}, starting ${hexPreview(loaded.bytes)}. Inspect it with bash.`;
+    return { ...success(text), whole: true };
+  }
+  if (skipped === 0 && !decoded.text) return { ...success(`${file} is empty.`), whole: true };
+
+  const all = splitLines(decoded.text);
+  const lines = all.slice(first - 1 - skipped).slice(0, count);
+  if (lines.length === 0) {
+    const end = skipped > 0 ? '' : `: it ends after line ${all.length}`;
+    return { ...failure(`${file} has no line ${first}${end}.`), whole: false };
+  }
+  const room = context.limits.resultChars - NOTES_CHARS;
+  const shown = page(lines, first, room, !loaded.complete && lines.length < count);
+  const note =
+    decoded.valid || !shown.text.includes('\uFFFD')
+      ? ''
+      : `\n[The file is not valid ${decoded.encoding.toUpperCase()}: \uFFFD stands for bytes that iconv may decode.]`;
+  return { ...success(shown.text + note), whole: start.complete && shown.count === all.length };
 }
 
 export const read = defineTool({
@@ -76,36 +111,15 @@ export const read = defineTool({
     const count = end > 0 ? end - first + 1 : Infinity;
     if (count < 1) return failure(`view_range ends at line ${end}, before it starts at line ${first}.`);
 
-    let loaded = await loadFile(context, file, MAX_BYTES);
+    const loaded = await requireFile(context, file);
     if ('parts' in loaded) return loaded;
-    const image = recogniseImage(loaded.bytes);
-    if (image) return showImage(file, image, loaded.bytes, loaded.complete);
-    if (loaded.bytes.length === 0) return success(`${file} is empty.`);
+    const { whole, ...result } = recogniseImage(loaded.bytes)
+      ? { ...(await readImage(context, file, loaded)), whole: true }
+      : await showText(context, file, loaded, first, count);
 
-    let decoded = decode(loaded.bytes);
-    let skipped = 0;
-    if (!loaded.complete && first > 1 && decoded) {
-      if (decoded.encoding !== 'utf-8')
-        return failure(`${file} is too large to page in UTF-16. Convert it with iconv.`);
-      loaded = await loadFile(context, file, MAX_BYTES, first);
-      if ('parts' in loaded) return loaded;
-      decoded = decode(loaded.bytes);
-      skipped = first - 1;
-    }
-    if (!decoded) {
-      const size = `${loaded.complete ? '' : 'more than '}${loaded.bytes.length} bytes`;
-      return success(`${file} is binary: ${size}, starting ${hexPreview(loaded.bytes)}. Inspect it with bash.`);
-    }
-
-    const all = splitLines(decoded.text);
-    const lines = all.slice(first - 1 - skipped).slice(0, count);
-    if (lines.length === 0) {
-      return failure(`${file} has no line ${first}${skipped > 0 ? '' : `: it ends after line ${all.length}`}.`);
-    }
-    const room = context.limits.resultChars - NOTES_CHARS;
-    const text = page(lines, first, room, !loaded.complete && lines.length < count);
-    if (decoded.encode || !text.includes('\uFFFD')) return success(text);
-    const encoding = decoded.encoding.toUpperCase();
-    return success(`${text}\n[The file is not valid ${encoding}: \uFFFD stands for bytes that iconv may decode.]`);
+    // A look at a part says nothing of changes elsewhere in the file, so it counts only once a write has told of them.
+    const { key, seen } = loaded.view;
+    const version = whole || !seen?.version ? versionOf(loaded.bytes) : seen.version;
+    return result.isError && !whole ? result : { ...result, fileSeen: { key, version, read: true } };
   },
 });

@@ -7,6 +7,8 @@ const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 /** Far above the descriptors that scripts choose for themselves. */
 const REPORT_FD = 213;
 
+const AWK_FOLDER = '/tmp/.paddock-monitor';
+
 const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
 /** Expands to the name of every variable without starting a process. */
 const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
@@ -41,6 +43,15 @@ const SHELL = [
   '{ __paddock_code=$?; __paddock_report || :; builtin exit "$__paddock_code"; } 2>/dev/null',
 ].join('; ');
 
+// Debian's awk is mawk, which waits for a full buffer of input whatever the program flushes. So a monitor finds an awk
+// that reads line by line first on its PATH. That mode ignores RS, so a program that mentions RS does without it.
+const LINE_BY_LINE_AWK = String.raw`
+if [[ $(readlink -f -- "$(type -P awk)") == */mawk ]] && mkdir -p ${AWK_FOLDER}; then
+  __paddock_awk=$(mktemp ${AWK_FOLDER}/XXXXXX) &&
+    printf '%s\n' '#!/bin/sh' 'case $* in *RS=* | *"RS ="*) exec mawk "$@" ;; esac' 'exec mawk -W interactive "$@"' >$__paddock_awk &&
+    chmod +x $__paddock_awk && mv -f $__paddock_awk ${AWK_FOLDER}/awk && PATH=${AWK_FOLDER}:$PATH
+fi 2>/dev/null`;
+
 const JOB_SHELL = [
   ...RECEIVE,
   `printf 'started=\\0' >&${REPORT_FD}`,
@@ -74,7 +85,7 @@ exit "$code"`;
  * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and lets no
  * variable act on the start of a program of ours. The last line proves that the input was not cut short.
  */
-function setup(command: string, shell: ShellState): string {
+function setup(command: string, shell: ShellState, ...more: string[]): string {
   const variables = Object.entries(shell.variables)
     .filter(([name]) => isCarried(name))
     .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`));
@@ -83,6 +94,7 @@ function setup(command: string, shell: ShellState): string {
     `cd -- ${quote(shell.cwd)} 2>/dev/null || { printf 'homeless=\\0' >&${REPORT_FD}; exit 1; }`,
     'unset -v OLDPWD',
     ...variables,
+    ...more,
     '__paddock_whole=1',
   ].join('\n');
 }
@@ -97,11 +109,10 @@ export function shellProgram(command: string, shell: ShellState): { argv: string
  * Runs a command that leaves no state behind. Its stderr begins with `started=` and a NUL as the command begins, or with
  * `homeless=` and a NUL if its directory is gone.
  */
-export function jobProgram(
-  command: string,
-  shell: ShellState,
-  separateStderr: boolean,
-): { argv: string[]; stdin: string } {
+export function jobProgram(command: string, shell: ShellState, isMonitor: boolean): { argv: string[]; stdin: string } {
   const leftover = '[%s was still running when the command ended, and was killed]\\n';
-  return { argv: bashScript(supervisor({ separateStderr, leftover }), JOB_SHELL), stdin: setup(command, shell) };
+  return {
+    argv: bashScript(supervisor({ separateStderr: isMonitor, leftover }), JOB_SHELL),
+    stdin: setup(command, shell, isMonitor ? LINE_BY_LINE_AWK : ''),
+  };
 }

@@ -1,9 +1,11 @@
 import type { ToolDefinition, ToolResult } from '#agent';
 import type { ShellState } from '#policy';
+import type { FileView, SeenFile } from '#protocol';
 import type { Sandbox } from '#sandbox';
 import type { StartChild } from './delegate.ts';
 import type { DeviceControl } from './devices.ts';
 import { type JobControl } from './jobs.ts';
+import type { Missing } from './near.ts';
 import type { WebAccess } from './web-fetch.ts';
 import type { MemoryAccess } from './memory.ts';
 import type { SubmitFinding } from './submit-finding.ts';
@@ -31,6 +33,8 @@ export interface ToolContext {
   submitFinding: SubmitFinding;
   readOnly: boolean;
   shell: ShellState;
+  /** What the session has read or written, and whether other sessions work in its workspace too. */
+  files: { seen: readonly SeenFile[]; shared: boolean };
   signal: AbortSignal;
   onOutput(text: string): void;
   limits: ToolLimits;
@@ -42,11 +46,22 @@ export interface BareContext {
   limits: Pick<ToolLimits, 'resultChars'>;
 }
 
+export interface Loaded {
+  bytes: Buffer;
+  /** False if there is more of the file than was asked for. */
+  complete: boolean;
+}
+
+/** `overtaken`: the file is no longer as it was loaded, and was left alone. A result says why it failed. */
+export type Saved = 'saved' | 'overtaken' | ToolResult;
+
 /** On a device, a call's one file is found and judged before its tool runs. */
 export interface DeviceContext extends BareContext {
   file: {
-    load(maxBytes: number, firstLine: number): Promise<{ bytes: Buffer; complete: boolean } | ToolResult>;
-    save(bytes: Buffer): Promise<ToolResult | undefined>;
+    view: FileView;
+    load(maxBytes: number, firstLine: number): Promise<Loaded | Missing | ToolResult>;
+    /** @param old What the first `maxBytes` of the file must be. Without it, the file must not exist. */
+    save(bytes: Buffer, old: { bytes: Buffer; maxBytes: number } | undefined): Promise<Saved>;
   };
 }
 

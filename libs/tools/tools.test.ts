@@ -1,74 +1,7 @@
-import { randomUUID } from 'node:crypto';
-import fs from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { FRESH_SHELL } from '#policy';
-import { Sandboxes } from '#sandbox';
-import { toolsFor } from './index.ts';
+import { LIMITS, refusal, useSession } from './session.fixture.ts';
 
-const LIMITS = { resultChars: 1000, captureBytes: 100_000, commandSeconds: 30, maxCommandSeconds: 40 };
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
-const dataDirectory = fs.mkdtempSync(join(tmpdir(), 'paddock-tools-'));
-let sandboxes, owner, shell;
-
-beforeAll(async () => (sandboxes = await Sandboxes.open({ dataDirectory, idleMs: 60_000 })));
-beforeEach(() => {
-  owner = { tenantId: 't', sessionId: randomUUID(), tenantNumber: 1 };
-  shell = FRESH_SHELL;
-});
-afterEach(() => sandboxes.purge(owner));
-afterAll(async () => {
-  await sandboxes.close();
-  fs.rmSync(dataDirectory, { recursive: true });
-});
-
-const tool = (name) => toolsFor({ agent: { paddock: { tools: [] }, skills: [] } }).find((each) => each.name === name);
-async function call(name, input, context = {}) {
-  const result = await tool(name).run(input, {
-    sandbox: sandboxes.get(owner),
-    callId: randomUUID(),
-    readOnly: false,
-    shell,
-    signal: new AbortController().signal,
-    onOutput() {},
-    limits: LIMITS,
-    ...context,
-  });
-  shell = result.shell ?? shell;
-  const { text } = result.parts[0];
-  expect(text.length).toBeLessThanOrEqual(LIMITS.resultChars);
-  expect(text.isWellFormed() && !text.includes('\0')).toBe(true);
-  return { ...result, text };
-}
-const bash = (command, context) => call('bash', { command }, context);
-const output = async (command) => (await bash(command)).text;
-const put = (name, bytes) => bash(`base64 -d >${name} <<<${bytes.toString('base64')}`);
-const bytesOf = async (name) => Buffer.from(await output(`base64 ${name}`), 'base64');
-const refusal = (text) => ({ isError: true, text: expect.stringContaining(text) });
-
-describe('inputs', () => {
-  test.each([
-    [
-      'bash',
-      { command: ' ls ', timeout_ms: '5000', restart: null, description: 'x' },
-      { command: ' ls ', timeout_ms: 5000 },
-    ],
-    ['read', { file_path: 'a', view_range: '[1, "2"]' }, { file_path: 'a', view_range: [1, 2] }],
-    ['grep', { pattern: '1', path: '' }, { pattern: '1' }],
-    ['bash', { restart: 'True' }, { restart: true }],
-  ])('%s takes %j', (name, given, parsed) => {
-    expect(tool(name).input.parse(given)).toEqual(parsed);
-  });
-
-  test.each([
-    ['bash', {}, 'required unless restart'],
-    ['bash', { command: 'a\0b' }, 'NUL'],
-    ['read', { file_path: '~/a' }, '/home/agent'],
-    ['edit', { file_path: 'a', old_string: '', new_string: 'b' }, 'use write'],
-  ])('%s refuses %j', async (name, given, reason) => {
-    expect(await call(name, given)).toMatchObject(refusal(reason));
-  });
-});
+const session = useSession();
+const { bash, call, output } = session;
 
 describe('bash', () => {
   test('labels empty output, merges the streams in order and gives the exit code', async () => {
@@ -148,7 +81,7 @@ describe('bash', () => {
     'carries the directory and exported variables over %j',
     async (ending) => {
       await bash(`mkdir $'a\\n'; cd $'a\\n'; export A=$'\\'$(x)\\n' ; B=1; unset PAGER; ${ending}`);
-      expect(shell).toEqual({ cwd: '/workspace/a\n', variables: { A: "'$(x)\n", PAGER: null } });
+      expect(session.shell).toEqual({ cwd: '/workspace/a\n', variables: { A: "'$(x)\n", PAGER: null } });
       const next = await bash('echo "$PWD|$A|$B|${PAGER-unset}"');
       expect([next.text, next.shell]).toEqual(["/workspace/a\n|'$(x)\n||unset\n", undefined]);
     },
@@ -165,14 +98,14 @@ describe('bash', () => {
   test('runs no code out of stored variables, and they do not reach the file tools', async () => {
     await bash('echo "echo sourced" >rc');
     const variables = { RANDOM: 'a[$(echo ran >&2)]', 'A;echo ran': '', BASH_ENV: '/workspace/rc', PATH: '/none' };
-    shell = { cwd: '/workspace', variables };
+    session.shell = { cwd: '/workspace', variables };
     expect(await output('echo $PATH')).toBe('/none\n');
     expect((await call('read', { file_path: 'rc' })).text).toBe('1\techo sourced');
   });
 
   test('never runs a command in another directory than the one it was judged for', async () => {
     expect(await output('mkdir a; cd a; rmdir ../a')).toContain('starts in /workspace');
-    shell = { ...shell, cwd: '/workspace/a' };
+    session.shell = { ...session.shell, cwd: '/workspace/a' };
     expect(await bash('touch ran')).toMatchObject(refusal('did not run'));
     expect(await output('pwd; ls')).toBe('/workspace\n');
   });
@@ -181,123 +114,5 @@ describe('bash', () => {
     await bash('cd /tmp; export A=1');
     await call('bash', { restart: true });
     expect(await output('echo "$PWD$A"')).toBe('/workspace\n');
-  });
-});
-
-describe('read', () => {
-  const read = (file_path, view_range) => call('read', { file_path, view_range });
-
-  test('numbers lines, from the working directory, and pages without losing any', async () => {
-    await bash('cd /tmp; seq 200 >n');
-    expect((await read('n', [2, 3])).text).toBe('2\t2\n3\t3');
-    const [, last, next] = /\t(\d+)\n\[.*\[(\d+), 0/.exec((await read('n')).text);
-    expect(Number(next)).toBe(Number(last) + 1);
-    expect((await read('n', [200, -1])).text).toBe('200\t200');
-    expect(await read('n', [201, 0])).toMatchObject(refusal('ends after line 200'));
-  });
-
-  test('reaches the end of a large file, and cuts a long line', async () => {
-    await bash(`seq 1000000 >n; printf '😀%.0s' {1..900} >wide`);
-    expect((await read('n', [1_000_000, 0])).text).toBe('1000000\t1000000');
-    expect((await read('wide')).text).toContain('Line 1 is too long');
-  });
-
-  test('shows an image by its content, unless it is damaged or too large', async () => {
-    await put('a.txt', Buffer.from(PNG, 'base64'));
-    expect((await read('a.txt')).parts[1]).toEqual({ type: 'image', mediaType: 'image/png', data: PNG });
-    await bash('head -c 50 a.txt >cut.png; cp a.txt big.png; truncate -s 5M big.png');
-    expect(await read('cut.png')).toMatchObject(refusal('damaged'));
-    expect(await read('big.png')).toMatchObject(refusal('too large'));
-  });
-
-  test.each([
-    ['touch a', 'is empty'],
-    ['printf "a\\0b" >a', 'is binary: 3 bytes'],
-    ['printf "caf\\xe9" >a', 'not valid UTF-8'],
-    ['mkdir a', 'is a folder'],
-    ['mkfifo a', 'not a regular file'],
-    ['touch a; chmod 0 a', 'permission denied'],
-    [`ln -s ${import.meta.filename} a`, 'does not exist'],
-  ])('says what is wrong with file %#', async (setup, text) => {
-    await bash(setup);
-    expect((await read('a')).text).toContain(text);
-  });
-});
-
-describe('write and edit', () => {
-  const edit = (old_string, new_string, more) => call('edit', { file_path: 'a', old_string, new_string, ...more });
-
-  test('write makes folders and keeps odd names and content as they are', async () => {
-    await call('write', { file_path: "-d/$(x) '\n", content: '$HOME\r\n\0é' });
-    expect((await bytesOf("./-d/$'$(x) \\'\\n'")).toString()).toBe('$HOME\r\n\0é');
-  });
-
-  test('both go through a link, keep the mode and leave no draft', async () => {
-    await bash('touch real; chmod 751 real; ln -s real a');
-    await call('write', { file_path: 'a', content: 'one one' });
-    expect(await edit('one', 'two')).toMatchObject(refusal('more than once'));
-    expect(await edit('three', 'two')).toMatchObject(refusal('not found'));
-    expect((await edit('one', 'two', { replace_all: true })).text).toContain('2 places');
-    expect(await output('ls -A; stat -c %a real; cat real')).toBe('a\nreal\n751\ntwo two');
-  });
-
-  test('a write whose content is cut short changes nothing', async () => {
-    await bash('printf old >a');
-    const real = sandboxes.get(owner);
-    const sandbox = { run: (command) => real.run({ ...command, stdin: command.stdin.subarray(0, 2) }) };
-    expect(await call('write', { file_path: 'a', content: 'new' }, { sandbox })).toMatchObject(refusal('not changed'));
-    expect(await output('ls -A; cat a')).toBe('a\nold');
-  });
-
-  test.each(['utf8', 'utf16le'])('edit keeps a %s mark, CRLF and a missing last newline', async (encoding) => {
-    await put('a', Buffer.from('\uFEFFone\r\ntwo\r\nthré', encoding));
-    await edit('one\ntwo', 'zero\n1\ntwo');
-    expect(await bytesOf('a')).toEqual(Buffer.from('\uFEFFzero\r\n1\r\ntwo\r\nthré', encoding));
-  });
-
-  test('edit refuses Latin-1 and leaves it alone', async () => {
-    await put('a', Buffer.from('one café', 'latin1'));
-    expect(await edit('one', 'two')).toMatchObject(refusal('not valid UTF-8'));
-    expect((await bytesOf('a')).toString('latin1')).toBe('one café');
-  });
-
-  test('nothing writes to the workspace in read-only mode, or ever to the system', async () => {
-    const readOnly = { readOnly: true };
-    expect(await call('write', { file_path: 'a', content: '' }, readOnly)).toMatchObject(refusal('read-only'));
-    expect(await bash('touch a', readOnly)).toMatchObject(refusal('Read-only file system'));
-    expect(await call('write', { file_path: '/usr/a', content: '' })).toMatchObject(refusal('read-only'));
-  });
-});
-
-describe('glob and grep', () => {
-  const found = async (name, pattern, path) =>
-    (await call(name, { pattern, path })).text.replaceAll('/workspace/', '').split('\n');
-  beforeEach(() =>
-    bash(`mkdir src .git node_modules; echo node_modules >.gitignore; mkfifo fifo
-      printf -- '-x\\r\\n' | tee a.ts .b.ts src/c.tsx .git/d.ts node_modules/e.ts`),
-  );
-
-  test('glob anchors its pattern, and skips dependencies unless they are named', async () => {
-    expect(await found('glob', '*.ts*')).toEqual(['.b.ts', 'a.ts']);
-    expect(await found('glob', '/workspace/**/*.{ts,tsx}')).toEqual(['.b.ts', 'a.ts', 'src/c.tsx']);
-    expect(await found('glob', './node_modules/*')).toEqual(['node_modules/e.ts']);
-    expect(await found('glob', '*', 'node_modules')).toEqual(['node_modules/e.ts']);
-    expect(await found('glob', '*.go')).toEqual(['No files in /workspace match.']);
-    expect(await call('glob', { pattern: '../*' })).toMatchObject(refusal('leads outside'));
-  });
-
-  test('grep takes a pattern as text, skips what is ignored and explains a bad one', async () => {
-    expect(await found('grep', '-x$')).toEqual(['.b.ts:1:-x', 'a.ts:1:-x', 'src/c.tsx:1:-x']);
-    expect(await call('grep', { pattern: 'absent' })).toMatchObject({
-      text: 'No matches in /workspace.',
-      isError: false,
-    });
-    expect(await call('grep', { pattern: '(' })).toMatchObject(refusal('unclosed group'));
-    expect(await call('grep', { pattern: 'x', path: 'fifo' })).toMatchObject(refusal('neither'));
-  });
-
-  test('grep says when there is more than fits', async () => {
-    await bash('seq 100000 >n');
-    expect((await found('grep', '\\d', 'n')).at(-1)).toContain('more results than fit');
   });
 });

@@ -5,7 +5,7 @@ import { defineTool, success } from './define.ts';
 const MAX_STEPS = 30;
 const MAX_STEP_CHARS = 300;
 
-const Step = z.object({
+const Step = z.strictObject({
   text: z
     .string()
     .overwrite((text) => text.replaceAll(/\s+/g, ' ').trim())

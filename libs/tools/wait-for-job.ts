@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { defineTool } from './define.ts';
-import { argument, optional, quotable } from './fields.ts';
+import { argument, milliseconds } from './fields.ts';
 import { JOB_ID, report } from './jobs.ts';
 
 const DEFAULT_WAIT_MS = 10 * 60_000;
@@ -17,7 +17,7 @@ export const waitForJob = defineTool({
     timeout_ms: { type: 'integer', description: 'How long to wait; 10 minutes by default.' },
   },
   required: ['id'],
-  input: z.object({ id: argument, timeout_ms: optional(quotable(z.number().min(0))) }),
+  input: z.object({ id: argument, timeout_ms: milliseconds }),
   needs: ({ id, timeout_ms = DEFAULT_WAIT_MS }) => ({ endOfJob: { id, withinMs: Math.min(timeout_ms, 2 ** 31) } }),
   run: ({ id }, context) => report(id, context),
 });

@@ -76,7 +76,7 @@ export async function runCommand(command: string, options: CommandOptions): Prom
   const { pid, stdout } = child;
   if (pid === undefined || !stdout) {
     const [error] = (await once(child, 'error')) as unknown[];
-    const text = `The command did not start: bash or the device's folder cannot be used (${messageOf(error)}).`;
+    const text = `The command did not start: bash or the folder to run it in cannot be used (${messageOf(error)}).`;
     return { outcome: 'not_started', is_error: true, text };
   }
   const signalGroup = (name: NodeJS.Signals): void => {

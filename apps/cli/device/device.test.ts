@@ -117,13 +117,22 @@ test('a path stays in the folder, whatever its links', async () => {
 test('a file keeps its mode and is read within bounds, and only a regular one is touched', async () => {
   const [file, fifo] = ['file', 'fifo'].map((name) => join(scratchDirectory(), name));
   writeFileSync(file, '', { mode: 0o700 });
-  await save(file, Buffer.from(`${'a\n'.repeat(100_000)}last line`));
+  await save(file, Buffer.from(`${'a\n'.repeat(100_000)}last line`), { bytes: Buffer.from(''), maxBytes: 4 });
   expect(statSync(file).mode & 0o777).toBe(0o700);
   const { bytes, complete } = await load(file, { maxBytes: 4, firstLine: 100_001, signal: never });
   expect([bytes.toString(), complete]).toEqual(['last', false]);
   execFileSync('mkfifo', [fifo]);
   await expect(load(fifo, { maxBytes: 4, firstLine: 1, signal: never })).rejects.toThrow('not a regular file');
   await expect(save(fifo, bytes)).rejects.toThrow('not a regular file');
+});
+
+test('of calls that replace one version of a file, only one does', async () => {
+  const file = join(scratchDirectory(), 'file');
+  for (const old of [undefined, { bytes: Buffer.from('old'), maxBytes: 100 }]) {
+    const saved = await Promise.all([0, 1, 2, 3].map((number) => save(file, Buffer.from(`${number}`), old)));
+    expect(saved.flatMap((done, number) => (done ? `${number}` : []))).toEqual([readFileSync(file, 'utf8')]);
+    writeFileSync(file, 'old');
+  }
 });
 
 test("a command's output and time are bounded, and it leaves nothing running", async () => {

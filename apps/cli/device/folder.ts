@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:fs';
-import { access, lstat, mkdir, open, realpath, rename, rm, stat } from 'node:fs/promises';
+import { access, lstat, mkdir, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import pLimit from 'p-limit';
 import { FRESH_SHELL } from '#policy';
+import type { Missing } from '#tools';
 
 const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY, W_OK } = constants;
 const LINE_FEED = 10;
@@ -44,7 +46,7 @@ function requireRegular(found: { isFile(): boolean; isDirectory(): boolean }): v
 /** The file from `firstLine` on. `complete` is false if there is more of it than `maxBytes`. */
 export async function load(
   real: string,
-  { maxBytes, firstLine, signal }: { maxBytes: number; firstLine: number; signal: AbortSignal },
+  { maxBytes, firstLine, signal }: { maxBytes: number; firstLine: number; signal?: AbortSignal },
 ): Promise<{ bytes: Buffer; complete: boolean }> {
   // Opening a FIFO would otherwise wait for a writer.
   const file = await open(real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
@@ -53,7 +55,7 @@ export async function load(
     const kept: Buffer[] = [];
     let [line, size] = [1, 0];
     for await (let chunk of file.createReadStream({ autoClose: false }) as AsyncIterable<Buffer>) {
-      signal.throwIfAborted();
+      signal?.throwIfAborted();
       while (line < firstLine && chunk.length > 0) {
         const end = chunk.indexOf(LINE_FEED);
         if (end >= 0) line++;
@@ -68,8 +70,23 @@ export async function load(
   }
 }
 
-/** Replaces the file in one step, keeping its mode. */
-export async function save(real: string, bytes: Buffer): Promise<void> {
+/** What the deepest folder on the way to a missing file has. */
+export async function around(folder: string, real: string): Promise<Missing> {
+  for (let above = dirname(real); isWithin(folder, above); above = dirname(above)) {
+    const names = await readdir(above).catch(unlessMissing);
+    if (names) return { rest: relative(above, real), names };
+  }
+  return { rest: basename(real), names: [] };
+}
+
+/** Calls take turns at comparing a file and replacing it. */
+const inTurn = pLimit(1);
+
+/**
+ * Replaces the file in one step, keeping its mode. Resolves to false, and leaves it, if it is no longer as expected.
+ * @param old What its first `maxBytes` must be. Without it, the file must not exist.
+ */
+export async function save(real: string, bytes: Buffer, old?: { bytes: Buffer; maxBytes: number }): Promise<boolean> {
   const before = await stat(real).catch(unlessMissing);
   if (before) {
     requireRegular(before);
@@ -82,7 +99,12 @@ export async function save(real: string, bytes: Buffer): Promise<void> {
     if (before) await file.chmod(before.mode & 0o777);
     await file.writeFile(bytes);
     await file.sync();
-    await rename(draft, real);
+    return await inTurn(async () => {
+      const now = await load(real, { maxBytes: old?.maxBytes ?? 0, firstLine: 1 }).catch(unlessMissing);
+      if (old ? !now?.bytes.equals(old.bytes) : now) return false;
+      await rename(draft, real);
+      return true;
+    });
   } finally {
     await file.close();
     await rm(draft, { force: true });

@@ -113,9 +113,11 @@ export class LocalPolicy {
 
   /** The strictest verdict on several readings of one call, and of equally strict ones the first. */
   judge(tool: string, inputs: Record<string, unknown>[], agentId: string, grants: StandingGrant[]): Verdict {
-    const shell = { cwd: this.folder, variables: {} };
     return inputs
-      .map((input) => judge({ tool, input, agentId, shell }, this.policies, { permission: 'always_allow', grants }))
+      .map((input) => {
+        const shell = { cwd: typeof input['workdir'] === 'string' ? input['workdir'] : this.folder, variables: {} };
+        return judge({ tool, input, agentId, shell }, this.policies, { permission: 'always_allow', grants });
+      })
       .reduce((first, next) =>
         first.decision !== next.decision && (first.decision === 'allow' || next.decision === 'deny') ? next : first,
       );

@@ -3,7 +3,7 @@ import type { ToolResult } from '#agent';
 import { DeviceAnswer, messageOf, read, type DeviceCall } from '#protocol';
 import { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceContext } from '#tools';
 import { runCommand } from './command.ts';
-import { load, locate, save } from './folder.ts';
+import { around, load, locate, save } from './folder.ts';
 import { refusal } from './questions.ts';
 
 export interface Place {
@@ -16,7 +16,7 @@ export interface Place {
 export interface Plan {
   /** Without the fields that the tool ignores, which could mislead the owner. */
   shown: Record<string, unknown>;
-  /** What the local policy must agree to: for a file that is reached by a link, both of its paths. */
+  /** What the local policy must agree to: for a file or folder that is reached by a link, both of its paths. */
   inputs: Record<string, unknown>[];
   run(signal: AbortSignal): Promise<DeviceAnswer>;
 }
@@ -34,59 +34,86 @@ export async function planFor(call: DeviceCall, place: Place): Promise<Plan | De
   if (!input.ok) return invalid(input.message);
   const fields = WithPath.parse(input.value);
   const given = fields.file_path;
+
+  return planAt(place.folder, given, {
+    shown: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
+    inputAt: (file_path) => ({ file_path }),
+    async run(real, stop) {
+      const signal = AbortSignal.any([stop, AbortSignal.timeout(call.timeout_ms)]);
+      const file = { ...fileAt(place.folder, real, given, signal), view: call.file ?? { key: '', shared: false } };
+      return answerOf(
+        await tool.run(call.input, { file, readOnly: false, limits: { resultChars: call.result_chars } }),
+      );
+    },
+  });
+}
+
+async function planCommand(call: DeviceCall, { folder, env }: Place): Promise<Plan | DeviceAnswer> {
+  const input = read(DeviceCommand, call.input, 'input');
+  if (!input.ok) return invalid(input.message);
+  const { command, workdir = '.' } = input.value;
+  const limits = { timeoutMs: call.timeout_ms, resultChars: call.result_chars };
+  return planAt(folder, workdir, {
+    shown: call.input,
+    inputAt: (path) => ({ command, workdir: path }),
+    run: (cwd, signal) => runCommand(command, { cwd, env, signal, ...limits }),
+  });
+}
+
+/** The plan for a call that acts at a path, which has to be inside the folder. */
+async function planAt(
+  folder: string,
+  given: string,
+  call: Pick<Plan, 'shown'> & {
+    inputAt(path: string): Record<string, unknown>;
+    run(real: string, signal: AbortSignal): Promise<DeviceAnswer>;
+  },
+): Promise<Plan | DeviceAnswer> {
   const find = () =>
-    locate(place.folder, given).catch((error: unknown) =>
+    locate(folder, given).catch((error: unknown) =>
       refusal('denied', `The device refused ${given}: ${messageOf(error)}.`),
     );
   const found = await find();
   if ('outcome' in found) return found;
-
   return {
-    shown: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
-    inputs: [...new Set([found.real, found.written])].map((file_path) => ({ file_path })),
+    shown: call.shown,
+    inputs: [...new Set([found.real, found.written])].map((path) => call.inputAt(path)),
     async run(signal) {
       // A link may have been put in the way while the owner was being asked.
       const now = await find();
       if ('outcome' in now) return now;
       if (now.real !== found.real)
         return refusal('not_started', `${given} now leads elsewhere, so the call did not run.`);
-      const file = fileAt(found.real, given, AbortSignal.any([signal, AbortSignal.timeout(call.timeout_ms)]));
-      return answerOf(
-        await tool.run(call.input, { file, readOnly: false, limits: { resultChars: call.result_chars } }),
-      );
+      return call.run(found.real, signal);
     },
   };
 }
 
-function planCommand(call: DeviceCall, { folder, env }: Place): Plan | DeviceAnswer {
-  const input = read(DeviceCommand, call.input, 'input');
-  if (!input.ok) return invalid(input.message);
-  const { command } = input.value;
-  const limits = { timeoutMs: call.timeout_ms, resultChars: call.result_chars };
+function fileAt(folder: string, real: string, given: string, signal: AbortSignal): Omit<DeviceContext['file'], 'view'> {
+  const failed = (what: string, error: unknown): ToolResult => ({
+    parts: [{ type: 'text', text: `${given} ${what}: ${messageOf(error)}.` }],
+    isError: true,
+  });
   return {
-    shown: call.input,
-    inputs: [{ command }],
-    run: (signal) => runCommand(command, { cwd: folder, env, signal, ...limits }),
+    load: (maxBytes, firstLine) =>
+      load(real, { maxBytes, firstLine, signal }).catch(async (error: NodeJS.ErrnoException) =>
+        error.code === 'ENOENT' ? around(folder, real) : failed('cannot be read', error),
+      ),
+    save: (bytes, old) =>
+      save(real, bytes, old).then(
+        (saved) => (saved ? 'saved' : 'overtaken'),
+        (error: unknown) => failed('was not changed', error),
+      ),
   };
 }
 
-function fileAt(real: string, given: string, signal: AbortSignal): DeviceContext['file'] {
-  const failed = (what: string) => (error: NodeJS.ErrnoException) => {
-    const text = error.code === 'ENOENT' ? `${given} does not exist.` : `${given} ${what}: ${error.message}.`;
-    return { parts: [{ type: 'text', text }], isError: true } satisfies ToolResult;
-  };
-  return {
-    load: (maxBytes, firstLine) => load(real, { maxBytes, firstLine, signal }).catch(failed('cannot be read')),
-    save: (bytes) => save(real, bytes).then(() => undefined, failed('was not changed')),
-  };
-}
-
-function answerOf({ parts, isError }: ToolResult): DeviceAnswer {
+function answerOf({ parts, isError, fileSeen }: ToolResult): DeviceAnswer {
   const image = parts.find((part) => part.type === 'image');
   return DeviceAnswer.parse({
     outcome: 'ran',
     is_error: isError,
     text: parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n'),
     image: image && { media_type: image.mediaType, data: image.data },
+    file_seen: fileSeen,
   });
 }

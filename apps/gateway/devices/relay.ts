@@ -22,7 +22,7 @@ import { Alarm } from '../live/alarm.ts';
 const POLICY_VIOLATION = 1008;
 const TRY_AGAIN = 1013;
 
-function answerOf({ outcome, is_error, text, image }: DeviceAnswer, settings: Settings): Answer {
+function answerOf({ outcome, is_error, text, image, file_seen }: DeviceAnswer, settings: Settings): Answer {
   const parts: Answer['parts'] = [
     { type: 'text', text: elide(text, settings.PADDOCK_MAX_RESULT_CHARS) || '(no output)' },
   ];
@@ -33,7 +33,7 @@ function answerOf({ outcome, is_error, text, image }: DeviceAnswer, settings: Se
         : { type: 'image', mediaType: image.media_type, data: image.data },
     );
   }
-  return { outcome, parts, isError: is_error || outcome !== 'ran' };
+  return { outcome, parts, isError: is_error || outcome !== 'ran', fileSeen: file_seen };
 }
 
 /**

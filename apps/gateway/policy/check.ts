@@ -3,7 +3,7 @@ import { FRESH_SHELL, judge, standingGrants, type JudgeOptions, type Policies } 
 import { found, type Actor, type CheckPolicy, type JudgedPart, type PolicyCheck } from '#protocol';
 import type { TenantTx } from '#store';
 import { permissionFor } from '#agent';
-import { toolsFor } from '#tools';
+import { asJudged, toolsFor } from '#tools';
 
 /** What the gate knows of a call's agent. Null if the agent lacks the tool. */
 export async function agentOptions(tx: TenantTx, call: CheckPolicy, requester: Actor): Promise<JudgeOptions | null> {
@@ -22,7 +22,7 @@ export function explain(call: CheckPolicy, policies: Policies, options: JudgeOpt
     return { decision: 'deny', rule: null, parts: [notOffered(tool)], approver: null, suggested_grant: null };
   const shell = { ...FRESH_SHELL, cwd: posix.resolve(FRESH_SHELL.cwd, cwd) };
   const { decision, decisive, parts, approver, suggestedGrant } = judge(
-    { tool, input, agentId, shell },
+    { tool, agentId, ...asJudged(tool, input, shell) },
     policies,
     options,
   );

@@ -3,7 +3,7 @@ import { FRESH_SHELL, judge } from '#policy';
 import { head, messageOf, ofType, shorten, type WebFetchLimits } from '#protocol';
 import type { Settings } from '#settings';
 import type { Page } from '#tools';
-import { BYTES_PER_TOKEN } from '#agent';
+import { BYTES_PER_TOKEN, recogniseImage } from '#agent';
 import type { Setting } from '../setting.ts';
 import { permissionOf } from './access.ts';
 import { mayBeText, readable } from './readable.ts';
@@ -59,12 +59,19 @@ async function pageOf(response: Response, url: string, { setting, settings, sign
   const contentType = response.headers.get('content-type') ?? '';
   const kind = /^[\w.+-]{1,30}\/[\w.+-]{1,80}/.exec(contentType)?.[0] ?? 'of no stated type';
   const noText = failed(`The response (status ${status}, ${kind}) is not text. Download it with curl.`);
-  if (!mayBeText(contentType)) {
+  const labelledImage = /^image\/(png|jpe?g|gif|webp)/i.test(contentType);
+  if (!labelledImage && !mayBeText(contentType)) {
     await body?.cancel();
     return noText;
   }
   const { bytes, whole } = await startOf(body, maxBytes);
-  const text = await readable(bytes, { contentType, url }, signal);
+  if (response.ok && recogniseImage(bytes)) {
+    if (whole) return { ok: true, url, image: bytes };
+    return failed(
+      `The image has over ${maxBytes} bytes (PADDOCK_MAX_FETCH_BYTES). Download it with curl, and read it.`,
+    );
+  }
+  const text = labelledImage ? null : await readable(bytes, { contentType, url }, signal);
   if (text === null) return noText;
   const tokens = limitsOf(setting).max_content_tokens ?? Infinity;
   if (text.length > tokens * BYTES_PER_TOKEN) {

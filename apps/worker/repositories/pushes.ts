@@ -4,6 +4,7 @@ import { pushesIn, type ShellState, type WrittenPush } from '#policy';
 import { shorten, storableText, type Push } from '#protocol';
 import { bashScript, collect, Sandboxes, type Sandbox } from '#sandbox';
 import { LOGGER, type Logger } from '#settings';
+import { asJudged } from '#tools';
 import { pushIsRestricted } from '../network/access.ts';
 import type { Setting } from '../setting.ts';
 import { readPush } from './push-arguments.ts';
@@ -118,8 +119,10 @@ export class Pushes {
     let inTime: AbortSignal | undefined;
     try {
       for (const [index, part] of attempt.parts.entries()) {
-        const command = part.type === 'call' && part.name === 'bash' ? part.input['command'] : null;
-        const written = typeof command === 'string' ? pushesIn(command, shell) : [];
+        if (part.type !== 'call' || part.name !== 'bash') continue;
+        const call = asJudged(part.name, part.input, shell);
+        const { command } = call.input;
+        const written = typeof command === 'string' ? pushesIn(command, call.shell) : [];
         if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
         inTime ??= AbortSignal.any([signal, AbortSignal.timeout(LOOK_MS)]);
         const pushes: Push[] = [];

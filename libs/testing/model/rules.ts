@@ -1,4 +1,4 @@
-import { decodes } from './images.ts';
+import { checkImages } from './images.ts';
 import { type Conversation, demand, type SeenImage, type SeenMessage } from './request.ts';
 
 const TOOL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
@@ -15,6 +15,8 @@ export function checkConversation({ messages, tools }: Conversation): void {
   demand(messages[0]?.role === 'user', 'messages: the first message must use the user role');
   demand(messages.at(-1)?.role !== 'assistant', 'messages: the conversation must not end with an assistant message');
 
+  checkImages(messages.flatMap(imagesOf));
+
   const ids = new Set<string>();
   for (const [index, message] of messages.entries()) {
     const place = `messages.${index}`;
@@ -22,7 +24,6 @@ export function checkConversation({ messages, tools }: Conversation): void {
     const previous = messages[index - 1];
     demand(/\S/.test(text) || images.length + calls.length + results.length > 0, `${place}: content must not be empty`);
     demand(role !== previous?.role, `${place}: roles must alternate`);
-    demand(imagesOf(message).every(decodes), `${place}: Could not process image`);
     demand(
       results.every((result) => result.text || result.images.length > 0),
       `${place}: a tool result must not be empty`,

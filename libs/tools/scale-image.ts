@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import pLimit from 'p-limit';
+import { boundsOf, recogniseImage, type ImagePart } from '#agent';
+
+/** Of an image that is unpacked: 8,192 pixels square. A small file can claim billions. */
+const MAX_PIXELS = 2 ** 26;
+const MAX_SECONDS = 60;
+const threads = pLimit(2);
+
+// libvips runs as WebAssembly, which gives the same bytes on every machine. Each image gets a thread and a memory of its
+// own, so a damaged one cannot touch another tenant's, and one that takes too long can be ended.
+// PNG keeps text sharp and transparency whole, so it comes first for all but photographs.
+const THREAD = `
+const { parentPort, workerData: { library, bytes, bounds, lossy, maxPixels } } = require('node:worker_threads');
+import(library).then(async ({ default: open }) => {
+  const vips = await open({ dynamicLibraries: [], preRun: ({ ENV }) => (ENV.VIPS_WARNING = '0') });
+  vips.concurrency(1);
+  vips.operationBlock('VipsForeignLoad', true);
+  for (const format of ['Png', 'Jpeg', 'Nsgif', 'Webp']) vips.operationBlock('VipsForeignLoad' + format + 'Buffer', false);
+  try {
+    const source = vips.Image.newFromBuffer(bytes);
+    if (source.width * source.height > maxPixels) return parentPort.postMessage('too_large');
+    const turned = source.getTypeof('orientation') && source.getInt('orientation') > 4;
+    const [width, height] = turned ? [bounds.height, bounds.width] : [bounds.width, bounds.height];
+    const options = { height, size: 'down', output_profile: 'srgb', fail_on: 'truncated' };
+    let image = vips.Image.thumbnailBuffer(bytes, width, options).copyMemory();
+    let scaled = lossy ? null : image.pngsaveBuffer({ keep: 'none' });
+    if (image.hasAlpha()) image = image.flatten({ background: 255 });
+    for (let Q = 85; !scaled || scaled.length > bounds.bytes; Q = 70) {
+      scaled = image.jpegsaveBuffer({ Q, keep: 'none' });
+      if (Q === 70 && scaled.length > bounds.bytes) image = image.resize(0.8).copyMemory();
+    }
+    parentPort.postMessage(scaled);
+  } catch {
+    parentPort.postMessage('damaged');
+  }
+});`;
+
+const PROBLEMS = {
+  unknown: 'it is no PNG, JPEG, GIF or WebP',
+  damaged: 'it is damaged or cut short',
+  too_large: `it has more than ${Math.floor(MAX_PIXELS / 1e6)} million pixels`,
+  too_slow: `scaling it took more than ${MAX_SECONDS} s`,
+};
+
+/** The image to send, or why there is none. */
+export type Scaled = ImagePart | { problem: string };
+
+async function inThread(task: object, signal: AbortSignal | undefined): Promise<Uint8Array | keyof typeof PROBLEMS> {
+  signal?.throwIfAborted();
+  const workerData = { ...task, library: import.meta.resolve('wasm-vips'), maxPixels: MAX_PIXELS };
+  const thread = new Worker(THREAD, { eval: true, execArgv: [], workerData }).on('error', () => undefined);
+  const late = AbortSignal.timeout(MAX_SECONDS * 1000);
+  try {
+    const [answer] = await once(thread, 'message', { signal: AbortSignal.any(signal ? [signal, late] : [late]) });
+    return answer as Uint8Array | keyof typeof PROBLEMS;
+  } catch {
+    signal?.throwIfAborted();
+    return late.aborted ? 'too_slow' : 'damaged';
+  } finally {
+    await thread.terminate();
+  }
+}
+
+/** Providers ignore the tag with which a camera says which way is up. It has the number 0x112, and 1 for upright. */
+const isTurned = (jpeg: Buffer): boolean =>
+  /^(?:..)*?(?:0112000300000001000[2-8]|12010300010000000[2-8]00)/.test(jpeg.toString('hex', 0, 4096));
+
+/**
+ * An image as every provider takes it: an upright PNG or JPEG within `boundsOf`. One that is so already keeps its bytes.
+ * It rejects only when `signal` is aborted.
+ * @param among How many images its message has.
+ */
+export async function scaleImage(bytes: Buffer, among = 1, signal?: AbortSignal): Promise<Scaled> {
+  const { mediaType, sides } = recogniseImage(bytes) ?? {};
+  if (!mediaType) return { problem: PROBLEMS.unknown };
+  if (!sides) return { problem: PROBLEMS.damaged };
+  const [width, height] = sides;
+  if (width * height > MAX_PIXELS) return { problem: PROBLEMS.too_large };
+
+  const bounds = boundsOf(sides, among);
+  const lossy = mediaType === 'image/jpeg';
+  const fits = width === bounds.width && height === bounds.height && bytes.length <= bounds.bytes;
+  if (fits && (lossy ? !isTurned(bytes) : mediaType === 'image/png'))
+    return { type: 'image', mediaType, data: bytes.toString('base64') };
+
+  const answer = await threads(() => inThread({ bytes, bounds, lossy }, signal));
+  if (typeof answer === 'string') return { problem: PROBLEMS[answer] };
+  const scaled = Buffer.from(answer);
+  return { type: 'image', mediaType: scaled[0] === 0xff ? 'image/jpeg' : 'image/png', data: scaled.toString('base64') };
+}
