@@ -71,6 +71,7 @@ export class Calls {
       submitFinding: findingsOf(setting, call.id),
       readOnly,
       shell,
+      startIn: setting.provisions.startIn,
       files: { ...files, shared: files.shared || setting.workspaceOf !== undefined },
       signal,
       onOutput: (text) => deltas.add('tool.output', call.id, text),

@@ -1,6 +1,6 @@
 // Making room in a conversation by replacing its older part with a summary.
 import { elide } from '#protocol';
-import { isFromPerson, text } from './history.ts';
+import { fairShare, isFromPerson, text } from './history.ts';
 import type { AssistantPart, ContentPart, Message, ModelRequest } from './model.ts';
 import { SUMMARY_PROMPT } from './prompt.ts';
 import type { KeptRequests, Turn } from './state.ts';
@@ -63,14 +63,8 @@ function keptRequests(old: readonly Message[], firstMessage: number, room: numbe
 
 /** If the messages take more than `limit` together, the longest give way first. */
 function fitted(messages: Message[], limit: number): Message[] {
-  const sizes = messages.map(messageTokens).sort((a, b) => a - b);
-  let left = limit;
-  for (const [index, size] of sizes.entries()) {
-    const share = left / (sizes.length - index);
-    if (size > share) return messages.map((message) => shortened(message, share));
-    left -= size;
-  }
-  return messages;
+  const share = fairShare(messages.map(messageTokens), limit);
+  return messages.map((message) => shortened(message, share));
 }
 
 /** Where the recent messages that stay as they are begin. It is never between a call and its result. */

@@ -104,17 +104,20 @@ export function paired(history: readonly Message[]): Message[] {
   });
 }
 
+/** The most that any one of these sizes may keep, if they are to add up to `total` and the largest give way first. */
+export function fairShare(sizes: readonly number[], total: number): number {
+  let left = total;
+  for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (sizes.length - index));
+    if (size > share) return share;
+    left -= size;
+  }
+  return Infinity;
+}
+
 /** The parts with at most about `chars` of text among them. The longest give way first. */
 export function withinLimit(parts: readonly ContentPart[], chars: number): ContentPart[] {
-  const lengths = parts.flatMap((part) => (part.type === 'text' ? part.text.length : [])).sort((a, b) => a - b);
-  let left = chars;
-  let share = Infinity;
-  for (const [index, length] of lengths.entries()) {
-    if (length * (lengths.length - index) > left) {
-      share = Math.max(1, Math.floor(left / (lengths.length - index)));
-      break;
-    }
-    left -= length;
-  }
+  const lengths = parts.flatMap((part) => (part.type === 'text' ? part.text.length : []));
+  const share = Math.max(1, fairShare(lengths, chars));
   return parts.map((part) => (part.type === 'text' && part.text.length > share ? text(elide(part.text, share)) : part));
 }

@@ -15,5 +15,5 @@ export { BYTES_PER_TOKEN, weightOf } from './tokens.ts';
 export { mcpAlias } from './aliases.ts';
 export { enabledMcpTools, mcpPermission, permissionFor } from './offer.ts';
 export { ToolQuery } from './tool-search.ts';
-export { contentOf, mapContent, toContent, toParts, withinLimit } from './history.ts';
+export { fairShare, contentOf, mapContent, toContent, toParts, withinLimit } from './history.ts';
 export type { Brief, HarnessChore } from './harness.ts';

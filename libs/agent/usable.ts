@@ -35,9 +35,10 @@ const CONDITIONS: Partial<Record<string, (facts: Facts) => boolean>> = {
 };
 
 /** The policy knows a call on a device, or one through `call_tool`, by its target, so nothing follows from the tool. */
-function isDenied({ name, origin, subject }: Offered, { policies, session }: World): boolean {
+function isDenied(tool: Offered, { policies, session }: World): boolean {
+  const { name, origin } = tool;
   const known = origin?.type === 'mcp' ? `mcp:${origin.server}/${origin.tool}` : origin && `custom:${origin.tool}`;
-  const indirect = subject !== undefined || (!origin && name === CALL_TOOL);
+  const indirect = tool.subject !== undefined || (!origin && name === CALL_TOOL);
   return !indirect && deniesEveryCall(policies, known ?? name, session.agent.id);
 }
 

@@ -172,7 +172,8 @@ function defineBash(jobs: boolean): Tool {
       const { command, timeout_ms, restart, run_in_background } = input;
       if (command === undefined || restart) {
         const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
-        return { ...success(`The shell was restarted in ${WORKSPACE}.${unrun}`), shell: FRESH_SHELL };
+        const cwd = context.startIn ?? WORKSPACE;
+        return { ...success(`The shell was restarted in ${cwd}.${unrun}`), shell: { ...FRESH_SHELL, cwd } };
       }
       if (!run_in_background) return noticingOutputs(context, await runCommand({ ...input, command }, context));
       const source = { command, shell: shellFor(input, context.shell), readOnly: context.readOnly };

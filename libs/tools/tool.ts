@@ -33,6 +33,8 @@ export interface ToolContext {
   submitFinding: SubmitFinding;
   readOnly: boolean;
   shell: ShellState;
+  /** Where a restarted shell begins, if not in the workspace's own folder. */
+  startIn?: string;
   /** What the session has read or written, and whether other sessions work in its workspace too. */
   files: { seen: readonly SeenFile[]; shared: boolean };
   signal: AbortSignal;

@@ -1,5 +1,5 @@
 // The system prompt's part on repositories. Pure, so it is the same text for as long as the facts are.
-import { BYTES_PER_TOKEN, type RepositoryNotes } from '#agent';
+import { BYTES_PER_TOKEN, fairShare, type RepositoryNotes } from '#agent';
 import { head, isTrusted, type RepositoryResource } from '#protocol';
 import { MAX_INSTRUCTION_CHARS } from './notes.ts';
 
@@ -43,17 +43,6 @@ function lineOn(briefed: Briefed): string {
 }
 
 const wholeLines = (text: string): string => (text.includes('\n') ? text.slice(0, text.lastIndexOf('\n')) : text);
-
-/** Those that need less than an equal share leave the rest to the others. */
-function fairShare(needs: number[], total: number): number {
-  let left = total;
-  for (const [index, need] of needs.toSorted((a, b) => a - b).entries()) {
-    const share = Math.floor(left / (needs.length - index));
-    if (need > share) return share;
-    left -= need;
-  }
-  return Infinity;
-}
 
 /** Characters of one file and of one description, and how many entries one list may have. */
 interface Room {
