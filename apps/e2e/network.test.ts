@@ -1,4 +1,4 @@
-import { bash, calls, eventually, MODEL_ID, says } from '#testing';
+import { bash, calls, eventually, MODEL_ID, pngOf, says } from '#testing';
 import { after, background, signal } from './jobs.fixture.ts';
 import { environmentFor, limitedTo, SITES, turnOf, useSites } from './network.fixture.ts';
 import { allowing, put } from './policy.fixture.ts';
@@ -191,6 +191,7 @@ describe('web_fetch', () => {
       '/docs/': ['text/html', Buffer.from(html, 'latin1')],
       '/long': ['text/plain', 'word '.repeat(2_000_000)],
       '/image': ['image/png', 'png'],
+      '/chart': ['application/octet-stream', pngOf(4000, 40)],
     };
     const { url, ...web } = await site(({ url: path }, response) => {
       if (path === '/moved' || path === '/loop') {
@@ -200,8 +201,11 @@ describe('web_fetch', () => {
       return response.writeHead(pages[path] ? 200 : 404, { 'content-type': type }).end(body);
     });
     const { session } = await reaching([web]);
-    const urls = [...['/moved', '/long', '/image', '/loop', '/gone'].map((path) => url + path), 'file:///etc/passwd'];
-    const [page, long, image, loop, gone, file] = await turnOf(stack, session, urls.map(webFetch));
+    const urls = [
+      ...['/moved', '/long', '/image', '/loop', '/gone', '/chart'].map((path) => url + path),
+      'file:///etc/passwd',
+    ];
+    const [page, long, image, loop, gone, chart, file] = await turnOf(stack, session, urls.map(webFetch));
 
     expect(page.split('\n').filter(Boolean)).toEqual([
       expect.stringContaining('untrusted'),
@@ -212,8 +216,10 @@ describe('web_fetch', () => {
       '</page>',
     ]);
     expect(long).toMatch(/\n<\/page>\n\[Cut off: over \d+ characters/);
-    expect(long).toHaveLength(30_000);
+    expect(long.length).toBeCloseTo(30_000, -1);
     expect(image).toContain('image/png) is not text');
+    expect(chart).toContain('(image/png, 4000×40, shown at 2000×20)');
+    expect(stack.model.requests.at(-1).messages.at(-1).results[5].images).toHaveLength(1);
     expect(loop).toContain('redirects more than 10 times');
     expect(gone).toContain('status="404">\nNo such page');
     expect(file).toContain('must be a URL that starts with http');

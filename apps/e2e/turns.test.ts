@@ -84,7 +84,10 @@ describe('messages', () => {
   });
 
   test('NUL and half a character are made storable wherever they appear, and backslash text is left alone', async () => {
-    stack.model.script([says('a\0b'), calls('bash', { command: 'head -c 8 /dev/zero', 'k\0ey': 1 })], says('Fine.'));
+    stack.model.script(
+      [says('a\0b'), calls('bash', { command: 'true', 'k\0ey': 1 }), bash('head -c 8 /dev/zero')],
+      says('Fine.'),
+    );
     const session = await (
       await stack.tenant()
     ).start('x\0y \ud83d \\u0000', { title: 't\0', metadata: { 'k\0': 'v\0' } });
@@ -92,7 +95,7 @@ describe('messages', () => {
     expect(userTexts(stack.model.requests[0])).toEqual(['x␀y \ufffd \\u0000']);
     expect((await session.events('agent.message'))[0].content).toEqual([{ type: 'text', text: 'a␀b' }]);
     expect(Object.keys((await session.events('agent.tool_use'))[0].input)).toEqual(['command', 'k␀ey']);
-    expect(lastResults(stack.model.requests[1])[0].text).toMatch(/binary/i);
+    expect(lastResults(stack.model.requests[1])[1].text).toMatch(/binary/i);
     expect(await session.http.call('getSession', { params: session.params })).toMatchObject({
       title: 't␀',
       metadata: { 'k␀': 'v␀' },
@@ -275,7 +278,7 @@ describe('the sandbox in a turn', () => {
   });
 
   test('an unknown tool and a wrong input are explained to the model, and nothing is asked', async () => {
-    stack.model.script([calls('launch', {}), calls('read', { path: 'x' }), calls('bash', '[1]')], says('Sorry.'));
+    stack.model.script([calls('launch', {}), calls('read', { name: 'x' }), calls('bash', '[1]')], says('Sorry.'));
     const session = await (await stack.tenant()).startAsking('go');
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     expect((await session.results()).map(({ text }) => text)).toEqual([

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { shorten } from '#protocol';
 
 const MAX_NAMES = 3;
-const MAX_TEXT_CHARS = 2_000_000;
+const MAX_TEXT_CHARS = 500_000;
 const MAX_SHOWN_CHARS = 2000;
 
 /** Without what a reader overlooks: spaces, invisible characters, accents, case and the shape of quotes and dashes. */

@@ -41,6 +41,7 @@ const PROBLEMS = {
   unknown: 'it is no PNG, JPEG, GIF or WebP',
   damaged: 'it is damaged or cut short',
   too_large: `it has more than ${Math.floor(MAX_PIXELS / 1e6)} million pixels`,
+  failed: 'the thread that scales it failed',
   too_slow: `scaling it took more than ${MAX_SECONDS} s`,
 };
 
@@ -57,7 +58,7 @@ async function inThread(task: object, signal: AbortSignal | undefined): Promise<
     return answer as Uint8Array | keyof typeof PROBLEMS;
   } catch {
     signal?.throwIfAborted();
-    return late.aborted ? 'too_slow' : 'damaged';
+    return late.aborted ? 'too_slow' : 'failed';
   } finally {
     await thread.terminate();
   }

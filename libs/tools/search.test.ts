@@ -16,6 +16,8 @@ describe('glob and grep', () => {
     expect(await found('glob', './node_modules/*')).toEqual(['node_modules/e.ts']);
     expect(await found('glob', '*', 'node_modules')).toEqual(['node_modules/e.ts']);
     expect(await found('glob', '*.go')).toEqual(['No files in /workspace match.']);
+    for (const pattern of ['.', 'src/', 'src'])
+      expect(await found('glob', pattern)).toEqual(['No files in /workspace match.']);
     expect(await call('glob', { pattern: '../*' })).toMatchObject(refusal('leads outside'));
   });
 

@@ -1,3 +1,4 @@
+import { jest } from '@jest/globals';
 import xterm from '@xterm/headless';
 import fc from 'fast-check';
 import { Terminal } from './terminal.ts';
@@ -73,4 +74,12 @@ test('a sequence on one stream is not broken by text on another', () => {
 test('huge counts and an endless title take no room', () => {
   expect(shown('\x1b[999999999B\x1b[999999999Cx\x1b[999999999X').length).toBe(300);
   expect(shown('\x1b]0;', ...Array(100).fill('t'.repeat(10_000)), '\x07ok')).toBe('ok');
+});
+
+test('a flood of sequences is stripped and not obeyed, and loses no line', () => {
+  const clock = jest.spyOn(performance, 'now').mockReturnValue(0);
+  const text = shown('\x1b[0m'.repeat(100_000), 'ab\bc\n10%\r\x1b[1m100%\r\nend\x1b[', '0m\n');
+  clock.mockRestore();
+  expect(text).toBe('abc\n100%\nend\n');
+  expect(shown('\x1b[0m'.repeat(1000), 'ab\bc')).toBe('ac');
 });

@@ -7,6 +7,8 @@ const COLUMNS = 4096;
 /** How far right a move may put the cursor in an empty line. Programs ask for 999 to find the edge. */
 const MAX_INDENT = 200;
 const MAX_SEQUENCE_CHARS = 256;
+/** Obeying a sequence takes a microsecond or more of a worker that others share, so a flood of them is only stripped. */
+const SEQUENCES = { burst: 100_000, perMs: 20 };
 
 // The grammar is that of ECMA-48. A string such as a title also ends at a line feed, so that a stray opener cannot
 // swallow all that follows. Each form matches when it is cut short too, which is how a split one is found.
@@ -15,6 +17,8 @@ const STRING = String.raw`\x1b[\]PX^_][^\x07\x1b\n]*(?<bell>\x07)?`;
 const ESCAPE = String.raw`\x1b(?<intermediates>[ -/]*)(?<final>[0-~])?`;
 const CONTROL = String.raw`(?<control>[\x01-\x08\x0b-\x1f\x7f-\x9f])`;
 const SEQUENCE = new RegExp([CSI, STRING, ESCAPE, CONTROL].join('|'), 'g');
+/** From the start of a line, or a carriage return, to a carriage return that more text follows. */
+const OVERWRITTEN = /(?<![^\r\n])[^\r\n]*\r(?=[^\r\n])/g;
 
 /** Overwriting half of a wide character blanks the other half. */
 const mended = (text: string): string => (text.isWellFormed() ? text : text.replaceAll(/\p{Cs}/gu, ' '));
@@ -33,6 +37,8 @@ export class Terminal {
   #row = 0;
   #column = 0;
   #saved = { row: 0, column: 0 };
+  #budget = SEQUENCES.burst;
+  #refilledAt = performance.now();
 
   constructor(onScroll: (text: string) => void = () => undefined) {
     this.#onScroll = onScroll;
@@ -50,12 +56,13 @@ export class Terminal {
 
   /** @param stream Streams share the screen, but one cannot break into a sequence of another. */
   write(piece: string, stream = ''): void {
-    const text = (this.#unfinished.get(stream) ?? '') + piece;
+    const text = this.#stripFlood((this.#unfinished.get(stream) ?? '') + piece);
     this.#unfinished.delete(stream);
     let at = 0;
     for (const { 0: sequence, index, groups = {} } of text.matchAll(SEQUENCE)) {
       if (index > at) this.#print(text.slice(at, index));
       at = index + sequence.length;
+      this.#budget--;
       const { parameters = '', command, bell, intermediates, final, control } = groups;
       if (command) this.#obey(command, parameters);
       else if (control) this.#control(control);
@@ -64,6 +71,19 @@ export class Terminal {
         this.#unfinished.set(stream, sequence.slice(0, MAX_SEQUENCE_CHARS));
     }
     this.#print(text.slice(at));
+  }
+
+  /** While the budget is spent, prints the text without its sequences, but for a last one that may be cut short. */
+  #stripFlood(text: string): string {
+    const now = performance.now();
+    this.#budget = Math.min(SEQUENCES.burst, this.#budget + (now - this.#refilledAt) * SEQUENCES.perMs);
+    this.#refilledAt = now;
+    if (this.#budget > 0) return text;
+    const last = text.lastIndexOf('\x1b');
+    const end = last >= 0 && text.length - last < MAX_SEQUENCE_CHARS ? last : text.length;
+    if (/^[^\r\n]*\r[^\n]/.test(text)) this.#column = 0;
+    this.#print(text.slice(0, end).replaceAll(OVERWRITTEN, '').replaceAll(SEQUENCE, ''));
+    return text.slice(end);
   }
 
   #print(text: string): void {

@@ -1,3 +1,4 @@
+import { pngOf } from './images.ts';
 import { hold, PIXEL_PNG, says, ScriptedModel } from './index.ts';
 
 let model;
@@ -51,6 +52,10 @@ test.each([
   ['signature', anthropic(hi, assistant({ type: 'thinking', thinking: 'x' }, text('x')), hi)],
   ['cache_control', anthropic(user(Array(5).fill(text('x', { cache_control: { type: 'ephemeral' } }))))],
   ['image', anthropic(user([png(PIXEL_PNG.slice(0, 64))]))],
+  ['8000 pixels', anthropic(user([png(pngOf(8001, 1).toString('base64'))]))],
+  ['2000 pixels', anthropic(user([png(pngOf(1, 2001).toString('base64')), ...Array(20).fill(png(PIXEL_PNG))]))],
+  ['too many images', anthropic(user(Array(101).fill(png(PIXEL_PNG))))],
+  ['5 MB', anthropic(user([png(pngOf(1200, 1200, 1).toString('base64'))]))],
   ['too long', anthropic(user('x'.repeat(9000)))],
   ['not persisted', responses(hi, { type: 'reasoning', id: 'rs_1' })],
   ['could not be verified', responses(hi, { type: 'reasoning', id: 'rs_1', encrypted_content: 'x' })],
