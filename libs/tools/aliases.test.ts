@@ -113,7 +113,7 @@ describe("other agents' arguments", () => {
       echo '*.log' >.gitignore`);
     const names = { output_mode: 'files_with_matches' };
     const more = expect.stringContaining('offset 2');
-    const cases = [
+    const cases: [object, unknown[]][] = [
       [{ glob: '*.py' }, ['b.py:1:hit']],
       [{ glob: '*.py,*.{ts,tsx}', ...names }, ['b.py', 'src/a.ts']],
       [{ include: 'src/**', output_mode: 'count' }, ['src/a.ts:2']],

@@ -29,7 +29,7 @@ function sessionIn(open: () => Sandbox) {
     get sandbox() {
       return open();
     },
-    async call(name: string, input: Record<string, unknown>, context: Partial<ToolContext> = {}) {
+    call: async (name: string, input: Record<string, unknown>, context: Partial<ToolContext> = {}) => {
       const result = await tool(name).run(tool(name).normalize(input), {
         sandbox: session.sandbox,
         callId: randomUUID(),

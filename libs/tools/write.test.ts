@@ -9,17 +9,18 @@ const read = (by, more) => by.call('read', { file_path: 'a', ...more });
 const write = (by, content, context) => by.call('write', { file_path: 'a', content }, context);
 const edit = (by, old_string, new_string, context) =>
   by.call('edit', { file_path: 'a', old_string, new_string }, context);
+const utf8 = (text) => Buffer.from(text);
 const utf16be = (text) => Buffer.from(text, 'utf16le').swap16();
 
 describe('what read hides, write keeps', () => {
   test.each([
-    ['CRLF', Buffer.from, 'one\r\ntwo\r\n', 'one\r\né\r\ntwo\r\n'],
-    ['CR line', Buffer.from, 'one\rtwo\r', 'one\ré\rtwo\r'],
-    ['line endings', Buffer.from, 'one\r\ntwo\nx\n', 'one\r\né\ntwo\n'],
-    ['byte-order mark', Buffer.from, '\uFEFFone\ntwo\n', '\uFEFFone\né\ntwo\n'],
+    ['CRLF', utf8, 'one\r\ntwo\r\n', 'one\r\né\r\ntwo\r\n'],
+    ['CR line', utf8, 'one\rtwo\r', 'one\ré\rtwo\r'],
+    ['line endings', utf8, 'one\r\ntwo\nx\n', 'one\r\né\ntwo\n'],
+    ['byte-order mark', utf8, '\uFEFFone\ntwo\n', '\uFEFFone\né\ntwo\n'],
     ['UTF-16LE', (text) => Buffer.from(text, 'utf16le'), '\uFEFFone\r\ntwo', '\uFEFFone\r\né\r\ntwo'],
     ['UTF-16BE', utf16be, '\uFEFFone\ntwo\n', '\uFEFFone\né\ntwo\n'],
-    ['lack of a final newline', Buffer.from, 'one\ntwo', 'one\né\ntwo'],
+    ['lack of a final newline', utf8, 'one\ntwo', 'one\né\ntwo'],
   ])('%s', async (form, encode, before, after) => {
     await put('a', encode(before));
     expect((await read(session)).text).toMatch(/^1\tone\n2\ttwo/);

@@ -35,7 +35,7 @@ export function processSource(
     if (outcome.kind === 'stopped' && outcome.cause === 'limit') return ending('failed', `${outcome.reached}.`);
     if (outcome.kind !== 'exited') return outcome.cause === 'aborted' ? null : LOST;
     if (greeting.endsWith('homeless='))
-      return ending('failed', `The working directory ${shell.cwd} is gone. Restart the shell, or cd elsewhere.`);
+      return ending('failed', `The folder ${shell.cwd} does not exist or cannot be entered. Give another as workdir.`);
     // Over a job's long life, other commands may have met a limit.
     const reached = outcome.code !== 0 && outcome.reached ? ` ${outcome.reached}.` : '';
     return { reason: 'exited', exit_code: outcome.code, message: `Exit code ${outcome.code}.${reached}` };

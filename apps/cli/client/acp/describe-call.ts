@@ -48,10 +48,13 @@ export function describeCall(toolCallId: string, tool: string, input: Input): To
   const fields = tool.includes(':') ? [] : HEADLINES.map((name) => input[name]);
   const headline = fields.find((value) => typeof value === 'string') ?? JSON.stringify(input);
   const gist = changes.map(({ file_path }) => file_path).join(', ') || headline;
+  // An editor may show only the title when it asks, and the folder decides what a command does.
+  const { workdir } = input;
+  const place = typeof workdir === 'string' && !tool.includes(':') ? `in ${shorten(workdir, 100)}: ` : '';
   return {
     toolCallId,
     name: tool,
-    title: oneLine(shorten(tool === 'bash' ? gist : `${tool} ${gist}`, 300)),
+    title: oneLine(shorten(tool === 'bash' ? place + gist : `${tool} ${place}${gist}`, 300)),
     kind,
     status: 'pending',
     content: changes.flatMap(diffOf),
