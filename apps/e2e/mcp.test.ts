@@ -130,7 +130,8 @@ test.each(['anthropic', 'google'])(
       tool('scalar', { type: 'string' }),
       { name: 'unstated' },
     ];
-    const hub = await McpStandIn.start({ page: () => ({ tools }) });
+    const task = { ...tool('task'), execution: { taskSupport: 'required' } };
+    const hub = await McpStandIn.start({ page: () => ({ tools: [...tools, task] }) });
     const { tenant, opening } = await equip(stack, { hub }, { provider, asks: true });
     const made = [call('either'), call('pay', { amount: 'a lot' }), call('pay', { amount: 19.99 })];
     stack.model.script(...made, says('Done.'));
@@ -145,7 +146,7 @@ test.each(['anthropic', 'google'])(
       undefined,
       ['id', 'name'],
     ]);
-    expect(await notices(session)).toBe('');
+    expect(await notices(session)).toMatch(/disabled:\n"task": .*asks for tasks.*$/);
     expect(await session.events('approval.requested')).toMatchObject([{ input: { amount: 19.99 } }]);
     expect(await mcpResults(session)).toEqual([
       ['invalid', expect.stringContaining('input.id: is required, or input.name: is required')],

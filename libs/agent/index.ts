@@ -13,7 +13,7 @@ export { outputCap } from './context.ts';
 export { isForeignSnapshot } from './snapshot.ts';
 export { BYTES_PER_TOKEN, weightOf } from './tokens.ts';
 export { mcpAlias } from './aliases.ts';
-export { enabledMcpTools, mcpPermission, permissionFor } from './offer.ts';
+export { mcpPermission, permissionFor } from './offer.ts';
 export { ToolQuery } from './tool-search.ts';
 export { fairShare, contentOf, mapContent, toContent, toParts, withinLimit } from './history.ts';
 export type { Brief, HarnessChore } from './harness.ts';

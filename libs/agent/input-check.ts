@@ -6,7 +6,8 @@ import { at, isObject, listAt, parseJson, referent, shorten } from '#protocol';
 
 type Schema = Record<string, unknown>;
 
-const MAX_STEPS = 100_000;
+/** The check holds up the worker's one thread, so it gives up after a few milliseconds' worth of steps. */
+const MAX_STEPS = 10_000;
 const MAX_DEPTH = 200;
 const MAX_SHOWN = 5;
 /** Reading this many characters counts as one step. */
@@ -79,7 +80,8 @@ class Check {
     const types = named.flatMap((name) => TYPES.get(name) ?? []);
     if (types.length > 0 && types.length === named.length && !types.some(({ has }) => has(value))) {
       // Many servers read "5" as 5, and "[1]" as a list.
-      const convertible = typeof value === 'string' && types.some(({ has }) => has(parseJson(value)));
+      const spelt = typeof value === 'string' ? parseJson(value) : undefined;
+      const convertible = types.some(({ has }) => has(spelt));
       return convertible ? [] : wrong(`must be ${types.map(({ name }) => name).join(' or ')}`);
     }
     const own = this.#choiceProblem(schema, value) ?? sizeProblem(schema, value);

@@ -47,18 +47,22 @@ export function permissionFor(agent: Equipped, builtIn: readonly ToolDefinition[
   return known ? builtInPermission(agent, known) : null;
 }
 
-/** The agent's toolsets can change after its servers were listed. */
-export const enabledMcpTools = (catalogue: readonly McpTool[], agent: Equipped): McpTool[] =>
-  catalogue.filter(({ server, tool }) => mcpPermission(agent, server, tool));
+/** A catalogue can hold thousands of tools, and each step asks for them many times. */
+const knownMcpTools = new WeakMap<readonly McpTool[], { agent: Equipped; tools: Offered[] }>();
 
-function mcpTools(agent: Equipped, catalogue: readonly McpTool[]): Offered[] {
-  return catalogue.flatMap(({ server, tool, ...spec }): Offered | [] => {
+/** Those that are turned on now. The agent's toolsets can change after its servers were listed. */
+export function mcpToolsOf(agent: Equipped, catalogue: readonly McpTool[]): readonly Offered[] {
+  const known = knownMcpTools.get(catalogue);
+  if (known?.agent === agent) return known.tools;
+  const tools = catalogue.flatMap(({ server, tool, ...spec }): Offered | [] => {
     const permission = mcpPermission(agent, server, tool);
     if (!permission) return [];
     const origin = { type: 'mcp', server, tool } as const;
     const check: Offered['check'] = (input) => inputProblem(spec.inputSchema, input);
     return { ...spec, name: mcpAlias(server, tool), input: ANY_INPUT, check, effect: 'writes', origin, permission };
   });
+  knownMcpTools.set(catalogue, { agent, tools });
+  return tools;
 }
 
 export function toolsOf({ provisions }: State, { tools, limits, session: { agent } }: World): Offered[] {
@@ -66,9 +70,11 @@ export function toolsOf({ provisions }: State, { tools, limits, session: { agent
     const permission = builtInPermission(agent, tool);
     return permission ? { ...tool, permission } : [];
   });
-  const searching = searchTools(enabledMcpTools(provisions.mcpTools, agent), limits.maxJsonDepth).map(
-    (tool): Offered => ({ ...tool, permission: 'always_allow' }),
-  );
+  const ofServers = mcpToolsOf(agent, provisions.mcpTools);
+  const searching = searchTools(ofServers, limits.maxJsonDepth).map((tool): Offered => ({
+    ...tool,
+    permission: 'always_allow',
+  }));
   const taken = [...builtIn, ...searching].map(({ name }) => name);
   const custom = ofType(agent.tools, 'custom').map(
     ({ name, description, input_schema, permission_policy }): Offered => ({
@@ -81,7 +87,7 @@ export function toolsOf({ provisions }: State, { tools, limits, session: { agent
       permission: permission_policy.type,
     }),
   );
-  return [...builtIn, ...custom, ...mcpTools(agent, provisions.mcpTools), ...searching];
+  return [...builtIn, ...custom, ...ofServers, ...searching];
 }
 
 export const toolFor = (call: Pick<Call, 'name'>, state: State, world: World): Offered | undefined =>

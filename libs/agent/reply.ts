@@ -16,7 +16,7 @@ import { made } from './call-events.ts';
 import { ask, pass, refuse, type Judged, type Passage } from './gate.ts';
 import { permitFor } from './harness-state.ts';
 import type { Attempt, ModelInfo, ReplyPart, Usage } from './model.ts';
-import { enabledMcpTools, toolFor } from './offer.ts';
+import { mcpToolsOf, toolFor } from './offer.ts';
 import type { InTurn, Private, Turn } from './state.ts';
 import { unwrapped } from './tool-search.ts';
 import { BYTES_PER_TOKEN } from './tokens.ts';
@@ -200,7 +200,7 @@ function callOf(id: string, part: ReplyCall, pushes: Push[], state: InTurn, worl
   const written = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
   const input = toolFor(written, state, world)?.normalize?.(written.input) ?? written.input;
   const named = isDeepStrictEqual(input, written.input)
-    ? unwrapped(written, enabledMcpTools(state.provisions.mcpTools, world.session.agent), world.limits.maxJsonDepth)
+    ? unwrapped(written, mcpToolsOf(world.session.agent, state.provisions.mcpTools), world.limits.maxJsonDepth)
     : { ...written, input, via: written };
   const { opaque, unasked } = part;
   return {

@@ -2,9 +2,9 @@
 // another. What it finds arrives as a result, so the request's tools stay the same and the provider's cache holds.
 import { z } from 'zod';
 import { isObject, nestsDeeperThan, parseJson, SEARCH_TOOLS, storable } from '#protocol';
-import { mcpAlias } from './aliases.ts';
+import type { Offered } from './offer.ts';
 import type { Call } from './state.ts';
-import type { McpTool, ToolDefinition } from './tool.ts';
+import type { ToolDefinition } from './tool.ts';
 
 export const CALL_TOOL = 'call_tool';
 
@@ -15,9 +15,9 @@ const Indirect = z.strictObject({ name: z.string(), arguments: z.unknown().optio
 type Named = Pick<Call, 'name' | 'input'>;
 
 /** The call that an input of `call_tool` stands for, or what is wrong with it. */
-function targetOf(given: unknown, tools: readonly McpTool[], maxDepth: number): Named | string {
+function targetOf(given: unknown, tools: readonly Offered[], maxDepth: number): Named | string {
   const { name, arguments: written } = Indirect.parse(given);
-  if (!tools.some(({ server, tool }) => mcpAlias(server, tool) === name))
+  if (!tools.some((tool) => tool.name === name))
     return `name: is no MCP tool's. Use a name exactly as ${SEARCH_TOOLS} gives it.`;
   const input = typeof written === 'string' ? parseJson(written || '{}') : (written ?? {});
   if (!isObject(input) || nestsDeeperThan(input, maxDepth))
@@ -26,8 +26,10 @@ function targetOf(given: unknown, tools: readonly McpTool[], maxDepth: number): 
 }
 
 /** The two tools, if any of `tools` is deferred. They name only servers, since a server's tools may change. */
-export function searchTools(tools: readonly McpTool[], maxDepth: number): ToolDefinition[] {
-  const servers = [...new Set(tools.flatMap(({ server, deferred }) => (deferred ? server : [])))];
+export function searchTools(tools: readonly Offered[], maxDepth: number): ToolDefinition[] {
+  const servers = [
+    ...new Set(tools.flatMap(({ origin, deferred }) => (deferred && origin?.type === 'mcp' ? origin.server : []))),
+  ];
   if (servers.length === 0) return [];
   const search: ToolDefinition = {
     name: SEARCH_TOOLS,
@@ -74,7 +76,7 @@ export function searchTools(tools: readonly McpTool[], maxDepth: number): ToolDe
 }
 
 /** The real call behind a `call_tool`, which is what is judged, approved, logged and run. Any other stays as it is. */
-export function unwrapped(call: Named, tools: readonly McpTool[], maxDepth: number): Named & Pick<Call, 'via'> {
+export function unwrapped(call: Named, tools: readonly Offered[], maxDepth: number): Named & Pick<Call, 'via'> {
   const indirect = call.name === CALL_TOOL && tools.some(({ deferred }) => deferred);
   if (!indirect || !Indirect.safeParse(call.input).success) return call;
   const target = targetOf(call.input, tools, maxDepth);

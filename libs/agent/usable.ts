@@ -57,8 +57,9 @@ export function unusableAmong(tools: readonly Offered[], world: World, reachable
 }
 
 export function withoutUnusable(tools: readonly Offered[], unusable: readonly string[]): Offered[] {
+  const hidden = new Set(unusable);
   return tools
-    .filter(({ name }) => !unusable.includes(name))
+    .filter(({ name }) => !hidden.has(name))
     .map((tool) => {
       if (!unusable.some((key) => key.startsWith(`${tool.name}.`))) return tool;
       const all = Object.entries(tool.inputSchema['properties'] ?? {});

@@ -11,6 +11,7 @@ import type { ToolContext } from './tool.ts';
 const MAX_IMAGES = 10;
 const MAX_BLOCKS = 1000;
 const MAX_DEPTH = 200;
+const MAX_FIELDS_COMPARED = 20;
 /** A shorter value costs less to repeat than to refer to. */
 const WORTH_A_REFERENCE = 200;
 const SEE_BLOCKS = '[given in full in this result]';
@@ -51,7 +52,7 @@ function unsaid({ content, structuredContent: data }: Returned, texts: string[],
   if (content.length > 0 && (wrapped || quoted || json === '{}' || isSaid(data))) return [];
 
   const repeated = new Set<unknown>([...texts, ...encoded].filter(({ length }) => length > WORTH_A_REFERENCE));
-  for (const [, value] of field ? [field, ...others] : [])
+  for (const [, value] of field ? [field, ...others.slice(0, MAX_FIELDS_COMPARED)] : [])
     if (JSON.stringify(value).length > WORTH_A_REFERENCE && isSaid(value)) repeated.add(value);
   return [JSON.stringify(data, (_key, value: unknown) => (repeated.has(value) ? SEE_BLOCKS : value))];
 }

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { enabledMcpTools, type Origin, type ToolResult } from '#agent';
+import { mcpPermission, type Origin, type ToolResult } from '#agent';
 import { McpFailure, type Connection, type Result, type Terms } from '#mcp';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
@@ -26,7 +26,9 @@ export class McpCalls {
 
   /** Contacts no server. A schema that is too long for a result is saved in a file, like any long result. */
   async search(input: unknown, setting: Setting, context: ToolContext): Promise<ToolResult> {
-    const tools = enabledMcpTools(setting.mcpTools, setting.session.agent).filter((tool) => !isDenied(tool, setting));
+    const tools = setting.mcpTools.filter(
+      (each) => mcpPermission(setting.session.agent, each.server, each.tool) && !isDenied(each, setting),
+    );
     const text = await findTools(tools, input, Math.min(shareOfWindow(setting), context.limits.resultChars * 0.9));
     const maxBytes = this.settings.PADDOCK_MAX_MCP_RESULT_BYTES;
     return mcpResult({ content: [{ type: 'text', text }] }, context, { maxBytes, clean: (same) => same });
