@@ -9,14 +9,16 @@ const STATE = 'dist/.build';
 const STAGING = `${STATE}/staging`;
 const RECENT_MS = 15 * 60_000;
 const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/compile.js'];
+const LIMITS = { script: 'scripts/model-limits.js', output: 'libs/models/generated/limits.ts' };
 
 const at = (path) => join(root, path);
 
-/** Brings the Prisma client and the servers in dist/ up to date. Types are not checked: `npm run check` does that. */
+/** Brings the generated code and the servers in dist/ up to date. Types are not checked: `npm run check` does that. */
 export function build() {
   whileLocked('lock', () => {
     const schema = ['prisma.config.ts', ...filesUnder('prisma/schema')];
     if (schema.length > 1) whenChanged('prisma', schema, 'libs/store/generated/client.ts', generateClient);
+    whenChanged('model-limits', [LIMITS.script], LIMITS.output, generateLimits);
     const sources = [...filesUnder('apps'), ...filesUnder('libs')].filter(
       (path) => /(?<!\.test)\.ts$/.test(path) && !path.startsWith('apps/dashboard/'),
     );
@@ -80,6 +82,14 @@ function generateClient() {
     env: { ...process.env, ...offline },
   });
   if (status !== 0) fail(`prisma generate failed:\n${stdout}${stderr}`);
+}
+
+function generateLimits() {
+  const { status, stderr } = spawnSync(process.execPath, [LIMITS.script, LIMITS.output], {
+    cwd: root,
+    encoding: 'utf8',
+  });
+  if (status !== 0) fail(`The models' limits could not be written:\n${stderr}`);
 }
 
 /** Emits aside and then renames, so that a process starting from dist/ never reads half a file. */

@@ -117,6 +117,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     '/v1/environments': await first('listEnvironments'),
     '/v1/vaults': vault,
     '/v1/providers': await first('listProviders'),
+    '/v1/models': await first('listModels'),
     '/v1/memory_stores': records.store,
     '/v1/findings': records.finding,
     '/v1/api_keys': await first('listApiKeys'),
@@ -138,7 +139,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
 
   const job = (await http.call('listJobs', { params: { id: run.session_id } })).data[0].id;
 
-  const stranger = (await stack.tenant()).http;
+  const stranger = (await stack.tenant({ provider: 'openai' })).http;
   for (const { name, path, method, access } of guarded) {
     if (access === 'operator' || access === 'person') continue;
     if (path.includes('/:id')) {

@@ -4,9 +4,12 @@ import {
   closesEarly,
   cutBeforeSignature,
   cutInCall,
+  endsWith,
   httpError,
+  lengthStop,
   lengthStopInCall,
   PIXEL_PNG,
+  refuses,
   says,
   silence,
   streamError,
@@ -96,6 +99,62 @@ describe('retries', () => {
     expect(stack.model.requests[1].messages).toHaveLength(1);
   });
 
+  test('a reply that Gemini ends abnormally is asked for again, and then fails the turn with its reason', async () => {
+    stack.model.script(
+      ...['OTHER', 'MALFORMED_RESPONSE', 'UNEXPECTED_TOOL_CALL'].map((reason) => [says('So'), endsWith(reason)]),
+    );
+    const session = await (await stack.tenant({ provider: 'google' })).start('go');
+    expect(await session.ended()).toMatchObject({
+      outcome: 'failed',
+      message: expect.stringContaining('UNEXPECTED_TOOL_CALL'),
+    });
+    expect(await session.events('agent.message')).toEqual([]);
+  });
+
+  test("a refusal's category reaches the client", async () => {
+    stack.model.script(refuses('', { category: 'cyber', explanation: 'Not that.' }));
+    const session = await (await stack.tenant()).start('go');
+    expect(await session.ended()).toMatchObject({
+      outcome: 'refused',
+      message: 'The model refused to answer (cyber). Not that.',
+    });
+    expect(await session.next('session.status_idle')).toMatchObject({
+      stop_reason: { type: 'refusal' },
+      stop_details: { type: 'refusal', category: 'cyber', explanation: 'Not that.' },
+    });
+  });
+
+  test('a spend cap is not waited out: the turn goes on with the fallback model, and the next starts afresh', async () => {
+    const details = { error_code: 'enforced_spend_limit_reached' };
+    const capped = httpError(429, {
+      body: JSON.stringify({ error: { type: 'rate_limit_error', message: 'Over.', details } }),
+    });
+    stack.model.script([thinks('Hmm.'), bash('true')], capped, bash('true'), says('Done.'), says('Back.'));
+    const tenant = await stack.tenant();
+    await tenant.http.call('createProvider', { body: stack.model.provider('deepseek') });
+    const session = await tenant.start('go', {
+      agent: await tenant.agent({ paddock: { fallback_models: ['deepseek/scripted-1'] } }),
+    });
+    expect(await session.ended()).toMatchObject({ outcome: 'completed', steps: 3 });
+    expect(await session.events('turn.model_changed')).toMatchObject([
+      { from: 'anthropic/scripted-1', to: 'deepseek/scripted-1', reason: expect.stringContaining('lack of credit') },
+    ]);
+    await session.send('again');
+    await session.ended();
+    expect(stack.model.requests.map(({ format }) => format)).toEqual([
+      'anthropic',
+      'anthropic',
+      'deepseek',
+      'deepseek',
+      'anthropic',
+    ]);
+    const { data } = await tenant.http.call('listAgents');
+    const body = { paddock: { fallback_models: ['deepseek/none'] } };
+    expect((await tenant.http.refusal('updateAgent', { params: { id: data[0].id }, body })).message).toContain(
+      'fallback_models[0]',
+    );
+  });
+
   test('a wrong key is not retried, and appears in no event or log line', async () => {
     const { http, ...tenant } = await stack.tenant({ provider: null });
     await http.call('createProvider', {
@@ -138,6 +197,19 @@ describe('histories that a provider may refuse', () => {
     const session = await (await stack.tenant()).start('go');
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     expect(stack.model.requests.slice(1).map(({ messages }) => messages[1].reasoning)).toEqual([['Plan.'], []]);
+  });
+
+  test('Claude, which binds its thinking to the prompt, is refused nothing after a change of mode', async () => {
+    const tenant = await stack.tenant({ provider: null });
+    await tenant.http.call('createProvider', {
+      body: { ...stack.model.provider('anthropic'), models: ['claude-opus-5-5'] },
+    });
+    stack.model.script([thinks('One.'), says('Hi.')], [thinks('Two.'), bash('true')], says('Done.'));
+    const session = await tenant.start('go');
+    await session.ended();
+    await session.send('look', { mode: 'read_only' });
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect(stack.model.requests[2].messages.flatMap(({ reasoning }) => reasoning)).toEqual(['Two.']);
   });
 
   test('a reply of reasoning alone and a command with no output leave a valid history', async () => {
@@ -212,6 +284,22 @@ describe('the context window', () => {
     expect((await session.results()).at(-1).text).toContain('/tmp');
   });
 
+  test("a compaction keeps the turn's own request word for word, and takes no summary that was cut off", async () => {
+    const summaries = [[says('HALF A SUMM'), lengthStop()]];
+    let steps = 0;
+    stack.model.respond((request) => {
+      if (isSummary(request)) return summaries.shift() ?? says('SUMMARY: counting.');
+      return ++steps <= 8 ? bash(`seq ${steps}000 ${steps}999`) : says('Counted.');
+    });
+    const request = 'Count, and leave src/tax.ts alone.';
+    const session = await (await tenantWithWindow(8000)).start(request);
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect((await session.events('agent.thread_context_compacted')).length).toBeGreaterThan(1);
+    const asked = stack.model.requests.filter((each) => !isSummary(each));
+    expect(asked.map(({ messages }) => messages[0].text.split(request).length - 1)).toEqual(Array(9).fill(1));
+    expect(JSON.stringify(asked.map(({ messages }) => messages))).not.toContain('HALF A SUMM');
+  });
+
   test('a result or a message larger than the window is shown as head and tail', async () => {
     stack.model.script(bash('seq 1 6000'));
     stack.model.respond(() => says('Seen.'));
@@ -227,7 +315,7 @@ describe('the context window', () => {
   test('a window that is smaller than declared is found by its errors', async () => {
     stack.model.script(calls('bash', { command: 'seq 1 5000' }));
     stack.model.respond(() => says('Seen.'));
-    const session = await (await tenantWithWindow(200_000, 5000)).start('go');
+    const session = await (await tenantWithWindow(200_000, 7000)).start('go');
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     expect(stack.model.rejections.splice(0).length).toBeGreaterThan(0);
   });
@@ -258,7 +346,47 @@ describe('the context window', () => {
   });
 });
 
+describe('the output limit', () => {
+  test("is the model's own cap, and a reply that thinks up to it is not asked for in the same way again", async () => {
+    const tenant = await stack.tenant({ provider: null });
+    await tenant.http.call('createProvider', {
+      body: { ...stack.model.provider('bedrock'), models: ['global.anthropic.claude-opus-5-5'] },
+    });
+    stack.model.script([thinks('On and on.'), lengthStop()], says('Done.'));
+    const agent = await tenant.agent({ model: { id: 'global.anthropic.claude-opus-5-5', effort: 'max' } });
+    expect(await (await tenant.start('go', { agent })).ended()).toMatchObject({ outcome: 'completed' });
+    expect(stack.model.requests.map(({ body }) => [body.max_tokens, body.output_config.effort])).toEqual([
+      [128_000, 'max'],
+      [128_000, 'xhigh'],
+    ]);
+    expect(stack.model.requests[1].messages[0].text).toContain('your thinking used up');
+  });
+
+  test.each([
+    ['openai_compatible', { maxOutputTokens: 4096 }],
+    ['vllm', { contextWindow: 12_000 }],
+  ])('is lowered to what %s takes with %j, though nothing had told of that', async (provider, limits) => {
+    const tenant = await stack.tenant({ provider });
+    Object.assign(stack.model, limits).script(bash('true'), says('Done.'));
+    expect(await (await tenant.start('go')).ended()).toMatchObject({ outcome: 'completed' });
+    expect(stack.model.rejections.splice(0)).toHaveLength(1);
+  });
+});
+
 describe('usage', () => {
+  test.each([
+    ['anthropic', { id: 'claude-sonnet-4-5' }, 0.03315],
+    ['anthropic', { id: 'claude-sonnet-4-5', price: { input: 3, output: 15 } }, 0.03315],
+    ['google', { id: 'gemini-2.5-pro' }, 0.01385],
+  ])('%s %j is priced with its cache rates, and can have a budget', async (type, model, cost_usd) => {
+    const tenant = await stack.tenant({ provider: null });
+    await tenant.http.call('createProvider', { body: { ...stack.model.provider(type), models: [model] } });
+    stack.model.script([says('Hi.'), usage({ input: 1000, cacheRead: 100_000, output: 10 })]);
+    expect(await tenant.http.call('createRun', { body: { goal: 'go', max_cost_usd: 1, wait: true } })).toMatchObject({
+      cost_usd,
+    });
+  });
+
   test.each(['anthropic', 'openai'])(
     'cached tokens are counted once and priced as cached, from %s',
     async (provider) => {

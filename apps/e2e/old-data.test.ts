@@ -131,10 +131,12 @@ describe.each(releases)('the data of release %s', (release) => {
     const folder = scratchDirectory();
     await followManual('back-up', folder, stack.environment);
     const { database, settings } = await restore(folder);
-    // The gateway may note at any moment when a key was last used.
+    // The gateway may note at any moment when a key was last used, or a provider's listing was read.
     const rowsOf = async ({ adminUrl }) =>
       JSON.parse(
-        JSON.stringify(await contentsOf(adminUrl), (key, value) => (key === 'last_used_at' ? undefined : value)),
+        JSON.stringify(await contentsOf(adminUrl), (key, value) =>
+          ['last_used_at', 'listing_due_at', 'reported'].includes(key) ? undefined : value,
+        ),
       );
     expect(await rowsOf(database)).toEqual(await rowsOf(stack.database));
     expect(filesIn(settings)).toMatch(/workspace\/link l .* \/etc\/passwd/);

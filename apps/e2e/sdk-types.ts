@@ -16,6 +16,9 @@ export type Proofs = [
   Fits<Ours<'listAgents'>['data'][number], ItemOf<Theirs<Beta['agents']['list']>>>,
   Fits<Ours<'listAgentVersions'>['data'][number], ItemOf<Theirs<Beta['agents']['versions']['list']>>>,
 
+  Fits<Ours<'getModel'>, Theirs<Anthropic['models']['retrieve']>>,
+  Fits<Ours<'listModels'>['data'][number], ItemOf<Theirs<Beta['models']['list']>>>,
+
   Fits<Ours<'createMemoryStore'>, Theirs<Beta['memoryStores']['create']>>,
   Fits<Ours<'getMemoryStore'>, Theirs<Beta['memoryStores']['retrieve']>>,
   Fits<Ours<'updateMemoryStore'>, Theirs<Beta['memoryStores']['update']>>,

@@ -25,6 +25,8 @@ test('every sealed column moves to a new key and back, and a damaged value holds
   const once = { body: { name: 'k', role: 'viewer' }, headers: { 'idempotency-key': 'k' } };
   const key = await http.call('createApiKey', once);
   await http.call('createWebhook', { body: { url: `${stack.model.url}/hook`, enabled_events: ['approval.resolved'] } });
+  const extras = { credentials: stack.model.credentials.aws, extra_headers: { a: 'b' }, extra_body: { a: 'b' } };
+  await http.call('createProvider', { body: { ...stack.model.provider('bedrock'), api_key: null, ...extras } });
   await issuer.connect(http);
   await vaultWith(http, oauthFor('https://a.example'));
   await tenant.session({

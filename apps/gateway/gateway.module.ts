@@ -38,6 +38,8 @@ import { DocsController } from './meta/docs.controller.ts';
 import { HealthController } from './meta/health.controller.ts';
 import { PolicyController } from './policy/policy.controller.ts';
 import { TenantPolicies } from './policy/tenant-policies.ts';
+import { Listings } from './providers/listings.ts';
+import { ModelsController } from './providers/models.controller.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
 import { FindingsController } from './records/findings.controller.ts';
 import { RecordsController } from './records/records.controller.ts';
@@ -84,6 +86,7 @@ export interface Foundations {
     OidcSignInController,
     PolicyController,
     ProvidersController,
+    ModelsController,
     RecordsController,
     FilesController,
     SkillsController,
@@ -112,6 +115,7 @@ export interface Foundations {
     InviteLinks,
     Issuers,
     LinkedContent,
+    Listings,
     PublicUrl,
     SignIns,
     SocketGateway,

@@ -68,14 +68,14 @@ export class Effects {
       if (!model.ok) throw new Error(model.message);
       const { provider } = model;
       const connection = {
-        apiKey: providers.find(({ id }) => id === provider?.id)?.apiKey() ?? null,
+        ...(providers.find(({ id }) => id === provider?.id)?.secrets() ?? { apiKey: null }),
         fetch: this.egress.fetchFor(provider?.shared ? [] : privateHosts),
         firstByteMs: this.settings.PADDOCK_MODEL_FIRST_BYTE_SECONDS * 1000,
         idleMs: this.settings.PADDOCK_MODEL_IDLE_SECONDS * 1000,
       };
       const request = { ...effect.request, messages: await withSendableImages(effect.request.messages, signal) };
-      if (session.harnessId && provider)
-        return await this.harnesses.step({ ...effect, request }, setting, { provider, connection, signal, onDelta });
+      if (session.harnessId && model.provider)
+        return await this.harnesses.step({ ...effect, request }, setting, { model, connection, signal, onDelta });
       return { attempt: await connectModel(model, connection).request(request, { signal, onDelta }) };
     } catch (error) {
       if (error === signal.reason) return { attempt: { kind: 'aborted', usage: null } };

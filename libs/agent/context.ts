@@ -21,14 +21,14 @@ export function outputCap(model: ModelInfo, effort: Effort | undefined, setting:
   return Math.min(model.maxOutputTokens ?? setting ?? guess, setting ?? Infinity);
 }
 
-/** The model's limits in this turn. A quarter of the window at most is held free for the reply. */
+/** The model's limits in this turn. */
 export function limitsOf({ remedies }: Turn, { session, limits }: World, model: ModelInfo) {
   const window = Math.min(model.contextWindow, remedies.contextWindow ?? Infinity);
   const cap = Math.min(
     outputCap(model, session.agent.model.effort?.type, limits.maxOutputTokens),
     remedies.maxOutputTokens ?? Infinity,
   );
-  return { window, cap, reserved: Math.min(cap, Math.floor(window / 4)) };
+  return { window, cap };
 }
 
 /** The same request would think to its limit again, so each reply that did lowers the effort by a level. */
@@ -46,7 +46,9 @@ export function planRequest(state: InTurn, world: World, model: ModelInfo, readO
   const { system, tools: shown } = prefixOf(state, world, readOnly);
   const tools = shown.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   const fixed = tokensOf(system + JSON.stringify(tools));
-  const { window, cap, reserved } = limitsOf(turn, world, model);
+  const { window, cap } = limitsOf(turn, world, model);
+  // This much is held free for the reply, however long the conversation grows.
+  const reserved = Math.max(0, Math.min(cap, Math.floor((window - fixed) / 4)));
   const { ceiling } = turn.remedies;
   const room = Math.min(Math.floor((window - reserved) * 0.9) - fixed, ceiling ?? Infinity);
   if (room < LEAST_USEFUL_TOKENS) {

@@ -14,7 +14,9 @@ export function fallBack(state: InTurn, world: World, reason: string): Step | nu
   const { fallbacks, model, policies, session } = world;
   const first = model.ok ? model.info.id : session.agent.model.id;
   const from = state.turn.fallback ?? first;
-  const untried = fallbacks.slice(fallbacks.findLastIndex(({ id }) => id === state.turn.fallback) + 1);
+  // Two names can stand for one model, which is tried only at the first of them.
+  const distinct = fallbacks.filter((info, index) => fallbacks.findIndex(({ id }) => id === info.id) === index);
+  const untried = distinct.slice(distinct.findIndex(({ id }) => id === state.turn.fallback) + 1);
   if (untried.length > 0 && policies.limits.monthlyCostUsd !== null && world.monthToDateUsd === null)
     return { kind: 'consult', about: 'month' };
   const next = untried.find(

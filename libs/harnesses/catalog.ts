@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { BUILT_IN_HARNESSES, HarnessName, messageOf, ProviderType, read } from '#protocol';
+import { BUILT_IN_HARNESSES, HarnessName, messageOf, ApiFormat, read } from '#protocol';
 import { SANDBOX_VARIABLES, type Mount } from '#sandbox';
 import { SetupError } from '#settings';
 import { acp } from './acp/protocol.ts';
@@ -34,7 +34,7 @@ export interface Candidate {
   name: string;
   /** As a sandbox sees it. */
   command: string[];
-  providerTypes: ProviderType[];
+  providerTypes: ApiFormat[];
   /** The first whose sign is in the program's `--help`, or that has none, is used. */
   protocols: { protocol: Protocol; sign?: string }[];
 }
@@ -68,7 +68,7 @@ const Entry = z.strictObject({
   command: listOf(Word).optional(),
   based_on: z.enum(['codex', 'claude-code', 'gemini']).optional(),
   one_shot: z.boolean().optional(),
-  provider_types: listOf(ProviderType).optional(),
+  provider_types: listOf(ApiFormat).optional(),
   env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), Word).optional(),
 });
 type Entry = z.infer<typeof Entry>;
@@ -128,7 +128,7 @@ function candidateOf(folder: string, name: string, entry: Entry): Candidate | []
   return {
     name,
     command: [given],
-    providerTypes: entry.provider_types ?? [...ProviderType.options],
+    providerTypes: entry.provider_types ?? [...ApiFormat.options],
     protocols: [{ protocol }],
   };
 }

@@ -1,5 +1,5 @@
 import type { ContentPart, Effort } from '#agent';
-import type { PlanEntry, ProviderType } from '#protocol';
+import type { PlanEntry, ApiFormat } from '#protocol';
 import type { Launch, Program } from './program.ts';
 
 /** Something that a program wants to do, or has done, in the terms of the tools in `tools.ts`. */
@@ -33,7 +33,7 @@ export interface Opening {
   instructions: string;
   /** The workspace has a repository that is not trusted, so the program must load no instructions or skills from files. */
   untrusted: boolean;
-  model: { id: string; type: ProviderType; contextWindow: number; maxOutputTokens: number; effort?: Effort };
+  model: { id: string; type: ApiFormat; contextWindow: number; maxOutputTokens: number; effort?: Effort };
   /** The worker, as the sandbox reaches it: models under the providers' own paths, and Paddock's tools at `/mcp`. */
   url: string;
   token: string;

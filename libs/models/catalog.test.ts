@@ -1,4 +1,4 @@
-import { defaultModel, listModels, providerBaseUrl, resolveModel } from './index.ts';
+import { defaultModel, listModels, resolveModel } from './index.ts';
 
 const provider = (name, ids, fields = {}) => ({
   id: `prov_${name}`,
@@ -6,6 +6,7 @@ const provider = (name, ids, fields = {}) => ({
   type: 'openai_compatible',
   baseUrl: 'https://llm.example',
   models: ids.map((id) => ({ id })),
+  reported: {},
   shared: false,
   ...fields,
 });
@@ -72,15 +73,3 @@ test('the origin changes with the provider, its address and the model, but not w
     new Set([origin({}), origin({ id: 'x' }), origin({ baseUrl: 'https://b.example' }), origin({}, 'n')]).size,
   ).toBe(4);
 });
-
-test.each([
-  ['anthropic', null, 'https://api.anthropic.com/v1'],
-  ['anthropic', 'https://a.example/v1/team/anthropic', 'https://a.example/v1/team/anthropic/v1'],
-  ['openai', 'https://a.example/', 'https://a.example/v1'],
-  ['openai', 'https://a.example/v1//', 'https://a.example/v1'],
-  ['google', 'https://a.example/v1', 'https://a.example/v1beta'],
-  ['google', 'https://a.example/v1alpha/', 'https://a.example/v1alpha'],
-  ['openai_compatible', 'https://a.example/v1beta/openai/', 'https://a.example/v1beta/openai'],
-  ['openai_compatible', 'https://a.example/api/v4/chat/completions', 'https://a.example/api/v4'],
-  ['openai_compatible', null, null],
-])('%s at %s is reached at %s', (type, given, expected) => expect(providerBaseUrl(type, given)).toBe(expected));

@@ -1,16 +1,29 @@
 import type { ModelInfo } from '#agent';
-import { type AvailableModel, type ProviderModel, type ProviderType, shorten } from '#protocol';
+import { shorten, type ApiFormat, type AvailableModel, type ProviderModel } from '#protocol';
 import { DEMO } from './demo.ts';
-import { type ProviderConfig, providerBaseUrl } from './provider.ts';
+import { factsOf, reportedOn, type Facts } from './facts/facts.ts';
+import type { ProviderConfig } from './provider.ts';
+import { FORMAT_OF, routeOf, type Route } from './route.ts';
 
-export interface ResolvedModel {
+export interface ServedModel extends Pick<Facts, 'sources' | 'deprecated'> {
   ok: true;
   info: ModelInfo;
-  /** Null for the demo. */
-  provider: ProviderConfig | null;
-  /** The provider's own name for the model. */
-  modelId: string;
+  provider: ProviderConfig;
+  route: Route;
+  /** Null if no agent program can use the model. */
+  format: ApiFormat | null;
 }
+
+const THE_DEMO = {
+  ok: true,
+  info: DEMO,
+  provider: null,
+  format: null,
+  sources: { context_window: 'catalogue', max_tokens: 'default', price: 'catalogue' },
+  deprecated: false,
+} as const;
+
+export type ResolvedModel = ServedModel | typeof THE_DEMO;
 
 export type Resolution = ResolvedModel | { ok: false; message: string };
 
@@ -18,14 +31,6 @@ export interface CatalogOptions {
   /** Whether the tenant may use the demo. */
   demo: boolean;
 }
-
-// Too small a window only compacts early. Too large a one makes some servers drop the start of the input in silence.
-const DEFAULT_CONTEXT_WINDOWS: Record<ProviderType, number> = {
-  anthropic: 200_000,
-  openai: 128_000,
-  google: 128_000,
-  openai_compatible: 32_768,
-};
 
 const MAX_CHOICES_NAMED = 10;
 
@@ -37,7 +42,7 @@ export function resolveModel(ref: string, providers: readonly ProviderConfig[], 
     ok: false,
     message: `No provider serves ${quoted}. ${remedy(visible, options)}`,
   });
-  if (ref === DEMO.id && options.demo) return { ok: true, info: DEMO, provider: null, modelId: DEMO.id };
+  if (ref === DEMO.id && options.demo) return THE_DEMO;
 
   const named = visible.find(({ name }) => ref.startsWith(`${name}/`));
   if (named) {
@@ -62,17 +67,34 @@ export function listModels(providers: readonly ProviderConfig[], { demo }: Catal
   const real = visibleProviders(providers).flatMap((provider) =>
     provider.models
       .filter((model, index) => provider.models.findIndex(({ id }) => id === model.id) === index)
-      .map((model) => ({ info: infoOf(provider, model), name: `${model.id} (${provider.name})` })),
+      .map((model) => resolved(provider, model)),
   );
-  const all = demo ? [...real, { info: DEMO, name: 'demo (scripted, not a real model)' }] : real;
-  return all.map(({ info, name }, index) => ({
+  return (demo ? [...real, THE_DEMO] : real).map((model, index) => describeModel(model, index === 0));
+}
+
+export function describeModel(model: ResolvedModel, isDefault: boolean): AvailableModel {
+  const { info, sources, deprecated } = model;
+  return {
+    type: 'model',
     id: info.id,
-    display_name: name,
+    display_name: model.provider
+      ? `${model.route.modelId} (${model.provider.name})`
+      : 'demo (scripted, not a real model)',
+    max_input_tokens: info.contextWindow,
+    max_tokens: info.maxOutputTokens,
+    created_at: new Date(0).toISOString(),
+    lifecycle: deprecated ? 'deprecated' : 'active',
+    deprecated_at: null,
+    retires_at: null,
+    line: null,
+    capabilities: null,
+    allowed_fallback_models: null,
     context_window: info.contextWindow,
     price: info.price,
+    sources,
     scripted: info.scripted,
-    default: index === 0,
-  }));
+    default: isDefault,
+  };
 }
 
 /** The first model of the tenant's own providers, else of the shared ones, else the demo. */
@@ -81,19 +103,17 @@ export function defaultModel(providers: readonly ProviderConfig[], { demo }: Cat
   return demo ? DEMO.id : null;
 }
 
-export function resolved(provider: ProviderConfig, model: ProviderModel): ResolvedModel {
-  return { ok: true, info: infoOf(provider, model), provider, modelId: model.id };
-}
-
-function infoOf(provider: ProviderConfig, model: ProviderModel): ModelInfo {
-  return {
-    id: `${provider.name}/${model.id}`,
-    origin: `${provider.id} ${providerBaseUrl(provider.type, provider.baseUrl)} ${model.id}`,
-    contextWindow: model.context_window ?? DEFAULT_CONTEXT_WINDOWS[provider.type],
-    maxOutputTokens: model.max_output_tokens ?? null,
-    price: model.price ?? null,
-    scripted: false,
-  };
+export function resolved(provider: ProviderConfig, model: ProviderModel): ServedModel {
+  const reported = reportedOn(provider.reported, model.id);
+  const route = routeOf(provider, {
+    modelId: model.id,
+    baseModel: model.base_model ?? reported.base_model,
+    thinks: reported.thinks,
+  });
+  const { sources, deprecated, ...facts } = factsOf(route, model, reported);
+  const origin = `${provider.id} ${route.baseURL} ${model.id}`;
+  const info = { id: `${provider.name}/${model.id}`, origin, ...facts, scripted: false };
+  return { ok: true, info, provider, route, format: FORMAT_OF[route.dialect], sources, deprecated };
 }
 
 function visibleProviders(providers: readonly ProviderConfig[]): ProviderConfig[] {

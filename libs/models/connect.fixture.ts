@@ -54,8 +54,9 @@ export function useProvider() {
     id: type,
     name: 'p',
     type,
-    baseUrl: server.url,
+    baseUrl: server.urlOf(type),
     models: [],
+    reported: {},
     shared: false,
     ...fields,
   });

@@ -1,10 +1,10 @@
 import { at, parseJson } from '#protocol';
+import { Authorized, type Access } from './auth/authorized.ts';
+import { merged, readStart } from './body.ts';
 import { Failure, failureOf, httpFailure } from './failure.ts';
+import type { Route } from './route.ts';
 
-export interface Connection {
-  apiKey: string | null;
-  /** Must go through the address check. */
-  fetch: typeof fetch;
+export interface Connection extends Access {
   /** How long the provider may take to begin its reply. */
   firstByteMs: number;
   /** How long it may then be silent. */
@@ -14,33 +14,47 @@ export interface Connection {
 const MAX_ERROR_BYTES = 64 * 1024;
 const MAX_STREAM_MB = 64;
 const MAX_STREAM_HOURS = 2;
-const KEY_HEADERS = ['authorization', 'x-api-key', 'x-goog-api-key'];
 
 /** The HTTP side of one request: it bounds time and size, and keeps the real reason for a failure, which SDKs wrap. */
 export class Exchange {
   failure: Failure | null = null;
   sent = false;
   readonly #connection: Connection;
+  readonly #authorized: Authorized;
   readonly #stop = new AbortController();
   readonly #deadline = performance.now() + MAX_STREAM_HOURS * 3_600_000;
   #timer: NodeJS.Timeout | undefined;
   #bytes = 0;
 
   constructor(
+    route: Route,
     connection: Connection,
     private readonly streamed = true,
   ) {
     this.#connection = connection;
+    this.#authorized = new Authorized(route, connection);
   }
 
+  /** What no message may hold. */
+  get secrets(): readonly string[] {
+    return this.#authorized.secrets;
+  }
+
+  /** Every SDK posts a string of JSON to a URL in a string. */
   readonly fetch: typeof fetch = async (input, init) => {
-    const { apiKey, fetch, firstByteMs } = this.#connection;
-    const headers = new Headers(init?.headers);
-    if (!apiKey) for (const name of KEY_HEADERS) headers.delete(name);
+    const { extraBody, firstByteMs } = this.#connection;
+    const given = init?.body;
+    if (typeof input !== 'string' || typeof given !== 'string') throw new TypeError('A model request must be text');
+    const body = extraBody ? JSON.stringify(merged(JSON.parse(given), extraBody)) : given;
     this.sent = true;
     this.#allow(firstByteMs, `it did not begin to answer within ${firstByteMs / 1000} s`);
     try {
-      const response = await fetch(input, { ...init, headers, signal: this.#stop.signal });
+      const response = await this.#authorized.fetch(input, {
+        method: 'POST',
+        headers: init?.headers,
+        body,
+        signal: this.#stop.signal,
+      });
       const wrongType = this.streamed ? /html|application\/json/ : /html/;
       if (!response.ok || !response.body || wrongType.test(response.headers.get('content-type') ?? '')) {
         throw await notAStream(response);
@@ -93,16 +107,4 @@ async function notAStream(response: Response): Promise<Failure> {
   if (!response.ok || at(parseJson(text), 'error')) return httpFailure(response.status, response.headers, text);
   const type = response.headers.get('content-type') ?? 'nothing';
   return new Failure('misconfigured', `it answered with ${type} and not with an event stream`, response.status);
-}
-
-/** A body's text, read no further than about `maxBytes`. */
-export async function readStart({ body }: Response, maxBytes: number): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes >= maxBytes) break;
-  }
-  return Buffer.concat(chunks).toString();
 }

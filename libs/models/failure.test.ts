@@ -14,6 +14,27 @@ test.each([
   [429, { message: 'Request too large for this model on tokens per min' }, 'overflow'],
   [400, { message: 'Your credit balance is too low.' }, 'billing'],
   [402, '', 'billing'],
+  [
+    429,
+    { type: 'rate_limit_error', message: 'Over.', details: { error_code: 'enforced_spend_limit_reached' } },
+    'billing',
+  ],
+  [
+    429,
+    { type: 'rate_limit_error', message: 'Slower.', details: { error_code: 'ramp_limit_exceeded' } },
+    'rate_limited',
+  ],
+  [429, { message: 'Your project has exceeded its monthly spending cap.', status: 'RESOURCE_EXHAUSTED' }, 'billing'],
+  [403, { message: 'Key limit exceeded (monthly limit).' }, 'billing'],
+  [
+    400,
+    { message: '`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`' },
+    'output_limit',
+  ],
+  [400, { message: "'max_tokens' is too large: 9000. This model's maximum context length is 8192 tokens" }, 'overflow'],
+  [400, { message: "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead." }, 'rejected'],
+  [400, { message: "property 'reasoning_content' is unsupported" }, 'signature'],
+  [400, '{"message":"Invocation of model ID x with on-demand throughput isn’t supported."}', 'misconfigured'],
   [413, '<html>Too large</html>', 'overflow'],
   [400, { message: 'the request exceeds the available context size' }, 'overflow'],
   [400, '[{"error":{"message":"Corrupted thought signature."}}]', 'signature'],
@@ -51,8 +72,8 @@ test.each([
 
 test('a message is short and holds no part of the key, even where it is cut', () => {
   const key = 'sk-"secret"-0123456789';
-  const message = explain(failure(400, { message: `${'x'.repeat(985)}${key}${'y'.repeat(50_000)}` }), 'p', key);
+  const message = explain(failure(400, { message: `${'x'.repeat(985)}${key}${'y'.repeat(50_000)}` }), 'p', [key]);
   expect(message.length).toBeLessThan(1200);
   expect(message).not.toContain('sk-');
-  expect(explain(failure(400, JSON.stringify({ sent: key })), 'p', key)).not.toContain('secret');
+  expect(explain(failure(400, JSON.stringify({ sent: key })), 'p', [key])).not.toContain('secret');
 });

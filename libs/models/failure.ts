@@ -1,6 +1,7 @@
-import type { FailureCause } from '#agent';
+import type { Attempt, FailureCause } from '#agent';
 import type { AddressError } from '#egress';
 import { at, listAt, messageOf, parseJson, shorten, storableText } from '#protocol';
+import { classify, limitIn } from './causes.ts';
 import { retryAfterMs } from './retry-after.ts';
 
 const MAX_DETAIL_CHARS = 1000;
@@ -29,26 +30,45 @@ const SUMMARIES: Record<FailureCause, [problem: string, remedy: string]> = {
   signature: ['refused signed reasoning in the history', ''],
   rejected: ['refused the request', ''],
   billing: ['refused for lack of credit or quota', "Check the account's billing."],
-  misconfigured: ['cannot be used as it is set up', "Check the provider's api_key and base_url, and the model's id."],
+  misconfigured: [
+    'cannot be used as it is set up',
+    "Check the provider's api_key or credentials, its base_url, and the model's id.",
+  ],
 };
 
-export function explain({ cause, message, status }: Failure, providerName: string, apiKey: string | null): string {
-  const secrets =
-    apiKey && apiKey.length >= MIN_SECRET_CHARS
-      ? [apiKey, JSON.stringify(apiKey).slice(1, -1), encodeURIComponent(apiKey)]
-      : [];
-  const scrubbed = secrets.reduce((text, secret) => text.replaceAll(secret, '[key]'), message);
+export function explain({ cause, message, status }: Failure, providerName: string, secrets: readonly string[]): string {
+  const forms = secrets
+    .filter(({ length }) => length >= MIN_SECRET_CHARS)
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
+    .sort((a, b) => b.length - a.length);
+  const scrubbed = forms.reduce((text, secret) => text.replaceAll(secret, '[key]'), message);
   const detail = storableText(shorten(scrubbed.replace(/\s+/g, ' ').trim(), MAX_DETAIL_CHARS)) || 'it gave no reason';
   const [problem, remedy] = SUMMARIES[cause];
   const http = status === null ? '' : ` (HTTP ${status})`;
   return `The provider ${providerName} ${problem}${http}: ${detail}${/[.!?…]$/.test(detail) ? '' : '.'} ${remedy}`.trim();
 }
 
+/** The failure as the agent loop is told it. */
+export function failed(
+  failure: Failure,
+  providerName: string,
+  secrets: readonly string[],
+): Extract<Attempt, { kind: 'failed' }> {
+  const { cause, retryAfterMs } = failure;
+  const limit = limitIn(cause, failure.message);
+  return {
+    kind: 'failed',
+    cause,
+    message: explain(failure, providerName, secrets),
+    ...(retryAfterMs !== undefined && { retryAfterMs }),
+    ...(limit !== undefined && { limit }),
+    usage: null,
+  };
+}
+
 /** An error body, in any of the shapes that providers and the proxies before them use. */
 export function httpFailure(status: number, headers: Headers, text: string): Failure {
-  const parsed = parseJson(text);
-  const body: unknown = Array.isArray(parsed) ? parsed[0] : parsed;
-  const error = at(body, 'error') ?? body;
+  const error = errorIn(parseJson(text));
   const detail = detailOf(error) ?? text;
   const cause = classify(status < 300 ? statusOf(error) : status, codesOf(error), detail);
   return new Failure(cause, detail, status, retryAfterMs(headers, error, detail));
@@ -62,6 +82,14 @@ export function failureOf(thrown: unknown): Failure {
   }
   const body = at(thrown, 'responseBody');
   const event = typeof body === 'string' ? parseJson(body) : thrown;
+  const strange = at(event, 'name') === 'AI_TypeValidationError' ? at(event, 'value') : undefined;
+  if (strange !== undefined) {
+    // Bedrock's errors in a stream, and llama.cpp's, are not in the shape that the SDK expects of one.
+    const inner = at(strange, 'error');
+    const error = typeof inner === 'string' ? (parseJson(inner) ?? inner) : (inner ?? strange);
+    if (detailOf(error) !== undefined) return failureOf({ error });
+    return new Failure('invalid_reply', `it sent an event that its format does not have: ${JSON.stringify(strange)}`);
+  }
   if (typeof at(event, 'stack') === 'string') return new Failure('unavailable', causesOf(event));
   if (Array.isArray(at(event, 'choices'))) {
     return new Failure('misconfigured', 'it speaks Chat Completions, for which the provider type is openai_compatible');
@@ -72,13 +100,34 @@ export function failureOf(thrown: unknown): Failure {
   return new Failure(cause, detail, null, retryAfterMs(new Headers(), error, detail));
 }
 
+function errorIn(parsed: unknown): unknown {
+  const body: unknown = Array.isArray(parsed) ? parsed[0] : parsed;
+  return at(body, 'error') ?? body;
+}
+
+/** OpenRouter says only "Provider returned error", and passes on what that provider said as `metadata.raw`. */
+function upstreamOf(error: unknown): unknown {
+  const raw = at(error, 'metadata', 'raw');
+  return errorIn(typeof raw === 'string' ? (parseJson(raw) ?? raw) : raw);
+}
+
 function detailOf(error: unknown): string | undefined {
-  return [error, at(error, 'message'), at(error, 'detail')].find((found) => typeof found === 'string');
+  const said = [error, upstreamOf(error)].flatMap(
+    (each) =>
+      [each, at(each, 'message'), at(each, 'Message'), at(each, 'detail')].find((found) => typeof found === 'string') ??
+      [],
+  );
+  return said.length > 0 ? said.join(': ') : undefined;
 }
 
 function codesOf(error: unknown): string {
-  const reasons = listAt(error, 'details').map((detail) => at(detail, 'reason'));
-  const codes = [at(error, 'type'), at(error, 'code'), at(error, 'status'), ...reasons];
+  const codes = [error, upstreamOf(error)].flatMap((each) => [
+    at(each, 'type'),
+    at(each, 'code'),
+    at(each, 'status'),
+    at(each, 'details', 'error_code'),
+    ...listAt(each, 'details').map((detail) => at(detail, 'reason')),
+  ]);
   return codes.filter((code) => typeof code === 'string').join(' ');
 }
 
@@ -101,24 +150,4 @@ function statusOf(error: unknown): number {
   const code = Number(at(error, 'code'));
   if (code >= 400 && code < 600) return code;
   return STATUS_BY_CODE.find(([pattern]) => pattern.test(codesOf(error)))?.[1] ?? 500;
-}
-
-const OVERFLOW =
-  /context[ _-]?(length|window|size|limit)|(prompt|input) (is )?too long|input token count|too many (input )?tokens|maximum (prompt|model) length|reduce the length|request_too_large/i;
-const SIGNATURE = /signature|encrypted[ _]content|`(redacted_)?thinking`|type 'reasoning'|'reasoning' item/i;
-const WRONG_SETTING =
-  /api[ _-]?key|model_not_found|(unknown|invalid|no such) model|model .{0,80}(not found|does not exist)|does not support tools|location is not supported/i;
-
-function classify(status: number, codes: string, detail: string): FailureCause {
-  const all = `${codes} ${detail}`;
-  if (status === 402 || /insufficient_quota|billing/i.test(codes)) return 'billing';
-  // Rate limits also speak of billing and tokens. One request that is over the limit by itself never passes, though.
-  if (status === 429) return /^request too large/i.test(detail) ? 'overflow' : 'rate_limited';
-  if (status < 500 && /credit balance|billing|usage limits/i.test(detail)) return 'billing';
-  if (status === 401 || status === 403) return 'misconfigured';
-  if (status === 413 || OVERFLOW.test(all)) return 'overflow';
-  if (status === 529 || /overloaded/i.test(all)) return 'overloaded';
-  if (status >= 500 || status === 408 || status === 409) return 'unavailable';
-  if (SIGNATURE.test(all)) return 'signature';
-  return status < 400 || status === 404 || status === 405 || WRONG_SETTING.test(all) ? 'misconfigured' : 'rejected';
 }

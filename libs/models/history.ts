@@ -6,6 +6,9 @@ export interface HistoryRules {
   /** Some providers refuse calls in a request without tools, so they are then told in words. */
   hasTools: boolean;
   imagesInResults: boolean;
+  readsPdfs: boolean;
+  /** Some refuse a user's message straight after results, so the assistant is given a word between them. */
+  userAfterResults: boolean;
   replay(parts: AssistantPart[]): AssistantPart[];
 }
 
@@ -27,7 +30,10 @@ export function acceptableHistory(messages: readonly Message[], rules: HistoryRu
   const addUser = (parts: ContentPart[]): void => {
     const last = history.at(-1);
     if (last?.role === 'user') last.parts.push(...parts);
-    else if (parts.length > 0) history.push({ role: 'user', parts });
+    else if (parts.length > 0) {
+      if (last?.role === 'tool' && !rules.userAfterResults) addAssistant([text('I have the results.')]);
+      history.push({ role: 'user', parts });
+    }
   };
   const addAssistant = (parts: AssistantPart[]): void => {
     if (parts.length === 0) return;
@@ -38,12 +44,12 @@ export function acceptableHistory(messages: readonly Message[], rules: HistoryRu
   };
 
   for (const [index, message] of messages.entries()) {
-    if (message.role === 'user') addUser(readable(message.parts));
+    if (message.role === 'user') addUser(readable(message.parts, rules));
     if (message.role !== 'assistant') continue;
 
     const next = messages[index + 1];
     const given = next?.role === 'tool' ? next.results : [];
-    const results = message.parts.flatMap((part) => (part.type === 'call' ? resultOf(part, given) : []));
+    const results = message.parts.flatMap((part) => (part.type === 'call' ? resultOf(part, given, rules) : []));
     if (!rules.hasTools) {
       addAssistant(message.parts.flatMap(inWords));
       addUser(results.flatMap(resultInWords));
@@ -69,9 +75,10 @@ export function acceptableHistory(messages: readonly Message[], rules: HistoryRu
   return history;
 }
 
-function readable(parts: readonly ContentPart[]): ContentPart[] {
+function readable(parts: readonly ContentPart[], { readsPdfs }: HistoryRules): ContentPart[] {
   return parts
     .filter((part) => !isBlank(part))
+    .map((part) => (isPdf(part) && !readsPdfs ? text('(A PDF was left out: this model cannot read one.)') : part))
     .map((part) =>
       part.type === 'image' && !(part.data && IMAGE_TYPES.has(part.mediaType))
         ? text('(An image was left out: it is no PNG, JPEG, GIF or WebP.)')
@@ -79,10 +86,10 @@ function readable(parts: readonly ContentPart[]): ContentPart[] {
     );
 }
 
-function resultOf({ id: callId, name }: Call, given: readonly CallResult[]): CallResult {
+function resultOf({ id: callId, name }: Call, given: readonly CallResult[], rules: HistoryRules): CallResult {
   const result = given.find((candidate) => candidate.callId === callId);
   if (!result) return { callId, name, parts: [text('Interrupted, outcome unknown.')], isError: true };
-  const parts = readable(result.parts);
+  const parts = readable(result.parts, rules);
   const images = parts.filter((part): part is ImagePart => part.type === 'image');
   const words = parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
   const label = images.length > 0 ? '(see the image)' : result.isError ? '(failed with no output)' : '(no output)';

@@ -6,17 +6,17 @@ import type {
   SharedV3ProviderOptions,
 } from '@ai-sdk/provider';
 import type { CallResult, Message, ModelRequest } from '#agent';
-import { storable, type ProviderType } from '#protocol';
-import type { ResolvedModel } from './catalog.ts';
+import { PROVIDER_TYPES, storable, type ProviderType } from '#protocol';
+import type { ServedModel } from './catalog.ts';
 import type { Dialect } from './dialects/dialect.ts';
 import { acceptableHistory } from './history.ts';
-import type { ProviderConfig } from './provider.ts';
+import { isMistral, schemaRulesOf, type Route } from './route.ts';
 import { adaptSchema } from './schemas.ts';
 
 /** A request in the SDKs' terms. */
 export function callOptions(
   asked: ModelRequest,
-  { info, modelId, provider }: ResolvedModel & { provider: ProviderConfig },
+  { info, route }: ServedModel,
   dialect: Dialect,
 ): LanguageModelV3CallOptions {
   const request = { ...asked, maxOutputTokens: Math.min(asked.maxOutputTokens, info.maxOutputTokens ?? Infinity) };
@@ -24,16 +24,18 @@ export function callOptions(
     origin: info.origin,
     hasTools: request.tools.length > 0,
     imagesInResults: dialect.imagesInResults,
-    replay: (parts) => dialect.replay(parts, modelId),
-  }).map(promptMessage);
+    readsPdfs: route.service !== 'deepseek' && !PROVIDER_TYPES[route.service].selfHosted,
+    userAfterResults: !isMistral(route) && route.dialect !== 'bedrockConverse',
+    replay: (parts) => dialect.replay(parts, route),
+  }).map((message) => promptMessage(message, dialect.shortCallIds ? shortCallId : (id) => id));
   if (/\S/.test(request.system)) prompt.unshift({ role: 'system', content: request.system.toWellFormed() });
   const tools = request.tools.map(({ name, description, inputSchema }) => ({
     type: 'function' as const,
     name: wireName(name),
     description: description.toWellFormed(),
-    inputSchema: schemaFor(provider, inputSchema),
+    inputSchema: schemaFor(route, inputSchema),
   }));
-  return dialect.tune({ prompt, tools, maxOutputTokens: request.maxOutputTokens }, request, modelId);
+  return dialect.tune({ prompt, tools, maxOutputTokens: request.maxOutputTokens }, request, route);
 }
 
 type Schema = Record<string, unknown>;
@@ -42,7 +44,8 @@ type Schema = Record<string, unknown>;
 const adaptedSchemas = new WeakMap<Schema, Partial<Record<ProviderType, Schema>>>();
 
 /** One that cannot be adapted goes as it is, for the provider to judge. */
-function schemaFor({ type }: ProviderConfig, schema: Schema): Schema {
+function schemaFor(route: Route, schema: Schema): Schema {
+  const type = schemaRulesOf(route);
   const known = adaptedSchemas.get(schema) ?? {};
   adaptedSchemas.set(schema, known);
   if (!known[type]) {
@@ -52,6 +55,10 @@ function schemaFor({ type }: ProviderConfig, schema: Schema): Schema {
   return known[type];
 }
 
+/** The same in every request, so that the provider's cache holds. */
+const shortCallId = (id: string): string =>
+  createHash('sha256').update(id).digest('base64').replace(/[+/]/g, '').slice(0, 9);
+
 /** A tool's name in the characters that all providers take. Different names stay different. */
 export function wireName(name: string): string {
   if (/^[A-Za-z_][\w-]{0,63}$/.test(name)) return name;
@@ -59,7 +66,7 @@ export function wireName(name: string): string {
   return `_${name.slice(0, 54).replace(/[^\w-]/g, '_')}_${digest}`;
 }
 
-function promptMessage(message: Message): LanguageModelV3Message {
+function promptMessage(message: Message, wireId: (id: string) => string): LanguageModelV3Message {
   switch (message.role) {
     case 'user':
       return {
@@ -78,7 +85,13 @@ function promptMessage(message: Message): LanguageModelV3Message {
           const providerOptions = part.opaque as SharedV3ProviderOptions | undefined;
           if (part.type !== 'call') return { type: part.type, text: part.text.toWellFormed(), providerOptions };
           const input = storable(part.input);
-          return { type: 'tool-call', toolCallId: part.id, toolName: wireName(part.name), input, providerOptions };
+          return {
+            type: 'tool-call',
+            toolCallId: wireId(part.id),
+            toolName: wireName(part.name),
+            input,
+            providerOptions,
+          };
         }),
       };
     case 'tool':
@@ -86,7 +99,7 @@ function promptMessage(message: Message): LanguageModelV3Message {
         role: 'tool',
         content: message.results.map((result) => ({
           type: 'tool-result',
-          toolCallId: result.callId,
+          toolCallId: wireId(result.callId),
           toolName: wireName(result.name),
           output: outputOf(result),
         })),

@@ -1,17 +1,17 @@
 import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sdk/provider';
-import type { Attempt, ModelDelta, ReplyPart, ToolSpec, Usage } from '#agent';
+import type { ModelDelta, ReplyPart, ToolSpec, Usage } from '#agent';
 import { at, head, isObject, nestsDeeperThan, parseJson } from '#protocol';
 import type { Dialect } from './dialects/dialect.ts';
 import { Failure, failureOf } from './failure.ts';
 import { wireName } from './prompt.ts';
+import { endingOf, type Ending } from './stop.ts';
 import { usageOf } from './usage.ts';
 
 const MAX_REPLY_CHARS = 2_000_000;
 const MAX_PARTS = 1000;
 const MAX_NAME_CHARS = 256;
 const MAX_INPUT_DEPTH = 64;
-
-type Stop = Extract<Attempt, { kind: 'replied' }>['stop'];
+const MAX_COST_USD = 10_000;
 
 /** A part as it arrives. A call's text is its arguments. */
 interface Draft {
@@ -27,7 +27,9 @@ interface Draft {
 export class Reply {
   usage: Usage | null = null;
   /** Null until the provider has properly ended the stream. */
-  stop: Stop | null = null;
+  ending: Ending | null = null;
+  /** What the provider says that it charged. */
+  costUsd: number | undefined;
   readonly #drafts: Draft[] = [];
   readonly #open = new Map<string, Draft>();
   readonly #eventTypes = new Set<unknown>();
@@ -42,6 +44,8 @@ export class Reply {
   take(event: LanguageModelV3StreamPart): void {
     switch (event.type) {
       case 'raw':
+        // Some SDKs pass over an error in a stream, and some keep only its message.
+        if (isObject(at(event.rawValue, 'error'))) throw failureOf(event.rawValue);
         this.#eventTypes.add(at(event.rawValue, 'type'));
         this.usage ??= this.dialect.earlyUsage?.(event.rawValue) ?? null;
         return;
@@ -85,7 +89,7 @@ export class Reply {
     return this.#drafts.map(({ type, name, text, metadata }, index) => {
       const opaque = metadata && { opaque: metadata };
       if (type !== 'call') return { type, text, ...opaque };
-      const cut = this.stop === 'length' && index === this.#drafts.length - 1;
+      const cut = this.ending?.stop === 'length' && index === this.#drafts.length - 1;
       const ownName = tools.find((tool) => wireName(tool.name) === name)?.name ?? head(name, MAX_NAME_CHARS);
       const input = /\S/.test(text) || cut ? parseJson(text) : {};
       if (isObject(input) && !nestsDeeperThan(input, MAX_INPUT_DEPTH)) return { type, name: ownName, input, ...opaque };
@@ -93,13 +97,21 @@ export class Reply {
     });
   }
 
-  #finish({ usage, finishReason }: Extract<LanguageModelV3StreamPart, { type: 'finish' }>): void {
+  #finish({ usage, finishReason, providerMetadata }: Extract<LanguageModelV3StreamPart, { type: 'finish' }>): void {
     const { noCache: input, cacheRead, cacheWrite } = usage.inputTokens;
-    this.usage = usageOf({ input, cacheRead, cacheWrite, output: usage.outputTokens.total }) ?? this.usage;
+    const counted =
+      this.dialect.finalUsage?.(usage.raw) ??
+      usageOf({ input, cacheRead, cacheWrite, output: usage.outputTokens.total });
+    this.usage = counted ?? this.usage;
+    const cost = at(usage.raw, 'cost');
+    // With a key of the user's own at the provider behind it, OpenRouter's cost is only its fee.
+    if (typeof cost === 'number' && cost >= 0 && cost < MAX_COST_USD && !at(usage.raw, 'is_byok')) this.costUsd = cost;
     if (!this.dialect.ended(finishReason, this.#eventTypes)) return;
-    const { unified, raw } = finishReason;
-    if (unified === 'error' || raw === 'error') throw new Failure('unavailable', `it ended the reply with ${raw}`);
-    this.stop = unified === 'length' ? 'length' : unified === 'content-filter' ? 'refusal' : 'end';
+    this.ending = endingOf(finishReason, providerMetadata);
+
+    const carried = this.dialect.carried?.(providerMetadata);
+    const carrier = this.#drafts.find(({ type, text }) => type !== 'text' || /\S/.test(text));
+    if (carried && carrier) this.#extend(carrier, '', carried);
   }
 
   /** Ids are used again within a reply, so a start always begins a new part. */

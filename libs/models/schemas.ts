@@ -41,7 +41,7 @@ class Rewriter {
 
   constructor(
     private readonly root: Schema,
-    private readonly forGoogle: boolean,
+    private readonly type: ProviderType,
   ) {}
 
   rewrite(given: unknown, within: readonly unknown[] = []): Schema {
@@ -67,7 +67,7 @@ class Rewriter {
     if (hasType(result, 'array')) result.items ??= {};
     for (const keyword of COMBINATORS)
       if (listOf(given[keyword]).length > 0) result[keyword] = listOf(given[keyword]).map(inner);
-    return this.forGoogle ? narrowed(result) : result;
+    return this.type === 'google' ? narrowed(result) : this.type === 'llama_cpp' ? forGrammar(result) : result;
   }
 
   #plain(given: Schema): Schema {
@@ -130,13 +130,19 @@ function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, .
   return defined.length > 0 ? { ...result, required: defined } : result;
 }
 
+/** llama.cpp makes a grammar of a schema. It refuses most patterns, and a high bound makes the grammar too large. */
+function forGrammar({ pattern, maxLength: _length, maxItems: _items, ...rest }: Schema): Schema {
+  if (typeof pattern !== 'string') return rest;
+  return { ...rest, description: textsOf([rest.description, `Matches ${pattern}`]).join(' ') };
+}
+
 export function adaptSchema(schema: Schema, type: ProviderType): { schema: Schema } | { problem: string } {
   const isPlain = (root: Schema): boolean =>
     root.type === 'object' && !NOT_AT_THE_ROOT.some((keyword) => keyword in root);
   let adapted = schema;
-  if (type === 'google' || !isPlain(schema) || !isWellFormed(schema)) {
+  if (type === 'google' || type === 'llama_cpp' || !isPlain(schema) || !isWellFormed(schema)) {
     try {
-      adapted = new Rewriter(schema, type === 'google').rewrite(schema);
+      adapted = new Rewriter(schema, type).rewrite(schema);
     } catch (error) {
       if (error instanceof TooLarge) return { problem: `its schema is too large when written out for the provider` };
       throw error;

@@ -1,81 +1,106 @@
-import { at, parseJson, storableText, type ProviderTest, type ProviderType } from '#protocol';
-import { resolved } from './catalog.ts';
-import { connectModel, requireBaseUrl } from './connect.ts';
-import { type Connection, readStart } from './exchange.ts';
-import { explain, Failure, failureOf, httpFailure } from './failure.ts';
+// Trying a provider as a turn would use it. Many refuse only the second request, which carries a call and its result.
+import type { Attempt, Message, ModelRequest } from '#agent';
+import { shorten, withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
+import type { Access } from './auth/authorized.ts';
+import { resolved, type ServedModel } from './catalog.ts';
+import { connectModel } from './connect.ts';
+import { readListing } from './facts/listing.ts';
 import type { ProviderConfig } from './provider.ts';
 
-const LISTING_MS = 15_000;
-// A local server may first have to load the model.
-const REQUEST_MS = 60_000;
-const MAX_LISTING_BYTES = 8 * 2 ** 20;
-const MAX_MODELS = 1000;
-const MAX_ID_CHARS = 256;
-const NO_SUCH_ROUTE = new Set([404, 405, 501]);
+// A local server may first have to load the model, and a model may think before it answers.
+const LISTING_MS = 45_000;
+const REQUESTS_MS = 120_000;
+const MAX_OUTPUT_TOKENS = 4096;
+/** The default agent's prompt and tools, and a few steps of work. */
+const LEAST_ROOMY_WINDOW = 16_000;
 
-type Access = Pick<Connection, 'apiKey' | 'fetch'>;
-
-const bearer = (key: string) => ({ authorization: `Bearer ${key}` });
-const LISTINGS: Record<ProviderType, { path: string; signIn: (key: string) => Record<string, string> }> = {
-  anthropic: { path: `/models?limit=${MAX_MODELS}`, signIn: (key) => ({ 'x-api-key': key }) },
-  openai: { path: '/models', signIn: bearer },
-  google: { path: `/models?pageSize=${MAX_MODELS}`, signIn: (key) => ({ 'x-goog-api-key': key }) },
-  openai_compatible: { path: '/models', signIn: bearer },
+const TOOL = {
+  name: 'get_time',
+  description: 'Tells the current time.',
+  inputSchema: { type: 'object', properties: { city: { type: 'string' } } },
 };
+const said = (text: string): Message => ({ role: 'user', parts: [{ type: 'text', text }] });
 
-/** Lists the provider's models, and sends one short request to `model`, else to its first configured one. */
+/** `reported` is null if the listing could not be read. */
 export async function testProvider(
   provider: ProviderConfig,
-  { model = provider.models[0]?.id, ...access }: Access & { model?: string },
-): Promise<ProviderTest> {
-  const listing = await listedModels(provider, access).catch(failureOf);
-  const available_models = Array.isArray(listing) ? listing : [];
-  const verdict = (ok: boolean, message: string) => ({ ok, message, model: model ?? null, available_models });
+  {
+    model: named = provider.models[0],
+    signal,
+    ...access
+  }: Access & { model?: string | ProviderModel; signal?: AbortSignal },
+): Promise<ProviderTest & { reported: ReportedModels | null }> {
+  const typed = typeof named === 'string' ? (provider.models.find(({ id }) => id === named) ?? { id: named }) : named;
+  const model = typed?.id;
+  const listing = await readListing(provider, access, { signal: withDeadline(signal, LISTING_MS), more: model });
+  const { ids = null, reported = null } = listing.ok ? listing : {};
+  const verdict = (ok: boolean, message: string) => ({
+    ok,
+    message,
+    model: model ?? null,
+    available_models: ids ?? [],
+    reported,
+  });
 
-  // Some keys may use a model but not list any, so the request decides whenever there is one to make.
-  if (model === undefined) {
-    if (listing instanceof Failure) return verdict(false, explain(listing, provider.name, access.apiKey));
-    const found = listing
-      ? `lists ${listing.length} model${listing.length === 1 ? '' : 's'}`
-      : 'answers, but has no list of models, so neither the key nor the path was checked';
+  // Some keys may use a model but not list any, so the requests decide whenever there is a model to ask.
+  if (!typed) {
+    if (!listing.ok) return verdict(false, listing.message);
+    const found = ids
+      ? `lists ${ids.length} model${ids.length === 1 ? '' : 's'}`
+      : 'has no list of models, so neither the key nor the path was checked';
     return verdict(true, `The provider ${provider.name} ${found}. Name a model to send it a request.`);
   }
 
-  const target = resolved(provider, provider.models.find(({ id }) => id === model) ?? { id: model });
-  const attempt = await connectModel(target, { ...access, firstByteMs: REQUEST_MS, idleMs: REQUEST_MS }).request(
-    {
-      system: '',
-      messages: [{ role: 'user', parts: [{ type: 'text', text: 'Reply with the word OK.' }] }],
-      tools: [],
-      maxOutputTokens: 16,
-      cacheKey: 'provider-test',
-    },
-    { signal: AbortSignal.timeout(REQUEST_MS), onDelta() {} },
-  );
-  if (attempt.kind === 'replied') return verdict(true, `${target.info.id} answered.`);
-  if (attempt.kind === 'failed') return verdict(false, attempt.message);
-  return verdict(false, `${target.info.id} did not answer within ${REQUEST_MS / 1000} s. Check that the server is up.`);
+  const target = resolved({ ...provider, reported: reported ?? provider.reported }, typed);
+  const problem = await problemWithTools(target, access, withDeadline(signal, REQUESTS_MS));
+  return verdict(!problem, problem ?? `${target.info.id} called a tool and took its result.${adviceOn(target)}`);
 }
 
-/** Null if the server has no listing. */
-async function listedModels(provider: ProviderConfig, { apiKey, fetch }: Access): Promise<string[] | null> {
-  const { path, signIn } = LISTINGS[provider.type];
-  const headers = {
-    ...(provider.type === 'anthropic' && { 'anthropic-version': '2023-06-01' }),
-    ...(apiKey && signIn(apiKey)),
+async function problemWithTools(target: ServedModel, access: Access, signal: AbortSignal): Promise<string | null> {
+  const { id, origin, contextWindow } = target.info;
+  const model = connectModel(target, { ...access, firstByteMs: REQUESTS_MS, idleMs: REQUESTS_MS });
+  const options = { signal, onDelta() {} };
+  const request: Omit<ModelRequest, 'messages'> = {
+    system: 'You are being tested. Use your tool when asked, and be brief.',
+    tools: [TOOL],
+    maxOutputTokens: Math.min(MAX_OUTPUT_TOKENS, Math.floor(contextWindow / 2)),
+    cacheKey: 'provider-test',
   };
-  const response = await fetch(requireBaseUrl(provider) + path, { headers, signal: AbortSignal.timeout(LISTING_MS) });
-  const text = await readStart(response, MAX_LISTING_BYTES);
-  if (NO_SUCH_ROUTE.has(response.status)) return null;
-  if (!response.ok) throw httpFailure(response.status, response.headers, text);
+  const ask = (...messages: Message[]) => model.request({ ...request, messages }, options);
+  const calls = (attempt: Attempt) => attempt.kind === 'replied' && attempt.parts.some(({ type }) => type === 'call');
+  const problemOf = (attempt: Exclude<Attempt, { kind: 'replied' }>): string =>
+    attempt.kind === 'failed'
+      ? attempt.message
+      : `${id} did not answer within ${REQUESTS_MS / 1000} s. Check that the server is up.`;
 
-  const body = parseJson(text);
-  const entries: unknown = at(body, 'data') ?? at(body, 'models') ?? body;
-  if (body === undefined) throw new Failure('misconfigured', 'its list of models is no JSON, or is too large');
-  if (!Array.isArray(entries)) return null;
-  return entries
-    .map((entry) => at(entry, 'id') ?? at(entry, 'name'))
-    .flatMap((id) => (typeof id === 'string' && id.length <= MAX_ID_CHARS ? storableText(id) : []))
-    .map((id) => (provider.type === 'google' ? id.replace(/^models\//, '') : id))
-    .slice(0, MAX_MODELS);
+  let question = said(`What time is it in Paris? Call the tool ${TOOL.name} to find out.`);
+  let first = await ask(question);
+  if (first.kind === 'replied' && !calls(first)) {
+    question = said(`Call the tool ${TOOL.name} now, with the city Paris. Write nothing else.`);
+    first = await ask(question);
+  }
+  if (first.kind !== 'replied') return problemOf(first);
+  if (!calls(first)) {
+    const words = first.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+    return `${id} was asked twice to call a tool, and did not, so it cannot work as an agent. It said ${JSON.stringify(shorten(words.trim(), 200))}. Choose a model that is trained for tool calls, and have its server parse them.`;
+  }
+
+  const parts = first.parts.map((part, index) => (part.type === 'call' ? { ...part, id: `call_${index}` } : part));
+  const results = parts.flatMap((part) =>
+    part.type === 'call'
+      ? { callId: part.id, name: part.name, parts: [{ type: 'text' as const, text: '12:00' }], isError: false }
+      : [],
+  );
+  const second = await ask(question, { role: 'assistant', parts, origin }, { role: 'tool', results });
+  return second.kind === 'replied'
+    ? null
+    : `${id} called a tool, but the request with its result failed. ${problemOf(second)}`;
+}
+
+function adviceOn({ info: { contextWindow }, sources, route }: ServedModel): string {
+  if (sources.context_window === 'default')
+    return ` Its context window is not known, and is taken to be ${contextWindow} tokens: set context_window if that is wrong.`;
+  if (contextWindow >= LEAST_ROOMY_WINDOW) return '';
+  const how = route.service === 'ollama' ? 'with OLLAMA_CONTEXT_LENGTH' : 'on its server';
+  return ` Its context window of ${contextWindow} tokens leaves an agent little room or none: raise it ${how}, and test the provider again.`;
 }

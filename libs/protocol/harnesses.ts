@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ProviderType } from './providers.ts';
+import { ProviderType } from './provider-types.ts';
 
 export const BUILT_IN_HARNESSES = {
   codex: { providerType: 'openai', npmPackage: '@openai/codex' },
@@ -16,7 +16,9 @@ const InstalledHarness = z.object({
   name: z.string(),
   version: z.string().nullable(),
   protocol: z.string().nullable().describe('native, codex-app-server, claude-stream-json, acp or one-shot.'),
-  provider_types: z.array(ProviderType).describe("The agent's model must come from a provider of one of these types."),
+  provider_types: z
+    .array(ProviderType)
+    .describe("The agent's model must be served in the API format of one of these types."),
   capabilities: z.object({
     approvals: z.boolean().describe('Without them, it runs only read_only turns.'),
     steering: z.boolean().describe('Without it, a message that steers waits until the program has finished its reply.'),
@@ -67,5 +69,5 @@ export function harnessMismatch(
   model: { id: string; type: ProviderType | undefined },
 ): string | null {
   if (model.type && provider_types.includes(model.type)) return null;
-  return `The harness ${name} cannot use ${model.id}. Choose a model whose provider has the type ${provider_types.join(' or ')}.`;
+  return `The harness ${name} cannot use ${model.id}. Choose a model whose provider has the type ${provider_types.join(' or ')}, or speaks the same API.`;
 }

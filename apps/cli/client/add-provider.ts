@@ -1,9 +1,16 @@
 import type { Client } from '#client';
-import type { Provider, ProviderType } from '#protocol';
+import { PROVIDER_TYPES, type Provider, type ProviderType } from '#protocol';
 import { paddockCommand } from '../local.ts';
 import { Mistake } from './mistake.ts';
-import { modelFacts, readKey, type Particulars } from './provider-particulars.ts';
-import { connectAsOwner, defaultModel, providersOf, TEST_PATIENCE, type ProviderOptions } from './providers.ts';
+import { baseUrlOf, modelFacts, readExtras, readSignIn, type Particulars } from './provider-particulars.ts';
+import {
+  connectAsOwner,
+  defaultModel,
+  factsOf,
+  providersOf,
+  TEST_PATIENCE,
+  type ProviderOptions,
+} from './providers.ts';
 import { atTerminal, prompt } from './terminal/input.ts';
 import { stderr, stdout, styled } from './terminal/screen.ts';
 import { oneLine } from './terminal/visible.ts';
@@ -16,31 +23,35 @@ interface AddOptions extends ProviderOptions, Particulars {
 }
 
 export async function add(type: ProviderType, options: AddOptions): Promise<void> {
-  const { name = type, baseUrl: base_url } = options;
+  const { name = type } = options;
   const facts = modelFacts(options);
-  if (type === 'openai_compatible' && !base_url) {
-    throw new Mistake('Say where the server is, as in --base-url http://localhost:11434/v1.');
+  const { needsUrl, url } = PROVIDER_TYPES[type];
+  if (needsUrl && !options.baseUrl && !options.region) {
+    const region = type === 'bedrock' || type === 'vertex' ? ', or name its --region' : '';
+    throw new Mistake(`Say where the server is, as in --base-url ${url}${region}.`);
   }
   const client = connectAsOwner(options);
   if ((await providersOf(client)).some((other) => other.name === name && other.shared === Boolean(options.shared))) {
     throw new Mistake(`A provider named ${name} exists. Give this one another with --name, or remove that one first.`);
   }
-  const api_key = await readKey(type, options);
+  const { project, ...signIn } = await readSignIn(type, options);
+  const base_url = baseUrlOf(type, options, project);
+  const extras = await readExtras(options);
 
   const stopping = new AbortController();
   const { signal } = stopping;
   for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP'])
     process.once(event, () => stopping.abort(new Mistake(NOT_ADDED)));
   // It gets its model only after the test, so that a broken provider is never the default, not even for a moment.
-  const { id } = await client.createProvider({ name, type, base_url, api_key });
+  const { id } = await client.createProvider({ name, type, base_url, ...signIn, ...extras });
   let provider: Provider;
   try {
-    const model = options.model ?? (await chooseModel(client, id, signal));
-    stderr.note(`Sending ${model} one short request…`);
+    const model = { id: options.model ?? (await chooseModel(client, id, signal)), ...facts };
+    stderr.note(`Asking ${model.id} to call a tool…`);
     const { ok, message } = await client.testProvider(id, { model }, { ...TEST_PATIENCE, signal });
     if (!ok && !options.keep) throw new Mistake(`${message}\n${NOT_ADDED} With --keep it is added all the same.`);
     stderr.line(ok ? styled('green', '✓ ') : styled('red', '✗ '), message);
-    provider = await client.updateProvider(id, { models: [{ id: model, ...facts }] });
+    provider = await client.updateProvider(id, { models: [model] });
   } catch (error) {
     await client.deleteProvider(id).catch(() => stderr.line(`The provider ${name} is left over: remove it.`));
     throw error;
@@ -68,12 +79,14 @@ async function chooseModel(client: Client, id: string, signal: AbortSignal): Pro
 
 async function announce(client: Client, { name, shared, models: [model] }: Provider): Promise<void> {
   const id = `${name}/${model?.id}`;
-  if (shared)
+  if (shared) {
     stdout.line(`Added ${id} for every tenant. The first shared model is the default of those with none of their own.`);
-  else {
-    const current = await defaultModel(client);
-    stdout.line(`Added ${id}. `, current === id ? 'It is now the default model.' : `The default stays ${current}.`);
-    stdout.line(`Try: ${paddockCommand()} run ${current === id ? '' : `--model ${id} `}"Say hello"`);
+    return;
   }
-  if (!model?.price) stdout.note('It has no price, so costs are not shown and cost limits are refused.');
+  const [current, known] = await Promise.all([defaultModel(client), client.getModel(id)]);
+  stdout.line(`Added ${id}. `, current === id ? 'It is now the default model.' : `The default stays ${current}.`);
+  const { window, output, price } = factsOf(known);
+  stdout.note(`Context window: ${window}. Output cap: ${output}. Price: ${price}.`);
+  if (!known.price) stdout.note('It has no price, so costs are not shown and cost limits are refused.');
+  stdout.line(`Try: ${paddockCommand()} run ${current === id ? '' : `--model ${id} `}"Say hello"`);
 }

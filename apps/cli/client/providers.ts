@@ -1,18 +1,18 @@
 import type { Client } from '#client';
-import type { Provider, ProviderModel } from '#protocol';
+import type { AvailableModel, FactSource, Provider, ProviderModel } from '#protocol';
 import type { Json } from './commands/declare.ts';
 import { connect } from './connect.ts';
 import { PAGE_SIZE, take } from './listing.ts';
 import { Mistake } from './mistake.ts';
-import { modelFacts, readKey, type Particulars } from './provider-particulars.ts';
+import { baseUrlOf, modelFacts, readExtras, readSignIn, type Particulars } from './provider-particulars.ts';
 import { report, stdout, styled } from './terminal/screen.ts';
 
 export interface ProviderOptions extends Json {
   shared?: true;
 }
 
-/** Longer than the gateway waits for a provider. Each try would cost a model request. */
-export const TEST_PATIENCE = { timeoutMs: 90_000, retries: 0 };
+/** Longer than the gateway waits for a provider. Each try would cost model requests. */
+export const TEST_PATIENCE = { timeoutMs: 180_000, retries: 0 };
 
 export const connectAsOwner = ({ shared }: ProviderOptions): Client => connect(shared ? 'operator' : 'tenant');
 
@@ -55,6 +55,34 @@ export async function list(options: ProviderOptions): Promise<void> {
   });
 }
 
+const SOURCES: Record<FactSource, string> = {
+  typed: 'as given',
+  provider: 'reported',
+  catalogue: 'catalogue',
+  default: 'assumed',
+};
+
+export function factsOf({ context_window, max_tokens, price, sources }: AvailableModel) {
+  const tokens = (count: number, source: FactSource) => `${count.toLocaleString('en-US')} (${SOURCES[source]})`;
+  const cached = price?.cache_read === undefined ? '' : `, $${price.cache_read} cached`;
+  return {
+    window: tokens(context_window, sources.context_window),
+    output: max_tokens === null ? 'unknown' : tokens(max_tokens, sources.max_tokens),
+    price: price ? `$${price.input} in${cached}, $${price.output} out (${SOURCES[sources.price]})` : 'unknown',
+  };
+}
+
+export async function models(id: string | undefined, options: Json): Promise<void> {
+  const client = connect('tenant');
+  const found = id === undefined ? (await client.listModels()).data : [await client.getModel(id)];
+  report(options, id === undefined ? found : found[0], () =>
+    stdout.table(
+      ['MODEL', 'WINDOW', 'OUTPUT CAP', 'PRICE OF A MILLION TOKENS'],
+      found.map((model) => [model.id + (model.default ? ' (default)' : ''), ...Object.values(factsOf(model))]),
+    ),
+  );
+}
+
 export async function test(name: string, options: ProviderOptions & { model?: string }): Promise<void> {
   const client = connectAsOwner(options);
   const { id } = await find(client, name, options);
@@ -71,21 +99,25 @@ function withModel(models: ProviderModel[], id: string, facts: Partial<ProviderM
 
 export async function update(name: string, options: ProviderOptions & Particulars & { newKey?: true }): Promise<void> {
   const facts = Object.fromEntries(Object.entries(modelFacts(options)).filter(([, value]) => value !== undefined));
-  const { baseUrl: base_url, model, newKey, apiKey } = options;
+  const { baseUrl, region, model, newKey, apiKey, accessKeyId, credentials, header, extraBody } = options;
   const client = connectAsOwner(options);
-  const { id, type, models, has_api_key } = await find(client, name, options);
+  const { id, type, models: listed, has_api_key } = await find(client, name, options);
   if (model === undefined && Object.keys(facts).length > 0)
     throw new Mistake(
-      `Say with --model which model that is for. ${name} lists: ${models.map((each) => each.id).join(', ') || 'none'}.`,
+      `Say with --model which model that is for. ${name} lists: ${listed.map((each) => each.id).join(', ') || 'none'}.`,
     );
-  if ([base_url, model, newKey, apiKey].every((given) => given === undefined))
-    throw new Mistake('Say what to change: --new-key, --base-url or --model.');
+  const any = (...given: unknown[]): boolean => given.some((value) => value !== undefined);
+  const signsIn = any(newKey, apiKey, accessKeyId, credentials);
+  if (!signsIn && !any(baseUrl, region, model, header, extraBody))
+    throw new Mistake('Say what to change: --new-key, --credentials, --base-url, --header, --extra-body or --model.');
   // The gateway never sends a stored key to another address.
-  const replacesKey = newKey ?? (apiKey !== undefined || (base_url !== undefined && has_api_key));
+  const { project, ...signIn } =
+    signsIn || (any(baseUrl, region) && has_api_key) ? await readSignIn(type, options) : {};
   const provider = await client.updateProvider(id, {
-    base_url,
-    api_key: replacesKey ? ((await readKey(type, options)) ?? null) : undefined,
-    models: model === undefined ? undefined : withModel(models, model, facts),
+    base_url: baseUrlOf(type, options, project),
+    ...signIn,
+    ...(await readExtras(options)),
+    models: model === undefined ? undefined : withModel(listed, model, facts),
   });
   report(options, provider, `Updated ${provider.name}. \`provider test ${provider.name}\` tries it.`);
 }

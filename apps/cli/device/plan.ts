@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { DeviceAnswer, messageOf, read, type DeviceCall } from '#protocol';
+import { DeviceAnswer, messageOf, read, withDeadline, type DeviceCall } from '#protocol';
 import { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceContext } from '#tools';
 import { runCommand } from './command.ts';
 import { around, load, locate, save } from './folder.ts';
@@ -39,7 +39,7 @@ export async function planFor(call: DeviceCall, place: Place): Promise<Plan | De
     shown: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
     inputAt: (file_path) => ({ file_path }),
     async run(real, stop) {
-      const signal = AbortSignal.any([stop, AbortSignal.timeout(call.timeout_ms)]);
+      const signal = withDeadline(stop, call.timeout_ms);
       const file = { ...fileAt(place.folder, real, given, signal), view: call.file ?? { key: '', shared: false } };
       return answerOf(
         await tool.run(call.input, { file, readOnly: false, limits: { resultChars: call.result_chars } }),

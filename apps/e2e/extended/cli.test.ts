@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { ProviderType } from '#protocol';
 import { bash, calls, eventually, hold, httpError, mainOf, says, scratchDirectory, TestSession } from '#testing';
 import { useStack } from '../stack.fixture.ts';
 import { monitor } from '../jobs.fixture.ts';
@@ -319,7 +320,7 @@ describe('paddock provider add', () => {
 
   test('at a terminal it hides the key, offers the models, and makes the chosen one the default', async () => {
     const { tenant, cli } = await newTenant({ provider: null, demo: true });
-    stack.model.script(says('OK'));
+    stack.model.script(calls('get_time', {}), says('Noon.'));
     const adding = cli.start([...add(), '--input-price', '3', '--output-price', '15'], { terminal: true });
     await adding.shows('not shown');
     adding.type(`${stack.model.apiKey}\r`);
@@ -355,6 +356,48 @@ describe('paddock provider add', () => {
     await cli.json([...adding, '--keep'], key);
     expect(await providers()).toMatchObject([{ has_api_key: true, models: [{ id: 'scripted-1' }] }]);
   });
+
+  test('a model that cannot call a tool is refused, with the cause', async () => {
+    const { tenant, cli } = await newTenant({ provider: null });
+    stack.model.respond(() => says('I have no tools.'));
+    const refused = await cli.run([...add(), '--model', 'm'], `${stack.model.apiKey}\n`);
+    expect(refused).toMatchObject({
+      code: 1,
+      err: expect.stringMatching(/asked twice to call a tool[^]*was not added/),
+    });
+    expect((await tenant.http.call('listProviders')).data).toEqual([]);
+  });
+
+  test("a cloud takes its own credentials, and the model's facts are looked up", async () => {
+    const { cli } = await newTenant({ provider: null });
+    const { aws, serviceAccount } = stack.model.credentials;
+    stack.model.respond(({ messages }) => (messages.length === 1 ? calls('get_time', {}) : says('Noon.')));
+    const at = (type) => ['provider', 'add', type, '--base-url', stack.model.urlOf(type)];
+
+    const profile = ['--model', 'arn:aws:bedrock:profile/a', '--base-model', 'claude-sonnet-4-5'];
+    const extras = ['--header', 'X-Secret', '--header', 'X-Url: http://a', '--extra-body', '{"top_k": 1}'];
+    const signing = ['--access-key-id', aws.access_key_id, '--region', aws.region];
+    const bedrock = await cli.run(
+      [...at('bedrock'), ...signing, ...profile, ...extras],
+      `${aws.secret_access_key}\nhush\n`,
+    );
+    expect(bedrock).toMatchObject({ code: 0, out: expect.stringContaining('Context window: 200,000 (catalogue)') });
+    expect(stack.model.requests[1]).toMatchObject({
+      headers: { 'x-secret': 'hush', 'x-url': 'http://a' },
+      body: { top_k: 1 },
+    });
+    expect(await cli.json(['provider', 'update', 'bedrock', '--no-header'])).toMatchObject({
+      extra_header_names: [],
+      extra_body_names: ['top_k'],
+    });
+
+    cli.write('account.json', `\ufeff${JSON.stringify(serviceAccount, null, 2).replaceAll('\n', '\r\n')}`);
+    await cli.json([...at('vertex'), '--credentials', 'account.json', '--model', 'gemini-2.5-pro']);
+    expect((await cli.run(['provider', 'models'])).out).toMatch(
+      /vertex\/gemini-2.5-pro +1,048,576 .* 65,536 .*\$1.25 in/,
+    );
+    expect((await cli.run(['provider', 'add', 'none'])).err).toContain(ProviderType.options.join(', '));
+  });
 });
 
 test("a provider's key is replaced, and its models are priced and added, each leaving the rest alone", async () => {
@@ -372,7 +415,7 @@ test("a provider's key is replaced, and its models are priced and added, each le
     { id: 'scripted-1', context_window: 9000, price: { input: 3, output: 15 } },
     { id: 'second' },
   ]);
-  stack.model.script(says('OK'));
+  stack.model.script(calls('get_time', {}), says('Noon.'));
   expect(await cli.json(['provider', 'test', 'ours'])).toMatchObject({ ok: true });
 });
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text as textOf } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
-import { addMember, bash, Http, MODEL_ID, newEmail, PASSWORD, says } from '#testing';
+import { addMember, bash, calls, Http, MODEL_ID, newEmail, PASSWORD, says } from '#testing';
 import {
   button,
   downloaded,
@@ -64,11 +64,37 @@ test('a provider is added, tested, and given the model that the test found with 
   await button(page, 'Save provider').click();
   await page.getByText('64K context · $2.50 in, $10.00 out').waitFor();
 
-  stack.model.script(says('OK'), says('OK'));
+  stack.model.respond(({ messages }) => (messages.length === 1 ? calls('get_time', {}) : says('Noon.')));
   await button(page, 'Test').click();
-  await page.getByText(`lab/${MODEL_ID} answered.`).waitFor();
-  expect(stack.model.requests).toHaveLength(1);
-  await Promise.all([stack.model.nextRequest(), button(page, 'Test again').click()]);
+  await page.getByText(`lab/${MODEL_ID} called a tool`).waitFor();
+  expect(stack.model.requests).toHaveLength(2);
+  await Promise.all([stack.model.requestAt(3), button(page, 'Test again').click()]);
+}, 120_000);
+
+test('a cloud is added with its credentials and extra headers, and its model is priced by name', async () => {
+  const page = await browser.signedIn(await stack.tenant({ provider: null }), 'admin', { path: '/settings' });
+  const { access_key_id, secret_access_key, region } = stack.model.credentials.aws;
+  stack.model.respond(({ messages }) => (messages.length === 1 ? calls('get_time', {}) : says('Noon.')));
+  await button(page, 'Add provider').click();
+  await field(page, 'Type').selectOption('Amazon Bedrock');
+  await field(page, 'Name').fill('aws');
+  await field(page, 'Base URL').fill(stack.model.urlOf('bedrock'));
+  await field(page, 'Sign in with').selectOption('An AWS access key');
+  await field(page, 'Access key ID').fill(access_key_id);
+  await field(page, 'Secret access key').fill(secret_access_key);
+  await field(page, 'Region').fill(region);
+  await page.getByText('Send more with each request').click();
+  await field(page, 'Extra headers').fill('X-Team payments');
+  await button(page, 'Add a model').click();
+  await field(page, 'Model id').fill('global.anthropic.claude-sonnet-4-5-20250929-v1:0');
+  await button(page, 'Add and test').click();
+  expect(await refusalAt(field(page, 'Extra headers'))).toContain('See line 1');
+  await expectAccessible(page, 'provider-cloud');
+  await field(page, 'Extra headers').fill('X-Team: payments\n');
+  await button(page, 'Add and test').click();
+  await page.getByText('called a tool and took its result').waitFor();
+  expect(stack.model.requests[1].headers['x-team']).toBe('payments');
+  await page.getByText('200K context · $3.00 in, $15.00 out').waitFor();
 }, 120_000);
 
 test('an agent is created with its tools, edited as a new version past a conflict, and archived', async () => {
@@ -76,7 +102,7 @@ test('an agent is created with its tools, edited as a new version past a conflic
   const page = await browser.signedIn(tenant, 'developer', { path: '/agents/new' });
   await field(page, 'Name').fill(MARKUP);
   await field(page, 'Instructions').fill('Review the code.');
-  const model = page.getByRole('combobox', { name: 'Model' });
+  const model = page.getByRole('combobox', { name: 'Model', exact: true });
   await model.click();
   expect(await page.getByRole('option', { name: /^demo/ }).innerText()).toContain('Scripted');
   await model.fill('nowhere/none');

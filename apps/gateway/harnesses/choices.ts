@@ -66,7 +66,7 @@ export class HarnessChoices {
     const model = resolveModel(agent.model.id, await tx.providers.usable(), await tx.account.get());
     const mismatch =
       harness && name !== 'native' && model.ok
-        ? harnessMismatch(harness, { id: model.info.id, type: model.provider?.type })
+        ? harnessMismatch(harness, { id: model.info.id, type: model.format ?? undefined })
         : null;
     const problem = harness ? (harness.problem ?? mismatch) : harnessMissing(name);
     if (problem) throw new Refusal('harness_unavailable', `paddock.harness: ${problem}`);

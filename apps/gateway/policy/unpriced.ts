@@ -1,4 +1,4 @@
-import { listModels } from '#models';
+import { listModels, resolveModel } from '#models';
 import type { Policies } from '#policy';
 import { shorten, type PolicyProblem } from '#protocol';
 import type { TenantTx } from '#store';
@@ -9,7 +9,10 @@ export async function unpricedModels(tx: TenantTx, policies: Policies): Promise<
   const providers = await tx.providers.usable();
   const names = [
     ...listModels(providers, { demo: false }).flatMap(({ id, price }) => (price ? [] : id)),
-    ...providers.flatMap(({ name, models }) => (models.length === 0 ? `${name}/*` : [])),
+    ...providers.flatMap(({ name, models }) => {
+      const any = models.length === 0 && resolveModel(`${name}/*`, providers, { demo: false });
+      return any && any.ok && !any.info.price ? `${name}/*` : [];
+    }),
   ].filter((id) => policies.allowsModel(id));
   if (names.length === 0) return [];
   const message = `Under a cost limit, no turn runs on a model without a price: ${shorten(names.join(', '), 500)}. Set the price in its provider's models, or leave it out of the policy's models.`;

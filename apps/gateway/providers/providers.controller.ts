@@ -1,21 +1,34 @@
 import { Controller } from '@nestjs/common';
 import { Egress } from '#egress';
-import { providerBaseUrl, testProvider } from '#models';
-import { found, Refusal, type Provider, type ProviderType } from '#protocol';
+import { addressOf } from '#models';
+import {
+  credentialsTypeOf,
+  found,
+  PROVIDER_TYPES,
+  Refusal,
+  type Provider,
+  type ProviderType,
+  type UpdateProvider,
+} from '#protocol';
 import { OPERATOR_TENANT, type TenantTx } from '#store';
-import { availableModels, refreshDefaultAgent } from '../agents/default-agent.ts';
+import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
+import { Listings } from './listings.ts';
 
 @Controller()
 export class ProvidersController {
-  constructor(private readonly egress: Egress) {}
+  constructor(
+    private readonly egress: Egress,
+    private readonly listings: Listings,
+  ) {}
 
   @Serves('createProvider')
   async create(call: Call<'createProvider'>) {
     const { name, type, base_url } = call.body;
+    checkCredentials(type, call.body);
     await this.checkAddress(call, type, base_url ?? null);
-    return call.commit(async (tx) => {
+    const created = await call.commit(async (tx) => {
       const provider = await tx.providers.create(call.body);
       if (!provider)
         throw new Refusal(
@@ -24,6 +37,8 @@ export class ProvidersController {
         );
       return changed(call, tx, 'provider.created', provider);
     });
+    await this.listings.refresh(call.caller.tenantId, created.id);
+    return created;
   }
 
   @Serves('listProviders')
@@ -40,39 +55,25 @@ export class ProvidersController {
   async update(call: Call<'updateProvider'>) {
     const { id } = call.params;
     const before = await call.read((tx) => owned(tx, id));
-    // An unchanged address is not written, lest it come back with the key of a change that was made meanwhile.
-    const patch = { ...call.body, ...(call.body.base_url === before.base_url && { base_url: undefined }) };
-    const { base_url, api_key } = patch;
-    if (base_url !== undefined) {
-      // Otherwise anyone who can edit a provider could have its stored key sent to a server of their own.
-      if (before.has_api_key && api_key === undefined)
-        throw new Refusal('invalid_request', 'api_key: must be sent again when base_url changes.');
-      await this.checkAddress(call, before.type, base_url);
-    }
-    return call.commit(async (tx) =>
+    checkCredentials(before.type, call.body);
+    const patch = patchOf(before, call.body);
+    if (patch.base_url !== undefined) await this.checkAddress(call, before.type, patch.base_url);
+    const updated = await call.commit(async (tx) =>
       changed(call, tx, 'provider.updated', found(await tx.providers.update(id, patch), 'provider', id)),
     );
+    await this.listings.refresh(call.caller.tenantId, id);
+    return updated;
   }
 
   @Serves('testProvider')
   async test(call: Call<'testProvider'>) {
     const { id } = call.params;
-    const { provider, hosts } = await call.read(async (tx) => {
-      await owned(tx, id);
-      return {
-        provider: found(
-          (await tx.providers.usable()).find((usable) => usable.id === id),
-          'provider',
-          id,
-        ),
-        hosts: await privateHosts(tx),
-      };
-    });
-    const result = await testProvider(provider, {
-      apiKey: provider.apiKey(),
-      fetch: this.egress.fetchFor(hosts),
-      model: call.body.model,
-    });
+    await call.read((tx) => owned(tx, id));
+    const result = found(
+      await this.listings.test(call.caller.tenantId, id, { ...call.body, signal: call.signal }),
+      'provider',
+      id,
+    );
     return call.commit(() => Promise.resolve(result));
   }
 
@@ -87,34 +88,44 @@ export class ProvidersController {
     });
   }
 
-  @Serves('listModels')
-  models(call: Call<'listModels'>) {
-    return call.read(async (tx) => ({
-      data: await availableModels(tx),
-      next_page: null,
-    }));
-  }
-
   /** Every request is checked as it connects. This only says so early, and lets a name that does not resolve yet pass. */
   private async checkAddress(
     call: Pick<Call<'createProvider'>, 'read'>,
     type: ProviderType,
     baseUrl: string | null,
   ): Promise<void> {
-    if (providerBaseUrl(type, baseUrl) === null) {
-      throw new Refusal(
-        'invalid_request',
-        `base_url: is required for the type ${type}, such as http://localhost:11434/v1.`,
-      );
-    }
-    if (baseUrl === null) return;
-    const check = await this.egress.check(baseUrl, await call.read(privateHosts));
+    const { needsUrl, url, selfHosted } = PROVIDER_TYPES[type];
+    if (baseUrl === null && needsUrl)
+      throw new Refusal('invalid_request', `base_url: is required for the type ${type}, such as ${url}.`);
+    if (baseUrl === null && !selfHosted) return;
+    const { quotas } = await call.read((tx) => tx.account.get());
+    const check = await this.egress.check(addressOf({ type, baseUrl }), quotas.private_hosts ?? []);
     if (!check.ok && check.cause === 'refused') throw new Refusal('address_refused', `base_url: ${check.reason}`);
   }
 }
 
-async function privateHosts(tx: TenantTx): Promise<string[]> {
-  return (await tx.account.get()).quotas.private_hosts ?? [];
+function checkCredentials(type: ProviderType, { api_key, credentials }: UpdateProvider): void {
+  if (!credentials) return;
+  if (api_key) throw new Refusal('invalid_request', 'credentials: take the place of api_key. Send only one of them.');
+  const wanted = credentialsTypeOf(type);
+  if (credentials.type !== wanted)
+    throw new Refusal('invalid_request', `credentials.type: must be "${wanted}" for a provider of the type ${type}.`);
+}
+
+/** No stored secret goes to a new address. Otherwise anyone who can edit a provider could have it sent to their own server. */
+function patchOf(before: Provider, { base_url, ...given }: UpdateProvider): UpdateProvider {
+  const patch = { ...given, ...(given.api_key && { credentials: null }), ...(given.credentials && { api_key: null }) };
+  // An unchanged address is not written, lest it come back with the key of a change that was made meanwhile.
+  if (base_url === undefined || base_url === before.base_url) return patch;
+  const held = {
+    api_key: before.has_api_key,
+    credentials: before.credentials_type !== null,
+    extra_headers: before.extra_header_names.length > 0,
+    extra_body: before.extra_body_names.length > 0,
+  };
+  const missing = Object.entries(held).find(([field, has]) => has && Reflect.get(patch, field) === undefined);
+  if (missing) throw new Refusal('invalid_request', `${missing[0]}: must be sent again when base_url changes.`);
+  return { api_key: null, credentials: null, extra_headers: null, extra_body: null, ...patch, base_url };
 }
 
 async function owned(tx: TenantTx, id: string): Promise<Provider> {
@@ -134,8 +145,8 @@ async function changed(
   action: `provider.${string}`,
   provider: Provider,
 ): Promise<Provider> {
-  const { name, type, base_url, has_api_key, models } = provider;
-  call.audit(tx, action, provider.id, { name, type, base_url, has_api_key, models });
+  const { id, shared: _shared, created_at: _created, updated_at: _updated, ...details } = provider;
+  call.audit(tx, action, id, details);
   if (!provider.shared) await refreshDefaultAgent(tx);
   return provider;
 }

@@ -22,7 +22,7 @@ export class HarnessCatalog {
     if (name === 'native' || lineage?.device) return undefined;
     const known = this.described.find((each) => each.name === name);
     if (!known) return { name, problem: harnessMissing(name), approvals: true, steering: true };
-    const mismatch = model.ok ? harnessMismatch(known, { id: model.info.id, type: model.provider?.type }) : null;
+    const mismatch = model.ok ? harnessMismatch(known, { id: model.info.id, type: model.format ?? undefined }) : null;
     return { name, problem: known.problem ?? mismatch, ...known.capabilities };
   }
 }

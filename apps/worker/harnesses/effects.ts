@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { CallEffect, HarnessChore, ModelDelta, Outcome, RequestEffect, ToolResult } from '#agent';
-import { followedBy, relay, type Connection, type ProviderConfig, type Relayed } from '#models';
+import { followedBy, relay, type Connection, type Relayed, type ServedModel } from '#models';
 import type { Draft } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, type Logger } from '#settings';
@@ -15,7 +15,7 @@ import { Step } from './step.ts';
 export type Requested = Pick<Extract<Outcome, { kind: 'request' }>, 'attempt' | 'told' | 'drafts' | 'guessed'>;
 
 interface Stepping {
-  provider: ProviderConfig;
+  model: ServedModel;
   connection: Connection;
   signal: AbortSignal;
   onDelta(this: void, delta: ModelDelta): void;
@@ -52,15 +52,17 @@ export class HarnessEffects {
   }
 
   step(effect: RequestEffect, setting: Setting, stepping: Stepping): Promise<Requested> {
-    const { provider, connection, signal, onDelta } = stepping;
+    const { model, connection, signal, onDelta } = stepping;
+    const { format } = model;
+    if (!format) throw new Error(`No agent program can use ${model.info.id}`);
     return this.host.using(setting, async (guest) => {
       const conversation = guest?.conversation;
       if (!guest || !conversation || signal.aborted) return { attempt: { kind: 'aborted', usage: null } };
       deliver(guest, conversation, effect.request.messages);
       const send = (held: Held): Promise<Relayed> => {
         const aside = guest.asides.splice(0).join('\n');
-        if (aside) held.request = followedBy(provider.type, held.request, aside);
-        return relay(provider, connection, held.request, held.response, signal);
+        if (aside) held.request = followedBy(format, held.request, aside);
+        return relay({ ...model, format }, connection, held.request, held.response, signal);
       };
       const { compacted, ...stepped } = await new Step(guest, effect, { relay: send, onDelta, signal }).run();
       return { ...stepped, told: { thread: conversation.thread, compacted } };

@@ -49,7 +49,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
   async open(brief: Brief, setting: Setting, signal: AbortSignal): Promise<Draft[]> {
     const { tenantId, sessionId, model, session } = setting;
     const installed = this.catalog.get(session.agent.paddock.harness);
-    if (!installed || !model.ok || !model.provider) throw new Error('The loop opened a harness that cannot be used');
+    if (!installed || !model.ok || !model.format) throw new Error('The loop opened a harness that cannot be used');
     await this.rooms.get(sessionId)?.guest.close({ reason: 'lost', message: 'Its worker had lost the session.' });
     const variables = await this.network.variablesOf(setting);
     while (!this.hasRoom() && !signal.aborted) await sleep(ROOM_POLL_MS);
@@ -62,8 +62,8 @@ export class HarnessHost implements BeforeApplicationShutdown {
       installed,
       brief,
       model: {
-        id: model.modelId,
-        type: model.provider.type,
+        id: model.route.modelId,
+        type: model.format,
         contextWindow,
         maxOutputTokens: Math.min(cap, Math.floor(contextWindow / 2)),
         effort,

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { mcpAlias, mcpPermission, type McpTool } from '#agent';
 import { McpFailure, type Catalogue } from '#mcp';
-import { adaptSchema } from '#models';
+import { adaptSchema, schemaRulesOf } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import type { Prepared, Preparer, Turn } from '../preparation.ts';
@@ -31,8 +31,8 @@ function disabledNotice(server: string, disabled: string[]): Draft {
 function candidate(tool: McpTool, setting: Setting): Candidate {
   if (isDenied(tool, setting)) return { tool, bytes: 0 };
   const { server, description, inputSchema } = tool;
-  const forms = modelsOf(setting).map(({ provider }) =>
-    provider ? adaptSchema(inputSchema, provider.type) : { schema: inputSchema },
+  const forms = modelsOf(setting).map((model) =>
+    model.provider ? adaptSchema(inputSchema, schemaRulesOf(model.route)) : { schema: inputSchema },
   );
   if (forms.some((form) => 'problem' in form)) return { tool, bytes: null };
   const name = mcpAlias(server, tool.tool);

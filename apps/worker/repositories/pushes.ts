@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Attempt } from '#agent';
 import { pushesIn, type ShellState, type WrittenPush } from '#policy';
-import { shorten, storableText, type Push } from '#protocol';
+import { shorten, storableText, withDeadline, type Push } from '#protocol';
 import { bashScript, collect, Sandboxes, type Sandbox } from '#sandbox';
 import { LOGGER, type Logger } from '#settings';
 import { asJudged } from '#tools';
@@ -124,7 +124,7 @@ export class Pushes {
         const { command } = call.input;
         const written = typeof command === 'string' ? pushesIn(command, call.shell) : [];
         if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
-        inTime ??= AbortSignal.any([signal, AbortSignal.timeout(LOOK_MS)]);
+        inTime ??= withDeadline(signal, LOOK_MS);
         const pushes: Push[] = [];
         for (const push of written) {
           if (room-- <= 0) {

@@ -2,17 +2,21 @@ import { createAnthropic } from '@ai-sdk/anthropic';
 import type { LanguageModelV3Prompt } from '@ai-sdk/provider';
 import type { Effort } from '#agent';
 import { at } from '#protocol';
-import { usageOf } from '../usage.ts';
+import { usageIn } from '../usage.ts';
+import { cacheBreakpoints } from './cache-breakpoints.ts';
 import type { Dialect } from './dialect.ts';
 
 const CANNOT_THINK = /claude-3-(?!7)/;
 const THINKS_ON_A_BUDGET = /claude-3-7|claude-\w+-4(-[015])?(?!-?\d\b)\b/;
 const LACKS_XHIGH = /claude-\w+-4-6/;
+const BINDS_THINKING = /claude-((fable|mythos)-5-[1-9]|(opus|sonnet)-5-[5-9]|[a-z]+-[6-9])(?!\d)/;
 const MIN_BUDGET = 1024;
+/** The output limit falls toward this as a window of 200,000 fills. A budget that followed it would empty the cache each step. */
+const STEADY_OUTPUT_TOKENS = 40_000;
 const BUDGET_SHARES: Record<Effort, number> = { low: 0.125, medium: 0.25, high: 0.5, xhigh: 0.625, max: 0.75 };
 
 export const dialect: Dialect = {
-  open: (endpoint, modelId) => createAnthropic(endpoint).messages(modelId),
+  open: (endpoint, { modelId }) => createAnthropic(endpoint).messages(modelId),
   imagesInResults: true,
 
   replay: (parts) =>
@@ -21,15 +25,21 @@ export const dialect: Dialect = {
         type !== 'reasoning' || at(opaque, 'anthropic', 'signature') || at(opaque, 'anthropic', 'redactedData'),
     ),
 
-  tune(plain, { effort, maxOutputTokens }, modelId) {
+  tune(plain, { effort, maxOutputTokens }, { baseModel }) {
+    const model = baseModel.replace(/(\d)\.(\d)/, '$1-$2');
     const call = { ...plain, prompt: withBreakpoints(plain.prompt) };
-    if (effort === undefined || CANNOT_THINK.test(modelId)) return call;
-    if (!THINKS_ON_A_BUDGET.test(modelId)) {
-      const level = effort === 'xhigh' && LACKS_XHIGH.test(modelId) ? 'high' : effort;
-      const thinking = { type: 'adaptive', display: 'summarized' };
+    // A compaction, a change of mode or a new resource changes what came before the thinking. Without this, such a model
+    // refuses the request. With it, the provider leaves out the thinking that no longer fits, and keeps the rest.
+    const binding = BINDS_THINKING.test(model) && { blockBinding: { prefixMismatchBehavior: 'drop_block' } };
+    if (effort === undefined || CANNOT_THINK.test(model))
+      return binding ? { ...call, providerOptions: { anthropic: { thinking: binding } } } : call;
+    if (!THINKS_ON_A_BUDGET.test(model)) {
+      const level = effort === 'xhigh' && LACKS_XHIGH.test(model) ? 'high' : effort;
+      const thinking = { type: 'adaptive', display: 'summarized', ...binding };
       return { ...call, providerOptions: { anthropic: { thinking, effort: level } } };
     }
-    const budgetTokens = Math.max(MIN_BUDGET, Math.floor(maxOutputTokens * BUDGET_SHARES[effort]));
+    const shared = Math.min(maxOutputTokens, STEADY_OUTPUT_TOKENS);
+    const budgetTokens = Math.max(MIN_BUDGET, Math.floor(shared * BUDGET_SHARES[effort]));
     if (budgetTokens >= maxOutputTokens || turnBeganWithoutThinking(call.prompt)) return call;
     // The SDK adds the budget to the limit.
     return {
@@ -41,25 +51,13 @@ export const dialect: Dialect = {
 
   ended: (_reason, eventTypes) => eventTypes.has('message_stop'),
 
-  earlyUsage(event) {
-    const usage = at(event, 'message', 'usage');
-    return usageOf({
-      input: at(usage, 'input_tokens'),
-      cacheRead: at(usage, 'cache_read_input_tokens'),
-      cacheWrite: at(usage, 'cache_creation_input_tokens'),
-      output: at(usage, 'output_tokens'),
-    });
-  },
+  earlyUsage: (event) => usageIn('anthropic', { usage: at(event, 'message', 'usage') }),
 };
 
-/**
- * Marks the system prompt (and with it the tools), the end, and where the previous request ended: the provider looks
- * back only 20 blocks from a mark, and a step with many calls has more.
- */
 function withBreakpoints(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
-  const previousEnd = prompt.findLastIndex(({ role }) => role === 'assistant') - 1;
+  const marked = cacheBreakpoints(prompt);
   return prompt.map((message, index) =>
-    message.role === 'system' || index === previousEnd || index === prompt.length - 1
+    marked.has(index)
       ? { ...message, providerOptions: { anthropic: { cacheControl: { type: 'ephemeral' } } } }
       : message,
   );

@@ -1,6 +1,11 @@
-import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3FinishReason } from '@ai-sdk/provider';
+import type {
+  LanguageModelV3,
+  LanguageModelV3CallOptions,
+  LanguageModelV3FinishReason,
+  SharedV3ProviderMetadata,
+} from '@ai-sdk/provider';
 import type { AssistantPart, ModelRequest, Usage } from '#agent';
-import type { ProviderType } from '#protocol';
+import type { DialectName, Route } from '../route.ts';
 
 /** The SDKs read a key or a URL from the environment unless they are given a string, so neither is optional. */
 export interface Endpoint {
@@ -9,33 +14,46 @@ export interface Endpoint {
   fetch: typeof fetch;
 }
 
-/** What sets one provider format apart from the others. */
+/** What sets one provider's API apart from the others. */
 export interface Dialect {
-  open(endpoint: Endpoint, modelId: string): LanguageModelV3;
+  open(endpoint: Endpoint, route: Route): LanguageModelV3;
   /** Whether a result can hold images. If not, they follow it in a user message. */
   imagesInResults: boolean;
+  /** Mistral's models take only call ids of nine letters and digits, on whichever server they run. */
+  shortCallIds?: true;
   /** An assistant message as the model takes it back. The parts hold nothing of another origin. */
-  replay(parts: AssistantPart[], modelId: string): AssistantPart[];
+  replay(parts: AssistantPart[], route: Route): AssistantPart[];
   /** Adds the options for caching and effort. */
-  tune(call: LanguageModelV3CallOptions, request: ModelRequest, modelId: string): LanguageModelV3CallOptions;
+  tune(call: LanguageModelV3CallOptions, request: ModelRequest, route: Route): LanguageModelV3CallOptions;
   /** The SDKs finish a stream that merely closed. This tells whether the provider itself ended it. */
   ended(reason: LanguageModelV3FinishReason, eventTypes: ReadonlySet<unknown>): boolean;
   /** Usage that an event reports before the end, which is billed even if the end never comes. */
   earlyUsage?(event: unknown): Usage | null;
+  /** Reads the provider's own report of usage, where the SDK misses a part of it. */
+  finalUsage?(raw: unknown): Usage | null;
+  /** What must go back with the reply, and belongs to no one part of it. It is stored with the first. */
+  carried?(metadata: SharedV3ProviderMetadata | undefined): SharedV3ProviderMetadata | undefined;
 }
 
-const LOADERS: Record<ProviderType, () => Promise<{ dialect: Dialect }>> = {
-  anthropic: () => import('./anthropic.ts'),
-  openai: () => import('./openai.ts'),
-  google: () => import('./google.ts'),
-  openai_compatible: () => import('./compatible.ts'),
-};
+const LOADERS = {
+  anthropic: async () => (await import('./anthropic.ts')).dialect,
+  openai: async () => (await import('./openai.ts')).dialect,
+  google: async () => (await import('./google.ts')).dialect,
+  compatible: async () => (await import('./compatible.ts')).dialect,
+  deepseek: async () => (await import('./deepseek.ts')).dialect,
+  mistral: async () => (await import('./mistral.ts')).dialect,
+  azure: async () => (await import('./azure.ts')).dialect,
+  vertexClaude: async () => (await import('./vertex.ts')).claude,
+  vertexGemini: async () => (await import('./vertex.ts')).gemini,
+  bedrockClaude: async () => (await import('./bedrock.ts')).claude,
+  bedrockConverse: async () => (await import('./bedrock.ts')).converse,
+} satisfies Record<DialectName, () => Promise<Dialect>>;
 
-const loaded = new Map<ProviderType, Promise<Dialect>>();
+const loaded = new Map<DialectName, Promise<Dialect>>();
 
 /** Loads the provider's SDK at first use. Even a cached `import()` takes time, so the result is kept. */
-export function dialectOf(type: ProviderType): Promise<Dialect> {
-  const dialect = loaded.get(type) ?? LOADERS[type]().then((module) => module.dialect);
-  loaded.set(type, dialect);
+export function dialectOf(name: DialectName): Promise<Dialect> {
+  const dialect = loaded.get(name) ?? LOADERS[name]();
+  loaded.set(name, dialect);
   return dialect;
 }

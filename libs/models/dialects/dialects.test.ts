@@ -73,6 +73,15 @@ test.each([
   ['google', 'gemini-2.5-pro', 'medium', { thinkingBudget: 4096, includeThoughts: true }],
   ['google', 'gemini-2.0-flash', 'high', {}],
   ['openai_compatible', 'm', 'xhigh', { effort: 'high' }],
+  ['openai_compatible', 'gpt-4.1', 'high', {}],
+  ['azure', 'gpt-5.4', 'max', { effort: 'xhigh', summary: 'auto' }],
+  ['vertex', 'gemini-3.5-flash', 'low', { thinkingLevel: 'low', includeThoughts: true }],
+  ['vertex', 'claude-sonnet-4-5@20250929', 'medium', { type: 'enabled', budget_tokens: 2000 }],
+  ['bedrock', 'us.anthropic.claude-opus-5', 'max', { type: 'adaptive', display: 'summarized', effort: 'max' }],
+  ['openrouter', 'm', 'max', { effort: 'xhigh' }],
+  ['deepseek', 'deepseek-v4-pro', 'xhigh', { type: 'enabled', effort: 'max' }],
+  ['mistral', 'mistral-small-latest', 'medium', { effort: 'high' }],
+  ['mistral', 'magistral-medium-latest', 'high', {}],
 ])('%s %s at effort %s asks for %j', async (type, id, effort, expected) => {
   await connect(type, { id }).ask(says('Hi.'), { effort });
   const { thinking, output_config, reasoning, generationConfig, reasoning_effort } = seen().body;

@@ -1,8 +1,7 @@
 import { createGoogleGenerativeAI } from '@ai-sdk/google';
 import type { Effort } from '#agent';
-import { at } from '#protocol';
 import type { Dialect } from './dialect.ts';
-import { PREDATES_GEMINI_3, withFirstCallSigned } from './thought-signatures.ts';
+import { isSigned, PREDATES_GEMINI_3, withFirstCallSigned } from './thought-signatures.ts';
 
 const THINKS_ON_A_BUDGET = /gemini-2\.5/;
 const LACKS_MEDIUM = /gemini-3-pro/;
@@ -10,16 +9,16 @@ const BUDGETS: Record<Effort, number> = { low: 1024, medium: 4096, high: 8192, x
 const MIN_BUDGET = 512;
 
 export const dialect: Dialect = {
-  open: (endpoint, modelId) => createGoogleGenerativeAI(endpoint).languageModel(modelId),
+  open: (endpoint, { modelId }) => createGoogleGenerativeAI(endpoint).languageModel(modelId),
   imagesInResults: false,
 
-  replay(parts, modelId) {
-    const kept = parts.filter(({ type, opaque }) => type !== 'reasoning' || at(opaque, 'google', 'thoughtSignature'));
-    return PREDATES_GEMINI_3.test(modelId) ? kept : withFirstCallSigned(kept);
+  replay(parts, { baseModel }) {
+    const kept = parts.filter((part) => part.type !== 'reasoning' || isSigned(part));
+    return PREDATES_GEMINI_3.test(baseModel) ? kept : withFirstCallSigned(kept);
   },
 
-  tune(call, { effort, maxOutputTokens }, modelId) {
-    const amount = effort && thinkingAmount(effort, maxOutputTokens, modelId);
+  tune(call, { effort, maxOutputTokens }, { baseModel }) {
+    const amount = effort && thinkingAmount(effort, maxOutputTokens, baseModel);
     if (!amount) return call;
     return { ...call, providerOptions: { google: { thinkingConfig: { ...amount, includeThoughts: true } } } };
   },

@@ -8,30 +8,37 @@ import { regularResponses } from './response-events.ts';
 const CANNOT_REASON = /^(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)/;
 const MIN_OUTPUT_TOKENS = 16;
 
-const itemOf = ({ opaque }: AssistantPart): unknown => at(opaque, 'openai', 'itemId');
+/** The SDK files what goes back under the name of the service that gave it. */
+const kept = ({ opaque }: AssistantPart, field: string): unknown =>
+  at(opaque, 'openai', field) ?? at(opaque, 'azure', field);
+const itemOf = (part: AssistantPart): unknown => kept(part, 'itemId');
 
 export const dialect: Dialect = {
-  open: (endpoint, modelId) =>
+  open: (endpoint, { modelId }) =>
     createOpenAI({ ...endpoint, fetch: regularResponses(endpoint.fetch) }).responses(modelId),
   imagesInResults: true,
 
   replay(parts) {
     // A reasoning item arrives as one part a summary, and only the last is sure to hold the encrypted content.
-    const encrypted = parts.filter(({ opaque }) => at(opaque, 'openai', 'reasoningEncryptedContent')).map(itemOf);
-    const kept = parts.filter((part) => part.type !== 'reasoning' || encrypted.includes(itemOf(part)));
-    if (kept.length === parts.length) return kept;
+    const encrypted = parts.filter((part) => kept(part, 'reasoningEncryptedContent')).map(itemOf);
+    const usable = parts.filter((part) => part.type !== 'reasoning' || encrypted.includes(itemOf(part)));
+    if (usable.length === parts.length) return usable;
     // An item's id ties it to the reasoning before it, which the provider would then miss.
-    return kept.map((part) => (part.type === 'reasoning' ? part : { ...part, opaque: undefined }));
+    return usable.map((part) => (part.type === 'reasoning' ? part : { ...part, opaque: undefined }));
   },
 
-  tune(call, { effort, cacheKey, maxOutputTokens }, modelId) {
-    const reasons = !CANNOT_REASON.test(modelId);
+  tune(call, { effort, cacheKey, maxOutputTokens }, { baseModel }) {
+    const reasons = !CANNOT_REASON.test(baseModel);
     const openai = {
       store: false,
       promptCacheKey: cacheKey,
       ...(reasons && { include: ['reasoning.encrypted_content'] }),
       ...(reasons &&
-        effort && { forceReasoning: true, reasoningEffort: nearestEffort(effort, modelId), reasoningSummary: 'auto' }),
+        effort && {
+          forceReasoning: true,
+          reasoningEffort: nearestEffort(effort, baseModel),
+          reasoningSummary: 'auto',
+        }),
     };
     return {
       ...call,

@@ -1,10 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import type { Attempt, Usage } from '#agent';
-import type { ProviderType } from '#protocol';
-import { requireBaseUrl } from '../connect.ts';
+import type { ApiFormat } from '#protocol';
+import type { ServedModel } from '../catalog.ts';
 import { Exchange, type Connection } from '../exchange.ts';
-import { explain, failureOf } from '../failure.ts';
-import type { ProviderConfig } from '../provider.ts';
+import { failed, failureOf } from '../failure.ts';
 import { Meter } from './meter.ts';
 import type { Outgoing } from './requests.ts';
 
@@ -16,13 +15,6 @@ export type Relayed =
   /** The program has heard nothing, so the request can be relayed again. */
   | Extract<Attempt, { kind: 'failed' }>;
 
-const keyHeader = (type: ProviderType, key: string): Record<string, string> =>
-  type === 'anthropic'
-    ? { 'x-api-key': key }
-    : type === 'google'
-      ? { 'x-goog-api-key': key }
-      : { authorization: `Bearer ${key}` };
-
 /** In a shape that the clients of all four formats read. */
 export function sendModelError(response: ServerResponse, status: number, message: string, code?: string): void {
   const body = { type: 'error', error: { type: 'invalid_request_error', code: code ?? status, message } };
@@ -33,24 +25,23 @@ export function sendModelError(response: ServerResponse, status: number, message
 
 /** Makes a program's request with the tenant's key. The reply is read to its end even if the program hangs up, so that it is paid for. */
 export async function relay(
-  provider: ProviderConfig,
+  { provider, route, format }: ServedModel & { format: ApiFormat },
   connection: Connection,
   request: Outgoing,
   response: ServerResponse,
   signal: AbortSignal,
 ): Promise<Relayed> {
-  const exchange = new Exchange(connection, request.streamed);
-  const meter = new Meter(provider.type, request.streamed);
+  const exchange = new Exchange(route, connection, request.streamed);
+  const meter = new Meter(format, request.streamed);
   let bytes = 0;
   signal.addEventListener('abort', exchange.close);
   try {
     signal.throwIfAborted();
-    const { body } = await exchange.fetch(requireBaseUrl(provider) + request.path, {
+    const { body } = await exchange.fetch(route.baseURL + request.path, {
       method: 'POST',
       headers: {
         ...request.headers,
         'content-type': 'application/json',
-        ...keyHeader(provider.type, connection.apiKey ?? ''),
       },
       body: JSON.stringify(request.body),
     });
@@ -70,13 +61,12 @@ export async function relay(
       return { kind: 'answered', usage: meter.usage, bytes };
     }
     const failure = exchange.failure ?? failureOf(error);
-    const { cause, retryAfterMs, status } = failure;
-    const message = explain(failure, provider.name, connection.apiKey);
-    if (cause !== 'overflow' && cause !== 'rejected' && cause !== 'signature')
-      return { kind: 'failed', cause, message, ...(retryAfterMs !== undefined && { retryAfterMs }), usage: null };
+    const attempt = failed(failure, provider.name, exchange.secrets);
+    const { cause, message } = attempt;
+    if (!['overflow', 'output_limit', 'rejected', 'signature'].includes(cause)) return attempt;
     sendModelError(
       response,
-      status === 413 ? status : 400,
+      failure.status === 413 ? 413 : 400,
       message,
       cause === 'overflow' ? 'context_length_exceeded' : undefined,
     );

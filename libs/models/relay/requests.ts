@@ -1,5 +1,5 @@
 // What an agent program may ask of a provider: the session's model, with tools that run in the sandbox, and nothing stored.
-import { at, listAt, type ProviderType } from '#protocol';
+import { at, listAt, type ApiFormat } from '#protocol';
 
 type Json = Record<string, unknown>;
 
@@ -36,7 +36,7 @@ const appended = (body: Json, list: string, item: Json): Json => ({ ...body, [li
 const isLocalForOpenAi = (tool: unknown): boolean =>
   typeIn('function custom namespace local_shell apply_patch')(tool) || at(tool, 'execution') === 'client';
 
-const FORMATS: Record<ProviderType, Format> = {
+const FORMATS: Record<ApiFormat, Format> = {
   anthropic: {
     path: /^\/v1\/messages$/,
     dropped: 'mcp_servers container service_tier speed inference_geo fallbacks',
@@ -93,7 +93,7 @@ function refersOutward(value: unknown, depth = 0): boolean {
 
 /** The request as the provider gets it, or why it is refused. */
 export function vetRequest(
-  type: ProviderType,
+  type: ApiFormat,
   modelId: string,
   { path, body, headers }: Incoming,
 ): Outgoing | { status: number; refusal: string } {
@@ -122,7 +122,7 @@ export function vetRequest(
   };
 }
 
-export const followedBy = (type: ProviderType, request: Outgoing, text: string): Outgoing => ({
+export const followedBy = (type: ApiFormat, request: Outgoing, text: string): Outgoing => ({
   ...request,
   body: FORMATS[type].followedBy(request.body, text),
 });

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { ApiKey, CreateApiKey, Identity, NewApiKey, SocketTicket } from '../access.ts';
 import { deleted, pageOf, PageQuery } from '../fields.ts';
 import { Harness } from '../harnesses.ts';
-import { AvailableModel, CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
+import { AvailableModel, ModelPage, ModelQuery } from '../models.ts';
+import { CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
 import { Resealing, SecretKeyStatus } from '../secret-key.ts';
 import { CreateTenant, NewTenant, Tenant, UpdateTenant, WorkerStatus } from '../tenants.ts';
 import { defineRoutes } from './route.ts';
@@ -160,7 +161,7 @@ export const administrationRoutes = defineRoutes({
     method: 'POST',
     path: '/v1/providers/:id/test',
     access: 'admin_or_operator',
-    summary: "List a provider's models and send one short request",
+    summary: "List a provider's models and have one call a tool",
     body: TestProvider,
     reply: ProviderTest,
   },
@@ -183,6 +184,14 @@ export const administrationRoutes = defineRoutes({
     path: '/v1/models',
     access: 'viewer',
     summary: 'List the models that agents can use',
-    reply: pageOf(AvailableModel),
+    query: ModelQuery,
+    reply: ModelPage,
+  },
+  getModel: {
+    method: 'GET',
+    path: '/v1/models/:id',
+    access: 'viewer',
+    summary: 'Get a model by any name that an agent may use for it, with its slashes encoded',
+    reply: AvailableModel,
   },
 });

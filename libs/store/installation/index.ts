@@ -29,6 +29,13 @@ const HEARTBEAT = `
   SELECT id AS "sessionId", lease_epoch AS epoch, last_seq AS "lastSeq", id IN (SELECT id FROM renewed) AS renewed
   FROM sessions JOIN held USING (tenant_id, id, lease_epoch) WHERE lease_owner = $1`;
 
+const CLAIM_LISTINGS = `
+  UPDATE providers SET listing_due_at = now() + $1 * interval '1 ms' WHERE (tenant_id, id) IN (
+    SELECT p.tenant_id, p.id FROM providers p JOIN tenants t ON t.id = p.tenant_id
+    WHERE p.listing_due_at <= now() AND t.suspended_at IS NULL
+    ORDER BY random() LIMIT $2 FOR NO KEY UPDATE OF p SKIP LOCKED)
+  RETURNING tenant_id AS "tenantId", id`;
+
 export class Installation {
   constructor(
     private readonly database: Database,
@@ -37,6 +44,11 @@ export class Installation {
 
   private query<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
     return this.database.query<Row>('all tenants', text, values);
+  }
+
+  /** Takes some providers whose listings are due, and puts their next reading off, so that no other gateway takes them. */
+  claimListings(limit: number, againAfterMs: number): Promise<{ tenantId: string; id: string }[]> {
+    return this.query(CLAIM_LISTINGS, [againAfterMs, limit]);
   }
 
   async tenants(query: PageQuery): Promise<Page<Tenant>> {

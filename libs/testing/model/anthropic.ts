@@ -1,4 +1,5 @@
-import { deltasOf, type Format, freshId, type Sign } from './format.ts';
+import { createHash } from 'node:crypto';
+import { type Arrival, deltasOf, type Format, freshId, type Sign } from './format.ts';
 import {
   blocksOf,
   demand,
@@ -15,6 +16,8 @@ import {
 } from './request.ts';
 
 const MAX_BREAKPOINTS = 4;
+const BINDS_THINKING = /claude-(fable-5-[12]|(opus|sonnet)-5-5)/;
+const BINDING_BETA = 'thinking-binding-controls-2026-08-01';
 const STOP_REASONS = { end: 'end_turn', length: 'max_tokens', refusal: 'refusal' };
 const ERROR_TYPES: Record<number, string> = {
   400: 'invalid_request_error',
@@ -28,16 +31,14 @@ const ERROR_TYPES: Record<number, string> = {
 };
 
 export const anthropic: Format = {
-  keyOf: (headers) => headers['x-api-key'],
-  listing: (id) => ({ data: [{ type: 'model', id, display_name: id }], has_more: false, first_id: id, last_id: id }),
   error: (status, message, code) => ({
     type: 'error',
     error: { type: code ?? ERROR_TYPES[status] ?? 'api_error', message },
   }),
-  wrongKey: () => ({ status: 401, message: 'invalid x-api-key' }),
+  outputLimit: (asked, cap) => `max_tokens: ${asked} > ${cap}, which is the maximum allowed number of output tokens`,
   overflow: (tokens, window) => ({ message: `prompt is too long: ${tokens} tokens > ${window} maximum` }),
 
-  read(body, sign) {
+  read(body, sign, arrival) {
     const model = string(body.model);
     const maxOutputTokens = numberOrNull(body.max_tokens);
     demand(maxOutputTokens, 'max_tokens: Field required');
@@ -47,6 +48,7 @@ export const anthropic: Format = {
       'thinking.budget_tokens: must be at least 1024 and less than max_tokens',
     );
 
+    const drops = dropsUnboundThinking(body, arrival);
     const system = blocksOf(body.system);
     const blocks = [...system, ...objects(body.messages).flatMap(({ content }) => blocksOf(content))];
     const nested = blocks.flatMap(({ content }) => objects(content));
@@ -64,8 +66,10 @@ export const anthropic: Format = {
       model,
       maxOutputTokens,
       system: textOf(system),
-      messages: objects(body.messages).flatMap(({ role, content }) =>
-        role === 'assistant' ? assistantOf(blocksOf(content), model, sign) : userOf(blocksOf(content)),
+      messages: objects(body.messages).flatMap(({ role, content }, index) =>
+        role === 'assistant'
+          ? assistantOf(blocksOf(content), model, sign, { prefix: prefixOf(body, model, index), drops })
+          : userOf(blocksOf(content)),
       ),
       tools: objects(body.tools).map((tool) => ({
         name: string(tool.name),
@@ -75,7 +79,8 @@ export const anthropic: Format = {
     };
   },
 
-  writer({ model }, usage, sign) {
+  writer({ model, body }, usage, sign) {
+    const prefix = prefixOf(body, model, objects(body.messages).length);
     let index = -1;
     let called = false;
     const block = (content_block: Json, deltas: Json[], finished = true): object[] => [
@@ -112,7 +117,7 @@ export const anthropic: Format = {
         ),
       reasoning(text, finished) {
         const deltas: Json[] = deltasOf(text).map((thinking) => ({ type: 'thinking_delta', thinking }));
-        if (finished) deltas.push({ type: 'signature_delta', signature: sign(model, text) });
+        if (finished) deltas.push({ type: 'signature_delta', signature: sign(model, text) + prefix });
         return block({ type: 'thinking', thinking: '', signature: '' }, deltas, finished);
       },
       call(name, json, finished) {
@@ -121,10 +126,14 @@ export const anthropic: Format = {
         return block({ type: 'tool_use', id: freshId('toolu'), name, input: {} }, deltas, finished);
       },
       error: (message) => [anthropic.error(message === 'Overloaded' ? 529 : 500, message)],
-      finish: (stop) => [
+      finish: ({ reason, raw, details }) => [
         {
           type: 'message_delta',
-          delta: { stop_reason: stop === 'end' && called ? 'tool_use' : STOP_REASONS[stop], stop_sequence: null },
+          delta: {
+            stop_reason: raw ?? (reason === 'end' && called ? 'tool_use' : STOP_REASONS[reason]),
+            stop_sequence: null,
+            stop_details: details && { type: 'refusal', ...details },
+          },
           usage: { output_tokens: usage?.output ?? 0 },
         },
         { type: 'message_stop' },
@@ -142,11 +151,41 @@ function imagesOf(blocks: Json[]): SeenImage[] {
   }));
 }
 
-function assistantOf(blocks: Json[], model: string, sign: Sign): SeenMessage {
+/** What a model that binds its thinking adds to a signature: a digest of all that came before the message at `index`. */
+function prefixOf({ system, tools, messages }: Json, model: string, index: number): string {
+  if (!BINDS_THINKING.test(model)) return '';
+  const unmarked = (key: string, value: unknown) => (key === 'cache_control' ? undefined : value);
+  const before = objects(messages)
+    .slice(0, index)
+    .map(({ content }) => blocksOf(content).filter(({ type }) => type !== 'thinking'));
+  return `.${createHash('sha256')
+    .update(JSON.stringify([system, tools, before], unmarked))
+    .digest('hex')}`;
+}
+
+function dropsUnboundThinking({ thinking, model, anthropic_beta }: Json, { headers }: Arrival): boolean {
+  const { block_binding: binding } = object(thinking);
+  const enabled = JSON.stringify([headers['anthropic-beta'], anthropic_beta]).includes(BINDING_BETA);
+  demand(
+    !binding || (enabled && BINDS_THINKING.test(string(model))),
+    'thinking.block_binding: Extra inputs are not permitted',
+  );
+  return object(binding).prefix_mismatch_behavior === 'drop_block';
+}
+
+function assistantOf(
+  blocks: Json[],
+  model: string,
+  sign: Sign,
+  { prefix, drops }: { prefix: string; drops: boolean },
+): SeenMessage {
   demand(blocks.at(-1)?.type !== 'thinking', 'The final block in an assistant message cannot be `thinking`.');
-  const reasoning = ofType(blocks, 'thinking').map(({ thinking, signature }) => {
-    demand(signature === sign(model, string(thinking)), 'Invalid `signature` in `thinking` block');
-    return string(thinking);
+  const reasoning = ofType(blocks, 'thinking').flatMap(({ thinking, signature }) => {
+    const genuine = sign(model, string(thinking));
+    demand(string(signature).split('.')[0] === genuine, 'Invalid `signature` in `thinking` block');
+    const bound = signature === genuine + prefix;
+    demand(bound || drops, 'Invalid `thinking` block: The block is bound to a different conversation.');
+    return bound ? string(thinking) : [];
   });
   const calls = ofType(blocks, 'tool_use').map(({ id, name, input }) => {
     demand(isJson(input), 'tool_use.input: Input should be a valid dictionary');

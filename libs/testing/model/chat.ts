@@ -19,8 +19,6 @@ const FINISH_REASONS = { end: 'stop', length: 'length', refusal: 'content_filter
 
 /** Chat Completions, which `openai_compatible` servers speak. */
 export const chat: Format = {
-  keyOf: (headers) => headers.authorization?.replace(/^Bearer /, ''),
-  listing: (id) => ({ object: 'list', data: [{ id, object: 'model', created: 0, owned_by: 'scripted' }] }),
   error: (status, message, code) => ({
     error: {
       message,
@@ -29,7 +27,8 @@ export const chat: Format = {
       code: code ?? (status === 429 ? 'rate_limit_exceeded' : null),
     },
   }),
-  wrongKey: (key) => ({ status: 401, message: `Incorrect API key provided: ${key}.`, code: 'invalid_api_key' }),
+  outputLimit: (asked, cap) =>
+    `max_tokens is too large: ${asked}. This model supports at most ${cap} completion tokens.`,
   overflow: (tokens, window) => ({
     message: `This model's maximum context length is ${window} tokens. However, your messages resulted in ${tokens} tokens.`,
   }),
@@ -38,7 +37,7 @@ export const chat: Format = {
     demand(body.tools === undefined || objects(body.tools).length > 0, "Invalid 'tools': empty array.");
     const system: string[] = [];
     const messages: SeenMessage[] = [];
-    for (const { role, content, tool_calls, tool_call_id, reasoning_content } of objects(body.messages)) {
+    for (const { role, content, tool_calls, tool_call_id, ...more } of objects(body.messages)) {
       const blocks = blocksOf(content);
       demand(
         objects(content).every(({ text }) => text !== ''),
@@ -57,9 +56,8 @@ export const chat: Format = {
           name: string(object(call.function).name),
           input: argumentsOf(object(call.function).arguments),
         }));
-        messages.push(
-          messageOf('assistant', { text, calls, reasoning: reasoning_content ? [string(reasoning_content)] : [] }),
-        );
+        const reasoning = string(more.reasoning_content ?? more.reasoning);
+        messages.push(messageOf('assistant', { text, calls, reasoning: reasoning ? [reasoning] : [] }));
       }
     }
     const tools = objects(body.tools)
@@ -74,7 +72,7 @@ export const chat: Format = {
       system: system.join('\n'),
       messages,
       tools,
-      maxOutputTokens: numberOrNull(body.max_tokens),
+      maxOutputTokens: numberOrNull(body.max_tokens ?? body.max_completion_tokens),
     };
   },
 
@@ -96,8 +94,8 @@ export const chat: Format = {
         ...deltasOf(json).map((piece) => chunk({ tool_calls: [{ index, function: { arguments: piece } }] })),
       ],
       error: (message) => [chat.error(500, message)],
-      finish(stop) {
-        const last = chunk({}, stop === 'end' && index >= 0 ? 'tool_calls' : FINISH_REASONS[stop]);
+      finish({ reason, raw }) {
+        const last = chunk({}, raw ?? (reason === 'end' && index >= 0 ? 'tool_calls' : FINISH_REASONS[reason]));
         if (!usage || !object(body.stream_options).include_usage) return [last, '[DONE]'];
         const counts = {
           prompt_tokens: allInput(usage),

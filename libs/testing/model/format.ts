@@ -15,16 +15,30 @@ export interface Writer {
   finish(stop: Stop): (object | string)[];
 }
 
+/** A request as it arrived. */
+export interface Arrival {
+  method: string;
+  /** Within the service, and without the query. */
+  path: string;
+  url: URL;
+  headers: IncomingHttpHeaders;
+  text: string;
+}
+
+/** One of a provider's APIs. */
 export interface Format {
-  keyOf(headers: IncomingHttpHeaders): unknown;
   /** Applies the rules that only this provider has. */
-  read(body: Json, sign: Sign, path: string): Conversation;
+  read(body: Json, sign: Sign, arrival: Arrival): Conversation;
   writer(request: SeenRequest, usage: ScriptedUsage | null, sign: Sign): Writer;
-  listing(model: string): object;
   error(status: number, message: string, code?: string): object;
-  /** The provider's own words, by which a client must recognise these two. */
-  wrongKey(key: string): { status: number; message: string; code?: string };
-  overflow(tokens: number, window: number): { message: string; code?: string };
+  /** The provider's own words, by which a client must recognise these two. A server that has none cuts the input short. */
+  overflow: ((tokens: number, window: number) => { message: string; code?: string }) | null;
+  outputLimit(asked: number, cap: number): string;
+  /** Whether the output limit counts against the context window. */
+  reservesOutput?: true;
+  /** Server-sent events, unless these say otherwise. */
+  contentType?: string;
+  frame?(this: void, event: object | string): Uint8Array | string;
 }
 
 /** Text in two deltas, so that a client which keeps only one is caught. */

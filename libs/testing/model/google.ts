@@ -26,8 +26,6 @@ const STATUSES: Record<number, string> = {
 
 /** The Gemini API, with Gemini 3's demand that the first call of each step is signed. */
 export const google: Format = {
-  keyOf: (headers) => headers['x-goog-api-key'],
-  listing: (id) => ({ models: [{ name: `models/${id}`, supportedGenerationMethods: ['generateContent'] }] }),
   error: (code, message, reason) => ({
     error: {
       code,
@@ -36,16 +34,13 @@ export const google: Format = {
       ...(reason && { details: [{ '@type': 'type.googleapis.com/google.rpc.ErrorInfo', reason }] }),
     },
   }),
-  wrongKey: () => ({
-    status: 400,
-    message: 'API key not valid. Please pass a valid API key.',
-    code: 'API_KEY_INVALID',
-  }),
+  outputLimit: (asked, cap) =>
+    `Unable to submit request because it has a maxOutputTokens value of ${asked} but the supported range is from 1 (inclusive) to ${cap + 1} (exclusive).`,
   overflow: (tokens, window) => ({
     message: `The input token count (${tokens}) exceeds the maximum number of tokens allowed (${window}).`,
   }),
 
-  read(body, sign, path) {
+  read(body, sign, { path }) {
     const model = decodeURIComponent(/\/models\/(.+):/.exec(path)?.[1] ?? '');
     const messages = objects(body.contents).map(({ role, parts: given }) => {
       const parts = objects(given);
@@ -92,8 +87,9 @@ export const google: Format = {
         return [chunk({ functionCall: { name, args }, thoughtSignature })];
       },
       error: (message) => [google.error(503, message)],
-      finish(stop) {
-        const finishReason = stop === 'end' && malformed ? 'MALFORMED_FUNCTION_CALL' : FINISH_REASONS[stop];
+      finish({ reason, raw }) {
+        const finishReason =
+          raw ?? (reason === 'end' && malformed ? 'MALFORMED_FUNCTION_CALL' : FINISH_REASONS[reason]);
         const last = chunk({ text: '', thoughtSignature: called ? undefined : sign(model, 'text') }, { finishReason });
         if (!usage) return [last];
         const usageMetadata = {

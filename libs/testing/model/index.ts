@@ -5,6 +5,7 @@ export {
   closesEarly,
   cutBeforeSignature,
   cutInCall,
+  endsWith,
   type Hold,
   hold,
   httpError,
@@ -21,3 +22,4 @@ export {
 } from './replies.ts';
 export type { SeenMessage, SeenRequest } from './request.ts';
 export { MODEL_ID, MODEL_PRICE, type Rejection, type Responder, ScriptedModel } from './scripted-model.ts';
+export { OPENROUTER_COST } from './services/hosted.ts';

@@ -19,19 +19,21 @@ export async function play(
 ): Promise<void> {
   const error = pieces.find((piece) => piece.kind === 'http_error');
   const writer = format.writer(request, usageOf(pieces, request), sign);
-  let stop: Stop = 'end';
-  let unsent = '';
+  let stop: Stop = { reason: 'end' };
+  const { contentType = 'text/event-stream; charset=utf-8', frame = serverSentEvent } = format;
+  const unsent: (Uint8Array | string)[] = [];
+  const taken = (): Buffer => Buffer.concat(unsent.splice(0).map((piece) => Buffer.from(piece)));
   const queue = (events: () => (object | string)[]): void => {
     if (!response.headersSent) {
-      response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8' });
-      unsent += writer.open().map(frame).join('');
+      response.writeHead(200, { 'content-type': contentType });
+      unsent.push(...writer.open().map(frame));
     }
-    unsent += events().map(frame).join('');
+    unsent.push(...events().map(frame));
   };
   const flush = async (): Promise<void> => {
-    const text = unsent;
-    unsent = '';
-    if (text) await Promise.race([new Promise((resolve) => response.write(text, resolve)), request.closed]);
+    const bytes = taken();
+    if (bytes.length > 0)
+      await Promise.race([new Promise((resolve) => response.write(bytes, resolve)), request.closed]);
   };
 
   for (const piece of pieces) {
@@ -65,7 +67,7 @@ export async function play(
       case 'stream_error':
       case 'close':
         queue(() => (piece.kind === 'stream_error' ? writer.error(piece.message) : []));
-        response.end(unsent);
+        response.end(taken());
         return;
       case 'usage':
       case 'http_error':
@@ -73,10 +75,10 @@ export async function play(
   }
   if (error) return sendError(response, format, error);
   queue(() => writer.finish(stop));
-  response.end(unsent);
+  response.end(taken());
 }
 
-function frame(event: object | string): string {
+function serverSentEvent(event: object | string): string {
   if (typeof event === 'string') return `data: ${event}\n\n`;
   return `${'type' in event ? `event: ${String(event.type)}\n` : ''}data: ${JSON.stringify(event)}\n\n`;
 }

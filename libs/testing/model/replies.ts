@@ -5,7 +5,12 @@ export interface ScriptedUsage {
   output: number;
 }
 
-export type Stop = 'end' | 'length' | 'refusal';
+/** `raw` is a reason in the provider's own word. */
+export interface Stop {
+  reason: 'end' | 'length' | 'refusal';
+  raw?: string;
+  details?: { category: string; explanation?: string };
+}
 
 export interface Hold {
   kind: 'hold';
@@ -71,10 +76,17 @@ export const usage = (counts: Partial<ScriptedUsage> | null): Reply => ({
   usage: counts && { input: 0, cacheRead: 0, cacheWrite: 0, output: 0, ...counts },
 });
 
-export const refuses = (text = ''): Reply => [text ? says(text) : [], { kind: 'stop', stop: 'refusal' }];
+/** Only Anthropic's format has room for the details. */
+export const refuses = (text = '', details?: Stop['details']): Reply => [
+  text ? says(text) : [],
+  { kind: 'stop', stop: { reason: 'refusal', details } },
+];
+
+/** Ends the reply with a reason such as Gemini's `OTHER`. */
+export const endsWith = (raw: string): Reply => ({ kind: 'stop', stop: { reason: 'end', raw } });
 
 /** Ends the reply at the output limit. */
-export const lengthStop = (): Reply => ({ kind: 'stop', stop: 'length' });
+export const lengthStop = (): Reply => ({ kind: 'stop', stop: { reason: 'length' } });
 
 /** Reaches the output limit halfway through a call's arguments. Google sends calls whole, and so sends none. */
 export const lengthStopInCall = (name: string, input: object): Reply => [calls(name, firstHalf(input)), lengthStop()];

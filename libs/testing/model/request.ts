@@ -37,7 +37,10 @@ export interface Conversation {
 
 /** A request in the same terms for every format. */
 export interface SeenRequest extends Conversation {
+  /** The type of provider that the server stood in for. */
   format: ProviderType;
+  /** Its path and query. */
+  url: string;
   /** At four characters a token, and 1,000 tokens an image. */
   inputTokens: number;
   headers: IncomingHttpHeaders;

@@ -131,7 +131,7 @@ export const responses: Format = {
         }),
       ],
       finish(stop) {
-        const reason = INCOMPLETE_REASONS[stop];
+        const reason = INCOMPLETE_REASONS[stop.reason];
         const status = reason ? 'incomplete' : 'completed';
         const counts = usage && {
           input_tokens: allInput(usage),

@@ -2,27 +2,36 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Price, ProviderType } from '#protocol';
-import { anthropic } from './anthropic.ts';
+import { ApiFormat, ProviderType, type Price } from '#protocol';
 import { chat } from './chat.ts';
-import type { Format, Sign } from './format.ts';
-import { google } from './google.ts';
+import type { Arrival, Format, Sign } from './format.ts';
 import { play, sendError } from './play.ts';
 import { piecesOf, type Reply } from './replies.ts';
 import { demand, parseObject, Refusal, type SeenRequest } from './request.ts';
-import { responses } from './responses.ts';
 import { checkConversation, inputTokensOf, isWellFormed } from './rules.ts';
+import { bedrock } from './services/bedrock.ts';
+import { CLOUDS } from './services/clouds.ts';
+import { Credentials } from './services/credentials.ts';
+import { HOSTED } from './services/hosted.ts';
+import { MAKERS } from './services/makers.ts';
+import { SELF_HOSTED } from './services/self-hosted.ts';
+import type { Served, Service } from './services/service.ts';
 
 export const MODEL_ID = 'scripted-1';
 export const MODEL_PRICE = { input: 3, output: 15, cache_read: 0.3, cache_write: 3.75 } satisfies Price;
 
-const FORMATS: Record<ProviderType, Format> = { anthropic, openai: responses, google, openai_compatible: chat };
-const ROUTES: [RegExp, ProviderType][] = [
-  [/^\/v1\/messages$/, 'anthropic'],
-  [/^\/v1\/responses$/, 'openai'],
-  [/^\/v1beta\/models\/.+:streamGenerateContent$/, 'google'],
-  [/^\/v1\/chat\/completions$/, 'openai_compatible'],
-];
+const SERVICES: Record<ProviderType, Service> = { ...MAKERS, ...CLOUDS, bedrock, ...HOSTED, ...SELF_HOSTED };
+
+/** The four makers share the server's root. Every other service is under its own name. */
+function serviceAt(path: string, headers: Arrival['headers']): { type: ProviderType; path: string } {
+  const named = ProviderType.safeParse(path.split('/')[1]).data;
+  if (named) return { type: named, path: path.slice(named.length + 1) };
+  const routed = ApiFormat.options.find((type) => SERVICES[type].formats.some(([pattern]) => pattern.test(path)));
+  return {
+    type: routed ?? (path.startsWith('/v1beta/') ? 'google' : headers['anthropic-version'] ? 'anthropic' : 'openai'),
+    path,
+  };
+}
 
 export interface Rejection {
   format: ProviderType;
@@ -32,15 +41,21 @@ export interface Rejection {
 
 export type Responder = (request: SeenRequest) => Reply | Promise<Reply>;
 
-/** A model server on loopback. It speaks all four formats, refuses what real providers refuse, and follows a script. */
-export class ScriptedModel {
-  readonly apiKey = `sk-scripted-${randomBytes(12).toString('hex')}`;
+/** A model server on loopback. It stands in for every type of provider, refuses what they refuse, and follows a script. */
+export class ScriptedModel implements Served {
+  readonly credentials = new Credentials(() => `${this.url}/token`);
+  readonly apiKey = this.credentials.apiKey;
+  /** The one model that it lists. It answers to any. */
+  readonly model = MODEL_ID;
   /** The requests that passed the checks, oldest first. */
   readonly requests: SeenRequest[] = [];
   /** What the server refused of its own accord. A scripted `httpError` is not among them. */
   readonly rejections: Rejection[] = [];
   /** A request of more tokens is refused. It can be changed at any time, and `reset` restores it. */
   contextWindow: number;
+  /** A request for more output is refused. `reset` restores it. */
+  maxOutputTokens: number | null = null;
+  loaded = false;
   /** False holds a request only to its own format's rules: an agent program keeps to one provider. `reset` restores it. */
   portable = true;
   readonly #firstContextWindow: number;
@@ -75,10 +90,15 @@ export class ScriptedModel {
     return `http://${this.host}`;
   }
 
-  /** A body for POST /v1/providers. The server itself answers to any model id. */
+  /** The `base_url` at which it follows that provider's rules. */
+  urlOf(type: ProviderType): string {
+    return type in MAKERS ? this.url : `${this.url}/${type}${SERVICES[type].basePath ?? ''}`;
+  }
+
+  /** A body for POST /v1/providers. */
   provider(type: ProviderType, name: string = type) {
     const models = [{ id: MODEL_ID, context_window: this.contextWindow, price: MODEL_PRICE }];
-    return { name, type, base_url: this.url, api_key: this.apiKey, models };
+    return { name, type, base_url: this.urlOf(type), api_key: this.apiKey, models };
   }
 
   /** Queues one reply for each coming request. */
@@ -112,6 +132,8 @@ export class ScriptedModel {
     this.requests.length = 0;
     this.rejections.length = 0;
     this.portable = true;
+    this.maxOutputTokens = null;
+    this.loaded = false;
     this.contextWindow = this.#firstContextWindow;
   }
 
@@ -125,28 +147,32 @@ export class ScriptedModel {
     createHmac('sha256', this.#secret).update(`${model}\n${content}`).digest('base64');
 
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const [path = ''] = (incoming.url ?? '').split('?');
-    const routed = ROUTES.find(([pattern]) => pattern.test(path))?.[1];
-    const type =
-      routed ??
-      (path.startsWith('/v1beta/') ? 'google' : incoming.headers['anthropic-version'] ? 'anthropic' : 'openai');
-    const format = FORMATS[type];
+    const { method = 'GET', headers } = incoming;
+    const url = new URL(incoming.url ?? '', this.url);
+    const { type, path } = serviceAt(url.pathname, headers);
+    const service = SERVICES[type];
+    const routed = method === 'POST' ? service.formats.find(([pattern]) => pattern.test(path))?.[1] : undefined;
+    const format = routed ?? service.formats[0]?.[1] ?? chat;
+    const other = service.routes?.[`${method} ${path}`];
     const closed = new Promise<void>((resolve) => response.once('close', resolve));
+    const sendJson = (status: number, body: object): void =>
+      void response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     try {
-      const text = await bodyOf(incoming);
+      const arrival = { method, path, url, headers, text: await bodyOf(incoming) };
       const arrivedAt = performance.now();
-      const key = format.keyOf(incoming.headers);
-      if (key !== this.apiKey) {
-        const { message, status, code } = format.wrongKey(typeof key === 'string' ? key : '');
-        throw new Refusal(message, status, code);
-      }
-      if (incoming.method === 'GET' && /^\/v1(beta)?\/models$/.test(path)) {
-        response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(format.listing(MODEL_ID)));
-        return;
-      }
-      if (incoming.method !== 'POST' || !routed) throw new Refusal(`Not found: ${incoming.method} ${path}`, 404);
+      if (path === '/token') return sendJson(...this.credentials.grant(new URLSearchParams(arrival.text)));
+      service.authenticate(arrival, this.credentials);
+      if (other) return sendJson(200, other(this));
+      if (!routed) throw new Refusal(`Not found: ${method} ${path}`, 404);
 
-      const request = { format: type, headers: incoming.headers, arrivedAt, closed, ...this.#read(text, format, path) };
+      const request = {
+        format: type,
+        url: url.pathname + url.search,
+        headers,
+        arrivedAt,
+        closed,
+        ...this.#read(arrival, format),
+      };
       this.requests.push(request);
       this.#arrivals.emit('request', request);
       const reply = this.#replies.shift() ?? (await this.#responder?.(request));
@@ -156,28 +182,34 @@ export class ScriptedModel {
       // A client that is killed while it sends has done nothing wrong.
       if (!incoming.complete) return;
       const refusal = error instanceof Refusal ? error : new Refusal(`THE SCRIPT THREW: ${String(error)}`);
-      this.rejections.push({ format: type, status: refusal.status, message: refusal.message });
+      // Listings are read in the background, whether or not a test's provider has the right key.
+      if (!other) this.rejections.push({ format: type, status: refusal.status, message: refusal.message });
       if (response.headersSent) response.destroy();
       else sendError(response, format, refusal);
     }
   }
 
-  #read(text: string, format: Format, path: string) {
+  #read(arrival: Arrival, format: Format) {
+    const { text, path } = arrival;
     const body = parseObject(text);
     demand(body, 'The request body is not valid JSON.');
     demand(
       !/\\ud[89a-f]/i.test(text) || isWellFormed(body),
       'The request body is not valid JSON: no low surrogate in string',
     );
-    demand(format === google || body.stream === true, 'stream: this server only streams');
-    const conversation = format.read(body, this.#sign, path);
+    demand(/stream/i.test(path) || body.stream === true, 'stream: this server only streams');
+    const conversation = format.read(body, this.#sign, arrival);
     if (this.portable) checkConversation(conversation);
+    const asked = conversation.maxOutputTokens ?? 0;
+    if (this.maxOutputTokens !== null && asked > this.maxOutputTokens)
+      throw new Refusal(format.outputLimit(asked, this.maxOutputTokens));
     const inputTokens = inputTokensOf(conversation);
-    if (inputTokens > this.contextWindow) {
-      const { message, code } = format.overflow(inputTokens, this.contextWindow);
+    const needed = inputTokens + (format.reservesOutput ? asked : 0);
+    if (needed > this.contextWindow && format.overflow) {
+      const { message, code } = format.overflow(needed, this.contextWindow);
       throw new Refusal(message, 400, code);
     }
-    return { ...conversation, inputTokens, body };
+    return { ...conversation, inputTokens: Math.min(inputTokens, this.contextWindow), body };
   }
 }
 

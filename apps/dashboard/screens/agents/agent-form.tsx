@@ -3,7 +3,7 @@ import type { ComponentProps } from 'react';
 import { binder, Form, refusalOf } from '../../editing/form.tsx';
 import type { AgentFields } from './fields.ts';
 import { HarnessPicker } from './harness-picker.tsx';
-import { ModelPicker } from './model-picker.tsx';
+import { FallbackPicker, ModelPicker } from './model-picker.tsx';
 import { CustomTools, outsidePaths, Servers } from './outside-tools.tsx';
 import { Abilities, Tools } from './tools.tsx';
 
@@ -17,6 +17,7 @@ const PATHS = [
   'paddock.max_steps',
   'paddock.delegates',
   'paddock.harness',
+  'paddock.fallback_models',
 ];
 
 interface FieldsProps {
@@ -61,6 +62,11 @@ export function AgentForm({ fields, onChange, archived, children, ...form }: Age
                 error={refusal.at['paddock.max_steps']}
               />
             </Group>
+            <FallbackPicker
+              value={fields.fallback_models}
+              error={refusal.at['paddock.fallback_models']}
+              onChange={(ids) => change('fallback_models', ids)}
+            />
             <HarnessPicker
               value={fields.harness}
               error={refusal.at['paddock.harness']}

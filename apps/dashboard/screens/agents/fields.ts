@@ -47,6 +47,7 @@ export interface AgentFields {
   skills: SkillRef[];
   switches: ToolSwitch[];
   delegates: string[];
+  fallback_models: string[];
   max_steps: string;
 }
 
@@ -66,6 +67,7 @@ export const blankFields = (model: string): AgentFields => ({
   skills: [],
   switches: [],
   delegates: [],
+  fallback_models: [],
   max_steps: '',
 });
 
@@ -110,6 +112,7 @@ export function fieldsOf({
     skills,
     switches: paddock.tools,
     delegates: paddock.delegates,
+    fallback_models: paddock.fallback_models ?? [],
     max_steps: String(paddock.max_steps ?? ''),
   };
 }
@@ -164,7 +167,13 @@ export function requestOf(fields: AgentFields, saved?: AgentFields): Request {
     ...(JSON.stringify(tools) !== JSON.stringify(saved && toolsOf(saved)) && { tools }),
     mcp_servers: servers.map((server) => ({ type: 'url', name: server.name, url: server.url.trim() })),
     skills,
-    paddock: { harness: fields.harness, tools: switches, delegates, max_steps: max_steps ? Number(max_steps) : null },
+    paddock: {
+      harness: fields.harness,
+      tools: switches,
+      delegates,
+      fallback_models: fields.fallback_models,
+      max_steps: max_steps ? Number(max_steps) : null,
+    },
   };
 }
 
@@ -175,7 +184,7 @@ const indented = (text: string): string[] => text.split('\n').map((line) => `  $
 
 /** One fact a line, for comparing versions. */
 export function textOf(agent: Agent): string {
-  const { system, tools, servers, custom, skills, switches, delegates, ...plain } = fieldsOf(agent);
+  const { system, tools, servers, custom, skills, switches, delegates, fallback_models, ...plain } = fieldsOf(agent);
   return [
     ...Object.entries(plain).flatMap(([name, value]) => (value ? `${name}: ${value}` : [])),
     ...tools.flatMap((tool) => [
@@ -184,6 +193,7 @@ export function textOf(agent: Agent): string {
         .filter(([key, value]) => value && !['name', 'type', 'enabled', 'permission_policy'].includes(key))
         .map(([key, value]) => `${tool.name}.${key}: ${JSON.stringify(value)}`),
     ]),
+    ...fallback_models.map((id) => `falls back on: ${id}`),
     ...switches.map((name) => `${name}: on`),
     ...delegates.map((id) => `delegates to: ${id}`),
     ...skills.map(({ skill_id, version }) => `skill: ${skill_id}, ${version}`),

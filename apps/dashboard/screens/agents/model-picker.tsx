@@ -1,4 +1,4 @@
-import { Anchor, Autocomplete, Badge, Group, Text } from '@mantine/core';
+import { Anchor, Autocomplete, Badge, Group, TagsInput, Text } from '@mantine/core';
 import { ChevronsUpDown } from 'lucide-react';
 import { Link } from 'react-router';
 import type { AvailableModel } from '#protocol';
@@ -19,6 +19,24 @@ interface ModelPickerProps {
   value: string;
   error: string | undefined;
   onChange: (value: string) => void;
+}
+
+export function FallbackPicker(input: {
+  value: string[];
+  error: string | undefined;
+  onChange: (ids: string[]) => void;
+}) {
+  const models = useModels().data?.data.filter(({ scripted }) => !scripted);
+  return (
+    <TagsInput
+      {...input}
+      label="Fallback models"
+      description="When its model stays unavailable or runs out of credit, a turn goes on with the next of these."
+      inputWrapperOrder={['label', 'input', 'error', 'description']}
+      placeholder={input.value.length === 0 ? 'Optional' : undefined}
+      data={models?.map(({ id }) => id)}
+    />
+  );
 }
 
 /** It takes any text, because a provider that lists no models serves any id. */

@@ -5,21 +5,22 @@ import { MONOSPACE } from '../../editing/form.tsx';
 import type { PlacedRefusal } from '../../editing/refusal.ts';
 
 const NUMBERS = [
-  { path: 'price.input', label: 'Input price', blank: 'No price' },
-  { path: 'price.output', label: 'Output price', blank: 'No price' },
-  { path: 'context_window', label: 'Context window', blank: 'Default' },
-  { path: 'price.cache_read', label: 'Cache read price', blank: 'As input' },
-  { path: 'price.cache_write', label: 'Cache write price', blank: 'As input' },
-  { path: 'max_output_tokens', label: 'Max output tokens', blank: 'Default' },
+  { path: 'price.input', label: 'Input price' },
+  { path: 'price.output', label: 'Output price' },
+  { path: 'context_window', label: 'Context window' },
+  { path: 'price.cache_read', label: 'Cache read price' },
+  { path: 'price.cache_write', label: 'Cache write price' },
+  { path: 'max_output_tokens', label: 'Max output tokens' },
 ] as const;
 
-type Path = 'id' | (typeof NUMBERS)[number]['path'];
+type Path = 'id' | 'base_model' | (typeof NUMBERS)[number]['path'];
 
 /** A model as it is typed. */
 export type ModelRow = Record<Path, string>;
 
-export const rowOf = ({ id, price, context_window, max_output_tokens }: ProviderModel): ModelRow => ({
+export const rowOf = ({ id, base_model = '', price, context_window, max_output_tokens }: ProviderModel): ModelRow => ({
   id,
+  base_model,
   'price.input': String(price?.input ?? ''),
   'price.output': String(price?.output ?? ''),
   'price.cache_read': String(price?.cache_read ?? ''),
@@ -37,6 +38,7 @@ export function modelOf(row: ModelRow): ProviderModel {
   const cache = { cache_read: number('price.cache_read'), cache_write: number('price.cache_write') };
   return {
     id: row.id,
+    base_model: row.base_model.trim() || undefined,
     context_window: number('context_window'),
     max_output_tokens: number('max_output_tokens'),
     ...(input !== undefined && output !== undefined && { price: { input, output, ...cache } }),
@@ -58,7 +60,7 @@ export function ModelFields({ rows, refusal, onChange }: ModelFieldsProps) {
       <Input.Wrapper
         label="Models"
         labelElement="div"
-        description="Prices are USD a million tokens; without them, the cost is unknown. With no model listed, agents may name any id, and the test offers those that it finds."
+        description="An id is enough: sizes and prices are looked up, and what you type here wins. Prices are USD a million tokens. With no model listed, agents may name any id, and the test offers those that it finds."
       />
       {rows.map((row, index) => {
         const field = (path: Path) => ({
@@ -74,6 +76,13 @@ export function ModelFields({ rows, refusal, onChange }: ModelFieldsProps) {
           <Paper key={index} role="group" aria-label={`Model ${index + 1}`} withBorder p="sm" radius="md">
             <Group gap="xs" align="flex-end" mb="xs" wrap="nowrap">
               <TextInput label="Model id" flex={1} styles={MONOSPACE} spellCheck={false} {...field('id')} />
+              <TextInput
+                label="Base model"
+                placeholder="For an alias"
+                flex={1}
+                spellCheck={false}
+                {...field('base_model')}
+              />
               <ActionIcon
                 variant="subtle"
                 color="gray"
@@ -84,8 +93,8 @@ export function ModelFields({ rows, refusal, onChange }: ModelFieldsProps) {
               </ActionIcon>
             </Group>
             <SimpleGrid cols={{ base: 2, xs: 3 }} spacing="xs" verticalSpacing="xs">
-              {NUMBERS.map(({ path, label, blank }) => (
-                <TextInput key={path} type="number" step="any" label={label} placeholder={blank} {...field(path)} />
+              {NUMBERS.map(({ path, label }) => (
+                <TextInput key={path} type="number" step="any" label={label} placeholder="Automatic" {...field(path)} />
               ))}
             </SimpleGrid>
           </Paper>

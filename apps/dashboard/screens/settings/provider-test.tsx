@@ -11,6 +11,8 @@ import { Form, refusalOf } from '../../editing/form.tsx';
 import { SHOWS_PROVIDERS } from './provider-form.tsx';
 
 const SEARCH_FROM = 10;
+/** Longer than the gateway waits for a provider. */
+const PATIENCE = { timeoutMs: 180_000, retries: 0 };
 
 /** Tests the provider as it appears. */
 export function ProviderTest({ provider, onClose }: { provider: Provider; onClose: () => void }) {
@@ -21,7 +23,7 @@ export function ProviderTest({ provider, onClose }: { provider: Provider; onClos
   // A test is a paid request, so only the button repeats it.
   const test = useRead(
     ['testProvider', provider.id],
-    (api) => api.testProvider(provider.id, { model: model || undefined }),
+    (api) => api.testProvider(provider.id, { model: model || undefined }, PATIENCE),
     {
       staleTime: 'static',
       gcTime: 0,
@@ -35,7 +37,7 @@ export function ProviderTest({ provider, onClose }: { provider: Provider; onClos
     },
     {
       refresh: SHOWS_PROVIDERS,
-      done: 'Added. Edit the provider to set their prices.',
+      done: 'The models are added.',
       inline: true,
       onSuccess: onClose,
     },
@@ -62,7 +64,7 @@ export function ProviderTest({ provider, onClose }: { provider: Provider; onClos
       )}
       <Group align="flex-end" gap="xs" wrap="nowrap">
         <NativeSelect
-          label="Send one short request to"
+          label="Model to test"
           flex={1}
           data={[
             ...(listed.length === 0 ? [{ value: '', label: 'No model: only list them' }] : []),

@@ -1,6 +1,6 @@
 import { Badge, Button, Group, Stack, Text } from '@mantine/core';
 import { Plug } from 'lucide-react';
-import type { Provider, ProviderModel } from '#protocol';
+import { PROVIDER_TYPES, type AvailableModel, type Provider, type ProviderModel } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { formatCount, formatTokens, formatUsd } from '../../components/format.ts';
 import { Paged } from '../../components/loading.tsx';
@@ -9,7 +9,8 @@ import { useAction, usePagedList } from '../../data/queries.ts';
 import { ConfirmButton } from '../../editing/confirm-button.tsx';
 import { Dialog, useDialog } from '../../editing/form.tsx';
 import { Row, Rows, Section } from '../../editing/rows.tsx';
-import { PROVIDER_TYPES, ProviderForm, SHOWS_PROVIDERS } from './provider-form.tsx';
+import { useModels } from '../agents/model-picker.tsx';
+import { ProviderForm, SHOWS_PROVIDERS } from './provider-form.tsx';
 import { ProviderTest } from './provider-test.tsx';
 
 const MODELS_SHOWN = 12;
@@ -20,7 +21,7 @@ export function Providers() {
   const test = useDialog<Provider>();
   const empty = (
     <EmptyState icon={Plug} title="No providers yet">
-      Agents need a model. Add Anthropic, OpenAI, Google or any OpenAI-compatible server, with your own key.
+      Agents need a model. Add one from its maker, from your cloud, or from a server of your own.
     </EmptyState>
   );
   function saved(provider: Provider): void {
@@ -55,9 +56,14 @@ export function Providers() {
 type ProviderRowProps = { provider: Provider } & Record<'onEdit' | 'onTest', (provider: Provider) => void>;
 
 function ProviderRow({ provider, onEdit, onTest }: ProviderRowProps) {
-  const { id, name, type, base_url, has_api_key, models, shared } = provider;
+  const { id, name, type, base_url, has_api_key, credentials_type, models, shared } = provider;
+  const known = useModels().data?.data;
   const remove = useAction((api) => api.deleteProvider(id), { refresh: SHOWS_PROVIDERS, inline: true });
-  const facts = [PROVIDER_TYPES[type], base_url, !shared && (has_api_key ? 'Key stored' : 'No key')];
+  const facts = [
+    PROVIDER_TYPES[type].label,
+    base_url,
+    !shared && (has_api_key || credentials_type ? 'Key stored' : 'No key'),
+  ];
   return (
     <Row
       title={name}
@@ -86,21 +92,24 @@ function ProviderRow({ provider, onEdit, onTest }: ProviderRowProps) {
     >
       <Stack gap={4} px="sm" py="xs" bg="var(--sunken)" bdrs="md" fz="sm">
         {models.slice(0, MODELS_SHOWN).map((model, index) => (
-          <ModelLine key={index} {...model} />
+          <ModelLine key={index} typed={model} known={known?.find((each) => each.id === `${name}/${model.id}`)} />
         ))}
         {models.length > MODELS_SHOWN && `And ${formatCount(models.length - MODELS_SHOWN, 'more model')}`}
-        {models.length === 0 && `No models are listed, so agents may name any as ${name}/id. None has a price.`}
+        {models.length === 0 && `No models are listed, so agents may name any as ${name}/id.`}
       </Stack>
     </Row>
   );
 }
 
-function ModelLine({ id, context_window, price }: ProviderModel) {
+/** A shared provider that the tenant's own hides is not among the known models. */
+function ModelLine({ typed, known }: { typed: ProviderModel; known: AvailableModel | undefined }) {
+  const { context_window, price } = known ?? typed;
+  const assumed = known?.sources.context_window === 'default' ? ' (assumed)' : '';
   return (
     <Group justify="space-between" gap={0} style={{ columnGap: 12 }}>
-      <VisibleText code text={id} />
+      <VisibleText code text={typed.id} />
       <Text size="sm" c={price ? 'dimmed' : 'yellow'}>
-        {context_window && `${formatTokens(context_window)} context · `}
+        {context_window && `${formatTokens(context_window)} context${assumed} · `}
         {price ? `${formatUsd(price.input)} in, ${formatUsd(price.output)} out` : 'No price'}
       </Text>
     </Group>

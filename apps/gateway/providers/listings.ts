@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
+import { Egress } from '#egress';
+import { readListing, testProvider } from '#models';
+import { withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
+import { LOGGER, type Logger } from '#settings';
+import { Store, type UsableProvider } from '#store';
+
+const GOOD_FOR_MS = 3_600_000;
+const SWEEP_MS = 30_000;
+const AT_ONCE = 16;
+/** Long enough for a local server to load a model. */
+const SWEEP_PATIENCE_MS = 120_000;
+const REQUEST_PATIENCE_MS = 5000;
+
+/** Keeps what providers say about their models up to date: when one is saved or tested, and every hour. */
+@Injectable()
+export class Listings implements OnModuleInit, OnModuleDestroy {
+  private readonly stopping = new AbortController();
+  private sweeping: Promise<void> | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly egress: Egress,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {}
+
+  onModuleInit(): void {
+    this.sweeping = this.sweep();
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    this.stopping.abort();
+    await this.sweeping;
+  }
+
+  /** A provider that does not answer in time is no reason to fail a request. It stays due, so the sweep tries again. */
+  async refresh(tenantId: string, id: string, patienceMs = REQUEST_PATIENCE_MS): Promise<void> {
+    try {
+      const found = await this.open(tenantId, id);
+      if (!found) return;
+      const signal = withDeadline(this.stopping.signal, patienceMs);
+      const listing = await readListing(found.provider, found.access, { signal });
+      if (listing.ok) await this.save(tenantId, found.provider, listing.reported);
+    } catch (err) {
+      this.logger.warn({ err, tenantId, providerId: id }, "A provider's listing could not be refreshed");
+    }
+  }
+
+  /** Null if the tenant has no such provider. */
+  async test(
+    tenantId: string,
+    id: string,
+    options: { model?: string | ProviderModel; signal: AbortSignal },
+  ): Promise<ProviderTest | null> {
+    const found = await this.open(tenantId, id);
+    if (!found) return null;
+    const { reported, ...result } = await testProvider(found.provider, { ...found.access, ...options });
+    if (reported) await this.save(tenantId, found.provider, reported);
+    return result;
+  }
+
+  private open(tenantId: string, id: string) {
+    return this.store.tenant(tenantId, async (tx) => {
+      const provider = (await tx.providers.usable()).find((usable) => usable.id === id);
+      const { private_hosts = [] } = (await tx.account.get()).quotas;
+      return provider && { provider, access: { ...provider.secrets(), fetch: this.egress.fetchFor(private_hosts) } };
+    });
+  }
+
+  private save(tenantId: string, provider: UsableProvider, reported: ReportedModels): Promise<void> {
+    return this.store.tenant(tenantId, (tx) => tx.providers.saveReported(provider, reported, GOOD_FOR_MS));
+  }
+
+  private async sweep(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      // If Postgres is away, the next sweep finds the same providers.
+      const due = await this.store.installation.claimListings(AT_ONCE, GOOD_FOR_MS).catch(() => []);
+      await Promise.all(due.map(({ tenantId, id }) => this.refresh(tenantId, id, SWEEP_PATIENCE_MS)));
+      if (due.length < AT_ONCE) await sleep(SWEEP_MS, undefined, { signal }).catch(() => undefined);
+    }
+  }
+}

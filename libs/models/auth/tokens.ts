@@ -1,0 +1,68 @@
+// Access tokens, for credentials that are not sent themselves.
+import { createHash, sign } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { at, parseJson, type ProviderCredentials } from '#protocol';
+import { readStart } from '../body.ts';
+import { Failure } from '../failure.ts';
+
+export type TokenCredentials = Exclude<ProviderCredentials, { type: 'aws' }>;
+
+const GOOGLE_SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
+const MAX_REPLY_BYTES = 64 * 1024;
+const HOUR_SECONDS = 3600;
+/** A token is used for this share of its life, so that none expires on its way. */
+const USED_SHARE = 0.8;
+
+const tokens = new LRUCache<string, string>({ max: 1000, ttl: HOUR_SECONDS * 1000 });
+const keyOf = (credentials: TokenCredentials): string =>
+  createHash('sha256').update(JSON.stringify(credentials)).digest('base64');
+
+export const forgetToken = (credentials: TokenCredentials): void => void tokens.delete(keyOf(credentials));
+
+/** @param fetch Must go through the address check, since the tenant chose the token's URL. */
+export async function accessToken(
+  credentials: TokenCredentials,
+  fetch: typeof globalThis.fetch,
+  signal: AbortSignal,
+): Promise<string> {
+  const known = tokens.get(keyOf(credentials));
+  if (known) return known;
+  const { url, form } = grantOf(credentials);
+  const response = await fetch(url, { method: 'POST', body: new URLSearchParams(form), redirect: 'error', signal });
+  const body = parseJson(await readStart(response, MAX_REPLY_BYTES));
+  const token = at(body, 'access_token');
+  if (!response.ok || typeof token !== 'string' || !/^[!-~]+$/.test(token)) {
+    const said = [at(body, 'error'), at(body, 'error_description')].filter((part) => typeof part === 'string');
+    const cause = response.status >= 500 || response.status === 429 ? 'unavailable' : 'misconfigured';
+    throw new Failure(cause, [`${new URL(url).host} gave no access token`, ...said].join(': '), response.status);
+  }
+  const seconds = Math.min(Number(at(body, 'expires_in')) || HOUR_SECONDS, HOUR_SECONDS);
+  tokens.set(keyOf(credentials), token, { ttl: Math.max(1, Math.floor(seconds * 1000 * USED_SHARE)) });
+  return token;
+}
+
+function grantOf(credentials: TokenCredentials): { url: string; form: Record<string, string> } {
+  if (credentials.type === 'oauth_client') {
+    const { token_url, client_id, client_secret, scope } = credentials;
+    return {
+      url: token_url,
+      form: { grant_type: 'client_credentials', client_id, client_secret, ...(scope && { scope }) },
+    };
+  }
+  const form = { grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion: assertionOf(credentials) };
+  return { url: credentials.token_uri, form };
+}
+
+/** Google's own libraries would ask for the token past the address check, and look for ambient credentials. */
+function assertionOf({ client_email, private_key, token_uri }: Extract<TokenCredentials, { type: 'service_account' }>) {
+  const iat = Math.floor(Date.now() / 1000);
+  const claims = { iss: client_email, scope: GOOGLE_SCOPE, aud: token_uri, iat, exp: iat + HOUR_SECONDS };
+  const signed = [{ alg: 'RS256', typ: 'JWT' }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+    .join('.');
+  try {
+    return `${signed}.${sign('sha256', Buffer.from(signed), private_key).toString('base64url')}`;
+  } catch {
+    throw new Failure('misconfigured', "the service account's private_key cannot be read. Give its key file as it is");
+  }
+}

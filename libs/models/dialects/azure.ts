@@ -1,0 +1,14 @@
+import { createAzure } from '@ai-sdk/azure';
+import type { Dialect } from './dialect.ts';
+import { dialect as openai } from './openai.ts';
+
+/** The Responses API on Azure. */
+export const dialect: Dialect = {
+  ...openai,
+  // The SDK would guess a version from the host's name, and the route has settled the URL already.
+  open: (endpoint, { modelId }) =>
+    createAzure({
+      ...endpoint,
+      fetch: (_url, init) => endpoint.fetch(`${endpoint.baseURL}/responses`, init),
+    }).responses(modelId),
+};
