@@ -23,8 +23,10 @@ const list = async ({ http }, query) => (await http.call('listFindings', { query
 test("repeats merge without undoing a person's triage, and each submission is kept", async () => {
   const tenant = await stack.tenant();
   const { http } = tenant;
-  const claim = { ...INJECTION, confidence: 'high', tags: '["SQL"]', evidence: 'line 7\0', session_id: 'forged' };
-  const first = await submit(tenant, [claim, { ...INJECTION, severity: 'dire' }], { paddock: { mode: 'read_only' } });
+  const claim = { ...INJECTION, confidence: 'high', tags: '["SQL"]', evidence: 'line 7\0' };
+  const first = await submit(tenant, [claim, { ...INJECTION, severity: 'dire', session_id: 'forged' }], {
+    paddock: { mode: 'read_only' },
+  });
   const [finding] = await list(tenant);
   const params = { id: finding.id };
   expect(finding).toMatchObject({
@@ -36,7 +38,7 @@ test("repeats merge without undoing a person's triage, and each submission is ke
   });
   expect(await first.results()).toMatchObject([
     { text: `Recorded as ${finding.id}.` },
-    { isError: true, text: expect.stringContaining('severity') },
+    { isError: true, text: expect.stringMatching(/severity.*no field "session_id"/) },
   ]);
   const [call] = await first.events('agent.tool_use');
   expect(await first.events('finding.submitted')).toMatchObject([
