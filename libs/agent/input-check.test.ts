@@ -58,7 +58,7 @@ test.each([
 
 test('a schema that doubles at every level is given up', () => {
   const twice = (n) => ({ allOf: [{ $ref: `#/$defs/${n + 1}` }, { $ref: `#/$defs/${n + 1}` }] });
-  const levels = { ...Array.from({ length: 60 }, (_, n) => twice(n)), 60: text };
+  const levels = [...Array.from({ length: 60 }, (_, n) => twice(n)), text];
   expect(inputProblem({ $ref: '#/$defs/0', $defs: levels }, {})).toBeNull();
 });
 

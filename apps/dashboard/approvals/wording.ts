@@ -22,6 +22,7 @@ const DEEDS = new Map([
   ['delegate', 'delegate a task'],
   ['remember', 'remember something'],
   ['recall', 'search its memory'],
+  ['search_tools', 'search for a tool'],
   ['submit_finding', 'submit a finding'],
 ]);
 

@@ -18,6 +18,7 @@ const KINDS = new Map<string, ToolKind>([
   ['glob', 'search'],
   ['grep', 'search'],
   ['recall', 'search'],
+  ['search_tools', 'search'],
   ['web_fetch', 'fetch'],
   ['delegate', 'think'],
 ]);
