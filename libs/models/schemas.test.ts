@@ -116,3 +116,9 @@ test('whatever a schema holds, what goes to a provider is valid JSON Schema 2020
   fc.assert(property, { seed: 1, numRuns: 3000 });
   expect(repaired).toBeGreaterThan(1000);
 });
+
+test('keywords that are dropped count toward the limit on rewriting', () => {
+  const junk = Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`x-${index}`, 0]));
+  const schema = object({ a: { anyOf: Array(1000).fill({ $ref: '#/$defs/junk' }) } }, { $defs: { junk } });
+  expect(adaptSchema(schema, 'google').problem).toContain('too large');
+});

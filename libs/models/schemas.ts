@@ -6,6 +6,8 @@ type Schema = Record<string, unknown>;
 
 const MAX_VALUES = 4000;
 const MAX_CHARS = 100_000;
+/** Of keywords and their items. What is dropped is read too, and once more for each reference to it. */
+const MAX_READ = 200_000;
 const COMBINATORS = ['anyOf', 'oneOf', 'allOf'] as const;
 const NOT_AT_THE_ROOT = [...COMBINATORS, '$ref', 'not', 'enum', 'const'];
 const PLAIN_KEYWORDS = (
@@ -38,6 +40,7 @@ function modernised(given: Schema): Schema {
 class Rewriter {
   #values = 0;
   #chars = 0;
+  #read = 0;
 
   constructor(
     private readonly root: Schema,
@@ -47,6 +50,9 @@ class Rewriter {
   rewrite(given: unknown, within: readonly unknown[] = []): Schema {
     if (++this.#values > MAX_VALUES || within.length > MAX_DEPTH) throw new TooLarge();
     if (!isObject(given)) return {};
+    for (const value of Object.values(given))
+      this.#read += 1 + (typeof value === 'string' || Array.isArray(value) ? value.length : 0);
+    if (this.#read > MAX_READ) throw new TooLarge();
     // A schema that holds itself is shown down to where it first does.
     if (within.includes(given)) return hasType(given, 'object') ? { type: 'object' } : {};
     const inner = (value: unknown): Schema => this.rewrite(value, [...within, given]);
