@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { encodingOf } from '#protocol';
 
 export interface DecodedText {
   /** Without the byte-order mark. */
@@ -13,12 +14,6 @@ export interface DecodedText {
 }
 
 const MARK = '\uFEFF';
-
-function encodingOf(bytes: Buffer): DecodedText['encoding'] {
-  const start = bytes.toString('hex', 0, 2);
-  if (start === 'fffe') return 'utf-16le';
-  return start === 'feff' ? 'utf-16be' : 'utf-8';
-}
 
 function toBytes(text: string, encoding: DecodedText['encoding']): Buffer {
   if (encoding === 'utf-8') return Buffer.from(text);

@@ -1,4 +1,5 @@
 import {
+  encodingOf,
   isObject,
   parseJson,
   PROVIDER_TYPES,
@@ -84,9 +85,10 @@ export async function readSignIn(
 
 /** Also takes what `aws configure export-credentials` prints. */
 async function readCredentials(path: string, region: string | undefined): Promise<SignIn> {
-  const file = parseJson(new TextDecoder().decode(await readSource(path)));
+  const bytes = await readSource(path);
+  const file = parseJson(new TextDecoder(encodingOf(bytes)).decode(bytes));
   if (!isObject(file))
-    throw new Mistake(`${nameOf(path)} holds no JSON object. Save it as UTF-8, just as it was downloaded.`);
+    throw new Mistake(`${nameOf(path)} holds no JSON object. Give the file just as it was downloaded.`);
   const {
     AccessKeyId: access_key_id,
     SecretAccessKey: secret_access_key,

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
-import { messageOf } from '#protocol';
+import { encodingOf, messageOf } from '#protocol';
 import { Mistake } from './mistake.ts';
 
 const MAX_BYTES = 32 * 1024 * 1024;
@@ -31,9 +31,9 @@ export async function readMessage(words: string[]): Promise<string> {
   return text;
 }
 
-/** UTF-16 with a byte order mark is what PowerShell's `>` writes. */
 function decode(bytes: Buffer): string {
-  const utf16 = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  if (!utf16 && !isUtf8(bytes)) throw new Mistake('The message on stdin is not UTF-8 text. Convert it with iconv.');
-  return new TextDecoder(utf16).decode(bytes);
+  const encoding = encodingOf(bytes);
+  if (encoding === 'utf-8' && !isUtf8(bytes))
+    throw new Mistake('The message on stdin is not UTF-8 text. Convert it with iconv.');
+  return new TextDecoder(encoding).decode(bytes);
 }

@@ -1,7 +1,7 @@
 // What a repository has to say to an agent: its instruction files, what they import, and its skills.
 import { posix } from 'node:path';
 import type { RepositoryNotes } from '#agent';
-import { head, readSkillFrontMatter, shorten, storableText } from '#protocol';
+import { encodingOf, head, readSkillFrontMatter, shorten, storableText } from '#protocol';
 import type { FileStart, RepositoryFiles } from './files.ts';
 
 const MAX_FILE_CHARS = 32_000;
@@ -23,8 +23,7 @@ const isPlain = (path: string): boolean => path.length <= 300 && !/[\p{C}\p{Zl}\
 
 /** The bytes may end in the middle of a character, which a streaming decoder holds back. */
 function textOf(bytes: Buffer): string | null {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  const text = new TextDecoder(encoding).decode(bytes, { stream: true });
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes, { stream: true });
   if (text.includes('\0')) return null;
   // A model reads Unicode's tag characters, while a person who reviews the file sees nothing.
   return storableText(text)
