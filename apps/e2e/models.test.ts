@@ -232,6 +232,21 @@ describe('histories that a provider may refuse', () => {
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
   });
 
+  test('images that the provider has taken stay when it refuses a later image or result', async () => {
+    const imagesIn = ({ messages }) => messages.flatMap(({ images }) => images).length;
+    stack.model.respond((request) => {
+      if (imagesIn(request) > 1 || JSON.stringify(request.messages).includes('POISON'))
+        return httpError(400, { message: 'Refused' });
+      return request.messages.at(-1).text === 'run' ? bash('echo POI"SON"') : says('Fine.');
+    });
+    const session = await (await stack.tenant()).session();
+    const image = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: PIXEL_PNG } };
+    for (const block of [image, image, { type: 'text', text: 'run' }]) {
+      await session.post({ type: 'user.message', content: [block] });
+      expect([(await session.ended()).outcome, imagesIn(stack.model.requests.at(-1))]).toEqual(['completed', 1]);
+    }
+  });
+
   test('an image, a result or a message that the provider refuses does not block the session', async () => {
     const poisoned = (request) =>
       JSON.stringify(request.messages).includes('POISON') || request.messages.some(({ images }) => images.length > 0);

@@ -63,19 +63,20 @@ export function unsigned(history: readonly Message[]): Message[] {
 }
 
 /** Whether a message may be why the provider refuses the request, and is not what the user has just asked. */
-export function isSuspect({ accepted, turn }: InTurn, message: Message, index: number): boolean {
+function isSuspect({ accepted, turn }: InTurn, message: Message, index: number): boolean {
   return index >= accepted && message.role !== 'assistant' && (!isFromPerson(message) || index < turn.firstMessage);
 }
 
 /** The history without what the turn is withholding from the provider. */
-export function withhold(state: InTurn): readonly Message[] {
-  const { withheld } = state.turn.remedies;
+export function withhold(state: InTurn, withheld = state.turn.remedies.withheld): readonly Message[] {
   if (withheld === 'nothing') return state.history;
   const noImage = text("[An image or PDF was left out here, because the model's provider refused it.]");
   const noContent = text("[This was left out, because the model's provider refused it.]");
+  const firstImage = withheld === 'images' || withheld === 'recent' ? 0 : state.accepted;
   return state.history.map((message, index) => {
-    if (withheld === 'recent' && isSuspect(state, message, index)) return mapContent(message, () => [noContent]);
-    return hasImage(message)
+    if ((withheld === 'new_content' || withheld === 'recent') && isSuspect(state, message, index))
+      return mapContent(message, () => [noContent]);
+    return index >= firstImage && hasImage(message)
       ? mapContent(message, (parts) => parts.map((part) => (part.type === 'image' ? noImage : part)))
       : message;
   });

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ErrorType } from '#protocol';
 import { limitsOf } from './context.ts';
 import { endTurn } from './ending.ts';
 import { fallBack, modelOf } from './fallback.ts';
-import { hasImage, isSuspect } from './history.ts';
+import { withhold } from './history.ts';
 import type { Failure, FailureCause } from './model.ts';
-import type { InTurn, Private, Remedies } from './state.ts';
+import type { InTurn, Private, Remedies, Withheld } from './state.ts';
 import { historyTokens } from './tokens.ts';
 import { notice, record, type Step, type World } from './world.ts';
 
@@ -18,6 +19,13 @@ const LEAST_OUTPUT_TOKENS = 256;
 const RETRYABLE = new Set<FailureCause>(['rate_limited', 'overloaded', 'unavailable', 'invalid_reply']);
 /** These lie in the conversation and not in the provider, so a fallback model would be sent the same trouble. */
 const OF_THE_CONVERSATION = new Set<FailureCause>(['overflow', 'rejected', 'signature']);
+
+const WITHHOLDING: { withheld: Withheld; what: string }[] = [
+  { withheld: 'new_images', what: "the images and PDFs that came since the model's last reply" },
+  { withheld: 'new_content', what: "the results and earlier messages that came since the model's last reply" },
+  { withheld: 'images', what: 'any image or PDF' },
+  { withheld: 'recent', what: "any image or PDF, and what else came since the model's last reply" },
+];
 
 const ERROR_TYPES: Partial<Record<FailureCause, ErrorType>> = {
   rate_limited: 'model_rate_limited_error',
@@ -105,15 +113,13 @@ function remedyFor(state: InTurn, cause: FailureCause): Remedy | null {
     return { code: 'reasoning_refused', note: 'Trying again without earlier reasoning.', change: { unsigned: true } };
   }
   if (cause !== 'rejected') return null;
-  if (withheld === 'nothing' && history.some(hasImage)) {
-    return { code: 'content_refused', note: 'Trying again without images and PDFs.', change: { withheld: 'images' } };
-  }
-  if (withheld !== 'recent' && history.some((message, index) => isSuspect(state, message, index))) {
-    return {
-      code: 'content_refused',
-      note: "Trying again without the results and earlier messages that came since the model's last reply.",
-      change: { withheld: 'recent' },
-    };
-  }
-  return null;
+  // Each step leaves out something else, so that what the provider has taken before is given up last.
+  const tried = WITHHOLDING.findIndex((step) => step.withheld === withheld);
+  const sent = [history, ...WITHHOLDING.slice(0, tried + 1).map((step) => withhold(state, step.withheld))];
+  const next = WITHHOLDING.slice(tried + 1).find(
+    (step) => !sent.some((before) => isDeepStrictEqual(before, withhold(state, step.withheld))),
+  );
+  return next
+    ? { code: 'content_refused', note: `Trying again without ${next.what}.`, change: { withheld: next.withheld } }
+    : null;
 }

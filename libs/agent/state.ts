@@ -100,6 +100,12 @@ export interface Provisions {
   startIn?: string;
 }
 
+/**
+ * `new_images` and `new_content` are what the provider has not accepted yet. `images` are all in the conversation, and
+ * `recent` is those and the new content.
+ */
+export type Withheld = 'nothing' | 'new_images' | 'new_content' | 'images' | 'recent';
+
 /** How requests differ for the rest of a turn, after the provider turned one down. */
 export interface Remedies {
   /** The most tokens of history to send, after an overflow. */
@@ -110,7 +116,7 @@ export interface Remedies {
   maxOutputTokens?: number;
   unsigned: boolean;
   /** Left out on trial. If the request then succeeds, it is left out for good. */
-  withheld: 'nothing' | 'images' | 'recent';
+  withheld: Withheld;
 }
 
 export interface Turn {
