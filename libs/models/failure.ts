@@ -20,6 +20,8 @@ export class Failure extends Error {
   }
 }
 
+const NO_TOOLS = 'An agent needs a model that can call tools, on a server that is set up for them.';
+
 const SUMMARIES: Record<FailureCause, [problem: string, remedy: string]> = {
   rate_limited: ['is limiting requests', ''],
   overloaded: ['is overloaded', ''],
@@ -43,7 +45,8 @@ export function explain({ cause, message, status }: Failure, providerName: strin
     .sort((a, b) => b.length - a.length);
   const scrubbed = forms.reduce((text, secret) => text.replaceAll(secret, '[key]'), message);
   const detail = storableText(shorten(scrubbed.replace(/\s+/g, ' ').trim(), MAX_DETAIL_CHARS)) || 'it gave no reason';
-  const [problem, remedy] = SUMMARIES[cause];
+  const [problem, usual] = SUMMARIES[cause];
+  const remedy = cause === 'misconfigured' && /\btools?\b/.test(message) ? NO_TOOLS : usual;
   const http = status === null ? '' : ` (HTTP ${status})`;
   return `The provider ${providerName} ${problem}${http}: ${detail}${/[.!?…]$/.test(detail) ? '' : '.'} ${remedy}`.trim();
 }

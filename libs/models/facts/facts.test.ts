@@ -102,6 +102,26 @@ test('Ollama is made to load a model only while its window is unknown', async ()
   expect(await listed('ollama', { reported })).toMatchObject({ context_window: 200_000 });
 });
 
+test("Ollama's window is found when the model's weights are loaded under another name", async () => {
+  const details = { family: 'llama', parameter_size: '134.52M', quantization_level: 'Q8_0' };
+  const replies = {
+    '/v1/models': { data: [{ id: 'mine:latest', owned_by: 'library' }] },
+    '/api/show': { details },
+    '/api/generate': { done: true },
+    '/api/ps': {
+      models: [
+        { name: 'other', details: {}, context_length: 2000 },
+        { name: 'base', details, context_length: 9000 },
+      ],
+    },
+  };
+  const fetch = async (url) => Response.json(replies[new URL(url).pathname]);
+  const config = configOf('ollama', { baseUrl: server().url, models: [{ id: 'mine' }] });
+  expect((await readListing(config, { apiKey: null, fetch }, { signal })).reported).toEqual({
+    'mine:latest': { context_window: 9000 },
+  });
+});
+
 test('figures that make no sense are left out of a listing', async () => {
   const data = [
     { id: 'a', context_length: -1, max_completion_tokens: 'many', pricing: { prompt: '-1', completion: '-1' } },

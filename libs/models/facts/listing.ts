@@ -184,15 +184,13 @@ async function addOllama(
   ask: Ask,
 ): Promise<void> {
   const add = (id: string, facts: ReportedModel) => all.set(id, { ...all.get(id), ...defined(facts) });
-  const addLoaded = async (): Promise<void> => {
-    for (const loaded of listAt(await ask(`${root}/api/ps`), 'models')) {
-      const id = at(loaded, 'name');
-      if (typeof id === 'string' && all.has(id))
-        add(id, { context_window: Window.safeParse(at(loaded, 'context_length')).data });
-    }
-  };
-  for (const id of all.keys()) add(id, { context_window: reportedOn(reported, id).context_window });
-  await addLoaded();
+  const loadedModels = async (): Promise<unknown[]> => listAt(await ask(`${root}/api/ps`), 'models');
+  const windowOf = (loaded: unknown): number | undefined => Window.safeParse(at(loaded, 'context_length')).data;
+  const loaded = await loadedModels();
+  for (const id of all.keys()) {
+    const running = loaded.find((model) => at(model, 'name') === id);
+    add(id, { context_window: windowOf(running) ?? reportedOn(reported, id).context_window });
+  }
   for (const name of wanted.slice(0, MAX_OLLAMA_MODELS)) {
     const id = all.has(name) ? name : `${name}:latest`;
     if (!all.has(id)) continue;
@@ -202,6 +200,12 @@ async function addOllama(
     const typed = models.find((model) => model.id === name)?.context_window;
     if (!shown || (typed ?? all.get(id)?.context_window)) continue;
     await ask(`${root}/api/generate`, { model: id });
-    await addLoaded();
+    // Two names for the same weights share one process, which is listed under the name that started it.
+    const weightsOf = (model: unknown): string =>
+      JSON.stringify(['family', 'parameter_size', 'quantization_level'].map((field) => at(model, 'details', field)));
+    const now = await loadedModels();
+    const running =
+      now.find((model) => at(model, 'name') === id) ?? now.find((model) => weightsOf(model) === weightsOf(shown));
+    add(id, { context_window: windowOf(running) });
   }
 }
