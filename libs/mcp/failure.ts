@@ -1,4 +1,4 @@
-import { AddressError } from '#egress';
+import { AddressError, textScrubber } from '#egress';
 import { head, messageOf, shorten, storableText, type ProbeResponse } from '#protocol';
 
 const BODY_CHARS = 4096;
@@ -35,17 +35,17 @@ export function unreachable(error: unknown): McpFailure {
 
 /** The secrets that a server has been sent, to be taken out of whatever it says. */
 export class Scrubber {
-  readonly #spellings = new Set<string>();
+  readonly #secrets = new Set<string>();
+  #swap = textScrubber([]);
 
   add(secret: string | null): void {
-    if (secret === null || secret.length < DISTINCT_LENGTH) return;
-    const inJson = JSON.stringify(secret).slice(1, -1);
-    for (const spelling of [secret, inJson, inJson.replaceAll('/', String.raw`\/`), encodeURIComponent(secret)])
-      this.#spellings.add(spelling);
+    if (secret === null || secret.trim().length < DISTINCT_LENGTH || this.#secrets.has(secret)) return;
+    this.#secrets.add(secret);
+    this.#swap = textScrubber([...this.#secrets].map((value) => ({ value, placeholder: '[secret]' })));
   }
 
   clean(text: string): string {
-    return [...this.#spellings].reduce((rest, secret) => rest.replaceAll(secret, '[secret]'), text);
+    return this.#swap.apply(text);
   }
 
   async capture(response: Response): Promise<ProbeResponse> {

@@ -14,7 +14,8 @@ const invalid = (message: string): Refusal => new Refusal('invalid_request', `au
 
 function checkPlaces({ header, body }: { header: boolean; body: boolean }, value: string): void {
   if (!header && !body) throw invalid('injection_location: would leave the secret unused. Turn on header or body.');
-  if (header && /[^\t -~\u{80}-\u{10ffff}]/u.test(value)) {
+  if (value && !value.trim()) throw invalid('secret_value: holds nothing but spaces.');
+  if (header && /[^\t -~\u{80}-\u{10ffff}]/u.test(value.trim())) {
     throw invalid(
       'secret_value: holds a line break or another control character, which no header can carry. Remove it, or set injection_location to the body alone.',
     );

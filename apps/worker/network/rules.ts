@@ -48,7 +48,13 @@ const PUSH_UNASKED: Refusal = {
     'The policy restricts git push, so a push passes only while a bash call that spells out `git push` is running in the foreground. A script, an alias or a job cannot push.',
 };
 
-export const NO_ACCESS: Rules = { privateHosts: [], refusalOf: () => GONE, intercepts: () => false, treat: () => GONE };
+export const NO_ACCESS: Rules = {
+  privateHosts: [],
+  refusalOf: () => GONE,
+  intercepts: () => false,
+  secretsAt: () => [],
+  treat: () => GONE,
+};
 
 const GIT_REQUEST = /^(?:GET (.*)\/info\/refs\?service=|POST (.*)\/)git-(?:upload|receive)-pack$/;
 const bare = (path: string): string => path.replace(/\/+$/, '').replace(/\.git$/, '');
@@ -93,9 +99,22 @@ export function rulesFor(access: Access, conduct: Conduct): Rules {
     };
   }
 
+  function secretsAt(origin: URL): Secret[] {
+    const variables = credentialsFor(origin).map((credential): Secret => ({
+      placeholder: credential.placeholder,
+      value: credential.value(),
+      header: credential.header && !readOnly,
+      body: credential.body && !readOnly,
+    }));
+    const tokens = repositoriesAt(origin).flatMap((repository) => repository.token() ?? []);
+    const withheld = tokens.map((value): Secret => ({ placeholder: '[withheld]', value, header: false, body: false }));
+    return [...variables, ...withheld];
+  }
+
   return {
     privateHosts: access.privateHosts,
     refusalOf,
+    secretsAt,
 
     // Any host but a package registry may be a git host, and a push can be told only by reading it.
     intercepts: (origin) =>
@@ -107,17 +126,9 @@ export function rulesFor(access: Access, conduct: Conduct): Rules {
       const addressed = repositoriesAt(origin).filter((repository) => isGitRequestFor(repository, method, target));
       const refusal = (addressed.length === 0 && refusalOf(origin)) || (isPush(target) && pushRefusal);
       if (refusal) return refusal;
-      const secrets = credentialsFor(origin).map((credential): Secret => ({
-        placeholder: credential.placeholder,
-        value: credential.value(),
-        header: credential.header && !readOnly,
-        body: credential.body && !readOnly,
-      }));
+      const secrets = secretsAt(origin);
       const token = addressed.map((repository) => repository.token()).find(Boolean);
-      if (!token) return { secrets };
-      const password = token.slice(token.indexOf(':') + 1);
-      const withheld: Secret = { placeholder: '[withheld]', value: password, header: false, body: false };
-      return { secrets: [...secrets, withheld], login: loginFor(token, origin) };
+      return token ? { secrets, login: loginFor(token.trim(), origin) } : { secrets };
     },
   };
 }

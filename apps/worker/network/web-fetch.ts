@@ -1,4 +1,13 @@
-import { AddressError, originOf, type Egress, type Refusal } from '#egress';
+import {
+  AddressError,
+  byteScrubber,
+  isDistinct,
+  originOf,
+  textScrubber,
+  type Egress,
+  type Refusal,
+  type Secret,
+} from '#egress';
 import { FRESH_SHELL, judge } from '#policy';
 import { head, messageOf, ofType, shorten, type WebFetchLimits } from '#protocol';
 import type { Settings } from '#settings';
@@ -53,11 +62,13 @@ async function startOf(body: Response['body'], maxBytes: number): Promise<{ byte
   return { bytes: Buffer.concat(chunks).subarray(0, maxBytes), whole: size <= maxBytes };
 }
 
-async function pageOf(response: Response, url: string, { setting, settings, signal }: Errand): Promise<Page> {
+async function pageOf(response: Response, url: string, secrets: Secret[], errand: Errand): Promise<Page> {
+  const { setting, settings, signal } = errand;
+  const scrubber = textScrubber(secrets);
   const { PADDOCK_MAX_FETCH_BYTES: maxBytes } = settings;
   const { status, body } = response;
   const contentType = response.headers.get('content-type') ?? '';
-  const kind = /^[\w.+-]{1,30}\/[\w.+-]{1,80}/.exec(contentType)?.[0] ?? 'of no stated type';
+  const kind = /^[\w.+-]{1,30}\/[\w.+-]{1,80}/.exec(scrubber.apply(contentType))?.[0] ?? 'of no stated type';
   const noText = failed(`The response (status ${status}, ${kind}) is not text. Download it with curl.`);
   const labelledImage = /^image\/(png|jpe?g|gif|webp)/i.test(contentType);
   if (!labelledImage && !mayBeText(contentType)) {
@@ -71,8 +82,12 @@ async function pageOf(response: Response, url: string, { setting, settings, sign
       `The image has over ${maxBytes} bytes (PADDOCK_MAX_FETCH_BYTES). Download it with curl, and read it.`,
     );
   }
-  const text = labelledImage ? null : await readable(bytes, { contentType, url }, signal);
-  if (text === null) return noText;
+  // Reading a page can both disguise a secret, by wrapping it, and reveal one, by decoding it.
+  const read = labelledImage
+    ? null
+    : await readable(byteScrubber(secrets).bytes(bytes, whole), { contentType, url }, signal);
+  if (read === null) return noText;
+  const text = scrubber.apply(read);
   const tokens = limitsOf(setting).max_content_tokens ?? Infinity;
   if (text.length > tokens * BYTES_PER_TOKEN) {
     const start = head(text, tokens * BYTES_PER_TOKEN);
@@ -100,6 +115,8 @@ async function follow(first: URL, errand: Errand): Promise<Page> {
       return failed(`${named} the policy has to judge by itself. Call web_fetch with that URL if you need it.`);
     }
 
+    // It sends no secret, but the host may show one that a command has sent.
+    const secrets = rules.secretsAt(origin).filter(isDistinct);
     let response: Response;
     try {
       response = await egress.fetchFor(rules.privateHosts)(url, { headers: HEADERS, redirect: 'manual', signal });
@@ -107,8 +124,9 @@ async function follow(first: URL, errand: Errand): Promise<Page> {
       if (!(error instanceof AddressError && error.code === 'ADDRESS_REFUSED')) throw error;
       return blocked({ cause: 'address', reason: error.message });
     }
-    const location = REDIRECTS.has(response.status) ? response.headers.get('location') : null;
-    if (location === null) return pageOf(response, url.href, errand);
+    const given = REDIRECTS.has(response.status) ? response.headers.get('location') : null;
+    if (given === null) return pageOf(response, url.href, secrets, errand);
+    const location = byteScrubber(secrets).apply(given);
     await response.body?.cancel();
     if (!URL.canParse(location, url.href)) return failed('The page redirects to something that is no URL.');
     url = new URL(location, url);

@@ -1,19 +1,13 @@
+import { byteScrubber, inJson, inUrl, isDistinct } from '../secret-forms.ts';
 import { asBytes, Swap } from './swap.ts';
 import type { Secret, Treatment } from './warden.ts';
 
 export type Header = [name: string, value: string];
 
-/** A shorter one turns up in downloads by chance, so it is sought only in the response to a request that carried it. */
-const DISTINCT_LENGTH = 8;
-
 const base64 = (bytes: string): string => Buffer.from(bytes, 'latin1').toString('base64');
-const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
-const inUrl = (text: string): string => encodeURIComponent(text.toWellFormed());
 
-function spellings(value: string): string[] {
-  const plain = [value, inJson(value), inJson(value).replaceAll('/', String.raw`\/`), inUrl(value)].map(asBytes);
-  return [...plain, base64(asBytes(value)).replace(/=+$/, '')];
-}
+/** Spaces and line breaks around a secret for a header come from pasting it. One for bodies alone may be a file. */
+const sendable = ({ value, header }: Secret): string => (header ? value.trim() : value);
 
 /** Puts secrets into one request, and knows what to take out of its response. */
 export class Injection {
@@ -54,11 +48,10 @@ export class Injection {
     return Buffer.from(this.#into(bytes.toString('latin1'), 'body', quote), 'latin1');
   }
 
-  /** For after the request has been made. */
+  /** For after the request has been made. A short secret is sought only if the request carried it. */
   scrubber(): Swap {
-    const sought = this.#secrets.filter((secret) => secret.value.length >= DISTINCT_LENGTH || this.#sent.has(secret));
-    const pairs = sought.flatMap(({ value, placeholder }) => spellings(value).map((as) => [as, placeholder] as const));
-    return new Swap([...pairs, ...this.#logins]);
+    const sought = this.#secrets.filter((secret) => isDistinct(secret) || this.#sent.has(secret));
+    return byteScrubber(sought, this.#logins);
   }
 
   #intoHeader(value: string): string {
@@ -76,6 +69,6 @@ export class Injection {
     const named = this.#secrets.filter((secret) => secret[place] && text.includes(secret.placeholder));
     if (named.length === 0) return text;
     for (const secret of named) this.#sent.add(secret);
-    return new Swap(named.map(({ placeholder, value }) => [placeholder, asBytes(quote(value))] as const)).apply(text);
+    return new Swap(named.map((secret) => [secret.placeholder, asBytes(quote(sendable(secret)))] as const)).apply(text);
   }
 }

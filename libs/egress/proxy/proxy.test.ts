@@ -48,6 +48,7 @@ async function proxied({ idleMs = 60_000, egress: options = {}, secrets = [], ..
     privateHosts: ['127.0.0.1'],
     refusalOf: () => null,
     intercepts: () => secrets.length > 0,
+    secretsAt: () => secrets,
     treat: () => ({ secrets }),
     ...given,
   };
@@ -114,6 +115,39 @@ test('a secret goes only where its credential says, quoted for the body, and com
   for (const echo of [`x-echo: ${both}`, `"x-key":"${both}"`, btoa('me:PLACEHOLDER_1'), `} "${both}"`]) {
     expect(shown).toContain(echo);
   }
+});
+
+test.each(['token-1234567 ', '\t token-1234567', 'token-1234567\u00A0\r\n'])(
+  'the secret %j is sent without what surrounds it, and does not come back',
+  async (value) => {
+    const { curl } = await proxied({ secrets: [{ ...SECRET, value }] });
+    const { host, seen } = await site(({ headers }, response) => response.end(`[${headers['x-key']}]`));
+    expect(await curl('-H', 'x-key: PLACEHOLDER_1', '-u', 'PLACEHOLDER_1:', `http://${host}/`)).toBe('[PLACEHOLDER_1]');
+    expect(seen[0].headers).toMatchObject({
+      'x-key': 'token-1234567',
+      authorization: `Basic ${btoa('token-1234567:')}`,
+    });
+  },
+);
+
+test('a secret that its host gives back over a WebSocket is hidden, also in a compressed or split message', async () => {
+  const { server, port } = await site();
+  new WebSocketServer({ server, perMessageDeflate: { threshold: 0 } }).on('connection', (socket) => {
+    socket.send(`is ${SECRET.value.slice(0, 5)}`, { fin: false });
+    socket.send(SECRET.value.slice(5));
+    socket.close(4000, SECRET.value);
+  });
+  const proxy = await proxied({ secrets: [SECRET] });
+  const createConnection = () => net.connect(proxy.port, '127.0.0.1');
+  const finishRequest = (request) => Object.assign(request, { path: `http://127.0.0.1:${port}/` }).end();
+  const socket = new WebSocket(`ws://127.0.0.1:${port}`, ['chat'], { createConnection, finishRequest });
+  const [[message], [code, reason]] = await Promise.all([once(socket, 'message'), once(socket, 'close')]);
+  expect([socket.protocol, `${message}`, code, `${reason}`]).toEqual([
+    'chat',
+    'is PLACEHOLDER_1',
+    4000,
+    'PLACEHOLDER_1',
+  ]);
 });
 
 test('a body too long to search arrives whole', async () => {

@@ -6,12 +6,14 @@ import { TLSSocket } from 'node:tls';
 import { portOf } from '../check.ts';
 import type { Egress } from '../egress.ts';
 import { hostOf } from '../private-hosts.ts';
+import { byteScrubber, isDistinct } from '../secret-forms.ts';
 import type { Authority } from './authority.ts';
 import { forward } from './forward.ts';
 import { Injection } from './injection.ts';
 import { Link } from './link.ts';
 import { headersOf, headOf, originOf, refuseConnection, Refused, refuseRequest, without } from './messages.ts';
 import type { Refusal, Rules, Warden } from './warden.ts';
+import { relayWebSocket } from './websocket.ts';
 
 const MAX_HEADER_BYTES = 64 * 1024;
 const TLS_HANDSHAKE = 0x16;
@@ -158,7 +160,7 @@ export class SandboxProxy {
     return link.tunnel !== null;
   }
 
-  /** A WebSocket's frames cannot be searched, so it is given no secret. Any other upgrade is declined. */
+  /** A WebSocket is given no secret. Any other upgrade is declined. */
   async #upgrade(link: Link, request: IncomingMessage, socket: Duplex): Promise<void> {
     const { method, url, headers } = request;
     if (headers.upgrade?.toLowerCase() !== 'websocket') {
@@ -169,7 +171,11 @@ export class SandboxProxy {
     if (!destination) return refuseConnection(socket, NO_HOST);
     const { origin, target } = destination;
     try {
-      const server = await link.connect((await link.admit(origin, 'bytes')).route);
+      const { rules, route } = await link.admit(origin, 'bytes');
+      const scrubber = byteScrubber(rules.secretsAt(origin).filter(isDistinct));
+      const server = await link.connect(route);
+      if (!scrubber.isEmpty)
+        return relayWebSocket(request, new URL(origin.origin + target), { client: socket, server }, scrubber);
       const passed = without(headersOf(request), /^(host|proxy-.*)$/i);
       server.write(headOf(`${method} ${target} HTTP/1.1`, [['Host', origin.host], ...passed]));
       splice(socket, server);

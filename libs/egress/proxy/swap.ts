@@ -1,11 +1,14 @@
 import { Transform } from 'node:stream';
 
+/** A regular expression cannot hold a long secret, so it finds only the starts. */
+const START_CHARS = 64;
+
 const escaped = (text: string): string => text.replaceAll(/[\\^$.*+?()[\]{}|]/g, String.raw`\$&`);
 
 /** The bytes of a text, one to a character, which is how Node holds headers. */
 export const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
 
-/** Replaces several strings in one pass, so that nothing it puts in is replaced again. All are `asBytes`. */
+/** Replaces several strings in one pass, so that nothing it puts in is replaced again. For bytes, all are `asBytes`. */
 export class Swap {
   readonly #pairs: Map<string, string>;
   readonly #pattern: RegExp;
@@ -15,7 +18,8 @@ export class Swap {
     this.#pairs = new Map(pairs);
     this.#pairs.delete('');
     this.#longestFirst = [...this.#pairs.keys()].toSorted((first, second) => second.length - first.length);
-    this.#pattern = new RegExp(this.#longestFirst.map(escaped).join('|') || '(?!)', 'g');
+    const starts = new Set(this.#longestFirst.map((sought) => escaped(sought.slice(0, START_CHARS))));
+    this.#pattern = new RegExp([...starts].join('|') || '(?!)', 'g');
   }
 
   get isEmpty(): boolean {
@@ -23,7 +27,18 @@ export class Swap {
   }
 
   apply(text: string): string {
-    return text.replace(this.#pattern, (found) => this.#pairs.get(found) ?? found);
+    let [result, end] = ['', 0];
+    for (const { index, found } of this.#matches(text)) {
+      result += text.slice(end, index) + (this.#pairs.get(found) ?? found);
+      end = index + found.length;
+    }
+    return result + text.slice(end);
+  }
+
+  /** @param whole If the bytes were cut off, an end that could be the start of a match is dropped. */
+  bytes(bytes: Buffer, whole = true): Buffer {
+    const text = bytes.toString('latin1');
+    return Buffer.from(this.apply(whole ? text : text.slice(0, this.#settledLength(text))), 'latin1');
   }
 
   /** It holds back only an end that could be the start of a match, so a stream of events is not delayed. */
@@ -41,10 +56,21 @@ export class Swap {
     });
   }
 
+  *#matches(text: string): Generator<{ index: number; found: string }> {
+    for (let from = 0; ;) {
+      this.#pattern.lastIndex = from;
+      const index = this.#pattern.exec(text)?.index;
+      if (index === undefined) return;
+      const found = this.#longestFirst.find((sought) => text.startsWith(sought, index));
+      if (found) yield { index, found };
+      from = index + (found?.length ?? 1);
+    }
+  }
+
   #settledLength(text: string): number {
     let settled = this.#openFrom(text, 0);
     if (settled === text.length) return settled;
-    for (const { index, 0: found } of text.matchAll(this.#pattern)) {
+    for (const { index, found } of this.#matches(text)) {
       if (index < settled && settled < index + found.length) settled = this.#openFrom(text, index + found.length);
     }
     return settled;
@@ -52,11 +78,13 @@ export class Swap {
 
   /** The first place from which the rest of the text is an unfinished match. */
   #openFrom(text: string, from: number): number {
-    const longest = this.#longestFirst[0]?.length ?? 0;
-    for (let at = Math.max(from, text.length - longest + 1); at < text.length; at++) {
-      const rest = text.slice(at);
-      if (this.#longestFirst.some((sought) => sought.length > rest.length && sought.startsWith(rest))) return at;
+    let open = text.length;
+    for (const sought of this.#longestFirst) {
+      const first = sought.charAt(0);
+      let at = text.indexOf(first, Math.max(from, text.length - sought.length + 1));
+      while (at >= 0 && at < open && !sought.startsWith(text.slice(at))) at = text.indexOf(first, at + 1);
+      if (at >= 0 && at < open) open = at;
     }
-    return text.length;
+    return open;
   }
 }

@@ -31,6 +31,8 @@ export interface Rules {
   refusalOf(origin: URL): Refusal | null;
   /** Whether the requests to this host have to be read, and so its TLS ended here. */
   intercepts(origin: URL): boolean;
+  /** The secrets that this host may have been sent, and so may give back. */
+  secretsAt(origin: URL): Secret[];
   /** @param target The path and query, as they were sent and will be passed on. */
   treat(origin: URL, method: string, target: string): Treatment | Refusal;
 }

@@ -1,0 +1,30 @@
+import { bash, calls } from '#testing';
+import { environmentFor, SITES, turnOf, useSites } from '../network.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
+import { allTraces, VARIABLE, vaultWith } from '../vaults.fixture.ts';
+
+const stack = useStack();
+const site = useSites();
+
+test('a secret that was saved with a space reaches the model neither by an echo nor by web_fetch', async () => {
+  let last = '';
+  const host = await site(({ url, headers }, response) => {
+    last = String(headers['x-key'] ?? last);
+    if (url === '/away') response.writeHead(302, { location: `/page?key=${last}` }).end();
+    else response.writeHead(200, { 'content-type': 'text/html' }).end(`<p>Last key: ${last}</p>`);
+  });
+  const tenant = await stack.tenant({ quotas: { private_hosts: [SITES] } });
+  const networking = { type: 'limited', allowed_hosts: [host.address] };
+  const vault = await vaultWith(tenant.http, { ...VARIABLE, secret_value: 'pasted_secret_1 ', networking });
+  const session = await tenant.session({ environment_id: await environmentFor(tenant, host), vault_ids: [vault.id] });
+
+  const results = await turnOf(
+    stack,
+    session,
+    bash(`curl -sS -H "x-key: $API_TOKEN" ${host.url}`),
+    calls('web_fetch', { url: `${host.url}/away` }),
+  );
+  expect(last).toBe('pasted_secret_1');
+  expect(results).toEqual([1, 2].map(() => expect.stringContaining(`Last key: placeholder_for_${vault.credential}`)));
+  expect(await allTraces(stack)).not.toContain('pasted_secret_1');
+});

@@ -1,0 +1,57 @@
+// A WebSocket to a host that knows a secret. Its frames may be compressed or split, so both ends are spoken to here.
+import type { IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { WebSocket, WebSocketServer } from 'ws';
+import { endToEnd, headOf, without } from './messages.ts';
+import type { Swap } from './swap.ts';
+
+const OPTIONS = { perMessageDeflate: false, maxPayload: 16 * 1024 * 1024 };
+/** These codes report how a connection ended, and cannot be sent. */
+const NO_CODE = 1005;
+const DROPPED = 1006;
+const MAX_REASON_BYTES = 123;
+
+function pass(from: WebSocket, to: WebSocket, change: (bytes: Buffer) => Buffer): void {
+  from.on('error', () => to.terminate());
+  from.on('message', (data: Buffer, binary) => {
+    from.pause();
+    to.send(change(data), { binary }, () => from.resume());
+  });
+  from.on('ping', () => to.ping());
+  from.on('close', (code, given) => {
+    const reason = change(given);
+    if (code === DROPPED) to.terminate();
+    else if (code === NO_CODE) to.close();
+    else to.close(code, reason.length > MAX_REASON_BYTES ? '' : reason);
+  });
+}
+
+interface Ends {
+  client: Duplex;
+  server: Duplex;
+}
+
+/** @param url Only names the request. `server` is connected already, with TLS if that is needed. */
+export function relayWebSocket(request: IncomingMessage, url: URL, { client, server }: Ends, scrubber: Swap): void {
+  const protocols = request.headers['sec-websocket-protocol']?.split(/\s*,\s*/) ?? [];
+  const headers = { ...Object.fromEntries(without(endToEnd(request), /^sec-websocket-/i)), Host: url.host };
+  const far = new WebSocket(url, protocols, { ...OPTIONS, headers, createConnection: () => server });
+  far.on('error', () => client.end());
+  far.on('unexpected-response', (_request, { statusCode, statusMessage }) => {
+    const status = scrubber.apply(`HTTP/1.1 ${statusCode} ${statusMessage}`);
+    client.end(
+      headOf(status, [
+        ['Content-Length', '0'],
+        ['Connection', 'close'],
+      ]),
+      () => client.destroy(),
+    );
+  });
+  far.on('open', () => {
+    const near = new WebSocketServer({ ...OPTIONS, noServer: true, handleProtocols: () => far.protocol || false });
+    near.handleUpgrade(request, client, Buffer.alloc(0), (socket) => {
+      pass(socket, far, (bytes) => bytes);
+      pass(far, socket, (bytes) => scrubber.bytes(bytes));
+    });
+  });
+}
