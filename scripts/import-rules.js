@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { parseSync } from 'oxc-parser';
 
 const NODE_SIDE = ['settings', 'cluster'];
-const BELOW_AGENT = [...NODE_SIDE, 'protocol', 'policy'];
+const BELOW_AGENT = [...NODE_SIDE, 'protocol', 'policy', 'shares'];
 const PRODUCT = [
   ...BELOW_AGENT,
   'client',
@@ -23,6 +23,7 @@ const MAY_IMPORT = {
   'libs/client': ['protocol'],
   'libs/policy': ['protocol'],
   'libs/settings': [],
+  'libs/shares': [],
   'libs/cluster': ['settings'],
   'libs/agent': BELOW_AGENT,
   'libs/sandbox': BELOW_AGENT,

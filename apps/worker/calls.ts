@@ -63,6 +63,7 @@ export class Calls {
     return {
       sandbox: this.sandboxes.get(setting),
       jobs: this.jobs.controlFor(setting),
+      tenantId: setting.tenantId,
       callId: call.id,
       startChild: (order) =>
         handOff(setting, (tx, log) => startChild(tx, log, order, effect, setting.provisions, this.settings)),

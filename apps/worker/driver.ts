@@ -57,16 +57,15 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
       id: leases.workerId,
       pool: this.crew.pool,
       starting: () => [...this.drives.keys()].filter(({ epoch }) => epoch === 0).map(({ sessionId }) => sessionId),
-      full: () => this.full,
+      slots: settings.PADDOCK_WORKER_CONCURRENCY,
       open: () => this.open,
       drive: (session) => this.drive(session),
     });
     metrics.slots.set(settings.PADDOCK_WORKER_CONCURRENCY);
   }
 
-  get full(): boolean {
-    return this.slots.activeCount >= this.slots.concurrency;
-  }
+  /** How many more of a tenant's turns this worker would take now. */
+  readonly roomFor = (tenantId: string): number => this.line.shares.roomFor(tenantId);
 
   get open(): boolean {
     return !this.draining.signal.aborted && this.crew.leases.alive;
@@ -126,7 +125,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
     const ms = Math.round(performance.now() - startedAt);
     this.logger.info({ ...session, seq: drive.state.seq, ms }, 'Drove a session');
     // If this fails, the sweeper does the same within a second.
-    if (drive.capped) await store.installation.wakeWaiting(pool, session.tenantId).catch(() => undefined);
+    if (drive.capped) await store.installation.wakeWaiting(pool, () => 1, session.tenantId).catch(() => undefined);
     return true;
   }
 

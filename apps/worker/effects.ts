@@ -58,7 +58,7 @@ export class Effects {
     signal: AbortSignal,
     deltas: Deltas,
   ): Promise<Requested> {
-    const { fallbacks, providers, privateHosts, session } = setting;
+    const { tenantId, fallbacks, providers, privateHosts, session } = setting;
     const model = fallbacks.find(({ info }) => info.id === effect.model.id) ?? setting.model;
     const onDelta = ({ kind, part, text }: ModelDelta): void => {
       if (!effect.compaction)
@@ -69,11 +69,14 @@ export class Effects {
       const { provider } = model;
       const connection = {
         ...(providers.find(({ id }) => id === provider?.id)?.secrets() ?? { apiKey: null }),
-        fetch: this.egress.fetchFor(provider?.shared ? [] : privateHosts),
+        fetch: this.egress.fetchFor(provider?.shared ? [] : privateHosts, tenantId),
         firstByteMs: this.settings.PADDOCK_MODEL_FIRST_BYTE_SECONDS * 1000,
         idleMs: this.settings.PADDOCK_MODEL_IDLE_SECONDS * 1000,
       };
-      const request = { ...effect.request, messages: await withSendableImages(effect.request.messages, signal) };
+      const request = {
+        ...effect.request,
+        messages: await withSendableImages(effect.request.messages, { tenantId, signal }),
+      };
       if (session.harnessId && model.provider)
         return await this.harnesses.step({ ...effect, request }, setting, { model, connection, signal, onDelta });
       return { attempt: await connectModel(model, connection).request(request, { signal, onDelta }) };

@@ -1,13 +1,18 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { readWorkspace, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { FairShare } from '#shares';
 import { Store, type Consumer, type Errand, type ErrandAnswer } from '#store';
 
 const CONCURRENCY = 8;
+/** By then the gateway has stopped waiting for the answer. */
+const PATIENCE = { ms: 5000, error: () => new Error('No place came free') };
 
 /** Reads workspaces for gateways, inside a sandbox. It has a queue of its own, so that it never waits behind turns. */
 @Injectable()
 export class Errands implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly shares = new FairShare(CONCURRENCY, PATIENCE);
+  private readonly underWay = new Set<Promise<unknown>>();
   private consumer: Consumer | undefined;
 
   constructor(
@@ -22,10 +27,19 @@ export class Errands implements OnApplicationBootstrap, OnModuleDestroy {
       'errands',
       this.settings.PADDOCK_WORKER_POOL,
       CONCURRENCY,
-      async (errand) => {
-        this.store.bus.publish('answers', errand.asker, { errandId: errand.errandId, answer: await this.read(errand) });
-      },
+      async (errand) => this.begin(errand),
     );
+  }
+
+  /** It leaves the queue at once, so that one tenant's errands never stand in front of another's. */
+  private begin(errand: Errand): void {
+    const { tenantId, asker, errandId } = errand;
+    const answering = this.shares
+      .within(tenantId, () => this.read(errand))
+      .catch((): ErrandAnswer => ({ kind: 'failed', reason: 'Too many workspaces are being read. Try again.' }))
+      .then((answer) => this.store.bus.publish('answers', asker, { errandId, answer }))
+      .finally(() => this.underWay.delete(answering));
+    this.underWay.add(answering);
   }
 
   private async read({ tenantId, sessionId, tenantNumber, path, offset, length }: Errand): Promise<ErrandAnswer> {
@@ -45,5 +59,6 @@ export class Errands implements OnApplicationBootstrap, OnModuleDestroy {
 
   async onModuleDestroy(): Promise<void> {
     await this.consumer?.close();
+    await Promise.all(this.underWay);
   }
 }

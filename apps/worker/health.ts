@@ -34,9 +34,9 @@ export class Health implements OnApplicationShutdown {
     const database = this.leases.alive;
     const queue = await this.store.queues.reachable(this.settings.PADDOCK_WORKER_POOL);
     // A queue can answer and still hand out nothing, so readiness also asks whether waiting work reaches this worker.
-    const stalledMs = Math.min(this.sweeper.longestWaitMs, performance.now() - this.driver.lastJobAt);
+    const stalledMs = Math.min(this.sweeper.longestQueuedMs, performance.now() - this.driver.lastJobAt);
     const starved = stalledMs > this.leases.leaseMs * STALLED_LEASES;
-    const consuming = this.driver.open && (this.driver.full || !starved);
+    const consuming = this.driver.open && !starved;
     return { ok: database && queue && consuming, database, queue, consuming };
   }
 

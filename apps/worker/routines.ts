@@ -5,6 +5,8 @@ import type { Logger } from '#settings';
 export class Routines {
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
+  /** By routine and tenant. */
+  private readonly visits = new Map<string, Promise<void>>();
   readonly stopped: AbortSignal = this.stopping.signal;
 
   constructor(private readonly logger: Logger) {}
@@ -14,10 +16,45 @@ export class Routines {
     this.running.push(this.repeat(pauseMs, name, task));
   }
 
+  /**
+   * Like `every`, for work on each session that `find` returns. Each tenant's sessions are visited in order, apart from
+   * other tenants', so a session that is locked holds up only its own tenant.
+   */
+  everySession<Session extends { tenantId: string }>(
+    pauseMs: number,
+    name: string,
+    find: () => Promise<Session[]>,
+    visit: (session: Session) => Promise<void>,
+  ): void {
+    const visitAll = async (sessions: Session[]): Promise<void> => {
+      for (const session of sessions) {
+        if (this.stopped.aborted) return;
+        await visit(session).catch((err: unknown) => this.warn(name, err));
+      }
+    };
+    this.every(pauseMs, name, async () => {
+      const found = await find();
+      for (const tenantId of new Set(found.map((session) => session.tenantId))) {
+        const key = `${name} ${tenantId}`;
+        if (this.visits.has(key)) continue;
+        const visiting = visitAll(found.filter((session) => session.tenantId === tenantId));
+        this.visits.set(
+          key,
+          visiting.finally(() => this.visits.delete(key)),
+        );
+      }
+    });
+  }
+
   /** Resolves when the tasks under way have finished. */
   async stop(): Promise<void> {
     this.stopping.abort();
     await Promise.all(this.running);
+    await Promise.all(this.visits.values());
+  }
+
+  private warn(name: string, err: unknown): void {
+    this.logger.warn({ err }, `${name} failed, and will be tried again`);
   }
 
   private async repeat(pauseMs: number, name: string, task: () => Promise<unknown>): Promise<void> {
@@ -27,7 +64,7 @@ export class Routines {
         await task();
         failing = false;
       } catch (err) {
-        if (!failing) this.logger.warn({ err }, `${name} failed, and will be tried again`);
+        if (!failing) this.warn(name, err);
         failing = true;
       }
       await sleep(pauseMs, undefined, { signal: this.stopped }).catch(() => undefined);

@@ -1,7 +1,7 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store } from '#store';
+import { Store, type SessionRef } from '#store';
 import { endStrandedCalls } from './devices/stranded.ts';
 import { Driver } from './driver.ts';
 import { metrics } from './metrics.ts';
@@ -12,8 +12,8 @@ import { applyRetention } from './retention.ts';
 @Injectable()
 export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly routines: Routines;
-  /** Of the sessions that were waiting for a worker at the last sweep. */
-  longestWaitMs = 0;
+  /** The longest wait among the sessions that this worker had room for at the last sweep. */
+  longestQueuedMs = 0;
 
   constructor(
     private readonly store: Store,
@@ -28,8 +28,18 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   onApplicationBootstrap(): void {
     const { routines, store, settings } = this;
     routines.every(1000, 'Queueing due sessions', () => this.wakeWaiting());
-    routines.every(250, 'Expiring approvals', () => this.expireApprovals());
-    routines.every(1000, "Ending lost devices' calls", () => endStrandedCalls(store));
+    routines.everySession(
+      250,
+      'Expiring approvals',
+      () => store.installation.sessionsWithExpiredApprovals(),
+      (session) => this.expireApprovals(session),
+    );
+    routines.everySession(
+      1000,
+      "Ending lost devices' calls",
+      () => store.devices.sessionsWithStrandedCalls(),
+      (session) => endStrandedCalls(store, session),
+    );
     routines.every(1000, "Removing deleted sessions' files", () => this.purge());
     routines.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, routines.stopped));
     routines.every(600_000, 'Deleting expired logins', () => store.people.forgetExpired());
@@ -39,20 +49,17 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private async wakeWaiting(): Promise<void> {
     const { installation } = this.store;
     const pool = this.settings.PADDOCK_WORKER_POOL;
-    // A full worker needs no wake-ups, since each of its slots asks for the next session itself.
-    const backlog = await (this.driver.full ? installation.backlog(pool) : installation.wakeWaiting(pool));
-    this.longestWaitMs = backlog.longestWaitMs;
+    const backlog = await installation.wakeWaiting(pool, this.driver.roomFor);
+    this.longestQueuedMs = backlog.longestQueuedMs;
     metrics.waiting.set(backlog.sessions);
     metrics.longestWait.set(backlog.longestWaitMs / 1000);
   }
 
-  private async expireApprovals(): Promise<void> {
-    for (const { tenantId, sessionId } of await this.store.installation.sessionsWithExpiredApprovals()) {
-      await this.store.tenant(tenantId, async (tx) => {
-        const log = await tx.sessions.lock(sessionId);
-        if (log) await tx.approvals.expireDue(log);
-      });
-    }
+  private expireApprovals({ tenantId, sessionId }: SessionRef): Promise<void> {
+    return this.store.tenant(tenantId, async (tx) => {
+      const log = await tx.sessions.lock(sessionId);
+      if (log) await tx.approvals.expireDue(log);
+    });
   }
 
   private async purge(): Promise<void> {

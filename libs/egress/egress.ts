@@ -1,12 +1,12 @@
-import { lookup } from 'node:dns/promises';
 import { Agent, buildConnector } from 'undici';
 import type { Settings } from '#settings';
 import { type AddressCheck, type AddressRefusal, checkAddress, isPublic, type Resolve } from './check.ts';
 import { answerWith, dial, type Route } from './dial.ts';
 import { Lookups } from './lookups.ts';
 import { fetchThrough } from './redirects.ts';
+import { SystemResolver } from './resolver.ts';
 
-const MAX_POOLS = 256;
+const MAX_POOLS = 1024;
 const KEEP_ALIVE_MS = 30_000;
 
 /** What a fetch rejects with when the address check stops it. The message is for the tenant. */
@@ -27,36 +27,33 @@ export interface EgressOptions {
   resolve?: Resolve;
 }
 
-const resolveBySystem: Resolve = async (host) => (await lookup(host, { all: true })).map(({ address }) => address);
-
 /** The way out to every address that a tenant or a model chooses. */
 export class Egress {
   readonly #privateHosts: readonly string[];
   readonly #upstream: URL | null;
-  readonly #resolve: Resolve;
+  readonly #resolver = new SystemResolver();
   readonly #lookups: Lookups;
-  /** A connection is checked when it opens, so each allow-list has its own. The least recently used comes first. */
+  /** A connection is checked when it opens, so each tenant and allow-list has its own. The least recently used comes first. */
   readonly #pools = new Map<string, Agent>();
 
-  constructor({ privateHosts, upstream, resolve = resolveBySystem }: EgressOptions) {
+  constructor({ privateHosts, upstream, resolve }: EgressOptions) {
     this.#privateHosts = privateHosts;
     this.#upstream = upstream ? new URL(upstream) : null;
-    this.#resolve = resolve;
-    this.#lookups = new Lookups(resolve);
+    this.#lookups = new Lookups(resolve ?? ((host) => this.#resolver.resolve(host)));
   }
 
   static from(settings: Settings): Egress {
     return new Egress({ privateHosts: settings.PADDOCK_PRIVATE_HOSTS, upstream: settings.PADDOCK_UPSTREAM_PROXY });
   }
 
-  /** @param tenantId For a tenant that can ask for any number of names at once, as from a sandbox. */
-  check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId?: string): Promise<AddressCheck> {
-    const resolve: Resolve = tenantId ? (host) => this.#lookups.for(tenantId, host) : this.#resolve;
+  /** @param tenantId Whose share of the look-ups it uses. */
+  check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId = ''): Promise<AddressCheck> {
+    const resolve: Resolve = (host) => this.#lookups.for(tenantId, host);
     return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], resolve);
   }
 
   /** A name that is unknown here is left to the upstream proxy, since a network that needs one often has no other DNS. */
-  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId?: string): Promise<Route | AddressRefusal> {
+  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<Route | AddressRefusal> {
     const checked = await this.check(url, tenantPrivateHosts, tenantId);
     const upstream = this.#upstream;
     const isOutside = checked.ok ? checked.addresses.every(isPublic) : checked.cause === 'unresolved';
@@ -66,11 +63,11 @@ export class Egress {
   }
 
   /** Only connecting has a time limit of its own: bound the rest with a signal. */
-  fetchFor(tenantPrivateHosts: readonly string[]): typeof fetch {
+  fetchFor(tenantPrivateHosts: readonly string[], tenantId = ''): typeof fetch {
     const allowed = [...new Set(tenantPrivateHosts)].toSorted();
     return async (input, init) => {
       try {
-        return await fetchThrough(() => this.#poolFor(allowed), input, init);
+        return await fetchThrough(() => this.#poolFor(allowed, tenantId), input, init);
       } catch (error) {
         throw error instanceof Error && error.cause instanceof AddressError ? error.cause : error;
       }
@@ -81,15 +78,16 @@ export class Egress {
   async close(): Promise<void> {
     const pools = [...this.#pools.values()];
     this.#pools.clear();
+    this.#resolver.close();
     await Promise.all(pools.map((pool) => pool.destroy()));
   }
 
-  #poolFor(allowed: readonly string[]): Agent {
-    const key = JSON.stringify(allowed);
+  #poolFor(allowed: readonly string[], tenantId: string): Agent {
+    const key = JSON.stringify([tenantId, allowed]);
     const pool =
       this.#pools.get(key) ??
       new Agent({
-        connect: this.#checkedConnector(allowed),
+        connect: this.#checkedConnector(allowed, tenantId),
         keepAliveTimeout: KEEP_ALIVE_MS,
         headersTimeout: 0,
         bodyTimeout: 0,
@@ -102,10 +100,10 @@ export class Egress {
     return pool;
   }
 
-  #checkedConnector(allowed: readonly string[]): buildConnector.connector {
+  #checkedConnector(allowed: readonly string[], tenantId: string): buildConnector.connector {
     const connect = async (...[options, done]: Parameters<buildConnector.connector>): Promise<void> => {
       try {
-        const route = await this.route(new URL(`${options.protocol}//${options.host}`), allowed);
+        const route = await this.route(new URL(`${options.protocol}//${options.host}`), allowed, tenantId);
         if (!route.ok) throw new AddressError(route);
         if ('addresses' in route) {
           buildConnector({ lookup: answerWith(route.addresses), autoSelectFamily: true })(options, done);

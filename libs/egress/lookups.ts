@@ -1,13 +1,13 @@
+import { FairShare } from '#shares';
 import type { Resolve } from './check.ts';
+import { LOOKUPS_AT_ONCE } from './resolver.ts';
 
 const MAX_WAITING = 256;
 
-/**
- * The system's resolver runs on two threads that the whole process shares, and whoever owns a name decides how long it
- * takes. So each tenant gets one look-up at a time, and cannot hold up the others' or the requests to models.
- */
+/** Whoever owns a name decides how long it takes to look up, so each tenant gets only its share of the resolver's threads. */
 export class Lookups {
-  /** By tenant, then by host, in the order of asking. */
+  readonly #shares = new FairShare(LOOKUPS_AT_ONCE);
+  /** By tenant, then by host. */
   readonly #waiting = new Map<string, Map<string, ReturnType<Resolve>>>();
 
   constructor(private readonly resolve: Resolve) {}
@@ -17,8 +17,8 @@ export class Lookups {
     const asked = waiting.get(host);
     if (asked) return asked;
     if (waiting.size >= MAX_WAITING) throw new Error(`${MAX_WAITING} other names are waiting to be looked up`);
-    const answer = Promise.allSettled([...waiting.values()].slice(-1))
-      .then(() => this.resolve(host))
+    const answer = this.#shares
+      .within(tenantId, () => this.resolve(host))
       .finally(() => {
         waiting.delete(host);
         if (waiting.size === 0) this.#waiting.delete(tenantId);

@@ -49,7 +49,7 @@ export function useProvider() {
   beforeEach(() => server.reset());
   afterAll(() => Promise.all([egress.close(), server.close()]));
 
-  const access = () => ({ apiKey: server.apiKey, fetch: egress.fetchFor([server.host]) });
+  const access = () => ({ apiKey: server.apiKey, fetch: egress.fetchFor([server.host], 'tenant') });
   const configOf = (type: ProviderType, fields?: Partial<ProviderConfig>): ProviderConfig => ({
     id: type,
     name: 'p',

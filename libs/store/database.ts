@@ -1,13 +1,20 @@
 import pg from 'pg';
 import type { Logger } from '#settings';
+import { FairShare } from '#shares';
 import { outages, transactions } from './metrics.ts';
 import { APP_ROLE } from './migrate.ts';
 import { OrmLender } from './orm.ts';
-import { PoolShares } from './pool-shares.ts';
 import { Transaction } from './transaction.ts';
 
 const POOL_SIZE = 12;
 const PATIENCE_MS = 10_000;
+/** Whoever takes one of the pool's last connections waits only briefly for a lock, so stuck tenants can never hold them all. */
+const LAST_CONNECTIONS = 2;
+const BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '1s'";
+
+/** The code is Postgres's own for too many connections, so that this counts as an outage. */
+const busy = (): Error =>
+  Object.assign(new Error("The tenant's share of the Postgres connections stayed in use"), { code: '53300' });
 
 /** Whose rows a transaction may see. Row-level security reads it from the transaction's settings. */
 export type Reach = { tenantId: string } | 'all tenants';
@@ -39,7 +46,7 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
 
 export class Database {
   private readonly orm = new OrmLender();
-  private readonly shares = new PoolShares(POOL_SIZE, PATIENCE_MS);
+  private readonly shares = new FairShare(POOL_SIZE, { ms: PATIENCE_MS, error: busy });
 
   private constructor(
     private readonly pool: pg.Pool,
@@ -60,7 +67,13 @@ export class Database {
   }
 
   async transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const run = () => this.transactOn(this.pool, reach, work);
+    const run = (): Promise<T> => {
+      const crowded = reach !== 'all tenants' && this.shares.free < LAST_CONNECTIONS;
+      return this.transactOn(this.pool, reach, (tx) => {
+        if (crowded) tx.send(BRIEF_LOCK_WAIT);
+        return work(tx);
+      });
+    };
     transactions.inc();
     try {
       return await (reach === 'all tenants' ? run() : this.shares.within(reach.tenantId, run));
@@ -117,7 +130,7 @@ export class Database {
 }
 
 const OUTAGE_CODES =
-  /^(08|53|57P|25P03|40P01|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|P1001|P1008|P1017)/;
+  /^(08|53|55P03|57P|25P03|40P01|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|P1001|P1008|P1017)/;
 const OUTAGE_MESSAGES =
   /connection (terminated|error|is closed)|not queryable|timeout exceeded when trying to connect|terminating connection/i;
 

@@ -14,7 +14,7 @@ const NOTES_CHARS = 300;
 async function readImage(context: FileContext, file: string, start: Loaded): Promise<ToolResult> {
   const loaded = start.complete ? start : await requireFile(context, file, { maxBytes: MAX_IMAGE_BYTES });
   if ('parts' in loaded) return loaded;
-  if (loaded.complete) return showImage(file, loaded.bytes, 'signal' in context ? context.signal : undefined);
+  if (loaded.complete) return showImage(file, loaded.bytes, 'signal' in context ? context : {});
   return failure(`${file} is too large to show. Make a copy within ${MAX_IMAGE_BYTES / MB} MB, and read that.`);
 }
 

@@ -9,7 +9,7 @@ const image = (bytes, mediaType = 'image/png') => ({ type: 'image', mediaType, d
 const pixel = () => image(Buffer.from(PIXEL_PNG, 'base64'));
 const user = (...parts) => ({ role: 'user', parts });
 const result = (...parts) => ({ role: 'tool', results: [{ callId: 'c', name: 'read', parts, isError: false }] });
-const send = async (...messages) => (await withSendableImages(messages, never)).flatMap(contentOf);
+const send = async (...messages) => (await withSendableImages(messages, { signal: never })).flatMap(contentOf);
 const imagesIn = (parts) => parts.filter(({ type }) => type === 'image');
 
 test('a large image is sent as the same bytes before the 21st and after it, and by another worker', async () => {
@@ -101,7 +101,7 @@ test.each([
 test('an interrupt ends the scaling, and is not taken for a bad image', async () => {
   const history = [user(image(pngOf(3000, 3000)))];
   const stop = new AbortController();
-  const sending = withSendableImages(history, stop.signal);
+  const sending = withSendableImages(history, { signal: stop.signal });
   setImmediate(() => stop.abort());
   await expect(sending).rejects.toMatchObject({ name: 'AbortError' });
   expect(imagesIn(await send(...history))).toHaveLength(1);

@@ -1,6 +1,6 @@
 // Every image passes through here on its way to a model, whoever put it into the conversation.
 import { contentOf, isPicture, mapContent, MAX_IMAGES, type ContentPart, type ImagePart, type Message } from '#agent';
-import { scaleImage } from './scale-image.ts';
+import { scaleImage, type Requester } from './scale-image.ts';
 
 /** Of images and PDFs together, in base64. With the text it stays under 20 MB, the least that a provider takes. */
 const MAX_REQUEST_CHARS = 16_000_000;
@@ -13,10 +13,10 @@ const CROWDED_OUT = note(
 /** By the part in a session's history, so that it lasts as long as the worker keeps that state. */
 const sent = new WeakMap<ImagePart, { among: number; part: ContentPart }>();
 
-async function scaled(image: ImagePart, among: number, signal: AbortSignal): Promise<ContentPart> {
+async function scaled(image: ImagePart, among: number, requester: Requester): Promise<ContentPart> {
   const known = sent.get(image);
   if (known?.among === among) return known.part;
-  const result = await scaleImage(Buffer.from(image.data, 'base64'), among, signal);
+  const result = await scaleImage(Buffer.from(image.data, 'base64'), among, requester);
   let part = 'problem' in result ? note(`An image was left out here: ${result.problem}.`) : result;
   // An image that needed nothing is not kept twice.
   if (part.type === 'image' && part.data === image.data && part.mediaType === image.mediaType) part = image;
@@ -58,7 +58,7 @@ function crowdedOut(attached: Attached[]): Set<Attached> {
 }
 
 /** The messages with their images scaled, and with no more of them than a request can hold. */
-export async function withSendableImages(messages: readonly Message[], signal: AbortSignal): Promise<Message[]> {
+export async function withSendableImages(messages: readonly Message[], requester: Requester): Promise<Message[]> {
   const contents: (ContentPart | Attached)[][] = [];
   for (const [index, message] of messages.entries()) {
     const parts = contentOf(message);
@@ -69,7 +69,7 @@ export async function withSendableImages(messages: readonly Message[], signal: A
     for (const given of parts) {
       let part: ContentPart = given;
       if (given.type === 'image' && isPicture(given))
-        part = ++pictures > MAX_IMAGES ? CROWDED_OUT : await scaled(given, among, signal);
+        part = ++pictures > MAX_IMAGES ? CROWDED_OUT : await scaled(given, among, requester);
       content.push(part.type === 'text' ? part : { part, message: index, fromTool: message.role === 'tool' });
     }
     contents.push(content);

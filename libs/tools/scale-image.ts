@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import pLimit from 'p-limit';
 import { boundsOf, recogniseImage, type ImagePart } from '#agent';
+import { FairShare } from '#shares';
 
 /** Of an image that is unpacked: 8,192 pixels square. A small file can claim billions. */
 const MAX_PIXELS = 2 ** 26;
 const MAX_SECONDS = 60;
-const threads = pLimit(2);
+const threads = new FairShare(4);
 
 // libvips runs as WebAssembly, which gives the same bytes on every machine. Each image gets a thread and a memory of its
 // own, so a damaged one cannot touch another tenant's, and one that takes too long can be ended.
@@ -45,6 +45,12 @@ const PROBLEMS = {
   too_slow: `scaling it took more than ${MAX_SECONDS} s`,
 };
 
+/** Whose share of the threads an image uses. A device serves one tenant, and names none. */
+export interface Requester {
+  tenantId?: string;
+  signal?: AbortSignal;
+}
+
 /** The image to send, or why there is none. */
 export type Scaled = ImagePart | { problem: string };
 
@@ -73,7 +79,7 @@ const isTurned = (jpeg: Buffer): boolean =>
  * It rejects only when `signal` is aborted.
  * @param among How many images its message has.
  */
-export async function scaleImage(bytes: Buffer, among = 1, signal?: AbortSignal): Promise<Scaled> {
+export async function scaleImage(bytes: Buffer, among = 1, { tenantId = '', signal }: Requester = {}): Promise<Scaled> {
   const { mediaType, sides } = recogniseImage(bytes) ?? {};
   if (!mediaType) return { problem: PROBLEMS.unknown };
   if (!sides) return { problem: PROBLEMS.damaged };
@@ -86,7 +92,7 @@ export async function scaleImage(bytes: Buffer, among = 1, signal?: AbortSignal)
   if (fits && (lossy ? !isTurned(bytes) : mediaType === 'image/png'))
     return { type: 'image', mediaType, data: bytes.toString('base64') };
 
-  const answer = await threads(() => inThread({ bytes, bounds, lossy }, signal));
+  const answer = await threads.within(tenantId, () => inThread({ bytes, bounds, lossy }, signal), signal);
   if (typeof answer === 'string') return { problem: PROBLEMS[answer] };
   const scaled = Buffer.from(answer);
   return { type: 'image', mediaType: scaled[0] === 0xff ? 'image/jpeg' : 'image/png', data: scaled.toString('base64') };

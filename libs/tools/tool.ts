@@ -23,6 +23,7 @@ export interface ToolLimits {
 }
 
 export interface ToolContext {
+  tenantId: string;
   sandbox: Sandbox;
   web: WebAccess;
   jobs: JobControl;

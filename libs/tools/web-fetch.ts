@@ -41,12 +41,13 @@ export const webFetch = defineTool({
   required: ['url'],
   input: z.object({ url: pageUrl, offset: count, timeout_ms: milliseconds }),
 
-  async run({ url, offset = 0, timeout_ms }, { web, signal, limits }) {
+  async run({ url, offset = 0, timeout_ms }, { tenantId, web, signal, limits }) {
     const late = timeout_ms ? AbortSignal.timeout(Math.min(Math.ceil(timeout_ms), 2 ** 31 - 1)) : undefined;
     const page = await web.fetch(new URL(url), late ? AbortSignal.any([signal, late]) : signal);
     if (!page.ok && late?.aborted && !signal.aborted) return failure(`The page took more than ${timeout_ms} ms.`);
     if (!page.ok) return { ...failure(page.reason), ...(signal.aborted && { unfinished: 'unknown' }) };
-    if ('image' in page) return showImage(`The untrusted image at ${shorten(page.url, 100)}`, page.image, signal);
+    if ('image' in page)
+      return showImage(`The untrusted image at ${shorten(page.url, 100)}`, page.image, { tenantId, signal });
     const opening = `${FRAMING}\n<page url="${shorten(page.url, 100).replaceAll('"', '%22')}" status="${page.status}">\n`;
     const text = page.text.replaceAll(/<(?=\s{0,20}\/?\s{0,20}page)/gi, '&lt;');
     if (offset > text.length) return failure(`The page has only ${text.length} characters.`);

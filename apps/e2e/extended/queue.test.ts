@@ -69,7 +69,7 @@ describe('on Redis', () => {
     stack.model.script(bash('echo x >> tally'));
     const waiting = await tenant.startAsking('Go.');
     const approval = await waiting.approval();
-    const active = [await HeldCommand.start(stack, tenant), await HeldCommand.start(stack, tenant)];
+    const active = [await HeldCommand.start(stack, tenant), await HeldCommand.start(stack, await stack.tenant())];
     const queued = await tenant.start('Go.');
     const ending = queued.ended();
     await stack.redis.restartEmpty();

@@ -9,6 +9,8 @@ import { TestSocket } from '../socket.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 
 const SLOTS = 16;
+/** Of those, what one tenant can have. */
+const SHARE = 12;
 const stack = useStack();
 
 /** A gateway and a worker for a pool of their own, which name themselves to Postgres. */
@@ -63,7 +65,7 @@ async function copy({ id }, count) {
 }
 
 function sharesItsSlots(pool, queue) {
-  test('behind 500 turns of one tenant, others take the next free slots, on at most 30 connections a process', async () => {
+  test('behind 500 turns of one tenant, others start at once and take the next free slots, on at most 30 connections a process', async () => {
     const [flood, second, third, tied] = await Promise.all(range(1, 4).map(() => pool.tenant()));
     stack.model.script(background('sleep 600'), says('Started.'));
     const withJob = await tied.start('Go.');
@@ -89,22 +91,29 @@ function sharesItsSlots(pool, queue) {
     const moveTo = (name) =>
       stack.operator.call('updateTenant', { params: { id: flood.id }, body: { quotas: { pool: name } } });
     await moveTo('none');
-    await copy(await start(flood, 'flood'), 500 + SLOTS - 1);
+    await copy(await start(flood, 'flood'), 500 + SHARE - 1);
     await moveTo(queue);
     await eventually(async () => (await scrape(pool.worker.url)).includes('paddock_sessions_waiting 500\n'));
-    expect(turns).toHaveLength(SLOTS);
-    expect(await scrape(pool.worker.url)).toContain(`paddock_slots_busy ${SLOTS}\n`);
+    expect(turns).toHaveLength(SHARE);
+    expect(await scrape(pool.worker.url)).toContain(`paddock_slots_busy ${SHARE}\n`);
 
-    await start(second, 'second');
-    await start(second, 'second');
-    expect(await successorOf(0)).toBe('second');
-    // Neither has a turn under way then, and the one that has waited longer has just had one.
-    await start(third, 'third');
-    expect(await successorOf(-1)).toBe('third');
-    expect(await successorOf(1)).toBe('second');
-    await withJob.send('tied');
-    expect(await successorOf(2)).toBe('tied');
-    expect(await successorOf(-1)).toBe('flood');
+    /** Resolves to the text of the turn that begins, although none has ended. */
+    const startsAtOnce = async (send) => {
+      const { length } = turns;
+      await send();
+      await eventually(() => turns.length > length);
+      return turns[length].text;
+    };
+    expect(await startsAtOnce(() => start(second, 'second'))).toBe('second');
+    expect(await startsAtOnce(() => withJob.send('tied'))).toBe('tied');
+    await start(second, 'second again');
+    expect(await startsAtOnce(() => start(third, 'third'))).toBe('third');
+    // The flood gives slots back until enough are free for a second turn of the tenant that has fewer.
+    for (const { gate } of turns.slice(0, 3)) gate.release();
+    await eventually(async () => (await scrape(pool.worker.url)).includes(`paddock_slots_busy ${SHARE}\n`));
+    expect(turns).toHaveLength(SHARE + 3);
+    expect(await successorOf(3)).toBe('second again');
+    expect(await successorOf(4)).toBe('flood');
 
     await Promise.all(
       range(1, 60).map((index) => [flood, second, third][index % 3].http.call('listSessions', { query: { limit: 1 } })),
@@ -141,18 +150,24 @@ describe('on Postgres', () => {
   const pool = usePool('postgres');
   sharesItsSlots(pool, 'postgres');
 
-  test("writers to a locked session leave the gateway's pool to other tenants", async () => {
+  test("writers to locked sessions leave the gateway's pool to other tenants, however many are stuck", async () => {
     stack.model.respond(() => says('Done.'));
-    const [stuck, other] = await Promise.all([pool.tenant(), pool.tenant()]);
-    const session = await stuck.session();
-    const unlock = await lockSession(stack, session);
-    const sending = Promise.all(range(1, 30).map(() => session.send('Go.')));
-    await writersWait(stack, 8);
-    await eventually(async () => (await scrape(pool.metricsUrl)).includes('paddock_postgres_transactions 30\n'));
-    expect((await (await other.start('Go.')).ended()).outcome).toBe('completed');
-    await unlock();
-    expect(await sending).toHaveLength(30);
-    await eventually(async () => (await stuck.http.call('getSession', session)).status === 'idle');
+    const [other, ...stuck] = await Promise.all(range(0, 5).map(() => pool.tenant()));
+    const sessions = await Promise.all(stuck.map((tenant) => tenant.session()));
+    const unlocks = await Promise.all(sessions.map((session) => lockSession(stack, session)));
+    const send = ({ http, params }) => http.fetch('sendEvents', { params, body: { events: [message('Go.')] } });
+    const sending = [];
+    for (const [index, session] of sessions.entries()) {
+      sending.push(Promise.all(range(1, index === 0 ? 12 : 3).map(() => send(session))));
+      await writersWait(stack, Math.min(9 + index, 12));
+    }
+    await other.http.call('listSessions');
+    for (const unlock of unlocks) await unlock();
+    const [first, ...later] = await Promise.all(sending);
+    expect(first.map(({ status }) => status)).toEqual(Array(12).fill(200));
+    // Those that gave way may be sent again.
+    for (const { headers } of later.flat().filter(({ ok }) => !ok)) expect(headers.get('x-should-retry')).toBe('true');
+    for (const { id } of stuck) await stack.operator.call('deleteTenant', { params: { id } });
   });
 
   test('requests_per_minute holds for two gateways together, and for that tenant alone', async () => {

@@ -4,6 +4,7 @@ import { Egress } from '#egress';
 import { readListing, testProvider } from '#models';
 import { withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
+import { FairShare } from '#shares';
 import { Store, type UsableProvider } from '#store';
 
 const GOOD_FOR_MS = 3_600_000;
@@ -64,7 +65,12 @@ export class Listings implements OnModuleInit, OnModuleDestroy {
     return this.store.tenant(tenantId, async (tx) => {
       const provider = (await tx.providers.usable()).find((usable) => usable.id === id);
       const { private_hosts = [] } = (await tx.account.get()).quotas;
-      return provider && { provider, access: { ...provider.secrets(), fetch: this.egress.fetchFor(private_hosts) } };
+      return (
+        provider && {
+          provider,
+          access: { ...provider.secrets(), fetch: this.egress.fetchFor(private_hosts, tenantId) },
+        }
+      );
     });
   }
 
@@ -72,13 +78,29 @@ export class Listings implements OnModuleInit, OnModuleDestroy {
     return this.store.tenant(tenantId, (tx) => tx.providers.saveReported(provider, reported, GOOD_FOR_MS));
   }
 
+  /** A provider that hangs keeps one of its own tenant's places, and the sweep goes on without it. */
   private async sweep(): Promise<void> {
     const { signal } = this.stopping;
+    const shares = new FairShare(AT_ONCE);
+    const readings = new Set<Promise<unknown>>();
     while (!signal.aborted) {
+      const underWay = [...readings];
       // If Postgres is away, the next sweep finds the same providers.
-      const due = await this.store.installation.claimListings(AT_ONCE, GOOD_FOR_MS).catch(() => []);
-      await Promise.all(due.map(({ tenantId, id }) => this.refresh(tenantId, id, SWEEP_PATIENCE_MS)));
-      if (due.length < AT_ONCE) await sleep(SWEEP_MS, undefined, { signal }).catch(() => undefined);
+      const due =
+        shares.free > 0 &&
+        (await this.store.installation.claimListing(shares.atLimit(), GOOD_FOR_MS).catch(() => undefined));
+      if (due) {
+        const reading = shares
+          .within(due.tenantId, () => this.refresh(due.tenantId, due.id, SWEEP_PATIENCE_MS))
+          .finally(() => readings.delete(reading));
+        readings.add(reading);
+      } else {
+        const woken = new AbortController();
+        const pause = AbortSignal.any([signal, woken.signal]);
+        await Promise.race([...underWay, sleep(SWEEP_MS, undefined, { signal: pause }).catch(() => undefined)]);
+        woken.abort();
+      }
     }
+    await Promise.all(readings);
   }
 }

@@ -49,7 +49,8 @@ export class LinkedContent {
     }));
 
     const signal = AbortSignal.timeout(WITHIN_MS);
-    const send = (url: string) => this.egress.fetchFor(privateHosts)(url, { signal, redirect: 'manual' });
+    const send = (url: string) =>
+      this.egress.fetchFor(privateHosts, caller.tenantId)(url, { signal, redirect: 'manual' });
     let total = 0;
     for (const { type, source, place } of links) {
       const chunks: Uint8Array[] = [];

@@ -17,7 +17,7 @@ export class WebhooksController {
   @Serves('createWebhook')
   async create(call: Call<'createWebhook'>) {
     const { quotas } = await call.read((tx) => tx.account.get());
-    const check = await this.egress.check(call.body.url, quotas.private_hosts ?? []);
+    const check = await this.egress.check(call.body.url, quotas.private_hosts ?? [], call.caller.tenantId);
     // A name that does not resolve yet passes, since every attempt is checked as it connects.
     if (!check.ok && check.cause === 'refused') throw new Refusal('address_refused', `url: ${check.reason}`);
     return call.commit(async (tx) => {

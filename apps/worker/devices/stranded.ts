@@ -1,5 +1,5 @@
 import { answered, type Answer } from '#agent';
-import type { Store, StrandedCall } from '#store';
+import type { SessionRef, Store, StrandedCall } from '#store';
 
 const CAUSES: Record<StrandedCall['cause'], string> = {
   revoked: 'was revoked',
@@ -16,12 +16,10 @@ function answerTo({ device, sent, cause }: StrandedCall): Answer {
 }
 
 /** Ends the calls that no device can answer any more. */
-export async function endStrandedCalls(store: Store): Promise<void> {
-  for (const { tenantId, sessionId } of await store.devices.sessionsWithStrandedCalls()) {
-    await store.tenant(tenantId, async (tx) => {
-      const log = await tx.sessions.lock(sessionId);
-      if (!log) return;
-      for (const call of await tx.deviceCalls.closeStranded(log)) log.append(answered(call.id, answerTo(call)));
-    });
-  }
+export function endStrandedCalls(store: Store, { tenantId, sessionId }: SessionRef): Promise<void> {
+  return store.tenant(tenantId, async (tx) => {
+    const log = await tx.sessions.lock(sessionId);
+    if (!log) return;
+    for (const call of await tx.deviceCalls.closeStranded(log)) log.append(answered(call.id, answerTo(call)));
+  });
 }

@@ -4,11 +4,13 @@ import { outputCap, type Brief } from '#agent';
 import { messageOf, type Draft, type HarnessEnd } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { FairShare } from '#shares';
 import { Store, type SessionRef } from '#store';
 import { Network } from '../network/network.ts';
 import type { Setting } from '../setting.ts';
 import { HarnessCatalog } from './catalog.ts';
 import { answerAtDoor } from './door.ts';
+import { chooseEvicted } from './eviction.ts';
 import { Guest } from './guest.ts';
 
 /** A program in mid-turn is between two steps for far less than this. */
@@ -27,6 +29,7 @@ interface Room extends SessionRef {
 @Injectable()
 export class HarnessHost implements BeforeApplicationShutdown {
   private readonly rooms = new Map<string, Room>();
+  private readonly shares: FairShare;
 
   constructor(
     private readonly store: Store,
@@ -36,6 +39,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
+    this.shares = new FairShare(settings.PADDOCK_MAX_WORKER_HARNESSES);
     network.serveLocal((request, response, { sessionId }) => {
       answerAtDoor(this.rooms.get(sessionId)?.guest, request, response).catch(() => response.destroy());
     });
@@ -52,8 +56,9 @@ export class HarnessHost implements BeforeApplicationShutdown {
     if (!installed || !model.ok || !model.format) throw new Error('The loop opened a harness that cannot be used');
     await this.rooms.get(sessionId)?.guest.close({ reason: 'lost', message: 'Its worker had lost the session.' });
     const variables = await this.network.variablesOf(setting);
-    while (!this.hasRoom() && !signal.aborted) await sleep(ROOM_POLL_MS);
-    if (signal.aborted) return [];
+    const sandbox = this.sandboxes.get(setting);
+    const freePlace = await this.placeFor(tenantId, signal);
+    if (!freePlace) return [];
 
     const { contextWindow } = model.info;
     const effort = session.agent.model.effort?.type;
@@ -68,7 +73,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
         maxOutputTokens: Math.min(cap, Math.floor(contextWindow / 2)),
         effort,
       },
-      sandbox: this.sandboxes.get(setting),
+      sandbox,
       variables,
       settings: this.settings,
       onEnd: async (end) => {
@@ -77,6 +82,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
           this.logger.warn({ err, tenantId, sessionId }, "A harness's end was not logged"),
         );
         if (this.rooms.get(sessionId) === room) this.rooms.delete(sessionId);
+        freePlace();
       },
     });
     const room: Room = { tenantId, sessionId, guest, logged: false, restingSince: null };
@@ -148,22 +154,27 @@ export class HarnessHost implements BeforeApplicationShutdown {
     });
   }
 
-  /** If there is none, it begins to make some: an idle program goes before one that waits, and the oldest first. */
-  private hasRoom(): boolean {
-    const most = this.settings.PADDOCK_MAX_WORKER_HARNESSES;
-    if (this.rooms.size < most) return true;
-    if (this.all().some(({ guest }) => guest.closing !== undefined)) return false;
-    const [oldest] = this.all()
-      .filter(
-        ({ guest, restingSince }) =>
-          restingSince !== null && ((guest.prompted && !guest.busy) || performance.now() - restingSince > SETTLED_MS),
-      )
-      .toSorted((a, b) => Number(a.guest.busy) - Number(b.guest.busy) || (a.restingSince ?? 0) - (b.restingSince ?? 0));
-    void oldest?.guest.close({
+  /** Resolves to the function that frees the place, or to null if `signal` ends the wait. */
+  private async placeFor(tenantId: string, signal: AbortSignal): Promise<(() => void) | null> {
+    while (!signal.aborted) {
+      const freePlace = this.shares.take(tenantId);
+      if (freePlace) return freePlace;
+      if (this.all().every(({ guest }) => guest.closing === undefined)) this.evictFor(tenantId);
+      await sleep(ROOM_POLL_MS);
+    }
+    return null;
+  }
+
+  private evictFor(tenantId: string): void {
+    const resting = this.all().flatMap(({ restingSince, guest, ...room }) =>
+      restingSince !== null && ((guest.prompted && !guest.busy) || performance.now() - restingSince > SETTLED_MS)
+        ? { tenantId: room.tenantId, busy: guest.busy, restingSince, guest }
+        : [],
+    );
+    void chooseEvicted(resting, tenantId, this.shares)?.guest.close({
       reason: 'evicted',
-      message: `Its worker may run ${most} at once (PADDOCK_MAX_WORKER_HARNESSES).`,
+      message: `Its worker may run ${this.shares.size} at once (PADDOCK_MAX_WORKER_HARNESSES), which tenants share.`,
     });
-    return false;
   }
 
   /** After the last step here has finished. Another worker resumes the conversations. */

@@ -3,6 +3,7 @@ import { Egress } from '#egress';
 import { newId, type JobEnd, type JobStart } from '#protocol';
 import { Sandboxes, type SandboxOwner } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { FairShare } from '#shares';
 import { Store, type TenantTx } from '#store';
 import type { JobControl, JobOrder, Launch } from '#tools';
 import { LiveJob } from './live-job.ts';
@@ -18,6 +19,7 @@ type Owner = SandboxOwner & { privateHosts: string[] };
 interface Hosted {
   owner: Owner;
   job: LiveJob;
+  freePlace(): void;
   /** Set once the job may be in the log. It settles when the job's end is. */
   reporting?: Promise<void>;
 }
@@ -26,6 +28,7 @@ interface Hosted {
 @Injectable()
 export class JobHost implements BeforeApplicationShutdown {
   private readonly hosted = new Map<string, Hosted>();
+  private readonly shares: FairShare;
 
   constructor(
     private readonly store: Store,
@@ -33,7 +36,9 @@ export class JobHost implements BeforeApplicationShutdown {
     private readonly egress: Egress,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
+  ) {
+    this.shares = new FairShare(settings.PADDOCK_MAX_WORKER_JOBS);
+  }
 
   has(id: string): boolean {
     return this.hosted.has(id);
@@ -63,21 +68,34 @@ export class JobHost implements BeforeApplicationShutdown {
     };
   }
 
-  private async start(
-    owner: Owner,
-    { kind, description, source: wanted, timeoutMs }: JobOrder,
-    signal: AbortSignal,
-  ): Promise<Launch> {
-    const { PADDOCK_MAX_WORKER_JOBS: maxJobs, PADDOCK_MAX_JOB_OUTPUT_CHARS: maxOutputChars } = this.settings;
-    if (this.hosted.size >= maxJobs) {
+  private async start(owner: Owner, order: JobOrder, signal: AbortSignal): Promise<Launch> {
+    const { shares } = this;
+    const freePlace = shares.take(owner.tenantId);
+    if (!freePlace) {
       return {
         ok: false,
-        reason: `This worker already runs ${maxJobs} jobs (PADDOCK_MAX_WORKER_JOBS), so no more can begin. Try later.`,
+        reason: `This tenant has its share of the ${shares.size} jobs that the worker may run (PADDOCK_MAX_WORKER_JOBS): it runs ${shares.heldBy(owner.tenantId)}. Kill one, or try later.`,
       };
     }
+    let launch: Launch | undefined;
+    try {
+      return (launch = await this.launch(owner, order, freePlace, signal));
+    } finally {
+      // A job that exists keeps the place until its end is in the log.
+      if (!launch?.job) freePlace();
+    }
+  }
+
+  private async launch(
+    owner: Owner,
+    { kind, description, source: wanted, timeoutMs }: JobOrder,
+    freePlace: () => void,
+    signal: AbortSignal,
+  ): Promise<Launch> {
+    const { PADDOCK_MAX_JOB_OUTPUT_CHARS: maxOutputChars } = this.settings;
     let source: Source;
     if ('url' in wanted) {
-      const route = await this.egress.route(new URL(wanted.url), owner.privateHosts);
+      const route = await this.egress.route(new URL(wanted.url), owner.privateHosts, owner.tenantId);
       if (!route.ok) return { ok: false, reason: `No connection was made. ${route.reason}` };
       source = socketSource(wanted, route);
     } else {
@@ -96,7 +114,7 @@ export class JobHost implements BeforeApplicationShutdown {
     const { tenantId, sessionId } = owner;
     const onError = (err: unknown): void => this.logger.error({ err, tenantId, sessionId }, 'A job failed');
     const job = new LiveJob(start, source, { timeoutMs, maxOutputChars, onError });
-    this.hosted.set(start.job_id, { owner, job });
+    this.hosted.set(start.job_id, { owner, job, freePlace });
 
     const interrupt = (): void => void job.stop(ending('stopped', 'Its call was cut short as it began.'));
     signal.addEventListener('abort', interrupt);
@@ -122,7 +140,10 @@ export class JobHost implements BeforeApplicationShutdown {
         );
         return job.stop(ending('lost', 'It could not report.'));
       })
-      .finally(() => this.hosted.delete(id));
+      .finally(() => {
+        this.hosted.delete(id);
+        hosted.freePlace();
+      });
   }
 
   /** Resolves when the job's processes are gone and its end is in the log. */

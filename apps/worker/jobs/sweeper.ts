@@ -22,7 +22,12 @@ export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
 
   async onApplicationBootstrap(): Promise<void> {
     this.routines.every(1000, "Checking this worker's jobs", () => this.checkOwn());
-    this.routines.every(1000, "Ending silent workers' jobs", () => this.endLost());
+    this.routines.everySession(
+      1000,
+      "Ending silent workers' jobs",
+      () => this.store.installation.sessionsOfSilentHosts(this.leases.leaseMs),
+      (session) => this.endAsLost(session, (_jobId, jobHost) => jobHost === session.workerId),
+    );
     const listen = (message: { type: string } | null): void => {
       // If this fails, the timed check follows within a second.
       if (message?.type === 'nudge' && this.host.reporting().length > 0) this.checkOwn().catch(() => undefined);
@@ -45,12 +50,6 @@ export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
     }
     // Their sessions were deleted, or another worker took this one for dead.
     for (const id of expected) void this.host.stop(id, LOST);
-  }
-
-  private async endLost(): Promise<void> {
-    for (const { workerId, ...session } of await this.store.installation.sessionsOfSilentHosts(this.leases.leaseMs)) {
-      await this.endAsLost(session, (_jobId, jobHost) => jobHost === workerId);
-    }
   }
 
   /** What is lost is decided again under the lock, so that a job ends once however many workers find it. */

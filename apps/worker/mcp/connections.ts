@@ -98,7 +98,7 @@ export class McpConnections implements OnApplicationShutdown {
     const credentials = await this.store.tenant(tenantId, (tx) => tx.credentials.usable(vaultIds));
     const problem = networkProblem(url, networking, policies, lineage?.mcpServers ?? agent.mcp_servers);
     if (problem) throw new McpFailure(`may not be reached. ${problem.replace(/\.$/, '')}`, { unsent: true });
-    const fetch = this.egress.fetchFor(privateHosts);
+    const fetch = this.egress.fetchFor(privateHosts, tenantId);
     const credential = credentials.find(
       ({ auth }) => auth.type !== 'environment_variable' && serverKey(auth.mcp_server_url) === serverKey(url),
     );

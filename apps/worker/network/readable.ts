@@ -2,9 +2,11 @@ import { once } from 'node:events';
 import { TextDecoder } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import type { SelectorDefinition } from 'html-to-text';
+import { FairShare } from '#shares';
 
 const THREAD_MEGABYTES = 256;
 const SNIFFED_BYTES = 1024;
+const threads = new FairShare(8);
 
 const SELECTORS: SelectorDefinition[] = [
   ...['img', 'svg', 'script', 'style', 'template', 'iframe'].map((selector) => ({ selector, format: 'skip' })),
@@ -54,6 +56,7 @@ export async function readable(
   bytes: Buffer,
   source: { contentType: string; url: string },
   signal: AbortSignal,
+  tenantId = '',
 ): Promise<string | null> {
   const { contentType, url } = source;
   const start = bytes.toString('latin1', 0, SNIFFED_BYTES);
@@ -61,5 +64,5 @@ export async function readable(
   const charset = /charset=["']?([\w-]+)/i.exec(isHtml ? `${contentType} ${start}` : contentType)?.[1];
   const text = decoderFor(charset).decode(bytes);
   if (text.slice(0, SNIFFED_BYTES).includes('\0')) return null;
-  return isHtml ? fromHtml(text, url, signal) : text;
+  return isHtml ? threads.within(tenantId, () => fromHtml(text, url, signal), signal) : text;
 }

@@ -1,6 +1,7 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { Egress } from '#egress';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { FairShare } from '#shares';
 import { Store, unlessOutage, type Claim, type Consumer, type WebhookRef } from '#store';
 import { Routines } from '../routines.ts';
 import { bodyOf } from './body.ts';
@@ -8,15 +9,17 @@ import { post } from './post.ts';
 
 const JOBS_AT_ONCE = 4;
 const LANES_A_WEBHOOK = 4;
+const ATTEMPTS_AT_ONCE = 512;
 const RETRY_SECONDS = [5, 30, 120, 600, 1800, 3600, 7200, 14_400, 28_800, 28_800];
 
 /**
  * Sends webhook deliveries. A job only opens a lane, which works through one webhook's due deliveries outside the queue.
- * An endpoint that hangs therefore fills its own lanes and nothing that others share.
+ * An endpoint that hangs therefore fills its own lanes, within its tenant's share of the attempts.
  */
 @Injectable()
 export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly lanes = new Map<string, Set<Promise<void>>>();
+  private readonly shares = new FairShare(ATTEMPTS_AT_ONCE);
   private readonly routines: Routines;
   private readonly stopping = new AbortController();
   private consumer: Consumer | undefined;
@@ -53,21 +56,26 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async sendDue(webhook: WebhookRef): Promise<void> {
+    while (await this.shares.within(webhook.tenantId, () => this.sendNext(webhook)));
+  }
+
+  /** Resolves to whether there was a delivery to send. */
+  private async sendNext(webhook: WebhookRef): Promise<boolean> {
+    if (this.routines.stopped.aborted) return false;
     const { PADDOCK_WORKER_POOL: pool, PADDOCK_WEBHOOK_SECONDS, PADDOCK_LEASE_SECONDS } = this.settings;
     const marginMs = PADDOCK_LEASE_SECONDS * 1000;
-    while (!this.routines.stopped.aborted) {
-      const startBy = performance.now() + marginMs;
-      const claim = await this.store.deliveries.claim(webhook, pool, PADDOCK_WEBHOOK_SECONDS * 1000 + marginMs);
-      if (!claim) return;
-      const body = await bodyOf(claim, this.store, this.settings);
-      // After a stall the attempt could outlast its claim, and overlap another worker's.
-      if (performance.now() < startBy) await this.attempt(claim, body);
-    }
+    const startBy = performance.now() + marginMs;
+    const claim = await this.store.deliveries.claim(webhook, pool, PADDOCK_WEBHOOK_SECONDS * 1000 + marginMs);
+    if (!claim) return false;
+    const body = await bodyOf(claim, this.store, this.settings);
+    // After a stall the attempt could outlast its claim, and overlap another worker's.
+    if (performance.now() < startBy) await this.attempt(claim, body);
+    return true;
   }
 
   private async attempt(claim: Claim, body: string): Promise<void> {
     const result = await post(claim, body, {
-      fetch: this.egress.fetchFor(claim.quotas.private_hosts ?? []),
+      fetch: this.egress.fetchFor(claim.quotas.private_hosts ?? [], claim.tenantId),
       timeoutSeconds: this.settings.PADDOCK_WEBHOOK_SECONDS,
       stopping: this.stopping.signal,
     });

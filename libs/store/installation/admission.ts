@@ -2,6 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Quotas } from '#protocol';
+import { FairShare } from '#shares';
 import type { Database } from '../database.ts';
 import type { SessionLog } from '../log/session-log.ts';
 import type { SessionRef } from '../queue.ts';
@@ -77,25 +78,34 @@ export interface Backlog {
   sessions: number;
   /** Of those that wait for the queue. */
   longestWaitMs: number;
+  /** The same, of those that were queued just now. */
+  longestQueuedMs: number;
 }
 
 /**
  * Finds whatever is due, not being driven and within its tenant's cap, and queues it, taking the tenants in turn.
- * @param wakers Null only to look.
+ * @param roomFor How many of a tenant's sessions are worth queueing. More would only stand in front of other tenants'.
  */
 export async function wakeWaiting(
   database: Database,
-  wakers: Wakers | null,
+  wakers: Wakers,
   pool: string,
+  roomFor: (tenantId: string) => number,
   tenantId?: string,
 ): Promise<Backlog> {
   const reach = tenantId ? { tenantId } : 'all tenants';
   const waiting = await database.query<Required<Waiting> & { total: number }>(reach, WAITING, [pool, tenantId]);
-  if (wakers) for (const session of waiting) await wake(wakers, session);
-  return {
-    sessions: waiting[0]?.total ?? 0,
-    longestWaitMs: Math.max(0, ...waiting.map(({ waitedMs, jobHost }) => (jobHost ? 0 : waitedMs))),
-  };
+  const seen = new Map<string, number>();
+  const woken = waiting.filter((session) => {
+    if (session.jobHost) return true;
+    const ahead = seen.get(session.tenantId) ?? 0;
+    seen.set(session.tenantId, ahead + 1);
+    return ahead < roomFor(session.tenantId);
+  });
+  for (const session of woken) await wake(wakers, session);
+  const longestOf = (sessions: typeof waiting): number =>
+    Math.max(0, ...sessions.map(({ waitedMs, jobHost }) => (jobHost ? 0 : waitedMs)));
+  return { sessions: waiting[0]?.total ?? 0, longestWaitMs: longestOf(waiting), longestQueuedMs: longestOf(woken) };
 }
 
 interface Claimant {
@@ -122,46 +132,68 @@ export interface Taker {
   pool: string;
   /** The sessions whose leases it is just taking. */
   starting(): string[];
-  /** Whether every slot is in use, the one that asks included. */
-  full(): boolean;
+  slots: number;
   open(): boolean;
-  /** Resolves to whether it got the session's lease, once it has let go of it. */
+  /** Resolves to whether it got the session's lease, once it has let go of it. It never rejects. */
   drive(session: SessionRef): Promise<boolean>;
 }
 
+interface Placed {
+  session: SessionRef;
+  release(): void;
+}
+
 /**
- * Fair order for one worker. The queue is first come, first served, which is fair only while nobody waits. Under a backlog
- * a wake-up merely opens a slot, and Postgres says whose it is: the tenant's with the fewest turns under way, and among
- * equals the one's that this worker served longest ago.
+ * Fair order for one worker. No tenant takes more than its share of the slots. The queue is first come, first served, which
+ * is fair only while nobody waits. Under a backlog a wake-up merely opens a slot, and Postgres says whose it is: the
+ * tenant's with the fewest turns under way, and among equals the one's that this worker served longest ago.
  */
 export class Line {
+  readonly shares: FairShare;
   private readonly servedAt = new LRUCache<string, number>({ max: 10_000 });
   /** Offered and not leased, so that a session which cannot be driven is not offered in a loop. */
   private readonly passedOver = new LRUCache<string, true>({ max: 1000, ttl: 1000 });
-  private readonly askers: ((session: SessionRef | undefined) => void)[] = [];
+  private readonly askers: ((placed: Placed | undefined) => void)[] = [];
   private answering = false;
   private served = 0;
 
   constructor(
     private readonly database: Database,
     private readonly taker: Taker,
-  ) {}
+  ) {
+    this.shares = new FairShare(taker.slots);
+  }
 
   /** Uses the slot that a wake-up got, for as long as anything waits for one. With no backlog it makes no query. */
   async serve(woken: SessionRef, queuedAt: number): Promise<void> {
-    const { taker } = this;
-    if (Date.now() - queuedAt < PROMPT_MS) {
-      this.servedAt.set(woken.tenantId, ++this.served);
-      if ((await taker.drive(woken)) && !taker.full()) return;
+    const { taker, shares } = this;
+    // The session stays due. The next slot to come free here asks for it, and other workers' sweeps queue it again.
+    if (shares.roomFor(woken.tenantId) === 0) return;
+    // While freed slots are asking whose they are, only a tenant that has none here may go ahead of the answer.
+    const jumps = this.answering && shares.heldBy(woken.tenantId) > 0;
+    const prompt = !jumps && Date.now() - queuedAt < PROMPT_MS && this.place(woken);
+    if (prompt) {
+      const leased = await taker.drive(woken);
+      const othersMayWait = this.answering || shares.free <= shares.reserved;
+      prompt.release();
+      if (leased && !othersMayWait) return;
     }
     while (taker.open()) {
-      const session = await this.next();
-      if (!session) return;
-      if (!(await taker.drive(session))) this.passedOver.set(session.sessionId, true);
+      const placed = await this.next();
+      if (!placed) return;
+      if (!(await taker.drive(placed.session))) this.passedOver.set(placed.session.sessionId, true);
+      placed.release();
     }
   }
 
-  private next(): Promise<SessionRef | undefined> {
+  private place(session: SessionRef): Placed | undefined {
+    const release = this.shares.take(session.tenantId);
+    if (!release) return undefined;
+    this.servedAt.set(session.tenantId, ++this.served);
+    return { session, release };
+  }
+
+  private next(): Promise<Placed | undefined> {
     return new Promise((resolve) => {
       this.askers.push(resolve);
       if (!this.answering) void this.answer();
@@ -184,15 +216,15 @@ export class Line {
     this.answering = false;
   }
 
-  private choose(claimants: Claimant[]): SessionRef | undefined {
+  private choose(claimants: Claimant[]): Placed | undefined {
     const servedAt = ({ tenantId }: Claimant): number => this.servedAt.peek(tenantId) ?? 0;
     const [first] = claimants
       .filter(({ sessionIds, driven, cap }) => sessionIds.length > 0 && driven < (cap ?? Infinity))
+      .filter(({ tenantId }) => this.shares.roomFor(tenantId) > 0)
       .toSorted((a, b) => a.driven - b.driven || servedAt(a) - servedAt(b));
     const sessionId = first?.sessionIds.shift();
     if (!first || !sessionId) return undefined;
     first.driven++;
-    this.servedAt.set(first.tenantId, ++this.served);
-    return { tenantId: first.tenantId, sessionId };
+    return this.place({ tenantId: first.tenantId, sessionId });
   }
 }

@@ -15,6 +15,11 @@ export interface HeldLease extends SessionRef {
   epoch: number;
 }
 
+interface DueListing {
+  tenantId: string;
+  id: string;
+}
+
 const BATCH = 200;
 
 const HEARTBEAT = `
@@ -29,11 +34,11 @@ const HEARTBEAT = `
   SELECT id AS "sessionId", lease_epoch AS epoch, last_seq AS "lastSeq", id IN (SELECT id FROM renewed) AS renewed
   FROM sessions JOIN held USING (tenant_id, id, lease_epoch) WHERE lease_owner = $1`;
 
-const CLAIM_LISTINGS = `
+const CLAIM_LISTING = `
   UPDATE providers SET listing_due_at = now() + $1 * interval '1 ms' WHERE (tenant_id, id) IN (
     SELECT p.tenant_id, p.id FROM providers p JOIN tenants t ON t.id = p.tenant_id
-    WHERE p.listing_due_at <= now() AND t.suspended_at IS NULL
-    ORDER BY random() LIMIT $2 FOR NO KEY UPDATE OF p SKIP LOCKED)
+    WHERE p.listing_due_at <= now() AND t.suspended_at IS NULL AND p.tenant_id <> ALL($2)
+    ORDER BY random() LIMIT 1 FOR NO KEY UPDATE OF p SKIP LOCKED)
   RETURNING tenant_id AS "tenantId", id`;
 
 export class Installation {
@@ -46,9 +51,9 @@ export class Installation {
     return this.database.query<Row>('all tenants', text, values);
   }
 
-  /** Takes some providers whose listings are due, and puts their next reading off, so that no other gateway takes them. */
-  claimListings(limit: number, againAfterMs: number): Promise<{ tenantId: string; id: string }[]> {
-    return this.query(CLAIM_LISTINGS, [againAfterMs, limit]);
+  /** Takes a provider whose listing is due, and puts its next reading off, so that no other gateway takes it. */
+  async claimListing(exceptTenants: string[], againAfterMs: number): Promise<DueListing | undefined> {
+    return (await this.query<DueListing>(CLAIM_LISTING, [againAfterMs, exceptTenants]))[0];
   }
 
   async tenants(query: PageQuery): Promise<Page<Tenant>> {
@@ -98,12 +103,8 @@ export class Installation {
     return (await this.query<{ count: number }>(text, [withinMs, pool]))[0]?.count ?? 0;
   }
 
-  wakeWaiting(pool: string, tenantId?: string): Promise<Backlog> {
-    return wakeWaiting(this.database, this.wakers, pool, tenantId);
-  }
-
-  backlog(pool: string): Promise<Backlog> {
-    return wakeWaiting(this.database, null, pool);
+  wakeWaiting(pool: string, roomFor: (tenantId: string) => number, tenantId?: string): Promise<Backlog> {
+    return wakeWaiting(this.database, this.wakers, pool, roomFor, tenantId);
   }
 
   lineFor(taker: Taker): Line {
@@ -112,8 +113,9 @@ export class Installation {
 
   sessionsWithExpiredApprovals(): Promise<SessionRef[]> {
     return this.query(
-      `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId" FROM approvals
-       WHERE status = 'pending' AND expires_at <= now() LIMIT ${BATCH}`,
+      `SELECT tenant_id AS "tenantId", session_id AS "sessionId" FROM approvals
+       WHERE status = 'pending' AND expires_at <= now() GROUP BY tenant_id, session_id
+       ORDER BY row_number() OVER (PARTITION BY tenant_id) LIMIT ${BATCH}`,
     );
   }
 

@@ -19,7 +19,7 @@ const VerifiedEmail = z.object({
   name: z.string().trim().min(1).optional().catch(undefined),
 });
 
-type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts'>;
+type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts'> & { realm?: string };
 
 /** A sign-in that did not succeed. The person is told the reason, and the audit trail the message. */
 export class SignInFailure extends Error {
@@ -115,7 +115,7 @@ export class Issuers {
 
   private discover(client: Client): Promise<oidc.Configuration> {
     const issuer = new URL(client.issuer);
-    const fetch = this.egress.fetchFor(client.privateHosts);
+    const fetch = this.egress.fetchFor(client.privateHosts, client.realm);
     const authenticate: oidc.ClientAuth = (server, ...request) => {
       const inBody = server.token_endpoint_auth_methods_supported?.includes('client_secret_post');
       (inBody ? oidc.ClientSecretPost : oidc.ClientSecretBasic)(client.clientSecret())(server, ...request);

@@ -1,0 +1,118 @@
+const RESERVED_PART = 1 / 4;
+/** A tenant may take a reserved place only while more than this many are free for each that it holds. */
+const FREE_FOR_EACH_HELD = 4;
+
+interface Patience {
+  ms: number;
+  /** What a wait that runs out rejects with. */
+  error(): Error;
+}
+
+/**
+ * A number of places that tenants compete for, such as a worker's slots or a pool's connections. Three quarters go to
+ * whoever comes. The last quarter is kept for tenants that hold few, and its last four places for those that hold none.
+ * Of 64, tenants that each want all get 48, 4, 3, 2, 2, and then 1 each. A freed place goes to the one that holds fewest.
+ */
+export class FairShare {
+  private readonly held = new Map<string, number>();
+  private readonly waiting = new Map<string, Set<() => void>>();
+  private taken = 0;
+  readonly reserved: number;
+
+  constructor(
+    readonly size: number,
+    private readonly patience?: Patience,
+  ) {
+    this.reserved = Math.ceil(size * RESERVED_PART);
+  }
+
+  get free(): number {
+    return this.size - this.taken;
+  }
+
+  heldBy(tenantId: string): number {
+    return this.held.get(tenantId) ?? 0;
+  }
+
+  /** How many more places the tenant could take now, or could if `free` were. */
+  roomFor(tenantId: string, free = this.free): number {
+    const fromReserve = Math.ceil((free - FREE_FOR_EACH_HELD * this.heldBy(tenantId)) / (FREE_FOR_EACH_HELD + 1));
+    return Math.max(0, free - this.reserved, fromReserve);
+  }
+
+  /** The tenants that hold places, and may take no more. */
+  atLimit(): string[] {
+    return [...this.held.keys()].filter((tenantId) => this.roomFor(tenantId) === 0);
+  }
+
+  /** Takes a place without waiting, and returns the function that frees it. Null if the tenant has its share. */
+  take(tenantId: string): (() => void) | null {
+    return this.roomFor(tenantId) > 0 ? this.occupy(tenantId) : null;
+  }
+
+  /** Waits for a place, and holds it while `work` runs. `signal` ends only the wait. */
+  async within<T>(tenantId: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const release = this.take(tenantId) ?? (await this.wait(tenantId, signal));
+    try {
+      return await work();
+    } finally {
+      release();
+    }
+  }
+
+  private occupy(tenantId: string): () => void {
+    this.count(tenantId, 1);
+    let released = false;
+    return () => {
+      if (released) return;
+      released = true;
+      this.count(tenantId, -1);
+      this.handOn();
+    };
+  }
+
+  private count(tenantId: string, change: 1 | -1): void {
+    const held = this.heldBy(tenantId) + change;
+    if (held === 0) this.held.delete(tenantId);
+    else this.held.set(tenantId, held);
+    this.taken += change;
+  }
+
+  private wait(tenantId: string, signal: AbortSignal | undefined): Promise<() => void> {
+    signal?.throwIfAborted();
+    const { patience } = this;
+    const line = this.waiting.get(tenantId) ?? new Set();
+    this.waiting.set(tenantId, line);
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+        line.delete(enter);
+        if (line.size === 0) this.waiting.delete(tenantId);
+      };
+      const enter = (): void => {
+        leave();
+        // It goes to the back, so that tenants who hold equally many take turns.
+        if (this.waiting.delete(tenantId)) this.waiting.set(tenantId, line);
+        resolve(this.occupy(tenantId));
+      };
+      const giveUp = (error: Error): void => {
+        leave();
+        reject(error);
+      };
+      const abort = (): void => giveUp(signal?.reason as Error);
+      const timer = patience && setTimeout(() => giveUp(patience.error()), patience.ms);
+      signal?.addEventListener('abort', abort);
+      line.add(enter);
+    });
+  }
+
+  private handOn(): void {
+    while (this.waiting.size > 0) {
+      const poorest = [...this.waiting.keys()].reduce((a, b) => (this.heldBy(b) < this.heldBy(a) ? b : a));
+      const [enter] = this.waiting.get(poorest) ?? [];
+      if (!enter || this.roomFor(poorest) === 0) return;
+      enter();
+    }
+  }
+}
