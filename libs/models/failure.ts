@@ -1,5 +1,5 @@
 import type { Attempt, FailureCause } from '#agent';
-import type { AddressError } from '#egress';
+import { textScrubber, type AddressError } from '#egress';
 import { at, listAt, messageOf, parseJson, shorten, storableText } from '#protocol';
 import { classify, limitIn } from './causes.ts';
 import { retryAfterMs } from './retry-after.ts';
@@ -39,11 +39,8 @@ const SUMMARIES: Record<FailureCause, [problem: string, remedy: string]> = {
 };
 
 export function explain({ cause, message, status }: Failure, providerName: string, secrets: readonly string[]): string {
-  const forms = secrets
-    .filter(({ length }) => length >= MIN_SECRET_CHARS)
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret)])
-    .sort((a, b) => b.length - a.length);
-  const scrubbed = forms.reduce((text, secret) => text.replaceAll(secret, '[key]'), message);
+  const sought = secrets.filter(({ length }) => length >= MIN_SECRET_CHARS);
+  const scrubbed = textScrubber(sought.map((value) => ({ value, placeholder: '[key]' }))).apply(message);
   const detail = storableText(shorten(scrubbed.replace(/\s+/g, ' ').trim(), MAX_DETAIL_CHARS)) || 'it gave no reason';
   const [problem, usual] = SUMMARIES[cause];
   const remedy = cause === 'misconfigured' && /\btools?\b/.test(message) ? NO_TOOLS : usual;
