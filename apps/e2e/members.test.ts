@@ -112,10 +112,10 @@ describe('invitations', () => {
 });
 
 describe('one person in several tenants', () => {
-  test('joins with the same password or while signed in, and each tab names its own tenant', async () => {
+  test('joins while signed in, with the same password or none, and each tab names its own tenant', async () => {
     const [a, b, c, foreign] = await Promise.all([newTenant(), newTenant(), newTenant(), newTenant()]);
     const person = await addMember(a, 'admin');
-    await addMember(b, 'viewer', { email: person.email });
+    await person.call('acceptInvitation', accepting(await invite(b, person.email, 'viewer')));
     const body = { token: await invite(c, person.email, 'approver') };
     const forged = { body, headers: { 'x-csrf-token': '' } };
     expect((await person.refusal('acceptInvitation', forged)).code).toBe('csrf_refused');
@@ -136,6 +136,28 @@ describe('one person in several tenants', () => {
     expect((await person.refusal('acceptInvitation', someoneElses)).message).toMatch(/^password: is required/);
   });
 
+  test("choosing another member's password opens nothing of theirs, and trying it counts as a guess", async () => {
+    const [home, hostile, other] = await Promise.all([newTenant(), newTenant(), newTenant()]);
+    const { email } = await addMember(home, 'admin');
+    const guesser = await addMember(hostile, 'admin', { email });
+    expect(await tenantsOf(guesser)).toEqual([hostile.id]);
+    const changer = await addMember(other, 'admin', { email, password: OTHER_PASSWORD });
+    await changer.call('changePassword', { body: { current_password: OTHER_PASSWORD, new_password: PASSWORD } });
+    expect(await tenantsOf(changer)).toEqual([other.id]);
+
+    expect(await tenantsOf(await signIn(home.http, email))).toEqual([home.id, hostile.id, other.id]);
+    expect((await guesser.refusal('whoAmI')).status).toBe(401);
+
+    const second = await addMember(hostile, 'viewer');
+    const counted = "SELECT FROM throttles WHERE clear_at > now() + interval '20 s'";
+    await stack.sql('DELETE FROM throttles');
+    await signIn(home.http, second.email);
+    expect(await stack.sql(counted)).toHaveLength(1);
+    await stack.sql('DELETE FROM throttles');
+    await signIn(home.http, second.email);
+    expect(await stack.sql(counted)).toEqual([]);
+  });
+
   test("an admin who accepts a link to someone's email, before or after them, neither gains nor blocks anything", async () => {
     const [early, home, late] = await Promise.all([newTenant(), newTenant(), newTenant()]);
     const email = newEmail();
@@ -143,14 +165,14 @@ describe('one person in several tenants', () => {
     await addMember(home, 'admin', { email });
     await addMember(late, 'admin', { email, password: OTHER_PASSWORD });
     await squatter.call('changePassword', { body: { current_password: OTHER_PASSWORD, new_password: 'x'.repeat(12) } });
-    expect(await tenantsOf(squatter)).toEqual([early.id, late.id]);
+    expect(await tenantsOf(squatter)).toEqual([early.id]);
     expect(await tenantsOf(await signIn(home.http, email))).toEqual([home.id]);
   });
 
   test('a reset opens only the tenant that issued it, and choosing one password again reunites them', async () => {
     const [a, b] = await Promise.all([newTenant(), newTenant()]);
     const person = await addMember(a, 'developer');
-    await addMember(b, 'admin', { email: person.email });
+    await person.call('acceptInvitation', { body: { token: await invite(b, person.email, 'admin') } });
     const socket = await openSocket(person, person.headers);
     const token = tokenOf(await a.http.call('resetMemberPassword', { params: { id: person.id } }));
     const holder = newTab(a);
@@ -162,7 +184,7 @@ describe('one person in several tenants', () => {
     expect(await socket.closed).toBe(4401);
 
     await holder.call('changePassword', { body: { current_password: OTHER_PASSWORD, new_password: PASSWORD } });
-    expect(await tenantsOf(holder)).toEqual([a.id, b.id]);
+    expect(await tenantsOf(await signIn(holder, person.email))).toEqual([a.id, b.id]);
   });
 });
 
@@ -170,7 +192,7 @@ describe('the end of access', () => {
   test('removal closes streams on every gateway, voids links and tickets, and lists the keys', async () => {
     const [tenant, elsewhere, gateway] = await Promise.all([stack.tenant(), newTenant(), stack.add('gateway')]);
     const member = await addMember(tenant, 'admin');
-    await addMember(elsewhere, 'viewer', { email: member.email });
+    await member.call('acceptInvitation', { body: { token: await invite(elsewhere, member.email) } });
     const key = await member.call('createApiKey', { body: { name: 'Mine', role: 'admin' } });
     const withKey = new Http(member.url, key.key);
     const grandchild = await withKey.call('createApiKey', { body: { name: 'Made with mine', role: 'viewer' } });

@@ -26,10 +26,7 @@ export const signingInFrom = (address: string): Allowance => ({
 /** For the browsers in which this person has signed in before, which no stranger can spend. */
 export const returning = (personId: string): Allowance => ({ key: `return ${personId}`, ...FEW });
 
-/**
- * Choosing a password is also a guess at that of whoever else has the email, since a match joins their tenants. It is
- * counted by tenant, so that one tenant's admin cannot keep a person from joining another.
- */
+/** Each choice costs a hash. It is counted by tenant, so that one tenant's admin cannot keep a person from joining another. */
 export const choosing = (way: 'accept' | 'change', email: string, tenantId: string): Allowance => ({
   key: `${way} ${email} ${tenantId}`,
   burst: 10,

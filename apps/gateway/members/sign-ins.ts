@@ -19,10 +19,11 @@ export class SignIns {
     const { people, throttles } = this.store;
     const { spent, personId } = await this.countGuess(email, address, mark);
     const passwordHash = await this.hash(email, password);
-    const login = await people.signIn({ email, passwordHash }, this.visit(address), personId);
-    if (login) {
-      await throttles.refund(spent);
-      return login;
+    const admitted = await people.signIn({ email, passwordHash }, this.visit(address), personId);
+    if (admitted) {
+      // Anyone can choose a guess as their own password, and then sign in to see whose tenants it opens.
+      if (!admitted.firstUse) await throttles.refund(spent);
+      return admitted.login;
     }
     // The reply does not wait for this, which takes longer for an email that a member has.
     people
@@ -47,7 +48,7 @@ export class SignIns {
     if (password !== undefined) {
       await throttles.spend([choosing('accept', email, tenant.id)]);
       const passwordHash = await this.hash(email, password);
-      return people.acceptWithPassword(acceptance, { email, passwordHash }, this.visit(address));
+      return people.acceptWithPassword(acceptance, { email, passwordHash }, this.visit(address), current);
     }
     const login = current?.email === email && (await people.acceptSignedIn(acceptance, current));
     if (!login) throw new Refusal('invalid_request', `password: is required, unless you are signed in as ${email}.`);

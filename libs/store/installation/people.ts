@@ -18,6 +18,7 @@ const IS_A_MEMBER = { members: { some: {} } };
 /**
  * Who can sign in. Nobody verifies an email, and an admin can accept their own invitation to any address, so an email
  * alone never leads to a person: the same email with another password is someone else, with other tenants.
+ * Choosing a password never reaches anyone who has it already. Only a sign-in does, where guesses are counted.
  */
 export class People {
   private seed: string | undefined;
@@ -56,12 +57,29 @@ export class People {
     }));
   }
 
-  /** @param personId If given, no other person is let in. */
-  signIn(proof: Proof, visit: Visit, personId?: string): Promise<Login | null> {
+  /**
+   * All who have this email and password become one person here. Their other logins end, since none of those has
+   * proved a right to the tenants of the rest. `firstUse` says that the password was newly chosen by one of them.
+   * @param personId If given, no other person is let in.
+   */
+  signIn(proof: Proof, visit: Visit, personId?: string): Promise<{ login: Login; firstUse: boolean } | null> {
     return this.transact(async (logins) => {
+      const { orm } = logins.scope.tx;
       logins.lock(proof.email);
-      const person = await logins.scope.tx.orm.person.findFirst({ where: { ...proof, ...IS_A_MEMBER, id: personId } });
-      return person && logins.start(person, visit);
+      const found = await orm.person.findMany({
+        where: { ...proof, ...IS_A_MEMBER, id: personId },
+        orderBy: { id: 'asc' },
+      });
+      const [person, ...twins] = found;
+      if (!person) return null;
+      for (const { id } of twins) {
+        await orm.member.updateMany({ where: { personId: id }, data: { personId: person.id } });
+        await orm.person.deleteMany({ where: { id } });
+      }
+      if (twins.length > 0) await logins.end(person.id);
+      const firstUse = personId === undefined && found.some(({ passwordUsed }) => !passwordUsed);
+      if (firstUse) await orm.person.update({ where: { id: person.id }, data: { passwordUsed: true } });
+      return { login: await logins.start(person, visit), firstUse };
     });
   }
 
@@ -101,13 +119,7 @@ export class People {
       const person = await orm.person.findFirst({ where: { id: personId, passwordHash: hashes.current } });
       if (!person) return null;
       await logins.audit(personId, 'member.password_changed', { address: visit.address });
-      // Whoever already has this email and the new password is the same person, so their tenants come together.
-      const twin = await orm.person.findFirst({ where: { email, passwordHash: hashes.next, NOT: { id: personId } } });
-      if (twin) {
-        await orm.member.updateMany({ where: { personId: twin.id }, data: { personId } });
-        await orm.person.deleteMany({ where: { id: twin.id } });
-      }
-      await orm.person.update({ where: { id: personId }, data: { passwordHash: hashes.next } });
+      await orm.person.update({ where: { id: personId }, data: { passwordHash: hashes.next, passwordUsed: false } });
       await logins.end(personId);
       return logins.start(person, visit);
     });
@@ -131,16 +143,14 @@ export class People {
     };
   }
 
-  /** The membership goes to the person with this email and password, who is new if there was none. */
-  acceptWithPassword(acceptance: Acceptance, proof: Proof, visit: Visit): Promise<Login> {
+  /** The membership goes to a new person, unless the one who is signed in has this email and password. */
+  acceptWithPassword(acceptance: Acceptance, proof: Proof, visit: Visit, current: Login | null): Promise<Login> {
     return this.transact(async (logins) => {
+      const { orm } = logins.scope.tx;
       logins.lock(proof.email);
-      // An update that changes nothing still locks the row, which keeps the sweeper from deleting it.
-      const person = await logins.scope.tx.orm.person.upsert({
-        where: { email_passwordHash: proof },
-        create: { id: newId('person'), ...proof },
-        update: proof,
-      });
+      const person =
+        (current && (await orm.person.findFirst({ where: { ...proof, logins: { some: { id: current.id } } } }))) ??
+        (await orm.person.create({ data: { id: newId('person'), ...proof, passwordUsed: false } }));
       await accept(tenantTx({ ...logins.scope, tenantId: acceptance.tenantId }), acceptance, person);
       return logins.start(person, visit);
     });
