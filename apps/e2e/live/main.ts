@@ -28,7 +28,8 @@ function printRow(task: string, row: Row, seconds: number): void {
   const tokens = [input_tokens + cache_creation_input_tokens, cache_read_input_tokens, output_tokens];
   const model = constrained ? 'constrained' : 'unaided';
   printCells([task, format, model, resultOf(row), ended.steps, ...tokens, costOf(ended), seconds.toFixed(0)]);
-  for (const line of [...faults, ...mistakes, ...notes]) console.log(`    ${line}`);
+  // After a fault, the state of the workspace says nothing of the model.
+  for (const line of [...(faults.length > 0 ? faults : mistakes), ...notes]) console.log(`    ${line}`);
 }
 
 function printEvent(event: SessionEvent): void {
@@ -78,7 +79,7 @@ async function runAll(stack: Stack, backend: Backend, source: Files, { tasks, ve
 }
 
 async function main(): Promise<number> {
-  const options = readOptions(process.argv.slice(2), process.env.PADDOCK_LIVE_API_KEY);
+  const options = readOptions(process.argv.slice(2), process.env);
   const source = filesIn(await fetchPackage());
   const backend = options.given ? givenProvider(options.given) : await ownServer(options);
   console.log(`${backend.title}, in the source of ${PACKAGE}`);

@@ -1,11 +1,11 @@
 import { parseArgs } from 'node:util';
-import { CreateProvider, messageOf, type ProviderType } from '#protocol';
+import { CreateProvider, isObject, messageOf, parseJson, type ProviderType } from '#protocol';
 import { SetupError } from './install.ts';
 import { TASKS } from './tasks.ts';
 
 /** The API formats that llama-server speaks, and the provider type that uses each. */
 export const FORMATS = {
-  chat: 'openai_compatible',
+  chat: 'llama_cpp',
   responses: 'openai',
   messages: 'anthropic',
 } satisfies Record<string, ProviderType>;
@@ -29,7 +29,7 @@ function chosen<Name extends string>(table: Record<Name, unknown>, names: string
   return named.length > 0 ? named : all;
 }
 
-function read(args: string[], apiKey: string | undefined) {
+function read(args: string[], env: NodeJS.ProcessEnv) {
   const { values, positionals } = parseArgs({ args, options: OPTIONS, allowPositionals: true });
   const { type, url, model, constrain, verbose } = values;
   const unknown = positionals.filter((name) => !Object.hasOwn({ ...TASKS, ...FORMATS }, name));
@@ -43,7 +43,10 @@ function read(args: string[], apiKey: string | undefined) {
     ...(constrain ? ['--constrain'] : []),
   ];
   if (local) throw new Error(`${local} is only for the server that this command starts, so it cannot go with --type.`);
-  const provider = CreateProvider.safeParse({ name: 'live', type, base_url: url, api_key: apiKey, models: [model] });
+  const more = parseJson(env.PADDOCK_LIVE_FIELDS || '{}');
+  if (!isObject(more)) throw new Error('PADDOCK_LIVE_FIELDS must be a JSON object.');
+  const fields = { type, base_url: url, api_key: env.PADDOCK_LIVE_API_KEY, models: [model] };
+  const provider = CreateProvider.safeParse({ ...fields, ...more, name: 'live' });
   if (!provider.success)
     throw new Error(
       provider.error.issues.map(({ path, message }) => `The provider's ${path.join('.')}: ${message}.`).join('\n'),
@@ -53,10 +56,10 @@ function read(args: string[], apiKey: string | undefined) {
 
 export type Options = ReturnType<typeof read>;
 
-/** The key is no argument, since npm prints those and other users can list them. */
-export function readOptions(args: string[], apiKey: string | undefined): Options {
+/** Secrets come from the environment, since npm prints arguments and other users can list them. */
+export function readOptions(args: string[], env: NodeJS.ProcessEnv): Options {
   try {
-    return read(args, apiKey);
+    return read(args, env);
   } catch (error) {
     throw new SetupError(`${messageOf(error)}\n${USAGE}`);
   }

@@ -21,6 +21,8 @@ export interface Target {
 export interface Result {
   ended: EventOf<'turn.ended'>;
   events: SessionEvent[];
+  /** As Paddock knew it. */
+  contextWindow: number | undefined;
   /** Of Paddock or the protocol. */
   faults: string[];
   /** Of the model. */
@@ -36,9 +38,11 @@ export async function runTask(stack: Stack, task: Task, source: Files, target: T
   try {
     const tenant = await stack.tenant({ provider: null });
     await tenant.http.call('createProvider', { body: { name: 'live', ...target.provider } });
+    const model = `live/${target.model}`;
+    const listed = (await tenant.http.call('listModels')).data.find(({ id }) => id === model);
     const session = await tenant.session({
       agent: await tenant.agent({
-        model: `live/${target.model}`,
+        model,
         tools: toolset(task.mechanical ? 'always_ask' : 'always_allow'),
         paddock: { max_steps: target.maxSteps },
       }),
@@ -59,7 +63,13 @@ export async function runTask(stack: Stack, task: Task, source: Files, target: T
       ...failed({ 'no text reached the client live': !spoke || deltas > 0, ...task.ofPaddock?.(evidence) }),
       ...(task.mechanical ? approvalFaults(events) : []),
     );
-    return { ended, events, faults, mistakes: [...mistakes, ...failed(await task.ofModel(evidence))] };
+    return {
+      ended,
+      events,
+      contextWindow: listed?.context_window,
+      faults,
+      mistakes: [...mistakes, ...failed(await task.ofModel(evidence))],
+    };
   } finally {
     host.close();
   }

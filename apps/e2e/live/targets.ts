@@ -1,4 +1,5 @@
 // What the tasks run on: a provider that the user names, or a server of our own.
+import { addressOf } from '#models';
 import type { Stack } from '#testing';
 import { installLlama, installModel, LLAMA_BUILD, MODEL } from './install.ts';
 import { ALIAS, LlamaServer, type Counts } from './llama.ts';
@@ -25,7 +26,7 @@ export interface Backend {
 export function givenProvider({ provider, model }: NonNullable<Options['given']>): Backend {
   return {
     title: `${model}, on a provider of the type ${provider.type}`,
-    privateHosts: provider.base_url ? [new URL(provider.base_url).host] : [],
+    privateHosts: [new URL(addressOf({ type: provider.type, baseUrl: provider.base_url ?? null })).host],
     async *run(stack, task, source) {
       if (task.overflows) return;
       const result = await runTask(stack, task, source, { provider, model, maxSteps: 25, requests: null });
@@ -68,7 +69,7 @@ export async function ownServer({ formats, constrain }: Options): Promise<Backen
       const { mechanical = false, overflows = false } = task;
       const constrained = mechanical || constrain;
       const server = await serverWith(overflows ? SMALL_WINDOW : FULL_WINDOW);
-      const context_window = overflows ? OVERSTATED_WINDOW : FULL_WINDOW;
+      const context_window = overflows ? OVERSTATED_WINDOW : undefined;
       const models = [{ id: ALIAS, context_window, max_output_tokens: MAX_OUTPUT_TOKENS }];
       for (const format of formats) {
         const before = await server.counts();
@@ -78,6 +79,8 @@ export async function ownServer({ formats, constrain }: Options): Promise<Backen
         const { faults, mistakes, ...result } = await runTask(stack, task, source, target).finally(close);
         const counts = since(before, await server.counts());
         faults.push(...serverFaults(result.ended.usage, counts, requests, overflows));
+        if (!overflows && result.contextWindow !== FULL_WINDOW)
+          faults.push(`Paddock took the window for ${result.contextWindow} tokens, and it is ${FULL_WINDOW}`);
         const notes = counts.overflows > 0 ? [`requests refused as too long: ${counts.overflows}`] : [];
         // A model that has no choice can make no mistake.
         const blame = constrained ? { faults: [...faults, ...mistakes], mistakes: [] } : { faults, mistakes };
