@@ -6,6 +6,7 @@ export * from './content.ts';
 export * from './credentials.ts';
 export * from './deadline.ts';
 export * from './device-frames.ts';
+export * from './default-quotas.ts';
 export * from './devices.ts';
 export * from './diff.ts';
 export * from './environments.ts';

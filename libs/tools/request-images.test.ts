@@ -98,6 +98,18 @@ test.each([
   },
 );
 
+test("a tenant's image is scaled while another's are still waiting for threads", async () => {
+  const large = pngOf(2100, 10);
+  const stop = new AbortController();
+  let floodDone = 0;
+  const scale = (tenantId) => withSendableImages([user(image(large))], { tenantId, signal: stop.signal });
+  const flood = Promise.allSettled(Array.from({ length: 20 }, () => scale('flood').then(() => floodDone++)));
+  await scale('quiet');
+  expect(floodDone).toBeLessThan(12);
+  stop.abort();
+  await flood;
+});
+
 test('an interrupt ends the scaling, and is not taken for a bad image', async () => {
   const history = [user(image(pngOf(3000, 3000)))];
   const stop = new AbortController();

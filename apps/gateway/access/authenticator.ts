@@ -15,6 +15,7 @@ import { OPERATOR_TENANT, Store, type Caller, type Login } from '#store';
 import { Browsers, sameSecret } from './browsers.ts';
 import { ConnectionLimit } from './connection-limit.ts';
 import { RequestLimit } from './request-limit.ts';
+import { Strangers } from './strangers.ts';
 
 const THE_OPERATOR: Caller = {
   tenantId: OPERATOR_TENANT,
@@ -69,6 +70,8 @@ function tenantNamedBy(request: IncomingMessage): string {
 
 @Injectable()
 export class Authenticator {
+  readonly strangers = new Strangers();
+
   constructor(
     private readonly store: Store,
     private readonly browsers: Browsers,
@@ -85,7 +88,12 @@ export class Authenticator {
 
   async admitSocket(request: IncomingMessage): Promise<Caller> {
     const ticket = parameterOf(request, 'ticket');
-    const caller = await (ticket === null ? this.admit(request, 'viewer') : this.byTicket(ticket));
+    const caller = await this.strangers.screen(
+      request.socket.remoteAddress ?? '',
+      ticket ?? this.credentialOf(request),
+      () => (ticket === null ? this.admit(request, 'viewer') : this.byTicket(ticket)),
+      ({ tenantId }) => tenantId,
+    );
     // A ticket was paid for when it was made.
     if (ticket === null) await this.requests.charge(caller);
     await this.connections.hold(caller, request.socket);
@@ -102,6 +110,11 @@ export class Authenticator {
     if (!login) throw new Refusal('unauthenticated', 'You are not signed in, or no longer. Sign in.');
     this.browsers.requireOwnPage(request, login.token);
     return login;
+  }
+
+  /** The key or the cookie by which the request would be admitted. */
+  credentialOf(request: IncomingMessage): string | undefined {
+    return keyOf(request) ?? this.browsers.cookie(request, 'login');
   }
 
   /** Whose cookie the request carries. That alone does not show that they sent it. */

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { Refusal } from '#protocol';
+import { quotaInForce, Refusal } from '#protocol';
 import { CONNECTION_LIFE_MS, Store, type Caller } from '#store';
 
 const RETRY_SECONDS = 5;
@@ -12,28 +12,48 @@ const tooMany = (limit: number): Refusal =>
     { retry_after_seconds: RETRY_SECONDS },
   );
 
-/** The quota max_connections. A tenant that has none costs no query. */
+/** The quota max_connections. Its default is counted in memory, by each gateway for itself, and so costs no query. */
 @Injectable()
 export class ConnectionLimit implements OnApplicationShutdown {
   /** The tenant of each counted connection, by its key. */
   private readonly counted = new Map<string, string>();
+  /** How many connections each tenant has to this gateway. */
+  private readonly here = new Map<string, number>();
   private readonly renewals = setInterval(() => this.renew(), CONNECTION_LIFE_MS / 3).unref();
 
   constructor(private readonly store: Store) {}
 
   /** Counts a connection until it closes, or refuses it. */
-  async hold({ tenantId, quotas }: Caller, connection: EventEmitter & { destroyed: boolean }): Promise<void> {
+  async hold(caller: Caller, connection: EventEmitter & { destroyed: boolean }): Promise<void> {
+    const { tenantId, quotas } = caller;
+    const whenClosed = (release: () => unknown): unknown =>
+      connection.destroyed ? release() : connection.once('close', () => void release());
+    this.requireDefaultRoom(caller);
+    this.countHere(tenantId, 1);
+    whenClosed(() => this.countHere(tenantId, -1));
     if (quotas.max_connections === undefined) return;
     const key = await this.store.connections.open(tenantId, quotas.max_connections);
     if (!key) throw tooMany(quotas.max_connections);
     this.counted.set(key, tenantId);
-    if (connection.destroyed) await this.release(key, tenantId);
-    else connection.once('close', () => void this.release(key, tenantId));
+    await whenClosed(() => this.release(key, tenantId));
   }
 
   /** A browser cannot read why its socket was refused, so it is told when it asks for the ticket. */
-  async requireRoom({ tenantId, quotas: { max_connections: limit } }: Caller): Promise<void> {
-    if (limit !== undefined && (await this.store.connections.count(tenantId)) >= limit) throw tooMany(limit);
+  async requireRoom(caller: Caller): Promise<void> {
+    this.requireDefaultRoom(caller);
+    const limit = caller.quotas.max_connections;
+    if (limit !== undefined && (await this.store.connections.count(caller.tenantId)) >= limit) throw tooMany(limit);
+  }
+
+  private requireDefaultRoom({ tenantId, quotas }: Caller): void {
+    const limit = quotas.max_connections === undefined ? quotaInForce(quotas, 'max_connections') : null;
+    if (limit !== null && (this.here.get(tenantId) ?? 0) >= limit) throw tooMany(limit);
+  }
+
+  private countHere(tenantId: string, change: 1 | -1): void {
+    const count = (this.here.get(tenantId) ?? 0) + change;
+    if (count === 0) this.here.delete(tenantId);
+    else this.here.set(tenantId, count);
   }
 
   /** If this fails, the connection stops counting for want of renewal. */

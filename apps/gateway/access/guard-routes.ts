@@ -21,13 +21,23 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
     else if (access && access !== 'public') request.caller = await authenticator.admit(request.raw, access);
   }
 
+  async function screen(request: FastifyRequest): Promise<void> {
+    const { access, path = '' } = request.routeOptions.config.route ?? {};
+    // The health checks, which are outside /v1, must answer a load balancer whatever else comes from its address.
+    if (!access || (access === 'public' && !path.startsWith('/v1/'))) return;
+    const { strangers } = authenticator;
+    if (access === 'public') return strangers.pace(request.ip);
+    const owner = (): string => request.caller?.tenantId ?? request.login?.personId ?? '';
+    await strangers.screen(request.ip, authenticator.credentialOf(request.raw), () => admit(request), owner);
+  }
+
   fastify.addHook('onRoute', (options) => {
     if (options.config?.route?.access !== 'public') return;
     options.bodyLimit = MAX_PUBLIC_BODY_BYTES;
     options.errorHandler = namePublicLimit;
   });
   fastify.addHook('onRequest', async (request) => {
-    await admit(request);
+    await screen(request);
     if (request.caller) await authenticator.requests.charge(request.caller);
     if (!request.raw.complete) unfinished.add(request);
   });

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { Refusal } from '#protocol';
+import { quotaInForce, Refusal } from '#protocol';
 import { Store, type Caller } from '#store';
 
 /** A gateway draws this share of a minute's requests at a time, and hands them out from memory. */
@@ -20,8 +20,9 @@ export class RequestLimit {
   constructor(private readonly store: Store) {}
 
   /** Counts one request, or one frame that changes something. */
-  async charge({ tenantId, quotas: { requests_per_minute: limit } }: Caller): Promise<void> {
-    if (limit === undefined) return;
+  async charge({ tenantId, quotas, credential }: Caller): Promise<void> {
+    const limit = quotaInForce(quotas, 'requests_per_minute');
+    if (limit === null || credential.type === 'operator') return;
     const key = `requests ${tenantId} ${limit}`;
     const purse = this.purses.get(key) ?? { left: 0, refusedUntil: 0 };
     this.purses.set(key, purse);

@@ -1,7 +1,7 @@
 // Which session may have a worker, and when: pools, suspension, tenants' caps and fair order are all decided here.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import type { Quotas } from '#protocol';
+import { DEFAULT_QUOTAS, quotaInForce, type Quotas } from '#protocol';
 import { FairShare } from '#shares';
 import type { Database } from '../database.ts';
 import type { SessionLog } from '../log/session-log.ts';
@@ -21,6 +21,12 @@ const SWEEP_BATCH = 500;
 /** A wake-up that took longer than this has stood in a backlog, whose order is not the fair one. */
 const PROMPT_MS = 250;
 const FIRST_REMINDER_MS = 3000;
+/** Counting a tenant's turns takes a lock and a query, which the default cap is not worth while a worker has so few. */
+const UNCOUNTED_TURNS = 32;
+
+/** `quotaInForce` for the tenant `t`. */
+const CAP = `coalesce((t.quotas ->> 'max_concurrent_turns')::int,
+  CASE WHEN t.quotas -> 'unlimited' ? 'max_concurrent_turns' THEN NULL ELSE ${DEFAULT_QUOTAS.max_concurrent_turns} END)`;
 
 export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
 
@@ -42,36 +48,41 @@ export async function wake({ queues, bus }: Wakers, waiting: Waiting, delayMs = 
   await queues.add('turns', poolOf(quotas), { tenantId, sessionId }, options);
 }
 
+export interface Applicant {
+  id: string;
+  pool: string;
+  /** How many of the tenant's turns the worker has, this one included. */
+  turns?: number;
+}
+
 /** Whether this worker may take the session's lease now. */
-export async function admits(
-  { tx, tenantId }: Scope,
-  log: SessionLog,
-  worker: { id: string; pool: string },
-): Promise<boolean> {
+export async function admits({ tx, tenantId }: Scope, log: SessionLog, worker: Applicant): Promise<boolean> {
   const { quotas, suspended } = log.tenant;
   const { dueAt, jobHost } = log.session;
   const ours = jobHost ? jobHost === worker.id : poolOf(quotas) === worker.pool;
   if (!dueAt || dueAt > log.now || log.leased || suspended || !ours) return false;
-  if (quotas.max_concurrent_turns === undefined) return true;
+  const cap = quotaInForce(quotas, 'max_concurrent_turns');
+  if (cap === null || (quotas.max_concurrent_turns === undefined && (worker.turns ?? 0) <= UNCOUNTED_TURNS))
+    return true;
   tx.lock(`turns of ${tenantId}`);
   const [driven] = await tx.query<{ count: number }>(
     'SELECT count(*)::int FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL AND lease_until > $2',
     [tenantId, log.now],
   );
-  return (driven?.count ?? 0) < quotas.max_concurrent_turns;
+  return (driven?.count ?? 0) < cap;
 }
 
 const WAITING = `
   SELECT "tenantId", "sessionId", epoch, quotas, "jobHost", extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs",
     count(*) OVER ()::int AS total FROM (
     SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.job_host AS "jobHost", s.due_at, driven,
-      greatest(s.due_at, s.lease_until) AS since,
+      ${CAP} AS cap, greatest(s.due_at, s.lease_until) AS since,
       row_number() OVER (PARTITION BY s.tenant_id ORDER BY driven DESC, s.due_at) AS place
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id, LATERAL coalesce(s.lease_until > now(), false) AS driven
     WHERE s.due_at <= now() AND t.suspended_at IS NULL AND coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $1
       AND ($2::text IS NULL OR s.tenant_id = $2)
   ) AS due
-  WHERE NOT driven AND place <= coalesce((quotas ->> 'max_concurrent_turns')::int, place)
+  WHERE NOT driven AND place <= coalesce(cap, place)
   ORDER BY place, due_at LIMIT ${SWEEP_BATCH}`;
 
 export interface Backlog {
@@ -118,7 +129,7 @@ interface Claimant {
 
 const CLAIMANTS = `
   SELECT * FROM (
-    SELECT t.id AS "tenantId", (t.quotas ->> 'max_concurrent_turns')::int AS cap, count(*) FILTER (WHERE taken)::int AS driven,
+    SELECT t.id AS "tenantId", ${CAP} AS cap, count(*) FILTER (WHERE taken)::int AS driven,
       (array_agg(s.id ORDER BY s.due_at) FILTER (WHERE NOT taken AND s.due_at <= now() AND s.id <> ALL($4)
         AND coalesce(s.job_host = $1, coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}') = $2)))[1:$5] AS "sessionIds",
       min(s.due_at) FILTER (WHERE NOT taken) AS since

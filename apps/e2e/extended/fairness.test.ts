@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { eventually, MODEL_ID, says } from '#testing';
+import { range } from '../faults.fixture.ts';
+import { background } from '../jobs.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
+
+const stack = useStack();
+
+test("a tenant that wants all of a worker's jobs leaves the last for another, and gets a place back when one ends", async () => {
+  const worker = await stack.add('worker', { PADDOCK_WORKER_POOL: 'few', PADDOCK_MAX_WORKER_JOBS: '4' });
+  const [greedy, quiet] = await Promise.all(range(1, 2).map(() => stack.tenant({ quotas: { pool: 'few' } })));
+  stack.model.respond(({ messages }) => {
+    const count = Number(messages.at(-1).text.match(/Start (\d)\./)?.[1] ?? 0);
+    return count > 0 ? range(1, count).map(() => background('sleep 600')) : says('Done.');
+  });
+  const started = async (tenant, count) => {
+    const session = await tenant.start(`Start ${count}.`);
+    await session.ended();
+    return { session, jobs: await session.events('job.started') };
+  };
+  const first = await started(greedy, 4);
+  expect(first.jobs).toHaveLength(3);
+  expect((await first.session.results()).at(-1).text).toContain('has its share of the 4 jobs');
+  expect((await started(quiet, 1)).jobs).toHaveLength(1);
+
+  await greedy.http.call('deleteSession', { params: first.session.params });
+  await eventually(async () => (await started(greedy, 1)).jobs.length === 1);
+  await worker.stop();
+});
+
+test("providers that hang keep only their tenant's share of the readings of listings", async () => {
+  const hanging = [];
+  const server = createServer((_request, response) => hanging.push(response)).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const host = `127.0.0.1:${server.address().port}`;
+  const stuck = await stack.tenant({ provider: null, quotas: { private_hosts: [host] } });
+  const quiet = await stack.tenant({ provider: null });
+  const body = { ...stack.model.provider('ollama'), type: 'openai_compatible', models: [MODEL_ID] };
+  stack.model.contextWindow = 4096;
+  await quiet.http.call('createProvider', { body });
+  for (const index of range(1, 17)) await stuck.http.call('createProvider', { body: { ...body, name: `p${index}` } });
+  await stack.sql('UPDATE providers SET base_url = $2 WHERE tenant_id = $1', [stuck.id, `http://${host}/v1`]);
+
+  stack.model.contextWindow = 65_536;
+  await stack.sql('UPDATE providers SET listing_due_at = now()');
+  const gateway = await stack.add('gateway');
+  const window = async () => (await quiet.http.call('getModel', { params: { id: MODEL_ID } })).context_window;
+  await eventually(async () => (await window()) === 65_536 && hanging.length >= 12);
+  const due = 'SELECT FROM providers WHERE listing_due_at <= now()';
+  const left = await stack.sql(due);
+  await stack.operator.call('deleteTenant', { params: { id: stuck.id } });
+  await gateway.kill();
+  server.close().closeAllConnections();
+  // The stack's own gateway may have swept meanwhile, and taken the rest.
+  expect(left.length).toBe(17 - hanging.length);
+  expect(await window()).toBe(65_536);
+});
+
+test('a flood of wrong keys is refused with a wait, while valid keys from the same address work', async () => {
+  const gateway = await stack.add('gateway');
+  const { http } = await stack.tenant({ provider: null });
+  const statusOf = async (key) => {
+    const reply = await fetch(`${gateway.url}/v1/sessions`, { headers: key ? { 'x-api-key': key } : {} });
+    await reply.arrayBuffer();
+    return [reply.status, reply.headers.has('retry-after')];
+  };
+  expect(await statusOf('wrong')).toEqual([401, false]);
+  await Promise.all(
+    range(1, 12).map(async () => {
+      for (let count = 0; count < 100; count++) await statusOf();
+    }),
+  );
+  expect(await Promise.all(['wrong', undefined, http.key].map(statusOf))).toEqual([
+    [429, true],
+    [429, true],
+    [200, false],
+  ]);
+  expect((await fetch(`${gateway.url}/readyz`)).status).toBe(200);
+  await gateway.kill();
+});

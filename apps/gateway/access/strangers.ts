@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { Refusal } from '#protocol';
+import { FairShare } from '#shares';
+import { hashToken } from '#store';
+
+const A_MINUTE = 1200;
+const MINUTE_MS = 60_000;
+const LOOKUPS_AT_ONCE = 8;
+const PATIENCE_MS = 10_000;
+/** Between two requests to public routes, of addresses that are past their limit. */
+const PACE_MS = 5;
+/** The share of all credentials that this gateway has not yet seen work. */
+const NEWCOMERS = '';
+
+const tooMany = (seconds: number): Refusal =>
+  new Refusal(
+    'rate_limited',
+    `This address made over ${A_MINUTE} requests in a minute with no valid key or sign-in. Send a valid one, or try again in ${seconds} s.`,
+    { retry_after_seconds: seconds },
+  );
+
+/** Counts by address, for a minute from the first count. */
+class Tally {
+  private readonly counts = new LRUCache<string, number>({ max: 10_000, ttl: MINUTE_MS, noUpdateTTL: true });
+
+  add(address: string): void {
+    this.counts.set(address, (this.counts.get(address) ?? 0) + 1);
+  }
+
+  /** 0 while the address is within its limit. */
+  secondsOver(address: string): number {
+    if ((this.counts.get(address) ?? 0) < A_MINUTE) return 0;
+    return Math.max(1, Math.ceil(this.counts.getRemainingTTL(address) / 1000));
+  }
+}
+
+/**
+ * Limits callers who have no valid credential, and shares out the look-ups of all credentials. Many callers can have one
+ * proxy's address, so nobody is refused for their address alone. Past its limit, an address's unknown credentials are
+ * looked up one at a time, and only those that fail are refused.
+ */
+export class Strangers {
+  /** Whose share a credential's look-up uses, by its hash. This admits nobody: each request is still looked up. */
+  private readonly owners = new LRUCache<string, string>({ max: 100_000 });
+  private readonly failures = new Tally();
+  private readonly publicRequests = new Tally();
+  private readonly slowLane = new FairShare(1, { ms: PATIENCE_MS, error: () => tooMany(PATIENCE_MS / 1000) });
+  private readonly lookups = new FairShare(LOOKUPS_AT_ONCE, {
+    ms: PATIENCE_MS,
+    error: () => new Refusal('unavailable', 'The database is away or busy, so nothing was done. Try again.'),
+  });
+
+  /** @param admit Looks the credential up, and throws unless its caller may go on. */
+  async screen<Admitted>(
+    address: string,
+    credential: string | undefined,
+    admit: () => Promise<Admitted>,
+    ownerOf: (admitted: Admitted) => string,
+  ): Promise<Admitted> {
+    const hash = hashToken(credential ?? '');
+    const owner = this.owners.get(hash);
+    const slowed = owner === undefined && this.failures.secondsOver(address) > 0;
+    try {
+      if (credential === undefined) return await admit();
+      const admitted = await (slowed
+        ? this.slowLane.within(address, admit)
+        : this.lookups.within(owner ?? NEWCOMERS, admit));
+      this.owners.set(hash, ownerOf(admitted));
+      return admitted;
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // A suspended tenant's key is valid, and must not crowd the newcomers either.
+      if (error.status === 403 && owner === undefined) this.owners.set(hash, hash);
+      if (error.code !== 'unauthenticated') throw error;
+      this.owners.delete(hash);
+      const seconds = this.failures.secondsOver(address);
+      this.failures.add(address);
+      throw seconds > 0 ? tooMany(seconds) : error;
+    }
+  }
+
+  /** For a route that needs no credential. Signing in is one, so these are slowed down rather than refused. */
+  async pace(address: string): Promise<void> {
+    if (this.publicRequests.secondsOver(address) > 0) await this.slowLane.within(address, () => sleep(PACE_MS));
+    this.publicRequests.add(address);
+  }
+}
