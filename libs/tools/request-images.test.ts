@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { crc32 } from 'node:zlib';
 import openVips from 'wasm-vips';
 import { contentOf } from '#agent';
@@ -101,6 +102,7 @@ test.each([
 test("a tenant's image is scaled while another's are still waiting for threads", async () => {
   const large = pngOf(2100, 10);
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   let floodDone = 0;
   const scale = (tenantId) => withSendableImages([user(image(large))], { tenantId, signal: stop.signal });
   const flood = Promise.allSettled(Array.from({ length: 20 }, () => scale('flood').then(() => floodDone++)));

@@ -43,18 +43,19 @@ test("providers that hang keep only their tenant's share of the readings of list
   await stack.sql('UPDATE providers SET base_url = $2 WHERE tenant_id = $1', [stuck.id, `http://${host}/v1`]);
 
   stack.model.contextWindow = 65_536;
+  // Each gateway has its own readings, so only the new one may sweep.
+  stack.gateway.signal('SIGSTOP');
   await stack.sql('UPDATE providers SET listing_due_at = now()');
   const gateway = await stack.add('gateway');
-  const window = async () => (await quiet.http.call('getModel', { params: { id: MODEL_ID } })).context_window;
-  await eventually(async () => (await window()) === 65_536 && hanging.length >= 12);
-  const due = 'SELECT FROM providers WHERE listing_due_at <= now()';
-  const left = await stack.sql(due);
-  await stack.operator.call('deleteTenant', { params: { id: stuck.id } });
-  await gateway.kill();
-  server.close().closeAllConnections();
-  // The stack's own gateway may have swept meanwhile, and taken the rest.
-  expect(left.length).toBe(17 - hanging.length);
-  expect(await window()).toBe(65_536);
+  try {
+    const model = () => quiet.http.at(gateway.url).call('getModel', { params: { id: MODEL_ID } });
+    await eventually(async () => (await model()).context_window === 65_536 && hanging.length >= 12);
+    expect(await stack.sql('SELECT FROM providers WHERE listing_due_at <= now()')).toHaveLength(17 - 12);
+  } finally {
+    await gateway.kill();
+    server.close().closeAllConnections();
+    stack.gateway.signal('SIGCONT');
+  }
 });
 
 test('a flood of wrong keys is refused with a wait, while valid keys from the same address work', async () => {

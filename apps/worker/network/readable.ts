@@ -56,7 +56,7 @@ export async function readable(
   bytes: Buffer,
   source: { contentType: string; url: string },
   signal: AbortSignal,
-  tenantId = '',
+  tenantId: string,
 ): Promise<string | null> {
   const { contentType, url } = source;
   const start = bytes.toString('latin1', 0, SNIFFED_BYTES);

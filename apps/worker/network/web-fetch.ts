@@ -85,7 +85,7 @@ async function pageOf(response: Response, url: string, secrets: Secret[], errand
   // Reading a page can both disguise a secret, by wrapping it, and reveal one, by decoding it.
   const read = labelledImage
     ? null
-    : await readable(byteScrubber(secrets).bytes(bytes, whole), { contentType, url }, signal);
+    : await readable(byteScrubber(secrets).bytes(bytes, whole), { contentType, url }, signal, setting.tenantId);
   if (read === null) return noText;
   const text = scrubber.apply(read);
   const tokens = limitsOf(setting).max_content_tokens ?? Infinity;
@@ -119,7 +119,11 @@ async function follow(first: URL, errand: Errand): Promise<Page> {
     const secrets = rules.secretsAt(origin).filter(isDistinct);
     let response: Response;
     try {
-      response = await egress.fetchFor(rules.privateHosts)(url, { headers: HEADERS, redirect: 'manual', signal });
+      response = await egress.fetchFor(rules.privateHosts, setting.tenantId)(url, {
+        headers: HEADERS,
+        redirect: 'manual',
+        signal,
+      });
     } catch (error) {
       if (!(error instanceof AddressError && error.code === 'ADDRESS_REFUSED')) throw error;
       return blocked({ cause: 'address', reason: error.message });
