@@ -9,6 +9,7 @@ import { Notifications } from '@mantine/notifications';
 import { createRoot } from 'react-dom/client';
 import { createBrowserRouter, RouterProvider } from 'react-router';
 import { Loading } from './components/loading.tsx';
+import { ignoreDoubleClicks } from './data/once.ts';
 import { Crash } from './shell/crash.tsx';
 import { Entrance } from './shell/entrance.tsx';
 import { Invite } from './sign-in/invite.tsx';
@@ -28,6 +29,8 @@ const router = createBrowserRouter([
     ],
   },
 ]);
+
+ignoreDoubleClicks();
 
 createRoot(document.getElementById('root') ?? document.body).render(
   <MantineProvider

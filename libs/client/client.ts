@@ -43,10 +43,14 @@ export type Client = { [Name in keyof Api]: Method<Api[Name], Promise<ReplyOf<Ap
   readonly raw: { [Name in keyof Api]: Method<Api[Name], Promise<Response>> };
   /** Opens a WebSocket that stays open until `close`. */
   live(options?: LiveOptions): Live;
+  /** A client on which equal POSTs share an idempotency key, so that work can be tried again after a lost reply. */
+  once(): Client;
 };
 
-export function createClient(options: ClientOptions): Client {
-  const transport = new Transport(options);
+export const createClient = (options: ClientOptions): Client => clientOf(options);
+
+function clientOf(options: ClientOptions, keys?: Map<string, string>): Client {
+  const transport = new Transport(options, keys);
   const json = (request: Outgoing): Promise<unknown> => transport.send(request, readJson);
 
   async function* items(request: Outgoing): AsyncGenerator {
@@ -62,6 +66,7 @@ export function createClient(options: ClientOptions): Client {
   const client = {
     ...methods(json),
     url: transport.url,
+    once: () => clientOf(options, new Map()),
     all: methods(items),
     raw: methods((request) => transport.send(request, (response) => response)),
     live: (liveOptions: LiveOptions = {}): Live =>

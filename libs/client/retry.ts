@@ -34,6 +34,16 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
+/** Equal for equal inputs. A file counts by its name, size and time, which stay when it is chosen again. */
+export function fingerprintOf(input: unknown): string {
+  return JSON.stringify([input], (_name, value: unknown) => {
+    if (!(value instanceof Blob)) return value;
+    // Nothing but its bytes tells a bare blob from another, so it never counts as a repeat.
+    if (!(value instanceof File)) return newIdempotencyKey();
+    return [Reflect.get(value, 'webkitRelativePath'), value.name, value.size, value.lastModified];
+  });
+}
+
 /** Not `crypto.randomUUID`, which a page served over plain HTTP lacks. */
 export function newIdempotencyKey(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));

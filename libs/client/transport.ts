@@ -1,6 +1,6 @@
 import { messageOf, type Route } from '#protocol';
 import { errorOfResponse, PaddockError } from './error.ts';
-import { newIdempotencyKey, pause, retryDelay, backoff } from './retry.ts';
+import { fingerprintOf, newIdempotencyKey, pause, retryDelay, backoff } from './retry.ts';
 
 type HeaderFields = Record<string, string>;
 
@@ -39,7 +39,11 @@ export class Transport {
   /** Without a final slash. */
   readonly url: string;
 
-  constructor(private readonly options: ClientOptions) {
+  /** @param keys The idempotency key of each POST that was sent, if a repeat of one is to get the same. */
+  constructor(
+    private readonly options: ClientOptions,
+    private readonly keys?: Map<string, string>,
+  ) {
     const url = URL.canParse(options.url) ? new URL(options.url) : undefined;
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
       throw new PaddockError(
@@ -60,7 +64,7 @@ export class Transport {
     const { method } = route;
     const url = this.url + pathOf(route, request.params) + searchOf(request.query);
     const { body, type } = contentOf(route, request.body);
-    const key = method === 'POST' ? (request.idempotencyKey ?? newIdempotencyKey()) : undefined;
+    const key = method === 'POST' ? (request.idempotencyKey ?? this.keyFor(url, request.body)) : undefined;
     // A second PUT or DELETE would be answered for the state that the first one left.
     const repeatable = method === 'GET' || method === 'POST';
 
@@ -96,6 +100,14 @@ export class Transport {
       if (failure.delay === null || failures >= retries) throw failure.error;
       await pause(failure.delay, signal);
     }
+  }
+
+  private keyFor(url: string, body: unknown): string {
+    if (!this.keys) return newIdempotencyKey();
+    const request = fingerprintOf([url, body]);
+    const key = this.keys.get(request) ?? newIdempotencyKey();
+    this.keys.set(request, key);
+    return key;
   }
 
   private async headersOf(request: Outgoing, own: Partial<HeaderFields>): Promise<Headers> {

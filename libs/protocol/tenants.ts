@@ -2,17 +2,17 @@ import { z } from 'zod';
 import { Name, Timestamp } from './fields.ts';
 import { Email, NewInvitation } from './members.ts';
 
+const sandbox = {
+  memory_mb: z.int().min(32).max(100_000_000),
+  processes: z.int().min(16).max(4_000_000).describe('Threads count too.'),
+  cpus: z.number().min(0.01).max(10_000),
+  disk_mb: z.int().min(1).max(1_000_000_000),
+};
+
 export const SandboxQuota = z
-  .strictObject({
-    memory_mb: z.int().min(32).max(100_000_000),
-    processes: z.int().min(16).max(4_000_000).describe('Threads count too.'),
-    cpus: z.number().min(0.01).max(10_000),
-    disk_mb: z.int().min(1).max(1_000_000_000),
-  })
+  .strictObject(sandbox)
   .partial()
-  .describe(
-    "For each of the tenant's sessions. It is replaced as a whole, and what it leaves out is the worker's setting.",
-  );
+  .describe("For each of the tenant's sessions. What it leaves out is the worker's setting.");
 export type SandboxQuota = z.infer<typeof SandboxQuota>;
 
 const quotas = {
@@ -36,9 +36,16 @@ const QuotasPatch = z
     pool: quotas.pool.nullish(),
     private_hosts: quotas.private_hosts.nullish(),
     requests_per_minute: quotas.requests_per_minute.nullish(),
-    sandbox: quotas.sandbox.nullish(),
+    sandbox: z
+      .strictObject({
+        memory_mb: sandbox.memory_mb.nullish(),
+        processes: sandbox.processes.nullish(),
+        cpus: sandbox.cpus.nullish(),
+        disk_mb: sandbox.disk_mb.nullish(),
+      })
+      .nullish(),
   })
-  .describe('A quota that is left out stays as it is; null removes one.');
+  .describe('A quota or a sandbox limit that is left out stays as it is; null removes one.');
 export type QuotasPatch = z.infer<typeof QuotasPatch>;
 
 export const CreateTenant = z.strictObject({

@@ -1,6 +1,6 @@
 import { Button, Group, Modal, Stack, Text } from '@mantine/core';
-import { useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
+import { useOnce } from '../data/once.ts';
 import { ErrorNotice } from './error-notice.tsx';
 
 interface ConfirmDialogProps {
@@ -17,7 +17,7 @@ interface ConfirmDialogProps {
 }
 
 export function ConfirmDialog({ opened, title, children, confirm, danger, onConfirm, onClose }: ConfirmDialogProps) {
-  const action = useMutation({ mutationFn: () => onConfirm(), onSuccess: () => onClose() });
+  const action = useOnce({ mutationFn: () => onConfirm(), onSuccess: () => onClose() });
   return (
     <Modal opened={opened} title={title} onClose={onClose} onExitTransitionEnd={action.reset}>
       <Stack>

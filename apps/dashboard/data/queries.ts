@@ -1,8 +1,9 @@
 import { notifications } from '@mantine/notifications';
-import { useInfiniteQuery, useMutation, useQuery, useQueryClient, type UseQueryOptions } from '@tanstack/react-query';
-import { useMemo } from 'react';
-import type { Client } from '#client';
+import { useInfiniteQuery, useQuery, useQueryClient, type UseQueryOptions } from '@tanstack/react-query';
+import { useMemo, useRef } from 'react';
+import { PaddockError, type Client } from '#client';
 import { messageOf, type Api, type Page } from '#protocol';
+import { useOnce } from './once.ts';
 import { useTenant } from './tenant.ts';
 
 /** The route's name, then whatever the reply depends on. */
@@ -37,30 +38,42 @@ export function usePagedList<Item>(key: Key, read: (api: Client, page: string | 
 }
 export type PagedList<Item> = ReturnType<typeof usePagedList<Item>>;
 
-interface ActionOptions<Reply> {
+export interface ActionOptions<Reply> {
   /** The routes whose replies the action makes stale. */
   refresh?: (keyof Api)[];
   /** A toast for success. */
   done?: string;
   /** Set it when the caller shows `error` itself. Otherwise a failure is a toast. */
   inline?: boolean;
+  /** Set it if doing this twice does no harm, and a later try must not be taken for a repeat, as with an interrupt. */
+  repeatable?: boolean;
   onSuccess?: (reply: Reply) => void;
 }
 
+/** The thing as it now is, if an update was refused because it had changed. */
+export const conflictIn = (error: unknown): unknown =>
+  error instanceof PaddockError && error.code === 'version_conflict' ? error.details.current : undefined;
+
+/** An action takes effect once, also if it is started twice, or tried again after its reply was lost. */
 export function useAction<Reply, Input = void>(
   act: (api: Client, input: Input) => Promise<Reply>,
-  { refresh = [], done, inline, onSuccess }: ActionOptions<Reply> = {},
+  { refresh = [], done, inline, repeatable, onSuccess }: ActionOptions<Reply> = {},
 ) {
   const { api } = useTenant();
   const cache = useQueryClient();
-  return useMutation({
-    mutationFn: (input: Input) => act(api, input),
+  // It keeps the idempotency keys of every try since the last success.
+  const tries = useRef<Client>(undefined);
+  const reread = () => Promise.all(refresh.map((route) => cache.invalidateQueries({ queryKey: [route] })));
+  return useOnce({
+    mutationFn: (input: Input) => act(repeatable ? api : (tries.current ??= api.once()), input),
     async onSuccess(reply) {
-      await Promise.all(refresh.map((route) => cache.invalidateQueries({ queryKey: [route] })));
+      tries.current = undefined;
+      await reread();
       if (done) notifications.show({ id: done, message: done });
       onSuccess?.(reply);
     },
     onError(error) {
+      if (conflictIn(error)) void reread();
       if (!inline) notifications.show({ color: 'red', message: messageOf(error), autoClose: 10_000 });
     },
   });

@@ -44,6 +44,7 @@ export function Entries<Entry>({ noun, entries, blank, onChange, children }: Ent
         size="xs"
         variant="default"
         w="fit-content"
+        data-repeats
         leftSection={<Plus size={14} />}
         onClick={() => onChange([...entries, blank])}
       >

@@ -3,6 +3,7 @@ import { useEffect, useRef, useState, type ChangeEvent, type ReactNode } from 'r
 import { messageOf } from '#protocol';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { spellOut } from '../components/hidden-characters.ts';
+import { ConflictCard, type Conflict } from './conflict.tsx';
 import { placeRefusal, type PlacedRefusal } from './refusal.ts';
 
 export const MONOSPACE = { input: { fontFamily: 'var(--mantine-font-family-monospace)' } };
@@ -47,7 +48,8 @@ export function useValues<Values>(initial: Values) {
 }
 
 interface FormProps {
-  action: { isPending: boolean; error: unknown };
+  /** From `useAction`, or from `useEdit` if the form changes something that exists. */
+  action: { isPending: boolean; isSuccess?: boolean; error: unknown; conflict?: Conflict; reset?: () => void };
   refusal: PlacedRefusal;
   submit: string;
   disabled?: boolean;
@@ -65,13 +67,16 @@ export function Form({ action, refusal, submit, disabled, onSubmit, cancel, onCa
   return (
     <form
       ref={form}
+      onChange={() => action.isSuccess && action.reset?.()}
       onSubmit={(event) => {
         event.preventDefault();
-        if (!action.isPending) onSubmit();
+        // A form that has succeeded can still get an Enter while its dialog fades.
+        if (!action.isPending && !action.isSuccess && !action.conflict) onSubmit();
       }}
     >
       <Stack>
         {children}
+        {action.conflict && <ConflictCard {...action.conflict} />}
         <ErrorNotice error={refusal.rest} />
         <Group justify="flex-end" gap="xs">
           {onCancel && (
@@ -79,7 +84,7 @@ export function Form({ action, refusal, submit, disabled, onSubmit, cancel, onCa
               {cancel ?? 'Cancel'}
             </Button>
           )}
-          <Button type="submit" loading={action.isPending} disabled={disabled}>
+          <Button type="submit" loading={action.isPending} disabled={Boolean(disabled) || Boolean(action.conflict)}>
             {submit}
           </Button>
         </Group>

@@ -3,6 +3,7 @@ import { Controller } from '@nestjs/common';
 import { found, Refusal } from '#protocol';
 import { HarnessChoices } from '../harnesses/choices.ts';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { blankAgent, checkReferences, patchAgent, requireModel } from './definition.ts';
 
@@ -59,6 +60,7 @@ export class AgentsController {
           `version: is ${version}, but the agent is at ${current.version}. Read it again, then update it.`,
         );
       }
+      checkExpected(call.body, current);
       if (model) await requireModel(tx, model.id);
       const definition = patchAgent(current, call.body);
       if (isDeepStrictEqual(definition, patchAgent(current, {}))) return current;

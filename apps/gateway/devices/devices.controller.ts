@@ -3,6 +3,7 @@ import { found, holderOf, notFound, Refusal, type Device } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { refuseSuspended } from './admission.ts';
 
@@ -87,11 +88,13 @@ export class DevicesController {
   update(call: Call<'updateDevice'>) {
     const { shared } = call.body;
     return call.commit(async (tx) => {
+      tx.devices.lock(call.params.id);
       const device = await managedDevice(tx, call.caller, call.params.id);
       if (device.status === 'revoked')
         throw new Refusal('invalid_request', 'This device is revoked. Add the machine again to use it.');
       if (shared && !owns(call.caller, device))
         throw new Refusal('forbidden', `shared: only its owner, ${device.owner.name}, can share this device.`);
+      checkExpected(call.body, device);
       const changed = await tx.devices.share(device.id, shared);
       if (changed) call.audit(tx, shared ? 'device.shared' : 'device.unshared', device.id, { name: device.name });
       return changed ?? device;

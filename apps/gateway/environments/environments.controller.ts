@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { found, Refusal, type Networking, type NetworkingParams } from '#protocol';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { Serves } from '../http/route.ts';
 import { REGISTRIES_ONLY } from './default-environment.ts';
@@ -57,6 +58,7 @@ export class EnvironmentsController {
           'environment_archived',
           'This environment is archived and cannot be changed. Create another.',
         );
+      checkExpected(call.body, current);
       const environment = await tx.environments.update(id, {
         name: name ?? current.name,
         description: description === undefined ? current.description : description,

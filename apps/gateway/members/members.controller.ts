@@ -3,6 +3,7 @@ import { found, hasRole, type Member, type Role } from '#protocol';
 import type { Caller, TenantTx } from '#store';
 import { keepAnAdmin } from '../access/last-admin.ts';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { InviteLinks } from './invite-links.ts';
 
@@ -46,6 +47,7 @@ export class MembersController {
     const { role } = call.body;
     return call.commit(async (tx) => {
       const member = await lockMember(tx, id);
+      checkExpected(call.body, member);
       if (role !== member.role) {
         await tx.members.update(id, { role });
         call.audit(tx, 'member.updated', id, { email: member.email, role, previous_role: member.role });

@@ -3,6 +3,7 @@ import { found, MemoryConflict, type Actor, type Memory, type MemoryAuthor, type
 import { SETTINGS, type Settings } from '#settings';
 import type { TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 
 const EXCERPT_CHARS = 240;
@@ -69,6 +70,7 @@ export class MemoriesController {
     return call.commit(async (tx) => {
       const store = await lockStore(tx, call.params.id);
       const current = await requireMemory(tx, call.params);
+      checkExpected(call.body, current);
       const text = { path: path ?? current.path, content: content ?? current.content ?? '' };
       // A write that is repeated succeeds, although its first success has made its precondition false.
       const changes = text.path !== current.path || text.content !== current.content;

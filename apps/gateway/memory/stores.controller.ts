@@ -2,6 +2,7 @@ import { Controller } from '@nestjs/common';
 import { found } from '#protocol';
 import { refuseIfArchived } from '#store';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { Serves } from '../http/route.ts';
 
@@ -34,6 +35,7 @@ export class MemoryStoresController {
     return call.commit(async (tx) => {
       const current = found(await tx.memoryStores.lock(id), 'memory store', id);
       refuseIfArchived(current);
+      checkExpected(call.body, current);
       const store = await tx.memoryStores.update(current, {
         name: name ?? current.name,
         description: description ?? current.description,

@@ -13,6 +13,7 @@ import {
 import { OPERATOR_TENANT, type TenantTx } from '#store';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { Listings } from './listings.ts';
 
@@ -56,11 +57,15 @@ export class ProvidersController {
     const { id } = call.params;
     const before = await call.read((tx) => owned(tx, id));
     checkCredentials(before.type, call.body);
-    const patch = patchOf(before, call.body);
-    if (patch.base_url !== undefined) await this.checkAddress(call, before.type, patch.base_url);
-    const updated = await call.commit(async (tx) =>
-      changed(call, tx, 'provider.updated', found(await tx.providers.update(id, patch), 'provider', id)),
-    );
+    const { expected, ...given } = call.body;
+    if (given.base_url !== undefined && given.base_url !== before.base_url) await this.checkAddress(call, before.type, given.base_url);
+    const updated = await call.commit(async (tx) => {
+      tx.providers.lock(id);
+      const current = await owned(tx, id);
+      checkExpected({ expected }, current);
+      const provider = found(await tx.providers.update(id, patchOf(current, given)), 'provider', id);
+      return changed(call, tx, 'provider.updated', provider);
+    });
     await this.listings.refresh(call.caller.tenantId, id);
     return updated;
   }
@@ -115,7 +120,6 @@ function checkCredentials(type: ProviderType, { api_key, credentials }: UpdatePr
 /** No stored secret goes to a new address. Otherwise anyone who can edit a provider could have it sent to their own server. */
 function patchOf(before: Provider, { base_url, ...given }: UpdateProvider): UpdateProvider {
   const patch = { ...given, ...(given.api_key && { credentials: null }), ...(given.credentials && { api_key: null }) };
-  // An unchanged address is not written, lest it come back with the key of a change that was made meanwhile.
   if (base_url === undefined || base_url === before.base_url) return patch;
   const held = {
     api_key: before.has_api_key,

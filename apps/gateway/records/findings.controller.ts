@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { found, type Finding, type TriageFinding } from '#protocol';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { download } from './download.ts';
 import { FINDING_FORMATS } from './findings-export.ts';
@@ -50,6 +51,7 @@ export class FindingsController {
     const { id } = call.params;
     return call.commit(async (tx) => {
       const current = found(await tx.findings.lock(id), 'finding', id);
+      checkExpected(call.body, current);
       const changes = changesTo(current, call.body);
       if (Object.keys(changes).length === 0) return current;
       const { title: name, status, severity, note } = current;

@@ -2,6 +2,7 @@ import { Controller } from '@nestjs/common';
 import { found, isTrusted, Refusal, type SessionResource } from '#protocol';
 import { pageOfList, type SessionLog, type SessionRow, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { refuseIfChild } from '../sessions/children.ts';
 import { refuseIfArchived } from '../sessions/inputs.ts';
@@ -64,6 +65,7 @@ export class ResourcesController {
       const log = await lock(tx, call.params.id);
       const old = resourceOf(log.session, call.params.resource);
       refuseIfArchived(log);
+      checkExpected(call.body, old);
       const { authorization_token: token, paddock } = call.body;
       const field = token === undefined && paddock ? 'paddock.trusted' : 'authorization_token';
       if (old.type !== 'github_repository')

@@ -2,6 +2,7 @@ import { Controller } from '@nestjs/common';
 import { found } from '#protocol';
 import { presentSession, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { archiveFamily, deleteFamily } from './children.ts';
 import { Inputs } from './inputs.ts';
@@ -44,6 +45,7 @@ export class SessionsController {
   update(call: Call<'updateSession'>) {
     return call.commit(async (tx) => {
       const log = await lock(tx, call.params.id);
+      checkExpected(call.body, presentSession(log.session));
       await updateSession(tx, log, call.caller.actor, call.body);
       return presentSession(log.session);
     });

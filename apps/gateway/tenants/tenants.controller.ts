@@ -14,17 +14,22 @@ import { createKey } from '../access/keys.controller.ts';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { InviteLinks } from '../members/invite-links.ts';
 import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/tenant-policies.ts';
+
+const withoutNulls = (fields: object): object =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 
 function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
   for (const [index, entry] of (patch?.private_hosts ?? []).entries()) {
     const problem = privateHostProblem(entry);
     if (problem) throw new Refusal('invalid_request', `quotas.private_hosts[${index}]: ${problem}`);
   }
+  const sandbox = patch?.sandbox === null ? {} : withoutNulls({ ...current.sandbox, ...patch?.sandbox });
   return Quotas.parse(
-    Object.fromEntries(Object.entries({ ...current, ...patch }).filter(([, value]) => value !== null)),
+    withoutNulls({ ...current, ...patch, sandbox: Object.keys(sandbox).length > 0 ? sandbox : null }),
   );
 }
 
@@ -68,7 +73,8 @@ export class TenantsController {
 
   @Serves('updateTenant')
   update(call: Call<'updateTenant'>) {
-    return change(call, call.body);
+    const { expected, ...patch } = call.body;
+    return change(call, patch, expected);
   }
 
   @Serves('suspendTenant')
@@ -123,11 +129,17 @@ export class TenantsController {
   }
 }
 
-function change(call: Call<'updateTenant'> | Call<'suspendTenant'>, patch: UpdateTenant): Promise<Tenant> {
+function change(
+  call: Call<'updateTenant'> | Call<'suspendTenant'>,
+  patch: UpdateTenant,
+  expected?: Record<string, unknown>,
+): Promise<Tenant> {
   const { id } = call.params;
   return call.commit(async (operator) => {
     const tenant = await operator.asTenant(id, async (tx) => {
-      const { quotas, suspendedAt } = await tx.account.lock();
+      const current = await tx.account.lock();
+      checkExpected({ expected }, presentTenant(current));
+      const { quotas, suspendedAt } = current;
       const suspension =
         patch.suspended === undefined ? {} : { suspendedAt: patch.suspended ? (suspendedAt ?? new Date()) : null };
       return tx.account.update({ name: patch.name, quotas: patchQuotas(quotas, patch.quotas), ...suspension });

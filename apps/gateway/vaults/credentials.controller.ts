@@ -5,6 +5,7 @@ import { found, Refusal, serverKey, type CredentialAuth, type VaultCredential } 
 import { SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { Serves } from '../http/route.ts';
 import { TenantPolicies } from '../policy/tenant-policies.ts';
@@ -84,6 +85,7 @@ export class CredentialsController {
       const current = found(await tx.credentials.get(vaultId, id), 'credential', id);
       if (current.archived_at)
         throw new Refusal('credential_archived', 'This credential is archived and cannot be changed. Create another.');
+      checkExpected(call.body, current);
       const { auth, secrets } = patchAuth(current.auth, call.body.auth);
       const metadata = patchMetadata(current.metadata, call.body.metadata);
       const credential = await tx.credentials.update(id, { displayName, metadata, auth, secrets });

@@ -1,6 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { found } from '#protocol';
 import type { Call } from '../http/call.ts';
+import { checkExpected } from '../http/expected.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { Serves } from '../http/route.ts';
 import { lockLiveVault } from './references.ts';
@@ -32,6 +33,7 @@ export class VaultsController {
     const { id } = call.params;
     return call.commit(async (tx) => {
       const current = await lockLiveVault(tx, id);
+      checkExpected(call.body, current);
       const displayName = call.body.display_name ?? current.display_name;
       const metadata = patchMetadata(current.metadata, call.body.metadata);
       call.audit(tx, 'vault.updated', id, { display_name: displayName, metadata });

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Agent, CreateAgent, UpdateAgent } from '../agents.ts';
 import { CreateEnvironment, Environment, UpdateEnvironment } from '../environments.ts';
 import { CreatedQuery, deleted, pageOf, PageQuery, QueryFlag, QueryInt } from '../fields.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 const ArchiveQuery = PageQuery.extend({ include_archived: QueryFlag.default(false) });
@@ -36,7 +37,7 @@ export const agentRoutes = defineRoutes({
     path: '/v1/agents/:id',
     access: 'developer',
     summary: 'Change an agent, as a new version',
-    body: UpdateAgent,
+    body: conditional(UpdateAgent),
     reply: Agent,
   },
   listAgentVersions: {
@@ -83,7 +84,7 @@ export const agentRoutes = defineRoutes({
     path: '/v1/environments/:id',
     access: 'developer',
     summary: 'Change an environment',
-    body: UpdateEnvironment,
+    body: conditional(UpdateEnvironment),
     reply: Environment,
   },
   archiveEnvironment: {

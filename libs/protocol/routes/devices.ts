@@ -1,5 +1,6 @@
 import { CreateDevice, Device, DeviceQuery, EnrolDevice, EnrolledDevice, NewDevice, UpdateDevice } from '../devices.ts';
 import { pageOf } from '../fields.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const deviceRoutes = defineRoutes({
@@ -39,7 +40,7 @@ export const deviceRoutes = defineRoutes({
     path: '/v1/devices/:id',
     access: 'developer',
     summary: 'Share a device, which only its owner can, or stop sharing it',
-    body: UpdateDevice,
+    body: conditional(UpdateDevice),
     reply: Device,
   },
   revokeDevice: {

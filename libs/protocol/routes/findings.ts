@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { deleted, pageOf, PageQuery } from '../fields.ts';
 import { Finding, FindingFilter, FindingQuery, FindingReport, TriageFinding } from '../findings.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const findingRoutes = defineRoutes({
@@ -41,7 +42,7 @@ export const findingRoutes = defineRoutes({
     path: '/v1/findings/:id',
     access: 'developer',
     summary: "Set a finding's status, severity or note",
-    body: TriageFinding,
+    body: conditional(TriageFinding),
     reply: Finding,
   },
   deleteFinding: {

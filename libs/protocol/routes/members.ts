@@ -17,6 +17,7 @@ import {
   UpdatedMember,
   UpdateMember,
 } from '../members.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const memberRoutes = defineRoutes({
@@ -42,7 +43,7 @@ export const memberRoutes = defineRoutes({
     path: '/v1/members/:id',
     access: 'admin',
     summary: "Change a member's role",
-    body: UpdateMember,
+    body: conditional(UpdateMember),
     reply: UpdatedMember,
   },
   removeMember: {

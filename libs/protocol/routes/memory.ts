@@ -17,6 +17,7 @@ import {
   UpdateMemory,
   UpdateMemoryStore,
 } from '../memory.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 const viewing = (fallback: MemoryView) => z.object({ view: MemoryView.default(fallback) });
@@ -50,7 +51,7 @@ export const memoryRoutes = defineRoutes({
     path: '/v1/memory_stores/:id',
     access: 'developer',
     summary: 'Change a memory store',
-    body: UpdateMemoryStore,
+    body: conditional(UpdateMemoryStore),
     reply: MemoryStore,
   },
   archiveMemoryStore: {
@@ -107,7 +108,7 @@ export const memoryRoutes = defineRoutes({
     access: 'developer',
     summary: 'Change or move a memory',
     query: viewing('basic'),
-    body: UpdateMemory,
+    body: conditional(UpdateMemory),
     reply: Memory,
   },
   deleteMemory: {

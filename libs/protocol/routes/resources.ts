@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { deleted, pageOf, PageQuery, QueryInt } from '../fields.ts';
 import { ResourceParams, SessionResource, UpdateResource } from '../resources.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const resourceRoutes = defineRoutes({
@@ -32,7 +33,7 @@ export const resourceRoutes = defineRoutes({
     path: '/v1/sessions/:id/resources/:resource',
     access: 'developer',
     summary: "Replace a repository's token, or change whether it is trusted",
-    body: UpdateResource,
+    body: conditional(UpdateResource),
     reply: SessionResource,
   },
   deleteResource: {

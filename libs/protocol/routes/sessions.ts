@@ -23,6 +23,7 @@ import {
   UpdateSession,
   WorkspaceFolder,
 } from '../sessions.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const SessionQuery = PageQuery.extend({
@@ -81,7 +82,7 @@ export const sessionRoutes = defineRoutes({
     path: '/v1/sessions/:id',
     access: 'developer',
     summary: 'Change a session',
-    body: UpdateSession,
+    body: conditional(UpdateSession),
     reply: Session,
   },
   archiveSession: {

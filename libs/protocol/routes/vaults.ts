@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { CreateCredential, CredentialValidation, UpdateCredential, VaultCredential } from '../credentials.ts';
 import { deleted, pageOf, PageQuery, QueryFlag } from '../fields.ts';
 import { CreateVault, UpdateVault, Vault } from '../vaults.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 const ArchiveQuery = PageQuery.extend({ include_archived: QueryFlag.default(false) });
@@ -35,7 +36,7 @@ export const vaultRoutes = defineRoutes({
     path: '/v1/vaults/:id',
     access: 'developer',
     summary: "Change a vault's name or metadata",
-    body: UpdateVault,
+    body: conditional(UpdateVault),
     reply: Vault,
   },
   archiveVault: {
@@ -81,7 +82,7 @@ export const vaultRoutes = defineRoutes({
     path: '/v1/vaults/:id/credentials/:credential',
     access: 'developer',
     summary: 'Change a credential, also for the sessions that use it',
-    body: UpdateCredential,
+    body: conditional(UpdateCredential),
     reply: VaultCredential,
   },
   validateCredential: {

@@ -116,6 +116,11 @@ export class Devices extends Scoped {
   }
 
   /** Nothing, if it is revoked or was so already. */
+  /** Holds the row until the transaction ends. */
+  lock(id: string): void {
+    this.scope.tx.send('SELECT FROM devices WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+  }
+
   async share(id: string, shared: boolean): Promise<Device | undefined> {
     return (await this.update('shared = $3', 'id = $2 AND shared <> $3', id, shared))[0];
   }

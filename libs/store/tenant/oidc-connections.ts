@@ -30,6 +30,12 @@ export class OidcConnections extends Scoped {
     return (await this.orm.oidcConnection.findMany({ where: { tenantId: this.tenantId } })).map(presentConnection);
   }
 
+  async lock(id: string): Promise<OidcConnection | undefined> {
+    const lock = 'SELECT FROM oidc_connections WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE';
+    this.scope.tx.send(lock, [this.tenantId, id]);
+    return (await this.list()).find((connection) => connection.id === id);
+  }
+
   async update(id: string, fields: UpdateOidcConnection): Promise<OidcConnection | null> {
     const { name, client_id: clientId, client_secret, auto_join } = fields;
     const sealedSecret = client_secret && this.scope.sealer.seal(client_secret, id);

@@ -65,6 +65,11 @@ export class Providers extends Scoped {
     return row ? this.present(row) : null;
   }
 
+  /** Holds the row until the transaction ends. */
+  lock(id: string): void {
+    this.scope.tx.send('SELECT FROM providers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+  }
+
   async get(id: string): Promise<Provider | null> {
     const row = await this.orm.provider.findFirst({ where: { ...this.visible, id } });
     return row && this.present(row);

@@ -58,8 +58,15 @@ export function DeviceRow({ device }: { device: Device }) {
 
 function Actions({ device: { id, name, shared, owner } }: { device: Device }) {
   const { member, can } = useTenant();
-  const share = useAction((api) => api.updateDevice(id, { shared: true }), { refresh: ['listDevices'], inline: true });
-  const unshare = useAction((api) => api.updateDevice(id, { shared: false }), { refresh: ['listDevices'] });
+  const share = useAction((api) => api.updateDevice(id, { shared: true }), {
+    refresh: ['listDevices'],
+    inline: true,
+    repeatable: true,
+  });
+  const unshare = useAction((api) => api.updateDevice(id, { shared: false }), {
+    refresh: ['listDevices'],
+    repeatable: true,
+  });
   const revoke = useAction((api) => api.revokeDevice(id), { refresh: ['listDevices'], inline: true });
   const own = holderOf(owner) === member.id;
   if (!can(own ? 'developer' : 'admin')) return null;

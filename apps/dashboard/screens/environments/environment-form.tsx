@@ -1,40 +1,50 @@
 import { Checkbox, Radio, Stack, Textarea, TextInput } from '@mantine/core';
 import type { Environment } from '#protocol';
-import { useAction } from '../../data/queries.ts';
-import { binder, Form, MONOSPACE, refusalOf, useValues } from '../../editing/form.tsx';
+import { binder, Form, MONOSPACE, refusalOf } from '../../editing/form.tsx';
+import { entriesIn } from '../../editing/merge-values.ts';
+import { useEdit } from '../../editing/use-edit.ts';
 
 const HOSTS = 'config.networking.allowed_hosts';
 
-export function EnvironmentForm({ environment, onDone }: { environment?: Environment; onDone: () => void }) {
+function valuesOf(environment: Environment | undefined) {
   const before = environment?.config.networking;
   const limited = before?.type === 'limited' ? before : undefined;
-  const [values, change] = useValues({
+  return {
     name: environment?.name ?? '',
     description: environment?.description ?? '',
     limited: before?.type !== 'unrestricted',
     [HOSTS]: limited?.allowed_hosts.join('\n') ?? '',
     registries: limited?.allow_package_managers ?? true,
     servers: limited?.allow_mcp_servers ?? false,
+  };
+}
+
+function bodyOf(values: ReturnType<typeof valuesOf>) {
+  const networking = values.limited
+    ? {
+        type: 'limited' as const,
+        allowed_hosts: entriesIn(values[HOSTS]),
+        allow_package_managers: values.registries,
+        allow_mcp_servers: values.servers,
+      }
+    : { type: 'unrestricted' as const };
+  return { name: values.name, description: values.description || null, config: { type: 'cloud' as const, networking } };
+}
+
+export function EnvironmentForm({ environment, onDone }: { environment?: Environment; onDone: () => void }) {
+  const [values, change, save] = useEdit({
+    saved: environment,
+    shown: ['name', 'description', 'config'],
+    valuesOf,
+    bodyOf,
+    nested: ['config', 'config.networking'],
+    lists: [HOSTS],
+    create: (api, body) => api.createEnvironment(body),
+    update: (api, id, patch) => api.updateEnvironment(id, patch),
+    refresh: ['listEnvironments'],
+    done: 'The environment is saved.',
+    onSuccess: onDone,
   });
-  const save = useAction(
-    (api) => {
-      const networking = values.limited
-        ? {
-            type: 'limited' as const,
-            allowed_hosts: values[HOSTS].match(/[^\s,]+/g) ?? [],
-            allow_package_managers: values.registries,
-            allow_mcp_servers: values.servers,
-          }
-        : { type: 'unrestricted' as const };
-      const body = {
-        name: values.name,
-        description: values.description || null,
-        config: { type: 'cloud' as const, networking },
-      };
-      return environment ? api.updateEnvironment(environment.id, body) : api.createEnvironment(body);
-    },
-    { refresh: ['listEnvironments'], done: 'The environment is saved.', inline: true, onSuccess: onDone },
-  );
   const refusal = refusalOf(save.error, ['name', 'description', HOSTS]);
   const field = binder<'name' | 'description' | typeof HOSTS>(values, change, refusal);
   return (

@@ -1,11 +1,10 @@
 import { Card, Select, SimpleGrid, Textarea } from '@mantine/core';
-import { useState } from 'react';
-import { FindingStatus, Severity, type Finding, type TriageFinding } from '#protocol';
+import { FindingStatus, Severity, type Finding } from '#protocol';
 import { VisibleText } from '../../components/visible-text.tsx';
-import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Form, refusalOf } from '../../editing/form.tsx';
 import { Byline, Section } from '../../editing/rows.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 import { optionsOf, SEVERITIES, STATUSES } from './labels.tsx';
 
 export function Triage({ finding }: { finding: Finding }) {
@@ -33,40 +32,34 @@ export function Triage({ finding }: { finding: Finding }) {
 }
 
 function TriageForm({ finding }: { finding: Finding }) {
-  // Only what was edited is sent, so that a colleague's change to another field stands.
-  const [edits, setEdits] = useState<TriageFinding>({});
-  const { status, severity, note } = { ...finding, ...edits };
-  const edit = (some: TriageFinding): void => setEdits({ ...edits, ...some });
-  const save = useAction((api) => api.triageFinding(finding.id, edits), {
+  const [{ status, severity, note }, change, save] = useEdit({
+    saved: finding,
+    shown: ['status', 'severity', 'note'],
+    valuesOf: (saved) => ({ status: saved.status, severity: saved.severity, note: saved.note ?? '' }),
+    bodyOf: (body) => body,
+    update: (api, id, patch) => api.triageFinding(id, patch),
     refresh: ['getFinding', 'listFindings'],
     done: 'The triage is saved.',
-    inline: true,
-    onSuccess: () => setEdits({}),
+    onSuccess: (): void => save.follow(),
   });
   const refusal = refusalOf(save.error, ['note']);
   return (
     <Card p="lg">
-      <Form
-        action={save}
-        refusal={refusal}
-        submit="Save triage"
-        disabled={Object.keys(edits).length === 0}
-        onSubmit={save.mutate}
-      >
+      <Form action={save} refusal={refusal} submit="Save triage" disabled={!save.dirty} onSubmit={save.mutate}>
         <SimpleGrid cols={2} spacing="xs">
           <Select
             label="Status"
             data={optionsOf(STATUSES)}
             allowDeselect={false}
             value={status}
-            onChange={(value) => edit({ status: FindingStatus.parse(value) })}
+            onChange={(value) => change('status', FindingStatus.parse(value))}
           />
           <Select
             label="Severity"
             data={optionsOf(SEVERITIES)}
             allowDeselect={false}
             value={severity}
-            onChange={(value) => edit({ severity: Severity.parse(value) })}
+            onChange={(value) => change('severity', Severity.parse(value))}
           />
         </SimpleGrid>
         <Textarea
@@ -74,9 +67,9 @@ function TriageForm({ finding }: { finding: Finding }) {
           placeholder="Optional"
           autosize
           minRows={2}
-          value={note ?? ''}
+          value={note}
           error={refusal.at.note}
-          onChange={(event) => edit({ note: event.currentTarget.value })}
+          onChange={(event) => change('note', event.currentTarget.value)}
         />
       </Form>
     </Card>

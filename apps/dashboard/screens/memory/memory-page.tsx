@@ -20,8 +20,7 @@ export function MemoryPage() {
   const { store: storeId = '', memory: id = '' } = useParams();
   const store = useRead(['getMemoryStore', storeId], (api) => api.getMemoryStore(storeId));
   const memory = useRead(['getMemory', storeId, id], (api) => api.getMemory(storeId, id));
-  if (store.data && memory.data)
-    return <KnownMemory key={id} store={store.data} memory={memory.data} reread={memory.refetch} />;
+  if (store.data && memory.data) return <KnownMemory key={id} store={store.data} memory={memory.data} />;
   return (
     <Page title="Memory" width="narrow" back={{ to: folderLink(storeId, '/'), label: 'Its store' }}>
       <Loaded query={store}>{() => <Loaded query={memory}>{() => null}</Loaded>}</Loaded>
@@ -29,7 +28,7 @@ export function MemoryPage() {
   );
 }
 
-function KnownMemory({ store, memory, reread }: { store: MemoryStore; memory: Memory; reread: () => unknown }) {
+function KnownMemory({ store, memory }: { store: MemoryStore; memory: Memory }) {
   const { id, path, content_size_bytes, updated_at } = memory;
   const content = memory.content ?? '';
   const navigate = useNavigate();
@@ -75,7 +74,6 @@ function KnownMemory({ store, memory, reread }: { store: MemoryStore; memory: Me
           storeId={store.id}
           initial={{ path, content: form.subject ?? content }}
           latest={memory}
-          onRefused={reread}
           onSaved={form.close}
           onCancel={form.close}
         />

@@ -1,7 +1,7 @@
 import { Badge, Textarea, TextInput } from '@mantine/core';
 import type { MemoryStore } from '#protocol';
-import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
+import { binder, Form, refusalOf } from '../../editing/form.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 
 export function StoreBadges({ store }: { store: MemoryStore }) {
   return (
@@ -19,10 +19,14 @@ interface StoreFormProps {
 }
 
 export function StoreForm({ store, onSaved, onCancel }: StoreFormProps) {
-  const [values, change] = useValues({ name: store?.name ?? '', description: store?.description ?? '' });
-  const save = useAction((api) => (store ? api.updateMemoryStore(store.id, values) : api.createMemoryStore(values)), {
+  const [values, change, save] = useEdit({
+    saved: store,
+    shown: ['name', 'description'],
+    valuesOf: (saved) => ({ name: saved?.name ?? '', description: saved?.description ?? '' }),
+    bodyOf: (body) => body,
+    create: (api, body) => api.createMemoryStore(body),
+    update: (api, id, patch) => api.updateMemoryStore(id, patch),
     refresh: ['listMemoryStores', 'getMemoryStore'],
-    inline: true,
     onSuccess: onSaved,
   });
   const refusal = refusalOf(save.error, ['name', 'description']);

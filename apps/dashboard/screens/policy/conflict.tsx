@@ -4,7 +4,7 @@ import type { CurrentPolicy } from '#protocol';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { Changes } from '../../editing/changes.tsx';
 import type { Draft } from '../../editing/draft.tsx';
-import { merge } from './merge.ts';
+import { merge } from '../../editing/merge-text.ts';
 
 export function Conflict({ saved, draft }: { saved: CurrentPolicy; draft: Draft<CurrentPolicy, string> }) {
   const { base, value } = draft;

@@ -1,5 +1,5 @@
 import { Button, Group, Stack, Textarea } from '@mantine/core';
-import { randomId, useMediaQuery, useOs, useSessionStorage } from '@mantine/hooks';
+import { useMediaQuery, useOs, useSessionStorage } from '@mantine/hooks';
 import { Square } from 'lucide-react';
 import { memo, useRef, type KeyboardEvent } from 'react';
 import type { Session } from '#protocol';
@@ -12,7 +12,6 @@ import classes from './sessions.module.css';
 interface Outgoing {
   text: string;
   delivery: 'queue' | 'steer';
-  idempotencyKey: string;
 }
 
 const Key = ({ children }: { children: string }) => (
@@ -35,28 +34,27 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
   });
 
   const send = useAction(
-    async (api, { text, delivery, idempotencyKey }: Outgoing) => {
-      await api.sendEvents(
-        id,
-        { events: [{ type: 'user.message', content: [{ type: 'text', text }], paddock: { delivery } }] },
-        { idempotencyKey },
-      );
+    async (api, { text, delivery }: Outgoing) => {
+      await api.sendEvents(id, {
+        events: [{ type: 'user.message', content: [{ type: 'text', text }], paddock: { delivery } }],
+      });
       const typed = field.current?.value ?? text;
       if (typed.startsWith(text)) setDraft(typed.slice(text.length));
     },
     { inline: true },
   );
-  const interrupt = useAction((api) => api.sendEvents(id, { events: [{ type: 'user.interrupt' }] }));
+  const interrupt = useAction((api) => api.sendEvents(id, { events: [{ type: 'user.interrupt' }] }), {
+    repeatable: true,
+  });
   const conduct = useAction((api, paddock: Partial<Conduct>) => api.updateSession(id, { paddock }), {
     refresh: ['getSession'],
+    repeatable: true,
   });
 
   const blank = draft.trim() === '';
   function submit(delivery: Outgoing['delivery']) {
     if (blank || send.isPending) return;
-    // A send that failed may have lost only its reply, so trying the same again must not make a second message.
-    const again = send.isError && send.variables.text === draft && send.variables.delivery === delivery;
-    send.mutate(again ? send.variables : { text: draft, delivery, idempotencyKey: randomId(`${Date.now()}-`) });
+    send.mutate({ text: draft, delivery });
     field.current?.focus();
   }
   function onKeyDown(event: KeyboardEvent) {

@@ -1,11 +1,12 @@
-import { ActionIcon, Button, Group, Menu, Modal, Stack, TextInput } from '@mantine/core';
+import { ActionIcon, Menu, Modal, TextInput } from '@mantine/core';
 import { Archive, Ellipsis, Pencil, Trash2 } from 'lucide-react';
-import { useState, type SubmitEvent } from 'react';
+import { useState } from 'react';
 import { useNavigate } from 'react-router';
 import type { Session } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
-import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useAction } from '../../data/queries.ts';
+import { binder, Form, refusalOf } from '../../editing/form.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 
 export function SessionMenu({ session }: { session: Session }) {
   const navigate = useNavigate();
@@ -68,32 +69,19 @@ export function SessionMenu({ session }: { session: Session }) {
 }
 
 function RenameForm({ session, onClose }: { session: Session; onClose: () => void }) {
-  const [title, setTitle] = useState(session.title ?? '');
-  const rename = useAction((api) => api.updateSession(session.id, { title: title.trim() || null }), {
-    inline: true,
+  const [values, change, rename] = useEdit({
+    saved: session,
+    shown: ['title'],
+    valuesOf: ({ title }) => ({ title: title ?? '' }),
+    bodyOf: ({ title }) => ({ title: title.trim() || null }),
+    update: (api, id, patch) => api.updateSession(id, patch),
     refresh: ['getSession'],
     onSuccess: onClose,
   });
-  function onSubmit(event: SubmitEvent) {
-    event.preventDefault();
-    rename.mutate();
-  }
+  const refusal = refusalOf(rename.error, ['title']);
   return (
-    <form onSubmit={onSubmit}>
-      <Stack>
-        <TextInput
-          label="Title"
-          data-autofocus
-          value={title}
-          onChange={(event) => setTitle(event.currentTarget.value)}
-        />
-        <ErrorNotice error={rename.error} />
-        <Group justify="flex-end">
-          <Button type="submit" loading={rename.isPending}>
-            Rename
-          </Button>
-        </Group>
-      </Stack>
-    </form>
+    <Form action={rename} refusal={refusal} submit="Rename" onSubmit={rename.mutate} onCancel={onClose}>
+      <TextInput label="Title" data-autofocus {...binder(values, change, refusal)('title')} />
+    </Form>
   );
 }

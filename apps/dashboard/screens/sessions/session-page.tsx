@@ -68,7 +68,9 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
   // The past is folded before any of it is drawn, or it would race by.
   const [past] = useState(session.paddock.last_seq);
   const writable = can('developer') && !session.archived_at && !session.paddock.parent_session_id;
-  const interrupt = useAction((api) => api.sendEvents(session.id, { events: [{ type: 'user.interrupt' }] }));
+  const interrupt = useAction((api) => api.sendEvents(session.id, { events: [{ type: 'user.interrupt' }] }), {
+    repeatable: true,
+  });
   return (
     <>
       {timeline.seq < past ? (

@@ -44,7 +44,7 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
   );
   const refusal = refusalOf(start.error, attaching ? pathsOf(attached) : []);
   function submit() {
-    if (task && !start.isPending) start.mutate();
+    if (task && !start.isPending && !start.isSuccess) start.mutate();
   }
 
   return (

@@ -15,6 +15,7 @@ import { ConfirmButton } from '../../editing/confirm-button.tsx';
 import { Dialog, Form, refusalOf, useDialog } from '../../editing/form.tsx';
 import { Row, Rows, Section } from '../../editing/rows.tsx';
 import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 import { nameOfRole, RolePicker } from './role-picker.tsx';
 
 type LeftKeys = KeysMade & { name: string };
@@ -153,10 +154,13 @@ interface RoleFormProps {
 }
 
 function RoleForm({ member, onChanged, onCancel }: RoleFormProps) {
-  const [role, setRole] = useState(member.role);
-  const update = useAction((api) => api.updateMember(member.id, { role }), {
+  const [{ role }, change, update] = useEdit({
+    saved: member,
+    shown: ['role'],
+    valuesOf: (saved) => ({ role: saved.role }),
+    bodyOf: (body) => body,
+    update: (api, id, { role: chosen = member.role, expected }) => api.updateMember(id, { role: chosen, expected }),
     refresh: ['listMembers', 'listInvitations'],
-    inline: true,
     // Only a key that can do more than its maker now can is worth a second look.
     onSuccess: (reply) =>
       onChanged({ ...reply, api_keys: reply.api_keys.filter((key) => !hasRole(reply.role, key.role)) }),
@@ -166,11 +170,11 @@ function RoleForm({ member, onChanged, onCancel }: RoleFormProps) {
       action={update}
       refusal={refusalOf(update.error, [])}
       submit="Save role"
-      disabled={role === member.role}
+      disabled={!update.dirty}
       onSubmit={update.mutate}
       onCancel={onCancel}
     >
-      <RolePicker value={role} onChange={setRole} />
+      <RolePicker value={role} onChange={(next) => change('role', next)} />
     </Form>
   );
 }

@@ -104,6 +104,7 @@ export function ModelFields({ rows, refusal, onChange }: ModelFieldsProps) {
         size="xs"
         variant="default"
         w="fit-content"
+        data-repeats
         leftSection={<Plus size={14} />}
         onClick={() => onChange([...rows, rowOf({ id: '' })])}
       >

@@ -1,9 +1,9 @@
 import { Group, NativeSelect, TextInput } from '@mantine/core';
 import { PROVIDER_TYPES, ProviderType, type Api, type Provider } from '#protocol';
-import { useAction } from '../../data/queries.ts';
 import { ModelFields, modelOf, pathsOf, rowOf } from './model-fields.tsx';
 import { blankSecrets, ExtraFields, secretPaths, secretsOf, SignInFields, type Secrets } from './provider-secrets.tsx';
-import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
+import { binder, Form, refusalOf } from '../../editing/form.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 
 /** A change to providers can also move the default agent to another model, and the policy's warnings. */
 export const SHOWS_PROVIDERS: (keyof Api)[] = ['listProviders', 'listModels', 'listAgents', 'getAgent', 'getPolicy'];
@@ -14,27 +14,40 @@ interface ProviderFormProps {
   onCancel: () => void;
 }
 
+const valuesOf = (provider: Provider | undefined) => ({
+  name: provider?.name ?? '',
+  type: provider?.type ?? 'anthropic',
+  base_url: provider?.base_url ?? '',
+  secrets: blankSecrets(provider),
+  models: provider?.models.map(rowOf) ?? [],
+});
+
 export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps) {
-  const [values, change] = useValues({
-    name: provider?.name ?? '',
-    type: provider?.type ?? 'anthropic',
-    base_url: provider?.base_url ?? '',
-    secrets: blankSecrets(provider),
-    models: provider?.models.map(rowOf) ?? [],
+  const [values, change, save] = useEdit({
+    saved: provider,
+    shown: [
+      'base_url',
+      'has_api_key',
+      'credentials_type',
+      'extra_header_names',
+      'extra_body_names',
+      'models',
+      'updated_at',
+    ],
+    valuesOf,
+    bodyOf: ({ type, base_url, secrets, models }) => ({
+      base_url: base_url.trim() || null,
+      ...secretsOf(secrets, type),
+      models: models.map(modelOf),
+    }),
+    create: (api, body, { name, type }) => api.createProvider({ name, type, ...body }),
+    update: (api, id, patch) => api.updateProvider(id, patch),
+    refresh: SHOWS_PROVIDERS,
+    done: 'The provider is saved.',
+    onSuccess: onSaved,
   });
   const { name, type, secrets, models } = values;
   const { url, needsUrl } = PROVIDER_TYPES[type];
-  const save = useAction(
-    async (api) => {
-      const body = {
-        base_url: values.base_url.trim() || null,
-        ...secretsOf(secrets, type),
-        models: models.map(modelOf),
-      };
-      return provider ? api.updateProvider(provider.id, body) : api.createProvider({ name, type, ...body });
-    },
-    { refresh: SHOWS_PROVIDERS, done: 'The provider is saved.', inline: true, onSuccess: onSaved },
-  );
   const refusal = refusalOf(save.error, ['name', 'base_url', ...secretPaths(type), ...pathsOf(models)]);
   const field = binder<'name' | 'base_url'>(values, change, refusal);
   const secretFields = { type, provider, secrets, refusal, onChange: (next: Secrets) => change('secrets', next) };
@@ -80,7 +93,7 @@ export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps)
         refusal={refusal}
         onChange={(rows) => {
           // The refusal names models by their place.
-          if (rows.length < models.length && save.isError) save.reset();
+          if (rows.length < models.length && save.error) save.reset();
           change('models', rows);
         }}
       />

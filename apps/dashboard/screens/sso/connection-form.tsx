@@ -1,10 +1,8 @@
-import { Button, NativeSelect, PasswordInput, Stack, Switch, Text, TextInput } from '@mantine/core';
-import { useState } from 'react';
-import { Role, type CreateOidcConnection, type OidcConnection } from '#protocol';
-import { ErrorNotice } from '../../components/error-notice.tsx';
-import { useAction } from '../../data/queries.ts';
+import { NativeSelect, PasswordInput, Switch, Text, TextInput } from '@mantine/core';
+import { Role, type OidcConnection } from '#protocol';
 import { useTenant } from '../../data/tenant.ts';
-import { useSubmit } from '../../sign-in/doorway.tsx';
+import { binder, Form, refusalOf } from '../../editing/form.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 import { Fact } from './fact.tsx';
 
 const REQUIRED = { required: true, withAsterisk: false, autoComplete: 'off' };
@@ -15,54 +13,70 @@ interface ConnectionFormProps {
   onDone: () => void;
 }
 
+const valuesOf = (connection: OidcConnection | undefined) => ({
+  name: connection?.name ?? '',
+  issuer: connection?.issuer ?? '',
+  client_id: connection?.client_id ?? '',
+  client_secret: '',
+  autoJoin: Boolean(connection?.auto_join),
+  'auto_join.domains': connection?.auto_join?.domains.join(', ') ?? '',
+  role: connection?.auto_join?.role ?? Role.options[0],
+});
+
+const FIELDS = ['name', 'issuer', 'client_id', 'client_secret', 'auto_join.domains'] as const;
+
 export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFormProps) {
   const forInstallation = useTenant().tenant.id === 'operator';
-  const [autoJoin, setAutoJoin] = useState(Boolean(connection?.auto_join));
-  const save = useAction(
-    (api, { issuer, client_secret, ...fields }: CreateOidcConnection) =>
-      connection
-        ? api.updateOidcConnection(connection.id, { ...fields, client_secret: client_secret || undefined })
-        : api.createOidcConnection({ ...fields, issuer, client_secret }),
-    { refresh: ['listOidcConnections'], done: 'Saved.', inline: true, onSuccess: onDone },
-  );
-  const { onSubmit, busy, error } = useSubmit(async (field) => {
-    await save.mutateAsync({
-      name: field('name'),
-      issuer: field('issuer'),
-      client_id: field('client_id'),
-      client_secret: field('client_secret'),
-      auto_join: autoJoin
-        ? { domains: field('domains').match(/[^\s,@]+/g) ?? [], role: Role.parse(field('role')) }
-        : null,
-    });
+  const [values, change, save] = useEdit({
+    saved: connection,
+    shown: ['name', 'client_id', 'auto_join'],
+    valuesOf,
+    bodyOf: ({ name, client_id, client_secret, autoJoin, 'auto_join.domains': domains, role }) => ({
+      name,
+      client_id,
+      client_secret,
+      auto_join: autoJoin ? { domains: domains.match(/[^\s,@]+/g) ?? [], role: Role.parse(role) } : null,
+    }),
+    lists: ['auto_join.domains'],
+    create: (api, body, { issuer }) => api.createOidcConnection({ ...body, issuer }),
+    update: (api, id, patch) => api.updateOidcConnection(id, patch),
+    refresh: ['listOidcConnections'],
+    done: 'Saved.',
+    onSuccess: onDone,
   });
+  const refusal = refusalOf(save.error, FIELDS);
+  const field = binder<(typeof FIELDS)[number]>(values, change, refusal);
   return (
-    <Stack component="form" onSubmit={onSubmit}>
+    <Form
+      action={save}
+      refusal={refusal}
+      submit={connection ? 'Save' : 'Connect'}
+      onSubmit={save.mutate}
+      onCancel={onDone}
+    >
       <Text size="sm" c="dimmed">
         Register a web application with your identity provider, and give it this address.
       </Text>
       <Fact label="Redirect URI" value={redirectUri} />
       <TextInput
-        name="name"
+        {...field('name')}
         label="Name"
         description="Shown on the sign-in page's button."
-        defaultValue={connection?.name}
         {...REQUIRED}
         data-autofocus
       />
       <TextInput
-        name="issuer"
+        {...field('issuer')}
         label="Issuer"
         placeholder="https://login.example.com"
         description={connection && 'To use another, disconnect this one.'}
-        defaultValue={connection?.issuer}
         readOnly={Boolean(connection)}
         variant={connection ? 'filled' : 'default'}
         {...REQUIRED}
       />
-      <TextInput name="client_id" label="Client ID" defaultValue={connection?.client_id} {...REQUIRED} />
+      <TextInput {...field('client_id')} label="Client ID" {...REQUIRED} />
       <PasswordInput
-        name="client_secret"
+        {...field('client_secret')}
         label="Client secret"
         description={connection && 'Leave it empty to keep the stored one.'}
         {...REQUIRED}
@@ -72,27 +86,27 @@ export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFo
       {!forInstallation && (
         <Switch
           label="Let people join without an invitation"
-          checked={autoJoin}
-          onChange={(event) => setAutoJoin(event.currentTarget.checked)}
+          checked={values.autoJoin}
+          onChange={(event) => change('autoJoin', event.currentTarget.checked)}
         />
       )}
-      {autoJoin && (
+      {values.autoJoin && (
         <>
           <TextInput
-            name="domains"
+            {...field('auto_join.domains')}
             label="Email domains"
             description="Anyone with a verified email there can join, also after you have removed them."
             placeholder="example.com, example.org"
-            defaultValue={connection?.auto_join?.domains.join(', ')}
             {...REQUIRED}
           />
-          <NativeSelect name="role" label="Their role" data={Role.options} defaultValue={connection?.auto_join?.role} />
+          <NativeSelect
+            label="Their role"
+            data={Role.options}
+            value={values.role}
+            onChange={(event) => change('role', Role.parse(event.currentTarget.value))}
+          />
         </>
       )}
-      <ErrorNotice error={error} />
-      <Button type="submit" loading={busy}>
-        {connection ? 'Save' : 'Connect'}
-      </Button>
-    </Stack>
+    </Form>
   );
 }

@@ -1,23 +1,12 @@
-import { Fieldset, SimpleGrid, Button, Checkbox, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
+import { Button, Checkbox, NativeSelect, Stack, Text, TextInput } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Client } from '#client';
-import type { Quotas, SandboxQuota, Tenant } from '#protocol';
+import type { Tenant } from '#protocol';
 import { SecretOnce } from '../../components/copy.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { spellOut } from '../../components/hidden-characters.ts';
 import { useAction } from '../../data/queries.ts';
 import { useSubmit } from '../../sign-in/doorway.tsx';
-
-const COUNTS: {
-  name: Exclude<keyof Quotas, 'pool' | 'private_hosts' | 'sandbox'>;
-  label: string;
-  placeholder?: string;
-}[] = [
-  { name: 'max_concurrent_turns', label: 'Turns at once' },
-  { name: 'requests_per_minute', label: 'Requests a minute' },
-  { name: 'max_connections', label: 'Open sockets and streams' },
-  { name: 'storage_mb', label: 'Files and skills, in MB', placeholder: "The installation's limit" },
-];
 
 type Field = (name: string) => string;
 
@@ -97,75 +86,6 @@ export function CreateTenant({ onDone }: { onDone: () => void }) {
 interface TenantFormProps {
   tenant: Tenant;
   onDone: () => void;
-}
-
-const SANDBOX_LIMITS = { memory_mb: 'Memory, in MB', disk_mb: 'Disk, in MB', processes: 'Processes', cpus: 'CPUs' };
-
-function sandboxOf(field: Field): SandboxQuota | null {
-  const given = Object.keys(SANDBOX_LIMITS).filter((name) => field(name));
-  return given.length > 0 ? Object.fromEntries(given.map((name) => [name, Number(field(name))])) : null;
-}
-
-export function EditTenant({ tenant: { id, name, quotas }, onDone }: TenantFormProps) {
-  return (
-    <Form
-      submit="Save"
-      send={(api, field) =>
-        api.updateTenant(id, {
-          name: field('name'),
-          quotas: {
-            ...Object.fromEntries(COUNTS.map(({ name }) => [name, field(name) ? Number(field(name)) : null])),
-            pool: field('pool').trim() || null,
-            private_hosts: field('hosts').match(/[^\s,]+/g),
-            sandbox: sandboxOf(field),
-          },
-        })
-      }
-      onDone={onDone}
-    >
-      <TextInput name="name" label="Name" defaultValue={name} {...FIRST_FIELD} />
-      {COUNTS.map(({ name, label, placeholder = 'No limit' }) => (
-        <TextInput
-          key={name}
-          name={name}
-          type="number"
-          min={1}
-          label={label}
-          placeholder={placeholder}
-          defaultValue={quotas[name]}
-        />
-      ))}
-      <TextInput
-        name="pool"
-        label="Pool"
-        description="Only workers of this pool take its turns."
-        placeholder="default"
-        defaultValue={quotas.pool}
-      />
-      <Textarea
-        name="hosts"
-        label="Private hosts"
-        description="Private addresses that it may reach: a host, host:port or CIDR range on each line."
-        rows={3}
-        defaultValue={quotas.private_hosts?.join('\n')}
-      />
-      <Fieldset legend="Each session's sandbox">
-        <SimpleGrid cols={2} spacing="xs">
-          {Object.entries(SANDBOX_LIMITS).map(([limit, label]) => (
-            <TextInput
-              key={limit}
-              name={limit}
-              type="number"
-              step="any"
-              label={label}
-              placeholder="The worker's"
-              defaultValue={quotas.sandbox?.[limit as keyof SandboxQuota]}
-            />
-          ))}
-        </SimpleGrid>
-      </Fieldset>
-    </Form>
-  );
 }
 
 export function InviteAdmin({ tenant, onDone }: TenantFormProps) {

@@ -10,7 +10,8 @@ import { Paged } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { CreateTenant, DeleteTenant, EditTenant, InviteAdmin } from './forms.tsx';
+import { EditTenant } from './edit-tenant.tsx';
+import { CreateTenant, DeleteTenant, InviteAdmin } from './forms.tsx';
 import { Row, Rows } from './rows.tsx';
 
 const FORMS = {
@@ -79,8 +80,15 @@ function TenantRow({ tenant }: { tenant: Tenant }) {
   const name = spellOut(tenant.name);
   const [opened, open] = useState<keyof typeof FORMS | 'suspend' | null>(null);
   const close = () => open(null);
-  const suspend = useAction((api) => api.suspendTenant(id), { refresh: ['listTenants'], inline: true });
-  const resume = useAction((api) => api.updateTenant(id, { suspended: false }), { refresh: ['listTenants'] });
+  const suspend = useAction((api) => api.suspendTenant(id), {
+    refresh: ['listTenants'],
+    inline: true,
+    repeatable: true,
+  });
+  const resume = useAction((api) => api.updateTenant(id, { suspended: false }), {
+    refresh: ['listTenants'],
+    repeatable: true,
+  });
   const actions = (
     <>
       <Menu position="bottom-end">

@@ -1,8 +1,8 @@
 import { Checkbox, Group, NativeSelect, Radio, Text, Textarea, TextInput } from '@mantine/core';
 import type { ChangeEvent } from 'react';
 import type { VaultCredential } from '#protocol';
-import { useAction } from '../../data/queries.ts';
-import { binder, Form, MONOSPACE, refusalOf, useValues, VERBATIM } from '../../editing/form.tsx';
+import { binder, Form, MONOSPACE, refusalOf, VERBATIM } from '../../editing/form.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 import { authPatchOf, fieldsOf, KINDS, newAuthOf, type CredentialFields } from './credential-fields.ts';
 
 const SECRETS = { environment_variable: 'secret_value', static_bearer: 'token', mcp_oauth: 'access_token' };
@@ -34,15 +34,19 @@ interface CredentialFormProps {
 }
 
 export function CredentialForm({ vaultId, credential, onDone }: CredentialFormProps) {
-  const [values, change] = useValues(fieldsOf(credential));
-  const display_name = values.display_name.trim() || null;
-  const save = useAction(
-    (api) =>
-      credential
-        ? api.updateCredential(vaultId, credential.id, { display_name, auth: authPatchOf(values) })
-        : api.createCredential(vaultId, { display_name, auth: newAuthOf(values) }),
-    { refresh: ['listCredentials'], done: 'The credential is saved.', inline: true, onSuccess: onDone },
-  );
+  const [values, change, save] = useEdit({
+    saved: credential,
+    shown: ['display_name', 'auth', 'updated_at'],
+    valuesOf: fieldsOf,
+    bodyOf: (fields) => ({ display_name: fields.display_name.trim() || null, auth: authPatchOf(fields) }),
+    nested: ['auth', 'auth.injection_location'],
+    lists: ['hosts'],
+    create: (api, { display_name }, fields) => api.createCredential(vaultId, { display_name, auth: newAuthOf(fields) }),
+    update: (api, id, patch) => api.updateCredential(vaultId, id, patch),
+    refresh: ['listCredentials'],
+    done: 'The credential is saved.',
+    onSuccess: onDone,
+  });
   const paths = pathsOf(values);
   const refusal = refusalOf(save.error, Object.values(paths));
   const bind = binder<TextField>(values, change, refusal);

@@ -1,7 +1,7 @@
 import { TextInput } from '@mantine/core';
 import type { Vault } from '#protocol';
-import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
+import { binder, Form, refusalOf } from '../../editing/form.tsx';
+import { useEdit } from '../../editing/use-edit.ts';
 
 interface VaultFormProps {
   vault?: Vault;
@@ -10,10 +10,14 @@ interface VaultFormProps {
 }
 
 export function VaultForm({ vault, onSaved, onCancel }: VaultFormProps) {
-  const [values, change] = useValues({ display_name: vault?.display_name ?? '' });
-  const save = useAction((api) => (vault ? api.updateVault(vault.id, values) : api.createVault(values)), {
+  const [values, change, save] = useEdit({
+    saved: vault,
+    shown: ['display_name'],
+    valuesOf: (saved) => ({ display_name: saved?.display_name ?? '' }),
+    bodyOf: (body) => body,
+    create: (api, body) => api.createVault(body),
+    update: (api, id, patch) => api.updateVault(id, patch),
     refresh: ['listVaults', 'getVault'],
-    inline: true,
     onSuccess: onSaved,
   });
   const refusal = refusalOf(save.error, ['display_name']);

@@ -2,6 +2,7 @@ import { Controller } from '@nestjs/common';
 import { found, Refusal, type UpdateOidcConnection } from '#protocol';
 import { OPERATOR_TENANT, Store, type Caller } from '#store';
 import type { Call } from '../../http/call.ts';
+import { checkExpected } from '../../http/expected.ts';
 import { PublicUrl } from '../../http/public-url.ts';
 import { Serves } from '../../http/route.ts';
 import { Issuers } from './issuers.ts';
@@ -54,6 +55,7 @@ export class OidcConnectionsController {
     const { body, caller, params } = call;
     checkAutoJoin(caller, body);
     return call.commit(async (tx) => {
+      checkExpected(call.body, found(await tx.oidcConnections.lock(params.id), 'connection', params.id));
       const connection = found(await tx.oidcConnections.update(params.id, body), 'connection', params.id);
       const details = { ...connection, client_secret_changed: body.client_secret !== undefined };
       call.audit(tx, 'oidc_connection.updated', connection.id, details);

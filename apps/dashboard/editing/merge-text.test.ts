@@ -1,4 +1,4 @@
-import { merge } from './merge.ts';
+import { merge } from './merge-text.ts';
 
 test.each([
   ['changes to different lines are both kept', 'A b c', 'a b C', 'A b C'],

@@ -1,0 +1,45 @@
+import { Button, Card, Group, Stack, Text } from '@mantine/core';
+import { useEffect, useRef } from 'react';
+import { Changes } from './changes.tsx';
+
+export interface Conflict {
+  title: string;
+  /** The thing as text, when the edits began and as it is now. */
+  before: string;
+  after: string;
+  /** Whether both changed the same thing. */
+  clashes: boolean;
+  onMerge: () => void;
+  onDiscard: () => void;
+}
+
+export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard }: Conflict) {
+  const card = useRef<HTMLDivElement>(null);
+  // In a long form it would otherwise appear out of sight.
+  useEffect(() => void card.current?.scrollIntoView({ block: 'nearest' }), []);
+  return (
+    <Card ref={card} role="alert" bd="1px solid var(--attention)">
+      <Stack gap="sm">
+        <div>
+          <Text fw={600}>{title}</Text>
+          <Text size="sm" c="dimmed">
+            Your edits are kept above, unsaved.{' '}
+            {before === after ? 'Nothing shown here differs, so a secret may have been replaced.' : 'This changed:'}
+          </Text>
+        </div>
+        {before !== after && <Changes before={before} after={after} />}
+        {clashes && (
+          <Text size="sm">
+            You both changed the same thing, and there a merge keeps yours. Copy what you need first.
+          </Text>
+        )}
+        <Group gap="xs">
+          <Button onClick={onMerge}>Merge into my edits</Button>
+          <Button variant="subtle" color="red" onClick={onDiscard}>
+            Discard my edits
+          </Button>
+        </Group>
+      </Stack>
+    </Card>
+  );
+}

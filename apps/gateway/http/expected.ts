@@ -1,0 +1,27 @@
+import { isDeepStrictEqual } from 'node:util';
+import { at, Refusal, shorten } from '#protocol';
+
+/**
+ * Refuses an update unless the fields in its `expected` still have those values. Call it with what was read under the
+ * row's lock, and pass only what the caller may read: the refusal carries it, so that a form can show what changed.
+ */
+export function checkExpected({ expected = {} }: { expected?: Record<string, unknown> }, current: object): void {
+  // Compared as JSON, in which the caller read it: a field that is undefined here was absent there.
+  const shown: unknown = JSON.parse(JSON.stringify(current));
+  const fields = Object.keys(expected).filter((field) => {
+    const path = field.split('.');
+    if (!Object.hasOwn(current, path[0] ?? '')) {
+      throw new Refusal(
+        'invalid_request',
+        `expected: names ${JSON.stringify(shorten(field, 100))}, which is none of ${Object.keys(current).join(', ')}.`,
+      );
+    }
+    return !isDeepStrictEqual(at(shown, ...path) ?? null, expected[field]);
+  });
+  if (fields.length === 0) return;
+  throw new Refusal(
+    'version_conflict',
+    `expected: ${shorten(fields.join(', '), 200)} changed since you read it, so nothing was saved. Read it again, then update it.`,
+    { current },
+  );
+}
