@@ -59,7 +59,7 @@ test('the operator creates a tenant, sets its quotas, suspends, resumes and dele
   await page.getByLabel('CPUs').fill('0.5');
   await page.getByLabel('Private hosts').fill('10.0.0.0/99');
   await press(page, 'Save');
-  await page.getByText('quotas.private_hosts[0]').waitFor();
+  await page.getByText('Entry 1:').waitFor();
   await expectAccessible(page, 'operator-quotas');
   await page.getByLabel('Private hosts').fill('models.internal:11434');
   await press(page, 'Save');

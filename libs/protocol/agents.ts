@@ -9,7 +9,8 @@ const Effort = z.strictObject({ type: EffortLevel });
 const ModelConfig = z.object({ id: z.string(), effort: Effort.optional() });
 type ModelConfig = z.infer<typeof ModelConfig>;
 
-export const ModelParams = z
+/** An effort that is left out stays undefined, and one that is cleared is null. */
+const ModelPatch = z
   .union([
     Name,
     z.strictObject({
@@ -19,12 +20,17 @@ export const ModelParams = z
       speed: unsupported('only "standard" is', (speed) => !speed || speed === 'standard'),
     }),
   ])
-  .transform((model): ModelConfig => {
+  .transform((model): { id: string; effort?: ModelConfig['effort'] | null } => {
     if (typeof model === 'string') return { id: model };
     const { id, effort } = model;
-    return effort ? { id, effort: typeof effort === 'string' ? { type: effort } : effort } : { id };
-  })
-  .describe('provider/id, or a bare id that only one provider serves.');
+    return { id, effort: typeof effort === 'string' ? { type: effort } : effort };
+  });
+
+const MODEL_ID = 'provider/id, or a bare id that only one provider serves.';
+
+export const ModelParams = ModelPatch.transform(({ id, effort }): ModelConfig =>
+  effort ? { id, effort } : { id },
+).describe(MODEL_ID);
 
 export const SystemPrompt = z.string().max(100_000);
 export const MaxSteps = z.int().min(1).max(100_000);
@@ -99,6 +105,7 @@ export const CreateAgent = z.strictObject({
 export type CreateAgent = z.infer<typeof CreateAgent>;
 
 export const UpdateAgent = CreateAgent.partial().extend({
+  model: ModelPatch.optional().describe(`${MODEL_ID} An effort that is left out stays, and null clears it.`),
   metadata: MetadataPatch.nullish(),
   version: z.int().min(1).optional().describe('If given, the update fails unless this is the current version.'),
 });

@@ -39,7 +39,35 @@ const BaseUrl = z
   .max(2000)
   .refine((url) => !/^[^/]*\/\/[^/?#]*@/.test(url), 'must not hold credentials; send the key as api_key');
 
-const Models = z.array(z.union([ProviderModel, Name.transform((id): ProviderModel => ({ id }))])).max(1000);
+const Models = z
+  .array(z.union([ProviderModel, Name.transform((id): ProviderModel => ({ id }))]))
+  .max(1000)
+  .superRefine((models, context) => {
+    const seen = new Set<string>();
+    for (const [index, { id }] of models.entries()) {
+      if (seen.has(id))
+        context.addIssue({
+          code: 'custom',
+          path: [index, 'id'],
+          message: `${JSON.stringify(id)} is listed twice. Remove one`,
+        });
+      seen.add(id);
+    }
+  });
+
+/**
+ * A provider's models with these added. One that is listed already keeps the facts that are not given. Release 0.1.0 stored
+ * repeated ids and used the first, so the others are left out.
+ */
+export function withModels(listed: readonly ProviderModel[], given: readonly ProviderModel[]): ProviderModel[] {
+  const models = new Map<string, ProviderModel>();
+  for (const model of listed) if (!models.has(model.id)) models.set(model.id, model);
+  for (const model of given) {
+    const old = models.get(model.id);
+    models.set(model.id, { ...old, ...model, ...(model.price && { price: { ...old?.price, ...model.price } }) });
+  }
+  return [...models.values()];
+}
 
 export const CreateProvider = z.strictObject({
   name: z.string().regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'must be 1 to 64 letters, digits, dots, dashes or underscores'),

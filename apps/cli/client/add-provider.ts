@@ -1,5 +1,5 @@
 import type { Client } from '#client';
-import { PROVIDER_TYPES, type Provider, type ProviderType } from '#protocol';
+import { PROVIDER_TYPES, withModels, type Provider, type ProviderType } from '#protocol';
 import { paddockCommand } from '../local.ts';
 import { Mistake } from './mistake.ts';
 import { baseUrlOf, modelFacts, readExtras, readSignIn, type Particulars } from './provider-particulars.ts';
@@ -51,7 +51,8 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
     const { ok, message } = await client.testProvider(id, { model }, { ...TEST_PATIENCE, signal });
     if (!ok && !options.keep) throw new Mistake(`${message}\n${NOT_ADDED} With --keep it is added all the same.`);
     stderr.line(ok ? styled('green', '✓ ') : styled('red', '✗ '), message);
-    provider = await client.updateProvider(id, { models: [model] });
+    const { models } = await client.getProvider(id);
+    provider = await client.updateProvider(id, { models: withModels(models, [model]), expected: { models } });
   } catch (error) {
     await client.deleteProvider(id).catch(() => stderr.line(`The provider ${name} is left over: remove it.`));
     throw error;

@@ -45,7 +45,8 @@ export function modelFacts(options: Particulars): Omit<ProviderModel, 'id'> {
     max_output_tokens: options.maxOutputTokens,
     price: priced ? { input, output, cache_read, cache_write } : undefined,
   };
-  const facts = read(ProviderModel.omit({ id: true }), given, 'the model');
+  // JSON has no undefined, which would clear a stored fact that was not mentioned.
+  const facts = read(ProviderModel.omit({ id: true }), JSON.parse(JSON.stringify(given)), 'the model');
   if (!facts.ok) throw new Mistake(facts.message);
   return facts.value;
 }

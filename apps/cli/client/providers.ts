@@ -1,5 +1,5 @@
 import type { Client } from '#client';
-import type { AvailableModel, FactSource, Provider, ProviderModel } from '#protocol';
+import { withModels, type AvailableModel, type FactSource, type Provider } from '#protocol';
 import type { Json } from './commands/declare.ts';
 import { connect } from './connect.ts';
 import { PAGE_SIZE, take } from './listing.ts';
@@ -91,17 +91,11 @@ export async function test(name: string, options: ProviderOptions & { model?: st
   if (!result.ok) process.exitCode = 1;
 }
 
-/** A model that the provider lists keeps the facts that are not given, and any other is added. */
-function withModel(models: ProviderModel[], id: string, facts: Partial<ProviderModel>): ProviderModel[] {
-  if (!models.some((model) => model.id === id)) return [...models, { id, ...facts }];
-  return models.map((model) => (model.id === id ? { ...model, ...facts } : model));
-}
-
 export async function update(name: string, options: ProviderOptions & Particulars & { newKey?: true }): Promise<void> {
-  const facts = Object.fromEntries(Object.entries(modelFacts(options)).filter(([, value]) => value !== undefined));
+  const facts = modelFacts(options);
   const { baseUrl, region, model, newKey, apiKey, accessKeyId, credentials, header, extraBody } = options;
   const client = connectAsOwner(options);
-  const { id, type, models: listed, has_api_key } = await find(client, name, options);
+  const { id, type, models: listed, has_api_key, base_url } = await find(client, name, options);
   if (model === undefined && Object.keys(facts).length > 0)
     throw new Mistake(
       `Say with --model which model that is for. ${name} lists: ${listed.map((each) => each.id).join(', ') || 'none'}.`,
@@ -117,7 +111,9 @@ export async function update(name: string, options: ProviderOptions & Particular
     base_url: baseUrlOf(type, options, project),
     ...signIn,
     ...(await readExtras(options)),
-    models: model === undefined ? undefined : withModel(listed, model, facts),
+    models: model === undefined ? undefined : withModels(listed, [{ id: model, ...facts }]),
+    // Typing a key takes time, in which the list may change, or the address that the key would go to.
+    expected: { base_url, ...(model !== undefined && { models: listed }) },
   });
   report(options, provider, `Updated ${provider.name}. \`provider test ${provider.name}\` tries it.`);
 }

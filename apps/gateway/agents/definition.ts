@@ -23,13 +23,13 @@ export const blankAgent = (name: string, model: AgentDefinition['model']): Agent
 export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentDefinition {
   const {
     name = current.name,
-    model = current.model,
     description = current.description,
     system = current.system,
     tools = current.tools,
     mcp_servers = current.mcp_servers,
     skills = current.skills,
   } = patch;
+  const { id, effort = current.model.effort } = patch.model ?? current.model;
   const {
     harness = current.paddock.harness,
     max_steps = current.paddock.max_steps,
@@ -40,7 +40,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
   return {
     ...AgentDefinition.parse(current),
     name,
-    model,
+    model: effort ? { id, effort } : { id },
     description: description || null,
     system: system || null,
     tools: tools ?? [],

@@ -58,7 +58,8 @@ export class ProvidersController {
     const before = await call.read((tx) => owned(tx, id));
     checkCredentials(before.type, call.body);
     const { expected, ...given } = call.body;
-    if (given.base_url !== undefined && given.base_url !== before.base_url) await this.checkAddress(call, before.type, given.base_url);
+    if (given.base_url !== undefined && given.base_url !== before.base_url)
+      await this.checkAddress(call, before.type, given.base_url);
     const updated = await call.commit(async (tx) => {
       tx.providers.lock(id);
       const current = await owned(tx, id);

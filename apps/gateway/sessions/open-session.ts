@@ -68,7 +68,8 @@ async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId
   const agent = version ? stored : await upToDate(tx, stored);
   if (named.type === 'agent') return agent;
   const { model, system, tools, mcp_servers, skills } = named;
-  const overridden = patchAgent(agent, { model, system, tools, mcp_servers, skills });
+  // Unlike an update, an override replaces the model whole, with its effort.
+  const overridden = patchAgent({ ...agent, model: model ?? agent.model }, { system, tools, mcp_servers, skills });
   await checkReferences(tx, overridden, agent);
   return { ...agent, ...overridden };
 }

@@ -1,4 +1,4 @@
-import { Badge, Button, Card, Group, Stack, Text, Title } from '@mantine/core';
+import { Badge, Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Agent } from '#protocol';
 import { CopyIcon } from '../../components/copy.tsx';
@@ -7,14 +7,14 @@ import { Loaded, Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
-import { Changes } from '../../editing/changes.tsx';
 import { ArchiveButton } from '../../editing/confirm-button.tsx';
 import { LeaveGuard, useDraft, type Draft } from '../../editing/draft.tsx';
+import { changesOf, mergeValues } from '../../editing/merge-values.ts';
 import { RouteTabs } from '../../editing/route-tabs.tsx';
 import { Rows } from '../../editing/rows.tsx';
 import { VersionRow } from '../../editing/version-row.tsx';
 import { AgentForm } from './agent-form.tsx';
-import { carryOver, fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
+import { fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
 
 const BACK = { to: '/agents', label: 'Agents' };
 
@@ -76,7 +76,10 @@ function Definition({ agent, draft, reread }: TabProps & { reread: () => Promise
   const { base, value } = draft;
   const save = useAction(
     // A refusal may be for a newer version, which then has to be shown.
-    (api) => api.updateAgent(agent.id, { ...requestOf(value, fieldsOf(base)), version: base.version }).finally(reread),
+    (api) => {
+      const changes = changesOf(requestOf(fieldsOf(base)), requestOf(value), ['paddock']);
+      return api.updateAgent(agent.id, { ...changes, version: base.version }).finally(reread);
+    },
     {
       refresh: ['listAgents', 'listAgentVersions'],
       done: 'Saved. New sessions use this version.',
@@ -88,36 +91,25 @@ function Definition({ agent, draft, reread }: TabProps & { reread: () => Promise
     save.reset();
     draft.rebase(fields);
   };
+  const merged = draft.behind && !save.isPending ? mergeValues(fieldsOf(base), fieldsOf(agent), value) : undefined;
+  const conflict = merged && {
+    title: `Version ${agent.version} was saved while you were editing`,
+    before: textOf(base),
+    after: textOf(agent),
+    clashes: merged.clashes,
+    onMerge: goOnWith(merged.values),
+    onDiscard: goOnWith(fieldsOf(agent)),
+  };
   return (
     <AgentForm
       fields={value}
       onChange={draft.edit}
       archived={agent.archived_at !== null}
-      action={{ isPending: save.isPending, error: draft.behind ? null : save.error }}
+      action={{ isPending: save.isPending, error: draft.behind ? null : save.error, conflict }}
       submit={`Save as version ${agent.version + 1}`}
-      disabled={!draft.dirty || draft.behind}
+      disabled={!draft.dirty}
       onSubmit={save.mutate}
-    >
-      {draft.behind && !save.isPending && (
-        <Card role="alert" bd="1px solid var(--attention)">
-          <Stack gap="sm">
-            <div>
-              <Title order={2}>Version {agent.version} was saved while you were editing</Title>
-              <Text size="sm" c="dimmed">
-                Your edits are kept above, unsaved. A merge adds these changes, except in fields that you changed too:
-              </Text>
-            </div>
-            <Changes before={textOf(base)} after={textOf(agent)} />
-            <Group gap="xs">
-              <Button onClick={goOnWith(carryOver(fieldsOf(base), value, fieldsOf(agent)))}>Merge into my edits</Button>
-              <Button variant="subtle" color="red" onClick={goOnWith(fieldsOf(agent))}>
-                Discard my edits
-              </Button>
-            </Group>
-          </Stack>
-        </Card>
-      )}
-    </AgentForm>
+    />
   );
 }
 

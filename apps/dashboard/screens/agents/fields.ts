@@ -117,14 +117,6 @@ export function fieldsOf({
   };
 }
 
-/** The fields that `edited` changed from `base`, over the rest of `latest`. */
-export function carryOver(base: AgentFields, edited: AgentFields, latest: AgentFields): AgentFields {
-  const changed = Object.entries(edited).filter(
-    ([name, value]) => JSON.stringify(value) !== JSON.stringify(Reflect.get(base, name)),
-  );
-  return { ...latest, ...Object.fromEntries(changed) };
-}
-
 /** Where the request has the tools of this server, and this custom tool. */
 export const toolsetPath = (index: number): string => `tools[${1 + index}]`;
 export const customPath = ({ servers }: AgentFields, index: number): string => toolsetPath(servers.length + index);
@@ -155,16 +147,14 @@ const toolsOf = (fields: AgentFields): Request['tools'] => [
   })),
 ];
 
-/** @param saved If the tools are as it has them, they are left out, and keep the form in which they were given. */
-export function requestOf(fields: AgentFields, saved?: AgentFields): Request {
+export function requestOf(fields: AgentFields): Request {
   const { name, description, model, effort, system, servers, skills, switches, delegates, max_steps } = fields;
-  const tools = toolsOf(fields);
   return {
     name,
     description,
-    model: { id: model, effort },
+    model: { id: model, effort: effort ?? null },
     system,
-    ...(JSON.stringify(tools) !== JSON.stringify(saved && toolsOf(saved)) && { tools }),
+    tools: toolsOf(fields),
     mcp_servers: servers.map((server) => ({ type: 'url', name: server.name, url: server.url.trim() })),
     skills,
     paddock: {

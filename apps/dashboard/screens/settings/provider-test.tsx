@@ -1,7 +1,7 @@
 import { Alert, Button, Checkbox, Group, Loader, NativeSelect, Stack, TextInput } from '@mantine/core';
 import { CircleAlert, CircleCheck, Search } from 'lucide-react';
 import { useState } from 'react';
-import type { Provider } from '#protocol';
+import { withModels, type Provider } from '#protocol';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { formatCount } from '../../components/format.ts';
 import { spellOut } from '../../components/hidden-characters.ts';
@@ -32,8 +32,8 @@ export function ProviderTest({ provider, onClose }: { provider: Provider; onClos
   const add = useAction(
     async (api) => {
       const { models } = await api.getProvider(provider.id);
-      const added = chosen.filter((id) => !models.some((known) => known.id === id));
-      return api.updateProvider(provider.id, { models: [...models, ...added] });
+      const added = chosen.map((id) => ({ id }));
+      return api.updateProvider(provider.id, { models: withModels(models, added), expected: { models } });
     },
     {
       refresh: SHOWS_PROVIDERS,
