@@ -53,7 +53,12 @@ test('the sandbox quota is checked, replaced as a whole, and removed by null', a
     const message = expect.stringContaining(Object.keys(wrong).join());
     expect(await stack.operator.refusal('updateTenant', update(wrong))).toMatchObject({ status: 400, message });
   }
-  expect((await stack.operator.call('updateTenant', update({ cpus: 0.5 }))).quotas).toEqual({ sandbox: { cpus: 0.5 } });
+  expect((await stack.operator.call('updateTenant', update({ cpus: 0.5 }))).quotas).toEqual({
+    sandbox: { memory_mb: 64, cpus: 0.5 },
+  });
+  expect((await stack.operator.call('updateTenant', update({ memory_mb: null }))).quotas).toEqual({
+    sandbox: { cpus: 0.5 },
+  });
   expect((await stack.operator.call('updateTenant', update(null))).quotas).toEqual({});
 });
 

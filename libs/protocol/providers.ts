@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Name, Timestamp } from './fields.ts';
 import { CredentialsType, ExtraBody, ExtraHeaders, HeaderText, ProviderCredentials } from './provider-secrets.ts';
 import { ProviderType } from './provider-types.ts';
+import { conditional } from './routes/conditional.ts';
 
 const PerMillion = z.number().min(0).max(1_000_000);
 
@@ -81,7 +82,7 @@ export const CreateProvider = z.strictObject({
 });
 export type CreateProvider = z.infer<typeof CreateProvider>;
 
-export const UpdateProvider = CreateProvider.omit({ name: true, type: true });
+export const UpdateProvider = conditional(CreateProvider.omit({ name: true, type: true }));
 export type UpdateProvider = z.infer<typeof UpdateProvider>;
 
 export const Provider = z.object({

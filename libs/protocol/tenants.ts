@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Name, Timestamp } from './fields.ts';
 import { Email, NewInvitation } from './members.ts';
+import { conditional } from './routes/conditional.ts';
 
 const sandbox = {
   memory_mb: z.int().min(32).max(100_000_000),
@@ -60,11 +61,13 @@ export const CreateTenant = z.strictObject({
 });
 export type CreateTenant = z.infer<typeof CreateTenant>;
 
-export const UpdateTenant = z.strictObject({
-  name: Name.optional(),
-  quotas: QuotasPatch.optional(),
-  suspended: z.boolean().optional(),
-});
+export const UpdateTenant = conditional(
+  z.strictObject({
+    name: Name.optional(),
+    quotas: QuotasPatch.optional(),
+    suspended: z.boolean().optional(),
+  }),
+);
 export type UpdateTenant = z.infer<typeof UpdateTenant>;
 
 export const Tenant = z.object({
