@@ -46,7 +46,7 @@ test("overuse of memory, processes and disk ends that command with the reason, w
   await eventually(() => !existsSync(dirname(folder)));
 });
 
-test('the sandbox quota is checked, replaced as a whole, and removed by null', async () => {
+test('the sandbox quota is checked, changed limit by limit, and removed by null', async () => {
   const { id } = await stack.tenant({ provider: null, quotas: { sandbox: { memory_mb: 64 } } });
   const update = (sandbox) => ({ params: { id }, body: { quotas: { sandbox } } });
   for (const wrong of [{ memory_mb: 1 }, { cpus: 0 }, { gpus: 1 }]) {
