@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import type { Answer } from '../git.fixture.ts';
 
-export async function serve(address: string, answer: Answer): Promise<{ url: string; close(): void }> {
+export async function serve(address: string, answer: Answer): Promise<{ url: string; close: () => void }> {
   const server = createServer((request, response) => {
     const { method = '', url = '', headers } = request;
     buffer(request)

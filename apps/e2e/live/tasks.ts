@@ -11,9 +11,9 @@ export interface Evidence {
   /** Null on a provider, whose requests are not seen. */
   requests: Relayed[] | null;
   /** A file of the repository in the workspace. */
-  file(path: string): Promise<string | null>;
+  file: (path: string) => Promise<string | null>;
   /** Whether a command succeeds beside these files, in a sandbox of its own. */
-  succeeds(command: string, files: Files): Promise<boolean>;
+  succeeds: (command: string, files: Files) => Promise<boolean>;
 }
 
 /** Each check is named by what is wrong when it is false. */
