@@ -268,7 +268,6 @@ test('a device serves only its owner until they share it, answers only its own c
   rival.send('answer', answer('forged'));
   rival.socket.send('not JSON');
   expect(await rival.closed).toBe(1008);
-  desk.send('from_a_later_version', {});
   desk.send('answer', answer(`\0${'x'.repeat(100_000)}`));
   desk.send('answer', answer('again'));
   expect(await desk.next()).toMatchObject({ event: 'call', data: { input: { command: 'false' } } });

@@ -192,6 +192,8 @@ describe('a bad frame gets an error and leaves the socket open', () => {
       ['a NUL in a key', frame('ping', { id: 7, 'a\0': 1 }), 7],
       ['a negative cursor', frame('subscribe', { id: 7, channel: 'session', session_id: 'sesn_1', after: -1 }), 7],
       ['too deep', `{"event":"ping","data":{"id":7,"deep":${'['.repeat(100_000)}${']'.repeat(100_000)}}}`, 7],
+      ['a field beside event and data', JSON.stringify({ event: 'ping', data: { id: 7 }, session_id: 'a' }), 7],
+      ['too many values', frame('ping', { list: Array(60_000).fill(0), id: 'last' }), 'last', false, 'too_large'],
       ['too large', padded(1_100_000), 7, false, 'too_large'],
       ['as large as a request may be', padded(20_000_000), 7, false, 'too_large'],
     ].map(([name, bytes, id, binary, code = 'invalid_request']) => ({ name, bytes, id, binary, code })),

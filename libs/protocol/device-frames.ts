@@ -1,5 +1,5 @@
-// What a device and a gateway say to each other. Neither trusts the other, and both may be of another version: fields
-// that are not known are dropped, and so are frames whose event is not.
+// What a device and a gateway say to each other. Neither trusts the other. A gateway refuses what it does not know.
+// A device may be older than its gateway, so it drops the fields that it does not know, and frames whose event it does not.
 import { z } from 'zod';
 import { Actor } from './access.ts';
 import { DeviceReport } from './devices.ts';
@@ -48,14 +48,14 @@ export const DeviceCall = z.object({
 });
 export type DeviceCall = z.infer<typeof DeviceCall>;
 
-export const DeviceAnswer = z.object({
+export const DeviceAnswer = z.strictObject({
   outcome: CallOutcome,
   is_error: z.boolean(),
   text: z.string(),
   image: z
-    .object({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']), data: z.base64() })
+    .strictObject({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']), data: z.base64() })
     .optional(),
-  file_seen: SeenFile.optional(),
+  file_seen: SeenFile.strict().optional(),
 });
 export type DeviceAnswer = z.infer<typeof DeviceAnswer>;
 
@@ -63,8 +63,8 @@ const frame = <const Event extends string, Data extends z.ZodType>(event: Event,
   z.object({ event: z.literal(event), data });
 
 export const FromDevice = z.discriminatedUnion('event', [
-  frame('hello', DeviceReport),
-  frame('answer', DeviceAnswer.extend({ id: Id })),
+  frame('hello', DeviceReport).strict(),
+  frame('answer', DeviceAnswer.extend({ id: Id })).strict(),
 ]);
 export type FromDevice = z.infer<typeof FromDevice>;
 
@@ -75,8 +75,8 @@ export const ToDevice = z.discriminatedUnion('event', [
 ]);
 export type ToDevice = z.infer<typeof ToDevice>;
 
-/** Whether a frame is of a kind that these schemas do not have. */
-export function isLaterFrame(schema: typeof FromDevice | typeof ToDevice, given: unknown): boolean {
+/** Whether a gateway's frame is of a kind that this device does not know. */
+export function isLaterFrame(given: unknown): boolean {
   const event = z.object({ event: z.string() }).safeParse(given).data?.event;
-  return event !== undefined && schema.options.every(({ shape }) => shape.event.value !== event);
+  return event !== undefined && ToDevice.options.every(({ shape }) => shape.event.value !== event);
 }

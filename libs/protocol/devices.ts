@@ -12,14 +12,16 @@ export const MAX_SUMMARY_RULES = 50;
 export const MAX_SUMMARY_CHARS = 300;
 
 export const DeviceReport = z
-  .object({
+  .strictObject({
     platform: z.string().max(100).describe('Such as linux or darwin.'),
     folder: z.string().max(4096),
     tools: z.array(z.string().max(100)).max(50),
-    policy: z.object({
+    policy: z.strictObject({
       default: Decision,
       rules: z
-        .array(z.object({ name: z.string().max(100), decision: Decision, covers: z.string().max(MAX_SUMMARY_CHARS) }))
+        .array(
+          z.strictObject({ name: z.string().max(100), decision: Decision, covers: z.string().max(MAX_SUMMARY_CHARS) }),
+        )
         .max(MAX_SUMMARY_RULES),
       more_rules: z.int().min(0).describe('How many rules are not listed.'),
     }),

@@ -14,3 +14,12 @@ test.each([
 ])('a mistake reads on from the name of its field (%#)', (schema, field, words) => {
   expect(read(z.object({ field: schema }), { field }, 'body').message).toBe(`field: ${words}.`);
 });
+
+test('a large input is read only up to its first mistake, and a small one has several named', () => {
+  const seen = new Set();
+  const schema = z.array(z.preprocess((value) => seen.add(value) && value, z.strictObject({ a: z.string() })));
+  const wrong = (length) => Array.from({ length }, () => ({}));
+  expect(read(schema, wrong(20_000), 'body').message).toBe('[0].a: is required (string).');
+  expect(seen.size).toBe(1);
+  expect(read(schema, wrong(2), 'body').message).toBe('[0].a: is required (string). [1].a: is required (string).');
+});

@@ -5,6 +5,8 @@ import { shorten } from './text.ts';
 type Issue = z.core.$ZodIssue;
 
 const MAX_ISSUES_SHOWN = 5;
+/** An input with more values than this is read only up to its first mistake, since each mistake is costly to describe. */
+const MAX_VALUES_EXPLAINED = 1000;
 
 const KINDS: Record<string, string> = {
   string: 'a string',
@@ -38,9 +40,10 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       if (issue.minimum === 1 && issue.origin in UNITS) return 'must not be empty';
       return bound(issue.origin, issue.inclusive ? 'at least' : 'more than', issue.minimum);
     case 'unrecognized_keys': {
-      const known =
-        issue.inst instanceof z.ZodObject ? `; the fields are ${Object.keys(issue.inst.shape).join(', ')}` : '';
-      return `has no field ${shorten(issue.keys.map((key) => JSON.stringify(key)).join(', '), 200)}${known}`;
+      const fields = issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape).join(', ') : undefined;
+      const known = fields === undefined ? '' : `; ${fields ? `the fields are ${fields}` : 'it takes none'}`;
+      const keys = issue.keys.slice(0, 50).map((key) => JSON.stringify(shorten(key, 200)));
+      return `has no field ${shorten(keys.join(', '), 200)}${known}`;
     }
     default:
       return undefined;
@@ -59,13 +62,26 @@ function flatten(issue: Issue): Issue[] {
 
 const isUnsupported = (issue: Issue): boolean => issue.code === 'custom' && issue.params?.unsupported === true;
 
+/** What is left of `room` after each value in `value` has taken one. It stops counting once none is left. */
+function roomAfter(value: unknown, room: number): number {
+  let left = room - 1;
+  if (typeof value !== 'object' || value === null) return left;
+  for (const key of Object.keys(value)) {
+    if (left < 0) break;
+    left = roomAfter(Reflect.get(value, key), left);
+  }
+  return left;
+}
+
 /** `input` as the schema reads it, or one line that names each wrong field. `subject` is the name of the whole input. */
 export function read<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
   subject: string,
 ): { ok: true; value: z.output<Schema> } | { ok: false; message: string; unsupported: boolean } {
-  const result = schema.safeParse(input, { error: explain });
+  const abortEarly = roomAfter(input, MAX_VALUES_EXPLAINED) < 0;
+  const context: z.core.ParseContextInternal<Issue> = { error: explain, abortEarly };
+  const result = schema.safeParse(input, context);
   if (result.success) return { ok: true, value: result.data };
   const issues = result.error.issues.slice(0, 100).flatMap(flatten);
   const unsupported = issues.filter(isUnsupported);

@@ -94,7 +94,7 @@ export class Link {
     expectWithin(GREETING_MS);
 
     const receive = (given: unknown): void => {
-      if (stop.aborted || isLaterFrame(ToDevice, given)) return;
+      if (stop.aborted || isLaterFrame(given)) return;
       const { event, data } = ToDevice.parse(given);
       if (event === 'cancel') return calls.cancel(data.id);
       if (event === 'call')

@@ -6,6 +6,7 @@ import type { Figure } from './figures.ts';
 import { memoryFigures } from './memory.ts';
 import { monitorFigures } from './monitors.ts';
 import { policyFigures } from './policy.ts';
+import { refusalFigures } from './refusals.ts';
 import { timelineFigures } from './timeline.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
 import { volumeFigures } from './volume.ts';
@@ -20,6 +21,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   slow: slowModelFigures,
   waiting: waitingFigures,
   volume: volumeFigures,
+  refusals: refusalFigures,
   timeline: timelineFigures,
 };
 

@@ -6,7 +6,6 @@ import {
   DEVICE_REVOKED,
   elide,
   FromDevice,
-  isLaterFrame,
   Refusal,
   validate,
   type DeviceAnswer,
@@ -16,7 +15,7 @@ import {
 import type { Settings } from '#settings';
 import { isOutage, unlessOutage, type DeviceConnection, type KnownDevice, type TenantTx } from '#store';
 import type { Foundations } from '../gateway.module.ts';
-import { readJson } from '../http/json.ts';
+import { readFrame } from '../http/json.ts';
 import { Alarm } from '../live/alarm.ts';
 
 const POLICY_VIOLATION = 1008;
@@ -139,9 +138,7 @@ export class Relay {
   private receive(bytes: Buffer): void {
     const { settings } = this.foundations;
     try {
-      const given = readJson(bytes, settings.PADDOCK_MAX_JSON_DEPTH, 'frame');
-      if (isLaterFrame(FromDevice, given)) return;
-      const frame = validate(FromDevice, given, 'frame');
+      const frame = validate(FromDevice, readFrame(bytes, settings.PADDOCK_MAX_JSON_DEPTH), 'frame');
       if (frame.event === 'hello') {
         if (this.report) return;
         this.report = frame.data;

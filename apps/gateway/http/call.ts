@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
-import { Inject, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import {
   isObject,
   Refusal,
   storable,
-  validate,
   type Api,
   type AuditDraft,
   type BodyOf,
@@ -13,9 +12,8 @@ import {
   type QueryOf,
   type Route,
 } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller, type TenantTx, type Transact } from '#store';
-import { readJson } from './json.ts';
+import { bodyOf, queryOf } from './input.ts';
 
 const MAX_KEY_LENGTH = 255;
 
@@ -50,14 +48,11 @@ export class Call<Name extends keyof Api> {
     readonly request: FastifyRequest,
     readonly reply: FastifyReply,
     private readonly store: Store,
-    maxDepth: number,
   ) {
-    const bytes = request.body instanceof Uint8Array ? request.body : new Uint8Array();
-    const json = (): unknown => (bytes.length > 0 ? readJson(bytes, maxDepth, 'body') : {});
     // The route's own schemas made these, which the type checker cannot follow through `Name`.
     this.params = storable({ ...(request.params as object) }) as this['params'];
-    this.query = (route.query && validate(route.query, queryOf(request), 'query')) as this['query'];
-    this.body = (route.document ? bytes : route.body && validate(route.body, json(), 'body')) as this['body'];
+    this.query = queryOf(route, request) as this['query'];
+    this.body = bodyOf(route, request) as this['body'];
   }
 
   get caller(): Caller {
@@ -101,26 +96,16 @@ export class Call<Name extends keyof Api> {
   }
 }
 
-/** The official clients write a list as `types[]=a&types[]=b`, and a null as an empty value. */
-function queryOf(request: FastifyRequest): unknown {
-  const given = Object.entries(request.query as Record<string, unknown>).filter(([, value]) => value !== '');
-  return storable(Object.fromEntries(given.map(([name, value]) => [name.replace(/\[]$/, ''), value])));
-}
-
 @Injectable()
 export class CallGuard implements CanActivate {
-  constructor(
-    private readonly store: Store,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
+  constructor(private readonly store: Store) {}
 
   canActivate(context: ExecutionContext): boolean {
     if (context.getType() !== 'http') return true;
     const http = context.switchToHttp();
     const request = http.getRequest<FastifyRequest>();
     const { route } = request.routeOptions.config;
-    if (route)
-      request.call = new Call(route, request, http.getResponse(), this.store, this.settings.PADDOCK_MAX_JSON_DEPTH);
+    if (route) request.call = new Call(route, request, http.getResponse(), this.store);
     return true;
   }
 }

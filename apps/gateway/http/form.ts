@@ -35,7 +35,7 @@ function parserFor(request: IncomingMessage, { field, files }: FormRules): Busbo
       headers: { 'content-type': type },
       preservePath: true,
       isPartAFile: (name) => name === field || name === `${field}[]`,
-      limits: { files: files.max, fields: MAX_FIELDS, fieldSize: MAX_FIELD_BYTES },
+      limits: { parts: files.max + MAX_FIELDS + 1, files: files.max, fields: MAX_FIELDS, fieldSize: MAX_FIELD_BYTES },
     });
   } catch (error) {
     throw malformed(error);
@@ -76,10 +76,12 @@ export async function readForm(
   parser.on('field', (name: string | undefined, value, _nameCut, valueCut) => {
     const shown = shorten(storableText(name ?? ''), 100);
     if (valueCut) fail(new Refusal('invalid_request', `${shown}: is too long. Files go in the field "${field}".`));
+    if (fields.has(shown)) fail(new Refusal('invalid_request', `${shown}: is given twice.`));
     fields.set(shown, storableText(value));
   });
   parser.on('filesLimit', () => fail(files.refusal));
   parser.on('fieldsLimit', () => fail(new Refusal('invalid_request', `body: has more than ${MAX_FIELDS} fields.`)));
+  parser.on('partsLimit', () => fail(malformed('it has parts that are neither files nor fields')));
   parser.on('error', (error) => fail(malformed(error)));
   parser.on('finish', () => arrived.push(null));
   const stopWatching = finished(request, (error) => error && fail(malformed(error)));

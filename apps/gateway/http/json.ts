@@ -1,22 +1,102 @@
-import { messageOf, nestsDeeperThan, Refusal, storable } from '#protocol';
+import { messageOf, Refusal, storable } from '#protocol';
+
+/** A value costs far more to parse and validate than its few bytes suggest, so a limit on bytes is not enough. */
+export const MAX_JSON_VALUES = 50_000;
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const BACKSLASH = 0x5c;
+const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** JSON from a client, with text that Postgres can store. `subject` names it in a refusal. */
-export function readJson(bytes: Uint8Array, maxDepth: number, subject: string): unknown {
-  let value: unknown;
-  try {
-    value = JSON.parse(utf8.decode(bytes));
-  } catch (error) {
-    // V8 quotes the text around the mistake, which could be a provider's key.
-    const cause = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, '');
-    throw new Refusal('invalid_request', `${subject}: is not valid JSON in UTF-8 (${cause}).`);
+/** Reads JSON from a client. It is measured as it arrives, and nothing past a limit is kept, joined or parsed. */
+export class JsonReader {
+  private chunks: Buffer[] = [];
+  private refusal: Refusal | undefined;
+  private values = 0;
+  private depth = 0;
+  private inString = false;
+  private escaped = false;
+
+  /** @param subject Names the input in a refusal. */
+  constructor(
+    private readonly maxDepth: number,
+    private readonly subject: string,
+  ) {}
+
+  write(chunk: Buffer): void {
+    this.refusal ??= this.measure(chunk);
+    if (this.refusal) this.chunks = [];
+    else if (chunk.length > 0) this.chunks.push(chunk);
   }
-  if (nestsDeeperThan(value, maxDepth)) {
-    throw new Refusal(
-      'invalid_request',
-      `${subject}: nests deeper than ${maxDepth} levels (PADDOCK_MAX_JSON_DEPTH). Flatten it.`,
-    );
+
+  /** The value, with text that Postgres can store. Undefined if there was no input. */
+  end(): unknown {
+    if (this.refusal) throw this.refusal;
+    const [first, ...rest] = this.chunks;
+    if (!first) return undefined;
+    const value = this.parse(rest.length > 0 ? Buffer.concat(this.chunks.splice(0)) : first);
+    // The schemas would drop such a key without a word.
+    if (hasKey(value, '__proto__')) throw this.invalid('may not have "__proto__" as a key. Rename it.');
+    return storable(value);
   }
-  return storable(value);
+
+  private parse(bytes: Buffer): unknown {
+    try {
+      return JSON.parse(utf8.decode(bytes));
+    } catch (error) {
+      // V8 quotes the text around the mistake, which could be a provider's key.
+      const cause = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, '');
+      throw this.invalid(`is not valid JSON in UTF-8 (${cause}).`);
+    }
+  }
+
+  /** Every value but the outermost follows a comma or an opening bracket, so those are what is counted. */
+  private measure(chunk: Buffer): Refusal | undefined {
+    for (let at = 0; at < chunk.length; at++) {
+      if (this.inString) {
+        at = this.endOfString(chunk, at);
+        continue;
+      }
+      const byte = chunk[at];
+      if (byte === QUOTE) this.inString = true;
+      else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) this.depth--;
+      else if (byte === COMMA || byte === OPEN_LIST || byte === OPEN_OBJECT) {
+        if (byte !== COMMA && ++this.depth > this.maxDepth)
+          return this.invalid(`nests deeper than ${this.maxDepth} levels (PADDOCK_MAX_JSON_DEPTH). Flatten it.`);
+        if (++this.values > MAX_JSON_VALUES)
+          return new Refusal(
+            'too_large',
+            `${this.subject}: has more than ${MAX_JSON_VALUES} values. Send fewer at once.`,
+          );
+      }
+    }
+    return undefined;
+  }
+
+  /** Where the open string ends, or the chunk does. A chunk that lies within base64 is passed over in one step. */
+  private endOfString(chunk: Buffer, from: number): number {
+    if (from === 0 && !this.escaped && !chunk.includes(QUOTE) && chunk.at(-1) !== BACKSLASH) return chunk.length;
+    let at = this.escaped ? from + 1 : from;
+    while (at < chunk.length && chunk[at] !== QUOTE) at += chunk[at] === BACKSLASH ? 2 : 1;
+    this.escaped = at > chunk.length;
+    this.inString = at >= chunk.length;
+    return at;
+  }
+
+  private invalid(problem: string): Refusal {
+    return new Refusal('invalid_request', `${this.subject}: ${problem}`);
+  }
+}
+
+function hasKey(value: unknown, key: string): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return Object.hasOwn(value, key) || Object.values(value).some((item) => hasKey(item, key));
+}
+
+export function readFrame(bytes: Buffer, maxDepth: number): unknown {
+  const reader = new JsonReader(maxDepth, 'frame');
+  reader.write(bytes);
+  return reader.end();
 }

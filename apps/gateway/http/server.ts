@@ -2,7 +2,7 @@ import type { AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
-import { messageOf, newId, Refusal } from '#protocol';
+import { messageOf, newId } from '#protocol';
 import { SetupError } from '#settings';
 import { Authenticator } from '../access/authenticator.ts';
 import { guardRoutes } from '../access/guard-routes.ts';
@@ -10,6 +10,7 @@ import { GatewayModule, type Foundations } from '../gateway.module.ts';
 import { SocketAdapter } from '../live/socket.adapter.ts';
 import { prepareDrain } from './drain.ts';
 import { sendError } from './errors.ts';
+import { readBodies } from './input.ts';
 import { observeRequests } from './observe.ts';
 import { PublicUrl } from './public-url.ts';
 
@@ -33,13 +34,7 @@ export async function startServer(foundations: Foundations): Promise<{ port: num
   const authenticator = app.get(Authenticator);
   const fastify = adapter.getInstance();
 
-  // Bodies stay bytes until the route is known, and are read as JSON whatever else than a form they claim to be.
-  fastify.removeAllContentTypeParsers();
-  fastify.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
-  fastify.addContentTypeParser('multipart/form-data', (request, _unread, done) => {
-    const { route } = request.routeOptions.config;
-    done(route && !route.form ? new Refusal('invalid_request', 'body: is a form, and this route takes JSON.') : null);
-  });
+  readBodies(fastify, settings.PADDOCK_MAX_JSON_DEPTH);
   fastify.addHook('onRequest', async (request, reply) => {
     reply.headers({ 'request-id': request.id, 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
   });

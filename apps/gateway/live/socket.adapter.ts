@@ -2,17 +2,35 @@ import type { IncomingMessage } from 'node:http';
 import type { INestApplicationContext } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
 import type { ServerOptions } from 'ws';
-import { CLIENT_FRAMES, DEVICE_SOCKET_PATH, newId, Refusal, type ErrorReply } from '#protocol';
+import { z } from 'zod';
+import {
+  CLIENT_FRAMES,
+  DEVICE_SOCKET_PATH,
+  isObject,
+  newId,
+  parseJson,
+  Refusal,
+  validate,
+  type ErrorReply,
+} from '#protocol';
 import type { Settings } from '#settings';
 import type { Caller, KnownDevice } from '#store';
 import type { Authenticator } from '../access/authenticator.ts';
 import { admitDevice } from '../devices/admission.ts';
 import type { Foundations } from '../gateway.module.ts';
 import { refusalFor, retryAfter } from '../http/errors.ts';
-import { readJson } from '../http/json.ts';
+import { parametersOf } from '../http/input.ts';
+import { readFrame } from '../http/json.ts';
 
 /** Where a frame goes that names no handler. Nest would drop it without a word. */
 export const UNREADABLE = 'unreadable';
+
+const Envelope = z.strictObject({ event: z.string(), data: z.unknown().optional() });
+
+const ID = String.raw`"id"\s*:\s*("(?:[^"\\]|\\.)*"|[-+.\deE]+)\s*`;
+const ID_AT_START = new RegExp(String.raw`^\s*\{[^{]*\{[^{[]*?${ID}[,}]`);
+const ID_AT_END = new RegExp(String.raw`,\s*${ID}\}\s*\}\s*$`);
+const ID_WITHIN_BYTES = 1024;
 
 export interface Unreadable {
   data: unknown;
@@ -33,7 +51,7 @@ export class SocketAdapter extends WsAdapter {
       maxConcurrentMessages: 1,
       // A frame over the limit gets an error like any bad frame. Only one too large for REST as well costs the connection.
       maxPayload: Math.max(settings.PADDOCK_MAX_BODY_BYTES, settings.PADDOCK_MAX_FRAME_BYTES * 2),
-      messageParser: (raw) => parseFrame(Buffer.from(raw as string), settings),
+      messageParser: (raw) => parseFrame(raw as Buffer, settings),
       gracefulShutdown: true,
       gracePeriod: 1000,
     });
@@ -41,8 +59,13 @@ export class SocketAdapter extends WsAdapter {
 
   override create(port: number, options?: Record<string, unknown>): unknown {
     const admit = async (request: Upgrade): Promise<void> => {
-      if (options?.path === DEVICE_SOCKET_PATH) request.device = await admitDevice(this.foundations.store, request);
-      else request.caller = await this.authenticator.admitSocket(request);
+      if (options?.path === DEVICE_SOCKET_PATH) {
+        request.device = await admitDevice(this.foundations.store, request);
+        parametersOf(request, []);
+      } else {
+        request.caller = await this.authenticator.admitSocket(request);
+        parametersOf(request, ['ticket'], request.caller.tenantId);
+      }
     };
     const verifyClient: ServerOptions['verifyClient'] = ({ req }: { req: Upgrade }, done) => {
       admit(req).then(
@@ -73,31 +96,31 @@ function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: u
   const { PADDOCK_MAX_FRAME_BYTES: maxBytes, PADDOCK_MAX_JSON_DEPTH: maxDepth } = settings;
   let data: unknown;
   try {
-    const frame = readJson(bytes, maxDepth, 'frame');
-    const fields: { event?: unknown; data?: unknown } = typeof frame === 'object' && frame !== null ? frame : {};
-    data = fields.data;
     if (bytes.length > maxBytes) {
       throw new Refusal(
         'too_large',
         `frame: has ${bytes.length} bytes, and may have ${maxBytes} (PADDOCK_MAX_FRAME_BYTES). Send this over REST.`,
       );
     }
-    if (typeof fields.event === 'string' && Object.hasOwn(CLIENT_FRAMES, fields.event))
-      return { event: fields.event, data };
+    const frame = readFrame(bytes, maxDepth);
+    const { event, data: given } = isObject(frame) ? frame : {};
+    data = given;
+    if (typeof event === 'string' && Object.hasOwn(CLIENT_FRAMES, event)) {
+      validate(Envelope, frame, 'frame');
+      return { event, data };
+    }
     throw new Refusal(
       'invalid_request',
       `event: must be one of ${Object.keys(CLIENT_FRAMES).join(', ')}, in a frame of the form {event, data}.`,
     );
   } catch (refusal) {
-    return { event: UNREADABLE, data: { data: data ?? dataOf(bytes), refusal } satisfies Unreadable };
+    return { event: UNREADABLE, data: { data: data ?? { id: idOf(bytes) }, refusal } satisfies Unreadable };
   }
 }
 
-/** Of a frame that was refused unread, so that the error can still carry its id. */
-function dataOf(bytes: Buffer): unknown {
-  try {
-    return (JSON.parse(bytes.toString()) as { data?: unknown } | null)?.data;
-  } catch {
-    return undefined;
-  }
+/** The id of a frame that was refused unread, if it stands near the start of the frame's data or is the last of it. */
+function idOf(bytes: Buffer): unknown {
+  const start = bytes.subarray(0, ID_WITHIN_BYTES).toString();
+  const end = bytes.subarray(-ID_WITHIN_BYTES).toString();
+  return parseJson((ID_AT_START.exec(start) ?? ID_AT_END.exec(end))?.[1] ?? '');
 }

@@ -14,6 +14,7 @@ export const administrationRoutes = defineRoutes({
     path: '/healthz',
     access: 'public',
     summary: 'Whether this gateway is alive',
+    foreign: true,
     reply: z.object({ ok: z.boolean() }),
   },
   readiness: {
@@ -21,6 +22,7 @@ export const administrationRoutes = defineRoutes({
     path: '/readyz',
     access: 'public',
     summary: 'Whether this gateway can serve, and how many workers are taking turns',
+    foreign: true,
     reply: z.object({ ok: z.boolean(), database: z.boolean(), queue: z.boolean(), workers: z.int() }),
   },
 

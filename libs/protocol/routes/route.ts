@@ -14,7 +14,7 @@ export interface Route {
   path: string;
   access: Access;
   summary: string;
-  query?: z.ZodType;
+  query?: z.ZodObject;
   body?: z.ZodType;
   /** The body is a document that may be JSON or YAML; the handler gets its bytes. */
   document?: true;
@@ -25,6 +25,8 @@ export interface Route {
   produces?: readonly string[];
   /** The route is for a browser, which it sends on to a page with a 303. */
   redirects?: true;
+  /** Its callers, such as probes and identity providers, add parameters of their own. Any other route refuses those. */
+  foreign?: true;
 }
 
 type ParameterNames<Path> = Path extends `${string}:${infer Rest}`

@@ -1,0 +1,82 @@
+// What a request gives its route. Anything that the route does not declare is refused, since a client would otherwise
+// believe that a filter or a restriction had been applied.
+import type { IncomingMessage } from 'node:http';
+import { finished } from 'node:stream';
+import { errorCodes, type FastifyInstance, type FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { messageOf, Refusal, shorten, storable, TENANT_PARAMETER, validate, type Route } from '#protocol';
+import { JsonReader } from './json.ts';
+
+const NoBody = z.strictObject({}).nullable();
+
+/** Hands each chunk of the body to `take`, and resolves at its end. */
+function receive(request: FastifyRequest, take: (chunk: Buffer) => void): Promise<void> {
+  const { raw, headers, routeOptions } = request;
+  return new Promise((resolve, reject) => {
+    const tooLarge = () => reject(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
+    if (Number(headers['content-length']) > routeOptions.bodyLimit) return tooLarge();
+    let total = 0;
+    raw.on('data', (chunk: Buffer) => ((total += chunk.length) > routeOptions.bodyLimit ? tooLarge() : take(chunk)));
+    finished(raw, (error) =>
+      error ? reject(new Refusal('invalid_request', `body: did not arrive whole (${messageOf(error)}).`)) : resolve(),
+    );
+  });
+}
+
+/**
+ * A body is read as JSON whatever else than a form it claims to be. One that is refused is still read to its end,
+ * because many clients look at the reply only once they have sent everything.
+ */
+export function readBodies(fastify: FastifyInstance, maxDepth: number): void {
+  fastify.removeAllContentTypeParsers();
+  fastify.addContentTypeParser('*', async (request: FastifyRequest) => {
+    const { route } = request.routeOptions.config;
+    if (!route || route.form) return receive(request, () => undefined);
+    if (route.document) {
+      const chunks: Buffer[] = [];
+      await receive(request, (chunk) => chunks.push(chunk));
+      return Buffer.concat(chunks);
+    }
+    const reader = new JsonReader(maxDepth, 'body');
+    await receive(request, (chunk) => reader.write(chunk));
+    return reader.end();
+  });
+  fastify.addContentTypeParser('multipart/form-data', (request, _unread, done) => {
+    const { route } = request.routeOptions.config;
+    done(route && !route.form ? new Refusal('invalid_request', 'body: is a form, and this route takes JSON.') : null);
+  });
+}
+
+export function bodyOf(route: Route, { body, headers }: FastifyRequest): unknown {
+  if (route.form || route.foreign) return undefined;
+  if (route.document) return body ?? new Uint8Array();
+  // Fastify does not read the body of a GET.
+  if (route.method === 'GET' && (Number(headers['content-length']) > 0 || headers['transfer-encoding']))
+    throw new Refusal('invalid_request', 'body: a GET takes none. Put parameters in the query.');
+  const value = validate(route.body ?? NoBody, body === undefined ? {} : body, 'body');
+  return route.body && value;
+}
+
+/** The parameters in a request's address, of which each must be one of `known`, or one that any request may have. */
+export function parametersOf({ url = '' }: IncomingMessage, known: string[], tenantId?: string): Map<string, string[]> {
+  const parameters = new Map<string, string[]>();
+  const start = url.indexOf('?');
+  for (const [written, value] of new URLSearchParams(start === -1 ? '' : url.slice(start))) {
+    // The official clients write a list as `types[]=a&types[]=b`, and a null as an empty value. Some add `beta=true`.
+    const name = written.replace(/\[]$/, '');
+    if (known.includes(name)) {
+      if (value !== '') parameters.set(name, [...(parameters.get(name) ?? []), value]);
+    } else if (!(name === 'beta' && value === 'true') && !(name === TENANT_PARAMETER && value === tenantId)) {
+      const others = known.length > 0 ? `the parameters are ${known.join(', ')}` : 'it takes none';
+      throw new Refusal('invalid_request', `query: has no parameter ${JSON.stringify(shorten(name, 100))}; ${others}.`);
+    }
+  }
+  return parameters;
+}
+
+export function queryOf({ query, foreign }: Route, { raw, caller }: FastifyRequest): unknown {
+  if (foreign) return undefined;
+  const parameters = parametersOf(raw, Object.keys(query?.shape ?? {}), caller?.tenantId);
+  const given = [...parameters].map(([name, values]) => [name, values.length > 1 ? values : values[0]]);
+  return query && validate(query, storable(Object.fromEntries(given)), 'query');
+}
