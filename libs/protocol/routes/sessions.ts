@@ -36,6 +36,9 @@ export const SessionQuery = PageQuery.extend({
   order: Order.default('desc'),
   deployment_id: unsupported('Paddock has no deployments'),
   memory_store_id: Id.optional(),
+}).refine((query) => query.agent_version === undefined || query.agent_id !== undefined, {
+  path: ['agent_version'],
+  error: 'goes only with agent_id',
 });
 export type SessionQuery = z.infer<typeof SessionQuery>;
 
