@@ -8,6 +8,7 @@ import { Transaction } from './transaction.ts';
 
 const POOL_SIZE = 12;
 const PATIENCE_MS = 10_000;
+const MAINTENANCE_STALL_MS = 60_000;
 /** Whoever takes one of the pool's last connections waits only briefly for a lock, so stuck tenants can never hold them all. */
 const LAST_CONNECTIONS = 2;
 const BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '1s'";
@@ -32,14 +33,15 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
     keepAliveInitialDelayMillis: 10_000,
     idleTimeoutMillis: 300_000,
     connectionTimeoutMillis: PATIENCE_MS,
-    idle_in_transaction_session_timeout: stallMs,
   });
   pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
   pool.on('connect', (client) => {
     // A connection that breaks while in use fails its queries, and would also end the process if nobody listened.
     client.on('error', () => undefined);
-    // Postgres does not count as idle while it sends a long reply that a frozen process is not reading.
-    client.query(`SET tcp_user_timeout = ${stallMs}`).catch(() => undefined);
+    // Poolers refuse these as startup parameters. The second is for a long reply that a frozen process is not reading,
+    // during which Postgres does not count as idle.
+    for (const name of ['idle_in_transaction_session_timeout', 'tcp_user_timeout'])
+      client.query(`SET ${name} = ${stallMs}`).catch(() => undefined);
   });
   return pool;
 }
@@ -64,6 +66,12 @@ export class Database {
     const database = new Database(pool, openPool(url, 1, stallMs, logger), rows[0]?.bypasses ?? true, logger);
     await database.orm.warmUp(pool);
     return database;
+  }
+
+  /** For the operator's commands. It assumes neither tables nor the role that migrations make, so it must serve no tenant. */
+  static forMaintenance(url: string, logger: Logger): Database {
+    const open = (size: number): pg.Pool => openPool(url, size, MAINTENANCE_STALL_MS, logger);
+    return new Database(open(2), open(1), false, logger);
   }
 
   async transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {

@@ -7,6 +7,7 @@ import {
   type JobsOptions,
   type Processor,
 } from 'bullmq';
+import type pg from 'pg';
 import type { WorkspaceFolder } from '#protocol';
 import type { Logger } from '#settings';
 import { reconnectDelay } from './bus/redis.ts';
@@ -69,8 +70,19 @@ export class Queues {
     private readonly logger: Logger,
   ) {}
 
+  /**
+   * BullMQ would name its schema in the startup parameter `options`, which poolers refuse. One in the URL, even an
+   * empty one, takes the place of BullMQ's, and the schema is set on each connection instead.
+   */
   private get postgres() {
-    return { connectionString: this.urls.database, application_name: 'paddock-queue', migrate: true, max: 2 };
+    const { database: url } = this.urls;
+    return {
+      connectionString: /[?&]options=/.test(url) ? url : `${url}${url.includes('?') ? '&' : '?'}options=`,
+      onConnect: (client: pg.ClientBase) => client.query('SET search_path = bullmq'),
+      application_name: 'paddock-queue',
+      migrate: true,
+      max: 2,
+    };
   }
 
   private readonly complain = (err: unknown): void => {

@@ -7,10 +7,13 @@ import { SetupError } from '#settings';
 interface Program {
   program: string;
   aptPackage: string;
+  /** The system service that its package starts. Paddock and its tests run servers of their own. */
+  service?: string;
 }
 
-const POSTGRES: Program = { program: 'postgres', aptPackage: 'postgresql' };
-const REDIS: Program = { program: 'redis-server', aptPackage: 'redis-server' };
+const POSTGRES: Program = { program: 'postgres', aptPackage: 'postgresql', service: 'postgresql' };
+const REDIS: Program = { program: 'redis-server', aptPackage: 'redis-server', service: 'redis-server' };
+const PGBOUNCER: Program = { program: 'pgbouncer', aptPackage: 'pgbouncer', service: 'pgbouncer' };
 /** These tie the servers to `paddock start`, and lock its data directory. */
 const LAUNCHER = ['setpriv', 'flock'].map((program) => ({ program, aptPackage: 'util-linux' }));
 
@@ -24,7 +27,7 @@ const CLIENTS = [
   { program: 'pip3', aptPackage: 'python3-pip' },
 ];
 
-export const TEST_PROGRAMS = [...programsFor({}), REDIS, ...CLIENTS];
+export const TEST_PROGRAMS = [...programsFor({}), REDIS, PGBOUNCER, ...CLIENTS];
 
 const isRoot = () => process.getuid?.() === 0;
 const packagesOf = (programs: Program[]) => [...new Set(programs.map(({ aptPackage }) => aptPackage))];
@@ -53,12 +56,20 @@ export async function ensurePrograms(programs: Program[]): Promise<void> {
     // One broken source fails the update, though the others may have all that we need.
     apt(['update']);
     apt(['install', '--yes', '--no-install-recommends', ...packagesOf(missing)]);
+    // These programs were missing a moment ago, so nobody relies on their services.
+    for (const service of missing.flatMap((program) => program.service ?? [])) {
+      asRoot(['service', service, 'stop']);
+      asRoot(['update-rc.d', service, 'disable']);
+    }
   }
   requirePrograms(programs);
 }
 
 function apt(args: string[]): void {
-  const command = ['DEBIAN_FRONTEND=noninteractive', 'apt-get', '-qq', '-o', 'DPkg::Lock::Timeout=120', ...args];
+  asRoot(['DEBIAN_FRONTEND=noninteractive', 'apt-get', '-qq', '-o', 'DPkg::Lock::Timeout=120', ...args]);
+}
+
+function asRoot(command: string[]): void {
   spawnSync(isRoot() ? 'env' : 'sudo', isRoot() ? command : ['env', ...command], { stdio: ['inherit', 2, 2] });
 }
 

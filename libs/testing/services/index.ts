@@ -1,4 +1,5 @@
 export { freePort } from '#cluster';
+export * from './pgbouncer.ts';
 export * from './postgres.ts';
 export * from './redis.ts';
 export { scratchDirectory, scratchRoot } from './scratch.ts';

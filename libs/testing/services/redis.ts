@@ -9,21 +9,21 @@ export interface TestRedis {
 }
 
 /** A Redis for one user alone. It saves nothing. */
-export async function startRedis(): Promise<TestRedis> {
+export async function startRedis(...flags: string[]): Promise<TestRedis> {
   const port = await freePort();
-  let server = await serve(port);
+  let server = await serve(port, flags);
   return {
     url: `redis://127.0.0.1:${port}`,
     async restartEmpty() {
       await server.stop('SIGKILL');
-      server = await serve(port);
+      server = await serve(port, flags);
     },
     stop: () => server.stop('SIGKILL'),
   };
 }
 
-async function serve(port: number): Promise<Service> {
-  const args = ['--bind', '127.0.0.1', '--port', String(port), '--dir', scratchDirectory(), '--save', ''];
+async function serve(port: number, flags: string[]): Promise<Service> {
+  const args = ['--bind', '127.0.0.1', '--port', String(port), '--dir', scratchDirectory(), '--save', '', ...flags];
   const server = new Service('redis-server', args, { env: { PATH: process.env.PATH }, orphanSignal: 'KILL' });
   if (await server.prints('Ready to accept connections')) return server;
   throw new Error(`redis-server ${await server.ended}.\n${server.output}`);
