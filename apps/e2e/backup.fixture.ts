@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { mainOf, scratchDirectory } from '#testing';
 
 /** Runs the commands that follow a comment of this name in docs/backup.md. Resolves to the secret key that they leave set. */
 export async function followManual(
@@ -38,4 +39,10 @@ export async function contentsOf(adminUrl: string): Promise<Record<string, objec
   } finally {
     await client.end();
   }
+}
+
+/** Runs one of the operator's commands on a database, and resolves to what it printed. */
+export async function paddockOn(DATABASE_URL: string, words: string, more?: Record<string, string>): Promise<string> {
+  const env = { PATH: process.env.PATH, PADDOCK_DATA_DIR: scratchDirectory(), ...more, DATABASE_URL };
+  return (await promisify(execFile)(process.execPath, [mainOf('cli'), ...words.split(' ')], { env })).stdout;
 }

@@ -60,6 +60,17 @@ export class Launch {
     return this;
   }
 
+  /** Resolves once it has printed this. */
+  prints(text: string): Promise<void> {
+    return eventually(() => this.output.includes(text));
+  }
+
+  /** Pastes the whole line of its output that has these words into another terminal. */
+  pasteLine(words: string): string {
+    const line = this.output.split('\n').find((text) => text.startsWith('  ') && text.includes(words)) ?? 'false';
+    return execFileSync('sh', ['-c', line], { cwd: '/', env: this.#environment, encoding: 'utf8' });
+  }
+
   /** Ctrl-C, which a terminal sends to the whole process group. */
   interrupt(): Promise<number | null> {
     process.kill(-this.pid, 'SIGINT');

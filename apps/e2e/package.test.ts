@@ -88,7 +88,11 @@ test.each([
     await followManual('archive', archive, { PADDOCK_DATA_DIR: start.dataDirectory });
     rmSync(start.dataDirectory, { recursive: true });
     await followManual('unpack', archive, { PADDOCK_DATA_DIR });
-    const restored = await new Launch(command, PADDOCK_DATA_DIR).running();
+    const restored = new Launch(command, PADDOCK_DATA_DIR);
+    await restored.prints('restore resume');
+    expect(restored.output).toContain(`an approval in ${run.session_id}`);
+    restored.pasteLine('restore resume');
+    await restored.running();
     expect(await restored.finishTour(run)).toMatchObject({ status: 'completed' });
     expect(JSON.parse(restored.paste('secret-key status --json')).secrets.unreadable).toBe(0);
     expect(await restored.interrupt()).toBe(0);

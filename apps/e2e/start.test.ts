@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync, chownSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, existsSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import {
@@ -14,6 +14,7 @@ import {
   Tab,
   tokenOf,
 } from '#testing';
+import { followManual } from './backup.fixture.ts';
 import { isAlive, Launch } from './launcher.fixture.ts';
 import { VARIABLE } from './vaults.fixture.ts';
 
@@ -66,10 +67,10 @@ describe('one data directory, below a private folder and with an awkward name', 
     expect(checks).toContainEqual({ name: 'data directory', ok: true, detail: data });
   });
 
-  test('the banner leads with a link for the first admin, which a command replaces and which works once', async () => {
+  test('output that is not a terminal has no link but a command for one, which another replaces and which works once', async () => {
     const accept = (url) => ({ body: { token: tokenOf({ url }), email: newEmail(), password: PASSWORD } });
-    const [printed] = LINK.exec(start.output);
-    expect(start.output.indexOf(printed)).toBeLessThan(start.output.indexOf('API key'));
+    expect(start.output).not.toMatch(LINK);
+    const [printed] = LINK.exec(start.pasteLine('tenant invite'));
     expect(readFileSync(join(data, 'paddock.log'), 'utf8')).not.toContain(tokenOf({ url: printed }));
     const tab = new Tab(start.local.url);
     const preview = await tab.call('inspectInvitation', { body: { token: tokenOf({ url: printed }) } });
@@ -126,7 +127,7 @@ describe('one data directory, below a private folder and with an awkward name', 
     expect(existsSync(join(data, 'postgres/data/postmaster.pid'))).toBe(false);
 
     start = await paddock('start', data).running();
-    expect(start.output).not.toMatch(LINK);
+    expect(start.output).not.toContain('first admin');
     expect(await tenantsOf(start)).toEqual(tenants);
     expect(await start.call(`/v1/runs/${firstRun.id}`, undefined, key)).toMatchObject({ status: 'completed' });
   });
@@ -150,6 +151,33 @@ describe('one data directory, below a private folder and with an awkward name', 
     }
     expect(await tenantsOf(start)).toHaveLength(1);
     expect(await start.interrupt()).toBe(0);
+  });
+
+  test('with keys.json lost, it and doctor say so, and it starts once the new key is adopted', async () => {
+    rmSync(join(data, 'keys.json'));
+    await expectRefusal(paddock('start', data), /secret key .* is not the one that this database uses.*adopt/);
+    await expectRefusal(paddock('doctor', data), /✗ secret key/);
+    expect(await paddock('secret-key adopt', data).exitCode).toBe(0);
+    start = await paddock('start', data).running();
+    expect(await start.interrupt()).toBe(0);
+  });
+
+  test('an unpacked archive shows what came back and runs no server until it is resumed, even if it is started twice', async () => {
+    const [archive, PADDOCK_DATA_DIR] = [scratchDirectory(), join(scratchDirectory(), 'restored')];
+    await followManual('archive', archive, { PADDOCK_DATA_DIR: data });
+    await followManual('unpack', archive, { PADDOCK_DATA_DIR });
+    await expectRefusal(paddock('doctor', PADDOCK_DATA_DIR), /✗ restore/);
+    const first = paddock('start', PADDOCK_DATA_DIR);
+    await first.prints('restore resume');
+    expect(await first.interrupt()).toBe(0);
+
+    const second = paddock('start', PADDOCK_DATA_DIR);
+    await second.prints('restore resume');
+    expect(second.output).toMatch(/API keys: 1\n  key_\w+  default .*Members: 1\n/s);
+    expect([SERVERS.gateway, SERVERS.worker].map((server) => second.find(server))).toEqual([undefined, undefined]);
+    second.pasteLine('restore resume');
+    await second.running();
+    expect(await second.interrupt()).toBe(0);
   });
 
   test('a database made by another major version of Postgres is refused, with what to install', async () => {
@@ -185,6 +213,20 @@ describe('a fresh data directory', () => {
       exec setpriv --reuid=${NOBODY} --regid=${NOBODY} --clear-groups --pdeathsig keep "$2" "$1/dist/apps/cli/main.js" start`;
     return new Launch(['unshare', '--mount', 'sh', '-c', script, process.execPath, checkout, node], data);
   }
+
+  test('a terminal is shown the link for the first admin, and then the key', async () => {
+    const command = `exec '${process.execPath}' '${mainOf('cli')}' start`;
+    const start = await new Launch(
+      ['script', '--quiet', '--command', command, '/dev/null'],
+      scratchDirectory(),
+    ).running();
+    const [link] = LINK.exec(start.output);
+    expect(start.output.indexOf(start.local.admin_key)).toBeGreaterThan(start.output.indexOf(link));
+    const body = { token: tokenOf({ url: link }) };
+    expect(await new Tab(start.local.url).call('inspectInvitation', { body })).toMatchObject({ role: 'admin' });
+    process.kill(start.processes()[1], 'SIGINT');
+    await start.exitCode;
+  });
 
   test('an ordinary user gets the same, and Ctrl-C returns only when every process has ended', async () => {
     const data = scratchDirectory();

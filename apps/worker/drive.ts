@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { advance, EMPTY_STATE, fold, isForeignSnapshot, type Move, type Outcome, type State } from '#agent';
 import { resolveModel } from '#models';
 import { SYSTEM, type SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
-import { isOutage, type SessionLog, type SessionRef, type Store } from '#store';
+import { throughOutage, type SessionLog, type SessionRef, type Store } from '#store';
 import { followInFamily } from './children/follow.ts';
 import type { Desks } from './desks.ts';
 import type { Effects } from './effects.ts';
@@ -11,9 +10,6 @@ import type { Lease, Leases } from './leases.ts';
 import { type JobHost } from './jobs/host.ts';
 import { metrics } from './metrics.ts';
 import { LeaseLost, type Setting } from './setting.ts';
-
-const OUTAGE_RETRY_MS = 250;
-const MAX_OUTAGE_MS = 60_000;
 
 export interface Crew {
   store: Store;
@@ -57,8 +53,10 @@ export class Drive implements Lease {
       while (next?.move.kind === 'perform') {
         const outcome = await this.perform(next.move, next.setting);
         const started = outcome.kind === 'call' ? outcome.result.job : undefined;
+        // A result that exists only in memory is worth waiting for Postgres to come back.
+        const committing = throughOutage(() => this.commit(outcome));
         // Whether or not its start was logged, the job finds out with its first report.
-        next = await this.commitThroughOutage(outcome).finally(() => started && this.crew.jobs.release(started.job_id));
+        next = await committing.finally(() => started && this.crew.jobs.release(started.job_id));
       }
     } finally {
       this.letGo?.();
@@ -70,7 +68,7 @@ export class Drive implements Lease {
     const { store, leases, desks, pool, sandbox, draining } = this.crew;
     const { tenantId, sessionId } = this;
     const begunAt = monotonicNow();
-    const committed = await store.tenant(tenantId, async (tx) => {
+    const committed = await store.surely(tenantId, async (tx) => {
       const [log, entries, providers, networking] = await Promise.all([
         tx.sessions.lock(sessionId),
         tx.events.replay(sessionId, this.state.seq),
@@ -141,24 +139,11 @@ export class Drive implements Lease {
   }
 
   private readonly fenced: Setting['fenced'] = (work) =>
-    this.crew.store.tenant(this.tenantId, async (tx) => {
+    this.crew.store.patiently(this.tenantId, async (tx) => {
       const log = await tx.sessions.lock(this.sessionId);
       if (!log || !this.holds(log)) throw new LeaseLost();
       return work(tx, log);
     });
-
-  /** A result that exists only in memory is worth waiting for Postgres to come back. */
-  private async commitThroughOutage(outcome: Outcome): ReturnType<Drive['commit']> {
-    const giveUpAt = performance.now() + MAX_OUTAGE_MS;
-    for (;;) {
-      try {
-        return await this.commit(outcome);
-      } catch (error) {
-        if (!isOutage(error) || performance.now() > giveUpAt) throw error;
-        await sleep(OUTAGE_RETRY_MS);
-      }
-    }
-  }
 
   private async perform({ effect, withinMs }: Extract<Move, { kind: 'perform' }>, setting: Setting): Promise<Outcome> {
     await this.crew.leases.confirm(this);

@@ -4,7 +4,7 @@ import { Egress } from '#egress';
 import { connectModel } from '#models';
 import { messageOf } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import { Store } from '#store';
+import { LongOutage, Store } from '#store';
 import { withSendableImages } from '#tools';
 import { Calls } from './calls.ts';
 import { Deltas } from './deltas.ts';
@@ -81,7 +81,8 @@ export class Effects {
         return await this.harnesses.step({ ...effect, request }, setting, { model, connection, signal, onDelta });
       return { attempt: await connectModel(model, connection).request(request, { signal, onDelta }) };
     } catch (error) {
-      if (error === signal.reason) return { attempt: { kind: 'aborted', usage: null } };
+      // The loop asks again after either.
+      if (error === signal.reason || error instanceof LongOutage) return { attempt: { kind: 'aborted', usage: null } };
       return { attempt: { kind: 'failed', cause: 'misconfigured', message: messageOf(error), usage: null } };
     }
   }

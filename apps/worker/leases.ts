@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } fro
 import { newId } from '#protocol';
 import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, type HeldLease } from '#store';
+import { Store, throughOutage, type HeldLease } from '#store';
 import { HarnessCatalog } from './harnesses/catalog.ts';
 import { Routines } from './routines.ts';
 
@@ -55,7 +55,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   /** For before a step, since the worker may have been frozen after it committed the intent. Stops a lease that is in doubt. */
   async confirm(lease: Lease): Promise<void> {
-    if (this.ageOf(lease) > FRESH_SHARE) await this.renew(lease).catch(() => lease.stop());
+    if (this.ageOf(lease) > FRESH_SHARE) await throughOutage(() => this.renew(lease)).catch(() => lease.stop());
   }
 
   async onModuleInit(): Promise<void> {

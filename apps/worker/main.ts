@@ -19,7 +19,7 @@ await serve('worker', async (settings, logger) => {
   });
   if (settings.REDIS_URL) await checkRedis(settings.REDIS_URL);
   const [store, installed, toolchain] = await Promise.all([
-    Store.open(settings, logger),
+    Store.open(settings, logger, 'worker'),
     probeHarnesses(settings.PADDOCK_HARNESSES_DIR, sandboxes),
     Toolchain.probe(sandboxes),
     preloadProviders(),

@@ -28,7 +28,26 @@ export class Cluster {
 
   /** The superuser's address, from the first start on. A restart keeps it. */
   get url(): string {
-    return `postgres://paddock:${readFileSync(this.#path('password'), 'utf8')}@127.0.0.1:${this.#port}/postgres`;
+    return this.#urlAt(this.#port);
+  }
+
+  /** The address, if some process is running this cluster now. The fourth line of Postgres's pid file is its port. */
+  get runningUrl(): string | undefined {
+    const path = this.#path('data/postmaster.pid');
+    return namesLivePostgres(path) ? this.#urlAt(Number(readFileSync(path, 'utf8').split('\n')[3])) : undefined;
+  }
+
+  /**
+   * Whether its files were unpacked or copied, and have not run since. Postgres rewrites its control file in place at each
+   * start and stop, so only an archiver, which puts old times on new files, leaves it last written before it was made.
+   */
+  get unpacked(): boolean {
+    const control = statSync(this.#path('data/global/pg_control'), { throwIfNoEntry: false });
+    return control !== undefined && control.birthtimeMs > control.mtimeMs;
+  }
+
+  #urlAt(port: number | undefined): string {
+    return `postgres://paddock:${readFileSync(this.#path('password'), 'utf8')}@127.0.0.1:${port}/postgres`;
   }
 
   /** Creates the cluster if there is none, and resolves when it accepts connections. */
@@ -157,8 +176,11 @@ function majorVersion(folder: string): string | undefined {
 
 /** Postgres trusts its pid file if any process of its user has that id, even a zombie or a stranger after a reboot. */
 function removeStalePidFile(path: string): void {
-  if (!existsSync(path)) return;
+  if (!namesLivePostgres(path)) rmSync(path, { force: true });
+}
+
+function namesLivePostgres(path: string): boolean {
+  if (!existsSync(path)) return false;
   const status = `/proc/${Number.parseInt(readFileSync(path, 'utf8'))}/stat`;
-  const startedByHand = existsSync(status) && /^\d+ \(postgres\) [^Z]/.test(readFileSync(status, 'utf8'));
-  if (!startedByHand) rmSync(path);
+  return existsSync(status) && /^\d+ \(postgres\) [^Z]/.test(readFileSync(status, 'utf8'));
 }

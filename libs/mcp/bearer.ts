@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { networkProblem, type Policies } from '#policy';
 import { SYSTEM } from '#protocol';
 import { SetupError } from '#settings';
-import { isOutage, type Store, type TenantTx, type UsableCredential } from '#store';
+import { type Store, type TenantTx, type UsableCredential } from '#store';
 import { McpFailure } from './failure.ts';
 import { exchange, EXCHANGE_MS, type Exchange } from './oauth.ts';
 
@@ -84,15 +84,7 @@ export class Bearer {
     const [refreshToken, clientSecret] = opened(() => [credential.refreshToken(), credential.clientSecret()] as const);
     if (auth.type !== 'mcp_oauth' || !auth.refresh || !refreshToken) return NO_REFRESH;
     const outcome = await exchange(auth.refresh, { refreshToken, clientSecret }, this.reach.fetch);
-    // The new refresh token exists only in memory, so it is worth waiting for Postgres to come back.
-    for (const giveUpAt = performance.now() + CLAIM_MS; ; await sleep(POLL_MS)) {
-      try {
-        await this.#transact((tx) => this.#record(tx, refreshToken, outcome));
-        break;
-      } catch (error) {
-        if (!isOutage(error) || performance.now() > giveUpAt) throw error;
-      }
-    }
+    await this.#transact((tx) => this.#record(tx, refreshToken, outcome));
     if (outcome.status !== 'succeeded') return outcome;
     this.#granted = outcome.granted.access_token;
     return { status: 'succeeded' };
@@ -123,7 +115,8 @@ export class Bearer {
     return (await tx.credentials.usable([this.credential.vaultId])).find(({ id }) => id === this.credential.id);
   }
 
+  /** A new refresh token exists only in memory, so it is worth waiting for Postgres to come back. */
   #transact<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return this.reach.store.tenant(this.reach.tenantId, work);
+    return this.reach.store.patiently(this.reach.tenantId, work);
   }
 }

@@ -20,7 +20,9 @@ export async function serve(
   try {
     const settings = readSettings(process.env);
     const logger = createLogger(name, settings);
-    const server = await start(settings, logger);
+    // A server may wait for its operator before it is ready, and has nothing to drain until then.
+    const server = await Promise.race([start(settings, logger), stopping.then(() => null)]);
+    if (!server) process.exit(0);
     logger.info({ port: server.port }, `The ${name} is ready`);
     if (process.connected) process.send?.({ ready: true, port: server.port });
     await stopping;

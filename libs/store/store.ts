@@ -10,10 +10,12 @@ import { AllDevices } from './installation/devices.ts';
 import { Identities } from './installation/identities.ts';
 import { Installation } from './installation/index.ts';
 import { People } from './installation/people.ts';
+import { Restore, type Server } from './installation/restore.ts';
 import { Seals } from './installation/seals.ts';
 import { Throttles } from './installation/throttles.ts';
 import { Workers } from './installation/workers.ts';
 import { migrate } from './migrate.ts';
+import { throughOutage, transactSurely } from './outages.ts';
 import { Queues } from './queue.ts';
 import { secretKeysOf } from './secret-keys.ts';
 import { Sealer } from './secrets.ts';
@@ -50,13 +52,20 @@ export class Store {
     this.installation = new Installation(database, { bus, queues });
   }
 
-  /** Applies pending migrations first. */
-  static async open(settings: Settings, logger: Logger): Promise<Store> {
+  /** Applies pending migrations first, refuses the wrong secret key, and after a restore waits for the operator. */
+  static async open(settings: Settings, logger: Logger, server: Server = 'gateway'): Promise<Store> {
     const url = required(settings, 'DATABASE_URL');
     const sealer = new Sealer(secretKeysOf(settings));
     const { REDIS_URL: redis } = settings;
     for (const migration of await migrate(url)) logger.info({ migration }, 'Applied a migration');
     const database = await Database.open(url, settings.PADDOCK_LEASE_SECONDS * 1000, logger);
+    try {
+      await new Seals(database, sealer).register();
+      await new Restore(database).waitUntilResumed(server, (text) => logger.warn(text));
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
     const bus = new Bus(
       (receiver) => (redis ? new RedisTransport(redis, receiver) : new PostgresTransport(url, receiver)),
       logger,
@@ -68,6 +77,17 @@ export class Store {
   tenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
     const { bus, queues, sealer } = this;
     return this.database.transact({ tenantId }, (tx) => work(tenantTx({ tenantId, tx, bus, queues, sealer })));
+  }
+
+  /** Like `tenant`, but if the answer to the commit is lost, it finds out whether the commit happened. */
+  surely<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    const { bus, queues, sealer } = this;
+    return transactSurely(this.database, tenantId, (tx) => work(tenantTx({ tenantId, tx, bus, queues, sealer })));
+  }
+
+  /** For the work of a turn: it waits out a short outage. `work` may run several times, and commits once. */
+  patiently<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    return throughOutage(() => this.surely(tenantId, work));
   }
 
   async close(): Promise<void> {

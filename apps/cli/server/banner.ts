@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import type { Settings } from '#settings';
 import { localPath, type Local } from '../local.ts';
-import { FIRST_LINK_HOURS } from './first-tenant.ts';
+import { FIRST_LINK_HOURS, type FirstAdmin } from './first-tenant.ts';
 import { manifest } from './manifest.ts';
 
 /** How this installation's log is read, and what runs its `paddock`. */
@@ -10,7 +10,7 @@ interface Where {
   command: string;
 }
 
-export function banner(settings: Settings, local: Local, { log, command }: Where, firstLink: string | null): string {
+export function banner(settings: Settings, local: Local, { log, command }: Where, firstAdmin: FirstAdmin): string {
   const url = settings.PADDOCK_PUBLIC_URL?.replace(/\/$/, '') ?? local.url;
   const keyFile = localPath(settings.PADDOCK_DATA_DIR);
   // Output that is not a terminal is usually someone's log, where a key does not belong.
@@ -20,7 +20,7 @@ export function banner(settings: Settings, local: Local, { log, command }: Where
     '',
     `  ${paint('bold', `Paddock ${manifest.version}`)} is running at ${paint('cyan', url)}`,
     '',
-    ...(firstLink ? welcome(firstLink) : [row('Sign in', url)]),
+    ...(firstAdmin ? welcome(firstAdmin, command) : [row('Sign in', url)]),
     row('API docs', `${url}/docs`),
     row('API key', key),
     row('', paint('dim', 'Send it as x-api-key. The paddock command finds it by itself.')),
@@ -40,12 +40,19 @@ export function banner(settings: Settings, local: Local, { log, command }: Where
   ].join('\n');
 }
 
-/** Unlike the key, the link is printed to a log too: it is a newcomer's only way in, and is worthless once used. */
-function welcome(link: string): string[] {
+function welcome(firstAdmin: NonNullable<FirstAdmin>, command: string): string[] {
+  if ('tenantId' in firstAdmin) {
+    return [
+      '  For a link that makes you its first admin, run:',
+      '',
+      `    ${command} tenant invite ${firstAdmin.tenantId}`,
+      '',
+    ];
+  }
   return [
     '  Open this link to become its first admin:',
     '',
-    `    ${paint('cyan', link)}`,
+    `    ${paint('cyan', firstAdmin.link)}`,
     '',
     paint('dim', `  It works once, within ${FIRST_LINK_HOURS} hours. \`tenant invite default\` gives another.`),
     '',

@@ -5,7 +5,7 @@ import { writeSecret } from '#cluster';
 import { readSettings, required } from '#settings';
 import { writeLocal } from '../local.ts';
 import { banner } from './banner.ts';
-import { inviteFirstAdmin, provideFirstTenant } from './first-tenant.ts';
+import { firstAdminLink, provideFirstTenant } from './first-tenant.ts';
 import { provideKeys } from './keys.ts';
 
 /** For Postgres and Redis, which run as users of their own. Only their containers mount the folder. */
@@ -40,5 +40,5 @@ export async function welcome(url: string): Promise<void> {
   const local = { url, operatorKey, adminKey: tenant.admin_key };
   writeLocal(settings.PADDOCK_DATA_DIR, local);
   const where = { log: 'docker compose logs', command: 'docker compose exec gateway paddock' };
-  console.log(banner(settings, local, where, await inviteFirstAdmin(url, operatorKey, tenant.id)));
+  console.log(banner(settings, local, where, await firstAdminLink(url, operatorKey, tenant.id)));
 }

@@ -3,9 +3,10 @@ import { harnessMounts, probeHarnesses } from '#harnesses';
 import { messageOf } from '#protocol';
 import { diagnose, Sandboxes, sandboxOptions, type Check } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
-import { checkDatabase, checkRedis } from '#store';
+import { checkDatabase, checkRedis, maintain, type Maintenance } from '#store';
 import { paint } from './banner.ts';
 import { checkDataDirectory, clusterDirectory } from './data-directory.ts';
+import { hasDatabase, wasUnpacked, withDatabase, withKeysFile } from './database.ts';
 import { manifest } from './manifest.ts';
 import { programsFor, requirePrograms } from './programs.ts';
 
@@ -35,6 +36,7 @@ async function examine(settings: Settings): Promise<Check[]> {
       ? checkDatabase(DATABASE_URL)
       : `private, run by \`paddock start\` from ${choosePostgres(clusterDirectory(PADDOCK_DATA_DIR))}`,
   );
+  const contents = database.ok && data.ok ? await checkContents(settings) : [];
   const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
   const sandbox = programs.ok && data.ok ? await diagnose(sandboxOptions(settings)) : [];
   const harnesses = sandbox.length > 0 && sandbox.every(({ ok }) => ok) ? await checkHarnesses(settings) : [];
@@ -43,10 +45,36 @@ async function examine(settings: Settings): Promise<Check[]> {
     programs,
     data,
     database,
+    ...contents,
     redis,
     ...sandbox.filter(({ name, ok }) => ['sandbox', 'enforcement'].includes(name) || !ok),
     ...harnesses,
   ];
+}
+
+/** What a server would refuse, or wait for, in a database that has been used before. */
+async function checkContents(given: Settings): Promise<Check[]> {
+  if (!hasDatabase(given)) return [];
+  const settings = withKeysFile(given);
+  const examineContents = async (database: Maintenance): Promise<Check[]> => {
+    if (!database.used) return [];
+    return [
+      await attempt('secret key', async () => {
+        await database.seals().check();
+        const { key_id, secrets } = await database.seals().status();
+        return `${key_id}: ${secrets.current + secrets.spare} stored secrets open, and ${secrets.unreadable} do not`;
+      }),
+      await attempt('restore', async () => {
+        if (!wasUnpacked(settings) && !(await database.restore.holds('worker'))) return 'none is waiting';
+        throw new SetupError(
+          'The database was restored from a backup, so servers wait. Run `paddock restore show`, and then `paddock restore resume`.',
+        );
+      }),
+    ];
+  };
+  return withDatabase(settings, (url) => maintain(url, settings, examineContents)).catch((error: unknown) => [
+    failure('stored data', error),
+  ]);
 }
 
 /** A program that does not start is only a warning, since a worker runs without it. */
@@ -85,15 +113,19 @@ function checkSettings(): string {
   return 'valid';
 }
 
-/** A SetupError gives the cause in its first sentence, and the remedy in the rest. */
 async function attempt(name: string, check: () => string | Promise<string>): Promise<Check> {
   try {
     return { name, ok: true, detail: await check() };
   } catch (error) {
-    const message = messageOf(error);
-    const [, detail = message, remedy] = /^(.*?\.) ([A-Z].*)$/s.exec(message) ?? [];
-    return { name, ok: false, detail, remedy };
+    return failure(name, error);
   }
+}
+
+/** A SetupError gives the cause in its first sentence, and the remedy in the rest. */
+function failure(name: string, error: unknown): Check {
+  const message = messageOf(error);
+  const [, detail = message, remedy] = /^(.*?\.) ([A-Z].*)$/s.exec(message) ?? [];
+  return { name, ok: false, detail, remedy };
 }
 
 // A remedy is not indented, because it may hold a here-document that must run as pasted.

@@ -41,9 +41,13 @@ export async function provideFirstTenant(settings: Settings, url: string, operat
   return created;
 }
 
-/** A link for the tenant's first admin, which replaces that of an earlier start. Null once it has an admin member. */
-export async function inviteFirstAdmin(url: string, operatorKey: string, tenantId: string): Promise<string | null> {
+/** A link, or the tenant that a command can give one for. Null once the tenant has an admin member. */
+export type FirstAdmin = { link: string } | { tenantId: string } | null;
+
+/** A link replaces that of an earlier start. None is made unless a terminal will show it, since other output ends in a log. */
+export async function firstAdminLink(url: string, operatorKey: string, tenantId: string): Promise<FirstAdmin> {
   const operator = createClient({ url, apiKey: operatorKey });
   if ((await operator.listTenantAdmins(tenantId, { limit: 1 })).data.length > 0) return null;
-  return (await operator.inviteTenantAdmin(tenantId, { expires_in_seconds: FIRST_LINK_HOURS * 3600 })).url;
+  if (!process.stdout.isTTY) return { tenantId };
+  return { link: (await operator.inviteTenantAdmin(tenantId, { expires_in_seconds: FIRST_LINK_HOURS * 3600 })).url };
 }

@@ -51,6 +51,27 @@ export function addServerCommands(program: Command): void {
       process.exitCode = (await doctor(json ? 'json' : 'text')) ? 0 : 1;
     });
 
+  const restore = program
+    .command('restore')
+    .description('review a database that was restored from a backup, and let servers go on with it');
+  restore
+    .command('show')
+    .description('list the keys, members and waiting work that came back')
+    .option('--json', 'print them as JSON')
+    .action(async (options: { json?: true }) => (await import('./restore.ts')).show(options));
+  restore
+    .command('resume')
+    .description('let the servers go on')
+    .option('--revoke <id...>', 'first remove these keys, members, invitations, devices, grants or webhooks')
+    .option('--gateways-only', 'keep workers waiting, so that sessions can be interrupted or deleted before they run')
+    .action(async (options: { revoke?: string[]; gatewaysOnly?: true }) =>
+      (await import('./restore.ts')).resume(options),
+    );
+  restore
+    .command('hold')
+    .description('make servers wait at their next start: run it after restoring a disk snapshot or a point in time')
+    .action(async () => (await import('./restore.ts')).hold());
+
   const compose = program.command('compose', { hidden: true }).description('the one-off steps of docker-compose.yml');
   compose
     .command('secrets <folder>')

@@ -1,16 +1,18 @@
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
-import { Cluster, probePort } from '#cluster';
+import { probePort } from '#cluster';
 import { claimCgroups } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
 import { paddockCommand, writeLocal } from '../local.ts';
 import { banner } from './banner.ts';
-import { claimDataDirectory, clusterDirectory } from './data-directory.ts';
-import { inviteFirstAdmin, provideFirstTenant } from './first-tenant.ts';
+import { claimDataDirectory } from './data-directory.ts';
+import { privatePostgres } from './database.ts';
+import { firstAdminLink, provideFirstTenant } from './first-tenant.ts';
 import { Journal } from './journal.ts';
 import { provideKeys } from './keys.ts';
 import type { ServerName } from './manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
+import { reviewRestore } from './restore.ts';
 import { ServerProcess } from './server-process.ts';
 import { Supervisor } from './supervisor.ts';
 
@@ -41,6 +43,7 @@ async function bringUp(settings: Settings, supervisor: Supervisor, journal: Jour
   const { PADDOCK_DATA_DIR } = settings;
   const keys = provideKeys(settings);
   const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, journal));
+  await reviewRestore(settings, DATABASE_URL);
 
   const provided = { ...keys, DATABASE_URL, PADDOCK_DATA_DIR };
   const server = (name: ServerName) => new ServerProcess(name, provided, journal, settings.PADDOCK_DRAIN_SECONDS);
@@ -53,14 +56,11 @@ async function bringUp(settings: Settings, supervisor: Supervisor, journal: Jour
   const local = { url, operatorKey, adminKey: tenant.admin_key };
   writeLocal(PADDOCK_DATA_DIR, local);
   const where = { log: journal.path, command: paddockCommand() };
-  return banner(settings, local, where, await inviteFirstAdmin(url, operatorKey, tenant.id));
+  return banner(settings, local, where, await firstAdminLink(url, operatorKey, tenant.id));
 }
 
 async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: Journal): Promise<string> {
-  const postgres = new Cluster(clusterDirectory(dataDirectory), {
-    maxConnections: 200,
-    onLine: (line) => journal.record('postgres', line),
-  });
+  const postgres = privatePostgres(dataDirectory, (line) => journal.record('postgres', line));
   await supervisor.start({ postgres });
   return postgres.url;
 }

@@ -24,7 +24,7 @@ export class Mounts implements Preparer {
   async prepare(setting: Setting, { signal }: Turn): Promise<Prepared> {
     const transact: Transact = (work) => {
       signal.throwIfAborted();
-      return this.store.tenant(setting.tenantId, work);
+      return this.store.patiently(setting.tenantId, work);
     };
     const drafts: Draft[] = [];
     const sections: string[] = [];

@@ -56,7 +56,7 @@ export class Outputs {
     if (outputs.splice(maxFiles).length > 0)
       skipped.push(`all but the newest ${maxFiles} files (PADDOCK_MAX_OUTPUT_FILES)`);
     const paths = outputs.map(({ path }) => path);
-    const stored = await this.store.tenant(setting.tenantId, (tx) => tx.files.outputs(setting.sessionId, paths));
+    const stored = await this.store.patiently(setting.tenantId, (tx) => tx.files.outputs(setting.sessionId, paths));
     for (const output of outputs) {
       const skip = (reason: string) =>
         skipped.push(`${JSON.stringify(shorten(storableText(output.path), 200))}, because ${reason}`);
@@ -76,7 +76,7 @@ export class Outputs {
 
   private async save(folder: OutputsFolder, output: Output, setting: Setting): Promise<string> {
     const { tenantId, sessionId, session, fenced } = setting;
-    const draft = new FileDraft((work) => this.store.tenant(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
+    const draft = new FileDraft((work) => this.store.patiently(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
     try {
       for await (const piece of folder.read(output)) await draft.write(piece);
       if (draft.sha256 !== output.sha256) throw new Unreadable('it changed while it was being read');

@@ -148,7 +148,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
 
   /** Only while the session's log has this harness as live, so that it ends once however many find it gone. */
   async logEnd({ tenantId, sessionId }: SessionRef, harnessId: string, end: HarnessEnd): Promise<void> {
-    await this.store.tenant(tenantId, async (tx) => {
+    await this.store.patiently(tenantId, async (tx) => {
       const log = await tx.sessions.lock(sessionId);
       if (log?.session.harnessId === harnessId) log.append({ type: 'harness.ended', harness_id: harnessId, ...end });
     });

@@ -51,7 +51,7 @@ export class JobHost implements BeforeApplicationShutdown {
 
   controlFor(owner: Owner): JobControl {
     const { tenantId, sessionId } = owner;
-    const read = <T>(work: (tx: TenantTx) => Promise<T>): Promise<T> => this.store.tenant(tenantId, work);
+    const read = <T>(work: (tx: TenantTx) => Promise<T>): Promise<T> => this.store.patiently(tenantId, work);
     const own = (id: string): Hosted | undefined =>
       this.hosted.get(id)?.owner.sessionId === sessionId ? this.hosted.get(id) : undefined;
     return {

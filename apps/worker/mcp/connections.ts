@@ -95,7 +95,7 @@ export class McpConnections implements OnApplicationShutdown {
   private async accessTo({ url }: McpServer, setting: Setting): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
     const { tenantId, policies, privateHosts, session, networking } = setting;
     const { vaultIds, agent, lineage } = session;
-    const credentials = await this.store.tenant(tenantId, (tx) => tx.credentials.usable(vaultIds));
+    const credentials = await this.store.patiently(tenantId, (tx) => tx.credentials.usable(vaultIds));
     const problem = networkProblem(url, networking, policies, lineage?.mcpServers ?? agent.mcp_servers);
     if (problem) throw new McpFailure(`may not be reached. ${problem.replace(/\.$/, '')}`, { unsent: true });
     const fetch = this.egress.fetchFor(privateHosts, tenantId);

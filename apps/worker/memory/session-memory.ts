@@ -74,7 +74,7 @@ export class SessionMemory implements MemoryAccess {
       attached,
       setting: { tenantId, session },
     } = this;
-    return this.store.tenant(tenantId, async (tx) => {
+    return this.store.patiently(tenantId, async (tx) => {
       if (attached.length > 0)
         return work(
           tx,

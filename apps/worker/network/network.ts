@@ -27,6 +27,7 @@ const UNREAD: ToolResult = {
   ],
   isError: true,
   unfinished: 'not_started',
+  passing: true,
 };
 
 type LocalHandler = (request: IncomingMessage, response: ServerResponse, owner: SessionRef) => void;
@@ -54,7 +55,7 @@ export class Network implements OnApplicationShutdown {
     this.proxy = new SandboxProxy(egress, authority, settings.PADDOCK_NETWORK_IDLE_SECONDS * 1000);
     const caPem = [authority.certificate, ...extraRoots()].map((pem) => `${pem.trim()}\n`).join('');
     sandboxes.serveNetwork((socket, owner) => this.accept(socket, owner), { caPem });
-    // What is open stays open through an outage of the database; nothing new can be opened.
+    // What is open stays open through an outage of the database; a new connection waits for its end.
     const review = (): void => this.connected.forEach((session) => void session.review().catch(() => undefined));
     this.reviews = setInterval(review, FRESH_MS);
   }
@@ -105,7 +106,7 @@ export class Network implements OnApplicationShutdown {
 
   /** As it is stored now. Null if the session may reach nothing any more. */
   accessOf({ tenantId, sessionId }: SessionRef): Promise<Access | null> {
-    return this.store.tenant(tenantId, (tx) => loadAccess(tx, sessionId, this.policies));
+    return this.store.patiently(tenantId, (tx) => loadAccess(tx, sessionId, this.policies));
   }
 
   onApplicationShutdown(): void {
@@ -169,7 +170,7 @@ export class Network implements OnApplicationShutdown {
       answer: (request, response) => this.local(request, response, ref),
       load: () => this.accessOf(ref),
       append: (draft) =>
-        this.store.tenant(ref.tenantId, async (tx) => (await tx.sessions.lock(ref.sessionId))?.append(draft)),
+        this.store.patiently(ref.tenantId, async (tx) => (await tx.sessions.lock(ref.sessionId))?.append(draft)),
       onError: (err) => {
         const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';
         this.logger[level]({ err, ...ref }, "A session's network settings could not be read, or a block logged");

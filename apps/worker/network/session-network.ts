@@ -62,13 +62,16 @@ export class SessionNetwork implements Warden {
   }
 
   access(): Promise<Access | null> {
-    const at = performance.now();
-    if (this.#loaded && at - this.#loaded.at < FRESH_MS) return this.#loaded.access;
+    if (this.#loaded && performance.now() - this.#loaded.at < FRESH_MS) return this.#loaded.access;
     const access = this.backing.load().catch((error: unknown) => {
       this.backing.onError(error);
       throw new Error("The session's network settings could not be read. Try again.");
     });
-    this.#loaded = { at, access };
+    // A load may be waiting out an outage. Whoever asks meanwhile shares it, so that loads do not pile up.
+    const loaded = { at: Infinity, access };
+    const stamp = (): void => void (loaded.at = performance.now());
+    access.then(stamp, stamp);
+    this.#loaded = loaded;
     return access;
   }
 

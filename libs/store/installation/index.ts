@@ -166,6 +166,7 @@ export class Installation {
     await this.query(
       `WITH keys AS (DELETE FROM idempotency_keys WHERE expires_at <= now()),
          tickets AS (DELETE FROM socket_tickets WHERE expires_at <= now()),
+         receipts AS (DELETE FROM commit_receipts WHERE created_at < now() - interval '1 hour'),
          grants AS (DELETE FROM grants WHERE expires_at <= now())
        DELETE FROM workers WHERE seen_at < now() - interval '1 day'`,
     );

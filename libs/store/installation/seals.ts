@@ -1,8 +1,11 @@
 // Every column whose name begins with `sealed_` holds sealed values, so one that is added later is rotated too.
 import pg from 'pg';
 import type { SecretKeyStatus } from '#protocol';
+import { SetupError } from '#settings';
 import type { Database } from '../database.ts';
+import { OPERATOR_TENANT } from '../scope.ts';
 import { sealedPrefix, type Sealer } from '../secrets.ts';
+import { auditAsOperator, hasTable } from './offline.ts';
 
 const BATCH = 100;
 
@@ -12,6 +15,8 @@ const OWNERS: Partial<Record<string, string>> = { idempotency_keys: "concat_ws('
 const COLUMNS = `
   SELECT relname AS "table", attname AS "column" FROM pg_attribute JOIN pg_class ON attrelid = oid
   WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND starts_with(attname, 'sealed_') ORDER BY 1, 2`;
+
+const NOTE_KEYS = 'INSERT INTO secret_keys SELECT unnest($1::text[]) ON CONFLICT DO NOTHING';
 
 interface SealedColumn {
   table: string;
@@ -24,6 +29,52 @@ export class Seals {
     private readonly database: Database,
     private readonly sealer: Sealer,
   ) {}
+
+  /** Throws a SetupError if the database's servers have used a key that this one lacks. Changes nothing. */
+  async check(): Promise<void> {
+    const { current, spare } = this.sealer.keyIds;
+    const used = await this.usedKeys();
+    const lacking = used.filter((id) => id !== current && !spare.includes(id));
+    if (used.length > 0 && lacking.length === 0) return;
+    const { secrets } = await this.status();
+    // A database that lists no key yet goes by its secrets. A few may be left from a key that was lost long ago.
+    if (used.length === 0 && (secrets.unreadable === 0 || secrets.current + secrets.spare > 0)) return;
+    throw new SetupError(
+      `The secret key (${current}) is not the one that this database uses${lacking.length > 0 ? ` (${lacking.join(', ')})` : ''}, ` +
+        `and ${secrets.unreadable} of its stored secrets would not open. Give that key as PADDOCK_SECRET_KEY or ` +
+        'PADDOCK_SPARE_SECRET_KEY, or put back its keys.json. If it is lost for good, run `paddock secret-key adopt`.',
+    );
+  }
+
+  /** Checks the keys, and notes that this server seals with the current one, so that every later server must have it. */
+  async register(): Promise<void> {
+    await this.database.transact('all tenants', async (tx) => {
+      // Of two servers that start together with different keys, the second must see the first one's.
+      tx.lock('secret keys');
+      await tx.query('SELECT');
+      await this.check();
+      const { current, spare } = this.sealer.keyIds;
+      const inherited = (await this.usedKeys()).length === 0 && (await this.status()).secrets.spare > 0;
+      tx.send(NOTE_KEYS, [inherited ? [current, ...spare] : [current]]);
+    });
+  }
+
+  /** Lets servers start with these keys alone. What another key sealed stays, and opens if that key turns up. */
+  async adopt(): Promise<Pick<SecretKeyStatus, 'key_id' | 'secrets'>> {
+    const status = await this.status();
+    await this.database.transact('all tenants', async (tx) => {
+      tx.send('DELETE FROM secret_keys');
+      await tx.query(NOTE_KEYS, [[status.key_id, ...(status.secrets.spare > 0 ? this.sealer.keyIds.spare : [])]]);
+      auditAsOperator(tx, OPERATOR_TENANT, 'secret_key.adopted', status.key_id, status.secrets);
+    });
+    return status;
+  }
+
+  private async usedKeys(): Promise<string[]> {
+    if (!(await hasTable(this.database, 'secret_keys'))) return [];
+    const rows = await this.database.query<{ id: string }>('all tenants', 'SELECT id FROM secret_keys ORDER BY id');
+    return rows.map(({ id }) => id);
+  }
 
   async status(): Promise<Pick<SecretKeyStatus, 'key_id' | 'secrets'>> {
     const { current, spare } = this.sealer.keyIds;
@@ -53,6 +104,15 @@ export class Seals {
         total += moved;
         more = moved + damaged.length - known === BATCH;
       }
+    }
+    const { key_id, secrets } = await this.status();
+    // Nothing needs the spare keys any more, so servers may start without them.
+    if (secrets.spare === 0) {
+      await this.database.query(
+        'all tenants',
+        `WITH old AS (DELETE FROM secret_keys WHERE id = ANY($2)) ${NOTE_KEYS}`,
+        [[key_id], this.sealer.keyIds.spare],
+      );
     }
     return total;
   }

@@ -16,4 +16,10 @@ export function addSecretKey(program: Command): void {
   };
   for (const name of ['status', 'rotate', 'reseal'] as const)
     subcommand(key, name, actions[name], `paddock secret-key ${name}`).action(lazily(load, name));
+  subcommand(
+    key,
+    'adopt',
+    "when the database's key is lost, let servers start with the present one (needs a server's settings)",
+    'paddock secret-key adopt',
+  ).action(lazily(() => import('../../server/adopt-key.ts'), 'adopt'));
 }
