@@ -55,7 +55,7 @@ const TRANSPORT_HEADER =
 /** These say which model is asked what, on which the policy, the costs and the log rely. */
 const OWN_FIELD = /^(model|messages|input|contents|system|systemInstruction|instructions|tools|toolConfig|stream)$/;
 
-export const ExtraHeaders = z.record(z.string(), HeaderText).superRefine((headers, context) => {
+function checkHeaders(headers: Record<string, string | null>, context: z.RefinementCtx): void {
   const names = Object.keys(headers);
   const refuse = (message: string, ...path: string[]) => context.addIssue({ code: 'custom', path, message });
   if (names.length > MAX_HEADERS) return refuse(`must have at most ${MAX_HEADERS} entries`);
@@ -65,7 +65,10 @@ export const ExtraHeaders = z.record(z.string(), HeaderText).superRefine((header
     else if (names.findIndex((other) => other.toLowerCase() === name.toLowerCase()) < index)
       refuse('is given twice', name);
   }
-});
+}
+
+export const ExtraHeaders = z.record(z.string(), HeaderText).superRefine(checkHeaders);
+export const ExtraHeadersPatch = z.record(z.string(), HeaderText.nullable()).superRefine(checkHeaders);
 
 export const ExtraBody = z.record(z.string(), z.unknown()).superRefine((body, context) => {
   if (JSON.stringify(body).length > MAX_BODY_CHARS)

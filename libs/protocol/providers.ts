@@ -1,6 +1,13 @@
 import { z } from 'zod';
 import { Name, Timestamp } from './fields.ts';
-import { CredentialsType, ExtraBody, ExtraHeaders, HeaderText, ProviderCredentials } from './provider-secrets.ts';
+import {
+  CredentialsType,
+  ExtraBody,
+  ExtraHeaders,
+  ExtraHeadersPatch,
+  HeaderText,
+  ProviderCredentials,
+} from './provider-secrets.ts';
 import { ProviderType } from './provider-types.ts';
 import { conditional } from './routes/conditional.ts';
 
@@ -82,7 +89,13 @@ export const CreateProvider = z.strictObject({
 });
 export type CreateProvider = z.infer<typeof CreateProvider>;
 
-export const UpdateProvider = conditional(CreateProvider.omit({ name: true, type: true }));
+export const UpdateProvider = conditional(
+  CreateProvider.omit({ name: true, type: true }).extend({
+    extra_headers: ExtraHeadersPatch.nullish().describe(
+      'A header that is left out stays, and a null value removes one.',
+    ),
+  }),
+);
 export type UpdateProvider = z.infer<typeof UpdateProvider>;
 
 export const Provider = z.object({

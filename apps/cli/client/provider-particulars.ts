@@ -7,6 +7,7 @@ import {
   ProviderModel,
   read,
   type ProviderType,
+  type CreateProvider,
   type UpdateProvider,
 } from '#protocol';
 import { Mistake } from './mistake.ts';
@@ -125,7 +126,7 @@ export function baseUrlOf(type: ProviderType, { baseUrl, region }: Particulars, 
 export async function readExtras({
   header,
   extraBody,
-}: Particulars): Promise<Pick<UpdateProvider, 'extra_headers' | 'extra_body'>> {
+}: Particulars): Promise<Pick<CreateProvider, 'extra_headers' | 'extra_body'>> {
   const body = typeof extraBody === 'string' ? parseJson(extraBody) : undefined;
   if (typeof extraBody === 'string' && !isObject(body))
     throw new Mistake(`--extra-body must be a JSON object, such as '{"temperature": 0.2}'.`);

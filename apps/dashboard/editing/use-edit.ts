@@ -19,7 +19,12 @@ interface EditOptions<Saved, Values, Body, Reply> extends ActionOptions<Reply> {
   nested?: string[];
   lists?: (keyof Values & string)[];
   create?: (api: Client, body: Body, values: Values) => Promise<Reply>;
-  update: (api: Client, id: string, patch: Partial<Body> & { expected: Record<string, unknown> }) => Promise<Reply>;
+  update: (
+    api: Client,
+    id: string,
+    patch: Partial<Body> & { expected: Record<string, unknown> },
+    values: Values,
+  ) => Promise<Reply>;
 }
 
 /**
@@ -42,7 +47,7 @@ export function useEdit<Saved extends { id: string } | undefined, Values extends
       const body = bodyOf(values);
       if (base) {
         const changes = changesOf(bodyOf(valuesOf(base)), body, nested);
-        return update(api, base.id, { ...changes, expected: pick(base, shown) });
+        return update(api, base.id, { ...changes, expected: pick(base, shown) }, values);
       }
       if (!create) throw new Error('This form has nothing to edit');
       return create(api, body, values);

@@ -15,6 +15,7 @@ import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
+import { patchHeaders } from './headers.ts';
 import { Listings } from './listings.ts';
 
 @Controller()
@@ -64,7 +65,8 @@ export class ProvidersController {
       tx.providers.lock(id);
       const current = await owned(tx, id);
       checkExpected({ expected }, current);
-      const provider = found(await tx.providers.update(id, patchOf(current, given)), 'provider', id);
+      const patch = patchOf(current, { ...given, extra_headers: await patchHeaders(tx, current, given) });
+      const provider = found(await tx.providers.update(id, patch), 'provider', id);
       return changed(call, tx, 'provider.updated', provider);
     });
     await this.listings.refresh(call.caller.tenantId, id);

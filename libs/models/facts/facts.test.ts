@@ -43,6 +43,12 @@ test('what is typed wins over the provider, and the provider over the catalogue'
   });
 });
 
+test('a typed window can lower the one that Ollama holds, but not raise it', () => {
+  const reported = { 'm:latest': { context_window: 8192 } };
+  const windowOf = (context_window) => factsOf('ollama', { id: 'm', context_window }, { reported }).context_window;
+  expect([windowOf(4000), windowOf(128_000)]).toEqual([4000, 8192]);
+});
+
 test("a typed price without cache rates gets the model's own discounts", () => {
   const priceOf = (id, price) => factsOf('anthropic', { id, price }).price;
   expect(priceOf('claude-sonnet-4-5', { input: 3, output: 15 })).toEqual(SONNET);

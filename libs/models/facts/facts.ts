@@ -44,7 +44,13 @@ function firstOf<T>(...[typed, provider, catalogue]: (T | undefined)[]): [T | un
 
 export function factsOf(route: Route, typed: ProviderModel, reported: ReportedModel): Facts {
   const known = catalogued(route);
-  const [window, windowSource] = firstOf(typed.context_window, reported.context_window, known.contextWindow);
+  // Ollama drops the start of an input that is longer than the window it reports, and gives no error.
+  const tooLarge = route.service === 'ollama' && (typed.context_window ?? 0) > (reported.context_window ?? Infinity);
+  const [window, windowSource] = firstOf(
+    tooLarge ? undefined : typed.context_window,
+    reported.context_window,
+    known.contextWindow,
+  );
   const [cap, capSource] = firstOf(typed.max_output_tokens, reported.max_output_tokens, known.maxOutputTokens);
   const [price, priceSource] = firstOf(typed.price, reported.price, known.price);
   const unpriced = PROVIDER_TYPES[route.service].selfHosted ? FREE : null;

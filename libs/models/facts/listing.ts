@@ -179,7 +179,7 @@ async function addLlamaCpp(all: Map<string, ReportedModel>, root: string, ask: A
 async function addOllama(
   all: Map<string, ReportedModel>,
   wanted: string[],
-  { models, reported }: ProviderConfig,
+  { reported }: ProviderConfig,
   root: string,
   ask: Ask,
 ): Promise<void> {
@@ -197,8 +197,7 @@ async function addOllama(
     const shown = await ask(`${root}/api/show`, { model: id });
     const capabilities = listAt(shown, 'capabilities');
     if (capabilities.length > 0) add(id, { thinks: capabilities.includes('thinking') });
-    const typed = models.find((model) => model.id === name)?.context_window;
-    if (!shown || (typed ?? all.get(id)?.context_window)) continue;
+    if (!shown || all.get(id)?.context_window) continue;
     await ask(`${root}/api/generate`, { model: id });
     // Two names for the same weights share one process, which is listed under the name that started it.
     const weightsOf = (model: unknown): string =>

@@ -11,6 +11,8 @@ and PADDOCK_OPERATOR_KEY, or else those of the \`paddock start\` on this machine
 function numbers(text: string): Record<string, number> {
   const pairs = text.split(',').map((pair) => /^(\w+)=(\d+(?:\.\d+)?)$/.exec(pair.trim()));
   if (pairs.includes(null)) throw new InvalidArgumentError('Give name=number pairs, such as memory_mb=4096,cpus=2.');
+  if (new Set(pairs.map((pair) => pair?.[1])).size < pairs.length)
+    throw new InvalidArgumentError('Name each limit once.');
   return Object.fromEntries(pairs.map((pair) => [pair?.[1] ?? '', Number(pair?.[2])]));
 }
 

@@ -1,7 +1,15 @@
 import { Group, NativeSelect, TextInput } from '@mantine/core';
 import { PROVIDER_TYPES, ProviderType, type Api, type Provider } from '#protocol';
 import { ModelFields, modelOf, pathsOf, rowOf } from './model-fields.tsx';
-import { blankSecrets, ExtraFields, secretPaths, secretsOf, SignInFields, type Secrets } from './provider-secrets.tsx';
+import {
+  blankSecrets,
+  ExtraFields,
+  replacing,
+  secretPaths,
+  secretsOf,
+  SignInFields,
+  type Secrets,
+} from './provider-secrets.tsx';
 import { binder, Form, refusalOf } from '../../editing/form.tsx';
 import { useEdit } from '../../editing/use-edit.ts';
 
@@ -41,7 +49,11 @@ export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps)
       models: models.map(modelOf),
     }),
     create: (api, body, { name, type }) => api.createProvider({ name, type, ...body }),
-    update: (api, id, patch) => api.updateProvider(id, patch),
+    update: (api, id, { extra_headers: typed, ...patch }, { secrets: { dropExtras } }) =>
+      api.updateProvider(id, {
+        ...patch,
+        extra_headers: typed && dropExtras ? replacing(provider?.extra_header_names ?? [], typed) : typed,
+      }),
     refresh: SHOWS_PROVIDERS,
     done: 'The provider is saved.',
     onSuccess: onSaved,

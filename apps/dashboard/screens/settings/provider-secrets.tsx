@@ -8,7 +8,7 @@ import {
   type CredentialsType,
   type Provider,
   type ProviderType,
-  type UpdateProvider,
+  type CreateProvider,
 } from '#protocol';
 import { MONOSPACE, VERBATIM } from '../../editing/form.tsx';
 import type { PlacedRefusal } from '../../editing/refusal.ts';
@@ -97,7 +97,7 @@ function headersIn(text: string): Record<string, string> {
   return Object.fromEntries(headers);
 }
 
-export function secretsOf(secrets: Secrets, type: ProviderType): UpdateProvider {
+export function secretsOf(secrets: Secrets, type: ProviderType): Omit<CreateProvider, 'name' | 'type'> {
   const { useCredentials, api_key, keyless, keyFile, headers, body, dropExtras } = secrets;
   const kind = credentialsTypeOf(type);
   const typed = CREDENTIALS[kind].fields.flatMap(({ name }) =>
@@ -112,11 +112,18 @@ export function secretsOf(secrets: Secrets, type: ProviderType): UpdateProvider 
     ...(keyless
       ? { api_key: null, credentials: null }
       : useCredentials
-        ? { credentials: (credentials() || undefined) as UpdateProvider['credentials'] }
+        ? { credentials: (credentials() || undefined) as CreateProvider['credentials'] }
         : { api_key: api_key || undefined }),
     extra_headers: headers.trim() ? headersIn(headers) : left,
     extra_body: body.trim() ? objectIn(body, 'extra_body') : left,
   };
+}
+
+/** Headers that are typed are added to the stored ones, so those that are to go have to be named. */
+export function replacing(stored: string[], typed: Record<string, string>): Record<string, string | null> {
+  const names = Object.keys(typed).map((name) => name.toLowerCase());
+  const gone = stored.filter((name) => !names.includes(name.toLowerCase()));
+  return { ...Object.fromEntries(gone.map((name) => [name, null])), ...typed };
 }
 
 interface SecretsProps {
@@ -221,8 +228,8 @@ export function ExtraFields(props: SecretsProps) {
   const { provider, secrets, onChange } = props;
   const { extra_header_names: headers = [], extra_body_names: fields = [] } = provider ?? {};
   const hasAny = headers.length + fields.length > 0;
-  const about = (names: string[]) =>
-    names.length > 0 ? `Stored: ${names.join(', ')}. What you type replaces them.` : SEALED;
+  const about = (names: string[], typing: string) =>
+    names.length > 0 ? `Stored: ${names.join(', ')}. ${typing}` : SEALED;
   const area = { autosize: true, minRows: 2, styles: MONOSPACE, ...VERBATIM };
   const [shown, setShown] = useState(hasAny);
   if (!shown) {
@@ -242,7 +249,7 @@ export function ExtraFields(props: SecretsProps) {
     <>
       <Textarea
         label="Extra headers"
-        description={about(headers)}
+        description={about(headers, 'Those that you do not type stay.')}
         placeholder="X-Team: payments"
         autoFocus={!hasAny}
         {...area}
@@ -250,7 +257,7 @@ export function ExtraFields(props: SecretsProps) {
       />
       <Textarea
         label="Extra body fields"
-        description={about(fields)}
+        description={about(fields, 'What you type replaces them.')}
         placeholder='{"temperature": 0.2}'
         {...area}
         {...textProps(props, 'body', 'extra_body')}
