@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { COUNTED_QUOTAS } from './default-quotas.ts';
 import { Name, Timestamp } from './fields.ts';
 import { Email, NewInvitation } from './members.ts';
 import { conditional } from './routes/conditional.ts';
@@ -24,6 +25,10 @@ const quotas = {
   pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
   private_hosts: z.array(z.string().trim().min(1).max(300)).max(100),
   sandbox: SandboxQuota,
+  unlimited: z
+    .array(z.enum(COUNTED_QUOTAS))
+    .max(COUNTED_QUOTAS.length)
+    .describe('The quotas that are lifted. It is replaced as a whole.'),
 };
 
 export const Quotas = z.object(quotas).partial();
@@ -37,6 +42,7 @@ const QuotasPatch = z
     pool: quotas.pool.nullish(),
     private_hosts: quotas.private_hosts.nullish(),
     requests_per_minute: quotas.requests_per_minute.nullish(),
+    unlimited: quotas.unlimited.nullish(),
     sandbox: z
       .strictObject({
         memory_mb: sandbox.memory_mb.nullish(),
@@ -46,7 +52,7 @@ const QuotasPatch = z
       })
       .nullish(),
   })
-  .describe('A quota or a sandbox limit that is left out stays as it is; null removes one.');
+  .describe('A quota or a sandbox limit that is left out stays as it is; null puts it back to its default.');
 export type QuotasPatch = z.infer<typeof QuotasPatch>;
 
 export const CreateTenant = z.strictObject({
@@ -70,10 +76,21 @@ export const UpdateTenant = conditional(
 );
 export type UpdateTenant = z.infer<typeof UpdateTenant>;
 
+const QuotasInForce = z
+  .object({
+    max_concurrent_turns: z.int().nullable(),
+    requests_per_minute: z.int().nullable(),
+    max_connections: z.int().nullable(),
+    storage_mb: z.int(),
+    pool: z.string(),
+  })
+  .describe("The tenant's own quotas, and the defaults for the rest. One that is lifted is null.");
+
 export const Tenant = z.object({
   id: z.string(),
   name: z.string(),
-  quotas: Quotas,
+  quotas: Quotas.describe('What the operator has set.'),
+  quotas_in_force: QuotasInForce,
   suspended_at: Timestamp.nullable(),
   created_at: Timestamp,
 });

@@ -1,5 +1,5 @@
 import type { Client } from '#client';
-import type { Quotas, QuotasPatch, Tenant } from '#protocol';
+import type { CountedQuota, Quotas, QuotasPatch, Tenant } from '#protocol';
 import type { Json } from './commands/declare.ts';
 import { connect } from './connect.ts';
 import { idOf, PAGE_SIZE, take } from './listing.ts';
@@ -14,6 +14,8 @@ interface QuotaOptions extends Json {
   maxConcurrentTurns?: number;
   requestsPerMinute?: number;
   maxConnections?: number;
+  storageMb?: number;
+  unlimited?: CountedQuota[];
   pool?: string;
   privateHost?: string[];
   sandbox?: Quotas['sandbox'];
@@ -33,6 +35,8 @@ function quotasOf({
   maxConcurrentTurns,
   requestsPerMinute,
   maxConnections,
+  storageMb,
+  unlimited,
   pool,
   privateHost,
   sandbox,
@@ -41,6 +45,8 @@ function quotasOf({
     max_concurrent_turns: maxConcurrentTurns,
     requests_per_minute: requestsPerMinute,
     max_connections: maxConnections,
+    storage_mb: storageMb,
+    unlimited,
     pool,
     private_hosts: privateHost,
     sandbox,
@@ -56,15 +62,17 @@ function showTable(tenants: Tenant[]): void {
   if (tenants.length === 0) return stdout.line('No tenants.');
   stdout.table(
     ['ID', 'NAME', 'STATUS', 'CREATED', 'QUOTAS'],
-    tenants.map(({ id, name, suspended_at, created_at, quotas }) => [
-      id,
-      name,
-      suspended_at ? styled('red', 'suspended') : 'active',
-      relative(created_at),
-      Object.entries(quotas)
-        .map(([quota, value]) => `${quota}=${JSON.stringify(value).replaceAll('"', '')}`)
-        .join(' ') || 'none',
-    ]),
+    tenants.map(
+      ({ id, name, suspended_at, created_at, quotas: { unlimited: _lifted, ...quotas }, quotas_in_force }) => [
+        id,
+        name,
+        suspended_at ? styled('red', 'suspended') : 'active',
+        relative(created_at),
+        Object.entries({ ...quotas_in_force, ...quotas })
+          .map(([quota, value]) => `${quota}=${JSON.stringify(value ?? 'unlimited').replaceAll('"', '')}`)
+          .join(' '),
+      ],
+    ),
   );
 }
 
@@ -112,14 +120,19 @@ export async function update(
   const { name, unset = [] } = options;
   const quotas = quotasOf(options);
   for (const quota of unset) {
-    if (quotas[quota] != null) throw new Mistake(`The quota ${quota} cannot be both set and unset.`);
+    if (quotas[quota] != null || options.unlimited?.some((lifted) => lifted === quota))
+      throw new Mistake(`The quota ${quota} cannot be both set and unset.`);
     quotas[quota] = null;
   }
   if ([name, ...Object.values(quotas)].every((value) => value === undefined)) {
     throw new Mistake('Say what to change. `tenant update --help` lists the options.');
   }
   const client = connect('operator');
-  const tenant = await client.updateTenant((await find(client, given)).id, { name, quotas });
+  const { id, quotas: current } = await find(client, given);
+  // The API replaces the list, and the option adds to it.
+  const stillLifted = (current.unlimited ?? []).filter((quota) => quotas[quota] === undefined);
+  quotas.unlimited &&= [...new Set([...stillLifted, ...quotas.unlimited])];
+  const tenant = await client.updateTenant(id, { name, quotas });
   report(options, tenant, () => showTable([tenant]));
 }
 

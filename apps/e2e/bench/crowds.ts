@@ -62,8 +62,9 @@ export async function socketFigures(stack: Stack): Promise<Figure[]> {
 export async function slowModelFigures(stack: Stack): Promise<Figure[]> {
   const turns = 1000;
   await stack.worker.stop();
-  const worker = await stack.add('worker', { PADDOCK_WORKER_CONCURRENCY: String(turns) });
-  const tenant = await stack.tenant();
+  // One tenant can have three quarters of the slots.
+  const worker = await stack.add('worker', { PADDOCK_WORKER_CONCURRENCY: String(Math.ceil(turns / 0.75)) });
+  const tenant = await stack.tenant({ quotas: { unlimited: ['max_concurrent_turns'] } });
   stack.model.respond(() => sleep(5000, says('Done.')));
   const sessions = await inParallel(turns, () => tenant.session());
   const start = performance.now();

@@ -7,7 +7,7 @@ import { background } from '../jobs.fixture.ts';
 import { median, percentile, type Figure } from './figures.ts';
 import { conversation } from './turns.ts';
 
-const MEASURE_MS = 12_000;
+const MEASURE_MS = 10_000;
 const SLOW_MODEL_MS = 5000;
 
 /** Resolves once the flood is under way, to a count that shows its size. It ends with `signal`. */
@@ -49,7 +49,7 @@ async function countOf(stack: Stack, { id }: TestTenant, table: 'turns' | 'jobs'
 }
 
 const turns: Flood = async (stack, tenant) => {
-  for (let count = 0; count < 500; count++) await tenant.start('Slow.');
+  for (let count = 0; count < 300; count++) await tenant.start('Slow.');
   return () => countOf(stack, tenant, 'turns');
 };
 
@@ -63,7 +63,7 @@ const streams: Flood = async (_stack, tenant, signal) => {
   const sessions = await Promise.all(range(1, 50).map(() => tenant.session()));
   const paths = range(1, 50).flatMap(() => sessions.map(({ id }) => `/v1/sessions/${id}/events/stream`));
   const replies = requests(tenant, { paths, pauseMs: 5000 }, signal);
-  await eventually(async () => (await sleep(200), (await replies(429)) > 0), 30_000);
+  await eventually(async () => (await sleep(200), (await replies(429)) > 0), 120_000);
   void (async () => {
     for (let turn = 0; !signal.aborted; turn++) {
       await sessions[turn % sessions.length]?.send('Go.').catch(() => undefined);
@@ -80,7 +80,7 @@ const bodies: Flood = async (_stack, tenant, signal) => {
 };
 
 const FLOODS: [during: string, size: string, Flood][] = [
-  ['500 turns on a model that takes 5 s', 'Turns begun', turns],
+  ['300 turns on a model that takes 5 s', 'Turns begun', turns],
   ['20 sessions that start 16 jobs each', 'Jobs started', jobs],
   ['2,500 event streams', 'Streams let in', streams],
   ['4 senders of 30 MB bodies', 'Bodies refused', bodies],

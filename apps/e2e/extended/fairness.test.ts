@@ -58,6 +58,57 @@ test("providers that hang keep only their tenant's share of the readings of list
   }
 });
 
+test('quotas have defaults, which the operator can see, raise, lift and restore', async () => {
+  const { id } = await stack.tenant({ provider: null });
+  const params = { id };
+  const inForce = async (quotas) =>
+    (await stack.operator.call('updateTenant', { params, body: { quotas } })).quotas_in_force;
+  const defaults = {
+    max_concurrent_turns: 500,
+    requests_per_minute: 12_000,
+    max_connections: 2000,
+    storage_mb: 10_240,
+    pool: 'default',
+  };
+  expect(await stack.operator.call('getTenant', { params })).toMatchObject({ quotas: {}, quotas_in_force: defaults });
+  expect(await inForce({ max_connections: 5000, storage_mb: 1 })).toEqual({
+    ...defaults,
+    max_connections: 5000,
+    storage_mb: 1,
+  });
+  expect(await inForce({ unlimited: ['max_connections', 'requests_per_minute'], storage_mb: null })).toEqual({
+    ...defaults,
+    max_connections: null,
+    requests_per_minute: null,
+  });
+  expect(await inForce({ max_connections: 7 })).toEqual({ ...defaults, max_connections: 7, requests_per_minute: null });
+  expect(await inForce({ max_connections: null, requests_per_minute: null })).toEqual(defaults);
+  const body = { quotas: { max_connections: 7, unlimited: ['max_connections'] } };
+  expect((await stack.operator.refusal('updateTenant', { params, body })).message).toContain('also given a number');
+});
+
+test('the default of max_concurrent_turns holds a tenant that other workers already serve, until it is lifted', async () => {
+  stack.model.respond(() => says('Done.'));
+  const tenant = await stack.tenant({ quotas: { pool: 'none' } });
+  const session = await tenant.start('Go.');
+  await stack.sql(
+    `INSERT INTO sessions SELECT copy.* FROM sessions s, generate_series(1, 500) AS n, LATERAL jsonb_populate_record(s,
+       jsonb_build_object('id', s.id || n, 'lease_owner', 'elsewhere', 'lease_until', now() + interval '1 hour')) AS copy
+     WHERE s.id = $1`,
+    [session.id],
+  );
+  const update = (quotas) => stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas } });
+  await update({ pool: null });
+  // Only a sweep can find either session, and the one that finds the second has passed over the first.
+  const other = await stack.tenant({ quotas: { pool: 'none' } });
+  const later = await other.start('Go.');
+  await stack.operator.call('updateTenant', { params: { id: other.id }, body: { quotas: { pool: null } } });
+  await later.ended();
+  expect(await session.events('turn.started')).toEqual([]);
+  await update({ unlimited: ['max_concurrent_turns'] });
+  expect((await session.ended()).outcome).toBe('completed');
+});
+
 test('a flood of wrong keys is refused with a wait, while valid keys from the same address work', async () => {
   const gateway = await stack.add('gateway');
   const { http } = await stack.tenant({ provider: null });

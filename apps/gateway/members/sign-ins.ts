@@ -18,7 +18,7 @@ export class SignIns {
   async signIn({ email, password }: SignIn, address: string, mark: string | undefined): Promise<Login> {
     const { people, throttles } = this.store;
     const { spent, personId } = await this.countGuess(email, address, mark);
-    const passwordHash = await this.hash(email, password);
+    const passwordHash = await this.hash(email, password, address);
     const admitted = await people.signIn({ email, passwordHash }, this.visit(address), personId);
     if (admitted) {
       // Anyone can choose a guess as their own password, and then sign in to see whose tenants it opens.
@@ -47,7 +47,7 @@ export class SignIns {
     }
     if (password !== undefined) {
       await throttles.spend([choosing('accept', email, tenant.id)]);
-      const passwordHash = await this.hash(email, password);
+      const passwordHash = await this.hash(email, password, address);
       return people.acceptWithPassword(acceptance, { email, passwordHash }, this.visit(address), current);
     }
     const login = current?.email === email && (await people.acceptSignedIn(acceptance, current));
@@ -63,8 +63,8 @@ export class SignIns {
     const [first] = await people.memberships(personId);
     await throttles.spend([choosing('change', email, first?.tenant.id ?? personId)]);
     const [current, next] = await Promise.all([
-      this.hash(email, request.current_password),
-      this.hash(email, request.new_password),
+      this.hash(email, request.current_password, address),
+      this.hash(email, request.new_password, address),
     ]);
     const renewed = await people.changePassword(login, { current, next }, this.visit(address));
     if (!renewed) throw new Refusal('wrong_password', 'current_password: is wrong, so nothing was changed.');
@@ -90,8 +90,8 @@ export class SignIns {
     }
   }
 
-  private async hash(email: string, password: string): Promise<string> {
-    return hashPassword(password, await this.store.people.saltFor(email));
+  private async hash(email: string, password: string, address: string): Promise<string> {
+    return hashPassword(password, await this.store.people.saltFor(email), address);
   }
 
   private visit(address: string): Visit {

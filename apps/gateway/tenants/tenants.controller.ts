@@ -1,6 +1,7 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Inject } from '@nestjs/common';
 import { privateHostProblem } from '#egress';
 import {
+  COUNTED_QUOTAS,
   INVITATION_SECONDS,
   newId,
   Quotas,
@@ -9,7 +10,8 @@ import {
   type Tenant,
   type UpdateTenant,
 } from '#protocol';
-import { presentTenant, Store } from '#store';
+import { SETTINGS, type Settings } from '#settings';
+import { presentTenant, Store, type TenantRow } from '#store';
 import { createKey } from '../access/keys.controller.ts';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
@@ -22,6 +24,20 @@ import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/tenant-po
 const withoutNulls = (fields: object): object =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 
+/** A quota has a number or is lifted, never both, so whichever a patch gives takes the other's place. */
+function patchLifted(current: Quotas, patch: QuotasPatch = {}): QuotasPatch {
+  const named = patch.unlimited ?? [];
+  const both = named.find((name) => patch[name]);
+  if (both) throw new Refusal('invalid_request', `quotas.unlimited: names ${both}, which is also given a number.`);
+  const kept =
+    patch.unlimited === undefined ? (current.unlimited ?? []).filter((name) => patch[name] === undefined) : [];
+  const unlimited = COUNTED_QUOTAS.filter((name) => named.includes(name) || kept.includes(name));
+  return {
+    ...Object.fromEntries(unlimited.map((name) => [name, null])),
+    unlimited: unlimited.length > 0 ? unlimited : null,
+  };
+}
+
 function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
   for (const [index, entry] of (patch?.private_hosts ?? []).entries()) {
     const problem = privateHostProblem(entry);
@@ -29,7 +45,12 @@ function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
   }
   const sandbox = patch?.sandbox === null ? {} : withoutNulls({ ...current.sandbox, ...patch?.sandbox });
   return Quotas.parse(
-    withoutNulls({ ...current, ...patch, sandbox: Object.keys(sandbox).length > 0 ? sandbox : null }),
+    withoutNulls({
+      ...current,
+      ...patch,
+      ...patchLifted(current, patch),
+      sandbox: Object.keys(sandbox).length > 0 ? sandbox : null,
+    }),
   );
 }
 
@@ -38,6 +59,7 @@ export class TenantsController {
   constructor(
     private readonly store: Store,
     private readonly links: InviteLinks,
+    @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
   @Serves('createTenant')
@@ -56,30 +78,30 @@ export class TenantsController {
         await refreshDefaultAgent(tx);
         const { key } = await createKey(tx, { name: 'First admin key', role: 'admin' }, actor);
         const invitation = email ? await this.links.invite(tx, email, 'admin', INVITATION_SECONDS, actor) : undefined;
-        return { ...presentTenant(tenant), admin_key: key, admin_invitation: invitation };
+        return { ...this.present(tenant), admin_key: key, admin_invitation: invitation };
       });
     });
   }
 
   @Serves('listTenants')
   list(call: Call<'listTenants'>) {
-    return this.store.installation.tenants(call.query);
+    return this.store.installation.tenants(call.query, this.settings.PADDOCK_STORAGE_MB);
   }
 
   @Serves('getTenant')
   async get(call: Call<'getTenant'>) {
-    return presentTenant(await call.read((operator) => operator.asTenant(call.params.id, (tx) => tx.account.get())));
+    return this.present(await call.read((operator) => operator.asTenant(call.params.id, (tx) => tx.account.get())));
   }
 
   @Serves('updateTenant')
   update(call: Call<'updateTenant'>) {
     const { expected, ...patch } = call.body;
-    return change(call, patch, expected);
+    return this.change(call, patch, expected);
   }
 
   @Serves('suspendTenant')
   suspend(call: Call<'suspendTenant'>) {
-    return change(call, { suspended: true });
+    return this.change(call, { suspended: true });
   }
 
   @Serves('createTenantKey')
@@ -127,24 +149,28 @@ export class TenantsController {
       return { id, type: 'tenant_deleted' as const };
     });
   }
-}
 
-function change(
-  call: Call<'updateTenant'> | Call<'suspendTenant'>,
-  patch: UpdateTenant,
-  expected?: Record<string, unknown>,
-): Promise<Tenant> {
-  const { id } = call.params;
-  return call.commit(async (operator) => {
-    const tenant = await operator.asTenant(id, async (tx) => {
-      const current = await tx.account.lock();
-      checkExpected({ expected }, presentTenant(current));
-      const { quotas, suspendedAt } = current;
-      const suspension =
-        patch.suspended === undefined ? {} : { suspendedAt: patch.suspended ? (suspendedAt ?? new Date()) : null };
-      return tx.account.update({ name: patch.name, quotas: patchQuotas(quotas, patch.quotas), ...suspension });
+  private present(tenant: TenantRow): Tenant {
+    return presentTenant(tenant, this.settings.PADDOCK_STORAGE_MB);
+  }
+
+  private change(
+    call: Call<'updateTenant'> | Call<'suspendTenant'>,
+    patch: UpdateTenant,
+    expected?: Record<string, unknown>,
+  ): Promise<Tenant> {
+    const { id } = call.params;
+    return call.commit(async (operator) => {
+      const tenant = await operator.asTenant(id, async (tx) => {
+        const current = await tx.account.lock();
+        checkExpected({ expected }, this.present(current));
+        const { quotas, suspendedAt } = current;
+        const suspension =
+          patch.suspended === undefined ? {} : { suspendedAt: patch.suspended ? (suspendedAt ?? new Date()) : null };
+        return tx.account.update({ name: patch.name, quotas: patchQuotas(quotas, patch.quotas), ...suspension });
+      });
+      call.audit(operator, 'tenant.updated', id, patch);
+      return this.present(tenant);
     });
-    call.audit(operator, 'tenant.updated', id, patch);
-    return presentTenant(tenant);
-  });
+  }
 }

@@ -104,7 +104,7 @@ export class CredentialsController {
         credential: (await tx.credentials.usable([vaultId])).find((usable) => usable.id === id),
         tenantId: tx.tenantId,
         policies: await this.policies.inForce(tx),
-        fetch: this.egress.fetchFor((await tx.account.get()).quotas.private_hosts ?? []),
+        fetch: this.egress.fetchFor((await tx.account.get()).quotas.private_hosts ?? [], call.caller.tenantId),
       };
     });
     if (!credential)

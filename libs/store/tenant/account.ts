@@ -1,4 +1,4 @@
-import { found, type InstalledHarness, type Quotas, type Tenant } from '#protocol';
+import { found, quotaInForce, type InstalledHarness, type Quotas, type Tenant } from '#protocol';
 import { poolOf } from '../installation/admission.ts';
 import type { Tenant as Columns } from '../generated/client.ts';
 import { stored } from '../orm.ts';
@@ -8,11 +8,20 @@ export type TenantRow = Omit<Columns, 'quotas'> & { quotas: Quotas };
 
 const tenantRow = (columns: Columns): TenantRow => ({ ...columns, quotas: stored(columns.quotas) });
 
-export function presentTenant({ id, name, quotas, suspendedAt, createdAt }: Columns): Tenant {
+/** @param storageMb The installation's default for that quota. */
+export function presentTenant(columns: Columns, storageMb: number): Tenant {
+  const { id, name, quotas, suspendedAt, createdAt } = tenantRow(columns);
   return {
     id,
     name,
-    quotas: stored(quotas),
+    quotas,
+    quotas_in_force: {
+      max_concurrent_turns: quotaInForce(quotas, 'max_concurrent_turns'),
+      requests_per_minute: quotaInForce(quotas, 'requests_per_minute'),
+      max_connections: quotaInForce(quotas, 'max_connections'),
+      storage_mb: quotas.storage_mb ?? storageMb,
+      pool: poolOf(quotas),
+    },
     suspended_at: suspendedAt?.toISOString() ?? null,
     created_at: createdAt.toISOString(),
   };

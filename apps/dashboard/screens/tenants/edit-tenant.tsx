@@ -1,19 +1,15 @@
-import { Fieldset, SimpleGrid, Textarea, TextInput } from '@mantine/core';
-import type { Quotas, Tenant } from '#protocol';
+import { Checkbox, Fieldset, Group, SimpleGrid, Textarea, TextInput } from '@mantine/core';
+import { DEFAULT_QUOTAS, type CountedQuota, type Tenant } from '#protocol';
 import { binder, Form, refusalOf } from '../../editing/form.tsx';
 import { entriesIn } from '../../editing/merge-values.ts';
 import { useEdit } from '../../editing/use-edit.ts';
 
-const COUNTS: {
-  name: Exclude<keyof Quotas, 'pool' | 'private_hosts' | 'sandbox'>;
-  label: string;
-  placeholder?: string;
-}[] = [
+const LIFTABLE: { name: CountedQuota; label: string }[] = [
   { name: 'max_concurrent_turns', label: 'Turns at once' },
   { name: 'requests_per_minute', label: 'Requests a minute' },
   { name: 'max_connections', label: 'Open sockets and streams' },
-  { name: 'storage_mb', label: 'Files and skills, in MB', placeholder: "The installation's limit" },
 ];
+const COUNTS = [...LIFTABLE, { name: 'storage_mb' } as const];
 
 const SANDBOX_LIMITS = [
   { name: 'memory_mb', label: 'Memory, in MB' },
@@ -23,6 +19,7 @@ const SANDBOX_LIMITS = [
 ] as const;
 
 const HOSTS = 'quotas.private_hosts';
+const LIFTED = 'quotas.unlimited';
 
 /** What is typed, by where the request has it. */
 type Values = Record<string, string>;
@@ -30,6 +27,7 @@ type Values = Record<string, string>;
 const valuesOf = ({ name, quotas }: Tenant): Values => ({
   name,
   ...Object.fromEntries(COUNTS.map(({ name }) => [`quotas.${name}`, String(quotas[name] ?? '')])),
+  [LIFTED]: quotas.unlimited?.join('\n') ?? '',
   'quotas.pool': quotas.pool ?? '',
   [HOSTS]: quotas.private_hosts?.join('\n') ?? '',
   ...Object.fromEntries(
@@ -37,14 +35,19 @@ const valuesOf = ({ name, quotas }: Tenant): Values => ({
   ),
 });
 
+const liftedIn = (values: Values): CountedQuota[] =>
+  LIFTABLE.map(({ name }) => name).filter((name) => values[LIFTED]?.includes(name));
+
 function bodyOf(values: Values) {
   const numbers = (path: string, fields: readonly { name: string }[]) =>
     Object.fromEntries(fields.map(({ name }) => [name, values[path + name] ? Number(values[path + name]) : null]));
   const hosts = entriesIn(values[HOSTS] ?? '');
+  const lifted = liftedIn(values);
   return {
     name: values.name,
     quotas: {
       ...numbers('quotas.', COUNTS),
+      unlimited: lifted.length > 0 ? lifted : null,
       pool: values['quotas.pool']?.trim() || null,
       private_hosts: hosts.length > 0 ? hosts : null,
       sandbox: numbers('quotas.sandbox.', SANDBOX_LIMITS),
@@ -59,26 +62,48 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
     valuesOf,
     bodyOf,
     nested: ['quotas', 'quotas.sandbox'],
-    lists: [HOSTS],
+    lists: [HOSTS, LIFTED],
     update: (api, id, patch) => api.updateTenant(id, patch),
     refresh: ['listTenants'],
     onSuccess: onDone,
   });
   const refusal = refusalOf(save.error, Object.keys(values));
   const field = binder(values, change, refusal);
+  const lifted = liftedIn(values);
+  const lift = (name: CountedQuota, on: boolean): void => {
+    const names = on ? [...lifted, name] : lifted.filter((each) => each !== name);
+    change({ [LIFTED]: names.join('\n'), [`quotas.${name}`]: '' });
+  };
   return (
     <Form action={save} refusal={refusal} submit="Save" onSubmit={save.mutate} onCancel={onDone}>
       <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
-      {COUNTS.map(({ name, label, placeholder = 'No limit' }) => (
-        <TextInput
-          key={name}
-          type="number"
-          min={1}
-          label={label}
-          placeholder={placeholder}
-          {...field(`quotas.${name}`)}
-        />
+      {LIFTABLE.map(({ name, label }) => (
+        <Group key={name} align="flex-end" wrap="nowrap">
+          <TextInput
+            flex={1}
+            type="number"
+            min={1}
+            label={label}
+            disabled={lifted.includes(name)}
+            placeholder={lifted.includes(name) ? 'No limit' : `${DEFAULT_QUOTAS[name]}, the default`}
+            {...field(`quotas.${name}`)}
+          />
+          <Checkbox
+            label="No limit"
+            aria-label={`No limit for ${name}`}
+            pb={8}
+            checked={lifted.includes(name)}
+            onChange={({ target }) => lift(name, target.checked)}
+          />
+        </Group>
       ))}
+      <TextInput
+        type="number"
+        min={1}
+        label="Files and skills, in MB"
+        placeholder="The installation's limit"
+        {...field('quotas.storage_mb')}
+      />
       <TextInput
         label="Pool"
         description="Only workers of this pool take its turns."

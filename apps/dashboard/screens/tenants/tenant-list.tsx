@@ -2,7 +2,7 @@ import { ActionIcon, Badge, Button, Group, Menu, Modal, Stack } from '@mantine/c
 import { useDisclosure } from '@mantine/hooks';
 import { Building2, Ellipsis, Plus } from 'lucide-react';
 import { useState } from 'react';
-import type { Quotas, Tenant } from '#protocol';
+import type { Tenant } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { spellOut } from '../../components/hidden-characters.ts';
@@ -51,20 +51,14 @@ export function TenantList() {
   );
 }
 
-function describe({
-  max_concurrent_turns: turns,
-  requests_per_minute: requests,
-  max_connections: connections,
-  pool,
-  private_hosts: hosts,
-  storage_mb: storage,
-  sandbox = {},
-}: Quotas): string {
+function describe({ quotas, quotas_in_force: inForce }: Tenant): string {
+  const { pool, private_hosts: hosts, sandbox = {} } = quotas;
+  const { max_concurrent_turns: turns, requests_per_minute: requests, max_connections: connections } = inForce;
   const parts = [
-    turns && `${turns} ${turns === 1 ? 'turn' : 'turns'} at once`,
-    requests && `${requests} requests a minute`,
-    connections && `${connections} connections`,
-    storage && `${storage} MB of files`,
+    `${turns ?? 'Unlimited'} ${turns === 1 ? 'turn' : 'turns'} at once`,
+    `${requests ?? 'unlimited'} requests a minute`,
+    `${connections ?? 'unlimited'} connections`,
+    `${inForce.storage_mb} MB of files`,
     sandbox.memory_mb && `${sandbox.memory_mb} MB of memory`,
     sandbox.disk_mb && `${sandbox.disk_mb} MB of disk`,
     sandbox.processes && `${sandbox.processes} processes`,
@@ -72,11 +66,11 @@ function describe({
     pool && `pool ${pool}`,
     hosts?.length && `reaches ${hosts.join(', ')}`,
   ];
-  return parts.filter(Boolean).join(' · ') || 'No quotas';
+  return parts.filter(Boolean).join(' · ');
 }
 
 function TenantRow({ tenant }: { tenant: Tenant }) {
-  const { id, suspended_at, created_at, quotas } = tenant;
+  const { id, suspended_at, created_at } = tenant;
   const name = spellOut(tenant.name);
   const [opened, open] = useState<keyof typeof FORMS | 'suspend' | null>(null);
   const close = () => open(null);
@@ -140,7 +134,7 @@ function TenantRow({ tenant }: { tenant: Tenant }) {
       }
       action={actions}
     >
-      <VisibleText text={describe(quotas)} />
+      <VisibleText text={describe(tenant)} />
     </Row>
   );
 }

@@ -29,7 +29,7 @@ export class OidcConnectionsController {
     const { body, caller } = call;
     checkAutoJoin(caller, body);
     const { private_hosts: privateHosts = [] } = (await call.read((tx) => tx.account.get())).quotas;
-    const trial = { ...body, privateHosts, clientSecret: () => body.client_secret };
+    const trial = { ...body, realm: caller.tenantId, privateHosts, clientSecret: () => body.client_secret };
     await this.issuers.begin(trial, redirectUri(this.publicUrl, caller.tenantId));
     return call.commit(async (tx) => {
       const connection = await tx.oidcConnections.create(body);
