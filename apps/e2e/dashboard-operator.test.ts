@@ -56,6 +56,7 @@ test('the operator creates a tenant, sets its quotas, suspends, resumes and dele
   }
   await choose('Edit');
   await page.getByLabel('Turns at once').fill('4');
+  await page.getByLabel('No limit for max_connections').check();
   await page.getByLabel('CPUs').fill('0.5');
   await page.getByLabel('Private hosts').fill('10.0.0.0/99');
   await press(page, 'Save');
@@ -63,7 +64,11 @@ test('the operator creates a tenant, sets its quotas, suspends, resumes and dele
   await expectAccessible(page, 'operator-quotas');
   await page.getByLabel('Private hosts').fill('models.internal:11434');
   await press(page, 'Save');
-  await page.getByText('4 turns at once · 0.5 CPUs · reaches models.internal:11434').waitFor();
+  await page
+    .getByText(
+      '4 turns at once · 12000 requests a minute · unlimited connections · 10240 MB of files · 0.5 CPUs · reaches models.internal:11434',
+    )
+    .waitFor();
 
   await choose('Suspend');
   await press(page, 'Suspend');

@@ -18,6 +18,8 @@ export interface Crew {
   effects: Effects;
   jobs: JobHost;
   pool: string;
+  /** How many of a tenant's turns this worker has. */
+  turnsOf(tenantId: string): number;
   resultChars: number;
   sandbox: SandboxReport;
   /** Aborted when the worker should begin nothing new. */
@@ -77,7 +79,8 @@ export class Drive implements Lease {
       ]);
       if (!log || !networking) return null;
       if (this.epoch === 0) {
-        if (!(await tx.sessions.admits(log, { id: leases.workerId, pool }))) return null;
+        if (!(await tx.sessions.admits(log, { id: leases.workerId, pool, turns: this.crew.turnsOf(tenantId) })))
+          return null;
         log.takeLease({ id: leases.workerId, sandbox }, leases.leaseMs);
       } else if (!this.holds(log)) {
         return null;

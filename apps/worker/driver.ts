@@ -50,6 +50,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
       jobs,
       sandbox,
       pool: settings.PADDOCK_WORKER_POOL,
+      turnsOf: (tenantId) => this.line.shares.heldBy(tenantId),
       resultChars: settings.PADDOCK_MAX_RESULT_CHARS,
       draining: this.draining.signal,
     };

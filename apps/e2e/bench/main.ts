@@ -2,6 +2,7 @@
 import { cpus } from 'node:os';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import { slowModelFigures, socketFigures, waitingFigures } from './crowds.ts';
+import { fairnessFigures } from './fairness.ts';
 import type { Figure } from './figures.ts';
 import { memoryFigures } from './memory.ts';
 import { monitorFigures } from './monitors.ts';
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   monitors: monitorFigures,
   sockets: socketFigures,
   slow: slowModelFigures,
+  fairness: fairnessFigures,
   waiting: waitingFigures,
   volume: volumeFigures,
   refusals: refusalFigures,

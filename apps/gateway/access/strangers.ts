@@ -11,7 +11,9 @@ const PATIENCE_MS = 10_000;
 /** Between two requests to public routes, of addresses that are past their limit. */
 const PACE_MS = 5;
 /** The share of all credentials that this gateway has not yet seen work. */
-const NEWCOMERS = '';
+const NEWCOMERS = 'newcomers';
+/** The share of those that have only been forbidden things, as a suspended tenant's are. */
+const FORBIDDEN = 'forbidden';
 
 const tooMany = (seconds: number): Refusal =>
   new Refusal(
@@ -70,8 +72,7 @@ export class Strangers {
       return admitted;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      // A suspended tenant's key is valid, and must not crowd the newcomers either.
-      if (error.status === 403 && owner === undefined) this.owners.set(hash, hash);
+      if (error.status === 403 && owner === undefined) this.owners.set(hash, FORBIDDEN);
       if (error.code !== 'unauthenticated') throw error;
       this.owners.delete(hash);
       const seconds = this.failures.secondsOver(address);

@@ -60,7 +60,7 @@ export class SocketAdapter extends WsAdapter {
   override create(port: number, options?: Record<string, unknown>): unknown {
     const admit = async (request: Upgrade): Promise<void> => {
       if (options?.path === DEVICE_SOCKET_PATH) {
-        request.device = await admitDevice(this.foundations.store, request);
+        request.device = await this.admitDevice(request);
         parametersOf(request, []);
       } else {
         request.caller = await this.authenticator.admitSocket(request);
@@ -83,6 +83,16 @@ export class SocketAdapter extends WsAdapter {
     };
     // The parser checks the encoding, and answers with an error where ws would close the socket.
     return super.create(port, { ...options, verifyClient, skipUTF8Validation: true });
+  }
+
+  private admitDevice(request: IncomingMessage): Promise<KnownDevice> {
+    const { authenticator, foundations } = this;
+    return authenticator.strangers.screen(
+      request.socket.remoteAddress ?? '',
+      authenticator.credentialOf(request),
+      () => admitDevice(foundations.store, request),
+      ({ tenantId }) => tenantId,
+    );
   }
 
   /** A device's socket has no handlers, since its relay reads the frames. */

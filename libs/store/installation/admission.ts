@@ -52,7 +52,7 @@ export interface Applicant {
   id: string;
   pool: string;
   /** How many of the tenant's turns the worker has, this one included. */
-  turns?: number;
+  turns: number;
 }
 
 /** Whether this worker may take the session's lease now. */
@@ -62,8 +62,7 @@ export async function admits({ tx, tenantId }: Scope, log: SessionLog, worker: A
   const ours = jobHost ? jobHost === worker.id : poolOf(quotas) === worker.pool;
   if (!dueAt || dueAt > log.now || log.leased || suspended || !ours) return false;
   const cap = quotaInForce(quotas, 'max_concurrent_turns');
-  if (cap === null || (quotas.max_concurrent_turns === undefined && (worker.turns ?? 0) <= UNCOUNTED_TURNS))
-    return true;
+  if (cap === null || (quotas.max_concurrent_turns === undefined && worker.turns <= UNCOUNTED_TURNS)) return true;
   tx.lock(`turns of ${tenantId}`);
   const [driven] = await tx.query<{ count: number }>(
     'SELECT count(*)::int FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL AND lease_until > $2',

@@ -56,10 +56,14 @@ export class Installation {
     return (await this.query<DueListing>(CLAIM_LISTING, [againAfterMs, exceptTenants]))[0];
   }
 
-  async tenants(query: PageQuery): Promise<Page<Tenant>> {
+  async tenants(query: PageQuery, storageMb: number): Promise<Page<Tenant>> {
     const page = pageById({ NOT: { id: OPERATOR_TENANT } }, query);
     const rows = await this.database.transact('all tenants', async (tx) => tx.orm.tenant.findMany(page));
-    return toPage(rows.map(presentTenant), query, byId);
+    return toPage(
+      rows.map((row) => presentTenant(row, storageMb)),
+      query,
+      byId,
+    );
   }
 
   /**

@@ -8,7 +8,7 @@ import {
   type SessionQuery,
   type Turn,
 } from '#protocol';
-import { admits, poolOf } from '../installation/admission.ts';
+import { admits, poolOf, type Applicant } from '../installation/admission.ts';
 import type { Turn as TurnColumns } from '../generated/client.ts';
 import { SessionLog } from '../log/session-log.ts';
 import { presentSession, SESSION_COLUMNS, sessionRow, type SessionRow, type TurnProgress } from '../log/session-row.ts';
@@ -60,7 +60,7 @@ export class Sessions extends Scoped {
     return SessionLog.lock(this.scope, id);
   }
 
-  admits(log: SessionLog, worker: { id: string; pool: string }): Promise<boolean> {
+  admits(log: SessionLog, worker: Applicant): Promise<boolean> {
     return admits(this.scope, log, worker);
   }
 

@@ -72,7 +72,8 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
   const lifted = liftedIn(values);
   const lift = (name: CountedQuota, on: boolean): void => {
     const names = on ? [...lifted, name] : lifted.filter((each) => each !== name);
-    change({ [LIFTED]: names.join('\n'), [`quotas.${name}`]: '' });
+    change(LIFTED, names.join('\n'));
+    change(`quotas.${name}`, '');
   };
   return (
     <Form action={save} refusal={refusal} submit="Save" onSubmit={save.mutate} onCancel={onDone}>
