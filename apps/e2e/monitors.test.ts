@@ -176,8 +176,14 @@ describe('WebSocket monitors', () => {
     expect(unlisted.connections).toBe(0);
   });
 
-  test('a private address that nobody listed gets no connection, even when approved', async () => {
+  test('a private address that nobody listed is refused before anyone is asked', async () => {
     const session = await watch({ url: unlisted.url });
+    await session.ended();
+    expect(await session.results()).toMatchObject([{ text: expect.stringMatching(/^Denied.*PADDOCK_PRIVATE_HOSTS/) }]);
+  });
+
+  test('a name that leads to one gets no connection, even when approved', async () => {
+    const session = await watch({ url: unlisted.url.replace('127.0.0.1', 'localhost') });
     await session.decide(await session.approval(), 'allow');
     await session.ended();
     expect(await session.results()).toMatchObject([

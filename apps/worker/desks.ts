@@ -1,5 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Desk, Inbox, State, World } from '#agent';
+import { Egress } from '#egress';
 import { HOSTED_TOOLS } from '#harnesses';
 import { PolicyCache, standingGrants } from '#policy';
 import { SETTINGS, type Settings } from '#settings';
@@ -18,6 +19,7 @@ export class Desks {
   constructor(
     private readonly harnesses: HarnessCatalog,
     private readonly toolchain: Toolchain,
+    private readonly egress: Egress,
     @Inject(SETTINGS) settings: Settings,
   ) {
     this.limits = {
@@ -48,6 +50,7 @@ export class Desks {
       model,
       fallbacks: fallbacks.map(({ info }) => info),
       networking,
+      addressProblem: (url: string) => this.egress.literalProblem(url, log.tenant.quotas.private_hosts ?? []),
       harness,
       tools: [...hosted, ...tools.filter(({ name }) => !hosted.some((tool) => tool.name === name))],
       system: this.toolchain.description,

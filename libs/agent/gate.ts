@@ -81,7 +81,7 @@ export function pass(
     );
   }
   if (address) {
-    const problem = networkProblem(address, world.networking, world.policies);
+    const problem = networkProblem(address, world.networking, world.policies) ?? world.addressProblem?.(address);
     if (problem) return refuseJudged('network', 'denied', `Denied: ${problem}`);
   }
   if (escalation) {

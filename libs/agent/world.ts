@@ -53,6 +53,8 @@ export interface World {
   /** What this worker's sandboxes offer, in words. */
   system: string;
   networking: Networking;
+  /** Why the address check would refuse a URL, as far as that is known without I/O. */
+  addressProblem?: (url: string) => string | null;
   policies: Policies;
   versions: PolicyVersions;
   limits: {

@@ -43,7 +43,6 @@ export async function checkAddress(
   const url = new URL(target);
   if (!(url.protocol in DEFAULT_PORTS)) return refused(`A ${url.protocol} URL cannot be reached. Use http or https.`);
   const host = hostOf(url);
-  const port = portOf(url);
 
   const unresolved = (detail: string): AddressRefusal => ({
     ok: false,
@@ -60,6 +59,16 @@ export async function checkAddress(
   if (address === undefined) return unresolved('it has no address');
   if (!addresses.every((found) => ipaddr.isValid(found))) return unresolved('the answer is no IP address');
 
+  return refusalOf(url, addresses, privateHosts) ?? { ok: true, address, addresses };
+}
+
+/** What can be told without a look-up, which is whether an IP address is refused. */
+export function checkLiteral(url: URL, privateHosts: readonly string[]): AddressRefusal | null {
+  return ipaddr.isValid(hostOf(url)) ? refusalOf(url, [hostOf(url)], privateHosts) : null;
+}
+
+function refusalOf(url: URL, addresses: readonly string[], privateHosts: readonly string[]): AddressRefusal | null {
+  const [host, port] = [hostOf(url), portOf(url)];
   const entries = privateHosts.flatMap((entry) => parsePrivateHost(entry) ?? []);
   for (const found of addresses.map(destination)) {
     const range = closedRange(found);
@@ -70,7 +79,7 @@ export async function checkAddress(
         `can list ${url.hostname}:${port} in PADDOCK_PRIVATE_HOSTS or in the tenant's private_hosts quota.`,
     );
   }
-  return { ok: true, address, addresses };
+  return null;
 }
 
 /** Where packets end up: an IPv4-mapped or NAT64 address stands for the IPv4 address inside it. */

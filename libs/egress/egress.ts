@@ -1,6 +1,6 @@
 import { Agent, buildConnector } from 'undici';
 import type { Settings } from '#settings';
-import { type AddressCheck, type AddressRefusal, checkAddress, isPublic, type Resolve } from './check.ts';
+import { type AddressCheck, type AddressRefusal, checkAddress, checkLiteral, isPublic, type Resolve } from './check.ts';
 import { answerWith, dial, type Route } from './dial.ts';
 import { Lookups } from './lookups.ts';
 import { fetchThrough } from './redirects.ts';
@@ -50,6 +50,11 @@ export class Egress {
   check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId = ''): Promise<AddressCheck> {
     const resolve: Resolve = (host) => this.#lookups.for(tenantId, host);
     return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], resolve);
+  }
+
+  /** Why an IP address is refused. A name gives null, since even its look-up tells the outside something. */
+  literalProblem(url: string, tenantPrivateHosts: readonly string[]): string | null {
+    return checkLiteral(new URL(url), [...this.#privateHosts, ...tenantPrivateHosts])?.reason ?? null;
   }
 
   /** A name that is unknown here is left to the upstream proxy, since a network that needs one often has no other DNS. */
