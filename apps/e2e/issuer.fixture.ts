@@ -10,6 +10,7 @@ interface Claims {
   sub: string;
   email?: string;
   email_verified?: boolean;
+  xms_edov?: boolean;
   name?: string;
 }
 
@@ -74,11 +75,18 @@ export function useIssuer() {
     const provider = new Provider(issuer.url, {
       jwks: { keys: [{ ...newKey(), kid: 'only' }] },
       cookies: { keys: [randomUUID()] },
-      claims: { email: ['email', 'email_verified'], profile: ['name'] },
+      claims: { openid: ['sub', 'email', 'email_verified', 'xms_edov'], email: [], profile: ['name'] },
       features: { devInteractions: { enabled: false } },
       pkce: { required: () => true },
       ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
-      findAccount: (_context, sub) => ({ accountId: sub, claims: () => ({ ...issuer.visitor, sub }) }),
+      // Like Entra ID, it gives a visitor who has xms_edov in the ID token alone. Others are left to userinfo.
+      findAccount: (_context, sub) => ({
+        accountId: sub,
+        claims: (use) => ({
+          ...(use === (issuer.visitor?.xms_edov === undefined ? 'userinfo' : 'id_token') && issuer.visitor),
+          sub,
+        }),
+      }),
     });
     warn.mockRestore();
     provider.Client.find = async (id) => Reflect.construct(provider.Client, [clients.get(id)]);

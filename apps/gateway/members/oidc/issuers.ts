@@ -15,9 +15,12 @@ type Challenge = z.infer<typeof Challenge>;
 const VerifiedEmail = z.object({
   // Checked before it is lower-cased, which would turn the Kelvin sign into a k.
   email: z.string().regex(z.regexes.html5Email).pipe(Email),
-  email_verified: z.literal([true, 'true']),
   name: z.string().trim().min(1).optional().catch(undefined),
 });
+
+/** Microsoft Entra ID sends no email_verified. Its optional xms_edov says that the owner of the email's domain is verified. */
+const verification = (claims: Record<string, unknown>): unknown => claims['email_verified'] ?? claims['xms_edov'];
+const Yes = z.literal([true, 'true', '1']);
 
 type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts'> & { realm?: string };
 
@@ -94,7 +97,12 @@ export class Issuers {
     if (!/^[ -~]{1,255}$/.test(token.sub))
       throw new SignInFailure('issuer_failed', 'The subject is not 1 to 255 ASCII characters.');
     const { data } = VerifiedEmail.safeParse(profile);
-    if (!data) throw new SignInFailure('email_unverified', 'The issuer gave no email with email_verified: true.');
+    if (!data || !Yes.safeParse(verification(profile)).success) {
+      throw new SignInFailure(
+        'email_unverified',
+        "The issuer gave no email with email_verified: true. For Microsoft Entra ID, add the optional claims email and xms_edov to the application's ID token.",
+      );
+    }
     const name = data.name && storable(shorten(data.name, 200));
     return { issuer: token.iss, subject: token.sub, email: data.email, name };
   }
@@ -106,7 +114,7 @@ export class Issuers {
     const token = tokens.claims();
     if (!token) throw new Error('The issuer sent no ID token.');
     // An email and its verification are taken from one place, lest they be about different addresses.
-    const complete = token.email_verified !== undefined || !configuration.serverMetadata().userinfo_endpoint;
+    const complete = verification(token) !== undefined || !configuration.serverMetadata().userinfo_endpoint;
     return {
       token,
       profile: complete ? token : await oidc.fetchUserInfo(configuration, tokens.access_token, token.sub),
