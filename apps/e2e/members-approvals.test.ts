@@ -48,9 +48,8 @@ const keyOf = async (http) =>
 let tenant, sender, colleague, viewer, sendersKey;
 beforeAll(async () => {
   tenant = await stack.tenant({ policy });
-  [sender, colleague, viewer] = await Promise.all(
-    ['admin', 'approver', 'viewer'].map((role) => addMember(tenant, role)),
-  );
+  [colleague, viewer] = await Promise.all(['approver', 'viewer'].map((role) => addMember(tenant, role)));
+  sender = await addMember(tenant, 'admin');
   sendersKey = await keyOf(await keyOf(sender));
 });
 

@@ -189,7 +189,7 @@ describe('one person in several tenants', () => {
 });
 
 describe('the end of access', () => {
-  test('removal closes streams on every gateway, voids links and tickets, and lists the keys', async () => {
+  test('removal closes streams on every gateway, voids links and tickets, and revokes the keys', async () => {
     const [tenant, elsewhere, gateway] = await Promise.all([stack.tenant(), newTenant(), stack.add('gateway')]);
     const member = await addMember(tenant, 'admin');
     await member.call('acceptInvitation', { body: { token: await invite(elsewhere, member.email) } });
@@ -204,9 +204,8 @@ describe('the end of access', () => {
     const unused = await newTicket();
     const stream = await far.fetch('streamEvents', { params: (await tenant.session()).params });
 
-    const { api_keys } = await tenant.http.call('removeMember', { params: { id: member.id } });
-    expect(api_keys.map(({ id }) => id)).toEqual([grandchild.id, key.id]);
-    expect(api_keys[0]).not.toHaveProperty('hash');
+    const { stopped, api_keys } = await tenant.http.call('removeMember', { params: { id: member.id } });
+    expect([stopped.slice(0, 2).map(({ id }) => id), api_keys]).toEqual([[key.id, grandchild.id], []]);
     expect(await Promise.all(sockets.map(({ closed }) => closed))).toEqual([4401, 4401]);
     for await (const frame of sseFrames(stream)) expect(frame.event).toBe('ping');
     await expect(openSocket(member, {}, unused)).rejects.toThrow('401');

@@ -222,6 +222,31 @@ describe('who gets in', () => {
     ]);
   });
 
+  test("Entra ID's xms_edov stands in for email_verified, but does not overrule it", async () => {
+    const { connection } = await connected(OPEN_TO_DOMAIN);
+    const failure = async (claims) => (await signIn(connection, account(claims))).failure;
+    expect(await failure({ email_verified: undefined, xms_edov: true })).toBeNull();
+    expect(await failure({ email_verified: undefined, xms_edov: false })).toBe('email_unverified');
+    expect(await failure({ email_verified: false, xms_edov: true })).toBe('email_unverified');
+  });
+
+  test('a removed member does not come back by their domain, and their connection cannot lock every admin out', async () => {
+    const tenant = await newTenant();
+    const founder = await addMember(tenant, 'admin');
+    const connection = await issuer.connect(founder, OPEN_TO_DOMAIN);
+    const [leaver, heir] = [account(), account()];
+    for (const visitor of [leaver, heir]) await signIn(connection, visitor);
+    const [second, first] = (await founder.call('listMembers')).data;
+    await founder.call('removeMember', { params: { id: first.id } });
+    expect((await signIn(connection, leaver)).failure).toBe('not_a_member');
+
+    await founder.call('updateMember', { params: { id: second.id }, body: { role: 'admin' } });
+    const params = { id: founder.id };
+    expect((await tenant.http.refusal('removeMember', { params })).message).toMatch(/^Every other admin signs in/);
+    await tenant.http.call('removeMember', { params, query: { keep: connection.id } });
+    expect((await signIn(connection, heir)).failure).toBeNull();
+  });
+
   test('a member with a password is not opened by their email, and changes over by a reset link', async () => {
     const tenant = await connected(OPEN_TO_DOMAIN);
     const { id, email } = await addMember(tenant, 'admin');

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Actor, ApiKey, Role } from './access.ts';
-import { deleted, Name, Timestamp } from './fields.ts';
+import { deleted, Name, queryList, Timestamp } from './fields.ts';
 
 /** Names the tenant of a request that carries a cookie. A GET or a WebSocket may use the query parameter instead. */
 export const TENANT_HEADER = 'paddock-tenant';
@@ -30,20 +30,69 @@ export const Member = z.object({
   email: z.string().describe('As it was given on joining. Paddock sends no email, and so verifies none.'),
   name: z.string(),
   role: Role,
+  confirmed: z
+    .boolean()
+    .describe('False while only an API key vouches for them. They then answer only what a key may.'),
   created_at: Timestamp,
 });
 export type Member = z.infer<typeof Member>;
 
-export const UpdateMember = z.strictObject({ role: Role });
+export const UNCONFIRMED =
+  'The policy wants this call answered by a member, and an API key let you in. Ask an admin to confirm you under Settings, Members.';
+
+export const Dependent = z
+  .object({
+    type: z.enum(['api_key', 'webhook', 'oidc_connection', 'invitation', 'device', 'grant']),
+    id: z.string(),
+    name: z.string(),
+  })
+  .describe('Something that a member or one of their keys made, and that acts for them.');
+export type Dependent = z.infer<typeof Dependent>;
+
+export const DEPENDENT_KINDS = {
+  api_key: 'API key',
+  webhook: 'Webhook',
+  oidc_connection: 'Single sign-on',
+  invitation: 'Invitation',
+  device: 'Device',
+  grant: 'Grant',
+  member: 'Member',
+  provider: 'Provider',
+};
+
+export const DependentsQuery = z.object({
+  role: Role.optional().describe('For a change to this role. Left out, for a removal.'),
+});
+
+export const MemberDependents = z.object({
+  stops: z.array(Dependent),
+  review: z
+    .array(Dependent.extend({ type: z.enum(['member', 'provider']) }))
+    .describe('These stay: members who came by their links, and providers with an address that they added or changed.'),
+});
+export type MemberDependents = z.infer<typeof MemberDependents>;
+
+export const FormerMember = Member.pick({ id: true, email: true, name: true }).extend({ removed_at: Timestamp });
+export type FormerMember = z.infer<typeof FormerMember>;
+
+const KEEP = 'The ids of dependents that go on working.';
+const KeptId = z.string().max(100);
+
+export const UpdateMember = z.strictObject({ role: Role, keep: z.array(KeptId).max(1000).optional().describe(KEEP) });
+export const RemoveMemberQuery = z.object({ keep: queryList(KeptId).optional().describe(KEEP) });
 
 const KeysMade = z.object({
-  api_keys: z.array(ApiKey).describe('The keys that the member made, or that were made with those. They still work.'),
+  api_keys: z
+    .array(ApiKey)
+    .describe('The keys that the member made, or that were made with those, and that still work.'),
   api_keys_truncated: z.boolean().describe('Whether there are more, which GET /v1/api_keys lists.'),
 });
 export type KeysMade = z.infer<typeof KeysMade>;
 
-export const UpdatedMember = Member.extend(KeysMade.shape);
-export const RemovedMember = deleted('member_deleted').extend(KeysMade.shape);
+const SteppedDown = KeysMade.extend({ stopped: z.array(Dependent), kept: z.array(Dependent) });
+
+export const UpdatedMember = Member.extend(SteppedDown.shape);
+export const RemovedMember = deleted('member_deleted').extend(SteppedDown.shape);
 
 export const IssueLink = z.strictObject({
   expires_in_seconds: z
@@ -84,7 +133,7 @@ export type InvitationPreview = z.infer<typeof InvitationPreview>;
 
 export const AcceptInvitation = InspectInvitation.extend({
   password: NewPassword.optional().describe(
-    'A new password, or the one used for other tenants. Leave it out to join as the person who is signed in.',
+    'Leave it out to join as the person who is signed in. Tenants with one password open together at the next sign-in.',
   ),
   name: Name.optional().describe('What this tenant calls the member. The email by default.'),
   email: Email.optional().describe('Needed if the invitation names none.'),
@@ -99,7 +148,7 @@ export type ChangePassword = z.infer<typeof ChangePassword>;
 
 export const Membership = z.object({
   tenant: z.object({ id: z.string(), name: z.string(), suspended: z.boolean() }),
-  member: Member.pick({ id: true, name: true, role: true }),
+  member: Member.pick({ id: true, name: true, role: true, confirmed: true }),
 });
 export type Membership = z.infer<typeof Membership>;
 

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addAcp } from './commands/acp.ts';
 import { addApprovals } from './commands/approvals.ts';
 import { addDevice } from './commands/device.ts';
+import { addMember } from './commands/member.ts';
 import { addPolicy } from './commands/policy.ts';
 import { addProvider } from './commands/provider.ts';
 import { addRun } from './commands/run.ts';
@@ -19,6 +20,7 @@ export function addClientCommands(program: Command): void {
     addProvider,
     addPolicy,
     addDevice,
+    addMember,
     addTenant,
     addSecretKey,
   ])

@@ -209,10 +209,13 @@ test('an invited admin makes a key that is shown once, and their removal offers 
   expect(await field(page, 'Link').inputValue()).toContain('/invite#');
   await button(page, 'Done').click();
   await button(row(page, email), 'Remove').click();
+  await page.getByRole('checkbox', { name: /Keep API key: Nightly build/ }).check();
+  await expectAccessible(page, 'remove-member');
   await button(page, 'Remove member').click();
-  await button(row(page, 'Nightly build'), 'Revoke').click();
-  await button(page, 'Revoke key').click();
-  await page.getByText('Revoked', { exact: true }).waitFor();
+  await button(row(page, email), 'Review').click();
+  expect((await program.fetch('identity')).status).toBe(200);
+  await button(page, 'Stop the rest').click();
+  await page.getByText('Former members').waitFor({ state: 'detached' });
   expect((await program.fetch('identity')).status).toBe(401);
 }, 180_000);
 

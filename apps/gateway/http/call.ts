@@ -32,6 +32,16 @@ export function commitOnce<T>(
   );
 }
 
+/**
+ * An admin's change takes turns with removals, and checks its author again. Otherwise a key or a webhook could be made
+ * just after the removal of its maker had looked for such things.
+ */
+async function requireStillAdmin(tx: TenantTx, { actor }: Caller): Promise<void> {
+  tx.members.lock();
+  const role = await tx.members.roleOf(actor);
+  if (role !== 'admin') throw new Refusal('forbidden', 'Your access as an admin has just ended.');
+}
+
 function sortingKeys(_key: string, value: unknown): unknown {
   if (!isObject(value)) return value;
   return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
@@ -88,7 +98,12 @@ export class Call<Name extends keyof Api> {
         `Idempotency-Key: is longer than ${MAX_KEY_LENGTH} characters. A UUID will do.`,
       );
     }
-    return commitOnce(this.store, this.caller, { key, request: () => [this.route.path, this.params, body] }, work);
+    const { caller, route } = this;
+    return commitOnce(this.store, caller, { key, request: () => [route.path, this.params, body] }, async (tx) => {
+      if (String(route.access).startsWith('admin') && caller.actor.type !== 'operator')
+        await requireStillAdmin(tx, caller);
+      return work(tx);
+    });
   }
 
   audit(tx: TenantTx, action: AuditDraft['action'], targetId: string, details?: Record<string, unknown>): void {

@@ -1,28 +1,30 @@
 import { Controller } from '@nestjs/common';
-import { found, hasRole, type Member, type Role } from '#protocol';
-import type { Caller, TenantTx } from '#store';
-import { keepAnAdmin } from '../access/last-admin.ts';
+import { found, hasRole, notFound, Refusal, type Member } from '#protocol';
+import { Store, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { InviteLinks } from './invite-links.ts';
+import { stepDown } from './step-down.ts';
 
 async function lockMember(tx: TenantTx, id: string): Promise<Member> {
   tx.members.lock();
   return found(await tx.members.get(id), 'member', id);
 }
 
-/** Takes back what the member gave with a role that they have lost. An admin's links would let them back in. */
-async function stepDown(tx: TenantTx, caller: Caller, { id, role: before }: Member, after: Role): Promise<void> {
-  if (!hasRole(after, 'approver')) await tx.grants.revoke({ authorId: id }, caller.actor);
-  if (after === 'admin') return;
-  if (before === 'admin') await keepAnAdmin(tx, caller, 'member');
-  await tx.invitations.withdraw({ authorId: id }, caller.actor);
+/** Null for one who was removed, and for whom something still acts. */
+async function memberOrFormer(tx: TenantTx, id: string): Promise<Member | null> {
+  const member = await tx.members.get(id);
+  if (member || (await tx.dependents.formerMembers()).some((former) => former.id === id)) return member;
+  throw notFound('member', id);
 }
 
 @Controller()
 export class MembersController {
-  constructor(private readonly links: InviteLinks) {}
+  constructor(
+    private readonly store: Store,
+    private readonly links: InviteLinks,
+  ) {}
 
   @Serves('inviteMember')
   invite(call: Call<'inviteMember'>) {
@@ -42,31 +44,71 @@ export class MembersController {
   }
 
   @Serves('updateMember')
-  update(call: Call<'updateMember'>) {
+  async update(call: Call<'updateMember'>) {
     const { id } = call.params;
-    const { role } = call.body;
+    const { role, keep = [] } = call.body;
+    const bySingleSignOn = await this.store.identities.membersOfRealm(call.caller.tenantId);
     return call.commit(async (tx) => {
       const member = await lockMember(tx, id);
       checkExpected(call.body, member);
       if (role !== member.role) {
         await tx.members.update(id, { role });
         call.audit(tx, 'member.updated', id, { email: member.email, role, previous_role: member.role });
-        await stepDown(tx, call.caller, member, role);
       }
-      return { ...member, role, ...(await tx.members.keysMadeBy(id)) };
+      const outcome = hasRole(role, member.role)
+        ? { stopped: [], kept: [] }
+        : await stepDown(tx, call.caller, { memberId: id, before: member.role, after: role, keep, bySingleSignOn });
+      return { ...member, role, ...outcome, ...(await tx.members.keysMadeBy(id)) };
     });
   }
 
   @Serves('removeMember')
-  remove(call: Call<'removeMember'>) {
+  async remove(call: Call<'removeMember'>) {
     const { id } = call.params;
+    const { keep = [] } = call.query;
+    const bySingleSignOn = await this.store.identities.membersOfRealm(call.caller.tenantId);
+    return call.commit(async (tx) => {
+      tx.members.lock();
+      const member = await memberOrFormer(tx, id);
+      if (member) await tx.members.remove(id);
+      const change = { memberId: id, before: member?.role ?? null, after: null, keep, bySingleSignOn };
+      const outcome = await stepDown(tx, call.caller, change);
+      if (member) {
+        const { email, name, role } = member;
+        call.audit(tx, 'member.removed', id, { email, name, role, kept: outcome.kept });
+      }
+      return { id, type: 'member_deleted' as const, ...outcome, ...(await tx.members.keysMadeBy(id)) };
+    });
+  }
+
+  @Serves('listMemberDependents')
+  dependents(call: Call<'listMemberDependents'>) {
+    const { id } = call.params;
+    const { role = null } = call.query;
+    return call.read(async (tx) => {
+      const member = await memberOrFormer(tx, id);
+      if (member && role && hasRole(role, member.role)) return { stops: [], review: [] };
+      return { stops: await tx.dependents.of(id, role), review: await tx.dependents.toReview(id) };
+    });
+  }
+
+  @Serves('listFormerMembers')
+  async former(call: Call<'listFormerMembers'>) {
+    return { data: await call.read((tx) => tx.dependents.formerMembers()), next_page: null };
+  }
+
+  @Serves('confirmMember')
+  confirm(call: Call<'confirmMember'>) {
+    const { id } = call.params;
+    const { actor } = call.caller;
     return call.commit(async (tx) => {
       const member = await lockMember(tx, id);
-      await tx.members.remove(id);
-      call.audit(tx, 'member.removed', id, { email: member.email, name: member.name, role: member.role });
-      await tx.devices.revoke({ holderId: id }, call.caller.actor);
-      await stepDown(tx, call.caller, member, 'viewer');
-      return { id, type: 'member_deleted' as const, ...(await tx.members.keysMadeBy(id)) };
+      if (actor.type !== 'member' || actor.unconfirmed) {
+        throw new Refusal('forbidden', 'Only an admin who is signed in, and is confirmed, can confirm a member.');
+      }
+      if (member.confirmed) return member;
+      call.audit(tx, 'member.confirmed', id, { email: member.email });
+      return tx.members.update(id, { confirmed: true });
     });
   }
 

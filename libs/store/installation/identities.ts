@@ -75,6 +75,9 @@ export class Identities {
     const { issuer, subject, email, name } = vouched;
     return this.transact(async (scope) => {
       const { orm } = scope.tx;
+      const tx = tenantTx({ ...scope, tenantId: acceptance?.tenantId ?? realm });
+      // Whoever deletes the connection takes this lock first too.
+      if (tx.tenantId !== OPERATOR_TENANT) tx.members.lock();
       // The connection may have been changed or deleted while the issuer was answering.
       const [connection] = await scope.tx.query<Pick<OidcConnection, 'auto_join'>>(
         'SELECT auto_join FROM oidc_connections WHERE id = $1 FOR SHARE',
@@ -86,15 +89,20 @@ export class Identities {
         create: { id: newId('person'), realm, issuer, subject, email },
         update: { email },
       });
-      const tx = tenantTx({ ...scope, tenantId: acceptance?.tenantId ?? realm });
       if (acceptance) await accept(tx, acceptance, person);
-      else if (connection.auto_join) await joinByDomain(tx, connection.auto_join, person, name);
+      else if (connection.auto_join) await joinByDomain(tx, id, connection.auto_join, person, name);
       if (!(await orm.member.count({ where: { personId: person.id } }))) {
         const taken = await tx.members.withEmail(email);
         throw new Refusal(taken ? 'already_member' : 'not_a_member', `${email} is no member by way of ${issuer}.`);
       }
       return new Logins(scope).start(person, visit, id);
     });
+  }
+
+  /** The ids of the members who sign in through the tenant's own connection. */
+  async membersOfRealm(tenantId: string): Promise<string[]> {
+    const where = { tenantId, person: { realm: tenantId } };
+    return (await this.transact((scope) => scope.tx.orm.member.findMany({ where }))).map(({ id }) => id);
   }
 
   /** Has the streams of a realm's people check their access at once. */
@@ -112,15 +120,22 @@ export class Identities {
 
 async function joinByDomain(
   tx: TenantTx,
+  connectionId: string,
   { domains, role }: NonNullable<OidcConnection['auto_join']>,
   { id: personId, email }: Person,
   name = email,
 ): Promise<void> {
   const domain = domains.find((each) => email.endsWith(`@${each}`));
-  if (!domain) return;
-  tx.members.lock();
+  // Someone who was removed needs an invitation, or their next sign-in would undo the removal.
+  if (!domain || (await tx.members.wasRemoved(email))) return;
   if ((await tx.members.heldBy(personId)) ?? (await tx.members.withEmail(email))) return;
-  const member = await tx.members.create({ personId, email, role, name });
+  const member = await tx.members.create({
+    personId,
+    email,
+    role,
+    name,
+    confirmed: await tx.members.isVouchedFor(connectionId),
+  });
   const details = { email, role, domain };
   tx.audit.record({ action: 'member.joined', actor: memberActor(member), targetId: member.id, details });
 }

@@ -23,7 +23,12 @@ export interface Visit {
   seconds: number;
 }
 
-export const memberActor = ({ id, name }: Pick<Member, 'id' | 'name'>): Actor => ({ type: 'member', id, name });
+export const memberActor = ({ id, name, confirmed }: Pick<Member, 'id' | 'name' | 'confirmed'>): Actor => ({
+  type: 'member',
+  id,
+  name,
+  ...(!confirmed && { unconfirmed: true }),
+});
 
 /** Starts and ends logins within a transaction that reaches all tenants, and tells each tenant that it concerns. */
 export class Logins {

@@ -6,6 +6,7 @@ import { Approvals } from './approvals.ts';
 import { Audit } from './audit.ts';
 import { Credentials } from './credentials.ts';
 import { Children } from './children.ts';
+import { Dependents } from './dependents.ts';
 import { DeviceCalls } from './device-calls.ts';
 import { Devices } from './devices.ts';
 import { Environments } from './environments.ts';
@@ -56,6 +57,7 @@ function tables(scope: Scope) {
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),
     members: new Members(scope),
+    dependents: new Dependents(scope),
     memories: new Memories(scope),
     memoryIndex: new MemoryIndex(scope),
     memoryStores: new MemoryStores(scope),

@@ -1,4 +1,4 @@
-import { ApiKey, newId, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
+import { ApiKey, newId, type Actor, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
 import type { Member as Columns } from '../generated/client.ts';
 import { stored } from '../orm.ts';
 import { byId, pageById, toPage } from '../paging.ts';
@@ -11,8 +11,8 @@ export const madeBy = (actorId: string) => ({
   OR: ['id', 'member_id'].map((field) => ({ createdBy: { path: [field], equals: actorId } })),
 });
 
-function present({ id, email, name, role, createdAt }: Columns): Member {
-  return { id, email, name, role: stored(role), created_at: createdAt.toISOString() };
+function present({ id, email, name, role, confirmed, createdAt }: Columns): Member {
+  return { id, email, name, role: stored(role), confirmed, created_at: createdAt.toISOString() };
 }
 
 export class Members extends Scoped {
@@ -21,7 +21,13 @@ export class Members extends Scoped {
     this.scope.tx.lock(`members ${this.tenantId}`);
   }
 
-  async create(fields: { personId: string; email: string; name: string; role: Role }): Promise<Member> {
+  async create(fields: {
+    personId: string;
+    email: string;
+    name: string;
+    role: Role;
+    confirmed: boolean;
+  }): Promise<Member> {
     return present(await this.orm.member.create({ data: { tenantId: this.tenantId, id: newId('member'), ...fields } }));
   }
 
@@ -45,7 +51,10 @@ export class Members extends Scoped {
     return toPage(rows.map(present), query, byId);
   }
 
-  async update(id: string, data: { role?: Role; name?: string; personId?: string }): Promise<Member> {
+  async update(
+    id: string,
+    data: { role?: Role; name?: string; personId?: string; confirmed?: boolean },
+  ): Promise<Member> {
     announceAccessChange(this.scope);
     return present(await this.orm.member.update({ where: this.key(id), data }));
   }
@@ -66,8 +75,36 @@ export class Members extends Scoped {
     };
   }
 
-  async countAdmins(): Promise<{ members: number; keys: number }> {
-    const where = { tenantId: this.tenantId, role: 'admin' };
+  /** The role that a member or a key has now. Null if it is gone. */
+  async roleOf({ type, id }: Actor): Promise<Role | null> {
+    const text = `SELECT role FROM ${type === 'member' ? 'members' : 'api_keys'} WHERE tenant_id = $1 AND id = $2`;
+    return (await this.scope.tx.query<{ role: Role }>(text, [this.tenantId, id]))[0]?.role ?? null;
+  }
+
+  /**
+   * Whether those who come by this invitation or connection count as people. Whoever holds a key could use the key's
+   * links themselves, so a key's word counts only until the tenant has had an admin member who could speak instead.
+   */
+  async isVouchedFor(id: string): Promise<boolean> {
+    const [issued] = await this.scope.tx.query<{ actor: Actor; early: boolean }>(
+      `SELECT actor, NOT EXISTS (
+         SELECT FROM audit_entries WHERE tenant_id = $1 AND action IN ('member.joined', 'member.updated')
+           AND details ->> 'role' = 'admin' AND created_at <= a.created_at) AS early
+       FROM audit_entries a WHERE tenant_id = $1 AND target_id = $2
+         AND action IN ('invitation.created', 'invitation.reissued', 'oidc_connection.created') ORDER BY id DESC LIMIT 1`,
+      [this.tenantId, id],
+    );
+    return issued !== undefined && (issued.early || (issued.actor.type !== 'api_key' && !issued.actor.unconfirmed));
+  }
+
+  async wasRemoved(email: string): Promise<boolean> {
+    const text =
+      "SELECT FROM audit_entries WHERE tenant_id = $1 AND action = 'member.removed' AND details ->> 'email' = $2 LIMIT 1";
+    return (await this.scope.tx.query(text, [this.tenantId, email])).length > 0;
+  }
+
+  async countAdmins(except: readonly string[] = []): Promise<{ members: number; keys: number }> {
+    const where = { tenantId: this.tenantId, role: 'admin', id: { notIn: [...except] } };
     const [members, keys] = await Promise.all([this.orm.member.count({ where }), this.orm.apiKey.count({ where })]);
     return { members, keys };
   }

@@ -1,7 +1,6 @@
-import { Badge, Button, Stack, Text } from '@mantine/core';
+import { Badge, Button, Stack } from '@mantine/core';
 import { Users } from 'lucide-react';
-import { useState } from 'react';
-import { hasRole, type KeysMade, type Member, type NewInvitation } from '#protocol';
+import type { Member, NewInvitation } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { RelativeTime } from '../../components/time.tsx';
@@ -10,7 +9,7 @@ import { refreshAccount } from '../../data/account.ts';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Invitations, InviteForm, secretOf, type LinkProps } from './invitations.tsx';
-import { KeyRows } from './keys.tsx';
+import { DependentChoices, FormerMembers, RemoveForm, STOPPED_LISTS, useDependents } from './dependents.tsx';
 import { ConfirmButton } from '../../editing/confirm-button.tsx';
 import { Dialog, Form, refusalOf, useDialog } from '../../editing/form.tsx';
 import { Row, Rows, Section } from '../../editing/rows.tsx';
@@ -18,13 +17,10 @@ import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
 import { useEdit } from '../../editing/use-edit.ts';
 import { nameOfRole, RolePicker } from './role-picker.tsx';
 
-type LeftKeys = KeysMade & { name: string };
-
 export function Members() {
   const list = usePagedList(['listMembers'], (api, page) => api.listMembers({ page, limit: 100 }));
   const invite = useDialog();
   const link = useDialog<Secret>();
-  const left = useDialog<LeftKeys>();
   function showLink(invitation: NewInvitation): void {
     invite.close();
     link.open(secretOf(invitation));
@@ -45,61 +41,42 @@ export function Members() {
           {(members) => (
             <Rows>
               {members.map((member) => (
-                <MemberRow key={member.id} member={member} onLink={showLink} onKeysLeft={left.open} />
+                <MemberRow key={member.id} member={member} onLink={showLink} />
               ))}
             </Rows>
           )}
         </Paged>
       </Section>
       <Invitations onLink={showLink} />
+      <FormerMembers />
       <Dialog of={invite} title="Invite a member">
         <InviteForm onLink={showLink} onCancel={invite.close} />
       </Dialog>
       <SecretDialog of={link} />
-      <Dialog of={left} title="Their API keys still work" size="lg">
-        {left.subject && (
-          <Stack>
-            <Text>
-              <VisibleText text={left.subject.name} /> made these keys, or keys that made them. Revoke any that they
-              should no longer have.
-              {left.subject.api_keys_truncated && ' There are more, which the Keys tab lists.'}
-            </Text>
-            <KeyRows keys={left.subject.api_keys} />
-            <Button ml="auto" variant="default" onClick={left.close}>
-              Done
-            </Button>
-          </Stack>
-        )}
-      </Dialog>
     </Stack>
   );
 }
 
 interface MemberRowProps extends LinkProps {
   member: Member;
-  onKeysLeft: (keys: LeftKeys) => void;
 }
 
-function MemberRow({ member, onLink, onKeysLeft }: MemberRowProps) {
-  const { id, name, email, role, created_at } = member;
+function MemberRow({ member, onLink }: MemberRowProps) {
+  const { id, name, email, role, confirmed, created_at } = member;
   const self = useTenant().member.id === id;
   const roles = useDialog();
-  function changed(keys: KeysMade): void {
+  const removal = useDialog();
+  function changed(): void {
     roles.close();
+    removal.close();
     if (self) refreshAccount().catch(() => {});
-    else if (keys.api_keys.length > 0) onKeysLeft({ ...keys, name });
   }
   const reset = useAction((api) => api.resetMemberPassword(id), {
     refresh: ['listInvitations'],
     inline: true,
     onSuccess: onLink,
   });
-  const remove = useAction((api) => api.removeMember(id), {
-    refresh: ['listMembers', 'listInvitations'],
-    done: 'The member is removed.',
-    inline: true,
-    onSuccess: changed,
-  });
+  const confirm = useAction((api) => api.confirmMember(id), { refresh: ['listMembers'], inline: true });
   return (
     <Row
       title={<VisibleText text={name} />}
@@ -107,6 +84,7 @@ function MemberRow({ member, onLink, onKeysLeft }: MemberRowProps) {
         <>
           <Badge color="gray">{nameOfRole(role)}</Badge>
           {self && <Badge>You</Badge>}
+          {!confirmed && <Badge color="yellow">Unconfirmed</Badge>}
         </>
       }
       detail={
@@ -116,6 +94,18 @@ function MemberRow({ member, onLink, onKeysLeft }: MemberRowProps) {
       }
       actions={
         <>
+          {!confirmed && !self && (
+            <ConfirmButton
+              label="Confirm"
+              variant="default"
+              title={`Confirm ${name}?`}
+              confirm="Confirm member"
+              onConfirm={confirm.mutateAsync}
+            >
+              An API key let them in, so whoever holds that key could be behind this account. Confirm only if you know
+              who it is. They can then answer what the policy keeps for members.
+            </ConfirmButton>
+          )}
           <Button size="xs" variant="default" onClick={() => roles.open()}>
             Change role
           </Button>
@@ -128,20 +118,17 @@ function MemberRow({ member, onLink, onKeysLeft }: MemberRowProps) {
           >
             You get a link with which they choose a new one for this tenant. The old one works until the link is used.
           </ConfirmButton>
-          <ConfirmButton
-            label="Remove"
-            title={`Remove ${self ? 'yourself' : name}?`}
-            confirm="Remove member"
-            onConfirm={remove.mutateAsync}
-          >
-            Access ends at once, with the grants and links that came from it. API keys keep working
-            {self ? ': revoke yours first.' : ': if they made any, you can revoke those next.'}
-          </ConfirmButton>
+          <Button size="xs" variant="subtle" color="red" onClick={() => removal.open()}>
+            Remove
+          </Button>
         </>
       }
     >
       <Dialog of={roles} title={`Change the role of ${name}`}>
         <RoleForm member={member} onChanged={changed} onCancel={roles.close} />
+      </Dialog>
+      <Dialog of={removal} title={`Remove ${self ? 'yourself' : name}?`}>
+        <RemoveForm memberId={id} onRemoved={changed} onCancel={removal.close} />
       </Dialog>
     </Row>
   );
@@ -149,7 +136,7 @@ function MemberRow({ member, onLink, onKeysLeft }: MemberRowProps) {
 
 interface RoleFormProps {
   member: Member;
-  onChanged: (keys: KeysMade) => void;
+  onChanged: () => void;
   onCancel: () => void;
 }
 
@@ -159,22 +146,23 @@ function RoleForm({ member, onChanged, onCancel }: RoleFormProps) {
     shown: ['role'],
     valuesOf: (saved) => ({ role: saved.role }),
     bodyOf: (body) => body,
-    update: (api, id, { role: chosen = member.role, expected }) => api.updateMember(id, { role: chosen, expected }),
-    refresh: ['listMembers', 'listInvitations'],
-    // Only a key that can do more than its maker now can is worth a second look.
-    onSuccess: (reply) =>
-      onChanged({ ...reply, api_keys: reply.api_keys.filter((key) => !hasRole(reply.role, key.role)) }),
+    update: (api, id, { role: chosen = member.role, expected }) =>
+      api.updateMember(id, { role: chosen, keep: dependents.keep, expected }),
+    refresh: [...STOPPED_LISTS],
+    onSuccess: onChanged,
   });
+  const dependents: ReturnType<typeof useDependents> = useDependents(member.id, role);
   return (
     <Form
       action={update}
       refusal={refusalOf(update.error, [])}
       submit="Save role"
-      disabled={!update.dirty}
+      disabled={!update.dirty || !dependents.query.data}
       onSubmit={update.mutate}
       onCancel={onCancel}
     >
       <RolePicker value={role} onChange={(next) => change('role', next)} />
+      <DependentChoices {...dependents} />
     </Form>
   );
 }

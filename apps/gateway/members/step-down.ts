@@ -1,0 +1,48 @@
+import { Refusal, type Dependent, type Role } from '#protocol';
+import type { Caller, TenantTx } from '#store';
+import { keepAnAdmin } from '../access/last-admin.ts';
+
+interface Change {
+  memberId: string;
+  /** Null for a member who was removed earlier. */
+  before: Role | null;
+  /** Null for a removal. */
+  after: Role | null;
+  keep: readonly string[];
+  /** The members who sign in through the tenant's own connection. */
+  bySingleSignOn: readonly string[];
+}
+
+/** Stops what a member made with a role that they have lost. It must follow that change, under the members' lock. */
+export async function stepDown(
+  tx: TenantTx,
+  caller: Caller,
+  change: Change,
+): Promise<{ stopped: Dependent[]; kept: Dependent[] }> {
+  const { memberId, before, after, keep, bySingleSignOn } = change;
+  const all = await tx.dependents.of(memberId, after);
+  const unknown = keep.find((id) => !all.some((dependent) => dependent.id === id));
+  if (unknown) {
+    throw new Refusal(
+      'invalid_request',
+      `keep: ${unknown} is not among the things that would stop, so nothing was changed. Look at their list again.`,
+    );
+  }
+  const stopped = all.filter(({ id }) => !keep.includes(id));
+  await tx.dependents.stop(stopped, caller.actor);
+
+  const connection = stopped.find(({ type }) => type === 'oidc_connection');
+  if (
+    connection &&
+    (await tx.members.countAdmins()).members > 0 &&
+    (await tx.members.countAdmins(bySingleSignOn)).members === 0
+  ) {
+    throw new Refusal(
+      'last_admin',
+      `Every other admin signs in through ${connection.name} (${connection.id}), which this member connected. Keep it, or first give an admin a password.`,
+    );
+  }
+  if (before === 'admin') await keepAnAdmin(tx, caller, 'member');
+  else if (stopped.some(({ type }) => type === 'api_key')) await keepAnAdmin(tx, caller, 'key');
+  return { stopped, kept: all.filter(({ id }) => keep.includes(id)) };
+}
