@@ -138,7 +138,7 @@ describe('check', () => {
     const slow = { name: 'slow', decision: 'deny', tool: 'read', path: `${'*a'.repeat(40)}b` };
     const tenant = await stack.tenant({ policy: allowing(NO_PUSH, slow) });
     for (const command of ['ls; '.repeat(250_000), '$('.repeat(60_000)])
-      expect(await check(tenant, command)).toMatchObject({ decision: 'ask', parts: [{ source: 'unreadable' }] });
+      expect(await check(tenant, command)).toMatchObject({ decision: 'deny', parts: [{ source: 'unreadable' }] });
     const body = { tool: 'read', input: { file_path: 'a'.repeat(200) } };
     expect((await tenant.http.call('checkPolicy', { body })).decision).toBe('allow');
   });

@@ -121,6 +121,28 @@ function leadsWith(pattern: LoosePattern, args: readonly Word[], guess: boolean,
   return states.has(plain.length);
 }
 
+interface Arguments {
+  args: readonly Word[];
+  /** A quick test, which passes whatever `matchLoosely` would match. */
+  couldMatch: (pattern: LoosePattern) => boolean;
+}
+
+const indexed = new WeakMap<readonly Word[], Arguments>();
+
+/** Indexes a command's arguments once, so that the many patterns that name none of them cost next to nothing. */
+export function argumentsOf(words: readonly Word[]): Arguments {
+  let known = indexed.get(words);
+  if (known) return known;
+  const args = words.slice(1);
+  const texts = new Set(args.map(({ text }) => text));
+  const computed = args.some((arg) => arg.computed);
+  const hasOptions = args.some(({ text }) => isOption(text));
+  const couldMatch = ({ plain, options }: LoosePattern): boolean =>
+    computed || ((hasOptions || options.length === 0) && plain.every((text) => texts.has(text)));
+  indexed.set(words, (known = { args, couldMatch }));
+  return known;
+}
+
 /** How a deny or ask pattern matches the arguments of its program. */
 export function matchLoosely(pattern: LoosePattern, args: readonly Word[], budget: Budget): Match {
   budget.spend(4);

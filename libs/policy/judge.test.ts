@@ -92,16 +92,45 @@ describe('a verdict', () => {
     ['a tower of evals', `${'eval '.repeat(20_000)}ls`],
     ['a long sum', `((${'1+'.repeat(30_000)}1))`],
     ['many here-documents', '<<a '.repeat(30_000)],
-    ['a NUL', 'git\0 push'],
-  ])('takes %s for unreadable', (_, line) => {
-    const { decision, decisive, suggestedGrant } = verdict(line, allowing(NO_PUSH));
-    expect([decision, decisive.source, suggestedGrant]).toEqual(['ask', 'unreadable', null]);
+    ['more commands than are read', 'ls\n'.repeat(20_000)],
+    ['a here-document that is none', `: \\<<'E'\n${'$('.repeat(30_000)}\nE\n`],
+  ])('gives %s the strictest rule that might apply', (_, line) => {
+    expect(verdict(`${line}\ngit push`, allowing(NO_PUSH)).decision).toBe('deny');
+    const asking = allowing({ ...NO_PUSH, decision: 'ask', approver: 'member' });
+    expect(verdict(line, asking)).toMatchObject({ decision: 'ask', approver: 'member', suggestedGrant: null });
     expect(verdict(line, OPEN_POLICY).decision).toBe('allow');
   });
 
   test('reads a long file that is written through a here-document', () => {
     const script = 'now=$(date +%s); echo "${name}: `pwd`" << 1 # git push\n'.repeat(1000);
     expect(decision(`cat > run.sh <<'EOF'\n${script}EOF`, allowing(NO_PUSH))).toBe('allow');
+  });
+
+  test('takes a line with a NUL for unreadable', () => {
+    expect(verdict('git\0 push', allowing(NO_PUSH)).decisive).toMatchObject({ decision: 'ask', source: 'unreadable' });
+  });
+
+  test.each([
+    ['200 KB of text', 'EOF', `Built on $(date "+%F") by $USER. ${'Keep it as it is. '.repeat(20)}\n`.repeat(520)],
+    ['900 KB of code', "'EOF'", 'const a = $(`#${b.c(d)}`) << 1; // git push\n'.repeat(20_000)],
+  ])('reads the commands after a here-document with %s', (_, delimiter, body) => {
+    const written = `cat > file <<${delimiter}\n${body}EOF\n`;
+    expect(decision(`${written}git status`, allowing(NO_PUSH))).toBe('allow');
+    expect(verdict(`${written}git push`, allowing(NO_PUSH)).decisive).toMatchObject({
+      decision: 'deny',
+      text: 'git push',
+    });
+  });
+
+  test.each([
+    [200, 500, (n) => `git task${n}`],
+    [2000, 1000, (n) => `git add secret${n}`],
+    [200, 1000, (n) => `git add --option${n}`],
+  ])('judges %d lines under %d rules for their program', (lines, count, pattern) => {
+    const rules = Array.from({ length: count }, (_, n) => ({ name: `r${n}`, decision: 'deny', command: [pattern(n)] }));
+    const line = Array.from({ length: lines }, (_, n) => `git add src/file${n}.ts\n`).join('');
+    expect(decision(line, allowing(...rules))).toBe('allow');
+    expect(verdict(line + pattern(7), allowing(...rules)).decisive.rule).toBe('r7');
   });
 
   test('refuses a call that would take too long to match', () => {

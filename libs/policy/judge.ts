@@ -15,7 +15,7 @@ export interface JudgeOptions {
 }
 
 /** In steps of comparison. */
-export const MATCHING_BUDGET = 3_000_000;
+export const MATCHING_BUDGET = 6_000_000;
 const MAX_PARTS = 50;
 const MAX_TEXT = 1000;
 const MAX_GRANTED_COMMANDS = 50;

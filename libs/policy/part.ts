@@ -17,6 +17,12 @@ export interface ShellCommand {
   seenThrough: boolean;
 }
 
+/**
+ * The two ends of what cannot be told. `unread` is text past the reader's bounds, which may spell out any command.
+ * `script` is code that is in no command of the line, like a script's, so that only the default has a say in it.
+ */
+export type Extent = 'unread' | 'script';
+
 /** One thing that a call would do. */
 export interface Part {
   text: string;
@@ -29,6 +35,7 @@ export interface Part {
   host?: string;
   /** Why it cannot be told what this does. */
   unreadable?: string;
+  extent?: Extent | undefined;
   /** Why no rule or grant can allow it. */
   alwaysAsks?: string;
 }

@@ -1,5 +1,6 @@
 import type { Decision, PolicyDocument, PolicyRule } from '#protocol';
-import type { Part } from './part.ts';
+import type { Budget } from './budget.ts';
+import type { Part, ShellCommand } from './part.ts';
 import { Rule } from './rule.ts';
 import { baseName } from './shell/word.ts';
 import { matchesWildcard } from './wildcard.ts';
@@ -9,7 +10,7 @@ export interface RuleSet {
   default: Decision;
   rules: readonly PolicyRule[];
   /** The rules that can match the part, which are few among many. */
-  candidates(part: Part): readonly Rule[];
+  candidates(part: Part, budget: Budget): readonly Rule[];
 }
 
 /** A tenant's policy and the operator's baseline, ready to judge by. */
@@ -37,18 +38,36 @@ function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
   const rules = document.rules.map((rule) => new Rule(rule));
   const withoutCommand = rules.filter(({ written }) => !written.command);
   const forAnyCommand = withoutCommand.filter(({ written }) => !written.path && !written.host);
-  const byProgram = new Map<string, Rule[]>();
+  const byProgram = new Map<string, Map<string | undefined, Rule[]>>();
   for (const rule of rules) {
-    for (const program of new Set(rule.programs)) byProgram.set(program, [...(byProgram.get(program) ?? []), rule]);
+    for (const [program, word] of rule.keys) {
+      const byWord = byProgram.get(program) ?? new Map<string | undefined, Rule[]>();
+      const siblings = byWord.get(word) ?? [];
+      if (siblings.at(-1) !== rule) siblings.push(rule);
+      byProgram.set(program, byWord.set(word, siblings));
+    }
+  }
+  const places = new Map(rules.map((rule, place) => [rule, place]));
+  /** In the order of the document, since the first of equally strict rules is the one that is named. */
+  function naming({ words: [name, ...args] }: ShellCommand, budget: Budget): Rule[] {
+    const byWord = byProgram.get(baseName(name?.text ?? ''));
+    if (!byWord) return [];
+    const words = args.some(({ computed }) => computed)
+      ? byWord.keys()
+      : new Set([undefined, ...args.map(({ text }) => text)]);
+    const named = [...words].flatMap((word) => byWord.get(word) ?? []);
+    budget.spend(4 * named.length);
+    return [...new Set(named)].sort((first, second) => (places.get(first) ?? 0) - (places.get(second) ?? 0));
   }
   return {
     baseline,
     default: document.default,
     rules: document.rules,
-    candidates({ command, unreadable }) {
+    candidates({ command, unreadable, extent }, budget) {
+      if (extent === 'script') return [];
       if (unreadable) return rules;
       if (!command) return withoutCommand;
-      return [...(byProgram.get(baseName(command.words[0]?.text ?? '')) ?? []), ...forAnyCommand];
+      return [...naming(command, budget), ...forAnyCommand];
     },
   };
 }

@@ -1,6 +1,13 @@
 import type { PolicyRule } from '#protocol';
 import type { Budget } from './budget.ts';
-import { loosePattern, matchLoosely, startsWith, type LoosePattern, type Match } from './command-pattern.ts';
+import {
+  argumentsOf,
+  loosePattern,
+  matchLoosely,
+  startsWith,
+  type LoosePattern,
+  type Match,
+} from './command-pattern.ts';
 import type { Part } from './part.ts';
 import { compilePathPattern, matchesPath, type PathPattern } from './paths.ts';
 import { baseName, wordsOfPatterns } from './shell/word.ts';
@@ -37,15 +44,18 @@ export class Rule {
     this.#hosts = written.host?.map(hostPattern);
   }
 
-  /** The base names of the programs that its commands name. */
-  get programs(): string[] {
-    return this.#exact.map(([program = '']) => baseName(program));
+  /** For each of its commands, the program's base name and one plain word that a match needs among its arguments. */
+  get keys(): [program: string, word: string | undefined][] {
+    return this.#exact.map(([program = '', ...args]) => [
+      baseName(program),
+      args.findLast((text) => !text.startsWith('-')),
+    ]);
   }
 
   /** An allow rule never answers `maybe`. */
   match(part: Part, agentId: string | null, budget: Budget): Match {
     const { agent, tool, command } = this.written;
-    budget.spend(1 + (agent?.length ?? 0));
+    budget.spend(4 + (agent?.length ?? 0));
     if (agent && (agentId === null || !agent.includes(agentId))) return 'no';
     if (part.command?.seenThrough && !(command && this.#restricts)) return 'no';
     const match = this.#matchSubject(part, budget);
@@ -61,7 +71,7 @@ export class Rule {
 
   #begins({ command }: Part, patterns: readonly string[][], budget: Budget): boolean {
     return patterns.some((pattern) => {
-      budget.spend(pattern.length);
+      budget.spend(1 + (pattern.length >> 2));
       return command !== undefined && startsWith(command, pattern);
     });
   }
@@ -88,9 +98,10 @@ export class Rule {
     const words = part.command?.words ?? [];
     const patterns = words[0] && !words[0].computed && this.#loose.get(baseName(words[0].text));
     if (!patterns) return match;
-    budget.spend(words.length);
-    const args = words.slice(1);
+    const { args, couldMatch } = argumentsOf(words);
     for (const pattern of patterns) {
+      budget.spend(1 + (pattern.plain.length >> 2));
+      if (!couldMatch(pattern)) continue;
       const found = matchLoosely(pattern, args, budget);
       if (found === 'yes') return found;
       if (found === 'maybe') match = found;

@@ -41,13 +41,14 @@ function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget
   let possible: PolicyRule | undefined;
   const asking: PolicyRule[] = [];
   const onlyByName = isOutsideDefault(part.tool);
-  for (const rule of set.candidates(part)) {
+  for (const rule of set.candidates(part, budget)) {
     if (onlyByName && !rule.written.tool?.includes(part.tool)) continue;
     const match = rule.match(part, agentId, budget);
     if (match === 'no') continue;
     const { written } = rule;
     if (written.decision === 'ask') asking.push(written);
-    if (match === 'maybe') possible ??= written;
+    // Text that was not read must not get a better answer than it would if it were shorter.
+    if (match === 'maybe' && part.extent !== 'unread') possible ??= written;
     else if (!strictest || strictness(written.decision) > strictness(strictest.decision)) strictest = written;
   }
   const unreadable = part.unreadable ?? (possible && `what it computes could match the rule "${possible.name}"`);
@@ -68,6 +69,8 @@ function ruleOn(part: Part, set: RuleSet, agentId: string | null, budget: Budget
   });
   if (strictest && (!unreadable || strictest.decision === 'deny')) {
     const { decision, name, reason } = strictest;
+    if (part.extent === 'unread')
+      return ruling(decision, 'unreadable', name, `It cannot be judged, and this rule might apply: ${unreadable}.`);
     return ruling(decision, 'rule', name, reason ?? (decision === 'ask' ? loaderNote(part) : null));
   }
   if (unreadable && (possible || asking.length > 0 || set.default !== 'allow')) {

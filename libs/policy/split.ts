@@ -20,7 +20,8 @@ function splitLine(call: CallToJudge, line: string, device: string): Part[] {
   const aliases = ['bash'];
   const parts = readLine(line, call.shell).flatMap((finding): Part[] => {
     const { kind, text, span } = finding;
-    if (kind === 'unreadable') return [{ text, span, tool, aliases, unreadable: finding.unreadable }];
+    if (kind === 'unreadable')
+      return [{ text, span, tool, aliases, unreadable: finding.unreadable, extent: finding.extent }];
     if (kind === 'command')
       return [{ text, span, tool, aliases, unreadable: finding.unreadable, command: finding.command }];
     return pathsOf(finding.target, finding.directories).map((path) => ({

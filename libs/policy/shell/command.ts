@@ -3,7 +3,14 @@ import { destination, MOVES, staysIn, UNKNOWN, type Outcome } from './directorie
 import type { Findings } from './findings.ts';
 import type { Launched } from './launch.ts';
 import { launchOf } from './programs.ts';
-import { definesCommand, evaluatesArguments, isExpandedAgain, variablesSetBy } from './variables.ts';
+import {
+  definesCommand,
+  evaluatesArguments,
+  evaluatesValues,
+  isExpandedAgain,
+  readsInput,
+  variablesSetBy,
+} from './variables.ts';
 import { baseName, type Word } from './word.ts';
 
 /** Where in the line a piece of code stands. */
@@ -84,7 +91,11 @@ function runBuiltin(
   const names = variablesSetBy(program, args);
   noteAssigned(found, names, text, call.span);
   found.set(names);
-  if (evaluatesArguments(program, args)) found.evaluatesData = true;
+  if (evaluatesArguments(program, args)) {
+    found.evaluatesData = true;
+    found.doesArithmetic ||= evaluatesValues(program, args);
+  }
+  found.readsData ||= readsInput(program);
   if (!MOVES.has(program)) return staysIn(from);
   found.move();
   return { ok: destination(program, args, from, found.loadersWith(call.variables)), failed: from };
@@ -104,6 +115,10 @@ function readLaunched(
     const inner = { ...call, words: launched.words, variables, sameShell };
     const outcome = readCommand(reader, inner, launched.elsewhere ? UNKNOWN : from, context);
     return sameShell ? outcome : staysIn(from);
+  }
+  if (launched.fromInput && launched.text.trim().includes('\n')) {
+    const unreadable = "a command can consume part of its shell's input, and so change the lines that follow";
+    found.add({ kind: 'unreadable', text: launched.text, span: call.span, unreadable, extent: 'script' });
   }
   const read = (bash: boolean): Outcome => {
     found.set(call.variables);

@@ -11,10 +11,10 @@ export interface ExpansionReader {
 }
 
 const MAX_DEPTH = 200;
-const COST_OF_A_NODE = 20;
+const COST_OF_A_NODE = 60;
 
 function evaluate(found: Findings, expression: string): void {
-  if (/[A-Za-z_$`]/.test(expression)) found.evaluatesData = true;
+  if (/[A-Za-z_$`]/.test(expression)) found.evaluatesData = found.doesArithmetic = true;
   found.set(variablesAssignedIn(expression));
 }
 
@@ -28,6 +28,7 @@ export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth 
     case 'ArithmeticCommandExpansion':
       found.budget.spend(parsingCost(node.text));
       if (!node.script || node.text.startsWith('${')) reader.unreadable(node, node.text, 'it cannot be parsed');
+      found.readsData = true;
       if (node.script) reader.substitution(node.script);
       return;
     case 'Word':
@@ -55,14 +56,19 @@ export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth 
       if (operation?.type === 'Default' && operation.operator.endsWith('=')) found.set([parameter]);
       if (operation?.type === 'Slice') evaluate(found, `${operation.offset.text} ${operation.length?.text ?? ''}`);
       if (node.index) evaluate(found, node.index.text);
+      found.doesArithmetic ||= node.prefix === '!';
       // Inside double quotes and here-documents, an operand's single quotes protect nothing.
       if (node.prefix === '!' || text.includes("'")) found.evaluatesData = true;
       break;
     }
-    case 'Assignment':
+    case 'Assignment': {
       if (node.index) evaluate(found, node.index.text);
-      if (node.value.type === 'ArrayValue' || /^(S?RANDOM|OPTIND|HISTCMD)$/.test(node.name)) found.evaluatesData = true;
+      const evaluated = /^(S?RANDOM|OPTIND|HISTCMD|PS[0-4])$/.test(node.name);
+      found.doesArithmetic ||= evaluated || (node.value.type === 'ArrayValue' && node.text.includes(']='));
+      found.readsData ||= node.value.type === 'ArrayValue' && /[*?]/.test(node.text);
+      if (node.value.type === 'ArrayValue' || evaluated) found.evaluatesData = true;
       break;
+    }
     case 'ArithmeticExpansion':
       found.budget.spend(parsingCost(node.text));
       evaluate(found, node.text.slice(1));
@@ -71,7 +77,7 @@ export function readExpansions(reader: ExpansionReader, node: SyntaxNode, depth 
       evaluate(found, node.body);
       break;
     case 'ArithmeticWord':
-      found.evaluatesData ||= !/^\d*$/.test(node.value);
+      if (!/^\d*$/.test(node.value)) found.evaluatesData = found.doesArithmetic = true;
       break;
     case 'ArithmeticBinary':
       if (node.left.type === 'ArithmeticWord') evaluate(found, node.left.value + node.operator);

@@ -1,5 +1,5 @@
 import { Budget } from '../budget.ts';
-import type { Directories, ShellCommand, Span } from '../part.ts';
+import type { Directories, Extent, ShellCommand, Span } from '../part.ts';
 import type { ShellState } from '../verdict.ts';
 import { union, UNKNOWN } from './directories.ts';
 import { ANY_VARIABLE, holdsSubstitution, isLoader } from './variables.ts';
@@ -8,7 +8,7 @@ import type { Word } from './word.ts';
 export type Finding = { text: string; span: Span } & (
   | { kind: 'command'; command: ShellCommand; unreadable?: string | undefined }
   | { kind: 'read' | 'write'; target: Word; directories: Directories }
-  | { kind: 'unreadable'; unreadable: string }
+  | { kind: 'unreadable'; unreadable: string; extent?: Extent | undefined }
 );
 
 function placeOf(finding: Finding): ShellCommand | { directories: Directories } | undefined {
@@ -17,8 +17,8 @@ function placeOf(finding: Finding): ShellCommand | { directories: Directories } 
 }
 
 /** In characters parsed or kept. The parser reads nested text again at each level. */
-const READING_BUDGET = 600_000;
-const COST_OF_A_FINDING = 400;
+const READING_BUDGET = 5_000_000;
+const COST_OF_A_FINDING = 1000;
 const MAX_LOADERS = 16;
 
 function withLoaders(loaders: readonly string[], names: readonly string[]): readonly string[] {
@@ -35,14 +35,17 @@ export class Findings {
   /** Whether some data holds a substitution, and whether something evaluates data. Together they can run anything. */
   dormantCode: boolean;
   evaluatesData = false;
+  /** The same for data that exists only at run time, and for what evaluates any value that it is given. */
+  readsData = false;
+  doesArithmetic = false;
   #shell: { loaders: readonly string[]; moves: number; lost: boolean };
   #everLoaded: readonly string[] = [];
   #everMoved = false;
   readonly #deferred: Finding[] = [];
 
-  constructor({ variables }: ShellState) {
+  constructor({ cwd, variables }: ShellState) {
     this.#shell = { loaders: withLoaders([], Object.keys(variables)), moves: 0, lost: false };
-    this.dormantCode = Object.values(variables).some((value) => value !== null && holdsSubstitution(value));
+    this.dormantCode = [cwd, ...Object.values(variables)].some((value) => value !== null && holdsSubstitution(value));
   }
 
   get loaders(): readonly string[] {

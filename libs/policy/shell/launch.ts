@@ -11,7 +11,13 @@ export type Launched =
       elsewhere?: boolean;
       variables?: readonly string[];
     }
-  | { kind: 'code'; text: string; shell: 'same' | 'later' | 'bash' | 'other' };
+  | {
+      kind: 'code';
+      text: string;
+      shell: 'same' | 'later' | 'bash' | 'other';
+      /** Whether the shell reads it line by line from the input that its commands have too. */
+      fromInput?: boolean;
+    };
 
 export interface Launch {
   runs: readonly Launched[];
@@ -27,7 +33,8 @@ export function launchCode(
   words: readonly Word[],
   shell: Extract<Launched, { kind: 'code' }>['shell'],
   seenThrough = false,
+  fromInput = false,
 ): Launch {
   if (words.some((word) => word.computed)) return { runs: [], unreadable: 'it runs text that is computed' };
-  return { runs: [{ kind: 'code', text: words.map((word) => word.text).join(' '), shell }], seenThrough };
+  return { runs: [{ kind: 'code', text: words.map((word) => word.text).join(' '), shell, fromInput }], seenThrough };
 }

@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -165,3 +165,39 @@ test('whenever real bash runs the denied command, the line was not allowed', () 
     rmSync(folder, { recursive: true });
   }
 });
+
+const LISTED = {
+  default: 'ask',
+  rules: [
+    { name: 'look', decision: 'allow', command: ['cat', 'echo', 'head', 'read', 'test', 'let', 'declare'] },
+    { name: 'read', decision: 'allow', tool: ['read'] },
+  ],
+};
+
+test.each([
+  'echo $(( $(cat data) ))',
+  'n=$(cat data); echo $((n + 1))',
+  'read -r n < data; [[ $n -eq 1 ]]',
+  'n=$(cat data); echo ${!n}',
+  'n=$(cat data); let n',
+  'declare -i n="$(cat data)"',
+  'test -v "$(cat data)"',
+  "bash <<'EOF'\nread -n 2\n# echo ran >&2\nEOF",
+])('%j has bash run code that is in no command, so a list of allowed commands does not allow it', (line) => {
+  const cwd = mkdtempSync(join(tmpdir(), 'paddock-policy-'));
+  try {
+    writeFileSync(join(cwd, 'data'), 'a[$(echo ran >&2)]\n');
+    const { stderr } = spawnSync('bash', ['-c', line], { cwd, env: { PATH: '/usr/bin:/bin' }, encoding: 'utf8' });
+    expect(stderr).toMatch(/^ran$/m);
+    expect(decide(line, LISTED)).toBe('ask');
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+});
+
+test.each(['echo $((1 + 2)) "$(cat data)"', 'n=1; echo $((n + 1))', 'test -n "$(cat data)"'])(
+  '%j is allowed by that list',
+  (line) => {
+    expect(decide(line, LISTED)).toBe('allow');
+  },
+);

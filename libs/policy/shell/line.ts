@@ -1,17 +1,17 @@
 import { parse } from 'unbash';
 import type * as Syntax from 'unbash';
 import { OverBudget } from '../budget.ts';
-import type { Directories, Span } from '../part.ts';
+import type { Directories, Extent, Span } from '../part.ts';
 import type { ShellState } from '../verdict.ts';
 import { noteAssigned, readCommand, type CodeReader, type Context } from './command.ts';
-import { parsingCost } from './cost.ts';
+import { payForParsing } from './cost.ts';
 import { eitherWay, MOVES, staysIn, union, type Outcome } from './directories.ts';
 import { readExpansions } from './expansions.ts';
 import { Findings, type Finding } from './findings.ts';
 import { accessesOf, feedsInput, inputOf } from './redirects.ts';
 import { readWord } from './word.ts';
 
-const MAX_LINE = 128 * 1024;
+const MAX_LINE = 1024 * 1024;
 const MAX_DEPTH = 40;
 /** Following `cd` rests on these names meaning what they usually do. */
 const STEERING = new Set([...MOVES, 'exit', 'command', 'builtin', 'eval']);
@@ -29,7 +29,7 @@ class LineReader implements CodeReader {
   }
 
   code(text: string, from: Directories, context: Context): Outcome {
-    this.found.budget.spend(parsingCost(text));
+    payForParsing(text, this.found.budget);
     return this.#script(parse(text), text, from, context);
   }
 
@@ -164,6 +164,7 @@ class LineReader implements CodeReader {
     if (node.type === 'While') start = eitherWay(this.#node(node.clause, from, context));
     else if (node.type === 'ArithmeticFor') this.#expansions([node.initialize, node.test, node.update], from, context);
     else {
+      this.found.readsData ||= node.type === 'Select' || !!node.wordlist?.some(({ text }) => /[*?[]/.test(text));
       this.#expansions(node.wordlist ?? [], from, context);
       noteAssigned(this.found, [node.name.value], node.name.text, spanOf(node.name, context));
       this.found.set([node.name.value]);
@@ -221,16 +222,18 @@ class LineReader implements CodeReader {
 /** Everything that a shell line would run, read or write. */
 export function readLine(line: string, shell: ShellState): Finding[] {
   const found = new Findings(shell);
-  const unreadable = (why: string): void =>
-    void found.all.push({ kind: 'unreadable', text: line, span: [0, line.length], unreadable: why });
+  const unreadable = (why: string, extent?: Extent): void =>
+    void found.all.push({ kind: 'unreadable', text: line, span: [0, line.length], unreadable: why, extent });
   try {
     if (line.length > MAX_LINE) throw new OverBudget();
     if (line.includes('\0')) unreadable('it holds a NUL character');
     new LineReader(found).code(line, [shell.cwd], { within: null, depth: 0, bash: true, fed: false });
     if (found.dormantCode && found.evaluatesData) unreadable('it may evaluate data that holds a substitution');
+    else if (found.readsData && found.doesArithmetic)
+      unreadable('bash may run code from the data that it takes for a number or a name', 'script');
   } catch (error) {
     if (!(error instanceof OverBudget || error instanceof RangeError)) throw error;
-    unreadable('it is too long or too deeply nested');
+    unreadable('it is too long or too deeply nested; split it up', 'unread');
   }
   return found.finish();
 }

@@ -43,7 +43,7 @@ function launchOfShell(program: string, args: readonly Word[], input: Word | und
   if (operand?.computed?.count === 'any') return unreadable('it runs text that is computed');
   if (operand && !flags.includes('s') && !mayBeStream(operand)) return RUNS_NOTHING;
   const readsInput = !operand || flags.includes('s') || operand.text === '/dev/stdin';
-  return input && readsInput ? launchCode([input], shell, seenThrough) : unreadable(PIPED);
+  return input && readsInput ? launchCode([input], shell, seenThrough, true) : unreadable(PIPED);
 }
 
 const withoutDashes = (args: readonly Word[]): readonly Word[] => (args[0]?.text === '--' ? args.slice(1) : args);

@@ -64,3 +64,20 @@ export function evaluatesArguments(program: string, args: readonly Word[]): bool
   if (program === 'read') return args.some((arg) => arg.computed !== null || arg.text.includes('['));
   return program === 'let' || program === 'unset' || DECLARES.has(program);
 }
+
+export const readsInput = (program: string): boolean => /^(read|mapfile|readarray)$/.test(program);
+
+/** Whether a builtin that evaluates arguments may do so to a value from elsewhere, and not only to a name as it is written. */
+export function evaluatesValues(program: string, args: readonly Word[]): boolean {
+  if (program === 'test' || program === '[') {
+    const mayBeV = ({ text, computed }: Word): boolean => computed?.couldBeOption ?? text === '-v';
+    return args.some(
+      (arg, at) =>
+        arg.computed?.count === 'any' ||
+        (mayBeV(arg) && !!(args[at + 1]?.computed ?? args[at + 1]?.text.includes('['))),
+    );
+  }
+  if (program === 'let' || variablesSetBy(program, args).includes(ANY_VARIABLE)) return true;
+  if (program === 'printf') return args.slice(0, 2).some(({ text }) => text.includes('['));
+  return args.some(({ text }) => /^-[a-zA-Z]*[aAi]|^\w+\[/.test(text));
+}
