@@ -64,6 +64,21 @@ test('a call is recorded with its input, rule, version, requester and approver, 
   ]);
 });
 
+test('a search of memory is recorded, and a call that could not start is not left as started', async () => {
+  const tenant = await stack.tenant();
+  const agent = await tenant.agent({ paddock: { tools: ['memory', 'devices'] } });
+  const store = await tenant.http.call('createMemoryStore', { body: { name: 'Notes' } });
+  const onDevice = calls('device_call', { device: 'absent', tool: 'bash', input: { command: 'ls' } });
+  stack.model.script(calls('recall', { query: 'salaries' }), onDevice, says('Done.'));
+  const session = await tenant.start('go', { agent, resources: [{ type: 'memory_store', memory_store_id: store.id }] });
+  await session.ended();
+  expect(await trail(tenant.http, { action: 'call' })).toMatchObject([
+    { action: 'call.started', details: { tool: 'recall', input: { query: 'salaries' } } },
+    { action: 'call.allowed', details: { tool: 'device:absent/bash' } },
+    { action: 'call.refused', details: { outcome: 'not_started', reason: expect.stringContaining('no device named') } },
+  ]);
+});
+
 test('every change of settings is recorded with its author, and no secret is', async () => {
   const { http, id } = await stack.tenant({ provider: null });
   const since = (await trail(http)).length;

@@ -1,5 +1,5 @@
 import type { Draft, LogEntry } from '#protocol';
-import { putOff, resultOf } from './call-events.ts';
+import { finished, putOff } from './call-events.ts';
 import { concludeChore } from './chores.ts';
 import { fold, inTurn } from './fold.ts';
 import { nextStep } from './next-step.ts';
@@ -53,8 +53,9 @@ function conclude(state: State, world: World, outcome: Outcome): Step {
   const { call, result } = outcome;
   const awaited = state.turn.calls.find((open) => open.id === call.id && !open.result && !open.away);
   if (!awaited?.starts) return record();
-  if (result.passing && !state.turn.interrupted && (awaited.putOff ?? 0) < MAX_PUT_OFF) return record(putOff(call));
+  if (result.passing && !state.turn.interrupted && (awaited.putOff ?? 0) < MAX_PUT_OFF)
+    return record(putOff(call, state, world));
   const job: Draft[] = result.job ? [{ type: 'job.started', tool_use_id: call.id, ...result.job }] : [];
   const plan: Draft[] = result.plan ? [{ type: 'plan.updated', entries: result.plan }] : [];
-  return record(...job, ...plan, resultOf(call, result, result.unfinished ?? 'ran'));
+  return record(...job, ...plan, finished(awaited, state, world, result, result.unfinished ?? 'ran'));
 }

@@ -9,6 +9,8 @@ import type { Call, InTurn, Private, Refused } from './state.ts';
 import type { ToolResult } from './tool.ts';
 import { notice, type World } from './world.ts';
 
+const UNAUDITED = ['read', 'glob', 'grep'];
+
 type Passed = Exclude<Passage, { kind: 'consult' }>;
 
 const decided = (passage: Passed, world: World) => ({
@@ -57,20 +59,25 @@ export function shown({ id, name, input, origin }: Call, passage: Passed, world:
   return { type: 'agent.custom_tool_use', ...fields };
 }
 
+const isOnDevice = (call: Call, state: InTurn, world: World): boolean =>
+  subjectOf(call, toolFor(call, state, world), state.shell).tool.startsWith('device:');
+
 export function started(call: Call, state: InTurn, world: World, ruling: Ruling): Draft {
   const tool = toolFor(call, state, world);
-  const reads = tool?.effect === 'reads';
-  const details = { ...ruling, agent_id: world.session.agent.id, cwd: subjectOf(call, tool, state.shell).shell.cwd };
+  const { tool: name, shell } = subjectOf(call, tool, state.shell);
+  // A device has yet to agree, so only its answer tells whether the call started.
+  const action = isOnDevice(call, state, world) ? 'call.allowed' : 'call.started';
+  const details = { ...ruling, agent_id: world.session.agent.id, cwd: shell.cwd };
   return {
     type: 'tool.started',
     tool_use_id: call.id,
     approval_id: call.approval?.id ?? null,
     ...ruling,
-    audit: reads ? undefined : audit('call.started', call, state, world, details),
+    audit: UNAUDITED.includes(name) ? undefined : audit(action, call, state, world, details),
   };
 }
 
-export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): Draft {
+function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): Draft {
   const { parts, isError, shell, fileSeen, jobSeen, outputs } = result;
   const fields = { content: toContent(parts), is_error: isError };
   if (call.origin?.type === 'custom')
@@ -86,11 +93,34 @@ export function resultOf(call: Call, result: ToolResult, outcome: CallOutcome): 
   return { type: 'agent.tool_result', tool_use_id: call.id, ...fields, paddock: { outcome }, private: hidden };
 }
 
+/** What the trail still lacks when a call ends: that it did not run, or that it did start. */
+function auditOfEnd(
+  call: Call,
+  state: InTurn,
+  world: World,
+  details: { outcome: CallOutcome; reason: string },
+): AuditDraft | undefined {
+  const { outcome } = details;
+  if (outcome !== 'ran' && outcome !== 'unknown')
+    return outcome === 'invalid' && call.starts === 0 ? undefined : audit('call.refused', call, state, world, details);
+  const isRecorded = call.starts > 0 && !isOnDevice(call, state, world);
+  return isRecorded ? undefined : audit('call.started', call, state, world, { outcome });
+}
+
+/** Ends a call that was started, here or elsewhere. */
+export function finished(call: Call, state: InTurn, world: World, result: ToolResult, outcome: CallOutcome): Draft {
+  const reason = outcome === 'ran' ? '' : result.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+  return { ...resultOf(call, result, outcome), audit: auditOfEnd(call, state, world, { outcome, reason }) };
+}
+
 /** Takes back a start, when the worker knows that nothing ran. The call is then judged and started anew. */
-export function putOff({ id }: Call): Draft {
+export function putOff(call: Call, state: InTurn, world: World): Draft {
+  const { id } = call;
+  const reason = `The worker could not begin the call ${id}, and nothing of it ran. It is tried again.`;
   const hidden: Private['notice'] = { putOff: id };
   return {
-    ...notice('call_put_off', `The worker could not begin the call ${id}, and nothing of it ran. It is tried again.`),
+    ...notice('call_put_off', reason),
+    audit: auditOfEnd(call, state, world, { outcome: 'not_started', reason }),
     private: hidden,
   };
 }
@@ -115,11 +145,8 @@ export function closed(call: Call, state: InTurn, world: World, refused: Refused
     drafts.push(...settling({ id: call.approval.id, toolUseId: call.id, tool }, { status: 'cancelled', reason }));
   if (call.away) drafts.push({ type: 'tool.withdrawn', tool_use_id: call.id });
   const result = resultOf(call, { parts: [text(reason)], isError: true }, outcome);
-  if (outcome === 'invalid' || call.starts > 0) return [...drafts, result];
-  return [
-    ...drafts,
-    { ...result, audit: audit('call.refused', call, state, world, { ...ruling, rule, outcome, reason }) },
-  ];
+  const details = { ...ruling, rule, outcome, reason };
+  return [...drafts, { ...result, audit: auditOfEnd(call, state, world, details) }];
 }
 
 function audit(action: AuditDraft['action'], call: Call, state: InTurn, world: World, details: object): AuditDraft {

@@ -1,7 +1,7 @@
 // The calls of one reply run in order, and each gets exactly one result.
 import type { Draft } from '#protocol';
 import { costLeftUsd } from './budgets.ts';
-import { closed, postponed, resultOf, shown, started } from './call-events.ts';
+import { closed, finished, postponed, shown, started } from './call-events.ts';
 import { waitsForChild } from './clock.ts';
 import { timeLeftMs, type Ending } from './ending.ts';
 import { ask, isReadOnly, pass, rulingOf, rulingOn, type Judged } from './gate.ts';
@@ -32,6 +32,7 @@ const isWithClient = (call: Call): boolean => isCustom(call) && call.starts > 0 
 function foregone(call: Call): Refused | null {
   const { approval } = call;
   if (approval?.status === 'denied') {
+    if (!approval.by) return { outcome: 'denied', text: `Denied, so the call did not run. ${approval.reason}` };
     const reason = approval.reason ? `Their reason: ${approval.reason}` : 'They gave no reason.';
     return { outcome: 'denied', text: `Denied by the approver, so the call did not run. ${reason}` };
   }
@@ -44,7 +45,7 @@ function foregone(call: Call): Refused | null {
 export function catchUp(state: InTurn, world: World): Step | null {
   for (const call of state.turn.calls) {
     if (call.result) continue;
-    if (call.away && call.answer) return record(resultOf(call, call.answer, call.answer.outcome));
+    if (call.away && call.answer) return record(finished(call, state, world, call.answer, call.answer.outcome));
     // A client runs a call that it has been shown as soon as it is allowed, so it is too late to judge it again.
     if (isCustom(call) && !call.queued && call.starts === 0 && call.approval?.status === 'allowed') {
       const passage = pass(call, state, world);

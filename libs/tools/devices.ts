@@ -136,7 +136,7 @@ export const listDevices = defineTool({
   },
 });
 
-/** For a session that works on one device. None counts as `reads`, so each is audited. */
+/** For a session that works on one device. None counts as `reads`, since even a read is a deed on someone's machine. */
 export function toolsOn(device: { id: string; name: string }): Tool[] {
   return REMOTE.map(({ name, description, input, inputSchema }) => ({
     name,

@@ -4,7 +4,7 @@ export const NO_FILTERS = { action: '', actor_id: '', target_id: '', session_id:
 export type Filters = typeof NO_FILTERS;
 
 const ACTIONS = [
-  { group: 'Calls', items: ['call', 'call.started', 'call.refused', 'job', 'session'] },
+  { group: 'Calls', items: ['call', 'call.started', 'call.allowed', 'call.refused', 'job', 'session'] },
   { group: 'Answers', items: ['approval', 'approval.allowed', 'approval.denied', 'approval.expired', 'grant'] },
   { group: 'Changes', items: ['policy', 'agent', 'environment', 'provider', 'webhook'] },
   {
