@@ -8,7 +8,10 @@ const browser = useBrowser(stack);
 const cardOf = (page, { id }) => page.locator(`[data-approval="${id}"]`);
 const heading = (page, name) => page.getByRole('heading', { name, exact: true }).waitFor();
 const titled = (page, title) => page.waitForFunction((wanted) => document.title === wanted, title);
-const focused = (page, approval) => cardOf(page, approval).and(page.locator(':focus')).waitFor();
+async function focused(page, approval) {
+  await cardOf(page, approval).and(page.locator(':focus')).waitFor();
+  await page.locator('html:not([data-answers-paused])').waitFor();
+}
 
 /** Approvals for the calls of one step, in their order. */
 async function ask(tenant, count, ...step) {
@@ -56,7 +59,7 @@ test('a new admin gets from the link to a finished demo turn', async () => {
   await heading(page, 'This link does not work');
 }, 120_000);
 
-test("what one person answers leaves the other's inbox and desktop, and their keys do not fall on the next approval", async () => {
+test("what one person answers leaves the other's count and desktop, and their keys do not fall on the next approval", async () => {
   const tenant = await stack.tenant();
   const [first, second] = await Promise.all([browser.signedIn(tenant, 'admin'), browser.signedIn(tenant, 'approver')]);
   await heading(second, 'Nothing is waiting at the gate');
@@ -81,8 +84,9 @@ test("what one person answers leaves the other's inbox and desktop, and their ke
   await focused(second, approvals[0]);
 
   await button(cardOf(first, approvals[0]), 'Allow once').click();
-  await cardOf(second, approvals[0]).waitFor({ state: 'detached' });
-  await second.keyboard.press('a');
+  await cardOf(second, approvals[0]).getByText('let through before you answered').waitFor();
+  await second.keyboard.type('ja');
+  await button(second, 'Dismiss').click();
   await second.getByRole('link', { name: /Allowed echo one A admin/ }).waitFor();
   await button(cardOf(second, approvals[1]), 'Deny').click();
   await button(second, 'Deny this call').click();

@@ -130,6 +130,8 @@ rules: [{name: deleting, decision: ask, command: rm}, {name: moving, decision: a
   const again = await editor.question();
   await session.decide(first, 'deny', { reason: 'Keep it.' });
   await eventually(() => again.withdrawn.aborted);
+  again.pick('allow');
+  await editor.shows('so this answer changed nothing. The call did not run.');
 
   const forMembers = await session.approval();
   await editor.shows(`Only a signed-in member may answer, not an API key. Answer at <${forMembers.url}>`);

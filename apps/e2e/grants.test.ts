@@ -155,3 +155,18 @@ test('no grant is made if the rule stopped being grantable while the approval wa
   await tenant.http.call('putPolicy', { body: { rules: [{ decision: 'ask', command: 'touch', grantable: false }] } });
   expect((await refusal(tenant, approval, { scope: 'session' })).message).toContain('asks every time');
 });
+
+test.each([{}, { scope: 'session' }])('an allow %j of a call that a newer policy denies is refused', async (answer) => {
+  const tenant = await asking();
+  const session = await tenant.session();
+  const approval = await ask(session, bash('touch a'));
+  await tenant.http.call('putPolicy', { body: { rules: [{ name: 'hands-off', decision: 'deny', command: 'touch' }] } });
+  expect(await refusal(tenant, approval, answer)).toMatchObject({
+    status: 409,
+    message: expect.stringMatching(/^Refused.*"hands-off" now denies it/),
+  });
+  await session.ended();
+  expect(await session.events('approval.resolved')).toMatchObject([{ status: 'denied', decided_by: null }]);
+  expect(await session.results()).toMatchObject([{ outcome: 'denied', text: expect.stringContaining('hands-off') }]);
+  expect(await grantsOf(tenant)).toEqual([]);
+});

@@ -37,6 +37,8 @@ export class Asker {
   /** Output that would break into the question. Undefined while none is being asked. */
   private held: (() => void)[] | undefined;
   private trustsStdin = true;
+  /** The grants that answers from here have made, and the turns that they have stopped. */
+  private readonly brought = new Set<string | null>();
 
   constructor(
     private readonly client: Client,
@@ -67,7 +69,7 @@ export class Asker {
     const showing = this.shown.then(() => this.show(id, signal));
     this.shown = showing.catch(this.failed);
     this.answered = Promise.all([showing, this.answered])
-      .then(([approval]) => approval && this.answerFromStdin(approval, signal))
+      .then(() => this.answerFromStdin(id, signal))
       .catch(this.failed);
   }
 
@@ -79,6 +81,7 @@ export class Asker {
 
   /** Drops every question, and resolves once all that was held has been printed. */
   async close(): Promise<void> {
+    this.trustsStdin = false;
     for (const id of this.open.keys()) this.drop(id);
     await this.answered;
   }
@@ -96,24 +99,32 @@ export class Asker {
     this.onShown?.();
   }
 
-  private async show(id: string, signal: AbortSignal): Promise<Approval | undefined> {
+  private async show(id: string, signal: AbortSignal): Promise<void> {
     const approval = await this.pending(id, signal);
-    if (!approval) return undefined;
+    if (!approval) return;
     this.present(approval);
     showHowToAnswer(stderr, approval);
-    return approval;
   }
 
-  private async answerFromStdin({ id }: Approval, signal: AbortSignal): Promise<void> {
-    if (!this.trustsStdin || !(await this.pending(id, signal))) return;
-    const line = await readLine(signal);
-    if (line === null) return signal.aborted ? undefined : stderr.note('Waiting for an answer from elsewhere.');
-    const answer = parseAnswer(line);
-    if (!answer) stderr.line(styled('red', 'That line of stdin is not y, s, n REASON or x REASON.'));
-    else if (await this.decide(id, answer, signal)) return;
-    // The lines that follow were written for later questions, and must not answer this one.
+  private async answerFromStdin(id: string, signal: AbortSignal): Promise<void> {
+    if (!this.trustsStdin) return;
+    const line = (await this.pending(id, signal)) ? await readLine(signal) : undefined;
+    if (line === null && !signal.aborted) return stderr.note('Waiting for an answer from elsewhere.');
+    if (typeof line === 'string') {
+      const answer = parseAnswer(line);
+      if (!answer) stderr.line(styled('red', 'That line of stdin is not y, s, n REASON or x REASON.'));
+      else if (await this.decide(id, answer, signal)) return;
+    } else if (!this.trustsStdin || (await this.wasEndedFromHere(id))) return;
+    // Lines and questions are out of step now, so a line could answer a question that it was not written for.
     this.trustsStdin = false;
     stderr.note('No more is read from stdin. Waiting for an answer from elsewhere.');
+  }
+
+  /** Whoever writes the lines can foresee these endings, and writes no line for such a question. */
+  private async wasEndedFromHere(id: string): Promise<boolean> {
+    if (this.brought.size === 0) return false;
+    const approval = await this.client.getApproval(id).catch(() => undefined);
+    return !!approval && (this.brought.has(approval.grant_id) || this.brought.has(approval.turn_id));
   }
 
   private async askAtTerminal(id: string, signal: AbortSignal): Promise<void> {
@@ -147,7 +158,7 @@ export class Asker {
       const answer = parseAnswer(line);
       if (!answer) continue;
       if (answer.decision === 'deny' && !answer.interrupt && !answer.reason) {
-        const reason = await prompt('What should the agent do instead? (Enter to skip) ', { signal });
+        const reason = await prompt('What should the agent do instead? (Enter to skip) ', { signal, followUp: true });
         if (reason === null) return false;
         answer.reason = reason.trim() || undefined;
       }
@@ -158,7 +169,9 @@ export class Asker {
   /** Whether the approval has ended. A refused answer is explained, and leaves it open. */
   private async decide(id: string, answer: Answer, signal: AbortSignal): Promise<boolean> {
     try {
-      await this.client.decideApproval(id, answer);
+      const { grant_id, turn_id } = await this.client.decideApproval(id, answer);
+      if (grant_id) this.brought.add(grant_id);
+      if (answer.interrupt) this.brought.add(turn_id);
       return true;
     } catch (error) {
       if (!(error instanceof PaddockError)) throw error;

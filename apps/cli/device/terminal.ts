@@ -3,13 +3,12 @@ import { shorten, type DeviceCall } from '#protocol';
 import { describeGrant, EDGE, showCauses, showInput } from '../client/approval-card.ts';
 import { seconds } from '../client/commands/declare.ts';
 import { relative } from '../client/terminal/format.ts';
-import { atTerminal, discardTypeAhead, prompt, readLine } from '../client/terminal/input.ts';
+import { atTerminal, discardTypeAhead, LATE_ANSWER_MS, prompt, readLine } from '../client/terminal/input.ts';
 import { stderr, styled, type Span } from '../client/terminal/screen.ts';
 import { oneLine } from '../client/terminal/visible.ts';
 import type { Owner, Question, Reply } from './questions.ts';
 
 const USUAL_GRANT_SECONDS = 600;
-const LATE_ANSWER_MS = 1500;
 const MAX_HELD_LINES = 200;
 
 const nameOf = (text: string): string => oneLine(shorten(text, 80));
@@ -97,10 +96,8 @@ export class Terminal implements Owner {
 
   /** A server can withdraw one question and put the next just as the owner answers, so that answer must go nowhere. */
   private async discardEarlierInput(): Promise<void> {
+    if (atTerminal()) return discardTypeAhead();
     const patience = this.lastWentUnanswered ? AbortSignal.timeout(LATE_ANSWER_MS) : AbortSignal.abort();
-    if (atTerminal()) {
-      do await discardTypeAhead();
-      while (!patience.aborted);
-    } else while ((await readLine(patience)) !== null);
+    while ((await readLine(patience)) !== null);
   }
 }

@@ -1,6 +1,6 @@
-import { Anchor, Badge, Button, Group, Text } from '@mantine/core';
+import { Anchor, Button, Text } from '@mantine/core';
 import { Bot, Clock } from 'lucide-react';
-import { memo, useId, useRef, useState, type KeyboardEvent } from 'react';
+import { memo, useId, useLayoutEffect, useRef, useState, type FocusEvent, type KeyboardEvent } from 'react';
 import { Link } from 'react-router';
 import { authorityOf, meets, type Approval } from '#protocol';
 import { ErrorNotice } from '../components/error-notice.tsx';
@@ -10,9 +10,12 @@ import { VisibleText } from '../components/visible-text.tsx';
 import { useAction, useRead } from '../data/queries.ts';
 import { inTenant, useTenant, type InTenant } from '../data/tenant.ts';
 import classes from './approval.module.css';
+import { Ending } from './ending.tsx';
 import { DenyForm, GrantForm, type Answer } from './forms.tsx';
+import { useHold } from './held.ts';
 import { Request } from './request.tsx';
-import { deedOf, STATUSES } from './wording.ts';
+import { mayAnswer, pauseClicks, useTypingGuard } from './stray-input.ts';
+import { deedOf } from './wording.ts';
 
 const CHOICES = [
   { choice: 'once', key: 'A', label: 'Allow once' },
@@ -25,12 +28,6 @@ type Choice = (typeof CHOICES)[number]['choice'];
 
 const denies = (choice: Choice) => choice === 'deny' || choice === 'stop';
 
-/** Whether a key press is a plain letter meant for the page, and not typing or a key held down. */
-export function isShortcut({ target, ctrlKey, metaKey, altKey, repeat }: globalThis.KeyboardEvent): boolean {
-  const typing = target instanceof Element && target.closest('form, input, textarea, [role=dialog], [role=menu]');
-  return !(typing || ctrlKey || metaKey || altKey || repeat);
-}
-
 function obstacleTo({ requested_by, approver }: Approval, { can, member }: InTenant): string | null {
   if (!can('approver')) return 'You are a viewer, so you cannot answer this. An admin can make you an approver.';
   const authority = authorityOf({ type: 'member', id: member.id, name: member.name }, requested_by);
@@ -41,16 +38,21 @@ interface ApprovalCardProps {
   approval: Approval;
   /** In a session's timeline, which already shows the task and the agent's words. */
   inline?: boolean;
-  /** Called as this person answers, before the gateway has replied. */
+  /** Called as this person answers, before the gateway has replied, and as they dismiss the card. */
   onAnswer?: (id: string) => void;
 }
 
-/** A question and its answers, or how it ended. Its keys work while the focus is inside it. */
+/**
+ * A question and its answers, or how it ended. Its keys work while the focus is inside it. If it ends in another way
+ * while this person is busy with it, it stays until they dismiss it, with the focus and whatever they were typing.
+ */
 export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline, onAnswer }: ApprovalCardProps) {
   const viewer = useTenant();
   const card = useRef<HTMLElement>(null);
   const titleId = useId();
   const [form, setForm] = useState<Exclude<Choice, 'once'> | null>(null);
+  const [focused, setFocused] = useState(false);
+  const [dismissed, setDismissed] = useState(false);
   const decide = useAction((api, answer: Answer) => api.decideApproval(given.id, answer), { inline: true });
   const approval = decide.data ?? given;
   const { id, status, agent, suggested_grant: suggested } = approval;
@@ -58,8 +60,21 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
   const choices = status !== 'pending' || obstacle ? [] : CHOICES;
   const offered = choices.filter(({ choice }) => suggested || choice === 'once' || denies(choice));
 
+  const answering = form !== null || !decide.isIdle;
+  // This person's answer to another card can end this one too, by a grant or an interrupt.
+  const endedByViewer = approval.decided_by?.id === viewer.member.id && (decide.isSuccess || !answering);
+  const holding = (focused || answering) && !endedByViewer && !dismissed;
+  // Until the reply comes, an ending may be this person's own doing.
+  const overtaken = holding && status !== 'pending' && !decide.isPending;
+  useHold(approval, holding, overtaken);
+  useTypingGuard();
+  useLayoutEffect(() => pauseClicks, []);
+  useLayoutEffect(() => {
+    if (overtaken && document.activeElement === document.body) card.current?.focus({ preventScroll: true });
+  }, [overtaken]);
+
   function answer(chosen: Answer) {
-    if (decide.isPending) return;
+    if (decide.isPending || status !== 'pending') return;
     onAnswer?.(id);
     decide.mutate(chosen);
   }
@@ -68,17 +83,25 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
     else setForm(choice);
   }
   function onKeyDown(event: KeyboardEvent) {
+    if (event.key === 'Escape' && overtaken) return dismiss();
     const pressed = offered.find(({ key }) => key === event.key.toUpperCase());
-    if (!pressed || form || !isShortcut(event.nativeEvent)) return;
+    if (!pressed || form || !mayAnswer(event.nativeEvent)) return;
     event.preventDefault();
     choose(pressed.choice);
+  }
+  function onBlur({ currentTarget, relatedTarget }: FocusEvent) {
+    if (status === 'pending' && !currentTarget.contains(relatedTarget)) setFocused(false);
   }
   function onCancel() {
     setForm(null);
     decide.reset();
     card.current?.focus();
   }
-  const formProps = { busy: decide.isPending, onAnswer: answer, onCancel };
+  function dismiss() {
+    onAnswer?.(id);
+    setDismissed(true);
+  }
+  const formProps = { busy: decide.isPending, ended: overtaken, onAnswer: answer, onCancel };
 
   return (
     <article
@@ -87,7 +110,10 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
       data-approval={id}
       data-status={status}
       aria-labelledby={titleId}
+      data-overtaken={overtaken || undefined}
       tabIndex={-1}
+      onFocus={() => status === 'pending' && setFocused(true)}
+      onBlur={onBlur}
       onKeyDown={onKeyDown}
     >
       <div className={classes.body}>
@@ -122,10 +148,15 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
       </div>
 
       <div className={classes.footer}>
+        {status !== 'pending' && <Ending approval={approval} />}
         <ErrorNotice error={decide.error} />
-        {status !== 'pending' ? (
-          <Ending approval={approval} />
-        ) : obstacle ? (
+        {overtaken && !decide.error && (
+          <Text size="sm" role="alert">
+            {status === 'allowed' ? 'The call was let through' : 'This ended'} before you answered.
+            {form && ' What you type here is not sent.'}
+          </Text>
+        )}
+        {status !== 'pending' && !(holding && form) ? null : obstacle ? (
           <Text size="sm" c="dimmed">
             {obstacle}
           </Text>
@@ -154,6 +185,14 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
             ))}
           </div>
         )}
+        {overtaken && (
+          <Button variant="default" className={classes.dismiss} aria-keyshortcuts="Escape" onClick={dismiss}>
+            Dismiss
+            <kbd aria-hidden className={classes.key}>
+              Esc
+            </kbd>
+          </Button>
+        )}
       </div>
     </article>
   );
@@ -174,28 +213,5 @@ function Origin({ approval: { session_id, requested_by, created_at } }: { approv
       </Anchor>{' '}
       · <RelativeTime at={created_at} />
     </Text>
-  );
-}
-
-function Ending({ approval: { status, decided_by, decided_at, reason, grant_id } }: { approval: Approval }) {
-  return (
-    <Group gap="xs" role="status">
-      <Badge color={STATUSES[status].color}>{STATUSES[status].label}</Badge>
-      <Text size="sm" c="dimmed" flex={1}>
-        {decided_by && (
-          <>
-            by <VisibleText text={decided_by.name} />
-            {grant_id && ', with a grant'} ·{' '}
-          </>
-        )}
-        {decided_at && <RelativeTime at={decided_at} />}
-        {reason && (
-          <>
-            {' '}
-            · <VisibleText text={reason} />
-          </>
-        )}
-      </Text>
-    </Group>
   );
 }

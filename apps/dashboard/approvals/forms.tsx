@@ -11,6 +11,8 @@ export type Answer = z.input<typeof ApprovalDecision>;
 
 interface FormProps {
   busy: boolean;
+  /** The approval has ended. The fields stay to catch the rest of the typing, and nothing can be sent. */
+  ended: boolean;
   onAnswer: (answer: Answer) => void;
   onCancel: () => void;
 }
@@ -21,15 +23,17 @@ function Form({
   answer,
   children,
   busy,
+  ended,
   onAnswer,
   onCancel,
 }: FormProps & { submit: string; danger?: boolean; answer: Answer; children: ReactNode }) {
   function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
-    if (event.key === 'Escape') onCancel();
-    if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
+    if (event.key === 'Escape' && !ended) onCancel();
+    if (event.key !== 'Enter' || event.nativeEvent.isComposing) return;
     if (event.target instanceof HTMLButtonElement) return;
+    if (event.shiftKey && event.target instanceof HTMLTextAreaElement) return;
     event.preventDefault();
-    if (!event.repeat) event.currentTarget.requestSubmit();
+    if (!event.repeat && !event.shiftKey) event.currentTarget.requestSubmit();
   }
   return (
     <form
@@ -41,14 +45,16 @@ function Form({
     >
       <Stack gap="sm">
         {children}
-        <Group gap="xs">
-          <Button type="submit" color={danger ? 'red' : undefined} loading={busy}>
-            {submit}
-          </Button>
-          <Button variant="default" onClick={onCancel}>
-            Cancel
-          </Button>
-        </Group>
+        {!ended && (
+          <Group gap="xs">
+            <Button type="submit" color={danger ? 'red' : undefined} loading={busy}>
+              {submit}
+            </Button>
+            <Button variant="default" onClick={onCancel}>
+              Cancel
+            </Button>
+          </Group>
+        )}
       </Stack>
     </form>
   );
@@ -62,9 +68,11 @@ export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolea
       <TextInput
         label="Reason"
         description={
-          interrupt
-            ? 'Optional. The agent stops, and reads it in its next turn.'
-            : 'Optional. The agent reads it and goes on.'
+          form.ended
+            ? undefined
+            : interrupt
+              ? 'Optional. The agent stops, and reads it in its next turn.'
+              : 'Optional. The agent reads it and goes on.'
         }
         value={reason}
         onChange={(event) => setReason(event.currentTarget.value)}
@@ -103,13 +111,15 @@ export function GrantForm({
 
   return (
     <Form {...form} submit={timed ? `Allow for ${formatDuration(seconds)}` : 'Allow for this session'} answer={answer}>
-      <Text size="sm">
-        {timed ? 'In any session of this agent' : 'Until this session ends'}, these will run without asking:
-      </Text>
+      {!form.ended && (
+        <Text size="sm">
+          {timed ? 'In any session of this agent' : 'Until this session ends'}, these will run without asking:
+        </Text>
+      )}
       {proposal && (
         <Textarea
           aria-label="Commands"
-          description={reachOf(edited ? [] : suggested.exact_commands, suggested.commands)}
+          description={!form.ended && reachOf(edited ? [] : suggested.exact_commands, suggested.commands)}
           inputWrapperOrder={['input', 'description']}
           styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
           autosize

@@ -17,7 +17,7 @@ export const PendingContext = createContext(UNKNOWN);
 /** The tenant's pending approvals, live. */
 export const usePending = (): Pending => use(PendingContext);
 
-const oldestFirst = (approvals: Approval[]): Approval[] =>
+export const oldestFirst = (approvals: Approval[]): Approval[] =>
   approvals.toSorted((a, b) => a.created_at.localeCompare(b.created_at) || (a.id < b.id ? -1 : 1));
 
 export function usePendingFeed(live: Live | null): Pending {

@@ -213,6 +213,8 @@ describe('paddock run', () => {
     run.type('y');
     const [pending] = (await tenant.http.call('listApprovals', { query: { status: 'pending' } })).data;
     await (await session()).decide(pending, 'deny');
+    await run.shows('answers no open question');
+    run.type('es\r');
     await run.shows('mkdir never');
     await run.shows('Allow?');
     run.type('x\r');
@@ -227,6 +229,29 @@ describe('paddock run', () => {
     ]);
     expect(await log.file('b')).toBe('');
     expect(await log.events('turn.ended')).toMatchObject([{ outcome: 'interrupted' }]);
+  });
+
+  test('a line that was meant for a question that ended elsewhere answers no other', async () => {
+    const { cli, tenant } = await newTenant(ASKING);
+    const pending = async () => (await tenant.http.call('listApprovals', { query: { status: 'pending' } })).data;
+    const decide = (params, decision) => tenant.http.call('decideApproval', { params, body: { decision } });
+    for (const terminal of [true, false]) {
+      stack.model.script([bash('touch a'), bash('touch b')], says('Done.'));
+      const run = cli.start(['run', 'Go.'], { terminal });
+      await run.shows(terminal ? 'Allow?' : 'touch b');
+      if (terminal) {
+        run.type('n too risk');
+        await run.shows('too risk');
+      }
+      const [second, first] = await pending();
+      await decide(first, 'allow');
+      await run.shows(terminal ? 'answers no open question' : 'No more is read from stdin');
+      run.type(terminal ? 'y\r' : 'y\n');
+      if (terminal) for (const text of ['Allowed by', 'Allow?']) await run.shows(text);
+      expect(await decide(second, 'deny')).toMatchObject({ status: 'denied' });
+      expect((await run.ended).code).toBe(0);
+      expect((await cli.run(['approvals', 'deny', first.id])).err).toMatch(/already allowed by .*The call has run/);
+    }
   });
 
   test('after a line of stdin that is no answer it waits for `approvals`, and --json prints only JSON', async () => {

@@ -7,7 +7,6 @@ import {
   type Actor,
   type Approval,
   type ApprovalDecision,
-  type ApprovalStatus,
   type LogEntry,
 } from '#protocol';
 import {
@@ -21,7 +20,7 @@ import {
 } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
 import { TenantPolicies } from '../policy/tenant-policies.ts';
-import { giveGrant, refuseIfDeniedNow, settleCovered, wasGranted } from './granting.ts';
+import { giveGrant, newDenial, settleCovered, wasGranted } from './granting.ts';
 
 const MAX_SETTLED_BY_A_GRANT = 10_000;
 
@@ -33,6 +32,8 @@ export async function interrupt(tx: TenantTx, log: SessionLog, actor: Actor): Pr
   return entry;
 }
 
+type Ending = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
+
 function checkApprover({ question }: ApprovalRow, actor: Actor): void {
   if (meets(authorityOf(actor, question.requested_by), question.approver)) return;
   const message =
@@ -42,9 +43,19 @@ function checkApprover({ question }: ApprovalRow, actor: Actor): void {
   throw new Refusal('approver_not_allowed', message);
 }
 
-function tooLate({ decidedBy }: ApprovalRow, status: ApprovalStatus): Refusal {
-  const how = status === 'expired' ? 'has expired' : `was already ${status}${decidedBy ? ` by ${decidedBy.name}` : ''}`;
-  return new Refusal('approval_settled', `This approval ${how}, so this answer changed nothing.`, { status });
+function tooLate({ status, decided_by, reason }: Ending, callStarted = false): Refusal {
+  const how =
+    status === 'expired' ? 'has expired' : `was already ${status}${decided_by ? ` by ${decided_by.name}` : ''}`;
+  const fate = callStarted
+    ? 'The call has run, or is running.'
+    : status === 'allowed'
+      ? 'The call has not started. To keep it from running, interrupt its turn.'
+      : 'The call did not run.';
+  const message =
+    status === 'denied' && !decided_by
+      ? `Refused. ${reason} The call did not run, and no grant was made.`
+      : `This approval ${how}, so this answer changed nothing. ${fate}`;
+  return new Refusal('approval_settled', message, { status, decided_by, call_started: callStarted });
 }
 
 /** Every answer to an approval comes through here, whatever its route. */
@@ -70,6 +81,8 @@ export class Decisions {
       await this.answer(tx, found(log, 'approval', id), row, caller, decision);
       return presentApproval(await current(), this.publicUrl.value);
     });
+    // The policy's denial had to commit before the answer could be refused.
+    if (decision.decision === 'allow' && approval.status === 'denied') throw tooLate(approval);
     // The answer has counted by now, so an outage here must not be reported as its failure.
     if (decision.scope === 'ttl') await unlessOutage(this.settleOtherSessions(caller.tenantId, approval));
     return approval;
@@ -86,19 +99,22 @@ export class Decisions {
     checkApprover(approval, actor);
     const status = answer.decision === 'allow' ? 'allowed' : 'denied';
     if (approval.status === status && (await this.isRepeat(tx, log, approval, answer))) return [];
-    if (approval.status !== 'pending') throw tooLate(approval, approval.status);
-    if (approval.expiresAt <= log.now) throw tooLate(approval, 'expired');
+    if (approval.status !== 'pending') {
+      const started = approval.status === 'allowed' && (await tx.approvals.callStarted(approval));
+      throw tooLate({ ...approval, decided_by: approval.decidedBy }, started);
+    }
+    if (approval.expiresAt <= log.now) throw tooLate({ status: 'expired', decided_by: null, reason: null });
 
-    // A client runs a custom call the moment it is allowed, so this is the last chance to judge it again.
-    if (status === 'allowed' && approval.question.tool.startsWith('custom:'))
-      refuseIfDeniedNow(approval, await this.policies.inForce(tx, log.tenant.versions));
+    // No record may say "allowed" of a call that cannot run. Besides, a client runs a custom call the moment it is allowed.
+    const policies = await this.policies.inForce(tx, log.tenant.versions);
+    const denial = status === 'allowed' && newDenial(approval, policies);
+    if (denial) return tx.approvals.settle(log, approval, { status: 'denied', reason: denial });
 
     if (answer.scope === 'once') {
       const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason });
       if (answer.interrupt) await interrupt(tx, log, actor);
       return entries;
     }
-    const policies = await this.policies.inForce(tx, log.tenant.versions);
     const grant = await giveGrant(tx, log, approval, policies, actor, { ...answer, scope: answer.scope });
     const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason, grantId: grant.id });
     await settleCovered(tx, log, policies);

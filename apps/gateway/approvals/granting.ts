@@ -13,12 +13,14 @@ function asked({ question, context, agent }: ApprovalRow, grants: readonly Grant
   return { call, options: { permission, grants: standingGrants(grants, question.requested_by) } };
 }
 
-export function refuseIfDeniedNow(approval: ApprovalRow, policies: Policies): void {
+/** Why the policies now deny a call that they only asked about, or null if they do not. */
+export function newDenial(approval: ApprovalRow, policies: Policies): string | null {
   const { call, options } = asked(approval, []);
   const { decision, decisive } = judge(call, policies, options);
-  if (decision !== 'deny') return;
+  if (decision !== 'deny') return null;
   const by = decisive.rule === null ? 'its default' : `the rule "${decisive.rule}"`;
-  throw new Refusal('forbidden', `The policy has changed since this call asked, and ${by} now denies it. Deny it.`);
+  const policy = decisive.baseline ? "The operator's baseline policy" : 'The policy';
+  return `${policy} has changed since this call asked, and ${by} now denies it.${decisive.reason ? ` ${decisive.reason}` : ''}`;
 }
 
 /** What the answer would cover, or why it cannot stand. */

@@ -98,6 +98,12 @@ export class Approvals extends Scoped {
     return (await this.scope.tx.query(text, [this.tenantId, sessionId, turnId])).length > 0;
   }
 
+  async callStarted({ sessionId, turnId, toolUseId }: ApprovalRow): Promise<boolean> {
+    const text = `SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'tool.started'
+      AND body ->> 'tool_use_id' = $4 LIMIT 1`;
+    return (await this.scope.tx.query(text, [this.tenantId, sessionId, turnId, toolUseId])).length > 0;
+  }
+
   async list(query: PageQuery & { status?: ApprovalStatus; session_id?: string }): Promise<Page<ApprovalRow>> {
     const where = { tenantId: this.tenantId, status: query.status, sessionId: query.session_id };
     return toPage((await this.orm.approval.findMany(pageById(where, query))) as ApprovalRow[], query, byId);

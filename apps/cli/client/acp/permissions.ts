@@ -1,5 +1,5 @@
 import type { AgentContext, PermissionOption } from '@agentclientprotocol/sdk';
-import type { Client, Live } from '#client';
+import { PaddockError, type Client, type Live } from '#client';
 import { hasRole, type Approval, type Role, type SessionEvent } from '#protocol';
 import { paddockCommand } from '../../local.ts';
 import { describeGrant, showApproval, WHO_MAY_ANSWER } from '../approval-card.ts';
@@ -25,6 +25,7 @@ interface Parties {
 /** Puts a session's approvals to the editor, and those of its children. */
 export class Permissions {
   private readonly open = new Map<string, AbortController>();
+  private readonly closing = new AbortController();
 
   constructor(private readonly parties: Parties) {}
 
@@ -35,6 +36,7 @@ export class Permissions {
   }
 
   close(): void {
+    this.closing.abort();
     for (const id of this.open.keys()) this.withdraw(id);
   }
 
@@ -42,6 +44,8 @@ export class Permissions {
     const settled = new AbortController();
     this.open.set(id, settled);
     this.ask(id, settled.signal).catch((error: unknown) => {
+      if (error instanceof PaddockError && error.code === 'approval_settled')
+        return this.parties.thread.remark(error.message);
       if (settled.signal.aborted) return;
       const inbox = `\`${paddockCommand()} approvals list\` shows what is still open.`;
       this.parties.thread.remark(`${id} was not answered from here. ${forEditor(error).message}\n${inbox}`);
@@ -67,8 +71,7 @@ export class Permissions {
 
   private async ask(id: string, signal: AbortSignal): Promise<void> {
     const { sessionId, client, role, editor, thread } = this.parties;
-    const patience = { signal, retries: Infinity };
-    const approval = await client.getApproval(id, patience);
+    const approval = await client.getApproval(id, { signal, retries: Infinity });
     if (approval.status !== 'pending' || signal.aborted) return;
     const call = thread.calls.asking(approval);
     const refer = (why: string): void =>
@@ -80,18 +83,14 @@ export class Permissions {
     const options = choices.map(({ answer: _answer, ...option }) => option);
     const toolCall = { ...call, content: [said(fenced(cardOf(approval))), ...(call.content ?? [])] };
     const picked = await editor
-      .request(
-        'session/request_permission',
-        { sessionId, toolCall, options },
-        { cancellationSignal: signal, stopWaitingOnCancel: true },
-      )
+      .request('session/request_permission', { sessionId, toolCall, options }, { cancellationSignal: signal })
       .then(({ outcome }) => (outcome.outcome === 'selected' ? outcome.optionId : null))
       .catch(() => null);
-    if (signal.aborted) return;
+    if (this.closing.signal.aborted) return;
     const choice = choices.find(({ optionId }) => optionId === picked);
-    // Only a person's choice is an answer. Others may still give theirs.
-    if (choice) await client.decideApproval(id, choice.answer, patience);
-    else refer('The editor gave no answer.');
+    // Only a person's choice is an answer. One that comes too late is sent too, so that the gateway says what happened instead.
+    if (choice) await client.decideApproval(id, choice.answer, { signal: this.closing.signal, retries: Infinity });
+    else if (!signal.aborted) refer('The editor gave no answer.');
   }
 }
 

@@ -1,43 +1,46 @@
 import { Button, Stack } from '@mantine/core';
-import { useCallback, useLayoutEffect, useRef, useState } from 'react';
+import { useCallback, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import type { Approval } from '#protocol';
 import { ApprovalCard } from '../../approvals/approval-card.tsx';
+import { useHeld } from '../../approvals/held.ts';
+import { pauseAnswers } from '../../approvals/stray-input.ts';
+import { useApproval } from '../../approvals/use-approval.ts';
+import { oldestFirst } from '../../data/pending.ts';
 import { CardKeys, cards, focusCard } from './card-keys.tsx';
 
 const AT_ONCE = 25;
-const SETTLE_MS = 600;
 
-/**
- * When a card goes, the next slides into its place, and must not get the click or the key that was meant for the first.
- * So clicks pause for a moment, and the focus moves on only after this person's own answer.
- */
-export function Queue({ approvals }: { approvals: Approval[] }) {
+function Card({ known, onAnswer }: { known: Approval; onAnswer: (id: string) => void }) {
+  return <ApprovalCard approval={useApproval(known.id).data ?? known} onAnswer={onAnswer} />;
+}
+
+/** The focus moves on to the next card only after this person's own answer, and not with the key that gave it. */
+export function Queue({ approvals: pending }: { approvals: Approval[] }) {
+  const held = useHeld();
+  const approvals = useMemo(
+    () => oldestFirst([...pending, ...held.filter(({ id }) => !pending.some((other) => other.id === id))]),
+    [pending, held],
+  );
   const [limit, setLimit] = useState(AT_ONCE);
-  const list = useRef<HTMLDivElement>(null);
   const before = useRef(approvals);
   const answered = useRef<string>(null);
-  const settle = useRef<number>(undefined);
   const onAnswer = useCallback((id: string) => void (answered.current = id), []);
 
   useLayoutEffect(() => {
     const previous = before.current;
     before.current = approvals;
     const left = new Set(approvals.map(({ id }) => id));
-    if (previous.every(({ id }) => left.has(id))) return;
-
-    list.current?.style.setProperty('pointer-events', 'none');
-    clearTimeout(settle.current);
-    settle.current = window.setTimeout(() => list.current?.style.removeProperty('pointer-events'), SETTLE_MS);
-
     const own = previous.findIndex(({ id }) => id === answered.current && !left.has(id));
-    if (own >= 0 && document.activeElement === document.body) focusCard(cards()[own] ?? cards().at(-1));
+    if (own < 0 || document.activeElement !== document.body) return;
+    pauseAnswers();
+    focusCard(cards()[own] ?? cards().at(-1));
   }, [approvals]);
 
   if (approvals.length === 0) return null;
   return (
-    <Stack ref={list}>
+    <Stack>
       {approvals.slice(0, limit).map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} onAnswer={onAnswer} />
+        <Card key={approval.id} known={approval} onAnswer={onAnswer} />
       ))}
       {approvals.length > limit && (
         <Button variant="default" onClick={() => setLimit(limit + AT_ONCE)}>

@@ -1,7 +1,8 @@
-import { Badge, Loader, UnstyledButton } from '@mantine/core';
+import { Badge, Loader, Stack, UnstyledButton } from '@mantine/core';
 import { Ban, Check, ChevronRight, CircleDashed, CircleHelp, X } from 'lucide-react';
 import { shorten, textOf, type CallOutcome } from '#protocol';
 import { ApprovalCard } from '../../../approvals/approval-card.tsx';
+import { useHeld } from '../../../approvals/held.ts';
 import { useApproval } from '../../../approvals/use-approval.ts';
 import { Command } from '../../../components/command.tsx';
 import { formatDuration } from '../../../components/format.ts';
@@ -56,9 +57,21 @@ function outputOf({ away, output, result }: Call, unfolded: boolean): string {
   return words ? words.join('\n') : text;
 }
 
-export function CallRow({ call, unfolded, onToggle }: { call: Call } & Folding) {
-  const { tool, input, asking, startedAt, result } = call;
-  if (asking) return <Question id={asking} />;
+export function CallRow({ call, ...folding }: { call: Call } & Folding) {
+  const held = useHeld().find(({ tool_use_id }) => tool_use_id === call.id);
+  const questions = new Set([held?.id, call.asking].filter((id) => id !== undefined));
+  return (
+    <Stack gap="xs">
+      {[...questions].map((id) => (
+        <Question key={id} id={id} />
+      ))}
+      {!call.asking && <Summary call={call} {...folding} />}
+    </Stack>
+  );
+}
+
+function Summary({ call, unfolded, onToggle }: { call: Call } & Folding) {
+  const { tool, input, startedAt, result } = call;
   const { label, Icon, tone } = stateOf(call);
   const seconds = result && startedAt ? (Date.parse(result.processed_at) - Date.parse(startedAt)) / 1000 : 0;
   const quiet = QUIET_TOOLS.includes(tool) && !result?.is_error && !unfolded;

@@ -1,7 +1,8 @@
 import { Button } from '@mantine/core';
 import { defaultRangeExtractor, useVirtualizer } from '@tanstack/react-virtual';
 import { ArrowDown, Hand } from 'lucide-react';
-import { useCallback, useMemo, useRef, useState } from 'react';
+import { useCallback, useEffect, useMemo, useRef, useState } from 'react';
+import { useHeld } from '../../../approvals/held.ts';
 import { askingRows, rowsOf, type Timeline } from './fold.ts';
 import { Row } from './row.tsx';
 import classes from './timeline.module.css';
@@ -15,6 +16,9 @@ const KEPT_APPROVALS = 10;
 export function TimelineView({ timeline }: { timeline: Timeline }) {
   const rows = useMemo(() => rowsOf(timeline), [timeline]);
   const asking = askingRows(timeline).slice(0, KEPT_APPROVALS);
+  const held = useHeld();
+  const rowOf = (callId?: string) => (callId ? rows.findLastIndex(({ id }) => id === callId) : -1);
+  const kept = [...asking, ...held.map(({ tool_use_id }) => rowOf(tool_use_id)).filter((index) => index >= 0)];
   const scroller = useRef<HTMLDivElement>(null);
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
 
@@ -25,7 +29,7 @@ export function TimelineView({ timeline }: { timeline: Timeline }) {
     getItemKey: useCallback((index: number) => rows[index]?.id ?? index, [rows]),
     estimateSize: () => ROW_HEIGHT,
     initialOffset: rows.length * ROW_HEIGHT,
-    rangeExtractor: (range) => [...new Set([...defaultRangeExtractor(range), ...asking])].toSorted((a, b) => a - b),
+    rangeExtractor: (range) => [...new Set([...defaultRangeExtractor(range), ...kept])].toSorted((a, b) => a - b),
     overscan: 6,
     paddingStart: 16,
     paddingEnd: 16,
@@ -43,6 +47,14 @@ export function TimelineView({ timeline }: { timeline: Timeline }) {
     setFollowing(false);
     list.scrollToIndex(index, { align: 'start' });
   }
+
+  // The turn goes on, and must not carry off a card that ended under this person's hands.
+  const overtaken = rowOf(held.find((approval) => approval.overtaken)?.tool_use_id);
+  useEffect(() => {
+    if (overtaken < 0) return;
+    setFollowing(false);
+    list.scrollToIndex(overtaken);
+  }, [overtaken, list, setFollowing]);
 
   const [question] = asking;
   const { startIndex = 0, endIndex = Infinity } = list.range ?? {};

@@ -1,0 +1,32 @@
+import { useLayoutEffect, useSyncExternalStore } from 'react';
+import type { Approval } from '#protocol';
+
+interface Held extends Approval {
+  /** Whether it has ended, and not by this person's answer. */
+  overtaken: boolean;
+}
+
+let held: readonly Held[] = [];
+const listeners = new Set<() => void>();
+
+function change(next: readonly Held[]): void {
+  held = next;
+  for (const listener of listeners) listener();
+}
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** The approvals that this person is busy with. Whatever lists cards keeps these, even after they have ended. */
+export const useHeld = (): readonly Held[] => useSyncExternalStore(subscribe, () => held);
+
+export function useHold(approval: Approval, holding: boolean, overtaken: boolean): void {
+  useLayoutEffect(() => {
+    if (!holding) return undefined;
+    const entry = { ...approval, overtaken };
+    change([...held, entry]);
+    return () => change(held.filter((other) => other !== entry));
+  }, [approval, holding, overtaken]);
+}
