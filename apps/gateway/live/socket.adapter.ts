@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { INestApplicationContext } from '@nestjs/common';
 import { WsAdapter } from '@nestjs/platform-ws';
-import type { ServerOptions } from 'ws';
+import { WebSocket, type ServerOptions } from 'ws';
 import { z } from 'zod';
 import {
   CLIENT_FRAMES,
@@ -38,6 +38,13 @@ export interface Unreadable {
 }
 
 export type Upgrade = IncomingMessage & { caller?: Caller; device?: KnownDevice };
+
+/** Says that every frame is binary. Nest would otherwise be given a text frame as a string, copied before it is measured. */
+class ByteSocket extends WebSocket {
+  override emit(event: string | symbol, ...args: unknown[]): boolean {
+    return event === 'message' ? super.emit(event, args[0], true) : super.emit(event, ...args);
+  }
+}
 
 export class SocketAdapter extends WsAdapter {
   constructor(
@@ -82,7 +89,7 @@ export class SocketAdapter extends WsAdapter {
       );
     };
     // The parser checks the encoding, and answers with an error where ws would close the socket.
-    return super.create(port, { ...options, verifyClient, skipUTF8Validation: true });
+    return super.create(port, { ...options, verifyClient, skipUTF8Validation: true, WebSocket: ByteSocket });
   }
 
   private admitDevice(request: IncomingMessage): Promise<KnownDevice> {
