@@ -1,4 +1,5 @@
 import 'reflect-metadata';
+import { finishRefreshes } from '#mcp';
 import { serve, serveProbes } from '#settings';
 import { checkRedis, Store } from '#store';
 import { startServer } from './http/server.ts';
@@ -15,6 +16,7 @@ await serve('gateway', async (settings, logger) => {
     async stop() {
       await close();
       metrics?.close();
+      await finishRefreshes();
       await store.close();
     },
   };

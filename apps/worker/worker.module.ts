@@ -23,6 +23,7 @@ import { Network } from './network/network.ts';
 import { McpCalls } from './mcp/calls.ts';
 import { McpCatalogues } from './mcp/catalogues.ts';
 import { McpConnections } from './mcp/connections.ts';
+import { McpRefreshes } from './mcp/refreshes.ts';
 import { Preparation } from './preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import { Repositories } from './repositories/repositories.ts';
@@ -46,6 +47,7 @@ import { WebhookSender } from './webhooks/sender.ts';
     McpCalls,
     McpCatalogues,
     McpConnections,
+    McpRefreshes,
     Calls,
     Preparation,
     Effects,

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { networkProblem, type Policies } from '#policy';
-import { SYSTEM } from '#protocol';
+import { SYSTEM, type RefreshFault } from '#protocol';
 import { SetupError } from '#settings';
-import { type Store, type TenantTx, type UsableCredential } from '#store';
+import { isOutage, type Store, type TenantTx, type UsableCredential } from '#store';
 import { McpFailure } from './failure.ts';
-import { exchange, EXCHANGE_MS, type Exchange } from './oauth.ts';
+import { exchange, type Exchange, type Failed } from './oauth.ts';
 
 const EXPIRY_MARGIN_MS = 30_000;
-const CLAIM_MS = 3 * EXCHANGE_MS;
+/** Short, since a server that takes a spent refresh token again does so only briefly. Its holder keeps extending it. */
+const CLAIM_MS = 12_000;
 const POLL_MS = 200;
 
 /** How one tenant gets to the outside. */
@@ -19,9 +20,22 @@ export interface Reach {
   fetch: typeof fetch;
 }
 
-type Refresh = Exclude<Exchange, { status: 'succeeded' }> | { status: 'succeeded' };
+type Refresh = Failed | { status: 'succeeded' };
 
 const NO_REFRESH: Refresh = { status: 'no_refresh_token', reason: 'it has no refresh token' };
+
+const underWay = new Set<Promise<unknown>>();
+
+/** A process waits for this before it closes its store, since a reply may hold the only copy of a refresh token. */
+export async function finishRefreshes(): Promise<void> {
+  while (underWay.size > 0) await Promise.allSettled(underWay);
+}
+
+/** A refusal that follows a refresh without an answer means that the answer held the next token. */
+function faultAfter(before: RefreshFault | null, { fault }: Failed): RefreshFault | null {
+  if (before === 'lost' || (before === 'unanswered' && fault === 'refused')) return 'lost';
+  return fault ?? before;
+}
 
 function opened<T>(open: () => T): T {
   try {
@@ -71,7 +85,11 @@ export class Bearer {
         return { claimed, current, value, stale };
       });
       if (!turn.current) return NO_REFRESH;
-      if (turn.stale && turn.claimed) return this.#spend(turn.current);
+      if (turn.stale && turn.claimed) {
+        const spending = this.#spend(turn.current);
+        underWay.add(spending);
+        return spending.finally(() => underWay.delete(spending));
+      }
       if (turn.stale) continue;
       // Another process has refreshed it, or a person has replaced it.
       this.#granted = turn.value;
@@ -83,11 +101,37 @@ export class Bearer {
     const { auth } = credential;
     const [refreshToken, clientSecret] = opened(() => [credential.refreshToken(), credential.clientSecret()] as const);
     if (auth.type !== 'mcp_oauth' || !auth.refresh || !refreshToken) return NO_REFRESH;
-    const outcome = await exchange(auth.refresh, { refreshToken, clientSecret }, this.reach.fetch);
-    await this.#transact((tx) => this.#record(tx, refreshToken, outcome));
-    if (outcome.status !== 'succeeded') return outcome;
-    this.#granted = outcome.granted.access_token;
-    return { status: 'succeeded' };
+    const { refresh } = auth;
+    const ask = async (before: RefreshFault | null): Promise<Exchange> => {
+      const outcome = await exchange(refresh, { refreshToken, clientSecret }, this.reach.fetch);
+      if (outcome.status === 'succeeded' || outcome.refreshToken) return outcome;
+      return { ...outcome, fault: faultAfter(before, outcome) ?? undefined };
+    };
+    const extend = (): Promise<void> =>
+      this.reach.store.tenant(this.reach.tenantId, async (tx) => tx.credentials.extendRefresh(credential.id, CLAIM_MS));
+    const extending = setInterval(() => void extend().catch(() => undefined), CLAIM_MS / 6);
+    try {
+      let outcome = await ask(credential.refreshFault);
+      // Many servers take a spent token again for some seconds, for just this case.
+      if (outcome.status !== 'succeeded' && outcome.fault === 'unanswered') outcome = await ask('unanswered');
+      await this.#store(refreshToken, outcome);
+      if (outcome.status !== 'succeeded') return outcome;
+      this.#granted = outcome.accessToken;
+      return { status: 'succeeded' };
+    } finally {
+      clearInterval(extending);
+    }
+  }
+
+  /** A new refresh token exists only in memory, so this waits for as long as Postgres is away. */
+  async #store(spent: string, outcome: Exchange): Promise<void> {
+    for (; ; await sleep(POLL_MS)) {
+      try {
+        return await this.#transact((tx) => this.#record(tx, spent, outcome));
+      } catch (error) {
+        if (!isOutage(error) || !outcome.refreshToken) throw error;
+      }
+    }
   }
 
   async #record(tx: TenantTx, spent: string, outcome: Exchange): Promise<void> {
@@ -104,9 +148,15 @@ export class Bearer {
         targetId: id,
         details: { vault_id: vaultId, ...details },
       });
-    if (outcome.status !== 'succeeded') return audit('refresh_failed', { reason: outcome.reason });
-    const { access_token: value, refresh_token: refreshToken, expires_in } = outcome.granted;
-    const expires_at = expires_in ? new Date(Date.now() + expires_in * 1000).toISOString() : null;
+    const { refreshToken } = outcome;
+    if (outcome.status !== 'succeeded') {
+      if (refreshToken) await tx.credentials.update(id, { secrets: { refreshToken } });
+      tx.credentials.noteRefreshFault(id, outcome.fault ?? null);
+      return audit('refresh_failed', { reason: outcome.reason, fault: outcome.fault });
+    }
+    tx.credentials.noteRefreshFault(id, null);
+    const { accessToken: value, expiresIn } = outcome;
+    const expires_at = expiresIn ? new Date(Date.now() + expiresIn * 1000).toISOString() : null;
     await tx.credentials.update(id, { auth: { ...current.auth, expires_at }, secrets: { value, refreshToken } });
     audit('refreshed', { expires_at });
   }
@@ -115,7 +165,6 @@ export class Bearer {
     return (await tx.credentials.usable([this.credential.vaultId])).find(({ id }) => id === this.credential.id);
   }
 
-  /** A new refresh token exists only in memory, so it is worth waiting for Postgres to come back. */
   #transact<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
     return this.reach.store.patiently(this.reach.tenantId, work);
   }

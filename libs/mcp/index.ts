@@ -1,4 +1,4 @@
-export { Bearer } from './bearer.ts';
+export { Bearer, finishRefreshes } from './bearer.ts';
 export type { Catalogue } from './catalogue.ts';
 export { connectTo } from './connect.ts';
 export type { Connection, Result } from './connection.ts';

@@ -1,4 +1,4 @@
-import { shorten, type ProbeResponse } from '#protocol';
+import { REFRESH_FAULTS, shorten, type ProbeResponse } from '#protocol';
 import type { Bearer } from './bearer.ts';
 import { McpFailure, unreachable, type Scrubber } from './failure.ts';
 
@@ -127,8 +127,9 @@ export class Wire {
       return new McpFailure(`answered ${status}${said}`, { unsent: status < 500 && status !== 408, response });
     const { credential, refreshed } = this.terms.bearer ?? {};
     const tried = refreshed && refreshed.status !== 'succeeded' && credential?.auth.type === 'mcp_oauth';
+    const advice = tried && refreshed.fault ? REFRESH_FAULTS[refreshed.fault] : 'Give the credential a new token';
     const message = credential
-      ? `refused the credential ${credential.id} (${status}${said})${tried ? `, and ${refreshed.reason}` : ''}. Give the credential a new token`
+      ? `refused the credential ${credential.id} (${status}${said})${tried ? `, and ${refreshed.reason}` : ''}. ${advice}`
       : `wants a credential (${status}${said}). Put one for its URL in a vault, and name that in the session's vault_ids`;
     return new McpFailure(message, { unsent: true, unauthorised: true, response });
   }

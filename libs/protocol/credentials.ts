@@ -139,12 +139,24 @@ const CredentialAuth = z.discriminatedUnion('type', [
 ]);
 export type CredentialAuth = z.infer<typeof CredentialAuth>;
 
+export const RefreshFault = z.enum(['unanswered', 'lost', 'refused']);
+export type RefreshFault = z.infer<typeof RefreshFault>;
+
+export const REFRESH_FAULTS: Record<RefreshFault, string> = {
+  unanswered: 'The last refresh got no usable answer. It is tried again when the token is next needed',
+  lost: 'A refresh was cut off before its answer was stored, and the token endpoint no longer takes the old refresh token. Authorise again, and enter the new tokens',
+  refused: 'The token endpoint refuses the refresh token or the client. Authorise again, and enter the new tokens',
+};
+
 export const VaultCredential = z.object({
   id: z.string(),
   type: z.literal('vault_credential'),
   vault_id: z.string(),
   display_name: z.string().nullable(),
   auth: CredentialAuth,
+  refresh_fault: RefreshFault.nullable().describe(
+    'Why the last OAuth refresh failed. `lost` and `refused` need new tokens.',
+  ),
   metadata: z.record(z.string(), z.string()),
   created_at: Timestamp,
   updated_at: Timestamp,

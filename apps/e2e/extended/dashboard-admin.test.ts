@@ -168,7 +168,7 @@ test('an agent is created with its tools, edited as a new version past a conflic
   });
 }, 120_000);
 
-test('an invited admin makes a key that is shown once, and their removal offers to revoke it', async () => {
+test('an invited admin makes a key that is shown once, and their removal offers to keep it', async () => {
   const tenant = await stack.tenant();
   const owner = await addMember(tenant, 'admin');
   const page = await browser.as(owner, { path: '/settings/members' });

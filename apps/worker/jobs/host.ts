@@ -6,6 +6,7 @@ import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
 import { Store, type TenantTx } from '#store';
 import type { JobControl, JobOrder, Launch } from '#tools';
+import { Network } from '../network/network.ts';
 import { LiveJob } from './live-job.ts';
 import { processSource } from './process-source.ts';
 import { reporterFor } from './reporter.ts';
@@ -34,6 +35,7 @@ export class JobHost implements BeforeApplicationShutdown {
     private readonly store: Store,
     private readonly sandboxes: Sandboxes,
     private readonly egress: Egress,
+    private readonly network: Network,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
@@ -97,7 +99,7 @@ export class JobHost implements BeforeApplicationShutdown {
     if ('url' in wanted) {
       const route = await this.egress.route(new URL(wanted.url), owner.privateHosts, owner.tenantId);
       if (!route.ok) return { ok: false, reason: `No connection was made. ${route.reason}` };
-      source = socketSource(wanted, route);
+      source = socketSource(wanted, route, await this.network.secretsAt(owner, wanted.url));
     } else {
       source = processSource(this.sandboxes.get(owner), wanted, kind === 'monitor');
     }

@@ -1,5 +1,5 @@
 import { WebSocket } from 'ws';
-import { connectingBy, type Route } from '#egress';
+import { connectingBy, textScrubber, type Route, type Secret } from '#egress';
 import { messageOf, shorten } from '#protocol';
 import type { JobSource } from '#tools';
 import { ending, type Source } from './source.ts';
@@ -9,7 +9,12 @@ const HANDSHAKE_MS = 15_000;
 const PING_MS = 30_000;
 
 /** @param route What the address check found. The connection goes there, whatever the name means by now. */
-export function socketSource({ url, protocols }: Extract<JobSource, { url: string }>, route: Route): Source {
+export function socketSource(
+  { url, protocols }: Extract<JobSource, { url: string }>,
+  route: Route,
+  secrets: Secret[],
+): Source {
+  const scrubber = textScrubber(secrets);
   return (sink, signal) =>
     new Promise((resolve) => {
       if (signal.aborted) return resolve(null);
@@ -28,7 +33,7 @@ export function socketSource({ url, protocols }: Extract<JobSource, { url: strin
       socket.on('open', () => sink.started());
       socket.on('error', (error) => (failure ??= error));
       socket.on('message', (data: Buffer, binary) => {
-        if (!binary) return sink.output(`${data.toString()}\n`);
+        if (!binary) return sink.output(`${scrubber.apply(data.toString())}\n`);
         sink.aside(`[binary frame ${++binaryFrames}: ${data.length} bytes]\n`);
       });
       socket.on('close', (code, reason) => {
@@ -40,7 +45,7 @@ export function socketSource({ url, protocols }: Extract<JobSource, { url: strin
         const how =
           code === 1006
             ? 'dropped the connection'
-            : `closed the connection with code ${code}${reason.length > 0 ? ` (${reason.toString()})` : ''}`;
+            : `closed the connection with code ${code}${reason.length > 0 ? ` (${scrubber.apply(reason.toString())})` : ''}`;
         resolve(ending('closed', `The server ${how}.${counted}`));
       });
     });

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { CallEffect, ToolResult } from '#agent';
-import { Authority, Egress, SandboxProxy, type Refusal } from '#egress';
+import { Authority, Egress, isDistinct, originOf, SandboxProxy, type Refusal, type Secret } from '#egress';
 import { PolicyCache, pushesIn, type ShellState } from '#policy';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
@@ -107,6 +107,12 @@ export class Network implements OnApplicationShutdown {
   /** As it is stored now. Null if the session may reach nothing any more. */
   accessOf({ tenantId, sessionId }: SessionRef): Promise<Access | null> {
     return this.store.patiently(tenantId, (tx) => loadAccess(tx, sessionId, this.policies));
+  }
+
+  /** The secrets that the host of a WebSocket may have been sent by the session's commands. */
+  async secretsAt(ref: SessionRef, socketUrl: string): Promise<Secret[]> {
+    const origin = originOf(new URL(socketUrl).origin.replace(/^ws/, 'http'));
+    return origin ? (await this.of(ref).rules()).secretsAt(origin).filter(isDistinct) : [];
   }
 
   onApplicationShutdown(): void {

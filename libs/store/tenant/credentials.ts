@@ -1,4 +1,12 @@
-import { newId, type CredentialAuth, type Metadata, type Page, type PageQuery, type VaultCredential } from '#protocol';
+import {
+  newId,
+  type CredentialAuth,
+  type Metadata,
+  type Page,
+  type PageQuery,
+  type RefreshFault,
+  type VaultCredential,
+} from '#protocol';
 import type { VaultCredential as Columns } from '../generated/client.ts';
 import { stored } from '../orm.ts';
 import { byId, pageById, toPage } from '../paging.ts';
@@ -22,6 +30,7 @@ interface CredentialFields {
 /** Each function throws a SetupError if its secret was stored under another PADDOCK_SECRET_KEY. */
 export interface UsableCredential extends Pick<VaultCredential, 'id' | 'auth'> {
   vaultId: string;
+  refreshFault: RefreshFault | null;
   value(): string;
   refreshToken(): string | null;
   clientSecret(): string | null;
@@ -42,6 +51,7 @@ function present(row: Columns): VaultCredential {
     vault_id: row.vaultId,
     display_name: row.displayName,
     auth: stored(row.auth),
+    refresh_fault: stored(row.refreshFault),
     metadata: stored(row.metadata),
     created_at: row.createdAt.toISOString(),
     updated_at: row.updatedAt.toISOString(),
@@ -68,7 +78,8 @@ export class Credentials extends Scoped {
   }
 
   async update(id: string, { secrets = {}, ...fields }: Partial<CredentialFields>): Promise<VaultCredential> {
-    const data = { ...fields, ...this.seal(secrets, id) };
+    const renewed = secrets.refreshToken || secrets.clientSecret ? { refreshFault: null } : {};
+    const data = { ...fields, ...this.seal(secrets, id), ...renewed };
     return present(await this.orm.vaultCredential.update({ where: this.key(id), data }));
   }
 
@@ -76,7 +87,13 @@ export class Credentials extends Scoped {
   async archive(vaultId: string, id?: string): Promise<VaultCredential[]> {
     const rows = await this.orm.vaultCredential.updateManyAndReturn({
       where: { tenantId: this.tenantId, vaultId, id, archivedAt: null },
-      data: { archivedAt: new Date(), sealedValue: null, sealedRefreshToken: null, sealedClientSecret: null },
+      data: {
+        archivedAt: new Date(),
+        refreshFault: null,
+        sealedValue: null,
+        sealedRefreshToken: null,
+        sealedClientSecret: null,
+      },
     });
     return rows.map(present);
   }
@@ -92,7 +109,8 @@ export class Credentials extends Scoped {
     const rows = await tx.query<
       Omit<UsableCredential, keyof CredentialSecrets> & { value: string; token: string | null; secret: string | null }
     >(
-      `SELECT id, vault_id AS "vaultId", auth, sealed_value AS value, sealed_refresh_token AS token, sealed_client_secret AS secret
+      `SELECT id, vault_id AS "vaultId", auth, refresh_fault AS "refreshFault",
+         sealed_value AS value, sealed_refresh_token AS token, sealed_client_secret AS secret
        FROM vault_credentials WHERE tenant_id = $1 AND vault_id = ANY($2) AND archived_at IS NULL
        ORDER BY array_position($2, vault_id), id`,
       [this.tenantId, vaultIds],
@@ -118,14 +136,34 @@ export class Credentials extends Scoped {
     return [...byName.values()];
   }
 
-  /** A refresh token may be good for one use, so only one process at a time may spend it. False if another has the right. */
+  /**
+   * A refresh token may be good for one use, so only one process at a time may spend it. False if another has the right.
+   * A claim that ran out was held by a process that died, perhaps after it had spent the token.
+   */
   async claimRefresh(id: string, ms: number): Promise<boolean> {
     const claimed = await this.scope.tx.query(
-      `UPDATE vault_credentials SET refreshing_until = now() + $3 * interval '1 millisecond'
+      `UPDATE vault_credentials SET refreshing_until = now() + $3 * interval '1 millisecond',
+         refresh_fault = CASE WHEN refreshing_until IS NULL THEN refresh_fault ELSE 'unanswered' END
        WHERE tenant_id = $1 AND id = $2 AND (refreshing_until IS NULL OR refreshing_until <= now()) RETURNING id`,
       [this.tenantId, id, ms],
     );
     return claimed.length > 0;
+  }
+
+  extendRefresh(id: string, ms: number): void {
+    this.scope.tx.send(
+      `UPDATE vault_credentials SET refreshing_until = now() + $3 * interval '1 millisecond'
+       WHERE tenant_id = $1 AND id = $2 AND refreshing_until IS NOT NULL`,
+      [this.tenantId, id, ms],
+    );
+  }
+
+  noteRefreshFault(id: string, fault: RefreshFault | null): void {
+    this.scope.tx.send('UPDATE vault_credentials SET refresh_fault = $3 WHERE tenant_id = $1 AND id = $2', [
+      this.tenantId,
+      id,
+      fault,
+    ]);
   }
 
   releaseRefresh(id: string): void {

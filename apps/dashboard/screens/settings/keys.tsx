@@ -67,7 +67,7 @@ function KeyForm({ onCreated, onCancel }: { onCreated: (key: NewApiKey) => void;
   );
 }
 
-export function KeyRows({ keys }: { keys: ApiKey[] }) {
+function KeyRows({ keys }: { keys: ApiKey[] }) {
   return (
     <Rows>
       {keys.map((key) => (

@@ -1,7 +1,7 @@
-import { Badge, Button, Group } from '@mantine/core';
+import { Badge, Button, Group, Text } from '@mantine/core';
 import { KeyRound } from 'lucide-react';
 import { useNavigate, useParams } from 'react-router';
-import type { CredentialAuth, Vault, VaultCredential } from '#protocol';
+import { REFRESH_FAULTS, type CredentialAuth, type Vault, type VaultCredential } from '#protocol';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { formatTime } from '../../components/format.ts';
@@ -122,7 +122,7 @@ function sendingOf(auth: CredentialAuth): string {
 }
 
 function CredentialRow({ credential, onEdit }: { credential: VaultCredential; onEdit: () => void }) {
-  const { id, vault_id, display_name, auth, updated_at, archived_at } = credential;
+  const { id, vault_id, display_name, auth, refresh_fault, updated_at, archived_at } = credential;
   const remove = useAction((api) => api.deleteCredential(vault_id, id), { refresh: ['listCredentials'], inline: true });
   const key = auth.type === 'environment_variable' ? auth.secret_name : auth.mcp_server_url;
   return (
@@ -138,6 +138,11 @@ function CredentialRow({ credential, onEdit }: { credential: VaultCredential; on
               .join('')}
           />
           Changed <RelativeTime at={updated_at} />
+          {refresh_fault && (
+            <Text inherit span display="block" c="red">
+              {REFRESH_FAULTS[refresh_fault]}.
+            </Text>
+          )}
         </>
       }
       actions={

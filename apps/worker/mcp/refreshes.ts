@@ -1,0 +1,60 @@
+import { Inject, Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
+import { Egress } from '#egress';
+import { Bearer, finishRefreshes } from '#mcp';
+import { PolicyCache } from '#policy';
+import { LOGGER, type Logger } from '#settings';
+import { Store } from '#store';
+import { Routines } from '../routines.ts';
+
+/**
+ * Repeats an OAuth refresh whose process died. Waiting for the token's next use would be too late, since a server that
+ * takes a spent refresh token again does so only for some seconds.
+ */
+@Injectable()
+export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdown {
+  private readonly routines: Routines;
+  private readonly policies = new PolicyCache();
+  private readonly repeating = new Set<string>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly egress: Egress,
+    @Inject(LOGGER) private readonly logger: Logger,
+  ) {
+    this.routines = new Routines(logger);
+  }
+
+  onApplicationBootstrap(): void {
+    this.routines.every(2000, 'Looking for abandoned OAuth refreshes', () => this.sweep());
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    await this.routines.stop();
+    await finishRefreshes();
+  }
+
+  /** It waits for none of them, so that one slow token endpoint delays no other. */
+  private async sweep(): Promise<void> {
+    for (const { tenantId, vaultId, id } of await this.store.installation.abandonedRefreshes()) {
+      if (this.repeating.has(id)) continue;
+      this.repeating.add(id);
+      void this.repeat(tenantId, vaultId, id)
+        .catch((err: unknown) =>
+          this.logger.warn({ err, tenantId }, 'An abandoned OAuth refresh could not be repeated'),
+        )
+        .finally(() => this.repeating.delete(id));
+    }
+  }
+
+  private async repeat(tenantId: string, vaultId: string, id: string): Promise<void> {
+    const { store } = this;
+    const bearer = await store.tenant(tenantId, async (tx) => {
+      const credential = (await tx.credentials.usable([vaultId])).find((usable) => usable.id === id);
+      const versions = await tx.policies.currentVersions();
+      const policies = await this.policies.get(tenantId, versions, () => tx.policies.documents(versions));
+      const fetch = this.egress.fetchFor((await tx.account.get()).quotas.private_hosts ?? [], tenantId);
+      return credential && new Bearer({ store, tenantId, policies, fetch }, credential);
+    });
+    await bearer?.refresh();
+  }
+}
