@@ -4,6 +4,7 @@ import {
   found,
   meets,
   Refusal,
+  UNCONFIRMED,
   type Actor,
   type Approval,
   type ApprovalDecision,
@@ -36,6 +37,7 @@ type Ending = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
 
 function checkApprover({ question }: ApprovalRow, actor: Actor): void {
   if (meets(authorityOf(actor, question.requested_by), question.approver)) return;
+  if (actor.unconfirmed) throw new Refusal('approver_not_allowed', UNCONFIRMED);
   const message =
     actor.type === 'member'
       ? 'The policy wants this call answered by a member other than the one who sent the message. Ask a colleague.'
