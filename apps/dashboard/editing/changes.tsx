@@ -5,16 +5,16 @@ import { Diff } from '../components/command.tsx';
 
 const signed = (sign: string, text: string): string[] => text.split('\n').map((line) => sign + line);
 
-function diffOf(before: string, after: string): string {
-  const options = { context: 3, stripTrailingCr: true, timeout: 500 };
+function diffOf(before: string, after: string, context: number): string {
+  const options = { context, stripTrailingCr: true, timeout: 500 };
   const patch = structuredPatch('', '', before, after, undefined, undefined, options);
   // Texts too unlike to compare in time are shown as one replacing the other.
   if (!patch) return [...signed('-', before), ...signed('+', after)].join('\n');
   return patch.hunks.map(({ lines }) => lines.filter((line) => !line.startsWith('\\')).join('\n')).join('\n ⋯\n');
 }
 
-export function Changes({ before, after }: { before: string; after: string }) {
-  const text = useMemo(() => diffOf(before, after), [before, after]);
+export function Changes({ before, after, context = 3 }: { before: string; after: string; context?: number }) {
+  const text = useMemo(() => diffOf(before, after, context), [before, after, context]);
   if (text) return <Diff text={text} />;
   return (
     <Text size="sm" c="dimmed">

@@ -27,10 +27,10 @@ export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard
             {before === after ? 'Nothing shown here differs, so a secret may have been replaced.' : 'This changed:'}
           </Text>
         </div>
-        {before !== after && <Changes before={before} after={after} />}
+        {before !== after && <Changes before={before} after={after} context={0} />}
         {clashes && (
           <Text size="sm">
-            You both changed the same thing, and there a merge keeps yours. Copy what you need first.
+            You both changed the same thing. A merge keeps yours there, so copy what you need first.
           </Text>
         )}
         <Group gap="xs">

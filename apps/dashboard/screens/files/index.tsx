@@ -2,6 +2,7 @@ import { Anchor, Button, FileButton } from '@mantine/core';
 import { Download, Files as FilesIcon, Upload } from 'lucide-react';
 import { useRef } from 'react';
 import { Link } from 'react-router';
+import { PaddockError } from '#client';
 import { messageOf, type StoredFile } from '#protocol';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
@@ -25,9 +26,14 @@ export default function Files() {
     async (api, files: File[]) => {
       const refusals: string[] = [];
       for (const file of files) {
-        await api
-          .uploadFile({ file })
-          .catch((error: unknown) => refusals.push(`${file.name} was not uploaded. ${messageOf(error)}`));
+        await api.uploadFile({ file }).catch((error: unknown) => {
+          // It may have arrived. A failed action keeps its keys, so choosing the same files again adds none twice.
+          if (!(error instanceof PaddockError) || (error.status ?? 500) >= 500) {
+            reset.current?.();
+            throw error;
+          }
+          refusals.push(`${file.name} was not uploaded. ${messageOf(error)}`);
+        });
       }
       return refusals;
     },
