@@ -17,7 +17,7 @@ describe('outputs', () => {
     return Object.fromEntries(data.map((file) => [file.filename, file]));
   };
 
-  test('they are there when the turn ends, are replaced only when they change, and go with their session', async () => {
+  test('they are there when the turn ends, are replaced only when they change, and go with their session if asked', async () => {
     const tenant = await stack.tenant();
     const { http } = tenant;
     const { files } = officialClient(http);
@@ -59,7 +59,7 @@ describe('outputs', () => {
     expect((await session.events('outputs.collected')).at(-1).file_ids).toEqual([second['report.md'].id]);
     expect(await (await files.download(second['report.md'].id)).text()).toBe('two');
 
-    await http.call('deleteSession', { params: session.params });
+    await http.call('deleteSession', { params: session.params, query: { delete_outputs: true } });
     expect([await rows('files', tenant), await rows('file_chunks', tenant)]).toEqual([1, 1]);
   });
 

@@ -19,6 +19,7 @@ async function deleteIfUnused(tx: TenantTx, sessionId: string, days: number): Pr
     const { id, title } = member.session;
     const details = { title, retention_days: days };
     tx.audit.record({ action: 'session.deleted', actor: SYSTEM, targetId: id, sessionId: id, details });
+    tx.files.keepOutputs(id, 'attached');
     tx.sessions.delete(member);
   }
   return true;

@@ -20,7 +20,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly driver: Driver,
     private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(LOGGER) logger: Logger,
+    @Inject(LOGGER) private readonly logger: Logger,
   ) {
     this.routines = new Routines(logger);
   }
@@ -63,9 +63,16 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async purge(): Promise<void> {
-    for (const purge of await this.store.installation.takePurges(this.settings.PADDOCK_WORKER_POOL)) {
-      await this.sandboxes.purge(purge);
-      await this.store.installation.finishPurge(purge);
+    const { workers } = this.store;
+    for (const purge of await workers.takePurges(this.settings.PADDOCK_WORKER_POOL)) {
+      try {
+        if (purge.mountsOnly) for (const group of ['files', 'skills']) await this.sandboxes.get(purge).place(group, []);
+        else await this.sandboxes.purge(purge);
+      } catch (err) {
+        this.logger.warn({ err, ...purge }, "Removing a session's files failed, and will be tried again");
+        continue;
+      }
+      await workers.finishPurge(purge);
     }
   }
 

@@ -1,4 +1,4 @@
-import { chmod, chown, mkdir, opendir, rm, rmdir, stat } from 'node:fs/promises';
+import { chmod, chown, mkdir, opendir, readdir, rm, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HOME, OUTPUTS, WORKSPACE, type SandboxOwner } from './sandbox.ts';
 
@@ -36,6 +36,8 @@ export class SessionFolders {
   readonly path: string;
   readonly captures: string;
   readonly placed: string;
+  /** The tenant's placed files. Each session has hard links to them, so that a file is on the disk once. */
+  readonly shared: string;
   /** The folders of the session whose workspace this one works in. */
   readonly lender: SessionFolders | undefined;
   /** Also the gid. Undefined when the worker is not root, and so has only its own to give. */
@@ -53,6 +55,7 @@ export class SessionFolders {
     this.path = join(this.tenant, sessionId);
     this.captures = join(this.path, 'captures');
     this.placed = join(this.path, 'placed');
+    this.shared = join(this.tenant, '.shared');
     this.lender =
       workspaceOf === sessionId ? undefined : new SessionFolders(root, { ...this.owner, sessionId: workspaceOf });
     this.uid = isRoot() ? FIRST_TENANT_UID + tenantNumber : undefined;
@@ -95,6 +98,19 @@ export class SessionFolders {
   async remove(): Promise<void> {
     await Promise.all(Object.keys(WRITABLE).map((name) => rmdir(join(this.path, name)).catch(unlessMissing)));
     await rm(this.path, { recursive: true, force: true });
-    await rmdir(this.tenant).catch((error: unknown) => hasCode(error, 'ENOTEMPTY', 'EEXIST') || unlessMissing(error));
+    await this.sweepShared();
+    await removeIfEmpty(this.tenant);
+  }
+
+  /** Removes the shared files that no session links to. */
+  async sweepShared(): Promise<void> {
+    for (const name of (await readdir(this.shared).catch(unlessMissing)) ?? []) {
+      const path = join(this.shared, name);
+      if ((await stat(path).catch(unlessMissing))?.nlink === 1) await rm(path, { force: true });
+    }
+    await removeIfEmpty(this.shared);
   }
 }
+
+const removeIfEmpty = (folder: string): Promise<unknown> =>
+  rmdir(folder).catch((error: unknown) => hasCode(error, 'ENOTEMPTY', 'EEXIST') || unlessMissing(error));

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import { chmod, readdir, rename, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { chmod, link, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { makeFolder, unlessMissing, type SessionFolders } from './folders.ts';
 import { isWithin, overlap, placementProblem, spellingProblem } from './paths.ts';
 import { WORKSPACE, type Mount, type PlacedFile, type Placement, type Unplaced } from './sandbox.ts';
@@ -33,28 +33,44 @@ export function placedMounts(folders: SessionFolders): Mount[] {
 
 export const forgetPlaced = (folders: SessionFolders): Promise<void> => rm(listOf(folders), { force: true });
 
-async function save(path: string, { content, executable }: Omit<PlacedFile, 'path'>): Promise<void> {
-  await writeFile(path, content, { flag: 'wx', flush: true });
+const digest = (key: string): string => createHash('sha256').update(key).digest('hex').slice(0, 32);
+
+const succeeds = (work: Promise<unknown>): Promise<boolean> =>
+  work.then(
+    () => true,
+    () => false,
+  );
+
+/** Links to the tenant's `shared` copy, or fetches the file and offers it as that. A link that fails only costs a copy. */
+async function save(
+  path: string,
+  shared: string,
+  content: () => PlacedFile['content'],
+  executable = false,
+): Promise<void> {
+  if (await succeeds(link(shared, path))) return;
+  await writeFile(path, content(), { flag: 'wx', flush: true });
   await chmod(path, executable ? 0o555 : 0o444);
+  await succeeds(mkdir(dirname(shared), { recursive: true, mode: 0o700 }).then(() => link(path, shared)));
 }
 
-async function fetchInto(draft: string, placement: Placement): Promise<void> {
-  if ('content' in placement) return save(draft, { content: placement.content() });
+async function fetchInto(draft: string, shared: string, placement: Placement): Promise<void> {
+  if ('content' in placement) return save(draft, shared, () => placement.content());
   await makeFolder(draft, 0o755);
   for await (const file of placement.files()) {
     if (spellingProblem(`/${file.path}`)) throw new Error(`${JSON.stringify(file.path)} is no path within a folder`);
     let folder = draft;
     for (const name of file.path.split('/').slice(0, -1)) await makeFolder((folder = join(folder, name)), 0o755);
-    await save(join(draft, file.path), file);
+    await save(join(draft, file.path), `${shared}-${digest(file.path)}`, () => file.content, file.executable);
   }
 }
 
 /** Content gets its name only when it is whole, so whatever has its name need not be fetched again. */
-async function store(folder: string, name: string, placement: Placement): Promise<void> {
+async function store(folder: string, name: string, shared: string, placement: Placement): Promise<void> {
   if (existsSync(join(folder, name))) return;
   const draft = join(folder, `draft-${randomUUID()}`);
   try {
-    await fetchInto(draft, placement);
+    await fetchInto(draft, join(shared, name), placement);
     await rename(draft, join(folder, name));
   } finally {
     await rm(draft, { recursive: true, force: true });
@@ -91,7 +107,7 @@ export async function replacePlaced(
     if (problem) {
       unplaced.push({ path, reason: `${path} ${problem}.` });
     } else {
-      wanted.set({ group, name: createHash('sha256').update(key).digest('hex').slice(0, 32), path }, placement);
+      wanted.set({ group, name: digest(key), path }, placement);
       occupied.push(path);
     }
   }
@@ -101,11 +117,12 @@ export async function replacePlaced(
   const folder = join(folders.placed, group);
   await folders.make();
   await makeFolder(folder, 0o755);
-  for (const [{ name }, placement] of wanted) await store(folder, name, placement);
+  for (const [{ name }, placement] of wanted) await store(folder, name, folders.shared, placement);
   await writePlaced(folders, [...others, ...after]);
   for (const name of (await readdir(folder).catch(unlessMissing)) ?? []) {
     if (!after.some((placed) => placed.name === name)) await rm(join(folder, name), { recursive: true, force: true });
   }
+  if (before.length > 0) await folders.sweepShared();
   const vacated = before.map(({ path }) => path).filter((path) => !after.some((placed) => placed.path === path));
   return { unplaced, vacated };
 }

@@ -1,4 +1,5 @@
 import { Refusal, type CreatedQuery, type Order, type Page, type PageQuery } from '#protocol';
+import type { Scope } from './scope.ts';
 
 /** A place in a list: the rows after `key`, or with `back` those before it. */
 interface Cursor {
@@ -25,6 +26,16 @@ export function readCursor(page: string | undefined, shape = ID): Cursor | undef
 export function readNumberCursor(page: string | undefined): number | undefined {
   const cursor = readCursor(page, NUMBER);
   return cursor && Number(cursor.key);
+}
+
+/**
+ * Makes the rest of a transaction read each list along its index, and so stop at the end of the page. Postgres guesses
+ * that row-level security and each filter leave few rows, and would fetch and sort all that follow the cursor. A cached
+ * plan could not seek to a cursor that may be null.
+ */
+export function readByIndex({ tx }: Scope): void {
+  tx.send(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config(name, 'off', true)
+    FROM unnest('{jit,enable_seqscan,enable_bitmapscan}'::text[]) name`);
 }
 
 /** Prisma's arguments for a page by id. They take one row too many, by which `toPage` knows that more follow. */

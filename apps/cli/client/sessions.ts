@@ -123,11 +123,17 @@ async function printFile({ body }: Response): Promise<void> {
   stdout.endLine();
 }
 
-export async function remove(id: string, options: Json & { yes?: true }): Promise<void> {
+export async function remove(id: string, options: Json & { yes?: true; deleteOutputs?: true }): Promise<void> {
   const client = connect();
   if (!options.yes) {
     const { title } = await client.getSession(id);
-    await confirm(`This deletes the session "${oneLine(title ?? id)}" with its log and files, for good.`, 'yes');
+    const outputs = options.deleteOutputs
+      ? 'Its outputs go too, even from sessions that have them attached.'
+      : 'Its outputs stay.';
+    await confirm(
+      `This deletes the session "${oneLine(title ?? id)}" with its log and workspace, for good. ${outputs}`,
+      'yes',
+    );
   }
-  report(options, await client.deleteSession(id), `Deleted ${id}.`);
+  report(options, await client.deleteSession(id, { delete_outputs: options.deleteOutputs }), `Deleted ${id}.`);
 }

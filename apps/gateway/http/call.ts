@@ -84,7 +84,12 @@ export class Call<Name extends keyof Api> {
     return Array.isArray(value) ? value[0] : value;
   }
 
-  readonly read: Transact = (work) => this.store.tenant(this.caller.tenantId, work);
+  readonly read: Transact = (work) =>
+    this.store.tenant(this.caller.tenantId, (tx) => {
+      // Lists and exports are what take a query.
+      if (this.route.query) tx.readByIndex();
+      return work(tx);
+    });
 
   /**
    * The request's change, in one transaction. A repeat under the same Idempotency-Key gets the first result instead.

@@ -50,10 +50,16 @@ export async function archiveFamily(tx: TenantTx, log: SessionLog, actor: Actor)
     tx.jobs.requestStop(member, actor);
     const audit = { action: 'session.archived', actor, targetId: member.session.id } as const;
     member.append({ type: 'session.status_terminated', audit });
+    tx.sessions.unmount(member);
   }
 }
 
-export async function deleteFamily(tx: TenantTx, log: SessionLog, actor: Actor): Promise<void> {
+export async function deleteFamily(
+  tx: TenantTx,
+  log: SessionLog,
+  actor: Actor,
+  { delete_outputs }: { delete_outputs: boolean },
+): Promise<void> {
   const family = await lockFamily(tx, log, 'deleted');
   // A child's command runs in its parent's workspace.
   const quietAt = new Date(
@@ -62,7 +68,14 @@ export async function deleteFamily(tx: TenantTx, log: SessionLog, actor: Actor):
   for (const member of family) {
     const { id, title } = member.session;
     await tx.approvals.cancelAll(member, actor, 'The session was deleted.');
-    tx.audit.record({ action: 'session.deleted', actor, targetId: id, sessionId: id, details: { title } });
+    tx.audit.record({
+      action: 'session.deleted',
+      actor,
+      targetId: id,
+      sessionId: id,
+      details: { title, delete_outputs },
+    });
+    if (!delete_outputs) tx.files.keepOutputs(id, 'all');
     tx.sessions.delete(member, quietAt);
   }
 }

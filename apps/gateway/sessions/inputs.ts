@@ -4,6 +4,7 @@ import {
   found,
   Refusal,
   type Actor,
+  type Draft,
   type InputEvent,
   type InputParams,
   type LogEntry,
@@ -84,7 +85,7 @@ export class Inputs {
     }
     const { content, parts } = await resolveContent(tx, blocks, `${field}.content`, this.settings);
     const hidden: Private['user.message'] | undefined = (limits ?? parts) && { limits, parts };
-    return log.append({
+    return this.store(tx, log, {
       type: 'user.message',
       content,
       paddock: { actor, delivery, ...(mode && { mode }) },
@@ -119,7 +120,15 @@ export class Inputs {
       parts: withinLimit(parts ?? toParts(content), this.settings.PADDOCK_MAX_RESULT_CHARS),
     };
     const fields = { custom_tool_use_id: callId, content, is_error: input.is_error ?? false, private: hidden };
-    return inputsOf([log.append({ type: 'user.custom_tool_result', ...fields, paddock: { actor, outcome: 'ran' } })]);
+    return inputsOf([
+      await this.store(tx, log, { type: 'user.custom_tool_result', ...fields, paddock: { actor, outcome: 'ran' } }),
+    ]);
+  }
+
+  private async store(tx: TenantTx, log: SessionLog, draft: Draft): Promise<LogEntry> {
+    const entry = log.append(draft);
+    await tx.sessions.chargeInput(log, entry, this.settings.PADDOCK_STORAGE_MB);
+    return entry;
   }
 
   /** A repeat of the same answer appends nothing, and gets the confirmation that counted. */

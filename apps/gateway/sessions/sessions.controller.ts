@@ -66,7 +66,7 @@ export class SessionsController {
   delete(call: Call<'deleteSession'>) {
     const { id } = call.params;
     return call.commit(async (tx) => {
-      await deleteFamily(tx, await lock(tx, id), call.caller.actor);
+      await deleteFamily(tx, await lock(tx, id), call.caller.actor, call.query);
       return { id, type: 'session_deleted' as const };
     });
   }

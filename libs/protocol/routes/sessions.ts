@@ -100,6 +100,11 @@ export const sessionRoutes = defineRoutes({
     path: '/v1/sessions/:id',
     access: 'developer',
     summary: 'Stop a session and delete its log and workspace',
+    query: z.object({
+      delete_outputs: QueryFlag.default(false).describe(
+        "Also delete its outputs and its children's, which otherwise stay as files.",
+      ),
+    }),
     reply: deleted('session_deleted'),
   },
 

@@ -18,8 +18,31 @@ const HARNESSES = `
   WHERE s.harness_id IS NOT NULL
     AND (s.job_host = $1 OR s.job_host NOT IN (SELECT id FROM workers WHERE seen_at > now() - $2 * interval '1 ms'))`;
 
+const TAKE_PURGES = `
+  UPDATE purges SET due_at = now() + interval '1 minute' WHERE pool = $1 AND (tenant_id, session_id) IN (
+    SELECT tenant_id, session_id FROM purges WHERE pool = $1 AND due_at <= now() ORDER BY due_at LIMIT 20 FOR UPDATE SKIP LOCKED)
+  RETURNING tenant_id AS "tenantId", session_id AS "sessionId", tenant_number AS "tenantNumber", pool, mounts_only AS "mountsOnly"`;
+
+interface Purge extends SessionRef {
+  tenantNumber: number;
+  pool: string;
+  /** The session was archived, so its workspace stays. */
+  mountsOnly: boolean;
+}
+
 export class Workers {
   constructor(private readonly database: Database) {}
+
+  /** Each is put off for a minute, so that other workers leave it alone and a failed one is tried again. */
+  takePurges(pool: string): Promise<Purge[]> {
+    return this.database.query('all tenants', TAKE_PURGES, [pool]);
+  }
+
+  /** If the session was deleted while its mounts were being removed, its row stays for the rest. */
+  async finishPurge({ tenantId, sessionId, pool, mountsOnly }: Purge): Promise<void> {
+    const text = 'DELETE FROM purges WHERE tenant_id = $1 AND session_id = $2 AND pool = $3 AND mounts_only = $4';
+    await this.database.query('all tenants', text, [tenantId, sessionId, pool, mountsOnly]);
+  }
 
   /** The agent programs that the log has as live on this worker, or on one that has been silent for a whole lease. */
   harnessesToCheck(workerId: string, leaseMs: number): Promise<(SessionRef & { harnessId: string; over: boolean })[]> {

@@ -41,7 +41,7 @@ interface TypedColumns {
   turnProgress: TurnProgress | null;
 }
 
-export type SessionRow = Omit<Columns, keyof TypedColumns> & TypedColumns;
+export type SessionRow = Omit<Columns, keyof TypedColumns | 'inputBytes'> & TypedColumns;
 
 export const sessionRow = (columns: Columns): SessionRow => columns as unknown as SessionRow;
 

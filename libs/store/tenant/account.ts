@@ -66,8 +66,9 @@ export class Account extends Scoped {
     const tenant = await this.get();
     tx.send(
       `INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at)
-       SELECT tenant_id, id, $2, $3, coalesce(lease_until, now()) FROM sessions WHERE tenant_id = $1`,
-      [tenant.id, tenant.number, poolOf(tenant.quotas)],
+       SELECT tenant_id, id, $2, pool, coalesce(lease_until, now()) FROM sessions, unnest($3::text[]) pool WHERE tenant_id = $1
+       ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = false`,
+      [tenant.id, tenant.number, [...new Set([...tenant.formerPools, poolOf(tenant.quotas)])]],
     );
     tx.send('DELETE FROM tenants WHERE id = $1', [tenant.id]);
     announceAccessChange(this.scope);

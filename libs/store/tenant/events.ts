@@ -36,7 +36,8 @@ const FILTER = `AND ($5::text[] IS NULL OR type = ANY($5)) AND type <> ALL($6)
   AND ${TIME} > $7 AND ${TIME} >= $8 AND ${TIME} < $9 AND ${TIME} <= $10`;
 
 const LIST = { asc: pageOfEvents(FILTER, 'ASC', LIST_BYTES), desc: pageOfEvents(FILTER, 'DESC', LIST_BYTES) };
-const FOLLOW = pageOfEvents('', 'ASC', FOLLOW_BYTES);
+// Numbers have no gaps, so this bounds what is read under any plan.
+const FOLLOW = pageOfEvents('AND seq <= $3::int + $4::bigint', 'ASC', FOLLOW_BYTES);
 
 function present(rows: EventRow[]): SessionEvent[] {
   return rows.flatMap(({ body, turn_id, processed_at }) => {

@@ -27,6 +27,11 @@ const FINISH = `
     created_at = now(), expires_at = now() + make_interval(secs => $8)
   WHERE tenant_id = $1 AND id = $2`;
 
+const KEEP_OUTPUTS = `
+  UPDATE files f SET session_id = NULL, turn_id = NULL WHERE tenant_id = $1 AND session_id = $2 AND ($3 OR EXISTS (
+    SELECT FROM sessions s WHERE s.tenant_id = $1 AND s.id <> $2 AND s.archived_at IS NULL
+      AND s.resources @> jsonb_build_array(jsonb_build_object('file_id', f.id))))`;
+
 export class Files extends Scoped {
   async get(id: string): Promise<StoredFile | null> {
     const row = await this.orm.file.findFirst({ where: { ...this.visible, id } });
@@ -88,6 +93,14 @@ export class Files extends Scoped {
     ]);
     await refuseIfOverfull(this.scope, storageMb);
     return found(await this.get(last.fileId), 'file', last.fileId);
+  }
+
+  /** Lets a session's outputs outlive it, as uploads do: all of them, or those that another session has attached. */
+  keepOutputs(sessionId: string, which: 'all' | 'attached'): void {
+    const { tx } = this.scope;
+    // This lock keeps an output from being finished between this and the session's deletion.
+    tx.send('SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 FOR UPDATE', [this.tenantId, sessionId]);
+    tx.send(KEEP_OUTPUTS, [this.tenantId, sessionId, which === 'all']);
   }
 
   deleteUnfinished(id: string): void {

@@ -1,4 +1,5 @@
 import { notFound } from '#protocol';
+import { readByIndex } from '../paging.ts';
 import { OPERATOR_TENANT, type Scope } from '../scope.ts';
 import { Account } from './account.ts';
 import { Agents } from './agents.ts';
@@ -37,6 +38,7 @@ import { Vaults } from './vaults.ts';
 function tables(scope: Scope) {
   return {
     tenantId: scope.tenantId,
+    readByIndex: () => readByIndex(scope),
     account: new Account(scope),
     agents: new Agents(scope),
     approvals: new Approvals(scope),

@@ -2,6 +2,7 @@ import {
   found,
   newId,
   NO_SPEND,
+  type LogEntry,
   type Page,
   type PageQuery,
   type Session,
@@ -15,6 +16,13 @@ import { presentSession, SESSION_COLUMNS, sessionRow, type SessionRow, type Turn
 import { stored } from '../orm.ts';
 import { byId, createdWithin, pageById, readCursor, toPage, writeCursor } from '../paging.ts';
 import { Scoped } from '../scope.ts';
+import { chargeInput } from './storage.ts';
+
+// A workspace stays behind when its tenant changes pool, so every pool that the tenant has been in is asked.
+const PURGE = `
+  INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at, mounts_only)
+  SELECT DISTINCT id, $2::text, number, unnest(former_pools || $3::text), $4::timestamptz, $5::boolean FROM tenants WHERE id = $1
+  ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = $5, due_at = greatest(purges.due_at, $4)`;
 
 export type NewSession = Pick<
   SessionRow,
@@ -117,17 +125,20 @@ export class Sessions extends Scoped {
     };
   }
 
+  chargeInput({ session }: SessionLog, entry: LogEntry, storageMb: number): Promise<void> {
+    return chargeInput(this.scope, session.id, entry, storageMb);
+  }
+
+  /** Has workers remove their copies of the files and skills of a session that will take no more turns. */
+  unmount({ session, tenant, now }: SessionLog): void {
+    this.scope.tx.send(PURGE, [this.tenantId, session.id, poolOf(tenant.quotas), session.leaseUntil ?? now, true]);
+  }
+
   /** Its folders go once no command can still be running in them, which is when the lease would have ended. */
   delete(log: SessionLog, leaseUntil = log.session.leaseUntil): void {
     const { id } = log.session;
     const { tx } = this.scope;
-    tx.send('INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at) VALUES ($1, $2, $3, $4, $5)', [
-      this.tenantId,
-      id,
-      log.tenant.number,
-      poolOf(log.tenant.quotas),
-      leaseUntil ?? log.now,
-    ]);
+    tx.send(PURGE, [this.tenantId, id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
     tx.beforeCommit(() => tx.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]));
     log.nudge();
     this.announce(id);

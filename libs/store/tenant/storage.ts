@@ -1,13 +1,17 @@
-import { Refusal } from '#protocol';
+import { Refusal, type LogEntry } from '#protocol';
 import type { Scope } from '../scope.ts';
 
 const MB = 1024 * 1024;
 /** So that the bound on bytes is also one on rows. */
 const LEAST_BYTES_A_FILE = 1024;
 
+/** Smaller inputs are not counted, so an ordinary message takes no lock, and a full tenant can still talk to its agents. */
+const LEAST_COUNTED_INPUT_BYTES = 16 * 1024;
+
 const USE = `
   SELECT (quotas->>'storage_mb')::int AS "quotaMb", (
     (SELECT coalesce(sum(greatest(size, $2)), 0) FROM files WHERE tenant_id = $1 AND (expires_at IS NULL OR expires_at > now())) +
+    (SELECT coalesce(sum(input_bytes), 0) FROM sessions WHERE tenant_id = $1 AND input_bytes > 0) +
     (SELECT coalesce(sum(greatest(size, file_count * $2)), 0) FROM skill_versions WHERE tenant_id = $1))::float8 AS bytes
   FROM tenants WHERE id = $1`;
 
@@ -20,6 +24,19 @@ export async function refuseIfOverfull({ tx, tenantId }: Scope, defaultMb: numbe
   const source = use.quotaMb === null ? 'PADDOCK_STORAGE_MB' : 'the quota storage_mb';
   throw new Refusal(
     'limit_reached',
-    `The tenant's files and skills may take ${limitMb} MiB (${source}). Delete some, or ask the operator for more.`,
+    `The tenant's files, skills and large messages may take ${limitMb} MiB (${source}). Delete some files, skills or sessions, or ask the operator for more.`,
   );
+}
+
+/** Counts a client's input for as long as its session exists, or refuses it. */
+export async function chargeInput(scope: Scope, sessionId: string, entry: LogEntry, defaultMb: number): Promise<void> {
+  // The event has what was sent, and its private part has the content of a file or an address that was only named.
+  const bytes = Math.max(...[entry.event, entry.private].map((part) => Buffer.byteLength(JSON.stringify(part ?? ''))));
+  if (bytes < LEAST_COUNTED_INPUT_BYTES) return;
+  scope.tx.send('UPDATE sessions SET input_bytes = input_bytes + $3 WHERE tenant_id = $1 AND id = $2', [
+    scope.tenantId,
+    sessionId,
+    bytes,
+  ]);
+  await refuseIfOverfull(scope, defaultMb);
 }

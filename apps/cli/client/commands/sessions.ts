@@ -61,7 +61,13 @@ export function addSessions(program: Command): void {
     'paddock sessions stop-job sesn_… job_…',
   ).action(lazily(loadJobs, 'stop'));
 
-  subcommand(sessions, 'delete <id>', 'stop a session and delete its log and files', 'paddock sessions delete sesn_…')
+  subcommand(
+    sessions,
+    'delete <id>',
+    'stop a session and delete its log and workspace',
+    'paddock sessions delete sesn_…',
+  )
+    .option('--delete-outputs', 'also delete its outputs, which otherwise stay as files')
     .option('--yes', 'do not ask first')
     .action(lazily(load, 'remove'));
 }

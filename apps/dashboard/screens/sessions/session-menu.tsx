@@ -1,4 +1,4 @@
-import { ActionIcon, Menu, Modal, TextInput } from '@mantine/core';
+import { ActionIcon, Checkbox, Menu, Modal, TextInput } from '@mantine/core';
 import { Archive, Ellipsis, Pencil, Trash2 } from 'lucide-react';
 import { useState } from 'react';
 import { useNavigate } from 'react-router';
@@ -11,9 +11,13 @@ import { useEdit } from '../../editing/use-edit.ts';
 export function SessionMenu({ session }: { session: Session }) {
   const navigate = useNavigate();
   const [dialog, setDialog] = useState<'rename' | 'archive' | 'delete' | null>(null);
-  const close = () => setDialog(null);
+  const [deleteOutputs, setDeleteOutputs] = useState(false);
+  const close = () => {
+    setDialog(null);
+    setDeleteOutputs(false);
+  };
   const archive = useAction((api) => api.archiveSession(session.id), { inline: true, refresh: ['getSession'] });
-  const remove = useAction((api) => api.deleteSession(session.id), {
+  const remove = useAction((api) => api.deleteSession(session.id, { delete_outputs: deleteOutputs }), {
     inline: true,
     done: 'The session was deleted.',
     onSuccess: () => void navigate('/sessions', { replace: true }),
@@ -63,6 +67,13 @@ export function SessionMenu({ session }: { session: Session }) {
         onClose={close}
       >
         Whatever runs in it stops, and its log and workspace files are deleted. This cannot be undone.
+        <Checkbox
+          mt="md"
+          label="Also delete its outputs"
+          description="Otherwise they stay under Files. Sessions that have them attached would lose them too."
+          checked={deleteOutputs}
+          onChange={(event) => setDeleteOutputs(event.currentTarget.checked)}
+        />
       </ConfirmDialog>
     </>
   );

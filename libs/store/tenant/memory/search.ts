@@ -1,6 +1,7 @@
 // Under row-level security Postgres uses an index only for leakproof operators, and `@@` is not one, so a GIN index
 // would lie idle. The words of each memory are therefore rows of memory_terms, which `=` finds in a B-tree.
 import { head, tail, type MemoryMatch } from '#protocol';
+import { readByIndex } from '../../paging.ts';
 import { Scoped } from '../../scope.ts';
 
 const MAX_TERMS = 32;
@@ -54,9 +55,6 @@ const SEARCH = `
     updated_at DESC
   LIMIT $4`;
 
-/** Only one plan is sensible, and it must not depend on statistics, which lag behind a store that has just been filled. */
-const BY_INDEX = `SELECT set_config(name, 'off', true) FROM unnest('{jit,enable_seqscan,enable_bitmapscan}'::text[]) name`;
-
 interface Row {
   id: string;
   store_id: string;
@@ -83,7 +81,8 @@ export class MemoryIndex extends Scoped {
     query: string,
     most: { matches: number; excerptChars: number },
   ): Promise<MemoryMatch[]> {
-    this.scope.tx.send(BY_INDEX);
+    // The plan must not depend on statistics, which lag behind a store that has just been filled.
+    readByIndex(this.scope);
     const rows = await this.scope.tx.query<Row>(SEARCH, [this.tenantId, storeIds, query, most.matches]);
     return rows.map((row) => ({
       memory_id: row.id,
