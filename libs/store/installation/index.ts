@@ -7,10 +7,6 @@ import { DEFAULT_POOL, OPERATOR_TENANT } from '../scope.ts';
 import { presentTenant } from '../tenant/account.ts';
 import { Line, wakeWaiting, type Backlog, type Taker, type Wakers } from './admission.ts';
 
-export interface Purge extends SessionRef {
-  tenantNumber: number;
-}
-
 export interface HeldLease extends SessionRef {
   epoch: number;
 }
@@ -157,20 +153,6 @@ export class Installation {
          AND s.parent_id IS NULL AND s.turn_id IS NULL AND s.queued_inputs = 0 AND s.running_jobs = 0 LIMIT ${BATCH}`,
       [pool, days],
     );
-  }
-
-  /** Each is put off for a minute, so that other workers leave it alone and a failed one is tried again. */
-  takePurges(pool: string): Promise<Purge[]> {
-    return this.query(
-      `UPDATE purges SET due_at = now() + interval '1 minute' WHERE (tenant_id, session_id) IN (
-         SELECT tenant_id, session_id FROM purges WHERE pool = $1 AND due_at <= now() LIMIT 20 FOR UPDATE SKIP LOCKED)
-       RETURNING tenant_id AS "tenantId", session_id AS "sessionId", tenant_number AS "tenantNumber"`,
-      [pool],
-    );
-  }
-
-  async finishPurge({ tenantId, sessionId }: SessionRef): Promise<void> {
-    await this.query('DELETE FROM purges WHERE tenant_id = $1 AND session_id = $2', [tenantId, sessionId]);
   }
 
   /** Deletes rows that nothing can use any more. */

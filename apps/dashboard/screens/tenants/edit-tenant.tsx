@@ -101,7 +101,7 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
       <TextInput
         type="number"
         min={1}
-        label="Files and skills, in MB"
+        label="Storage, in MB"
         placeholder="The installation's limit"
         {...field('quotas.storage_mb')}
       />
