@@ -47,7 +47,7 @@ export class Egress {
   }
 
   /** @param tenantId Whose share of the look-ups it uses. */
-  check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId = ''): Promise<AddressCheck> {
+  check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<AddressCheck> {
     const resolve: Resolve = (host) => this.#lookups.for(tenantId, host);
     return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], resolve);
   }
@@ -68,7 +68,7 @@ export class Egress {
   }
 
   /** Only connecting has a time limit of its own: bound the rest with a signal. */
-  fetchFor(tenantPrivateHosts: readonly string[], tenantId = ''): typeof fetch {
+  fetchFor(tenantPrivateHosts: readonly string[], tenantId: string): typeof fetch {
     const allowed = [...new Set(tenantPrivateHosts)].toSorted();
     return async (input, init) => {
       try {

@@ -472,6 +472,10 @@ test('a tenant is created, changed, suspended and deleted, but not deleted unask
   const { id } = await cli.json(['tenant', 'create', 'acme', '--pool', 'gpu']);
   const updated = await cli.json(['tenant', 'update', 'acme', '--max-concurrent-turns', '2', '--unset', 'pool']);
   expect(updated.quotas).toEqual({ max_concurrent_turns: 2 });
+  await cli.run(['tenant', 'update', 'acme', '--unlimited', 'max_connections']);
+  expect((await cli.run(['tenant', 'update', 'acme', '--unlimited', 'max_concurrent_turns'])).out).toContain(
+    'max_concurrent_turns=unlimited requests_per_minute=12000 max_connections=unlimited',
+  );
   expect(await cli.json(['tenant', 'suspend', id])).toMatchObject({ suspended_at: expect.any(String) });
   expect(await cli.run(['tenant', 'delete', 'acme'], 'acme\n')).toMatchObject({
     code: 1,

@@ -107,7 +107,11 @@ export class ProvidersController {
       throw new Refusal('invalid_request', `base_url: is required for the type ${type}, such as ${url}.`);
     if (baseUrl === null && !selfHosted) return;
     const { quotas } = await call.read((tx) => tx.account.get());
-    const check = await this.egress.check(addressOf({ type, baseUrl }), quotas.private_hosts ?? []);
+    const check = await this.egress.check(
+      addressOf({ type, baseUrl }),
+      quotas.private_hosts ?? [],
+      call.caller.tenantId,
+    );
     if (!check.ok && check.cause === 'refused') throw new Refusal('address_refused', `base_url: ${check.reason}`);
   }
 }

@@ -3,6 +3,8 @@ import { count, examples, lazily, repeated, subcommand } from './declare.ts';
 
 const load = () => import('../tenants.ts');
 
+const COUNTS = ['max_concurrent_turns', 'requests_per_minute', 'max_connections'];
+
 const OPERATOR_ACCESS = `
 A tenant is given by its id or its name. The server and the key are PADDOCK_URL
 and PADDOCK_OPERATOR_KEY, or else those of the \`paddock start\` on this machine.`;
@@ -21,6 +23,10 @@ function withQuotas(command: Command): Command {
     .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', count)
     .option('--requests-per-minute <n>', 'how many requests it may make', count)
     .option('--max-connections <n>', 'how many sockets and streams it may have open', count)
+    .option('--storage-mb <n>', 'how many megabytes it may store', count)
+    .addOption(
+      new Option('--unlimited <quota...>', 'lift quotas, so that not even their defaults hold').choices(COUNTS),
+    )
     .option('--pool <name>', 'the pool of workers that serves it')
     .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated)
     .option(
@@ -66,10 +72,9 @@ export function addTenant(program: Command): void {
   )
     .option('--name <name>', 'its new name')
     .addOption(
-      new Option('--unset <quota...>', 'remove quotas').choices([
-        'max_concurrent_turns',
-        'requests_per_minute',
-        'max_connections',
+      new Option('--unset <quota...>', 'put quotas back to their defaults').choices([
+        ...COUNTS,
+        'storage_mb',
         'pool',
         'private_hosts',
         'sandbox',

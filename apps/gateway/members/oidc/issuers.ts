@@ -22,7 +22,7 @@ const VerifiedEmail = z.object({
 const verification = (claims: Record<string, unknown>): unknown => claims['email_verified'] ?? claims['xms_edov'];
 const Yes = z.literal([true, 'true', '1']);
 
-type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts'> & { realm?: string };
+type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts' | 'realm'>;
 
 /** A sign-in that did not succeed. The person is told the reason, and the audit trail the message. */
 export class SignInFailure extends Error {
