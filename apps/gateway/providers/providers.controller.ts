@@ -98,7 +98,7 @@ export class ProvidersController {
 
   /** Every request is checked as it connects. This only says so early, and lets a name that does not resolve yet pass. */
   private async checkAddress(
-    call: Pick<Call<'createProvider'>, 'read'>,
+    call: Pick<Call<'createProvider'>, 'read' | 'caller'>,
     type: ProviderType,
     baseUrl: string | null,
   ): Promise<void> {
