@@ -5,6 +5,7 @@ import { textOf } from '#protocol';
 import { eventually, Http, httpError, PIXEL_PNG, says, scratchDirectory, toolset, usage } from '#testing';
 import { button, expectAccessible, useBrowser } from '../browser.fixture.ts';
 import { useSites } from '../network.fixture.ts';
+import { PostgresLink } from '../postgres-link.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 import { tenantFor } from './programs.fixture.ts';
 
@@ -212,6 +213,28 @@ test('a crash fails the turn with the end of stderr and cancels its approval; th
     expect(await session.ended()).toMatchObject({ message });
   }
   expect(await notices(session)).toEqual(['harness_thread_lost', 'harness_thread_lost']);
+});
+
+test("a turn goes on when Postgres is lost at a program's start, and a crash keeps its cause when it is lost at the end", async () => {
+  const link = await PostgresLink.to(stack.database.url);
+  const worker = await stack.add('worker', { DATABASE_URL: link.url, PADDOCK_WORKER_POOL: 'shaky' });
+  try {
+    const { tenant, start } = await codex();
+    await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas: { pool: 'shaky' } } });
+    const atStart = link.lose('answer', 'harness.started');
+    const session = await start('hello');
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    await atStart;
+    expect(await session.events('harness.started')).toHaveLength(1);
+
+    const atEnd = link.lose('request', 'the wheels came off');
+    const dying = await start('dying');
+    expect(await dying.ended()).toMatchObject({ message: expect.stringContaining('the wheels came off') });
+    await atEnd;
+  } finally {
+    await worker.stop();
+    link.close();
+  }
 });
 
 test('one that waits holds no slot and is closed in time; the answer then resumes it, for that call only', async () => {
