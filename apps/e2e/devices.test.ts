@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { addMember, bash, calls, eventually, says, scratchDirectory, TestSession } from '#testing';
+import { addMember, bash, calls, eventually, Http, says, scratchDirectory, TestSession } from '#testing';
 import { enrol, on, shellOn, useDevices } from './devices.fixture.ts';
 import { interruptAtIntent } from './faults.fixture.ts';
 import { useStack } from './stack.fixture.ts';
@@ -108,6 +108,11 @@ test('a real device runs what both policies and its owner allow, and nothing els
   ]);
   expect(results.at(-1).text).not.toMatch(/PADDOCK|pd[kde]_|kept back/);
   expect([inFolder('marker'), inFolder('a.key'), join(outside, 'x')].filter(existsSync)).toEqual([]);
+
+  const { data: trail } = await tenant.http.call('listAudit', { query: { action: 'call', order: 'asc', limit: 6 } });
+  expect(trail.map(({ action }) => action)).toEqual(
+    ['allowed', 'started', 'allowed', 'refused', 'allowed', 'started'].map((verb) => `call.${verb}`),
+  );
 
   const commands = ['uname', 'pwd', 'pwd -P', 'hostname'];
   const asking = await start(
@@ -283,4 +288,19 @@ test('a device serves only its owner until they share it, answers only its own c
     ['created', 'enrolled', 'shared', 'revoked'].map((verb) => `device.${verb}`),
   );
   expect(JSON.stringify([trail, await stack.sql('SELECT * FROM devices')])).not.toMatch(/pd[de]_/);
+});
+
+test("a key that a member made reaches the devices that it added, and not the member's own", async () => {
+  const tenant = await stack.tenant();
+  const member = await addMember(tenant, 'admin');
+  const { key } = await member.call('createApiKey', { body: { name: 'For the chat bot', role: 'developer' } });
+  const bot = new Http(tenant.http.url, key);
+  const params = await member.call('createDevice', { body: { name: 'laptop' } });
+  await bot.call('createDevice', { body: { name: 'runner' } });
+  const attempts = [shellOn('laptop', 'true'), shellOn('runner', 'true')];
+  const served = result('not_started', 'not been enrolled');
+  expect(await run({ http: bot }, attempts)).toMatchObject([result('not_started', 'only its owner'), served]);
+  expect(await run({ http: member }, attempts)).toMatchObject([served, served]);
+  expect(await bot.refusal('updateDevice', { params, body: { shared: true } })).toMatchObject({ status: 404 });
+  expect((await bot.call('listDevices')).data).toMatchObject([{ name: 'runner' }]);
 });

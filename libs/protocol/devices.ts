@@ -63,5 +63,8 @@ export const EnrolledDevice = Device.extend({
 });
 export type EnrolledDevice = z.infer<typeof EnrolledDevice>;
 
-/** Whom an actor stands for as the owner or the user of a device. */
+/** A key may have been handed to anyone, so it never stands for its maker. Its maker does own what it has added. */
+export const isOwner = (actor: Actor, owner: Actor): boolean => actor.id === owner.id || actor.id === holderOf(owner);
+
+/** Whose removal takes an owner's devices along. */
 export const holderOf = ({ id, member_id }: Actor): string => member_id ?? id;

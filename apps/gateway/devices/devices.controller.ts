@@ -1,5 +1,5 @@
 import { Controller, Inject } from '@nestjs/common';
-import { found, holderOf, notFound, Refusal, type Device } from '#protocol';
+import { found, isOwner, notFound, Refusal, type Device } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
@@ -7,7 +7,7 @@ import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { refuseSuspended } from './admission.ts';
 
-const owns = ({ actor }: Caller, { owner }: Device): boolean => holderOf(actor) === holderOf(owner);
+const owns = ({ actor }: Caller, { owner }: Device): boolean => isOwner(actor, owner);
 const manages = (caller: Caller, device: Device): boolean => owns(caller, device) || caller.role === 'admin';
 
 async function visibleDevice(tx: TenantTx, caller: Caller, id: string): Promise<Device> {

@@ -1,5 +1,6 @@
 import {
   holderOf,
+  isOwner,
   newId,
   type Actor,
   type CreateDevice,
@@ -42,7 +43,7 @@ const present = (row: Row): Device => ({
 
 /** A turn is its owner's only if nobody else sent any of its messages. */
 const serves = ({ shared, owner }: Device, requesters: readonly Actor[]): boolean =>
-  shared || (requesters.length > 0 && requesters.every((actor) => holderOf(actor) === holderOf(owner)));
+  shared || (requesters.length > 0 && requesters.every((actor) => isOwner(actor, owner)));
 
 const UNREACHABLE = {
   pending: 'has not been enrolled yet',
@@ -105,9 +106,9 @@ export class Devices extends Scoped {
   /** @param viewer Sees only their own devices and the shared ones. */
   async list(query: DeviceQuery, viewer?: Actor): Promise<Page<Device>> {
     const devices = await this.select(
-      `($2::text IS NULL OR shared OR holder_id = $2) AND ($3 OR revoked_at IS NULL) AND ($4::text IS NULL OR id < $4)
+      `($2::text IS NULL OR shared OR $2 IN (holder_id, owner ->> 'id')) AND ($3 OR revoked_at IS NULL) AND ($4::text IS NULL OR id < $4)
        ORDER BY id DESC LIMIT $5`,
-      viewer && holderOf(viewer),
+      viewer?.id,
       query.include_revoked,
       readCursor(query.page)?.key,
       query.limit + 1,
@@ -144,7 +145,7 @@ export class Devices extends Scoped {
     const [device] = await this.select('name = $2 ORDER BY revoked_at DESC NULLS FIRST LIMIT 1', name);
     if (!device) return `There is no device named ${JSON.stringify(name)}. list_devices names those that you can use.`;
     if (!serves(device, requesters))
-      return `The device ${name} serves only its owner's sessions, and someone else sent this turn's messages. Its owner can share it.`;
+      return `The device ${name} serves only its owner's sessions, and another member or API key sent this turn's messages. Its owner can share it.`;
     return device.status === 'online' ? { id: device.id, name } : `The device ${name} ${UNREACHABLE[device.status]}.`;
   }
 
