@@ -165,3 +165,19 @@ test('findings are filtered, sorted and exported whole, with their text as text'
   expect([header.startsWith('"id","severity","status","title"'), rest]).toEqual([true, ['']]);
   expect(row).toContain(`"high","open","'=HYPERLINK(""x"")","a_b/c","cost",0.5,"100%, ""sure""\nnext","","","x, y",1,`);
 });
+
+test('an export has each finding once, though severities change while it is read', async () => {
+  const tenant = await stack.tenant();
+  await submit(tenant, [{ ...INJECTION, description: 'x'.repeat(16_000) }]);
+  // Far more than the sockets hold, so that the export must wait for its reader.
+  await stack.sql(
+    `INSERT INTO findings SELECT copy.* FROM findings f, generate_series(1, 999) AS n, jsonb_populate_record(f,
+       jsonb_build_object('id', 'finding_' || lpad(n::text, 26, '0'), 'fingerprint', n)) AS copy WHERE f.tenant_id = $1`,
+    [tenant.id],
+  );
+  const reply = await tenant.http.fetch('exportFindings', { query: { sort: 'severity' } });
+  const params = { id: `finding_${'1'.padStart(26, '0')}` };
+  await tenant.http.call('triageFinding', { params, body: { severity: 'critical' } });
+  const ids = (await reply.json()).map(({ id }) => id);
+  expect([ids.length, new Set(ids).size]).toEqual([1000, 1000]);
+});

@@ -25,10 +25,14 @@ export class FindingsController {
   }
 
   @Serves('exportFindings')
-  export(call: Call<'exportFindings'>) {
-    return download('findings', FINDING_FORMATS[call.query.format], (page) =>
-      call.read((tx) => tx.findings.list({ ...call.query, page, limit: EXPORT_BATCH })),
-    );
+  async export(call: Call<'exportFindings'>) {
+    // The order is fixed first, since a finding whose severity changes would move from one page to another.
+    const ids = await call.read((tx) => tx.findings.ids(call.query));
+    return download('findings', FINDING_FORMATS[call.query.format], async (page = '0') => {
+      const end = Number(page) + EXPORT_BATCH;
+      const data = await call.read((tx) => tx.findings.getMany(ids.slice(Number(page), end)));
+      return { data, next_page: end < ids.length ? String(end) : null };
+    });
   }
 
   @Serves('getFinding')

@@ -92,7 +92,7 @@ function merged(old: Columns, claim: FindingClaim) {
   };
 }
 
-function matching(query: FindingQuery): Prisma.FindingWhereInput[] {
+function matching(query: Omit<FindingQuery, 'limit'>): Prisma.FindingWhereInput[] {
   const submittedBy = (source: { agentId: string } | { sessionId: string }) => ({
     OR: [source, { reports: { some: source } }],
   });
@@ -173,6 +173,22 @@ export class Findings extends Scoped {
       take: query.limit + 1,
     });
     return toPage(rows.map(present), query, ({ severity, id }) => `${rankOf(severity)}${id}`);
+  }
+
+  /** All that match, in their order of this moment. */
+  async ids(query: Omit<FindingQuery, 'limit'>): Promise<string[]> {
+    const rows = await this.orm.finding.findMany({
+      select: { id: true },
+      where: { tenantId: this.tenantId, AND: matching(query) },
+      orderBy: query.sort === 'newest' ? { id: 'desc' } : [{ rank: 'desc' }, { id: 'desc' }],
+    });
+    return rows.map(({ id }) => id);
+  }
+
+  /** In the order given, without those that have been deleted. */
+  async getMany(ids: string[]): Promise<Finding[]> {
+    const rows = await this.orm.finding.findMany({ where: { tenantId: this.tenantId, id: { in: ids } } });
+    return rows.map(present).sort((first, second) => ids.indexOf(first.id) - ids.indexOf(second.id));
   }
 
   async reports(findingId: string, query: PageQuery): Promise<Page<FindingReport>> {
