@@ -40,6 +40,8 @@ export class DevicesController {
     return call.commit(async (tx) => {
       // A device is a way in, like a key. The lock also makes the count and the name's check hold.
       tx.members.lock();
+      if (!hasRole((await tx.members.roleOf(caller.actor)) ?? 'viewer', 'developer'))
+        throw new Refusal('forbidden', 'Your access as a developer has just ended.');
       const devices = await tx.devices.all();
       const namesake = devices.find(({ name }) => name === body.name);
       if (namesake && !givesWay(caller, namesake))
