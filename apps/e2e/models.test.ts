@@ -300,7 +300,7 @@ describe('the context window', () => {
   });
 
   test("a compaction keeps the turn's own request word for word, and takes no summary that was cut off", async () => {
-    const summaries = [[says('HALF A SUMM'), lengthStop()]];
+    const summaries = [httpError(529, { headers: { 'retry-after': '0' } }), [says('HALF A SUMM'), lengthStop()]];
     let steps = 0;
     stack.model.respond((request) => {
       if (isSummary(request)) return summaries.shift() ?? says('SUMMARY: counting.');
@@ -312,7 +312,8 @@ describe('the context window', () => {
     expect((await session.events('agent.thread_context_compacted')).length).toBeGreaterThan(1);
     const asked = stack.model.requests.filter((each) => !isSummary(each));
     expect(asked.map(({ messages }) => messages[0].text.split(request).length - 1)).toEqual(Array(9).fill(1));
-    expect(JSON.stringify(asked.map(({ messages }) => messages))).not.toContain('HALF A SUMM');
+    const summarised = asked.map(({ messages }) => messages[0].text).filter((text) => text !== request);
+    expect(summarised.filter((text) => !text.includes('SUMMARY: counting.'))).toEqual([]);
   });
 
   test('a result or a message larger than the window is shown as head and tail', async () => {

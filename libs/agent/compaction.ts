@@ -26,7 +26,7 @@ export interface Compaction {
 /** @param room The tokens that the history may take, as our estimate counts them. Null if nothing can be summarised. */
 export function planCompaction(
   history: readonly Message[],
-  { firstMessage, failures }: Pick<Turn, 'firstMessage' | 'failures'>,
+  { firstMessage, invalidReplies }: Pick<Turn, 'firstMessage' | 'invalidReplies'>,
   room: number,
 ): { compaction: Compaction; request: Pick<ModelRequest, 'system' | 'messages' | 'tools'> } | null {
   const requestsBefore = (index: number) => keptRequests(history.slice(0, index), firstMessage, room);
@@ -40,8 +40,8 @@ export function planCompaction(
   const charsFor = (tokens: number): number => Math.floor((tokens * old.length) / tokensOf(old));
   const summaryTokens = Math.min(room * SHARE.summary, MAX_SUMMARY_TOKENS);
   const maxChars = charsFor(summaryTokens);
-  // A failure may have been a summary that ran into the output limit, so the next is to be shorter.
-  const words = Math.ceil((summaryTokens * WORDS_PER_TOKEN) / (failures > 0 ? 2 : 1));
+  // After a summary that ran into the output limit, the next is to be shorter.
+  const words = Math.ceil((summaryTokens * WORDS_PER_TOKEN) / (invalidReplies > 0 ? 2 : 1));
   const asked = `<transcript>\n${elide(old, charsFor(room))}\n</transcript>\n\nSummarise this transcript in at most ${words} words.`;
   return {
     compaction: { keptFrom, requests: requestsBefore(keptFrom), fallback: elide(old, maxChars), maxChars },

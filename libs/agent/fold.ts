@@ -85,7 +85,15 @@ function changeInTurn(state: InTurn, event: SessionEvent, entry: LogEntry): Part
       return takeUp(state, event.input_ids);
     case 'turn.model_changed':
       return {
-        ...set({ fallback: event.to, failure: null, failures: 0, cutOffs: 0, overthought: 0, remedies: NO_REMEDIES }),
+        ...set({
+          fallback: event.to,
+          failure: null,
+          failures: 0,
+          invalidReplies: 0,
+          cutOffs: 0,
+          overthought: 0,
+          remedies: NO_REMEDIES,
+        }),
         acceptedTokens: null,
       };
     case 'turn.ended': {
@@ -183,6 +191,7 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
     calls: [],
     failure: null,
     failures: 0,
+    invalidReplies: 0,
     cutOffs: 0,
     overthought: 0,
     fallback: null,
@@ -214,8 +223,11 @@ function endRequest(
   const spend = addSpend(state.turn.spend, { usage: event.model_usage, cost_usd: event.paddock.cost_usd });
   const turn = { ...state.turn, request: null, reply: [], spend, progressAt: Date.parse(event.processed_at) };
   switch (ending.kind) {
-    case 'failed':
-      return { turn: { ...turn, failure: ending.failure, failures: turn.failures + 1 } };
+    case 'failed': {
+      const { failure } = ending;
+      const invalidReplies = turn.invalidReplies + Number(failure.cause === 'invalid_reply');
+      return { turn: { ...turn, failure, failures: turn.failures + 1, invalidReplies } };
+    }
     case 'summarised': {
       const { earlier, own } = ending.requests ?? { earlier: [], own: [] };
       const history = [
@@ -229,7 +241,7 @@ function endRequest(
         history,
         accepted: 0,
         acceptedTokens: null,
-        turn: { ...turn, firstMessage, failures: 0, compacted: true },
+        turn: { ...turn, firstMessage, failures: 0, invalidReplies: 0, compacted: true },
       };
     }
     case 'replied': {
@@ -246,6 +258,7 @@ function endRequest(
           ...turn,
           steps: turn.steps + 1,
           failures: 0,
+          invalidReplies: 0,
           cutOffs: stop === 'cut_off' ? turn.cutOffs + 1 : 0,
           overthought: turn.overthought + Number(onlyThought),
           remedies: { ...turn.remedies, overflows: 0, unsigned: false, withheld: 'nothing' },

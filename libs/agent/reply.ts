@@ -143,16 +143,16 @@ export function concludeRequest(state: InTurn, world: World, finished: Finished)
  * Null if the request failed as any other might. A conversation that the model will not summarise is cut down instead,
  * or the session could never go on.
  */
-function summaryOf(attempt: Attempt, compaction: Compaction, { failures }: Turn): RequestEnding | null {
+function summaryOf(attempt: Attempt, compaction: Compaction, { invalidReplies }: Turn): RequestEnding | null {
   const { keptFrom, requests, fallback, maxChars } = compaction;
   const summarised = (summary: string): RequestEnding => ({ kind: 'summarised', summary, keptFrom, requests });
   if (attempt.kind === 'aborted') return null;
   if (attempt.kind === 'failed') {
-    const hopeless = attempt.cause === 'rejected' || (attempt.cause === 'invalid_reply' && failures > 0);
+    const hopeless = attempt.cause === 'rejected' || (attempt.cause === 'invalid_reply' && invalidReplies > 0);
     return hopeless ? summarised(fallback) : null;
   }
   if (attempt.stop === 'end') return summarised(elide(spokenIn(attempt.parts).join('\n'), maxChars) || fallback);
-  if (attempt.stop !== 'length' || failures > 0) return summarised(fallback);
+  if (attempt.stop !== 'length' || invalidReplies > 0) return summarised(fallback);
   // What a cut-off summary lacks is its end, which is the most recent work.
   const message = 'The summary of the conversation was cut off by the output limit.';
   return { kind: 'failed', failure: { cause: 'invalid_reply', message, retryAfterMs: 0 } };

@@ -139,3 +139,9 @@ test.each([
   const { ended } = await turn(() => reply({ input, cacheRead: 0, cacheWrite: 0, output: 10 }), { model });
   expect(ended.cost_usd).toBe(cost);
 });
+
+test('an outage does not use up the tries that invalid replies have', async () => {
+  const causes = ['overloaded', 'overloaded', 'invalid_reply', 'invalid_reply'];
+  expect((await turn(() => (causes.length > 0 ? failing(causes.shift()) : reply()))).ended.outcome).toBe('completed');
+  expect((await turn(() => failing('invalid_reply'))).asked).toHaveLength(3);
+});

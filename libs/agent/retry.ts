@@ -37,7 +37,7 @@ const ERROR_TYPES: Partial<Record<FailureCause, ErrorType>> = {
 /** The one retry layer. A wait is a row, however short: it holds no worker, and an interrupt ends it. */
 export function afterFailure(state: InTurn, world: World, failure: Failure): Step {
   const { cause, message, retryAfterMs } = failure;
-  const { failures } = state.turn;
+  const { failures, invalidReplies } = state.turn;
   const error = ERROR_TYPES[cause] ?? 'model_request_failed_error';
   const giveUp = (why = '', advice = ''): Step => {
     const reason = `${message} ${why}`.trim();
@@ -57,7 +57,7 @@ export function afterFailure(state: InTurn, world: World, failure: Failure): Ste
     return record({ ...notice(remedy.code, `${message} ${remedy.note}`), private: hidden });
   }
 
-  if (failures >= Math.min(world.limits.attempts, cause === 'invalid_reply' ? MAX_INVALID_REPLIES : Infinity))
+  if (failures >= world.limits.attempts || invalidReplies >= MAX_INVALID_REPLIES)
     return giveUp(`Gave up after ${failures} attempts.`);
   const backoff = Math.min(FIRST_WAIT_MS * 2 ** (failures - 1), LONGEST_OWN_WAIT_MS);
   const waitMs =

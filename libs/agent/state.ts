@@ -155,6 +155,8 @@ export interface Turn {
   /** The last request's failure, until something is done about it. */
   failure: Failure | null;
   failures: number;
+  /** How many of those failures were replies that could not be used. */
+  invalidReplies: number;
   cutOffs: number;
   /** How many replies have reached the output limit with nothing but thinking in them. */
   overthought: number;
