@@ -1,5 +1,5 @@
 import { Controller, Inject } from '@nestjs/common';
-import { found, isOwner, notFound, Refusal, type Device } from '#protocol';
+import { found, hasRole, isOwner, notFound, Refusal, type Device } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
