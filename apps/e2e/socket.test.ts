@@ -195,13 +195,19 @@ describe('a bad frame gets an error and leaves the socket open', () => {
       ['a field beside event and data', JSON.stringify({ event: 'ping', data: { id: 7 }, session_id: 'a' }), 7],
       ['too many values', frame('ping', { list: Array(60_000).fill(0), id: 'last' }), 'last', false, 'too_large'],
       ['too large', padded(1_100_000), 7, false, 'too_large'],
-      ['as large as a request may be', padded(20_000_000), 7, false, 'too_large'],
+      ['ten times too large', padded(10_000_000), 7, false, 'too_large'],
     ].map(([name, bytes, id, binary, code = 'invalid_request']) => ({ name, bytes, id, binary, code })),
   )('$name', async ({ bytes, id, binary, code }) => {
     const socket = await TestSocket.open(tenant.http);
     expect(await socket.exchange(bytes, binary)).toMatchObject(refused(code, { id }));
     expect(await socket.request('ping', {})).toMatchObject(ACK);
   });
+});
+
+test('a frame that is far too large closes the socket unread', async () => {
+  const { socket } = await connected();
+  socket.raw.send(Buffer.alloc(13 * 1024 * 1024));
+  expect(await socket.closed).toBe(1009);
 });
 
 test('a message with a NUL in it is cleaned and taken up', async () => {

@@ -20,7 +20,7 @@ async function refusedFrame({ url }: Http, path: string, key: string | null, fra
   socket.send(frame, { binary: false });
   const answer = (await Promise.race([once(socket, 'message'), once(socket, 'close')])).join(' ');
   socket.terminate();
-  if (!/too_large|values/.test(answer)) throw new Error(`A frame was not refused for its size: ${answer}`);
+  if (!/too_large|values|^1009/.test(answer)) throw new Error(`A frame was not refused for its size: ${answer}`);
 }
 
 export async function refusalFigures(stack: Stack): Promise<Figure[]> {
@@ -29,13 +29,15 @@ export async function refusalFigures(stack: Stack): Promise<Figure[]> {
   const { credential } = await http.call('enrolDevice', { body: { token } });
   const small = Buffer.from(`[${'{"a":1},'.repeat(BYTES / 8)}1]`);
   const text = Buffer.from(JSON.stringify({ surprise: 'x'.repeat(BYTES) }));
-  const wrong = { metadata: Object.fromEntries(Array.from({ length: 49_000 }, (_, index) => [`key${index}`, index])) };
+  const content = Array.from({ length: 100 }, () => ({ type: 'text', text: 'a', surprise: 1 }));
+  const wrong = { events: Array.from({ length: 120 }, () => ({ type: 'user.message', content })) };
   const cases = {
     '30 MB of small values by REST': () => http.refusal('createSession', { body: small }),
     'The same as a frame': () => refusedFrame(http, '/v1/ws', http.key, small),
     "The same as a device's frame": () => refusedFrame(http, DEVICE_SOCKET_PATH, credential, small),
+    '12 MB of them as a frame': () => refusedFrame(http, '/v1/ws', http.key, small.subarray(0, 12_000_000)),
     '30 MB of text in an unknown field': () => http.refusal('createSession', { body: text }),
-    '49,000 wrong values': () => http.refusal('createSession', { body: wrong }),
+    '12,000 blocks with an unknown field': () => http.refusal('sendEvents', { params: { id: 'a' }, body: wrong }),
   };
 
   const { gateway } = stack;

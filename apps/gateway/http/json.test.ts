@@ -24,6 +24,12 @@ test('too many values are refused without being parsed, and commas in text are n
   expect(readInChunks(JSON.stringify(list(2 * MAX_JSON_VALUES)), 4096)).toBe(list(2 * MAX_JSON_VALUES));
 });
 
+test("each object's fields are counted apart from those of the objects in and beside it", () => {
+  const object = (length) => Object.fromEntries(Array.from({ length }, (_, index) => [index, { 'a:': 1 }]));
+  expect(readInChunks(JSON.stringify([object(2000), object(2000)]), 4096, 3)).toHaveLength(2);
+  expect(() => readInChunks(JSON.stringify(object(2001)), 4096)).toThrow('more than 2000 fields');
+});
+
 test('a key that the schemas would drop is refused', () => {
   expect(() => readInChunks('{"metadata": {"\\u005f_proto__": "a"}}', 100)).toThrow('"__proto__"');
 });

@@ -2,9 +2,12 @@ import { messageOf, Refusal, storable } from '#protocol';
 
 /** A value costs far more to parse and validate than its few bytes suggest, so a limit on bytes is not enough. */
 export const MAX_JSON_VALUES = 50_000;
+/** Of one object. Validation cannot stop at the first mistake in a map, as it does in a list. */
+const MAX_FIELDS = 2000;
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
+const COLON = 0x3a;
 const BACKSLASH = 0x5c;
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
@@ -15,7 +18,8 @@ export class JsonReader {
   private chunks: Buffer[] = [];
   private refusal: Refusal | undefined;
   private values = 0;
-  private depth = 0;
+  /** How many fields each open list or object has had. */
+  private readonly open: number[] = [];
   private inString = false;
   private escaped = false;
 
@@ -61,15 +65,15 @@ export class JsonReader {
       }
       const byte = chunk[at];
       if (byte === QUOTE) this.inString = true;
-      else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) this.depth--;
-      else if (byte === COMMA || byte === OPEN_LIST || byte === OPEN_OBJECT) {
-        if (byte !== COMMA && ++this.depth > this.maxDepth)
+      else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) this.open.pop();
+      else if (byte === COLON) {
+        const fields = (this.open.pop() ?? 0) + 1;
+        if (fields > MAX_FIELDS) return this.tooMany(`${MAX_FIELDS} fields in one object`);
+        this.open.push(fields);
+      } else if (byte === COMMA || byte === OPEN_LIST || byte === OPEN_OBJECT) {
+        if (byte !== COMMA && this.open.push(0) > this.maxDepth)
           return this.invalid(`nests deeper than ${this.maxDepth} levels (PADDOCK_MAX_JSON_DEPTH). Flatten it.`);
-        if (++this.values > MAX_JSON_VALUES)
-          return new Refusal(
-            'too_large',
-            `${this.subject}: has more than ${MAX_JSON_VALUES} values. Send fewer at once.`,
-          );
+        if (++this.values > MAX_JSON_VALUES) return this.tooMany(`${MAX_JSON_VALUES} values`);
       }
     }
     return undefined;
@@ -83,6 +87,10 @@ export class JsonReader {
     this.escaped = at > chunk.length;
     this.inString = at >= chunk.length;
     return at;
+  }
+
+  private tooMany(limit: string): Refusal {
+    return new Refusal('too_large', `${this.subject}: has more than ${limit}. Send fewer at once.`);
   }
 
   private invalid(problem: string): Refusal {

@@ -56,8 +56,13 @@ export class SocketAdapter extends WsAdapter {
     super(app, {
       // One at a time, so that a client's frames take effect, and are answered, in the order in which it sent them.
       maxConcurrentMessages: 1,
-      // A frame over the limit gets an error like any bad frame. Only one too large for REST as well costs the connection.
-      maxPayload: Math.max(settings.PADDOCK_MAX_BODY_BYTES, settings.PADDOCK_MAX_FRAME_BYTES * 2),
+      // A frame over the limit gets an error like any bad frame. One far over it costs the connection as soon as its
+      // length is known, since unmasking it would hold up other clients. There is room for a device's image.
+      maxPayload: Math.max(
+        12 * 1024 * 1024,
+        2 * settings.PADDOCK_MAX_FRAME_BYTES,
+        2 * settings.PADDOCK_MAX_IMAGE_BYTES,
+      ),
       messageParser: (raw) => parseFrame(raw as Buffer, settings),
       gracefulShutdown: true,
       gracePeriod: 1000,
