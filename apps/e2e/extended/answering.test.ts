@@ -118,6 +118,7 @@ test('a deny that loses to an allow is told who allowed the call, and that it ra
   const card = cardOf(page, approval);
   await card.getByText(/already allowed by A admin.*The call has run/).waitFor();
   await button(card, 'Dismiss').waitFor();
+  expect(await card.getByLabel('Reason').inputValue()).toBe('Not now');
   await picture(page, 'inbox-lost-race');
 });
 
@@ -132,5 +133,6 @@ test('a grant for a call that a newer policy denies is shown as refused', async 
     .getByText(/Refused.*no grant was made/)
     .waitFor();
   await cardOf(page, approval).getByRole('status').getByText('Denied', { exact: true }).waitFor();
+  expect((await tenant.http.call('listGrants')).data).toEqual([]);
   await picture(page, 'inbox-refused');
 });
