@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { Role } from './access.ts';
 import { Id, Name, Timestamp } from './fields.ts';
 import { InspectInvitation } from './members.ts';
-import { conditional } from './routes/conditional.ts';
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1])$/;
 
@@ -35,7 +34,7 @@ export const CreateOidcConnection = z.strictObject({
 export type CreateOidcConnection = z.infer<typeof CreateOidcConnection>;
 
 /** The issuer stays, or whoever can edit a connection could have its secret sent to a server of their own. */
-export const UpdateOidcConnection = conditional(CreateOidcConnection.omit({ issuer: true }).partial());
+export const UpdateOidcConnection = CreateOidcConnection.omit({ issuer: true }).partial();
 export type UpdateOidcConnection = z.infer<typeof UpdateOidcConnection>;
 
 export const OidcConnection = z.object({

@@ -9,7 +9,6 @@ import {
   ProviderCredentials,
 } from './provider-secrets.ts';
 import { ProviderType } from './provider-types.ts';
-import { conditional } from './routes/conditional.ts';
 
 const PerMillion = z.number().min(0).max(1_000_000);
 
@@ -89,13 +88,9 @@ export const CreateProvider = z.strictObject({
 });
 export type CreateProvider = z.infer<typeof CreateProvider>;
 
-export const UpdateProvider = conditional(
-  CreateProvider.omit({ name: true, type: true }).extend({
-    extra_headers: ExtraHeadersPatch.nullish().describe(
-      'A header that is left out stays, and a null value removes one.',
-    ),
-  }),
-);
+export const UpdateProvider = CreateProvider.omit({ name: true, type: true }).extend({
+  extra_headers: ExtraHeadersPatch.nullish().describe('A header that is left out stays, and a null value removes one.'),
+});
 export type UpdateProvider = z.infer<typeof UpdateProvider>;
 
 export const Provider = z.object({

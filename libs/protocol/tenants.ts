@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { COUNTED_QUOTAS } from './default-quotas.ts';
 import { Name, Timestamp } from './fields.ts';
 import { Email, NewInvitation } from './members.ts';
-import { conditional } from './routes/conditional.ts';
 
 const sandbox = {
   memory_mb: z.int().min(32).max(100_000_000),
@@ -67,13 +66,11 @@ export const CreateTenant = z.strictObject({
 });
 export type CreateTenant = z.infer<typeof CreateTenant>;
 
-export const UpdateTenant = conditional(
-  z.strictObject({
-    name: Name.optional(),
-    quotas: QuotasPatch.optional(),
-    suspended: z.boolean().optional(),
-  }),
-);
+export const UpdateTenant = z.strictObject({
+  name: Name.optional(),
+  quotas: QuotasPatch.optional(),
+  suspended: z.boolean().optional(),
+});
 export type UpdateTenant = z.infer<typeof UpdateTenant>;
 
 const QuotasInForce = z

@@ -6,6 +6,7 @@ import { AvailableModel, ModelPage, ModelQuery } from '../models.ts';
 import { CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from '../providers.ts';
 import { Resealing, SecretKeyStatus } from '../secret-key.ts';
 import { CreateTenant, NewTenant, Tenant, UpdateTenant, WorkerStatus } from '../tenants.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const administrationRoutes = defineRoutes({
@@ -48,7 +49,7 @@ export const administrationRoutes = defineRoutes({
     path: '/v1/tenants/:id',
     access: 'operator',
     summary: "Change a tenant's name or quotas, or lift its suspension",
-    body: UpdateTenant,
+    body: conditional(UpdateTenant),
     reply: Tenant,
   },
   suspendTenant: {
@@ -156,7 +157,7 @@ export const administrationRoutes = defineRoutes({
     path: '/v1/providers/:id',
     access: 'admin_or_operator',
     summary: 'Change a provider',
-    body: UpdateProvider,
+    body: conditional(UpdateProvider),
     reply: Provider,
   },
   testProvider: {

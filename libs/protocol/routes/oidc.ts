@@ -8,6 +8,7 @@ import {
   StartOidc,
   UpdateOidcConnection,
 } from '../oidc.ts';
+import { conditional } from './conditional.ts';
 import { defineRoutes } from './route.ts';
 
 export const oidcRoutes = defineRoutes({
@@ -31,7 +32,7 @@ export const oidcRoutes = defineRoutes({
     path: '/v1/oidc_connections/:id',
     access: 'admin_or_operator',
     summary: "Change a connection's name, client or who may join by it",
-    body: UpdateOidcConnection,
+    body: conditional(UpdateOidcConnection),
     reply: OidcConnection,
   },
   deleteOidcConnection: {
