@@ -444,6 +444,27 @@ test("a provider's key is replaced, and its models are priced and added, each le
   expect(await cli.json(['provider', 'test', 'ours'])).toMatchObject({ ok: true });
 });
 
+test("changing a model keeps its cache prices and a colleague's change, and copes with a stored repeat", async () => {
+  const { tenant, cli } = await newTenant({ provider: null });
+  const body = { name: 'ours', type: 'anthropic', base_url: stack.model.url };
+  const { id } = await tenant.http.call('createProvider', { body });
+  const stored = [{ id: 'a', price: { input: 1, output: 2, cache_read: 0.1 } }, { id: 'a' }];
+  await stack.sql('UPDATE providers SET models = $2 WHERE id = $1', [id, JSON.stringify(stored)]);
+  const update = ['provider', 'update', 'ours', '--model'];
+  expect((await cli.json([...update, 'a', '--input-price', '3', '--output-price', '15'])).models).toEqual([
+    { id: 'a', price: { input: 3, output: 15, cache_read: 0.1 } },
+  ]);
+
+  const slow = cli.start([...update, 'mine', '--new-key']);
+  await slow.shows('from stdin');
+  await tenant.http.call('updateProvider', { params: { id }, body: { models: ['theirs'] } });
+  slow.child.stdin.end('a-new-key\n');
+  expect(await slow.ended).toMatchObject({ code: 1, err: expect.stringContaining('models changed since you read it') });
+  expect(await tenant.http.call('getProvider', { params: { id } })).toMatchObject({ models: [{ id: 'theirs' }] });
+
+  expect((await cli.run(['tenant', 'update', 'x', '--sandbox', 'cpus=1,cpus=2'])).err).toContain('each limit once');
+});
+
 test('a policy keeps its comments, a wrong one is refused by file and line, and drafts can be tried', async () => {
   const { tenant, cli } = await newTenant();
   stack.model.script(bash('touch a'), says('Done.'));
