@@ -16,7 +16,9 @@ export interface Conflict {
 export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard }: Conflict) {
   const card = useRef<HTMLDivElement>(null);
   // In a long form it would otherwise appear out of sight.
-  useEffect(() => void card.current?.scrollIntoView({ block: 'nearest' }), []);
+  useEffect(() => {
+    card.current?.scrollIntoView({ block: 'nearest' });
+  }, []);
   return (
     <Card ref={card} role="alert" bd="1px solid var(--attention)">
       <Stack gap="sm">

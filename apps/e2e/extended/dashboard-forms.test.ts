@@ -306,7 +306,7 @@ const CREATES = {
 const NEITHER = /^(sign-in|shell|approvals|editing)\/| (Form|AgentForm|Unlock|DeleteTenant|RemoveForm|TenantRow)$/;
 
 test('every form in the source is walked', () => {
-  const components = readdirSync(DASHBOARD, { recursive: true })
+  const components = readdirSync(DASHBOARD, { recursive: true, encoding: 'utf8' })
     .filter((path) => path.endsWith('.tsx'))
     .flatMap((path) =>
       readFileSync(join(DASHBOARD, path), 'utf8')
@@ -409,7 +409,8 @@ describe('in Chromium', () => {
     await page.mouse.down({ clickCount: 2 });
     await page.mouse.up({ clickCount: 2 });
     await button(row(page, 'Build'), 'Edit').click();
-    await page.getByRole('dialog', { name: 'Edit the environment' }).waitFor();
+    await button(page, 'Save environment').waitFor();
+    expect(await page.getByRole('dialog').getByRole('heading').allInnerTexts()).toEqual(['Edit the environment']);
   }, 60_000);
 
   test("each form that edits reports another's change, keeps what was typed, and then sends only its own", async () => {
@@ -443,12 +444,14 @@ describe('in Chromium', () => {
 
     // The policy is one text, which `Review` saves whole.
     await page.goto('/policy');
-    await page.getByRole('textbox').and(page.locator('.cm-content')).fill('default: deny\n');
+    await page.locator('.cm-content').click();
+    await page.keyboard.press('Control+Home');
+    await page.keyboard.insertText('# Mine\n');
     await button(page, 'Review and save').click();
     const { version } = await call('putPolicy', {}, 'default: ask\n');
     await button(page, 'Save policy').click();
     await page.getByRole('alert').getByText('while you were editing').waitFor();
-    await eventually(async () => (await page.locator('.cm-content').innerText()).includes('default: deny'));
+    await eventually(async () => (await page.locator('.cm-content').innerText()).includes('# Mine'));
     expect(await call('getPolicy')).toMatchObject({ version });
   }, 400_000);
 });
