@@ -48,8 +48,9 @@ const keyOf = async (http) =>
 let tenant, sender, colleague, viewer, sendersKey;
 beforeAll(async () => {
   tenant = await stack.tenant({ policy });
-  [colleague, viewer] = await Promise.all(['approver', 'viewer'].map((role) => addMember(tenant, role)));
-  sender = await addMember(tenant, 'admin');
+  [sender, colleague, viewer] = await Promise.all(
+    ['admin', 'approver', 'viewer'].map((role) => addMember(tenant, role)),
+  );
   sendersKey = await keyOf(await keyOf(sender));
 });
 
@@ -107,7 +108,7 @@ test.each([
   { change: 'removed', route: 'removeMember', body: undefined },
   { change: 'made a viewer', route: 'updateMember', body: { role: 'viewer' } },
 ])('a member who is $change loses their grants, and the next call asks', async ({ route, body }) => {
-  const member = await addMember(new TestTenant(tenant.id, sender), 'developer');
+  const member = await addMember(tenant, 'developer');
   const params = { id: member.id };
   const grants = async () => (await tenant.http.call('listGrants')).data.filter((g) => g.created_by.id === member.id);
   stack.model.script(bash('echo person'), says('Done.'), bash('echo person'), says('Done.'));
@@ -125,7 +126,7 @@ test.each([
 });
 
 test('a demotion reaches a socket that is already open', async () => {
-  const member = await addMember(new TestTenant(tenant.id, sender), 'approver');
+  const member = await addMember(tenant, 'approver');
   const socket = await direct(member);
   await tenant.http.call('updateMember', { params: { id: member.id }, body: { role: 'viewer' } });
   expect(await overSocket(socket, 'decide', decideFrame({ id: 'appr_any' }))).toBe('forbidden');

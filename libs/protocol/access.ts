@@ -15,7 +15,6 @@ export const Actor = z
     id: z.string(),
     name: z.string(),
     member_id: z.string().optional().describe('For an API key, the member who made it.'),
-    unconfirmed: z.literal(true).optional().describe('For a member for whom only an API key vouches.'),
   })
   .describe('Who did something.');
 export type Actor = z.infer<typeof Actor>;

@@ -98,7 +98,7 @@ export type Grant = z.infer<typeof Grant>;
 
 /** The strictest demand that `actor` meets in a turn whose messages came from `requesters`. */
 export function authorityOf(actor: Actor, requesters: readonly Actor[]): Approver {
-  if (actor.type !== 'member' || actor.unconfirmed) return 'anyone';
+  if (actor.type !== 'member') return 'anyone';
   return requesters.some(({ id, member_id }) => actor.id === id || actor.id === member_id) ? 'member' : 'other_member';
 }
 

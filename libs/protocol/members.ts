@@ -30,15 +30,9 @@ export const Member = z.object({
   email: z.string().describe('As it was given on joining. Paddock sends no email, and so verifies none.'),
   name: z.string(),
   role: Role,
-  confirmed: z
-    .boolean()
-    .describe('False while only an API key vouches for them. They then answer only what a key may.'),
   created_at: Timestamp,
 });
 export type Member = z.infer<typeof Member>;
-
-export const UNCONFIRMED =
-  'The policy wants this call answered by a member, and an API key let you in. Ask an admin to confirm you under Settings, Members.';
 
 export const Dependent = z
   .object({
@@ -148,7 +142,7 @@ export type ChangePassword = z.infer<typeof ChangePassword>;
 
 export const Membership = z.object({
   tenant: z.object({ id: z.string(), name: z.string(), suspended: z.boolean() }),
-  member: Member.pick({ id: true, name: true, role: true, confirmed: true }),
+  member: Member.pick({ id: true, name: true, role: true }),
 });
 export type Membership = z.infer<typeof Membership>;
 

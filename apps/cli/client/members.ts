@@ -58,12 +58,7 @@ export async function list(options: Json): Promise<void> {
   const members = await take(client.all.listMembers({ limit: PAGE_SIZE }));
   const { data: former } = await client.listFormerMembers();
   const rows = [
-    ...members.map(({ id, email, name, role, confirmed }) => [
-      id,
-      email,
-      name,
-      confirmed ? role : `${role}, unconfirmed`,
-    ]),
+    ...members.map(({ id, email, name, role }) => [id, email, name, role]),
     ...former.map(({ id, email, name }) => [id, email, name, 'removed, but something of theirs still works']),
   ];
   report(options, { members, former }, () =>

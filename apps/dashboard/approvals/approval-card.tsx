@@ -2,7 +2,7 @@ import { Anchor, Button, Text } from '@mantine/core';
 import { Bot, Clock } from 'lucide-react';
 import { memo, useId, useLayoutEffect, useRef, useState, type FocusEvent, type KeyboardEvent } from 'react';
 import { Link } from 'react-router';
-import { authorityOf, meets, UNCONFIRMED, type Approval } from '#protocol';
+import { authorityOf, meets, type Approval } from '#protocol';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { Markdown } from '../components/markdown.tsx';
 import { RelativeTime, TimeLeft } from '../components/time.tsx';
@@ -31,7 +31,6 @@ const denies = (choice: Choice) => choice === 'deny' || choice === 'stop';
 function obstacleTo({ requested_by, approver }: Approval, { can, member }: InTenant): string | null {
   if (!can('approver')) return 'You are a viewer, so you cannot answer this. An admin can make you an approver.';
   const authority = authorityOf({ type: 'member', id: member.id, name: member.name }, requested_by);
-  if (!member.confirmed && approver !== 'anyone') return UNCONFIRMED;
   return meets(authority, approver) ? null : 'You started this turn, and the rule wants another member to answer.';
 }
 

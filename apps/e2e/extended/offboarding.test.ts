@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { addMember, bash, Http, mainOf, newEmail, PASSWORD, says, Tab, tokenOf } from '#testing';
+import { addMember, bash, Http, mainOf, newEmail, says } from '#testing';
 import { useIssuer } from '../issuer.fixture.ts';
 import { invite, openSocket, trail } from '../members.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
@@ -109,28 +109,4 @@ test('keys that are made while their maker is removed do not outlive the removal
   await tenant.http.call('removeMember', { params: { id: admin.id } });
   await Promise.all(flood);
   expect(await idsIn(tenant, 'listApiKeys')).toHaveLength(1);
-});
-
-test("whoever comes by a key's link answers nothing that is kept for members, until an admin confirms them", async () => {
-  const policy = { default: 'allow', rules: [{ decision: 'ask', tool: 'bash', approver: 'member' }] };
-  const tenant = await stack.tenant({ policy });
-  const admin = await addMember(tenant, 'admin');
-  const puppet = await addMember(tenant, 'admin');
-  const second = await addMember({ http: puppet, id: tenant.id }, 'approver');
-  const colleague = await addMember({ http: admin, id: tenant.id }, 'approver');
-  const token = tokenOf(await tenant.http.call('resetMemberPassword', { params: { id: colleague.id } }));
-  const takenOver = new Tab(stack.gateway.url, tenant.id);
-  await takenOver.call('acceptInvitation', { body: { token, password: `${PASSWORD} again` } });
-
-  const answer = { params: await asked(tenant), body: { decision: 'allow' } };
-  for (const tab of [puppet, second, takenOver])
-    expect(await tab.refusal('decideApproval', answer)).toMatchObject({
-      code: 'approver_not_allowed',
-      message: expect.stringMatching(/confirm/),
-    });
-  const params = { id: puppet.id };
-  for (const http of [tenant.http, puppet])
-    expect((await http.refusal('confirmMember', { params })).code).toBe('forbidden');
-  await admin.call('confirmMember', { params });
-  expect(await puppet.call('decideApproval', answer)).toMatchObject({ status: 'allowed' });
 });

@@ -4,7 +4,6 @@ import {
   found,
   meets,
   Refusal,
-  UNCONFIRMED,
   type Actor,
   type Approval,
   type ApprovalDecision,
@@ -37,7 +36,6 @@ type Ending = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
 
 function checkApprover({ question }: ApprovalRow, actor: Actor): void {
   if (meets(authorityOf(actor, question.requested_by), question.approver)) return;
-  if (actor.unconfirmed) throw new Refusal('approver_not_allowed', UNCONFIRMED);
   const message =
     actor.type === 'member'
       ? 'The policy wants this call answered by a member other than the one who sent the message. Ask a colleague.'

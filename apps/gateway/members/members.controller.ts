@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, hasRole, notFound, Refusal, type Member } from '#protocol';
+import { found, hasRole, notFound, type Member } from '#protocol';
 import { Store, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
@@ -95,21 +95,6 @@ export class MembersController {
   @Serves('listFormerMembers')
   async former(call: Call<'listFormerMembers'>) {
     return { data: await call.read((tx) => tx.dependents.formerMembers()), next_page: null };
-  }
-
-  @Serves('confirmMember')
-  confirm(call: Call<'confirmMember'>) {
-    const { id } = call.params;
-    const { actor } = call.caller;
-    return call.commit(async (tx) => {
-      const member = await lockMember(tx, id);
-      if (actor.type !== 'member' || actor.unconfirmed) {
-        throw new Refusal('forbidden', 'Only an admin who is signed in, and is confirmed, can confirm a member.');
-      }
-      if (member.confirmed) return member;
-      call.audit(tx, 'member.confirmed', id, { email: member.email });
-      return tx.members.update(id, { confirmed: true });
-    });
   }
 
   @Serves('resetMemberPassword')

@@ -73,13 +73,6 @@ export const memberRoutes = defineRoutes({
     summary: 'List the removed members for whom something still acts',
     reply: pageOf(FormerMember),
   },
-  confirmMember: {
-    method: 'POST',
-    path: '/v1/members/:id/confirm',
-    access: 'admin',
-    summary: "As a member, vouch for someone who came by an API key's link",
-    reply: Member,
-  },
   resetMemberPassword: {
     method: 'POST',
     path: '/v1/members/:id/password_reset',

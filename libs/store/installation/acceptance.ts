@@ -35,10 +35,9 @@ export async function accept(tx: TenantTx, { token, name }: Acceptance, person: 
   if (existing && existing.id !== resets) {
     throw new Refusal('already_member', `${existing.email} is already a member of this tenant. Sign in instead.`);
   }
-  const confirmed = await tx.members.isVouchedFor(invitation.id);
   const member = resets
-    ? await tx.members.update(resets, { personId, name, confirmed })
-    : await tx.members.create({ personId, email, role, name: name ?? email, confirmed });
+    ? await tx.members.update(resets, { personId, name })
+    : await tx.members.create({ personId, email, role, name: name ?? email });
   tx.audit.record({
     action: resets ? 'member.password_reset' : 'member.joined',
     actor: memberActor(member),

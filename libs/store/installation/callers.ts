@@ -52,11 +52,9 @@ export class Callers {
 
   /** Null if the login has ended, or its person is no member of this tenant. */
   async byLogin(loginId: string, tenantId: string): Promise<Caller | null> {
-    const [row] = await this.database.query<
-      Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'> & { confirmed: boolean }
-    >(
+    const [row] = await this.database.query<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'>>(
       'all tenants',
-      `SELECT m.id, m.name, m.role, m.confirmed, t.suspended_at IS NOT NULL AS suspended, t.quotas
+      `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended, t.quotas
        FROM logins l JOIN members m ON m.person_id = l.person_id JOIN tenants t ON t.id = m.tenant_id
        WHERE l.id = $1 AND l.expires_at > now() AND m.tenant_id = $2`,
       [loginId, tenantId],

@@ -134,7 +134,6 @@ async function joinByDomain(
     email,
     role,
     name,
-    confirmed: await tx.members.isVouchedFor(connectionId),
   });
   const details = { email, role, domain };
   tx.audit.record({ action: 'member.joined', actor: memberActor(member), targetId: member.id, details });

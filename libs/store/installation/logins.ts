@@ -23,12 +23,7 @@ export interface Visit {
   seconds: number;
 }
 
-export const memberActor = ({ id, name, confirmed }: Pick<Member, 'id' | 'name' | 'confirmed'>): Actor => ({
-  type: 'member',
-  id,
-  name,
-  ...(!confirmed && { unconfirmed: true }),
-});
+export const memberActor = ({ id, name }: Pick<Member, 'id' | 'name'>): Actor => ({ type: 'member', id, name });
 
 /** Starts and ends logins within a transaction that reaches all tenants, and tells each tenant that it concerns. */
 export class Logins {

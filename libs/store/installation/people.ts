@@ -51,9 +51,9 @@ export class People {
     const rows = await this.transact(({ scope }) =>
       scope.tx.orm.member.findMany({ where: { personId }, include: { tenant: true }, orderBy: { id: 'asc' } }),
     );
-    return rows.map(({ id, name, role, confirmed, tenant }) => ({
+    return rows.map(({ id, name, role, tenant }) => ({
       tenant: { id: tenant.id, name: tenant.name, suspended: tenant.suspendedAt !== null },
-      member: { id, name, role: stored(role), confirmed },
+      member: { id, name, role: stored(role) },
     }));
   }
 

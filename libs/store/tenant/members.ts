@@ -11,8 +11,8 @@ export const madeBy = (actorId: string) => ({
   OR: ['id', 'member_id'].map((field) => ({ createdBy: { path: [field], equals: actorId } })),
 });
 
-function present({ id, email, name, role, confirmed, createdAt }: Columns): Member {
-  return { id, email, name, role: stored(role), confirmed, created_at: createdAt.toISOString() };
+function present({ id, email, name, role, createdAt }: Columns): Member {
+  return { id, email, name, role: stored(role), created_at: createdAt.toISOString() };
 }
 
 export class Members extends Scoped {
@@ -21,13 +21,7 @@ export class Members extends Scoped {
     this.scope.tx.lock(`members ${this.tenantId}`);
   }
 
-  async create(fields: {
-    personId: string;
-    email: string;
-    name: string;
-    role: Role;
-    confirmed: boolean;
-  }): Promise<Member> {
+  async create(fields: { personId: string; email: string; name: string; role: Role }): Promise<Member> {
     return present(await this.orm.member.create({ data: { tenantId: this.tenantId, id: newId('member'), ...fields } }));
   }
 
@@ -51,10 +45,7 @@ export class Members extends Scoped {
     return toPage(rows.map(present), query, byId);
   }
 
-  async update(
-    id: string,
-    data: { role?: Role; name?: string; personId?: string; confirmed?: boolean },
-  ): Promise<Member> {
+  async update(id: string, data: { role?: Role; name?: string; personId?: string }): Promise<Member> {
     announceAccessChange(this.scope);
     return present(await this.orm.member.update({ where: this.key(id), data }));
   }
@@ -79,22 +70,6 @@ export class Members extends Scoped {
   async roleOf({ type, id }: Actor): Promise<Role | null> {
     const text = `SELECT role FROM ${type === 'member' ? 'members' : 'api_keys'} WHERE tenant_id = $1 AND id = $2`;
     return (await this.scope.tx.query<{ role: Role }>(text, [this.tenantId, id]))[0]?.role ?? null;
-  }
-
-  /**
-   * Whether those who come by this invitation or connection count as people. Whoever holds a key could use the key's
-   * links themselves, so a key's word counts only until the tenant has had an admin member who could speak instead.
-   */
-  async isVouchedFor(id: string): Promise<boolean> {
-    const [issued] = await this.scope.tx.query<{ actor: Actor; early: boolean }>(
-      `SELECT actor, NOT EXISTS (
-         SELECT FROM audit_entries WHERE tenant_id = $1 AND action IN ('member.joined', 'member.updated')
-           AND details ->> 'role' = 'admin' AND created_at <= a.created_at) AS early
-       FROM audit_entries a WHERE tenant_id = $1 AND target_id = $2
-         AND action IN ('invitation.created', 'invitation.reissued', 'oidc_connection.created') ORDER BY id DESC LIMIT 1`,
-      [this.tenantId, id],
-    );
-    return issued !== undefined && (issued.early || (issued.actor.type !== 'api_key' && !issued.actor.unconfirmed));
   }
 
   async wasRemoved(email: string): Promise<boolean> {

@@ -62,7 +62,7 @@ interface MemberRowProps extends LinkProps {
 }
 
 function MemberRow({ member, onLink }: MemberRowProps) {
-  const { id, name, email, role, confirmed, created_at } = member;
+  const { id, name, email, role, created_at } = member;
   const self = useTenant().member.id === id;
   const roles = useDialog();
   const removal = useDialog();
@@ -76,7 +76,6 @@ function MemberRow({ member, onLink }: MemberRowProps) {
     inline: true,
     onSuccess: onLink,
   });
-  const confirm = useAction((api) => api.confirmMember(id), { refresh: ['listMembers'], inline: true });
   return (
     <Row
       title={<VisibleText text={name} />}
@@ -84,7 +83,6 @@ function MemberRow({ member, onLink }: MemberRowProps) {
         <>
           <Badge color="gray">{nameOfRole(role)}</Badge>
           {self && <Badge>You</Badge>}
-          {!confirmed && <Badge color="yellow">Unconfirmed</Badge>}
         </>
       }
       detail={
@@ -94,18 +92,6 @@ function MemberRow({ member, onLink }: MemberRowProps) {
       }
       actions={
         <>
-          {!confirmed && !self && (
-            <ConfirmButton
-              label="Confirm"
-              variant="default"
-              title={`Confirm ${name}?`}
-              confirm="Confirm member"
-              onConfirm={confirm.mutateAsync}
-            >
-              An API key let them in, so whoever holds that key could be behind this account. Confirm only if you know
-              who it is. They can then answer what the policy keeps for members.
-            </ConfirmButton>
-          )}
           <Button size="xs" variant="default" onClick={() => roles.open()}>
             Change role
           </Button>

@@ -12,7 +12,7 @@ export const isWrongKey = (error: unknown): boolean =>
 const asOperator = (apiKey: string): InTenant => ({
   api: clientWith(apiKey),
   tenant: { id: OPERATOR.id, name: OPERATOR.name, suspended: false },
-  member: { id: OPERATOR.id, name: OPERATOR.name, role: 'admin', confirmed: true },
+  member: { id: OPERATOR.id, name: OPERATOR.name, role: 'admin' },
   can: (access) => access.endsWith('operator'),
   get live(): never {
     throw new Error("The operator's key opens no socket");
