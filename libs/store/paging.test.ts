@@ -33,7 +33,7 @@ async function fill(table, given) {
      WHERE table_name = $1 AND is_nullable = 'NO' AND column_default IS NULL`,
     [table],
   );
-  const blank = (type) => (/^json/.test(type) ? "'{}'" : /^time/.test(type) ? 'now()' : "'0'");
+  const blank = (type) => (type.startsWith('json') ? "'{}'" : type.startsWith('time') ? 'now()' : "'0'");
   const values = { ...Object.fromEntries(rows.map(({ name, type }) => [name, blank(type)])), id: ID, ...given };
   await admin.query(`INSERT INTO ${table} (${Object.keys(values).join()})
     SELECT ${Object.values(values).join()} FROM generate_series(1, ${ROWS}) n ORDER BY md5(n::text)`);
