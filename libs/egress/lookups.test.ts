@@ -27,7 +27,7 @@ test("tenants' slow names wait for each other, in a bounded line, and hold up no
 });
 
 test("names are looked up on none of the server's own threads, and again after the resolver has ended", async () => {
-  const pipe = join(await scratchDirectory(), 'pipe');
+  const pipe = join(scratchDirectory(), 'pipe');
   execFileSync('mkfifo', [pipe]);
   // Opening a pipe that has no writer keeps a thread, and Node has four.
   const readers = Array.from({ length: 4 }, () => open(pipe, 'r'));
