@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { Egress } from '#egress';
 import { newId, type JobEnd, type JobStart } from '#protocol';
@@ -14,6 +16,8 @@ import { socketSource } from './socket-source.ts';
 import { ending, type Source } from './source.ts';
 
 const LISTED = 50;
+/** A start that takes longer is waiting for something, which its tenant may control, and gives up its place. */
+const STARTING_MS = 500;
 
 type Owner = SandboxOwner & { privateHosts: string[] };
 
@@ -30,6 +34,8 @@ interface Hosted {
 export class JobHost implements BeforeApplicationShutdown {
   private readonly hosted = new Map<string, Hosted>();
   private readonly shares: FairShare;
+  /** Starting a process keeps a core busy, so a tenant that starts hundreds leaves one for the others. */
+  private readonly starts = new FairShare(Math.max(2, availableParallelism()));
 
   constructor(
     private readonly store: Store,
@@ -79,13 +85,26 @@ export class JobHost implements BeforeApplicationShutdown {
         reason: `This tenant has its share of the ${shares.size} jobs that the worker may run (PADDOCK_MAX_WORKER_JOBS): it runs ${shares.heldBy(owner.tenantId)}. Kill one, or try later.`,
       };
     }
+    const begin = (): Promise<Launch> => this.launch(owner, order, freePlace, signal);
     let launch: Launch | undefined;
     try {
-      return (launch = await this.launch(owner, order, freePlace, signal));
+      return (launch = await ('url' in order.source ? begin() : this.inTurn(owner.tenantId, begin, signal)));
+    } catch (error) {
+      if (!signal.aborted || error !== signal.reason) throw error;
+      return { ok: false, reason: 'The call was cut short before the job began.' };
     } finally {
       // A job that exists keeps the place until its end is in the log.
       if (!launch?.job) freePlace();
     }
+  }
+
+  private async inTurn(tenantId: string, begin: () => Promise<Launch>, signal: AbortSignal): Promise<Launch> {
+    const started = async (): Promise<{ launching: Promise<Launch> }> => {
+      const launching = begin();
+      await Promise.race([launching, sleep(STARTING_MS)]);
+      return { launching };
+    };
+    return (await this.starts.within(tenantId, started, signal)).launching;
   }
 
   private async launch(
