@@ -66,7 +66,8 @@ async function copy({ id }, count) {
 
 function sharesItsSlots(pool, queue) {
   test('behind 500 turns of one tenant, others start at once and take the next free slots, on at most 30 connections a process', async () => {
-    const [flood, second, third, tied] = await Promise.all(range(1, 4).map(() => pool.tenant()));
+    const flood = await pool.tenant({ unlimited: ['max_concurrent_turns'] });
+    const [second, third, tied] = await Promise.all(range(1, 3).map(() => pool.tenant()));
     stack.model.script(background('sleep 600'), says('Started.'));
     const withJob = await tied.start('Go.');
     await withJob.ended();
