@@ -168,7 +168,8 @@ describe('on Postgres', () => {
     expect(first.map(({ status }) => status)).toEqual(Array(12).fill(200));
     // Those that gave way may be sent again.
     for (const { headers } of later.flat().filter(({ ok }) => !ok)) expect(headers.get('x-should-retry')).toBe('true');
-    for (const { id } of stuck) await stack.operator.call('deleteTenant', { params: { id } });
+    const due = 'SELECT FROM sessions WHERE id = ANY($1) AND due_at IS NOT NULL';
+    await eventually(async () => (await stack.sql(due, [sessions.map(({ id }) => id)])).length === 0);
   });
 
   test('requests_per_minute holds for two gateways together, and for that tenant alone', async () => {
