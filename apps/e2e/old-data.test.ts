@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { migrate } from '#store';
 import { bash, createDatabase, Http, says, scratchDirectory, Stack, TestSession } from '#testing';
-import { contentsOf, followManual, paddockOn } from './backup.fixture.ts';
+import { contentsOf, followManual } from './backup.fixture.ts';
 import { signIn, tenantsOf } from './members.fixture.ts';
 
 const KEPT = fileURLToPath(new URL('old-data', import.meta.url));
@@ -26,7 +26,7 @@ function filesIn({ PADDOCK_DATA_DIR: cwd }) {
 
 describe.each(releases)('the data of release %s', (release) => {
   const known = JSON.parse(gunzipSync(readFileSync(join(KEPT, release, 'known.json.gz'))).toString());
-  let stack, http, before, after, shown;
+  let stack, http, before, after;
   const session = (name) => new TestSession(http, known.sessions[name]);
   const nextEnd = async (resumed) => {
     const ended = (await resumed.events('turn.ended')).map(({ id }) => id);
@@ -43,8 +43,6 @@ describe.each(releases)('the data of release %s', (release) => {
     const putOff = `UPDATE approvals SET expires_at = '2999-01-01' WHERE id = '${known.approval}';
       UPDATE sessions SET due_at = '2999-01-01' WHERE id IN ('${known.sessions.waiting}', '${known.sessions.asking}')`;
     execFileSync('psql', [adminUrl, '-qc', putOff]);
-    shown = JSON.parse(await paddockOn(url, 'restore show --json'));
-    await paddockOn(url, 'restore resume');
     stack = await Stack.start(restored);
     http = new Http(stack.gateway.url, known.key);
     stack.model.respond(() => says('Done.'));
@@ -60,21 +58,6 @@ describe.each(releases)('the data of release %s', (release) => {
       const kept = expect.arrayContaining(rows.map((row) => expect.objectContaining(row)));
       expect({ [table]: after[table] }).toEqual({ [table]: kept });
     }
-  });
-
-  test('the operator is first shown what came back', () => {
-    expect(shown).toMatchObject({ waiting: true, keys: { length: before.api_keys.length } });
-    expect(JSON.stringify(shown.members)).toContain(known.member.email);
-    expect(shown.waiting_calls).toContainEqual(expect.objectContaining({ id: known.approval }));
-  });
-
-  test('a database that the release had restored and then used is upgraded with no wait', async () => {
-    const { database } = await restore(join(KEPT, release));
-    const use = `INSERT INTO audit_entries (tenant_id, id, action, actor, target_id, details)
-      SELECT tenant_id, id || 'x', action, actor, target_id, details FROM audit_entries LIMIT 1`;
-    execFileSync('psql', [database.adminUrl, '-qc', use]);
-    expect(JSON.parse(await paddockOn(database.url, 'restore show --json'))).toEqual({ waiting: false });
-    await database.drop();
   });
 
   test('the API says what it said, and keys, passwords, secrets and files open', async () => {

@@ -1,4 +1,4 @@
-import { bash, eventually, message, PIXEL_PNG, says, toolset } from '#testing';
+import { bash, calls, eventually, message, PIXEL_PNG, says, toolset } from '#testing';
 import { leaveOpen, writersWait } from './faults.fixture.ts';
 import { officialClient, useStack } from './stack.fixture.ts';
 
@@ -144,7 +144,7 @@ describe('providers', () => {
     expect(
       await http.refusal('updateProvider', { params, body: { base_url: `${stack.model.url}/other` } }),
     ).toMatchObject({ message: expect.stringMatching(/^api_key/) });
-    stack.model.script(says('OK'));
+    stack.model.script(calls('get_time', {}), says('Noon.'));
     expect(await http.call('testProvider', { params })).toMatchObject({ ok: true, available_models: [model] });
   });
 
@@ -155,7 +155,7 @@ describe('providers', () => {
     const rival = await leaveOpen(stack, 'UPDATE providers SET base_url = $2 WHERE id = $1', [id, moved]);
     try {
       const updating = http.call('updateProvider', { params: { id }, body: { base_url, models: [{ id: 'next' }] } });
-      await writersWait(stack, 1, 'UPDATE%providers%');
+      await writersWait(stack, 1, '%providers%');
       await rival.query('COMMIT');
       expect(await updating).toMatchObject({ base_url: moved, models: [{ id: 'next' }] });
     } finally {

@@ -47,14 +47,12 @@ export async function maintainAt<T>(
   settings: Settings,
   work: (database: Maintenance) => Promise<T>,
 ): Promise<T> {
+  if (wasUnpacked(settings)) {
+    await maintain(url, settings, ({ restore }) => restore.hold());
+    rmSync(unpackedNote(settings.PADDOCK_DATA_DIR), { force: true });
+  }
   await migrate(url);
-  return maintain(url, withKeysFile(settings), async (database) => {
-    if (wasUnpacked(settings)) {
-      await database.restore.hold();
-      rmSync(unpackedNote(settings.PADDOCK_DATA_DIR), { force: true });
-    }
-    return work(database);
-  });
+  return maintain(url, withKeysFile(settings), work);
 }
 
 export const maintainDatabase = <T>(settings: Settings, work: (database: Maintenance) => Promise<T>): Promise<T> =>

@@ -65,7 +65,8 @@ async function checkContents(given: Settings): Promise<Check[]> {
         return `${key_id}: ${secrets.current + secrets.spare} stored secrets open, and ${secrets.unreadable} do not`;
       }),
       await attempt('restore', async () => {
-        if (!wasUnpacked(settings) && !(await database.restore.holds('worker'))) return 'none is waiting';
+        const { restore } = database;
+        if (!(await (wasUnpacked(settings) ? restore.hasMark() : restore.holds('worker')))) return 'none is waiting';
         throw new SetupError(
           'The database was restored from a backup, so servers wait. Run `paddock restore show`, and then `paddock restore resume`.',
         );

@@ -44,8 +44,13 @@ const REVOCATIONS = {
 export class Restore {
   constructor(private readonly database: Database) {}
 
+  /** A database of 0.1.0 has no mark until it is migrated, so its restore holds nothing. */
+  hasMark(): Promise<boolean> {
+    return hasTable(this.database, 'live_mark');
+  }
+
   async holds(server: Server): Promise<boolean> {
-    if (!(await hasTable(this.database, 'live_mark'))) return false;
+    if (!(await this.hasMark())) return false;
     const live = 'SELECT FROM live_mark WHERE written_by = xmin::text AND (workers OR $1)';
     return (await this.database.query('all tenants', live, [server === 'gateway'])).length === 0;
   }
@@ -68,7 +73,7 @@ export class Restore {
 
   /** For a restore of Postgres's own files, which leaves no trace in the rows. */
   async hold(): Promise<void> {
-    await this.database.query('all tenants', 'DELETE FROM live_mark');
+    if (await this.hasMark()) await this.database.query('all tenants', 'DELETE FROM live_mark');
   }
 
   async report(): Promise<RestoreReport> {
