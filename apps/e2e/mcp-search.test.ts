@@ -61,6 +61,7 @@ test.each(['anthropic', 'openai', 'google'])(
     ]);
     const { data } = await tenant.http.call('listAudit', { query: { action: 'call', order: 'asc' } });
     expect(data.map(({ details }) => details.tool)).toEqual([
+      'search_tools',
       'mcp:hub/refundOrder',
       'mcp:hub/report_2',
       'mcp:hub/report_115',

@@ -97,6 +97,11 @@ describe('check', () => {
     }
   });
 
+  test('judges a list of words as the line that the tool would run', async () => {
+    const tenant = await stack.tenant({ policy: allowing(NO_PUSH), provider: null });
+    expect(await check(tenant, ['git', 'push'])).toMatchObject({ decision: 'deny' });
+  });
+
   test('judges by a draft, as an object, a text or a preset, and saves nothing', async () => {
     const tenant = await stack.tenant();
     for (const policy of [allowing(ASK_RM), 'rules: [{ name: deleting, decision: ask, command: rm }]', 'cautious'])

@@ -154,10 +154,11 @@ describe('providers', () => {
     const moved = `${stack.model.url}/moved`;
     const rival = await leaveOpen(stack, 'UPDATE providers SET base_url = $2 WHERE id = $1', [id, moved]);
     try {
-      const updating = http.call('updateProvider', { params: { id }, body: { base_url, models: [{ id: 'next' }] } });
+      const updating = http.refusal('updateProvider', { params: { id }, body: { base_url } });
       await writersWait(stack, 1, '%providers%');
       await rival.query('COMMIT');
-      expect(await updating).toMatchObject({ base_url: moved, models: [{ id: 'next' }] });
+      expect(await updating).toMatchObject({ message: expect.stringMatching(/^api_key/) });
+      expect(await http.call('getProvider', { params: { id } })).toMatchObject({ base_url: moved });
     } finally {
       await rival.end();
     }
