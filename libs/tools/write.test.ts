@@ -62,6 +62,15 @@ describe('lost updates', () => {
   const changed = refusal('has changed it since you last read');
   beforeEach(() => bash('printf "one\\ntwo\\n" >a'));
 
+  test('a line added to a file of over 8 MB is not lost', async () => {
+    await bash('seq 1500000 >a');
+    await read(session);
+    await bash('echo last >>a');
+    expect(await write(session, 'short\n')).toMatchObject(refusal('over 8 MB'));
+    await bash('rm a');
+    expect((await write(session, 'short\n')).isError).toBe(false);
+  });
+
   test('of two children that read a file and write it, the second is refused until it reads again', async () => {
     const [first, second] = [session.child(), session.child()];
     await Promise.all([read(first), read(second)]);
@@ -144,12 +153,6 @@ describe('lost updates', () => {
     await read(session, { view_range: [1, 2] });
     expect(await write(session, 'new\n')).toMatchObject(changed);
     await read(session);
-    expect((await write(session, 'new\n')).isError).toBe(false);
-  });
-
-  test('a file larger than what the tools take in can be replaced', async () => {
-    await bash('seq 2000000 >a');
-    await read(session, { view_range: [1_999_999, 0] });
     expect((await write(session, 'new\n')).isError).toBe(false);
   });
 });

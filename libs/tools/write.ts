@@ -4,7 +4,7 @@ import type { FileView } from '#protocol';
 import { defineTool, failure, success } from './define.ts';
 import { decode } from './encoding.ts';
 import { FILE_PATH, path } from './fields.ts';
-import { changeFile, resolvePath, versionOf } from './files.ts';
+import { changeFile, MAX_FILE_BYTES, MB, resolvePath, versionOf } from './files.ts';
 import { inFormOf } from './form.ts';
 import type { FileContext } from './tool.ts';
 
@@ -44,6 +44,12 @@ export const write = defineTool({
       const wasRead = !!old && !!seen?.read;
       const { bytes, kept } = decoded ? inFormOf(decoded, content, wasRead) : { bytes: Buffer.from(content), kept: [] };
 
+      if (old && !old.complete && seen) {
+        return failure(
+          `${file} was not changed: it is over ${MAX_FILE_BYTES / MB} MB, too large to tell whether it has changed since ` +
+            'you saw it. To replace it, delete it first.',
+        );
+      }
       const refusal = old && !old.bytes.equals(bytes) && lostUpdate(file, old.bytes, opened.view);
       if (refusal) return refusal;
       if (old?.complete && decoded?.valid === false && /\P{ASCII}/u.test(content)) {
