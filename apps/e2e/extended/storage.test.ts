@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { bash, eventually, says, scratchDirectory } from '#testing';
+import { leaveOpen, writersWait } from '../faults.fixture.ts';
 import { MB, upload } from '../files.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 
@@ -96,4 +97,20 @@ test('a deleted workspace goes from the pool that its tenant has left, even when
     VALUES ('stuck', '!', 1, 'default', now() - interval '1 s'), ('unstuck', 'a', 1, 'default', now())`);
   await purged();
   expect(await stack.sql('DELETE FROM purges RETURNING session_id')).toEqual([{ session_id: '!' }]);
+});
+
+test('a tenant is deleted while a worker is in the middle of a commit', async () => {
+  const tenant = await stack.tenant();
+  const session = await ran(tenant, 'true');
+  const worker = await leaveOpen(stack, 'SELECT FROM sessions WHERE id = $1 FOR NO KEY UPDATE', [session.id]);
+  try {
+    const deleting = stack.operator.call('deleteTenant', { params: { id: tenant.id } });
+    await writersWait(stack, 1, '%');
+    // This is the lock that inserting any of the tenant's rows takes.
+    await worker.query('SELECT FROM tenants WHERE id = $1 FOR KEY SHARE NOWAIT', [tenant.id]);
+    await worker.query('COMMIT');
+    expect(await deleting).toMatchObject({ type: 'tenant_deleted' });
+  } finally {
+    await worker.end();
+  }
 });

@@ -61,6 +61,8 @@ export class Account extends Scoped {
   /** Everything that the tenant stored goes with it. Workers remove its folders once its leases would have ended. */
   async delete(): Promise<TenantRow> {
     const { tx } = this.scope;
+    // A worker locks its session, and then the tenant through a foreign key. The other order would deadlock with it.
+    tx.send('SELECT FROM sessions WHERE tenant_id = $1 FOR UPDATE', [this.tenantId]);
     // This lock keeps a new session from appearing between the two statements.
     tx.send('SELECT FROM tenants WHERE id = $1 FOR UPDATE', [this.tenantId]);
     const tenant = await this.get();
