@@ -55,6 +55,7 @@ test('a form outlives its approval, however that ends, and the rest of the typin
     if (label === 'Commands') await expectAccessible(page, 'inbox-overtaken');
     await page.keyboard.press('Escape');
     await card.waitFor({ state: 'detached' });
+    await asked.session.ended();
   }
   expect(sent).toEqual([]);
 }, 120_000);
@@ -84,7 +85,7 @@ test("a form stays on an approval's page and in a timeline too", async () => {
 
 test('a sentence typed outside any field is no shortcut, and a doubled A allows one call', async () => {
   const tenant = await asking();
-  const { approvals } = await ask(tenant, 'rm -rf one', 'rm -rf two');
+  const { session, approvals } = await ask(tenant, 'rm -rf one', 'rm -rf two');
   const { page, sent } = await approverOf(tenant);
   await cardOf(page, approvals[1]).waitFor();
   await page.keyboard.type('make a backup first\n');
@@ -102,6 +103,7 @@ test('a sentence typed outside any field is no shortcut, and a doubled A allows 
   expect(sent).toEqual([approvals[0].id]);
   await page.keyboard.press('a');
   await page.getByRole('article').waitFor({ state: 'detached' });
+  await session.ended();
 });
 
 test('a deny that loses to an allow is told who allowed the call, and that it ran', async () => {
@@ -124,7 +126,7 @@ test('a deny that loses to an allow is told who allowed the call, and that it ra
 
 test('a grant for a call that a newer policy denies is shown as refused', async () => {
   const tenant = await asking();
-  const { approval } = await ask(tenant, 'touch a');
+  const { session, approval } = await ask(tenant, 'touch a');
   const page = await browser.signedIn(tenant, 'approver');
   await button(page, 'For the session').click();
   await tenant.http.call('putPolicy', { body: { rules: [{ name: 'hands-off', decision: 'deny', command: 'touch' }] } });
@@ -135,4 +137,5 @@ test('a grant for a call that a newer policy denies is shown as refused', async 
   await cardOf(page, approval).getByRole('status').getByText('Denied', { exact: true }).waitFor();
   expect((await tenant.http.call('listGrants')).data).toEqual([]);
   await picture(page, 'inbox-refused');
+  await session.ended();
 });

@@ -168,7 +168,7 @@ describe('paddock run', () => {
   test('text and output are printed while they are made, once, and cannot drive the terminal', async () => {
     const { cli } = await newTenant();
     const [watching, gate] = [hold(), hold()];
-    const command = String.raw`printf 'tick\033[2J\n'; sleep 600`;
+    const command = String.raw`printf '\033[2Jtick\342\200\256\n'; sleep 600`;
     stack.model.script([watching, says('Before \u001b]0;title\u0007\u202e, '), gate, says('after.'), bash(command)]);
     const run = cli.start(['run', '-']);
     run.child.stdin.end('A task\nof two lines');
@@ -177,7 +177,7 @@ describe('paddock run', () => {
     watching.release();
     await run.shows('Before ␛]0;title␇<U+202E>, ');
     gate.release();
-    await run.shows('│ tick␛[2J');
+    await run.shows('│ tick<U+202E>');
 
     run.child.kill('SIGINT');
     const { code, out } = await run.ended;

@@ -1,7 +1,7 @@
 import { bash, Http, says } from '#testing';
-import { expectAccessible, picture, useBrowser } from './browser.fixture.ts';
-import { account, useIssuer } from './issuer.fixture.ts';
-import { useStack } from './stack.fixture.ts';
+import { expectAccessible, picture, useBrowser } from '../browser.fixture.ts';
+import { account, useIssuer } from '../issuer.fixture.ts';
+import { useStack } from '../stack.fixture.ts';
 
 const issuer = useIssuer();
 const stack = useStack({
