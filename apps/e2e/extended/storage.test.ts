@@ -5,7 +5,7 @@ import { leaveOpen, writersWait } from '../faults.fixture.ts';
 import { MB, upload } from '../files.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
 
-const stack = useStack();
+const stack = useStack({});
 const folderOf = (...ids) => join(stack.environment.PADDOCK_DATA_DIR, 'sandboxes', ...ids);
 const purged = () =>
   eventually(async () => (await stack.sql("SELECT FROM purges WHERE tenant_id <> 'stuck'")).length === 0);
