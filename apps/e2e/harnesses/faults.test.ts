@@ -3,7 +3,7 @@ import { chmodSync, copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { textOf } from '#protocol';
 import { eventually, Http, httpError, PIXEL_PNG, says, scratchDirectory, toolset, usage } from '#testing';
-import { button, expectAccessible, useBrowser } from '../browser.fixture.ts';
+import { expectAccessible, useBrowser } from '../browser.fixture.ts';
 import { useSites } from '../network.fixture.ts';
 import { PostgresLink } from '../postgres-link.fixture.ts';
 import { useStack } from '../stack.fixture.ts';
@@ -178,8 +178,9 @@ test("a patch's approval shows each file, however long the one before it", async
   await card.getByRole('button', { name: 'Show the rest' }).click();
   expect(await card.locator('ins').count()).toBe(41);
   await expectAccessible(page, 'patch approval');
-  await button(card, 'Allow once').click();
-  expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+  // An answer could come after the program has been closed for waiting, so the turn is stopped instead.
+  await session.interrupt();
+  await session.ended();
 });
 
 test('one that ignores an interrupt is killed with its whole tree', async () => {
