@@ -183,6 +183,8 @@ test('cancel and close stop a prompt, turns that others start are shown, and a f
   await editor.agent.notify('session/cancel', { sessionId });
   expect([await queued, ahead.withdrawn.aborted]).toEqual(['cancelled', true]);
   expect([(await session.ended()).outcome, (await session.ended()).outcome]).toEqual(['interrupted', 'interrupted']);
+  // The queued prompt's turn may have asked before its interrupt came.
+  expect(editor.questions.splice(0).filter(({ withdrawn }) => !withdrawn.aborted)).toEqual([]);
 
   const stopped = editor.prompt(sessionId, 'Delete');
   (await editor.question()).pick('stop');
