@@ -30,12 +30,14 @@ const HEARTBEAT = `
   SELECT id AS "sessionId", lease_epoch AS epoch, last_seq AS "lastSeq", id IN (SELECT id FROM renewed) AS renewed
   FROM sessions JOIN held USING (tenant_id, id, lease_epoch) WHERE lease_owner = $1`;
 
+// As a subquery, the choice could be made again for each row, and so take several providers.
 const CLAIM_LISTING = `
-  UPDATE providers SET listing_due_at = now() + $1 * interval '1 ms' WHERE (tenant_id, id) IN (
+  WITH due AS MATERIALIZED (
     SELECT p.tenant_id, p.id FROM providers p JOIN tenants t ON t.id = p.tenant_id
     WHERE p.listing_due_at <= now() AND t.suspended_at IS NULL AND p.tenant_id <> ALL($2)
     ORDER BY random() LIMIT 1 FOR NO KEY UPDATE OF p SKIP LOCKED)
-  RETURNING tenant_id AS "tenantId", id`;
+  UPDATE providers p SET listing_due_at = now() + $1 * interval '1 ms' FROM due
+  WHERE p.tenant_id = due.tenant_id AND p.id = due.id RETURNING p.tenant_id AS "tenantId", p.id`;
 
 export class Installation {
   constructor(
