@@ -1,9 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findViolations } from './import-rules.js';
+import { findCycles } from './import-cycles.js';
+import { findViolations, localImports } from './import-rules.js';
 import { fail, filesUnder, root } from './project.js';
 
-const violations = [...filesUnder('apps'), ...filesUnder('libs')]
-  .filter((path) => /\.tsx?$/.test(path))
-  .flatMap((path) => findViolations(path, readFileSync(join(root, path), 'utf8')));
-if (violations.length > 0) fail(violations.join('\n'));
+const files = [...filesUnder('apps'), ...filesUnder('libs')]
+  .filter((path) => /\.tsx?$/.test(path) && !path.includes('/generated/'))
+  .map((path) => [path, readFileSync(join(root, path), 'utf8')]);
+const problems = [
+  ...files.flatMap(([path, source]) => findViolations(path, source)),
+  ...findCycles(files.flatMap(([path, source]) => localImports(path, source))),
+];
+if (problems.length > 0) fail(problems.join('\n'));

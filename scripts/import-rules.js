@@ -61,6 +61,14 @@ export function findViolations(path, source) {
   });
 }
 
+/** The imports that could form a circle, as pairs of paths. Those between parts cannot, and nothing imports a test. */
+export function localImports(path, source) {
+  if (isForTests(path)) return [];
+  return importsOf(parseSync(path, source).program)
+    .filter(({ value }) => value.startsWith('.'))
+    .map(({ value }) => [path, join(dirname(path), value)]);
+}
+
 function objectTo(path, specifier) {
   const part = partOf(path);
   if (specifier.startsWith('.')) {

@@ -6,8 +6,8 @@ import { Sandboxes, sandboxOptions } from '#sandbox';
 import { serve } from '#settings';
 import { checkRedis, Store } from '#store';
 import { HarnessCatalog } from './harnesses/catalog.ts';
-import { Health } from './health.ts';
-import { Toolchain } from './toolchain.ts';
+import { Health } from './maintenance/health.ts';
+import { Toolchain } from './session/toolchain.ts';
 import { WorkerModule } from './worker.module.ts';
 
 await serve('worker', async (settings, logger) => {

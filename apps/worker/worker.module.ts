@@ -3,32 +3,32 @@ import { Egress } from '#egress';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
-import { Calls } from './calls.ts';
-import { Desks } from './desks.ts';
-import { Driver } from './driver.ts';
-import { Effects } from './effects.ts';
-import { Errands } from './errands.ts';
+import { Calls } from './session/calls.ts';
+import { Desks } from './session/step-context.ts';
+import { SessionConsumer } from './session/consumer.ts';
+import { Effects } from './session/effects.ts';
+import { WorkspaceReads } from './workspaces/reads.ts';
 import { Mounts } from './files/mounts.ts';
 import { Outputs } from './files/outputs.ts';
 import { HarnessCatalog } from './harnesses/catalog.ts';
 import { HarnessEffects } from './harnesses/effects.ts';
 import { HarnessHost } from './harnesses/host.ts';
 import { HarnessSweeper } from './harnesses/sweeper.ts';
-import { Health } from './health.ts';
+import { Health } from './maintenance/health.ts';
 import { JobHost } from './jobs/host.ts';
 import { JobSweeper } from './jobs/sweeper.ts';
-import { Leases } from './leases.ts';
+import { Leases } from './session/leases.ts';
 import { CredentialBriefing } from './network/credentials.ts';
 import { Network } from './network/network.ts';
 import { McpCalls } from './mcp/calls.ts';
 import { McpCatalogues } from './mcp/catalogues.ts';
 import { McpConnections } from './mcp/connections.ts';
 import { McpRefreshes } from './mcp/refreshes.ts';
-import { Preparation } from './preparation.ts';
+import { Preparation } from './session/preparation.ts';
 import { Pushes } from './repositories/pushes.ts';
 import { Repositories } from './repositories/repositories.ts';
-import { Sweeper } from './sweeper.ts';
-import { Toolchain } from './toolchain.ts';
+import { Sweeper } from './maintenance/sweeper.ts';
+import { Toolchain } from './session/toolchain.ts';
 import { WebhookSender } from './webhooks/sender.ts';
 
 @Module({
@@ -53,8 +53,8 @@ import { WebhookSender } from './webhooks/sender.ts';
     Effects,
     Mounts,
     Outputs,
-    Driver,
-    Errands,
+    SessionConsumer,
+    WorkspaceReads,
     Sweeper,
     WebhookSender,
     Health,

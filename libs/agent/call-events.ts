@@ -1,6 +1,6 @@
 // The events of a call. Built-in, MCP and custom tools each have their own in the shared core.
 import { FRESH_SHELL } from '#policy';
-import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft, type Ruling } from '#protocol';
+import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft, type DecisionRecord } from '#protocol';
 import { evaluationOf, rulingOf, rulingOn, type Passage } from './gate.ts';
 import { text, toContent } from './history.ts';
 import type { Opaque } from './model.ts';
@@ -62,7 +62,7 @@ export function shown({ id, name, input, origin }: Call, passage: Passed, world:
 const isOnDevice = (call: Call, state: InTurn, world: World): boolean =>
   subjectOf(call, toolFor(call, state, world), state.shell).tool.startsWith('device:');
 
-export function started(call: Call, state: InTurn, world: World, ruling: Ruling): Draft {
+export function started(call: Call, state: InTurn, world: World, ruling: DecisionRecord): Draft {
   const tool = toolFor(call, state, world);
   const { tool: name, shell } = subjectOf(call, tool, state.shell);
   // A device has yet to agree, so only its answer tells whether the call started.

@@ -1,6 +1,15 @@
 // The one gate. Every call passes it when the model makes it, and again just before it runs.
 import { judge, networkProblem, type Permission, type Verdict } from '#policy';
-import { diffOf, newId, read, shorten, type Draft, type Evaluation, type JudgedPart, type Ruling } from '#protocol';
+import {
+  diffOf,
+  newId,
+  read,
+  shorten,
+  type Draft,
+  type Evaluation,
+  type JudgedPart,
+  type DecisionRecord,
+} from '#protocol';
 import type { Call, InTurn, Private, Refused } from './state.ts';
 import type { Needs, Subject } from './tool.ts';
 import type { Topic, World } from './world.ts';
@@ -141,13 +150,13 @@ function authority({ source, rule, baseline }: JudgedPart): string {
 
 const quote = ({ text, reason }: JudgedPart): string => `\`${shorten(text, 300)}\`${reason ? `\n${reason}` : ''}`;
 
-export function rulingOf(verdict: Verdict | undefined, world: World): Ruling {
+export function rulingOf(verdict: Verdict | undefined, world: World): DecisionRecord {
   const grant_id = verdict?.parts.find((part) => part.grant_id)?.grant_id;
   return { ...world.versions, rule: verdict?.decisive.rule ?? null, ...(grant_id && { grant_id }) };
 }
 
 /** No rule had a say in what a harness did without asking. */
-export const rulingOn = ({ verdict, unasked }: Partial<Judged>, world: World): Ruling =>
+export const rulingOn = ({ verdict, unasked }: Partial<Judged>, world: World): DecisionRecord =>
   unasked ? { ...rulingOf(undefined, world), unasked } : rulingOf(verdict, world);
 
 /** The core's account of a decision: the agent's own policy where that stands, and `auto` where a rule or grant changed it. */

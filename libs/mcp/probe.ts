@@ -1,5 +1,5 @@
 import { networkProblem } from '#policy';
-import { Refusal, type CredentialValidation } from '#protocol';
+import { ApiError, type CredentialValidation } from '#protocol';
 import type { UsableCredential } from '#store';
 import { Bearer, type Reach } from './bearer.ts';
 import { connectTo } from './connect.ts';
@@ -14,9 +14,12 @@ export async function probe(
 ): Promise<CredentialValidation> {
   const { id, vaultId, auth } = credential;
   if (auth.type === 'environment_variable')
-    throw new Refusal('invalid_request', 'This credential is an environment variable, so it has no MCP server to try.');
+    throw new ApiError(
+      'invalid_request',
+      'This credential is an environment variable, so it has no MCP server to try.',
+    );
   const barred = networkProblem(auth.mcp_server_url, { type: 'unrestricted' }, reach.policies);
-  if (barred) throw new Refusal('address_refused', barred);
+  if (barred) throw new ApiError('address_refused', barred);
 
   const bearer = new Bearer(reach, credential);
   const connection = await connectTo(auth.mcp_server_url);

@@ -71,7 +71,7 @@ export const ErrorReply = z.object({ type: z.literal('error'), error: ErrorObjec
 export type ErrorReply = z.infer<typeof ErrorReply>;
 
 /** A request that Paddock turns down. The message names the cause and the remedy. */
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
@@ -91,8 +91,8 @@ export class Refusal extends Error {
 }
 
 /** Also the answer for another tenant's id, so that ids cannot be probed. */
-export function notFound(kind: string, id: string): Refusal {
-  return new Refusal(
+export function notFound(kind: string, id: string): ApiError {
+  return new ApiError(
     'not_found',
     `There is no ${kind} with the id ${JSON.stringify(id)}. Check the id, and the key's tenant.`,
   );

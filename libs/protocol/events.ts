@@ -77,12 +77,12 @@ const Evaluation = z.discriminatedUnion('type', [
 ]);
 export type Evaluation = z.infer<typeof Evaluation>;
 
-const Ruling = PolicyVersions.extend({
+const DecisionRecord = PolicyVersions.extend({
   rule: z.string().nullable(),
   grant_id: z.string().optional(),
   unasked: z.literal(true).optional().describe('A harness did this without asking, so no rule had a say.'),
 });
-export type Ruling = z.infer<typeof Ruling>;
+export type DecisionRecord = z.infer<typeof DecisionRecord>;
 
 const Purpose = z.enum(['step', 'compaction']);
 
@@ -127,11 +127,11 @@ export const CoreEvent = z.discriminatedUnion('type', [
   ...InputEvent.options,
   event('agent.message', { content: z.array(TextBlock) }),
   event('agent.thinking', {}, { text: z.string() }),
-  event('agent.tool_use', call, Ruling.shape),
+  event('agent.tool_use', call, DecisionRecord.shape),
   event('agent.tool_result', { tool_use_id: z.string(), ...result }, { outcome: CallOutcome }),
-  event('agent.mcp_tool_use', { mcp_server_name: z.string(), ...call }, Ruling.shape),
+  event('agent.mcp_tool_use', { mcp_server_name: z.string(), ...call }, DecisionRecord.shape),
   event('agent.mcp_tool_result', { mcp_tool_use_id: z.string(), ...result }, { outcome: CallOutcome }),
-  event('agent.custom_tool_use', call, Ruling.shape),
+  event('agent.custom_tool_use', call, DecisionRecord.shape),
   event('agent.thread_context_compacted', {}),
   event('span.model_request_start', {}, { model: z.string(), scripted: z.boolean(), purpose: Purpose }),
   event(
@@ -185,7 +185,7 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
     usage: TokenUsage,
     cost_usd: CostUsd,
   }),
-  event('tool.started', { tool_use_id: z.string(), approval_id: z.string().nullable(), ...Ruling.shape }),
+  event('tool.started', { tool_use_id: z.string(), approval_id: z.string().nullable(), ...DecisionRecord.shape }),
   event('approval.requested', { approval_id: z.string(), ...Question.shape }),
   event('approval.resolved', {
     approval_id: z.string(),

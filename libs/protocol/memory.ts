@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal, type ErrorObject } from './errors.ts';
+import { ApiError, type ErrorObject } from './errors.ts';
 import { CreatedQuery, Id, Metadata, MetadataPatch, PageQuery, QueryFlag, QueryInt, Timestamp } from './fields.ts';
 
 const MAX_CONTENT_BYTES = 102_400;
@@ -173,7 +173,7 @@ const CONFLICT_TYPES = {
 } as const;
 
 /** The core gives these their own error types, with their details beside the message. */
-export class MemoryConflict extends Refusal {
+export class MemoryConflict extends ApiError {
   constructor(
     override readonly code: keyof typeof CONFLICT_TYPES,
     message: string,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal } from './errors.ts';
+import { ApiError } from './errors.ts';
 import { shorten } from './text.ts';
 
 type Issue = z.core.$ZodIssue;
@@ -94,5 +94,5 @@ export function read<Schema extends z.ZodType>(
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown, subject: string): z.output<Schema> {
   const result = read(schema, input, subject);
   if (result.ok) return result.value;
-  throw new Refusal(result.unsupported ? 'unsupported' : 'invalid_request', result.message);
+  throw new ApiError(result.unsupported ? 'unsupported' : 'invalid_request', result.message);
 }

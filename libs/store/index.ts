@@ -5,7 +5,7 @@ export type { TenantHint } from './bus/bus.ts';
 export { isOutage, unlessOutage, UnsureCommit } from './database.ts';
 export * from './diagnose.ts';
 export { requireRealm } from './installation/acceptance.ts';
-export { poolOf, type Line } from './installation/admission.ts';
+export { poolOf, type FairScheduler } from './installation/admission.ts';
 export type { Caller } from './installation/callers.ts';
 export { CONNECTION_LIFE_MS } from './installation/connections.ts';
 export type { AttemptResult, Claim } from './installation/deliveries.ts';
@@ -20,7 +20,7 @@ export { activeMs, isScripted, isWaiting, presentSession, type SessionRow } from
 export { maintain, type Maintenance } from './maintenance.ts';
 export { migrate } from './migrate.ts';
 export { LongOutage, throughOutage } from './outages.ts';
-export type { Consumer, Errand, ErrandAnswer, SessionRef, WebhookRef } from './queue.ts';
+export type { Consumer, WorkspaceRead, WorkspaceReadResult, SessionRef, WebhookRef } from './queue.ts';
 export { DEFAULT_POOL, OPERATOR_TENANT } from './scope.ts';
 export { hashToken, keyIdOf } from './secrets.ts';
 export { Store } from './store.ts';

@@ -1,4 +1,4 @@
-import { Refusal, type CreatedQuery, type Order, type Page, type PageQuery } from '#protocol';
+import { ApiError, type CreatedQuery, type Order, type Page, type PageQuery } from '#protocol';
 import type { Scope } from './scope.ts';
 
 /** A place in a list: the rows after `key`, or with `back` those before it. */
@@ -17,7 +17,7 @@ export function readCursor(page: string | undefined, shape = ID): Cursor | undef
   if (!page) return undefined;
   const text = Buffer.from(page.replace(/^page_/, ''), 'base64url').toString();
   if (/^[<>]/.test(text) && shape.test(text.slice(1))) return { key: text.slice(1), back: text.startsWith('<') };
-  throw new Refusal(
+  throw new ApiError(
     'invalid_cursor',
     'page: is not a cursor of this list. Use next_page from an earlier reply, or leave it out.',
   );

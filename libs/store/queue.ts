@@ -19,7 +19,7 @@ export interface SessionRef {
 }
 
 /** A read of a workspace, which only a worker may touch. The answer goes to `asker` over the bus. */
-export interface Errand extends SessionRef {
+export interface WorkspaceRead extends SessionRef {
   errandId: string;
   asker: string;
   tenantNumber: number;
@@ -28,7 +28,7 @@ export interface Errand extends SessionRef {
   length: number;
 }
 
-export type ErrandAnswer =
+export type WorkspaceReadResult =
   | ({ kind: 'folder' } & Pick<WorkspaceFolder, 'entries' | 'truncated'>)
   | { kind: 'file'; size: number; modified_at: string; base64: string }
   | { kind: 'missing' }
@@ -41,7 +41,7 @@ export interface WebhookRef {
 
 interface Jobs {
   turns: SessionRef;
-  errands: Errand;
+  errands: WorkspaceRead;
   webhooks: WebhookRef;
 }
 

@@ -3,7 +3,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import {
   hasRole,
   OPERATOR,
-  Refusal,
+  ApiError,
   Role,
   storable,
   TENANT_HEADER,
@@ -30,23 +30,23 @@ const THE_OPERATOR: Caller = {
 export function authorize(caller: Caller, access: CallerAccess): Caller {
   if (caller.credential.type === 'operator') {
     if (access.endsWith('operator')) return caller;
-    throw new Refusal(
+    throw new ApiError(
       'forbidden',
       "The operator's key belongs to no tenant. Use a tenant's key, such as the admin_key from POST /v1/tenants.",
     );
   }
-  if (access === 'operator') throw new Refusal('forbidden', "This needs the operator's key (PADDOCK_OPERATOR_KEY).");
-  if (caller.suspended) throw new Refusal('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
+  if (access === 'operator') throw new ApiError('forbidden', "This needs the operator's key (PADDOCK_OPERATOR_KEY).");
+  if (caller.suspended) throw new ApiError('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
   const needed = Role.parse(access.replace('_or_operator', ''));
   if (hasRole(caller.role, needed)) return caller;
-  throw new Refusal(
+  throw new ApiError(
     'forbidden',
     `This needs the role ${needed}, and the caller has the role ${caller.role}. An admin can give that.`,
   );
 }
 
 export function signedIn(caller: Caller | null, problem: string): Caller {
-  if (!caller) throw new Refusal('unauthenticated', problem);
+  if (!caller) throw new ApiError('unauthenticated', problem);
   return caller;
 }
 
@@ -62,7 +62,7 @@ function parameterOf({ url = '' }: IncomingMessage, name: string): string | null
 function tenantNamedBy(request: IncomingMessage): string {
   const named = request.headers[TENANT_HEADER] ?? (request.method === 'GET' && parameterOf(request, TENANT_PARAMETER));
   if (named) return storable(String(named));
-  throw new Refusal(
+  throw new ApiError(
     'invalid_request',
     `${TENANT_HEADER}: is required with a cookie; a GET may use ?${TENANT_PARAMETER}= instead. GET /v1/auth/me lists your tenants.`,
   );
@@ -102,12 +102,12 @@ export class Authenticator {
 
   async admitPerson(request: IncomingMessage): Promise<Login> {
     if (keyOf(request))
-      throw new Refusal(
+      throw new ApiError(
         'forbidden',
         'This is for a person who is signed in, and a key is not one. Send the cookie alone.',
       );
     const login = await this.loginOf(request);
-    if (!login) throw new Refusal('unauthenticated', 'You are not signed in, or no longer. Sign in.');
+    if (!login) throw new ApiError('unauthenticated', 'You are not signed in, or no longer. Sign in.');
     this.browsers.requireOwnPage(request, login.token);
     return login;
   }
@@ -133,7 +133,7 @@ export class Authenticator {
 
   private async byCookie(request: IncomingMessage): Promise<Caller> {
     if (this.browsers.cookie(request, 'login') === undefined) {
-      throw new Refusal(
+      throw new ApiError(
         'unauthenticated',
         'Send an API key, in the x-api-key header or as Authorization: Bearer, or sign in.',
       );
@@ -141,7 +141,7 @@ export class Authenticator {
     const login = await this.admitPerson(request);
     const caller = await this.store.callers.byLogin(login.id, tenantNamedBy(request));
     if (caller) return caller;
-    throw new Refusal('not_a_member', 'You are not a member of that tenant. GET /v1/auth/me lists your tenants.');
+    throw new ApiError('not_a_member', 'You are not a member of that tenant. GET /v1/auth/me lists your tenants.');
   }
 
   private async byKey(key: string): Promise<Caller> {

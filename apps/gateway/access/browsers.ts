@@ -2,7 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
 import { parseCookie, stringifySetCookie } from 'cookie';
-import { CSRF_HEADER, Refusal, shorten } from '#protocol';
+import { CSRF_HEADER, ApiError, shorten } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { hashToken, type Login } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
@@ -56,7 +56,7 @@ export class Browsers {
     const aliases = exactly || this.settings.PADDOCK_PUBLIC_URL ? [] : LOOPBACK_HOSTS;
     const origins = [own, ...aliases.map((host) => new URL(`http://${host}:${own.port}`))].map((url) => url.origin);
     if (origin !== undefined && origins.includes(origin)) return;
-    throw new Refusal(
+    throw new ApiError(
       'origin_refused',
       `Origin: is ${shorten(origin ?? 'missing', 200)}, and must be ${own.origin}. Open Paddock at that address, or have the operator set PADDOCK_PUBLIC_URL to the one in use.`,
     );
@@ -70,7 +70,7 @@ export class Browsers {
     const foreign = headers['sec-fetch-site'] === 'same-site' || headers['sec-fetch-site'] === 'cross-site';
     if (!reads || foreign || headers.upgrade || headers.origin) this.requireOwnOrigin(request);
     if (reads || sameSecret(String(headers[CSRF_HEADER]), csrfTokenOf(loginToken))) return;
-    throw new Refusal(
+    throw new ApiError(
       'csrf_refused',
       `${CSRF_HEADER}: is missing or out of date. Send the csrf_token of GET /v1/auth/me.`,
     );

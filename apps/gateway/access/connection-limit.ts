@@ -1,12 +1,12 @@
 import type { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { quotaInForce, Refusal } from '#protocol';
+import { quotaInForce, ApiError } from '#protocol';
 import { CONNECTION_LIFE_MS, Store, type Caller } from '#store';
 
 const RETRY_SECONDS = 5;
 
-const tooMany = (limit: number): Refusal =>
-  new Refusal(
+const tooMany = (limit: number): ApiError =>
+  new ApiError(
     'rate_limited',
     `This tenant may have ${limit} sockets and streams open (its quota max_connections). Close one, or try again in ${RETRY_SECONDS} s.`,
     { retry_after_seconds: RETRY_SECONDS },

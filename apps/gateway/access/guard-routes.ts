@@ -1,5 +1,5 @@
 import type { FastifyError, FastifyInstance, FastifyRequest } from 'fastify';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import type { Login } from '#store';
 import type { Authenticator } from './authenticator.ts';
 
@@ -50,5 +50,5 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
 /** What this throws goes on to the gateway's own handler, which knows only the general limit. */
 function namePublicLimit(error: FastifyError): never {
   if (error.statusCode !== 413) throw error;
-  throw new Refusal('too_large', `body: may have ${MAX_PUBLIC_BODY_BYTES} bytes on a route that needs no key.`);
+  throw new ApiError('too_large', `body: may have ${MAX_PUBLIC_BODY_BYTES} bytes on a route that needs no key.`);
 }

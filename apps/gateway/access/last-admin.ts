@@ -1,4 +1,4 @@
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import type { Caller, TenantTx } from '#store';
 
 /**
@@ -8,7 +8,7 @@ import type { Caller, TenantTx } from '#store';
 export async function keepAnAdmin(tx: TenantTx, { actor }: Caller, lost: 'member' | 'key'): Promise<void> {
   const { members, keys } = await tx.members.countAdmins();
   if (members > 0 || (keys > 0 && (lost === 'key' || actor.type !== 'member'))) return;
-  throw new Refusal(
+  throw new ApiError(
     'last_admin',
     lost === 'member'
       ? "This is the tenant's last admin member. Make another member an admin first."

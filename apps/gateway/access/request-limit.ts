@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { quotaInForce, Refusal } from '#protocol';
+import { quotaInForce, ApiError } from '#protocol';
 import { Store, type Caller } from '#store';
 
 /** A gateway draws this share of a minute's requests at a time, and hands them out from memory. */
@@ -29,7 +29,7 @@ export class RequestLimit {
     while (purse.left === 0) {
       const seconds = Math.ceil((purse.refusedUntil - performance.now()) / 1000);
       if (seconds > 0) {
-        throw new Refusal(
+        throw new ApiError(
           'rate_limited',
           `This tenant may make ${limit} requests a minute (its quota requests_per_minute). Try again in ${seconds} s.`,
           { retry_after_seconds: seconds },

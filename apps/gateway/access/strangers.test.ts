@@ -1,5 +1,5 @@
 import { setImmediate as settled } from 'node:timers/promises';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import { Strangers } from './strangers.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_none, index) => make(index));
@@ -13,7 +13,7 @@ function gateway() {
       looking.add(key);
       if (!key?.startsWith('quiet')) await stall;
       looking.delete(key);
-      if (!key || key.startsWith('wrong')) throw new Refusal('unauthenticated', 'Unknown.');
+      if (!key || key.startsWith('wrong')) throw new ApiError('unauthenticated', 'Unknown.');
       return key.split(' ')[0];
     };
     return strangers

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import { FairShare } from '#shares';
 import { hashToken } from '#store';
 
@@ -15,8 +15,8 @@ const NEWCOMERS = 'newcomers';
 /** The share of those that have only been forbidden things, as a suspended tenant's are. */
 const FORBIDDEN = 'forbidden';
 
-const tooMany = (seconds: number): Refusal =>
-  new Refusal(
+const tooMany = (seconds: number): ApiError =>
+  new ApiError(
     'rate_limited',
     `This address made over ${A_MINUTE} requests in a minute with no valid key or sign-in. Send a valid one, or try again in ${seconds} s.`,
     { retry_after_seconds: seconds },
@@ -50,7 +50,7 @@ export class Strangers {
   private readonly slowLane = new FairShare(1, { ms: PATIENCE_MS, error: () => tooMany(PATIENCE_MS / 1000) });
   private readonly lookups = new FairShare(LOOKUPS_AT_ONCE, {
     ms: PATIENCE_MS,
-    error: () => new Refusal('unavailable', 'The database is away or busy, so nothing was done. Try again.'),
+    error: () => new ApiError('unavailable', 'The database is away or busy, so nothing was done. Try again.'),
   });
 
   /** @param admit Looks the credential up, and throws unless its caller may go on. */
@@ -71,7 +71,7 @@ export class Strangers {
       this.owners.set(hash, ownerOf(admitted));
       return admitted;
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof ApiError)) throw error;
       if (error.status === 403 && owner === undefined) this.owners.set(hash, FORBIDDEN);
       if (error.code !== 'unauthenticated') throw error;
       this.owners.delete(hash);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Controller } from '@nestjs/common';
-import { found, Refusal } from '#protocol';
+import { found, ApiError } from '#protocol';
 import { HarnessChoices } from '../harnesses/choices.ts';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
@@ -53,9 +53,9 @@ export class AgentsController {
     return call.commit(async (tx) => {
       const current = found(await tx.agents.lock(id), 'agent', id);
       if (current.archived_at)
-        throw new Refusal('agent_archived', 'This agent is archived and cannot be changed. Create another.');
+        throw new ApiError('agent_archived', 'This agent is archived and cannot be changed. Create another.');
       if (version !== undefined && version !== current.version) {
-        throw new Refusal(
+        throw new ApiError(
           'version_conflict',
           `version: is ${version}, but the agent is at ${current.version}. Read it again, then update it.`,
         );

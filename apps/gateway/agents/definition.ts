@@ -1,6 +1,6 @@
 import type { ModelInfo } from '#agent';
 import { resolveModel } from '#models';
-import { AgentDefinition, found, ofType, Refusal, type UpdateAgent } from '#protocol';
+import { AgentDefinition, found, ofType, ApiError, type UpdateAgent } from '#protocol';
 import type { TenantTx } from '#store';
 import { patchMetadata } from '../http/metadata.ts';
 import { checkSkills } from '../skills/references.ts';
@@ -64,7 +64,7 @@ export async function checkReferences(tx: TenantTx, agent: Equipment, before?: E
   await checkSkills(tx, agent.skills, before?.skills);
   for (const { mcp_server_name: server } of ofType(agent.tools, 'mcp_toolset')) {
     if (agent.mcp_servers.some(({ name }) => name === server)) continue;
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `tools: has an mcp_toolset for ${JSON.stringify(server)}, which is not among mcp_servers. Add the server, or remove the toolset.`,
     );
@@ -74,7 +74,7 @@ export async function checkReferences(tx: TenantTx, agent: Equipment, before?: E
   }
   const { fallback_models: fallbacks = [], harness } = agent.paddock;
   if (fallbacks.length > 0 && harness !== 'native') {
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `paddock.fallback_models: cannot be used with the harness ${harness}, whose program is started for one model.`,
     );
@@ -86,6 +86,6 @@ export async function checkReferences(tx: TenantTx, agent: Equipment, before?: E
 
 export async function requireModel(tx: TenantTx, id: string, field = 'model'): Promise<ModelInfo> {
   const model = resolveModel(id, await tx.providers.usable(), await tx.account.get());
-  if (!model.ok) throw new Refusal('unknown_model', `${field}: ${model.message}`);
+  if (!model.ok) throw new ApiError('unknown_model', `${field}: ${model.message}`);
   return model.info;
 }

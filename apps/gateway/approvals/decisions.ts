@@ -3,7 +3,7 @@ import {
   authorityOf,
   found,
   meets,
-  Refusal,
+  ApiError,
   type Actor,
   type Approval,
   type ApprovalDecision,
@@ -40,10 +40,10 @@ function checkApprover({ question }: ApprovalRow, actor: Actor): void {
     actor.type === 'member'
       ? 'The policy wants this call answered by a member other than the one who sent the message. Ask a colleague.'
       : 'The policy wants this call answered by a member, and an API key is not one. Sign in as a member to answer.';
-  throw new Refusal('approver_not_allowed', message);
+  throw new ApiError('approver_not_allowed', message);
 }
 
-function tooLate({ status, decided_by, reason }: Ending, callStarted = false): Refusal {
+function tooLate({ status, decided_by, reason }: Ending, callStarted = false): ApiError {
   const how =
     status === 'expired' ? 'has expired' : `was already ${status}${decided_by ? ` by ${decided_by.name}` : ''}`;
   const fate = callStarted
@@ -55,7 +55,7 @@ function tooLate({ status, decided_by, reason }: Ending, callStarted = false): R
     status === 'denied' && !decided_by
       ? `Refused. ${reason} The call did not run, and no grant was made.`
       : `This approval ${how}, so this answer changed nothing. ${fate}`;
-  return new Refusal('approval_settled', message, { status, decided_by, call_started: callStarted });
+  return new ApiError('approval_settled', message, { status, decided_by, call_started: callStarted });
 }
 
 /** Every answer to an approval comes through here, whatever its route. */

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Private } from '#agent';
 import { coverageFor, judge, standingGrants, type CallToJudge, type Policies } from '#policy';
-import { hasRole, Refusal, type Actor, type ApprovalDecision, type Coverage, type Grant } from '#protocol';
+import { hasRole, ApiError, type Actor, type ApprovalDecision, type Coverage, type Grant } from '#protocol';
 import type { ApprovalRow, SessionLog, TenantTx } from '#store';
 
 type StandingAnswer = ApprovalDecision & { scope: Grant['scope'] };
@@ -29,20 +29,20 @@ function coverage(
   policies: Policies,
   held: readonly Grant[],
   commands: string[] | undefined,
-): Coverage | Refusal {
+): Coverage | ApiError {
   const suggested = approval.question.suggested_grant;
   const { call, options } = asked(approval, held);
   const now = judge(call, policies, options);
   // The policy may have changed since it asked, and a grant that covers nothing would only mislead.
   if (!suggested || (now.decision === 'ask' && !now.suggestedGrant)) {
-    return new Refusal(
+    return new ApiError(
       'invalid_request',
       'scope: this call asks every time, because its rule is not grantable or part of it cannot be read. Use the scope once.',
     );
   }
   if (!commands) return suggested;
   const edited = coverageFor(call, policies, options, commands);
-  return edited.ok ? edited.covers : new Refusal('invalid_request', `commands: ${edited.message}`);
+  return edited.ok ? edited.covers : new ApiError('invalid_request', `commands: ${edited.message}`);
 }
 
 const expiry = (from: Date, seconds: number | undefined): string | null =>
@@ -52,7 +52,8 @@ const expiry = (from: Date, seconds: number | undefined): string | null =>
 async function requireApprover(tx: TenantTx, { type, id }: Actor): Promise<void> {
   tx.members.lock();
   const role = type === 'member' ? (await tx.members.get(id))?.role : await tx.keys.roleOf(id);
-  if (!role || !hasRole(role, 'approver')) throw new Refusal('forbidden', 'The caller may no longer answer approvals.');
+  if (!role || !hasRole(role, 'approver'))
+    throw new ApiError('forbidden', 'The caller may no longer answer approvals.');
 }
 
 export async function giveGrant(
@@ -66,7 +67,7 @@ export async function giveGrant(
   const { scope, ttl_seconds: seconds, commands } = answer;
   const { maxGrantSeconds } = policies.approvals;
   if (seconds !== undefined && seconds > maxGrantSeconds) {
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `ttl_seconds: may be ${maxGrantSeconds} at most (the policy's approvals.max_grant_seconds).`,
     );
@@ -74,7 +75,7 @@ export async function giveGrant(
   tx.approvals.lockInbox();
   await requireApprover(tx, actor);
   const covers = coverage(approval, policies, await tx.grants.heldBy(log), commands);
-  if (covers instanceof Refusal) throw covers;
+  if (covers instanceof ApiError) throw covers;
   return tx.grants.create({
     scope,
     covers,

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { Controller, Get, NotFoundException, Param, Req, Res } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import { PublicUrl } from '../http/public-url.ts';
 import { Assets, readBuilt } from './assets.ts';
 
@@ -37,7 +37,7 @@ export class DashboardController {
     if (NOT_PAGES.test(request.url) || !/text\/html|\*\/\*/.test(request.headers.accept ?? '*/*'))
       throw noRoute(request);
     const page = await readBuilt('index.html');
-    if (!page) throw new Refusal('not_found', 'The dashboard is not built. Run `npm run build`. The API is at /docs.');
+    if (!page) throw new ApiError('not_found', 'The dashboard is not built. Run `npm run build`. The API is at /docs.');
     const nonce = randomBytes(16).toString('base64');
     await reply
       .type('text/html; charset=utf-8')

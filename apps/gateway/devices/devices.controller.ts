@@ -1,5 +1,5 @@
 import { Controller, Inject } from '@nestjs/common';
-import { found, hasRole, isOwner, notFound, Refusal, type Device } from '#protocol';
+import { found, hasRole, isOwner, notFound, ApiError, type Device } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
@@ -19,7 +19,7 @@ async function visibleDevice(tx: TenantTx, caller: Caller, id: string): Promise<
 async function managedDevice(tx: TenantTx, caller: Caller, id: string): Promise<Device> {
   const device = await visibleDevice(tx, caller, id);
   if (manages(caller, device)) return device;
-  throw new Refusal('forbidden', `Only its owner, ${device.owner.name}, or an admin can change this device.`);
+  throw new ApiError('forbidden', `Only its owner, ${device.owner.name}, or an admin can change this device.`);
 }
 
 /** Adding a device again replaces a token that was lost or has run out. */
@@ -41,17 +41,17 @@ export class DevicesController {
       // A device is a way in, like a key. The lock also makes the count and the name's check hold.
       tx.members.lock();
       if (!hasRole((await tx.members.roleOf(caller.actor)) ?? 'viewer', 'developer'))
-        throw new Refusal('forbidden', 'Your access as a developer has just ended.');
+        throw new ApiError('forbidden', 'Your access as a developer has just ended.');
       const devices = await tx.devices.all();
       const namesake = devices.find(({ name }) => name === body.name);
       if (namesake && !givesWay(caller, namesake))
-        throw new Refusal(
+        throw new ApiError(
           'name_taken',
           `name: a device named "${body.name}" exists. Revoke it, or choose another name.`,
         );
       if (namesake) await tx.devices.revoke({ id: namesake.id }, caller.actor);
       else if (devices.length >= limit)
-        throw new Refusal('limit_reached', `A tenant may have ${limit} devices (PADDOCK_MAX_DEVICES). Revoke one.`);
+        throw new ApiError('limit_reached', `A tenant may have ${limit} devices (PADDOCK_MAX_DEVICES). Revoke one.`);
       const device = await tx.devices.create(body, caller.actor, seconds);
       call.audit(tx, 'device.created', device.id, body);
       return device;
@@ -72,7 +72,7 @@ export class DevicesController {
         return device;
       }));
     if (enrolled) return enrolled;
-    throw new Refusal('unauthenticated', 'token: is unknown, used or expired. Get another with `paddock device add`.');
+    throw new ApiError('unauthenticated', 'token: is unknown, used or expired. Get another with `paddock device add`.');
   }
 
   @Serves('listDevices')
@@ -93,9 +93,9 @@ export class DevicesController {
       tx.devices.lock(call.params.id);
       const device = await managedDevice(tx, call.caller, call.params.id);
       if (device.status === 'revoked')
-        throw new Refusal('invalid_request', 'This device is revoked. Add the machine again to use it.');
+        throw new ApiError('invalid_request', 'This device is revoked. Add the machine again to use it.');
       if (shared && !owns(call.caller, device))
-        throw new Refusal('forbidden', `shared: only its owner, ${device.owner.name}, can share this device.`);
+        throw new ApiError('forbidden', `shared: only its owner, ${device.owner.name}, can share this device.`);
       checkExpected(call.body, device);
       const changed = await tx.devices.share(device.id, shared);
       if (changed) call.audit(tx, shared ? 'device.shared' : 'device.unshared', device.id, { name: device.name });

@@ -6,7 +6,7 @@ import {
   DEVICE_REVOKED,
   elide,
   FromDevice,
-  Refusal,
+  ApiError,
   validate,
   type DeviceAnswer,
   type DeviceReport,
@@ -149,7 +149,7 @@ export class Relay {
       }
       this.alarm.ring();
     } catch (error) {
-      if (!(error instanceof Refusal)) return this.fail(error);
+      if (!(error instanceof ApiError)) return this.fail(error);
       // A close frame has room for 123 bytes.
       this.close(POLICY_VIOLATION, error.message.replaceAll(/[^ -~]/g, '?').slice(0, 123));
     }

@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, Refusal, type Networking, type NetworkingParams } from '#protocol';
+import { found, ApiError, type Networking, type NetworkingParams } from '#protocol';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { patchMetadata } from '../http/metadata.ts';
@@ -54,7 +54,7 @@ export class EnvironmentsController {
     return call.commit(async (tx) => {
       const current = found(await tx.environments.lock(id, 'to change'), 'environment', id);
       if (current.archived_at)
-        throw new Refusal(
+        throw new ApiError(
           'environment_archived',
           'This environment is archived and cannot be changed. Create another.',
         );
@@ -87,7 +87,7 @@ export class EnvironmentsController {
     return call.commit(async (tx) => {
       const { name } = found(await tx.environments.lock(id, 'to change'), 'environment', id);
       if (await tx.environments.inUse(id))
-        throw new Refusal('in_use', 'Sessions use this environment. Archive it instead, or delete them first.');
+        throw new ApiError('in_use', 'Sessions use this environment. Archive it instead, or delete them first.');
       await tx.environments.delete(id);
       call.audit(tx, 'environment.deleted', id, { name });
       return { id, environment_id: id, type: 'environment_deleted' as const };

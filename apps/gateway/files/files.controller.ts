@@ -1,5 +1,5 @@
 import { Controller, Inject } from '@nestjs/common';
-import { extensionOf, found, mediaTypeOf, Refusal, UNKNOWN_MEDIA_TYPE, UploadFile, validate } from '#protocol';
+import { extensionOf, found, mediaTypeOf, ApiError, UNKNOWN_MEDIA_TYPE, UploadFile, validate } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { contentOf, FileDraft, type TenantTx } from '#store';
 import { Authenticator } from '../access/authenticator.ts';
@@ -16,7 +16,7 @@ const get = async (tx: TenantTx, id: string) => found(await tx.files.get(id), 'f
 function describe({ filename: path, mediaType }: FormFile): { filename: string; mimeType: string } {
   const name = path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
   if (name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name))
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `file: its name may have ${MAX_NAME_LENGTH} characters, and no control character.`,
     );
@@ -27,10 +27,10 @@ function describe({ filename: path, mediaType }: FormFile): { filename: string; 
 
 const rulesFor = (maxBytes: number): FormRules => ({
   field: 'file',
-  files: { max: 1, refusal: new Refusal('invalid_request', 'file: is given twice. Upload one file a request.') },
+  files: { max: 1, refusal: new ApiError('invalid_request', 'file: is given twice. Upload one file a request.') },
   bytes: {
     max: maxBytes,
-    refusal: new Refusal(
+    refusal: new ApiError(
       'too_large',
       `file: is larger than ${maxBytes} bytes (PADDOCK_MAX_FILE_BYTES). Compress or split it.`,
     ),
@@ -55,7 +55,7 @@ export class FilesController {
         for await (const bytes of file.content) await draft.write(bytes);
       });
       const [file] = described;
-      if (!file) throw new Refusal('invalid_request', 'file: is required, as from curl -F file=@PATH.');
+      if (!file) throw new ApiError('invalid_request', 'file: is required, as from curl -F file=@PATH.');
       const details = { ...file, expiresInSeconds: validate(Options, fields, 'body').expires_in_seconds };
       // An upload can take minutes, in which its key may have been revoked.
       await this.authenticator.admit(raw, 'developer');

@@ -6,7 +6,7 @@ import {
   harnessMismatch,
   harnessMissing,
   ProviderType,
-  Refusal,
+  ApiError,
   type AgentDefinition,
   type Harness,
   type InstalledHarness,
@@ -69,6 +69,6 @@ export class HarnessChoices {
         ? harnessMismatch(harness, { id: model.info.id, type: model.format ?? undefined })
         : null;
     const problem = harness ? (harness.problem ?? mismatch) : harnessMissing(name);
-    if (problem) throw new Refusal('harness_unavailable', `paddock.harness: ${problem}`);
+    if (problem) throw new ApiError('harness_unavailable', `paddock.harness: ${problem}`);
   }
 }

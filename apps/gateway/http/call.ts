@@ -3,7 +3,7 @@ import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/com
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import {
   isObject,
-  Refusal,
+  ApiError,
   storable,
   type Api,
   type AuditDraft,
@@ -39,7 +39,7 @@ export function commitOnce<T>(
 async function requireStillAdmin(tx: TenantTx, { actor }: Caller): Promise<void> {
   tx.members.lock();
   const role = await tx.members.roleOf(actor);
-  if (role !== 'admin') throw new Refusal('forbidden', 'Your access as an admin has just ended.');
+  if (role !== 'admin') throw new ApiError('forbidden', 'Your access as an admin has just ended.');
 }
 
 function sortingKeys(_key: string, value: unknown): unknown {
@@ -98,7 +98,7 @@ export class Call<Name extends keyof Api> {
   commit<T>(work: (tx: TenantTx) => Promise<T>, body: unknown = this.body): Promise<T> {
     const key = this.route.method === 'POST' ? this.header('idempotency-key') : undefined;
     if (key && key.length > MAX_KEY_LENGTH) {
-      throw new Refusal(
+      throw new ApiError(
         'invalid_request',
         `Idempotency-Key: is longer than ${MAX_KEY_LENGTH} characters. A UUID will do.`,
       );

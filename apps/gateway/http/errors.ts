@@ -1,6 +1,6 @@
 import { Catch, HttpException, Inject, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { messageOf, Refusal, shorten, type ErrorReply } from '#protocol';
+import { messageOf, ApiError, shorten, type ErrorReply } from '#protocol';
 import { LOGGER, SETTINGS, SetupError, type Logger, type Settings } from '#settings';
 import { isOutage, UnsureCommit } from '#store';
 import { idsOf } from './observe.ts';
@@ -16,31 +16,31 @@ function statusOf(error: unknown): number | undefined {
 }
 
 /** Whatever was thrown, as what the client is told. Anything that is not the client's doing is logged. */
-export function refusalFor(error: unknown, { settings, logger }: Reporting, requestId: string): Refusal {
-  if (error instanceof Refusal) return error;
+export function refusalFor(error: unknown, { settings, logger }: Reporting, requestId: string): ApiError {
+  if (error instanceof ApiError) return error;
   const status = statusOf(error);
   const message = shorten(messageOf(error), 300);
-  if (status === 404) return new Refusal('not_found', `${message}: there is no such route. /docs lists them.`);
+  if (status === 404) return new ApiError('not_found', `${message}: there is no such route. /docs lists them.`);
   if (status === 413)
-    return new Refusal(
+    return new ApiError(
       'too_large',
       `body: is larger than ${settings.PADDOCK_MAX_BODY_BYTES} bytes (PADDOCK_MAX_BODY_BYTES). Send less at once.`,
     );
   if (status !== undefined && status < 500)
-    return new Refusal('invalid_request', `The request cannot be read: ${message}`);
-  if (error instanceof SetupError) return new Refusal('invalid_request', error.message);
+    return new ApiError('invalid_request', `The request cannot be read: ${message}`);
+  if (error instanceof SetupError) return new ApiError('invalid_request', error.message);
   if (isOutage(error)) {
     logger.warn({ err: error, requestId }, 'Postgres is unavailable');
     const unsure =
       error instanceof UnsureCommit ? 'The request may or may not have taken effect.' : 'Nothing was changed.';
-    return new Refusal('unavailable', `The database is unavailable. ${unsure} Try again shortly.`);
+    return new ApiError('unavailable', `The database is unavailable. ${unsure} Try again shortly.`);
   }
   logger.error({ err: error, requestId }, 'A request failed');
-  return new Refusal('internal', `Paddock failed. The operator can find the cause in the log, under ${requestId}.`);
+  return new ApiError('internal', `Paddock failed. The operator can find the cause in the log, under ${requestId}.`);
 }
 
 /** The header, for a refusal that will pass. */
-export function retryAfter({ code, details }: Refusal): { 'retry-after': string } | undefined {
+export function retryAfter({ code, details }: ApiError): { 'retry-after': string } | undefined {
   if (code !== 'unavailable' && code !== 'rate_limited') return undefined;
   return { 'retry-after': String(Number(details.retry_after_seconds ?? 1)) };
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { at, Refusal, shorten } from '#protocol';
+import { at, ApiError, shorten } from '#protocol';
 
 /**
  * Refuses an update unless the fields in its `expected` still have those values. Call it with what was read under the
@@ -11,7 +11,7 @@ export function checkExpected({ expected = {} }: { expected?: Record<string, unk
   const fields = Object.keys(expected).filter((field) => {
     const path = field.split('.');
     if (!Object.hasOwn(current, path[0] ?? '')) {
-      throw new Refusal(
+      throw new ApiError(
         'invalid_request',
         `expected: names ${JSON.stringify(shorten(field, 100))}, which is none of ${Object.keys(current).join(', ')}.`,
       );
@@ -19,7 +19,7 @@ export function checkExpected({ expected = {} }: { expected?: Record<string, unk
     return !isDeepStrictEqual(at(shown, ...path) ?? null, expected[field]);
   });
   if (fields.length === 0) return;
-  throw new Refusal(
+  throw new ApiError(
     'version_conflict',
     `expected: ${shorten(fields.join(', '), 200)} changed since you read it, so nothing was saved. Read it again, then update it.`,
     { current },

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { finished, Readable } from 'node:stream';
 import { Busboy, type BusboyInstance } from '@fastify/busboy';
-import { messageOf, Refusal, shorten, storableText } from '#protocol';
+import { messageOf, ApiError, shorten, storableText } from '#protocol';
 
 const MAX_FIELDS = 10;
 const MAX_FIELD_BYTES = 4096;
@@ -18,18 +18,18 @@ export interface FormFile {
 export interface FormRules {
   /** The field that holds the files. The official clients add `[]` to the name of a list. */
   field: string;
-  files: { max: number; refusal: Refusal };
+  files: { max: number; refusal: ApiError };
   /** Of all files together. */
-  bytes: { max: number; refusal: Refusal };
+  bytes: { max: number; refusal: ApiError };
 }
 
-const malformed = (cause: unknown): Refusal =>
-  new Refusal('invalid_request', `body: is not a whole multipart/form-data form (${shorten(messageOf(cause), 100)}).`);
+const malformed = (cause: unknown): ApiError =>
+  new ApiError('invalid_request', `body: is not a whole multipart/form-data form (${shorten(messageOf(cause), 100)}).`);
 
 function parserFor(request: IncomingMessage, { field, files }: FormRules): BusboyInstance {
   const type = request.headers['content-type'] ?? '';
   if (!/^multipart\/form-data/i.test(type))
-    throw new Refusal('invalid_request', `body: must be multipart/form-data, as from curl -F ${field}=@PATH.`);
+    throw new ApiError('invalid_request', `body: must be multipart/form-data, as from curl -F ${field}=@PATH.`);
   try {
     return Busboy({
       headers: { 'content-type': type },
@@ -59,7 +59,7 @@ export async function readForm(
   const fields = new Map<string, string>();
   const arrived = new Readable({ objectMode: true, read: () => undefined });
   const streams = [arrived];
-  const fail = (refusal: Refusal): void => streams.forEach((stream) => stream.destroy(refusal));
+  const fail = (refusal: ApiError): void => streams.forEach((stream) => stream.destroy(refusal));
   let total = 0;
   async function* counted(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const chunk of stream) {
@@ -75,12 +75,12 @@ export async function readForm(
   });
   parser.on('field', (name: string | undefined, value, _nameCut, valueCut) => {
     const shown = shorten(storableText(name ?? ''), 100);
-    if (valueCut) fail(new Refusal('invalid_request', `${shown}: is too long. Files go in the field "${field}".`));
-    if (fields.has(shown)) fail(new Refusal('invalid_request', `${shown}: is given twice.`));
+    if (valueCut) fail(new ApiError('invalid_request', `${shown}: is too long. Files go in the field "${field}".`));
+    if (fields.has(shown)) fail(new ApiError('invalid_request', `${shown}: is given twice.`));
     fields.set(shown, storableText(value));
   });
   parser.on('filesLimit', () => fail(files.refusal));
-  parser.on('fieldsLimit', () => fail(new Refusal('invalid_request', `body: has more than ${MAX_FIELDS} fields.`)));
+  parser.on('fieldsLimit', () => fail(new ApiError('invalid_request', `body: has more than ${MAX_FIELDS} fields.`)));
   parser.on('partsLimit', () => fail(malformed('it has parts that are neither files nor fields')));
   parser.on('error', (error) => fail(malformed(error)));
   parser.on('finish', () => arrived.push(null));

@@ -1,4 +1,4 @@
-import { messageOf, Refusal, storable } from '#protocol';
+import { messageOf, ApiError, storable } from '#protocol';
 
 /** A value costs far more to parse and validate than its few bytes suggest, so a limit on bytes is not enough. */
 export const MAX_JSON_VALUES = 50_000;
@@ -16,7 +16,7 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** Reads JSON from a client. It is measured as it arrives, and nothing past a limit is kept, joined or parsed. */
 export class JsonReader {
   private chunks: Buffer[] = [];
-  private refusal: Refusal | undefined;
+  private refusal: ApiError | undefined;
   private values = 0;
   /** How many fields each open list or object has had. */
   private readonly open: number[] = [];
@@ -57,7 +57,7 @@ export class JsonReader {
   }
 
   /** Every value but the outermost follows a comma or an opening bracket, so those are what is counted. */
-  private measure(chunk: Buffer): Refusal | undefined {
+  private measure(chunk: Buffer): ApiError | undefined {
     for (let at = 0; at < chunk.length; at++) {
       if (this.inString) {
         at = this.endOfString(chunk, at);
@@ -89,12 +89,12 @@ export class JsonReader {
     return at;
   }
 
-  private tooMany(limit: string): Refusal {
-    return new Refusal('too_large', `${this.subject}: has more than ${limit}. Send fewer at once.`);
+  private tooMany(limit: string): ApiError {
+    return new ApiError('too_large', `${this.subject}: has more than ${limit}. Send fewer at once.`);
   }
 
-  private invalid(problem: string): Refusal {
-    return new Refusal('invalid_request', `${this.subject}: ${problem}`);
+  private invalid(problem: string): ApiError {
+    return new ApiError('invalid_request', `${this.subject}: ${problem}`);
   }
 }
 

@@ -1,5 +1,5 @@
 import type { WebSocket } from 'ws';
-import { CLOSE_CODES, Refusal, type FrameId, type ServerFrame } from '#protocol';
+import { CLOSE_CODES, ApiError, type FrameId, type ServerFrame } from '#protocol';
 import type { Caller } from '#store';
 import type { Parting, Watcher } from './watchers.ts';
 
@@ -48,12 +48,12 @@ export class Connection {
   /** Aborting the controller ends the subscription and frees its id. */
   subscribe(id: FrameId): AbortController {
     if (this.subscriptions.has(id))
-      throw new Refusal(
+      throw new ApiError(
         'invalid_request',
         'id: is that of an open subscription. Choose another, or unsubscribe first.',
       );
     if (this.subscriptions.size >= this.maxSubscriptions) {
-      throw new Refusal(
+      throw new ApiError(
         'limit_reached',
         `A socket may have ${this.maxSubscriptions} subscriptions (PADDOCK_MAX_SUBSCRIPTIONS). Unsubscribe from one, or open another socket.`,
       );

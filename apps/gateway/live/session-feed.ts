@@ -1,4 +1,4 @@
-import { found, isResult, place, Refusal, type Delta, type SessionEvent } from '#protocol';
+import { found, isResult, place, ApiError, type Delta, type SessionEvent } from '#protocol';
 import { unlessOutage, type SessionRef, type Store } from '#store';
 import { Alarm } from './alarm.ts';
 import { joinRollCall } from './roll-call.ts';
@@ -41,7 +41,7 @@ export class SessionFeed {
     const { after, cursorName = 'after', signal } = options;
     const { lastSeq } = found(await store.tenant(tenantId, (tx) => tx.sessions.get(sessionId)), 'session', sessionId);
     if (after !== 'now' && after > lastSeq) {
-      throw new Refusal(
+      throw new ApiError(
         'invalid_cursor',
         `${cursorName}: is ${after}, but the session's log ends at ${lastSeq}. Use the seq of an event that you received, or 0.`,
       );

@@ -9,7 +9,7 @@ import {
   isObject,
   newId,
   parseJson,
-  Refusal,
+  ApiError,
   validate,
   type ErrorReply,
 } from '#protocol';
@@ -119,7 +119,7 @@ function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: u
   let data: unknown;
   try {
     if (bytes.length > maxBytes) {
-      throw new Refusal(
+      throw new ApiError(
         'too_large',
         `frame: has ${bytes.length} bytes, and may have ${maxBytes} (PADDOCK_MAX_FRAME_BYTES). Send this over REST.`,
       );
@@ -131,7 +131,7 @@ function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: u
       validate(Envelope, frame, 'frame');
       return { event, data };
     }
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `event: must be one of ${Object.keys(CLIENT_FRAMES).join(', ')}, in a frame of the form {event, data}.`,
     );

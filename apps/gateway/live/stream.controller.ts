@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { QueryInt, read, Refusal } from '#protocol';
+import { QueryInt, read, ApiError } from '#protocol';
 import { Store } from '#store';
 import { ConnectionLimit } from '../access/connection-limit.ts';
 import type { Call } from '../http/call.ts';
@@ -15,7 +15,7 @@ function cursorOf(call: Call<'streamEvents'>): { after: number | 'now'; cursorNa
   if (!header) return { after: call.query.after ?? 'now' };
   const seq = read(QueryInt(0), header, 'Last-Event-ID');
   if (!seq.ok)
-    throw new Refusal(
+    throw new ApiError(
       'invalid_cursor',
       "Last-Event-ID: must be the id line of a frame of this stream, which is its event's paddock.seq.",
     );

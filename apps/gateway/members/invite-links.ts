@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Refusal, type Actor, type Member, type NewInvitation, type Role } from '#protocol';
+import { ApiError, type Actor, type Member, type NewInvitation, type Role } from '#protocol';
 import type { IssuedInvitation, TenantTx } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
 
@@ -12,7 +12,7 @@ export class InviteLinks {
     tx.members.lock();
     const member = email && (await tx.members.withEmail(email));
     if (member) {
-      throw new Refusal(
+      throw new ApiError(
         'already_member',
         `email: ${email} is already a member. Change their role, or reset their password, at /v1/members/${member.id}.`,
         { member_id: member.id },

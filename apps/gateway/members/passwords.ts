@@ -1,6 +1,6 @@
 import { scrypt } from 'node:crypto';
 import { promisify } from 'node:util';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import { FairShare } from '#shares';
 
 const COST = { N: 2 ** 15, r: 8, p: 3 };
@@ -9,8 +9,8 @@ const PATIENCE_MS = 10_000;
 
 const derive = promisify<string, string, number, object, Buffer>(scrypt);
 
-const busy = (): Refusal =>
-  new Refusal('rate_limited', 'This gateway is checking too many passwords at once. Try again in 5 s.', {
+const busy = (): ApiError =>
+  new ApiError('rate_limited', 'This gateway is checking too many passwords at once. Try again in 5 s.', {
     retry_after_seconds: 5,
   });
 

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Refusal, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
+import { ApiError, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type Allowance, type Login, type Visit } from '#store';
 import { choosing, guessing, returning, signingInFrom } from './allowances.ts';
@@ -29,7 +29,7 @@ export class SignIns {
     people
       .auditFailedSignIn(email)
       .catch((err: unknown) => this.logger.warn({ err }, 'A failed sign-in was not audited'));
-    throw new Refusal(
+    throw new ApiError(
       'unauthenticated',
       "The email or the password is wrong. A tenant's admin can give you a link to choose a new password.",
     );
@@ -41,9 +41,12 @@ export class SignIns {
     const { tenant, email: invited } = await people.invitation(token);
     const acceptance = { tenantId: tenant.id, token, name };
     const email = invited ?? request.email ?? current?.email;
-    if (!email) throw new Refusal('invalid_request', 'email: is required, because this invitation names none.');
+    if (!email) throw new ApiError('invalid_request', 'email: is required, because this invitation names none.');
     if (request.email && request.email !== email) {
-      throw new Refusal('invalid_request', `email: this invitation is for ${email}. Leave it out, or ask for another.`);
+      throw new ApiError(
+        'invalid_request',
+        `email: this invitation is for ${email}. Leave it out, or ask for another.`,
+      );
     }
     if (password !== undefined) {
       await throttles.spend([choosing('accept', email, tenant.id)]);
@@ -51,7 +54,7 @@ export class SignIns {
       return people.acceptWithPassword(acceptance, { email, passwordHash }, this.visit(address), current);
     }
     const login = current?.email === email && (await people.acceptSignedIn(acceptance, current));
-    if (!login) throw new Refusal('invalid_request', `password: is required, unless you are signed in as ${email}.`);
+    if (!login) throw new ApiError('invalid_request', `password: is required, unless you are signed in as ${email}.`);
     return login;
   }
 
@@ -59,7 +62,7 @@ export class SignIns {
     const { people, throttles } = this.store;
     const { email, personId, realm } = login;
     if (realm)
-      throw new Refusal('forbidden', 'You use single sign-on, so your password is with your identity provider.');
+      throw new ApiError('forbidden', 'You use single sign-on, so your password is with your identity provider.');
     const [first] = await people.memberships(personId);
     await throttles.spend([choosing('change', email, first?.tenant.id ?? personId)]);
     const [current, next] = await Promise.all([
@@ -67,7 +70,7 @@ export class SignIns {
       this.hash(email, request.new_password, address),
     ]);
     const renewed = await people.changePassword(login, { current, next }, this.visit(address));
-    if (!renewed) throw new Refusal('wrong_password', 'current_password: is wrong, so nothing was changed.');
+    if (!renewed) throw new ApiError('wrong_password', 'current_password: is wrong, so nothing was changed.');
     return renewed;
   }
 
@@ -83,7 +86,7 @@ export class SignIns {
       await throttles.spend([...spent, signingInFrom(address)]);
       return { spent };
     } catch (error) {
-      const personId = error instanceof Refusal && mark && people.markedBy(mark, email);
+      const personId = error instanceof ApiError && mark && people.markedBy(mark, email);
       if (!personId) throw error;
       await throttles.spend([returning(personId)]);
       return { spent: [], personId };

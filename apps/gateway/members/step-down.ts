@@ -1,4 +1,4 @@
-import { Refusal, type Dependent, type Role } from '#protocol';
+import { ApiError, type Dependent, type Role } from '#protocol';
 import type { Caller, TenantTx } from '#store';
 import { keepAnAdmin } from '../access/last-admin.ts';
 
@@ -23,7 +23,7 @@ export async function stepDown(
   const all = await tx.dependents.of(memberId, after);
   const unknown = keep.find((id) => !all.some((dependent) => dependent.id === id));
   if (unknown) {
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `keep: ${unknown} is not among the things that would stop, so nothing was changed. Look at their list again.`,
     );
@@ -37,7 +37,7 @@ export async function stepDown(
     (await tx.members.countAdmins()).members > 0 &&
     (await tx.members.countAdmins(bySingleSignOn)).members === 0
   ) {
-    throw new Refusal(
+    throw new ApiError(
       'last_admin',
       `Every other admin signs in through ${connection.name} (${connection.id}), which this member connected. Keep it, or first give an admin a password.`,
     );

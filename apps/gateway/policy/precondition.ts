@@ -1,4 +1,4 @@
-import { Refusal, shorten } from '#protocol';
+import { ApiError, shorten } from '#protocol';
 
 export const etagOf = (version: number): string => `"${version}"`;
 
@@ -9,7 +9,7 @@ export function checkIfMatch(header: string | undefined, version: number): void 
   if (header === undefined) return;
   const tags = header.split(',').map((tag) => tag.trim());
   if (tags.some((tag) => tag === '*' || TAG.exec(tag)?.[1] === String(version))) return;
-  throw new Refusal(
+  throw new ApiError(
     'precondition_failed',
     `If-Match: is ${shorten(header, 100) || 'empty'}, but the policy is at version ${version}, so nothing was saved. Get that version, make your change to it, and send If-Match: ${etagOf(version)}.`,
     { version },

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { stringify } from 'yaml';
 import { compilePolicies, PolicyCache, PRESETS, readPolicy, type Policies } from '#policy';
 import {
-  Refusal,
+  ApiError,
   storable,
   type Actor,
   type CreateTenant,
@@ -32,7 +32,7 @@ export function readOrRefuse(source: string, located = true): ReadPolicy {
   const lines = remarks
     .slice(0, MAX_PROBLEMS_SHOWN)
     .map(({ line, path, message }) => [line !== null && `line ${line}`, path, message].filter(Boolean).join(': '));
-  throw new Refusal('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems: remarks });
+  throw new ApiError('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems: remarks });
 }
 
 /** A policy given inside a JSON body: a document, its text, or the name of a preset. */

@@ -5,7 +5,7 @@ import {
   credentialsTypeOf,
   found,
   PROVIDER_TYPES,
-  Refusal,
+  ApiError,
   type Provider,
   type ProviderType,
   type UpdateProvider,
@@ -33,7 +33,7 @@ export class ProvidersController {
     const created = await call.commit(async (tx) => {
       const provider = await tx.providers.create(call.body);
       if (!provider)
-        throw new Refusal(
+        throw new ApiError(
           'name_taken',
           `name: a provider named "${name}" exists. Update that one, or choose another name.`,
         );
@@ -104,7 +104,7 @@ export class ProvidersController {
   ): Promise<void> {
     const { needsUrl, url, selfHosted } = PROVIDER_TYPES[type];
     if (baseUrl === null && needsUrl)
-      throw new Refusal('invalid_request', `base_url: is required for the type ${type}, such as ${url}.`);
+      throw new ApiError('invalid_request', `base_url: is required for the type ${type}, such as ${url}.`);
     if (baseUrl === null && !selfHosted) return;
     const { quotas } = await call.read((tx) => tx.account.get());
     const check = await this.egress.check(
@@ -112,16 +112,16 @@ export class ProvidersController {
       quotas.private_hosts ?? [],
       call.caller.tenantId,
     );
-    if (!check.ok && check.cause === 'refused') throw new Refusal('address_refused', `base_url: ${check.reason}`);
+    if (!check.ok && check.cause === 'refused') throw new ApiError('address_refused', `base_url: ${check.reason}`);
   }
 }
 
 function checkCredentials(type: ProviderType, { api_key, credentials }: UpdateProvider): void {
   if (!credentials) return;
-  if (api_key) throw new Refusal('invalid_request', 'credentials: take the place of api_key. Send only one of them.');
+  if (api_key) throw new ApiError('invalid_request', 'credentials: take the place of api_key. Send only one of them.');
   const wanted = credentialsTypeOf(type);
   if (credentials.type !== wanted)
-    throw new Refusal('invalid_request', `credentials.type: must be "${wanted}" for a provider of the type ${type}.`);
+    throw new ApiError('invalid_request', `credentials.type: must be "${wanted}" for a provider of the type ${type}.`);
 }
 
 /** No stored secret goes to a new address. Otherwise anyone who can edit a provider could have it sent to their own server. */
@@ -135,14 +135,14 @@ function patchOf(before: Provider, { base_url, ...given }: UpdateProvider): Upda
     extra_body: before.extra_body_names.length > 0,
   };
   const missing = Object.entries(held).find(([field, has]) => has && Reflect.get(patch, field) === undefined);
-  if (missing) throw new Refusal('invalid_request', `${missing[0]}: must be sent again when base_url changes.`);
+  if (missing) throw new ApiError('invalid_request', `${missing[0]}: must be sent again when base_url changes.`);
   return { api_key: null, credentials: null, extra_headers: null, extra_body: null, ...patch, base_url };
 }
 
 async function owned(tx: TenantTx, id: string): Promise<Provider> {
   const provider = found(await tx.providers.get(id), 'provider', id);
   if (provider.shared && tx.tenantId !== OPERATOR_TENANT) {
-    throw new Refusal(
+    throw new ApiError(
       'forbidden',
       `The provider "${provider.name}" is the operator's. Add one of that name to use your own instead.`,
     );

@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { TenantPolicies } from '../policy/tenant-policies.ts';
@@ -24,7 +24,7 @@ export class RecordsController {
   @Serves('getUsage')
   usage(call: Call<'getUsage'>) {
     const { to = new Date().toISOString().slice(0, 10), from = `${to.slice(0, 7)}-01` } = call.query;
-    if (from > to) throw new Refusal('invalid_request', `from: is after to (${to}). Name an earlier day.`);
+    if (from > to) throw new ApiError('invalid_request', `from: is after to (${to}). Name an earlier day.`);
     return call.read(async (tx) => ({
       ...(await tx.usage.report({ ...call.query, from, to })),
       monthly_limit_usd: (await this.policies.inForce(tx)).limits.monthlyCostUsd,

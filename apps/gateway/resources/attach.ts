@@ -2,7 +2,7 @@ import {
   found,
   MAX_RESOURCES,
   newId,
-  Refusal,
+  ApiError,
   repositoryName,
   type ResourceParams,
   type SessionResource,
@@ -20,7 +20,7 @@ export async function attach(
 ): Promise<SessionResource> {
   const { resources } = log.session;
   if (resources.length >= MAX_RESOURCES)
-    throw new Refusal('limit_reached', `A session may have ${MAX_RESOURCES} resources. Delete one first.`);
+    throw new ApiError('limit_reached', `A session may have ${MAX_RESOURCES} resources. Delete one first.`);
   const resource = await resolve(tx, log, params, prefix);
   log.setResources([...resources, resource]);
   return resource;

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { Refusal, SKILLS_FOLDER, UPLOADS_FOLDER, type SessionResource } from '#protocol';
+import { ApiError, SKILLS_FOLDER, UPLOADS_FOLDER, type SessionResource } from '#protocol';
 import { placementProblem, WORKSPACE } from '#sandbox';
 
 const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
@@ -23,7 +23,7 @@ export function checkMountPath(
   others: readonly SessionResource[],
   field: string,
 ): string {
-  const refusal = (problem: string) => new Refusal('invalid_request', `${field}: ${problem}.`);
+  const refusal = (problem: string) => new ApiError('invalid_request', `${field}: ${problem}.`);
   if (written.split('/').includes('..')) throw refusal('must hold no ".."');
   if (type === 'file' && written.endsWith('/')) throw refusal("ends in a slash; add the file's name");
   const path = posix.resolve(type === 'file' ? UPLOADS_FOLDER : WORKSPACE, written);

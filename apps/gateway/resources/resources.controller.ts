@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, isTrusted, Refusal, type SessionResource } from '#protocol';
+import { found, isTrusted, ApiError, type SessionResource } from '#protocol';
 import { pageOfList, type SessionLog, type SessionRow, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
@@ -69,9 +69,9 @@ export class ResourcesController {
       const { authorization_token: token, paddock } = call.body;
       const field = token === undefined && paddock ? 'paddock.trusted' : 'authorization_token';
       if (old.type !== 'github_repository')
-        throw new Refusal('invalid_request', `${field}: only a repository has one, and this is a ${old.type}.`);
+        throw new ApiError('invalid_request', `${field}: only a repository has one, and this is a ${old.type}.`);
       if (token === undefined && !paddock)
-        throw new Refusal('invalid_request', 'authorization_token: is required, unless paddock.trusted is given.');
+        throw new ApiError('invalid_request', 'authorization_token: is required, unless paddock.trusted is given.');
       const trusted = paddock?.trusted ?? isTrusted(old);
       const resource = { ...old, updated_at: log.now.toISOString(), paddock: { trusted } };
       if (token !== undefined) tx.repositoryTokens.set(log.session.id, old.id, token);

@@ -1,11 +1,11 @@
 // What a request to one session means for its parent and its children.
-import { Refusal, type Actor, type Mode } from '#protocol';
+import { ApiError, type Actor, type Mode } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
 
 /** A child takes its one task and all its freedom from its parent. */
 export function refuseIfChild({ session }: SessionLog, field: string): void {
   if (session.parentId === null) return;
-  throw new Refusal(
+  throw new ApiError(
     'child_session',
     `${field}: cannot be sent to a child session, which does one task under its parent's settings. Send it to ${session.lineage?.rootId} instead.`,
   );
@@ -31,7 +31,7 @@ export async function restrictChildren(
 /** The session and all below it. A child's parent may be waiting for it, so one that has not answered is refused. */
 async function lockFamily(tx: TenantTx, log: SessionLog, done: string): Promise<SessionLog[]> {
   if (log.session.owedCallId === null) return [log, ...(await tx.children.lockBelow(log, 'all'))];
-  throw new Refusal(
+  throw new ApiError(
     'session_running',
     `A child session cannot be ${done} before it has answered its parent. Send it a user.interrupt, and wait for it to end.`,
   );
@@ -41,7 +41,7 @@ export async function archiveFamily(tx: TenantTx, log: SessionLog, actor: Actor)
   const family = await lockFamily(tx, log, 'archived');
   const stopping = family.find(({ session }) => session.owedCallId !== null);
   if (stopping) {
-    throw new Refusal(
+    throw new ApiError(
       'session_running',
       `A session cannot be archived while its child ${stopping.session.id} is still stopping. Try again when that has ended.`,
     );

@@ -1,4 +1,4 @@
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import type { Settings } from '#settings';
 
 const LIMITS = {
@@ -9,7 +9,7 @@ const LIMITS = {
 export function requireFit(type: keyof typeof LIMITS, size: number, field: string, settings: Settings): void {
   const { setting, noun, remedy } = LIMITS[type];
   if (size <= settings[setting]) return;
-  throw new Refusal(
+  throw new ApiError(
     'too_large',
     `${field}: has more than the ${settings[setting]} bytes that ${noun} may have (${setting}). ${remedy}`,
   );
@@ -18,7 +18,7 @@ export function requireFit(type: keyof typeof LIMITS, size: number, field: strin
 /** A small body can name a large file thousands of times. */
 export function requireTotalFit(total: number, field: string, { PADDOCK_MAX_BODY_BYTES: max }: Settings): void {
   if (total <= max) return;
-  throw new Refusal(
+  throw new ApiError(
     'too_large',
     `${field}: the files that one request names may have ${max} bytes together (PADDOCK_MAX_BODY_BYTES). Mount them as resources instead.`,
   );

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import type { ContentPart, Private } from '#agent';
-import { found, Refusal, type ContentBlock, type ContentParams } from '#protocol';
+import { found, ApiError, type ContentBlock, type ContentParams } from '#protocol';
 import type { Settings } from '#settings';
 import { contentOf, type TenantTx } from '#store';
 import { requireFit, requireTotalFit } from './content-limits.ts';
@@ -66,7 +66,7 @@ async function load(
     return { bytes: await buffer(contentOf(file, (work) => work(tx))), filename: file.filename };
   }
   if (source.type === 'base64' && /[^A-Za-z0-9+/_=\s-]/.test(source.data)) {
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `${field}.source.data: is not base64. Send the encoded bytes alone, with no "data:" prefix.`,
     );

@@ -1,5 +1,5 @@
 import type { ContentPart } from '#agent';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import { decodeText } from '../files/decode.ts';
 
 interface Labels {
@@ -21,7 +21,7 @@ export function documentParts(bytes: Buffer, { title, context }: Labels, field: 
   }
   const text = decodeText(bytes);
   if (text === undefined) {
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `${field}: is neither a PDF nor text in UTF-8. Mount it as a resource instead, where the agent can open it with a program.`,
     );

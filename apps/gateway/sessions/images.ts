@@ -1,5 +1,5 @@
 import type { ImagePart } from '#agent';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 
 const SIGNATURES: Record<string, RegExp> = {
   'image/png': /^89504e470d0a1a0a/,
@@ -14,7 +14,7 @@ export function imagePart(bytes: Buffer, declared: string | undefined, field: st
   const actual = Object.entries(SIGNATURES).find(([, signature]) => signature.test(start))?.[0];
   if (!actual || actual !== (declared ?? actual)) {
     const remedy = actual ? `Set media_type to ${actual}.` : 'Send a PNG, JPEG, GIF or WebP image.';
-    throw new Refusal('invalid_request', `${field}: is not ${declared ?? 'an image'}. ${remedy}`);
+    throw new ApiError('invalid_request', `${field}: is not ${declared ?? 'an image'}. ${remedy}`);
   }
   return { type: 'image', mediaType: actual, data: bytes.toString('base64') };
 }

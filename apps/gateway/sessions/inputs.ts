@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { toParts, withinLimit, type Private } from '#agent';
 import {
   found,
-  Refusal,
+  ApiError,
   type Actor,
   type Draft,
   type InputEvent,
@@ -30,7 +30,7 @@ const inputsOf = (entries: LogEntry[]): InputEvent[] =>
 
 export function refuseIfArchived({ session }: SessionLog): void {
   if (session.archivedAt)
-    throw new Refusal('session_archived', 'This session is archived and can only be read. Start another.');
+    throw new ApiError('session_archived', 'This session is archived and can only be read. Start another.');
 }
 
 /** Accepts what clients send to a session, over REST and the WebSocket alike. A batch is taken whole or not at all. */
@@ -72,13 +72,13 @@ export class Inputs {
     const { PADDOCK_MAX_QUEUED_INPUTS: maxQueued } = this.settings;
     if (expected !== undefined && expected !== turnId) {
       const actual = turnId ? `the running turn is ${turnId}` : 'no turn is running';
-      throw new Refusal(
+      throw new ApiError(
         'turn_mismatch',
         `${field}.paddock.expected_turn_id: is ${expected}, but ${actual}. Leave it out to send the message anyway.`,
       );
     }
     if (queuedInputs >= maxQueued) {
-      throw new Refusal(
+      throw new ApiError(
         'limit_reached',
         `${field}: a session may have ${maxQueued} queued messages (PADDOCK_MAX_QUEUED_INPUTS). Wait for its turn to end, or interrupt it.`,
       );
@@ -103,7 +103,7 @@ export class Inputs {
     batch: InputEvent[],
   ): Promise<InputEvent[]> {
     const { custom_tool_use_id: callId } = input;
-    const refusal = (problem: string) => new Refusal('invalid_request', `${field}.custom_tool_use_id: ${problem}`);
+    const refusal = (problem: string) => new ApiError('invalid_request', `${field}.custom_tool_use_id: ${problem}`);
     const { call, result } = await tx.events.customCall(log.session.id, callId);
     if (!call) throw refusal('is not a custom call of this session. Use the id of an agent.custom_tool_use.');
     const first =
@@ -143,7 +143,7 @@ export class Inputs {
     const { tool_use_id: callId, result: decision, deny_message } = input;
     const approval = await tx.approvals.ofCall(log.session.id, callId);
     if (!approval) {
-      throw new Refusal(
+      throw new ApiError(
         'invalid_request',
         `${field}.tool_use_id: is not a call of this session that asked. Use the id of a call's event whose evaluated_permission is "ask".`,
       );

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { Egress } from '#egress';
 import { networkProblem, type Policies } from '#policy';
-import { messageOf, Refusal, shorten, type InputParams } from '#protocol';
+import { messageOf, ApiError, shorten, type InputParams } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller } from '#store';
 import { authorize } from '../access/authenticator.ts';
@@ -42,7 +42,7 @@ export class LinkedContent {
     if (links.length === 0) return;
     authorize(caller, 'developer');
     if (links.length > MAX_LINKS)
-      throw new Refusal('too_large', `${field}: may name ${MAX_LINKS} URLs. Upload the rest to /v1/files.`);
+      throw new ApiError('too_large', `${field}: may name ${MAX_LINKS} URLs. Upload the rest to /v1/files.`);
     const { policies, privateHosts } = await this.store.tenant(caller.tenantId, async (tx) => ({
       policies: await this.policies.inForce(tx),
       privateHosts: (await tx.account.get()).quotas.private_hosts ?? [],
@@ -62,9 +62,9 @@ export class LinkedContent {
           chunks.push(chunk);
         }
       } catch (error) {
-        if (error instanceof Refusal) throw error;
+        if (error instanceof ApiError) throw error;
         const cause = signal.aborted ? `It took more than ${WITHIN_MS / 1000} s.` : causeOf(error);
-        throw new Refusal(
+        throw new ApiError(
           'invalid_request',
           `${place}.source.url: cannot be fetched. ${cause} Or upload the file to /v1/files.`,
         );

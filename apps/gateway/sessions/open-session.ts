@@ -1,4 +1,4 @@
-import { found, Refusal, SessionAgent, type Agent, type CreateSession } from '#protocol';
+import { found, ApiError, SessionAgent, type Agent, type CreateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
 import { refreshDefaultAgent, upToDate } from '../agents/default-agent.ts';
 import { checkReferences, patchAgent, requireModel } from '../agents/definition.ts';
@@ -16,7 +16,7 @@ interface Opening extends Pick<
 export async function requirePrice(tx: TenantTx, modelId: string, field: string): Promise<void> {
   const { id, price } = await requireModel(tx, modelId);
   if (!price)
-    throw new Refusal(
+    throw new ApiError(
       'model_not_budgetable',
       `${field}: cannot be kept, because ${id} has no price. Give it one in its provider's models.`,
     );
@@ -51,7 +51,7 @@ async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId
   if (choice === undefined) {
     const agent = await refreshDefaultAgent(tx, modelId);
     if (agent) return agent;
-    throw new Refusal(
+    throw new ApiError(
       'unknown_model',
       "agent: was left out, but this tenant has no model for a default agent. Connect one with `paddock provider add`, or list a provider's models.",
     );
@@ -64,7 +64,7 @@ async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId
     named.id,
   );
   if (stored.archived_at)
-    throw new Refusal('agent_archived', 'agent: is archived, so it starts no new sessions. Choose another.');
+    throw new ApiError('agent_archived', 'agent: is archived, so it starts no new sessions. Choose another.');
   const agent = version ? stored : await upToDate(tx, stored);
   if (named.type === 'agent') return agent;
   const { model, system, tools, mcp_servers, skills } = named;
@@ -78,7 +78,7 @@ async function chooseEnvironment(tx: TenantTx, id: string | undefined): Promise<
   if (id === undefined) return (await defaultEnvironment(tx, await tx.account.get())).id;
   const environment = found(await tx.environments.lock(id, 'to use'), 'environment', id);
   if (environment.archived_at)
-    throw new Refusal(
+    throw new ApiError(
       'environment_archived',
       'environment_id: is archived, so it takes no new sessions. Choose another.',
     );

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { budgetUsd, Refusal, type Actor, type Budget, type UpdateSession } from '#protocol';
+import { budgetUsd, ApiError, type Actor, type Budget, type UpdateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
 import { checkReferences } from '../agents/definition.ts';
 import { patchMetadata } from '../http/metadata.ts';
@@ -9,7 +9,7 @@ import { requirePrice } from './open-session.ts';
 
 export function refuseIfBusy({ session }: SessionLog, what: string): void {
   if (session.turnId === null && session.queuedInputs === 0) return;
-  throw new Refusal(
+  throw new ApiError(
     'session_running',
     `${what} while a turn is under way. Wait for it to end, or send a user.interrupt.`,
   );
@@ -63,10 +63,10 @@ async function checkBudget(tx: TenantTx, { session }: SessionLog, budget: Budget
   await requirePrice(tx, session.agent.model.id, 'budget');
   const spent = session.spend.cost_usd;
   if (spent === null)
-    throw new Refusal(
+    throw new ApiError(
       'model_not_budgetable',
       "budget: cannot be kept, because this session's model had no price when it was used. Start another session.",
     );
   if (budgetUsd(budget) <= spent)
-    throw new Refusal('budget_not_raised', `budget: must be more than the $${spent} that the session has spent.`);
+    throw new ApiError('budget_not_raised', `budget: must be more than the $${spent} that the session has spent.`);
 }

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { Controller, type OnModuleInit } from '@nestjs/common';
-import { found, newId, Refusal } from '#protocol';
-import { poolOf, Store, type Errand, type ErrandAnswer } from '#store';
+import { found, newId, ApiError } from '#protocol';
+import { poolOf, Store, type WorkspaceRead, type WorkspaceReadResult } from '#store';
 import type { Call } from '../http/call.ts';
 import { download } from '../http/download.ts';
 import { Serves } from '../http/route.ts';
@@ -10,14 +10,14 @@ const CHUNK_BYTES = 1024 * 1024;
 const ANSWER_MS = 5000;
 const TRIES = 2;
 
-type Asking = Omit<Errand, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
-type Chunk = Extract<ErrandAnswer, { kind: 'file' }>;
+type Asking = Omit<WorkspaceRead, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
+type Chunk = Extract<WorkspaceReadResult, { kind: 'file' }>;
 
 /** The gateway never touches a workspace. It asks a worker, one bounded chunk at a time, as fast as the client reads. */
 @Controller()
 export class WorkspaceController implements OnModuleInit {
   private readonly asker = newId('req');
-  private readonly awaited = new Map<string, (answer: ErrandAnswer) => void>();
+  private readonly awaited = new Map<string, (answer: WorkspaceReadResult) => void>();
 
   constructor(private readonly store: Store) {}
 
@@ -52,19 +52,19 @@ export class WorkspaceController implements OnModuleInit {
       case 'file':
         return download(call.reply, path, this.chunks(asking, answer), answer.size);
       case 'missing':
-        throw new Refusal(
+        throw new ApiError(
           'not_found',
           `path: the workspace has nothing at ${JSON.stringify(path)}. Leave path out to list its top folder.`,
         );
       case 'refused':
-        throw new Refusal('invalid_request', `path: ${answer.reason}`);
+        throw new ApiError('invalid_request', `path: ${answer.reason}`);
       case 'failed':
-        throw new Refusal('unavailable', answer.reason);
+        throw new ApiError('unavailable', answer.reason);
     }
   }
 
   private async *chunks(asking: Asking, first: Chunk): AsyncGenerator<Buffer> {
-    for (let offset = 0, chunk: ErrandAnswer = first; offset < first.size;) {
+    for (let offset = 0, chunk: WorkspaceReadResult = first; offset < first.size;) {
       if (offset > 0) chunk = await this.ask(asking, offset);
       // Better a download that breaks off than one stitched from two versions of the file.
       if (
@@ -81,12 +81,12 @@ export class WorkspaceController implements OnModuleInit {
     }
   }
 
-  private async ask({ pool, ...errand }: Asking, offset: number): Promise<ErrandAnswer> {
+  private async ask({ pool, ...errand }: Asking, offset: number): Promise<WorkspaceReadResult> {
     const errandId = newId('req');
     let timer: NodeJS.Timeout | undefined;
     try {
       for (let tries = 0; tries < TRIES; tries++) {
-        const answer = await new Promise<ErrandAnswer | undefined>((resolve) => {
+        const answer = await new Promise<WorkspaceReadResult | undefined>((resolve) => {
           this.awaited.set(errandId, resolve);
           timer = setTimeout(() => resolve(undefined), ANSWER_MS);
           this.store.queues

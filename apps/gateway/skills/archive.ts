@@ -1,7 +1,7 @@
 // Takes a skill out of an archive, which may be of a whole repository. All of it happens in memory, so no name in the
 // archive reaches a disk.
 import { posix } from 'node:path';
-import { messageOf, Refusal, shorten } from '#protocol';
+import { messageOf, ApiError, shorten } from '#protocol';
 import type { SkillFile } from '#store';
 import { findManifest, isClutter, wrongFile, type SkillLimits } from './folder.ts';
 import { isTar, untar } from './untar.ts';
@@ -63,8 +63,8 @@ export async function unpack(archive: Buffer, limits: SkillLimits): Promise<Skil
   try {
     return await skillIn(await (isZip(archive) ? unzip : untar)(archive, bounds), limits);
   } catch (error) {
-    if (error instanceof Refusal) throw error;
-    throw new Refusal(
+    if (error instanceof ApiError) throw error;
+    throw new ApiError(
       'invalid_request',
       `files: the archive cannot be read (${shorten(messageOf(error), 200)}). Pack the folder again.`,
     );

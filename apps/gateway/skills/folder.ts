@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { readSkillFrontMatter, Refusal, shorten } from '#protocol';
+import { readSkillFrontMatter, ApiError, shorten } from '#protocol';
 import type { Settings } from '#settings';
 import type { SkillFile, SkillFolder } from '#store';
 import { decodeText } from '../files/decode.ts';
@@ -16,7 +16,7 @@ export function skillLimits(
 ): SkillLimits {
   const bound = (name: keyof typeof settings, unit: string) => ({
     max: settings[name],
-    refusal: new Refusal(
+    refusal: new ApiError(
       'too_large',
       `files: a skill may have ${settings[name]} ${unit} (${name}). Leave some files out.`,
     ),
@@ -27,8 +27,8 @@ export function skillLimits(
   };
 }
 
-export const wrongFile = (path: string, problem: string): Refusal =>
-  new Refusal('invalid_request', `files: ${JSON.stringify(shorten(path, 200))} ${problem}`);
+export const wrongFile = (path: string, problem: string): ApiError =>
+  new ApiError('invalid_request', `files: ${JSON.stringify(shorten(path, 200))} ${problem}`);
 
 const namesOf = (path: string): string[] => path.split(/[\\/]/).filter((name) => name !== '' && name !== '.');
 
@@ -53,13 +53,13 @@ export function findManifest<File extends { path: string }>(files: File[]): File
   // Beside a real one, a docs/skill.md is only a page about it.
   const [first, ...others] = outermost.some(({ exact }) => exact) ? outermost.filter(({ exact }) => exact) : outermost;
   if (!first)
-    throw new Refusal(
+    throw new ApiError(
       'invalid_request',
       `files: has no ${MANIFEST}. Send the files of the skill's folder, or one zip or .tar.gz of it.`,
     );
   if (others.length === 0) return first.file;
   const folders = [first, ...others].map(({ folder }) => JSON.stringify(folder.slice(1, -1))).join(', ');
-  throw new Refusal(
+  throw new ApiError(
     'invalid_request',
     `files: holds ${others.length + 1} skills, in ${shorten(folders, 500)}. Upload each of these folders by itself.`,
   );
@@ -90,7 +90,7 @@ export function readFolder(given: SkillFile[]): SkillFolder {
   });
   refuseClashes(files);
   const header = readSkillFrontMatter(text, root.at(-1) ?? '');
-  if (!header.ok) throw new Refusal('invalid_request', `files: ${MANIFEST} ${header.message}`);
+  if (!header.ok) throw new ApiError('invalid_request', `files: ${MANIFEST} ${header.message}`);
   return { ...header.value, files };
 }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { Controller, Inject } from '@nestjs/common';
-import { CreateSkill, CreateSkillVersion, found, Refusal, validate } from '#protocol';
+import { CreateSkill, CreateSkillVersion, found, ApiError, validate } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { filesOf, type SkillFile, type TenantTx } from '#store';
 import { Authenticator } from '../access/authenticator.ts';
@@ -66,7 +66,7 @@ export class SkillsController {
     const { fields, folder, fingerprint } = await this.receive(call);
     validate(VersionOptions, fields, 'body');
     if (folder.name !== paddock.name) {
-      throw new Refusal(
+      throw new ApiError(
         'invalid_request',
         `files: SKILL.md names ${folder.name}, and this skill is ${paddock.name}. Keep the name, or create another skill.`,
       );
@@ -102,7 +102,7 @@ export class SkillsController {
       const { id, skill_id: skillId, name } = await getVersion(tx, call.params);
       tx.skills.deleteVersion(id);
       if (!(await tx.skills.version(skillId, 'latest')))
-        throw new Refusal('in_use', "This is the skill's only version. Upload another first, or delete the skill.");
+        throw new ApiError('in_use', "This is the skill's only version. Upload another first, or delete the skill.");
       call.audit(tx, 'skill.version_deleted', skillId, { name, version: id });
       return { id, skill_version_id: id, type: 'skill_version_deleted' as const };
     });

@@ -5,7 +5,7 @@ import {
   INVITATION_SECONDS,
   newId,
   Quotas,
-  Refusal,
+  ApiError,
   type QuotasPatch,
   type Tenant,
   type UpdateTenant,
@@ -28,7 +28,7 @@ const withoutNulls = (fields: object): object =>
 function patchLifted(current: Quotas, patch: QuotasPatch = {}): QuotasPatch {
   const named = patch.unlimited ?? [];
   const both = named.find((name) => patch[name]);
-  if (both) throw new Refusal('invalid_request', `quotas.unlimited: names ${both}, which is also given a number.`);
+  if (both) throw new ApiError('invalid_request', `quotas.unlimited: names ${both}, which is also given a number.`);
   const kept =
     patch.unlimited === undefined ? (current.unlimited ?? []).filter((name) => patch[name] === undefined) : [];
   const unlimited = COUNTED_QUOTAS.filter((name) => named.includes(name) || kept.includes(name));
@@ -41,7 +41,7 @@ function patchLifted(current: Quotas, patch: QuotasPatch = {}): QuotasPatch {
 function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
   for (const [index, entry] of (patch?.private_hosts ?? []).entries()) {
     const problem = privateHostProblem(entry);
-    if (problem) throw new Refusal('invalid_request', `quotas.private_hosts[${index}]: ${problem}`);
+    if (problem) throw new ApiError('invalid_request', `quotas.private_hosts[${index}]: ${problem}`);
   }
   const sandbox = patch?.sandbox === null ? {} : withoutNulls({ ...current.sandbox, ...patch?.sandbox });
   return Quotas.parse(

@@ -1,5 +1,5 @@
 // Parts a request's `auth` into what may be shown and what must be sealed.
-import { Refusal, type CreateCredential, type CredentialAuth, type UpdateCredential } from '#protocol';
+import { ApiError, type CreateCredential, type CredentialAuth, type UpdateCredential } from '#protocol';
 import type { CredentialSecrets } from '#store';
 
 interface Parted {
@@ -10,7 +10,7 @@ interface Parted {
 type AuthPatch = NonNullable<UpdateCredential['auth']>;
 type Of<Union, Type> = Extract<Union, { type: Type }>;
 
-const invalid = (message: string): Refusal => new Refusal('invalid_request', `auth.${message}`);
+const invalid = (message: string): ApiError => new ApiError('invalid_request', `auth.${message}`);
 
 function checkPlaces({ header, body }: { header: boolean; body: boolean }, value: string): void {
   if (!header && !body) throw invalid('injection_location: would leave the secret unused. Turn on header or body.');

@@ -1,7 +1,7 @@
 import { Controller, Inject } from '@nestjs/common';
 import { Egress } from '#egress';
 import { probe } from '#mcp';
-import { found, Refusal, serverKey, type CredentialAuth, type VaultCredential } from '#protocol';
+import { found, ApiError, serverKey, type CredentialAuth, type VaultCredential } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
 import type { Call } from '../http/call.ts';
@@ -38,14 +38,14 @@ export class CredentialsController {
       const rival = others.find((other) => purposeOf(other.auth) === purposeOf(auth));
       if (rival) {
         const field = auth.type === 'environment_variable' ? 'secret_name' : 'mcp_server_url';
-        throw new Refusal(
+        throw new ApiError(
           'name_taken',
           `auth.${field}: is taken in this vault by ${rival.id}. Update or archive that one.`,
         );
       }
       const limit = this.settings.PADDOCK_MAX_VAULT_CREDENTIALS;
       if (others.length >= limit) {
-        throw new Refusal(
+        throw new ApiError(
           'limit_reached',
           `A vault can hold ${limit} credentials (PADDOCK_MAX_VAULT_CREDENTIALS). Archive one, or use another vault.`,
         );
@@ -84,7 +84,7 @@ export class CredentialsController {
       await lockLiveVault(tx, vaultId);
       const current = found(await tx.credentials.get(vaultId, id), 'credential', id);
       if (current.archived_at)
-        throw new Refusal('credential_archived', 'This credential is archived and cannot be changed. Create another.');
+        throw new ApiError('credential_archived', 'This credential is archived and cannot be changed. Create another.');
       checkExpected(call.body, current);
       const { auth, secrets } = patchAuth(current.auth, call.body.auth);
       const metadata = patchMetadata(current.metadata, call.body.metadata);
@@ -108,7 +108,7 @@ export class CredentialsController {
       };
     });
     if (!credential)
-      throw new Refusal('credential_archived', 'This credential is archived, so it holds no token to try.');
+      throw new ApiError('credential_archived', 'This credential is archived, so it holds no token to try.');
     return probe({ ...reach, store: this.store }, credential, {
       signal: AbortSignal.timeout(this.settings.PADDOCK_MCP_LIST_SECONDS * 1000),
       maxBytes: this.settings.PADDOCK_MAX_MCP_REPLY_BYTES,

@@ -1,6 +1,6 @@
 import { Controller, Inject } from '@nestjs/common';
 import { Egress } from '#egress';
-import { found, Refusal, type Webhook } from '#protocol';
+import { found, ApiError, type Webhook } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
@@ -19,12 +19,12 @@ export class WebhooksController {
     const { quotas } = await call.read((tx) => tx.account.get());
     const check = await this.egress.check(call.body.url, quotas.private_hosts ?? [], call.caller.tenantId);
     // A name that does not resolve yet passes, since every attempt is checked as it connects.
-    if (!check.ok && check.cause === 'refused') throw new Refusal('address_refused', `url: ${check.reason}`);
+    if (!check.ok && check.cause === 'refused') throw new ApiError('address_refused', `url: ${check.reason}`);
     return call.commit(async (tx) => {
       const limit = this.settings.PADDOCK_MAX_WEBHOOKS;
       const webhook = await tx.webhooks.create(call.body, limit);
       if (!webhook) {
-        throw new Refusal(
+        throw new ApiError(
           'limit_reached',
           `A tenant can have ${limit} webhooks (PADDOCK_MAX_WEBHOOKS). Delete one before adding another.`,
         );

@@ -1,7 +1,7 @@
 // The agents that a session may delegate to.
 import { shorten, type Agent, type SessionAgent } from '#protocol';
 import type { TenantTx } from '#store';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 
 const DESCRIPTION_CHARS = 300;
 
@@ -27,7 +27,7 @@ export async function chooseDelegate(tx: TenantTx, own: SessionAgent, asked = ow
 }
 
 export const delegatesBriefing = {
-  async prepare({ session: { agent }, tools, fenced }: Setting): Promise<{ briefing?: string }> {
+  async prepare({ session: { agent }, tools, fenced }: EffectContext): Promise<{ briefing?: string }> {
     if (agent.paddock.delegates.length === 0 || !tools.some(({ name }) => name === 'delegate')) return {};
     const lines = (await fenced((tx) => delegatesOf(tx, agent))).map((delegate) => {
       const description = shorten(delegate.description ?? '', DESCRIPTION_CHARS).replace(/\s+/g, ' ');

@@ -1,12 +1,12 @@
 import type { CallEffect } from '#agent';
 import { DEVICE_QUESTION_SECONDS } from '#protocol';
 import type { DeviceControl } from '#tools';
-import { handOff, type Setting } from '../setting.ts';
+import { handOff, type EffectContext } from '../session/effect-context.ts';
 
 /** For the call's way there and its answer's way back. */
 const TRAVEL_MS = 30_000;
 
-export function deviceControl({ call, requesters }: CallEffect, setting: Setting): DeviceControl {
+export function deviceControl({ call, requesters }: CallEffect, setting: EffectContext): DeviceControl {
   return {
     list: () => setting.fenced((tx) => tx.devices.serving(requesters)),
     handOff: (target, order) =>

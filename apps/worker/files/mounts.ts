@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { SKILLS_FOLDER, type Draft } from '#protocol';
 import { Sandboxes, type Placement } from '#sandbox';
 import { contentOf, filesOf, Store, type Transact } from '#store';
-import type { Prepared, Preparer, Turn } from '../preparation.ts';
-import type { Setting } from '../setting.ts';
+import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 
 interface Group {
   name: 'files' | 'skills';
@@ -21,7 +21,7 @@ export class Mounts implements Preparer {
     private readonly sandboxes: Sandboxes,
   ) {}
 
-  async prepare(setting: Setting, { signal }: Turn): Promise<Prepared> {
+  async prepare(setting: EffectContext, { signal }: Turn): Promise<Prepared> {
     const transact: Transact = (work) => {
       signal.throwIfAborted();
       return this.store.patiently(setting.tenantId, work);
@@ -40,7 +40,7 @@ export class Mounts implements Preparer {
   }
 }
 
-async function files({ session }: Setting, transact: Transact): Promise<Group> {
+async function files({ session }: EffectContext, transact: Transact): Promise<Group> {
   const group: Group = {
     name: 'files',
     heading: 'Files from the user. They are read-only, so copy one to change it:',
@@ -62,7 +62,7 @@ async function files({ session }: Setting, transact: Transact): Promise<Group> {
   return group;
 }
 
-async function skills({ session }: Setting, transact: Transact): Promise<Group> {
+async function skills({ session }: EffectContext, transact: Transact): Promise<Group> {
   const heading =
     'Skills, which are instructions from the user. When a task fits a description, first read that SKILL.md and follow it. Its paths are relative to its folder, which is read-only:';
   const group: Group = { name: 'skills', heading, items: [], missing: [] };

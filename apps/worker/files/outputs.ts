@@ -1,10 +1,10 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Outcome } from '#agent';
-import { mediaTypeOf, Refusal, shorten, storableText, type Draft } from '#protocol';
+import { mediaTypeOf, ApiError, shorten, storableText, type Draft } from '#protocol';
 import { OUTPUTS, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FileDraft, isOutage, Store } from '#store';
-import { LeaseLost, type Setting } from '../setting.ts';
+import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import { OutputsFolder, Unreadable, type Output } from './outputs-folder.ts';
 
 const MAX_NAMED = 10;
@@ -27,7 +27,7 @@ export class Outputs {
   ) {}
 
   /** Null is to be tried again. Any other failure is told in a notice, or the turn could never end. */
-  async collect(setting: Setting, signal: AbortSignal): Promise<Extract<Outcome, { kind: 'collect' }>['done']> {
+  async collect(setting: EffectContext, signal: AbortSignal): Promise<Extract<Outcome, { kind: 'collect' }>['done']> {
     const { PADDOCK_COLLECT_SECONDS: seconds } = this.settings;
     const deadline = AbortSignal.timeout(seconds * 1000);
     const haul: Haul = { fileIds: [], skipped: [] };
@@ -50,7 +50,7 @@ export class Outputs {
     return { drafts, fileIds };
   }
 
-  private async gather(folder: OutputsFolder, setting: Setting, { fileIds, skipped }: Haul): Promise<void> {
+  private async gather(folder: OutputsFolder, setting: EffectContext, { fileIds, skipped }: Haul): Promise<void> {
     const { PADDOCK_MAX_OUTPUT_FILES: maxFiles, PADDOCK_MAX_FILE_BYTES: maxBytes } = this.settings;
     const outputs = await folder.list(maxFiles + 1, maxBytes);
     if (outputs.splice(maxFiles).length > 0)
@@ -74,7 +74,7 @@ export class Outputs {
     }
   }
 
-  private async save(folder: OutputsFolder, output: Output, setting: Setting): Promise<string> {
+  private async save(folder: OutputsFolder, output: Output, setting: EffectContext): Promise<string> {
     const { tenantId, sessionId, session, fenced } = setting;
     const draft = new FileDraft((work) => this.store.patiently(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
     try {
@@ -91,8 +91,8 @@ export class Outputs {
     }
   }
 
-  private explain(err: unknown, { tenantId, sessionId }: Setting): string {
-    if (err instanceof Refusal) return err.message;
+  private explain(err: unknown, { tenantId, sessionId }: EffectContext): string {
+    if (err instanceof ApiError) return err.message;
     if (err instanceof Unreadable) return 'The folder could not be listed.';
     this.logger.error({ err, tenantId, sessionId }, "A turn's outputs could not be collected");
     return "The operator can find the cause in the worker's log.";

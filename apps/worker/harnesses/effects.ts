@@ -5,7 +5,7 @@ import type { Draft } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, type Logger } from '#settings';
 import { isOutage } from '#store';
-import { LeaseLost, type Setting } from '../setting.ts';
+import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import { letAct } from './action.ts';
 import { deliver } from './delivery.ts';
 import { HarnessHost } from './host.ts';
@@ -36,7 +36,7 @@ export class HarnessEffects {
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
-  async chore(effect: HarnessChore, setting: Setting, signal: AbortSignal): Promise<Draft[]> {
+  async chore(effect: HarnessChore, setting: EffectContext, signal: AbortSignal): Promise<Draft[]> {
     const { tenantId, sessionId } = setting;
     try {
       if (effect.kind === 'open') return await this.host.open(effect.brief, setting, signal);
@@ -51,7 +51,7 @@ export class HarnessEffects {
     }
   }
 
-  step(effect: RequestEffect, setting: Setting, stepping: Stepping): Promise<Requested> {
+  step(effect: RequestEffect, setting: EffectContext, stepping: Stepping): Promise<Requested> {
     const { model, connection, signal, onDelta } = stepping;
     const { format } = model;
     if (!format) throw new Error(`No agent program can use ${model.info.id}`);
@@ -71,7 +71,7 @@ export class HarnessEffects {
 
   async act(
     { call }: CallEffect,
-    setting: Setting,
+    setting: EffectContext,
     signal: AbortSignal,
     onOutput: (text: string) => void,
   ): Promise<ToolResult> {

@@ -7,7 +7,7 @@ import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
 import { Store, type SessionRef } from '#store';
 import { Network } from '../network/network.ts';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { HarnessCatalog } from './catalog.ts';
 import { answerAtDoor } from './door.ts';
 import { chooseEvicted } from './eviction.ts';
@@ -50,7 +50,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
   }
 
   /** Resolves with the notice that fails the turn, if it does not start. */
-  async open(brief: Brief, setting: Setting, signal: AbortSignal): Promise<Draft[]> {
+  async open(brief: Brief, setting: EffectContext, signal: AbortSignal): Promise<Draft[]> {
     const { tenantId, sessionId, model, session } = setting;
     const installed = this.catalog.get(session.agent.paddock.harness);
     if (!installed || !model.ok || !model.format) throw new Error('The loop opened a harness that cannot be used');
@@ -130,7 +130,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
   }
 
   /** The guest is undefined if the log's harness is not here any more, which has then been logged. */
-  async using<T>(setting: Setting, work: (guest: Guest | undefined) => Promise<T>): Promise<T> {
+  async using<T>(setting: EffectContext, work: (guest: Guest | undefined) => Promise<T>): Promise<T> {
     const { sessionId, session } = setting;
     const room = this.rooms.get(sessionId);
     if (!room || room.guest.id !== session.harnessId || room.guest.closing) {

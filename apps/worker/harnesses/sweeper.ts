@@ -1,14 +1,14 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
-import { Leases } from '../leases.ts';
-import { Routines } from '../routines.ts';
+import { Leases } from '../session/leases.ts';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { HarnessHost, LOST } from './host.ts';
 
 /** Closes the programs that have rested too long, and makes those that run agree with those that Postgres has. */
 @Injectable()
 export class HarnessSweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly routines: Routines;
+  private readonly routines: PeriodicTasks;
 
   constructor(
     private readonly store: Store,
@@ -17,7 +17,7 @@ export class HarnessSweeper implements OnApplicationBootstrap, OnModuleDestroy {
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) logger: Logger,
   ) {
-    this.routines = new Routines(logger);
+    this.routines = new PeriodicTasks(logger);
   }
 
   onApplicationBootstrap(): void {

@@ -1,15 +1,15 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
 import { LOGGER, type Logger } from '#settings';
 import { Store, type SessionRef } from '#store';
-import { Leases } from '../leases.ts';
-import { Routines } from '../routines.ts';
+import { Leases } from '../session/leases.ts';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { JobHost } from './host.ts';
 import { ending, LOST } from './source.ts';
 
 /** Makes the jobs that run agree with the jobs that Postgres has. */
 @Injectable()
 export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly routines: Routines;
+  private readonly routines: PeriodicTasks;
 
   constructor(
     private readonly store: Store,
@@ -17,7 +17,7 @@ export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly leases: Leases,
     @Inject(LOGGER) logger: Logger,
   ) {
-    this.routines = new Routines(logger);
+    this.routines = new PeriodicTasks(logger);
   }
 
   async onApplicationBootstrap(): Promise<void> {

@@ -3,7 +3,7 @@ import { mcpPermission, type Origin, type ToolResult } from '#agent';
 import { McpFailure, type Connection, type Result, type Terms } from '#mcp';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { errorOf, explain, McpConnections } from './connections.ts';
 import { isDenied, shareOfWindow } from './deferral.ts';
 import { findTools } from './search.ts';
@@ -25,7 +25,7 @@ export class McpCalls {
   ) {}
 
   /** Contacts no server. A schema that is too long for a result is saved in a file, like any long result. */
-  async search(input: unknown, setting: Setting, context: ToolContext): Promise<ToolResult> {
+  async search(input: unknown, setting: EffectContext, context: ToolContext): Promise<ToolResult> {
     const tools = setting.mcpTools.filter(
       (each) => mcpPermission(setting.session.agent, each.server, each.tool) && !isDenied(each, setting),
     );
@@ -37,7 +37,7 @@ export class McpCalls {
   async run(
     { server: name, tool }: Extract<Origin, { type: 'mcp' }>,
     input: Record<string, unknown>,
-    setting: Setting,
+    setting: EffectContext,
     context: ToolContext,
   ): Promise<ToolResult> {
     const { signal } = context;

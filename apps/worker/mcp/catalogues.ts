@@ -5,8 +5,8 @@ import { McpFailure, type Catalogue } from '#mcp';
 import { adaptSchema, schemaRulesOf } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import type { Prepared, Preparer, Turn } from '../preparation.ts';
-import type { Setting } from '../setting.ts';
+import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { errorOf, McpConnections } from './connections.ts';
 import { isDenied, modelsOf, roomFor, withDeferrals, type Candidate } from './deferral.ts';
 
@@ -28,7 +28,7 @@ function disabledNotice(server: string, disabled: string[]): Draft {
   return { type: 'notice', code: 'mcp_tool_disabled', message: lines.join('\n') };
 }
 
-function candidate(tool: McpTool, setting: Setting): Candidate {
+function candidate(tool: McpTool, setting: EffectContext): Candidate {
   if (isDenied(tool, setting)) return { tool, bytes: 0 };
   const { server, description, inputSchema } = tool;
   const forms = modelsOf(setting).map((model) =>
@@ -48,7 +48,7 @@ export class McpCatalogues implements Preparer {
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
-  async prepare(setting: Setting, { readOnly, signal }: Turn): Promise<Prepared> {
+  async prepare(setting: EffectContext, { readOnly, signal }: Turn): Promise<Prepared> {
     if (readOnly) return {};
     const all = await Promise.all(
       setting.session.agent.mcp_servers.map((server) => this.prepareServer(server, setting, signal)),
@@ -63,7 +63,7 @@ export class McpCatalogues implements Preparer {
     };
   }
 
-  private async prepareServer(server: McpServer, setting: Setting, signal: AbortSignal): Promise<Listing> {
+  private async prepareServer(server: McpServer, setting: EffectContext, signal: AbortSignal): Promise<Listing> {
     const visit = { setting, server, signal, limit: 'PADDOCK_MCP_LIST_SECONDS' } as const;
     try {
       return await this.connections.use(visit, async (connection, terms) =>
@@ -76,7 +76,12 @@ export class McpCatalogues implements Preparer {
     }
   }
 
-  private async choose(server: string, catalogue: Catalogue, setting: Setting, signal: AbortSignal): Promise<Listing> {
+  private async choose(
+    server: string,
+    catalogue: Catalogue,
+    setting: EffectContext,
+    signal: AbortSignal,
+  ): Promise<Listing> {
     const { agent } = setting.session;
     const candidates: Candidate[] = [];
     const disabled: string[] = [];

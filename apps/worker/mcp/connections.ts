@@ -6,7 +6,7 @@ import { networkProblem } from '#policy';
 import { serverKey, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 
 const IDLE_MS = 10 * 60_000;
 const MAX_IDLE = 1000;
@@ -25,7 +25,7 @@ export function errorOf(server: McpServer, failure: McpFailure): Draft {
 }
 
 interface Visit {
-  setting: Setting;
+  setting: EffectContext;
   server: McpServer;
   signal: AbortSignal;
   limit: 'PADDOCK_MCP_LIST_SECONDS' | 'PADDOCK_MCP_CALL_SECONDS';
@@ -92,7 +92,7 @@ export class McpConnections implements OnApplicationShutdown {
   }
 
   /** Read anew each time, so that a change to the environment, the policy or a vault holds from the next call. */
-  private async accessTo({ url }: McpServer, setting: Setting): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
+  private async accessTo({ url }: McpServer, setting: EffectContext): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
     const { tenantId, policies, privateHosts, session, networking } = setting;
     const { vaultIds, agent, lineage } = session;
     const credentials = await this.store.patiently(tenantId, (tx) => tx.credentials.usable(vaultIds));

@@ -3,7 +3,7 @@ import { BYTES_PER_TOKEN, type McpTool } from '#agent';
 import type { ResolvedModel } from '#models';
 import { deniesEveryCall } from '#policy';
 import { ofType } from '#protocol';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 
 /** How much of the context window the listed tools may take, and so may the result of one search. */
 const SHARE = 0.1;
@@ -27,21 +27,21 @@ interface Room {
 }
 
 /** A turn may move to any of them, with the same tools. */
-export const modelsOf = ({ model, fallbacks }: Setting): ResolvedModel[] => [
+export const modelsOf = ({ model, fallbacks }: EffectContext): ResolvedModel[] => [
   ...(model.ok ? [model] : []),
   ...fallbacks,
 ];
 
 /** The model is never shown such a tool, by a request or by a search. */
-export const isDenied = ({ server, tool }: McpTool, { policies, session }: Setting): boolean =>
+export const isDenied = ({ server, tool }: McpTool, { policies, session }: EffectContext): boolean =>
   deniesEveryCall(policies, `mcp:${server}/${tool}`, session.agent.id);
 
-export function shareOfWindow(setting: Setting): number {
+export function shareOfWindow(setting: EffectContext): number {
   const window = Math.min(...modelsOf(setting).map(({ info }) => info.contextWindow));
   return Math.max(LEAST_BYTES, window * SHARE * BYTES_PER_TOKEN);
 }
 
-export function roomFor(setting: Setting, maxTools: number): Room {
+export function roomFor(setting: EffectContext, maxTools: number): Room {
   const others = setting.tools.length + ofType(setting.session.agent.tools, 'custom').length;
   return { tools: Math.min(maxTools, MAX_TOOLS_A_REQUEST - others), bytes: shareOfWindow(setting) };
 }

@@ -4,7 +4,7 @@ import { Bearer, finishRefreshes } from '#mcp';
 import { PolicyCache } from '#policy';
 import { LOGGER, type Logger } from '#settings';
 import { Store } from '#store';
-import { Routines } from '../routines.ts';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 
 /**
  * Repeats an OAuth refresh whose process died. Waiting for the token's next use would be too late, since a server that
@@ -12,7 +12,7 @@ import { Routines } from '../routines.ts';
  */
 @Injectable()
 export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdown {
-  private readonly routines: Routines;
+  private readonly routines: PeriodicTasks;
   private readonly policies = new PolicyCache();
   private readonly repeating = new Set<string>();
 
@@ -21,7 +21,7 @@ export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdo
     private readonly egress: Egress,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.routines = new Routines(logger);
+    this.routines = new PeriodicTasks(logger);
   }
 
   onApplicationBootstrap(): void {

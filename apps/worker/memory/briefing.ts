@@ -1,5 +1,5 @@
 import type { MemoryResource } from '#protocol';
-import type { Preparer } from '../preparation.ts';
+import type { Preparer } from '../session/preparation.ts';
 
 const INTRODUCTION =
   'These memory stores are attached. They are not files: recall searches them all, and remember writes to the one ' +

@@ -1,7 +1,7 @@
-import { Refusal, type MemoryResource } from '#protocol';
+import { ApiError, type MemoryResource } from '#protocol';
 import type { Store, TenantTx } from '#store';
 import type { MemoryAccess, Remembered, Shelved } from '#tools';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 
 const MAX_LISTED = 100;
 
@@ -24,7 +24,7 @@ function choose(attached: MemoryResource[], given: string | undefined): MemoryRe
 export class SessionMemory implements MemoryAccess {
   /** @param most How many memories a store may hold. */
   constructor(
-    private readonly setting: Setting,
+    private readonly setting: EffectContext,
     private readonly store: Store,
     private readonly most: number,
   ) {}
@@ -52,7 +52,7 @@ export class SessionMemory implements MemoryAccess {
       await (old ? tx.memories.update(store, old, text, author) : tx.memories.create(store, text, author, this.most));
       return { outcome: old ? 'replaced' : 'created' };
     }).catch((error: unknown) => {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof ApiError)) throw error;
       return refused(error.message);
     });
   };

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { listsHost, networkProblem } from '#policy';
 import type { Draft } from '#protocol';
-import type { Prepared, Preparer, Turn } from '../preparation.ts';
-import type { Setting } from '../setting.ts';
+import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { Network } from './network.ts';
 import type { Access, Credential } from './rules.ts';
 
@@ -41,7 +41,7 @@ function lineOn({ variable, hosts, header, body }: Credential): string {
 export class CredentialBriefing implements Preparer {
   constructor(private readonly network: Network) {}
 
-  async prepare(setting: Setting, { readOnly }: Turn): Promise<Prepared> {
+  async prepare(setting: EffectContext, { readOnly }: Turn): Promise<Prepared> {
     const access = setting.session.vaultIds.length > 0 ? await this.network.accessOf(setting) : null;
     if (!access || access.credentials.length === 0) return {};
     const briefing = [

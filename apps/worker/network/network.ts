@@ -8,7 +8,7 @@ import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store, type SessionRef } from '#store';
 import type { WebAccess } from '#tools';
-import { LeaseLost, type Setting } from '../setting.ts';
+import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import { loadAccess } from './access.ts';
 import { extraRoots } from './extra-roots.ts';
 import { withNotes } from './notes.ts';
@@ -68,7 +68,7 @@ export class Network implements OnApplicationShutdown {
   /** Runs a call with the network that the gate has given it. */
   async forCall(
     { call, readOnly, openHosts, shell, hosted }: CallEffect,
-    setting: Setting,
+    setting: EffectContext,
     run: (given: { shell: ShellState; web: WebAccess }) => Promise<ToolResult>,
   ): Promise<ToolResult> {
     const session = this.of(setting);
@@ -92,12 +92,12 @@ export class Network implements OnApplicationShutdown {
     return withNotes(value, tally, { mayEscalate, resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS });
   }
 
-  forChore<T>(setting: Setting, readOnly: boolean, work: () => Promise<T>): Promise<{ value: T; tally: Tally }> {
+  forChore<T>(setting: EffectContext, readOnly: boolean, work: () => Promise<T>): Promise<{ value: T; tally: Tally }> {
     return this.during(setting, null, { readOnly, openHosts: [], pushes: false }, work);
   }
 
   /** What a program in the sandbox needs beside the sandbox's own variables: the placeholders, above all. */
-  async variablesOf(setting: Setting): Promise<Variables> {
+  async variablesOf(setting: EffectContext): Promise<Variables> {
     const { networking, session } = setting;
     const isPlain = session.vaultIds.length + session.resources.length === 0;
     const access = isPlain ? { networking, credentials: [], repositories: [] } : await this.of(setting).access();
@@ -120,7 +120,7 @@ export class Network implements OnApplicationShutdown {
     for (const session of this.connected) session.close();
   }
 
-  private during<T>(setting: Setting, callId: string | null, conduct: Conduct, work: () => Promise<T>) {
+  private during<T>(setting: EffectContext, callId: string | null, conduct: Conduct, work: () => Promise<T>) {
     return this.of(setting).during(
       { ...conduct, callId, append: (draft) => setting.fenced((_tx, log) => log.append(draft)) },
       work,

@@ -13,7 +13,7 @@ import { head, messageOf, ofType, shorten, type WebFetchLimits } from '#protocol
 import type { Settings } from '#settings';
 import type { Page } from '#tools';
 import { BYTES_PER_TOKEN, recogniseImage } from '#agent';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { permissionOf } from './access.ts';
 import { mayBeText, readable } from './readable.ts';
 import type { SessionNetwork } from './session-network.ts';
@@ -24,7 +24,7 @@ const HEADERS = { 'user-agent': 'Paddock web_fetch', accept: 'text/markdown, tex
 
 interface Errand {
   session: SessionNetwork;
-  setting: Setting;
+  setting: EffectContext;
   egress: Egress;
   settings: Settings;
   signal: AbortSignal;
@@ -32,12 +32,12 @@ interface Errand {
 
 const failed = (reason: string): Page => ({ ok: false, reason });
 
-function limitsOf({ session: { agent } }: Setting): WebFetchLimits {
+function limitsOf({ session: { agent } }: EffectContext): WebFetchLimits {
   const [toolset] = ofType(agent.tools, 'agent_toolset_20260401');
   return toolset?.configs.find((config) => config.name === 'web_fetch') ?? {};
 }
 
-function refusalByAgent({ hostname }: URL, setting: Setting): Refusal | null {
+function refusalByAgent({ hostname }: URL, setting: EffectContext): Refusal | null {
   const { allowed_domains: allowed, blocked_domains: blocked } = limitsOf(setting);
   const covers = (domain: string): boolean => `.${hostname}`.endsWith(`.${domain}`);
   if (allowed ? allowed.some(covers) : !blocked?.some(covers)) return null;
@@ -46,7 +46,7 @@ function refusalByAgent({ hostname }: URL, setting: Setting): Refusal | null {
 }
 
 /** The gate has judged the first host only. */
-function needsJudging(url: URL, { session: { agent }, policies }: Setting): boolean {
+function needsJudging(url: URL, { session: { agent }, policies }: EffectContext): boolean {
   const call = { tool: 'web_fetch', input: { url: url.href }, agentId: agent.id, shell: FRESH_SHELL };
   return judge(call, policies, { permission: permissionOf(agent, 'web_fetch'), grants: [] }).decision !== 'allow';
 }

@@ -6,7 +6,7 @@ import { bashScript, collect, Sandboxes, type Sandbox } from '#sandbox';
 import { LOGGER, type Logger } from '#settings';
 import { asJudged } from '#tools';
 import { pushIsRestricted } from '../network/access.ts';
-import type { Setting } from '../setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { readPush } from './push-arguments.ts';
 
 const MAX_COMMITS = 20;
@@ -110,7 +110,12 @@ export class Pushes {
   ) {}
 
   /** By the index of the call among the reply's parts. It never rejects, since the reply must not be lost. */
-  async of(attempt: Attempt, shell: ShellState, setting: Setting, signal: AbortSignal): Promise<Map<number, Push[]>> {
+  async of(
+    attempt: Attempt,
+    shell: ShellState,
+    setting: EffectContext,
+    signal: AbortSignal,
+  ): Promise<Map<number, Push[]>> {
     const { tenantId, sessionId, session, policies } = setting;
     const found = new Map<number, Push[]>();
     if (attempt.kind !== 'replied' || session.lineage?.device) return found;

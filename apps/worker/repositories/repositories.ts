@@ -3,8 +3,8 @@ import { isTrusted, repositoriesAmong, shorten, storableText, type Draft, type R
 import { collect, Sandboxes } from '#sandbox';
 import { SETTINGS, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
-import type { Prepared, Preparer, Turn } from '../preparation.ts';
-import type { Setting } from '../setting.ts';
+import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { briefingOn, type Briefed } from './briefing.ts';
 import { cloneCommand, explainFailure, type CloneError } from './clone.ts';
 import { filesOf } from './files.ts';
@@ -41,7 +41,7 @@ export class Repositories implements Preparer {
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
-  async prepare(setting: Setting, turn: Turn): Promise<Prepared> {
+  async prepare(setting: EffectContext, turn: Turn): Promise<Prepared> {
     const { session, provisions, model } = setting;
     const attached = repositoriesAmong(session.resources);
     if (attached.length === 0) return provisions.repositories ? { repositories: {} } : {};
@@ -75,11 +75,11 @@ export class Repositories implements Preparer {
     };
   }
 
-  private read({ mount_path: root }: RepositoryResource, setting: Setting, { signal }: Turn) {
+  private read({ mount_path: root }: RepositoryResource, setting: EffectContext, { signal }: Turn) {
     return readNotes(root, filesOf(this.sandboxes.get(setting), root, signal));
   }
 
-  private async clone(repository: RepositoryResource, setting: Setting, turn: Turn): Promise<Failure | null> {
+  private async clone(repository: RepositoryResource, setting: EffectContext, turn: Turn): Promise<Failure | null> {
     const { PADDOCK_CLONE_SECONDS: seconds } = this.settings;
     const command = { ...cloneCommand(repository), timeoutMs: seconds * 1000, signal: turn.signal };
     const { value, tally } = await this.network.forChore(setting, turn.readOnly, () =>

@@ -3,7 +3,7 @@ import { Egress } from '#egress';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
 import { Store, unlessOutage, type Claim, type Consumer, type WebhookRef } from '#store';
-import { Routines } from '../routines.ts';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { bodyOf } from './body.ts';
 import { post } from './post.ts';
 
@@ -20,7 +20,7 @@ const RETRY_SECONDS = [5, 30, 120, 600, 1800, 3600, 7200, 14_400, 28_800, 28_800
 export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly lanes = new Map<string, Set<Promise<void>>>();
   private readonly shares = new FairShare(ATTEMPTS_AT_ONCE);
-  private readonly routines: Routines;
+  private readonly routines: PeriodicTasks;
   private readonly stopping = new AbortController();
   private consumer: Consumer | undefined;
 
@@ -30,7 +30,7 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.routines = new Routines(logger);
+    this.routines = new PeriodicTasks(logger);
   }
 
   async onApplicationBootstrap(): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Delta, SessionEvent } from '#protocol';
 import type { Logger } from '#settings';
-import type { ErrandAnswer, SessionRef } from '../queue.ts';
+import type { WorkspaceReadResult, SessionRef } from '../queue.ts';
 
 export type TenantHint =
   /** A session's log grew, or it was created or deleted. */
@@ -24,7 +24,7 @@ interface Messages {
   device: { type: 'changed' };
   /** `nudge`: the session has news that cannot wait for the end of a step. `wake`: it is due, and has jobs on this worker. */
   worker: SessionRef & { type: 'nudge' | 'wake' };
-  answers: { errandId: string; answer: ErrandAnswer };
+  answers: { errandId: string; answer: WorkspaceReadResult };
 }
 
 /** Null means that messages may have been missed. */

@@ -1,4 +1,4 @@
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import type { Person } from '../generated/client.ts';
 import { OPERATOR_TENANT } from '../scope.ts';
 import type { TenantTx } from '../tenant/index.ts';
@@ -10,13 +10,13 @@ export interface Acceptance {
   name: string | undefined;
 }
 
-export const deadLink = (): Refusal =>
-  new Refusal('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
+export const deadLink = (): ApiError =>
+  new ApiError('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
 
 /** A tenant's admins can make its issuer say anything, so its word counts in that tenant alone. */
 export function requireRealm(realm: string | null, tenantId: string): void {
   if (realm === null || realm === OPERATOR_TENANT || realm === tenantId) return;
-  throw new Refusal(
+  throw new ApiError(
     'forbidden',
     "One tenant's single sign-on cannot open another. Join with a password, or with a sign-on that the invitation's page offers.",
   );
@@ -33,7 +33,7 @@ export async function accept(tx: TenantTx, { token, name }: Acceptance, person: 
   // An issuer may change a person's email, and they must not become a second member under the new one.
   const existing = (await tx.members.heldBy(personId)) ?? (await tx.members.withEmail(email));
   if (existing && existing.id !== resets) {
-    throw new Refusal('already_member', `${existing.email} is already a member of this tenant. Sign in instead.`);
+    throw new ApiError('already_member', `${existing.email} is already a member of this tenant. Sign in instead.`);
   }
   const member = resets
     ? await tx.members.update(resets, { personId, name })

@@ -137,7 +137,7 @@ const CLAIMANTS = `
     WHERE s.due_at IS NOT NULL AND t.suspended_at IS NULL GROUP BY t.id
   ) AS tenants WHERE "sessionIds" IS NOT NULL ORDER BY since`;
 
-export interface Taker {
+export interface SchedulerWorker {
   id: string;
   pool: string;
   /** The sessions whose leases it is just taking. */
@@ -158,7 +158,7 @@ interface Placed {
  * is fair only while nobody waits. Under a backlog a wake-up merely opens a slot, and Postgres says whose it is: the
  * tenant's with the fewest turns under way, and among equals the one's that this worker served longest ago.
  */
-export class Line {
+export class FairScheduler {
   readonly shares: FairShare;
   private readonly servedAt = new LRUCache<string, number>({ max: 10_000 });
   /** Offered and not leased, so that a session which cannot be driven is not offered in a loop. */
@@ -169,7 +169,7 @@ export class Line {
 
   constructor(
     private readonly database: Database,
-    private readonly taker: Taker,
+    private readonly taker: SchedulerWorker,
   ) {
     this.shares = new FairShare(taker.slots);
   }

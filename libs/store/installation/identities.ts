@@ -1,4 +1,4 @@
-import { newId, Refusal, type OidcChoice, type OidcConnection, type Quotas } from '#protocol';
+import { newId, ApiError, type OidcChoice, type OidcConnection, type Quotas } from '#protocol';
 import type { Database } from '../database.ts';
 import type { Person } from '../generated/client.ts';
 import { stored } from '../orm.ts';
@@ -83,7 +83,7 @@ export class Identities {
         'SELECT auto_join FROM oidc_connections WHERE id = $1 FOR SHARE',
         [id],
       );
-      if (!connection) throw new Refusal('not_a_member', 'This connection has been deleted.');
+      if (!connection) throw new ApiError('not_a_member', 'This connection has been deleted.');
       const person = await orm.person.upsert({
         where: { realm_issuer_subject: { realm, issuer, subject } },
         create: { id: newId('person'), realm, issuer, subject, email },
@@ -93,7 +93,7 @@ export class Identities {
       else if (connection.auto_join) await joinByDomain(tx, id, connection.auto_join, person, name);
       if (!(await orm.member.count({ where: { personId: person.id } }))) {
         const taken = await tx.members.withEmail(email);
-        throw new Refusal(taken ? 'already_member' : 'not_a_member', `${email} is no member by way of ${issuer}.`);
+        throw new ApiError(taken ? 'already_member' : 'not_a_member', `${email} is no member by way of ${issuer}.`);
       }
       return new Logins(scope).start(person, visit, id);
     });

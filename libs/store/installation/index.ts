@@ -5,7 +5,7 @@ import { byId, pageById, toPage } from '../paging.ts';
 import type { SessionRef } from '../queue.ts';
 import { DEFAULT_POOL, OPERATOR_TENANT } from '../scope.ts';
 import { presentTenant } from '../tenant/account.ts';
-import { Line, wakeWaiting, type Backlog, type Taker, type Wakers } from './admission.ts';
+import { FairScheduler, wakeWaiting, type Backlog, type SchedulerWorker, type Wakers } from './admission.ts';
 
 export interface HeldLease extends SessionRef {
   epoch: number;
@@ -109,8 +109,8 @@ export class Installation {
     return wakeWaiting(this.database, this.wakers, pool, roomFor, tenantId);
   }
 
-  lineFor(taker: Taker): Line {
-    return new Line(this.database, taker);
+  schedulerFor(taker: SchedulerWorker): FairScheduler {
+    return new FairScheduler(this.database, taker);
   }
 
   sessionsWithExpiredApprovals(): Promise<SessionRef[]> {

@@ -1,4 +1,4 @@
-import { newId, Refusal, type InvitationPreview, type Membership } from '#protocol';
+import { newId, ApiError, type InvitationPreview, type Membership } from '#protocol';
 import type { Database } from '../database.ts';
 import { stored } from '../orm.ts';
 import type { Scope } from '../scope.ts';
@@ -133,7 +133,7 @@ export class People {
     if (!row) throw deadLink();
     const { email, tenant, member } = row;
     if (tenant.suspendedAt)
-      throw new Refusal('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
+      throw new ApiError('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
     return {
       purpose: member ? 'reset_password' : 'join',
       tenant: { id: tenant.id, name: tenant.name },

@@ -1,4 +1,4 @@
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import type { Database } from '../database.ts';
 import { hashToken } from '../secrets.ts';
 
@@ -43,7 +43,7 @@ export class Throttles {
       );
       const seconds = Math.max(...waits);
       if (seconds <= 0) return;
-      throw new Refusal('rate_limited', `There were too many attempts. Try again in ${seconds} s.`, {
+      throw new ApiError('rate_limited', `There were too many attempts. Try again in ${seconds} s.`, {
         retry_after_seconds: seconds,
       });
     });

@@ -112,7 +112,7 @@ export class SessionLog {
   }
 
   /** Asks the worker that drives the session or has its jobs, if there is one, to look at it now. */
-  nudge(): void {
+  notifyWorker(): void {
     const { leaseOwner, jobHost, tenantId, id: sessionId } = this.row;
     const worker = jobHost ?? leaseOwner;
     if (worker)
@@ -168,7 +168,7 @@ export class SessionLog {
       const delayMs = row.dueAt.getTime() - this.now.getTime();
       scope.tx.afterCommit(() => wake(scope, waiting, delayMs));
     }
-    if (this.has('user.interrupt')) this.nudge();
+    if (this.has('user.interrupt')) this.notifyWorker();
     if (this.appended.length > 0) this.writeEvents();
   }
 

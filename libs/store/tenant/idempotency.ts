@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { Refusal } from '#protocol';
+import { ApiError } from '#protocol';
 import { Scoped } from '../scope.ts';
 
 export interface Repeatable {
@@ -48,7 +48,7 @@ export class Idempotency extends Scoped {
     );
     const kept = first ? sealer.open(first.sealed_reply, owner) : '';
     if (first?.fingerprint !== salted(kept.slice(0, SALT_CHARS), fingerprint)) {
-      throw new Refusal(
+      throw new ApiError(
         'idempotency_key_reused',
         'Idempotency-Key: was used for a different request in the last 24 hours. Use a new key for a new request.',
       );

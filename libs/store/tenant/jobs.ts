@@ -98,6 +98,6 @@ export class Jobs extends Scoped {
          AND stop_requester IS NULL AND ($4::text IS NULL OR id = $4)`,
       [this.tenantId, log.session.id, by, id],
     );
-    log.nudge();
+    log.notifyWorker();
   }
 }

@@ -140,7 +140,7 @@ export class Sessions extends Scoped {
     const { tx } = this.scope;
     tx.send(PURGE, [this.tenantId, id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
     tx.beforeCommit(() => tx.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]));
-    log.nudge();
+    log.notifyWorker();
     this.announce(id);
   }
 

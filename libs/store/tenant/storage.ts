@@ -1,4 +1,4 @@
-import { Refusal, type LogEntry } from '#protocol';
+import { ApiError, type LogEntry } from '#protocol';
 import type { Scope } from '../scope.ts';
 
 const MB = 1024 * 1024;
@@ -22,7 +22,7 @@ export async function refuseIfOverfull({ tx, tenantId }: Scope, defaultMb: numbe
   const limitMb = use?.quotaMb ?? defaultMb;
   if (!use || use.bytes <= limitMb * MB) return;
   const source = use.quotaMb === null ? 'PADDOCK_STORAGE_MB' : 'the quota storage_mb';
-  throw new Refusal(
+  throw new ApiError(
     'limit_reached',
     `The tenant's files, skills and large messages may take ${limitMb} MiB (${source}). Delete some files, skills or sessions, or ask the operator for more.`,
   );

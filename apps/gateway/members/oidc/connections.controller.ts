@@ -1,5 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found, Refusal, type UpdateOidcConnection } from '#protocol';
+import { found, ApiError, type UpdateOidcConnection } from '#protocol';
 import { OPERATOR_TENANT, Store, type Caller } from '#store';
 import type { Call } from '../../http/call.ts';
 import { checkExpected } from '../../http/expected.ts';
@@ -10,7 +10,7 @@ import { redirectUri } from './redirect-uri.ts';
 
 function checkAutoJoin({ tenantId }: Caller, { auto_join }: UpdateOidcConnection): void {
   if (!auto_join || tenantId !== OPERATOR_TENANT) return;
-  throw new Refusal(
+  throw new ApiError(
     'invalid_request',
     "auto_join: needs a tenant to join, and this connection is the installation's. Set it on a tenant's own.",
   );
@@ -33,7 +33,7 @@ export class OidcConnectionsController {
     await this.issuers.begin(trial, redirectUri(this.publicUrl, caller.tenantId));
     return call.commit(async (tx) => {
       const connection = await tx.oidcConnections.create(body);
-      if (!connection) throw new Refusal('in_use', 'There can be one connection, and there is. Update or delete it.');
+      if (!connection) throw new ApiError('in_use', 'There can be one connection, and there is. Update or delete it.');
       call.audit(tx, 'oidc_connection.created', connection.id, connection);
       return connection;
     });

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import * as oidc from 'openid-client';
 import { z } from 'zod';
 import { AddressError, Egress } from '#egress';
-import { Email, messageOf, Refusal, shorten, storable, type OidcFailure } from '#protocol';
+import { Email, messageOf, ApiError, shorten, storable, type OidcFailure } from '#protocol';
 import type { UsableConnection, Vouched } from '#store';
 
 const TIMEOUT_SECONDS = 10;
@@ -79,8 +79,8 @@ export class Issuers {
     } catch (error) {
       const cause = causeOf(error);
       if (cause instanceof AddressError && cause.code === 'ADDRESS_REFUSED')
-        throw new Refusal('address_refused', `issuer: ${cause.message}`);
-      throw new Refusal(
+        throw new ApiError('address_refused', `issuer: ${cause.message}`);
+      throw new ApiError(
         'invalid_request',
         `issuer: must serve /.well-known/openid-configuration, under exactly this name. ${describe(error)}`,
       );

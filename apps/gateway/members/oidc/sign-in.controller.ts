@@ -1,6 +1,6 @@
 import { Controller, Inject } from '@nestjs/common';
 import { z } from 'zod';
-import { OIDC_FAILURE_PARAMETER, Refusal, StartOidc, SYSTEM, type ErrorCode, type OidcFailure } from '#protocol';
+import { OIDC_FAILURE_PARAMETER, ApiError, StartOidc, SYSTEM, type ErrorCode, type OidcFailure } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { requireRealm, Store, type Login, type UsableConnection } from '#store';
 import { Authenticator } from '../../access/authenticator.ts';
@@ -56,7 +56,7 @@ export class OidcSignInController {
     this.browsers.requireOwnOrigin(request.raw, { exactly: true });
     await throttles.spend([signingInFrom(request.ip)]);
     const connection = await identities.connection(body.connection_id);
-    if (!connection) throw new Refusal('not_found', 'This single sign-on is no longer offered. Reload the page.');
+    if (!connection) throw new ApiError('not_found', 'This single sign-on is no longer offered. Reload the page.');
     if (body.invitation_token)
       requireRealm(connection.realm, (await people.invitation(body.invitation_token)).tenant.id);
 
@@ -64,7 +64,7 @@ export class OidcSignInController {
       .begin(connection, redirectUri(this.publicUrl, connection.realm))
       .catch(async (error: Error) => {
         await this.auditFailure(connection, new SignInFailure('issuer_failed', error.message));
-        throw new Refusal(
+        throw new ApiError(
           'issuer_failed',
           'Your identity provider is not answering. The audit trail tells an admin why.',
         );

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import {
   MemoryConflict,
   newId,
-  Refusal,
+  ApiError,
   type Memory,
   type MemoryAuthor,
   type MemoryListItem,
@@ -87,7 +87,7 @@ export class Memories extends Scoped {
   async create(store: LockedStore, text: Text, author: MemoryAuthor, most: number): Promise<Memory> {
     refuseIfArchived(store);
     if (store.paddock.memory_count >= most) {
-      throw new Refusal(
+      throw new ApiError(
         'limit_reached',
         `The memory store is full, at ${most} memories (PADDOCK_MAX_STORE_MEMORIES). Replace or delete some, or use another store.`,
       );

@@ -1,7 +1,7 @@
 import {
   found,
   newId,
-  Refusal,
+  ApiError,
   shorten,
   SYSTEM,
   type CreateMemoryStore,
@@ -43,7 +43,7 @@ function present(row: Columns): MemoryStore {
 
 export function refuseIfArchived({ name, archived_at }: MemoryStore): void {
   if (!archived_at) return;
-  throw new Refusal(
+  throw new ApiError(
     'memory_store_archived',
     `The memory store ${JSON.stringify(name)} is archived, so it can be read but not written. Use another.`,
   );
@@ -91,7 +91,7 @@ export class MemoryStores extends Scoped {
   ): Promise<Omit<MemoryResource, 'id'>> {
     const { name, description, archived_at } = found(await this.get(id), 'memory store', id);
     if (archived_at)
-      throw new Refusal('memory_store_archived', `${field}: is archived and cannot be attached. Use another store.`);
+      throw new ApiError('memory_store_archived', `${field}: is archived and cannot be attached. Use another store.`);
     return {
       type: 'memory_store',
       memory_store_id: id,

@@ -5,16 +5,16 @@ import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store } from '#store';
 import type { ToolContext } from '#tools';
-import { startChild } from './children/start.ts';
+import { startChild } from '../children/start.ts';
 import type { Deltas } from './deltas.ts';
-import { deviceControl } from './devices/control.ts';
-import { Network } from './network/network.ts';
-import { McpCalls } from './mcp/calls.ts';
-import { findingsOf } from './findings.ts';
-import { HarnessEffects } from './harnesses/effects.ts';
-import { JobHost } from './jobs/host.ts';
-import { SessionMemory } from './memory/session-memory.ts';
-import { handOff, LeaseLost, type Setting } from './setting.ts';
+import { deviceControl } from '../devices/control.ts';
+import { Network } from '../network/network.ts';
+import { McpCalls } from '../mcp/calls.ts';
+import { findingsOf } from '../findings/feature.ts';
+import { HarnessEffects } from '../harnesses/effects.ts';
+import { JobHost } from '../jobs/host.ts';
+import { SessionMemory } from '../memory/session-memory.ts';
+import { handOff, LeaseLost, type EffectContext } from './effect-context.ts';
 
 /** Runs a call that the gate has let through. */
 @Injectable()
@@ -30,7 +30,7 @@ export class Calls {
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
-  async run(effect: CallEffect, setting: Setting, signal: AbortSignal, deltas: Deltas): Promise<ToolResult> {
+  async run(effect: CallEffect, setting: EffectContext, signal: AbortSignal, deltas: Deltas): Promise<ToolResult> {
     const { call } = effect;
     const { tenantId, sessionId, tools } = setting;
     try {
@@ -55,7 +55,7 @@ export class Calls {
 
   private contextFor(
     effect: CallEffect,
-    setting: Setting,
+    setting: EffectContext,
     signal: AbortSignal,
     deltas: Deltas,
   ): Omit<ToolContext, 'web'> {

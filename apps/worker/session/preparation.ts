@@ -2,13 +2,13 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { McpTool, Outcome, Provisions } from '#agent';
 import type { Draft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
-import { delegatesBriefing } from './children/delegates.ts';
-import { CredentialBriefing } from './network/credentials.ts';
-import { Repositories } from './repositories/repositories.ts';
-import { McpCatalogues } from './mcp/catalogues.ts';
-import { memoryBriefing } from './memory/briefing.ts';
-import { Mounts } from './files/mounts.ts';
-import type { Setting } from './setting.ts';
+import { delegatesBriefing } from '../children/delegates.ts';
+import { CredentialBriefing } from '../network/credentials.ts';
+import { Repositories } from '../repositories/repositories.ts';
+import { McpCatalogues } from '../mcp/catalogues.ts';
+import { memoryBriefing } from '../memory/briefing.ts';
+import { Mounts } from '../files/mounts.ts';
+import type { EffectContext } from './effect-context.ts';
 
 export interface Prepared extends Pick<Provisions, 'repositories' | 'startIn'> {
   /** Errors and notices about what the turn goes on without. */
@@ -25,7 +25,7 @@ export interface Turn {
 
 /** Readies one kind of thing that is attached to a session, before each turn's first request. It must be safe to repeat. */
 export interface Preparer {
-  prepare(setting: Setting, turn: Turn): Promise<Prepared>;
+  prepare(setting: EffectContext, turn: Turn): Promise<Prepared>;
 }
 
 const FAILED: Draft = {
@@ -50,7 +50,7 @@ export class Preparation {
   }
 
   /** In a fixed order, which is that of the briefing. */
-  async run(setting: Setting, turn: Turn): Promise<Extract<Outcome, { kind: 'prepare' }>['done']> {
+  async run(setting: EffectContext, turn: Turn): Promise<Extract<Outcome, { kind: 'prepare' }>['done']> {
     const { tenantId, sessionId } = setting;
     const all: Prepared[] = [];
     for (const preparer of this.preparers) {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '#settings';
 
 /** Tasks that are done again and again, until `stop`. */
-export class Routines {
+export class PeriodicTasks {
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
   /** By routine and tenant. */

@@ -1,9 +1,12 @@
 import { SYSTEM } from '#protocol';
 import type { SubmitFinding } from '#tools';
-import type { Setting } from './setting.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 
 /** The finding and its event commit together. */
-export function findingsOf({ fenced, session: { id: sessionId, agentId } }: Setting, toolUseId: string): SubmitFinding {
+export function findingsOf(
+  { fenced, session: { id: sessionId, agentId } }: EffectContext,
+  toolUseId: string,
+): SubmitFinding {
   return (claim) =>
     fenced(async (tx, log) => {
       const { finding, outcome } = await tx.findings.submit(claim, { agentId, sessionId, toolUseId });

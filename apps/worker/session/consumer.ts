@@ -4,20 +4,20 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { EMPTY_STATE, weightOf, type State } from '#agent';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { isOutage, Store, type Consumer, type Line, type SessionRef } from '#store';
-import { Desks } from './desks.ts';
-import { Drive, type Crew } from './drive.ts';
+import { isOutage, Store, type Consumer, type FairScheduler, type SessionRef } from '#store';
+import { Desks } from './step-context.ts';
+import { SessionRun, type Crew } from './run.ts';
 import { Effects } from './effects.ts';
 import { Leases } from './leases.ts';
-import { JobHost } from './jobs/host.ts';
-import { metrics } from './metrics.ts';
+import { JobHost } from '../jobs/host.ts';
+import { metrics } from '../common/metrics.ts';
 
 const KEPT_STATE_BYTES = 128 * 1024 * 1024;
 
 /** Takes wake-ups from the queue and drives their sessions. */
 @Injectable()
-export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly drives = new Map<Drive, Promise<void>>();
+export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy {
+  private readonly drives = new Map<SessionRun, Promise<void>>();
   /** A log only grows, so a folded state stays valid wherever the session runs in the meantime. */
   private readonly states = new LRUCache<string, State>({ maxSize: KEPT_STATE_BYTES, sizeCalculation: weightOf });
   private readonly draining = new AbortController();
@@ -26,7 +26,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly slots: LimitFunction;
   /** Sessions of the second kind that are waiting for a slot. */
   private readonly woken = new Set<string>();
-  private readonly line: Line;
+  private readonly line: FairScheduler;
   private consumer: Consumer | undefined;
   lastJobAt = performance.now();
 
@@ -54,7 +54,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
       resultChars: settings.PADDOCK_MAX_RESULT_CHARS,
       draining: this.draining.signal,
     };
-    this.line = store.installation.lineFor({
+    this.line = store.installation.schedulerFor({
       id: leases.workerId,
       pool: this.crew.pool,
       starting: () => [...this.drives.keys()].filter(({ epoch }) => epoch === 0).map(({ sessionId }) => sessionId),
@@ -109,7 +109,7 @@ export class Driver implements OnApplicationBootstrap, OnModuleDestroy {
     if (!this.open) return false;
     const startedAt = (this.lastJobAt = performance.now());
     const key = `${session.tenantId} ${session.sessionId}`;
-    const drive = new Drive(session, this.states.get(key) ?? EMPTY_STATE, this.crew);
+    const drive = new SessionRun(session, this.states.get(key) ?? EMPTY_STATE, this.crew);
     const running = drive.run().catch((err: unknown) => {
       metrics.dropped.inc();
       this.logger[isOutage(err) ? 'warn' : 'error'](

@@ -8,11 +8,11 @@ import { LongOutage, Store } from '#store';
 import { withSendableImages } from '#tools';
 import { Calls } from './calls.ts';
 import { Deltas } from './deltas.ts';
-import { Outputs } from './files/outputs.ts';
-import { HarnessEffects, type Requested } from './harnesses/effects.ts';
+import { Outputs } from '../files/outputs.ts';
+import { HarnessEffects, type Requested } from '../harnesses/effects.ts';
 import { Preparation } from './preparation.ts';
-import { Pushes } from './repositories/pushes.ts';
-import type { Setting } from './setting.ts';
+import { Pushes } from '../repositories/pushes.ts';
+import type { EffectContext } from './effect-context.ts';
 
 /** Makes model requests, runs calls and does chores. Every failure comes back as an outcome, so that it reaches the log. */
 @Injectable()
@@ -28,7 +28,7 @@ export class Effects {
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
-  async perform(effect: Effect, setting: Setting, signal: AbortSignal): Promise<Outcome> {
+  async perform(effect: Effect, setting: EffectContext, signal: AbortSignal): Promise<Outcome> {
     const deltas = new Deltas(setting.seq, (delta) => this.store.bus.publish('deltas', setting.sessionId, delta));
     try {
       switch (effect.kind) {
@@ -54,7 +54,7 @@ export class Effects {
 
   private async request(
     effect: RequestEffect,
-    setting: Setting,
+    setting: EffectContext,
     signal: AbortSignal,
     deltas: Deltas,
   ): Promise<Requested> {

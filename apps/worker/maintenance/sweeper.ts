@@ -2,27 +2,27 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type SessionRef } from '#store';
-import { endStrandedCalls } from './devices/stranded.ts';
-import { Driver } from './driver.ts';
-import { metrics } from './metrics.ts';
-import { Routines } from './routines.ts';
+import { endStrandedCalls } from '../devices/stranded.ts';
+import { SessionConsumer } from '../session/consumer.ts';
+import { metrics } from '../common/metrics.ts';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { applyRetention } from './retention.ts';
 
 /** Does what is due in Postgres, whatever the queue remembers. Every worker sweeps; doing a thing twice is harmless. */
 @Injectable()
 export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly routines: Routines;
+  private readonly routines: PeriodicTasks;
   /** The longest wait among the sessions that this worker had room for at the last sweep. */
   longestQueuedMs = 0;
 
   constructor(
     private readonly store: Store,
-    private readonly driver: Driver,
+    private readonly driver: SessionConsumer,
     private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.routines = new Routines(logger);
+    this.routines = new PeriodicTasks(logger);
   }
 
   onApplicationBootstrap(): void {

@@ -3,8 +3,8 @@ import { newId } from '#protocol';
 import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, throughOutage, type HeldLease } from '#store';
-import { HarnessCatalog } from './harnesses/catalog.ts';
-import { Routines } from './routines.ts';
+import { HarnessCatalog } from '../harnesses/catalog.ts';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 
 /** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
 const WATCHDOG_SHARE = 0.75;
@@ -28,7 +28,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   readonly leaseMs: number;
   /** Each with a time from before its last renewal was sent, so that our deadline is never later than the database's. */
   private readonly held = new Map<Lease, number>();
-  private readonly routines: Routines;
+  private readonly routines: PeriodicTasks;
   private catchingUp = false;
   private aliveUntil = 0;
 
@@ -39,7 +39,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.routines = new Routines(logger);
+    this.routines = new PeriodicTasks(logger);
     this.leaseMs = settings.PADDOCK_LEASE_SECONDS * 1000;
   }
 

@@ -3,13 +3,13 @@ import { resolveModel } from '#models';
 import { SYSTEM, type SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
 import { throughOutage, type SessionLog, type SessionRef, type Store } from '#store';
-import { followInFamily } from './children/follow.ts';
-import type { Desks } from './desks.ts';
+import { followInFamily } from '../children/follow.ts';
+import type { Desks } from './step-context.ts';
 import type { Effects } from './effects.ts';
 import type { Lease, Leases } from './leases.ts';
-import { type JobHost } from './jobs/host.ts';
-import { metrics } from './metrics.ts';
-import { LeaseLost, type Setting } from './setting.ts';
+import { type JobHost } from '../jobs/host.ts';
+import { metrics } from '../common/metrics.ts';
+import { LeaseLost, type EffectContext } from './effect-context.ts';
 
 export interface Crew {
   store: Store;
@@ -27,7 +27,7 @@ export interface Crew {
 }
 
 /** One session, from taking its lease to letting go of it. */
-export class Drive implements Lease {
+export class SessionRun implements Lease {
   readonly tenantId: string;
   readonly sessionId: string;
   /** 0 until the lease is taken. */
@@ -66,7 +66,7 @@ export class Drive implements Lease {
   }
 
   /** One fenced transaction: catch up with the log, record the outcome, and commit the next intent or release the lease. */
-  private async commit(outcome: Outcome | null): Promise<{ move: Move; setting: Setting } | null> {
+  private async commit(outcome: Outcome | null): Promise<{ move: Move; setting: EffectContext } | null> {
     const { store, leases, desks, pool, sandbox, draining } = this.crew;
     const { tenantId, sessionId } = this;
     const begunAt = monotonicNow();
@@ -108,7 +108,7 @@ export class Drive implements Lease {
       // Nobody will hear from these any more, as when their run is over.
       for (const { id, muted } of state.jobs.live) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
       if (move.kind === 'pause') log.releaseLease(move.until === null ? null : new Date(move.until));
-      const setting: Setting = {
+      const setting: EffectContext = {
         tenantId,
         sessionId,
         tenantNumber,
@@ -141,14 +141,17 @@ export class Drive implements Lease {
     return session.leaseEpoch === this.epoch && session.leaseOwner === this.crew.leases.workerId;
   }
 
-  private readonly fenced: Setting['fenced'] = (work) =>
+  private readonly fenced: EffectContext['fenced'] = (work) =>
     this.crew.store.patiently(this.tenantId, async (tx) => {
       const log = await tx.sessions.lock(this.sessionId);
       if (!log || !this.holds(log)) throw new LeaseLost();
       return work(tx, log);
     });
 
-  private async perform({ effect, withinMs }: Extract<Move, { kind: 'perform' }>, setting: Setting): Promise<Outcome> {
+  private async perform(
+    { effect, withinMs }: Extract<Move, { kind: 'perform' }>,
+    setting: EffectContext,
+  ): Promise<Outcome> {
     await this.crew.leases.confirm(this);
     const controller = new AbortController();
     const timer =

@@ -6,8 +6,8 @@ import { PolicyCache, standingGrants } from '#policy';
 import { SETTINGS, type Settings } from '#settings';
 import { activeMs, type SessionLog, type TenantTx } from '#store';
 import { toolsFor, type Tool } from '#tools';
-import { HarnessCatalog } from './harnesses/catalog.ts';
-import type { Setting } from './setting.ts';
+import { HarnessCatalog } from '../harnesses/catalog.ts';
+import type { EffectContext } from './effect-context.ts';
 import { Toolchain } from './toolchain.ts';
 
 /** Gives the agent loop its view of a locked session. */
@@ -35,7 +35,7 @@ export class Desks {
   async open(
     tx: TenantTx,
     log: SessionLog,
-    { model, fallbacks, networking }: Pick<Setting, 'model' | 'fallbacks' | 'networking'>,
+    { model, fallbacks, networking }: Pick<EffectContext, 'model' | 'fallbacks' | 'networking'>,
     mayPerform: boolean,
   ): Promise<Desk & { tools: Tool[] }> {
     const { versions } = log.tenant;

@@ -8,7 +8,7 @@ import type { SessionLog, SessionRow, TenantTx, UsableProvider } from '#store';
 import type { Tool } from '#tools';
 
 /** What an effect needs to know about its session, as of the transaction that committed its intent. */
-export interface Setting extends SandboxOwner {
+export interface EffectContext extends SandboxOwner {
   session: SessionRow;
   model: Resolution;
   fallbacks: ResolvedModel[];
@@ -33,7 +33,7 @@ export interface Setting extends SandboxOwner {
  * finds, so nothing may start after one.
  */
 export function handOff<Refusal>(
-  { fenced, sessionId, seq }: Setting,
+  { fenced, sessionId, seq }: EffectContext,
   start: (tx: TenantTx, log: SessionLog) => Promise<Refusal>,
 ): Promise<Refusal | string> {
   return fenced(async (tx, log) => {

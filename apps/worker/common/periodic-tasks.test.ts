@@ -1,8 +1,8 @@
 import { eventually } from '#testing';
-import { Routines } from './routines.ts';
+import { PeriodicTasks } from './periodic-tasks.ts';
 
 test("a session that is locked, or whose visit fails, holds up no other tenant's and is not visited twice at once", async () => {
-  const routines = new Routines({ warn: () => undefined });
+  const routines = new PeriodicTasks({ warn: () => undefined });
   const visits = { locked: 0, failing: 0, quiet: 0 };
   let unlock;
   const lock = new Promise((resolve) => (unlock = resolve));

@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { readWorkspace, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
-import { Store, type Consumer, type Errand, type ErrandAnswer } from '#store';
+import { Store, type Consumer, type WorkspaceRead, type WorkspaceReadResult } from '#store';
 
 const CONCURRENCY = 8;
 /** By then the gateway has stopped waiting for the answer. */
@@ -10,7 +10,7 @@ const PATIENCE = { ms: 5000, error: () => new Error('No place came free') };
 
 /** Reads workspaces for gateways, inside a sandbox. It has a queue of its own, so that it never waits behind turns. */
 @Injectable()
-export class Errands implements OnApplicationBootstrap, OnModuleDestroy {
+export class WorkspaceReads implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly shares = new FairShare(CONCURRENCY, PATIENCE);
   private readonly underWay = new Set<Promise<unknown>>();
   private consumer: Consumer | undefined;
@@ -32,17 +32,24 @@ export class Errands implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   /** It leaves the queue at once, so that one tenant's errands never stand in front of another's. */
-  private begin(errand: Errand): void {
+  private begin(errand: WorkspaceRead): void {
     const { tenantId, asker, errandId } = errand;
     const answering = this.shares
       .within(tenantId, () => this.read(errand))
-      .catch((): ErrandAnswer => ({ kind: 'failed', reason: 'Too many workspaces are being read. Try again.' }))
+      .catch((): WorkspaceReadResult => ({ kind: 'failed', reason: 'Too many workspaces are being read. Try again.' }))
       .then((answer) => this.store.bus.publish('answers', asker, { errandId, answer }))
       .finally(() => this.underWay.delete(answering));
     this.underWay.add(answering);
   }
 
-  private async read({ tenantId, sessionId, tenantNumber, path, offset, length }: Errand): Promise<ErrandAnswer> {
+  private async read({
+    tenantId,
+    sessionId,
+    tenantNumber,
+    path,
+    offset,
+    length,
+  }: WorkspaceRead): Promise<WorkspaceReadResult> {
     try {
       const found = await readWorkspace(this.sandboxes.get({ tenantId, sessionId, tenantNumber }), {
         path,

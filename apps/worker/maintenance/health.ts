@@ -3,8 +3,8 @@ import type { AddressInfo } from 'node:net';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { serveProbes, SETTINGS, type Settings } from '#settings';
 import { Store } from '#store';
-import { Driver } from './driver.ts';
-import { Leases } from './leases.ts';
+import { SessionConsumer } from '../session/consumer.ts';
+import { Leases } from '../session/leases.ts';
 import { Sweeper } from './sweeper.ts';
 
 const STALLED_LEASES = 2;
@@ -17,7 +17,7 @@ export class Health implements OnApplicationShutdown {
   constructor(
     private readonly store: Store,
     private readonly leases: Leases,
-    private readonly driver: Driver,
+    private readonly driver: SessionConsumer,
     private readonly sweeper: Sweeper,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
