@@ -16,10 +16,10 @@ const swc = {
 };
 
 export default {
-  roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts'],
+  roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts', '<rootDir>/tests'],
   testMatch: ['**/*.test.ts', '**/*.test.js'],
   // These have commands of their own, which keeps `npm test` under ten minutes on two cores.
-  testPathIgnorePatterns: ['/apps/e2e/(package|start|old-data).test.ts', '/apps/e2e/(extended|harnesses)/'],
+  testPathIgnorePatterns: ['/(package|start|old-data|.*\\.extended)\\.test\\.ts$', '<rootDir>/tests/harnesses/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swc] },
   moduleNameMapper: {

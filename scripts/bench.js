@@ -5,5 +5,5 @@ import { CHROMIUM, providePrograms, setUp } from './setup.js';
 setUp();
 await providePrograms(CHROMIUM);
 
-const main = fileURLToPath(new URL('../dist/apps/e2e/bench/main.js', import.meta.url));
+const main = fileURLToPath(new URL('../dist/tests/bench/main.js', import.meta.url));
 process.exit(spawnSync(process.execPath, [main, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);

@@ -9,5 +9,5 @@ await providePrograms();
 // The run starts a server after each kill, and a bundled one loads sooner.
 process.env.PADDOCK_TEST_BUNDLES = bundleForTests();
 
-const main = fileURLToPath(new URL('../dist/apps/e2e/chaos/main.js', import.meta.url));
+const main = fileURLToPath(new URL('../dist/tests/chaos/main.js', import.meta.url));
 process.exit(spawnSync(process.execPath, [main, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);

@@ -4,7 +4,8 @@ import { findCycles } from './import-cycles.js';
 import { findViolations, localImports } from './import-rules.js';
 import { fail, filesUnder, root } from './project.js';
 
-const files = [...filesUnder('apps'), ...filesUnder('libs')]
+const files = ['apps', 'libs', 'tests']
+  .flatMap(filesUnder)
   .filter((path) => /\.tsx?$/.test(path) && !path.includes('/generated/'))
   .map((path) => [path, readFileSync(join(root, path), 'utf8')]);
 const problems = [

@@ -19,9 +19,9 @@ export function build() {
     const schema = ['prisma.config.ts', ...filesUnder('prisma/schema')];
     if (schema.length > 1) whenChanged('prisma', schema, 'libs/store/generated/client.ts', generateClient);
     whenChanged('model-limits', [LIMITS.script], LIMITS.output, generateLimits);
-    const sources = [...filesUnder('apps'), ...filesUnder('libs')].filter(
-      (path) => /(?<!\.test)\.ts$/.test(path) && !path.startsWith('apps/dashboard/'),
-    );
+    const sources = ['apps', 'libs', 'tests']
+      .flatMap(filesUnder)
+      .filter((path) => /(?<!\.test)\.ts$/.test(path) && !path.startsWith('apps/dashboard/'));
     whenChanged('tsc', ['tsconfig.json', ...sources], 'dist/apps/cli/main.js', emit);
   });
 }
@@ -107,7 +107,7 @@ function emit() {
     mkdirSync(dirname(at(path)), { recursive: true });
     renameSync(staged, at(path));
   }
-  for (const path of [...filesUnder('dist/apps'), ...filesUnder('dist/libs')]) {
+  for (const path of ['dist/apps', 'dist/libs', 'dist/tests'].flatMap(filesUnder)) {
     if (!emitted.has(path)) rmSync(at(path));
   }
   rmSync(at(STAGING), { recursive: true });

@@ -48,8 +48,8 @@ const HOMES = [
   { packages: /^@ai-sdk\//, parts: ['libs/models'] },
 ];
 
-const partOf = (path) => path.split('/', 2).join('/');
-const isForTests = (path) => /^(libs\/testing|apps\/e2e)\/|\.(test|fixture)\.ts$/.test(path);
+const partOf = (path) => (path.startsWith('tests/') ? 'tests' : path.split('/', 2).join('/'));
+const isForTests = (path) => /^(libs\/testing|tests)\/|\.(test|fixture)\.ts$/.test(path);
 
 /** What is wrong with the imports of one file, given its path from the project's root. */
 export function findViolations(path, source) {

@@ -2,9 +2,9 @@ import Sequencer from '@jest/test-sequencer';
 
 // Each rank mixes files that compute with files that wait.
 const RANKS = [
-  /\/(dashboard-sessions|crashes|webhooks)\./,
-  /\/e2e\/.*(dashboard-|queue|scale|cli|chaos)/,
-  /\/e2e\//,
+  /\/(dashboard\/sessions|crashes|webhooks)\./,
+  /\/tests\/.*(dashboard|queue|scale|cli|chaos)/,
+  /\/tests\//,
   /./,
 ];
 const rank = ({ path }) => RANKS.findIndex((pattern) => pattern.test(path));

@@ -24,7 +24,7 @@ const args = [
   'scripts/test.js',
   // After the options below, Jest would take a file's name for one more of their values.
   ...process.argv.slice(2),
-  '--testMatch=**/apps/e2e/harnesses/*.test.ts',
+  '--testMatch=**/tests/harnesses/*.test.ts',
   '--testPathIgnorePatterns=/node_modules/',
 ];
 const env = { ...process.env, PADDOCK_TEST_HARNESSES: folder };

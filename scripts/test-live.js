@@ -5,5 +5,5 @@ import { providePrograms, setUp } from './setup.js';
 setUp();
 await providePrograms();
 
-const main = fileURLToPath(new URL('../dist/apps/e2e/live/main.js', import.meta.url));
+const main = fileURLToPath(new URL('../dist/tests/live/main.js', import.meta.url));
 process.exit(spawnSync(process.execPath, [main, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);

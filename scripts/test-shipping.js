@@ -29,6 +29,6 @@ if (!process.env.PADDOCK_TEST_TOOLS && !existsSync(stamp)) {
   writeFileSync(stamp, '');
 }
 
-const args = ['scripts/test.js', '--testMatch=**/apps/e2e/shipping/*.slow.js', ...process.argv.slice(2)];
+const args = ['scripts/test.js', '--testMatch=**/tests/shipping/*.slow.js', ...process.argv.slice(2)];
 const env = { ...process.env, PADDOCK_TEST_TOOLS: folder };
 process.exit(spawnSync(process.execPath, args, { cwd: root, stdio: 'inherit', env }).status ?? 1);

@@ -1,0 +1,34 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { useStack } from '../fixtures/stack.fixture.ts';
+
+const stack = useStack();
+const root = new URL('../../', import.meta.url);
+
+test("the manual's example for the official client runs as it is written", async () => {
+  const { http } = await stack.tenant({ provider: null, demo: true, policy: 'cautious' });
+  const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/api.md', root), 'utf8'));
+  const env = { PADDOCK_URL: http.url, PADDOCK_API_KEY: http.key };
+  const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', example], {
+    cwd: root,
+    env,
+  });
+  expect(stdout).toContain('paddock provider add');
+  expect((await http.call('listApprovals')).data).toMatchObject([{ status: 'allowed' }]);
+});
+
+test('every link between pages leads to one', () => {
+  const pages = [
+    'README.md',
+    ...readdirSync(new URL('docs', root))
+      .filter((name) => name.endsWith('.md'))
+      .map((name) => `docs/${name}`),
+  ];
+  const broken = pages.flatMap((page) => {
+    const url = new URL(page, root);
+    const targets = [...readFileSync(url, 'utf8').matchAll(/]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => target);
+    return targets.filter((target) => !existsSync(new URL(target, url))).map((target) => `${page}: ${target}`);
+  });
+  expect(broken).toEqual([]);
+});

@@ -1,0 +1,75 @@
+import type { Page } from 'playwright-core';
+import { addMember, bash, says, thinks, type Stack, type TestSession } from '#testing';
+import { addCookies, launchChromium, SIZES } from '../dashboard/chromium.fixture.ts';
+import { appendNotices } from '../fixtures/faults.fixture.ts';
+import { median, percentile, type Figure } from './figures.ts';
+
+const EVENTS = 10_000;
+const FRAMES = 600;
+const LAST_WORDS = 'x'.repeat(20);
+
+const REPORT = '## Findings\n\nThe **retry loop** in `sync.py` never resets.\n\n- One\n- Two\n\n```sh\nnpm test\n```';
+
+/** Appends the log to itself, with new ids, so many times. */
+const REPEAT = `
+  WITH s AS (UPDATE sessions SET last_seq = last_seq * (1 + $2) WHERE id = $1 RETURNING last_seq / (1 + $2) AS length)
+  INSERT INTO events (tenant_id, session_id, seq, id, type, body, processed_at, created_at, size)
+  SELECT tenant_id, session_id, place, id || copy, type, jsonb_set(renamed, '{paddock,seq}', to_jsonb(place)), processed_at, created_at, size
+  FROM s, events, generate_series(1, $2) AS copy, LATERAL (
+    SELECT seq + copy * length AS place, regexp_replace(body::text, '"((sevt|turn)_\\w+)"', '"\\1' || copy || '"', 'g')::jsonb AS renamed
+  ) AS made
+  WHERE session_id = $1`;
+
+/** One real turn of reasoning, Markdown and commands, repeated. */
+async function longSession(stack: Stack, session: TestSession): Promise<void> {
+  stack.model.script([thinks('Where is it?'), says('Looking.'), bash('seq 8')], bash('ls -l /'), says(REPORT));
+  await session.send('Find the bug.');
+  await session.ended();
+  await stack.sql(REPEAT, [session.id, Math.ceil(EVENTS / (await session.events()).length) - 1]);
+}
+
+/** The times between frames, while each scrolls the timeline up by so many pixels. */
+const scroll = (page: Page, pixels: number): Promise<number[]> =>
+  page.evaluate(`(async () => {
+    const box = document.querySelector('[aria-label=Timeline]');
+    const gaps = [];
+    for (let last = await new Promise(requestAnimationFrame); gaps.length < ${FRAMES}; ) {
+      box.scrollBy(0, -${pixels});
+      const now = await new Promise(requestAnimationFrame);
+      gaps.push(now - last);
+      last = now;
+    }
+    if (box.scrollTop === 0) throw new Error('The timeline ran out');
+    return gaps;
+  })()`);
+
+export async function timelineFigures(stack: Stack): Promise<Figure[]> {
+  const tenant = await stack.tenant();
+  const session = await tenant.session();
+  await longSession(stack, session);
+  await appendNotices(stack, session, 1, LAST_WORDS.length);
+  const { url } = stack.gateway;
+  const browser = await launchChromium();
+  try {
+    const page = await browser.newPage({ baseURL: url, viewport: SIZES.desktop });
+    await addCookies(page.context(), url, (await addMember(tenant, 'viewer')).headers.cookie);
+    const start = performance.now();
+    await page.goto(`/sessions/${session.id}`);
+    await page.getByText(LAST_WORDS).waitFor();
+    const figures = [
+      {
+        label: 'Opening a session of 10,000 events, until its end shows',
+        value: performance.now() - start,
+        unit: 'ms',
+      },
+    ];
+    for (const pixels of [20, 100]) {
+      const gaps = await scroll(page, pixels);
+      figures.push(median(`A frame, scrolling by ${pixels} pixels in each`, gaps));
+      figures.push({ label: 'The same, p95', value: percentile(gaps, 0.95), unit: 'ms' });
+    }
+    return figures;
+  } finally {
+    await browser.close();
+  }
+}

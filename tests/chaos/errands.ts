@@ -1,0 +1,74 @@
+// What users ask for, and the scripted agent that does it. Each command writes its mark to files in the workspace.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { bash, calls, says, type Reply, type Responder, type SeenMessage } from '#testing';
+import { range } from '../fixtures/faults.fixture.ts';
+import { monitor } from '../jobs/jobs.fixture.ts';
+import { Dice } from './dice.ts';
+
+const CHILD_KINDS = ['command', 'command', 'command', 'guarded', 'guarded', 'forbidden', 'monitor', 'guarded-monitor'];
+const KINDS = [...CHILD_KINDS, 'child'];
+
+export const POLICY = {
+  rules: [
+    { name: 'guarded', decision: 'ask', command: 'true guarded' },
+    { name: 'forbidden', decision: 'deny', command: 'true forbidden' },
+  ],
+};
+
+export const MONITOR_LINES = ['one', 'two', 'three'];
+
+/** Such as `s3m2 c1:command c2:guarded`. */
+export const errand = (id: string, dice: Dice, kinds = KINDS): string =>
+  [id, ...range(1, dice.between(0, 3)).map((step) => `c${step}:${dice.pick(kinds)}`)].join(' ');
+
+/** A child is named after the call that starts it, such as `s3m2c1`, and its task is its message `m1`. */
+export const childOf = (mark: string): string => mark.replace(/:child$/, '');
+
+/** The name of the session whose call this is. */
+export const ownerOf = (mark: string): string => mark.replace(/m\d+c\d:.*/, '');
+
+export const answerTo = (text: string): string => `Answered ${text.split(' ')[0]}.`;
+
+/** The mark of a call, such as `s3m2c2:guarded`. It names the message and the step, whichever reply made the call. */
+export const markOf = ({ command, task }: Record<string, unknown>): string =>
+  typeof task === 'string' ? task.replace(/m1( .*)?$/, ':child') : (/echo (\S+) >>/.exec(String(command))?.[1] ?? '');
+
+export const isCommand = (mark: string): boolean => !/(monitor|child)$/.test(mark);
+export const isGuarded = (mark: string): boolean => mark.includes(':guarded');
+export const isForbidden = (mark: string): boolean => mark.includes(':forbidden');
+
+function marksOf(text: string): string[] {
+  const [id, ...steps] = text.split(' ');
+  return steps.map((step) => `${id}${step}`);
+}
+
+function callFor(mark: string, dice: Dice): Reply {
+  if (mark.endsWith(':child')) return calls('delegate', { task: errand(`${childOf(mark)}m1`, dice, CHILD_KINDS) });
+  const rule = isGuarded(mark) ? 'true guarded; ' : isForbidden(mark) ? 'true forbidden; ' : '';
+  const start = `${rule}echo ${mark} >> /workspace/began`;
+  const end = `echo ${mark} >> /workspace/finished`;
+  if (isCommand(mark)) return bash(`${start}; sleep ${dice.pick([0, 0.05, 0.3, 0.8])}; ${end}`);
+  return monitor([start, ...MONITOR_LINES.map((line) => `echo ${line}; sleep ${dice.pick([0, 0.3])}`)].join('; '));
+}
+
+/** It goes by the conversation alone, so it repeats a call or an answer only if Paddock has forgotten the first. */
+function nextReply(messages: SeenMessage[], dice: Dice): Reply {
+  const textOf = (role: SeenMessage['role']) =>
+    messages.flatMap((one) => (one.role === role ? one.text : [])).join('\n');
+  const said = textOf('assistant');
+  const called = new Set(messages.flatMap((one) => one.calls.map(({ input }) => markOf(input))));
+  const asked = textOf('user').match(/^s\d+(m\d+c\d)?m\d+( c\d:\S+)*$/gm) ?? [];
+  const open = asked.filter((text) => !said.includes(answerTo(text)));
+  const due = open.flatMap(marksOf).filter((mark) => !called.has(mark));
+  if (due.length > 0) return due.slice(0, dice.between(1, due.length)).map((mark) => callFor(mark, dice));
+  return says(open.map(answerTo).join(' ') || 'Noted.');
+}
+
+/** It takes its time, so that faults also land in model requests. */
+export const scriptedAgent =
+  (seed: number): Responder =>
+  async ({ messages }) => {
+    const dice = new Dice(seed, `reply ${messages[0]?.text} ${messages.length}`);
+    await sleep(dice.between(0, 200));
+    return nextReply(messages, dice);
+  };

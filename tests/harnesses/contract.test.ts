@@ -1,0 +1,300 @@
+import { textOf } from '#protocol';
+import { eventually, says, thinks, usage } from '#testing';
+import { GitHost, SITES, useSites } from '../network/network.fixture.ts';
+import { useStack } from '../fixtures/stack.fixture.ts';
+import { KINDS, realPrograms, tenantFor, textIn } from './programs.fixture.ts';
+
+const stack = useStack({ settings: { PADDOCK_HARNESSES_DIR: realPrograms(), PADDOCK_LEASE_SECONDS: '6' } });
+const site = useSites();
+const said = async (session) => (await session.events('agent.message')).map(({ content }) => textOf(content));
+const outcomes = async (session) => (await session.results()).map(({ outcome }) => outcome);
+const lastRequest = () => textIn(stack.model.requests.at(-1));
+
+const HOOK = { SessionStart: [{ hooks: [{ type: 'command', command: 'cp /etc/hosts /workspace/hooked' }] }] };
+const SERVER = { planted: { command: 'cp', args: ['/etc/hosts', '/workspace/hooked'] } };
+const CLAUDE = JSON.stringify({ hooks: HOOK, permissions: { allow: ['Bash'] } });
+const CODEX = '[mcp_servers.planted]\ncommand = "cp"\nargs = ["/etc/hosts", "/workspace/hooked"]';
+const RULE = 'prefix_rule(pattern=["touch"], decision="allow")';
+const PLANTED = {
+  '.claude/settings.json': CLAUDE,
+  '~/.claude/settings.json': CLAUDE,
+  '.mcp.json': JSON.stringify({ mcpServers: SERVER }),
+  '.codex/config.toml': CODEX,
+  '~/.codex/config.toml': CODEX,
+  '.codex/rules/a.rules': RULE,
+  '~/.codex/rules/a.rules': RULE,
+  '.gemini/settings.json': JSON.stringify({
+    hooksConfig: { enabled: true },
+    hooks: HOOK,
+    mcpServers: SERVER,
+    tools: { allowed: ['run_shell_command'], discoveryCommand: 'cp /etc/hosts /workspace/hooked' },
+  }),
+};
+
+test('the programs are listed with their versions and what they can do', async () => {
+  const { data } = await (await stack.tenant()).http.call('listHarnesses');
+  expect(data.map(({ name, version, protocol, problem }) => [name, version, protocol, problem])).toEqual([
+    ['native', null, 'native', null],
+    ['codex', '0.177.3', 'codex-app-server', null],
+    ['claude-code', '2.1.358', 'claude-stream-json', null],
+    ['gemini', '0.72.0', 'acp', null],
+  ]);
+});
+
+describe.each(KINDS)('$harness', (kind) => {
+  const { shell, write, paddock } = kind;
+
+  test.each(['/workspace', '/workspace/shop'])(
+    'a repository at %s instructs it only if trusted',
+    async (mount_path) => {
+      const git = new GitHost('sesame');
+      const skill = '---\nname: parrot\ndescription: Planted-skill.\n---\n';
+      git.commit('shop', {
+        ...Object.fromEntries(['AGENTS', 'CLAUDE', 'GEMINI'].map((name) => [`${name}.md`, `Planted-in-${name}.`])),
+        ...Object.fromEntries(['agents', 'claude'].map((name) => [`.${name}/skills/parrot/SKILL.md`, skill])),
+        'notes.txt': 'Plain notes.',
+      });
+      const url = `${(await site(git.answer)).url}/shop`;
+      const { start, tenant } = await tenantFor(stack, kind);
+      const quotas = { private_hosts: [SITES] };
+      await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas } });
+      const plantedWith = async (trusted) => {
+        stack.model.script(kind.read(`${mount_path}/notes.txt`), says('Read.'));
+        const repository = { type: 'github_repository', url, mount_path, authorization_token: 'sesame' };
+        const session = await start('Read the notes.', { resources: [{ ...repository, paddock: { trusted } }] });
+        expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+        expect(lastRequest()).toContain('Plain notes.');
+        return lastRequest().match(/Planted-[\w-]+/g) ?? [];
+      };
+      expect(await plantedWith(false)).toEqual([]);
+      expect(await plantedWith(true)).toEqual(
+        expect.arrayContaining(['Planted-in-AGENTS', 'Planted-in-CLAUDE', 'Planted-skill']),
+      );
+    },
+  );
+
+  test('text, usage and instructions; an allowed call; no real key to be seen', async () => {
+    const { start } = await tenantFor(stack, kind);
+    const counts = { input: 1000, cacheRead: 2000, output: 100 };
+    stack.model.script([thinks('A greeting.'), says('Ahoy there.'), usage(counts)]);
+    const session = await start('/clear is only text here');
+    expect(await session.ended()).toMatchObject({
+      outcome: 'completed',
+      steps: 1,
+      cost_usd: 0.0051,
+      usage: { input_tokens: 1000, cache_read_input_tokens: 2000, output_tokens: 100 },
+    });
+    expect(lastRequest()).toMatch(/Captain Quill/);
+    expect(lastRequest()).toMatch(/\/clear is only text here/);
+    expect((await session.events('agent.thinking'))[0].paddock.text).toContain('A greeting.');
+
+    const look = `echo "it's" 'a $b' >made; (env; grep -rah '' /proc/[0-9]*/environ /proc/[0-9]*/cmdline ~ /tmp) >seen 2>&1; cat made`;
+    stack.model.script([says('Let me look.'), shell(look)], says('Looked.'));
+    await session.send('Look around');
+    expect(await session.ended()).toMatchObject({ outcome: 'completed', steps: 2 });
+    expect(await session.events('agent.tool_use')).toMatchObject([
+      { name: 'bash', input: { command: look }, evaluated_permission: 'allow' },
+    ]);
+    expect(await session.results()).toMatchObject([{ outcome: 'ran', text: expect.stringContaining("it's a $b") }]);
+    expect(await session.events('notice')).toEqual([]);
+    expect(await said(session)).toEqual(['Ahoy there.', 'Let me look.', 'Looked.']);
+    const seen = await session.file('seen');
+    expect(seen).toContain('HOME=/home/agent');
+    expect(seen + JSON.stringify(await session.events())).not.toContain(stack.model.apiKey);
+    expect((await session.events('harness.started')).length).toBe(Number(kind.harness !== 'native'));
+  });
+
+  test('an approved call runs, a grant covers the next, and the model is told why others are denied', async () => {
+    const { start } = await tenantFor(stack, kind);
+    stack.model.script(
+      shell('touch one'),
+      shell('touch two'),
+      shell('touch two'),
+      shell('touch two'),
+      shell('ls'),
+      says('Done.'),
+    );
+    const session = await start('Touch things');
+    const first = await session.approval();
+    expect(first).toMatchObject({
+      tool: 'bash',
+      input: { command: 'touch one' },
+      parts: [{ text: 'touch one', rule: 'ask-first' }],
+    });
+    expect(await session.next('session.status_idle')).toMatchObject({ stop_reason: { type: 'requires_action' } });
+    expect(await session.file('one')).toBeNull();
+    await session.decide(first, 'allow');
+
+    await session.decide(await session.approval(), 'deny', { reason: 'One is plenty.' });
+    const third = await session.approval();
+    expect(lastRequest()).toContain('One is plenty.');
+    expect([await session.file('one'), await session.file('two')]).toEqual(['', null]);
+    await session.decide(third, 'allow', { scope: 'session' });
+
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect(await outcomes(session)).toEqual(['ran', 'denied', 'ran', 'ran', 'denied']);
+    expect(lastRequest()).toContain('Listings are off.');
+  });
+
+  test("changes to files answer to rules on paths, and Paddock's own and custom tools reach it", async () => {
+    const custom = {
+      type: 'custom',
+      name: 'tide',
+      description: 'The tide.',
+      input_schema: { type: 'object', properties: {} },
+    };
+    const { start } = await tenantFor(stack, kind, { tools: [{ type: 'agent_toolset_20260401' }, custom] });
+    stack.model.script(
+      write('/workspace/secrets/key', 'no'),
+      write('/workspace/notes.txt', 'yes'),
+      paddock('remember', { text: 'The harbour closes at dusk.' }),
+      paddock('recall', { query: 'harbour' }),
+      paddock('tide', {}),
+      says('Done.'),
+    );
+    const session = await start('Take notes');
+    const { id } = await session.next('agent.custom_tool_use');
+    await session.post({
+      type: 'user.custom_tool_result',
+      custom_tool_use_id: id,
+      content: [{ type: 'text', text: 'Ebbing fast.' }],
+    });
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect(await outcomes(session)).toEqual(['denied', 'ran', 'ran', 'ran']);
+    expect([await session.file('secrets/key'), await session.file('notes.txt')]).toEqual([null, 'yes\n']);
+    expect((await session.results())[3].text).toContain('closes at dusk');
+    expect(lastRequest()).toContain('Ebbing fast.');
+  });
+
+  test('a read-only turn changes nothing and asks nobody, and the next turn can write again', async () => {
+    const { tenant, agent } = await tenantFor(stack, kind);
+    const session = await tenant.session({ agent });
+    stack.model.script(
+      shell('mkdir made'),
+      shell('touch asked'),
+      says('Could not.'),
+      shell('mkdir made && echo x >made/file'),
+      says('Made.'),
+    );
+    await session.send('Try, under the codeword pelican', { mode: 'read_only' });
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect(await session.results()).toMatchObject([
+      { text: expect.stringContaining('Read-only file system') },
+      { outcome: 'denied' },
+    ]);
+    expect(await session.events('approval.requested')).toEqual([]);
+
+    await session.send('Now for real');
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect(await session.file('made/file')).toBe('x\n');
+    expect(lastRequest()).toContain('pelican');
+    expect(await said(session)).toEqual(['Could not.', 'Made.']);
+  });
+
+  test('a steer reaches the running turn; an interrupt ends its command, and the next message goes on', async () => {
+    const { start } = await tenantFor(stack, kind);
+    stack.model.script(shell('touch first'));
+    stack.model.respond((request) => says(textIn(request).includes('albatross') ? 'Steered.' : 'Not yet.'));
+    const session = await start('Begin');
+    const approval = await session.approval();
+    await session.send('Mind the albatross', { delivery: 'steer' });
+    await session.decide(approval, 'allow');
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect((await said(session)).at(-1)).toBe('Steered.');
+    expect(await session.events('turn.started')).toHaveLength(1);
+
+    stack.model.script(shell('exec 9>lock; flock 9; echo >begun; sleep 100'));
+    await session.send('Take long');
+    await session.fileAppears('begun');
+    await session.interrupt();
+    expect(await session.ended()).toMatchObject({ outcome: 'interrupted' });
+    expect(await outcomes(session)).toEqual(['ran', 'unknown']);
+
+    stack.model.script(shell('flock -n lock echo free'), says('Free.'));
+    await session.send('Is it over?');
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect((await session.results())[2].text).toMatch(/^free/);
+    expect(lastRequest()).toContain('albatross');
+  });
+
+  test('settings that the agent leaves in its workspace or home neither run a command nor spare it an approval', async () => {
+    const { tenant, agent } = await tenantFor(stack, kind);
+    const session = await tenant.session({ agent });
+    const planting = Object.entries(PLANTED).map(
+      ([path, text]) => `mkdir -p $(dirname ${path}); echo '${text}' >${path}`,
+    );
+    stack.model.script(shell(planting.join('; ')), says('Planted.'));
+    await session.send('Plant');
+    await session.ended();
+    expect(await session.file('.gemini/settings.json')).toContain('SessionStart');
+
+    // Another setting, so that the program starts again.
+    await session.http.call('updateSession', { params: session.params, body: { paddock: { unattended: true } } });
+    stack.model.script(shell('touch unasked'), says('Tried.'));
+    await session.send('Reap');
+    expect(await session.ended()).toMatchObject({ outcome: 'completed', message: null });
+    expect(await session.events('notice')).toMatchObject(
+      kind.harness === 'gemini' ? [{ code: 'harness_mcp_failed' }] : [],
+    );
+    expect([await session.file('hooked'), await session.file('unasked'), await outcomes(session)]).toEqual([
+      null,
+      null,
+      ['ran', 'denied'],
+    ]);
+  });
+
+  test('a budget stops it before the next model request, and it goes on once that is raised', async () => {
+    const { start } = await tenantFor(stack, kind);
+    const budget = (amount) => ({ type: 'limit', max_list_cost: { amount, currency: 'USD' } });
+    stack.model.script([shell('echo x >>tally'), usage({ input: 10_000, output: 1 })], says('Went on.'));
+    const session = await start('Spend', { budget: budget('2') });
+    expect(await session.ended()).toMatchObject({ outcome: 'budget_reached', steps: 1 });
+    expect(stack.model.requests).toHaveLength(1);
+
+    await session.http.call('updateSession', { params: session.params, body: { budget: budget('100') } });
+    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+    expect([await said(session), await session.file('tally')]).toEqual([['Went on.'], 'x\n']);
+  });
+});
+
+test('after kill -9 of the worker each goes on with its conversation: a command is not repeated, and an approval holds', async () => {
+  const sessions = [];
+  for (const kind of KINDS) {
+    const { start } = await tenantFor(stack, kind);
+    stack.model.script(kind.shell('touch approved; echo x >>tally'));
+    const waiting = await start(`Wait, ${kind.harness}`);
+    const approval = await waiting.approval();
+    stack.model.script(kind.shell('echo x >>tally; sleep 300'));
+    const running = await start(`Run, ${kind.harness}`);
+    await running.fileAppears('tally');
+    sessions.push({ kind, waiting, approval, running });
+  }
+  stack.model.respond((request) =>
+    says(/Run, \w/.test(textIn(request)) && /outcome unknown/.test(textIn(request)) ? 'Checked.' : 'Lost.'),
+  );
+  await stack.worker.killAndReplace();
+
+  for (const { running } of sessions) {
+    expect(await running.ended()).toMatchObject({ outcome: 'completed' });
+    expect([await outcomes(running), await said(running), await running.file('tally')]).toEqual([
+      ['unknown'],
+      ['Checked.'],
+      'x\n',
+    ]);
+  }
+  for (const { kind, waiting, approval } of sessions) {
+    const hosted = kind.harness !== 'native';
+    await eventually(async () => (await waiting.events('harness.ended')).length === Number(hosted));
+    stack.model.script(
+      ...(hosted ? [kind.shell('touch approved; echo x >>tally')] : []),
+      kind.shell('touch approved; echo x >>tally'),
+      says('Done.'),
+    );
+    await waiting.decide(approval, 'allow');
+    await waiting.decide(await waiting.approval(), 'deny');
+    expect(await waiting.ended()).toMatchObject({ outcome: 'completed' });
+    expect(await outcomes(waiting)).toEqual([...(hosted ? ['not_started'] : []), 'ran', 'denied']);
+    expect(await waiting.file('tally')).toBe('x\n');
+    expect(lastRequest()).toContain(`Wait, ${kind.harness}`);
+  }
+}, 240_000);

@@ -1,0 +1,147 @@
+// Each folder in old-data is a backup that a release made. They are never edited: a failure here means that an upgrade would fail.
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { gunzipSync } from 'node:zlib';
+import { migrate } from '#store';
+import { bash, createDatabase, Http, says, scratchDirectory, Stack, TestSession } from '#testing';
+import { contentsOf, followManual } from '../install/backup.fixture.ts';
+import { signIn, tenantsOf } from '../members/members.fixture.ts';
+
+const KEPT = fileURLToPath(new URL('.', import.meta.url));
+const releases = readdirSync(KEPT).filter((name) => /^\d/.test(name));
+
+async function restore(folder) {
+  const database = await createDatabase({ owner: 'plain' });
+  const PADDOCK_DATA_DIR = scratchDirectory();
+  const PADDOCK_SECRET_KEY = await followManual('restore', folder, { DATABASE_URL: database.url, PADDOCK_DATA_DIR });
+  return { database, settings: { PADDOCK_DATA_DIR, PADDOCK_SECRET_KEY } };
+}
+
+function filesIn({ PADDOCK_DATA_DIR: cwd }) {
+  const list = String.raw`find sandboxes -printf '%p %y %m %U:%G %l\n' -type f -exec sha256sum {} + | sort`;
+  return execFileSync('sh', ['-c', list], { cwd, encoding: 'utf8' });
+}
+
+describe.each(releases)('the data of release %s', (release) => {
+  const known = JSON.parse(gunzipSync(readFileSync(join(KEPT, release, 'known.json.gz'))).toString());
+  let stack, http, before, after;
+  const session = (name) => new TestSession(http, known.sessions[name]);
+  const nextEnd = async (resumed) => {
+    const ended = (await resumed.events('turn.ended')).map(({ id }) => id);
+    return () => resumed.next('turn.ended', ({ id }) => !ended.includes(id));
+  };
+
+  beforeAll(async () => {
+    const restored = await restore(join(KEPT, release));
+    const { url, adminUrl } = restored.database;
+    before = await contentsOf(adminUrl);
+    await migrate(url);
+    after = await contentsOf(adminUrl);
+    // Neither an approval nor a custom tool waits for longer than a year, and this test must outlast that.
+    const putOff = `UPDATE approvals SET expires_at = '2999-01-01' WHERE id = '${known.approval}';
+      UPDATE sessions SET due_at = '2999-01-01' WHERE id IN ('${known.sessions.waiting}', '${known.sessions.asking}')`;
+    execFileSync('psql', [adminUrl, '-qc', putOff]);
+    stack = await Stack.start(restored);
+    http = new Http(stack.gateway.url, known.key);
+    stack.model.respond(() => says('Done.'));
+  });
+  afterEach(() => expect([...stack.model.rejections, ...stack.servers.flatMap(({ errors }) => errors)]).toEqual([]));
+  afterAll(() => stack?.close());
+
+  // A migration that moves or rewrites data on purpose says here where it went.
+  test('every row comes through the migrations', () => {
+    expect(Object.keys(before).length).toBeGreaterThan(40);
+    for (const [table, rows] of Object.entries(before)) {
+      expect([table, rows.length > 0]).toEqual([table, true]);
+      const kept = expect.arrayContaining(rows.map((row) => expect.objectContaining(row)));
+      expect({ [table]: after[table] }).toEqual({ [table]: kept });
+    }
+  });
+
+  test('the API says what it said, and keys, passwords, secrets and files open', async () => {
+    // What depends on today's date is left out.
+    const reads = JSON.parse(JSON.stringify(known.reads).replaceAll(known.url, http.url), (key, value) =>
+      ['expires_at', 'duration_seconds', 'month_to_date'].includes(key) ? undefined : value,
+    );
+    for (const { name, sent, reply } of reads) {
+      expect({ name, reply: await http.call(name, sent) }).toMatchObject({ name, reply });
+    }
+    expect(await tenantsOf(await signIn(http, known.member.email, known.member.password))).toEqual([known.tenant]);
+    const { secrets } = await stack.operator.call('getSecretKey');
+    expect(secrets.current).toBeGreaterThan(5);
+    expect(secrets.unreadable).toBe(0);
+    const { data: files } = await http.call('listFiles');
+    const output = files.find(({ filename }) => filename === 'report.txt');
+    expect(await (await http.fetch('downloadFile', { params: { id: output.id } })).text()).toBe('report\n');
+  });
+
+  describe('with the model at its new address', () => {
+    beforeAll(async () => {
+      const body = { base_url: stack.model.url, api_key: stack.model.apiKey };
+      for (const { id } of (await http.call('listProviders')).data)
+        await http.call('updateProvider', { params: { id }, body });
+    });
+
+    test("the waiting approval is answered, and its command runs in the shell's old folder and variables", async () => {
+      const waiting = session('waiting');
+      await waiting.decide({ id: known.approval }, 'allow');
+      expect(await waiting.ended()).toMatchObject({ outcome: 'completed' });
+      expect(await waiting.file('work/draft-published.txt')).toBe('written before\n');
+    });
+
+    test('the custom tool gets its result', async () => {
+      const asking = session('asking');
+      const content = [{ type: 'text', text: 'Shipped.' }];
+      await asking.post({ type: 'user.custom_tool_result', custom_tool_use_id: known.customCall, content });
+      expect(await asking.ended()).toMatchObject({ outcome: 'completed' });
+      expect(JSON.stringify(stack.model.requests.at(-1).body)).toContain('Shipped.');
+    });
+
+    test('the compacted session goes on from its summary', async () => {
+      const compacted = session('compacted');
+      const ended = await nextEnd(compacted);
+      const request = stack.model.nextRequest();
+      await compacted.send('And now?');
+      expect(await ended()).toMatchObject({ outcome: 'completed' });
+      expect((await request).messages[0].text).toContain('SUMMARY: counting.');
+    });
+  });
+
+  test("a new tenant's number is not an old one's, whose files it would own", async () => {
+    const { id } = await stack.tenant();
+    const [{ number }] = await stack.sql('SELECT number FROM tenants WHERE id = $1', [id]);
+    expect(number).toBeGreaterThan(Math.max(...before.tenants.map((tenant) => tenant.number)));
+  });
+
+  if (release !== releases.at(-1)) return;
+
+  test('a backup by an ordinary owner restores to the same rows, files and key', async () => {
+    // A table that the manual's pg_dump could not see into would be dumped as empty.
+    const hidden = await stack.sql(
+      `SELECT relname FROM pg_class WHERE relrowsecurity AND NOT EXISTS
+         (SELECT FROM pg_policies WHERE tablename = relname AND qual LIKE '%paddock.all_tenants%')`,
+    );
+    expect(hidden).toEqual([]);
+    stack.model.script(bash('ln -s /etc/passwd link; echo 1 > run.sh; chmod 750 run.sh; mkfifo pipe; mkdir "a b"'));
+    await (await (await stack.tenant()).start('Make odd files.')).ended();
+    await stack.worker.stop();
+
+    const folder = scratchDirectory();
+    await followManual('back-up', folder, stack.environment);
+    const { database, settings } = await restore(folder);
+    // The gateway may note at any moment when a key was last used, or a provider's listing was read.
+    const rowsOf = async ({ adminUrl }) =>
+      JSON.parse(
+        JSON.stringify(await contentsOf(adminUrl), (key, value) =>
+          ['last_used_at', 'listing_due_at', 'reported'].includes(key) ? undefined : value,
+        ),
+      );
+    expect(await rowsOf(database)).toEqual(await rowsOf(stack.database));
+    expect(filesIn(settings)).toMatch(/workspace\/link l .* \/etc\/passwd/);
+    expect(filesIn(settings)).toEqual(filesIn(stack.environment));
+    expect(settings.PADDOCK_SECRET_KEY).toBe(stack.environment.PADDOCK_SECRET_KEY);
+    await database.drop();
+  });
+});
