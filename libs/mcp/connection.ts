@@ -10,9 +10,9 @@ import {
 import { z } from 'zod';
 import { messageOf, shorten } from '#protocol';
 import { isOutage } from '#store';
-import { Page, readCatalogue, type Catalogue, type ListedTool } from './catalogue.ts';
+import { Page, readCatalogue, type Catalogue, type ListedTool } from './catalog.ts';
 import { McpFailure, Scrubber } from './failure.ts';
-import { Wire, type Terms } from './wire.ts';
+import { Wire, type Terms } from './http.ts';
 
 const FAREWELL_MS = 2000;
 /** The SDK must be given a time limit, but the one that counts is the signal in the terms. */

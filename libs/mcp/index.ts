@@ -1,7 +1,7 @@
 export { Bearer, finishRefreshes } from './bearer.ts';
-export type { Catalogue } from './catalogue.ts';
+export type { Catalogue } from './catalog.ts';
 export { connectTo } from './connect.ts';
 export type { Connection, Result } from './connection.ts';
 export { McpFailure } from './failure.ts';
 export { probe } from './probe.ts';
-export type { Terms } from './wire.ts';
+export type { Terms } from './http.ts';

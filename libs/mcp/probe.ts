@@ -4,7 +4,7 @@ import type { UsableCredential } from '#store';
 import { Bearer, type Reach } from './bearer.ts';
 import { connectTo } from './connect.ts';
 import { McpFailure } from './failure.ts';
-import type { Terms } from './wire.ts';
+import type { Terms } from './http.ts';
 
 /** Lists the tools of a credential's server with it, refreshing it if need be. */
 export async function probe(

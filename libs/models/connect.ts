@@ -1,12 +1,12 @@
 import type { Attempt, Model, ModelRequest } from '#agent';
 import { messageOf } from '#protocol';
-import { PLACEHOLDER_KEY } from './auth/authorized.ts';
-import type { ResolvedModel, ServedModel } from './catalog.ts';
-import { demoModel } from './demo.ts';
-import { dialectOf } from './dialects/dialect.ts';
-import { type Connection, Exchange } from './exchange.ts';
-import { failed, Failure, failureOf } from './failure.ts';
-import { callOptions } from './prompt.ts';
+import { PLACEHOLDER_KEY } from './http/authorized.ts';
+import type { ResolvedModel, ServedModel } from './catalog/catalog.ts';
+import { demoModel } from './catalog/demo.ts';
+import { dialectOf } from './dialects/load.ts';
+import { type Connection, Exchange } from './http/request.ts';
+import { failed, Failure, failureOf } from './providers/failure.ts';
+import { callOptions } from './prompt/prompt.ts';
 import { Reply } from './reply.ts';
 
 /** Opens and loads nothing, so it can be called for every turn. */

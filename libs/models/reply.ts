@@ -2,10 +2,10 @@ import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sd
 import type { ModelDelta, ReplyPart, ToolSpec, Usage } from '#agent';
 import { at, head, isObject, nestsDeeperThan, parseJson } from '#protocol';
 import type { Dialect } from './dialects/dialect.ts';
-import { Failure, failureOf } from './failure.ts';
-import { wireName } from './prompt.ts';
+import { Failure, failureOf } from './providers/failure.ts';
+import { wireName } from './prompt/prompt.ts';
 import { endingOf, type Ending } from './stop.ts';
-import { usageOf } from './usage.ts';
+import { usageOf } from './providers/usage.ts';
 
 const MAX_REPLY_CHARS = 2_000_000;
 const MAX_PARTS = 1000;

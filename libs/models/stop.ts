@@ -1,7 +1,7 @@
 import type { LanguageModelV3FinishReason, SharedV3ProviderMetadata } from '@ai-sdk/provider';
 import type { Attempt } from '#agent';
 import { at, RefusalCategory, shorten, storableText } from '#protocol';
-import { Failure } from './failure.ts';
+import { Failure } from './providers/failure.ts';
 
 export type Ending = Pick<Extract<Attempt, { kind: 'replied' }>, 'stop' | 'stopDetails'>;
 

@@ -1,11 +1,11 @@
 // Trying a provider as a turn would use it. Many refuse only the second request, which carries a call and its result.
 import type { Attempt, Message, ModelRequest } from '#agent';
 import { shorten, withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
-import type { Access } from './auth/authorized.ts';
-import { resolved, type ServedModel } from './catalog.ts';
+import type { Access } from './http/authorized.ts';
+import { resolved, type ServedModel } from './catalog/catalog.ts';
 import { connectModel } from './connect.ts';
-import { readListing } from './facts/listing.ts';
-import type { ProviderConfig } from './provider.ts';
+import { readListing } from './catalog/listing.ts';
+import type { ProviderConfig } from './providers/provider.ts';
 
 // A local server may first have to load the model, and a model may think before it answers.
 const LISTING_MS = 45_000;

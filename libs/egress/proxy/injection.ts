@@ -1,6 +1,6 @@
-import { byteScrubber, inJson, inUrl, isDistinct } from '../secret-forms.ts';
-import { asBytes, Swap } from './swap.ts';
-import type { Secret, Treatment } from './warden.ts';
+import { byteScrubber, inJson, inUrl, isDistinct } from '../secrets/scrubbers.ts';
+import { asBytes, Swap } from '../secrets/replacer.ts';
+import type { Secret, Treatment } from './policy.ts';
 
 export type Header = [name: string, value: string];
 

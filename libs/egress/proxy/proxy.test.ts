@@ -11,7 +11,7 @@ import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { scratchDirectory } from '#testing';
 import { Authority, connectingBy, Egress, SandboxProxy } from '../index.ts';
-import { Swap } from './swap.ts';
+import { Swap } from '../secrets/replacer.ts';
 
 const SECRET = { placeholder: 'PLACEHOLDER_1', value: 'real"secret/$&value', header: true, body: false };
 const authority = new Authority();

@@ -3,16 +3,16 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
-import { portOf } from '../check.ts';
-import type { Egress } from '../egress.ts';
-import { hostOf } from '../private-hosts.ts';
-import { byteScrubber, isDistinct } from '../secret-forms.ts';
+import { portOf } from '../addresses/check.ts';
+import type { Egress } from '../outbound/egress.ts';
+import { hostOf } from '../addresses/private-hosts.ts';
+import { byteScrubber, isDistinct } from '../secrets/scrubbers.ts';
 import type { Authority } from './authority.ts';
 import { forward } from './forward.ts';
 import { Injection } from './injection.ts';
-import { Link } from './link.ts';
+import { Link } from './connection.ts';
 import { headersOf, headOf, originOf, refuseConnection, Refused, refuseRequest, without } from './messages.ts';
-import type { Refusal, Rules, Warden } from './warden.ts';
+import type { Refusal, Rules, Warden } from './policy.ts';
 import { relayWebSocket } from './websocket.ts';
 
 const MAX_HEADER_BYTES = 64 * 1024;

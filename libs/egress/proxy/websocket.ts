@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocket, WebSocketServer } from 'ws';
 import { endToEnd, headOf, without } from './messages.ts';
-import type { Swap } from './swap.ts';
+import type { Swap } from '../secrets/replacer.ts';
 
 const OPTIONS = { perMessageDeflate: false, maxPayload: 16 * 1024 * 1024 };
 /** These codes report how a connection ended, and cannot be sent. */

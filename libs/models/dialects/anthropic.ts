@@ -2,7 +2,7 @@ import { createAnthropic } from '@ai-sdk/anthropic';
 import type { LanguageModelV3Prompt } from '@ai-sdk/provider';
 import type { Effort } from '#agent';
 import { at } from '#protocol';
-import { usageIn } from '../usage.ts';
+import { usageIn } from '../providers/usage.ts';
 import { cacheBreakpoints } from './cache-breakpoints.ts';
 import type { Dialect } from './dialect.ts';
 

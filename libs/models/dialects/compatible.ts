@@ -2,8 +2,8 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { Effort } from '#agent';
 import { at, isObject, listAt } from '#protocol';
-import { isClaude, isMistral, type Route } from '../route.ts';
-import { usageIn } from '../usage.ts';
+import { isClaude, isMistral, type Route } from '../providers/route.ts';
+import { usageIn } from '../providers/usage.ts';
 import { cacheBreakpoints } from './cache-breakpoints.ts';
 import { regularChunks } from './chat-chunks.ts';
 import { reasoningExtractor, withReasoningReturned } from './chat-reasoning.ts';

@@ -5,7 +5,7 @@ import type {
   SharedV3ProviderMetadata,
 } from '@ai-sdk/provider';
 import type { AssistantPart, ModelRequest, Usage } from '#agent';
-import type { DialectName, Route } from '../route.ts';
+import type { Route } from '../providers/route.ts';
 
 /** The SDKs read a key or a URL from the environment unless they are given a string, so neither is optional. */
 export interface Endpoint {
@@ -33,27 +33,4 @@ export interface Dialect {
   finalUsage?(raw: unknown): Usage | null;
   /** What must go back with the reply, and belongs to no one part of it. It is stored with the first. */
   carried?(metadata: SharedV3ProviderMetadata | undefined): SharedV3ProviderMetadata | undefined;
-}
-
-const LOADERS = {
-  anthropic: async () => (await import('./anthropic.ts')).dialect,
-  openai: async () => (await import('./openai.ts')).dialect,
-  google: async () => (await import('./google.ts')).dialect,
-  compatible: async () => (await import('./compatible.ts')).dialect,
-  deepseek: async () => (await import('./deepseek.ts')).dialect,
-  mistral: async () => (await import('./mistral.ts')).dialect,
-  azure: async () => (await import('./azure.ts')).dialect,
-  vertexClaude: async () => (await import('./vertex.ts')).claude,
-  vertexGemini: async () => (await import('./vertex.ts')).gemini,
-  bedrockClaude: async () => (await import('./bedrock.ts')).claude,
-  bedrockConverse: async () => (await import('./bedrock.ts')).converse,
-} satisfies Record<DialectName, () => Promise<Dialect>>;
-
-const loaded = new Map<DialectName, Promise<Dialect>>();
-
-/** Loads the provider's SDK at first use. Even a cached `import()` takes time, so the result is kept. */
-export function dialectOf(name: DialectName): Promise<Dialect> {
-  const dialect = loaded.get(name) ?? LOADERS[name]();
-  loaded.set(name, dialect);
-  return dialect;
 }

@@ -1,6 +1,6 @@
 import type { Usage } from '#agent';
 import { parseJson, type ApiFormat } from '#protocol';
-import { usageIn } from '../usage.ts';
+import { usageIn } from '../providers/usage.ts';
 
 /** Reads what a reply cost from its bytes as they pass. Providers repeat their running totals, so the last stands. */
 export class Meter {

@@ -1,9 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import type { Attempt, Usage } from '#agent';
 import type { ApiFormat } from '#protocol';
-import type { ServedModel } from '../catalog.ts';
-import { Exchange, type Connection } from '../exchange.ts';
-import { failed, failureOf } from '../failure.ts';
+import type { ServedModel } from '../catalog/catalog.ts';
+import { Exchange, type Connection } from '../http/request.ts';
+import { failed, failureOf } from '../providers/failure.ts';
 import { Meter } from './meter.ts';
 import type { Outgoing } from './requests.ts';
 

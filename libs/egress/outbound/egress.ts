@@ -1,10 +1,17 @@
 import { Agent, buildConnector } from 'undici';
 import type { Settings } from '#settings';
-import { type AddressCheck, type AddressRefusal, checkAddress, checkLiteral, isPublic, type Resolve } from './check.ts';
+import {
+  type AddressCheck,
+  type AddressRefusal,
+  checkAddress,
+  checkLiteral,
+  isPublic,
+  type Resolve,
+} from '../addresses/check.ts';
 import { answerWith, dial, type Route } from './dial.ts';
-import { Lookups } from './lookups.ts';
+import { Lookups } from '../addresses/lookups.ts';
 import { fetchThrough } from './redirects.ts';
-import { SystemResolver } from './resolver.ts';
+import { SystemResolver } from '../addresses/resolver.ts';
 
 const MAX_POOLS = 1024;
 const KEEP_ALIVE_MS = 30_000;

@@ -5,8 +5,8 @@ import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import * as tls from 'node:tls';
 import { messageOf } from '#protocol';
-import { portOf } from './check.ts';
-import { hostOf } from './private-hosts.ts';
+import { portOf } from '../addresses/check.ts';
+import { hostOf } from '../addresses/private-hosts.ts';
 
 const CONNECT_MS = 15_000;
 

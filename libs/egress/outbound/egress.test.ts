@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { AddressError, Egress } from './index.ts';
+import { AddressError, Egress } from '../index.ts';
 
 const opened = [];
 afterEach(() => Promise.all(opened.splice(0).map((close) => close())));

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { eventually, scratchDirectory } from '#testing';
-import { Egress } from './egress.ts';
+import { Egress } from '../outbound/egress.ts';
 
 const names = (count) => Array.from({ length: count }, (_none, index) => `http://slow${index}.test/`);
 

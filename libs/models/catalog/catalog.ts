@@ -1,9 +1,9 @@
 import type { ModelInfo } from '#agent';
 import { shorten, type ApiFormat, type AvailableModel, type ProviderModel } from '#protocol';
 import { DEMO } from './demo.ts';
-import { factsOf, reportedOn, type Facts } from './facts/facts.ts';
-import type { ProviderConfig } from './provider.ts';
-import { FORMAT_OF, routeOf, type Route } from './route.ts';
+import { factsOf, reportedOn, type Facts } from './facts.ts';
+import type { ProviderConfig } from '../providers/provider.ts';
+import { FORMAT_OF, routeOf, type Route } from '../providers/route.ts';
 
 export interface ServedModel extends Pick<Facts, 'sources' | 'deprecated'> {
   ok: true;

@@ -2,8 +2,8 @@
 // credentials of their own.
 import { AwsV4Signer } from 'aws4fetch';
 import type { ProviderCredentials, ProviderSecrets } from '#protocol';
-import { Failure } from '../failure.ts';
-import type { Route } from '../route.ts';
+import { Failure } from '../providers/failure.ts';
+import type { Route } from '../providers/route.ts';
 import { accessToken, forgetToken } from './tokens.ts';
 
 export interface Access extends ProviderSecrets {

@@ -7,10 +7,10 @@ import type {
 } from '@ai-sdk/provider';
 import type { CallResult, Message, ModelRequest } from '#agent';
 import { PROVIDER_TYPES, storable, type ProviderType } from '#protocol';
-import type { ServedModel } from './catalog.ts';
-import type { Dialect } from './dialects/dialect.ts';
+import type { ServedModel } from '../catalog/catalog.ts';
+import type { Dialect } from '../dialects/dialect.ts';
 import { acceptableHistory } from './history.ts';
-import { isMistral, schemaRulesOf, type Route } from './route.ts';
+import { isMistral, schemaRulesOf, type Route } from '../providers/route.ts';
 import { adaptSchema } from './schemas.ts';
 
 /** A request in the SDKs' terms. */

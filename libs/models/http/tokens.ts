@@ -2,8 +2,8 @@
 import { createHash, sign } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { at, parseJson, type ProviderCredentials } from '#protocol';
-import { readStart } from '../body.ts';
-import { Failure } from '../failure.ts';
+import { readStart } from './body.ts';
+import { Failure } from '../providers/failure.ts';
 
 export type TokenCredentials = Exclude<ProviderCredentials, { type: 'aws' }>;
 

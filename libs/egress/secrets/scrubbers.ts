@@ -1,5 +1,5 @@
 // The forms in which a server may give back a secret that it was sent. Whatever sends a secret asks here what to look for.
-import { asBytes, Swap } from './proxy/swap.ts';
+import { asBytes, Swap } from './replacer.ts';
 
 /** A shorter text turns up in downloads by chance. */
 const DISTINCT_LENGTH = 8;

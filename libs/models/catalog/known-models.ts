@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import type { ModelInfo } from '#agent';
 import { PROVIDER_TYPES, type Price, type ProviderType } from '#protocol';
 import { LIMITS } from '../generated/limits.ts';
-import type { Route } from '../route.ts';
+import type { Route } from '../providers/route.ts';
 
 export interface Catalogued extends Partial<Pick<ModelInfo, 'contextWindow' | 'priceTiers'>> {
   maxOutputTokens?: number;

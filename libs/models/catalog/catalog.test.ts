@@ -1,4 +1,4 @@
-import { defaultModel, listModels, resolveModel } from './index.ts';
+import { defaultModel, listModels, resolveModel } from '../index.ts';
 
 const provider = (name, ids, fields = {}) => ({
   id: `prov_${name}`,

@@ -11,8 +11,8 @@ import {
   type ReportedModel,
   type ReportedModels,
 } from '#protocol';
-import type { Route } from '../route.ts';
-import { catalogued } from './catalogue.ts';
+import type { Route } from '../providers/route.ts';
+import { catalogued } from './known-models.ts';
 
 export interface Facts extends Pick<ModelInfo, 'contextWindow' | 'maxOutputTokens' | 'price' | 'priceTiers'> {
   sources: AvailableModel['sources'];

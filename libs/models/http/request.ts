@@ -1,8 +1,8 @@
 import { at, parseJson } from '#protocol';
-import { Authorized, type Access } from './auth/authorized.ts';
+import { Authorized, type Access } from './authorized.ts';
 import { merged, readStart } from './body.ts';
-import { Failure, failureOf, httpFailure } from './failure.ts';
-import type { Route } from './route.ts';
+import { Failure, failureOf, httpFailure } from '../providers/failure.ts';
+import type { Route } from '../providers/route.ts';
 
 export interface Connection extends Access {
   /** How long the provider may take to begin its reply. */

@@ -1,4 +1,4 @@
-import { byteScrubber, textScrubber } from './secret-forms.ts';
+import { byteScrubber, textScrubber } from './scrubbers.ts';
 
 const hide = (value, text) => textScrubber([{ value, placeholder: 'X' }]).apply(text);
 const SECRET = ` k3y+/="é <&'>9z `;

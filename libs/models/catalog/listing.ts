@@ -9,11 +9,11 @@ import {
   type ReportedModel,
   type ReportedModels,
 } from '#protocol';
-import { Authorized, type Access } from '../auth/authorized.ts';
-import { readStart } from '../body.ts';
-import { explain, Failure, failureOf, httpFailure } from '../failure.ts';
-import type { ProviderConfig } from '../provider.ts';
-import { routeOf, type Route } from '../route.ts';
+import { Authorized, type Access } from '../http/authorized.ts';
+import { readStart } from '../http/body.ts';
+import { explain, Failure, failureOf, httpFailure } from '../providers/failure.ts';
+import type { ProviderConfig } from '../providers/provider.ts';
+import { routeOf, type Route } from '../providers/route.ts';
 import { reportedOn } from './facts.ts';
 
 const MAX_LISTING_BYTES = 8 * 2 ** 20;

@@ -1,4 +1,4 @@
-import { connectModel, resolveModel } from './index.ts';
+import { connectModel, resolveModel } from '../index.ts';
 
 const demo = connectModel(resolveModel('demo', [], { demo: true }), {});
 const ALL = ['bash', 'read', 'write', 'edit', 'glob', 'grep'];

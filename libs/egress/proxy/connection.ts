@@ -4,11 +4,11 @@ import { isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect } from 'node:tls';
 import { messageOf } from '#protocol';
-import { dial, type Route } from '../dial.ts';
-import type { Egress } from '../egress.ts';
-import { hostOf } from '../private-hosts.ts';
+import { dial, type Route } from '../outbound/dial.ts';
+import type { Egress } from '../outbound/egress.ts';
+import { hostOf } from '../addresses/private-hosts.ts';
 import { Refused } from './messages.ts';
-import type { Refusal, Rules, Warden } from './warden.ts';
+import type { Refusal, Rules, Warden } from './policy.ts';
 
 const MAX_PIPELINED = 32;
 
