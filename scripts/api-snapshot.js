@@ -18,7 +18,7 @@ function print({ paths, ...rest }) {
 }
 
 setUp();
-const { openApiDocument } = await import('../dist/apps/gateway/meta/openapi.js');
+const { openApiDocument } = await import('../dist/apps/gateway/openapi/document.js');
 const current = print(openApiDocument());
 
 if (process.argv.includes('--take')) writeFileSync(SNAPSHOT, current);

@@ -2,7 +2,7 @@ import 'reflect-metadata';
 import { finishRefreshes } from '#mcp';
 import { serve, serveProbes } from '#settings';
 import { checkRedis, Store } from '#store';
-import { startServer } from './http/server.ts';
+import { startServer } from './server.ts';
 
 await serve('gateway', async (settings, logger) => {
   if (settings.REDIS_URL) await checkRedis(settings.REDIS_URL);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Controller } from '@nestjs/common';
 import { found, ApiError } from '#protocol';
-import { HarnessChoices } from '../harnesses/choices.ts';
+import { HarnessChoices } from '../harnesses/available.ts';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';

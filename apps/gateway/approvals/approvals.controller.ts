@@ -4,7 +4,7 @@ import { presentApproval } from '#store';
 import type { Call } from '../http/call.ts';
 import { PublicUrl } from '../http/public-url.ts';
 import { Serves } from '../http/route.ts';
-import { Decisions } from './decisions.ts';
+import { Decisions } from './decide.ts';
 
 @Controller()
 export class ApprovalsController {

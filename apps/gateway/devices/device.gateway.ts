@@ -4,7 +4,7 @@ import type { WebSocket } from 'ws';
 import { DEVICE_SOCKET_PATH } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
-import type { Upgrade } from '../live/socket.adapter.ts';
+import type { Upgrade } from '../socket/socket.adapter.ts';
 import { Relay } from './relay.ts';
 
 @WebSocketGateway({ path: DEVICE_SOCKET_PATH })

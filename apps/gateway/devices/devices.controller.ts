@@ -5,7 +5,7 @@ import { Store, type Caller, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
-import { refuseSuspended } from './admission.ts';
+import { refuseSuspended } from './authenticate.ts';
 
 const owns = ({ actor }: Caller, { owner }: Device): boolean => isOwner(actor, owner);
 const manages = (caller: Caller, device: Device): boolean => owns(caller, device) || caller.role === 'admin';

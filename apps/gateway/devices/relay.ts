@@ -16,7 +16,7 @@ import type { Settings } from '#settings';
 import { isOutage, unlessOutage, type DeviceConnection, type KnownDevice, type TenantTx } from '#store';
 import type { Foundations } from '../gateway.module.ts';
 import { readFrame } from '../http/json.ts';
-import { Alarm } from '../live/alarm.ts';
+import { Alarm } from '../streams/wakeup.ts';
 
 const POLICY_VIOLATION = 1008;
 const TRY_AGAIN = 1013;

@@ -2,7 +2,7 @@ import { Controller, Inject } from '@nestjs/common';
 import { extensionOf, found, mediaTypeOf, ApiError, UNKNOWN_MEDIA_TYPE, UploadFile, validate } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { contentOf, FileDraft, type TenantTx } from '#store';
-import { Authenticator } from '../access/authenticator.ts';
+import { Authenticator } from '../auth/authenticator.ts';
 import type { Call } from '../http/call.ts';
 import { download } from '../http/download.ts';
 import { readForm, type FormFile, type FormRules } from '../http/form.ts';

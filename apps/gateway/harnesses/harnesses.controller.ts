@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
-import { HarnessChoices } from './choices.ts';
+import { HarnessChoices } from './available.ts';
 
 @Controller()
 export class HarnessesController {

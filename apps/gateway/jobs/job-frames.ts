@@ -1,6 +1,6 @@
 import type { FrameId, Job, ServerFrame } from '#protocol';
 import { unlessOutage, type Store } from '#store';
-import type { ListFeed } from '../live/list-feed.ts';
+import type { ListFeed } from '../streams/list-feed.ts';
 
 /** The jobs channel: a change when a job starts or ends, and in between each of a monitor's events, once and in order. */
 export async function* jobFrames(

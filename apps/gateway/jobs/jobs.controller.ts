@@ -3,7 +3,7 @@ import { found } from '#protocol';
 import { Store, type TenantHint } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
-import { Alarm } from '../live/alarm.ts';
+import { Alarm } from '../streams/wakeup.ts';
 
 const STOP_WAIT_MS = 5000;
 

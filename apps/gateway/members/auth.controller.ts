@@ -1,8 +1,8 @@
 import { Controller } from '@nestjs/common';
 import type { SignedIn } from '#protocol';
 import { OPERATOR_TENANT, Store, type Login } from '#store';
-import { Authenticator } from '../access/authenticator.ts';
-import { Browsers, csrfTokenOf } from '../access/browsers.ts';
+import { Authenticator } from '../auth/authenticator.ts';
+import { Browsers, csrfTokenOf } from '../auth/cookies.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { SignIns } from './sign-ins.ts';

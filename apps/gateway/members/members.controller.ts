@@ -5,7 +5,7 @@ import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { InviteLinks } from './invite-links.ts';
-import { stepDown } from './step-down.ts';
+import { stepDown } from './offboarding.ts';
 
 async function lockMember(tx: TenantTx, id: string): Promise<Member> {
   tx.members.lock();

@@ -2,7 +2,7 @@ import { Inject, Injectable } from '@nestjs/common';
 import { ApiError, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type Allowance, type Login, type Visit } from '#store';
-import { choosing, guessing, returning, signingInFrom } from './allowances.ts';
+import { choosing, guessing, returning, signingInFrom } from './rate-limits.ts';
 import { hashPassword } from './passwords.ts';
 
 /** Everything that takes a password. Each attempt is counted before it is hashed, so a flood gets no more tries. */

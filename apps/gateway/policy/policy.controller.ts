@@ -6,7 +6,7 @@ import { Serves } from '../http/route.ts';
 import { agentOptions, explain } from './check.ts';
 import { checkIfMatch, etagOf } from './precondition.ts';
 import { replay, type History } from './replay.ts';
-import { readDraft, readOrRefuse, savePolicy, TenantPolicies, withDraft } from './tenant-policies.ts';
+import { readDraft, readOrRefuse, savePolicy, TenantPolicies, withDraft } from './documents.ts';
 import { unpricedModels } from './unpriced.ts';
 
 const UNSET = { version: 0, policy: OPEN_POLICY, source: PRESETS.open, author: null, created_at: null };

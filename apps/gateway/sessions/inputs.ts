@@ -13,8 +13,8 @@ import {
 } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import type { Caller, SessionLog, TenantTx } from '#store';
-import { authorize } from '../access/authenticator.ts';
-import { Decisions, interrupt } from '../approvals/decisions.ts';
+import { authorize } from '../auth/authenticator.ts';
+import { Decisions, interrupt } from '../approvals/decide.ts';
 import { refuseIfChild } from './children.ts';
 import { resolveContent } from './content.ts';
 

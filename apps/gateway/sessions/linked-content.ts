@@ -4,8 +4,8 @@ import { networkProblem, type Policies } from '#policy';
 import { messageOf, ApiError, shorten, type InputParams } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { Store, type Caller } from '#store';
-import { authorize } from '../access/authenticator.ts';
-import { TenantPolicies } from '../policy/tenant-policies.ts';
+import { authorize } from '../auth/authenticator.ts';
+import { TenantPolicies } from '../policy/documents.ts';
 import { requireFit, requireTotalFit } from './content-limits.ts';
 
 const MAX_LINKS = 20;

@@ -4,7 +4,7 @@ import { Controller, Inject } from '@nestjs/common';
 import { CreateSkill, CreateSkillVersion, found, ApiError, validate } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { filesOf, type SkillFile, type TenantTx } from '#store';
-import { Authenticator } from '../access/authenticator.ts';
+import { Authenticator } from '../auth/authenticator.ts';
 import type { Call } from '../http/call.ts';
 import { download } from '../http/download.ts';
 import { readForm } from '../http/form.ts';

@@ -12,14 +12,14 @@ import {
 } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { presentTenant, Store, type TenantRow } from '#store';
-import { createKey } from '../access/keys.controller.ts';
+import { createKey } from '../members/keys.controller.ts';
 import { refreshDefaultAgent } from '../agents/default-agent.ts';
 import { defaultEnvironment } from '../environments/default-environment.ts';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
 import { InviteLinks } from '../members/invite-links.ts';
-import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/tenant-policies.ts';
+import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/documents.ts';
 
 const withoutNulls = (fields: object): object =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));

@@ -8,7 +8,7 @@ import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { patchMetadata } from '../http/metadata.ts';
 import { Serves } from '../http/route.ts';
-import { TenantPolicies } from '../policy/tenant-policies.ts';
+import { TenantPolicies } from '../policy/documents.ts';
 import { partAuth, patchAuth } from './auth.ts';
 import { lockLiveVault } from './references.ts';
 

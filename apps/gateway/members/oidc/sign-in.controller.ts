@@ -3,13 +3,13 @@ import { z } from 'zod';
 import { OIDC_FAILURE_PARAMETER, ApiError, StartOidc, SYSTEM, type ErrorCode, type OidcFailure } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { requireRealm, Store, type Login, type UsableConnection } from '#store';
-import { Authenticator } from '../../access/authenticator.ts';
-import { Browsers, sameSecret } from '../../access/browsers.ts';
+import { Authenticator } from '../../auth/authenticator.ts';
+import { Browsers, sameSecret } from '../../auth/cookies.ts';
 import type { Call } from '../../http/call.ts';
 import { refusalFor } from '../../http/errors.ts';
 import { PublicUrl } from '../../http/public-url.ts';
 import { Serves } from '../../http/route.ts';
-import { signingInFrom } from '../allowances.ts';
+import { signingInFrom } from '../rate-limits.ts';
 import { Challenge, Issuers, SignInFailure } from './issuers.ts';
 import { redirectUri } from './redirect-uri.ts';
 

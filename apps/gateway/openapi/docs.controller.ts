@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { createRequire } from 'node:module';
 import { Controller, Get, Header, StreamableFile } from '@nestjs/common';
-import { openApiDocument } from './openapi.ts';
+import { openApiDocument } from './document.ts';
 
 const PAGE = `<!doctype html>
 <html lang="en">

@@ -19,7 +19,7 @@ import {
   type TenantTx,
 } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
-import { TenantPolicies } from '../policy/tenant-policies.ts';
+import { TenantPolicies } from '../policy/documents.ts';
 import { giveGrant, newDenial, settleCovered, wasGranted } from './granting.ts';
 
 const MAX_SETTLED_BY_A_GRANT = 10_000;

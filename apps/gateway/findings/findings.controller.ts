@@ -3,8 +3,8 @@ import { found, type Finding, type TriageFinding } from '#protocol';
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
-import { download } from './download.ts';
-import { FINDING_FORMATS } from './findings-export.ts';
+import { download } from '../exports/export.ts';
+import { FINDING_FORMATS } from './formats.ts';
 
 const EXPORT_BATCH = 50;
 

@@ -1,6 +1,6 @@
 import { setImmediate as settled } from 'node:timers/promises';
 import { ApiError } from '#protocol';
-import { Strangers } from './strangers.ts';
+import { Strangers } from './auth-throttle.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_none, index) => make(index));
 

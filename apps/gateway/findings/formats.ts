@@ -1,5 +1,5 @@
 import type { Finding } from '#protocol';
-import { csvOf, JSON_ARRAY } from './download.ts';
+import { csvOf, JSON_ARRAY } from '../exports/export.ts';
 
 /** Columns may be added at the end, and never moved. */
 const COLUMNS: Record<string, (finding: Finding) => string | number> = {

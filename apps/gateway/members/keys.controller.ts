@@ -3,7 +3,7 @@ import { found, type Actor, type CreateApiKey, type NewApiKey } from '#protocol'
 import type { TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
-import { ConnectionLimit } from './connection-limit.ts';
+import { ConnectionLimit } from '../limits/connection-limit.ts';
 import { keepAnAdmin } from './last-admin.ts';
 
 export async function createKey(tx: TenantTx, fields: CreateApiKey, actor: Actor): Promise<NewApiKey> {

@@ -1,12 +1,12 @@
 import { Controller } from '@nestjs/common';
 import { QueryInt, read, ApiError } from '#protocol';
 import { Store } from '#store';
-import { ConnectionLimit } from '../access/connection-limit.ts';
+import { ConnectionLimit } from '../limits/connection-limit.ts';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { SessionFeed } from './session-feed.ts';
 import { frame, SseWriter } from './sse.ts';
-import { Watchers } from './watchers.ts';
+import { Watchers } from './open-streams.ts';
 
 const PING_MS = 15_000;
 

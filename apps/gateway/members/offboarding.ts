@@ -1,6 +1,6 @@
 import { ApiError, type Dependent, type Role } from '#protocol';
 import type { Caller, TenantTx } from '#store';
-import { keepAnAdmin } from '../access/last-admin.ts';
+import { keepAnAdmin } from './last-admin.ts';
 
 interface Change {
   memberId: string;

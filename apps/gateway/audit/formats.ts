@@ -1,5 +1,5 @@
 import type { AuditEntry } from '#protocol';
-import { csvOf, NDJSON } from './download.ts';
+import { csvOf, NDJSON } from '../exports/export.ts';
 
 const textIn = (value: unknown, ...keys: string[]): string =>
   keys

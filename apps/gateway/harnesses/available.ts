@@ -13,7 +13,7 @@ import {
 } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import type { TenantTx } from '#store';
-import { TenantPolicies } from '../policy/tenant-policies.ts';
+import { TenantPolicies } from '../policy/documents.ts';
 
 const NATIVE: InstalledHarness = {
   name: 'native',

@@ -1,7 +1,7 @@
 import { found, isResult, place, ApiError, type Delta, type SessionEvent } from '#protocol';
 import { unlessOutage, type SessionRef, type Store } from '#store';
-import { Alarm } from './alarm.ts';
-import { joinRollCall } from './roll-call.ts';
+import { Alarm } from './wakeup.ts';
+import { joinRollCall } from './log-poller.ts';
 
 const MAX_WAITING_DELTA_CHARS = 256 * 1024;
 const MAX_CARRIED_EVENTS = 50;

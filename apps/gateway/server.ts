@@ -4,15 +4,15 @@ import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fa
 import type { FastifyReply } from 'fastify';
 import { messageOf, newId } from '#protocol';
 import { SetupError } from '#settings';
-import { Authenticator } from '../access/authenticator.ts';
-import { guardRoutes } from '../access/guard-routes.ts';
-import { GatewayModule, type Foundations } from '../gateway.module.ts';
-import { SocketAdapter } from '../live/socket.adapter.ts';
-import { prepareDrain } from './drain.ts';
-import { sendError } from './errors.ts';
-import { readBodies } from './input.ts';
-import { observeRequests } from './observe.ts';
-import { PublicUrl } from './public-url.ts';
+import { Authenticator } from './auth/authenticator.ts';
+import { guardRoutes } from './auth/guard-routes.ts';
+import { GatewayModule, type Foundations } from './gateway.module.ts';
+import { SocketAdapter } from './socket/socket.adapter.ts';
+import { prepareDrain } from './http/drain.ts';
+import { sendError } from './http/errors.ts';
+import { readBodies } from './http/input.ts';
+import { observeRequests } from './http/observe.ts';
+import { PublicUrl } from './http/public-url.ts';
 
 export async function startServer(foundations: Foundations): Promise<{ port: number; close: () => Promise<void> }> {
   const { settings, logger } = foundations;

@@ -15,8 +15,8 @@ import {
 } from '#protocol';
 import type { Settings } from '#settings';
 import type { Caller, KnownDevice } from '#store';
-import type { Authenticator } from '../access/authenticator.ts';
-import { admitDevice } from '../devices/admission.ts';
+import type { Authenticator } from '../auth/authenticator.ts';
+import { admitDevice } from '../devices/authenticate.ts';
 import type { Foundations } from '../gateway.module.ts';
 import { refusalFor, retryAfter } from '../http/errors.ts';
 import { parametersOf } from '../http/input.ts';

@@ -1,6 +1,6 @@
 import type { Logger } from '#settings';
 import { unlessOutage, type Caller, type Store } from '#store';
-import { Alarm } from './alarm.ts';
+import { Alarm } from './wakeup.ts';
 
 type Listener = (reason: 'revoked' | 'restarting') => void;
 

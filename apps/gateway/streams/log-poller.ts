@@ -1,5 +1,5 @@
 import type { SessionRef, Store } from '#store';
-import { TIMED_READ_MS } from './alarm.ts';
+import { TIMED_READ_MS } from './wakeup.ts';
 
 interface Reader extends SessionRef {
   /** Undefined if the session has been deleted. */

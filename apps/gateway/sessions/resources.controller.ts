@@ -4,9 +4,9 @@ import { pageOfList, type SessionLog, type SessionRow, type TenantTx } from '#st
 import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves } from '../http/route.ts';
-import { refuseIfChild } from '../sessions/children.ts';
-import { refuseIfArchived } from '../sessions/inputs.ts';
-import { attach } from './attach.ts';
+import { refuseIfChild } from './children.ts';
+import { refuseIfArchived } from './inputs.ts';
+import { attach } from '../resources/attach.ts';
 
 const get = async (tx: TenantTx, id: string) => found(await tx.sessions.get(id), 'session', id);
 

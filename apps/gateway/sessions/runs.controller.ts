@@ -3,11 +3,11 @@ import { found, NO_SPEND, shorten, textOf, type Run } from '#protocol';
 import { isScripted, isWaiting, Store, unlessOutage, type TenantHint, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
-import { Alarm } from '../live/alarm.ts';
-import { Watchers } from '../live/watchers.ts';
-import { Inputs } from '../sessions/inputs.ts';
-import { openSession } from '../sessions/open-session.ts';
-import { warningsOf } from './warnings.ts';
+import { Alarm } from '../streams/wakeup.ts';
+import { Watchers } from '../streams/open-streams.ts';
+import { Inputs } from './inputs.ts';
+import { openSession } from './open-session.ts';
+import { warningsOf } from './run-warnings.ts';
 
 /** A run is a session's first turn, and has no row of its own: its id is the session's under another prefix. */
 const runIdOf = (sessionId: string): string => sessionId.replace(/^sesn_/, 'run_');

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { Approval, ChannelItems, Job } from '#protocol';
 import { presentApproval, presentSession, Store } from '#store';
 import { PublicUrl } from '../http/public-url.ts';
-import { ListFeed, type Channel } from './list-feed.ts';
+import { ListFeed, type Channel } from '../streams/list-feed.ts';
 
 const PENDING = 0;
 

@@ -2,9 +2,9 @@ import { Controller } from '@nestjs/common';
 import { ApiError } from '#protocol';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
-import { TenantPolicies } from '../policy/tenant-policies.ts';
-import { AUDIT_FORMATS } from './audit-export.ts';
-import { download } from './download.ts';
+import { TenantPolicies } from '../policy/documents.ts';
+import { AUDIT_FORMATS } from './formats.ts';
+import { download } from '../exports/export.ts';
 
 const EXPORT_BATCH = 200;
 

@@ -12,10 +12,10 @@ import {
 } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { OPERATOR_TENANT, Store, type Caller, type Login } from '#store';
-import { Browsers, sameSecret } from './browsers.ts';
-import { ConnectionLimit } from './connection-limit.ts';
-import { RequestLimit } from './request-limit.ts';
-import { Strangers } from './strangers.ts';
+import { Browsers, sameSecret } from './cookies.ts';
+import { ConnectionLimit } from '../limits/connection-limit.ts';
+import { RequestLimit } from '../limits/request-limit.ts';
+import { Strangers } from '../limits/auth-throttle.ts';
 
 const THE_OPERATOR: Caller = {
   tenantId: OPERATOR_TENANT,

@@ -1,7 +1,7 @@
 import type { WebSocket } from 'ws';
 import { CLOSE_CODES, ApiError, type FrameId, type ServerFrame } from '#protocol';
 import type { Caller } from '#store';
-import type { Parting, Watcher } from './watchers.ts';
+import type { Parting, Watcher } from '../streams/open-streams.ts';
 
 const PING_MS = 20_000;
 const CLOSE_GRACE_MS = 5000;

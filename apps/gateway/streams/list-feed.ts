@@ -1,5 +1,5 @@
 import { unlessOutage, type Store, type TenantHint, type TenantTx } from '#store';
-import { Alarm } from './alarm.ts';
+import { Alarm } from './wakeup.ts';
 
 const LOAD_BATCH = 50;
 
