@@ -1,3 +1,5 @@
+import { parseRetryAfter } from '#protocol';
+
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 10_000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
@@ -15,10 +17,9 @@ export function backoff(failures: number): number {
 export function retryDelay({ status, headers }: Response, failures: number, repeatable: boolean): number | null {
   const advice = headers.get('x-should-retry');
   if (advice === null ? !repeatable || !PASSING_STATUSES.includes(status) : advice !== 'true') return null;
-  const after = headers.get('retry-after') ?? '';
-  const asked = /^\d+(\.\d+)?$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
+  const asked = parseRetryAfter(headers) ?? 0;
   if (asked > LONGEST_RETRY_AFTER_MS) return null;
-  return Math.max(asked || 0, backoff(failures));
+  return Math.max(asked, backoff(failures));
 }
 
 /** Ends early when the signal aborts. */

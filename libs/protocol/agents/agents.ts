@@ -1,0 +1,143 @@
+import { z } from 'zod';
+import { Id, Metadata, MetadataPatch, Name, Timestamp, unsupported, unsupportedType } from '../common/fields.ts';
+import { HarnessName } from '../harnesses/harnesses.ts';
+import { AgentTool, McpServer, McpServersParams, ToolsParams } from './toolsets.ts';
+
+const EffortLevel = z.enum(['low', 'medium', 'high', 'xhigh', 'max']);
+const Effort = z.strictObject({ type: EffortLevel });
+
+const ModelConfig = z.object({ id: z.string(), effort: Effort.optional() });
+type ModelConfig = z.infer<typeof ModelConfig>;
+
+/** An effort that is left out stays undefined, and one that is cleared is null. */
+const ModelPatch = z
+  .union([
+    Name,
+    z.strictObject({
+      id: Name,
+      effort: z.union([EffortLevel, Effort]).nullish(),
+      inference_geo: unsupported("choose a region with the provider's base_url"),
+      speed: unsupported('only "standard" is', (speed) => !speed || speed === 'standard'),
+    }),
+  ])
+  .transform((model): { id: string; effort?: ModelConfig['effort'] | null } => {
+    if (typeof model === 'string') return { id: model };
+    const { id, effort } = model;
+    return { id, effort: typeof effort === 'string' ? { type: effort } : effort };
+  });
+
+const MODEL_ID = 'provider/id, or a bare id that only one provider serves.';
+
+export const ModelParams = ModelPatch.transform(({ id, effort }): ModelConfig =>
+  effort ? { id, effort } : { id },
+).describe(MODEL_ID);
+
+export const SystemPrompt = z.string().max(100_000);
+export const MaxSteps = z.int().min(1).max(100_000);
+
+const SkillRef = z.object({ type: z.literal('custom'), skill_id: z.string(), version: z.string() });
+export type SkillRef = z.infer<typeof SkillRef>;
+
+export const SkillsParams = z
+  .array(
+    z.discriminatedUnion('type', [
+      z.strictObject({
+        type: z.literal('custom'),
+        skill_id: Id,
+        version: Id.nullish().transform((version) => version ?? 'latest'),
+      }),
+      unsupportedType('anthropic', 'upload the skill, and name it with the type "custom"'),
+    ]),
+  )
+  .max(64)
+  .refine(
+    (skills) => new Set(skills.map(({ skill_id }) => skill_id)).size === skills.length,
+    'must name each skill once',
+  );
+
+export const ToolSwitch = z
+  .enum(['jobs', 'monitor', 'memory', 'findings', 'delegate', 'devices', 'plan'])
+  .describe('monitor includes jobs.');
+export type ToolSwitch = z.infer<typeof ToolSwitch>;
+
+const AgentOptions = z.object({
+  harness: z.string(),
+  tools: z.array(ToolSwitch),
+  max_steps: z.int().nullable(),
+  delegates: z.array(z.string()),
+  fallback_models: z.array(z.string()).optional().describe('Left out if there are none.'),
+});
+
+export const CreateAgent = z.strictObject({
+  name: Name,
+  model: ModelParams,
+  description: z.string().max(2048).nullish(),
+  system: SystemPrompt.nullish(),
+  tools: ToolsParams.nullish(),
+  metadata: Metadata.optional(),
+  mcp_servers: McpServersParams.nullish(),
+  skills: SkillsParams.nullish(),
+  multiagent: unsupported('leave it out'),
+  execution_identity: z
+    .discriminatedUnion('type', [
+      z.strictObject({ type: z.literal('service_account') }),
+      unsupportedType('aws_role', 'sandboxes hold no cloud identity'),
+    ])
+    .nullish(),
+  paddock: z
+    .strictObject({
+      harness: HarnessName.nullish().describe('native, or one that GET /v1/harnesses lists.'),
+      tools: z
+        .array(ToolSwitch)
+        .max(20)
+        .transform((switches) => [...new Set(switches)])
+        .nullish(),
+      max_steps: MaxSteps.nullish(),
+      delegates: z.array(Id).max(100).nullish().describe('The agents, besides itself, that it may delegate to.'),
+      fallback_models: z
+        .array(Name)
+        .max(5)
+        .nullish()
+        .describe('A turn whose model cannot be used goes on with the next of these.'),
+    })
+    .optional(),
+});
+export type CreateAgent = z.infer<typeof CreateAgent>;
+
+export const UpdateAgent = CreateAgent.partial().extend({
+  model: ModelPatch.optional().describe(`${MODEL_ID} An effort that is left out stays, and null clears it.`),
+  metadata: MetadataPatch.nullish(),
+  version: z.int().min(1).optional().describe('If given, the update fails unless this is the current version.'),
+});
+export type UpdateAgent = z.infer<typeof UpdateAgent>;
+
+/** What one version of an agent holds. */
+export const AgentDefinition = z.object({
+  name: z.string(),
+  description: z.string().nullable(),
+  model: ModelConfig,
+  system: z.string().nullable(),
+  tools: z.array(AgentTool),
+  mcp_servers: z.array(McpServer),
+  skills: z.array(SkillRef),
+  multiagent: z.null(),
+  execution_identity: z.object({ type: z.literal('service_account') }),
+  metadata: z.record(z.string(), z.string()),
+  paddock: AgentOptions,
+});
+export type AgentDefinition = z.infer<typeof AgentDefinition>;
+
+export const SessionAgent = AgentDefinition.omit({ metadata: true }).extend({
+  id: z.string(),
+  type: z.literal('agent'),
+  version: z.int(),
+});
+export type SessionAgent = z.infer<typeof SessionAgent>;
+
+export const Agent = SessionAgent.extend({
+  metadata: AgentDefinition.shape.metadata,
+  created_at: Timestamp,
+  updated_at: Timestamp,
+  archived_at: Timestamp.nullable(),
+});
+export type Agent = z.infer<typeof Agent>;

@@ -1,0 +1,162 @@
+import { z } from 'zod';
+import { unsupported } from '../common/fields.ts';
+import { checkWebFetchLimits, WebFetchLimits } from './web-fetch.ts';
+
+export const PermissionPolicy = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('always_allow') }),
+  z.strictObject({ type: z.literal('always_ask') }),
+  z.strictObject({ type: z.literal('auto') }),
+]);
+
+const toolConfig = <const Tool extends string>(tool: Tool) =>
+  z.object({ name: z.literal(tool), type: z.literal(tool), enabled: z.boolean(), permission_policy: PermissionPolicy });
+
+const ToolConfig = z.discriminatedUnion('name', [
+  toolConfig('bash'),
+  toolConfig('read'),
+  toolConfig('write'),
+  toolConfig('edit'),
+  toolConfig('glob'),
+  toolConfig('grep'),
+  toolConfig('web_fetch').extend({ url_sources: z.null().default(null), ...WebFetchLimits.shape }),
+  toolConfig('web_search'),
+]);
+
+export const Toolset = z.object({
+  type: z.literal('agent_toolset_20260401'),
+  default_config: z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy }),
+  configs: z.array(ToolConfig),
+});
+export type Toolset = z.infer<typeof Toolset>;
+
+const ToolSettings = z.strictObject({ enabled: z.boolean().nullish(), permission_policy: PermissionPolicy.nullish() });
+type ToolSettings = z.infer<typeof ToolSettings>;
+const Settings = z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy });
+type Settings = z.infer<typeof Settings>;
+
+const settle = (given: ToolSettings | null | undefined, defaults: Settings): Settings => ({
+  enabled: given?.enabled ?? defaults.enabled,
+  permission_policy: given?.permission_policy ?? defaults.permission_policy,
+});
+
+const distinct = (names: string[]): boolean => new Set(names).size === names.length;
+const namedOnce = (items: { name: string }[]): boolean => distinct(items.map(({ name }) => name));
+
+const BY_ENVIRONMENT = "the environment's networking and the policy say which hosts web_fetch may reach";
+const NO_SEARCH = 'Paddock has no search engine; leave it out, or set enabled to false';
+
+const ToolConfigParams = ToolSettings.extend({
+  name: z.enum(['bash', 'read', 'write', 'edit', 'glob', 'grep', 'web_fetch', 'web_search']),
+  type: z.string().optional(),
+  ...WebFetchLimits.shape,
+  url_sources: unsupported(BY_ENVIRONMENT),
+  user_location: unsupported(NO_SEARCH),
+}).superRefine((config, context) => {
+  const { name, type, enabled } = config;
+  if (type !== undefined && type !== name)
+    context.addIssue({ code: 'custom', path: ['type'], message: 'must equal name' });
+  if (name === 'web_search' && enabled !== false) {
+    context.addIssue({
+      code: 'custom',
+      message: `"${name}" is not supported; ${NO_SEARCH}`,
+      params: { unsupported: true },
+    });
+  } else checkWebFetchLimits(config, context);
+});
+
+const ToolsetParams = z
+  .strictObject({
+    type: z.literal('agent_toolset_20260401'),
+    default_config: ToolSettings.nullish(),
+    configs: z.array(ToolConfigParams).refine(namedOnce, 'must name each tool once').optional(),
+  })
+  .transform(({ type, default_config: given, configs = [] }): Toolset => {
+    const defaults = settle(given, { enabled: true, permission_policy: { type: 'always_allow' } });
+    const resolved = configs.map(({ name, ...own }) =>
+      ToolConfig.parse({ ...own, name, type: name, url_sources: null, ...settle(own, defaults) }),
+    );
+    return { type, default_config: defaults, configs: resolved };
+  });
+
+const ServerName = z
+  .string()
+  .min(1)
+  .max(255)
+  .regex(/^[^/*]*$/, 'must hold no / or *, since a policy names its tools mcp:SERVER/TOOL');
+
+export const McpServer = z.strictObject({
+  type: z.literal('url'),
+  name: ServerName,
+  url: z
+    .url({ protocol: /^https?$/, error: 'must be an http or https URL' })
+    .max(2048)
+    .refine((url) => !/^\w+:\/\/[^/?#]*@/.test(url), 'must hold no credentials; put them in a vault'),
+});
+export type McpServer = z.infer<typeof McpServer>;
+
+export const McpServersParams = z.array(McpServer).max(20).refine(namedOnce, 'must name each server once');
+
+const McpToolset = z.object({
+  type: z.literal('mcp_toolset'),
+  mcp_server_name: z.string(),
+  default_config: Settings,
+  configs: z.array(Settings.extend({ name: z.string() })),
+});
+export type McpToolset = z.infer<typeof McpToolset>;
+
+const McpToolsetParams = z
+  .strictObject({
+    type: z.literal('mcp_toolset'),
+    mcp_server_name: ServerName,
+    default_config: ToolSettings.nullish(),
+    configs: z
+      .array(ToolSettings.extend({ name: z.string().min(1).max(128) }))
+      .max(1000)
+      .refine(namedOnce, 'must name each tool once')
+      .optional(),
+  })
+  .transform(({ type, mcp_server_name, default_config: given, configs = [] }): McpToolset => {
+    const defaults = settle(given, { enabled: true, permission_policy: { type: 'always_ask' } });
+    const resolved = configs.map(({ name, ...own }) => ({ name, ...settle(own, defaults) }));
+    return { type, mcp_server_name, default_config: defaults, configs: resolved };
+  });
+
+const MAX_SCHEMA_CHARS = 100_000;
+
+const CustomTool = z.object({
+  type: z.literal('custom'),
+  name: z.string(),
+  description: z.string(),
+  input_schema: z.looseObject({ type: z.literal('object') }),
+  permission_policy: PermissionPolicy,
+});
+export type CustomTool = z.infer<typeof CustomTool>;
+
+const CustomToolParams = z.strictObject({
+  type: z.literal('custom'),
+  name: z.string().regex(/^[\w-]{1,128}$/, 'must be 1 to 128 letters, digits, underscores or hyphens'),
+  description: z.string().max(10_000),
+  input_schema: z
+    .looseObject({ type: z.literal('object', 'must be "object", since a call takes named arguments') })
+    .refine((schema) => JSON.stringify(schema).length <= MAX_SCHEMA_CHARS, `is over ${MAX_SCHEMA_CHARS} characters`),
+  permission_policy: PermissionPolicy.nullish().transform((given) => given ?? ({ type: 'always_allow' } as const)),
+});
+
+export const AgentTool = z.discriminatedUnion('type', [Toolset, McpToolset, CustomTool]);
+export type AgentTool = z.infer<typeof AgentTool>;
+
+export const ofType = <Type extends AgentTool['type']>(tools: readonly AgentTool[], type: Type) =>
+  tools.filter((tool): tool is Extract<AgentTool, { type: Type }> => tool.type === type);
+
+export const ToolsParams = z
+  .array(z.discriminatedUnion('type', [ToolsetParams, McpToolsetParams, CustomToolParams]))
+  .max(128)
+  .refine((tools) => ofType(tools, 'agent_toolset_20260401').length <= 1, 'must hold agent_toolset_20260401 only once')
+  .refine((tools) => namedOnce(ofType(tools, 'custom')), 'must name each custom tool once')
+  .refine(
+    (tools) => distinct(ofType(tools, 'mcp_toolset').map(({ mcp_server_name }) => mcp_server_name)),
+    'must hold one mcp_toolset for each server',
+  );
+
+/** The tool with which a model finds the MCP tools that its request does not list. */
+export const SEARCH_TOOLS = 'search_tools';

@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import { Actor, Role } from '../common/access.ts';
+import { Name, Timestamp } from '../common/fields.ts';
+
+export const CreateApiKey = z.strictObject({ name: Name, role: Role });
+export type CreateApiKey = z.infer<typeof CreateApiKey>;
+
+export const ApiKey = z.object({
+  id: z.string(),
+  name: z.string(),
+  role: Role,
+  hint: z.string().describe("The key's last characters."),
+  created_by: Actor,
+  created_at: Timestamp,
+});
+export type ApiKey = z.infer<typeof ApiKey>;
+
+export const NewApiKey = ApiKey.extend({ key: z.string().describe('Shown once.') });
+export type NewApiKey = z.infer<typeof NewApiKey>;
+
+export const Identity = z.object({ actor: Actor, role: Role, tenant: z.object({ id: z.string(), name: z.string() }) });
+
+export const SocketTicket = z.object({ ticket: z.string(), expires_at: Timestamp });

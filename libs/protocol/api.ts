@@ -1,0 +1,53 @@
+import { agentRoutes } from './agents/routes.ts';
+import { apiKeyRoutes } from './api-keys/routes.ts';
+import { approvalRoutes } from './approvals/routes.ts';
+import { auditRoutes } from './audit/routes.ts';
+import { deviceRoutes } from './devices/routes.ts';
+import { environmentRoutes } from './environments/routes.ts';
+import { fileRoutes } from './files/routes.ts';
+import { findingRoutes } from './findings/routes.ts';
+import { harnessRoutes } from './harnesses/routes.ts';
+import { healthRoutes, installationRoutes } from './installation/routes.ts';
+import { jobRoutes } from './jobs/routes.ts';
+import { memberRoutes } from './members/routes.ts';
+import { memoryRoutes } from './memory/routes.ts';
+import { oidcRoutes } from './oidc/routes.ts';
+import { policyRoutes } from './policy/routes.ts';
+import { modelRoutes, providerRoutes } from './providers/routes.ts';
+import { resourceRoutes } from './resources/routes.ts';
+import { sessionRoutes } from './sessions/routes.ts';
+import { skillRoutes } from './skills/routes.ts';
+import { tenantRoutes } from './tenants/routes.ts';
+import { usageRoutes } from './usage/routes.ts';
+import { vaultRoutes } from './vaults/routes.ts';
+import { webhookRoutes } from './webhooks/routes.ts';
+
+/** Every REST route, by its operation's name. The OpenAPI document lists the routes in this order. */
+export const api = {
+  ...sessionRoutes,
+  ...resourceRoutes,
+  ...fileRoutes,
+  ...skillRoutes,
+  ...jobRoutes,
+  ...approvalRoutes,
+  ...deviceRoutes,
+  ...agentRoutes,
+  ...environmentRoutes,
+  ...memberRoutes,
+  ...oidcRoutes,
+  ...webhookRoutes,
+  ...vaultRoutes,
+  ...policyRoutes,
+  ...memoryRoutes,
+  ...findingRoutes,
+  ...auditRoutes,
+  ...usageRoutes,
+  ...healthRoutes,
+  ...tenantRoutes,
+  ...installationRoutes,
+  ...apiKeyRoutes,
+  ...providerRoutes,
+  ...harnessRoutes,
+  ...modelRoutes,
+};
+export type Api = typeof api;

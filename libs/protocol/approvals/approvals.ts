@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { Actor } from '../common/access.ts';
+import { Timestamp } from '../common/fields.ts';
+import { Approver, Coverage, JudgedPart, PolicyVersions } from '../policy/decisions.ts';
+
+export const ApprovalStatus = z.enum(['pending', 'allowed', 'denied', 'expired', 'cancelled']);
+export type ApprovalStatus = z.infer<typeof ApprovalStatus>;
+
+export const ApprovalEnding = ApprovalStatus.exclude(['pending']);
+export type ApprovalEnding = z.infer<typeof ApprovalEnding>;
+
+export const Scope = z.enum(['once', 'turn', 'session', 'ttl']);
+export type Scope = z.infer<typeof Scope>;
+
+export const Push = z.object({
+  remote: z.string().describe('Its URL where that is known, else its name.'),
+  branch: z.string(),
+  commits: z.array(z.object({ id: z.string(), subject: z.string() })).describe('Newest first.'),
+  more_commits: z.int(),
+  note: z.string().nullable().describe('Why the push may differ from this, as when the same step commits first.'),
+});
+export type Push = z.infer<typeof Push>;
+
+/** What is asked. It never changes. */
+export const Question = PolicyVersions.extend({
+  tool_use_id: z.string(),
+  tool: z.string(),
+  input: z.record(z.string(), z.unknown()),
+  cwd: z.string().describe('Where the call would run.'),
+  parts: z.array(JudgedPart),
+  diff: z.string().nullable().describe('For an edit, the change.'),
+  pushes: z.array(Push).describe('For a git push, what it would have sent when the call was made.'),
+  approver: Approver,
+  suggested_grant: Coverage.nullable().describe(
+    'What a scope other than once would cover; null if the call asks every time.',
+  ),
+  requested_by: z.array(Actor).describe("Who sent the turn's messages."),
+  agent_message: z.string().nullable().describe("The agent's last words before the call, shortened."),
+  expires_at: Timestamp,
+});
+export type Question = z.infer<typeof Question>;
+
+export const Approval = Question.extend({
+  id: z.string(),
+  url: z.string(),
+  status: ApprovalStatus,
+  session_id: z.string(),
+  turn_id: z.string(),
+  agent: z.object({ id: z.string(), name: z.string() }),
+  decided_by: Actor.nullable(),
+  decided_at: Timestamp.nullable(),
+  reason: z.string().nullable(),
+  grant_id: z.string().nullable().describe('The grant that this answer made, or that gave the answer.'),
+  created_at: Timestamp,
+});
+export type Approval = z.infer<typeof Approval>;
+
+export const DenyReason = z.string().max(10_000);
+
+export const ApprovalDecision = z
+  .strictObject({
+    decision: z.enum(['allow', 'deny']),
+    scope: Scope.default('once'),
+    ttl_seconds: z.int().min(1).optional(),
+    commands: z.array(z.string().trim().min(1).max(10_000)).min(1).max(100).optional(),
+    reason: DenyReason.optional(),
+    interrupt: z.boolean().optional().describe('With deny: also end the turn.'),
+  })
+  .superRefine(({ decision, scope, ttl_seconds, commands, interrupt }, context) => {
+    const refuse = (field: string, message: string) => context.addIssue({ code: 'custom', path: [field], message });
+    if (decision === 'deny' && scope !== 'once')
+      refuse('scope', 'goes only with allow; to deny for good, add a policy rule');
+    if (decision === 'allow' && interrupt) refuse('interrupt', 'goes only with deny');
+    if (scope === 'ttl' && ttl_seconds === undefined) refuse('ttl_seconds', 'is required with the scope ttl');
+    if (scope !== 'ttl' && ttl_seconds !== undefined) refuse('ttl_seconds', 'goes only with the scope ttl');
+    if (scope === 'once' && commands) refuse('commands', 'goes only with the scopes turn, session and ttl');
+  });
+export type ApprovalDecision = z.infer<typeof ApprovalDecision>;
+
+export const Grant = z.object({
+  id: z.string(),
+  scope: Scope.exclude(['once']),
+  covers: Coverage,
+  agent_id: z.string(),
+  session_id: z.string().nullable(),
+  turn_id: z.string().nullable(),
+  approval_id: z.string(),
+  created_by: Actor,
+  created_at: Timestamp,
+  expires_at: Timestamp.nullable(),
+});
+export type Grant = z.infer<typeof Grant>;
+
+/** The strictest demand that `actor` meets in a turn whose messages came from `requesters`. */
+export function authorityOf(actor: Actor, requesters: readonly Actor[]): Approver {
+  if (actor.type !== 'member') return 'anyone';
+  return requesters.some(({ id, member_id }) => actor.id === id || actor.id === member_id) ? 'member' : 'other_member';
+}
+
+export function meets(authority: Approver, demand: Approver): boolean {
+  return Approver.options.indexOf(authority) >= Approver.options.indexOf(demand);
+}

@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { Actor } from '../common/access.ts';
+import { CreatedQuery, Id, Order, PageQuery, queryList, Timestamp } from '../common/fields.ts';
+
+export const AuditEntry = z.object({
+  id: z.string(),
+  action: z.string().describe('Such as call.started, approval.allowed or api_key.created.'),
+  actor: Actor,
+  target_id: z.string().describe('What was acted on.'),
+  session_id: z.string().nullable(),
+  details: z.record(z.string(), z.unknown()),
+  created_at: Timestamp,
+});
+export type AuditEntry = z.infer<typeof AuditEntry>;
+
+export interface AuditDraft {
+  action: `${string}.${string}`;
+  actor: Actor;
+  targetId: string;
+  sessionId?: string;
+  /** Never a secret. */
+  details?: Record<string, unknown>;
+}
+
+export const AuditQuery = PageQuery.extend({
+  action: queryList(z.string().max(100))
+    .optional()
+    .describe('An action, such as approval.allowed, or a prefix, such as approval. May be repeated.'),
+  actor_id: Id.optional(),
+  target_id: Id.optional(),
+  session_id: Id.optional(),
+  ...CreatedQuery.shape,
+  order: Order.default('desc'),
+  format: z
+    .enum(['json', 'ndjson', 'csv'])
+    .default('json')
+    .describe('ndjson and csv are downloads of every entry that matches, whatever the limit.'),
+});
+export type AuditQuery = z.infer<typeof AuditQuery>;

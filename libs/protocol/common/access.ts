@@ -1,0 +1,22 @@
+import { z } from 'zod';
+
+/** From the least to the most: each role may do all that the ones before it may. */
+export const Role = z.enum(['viewer', 'approver', 'developer', 'admin']);
+export type Role = z.infer<typeof Role>;
+
+export function hasRole(role: Role, needed: Role): boolean {
+  return Role.options.indexOf(role) >= Role.options.indexOf(needed);
+}
+
+export const Actor = z
+  .object({
+    type: z.enum(['api_key', 'member', 'operator', 'system']),
+    id: z.string(),
+    name: z.string(),
+    member_id: z.string().optional().describe('For an API key, the member who made it.'),
+  })
+  .describe('Who did something.');
+export type Actor = z.infer<typeof Actor>;
+
+export const SYSTEM: Actor = { type: 'system', id: 'system', name: 'Paddock' };
+export const OPERATOR: Actor = { type: 'operator', id: 'operator', name: 'Operator' };

@@ -1,0 +1,91 @@
+import { z } from 'zod';
+
+export const Timestamp = z.string().meta({ format: 'date-time' });
+export const Name = z.string().trim().min(1).max(256);
+export const Id = z.string().min(1).max(128);
+
+/** An option of the shared core that Paddock lacks. Only a value that asks for nothing passes. */
+export function unsupported(remedy: string, asksForNothing: (value: unknown) => boolean = isEmpty) {
+  return z
+    .unknown()
+    .refine(asksForNothing, { error: `is not supported; ${remedy}`, params: { unsupported: true } })
+    .optional()
+    .describe('Not supported.');
+}
+
+function isEmpty(value: unknown): boolean {
+  return value === undefined || value === null || (Array.isArray(value) && value.length === 0);
+}
+
+/** A member of a union, told by its `type`, that Paddock lacks. */
+export function unsupportedType<const Type extends string>(type: Type, remedy: string) {
+  return z
+    .looseObject({ type: z.literal(type) })
+    .describe('Not supported.')
+    .transform((_value, context): never => {
+      context.addIssue({
+        code: 'custom',
+        message: `"${type}" is not supported; ${remedy}`,
+        params: { unsupported: true },
+      });
+      return z.NEVER;
+    });
+}
+
+export const MAX_METADATA_KEYS = 16;
+const MetadataKey = z.string().min(1).max(64);
+const MetadataValue = z.string().max(512);
+
+export const Metadata = z
+  .record(MetadataKey, MetadataValue)
+  .refine((pairs) => Object.keys(pairs).length <= MAX_METADATA_KEYS, `must have at most ${MAX_METADATA_KEYS} keys`);
+export type Metadata = z.infer<typeof Metadata>;
+
+export const MetadataPatch = z.record(MetadataKey, MetadataValue.nullable()).describe('A null value removes its key.');
+export type MetadataPatch = z.infer<typeof MetadataPatch>;
+
+export const QueryFlag = z.union([z.boolean(), z.stringbool()], { error: 'must be true or false' });
+export const QueryTime = z.iso
+  .datetime({
+    offset: true,
+    error: 'must be an RFC 3339 time, such as 2026-01-31T09:00:00Z',
+  })
+  .refine((time) => !(new Date(time).getUTCFullYear() < 1), 'must be in the year 1 or later, in UTC');
+export const QueryInt = (min: number, max = 2 ** 31 - 1) => z.coerce.number<number>().int().min(min).max(max);
+
+/** A query parameter that may be repeated. */
+export function queryList<Item extends z.ZodType>(item: Item) {
+  return z.preprocess((value: z.input<Item> | z.input<Item>[]) => [value].flat(), z.array(item));
+}
+
+export const PageQuery = z.object({
+  limit: QueryInt(1, 1000).default(20),
+  page: z.string().max(256).optional().describe('A next_page value from an earlier reply.'),
+});
+export type PageQuery = z.infer<typeof PageQuery>;
+
+export const ArchiveQuery = PageQuery.extend({ include_archived: QueryFlag.default(false) });
+
+export function pageOf<Item extends z.ZodType>(item: Item) {
+  return z.object({ data: z.array(item), next_page: z.string().nullable() });
+}
+
+export interface Page<Item> {
+  data: Item[];
+  next_page: string | null;
+}
+
+export function deleted<const Type extends string>(type: Type) {
+  return z.object({ id: z.string(), type: z.literal(type) });
+}
+
+export const CreatedQuery = z.object({
+  'created_at[gt]': QueryTime.optional(),
+  'created_at[gte]': QueryTime.optional(),
+  'created_at[lt]': QueryTime.optional(),
+  'created_at[lte]': QueryTime.optional(),
+});
+export type CreatedQuery = z.infer<typeof CreatedQuery>;
+
+export const Order = z.enum(['asc', 'desc']);
+export type Order = z.infer<typeof Order>;

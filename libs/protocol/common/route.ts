@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import type { Role } from './access.ts';
+import { Name } from './fields.ts';
+
+/** A role admits itself and those above it. `operator` is the operator's key, which belongs to no tenant. */
+export type CallerAccess = Role | 'operator' | `${Role}_or_operator`;
+
+/** `person` is anyone signed in with a cookie, whatever their tenants, and never a key. */
+export type Access = CallerAccess | 'person' | 'public';
+
+/** One route. The gateway's checks, the OpenAPI document and the client's types all come from these. */
+export interface Route {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** With parameters as `:name`. */
+  path: string;
+  access: Access;
+  summary: string;
+  query?: z.ZodObject;
+  body?: z.ZodType;
+  /** The body is a document that may be JSON or YAML; the handler gets its bytes. */
+  document?: true;
+  /** The body is multipart/form-data, which the handler reads as it arrives. */
+  form?: z.ZodObject;
+  reply: z.ZodType;
+  /** Media types that the route may answer with instead of, or beside, JSON. */
+  produces?: readonly string[];
+  /** The route is for a browser, which it sends on to a page with a 303. */
+  redirects?: true;
+  /** Its callers, such as probes and identity providers, add parameters of their own. Any other route refuses those. */
+  foreign?: true;
+}
+
+type ParameterNames<Path> = Path extends `${string}:${infer Rest}`
+  ? Rest extends `${infer Name}/${infer Tail}`
+    ? Name | ParameterNames<Tail>
+    : Rest
+  : never;
+
+export type ParamsOf<R extends Route> = Record<ParameterNames<R['path']>, string>;
+export type QueryOf<R extends Route> = R['query'] extends z.ZodType ? z.output<R['query']> : undefined;
+export type BodyOf<R extends Route> = R['document'] extends true
+  ? Uint8Array
+  : R['body'] extends z.ZodType
+    ? z.output<R['body']>
+    : undefined;
+export type ReplyOf<R extends Route> = z.output<R['reply']>;
+
+export const defineRoutes = <const Routes extends Record<string, Route>>(routes: Routes): Routes => routes;
+
+const Expected = z
+  .record(z.string(), z.unknown())
+  .describe('Fields as you read them, by name or dotted path. If any has changed, the update fails with a 409.');
+
+/** The body of an update that can be made conditional. Its handler must call `checkExpected`. */
+export const conditional = <Shape extends z.ZodRawShape>(body: z.ZodObject<Shape, z.core.$strict>) =>
+  body.extend({ expected: Expected.optional() });

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { Metadata, MetadataPatch, Name, Timestamp, unsupported, unsupportedType } from '../common/fields.ts';
+
+const Unrestricted = z.strictObject({ type: z.literal('unrestricted') });
+
+export const Networking = z.discriminatedUnion('type', [
+  Unrestricted,
+  z.object({
+    type: z.literal('limited'),
+    allowed_hosts: z.array(z.string()),
+    allow_package_managers: z.boolean(),
+    allow_mcp_servers: z.boolean(),
+  }),
+]);
+export type Networking = z.infer<typeof Networking>;
+
+const Host = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .max(300)
+  .regex(
+    /^((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?$/,
+    'must be a host such as api.example.com or *.example.com, with no scheme or path',
+  );
+
+const NetworkingParams = z.discriminatedUnion('type', [
+  Unrestricted,
+  z.strictObject({
+    type: z.literal('limited'),
+    allowed_hosts: z.array(Host).max(1000).nullish(),
+    allow_package_managers: z.boolean().nullish(),
+    allow_mcp_servers: z.boolean().nullish(),
+  }),
+]);
+export type NetworkingParams = z.infer<typeof NetworkingParams>;
+
+const namesNoPackage = (packages: unknown): boolean =>
+  typeof packages === 'object' &&
+  Object.entries(packages ?? {}).every(
+    ([key, list]) => key === 'type' || !list || (Array.isArray(list) && list.length === 0),
+  );
+
+export const CreateEnvironment = z.strictObject({
+  name: Name,
+  description: z.string().max(2048).nullish(),
+  config: z
+    .discriminatedUnion('type', [
+      z.strictObject({
+        type: z.literal('cloud'),
+        networking: NetworkingParams.nullish(),
+        packages: unsupported('install programs on the workers, where sandboxes see them under /usr', namesNoPackage),
+      }),
+      unsupportedType('self_hosted', 'use "cloud", which means Paddock\'s own sandbox'),
+    ])
+    .nullish(),
+  metadata: Metadata.optional(),
+  scope: unsupported('only "organization" is', (scope) => !scope || scope === 'organization'),
+});
+export type CreateEnvironment = z.infer<typeof CreateEnvironment>;
+
+export const UpdateEnvironment = CreateEnvironment.extend({ name: Name.nullish(), metadata: MetadataPatch.optional() });
+export type UpdateEnvironment = z.infer<typeof UpdateEnvironment>;
+
+const None = z.array(z.string());
+
+export const Environment = z.object({
+  id: z.string(),
+  type: z.literal('environment'),
+  name: z.string(),
+  description: z.string().nullable(),
+  config: z.object({
+    type: z.literal('cloud'),
+    networking: Networking,
+    packages: z.object({
+      type: z.literal('packages'),
+      apt: None,
+      cargo: None,
+      gem: None,
+      go: None,
+      npm: None,
+      pip: None,
+    }),
+  }),
+  metadata: z.record(z.string(), z.string()),
+  created_at: Timestamp,
+  updated_at: Timestamp,
+  archived_at: Timestamp.nullable(),
+});
+export type Environment = z.infer<typeof Environment>;

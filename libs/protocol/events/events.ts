@@ -1,0 +1,270 @@
+import { z } from 'zod';
+import { SessionAgent } from '../agents/agents.ts';
+import { ApprovalEnding, Question } from '../approvals/approvals.ts';
+import { Actor } from '../common/access.ts';
+import { Timestamp } from '../common/fields.ts';
+import { HarnessEnd, PlanEntry } from '../harnesses/harnesses.ts';
+import { JobEnd, JobStart, MonitorLines } from '../jobs/jobs.ts';
+import { Decision, PolicyVersions } from '../policy/decisions.ts';
+import { Budget, CostUsd, SessionUsage, TokenUsage } from '../usage/usage.ts';
+import { ContentBlock, TextBlock } from './content.ts';
+import { Delivery, Mode } from './inputs.ts';
+import { SessionError } from './session-errors.ts';
+
+const Place = z.object({ seq: z.int(), turn_id: z.string().nullable() });
+
+function event<const Type extends string, Shape extends z.ZodRawShape, Extra extends z.ZodRawShape = {}>(
+  type: Type,
+  shape: Shape,
+  extra?: Extra,
+) {
+  const paddock = z.object({ ...Place.shape, ...(extra as Extra) });
+  return z.object({ id: z.string(), type: z.literal(type), processed_at: Timestamp, ...shape, paddock });
+}
+
+const typed = <const Type extends string>(type: Type) => z.object({ type: z.literal(type) });
+
+export const TurnOutcome = z.enum([
+  'completed',
+  'interrupted',
+  'failed',
+  'timed_out',
+  'max_steps',
+  'budget_reached',
+  'refused',
+]);
+export type TurnOutcome = z.infer<typeof TurnOutcome>;
+
+export const CallOutcome = z
+  .enum(['ran', 'denied', 'expired', 'inbox_full', 'invalid', 'not_started', 'unknown'])
+  .describe('unknown: the call started and was cut short, so it may have had part or all of its effect.');
+export type CallOutcome = z.infer<typeof CallOutcome>;
+
+export const RefusalCategory = z.enum([
+  'cyber',
+  'bio',
+  'frontier_llm',
+  'reasoning_extraction',
+  'general_harms',
+  'cryptanalysis',
+]);
+
+export const StopDetails = typed('refusal').extend({
+  category: RefusalCategory.nullable(),
+  explanation: z.string().nullable(),
+});
+export type StopDetails = z.infer<typeof StopDetails>;
+
+const StopReason = z.discriminatedUnion('type', [
+  typed('end_turn'),
+  typed('requires_action').extend({ event_ids: z.array(z.string()) }),
+  typed('retries_exhausted'),
+  typed('budget_reached'),
+  typed('refusal'),
+]);
+export type StopReason = z.infer<typeof StopReason>;
+
+const Evaluation = z.discriminatedUnion('type', [
+  typed('always_allow'),
+  typed('always_ask'),
+  typed('auto').extend({
+    evaluated_permission: z.discriminatedUnion('type', [
+      typed('allow'),
+      typed('ask').extend({ reason_code: z.string() }),
+      typed('deny').extend({ reason_code: z.string() }),
+    ]),
+  }),
+]);
+export type Evaluation = z.infer<typeof Evaluation>;
+
+const DecisionRecord = PolicyVersions.extend({
+  rule: z.string().nullable(),
+  grant_id: z.string().optional(),
+  unasked: z.literal(true).optional().describe('A harness did this without asking, so no rule had a say.'),
+});
+export type DecisionRecord = z.infer<typeof DecisionRecord>;
+
+const Purpose = z.enum(['step', 'compaction']);
+
+const UserMessage = event(
+  'user.message',
+  { content: z.array(ContentBlock) },
+  { actor: Actor, delivery: Delivery, mode: z.literal('read_only').optional() },
+).extend({ processed_at: Timestamp.nullable().describe('Null while the message is queued.') });
+
+const UserInterrupt = event('user.interrupt', {}, { actor: Actor });
+
+const UserToolConfirmation = event(
+  'user.tool_confirmation',
+  { tool_use_id: z.string(), result: z.enum(['allow', 'deny']), deny_message: z.string().nullable() },
+  { actor: Actor },
+);
+
+const call = {
+  name: z.string(),
+  input: z.record(z.string(), z.unknown()),
+  evaluated_permission: Decision,
+  evaluation: Evaluation.optional(),
+};
+const result = { content: z.array(ContentBlock), is_error: z.boolean() };
+
+const UserCustomToolResult = event(
+  'user.custom_tool_result',
+  { custom_tool_use_id: z.string(), ...result },
+  { actor: Actor.describe('Paddock itself, if it closed the call.'), outcome: CallOutcome },
+);
+
+export const InputEvent = z.discriminatedUnion('type', [
+  UserMessage,
+  UserInterrupt,
+  UserToolConfirmation,
+  UserCustomToolResult,
+]);
+export type InputEvent = z.infer<typeof InputEvent>;
+
+/** The events of the shared core. */
+export const CoreEvent = z.discriminatedUnion('type', [
+  ...InputEvent.options,
+  event('agent.message', { content: z.array(TextBlock) }),
+  event('agent.thinking', {}, { text: z.string() }),
+  event('agent.tool_use', call, DecisionRecord.shape),
+  event('agent.tool_result', { tool_use_id: z.string(), ...result }, { outcome: CallOutcome }),
+  event('agent.mcp_tool_use', { mcp_server_name: z.string(), ...call }, DecisionRecord.shape),
+  event('agent.mcp_tool_result', { mcp_tool_use_id: z.string(), ...result }, { outcome: CallOutcome }),
+  event('agent.custom_tool_use', call, DecisionRecord.shape),
+  event('agent.thread_context_compacted', {}),
+  event('span.model_request_start', {}, { model: z.string(), scripted: z.boolean(), purpose: Purpose }),
+  event(
+    'span.model_request_end',
+    { model_request_start_id: z.string(), is_error: z.boolean(), model_usage: TokenUsage },
+    {
+      model: z.string(),
+      purpose: Purpose,
+      cost_usd: CostUsd,
+      estimated: z.boolean().describe('The provider reported no usage, so these are estimates.'),
+      discarded: z.boolean().describe('Whatever was streamed for this request is no part of the conversation.'),
+    },
+  ),
+  event('session.status_running', {}),
+  event('session.status_rescheduled', {}, { retry_at: Timestamp }),
+  event('session.status_idle', { stop_reason: StopReason, stop_details: StopDetails.nullable() }),
+  event('session.status_terminated', {}),
+  event('session.error', { error: SessionError }),
+  event('session.usage', { usage: SessionUsage, budget: Budget.nullable() }),
+  event(
+    'session.updated',
+    {
+      title: z.string().nullish(),
+      metadata: z.record(z.string(), z.string()).optional(),
+      agent: SessionAgent.optional(),
+      budget: Budget.nullish(),
+    },
+    { actor: Actor, mode: Mode.optional(), unattended: z.boolean().optional() },
+  ),
+  event('session.deleted', {}),
+]);
+export type CoreEvent = z.infer<typeof CoreEvent>;
+
+/** Paddock's own events, which clients of the shared core see only if they ask. */
+export const ExtensionEvent = z.discriminatedUnion('type', [
+  event('turn.started', {
+    input_ids: z.array(z.string()),
+    mode: Mode,
+    trigger: z.enum(['message', 'jobs', 'budget']).describe('budget: one that had stopped the last turn was raised.'),
+  }),
+  event('turn.steered', { input_ids: z.array(z.string()) }),
+  event('turn.model_changed', {
+    from: z.string(),
+    to: z.string().describe("One of the agent's fallback models, which serves the rest of the turn."),
+    reason: z.string(),
+  }),
+  event('turn.ended', {
+    outcome: TurnOutcome,
+    message: z.string().nullable().describe('Why, unless the turn completed.'),
+    steps: z.int(),
+    usage: TokenUsage,
+    cost_usd: CostUsd,
+  }),
+  event('tool.started', { tool_use_id: z.string(), approval_id: z.string().nullable(), ...DecisionRecord.shape }),
+  event('approval.requested', { approval_id: z.string(), ...Question.shape }),
+  event('approval.resolved', {
+    approval_id: z.string(),
+    tool_use_id: z.string(),
+    status: ApprovalEnding,
+    decided_by: Actor.nullable(),
+    reason: z.string().nullable(),
+    grant_id: z.string().nullable(),
+  }),
+  event('job.started', { tool_use_id: z.string(), ...JobStart.shape }),
+  event('monitor.event', { job_id: z.string(), description: z.string(), ...MonitorLines.shape }),
+  event('job.ended', { job_id: z.string(), ...JobEnd.shape }),
+  event('jobs.delivered', {
+    job_ids: z.array(z.string()).describe('The jobs whose lines and ends so far now reach the model.'),
+  }),
+  event('turn.prepared', {}),
+  event('tool.queued', {
+    tool_use_id: z.string().describe('The id that its agent.custom_tool_use will have, once the call is due.'),
+    name: z.string(),
+    input: call.input,
+  }),
+  event('tool.waiting', {
+    tool_use_id: z.string(),
+    child_session_id: z.string().optional(),
+    device: z.object({ id: z.string(), name: z.string() }).optional(),
+  }),
+  event('tool.answered', {
+    tool_use_id: z.string(),
+    spend: z.object({ usage: TokenUsage, cost_usd: CostUsd }).optional().describe("A child's, now counted as ours."),
+    child: z.object({ session_id: z.string(), outcome: TurnOutcome, duration_ms: z.int() }).optional(),
+  }),
+  event('tool.withdrawn', { tool_use_id: z.string() }),
+  event('network.blocked', {
+    host: z.string(),
+    port: z.int(),
+    reason: z.string(),
+    tool_use_id: z.string().nullable().describe('The call that was running, if one was.'),
+  }),
+  event('outputs.collected', { file_ids: z.array(z.string()) }),
+  event('finding.submitted', {
+    finding_id: z.string(),
+    tool_use_id: z.string(),
+    title: z.string(),
+    severity: z.string(),
+    merged: z.boolean().describe('Whether it repeats an earlier finding.'),
+  }),
+  event('harness.started', { harness_id: z.string(), harness: z.string(), version: z.string().nullable() }),
+  event('harness.ended', { harness_id: z.string(), ...HarnessEnd.shape }),
+  event('plan.updated', { entries: z.array(PlanEntry).describe('The whole plan, which replaces the last.') }),
+  event('notice', { code: z.string(), message: z.string() }),
+]);
+
+export const SessionEvent = z.discriminatedUnion('type', [...CoreEvent.options, ...ExtensionEvent.options]);
+export type SessionEvent = z.infer<typeof SessionEvent>;
+export type EventType = SessionEvent['type'];
+export type EventOf<Type extends EventType> = Extract<SessionEvent, { type: Type }>;
+
+export const EXTENSION_TYPES: readonly string[] = ExtensionEvent.options.map((option) => option.shape.type.value);
+
+export type CallEvent = EventOf<'agent.tool_use' | 'agent.mcp_tool_use' | 'agent.custom_tool_use'>;
+export type ResultEvent = EventOf<'agent.tool_result' | 'agent.mcp_tool_result' | 'user.custom_tool_result'>;
+
+export const CALL_TYPES: readonly string[] = ['agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use'];
+export const RESULT_TYPES: readonly string[] = [
+  'agent.tool_result',
+  'agent.mcp_tool_result',
+  'user.custom_tool_result',
+];
+
+export const isCall = (event: SessionEvent): event is CallEvent => CALL_TYPES.includes(event.type);
+export const isResult = (event: SessionEvent): event is ResultEvent => RESULT_TYPES.includes(event.type);
+
+export function callIdOf(result: ResultEvent): string {
+  if (result.type === 'agent.tool_result') return result.tool_use_id;
+  return result.type === 'agent.mcp_tool_result' ? result.mcp_tool_use_id : result.custom_tool_use_id;
+}
+
+/** The tool's name as a policy writes it. */
+export function toolOf(call: CallEvent): string {
+  if (call.type === 'agent.tool_use') return call.name;
+  return call.type === 'agent.mcp_tool_use' ? `mcp:${call.mcp_server_name}/${call.name}` : `custom:${call.name}`;
+}

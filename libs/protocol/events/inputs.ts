@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { DenyReason } from '../approvals/approvals.ts';
+import { Id, unsupported, unsupportedType } from '../common/fields.ts';
+import { ContentParams } from './content.ts';
+
+export const Mode = z.enum(['execute', 'read_only']);
+export type Mode = z.infer<typeof Mode>;
+
+export const Delivery = z.enum(['queue', 'steer']);
+
+export const UserMessageParams = z.strictObject({
+  type: z.literal('user.message'),
+  content: z
+    .array(ContentParams)
+    .max(100)
+    .refine(
+      (blocks) => blocks.some((block) => block.type !== 'text' || /\S/.test(block.text)),
+      'must hold text, an image or a document',
+    ),
+  paddock: z
+    .strictObject({
+      mode: z.literal('read_only').optional().describe('For this turn only.'),
+      delivery: Delivery.optional().describe(
+        'queue waits for the next turn; steer joins the running one at its next step.',
+      ),
+      expected_turn_id: Id.optional().describe('The message is refused unless this turn is running.'),
+    })
+    .optional(),
+});
+export type UserMessageParams = z.infer<typeof UserMessageParams>;
+
+export const NoOutcomes = unsupportedType('user.define_outcome', 'state the goal in a user.message');
+
+export const InputParams = z.discriminatedUnion('type', [
+  UserMessageParams,
+  z.strictObject({ type: z.literal('user.interrupt'), session_thread_id: unsupported('a session has one thread') }),
+  z
+    .strictObject({
+      type: z.literal('user.tool_confirmation'),
+      tool_use_id: Id,
+      result: z.enum(['allow', 'deny']),
+      deny_message: DenyReason.nullish(),
+    })
+    .refine(({ result, deny_message }) => result === 'deny' || !deny_message, {
+      path: ['deny_message'],
+      error: 'goes only with the result "deny"',
+    }),
+  z.strictObject({
+    type: z.literal('user.custom_tool_result'),
+    custom_tool_use_id: Id,
+    content: z.array(ContentParams).max(100).default([]),
+    is_error: z.boolean().nullish(),
+  }),
+  NoOutcomes,
+  unsupportedType('user.tool_result', "tools run in Paddock's sandbox"),
+  unsupportedType('system.message', "set the agent's system prompt instead"),
+]);
+export type InputParams = z.infer<typeof InputParams>;
+
+export const SendEvents = z.strictObject({ events: z.array(InputParams).min(1).max(1000) });

@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import type { ApprovalEnding } from '../approvals/approvals.ts';
+import type { AuditDraft } from '../audit/audit.ts';
+import { SYSTEM, type Actor } from '../common/access.ts';
+import { newId } from '../common/ids.ts';
+import { storable } from '../common/text.ts';
+import type { SessionEvent } from './events.ts';
+
+/** An event with what only the agent loop reads, such as signed reasoning. That part is never shown to a client. */
+export interface LogEntry {
+  event: SessionEvent;
+  private?: unknown;
+  /** Written to the audit trail in the same transaction; not kept in the log. */
+  audit?: AuditDraft;
+}
+
+type Unplaced<Event> = Event extends SessionEvent
+  ? Omit<Event, 'id' | 'processed_at' | 'paddock'> & { id?: string } & OwnFields<
+        Omit<Event['paddock'], 'seq' | 'turn_id'>
+      >
+  : never;
+type OwnFields<Fields> = keyof Fields extends never ? { paddock?: undefined } : { paddock: Fields };
+
+/** An event before it has its place in a log. */
+export type Draft = Unplaced<SessionEvent> & Omit<LogEntry, 'event'>;
+
+/** The one way into a log: gives a draft its id, number and time, and makes its text storable. */
+export function place(draft: Draft, at: { seq: number; turnId: string | null; now: Date }): LogEntry {
+  const { private: hidden, audit, paddock, id = newId('sevt'), ...fields } = storable(draft);
+  const queued = draft.type === 'user.message';
+  const event = {
+    id,
+    ...fields,
+    processed_at: queued ? null : at.now.toISOString(),
+    paddock: { seq: at.seq, turn_id: queued ? null : at.turnId, ...paddock },
+  };
+  // A rest pattern forgets which member of the union it came from.
+  return { event: event as SessionEvent, private: hidden, audit };
+}
+
+export interface Settlement {
+  status: ApprovalEnding;
+  /** Left out when time or Paddock itself ended the approval. */
+  by?: Actor;
+  reason?: string | null;
+  grantId?: string;
+}
+
+/** The events that end an approval. Every allow and deny has a confirmation, because the core's clients wait for one. */
+export function settling(
+  approval: { id: string; toolUseId: string; tool: string },
+  { status, by, reason = null, grantId }: Settlement,
+): Draft[] {
+  const tool_use_id = approval.toolUseId;
+  const actor = by ?? SYSTEM;
+  const outcome = { tool_use_id, reason, grant_id: grantId ?? null };
+  const resolved: Draft = {
+    type: 'approval.resolved',
+    approval_id: approval.id,
+    status,
+    decided_by: by ?? null,
+    ...outcome,
+    audit: { action: `approval.${status}`, actor, targetId: approval.id, details: { tool: approval.tool, ...outcome } },
+  };
+  if (status !== 'allowed' && status !== 'denied') return [resolved];
+  const answer =
+    status === 'allowed'
+      ? ({ result: 'allow', deny_message: null } as const)
+      : ({ result: 'deny', deny_message: reason } as const);
+  return [{ type: 'user.tool_confirmation', tool_use_id, ...answer, paddock: { actor } }, resolved];
+}
+
+/** Live text that is never stored. It may stop early; the event that follows has all of it. */
+export const Delta = z.object({
+  type: z.enum(['agent.message', 'agent.thinking', 'tool.output']),
+  event_id: z.string().describe('The id that the event will have; for tool.output, that of the agent.tool_use.'),
+  text: z.string(),
+  offset: z.int().describe('How much text came before this, in UTF-16 units.'),
+  after: z.int().describe('The seq of the event that began this model request or call.'),
+});
+export type Delta = z.infer<typeof Delta>;

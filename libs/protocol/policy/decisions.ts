@@ -1,0 +1,37 @@
+import { z } from 'zod';
+
+export const Decision = z.enum(['allow', 'ask', 'deny']);
+export type Decision = z.infer<typeof Decision>;
+
+/** Who may answer, from the loosest to the strictest. */
+export const Approver = z.enum(['anyone', 'member', 'other_member']);
+export type Approver = z.infer<typeof Approver>;
+
+export const JudgedPart = z.object({
+  text: z.string().describe('A command, or a tool with its path or host.'),
+  decision: Decision,
+  rule: z.string().nullable().describe('The name of the rule that decided, or null if none did.'),
+  source: z
+    .enum(['rule', 'default', 'unreadable', 'agent', 'grant', 'always'])
+    .describe("What decided; agent is the agent's own permission_policy, and always marks what asks under any policy."),
+  baseline: z.boolean().describe("Whether the operator's baseline decided rather than the tenant's policy."),
+  reason: z.string().nullable(),
+  span: z.tuple([z.int(), z.int()]).nullable().describe('Where the part stands in the command line, in UTF-16 units.'),
+  grant_id: z.string().optional(),
+});
+export type JudgedPart = z.infer<typeof JudgedPart>;
+
+export const Coverage = z
+  .object({
+    commands: z.array(z.string()).describe("A command's first words, such as git diff."),
+    exact_commands: z.array(z.string()).describe('Whole commands, which cover nothing longer.'),
+    tools: z.array(z.object({ tool: z.string(), path: z.string().optional(), host: z.string().optional() })),
+  })
+  .describe('The calls that a grant covers.');
+export type Coverage = z.infer<typeof Coverage>;
+
+export const PolicyVersions = z.object({
+  policy_version: z.int(),
+  baseline_version: z.int().describe('0 when the operator has set no baseline.'),
+});
+export type PolicyVersions = z.infer<typeof PolicyVersions>;

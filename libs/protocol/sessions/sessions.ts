@@ -1,0 +1,175 @@
+import { z } from 'zod';
+import { ModelParams, SessionAgent, SkillsParams, SystemPrompt } from '../agents/agents.ts';
+import { McpServersParams, ToolsParams } from '../agents/toolsets.ts';
+import {
+  CreatedQuery,
+  Id,
+  Metadata,
+  MetadataPatch,
+  Order,
+  PageQuery,
+  QueryFlag,
+  QueryInt,
+  queryList,
+  Timestamp,
+  unsupported,
+  unsupportedType,
+} from '../common/fields.ts';
+import { TurnOutcome } from '../events/events.ts';
+import { Mode, NoOutcomes, UserMessageParams } from '../events/inputs.ts';
+import { ResourcesParams, SessionResource } from '../resources/resources.ts';
+import { Budget, CostUsd, SessionUsage, TokenUsage } from '../usage/usage.ts';
+
+export const SessionStatus = z.enum(['idle', 'running', 'rescheduling', 'terminated']);
+export type SessionStatus = z.infer<typeof SessionStatus>;
+
+const Version = z
+  .int()
+  .min(1)
+  .max(2 ** 31 - 1)
+  .optional();
+
+const AgentChoice = z
+  .union([
+    Id,
+    z.discriminatedUnion('type', [
+      z.strictObject({ type: z.literal('agent'), id: Id, version: Version }),
+      z.strictObject({
+        type: z.literal('agent_with_overrides'),
+        id: Id,
+        version: Version,
+        model: ModelParams.optional(),
+        system: SystemPrompt.nullish(),
+        tools: ToolsParams.optional(),
+        mcp_servers: McpServersParams.optional(),
+        skills: SkillsParams.optional(),
+      }),
+    ]),
+  ])
+  .describe("The tenant's default agent if left out.");
+
+const Title = z.string().max(500).nullish();
+
+export const SessionOptions = z.strictObject({
+  mode: Mode.optional(),
+  unattended: z.boolean().optional().describe('Nobody is asked: a call that needs an approval is denied.'),
+});
+
+export const CreateSession = z.strictObject({
+  agent: AgentChoice.optional(),
+  environment_id: Id.optional().describe("The tenant's default environment if left out."),
+  title: Title,
+  metadata: Metadata.optional(),
+  budget: Budget.nullish(),
+  initial_events: z
+    .array(z.discriminatedUnion('type', [UserMessageParams, NoOutcomes]))
+    .max(50)
+    .optional(),
+  resources: ResourcesParams.optional(),
+  vault_ids: z
+    .array(Id)
+    .max(20)
+    .transform((ids) => [...new Set(ids)])
+    .optional(),
+  async_tools: z
+    .discriminatedUnion('type', [
+      z.strictObject({ type: z.literal('disabled') }),
+      unsupportedType('enabled', 'leave async_tools out'),
+    ])
+    .optional(),
+  paddock: SessionOptions.optional(),
+});
+export type CreateSession = z.infer<typeof CreateSession>;
+
+export const UpdateSession = z.strictObject({
+  title: Title,
+  metadata: MetadataPatch.nullish(),
+  budget: Budget.nullish(),
+  agent: z.strictObject({ tools: ToolsParams.optional(), mcp_servers: McpServersParams.optional() }).optional(),
+  vault_ids: unsupported("a session's vaults are chosen when it is created"),
+  paddock: SessionOptions.optional(),
+});
+export type UpdateSession = z.infer<typeof UpdateSession>;
+
+export const SandboxReport = z.object({
+  enforcement: z.enum(['full', 'partial']).nullable().describe('Null until a worker has taken a turn.'),
+  missing: z.array(z.string()),
+});
+export type SandboxReport = z.infer<typeof SandboxReport>;
+
+export const Session = z.object({
+  id: z.string(),
+  type: z.literal('session'),
+  status: SessionStatus,
+  title: z.string().nullable(),
+  agent: SessionAgent,
+  environment_id: z.string(),
+  metadata: z.record(z.string(), z.string()),
+  budget: Budget.nullable(),
+  usage: SessionUsage,
+  stats: z.object({ active_seconds: z.number(), duration_seconds: z.number() }),
+  resources: z.array(SessionResource),
+  vault_ids: z.array(z.string()),
+  outcome_evaluations: z.array(z.never()),
+  async_tools: z.object({ type: z.literal('disabled') }),
+  created_at: Timestamp,
+  updated_at: Timestamp,
+  archived_at: Timestamp.nullable(),
+  paddock: z.object({
+    mode: Mode,
+    unattended: z.boolean(),
+    parent_session_id: z.string().nullable(),
+    sandbox: SandboxReport,
+    turn_id: z.string().nullable().describe('The turn that is under way.'),
+    waiting: z.boolean().describe("Whether that turn waits for an approval, or for a custom tool's result."),
+    last_seq: z.int(),
+    cost_usd: CostUsd,
+    scripted: z.boolean().describe('Whether the model is demo, which follows a script.'),
+  }),
+});
+export type Session = z.infer<typeof Session>;
+
+export const SessionQuery = PageQuery.extend({
+  ...CreatedQuery.shape,
+  agent_id: Id.optional(),
+  agent_version: QueryInt(1).optional(),
+  parent_session_id: Id.optional().describe('Only the children of this session.'),
+  statuses: queryList(SessionStatus).optional(),
+  include_archived: QueryFlag.default(false),
+  order: Order.default('desc'),
+  deployment_id: unsupported('Paddock has no deployments'),
+  memory_store_id: Id.optional(),
+}).refine((query) => query.agent_version === undefined || query.agent_id !== undefined, {
+  path: ['agent_version'],
+  error: 'goes only with agent_id',
+});
+export type SessionQuery = z.infer<typeof SessionQuery>;
+
+export const Turn = z.object({
+  id: z.string(),
+  session_id: z.string(),
+  outcome: TurnOutcome.nullable().describe('Null until the turn ends.'),
+  message: z.string().nullable(),
+  mode: Mode,
+  steps: z.int(),
+  usage: TokenUsage,
+  cost_usd: CostUsd,
+  started_at: Timestamp,
+  ended_at: Timestamp.nullable(),
+});
+export type Turn = z.infer<typeof Turn>;
+
+export const WorkspaceFolder = z.object({
+  type: z.literal('folder'),
+  path: z.string(),
+  entries: z.array(
+    z.object({
+      name: z.string(),
+      type: z.enum(['file', 'folder', 'link', 'other']),
+      size: z.number(),
+      modified_at: Timestamp,
+    }),
+  ),
+  truncated: z.boolean(),
+});
+export type WorkspaceFolder = z.infer<typeof WorkspaceFolder>;

@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import type { ApprovalEnding } from '../approvals/approvals.ts';
+import { Timestamp } from '../common/fields.ts';
+
+const SESSION_EVENTS = [
+  'session.requires_action',
+  'session.status_idled',
+  'session.budget_reached',
+  'session.status_terminated',
+] as const;
+
+const EVENTS = ['approval.requested', 'approval.resolved', ...SESSION_EVENTS] as const;
+
+export const WebhookEventType = z.enum(EVENTS, { error: `is no known event; the events are ${EVENTS.join(', ')}` });
+export type WebhookEventType = z.infer<typeof WebhookEventType>;
+
+export const WebhookFormat = z.enum(['json', 'slack']);
+export type WebhookFormat = z.infer<typeof WebhookFormat>;
+
+const WebhookUrl = z
+  .url({
+    protocol: /^https?$/,
+    error: 'must be an http or https URL, such as https://example.com/hooks/paddock',
+    abort: true,
+  })
+  .max(2048)
+  .refine((url) => {
+    const { username, password } = new URL(url);
+    return !username && !password;
+  }, 'must not hold a user name or password; verify the signature instead, or put a token in the path');
+
+export const CreateWebhook = z.strictObject({
+  url: WebhookUrl,
+  enabled_events: z
+    .array(WebhookEventType)
+    .min(1, `must name at least one of ${EVENTS.join(', ')}`)
+    .max(100),
+  format: WebhookFormat.default('json'),
+});
+export type CreateWebhook = z.infer<typeof CreateWebhook>;
+
+export const Webhook = z.object({
+  id: z.string(),
+  url: z
+    .string()
+    .nullable()
+    .describe('Without its path and query, which may be secret. Null if stored under another PADDOCK_SECRET_KEY.'),
+  enabled_events: z.array(WebhookEventType),
+  format: WebhookFormat,
+  created_at: Timestamp,
+});
+export type Webhook = z.infer<typeof Webhook>;
+
+export const NewWebhook = Webhook.extend({ signing_secret: z.string().describe('Shown once.') });
+export type NewWebhook = z.infer<typeof NewWebhook>;
+
+export const WebhookAttempt = z
+  .object({
+    started_at: Timestamp,
+    duration_ms: z.int().nullable(),
+    status: z.int().nullable().describe("The HTTP status of the endpoint's answer."),
+    error: z.string().nullable().describe('Why the attempt failed.'),
+  })
+  .describe('While it is under way, all but started_at are null.');
+export type WebhookAttempt = z.infer<typeof WebhookAttempt>;
+
+export const WebhookDelivery = z.object({
+  id: z.string().describe("The event's id, and the webhook-id header of every attempt."),
+  webhook_id: z.string(),
+  event_type: z.enum([...EVENTS, 'webhook.test']),
+  session_id: z.string().nullable(),
+  status: z.enum(['pending', 'delivered', 'failed']),
+  attempts: z.array(WebhookAttempt),
+  next_attempt_at: Timestamp.nullable(),
+  created_at: Timestamp,
+});
+export type WebhookDelivery = z.infer<typeof WebhookDelivery>;
+
+interface SessionSubject {
+  type: (typeof SESSION_EVENTS)[number];
+  session_id: string;
+}
+
+type ApprovalSubject = { session_id: string; approval_id: string } & (
+  | { type: 'approval.requested'; tool: string; expires_at: string }
+  | { type: 'approval.resolved'; status: ApprovalEnding }
+);
+
+interface TestSubject {
+  type: 'webhook.test';
+  webhook_id: string;
+}
+
+/** What a delivery reports. */
+export type WebhookSubject = SessionSubject | ApprovalSubject | TestSubject;
+
+/** The body of a delivery in the json format. An approval's `url` is null once its session is deleted. */
+export interface WebhookEvent {
+  type: 'event';
+  id: string;
+  created_at: string;
+  data: (SessionSubject | (ApprovalSubject & { url: string | null }) | TestSubject) & {
+    id: string;
+    organization_id: string;
+    workspace_id: string;
+  };
+}
