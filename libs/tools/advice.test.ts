@@ -1,5 +1,5 @@
 // Each test does what a tool's description or message says to do, in a real sandbox.
-import { jobProgram } from './shell-script.ts';
+import { jobProgram } from './shell/script.ts';
 import { LIMITS, refusal, tool, useSession } from './session.fixture.ts';
 
 const session = useSession();

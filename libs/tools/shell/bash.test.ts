@@ -1,0 +1,118 @@
+import { LIMITS, refusal, useSession } from '../session.fixture.ts';
+
+const session = useSession();
+const { bash, call, output } = session;
+
+describe('bash', () => {
+  test('labels empty output, merges the streams in order and gives the exit code', async () => {
+    expect(await bash('true')).toEqual({ parts: expect.anything(), text: '(no output)', isError: false });
+    const failed = await bash('echo a; echo b >/dev/stderr; echo c; exit 3');
+    expect(failed).toMatchObject({ text: 'a\nb\nc\n[Exit code 3]', isError: true });
+  });
+
+  test('never cuts a character in half, in the result or in the live output', async () => {
+    for (const letters of [0, 1, 998, 999, 1000]) {
+      const live = [];
+      const command = `printf '%${letters}s'; printf '😀%.0s' {1..600}`;
+      expect((await bash(command, { onOutput: (text) => live.push(text) })).text).toMatch(/left out[^]*😀$/u);
+      expect(live.every((text) => text.isWellFormed())).toBe(true);
+    }
+    expect(await output(`printf '\\xf0\\x9f'; sleep 0.05; printf '\\x98\\x80'`)).toBe('😀');
+  });
+
+  test('gives what a terminal would show, in the result and in the live output', async () => {
+    let live = '';
+    const command = String.raw`printf '\033[3'; sleep 0.05; printf '2mPASS\033[0m\n'; printf '\r%s%%' {1..2000}`;
+    expect((await bash(command, { onOutput: (text) => (live += text) })).text).toBe('PASS\n2000%');
+    expect(live).toMatch(/^PASS\n[\d%\n]+$/);
+  });
+
+  test('summarises binary output, and marks a stray NUL', async () => {
+    expect(await output('head -c 8 /dev/zero')).toContain('8 bytes of binary output');
+    expect(await output(`printf 'one\\0two \\\\u0000'`)).toBe('one␀two \\u0000');
+  });
+
+  test.each(['sleep 300 & echo ok', 'setsid sleep 300 & echo ok'])('ends with the shell in %j', async (command) => {
+    expect(await bash(command)).toMatchObject({ text: expect.stringMatching(/^ok\n.*killed: \w+/), isError: false });
+  });
+
+  test('stops at the time limit, which a call cannot raise past the maximum', async () => {
+    const limits = { ...LIMITS, maxCommandSeconds: 1 };
+    const result = await call('bash', { command: 'sleep 300 | cat', timeout_ms: 1e12 }, { limits });
+    expect(result).toMatchObject({ ...refusal('Timed out after 1000 ms'), unfinished: 'unknown' });
+  });
+
+  test('keeps the output of an interrupted command', async () => {
+    const stop = new AbortController();
+    const result = await bash('echo begun; sleep 300', { signal: stop.signal, onOutput: () => stop.abort() });
+    expect(result).toMatchObject({ text: expect.stringMatching(/^begun\n.*interrupted/), unfinished: 'unknown' });
+  });
+
+  test('waits for no pager, editor or input', async () => {
+    const text = await output(`git init -q . 2>&-; git config user.name a; git config user.email a@example.com; cat
+      git commit -q --allow-empty -m "$(seq 500)"; git -p log | wc -l; git commit --allow-empty`);
+    expect(text).toMatch(/^504\nAborting commit due to empty commit message/);
+  });
+
+  test('bounds a flood in the result, the live output and the capture, which is outside the workspace', async () => {
+    let live = '';
+    const { text } = await bash('echo first; yes | head -c 5000000; echo last; yes >/dev/null &', {
+      onOutput: (more) => (live += more),
+    });
+    expect(text).toMatch(/^first\n[^]*the first 100000 of 5000011 bytes[^]*\nlast\n.*killed/);
+    expect(live.length).toBeLessThan(1100);
+    expect(live).toContain('Live output stops');
+    const [capture] = /\/var\/log\S+/.exec(text);
+    expect(await output(`wc -c <${capture}; head -1 ${capture}; ls -A /workspace`)).toBe('100000\nfirst\n');
+    expect(await output('yes & sleep 0.1')).toContain('killed');
+  });
+
+  test("bounds a session's captures in total", async () => {
+    for (let floods = 0; floods < 6; floods++) await bash('seq 100000');
+    expect(await output('cat /var/log/paddock/* | wc -c')).toBe('400000\n');
+  });
+
+  test('runs a command of half a megabyte, and keeps it out of the process list', async () => {
+    expect(await output(`echo ${'x'.repeat(500_000)} | wc -c`)).toBe('500001\n');
+    expect(await output('cat /proc/[0-9]*/cmdline | grep -ac in[v]isible # invisible')).toMatch(/^0\n/);
+  });
+
+  test.each(['', 'exit 1', 'set -eu; false', 'trap : EXIT', 'printf() { :; }; IFS=a; exec >&- 3>&-'])(
+    'carries the directory and exported variables over %j',
+    async (ending) => {
+      await bash(`mkdir $'a\\n'; cd $'a\\n'; export A=$'\\'$(x)\\n' ; B=1; unset PAGER; ${ending}`);
+      expect(session.shell).toEqual({ cwd: '/workspace/a\n', variables: { A: "'$(x)\n", PAGER: null } });
+      const next = await bash('echo "$PWD|$A|$B|${PAGER-unset}"');
+      expect([next.text, next.shell]).toEqual(["/workspace/a\n|'$(x)\n||unset\n", undefined]);
+    },
+  );
+
+  test('carries no function, alias, start-up file or oversized value, and keeps its state over exec', async () => {
+    const { text } = await bash(`f() { :; }; export -f f; alias g=ls; export KEPT=1 BIG=$(seq 20000)
+      echo 'echo started' >~/.bashrc`);
+    expect(text).toContain('not kept for the next command: BIG');
+    expect(await output('exec echo replaced')).toBe('replaced\n');
+    expect(await output('type -t f g; echo "$KEPT$BIG"')).toBe('1\n');
+  });
+
+  test('runs no code out of stored variables, and they do not reach the file tools', async () => {
+    await bash('echo "echo sourced" >rc');
+    const variables = { RANDOM: 'a[$(echo ran >&2)]', 'A;echo ran': '', BASH_ENV: '/workspace/rc', PATH: '/none' };
+    session.shell = { cwd: '/workspace', variables };
+    expect(await output('echo $PATH')).toBe('/none\n');
+    expect((await call('read', { file_path: 'rc' })).text).toBe('1\techo sourced');
+  });
+
+  test('never runs a command in another directory than the one it was judged for', async () => {
+    expect(await output('mkdir a; cd a; rmdir ../a')).toContain('starts in /workspace');
+    session.shell = { ...session.shell, cwd: '/workspace/a' };
+    expect(await bash('touch ran')).toMatchObject(refusal('did not run'));
+    expect(await output('pwd; ls')).toBe('/workspace\n');
+  });
+
+  test('restarts with a fresh shell', async () => {
+    await bash('cd /tmp; export A=1');
+    await call('bash', { restart: true });
+    expect(await output('echo "$PWD$A"')).toBe('/workspace\n');
+  });
+});

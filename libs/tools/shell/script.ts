@@ -1,0 +1,118 @@
+import type { ShellState } from '#policy';
+import { bashScript } from '#sandbox';
+import { isCarried, MAX_VARIABLES_CHARS } from './state.ts';
+
+const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** Far above the descriptors that scripts choose for themselves. */
+const REPORT_FD = 213;
+
+const AWK_FOLDER = '/tmp/.paddock-monitor';
+
+const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
+/** Expands to the name of every variable without starting a process. */
+const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
+
+// It runs among whatever options and functions the command has set.
+const REPORT_STATE = `__paddock_report() {
+  builtin local - __paddock_name
+  builtin set +eu
+  [[ $__paddock_reported ]] && builtin return
+  __paddock_reported=1
+  builtin printf 'cwd='; builtin pwd -P; builtin printf '\\0'
+  for __paddock_name in ${ALL_NAMES}; do
+    [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]] &&
+      builtin printf 'variable=%s=%s\\0' "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
+  done
+  builtin printf 'complete=\\0'
+} >&${REPORT_FD}`;
+
+const RECEIVE = [
+  `IFS= read -r -N ${2 ** 31 - 1} __paddock_setup`,
+  'exec </dev/null',
+  'eval "$__paddock_setup"',
+  '[[ $__paddock_whole ]] || exit',
+];
+
+// One line, so that errors count lines from the start of the command. The state is reported after the command, in case
+// it replaced the trap, and by the trap, in case it called exit.
+const SHELL = [
+  ...RECEIVE,
+  `trap '{ __paddock_report || :; } 2>/dev/null' EXIT`,
+  'eval -- "$__paddock_command"',
+  '{ __paddock_code=$?; __paddock_report || :; builtin exit "$__paddock_code"; } 2>/dev/null',
+].join('; ');
+
+// Debian's awk is mawk, which waits for a full buffer of input whatever the program flushes. So a monitor finds an awk
+// that reads line by line first on its PATH. That mode ignores RS, so a program that mentions RS does without it.
+const LINE_BY_LINE_AWK = String.raw`
+if [[ $(readlink -f -- "$(type -P awk)") == */mawk ]] && mkdir -p ${AWK_FOLDER}; then
+  __paddock_awk=$(mktemp ${AWK_FOLDER}/XXXXXX) &&
+    printf '%s\n' '#!/bin/sh' 'case $* in *RS=* | *"RS ="*) exec mawk "$@" ;; esac' 'exec mawk -W interactive "$@"' >$__paddock_awk &&
+    chmod +x $__paddock_awk && mv -f $__paddock_awk ${AWK_FOLDER}/awk && PATH=${AWK_FOLDER}:$PATH
+fi 2>/dev/null`;
+
+const JOB_SHELL = [
+  ...RECEIVE,
+  `printf 'started=\\0' >&${REPORT_FD}`,
+  `exec ${REPORT_FD}>&-`,
+  'eval -- "$__paddock_command"',
+].join('; ');
+
+// What the shell leaves running gets a moment to finish. Then all is frozen, so that nothing forks while it is named and killed.
+const supervisor = (options: { separateStderr: boolean; leftover: string }): string => `
+exec ${REPORT_FD}>&2 2>/dev/null
+trap : HUP INT QUIT TERM
+/bin/bash --norc -c "$1" bash 2>&${options.separateStderr ? REPORT_FD : 1}
+code=$?
+find_left() {
+  left=()
+  for process in /proc/[0-9]*; do
+    case \${process#/proc/} in 1 | $$) ;; *) left+=("\${process#/proc/}") ;; esac
+  done
+  (( \${#left[@]} ))
+}
+for _ in 1 2 3 4; do find_left && sleep 0.05; done
+if find_left; then
+  kill -STOP -1
+  find_left
+  for pid in "\${left[@]}"; do read -r name <"/proc/$pid/comm" && printf '${options.leftover}' "$name"; done >&${REPORT_FD}
+  kill -KILL "\${left[@]}"
+fi
+exit "$code"`;
+
+/**
+ * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and lets no
+ * variable act on the start of a program of ours. The last line proves that the input was not cut short.
+ */
+function setup(command: string, shell: ShellState, ...more: string[]): string {
+  const variables = Object.entries(shell.variables)
+    .filter(([name]) => isCarried(name))
+    .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`));
+  return [
+    `__paddock_command=${quote(command)}`,
+    `cd -- ${quote(shell.cwd)} 2>/dev/null || { printf 'homeless=\\0' >&${REPORT_FD}; exit 1; }`,
+    'unset -v OLDPWD',
+    ...variables,
+    ...more,
+    '__paddock_whole=1',
+  ].join('\n');
+}
+
+/** Runs a command in a fresh bash. Its output comes merged on stdout, and a report for `readReport` on stderr. */
+export function shellProgram(command: string, shell: ShellState): { argv: string[]; stdin: string } {
+  const argv = bashScript(supervisor({ separateStderr: false, leftover: 'left=%s\\0' }), SHELL);
+  return { argv, stdin: `${REPORT_STATE}\n${setup(command, shell)}` };
+}
+
+/**
+ * Runs a command that leaves no state behind. Its stderr begins with `started=` and a NUL as the command begins, or with
+ * `homeless=` and a NUL if its directory is gone.
+ */
+export function jobProgram(command: string, shell: ShellState, isMonitor: boolean): { argv: string[]; stdin: string } {
+  const leftover = '[%s was still running when the command ended, and was killed]\\n';
+  return {
+    argv: bashScript(supervisor({ separateStderr: isMonitor, leftover }), JOB_SHELL),
+    stdin: setup(command, shell, isMonitor ? LINE_BY_LINE_AWK : ''),
+  };
+}
