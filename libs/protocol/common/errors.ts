@@ -90,6 +90,8 @@ export class ApiError extends Error {
   }
 }
 
+export const invalidRequest = (message: string): ApiError => new ApiError('invalid_request', message);
+
 /** Also the answer for another tenant's id, so that ids cannot be probed. */
 export function notFound(kind: string, id: string): ApiError {
   return new ApiError(
