@@ -1,16 +1,36 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { addClientCommands } from './client/index.ts';
-import { addServerCommands } from './server/index.ts';
-import { manifest } from './server/manifest.ts';
+import { addAcp } from './acp/command.ts';
+import { addApprovals } from './approvals/command.ts';
+import { manifest } from './common/manifest.ts';
+import { addDevice } from './devices/command.ts';
+import { addMember } from './members/command.ts';
+import { addPolicy } from './policy/command.ts';
+import { addProvider } from './providers/command.ts';
+import { addRun } from './run/command.ts';
+import { addSecretKey } from './secret-key/command.ts';
+import { addServerCommands } from './server/command.ts';
+import { addSessions } from './sessions/command.ts';
+import { addTenant } from './tenants/command.ts';
 
+// Each command.ts only declares. What a command does is loaded when it runs, so that help and the others start quickly.
 const program = new Command('paddock')
   .description(manifest.description)
   .version(manifest.version)
   .showHelpAfterError('(add --help to see the commands and options)');
 
 addServerCommands(program.commandsGroup('Run a server:'));
-addClientCommands(program.commandsGroup('Use a server:'));
+program.commandsGroup('Use a server:');
+addRun(program);
+addAcp(program);
+addSessions(program);
+addApprovals(program);
+addProvider(program);
+addPolicy(program);
+addDevice(program);
+addMember(program);
+addTenant(program);
+addSecretKey(program);
 
 try {
   await program.parseAsync();

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { api, parseJson, type Api, type Page, type ReplyOf, type Route } from '#protocol';
 import { unexpectedReply } from './error.ts';
 import { Live } from './live.ts';
-import type { LiveOptions } from './link.ts';
+import type { LiveOptions } from './live-socket.ts';
 import { PARAMETER, Transport, type ClientOptions, type Outgoing, type RequestOptions } from './transport.ts';
 
 type PathArguments<Path> = Path extends `${string}:${infer Rest}` ? [id: string, ...PathArguments<Rest>] : [];

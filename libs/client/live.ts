@@ -13,7 +13,7 @@ import type {
   SessionEvent,
 } from '#protocol';
 import { errorFrom, PaddockError } from './error.ts';
-import { Link, type Address, type LiveOptions, type LiveState } from './link.ts';
+import { Link, type Address, type LiveOptions, type LiveState } from './live-socket.ts';
 import { newIdempotencyKey } from './retry.ts';
 
 const MAX_SENDS = 5;

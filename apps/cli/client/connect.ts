@@ -1,9 +1,9 @@
 import WebSocket from 'ws';
 import { createClient, type Client, type Live } from '#client';
 import { readSettings } from '#settings';
-import { paddockCommand, readLocal } from '../local.ts';
-import { Mistake } from './mistake.ts';
-import { stderr } from './terminal/screen.ts';
+import { paddockCommand, readLocal } from '../common/local.ts';
+import { Mistake } from '../common/usage-error.ts';
+import { stderr } from '../terminal/screen.ts';
 
 const TIMEOUT_MS = 30_000;
 

@@ -1,6 +1,6 @@
 import type { IdPrefix } from '#protocol';
-import { Mistake } from './mistake.ts';
-import { stderr } from './terminal/screen.ts';
+import { Mistake } from '../common/usage-error.ts';
+import { stderr } from '../terminal/screen.ts';
 
 export const PAGE_SIZE = 200;
 

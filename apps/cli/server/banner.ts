@@ -1,8 +1,8 @@
 import { styleText } from 'node:util';
 import type { Settings } from '#settings';
-import { localPath, type Local } from '../local.ts';
-import { FIRST_LINK_HOURS, type FirstAdmin } from './first-tenant.ts';
-import { manifest } from './manifest.ts';
+import { localPath, type Local } from '../common/local.ts';
+import { FIRST_LINK_HOURS, type FirstAdmin } from './data/first-tenant.ts';
+import { manifest } from '../common/manifest.ts';
 
 /** How this installation's log is read, and what runs its `paddock`. */
 interface Where {

@@ -3,10 +3,10 @@ import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeSecret } from '#cluster';
 import { readSettings, required } from '#settings';
-import { writeLocal } from '../local.ts';
+import { writeLocal } from '../common/local.ts';
 import { banner } from './banner.ts';
-import { firstAdminLink, provideFirstTenant } from './first-tenant.ts';
-import { provideKeys } from './keys.ts';
+import { firstAdminLink, provideFirstTenant } from './data/first-tenant.ts';
+import { provideKeys } from './data/keys.ts';
 
 /** For Postgres and Redis, which run as users of their own. Only their containers mount the folder. */
 function share(path: string, text: string): void {

@@ -5,9 +5,9 @@ import { diagnose, Sandboxes, sandboxOptions, type Check } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
 import { checkDatabase, checkRedis, maintain, type Maintenance } from '#store';
 import { paint } from './banner.ts';
-import { checkDataDirectory, clusterDirectory } from './data-directory.ts';
-import { hasDatabase, wasUnpacked, withDatabase, withKeysFile } from './database.ts';
-import { manifest } from './manifest.ts';
+import { checkDataDirectory, clusterDirectory } from './data/directory.ts';
+import { hasDatabase, wasUnpacked, withDatabase, withKeysFile } from './data/database.ts';
+import { manifest } from '../common/manifest.ts';
 import { programsFor, requirePrograms } from './programs.ts';
 
 /** Prints what it finds, and returns whether all is well. */

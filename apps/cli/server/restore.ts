@@ -1,8 +1,8 @@
 import { readSettings, SetupError, type Settings } from '#settings';
 import type { RestoreReport } from '#store';
-import { oneLine, visibleJson } from '../client/terminal/visible.ts';
-import { paddockCommand } from '../local.ts';
-import { maintainAt, maintainDatabase } from './database.ts';
+import { oneLine, visibleJson } from '../terminal/visible.ts';
+import { paddockCommand } from '../common/local.ts';
+import { maintainAt, maintainDatabase } from './data/database.ts';
 
 const SHOWN_AT_START = 10;
 const NOT_RESTORED = 'No restore is waiting.';

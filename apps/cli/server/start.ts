@@ -3,18 +3,18 @@ import { join } from 'node:path';
 import { probePort } from '#cluster';
 import { claimCgroups } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
-import { paddockCommand, writeLocal } from '../local.ts';
+import { paddockCommand, writeLocal } from '../common/local.ts';
 import { banner } from './banner.ts';
-import { claimDataDirectory } from './data-directory.ts';
-import { privatePostgres } from './database.ts';
-import { firstAdminLink, provideFirstTenant } from './first-tenant.ts';
-import { Journal } from './journal.ts';
-import { provideKeys } from './keys.ts';
-import type { ServerName } from './manifest.ts';
+import { claimDataDirectory } from './data/directory.ts';
+import { privatePostgres } from './data/database.ts';
+import { firstAdminLink, provideFirstTenant } from './data/first-tenant.ts';
+import { Journal } from './processes/server-log.ts';
+import { provideKeys } from './data/keys.ts';
+import type { ServerName } from '../common/manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
 import { reviewRestore } from './restore.ts';
-import { ServerProcess } from './server-process.ts';
-import { Supervisor } from './supervisor.ts';
+import { ServerProcess } from './processes/server-process.ts';
+import { Supervisor } from './processes/supervisor.ts';
 
 /** Runs a whole installation until a signal asks it to stop. */
 export async function start(): Promise<void> {

@@ -1,0 +1,124 @@
+import { agent, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk';
+import type { AgentContext, InitializeResponse, NewSessionRequest, SessionModeState } from '@agentclientprotocol/sdk';
+import type { Client } from '#client';
+import { Mode, type AvailableModel, type Session } from '#protocol';
+import { paddockCommand } from '../common/local.ts';
+import { manifest } from '../common/manifest.ts';
+import { connect } from '../client/connect.ts';
+import { stderr } from '../terminal/screen.ts';
+import { fromEditor } from './content.ts';
+import { forEditor } from './errors.ts';
+import { OpenSession } from './session.ts';
+import { stdio } from './stdio.ts';
+
+const INTRODUCTION: InitializeResponse = {
+  protocolVersion: PROTOCOL_VERSION,
+  agentInfo: { name: 'paddock', title: 'Paddock', version: manifest.version },
+  agentCapabilities: {
+    loadSession: true,
+    promptCapabilities: { image: true, audio: false, embeddedContext: true },
+    mcpCapabilities: { http: false, sse: false },
+    sessionCapabilities: { close: {} },
+  },
+  authMethods: [],
+};
+
+const modesOf = ({ paddock }: Session): SessionModeState => ({
+  currentModeId: paddock.mode,
+  availableModes: [
+    { id: 'execute', name: 'Execute', description: 'Works in the remote workspace, as far as the policy allows.' },
+    { id: 'read_only', name: 'Read only', description: 'Reads the remote workspace, and changes nothing.' },
+  ] satisfies { id: Mode; name: string; description: string }[],
+});
+
+/** Serves one editor until it closes stdin. Turns that are running then go on at the server. */
+export async function serve(options: { agent?: string }): Promise<void> {
+  if (process.stdin.isTTY) stderr.note('This command is for an editor to start. Waiting for ACP frames on stdin.');
+  const sessions = new Map<string, OpenSession>();
+
+  function opened(id: string): OpenSession {
+    const session = sessions.get(id);
+    if (session) return session;
+    throw new RequestError(-32002, `sessionId: ${id} is not open. Open it with session/load.`, { sessionId: id });
+  }
+
+  // The server is first asked here and not at the start, since an editor shows a request's error but not stderr.
+  async function open(editor: AgentContext, request: NewSessionRequest, id?: string) {
+    if (request.systemPrompt)
+      throw RequestError.invalidParams(undefined, "systemPrompt: is not supported. Set the agent's system prompt.");
+    const client = connect();
+    const [{ role }, models] = await Promise.all([client.identity(), modelsOf(client)]);
+    const session = await (id === undefined ? client.createSession({ agent: options.agent }) : client.getSession(id));
+    const fresh = new OpenSession({ session, client, role, models, editor, greeting: greet(client, session, request) });
+    try {
+      sessions.get(session.id)?.refuseIfPrompting();
+      sessions.get(session.id)?.leave();
+      sessions.delete(session.id);
+      if (id !== undefined) await fresh.replay();
+      connection.signal.throwIfAborted();
+      if (sessions.has(session.id)) throw RequestError.invalidRequest(undefined, 'another request has loaded it.');
+    } catch (error) {
+      fresh.leave();
+      throw error;
+    }
+    sessions.set(session.id, fresh);
+    fresh.follow();
+    return { sessionId: session.id, modes: modesOf(session) };
+  }
+
+  const connection = agent({ name: 'paddock' })
+    .onRequest('initialize', () => INTRODUCTION)
+    .onRequest('session/new', ({ client, params }) => explaining(() => open(client, params)))
+    .onRequest('session/load', ({ client, params }) =>
+      explaining(async () => ({ modes: (await open(client, params, params.sessionId)).modes })),
+    )
+    .onRequest('session/prompt', ({ params, signal }) =>
+      explaining(async () => {
+        const session = opened(params.sessionId);
+        session.refuseIfPrompting();
+        signal.addEventListener('abort', () => connection.signal.aborted || session.cancel());
+        return { stopReason: await session.prompt(params.prompt.map(fromEditor)) };
+      }),
+    )
+    .onRequest('session/set_mode', ({ params }) =>
+      explaining(async () => {
+        const mode = Mode.safeParse(params.modeId).data;
+        if (!mode) throw RequestError.invalidParams(undefined, `modeId: must be ${Mode.options.join(' or ')}.`);
+        await opened(params.sessionId).setMode(mode);
+        return {};
+      }),
+    )
+    .onRequest('session/close', async ({ params }) => {
+      const session = opened(params.sessionId);
+      sessions.delete(params.sessionId);
+      const leave = (): void => session.leave();
+      connection.signal.addEventListener('abort', leave);
+      await session.close();
+      connection.signal.removeEventListener('abort', leave);
+      return {};
+    })
+    .onNotification('session/cancel', ({ params }) => sessions.get(params.sessionId)?.cancel())
+    .connect(stdio());
+
+  await connection.closed;
+  for (const session of sessions.values()) session.leave();
+}
+
+const explaining = <Result>(work: () => Promise<Result>): Promise<Result> =>
+  work().catch((error: unknown) => Promise.reject(forEditor(error)));
+
+async function modelsOf(client: Client): Promise<AvailableModel[]> {
+  const models: AvailableModel[] = [];
+  for await (const model of client.all.listModels()) models.push(model);
+  return models;
+}
+
+function greet({ url }: Client, { id }: Session, { mcpServers }: NewSessionRequest): string {
+  const names = mcpServers.length > 0 ? ` (${mcpServers.map(({ name }) => name).join(', ')})` : '';
+  return [
+    `The workspace is remote: this session runs in a sandbox at ${url}.`,
+    'Of your project, the agent sees only what you attach, and its edits stay there.',
+    `\`${paddockCommand()} sessions files ${id}\` lists its files.`,
+    `The editor's MCP servers${names} are not used.`,
+  ].join(' ');
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import type { Approval, Coverage, EventOf, JudgedPart, Push } from '#protocol';
+import { plural, relative } from '../terminal/format.ts';
+import { styled, type Screen, type Span, type Style } from '../terminal/screen.ts';
+import { oneLine } from '../terminal/visible.ts';
+
+export const EDGE = styled('yellow', '┃ ');
+const INSET = styled('yellow', '┃   ');
+const DIFF_STYLES: Partial<Record<string, Style>> = { '+': 'green', '-': 'red' };
+
+const Escalation = z.strictObject({ hosts: z.array(z.string()), justification: z.string() });
+
+export const WHO_MAY_ANSWER = {
+  anyone: null,
+  member: 'Only a signed-in member may answer, not an API key.',
+  other_member: 'Only a signed-in member who did not send the message may answer.',
+};
+
+/** All that an approver must know. Nothing of the call is ever shortened. */
+export function showApproval(screen: Screen, approval: Approval): void {
+  const { id, agent, tool, cwd, parts, status, approver } = approval;
+  const pending = status === 'pending';
+  const { escalate, ...plain } = approval.input;
+  const escalation = tool === 'bash' ? Escalation.safeParse(escalate).data : undefined;
+  screen.gap();
+  screen.line(EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
+  screen.line(EDGE);
+  showInput(screen, escalation ? { ...approval, input: plain } : approval);
+  screen.line(EDGE);
+  if (cwd !== '/workspace') screen.line(EDGE, `In ${oneLine(cwd)}`);
+  if (escalation) showEscalation(screen, escalation);
+  for (const push of approval.pushes) showPush(screen, push);
+  showCauses(screen, parts);
+  if (pending && WHO_MAY_ANSWER[approver]) screen.line(EDGE, WHO_MAY_ANSWER[approver]);
+  if (!pending) screen.line(EDGE, endingOf({ ...approval, status }));
+  screen.line(
+    EDGE,
+    styled('dim', `${id} · ${pending ? `expires ${relative(approval.expires_at)}` : relative(approval.created_at)}`),
+  );
+}
+
+export function showInput(screen: Screen, { input, diff }: Pick<Approval, 'input' | 'diff'>): void {
+  const { command, ...others } = input;
+  if (typeof command === 'string') screen.block(INSET, command, 'bold');
+  for (const [name, value] of Object.entries(typeof command === 'string' ? others : input)) {
+    if (diff !== null && ['old_string', 'new_string', 'files'].includes(name)) continue;
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    const isLong = text.includes('\n');
+    screen.line(INSET, styled('dim', `${oneLine(name)}: `), isLong ? '' : text);
+    if (isLong) screen.block(styled('yellow', '┃     '), text);
+  }
+  for (const line of diff?.split('\n') ?? []) {
+    const style = DIFF_STYLES[line.charAt(0)];
+    screen.line(INSET, style ? styled(style, line) : line);
+  }
+}
+
+function showEscalation(screen: Screen, { hosts, justification }: z.infer<typeof Escalation>): void {
+  screen.line(EDGE, 'Opens ', styled('bold', oneLine(hosts.join(', '))), ' while this command runs');
+  screen.block(INSET, `The agent says: ${justification}`);
+}
+
+function showPush(screen: Screen, { remote, branch, commits, more_commits, note }: Push): void {
+  screen.line(EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
+  for (const { id, subject } of commits) screen.line(INSET, styled('dim', `${id.slice(0, 8)} `), oneLine(subject));
+  if (more_commits > 0) screen.line(INSET, `and ${plural(more_commits, 'earlier commit')}`);
+  if (note) screen.block(INSET, note, 'yellow');
+}
+
+export function showCauses(screen: Screen, parts: JudgedPart[]): void {
+  const asking = parts.filter(({ decision }) => decision === 'ask');
+  for (const cause of new Set(asking.map(causeOf))) {
+    screen.block(EDGE, `Why: ${cause}`);
+    for (const { text } of asking.filter((part) => causeOf(part) === cause))
+      screen.line(INSET, styled('cyan', oneLine(text)));
+  }
+}
+
+export function causeOf({ source, rule, baseline, reason }: JudgedPart): string {
+  const policy = baseline ? "the operator's baseline" : 'the policy';
+  const cause = {
+    rule: `rule ${rule}${baseline ? ` of ${policy}` : ''}`,
+    default: `the default of ${policy}`,
+    unreadable: `${policy} cannot tell what this does`,
+    agent: "the agent's own permission_policy",
+    always: 'this kind of call always asks',
+    grant: 'a grant',
+  }[source];
+  return reason ? `${cause}: ${reason}` : cause;
+}
+
+export function describeGrant({ commands, exact_commands, tools }: Coverage): string {
+  return [
+    ...commands.map((words) => `${words} …`),
+    ...exact_commands.map((command) => `exactly ${command}`),
+    ...tools.map(({ tool, path, host }) => [tool, path, host].filter(Boolean).join(' ')),
+  ]
+    .map(oneLine)
+    .join('; ');
+}
+
+type Ending = Pick<EventOf<'approval.resolved'>, 'status' | 'decided_by' | 'reason' | 'grant_id'>;
+
+export function endingOf({ status, decided_by, reason, grant_id }: Ending): Span {
+  const words = [
+    { allowed: '✓ Allowed', denied: '✗ Denied', expired: '✗ Expired', cancelled: '✗ Cancelled' }[status],
+    decided_by && ` by ${decided_by.name}`,
+    grant_id && ', with similar calls',
+    reason && `: ${reason}`,
+  ];
+  return styled(status === 'allowed' ? 'green' : 'red', oneLine(words.filter(Boolean).join('')));
+}

@@ -1,0 +1,182 @@
+import { once } from 'node:events';
+import { PaddockError, type Client } from '#client';
+import type { Approval } from '#protocol';
+import { paddockCommand } from '../common/local.ts';
+import { describeGrant, showApproval } from './card.ts';
+import { atTerminal, discardTypeAhead, prompt, readLine } from '../terminal/input.ts';
+import { stderr, styled, type Screen } from '../terminal/screen.ts';
+
+type Answer = Parameters<Client['decideApproval']>[1];
+
+const ANSWERS: [RegExp, Answer][] = [
+  [/^(?:y|yes|allow)$/i, { decision: 'allow' }],
+  [/^(?:s|session)$/i, { decision: 'allow', scope: 'session' }],
+  [/^(?:n|no|deny)(?:[\s,:]+(.*))?$/i, { decision: 'deny' }],
+  [/^(?:x|stop)(?:[\s,:]+(.*))?$/i, { decision: 'deny', interrupt: true }],
+];
+
+function parseAnswer(line: string): Answer | undefined {
+  for (const [pattern, answer] of ANSWERS) {
+    const match = pattern.exec(line.trim());
+    if (match) return { ...answer, reason: match[1] || undefined };
+  }
+  return undefined;
+}
+
+export function showHowToAnswer(screen: Screen, { id, url, approver }: Approval): void {
+  if (approver === 'anyone')
+    screen.line(styled('dim', 'To allow (or deny): '), `${paddockCommand()} approvals allow ${id}`);
+  else screen.line(`Answer at ${url}`);
+}
+
+/** Puts approvals to the user one at a time, at the terminal or through the lines of stdin. */
+export class Asker {
+  private readonly open = new Map<string, AbortController>();
+  private shown: Promise<unknown> = Promise.resolve();
+  private answered: Promise<unknown> = Promise.resolve();
+  /** Output that would break into the question. Undefined while none is being asked. */
+  private held: (() => void)[] | undefined;
+  private trustsStdin = true;
+  /** The grants that answers from here have made, and the turns that they have stopped. */
+  private readonly brought = new Set<string | null>();
+
+  constructor(
+    private readonly client: Client,
+    private readonly failed: (error: unknown) => void,
+    private readonly onShown?: () => void,
+  ) {}
+
+  get isAsking(): boolean {
+    return this.held !== undefined;
+  }
+
+  /** Prints now, or once the question at the terminal is over. */
+  between(print: () => void): void {
+    if (this.held) this.held.push(print);
+    else print();
+  }
+
+  add(id: string): void {
+    if (this.open.has(id)) return;
+    const settled = new AbortController();
+    const { signal } = settled;
+    this.open.set(id, settled);
+    if (atTerminal()) {
+      this.answered = this.answered.then(() => this.askAtTerminal(id, signal)).catch(this.failed);
+      return;
+    }
+    // Each is shown at once, since it may be answered elsewhere and in any order.
+    const showing = this.shown.then(() => this.show(id, signal));
+    this.shown = showing.catch(this.failed);
+    this.answered = Promise.all([showing, this.answered])
+      .then(() => this.answerFromStdin(id, signal))
+      .catch(this.failed);
+  }
+
+  /** The approval has ended, here or elsewhere. */
+  drop(id: string): void {
+    this.open.get(id)?.abort();
+    this.open.delete(id);
+  }
+
+  /** Drops every question, and resolves once all that was held has been printed. */
+  async close(): Promise<void> {
+    this.trustsStdin = false;
+    for (const id of this.open.keys()) this.drop(id);
+    await this.answered;
+  }
+
+  /** Undefined if the approval has ended already. */
+  private async pending(id: string, signal: AbortSignal): Promise<Approval | undefined> {
+    const approval = await this.client.getApproval(id, { signal, retries: Infinity }).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+    return approval?.status === 'pending' && !signal.aborted ? approval : undefined;
+  }
+
+  private present(approval: Approval): void {
+    showApproval(stderr, approval);
+    this.onShown?.();
+  }
+
+  private async show(id: string, signal: AbortSignal): Promise<void> {
+    const approval = await this.pending(id, signal);
+    if (!approval) return;
+    this.present(approval);
+    showHowToAnswer(stderr, approval);
+  }
+
+  private async answerFromStdin(id: string, signal: AbortSignal): Promise<void> {
+    if (!this.trustsStdin) return;
+    const line = (await this.pending(id, signal)) ? await readLine(signal) : undefined;
+    if (line === null && !signal.aborted) return stderr.note('Waiting for an answer from elsewhere.');
+    if (typeof line === 'string') {
+      const answer = parseAnswer(line);
+      if (!answer) stderr.line(styled('red', 'That line of stdin is not y, s, n REASON or x REASON.'));
+      else if (await this.decide(id, answer, signal)) return;
+    } else if (!this.trustsStdin || (await this.wasEndedFromHere(id))) return;
+    // Lines and questions are out of step now, so a line could answer a question that it was not written for.
+    this.trustsStdin = false;
+    stderr.note('No more is read from stdin. Waiting for an answer from elsewhere.');
+  }
+
+  /** Whoever writes the lines can foresee these endings, and writes no line for such a question. */
+  private async wasEndedFromHere(id: string): Promise<boolean> {
+    if (this.brought.size === 0) return false;
+    const approval = await this.client.getApproval(id).catch(() => undefined);
+    return !!approval && (this.brought.has(approval.grant_id) || this.brought.has(approval.turn_id));
+  }
+
+  private async askAtTerminal(id: string, signal: AbortSignal): Promise<void> {
+    const approval = await this.pending(id, signal);
+    if (!approval) return;
+    const held: (() => void)[] = (this.held = []);
+    try {
+      this.present(approval);
+      if (approval.approver === 'anyone' && (await this.converse(approval, signal))) {
+        // The event that says how it ended belongs before the next question.
+        if (!signal.aborted) await once(signal, 'abort');
+      } else if (!signal.aborted) showHowToAnswer(stderr, approval);
+    } finally {
+      this.held = undefined;
+      for (const print of held) print();
+    }
+  }
+
+  /** Whether an answer was given here. */
+  private async converse({ id, suggested_grant: grant }: Approval, signal: AbortSignal): Promise<boolean> {
+    const choice = (key: string, meaning: string): void => stderr.line('  ', styled('bold', key), `  ${meaning}`);
+    stderr.gap();
+    choice('y', 'allow once');
+    if (grant) choice('s', `allow for this session: ${describeGrant(grant)}`);
+    choice('n', 'deny, and say why');
+    choice('x', 'deny, and stop the turn');
+    await discardTypeAhead();
+    for (;;) {
+      const line = await prompt(`Allow? [y/${grant ? 's/' : ''}n/x] `, { signal });
+      if (line === null) return false;
+      const answer = parseAnswer(line);
+      if (!answer) continue;
+      if (answer.decision === 'deny' && !answer.interrupt && !answer.reason) {
+        const reason = await prompt('What should the agent do instead? (Enter to skip) ', { signal, followUp: true });
+        if (reason === null) return false;
+        answer.reason = reason.trim() || undefined;
+      }
+      if (await this.decide(id, answer, signal)) return true;
+    }
+  }
+
+  /** Whether the approval has ended. A refused answer is explained, and leaves it open. */
+  private async decide(id: string, answer: Answer, signal: AbortSignal): Promise<boolean> {
+    try {
+      const { grant_id, turn_id } = await this.client.decideApproval(id, answer);
+      if (grant_id) this.brought.add(grant_id);
+      if (answer.interrupt) this.brought.add(turn_id);
+      return true;
+    } catch (error) {
+      if (!(error instanceof PaddockError)) throw error;
+      stderr.line(styled('red', error.message));
+      return error.code === 'approval_settled' || signal.aborted;
+    }
+  }
+}

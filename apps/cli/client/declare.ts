@@ -1,0 +1,54 @@
+import { InvalidArgumentError, type Command } from 'commander';
+
+export interface Json {
+  json?: true;
+}
+
+const SECONDS_IN: Partial<Record<string, number>> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 };
+
+export const TENANT_ACCESS = `
+The server and the key are PADDOCK_URL and PADDOCK_API_KEY, or else those of
+the \`paddock start\` on this machine.`;
+
+/** The action that runs one export of a module, with the command's arguments and then its options. */
+export function lazily<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, (...given: never[]) => Promise<void>>>,
+  name: Name,
+) {
+  return async (...given: unknown[]): Promise<void> => {
+    const [{ perform }, module] = await Promise.all([import('./run-action.ts'), load()]);
+    await perform(() => module[name](...(given as never[])));
+  };
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExample${lines.length > 1 ? 's' : ''}:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+}
+
+/** A subcommand that prints data. `usage` is its name and arguments. */
+export function subcommand(parent: Command, usage: string, description: string, ...shown: string[]): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option('--json', 'print JSON')
+    .addHelpText('after', examples(...shown));
+}
+
+export function count(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0, in digits alone.');
+  return Number(text);
+}
+
+export function dollars(text: string): number {
+  if (!/^\$?(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError('Give US dollars, such as 2.50.');
+  return Number(text.replace('$', ''));
+}
+
+export function seconds(text: string): number {
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([a-z]?)$/.exec(text) ?? [];
+  const total = Number(amount) * (SECONDS_IN[unit] ?? Number.NaN);
+  if (!(total > 0)) throw new InvalidArgumentError('Give a length of time, such as 90s, 10m, 2h or 7d.');
+  return Math.ceil(total);
+}
+
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

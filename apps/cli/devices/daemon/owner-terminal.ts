@@ -1,0 +1,103 @@
+import type { Verdict } from '#policy';
+import { shorten, type DeviceCall } from '#protocol';
+import { describeGrant, EDGE, showCauses, showInput } from '../../approvals/card.ts';
+import { seconds } from '../../client/declare.ts';
+import { relative } from '../../terminal/format.ts';
+import { atTerminal, discardTypeAhead, LATE_ANSWER_MS, prompt, readLine } from '../../terminal/input.ts';
+import { stderr, styled, type Span } from '../../terminal/screen.ts';
+import { oneLine } from '../../terminal/visible.ts';
+import type { Owner, Question, Reply } from './approvals.ts';
+
+const USUAL_GRANT_SECONDS = 600;
+const MAX_HELD_LINES = 200;
+
+const nameOf = (text: string): string => oneLine(shorten(text, 80));
+
+export function callerOf({ caller }: DeviceCall): string {
+  const people = caller.requested_by.map(({ type, name }) => nameOf(name) + (type === 'api_key' ? ' (API key)' : ''));
+  return `${nameOf(caller.agent.name)}, for ${people.slice(0, 5).join(' and ') || 'nobody'}`;
+}
+
+/** The reply, or what is wrong with the line. */
+function parseReply(line: string, maxSeconds: number): Reply | string {
+  const [, word = '', rest = ''] = /^\s*([a-z]*)[\s,:]*(.*?)\s*$/is.exec(line) ?? [];
+  if (/^(y|yes)$/i.test(word) && !rest) return { kind: 'allow' };
+  if (/^(n|no)$/i.test(word)) return { kind: 'deny', reason: shorten(rest, 1000) };
+  if (!/^t$/i.test(word) || maxSeconds === 0) return `Answer y${maxSeconds > 0 ? ', t' : ''} or n.`;
+  try {
+    const asked = rest ? seconds(rest) : Math.min(USUAL_GRANT_SECONDS, maxSeconds);
+    if (asked <= maxSeconds) return { kind: 'allow', seconds: asked };
+    return `The longest is ${maxSeconds}s (the local policy's approvals.max_grant_seconds).`;
+  } catch {
+    return 'Give a length of time, as in t 90s, t 10m or t 2h.';
+  }
+}
+
+function show({ call, expiresAt }: Question, { parts, suggestedGrant }: Verdict, maxSeconds: number): void {
+  const choice = (key: string, meaning: string): void => stderr.line('  ', styled('bold', key), `  ${meaning}`);
+  stderr.gap();
+  stderr.line(EDGE, styled('bold', `${callerOf(call)}, asks to use ${nameOf(call.tool)} on this machine`));
+  stderr.line(EDGE);
+  showInput(stderr, { input: call.input, diff: null });
+  stderr.line(EDGE);
+  showCauses(stderr, parts);
+  stderr.line(EDGE, styled('dim', `${nameOf(call.caller.session_id)} · expires ${relative(expiresAt.toISOString())}`));
+  stderr.gap();
+  choice('y', 'allow once');
+  if (suggestedGrant && maxSeconds > 0) {
+    const usual = Math.min(USUAL_GRANT_SECONDS, maxSeconds);
+    const time = usual % 60 === 0 ? `${usual / 60}m` : `${usual}s`;
+    choice('t', `allow this caller for ${time}, or as in "t 30s": ${describeGrant(suggestedGrant)}`);
+  }
+  choice('n', 'deny; a reason may follow');
+}
+
+/** The owner's terminal or, without one, the lines of stdin. */
+export class Terminal implements Owner {
+  /** Lines that would break into a question. Undefined while none is being asked. */
+  private held: Span[][] | undefined;
+  private lastWentUnanswered = false;
+
+  say(...spans: Span[]): void {
+    const line = [styled('dim', `${new Date().toTimeString().slice(0, 8)} `), ...spans];
+    if (!this.held) stderr.line(...line);
+    else if (this.held.length < MAX_HELD_LINES) this.held.push(line);
+    else this.held[MAX_HELD_LINES] = [styled('dim', 'More happened during the question than is shown.')];
+  }
+
+  async ask(question: Question, verdict: Verdict, maxGrantSeconds: number): Promise<Reply | null> {
+    const held: Span[][] = (this.held = []);
+    try {
+      const reply = await this.converse(question, verdict, verdict.suggestedGrant ? maxGrantSeconds : 0);
+      this.lastWentUnanswered = reply === null;
+      return reply;
+    } finally {
+      this.held = undefined;
+      for (const line of held) stderr.line(...line);
+    }
+  }
+
+  private async converse(question: Question, verdict: Verdict, maxSeconds: number): Promise<Reply | null> {
+    const { signal } = question;
+    show(question, verdict, maxSeconds);
+    await this.discardEarlierInput();
+    for (;;) {
+      const asking = `Allow? [y/${maxSeconds > 0 ? 't/' : ''}n] `;
+      if (!atTerminal()) stderr.line(asking);
+      const line = await (atTerminal() ? prompt(asking, { signal }) : readLine(signal));
+      if (line === null) return null;
+      const reply = parseReply(line, maxSeconds);
+      if (typeof reply !== 'string') return reply;
+      stderr.line(styled('red', reply));
+      // The lines that follow in a pipe were written for later questions.
+      if (!atTerminal()) return { kind: 'deny', reason: 'The answer was not understood.' };
+    }
+  }
+
+  /** A server can withdraw one question and put the next just as the owner answers, so that answer must go nowhere. */
+  private async discardEarlierInput(): Promise<void> {
+    if (atTerminal()) return discardTypeAhead();
+    const patience = this.lastWentUnanswered ? AbortSignal.timeout(LATE_ANSWER_MS) : AbortSignal.abort();
+    while ((await readLine(patience)) !== null);
+  }
+}

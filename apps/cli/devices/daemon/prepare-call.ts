@@ -1,0 +1,119 @@
+import { z } from 'zod';
+import type { ToolResult } from '#agent';
+import { DeviceAnswer, messageOf, read, withDeadline, type DeviceCall } from '#protocol';
+import { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceContext } from '#tools';
+import { runCommand } from './run-command.ts';
+import { around, load, locate, save } from './folder.ts';
+import { refusal } from './approvals.ts';
+
+export interface Place {
+  /** With no link in it. */
+  folder: string;
+  env: NodeJS.ProcessEnv;
+}
+
+/** A call whose input has been checked, and which has had no effect yet. */
+export interface Plan {
+  /** Without the fields that the tool ignores, which could mislead the owner. */
+  shown: Record<string, unknown>;
+  /** What the local policy must agree to: for a file or folder that is reached by a link, both of its paths. */
+  inputs: Record<string, unknown>[];
+  run(signal: AbortSignal): Promise<DeviceAnswer>;
+}
+
+const WithPath = z.looseObject({ file_path: z.string() });
+
+const invalid = (message: string): DeviceAnswer =>
+  refusal('invalid', `The call did not run, because its input is wrong. ${message}`);
+
+export async function planFor(call: DeviceCall, place: Place): Promise<Plan | DeviceAnswer> {
+  if (call.tool === 'bash') return planCommand(call, place);
+  const tool = DEVICE_FILE_TOOLS.find(({ name }) => name === call.tool);
+  if (!tool) return invalid(`This device has the tools ${DEVICE_TOOLS.join(', ')}.`);
+  const input = read(tool.input, call.input, 'input');
+  if (!input.ok) return invalid(input.message);
+  const fields = WithPath.parse(input.value);
+  const given = fields.file_path;
+
+  return planAt(place.folder, given, {
+    shown: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
+    inputAt: (file_path) => ({ file_path }),
+    async run(real, stop) {
+      const signal = withDeadline(stop, call.timeout_ms);
+      const file = { ...fileAt(place.folder, real, given, signal), view: call.file ?? { key: '', shared: false } };
+      return answerOf(
+        await tool.run(call.input, { file, readOnly: false, limits: { resultChars: call.result_chars } }),
+      );
+    },
+  });
+}
+
+async function planCommand(call: DeviceCall, { folder, env }: Place): Promise<Plan | DeviceAnswer> {
+  const input = read(DeviceCommand, call.input, 'input');
+  if (!input.ok) return invalid(input.message);
+  const { command, workdir = '.' } = input.value;
+  const limits = { timeoutMs: call.timeout_ms, resultChars: call.result_chars };
+  return planAt(folder, workdir, {
+    shown: call.input,
+    inputAt: (path) => ({ command, workdir: path }),
+    run: (cwd, signal) => runCommand(command, { cwd, env, signal, ...limits }),
+  });
+}
+
+/** The plan for a call that acts at a path, which has to be inside the folder. */
+async function planAt(
+  folder: string,
+  given: string,
+  call: Pick<Plan, 'shown'> & {
+    inputAt(path: string): Record<string, unknown>;
+    run(real: string, signal: AbortSignal): Promise<DeviceAnswer>;
+  },
+): Promise<Plan | DeviceAnswer> {
+  const find = () =>
+    locate(folder, given).catch((error: unknown) =>
+      refusal('denied', `The device refused ${given}: ${messageOf(error)}.`),
+    );
+  const found = await find();
+  if ('outcome' in found) return found;
+  return {
+    shown: call.shown,
+    inputs: [...new Set([found.real, found.written])].map((path) => call.inputAt(path)),
+    async run(signal) {
+      // A link may have been put in the way while the owner was being asked.
+      const now = await find();
+      if ('outcome' in now) return now;
+      if (now.real !== found.real)
+        return refusal('not_started', `${given} now leads elsewhere, so the call did not run.`);
+      return call.run(found.real, signal);
+    },
+  };
+}
+
+function fileAt(folder: string, real: string, given: string, signal: AbortSignal): Omit<DeviceContext['file'], 'view'> {
+  const failed = (what: string, error: unknown): ToolResult => ({
+    parts: [{ type: 'text', text: `${given} ${what}: ${messageOf(error)}.` }],
+    isError: true,
+  });
+  return {
+    load: (maxBytes, firstLine) =>
+      load(real, { maxBytes, firstLine, signal }).catch(async (error: NodeJS.ErrnoException) =>
+        error.code === 'ENOENT' ? around(folder, real) : failed('cannot be read', error),
+      ),
+    save: (bytes, old) =>
+      save(real, bytes, old).then(
+        (saved) => (saved ? 'saved' : 'overtaken'),
+        (error: unknown) => failed('was not changed', error),
+      ),
+  };
+}
+
+function answerOf({ parts, isError, fileSeen }: ToolResult): DeviceAnswer {
+  const image = parts.find((part) => part.type === 'image');
+  return DeviceAnswer.parse({
+    outcome: 'ran',
+    is_error: isError,
+    text: parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n'),
+    image: image && { media_type: image.mediaType, data: image.data },
+    file_seen: fileSeen,
+  });
+}

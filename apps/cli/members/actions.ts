@@ -1,0 +1,85 @@
+import type { Client } from '#client';
+import { DEPENDENT_KINDS, type Dependent, type MemberDependents, type Role } from '#protocol';
+import type { Json } from '../client/declare.ts';
+import { connect } from '../client/connect.ts';
+import { idOf, PAGE_SIZE, take } from '../client/listing.ts';
+import { confirm } from '../terminal/input.ts';
+import { report, stderr, stdout } from '../terminal/screen.ts';
+import { oneLine } from '../terminal/visible.ts';
+
+interface StopOptions extends Json {
+  keep?: string[];
+  dryRun?: true;
+  yes?: true;
+}
+
+type Listed = Dependent | MemberDependents['review'][number];
+
+function find(client: Client, given: string): Promise<string> {
+  async function* everyone(): AsyncGenerator<{ id: string; email: string }> {
+    yield* client.all.listMembers({ limit: PAGE_SIZE });
+    yield* client.all.listFormerMembers();
+  }
+  return idOf(given, { noun: 'member', prefix: 'member', list: everyone, nameOf: ({ email }) => email });
+}
+
+function show(screen: typeof stdout, heading: string, items: readonly Listed[]): void {
+  if (items.length === 0) return;
+  screen.line(heading);
+  for (const { type, id, name } of items) screen.line(`  ${id}  ${DEPENDENT_KINDS[type]}: ${oneLine(name)}`);
+}
+
+/** Shows what would stop, and asks. False after a dry run. */
+async function agreed(given: string, preview: MemberDependents, what: string, options: StopOptions): Promise<boolean> {
+  const stops = preview.stops.filter(({ id }) => !options.keep?.includes(id));
+  const showAll = (screen: typeof stdout): void => {
+    if (stops.length === 0) screen.line('Nothing that they made would stop.');
+    show(screen, 'These would stop, unless you name them with --keep:', stops);
+    show(screen, 'These stay, but came in through this member, so check them:', preview.review);
+  };
+  if (options.dryRun) {
+    report(options, { ...preview, stops }, () => showAll(stdout));
+    return false;
+  }
+  if (options.yes) return true;
+  showAll(stderr);
+  await confirm(what, given);
+  return true;
+}
+
+function showResult(headline: string, { stopped, kept }: { stopped: Dependent[]; kept: Dependent[] }): void {
+  stdout.line(headline);
+  show(stdout, 'Stopped:', stopped);
+  show(stdout, 'Kept:', kept);
+}
+
+export async function list(options: Json): Promise<void> {
+  const client = connect();
+  const members = await take(client.all.listMembers({ limit: PAGE_SIZE }));
+  const { data: former } = await client.listFormerMembers();
+  const rows = [
+    ...members.map(({ id, email, name, role }) => [id, email, name, role]),
+    ...former.map(({ id, email, name }) => [id, email, name, 'removed, but something of theirs still works']),
+  ];
+  report(options, { members, former }, () =>
+    rows.length > 0 ? stdout.table(['ID', 'EMAIL', 'NAME', 'ROLE'], rows) : stdout.line('No members.'),
+  );
+}
+
+export async function changeRole(given: string, role: Role, options: StopOptions): Promise<void> {
+  const client = connect();
+  const id = await find(client, given);
+  const preview = await client.listMemberDependents(id, { role });
+  const yes = options.yes ?? (preview.stops.length === 0 || undefined);
+  if (!(await agreed(given, preview, `This gives ${given} the role ${role}.`, { ...options, yes }))) return;
+  const member = await client.updateMember(id, { role, keep: options.keep });
+  report(options, member, () => showResult(`${member.email} now has the role ${role}.`, member));
+}
+
+export async function remove(given: string, options: StopOptions): Promise<void> {
+  const client = connect();
+  const id = await find(client, given);
+  if (!(await agreed(given, await client.listMemberDependents(id), `This removes ${given}.`, options))) return;
+  const removed = await client.removeMember(id, { keep: options.keep });
+  report(options, removed, () => showResult(`Removed ${given}.`, removed));
+}

@@ -1,0 +1,67 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { examples, lazily, seconds, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+
+const load = () => import('./actions.ts');
+const preset = (purpose: string): Option => new Option('--preset <name>', `${purpose}: open, cautious or strict`);
+
+function version(text: string): string {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give the version that `policy get` reported.');
+  return text;
+}
+
+export function addPolicy(program: Command): void {
+  const policy = program
+    .command('policy')
+    .description('read, try and change the rules for what agents may do')
+    .addHelpText('after', TENANT_ACCESS)
+    .addHelpText(
+      'after',
+      examples(
+        'paddock policy get > policy.yaml',
+        'paddock policy replay policy.yaml',
+        'paddock policy apply policy.yaml',
+      ),
+    );
+
+  subcommand(policy, 'get', 'print the policy as it was saved, comments and all', 'paddock policy get > policy.yaml')
+    .option('--baseline', "the operator's policy over all tenants")
+    .addOption(preset('a policy to start from').conflicts('baseline'))
+    .action(lazily(load, 'get'));
+
+  subcommand(
+    policy,
+    'apply [file]',
+    'put a YAML or JSON file, or - for stdin, in force',
+    'paddock policy apply policy.yaml --if-version 3',
+    'paddock policy apply --preset strict',
+  )
+    .addOption(preset('instead of a file'))
+    .option('--if-version <n>', 'refuse if the policy has changed since this version', version)
+    .option('--baseline', "replace the policy over all tenants (needs the operator's key)")
+    .action(lazily(load, 'apply'));
+
+  subcommand(
+    policy,
+    'check [command]',
+    'explain, part by part, how a call would be judged',
+    'paddock policy check "cd app && git push --force"',
+    `paddock policy check --policy draft.yaml --tool write --input '{"file_path": ".env"}'`,
+  )
+    .option('--tool <name>', 'the tool', 'bash')
+    .option('--input <json>', "the call's arguments, instead of a command")
+    .option('--policy <file>', 'judge by this draft, not by the policy in force')
+    .addOption(preset('judge by this instead'))
+    .option('--agent <id>', "also apply this agent's rules, permissions and grants")
+    .option('--cwd <path>', 'the working directory (default: /workspace)')
+    .action(lazily(load, 'check'));
+
+  subcommand(
+    policy,
+    'replay [file]',
+    "show what a draft would have changed in the tenant's past calls",
+    'paddock policy replay draft.yaml --since 7d',
+  )
+    .addOption(preset('instead of a file'))
+    .option('--since <time>', 'only calls of the last 2h, 7d and so on', seconds)
+    .action(lazily(load, 'replay'));
+}

@@ -1,0 +1,75 @@
+import { Option, type Command } from 'commander';
+import { count, dollars, examples, lazily, repeated, seconds, TENANT_ACCESS } from '../client/declare.ts';
+
+const NOTES = `
+With no terminal, answers to approvals are read from stdin, one a line: y, s,
+n REASON or x REASON. Ctrl-C interrupts the turn; a second one leaves at once.
+The exit code is 0 only if the run completed.`;
+
+export interface RepoOption {
+  address: string;
+  trusted?: false;
+  /** The name of the variable that holds its token. */
+  tokenEnv?: string;
+}
+
+/** The three options fill one list, since a token belongs to the repository before it and must reach no other host. */
+function addRepoOptions(command: Command): void {
+  const repos: RepoOption[] = [];
+  command
+    .option('--repo <url[#ref]>', 'clone this repository, at a branch, tag or commit (repeatable)')
+    .option('--untrusted-repo <url[#ref]>', 'the same, but ignore its AGENTS.md, CLAUDE.md and skills')
+    .option('--token-env <variable>', 'the variable that holds the token of the repository before it')
+    .setOptionValue('repos', repos)
+    .on('option:repo', (address: string) => repos.push({ address }))
+    .on('option:untrusted-repo', (address: string) => repos.push({ address, trusted: false }))
+    .on('option:token-env', (variable: string) => {
+      const repo = repos.at(-1);
+      if (repo && repo.tokenEnv === undefined) repo.tokenEnv = variable;
+      else command.error('error: put each --token-env after the --repo that it is for.');
+    });
+}
+
+export function addRun(program: Command): void {
+  const command = program.command('run');
+  addRepoOptions(command);
+  command
+    .description('give an agent a task, watch it work and answer its approvals')
+    .argument('<task...>', 'what to do, or - to read it from stdin')
+    .option('--file <path>', 'upload this file for the agent to read (repeatable)', repeated)
+    .option('--environment <name>', "the environment, by name or id (default: the tenant's)")
+    .option('--vault <name>', "use this vault's credentials, by name or id (repeatable)", repeated)
+    .option('--agent <name>', "the agent, by name or id (default: the tenant's)")
+    .option('--model <model>', "provider/id, instead of the agent's model")
+    .option('--read-only', 'let the agent change nothing')
+    .option('--unattended', 'ask nobody: deny whatever needs an approval')
+    .option('--max-steps <n>', 'stop after this many model requests', count)
+    .option('--max-cost <usd>', 'stop at this cost', dollars)
+    .option('--timeout <time>', 'stop after this long, not counting waits for approval', seconds)
+    .addOption(
+      new Option('--session <id>', 'go on in this session, with its history and files').conflicts([
+        'agent',
+        'environment',
+        'vault',
+        'model',
+        'unattended',
+        'maxSteps',
+        'maxCost',
+        'timeout',
+      ]),
+    )
+    .option('--verbose', "show the model's reasoning and all of each tool's output")
+    .option('--json', 'print one JSON object a line: start, each event, result')
+    .addHelpText('after', `${NOTES}\n${TENANT_ACCESS}`)
+    .addHelpText(
+      'after',
+      examples(
+        'paddock run "Write a script that prints the first 20 primes, and run it"',
+        'paddock run --repo https://github.com/acme/shop#main --token-env GITHUB_TOKEN "Fix the failing test"',
+        'paddock run --file sales.csv "Chart the sales by month"',
+        'paddock run --session sesn_… "Now add tests"',
+        'paddock run --unattended --timeout 10m --max-cost 2 --json - < task.md',
+      ),
+    )
+    .action(lazily(() => import('./run.ts'), 'run'));
+}

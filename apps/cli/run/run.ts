@@ -1,0 +1,170 @@
+import type { Client, Live } from '#client';
+import { textOf, type Agent, type Environment, type EventOf, type SessionEvent } from '#protocol';
+import { paddockCommand } from '../common/local.ts';
+import { Asker } from '../approvals/prompter.ts';
+import { addTo, openWith, readAttachments, type Attachments } from './attachments.ts';
+import { followApprovals } from '../approvals/follow.ts';
+import type { Json } from '../client/declare.ts';
+import type { RepoOption } from './command.ts';
+import { connect, whileLive } from '../client/connect.ts';
+import { idOf, PAGE_SIZE } from '../client/listing.ts';
+import { Mistake } from '../common/usage-error.ts';
+import { readMessage } from '../common/read-input.ts';
+import { stderr, stdout } from '../terminal/screen.ts';
+import { Transcript } from '../sessions/transcript.ts';
+
+const INTERRUPTED = 130;
+
+interface RunOptions extends Json {
+  repos: RepoOption[];
+  file?: string[];
+  environment?: string;
+  vault?: string[];
+  agent?: string;
+  model?: string;
+  readOnly?: true;
+  unattended?: true;
+  maxSteps?: number;
+  maxCost?: number;
+  timeout?: number;
+  session?: string;
+  verbose?: true;
+}
+
+interface Started {
+  sessionId: string;
+  /** The seq that the task's own message follows. */
+  after: number;
+  /** Approvals of an earlier turn, which must end before the task's can start. */
+  ahead: string[];
+  ctrlC: AbortSignal;
+}
+
+export async function run(words: string[], options: RunOptions): Promise<void> {
+  const client = connect();
+  const task = await readMessage(words);
+  const attachments = await readAttachments(options.repos, options.file);
+  // Whatever ends the process early, the run has not completed.
+  process.exitCode = 1;
+  const started = await start(client, task, attachments, options);
+  const { sessionId: session_id, ctrlC } = started;
+  if (options.json) stdout.jsonLine({ type: 'start', session_id });
+  else stderr.note(`Session: ${session_id}`);
+
+  const { ended, text } = await whileLive(client, (live) => watchTurn(client, live, started, options));
+  const { outcome: status, message, steps, usage, cost_usd } = ended;
+  if (options.json) stdout.jsonLine({ type: 'result', session_id, status, text, message, steps, usage, cost_usd });
+  else stderr.note(`To go on: ${paddockCommand()} run --session ${session_id} "…"`);
+  if (status === 'completed') process.exitCode = 0;
+  else if (ctrlC.aborted) process.exitCode = INTERRUPTED;
+}
+
+/** To be called just before the task is sent, or a Ctrl-C during that would leave a run going that nobody knows of. */
+function listenForCtrlC(): AbortSignal {
+  const pressed = new AbortController();
+  process.on('SIGINT', () => (pressed.signal.aborted ? process.exit(INTERRUPTED) : pressed.abort()));
+  return pressed.signal;
+}
+
+/** The ids of the agent, the environment and the vaults that the options name. */
+async function chosen({ all }: Client, { agent, environment, vault = [] }: RunOptions) {
+  const page = { limit: PAGE_SIZE };
+  const nameOf = ({ name }: { name: string }): string => name;
+  const agents = { noun: 'agent', prefix: 'agent', list: () => all.listAgents(page), nameOf } as const;
+  const environments = { noun: 'environment', prefix: 'env', list: () => all.listEnvironments(page), nameOf } as const;
+  const vaults = { noun: 'vault', prefix: 'vlt', list: () => all.listVaults(page) } as const;
+  return {
+    agent: agent === undefined ? undefined : await idOf<Agent>(agent, agents),
+    environment_id: environment === undefined ? undefined : await idOf<Environment>(environment, environments),
+    vault_ids: await Promise.all(vault.map((each) => idOf(each, { ...vaults, nameOf: (one) => one.display_name }))),
+  };
+}
+
+async function start(client: Client, task: string, attachments: Attachments, options: RunOptions): Promise<Started> {
+  const mode = options.readOnly && 'read_only';
+  const { session: sessionId } = options;
+  if (sessionId === undefined) {
+    const { model, unattended, maxSteps, maxCost, timeout } = options;
+    const limits = { max_steps: maxSteps, max_cost_usd: maxCost, timeout_seconds: timeout };
+    const order = { goal: task, model, mode, unattended, ...limits, ...(await chosen(client, options)) } as const;
+    return openWith(client, attachments, async (resources) => {
+      const ctrlC = listenForCtrlC();
+      const { session_id } = await client.createRun({ ...order, resources });
+      return { sessionId: session_id, after: 0, ahead: [], ctrlC };
+    });
+  }
+  const session = await client.getSession(sessionId);
+  await addTo(client, session, attachments);
+  const ctrlC = listenForCtrlC();
+  const { data: accepted } = await client.sendEvents(sessionId, {
+    events: [{ type: 'user.message', content: [{ type: 'text', text: task }], paddock: { mode } }],
+  });
+  if (session.paddock.turn_id) stderr.note('A turn is under way in this session. The task waits for its end.');
+  const { data: pending } = await client.listApprovals({ session_id: sessionId, status: 'pending', limit: 1000 });
+  return { sessionId, after: (accepted[0]?.paddock.seq ?? 1) - 1, ahead: pending.map(({ id }) => id).reverse(), ctrlC };
+}
+
+/** Picks the task's own turn out of a log that begins with the task's message. */
+class OwnTurn {
+  text = '';
+  private messageId: string | undefined;
+  private turnId: string | null | undefined;
+
+  /** Returns the event that ends the turn. */
+  see(event: SessionEvent): EventOf<'turn.ended'> | undefined {
+    if (event.type === 'user.message') this.messageId ??= event.id;
+    if (event.type === 'turn.started' && event.input_ids.some((id) => id === this.messageId)) {
+      this.turnId = event.paddock.turn_id;
+    }
+    if (event.paddock.turn_id !== this.turnId) return undefined;
+    if (event.type === 'agent.message') this.text = textOf(event.content);
+    return event.type === 'turn.ended' ? event : undefined;
+  }
+}
+
+async function watchTurn(
+  client: Client,
+  live: Live,
+  { sessionId, after, ahead, ctrlC }: Started,
+  { json, verbose }: RunOptions,
+): Promise<{ ended: EventOf<'turn.ended'>; text: string }> {
+  const transcript = json ? undefined : new Transcript({ verbose, skip: ['user.message', 'approval.requested'] });
+  const turn = new OwnTurn();
+  let asker: Asker | undefined;
+  try {
+    const ended = await new Promise<EventOf<'turn.ended'>>((resolve, reject) => {
+      const questions = (asker = new Asker(client, reject, () => transcript?.breakOff()));
+      const sendInterrupt = (): void =>
+        void client.sendEvents(sessionId, { events: [{ type: 'user.interrupt' }] }).catch(reject);
+      const interrupt = (): void => {
+        void questions.close();
+        questions.between(() => stderr.note('Interrupting. Press Ctrl-C again to leave without waiting.'));
+        sendInterrupt();
+      };
+      for (const id of ahead) questions.add(id);
+      if (ctrlC.aborted) interrupt();
+      else ctrlC.addEventListener('abort', interrupt);
+
+      live.onState(({ status }) => status === 'reconnecting' && transcript?.fallBehind());
+      const stop = live.session(sessionId, {
+        after,
+        onError: reject,
+        onDelta: (delta) => questions.isAsking || transcript?.delta(delta),
+        onEvent(event) {
+          questions.between(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
+          followApprovals(live, questions, event);
+          if (event.type === 'session.deleted') reject(new Mistake('The session was deleted before the run ended.'));
+          // A Ctrl-C that came while the task was queued has only stopped the turn ahead of it.
+          if (event.type === 'turn.started' && ctrlC.aborted) sendInterrupt();
+          const end = turn.see(event);
+          if (!end) return;
+          stop();
+          resolve(end);
+        },
+      });
+    });
+    return { ended, text: turn.text };
+  } finally {
+    await asker?.close();
+  }
+}

@@ -1,0 +1,62 @@
+import { existsSync, openSync } from 'node:fs';
+import type { Client } from '#client';
+import { lock } from '#cluster';
+import type { Resealing, SecretKeyStatus } from '#protocol';
+import { readSettings } from '#settings';
+import { writeKept } from '../common/local.ts';
+import { keysPath, newKey, readKeys } from '../server/data/keys.ts';
+import type { Json } from '../client/declare.ts';
+import { connect } from '../client/connect.ts';
+import { Mistake } from '../common/usage-error.ts';
+import { report } from '../terminal/screen.ts';
+
+/** Rows that are being written are passed over, so one round without progress proves nothing. */
+const IDLE_ROUNDS = 3;
+
+function describe({ key_id, secrets: { current, spare, unreadable } }: SecretKeyStatus): string {
+  const lost = ` ${unreadable} are under a key that the server lacks: give it as PADDOCK_SPARE_SECRET_KEY, or enter them again.`;
+  return `The key ${key_id} encrypts ${current} stored secrets, and a spare key ${spare}.${unreadable > 0 ? lost : ''}`;
+}
+
+async function resealAll(client: Client): Promise<Resealing> {
+  for (let resealed = 0, idle = 0; idle < IDLE_ROUNDS;) {
+    const round = await client.resealSecrets();
+    resealed += round.resealed;
+    if (round.secrets.spare === 0) return { ...round, resealed };
+    idle = round.resealed > 0 ? 0 : idle + 1;
+  }
+  throw new Mistake(
+    'Some secrets could not be moved, since they are in use or damaged. Keep the spare key, and try again.',
+  );
+}
+
+export async function status(options: Json): Promise<void> {
+  const found = await connect('operator').getSecretKey();
+  report(options, found, describe(found));
+}
+
+export async function reseal(options: Json): Promise<void> {
+  const done = await resealAll(connect('operator'));
+  report(options, done, `Moved ${done.resealed} secrets. ${describe(done)}`);
+}
+
+export async function rotate(options: Json): Promise<void> {
+  const client = connect('operator');
+  const { PADDOCK_DATA_DIR, XDG_DATA_HOME, PADDOCK_KEYS_FILE } = process.env;
+  const path = PADDOCK_KEYS_FILE || keysPath(readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR);
+  if (existsSync(path) && !(await lock(openSync(`${path}.lock`, 'a', 0o600), 1)))
+    throw new Mistake('Another rotation is under way. Wait for it to end.');
+
+  const kept = readKeys(path);
+  const [{ keyIdOf }, { key_id, keys_file }] = await Promise.all([import('#store'), client.getSecretKey()]);
+  if (!keys_file || !kept.secret_key || keyIdOf(kept.secret_key) !== key_id) {
+    throw new Mistake(
+      `The server does not take its key from ${path}, so it cannot be changed from here. docs/secret-key.md has the steps for PADDOCK_SECRET_KEY.`,
+    );
+  }
+  // The spare key is about to be replaced, and an earlier rotation may have been cut short.
+  await resealAll(client);
+  writeKept(path, { ...kept, secret_key: newKey(), spare_secret_key: kept.secret_key });
+  const done = await resealAll(client);
+  report(options, done, `${describe(done)} The new key is in ${path}: back that up.`);
+}

@@ -1,0 +1,59 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Cluster, writeSecret } from '#cluster';
+import { SetupError, type Settings } from '#settings';
+import { maintain, migrate, type Maintenance } from '#store';
+import { clusterDirectory } from './directory.ts';
+import { keysPath } from './keys.ts';
+
+/** Starting Postgres erases the sign that it was unpacked, so this file keeps it until the database knows. */
+const unpackedNote = (dataDirectory: string): string => join(dataDirectory, 'unpacked');
+
+export function privatePostgres(dataDirectory: string, onLine?: (line: string) => void): Cluster {
+  const cluster = new Cluster(clusterDirectory(dataDirectory), { maxConnections: 200, onLine });
+  if (cluster.unpacked) writeSecret(unpackedNote(dataDirectory), '');
+  return cluster;
+}
+
+export const wasUnpacked = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
+  !DATABASE_URL && existsSync(unpackedNote(PADDOCK_DATA_DIR));
+
+export const hasDatabase = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
+  DATABASE_URL !== undefined || existsSync(join(clusterDirectory(PADDOCK_DATA_DIR), 'data'));
+
+/** With the secret key that `paddock start` would give its servers. */
+export function withKeysFile(settings: Settings): Settings {
+  const path = keysPath(settings.PADDOCK_DATA_DIR);
+  return settings.PADDOCK_KEYS_FILE || !existsSync(path) ? settings : { ...settings, PADDOCK_KEYS_FILE: path };
+}
+
+/** Gives `work` DATABASE_URL, or else the private Postgres, which runs for that long if it is stopped. */
+export async function withDatabase<T>(settings: Settings, work: (url: string) => Promise<T>): Promise<T> {
+  const { DATABASE_URL, PADDOCK_DATA_DIR } = settings;
+  if (DATABASE_URL) return work(DATABASE_URL);
+  if (!hasDatabase(settings)) {
+    throw new SetupError(`There is no database in ${PADDOCK_DATA_DIR}. Set DATABASE_URL or PADDOCK_DATA_DIR.`);
+  }
+  const postgres = privatePostgres(PADDOCK_DATA_DIR);
+  const { runningUrl } = postgres;
+  if (runningUrl) return work(runningUrl);
+  await postgres.start();
+  return work(postgres.url).finally(() => postgres.stop());
+}
+
+/** Brings the database up to date first, as a server would. */
+export async function maintainAt<T>(
+  url: string,
+  settings: Settings,
+  work: (database: Maintenance) => Promise<T>,
+): Promise<T> {
+  if (wasUnpacked(settings)) {
+    await maintain(url, settings, ({ restore }) => restore.hold());
+    rmSync(unpackedNote(settings.PADDOCK_DATA_DIR), { force: true });
+  }
+  await migrate(url);
+  return maintain(url, withKeysFile(settings), work);
+}
+
+export const maintainDatabase = <T>(settings: Settings, work: (database: Maintenance) => Promise<T>): Promise<T> =>
+  withDatabase(settings, (url) => maintainAt(url, settings, work));

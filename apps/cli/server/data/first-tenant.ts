@@ -1,0 +1,53 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { createClient } from '#client';
+import { SetupError, type Settings } from '#settings';
+import { readKept, writeKept } from '../../common/local.ts';
+
+export const FIRST_LINK_HOURS = 24;
+
+const Created = z.object({ id: z.string(), admin_key: z.string() });
+type Created = z.infer<typeof Created>;
+/** One entry a database, so that a change of DATABASE_URL and back loses no key. */
+const TenantsFile = z.record(z.string(), z.union([Created, z.object({ idempotency_key: z.string() })]));
+
+/** The tenant that `paddock start` made in this database, which it makes now if there is none. */
+export async function provideFirstTenant(settings: Settings, url: string, operatorKey: string): Promise<Created> {
+  const path = join(settings.PADDOCK_DATA_DIR, 'first-tenant.json');
+  const kept = readKept(path, TenantsFile, 'Restore it from a backup, or delete it to get a new tenant.') ?? {};
+  const database = settings.DATABASE_URL?.replace(/^[^/]*\/\/(.*@)?|\?.*/g, '') ?? 'private';
+  const keep = (entry: (typeof kept)[string]) => writeKept(path, { ...kept, [database]: entry });
+  const headers = { 'x-api-key': operatorKey };
+
+  const entry = kept[database];
+  if (entry && 'id' in entry) {
+    const reply = await fetch(`${url}/v1/tenants/${entry.id}`, { headers });
+    await reply.arrayBuffer();
+    if (reply.status !== 404) return entry;
+  }
+
+  // The key is kept first: after a crash, the same request returns the same tenant.
+  const idempotencyKey = entry && 'idempotency_key' in entry ? entry.idempotency_key : randomUUID();
+  keep({ idempotency_key: idempotencyKey });
+  const reply = await fetch(`${url}/v1/tenants`, {
+    method: 'POST',
+    headers: { ...headers, 'content-type': 'application/json', 'idempotency-key': idempotencyKey },
+    body: JSON.stringify({ name: 'default', demo: true, policy: 'cautious' }),
+  });
+  if (!reply.ok) throw new SetupError(`Could not create the first tenant: ${reply.status} ${await reply.text()}`);
+  const created = Created.parse(await reply.json());
+  keep(created);
+  return created;
+}
+
+/** A link, or the tenant that a command can give one for. Null once the tenant has an admin member. */
+export type FirstAdmin = { link: string } | { tenantId: string } | null;
+
+/** A link replaces that of an earlier start. None is made unless a terminal will show it, since other output ends in a log. */
+export async function firstAdminLink(url: string, operatorKey: string, tenantId: string): Promise<FirstAdmin> {
+  const operator = createClient({ url, apiKey: operatorKey });
+  if ((await operator.listTenantAdmins(tenantId, { limit: 1 })).data.length > 0) return null;
+  if (!process.stdout.isTTY) return { tenantId };
+  return { link: (await operator.inviteTenantAdmin(tenantId, { expires_in_seconds: FIRST_LINK_HOURS * 3600 })).url };
+}

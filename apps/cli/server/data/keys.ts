@@ -1,0 +1,34 @@
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { Settings } from '#settings';
+import { readKept, writeKept } from '../../common/local.ts';
+
+const KeysFile = z.looseObject({ operator_key: z.string().optional(), secret_key: z.string().optional() });
+
+export const newKey = (): string => randomBytes(32).toString('hex');
+
+export const keysPath = (dataDirectory: string): string => join(dataDirectory, 'keys.json');
+
+export function readKeys(path: string): z.infer<typeof KeysFile> {
+  const remedy = 'Restore it from a backup. If you delete it instead, every stored secret must be entered again.';
+  return readKept(path, KeysFile, remedy) ?? {};
+}
+
+/**
+ * The servers' variables for keys that were not set. Generated keys are on disk before anything is encrypted with them,
+ * and the servers read the secret one from there, so that it can be rotated while they run.
+ */
+export function provideKeys(settings: Settings): { PADDOCK_OPERATOR_KEY: string; PADDOCK_KEYS_FILE?: string } {
+  const path = keysPath(settings.PADDOCK_DATA_DIR);
+  const kept = readKeys(path);
+  const provide = (name: 'operator_key' | 'secret_key') => {
+    const key = kept[name] ?? newKey();
+    if (!kept[name]) writeKept(path, Object.assign(kept, { [name]: key }));
+    return key;
+  };
+  const operator = { PADDOCK_OPERATOR_KEY: settings.PADDOCK_OPERATOR_KEY ?? provide('operator_key') };
+  if (settings.PADDOCK_SECRET_KEY ?? settings.PADDOCK_KEYS_FILE) return operator;
+  provide('secret_key');
+  return { ...operator, PADDOCK_KEYS_FILE: path };
+}

@@ -1,0 +1,59 @@
+import { fileURLToPath } from 'node:url';
+import { z } from 'zod';
+import { Service } from '#cluster';
+import { SetupError, Variables } from '#settings';
+import type { Journal } from './server-log.ts';
+import { mainOf, type ServerName } from '../../common/manifest.ts';
+import type { Restartable } from './supervisor.ts';
+
+const EXIT_SETUP_ERROR = 78;
+const SECONDS_PAST_DRAIN = 10;
+const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
+
+const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
+
+/** A gateway or a worker. Of our environment it gets only the settings, so no stray credential can reach it. */
+export class ServerProcess implements Restartable {
+  /** Where it first listened. A restart uses the same port, even if PORT was 0. */
+  port: number | undefined;
+  #service: Service | undefined;
+
+  constructor(
+    private readonly name: ServerName,
+    private readonly provided: Record<string, string>,
+    private readonly journal: Journal,
+    private readonly drainSeconds: number,
+  ) {}
+
+  async start(): Promise<Service> {
+    const known = [...INHERITED, ...Object.keys(Variables.shape)].map((name) => [name, process.env[name]]);
+    const service = new Service(process.execPath, [fileURLToPath(mainOf(this.name))], {
+      env: { ...Object.fromEntries(known), ...this.provided, ...(this.port && { PORT: String(this.port) }) },
+      // The private Postgres stops when we die, so there would be nothing to drain into, and the port must come free.
+      orphanSignal: 'KILL',
+      extra: 'ipc',
+      onLine: (line) => this.journal.record(this.name, line),
+    });
+    this.#service = service;
+    const ready = new Promise<z.infer<typeof Ready>>((resolve) => {
+      service.child.on('message', (message) => {
+        const { data } = Ready.safeParse(message);
+        if (data) resolve(data);
+      });
+    });
+    const outcome = await Promise.race([ready, service.ended]);
+    if (typeof outcome === 'string') throw this.#failure(service, outcome);
+    if (this.name === 'gateway') this.port = outcome.port;
+    return service;
+  }
+
+  async stop(): Promise<void> {
+    await this.#service?.stop('SIGTERM', this.drainSeconds + SECONDS_PAST_DRAIN);
+  }
+
+  #failure(service: Service, end: string): SetupError {
+    const said = service.output.replace(/^\{.*\n?/gm, '');
+    if (service.child.exitCode === EXIT_SETUP_ERROR) return new SetupError(said);
+    return new SetupError(`The ${this.name} ${end} while starting. Its log is in ${this.journal.path}.\n${said}`);
+  }
+}

@@ -1,0 +1,139 @@
+import { once } from 'node:events';
+import { messageOf, shorten, WorkspaceFolder, type Session, type SessionStatus } from '#protocol';
+import type { Json } from '../client/declare.ts';
+import { connect, whileLive } from '../client/connect.ts';
+import { PAGE_SIZE, take } from '../client/listing.ts';
+import { Mistake } from '../common/usage-error.ts';
+import { readMessage } from '../common/read-input.ts';
+import { relative, usd } from '../terminal/format.ts';
+import { confirm } from '../terminal/input.ts';
+import { report, stderr, stdout, styled, type Span } from '../terminal/screen.ts';
+import { oneLine } from '../terminal/visible.ts';
+import { Transcript } from './transcript.ts';
+
+type Reading = Json & { verbose?: true };
+
+function statusOf({ status, paddock }: Session): Span {
+  if (paddock.waiting) return styled('yellow', 'waiting');
+  return status === 'running' ? styled('green', status) : status;
+}
+
+const modelOf = ({ agent, paddock }: Session): string => agent.model.id + (paddock.scripted ? ' (scripted)' : '');
+
+export async function list(options: Json & { status?: SessionStatus; archived?: true; limit: number }): Promise<void> {
+  const query = { statuses: options.status, include_archived: options.archived, limit: PAGE_SIZE };
+  const sessions = await take(connect().all.listSessions(query), options.limit);
+  report(options, sessions, () => {
+    if (sessions.length === 0) return stdout.line('No sessions.');
+    stdout.table(
+      ['ID', 'STATUS', 'CREATED', 'MODEL', 'TITLE'],
+      sessions.map((session) => [
+        session.id,
+        statusOf(session),
+        relative(session.created_at),
+        modelOf(session),
+        shorten(session.title ?? '', 60),
+      ]),
+    );
+  });
+}
+
+export async function show(id: string, options: Reading): Promise<void> {
+  const client = connect();
+  const session = await client.getSession(id);
+  const events = client.all.listEvents(id, { extensions: true });
+  if (options.json) return stdout.json({ session, events: await take(events) });
+  showHeading(session);
+  const transcript = new Transcript(options);
+  for await (const event of events) transcript.event(event);
+}
+
+export async function follow(id: string, options: Reading): Promise<void> {
+  const client = connect();
+  const session = await client.getSession(id);
+  const transcript = options.json ? undefined : new Transcript(options);
+  if (transcript) showHeading(session);
+  await whileLive(
+    client,
+    (live) =>
+      new Promise<void>((resolve, reject) => {
+        live.onState(({ status }) => status === 'reconnecting' && transcript?.fallBehind());
+        live.session(id, {
+          onError: reject,
+          onDelta: (delta) => transcript?.delta(delta),
+          onEvent(event) {
+            if (transcript) transcript.event(event);
+            else stdout.jsonLine(event);
+            if (event.type === 'session.deleted' || event.type === 'session.status_terminated') resolve();
+          },
+        });
+      }),
+  );
+}
+
+function showHeading(session: Session): void {
+  const { title, id, agent, paddock, created_at } = session;
+  const facts = [agent.name, modelOf(session), paddock.cost_usd && usd(paddock.cost_usd), relative(created_at)];
+  stdout.line(styled('bold', oneLine(title ?? id)));
+  stdout.line(statusOf(session), styled('dim', oneLine(` · ${facts.filter(Boolean).join(' · ')}`)));
+}
+
+export async function send(id: string, words: string[], options: Json & { steer?: true }): Promise<void> {
+  const client = connect();
+  const content = [{ type: 'text' as const, text: await readMessage(words) }];
+  const paddock = { delivery: options.steer && ('steer' as const) };
+  const { data } = await client.sendEvents(id, { events: [{ type: 'user.message', content, paddock }] });
+  report(options, data[0], 'Sent.');
+}
+
+export async function interrupt(id: string, options: Json): Promise<void> {
+  const { data } = await connect().sendEvents(id, { events: [{ type: 'user.interrupt' }] });
+  report(options, data[0], data[0]?.paddock.turn_id ? 'The turn is being stopped.' : 'No turn was running.');
+}
+
+export async function files(id: string, path: string | undefined, options: Json): Promise<void> {
+  const response = await connect().raw.readWorkspace(id, { path });
+  if (!response.headers.get('content-type')?.startsWith('application/json')) return printFile(response);
+  const folder = WorkspaceFolder.parse(await response.json());
+  report(options, folder, () => {
+    if (folder.entries.length === 0) return stdout.line(`${folder.path} is empty.`);
+    stdout.table(
+      ['BYTES', 'CHANGED', 'NAME'],
+      folder.entries.map(({ name, type, size, modified_at }) => [
+        type === 'file' ? String(size) : type,
+        relative(modified_at),
+        type === 'folder' ? styled('cyan', `${name}/`) : name,
+      ]),
+    );
+    if (folder.truncated) stderr.note('The folder holds more than can be listed.');
+  });
+}
+
+/** Byte for byte, unless a terminal would obey the bytes. */
+async function printFile({ body }: Response): Promise<void> {
+  const decoder = new TextDecoder();
+  try {
+    for await (const chunk of body ?? []) {
+      if (process.stdout.isTTY) stdout.write(decoder.decode(chunk, { stream: true }));
+      else if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
+    }
+  } catch (error) {
+    throw new Mistake(`The download broke off (${messageOf(error)}). The file may have changed; try again.`);
+  }
+  stdout.endLine();
+}
+
+export async function remove(id: string, options: Json & { yes?: true; deleteOutputs?: true }): Promise<void> {
+  const client = connect();
+  if (!options.yes) {
+    const { title } = await client.getSession(id);
+    const outputs = options.deleteOutputs
+      ? 'Its outputs go too, even from sessions that have them attached.'
+      : 'Its outputs stay.';
+    await confirm(
+      `This deletes the session "${oneLine(title ?? id)}" with its log and workspace, for good. ${outputs}`,
+      'yes',
+    );
+  }
+  report(options, await client.deleteSession(id, { delete_outputs: options.deleteOutputs }), `Deleted ${id}.`);
+}

@@ -1,0 +1,294 @@
+import { callIdOf, isPlanCall, isShortfall, shorten, textOf, toolOf } from '#protocol';
+import type { ContentBlock, Delta, EventOf, ResultEvent, SessionEvent } from '#protocol';
+import { endingOf } from '../approvals/card.ts';
+import { plural, relative, usd } from '../terminal/format.ts';
+import { stdout, styled } from '../terminal/screen.ts';
+import { oneLine } from '../terminal/visible.ts';
+
+const GUTTER = styled('dim', '  │ ');
+const LIVE_LINES = 200;
+const LIVE_CHARS = 12_000;
+const CLOSING_LINES = 12;
+
+const PLAN_MARKS = { pending: '[ ]', in_progress: '[>]', completed: '[x]' };
+
+const OUTCOMES = {
+  completed: styled('green', '✓ Completed'),
+  interrupted: styled('yellow', '✗ Interrupted'),
+  failed: styled('red', '✗ Failed'),
+  timed_out: styled('red', '✗ Timed out'),
+  max_steps: styled('red', '✗ Out of steps'),
+  budget_reached: styled('red', '✗ Out of budget'),
+  refused: styled('red', '✗ The model refused'),
+};
+
+/** A session's events and live text, as a story on stdout. */
+export class Transcript {
+  private readonly calls = new Map<string, { tool: string; input: Record<string, unknown>; unasked?: boolean }>();
+  /** Calls whose approval has already said that they will not run. */
+  private readonly refused = new Set<string>();
+  /** Calls that are shown as the plan that they make. */
+  private readonly planning = new Set<string>();
+  /** The descriptions of running jobs. */
+  private readonly jobs = new Map<string, string>();
+  /** The live text that has been printed, by the id of its event. */
+  private readonly streamed = new Map<string, string>();
+  /** The event or call whose text was printed last. */
+  private subject: string | undefined;
+  private model: string | undefined;
+  private behind = false;
+
+  constructor(private readonly options: { verbose?: boolean; skip?: readonly SessionEvent['type'][] }) {}
+
+  /** Some live text may have been missed. The rest comes with its events, or a later part would overtake an earlier one. */
+  fallBehind(): void {
+    this.behind = true;
+  }
+
+  delta({ type, event_id: id, text, offset }: Delta): void {
+    const before = this.streamed.get(id) ?? '';
+    if (offset > before.length && type !== 'tool.output') this.fallBehind();
+    if (this.behind || offset !== before.length) return;
+    const shown = type === 'tool.output' && !this.options.verbose ? liveShare(before, text) : text;
+    this.streamed.set(id, before + shown);
+    if (type === 'agent.thinking') this.think(id, shown);
+    else if (type === 'agent.message') this.say(id, shown);
+    else this.output(id, shown);
+  }
+
+  event(event: SessionEvent): void {
+    if (this.options.skip?.includes(event.type)) return;
+    switch (event.type) {
+      case 'user.message':
+        this.begin(event.id);
+        return stdout.block(styled('cyan', '> '), wordsOf(event.content), 'bold');
+      case 'span.model_request_start':
+        return this.name(event.paddock);
+      case 'agent.thinking':
+        return this.think(event.id, this.rest(event.id, event.paddock.text));
+      case 'agent.message':
+        this.say(event.id, this.rest(event.id, textOf(event.content)));
+        return stdout.endLine();
+      case 'span.model_request_end':
+        if (event.paddock.discarded && this.streamed.size > 0) this.remark('That reply broke off, and does not count.');
+        this.behind = false;
+        return this.streamed.clear();
+      case 'agent.tool_use':
+      case 'agent.mcp_tool_use':
+        if (isPlanCall(event)) return void this.planning.add(event.id);
+        return void this.calls.set(event.id, {
+          tool: toolOf(event),
+          input: event.input,
+          unasked: event.paddock.unasked,
+        });
+      case 'tool.queued':
+        return void this.calls.set(event.tool_use_id, { tool: `custom:${event.name}`, input: event.input });
+      case 'agent.custom_tool_use':
+        this.calls.set(event.id, { tool: toolOf(event), input: event.input });
+        if (event.evaluated_permission !== 'allow') return;
+        return this.aside(event.id, `Waits for a client to send the result of ${event.id}`);
+      case 'tool.waiting':
+        if (event.device) this.aside(event.tool_use_id, `On the device ${event.device.name}`);
+        if (event.child_session_id) this.aside(event.tool_use_id, `In the child session ${event.child_session_id}`);
+        return;
+      case 'network.blocked':
+        if (event.tool_use_id && this.calls.has(event.tool_use_id)) this.introduce(event.tool_use_id);
+        return this.remark(`Blocked ${event.host}:${event.port}. ${event.reason}`);
+      case 'finding.submitted':
+        return this.aside(
+          event.tool_use_id,
+          `${event.merged ? 'Repeats the' : 'New'} ${event.severity} finding ${event.finding_id}`,
+        );
+      case 'harness.started':
+        this.begin(event.id);
+        return stdout.note(`Harness: ${oneLine([event.harness, event.version].filter(Boolean).join(' '))}`);
+      case 'harness.ended':
+        return event.reason === 'crashed' ? this.remark(event.message) : undefined;
+      case 'plan.updated':
+        this.begin(event.id);
+        for (const { status, text } of event.entries) stdout.note(`${PLAN_MARKS[status]} ${oneLine(text)}`);
+        return;
+      case 'outputs.collected':
+        if (event.file_ids.length === 0) return;
+        this.begin(event.id);
+        return stdout.note(`${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`);
+      case 'tool.started':
+        return this.planning.has(event.tool_use_id) ? undefined : this.introduce(event.tool_use_id);
+      case 'agent.tool_result':
+      case 'agent.mcp_tool_result':
+      case 'user.custom_tool_result':
+        if (this.planning.delete(callIdOf(event))) return;
+        if (!this.refused.delete(callIdOf(event))) this.result(event);
+        return void this.calls.delete(callIdOf(event));
+      case 'approval.requested':
+        this.introduce(event.tool_use_id);
+        return stdout.line(styled('yellow', `  ? Asks for approval: ${event.approval_id}`));
+      case 'approval.resolved':
+        this.introduce(event.tool_use_id);
+        if (event.status !== 'allowed') this.refused.add(event.tool_use_id);
+        return stdout.line('  ', endingOf(event));
+      case 'session.error':
+        // An error that ends the turn is the message of that end.
+        if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return;
+        return this.remark(event.error.message);
+      case 'session.status_rescheduled':
+        return this.remark(`The next try: ${relative(event.paddock.retry_at)}.`);
+      case 'turn.model_changed':
+        return this.remark(`${event.reason} Going on with ${event.to}.`);
+      case 'agent.thread_context_compacted':
+        return this.remark('The conversation so far was summarised to make room.');
+      case 'monitor.event':
+        this.fromJob(event.job_id, event.description);
+        stdout.quote(GUTTER, `${event.lines.join('\n')}\n`, 'dim');
+        return event.dropped > 0 ? stdout.note(`  ┆ ${plural(event.dropped, 'line')} dropped`) : undefined;
+      case 'job.started':
+        return void this.jobs.set(event.job_id, event.description);
+      case 'job.ended':
+        this.fromJob(event.job_id, this.jobs.get(event.job_id) ?? event.job_id);
+        this.jobs.delete(event.job_id);
+        return stdout.block('  ', `Ended, ${event.reason}: ${event.message}`, 'dim');
+      case 'notice':
+        // The line that names the model says so, also in a later turn.
+        return event.code === 'scripted_model' ? undefined : this.remark(event.message);
+      case 'session.deleted':
+        return this.remark('The session was deleted.');
+      case 'turn.ended':
+        return this.end(event);
+      default:
+    }
+  }
+
+  /** Something else has been printed, so whatever comes next needs its heading again. */
+  breakOff(): void {
+    this.subject = undefined;
+  }
+
+  /** Whether this starts a new paragraph. */
+  private begin(subject: string): boolean {
+    if (this.subject === subject) return false;
+    this.subject = subject;
+    stdout.gap();
+    return true;
+  }
+
+  private rest(id: string, whole: string): string {
+    const shown = this.streamed.get(id) ?? '';
+    this.streamed.delete(id);
+    // A result may have lost its last line end, or its middle. Then what follows the lines that were shown is new.
+    if (whole.startsWith(shown)) return whole.slice(shown.length);
+    return whole
+      .split('\n')
+      .slice(Math.min(shown.split('\n').length, whole.split('\n').length) - 1)
+      .join('\n');
+  }
+
+  private name({ model, scripted }: { model: string; scripted: boolean }): void {
+    if (model === this.model) return;
+    this.model = model;
+    this.begin(model);
+    if (scripted) stdout.line(styled('yellow', `The model ${model} is scripted: no AI, but real tools.`));
+    else stdout.note(`Model: ${oneLine(model)}`);
+  }
+
+  private say(id: string, text: string): void {
+    if (!text) return;
+    this.begin(id);
+    stdout.write(text);
+  }
+
+  private think(id: string, text: string): void {
+    if (!text) return;
+    if (this.begin(id)) stdout.note('Thinking…');
+    if (this.options.verbose) stdout.quote(GUTTER, text, 'dim');
+  }
+
+  private remark(text: string): void {
+    stdout.block(styled('yellow', '  ! '), text, 'dim');
+  }
+
+  /** A step announces all its calls at once. Each is shown when its turn comes, above its own output. */
+  private introduce(callId: string): void {
+    if (!this.begin(callId)) return;
+    const call = this.calls.get(callId);
+    stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.tool ?? 'call')), ' ');
+    stdout.quote('    ', call ? gistOf(call.tool, call.input) : callId);
+    stdout.endLine();
+    if (call?.unasked) stdout.note('  → The harness did this without asking');
+  }
+
+  private aside(callId: string, text: string): void {
+    this.introduce(callId);
+    stdout.note(`  → ${oneLine(text)}`);
+  }
+
+  private fromJob(id: string, description: string): void {
+    if (this.begin(id)) stdout.line(styled('cyan', '◎ '), styled('bold', oneLine(description)));
+  }
+
+  private output(callId: string, text: string): void {
+    if (!text) return;
+    this.introduce(callId);
+    stdout.quote(GUTTER, text.replaceAll('\r\n', '\n'), 'dim');
+  }
+
+  private result(event: ResultEvent): void {
+    const id = callIdOf(event);
+    this.introduce(id);
+    const lines = this.rest(id, textOf(event.content) || wordsOf(event.content)).split(/(?<=\n)/);
+    const hidden = this.options.verbose ? 0 : lines.length - CLOSING_LINES;
+    if (hidden > 1) {
+      this.output(
+        id,
+        lines
+          .splice(0, CLOSING_LINES / 2)
+          .map(clipped)
+          .join(''),
+      );
+      stdout.note(`  ┆ ${plural(hidden, 'line')} left out; --verbose shows them`);
+      lines.splice(0, hidden);
+    }
+    this.output(id, (this.options.verbose ? lines : lines.map(clipped)).join(''));
+    if (event.is_error) stdout.line(styled('red', '  ✗ Did not succeed'));
+    stdout.endLine();
+  }
+
+  private end({ id, outcome, message, steps, usage, cost_usd }: EventOf<'turn.ended'>): void {
+    const tokens = Object.values(usage).reduce((sum, count) => sum + count);
+    const figures = [plural(steps, 'step'), tokens > 0 && plural(tokens, 'token'), cost_usd && usd(cost_usd)];
+    this.begin(id);
+    stdout.line(OUTCOMES[outcome], styled('dim', ` · ${figures.filter(Boolean).join(' · ')}`));
+    if (message && outcome !== 'interrupted') stdout.block('  ', message);
+  }
+}
+
+const clipped = (line: string): string => shorten(line.replace(/\r?\n$/, ''), 500) + (line.endsWith('\n') ? '\n' : '');
+
+/** As much of a command's next output as still fits in what is shown live. */
+function liveShare(before: string, text: string): string {
+  const room = LIVE_LINES + 1 - before.split('\n').length;
+  let length = before.length;
+  return text
+    .split(/(?<=\n)/, room)
+    .filter((line) => (length += line.length) <= LIVE_CHARS)
+    .join('');
+}
+
+function wordsOf(content: ContentBlock[]): string {
+  const words = content.map((block) => {
+    if (block.type === 'text') return block.text;
+    if (block.source.type === 'url') return `(${block.source.url})`;
+    return `(${'file_id' in block.source ? block.source.file_id : block.type === 'image' ? 'an image' : 'a document'})`;
+  });
+  return words.join('\n') || '(nothing)';
+}
+
+function gistOf(tool: string, input: Record<string, unknown>): string {
+  const files = tool === 'patch' && input['files'];
+  if (Array.isArray(files)) return files.map((file: typeof input) => gistOf('', file)).join(', ');
+  // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
+  const { command, file_path, url, task, title, query, pattern, path } = tool.includes(':') ? {} : input;
+  const named = [command, file_path, url, task, title, query].find((value) => typeof value === 'string');
+  if (named !== undefined) return named;
+  if (typeof pattern === 'string') return typeof path === 'string' ? `${pattern} in ${path}` : pattern;
+  return shorten(JSON.stringify(input), 500);
+}
