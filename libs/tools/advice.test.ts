@@ -1,6 +1,6 @@
 // Each test does what a tool's description or message says to do, in a real sandbox.
-import { jobProgram } from './shell/script.ts';
 import { LIMITS, refusal, tool, useSession } from './session.fixture.ts';
+import { jobProgram } from './shell/script.ts';
 
 const session = useSession();
 const { bash, call, output, put } = session;

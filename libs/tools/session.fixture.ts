@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect } from '@jest/global
 import { FRESH_SHELL } from '#policy';
 import { ToolSwitch, type SeenFile } from '#protocol';
 import { bashScript, Sandboxes, type Sandbox, type SandboxOwner } from '#sandbox';
-import { toolsFor, type Equipment, type Tool, type ToolContext } from './index.ts';
+import { toolsFor, type ToolSelection, type Tool, type ToolContext, type ToolServices } from './index.ts';
 
 export const LIMITS = {
   resultChars: 1000,
@@ -16,7 +16,7 @@ export const LIMITS = {
   maxJobMs: 60_000,
 };
 
-export const TOOLS = toolsFor({ agent: { paddock: { tools: ToolSwitch.options } } } as Equipment);
+export const TOOLS = toolsFor({ agent: { paddock: { tools: ToolSwitch.options } } } as ToolSelection);
 export const tool = (name: string) => TOOLS.find((each) => each.name === name) as Required<Tool>;
 
 export const refusal = (text: string) => ({ isError: true, text: expect.stringContaining(text) });
@@ -40,7 +40,7 @@ function sessionIn(open: () => Sandbox) {
         onOutput() {},
         limits: LIMITS,
         ...context,
-      } as ToolContext);
+      } as ToolServices);
       session.shell = result.shell ?? session.shell;
       if (result.fileSeen) session.files.seen.unshift(result.fileSeen);
       const text = result.parts[0]?.type === 'text' ? result.parts[0].text : '';

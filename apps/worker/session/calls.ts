@@ -4,7 +4,7 @@ import { SEARCH_TOOLS } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store } from '#store';
-import type { ToolContext } from '#tools';
+import type { ToolServices } from '#tools';
 import { startChild } from '../children/start.ts';
 import type { Deltas } from './deltas.ts';
 import { deviceControl } from '../devices/control.ts';
@@ -58,7 +58,7 @@ export class Calls {
     setting: EffectContext,
     signal: AbortSignal,
     deltas: Deltas,
-  ): Omit<ToolContext, 'web'> {
+  ): Omit<ToolServices, 'web'> {
     const { call, readOnly, shell, files, maxJobMs } = effect;
     return {
       sandbox: this.sandboxes.get(setting),

@@ -1,6 +1,6 @@
-// Models bring the arguments of the tools that they were trained on: those of Claude Code, Codex, Gemini CLI and
-// opencode. Each is turned into ours before the call is stored, so that the policy, the approver and the tool all see
-// one spelling. Whatever cannot be turned stays as it is, and the tool's schema then names it.
+// Models use the arguments of the tools that they were trained on: those of Claude Code, Codex, Gemini CLI and
+// opencode. Each is rewritten to ours before the call is stored, so that the policy, the approver and the tool all see
+// one spelling. An argument that cannot be rewritten stays as it is, and the tool's validation then reports it.
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { quote } from '#policy';
@@ -14,7 +14,7 @@ const Count = quotable(z.int().min(0));
 const Fields = z.record(z.string(), z.unknown());
 const BASH = /^((\/usr)?\/bin\/)?(ba)?sh$/;
 
-const rewritten = (input: Input, rewrites: Rewrite[]): Input =>
+const applyAll = (input: Input, rewrites: Rewrite[]): Input =>
   rewrites.reduce((result, rewrite) => rewrite(result), input);
 
 const isUnset = (value: unknown): boolean => value === undefined || value === null;
@@ -22,7 +22,10 @@ const isUnset = (value: unknown): boolean => value === undefined || value === nu
 const without = (input: Input, ...names: string[]): Input =>
   Object.fromEntries(Object.entries(input).filter(([name]) => !names.includes(name)));
 
-/** @param convert Gives undefined for a value that has no counterpart. Two spellings that disagree both stay. */
+/**
+ * Renames each argument in `theirs` to `ours`. If two spellings have different values, both stay.
+ * @param convert Returns undefined for a value that has no counterpart.
+ */
 const alias =
   (ours: string, theirs: string, convert: (value: unknown) => unknown = (value) => value): Rewrite =>
   (input) =>
@@ -34,12 +37,12 @@ const alias =
       return value !== undefined && agrees ? { ...without(result, name), [ours]: value } : result;
     }, input);
 
-/** For an argument that changes nothing here, or does not when it has one of these values. */
-const needless =
+/** Drops arguments that have no effect here. If `values` are given, it drops an argument only when it has one of them. */
+const ignored =
   (names: string, ...values: unknown[]): Rewrite =>
   (input) => {
-    const isIdle = (name: string) => values.length === 0 || isUnset(input[name]) || values.includes(input[name]);
-    return without(input, ...names.split(' ').filter(isIdle));
+    const hasNoEffect = (name: string) => values.length === 0 || isUnset(input[name]) || values.includes(input[name]);
+    return without(input, ...names.split(' ').filter(hasNoEffect));
   };
 
 const negated = (value: unknown): boolean | undefined => Flag.transform((flag) => !flag).safeParse(value).data;
@@ -51,7 +54,7 @@ const TIMEOUT = alias('timeout_ms', 'timeout', (value) => {
 });
 
 /** Codex's older tool takes a program and its arguments. */
-const commandOfWords: Rewrite = (input) => {
+const argvToCommand: Rewrite = (input) => {
   const words = z.array(z.string()).min(1).safeParse(input['command']).data;
   if (!words) return input;
   const [program = '', flag = '', line] = words;
@@ -61,19 +64,19 @@ const commandOfWords: Rewrite = (input) => {
 
 const COMMAND = [
   alias('command', 'cmd'),
-  commandOfWords,
+  argvToCommand,
   alias('workdir', 'cwd dir_path directory'),
   TIMEOUT,
   // A command is always waited for, in a bash whose variables are set already.
-  needless('yield_time_ms login justification prefix_rule'),
-  needless('shell', 'bash', '/bin/bash', '/usr/bin/bash', 'sh', '/bin/sh'),
-  needless('tty dangerouslyDisableSandbox with_escalated_permissions', false),
-  needless('sandbox_permissions', 'use_default'),
+  ignored('yield_time_ms login justification prefix_rule'),
+  ignored('shell', 'bash', '/bin/bash', '/usr/bin/bash', 'sh', '/bin/sh'),
+  ignored('tty dangerouslyDisableSandbox with_escalated_permissions', false),
+  ignored('sandbox_permissions', 'use_default'),
 ];
 
 const Lines = z.object({ offset: Count.nullish(), limit: Count.nullish(), end_line: Count.nullish() });
 
-const rangeOfLines: Rewrite = (input) => {
+const linesToViewRange: Rewrite = (input) => {
   const lines = Lines.safeParse(input).data;
   if (!lines || (lines.limit && lines.end_line)) return input;
   const rest = without(input, ...Object.keys(Lines.shape));
@@ -84,7 +87,7 @@ const rangeOfLines: Rewrite = (input) => {
 };
 
 /** Spaces, and commas outside braces, separate patterns. */
-const listOfGlobs: Rewrite = (input) => {
+const splitGlobs: Rewrite = (input) => {
   const { glob } = input;
   const globs = typeof glob === 'string' && glob.length < 4096 ? glob.match(/(\{[^{}]*\}|[^\s,])+/g) : null;
   return globs ? { ...input, glob: globs.length > 1 ? globs : globs[0] } : input;
@@ -96,11 +99,11 @@ const urlInPrompt: Rewrite = (input) => {
   return isUnset(input['url']) && urls?.length === 1 ? { ...input, url: urls[0] } : input;
 };
 
-const STEP = [alias('text', 'step content description'), needless('activeForm id priority')];
+const STEP = [alias('text', 'step content description'), ignored('activeForm id priority')];
 
-const stepsOfPlan: Rewrite = (input) => {
+const rewriteSteps: Rewrite = (input) => {
   const steps = z.array(Fields).safeParse(input['steps']).data;
-  return steps ? { ...input, steps: steps.map((step) => rewritten(step, STEP)) } : input;
+  return steps ? { ...input, steps: steps.map((step) => applyAll(step, STEP)) } : input;
 };
 
 const FILE = alias('file_path', 'filePath path absolute_path');
@@ -110,47 +113,53 @@ const SEARCH = [
   alias('ignore_case', 'case_sensitive', negated),
   alias('no_ignore', 'respect_git_ignore', negated),
   alias('head_limit', 'limit total_max_matches'),
-  needless('respect_gemini_ignore'),
+  ignored('respect_gemini_ignore'),
 ];
 
 const REWRITES: Record<string, Rewrite[]> = {
   bash: [...COMMAND, alias('run_in_background', 'is_background')],
-  monitor: [...COMMAND, needless('persistent', false)],
-  read: [FILE, alias('offset', 'start_line'), rangeOfLines, needless('allow_large detail'), needless('mode', 'slice')],
+  monitor: [...COMMAND, ignored('persistent', false)],
+  read: [
+    FILE,
+    alias('offset', 'start_line'),
+    linesToViewRange,
+    ignored('allow_large detail'),
+    ignored('mode', 'slice'),
+  ],
   write: [FILE, alias('content', 'file_text')],
   edit: [
     FILE,
     alias('old_string', 'oldString old_str'),
     alias('new_string', 'newString new_str'),
     alias('replace_all', 'replaceAll allow_multiple'),
-    needless('instruction'),
+    ignored('instruction'),
   ],
   glob: SEARCH,
   grep: [
     ...SEARCH,
     alias('glob', 'include include_pattern'),
-    listOfGlobs,
+    splitGlobs,
     alias('ignore_case', '-i'),
     alias('after', '-A'),
     alias('before', '-B'),
     alias('context', '-C'),
     alias('line_numbers', '-n'),
     alias('only_matching', '-o'),
-    needless('names_only', false),
+    ignored('names_only', false),
     alias('output_mode', 'names_only', (value) => (Flag.safeParse(value).data ? 'files_with_matches' : undefined)),
   ],
-  web_fetch: [urlInPrompt, TIMEOUT, needless('prompt'), needless('format', 'markdown', 'text')],
+  web_fetch: [urlInPrompt, TIMEOUT, ignored('prompt'), ignored('format', 'markdown', 'text')],
   delegate: [
     alias('task', 'prompt message'),
-    needless('subagent_type agent_type', 'general-purpose', 'general', 'default'),
+    ignored('subagent_type agent_type', 'general-purpose', 'general', 'default'),
     alias('agent', 'subagent_type agent_type'),
     TIMEOUT,
-    needless('description'),
-    needless('run_in_background', false),
+    ignored('description'),
+    ignored('run_in_background', false),
   ],
   job: [JOB],
-  wait_for_job: [JOB, TIMEOUT, needless('block', true)],
-  update_plan: [alias('steps', 'plan todos'), stepsOfPlan, needless('explanation')],
+  wait_for_job: [JOB, TIMEOUT, ignored('block', true)],
+  update_plan: [alias('steps', 'plan todos'), rewriteSteps, ignored('explanation')],
   remember: [alias('text', 'fact')],
   device_call: [
     (call) => {
@@ -164,15 +173,15 @@ const REWRITES: Record<string, Rewrite[]> = {
 };
 
 /** Gemini CLI adds this to every tool. Calls keep their order here anyway. */
-const IN_ORDER = needless('wait_for_previous');
+const IN_ORDER = ignored('wait_for_previous');
 
-/** The input of one of Paddock's own tools, in that tool's own arguments. */
+/** Rewrites the input of a built-in tool to that tool's own arguments. */
 export function normalize(tool: string, input: Input): Input {
   const rewrites = Object.hasOwn(REWRITES, tool) ? (REWRITES[tool] ?? []) : [];
-  return rewritten(input, [IN_ORDER, ...rewrites]);
+  return applyAll(input, [IN_ORDER, ...rewrites]);
 }
 
-/** A device's owner is shown the command, and not what the model says about it. */
+/** Also drops the description: a device's owner is shown the command, and not what the model says about it. */
 export function normalizeOnDevice(tool: string, input: Input): Input {
-  return rewritten(normalize(tool, input), [needless('description'), needless('run_in_background restart', false)]);
+  return applyAll(normalize(tool, input), [ignored('description'), ignored('run_in_background restart', false)]);
 }

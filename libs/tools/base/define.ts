@@ -3,6 +3,7 @@ import type { Needs, ToolResult } from '#agent';
 import { elide, storableText } from '#protocol';
 import type { Outcome } from '#sandbox';
 import { normalize } from './aliases.ts';
+import { offeredSchema } from './fields.ts';
 import type { BareContext, Tool, ToolContext } from './tool.ts';
 
 export const success = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: false });
@@ -15,7 +16,7 @@ const STOPS = {
   lost: 'Its sandbox was shut down, so it was interrupted, outcome unknown',
 };
 
-/** Why a program has no exit code. */
+/** Tells the model why a program has no exit code. */
 export function explainStop(outcome: Exclude<Outcome, { kind: 'exited' }>): string {
   if (outcome.kind === 'stopped') {
     return `The call did not finish. ${STOPS[outcome.cause]}.${outcome.reached ? ` ${outcome.reached}.` : ''}`;
@@ -30,19 +31,16 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
     : { ...result, unfinished: 'not_started', passing: true };
 }
 
-/** A tool that checks its input, and whose text is always storable and within the limit. */
+/** Makes a tool that validates its input, and whose result text is always storable and within the limit. */
 export function defineTool<Input, Context extends BareContext = ToolContext>(
   definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'handsOff'> & {
-    /** It is made strict, since an argument that is dropped unsaid leaves the model thinking that it was obeyed. */
+    /** This is made strict: if an unknown argument were silently dropped, the model would think that it was obeyed. */
     input: z.ZodType<Input> & { strict(): z.ZodType };
-    /** Written out, because `input` accepts more than a model should be offered, in forms that some providers refuse. */
-    properties: Partial<Record<keyof Input, Record<string, unknown>>>;
-    required: (keyof Input)[];
     needs?(input: Input): Needs;
     run(input: Input, context: Context): Promise<ToolResult>;
   },
 ): Tool<Context> {
-  const { name, description, effect, subject, shellFor, handsOff, properties, required } = definition;
+  const { name, effect } = definition;
   const input = definition.input.strict() as z.ZodType<Input>;
   const attempt = async (given: unknown, context: Context): Promise<ToolResult> => {
     const parsed = input.safeParse(given);
@@ -51,14 +49,9 @@ export function defineTool<Input, Context extends BareContext = ToolContext>(
     return definition.run(parsed.data, context);
   };
   return {
-    name,
-    description,
-    effect,
-    subject,
-    shellFor,
-    handsOff,
+    ...definition,
     input,
-    inputSchema: { type: 'object', properties, ...(required.length > 0 && { required }) },
+    inputSchema: offeredSchema(input),
     normalize: (given) => normalize(name, given),
     needs: (given) => definition.needs?.(input.parse(given)) ?? {},
     async run(given, context) {

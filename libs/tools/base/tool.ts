@@ -1,14 +1,7 @@
 import type { ToolDefinition, ToolResult } from '#agent';
 import type { ShellState } from '#policy';
-import type { FileView, SeenFile } from '#protocol';
+import type { SeenFile } from '#protocol';
 import type { Sandbox } from '#sandbox';
-import type { StartChild } from '../children/delegate.ts';
-import type { DeviceControl } from '../devices/tools.ts';
-import { type JobControl } from '../jobs/control.ts';
-import type { Missing } from '../files/suggestions.ts';
-import type { WebAccess } from '../network/web-fetch.ts';
-import type { MemoryAccess } from '../memory/tools.ts';
-import type { SubmitFinding } from '../findings/submit-finding.ts';
 
 export interface ToolLimits {
   /** The most text in one result, and in all of one call's live output. */
@@ -16,22 +9,17 @@ export interface ToolLimits {
   /** The most of one command's output that is saved in a file. */
   captureBytes: number;
   commandSeconds: number;
-  /** The most that a call may ask for instead of `commandSeconds`. */
+  /** The longest timeout that a call may ask for in place of `commandSeconds`. */
   maxCommandSeconds: number;
   /** The longest that a job or monitor may run. */
   maxJobMs: number;
 }
 
+/** What every call on a worker gets. A feature's tools declare what more they need, as `ToolContext & { … }`. */
 export interface ToolContext {
   tenantId: string;
   sandbox: Sandbox;
-  web: WebAccess;
-  jobs: JobControl;
   callId: string;
-  startChild: StartChild;
-  devices: DeviceControl;
-  memory: MemoryAccess;
-  submitFinding: SubmitFinding;
   readOnly: boolean;
   shell: ShellState;
   /** Where a restarted shell begins, if not in the workspace's own folder. */
@@ -43,32 +31,11 @@ export interface ToolContext {
   limits: ToolLimits;
 }
 
-/** The least that a tool needs, which a device has too. */
+/** The part of the context that a device can provide too. */
 export interface BareContext {
   readOnly: boolean;
   limits: Pick<ToolLimits, 'resultChars'>;
 }
-
-export interface Loaded {
-  bytes: Buffer;
-  /** False if there is more of the file than was asked for. */
-  complete: boolean;
-}
-
-/** `overtaken`: the file is no longer as it was loaded, and was left alone. A result says why it failed. */
-export type Saved = 'saved' | 'overtaken' | ToolResult;
-
-/** On a device, a call's one file is found and judged before its tool runs. */
-export interface DeviceContext extends BareContext {
-  file: {
-    view: FileView;
-    load(maxBytes: number, firstLine: number): Promise<Loaded | Missing | ToolResult>;
-    /** @param old What the first `maxBytes` of the file must be. Without it, the file must not exist. */
-    save(bytes: Buffer, old: { bytes: Buffer; maxBytes: number } | undefined): Promise<Saved>;
-  };
-}
-
-export type FileContext = ToolContext | DeviceContext;
 
 export interface Tool<Context = ToolContext> extends ToolDefinition {
   /** Takes the input as the model sent it, or as `input` parsed it. Rejects only if sandboxing itself is broken. */

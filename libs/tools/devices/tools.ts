@@ -5,36 +5,37 @@ import type { Subject, ToolResult } from '#agent';
 import { FRESH_SHELL } from '#policy';
 import { DeviceName, type Device, type DeviceCall } from '#protocol';
 import { normalizeOnDevice } from '../base/aliases.ts';
-import { resultCharsFor, shellFor, WORKDIR } from '../shell/bash.ts';
 import { defineTool, failure, success } from '../base/define.ts';
-import { edit } from '../files/edit.ts';
-import { count, milliseconds, optional, path, withoutNul } from '../base/fields.ts';
-import { read } from '../files/read.ts';
-import { viewOf } from '../files/versions.ts';
+import { offeredSchema, withoutNul } from '../base/fields.ts';
 import type { Tool, ToolContext } from '../base/tool.ts';
+import { viewOf } from '../files/context.ts';
+import { edit } from '../files/edit.ts';
+import { read } from '../files/read.ts';
 import { write } from '../files/write.ts';
+import { CommandOptions, resultCharsFor, shellFor, timeoutMsFor } from '../shell/bash.ts';
 
 export interface DeviceControl {
   /** The devices that serve this turn. */
   list(): Promise<Device[]>;
-  /** Commits the call's row, or resolves to why it cannot go. */
+  /** Commits the call's row for the device to pick up, or resolves to the reason why it cannot be sent. */
   handOff(
     device: { id?: string; name: string },
-    order: Pick<DeviceCall, 'tool' | 'input' | 'timeout_ms' | 'result_chars' | 'file'>,
+    call: Pick<DeviceCall, 'tool' | 'input' | 'timeout_ms' | 'result_chars' | 'file'>,
   ): Promise<string | undefined>;
 }
+
+export type DeviceCallContext = ToolContext & { devices: DeviceControl };
 
 /** A command is one argument of a program, and Linux takes 128 KiB for that. */
 const MAX_COMMAND_BYTES = 100_000;
 
-/** Strict, since `restart`, `escalate` and `run_in_background` mean nothing there. */
+/** This is strict, since `restart`, `escalate` and `run_in_background` mean nothing on a device. */
 export const DeviceCommand = z.strictObject({
   command: withoutNul
     .min(1)
-    .refine((text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES, `is over ${MAX_COMMAND_BYTES} bytes; split it up`),
-  workdir: optional(path),
-  timeout_ms: milliseconds,
-  max_output_tokens: count,
+    .refine((text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES, `is over ${MAX_COMMAND_BYTES} bytes; split it up`)
+    .describe('The command line or script.'),
+  ...CommandOptions.shape,
 });
 
 const bash = {
@@ -43,15 +44,7 @@ const bash = {
     'Run a command with bash, and get its stdout and stderr together. Each command starts afresh in the folder, with no ' +
     'terminal and no input, and whatever it leaves running is killed.',
   input: DeviceCommand,
-  inputSchema: {
-    type: 'object',
-    properties: {
-      command: { type: 'string', description: 'The command line or script.' },
-      workdir: WORKDIR,
-      timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
-    },
-    required: ['command'],
-  },
+  inputSchema: offeredSchema(DeviceCommand),
 } satisfies Partial<Tool>;
 
 export const DEVICE_FILE_TOOLS = [read, write, edit];
@@ -68,15 +61,14 @@ const subjectOn = (device: string, tool: string, input: Record<string, unknown>)
 async function handOff(
   device: { id?: string; name: string },
   { tool, input }: Pick<DeviceCall, 'tool' | 'input'>,
-  context: ToolContext,
+  context: DeviceCallContext,
 ): Promise<ToolResult> {
   const { devices, limits } = context;
   const asked = DeviceCommand.safeParse(input).data;
-  const askedMs = Math.ceil(asked?.timeout_ms ?? 0);
-  const timeout_ms = Math.min(askedMs || limits.commandSeconds * 1000, limits.maxCommandSeconds * 1000);
+  const timeout_ms = timeoutMsFor(asked?.timeout_ms, limits);
   const result_chars = resultCharsFor(asked?.max_output_tokens, limits.resultChars);
   const { file_path } = input;
-  // The device's owner works in its folder too.
+  // The file counts as shared, because the device's owner works in its folder too.
   const file =
     typeof file_path === 'string'
       ? { ...viewOf(context, `${device.name}:${posix.resolve(FRESH_SHELL.cwd, file_path)}`), shared: true }
@@ -86,7 +78,16 @@ async function handOff(
 }
 
 const CallOnDevice = z
-  .object({ device: DeviceName, tool: z.enum(DEVICE_TOOLS), input: z.looseObject({}) })
+  .object({
+    device: DeviceName.describe('Its name, from list_devices.'),
+    tool: z.enum(DEVICE_TOOLS),
+    input: z.looseObject({}).meta({
+      description:
+        'bash: {command, workdir?, timeout_ms?}. read: {file_path, view_range?}. write: {file_path, content}. ' +
+        'edit: {file_path, old_string, new_string, replace_all?}.',
+      properties: Object.fromEntries(REMOTE.flatMap(({ inputSchema }) => Object.entries(inputSchema.properties ?? {}))),
+    }),
+  })
   .superRefine(({ tool, input }, context) => {
     const issues = REMOTE.find(({ name }) => name === tool)?.input.safeParse(input).error?.issues ?? [];
     for (const { message, path } of issues) context.addIssue({ code: 'custom', message, path: ['input', ...path] });
@@ -99,24 +100,12 @@ export const deviceCall = defineTool({
   description:
     "Use a tool on a device: a person's own machine, outside the sandbox. Its own policy must agree too, and may ask its " +
     'owner. Commands start afresh in its folder each time. Give file paths relative to that folder.',
-  properties: {
-    device: { type: 'string', description: 'Its name, from list_devices.' },
-    tool: { type: 'string', enum: DEVICE_TOOLS },
-    input: {
-      type: 'object',
-      description:
-        'bash: {command, workdir?, timeout_ms?}. read: {file_path, view_range?}. write: {file_path, content}. ' +
-        'edit: {file_path, old_string, new_string, replace_all?}.',
-      properties: Object.fromEntries(REMOTE.flatMap(({ inputSchema }) => Object.entries(inputSchema.properties ?? {}))),
-    },
-  },
-  required: ['device', 'tool', 'input'],
   input: CallOnDevice,
   subject(given) {
     const { device, tool, input } = CallOnDevice.parse(given);
     return subjectOn(device, tool, input);
   },
-  run: ({ device, ...call }, context) => handOff({ name: device }, call, context),
+  run: ({ device, ...call }, context: DeviceCallContext) => handOff({ name: device }, call, context),
 });
 
 export const listDevices = defineTool({
@@ -125,10 +114,8 @@ export const listDevices = defineTool({
   description:
     "List the devices that this turn can use: people's own machines. Each comes with whether it is online, its folder, its " +
     'tools and a summary of its own policy, all as the device reports them.',
-  properties: {},
-  required: [],
   input: z.object({}),
-  async run(_input, { devices }) {
+  async run(_input, { devices }: DeviceCallContext) {
     const lines = (await devices.list()).map(({ name, status, owner, shared, report }) =>
       JSON.stringify({ name, status, owner: owner.name, shared, ...report }),
     );
@@ -136,8 +123,8 @@ export const listDevices = defineTool({
   },
 });
 
-/** For a session that works on one device. None counts as `reads`, since even a read is a deed on someone's machine. */
-export function toolsOn(device: { id: string; name: string }): Tool[] {
+/** The tools of a session that works on one device. None is `reads`: on a person's machine, not even a read is repeated. */
+export function toolsOn(device: { id: string; name: string }): Tool<DeviceCallContext>[] {
   return REMOTE.map(({ name, description, input, inputSchema }) => ({
     name,
     description: `On the device ${device.name}, a person's own machine and not the sandbox. Give paths relative to its folder. ${description}`,

@@ -4,17 +4,17 @@ import type { ToolResult } from '#agent';
 import type { FileView } from '#protocol';
 import { bashScript, collect, type Collected } from '#sandbox';
 import { failure, unfinished } from '../base/define.ts';
+import type { ToolContext } from '../base/tool.ts';
+import { digest, viewOf, type FileContent, type FileContext, type SaveResult } from './context.ts';
 import { notFound, type Missing } from './suggestions.ts';
-import { digest, viewOf } from './versions.ts';
-import type { FileContext, Loaded, Saved, ToolContext } from '../base/tool.ts';
 
 export const MB = 1024 * 1024;
-/** How much of a file the tools take in, and so how much of it its version covers. */
+/** The tools load at most this much of a file, and a file's version is the hash of this much. */
 export const MAX_FILE_BYTES = 8 * MB;
 const MAX_HEADER_BYTES = 16_384;
 const MAX_SAVE_ATTEMPTS = 5;
 
-/** By its text alone, as the policy resolves it. */
+/** Resolves a path without following links, as the policy does. */
 export const resolvePath = (context: FileContext, path = '.'): string =>
   'file' in context ? path : posix.resolve(context.shell.cwd, path);
 
@@ -33,8 +33,8 @@ missing() {
   exit 0
 }`;
 
-/** What a script's `missing` printed, if it was called. */
-export function missingIn(output: Buffer): Missing | undefined {
+/** Parses what a script's `missing` function printed, if it was called. */
+export function parseMissing(output: Buffer): Missing | undefined {
   if (output.toString('latin1', 0, MISSING.length) !== MISSING) return undefined;
   const [, rest = '', ...names] = output.toString().split('\0').slice(0, -1);
   return { rest, names };
@@ -58,7 +58,7 @@ export function runScript(
   );
 }
 
-function problemOf({ outcome, stderr }: Collected): ToolResult | undefined {
+function failureOf({ outcome, stderr }: Collected): ToolResult | undefined {
   if (outcome.kind === 'overflowed') return undefined;
   if (outcome.kind !== 'exited') return unfinished(outcome);
   if (outcome.code === 0) return undefined;
@@ -78,25 +78,25 @@ printf 'found\\0'
 exec tail -n "+$2" -- "$1"`;
 
 /** A file or its absence, and what the session has seen of it. */
-export type Opened = (Loaded | Missing) & { view: FileView };
+export type LoadedFile = (FileContent | Missing) & { view: FileView };
 
-/** The file from `firstLine` on. */
+/** Loads the file from `firstLine` on. */
 export async function loadFile(
   context: FileContext,
   path: string,
   { maxBytes = MAX_FILE_BYTES, firstLine = 1 } = {},
-): Promise<Opened | ToolResult> {
+): Promise<LoadedFile | ToolResult> {
   if ('file' in context) {
     const loaded = await context.file.load(maxBytes, firstLine);
     return 'parts' in loaded ? loaded : { ...loaded, view: context.file.view };
   }
   const args = [path, String(firstLine)];
   const ran = await runScript(context, { text: LOAD, args, maxBytes: maxBytes + MAX_HEADER_BYTES });
-  const problem = problemOf(ran);
+  const problem = failureOf(ran);
   if (problem) return problem;
   const afterName = ran.stdout.indexOf(0) + 1;
   const view = viewOf(context, ran.stdout.toString('latin1', 0, afterName));
-  const missing = missingIn(ran.stdout.subarray(afterName));
+  const missing = parseMissing(ran.stdout.subarray(afterName));
   if (missing) return { ...missing, view };
   const bytes = ran.stdout.subarray(ran.stdout.indexOf(0, afterName) + 1);
   return { bytes: bytes.subarray(0, maxBytes), complete: bytes.length <= maxBytes, view };
@@ -105,21 +105,21 @@ export async function loadFile(
 /** Like `loadFile`, for a file that has to exist. */
 export async function requireFile(
   ...[context, path, options]: Parameters<typeof loadFile>
-): Promise<(Loaded & Opened) | ToolResult> {
+): Promise<(FileContent & LoadedFile) | ToolResult> {
   const loaded = await loadFile(context, path, options);
   return 'names' in loaded ? failure(notFound(path, loaded)) : loaded;
 }
 
 /** Marks the result of a call that may have changed the outputs folder, if there is anything in it. */
-export async function noticingOutputs(context: FileContext, result: ToolResult): Promise<ToolResult> {
+export async function flagOutputs(context: FileContext, result: ToolResult): Promise<ToolResult> {
   return 'sandbox' in context && (await context.sandbox.hasOutputs()) ? { ...result, outputs: true } : result;
 }
 
 const OVERTAKEN = 75;
 
 // The size is checked because the input also ends when the worker dies half way through sending it.
-// Sessions that share a workspace take turns at comparing and renaming by a lock on the folder. Where that cannot be
-// had, as on NFS, the comparison alone leaves a gap of a millisecond or so.
+// Sessions that share a workspace lock the folder while they compare and rename. Where the lock is not
+// available, as on NFS, the comparison alone leaves a gap of a millisecond or so.
 const SAVE = `${REGULAR_FILE}
 target=$1
 [[ -L $target ]] && IFS= read -r -d '' target < <(realpath -mz -- "$1")
@@ -140,24 +140,29 @@ version=
   fail "$1 was not changed."`;
 
 /** Replaces the file in one step, through a symbolic link and keeping its mode, unless it is no longer `old`. */
-async function saveFile(context: FileContext, path: string, bytes: Buffer, old: Buffer | undefined): Promise<Saved> {
+async function saveFile(
+  context: FileContext,
+  path: string,
+  bytes: Buffer,
+  old: Buffer | undefined,
+): Promise<SaveResult> {
   if ('file' in context) return context.file.save(bytes, old && { bytes: old, maxBytes: MAX_FILE_BYTES });
   const args = [path, String(bytes.length), `.paddock-${randomBytes(6).toString('hex')}`, old ? digest(old) : ''];
   const ran = await runScript(context, { text: SAVE, args, input: bytes, maxBytes: 0 });
   if (ran.outcome.kind === 'exited' && ran.outcome.code === OVERTAKEN) return 'overtaken';
-  return problemOf(ran) ?? 'saved';
+  return failureOf(ran) ?? 'saved';
 }
 
 export const versionOf = (bytes: Buffer): string => digest(bytes.subarray(0, MAX_FILE_BYTES));
 
 /**
- * Loads a file, lets `change` decide on it, and saves what that gives. If the file has changed in between, it all
- * begins again, so nobody's change is lost.
+ * Loads a file, lets `change` decide on it, and saves what that gives. If the file has changed in between, this
+ * starts over, so that nobody's change is lost.
  */
 export async function changeFile(
   context: FileContext,
   path: string,
-  change: (file: Opened) => { bytes: Buffer; result: ToolResult } | ToolResult,
+  change: (file: LoadedFile) => { bytes: Buffer; result: ToolResult } | ToolResult,
 ): Promise<ToolResult> {
   for (let attempt = 0; attempt < MAX_SAVE_ATTEMPTS; attempt++) {
     const file = await loadFile(context, path);
@@ -165,7 +170,7 @@ export async function changeFile(
     const changed = change(file);
     if ('parts' in changed) return changed;
     const saved = await saveFile(context, path, changed.bytes, 'bytes' in file ? file.bytes : undefined);
-    if (saved !== 'overtaken') return saved === 'saved' ? noticingOutputs(context, changed.result) : saved;
+    if (saved !== 'overtaken') return saved === 'saved' ? flagOutputs(context, changed.result) : saved;
   }
   return failure(`${path} was not changed: something else keeps changing it. Try again when that has ended.`);
 }

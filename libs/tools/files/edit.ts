@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { defineTool, failure, success } from '../base/define.ts';
-import { decode } from './encoding.ts';
-import { count, FILE_PATH, flag, path } from '../base/fields.ts';
+import { count, filePath, flag, unlisted } from '../base/fields.ts';
 import { changeFile, MAX_FILE_BYTES, MB, resolvePath, versionOf } from './access.ts';
-import { nearMatch, notFound } from './suggestions.ts';
+import type { FileContext } from './context.ts';
+import { decode } from './encoding.ts';
 import { replace } from './replace.ts';
-import type { FileContext } from '../base/tool.ts';
+import { suggestMatch, notFound } from './suggestions.ts';
 
 const REFUSALS = {
   ambiguous: 'old_string occurs more than once. Add surrounding lines to make it unique, or set replace_all.',
@@ -22,19 +22,15 @@ export const edit = defineTool({
   description:
     'Replace exact text in a file. old_string must occur exactly once, unless replace_all is set. ' +
     "Write line breaks as \\n: the file's own line endings and encoding are kept.",
-  properties: {
-    file_path: FILE_PATH,
-    old_string: { type: 'string', description: 'The text to replace, with its indentation and without line numbers.' },
-    new_string: { type: 'string', description: 'The text to put in its place.' },
-    replace_all: { type: 'boolean', description: 'Replace every occurrence.' },
-  },
-  required: ['file_path', 'old_string', 'new_string'],
   input: z.object({
-    file_path: path,
-    old_string: z.string().min(1, 'must not be empty; to create a file, use write'),
-    new_string: z.string(),
-    replace_all: flag,
-    expected_replacements: count,
+    file_path: filePath,
+    old_string: z
+      .string()
+      .min(1, 'must not be empty; to create a file, use write')
+      .describe('The text to replace, with its indentation and without line numbers.'),
+    new_string: z.string().describe('The text to put in its place.'),
+    replace_all: flag.describe('Replace every occurrence.'),
+    expected_replacements: unlisted(count),
   }),
 
   async run({ file_path, old_string, new_string, replace_all, expected_replacements }, context: FileContext) {
@@ -53,10 +49,10 @@ export const edit = defineTool({
 
       const { seen } = opened.view;
       const current = seen?.version === versionOf(opened.bytes);
-      const news = seen && !current ? ' The file has changed since you last read or wrote it.' : '';
+      const staleNote = seen && !current ? ' The file has changed since you last read or wrote it.' : '';
       const edited = replace(decoded.text, old_string.toWellFormed(), new_string, all, MAX_FILE_BYTES);
       if (edited.kind === 'absent')
-        return refuse(`old_string was not found.${news} ${nearMatch(decoded.text, old_string)}`);
+        return refuse(`old_string was not found.${staleNote} ${suggestMatch(decoded.text, old_string)}`);
       if (edited.kind !== 'replaced') return refuse(REFUSALS[edited.kind]);
       const places = edited.count === 1 ? '1 place' : `${edited.count} places`;
       if (expected_replacements && edited.count !== expected_replacements)
@@ -64,7 +60,10 @@ export const edit = defineTool({
 
       const bytes = decoded.encode(edited.text);
       const fileSeen = seen && current ? { ...seen, version: versionOf(bytes) } : undefined;
-      return { bytes, result: { ...success(`Edited ${places} in ${file}.${news}`), ...(fileSeen && { fileSeen }) } };
+      return {
+        bytes,
+        result: { ...success(`Edited ${places} in ${file}.${staleNote}`), ...(fileSeen && { fileSeen }) },
+      };
     });
   },
 });

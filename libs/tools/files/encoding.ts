@@ -7,12 +7,14 @@ export interface DecodedText {
   encoding: 'utf-8' | 'utf-16le' | 'utf-16be';
   /** Whether it begins with a byte-order mark. */
   marked: boolean;
-  /** If not, the text lacks some of the bytes. */
+  /** False if some bytes could not be decoded, so that the text lacks them. */
   valid: boolean;
   /** Turns text back into bytes of the same encoding, with the same mark. */
   encode(text: string): Buffer;
 }
 
+/** The most UTF-8 bytes for one UTF-16 code unit. */
+export const MAX_BYTES_PER_CHAR = 3;
 const MARK = '\uFEFF';
 
 function toBytes(text: string, encoding: DecodedText['encoding']): Buffer {

@@ -1,8 +1,10 @@
 import { posix } from 'node:path';
+import { z } from 'zod';
 import { shorten } from '#protocol';
 import { defineTool, failure } from '../base/define.ts';
+import { argument, count, flag, optional, path, unlisted } from '../base/fields.ts';
 import { resolvePath } from './access.ts';
-import { NO_IGNORE, Search, search } from './search.ts';
+import { noIgnore, search } from './search.ts';
 
 const SKIPPED_UNLESS_NAMED = ['.git', 'node_modules'];
 
@@ -29,8 +31,8 @@ const MAX_DEPTH = 1000;
 
 const depthOf = (path: string): number => path.split('/').length;
 
-/** Near the top first, so that a result which is cut short is not all from one deep folder. */
-const inOrder = (paths: string[]): string[] =>
+/** Sorts shallow paths first, so that a result which is cut short is not all from one deep folder. */
+const byDepth = (paths: string[]): string[] =>
   paths
     .map((path) => ({ path, depth: depthOf(path) }))
     .sort((a, b) => a.depth - b.depth)
@@ -42,14 +44,14 @@ export const glob = defineTool({
   description:
     'List the files whose path matches a pattern. `*.ts` looks in one folder, `**/*.{ts,tsx}` in all below it too. ' +
     '.git and node_modules are skipped unless the pattern or the path names them, and ignored files unless no others match.',
-  properties: {
-    pattern: { type: 'string', description: 'A glob pattern, relative to path.' },
-    path: { type: 'string', description: 'The folder to search. By default the working directory.' },
-    no_ignore: NO_IGNORE,
-    offset: { type: 'integer', description: 'How many results to skip.' },
-  },
-  required: ['pattern'],
-  input: Search,
+  input: z.object({
+    pattern: argument.describe('A glob pattern, relative to path.'),
+    path: optional(path).describe('The folder to search. By default the working directory.'),
+    ignore_case: unlisted(flag),
+    no_ignore: noIgnore,
+    head_limit: unlisted(count),
+    offset: count.describe('How many results to skip.'),
+  }),
 
   async run(input, context) {
     const root = resolvePath(context, input.path);
@@ -76,7 +78,7 @@ export const glob = defineTool({
       read(output) {
         const records = output.split('\0').slice(0, -1);
         const after = (mark: string): string[] =>
-          inOrder(records.flatMap((record) => (record.startsWith(mark) ? record.slice(mark.length) : [])));
+          byDepth(records.flatMap((record) => (record.startsWith(mark) ? record.slice(mark.length) : [])));
         const [kept, ignored] = [after('\t./'), after('./')];
         const all = input.no_ignore || kept.length === 0 || ignored.length === 0;
         const lines = (all ? [...kept, ...ignored] : kept).map((path) => posix.join(folder, path));

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { defineTool } from '../base/define.ts';
-import { argument, count, flag, optional } from '../base/fields.ts';
+import { argument, count, flag, optional, path, unlisted } from '../base/fields.ts';
 import { resolvePath } from './access.ts';
-import { NO_IGNORE, Search, search } from './search.ts';
+import { noIgnore, search } from './search.ts';
 
 const SEARCH = `
 [[ -e $1 ]] || missing "$1"
@@ -14,19 +14,27 @@ exec rg --no-config --hidden --no-require-git --crlf --sort path --with-filename
 
 const MODES = { content: false, files_with_matches: '--files-with-matches', count: '--count' } as const;
 
-const Grep = Search.extend({
-  glob: optional(z.union([argument, z.array(argument).max(50)])),
-  type: optional(argument),
+const Grep = z.object({
+  pattern: argument.describe('A regular expression. Begin it with (?i) to ignore case.'),
+  path: optional(path).describe('The file or folder to search. By default the working directory.'),
+  glob: optional(z.union([argument, z.array(argument).max(50)])).describe(
+    'Only files that match, such as *.ts or src/**.',
+  ),
   output_mode: optional(z.enum(['content', 'files_with_matches', 'count'])),
-  context: count,
-  before: count,
-  after: count,
-  line_numbers: flag,
-  only_matching: flag,
-  multiline: flag,
-  fixed_strings: flag,
-  exclude_pattern: optional(argument),
-  max_matches_per_file: count,
+  context: count.describe('Lines to show around each match.'),
+  no_ignore: noIgnore,
+  offset: count.describe('How many lines of the result to skip.'),
+  ignore_case: unlisted(flag),
+  head_limit: unlisted(count),
+  type: unlisted(optional(argument)),
+  before: unlisted(count),
+  after: unlisted(count),
+  line_numbers: unlisted(flag),
+  only_matching: unlisted(flag),
+  multiline: unlisted(flag),
+  fixed_strings: unlisted(flag),
+  exclude_pattern: unlisted(optional(argument)),
+  max_matches_per_file: unlisted(count),
 });
 type Grep = z.infer<typeof Grep>;
 
@@ -60,16 +68,6 @@ export const grep = defineTool({
   description:
     'Search the content of files with ripgrep, and get each matching line as path:number:text. Binary files and what ' +
     '.gitignore lists are skipped. For other options, run rg in bash.',
-  properties: {
-    pattern: { type: 'string', description: 'A regular expression. Begin it with (?i) to ignore case.' },
-    path: { type: 'string', description: 'The file or folder to search. By default the working directory.' },
-    glob: { type: 'string', description: 'Only files that match, such as *.ts or src/**.' },
-    output_mode: { type: 'string', enum: Object.keys(MODES) },
-    context: { type: 'integer', description: 'Lines to show around each match.' },
-    no_ignore: NO_IGNORE,
-    offset: { type: 'integer', description: 'How many lines of the result to skip.' },
-  },
-  required: ['pattern'],
   input: Grep,
 
   run(input, context) {

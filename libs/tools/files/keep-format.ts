@@ -1,4 +1,4 @@
-// read shows neither a file's encoding nor how its lines end, so a model cannot know to keep them. write does it.
+// The read tool shows neither a file's encoding nor its line endings, so the write tool keeps them for the model.
 import { otherLineBreak, type DecodedText } from './encoding.ts';
 
 const BREAK_NAMES: Record<string, string> = { '\r\n': 'CRLF', '\r': 'CR' };
@@ -29,10 +29,10 @@ function withFinalBreak(old: string, text: string): string {
 }
 
 /**
- * The bytes that put `content` in the form of the file that it replaces, and what that took.
- * @param wasRead Without it the end of the content counts as meant, since nothing has hidden the file's own.
+ * Encodes `content` in the format of the file that it replaces, and lists the features of that format that it kept.
+ * @param wasRead Reading hides a final newline. If the model did not read the file, its own ending is taken as meant.
  */
-export function inFormOf(old: DecodedText, content: string, wasRead: boolean): { bytes: Buffer; kept: string[] } {
+export function keepFormat(old: DecodedText, content: string, wasRead: boolean): { bytes: Buffer; kept: string[] } {
   const text = old.marked ? content.replace(/^\uFEFF/, '') : content;
   const ended = wasRead ? withFinalBreak(old.text, text) : text;
   const broken = withLineBreaks(old.text, ended);

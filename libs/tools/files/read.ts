@@ -2,16 +2,16 @@ import { z } from 'zod';
 import { recogniseImage, type ToolResult } from '#agent';
 import { shorten } from '#protocol';
 import { defineTool, failure, success } from '../base/define.ts';
-import { decode, hexPreview, otherLineBreak } from './encoding.ts';
-import { FILE_PATH, optional, path, quotable } from '../base/fields.ts';
-import { MB, requireFile, resolvePath, versionOf } from './access.ts';
+import { filePath, optional, quotable } from '../base/fields.ts';
 import { showImage } from '../images/show.ts';
-import type { FileContext, Loaded } from '../base/tool.ts';
+import { MB, requireFile, resolvePath, versionOf } from './access.ts';
+import type { FileContext, FileContent } from './context.ts';
+import { decode, hexPreview, otherLineBreak } from './encoding.ts';
 
 const MAX_IMAGE_BYTES = 32 * MB;
 const NOTES_CHARS = 300;
 
-async function readImage(context: FileContext, file: string, start: Loaded): Promise<ToolResult> {
+async function readImage(context: FileContext, file: string, start: FileContent): Promise<ToolResult> {
   const loaded = start.complete ? start : await requireFile(context, file, { maxBytes: MAX_IMAGE_BYTES });
   if ('parts' in loaded) return loaded;
   if (loaded.complete) return showImage(file, loaded.bytes, 'signal' in context ? context : {});
@@ -46,16 +46,16 @@ function page(lines: string[], first: number, room: number, moreFollow: boolean)
 }
 
 /** With `whole`, the result shows all that `read` can show of the file. */
-type Shown = ToolResult & { whole: boolean };
+type ReadResult = ToolResult & { whole: boolean };
 
 async function showText(
   context: FileContext,
   file: string,
-  start: Loaded,
+  start: FileContent,
   first: number,
   count: number,
-): Promise<Shown> {
-  let loaded: Loaded | ToolResult = start;
+): Promise<ReadResult> {
+  let loaded: FileContent | ToolResult = start;
   let decoded = decode(loaded.bytes);
   let skipped = 0;
   if (!loaded.complete && first > 1 && decoded) {
@@ -94,16 +94,12 @@ export const read = defineTool({
   description:
     'Read a text file, or look at a PNG, JPEG, GIF or WebP image. Each line of text comes after its number and a tab, ' +
     'which are not part of the file. Of a long file you get the start, and the range to ask for next.',
-  properties: {
-    file_path: FILE_PATH,
-    view_range: {
-      type: 'array',
-      items: { type: 'integer' },
-      description: '[first line, last line], counted from 1 and inclusive. A last line of 0 means the end.',
-    },
-  },
-  required: ['file_path'],
-  input: z.object({ file_path: path, view_range: optional(quotable(z.array(quotable(z.int())).max(2))) }),
+  input: z.object({
+    file_path: filePath,
+    view_range: optional(quotable(z.array(quotable(z.int())).max(2))).describe(
+      '[first line, last line], counted from 1 and inclusive. A last line of 0 means the end.',
+    ),
+  }),
 
   async run({ file_path, view_range: [start = 1, end = 0] = [] }, context: FileContext) {
     const file = resolvePath(context, file_path);
@@ -117,7 +113,8 @@ export const read = defineTool({
       ? { ...(await readImage(context, file, loaded)), whole: true }
       : await showText(context, file, loaded, first, count);
 
-    // A look at a part says nothing of changes elsewhere in the file, so it counts only once a write has told of them.
+    // A partial read does not show changes elsewhere in the file. So it updates the version that the session has seen
+    // only if there is none, as after a refused write has told the model that the file changed.
     const { key, seen } = loaded.view;
     const version = whole || !seen?.version ? versionOf(loaded.bytes) : seen.version;
     return result.isError && !whole ? result : { ...result, fileSeen: { key, version, read: true } };

@@ -4,7 +4,7 @@ export type Replacement =
   | { kind: 'replaced'; text: string; count: number }
   | { kind: 'absent' | 'ambiguous' | 'too_long' };
 
-/** How much of the start, and then of the end, two texts have in common. */
+/** The lengths of the common prefix and the common suffix of two texts. They do not overlap. */
 function sharedEnds(a: string, b: string): [number, number] {
   const most = Math.min(a.length, b.length);
   let start = 0;
@@ -14,7 +14,10 @@ function sharedEnds(a: string, b: string): [number, number] {
   return [start, end];
 }
 
-/** Tells how the line at a position ends; a last line with no end takes after the one before. Positions must not fall. */
+/**
+ * Returns a function that gives the ending of the line at a position. Call it with rising positions.
+ * A last line with no ending gets that of the line before.
+ */
 function lineBreaks(text: string, other: string): (position: number) => string {
   if (!text.includes(other)) return () => '\n';
   if (other !== '\r\n') return () => other;

@@ -1,4 +1,4 @@
-// What a model probably meant, when a name or a text is not there as it typed it.
+// Suggests what a model probably meant, when a path or a text does not exist exactly as it was typed.
 import { posix } from 'node:path';
 import { shorten } from '#protocol';
 
@@ -6,8 +6,8 @@ const MAX_NAMES = 3;
 const MAX_TEXT_CHARS = 500_000;
 const MAX_SHOWN_CHARS = 2000;
 
-/** Without what a reader overlooks: spaces, invisible characters, accents, case and the shape of quotes and dashes. */
-const plain = (text: string): string =>
+/** Removes what a reader overlooks: spaces, invisible characters, accents, case and the shape of quotes and dashes. */
+const fold = (text: string): string =>
   text
     .normalize('NFKD')
     .replaceAll(/[\s\p{Cf}\p{M}]/gu, '')
@@ -15,8 +15,8 @@ const plain = (text: string): string =>
     .replaceAll(/\p{Pd}/gu, '-')
     .toUpperCase();
 
-/** As a JSON string, with an escape for each character that is easily taken for another. */
-const spelled = (text: string): string =>
+/** Writes a JSON string that escapes each character that is easily mistaken for another. */
+const escaped = (text: string): string =>
   JSON.stringify(text).replaceAll(/(?![ -])[\p{Z}\p{C}\p{M}\p{Pd}‘’“”]/gu, (character) =>
     character.replaceAll(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
@@ -25,44 +25,44 @@ const spelled = (text: string): string =>
 export interface Missing {
   /** The end of the path, from the first name in it that is not there. */
   rest: string;
-  /** What the folder has in which that name was sought. */
+  /** The entries of the folder that lacks that name. */
   names: string[];
 }
 
-/** Says that `path` does not exist, and which paths like it might. It opens none, since the policy judged only this one. */
+/** Says that `path` does not exist, and suggests similar paths. It opens none, since the policy judged only this one. */
 export function notFound(path: string, { rest, names }: Missing): string {
   const [sought = '', ...below] = rest.split('/');
-  const stem = (name: string): string => plain(posix.parse(name).name);
+  const stem = (name: string): string => fold(posix.parse(name).name);
   const others = names.filter((name) => name !== sought);
-  const alike = others.filter((name) => plain(name) === plain(sought));
+  const lookalikes = others.filter((name) => fold(name) === fold(sought));
   const folder = path.endsWith(rest) ? path.slice(0, -rest.length) : '';
-  const near = (alike.length > 0 ? alike : others.filter((name) => stem(name) === stem(sought)))
+  const suggested = (lookalikes.length > 0 ? lookalikes : others.filter((name) => stem(name) === stem(sought)))
     .slice(0, MAX_NAMES)
-    .map((name) => spelled(folder + [name, ...below].join('/')));
-  return `${path} does not exist.${near.length > 0 ? ` Did you mean ${near.join(' or ')}?` : ''}`;
+    .map((name) => escaped(folder + [name, ...below].join('/')));
+  return `${path} does not exist.${suggested.length > 0 ? ` Did you mean ${suggested.join(' or ')}?` : ''}`;
 }
 
-/** The index in `line` of the character that has this index in `plain(line)`, and the index after it. */
-function placeIn(line: string, plainIndex: number): [number, number] {
+/** Maps an index in `fold(line)` back to the start and end of that character in `line`. */
+function originalSpan(line: string, foldedIndex: number): [number, number] {
   let passed = 0;
   for (const { 0: character, index } of line.matchAll(/[^]\p{M}*/gu)) {
-    passed += /^[!-~]$/.test(character) ? 1 : plain(character).length;
-    if (passed > plainIndex) return [index, index + character.length];
+    passed += /^[!-~]$/.test(character) ? 1 : fold(character).length;
+    if (passed > foldedIndex) return [index, index + character.length];
   }
   return [line.length, line.length];
 }
 
 /** The part of the lines that reads like `sought`, and the number of its first line. */
 function lookalike(lines: string[], sought: string): { number: number; text: string } | undefined {
-  const needle = plain(sought);
-  const plainLines = lines.map(plain);
-  const at = needle ? plainLines.join('').indexOf(needle) : -1;
+  const needle = fold(sought);
+  const foldedLines = lines.map(fold);
+  const at = needle ? foldedLines.join('').indexOf(needle) : -1;
   if (at < 0) return undefined;
-  const find = (plainIndex: number) => {
-    let [row, left] = [0, plainIndex];
-    while (left >= (plainLines[row]?.length ?? Infinity)) left -= plainLines[row++]?.length ?? 0;
+  const find = (foldedIndex: number) => {
+    let [row, left] = [0, foldedIndex];
+    while (left >= (foldedLines[row]?.length ?? Infinity)) left -= foldedLines[row++]?.length ?? 0;
     const line = lines[row] ?? '';
-    return { row, line, place: placeIn(line, left) };
+    return { row, line, place: originalSpan(line, left) };
   };
   const [first, last] = [find(at), find(at + needle.length - 1)];
   const start = /\S/.test(first.line.slice(0, first.place[0])) ? first.place[0] : 0;
@@ -71,7 +71,7 @@ function lookalike(lines: string[], sought: string): { number: number; text: str
   return { number: first.row + 1, text: whole.slice(start, whole.length - (/\S/.test(after) ? after.length : 0)) };
 }
 
-/** The lines where `sought` would be, going by the line that has most of the words of its longest. */
+/** Guesses where `sought` is, by finding the line that shares the most words with the longest line of `sought`. */
 function similarRange(lines: string[], sought: string[]): [number, number] | undefined {
   const wordsOf = (line: string) => new Set(line.match(/[\p{L}\p{N}_]+/gu));
   const longest = sought.reduce((best, line) => (line.length > best.length ? line : best));
@@ -87,7 +87,7 @@ function similarRange(lines: string[], sought: string[]): [number, number] | und
  * Advice for an edit whose text is not in the file. It quotes only what reads the same as the model's own text, since
  * the policy may let a session edit a file that it may not read.
  */
-export function nearMatch(text: string, oldString: string): string {
+export function suggestMatch(text: string, oldString: string): string {
   const copy = 'copy the text with its spaces but without the line numbers.';
   if (text.length + oldString.length > MAX_TEXT_CHARS) return `Read the file, and ${copy}`;
   const lines = text.split(/\r\n|\r|\n/);
@@ -98,5 +98,5 @@ export function nearMatch(text: string, oldString: string): string {
       ? `The most similar text is at view_range [${range.join(', ')}]: read it, and ${copy}`
       : `Read the file, and ${copy}`;
   }
-  return `Line ${found.number} has nearly the same. As a JSON string, the file's text is:\n${shorten(spelled(found.text), MAX_SHOWN_CHARS)}`;
+  return `Line ${found.number} has nearly the same. As a JSON string, the file's text is:\n${shorten(escaped(found.text), MAX_SHOWN_CHARS)}`;
 }

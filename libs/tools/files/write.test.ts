@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { decode } from './encoding.ts';
-import { inFormOf } from './keep-format.ts';
 import { refusal, useSession } from '../session.fixture.ts';
+import { decode } from './encoding.ts';
+import { keepFormat } from './keep-format.ts';
 
 const session = useSession();
 const { bash, bytesOf, call, output, put } = session;
@@ -51,7 +51,7 @@ describe('what read hides, write keeps', () => {
       fc.property(fc.constantFrom('', '\uFEFF'), lines, fc.constantFrom('', 'end'), (mark, ended, last) => {
         const bytes = Buffer.from(mark + ended.flat().join('') + last);
         const content = ended.map(([line]) => `${line}\n`).join('') + (last && `${last}\n`);
-        expect(inFormOf(decode(bytes), content, true).bytes).toEqual(bytes);
+        expect(keepFormat(decode(bytes), content, true).bytes).toEqual(bytes);
       }),
       { seed: 14, numRuns: 500 },
     );

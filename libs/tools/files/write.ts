@@ -2,24 +2,24 @@ import { z } from 'zod';
 import type { ToolResult } from '#agent';
 import type { FileView } from '#protocol';
 import { defineTool, failure, success } from '../base/define.ts';
-import { decode } from './encoding.ts';
-import { FILE_PATH, path } from '../base/fields.ts';
+import { filePath } from '../base/fields.ts';
 import { changeFile, MAX_FILE_BYTES, MB, resolvePath, versionOf } from './access.ts';
-import { inFormOf } from './keep-format.ts';
-import type { FileContext } from '../base/tool.ts';
+import type { FileContext } from './context.ts';
+import { decode } from './encoding.ts';
+import { keepFormat } from './keep-format.ts';
 
-const WAY_ON = 'Read it, and then write it with what should stay. Or use edit, which keeps the rest.';
+const ADVICE = 'Read it, and then write it with what should stay. Or use edit, which keeps the rest.';
 
-/** Why the session may not replace these bytes, if it may not. */
+/** Refuses a write that would overwrite content that the session has not seen. */
 function lostUpdate(file: string, old: Buffer, { key, seen, shared }: FileView): ToolResult | undefined {
   if (old.length === 0 || seen?.version === versionOf(old)) return undefined;
   if (!seen) {
     const cause = 'it exists, you have not read it, and others work in this folder too, so it may hold their work';
-    return shared ? failure(`${file} was not changed: ${cause}. ${WAY_ON}`) : undefined;
+    return shared ? failure(`${file} was not changed: ${cause}. ${ADVICE}`) : undefined;
   }
   const by = shared ? 'a command, a job or someone else who works here' : 'a command or a job';
   return {
-    ...failure(`${file} was not changed: ${by} has changed it since you last read or wrote it. ${WAY_ON}`),
+    ...failure(`${file} was not changed: ${by} has changed it since you last read or wrote it. ${ADVICE}`),
     fileSeen: { ...seen, key, version: null },
   };
 }
@@ -30,9 +30,7 @@ export const write = defineTool({
   description:
     'Create a file, with any missing folders, or replace all of one that you have read, keeping its line endings and ' +
     'encoding. To change part of a file, use edit.',
-  properties: { file_path: FILE_PATH, content: { type: 'string', description: 'The whole content of the file.' } },
-  required: ['file_path', 'content'],
-  input: z.object({ file_path: path, content: z.string() }),
+  input: z.object({ file_path: filePath, content: z.string().describe('The whole content of the file.') }),
 
   async run({ file_path, content }, context: FileContext) {
     if (file_path.endsWith('/')) return failure(`${file_path} names a folder. Add the name of the file.`);
@@ -42,7 +40,9 @@ export const write = defineTool({
       const old = 'bytes' in opened ? opened : undefined;
       const decoded = old && decode(old.bytes);
       const wasRead = !!old && !!seen?.read;
-      const { bytes, kept } = decoded ? inFormOf(decoded, content, wasRead) : { bytes: Buffer.from(content), kept: [] };
+      const { bytes, kept } = decoded
+        ? keepFormat(decoded, content, wasRead)
+        : { bytes: Buffer.from(content), kept: [] };
 
       if (old && !old.complete && seen) {
         return failure(

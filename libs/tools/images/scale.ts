@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { boundsOf, recogniseImage, type ImagePart } from '#agent';
 import { FairShare } from '#shares';
 
-/** Of an image that is unpacked: 8,192 pixels square. A small file can claim billions. */
+/** The largest image that is decoded is 8,192 pixels square. A small file can claim billions of pixels. */
 const MAX_PIXELS = 2 ** 26;
 const MAX_SECONDS = 60;
 const threads = new FairShare(4);
@@ -21,8 +21,8 @@ import(library).then(async ({ default: open }) => {
   try {
     const source = vips.Image.newFromBuffer(bytes);
     if (source.width * source.height > maxPixels) return parentPort.postMessage('too_large');
-    const turned = source.getTypeof('orientation') && source.getInt('orientation') > 4;
-    const [width, height] = turned ? [bounds.height, bounds.width] : [bounds.width, bounds.height];
+    const rotated = source.getTypeof('orientation') && source.getInt('orientation') > 4;
+    const [width, height] = rotated ? [bounds.height, bounds.width] : [bounds.width, bounds.height];
     const options = { height, size: 'down', output_profile: 'srgb', fail_on: 'truncated' };
     let image = vips.Image.thumbnailBuffer(bytes, width, options).copyMemory();
     let scaled = lossy ? null : image.pngsaveBuffer({ keep: 'none' });
@@ -52,34 +52,38 @@ export interface Requester {
 }
 
 /** The image to send, or why there is none. */
-export type Scaled = ImagePart | { problem: string };
+export type ScaleResult = ImagePart | { problem: string };
 
 async function inThread(task: object, signal: AbortSignal | undefined): Promise<Uint8Array | keyof typeof PROBLEMS> {
   signal?.throwIfAborted();
   const workerData = { ...task, library: import.meta.resolve('wasm-vips'), maxPixels: MAX_PIXELS };
   const thread = new Worker(THREAD, { eval: true, execArgv: [], workerData }).on('error', () => undefined);
-  const late = AbortSignal.timeout(MAX_SECONDS * 1000);
+  const timeout = AbortSignal.timeout(MAX_SECONDS * 1000);
   try {
-    const [answer] = await once(thread, 'message', { signal: AbortSignal.any(signal ? [signal, late] : [late]) });
+    const [answer] = await once(thread, 'message', { signal: AbortSignal.any(signal ? [signal, timeout] : [timeout]) });
     return answer as Uint8Array | keyof typeof PROBLEMS;
   } catch {
     signal?.throwIfAborted();
-    return late.aborted ? 'too_slow' : 'failed';
+    return timeout.aborted ? 'too_slow' : 'failed';
   } finally {
     await thread.terminate();
   }
 }
 
-/** Providers ignore the tag with which a camera says which way is up. It has the number 0x112, and 1 for upright. */
-const isTurned = (jpeg: Buffer): boolean =>
+/** Providers ignore the EXIF orientation. Its tag is 0x112, in either byte order, and the value 1 means upright. */
+const isRotated = (jpeg: Buffer): boolean =>
   /^(?:..)*?(?:0112000300000001000[2-8]|12010300010000000[2-8]00)/.test(jpeg.toString('hex', 0, 4096));
 
 /**
- * An image as every provider takes it: an upright PNG or JPEG within `boundsOf`. One that is so already keeps its bytes.
- * It rejects only when `signal` is aborted.
+ * Converts an image to what every provider takes: an upright PNG or JPEG within `boundsOf`. If it is one already, it
+ * keeps its bytes. This rejects only when `signal` is aborted.
  * @param among How many images its message has.
  */
-export async function scaleImage(bytes: Buffer, among = 1, { tenantId = '', signal }: Requester = {}): Promise<Scaled> {
+export async function scaleImage(
+  bytes: Buffer,
+  among = 1,
+  { tenantId = '', signal }: Requester = {},
+): Promise<ScaleResult> {
   const { mediaType, sides } = recogniseImage(bytes) ?? {};
   if (!mediaType) return { problem: PROBLEMS.unknown };
   if (!sides) return { problem: PROBLEMS.damaged };
@@ -89,7 +93,7 @@ export async function scaleImage(bytes: Buffer, among = 1, { tenantId = '', sign
   const bounds = boundsOf(sides, among);
   const lossy = mediaType === 'image/jpeg';
   const fits = width === bounds.width && height === bounds.height && bytes.length <= bounds.bytes;
-  if (fits && (lossy ? !isTurned(bytes) : mediaType === 'image/png'))
+  if (fits && (lossy ? !isRotated(bytes) : mediaType === 'image/png'))
     return { type: 'image', mediaType, data: bytes.toString('base64') };
 
   const answer = await threads.within(tenantId, () => inThread({ bytes, bounds, lossy }, signal), signal);

@@ -2,6 +2,7 @@ import type { ToolResult } from '#agent';
 import type { ShellState } from '#policy';
 import { elide, shorten, type Job, type JobOutput, type JobStart } from '#protocol';
 import { failure, success } from '../base/define.ts';
+import { argument } from '../base/fields.ts';
 import type { ToolContext } from '../base/tool.ts';
 
 export type JobSource =
@@ -13,13 +14,13 @@ export interface JobOrder extends Pick<JobStart, 'kind' | 'description'> {
   timeoutMs: number;
 }
 
-/** `job` is set for whatever has to be logged as a job, which a connection that failed is too. */
+/** `job` is set whenever a job has to be logged, which includes a monitor whose connection failed. */
 export type Launch = { ok: true; job: JobStart } | { ok: false; reason: string; job?: JobStart };
 
 /** The session's jobs, which outlive a call and so belong to the worker. */
 export interface JobControl {
   /** Resolves once the process runs or the connection is open, or once it is clear that it will not. */
-  start(order: JobOrder, signal: AbortSignal): Promise<Launch>;
+  start(request: JobOrder, signal: AbortSignal): Promise<Launch>;
   /** Newest first. */
   list(): Promise<Job[]>;
   read(id: string): Promise<(Job & JobOutput) | undefined>;
@@ -27,31 +28,33 @@ export interface JobControl {
   stop(id: string): Promise<void>;
 }
 
-export const JOB_ID = { type: 'string', description: 'The id of the job or monitor.' };
+export type JobContext = ToolContext & { jobs: JobControl };
 
-export function duration(ms: number): string {
+export const jobId = argument.describe('The id of the job or monitor.');
+
+function formatDuration(ms: number): string {
   const [unit, size] = ms % 3_600_000 === 0 ? ['h', 3_600_000] : ms % 60_000 === 0 ? ['min', 60_000] : ['s', 1000];
   return `${ms / size} ${unit}`;
 }
 
-/** @param order Its time is lowered to the tenant's cap, and the result says what was granted. */
-export async function launch(
-  order: JobOrder,
+/** @param request Its timeout is lowered to the tenant's cap, and the result says what was granted. */
+export async function startJob(
+  request: JobOrder,
   advice: string,
-  { jobs, limits, signal }: ToolContext,
+  { jobs, limits, signal }: JobContext,
 ): Promise<ToolResult> {
-  const timeoutMs = Math.ceil(Math.min(order.timeoutMs, limits.maxJobMs));
-  const launched = await jobs.start({ ...order, description: shorten(order.description, 200), timeoutMs }, signal);
-  const { job } = launched;
-  if (!launched.ok) return { ...failure(launched.reason), ...(job && { job, jobSeen: job.job_id }) };
+  const timeoutMs = Math.ceil(Math.min(request.timeoutMs, limits.maxJobMs));
+  const started = await jobs.start({ ...request, description: shorten(request.description, 200), timeoutMs }, signal);
+  const { job } = started;
+  if (!started.ok) return { ...failure(started.reason), ...(job && { job, jobSeen: job.job_id }) };
   const capped =
-    Number.isFinite(order.timeoutMs) && order.timeoutMs > limits.maxJobMs
+    Number.isFinite(request.timeoutMs) && request.timeoutMs > limits.maxJobMs
       ? ", the most that the tenant's policy allows"
       : '';
-  const name = order.kind === 'monitor' ? 'Monitor' : 'Job';
+  const name = request.kind === 'monitor' ? 'Monitor' : 'Job';
   return {
     ...success(
-      `${name} ${launched.job.job_id} started. It may run for ${duration(timeoutMs)} (${timeoutMs} ms${capped}). ${advice}`,
+      `${name} ${started.job.job_id} started. It may run for ${formatDuration(timeoutMs)} (${timeoutMs} ms${capped}). ${advice}`,
     ),
     job,
   };
@@ -60,7 +63,7 @@ export async function launch(
 export const statusOf = (job: Job): string =>
   job.reason ? `ended, ${job.reason}: ${job.message}` : `running until ${job.expires_at}`;
 
-export async function report(id: string, { jobs, limits }: ToolContext): Promise<ToolResult> {
+export async function jobReport(id: string, { jobs, limits }: JobContext): Promise<ToolResult> {
   const job = await jobs.read(id);
   if (!job)
     return failure(

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { commandLine, shellFor } from '../shell/bash.ts';
 import { defineTool } from '../base/define.ts';
-import { milliseconds, optional, path } from '../base/fields.ts';
-import { launch } from './control.ts';
+import { milliseconds, optional, path, unlisted } from '../base/fields.ts';
+import { commandLine, shellFor } from '../shell/bash.ts';
+import { startJob, type JobContext } from './control.ts';
 
 const DEFAULT_MS = 5 * 60_000;
 
@@ -40,40 +40,28 @@ export const monitor = defineTool({
     '- stderr makes no events; the job tool shows it.',
     '- A WebSocket is opened from outside the sandbox, and a person must approve it each time.',
   ].join('\n'),
-  properties: {
-    description: { type: 'string', description: 'A few words on what is watched. They label each event.' },
-    command: { type: 'string', description: 'A bash command line, run in the sandbox.' },
-    ws: {
-      type: 'object',
-      properties: {
-        url: { type: 'string', description: 'ws:// or wss://' },
-        protocols: { type: 'array', items: { type: 'string' }, description: 'Subprotocols to offer.' },
-      },
-      required: ['url'],
-    },
-    timeout_ms: {
-      type: 'integer',
-      description: 'How long to watch; 5 minutes by default. The result says what was granted.',
-    },
-  },
-  required: ['description'],
   input: z
     .object({
-      description: z.string().trim().min(1),
-      command: optional(commandLine),
-      workdir: optional(path),
-      ws: optional(z.strictObject({ url: socketUrl, protocols: optional(protocols) })),
-      timeout_ms: milliseconds,
+      description: z.string().trim().min(1).describe('A few words on what is watched. They label each event.'),
+      command: optional(commandLine).describe('A bash command line, run in the sandbox.'),
+      workdir: unlisted(optional(path)),
+      ws: optional(
+        z.strictObject({
+          url: socketUrl.describe('ws:// or wss://'),
+          protocols: optional(protocols).describe('Subprotocols to offer.'),
+        }),
+      ),
+      timeout_ms: milliseconds.describe('How long to watch; 5 minutes by default. The result says what was granted.'),
     })
     .refine(({ command, ws }) => (command === undefined) !== (ws === undefined), 'needs exactly one of command and ws'),
   shellFor,
   needs: ({ ws }) => ({ jobSlot: true, address: ws?.url }),
 
-  run({ description, command = '', workdir, ws, timeout_ms }, context) {
+  run({ description, command = '', workdir, ws, timeout_ms }, context: JobContext) {
     const { readOnly } = context;
     const shell = shellFor({ workdir }, context.shell);
     const source = ws ? { url: ws.url, protocols: [...new Set(ws.protocols)] } : { command, shell, readOnly };
     const advice = 'Its lines and its end will reach you by themselves, so go on with other work or end your turn.';
-    return launch({ kind: 'monitor', description, source, timeoutMs: timeout_ms || DEFAULT_MS }, advice, context);
+    return startJob({ kind: 'monitor', description, source, timeoutMs: timeout_ms || DEFAULT_MS }, advice, context);
   },
 });

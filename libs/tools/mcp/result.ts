@@ -5,15 +5,15 @@ import { z } from 'zod';
 import { recogniseImage, type ContentPart, type ToolResult } from '#agent';
 import { isObject, nestsDeeperThan, parseJson, shorten, storableText } from '#protocol';
 import { bashScript } from '#sandbox';
-import { CommandOutput } from '../shell/output.ts';
 import type { ToolContext } from '../base/tool.ts';
+import { CommandOutput } from '../shell/output.ts';
 
 const MAX_IMAGES = 10;
 const MAX_BLOCKS = 1000;
 const MAX_DEPTH = 200;
 const MAX_FIELDS_COMPARED = 20;
 /** A shorter value costs less to repeat than to refer to. */
-const WORTH_A_REFERENCE = 200;
+const MIN_REFERENCE_CHARS = 200;
 const SEE_BLOCKS = '[given in full in this result]';
 
 const Resource = z.object({ uri: z.string(), text: z.string().optional(), blob: z.string().optional() });
@@ -26,7 +26,7 @@ const Block = z.union([
   z.object({ type: z.string() }).transform(({ type }) => ({ type: 'other' as const, kind: shorten(type, 40) })),
 ]);
 
-interface Returned {
+interface ServerResult {
   content: unknown[];
   structuredContent?: unknown;
   isError?: boolean | null;
@@ -34,30 +34,34 @@ interface Returned {
 
 /**
  * What structured content adds to the blocks, as JSON. Servers are asked to repeat it in a text block, but many put only
- * a remark there.
+ * a summary there.
  */
-function unsaid({ content, structuredContent: data }: Returned, texts: string[], encoded: string[]): string[] {
+function extraStructuredContent(
+  { content, structuredContent: data }: ServerResult,
+  texts: string[],
+  encoded: string[],
+): string[] {
   if (data === undefined || data === null) return [];
   if (nestsDeeperThan(data, MAX_DEPTH)) return ['[Structured content was left out: it nests too deep.]'];
   const parsed = texts.map(parseJson);
   // Python's SDK gives each item of a list a block of its own.
   const forms = [...texts, ...parsed, texts, parsed, content];
-  const isSaid = (value: unknown): boolean => forms.some((form) => isDeepStrictEqual(form, value));
+  const isInBlocks = (value: unknown): boolean => forms.some((form) => isDeepStrictEqual(form, value));
   const [field, ...others] = isObject(data) ? Object.entries(data) : [];
   // Older revisions take only an object, so servers wrap any other value in one.
-  const wrapped = field && others.length === 0 && ['result', 'content'].includes(field[0]) && isSaid(field[1]);
-  const squeezed = (text: string): string => text.replace(/\s+/g, '');
-  const json = squeezed(JSON.stringify(data));
-  const quoted = typeof data === 'object' && texts.some((text) => squeezed(text).includes(json));
-  if (content.length > 0 && (wrapped || quoted || json === '{}' || isSaid(data))) return [];
+  const wrapped = field && others.length === 0 && ['result', 'content'].includes(field[0]) && isInBlocks(field[1]);
+  const withoutSpaces = (text: string): string => text.replace(/\s+/g, '');
+  const json = withoutSpaces(JSON.stringify(data));
+  const quoted = typeof data === 'object' && texts.some((text) => withoutSpaces(text).includes(json));
+  if (content.length > 0 && (wrapped || quoted || json === '{}' || isInBlocks(data))) return [];
 
-  const repeated = new Set<unknown>([...texts, ...encoded].filter(({ length }) => length > WORTH_A_REFERENCE));
+  const repeated = new Set<unknown>([...texts, ...encoded].filter(({ length }) => length > MIN_REFERENCE_CHARS));
   for (const [, value] of field ? [field, ...others.slice(0, MAX_FIELDS_COMPARED)] : [])
-    if (JSON.stringify(value).length > WORTH_A_REFERENCE && isSaid(value)) repeated.add(value);
+    if (JSON.stringify(value).length > MIN_REFERENCE_CHARS && isInBlocks(value)) repeated.add(value);
   return [JSON.stringify(data, (_key, value: unknown) => (repeated.has(value) ? SEE_BLOCKS : value))];
 }
 
-function partsOf(returned: Returned): { text: string; images: ContentPart[] } {
+function partsOf(returned: ServerResult): { text: string; images: ContentPart[] } {
   const images: ContentPart[] = [];
   const texts: string[] = [];
   const encoded: string[] = [];
@@ -94,14 +98,15 @@ function partsOf(returned: Returned): { text: string; images: ContentPart[] } {
     return `[Content of the type ${block?.kind ?? 'unknown'} was left out.]`;
   });
   if (content.length > MAX_BLOCKS) lines.push(`[${content.length - MAX_BLOCKS} more blocks were left out.]`);
-  return { text: [...lines, ...unsaid(returned, texts, encoded)].join('\n'), images };
+  return { text: [...lines, ...extraStructuredContent(returned, texts, encoded)].join('\n'), images };
 }
 
-/** Text that is too long for the model is saved, up to the cap, where its other tools can read it. */
-async function fitted(text: string, context: ToolContext, maxBytes: number): Promise<string> {
+/** Shortens text that is too long for the model, and saves it, up to the cap, where the model's tools can read it. */
+async function fitText(text: string, context: ToolContext, maxBytes: number): Promise<string> {
   const { sandbox, limits, signal } = context;
   if (text.length <= limits.resultChars && Buffer.byteLength(text) <= maxBytes) return text;
-  // Only a session that has run something has a folder for captures. If this fails, the result says that it was not saved.
+  // A session gets its folder for captures when it first runs something, so run an empty command. If that fails, the
+  // result says that the text was not saved.
   await sandbox.run({ argv: bashScript(':'), readOnly: true, timeoutMs: 10_000, signal }).catch(() => undefined);
   const resultChars = Math.min(limits.resultChars, Math.floor(maxBytes / 3));
   const output = new CommandOutput({
@@ -114,12 +119,12 @@ async function fitted(text: string, context: ToolContext, maxBytes: number): Pro
 }
 
 export async function mcpResult(
-  returned: Returned,
+  returned: ServerResult,
   context: ToolContext,
   { maxBytes, clean }: { maxBytes: number; clean: (text: string) => string },
 ): Promise<ToolResult> {
   const { text, images } = partsOf(returned);
-  const shown = storableText(await fitted(clean(text), context, maxBytes));
+  const shown = storableText(await fitText(clean(text), context, maxBytes));
   const words = /\S/.test(shown) ? shown : images.length === 0 && '[The tool returned nothing.]';
   return {
     parts: [...(words ? [{ type: 'text' as const, text: words }] : []), ...images],

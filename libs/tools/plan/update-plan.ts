@@ -5,12 +5,13 @@ import { defineTool, success } from '../base/define.ts';
 const MAX_STEPS = 30;
 const MAX_STEP_CHARS = 300;
 
-const Step = z.strictObject({
+const PlanStep = z.strictObject({
   text: z
     .string()
     .overwrite((text) => text.replaceAll(/\s+/g, ' ').trim())
     .min(1)
-    .max(MAX_STEP_CHARS),
+    .max(MAX_STEP_CHARS)
+    .describe('One short line.'),
   status: PlanEntry.shape.status.default('pending'),
 });
 
@@ -23,20 +24,6 @@ export const updatePlan = defineTool({
   description:
     'Show the user your plan for a task of several steps, and how far you are. Give the whole plan each time, with one ' +
     'step in_progress. Update it as you finish steps, along with your next call.',
-  properties: {
-    steps: {
-      type: 'array',
-      items: {
-        type: 'object',
-        properties: {
-          text: { type: 'string', description: 'One short line.' },
-          status: { type: 'string', enum: PlanEntry.shape.status.options },
-        },
-        required: ['text', 'status'],
-      },
-    },
-  },
-  required: ['steps'],
-  input: z.object({ steps: z.preprocess(unquoted, z.array(Step).max(MAX_STEPS)) }),
+  input: z.object({ steps: z.preprocess(unquoted, z.array(PlanStep).max(MAX_STEPS)) }),
   run: ({ steps }) => Promise.resolve({ ...success('The plan is updated.'), plan: storable(steps) }),
 });

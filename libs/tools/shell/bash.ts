@@ -5,18 +5,17 @@ import { FRESH_SHELL, type ShellState } from '#policy';
 import { WORKSPACE, type Outcome } from '#sandbox';
 import { normalize } from '../base/aliases.ts';
 import { defineTool, explainStop, failure, success, unfinished } from '../base/define.ts';
-import { count, flag, milliseconds, optional, path, quotable, withoutNul } from '../base/fields.ts';
-import { noticingOutputs } from '../files/access.ts';
+import { count, flag, milliseconds, optional, path, quotable, unlisted, withoutNul } from '../base/fields.ts';
+import type { Tool, ToolContext, ToolLimits } from '../base/tool.ts';
+import { flagOutputs } from '../files/access.ts';
 import { CommandOutput } from './output.ts';
 import { shellProgram } from './script.ts';
 import { MAX_REPORT_BYTES, readReport, sameShell } from './state.ts';
-import type { Tool, ToolContext } from '../base/tool.ts';
-import { launch } from '../jobs/control.ts';
 
 const MAX_COMMAND_CHARS = 1_000_000;
-const LEAST_RESULT_CHARS = 500;
+const MIN_RESULT_CHARS = 500;
 
-/** The shell in which a call's command runs, and so the one for which it is judged. */
+/** The shell in which a call's command runs. The policy judges the command for this same shell. */
 export const shellFor = ({ workdir }: { workdir?: unknown }, shell: ShellState): ShellState =>
   typeof workdir === 'string' ? { ...shell, cwd: posix.resolve(shell.cwd, workdir) } : shell;
 
@@ -29,11 +28,21 @@ export function asJudged(tool: string, given: Record<string, unknown>, shell: Sh
 
 /** The most text in a result, for a call that may have asked for less than the limit. */
 export const resultCharsFor = (tokens: number | undefined, limit: number): number =>
-  tokens ? Math.min(limit, Math.max(LEAST_RESULT_CHARS, tokens * BYTES_PER_TOKEN)) : limit;
+  tokens ? Math.min(limit, Math.max(MIN_RESULT_CHARS, tokens * BYTES_PER_TOKEN)) : limit;
 
-export const WORKDIR = { type: 'string', description: 'The folder to run it in, for this call alone.' };
+/** A command's time limit: what the call asked for or else the default, and at most the maximum. */
+export const timeoutMsFor = (askedMs: number | undefined, limits: ToolLimits): number =>
+  Math.min(Math.ceil(askedMs ?? 0) || limits.commandSeconds * 1000, limits.maxCommandSeconds * 1000);
 
-function endingNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
+/** The options that a command has both in the sandbox and on a device. */
+export const CommandOptions = z.object({
+  workdir: optional(path).describe('The folder to run it in, for this call alone.'),
+  timeout_ms: milliseconds.describe('A time limit for this command, in place of the default.'),
+  max_output_tokens: unlisted(count),
+});
+type Command = z.infer<typeof CommandOptions> & { command: string };
+
+function exitNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
   const reached = outcome.kind !== 'not_started' && outcome.reached ? [outcome.reached] : [];
   if (outcome.kind === 'exited') return outcome.code === 0 ? reached : [...reached, `Exit code ${outcome.code}`];
   if (outcome.cause !== 'timeout') return [`${explainStop(outcome)} Check what it did before you run it again`];
@@ -48,14 +57,10 @@ function leaveDirectory({ shell }: ToolContext): ToolResult {
   return { ...failure(text), shell: { ...shell, cwd } };
 }
 
-async function runCommand(
-  input: { command: string; workdir?: string; timeout_ms?: number; max_output_tokens?: number },
-  context: ToolContext,
-): Promise<ToolResult> {
+async function runCommand(input: Command, context: ToolContext): Promise<ToolResult> {
   const { sandbox, limits, readOnly, signal } = context;
   const start = shellFor(input, context.shell);
-  const maxMs = limits.maxCommandSeconds * 1000;
-  const timeoutMs = Math.min(Math.ceil(input.timeout_ms ?? 0) || limits.commandSeconds * 1000, maxMs);
+  const timeoutMs = timeoutMsFor(input.timeout_ms, limits);
   const output = new CommandOutput(context, { terminal: true });
   const reported: Buffer[] = [];
   let reportedBytes = 0;
@@ -78,7 +83,8 @@ async function runCommand(
       : failure(`The command did not run, because its workdir ${start.cwd} does not exist or cannot be entered.`);
   }
   const shell = end && input.workdir !== undefined ? { ...end, cwd: context.shell.cwd } : end;
-  const footer = [...notes, ...endingNotes(outcome, timeoutMs, maxMs)].map((note) => `\n[${note}]`).join('');
+  notes.push(...exitNotes(outcome, timeoutMs, limits.maxCommandSeconds * 1000));
+  const footer = notes.map((note) => `\n[${note}]`).join('');
   const room = resultCharsFor(input.max_output_tokens, limits.resultChars) - footer.length;
   const text = (await output.finish(room)) || '(no output)';
   return {
@@ -102,29 +108,19 @@ const Escalation = z.strictObject({
     )
     .min(1)
     .max(10),
-  justification: z.string().trim().min(1).max(2000),
+  justification: z.string().trim().min(1).max(2000).describe('Why the task needs them, for the person who decides.'),
 });
 
-const ESCALATE = {
-  type: 'object',
-  description:
-    'Only after this very call was blocked from a host in this turn: repeat it unchanged with this added, and a person is asked, once, whether it may reach those hosts.',
-  properties: {
-    hosts: { type: 'array', items: { type: 'string' } },
-    justification: { type: 'string', description: 'Why the task needs them, for the person who decides.' },
-  },
-  required: ['hosts', 'justification'],
-};
-
-const IN_BACKGROUND = {
-  type: 'boolean',
-  description:
+/** @param inBackground Serves `run_in_background`. Without it, that argument is neither offered nor accepted. */
+export function defineBash<Context extends ToolContext>(
+  inBackground?: (input: Command, context: Context) => Promise<ToolResult>,
+): Tool<Context> {
+  const background = optional(
+    quotable(z.boolean().refine((asked) => inBackground || !asked, 'needs "jobs" in the agent\'s paddock.tools')),
+  ).describe(
     'Start it as a job and return at once. Later commands can reach a server that it opens. You are told when it ends.',
-};
-
-/** @param jobs Whether the agent may run commands in the background. */
-function defineBash(jobs: boolean): Tool {
-  const servers = jobs
+  );
+  const servers = inBackground
     ? 'run a server or anything long with run_in_background'
     : 'start a server and use it in one command';
   return defineTool({
@@ -135,27 +131,16 @@ function defineBash(jobs: boolean): Tool {
       'variables carry over to the next command; functions, aliases and shell options do not. There is no terminal and no ' +
       `input. Whatever is still running when the command ends is killed, so ${servers}. ` +
       'Of long output you get both ends, and the name of a file with more.',
-    properties: {
-      command: { type: 'string', description: 'The command line or script. Required unless restart is true.' },
-      workdir: WORKDIR,
-      timeout_ms: { type: 'integer', description: 'A time limit for this command, in place of the default.' },
-      restart: { type: 'boolean', description: 'Reset the working directory and variables, and run nothing.' },
-      escalate: ESCALATE,
-      ...(jobs && { run_in_background: IN_BACKGROUND }),
-    },
-    required: [],
     input: z
       .object({
-        command: optional(commandLine),
-        workdir: optional(path),
-        description: optional(z.string()),
-        timeout_ms: milliseconds,
-        max_output_tokens: count,
-        restart: flag,
-        escalate: optional(Escalation),
-        run_in_background: optional(
-          quotable(z.boolean().refine((asked) => jobs || !asked, 'needs "jobs" in the agent\'s paddock.tools')),
+        command: optional(commandLine).describe('The command line or script. Required unless restart is true.'),
+        ...CommandOptions.shape,
+        description: unlisted(optional(z.string())),
+        restart: flag.describe('Reset the working directory and variables, and run nothing.'),
+        escalate: optional(Escalation).describe(
+          'Only after this very call was blocked from a host in this turn: repeat it unchanged with this added, and a person is asked, once, whether it may reach those hosts.',
         ),
+        run_in_background: inBackground ? background : unlisted(background),
       })
       .refine((input) => input.restart === true || input.command !== undefined, {
         path: ['command'],
@@ -168,24 +153,17 @@ function defineBash(jobs: boolean): Tool {
     shellFor,
     needs: ({ run_in_background, escalate }) => ({ jobSlot: run_in_background, escalation: escalate?.hosts }),
 
-    async run(input, context) {
-      const { command, timeout_ms, restart, run_in_background } = input;
+    async run(input, context: Context) {
+      const { command, restart, run_in_background } = input;
       if (command === undefined || restart) {
         const unrun = command === undefined ? '' : ' The command did not run: send it again without restart.';
         const cwd = context.startIn ?? WORKSPACE;
         return { ...success(`The shell was restarted in ${cwd}.${unrun}`), shell: { ...FRESH_SHELL, cwd } };
       }
-      if (!run_in_background) return noticingOutputs(context, await runCommand({ ...input, command }, context));
-      const source = { command, shell: shellFor(input, context.shell), readOnly: context.readOnly };
-      const advice = 'You will be told when it ends; wait_for_job waits for that, and the job tool reads or kills it.';
-      return launch(
-        { kind: 'background', description: command, source, timeoutMs: timeout_ms || Infinity },
-        advice,
-        context,
-      );
+      if (run_in_background && inBackground) return inBackground({ ...input, command }, context);
+      return flagOutputs(context, await runCommand({ ...input, command }, context));
     },
   });
 }
 
-export const bash = defineBash(false);
-export const bashWithJobs = defineBash(true);
+export const bash = defineBash();

@@ -1,25 +1,24 @@
 import { StringDecoder } from 'node:string_decoder';
 import { head, messageOf, shorten, storableText, tail } from '#protocol';
 import type { Capture } from '#sandbox';
-import { hexPreview } from '../files/encoding.ts';
-import { Terminal } from './terminal.ts';
 import type { ToolContext } from '../base/tool.ts';
+import { hexPreview, MAX_BYTES_PER_CHAR } from '../files/encoding.ts';
+import { Terminal } from './terminal.ts';
 
 const SAMPLE_CHARS = 2000;
 const BINARY_SHARE = 0.3;
-const MAX_BYTES_A_CHARACTER = 3;
 
 function looksBinary(sample: string): boolean {
   const readable = sample.replaceAll('\0', '').replaceAll('\uFFFD', '');
   return sample.length - readable.length > sample.length * BINARY_SHARE;
 }
 
-/** The start of a command's output, for those who watch. It can only grow, so a line that is redrawn comes again. */
+/** Streams the start of a command's output to clients. The stream can only grow, so a redrawn line is sent again. */
 class LiveOutput {
   readonly #terminal = new Terminal();
   readonly #context: ToolContext;
   #room: number;
-  /** What has been passed on of the cursor's line. */
+  /** The part of the cursor's line that has been sent. */
   #shown = '';
   #fresh = '';
 
@@ -51,7 +50,7 @@ class LiveOutput {
   }
 }
 
-/** One command's output. Memory holds its two ends; the rest goes to a capture, and its start to the live stream. */
+/** One command's output. Only its two ends stay in memory. Long output is saved in a capture file. */
 export class CommandOutput {
   readonly #context: ToolContext;
   readonly #decoder = new StringDecoder('utf8');
@@ -78,7 +77,7 @@ export class CommandOutput {
     if (this.#capture) this.#capture.write(chunk);
     else this.#first.push(chunk);
     this.#addText(this.#decoder.write(chunk));
-    if (this.#bytes > this.#context.limits.resultChars * MAX_BYTES_A_CHARACTER) this.#openCapture();
+    if (this.#bytes > this.#context.limits.resultChars * MAX_BYTES_PER_CHAR) this.#openCapture();
   }
 
   /** The text for the result, at most `room` long. */
@@ -131,7 +130,7 @@ export class CommandOutput {
     try {
       await capture.close();
     } catch (error) {
-      // The message goes on to name a path of the host.
+      // The rest of the message, after the comma, names a path on the host.
       return `the output could not be saved (${shorten(messageOf(error).split(',')[0] ?? '', 60)})`;
     }
     const part = this.#bytes > captureBytes ? `the first ${captureBytes} of ${this.#bytes} bytes are` : 'all of it is';

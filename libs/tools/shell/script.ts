@@ -1,10 +1,8 @@
-import type { ShellState } from '#policy';
+import { quote, type ShellState } from '#policy';
 import { bashScript } from '#sandbox';
 import { isCarried, MAX_VARIABLES_CHARS } from './state.ts';
 
-const quote = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
-
-/** Far above the descriptors that scripts choose for themselves. */
+/** The shell reports its state on this descriptor, which is far above those that scripts choose for themselves. */
 const REPORT_FD = 213;
 
 const AWK_FOLDER = '/tmp/.paddock-monitor';
@@ -13,7 +11,7 @@ const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
 /** Expands to the name of every variable without starting a process. */
 const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
 
-// It runs among whatever options and functions the command has set.
+// This function has to work under whatever options and functions the command has set, hence `builtin`.
 const REPORT_STATE = `__paddock_report() {
   builtin local - __paddock_name
   builtin set +eu
@@ -34,8 +32,8 @@ const RECEIVE = [
   '[[ $__paddock_whole ]] || exit',
 ];
 
-// One line, so that errors count lines from the start of the command. The state is reported after the command, in case
-// it replaced the trap, and by the trap, in case it called exit.
+// The script is one line, so that errors count lines from the start of the command. It reports the state after the
+// command, in case that replaced the trap, and also in the trap, in case the command called exit.
 const SHELL = [
   ...RECEIVE,
   `trap '{ __paddock_report || :; } 2>/dev/null' EXIT`,
@@ -59,7 +57,8 @@ const JOB_SHELL = [
   'eval -- "$__paddock_command"',
 ].join('; ');
 
-// What the shell leaves running gets a moment to finish. Then all is frozen, so that nothing forks while it is named and killed.
+// Processes that the shell leaves running get a moment to finish. Then they are all stopped, so that none can fork
+// while they are listed and killed.
 const supervisor = (options: { separateStderr: boolean; leftover: string }): string => `
 exec ${REPORT_FD}>&2 2>/dev/null
 trap : HUP INT QUIT TERM
@@ -82,8 +81,8 @@ fi
 exit "$code"`;
 
 /**
- * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and lets no
- * variable act on the start of a program of ours. The last line proves that the input was not cut short.
+ * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and keeps the
+ * variables from affecting how our own programs start. The last line proves that the input was not cut short.
  */
 function setup(command: string, shell: ShellState, ...more: string[]): string {
   const variables = Object.entries(shell.variables)

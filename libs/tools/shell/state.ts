@@ -3,24 +3,24 @@ import { FRESH_SHELL, type ShellState } from '#policy';
 import { shorten } from '#protocol';
 import { SANDBOX_VARIABLES } from '#sandbox';
 
-/** Names and values together. */
+/** The limit counts names and values together. */
 export const MAX_VARIABLES_CHARS = 32_768;
 export const MAX_REPORT_BYTES = 1024 * 1024;
 const MAX_CWD_CHARS = 4096;
 const MAX_NAMES_CHARS = 80;
 
-// Bash keeps these up itself. Assigning to some of them evaluates the value, which would run code that nobody judged.
-const SHELL_OWN =
+// Bash maintains these variables itself. Assigning to some of them evaluates the value, which would run code that nobody judged.
+const BASH_MANAGED =
   /^(_|__paddock.*|__proto__|BASH(?!_ENV$)(_.*|OPTS|PID)?|COMP_.*|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNC(NAME|NEST)|GROUPS|HISTCMD|IFS|LINENO|MAILCHECK|(OLD)?PWD|OPTIND|PIPESTATUS|PPID|PS[0-4]|S?RANDOM|SECONDS|SHELLOPTS|SHLVL)$/;
 
-export const isCarried = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name) && !SHELL_OWN.test(name);
+export const isCarried = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name) && !BASH_MANAGED.test(name);
 
 export interface ShellReport {
   /** False if the working directory could not be entered. */
   ran: boolean;
-  /** Undefined if the shell ended without telling. */
+  /** Undefined if the shell ended without reporting its state. */
   shell?: ShellState;
-  /** For the model: what was not carried over, and what was killed. */
+  /** These tell the model what was not carried over, and what was killed. */
   notes: string[];
 }
 
@@ -52,7 +52,7 @@ function carryVariables(exported: Map<string, string | undefined>, notes: string
   return variables;
 }
 
-/** Reads what `shellProgram` wrote to stderr. The command could have written any of it, so nothing is taken on trust. */
+/** Reads what `shellProgram` wrote to stderr. The command could have written any of it, so none of it is trusted. */
 export function readReport(report: Buffer): ShellReport {
   const fields = new Map<string, string | undefined>();
   const exported = new Map<string, string | undefined>();

@@ -2,12 +2,12 @@ import { head } from '#protocol';
 
 /** The cursor reaches this many lines. Those above have scrolled away, and no longer change. */
 const ROWS = 100;
-/** A longer line wraps, so that no escape costs more than this to obey. The text gets no line break there. */
+/** A longer line wraps, which bounds the cost of one escape sequence. Wrapping adds no line break to the text. */
 const COLUMNS = 4096;
 /** How far right a move may put the cursor in an empty line. Programs ask for 999 to find the edge. */
 const MAX_INDENT = 200;
 const MAX_SEQUENCE_CHARS = 256;
-/** Obeying a sequence takes a microsecond or more of a worker that others share, so a flood of them is only stripped. */
+/** A sequence costs a shared worker a microsecond or more, so beyond this rate they are stripped and not interpreted. */
 const SEQUENCES = { burst: 100_000, perMs: 20 };
 
 // The grammar is that of ECMA-48. A string such as a title also ends at a line feed, so that a stray opener cannot
@@ -21,17 +21,17 @@ const SEQUENCE = new RegExp([CSI, STRING, ESCAPE, CONTROL].join('|'), 'g');
 const OVERWRITTEN = /(?<![^\r\n])[^\r\n]*\r(?=[^\r\n])/g;
 
 /** Overwriting half of a wide character blanks the other half. */
-const mended = (text: string): string => (text.isWellFormed() ? text : text.replaceAll(/\p{Cs}/gu, ' '));
+const blankHalves = (text: string): string => (text.isWellFormed() ? text : text.replaceAll(/\p{Cs}/gu, ' '));
 
 /**
  * Turns a program's output into the plain text that a terminal would end up showing. Text without control characters
- * passes unchanged, and so do tabs and NULs. All of it is what `onScroll` has been given, followed by `screen`.
+ * passes unchanged, and so do tabs and NULs. The whole text is what `onScroll` was given, followed by `screen`.
  */
 export class Terminal {
-  /** Hears of each line as the cursor leaves it at a line feed, and of each full row of a line that wraps. */
+  /** Called with each line as the cursor leaves it at a line feed, and with each full row of a line that wraps. */
   onLine: ((text: string, wraps: boolean) => void) | undefined;
   readonly #onScroll: (text: string) => void;
-  /** The start of a sequence whose end has not come, by stream. */
+  /** For each stream, the start of a sequence whose end has not arrived yet. */
   readonly #unfinished = new Map<string, string>();
   #rows = [''];
   #row = 0;
@@ -64,7 +64,7 @@ export class Terminal {
       at = index + sequence.length;
       this.#budget--;
       const { parameters = '', command, bell, intermediates, final, control } = groups;
-      if (command) this.#obey(command, parameters);
+      if (command) this.#runCommand(command, parameters);
       else if (control) this.#control(control);
       else if (final && !intermediates) this.#escape(final);
       else if (!bell && !final && at === text.length)
@@ -73,7 +73,7 @@ export class Terminal {
     this.#print(text.slice(at));
   }
 
-  /** While the budget is spent, prints the text without its sequences, but for a last one that may be cut short. */
+  /** While the budget is spent, prints the text without its sequences. Returns the last one, which may be incomplete. */
   #stripFlood(text: string): string {
     const now = performance.now();
     this.#budget = Math.min(SEQUENCES.burst, this.#budget + (now - this.#refilledAt) * SEQUENCES.perMs);
@@ -99,7 +99,7 @@ export class Terminal {
     }
   }
 
-  /** Passes on in one piece the lines of a flood that would only scroll by, and returns the rest. */
+  /** A fast path: lines that would only scroll by go to `onScroll` in one piece. Returns the rest of the text. */
   #skipAhead(text: string): string {
     if (this.onLine || this.#row < this.#rows.length - 1 || this.#column < this.line.length) return text;
     let end = text.length;
@@ -114,7 +114,8 @@ export class Terminal {
     const { line } = this;
     const start = line.slice(0, this.#column).padEnd(this.#column) + text;
     // A program wipes a line by printing spaces over it.
-    this.#rows[this.#row] = this.#column < line.length ? mended(start + line.slice(start.length)).trimEnd() : start;
+    this.#rows[this.#row] =
+      this.#column < line.length ? blankHalves(start + line.slice(start.length)).trimEnd() : start;
     this.#column = start.length;
   }
 
@@ -151,7 +152,7 @@ export class Terminal {
     const { line } = this;
     if (from >= line.length) return;
     const gap = close ? '' : ' '.repeat(Math.min(to, line.length) - from);
-    this.#rows[this.#row] = mended(line.slice(0, from) + gap + line.slice(to)).trimEnd();
+    this.#rows[this.#row] = blankHalves(line.slice(0, from) + gap + line.slice(to)).trimEnd();
   }
 
   #control(character: string): void {
@@ -168,7 +169,7 @@ export class Terminal {
     else if (final === 'c') this.#clear();
   }
 
-  #obey(command: string, parameters: string): void {
+  #runCommand(command: string, parameters: string): void {
     if (command === 'm') return;
     // A full-screen program draws on a screen of its own. What came before it stays, and so does its last picture.
     if (/^\?(47|1047|1049)$/.test(parameters)) {
