@@ -28,7 +28,7 @@ if (name === '--check') {
 async function missingSql() {
   build();
   const { createDatabaseOn, startPostgres } = await import('../dist/libs/testing/services/postgres.js');
-  const { migrate } = await import('../dist/libs/store/migrate.js');
+  const { migrate } = await import('../dist/libs/store/postgres/migrate.js');
   const cluster = await startPostgres();
   try {
     const { url } = await createDatabaseOn(cluster.url, { owner: 'plain' });

@@ -1,56 +1,58 @@
 import { required, type Logger, type Settings } from '#settings';
-import { Bus } from './bus/bus.ts';
-import { PostgresTransport } from './bus/postgres.ts';
-import { RedisTransport } from './bus/redis.ts';
-import { Database } from './database.ts';
-import { Callers } from './installation/callers.ts';
-import { Connections } from './installation/connections.ts';
-import { Deliveries } from './installation/deliveries.ts';
-import { AllDevices } from './installation/devices.ts';
-import { Identities } from './installation/identities.ts';
-import { Installation } from './installation/index.ts';
-import { People } from './installation/people.ts';
-import { Restore, type Server } from './installation/restore.ts';
-import { Seals } from './installation/seals.ts';
-import { Throttles } from './installation/throttles.ts';
-import { Workers } from './installation/workers.ts';
-import { migrate } from './migrate.ts';
-import { throughOutage, transactSurely } from './outages.ts';
-import { Queues } from './queue.ts';
-import { secretKeysOf } from './secret-keys.ts';
-import { Sealer } from './secrets.ts';
-import { tenantTx, type TenantTx } from './tenant/index.ts';
+import { Callers } from './access/callers.cross-tenant.ts';
+import { Connections } from './access/connections.cross-tenant.ts';
+import { Throttles } from './access/throttles.cross-tenant.ts';
+import { AllApprovals } from './approvals/cross-tenant.ts';
+import { AllDevices } from './devices/cross-tenant.ts';
+import { Restore, type Server } from './maintenance/restore.cross-tenant.ts';
+import { Retention } from './maintenance/retention.cross-tenant.ts';
+import { Seals } from './maintenance/seals.cross-tenant.ts';
+import { Identities } from './members/identities.cross-tenant.ts';
+import { People } from './members/people.cross-tenant.ts';
+import { Bus } from './messaging/bus.ts';
+import { PostgresTransport } from './messaging/postgres-transport.ts';
+import { Queues } from './messaging/queues.ts';
+import { RedisTransport } from './messaging/redis-transport.ts';
+import { Database } from './postgres/database.ts';
+import { migrate } from './postgres/migrate.ts';
+import { throughOutage, transactSurely } from './postgres/outages.ts';
+import { AllProviders } from './providers/cross-tenant.ts';
+import { Backlog } from './scheduling/backlog.cross-tenant.ts';
+import { Workers } from './scheduling/workers.cross-tenant.ts';
+import { Sealer } from './secrets/sealer.ts';
+import { secretKeysOf } from './secrets/secret-keys.ts';
+import type { Services } from './tenancy/cross-tenant.ts';
+import { tenantTx, type TenantTx } from './tenant-tx.ts';
+import { AllTenants } from './tenants/cross-tenant.ts';
+import { AllVaults } from './vaults/cross-tenant.ts';
+import { Deliveries } from './webhooks/deliveries.cross-tenant.ts';
+
+/** Exists so that `services` is set before the fields of `Store` are. */
+abstract class HasServices {
+  protected constructor(protected readonly services: Services) {}
+}
 
 /** Postgres, the queue and the bus. No connection or raw client leaves it. */
-export class Store {
-  readonly callers: Callers;
-  readonly connections: Connections;
-  readonly deliveries: Deliveries;
-  readonly devices: AllDevices;
-  readonly identities: Identities;
-  readonly installation: Installation;
-  readonly people: People;
-  readonly seals: Seals;
-  readonly throttles: Throttles;
-  readonly workers: Workers;
+export class Store extends HasServices {
+  readonly bus = this.services.bus;
+  readonly queues = this.services.queues;
 
-  private constructor(
-    private readonly database: Database,
-    private readonly sealer: Sealer,
-    readonly bus: Bus,
-    readonly queues: Queues,
-  ) {
-    this.callers = new Callers(database);
-    this.connections = new Connections(database);
-    this.devices = new AllDevices(database);
-    this.people = new People(database, { bus, queues, sealer });
-    this.identities = new Identities(database, { bus, queues, sealer });
-    this.seals = new Seals(database, sealer);
-    this.throttles = new Throttles(database);
-    this.workers = new Workers(database);
-    this.deliveries = new Deliveries(database, queues, sealer);
-    this.installation = new Installation(database, { bus, queues });
-  }
+  // These look across tenants. One tenant's data is reached through `tenant`.
+  readonly approvals = new AllApprovals(this.services);
+  readonly backlog = new Backlog(this.services);
+  readonly callers = new Callers(this.services);
+  readonly connections = new Connections(this.services);
+  readonly deliveries = new Deliveries(this.services);
+  readonly devices = new AllDevices(this.services);
+  readonly identities = new Identities(this.services);
+  readonly people = new People(this.services);
+  readonly providers = new AllProviders(this.services);
+  readonly retention = new Retention(this.services);
+  readonly seals = new Seals(this.services);
+  readonly tenants = new AllTenants(this.services);
+  readonly throttles = new Throttles(this.services);
+  readonly vaults = new AllVaults(this.services);
+  readonly workers = new Workers(this.services);
 
   /** Applies pending migrations first, refuses the wrong secret key, and after a restore waits for the operator. */
   static async open(settings: Settings, logger: Logger, server: Server = 'gateway'): Promise<Store> {
@@ -60,8 +62,8 @@ export class Store {
     for (const migration of await migrate(url)) logger.info({ migration }, 'Applied a migration');
     const database = await Database.open(url, settings.PADDOCK_LEASE_SECONDS * 1000, logger);
     try {
-      await new Seals(database, sealer).register();
-      await new Restore(database).waitUntilResumed(server, (text) => logger.warn(text));
+      await new Seals({ database, sealer }).register();
+      await new Restore({ database }).waitUntilResumed(server, (text) => logger.warn(text));
     } catch (error) {
       await database.close();
       throw error;
@@ -70,19 +72,17 @@ export class Store {
       (receiver) => (redis ? new RedisTransport(redis, receiver) : new PostgresTransport(url, receiver)),
       logger,
     );
-    return new Store(database, sealer, bus, new Queues({ database: url, redis }, logger));
+    return new Store({ database, sealer, bus, queues: new Queues({ database: url, redis }, logger) });
   }
 
   /** One transaction that can see only this tenant's rows. Never wait in it for a model, a command or a client. */
   tenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    const { bus, queues, sealer } = this;
-    return this.database.transact({ tenantId }, (tx) => work(tenantTx({ tenantId, tx, bus, queues, sealer })));
+    return this.services.database.transact({ tenantId }, (tx) => work(tenantTx({ ...this.services, tenantId, tx })));
   }
 
   /** Like `tenant`, but if the answer to the commit is lost, it finds out whether the commit happened. */
   surely<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    const { bus, queues, sealer } = this;
-    return transactSurely(this.database, tenantId, (tx) => work(tenantTx({ tenantId, tx, bus, queues, sealer })));
+    return transactSurely(this.services.database, tenantId, (tx) => work(tenantTx({ ...this.services, tenantId, tx })));
   }
 
   /** For the work of a turn: it waits out a short outage. `work` may run several times, and commits once. */
@@ -92,6 +92,6 @@ export class Store {
 
   async close(): Promise<void> {
     await Promise.all([this.queues.close(), this.bus.close()]);
-    await this.database.close();
+    await this.services.database.close();
   }
 }

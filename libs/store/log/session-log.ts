@@ -1,10 +1,9 @@
 import { newId, place, type Draft, type LogEntry, type SandboxReport, type SessionResource } from '#protocol';
-import { wake } from '../installation/admission.ts';
-import type { Scope } from '../scope.ts';
-import { POLICY_VERSIONS } from '../tenant/policies.ts';
+import { audit } from '../tenancy/audit.ts';
+import type { Scope } from '../tenancy/scope.ts';
+import { enqueueSession } from './enqueue.ts';
 import { project } from './project.ts';
-import { SESSION_COLUMNS, type SessionRow, type TenantFacts } from './session-row.ts';
-import { writeSideTables } from './side-tables.ts';
+import { POLICY_VERSIONS, SESSION_COLUMNS, type SessionRow, type TenantFacts } from './session-row.ts';
 
 // The clock is read by the outer query, so that it shows the time after the wait for the lock.
 const LOCK = `
@@ -29,8 +28,9 @@ const INSERT_EVENTS = `
 
 const UPDATE_PROGRESS = `
   UPDATE sessions SET status = $3, turn_id = $4, turn_progress = $5, last_seq = $6, replay_from = $7, queued_inputs = $8,
-    spend = $9, active_ms = $10, running_since = $11, due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15,
-    sandbox = $16, updated_at = $17, archived_at = $18, job_host = $19, running_jobs = $20, harness_id = $21
+    spend = $9, active_ms = $10, running_since = $11,
+    due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15, sandbox = $16, job_host = $17,
+    updated_at = $18, archived_at = $19, running_jobs = $20, harness_id = $21
   WHERE tenant_id = $1 AND id = $2`;
 
 const UPDATE_SETTINGS = `
@@ -39,6 +39,11 @@ const UPDATE_SETTINGS = `
 
 /** Events up to this size travel with their hint, which saves each reader a query. */
 const CARRIED_CHARS = 6000;
+
+/** Keeps a table that derives from the log in step with it, in the transaction that appends the entry. */
+export interface Projection {
+  onAppend(session: SessionRow, entry: LogEntry): void;
+}
 
 /**
  * A session under its row lock, which is the only way to append to its log: numbers have no gaps and commit in order.
@@ -51,6 +56,7 @@ export class SessionLog {
 
   private constructor(
     private readonly scope: Scope,
+    private readonly projections: Projection[],
     private readonly before: SessionRow,
     readonly tenant: TenantFacts,
     /** The database's clock, which is the only one that leases and deadlines are measured by. */
@@ -60,15 +66,13 @@ export class SessionLog {
     scope.tx.beforeCommit(() => this.write());
   }
 
-  static async lock(scope: Scope, sessionId: string): Promise<SessionLog | null> {
-    scope.tx.send(LOCK_FAMILY, [scope.tenantId, sessionId]);
-    const [found] = await scope.tx.query<SessionRow & { now: Date; tenant: TenantFacts }>(LOCK, [
-      scope.tenantId,
-      sessionId,
-    ]);
+  static async lock(scope: Scope, sessionId: string, projections: Projection[]): Promise<SessionLog | null> {
+    const key = [scope.tenantId, sessionId];
+    scope.tx.send(LOCK_FAMILY, key);
+    const [found] = await scope.tx.query<SessionRow & { now: Date; tenant: TenantFacts }>(LOCK, key);
     if (!found) return null;
     const { now, tenant, ...row } = found;
-    return new SessionLog(scope, row, tenant, now);
+    return new SessionLog(scope, projections, row, tenant, now);
   }
 
   get session(): Readonly<SessionRow> {
@@ -84,7 +88,8 @@ export class SessionLog {
     const turnId = draft.type === 'turn.started' ? newId('turn') : this.row.turnId;
     const entry = place(draft, { seq, turnId, now: this.now });
     this.row = { ...this.row, ...project(this.row, entry.event, this.now), lastSeq: seq, updatedAt: this.now };
-    writeSideTables(this.scope, this.row, entry);
+    if (entry.audit) audit(this.scope, { ...entry.audit, sessionId: this.row.id });
+    for (const projection of this.projections) projection.onAppend(this.row, entry);
     this.appended.push(entry);
     return entry;
   }
@@ -122,51 +127,20 @@ export class SessionLog {
   private write(): void {
     const { row, scope } = this;
     if (row === this.before) return;
-    const key = [row.tenantId, row.id];
-    scope.tx.send(UPDATE_PROGRESS, [
-      ...key,
-      row.status,
-      row.turnId,
-      row.turnProgress,
-      row.lastSeq,
-      row.replayFrom,
-      row.queuedInputs,
-      row.spend,
-      row.activeMs,
-      row.runningSince,
-      row.dueAt,
-      row.leaseOwner,
-      row.leaseEpoch,
-      row.leaseUntil,
-      row.sandbox,
-      row.updatedAt,
-      row.archivedAt,
-      row.jobHost,
-      row.runningJobs,
-      row.harnessId,
-    ]);
+    const { tenantId, id: sessionId, leaseEpoch: epoch, jobHost } = row;
+    const progress = [row.status, row.turnId, row.turnProgress, row.lastSeq, row.replayFrom, row.queuedInputs];
+    const totals = [row.spend, row.activeMs, row.runningSince];
+    const lease = [row.dueAt, row.leaseOwner, epoch, row.leaseUntil, row.sandbox, jobHost];
+    const rest = [row.updatedAt, row.archivedAt, row.runningJobs, row.harnessId];
+    scope.tx.send(UPDATE_PROGRESS, [tenantId, sessionId, ...progress, ...totals, ...lease, ...rest]);
     if (this.has('session.updated') || row.resources !== this.before.resources) {
-      scope.tx.send(UPDATE_SETTINGS, [
-        ...key,
-        row.title,
-        row.metadata,
-        row.agent,
-        row.budget,
-        row.mode,
-        row.unattended,
-        JSON.stringify(row.resources),
-      ]);
+      const settings = [row.title, row.metadata, row.agent, row.budget, row.mode, row.unattended];
+      scope.tx.send(UPDATE_SETTINGS, [tenantId, sessionId, ...settings, JSON.stringify(row.resources)]);
     }
     if (row.dueAt && !this.leased && !this.tenant.suspended) {
-      const waiting = {
-        tenantId: row.tenantId,
-        sessionId: row.id,
-        epoch: row.leaseEpoch,
-        quotas: this.tenant.quotas,
-        jobHost: row.jobHost,
-      };
+      const due = { tenantId, sessionId, epoch, jobHost, quotas: this.tenant.quotas };
       const delayMs = row.dueAt.getTime() - this.now.getTime();
-      scope.tx.afterCommit(() => wake(scope, waiting, delayMs));
+      scope.tx.afterCommit(() => enqueueSession(scope, due, delayMs));
     }
     if (this.has('user.interrupt')) this.notifyWorker();
     if (this.appended.length > 0) this.writeEvents();

@@ -12,7 +12,9 @@ import {
   type SessionStatus,
   type Spend,
 } from '#protocol';
-import type { Session as Columns } from '../generated/client.ts';
+import { Prisma, type Session as Columns } from '../generated/client.ts';
+import { selectList } from '../postgres/orm.ts';
+import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 
 export interface TurnProgress extends Spend {
   steps: number;
@@ -43,17 +45,15 @@ interface TypedColumns {
 
 export type SessionRow = Omit<Columns, keyof TypedColumns | 'inputBytes'> & TypedColumns;
 
-export const sessionRow = (columns: Columns): SessionRow => columns as unknown as SessionRow;
+export const SESSION_COLUMNS = selectList(
+  's',
+  Object.keys(Prisma.SessionScalarFieldEnum).filter((field) => field !== 'inputBytes'),
+);
 
-export const SESSION_COLUMNS = `
-  s.tenant_id AS "tenantId", s.id, s.agent_id AS "agentId", s.agent_version AS "agentVersion", s.agent,
-  s.environment_id AS "environmentId", s.title, s.metadata, s.mode, s.unattended, s.budget, s.is_run AS "isRun", s.sandbox,
-  s.created_at AS "createdAt", s.updated_at AS "updatedAt", s.archived_at AS "archivedAt", s.status, s.turn_id AS "turnId",
-  s.turn_progress AS "turnProgress", s.last_seq AS "lastSeq", s.replay_from AS "replayFrom", s.queued_inputs AS "queuedInputs",
-  s.spend, s.active_ms AS "activeMs", s.running_since AS "runningSince", s.due_at AS "dueAt", s.lease_owner AS "leaseOwner",
-  s.lease_epoch AS "leaseEpoch", s.lease_until AS "leaseUntil", s.job_host AS "jobHost", s.running_jobs AS "runningJobs",
-  s.harness_id AS "harnessId",
-  s.resources, s.vault_ids AS "vaultIds", s.parent_id AS "parentId", s.lineage, s.owed_call_id AS "owedCallId"`;
+/** The current versions of the tenant's policy and the baseline, as columns of a query whose $1 is the tenant. */
+export const POLICY_VERSIONS = `
+  (SELECT coalesce(max(version), 0) FROM policy_versions WHERE tenant_id = $1) AS policy_version,
+  (SELECT coalesce(max(version), 0) FROM policy_versions WHERE tenant_id = '${OPERATOR_TENANT}') AS baseline_version`;
 
 /** What is read along with a session's lock, so that each step sees the tenant as it is now. */
 export interface TenantFacts {

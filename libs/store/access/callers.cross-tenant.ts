@@ -1,0 +1,94 @@
+import type { Actor, Quotas, Role } from '#protocol';
+import { hashToken } from '../secrets/sealer.ts';
+import { memberActor } from '../tenancy/audit.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+
+/** What a caller signed in with. A stream keeps it, to learn when that access ends. */
+export type Credential =
+  | { type: 'api_key'; id: string }
+  | { type: 'login'; id: string; memberId: string }
+  | { type: 'operator' };
+
+export interface Caller {
+  tenantId: string;
+  actor: Actor;
+  role: Role;
+  credential: Credential;
+  suspended: boolean;
+  quotas: Quotas;
+}
+
+interface KeyRow {
+  tenantId: string;
+  id: string;
+  name: string;
+  role: Role;
+  createdBy: Actor;
+  quotas: Quotas;
+  suspended: boolean;
+}
+
+const KEY = `
+  SELECT k.tenant_id AS "tenantId", k.id, k.name, k.role, k.created_by AS "createdBy", t.suspended_at IS NOT NULL AS suspended, t.quotas
+  FROM api_keys k JOIN tenants t ON t.id = k.tenant_id`;
+
+function keyCaller(row: KeyRow | undefined): Caller | null {
+  if (!row) return null;
+  const { tenantId, id, name, role, createdBy, suspended, quotas } = row;
+  // A key stays its maker's, also through keys made with it, so that nobody approves their own request by way of a key.
+  const member_id = createdBy.type === 'member' ? createdBy.id : createdBy.member_id;
+  const actor: Actor = { type: 'api_key', id, name, ...(member_id && { member_id }) };
+  return { tenantId, actor, role, credential: { type: 'api_key', id }, suspended, quotas };
+}
+
+/** Finds out who is calling. */
+export class Callers extends CrossTenant {
+  async byKey(key: string): Promise<Caller | null> {
+    const [row] = await this.query<KeyRow>(`${KEY} WHERE k.hash = $1`, [hashToken(key)]);
+    return keyCaller(row);
+  }
+
+  /** Null if the login has ended, or its person is no member of this tenant. */
+  async byLogin(loginId: string, tenantId: string): Promise<Caller | null> {
+    const [row] = await this.query<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'>>(
+      `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended, t.quotas
+       FROM logins l JOIN members m ON m.person_id = l.person_id JOIN tenants t ON t.id = m.tenant_id
+       WHERE l.id = $1 AND l.expires_at > now() AND m.tenant_id = $2`,
+      [loginId, tenantId],
+    );
+    if (!row) return null;
+    const credential: Credential = { type: 'login', id: loginId, memberId: row.id };
+    return {
+      tenantId,
+      actor: memberActor(row),
+      role: row.role,
+      credential,
+      suspended: row.suspended,
+      quotas: row.quotas,
+    };
+  }
+
+  /** Uses the ticket up. */
+  async byTicket(ticket: string): Promise<Caller | null> {
+    const [row] = await this.query<{ tenantId: string; credential: Credential }>(
+      'DELETE FROM socket_tickets WHERE hash = $1 AND expires_at > now() RETURNING tenant_id AS "tenantId", credential',
+      [hashToken(ticket)],
+    );
+    return row ? this.current(row) : null;
+  }
+
+  /** The caller as they are now, or null if their access has ended. */
+  async current({ tenantId, credential }: Pick<Caller, 'tenantId' | 'credential'>): Promise<Caller | null> {
+    if (credential.type === 'operator') return null;
+    if (credential.type === 'login') {
+      const caller = await this.byLogin(credential.id, tenantId);
+      return caller?.actor.id === credential.memberId ? caller : null;
+    }
+    const [row] = await this.services.database.query<KeyRow>(
+      { tenantId },
+      `${KEY} WHERE k.tenant_id = $1 AND k.id = $2`,
+      [tenantId, credential.id],
+    );
+    return keyCaller(row);
+  }
+}

@@ -1,0 +1,68 @@
+import {
+  newId,
+  type Actor,
+  type ApiKey,
+  type CreateApiKey,
+  type NewApiKey,
+  type Page,
+  type PageQuery,
+  type Role,
+} from '#protocol';
+import type { Credential } from './callers.cross-tenant.ts';
+import type { ApiKey as Columns } from '../generated/client.ts';
+import { stored } from '../postgres/orm.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { notifyAccessChange, Scoped } from '../tenancy/scope.ts';
+import { hashToken, newToken } from '../secrets/sealer.ts';
+
+const TICKET_MS = 60_000;
+
+function present({ id, name, role, hint, createdBy, createdAt }: Columns): ApiKey {
+  return { id, name, role: stored(role), hint, created_by: stored(createdBy), created_at: createdAt.toISOString() };
+}
+
+export class Keys extends Scoped {
+  async create({ name, role }: CreateApiKey, createdBy: Actor): Promise<NewApiKey> {
+    const key = newToken('pdk');
+    const data = {
+      tenantId: this.tenantId,
+      id: newId('key'),
+      name,
+      role,
+      hash: hashToken(key),
+      hint: key.slice(-4),
+      createdBy,
+    };
+    return { ...present(await this.orm.apiKey.create({ data })), key };
+  }
+
+  async list(query: PageQuery): Promise<Page<ApiKey>> {
+    return toPage(
+      (await this.orm.apiKey.findMany(pageById({ tenantId: this.tenantId }, query))).map(present),
+      query,
+      byId,
+    );
+  }
+
+  async roleOf(id: string): Promise<Role | undefined> {
+    const row = await this.orm.apiKey.findUnique({ where: this.key(id) });
+    return row ? present(row).role : undefined;
+  }
+
+  async revoke(id: string): Promise<ApiKey | null> {
+    const row = await this.orm.apiKey.findUnique({ where: this.key(id) });
+    if (!row) return null;
+    await this.orm.apiKey.deleteMany({ where: { tenantId: this.tenantId, id } });
+    notifyAccessChange(this.scope);
+    return present(row);
+  }
+
+  async createTicket(credential: Credential): Promise<{ ticket: string; expires_at: string }> {
+    const ticket = newToken('pdt');
+    const expiresAt = new Date(Date.now() + TICKET_MS);
+    await this.orm.socketTicket.create({
+      data: { hash: hashToken(ticket), tenantId: this.tenantId, credential, expiresAt },
+    });
+    return { ticket, expires_at: expiresAt.toISOString() };
+  }
+}

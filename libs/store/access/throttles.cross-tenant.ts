@@ -1,0 +1,74 @@
+import { ApiError } from '#protocol';
+import { hashToken } from '../secrets/sealer.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+
+/** Lets `burst` attempts through at once, and after that one in every `everySeconds`. */
+export interface Allowance {
+  key: string;
+  burst: number;
+  everySeconds: number;
+}
+
+/** In one order for all, so that two attempts cannot deadlock. Hashed, since people type passwords into email fields. */
+const rowsOf = (allowances: Allowance[]): Allowance[] =>
+  allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
+
+const MIN_WAIT_MS = 10;
+
+const DRAW = `
+  INSERT INTO throttles AS old (key, clear_at) VALUES ($1, clock_timestamp() + $2 * interval '1 s')
+  ON CONFLICT (key) DO UPDATE SET clear_at = greatest(old.clear_at, clock_timestamp()) + $2 * interval '1 s'
+  WHERE old.clear_at + $2 * interval '1 s' <= clock_timestamp() + $3 * interval '1 s' RETURNING key`;
+
+const WAIT = `
+  SELECT (extract(epoch FROM clear_at - clock_timestamp())::float8 + $2 - $3) * 1000 AS ms FROM throttles WHERE key = $1`;
+
+/** Counts attempts to sign in and tenants' requests, for all gateways together. */
+export class Throttles extends CrossTenant {
+  /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
+  spend(allowances: Allowance[]): Promise<void> {
+    return this.transact(async (tx) => {
+      const waits = await Promise.all(
+        rowsOf(allowances).map(async ({ key, burst, everySeconds }) => {
+          const [row] = await tx.query<{ ahead: number }>(
+            `INSERT INTO throttles AS old (key, clear_at) VALUES ($1, clock_timestamp() + $2 * interval '1 s')
+             ON CONFLICT (key) DO UPDATE SET clear_at = greatest(old.clear_at, clock_timestamp()) + $2 * interval '1 s'
+             RETURNING extract(epoch FROM clear_at - clock_timestamp())::float8 AS ahead`,
+            [key, everySeconds],
+          );
+          return Math.ceil((row?.ahead ?? 0) - burst * everySeconds);
+        }),
+      );
+      const seconds = Math.max(...waits);
+      if (seconds <= 0) return;
+      throw new ApiError('rate_limited', `There were too many attempts. Try again in ${seconds} s.`, {
+        retry_after_seconds: seconds,
+      });
+    });
+  }
+
+  /** Takes `count` attempts in one round trip and resolves to 0, or takes none and resolves to the milliseconds to wait. */
+  draw({ key, burst, everySeconds }: Allowance, count: number): Promise<number> {
+    const values = [hashToken(key), count * everySeconds, burst * everySeconds];
+    return this.transact(async (tx) => {
+      // A count that a crash forgets is not worth waiting for the disk.
+      tx.send('SET LOCAL synchronous_commit = off');
+      const [taken, [row]] = await Promise.all([tx.query(DRAW, values), tx.lastQuery<{ ms: number }>(WAIT, values)]);
+      return taken.length > 0 ? 0 : Math.max(MIN_WAIT_MS, row?.ms ?? 0);
+    });
+  }
+
+  /** Gives back one attempt, never more: a success must not wipe out the failures of others. */
+  async refund(allowances: Allowance[]): Promise<void> {
+    await this.transact((tx) =>
+      Promise.all(
+        rowsOf(allowances).map(({ key, everySeconds }) =>
+          tx.query("UPDATE throttles SET clear_at = clear_at - $2 * interval '1 s' WHERE key = $1", [
+            key,
+            everySeconds,
+          ]),
+        ),
+      ),
+    );
+  }
+}

@@ -1,0 +1,90 @@
+import { newId, type Agent, type AgentDefinition, type CreatedQuery, type Page, type PageQuery } from '#protocol';
+import type { Agent as AgentColumns, AgentVersion } from '../generated/client.ts';
+import { json, stored } from '../postgres/orm.ts';
+import { byId, createdWithin, pageById, readNumberCursor, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+
+function present(agent: AgentColumns, { version, definition, createdAt }: AgentVersion): Agent {
+  return {
+    id: agent.id,
+    type: 'agent',
+    version,
+    ...stored<AgentDefinition>(definition),
+    created_at: agent.createdAt.toISOString(),
+    updated_at: createdAt.toISOString(),
+    archived_at: agent.archivedAt?.toISOString() ?? null,
+  };
+}
+
+export class Agents extends Scoped {
+  async create(definition: AgentDefinition): Promise<Agent> {
+    const agent = await this.orm.agent.create({ data: { tenantId: this.tenantId, id: newId('agent'), version: 1 } });
+    return this.storeVersion(agent, definition, agent.createdAt);
+  }
+
+  async addVersion(id: string, definition: AgentDefinition): Promise<Agent> {
+    const agent = await this.orm.agent.update({ where: this.key(id), data: { version: { increment: 1 } } });
+    return this.storeVersion(agent, definition, new Date());
+  }
+
+  private async storeVersion(agent: AgentColumns, definition: AgentDefinition, createdAt: Date): Promise<Agent> {
+    const data = {
+      tenantId: this.tenantId,
+      agentId: agent.id,
+      version: agent.version,
+      definition: json(definition),
+      createdAt,
+    };
+    return present(agent, await this.orm.agentVersion.create({ data }));
+  }
+
+  /** The latest version, which nobody else can replace until this transaction ends. */
+  lock(id: string): Promise<Agent | null> {
+    this.scope.tx.send('SELECT FROM agents WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+    return this.get(id);
+  }
+
+  async get(id: string, version?: number): Promise<Agent | null> {
+    const agent = await this.orm.agent.findUnique({ where: this.key(id) });
+    if (!agent) return null;
+    const key = { tenantId: this.tenantId, agentId: id, version: version ?? agent.version };
+    const row = await this.orm.agentVersion.findUnique({ where: { tenantId_agentId_version: key } });
+    return row && present(agent, row);
+  }
+
+  async list(query: PageQuery & CreatedQuery & { include_archived: boolean }): Promise<Page<Agent>> {
+    const { tenantId } = this;
+    const where = { tenantId, archivedAt: query.include_archived ? undefined : null, createdAt: createdWithin(query) };
+    const agents = await this.orm.agent.findMany(pageById(where, query));
+    const latest = await this.orm.agentVersion.findMany({
+      where: { tenantId, OR: agents.map(({ id, version }) => ({ agentId: id, version })) },
+    });
+    const items = agents.flatMap((agent) =>
+      latest.filter(({ agentId }) => agentId === agent.id).map((row) => present(agent, row)),
+    );
+    return toPage(items, query, byId);
+  }
+
+  async versions(id: string, query: PageQuery): Promise<Page<Agent> | null> {
+    const versions = {
+      where: { version: { lt: readNumberCursor(query.page) } },
+      orderBy: { version: 'desc' },
+      take: query.limit + 1,
+    } as const;
+    const agent = await this.orm.agent.findUnique({ where: this.key(id), include: { versions } });
+    return (
+      agent &&
+      toPage(
+        agent.versions.map((row) => present(agent, row)),
+        query,
+        ({ version }) => version,
+      )
+    );
+  }
+
+  async archive(agent: Agent): Promise<Agent> {
+    const archivedAt = new Date();
+    await this.orm.agent.update({ where: this.key(agent.id), data: { archivedAt } });
+    return { ...agent, archived_at: archivedAt.toISOString() };
+  }
+}

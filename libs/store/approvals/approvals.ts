@@ -1,0 +1,143 @@
+import {
+  settling,
+  type Actor,
+  type Approval,
+  type ApprovalStatus,
+  type LogEntry,
+  type Page,
+  type PageQuery,
+  type Question,
+  type Settlement,
+} from '#protocol';
+import { Prisma, type Approval as Columns } from '../generated/client.ts';
+import type { SessionLog } from '../log/session-log.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+import type { SessionRow } from '../log/session-row.ts';
+import { selectList } from '../postgres/orm.ts';
+
+interface TypedColumns {
+  status: ApprovalStatus;
+  agent: Approval['agent'];
+  question: Question;
+  /** The private part of the event that asked. */
+  context: unknown;
+  decidedBy: Actor | null;
+}
+
+export type ApprovalRow = Omit<Columns, keyof TypedColumns> & TypedColumns;
+
+const SELECT = `SELECT ${selectList('a', Object.keys(Prisma.ApprovalScalarFieldEnum))} FROM approvals a WHERE tenant_id = $1`;
+
+const INSERT = `
+  INSERT INTO approvals (tenant_id, id, session_id, turn_id, tool_use_id, agent, question, context, expires_at, created_at)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`;
+
+// The session's lock already makes the first answer win. Should that ever fail, a trigger refuses the second.
+const RESOLVE = `
+  UPDATE approvals SET status = $3, decided_by = $4, reason = $5, grant_id = $6, decided_at = $7 WHERE tenant_id = $1 AND id = $2`;
+
+export function presentApproval(row: ApprovalRow, publicUrl: string): Approval {
+  return {
+    id: row.id,
+    url: `${publicUrl}/approvals/${row.id}?tenant=${row.tenantId}`,
+    status: row.status,
+    session_id: row.sessionId,
+    turn_id: row.turnId,
+    agent: row.agent,
+    ...row.question,
+    decided_by: row.decidedBy,
+    decided_at: row.decidedAt?.toISOString() ?? null,
+    reason: row.reason,
+    grant_id: row.grantId,
+    created_at: row.createdAt.toISOString(),
+  };
+}
+
+/** An approval changes only under its session's lock, so a row that was read under that lock is current. */
+export class Approvals extends Scoped {
+  onAppend({ id: sessionId, agent }: SessionRow, { event, private: context }: LogEntry): void {
+    if (event.type === 'approval.requested') {
+      const { id: _id, type: _type, processed_at: at, paddock, approval_id, ...question } = event;
+      const call = [sessionId, paddock.turn_id, event.tool_use_id, { id: agent.id, name: agent.name }];
+      this.send(INSERT, [approval_id, ...call, question, context, event.expires_at, at]);
+    } else if (event.type === 'approval.resolved') {
+      const { approval_id, status, decided_by, reason, grant_id, processed_at } = event;
+      this.send(RESOLVE, [approval_id, status, decided_by, reason, grant_id, processed_at]);
+    }
+  }
+
+  async get(id: string): Promise<ApprovalRow | undefined> {
+    return (await this.getMany([id]))[0];
+  }
+
+  getMany(ids: string[]): Promise<ApprovalRow[]> {
+    return this.scope.tx.query(`${SELECT} AND id = ANY($2) ORDER BY id`, [this.tenantId, ids]);
+  }
+
+  /** A call is asked about again if it changed after its approval; this is the latest time. */
+  async ofCall(sessionId: string, toolUseId: string): Promise<ApprovalRow | undefined> {
+    const text = `${SELECT} AND session_id = $2 AND tool_use_id = $3 ORDER BY created_at DESC, id DESC LIMIT 1`;
+    return (await this.scope.tx.query<ApprovalRow>(text, [this.tenantId, sessionId, toolUseId]))[0];
+  }
+
+  pendingIn(log: SessionLog): Promise<ApprovalRow[]> {
+    return this.scope.tx.query(`${SELECT} AND session_id = $2 AND status = 'pending' ORDER BY id`, [
+      this.tenantId,
+      log.session.id,
+    ]);
+  }
+
+  /** Oldest first. */
+  pending(limit: number, agentId?: string): Promise<{ id: string; sessionId: string }[]> {
+    return this.scope.tx.query(
+      `SELECT id, session_id AS "sessionId" FROM approvals
+       WHERE tenant_id = $1 AND status = 'pending' AND ($3::text IS NULL OR agent ->> 'id' = $3) ORDER BY id LIMIT $2`,
+      [this.tenantId, limit, agentId],
+    );
+  }
+
+  /**
+   * Makes whoever raises an approval or gives a grant wait for the other. Without it the inbox could pass its cap, and a
+   * new approval could slip in unseen by the grant that covers it. Take it after the session's lock.
+   */
+  lockInbox(): void {
+    this.scope.tx.lock(`inbox of ${this.tenantId}`);
+  }
+
+  async countPending(): Promise<number> {
+    const text = "SELECT count(*)::int FROM approvals WHERE tenant_id = $1 AND status = 'pending'";
+    return (await this.scope.tx.query<{ count: number }>(text, [this.tenantId]))[0]?.count ?? 0;
+  }
+
+  async turnWasInterrupted({ sessionId, turnId }: ApprovalRow): Promise<boolean> {
+    const text = `SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'user.interrupt' LIMIT 1`;
+    return (await this.scope.tx.query(text, [this.tenantId, sessionId, turnId])).length > 0;
+  }
+
+  async callStarted({ sessionId, turnId, toolUseId }: ApprovalRow): Promise<boolean> {
+    const text = `SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'tool.started'
+      AND body ->> 'tool_use_id' = $4 LIMIT 1`;
+    return (await this.scope.tx.query(text, [this.tenantId, sessionId, turnId, toolUseId])).length > 0;
+  }
+
+  async list(query: PageQuery & { status?: ApprovalStatus; session_id?: string }): Promise<Page<ApprovalRow>> {
+    const where = { tenantId: this.tenantId, status: query.status, sessionId: query.session_id };
+    return toPage((await this.orm.approval.findMany(pageById(where, query))) as ApprovalRow[], query, byId);
+  }
+
+  settle(log: SessionLog, approval: ApprovalRow, settlement: Settlement): LogEntry[] {
+    const { id, toolUseId, question } = approval;
+    return settling({ id, toolUseId, tool: question.tool }, settlement).map((draft) => log.append(draft));
+  }
+
+  async cancelAll(log: SessionLog, by: Actor, reason: string): Promise<void> {
+    for (const approval of await this.pendingIn(log)) this.settle(log, approval, { status: 'cancelled', by, reason });
+  }
+
+  async expireDue(log: SessionLog): Promise<void> {
+    for (const approval of await this.pendingIn(log)) {
+      if (approval.expiresAt <= log.now) this.settle(log, approval, { status: 'expired' });
+    }
+  }
+}

@@ -1,0 +1,97 @@
+import { newId, type Actor, type Grant, type Page, type PageQuery } from '#protocol';
+import type { Grant as Columns } from '../generated/client.ts';
+import type { SessionLog } from '../log/session-log.ts';
+import { stored } from '../postgres/orm.ts';
+import { byId, readCursor, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+import { audit } from '../tenancy/audit.ts';
+
+const COLUMNS = `
+  g.id, g.scope, g.covers, g.agent_id AS "agentId", g.session_id AS "sessionId", g.turn_id AS "turnId",
+  g.approval_id AS "approvalId", g.created_by AS "createdBy", g.created_at AS "createdAt", g.expires_at AS "expiresAt"`;
+
+const IN_FORCE = `
+  SELECT ${COLUMNS} FROM grants g LEFT JOIN sessions s ON s.tenant_id = g.tenant_id AND s.id = g.session_id
+  WHERE g.tenant_id = $1 AND s.archived_at IS NULL AND (g.turn_id IS NULL OR g.turn_id = s.turn_id)
+    AND (g.expires_at IS NULL OR g.expires_at > clock_timestamp())`;
+
+function present(row: Columns): Grant {
+  return {
+    id: row.id,
+    scope: stored(row.scope),
+    covers: stored(row.covers),
+    agent_id: row.agentId,
+    session_id: row.sessionId,
+    turn_id: row.turnId,
+    approval_id: row.approvalId,
+    created_by: stored(row.createdBy),
+    created_at: row.createdAt.toISOString(),
+    expires_at: row.expiresAt?.toISOString() ?? null,
+  };
+}
+
+export class Grants extends Scoped {
+  async create(grant: Omit<Grant, 'id' | 'created_at'>): Promise<Grant> {
+    const { scope, covers, agent_id, session_id, turn_id, approval_id, created_by, expires_at } = grant;
+    const data = {
+      tenantId: this.tenantId,
+      id: newId('grant'),
+      scope,
+      covers,
+      agentId: agent_id,
+      sessionId: session_id,
+      turnId: turn_id,
+      approvalId: approval_id,
+      createdBy: created_by,
+      expiresAt: expires_at,
+    };
+    return this.audited('grant.created', await this.orm.grant.create({ data }), created_by);
+  }
+
+  /** The grants that hold in the session's current turn. */
+  async heldBy({ session }: SessionLog): Promise<Grant[]> {
+    const rows = await this.scope.tx.query<Columns>(
+      `SELECT ${COLUMNS} FROM grants g WHERE g.tenant_id = $1 AND (
+         (g.session_id = $2 AND (g.turn_id IS NULL OR g.turn_id = $3)) OR
+         (g.session_id IS NULL AND g.agent_id = $4 AND g.expires_at > clock_timestamp())) ORDER BY g.id`,
+      [this.tenantId, session.id, session.turnId, session.agentId],
+    );
+    return rows.map(present);
+  }
+
+  /** The grants that would hold in a new session of the agent. */
+  async ofAgent(agentId: string): Promise<Grant[]> {
+    const text = `${IN_FORCE} AND g.session_id IS NULL AND g.agent_id = $2 ORDER BY g.id`;
+    return (await this.scope.tx.query<Columns>(text, [this.tenantId, agentId])).map(present);
+  }
+
+  /** Null once it has been revoked. */
+  async get(id: string): Promise<Grant | null> {
+    const row = await this.orm.grant.findUnique({ where: this.key(id) });
+    return row && present(row);
+  }
+
+  async list(query: PageQuery): Promise<Page<Grant>> {
+    const text = `${IN_FORCE} AND ($2::text IS NULL OR g.id < $2) ORDER BY g.id DESC LIMIT $3`;
+    const rows = await this.scope.tx.query<Columns>(text, [
+      this.tenantId,
+      readCursor(query.page)?.key,
+      query.limit + 1,
+    ]);
+    return toPage(rows.map(present), query, byId);
+  }
+
+  /** Revokes one grant, or all that one key or member gave. */
+  async revoke(which: { id: string } | { authorId: string }, by: Actor): Promise<Grant[]> {
+    const [column, value] = 'id' in which ? ['g.id', which.id] : ["g.created_by ->> 'id'", which.authorId];
+    const text = `DELETE FROM grants g WHERE g.tenant_id = $1 AND ${column} = $2 RETURNING ${COLUMNS}`;
+    const rows = await this.scope.tx.query<Columns>(text, [this.tenantId, value]);
+    return rows.map((row) => this.audited('grant.revoked', row, by));
+  }
+
+  private audited(action: `grant.${string}`, row: Columns, actor: Actor): Grant {
+    const details = present(row);
+    audit(this.scope, { action, actor, targetId: row.id, sessionId: row.sessionId ?? undefined, details });
+    return details;
+  }
+}

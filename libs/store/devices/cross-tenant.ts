@@ -1,0 +1,27 @@
+import type { SessionRef } from '../messaging/messages.ts';
+import { hashToken } from '../secrets/sealer.ts';
+import { STRANDED } from './device-calls.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+
+export interface KnownDevice {
+  tenantId: string;
+  id: string;
+  revoked: boolean;
+  suspended: boolean;
+}
+
+const DEVICE = `
+  SELECT d.tenant_id AS "tenantId", d.id, d.revoked_at IS NOT NULL AS revoked, t.suspended_at IS NOT NULL AS suspended
+  FROM devices d JOIN tenants t ON t.id = d.tenant_id`;
+
+/** A device presents a secret, and no tenant. */
+export class AllDevices extends CrossTenant {
+  bySecret(kind: 'token' | 'credential', secret: string): Promise<KnownDevice | undefined> {
+    return this.first(`${DEVICE} WHERE d.${kind}_hash = $1`, [hashToken(secret)]);
+  }
+
+  sessionsWithStrandedCalls(): Promise<SessionRef[]> {
+    return this.query(`SELECT DISTINCT c.tenant_id AS "tenantId", c.session_id AS "sessionId"
+       FROM device_calls c JOIN devices d ON d.tenant_id = c.tenant_id AND d.id = c.device_id WHERE ${STRANDED} LIMIT 200`);
+  }
+}

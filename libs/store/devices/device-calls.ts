@@ -1,0 +1,81 @@
+import type { DeviceCall, LogEntry } from '#protocol';
+import type { SessionLog } from '../log/session-log.ts';
+import { Scoped, type Scope } from '../tenancy/scope.ts';
+import type { SessionRow } from '../log/session-row.ts';
+
+/** One WebSocket of a device. */
+export interface DeviceConnection {
+  deviceId: string;
+  id: string;
+}
+
+/** Of a call `c` for a device `d`: no answer can come any more. */
+export const STRANDED = `(d.connection_id IS NULL OR d.online_until <= now() OR c.sent_on <> d.connection_id OR c.expires_at <= now())`;
+
+export interface StrandedCall {
+  id: string;
+  device: string;
+  sent: boolean;
+  cause: 'revoked' | 'disconnected' | 'silent' | 'overdue';
+}
+
+/** Tells the gateway that has the device's connection to read its rows again. */
+export function announceToDevice({ tx, bus }: Scope, deviceId: string): void {
+  tx.afterCommit(() => bus.publish('device', deviceId, { type: 'changed' }));
+}
+
+/** Whoever deletes a call's row, under its session's lock, is the one to end the call. */
+export class DeviceCalls extends Scoped {
+  /** A withdrawn call may also be a child session's, which has no row here. */
+  onAppend(_session: SessionRow, { event }: LogEntry): void {
+    if (event.type !== 'tool.withdrawn') return;
+    const text = 'DELETE FROM device_calls WHERE tenant_id = $1 AND id = $2 RETURNING device_id AS id';
+    // If the statement fails, the commit reports it.
+    const deleted = this.query<{ id: string }>(text, [event.tool_use_id]).catch(() => []);
+    this.scope.tx.afterCommit(async () => {
+      for (const { id } of await deleted) this.scope.bus.publish('device', id, { type: 'changed' });
+    });
+  }
+
+  handOff(log: SessionLog, device: { id: string; name: string }, call: DeviceCall, withinMs: number): void {
+    this.scope.tx.send(
+      'INSERT INTO device_calls (tenant_id, id, session_id, device_id, request, expires_at) VALUES ($1, $2, $3, $4, $5, $6)',
+      [this.tenantId, call.id, log.session.id, device.id, call, new Date(log.now.getTime() + withinMs)],
+    );
+    log.append({ type: 'tool.waiting', tool_use_id: call.id, device });
+    announceToDevice(this.scope, device.id);
+  }
+
+  /**
+   * Marks the device's unsent calls as this connection's, which may send them once that has committed. Gives all its
+   * calls whose answers are still wanted, each with its request unless it is among `known`.
+   */
+  take({ deviceId, id }: DeviceConnection, known: string[]): Promise<{ id: string; request: DeviceCall | null }[]> {
+    const { tx } = this.scope;
+    const key = [this.tenantId, deviceId, id];
+    tx.send('UPDATE device_calls SET sent_on = $3 WHERE tenant_id = $1 AND device_id = $2 AND sent_on IS NULL', key);
+    return tx.query(
+      `SELECT id, CASE WHEN id <> ALL($4) THEN request END AS request FROM device_calls
+       WHERE tenant_id = $1 AND device_id = $2 AND sent_on = $3 ORDER BY id`,
+      [...key, known],
+    );
+  }
+
+  /** False if the call has ended already. */
+  async close(log: SessionLog, callId: string): Promise<boolean> {
+    const text = 'DELETE FROM device_calls WHERE tenant_id = $1 AND session_id = $2 AND id = $3 RETURNING id';
+    return (await this.scope.tx.query(text, [this.tenantId, log.session.id, callId])).length > 0;
+  }
+
+  /** A call that a gateway is taking at this moment is waited for, so `sent` is never wrongly false. */
+  closeStranded(log: SessionLog): Promise<StrandedCall[]> {
+    return this.scope.tx.query(
+      `DELETE FROM device_calls c USING devices d
+       WHERE c.tenant_id = $1 AND c.session_id = $2 AND d.tenant_id = $1 AND d.id = c.device_id AND ${STRANDED}
+       RETURNING c.id, d.name AS device, c.sent_on IS NOT NULL AS sent,
+         CASE WHEN d.revoked_at IS NOT NULL THEN 'revoked' WHEN d.online_until <= now() THEN 'silent'
+           WHEN c.expires_at <= now() THEN 'overdue' ELSE 'disconnected' END AS cause`,
+      [this.tenantId, log.session.id],
+    );
+  }
+}

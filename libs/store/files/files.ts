@@ -1,0 +1,150 @@
+import { found, type FileQuery, type Page, type StoredFile } from '#protocol';
+import type { File as Columns } from '../generated/client.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+import { refuseIfOverfull } from '../tenancy/storage-quota.ts';
+
+export interface Chunk {
+  fileId: string;
+  start: number;
+  bytes: Buffer;
+}
+
+export interface FileDetails {
+  filename: string;
+  mimeType: string;
+  expiresInSeconds?: number;
+  /** For an output, which replaces the session's earlier one of the same name. */
+  output?: { sessionId: string; turnId: string | null };
+}
+
+const GROW = `
+  INSERT INTO files (tenant_id, id, filename, mime_type, size, expires_at) VALUES ($1, $2, '', '', $3, now() + interval '15 minutes')
+  ON CONFLICT (tenant_id, id) DO UPDATE SET size = files.size + $3, expires_at = excluded.expires_at RETURNING size`;
+
+const FINISH = `
+  UPDATE files SET filename = $3, mime_type = $4, sha256 = $5, session_id = $6, turn_id = $7,
+    created_at = now(), expires_at = now() + make_interval(secs => $8)
+  WHERE tenant_id = $1 AND id = $2`;
+
+const KEEP_OUTPUTS = `
+  UPDATE files f SET session_id = NULL, turn_id = NULL WHERE tenant_id = $1 AND session_id = $2 AND ($3 OR EXISTS (
+    SELECT FROM sessions s WHERE s.tenant_id = $1 AND s.id <> $2 AND s.archived_at IS NULL
+      AND s.resources @> jsonb_build_array(jsonb_build_object('file_id', f.id))))`;
+
+export class Files extends Scoped {
+  async get(id: string): Promise<StoredFile | null> {
+    const row = await this.orm.file.findFirst({ where: { ...this.visible, id } });
+    return row && present(row);
+  }
+
+  async getMany(ids: string[]): Promise<StoredFile[]> {
+    const rows = await this.orm.file.findMany({ where: { ...this.visible, id: { in: ids } }, orderBy: { id: 'desc' } });
+    return rows.map(present);
+  }
+
+  async list(query: FileQuery): Promise<Page<StoredFile>> {
+    const { ids, scope_id: sessionId } = query;
+    const page = ids ? { ...query, limit: ids.length } : query;
+    const where = { ...this.visible, sessionId, AND: { id: { in: ids } } };
+    return toPage((await this.orm.file.findMany(pageById(where, page))).map(present), page, byId);
+  }
+
+  /** Those of a session's outputs that have one of these names. */
+  outputs(sessionId: string, filenames: string[]): Promise<Pick<Columns, 'id' | 'filename' | 'sha256' | 'turnId'>[]> {
+    return this.orm.file.findMany({ where: { tenantId: this.tenantId, sessionId, filename: { in: filenames } } });
+  }
+
+  /** Undefined once the file is deleted. */
+  async chunk(id: string, start: number): Promise<Buffer | undefined> {
+    const [row] = await this.scope.tx.query<{ bytes: Buffer }>(
+      'SELECT bytes FROM file_chunks WHERE tenant_id = $1 AND file_id = $2 AND start = $3',
+      [this.tenantId, id, start],
+    );
+    return row?.bytes;
+  }
+
+  /** The first chunk makes the file, which nobody sees before `finish`. */
+  async append(chunk: Chunk, storageMb: number): Promise<void> {
+    await this.grow(chunk);
+    await refuseIfOverfull(this.scope, storageMb);
+  }
+
+  async finish(last: Chunk, file: FileDetails & { sha256: string }, storageMb: number): Promise<StoredFile> {
+    const { filename, mimeType, sha256, expiresInSeconds, output } = file;
+    const { tx } = this.scope;
+    await this.grow(last);
+    if (output) {
+      tx.send('DELETE FROM files WHERE tenant_id = $1 AND session_id = $2 AND filename = $3', [
+        this.tenantId,
+        output.sessionId,
+        filename,
+      ]);
+    }
+    tx.send(FINISH, [
+      this.tenantId,
+      last.fileId,
+      filename,
+      mimeType,
+      sha256,
+      output?.sessionId,
+      output?.turnId,
+      expiresInSeconds,
+    ]);
+    await refuseIfOverfull(this.scope, storageMb);
+    return found(await this.get(last.fileId), 'file', last.fileId);
+  }
+
+  /** Lets a session's outputs outlive it, as uploads do: all of them, or those that another session has attached. */
+  keepOutputs(sessionId: string, which: 'all' | 'attached'): void {
+    const { tx } = this.scope;
+    // This lock keeps an output from being finished between this and the session's deletion.
+    tx.send('SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 FOR UPDATE', [this.tenantId, sessionId]);
+    tx.send(KEEP_OUTPUTS, [this.tenantId, sessionId, which === 'all']);
+  }
+
+  deleteUnfinished(id: string): void {
+    this.scope.tx.send('DELETE FROM files WHERE tenant_id = $1 AND id = $2 AND sha256 IS NULL', [this.tenantId, id]);
+  }
+
+  delete(id: string): void {
+    this.scope.tx.send('DELETE FROM files WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+  }
+
+  private async grow({ fileId, start, bytes }: Chunk): Promise<void> {
+    const { tx } = this.scope;
+    const [row] = await tx.query<{ size: number }>(GROW, [this.tenantId, fileId, bytes.length]);
+    if (row?.size !== start + bytes.length) throw new Error('A file expired before its last chunk came');
+    if (bytes.length > 0) {
+      tx.send('INSERT INTO file_chunks (tenant_id, file_id, start, bytes) VALUES ($1, $2, $3, $4)', [
+        this.tenantId,
+        fileId,
+        start,
+        bytes,
+      ]);
+    }
+  }
+
+  private get visible() {
+    return {
+      tenantId: this.tenantId,
+      sha256: { not: null },
+      OR: [{ expiresAt: null }, { expiresAt: { gt: new Date() } }],
+    };
+  }
+}
+
+function present(row: Columns): StoredFile {
+  return {
+    id: row.id,
+    type: 'file',
+    filename: row.filename,
+    mime_type: row.mimeType,
+    size_bytes: row.size,
+    downloadable: true,
+    scope: row.sessionId === null ? null : { type: 'session', id: row.sessionId },
+    created_at: row.createdAt.toISOString(),
+    expires_at: row.expiresAt?.toISOString() ?? null,
+    paddock: { sha256: row.sha256 ?? '' },
+  };
+}

@@ -1,0 +1,127 @@
+import { JobEnd, JobStart } from '#protocol';
+import type { Actor, EventOf, Job, JobOutput, LogEntry, Page, PageQuery } from '#protocol';
+import type { SessionLog } from '../log/session-log.ts';
+import { byId, readCursor, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+import type { SessionRow } from '../log/session-row.ts';
+
+const EVENTS_AT_ONCE = 20;
+const LAST_LINES = 5;
+
+const INSERT = `
+  INSERT INTO jobs (tenant_id, id, first_seq, last_seq, session_id, worker_id, start, started_at) VALUES ($1, $2, $3, $3, $4, $5, $6, $7)`;
+
+const ADD_LINES = `
+  UPDATE jobs SET last_seq = $3, last_lines = jsonb_path_query_array(last_lines || $4::jsonb, '$[last - ${LAST_LINES - 1} to last]')
+  WHERE tenant_id = $1 AND id = $2`;
+
+// A trigger refuses a second end, should the session's lock ever fail to prevent one.
+const END = 'UPDATE jobs SET last_seq = $3, ending = $4, ended_at = $5 WHERE tenant_id = $1 AND id = $2';
+
+interface JobRow {
+  id: string;
+  session_id: string;
+  start: JobStart;
+  ending: JobEnd | null;
+  last_lines: string[];
+  first_seq: number;
+  last_seq: number;
+  started_at: Date;
+  ended_at: Date | null;
+}
+
+const COLUMNS = 'id, session_id, start, ending, last_lines, first_seq, last_seq, started_at, ended_at';
+
+function present<Row extends JobRow>({ start, ending, started_at, ended_at, ...row }: Row) {
+  const { job_id: _id, ...started } = start;
+  return {
+    ...row,
+    type: 'job' as const,
+    ...started,
+    status: ending ? ('ended' as const) : ('running' as const),
+    ...(ending ?? { reason: null, exit_code: null, message: null }),
+    started_at: started_at.toISOString(),
+    ended_at: ended_at?.toISOString() ?? null,
+  };
+}
+
+/** A job's row follows its events in the log, apart from its output and a request to stop it. */
+export class Jobs extends Scoped {
+  onAppend(session: SessionRow, { event }: LogEntry): void {
+    const { seq } = event.paddock;
+    if (event.type === 'job.started') {
+      this.send(INSERT, [event.job_id, seq, session.id, session.jobHost, JobStart.parse(event), event.processed_at]);
+    } else if (event.type === 'monitor.event') {
+      this.send(ADD_LINES, [event.job_id, seq, JSON.stringify(event.lines.slice(-LAST_LINES))]);
+    } else if (event.type === 'job.ended') {
+      this.send(END, [event.job_id, seq, JobEnd.parse(event), event.processed_at]);
+    }
+  }
+
+  private async select(where: string, ...values: unknown[]): Promise<Job[]> {
+    const text = `SELECT ${COLUMNS} FROM jobs WHERE tenant_id = $1 AND ${where}`;
+    return (await this.scope.tx.query<JobRow>(text, [this.tenantId, ...values])).map(present);
+  }
+
+  async get(sessionId: string, id: string): Promise<Job | undefined> {
+    return (await this.select('session_id = $2 AND id = $3', sessionId, id))[0];
+  }
+
+  getMany(ids: string[]): Promise<Job[]> {
+    return this.select('id = ANY($2) ORDER BY id', ids);
+  }
+
+  async withOutput(sessionId: string, id: string): Promise<(Job & JobOutput) | undefined> {
+    const text = `SELECT ${COLUMNS}, output, truncated FROM jobs WHERE tenant_id = $1 AND session_id = $2 AND id = $3`;
+    const [row] = await this.scope.tx.query<JobRow & JobOutput>(text, [this.tenantId, sessionId, id]);
+    return row && present(row);
+  }
+
+  async list(sessionId: string, query: PageQuery & { status?: Job['status'] }): Promise<Page<Job>> {
+    const jobs = await this.select(
+      `session_id = $2 AND ($3::text IS NULL OR id < $3) AND ($4::text IS NULL OR (ended_at IS NULL) = ($4 = 'running'))
+       ORDER BY id DESC LIMIT $5`,
+      sessionId,
+      readCursor(query.page)?.key,
+      query.status,
+      query.limit + 1,
+    );
+    return toPage(jobs, query, byId);
+  }
+
+  runningIn(log: SessionLog): Promise<Job[]> {
+    return this.select('session_id = $2 AND ended_at IS NULL ORDER BY id', log.session.id);
+  }
+
+  /** Across the tenant, each with a number that grows when it changes. */
+  running(limit: number): Promise<{ id: string; revision: number }[]> {
+    const text =
+      'SELECT id, last_seq AS revision FROM jobs WHERE tenant_id = $1 AND ended_at IS NULL ORDER BY id LIMIT $2';
+    return this.scope.tx.query(text, [this.tenantId, limit]);
+  }
+
+  /** The next few of a monitor's events after `seq`, up to the last that `job` knows of. */
+  async eventsAfter(job: Job, seq: number): Promise<EventOf<'monitor.event'>[]> {
+    const rows = await this.scope.tx.query<{ body: EventOf<'monitor.event'> }>(
+      `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND seq <= $4
+         AND type = 'monitor.event' AND body ->> 'job_id' = $5 ORDER BY seq LIMIT ${EVENTS_AT_ONCE}`,
+      [this.tenantId, job.session_id, seq, job.last_seq, job.id],
+    );
+    return rows.map(({ body }) => body);
+  }
+
+  saveOutput(id: string, { output, truncated }: JobOutput): void {
+    const text = 'UPDATE jobs SET output = $3, truncated = $4 WHERE tenant_id = $1 AND id = $2 AND ended_at IS NULL';
+    this.scope.tx.send(text, [this.tenantId, id, output, truncated]);
+  }
+
+  /** Asks the session's worker to stop one job, or with no id all of them. */
+  requestStop(log: SessionLog, by: Actor, id?: string): void {
+    this.scope.tx.send(
+      `UPDATE jobs SET stop_requester = $3 WHERE tenant_id = $1 AND session_id = $2 AND ended_at IS NULL
+         AND stop_requester IS NULL AND ($4::text IS NULL OR id = $4)`,
+      [this.tenantId, log.session.id, by, id],
+    );
+    log.notifyWorker();
+  }
+}

@@ -1,0 +1,30 @@
+import type { Quotas } from '#protocol';
+import type { SessionRef } from '../messaging/messages.ts';
+import { poolOf, type Scope } from '../tenancy/scope.ts';
+
+const FIRST_REMINDER_MS = 3000;
+
+export interface DueSession extends SessionRef {
+  epoch: number;
+  quotas: Quotas;
+  jobHost: string | null;
+  waitedMs?: number;
+}
+
+/**
+ * Asks for a worker to run the session. The message's id holds the lease's epoch, so messages for one wait merge, while
+ * one that arrives as the session's last run is finishing is not dropped. A message can also be stuck with a worker that
+ * died before it took the lease, so the id changes each time the wait has doubled.
+ */
+export async function enqueueSession(to: Pick<Scope, 'queues' | 'bus'>, due: DueSession, delayMs = 0): Promise<void> {
+  const { tenantId, sessionId, epoch, quotas, jobHost, waitedMs = 0 } = due;
+  if (jobHost) {
+    // Only that worker may run the session, so it is notified directly. The bus has no delays: those are left to the sweeper.
+    if (delayMs <= 0) to.bus.publish('worker', jobHost, { type: 'wake', tenantId, sessionId });
+    return;
+  }
+  const reminder = Math.floor(Math.log2(1 + waitedMs / FIRST_REMINDER_MS));
+  const id = `${sessionId}-${epoch}-${reminder}`;
+  const options = delayMs > 0 ? { jobId: `${id}-later`, delay: delayMs + 5 } : { jobId: id };
+  await to.queues.add('turns', poolOf(quotas), { tenantId, sessionId }, options);
+}

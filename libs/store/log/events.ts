@@ -1,0 +1,168 @@
+import {
+  EXTENSION_TYPES,
+  RESULT_TYPES,
+  type CallEvent,
+  type EventOf,
+  type EventQuery,
+  type EventType,
+  type LogEntry,
+  type Page,
+  type ResultEvent,
+  type SessionError,
+  type SessionEvent,
+} from '#protocol';
+import { createdWithin, readNumberCursor, writeCursor } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+
+const LIST_BYTES = 8 * 1024 * 1024;
+const FOLLOW_BYTES = 512 * 1024;
+const FOLLOW_EVENTS = 500;
+
+interface EventRow {
+  /** Null for a row past the page's size. */
+  body: SessionEvent | null;
+  turn_id: string | null;
+  processed_at: Date | null;
+}
+
+/** A page holds its first event however large, and ends before the one that would take it past its size. */
+const pageOfEvents = (filter: string, order: 'ASC' | 'DESC', bytes: number): string => `
+  SELECT CASE WHEN row_number() OVER page = 1 OR sum(size) OVER page <= ${bytes} THEN body END AS body, turn_id, processed_at
+  FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq ${order === 'ASC' ? '>' : '<'} $3 ${filter}
+  WINDOW page AS (ORDER BY seq ${order} ROWS UNBOUNDED PRECEDING) ORDER BY seq ${order} LIMIT $4`;
+
+const TIME = 'coalesce(processed_at, created_at)';
+const FILTER = `AND ($5::text[] IS NULL OR type = ANY($5)) AND type <> ALL($6)
+  AND ${TIME} > $7 AND ${TIME} >= $8 AND ${TIME} < $9 AND ${TIME} <= $10`;
+
+const LIST = { asc: pageOfEvents(FILTER, 'ASC', LIST_BYTES), desc: pageOfEvents(FILTER, 'DESC', LIST_BYTES) };
+// Numbers have no gaps, so this bounds what is read under any plan.
+const FOLLOW = pageOfEvents('AND seq <= $3::int + $4::bigint', 'ASC', FOLLOW_BYTES);
+
+function present(rows: EventRow[]): SessionEvent[] {
+  return rows.flatMap(({ body, turn_id, processed_at }) => {
+    if (body?.type !== 'user.message') return body ?? [];
+    return { ...body, processed_at: processed_at?.toISOString() ?? null, paddock: { ...body.paddock, turn_id } };
+  });
+}
+
+const INTERRUPTS_AFTER =
+  "SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND type = 'user.interrupt'";
+
+/** Reading a session's log. */
+export class Events extends Scoped {
+  async list(sessionId: string, query: EventQuery): Promise<Page<SessionEvent>> {
+    const from = readNumberCursor(query.page) ?? (query.order === 'asc' ? 0 : 2 ** 31 - 1);
+    const { gt = '-infinity', gte = '-infinity', lt = 'infinity', lte = 'infinity' } = createdWithin(query);
+    // Naming one of our own types is as good as asking for them.
+    const hidden = query.extensions || query.types ? [] : EXTENSION_TYPES;
+    const values = [this.tenantId, sessionId, from, query.limit + 1, query.types, hidden, gt, gte, lt, lte];
+    const rows = await this.scope.tx.query<EventRow>(LIST[query.order], values);
+    const data = present(rows.slice(0, query.limit));
+    const last = data.at(-1);
+    return { data, next_page: last && rows.length > data.length ? writeCursor(last.paddock.seq) : null };
+  }
+
+  /** The next events after `seq`, within a bound, or null if there is no such session. This ends the transaction. */
+  async after(sessionId: string, seq: number): Promise<{ events: SessionEvent[]; lastSeq: number } | null> {
+    const { tx } = this.scope;
+    const [rows, [session]] = await Promise.all([
+      tx.query<EventRow>(FOLLOW, [this.tenantId, sessionId, seq, FOLLOW_EVENTS]),
+      tx.lastQuery<{ last_seq: number }>('SELECT last_seq FROM sessions WHERE tenant_id = $1 AND id = $2', [
+        this.tenantId,
+        sessionId,
+      ]),
+    ]);
+    return session ? { events: present(rows), lastSeq: session.last_seq } : null;
+  }
+
+  /** For the agent loop: all after `seq` with the private parts, or all from the last snapshot if that is later. */
+  replay(sessionId: string, seq: number, { useSnapshot = true } = {}): Promise<LogEntry[]> {
+    return this.scope.tx.query<LogEntry>(
+      `SELECT body AS event, private FROM events WHERE tenant_id = $1 AND session_id = $2
+         AND seq > greatest($3, (SELECT replay_from - 1 FROM sessions WHERE tenant_id = $1 AND id = $2 AND $4)) ORDER BY seq`,
+      [this.tenantId, sessionId, seq, useSnapshot],
+    );
+  }
+
+  /** Whether the session was interrupted after `seq`, or deleted. This ends the transaction. */
+  async endsStep(sessionId: string, seq: number): Promise<boolean> {
+    const undisturbed = await this.scope.tx.lastQuery(
+      `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 AND NOT EXISTS (${INTERRUPTS_AFTER})`,
+      [this.tenantId, sessionId, seq],
+    );
+    return undisturbed.length === 0;
+  }
+
+  async interruptedAfter(sessionId: string, seq: number): Promise<boolean> {
+    const rows = await this.scope.tx.query(`${INTERRUPTS_AFTER} LIMIT 1`, [this.tenantId, sessionId, seq]);
+    return rows.length > 0;
+  }
+
+  async confirmationOf(sessionId: string, toolUseId: string): Promise<EventOf<'user.tool_confirmation'> | undefined> {
+    const [row] = await this.scope.tx.query<{ body: EventOf<'user.tool_confirmation'> }>(
+      `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'user.tool_confirmation'
+         AND body ->> 'tool_use_id' = $3 ORDER BY seq DESC LIMIT 1`,
+      [this.tenantId, sessionId, toolUseId],
+    );
+    return row?.body;
+  }
+
+  async lastOfTurn<Type extends EventType>(
+    sessionId: string,
+    turnId: string,
+    type: Type,
+  ): Promise<EventOf<Type> | undefined> {
+    const [row] = await this.scope.tx.query<{ body: EventOf<Type> }>(
+      'SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = $4 ORDER BY seq DESC LIMIT 1',
+      [this.tenantId, sessionId, turnId, type],
+    );
+    return row?.body;
+  }
+
+  /** A custom call and its result, as far as they are in the log. */
+  async customCall(sessionId: string, callId: string) {
+    const rows = await this.scope.tx.query<{ body: SessionEvent }>(
+      `WITH call AS (SELECT seq FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'agent.custom_tool_use' AND id = $3)
+       SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq >= (SELECT seq FROM call)
+         AND (id = $3 OR type = 'user.custom_tool_result' AND body ->> 'custom_tool_use_id' = $3) ORDER BY seq LIMIT 2`,
+      [this.tenantId, sessionId, callId],
+    );
+    const events = rows.map(({ body }) => body);
+    return {
+      call: events.find((event) => event.type === 'agent.custom_tool_use'),
+      result: events.find((event) => event.type === 'user.custom_tool_result'),
+    };
+  }
+
+  /** The calls of a turn that the gate or a person stopped, each with its result. */
+  refusedCalls(sessionId: string, turnId: string, limit: number) {
+    return this.scope.tx.query<{ call: CallEvent; result: ResultEvent }>(
+      `SELECT c.body AS call, r.body AS result FROM events r
+       JOIN events c ON c.tenant_id = $1 AND c.session_id = $2
+         AND c.type IN ('agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use')
+         AND c.id = coalesce(r.body ->> 'tool_use_id', r.body ->> 'mcp_tool_use_id', r.body ->> 'custom_tool_use_id')
+       WHERE r.tenant_id = $1 AND r.session_id = $2 AND r.turn_id = $3 AND r.type = ANY($5)
+         AND r.body -> 'paddock' ->> 'outcome' IN ('denied', 'expired', 'inbox_full') ORDER BY r.seq LIMIT $4`,
+      [this.tenantId, sessionId, turnId, limit, RESULT_TYPES],
+    );
+  }
+
+  async noticesOfTurn(sessionId: string, turnId: string, codes: string[], limit: number): Promise<string[]> {
+    const rows = await this.scope.tx.query<{ message: string }>(
+      `SELECT body ->> 'message' AS message FROM events
+       WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'notice' AND body ->> 'code' = ANY($4) ORDER BY seq LIMIT $5`,
+      [this.tenantId, sessionId, turnId, codes, limit],
+    );
+    return rows.map(({ message }) => message);
+  }
+
+  async errorsOfTurn(sessionId: string, turnId: string, limit: number): Promise<SessionError[]> {
+    const rows = await this.scope.tx.query<{ error: SessionError }>(
+      `SELECT body -> 'error' AS error FROM events
+       WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'session.error' ORDER BY seq LIMIT $4`,
+      [this.tenantId, sessionId, turnId, limit],
+    );
+    return rows.map(({ error }) => error);
+  }
+}

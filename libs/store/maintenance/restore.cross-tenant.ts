@@ -1,0 +1,111 @@
+// The one row of `live_mark` holds the id of the transaction that wrote it, which Postgres also keeps as the row's xmin.
+// Restarts, crashes, failovers and pg_upgrade keep both. Loading a dump writes the row in another transaction.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { OPERATOR } from '#protocol';
+import { SetupError } from '#settings';
+import { unlessOutage } from '../postgres/database.ts';
+import { OPERATOR_TENANT } from '../tenancy/scope.ts';
+import { audit } from '../tenancy/audit.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+
+const POLL_MS = 500;
+
+export type Server = 'gateway' | 'worker';
+
+/** Each kind of thing that a backup brings back: its tenant, its id and a description. None has a secret or a message's text. */
+const KINDS = {
+  keys: "SELECT tenant_id, id, concat(name, ', ', role) FROM api_keys",
+  members: "SELECT tenant_id, id, concat(email, ', ', role) FROM members",
+  invitations: "SELECT tenant_id, id, concat_ws(', ', email, role) FROM invitations WHERE expires_at > now()",
+  devices: 'SELECT tenant_id, id, name FROM devices WHERE revoked_at IS NULL',
+  grants: "SELECT tenant_id, id, concat(scope, ' scope') FROM grants WHERE expires_at IS NULL OR expires_at > now()",
+  webhooks: 'SELECT tenant_id, id, format FROM webhooks',
+  queued_messages: "SELECT tenant_id, id, concat(queued_inputs, ' queued') FROM sessions WHERE queued_inputs > 0",
+  open_turns: 'SELECT tenant_id, id, status FROM sessions WHERE turn_id IS NOT NULL',
+  waiting_calls: `
+    SELECT tenant_id, id, concat('an approval in ', session_id) FROM approvals WHERE status = 'pending' UNION ALL
+    SELECT tenant_id, id, concat('for ', device_id, ' in ', session_id) FROM device_calls`,
+  deliveries:
+    "SELECT tenant_id, id, concat(event_type, ' to ', webhook_id) FROM webhook_deliveries WHERE due_at IS NOT NULL",
+};
+
+export type RestoreReport = Record<keyof typeof KINDS, { tenant: string; id: string; description: string }[]>;
+
+/** By the action that the tenant's audit trail shows. */
+const REVOCATIONS = {
+  'api_key.revoked': 'DELETE FROM api_keys WHERE id = ANY($1)',
+  'member.removed': 'DELETE FROM members WHERE id = ANY($1)',
+  'invitation.withdrawn': "DELETE FROM invitations WHERE id = ANY($1) OR created_by ->> 'id' = ANY($1)",
+  'grant.revoked': "DELETE FROM grants WHERE id = ANY($1) OR created_by ->> 'id' = ANY($1)",
+  'webhook.deleted': 'DELETE FROM webhooks WHERE id = ANY($1)',
+  'device.revoked': `UPDATE devices SET revoked_at = now(), token_hash = NULL, token_expires_at = NULL, connection_id = NULL
+    WHERE revoked_at IS NULL AND (id = ANY($1) OR holder_id = ANY($1))`,
+} as const;
+
+/** Keeps servers from acting on a restored database until the operator has seen what came back. */
+export class Restore extends CrossTenant {
+  /** A database of 0.1.0 has no mark until it is migrated, so its restore holds nothing. */
+  hasMark(): Promise<boolean> {
+    return this.services.database.hasTable('live_mark');
+  }
+
+  async holds(server: Server): Promise<boolean> {
+    if (!(await this.hasMark())) return false;
+    const live = 'SELECT FROM live_mark WHERE written_by = xmin::text AND (workers OR $1)';
+    return (await this.query(live, [server === 'gateway'])).length === 0;
+  }
+
+  async waitUntilResumed(server: Server, warn: (text: string) => void): Promise<void> {
+    if (!(await this.holds(server))) return;
+    const counts = Object.entries(await this.report()).map(
+      ([kind, { length }]) => `${kind.replace('_', ' ')}: ${length}`,
+    );
+    warn(
+      `The database was restored from a backup, so this ${server} waits. What came back may have been revoked or done ` +
+        `since (${counts.join(', ')}). \`paddock restore show\` lists it, and \`paddock restore resume\` goes on.`,
+    );
+    await this.resumed(server);
+  }
+
+  async resumed(server: Server): Promise<void> {
+    while ((await unlessOutage(this.holds(server))) !== false) await sleep(POLL_MS);
+  }
+
+  /** For a restore of Postgres's own files, which leaves no trace in the rows. */
+  async hold(): Promise<void> {
+    if (await this.hasMark()) await this.query('DELETE FROM live_mark');
+  }
+
+  async report(): Promise<RestoreReport> {
+    const report: Partial<Record<string, unknown>> = {};
+    for (const [kind, select] of Object.entries(KINDS)) {
+      report[kind] =
+        await this.query(`SELECT t.name AS tenant, item.id, description FROM (${select}) AS item (tenant_id, id, description)
+         JOIN tenants t ON t.id = item.tenant_id ORDER BY t.number, item.id`);
+    }
+    return report as RestoreReport;
+  }
+
+  /** The revocations commit with the resumption, so a revoked key works at no moment. */
+  resume(revoke: string[], { workers }: { workers: boolean }): Promise<void> {
+    return this.transact(async (tx) => {
+      const unknown = new Set(revoke);
+      for (const action of Object.keys(REVOCATIONS) as (keyof typeof REVOCATIONS)[]) {
+        const text = `${REVOCATIONS[action]} RETURNING tenant_id AS "tenantId", id`;
+        for (const { tenantId, id } of await tx.query<{ tenantId: string; id: string }>(text, [revoke])) {
+          unknown.delete(id);
+          audit({ tx, tenantId }, { action, actor: OPERATOR, targetId: id, details: { after_restore: true } });
+        }
+      }
+      if (unknown.size > 0) {
+        throw new SetupError(
+          `No key, member, invitation, device, grant or webhook has the id ${[...unknown].join(', ')}. Nothing was changed.`,
+        );
+      }
+      tx.send('DELETE FROM live_mark');
+      tx.send('INSERT INTO live_mark (written_by, workers) VALUES (pg_current_xact_id()::xid::text, $1)', [workers]);
+      const [tenantId, details] = [OPERATOR_TENANT, { workers, revoked: revoke }];
+      audit({ tx, tenantId }, { action: 'restore.resumed', actor: OPERATOR, targetId: tenantId, details });
+    });
+  }
+}

@@ -1,0 +1,110 @@
+import { hasRole, type Actor, type Dependent, type FormerMember, type MemberDependents, type Role } from '#protocol';
+import { notifyAccessChange, Scoped, type Scope } from '../tenancy/scope.ts';
+import { audit } from '../tenancy/audit.ts';
+import { Devices } from '../devices/devices.ts';
+import { Grants } from '../approvals/grants.ts';
+import { Invitations } from './invitations.ts';
+import { Keys } from '../access/keys.ts';
+import { OidcConnections } from './oidc-connections.ts';
+import { Webhooks } from '../webhooks/webhooks.ts';
+
+/** The member behind an actor. A key carries its maker's id, also when another key made it. */
+const holder = (actor: string): string => `coalesce(${actor} ->> 'member_id', ${actor} ->> 'id')`;
+
+/** Joins a row to the entries that name who made it. The audit trail is never changed or pruned. */
+const audited = (table: string, actions: string): string =>
+  `${table} t JOIN audit_entries a ON a.tenant_id = t.tenant_id AND a.target_id = t.id AND a.action IN (${actions})`;
+
+/** All that acts for whoever made it, with the role that it stands on. A new kind of such thing belongs here. */
+const DEPENDENTS = `
+  SELECT 'api_key' AS type, id, name || ' (' || role || ')' AS name, role AS needs, ${holder('created_by')} AS holder
+    FROM api_keys WHERE tenant_id = $1
+  UNION ALL SELECT 'webhook', t.id, coalesce(a.details ->> 'url', t.id), 'admin', ${holder('a.actor')}
+    FROM ${audited('webhooks', "'webhook.created'")} WHERE t.tenant_id = $1
+  UNION ALL SELECT 'oidc_connection', t.id, t.name, 'admin', ${holder('a.actor')}
+    FROM ${audited('oidc_connections', "'oidc_connection.created'")} WHERE t.tenant_id = $1
+  UNION ALL SELECT 'invitation', id, coalesce(email, id), 'admin', ${holder('created_by')}
+    FROM invitations WHERE tenant_id = $1
+  UNION ALL SELECT 'device', id, name, 'developer', holder_id FROM devices WHERE tenant_id = $1 AND revoked_at IS NULL
+  UNION ALL SELECT 'grant', g.id,
+      coalesce(covers #>> '{commands,0}', covers #>> '{exact_commands,0}', covers #>> '{tools,0,tool}', g.id),
+      'approver', ${holder('g.created_by')}
+    FROM grants g LEFT JOIN sessions s ON s.tenant_id = g.tenant_id AND s.id = g.session_id
+    WHERE g.tenant_id = $1 AND s.archived_at IS NULL AND (g.turn_id IS NULL OR g.turn_id = s.turn_id)
+      AND (g.expires_at IS NULL OR g.expires_at > now())`;
+
+const TO_REVIEW = `
+  SELECT 'member' AS type, t.id, t.email AS name FROM ${audited('members', "'member.joined', 'member.password_reset'")}
+    WHERE t.tenant_id = $1 AND t.id <> $2 AND ${holder("a.details -> 'invited_by'")} = $2
+  UNION SELECT 'provider', t.id, t.name FROM ${audited('providers', "'provider.created', 'provider.updated'")}
+    WHERE t.tenant_id = $1 AND t.base_url IS NOT NULL AND ${holder('a.actor')} = $2
+  ORDER BY type, id`;
+
+const FORMER = `
+  SELECT target_id AS id, details ->> 'email' AS email, details ->> 'name' AS name, created_at AS "removedAt"
+  FROM audit_entries WHERE tenant_id = $1 AND action = 'member.removed' AND target_id IN (SELECT holder FROM (${DEPENDENTS}) d)
+  ORDER BY audit_entries.id DESC`;
+
+type Stop = (scope: Scope, id: string, actor: Actor) => Promise<unknown>;
+
+const STOP: Record<Dependent['type'], Stop> = {
+  async api_key(scope, id, actor) {
+    const key = await new Keys(scope).revoke(id);
+    if (key)
+      audit(scope, {
+        action: 'api_key.revoked',
+        actor,
+        targetId: id,
+        details: { name: key.name, role: key.role },
+      });
+  },
+  async webhook(scope, id, actor) {
+    const webhooks = new Webhooks(scope);
+    const webhook = await webhooks.lock(id);
+    if (!webhook) return;
+    await webhooks.delete(id);
+    const { url, enabled_events, format } = webhook;
+    audit(scope, {
+      action: 'webhook.deleted',
+      actor,
+      targetId: id,
+      details: { url, enabled_events, format },
+    });
+  },
+  async oidc_connection(scope, id, actor) {
+    const details = await new OidcConnections(scope).delete(id);
+    if (details) audit(scope, { action: 'oidc_connection.deleted', actor, targetId: id, details });
+    notifyAccessChange(scope);
+  },
+  invitation: (scope, id, actor) => new Invitations(scope).withdraw({ id }, actor),
+  device: (scope, id, actor) => new Devices(scope).revoke({ id }, actor),
+  grant: (scope, id, actor) => new Grants(scope).revoke({ id }, actor),
+};
+
+/** What members have made that goes on acting for them. A change needs the members' lock. */
+export class Dependents extends Scoped {
+  /** @param role The member's new role, for which only what stands on a higher one is given. Null if they leave. */
+  async of(memberId: string, role: Role | null): Promise<Dependent[]> {
+    const rows = await this.scope.tx.query<Dependent & { needs: Role }>(
+      `SELECT type, id, name, needs FROM (${DEPENDENTS}) d WHERE holder = $2 ORDER BY type, id`,
+      [this.tenantId, memberId],
+    );
+    return rows.filter(({ needs }) => !role || !hasRole(role, needs)).map(({ type, id, name }) => ({ type, id, name }));
+  }
+
+  toReview(memberId: string): Promise<MemberDependents['review']> {
+    return this.scope.tx.query(TO_REVIEW, [this.tenantId, memberId]);
+  }
+
+  /** Those who were removed, and for whom something still acts. */
+  async formerMembers(): Promise<FormerMember[]> {
+    const rows = await this.scope.tx.query<Omit<FormerMember, 'removed_at'> & { removedAt: Date }>(FORMER, [
+      this.tenantId,
+    ]);
+    return rows.map(({ removedAt, ...member }) => ({ ...member, removed_at: removedAt.toISOString() }));
+  }
+
+  async stop(dependents: readonly Dependent[], by: Actor): Promise<void> {
+    for (const { type, id } of dependents) await STOP[type](this.scope, id, by);
+  }
+}

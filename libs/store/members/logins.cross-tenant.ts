@@ -1,0 +1,76 @@
+import { newId, SYSTEM, type AuditDraft } from '#protocol';
+import type { Person, Prisma } from '../generated/client.ts';
+import { notifyAccessChange, type Scope } from '../tenancy/scope.ts';
+import { hashToken, newToken } from '../secrets/sealer.ts';
+import { audit, memberActor } from '../tenancy/audit.ts';
+
+const MAX_LOGINS = 50;
+
+/** One browser's sign-in. Its token is the cookie. */
+export interface Login {
+  id: string;
+  token: string;
+  personId: string;
+  email: string;
+  /** The owner of the OIDC connection that they came through. Null for a password. */
+  realm: string | null;
+  expiresAt: Date;
+}
+
+export interface Visit {
+  address: string;
+  /** How long the login lasts. */
+  seconds: number;
+}
+
+/** Starts and ends logins within a transaction that reaches all tenants, and tells each tenant that it concerns. */
+export class Logins {
+  constructor(readonly scope: Omit<Scope, 'tenantId'>) {}
+
+  /** Sign-ins and changes of password take turns for each email, so that no login outlives the password that made it. */
+  lock(email: string): void {
+    this.scope.tx.lock(`people ${email}`);
+  }
+
+  async start(
+    { id: personId, email, realm }: Person,
+    { address, seconds }: Visit,
+    connectionId?: string,
+  ): Promise<Login> {
+    const { login } = this.scope.tx.orm;
+    const [id, token, expiresAt] = [newId('login'), newToken('pdl'), new Date(Date.now() + seconds * 1000)];
+    await login.create({ data: { id, personId, hash: hashToken(token), expiresAt, tenantId: realm, connectionId } });
+    const oldest = await login.findMany({ where: { personId }, orderBy: { id: 'desc' }, skip: MAX_LOGINS });
+    if (oldest.length > 0) await this.end(personId, { id: { in: oldest.map((row) => row.id) } });
+    await this.audit(personId, 'member.signed_in', { address, connection_id: connectionId });
+    return { id, token, personId, email, realm, expiresAt };
+  }
+
+  /** Resolves to whether any login ended. */
+  async end(personId: string, which: Prisma.LoginWhereInput = {}): Promise<boolean> {
+    const { count } = await this.scope.tx.orm.login.deleteMany({ where: { ...which, personId } });
+    for (const { tenantId } of await this.members({ personId })) notifyAccessChange({ ...this.scope, tenantId });
+    return count > 0;
+  }
+
+  async audit(personId: string, action: AuditDraft['action'], details?: AuditDraft['details']): Promise<void> {
+    for (const member of await this.members({ personId })) {
+      this.record(member.tenantId, { action, actor: memberActor(member), targetId: member.id, details });
+    }
+  }
+
+  /** It leaves the address out: nobody can tell which tenant was meant, and any admin can make a member with any email. */
+  async auditFailure(email: string): Promise<void> {
+    for (const { tenantId, id } of await this.members({ email })) {
+      this.record(tenantId, { action: 'member.sign_in_failed', actor: SYSTEM, targetId: id, details: { email } });
+    }
+  }
+
+  private members(where: Prisma.MemberWhereInput) {
+    return this.scope.tx.orm.member.findMany({ where });
+  }
+
+  private record(tenantId: string, draft: AuditDraft): void {
+    audit({ ...this.scope, tenantId }, draft);
+  }
+}

@@ -1,0 +1,86 @@
+import { ApiKey, newId, type Actor, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
+import type { Member as Columns } from '../generated/client.ts';
+import { stored } from '../postgres/orm.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { notifyAccessChange, Scoped } from '../tenancy/scope.ts';
+
+const MAX_KEYS_LISTED = 1000;
+
+/** Prisma's `where` for what a member or key made, also by way of the member's keys. */
+export const madeBy = (actorId: string) => ({
+  OR: ['id', 'member_id'].map((field) => ({ createdBy: { path: [field], equals: actorId } })),
+});
+
+function present({ id, email, name, role, createdAt }: Columns): Member {
+  return { id, email, name, role: stored(role), created_at: createdAt.toISOString() };
+}
+
+export class Members extends Scoped {
+  /** Changes to who can get in take turns, so that each sees what the one before it left. */
+  lock(): void {
+    this.scope.tx.lock(`members ${this.tenantId}`);
+  }
+
+  async create(fields: { personId: string; email: string; name: string; role: Role }): Promise<Member> {
+    return present(await this.orm.member.create({ data: { tenantId: this.tenantId, id: newId('member'), ...fields } }));
+  }
+
+  async get(id: string): Promise<Member | null> {
+    const row = await this.orm.member.findUnique({ where: this.key(id) });
+    return row && present(row);
+  }
+
+  async withEmail(email: string): Promise<Member | null> {
+    const row = await this.orm.member.findUnique({ where: { email_tenantId: { email, tenantId: this.tenantId } } });
+    return row && present(row);
+  }
+
+  async heldBy(personId: string): Promise<Member | null> {
+    const row = await this.orm.member.findFirst({ where: { tenantId: this.tenantId, personId } });
+    return row && present(row);
+  }
+
+  async list(query: PageQuery, role?: Role): Promise<Page<Member>> {
+    const rows = await this.orm.member.findMany(pageById({ tenantId: this.tenantId, role }, query));
+    return toPage(rows.map(present), query, byId);
+  }
+
+  async update(id: string, data: { role?: Role; name?: string; personId?: string }): Promise<Member> {
+    notifyAccessChange(this.scope);
+    return present(await this.orm.member.update({ where: this.key(id), data }));
+  }
+
+  async remove(id: string): Promise<void> {
+    notifyAccessChange(this.scope);
+    await this.orm.member.delete({ where: this.key(id) });
+  }
+
+  async keysMadeBy(id: string): Promise<KeysMade> {
+    const where = { tenantId: this.tenantId, ...madeBy(id) };
+    const rows = await this.orm.apiKey.findMany(pageById(where, { limit: MAX_KEYS_LISTED }));
+    return {
+      api_keys: rows
+        .slice(0, MAX_KEYS_LISTED)
+        .map((key) => ApiKey.parse({ ...key, created_by: key.createdBy, created_at: key.createdAt.toISOString() })),
+      api_keys_truncated: rows.length > MAX_KEYS_LISTED,
+    };
+  }
+
+  /** The role that a member or a key has now. Null if it is gone. */
+  async roleOf({ type, id }: Actor): Promise<Role | null> {
+    const text = `SELECT role FROM ${type === 'member' ? 'members' : 'api_keys'} WHERE tenant_id = $1 AND id = $2`;
+    return (await this.scope.tx.query<{ role: Role }>(text, [this.tenantId, id]))[0]?.role ?? null;
+  }
+
+  async wasRemoved(email: string): Promise<boolean> {
+    const text =
+      "SELECT FROM audit_entries WHERE tenant_id = $1 AND action = 'member.removed' AND details ->> 'email' = $2 LIMIT 1";
+    return (await this.scope.tx.query(text, [this.tenantId, email])).length > 0;
+  }
+
+  async countAdmins(except: readonly string[] = []): Promise<{ members: number; keys: number }> {
+    const where = { tenantId: this.tenantId, role: 'admin', id: { notIn: [...except] } };
+    const [members, keys] = await Promise.all([this.orm.member.count({ where }), this.orm.apiKey.count({ where })]);
+    return { members, keys };
+  }
+}

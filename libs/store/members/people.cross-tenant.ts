@@ -1,0 +1,181 @@
+import { newId, ApiError, type InvitationPreview, type Membership } from '#protocol';
+import { stored } from '../postgres/orm.ts';
+import { hashToken } from '../secrets/sealer.ts';
+import { accept, deadLink, type Acceptance } from './acceptance.ts';
+import { Logins, type Login, type Visit } from './logins.cross-tenant.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+
+/** An email and the hash of a password, which together are a person. */
+export interface Proof {
+  email: string;
+  passwordHash: string;
+}
+
+const IS_A_MEMBER = { members: { some: {} } };
+
+/**
+ * Who can sign in. Nobody verifies an email, and an admin can accept their own invitation to any address, so an email
+ * alone never leads to a person: the same email with another password is someone else, with other tenants.
+ * Choosing a password never reaches anyone who has it already. Only a sign-in does, where guesses are counted.
+ */
+export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
+  private seed: string | undefined;
+
+  /** The same for all who have this email, so that one hash finds the right one, or none, in the same time. */
+  async saltFor(email: string): Promise<string> {
+    this.seed ??= (await this.transact((tx) => tx.orm.passwordSeed.findFirstOrThrow())).seed;
+    return hashToken(`${this.seed} ${email}`);
+  }
+
+  /** Null also for a person who no longer has any tenant. */
+  async login(token: string): Promise<Login | null> {
+    const [row] = await this.query<Omit<Login, 'token'>>(
+      `SELECT l.id, l.person_id AS "personId", p.email, p.realm, l.expires_at AS "expiresAt"
+       FROM logins l JOIN people p ON p.id = l.person_id
+       WHERE l.hash = $1 AND l.expires_at > now() AND EXISTS (SELECT FROM members WHERE person_id = p.id)`,
+      [hashToken(token)],
+    );
+    return row ? { ...row, token } : null;
+  }
+
+  /** In the order of joining. */
+  async memberships(personId: string): Promise<Membership[]> {
+    const rows = await this.transact((tx) =>
+      tx.orm.member.findMany({ where: { personId }, include: { tenant: true }, orderBy: { id: 'asc' } }),
+    );
+    return rows.map(({ id, name, role, tenant }) => ({
+      tenant: { id: tenant.id, name: tenant.name, suspended: tenant.suspendedAt !== null },
+      member: { id, name, role: stored(role) },
+    }));
+  }
+
+  /**
+   * All who have this email and password become one person here. Their other logins end, since none of those has
+   * proved a right to the tenants of the rest. `firstUse` says that the password was newly chosen by one of them.
+   * @param personId If given, no other person is let in.
+   */
+  signIn(proof: Proof, visit: Visit, personId?: string): Promise<{ login: Login; firstUse: boolean } | null> {
+    return this.withLogins(async (logins) => {
+      const { orm } = logins.scope.tx;
+      logins.lock(proof.email);
+      const found = await orm.person.findMany({
+        where: { ...proof, ...IS_A_MEMBER, id: personId },
+        orderBy: { id: 'asc' },
+      });
+      const [person, ...twins] = found;
+      if (!person) return null;
+      for (const { id } of twins) {
+        await orm.member.updateMany({ where: { personId: id }, data: { personId: person.id } });
+        await orm.person.deleteMany({ where: { id } });
+      }
+      if (twins.length > 0) await logins.end(person.id);
+      const firstUse = personId === undefined && found.some(({ passwordUsed }) => !passwordUsed);
+      if (firstUse) await orm.person.update({ where: { id: person.id }, data: { passwordUsed: true } });
+      return { login: await logins.start(person, visit), firstUse };
+    });
+  }
+
+  /** What a browser keeps to show that this person has signed in there before. */
+  markFor({ personId, email }: Login): string {
+    return this.services.sealer.seal(personId, `browser ${email}`);
+  }
+
+  /** The person's id, or null for a mark that is forged, another email's or from an earlier secret key. */
+  markedBy(mark: string, email: string): string | null {
+    try {
+      return this.services.sealer.open(mark, `browser ${email}`);
+    } catch {
+      return null;
+    }
+  }
+
+  auditFailedSignIn(email: string): Promise<void> {
+    return this.withLogins((logins) => logins.auditFailure(email));
+  }
+
+  signOut({ id, personId }: Pick<Login, 'id' | 'personId'>): Promise<void> {
+    return this.withLogins(async (logins) => {
+      if (await logins.end(personId, { id })) await logins.audit(personId, 'member.signed_out');
+    });
+  }
+
+  /** Ends every login and starts one. Null if the current password is wrong. */
+  changePassword(
+    { personId, email }: Login,
+    hashes: { current: string; next: string },
+    visit: Visit,
+  ): Promise<Login | null> {
+    return this.withLogins(async (logins) => {
+      const { orm } = logins.scope.tx;
+      logins.lock(email);
+      const person = await orm.person.findFirst({ where: { id: personId, passwordHash: hashes.current } });
+      if (!person) return null;
+      await logins.audit(personId, 'member.password_changed', { address: visit.address });
+      await orm.person.update({ where: { id: personId }, data: { passwordHash: hashes.next, passwordUsed: false } });
+      await logins.end(personId);
+      return logins.start(person, visit);
+    });
+  }
+
+  async invitation(token: string): Promise<InvitationPreview> {
+    const where = { hash: hashToken(token), expiresAt: { gt: new Date() } };
+    const row = await this.transact((tx) =>
+      tx.orm.invitation.findFirst({ where, include: { tenant: true, member: true } }),
+    );
+    if (!row) throw deadLink();
+    const { email, tenant, member } = row;
+    if (tenant.suspendedAt)
+      throw new ApiError('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
+    return {
+      purpose: member ? 'reset_password' : 'join',
+      tenant: { id: tenant.id, name: tenant.name },
+      email,
+      role: stored((member ?? row).role),
+      expires_at: row.expiresAt.toISOString(),
+    };
+  }
+
+  /** The membership goes to a new person, unless the one who is signed in has this email and password. */
+  acceptWithPassword(acceptance: Acceptance, proof: Proof, visit: Visit, current: Login | null): Promise<Login> {
+    return this.withLogins(async (logins) => {
+      const { orm } = logins.scope.tx;
+      logins.lock(proof.email);
+      const person =
+        (current && (await orm.person.findFirst({ where: { ...proof, logins: { some: { id: current.id } } } }))) ??
+        (await orm.person.create({ data: { id: newId('person'), ...proof, passwordUsed: false } }));
+      await accept(logins.scope, acceptance, person);
+      return logins.start(person, visit);
+    });
+  }
+
+  /** Null if the login has just ended. */
+  acceptSignedIn(acceptance: Acceptance, login: Login): Promise<Login | null> {
+    return this.withLogins(async (logins) => {
+      logins.lock(login.email);
+      const person = await logins.scope.tx.orm.person.findFirst({ where: { logins: { some: { id: login.id } } } });
+      if (person) await accept(logins.scope, acceptance, person);
+      return person && login;
+    });
+  }
+
+  /** Deletes rows that nothing can use any more. An expired invitation stays for a month, so that it can be reissued. */
+  async forgetExpired(): Promise<void> {
+    await this.transact((tx) =>
+      Promise.all([
+        tx.query(
+          'DELETE FROM throttles WHERE key IN (SELECT key FROM throttles WHERE clear_at <= now() FOR UPDATE SKIP LOCKED)',
+        ),
+        tx.query("DELETE FROM invitations WHERE expires_at <= now() - interval '30 days'"),
+        tx.query('DELETE FROM logins WHERE expires_at <= now()'),
+        tx.query(
+          `DELETE FROM people WHERE id IN (
+             SELECT id FROM people p WHERE NOT EXISTS (SELECT FROM members WHERE person_id = p.id) FOR UPDATE SKIP LOCKED)`,
+        ),
+      ]),
+    );
+  }
+
+  private withLogins<T>(work: (logins: Logins) => Promise<T>): Promise<T> {
+    return this.transact((tx) => work(new Logins({ ...this.services, tx })));
+  }
+}

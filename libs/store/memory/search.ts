@@ -1,0 +1,96 @@
+// Under row-level security Postgres uses an index only for leakproof operators, and `@@` is not one, so a GIN index
+// would lie idle. The words of each memory are therefore rows of memory_terms, which `=` finds in a B-tree.
+import { head, tail, type MemoryMatch } from '#protocol';
+import { readByIndex } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+
+const MAX_TERMS = 32;
+/** A word that more memories have is common: only that many of the newest are read for it. */
+const COMMON = 1000;
+const SHORTLIST = 60;
+
+const HAVING = 'SELECT memory FROM memory_terms WHERE tenant_id = $1';
+
+/**
+ * Two shortlists are ranked, by the rarity of the words that each memory has. `likely` is the best by what was read of
+ * each word. If a word was common, `complete` adds the newest memories that have every word, however old they are: it
+ * walks those that have the rarest, and looks up the others.
+ */
+const SEARCH = `
+  WITH hits AS MATERIALIZED (
+    SELECT store.number AS store, asked.term, newest.memories, cardinality(newest.memories) AS count
+    FROM memory_stores store,
+      (SELECT lexeme AS term FROM unnest(memory_words($3)) ORDER BY positions[1] LIMIT ${MAX_TERMS}) asked,
+      LATERAL (
+        SELECT ARRAY(${HAVING} AND store = store.number AND term = asked.term ORDER BY memory DESC LIMIT ${COMMON}) AS memories
+        OFFSET 0
+      ) newest
+    WHERE store.tenant_id = $1 AND store.id = ANY($2) AND cardinality(newest.memories) > 0
+  ), weights AS MATERIALIZED (
+    SELECT term, ln(1 + ${COMMON}::float8 / sum(count)) AS weight, array_to_tsvector(ARRAY[term])::text::tsquery AS query
+    FROM hits GROUP BY term
+  ), likely AS (
+    SELECT memory FROM (SELECT unnest(memories) AS memory, weight FROM hits JOIN weights USING (term)) weighed
+    GROUP BY memory ORDER BY sum(weight) DESC, memory DESC LIMIT ${SHORTLIST}
+  ), complete AS (
+    SELECT found.memory FROM (
+      SELECT store, array_agg(term ORDER BY count, memories[count]) AS terms FROM hits
+      GROUP BY store HAVING max(count) = ${COMMON}
+    ) rarest_first, LATERAL (
+      SELECT memory FROM memory_terms rarest
+      WHERE tenant_id = $1 AND store = rarest_first.store AND term = terms[1] AND NOT EXISTS (
+        SELECT FROM unnest(terms[2:]) other
+        WHERE (${HAVING} AND store = rarest.store AND term = other AND memory = rarest.memory) IS NULL
+      )
+      ORDER BY memory DESC LIMIT $4
+    ) found
+  )
+  SELECT id, store_id, path, content, updated_at, matched.terms
+  FROM (SELECT memory FROM likely UNION SELECT memory FROM complete) shortlist,
+    LATERAL (SELECT * FROM memories WHERE tenant_id = $1 AND number = shortlist.memory OFFSET 0) memory,
+    LATERAL (
+      SELECT sum(weight) AS score, array_agg(term ORDER BY weight DESC) AS terms FROM weights WHERE words @@ query
+    ) matched
+  ORDER BY matched.score DESC, ts_rank(words, (SELECT string_agg(query::text, '&')::tsquery FROM weights), 1) DESC,
+    updated_at DESC
+  LIMIT $4`;
+
+interface Row {
+  id: string;
+  store_id: string;
+  path: string;
+  content: string;
+  updated_at: Date;
+  /** The stems that it has, the rarest first. */
+  terms: string[];
+}
+
+function excerptOf({ content, terms }: Row, length: number): string {
+  // A stem need not be the start of its word: "policy" becomes "polici".
+  const places = terms.map((term) =>
+    content.search(new RegExp(term.replace(/(?<=...)[ie]$/, '').replaceAll(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i')),
+  );
+  const start = (places.find((place) => place >= 0) ?? 0) - Math.floor(length / 4);
+  return head(tail(content, Math.max(length, content.length - start)), length);
+}
+
+export class MemoryIndex extends Scoped {
+  /** The memories that have any word of the query, best first. */
+  async search(
+    storeIds: string[],
+    query: string,
+    most: { matches: number; excerptChars: number },
+  ): Promise<MemoryMatch[]> {
+    // The plan must not depend on statistics, which lag behind a store that has just been filled.
+    readByIndex(this.scope);
+    const rows = await this.scope.tx.query<Row>(SEARCH, [this.tenantId, storeIds, query, most.matches]);
+    return rows.map((row) => ({
+      memory_id: row.id,
+      memory_store_id: row.store_id,
+      path: row.path,
+      excerpt: excerptOf(row, most.excerptChars),
+      whole: row.content.length <= most.excerptChars,
+      updated_at: row.updated_at.toISOString(),
+    }));
+  }
+}

@@ -1,0 +1,124 @@
+import {
+  found,
+  newId,
+  ApiError,
+  shorten,
+  SYSTEM,
+  type CreateMemoryStore,
+  type MemoryResource,
+  type MemoryStore,
+  type MemoryStoreQuery,
+  type Page,
+} from '#protocol';
+import type { MemoryStore as Columns } from '../generated/client.ts';
+import { stored } from '../postgres/orm.ts';
+import { byId, createdWithin, pageById, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+import { audit } from '../tenancy/audit.ts';
+
+declare const locked: unique symbol;
+
+/** Every change to a store's memories is made under its lock, so that checks of paths and hashes still hold at the commit. */
+export type LockedStore = MemoryStore & { [locked]: true };
+
+interface Attachment {
+  memory_store_id: string;
+  access?: MemoryResource['access'] | null;
+  instructions?: string | null;
+}
+
+function present(row: Columns): MemoryStore {
+  return {
+    id: row.id,
+    type: 'memory_store',
+    name: row.name,
+    description: row.description,
+    metadata: stored(row.metadata),
+    created_at: row.createdAt.toISOString(),
+    updated_at: row.updatedAt.toISOString(),
+    archived_at: row.archivedAt?.toISOString() ?? null,
+    paddock: { agent_id: row.agentId, memory_count: row.memoryCount },
+  };
+}
+
+export function refuseIfArchived({ name, archived_at }: MemoryStore): void {
+  if (!archived_at) return;
+  throw new ApiError(
+    'memory_store_archived',
+    `The memory store ${JSON.stringify(name)} is archived, so it can be read but not written. Use another.`,
+  );
+}
+
+export class MemoryStores extends Scoped {
+  async create(fields: CreateMemoryStore & { agentId?: string }): Promise<MemoryStore> {
+    const data = { tenantId: this.tenantId, id: newId('memstore'), ...fields };
+    return present(await this.orm.memoryStore.create({ data }));
+  }
+
+  async get(id: string): Promise<MemoryStore | null> {
+    const row = await this.orm.memoryStore.findUnique({ where: this.key(id) });
+    return row && present(row);
+  }
+
+  lock(id: string): Promise<LockedStore | null> {
+    this.scope.tx.send('SELECT FROM memory_stores WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [
+      this.tenantId,
+      id,
+    ]);
+    return this.get(id) as Promise<LockedStore | null>;
+  }
+
+  async ownedBy(agentId: string): Promise<MemoryStore | null> {
+    const row = await this.orm.memoryStore.findFirst({ where: { tenantId: this.tenantId, agentId } });
+    return row && present(row);
+  }
+
+  /** An agent's own store, which is made at its first use. */
+  async provideFor(agent: { id: string; name: string }): Promise<MemoryStore> {
+    this.scope.tx.lock(`memory of ${agent.id}`);
+    const existing = await this.ownedBy(agent.id);
+    if (existing) return existing;
+    const name = shorten(agent.name.replaceAll(/\p{Cc}/gu, ' '), 255);
+    const store = await this.create({ name, description: '', metadata: {}, agentId: agent.id });
+    audit(this.scope, { action: 'memory_store.created', actor: SYSTEM, targetId: store.id, details: store });
+    return store;
+  }
+
+  /** The store as a session's resource, which keeps the name and description that it has now. */
+  async attach(
+    { memory_store_id: id, access, instructions }: Attachment,
+    field = 'memory_store_id',
+  ): Promise<Omit<MemoryResource, 'id'>> {
+    const { name, description, archived_at } = found(await this.get(id), 'memory store', id);
+    if (archived_at)
+      throw new ApiError('memory_store_archived', `${field}: is archived and cannot be attached. Use another store.`);
+    return {
+      type: 'memory_store',
+      memory_store_id: id,
+      access: access ?? 'read_write',
+      name,
+      description,
+      instructions: instructions ?? null,
+      mount_path: null,
+    };
+  }
+
+  async list(query: MemoryStoreQuery): Promise<Page<MemoryStore>> {
+    const where = {
+      tenantId: this.tenantId,
+      agentId: query.agent_id,
+      archivedAt: query.include_archived ? undefined : null,
+      createdAt: createdWithin(query),
+    };
+    return toPage((await this.orm.memoryStore.findMany(pageById(where, query))).map(present), query, byId);
+  }
+
+  async update({ id }: LockedStore, change: CreateMemoryStore | { archivedAt: Date }): Promise<MemoryStore> {
+    const data = { ...change, updatedAt: new Date() };
+    return present(await this.orm.memoryStore.update({ where: this.key(id), data }));
+  }
+
+  async delete({ id }: LockedStore): Promise<void> {
+    await this.orm.memoryStore.delete({ where: this.key(id) });
+  }
+}

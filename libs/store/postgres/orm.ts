@@ -1,0 +1,82 @@
+import { PrismaPg } from '@prisma/adapter-pg';
+import pg from 'pg';
+import { PrismaClient, type Prisma } from '../generated/client.ts';
+
+export type Orm = Prisma.TransactionClient;
+
+export interface Loan {
+  orm: Orm;
+  end(): void;
+}
+
+type Send = (query: pg.QueryConfig) => Promise<pg.QueryResult>;
+type Adapter = Awaited<ReturnType<PrismaPg['connect']>>;
+
+/** Prisma's adapter on a connection whose transaction is ours, so that Prisma neither begins nor ends one. */
+class WithinOurTransaction extends PrismaPg {
+  override async connect(): Promise<Adapter> {
+    const adapter = await super.connect();
+    const nothing = (): Promise<void> => Promise.resolve();
+    adapter.startTransaction = () =>
+      Promise.resolve({
+        provider: adapter.provider,
+        adapterName: adapter.adapterName,
+        options: { usePhantomQuery: true },
+        queryRaw: (query) => adapter.queryRaw(query),
+        executeRaw: (query) => adapter.executeRaw(query),
+        commit: nothing,
+        rollback: nothing,
+      });
+    return adapter;
+  }
+}
+
+class Seat {
+  send: Send | null = null;
+  readonly orm: PrismaClient;
+
+  constructor() {
+    // The adapter accepts nothing but a pool. This one never connects: it hands each query to the lent connection.
+    const pool = Object.assign(new pg.Pool(), {
+      query: (query: pg.QueryConfig) =>
+        this.send?.(query) ?? Promise.reject(new Error('A query outlived its transaction')),
+    });
+    this.orm = new PrismaClient({ adapter: new WithinOurTransaction(pool) });
+  }
+}
+
+/**
+ * Lets Prisma and plain SQL share a transaction. Each Prisma client serves one transaction at a time, so Prisma cannot
+ * batch one tenant's query with another's. There are never more clients than connections.
+ */
+export class OrmLender {
+  private readonly free: Seat[] = [];
+
+  /** Prisma's first query loads its compiler, which is too slow to do under a session's lock. */
+  async warmUp(pool: pg.Pool): Promise<void> {
+    const loan = this.lend((query) => pool.query(query));
+    await loan.orm.tenant.count({ where: { id: '' } });
+    loan.end();
+  }
+
+  lend(send: Send): Loan {
+    const seat = this.free.pop() ?? new Seat();
+    seat.send = send;
+    return {
+      orm: seat.orm,
+      end: () => {
+        seat.send = null;
+        this.free.push(seat);
+      },
+    };
+  }
+}
+
+/** A JSON column, as the type that Paddock validated before it wrote it. */
+export const stored = <T>(column: Prisma.JsonValue): T => column as T;
+
+export const json = (value: object): Prisma.InputJsonValue => value as Prisma.InputJsonValue;
+
+/** A select list that gives plain SQL's rows the same fields as Prisma's. */
+export const selectList = (alias: string, fields: string[]): string =>
+  fields.map((field) => `${alias}.${field.replaceAll(/[A-Z]/g, '_$&').toLowerCase()} AS "${field}"`).join(', ');

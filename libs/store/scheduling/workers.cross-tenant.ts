@@ -1,0 +1,109 @@
+import type { Actor, InstalledHarness, Page, PageQuery, WorkerStatus } from '#protocol';
+import type { SessionRef } from '../messaging/messages.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { byId, readCursor, toPage } from '../tenancy/paging.ts';
+
+export interface HeldLease extends SessionRef {
+  epoch: number;
+}
+
+const HEARTBEAT = `
+  WITH seen AS (INSERT INTO workers (id, pool, seen_at, harnesses) VALUES ($1, $2, now(), $7) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+    held AS (SELECT * FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, lease_epoch)),
+    free AS (
+      SELECT tenant_id, id FROM sessions s JOIN held USING (tenant_id, id, lease_epoch)
+      WHERE lease_owner = $1 FOR NO KEY UPDATE OF s SKIP LOCKED),
+    renewed AS (
+      UPDATE sessions s SET lease_until = clock_timestamp() + $3 * interval '1 ms' FROM free
+      WHERE s.tenant_id = free.tenant_id AND s.id = free.id RETURNING s.id)
+  SELECT id AS "sessionId", lease_epoch AS epoch, last_seq AS "lastSeq", id IN (SELECT id FROM renewed) AS renewed
+  FROM sessions JOIN held USING (tenant_id, id, lease_epoch) WHERE lease_owner = $1`;
+
+const WORKERS = `
+  SELECT id, pool, seen_at, seen_at > now() - $1 * interval '1 ms' AS alive, coalesce(turns, 0) AS turns
+  FROM workers LEFT JOIN (
+    SELECT lease_owner AS id, count(*)::int AS turns FROM sessions
+    WHERE due_at IS NOT NULL AND lease_until > now() GROUP BY lease_owner
+  ) AS running USING (id)
+  WHERE $2::text IS NULL OR id < $2 ORDER BY id DESC LIMIT $3`;
+
+const HARNESSES = `
+  SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS "harnessId",
+    s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL AS over
+  FROM sessions s JOIN tenants t ON t.id = s.tenant_id
+  WHERE s.harness_id IS NOT NULL
+    AND (s.job_host = $1 OR s.job_host NOT IN (SELECT id FROM workers WHERE seen_at > now() - $2 * interval '1 ms'))`;
+
+export class Workers extends CrossTenant {
+  /**
+   * Returns the leases that the worker still has, with the length of their logs, and extends those whose session is not
+   * locked. It waits for none, or one slow transaction would cost all the worker's sessions their commands.
+   */
+  heartbeat(
+    worker: { id: string; pool: string; harnesses: InstalledHarness[] },
+    held: HeldLease[],
+    leaseMs: number,
+  ): Promise<{ sessionId: string; epoch: number; lastSeq: number; renewed: boolean }[]> {
+    return this.services.database.urgentQuery('all tenants', HEARTBEAT, [
+      worker.id,
+      worker.pool,
+      leaseMs,
+      held.map((lease) => lease.tenantId),
+      held.map((lease) => lease.sessionId),
+      held.map((lease) => lease.epoch),
+      JSON.stringify(worker.harnesses),
+    ]);
+  }
+
+  /** Extends one lease, waiting for its session's lock. False if the worker no longer has it. */
+  async renewLease(workerId: string, { tenantId, sessionId, epoch }: HeldLease, leaseMs: number): Promise<boolean> {
+    const renewed = await this.services.database.query(
+      { tenantId },
+      `UPDATE sessions SET lease_until = clock_timestamp() + $5 * interval '1 ms'
+       WHERE tenant_id = $1 AND id = $2 AND lease_epoch = $3 AND lease_owner = $4 RETURNING id`,
+      [tenantId, sessionId, epoch, workerId, leaseMs],
+    );
+    return renewed.length > 0;
+  }
+
+  async retire(workerId: string): Promise<void> {
+    await this.query('DELETE FROM workers WHERE id = $1', [workerId]);
+  }
+
+  async countLive(withinMs: number, pool?: string): Promise<number> {
+    const text =
+      "SELECT count(*)::int FROM workers WHERE seen_at > now() - $1 * interval '1 ms' AND ($2::text IS NULL OR pool = $2)";
+    return (await this.first<{ count: number }>(text, [withinMs, pool]))?.count ?? 0;
+  }
+
+  /** The jobs that Postgres believes this worker to be running, and whether each should stop. */
+  jobsOf(workerId: string): Promise<(SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean })[]> {
+    return this.query(
+      `SELECT j.tenant_id AS "tenantId", j.session_id AS "sessionId", j.id, j.stop_requester AS "stopRequester", t.suspended_at IS NOT NULL AS suspended
+       FROM jobs j JOIN tenants t ON t.id = j.tenant_id WHERE j.worker_id = $1 AND j.ended_at IS NULL`,
+      [workerId],
+    );
+  }
+
+  /** A worker that has been silent for a whole lease has had its sandboxes killed by its watchdog. */
+  sessionsOfSilentHosts(leaseMs: number): Promise<(SessionRef & { workerId: string })[]> {
+    return this.query(
+      `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId", worker_id AS "workerId" FROM jobs
+       WHERE ended_at IS NULL AND worker_id NOT IN (SELECT id FROM workers WHERE seen_at > now() - $1 * interval '1 ms') LIMIT 200`,
+      [leaseMs],
+    );
+  }
+
+  /** The agent programs that the log has as live on this worker, or on one that has been silent for a whole lease. */
+  harnessesToCheck(workerId: string, leaseMs: number): Promise<(SessionRef & { harnessId: string; over: boolean })[]> {
+    return this.query(HARNESSES, [workerId, leaseMs]);
+  }
+
+  /** Newest first. One that has been silent for longer than a lease is not alive. */
+  async list(query: PageQuery, leaseMs: number): Promise<Page<WorkerStatus>> {
+    const values = [leaseMs, readCursor(query.page)?.key, query.limit + 1];
+    const rows = await this.query<Omit<WorkerStatus, 'last_seen_at'> & { seen_at: Date }>(WORKERS, values);
+    const workers = rows.map(({ seen_at, ...worker }) => ({ ...worker, last_seen_at: seen_at.toISOString() }));
+    return toPage(workers, query, byId);
+  }
+}

@@ -1,0 +1,204 @@
+import {
+  found,
+  newId,
+  NO_SPEND,
+  type LogEntry,
+  type Page,
+  type PageQuery,
+  type Session,
+  type SessionQuery,
+  type Turn,
+} from '#protocol';
+import { admits, type AdmittingWorker } from '../scheduling/admission.ts';
+import type { Turn as TurnColumns } from '../generated/client.ts';
+import { SessionLog, type Projection } from '../log/session-log.ts';
+import { presentSession, SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
+import { stored } from '../postgres/orm.ts';
+import { byId, createdWithin, pageById, readCursor, toPage, writeCursor } from '../tenancy/paging.ts';
+import { poolOf, Scoped, type Scope } from '../tenancy/scope.ts';
+import { chargeInput } from '../tenancy/storage-quota.ts';
+
+// A workspace stays behind when its tenant changes pool, so every pool that the tenant has been in is asked.
+const PURGE = `
+  INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at, mounts_only)
+  SELECT DISTINCT id, $2::text, number, unnest(former_pools || $3::text), $4::timestamptz, $5::boolean FROM tenants WHERE id = $1
+  ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = $5, due_at = greatest(purges.due_at, $4)`;
+
+const START_TURN = 'INSERT INTO turns (tenant_id, session_id, id, started_at, mode) VALUES ($1, $2, $3, $4, $5)';
+
+const END_TURN = `
+  UPDATE turns SET ended_at = $4, outcome = $5, message = $6, progress = $7 WHERE tenant_id = $1 AND session_id = $2 AND id = $3`;
+
+const STAMP = `
+  UPDATE events SET turn_id = $3, processed_at = $4 WHERE tenant_id = $1 AND session_id = $2 AND processed_at IS NULL AND id = ANY($5)`;
+
+export type NewSession = Pick<
+  SessionRow,
+  'agent' | 'environmentId' | 'title' | 'metadata' | 'mode' | 'unattended' | 'budget' | 'isRun'
+> &
+  Partial<Pick<SessionRow, 'resources' | 'vaultIds' | 'parentId' | 'lineage'>>;
+
+export class Sessions extends Scoped {
+  constructor(
+    scope: Scope,
+    private readonly projections: Projection[],
+  ) {
+    super(scope);
+  }
+
+  /** Keeps the table of turns, and stamps each queued message with the turn that takes it. */
+  onAppend({ id }: SessionRow, { event }: LogEntry): void {
+    const turn = [id, event.paddock.turn_id, event.processed_at];
+    if (event.type === 'turn.started') this.send(START_TURN, [...turn, event.mode]);
+    if (event.type === 'turn.started' || event.type === 'turn.steered') this.send(STAMP, [...turn, event.input_ids]);
+    if (event.type === 'turn.ended') {
+      const { outcome, message, steps, usage, cost_usd } = event;
+      this.send(END_TURN, [...turn, outcome, message, { steps, usage, cost_usd }]);
+    }
+  }
+
+  async create(session: NewSession): Promise<SessionLog> {
+    const id = newId('sesn');
+    const { agent, environmentId, title, metadata, mode, unattended, budget, isRun } = session;
+    const { resources = [], vaultIds = [], parentId = null, lineage = null } = session;
+    this.scope.tx.send(
+      `INSERT INTO sessions (tenant_id, id, agent_id, agent_version, agent, environment_id, title, metadata, mode, unattended, budget, is_run, spend,
+         resources, vault_ids, parent_id, lineage)
+       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+      [
+        this.tenantId,
+        id,
+        agent.id,
+        agent.version,
+        agent,
+        environmentId,
+        title,
+        metadata,
+        mode,
+        unattended,
+        budget,
+        isRun,
+        NO_SPEND,
+        JSON.stringify(resources),
+        vaultIds,
+        parentId,
+        lineage,
+      ],
+    );
+    this.announce(id);
+    return found(await this.lock(id), 'session', id);
+  }
+
+  /** Lock a session at most once in a transaction. */
+  lock(id: string): Promise<SessionLog | null> {
+    return SessionLog.lock(this.scope, id, [...this.projections, this]);
+  }
+
+  admits(log: SessionLog, worker: AdmittingWorker): Promise<boolean> {
+    return admits(this.scope, log, worker);
+  }
+
+  async get(id: string): Promise<SessionRow | undefined> {
+    return (await this.getMany([id]))[0];
+  }
+
+  getMany(ids: string[]): Promise<SessionRow[]> {
+    return this.scope.tx.query<SessionRow>(
+      `SELECT ${SESSION_COLUMNS} FROM sessions s WHERE s.tenant_id = $1 AND s.id = ANY($2) ORDER BY s.id DESC`,
+      [this.tenantId, ids],
+    );
+  }
+
+  /** Those that do not exist are left out. This ends the transaction. */
+  async lastSeqs(ids: string[]): Promise<Map<string, number>> {
+    const text = 'SELECT id, last_seq FROM sessions WHERE tenant_id = $1 AND id = ANY($2)';
+    const rows = await this.scope.tx.lastQuery<{ id: string; last_seq: number }>(text, [this.tenantId, ids]);
+    return new Map(rows.map(({ id, last_seq }) => [id, last_seq]));
+  }
+
+  /** The newest sessions that are not archived, each with a number that grows when it changes. */
+  recent(limit: number): Promise<{ id: string; revision: number }[]> {
+    return this.scope.tx.query(
+      'SELECT id, last_seq AS revision FROM sessions WHERE tenant_id = $1 AND archived_at IS NULL ORDER BY id DESC LIMIT $2',
+      [this.tenantId, limit],
+    );
+  }
+
+  async list(query: SessionQuery): Promise<Page<Session> & { prev_page: string | null }> {
+    const cursor = readCursor(query.page);
+    const back = cursor?.back ?? false;
+    const where = {
+      tenantId: this.tenantId,
+      parentId: query.parent_session_id,
+      agentId: query.agent_id,
+      agentVersion: query.agent_id === undefined ? undefined : query.agent_version,
+      resources: query.memory_store_id ? { array_contains: [{ memory_store_id: query.memory_store_id }] } : undefined,
+      status: query.statuses && { in: query.statuses },
+      archivedAt: query.include_archived || query.statuses?.includes('terminated') ? undefined : null,
+      createdAt: createdWithin(query),
+    };
+    const rows = await this.orm.session.findMany(
+      pageById(where, query, (query.order === 'asc') === back ? 'desc' : 'asc'),
+    );
+    const data = rows.slice(0, query.limit).map((row) => presentSession(row as unknown as SessionRow));
+    if (back) data.reverse();
+    const more = rows.length > data.length;
+    const [first, last] = [data[0], data.at(-1)];
+    return {
+      data,
+      next_page: last && (back || more) ? writeCursor(last.id) : null,
+      prev_page: first && (back ? more : cursor) ? writeCursor(first.id, true) : null,
+    };
+  }
+
+  chargeInput({ session }: SessionLog, entry: LogEntry, storageMb: number): Promise<void> {
+    return chargeInput(this.scope, session.id, entry, storageMb);
+  }
+
+  /** Has workers remove their copies of the files and skills of a session that will take no more turns. */
+  unmount({ session, tenant, now }: SessionLog): void {
+    this.scope.tx.send(PURGE, [this.tenantId, session.id, poolOf(tenant.quotas), session.leaseUntil ?? now, true]);
+  }
+
+  /** Its folders go once no command can still be running in them, which is when the lease would have ended. */
+  delete(log: SessionLog, leaseUntil = log.session.leaseUntil): void {
+    const { id } = log.session;
+    const { tx } = this.scope;
+    tx.send(PURGE, [this.tenantId, id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
+    tx.beforeCommit(() => tx.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]));
+    log.notifyWorker();
+    this.announce(id);
+  }
+
+  async turns(session: SessionRow, query: PageQuery): Promise<Page<Turn>> {
+    const rows = await this.orm.turn.findMany(
+      pageById({ tenantId: this.tenantId, sessionId: session.id }, query, 'asc'),
+    );
+    return toPage(
+      rows.map((row) => presentTurn(row, session)),
+      query,
+      byId,
+    );
+  }
+
+  announce(id: string): void {
+    const { tx, bus, tenantId } = this.scope;
+    tx.afterCommit(() =>
+      bus.publish('tenant', tenantId, { type: 'session', id, listed: true, approvalIds: [], jobIds: [] }),
+    );
+  }
+}
+
+function presentTurn(row: TurnColumns, session: SessionRow): Turn {
+  const running = session.turnId === row.id ? session.turnProgress : null;
+  return {
+    id: row.id,
+    session_id: row.sessionId,
+    outcome: stored(row.outcome),
+    message: row.message,
+    mode: stored(row.mode),
+    ...(stored<TurnProgress | null>(row.progress) ?? running ?? { steps: 0, ...NO_SPEND }),
+    started_at: row.startedAt.toISOString(),
+    ended_at: row.endedAt?.toISOString() ?? null,
+  };
+}

@@ -1,0 +1,173 @@
+import { found, newId, type Page, type PageQuery, type Skill, type SkillVersion } from '#protocol';
+import { byId, readCursor, readNumberCursor, toPage } from '../tenancy/paging.ts';
+import { Scoped, type TransactWith } from '../tenancy/scope.ts';
+import { refuseIfOverfull } from '../tenancy/storage-quota.ts';
+
+export interface SkillFile {
+  /** Within the skill's folder. */
+  path: string;
+  executable: boolean;
+  content: Buffer;
+}
+
+export interface SkillFolder {
+  name: string;
+  description: string;
+  files: SkillFile[];
+}
+
+interface SkillRow {
+  id: string;
+  name: string;
+  displayName: string;
+  createdAt: Date;
+  updatedAt: Date;
+  versionId: string;
+  description: string;
+}
+
+interface VersionRow extends Pick<SkillRow, 'id' | 'name' | 'description' | 'createdAt'> {
+  skillId: string;
+  number: number;
+  fileCount: number;
+  size: number;
+}
+
+const SKILLS = `
+  SELECT s.id, s.name, s.display_name AS "displayName", s.created_at AS "createdAt", s.updated_at AS "updatedAt",
+    v.id AS "versionId", v.description
+  FROM skills s, LATERAL (
+    SELECT id, description FROM skill_versions WHERE tenant_id = s.tenant_id AND skill_id = s.id ORDER BY number DESC LIMIT 1) v
+  WHERE s.tenant_id = $1`;
+
+const VERSIONS = `
+  SELECT v.id, v.skill_id AS "skillId", s.name, v.number, v.description, v.file_count AS "fileCount", v.size, v.created_at AS "createdAt"
+  FROM skill_versions v JOIN skills s ON (s.tenant_id, s.id) = (v.tenant_id, v.skill_id)
+  WHERE v.tenant_id = $1 AND v.skill_id = $2`;
+
+const ADD_VERSION = `
+  INSERT INTO skill_versions (tenant_id, skill_id, id, description, file_count, size, number)
+  SELECT $1, $2, $3, $4, $5, $6, coalesce(max(number), 0) + 1 FROM skill_versions WHERE tenant_id = $1 AND skill_id = $2`;
+
+export class Skills extends Scoped {
+  async create(folder: SkillFolder, displayName: string, storageMb: number): Promise<Skill> {
+    const id = newId('skill');
+    this.scope.tx.send('INSERT INTO skills (tenant_id, id, name, display_name) VALUES ($1, $2, $3, $4)', [
+      this.tenantId,
+      id,
+      folder.name,
+      displayName,
+    ]);
+    await this.addVersion(id, folder, storageMb);
+    return found(await this.get(id), 'skill', id);
+  }
+
+  async get(id: string): Promise<Skill | undefined> {
+    const [row] = await this.scope.tx.query<SkillRow>(`${SKILLS} AND s.id = $2`, [this.tenantId, id]);
+    return row && presentSkill(row);
+  }
+
+  /** Takes the skill's lock, which must be held to add or delete a version. */
+  touch(id: string): Promise<Skill | undefined> {
+    this.scope.tx.send('UPDATE skills SET updated_at = now() WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+    return this.get(id);
+  }
+
+  async list(query: PageQuery): Promise<Page<Skill>> {
+    const rows = await this.scope.tx.query<SkillRow>(
+      `${SKILLS} AND ($2::text IS NULL OR s.id < $2) ORDER BY s.id DESC LIMIT $3`,
+      [this.tenantId, readCursor(query.page)?.key, query.limit + 1],
+    );
+    return toPage(rows.map(presentSkill), query, byId);
+  }
+
+  delete(id: string): void {
+    this.scope.tx.send('DELETE FROM skills WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+  }
+
+  async addVersion(skillId: string, { description, files }: SkillFolder, storageMb: number): Promise<SkillVersion> {
+    const { tx } = this.scope;
+    const id = newId('skillver');
+    const size = files.reduce((sum, { content }) => sum + content.length, 0);
+    tx.send(ADD_VERSION, [this.tenantId, skillId, id, description, files.length, size]);
+    for (const { path, executable, content } of files) {
+      tx.send('INSERT INTO skill_files (tenant_id, version_id, path, executable, bytes) VALUES ($1, $2, $3, $4, $5)', [
+        this.tenantId,
+        id,
+        path,
+        executable,
+        content,
+      ]);
+    }
+    await refuseIfOverfull(this.scope, storageMb);
+    return found(await this.version(skillId, id), 'skill version', id);
+  }
+
+  /** @param version An id, or `latest`. */
+  async version(skillId: string, version: string): Promise<SkillVersion | undefined> {
+    const [row] = await this.scope.tx.query<VersionRow>(
+      `${VERSIONS} AND $3 IN (v.id, 'latest') ORDER BY v.number DESC LIMIT 1`,
+      [this.tenantId, skillId, version],
+    );
+    return row && presentVersion(row);
+  }
+
+  async versions(skillId: string, query: PageQuery): Promise<Page<SkillVersion>> {
+    const rows = await this.scope.tx.query<VersionRow>(
+      `${VERSIONS} AND ($3::int IS NULL OR v.number < $3) ORDER BY v.number DESC LIMIT $4`,
+      [this.tenantId, skillId, readNumberCursor(query.page), query.limit + 1],
+    );
+    const { data, next_page } = toPage(rows, query, ({ number }) => number);
+    return { data: data.map(presentVersion), next_page };
+  }
+
+  deleteVersion(id: string): void {
+    this.scope.tx.send('DELETE FROM skill_versions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+  }
+
+  async fileAfter(versionId: string, path: string): Promise<SkillFile | undefined> {
+    const [file] = await this.scope.tx.query<SkillFile>(
+      `SELECT path, executable, bytes AS content FROM skill_files
+       WHERE tenant_id = $1 AND version_id = $2 AND path > $3 ORDER BY path LIMIT 1`,
+      [this.tenantId, versionId, path],
+    );
+    return file;
+  }
+}
+
+/** One file a transaction. It throws rather than end early if the version is deleted meanwhile. */
+export async function* filesOf(
+  { id, paddock }: SkillVersion,
+  transact: TransactWith<{ skills: Skills }>,
+): AsyncGenerator<SkillFile> {
+  for (let left = paddock.files, after = ''; left > 0; left--) {
+    const file = found(await transact((tx) => tx.skills.fileAfter(id, after)), 'skill version', id);
+    after = file.path;
+    yield file;
+  }
+}
+
+function presentSkill(row: SkillRow): Skill {
+  return {
+    id: row.id,
+    type: 'skill',
+    display_name: row.displayName,
+    latest_version_id: row.versionId,
+    source: { type: 'custom' },
+    created_at: row.createdAt.toISOString(),
+    updated_at: row.updatedAt.toISOString(),
+    paddock: { name: row.name, description: row.description },
+  };
+}
+
+function presentVersion(row: VersionRow): SkillVersion {
+  return {
+    id: row.id,
+    type: 'skill_version',
+    skill_id: row.skillId,
+    name: row.name,
+    description: row.description,
+    created_at: row.createdAt.toISOString(),
+    paddock: { files: row.fileCount, size_bytes: row.size },
+  };
+}

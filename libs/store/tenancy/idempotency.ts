@@ -1,0 +1,58 @@
+import { createHmac, randomBytes } from 'node:crypto';
+import { ApiError } from '#protocol';
+import { Scoped } from './scope.ts';
+
+export interface Repeatable {
+  actorId: string;
+  key: string;
+  /** Tells this request from another that reuses its key. */
+  fingerprint: string;
+}
+
+const SALT_CHARS = 64;
+
+/**
+ * A request may hold a secret, which a plain hash would let a reader of the table guess at. The salt is therefore sealed
+ * in front of the reply, and moves with it to a new secret key.
+ */
+const salted = (salt: string, fingerprint: string): string =>
+  createHmac('sha256', salt).update(fingerprint).digest('hex');
+
+export class Idempotency extends Scoped {
+  /**
+   * Does `work` once in 24 hours, and answers repeats with its result. The key commits with the work, so a request that
+   * failed can be tried again, and a repeat that arrives early waits on the row for the first to finish.
+   */
+  async once<Reply>({ actorId, key, fingerprint }: Repeatable, work: () => Promise<Reply>): Promise<Reply> {
+    const { tx, sealer } = this.scope;
+    const id = [this.tenantId, actorId, key];
+    const owner = id.join(' ');
+    const salt = randomBytes(SALT_CHARS / 2).toString('hex');
+    const claimed = await tx.query(
+      `INSERT INTO idempotency_keys AS old (tenant_id, actor_id, key, fingerprint, expires_at) VALUES ($1, $2, $3, $4, now() + interval '24 hours')
+       ON CONFLICT (tenant_id, actor_id, key) DO UPDATE SET fingerprint = $4, expires_at = excluded.expires_at
+       WHERE old.expires_at <= now() RETURNING key`,
+      [...id, salted(salt, fingerprint)],
+    );
+    if (claimed.length > 0) {
+      const reply = await work();
+      tx.send('UPDATE idempotency_keys SET sealed_reply = $4 WHERE tenant_id = $1 AND actor_id = $2 AND key = $3', [
+        ...id,
+        sealer.seal(salt + JSON.stringify(reply), owner),
+      ]);
+      return reply;
+    }
+    const [first] = await tx.query<{ fingerprint: string; sealed_reply: string }>(
+      'SELECT fingerprint, sealed_reply FROM idempotency_keys WHERE tenant_id = $1 AND actor_id = $2 AND key = $3',
+      id,
+    );
+    const kept = first ? sealer.open(first.sealed_reply, owner) : '';
+    if (first?.fingerprint !== salted(kept.slice(0, SALT_CHARS), fingerprint)) {
+      throw new ApiError(
+        'idempotency_key_reused',
+        'Idempotency-Key: was used for a different request in the last 24 hours. Use a new key for a new request.',
+      );
+    }
+    return JSON.parse(kept.slice(SALT_CHARS)) as Reply;
+  }
+}

@@ -1,0 +1,42 @@
+import { ApiError, type LogEntry } from '#protocol';
+import type { Scope } from './scope.ts';
+
+const MB = 1024 * 1024;
+/** So that the bound on bytes is also one on rows. */
+const LEAST_BYTES_A_FILE = 1024;
+
+/** Smaller inputs are not counted, so an ordinary message takes no lock, and a full tenant can still talk to its agents. */
+const LEAST_COUNTED_INPUT_BYTES = 16 * 1024;
+
+const USE = `
+  SELECT (quotas->>'storage_mb')::int AS "quotaMb", (
+    (SELECT coalesce(sum(greatest(size, $2)), 0) FROM files WHERE tenant_id = $1 AND (expires_at IS NULL OR expires_at > now())) +
+    (SELECT coalesce(sum(input_bytes), 0) FROM sessions WHERE tenant_id = $1 AND input_bytes > 0) +
+    (SELECT coalesce(sum(greatest(size, file_count * $2)), 0) FROM skill_versions WHERE tenant_id = $1))::float8 AS bytes
+  FROM tenants WHERE id = $1`;
+
+/** Comes after a write, and undoes it by throwing. The lock makes writers that race count each other. */
+export async function refuseIfOverfull({ tx, tenantId }: Scope, defaultMb: number): Promise<void> {
+  tx.lock(`storage ${tenantId}`);
+  const [use] = await tx.query<{ quotaMb: number | null; bytes: number }>(USE, [tenantId, LEAST_BYTES_A_FILE]);
+  const limitMb = use?.quotaMb ?? defaultMb;
+  if (!use || use.bytes <= limitMb * MB) return;
+  const source = use.quotaMb === null ? 'PADDOCK_STORAGE_MB' : 'the quota storage_mb';
+  throw new ApiError(
+    'limit_reached',
+    `The tenant's files, skills and large messages may take ${limitMb} MiB (${source}). Delete some files, skills or sessions, or ask the operator for more.`,
+  );
+}
+
+/** Counts a client's input for as long as its session exists, or refuses it. */
+export async function chargeInput(scope: Scope, sessionId: string, entry: LogEntry, defaultMb: number): Promise<void> {
+  // The event has what was sent, and its private part has the content of a file or an address that was only named.
+  const bytes = Math.max(...[entry.event, entry.private].map((part) => Buffer.byteLength(JSON.stringify(part ?? ''))));
+  if (bytes < LEAST_COUNTED_INPUT_BYTES) return;
+  scope.tx.send('UPDATE sessions SET input_bytes = input_bytes + $3 WHERE tenant_id = $1 AND id = $2', [
+    scope.tenantId,
+    sessionId,
+    bytes,
+  ]);
+  await refuseIfOverfull(scope, defaultMb);
+}

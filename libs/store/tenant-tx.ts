@@ -1,0 +1,104 @@
+import { notFound } from '#protocol';
+import { readByIndex } from './tenancy/paging.ts';
+import { OPERATOR_TENANT, type Scope, type TransactWith } from './tenancy/scope.ts';
+import { Account } from './tenants/account.ts';
+import { Agents } from './agents/agents.ts';
+import { Approvals } from './approvals/approvals.ts';
+import { Audit } from './tenancy/audit.ts';
+import { Credentials } from './vaults/credentials.ts';
+import { Children } from './children/children.ts';
+import { Dependents } from './members/dependents.ts';
+import { DeviceCalls } from './devices/device-calls.ts';
+import { Devices } from './devices/devices.ts';
+import { Environments } from './environments/environments.ts';
+import { Events } from './log/events.ts';
+import { Files } from './files/files.ts';
+import { Grants } from './approvals/grants.ts';
+import { Idempotency } from './tenancy/idempotency.ts';
+import { Invitations } from './members/invitations.ts';
+import { Jobs } from './jobs/jobs.ts';
+import { Keys } from './access/keys.ts';
+import { PolicyHistory } from './policy/policies.ts';
+import { Providers } from './providers/providers.ts';
+import { Members } from './members/members.ts';
+import { Memories } from './memory/memories.ts';
+import { MemoryIndex } from './memory/search.ts';
+import { MemoryStores } from './memory/stores.ts';
+import { MemoryVersions } from './memory/versions.ts';
+import { Findings } from './findings/findings.ts';
+import { OidcConnections } from './members/oidc-connections.ts';
+import { Webhooks } from './webhooks/webhooks.ts';
+import { PastCalls } from './policy/past-calls.ts';
+import { RepositoryTokens } from './repositories/tokens.ts';
+import { Skills } from './skills/skills.ts';
+import { Sessions } from './sessions/sessions.ts';
+import { Usage } from './usage/usage.ts';
+import { Vaults } from './vaults/vaults.ts';
+
+function tables(scope: Scope) {
+  // These tables derive from the log, so each sees every entry that is appended.
+  const projections = {
+    webhooks: new Webhooks(scope),
+    approvals: new Approvals(scope),
+    deviceCalls: new DeviceCalls(scope),
+    jobs: new Jobs(scope),
+    usage: new Usage(scope),
+  };
+  const sessions = new Sessions(scope, Object.values(projections));
+  return {
+    ...projections,
+    sessions,
+    tenantId: scope.tenantId,
+    readByIndex: () => readByIndex(scope),
+    account: new Account(scope),
+    agents: new Agents(scope),
+    audit: new Audit(scope),
+    credentials: new Credentials(scope),
+    children: new Children(scope, sessions),
+    devices: new Devices(scope),
+    environments: new Environments(scope),
+    events: new Events(scope),
+    files: new Files(scope),
+    skills: new Skills(scope),
+    grants: new Grants(scope),
+    idempotency: new Idempotency(scope),
+    invitations: new Invitations(scope),
+    keys: new Keys(scope),
+    policies: new PolicyHistory(scope),
+    providers: new Providers(scope),
+    members: new Members(scope),
+    dependents: new Dependents(scope),
+    memories: new Memories(scope),
+    memoryIndex: new MemoryIndex(scope),
+    memoryStores: new MemoryStores(scope),
+    memoryVersions: new MemoryVersions(scope),
+    findings: new Findings(scope),
+    oidcConnections: new OidcConnections(scope),
+    pastCalls: new PastCalls(scope),
+    repositoryTokens: new RepositoryTokens(scope),
+    vaults: new Vaults(scope),
+  };
+}
+
+/** One tenant's data within one transaction. */
+export type TenantTx = ReturnType<typeof tables> & {
+  /** For the operator only: part of the same transaction, done as a tenant. */
+  asTenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T>;
+};
+
+export type Transact = TransactWith<TenantTx>;
+
+export function tenantTx(scope: Scope): TenantTx {
+  const become = (tenantId: string): void => scope.tx.send("SELECT set_config('paddock.tenant', $1, true)", [tenantId]);
+  return {
+    ...tables(scope),
+    async asTenant(tenantId, work) {
+      if (scope.tenantId !== OPERATOR_TENANT) throw new Error('Only the operator can act as a tenant');
+      if (tenantId === OPERATOR_TENANT) throw notFound('tenant', tenantId);
+      become(tenantId);
+      const result = await work(tenantTx({ ...scope, tenantId }));
+      become(OPERATOR_TENANT);
+      return result;
+    },
+  };
+}

@@ -1,0 +1,78 @@
+import { found, quotaInForce, type InstalledHarness, type Quotas, type Tenant } from '#protocol';
+import type { Tenant as Columns } from '../generated/client.ts';
+import { stored } from '../postgres/orm.ts';
+import { notifyAccessChange, poolOf, Scoped } from '../tenancy/scope.ts';
+
+export type TenantRow = Omit<Columns, 'quotas'> & { quotas: Quotas };
+
+const tenantRow = (columns: Columns): TenantRow => ({ ...columns, quotas: stored(columns.quotas) });
+
+/** @param storageMb The installation's default for that quota. */
+export function presentTenant(columns: Columns, storageMb: number): Tenant {
+  const { id, name, quotas, suspendedAt, createdAt } = tenantRow(columns);
+  return {
+    id,
+    name,
+    quotas,
+    quotas_in_force: {
+      max_concurrent_turns: quotaInForce(quotas, 'max_concurrent_turns'),
+      requests_per_minute: quotaInForce(quotas, 'requests_per_minute'),
+      max_connections: quotaInForce(quotas, 'max_connections'),
+      storage_mb: quotas.storage_mb ?? storageMb,
+      pool: poolOf(quotas),
+    },
+    suspended_at: suspendedAt?.toISOString() ?? null,
+    created_at: createdAt.toISOString(),
+  };
+}
+
+/** The tenant's own row. */
+export class Account extends Scoped {
+  async create(fields: Pick<TenantRow, 'name' | 'quotas' | 'demo'>): Promise<TenantRow> {
+    return tenantRow(await this.orm.tenant.create({ data: { id: this.tenantId, ...fields } }));
+  }
+
+  async get(): Promise<TenantRow> {
+    return tenantRow(
+      found(await this.orm.tenant.findUnique({ where: { id: this.tenantId } }), 'tenant', this.tenantId),
+    );
+  }
+
+  /** As the newest live worker of the tenant's pool has them. */
+  async harnesses(leaseMs: number): Promise<InstalledHarness[]> {
+    const [worker] = await this.scope.tx.query<{ harnesses: InstalledHarness[] }>(
+      "SELECT harnesses FROM workers WHERE pool = $1 AND seen_at > now() - $2 * interval '1 ms' ORDER BY id DESC LIMIT 1",
+      [poolOf((await this.get()).quotas), leaseMs],
+    );
+    return worker?.harnesses ?? [];
+  }
+
+  lock(): Promise<TenantRow> {
+    this.scope.tx.send('SELECT FROM tenants WHERE id = $1 FOR NO KEY UPDATE', [this.tenantId]);
+    return this.get();
+  }
+
+  async update(data: Partial<Omit<TenantRow, 'id' | 'number' | 'createdAt'>>): Promise<TenantRow> {
+    if (data.suspendedAt) notifyAccessChange(this.scope);
+    return tenantRow(await this.orm.tenant.update({ where: { id: this.tenantId }, data }));
+  }
+
+  /** Everything that the tenant stored goes with it. Workers remove its folders once its leases would have ended. */
+  async delete(): Promise<TenantRow> {
+    const { tx } = this.scope;
+    // A worker locks its session, and then the tenant through a foreign key. The other order would deadlock with it.
+    tx.send('SELECT FROM sessions WHERE tenant_id = $1 FOR UPDATE', [this.tenantId]);
+    // This lock keeps a new session from appearing between the two statements.
+    tx.send('SELECT FROM tenants WHERE id = $1 FOR UPDATE', [this.tenantId]);
+    const tenant = await this.get();
+    tx.send(
+      `INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at)
+       SELECT tenant_id, id, $2, pool, coalesce(lease_until, now()) FROM sessions, unnest($3::text[]) pool WHERE tenant_id = $1
+       ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = false`,
+      [tenant.id, tenant.number, [...new Set([...tenant.formerPools, poolOf(tenant.quotas)])]],
+    );
+    tx.send('DELETE FROM tenants WHERE id = $1', [tenant.id]);
+    notifyAccessChange(this.scope);
+    return tenant;
+  }
+}

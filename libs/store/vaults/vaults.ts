@@ -1,0 +1,52 @@
+import { newId, type Metadata, type Page, type PageQuery, type Vault } from '#protocol';
+import type { Vault as Columns } from '../generated/client.ts';
+import { stored } from '../postgres/orm.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+
+interface VaultFields {
+  displayName: string;
+  metadata: Metadata;
+}
+
+function present(row: Columns): Vault {
+  return {
+    id: row.id,
+    type: 'vault',
+    display_name: row.displayName,
+    metadata: stored(row.metadata),
+    created_at: row.createdAt.toISOString(),
+    updated_at: row.updatedAt.toISOString(),
+    archived_at: row.archivedAt?.toISOString() ?? null,
+  };
+}
+
+export class Vaults extends Scoped {
+  async create(fields: VaultFields): Promise<Vault> {
+    return present(await this.orm.vault.create({ data: { tenantId: this.tenantId, id: newId('vlt'), ...fields } }));
+  }
+
+  async get(id: string): Promise<Vault | null> {
+    const row = await this.orm.vault.findUnique({ where: this.key(id) });
+    return row && present(row);
+  }
+
+  /** Taken before any change to the vault or to one of its credentials. */
+  lock(id: string): Promise<Vault | null> {
+    this.scope.tx.send('SELECT FROM vaults WHERE tenant_id = $1 AND id = $2 FOR UPDATE', [this.tenantId, id]);
+    return this.get(id);
+  }
+
+  async list(query: PageQuery & { include_archived: boolean }): Promise<Page<Vault>> {
+    const where = { tenantId: this.tenantId, archivedAt: query.include_archived ? undefined : null };
+    return toPage((await this.orm.vault.findMany(pageById(where, query))).map(present), query, byId);
+  }
+
+  async update(id: string, data: VaultFields | { archivedAt: Date }): Promise<Vault> {
+    return present(await this.orm.vault.update({ where: this.key(id), data }));
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.orm.vault.delete({ where: this.key(id) });
+  }
+}

@@ -1,0 +1,129 @@
+import type { Quotas, WebhookAttempt, WebhookDelivery, WebhookFormat } from '#protocol';
+import type { WebhookRef } from '../messaging/messages.ts';
+import type { Queues } from '../messaging/queues.ts';
+import { POOL, poolOf } from '../tenancy/scope.ts';
+import type { Report } from './payloads.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+
+/** A delivery that one worker has taken for one attempt. */
+export interface Claim extends WebhookRef {
+  id: string;
+  report: Report;
+  format: WebhookFormat;
+  quotas: Quotas;
+  createdAt: Date;
+  /** Counted from 1. */
+  attempt: number;
+  /** Throws a SetupError if the webhook was stored under another PADDOCK_SECRET_KEY. */
+  endpoint(): { url: string; secret: string };
+}
+
+export type AttemptResult = Omit<WebhookAttempt, 'started_at'>;
+
+interface Due extends Omit<Claim, 'attempt' | 'endpoint'> {
+  attempts: WebhookAttempt[];
+  sealedUrl: string;
+  sealedSecret: string;
+  now: Date;
+}
+
+const SWEEP_BATCH = 500;
+const KEPT_DAYS = 7;
+const MAX_PENDING = 10_000;
+const CROWDED_OUT = `It was given up, because the webhook had ${MAX_PENDING} newer deliveries waiting.`;
+const LOST = 'The worker was lost during this attempt, so the endpoint may or may not have received it.';
+
+const DUE_IN_POOL = `
+  d.due_at <= now()::timestamptz(3) AND t.suspended_at IS NULL AND ${POOL} = $1`;
+
+const NEXT_DUE = `
+  SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", d.id, d.payload AS report, d.attempts,
+    d.created_at AS "createdAt", w.format, w.sealed_url AS "sealedUrl", w.sealed_secret AS "sealedSecret", t.quotas, now()
+  FROM webhook_deliveries d JOIN webhooks w ON (w.tenant_id, w.id) = (d.tenant_id, d.webhook_id) JOIN tenants t ON t.id = d.tenant_id
+  WHERE ${DUE_IN_POOL} AND d.tenant_id = $2 AND d.webhook_id = $3
+  ORDER BY d.due_at, d.id LIMIT 1 FOR NO KEY UPDATE OF d SKIP LOCKED`;
+
+// In random order, because the webhooks that hang always have the oldest deliveries and could fill every batch.
+const WITH_DUE_DELIVERIES = `
+  SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", t.quotas
+  FROM webhook_deliveries d JOIN tenants t ON t.id = d.tenant_id
+  WHERE ${DUE_IN_POOL} GROUP BY d.tenant_id, d.webhook_id, t.id ORDER BY random() LIMIT ${SWEEP_BATCH}`;
+
+const GIVE_UP_EXCESS = `
+  UPDATE webhook_deliveries SET status = 'failed', due_at = NULL, attempts = attempts || $1::jsonb
+  WHERE due_at IS NOT NULL AND (tenant_id, webhook_id, id) IN (
+    SELECT tenant_id, webhook_id, id FROM (
+      SELECT tenant_id, webhook_id, id, row_number() OVER (PARTITION BY tenant_id, webhook_id ORDER BY created_at DESC, id DESC) AS place
+      FROM webhook_deliveries WHERE due_at IS NOT NULL
+    ) AS pending WHERE place > ${MAX_PENDING})`;
+
+export function wakeSender(queues: Queues, { tenantId, webhookId }: WebhookRef, quotas: Quotas, delay = 0) {
+  return queues.add('webhooks', poolOf(quotas), { tenantId, webhookId }, { delay });
+}
+
+/** Webhook deliveries as workers see them. */
+export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
+  /**
+   * Logs an attempt at the webhook's longest-due delivery and puts the delivery off for `holdMs`. So no other worker
+   * tries it meanwhile, and it comes due again if this one dies.
+   */
+  claim({ tenantId, webhookId }: WebhookRef, pool: string, holdMs: number): Promise<Claim | undefined> {
+    return this.services.database.transact({ tenantId }, async (tx) => {
+      const [due] = await tx.query<Due>(NEXT_DUE, [pool, tenantId, webhookId]);
+      if (!due) return undefined;
+      const { attempts: earlier, sealedUrl, sealedSecret, now, ...delivery } = due;
+      const attempts: WebhookAttempt[] = [
+        ...earlier.map((attempt) => (attempt.duration_ms === null ? { ...attempt, error: LOST } : attempt)),
+        { started_at: now.toISOString(), duration_ms: null, status: null, error: null },
+      ];
+      tx.send(
+        `UPDATE webhook_deliveries SET attempts = $4, due_at = clock_timestamp() + $5 * interval '1 ms'
+         WHERE tenant_id = $1 AND webhook_id = $2 AND id = $3`,
+        [tenantId, webhookId, due.id, JSON.stringify(attempts), holdMs],
+      );
+      const open = (sealed: string): string => this.services.sealer.open(sealed, webhookId);
+      const endpoint = () => ({ url: open(sealedUrl), secret: open(sealedSecret) });
+      return { ...delivery, attempt: attempts.length, endpoint };
+    });
+  }
+
+  /** Does nothing if the claim ran out and a later attempt has begun. Without `retryInMs` the delivery is over. */
+  async record(claim: Claim, result: AttemptResult, retryInMs: number | undefined): Promise<void> {
+    const { tenantId, webhookId, id, attempt } = claim;
+    const ending = result.error === null ? 'delivered' : 'failed';
+    const status: WebhookDelivery['status'] = retryInMs === undefined ? ending : 'pending';
+    await this.services.database.transact({ tenantId }, (tx) => {
+      if (retryInMs !== undefined)
+        tx.afterCommit(() => wakeSender(this.services.queues, claim, claim.quotas, retryInMs));
+      return tx.lastQuery(
+        `UPDATE webhook_deliveries SET attempts = jsonb_set(attempts, '{-1}', (attempts -> -1) || $5), status = $6,
+           due_at = now() + $7 * interval '1 ms'
+         WHERE tenant_id = $1 AND webhook_id = $2 AND id = $3 AND jsonb_array_length(attempts) = $4`,
+        [tenantId, webhookId, id, attempt, result, status, retryInMs],
+      );
+    });
+  }
+
+  /** Queues every webhook that has a delivery due, whatever the queue remembers. */
+  async wakeDue(pool: string): Promise<void> {
+    const due = await this.query<WebhookRef & { quotas: Quotas }>(WITH_DUE_DELIVERIES, [pool]);
+    for (const webhook of due) await wakeSender(this.services.queues, webhook, webhook.quotas);
+  }
+
+  /** An endpoint that hangs takes fewer attempts than a busy tenant has events, so its backlog would never end. */
+  async giveUpExcess(): Promise<void> {
+    const last: WebhookAttempt = {
+      started_at: new Date().toISOString(),
+      duration_ms: 0,
+      status: null,
+      error: CROWDED_OUT,
+    };
+    await this.query(GIVE_UP_EXCESS, [JSON.stringify([last])]);
+  }
+
+  async forgetOld(): Promise<void> {
+    await this.query(
+      `DELETE FROM webhook_deliveries WHERE due_at IS NULL AND created_at < now() - interval '${KEPT_DAYS} days'`,
+    );
+  }
+}

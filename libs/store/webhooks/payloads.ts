@@ -1,0 +1,54 @@
+import { shorten, type SessionEvent, type TurnOutcome, type WebhookSubject } from '#protocol';
+import type { SessionRow } from '../log/session-row.ts';
+
+const NAME_CHARS = 80;
+const DETAIL_CHARS = 300;
+
+/** A delivery's payload. It holds all that is sent, because its session may be deleted before then. */
+export interface Report {
+  subject: WebhookSubject;
+  /** For a line that people read. Users and agents wrote these. */
+  words?: { agent: string; session: string; detail?: string };
+  outcome?: TurnOutcome;
+}
+
+/** The payloads that an event of the log causes, for the webhooks that asked for them. */
+export function payloadsOf({ id: session_id, agent, title }: SessionRow, event: SessionEvent): Report[] {
+  const payload = (subject: WebhookSubject, detail?: string | null, outcome?: TurnOutcome): Report => ({
+    subject,
+    outcome,
+    words: {
+      agent: shorten(agent.name, NAME_CHARS),
+      session: shorten(title || session_id, NAME_CHARS),
+      detail: detail ? shorten(detail, DETAIL_CHARS) : undefined,
+    },
+  });
+  switch (event.type) {
+    case 'approval.requested': {
+      const { type, approval_id, tool, expires_at, input } = event;
+      const call = typeof input.command === 'string' ? input.command : event.parts.map(({ text }) => text).join(', ');
+      return [payload({ type, session_id, approval_id, tool, expires_at }, call || tool)];
+    }
+    case 'approval.resolved': {
+      const { type, approval_id, status } = event;
+      return [payload({ type, session_id, approval_id, status }, event.decided_by?.name)];
+    }
+    case 'session.status_idle':
+      if (event.stop_reason.type !== 'requires_action') return [];
+      return [
+        payload({ type: 'session.requires_action', session_id }),
+        payload({ type: 'session.status_idled', session_id }),
+      ];
+    // Every other session.status_idle is appended along with this event, which alone has the outcome.
+    case 'turn.ended': {
+      const { message, outcome } = event;
+      const idled = payload({ type: 'session.status_idled', session_id }, message, outcome);
+      if (outcome !== 'budget_reached') return [idled];
+      return [payload({ type: 'session.budget_reached', session_id }, message, outcome), idled];
+    }
+    case 'session.status_terminated':
+      return [payload({ type: event.type, session_id })];
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,139 @@
+import { randomBytes } from 'node:crypto';
+import {
+  newId,
+  type CreateWebhook,
+  type LogEntry,
+  type NewWebhook,
+  type Page,
+  type PageQuery,
+  type Quotas,
+  type Webhook,
+  type WebhookDelivery,
+} from '#protocol';
+import { SetupError } from '#settings';
+import type { Webhook as Columns, WebhookDelivery as DeliveryColumns } from '../generated/client.ts';
+import { wakeSender } from './deliveries.cross-tenant.ts';
+import { json, stored } from '../postgres/orm.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
+import type { SessionRow } from '../log/session-row.ts';
+import { payloadsOf, type Report } from './payloads.ts';
+
+// The lock skips a webhook that is being deleted, whose foreign key would otherwise fail the event's transaction.
+const ADD_DELIVERIES = `
+  INSERT INTO webhook_deliveries (tenant_id, webhook_id, id, event_type, payload, due_at)
+  SELECT tenant_id, id, $2, $3, $4, now() FROM webhooks WHERE tenant_id = $1 AND $3 = ANY(enabled_events) FOR KEY SHARE
+  RETURNING webhook_id AS "webhookId", (SELECT quotas FROM tenants WHERE id = $1)`;
+
+export class Webhooks extends Scoped {
+  /** Null if the tenant has `limit` of them already. */
+  async create({ url, enabled_events, format }: CreateWebhook, limit: number): Promise<NewWebhook | null> {
+    const { tx, sealer, tenantId } = this.scope;
+    tx.lock(`webhooks of ${tenantId}`);
+    if ((await this.orm.webhook.count({ where: { tenantId } })) >= limit) return null;
+    const id = newId('whk');
+    const secret = `whsec_${randomBytes(32).toString('base64')}`;
+    const row = await this.orm.webhook.create({
+      data: {
+        tenantId,
+        id,
+        sealedUrl: sealer.seal(url, id),
+        sealedSecret: sealer.seal(secret, id),
+        enabledEvents: [...new Set(enabled_events)],
+        format,
+      },
+    });
+    return { ...this.present(row), signing_secret: secret };
+  }
+
+  async get(id: string): Promise<Webhook | null> {
+    const row = await this.orm.webhook.findUnique({ where: this.key(id) });
+    return row && this.present(row);
+  }
+
+  async list(query: PageQuery): Promise<Page<Webhook>> {
+    const rows = await this.orm.webhook.findMany(pageById({ tenantId: this.tenantId }, query));
+    return toPage(
+      rows.map((row) => this.present(row)),
+      query,
+      byId,
+    );
+  }
+
+  /** Keeps the webhook from being deleted by another transaction. */
+  lock(id: string): Promise<Webhook | null> {
+    this.scope.tx.send('SELECT FROM webhooks WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+    return this.get(id);
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.orm.webhook.deleteMany({ where: { tenantId: this.tenantId, id } });
+  }
+
+  /** Writes a delivery for each webhook that asked for the event. The result is read after the commit, so it costs no round trip. */
+  onAppend(session: SessionRow, { event }: LogEntry): void {
+    const { tx, queues, tenantId } = this.scope;
+    for (const payload of payloadsOf(session, event)) {
+      const values = [newId('whe'), payload.subject.type, payload];
+      // If the statement fails, the commit reports it.
+      const written = this.query<{ webhookId: string; quotas: Quotas }>(ADD_DELIVERIES, values).catch(() => []);
+      tx.afterCommit(async () => {
+        for (const { webhookId, quotas } of await written) await wakeSender(queues, { tenantId, webhookId }, quotas);
+      });
+    }
+  }
+
+  async test(webhookId: string, quotas: Quotas): Promise<WebhookDelivery> {
+    const { tx, queues, tenantId } = this.scope;
+    const report: Report = { subject: { type: 'webhook.test', webhook_id: webhookId } };
+    const delivery = { tenantId, webhookId, id: newId('whe'), eventType: report.subject.type, payload: json(report) };
+    const [clock] = await tx.query<{ now: Date }>('SELECT now()');
+    const row = await this.orm.webhookDelivery.create({ data: { ...delivery, dueAt: clock?.now } });
+    tx.afterCommit(() => wakeSender(queues, { tenantId, webhookId }, quotas));
+    return presentDelivery(row);
+  }
+
+  async deliveries(
+    webhookId: string,
+    query: PageQuery & { status?: WebhookDelivery['status'] },
+  ): Promise<Page<WebhookDelivery>> {
+    const where = { tenantId: this.tenantId, webhookId, status: query.status };
+    const rows = await this.orm.webhookDelivery.findMany(pageById(where, query));
+    return toPage(rows.map(presentDelivery), query, byId);
+  }
+
+  private present(row: Columns): Webhook {
+    return {
+      id: row.id,
+      url: this.shownUrl(row),
+      enabled_events: stored(row.enabledEvents),
+      format: stored(row.format),
+      created_at: row.createdAt.toISOString(),
+    };
+  }
+
+  /** A webhook that was sealed under another key must still be listed, or nobody could delete it. */
+  private shownUrl({ id, sealedUrl }: Columns): string | null {
+    try {
+      const { origin, pathname, search } = new URL(this.scope.sealer.open(sealedUrl, id));
+      return pathname === '/' && !search ? origin : `${origin}/…`;
+    } catch (error) {
+      if (error instanceof SetupError) return null;
+      throw error;
+    }
+  }
+}
+
+function presentDelivery(row: DeliveryColumns): WebhookDelivery {
+  const { subject } = stored<Report>(row.payload);
+  return {
+    id: row.id,
+    webhook_id: row.webhookId,
+    event_type: subject.type,
+    session_id: 'session_id' in subject ? subject.session_id : null,
+    status: stored(row.status),
+    attempts: stored(row.attempts),
+    next_attempt_at: row.dueAt?.toISOString() ?? null,
+    created_at: row.createdAt.toISOString(),
+  };
+}
