@@ -25,7 +25,7 @@ export class HealthController {
   async readiness(call: Call<'readiness'>) {
     const [workers, queue] = await Promise.all([
       Promise.race([
-        this.store.installation.liveWorkers(this.settings.PADDOCK_LEASE_SECONDS * 1000).catch(() => null),
+        this.store.workers.countLive(this.settings.PADDOCK_LEASE_SECONDS * 1000).catch(() => null),
         sleep(PATIENCE_MS, null, { ref: false }),
       ]),
       this.store.queues.reachable(DEFAULT_POOL),

@@ -88,7 +88,7 @@ export class Listings implements OnModuleInit, OnModuleDestroy {
       // If Postgres is away, the next sweep finds the same providers.
       const due =
         shares.free > 0 &&
-        (await this.store.installation.claimListing(shares.atLimit(), GOOD_FOR_MS).catch(() => undefined));
+        (await this.store.providers.claimListing(shares.atLimit(), GOOD_FOR_MS).catch(() => undefined));
       if (due) {
         const reading = shares
           .within(due.tenantId, () => this.refresh(due.tenantId, due.id, SWEEP_PATIENCE_MS))

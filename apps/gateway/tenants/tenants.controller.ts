@@ -85,7 +85,7 @@ export class TenantsController {
 
   @Serves('listTenants')
   list(call: Call<'listTenants'>) {
-    return this.store.installation.tenants(call.query, this.settings.PADDOCK_STORAGE_MB);
+    return this.store.tenants.list(call.query, this.settings.PADDOCK_STORAGE_MB);
   }
 
   @Serves('getTenant')

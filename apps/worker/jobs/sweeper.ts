@@ -25,7 +25,7 @@ export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
     this.routines.everySession(
       1000,
       "Ending silent workers' jobs",
-      () => this.store.installation.sessionsOfSilentHosts(this.leases.leaseMs),
+      () => this.store.workers.sessionsOfSilentHosts(this.leases.leaseMs),
       (session) => this.endAsLost(session, (_jobId, jobHost) => jobHost === session.workerId),
     );
     const listen = (message: { type: string } | null): void => {
@@ -38,7 +38,7 @@ export class JobSweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private async checkOwn(): Promise<void> {
     const expected = new Set(this.host.reporting());
     const { workerId } = this.leases;
-    for (const { id, stopRequester: by, suspended, ...session } of await this.store.installation.jobsOf(workerId)) {
+    for (const { id, stopRequester: by, suspended, ...session } of await this.store.workers.jobsOf(workerId)) {
       expected.delete(id);
       if (!this.host.has(id)) await this.endAsLost(session, (jobId) => jobId === id);
       else if (suspended) void this.host.stop(id, ending('stopped', 'Its tenant was suspended.'));

@@ -32,7 +32,7 @@ export async function applyRetention(store: Store, settings: Settings, until: Ab
   let deleted: number;
   do {
     deleted = 0;
-    for (const { tenantId, sessionId } of await store.installation.unusedSessions(pool, days)) {
+    for (const { tenantId, sessionId } of await store.retention.unusedSessions(pool, days)) {
       if (until.aborted) return;
       if (await store.tenant(tenantId, (tx) => deleteIfUnused(tx, sessionId, days))) deleted++;
     }

@@ -31,7 +31,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     routines.everySession(
       250,
       'Expiring approvals',
-      () => store.installation.sessionsWithExpiredApprovals(),
+      () => store.approvals.sessionsWithExpired(),
       (session) => this.expireApprovals(session),
     );
     routines.everySession(
@@ -43,13 +43,12 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     routines.every(1000, "Removing deleted sessions' files", () => this.purge());
     routines.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, routines.stopped));
     routines.every(600_000, 'Deleting expired logins', () => store.people.forgetExpired());
-    routines.every(600_000, 'Deleting expired rows', () => store.installation.forgetExpired());
+    routines.every(600_000, 'Deleting expired rows', () => store.retention.deleteExpired());
   }
 
   private async wakeWaiting(): Promise<void> {
-    const { installation } = this.store;
     const pool = this.settings.PADDOCK_WORKER_POOL;
-    const backlog = await installation.wakeWaiting(pool, this.driver.roomFor);
+    const backlog = await this.store.backlog.enqueue(pool, this.driver.roomFor);
     this.longestQueuedMs = backlog.longestQueuedMs;
     metrics.waiting.set(backlog.sessions);
     metrics.longestWait.set(backlog.longestWaitMs / 1000);
@@ -63,8 +62,8 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async purge(): Promise<void> {
-    const { workers } = this.store;
-    for (const purge of await workers.takePurges(this.settings.PADDOCK_WORKER_POOL)) {
+    const { retention } = this.store;
+    for (const purge of await retention.takePurges(this.settings.PADDOCK_WORKER_POOL)) {
       try {
         if (purge.mountsOnly) for (const group of ['files', 'skills']) await this.sandboxes.get(purge).place(group, []);
         else await this.sandboxes.purge(purge);
@@ -72,7 +71,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
         this.logger.warn({ err, ...purge }, "Removing a session's files failed, and will be tried again");
         continue;
       }
-      await workers.finishPurge(purge);
+      await retention.finishPurge(purge);
     }
   }
 

@@ -35,7 +35,7 @@ export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdo
 
   /** It waits for none of them, so that one slow token endpoint delays no other. */
   private async sweep(): Promise<void> {
-    for (const { tenantId, vaultId, id } of await this.store.installation.abandonedRefreshes()) {
+    for (const { tenantId, vaultId, id } of await this.store.vaults.abandonedRefreshes()) {
       if (this.repeating.has(id)) continue;
       this.repeating.add(id);
       void this.repeat(tenantId, vaultId, id)

@@ -54,7 +54,7 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
       resultChars: settings.PADDOCK_MAX_RESULT_CHARS,
       draining: this.draining.signal,
     };
-    this.line = store.installation.schedulerFor({
+    this.line = store.backlog.schedulerFor({
       id: leases.workerId,
       pool: this.crew.pool,
       starting: () => [...this.drives.keys()].filter(({ epoch }) => epoch === 0).map(({ sessionId }) => sessionId),
@@ -126,7 +126,7 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
     const ms = Math.round(performance.now() - startedAt);
     this.logger.info({ ...session, seq: drive.state.seq, ms }, 'Drove a session');
     // If this fails, the sweeper does the same within a second.
-    if (drive.capped) await store.installation.wakeWaiting(pool, () => 1, session.tenantId).catch(() => undefined);
+    if (drive.capped) await store.backlog.enqueue(pool, () => 1, session.tenantId).catch(() => undefined);
     return true;
   }
 

@@ -73,7 +73,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     const sentAt = monotonicNow();
     const held = [...this.held.keys()];
     const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL, harnesses: this.harnesses.described };
-    const rows = await this.store.installation.heartbeat(worker, held, this.leaseMs);
+    const rows = await this.store.workers.heartbeat(worker, held, this.leaseMs);
     const kept = new Map(rows.map((row) => [`${row.sessionId} ${row.epoch}`, row]));
     const locked: Lease[] = [];
     let oldest = sentAt;
@@ -105,7 +105,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   private async renew(lease: Lease): Promise<void> {
     const sentAt = monotonicNow();
-    if (await this.store.installation.renewLease(this.workerId, lease, this.leaseMs)) this.noteRenewal(lease, sentAt);
+    if (await this.store.workers.renewLease(this.workerId, lease, this.leaseMs)) this.noteRenewal(lease, sentAt);
     else lease.stop();
   }
 
@@ -122,6 +122,6 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   async onApplicationShutdown(): Promise<void> {
     await this.routines.stop();
-    await this.store.installation.retire(this.workerId).catch(() => undefined);
+    await this.store.workers.retire(this.workerId).catch(() => undefined);
   }
 }
