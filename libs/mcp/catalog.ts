@@ -1,4 +1,4 @@
-// What a server says of its tools is untrusted: each is read by itself, so that a bad one costs only itself.
+// A server's list of tools is untrusted. Each tool is validated separately, so that a bad one does not disable the rest.
 import { z } from 'zod';
 import { nestsDeeperThan, read, shorten, storable } from '#protocol';
 
@@ -8,8 +8,8 @@ const MAX_DESCRIPTION_CHARS = 10_000;
 /** Past this, code that walks a schema could run out of stack. */
 const MAX_SCHEMA_DEPTH = 200;
 
-export const Page = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
-export type Page = z.infer<typeof Page>;
+export const ToolPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+export type ToolPage = z.infer<typeof ToolPage>;
 
 const Named = z.object({ name: z.string() });
 
@@ -34,7 +34,7 @@ export interface ListedTool {
 export interface Catalogue {
   /** By name, in the server's order. */
   tools: Map<string, ListedTool | { problem: string }>;
-  /** Why the list may lack some. */
+  /** Why the list may be incomplete, or null if it is complete. */
   cutShort: string | null;
   /** Roughly how much memory it takes. */
   chars: number;
@@ -50,9 +50,9 @@ function readTool(entry: unknown, clean: (text: string) => string): ListedTool |
   return storable({ description, inputSchema: { ...given, type: 'object' } });
 }
 
-/** Of two tools with one name, the first stands. */
-export async function readCatalogue(
-  page: (cursor: string | undefined) => Promise<Page>,
+/** Reads every page. If two tools have the same name, the first is kept. */
+export async function readCatalog(
+  page: (cursor: string | undefined) => Promise<ToolPage>,
   clean: (text: string) => string,
 ): Promise<Catalogue> {
   const tools: Catalogue['tools'] = new Map();

@@ -2,7 +2,7 @@ import { AddressError, textScrubber } from '#egress';
 import { head, messageOf, shorten, storableText, type ProbeResponse } from '#protocol';
 
 const BODY_CHARS = 4096;
-/** Past the part that is kept, so that a secret on the edge is still recognised. */
+/** More is read than is kept, so that a secret that crosses the cut is still recognised. */
 const READ_CHARS = 32_768;
 /** A shorter secret would turn up in innocent text. */
 const DISTINCT_LENGTH = 6;
@@ -36,16 +36,16 @@ export function unreachable(error: unknown): McpFailure {
 /** The secrets that a server has been sent, to be taken out of whatever it says. */
 export class Scrubber {
   readonly #secrets = new Set<string>();
-  #swap = textScrubber([]);
+  #replacer = textScrubber([]);
 
   add(secret: string | null): void {
     if (secret === null || secret.trim().length < DISTINCT_LENGTH || this.#secrets.has(secret)) return;
     this.#secrets.add(secret);
-    this.#swap = textScrubber([...this.#secrets].map((value) => ({ value, placeholder: '[secret]' })));
+    this.#replacer = textScrubber([...this.#secrets].map((value) => ({ value, placeholder: '[secret]' })));
   }
 
   clean(text: string): string {
-    return this.#swap.apply(text);
+    return this.#replacer.apply(text);
   }
 
   async capture(response: Response): Promise<ProbeResponse> {
@@ -59,7 +59,7 @@ export class Scrubber {
   }
 }
 
-/** The start of a body: a little more than `chars` at most, and whatever came if it broke off. */
+/** Reads a body until it has passed `chars`. If the connection breaks, it returns what arrived, which may hold a token. */
 export async function readText({ body }: Response, chars: number): Promise<string> {
   let text = '';
   try {

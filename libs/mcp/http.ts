@@ -6,20 +6,20 @@ const MAX_REQUESTS = 300;
 /** Each event costs far more to read than its bytes suggest, and is read on the worker's one thread. */
 const MAX_STREAM_LINES = 15_000;
 
-/** What one listing, call or probe may use. */
+/** The credentials and limits of one listing, call or probe. */
 export interface Terms {
-  /** Makes the address check. */
+  /** Must make the address check. */
   fetch: typeof fetch;
   bearer: Bearer | null;
   signal: AbortSignal;
-  /** Of all the server's replies together. */
+  /** The limit on all of the server's replies together. */
   maxBytes: number;
 }
 
 /** The request that awaits its answer. */
-interface Question {
+interface PendingRequest {
   id: unknown;
-  /** The event after which the server has offered to go on, should its stream close. */
+  /** The id of the event after which the server can resume its stream, if that closes. */
   resumeAfter: string | null;
 }
 
@@ -33,20 +33,20 @@ function idOfRequest(body: unknown): unknown {
 
 /**
  * The HTTP traffic of one listing, call or probe. It adds what the SDK's transport lacks: a bound on replies, a bearer
- * token that is refreshed, and word of a stream that closed without its answer.
+ * token that is refreshed, and an error when a stream closes without its answer.
  */
-export class Wire {
+export class HttpChannel {
   /** Rejects when no answer can come any more. */
   readonly broken: Promise<never>;
   readonly #ended = new AbortController();
-  readonly #abort = (): void => this.#ended.abort(this.terms.signal.reason);
-  #question: Question | null = null;
+  readonly #abort = (): void => this.#ended.abort(this.options.signal.reason);
+  #pending: PendingRequest | null = null;
   #bytes = 0;
   #lines = 0;
   #requests = 0;
 
   constructor(
-    readonly terms: Terms,
+    readonly options: Terms,
     private readonly scrubber: Scrubber,
   ) {
     const { signal } = this.#ended;
@@ -54,47 +54,47 @@ export class Wire {
       signal.addEventListener('abort', () => reject(signal.reason as Error)),
     );
     this.broken.catch(() => undefined);
-    if (terms.signal.aborted) this.#abort();
-    terms.signal.addEventListener('abort', this.#abort);
+    if (options.signal.aborted) this.#abort();
+    options.signal.addEventListener('abort', this.#abort);
   }
 
   end(): void {
-    this.terms.signal.removeEventListener('abort', this.#abort);
+    this.options.signal.removeEventListener('abort', this.#abort);
     this.#ended.abort();
   }
 
-  /** Takes note of an answer, and says whether it is the one that was awaited. */
+  /** Records an answer, and returns whether it belongs to the pending request. */
   answered(id: unknown): boolean {
-    const awaited = this.#question !== null && String(this.#question.id) === String(id);
-    if (awaited) this.#question = null;
+    const awaited = this.#pending !== null && String(this.#pending.id) === String(id);
+    if (awaited) this.#pending = null;
     return awaited;
   }
 
   resumable(eventId: string): void {
-    if (this.#question) this.#question.resumeAfter = eventId;
+    if (this.#pending) this.#pending.resumeAfter = eventId;
   }
 
   async fetch(url: string | URL, init: RequestInit = {}): Promise<Response> {
     if (init.method === 'GET') return this.#resume(url, init);
     const id = idOfRequest(init.body);
-    const question = id === undefined ? null : (this.#question = { id, resumeAfter: null });
-    return this.#watch(await this.#send(url, init), question);
+    const pending = id === undefined ? null : (this.#pending = { id, resumeAfter: null });
+    return this.#watch(await this.#send(url, init), pending);
   }
 
-  /** Only to fetch an answer that is owed. No stream is held open for a server's own messages. */
+  /** A GET is sent only to resume the pending request's stream. No stream is held open for a server's own messages. */
   async #resume(url: string | URL, init: RequestInit): Promise<Response> {
-    const question = this.#question;
-    if (question?.resumeAfter && question.resumeAfter === new Headers(init.headers).get('last-event-id')) {
-      question.resumeAfter = null;
+    const pending = this.#pending;
+    if (pending?.resumeAfter && pending.resumeAfter === new Headers(init.headers).get('last-event-id')) {
+      pending.resumeAfter = null;
       const response = await this.#send(url, init).catch(() => null);
-      if (response?.ok) return this.#watch(response, question);
+      if (response?.ok) return this.#watch(response, pending);
       this.#fail(BROKE_OFF);
     }
     return new Response(null, { status: 405 });
   }
 
   async #send(url: string | URL, init: RequestInit): Promise<Response> {
-    const { bearer, fetch: send } = this.terms;
+    const { bearer, fetch: send } = this.options;
     const { signal } = this.#ended;
     const attempt = (token: string | undefined): Promise<Response> => {
       if (++this.#requests > MAX_REQUESTS) this.#fail(`took more than ${MAX_REQUESTS} requests to answer`);
@@ -116,16 +116,16 @@ export class Wire {
         response = await attempt(next);
       }
     }
-    if (response.status >= 400) throw this.#refusal(await this.scrubber.capture(response));
+    if (response.status >= 400) throw this.#httpError(await this.scrubber.capture(response));
     return response;
   }
 
-  #refusal(response: ProbeResponse): McpFailure {
+  #httpError(response: ProbeResponse): McpFailure {
     const { status_code: status, body } = response;
     const said = body.trim() && `: ${shorten(body.replace(/\s+/g, ' ').trim(), 200)}`;
     if (status !== 401 && status !== 403)
       return new McpFailure(`answered ${status}${said}`, { unsent: status < 500 && status !== 408, response });
-    const { credential, refreshed } = this.terms.bearer ?? {};
+    const { credential, refreshed } = this.options.bearer ?? {};
     const tried = refreshed && refreshed.status !== 'succeeded' && credential?.auth.type === 'mcp_oauth';
     const advice = tried && refreshed.fault ? REFRESH_FAULTS[refreshed.fault] : 'Give the credential a new token';
     const message = credential
@@ -134,13 +134,13 @@ export class Wire {
     return new McpFailure(message, { unsent: true, unauthorised: true, response });
   }
 
-  #watch(response: Response, question: Question | null): Response {
+  #watch(response: Response, pending: PendingRequest | null): Response {
     const { status, headers, body } = response;
     // The SDK follows a redirect within the server's origin, and refuses any other.
     if (!response.ok) return response;
     const settle = (): void => {
-      // By then the SDK has read all that came before the end.
-      setImmediate(() => question && question === this.#question && !question.resumeAfter && this.#fail(BROKE_OFF));
+      // Yield first, so that the SDK has read everything that came before the end of the stream.
+      setImmediate(() => pending && pending === this.#pending && !pending.resumeAfter && this.#fail(BROKE_OFF));
     };
     if (!body || status === 202) {
       settle();
@@ -163,9 +163,9 @@ export class Wire {
     return new Response(counted, { status, headers });
   }
 
-  /** Takes each chunk of one body, and says which bound it has passed. */
+  /** Returns a function that counts each chunk of one body, and names the limit that the body has passed, if any. */
   #meter(isStream: boolean): (chunk: Uint8Array) => string | null {
-    const { maxBytes } = this.terms;
+    const { maxBytes } = this.options;
     const decoder = new TextDecoder();
     let start = '';
     return (chunk) => {

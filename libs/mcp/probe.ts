@@ -1,14 +1,14 @@
 import { networkProblem } from '#policy';
 import { ApiError, type CredentialValidation } from '#protocol';
 import type { UsableCredential } from '#store';
-import { Bearer, type Reach } from './bearer.ts';
+import { Bearer, type RefreshContext } from './bearer.ts';
 import { connectTo } from './connect.ts';
 import { McpFailure } from './failure.ts';
 import type { Terms } from './http.ts';
 
 /** Lists the tools of a credential's server with it, refreshing it if need be. */
 export async function probe(
-  reach: Reach,
+  context: RefreshContext,
   credential: UsableCredential,
   bounds: Pick<Terms, 'signal' | 'maxBytes'>,
 ): Promise<CredentialValidation> {
@@ -18,13 +18,13 @@ export async function probe(
       'invalid_request',
       'This credential is an environment variable, so it has no MCP server to try.',
     );
-  const barred = networkProblem(auth.mcp_server_url, { type: 'unrestricted' }, reach.policies);
-  if (barred) throw new ApiError('address_refused', barred);
+  const problem = networkProblem(auth.mcp_server_url, { type: 'unrestricted' }, context.policies);
+  if (problem) throw new ApiError('address_refused', problem);
 
-  const bearer = new Bearer(reach, credential);
+  const bearer = new Bearer(context, credential);
   const connection = await connectTo(auth.mcp_server_url);
   const failure = await connection
-    .list({ ...bounds, fetch: reach.fetch, bearer })
+    .list({ ...bounds, fetch: context.fetch, bearer })
     .then(
       () => null,
       (error: unknown): McpFailure['facts'] => {
@@ -36,12 +36,12 @@ export async function probe(
     .finally(() => void connection.close());
   const { refreshed } = bearer;
   const refusal = refreshed && 'response' in refreshed ? refreshed.response : undefined;
-  const mayPass = refreshed?.status === 'connect_error' || /^(5|429)/.test(String(refusal?.status_code));
+  const retryable = refreshed?.status === 'connect_error' || /^(5|429)/.test(String(refusal?.status_code));
   return {
     type: 'vault_credential_validation',
     credential_id: id,
     vault_id: vaultId,
-    status: failure ? (failure.unauthorised && !mayPass ? 'invalid' : 'unknown') : 'valid',
+    status: failure ? (failure.unauthorised && !retryable ? 'invalid' : 'unknown') : 'valid',
     has_refresh_token: auth.type === 'mcp_oauth' && auth.refresh !== null,
     mcp_probe: failure && { method: connection.method, http_response: failure.response ?? null },
     refresh: refreshed && { status: refreshed.status, http_response: refusal ?? null },

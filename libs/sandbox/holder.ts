@@ -27,10 +27,10 @@ import type { Watchdog } from './watchdog.ts';
 /** The worker's proxy. */
 export interface WayOut {
   accept(socket: Socket, owner: SandboxOwner): void;
-  caPem: string;
+  caPem: () => Promise<string>;
 }
 
-export const NO_WAY_OUT: WayOut = { accept: (socket) => socket.destroy(), caPem: '' };
+export const NO_WAY_OUT: WayOut = { accept: (socket) => socket.destroy(), caPem: async () => '' };
 
 /** What a worker's holders have in common. */
 export interface Surroundings {
@@ -121,8 +121,8 @@ export class Holder {
     const { host, watchdog, wayOut } = around;
     const isNew = !folders.lender && !(await folders.exist());
     await folders.make();
+    const files = etcFiles(host.caPem, await wayOut.caPem());
     if (!watchdog.alive) throw new Error("The sandboxes' watchdog has ended");
-    const files = etcFiles(host.caPem, wayOut.caPem);
     const { argv, uid } = holderLaunch(host, folders, Object.keys(files));
     const stdio = [watchdog.lifeline, ...Array<'pipe'>(STATUS_FD + Object.keys(files).length).fill('pipe')];
     const group = await ProcessGroup.spawn(argv, uid, stdio);

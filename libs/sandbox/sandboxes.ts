@@ -81,7 +81,7 @@ export class Sandboxes {
    * Hands over each connection that a sandbox makes to PROXY_ADDRESS, and has sandboxes trust `caPem`. Each sandbox has a
    * listener of its own, so nothing that it sends decides who the owner is. Call it before the first command.
    */
-  serveNetwork(accept: WayOut['accept'], { caPem }: { caPem: string }): void {
+  serveNetwork(accept: WayOut['accept'], { caPem }: Pick<WayOut, 'caPem'>): void {
     this.#wayOut = { accept, caPem };
   }
 

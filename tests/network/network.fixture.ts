@@ -36,7 +36,7 @@ export function useSites(authority?: Authority): (answer?: Answer, options?: Sit
   afterAll(() => closers.forEach((close) => close()));
   return async (answer = (_request, response) => response.end('hello\n'), options = {}) => {
     const { issuer = authority, address = `127.0.1.${closers.length + 2}` } = options;
-    const server = issuer ? https.createServer(issuer.issue(address)) : createServer();
+    const server = issuer ? https.createServer(await issuer.issue(address)) : createServer();
     const seen: Seen[] = [];
     const sockets: Socket[] = [];
     closers.push(() => server.close().closeAllConnections());

@@ -10,7 +10,7 @@ import { environmentFor, folderWith, GitHost, npmRegistry, pypi, SITES, turnOf, 
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
 
 const authority = new Authority();
-const NODE_EXTRA_CA_CERTS = join(folderWith({ 'ca.pem': authority.certificate }), 'ca.pem');
+const NODE_EXTRA_CA_CERTS = join(folderWith({ 'ca.pem': await authority.certificate() }), 'ca.pem');
 const stack = useStack({ settings: { NODE_EXTRA_CA_CERTS, PADDOCK_LOG_LEVEL: 'debug' }, privateHosts: [SITES] });
 const site = useSites(authority);
 

@@ -53,7 +53,8 @@ export class Network implements OnApplicationShutdown {
   ) {
     const authority = new Authority();
     this.proxy = new SandboxProxy(egress, authority, settings.PADDOCK_NETWORK_IDLE_SECONDS * 1000);
-    const caPem = [authority.certificate, ...extraRoots()].map((pem) => `${pem.trim()}\n`).join('');
+    const roots = extraRoots();
+    const caPem = async () => [await authority.certificate(), ...roots].map((pem) => `${pem.trim()}\n`).join('');
     sandboxes.serveNetwork((socket, owner) => this.accept(socket, owner), { caPem });
     // What is open stays open through an outage of the database; a new connection waits for its end.
     const review = (): void => this.connected.forEach((session) => void session.review().catch(() => undefined));

@@ -1,18 +1,18 @@
 import ipaddr from 'ipaddr.js';
 import { messageOf } from '#protocol';
-import { type Address, admits, hostOf, parsePrivateHost } from './private-hosts.ts';
+import { type IpAddress, admits, hostOf, parsePrivateHost } from './private-hosts.ts';
 
-/** Every address of a host name. It rejects, or returns none, if the name is unknown. */
+/** Looks up every address of a host name. It rejects, or returns none, if the name is unknown. */
 export type Resolve = (host: string) => Promise<readonly string[]>;
 
-export interface AddressRefusal {
+export interface AddressDenial {
   ok: false;
   cause: 'refused' | 'unresolved';
   reason: string;
 }
 
-/** `addresses` holds all that the host has, each of them checked, and `address` is the first. */
-export type AddressCheck = { ok: true; address: string; addresses: readonly string[] } | AddressRefusal;
+/** `addresses` holds every address of the host, and each was checked. `address` is the first of them. */
+export type AddressCheck = { ok: true; address: string; addresses: readonly string[] } | AddressDenial;
 
 const DEFAULT_PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ws:': 80, 'wss:': 443 };
 const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');
@@ -27,13 +27,13 @@ const RANGE_NAMES: Record<string, string> = {
   multicast: 'multicast',
 };
 
-const refused = (reason: string): AddressRefusal => ({ ok: false, cause: 'refused', reason });
+const refused = (reason: string): AddressDenial => ({ ok: false, cause: 'refused', reason });
 
 export const portOf = (url: URL): number => Number(url.port || DEFAULT_PORTS[url.protocol]);
 
-export const isPublic = (address: string): boolean => closedRange(destination(address)) === null;
+export const isPublic = (address: string): boolean => blockedRange(destination(address)) === null;
 
-/** Decides whether a URL may be reached. It opens no connection. An entry that cannot be read admits nothing. */
+/** Decides whether a URL may be reached. It opens no connection. A malformed entry of `privateHosts` allows nothing. */
 export async function checkAddress(
   target: string | URL,
   privateHosts: readonly string[],
@@ -44,7 +44,7 @@ export async function checkAddress(
   if (!(url.protocol in DEFAULT_PORTS)) return refused(`A ${url.protocol} URL cannot be reached. Use http or https.`);
   const host = hostOf(url);
 
-  const unresolved = (detail: string): AddressRefusal => ({
+  const unresolved = (detail: string): AddressDenial => ({
     ok: false,
     cause: 'unresolved',
     reason: `The host ${host} was not found (${detail}). Check its spelling.`,
@@ -62,16 +62,16 @@ export async function checkAddress(
   return refusalOf(url, addresses, privateHosts) ?? { ok: true, address, addresses };
 }
 
-/** What can be told without a look-up, which is whether an IP address is refused. */
-export function checkLiteral(url: URL, privateHosts: readonly string[]): AddressRefusal | null {
+/** Checks a URL whose host is an IP address, which needs no look-up. A host name always passes. */
+export function checkLiteral(url: URL, privateHosts: readonly string[]): AddressDenial | null {
   return ipaddr.isValid(hostOf(url)) ? refusalOf(url, [hostOf(url)], privateHosts) : null;
 }
 
-function refusalOf(url: URL, addresses: readonly string[], privateHosts: readonly string[]): AddressRefusal | null {
+function refusalOf(url: URL, addresses: readonly string[], privateHosts: readonly string[]): AddressDenial | null {
   const [host, port] = [hostOf(url), portOf(url)];
   const entries = privateHosts.flatMap((entry) => parsePrivateHost(entry) ?? []);
   for (const found of addresses.map(destination)) {
-    const range = closedRange(found);
+    const range = blockedRange(found);
     if (range === null || entries.some((entry) => admits(entry, host, port, found))) continue;
     // The address stays out of the reason, which would otherwise let a tenant read the operator's internal DNS.
     return refused(
@@ -82,15 +82,15 @@ function refusalOf(url: URL, addresses: readonly string[], privateHosts: readonl
   return null;
 }
 
-/** Where packets end up: an IPv4-mapped or NAT64 address stands for the IPv4 address inside it. */
-function destination(text: string): Address {
+/** The address that packets really go to: an IPv4-mapped or NAT64 address stands for the IPv4 address inside it. */
+function destination(text: string): IpAddress {
   const address = ipaddr.process(text);
   const translated = address.kind() === 'ipv6' && address.match(NAT64);
   return translated ? ipaddr.fromByteArray(address.toByteArray().slice(12)) : address;
 }
 
 /** The name of the address's range, or null if it is an ordinary public one. */
-function closedRange(address: Address): string | null {
+function blockedRange(address: IpAddress): string | null {
   const range = address.range();
   if (range !== 'unicast') return RANGE_NAMES[range] ?? 'reserved';
   return address.kind() === 'ipv6' && !address.match(GLOBAL_IPV6) ? 'reserved' : null;

@@ -1,13 +1,13 @@
 import ipaddr from 'ipaddr.js';
 
-export type Address = ipaddr.IPv4 | ipaddr.IPv6;
+export type IpAddress = ipaddr.IPv4 | ipaddr.IPv6;
 
 /** One entry of an allow-list. Without a port it admits every port. */
-export type PrivateHost = { port: number | null } & ({ name: string } | { network: Address; bits: number });
+export type PrivateHost = { port: number | null } & ({ name: string } | { network: IpAddress; bits: number });
 
 const HOST_AND_PORT = /^(\[[\da-f:.]+\]|[\p{L}\p{N}_.-]+)(?::(\d{1,5}))?$/iu;
 
-/** A URL's host as it is compared. The URL parser has already rewritten every numeric spelling of an address. */
+/** A URL's host without brackets or a final dot. The URL parser has already rewritten every numeric spelling of an address. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$|\.$/g, '');
 }
@@ -34,7 +34,7 @@ export function privateHostProblem(entry: string): string | null {
   return `${JSON.stringify(entry)} must be a host, a host:port or a CIDR range, such as ollama, localhost:11434 or 10.0.0.0/8`;
 }
 
-export function admits(entry: PrivateHost, host: string, port: number, address: Address): boolean {
+export function admits(entry: PrivateHost, host: string, port: number, address: IpAddress): boolean {
   if (entry.port !== null && entry.port !== port) return false;
   if ('name' in entry) return entry.name === host;
   return address.kind() === entry.network.kind() && address.match(entry.network, entry.bits);

@@ -2,7 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 
 /** Node runs look-ups on at most half of its threads. */
 export const LOOKUPS_AT_ONCE = 32;
-/** The variables that affect the system's resolver. It gets no others, since they hold the server's keys. */
+/** The variables that affect the system's resolver. The child gets no others, since they hold the server's keys. */
 const PASSED_ON = ['RES_OPTIONS', 'LOCALDOMAIN', 'HOSTALIASES', 'LD_LIBRARY_PATH'];
 
 // The signals that a terminal or a service manager sends to the whole group are for the server, which may need names while
@@ -18,25 +18,25 @@ process.on('message', ({ id, host }) =>
 type Answer = { id: number; problem?: string; addresses?: string[] };
 
 /**
- * The system's resolver, in a process of its own. A look-up cannot be cancelled, and whoever owns a name decides how long
- * it takes. A server has two threads for look-ups, which also find Postgres, and cannot get more once it has started.
+ * Runs the system's resolver in a child process. A look-up cannot be cancelled, and the owner of a name can make it slow.
+ * A server has only two threads for look-ups, needs them to find Postgres, and cannot get more once it has started.
  */
 export class SystemResolver {
   #child: ChildProcess | undefined;
-  readonly #asked = new Map<number, (answer: Omit<Answer, 'id'>) => void>();
+  readonly #pending = new Map<number, (answer: Omit<Answer, 'id'>) => void>();
   #lastId = 0;
 
   async resolve(host: string): Promise<string[]> {
     const id = ++this.#lastId;
     const child = (this.#child ??= this.#start());
     const { problem, addresses } = await new Promise<Omit<Answer, 'id'>>((answer) => {
-      this.#asked.set(id, answer);
+      this.#pending.set(id, answer);
       child.channel?.ref();
       // A child that could not be started has no channel, and says so with an error event.
       if (child.connected) child.send({ id, host });
     });
-    this.#asked.delete(id);
-    if (this.#asked.size === 0) child.channel?.unref();
+    this.#pending.delete(id);
+    if (this.#pending.size === 0) child.channel?.unref();
     if (!addresses) throw new Error(problem);
     return addresses;
   }
@@ -55,9 +55,9 @@ export class SystemResolver {
       if (this.#child !== child) return;
       this.#child = undefined;
       child.kill('SIGKILL');
-      for (const answer of this.#asked.values()) answer({ problem: 'the resolver stopped' });
+      for (const answer of this.#pending.values()) answer({ problem: 'the resolver stopped' });
     };
-    child.on('message', (answer: Answer) => this.#asked.get(answer.id)?.(answer));
+    child.on('message', (answer: Answer) => this.#pending.get(answer.id)?.(answer));
     child.on('error', lost).on('disconnect', lost).unref();
     return child;
   }

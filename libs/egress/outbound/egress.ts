@@ -1,14 +1,15 @@
+import { LRUCache } from 'lru-cache';
 import { Agent, buildConnector } from 'undici';
 import type { Settings } from '#settings';
 import {
   type AddressCheck,
-  type AddressRefusal,
+  type AddressDenial,
   checkAddress,
   checkLiteral,
   isPublic,
   type Resolve,
 } from '../addresses/check.ts';
-import { answerWith, dial, type Route } from './dial.ts';
+import { dial, pinnedTo, type Route } from './dial.ts';
 import { Lookups } from '../addresses/lookups.ts';
 import { fetchThrough } from './redirects.ts';
 import { SystemResolver } from '../addresses/resolver.ts';
@@ -20,28 +21,31 @@ const KEEP_ALIVE_MS = 30_000;
 export class AddressError extends Error {
   readonly code: 'ADDRESS_REFUSED' | 'ADDRESS_UNRESOLVED';
 
-  constructor({ cause, reason }: AddressRefusal) {
+  constructor({ cause, reason }: AddressDenial) {
     super(reason);
     this.code = cause === 'refused' ? 'ADDRESS_REFUSED' : 'ADDRESS_UNRESOLVED';
   }
 }
 
 export interface EgressOptions {
-  /** Let through for every tenant. */
+  /** The private hosts that every tenant may reach. */
   privateHosts: readonly string[];
   /** The URL of an HTTP proxy through which public hosts are reached. */
   upstream?: string;
   resolve?: Resolve;
 }
 
-/** The way out to every address that a tenant or a model chooses. */
+/** Makes every outbound connection to an address that a tenant or a model chooses. */
 export class Egress {
   readonly #privateHosts: readonly string[];
   readonly #upstream: URL | null;
   readonly #resolver = new SystemResolver();
   readonly #lookups: Lookups;
-  /** A connection is checked when it opens, so each tenant and allow-list has its own. The least recently used comes first. */
-  readonly #pools = new Map<string, Agent>();
+  /**
+   * A connection is checked only when it opens, so each pair of tenant and allow-list has its own pool. An evicted pool
+   * finishes its requests, and its idle connections time out.
+   */
+  readonly #pools = new LRUCache<string, Agent>({ max: MAX_POOLS });
 
   constructor({ privateHosts, upstream, resolve }: EgressOptions) {
     this.#privateHosts = privateHosts;
@@ -53,19 +57,19 @@ export class Egress {
     return new Egress({ privateHosts: settings.PADDOCK_PRIVATE_HOSTS, upstream: settings.PADDOCK_UPSTREAM_PROXY });
   }
 
-  /** @param tenantId Whose share of the look-ups it uses. */
+  /** @param tenantId The look-up counts against this tenant's share. */
   check(url: string | URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<AddressCheck> {
     const resolve: Resolve = (host) => this.#lookups.for(tenantId, host);
     return checkAddress(url, [...this.#privateHosts, ...tenantPrivateHosts], resolve);
   }
 
-  /** Why an IP address is refused. A name gives null, since even its look-up tells the outside something. */
+  /** Why an IP address is refused. A host name gives null and is not looked up, since a look-up could leak data. */
   literalProblem(url: string, tenantPrivateHosts: readonly string[]): string | null {
     return checkLiteral(new URL(url), [...this.#privateHosts, ...tenantPrivateHosts])?.reason ?? null;
   }
 
-  /** A name that is unknown here is left to the upstream proxy, since a network that needs one often has no other DNS. */
-  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<Route | AddressRefusal> {
+  /** The upstream proxy gets the names that do not resolve here, since a network that needs one often has no other DNS. */
+  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<Route | AddressDenial> {
     const checked = await this.check(url, tenantPrivateHosts, tenantId);
     const upstream = this.#upstream;
     const isOutside = checked.ok ? checked.addresses.every(isPublic) : checked.cause === 'unresolved';
@@ -74,7 +78,7 @@ export class Egress {
     return { ok: true, url, private: !checked.addresses.some(isPublic), addresses: checked.addresses };
   }
 
-  /** Only connecting has a time limit of its own: bound the rest with a signal. */
+  /** A `fetch` that makes the address check. Only connecting has a time limit, so bound the rest with a signal. */
   fetchFor(tenantPrivateHosts: readonly string[], tenantId: string): typeof fetch {
     const allowed = [...new Set(tenantPrivateHosts)].toSorted();
     return async (input, init) => {
@@ -104,11 +108,7 @@ export class Egress {
         headersTimeout: 0,
         bodyTimeout: 0,
       });
-    this.#pools.delete(key);
     this.#pools.set(key, pool);
-    // A forgotten pool finishes its requests, and its idle connections time out.
-    const [oldest] = this.#pools.keys();
-    if (this.#pools.size > MAX_POOLS && oldest !== undefined) this.#pools.delete(oldest);
     return pool;
   }
 
@@ -118,7 +118,7 @@ export class Egress {
         const route = await this.route(new URL(`${options.protocol}//${options.host}`), allowed, tenantId);
         if (!route.ok) throw new AddressError(route);
         if ('addresses' in route) {
-          buildConnector({ lookup: answerWith(route.addresses), autoSelectFamily: true })(options, done);
+          buildConnector(pinnedTo(route.addresses))(options, done);
         } else if (options.protocol === 'https:') {
           buildConnector({})({ ...options, httpSocket: await dial(route) }, done);
         } else {

@@ -6,6 +6,27 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 // Any header may hold a key (x-api-key, x-goog-api-key), so only these follow a redirect to another origin.
 const HARMLESS_HEADERS = new Set(['accept', 'accept-language', 'content-type', 'range', 'user-agent']);
 
+/**
+ * Calls `send` for a URL, and again for each redirect. It resolves to the last URL and its response, which is null if
+ * there were more than `max` redirects.
+ * @param next Turns a redirect's Location header into the next URL.
+ */
+export async function followRedirects(
+  first: URL,
+  max: number,
+  send: (url: URL) => Promise<Response>,
+  next: (location: string, from: URL, status: number) => URL = (location, from) => new URL(location, from),
+): Promise<{ url: URL; response: Response | null }> {
+  for (let url = first, hops = 0; ; hops++) {
+    const response = await send(url);
+    const location = REDIRECTS.has(response.status) ? response.headers.get('location') : null;
+    if (location === null) return { url, response };
+    await response.body?.cancel();
+    if (hops === max) return { url, response: null };
+    url = next(location, url, response.status);
+  }
+}
+
 /** Like `fetch`, but every hop goes through `pool`, and credentials stay with the origin they were meant for. */
 export async function fetchThrough(
   pool: () => Dispatcher,
@@ -16,28 +37,29 @@ export async function fetchThrough(
   const signal = init?.signal ?? (input instanceof Request ? input.signal : null);
   const text = typeof init?.body === 'string' ? init.body : null;
   const request = new Request(input, { ...init, signal: null });
-  let url = new URL(request.url);
   let { method } = request;
   let headers = [...request.headers];
   let body = text ?? (request.body && (await request.arrayBuffer()));
 
-  for (let hops = 0; ; hops++) {
+  const send = async (url: URL): Promise<Response> => {
     if (!/^https?:$/.test(url.protocol)) throw new TypeError(`A ${url.protocol} URL cannot be fetched.`);
     const response = await fetch(url, { method, headers, body, signal, dispatcher: pool(), redirect: 'manual' });
-    const location = REDIRECTS.has(response.status) ? response.headers.get('location') : null;
     // The two types describe one class, in two versions of undici.
-    if (location === null || request.redirect === 'manual') return response as unknown as Response;
+    return response as unknown as Response;
+  };
+  if (request.redirect === 'manual') return send(new URL(request.url));
 
-    await response.body?.cancel();
-    if (request.redirect === 'error') throw new TypeError(`${url.host} redirected the request.`);
-    if (hops === MAX_REDIRECTS) throw new TypeError(`${url.host} redirected more than ${MAX_REDIRECTS} times.`);
-    const next = new URL(location, url);
-    if (next.origin !== url.origin) headers = headers.filter(([name]) => HARMLESS_HEADERS.has(name));
-    if (response.status === 303 ? method !== 'HEAD' : response.status < 303 && method === 'POST') {
+  const max = request.redirect === 'error' ? 0 : MAX_REDIRECTS;
+  const { url, response } = await followRedirects(new URL(request.url), max, send, (location, from, status) => {
+    const next = new URL(location, from);
+    if (next.origin !== from.origin) headers = headers.filter(([name]) => HARMLESS_HEADERS.has(name));
+    if (status === 303 ? method !== 'HEAD' : status < 303 && method === 'POST') {
       method = 'GET';
       body = null;
       headers = headers.filter(([name]) => !name.startsWith('content-'));
     }
-    url = next;
-  }
+    return next;
+  });
+  if (!response) throw new TypeError(`${url.host} redirected ${max ? `more than ${max} times` : 'the request'}.`);
+  return response;
 }

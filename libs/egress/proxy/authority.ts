@@ -1,32 +1,80 @@
-import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import { KeyObject, randomBytes, subtle, type webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Extension } from '@peculiar/x509';
 import { LRUCache } from 'lru-cache';
-import { rootCertificate, serverCertificate, type Party } from './certificate.ts';
 
+const DAY_MS = 86_400_000;
 const ROOT_DAYS = 3650;
 const SERVER_DAYS = 30;
-const REUSE_MS = 86_400_000;
 
-const newParty = (name: string): Party => ({ name, ...generateKeyPairSync('ec', { namedCurve: 'P-256' }) });
+const newKeys = () => subtle.generateKey({ name: 'ECDSA', namedCurve: 'P-256' }, true, ['sign', 'verify']);
+
+/** The library takes a third of a second to load, so a worker loads it for its first sandbox and not when it starts. */
+async function createRoot() {
+  await import('reflect-metadata');
+  const x509 = await import('@peculiar/x509');
+  const [rootKeys, serverKeys] = await Promise.all([newKeys(), newKeys()]);
+  const issuer = `CN=Paddock sandbox CA ${randomBytes(4).toString('hex')}`;
+
+  const sign = async (subject: string, publicKey: webcrypto.CryptoKey, days: number, extensions: Extension[]) => {
+    const certificate = await x509.X509CertificateGenerator.create({
+      subject,
+      issuer,
+      publicKey,
+      signingKey: rootKeys.privateKey,
+      signingAlgorithm: { name: 'ECDSA', hash: 'SHA-256' },
+      notBefore: new Date(Date.now() - DAY_MS),
+      notAfter: new Date(Date.now() + days * DAY_MS),
+      // Strict verifiers, such as Python's, require both key identifiers.
+      extensions: [
+        await x509.SubjectKeyIdentifierExtension.create(publicKey),
+        await x509.AuthorityKeyIdentifierExtension.create(rootKeys.publicKey),
+        ...extensions,
+      ],
+    });
+    return `${certificate.toString('pem')}\n`;
+  };
+
+  return {
+    certificate: await sign(issuer, rootKeys.publicKey, ROOT_DAYS, [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+    ]),
+    issue: async (host: string) => ({
+      key: KeyObject.from(serverKeys.privateKey).export({ type: 'pkcs8', format: 'pem' }).toString(),
+      cert: await sign('CN=Paddock sandbox proxy', serverKeys.publicKey, SERVER_DAYS, [
+        new x509.BasicConstraintsExtension(false, undefined, true),
+        new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+        new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+        new x509.SubjectAlternativeNameExtension([{ type: isIP(host) ? 'ip' : 'dns', value: host }]),
+      ]),
+    }),
+  };
+}
 
 /** A certificate authority whose key exists only in the memory of this process. */
 export class Authority {
-  readonly #root = newParty(`Paddock sandbox CA ${randomBytes(4).toString('hex')}`);
-  readonly #server = newParty('Paddock sandbox proxy');
-  readonly #contexts = new LRUCache<string, SecureContext>({ max: 500, ttl: REUSE_MS });
-  /** In PEM, for those who should trust it. */
-  readonly certificate = rootCertificate(this.#root, ROOT_DAYS);
+  #root: ReturnType<typeof createRoot> | undefined;
+  readonly #contexts = new LRUCache<string, SecureContext>({
+    max: 500,
+    ttl: DAY_MS,
+    fetchMethod: async (host) => createSecureContext(await this.issue(host)),
+    // A connection still gets its certificate if the entry is evicted while it is being signed.
+    ignoreFetchAbort: true,
+  });
 
-  issue(host: string): { cert: string; key: string } {
-    return {
-      cert: serverCertificate(host, this.#server, this.#root, SERVER_DAYS),
-      key: this.#server.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
-    };
+  /** The root certificate in PEM, for the clients that should trust it. */
+  async certificate(): Promise<string> {
+    return (await (this.#root ??= createRoot())).certificate;
   }
 
-  contextFor(host: string): SecureContext {
-    const context = this.#contexts.get(host) ?? createSecureContext(this.issue(host));
-    if (!this.#contexts.has(host)) this.#contexts.set(host, context);
-    return context;
+  /** @param host A name or an address, without brackets. */
+  async issue(host: string): Promise<{ cert: string; key: string }> {
+    return (await (this.#root ??= createRoot())).issue(host);
+  }
+
+  contextFor(host: string): Promise<SecureContext> {
+    return this.#contexts.forceFetch(host);
   }
 }

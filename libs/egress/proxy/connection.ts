@@ -1,26 +1,25 @@
 import { once } from 'node:events';
 import { Agent } from 'node:http';
-import { isIP, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect } from 'node:tls';
+import pLimit from 'p-limit';
 import { messageOf } from '#protocol';
-import { dial, type Route } from '../outbound/dial.ts';
+import { dial, tlsTarget, type Route } from '../outbound/dial.ts';
 import type { Egress } from '../outbound/egress.ts';
-import { hostOf } from '../addresses/private-hosts.ts';
-import { Refused } from './messages.ts';
+import { DeniedError } from './messages.ts';
 import type { Refusal, Rules, Warden } from './policy.ts';
 
 const MAX_PIPELINED = 32;
 
-/** One connection from a sandbox, and the one to a server that it has led to. */
-export class Link {
-  /** Set once it is a tunnel whose requests are read. Each of them goes there, whatever it says. */
+/** One connection from a sandbox, and the connection to a server that was opened for it. */
+export class ProxyConnection {
+  /** The origin of an intercepted tunnel. Every request in the tunnel goes there, whichever host it names. */
   tunnel: URL | null = null;
   #server: { route: Route; privateHosts: readonly string[]; agent?: Agent } | null = null;
-  /** Whether it may be carrying what a partly open host would not be sent. */
+  /** Whether its host was ever fully open. If so, it may carry traffic that a partly open host must not get. */
   #unlimited = false;
-  #last: Promise<void> = Promise.resolve();
-  #waiting = 0;
+  readonly #requests = pLimit(1);
   readonly #closed = new AbortController();
   readonly #sockets = new Set<Duplex>();
 
@@ -29,7 +28,7 @@ export class Link {
     readonly warden: Warden,
     private readonly egress: Egress,
   ) {
-    this.own(socket).once('close', () => this.close());
+    this.track(socket).once('close', () => this.close());
   }
 
   get closed(): AbortSignal {
@@ -41,7 +40,7 @@ export class Link {
     for (const socket of this.#sockets) socket.destroy();
   }
 
-  /** Closes it if these rules would not let it be opened. */
+  /** Closes the connection if these rules would not allow it to be opened. */
   review(rules: Rules): void {
     if (!this.#server) return;
     const { route, privateHosts } = this.#server;
@@ -50,8 +49,8 @@ export class Link {
     if (narrowed || (refusal && (this.#unlimited || !refusal.partial))) this.close();
   }
 
-  /** The socket is closed along with the link. */
-  own<Owned extends Duplex>(socket: Owned): Owned {
+  /** Makes a socket close along with this connection. */
+  track<Owned extends Duplex>(socket: Owned): Owned {
     this.#sockets.add(socket);
     socket.on('error', () => socket.destroy()).once('close', () => this.#sockets.delete(socket));
     if (this.closed.aborted) socket.destroy();
@@ -59,23 +58,20 @@ export class Link {
   }
 
   /** Serves requests one at a time, though a client may send several before the first is answered. */
-  inTurn(serve: () => Promise<void>): void {
-    if (++this.#waiting > MAX_PIPELINED) return this.close();
-    this.#last = this.#last
-      .then(() => (this.closed.aborted ? undefined : serve()))
-      .catch(() => this.close())
-      .finally(() => this.#waiting--);
+  enqueue(serve: () => Promise<void>): void {
+    if (this.#requests.activeCount + this.#requests.pendingCount >= MAX_PIPELINED) return this.close();
+    void this.#requests(() => (this.closed.aborted ? undefined : serve().catch(() => this.close())));
   }
 
   /**
-   * The name is judged first, so that a host that is ruled out is not even looked up.
-   * @param passing `bytes` if what is sent will not be read.
+   * Checks the rules and then the address, so that a denied host is not even looked up.
+   * @param traffic `bytes` if the proxy will not read what is sent.
    */
-  async admit(origin: URL, passing: 'requests' | 'bytes'): Promise<{ rules: Rules; route: Route }> {
+  async admit(origin: URL, traffic: 'requests' | 'bytes'): Promise<{ rules: Rules; route: Route }> {
     const judged = async (): Promise<Rules> => {
       const rules = await this.warden.rules();
       const refusal = rules.refusalOf(origin);
-      if (refusal && !(refusal.partial && passing === 'requests')) throw new Refused(refusal);
+      if (refusal && !(refusal.partial && traffic === 'requests')) throw new DeniedError(refusal);
       this.#unlimited ||= !refusal;
       return rules;
     };
@@ -85,11 +81,11 @@ export class Link {
     const { privateHosts } = rules;
     const route = await this.egress.route(origin, privateHosts, this.warden.tenantId);
     if (!route.ok) {
-      throw new Refused({ cause: route.cause === 'refused' ? 'address' : 'unreachable', reason: route.reason });
+      throw new DeniedError({ cause: route.cause === 'refused' ? 'address' : 'unreachable', reason: route.reason });
     }
     this.#server?.agent?.destroy();
     this.#server = { route, privateHosts };
-    // A review during the look-up did not know where this link leads.
+    // The rules may have changed during the look-up, when a recheck could not yet know this connection's host.
     const latest = await judged();
     this.review(latest);
     this.closed.throwIfAborted();
@@ -97,15 +93,14 @@ export class Link {
   }
 
   async dial(route: Route): Promise<Socket> {
-    return this.own(await dial(route));
+    return this.track(await dial(route));
   }
 
-  /** With TLS if the route's URL asks for it, verified against the worker's own roots. */
+  /** Connects, with TLS if the route's URL asks for it. The server is verified against the worker's own roots. */
   async connect(route: Route): Promise<Socket> {
     const socket = await this.dial(route);
     if (route.url.protocol === 'http:') return socket;
-    const host = hostOf(route.url);
-    const secure = this.own(connect({ socket, host, servername: isIP(host) ? '' : host, ALPNProtocols: ['http/1.1'] }));
+    const secure = this.track(connect({ socket, ...tlsTarget(route.url), ALPNProtocols: ['http/1.1'] }));
     await once(secure, 'secureConnect', { signal: this.closed }).catch((error: unknown) => {
       throw new Error(`No trusted TLS connection could be made to ${route.url.host}: ${messageOf(error)}.`);
     });
@@ -123,10 +118,10 @@ export class Link {
     return agent;
   }
 
-  /** Tells the warden what went wrong, unless the sandbox has hung up. */
+  /** Reports an error to the policy, unless the sandbox has closed the connection. */
   report(origin: URL, error: unknown): Refusal {
     const refusal: Refusal =
-      error instanceof Refused ? error.refusal : { cause: 'unreachable', reason: messageOf(error) };
+      error instanceof DeniedError ? error.refusal : { cause: 'unreachable', reason: messageOf(error) };
     if (!this.closed.aborted) this.warden.refused(origin, refusal);
     return refusal;
   }

@@ -1,12 +1,12 @@
 import { byteScrubber, inJson, inUrl, isDistinct } from '../secrets/scrubbers.ts';
-import { asBytes, Swap } from '../secrets/replacer.ts';
+import { asBytes, Replacer } from '../secrets/replacer.ts';
 import type { Secret, Treatment } from './policy.ts';
 
 export type Header = [name: string, value: string];
 
 const base64 = (bytes: string): string => Buffer.from(bytes, 'latin1').toString('base64');
 
-/** Spaces and line breaks around a secret for a header come from pasting it. One for bodies alone may be a file. */
+/** Whitespace around a secret for headers comes from pasting it. A secret for bodies alone may be a file, so it is kept whole. */
 const sendable = ({ value, header }: Secret): string => (header ? value.trim() : value);
 
 /** Puts secrets into one request, and knows what to take out of its response. */
@@ -14,7 +14,7 @@ export class Injection {
   readonly #secrets: Secret[];
   readonly #login: string | undefined;
   readonly #sent = new Set<Secret>();
-  /** Each Basic login as it was sent, and as the sandbox may see it. */
+  /** Maps each Basic login that was sent to the text that replaces it in the response. */
   readonly #logins = new Map<string, string>();
 
   constructor({ secrets, login }: Treatment) {
@@ -48,8 +48,8 @@ export class Injection {
     return Buffer.from(this.#into(bytes.toString('latin1'), 'body', quote), 'latin1');
   }
 
-  /** For after the request has been made. A short secret is sought only if the request carried it. */
-  scrubber(): Swap {
+  /** Call this after the request is sent, because a short secret is scrubbed only if the request carried it. */
+  scrubber(): Replacer {
     const sought = this.#secrets.filter((secret) => isDistinct(secret) || this.#sent.has(secret));
     return byteScrubber(sought, this.#logins);
   }
@@ -69,6 +69,8 @@ export class Injection {
     const named = this.#secrets.filter((secret) => secret[place] && text.includes(secret.placeholder));
     if (named.length === 0) return text;
     for (const secret of named) this.#sent.add(secret);
-    return new Swap(named.map((secret) => [secret.placeholder, asBytes(quote(sendable(secret)))] as const)).apply(text);
+    return new Replacer(named.map((secret) => [secret.placeholder, asBytes(quote(sendable(secret)))] as const)).apply(
+      text,
+    );
   }
 }

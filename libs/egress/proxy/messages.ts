@@ -3,9 +3,10 @@ import type { Duplex } from 'node:stream';
 import type { Header } from './injection.ts';
 import type { Refusal } from './policy.ts';
 
-const ONE_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|http2-settings|expect|host)$/i;
+const HOP_BY_HOP =
+  /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|http2-settings|expect|host)$/i;
 
-export class Refused extends Error {
+export class DeniedError extends Error {
   constructor(readonly refusal: Refusal) {
     super(refusal.reason);
   }
@@ -18,7 +19,7 @@ export function headersOf({ rawHeaders }: IncomingMessage): Header[] {
 export const without = (headers: Header[], names: RegExp): Header[] => headers.filter(([name]) => !names.test(name));
 
 /** The headers that a proxy passes on. */
-export const endToEnd = (message: IncomingMessage): Header[] => without(headersOf(message), ONE_HOP);
+export const endToEnd = (message: IncomingMessage): Header[] => without(headersOf(message), HOP_BY_HOP);
 
 export function headOf(firstLine: string, headers: Header[]): Buffer {
   return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
@@ -35,24 +36,24 @@ function replyTo({ cause, reason }: Refusal): { status: number; headers: Header[
   return { status: failed ? 502 : cause === 'limit' ? 503 : 403, headers, body };
 }
 
-export function refuseRequest(response: ServerResponse, refusal: Refusal): void {
+export function denyRequest(response: ServerResponse, refusal: Refusal): void {
   if (response.headersSent) return void response.destroy();
   const { status, headers, body } = replyTo(refusal);
   response.writeHead(status, headers.flat()).end(body);
 }
 
-export function refuseConnection(socket: Duplex, refusal: Refusal): void {
+export function denyConnection(socket: Duplex, refusal: Refusal): void {
   const { status, headers, body } = replyTo(refusal);
   const reply = Buffer.concat([headOf(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, headers), body]);
   socket.resume().end(reply, () => socket.destroy());
 }
 
-/** Where a URL leads, with no final dot on its name. Null unless it is a URL of HTTP or HTTPS. */
+/** A URL's origin, without a final dot on its host name. Null unless it is a valid HTTP or HTTPS URL. */
 export function originOf(url: string): URL | null {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return null;
   const { protocol, hostname, port } = new URL(url);
   const origin = `${protocol}//${hostname.replace(/\.$/, '')}:${port}`;
-  // A second final dot would make a name that lists tell apart from the host that it leads to.
+  // A name with two final dots is refused: it would not match its host's entry in a list, yet could lead to that host.
   const isName = hostname.length <= 254 && /^(\[.*\]|[\w-]+(\.[\w-]+)*\.?)$/.test(hostname);
   return isName && URL.canParse(origin) ? new URL(origin) : null;
 }

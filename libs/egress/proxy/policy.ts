@@ -1,19 +1,19 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 
-/** Why a connection or a request went no further. */
+/** Why the proxy did not pass on a connection or a request. */
 export interface Refusal {
   /** `unreachable` is a failure. The others are blocks, of which an escalation can lift only `environment`. */
   cause: 'environment' | 'ceiling' | 'address' | 'request' | 'limit' | 'unreachable';
   reason: string;
-  /** The host is closed except to the requests that `treat` lets through. */
+  /** The host is closed except to the requests that `authorize` allows. */
   partial?: true;
 }
 
 export interface Secret {
-  /** What the sandbox has in its stead. */
+  /** The text that the sandbox holds in place of the secret. */
   placeholder: string;
   value: string;
-  /** Where it is put in. With neither, it is only kept out of responses. */
+  /** Where the proxy injects it. If neither is set, the proxy only scrubs it from responses. */
   header: boolean;
   body: boolean;
 }
@@ -27,9 +27,9 @@ export interface Treatment {
 /** What one sandbox may do at this moment. */
 export interface Rules {
   privateHosts: readonly string[];
-  /** It goes by the name alone, and is asked before the name is resolved. */
+  /** Judges the host by its name alone. The proxy calls it before it resolves the name. */
   refusalOf(origin: URL): Refusal | null;
-  /** Whether the requests to this host have to be read, and so its TLS ended here. */
+  /** Whether the proxy must read the requests to this host, and therefore terminate their TLS. */
   intercepts(origin: URL): boolean;
   /** The secrets that this host may have been sent, and so may give back. */
   secretsAt(origin: URL): Secret[];
@@ -37,11 +37,11 @@ export interface Rules {
   treat(origin: URL, method: string, target: string): Treatment | Refusal;
 }
 
-/** Whoever answers for the sandbox that a connection came from. */
+/** Decides for the sandbox that a connection came from. */
 export interface Warden {
   readonly tenantId: string;
   rules(): Promise<Rules>;
   refused(origin: URL, refusal: Refusal): void;
-  /** Takes a request that is meant for the proxy's own address. It may hold it for as long as it likes. */
+  /** Serves a request to the proxy's own address. Such a request has no time limit. */
   answer(request: IncomingMessage, response: ServerResponse): void;
 }

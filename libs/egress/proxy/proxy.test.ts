@@ -11,7 +11,7 @@ import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { scratchDirectory } from '#testing';
 import { Authority, connectingBy, Egress, SandboxProxy } from '../index.ts';
-import { Swap } from '../secrets/replacer.ts';
+import { Replacer } from '../secrets/replacer.ts';
 
 const SECRET = { placeholder: 'PLACEHOLDER_1', value: 'real"secret/$&value', header: true, body: false };
 const authority = new Authority();
@@ -162,7 +162,7 @@ test('a body too long to search arrives whole', async () => {
 });
 
 test('a secret is found wherever a stream is cut', async () => {
-  const swap = new Swap([
+  const swap = new Replacer([
     ['abcab', '1'],
     ['abcabcd', '2'],
     ['bx', '3'],
@@ -177,9 +177,9 @@ test('a secret is found wherever a stream is cut', async () => {
 
 test('in a tunnel, neither another Host nor a server that cannot be verified is given a request', async () => {
   const { curl, refusals } = await proxied({ secrets: [SECRET] });
-  const { host, seen } = await site(undefined, new Authority().issue('127.0.0.1'));
+  const { host, seen } = await site(undefined, await new Authority().issue('127.0.0.1'));
   const trusted = join(scratchDirectory(), 'ca.pem');
-  writeFileSync(trusted, authority.certificate);
+  writeFileSync(trusted, await authority.certificate());
   const request = ['--cacert', trusted, '-H', 'x-key: PLACEHOLDER_1', `https://${host}/`];
   expect(await curl('-H', 'Host: other.test', ...request)).toContain('named another Host');
   expect(await curl('--request-target', 'https://other.test/', ...request)).toContain('does not name one valid host');

@@ -10,8 +10,8 @@ import { byteScrubber, isDistinct } from '../secrets/scrubbers.ts';
 import type { Authority } from './authority.ts';
 import { forward } from './forward.ts';
 import { Injection } from './injection.ts';
-import { Link } from './connection.ts';
-import { headersOf, headOf, originOf, refuseConnection, Refused, refuseRequest, without } from './messages.ts';
+import { ProxyConnection } from './connection.ts';
+import { headersOf, headOf, originOf, denyConnection, DeniedError, denyRequest, without } from './messages.ts';
 import type { Refusal, Rules, Warden } from './policy.ts';
 import { relayWebSocket } from './websocket.ts';
 
@@ -23,35 +23,42 @@ const NO_HOST: Refusal = {
   reason: 'The request does not name one valid host. Send CONNECT host:port, or a whole URL.',
 };
 
-export type ProxyConnection = Pick<Link, 'review' | 'close'>;
-
 function splice(client: Duplex, server: Duplex): void {
   client.pipe(server).pipe(client);
   server.once('close', () => client.end(() => client.destroy()));
 }
 
 /** Where a request goes, and its path and query as they were written. */
-function destinationOf({ url = '' }: IncomingMessage, { tunnel }: Link): { origin: URL; target: string } | null {
+function destinationOf(
+  { url = '' }: IncomingMessage,
+  { tunnel }: ProxyConnection,
+): { origin: URL; target: string } | null {
   if (tunnel) return url.startsWith('/') ? { origin: tunnel, target: url } : null;
   const [, start = '', rest = ''] = /^(\w+:\/\/[^/?#\\]+)([/?].*)?$/.exec(url) ?? [];
   const origin = originOf(start);
   return origin && { origin, target: rest.startsWith('/') ? rest : `/${rest}` };
 }
 
-function injectionFor(request: IncomingMessage, link: Link, origin: URL, target: string, rules: Rules): Injection {
+function injectionFor(
+  request: IncomingMessage,
+  connection: ProxyConnection,
+  origin: URL,
+  target: string,
+  rules: Rules,
+): Injection {
   const { host = origin.host } = request.headers;
-  if (link.tunnel && originOf(`${origin.protocol}//${host}`)?.hostname !== origin.hostname) {
-    throw new Refused({ cause: 'request', reason: `A request in a tunnel to ${origin.host} named another Host.` });
+  if (connection.tunnel && originOf(`${origin.protocol}//${host}`)?.hostname !== origin.hostname) {
+    throw new DeniedError({ cause: 'request', reason: `A request in a tunnel to ${origin.host} named another Host.` });
   }
   const treatment = rules.treat(origin, request.method ?? '', target);
-  if ('reason' in treatment) throw new Refused(treatment);
+  if ('reason' in treatment) throw new DeniedError(treatment);
   return new Injection(treatment);
 }
 
-/** An HTTP proxy that listens nowhere: it is handed each connection, along with whoever answers for it. */
+/** An HTTP proxy with no listener of its own. It is handed each connection, along with the policy of its sandbox. */
 export class SandboxProxy {
-  readonly #links = new WeakMap<Duplex, Link>();
-  /** Only its parser is used. It would close a connection between requests sooner than clients of a proxy expect. */
+  readonly #connections = new WeakMap<Duplex, ProxyConnection>();
+  /** Only its parser is used. Its keep-alive timeout is off, because clients expect a proxy to wait longer between requests. */
   readonly #http = createServer({ maxHeaderSize: MAX_HEADER_BYTES, keepAliveTimeout: 0, requireHostHeader: false });
 
   constructor(
@@ -59,128 +66,129 @@ export class SandboxProxy {
     private readonly authority: Authority,
     private readonly idleMs: number,
   ) {
-    const inTurn = (socket: Duplex, serve: (link: Link) => Promise<void>): void => {
-      const link = this.#links.get(socket);
-      link?.inTurn(() => serve(link));
+    const enqueue = (socket: Duplex, serve: (connection: ProxyConnection) => Promise<void>): void => {
+      const connection = this.#connections.get(socket);
+      connection?.enqueue(() => serve(connection));
     };
     this.#http.on('request', (request, response) => {
-      inTurn(request.socket, (link) => this.#request(link, request, response));
+      enqueue(request.socket, (connection) => this.#request(connection, request, response));
     });
     this.#http.on('connect', (request, socket, head) => {
       socket.unshift(head);
-      inTurn(socket, (link) => this.#connect(link, request, socket));
+      enqueue(socket, (connection) => this.#connect(connection, request, socket));
     });
     this.#http.on('upgrade', (request, socket, head) => {
       socket.unshift(head);
-      inTurn(socket, (link) => this.#upgrade(link, request, socket));
+      enqueue(socket, (connection) => this.#upgrade(connection, request, socket));
     });
   }
 
   accept(socket: Socket, warden: Warden): ProxyConnection {
-    const link = new Link(socket, warden, this.egress);
-    socket.setTimeout(this.idleMs).on('timeout', () => link.close());
-    this.#read(link, socket);
-    return link;
+    const connection = new ProxyConnection(socket, warden, this.egress);
+    socket.setTimeout(this.idleMs).on('timeout', () => connection.close());
+    this.#read(connection, socket);
+    return connection;
   }
 
   turnAway(socket: Socket, refusal: Refusal): void {
-    refuseConnection(
-      socket.on('error', () => socket.destroy()),
-      refusal,
-    );
+    socket.on('error', () => socket.destroy());
+    denyConnection(socket, refusal);
   }
 
-  #read(link: Link, socket: Duplex): void {
-    this.#links.set(socket, link);
+  #read(connection: ProxyConnection, socket: Duplex): void {
+    this.#connections.set(socket, connection);
     this.#http.emit('connection', socket);
     socket.resume();
   }
 
-  async #request(link: Link, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (!link.tunnel && request.url?.startsWith('/')) return this.#local(link, request, response);
-    const destination = destinationOf(request, link);
-    if (!destination) return refuseRequest(response, NO_HOST);
+  async #request(connection: ProxyConnection, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (!connection.tunnel && request.url?.startsWith('/')) return this.#local(connection, request, response);
+    const destination = destinationOf(request, connection);
+    if (!destination) return denyRequest(response, NO_HOST);
     const { origin, target } = destination;
     try {
-      const { rules, route } = await link.admit(origin, 'requests');
-      const injection = injectionFor(request, link, origin, target, rules);
+      const { rules, route } = await connection.admit(origin, 'requests');
+      const injection = injectionFor(request, connection, origin, target, rules);
       const confidential = origin.protocol === 'https:' || route.private;
-      await forward(request, response, { origin, target, injection, confidential, agent: link.agentFor(route) });
+      await forward(request, response, { origin, target, injection, confidential, agent: connection.agentFor(route) });
     } catch (error) {
-      // A client takes a dropped connection for one that had gone stale, and knows whether it may try again.
+      // A reset is passed on. The client then assumes a stale connection, and decides for itself whether to retry.
       const dropped = (error as NodeJS.ErrnoException).code === 'ECONNRESET';
-      if (dropped || response.headersSent) link.close();
-      else refuseRequest(response, link.report(origin, error));
+      if (dropped || response.headersSent) connection.close();
+      else denyRequest(response, connection.report(origin, error));
     }
   }
 
-  async #local(link: Link, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async #local(connection: ProxyConnection, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { socket } = request;
     const answered = once(response, 'close');
     socket.setTimeout(0);
-    link.warden.answer(request, response);
+    connection.warden.answer(request, response);
     await answered;
     socket.setTimeout(this.idleMs);
   }
 
-  async #connect(link: Link, { url = '' }: IncomingMessage, socket: Duplex): Promise<void> {
-    const origin = !link.tunnel && /^[^/?#@\\]+:\d+$/.test(url) ? originOf(`https://${url}`) : null;
-    if (!origin) return refuseConnection(socket, NO_HOST);
+  async #connect(connection: ProxyConnection, { url = '' }: IncomingMessage, socket: Duplex): Promise<void> {
+    const origin = !connection.tunnel && /^[^/?#@\\]+:\d+$/.test(url) ? originOf(`https://${url}`) : null;
+    if (!origin) return denyConnection(socket, NO_HOST);
     let established = false;
     try {
-      const { rules, route } = await link.admit(origin, 'requests');
-      const server = rules.intercepts(origin) || rules.refusalOf(origin) ? null : await link.dial(route);
+      const { rules, route } = await connection.admit(origin, 'requests');
+      const server = rules.intercepts(origin) || rules.refusalOf(origin) ? null : await connection.dial(route);
       socket.write(ESTABLISHED);
       established = true;
-      if (!server && (await this.#intercept(link, origin, socket))) return;
-      splice(socket, server ?? (await link.dial((await link.admit(origin, 'bytes')).route)));
+      if (!server && (await this.#intercept(connection, origin, socket))) return;
+      splice(socket, server ?? (await connection.dial((await connection.admit(origin, 'bytes')).route)));
     } catch (error) {
-      const refusal = link.report(origin, error);
-      if (established) link.close();
-      else refuseConnection(socket, refusal);
+      const refusal = connection.report(origin, error);
+      if (established) connection.close();
+      else denyConnection(socket, refusal);
     }
   }
 
-  /** False if the client speaks neither TLS nor HTTP. */
-  async #intercept(link: Link, origin: URL, socket: Duplex): Promise<boolean> {
-    const first = once(socket, 'data', { signal: link.closed });
+  /** Starts to read the requests in a tunnel. Resolves to false if the client speaks neither TLS nor HTTP. */
+  async #intercept(connection: ProxyConnection, origin: URL, socket: Duplex): Promise<boolean> {
+    const first = once(socket, 'data', { signal: connection.closed });
     socket.once('data', () => socket.pause()).resume();
     const [start] = (await first) as [Buffer];
     socket.unshift(start);
     if (start[0] === TLS_HANDSHAKE) {
-      link.tunnel = origin;
-      const secureContext = this.authority.contextFor(hostOf(origin));
-      const secure = link.own(new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] }));
-      secure.once('close', () => link.close());
-      this.#read(link, secure);
+      connection.tunnel = origin;
+      const secureContext = await this.authority.contextFor(hostOf(origin));
+      connection.closed.throwIfAborted();
+      const secure = connection.track(
+        new TLSSocket(socket, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] }),
+      );
+      secure.once('close', () => connection.close());
+      this.#read(connection, secure);
     } else if (/^[A-Z]{3,10} \//.test(start.toString('latin1', 0, 12))) {
-      link.tunnel = new URL(`http://${origin.hostname}:${portOf(origin)}`);
-      this.#read(link, socket);
+      connection.tunnel = new URL(`http://${origin.hostname}:${portOf(origin)}`);
+      this.#read(connection, socket);
     }
-    return link.tunnel !== null;
+    return connection.tunnel !== null;
   }
 
   /** A WebSocket is given no secret. Any other upgrade is declined. */
-  async #upgrade(link: Link, request: IncomingMessage, socket: Duplex): Promise<void> {
+  async #upgrade(connection: ProxyConnection, request: IncomingMessage, socket: Duplex): Promise<void> {
     const { method, url, headers } = request;
     if (headers.upgrade?.toLowerCase() !== 'websocket') {
       socket.unshift(headOf(`${method} ${url} HTTP/1.1`, without(headersOf(request), /^upgrade$/i)));
-      return this.#read(link, socket);
+      return this.#read(connection, socket);
     }
-    const destination = destinationOf(request, link);
-    if (!destination) return refuseConnection(socket, NO_HOST);
+    const destination = destinationOf(request, connection);
+    if (!destination) return denyConnection(socket, NO_HOST);
     const { origin, target } = destination;
     try {
-      const { rules, route } = await link.admit(origin, 'bytes');
+      const { rules, route } = await connection.admit(origin, 'bytes');
       const scrubber = byteScrubber(rules.secretsAt(origin).filter(isDistinct));
-      const server = await link.connect(route);
+      const server = await connection.connect(route);
       if (!scrubber.isEmpty)
         return relayWebSocket(request, new URL(origin.origin + target), { client: socket, server }, scrubber);
       const passed = without(headersOf(request), /^(host|proxy-.*)$/i);
       server.write(headOf(`${method} ${target} HTTP/1.1`, [['Host', origin.host], ...passed]));
       splice(socket, server);
     } catch (error) {
-      refuseConnection(socket, link.report(origin, error));
+      denyConnection(socket, connection.report(origin, error));
     }
   }
 }

@@ -1,9 +1,10 @@
-// A WebSocket to a host that knows a secret. Its frames may be compressed or split, so both ends are spoken to here.
+// Relays a WebSocket to a host that knows a secret. Frames may be compressed or split, so the proxy decodes whole
+// messages, and scrubs those from the host.
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { WebSocket, WebSocketServer } from 'ws';
-import { endToEnd, headOf, without } from './messages.ts';
-import type { Swap } from '../secrets/replacer.ts';
+import { endToEnd, without } from './messages.ts';
+import type { Replacer } from '../secrets/replacer.ts';
 
 const OPTIONS = { perMessageDeflate: false, maxPayload: 16 * 1024 * 1024 };
 /** These codes report how a connection ended, and cannot be sent. */
@@ -32,26 +33,24 @@ interface Ends {
 }
 
 /** @param url Only names the request. `server` is connected already, with TLS if that is needed. */
-export function relayWebSocket(request: IncomingMessage, url: URL, { client, server }: Ends, scrubber: Swap): void {
+export function relayWebSocket(request: IncomingMessage, url: URL, { client, server }: Ends, scrubber: Replacer): void {
   const protocols = request.headers['sec-websocket-protocol']?.split(/\s*,\s*/) ?? [];
   const headers = { ...Object.fromEntries(without(endToEnd(request), /^sec-websocket-/i)), Host: url.host };
-  const far = new WebSocket(url, protocols, { ...OPTIONS, headers, createConnection: () => server });
-  far.on('error', () => client.end());
-  far.on('unexpected-response', (_request, { statusCode, statusMessage }) => {
+  const toServer = new WebSocket(url, protocols, { ...OPTIONS, headers, createConnection: () => server });
+  toServer.on('error', () => client.end());
+  toServer.on('unexpected-response', (_request, { statusCode, statusMessage }) => {
     const status = scrubber.apply(`HTTP/1.1 ${statusCode} ${statusMessage}`);
-    client.end(
-      headOf(status, [
-        ['Content-Length', '0'],
-        ['Connection', 'close'],
-      ]),
-      () => client.destroy(),
-    );
+    client.end(`${status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n`, 'latin1', () => client.destroy());
   });
-  far.on('open', () => {
-    const near = new WebSocketServer({ ...OPTIONS, noServer: true, handleProtocols: () => far.protocol || false });
-    near.handleUpgrade(request, client, Buffer.alloc(0), (socket) => {
-      pass(socket, far, (bytes) => bytes);
-      pass(far, socket, (bytes) => scrubber.bytes(bytes));
+  toServer.on('open', () => {
+    const acceptor = new WebSocketServer({
+      ...OPTIONS,
+      noServer: true,
+      handleProtocols: () => toServer.protocol || false,
+    });
+    acceptor.handleUpgrade(request, client, Buffer.alloc(0), (socket) => {
+      pass(socket, toServer, (bytes) => bytes);
+      pass(toServer, socket, (bytes) => scrubber.bytes(bytes));
     });
   });
 }

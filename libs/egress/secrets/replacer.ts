@@ -1,6 +1,6 @@
 import { Transform } from 'node:stream';
 
-/** A regular expression cannot hold a long secret, so it finds only the starts. */
+/** A regular expression cannot hold a long secret, so it matches only the first characters of each. */
 const START_CHARS = 64;
 
 const escaped = (text: string): string => text.replaceAll(/[\\^$.*+?()[\]{}|]/g, String.raw`\$&`);
@@ -8,8 +8,8 @@ const escaped = (text: string): string => text.replaceAll(/[\\^$.*+?()[\]{}|]/g,
 /** The bytes of a text, one to a character, which is how Node holds headers. */
 export const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
 
-/** Replaces several strings in one pass, so that nothing it puts in is replaced again. For bytes, all are `asBytes`. */
-export class Swap {
+/** Replaces several strings in one pass, so that no replacement is replaced again. To work on bytes, give it `asBytes` strings. */
+export class Replacer {
   readonly #pairs: Map<string, string>;
   readonly #pattern: RegExp;
   readonly #longestFirst: string[];
@@ -35,13 +35,13 @@ export class Swap {
     return result + text.slice(end);
   }
 
-  /** @param whole If the bytes were cut off, an end that could be the start of a match is dropped. */
+  /** @param whole If the bytes were cut off, a tail that could be the start of a match is dropped. */
   bytes(bytes: Buffer, whole = true): Buffer {
     const text = bytes.toString('latin1');
     return Buffer.from(this.apply(whole ? text : text.slice(0, this.#settledLength(text))), 'latin1');
   }
 
-  /** It holds back only an end that could be the start of a match, so a stream of events is not delayed. */
+  /** The stream holds back only an end that could be the start of a match, so a stream of events is not delayed. */
   stream(): Transform {
     let held = '';
     const bytes = (text: string): Buffer => Buffer.from(this.apply(text), 'latin1');

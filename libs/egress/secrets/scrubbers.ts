@@ -1,5 +1,5 @@
-// The forms in which a server may give back a secret that it was sent. Whatever sends a secret asks here what to look for.
-import { asBytes, Swap } from './replacer.ts';
+// A server may echo a secret in many encodings. Everything that sends a secret gets its scrubber from here.
+import { asBytes, Replacer } from './replacer.ts';
 
 /** A shorter text turns up in downloads by chance. */
 const DISTINCT_LENGTH = 8;
@@ -22,7 +22,7 @@ function partsOf(secret: string): string[] {
   return [...new Set([secret, trimmed, ...parts])];
 }
 
-/** As JavaScript, Python, PHP, Go, Gson and .NET write it, and as JSON within JSON. */
+/** The text as JavaScript, Python, PHP, Go, Gson and .NET write it in JSON, and as JSON within JSON. */
 function jsonForms(text: string): string[] {
   const json = inJson(text);
   const escaping = (chars: RegExp): string => json.replaceAll(chars, (char) => `\\u${hex(char, 4)}`);
@@ -78,8 +78,8 @@ const pairsOf = (secrets: Hidden): [string, string][] =>
   secrets.flatMap(({ value, placeholder }) => formsOf(value).map((form): [string, string] => [form, placeholder]));
 
 /** Turns every form of each secret into its placeholder, in decoded text. */
-export const textScrubber = (secrets: Hidden): Swap => new Swap(pairsOf(secrets));
+export const textScrubber = (secrets: Hidden): Replacer => new Replacer(pairsOf(secrets));
 
-/** The same for bytes. `exact` pairs count before any form. */
-export const byteScrubber = (secrets: Hidden, exact: Iterable<[string, string]> = []): Swap =>
-  new Swap([...pairsOf(secrets).map(([form, placeholder]) => [asBytes(form), placeholder] as const), ...exact]);
+/** The same for bytes. A pair in `exact` takes precedence over a secret's forms. */
+export const byteScrubber = (secrets: Hidden, exact: Iterable<[string, string]> = []): Replacer =>
+  new Replacer([...pairsOf(secrets).map(([form, placeholder]) => [asBytes(form), placeholder] as const), ...exact]);
