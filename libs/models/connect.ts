@@ -9,7 +9,7 @@ import { failed, Failure, failureOf } from './providers/failure.ts';
 import { callOptions } from './prompt/prompt.ts';
 import { Reply } from './reply.ts';
 
-/** Opens and loads nothing, so it can be called for every turn. */
+/** This opens no connection and loads no SDK, so it can be called for every turn. */
 export function connectModel(model: ResolvedModel, connection: Connection): Model {
   if (!model.provider) return demoModel;
   return { info: model.info, request: (request, options) => attempt(model, connection, request, options) };
@@ -27,15 +27,15 @@ async function attempt(
   { signal, onDelta }: Parameters<Model['request']>[1],
 ): Promise<Attempt> {
   const { provider, route, sources } = model;
-  const exchange = new Exchange(route, connection);
+  const http = new Exchange(route, connection);
   let reply: Reply | undefined;
-  signal.addEventListener('abort', exchange.close);
+  signal.addEventListener('abort', http.close);
   try {
     const dialect = await dialectOf(route.dialect);
     signal.throwIfAborted();
     reply = new Reply(dialect, onDelta);
     const { stream } = await dialect
-      .open({ baseURL: route.baseURL, apiKey: PLACEHOLDER_KEY, fetch: exchange.fetch }, route)
+      .open({ baseURL: route.baseURL, apiKey: PLACEHOLDER_KEY, fetch: http.fetch }, route)
       .doStream({ ...callOptions(request, model, dialect), includeRawChunks: true });
     for await (const event of stream) {
       signal.throwIfAborted();
@@ -49,16 +49,16 @@ async function attempt(
   } catch (error) {
     const usage = reply?.usage ?? null;
     if (signal.aborted) return { kind: 'aborted', usage };
-    return { ...failed(reasonFor(error, exchange), provider.name, exchange.secrets), usage };
+    return { ...failed(reasonFor(error, http), provider.name, http.secrets), usage };
   } finally {
-    signal.removeEventListener('abort', exchange.close);
-    exchange.close();
+    signal.removeEventListener('abort', http.close);
+    http.close();
   }
 }
 
-function reasonFor(error: unknown, exchange: Exchange): Failure {
+function reasonFor(error: unknown, http: Exchange): Failure {
   // An error event says more than the broken connection that often follows it.
   if (error instanceof Failure && error.cause !== 'unavailable') return error;
-  if (exchange.sent) return exchange.failure ?? failureOf(error);
+  if (http.sent) return http.failure ?? failureOf(error);
   return new Failure('rejected', `its format cannot express it: ${messageOf(error)}`);
 }

@@ -9,8 +9,7 @@ export {
   type ServedModel,
 } from './catalog/catalog.ts';
 export { readListing } from './catalog/listing.ts';
-export type { ProviderConfig } from './providers/provider.ts';
-export { addressOf, schemaRulesOf } from './providers/route.ts';
+export { addressOf, schemaRulesOf, type ProviderConfig } from './providers/route.ts';
 export { connectModel, preloadProviders } from './connect.ts';
 export { type Connection } from './http/request.ts';
 export { adaptSchema } from './prompt/schemas.ts';

@@ -23,7 +23,7 @@ interface Draft {
   index?: number;
 }
 
-/** Gathers a stream's events into a reply. */
+/** Builds a reply from a stream's events. */
 export class Reply {
   usage: Usage | null = null;
   /** Null until the provider has properly ended the stream. */

@@ -28,7 +28,7 @@ export function endingOf(
   throw new Failure('invalid_reply', said);
 }
 
-/** Only Anthropic has categories. For the others, their own word for the reason is all there is to tell. */
+/** Only Anthropic has categories. For other providers, the explanation quotes their finish reason. */
 function refusal(raw: string, details: unknown): Ending {
   const given = at(details, 'category');
   const category = RefusalCategory.safeParse(given).data ?? null;

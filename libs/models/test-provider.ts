@@ -1,17 +1,17 @@
-// Trying a provider as a turn would use it. Many refuse only the second request, which carries a call and its result.
+// Tests a provider as a turn would use it. Many providers refuse only the second request, which carries a call and its result.
 import type { Attempt, Message, ModelRequest } from '#agent';
 import { shorten, withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
 import type { Access } from './http/authorized.ts';
 import { resolved, type ServedModel } from './catalog/catalog.ts';
 import { connectModel } from './connect.ts';
 import { readListing } from './catalog/listing.ts';
-import type { ProviderConfig } from './providers/provider.ts';
+import type { ProviderConfig } from './providers/route.ts';
 
 // A local server may first have to load the model, and a model may think before it answers.
 const LISTING_MS = 45_000;
 const REQUESTS_MS = 120_000;
 const MAX_OUTPUT_TOKENS = 4096;
-/** The default agent's prompt and tools, and a few steps of work. */
+/** A smaller window does not hold the default agent's prompt and tools and a few steps of work. */
 const LEAST_ROOMY_WINDOW = 16_000;
 
 const TOOL = {

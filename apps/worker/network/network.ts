@@ -17,6 +17,7 @@ import { FRESH_MS, SessionNetwork, type Tally } from './session-network.ts';
 import { lend, takeBack, variablesFor, type Variables } from './variables.ts';
 import { fetchPage } from './web-fetch.ts';
 
+const WARM_UP_MS = 250;
 const MAX_REMEMBERED = 10_000;
 /** So that one tenant's sessions cannot use up the worker's descriptors. */
 const SESSIONS_WORTH_A_TENANT = 8;
@@ -56,6 +57,8 @@ export class Network implements OnApplicationShutdown {
     const roots = extraRoots();
     const caPem = async () => [await authority.certificate(), ...roots].map((pem) => `${pem.trim()}\n`).join('');
     sandboxes.serveNetwork((socket, owner) => this.accept(socket, owner), { caPem });
+    // The certificate library loads just after start-up, so that neither start-up nor the first command waits for it.
+    setTimeout(() => void caPem().catch(() => undefined), WARM_UP_MS).unref();
     // What is open stays open through an outage of the database; a new connection waits for its end.
     const review = (): void => this.connected.forEach((session) => void session.review().catch(() => undefined));
     this.reviews = setInterval(review, FRESH_MS);

@@ -10,7 +10,7 @@ const SERVER_DAYS = 30;
 
 const newKeys = () => subtle.generateKey({ name: 'ECDSA', namedCurve: 'P-256' }, true, ['sign', 'verify']);
 
-/** The library takes a third of a second to load, so a worker loads it for its first sandbox and not when it starts. */
+/** The library takes about 0.2 s to load, so it is imported here and not when the process starts. */
 async function createRoot() {
   await import('reflect-metadata');
   const x509 = await import('@peculiar/x509');

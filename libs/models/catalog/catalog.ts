@@ -2,8 +2,7 @@ import type { ModelInfo } from '#agent';
 import { shorten, type ApiFormat, type AvailableModel, type ProviderModel } from '#protocol';
 import { DEMO } from './demo.ts';
 import { factsOf, reportedOn, type Facts } from './facts.ts';
-import type { ProviderConfig } from '../providers/provider.ts';
-import { FORMAT_OF, routeOf, type Route } from '../providers/route.ts';
+import { FORMAT_OF, routeOf, type ProviderConfig, type Route } from '../providers/route.ts';
 
 export interface ServedModel extends Pick<Facts, 'sources' | 'deprecated'> {
   ok: true;
@@ -62,7 +61,7 @@ export function resolveModel(ref: string, providers: readonly ProviderConfig[], 
   return { ok: false, message: `Several providers could serve ${quoted}. Name one of ${choices}.` };
 }
 
-/** The default comes first. */
+/** The default model comes first. */
 export function listModels(providers: readonly ProviderConfig[], { demo }: CatalogOptions): AvailableModel[] {
   const real = visibleProviders(providers).flatMap((provider) =>
     provider.models

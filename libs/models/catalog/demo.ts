@@ -102,7 +102,7 @@ function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; ste
   const tour = tourOf(file);
   const has = (tool: string): boolean => tools.some(({ name }) => name === tool);
 
-  // Going through the tour again with the results so far shows where it stands.
+  // Replay the tour against the results so far, to find the next step.
   const results = resultsOf(messages.slice(start + 1));
   const sentences = results.length === 0 ? [INTRODUCTION, 'The tools that I call on this short tour are real.'] : [];
   let fileExists = false;
@@ -125,7 +125,7 @@ function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; ste
   return { sentences: [...sentences, 'That ends the tour.', FAREWELL] };
 }
 
-/** Another model's results are no part of a tour. A message after a call that went well only steers, and the tour goes on. */
+/** A new tour starts after another model's results. A user message after a successful call does not start one. */
 function startsTour(message: Message, previous: Message | undefined): boolean {
   if (message.role === 'assistant') return !message.parts.some(({ type }) => type === 'call');
   if (message.role === 'tool')
@@ -140,7 +140,7 @@ function resultsOf(messages: readonly Message[]): CallResult[] {
 const wordsOf = ({ parts }: CallResult): string =>
   parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(' ');
 
-/** A result does not say whether the call was denied or failed, but its words do. */
+/** A result does not say whether the call was denied or failed, but its text does. */
 function setback(result: CallResult): string {
   const quote = shorten(wordsOf(result).replace(/\s+/g, ' ').trim(), MAX_QUOTE_CHARS);
   return `The ${result.name} call did not go through${quote ? `: "${quote}"` : '.'}`;

@@ -1,4 +1,4 @@
-// A model's window, output cap and price: what was typed, else what its provider reports, else the catalogue's.
+// A model's window, output cap and price: what a user entered, else what its provider reports, else what is known of it.
 import type { ModelInfo } from '#agent';
 import {
   PROVIDER_TYPES,
@@ -19,7 +19,7 @@ export interface Facts extends Pick<ModelInfo, 'contextWindow' | 'maxOutputToken
   deprecated: boolean;
 }
 
-// Too small a window only compacts early. Too large a one makes some servers drop the start of the input in silence.
+// Too small a window only compacts early. Too large a one makes some servers drop the start of the input silently.
 const DEFAULT_WINDOWS: Partial<Record<ProviderType, number>> = {
   anthropic: 200_000,
   ollama: 4096,
@@ -36,10 +36,10 @@ export function reportedOn(reported: ReportedModels, id: string): ReportedModel 
   return (key && reported[key]) || {};
 }
 
-function firstOf<T>(...[typed, provider, catalogue]: (T | undefined)[]): [T | undefined, FactSource] {
+function firstOf<T>(...[typed, provider, known]: (T | undefined)[]): [T | undefined, FactSource] {
   if (typed !== undefined) return [typed, 'typed'];
   if (provider !== undefined) return [provider, 'provider'];
-  return [catalogue, catalogue === undefined ? 'default' : 'catalogue'];
+  return [known, known === undefined ? 'default' : 'catalogue'];
 }
 
 export function factsOf(route: Route, typed: ProviderModel, reported: ReportedModel): Facts {

@@ -1,4 +1,5 @@
-// Asking a provider which models it serves, and what it knows of them.
+// Asks a provider which models it serves, and what it knows of them.
+import { readStart } from '#egress';
 import {
   at,
   listAt,
@@ -10,10 +11,8 @@ import {
   type ReportedModels,
 } from '#protocol';
 import { Authorized, type Access } from '../http/authorized.ts';
-import { readStart } from '../http/body.ts';
 import { explain, Failure, failureOf, httpFailure } from '../providers/failure.ts';
-import type { ProviderConfig } from '../providers/provider.ts';
-import { routeOf, type Route } from '../providers/route.ts';
+import { routeOf, type ProviderConfig, type Route } from '../providers/route.ts';
 import { reportedOn } from './facts.ts';
 
 const MAX_LISTING_BYTES = 8 * 2 ** 20;
@@ -51,7 +50,7 @@ export async function readListing(
       body: JSON.stringify(body),
       signal,
     });
-    const text = await readStart(response, MAX_LISTING_BYTES);
+    const text = (await readStart(response.body, MAX_LISTING_BYTES)).bytes.toString();
     if (NO_SUCH_ROUTE.has(response.status)) return undefined;
     if (!response.ok) throw httpFailure(response.status, response.headers, text);
     const parsed = parseJson(text);
@@ -127,31 +126,24 @@ const OUTPUT_FIELDS = [
 
 const { base_model: BaseModel, context_window: Window, max_output_tokens: Output } = ProviderModel.shape;
 
-/** A figure that nobody could have typed is left out, like one that is missing. */
+/** A figure that the API would refuse from a user is left out, like one that is missing. */
 function factsIn(entry: unknown): ReportedModel {
-  const values = (fields: string[]): unknown[] => fields.map((field) => at(entry, ...field.split('.')));
-  // To others than Anthropic, max_tokens may be the whole window.
+  const firstValid = (fields: string[], schema: typeof Window): number | undefined =>
+    fields.map((field) => schema.safeParse(at(entry, ...field.split('.'))).data).find(Boolean);
+  // Only in Anthropic's listing is max_tokens sure to mean the output. Elsewhere it may be the whole window.
   const outputFields = at(entry, 'type') === 'model' ? ['max_tokens', ...OUTPUT_FIELDS] : OUTPUT_FIELDS;
   return defined({
     base_model: at(entry, 'object') === 'deployment' ? BaseModel.safeParse(at(entry, 'model')).data : undefined,
-    context_window: values(WINDOW_FIELDS)
-      .map((value) => Window.safeParse(value).data)
-      .find(Boolean),
-    max_output_tokens: values(outputFields)
-      .map((value) => Output.safeParse(value).data)
-      .find(Boolean),
+    context_window: firstValid(WINDOW_FIELDS, Window),
+    max_output_tokens: firstValid(outputFields, Output),
     price: priceIn(at(entry, 'pricing')),
   });
 }
 
-/** OpenRouter's, which are dollars a token, in strings. */
+/** Reads OpenRouter's prices, which are strings in dollars per token. */
 function priceIn(pricing: unknown): Price | undefined {
-  const [input, output, cache_read, cache_write] = [
-    'prompt',
-    'completion',
-    'input_cache_read',
-    'input_cache_write',
-  ].map((field) => {
+  const fields = ['prompt', 'completion', 'input_cache_read', 'input_cache_write'];
+  const [input, output, cache_read, cache_write] = fields.map((field) => {
     const rate = at(pricing, field);
     return typeof rate === 'string' && rate !== '' ? Math.round(Number(rate) * 1e15) / 1e9 : undefined;
   });
@@ -173,7 +165,7 @@ async function addLlamaCpp(all: Map<string, ReportedModel>, root: string, ask: A
 }
 
 /**
- * Ollama drops the start of a longer input in silence. Its window is a setting of the server, not the model's own, and
+ * Ollama silently drops the start of an input that overflows. Its window is a setting of the server, not the model's own, and
  * shows only while the model is loaded. So a model whose window is not known yet is loaded.
  */
 async function addOllama(

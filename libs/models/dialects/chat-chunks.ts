@@ -29,7 +29,7 @@ class CallNumbers {
   readonly #latest = new Map<unknown, number>();
   #count = 0;
 
-  /** A piece starts a call if it has a name and a new id, or a name and nothing else to tell it by. */
+  /** A piece starts a call if it has a name and a new id, or a name and neither an id nor an index. */
   of(piece: Record<string, unknown>): number {
     const index = piece.index ?? null;
     const id = piece.id ? JSON.stringify([index, piece.id]) : null;

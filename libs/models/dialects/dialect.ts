@@ -21,7 +21,7 @@ export interface Dialect {
   imagesInResults: boolean;
   /** Mistral's models take only call ids of nine letters and digits, on whichever server they run. */
   shortCallIds?: true;
-  /** An assistant message as the model takes it back. The parts hold nothing of another origin. */
+  /** Prepares an earlier assistant message to be sent back. Other models' opaque data has already been removed from it. */
   replay(parts: AssistantPart[], route: Route): AssistantPart[];
   /** Adds the options for caching and effort. */
   tune(call: LanguageModelV3CallOptions, request: ModelRequest, route: Route): LanguageModelV3CallOptions;
@@ -31,6 +31,6 @@ export interface Dialect {
   earlyUsage?(event: unknown): Usage | null;
   /** Reads the provider's own report of usage, where the SDK misses a part of it. */
   finalUsage?(raw: unknown): Usage | null;
-  /** What must go back with the reply, and belongs to no one part of it. It is stored with the first. */
+  /** Metadata that must be sent back with the reply but belongs to no single part. It is stored with the first part. */
   carried?(metadata: SharedV3ProviderMetadata | undefined): SharedV3ProviderMetadata | undefined;
 }

@@ -4,11 +4,11 @@ import { at } from '#protocol';
 import type { Dialect } from './dialect.ts';
 import { regularResponses } from './response-events.ts';
 
-// Named by exclusion, so that a deployment's own name for a model counts as one that reasons.
+// This lists the models that cannot reason, so that a deployment's own name for a model counts as one that reasons.
 const CANNOT_REASON = /^(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)/;
 const MIN_OUTPUT_TOKENS = 16;
 
-/** The SDK files what goes back under the name of the service that gave it. */
+/** The SDK stores a part's metadata under the name of the service that sent it. */
 const kept = ({ opaque }: AssistantPart, field: string): unknown =>
   at(opaque, 'openai', field) ?? at(opaque, 'azure', field);
 const itemOf = (part: AssistantPart): unknown => kept(part, 'itemId');

@@ -6,7 +6,7 @@ const FOREIGN_CALL = 'skip_thought_signature_validator';
 
 export const PREDATES_GEMINI_3 = /gemini-[12]\b|gemma/;
 
-/** The SDK files a signature under the name of the service that gave it. */
+/** The SDK stores a signature under the name of the service that gave it. */
 export const isSigned = ({ opaque }: AssistantPart): boolean =>
   ['google', 'vertex'].some((service) => at(opaque, service, 'thoughtSignature'));
 

@@ -25,13 +25,9 @@ function keyHeader({ service, dialect }: Route, key: string): [string, string] {
 }
 
 const stringsIn = (value: unknown): string[] =>
-  typeof value === 'string'
-    ? [value]
-    : typeof value === 'object' && value
-      ? Object.values(value).flatMap(stringsIn)
-      : [];
+  typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(stringsIn);
 
-/** Makes a provider's requests, and knows each secret that an error might echo. */
+/** Adds a provider's credentials to its requests, and collects each secret that an error might echo. */
 export class Authorized {
   readonly secrets: string[];
 

@@ -1,6 +1,6 @@
-import { at, parseJson } from '#protocol';
+import { readStart } from '#egress';
+import { at, isObject, parseJson } from '#protocol';
 import { Authorized, type Access } from './authorized.ts';
-import { merged, readStart } from './body.ts';
 import { Failure, failureOf, httpFailure } from '../providers/failure.ts';
 import type { Route } from '../providers/route.ts';
 
@@ -20,7 +20,7 @@ export class Exchange {
   failure: Failure | null = null;
   sent = false;
   readonly #connection: Connection;
-  readonly #authorized: Authorized;
+  readonly #auth: Authorized;
   readonly #stop = new AbortController();
   readonly #deadline = performance.now() + MAX_STREAM_HOURS * 3_600_000;
   #timer: NodeJS.Timeout | undefined;
@@ -32,12 +32,12 @@ export class Exchange {
     private readonly streamed = true,
   ) {
     this.#connection = connection;
-    this.#authorized = new Authorized(route, connection);
+    this.#auth = new Authorized(route, connection);
   }
 
-  /** What no message may hold. */
+  /** The secrets to scrub from error messages. */
   get secrets(): readonly string[] {
-    return this.#authorized.secrets;
+    return this.#auth.secrets;
   }
 
   /** Every SDK posts a string of JSON to a URL in a string. */
@@ -45,11 +45,11 @@ export class Exchange {
     const { extraBody, firstByteMs } = this.#connection;
     const given = init?.body;
     if (typeof input !== 'string' || typeof given !== 'string') throw new TypeError('A model request must be text');
-    const body = extraBody ? JSON.stringify(merged(JSON.parse(given), extraBody)) : given;
+    const body = extraBody ? JSON.stringify(mergePatch(JSON.parse(given), extraBody)) : given;
     this.sent = true;
-    this.#allow(firstByteMs, `it did not begin to answer within ${firstByteMs / 1000} s`);
+    this.#setTimer(firstByteMs, `it did not begin to answer within ${firstByteMs / 1000} s`);
     try {
-      const response = await this.#authorized.fetch(input, {
+      const response = await this.#auth.fetch(input, {
         method: 'POST',
         headers: init?.headers,
         body,
@@ -59,7 +59,7 @@ export class Exchange {
       if (!response.ok || !response.body || wrongType.test(response.headers.get('content-type') ?? '')) {
         throw await notAStream(response);
       }
-      return new Response(this.#watched(response.body), { headers: [...response.headers] });
+      return new Response(this.#bounded(response.body), { headers: [...response.headers] });
     } catch (error) {
       this.failure ??= failureOf(error);
       throw error;
@@ -72,39 +72,50 @@ export class Exchange {
     this.#stop.abort();
   };
 
-  #watched(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
+  #bounded(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
     const { idleMs } = this.#connection;
     const reader = body.getReader();
     return new ReadableStream({
-      // A break ends the stream and does not fail it, so that the events before the break are still read.
+      // A broken connection closes the stream without an error, so that the events that arrived are still read.
       pull: async (output) => {
         const chunk = await reader.read().catch((error: unknown) => {
           this.failure ??= failureOf(error);
         });
         if (!chunk || chunk.done) return output.close();
         this.#bytes += chunk.value.length;
-        this.#allow(idleMs, `it fell silent for ${idleMs / 1000} s`);
-        if (this.#bytes > MAX_STREAM_MB * 2 ** 20) this.#giveUp(`its stream grew past ${MAX_STREAM_MB} MB`);
-        if (performance.now() > this.#deadline) this.#giveUp(`its stream lasted over ${MAX_STREAM_HOURS} hours`);
+        this.#setTimer(idleMs, `it fell silent for ${idleMs / 1000} s`);
+        if (this.#bytes > MAX_STREAM_MB * 2 ** 20) this.#fail(`its stream grew past ${MAX_STREAM_MB} MB`);
+        if (performance.now() > this.#deadline) this.#fail(`its stream lasted over ${MAX_STREAM_HOURS} hours`);
         output.enqueue(chunk.value);
       },
     });
   }
 
-  #allow(milliseconds: number, otherwise: string): void {
+  #setTimer(milliseconds: number, reason: string): void {
     clearTimeout(this.#timer);
-    if (!this.#stop.signal.aborted) this.#timer = setTimeout(() => this.#giveUp(otherwise), milliseconds);
+    if (!this.#stop.signal.aborted) this.#timer = setTimeout(() => this.#fail(reason), milliseconds);
   }
 
-  #giveUp(reason: string): void {
+  #fail(reason: string): void {
     this.failure ??= new Failure('unavailable', reason);
     this.close();
   }
 }
 
 async function notAStream(response: Response): Promise<Failure> {
-  const text = await readStart(response, MAX_ERROR_BYTES);
+  const text = (await readStart(response.body, MAX_ERROR_BYTES)).bytes.toString();
   if (!response.ok || at(parseJson(text), 'error')) return httpFailure(response.status, response.headers, text);
   const type = response.headers.get('content-type') ?? 'nothing';
   return new Failure('misconfigured', `it answered with ${type} and not with an event stream`, response.status);
+}
+
+/** A JSON merge patch (RFC 7386): objects are merged, a null removes a field, and anything else replaces it. */
+function mergePatch(target: unknown, patch: unknown): unknown {
+  if (!isObject(patch)) return patch;
+  const fields = new Map(Object.entries(isObject(target) ? target : {}));
+  for (const [name, value] of Object.entries(patch)) {
+    if (value === null) fields.delete(name);
+    else fields.set(name, mergePatch(fields.get(name), value));
+  }
+  return Object.fromEntries(fields);
 }

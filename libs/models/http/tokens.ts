@@ -1,16 +1,17 @@
-// Access tokens, for credentials that are not sent themselves.
-import { createHash, sign } from 'node:crypto';
+// Exchanges a service account or an OAuth client's secret for an access token.
+import { createHash, createPrivateKey } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { readStart } from '#egress';
 import { at, parseJson, type ProviderCredentials } from '#protocol';
-import { readStart } from './body.ts';
 import { Failure } from '../providers/failure.ts';
 
 export type TokenCredentials = Exclude<ProviderCredentials, { type: 'aws' }>;
 
 const GOOGLE_SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
 const MAX_REPLY_BYTES = 64 * 1024;
+const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 const HOUR_SECONDS = 3600;
-/** A token is used for this share of its life, so that none expires on its way. */
+/** A token is used for this share of its life, so that it does not expire during a request. */
 const USED_SHARE = 0.8;
 
 const tokens = new LRUCache<string, string>({ max: 1000, ttl: HOUR_SECONDS * 1000 });
@@ -27,9 +28,9 @@ export async function accessToken(
 ): Promise<string> {
   const known = tokens.get(keyOf(credentials));
   if (known) return known;
-  const { url, form } = grantOf(credentials);
+  const { url, form } = await grantOf(credentials);
   const response = await fetch(url, { method: 'POST', body: new URLSearchParams(form), redirect: 'error', signal });
-  const body = parseJson(await readStart(response, MAX_REPLY_BYTES));
+  const body = parseJson((await readStart(response.body, MAX_REPLY_BYTES)).bytes.toString());
   const token = at(body, 'access_token');
   if (!response.ok || typeof token !== 'string' || !/^[!-~]+$/.test(token)) {
     const said = [at(body, 'error'), at(body, 'error_description')].filter((part) => typeof part === 'string');
@@ -41,27 +42,19 @@ export async function accessToken(
   return token;
 }
 
-function grantOf(credentials: TokenCredentials): { url: string; form: Record<string, string> } {
+/** Google's own libraries are not used, since they would bypass the address check and look for ambient credentials. */
+async function grantOf(credentials: TokenCredentials): Promise<{ url: string; form: Record<string, string> }> {
   if (credentials.type === 'oauth_client') {
-    const { token_url, client_id, client_secret, scope } = credentials;
-    return {
-      url: token_url,
-      form: { grant_type: 'client_credentials', client_id, client_secret, ...(scope && { scope }) },
-    };
+    const { token_url: url, client_id, client_secret, scope } = credentials;
+    return { url, form: { grant_type: 'client_credentials', client_id, client_secret, ...(scope && { scope }) } };
   }
-  const form = { grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion: assertionOf(credentials) };
-  return { url: credentials.token_uri, form };
-}
-
-/** Google's own libraries would ask for the token past the address check, and look for ambient credentials. */
-function assertionOf({ client_email, private_key, token_uri }: Extract<TokenCredentials, { type: 'service_account' }>) {
+  const { client_email: iss, private_key, token_uri: url } = credentials;
+  const { SignJWT } = await import('jose/jwt/sign');
   const iat = Math.floor(Date.now() / 1000);
-  const claims = { iss: client_email, scope: GOOGLE_SCOPE, aud: token_uri, iat, exp: iat + HOUR_SECONDS };
-  const signed = [{ alg: 'RS256', typ: 'JWT' }, claims]
-    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
-    .join('.');
+  const jwt = new SignJWT({ iss, scope: GOOGLE_SCOPE, aud: url, iat, exp: iat + HOUR_SECONDS });
   try {
-    return `${signed}.${sign('sha256', Buffer.from(signed), private_key).toString('base64url')}`;
+    const assertion = await jwt.setProtectedHeader({ alg: 'RS256', typ: 'JWT' }).sign(createPrivateKey(private_key));
+    return { url, form: { grant_type: JWT_BEARER, assertion } };
   } catch {
     throw new Failure('misconfigured', "the service account's private_key cannot be read. Give its key file as it is");
   }

@@ -3,11 +3,11 @@ import type { AssistantPart, CallResult, ContentPart, ImagePart, Message, TextPa
 export interface HistoryRules {
   /** The origin of the model that will read the history. */
   origin: string;
-  /** Some providers refuse calls in a request without tools, so they are then told in words. */
+  /** Some providers refuse calls in a request without tools, so the calls are then written out as text. */
   hasTools: boolean;
   imagesInResults: boolean;
   readsPdfs: boolean;
-  /** Some refuse a user's message straight after results, so the assistant is given a word between them. */
+  /** Some refuse a user's message straight after results, so a short assistant message is put between them. */
   userAfterResults: boolean;
   replay(parts: AssistantPart[]): AssistantPart[];
 }

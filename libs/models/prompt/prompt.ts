@@ -13,7 +13,7 @@ import { acceptableHistory } from './history.ts';
 import { isMistral, schemaRulesOf, type Route } from '../providers/route.ts';
 import { adaptSchema } from './schemas.ts';
 
-/** A request in the SDKs' terms. */
+/** Converts a request to the SDKs' call options. */
 export function callOptions(
   asked: ModelRequest,
   { info, route }: ServedModel,
@@ -43,7 +43,7 @@ type Schema = Record<string, unknown>;
 /** Most tools are the same objects in every request. */
 const adaptedSchemas = new WeakMap<Schema, Partial<Record<ProviderType, Schema>>>();
 
-/** One that cannot be adapted goes as it is, for the provider to judge. */
+/** A schema that cannot be adapted is sent as it is, for the provider to judge. */
 function schemaFor(route: Route, schema: Schema): Schema {
   const type = schemaRulesOf(route);
   const known = adaptedSchemas.get(schema) ?? {};
@@ -55,7 +55,7 @@ function schemaFor(route: Route, schema: Schema): Schema {
   return known[type];
 }
 
-/** The same in every request, so that the provider's cache holds. */
+/** The short id is the same in every request, so that the provider's prompt cache stays valid. */
 const shortCallId = (id: string): string =>
   createHash('sha256').update(id).digest('base64').replace(/[+/]/g, '').slice(0, 9);
 

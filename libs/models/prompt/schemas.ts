@@ -1,4 +1,4 @@
-// A tool's schema as a provider takes it. It may accept more than the original, against which inputs are checked.
+// Adapts a tool's schema to what a provider accepts. The result may be looser, so inputs are checked against the original.
 import { at, isObject, referent, type ProviderType } from '#protocol';
 import { hasType, isValidFor, isWellFormed, MAX_DEPTH } from './schema-keywords.ts';
 
@@ -6,7 +6,7 @@ type Schema = Record<string, unknown>;
 
 const MAX_VALUES = 4000;
 const MAX_CHARS = 100_000;
-/** Of keywords and their items. What is dropped is read too, and once more for each reference to it. */
+/** A limit on the keywords and items that are read. Dropped ones count too, and count again for each reference to them. */
 const MAX_READ = 200_000;
 const COMBINATORS = ['anyOf', 'oneOf', 'allOf'] as const;
 const NOT_AT_THE_ROOT = [...COMBINATORS, '$ref', 'not', 'enum', 'const'];
@@ -22,7 +22,7 @@ const textsOf = (value: unknown): string[] => listOf(value).filter((item) => typ
 
 class TooLarge extends Error {}
 
-/** Says in today's keywords what older drafts, OpenAPI and other dialects of regular expressions say in theirs. */
+/** Translates the keywords of older drafts and OpenAPI to today's, and moves an unportable pattern into the description. */
 function modernised(given: Schema): Schema {
   const { type, nullable, minimum, maximum, pattern, description, required } = given;
   const result = { ...given };
@@ -89,7 +89,7 @@ class Rewriter {
   }
 }
 
-/** One object that takes whatever any branch takes. */
+/** Merges the branches of a schema into one object that accepts whatever any branch accepts. */
 function merged({ anyOf, oneOf, allOf, ...own }: Schema): Schema {
   const branches = (list: unknown): Schema[] => listOf(list).filter(isObject).map(merged);
   const choices = [...branches(anyOf), ...branches(oneOf)];

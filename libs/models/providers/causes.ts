@@ -1,4 +1,4 @@
-// Telling from a provider's status, codes and words why it refused a request.
+// Classifies a provider's error by its status, its codes and its message.
 import type { FailureCause } from '#agent';
 
 const OVERFLOW =
@@ -7,7 +7,7 @@ const SIGNATURE =
   /signature|encrypted[ _]content|`(redacted_)?thinking`|type 'reasoning'|'reasoning' item|reasoning_(content|details)|bound to a different conversation/i;
 const WRONG_SETTING =
   /api[ _-]?key|model_not_found|(unknown|invalid|no such) model|model .{0,80}(not found|does not exist)|model identifier is invalid|on-demand throughput|does(n.t| not) support tool|tool choice requires|requires --jinja|location is not supported|api.version/i;
-/** Unlike a rate limit, which may speak of billing too, these last until somebody pays or the month ends. */
+/** These errors last until somebody pays or the month ends. A rate limit's message may mention billing too, but passes. */
 const NO_CREDIT_CODE = /insufficient_quota|billing|spend_limit|budget_exceeded/i;
 const NO_CREDIT =
   /spend(ing)? (limit|cap)|usage (limits|threshold)|key limit exceeded|budget has been exceeded|insufficient balance/i;
@@ -36,7 +36,8 @@ const LEAST_LIMIT = 256;
 export function classify(status: number, codes: string, detail: string): FailureCause {
   const all = `${codes} ${detail}`;
   if (status === 402 || NO_CREDIT_CODE.test(codes) || (status < 500 && NO_CREDIT.test(detail))) return 'billing';
-  // Rate limits also speak of billing and tokens. One request that is over the limit by itself never passes, though.
+  // A rate limit's message may mention billing and tokens, so it is ruled out first. A request that exceeds the limit
+  // by itself can never succeed, and so counts as an overflow.
   if (status === 429) return /^request too large/i.test(detail) ? 'overflow' : 'rate_limited';
   if (status < 500 && /credit balance|billing/i.test(detail)) return 'billing';
   if (status === 401 || status === 403) return 'misconfigured';

@@ -48,7 +48,7 @@ export function explain({ cause, message, status }: Failure, providerName: strin
   return `The provider ${providerName} ${problem}${http}: ${detail}${/[.!?…]$/.test(detail) ? '' : '.'} ${remedy}`.trim();
 }
 
-/** The failure as the agent loop is told it. */
+/** Turns the error into the failed attempt that the agent loop gets. */
 export function failed(
   failure: Failure,
   providerName: string,
@@ -66,7 +66,7 @@ export function failed(
   };
 }
 
-/** An error body, in any of the shapes that providers and the proxies before them use. */
+/** Reads an error body, in any of the shapes that providers and the proxies in front of them use. */
 export function httpFailure(status: number, headers: Headers, text: string): Failure {
   const error = errorIn(parseJson(text));
   const detail = detailOf(error) ?? text;
@@ -74,7 +74,7 @@ export function httpFailure(status: number, headers: Headers, text: string): Fai
   return new Failure(cause, detail, status, retryAfterMs(headers, error, detail));
 }
 
-/** An error event in a stream, or whatever the SDK or the connection threw. */
+/** Reads an error event in a stream, or whatever the SDK or the connection threw. */
 export function failureOf(thrown: unknown): Failure {
   if (thrown instanceof Failure) return thrown;
   if (at(thrown, 'code') === ('ADDRESS_REFUSED' satisfies AddressError['code'])) {
@@ -82,13 +82,13 @@ export function failureOf(thrown: unknown): Failure {
   }
   const body = at(thrown, 'responseBody');
   const event = typeof body === 'string' ? parseJson(body) : thrown;
-  const strange = at(event, 'name') === 'AI_TypeValidationError' ? at(event, 'value') : undefined;
-  if (strange !== undefined) {
+  const unparsed = at(event, 'name') === 'AI_TypeValidationError' ? at(event, 'value') : undefined;
+  if (unparsed !== undefined) {
     // Bedrock's errors in a stream, and llama.cpp's, are not in the shape that the SDK expects of one.
-    const inner = at(strange, 'error');
-    const error = typeof inner === 'string' ? (parseJson(inner) ?? inner) : (inner ?? strange);
+    const inner = at(unparsed, 'error');
+    const error = typeof inner === 'string' ? (parseJson(inner) ?? inner) : (inner ?? unparsed);
     if (detailOf(error) !== undefined) return failureOf({ error });
-    return new Failure('invalid_reply', `it sent an event that its format does not have: ${JSON.stringify(strange)}`);
+    return new Failure('invalid_reply', `it sent an event that its format does not have: ${JSON.stringify(unparsed)}`);
   }
   if (typeof at(event, 'stack') === 'string') return new Failure('unavailable', causesOf(event));
   if (Array.isArray(at(event, 'choices'))) {
@@ -145,7 +145,7 @@ const STATUS_BY_CODE: [RegExp, number][] = [
   [/invalid|bad_request/i, 400],
 ];
 
-/** The status that an error would have had, had it not come after a 200. */
+/** Infers the HTTP status of an error that arrived inside a 200 response. */
 function statusOf(error: unknown): number {
   const code = Number(at(error, 'code'));
   if (code >= 400 && code < 600) return code;

@@ -1,11 +1,20 @@
 // Where a request for a model goes, and in which dialect.
-import { PROVIDER_TYPES, type ApiFormat, type ProviderType } from '#protocol';
-import type { ProviderConfig } from './provider.ts';
+import { PROVIDER_TYPES, type ApiFormat, type ProviderModel, type ProviderType, type ReportedModels } from '#protocol';
+
+export interface ProviderConfig {
+  id: string;
+  name: string;
+  type: ProviderType;
+  baseUrl: string | null;
+  models: ProviderModel[];
+  reported: ReportedModels;
+  shared: boolean;
+}
 
 type Address = Pick<ProviderConfig, 'type' | 'baseUrl'>;
 
 export interface Route {
-  /** The provider's type, or the more exact one that its address gives away. */
+  /** The provider's type, or a more exact type that its address implies. */
   service: ProviderType;
   dialect: DialectName;
   /** The URL to which the dialect appends its path. It has no trailing slash. */

@@ -7,7 +7,7 @@ const MAX_COUNT = 1_000_000_000;
 const count = (value: unknown): number =>
   typeof value === 'number' && value > 0 ? Math.min(Math.round(value), MAX_COUNT) : 0;
 
-/** No request reads nothing, so a report of all zeros is no report. */
+/** Every request has some input, so a report of all zeros counts as missing. */
 export function usageOf(reported: Record<keyof Usage, unknown>): Usage | null {
   const usage = {
     input: count(reported.input),

@@ -2,7 +2,7 @@ import type { Usage } from '#agent';
 import { parseJson, type ApiFormat } from '#protocol';
 import { usageIn } from '../providers/usage.ts';
 
-/** Reads what a reply cost from its bytes as they pass. Providers repeat their running totals, so the last stands. */
+/** Reads a reply's token usage from its bytes as they pass. Providers repeat their running totals, so the last one counts. */
 export class Meter {
   usage: Usage | null = null;
   readonly #decoder = new TextDecoder();

@@ -10,12 +10,12 @@ import type { Outgoing } from './requests.ts';
 export type Relayed =
   /** `usage` is null if the provider reported none. */
   | { kind: 'answered'; usage: Usage | null; bytes: number }
-  /** The program has been told. It may mend its request, as by compacting. */
+  /** The program has been sent the error. It may fix its request, for example by compacting. */
   | { kind: 'turned_down' }
-  /** The program has heard nothing, so the request can be relayed again. */
+  /** The program has been sent nothing, so the request can be relayed again. */
   | Extract<Attempt, { kind: 'failed' }>;
 
-/** In a shape that the clients of all four formats read. */
+/** Sends an error in a shape that the clients of all four formats read. */
 export function sendModelError(response: ServerResponse, status: number, message: string, code?: string): void {
   const body = { type: 'error', error: { type: 'invalid_request_error', code: code ?? status, message } };
   if (!response.headersSent)
@@ -23,7 +23,10 @@ export function sendModelError(response: ServerResponse, status: number, message
   response.end(JSON.stringify(body));
 }
 
-/** Makes a program's request with the tenant's key. The reply is read to its end even if the program hangs up, so that it is paid for. */
+/**
+ * Makes an agent program's request with the tenant's key. The reply is read to its end even if the program disconnects,
+ * so that its usage is recorded.
+ */
 export async function relay(
   { provider, route, format }: ServedModel & { format: ApiFormat },
   connection: Connection,
@@ -31,18 +34,15 @@ export async function relay(
   response: ServerResponse,
   signal: AbortSignal,
 ): Promise<Relayed> {
-  const exchange = new Exchange(route, connection, request.streamed);
+  const http = new Exchange(route, connection, request.streamed);
   const meter = new Meter(format, request.streamed);
   let bytes = 0;
-  signal.addEventListener('abort', exchange.close);
+  signal.addEventListener('abort', http.close);
   try {
     signal.throwIfAborted();
-    const { body } = await exchange.fetch(route.baseURL + request.path, {
+    const { body } = await http.fetch(route.baseURL + request.path, {
       method: 'POST',
-      headers: {
-        ...request.headers,
-        'content-type': 'application/json',
-      },
+      headers: { ...request.headers, 'content-type': 'application/json' },
       body: JSON.stringify(request.body),
     });
     response.writeHead(200, { 'content-type': request.streamed ? 'text/event-stream' : 'application/json' });
@@ -52,7 +52,7 @@ export async function relay(
       response.write(chunk);
     }
     meter.end();
-    if (exchange.failure) response.destroy();
+    if (http.failure) response.destroy();
     else response.end();
     return { kind: 'answered', usage: meter.usage, bytes };
   } catch (error) {
@@ -60,19 +60,15 @@ export async function relay(
       response.destroy();
       return { kind: 'answered', usage: meter.usage, bytes };
     }
-    const failure = exchange.failure ?? failureOf(error);
-    const attempt = failed(failure, provider.name, exchange.secrets);
+    const failure = http.failure ?? failureOf(error);
+    const attempt = failed(failure, provider.name, http.secrets);
     const { cause, message } = attempt;
     if (!['overflow', 'output_limit', 'rejected', 'signature'].includes(cause)) return attempt;
-    sendModelError(
-      response,
-      failure.status === 413 ? 413 : 400,
-      message,
-      cause === 'overflow' ? 'context_length_exceeded' : undefined,
-    );
+    const code = cause === 'overflow' ? 'context_length_exceeded' : undefined;
+    sendModelError(response, failure.status === 413 ? 413 : 400, message, code);
     return { kind: 'turned_down' };
   } finally {
-    signal.removeEventListener('abort', exchange.close);
-    exchange.close();
+    signal.removeEventListener('abort', http.close);
+    http.close();
   }
 }

@@ -4,14 +4,14 @@ import { at, listAt, type ApiFormat } from '#protocol';
 type Json = Record<string, unknown>;
 
 export interface Incoming {
-  /** With its query. */
+  /** The path, with its query. */
   path: string;
   body: Json;
   headers: Record<string, string | string[] | undefined>;
 }
 
 export interface Outgoing {
-  /** After the provider's base URL. */
+  /** The path after the provider's base URL. */
   path: string;
   body: Json;
   headers: Record<string, string>;
@@ -21,12 +21,12 @@ export interface Outgoing {
 interface Format {
   /** Captures the model, if the path names it. */
   path: RegExp;
-  /** These would use the provider's own tools or storage, or a tier with another price. */
+  /** Fields that are removed, since they would use the provider's own tools or storage, or a tier with another price. */
   dropped: string;
   /** Whether a tool is one that the program runs itself. */
   isLocal(tool: unknown): boolean;
   fixed?(body: Json): Json;
-  /** With a message of the user's at its end. */
+  /** Appends a user message to the request. */
   followedBy(body: Json, text: string): Json;
 }
 
@@ -77,7 +77,7 @@ const FORMATS: Record<ApiFormat, Format> = {
 };
 
 const PASSED_HEADERS = /^(anthropic-(version|beta)|openai-beta|x-codex-beta-features|x-openai-internal-.*)$/;
-/** What the model or a tool wrote, where any key may occur. */
+/** These fields hold what the model or a tool wrote, so any key may occur in them. */
 const DATA = /^(input_schema|parameters|parametersJsonSchema|schema|args|response|tools)$/;
 
 /** Whether the request has the provider fetch an address or a stored file, which the sandbox's network might not allow. */
