@@ -13,7 +13,6 @@ export const LIMITS = {
   captureBytes: 100_000,
   commandSeconds: 30,
   maxCommandSeconds: 40,
-  maxJobMs: 60_000,
 };
 
 export const TOOLS = toolsFor({ agent: { paddock: { tools: ToolSwitch.options } } } as ToolSelection);
@@ -39,6 +38,7 @@ function sessionIn(open: () => Sandbox) {
         signal: new AbortController().signal,
         onOutput() {},
         limits: LIMITS,
+        maxJobMs: 60_000,
         ...context,
       } as ToolServices);
       session.shell = result.shell ?? session.shell;

@@ -63,6 +63,7 @@ export class Calls {
     return {
       sandbox: this.sandboxes.get(setting),
       jobs: this.jobs.controlFor(setting),
+      maxJobMs,
       tenantId: setting.tenantId,
       callId: call.id,
       startChild: (order) =>
@@ -79,7 +80,6 @@ export class Calls {
       limits: {
         resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS,
         captureBytes: this.settings.PADDOCK_MAX_CAPTURE_BYTES,
-        maxJobMs,
         commandSeconds: this.settings.PADDOCK_COMMAND_SECONDS,
         maxCommandSeconds: this.settings.PADDOCK_MAX_COMMAND_SECONDS,
       },

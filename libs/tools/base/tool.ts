@@ -11,8 +11,6 @@ export interface ToolLimits {
   commandSeconds: number;
   /** The longest timeout that a call may ask for in place of `commandSeconds`. */
   maxCommandSeconds: number;
-  /** The longest that a job or monitor may run. */
-  maxJobMs: number;
 }
 
 /** What every call on a worker gets. A feature's tools declare what more they need, as `ToolContext & { … }`. */
@@ -31,7 +29,7 @@ export interface ToolContext {
   limits: ToolLimits;
 }
 
-/** The part of the context that a device can provide too. */
+/** The least that `defineTool` needs. A tool that asks for no more can also run outside a worker. */
 export interface BareContext {
   readOnly: boolean;
   limits: Pick<ToolLimits, 'resultChars'>;

@@ -28,7 +28,11 @@ export interface JobControl {
   stop(id: string): Promise<void>;
 }
 
-export type JobContext = ToolContext & { jobs: JobControl };
+export type JobContext = ToolContext & {
+  jobs: JobControl;
+  /** The longest that a job or monitor may run. */
+  maxJobMs: number;
+};
 
 export const jobId = argument.describe('The id of the job or monitor.');
 
@@ -41,14 +45,14 @@ function formatDuration(ms: number): string {
 export async function startJob(
   request: JobOrder,
   advice: string,
-  { jobs, limits, signal }: JobContext,
+  { jobs, maxJobMs, signal }: JobContext,
 ): Promise<ToolResult> {
-  const timeoutMs = Math.ceil(Math.min(request.timeoutMs, limits.maxJobMs));
+  const timeoutMs = Math.ceil(Math.min(request.timeoutMs, maxJobMs));
   const started = await jobs.start({ ...request, description: shorten(request.description, 200), timeoutMs }, signal);
   const { job } = started;
   if (!started.ok) return { ...failure(started.reason), ...(job && { job, jobSeen: job.job_id }) };
   const capped =
-    Number.isFinite(request.timeoutMs) && request.timeoutMs > limits.maxJobMs
+    Number.isFinite(request.timeoutMs) && request.timeoutMs > maxJobMs
       ? ", the most that the tenant's policy allows"
       : '';
   const name = request.kind === 'monitor' ? 'Monitor' : 'Job';
