@@ -1,4 +1,4 @@
-// Which agent programs the operator has installed, all in one folder that sandboxes see.
+// Lists the agent programs that the operator has installed. They are all in one folder, which sandboxes mount.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
@@ -9,71 +9,66 @@ import { SetupError } from '#settings';
 import { acp } from './acp/protocol.ts';
 import { claudeStreamJson } from './claude/stream-json.ts';
 import { codexAppServer } from './codex/app-server.ts';
-import { geminiLaunch } from './gemini.ts';
-import type { Opening, Protocol } from './harness.ts';
-import { claudePrint, codexExec, geminiPrompt } from './one-shot.ts';
+import type { ConversationOptions, HarnessProtocol } from './base/protocol.ts';
+import { claudePrint } from './claude/one-shot.ts';
+import { codexExec } from './codex/one-shot.ts';
+import { geminiAcp, geminiPrompt } from './gemini/protocols.ts';
 
-const INSIDE = '/run/paddock/harnesses';
+const MOUNT_PATH = '/run/paddock/harnesses';
 const NODE_FOLDER = '/run/paddock/node';
 const FILE = 'harnesses.yaml';
 const MAY_READ_INSTRUCTIONS =
   'The session has an untrusted repository, and ACP has no way to keep an agent from following its instruction files. Use a built-in harness, or trust the repository.';
 
-/** Two of the three built-in programs start under Node, which need not be among the system's programs. */
+/** Two of the three built-in programs need Node, which the sandbox's system may lack. */
 export const HARNESS_PATH = `${SANDBOX_VARIABLES['PATH']}:${NODE_FOLDER}`;
 
 export const harnessMounts = (folder: string | undefined): Mount[] =>
   folder === undefined
     ? []
     : [
-        { source: folder, path: INSIDE },
+        { source: folder, path: MOUNT_PATH },
         { source: process.execPath, path: `${NODE_FOLDER}/node` },
       ];
 
-export interface Candidate {
+export interface HarnessCandidate {
   name: string;
-  /** As a sandbox sees it. */
+  /** The command, with paths as they are inside a sandbox. */
   command: string[];
   providerTypes: ApiFormat[];
-  /** The first whose sign is in the program's `--help`, or that has none, is used. */
-  protocols: { protocol: Protocol; sign?: string }[];
+  /** The probe picks the first protocol whose `helpFlag` is in the program's `--help`, or else the last. */
+  protocols: { protocol: HarnessProtocol; helpFlag?: string }[];
 }
 
 const BUILT_IN = {
-  codex: { paths: ['codex'], full: { protocol: codexAppServer, sign: 'app-server' }, fallback: codexExec },
+  codex: { paths: ['codex'], full: { protocol: codexAppServer, helpFlag: 'app-server' }, fallback: codexExec },
   'claude-code': {
-    // Its package puts the program in place with an install script, which npm may not have run.
+    // The package links `claude` in an install script, which npm may not have run.
     paths: [`../@anthropic-ai/claude-code-linux-${process.arch}/claude`, 'claude'],
-    full: { protocol: claudeStreamJson, sign: '--input-format' },
+    full: { protocol: claudeStreamJson, helpFlag: '--input-format' },
     fallback: claudePrint,
   },
   gemini: {
     paths: ['gemini'],
-    full: {
-      protocol: acp((opening) => {
-        const launch = geminiLaunch(opening, 'ask_user');
-        return { ...launch, args: ['--acp', ...launch.args] };
-      }),
-      sign: '--acp',
-    },
+    full: { protocol: geminiAcp, helpFlag: '--acp' },
     fallback: geminiPrompt,
   },
 } satisfies Record<keyof typeof BUILT_IN_HARNESSES, unknown>;
 
 const isBuiltIn = (name: string): name is keyof typeof BUILT_IN => Object.hasOwn(BUILT_IN, name);
 const listOf = <T>(item: z.ZodType<T>) => z.preprocess((given) => [given].flat(), z.array(item).min(1));
-const Word = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+const Scalar = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
-const Entry = z.strictObject({
-  command: listOf(Word).optional(),
+const HarnessEntry = z.strictObject({
+  command: listOf(Scalar).optional(),
   based_on: z.enum(['codex', 'claude-code', 'gemini']).optional(),
   one_shot: z.boolean().optional(),
   provider_types: listOf(ApiFormat).optional(),
-  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), Word).optional(),
+  env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), Scalar).optional(),
 });
-type Entry = z.infer<typeof Entry>;
+type HarnessEntry = z.infer<typeof HarnessEntry>;
 
-function readEntries(folder: string): Record<string, Entry> {
+function readEntries(folder: string): Record<string, HarnessEntry> {
   const path = join(folder, FILE);
   if (!existsSync(path)) return {};
   let document: unknown;
@@ -82,25 +77,25 @@ function readEntries(folder: string): Record<string, Entry> {
   } catch (error) {
     throw new SetupError(`${path}: ${messageOf(error)}`);
   }
-  const entries = read(z.record(HarnessName, Entry), document ?? {}, FILE);
+  const entries = read(z.record(HarnessName, HarnessEntry), document ?? {}, FILE);
   if (!entries.ok) throw new SetupError(`${path}: ${entries.message}`);
   return entries.value;
 }
 
-/** Where a program is in sandboxes, if the folder has it. */
+/** Returns a program's path inside a sandbox, if the folder has the program. */
 function locate(folder: string, program: string): string | undefined {
   const found = ['node_modules/.bin', 'bin', '.']
     .map((place) => join(place, program))
     .find((path) => existsSync(join(folder, path)));
-  return found && join(INSIDE, found);
+  return found && join(MOUNT_PATH, found);
 }
 
-function filledIn(text: string, { url, token, model }: Opening): string {
+function expandVariables(text: string, { url, token, model }: ConversationOptions): string {
   const values: Record<string, string> = { MODEL_URL: url, MODEL_KEY: token, MODEL: model.id };
   return text.replaceAll(/\$\{(MODEL_URL|MODEL_KEY|MODEL)\}/g, (_whole, name: string) => values[name] ?? '');
 }
 
-function candidateOf(folder: string, name: string, entry: Entry): Candidate | [] {
+function candidateOf(folder: string, name: string, entry: HarnessEntry): HarnessCandidate | [] {
   const [program, ...args] = entry.command ?? [];
   const given = program && (program.startsWith('/') ? program : (locate(folder, program) ?? program));
   const base = entry.based_on ?? (isBuiltIn(name) ? name : undefined);
@@ -118,11 +113,13 @@ function candidateOf(folder: string, name: string, entry: Entry): Candidate | []
   }
   if (!given) throw wrong('needs a command, such as [my-agent, --acp], or based_on.');
   if (entry.one_shot) throw wrong('takes one_shot only with based_on, since an ACP agent has no such mode.');
-  const protocol = acp((opening) => {
-    if (opening.untrusted) throw new Error(MAY_READ_INSTRUCTIONS);
+  const protocol = acp((options) => {
+    if (options.untrusted) throw new Error(MAY_READ_INSTRUCTIONS);
     return {
-      args: args.map((word) => filledIn(word, opening)),
-      env: Object.fromEntries(Object.entries(entry.env ?? {}).map(([key, value]) => [key, filledIn(value, opening)])),
+      args: args.map((word) => expandVariables(word, options)),
+      env: Object.fromEntries(
+        Object.entries(entry.env ?? {}).map(([key, value]) => [key, expandVariables(value, options)]),
+      ),
     };
   });
   return {
@@ -134,7 +131,7 @@ function candidateOf(folder: string, name: string, entry: Entry): Candidate | []
 }
 
 /** Throws a SetupError for a mistake in the folder's harnesses.yaml. */
-export function readCandidates(folder: string | undefined): Candidate[] {
+export function readCandidates(folder: string | undefined): HarnessCandidate[] {
   if (folder === undefined) return [];
   if (!existsSync(folder)) throw new SetupError(`PADDOCK_HARNESSES_DIR: there is no folder ${folder}`);
   const entries = { codex: {}, 'claude-code': {}, gemini: {}, ...readEntries(folder) };

@@ -1,5 +1,12 @@
 export { HARNESS_PATH, harnessMounts } from './catalog.ts';
-export { threadLost, TOKEN_VARIABLE, type Action, type Conversation, type Opening, type Report } from './harness.ts';
-export { describeHarness, probeHarnesses, type Installed } from './probe.ts';
-export { Program, type Launch, type Placing } from './program.ts';
-export { HOSTED_TOOLS } from './tools.ts';
+export {
+  threadLost,
+  TOKEN_VARIABLE,
+  type ProgramAction,
+  type Conversation,
+  type ConversationOptions,
+  type ProgramEvent,
+} from './base/protocol.ts';
+export { describeHarness, probeHarnesses, type ProbedHarness } from './probe.ts';
+export { AgentProgram, type ProgramLaunch, type ProgramOptions } from './base/program.ts';
+export { HOSTED_TOOLS } from './base/tools.ts';

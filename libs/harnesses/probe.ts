@@ -1,35 +1,35 @@
 import { newId, shorten, type InstalledHarness } from '#protocol';
 import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
-import { HARNESS_PATH, readCandidates, type Candidate } from './catalog.ts';
-import type { Protocol } from './harness.ts';
+import { HARNESS_PATH, readCandidates, type HarnessCandidate } from './catalog.ts';
+import type { HarnessProtocol } from './base/protocol.ts';
 
 const PROBE_MS = 60_000;
 const MAX_BYTES = 256 * 1024;
 
-export interface Installed extends Omit<Candidate, 'protocols'> {
-  protocol: Protocol;
+export interface ProbedHarness extends Omit<HarnessCandidate, 'protocols'> {
+  protocol: HarnessProtocol;
   version: string | null;
-  /** Why it cannot be used. */
+  /** Why the harness cannot be used, or null if it can. */
   problem: string | null;
 }
 
-async function ask(sandbox: Sandbox, argv: string[]): Promise<{ ok: boolean; text: string }> {
+async function runOffline(sandbox: Sandbox, argv: string[]): Promise<{ ok: boolean; text: string }> {
   const command = { argv, env: { PATH: HARNESS_PATH }, readOnly: true, offline: true, timeoutMs: PROBE_MS };
   const { outcome, stdout, stderr } = await collect(sandbox, command, MAX_BYTES);
   const ok = outcome.kind === 'exited' && outcome.code === 0;
   return { ok, text: ok ? stdout.toString() : stderr || 'it printed nothing' };
 }
 
-type Ask = (argv: string[]) => ReturnType<typeof ask>;
+type RunCommand = (argv: string[]) => ReturnType<typeof runOffline>;
 
-async function probe({ protocols, ...candidate }: Candidate, run: Ask): Promise<Installed | []> {
+async function probe({ protocols, ...candidate }: HarnessCandidate, run: RunCommand): Promise<ProbedHarness | []> {
   const { command } = candidate;
   const last = protocols.at(-1)?.protocol;
   if (!last) return [];
-  // ACP has no flag that every agent knows, so one of the operator's is only looked for.
-  const known = last.name !== 'acp';
+  // No flag is common to all ACP agents, so the probe only checks that an operator's own agent exists.
+  const builtIn = last.name !== 'acp';
   const { ok, text } = await run(
-    known ? [...command, '--version'] : bashScript('hash -- "$1" && test -x "$(command -v -- "$1")"', ...command),
+    builtIn ? [...command, '--version'] : bashScript('hash -- "$1" && test -x "$(command -v -- "$1")"', ...command),
   );
   if (!ok)
     return {
@@ -39,29 +39,35 @@ async function probe({ protocols, ...candidate }: Candidate, run: Ask): Promise<
       problem: `${command[0]} does not start in a sandbox: ${shorten(text, 500)}`,
     };
   const help = protocols.length > 1 ? (await run([...command, '--help'])).text : '';
-  const protocol = protocols.find(({ sign }) => sign && help.includes(sign))?.protocol ?? last;
+  const protocol = protocols.find(({ helpFlag }) => helpFlag && help.includes(helpFlag))?.protocol ?? last;
   return { ...candidate, protocol, version: /\d+\.\d+[\w.-]{0,40}/.exec(text)?.[0] ?? null, problem: null };
 }
 
-/** Runs each program of the folder in a sandbox without a network, to learn its version and what it speaks. */
-export async function probeHarnesses(folder: string | undefined, sandboxes: Sandboxes): Promise<Installed[]> {
+/** Runs each program of the folder in a sandbox without a network, to learn its version and its protocol. */
+export async function probeHarnesses(folder: string | undefined, sandboxes: Sandboxes): Promise<ProbedHarness[]> {
   const candidates = readCandidates(folder);
   if (candidates.length === 0) return [];
   const owner = { tenantId: 'probe', sessionId: newId('sesn'), tenantNumber: 0 };
-  const answers = new Map<string, ReturnType<Ask>>();
-  const once: Ask = (argv) => {
-    const answer = answers.get(argv.join('\0')) ?? ask(sandboxes.get(owner), argv);
+  const answers = new Map<string, ReturnType<RunCommand>>();
+  const runOnce: RunCommand = (argv) => {
+    const answer = answers.get(argv.join('\0')) ?? runOffline(sandboxes.get(owner), argv);
     answers.set(argv.join('\0'), answer);
     return answer;
   };
   try {
-    return (await Promise.all(candidates.map((candidate) => probe(candidate, once)))).flat();
+    return (await Promise.all(candidates.map((candidate) => probe(candidate, runOnce)))).flat();
   } finally {
     await sandboxes.purge(owner);
   }
 }
 
-export const describeHarness = ({ name, version, protocol, providerTypes, problem }: Installed): InstalledHarness => ({
+export const describeHarness = ({
+  name,
+  version,
+  protocol,
+  providerTypes,
+  problem,
+}: ProbedHarness): InstalledHarness => ({
   name,
   version,
   protocol: protocol.name,

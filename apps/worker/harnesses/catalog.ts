@@ -1,5 +1,5 @@
 import type { World } from '#agent';
-import { describeHarness, type Installed } from '#harnesses';
+import { describeHarness, type ProbedHarness } from '#harnesses';
 import type { Resolution } from '#models';
 import { harnessMismatch, harnessMissing, type InstalledHarness } from '#protocol';
 import type { SessionRow } from '#store';
@@ -8,11 +8,11 @@ import type { SessionRow } from '#store';
 export class HarnessCatalog {
   readonly described: InstalledHarness[];
 
-  constructor(private readonly installed: Installed[]) {
+  constructor(private readonly installed: ProbedHarness[]) {
     this.described = installed.map(describeHarness);
   }
 
-  get(name: string): Installed | undefined {
+  get(name: string): ProbedHarness | undefined {
     return this.installed.find((each) => each.name === name);
   }
 

@@ -1,5 +1,5 @@
 import { toContent, type CallResult } from '#agent';
-import type { Report } from '#harnesses';
+import type { ProgramEvent } from '#harnesses';
 import { elide, textOf } from '#protocol';
 import { words, type Given, type Mailbox, type Wish } from './mailbox.ts';
 
@@ -25,7 +25,7 @@ export class GuestCalls {
     this.#progress.set(key, {});
   }
 
-  hear(report: Extract<Report, { kind: 'output' | 'result' }>): void {
+  hear(report: Extract<ProgramEvent, { kind: 'output' | 'result' }>): void {
     const progress = this.#progress.get(report.key);
     if (!progress) return;
     if (report.kind === 'output') return progress.onOutput?.(report.text);

@@ -2,14 +2,14 @@ import { randomBytes } from 'node:crypto';
 import type { Brief } from '#agent';
 import {
   HARNESS_PATH,
-  Program,
+  AgentProgram,
   threadLost,
   TOKEN_VARIABLE,
   type Conversation,
-  type Installed,
-  type Launch,
-  type Opening,
-  type Report,
+  type ProbedHarness,
+  type ProgramLaunch,
+  type ConversationOptions,
+  type ProgramEvent,
 } from '#harnesses';
 import { sendModelError } from '#models';
 import { newId, type HarnessEnd } from '#protocol';
@@ -22,9 +22,9 @@ const MAX_LETTERS = 100_000;
 const NO_TURN = 'No turn is running, so nothing can be done now.';
 
 export interface Lodging {
-  installed: Installed;
+  installed: ProbedHarness;
   brief: Brief;
-  model: Opening['model'];
+  model: ConversationOptions['model'];
   sandbox: Sandbox;
   /** Placeholders for the session's secrets. */
   variables: Record<string, string>;
@@ -50,7 +50,7 @@ export class Guest {
   readonly asides: string[] = [];
   /** Set from the moment that it begins to close. It settles when the end is in the log. */
   closing: Promise<void> | undefined;
-  readonly #programs = new Set<Program>();
+  readonly #programs = new Set<AgentProgram>();
   #turnBytes = 0;
   /** Set once it has been interrupted, after which its exit is no crash. */
   #leaving: HarnessEnd | undefined;
@@ -61,7 +61,7 @@ export class Guest {
     const { installed, brief, model } = this.lodging;
     const conversation = await installed.protocol.open({
       start: (launch, onFrame) => this.#start(launch, onFrame),
-      report: (report) => this.#hear(report),
+      emit: (report) => this.#hear(report),
       thread: brief.thread,
       instructions: brief.instructions,
       untrusted: brief.untrusted,
@@ -119,7 +119,7 @@ export class Guest {
     return this.closing;
   }
 
-  #start(launch: Launch, onFrame: (frame: unknown) => void): Program {
+  #start(launch: ProgramLaunch, onFrame: (frame: unknown) => void): AgentProgram {
     const { installed, brief, sandbox, variables, settings } = this.lodging;
     const most = settings.PADDOCK_MAX_HARNESS_TURN_BYTES;
     const placing = {
@@ -133,20 +133,20 @@ export class Guest {
           ? `It wrote over ${most} bytes in one turn (PADDOCK_MAX_HARNESS_TURN_BYTES).`
           : undefined,
     };
-    const program = new Program(placing, launch, onFrame);
+    const program = new AgentProgram(placing, launch, onFrame);
     if (this.closing) program.kill();
     this.#programs.add(program);
-    void program.ended.then(({ why, lost }) => {
+    void program.ended.then(({ message, lost }) => {
       this.#programs.delete(program);
       // Whoever is opening it hears of its end, and may try again.
-      if (lost || (this.conversation && !launch.brief))
-        return this.close(this.#leaving ?? { reason: lost ? 'lost' : 'crashed', message: why });
+      if (lost || (this.conversation && !launch.oneShot))
+        return this.close(this.#leaving ?? { reason: lost ? 'lost' : 'crashed', message });
       return undefined;
     });
     return program;
   }
 
-  #hear(report: Report): void {
+  #hear(report: ProgramEvent): void {
     if (report.kind === 'output' || report.kind === 'result') return this.calls.hear(report);
     if (report.kind !== 'action') return this.post(report);
     const { action, answer } = report;

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 import type { ContentPart, ToolResult } from '#agent';
-import type { Report } from '#harnesses';
+import type { ProgramEvent } from '#harnesses';
 import type { Outgoing } from '#models';
 
 export type Given = Pick<ToolResult, 'parts' | 'isError'>;
@@ -20,7 +20,7 @@ export interface Held {
   response: ServerResponse;
 }
 
-export type Letter = Wish | Held | Exclude<Report, { kind: 'action' | 'output' | 'result' }>;
+export type Letter = Wish | Held | Exclude<ProgramEvent, { kind: 'action' | 'output' | 'result' }>;
 
 export const words = (text: string): ContentPart[] => [{ type: 'text', text }];
 

@@ -147,9 +147,10 @@ export class Step {
     this.#remark({ type: 'notice', code: 'harness_mcp_failed', message });
   }
 
-  #say({ kind, text, fresh }: Extract<Letter, { kind: 'text' | 'reasoning' }>): void {
+  #say({ kind, text, startsMessage }: Extract<Letter, { kind: 'text' | 'reasoning' }>): void {
     const parts = this.#parts;
-    if (parts.length < MAX_PARTS && (fresh || parts.at(-1)?.type !== kind)) parts.push({ type: kind, text: '' });
+    if (parts.length < MAX_PARTS && (startsMessage || parts.at(-1)?.type !== kind))
+      parts.push({ type: kind, text: '' });
     const index = parts.findLastIndex(({ type }) => type === kind);
     const part = parts[index];
     if (!part || part.type === 'call') return;

@@ -1,17 +1,17 @@
-// ACP's tool calls as Paddock's. The protocol fixes a call's kind, places and diffs, and leaves its input to the agent.
+// Translates ACP's tool calls. ACP defines a call's kind, locations and diffs, but each agent has its own input format.
 import { posix } from 'node:path';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { ContentPart } from '#agent';
 import { WORKSPACE } from '#sandbox';
-import { MCP_SERVER } from '../harness.ts';
-import { object, string } from '../json.ts';
-import { otherTool, shellUse, type Use } from '../tools.ts';
+import { MCP_SERVER } from '../base/protocol.ts';
+import { object, string } from '../base/json.ts';
+import { otherTool, shellUse, type ToolUse } from '../base/tools.ts';
 
-const OWN = new RegExp(`^mcp_{1,2}${MCP_SERVER}_`);
+const PADDOCK_TOOL = new RegExp(`^mcp_{1,2}${MCP_SERVER}_`);
 
-/** A call of Paddock's own tools, which the gate sees when it arrives. */
-export const isPaddocks = ({ kind, toolCallId, title }: ToolCallUpdate): boolean =>
-  (kind ?? 'other') === 'other' && (OWN.test(toolCallId) || OWN.test(title ?? ''));
+/** A call of one of Paddock's own tools needs no approval here, since the policy applies when it arrives over MCP. */
+export const isPaddockTool = ({ kind, toolCallId, title }: ToolCallUpdate): boolean =>
+  (kind ?? 'other') === 'other' && (PADDOCK_TOOL.test(toolCallId) || PADDOCK_TOOL.test(title ?? ''));
 
 export function textsOf({ content }: ToolCallUpdate): string[] {
   return (content ?? []).flatMap((item) =>
@@ -26,7 +26,7 @@ export function resultOf(call: ToolCallUpdate): ContentPart[] {
 
 const quoted = (word: unknown): string => `'${string(word).replaceAll("'", `'\\''`)}'`;
 
-function commandOf(call: ToolCallUpdate): Use | null {
+function commandOf(call: ToolCallUpdate): ToolUse | null {
   const { command, cmd = command, cwd, workdir = cwd } = object(call.rawInput);
   // Gemini CLI gives the command only as the title, and its folder in a note.
   const line = Array.isArray(cmd) ? cmd.map(quoted).join(' ') : string(cmd) || call.title;
@@ -34,7 +34,7 @@ function commandOf(call: ToolCallUpdate): Use | null {
   return line ? shellUse(line, folder && posix.resolve(WORKSPACE, folder)) : null;
 }
 
-function changeOf({ content, locations, kind }: ToolCallUpdate): Use | null {
+function changeOf({ content, locations, kind }: ToolCallUpdate): ToolUse | null {
   const diffs = (content ?? []).filter((item) => item.type === 'diff');
   const paths = [...new Set([...diffs, ...(locations ?? [])].map(({ path }) => path))];
   const [diff] = diffs;
@@ -51,7 +51,7 @@ function changeOf({ content, locations, kind }: ToolCallUpdate): Use | null {
   return files.length > 0 ? { tool: 'patch', input: { files } } : null;
 }
 
-function knownUse(call: ToolCallUpdate): Use | null {
+function knownUse(call: ToolCallUpdate): ToolUse | null {
   const { kind, title, locations } = call;
   const [place, ...others] = locations ?? [];
   if (kind === 'execute') return commandOf(call);
@@ -61,7 +61,7 @@ function knownUse(call: ToolCallUpdate): Use | null {
   return kind === 'search' ? { tool: 'grep', input: { description: title, ...(place && { path: place.path }) } } : null;
 }
 
-export function useOf(call: ToolCallUpdate): Use {
+export function toolUseOf(call: ToolCallUpdate): ToolUse {
   const { kind, title, locations, rawInput } = call;
   return (
     knownUse(call) ?? otherTool(kind ?? 'other', { title, paths: locations?.map(({ path }) => path), input: rawInput })

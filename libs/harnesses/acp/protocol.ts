@@ -1,13 +1,13 @@
-import type { Opening, Protocol } from '../harness.ts';
-import type { Launch } from '../program.ts';
+import type { ConversationOptions, HarnessProtocol } from '../base/protocol.ts';
+import type { ProgramLaunch } from '../base/program.ts';
 
-export const acp = (launchOf: (opening: Opening) => Launch): Protocol => ({
+export const acp = (launchOf: (options: ConversationOptions) => ProgramLaunch): HarnessProtocol => ({
   name: 'acp',
   steers: false,
   explainsRefusals: false,
-  async open(opening) {
+  async open(options) {
     // Loaded here, so that a worker without such agents does not pay for the SDK.
     const { AcpSession } = await import('./session.ts');
-    return new AcpSession(opening, launchOf(opening)).open();
+    return new AcpSession(options, launchOf(options)).open();
   },
 });

@@ -1,15 +1,25 @@
-import { MCP_SERVER, NO_HURRY_MS, TOKEN_VARIABLE, type Opening, type Report } from '../harness.ts';
-import { objects, string, type Json } from '../json.ts';
-import type { Launch } from '../program.ts';
+import {
+  MCP_SERVER,
+  LONG_TIMEOUT_MS,
+  TOKEN_VARIABLE,
+  type ConversationOptions,
+  type ProgramEvent,
+} from '../base/protocol.ts';
+import { objects, string, type JsonObject } from '../base/json.ts';
+import type { ProgramLaunch } from '../base/program.ts';
 
 /**
- * With no source of settings, nothing in the workspace or the home folder can add a hook or a permission.
- * @param tools Claude Code's own. Each asks every time, even for what it takes to be harmless.
+ * Loads no settings files, so that nothing in the workspace or the home folder can add a hook or a permission.
+ * @param tools The built-in tools to enable. Each asks for approval every time, even for a call that looks harmless.
  */
-export function claudeLaunch({ url, token, model }: Opening, tools: string[], thread: string[]): Launch {
+export function claudeLaunch(
+  { url, token, model }: ConversationOptions,
+  tools: string[],
+  thread: string[],
+): ProgramLaunch {
   const server = { type: 'http', url: `${url}/mcp`, headers: { Authorization: `Bearer \${${TOKEN_VARIABLE}}` } };
   const settings = { permissions: { ask: tools, allow: [`mcp__${MCP_SERVER}`] }, disableAllHooks: true };
-  const patient = [
+  const timeouts = [
     'API_TIMEOUT_MS',
     'CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS',
     'MCP_TOOL_TIMEOUT',
@@ -30,25 +40,25 @@ export function claudeLaunch({ url, token, model }: Opening, tools: string[], th
       CLAUDE_CODE_MAX_OUTPUT_TOKENS: String(model.maxOutputTokens),
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
       CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
-      // The policy reads a command from /workspace, so that is where each must begin.
+      // The policy assumes that a command starts in /workspace.
       CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR: '1',
-      ...Object.fromEntries(patient.map((name) => [name, String(NO_HURRY_MS)])),
+      ...Object.fromEntries(timeouts.map((name) => [name, String(LONG_TIMEOUT_MS)])),
     },
   };
 }
 
 export const THREAD_MISSING = /No conversation found/;
 
-/** How a `result` frame says that the prompt ended. */
-export function endOf({ is_error, subtype, result, errors, stop_reason }: Json): Report {
+/** Translates a `result` frame, which ends a prompt. */
+export function endOf({ is_error, subtype, result, errors, stop_reason }: JsonObject): ProgramEvent {
   if (stop_reason === 'refusal') return { kind: 'end', stop: 'refusal' };
   if (!is_error) return { kind: 'end', stop: 'end' };
   const listed = Array.isArray(errors) ? errors.map(string).join(' ') : '';
   return { kind: 'failed', message: string(result) || listed || string(subtype) };
 }
 
-/** From the frame that opens each prompt. */
-export const serverTroubles = ({ mcp_servers }: Json): Report[] =>
+/** Reads the `system` frame that opens each prompt. */
+export const mcpFailureNotices = ({ mcp_servers }: JsonObject): ProgramEvent[] =>
   objects(mcp_servers)
     .filter(({ status }) => status !== 'connected' && status !== 'pending')
     .map(({ name, status }) => ({

@@ -1,16 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { toContent, type ContentPart } from '#agent';
 import { messageOf, shorten } from '#protocol';
-import { declined, inert, type Conversation, type Opening, type Protocol } from '../harness.ts';
-import { object, objects, string, type Json } from '../json.ts';
-import type { Program } from '../program.ts';
-import { otherTool, shellUse, type Use } from '../tools.ts';
-import { claudeLaunch, endOf, serverTroubles, THREAD_MISSING } from './settings.ts';
+import {
+  declined,
+  escapeCommands,
+  type Conversation,
+  type ConversationOptions,
+  type HarnessProtocol,
+} from '../base/protocol.ts';
+import { object, objects, string, type JsonObject } from '../base/json.ts';
+import { withArgs, type AgentProgram } from '../base/program.ts';
+import { otherTool, shellUse, type ToolUse } from '../base/tools.ts';
+import { claudeLaunch, endOf, mcpFailureNotices, THREAD_MISSING } from './settings.ts';
 
-/** Their inputs are those of Paddock's tools of the same names. The rest of its tools reach the web or start other agents. */
+/** These take the same inputs as Paddock's tools of the same names. The other tools reach the web or start other agents. */
 const TOOLS = ['Bash', 'Read', 'Write', 'Edit', 'Glob', 'Grep'];
 
-function useOf(name: string, input: Json): Use {
+function toolUseOf(name: string, input: JsonObject): ToolUse {
   if (name === 'Bash') return shellUse(string(input['command']));
   return TOOLS.includes(name) ? { tool: name.toLowerCase(), input } : otherTool(name, input);
 }
@@ -23,140 +29,142 @@ function partsOf(content: unknown): ContentPart[] {
 class ClaudeSession implements Conversation {
   readonly thread: string;
   readonly takesImages = true;
-  readonly #program: Program;
-  readonly #waiting = new Map<unknown, (response: Json) => void>();
-  /** Steers that it has not echoed. One that came too late for a prompt begins another, whose result is the end. */
-  readonly #unread = new Set<unknown>();
-  /** Calls that it has made and not asked about. */
-  readonly #made = new Map<string, Use>();
+  readonly #program: AgentProgram;
+  /**
+   * The ids of steering messages that Claude Code has not echoed yet. One that comes too late for a prompt starts
+   * another prompt, and only that one's result counts as the end.
+   */
+  readonly #unechoed = new Set<unknown>();
+  /** Tool calls for which Claude Code has not asked approval. */
+  readonly #unasked = new Map<string, ToolUse>();
   #streamed = false;
-  #fresh = true;
+  #startsMessage = true;
 
   constructor(
-    private readonly opening: Opening,
+    private readonly options: ConversationOptions,
     resumed: string | null,
   ) {
     this.thread = resumed ?? randomUUID();
-    const launch = claudeLaunch(opening, TOOLS, [`${resumed ? '--resume' : '--session-id'}=${this.thread}`]);
+    const launch = claudeLaunch(options, TOOLS, [`${resumed ? '--resume' : '--session-id'}=${this.thread}`]);
     const args = [
-      ...launch.args,
       ...['--input-format', 'stream-json', '--output-format', 'stream-json', '--permission-prompt-tool', 'stdio'],
       ...['--include-partial-messages', '--replay-user-messages'],
     ];
-    this.#program = opening.start({ ...launch, args }, (frame) => this.#read(object(frame)));
+    this.#program = options.start(withArgs(launch, [], args), (frame) => this.#onFrame(object(frame)));
   }
 
   async open(): Promise<this> {
-    await this.#control({ subtype: 'initialize', appendSystemPrompt: this.opening.instructions });
+    await this.#control({ subtype: 'initialize', appendSystemPrompt: this.options.instructions });
     return this;
   }
 
   prompt(parts: ContentPart[], uuid = randomUUID()): void {
-    this.#program.send({ type: 'user', uuid, message: { role: 'user', content: toContent(inert(parts)) } });
+    this.#program.send({ type: 'user', uuid, message: { role: 'user', content: toContent(escapeCommands(parts)) } });
   }
 
   steer(parts: ContentPart[]): void {
     const uuid = randomUUID();
-    this.#unread.add(uuid);
+    this.#unechoed.add(uuid);
     this.prompt(parts, uuid);
   }
 
   interrupt(): void {
-    this.#unread.clear();
-    // Whoever interrupts kills the program if no end follows.
+    this.#unechoed.clear();
     this.#control({ subtype: 'interrupt' }).catch(() => undefined);
   }
 
-  async #control(request: { subtype: string } & Json): Promise<void> {
+  async #control(request: { subtype: string } & JsonObject): Promise<void> {
     const id = randomUUID();
-    const answer = new Promise<Json>((resolve) => this.#waiting.set(id, resolve));
-    this.#program.send({ type: 'control_request', request_id: id, request });
-    const { subtype, error } = await this.#program
-      .control(request.subtype, answer)
-      .finally(() => this.#waiting.delete(id));
+    const frame = { type: 'control_request', request_id: id, request };
+    const { subtype, error } = await this.#program.request(request.subtype, id, frame);
     if (subtype !== 'success') throw new Error(`It refused ${request.subtype}: ${string(error)}`);
   }
 
-  #read(frame: Json): void {
-    const { report } = this.opening;
+  #onFrame(frame: JsonObject): void {
+    const { emit } = this.options;
     const blocks = objects(object(frame['message'])['content']);
     switch (frame['type']) {
       case 'control_response':
-        return this.#waiting.get(object(frame['response'])['request_id'])?.(object(frame['response']));
+        return this.#program.resolveRequest(object(frame['response'])['request_id'], object(frame['response']));
       case 'control_request':
-        return this.#requested(frame['request_id'], object(frame['request']));
+        return this.#onControlRequest(frame['request_id'], object(frame['request']));
       case 'system':
-        if (frame['subtype'] === 'compact_boundary') report({ kind: 'compacted' });
-        return serverTroubles(frame).forEach(report);
+        if (frame['subtype'] === 'compact_boundary') emit({ kind: 'compacted' });
+        return mcpFailureNotices(frame).forEach(emit);
       case 'stream_event':
-        return this.#stream(object(frame['event']));
+        return this.#onStreamEvent(object(frame['event']));
       case 'assistant':
         // An error from the provider is shown as a message too, and comes again with the result.
-        return frame['error'] ? undefined : blocks.forEach((block) => this.#said(block));
+        return frame['error'] ? undefined : blocks.forEach((block) => this.#onAssistantBlock(block));
       case 'user':
-        this.#unread.delete(frame['uuid']);
-        return blocks.forEach((block) => block['type'] === 'tool_result' && this.#finished(block));
+        this.#unechoed.delete(frame['uuid']);
+        return blocks.forEach((block) => block['type'] === 'tool_result' && this.#onToolResult(block));
       case 'result':
-        if (this.#unread.size === 0 || frame['is_error']) report(endOf(frame));
+        if (this.#unechoed.size === 0 || frame['is_error']) emit(endOf(frame));
         return;
       default:
     }
   }
 
-  #stream({ type, delta }: Json): void {
-    if (type === 'content_block_start') this.#fresh = true;
+  #onStreamEvent({ type, delta }: JsonObject): void {
+    if (type === 'content_block_start') this.#startsMessage = true;
     const { text, thinking } = object(delta);
     if (!text && !thinking) return;
-    this.opening.report({ kind: text ? 'text' : 'reasoning', text: string(text ?? thinking), fresh: this.#fresh });
-    this.#fresh = false;
+    this.options.emit({
+      kind: text ? 'text' : 'reasoning',
+      text: string(text ?? thinking),
+      startsMessage: this.#startsMessage,
+    });
+    this.#startsMessage = false;
     this.#streamed = true;
   }
 
-  #said({ type, id, name, input, text }: Json): void {
-    if (type === 'text' && !this.#streamed) this.opening.report({ kind: 'text', text: string(text), fresh: true });
+  #onAssistantBlock({ type, id, name, input, text }: JsonObject): void {
+    if (type === 'text' && !this.#streamed)
+      this.options.emit({ kind: 'text', text: string(text), startsMessage: true });
     this.#streamed = false;
     if (type === 'tool_use' && TOOLS.includes(string(name)))
-      this.#made.set(string(id), useOf(string(name), object(input)));
+      this.#unasked.set(string(id), toolUseOf(string(name), object(input)));
   }
 
-  #finished({ tool_use_id, content, is_error }: Json): void {
+  #onToolResult({ tool_use_id, content, is_error }: JsonObject): void {
     const key = string(tool_use_id);
-    const use = this.#made.get(key);
-    this.#made.delete(key);
-    // It checks a call's input before it asks, and one that fails the check has done nothing.
-    if (use && !is_error) this.opening.report({ kind: 'action', action: { key, ...use } });
-    this.opening.report({ kind: 'result', key, parts: partsOf(content), isError: is_error === true });
+    const use = this.#unasked.get(key);
+    this.#unasked.delete(key);
+    // Claude Code validates a call's input before it asks, so a failed call that never asked has done nothing.
+    if (use && !is_error) this.options.emit({ kind: 'action', action: { key, ...use } });
+    this.options.emit({ kind: 'result', key, parts: partsOf(content), isError: is_error === true });
   }
 
-  #requested(request_id: unknown, { subtype, tool_name, tool_use_id, input }: Json): void {
+  #onControlRequest(request_id: unknown, { subtype, tool_name, tool_use_id, input }: JsonObject): void {
     const respond = (fields: object) =>
       this.#program.send({ type: 'control_response', response: { request_id, ...fields } });
     if (subtype !== 'can_use_tool') {
-      this.opening.report(declined(`request ${JSON.stringify(shorten(string(subtype), 100))}`));
+      this.options.emit(declined(`request ${JSON.stringify(shorten(string(subtype), 100))}`));
       return respond({ subtype: 'error', error: 'Paddock does not serve this request.' });
     }
-    // With no `updatedPermissions`, it asks again the next time.
+    // The answer has no `updatedPermissions`, so Claude Code asks again the next time.
     const answer = (message: string | null): void =>
       respond({
         subtype: 'success',
         response: message === null ? { behavior: 'allow', updatedInput: input } : { behavior: 'deny', message },
       });
     const [key, name] = [string(tool_use_id), string(tool_name)];
-    this.#made.delete(key);
+    this.#unasked.delete(key);
     if (key && name)
-      return this.opening.report({ kind: 'action', action: { key, ...useOf(name, object(input)) }, answer });
-    this.opening.report(declined('request for approval, which did not say what it was for'));
+      return this.options.emit({ kind: 'action', action: { key, ...toolUseOf(name, object(input)) }, answer });
+    this.options.emit(declined('request for approval, which did not say what it was for'));
     answer('The request was malformed.');
   }
 }
 
-export const claudeStreamJson: Protocol = {
+export const claudeStreamJson: HarnessProtocol = {
   name: 'claude-stream-json',
   steers: true,
   explainsRefusals: true,
-  open: (opening) =>
-    new ClaudeSession(opening, opening.thread).open().catch((error: unknown) => {
-      if (!opening.thread || !THREAD_MISSING.test(messageOf(error))) throw error;
-      return new ClaudeSession(opening, null).open();
+  open: (options) =>
+    new ClaudeSession(options, options.thread).open().catch((error: unknown) => {
+      if (!options.thread || !THREAD_MISSING.test(messageOf(error))) throw error;
+      return new ClaudeSession(options, null).open();
     }),
 };

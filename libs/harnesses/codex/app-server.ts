@@ -1,15 +1,19 @@
 import type { ContentPart } from '#agent';
 import { messageOf, shorten } from '#protocol';
 import { WORKSPACE } from '#sandbox';
-import { declined, type Conversation, type Opening, type Protocol } from '../harness.ts';
-import { object, string, type Json } from '../json.ts';
-import { otherTool, type Use } from '../tools.ts';
-import { planOf, resultOf, useOf } from './items.ts';
-import { Rejected, Rpc } from './rpc.ts';
+import { declined, type Conversation, type ConversationOptions, type HarnessProtocol } from '../base/protocol.ts';
+import { object, string, type JsonObject } from '../base/json.ts';
+import { withArgs } from '../base/program.ts';
+import { otherTool, type ToolUse } from '../base/tools.ts';
+import { planOf, resultOf, toolUseOf } from './items.ts';
+import { RpcError, Rpc } from './rpc.ts';
 import { codexLaunch } from './settings.ts';
 
-/** Codex's own sandbox cannot start inside ours, and under any other approval policy it writes unasked. A resume forgets both. */
-const CONDUCT = {
+/**
+ * Codex's own sandbox cannot start inside Paddock's, and under any other approval policy Codex writes files without
+ * asking. A resumed thread forgets both settings, so each turn sends them.
+ */
+const TURN_POLICY = {
   approvalPolicy: 'untrusted',
   approvalsReviewer: 'user',
   sandboxPolicy: { type: 'externalSandbox', networkAccess: 'restricted' },
@@ -34,34 +38,35 @@ class CodexThread implements Conversation {
   thread: string | null = null;
   readonly takesImages = true;
   readonly #rpc: Rpc;
-  /** Of the turn that is running or starting. Null if it could not start. */
+  /** The id of the turn that is running or starting. Null if the turn could not start. */
   #turnId: Promise<string | null> = Promise.resolve(null);
-  /** Steers whose fate is not known. One that missed its turn starts another, and the end of the first is then no end. */
+  /**
+   * Settles when Codex has answered every steering message. One that missed its turn starts another turn, and only
+   * that one's completion counts as the end.
+   */
   #steering: Promise<unknown> = Promise.resolve();
-  /** From a prompt until Codex says that the turn is complete. */
+  /** True from a prompt until Codex says that the turn is complete. */
   #running = false;
-  readonly #begun = new Map<string, Json>();
+  readonly #startedItems = new Map<string, JsonObject>();
   readonly #asked = new Set<string>();
   readonly #streamed = new Set<string>();
 
-  constructor(private readonly opening: Opening) {
-    const launch = codexLaunch(opening);
-    this.#rpc = new Rpc(
-      opening.start,
-      { ...launch, args: ['app-server', ...launch.args] },
-      { notified: (...frame) => this.#notified(...frame), requested: (...frame) => this.#requested(...frame) },
-    );
+  constructor(private readonly options: ConversationOptions) {
+    this.#rpc = new Rpc(options.start, withArgs(codexLaunch(options), ['app-server']), {
+      onNotification: (...frame) => this.#onNotification(...frame),
+      onRequest: (...frame) => this.#onRequest(...frame),
+    });
   }
 
   async open(): Promise<this> {
-    const { thread: threadId, instructions } = this.opening;
+    const { thread: threadId, instructions } = this.options;
     await this.#rpc.call('initialize', { clientInfo: { name: 'paddock', version: '1' }, capabilities: null });
     this.#rpc.notify('initialized');
-    const settings = { cwd: WORKSPACE, model: this.opening.model.id, developerInstructions: instructions };
+    const settings = { cwd: WORKSPACE, model: this.options.model.id, developerInstructions: instructions };
     const resumed =
       threadId &&
       (await this.#rpc.call('thread/resume', { threadId, excludeTurns: true, ...settings }).catch((error: unknown) => {
-        if (!(error instanceof Rejected && /no rollout|not found|invalid|failed to (load|read)/i.test(error.message)))
+        if (!(error instanceof RpcError && /no rollout|not found|invalid|failed to (load|read)/i.test(error.message)))
           throw error;
       }));
     const { thread } = resumed || (await this.#rpc.call('thread/start', settings));
@@ -71,10 +76,10 @@ class CodexThread implements Conversation {
 
   prompt(parts: ContentPart[]): void {
     this.#running = true;
-    this.#turnId = this.#rpc.call('turn/start', { threadId: this.thread, input: inputOf(parts), ...CONDUCT }).then(
+    this.#turnId = this.#rpc.call('turn/start', { threadId: this.thread, input: inputOf(parts), ...TURN_POLICY }).then(
       ({ turn }) => string(object(turn)['id']),
       (error: unknown) => {
-        this.opening.report({ kind: 'failed', message: messageOf(error) });
+        this.options.emit({ kind: 'failed', message: messageOf(error) });
         return null;
       },
     );
@@ -90,116 +95,120 @@ class CodexThread implements Conversation {
   }
 
   interrupt(): void {
-    // Whoever interrupts kills the program if no end follows.
     this.#turnId
       .then((turnId) => this.#rpc.call('turn/interrupt', { threadId: this.thread, turnId }))
       .catch(() => undefined);
   }
 
-  #notified(method: string, params: Json): void {
-    const { report } = this.opening;
+  #onNotification(method: string, params: JsonObject): void {
+    const { emit } = this.options;
     const { itemId, delta, threadId } = params;
     if (threadId && threadId !== this.thread && !method.startsWith('item/')) return;
     switch (method) {
       case 'item/agentMessage/delta':
-        return this.#say('text', string(itemId), string(delta));
+        return this.#emitText('text', string(itemId), string(delta));
       case 'item/reasoning/summaryTextDelta':
       case 'item/reasoning/textDelta':
-        return this.#say('reasoning', `${string(itemId)} ${Number(params['summaryIndex'])}`, string(delta));
+        return this.#emitText('reasoning', `${string(itemId)} ${Number(params['summaryIndex'])}`, string(delta));
       case 'item/commandExecution/outputDelta':
-        return report({ kind: 'output', key: string(itemId), text: string(delta) });
+        return emit({ kind: 'output', key: string(itemId), text: string(delta) });
       case 'item/started':
-        return void this.#begun.set(string(object(params['item'])['id']), object(params['item']));
+        return void this.#startedItems.set(string(object(params['item'])['id']), object(params['item']));
       case 'item/completed':
-        return this.#completed(object(params['item']));
+        return this.#onItemCompleted(object(params['item']));
       case 'turn/plan/updated':
-        return report({ kind: 'plan', entries: planOf(params['plan']) });
+        return emit({ kind: 'plan', entries: planOf(params['plan']) });
       case 'turn/started':
         return void (this.#running = true);
       case 'turn/completed':
         this.#running = false;
-        return void this.#ended(object(params['turn']));
+        return void this.#onTurnCompleted(object(params['turn']));
       default:
     }
   }
 
-  #say(kind: 'text' | 'reasoning', key: string, text: string): void {
-    this.opening.report({ kind, text, fresh: !this.#streamed.has(key) });
+  #emitText(kind: 'text' | 'reasoning', key: string, text: string): void {
+    this.options.emit({ kind, text, startsMessage: !this.#streamed.has(key) });
     this.#streamed.add(key);
   }
 
-  #completed(item: Json): void {
-    const { report } = this.opening;
+  #onItemCompleted(item: JsonObject): void {
+    const { emit } = this.options;
     const key = string(item['id']);
-    this.#begun.delete(key);
-    if (item['type'] === 'agentMessage' && !this.#streamed.has(key)) this.#say('text', key, string(item['text']));
-    if (item['type'] === 'contextCompaction') report({ kind: 'compacted' });
-    const use = useOf(item);
+    this.#startedItems.delete(key);
+    if (item['type'] === 'agentMessage' && !this.#streamed.has(key)) this.#emitText('text', key, string(item['text']));
+    if (item['type'] === 'contextCompaction') emit({ kind: 'compacted' });
+    const use = toolUseOf(item);
     if (!use) return;
-    if (!this.#asked.delete(key)) report({ kind: 'action', action: { key, ...use } });
-    report(resultOf(item));
+    if (!this.#asked.delete(key)) emit({ kind: 'action', action: { key, ...use } });
+    emit(resultOf(item));
   }
 
-  async #ended({ id, status, error }: Json): Promise<void> {
+  async #onTurnCompleted({ id, status, error }: JsonObject): Promise<void> {
     await this.#steering;
     if ((await this.#turnId) !== id) return;
     this.#streamed.clear();
     const message = string(object(error)['message']) || 'It gave no reason.';
-    this.opening.report(status === 'failed' ? { kind: 'failed', message } : { kind: 'end', stop: 'end' });
+    this.options.emit(status === 'failed' ? { kind: 'failed', message } : { kind: 'end', stop: 'end' });
   }
 
-  #requested(method: string, params: Json, answer: (result: object) => void): boolean {
+  #onRequest(method: string, params: JsonObject, answer: (result: object) => void): boolean {
     const { itemId, command, cwd, kind = 'command', permissions, reason } = params;
     const key = string(itemId);
     switch (method) {
       case 'item/commandExecution/requestApproval':
-        if (kind === 'command') this.#ask(key, useOf({ type: 'commandExecution', command, cwd }), answer, decision);
-        else this.#askAside(otherTool(string(kind), { command, cwd, reason }), answer, decision);
+        if (kind === 'command') this.#ask(key, toolUseOf({ type: 'commandExecution', command, cwd }), answer, decision);
+        else this.#askWithoutItem(otherTool(string(kind), { command, cwd, reason }), answer, decision);
         return true;
       case 'item/fileChange/requestApproval':
-        this.#ask(key, useOf({ ...this.#begun.get(key) }), answer, decision);
+        this.#ask(key, toolUseOf({ ...this.#startedItems.get(key) }), answer, decision);
         return true;
       case 'item/permissions/requestApproval':
-        this.#askAside(otherTool('permissions', { permissions, reason }), answer, (allowed) => ({
+        this.#askWithoutItem(otherTool('permissions', { permissions, reason }), answer, (allowed) => ({
           permissions: allowed ? permissions : {},
           scope: 'turn',
         }));
         return true;
       default: {
         const [what, refusal] = Object.hasOwn(REFUSALS, method) ? (REFUSALS[method] ?? []) : [];
-        this.opening.report(declined(what ?? `request ${JSON.stringify(shorten(method, 100))}`));
+        this.options.emit(declined(what ?? `request ${JSON.stringify(shorten(method, 100))}`));
         if (refusal) answer(refusal);
         return refusal !== undefined;
       }
     }
   }
 
-  #ask(key: string, use: Use | null, answer: (result: object) => void, worded: (allowed: boolean) => object): void {
+  #ask(
+    key: string,
+    use: ToolUse | null,
+    answer: (result: object) => void,
+    formatAnswer: (allowed: boolean) => object,
+  ): void {
     this.#asked.add(key);
-    if (!this.#running) return answer(worded(false));
+    if (!this.#running) return answer(formatAnswer(false));
     if (use && key) {
       const action = { key, ...use };
-      return this.opening.report({ kind: 'action', action, answer: (refusal) => answer(worded(refusal === null)) });
+      return this.options.emit({ kind: 'action', action, answer: (refusal) => answer(formatAnswer(refusal === null)) });
     }
-    this.opening.report(declined('request for approval, which did not say what it was for'));
-    answer(worded(false));
+    this.options.emit(declined('request for approval, which did not say what it was for'));
+    answer(formatAnswer(false));
   }
 
-  /** For a question that has no item of its own, and so no result but the answer. */
-  #askAside(use: Use, answer: (result: object) => void, worded: (allowed: boolean) => object): void {
+  /** Asks about a request that has no item. Codex sends no result for it, so the answer also emits one. */
+  #askWithoutItem(use: ToolUse, answer: (result: object) => void, formatAnswer: (allowed: boolean) => object): void {
     const key = crypto.randomUUID();
     const answerAndEnd = (result: object): void => {
       answer(result);
       this.#asked.delete(key);
-      this.opening.report(resultOf({ id: key }));
+      this.options.emit(resultOf({ id: key }));
     };
-    this.#ask(key, use, answerAndEnd, worded);
+    this.#ask(key, use, answerAndEnd, formatAnswer);
   }
 }
 
-export const codexAppServer: Protocol = {
+export const codexAppServer: HarnessProtocol = {
   name: 'codex-app-server',
   steers: true,
   explainsRefusals: false,
-  open: (opening) => new CodexThread(opening).open(),
+  open: (options) => new CodexThread(options).open(),
 };

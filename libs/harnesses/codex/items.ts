@@ -1,11 +1,11 @@
-// Codex's items as Paddock's calls and results.
+// Translates Codex's items into tool calls and results.
 import type { PlanEntry } from '#protocol';
-import type { Report } from '../harness.ts';
-import { object, objects, string, type Json } from '../json.ts';
-import { otherTool, shellUse, type Use } from '../tools.ts';
+import type { ProgramEvent } from '../base/protocol.ts';
+import { object, objects, string, type JsonObject } from '../base/json.ts';
+import { otherTool, shellUse, type ToolUse } from '../base/tools.ts';
 
-/** Null for an item that is no action, or is a call of Paddock's own tools, which the gate sees by itself. */
-export function useOf(item: Json): Use | null {
+/** Returns null if the item is not a tool call, or calls one of Paddock's tools, which are judged when they arrive over MCP. */
+export function toolUseOf(item: JsonObject): ToolUse | null {
   const { type, command, cwd, changes, path } = item;
   if (type === 'commandExecution') return string(command) ? shellUse(string(command), string(cwd)) : null;
   if (type === 'imageView') return { tool: 'read', input: { file_path: string(path) } };
@@ -18,9 +18,9 @@ export function useOf(item: Json): Use | null {
   return { tool: 'patch', input: { files } };
 }
 
-export function resultOf({ id, type, status, aggregatedOutput, exitCode }: Json): Report {
+export function resultOf({ id, type, status, aggregatedOutput, exitCode }: JsonObject): ProgramEvent {
   const failed = status === 'failed' || status === 'declined';
-  const code = typeof exitCode === 'number' && exitCode !== 0 ? `\n[Exit code ${exitCode}]` : '';
+  const code = typeof exitCode === 'number' && exitCode !== 0 ? `\n[ProgramExit code ${exitCode}]` : '';
   const otherwise = failed ? 'It failed.' : type === 'commandExecution' ? '(no output)' : 'Done.';
   const text = (string(aggregatedOutput) + code).trim() || otherwise;
   return { kind: 'result', key: string(id), parts: [{ type: 'text', text }], isError: failed || code !== '' };

@@ -1,8 +1,8 @@
 import { WORKSPACE } from '#sandbox';
-import { MCP_SERVER, NO_HURRY_MS, TOKEN_VARIABLE, type Opening } from '../harness.ts';
-import type { Launch } from '../program.ts';
+import { MCP_SERVER, LONG_TIMEOUT_MS, TOKEN_VARIABLE, type ConversationOptions } from '../base/protocol.ts';
+import type { ProgramLaunch } from '../base/program.ts';
 
-/** These reach OpenAI's services, run commands that nobody is asked about, or start turns of their own. */
+/** These features reach OpenAI's services, run commands without approval, or start turns of their own. */
 const FEATURES_OFF =
   'apps plugins hooks goals multi_agent memories image_generation browser_use computer_use tool_suggest shell_snapshot unified_exec_tty';
 
@@ -11,8 +11,8 @@ const table = (fields: Record<string, unknown>): string =>
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(',')}}`;
 
-/** Flags outrank every file of settings. The files that could hold a standing permission are removed. */
-export function codexLaunch({ url, model }: Opening, more: string[] = []): Launch {
+/** Passes the settings as flags, which override every file, and removes the files that could hold a standing permission. */
+export function codexLaunch({ url, model }: ConversationOptions, more: string[] = []): ProgramLaunch {
   const provider = { name: 'Paddock', base_url: `${url}/v1`, env_key: TOKEN_VARIABLE, wire_api: 'responses' };
   const server = { url: `${url}/mcp`, bearer_token_env_var: TOKEN_VARIABLE, required: true };
   const settings = [
@@ -20,8 +20,8 @@ export function codexLaunch({ url, model }: Opening, more: string[] = []): Launc
     `model_context_window=${model.contextWindow}`,
     ...(model.effort ? [`model_reasoning_effort="${model.effort === 'max' ? 'xhigh' : model.effort}"`] : []),
     'model_provider="paddock"',
-    `model_providers.paddock=${table({ ...provider, stream_idle_timeout_ms: NO_HURRY_MS })}`,
-    `mcp_servers.${MCP_SERVER}=${table({ ...server, default_tools_approval_mode: 'approve', tool_timeout_sec: NO_HURRY_MS / 1000 })}`,
+    `model_providers.paddock=${table({ ...provider, stream_idle_timeout_ms: LONG_TIMEOUT_MS })}`,
+    `mcp_servers.${MCP_SERVER}=${table({ ...server, default_tools_approval_mode: 'approve', tool_timeout_sec: LONG_TIMEOUT_MS / 1000 })}`,
     `projects={"${WORKSPACE}"={trust_level="untrusted"}}`,
     'allow_login_shell=false',
     'web_search="disabled"',

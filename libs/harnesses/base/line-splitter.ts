@@ -1,7 +1,7 @@
 const LF = 0x0a;
 
 /** Splits on the LF byte alone. `readline` also splits on U+2028, which JSON may hold unescaped. */
-export class Frames {
+export class LineSplitter {
   #pieces: Buffer[] = [];
   #bytes = 0;
 
@@ -10,7 +10,7 @@ export class Frames {
     private readonly onLine: (line: string) => void,
   ) {}
 
-  /** False if a line has outgrown the limit. Nothing more should be written then. */
+  /** Returns false if a line is over the limit, after which the caller must stop writing. */
   write(chunk: Buffer): boolean {
     for (let start = 0; start < chunk.length;) {
       const found = chunk.indexOf(LF, start);

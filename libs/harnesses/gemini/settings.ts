@@ -1,22 +1,25 @@
 import { HOME } from '#sandbox';
-import { MCP_SERVER, NO_HURRY_MS, TOKEN_VARIABLE, type Opening } from './harness.ts';
-import type { Launch } from './program.ts';
+import { MCP_SERVER, LONG_TIMEOUT_MS, TOKEN_VARIABLE, type ConversationOptions } from '../base/protocol.ts';
+import type { ProgramLaunch } from '../base/program.ts';
 
 const FOLDER = `${HOME}/.gemini`;
 
-/** These reach the web, start other agents or change what it asks about. */
-const LEFT_OUT =
+/** These tools reach the web, start other agents, or change which calls Gemini CLI asks about. */
+const DENIED_TOOLS =
   'google_web_search web_fetch invoke_agent enter_plan_mode exit_plan_mode activate_skill update_topic ask_user save_memory';
 
 const rule = (fields: Record<string, unknown>): string =>
   ['[[rule]]', ...Object.entries(fields).map(([name, value]) => `${name} = ${JSON.stringify(value)}`), ''].join('\n');
 
-/** @param own What becomes of its own tools. */
-export function geminiLaunch({ url, token, model, untrusted }: Opening, own: 'ask_user' | 'deny'): Launch {
+/** @param builtInTools The decision for Gemini CLI's own tools. */
+export function geminiLaunch(
+  { url, token, model, untrusted }: ConversationOptions,
+  builtInTools: 'ask_user' | 'deny',
+): ProgramLaunch {
   const server = {
     httpUrl: `${url}/mcp`,
     headers: { Authorization: `Bearer \${${TOKEN_VARIABLE}}` },
-    timeout: NO_HURRY_MS,
+    timeout: LONG_TIMEOUT_MS,
   };
   const settings = {
     security: { auth: { selectedType: 'gemini-api-key' }, disableYoloMode: true },
@@ -29,10 +32,10 @@ export function geminiLaunch({ url, token, model, untrusted }: Opening, own: 'as
     mcpServers: { [MCP_SERVER]: server },
   };
   const policy = [
-    rule({ toolName: '*', decision: own, priority: 900 }),
-    // Without a pattern, it lets through the commands that it takes to be harmless.
-    rule({ toolName: 'run_shell_command', argsPattern: 'command', decision: own, priority: 910 }),
-    rule({ toolName: LEFT_OUT.split(' '), decision: 'deny', priority: 920 }),
+    rule({ toolName: '*', decision: builtInTools, priority: 900 }),
+    // Without a pattern, Gemini CLI runs the commands that it considers harmless without asking.
+    rule({ toolName: 'run_shell_command', argsPattern: 'command', decision: builtInTools, priority: 910 }),
+    rule({ toolName: DENIED_TOOLS.split(' '), decision: 'deny', priority: 920 }),
     rule({ mcpName: MCP_SERVER, toolName: '*', decision: 'allow', priority: 930 }),
   ];
   return {
@@ -46,13 +49,13 @@ export function geminiLaunch({ url, token, model, untrusted }: Opening, own: 'as
     env: {
       GOOGLE_GEMINI_BASE_URL: url,
       GEMINI_API_KEY: token,
-      GEMINI_API_HEADERS_TIMEOUT_MS: String(NO_HURRY_MS),
+      GEMINI_API_HEADERS_TIMEOUT_MS: String(LONG_TIMEOUT_MS),
       GEMINI_CLI_NO_RELAUNCH: 'true',
       PADDOCK_SETTINGS: JSON.stringify(settings),
       PADDOCK_POLICY: policy.join('\n'),
     },
-    // It loads MCP servers only in a workspace that it trusts, and there it also runs what .gemini tells it to.
-    // Nothing but distrust of the workspace keeps it from loading GEMINI.md.
+    // Gemini CLI loads MCP servers only in a trusted workspace, but there it also runs whatever .gemini configures.
+    // Marking the workspace as untrusted is the only way to keep it from loading GEMINI.md.
     setUp: `export GEMINI_CLI_TRUST_WORKSPACE=${untrusted ? 'false' : '$([ -e .gemini ] && echo false || echo true)'}
 mkdir -p ${FOLDER}; cd ${FOLDER}; rm -rf settings.json paddock.toml policies .env
 printf %s "$PADDOCK_SETTINGS" >settings.json; printf %s "$PADDOCK_POLICY" >paddock.toml

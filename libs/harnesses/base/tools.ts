@@ -1,8 +1,8 @@
-// What an agent program does by itself, under the names of Paddock's tools, so that the same rules and grants apply.
+// An agent program's built-in tools, under the names of Paddock's tools, so that the same rules and grants apply.
 import { z } from 'zod';
 import type { ToolDefinition } from '#agent';
 import { FRESH_SHELL, plainWords } from '#policy';
-import type { Action } from './harness.ts';
+import type { ProgramAction } from './protocol.ts';
 
 const WRAPPER = /^(\/usr)?(\/bin\/)?(ba|da|z)?sh$/;
 
@@ -36,27 +36,27 @@ export const HOSTED_TOOLS: ToolDefinition[] = [
     ...hosted('harness_tool', 'runs', { name: z.string().min(1).max(200), input: z.record(z.string(), z.unknown()) }),
     subject: ({ name, input }) => ({
       tool: `harness:${String(name)}`,
-      input: input as Action['input'],
+      input: input as ProgramAction['input'],
       shell: FRESH_SHELL,
     }),
   },
 ];
 
-export type Use = Pick<Action, 'tool' | 'input'>;
+export type ToolUse = Pick<ProgramAction, 'tool' | 'input'>;
 
-/** A tool of the program's that Paddock has no name for. */
-export const otherTool = (name: string, input: Action['input']): Use => ({
+/** A call of a built-in tool that matches none of Paddock's. */
+export const otherTool = (name: string, input: ProgramAction['input']): ToolUse => ({
   tool: 'harness_tool',
   input: { name: name.slice(0, 200), input },
 });
 
-/** `bash -lc 'npm test'` is `npm test`. Anything else stays as it is, and is judged whole. */
-export function unwrapped(command: string): string {
+/** Turns `bash -lc 'npm test'` into `npm test`. Any other command is returned unchanged. */
+export function unwrapShell(command: string): string {
   const [shell = '', flag = '', line, ...more] = plainWords(command) ?? [];
   return WRAPPER.test(shell) && /^-l?c$/.test(flag) && line && more.length === 0 ? line : command;
 }
 
-export const shellUse = (command: string, cwd?: string): Use => ({
+export const shellUse = (command: string, cwd?: string): ToolUse => ({
   tool: 'bash',
-  input: { command: unwrapped(command), ...(cwd && cwd !== FRESH_SHELL.cwd && { cwd }) },
+  input: { command: unwrapShell(command), ...(cwd && cwd !== FRESH_SHELL.cwd && { cwd }) },
 });
