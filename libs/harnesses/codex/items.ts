@@ -20,7 +20,7 @@ export function toolUseOf(item: JsonObject): ToolUse | null {
 
 export function resultOf({ id, type, status, aggregatedOutput, exitCode }: JsonObject): ProgramEvent {
   const failed = status === 'failed' || status === 'declined';
-  const code = typeof exitCode === 'number' && exitCode !== 0 ? `\n[ProgramExit code ${exitCode}]` : '';
+  const code = typeof exitCode === 'number' && exitCode !== 0 ? `\n[Exit code ${exitCode}]` : '';
   const otherwise = failed ? 'It failed.' : type === 'commandExecution' ? '(no output)' : 'Done.';
   const text = (string(aggregatedOutput) + code).trim() || otherwise;
   return { kind: 'result', key: string(id), parts: [{ type: 'text', text }], isError: failed || code !== '' };
