@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { SetupError } from '#settings';
 import { freePort, lock, renameDurably, writeSecret } from './host.ts';
 import { findPostgres } from './programs.ts';
-import { Service } from './service.ts';
+import { ManagedProcess } from './managed-process.ts';
 
 // Postgres reaches its folder through a descriptor, because its user may not be able to enter the folders above it.
 const INHERITED = '/proc/self/fd/3';
@@ -19,7 +19,7 @@ export interface ClusterOptions {
 /** A private Postgres in a folder of its own: on loopback, behind a password, and gone when this process is. */
 export class Cluster {
   #port: number | undefined;
-  #running: Service | undefined;
+  #running: ManagedProcess | undefined;
 
   constructor(
     private readonly directory: string,
@@ -51,7 +51,7 @@ export class Cluster {
   }
 
   /** Creates the cluster if there is none, and resolves when it accepts connections. */
-  async start(): Promise<Service> {
+  async start(): Promise<ManagedProcess> {
     mkdirSync(this.directory, { recursive: true, mode: 0o700 });
     const programs = choosePostgres(this.directory);
     const folder = openSync(this.directory, 'r');
@@ -62,7 +62,7 @@ export class Cluster {
       }
       const owner = this.#owner();
       const run: Run = (program, args) =>
-        (this.#running = new Service(join(programs, program), args, {
+        (this.#running = new ManagedProcess(join(programs, program), args, {
           ...owner,
           env: { PATH: process.env.PATH },
           orphanSignal: 'INT',
@@ -103,7 +103,7 @@ export class Cluster {
     renameDurably(this.#path('unfinished'), this.#path('data'));
   }
 
-  async #serve(run: Run): Promise<Service> {
+  async #serve(run: Run): Promise<ManagedProcess> {
     for (let attempt = 1; ; attempt++) {
       const port = this.#port ?? (await freePort());
       const settings = {
@@ -150,7 +150,7 @@ export class Cluster {
   }
 }
 
-type Run = (program: string, args: string[]) => Service;
+type Run = (program: string, args: string[]) => ManagedProcess;
 type Owner = { uid: number; gid: number };
 
 /** The folder of a Postgres that can open the cluster: only the major version that made it can. */

@@ -1,4 +1,4 @@
 export * from './cluster.ts';
 export * from './host.ts';
 export * from './programs.ts';
-export * from './service.ts';
+export * from './managed-process.ts';

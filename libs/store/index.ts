@@ -1,7 +1,7 @@
 // The base, each folder on top of the ones before it: postgres, secrets, messaging, tenancy, log. The rest are features.
 export type { Caller } from './access/callers.cross-tenant.ts';
 export { CONNECTION_LIFE_MS } from './access/connections.cross-tenant.ts';
-export type { Allowance } from './access/throttles.cross-tenant.ts';
+export type { RateLimit } from './access/throttles.cross-tenant.ts';
 export { presentApproval, type ApprovalRow } from './approvals/approvals.ts';
 export type { KnownDevice } from './devices/cross-tenant.ts';
 export type { DeviceConnection, StrandedCall } from './devices/device-calls.ts';
@@ -12,14 +12,20 @@ export { activeMs, isScripted, isWaiting, presentSession, type SessionRow } from
 export { maintain, type Maintenance } from './maintenance/maintain.ts';
 export type { RestoreReport } from './maintenance/restore.cross-tenant.ts';
 export { requireRealm } from './members/acceptance.ts';
-export type { UsableConnection, Vouched } from './members/identities.cross-tenant.ts';
+export type { UsableConnection, OidcIdentity } from './members/identities.cross-tenant.ts';
 export type { IssuedInvitation } from './members/invitations.ts';
-export type { Login, Visit } from './members/logins.cross-tenant.ts';
+export type { Login, LoginOptions } from './members/logins.cross-tenant.ts';
 export { refuseIfArchived } from './memory/stores.ts';
-export type { SessionRef, TenantHint, WebhookRef, WorkspaceRead, WorkspaceReadResult } from './messaging/messages.ts';
+export type {
+  SessionRef,
+  TenantNotification,
+  WebhookRef,
+  WorkspaceRead,
+  WorkspaceReadResult,
+} from './messaging/messages.ts';
 export type { Consumer } from './messaging/queues.ts';
 export type { PastCall } from './policy/past-calls.ts';
-export { isOutage, unlessOutage, UnsureCommit } from './postgres/database.ts';
+export { isOutage, unlessOutage, CommitOutcomeUnknown } from './postgres/database.ts';
 export * from './postgres/diagnose.ts';
 export { migrate } from './postgres/migrate.ts';
 export { LongOutage, throughOutage } from './postgres/outages.ts';
@@ -34,5 +40,5 @@ export { DEFAULT_POOL, OPERATOR_TENANT, poolOf } from './tenancy/scope.ts';
 export type { TenantTx, Transact } from './tenant-tx.ts';
 export { presentTenant, type TenantRow } from './tenants/account.ts';
 export type { CredentialSecrets, UsableCredential } from './vaults/credentials.ts';
-export type { AttemptResult, Claim } from './webhooks/deliveries.cross-tenant.ts';
-export type { Report } from './webhooks/payloads.ts';
+export type { AttemptResult, ClaimedDelivery } from './webhooks/deliveries.cross-tenant.ts';
+export type { WebhookPayload } from './webhooks/payloads.ts';

@@ -4,9 +4,9 @@ import { Connections } from './access/connections.cross-tenant.ts';
 import { Throttles } from './access/throttles.cross-tenant.ts';
 import { AllApprovals } from './approvals/cross-tenant.ts';
 import { AllDevices } from './devices/cross-tenant.ts';
-import { Restore, type Server } from './maintenance/restore.cross-tenant.ts';
+import { Restore, type ServerKind } from './maintenance/restore.cross-tenant.ts';
 import { Retention } from './maintenance/retention.cross-tenant.ts';
-import { Seals } from './maintenance/seals.cross-tenant.ts';
+import { SealedSecrets } from './maintenance/sealed-secrets.cross-tenant.ts';
 import { Identities } from './members/identities.cross-tenant.ts';
 import { People } from './members/people.cross-tenant.ts';
 import { Bus } from './messaging/bus.ts';
@@ -48,21 +48,21 @@ export class Store extends HasServices {
   readonly people = new People(this.services);
   readonly providers = new AllProviders(this.services);
   readonly retention = new Retention(this.services);
-  readonly seals = new Seals(this.services);
+  readonly sealedSecrets = new SealedSecrets(this.services);
   readonly tenants = new AllTenants(this.services);
   readonly throttles = new Throttles(this.services);
   readonly vaults = new AllVaults(this.services);
   readonly workers = new Workers(this.services);
 
   /** Applies pending migrations first, refuses the wrong secret key, and after a restore waits for the operator. */
-  static async open(settings: Settings, logger: Logger, server: Server = 'gateway'): Promise<Store> {
+  static async open(settings: Settings, logger: Logger, server: ServerKind = 'gateway'): Promise<Store> {
     const url = required(settings, 'DATABASE_URL');
     const sealer = new Sealer(secretKeysOf(settings));
     const { REDIS_URL: redis } = settings;
     for (const migration of await migrate(url)) logger.info({ migration }, 'Applied a migration');
     const database = await Database.open(url, settings.PADDOCK_LEASE_SECONDS * 1000, logger);
     try {
-      await new Seals({ database, sealer }).register();
+      await new SealedSecrets({ database, sealer }).register();
       await new Restore({ database }).waitUntilResumed(server, (text) => logger.warn(text));
     } catch (error) {
       await database.close();

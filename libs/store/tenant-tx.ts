@@ -1,11 +1,11 @@
 import { notFound } from '#protocol';
 import { readByIndex } from './tenancy/paging.ts';
-import { OPERATOR_TENANT, type Scope, type TransactWith } from './tenancy/scope.ts';
+import { OPERATOR_TENANT, type QueryScope, type TransactWith } from './tenancy/scope.ts';
 import { Account } from './tenants/account.ts';
 import { Agents } from './agents/agents.ts';
 import { Approvals } from './approvals/approvals.ts';
 import { Audit } from './tenancy/audit.ts';
-import { Credentials } from './vaults/credentials.ts';
+import { VaultCredentials } from './vaults/credentials.ts';
 import { Children } from './children/children.ts';
 import { Dependents } from './members/dependents.ts';
 import { DeviceCalls } from './devices/device-calls.ts';
@@ -25,24 +25,24 @@ import { Memories } from './memory/memories.ts';
 import { MemoryIndex } from './memory/search.ts';
 import { MemoryStores } from './memory/stores.ts';
 import { MemoryVersions } from './memory/versions.ts';
-import { Findings } from './findings/findings.ts';
+import { AgentFindings } from './findings/findings.ts';
 import { OidcConnections } from './members/oidc-connections.ts';
 import { Webhooks } from './webhooks/webhooks.ts';
 import { PastCalls } from './policy/past-calls.ts';
 import { RepositoryTokens } from './repositories/tokens.ts';
 import { Skills } from './skills/skills.ts';
 import { Sessions } from './sessions/sessions.ts';
-import { Usage } from './usage/usage.ts';
+import { UsageLedger } from './usage/usage.ts';
 import { Vaults } from './vaults/vaults.ts';
 
-function tables(scope: Scope) {
+function tables(scope: QueryScope) {
   // These tables derive from the log, so each sees every entry that is appended.
   const projections = {
     webhooks: new Webhooks(scope),
     approvals: new Approvals(scope),
     deviceCalls: new DeviceCalls(scope),
     jobs: new Jobs(scope),
-    usage: new Usage(scope),
+    usage: new UsageLedger(scope),
   };
   const sessions = new Sessions(scope, Object.values(projections));
   return {
@@ -53,7 +53,7 @@ function tables(scope: Scope) {
     account: new Account(scope),
     agents: new Agents(scope),
     audit: new Audit(scope),
-    credentials: new Credentials(scope),
+    credentials: new VaultCredentials(scope),
     children: new Children(scope, sessions),
     devices: new Devices(scope),
     environments: new Environments(scope),
@@ -72,7 +72,7 @@ function tables(scope: Scope) {
     memoryIndex: new MemoryIndex(scope),
     memoryStores: new MemoryStores(scope),
     memoryVersions: new MemoryVersions(scope),
-    findings: new Findings(scope),
+    findings: new AgentFindings(scope),
     oidcConnections: new OidcConnections(scope),
     pastCalls: new PastCalls(scope),
     repositoryTokens: new RepositoryTokens(scope),
@@ -88,7 +88,7 @@ export type TenantTx = ReturnType<typeof tables> & {
 
 export type Transact = TransactWith<TenantTx>;
 
-export function tenantTx(scope: Scope): TenantTx {
+export function tenantTx(scope: QueryScope): TenantTx {
   const become = (tenantId: string): void => scope.tx.send("SELECT set_config('paddock.tenant', $1, true)", [tenantId]);
   return {
     ...tables(scope),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
-import type { Cluster, Service } from '#cluster';
+import type { Cluster, ManagedProcess } from '#cluster';
 import type { Stack, TestRedis, TestServer } from '#testing';
 import type { Dice } from './dice.ts';
 
@@ -33,7 +33,7 @@ export class Faults {
   /** Of frozen workers: sessions that they had lost by the time they woke, which only the fence keeps them out of. */
   overtaken = 0;
   /** Known from the first restart on. */
-  private postmaster: Service | undefined;
+  private postmaster: ManagedProcess | undefined;
   private postgresBack: Promise<unknown> = Promise.resolve();
 
   constructor(

@@ -124,7 +124,7 @@ test('another secret key is refused at once, unless the right one is the spare o
   await open(withKeys(first, second));
   await open(withKeys(second, first));
   for (const alone of [first, second]) await expect(open(withKeys(alone))).rejects.toThrow(WRONG);
-  await open(withKeys(second, first), (store) => store.seals.reseal(new AbortController().signal));
+  await open(withKeys(second, first), (store) => store.sealedSecrets.reseal(new AbortController().signal));
   await open(withKeys(second));
 
   await paddockOn(DATABASE_URL, 'secret-key adopt', withKeys(third));

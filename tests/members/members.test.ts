@@ -266,7 +266,7 @@ describe('the end of access', () => {
     await tenant.http.call('removeMember', { params: { id: removed.id } });
 
     const store = await Store.open(readSettings(stack.environment), pino({ level: 'silent' }));
-    await store.people.forgetExpired().finally(() => store.close());
+    await store.people.deleteExpired().finally(() => store.close());
     expect(await stack.sql(`SELECT FROM logins WHERE ${ofPerson}`, [expired.email])).toEqual([]);
     expect(await stack.sql('SELECT FROM people WHERE email = $1', [removed.email])).toEqual([]);
     expect(await tenantsOf(active)).toEqual([tenant.id]);

@@ -3,7 +3,7 @@ import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort, Service } from '#cluster';
+import { freePort, ManagedProcess } from '#cluster';
 import { eventually, scratchDirectory } from '#testing';
 import { kustomize, PATH, ROOT, run } from './tools.js';
 
@@ -29,7 +29,7 @@ const podOf = ({ metadata, spec: { template } }) => ({
 
 function serve(program, flags) {
   const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
-  servers.push(new Service(program, args, { env: { PATH }, orphanSignal: 'KILL' }));
+  servers.push(new ManagedProcess(program, args, { env: { PATH }, orphanSignal: 'KILL' }));
 }
 
 beforeAll(async () => {

@@ -13,7 +13,10 @@ const NEW_KEY = 'n'.repeat(32);
 async function reseal(keys) {
   const store = await Store.open(readSettings({ ...stack.environment, ...keys }), pino({ level: 'silent' }));
   try {
-    return { moved: await store.seals.reseal(new AbortController().signal), ...(await store.seals.status()) };
+    return {
+      moved: await store.sealedSecrets.reseal(new AbortController().signal),
+      ...(await store.sealedSecrets.status()),
+    };
   } finally {
     await store.close();
   }

@@ -60,8 +60,8 @@ async function checkContents(given: Settings): Promise<Check[]> {
     if (!database.used) return [];
     return [
       await attempt('secret key', async () => {
-        await database.seals().check();
-        const { key_id, secrets } = await database.seals().status();
+        await database.sealedSecrets().check();
+        const { key_id, secrets } = await database.sealedSecrets().status();
         return `${key_id}: ${secrets.current + secrets.spare} stored secrets open, and ${secrets.unreadable} do not`;
       }),
       await attempt('restore', async () => {

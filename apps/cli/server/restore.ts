@@ -44,7 +44,7 @@ function describe(report: RestoreReport, most = Infinity): string {
 /** For `paddock start`: after a restore, shows what came back, and waits until the operator goes on. */
 export function reviewRestore(settings: Settings, url: string): Promise<void> {
   return maintainAt(url, settings, async (database) => {
-    await database.seals().check();
+    await database.sealedSecrets().check();
     if (!(await database.restore.holds('gateway'))) return;
     console.log(describe(await database.restore.report(), SHOWN_AT_START));
     await database.restore.resumed('gateway');

@@ -2,7 +2,7 @@ import { Catch, HttpException, Inject, type ArgumentsHost, type ExceptionFilter 
 import type { FastifyReply } from 'fastify';
 import { messageOf, ApiError, shorten, type ErrorReply } from '#protocol';
 import { LOGGER, SETTINGS, SetupError, type Logger, type Settings } from '#settings';
-import { isOutage, UnsureCommit } from '#store';
+import { isOutage, CommitOutcomeUnknown } from '#store';
 import { idsOf } from './observe.ts';
 
 interface Reporting {
@@ -32,7 +32,7 @@ export function refusalFor(error: unknown, { settings, logger }: Reporting, requ
   if (isOutage(error)) {
     logger.warn({ err: error, requestId }, 'Postgres is unavailable');
     const unsure =
-      error instanceof UnsureCommit ? 'The request may or may not have taken effect.' : 'Nothing was changed.';
+      error instanceof CommitOutcomeUnknown ? 'The request may or may not have taken effect.' : 'Nothing was changed.';
     return new ApiError('unavailable', `The database is unavailable. ${unsure} Try again shortly.`);
   }
   logger.error({ err: error, requestId }, 'A request failed');
@@ -51,7 +51,7 @@ export function sendError(error: unknown, reply: FastifyReply, { settings, logge
   const refusal = refusalFor(error, { settings, logger: logger.child(ids) }, request_id);
   if (reply.raw.headersSent) return void reply.raw.destroy();
   // The official clients retry without an idempotency key, which must not repeat what may have happened.
-  const repeatable = !(error instanceof UnsureCommit) || method === 'GET' || 'idempotency-key' in headers;
+  const repeatable = !(error instanceof CommitOutcomeUnknown) || method === 'GET' || 'idempotency-key' in headers;
   const retry = repeatable && retryAfter(refusal);
   const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
   reply.header('x-should-retry', String(Boolean(retry))).type('application/json');

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { found } from '#protocol';
-import { Store, type TenantHint } from '#store';
+import { Store, type TenantNotification } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { Alarm } from '../streams/wakeup.ts';
@@ -32,7 +32,8 @@ export class JobsController {
     const alarm = new Alarm(waiting.signal);
     const timer = setTimeout(() => waiting.abort(), STOP_WAIT_MS);
     try {
-      const listen = (hint: TenantHint | null) => hint?.type === 'session' && hint.jobIds.includes(id) && alarm.ring();
+      const listen = (hint: TenantNotification | null) =>
+        hint?.type === 'session' && hint.jobIds.includes(id) && alarm.ring();
       await this.store.bus.subscribe('tenant', tenantId, listen, waiting.signal);
       let job = await call.commit(async (tx) => {
         const log = found(await tx.sessions.lock(sessionId), 'session', sessionId);

@@ -21,7 +21,7 @@ test('the default of requests_per_minute costs one query in 120 requests', async
   let draws = 0;
   let drawn = 0;
   const draw = async ({ burst }, count) => (draws++, (drawn += count) <= burst ? 0 : 60_000);
-  const limit = new RequestLimit({ throttles: { draw } });
+  const limit = new RequestLimit({ throttles: { tryTake: draw } });
   for (let count = 0; count < 12_000; count++) await limit.charge(caller('busy'));
   expect(draws).toBe(100);
   await expect(limit.charge(caller('busy'))).rejects.toThrow('12000 requests a minute');

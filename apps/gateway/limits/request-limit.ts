@@ -42,7 +42,7 @@ export class RequestLimit {
 
   private async draw(purse: Purse, key: string, limit: number): Promise<void> {
     const count = Math.max(1, Math.floor(limit * DRAWN_SHARE));
-    const waitMs = await this.store.throttles.draw({ key, burst: limit, everySeconds: 60 / limit }, count);
+    const waitMs = await this.store.throttles.tryTake({ key, burst: limit, everySeconds: 60 / limit }, count);
     if (waitMs > 0) purse.refusedUntil = performance.now() + waitMs;
     else purse.left += count;
   }

@@ -71,7 +71,7 @@ export class AuthController {
     if (replaced) await people.signOut(replaced);
     reply.header('set-cookie', [
       this.browsers.setLogin(login),
-      this.browsers.setCookie('browser', people.markFor(login), MARK_SECONDS),
+      this.browsers.setCookie('browser', people.browserTokenFor(login), MARK_SECONDS),
     ]);
     return this.present(login);
   }

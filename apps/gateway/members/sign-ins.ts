@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { ApiError, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, type Allowance, type Login, type Visit } from '#store';
+import { Store, type RateLimit, type Login, type LoginOptions } from '#store';
 import { choosing, guessing, returning, signingInFrom } from './rate-limits.ts';
 import { hashPassword } from './passwords.ts';
 
@@ -14,7 +14,7 @@ export class SignIns {
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
-  /** @param mark What `People.markFor` left in this browser at an earlier sign-in. */
+  /** @param mark What `People.browserTokenFor` left in this browser at an earlier sign-in. */
   async signIn({ email, password }: SignIn, address: string, mark: string | undefined): Promise<Login> {
     const { people, throttles } = this.store;
     const { spent, personId } = await this.countGuess(email, address, mark);
@@ -79,14 +79,14 @@ export class SignIns {
     email: string,
     address: string,
     mark: string | undefined,
-  ): Promise<{ spent: Allowance[]; personId?: string }> {
+  ): Promise<{ spent: RateLimit[]; personId?: string }> {
     const { people, throttles } = this.store;
     try {
       const spent = guessing(email, address);
       await throttles.spend([...spent, signingInFrom(address)]);
       return { spent };
     } catch (error) {
-      const personId = error instanceof ApiError && mark && people.markedBy(mark, email);
+      const personId = error instanceof ApiError && mark && people.personOfBrowserToken(mark, email);
       if (!personId) throw error;
       await throttles.spend([returning(personId)]);
       return { spent: [], personId };
@@ -97,7 +97,7 @@ export class SignIns {
     return hashPassword(password, await this.store.people.saltFor(email), address);
   }
 
-  private visit(address: string): Visit {
+  private visit(address: string): LoginOptions {
     return { address, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
   }
 }

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
 import { found, NO_SPEND, shorten, textOf, type Run } from '#protocol';
-import { isScripted, isWaiting, Store, unlessOutage, type TenantHint, type TenantTx } from '#store';
+import { isScripted, isWaiting, Store, unlessOutage, type TenantNotification, type TenantTx } from '#store';
 import type { Call } from '../http/call.ts';
 import { Serves } from '../http/route.ts';
 import { Alarm } from '../streams/wakeup.ts';
@@ -83,7 +83,7 @@ export class RunsController {
   private async awaitEnd(call: Call<'createRun'> | Call<'getRun'>, known: Run): Promise<Run> {
     const { signal } = await this.watchers.admit(call.caller, call.signal);
     const alarm = new Alarm(signal);
-    const listen = (hint: TenantHint | null): void => {
+    const listen = (hint: TenantNotification | null): void => {
       if (!hint || (hint.type === 'session' && hint.listed && hint.id === known.session_id)) alarm.ring();
     };
     await this.store.bus.subscribe('tenant', call.caller.tenantId, listen, signal);

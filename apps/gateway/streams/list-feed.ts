@@ -1,4 +1,4 @@
-import { unlessOutage, type Store, type TenantHint, type TenantTx } from '#store';
+import { unlessOutage, type Store, type TenantNotification, type TenantTx } from '#store';
 import { Alarm } from './wakeup.ts';
 
 const LOAD_BATCH = 50;
@@ -11,7 +11,7 @@ export interface Channel<Item> {
   current(tx: TenantTx, limit: number): Promise<{ id: string; revision: number }[]>;
   revision(item: Item): number;
   load(tx: TenantTx, ids: string[]): Promise<Item[]>;
-  hinted(hint: Extract<TenantHint, { type: 'session' }>): string[];
+  hinted(hint: Extract<TenantNotification, { type: 'session' }>): string[];
   /** What to say of an item that no longer exists. */
   gone(id: string, last: Item | undefined): Item | undefined;
 }
@@ -55,7 +55,7 @@ export class ListFeed<Item extends { id: string }> {
     return feed;
   }
 
-  private hear(hint: TenantHint | null): void {
+  private hear(hint: TenantNotification | null): void {
     this.missed ||= !hint;
     if (hint?.type === 'session') for (const id of this.channel.hinted(hint)) this.dirty.add(id);
     if (this.missed || this.dirty.size > 0) this.alarm.ring();

@@ -15,12 +15,12 @@ export class SecretKeyController {
 
   @Serves('getSecretKey')
   async status() {
-    return { ...(await this.store.seals.status()), keys_file: !this.settings.PADDOCK_SECRET_KEY };
+    return { ...(await this.store.sealedSecrets.status()), keys_file: !this.settings.PADDOCK_SECRET_KEY };
   }
 
   @Serves('resealSecrets')
   async reseal(call: Call<'resealSecrets'>) {
-    const resealed = await this.store.seals.reseal(AbortSignal.timeout(RESEAL_MS));
+    const resealed = await this.store.sealedSecrets.reseal(AbortSignal.timeout(RESEAL_MS));
     const status = await this.status();
     return call.commit((tx) => {
       if (resealed > 0) call.audit(tx, 'secret_key.resealed', status.key_id, { resealed, ...status.secrets });

@@ -14,7 +14,7 @@ export async function followInFamily(tx: TenantTx, log: SessionLog, resultChars:
   if (!isWaiting(log.session) || !events.some(({ type }) => type === 'session.status_idle')) return;
   const top = await tx.children.lock(lineage.rootId);
   top.append({ type: 'notice', code: 'child_waiting', message: `The child session ${id} waits for an approval.` });
-  tx.sessions.announce(lineage.rootId);
+  tx.sessions.notifyListChange(lineage.rootId);
 }
 
 /** A child that was stopped before its own children answers when the last of them has, so that its spend includes theirs. */

@@ -42,7 +42,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
     );
     routines.every(1000, "Removing deleted sessions' files", () => this.purge());
     routines.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, routines.stopped));
-    routines.every(600_000, 'Deleting expired logins', () => store.people.forgetExpired());
+    routines.every(600_000, 'Deleting expired logins', () => store.people.deleteExpired());
     routines.every(600_000, 'Deleting expired rows', () => store.retention.deleteExpired());
   }
 

@@ -1,17 +1,21 @@
 import type { WebhookEvent } from '#protocol';
 import { publicUrl, type Settings } from '#settings';
-import { presentApproval, type Claim, type Store } from '#store';
+import { presentApproval, type ClaimedDelivery, type Store } from '#store';
 import { slackMessage } from './slack.ts';
 
-export async function bodyOf(claim: Claim, store: Store, settings: Settings): Promise<string> {
+export async function bodyOf(claim: ClaimedDelivery, store: Store, settings: Settings): Promise<string> {
   const data = await dataOf(claim, store, settings);
-  if (claim.format === 'slack') return JSON.stringify(slackMessage(claim.report, 'url' in data ? data.url : null));
+  if (claim.format === 'slack') return JSON.stringify(slackMessage(claim.payload, 'url' in data ? data.url : null));
   const event: WebhookEvent = { type: 'event', id: claim.id, created_at: claim.createdAt.toISOString(), data };
   return JSON.stringify(event);
 }
 
-async function dataOf({ tenantId, report }: Claim, store: Store, settings: Settings): Promise<WebhookEvent['data']> {
-  const { subject } = report;
+async function dataOf(
+  { tenantId, payload }: ClaimedDelivery,
+  store: Store,
+  settings: Settings,
+): Promise<WebhookEvent['data']> {
+  const { subject } = payload;
   const owner = { organization_id: tenantId, workspace_id: tenantId };
   if ('webhook_id' in subject) return { ...subject, id: subject.webhook_id, ...owner };
   if (!('approval_id' in subject)) return { ...subject, id: subject.session_id, ...owner };

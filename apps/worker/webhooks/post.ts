@@ -1,7 +1,7 @@
 import { Webhook } from 'standardwebhooks';
 import { AddressError } from '#egress';
 import { SetupError } from '#settings';
-import type { AttemptResult, Claim } from '#store';
+import type { AttemptResult, ClaimedDelivery } from '#store';
 
 interface Way {
   fetch: typeof fetch;
@@ -10,7 +10,7 @@ interface Way {
 }
 
 /** One signed attempt. The reply's body is never read, so it can neither fill memory nor echo a secret into the log. */
-export async function post(claim: Claim, body: string, way: Way): Promise<AttemptResult> {
+export async function post(claim: ClaimedDelivery, body: string, way: Way): Promise<AttemptResult> {
   const began = performance.now();
   const took = (): number => Math.round(performance.now() - began);
   const timeout = AbortSignal.timeout(way.timeoutSeconds * 1000);

@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { Egress } from '#egress';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
-import { Store, unlessOutage, type Claim, type Consumer, type WebhookRef } from '#store';
+import { Store, unlessOutage, type ClaimedDelivery, type Consumer, type WebhookRef } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { bodyOf } from './body.ts';
 import { post } from './post.ts';
@@ -37,9 +37,9 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
     const { deliveries, queues } = this.store;
     const pool = this.settings.PADDOCK_WORKER_POOL;
     this.consumer = await queues.consume('webhooks', pool, JOBS_AT_ONCE, async (webhook) => this.openLane(webhook));
-    this.routines.every(1000, 'Queueing due deliveries', () => deliveries.wakeDue(pool));
+    this.routines.every(1000, 'Queueing due deliveries', () => deliveries.enqueueDue(pool));
     this.routines.every(60_000, 'Bounding waiting deliveries', () => deliveries.giveUpExcess());
-    this.routines.every(600_000, 'Deleting old deliveries', () => deliveries.forgetOld());
+    this.routines.every(600_000, 'Deleting old deliveries', () => deliveries.deleteOld());
   }
 
   private openLane(webhook: WebhookRef): void {
@@ -73,13 +73,13 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
     return true;
   }
 
-  private async attempt(claim: Claim, body: string): Promise<void> {
+  private async attempt(claim: ClaimedDelivery, body: string): Promise<void> {
     const result = await post(claim, body, {
       fetch: this.egress.fetchFor(claim.quotas.private_hosts ?? [], claim.tenantId),
       timeoutSeconds: this.settings.PADDOCK_WEBHOOK_SECONDS,
       stopping: this.stopping.signal,
     });
-    const over = result.error === null || claim.report.subject.type === 'webhook.test';
+    const over = result.error === null || claim.payload.subject.type === 'webhook.test';
     const seconds = over ? undefined : RETRY_SECONDS[claim.attempt - 1];
     await this.store.deliveries.record(claim, result, seconds && seconds * 1000);
   }

@@ -1,5 +1,5 @@
 import type { TurnOutcome } from '#protocol';
-import type { Report } from '#store';
+import type { WebhookPayload } from '#store';
 
 /** A plain string is Paddock's own wording. */
 type Piece = string | { quoted: string } | { link: string };
@@ -20,7 +20,7 @@ function quote(text: string): Piece {
   return { quoted: unbroken.replace(/[\p{Cc}\p{Bidi_Control}]/gu, '�') };
 }
 
-function sentence({ subject, words, outcome }: Report): Piece[] {
+function sentence({ subject, words, outcome }: WebhookPayload): Piece[] {
   if (!words) return ['This is a test from Paddock.'];
   const who = [quote(words.agent), ' in ', quote(words.session)];
   const detail = (lead: string): Piece[] => (words.detail ? [lead, quote(words.detail)] : []);
@@ -54,7 +54,7 @@ function plain(piece: Piece): string {
  * One line for a Slack incoming webhook. Slack's markup has no escape for formatting or bare addresses, so the line is a
  * rich text block, whose text is never parsed. `text` is what notifications show.
  */
-export function slackMessage(report: Report, link: string | null) {
+export function slackMessage(report: WebhookPayload, link: string | null) {
   const pieces = [...sentence(report), ...(link ? [' · ', { link }] : [])];
   return {
     text: pieces.map(plain).join(''),

@@ -4,7 +4,7 @@ import { memberActor } from '../tenancy/audit.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** What a caller signed in with. A stream keeps it, to learn when that access ends. */
-export type Credential =
+export type CallerCredential =
   | { type: 'api_key'; id: string }
   | { type: 'login'; id: string; memberId: string }
   | { type: 'operator' };
@@ -13,7 +13,7 @@ export interface Caller {
   tenantId: string;
   actor: Actor;
   role: Role;
-  credential: Credential;
+  credential: CallerCredential;
   suspended: boolean;
   quotas: Quotas;
 }
@@ -57,7 +57,7 @@ export class Callers extends CrossTenant {
       [loginId, tenantId],
     );
     if (!row) return null;
-    const credential: Credential = { type: 'login', id: loginId, memberId: row.id };
+    const credential: CallerCredential = { type: 'login', id: loginId, memberId: row.id };
     return {
       tenantId,
       actor: memberActor(row),
@@ -70,7 +70,7 @@ export class Callers extends CrossTenant {
 
   /** Uses the ticket up. */
   async byTicket(ticket: string): Promise<Caller | null> {
-    const [row] = await this.query<{ tenantId: string; credential: Credential }>(
+    const [row] = await this.query<{ tenantId: string; credential: CallerCredential }>(
       'DELETE FROM socket_tickets WHERE hash = $1 AND expires_at > now() RETURNING tenant_id AS "tenantId", credential',
       [hashToken(ticket)],
     );

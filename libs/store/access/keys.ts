@@ -8,7 +8,7 @@ import {
   type PageQuery,
   type Role,
 } from '#protocol';
-import type { Credential } from './callers.cross-tenant.ts';
+import type { CallerCredential } from './callers.cross-tenant.ts';
 import type { ApiKey as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
 import { byId, pageById, toPage } from '../tenancy/paging.ts';
@@ -57,7 +57,7 @@ export class Keys extends Scoped {
     return present(row);
   }
 
-  async createTicket(credential: Credential): Promise<{ ticket: string; expires_at: string }> {
+  async createTicket(credential: CallerCredential): Promise<{ ticket: string; expires_at: string }> {
     const ticket = newToken('pdt');
     const expiresAt = new Date(Date.now() + TICKET_MS);
     await this.orm.socketTicket.create({

@@ -3,14 +3,14 @@ import { hashToken } from '../secrets/sealer.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** Lets `burst` attempts through at once, and after that one in every `everySeconds`. */
-export interface Allowance {
+export interface RateLimit {
   key: string;
   burst: number;
   everySeconds: number;
 }
 
 /** In one order for all, so that two attempts cannot deadlock. Hashed, since people type passwords into email fields. */
-const rowsOf = (allowances: Allowance[]): Allowance[] =>
+const rowsOf = (allowances: RateLimit[]): RateLimit[] =>
   allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
 
 const MIN_WAIT_MS = 10;
@@ -26,7 +26,7 @@ const WAIT = `
 /** Counts attempts to sign in and tenants' requests, for all gateways together. */
 export class Throttles extends CrossTenant {
   /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
-  spend(allowances: Allowance[]): Promise<void> {
+  spend(allowances: RateLimit[]): Promise<void> {
     return this.transact(async (tx) => {
       const waits = await Promise.all(
         rowsOf(allowances).map(async ({ key, burst, everySeconds }) => {
@@ -48,7 +48,7 @@ export class Throttles extends CrossTenant {
   }
 
   /** Takes `count` attempts in one round trip and resolves to 0, or takes none and resolves to the milliseconds to wait. */
-  draw({ key, burst, everySeconds }: Allowance, count: number): Promise<number> {
+  tryTake({ key, burst, everySeconds }: RateLimit, count: number): Promise<number> {
     const values = [hashToken(key), count * everySeconds, burst * everySeconds];
     return this.transact(async (tx) => {
       // A count that a crash forgets is not worth waiting for the disk.
@@ -59,7 +59,7 @@ export class Throttles extends CrossTenant {
   }
 
   /** Gives back one attempt, never more: a success must not wipe out the failures of others. */
-  async refund(allowances: Allowance[]): Promise<void> {
+  async refund(allowances: RateLimit[]): Promise<void> {
     await this.transact((tx) =>
       Promise.all(
         rowsOf(allowances).map(({ key, everySeconds }) =>

@@ -1,7 +1,7 @@
 import { budgetUsd, found, roundUsd, type Actor, type EventOf, type EventType, type Turn } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
 import type { SessionRow } from '../log/session-row.ts';
-import { Scoped, type Scope } from '../tenancy/scope.ts';
+import { Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { Approvals } from '../approvals/approvals.ts';
 import type { Sessions } from '../sessions/sessions.ts';
 
@@ -33,7 +33,7 @@ export class Children extends Scoped {
   private readonly locked = new Map<string, SessionLog>();
 
   constructor(
-    scope: Scope,
+    scope: QueryScope,
     private readonly sessions: Sessions,
   ) {
     super(scope);

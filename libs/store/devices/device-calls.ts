@@ -1,6 +1,6 @@
 import type { DeviceCall, LogEntry } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
-import { Scoped, type Scope } from '../tenancy/scope.ts';
+import { Scoped, type QueryScope } from '../tenancy/scope.ts';
 import type { SessionRow } from '../log/session-row.ts';
 
 /** One WebSocket of a device. */
@@ -20,7 +20,7 @@ export interface StrandedCall {
 }
 
 /** Tells the gateway that has the device's connection to read its rows again. */
-export function announceToDevice({ tx, bus }: Scope, deviceId: string): void {
+export function notifyDevice({ tx, bus }: QueryScope, deviceId: string): void {
   tx.afterCommit(() => bus.publish('device', deviceId, { type: 'changed' }));
 }
 
@@ -43,7 +43,7 @@ export class DeviceCalls extends Scoped {
       [this.tenantId, call.id, log.session.id, device.id, call, new Date(log.now.getTime() + withinMs)],
     );
     log.append({ type: 'tool.waiting', tool_use_id: call.id, device });
-    announceToDevice(this.scope, device.id);
+    notifyDevice(this.scope, device.id);
   }
 
   /**

@@ -15,7 +15,7 @@ import { byId, readCursor, toPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit } from '../tenancy/audit.ts';
-import { announceToDevice, type DeviceConnection } from './device-calls.ts';
+import { notifyDevice, type DeviceConnection } from './device-calls.ts';
 
 type Row = Omit<Device, 'token_expires_at' | 'last_seen_at' | 'created_at'> & {
   token_expires_at: Date | null;
@@ -125,7 +125,7 @@ export class Devices extends Scoped {
     const set = 'revoked_at = now(), token_hash = NULL, token_expires_at = NULL, connection_id = NULL';
     for (const { id, name } of await this.update(set, where, value)) {
       audit(this.scope, { action: 'device.revoked', actor, targetId: id, details: { name } });
-      announceToDevice(this.scope, id);
+      notifyDevice(this.scope, id);
     }
   }
 
@@ -149,7 +149,7 @@ export class Devices extends Scoped {
     report: DeviceReport,
     seconds: number,
   ): Promise<Device | undefined> {
-    announceToDevice(this.scope, deviceId);
+    notifyDevice(this.scope, deviceId);
     const set = "connection_id = $3, report = $4, seen_at = now(), online_until = now() + $5 * interval '1 s'";
     return (await this.update(set, 'id = $2', deviceId, id, report, seconds))[0];
   }

@@ -2,7 +2,7 @@ import { found, type FileQuery, type Page, type StoredFile } from '#protocol';
 import type { File as Columns } from '../generated/client.ts';
 import { byId, pageById, toPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
-import { refuseIfOverfull } from '../tenancy/storage-quota.ts';
+import { refuseIfOverQuota } from '../tenancy/storage-quota.ts';
 
 export interface Chunk {
   fileId: string;
@@ -67,7 +67,7 @@ export class Files extends Scoped {
   /** The first chunk makes the file, which nobody sees before `finish`. */
   async append(chunk: Chunk, storageMb: number): Promise<void> {
     await this.grow(chunk);
-    await refuseIfOverfull(this.scope, storageMb);
+    await refuseIfOverQuota(this.scope, storageMb);
   }
 
   async finish(last: Chunk, file: FileDetails & { sha256: string }, storageMb: number): Promise<StoredFile> {
@@ -91,7 +91,7 @@ export class Files extends Scoped {
       output?.turnId,
       expiresInSeconds,
     ]);
-    await refuseIfOverfull(this.scope, storageMb);
+    await refuseIfOverQuota(this.scope, storageMb);
     return found(await this.get(last.fileId), 'file', last.fileId);
   }
 

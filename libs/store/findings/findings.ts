@@ -112,7 +112,7 @@ function matching(query: Omit<FindingQuery, 'limit'>): Prisma.FindingWhereInput[
   ];
 }
 
-export class Findings extends Scoped {
+export class AgentFindings extends Scoped {
   async submit(
     claim: FindingClaim,
     source: { agentId: string; sessionId: string; toolUseId: string },

@@ -1,6 +1,6 @@
 import type { Quotas } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
-import { poolOf, type Scope } from '../tenancy/scope.ts';
+import { poolOf, type QueryScope } from '../tenancy/scope.ts';
 
 const FIRST_REMINDER_MS = 3000;
 
@@ -16,7 +16,11 @@ export interface DueSession extends SessionRef {
  * one that arrives as the session's last run is finishing is not dropped. A message can also be stuck with a worker that
  * died before it took the lease, so the id changes each time the wait has doubled.
  */
-export async function enqueueSession(to: Pick<Scope, 'queues' | 'bus'>, due: DueSession, delayMs = 0): Promise<void> {
+export async function enqueueSession(
+  to: Pick<QueryScope, 'queues' | 'bus'>,
+  due: DueSession,
+  delayMs = 0,
+): Promise<void> {
   const { tenantId, sessionId, epoch, quotas, jobHost, waitedMs = 0 } = due;
   if (jobHost) {
     // Only that worker may run the session, so it is notified directly. The bus has no delays: those are left to the sweeper.

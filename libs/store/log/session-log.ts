@@ -1,6 +1,6 @@
 import { newId, place, type Draft, type LogEntry, type SandboxReport, type SessionResource } from '#protocol';
 import { audit } from '../tenancy/audit.ts';
-import type { Scope } from '../tenancy/scope.ts';
+import type { QueryScope } from '../tenancy/scope.ts';
 import { enqueueSession } from './enqueue.ts';
 import { project } from './project.ts';
 import { POLICY_VERSIONS, SESSION_COLUMNS, type SessionRow, type TenantFacts } from './session-row.ts';
@@ -55,7 +55,7 @@ export class SessionLog {
   private row: SessionRow;
 
   private constructor(
-    private readonly scope: Scope,
+    private readonly scope: QueryScope,
     private readonly projections: Projection[],
     private readonly before: SessionRow,
     readonly tenant: TenantFacts,
@@ -66,7 +66,7 @@ export class SessionLog {
     scope.tx.beforeCommit(() => this.write());
   }
 
-  static async lock(scope: Scope, sessionId: string, projections: Projection[]): Promise<SessionLog | null> {
+  static async lock(scope: QueryScope, sessionId: string, projections: Projection[]): Promise<SessionLog | null> {
     const key = [scope.tenantId, sessionId];
     scope.tx.send(LOCK_FAMILY, key);
     const [found] = await scope.tx.query<SessionRow & { now: Date; tenant: TenantFacts }>(LOCK, key);

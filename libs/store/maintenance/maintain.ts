@@ -1,7 +1,7 @@
 import { createLogger, type Settings } from '#settings';
 import { Database } from '../postgres/database.ts';
 import { Restore } from './restore.cross-tenant.ts';
-import { Seals } from './seals.cross-tenant.ts';
+import { SealedSecrets } from './sealed-secrets.cross-tenant.ts';
 import { secretKeysOf } from '../secrets/secret-keys.ts';
 import { Sealer } from '../secrets/sealer.ts';
 
@@ -10,7 +10,7 @@ export interface Maintenance {
   used: boolean;
   restore: Restore;
   /** Throws a SetupError if the settings have no secret key. */
-  seals(): Seals;
+  sealedSecrets(): SealedSecrets;
 }
 
 /** For the operator's commands, which must work on a database that servers refuse or wait for. */
@@ -24,7 +24,7 @@ export async function maintain<T>(
     return await work({
       used: await database.hasTable('tenants'),
       restore: new Restore({ database }),
-      seals: () => new Seals({ database, sealer: new Sealer(secretKeysOf(settings)) }),
+      sealedSecrets: () => new SealedSecrets({ database, sealer: new Sealer(secretKeysOf(settings)) }),
     });
   } finally {
     await database.close();

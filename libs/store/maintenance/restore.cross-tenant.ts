@@ -10,7 +10,7 @@ import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 const POLL_MS = 500;
 
-export type Server = 'gateway' | 'worker';
+export type ServerKind = 'gateway' | 'worker';
 
 /** Each kind of thing that a backup brings back: its tenant, its id and a description. None has a secret or a message's text. */
 const KINDS = {
@@ -49,13 +49,13 @@ export class Restore extends CrossTenant {
     return this.services.database.hasTable('live_mark');
   }
 
-  async holds(server: Server): Promise<boolean> {
+  async holds(server: ServerKind): Promise<boolean> {
     if (!(await this.hasMark())) return false;
     const live = 'SELECT FROM live_mark WHERE written_by = xmin::text AND (workers OR $1)';
     return (await this.query(live, [server === 'gateway'])).length === 0;
   }
 
-  async waitUntilResumed(server: Server, warn: (text: string) => void): Promise<void> {
+  async waitUntilResumed(server: ServerKind, warn: (text: string) => void): Promise<void> {
     if (!(await this.holds(server))) return;
     const counts = Object.entries(await this.report()).map(
       ([kind, { length }]) => `${kind.replace('_', ' ')}: ${length}`,
@@ -67,7 +67,7 @@ export class Restore extends CrossTenant {
     await this.resumed(server);
   }
 
-  async resumed(server: Server): Promise<void> {
+  async resumed(server: ServerKind): Promise<void> {
     while ((await unlessOutage(this.holds(server))) !== false) await sleep(POLL_MS);
   }
 

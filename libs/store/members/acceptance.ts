@@ -1,7 +1,7 @@
 import { ApiError } from '#protocol';
 import type { Person } from '../generated/client.ts';
 import { audit, memberActor } from '../tenancy/audit.ts';
-import { OPERATOR_TENANT, type Scope } from '../tenancy/scope.ts';
+import { OPERATOR_TENANT, type QueryScope } from '../tenancy/scope.ts';
 import { Invitations } from './invitations.ts';
 import { Members } from './members.ts';
 
@@ -11,7 +11,7 @@ export interface Acceptance {
   name: string | undefined;
 }
 
-export const deadLink = (): ApiError =>
+export const invalidInvitation = (): ApiError =>
   new ApiError('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
 
 /** A tenant's admins can make its issuer say anything, so its word counts in that tenant alone. */
@@ -24,7 +24,11 @@ export function requireRealm(realm: string | null, tenantId: string): void {
 }
 
 /** A reset moves this one membership to the person, and leaves the other tenants of its former holder as they were. */
-export async function accept(unscoped: Omit<Scope, 'tenantId'>, acceptance: Acceptance, person: Person): Promise<void> {
+export async function accept(
+  unscoped: Omit<QueryScope, 'tenantId'>,
+  acceptance: Acceptance,
+  person: Person,
+): Promise<void> {
   const { tenantId, token, name } = acceptance;
   const scope = { ...unscoped, tenantId };
   const members = new Members(scope);
@@ -32,7 +36,7 @@ export async function accept(unscoped: Omit<Scope, 'tenantId'>, acceptance: Acce
   requireRealm(person.realm, tenantId);
   members.lock();
   const invitation = await new Invitations(scope).take(token);
-  if (!invitation) throw deadLink();
+  if (!invitation) throw invalidInvitation();
   const { member_id: resets, role } = invitation;
   // An issuer may change a person's email, and they must not become a second member under the new one.
   const existing = (await members.heldBy(personId)) ?? (await members.withEmail(email));

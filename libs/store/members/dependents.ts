@@ -1,5 +1,5 @@
 import { hasRole, type Actor, type Dependent, type FormerMember, type MemberDependents, type Role } from '#protocol';
-import { notifyAccessChange, Scoped, type Scope } from '../tenancy/scope.ts';
+import { notifyAccessChange, Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { audit } from '../tenancy/audit.ts';
 import { Devices } from '../devices/devices.ts';
 import { Grants } from '../approvals/grants.ts';
@@ -45,7 +45,7 @@ const FORMER = `
   FROM audit_entries WHERE tenant_id = $1 AND action = 'member.removed' AND target_id IN (SELECT holder FROM (${DEPENDENTS}) d)
   ORDER BY audit_entries.id DESC`;
 
-type Stop = (scope: Scope, id: string, actor: Actor) => Promise<unknown>;
+type Stop = (scope: QueryScope, id: string, actor: Actor) => Promise<unknown>;
 
 const STOP: Record<Dependent['type'], Stop> = {
   async api_key(scope, id, actor) {

@@ -1,12 +1,12 @@
 import { newId, ApiError, type OidcChoice, type OidcConnection, type Quotas } from '#protocol';
 import type { Person } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { notifyAccessChange, OPERATOR_TENANT, type Scope } from '../tenancy/scope.ts';
+import { notifyAccessChange, OPERATOR_TENANT, type QueryScope } from '../tenancy/scope.ts';
 import { audit, memberActor } from '../tenancy/audit.ts';
 import { Members } from './members.ts';
 import { presentConnection } from './oidc-connections.ts';
 import { accept, type Acceptance } from './acceptance.ts';
-import { Logins, type Login, type Visit } from './logins.cross-tenant.ts';
+import { Logins, type Login, type LoginOptions } from './logins.cross-tenant.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 export interface UsableConnection extends OidcConnection {
@@ -18,7 +18,7 @@ export interface UsableConnection extends OidcConnection {
 }
 
 /** What an issuer vouches for. The email is one that it has verified. */
-export interface Vouched {
+export interface OidcIdentity {
   issuer: string;
   subject: string;
   email: string;
@@ -66,7 +66,12 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /** Refuses, and stores nothing, unless the person ends up with a tenant. */
-  signIn(through: UsableConnection, vouched: Vouched, visit: Visit, acceptance?: Acceptance): Promise<Login> {
+  signIn(
+    through: UsableConnection,
+    vouched: OidcIdentity,
+    visit: LoginOptions,
+    acceptance?: Acceptance,
+  ): Promise<Login> {
     const { id, realm } = through;
     const { issuer, subject, email, name } = vouched;
     return this.transact(async (tx) => {
@@ -103,7 +108,7 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /** Has the streams of a realm's people check their access at once. */
-  announce(realm: string): Promise<void> {
+  notifyAccessChange(realm: string): Promise<void> {
     return this.transact(async (tx) => {
       const tenants = await tx.orm.tenant.findMany({ where: { members: { some: { person: { realm } } } } });
       for (const { id: tenantId } of tenants) notifyAccessChange({ ...this.services, tx, tenantId });
@@ -112,7 +117,7 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
 }
 
 async function joinByDomain(
-  scope: Scope,
+  scope: QueryScope,
   { domains, role }: NonNullable<OidcConnection['auto_join']>,
   { id: personId, email }: Person,
   name = email,

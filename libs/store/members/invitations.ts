@@ -7,7 +7,7 @@ import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit } from '../tenancy/audit.ts';
 import { madeBy } from './members.ts';
 
-export type Offer = Pick<Invitation, 'email' | 'role' | 'member_id'>;
+export type InvitationFields = Pick<Invitation, 'email' | 'role' | 'member_id'>;
 
 export interface IssuedInvitation extends Invitation {
   token: string;
@@ -34,7 +34,11 @@ function newLink(seconds: number, createdBy: Actor) {
 /** Whatever changes an invitation must hold the members' lock. */
 export class Invitations extends Scoped {
   /** An email has one link at a time, so this withdraws any earlier one. */
-  async issue({ email, role, member_id: memberId }: Offer, seconds: number, by: Actor): Promise<IssuedInvitation> {
+  async issue(
+    { email, role, member_id: memberId }: InvitationFields,
+    seconds: number,
+    by: Actor,
+  ): Promise<IssuedInvitation> {
     await this.withdrawWhere({ email }, by);
     const { token, columns } = newLink(seconds, by);
     const data = { tenantId: this.tenantId, id: newId('invite'), email, role, memberId, ...columns };

@@ -1,6 +1,6 @@
 import { newId, SYSTEM, type AuditDraft } from '#protocol';
 import type { Person, Prisma } from '../generated/client.ts';
-import { notifyAccessChange, type Scope } from '../tenancy/scope.ts';
+import { notifyAccessChange, type QueryScope } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit, memberActor } from '../tenancy/audit.ts';
 
@@ -17,7 +17,7 @@ export interface Login {
   expiresAt: Date;
 }
 
-export interface Visit {
+export interface LoginOptions {
   address: string;
   /** How long the login lasts. */
   seconds: number;
@@ -25,7 +25,7 @@ export interface Visit {
 
 /** Starts and ends logins within a transaction that reaches all tenants, and tells each tenant that it concerns. */
 export class Logins {
-  constructor(readonly scope: Omit<Scope, 'tenantId'>) {}
+  constructor(readonly scope: Omit<QueryScope, 'tenantId'>) {}
 
   /** Sign-ins and changes of password take turns for each email, so that no login outlives the password that made it. */
   lock(email: string): void {
@@ -34,7 +34,7 @@ export class Logins {
 
   async start(
     { id: personId, email, realm }: Person,
-    { address, seconds }: Visit,
+    { address, seconds }: LoginOptions,
     connectionId?: string,
   ): Promise<Login> {
     const { login } = this.scope.tx.orm;

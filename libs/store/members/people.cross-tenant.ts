@@ -1,12 +1,12 @@
 import { newId, ApiError, type InvitationPreview, type Membership } from '#protocol';
 import { stored } from '../postgres/orm.ts';
 import { hashToken } from '../secrets/sealer.ts';
-import { accept, deadLink, type Acceptance } from './acceptance.ts';
-import { Logins, type Login, type Visit } from './logins.cross-tenant.ts';
+import { accept, invalidInvitation, type Acceptance } from './acceptance.ts';
+import { Logins, type Login, type LoginOptions } from './logins.cross-tenant.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** An email and the hash of a password, which together are a person. */
-export interface Proof {
+export interface PasswordIdentity {
   email: string;
   passwordHash: string;
 }
@@ -54,7 +54,11 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
    * proved a right to the tenants of the rest. `firstUse` says that the password was newly chosen by one of them.
    * @param personId If given, no other person is let in.
    */
-  signIn(proof: Proof, visit: Visit, personId?: string): Promise<{ login: Login; firstUse: boolean } | null> {
+  signIn(
+    proof: PasswordIdentity,
+    visit: LoginOptions,
+    personId?: string,
+  ): Promise<{ login: Login; firstUse: boolean } | null> {
     return this.withLogins(async (logins) => {
       const { orm } = logins.scope.tx;
       logins.lock(proof.email);
@@ -76,12 +80,12 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /** What a browser keeps to show that this person has signed in there before. */
-  markFor({ personId, email }: Login): string {
+  browserTokenFor({ personId, email }: Login): string {
     return this.services.sealer.seal(personId, `browser ${email}`);
   }
 
   /** The person's id, or null for a mark that is forged, another email's or from an earlier secret key. */
-  markedBy(mark: string, email: string): string | null {
+  personOfBrowserToken(mark: string, email: string): string | null {
     try {
       return this.services.sealer.open(mark, `browser ${email}`);
     } catch {
@@ -103,7 +107,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   changePassword(
     { personId, email }: Login,
     hashes: { current: string; next: string },
-    visit: Visit,
+    visit: LoginOptions,
   ): Promise<Login | null> {
     return this.withLogins(async (logins) => {
       const { orm } = logins.scope.tx;
@@ -122,7 +126,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     const row = await this.transact((tx) =>
       tx.orm.invitation.findFirst({ where, include: { tenant: true, member: true } }),
     );
-    if (!row) throw deadLink();
+    if (!row) throw invalidInvitation();
     const { email, tenant, member } = row;
     if (tenant.suspendedAt)
       throw new ApiError('tenant_suspended', 'This tenant is suspended. The operator can lift that.');
@@ -136,7 +140,12 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /** The membership goes to a new person, unless the one who is signed in has this email and password. */
-  acceptWithPassword(acceptance: Acceptance, proof: Proof, visit: Visit, current: Login | null): Promise<Login> {
+  acceptWithPassword(
+    acceptance: Acceptance,
+    proof: PasswordIdentity,
+    visit: LoginOptions,
+    current: Login | null,
+  ): Promise<Login> {
     return this.withLogins(async (logins) => {
       const { orm } = logins.scope.tx;
       logins.lock(proof.email);
@@ -159,7 +168,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /** Deletes rows that nothing can use any more. An expired invitation stays for a month, so that it can be reissued. */
-  async forgetExpired(): Promise<void> {
+  async deleteExpired(): Promise<void> {
     await this.transact((tx) =>
       Promise.all([
         tx.query(

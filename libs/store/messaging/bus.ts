@@ -4,7 +4,7 @@ import type { Notifications } from './messages.ts';
 /** Null means that messages may have been missed. */
 type Listener<Message> = (message: Message | null) => void;
 
-export interface Transport {
+export interface BusTransport {
   publish(channel: string, text: string): void;
   /** A transport keeps its channels across reconnections, so this may fail and still take effect later. */
   listen(channel: string): Promise<unknown>;
@@ -12,7 +12,7 @@ export interface Transport {
   close(): Promise<void>;
 }
 
-export interface Receiver {
+export interface BusReceiver {
   message(channel: string, text: string): void;
   reconnected(): void;
   trouble(error: unknown): void;
@@ -26,10 +26,10 @@ interface Channel {
 /** Hints and deltas between processes. Any may be lost; whoever needs the truth reads Postgres. */
 export class Bus {
   private readonly channels = new Map<string, Channel>();
-  private readonly transport: Transport;
+  private readonly transport: BusTransport;
 
   constructor(
-    connect: (receiver: Receiver) => Transport,
+    connect: (receiver: BusReceiver) => BusTransport,
     private readonly logger: Logger,
   ) {
     this.transport = connect({

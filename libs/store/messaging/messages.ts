@@ -34,7 +34,7 @@ export interface QueueMessages {
   webhooks: WebhookRef;
 }
 
-export type TenantHint =
+export type TenantNotification =
   /** A session's log grew, or the session was created or deleted. */
   | {
       type: 'session';
@@ -51,7 +51,7 @@ export type TenantHint =
 
 /** The notifications of each topic on the bus. */
 export interface Notifications {
-  tenant: TenantHint;
+  tenant: TenantNotification;
   deltas: Delta;
   /** The device's row or its calls have changed. */
   device: { type: 'changed' };

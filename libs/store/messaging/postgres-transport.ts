@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { head } from '#protocol';
-import type { Receiver, Transport } from './bus.ts';
+import type { BusReceiver, BusTransport } from './bus.ts';
 
 /** NOTIFY takes under 8,000 bytes, and a UTF-16 unit is at most three. */
 const PIECE_UNITS = 2600;
@@ -13,7 +13,7 @@ const RECONNECT_MS = 250;
  * payloads, and the mark `+` says that the next payload continues the message. All pieces of a message go in one
  * transaction, so no other sender's come between them.
  */
-export class PostgresTransport implements Transport {
+export class PostgresTransport implements BusTransport {
   private readonly channels = new Set<string>();
   private readonly running: Promise<void>;
   private client: pg.Client | undefined;
@@ -24,7 +24,7 @@ export class PostgresTransport implements Transport {
 
   constructor(
     private readonly url: string,
-    private readonly receiver: Receiver,
+    private readonly receiver: BusReceiver,
   ) {
     this.running = this.stayConnected();
   }

@@ -1,14 +1,14 @@
 import { Redis } from 'ioredis';
-import type { Receiver, Transport } from './bus.ts';
+import type { BusReceiver, BusTransport } from './bus.ts';
 
 export const reconnectDelay = (attempt: number): number => Math.min(attempt * 100, 1000);
 
-export class RedisTransport implements Transport {
+export class RedisTransport implements BusTransport {
   private readonly channels = new Set<string>();
   private readonly sender: Redis;
   private readonly listener: Redis;
 
-  constructor(url: string, receiver: Receiver) {
+  constructor(url: string, receiver: BusReceiver) {
     // Commands wait out one reconnection at most, so that an outage builds no backlog of stale hints.
     const options = {
       retryStrategy: reconnectDelay,

@@ -18,10 +18,10 @@ const busy = (): Error =>
   Object.assign(new Error("The tenant's share of the Postgres connections stayed in use"), { code: '53300' });
 
 /** Whose rows a transaction may see. Row-level security reads it from the transaction's settings. */
-export type Reach = { tenantId: string } | 'all tenants';
+export type TenantScope = { tenantId: string } | 'all tenants';
 
 /** The connection broke after the commit was sent, so the transaction may or may not have happened. */
-export class UnsureCommit extends Error {}
+export class CommitOutcomeUnknown extends Error {}
 
 function openPool(url: string, max: number, stallMs: number, logger: Logger): pg.Pool {
   const pool = new pg.Pool({
@@ -74,7 +74,7 @@ export class Database {
     return new Database(open(2), open(1), false, logger);
   }
 
-  async transact<T>(reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
+  async transact<T>(reach: TenantScope, work: (tx: Transaction) => Promise<T>): Promise<T> {
     const run = (): Promise<T> => {
       const crowded = reach !== 'all tenants' && this.shares.free < LAST_CONNECTIONS;
       return this.transactOn(this.pool, reach, (tx) => {
@@ -93,7 +93,7 @@ export class Database {
     }
   }
 
-  private async transactOn<T>(pool: pg.Pool, reach: Reach, work: (tx: Transaction) => Promise<T>): Promise<T> {
+  private async transactOn<T>(pool: pg.Pool, reach: TenantScope, work: (tx: Transaction) => Promise<T>): Promise<T> {
     const client = await pool.connect();
     const tx = new Transaction(client, this.orm, this.opening(reach));
     let result: T;
@@ -103,7 +103,7 @@ export class Database {
     } catch (error) {
       tx.release(await tx.rollback());
       throw tx.commitSent && isOutage(error)
-        ? new UnsureCommit('Postgres was lost during a commit', { cause: error })
+        ? new CommitOutcomeUnknown('Postgres was lost during a commit', { cause: error })
         : error;
     }
     tx.release(true);
@@ -116,12 +116,12 @@ export class Database {
   }
 
   /** One statement as a transaction of its own, in a single round trip. */
-  query<Row>(reach: Reach, text: string, values: unknown[] = []): Promise<Row[]> {
+  query<Row>(reach: TenantScope, text: string, values: unknown[] = []): Promise<Row[]> {
     return this.transact(reach, (tx) => tx.lastQuery<Row>(text, values));
   }
 
   /** Like `query`, on a connection that is kept for it, so that a full pool cannot delay it. It must wait for no lock. */
-  urgentQuery<Row>(reach: Reach, text: string, values: unknown[]): Promise<Row[]> {
+  urgentQuery<Row>(reach: TenantScope, text: string, values: unknown[]): Promise<Row[]> {
     return this.transactOn(this.reserve, reach, (tx) => tx.lastQuery<Row>(text, values));
   }
 
@@ -130,7 +130,7 @@ export class Database {
     return (await this.query('all tenants', 'SELECT WHERE to_regclass($1) IS NOT NULL', [name])).length > 0;
   }
 
-  private opening(reach: Reach): string {
+  private opening(reach: TenantScope): string {
     const role = this.bypassesRowSecurity ? `SET LOCAL ROLE ${APP_ROLE};` : '';
     const scope =
       reach === 'all tenants' ? "paddock.all_tenants = 'on'" : `paddock.tenant = ${pg.escapeLiteral(reach.tenantId)}`;
@@ -150,7 +150,7 @@ const OUTAGE_MESSAGES =
 /** Whether an error means that Postgres was away or busy, so that the same request may work later. */
 export function isOutage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
-  if (error instanceof UnsureCommit) return true;
+  if (error instanceof CommitOutcomeUnknown) return true;
   return ('code' in error && OUTAGE_CODES.test(String(error.code))) || OUTAGE_MESSAGES.test(error.message);
 }
 

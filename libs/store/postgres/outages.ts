@@ -1,7 +1,7 @@
 // How a worker gets through a short loss of Postgres without dropping or repeating anything.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isOutage, UnsureCommit, type Database } from './database.ts';
+import { isOutage, CommitOutcomeUnknown, type Database } from './database.ts';
 import type { Transaction } from './transaction.ts';
 
 const RETRY_MS = 250;
@@ -58,7 +58,7 @@ export async function transactSurely<T>(
       return result;
     });
   } catch (error) {
-    if (!(error instanceof UnsureCommit) || !done) throw error;
+    if (!(error instanceof CommitOutcomeUnknown) || !done) throw error;
     const [row] = await throughOutage(() => database.query<{ committed: boolean }>({ tenantId }, SETTLE, receipt));
     if (!row?.committed) throw error.cause;
     // These are hints and wake-ups, which the sweeper repeats.

@@ -1,6 +1,6 @@
 import { quotaInForce } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
-import { poolOf, type Scope } from '../tenancy/scope.ts';
+import { poolOf, type QueryScope } from '../tenancy/scope.ts';
 
 /** Counting a tenant's turns takes a lock and a query. Under the default cap, that is skipped while a worker has this few. */
 const UNCOUNTED_TURNS = 32;
@@ -13,7 +13,7 @@ export interface AdmittingWorker {
 }
 
 /** Whether this worker may take the session's lease now, given the tenant's pool, suspension and cap. */
-export async function admits({ tx, tenantId }: Scope, log: SessionLog, worker: AdmittingWorker): Promise<boolean> {
+export async function admits({ tx, tenantId }: QueryScope, log: SessionLog, worker: AdmittingWorker): Promise<boolean> {
   const { quotas, suspended } = log.tenant;
   const { dueAt, jobHost } = log.session;
   const ours = jobHost ? jobHost === worker.id : poolOf(quotas) === worker.pool;

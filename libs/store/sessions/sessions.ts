@@ -15,7 +15,7 @@ import { SessionLog, type Projection } from '../log/session-log.ts';
 import { presentSession, SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
 import { stored } from '../postgres/orm.ts';
 import { byId, createdWithin, pageById, readCursor, toPage, writeCursor } from '../tenancy/paging.ts';
-import { poolOf, Scoped, type Scope } from '../tenancy/scope.ts';
+import { poolOf, Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { chargeInput } from '../tenancy/storage-quota.ts';
 
 // A workspace stays behind when its tenant changes pool, so every pool that the tenant has been in is asked.
@@ -40,7 +40,7 @@ export type NewSession = Pick<
 
 export class Sessions extends Scoped {
   constructor(
-    scope: Scope,
+    scope: QueryScope,
     private readonly projections: Projection[],
   ) {
     super(scope);
@@ -85,7 +85,7 @@ export class Sessions extends Scoped {
         lineage,
       ],
     );
-    this.announce(id);
+    this.notifyListChange(id);
     return found(await this.lock(id), 'session', id);
   }
 
@@ -167,7 +167,7 @@ export class Sessions extends Scoped {
     tx.send(PURGE, [this.tenantId, id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
     tx.beforeCommit(() => tx.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]));
     log.notifyWorker();
-    this.announce(id);
+    this.notifyListChange(id);
   }
 
   async turns(session: SessionRow, query: PageQuery): Promise<Page<Turn>> {
@@ -181,7 +181,7 @@ export class Sessions extends Scoped {
     );
   }
 
-  announce(id: string): void {
+  notifyListChange(id: string): void {
     const { tx, bus, tenantId } = this.scope;
     tx.afterCommit(() =>
       bus.publish('tenant', tenantId, { type: 'session', id, listed: true, approvalIds: [], jobIds: [] }),

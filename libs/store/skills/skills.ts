@@ -1,7 +1,7 @@
 import { found, newId, type Page, type PageQuery, type Skill, type SkillVersion } from '#protocol';
 import { byId, readCursor, readNumberCursor, toPage } from '../tenancy/paging.ts';
 import { Scoped, type TransactWith } from '../tenancy/scope.ts';
-import { refuseIfOverfull } from '../tenancy/storage-quota.ts';
+import { refuseIfOverQuota } from '../tenancy/storage-quota.ts';
 
 export interface SkillFile {
   /** Within the skill's folder. */
@@ -99,7 +99,7 @@ export class Skills extends Scoped {
         content,
       ]);
     }
-    await refuseIfOverfull(this.scope, storageMb);
+    await refuseIfOverQuota(this.scope, storageMb);
     return found(await this.version(skillId, id), 'skill version', id);
   }
 

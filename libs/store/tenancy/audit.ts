@@ -3,7 +3,7 @@ import { newId, storable } from '#protocol';
 import type { AuditEntry as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
 import { byId, createdWithin, literally, pageById, toPage } from './paging.ts';
-import { Scoped, type Scope } from './scope.ts';
+import { Scoped, type QueryScope } from './scope.ts';
 
 function present(row: Columns): AuditEntry {
   return {
@@ -26,7 +26,7 @@ function actionOrKind(given: string) {
 export const memberActor = ({ id, name }: Pick<Member, 'id' | 'name'>): Actor => ({ type: 'member', id, name });
 
 /** The entry commits with the change that it describes, or not at all. */
-export function audit({ tx, tenantId }: Pick<Scope, 'tx' | 'tenantId'>, draft: AuditDraft): void {
+export function audit({ tx, tenantId }: Pick<QueryScope, 'tx' | 'tenantId'>, draft: AuditDraft): void {
   const { action, actor, targetId, sessionId, details = {} } = draft;
   tx.send(
     'INSERT INTO audit_entries (tenant_id, id, action, actor, target_id, session_id, details) VALUES ($1, $2, $3, $4, $5, $6, $7)',

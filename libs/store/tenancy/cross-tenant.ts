@@ -1,9 +1,9 @@
 // A query that looks across tenants may only be in a file whose name ends in `cross-tenant.ts`. A test checks this.
 import type { Database } from '../postgres/database.ts';
 import type { Transaction } from '../postgres/transaction.ts';
-import type { Scope } from './scope.ts';
+import type { QueryScope } from './scope.ts';
 
-export interface Services extends Omit<Scope, 'tenantId' | 'tx'> {
+export interface Services extends Omit<QueryScope, 'tenantId' | 'tx'> {
   database: Database;
 }
 

@@ -2,7 +2,7 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { ApiError } from '#protocol';
 import { Scoped } from './scope.ts';
 
-export interface Repeatable {
+export interface IdempotentRequest {
   actorId: string;
   key: string;
   /** Tells this request from another that reuses its key. */
@@ -23,7 +23,7 @@ export class Idempotency extends Scoped {
    * Does `work` once in 24 hours, and answers repeats with its result. The key commits with the work, so a request that
    * failed can be tried again, and a repeat that arrives early waits on the row for the first to finish.
    */
-  async once<Reply>({ actorId, key, fingerprint }: Repeatable, work: () => Promise<Reply>): Promise<Reply> {
+  async once<Reply>({ actorId, key, fingerprint }: IdempotentRequest, work: () => Promise<Reply>): Promise<Reply> {
     const { tx, sealer } = this.scope;
     const id = [this.tenantId, actorId, key];
     const owner = id.join(' ');

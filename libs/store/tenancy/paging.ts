@@ -1,5 +1,5 @@
 import { ApiError, type CreatedQuery, type Order, type Page, type PageQuery } from '#protocol';
-import type { Scope } from './scope.ts';
+import type { QueryScope } from './scope.ts';
 
 /** A place in a list: the rows after `key`, or with `back` those before it. */
 interface Cursor {
@@ -33,7 +33,7 @@ export function readNumberCursor(page: string | undefined): number | undefined {
  * that row-level security and each filter leave few rows, and would fetch and sort all that follow the cursor. A cached
  * plan could not seek to a cursor that may be null.
  */
-export function readByIndex({ tx }: Scope): void {
+export function readByIndex({ tx }: QueryScope): void {
   tx.send(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config(name, 'off', true)
     FROM unnest('{jit,enable_seqscan,enable_bitmapscan}'::text[]) name`);
 }

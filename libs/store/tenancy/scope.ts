@@ -16,7 +16,7 @@ export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
 export const POOL = `coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}')`;
 
 /** One tenant's transaction, with the services that its queries use. */
-export interface Scope {
+export interface QueryScope {
   tenantId: string;
   tx: Transaction;
   bus: Bus;
@@ -29,7 +29,7 @@ export type TransactWith<Tx> = <T>(work: (tx: Tx) => Promise<T>) => Promise<T>;
 
 /** The base class for one tenant's queries. In the SQL of its methods, $1 is the tenant and `values` start at $2. */
 export abstract class Scoped {
-  constructor(protected readonly scope: Scope) {}
+  constructor(protected readonly scope: QueryScope) {}
 
   protected get tenantId(): string {
     return this.scope.tenantId;
@@ -68,6 +68,6 @@ export abstract class Scoped {
 }
 
 /** Makes the tenant's open streams check their callers' access again after the commit. */
-export function notifyAccessChange({ tx, bus, tenantId }: Pick<Scope, 'tx' | 'bus' | 'tenantId'>): void {
+export function notifyAccessChange({ tx, bus, tenantId }: Pick<QueryScope, 'tx' | 'bus' | 'tenantId'>): void {
   tx.afterCommit(() => bus.publish('tenant', tenantId, { type: 'access' }));
 }

@@ -1,5 +1,5 @@
 import { ApiError, type LogEntry } from '#protocol';
-import type { Scope } from './scope.ts';
+import type { QueryScope } from './scope.ts';
 
 const MB = 1024 * 1024;
 /** So that the bound on bytes is also one on rows. */
@@ -16,7 +16,7 @@ const USE = `
   FROM tenants WHERE id = $1`;
 
 /** Comes after a write, and undoes it by throwing. The lock makes writers that race count each other. */
-export async function refuseIfOverfull({ tx, tenantId }: Scope, defaultMb: number): Promise<void> {
+export async function refuseIfOverQuota({ tx, tenantId }: QueryScope, defaultMb: number): Promise<void> {
   tx.lock(`storage ${tenantId}`);
   const [use] = await tx.query<{ quotaMb: number | null; bytes: number }>(USE, [tenantId, LEAST_BYTES_A_FILE]);
   const limitMb = use?.quotaMb ?? defaultMb;
@@ -29,7 +29,12 @@ export async function refuseIfOverfull({ tx, tenantId }: Scope, defaultMb: numbe
 }
 
 /** Counts a client's input for as long as its session exists, or refuses it. */
-export async function chargeInput(scope: Scope, sessionId: string, entry: LogEntry, defaultMb: number): Promise<void> {
+export async function chargeInput(
+  scope: QueryScope,
+  sessionId: string,
+  entry: LogEntry,
+  defaultMb: number,
+): Promise<void> {
   // The event has what was sent, and its private part has the content of a file or an address that was only named.
   const bytes = Math.max(...[entry.event, entry.private].map((part) => Buffer.byteLength(JSON.stringify(part ?? ''))));
   if (bytes < LEAST_COUNTED_INPUT_BYTES) return;
@@ -38,5 +43,5 @@ export async function chargeInput(scope: Scope, sessionId: string, entry: LogEnt
     sessionId,
     bytes,
   ]);
-  await refuseIfOverfull(scope, defaultMb);
+  await refuseIfOverQuota(scope, defaultMb);
 }

@@ -58,7 +58,7 @@ function present(sums: Sums | undefined): UsageSum {
   };
 }
 
-export class Usage extends Scoped {
+export class UsageLedger extends Scoped {
   onAppend(session: SessionRow, { event }: LogEntry): void {
     if (event.type !== 'span.model_request_end') return;
     const { input_tokens, cache_read_input_tokens, cache_creation_input_tokens, output_tokens } = event.model_usage;

@@ -60,7 +60,7 @@ function present(row: Columns): VaultCredential {
 }
 
 /** A change needs the lock of the credential's vault. */
-export class Credentials extends Scoped {
+export class VaultCredentials extends Scoped {
   async create(vaultId: string, { secrets, ...fields }: CredentialFields): Promise<VaultCredential> {
     const id = newId('vcrd');
     const data = { tenantId: this.tenantId, vaultId, id, ...fields, ...this.seal(secrets, id) };

@@ -2,13 +2,13 @@ import type { Quotas, WebhookAttempt, WebhookDelivery, WebhookFormat } from '#pr
 import type { WebhookRef } from '../messaging/messages.ts';
 import type { Queues } from '../messaging/queues.ts';
 import { POOL, poolOf } from '../tenancy/scope.ts';
-import type { Report } from './payloads.ts';
+import type { WebhookPayload } from './payloads.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** A delivery that one worker has taken for one attempt. */
-export interface Claim extends WebhookRef {
+export interface ClaimedDelivery extends WebhookRef {
   id: string;
-  report: Report;
+  payload: WebhookPayload;
   format: WebhookFormat;
   quotas: Quotas;
   createdAt: Date;
@@ -20,7 +20,7 @@ export interface Claim extends WebhookRef {
 
 export type AttemptResult = Omit<WebhookAttempt, 'started_at'>;
 
-interface Due extends Omit<Claim, 'attempt' | 'endpoint'> {
+interface DueDelivery extends Omit<ClaimedDelivery, 'attempt' | 'endpoint'> {
   attempts: WebhookAttempt[];
   sealedUrl: string;
   sealedSecret: string;
@@ -37,7 +37,7 @@ const DUE_IN_POOL = `
   d.due_at <= now()::timestamptz(3) AND t.suspended_at IS NULL AND ${POOL} = $1`;
 
 const NEXT_DUE = `
-  SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", d.id, d.payload AS report, d.attempts,
+  SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", d.id, d.payload, d.attempts,
     d.created_at AS "createdAt", w.format, w.sealed_url AS "sealedUrl", w.sealed_secret AS "sealedSecret", t.quotas, now()
   FROM webhook_deliveries d JOIN webhooks w ON (w.tenant_id, w.id) = (d.tenant_id, d.webhook_id) JOIN tenants t ON t.id = d.tenant_id
   WHERE ${DUE_IN_POOL} AND d.tenant_id = $2 AND d.webhook_id = $3
@@ -57,7 +57,7 @@ const GIVE_UP_EXCESS = `
       FROM webhook_deliveries WHERE due_at IS NOT NULL
     ) AS pending WHERE place > ${MAX_PENDING})`;
 
-export function wakeSender(queues: Queues, { tenantId, webhookId }: WebhookRef, quotas: Quotas, delay = 0) {
+export function enqueueWebhook(queues: Queues, { tenantId, webhookId }: WebhookRef, quotas: Quotas, delay = 0) {
   return queues.add('webhooks', poolOf(quotas), { tenantId, webhookId }, { delay });
 }
 
@@ -67,9 +67,9 @@ export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
    * Logs an attempt at the webhook's longest-due delivery and puts the delivery off for `holdMs`. So no other worker
    * tries it meanwhile, and it comes due again if this one dies.
    */
-  claim({ tenantId, webhookId }: WebhookRef, pool: string, holdMs: number): Promise<Claim | undefined> {
+  claim({ tenantId, webhookId }: WebhookRef, pool: string, holdMs: number): Promise<ClaimedDelivery | undefined> {
     return this.services.database.transact({ tenantId }, async (tx) => {
-      const [due] = await tx.query<Due>(NEXT_DUE, [pool, tenantId, webhookId]);
+      const [due] = await tx.query<DueDelivery>(NEXT_DUE, [pool, tenantId, webhookId]);
       if (!due) return undefined;
       const { attempts: earlier, sealedUrl, sealedSecret, now, ...delivery } = due;
       const attempts: WebhookAttempt[] = [
@@ -88,13 +88,13 @@ export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
   }
 
   /** Does nothing if the claim ran out and a later attempt has begun. Without `retryInMs` the delivery is over. */
-  async record(claim: Claim, result: AttemptResult, retryInMs: number | undefined): Promise<void> {
+  async record(claim: ClaimedDelivery, result: AttemptResult, retryInMs: number | undefined): Promise<void> {
     const { tenantId, webhookId, id, attempt } = claim;
     const ending = result.error === null ? 'delivered' : 'failed';
     const status: WebhookDelivery['status'] = retryInMs === undefined ? ending : 'pending';
     await this.services.database.transact({ tenantId }, (tx) => {
       if (retryInMs !== undefined)
-        tx.afterCommit(() => wakeSender(this.services.queues, claim, claim.quotas, retryInMs));
+        tx.afterCommit(() => enqueueWebhook(this.services.queues, claim, claim.quotas, retryInMs));
       return tx.lastQuery(
         `UPDATE webhook_deliveries SET attempts = jsonb_set(attempts, '{-1}', (attempts -> -1) || $5), status = $6,
            due_at = now() + $7 * interval '1 ms'
@@ -105,9 +105,9 @@ export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
   }
 
   /** Queues every webhook that has a delivery due, whatever the queue remembers. */
-  async wakeDue(pool: string): Promise<void> {
+  async enqueueDue(pool: string): Promise<void> {
     const due = await this.query<WebhookRef & { quotas: Quotas }>(WITH_DUE_DELIVERIES, [pool]);
-    for (const webhook of due) await wakeSender(this.services.queues, webhook, webhook.quotas);
+    for (const webhook of due) await enqueueWebhook(this.services.queues, webhook, webhook.quotas);
   }
 
   /** An endpoint that hangs takes fewer attempts than a busy tenant has events, so its backlog would never end. */
@@ -121,7 +121,7 @@ export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
     await this.query(GIVE_UP_EXCESS, [JSON.stringify([last])]);
   }
 
-  async forgetOld(): Promise<void> {
+  async deleteOld(): Promise<void> {
     await this.query(
       `DELETE FROM webhook_deliveries WHERE due_at IS NULL AND created_at < now() - interval '${KEPT_DAYS} days'`,
     );

@@ -5,7 +5,7 @@ const NAME_CHARS = 80;
 const DETAIL_CHARS = 300;
 
 /** A delivery's payload. It holds all that is sent, because its session may be deleted before then. */
-export interface Report {
+export interface WebhookPayload {
   subject: WebhookSubject;
   /** For a line that people read. Users and agents wrote these. */
   words?: { agent: string; session: string; detail?: string };
@@ -13,8 +13,8 @@ export interface Report {
 }
 
 /** The payloads that an event of the log causes, for the webhooks that asked for them. */
-export function payloadsOf({ id: session_id, agent, title }: SessionRow, event: SessionEvent): Report[] {
-  const payload = (subject: WebhookSubject, detail?: string | null, outcome?: TurnOutcome): Report => ({
+export function payloadsOf({ id: session_id, agent, title }: SessionRow, event: SessionEvent): WebhookPayload[] {
+  const payload = (subject: WebhookSubject, detail?: string | null, outcome?: TurnOutcome): WebhookPayload => ({
     subject,
     outcome,
     words: {

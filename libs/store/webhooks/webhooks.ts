@@ -12,12 +12,12 @@ import {
 } from '#protocol';
 import { SetupError } from '#settings';
 import type { Webhook as Columns, WebhookDelivery as DeliveryColumns } from '../generated/client.ts';
-import { wakeSender } from './deliveries.cross-tenant.ts';
+import { enqueueWebhook } from './deliveries.cross-tenant.ts';
 import { json, stored } from '../postgres/orm.ts';
 import { byId, pageById, toPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import type { SessionRow } from '../log/session-row.ts';
-import { payloadsOf, type Report } from './payloads.ts';
+import { payloadsOf, type WebhookPayload } from './payloads.ts';
 
 // The lock skips a webhook that is being deleted, whose foreign key would otherwise fail the event's transaction.
 const ADD_DELIVERIES = `
@@ -78,18 +78,19 @@ export class Webhooks extends Scoped {
       // If the statement fails, the commit reports it.
       const written = this.query<{ webhookId: string; quotas: Quotas }>(ADD_DELIVERIES, values).catch(() => []);
       tx.afterCommit(async () => {
-        for (const { webhookId, quotas } of await written) await wakeSender(queues, { tenantId, webhookId }, quotas);
+        for (const { webhookId, quotas } of await written)
+          await enqueueWebhook(queues, { tenantId, webhookId }, quotas);
       });
     }
   }
 
   async test(webhookId: string, quotas: Quotas): Promise<WebhookDelivery> {
     const { tx, queues, tenantId } = this.scope;
-    const report: Report = { subject: { type: 'webhook.test', webhook_id: webhookId } };
+    const report: WebhookPayload = { subject: { type: 'webhook.test', webhook_id: webhookId } };
     const delivery = { tenantId, webhookId, id: newId('whe'), eventType: report.subject.type, payload: json(report) };
     const [clock] = await tx.query<{ now: Date }>('SELECT now()');
     const row = await this.orm.webhookDelivery.create({ data: { ...delivery, dueAt: clock?.now } });
-    tx.afterCommit(() => wakeSender(queues, { tenantId, webhookId }, quotas));
+    tx.afterCommit(() => enqueueWebhook(queues, { tenantId, webhookId }, quotas));
     return presentDelivery(row);
   }
 
@@ -125,7 +126,7 @@ export class Webhooks extends Scoped {
 }
 
 function presentDelivery(row: DeliveryColumns): WebhookDelivery {
-  const { subject } = stored<Report>(row.payload);
+  const { subject } = stored<WebhookPayload>(row.payload);
   return {
     id: row.id,
     webhook_id: row.webhookId,

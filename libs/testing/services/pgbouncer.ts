@@ -1,6 +1,6 @@
 import { chmodSync, closeSync, openSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findProgram, freePort, Service } from '#cluster';
+import { findProgram, freePort, ManagedProcess } from '#cluster';
 import { scratchDirectory } from './scratch.ts';
 
 const NOBODY = 65_534;
@@ -30,7 +30,7 @@ export async function startPgBouncer(
   );
   for (const name of ['.', 'users', 'pgbouncer.ini']) chmodSync(join(folder, name), 0o755);
   const extra = openSync(folder, 'r');
-  const server = new Service(findProgram('pgbouncer') ?? 'pgbouncer', [`${FOLDER}/pgbouncer.ini`], {
+  const server = new ManagedProcess(findProgram('pgbouncer') ?? 'pgbouncer', [`${FOLDER}/pgbouncer.ini`], {
     env: { PATH: process.env.PATH },
     // It refuses to run as root.
     ...(process.getuid?.() === 0 && { uid: NOBODY, gid: NOBODY }),

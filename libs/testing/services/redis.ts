@@ -1,4 +1,4 @@
-import { freePort, Service } from '#cluster';
+import { freePort, ManagedProcess } from '#cluster';
 import { scratchDirectory } from './scratch.ts';
 
 export interface TestRedis {
@@ -22,9 +22,9 @@ export async function startRedis(...flags: string[]): Promise<TestRedis> {
   };
 }
 
-async function serve(port: number, flags: string[]): Promise<Service> {
+async function serve(port: number, flags: string[]): Promise<ManagedProcess> {
   const args = ['--bind', '127.0.0.1', '--port', String(port), '--dir', scratchDirectory(), '--save', '', ...flags];
-  const server = new Service('redis-server', args, { env: { PATH: process.env.PATH }, orphanSignal: 'KILL' });
+  const server = new ManagedProcess('redis-server', args, { env: { PATH: process.env.PATH }, orphanSignal: 'KILL' });
   if (await server.prints('Ready to accept connections')) return server;
   throw new Error(`redis-server ${await server.ended}.\n${server.output}`);
 }

@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
-import { Service } from '#cluster';
+import { ManagedProcess } from '#cluster';
 import { SetupError, Variables } from '#settings';
 import type { Journal } from './server-log.ts';
 import { mainOf, type ServerName } from '../../common/manifest.ts';
@@ -16,7 +16,7 @@ const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
 export class ServerProcess implements Restartable {
   /** Where it first listened. A restart uses the same port, even if PORT was 0. */
   port: number | undefined;
-  #service: Service | undefined;
+  #service: ManagedProcess | undefined;
 
   constructor(
     private readonly name: ServerName,
@@ -25,9 +25,9 @@ export class ServerProcess implements Restartable {
     private readonly drainSeconds: number,
   ) {}
 
-  async start(): Promise<Service> {
+  async start(): Promise<ManagedProcess> {
     const known = [...INHERITED, ...Object.keys(Variables.shape)].map((name) => [name, process.env[name]]);
-    const service = new Service(process.execPath, [fileURLToPath(mainOf(this.name))], {
+    const service = new ManagedProcess(process.execPath, [fileURLToPath(mainOf(this.name))], {
       env: { ...Object.fromEntries(known), ...this.provided, ...(this.port && { PORT: String(this.port) }) },
       // The private Postgres stops when we die, so there would be nothing to drain into, and the port must come free.
       orphanSignal: 'KILL',
@@ -51,7 +51,7 @@ export class ServerProcess implements Restartable {
     await this.#service?.stop('SIGTERM', this.drainSeconds + SECONDS_PAST_DRAIN);
   }
 
-  #failure(service: Service, end: string): SetupError {
+  #failure(service: ManagedProcess, end: string): SetupError {
     const said = service.output.replace(/^\{.*\n?/gm, '');
     if (service.child.exitCode === EXIT_SETUP_ERROR) return new SetupError(said);
     return new SetupError(`The ${this.name} ${end} while starting. Its log is in ${this.journal.path}.\n${said}`);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Service } from '#cluster';
+import type { ManagedProcess } from '#cluster';
 import { messageOf } from '#protocol';
 
 const FIRST_DELAY_MS = 250;
@@ -8,7 +8,7 @@ const HEALTHY_MS = 60_000;
 
 export interface Restartable {
   /** Resolves when it is ready. */
-  start(): Promise<Service>;
+  start(): Promise<ManagedProcess>;
   stop(): Promise<void>;
 }
 
@@ -32,7 +32,7 @@ export class Supervisor {
     for (const tier of this.#tiers) await Promise.all(tier.map((part) => part.stop()));
   }
 
-  async #keep(name: string, part: Restartable, first: Service): Promise<void> {
+  async #keep(name: string, part: Restartable, first: ManagedProcess): Promise<void> {
     let running = Promise.resolve(first);
     for (let delay = FIRST_DELAY_MS; ; delay = Math.min(delay * 2, LONGEST_DELAY_MS)) {
       const since = performance.now();

@@ -69,7 +69,7 @@ export class OidcConnectionsController {
     await call.commit(async (tx) => {
       call.audit(tx, 'oidc_connection.deleted', id, found(await tx.oidcConnections.delete(id), 'connection', id));
     });
-    await this.store.identities.announce(call.caller.tenantId);
+    await this.store.identities.notifyAccessChange(call.caller.tenantId);
     return { id, type: 'oidc_connection_deleted' as const };
   }
 }

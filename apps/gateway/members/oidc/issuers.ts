@@ -3,7 +3,7 @@ import * as oidc from 'openid-client';
 import { z } from 'zod';
 import { AddressError, Egress } from '#egress';
 import { Email, messageOf, ApiError, shorten, storable, type OidcFailure } from '#protocol';
-import type { UsableConnection, Vouched } from '#store';
+import type { UsableConnection, OidcIdentity } from '#store';
 
 const TIMEOUT_SECONDS = 10;
 const MAX_REPLY_BYTES = 1024 * 1024;
@@ -88,7 +88,7 @@ export class Issuers {
   }
 
   /** @param callback The address that the issuer sent the browser to. */
-  async finish(client: Client, callback: URL, challenge: Challenge): Promise<Vouched> {
+  async finish(client: Client, callback: URL, challenge: Challenge): Promise<OidcIdentity> {
     const { token, profile } = await this.exchange(client, callback, challenge).catch((error: unknown) => {
       const denied = error instanceof oidc.AuthorizationResponseError && error.error === 'access_denied';
       throw new SignInFailure(denied ? 'denied' : 'issuer_failed', describe(error));

@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 
 const KEPT_LINES = 20;
 
-export interface ServiceOptions extends Pick<SpawnOptions, 'env' | 'uid' | 'gid'> {
+export interface ManagedProcessOptions extends Pick<SpawnOptions, 'env' | 'uid' | 'gid'> {
   /** What the kernel sends to the program if this process dies, however it dies. */
   orphanSignal: 'INT' | 'KILL';
   /** Its descriptor 3: one of ours, or a message channel. */
@@ -15,14 +15,14 @@ export interface ServiceOptions extends Pick<SpawnOptions, 'env' | 'uid' | 'gid'
  * A program that cannot outlive this process. It has a process group of its own, so that Ctrl-C reaches only us, and
  * we choose the order in which things stop.
  */
-export class Service {
+export class ManagedProcess {
   readonly child: ChildProcess;
   /** Says how it ended. Never rejects. */
   readonly ended: Promise<string>;
   readonly #lines: string[] = [];
   readonly #listeners = new Set<(line: string) => void>();
 
-  constructor(program: string, args: string[], { orphanSignal, extra, onLine, ...options }: ServiceOptions) {
+  constructor(program: string, args: string[], { orphanSignal, extra, onLine, ...options }: ManagedProcessOptions) {
     this.child = spawn('setpriv', ['--pdeathsig', orphanSignal, program, ...args], {
       ...options,
       cwd: '/',

@@ -24,7 +24,7 @@ interface SealedColumn {
   owner: string;
 }
 
-export class Seals extends CrossTenant<'sealer'> {
+export class SealedSecrets extends CrossTenant<'sealer'> {
   /** Throws a SetupError if the database's servers have used a key that this one lacks. Changes nothing. */
   async check(): Promise<void> {
     const { current, spare } = this.services.sealer.keyIds;
