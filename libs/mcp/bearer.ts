@@ -23,9 +23,9 @@ export interface RefreshContext {
   fetch: typeof fetch;
 }
 
-type Refresh = RefreshFailure | { status: 'succeeded' };
+type RefreshStatus = RefreshFailure | { status: 'succeeded' };
 
-const NO_REFRESH: Refresh = { status: 'no_refresh_token', reason: 'it has no refresh token' };
+const NO_REFRESH: RefreshStatus = { status: 'no_refresh_token', reason: 'it has no refresh token' };
 
 const inFlight = new Set<Promise<unknown>>();
 
@@ -53,7 +53,7 @@ function decrypted<T>(open: () => T): T {
 /** A credential's token for one listing, call or probe, during which it is refreshed at most once. */
 export class Bearer {
   /** How the refresh went, if there was one. */
-  refreshed: Refresh | null = null;
+  refreshed: RefreshStatus | null = null;
   #refreshing: Promise<void> | undefined;
   #granted: string | undefined;
 
@@ -73,7 +73,7 @@ export class Bearer {
     return (this.#refreshing ??= this.#refreshExclusively().then((refreshed) => void (this.refreshed = refreshed)));
   }
 
-  async #refreshExclusively(): Promise<Refresh> {
+  async #refreshExclusively(): Promise<RefreshStatus> {
     const { id, auth } = this.credential;
     if (auth.type !== 'mcp_oauth' || !auth.refresh) return NO_REFRESH;
     const problem = networkProblem(auth.refresh.token_endpoint, { type: 'unrestricted' }, this.context.policies);
@@ -100,7 +100,7 @@ export class Bearer {
     }
   }
 
-  async #exchange(credential: UsableCredential): Promise<Refresh> {
+  async #exchange(credential: UsableCredential): Promise<RefreshStatus> {
     const { auth } = credential;
     const [refreshToken, clientSecret] = decrypted(
       () => [credential.refreshToken(), credential.clientSecret()] as const,

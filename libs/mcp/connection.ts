@@ -11,11 +11,11 @@ import { z } from 'zod';
 import { messageOf, shorten } from '#protocol';
 import { isOutage } from '#store';
 import { ToolPage, readCatalog, type Catalogue, type ListedTool } from './catalog.ts';
-import { McpFailure, Scrubber } from './failure.ts';
+import { McpFailure, TokenScrubber } from './failure.ts';
 import { HttpChannel, type Terms } from './http.ts';
 
 const CLOSE_MS = 2000;
-/** The SDK must be given a time limit, but the one that counts is the signal in the options. */
+/** The SDK must be given a time limit, but the real limit is the caller's signal. */
 const NEVER_MS = 2 ** 31 - 1;
 /** The first revision without a handshake or sessions. */
 const STATELESS_REVISION = '2026-07-28';
@@ -34,9 +34,9 @@ const refusesHandshake = (error: unknown): boolean =>
   error instanceof ProtocolError ||
   (error instanceof McpFailure && error.facts.response !== undefined && !error.facts.unauthorised);
 
-/** One MCP session. It does one thing at a time, and after any failure is good only for closing. */
+/** One MCP session. It runs one request at a time, and must be closed after any failure. */
 export class Connection {
-  readonly scrubber = new Scrubber();
+  readonly scrubber = new TokenScrubber();
   /** The result of the last listing. */
   catalogue: Catalogue | null = null;
   /** The method of the last request. */
@@ -154,7 +154,7 @@ export class Connection {
     }
   }
 
-  /** Reads the result by our own `shape`. The SDK would refuse all of it over one odd tool, or one unknown block. */
+  /** Reads the result with our own schema, `shape`. The SDK would refuse all of it over one odd tool, or one unknown block. */
   async #read<T>(channel: HttpChannel, method: string, shape: z.ZodType<T>, send: Send): Promise<T> {
     await this.#request(channel, method, (sdkOptions) =>
       send(sdkOptions).catch((error: unknown) => {

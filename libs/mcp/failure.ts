@@ -33,8 +33,8 @@ export function unreachable(error: unknown): McpFailure {
   return new McpFailure(`${what} (${shorten(messageOf(cause), 200)})`, { unsent });
 }
 
-/** The secrets that a server has been sent, to be taken out of whatever it says. */
-export class Scrubber {
+/** Removes the secrets that a server has been sent from whatever it answers. */
+export class TokenScrubber {
   readonly #secrets = new Set<string>();
   #replacer = textScrubber([]);
 

@@ -1,6 +1,6 @@
 import { REFRESH_FAULTS, shorten, type ProbeResponse } from '#protocol';
 import type { Bearer } from './bearer.ts';
-import { McpFailure, unreachable, type Scrubber } from './failure.ts';
+import { McpFailure, unreachable, type TokenScrubber } from './failure.ts';
 
 const MAX_REQUESTS = 300;
 /** Each event costs far more to read than its bytes suggest, and is read on the worker's one thread. */
@@ -47,7 +47,7 @@ export class HttpChannel {
 
   constructor(
     readonly options: Terms,
-    private readonly scrubber: Scrubber,
+    private readonly scrubber: TokenScrubber,
   ) {
     const { signal } = this.#ended;
     this.broken = new Promise((_resolve, reject) =>

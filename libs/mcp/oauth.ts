@@ -2,7 +2,7 @@
 import * as oauth from 'oauth4webapi';
 import { z } from 'zod';
 import { at, BearerToken, parseJson, type OAuthRefresh, type ProbeResponse, type RefreshFault } from '#protocol';
-import { readText, Scrubber, unreachable } from './failure.ts';
+import { readText, TokenScrubber, unreachable } from './failure.ts';
 
 const EXCHANGE_MS = 30_000;
 const MAX_REPLY_CHARS = 200_000;
@@ -66,7 +66,7 @@ export async function requestRefresh(
     const fault = next ? undefined : at(reply, 'error') ? 'refused' : 'unanswered';
     return { status: 'failed', reason: "the token endpoint's reply holds no access_token", refreshToken: next, fault };
   }
-  const scrubber = new Scrubber();
+  const scrubber = new TokenScrubber();
   for (const secret of [refreshToken, clientSecret, login]) scrubber.add(secret);
   const reason = `the token endpoint answered ${response.status}`;
   const fault =

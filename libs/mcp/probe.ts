@@ -6,7 +6,7 @@ import { connectTo } from './connect.ts';
 import { McpFailure } from './failure.ts';
 import type { Terms } from './http.ts';
 
-/** Lists the tools of a credential's server with it, refreshing it if need be. */
+/** Tests a credential by listing its server's tools, and refreshes the credential if needed. */
 export async function probe(
   context: RefreshContext,
   credential: UsableCredential,

@@ -128,7 +128,7 @@ describe.each(TARGETS)('$type $id', ({ type, id, returns, cacheWrites, earlyUsag
     ]);
   });
 
-  test('without tools, earlier calls and results are told in words, framed as data', async () => {
+  test('without tools, earlier calls and results are written out as text, framed as data', async () => {
     const messages = [user('hi'), ...step({ parts: [call('ls')] }, null), user('Summarise.')];
     await connect().ask(says('Summary.'), { messages, tools: [] });
     expect(seen().messages[1].text).toContain('{"command":"ls"}');
@@ -159,7 +159,7 @@ describe.each(TARGETS)('$type $id', ({ type, id, returns, cacheWrites, earlyUsag
     expect(await model.ask([says('Hi.'), usage(null)])).toMatchObject({ kind: 'replied', usage: null });
   });
 
-  test('a refusal and a length stop are told from an ordinary end', async () => {
+  test('a refusal and a length stop are distinguished from an ordinary end', async () => {
     expect(await connect().ask(refuses('No.'))).toMatchObject({ stop: 'refusal', parts: [text('No.')] });
     expect(await connect().ask([says('So'), lengthStop()])).toMatchObject({ stop: 'length' });
   });
@@ -207,7 +207,7 @@ describe.each(TARGETS)('$type $id', ({ type, id, returns, cacheWrites, earlyUsag
     await replaceServer();
   });
 
-  test('text is passed on before the reply ends, and an abort hangs up', async () => {
+  test('text is passed on before the reply ends, and an abort closes the connection', async () => {
     const stop = new AbortController();
     const attempt = await connect().ask([says('Half'), hold(), says('never')], {
       signal: stop.signal,

@@ -1,13 +1,13 @@
 import type { Attempt, Model, ModelRequest } from '#agent';
 import { messageOf } from '#protocol';
-import { PLACEHOLDER_KEY } from './http/authorized.ts';
+import { PLACEHOLDER_KEY } from './http/client.ts';
 import type { ResolvedModel, ServedModel } from './catalog/catalog.ts';
 import { demoModel } from './catalog/demo.ts';
 import { dialectOf } from './dialects/load.ts';
-import { type Connection, Exchange } from './http/request.ts';
-import { failed, Failure, failureOf } from './providers/failure.ts';
+import { type Connection, ProviderRequest } from './http/request.ts';
+import { ProviderError, toProviderError } from './providers/errors.ts';
 import { callOptions } from './prompt/prompt.ts';
-import { Reply } from './reply.ts';
+import { ReplyBuilder } from './reply.ts';
 
 /** This opens no connection and loads no SDK, so it can be called for every turn. */
 export function connectModel(model: ResolvedModel, connection: Connection): Model {
@@ -26,14 +26,13 @@ async function attempt(
   request: ModelRequest,
   { signal, onDelta }: Parameters<Model['request']>[1],
 ): Promise<Attempt> {
-  const { provider, route, sources } = model;
-  const http = new Exchange(route, connection);
-  let reply: Reply | undefined;
-  signal.addEventListener('abort', http.close);
+  const { route, sources } = model;
+  const http = new ProviderRequest(model, connection, signal);
+  let reply: ReplyBuilder | undefined;
   try {
     const dialect = await dialectOf(route.dialect);
     signal.throwIfAborted();
-    reply = new Reply(dialect, onDelta);
+    reply = new ReplyBuilder(dialect, onDelta);
     const { stream } = await dialect
       .open({ baseURL: route.baseURL, apiKey: PLACEHOLDER_KEY, fetch: http.fetch }, route)
       .doStream({ ...callOptions(request, model, dialect), includeRawChunks: true });
@@ -42,23 +41,22 @@ async function attempt(
       reply.take(event);
     }
     const { ending, usage, costUsd } = reply;
-    if (!ending) throw new Failure('unavailable', 'its stream closed before the final event');
+    if (!ending) throw new ProviderError('unavailable', 'its stream closed before the final event');
     // OpenRouter's price depends on the provider that it chose for this request.
     const charged = route.service === 'openrouter' && sources.price !== 'typed' && costUsd !== undefined;
     return { kind: 'replied', parts: reply.parts(request.tools), ...ending, usage, ...(charged && { costUsd }) };
   } catch (error) {
     const usage = reply?.usage ?? null;
     if (signal.aborted) return { kind: 'aborted', usage };
-    return { ...failed(reasonFor(error, http), provider.name, http.secrets), usage };
+    return { ...http.failed(reasonFor(error, http)), usage };
   } finally {
-    signal.removeEventListener('abort', http.close);
     http.close();
   }
 }
 
-function reasonFor(error: unknown, http: Exchange): Failure {
+function reasonFor(error: unknown, http: ProviderRequest): ProviderError {
   // An error event says more than the broken connection that often follows it.
-  if (error instanceof Failure && error.cause !== 'unavailable') return error;
-  if (http.sent) return http.failure ?? failureOf(error);
-  return new Failure('rejected', `its format cannot express it: ${messageOf(error)}`);
+  if (error instanceof ProviderError && error.cause !== 'unavailable') return error;
+  if (http.sent) return http.failure ?? toProviderError(error);
+  return new ProviderError('rejected', `its format cannot express it: ${messageOf(error)}`);
 }

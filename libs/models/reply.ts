@@ -2,9 +2,9 @@ import type { LanguageModelV3StreamPart, SharedV3ProviderMetadata } from '@ai-sd
 import type { ModelDelta, ReplyPart, ToolSpec, Usage } from '#agent';
 import { at, head, isObject, nestsDeeperThan, parseJson } from '#protocol';
 import type { Dialect } from './dialects/dialect.ts';
-import { Failure, failureOf } from './providers/failure.ts';
+import { ProviderError, toProviderError } from './providers/errors.ts';
 import { wireName } from './prompt/prompt.ts';
-import { endingOf, type Ending } from './stop.ts';
+import { stopOf, type ReplyStop } from './stop.ts';
 import { usageOf } from './providers/usage.ts';
 
 const MAX_REPLY_CHARS = 2_000_000;
@@ -13,25 +13,25 @@ const MAX_NAME_CHARS = 256;
 const MAX_INPUT_DEPTH = 64;
 const MAX_COST_USD = 10_000;
 
-/** A part as it arrives. A call's text is its arguments. */
-interface Draft {
+/** A part of the reply that is still arriving. For a tool call, `text` holds the arguments. */
+interface OpenPart {
   type: ReplyPart['type'];
   name: string;
   text: string;
   metadata?: SharedV3ProviderMetadata;
-  /** Its place in the reply. Text gets one only when it is not empty. */
+  /** The part's position in the reply. A text part gets one only once it is not empty. */
   index?: number;
 }
 
 /** Builds a reply from a stream's events. */
-export class Reply {
+export class ReplyBuilder {
   usage: Usage | null = null;
   /** Null until the provider has properly ended the stream. */
-  ending: Ending | null = null;
+  ending: ReplyStop | null = null;
   /** What the provider says that it charged. */
   costUsd: number | undefined;
-  readonly #drafts: Draft[] = [];
-  readonly #open = new Map<string, Draft>();
+  readonly #drafts: OpenPart[] = [];
+  readonly #open = new Map<string, OpenPart>();
   readonly #eventTypes = new Set<unknown>();
   #chars = 0;
 
@@ -40,12 +40,12 @@ export class Reply {
     private readonly onDelta: (delta: ModelDelta) => void,
   ) {}
 
-  /** Throws a Failure when the stream reports one or grows too large. */
+  /** Throws if the stream reports an error or grows too large. */
   take(event: LanguageModelV3StreamPart): void {
     switch (event.type) {
       case 'raw':
-        // Some SDKs pass over an error in a stream, and some keep only its message.
-        if (isObject(at(event.rawValue, 'error'))) throw failureOf(event.rawValue);
+        // Some SDKs ignore an error in a stream, and some keep only its message.
+        if (isObject(at(event.rawValue, 'error'))) throw toProviderError(event.rawValue);
         this.#eventTypes.add(at(event.rawValue, 'type'));
         this.usage ??= this.dialect.earlyUsage?.(event.rawValue) ?? null;
         return;
@@ -80,7 +80,7 @@ export class Reply {
       case 'finish':
         return this.#finish(event);
       case 'error':
-        throw failureOf(event.error);
+        throw toProviderError(event.error);
       default:
     }
   }
@@ -104,37 +104,37 @@ export class Reply {
       usageOf({ input, cacheRead, cacheWrite, output: usage.outputTokens.total });
     this.usage = counted ?? this.usage;
     const cost = at(usage.raw, 'cost');
-    // With a key of the user's own at the provider behind it, OpenRouter's cost is only its fee.
+    // If the user brings their own key for the upstream provider, OpenRouter reports only its own fee.
     if (typeof cost === 'number' && cost >= 0 && cost < MAX_COST_USD && !at(usage.raw, 'is_byok')) this.costUsd = cost;
-    if (!this.dialect.ended(finishReason, this.#eventTypes)) return;
-    this.ending = endingOf(finishReason, providerMetadata);
+    if (!(this.dialect.ended?.(finishReason, this.#eventTypes) ?? finishReason.raw)) return;
+    this.ending = stopOf(finishReason, providerMetadata);
 
-    const carried = this.dialect.carried?.(providerMetadata);
-    const carrier = this.#drafts.find(({ type, text }) => type !== 'text' || /\S/.test(text));
-    if (carried && carrier) this.#extend(carrier, '', carried);
+    const metadata = this.dialect.replyMetadata?.(providerMetadata);
+    const first = this.#drafts.find(({ type, text }) => type !== 'text' || /\S/.test(text));
+    if (metadata && first) this.#extend(first, '', metadata);
   }
 
-  /** Ids are used again within a reply, so a start always begins a new part. */
-  #draft(type: Draft['type'], id: string, starts = false): Draft {
+  /** Providers reuse ids within a reply, so a start event always begins a new part. */
+  #draft(type: OpenPart['type'], id: string, starts = false): OpenPart {
     const key = `${type} ${id}`;
     const draft = (starts ? undefined : this.#open.get(key)) ?? { type, name: '', text: '' };
     this.#open.set(key, draft);
     return draft;
   }
 
-  #extend(draft: Draft, text: string, metadata?: SharedV3ProviderMetadata): void {
+  #extend(draft: OpenPart, text: string, metadata?: SharedV3ProviderMetadata): void {
     draft.text += text;
     this.#chars += text.length;
     if (this.#chars > MAX_REPLY_CHARS)
-      throw new Failure('unavailable', `its reply grew past ${MAX_REPLY_CHARS} characters`);
+      throw new ProviderError('unavailable', `its reply grew past ${MAX_REPLY_CHARS} characters`);
     for (const [provider, fields] of Object.entries(metadata ?? {})) {
       draft.metadata = { ...draft.metadata, [provider]: { ...draft.metadata?.[provider], ...fields } };
     }
   }
 
-  #place(draft: Draft): number {
+  #place(draft: OpenPart): number {
     draft.index ??= this.#drafts.push(draft) - 1;
-    if (draft.index >= MAX_PARTS) throw new Failure('unavailable', `its reply grew past ${MAX_PARTS} parts`);
+    if (draft.index >= MAX_PARTS) throw new ProviderError('unavailable', `its reply grew past ${MAX_PARTS} parts`);
     return draft.index;
   }
 }

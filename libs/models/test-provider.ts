@@ -1,8 +1,8 @@
 // Tests a provider as a turn would use it. Many providers refuse only the second request, which carries a call and its result.
 import type { Attempt, Message, ModelRequest } from '#agent';
 import { shorten, withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
-import type { Access } from './http/authorized.ts';
-import { resolved, type ServedModel } from './catalog/catalog.ts';
+import type { ProviderAccess } from './http/client.ts';
+import { servedModel, type ServedModel } from './catalog/catalog.ts';
 import { connectModel } from './connect.ts';
 import { readListing } from './catalog/listing.ts';
 import type { ProviderConfig } from './providers/route.ts';
@@ -12,14 +12,14 @@ const LISTING_MS = 45_000;
 const REQUESTS_MS = 120_000;
 const MAX_OUTPUT_TOKENS = 4096;
 /** A smaller window does not hold the default agent's prompt and tools and a few steps of work. */
-const LEAST_ROOMY_WINDOW = 16_000;
+const MIN_USEFUL_WINDOW = 16_000;
 
 const TOOL = {
   name: 'get_time',
   description: 'Tells the current time.',
   inputSchema: { type: 'object', properties: { city: { type: 'string' } } },
 };
-const said = (text: string): Message => ({ role: 'user', parts: [{ type: 'text', text }] });
+const userMessage = (text: string): Message => ({ role: 'user', parts: [{ type: 'text', text }] });
 
 /** `reported` is null if the listing could not be read. */
 export async function testProvider(
@@ -28,7 +28,7 @@ export async function testProvider(
     model: named = provider.models[0],
     signal,
     ...access
-  }: Access & { model?: string | ProviderModel; signal?: AbortSignal },
+  }: ProviderAccess & { model?: string | ProviderModel; signal?: AbortSignal },
 ): Promise<ProviderTest & { reported: ReportedModels | null }> {
   const typed = typeof named === 'string' ? (provider.models.find(({ id }) => id === named) ?? { id: named }) : named;
   const model = typed?.id;
@@ -42,7 +42,7 @@ export async function testProvider(
     reported,
   });
 
-  // Some keys may use a model but not list any, so the requests decide whenever there is a model to ask.
+  // Some keys may use a model but not list any, so a failed listing fails the test only if no model is named.
   if (!typed) {
     if (!listing.ok) return verdict(false, listing.message);
     const found = ids
@@ -51,12 +51,16 @@ export async function testProvider(
     return verdict(true, `The provider ${provider.name} ${found}. Name a model to send it a request.`);
   }
 
-  const target = resolved({ ...provider, reported: reported ?? provider.reported }, typed);
+  const target = servedModel({ ...provider, reported: reported ?? provider.reported }, typed);
   const problem = await problemWithTools(target, access, withDeadline(signal, REQUESTS_MS));
   return verdict(!problem, problem ?? `${target.info.id} called a tool and took its result.${adviceOn(target)}`);
 }
 
-async function problemWithTools(target: ServedModel, access: Access, signal: AbortSignal): Promise<string | null> {
+async function problemWithTools(
+  target: ServedModel,
+  access: ProviderAccess,
+  signal: AbortSignal,
+): Promise<string | null> {
   const { id, origin, contextWindow } = target.info;
   const model = connectModel(target, { ...access, firstByteMs: REQUESTS_MS, idleMs: REQUESTS_MS });
   const options = { signal, onDelta() {} };
@@ -73,10 +77,10 @@ async function problemWithTools(target: ServedModel, access: Access, signal: Abo
       ? attempt.message
       : `${id} did not answer within ${REQUESTS_MS / 1000} s. Check that the server is up.`;
 
-  let question = said(`What time is it in Paris? Call the tool ${TOOL.name} to find out.`);
+  let question = userMessage(`What time is it in Paris? Call the tool ${TOOL.name} to find out.`);
   let first = await ask(question);
   if (first.kind === 'replied' && !calls(first)) {
-    question = said(`Call the tool ${TOOL.name} now, with the city Paris. Write nothing else.`);
+    question = userMessage(`Call the tool ${TOOL.name} now, with the city Paris. Write nothing else.`);
     first = await ask(question);
   }
   if (first.kind !== 'replied') return problemOf(first);
@@ -100,7 +104,7 @@ async function problemWithTools(target: ServedModel, access: Access, signal: Abo
 function adviceOn({ info: { contextWindow }, sources, route }: ServedModel): string {
   if (sources.context_window === 'default')
     return ` Its context window is not known, and is taken to be ${contextWindow} tokens: set context_window if that is wrong.`;
-  if (contextWindow >= LEAST_ROOMY_WINDOW) return '';
+  if (contextWindow >= MIN_USEFUL_WINDOW) return '';
   const how = route.service === 'ollama' ? 'with OLLAMA_CONTEXT_LENGTH' : 'on its server';
   return ` Its context window of ${contextWindow} tokens leaves an agent little room or none: raise it ${how}, and test the provider again.`;
 }

@@ -7,7 +7,7 @@ import { Egress } from '../outbound/egress.ts';
 
 const names = (count) => Array.from({ length: count }, (_none, index) => `http://slow${index}.test/`);
 
-test("tenants' slow names wait for each other, in a bounded line, and hold up nobody else's", async () => {
+test("a tenant's slow look-ups wait in a bounded queue, and delay no other tenant's", async () => {
   const begun = [];
   let fail;
   const stalled = new Promise((_resolve, reject) => (fail = reject));

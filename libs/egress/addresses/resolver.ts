@@ -15,7 +15,7 @@ process.on('message', ({ id, host }) =>
   lookup(host, { all: true }, (error, found) =>
     process.send({ id, problem: error?.message, addresses: found?.map(({ address }) => address) })));`;
 
-type Answer = { id: number; problem?: string; addresses?: string[] };
+type LookupResult = { id: number; problem?: string; addresses?: string[] };
 
 /**
  * Runs the system's resolver in a child process. A look-up cannot be cancelled, and the owner of a name can make it slow.
@@ -23,13 +23,13 @@ type Answer = { id: number; problem?: string; addresses?: string[] };
  */
 export class SystemResolver {
   #child: ChildProcess | undefined;
-  readonly #pending = new Map<number, (answer: Omit<Answer, 'id'>) => void>();
+  readonly #pending = new Map<number, (answer: Omit<LookupResult, 'id'>) => void>();
   #lastId = 0;
 
   async resolve(host: string): Promise<string[]> {
     const id = ++this.#lastId;
     const child = (this.#child ??= this.#start());
-    const { problem, addresses } = await new Promise<Omit<Answer, 'id'>>((answer) => {
+    const { problem, addresses } = await new Promise<Omit<LookupResult, 'id'>>((answer) => {
       this.#pending.set(id, answer);
       child.channel?.ref();
       // A child that could not be started has no channel, and says so with an error event.
@@ -57,7 +57,7 @@ export class SystemResolver {
       child.kill('SIGKILL');
       for (const answer of this.#pending.values()) answer({ problem: 'the resolver stopped' });
     };
-    child.on('message', (answer: Answer) => this.#pending.get(answer.id)?.(answer));
+    child.on('message', (answer: LookupResult) => this.#pending.get(answer.id)?.(answer));
     child.on('error', lost).on('disconnect', lost).unref();
     return child;
   }

@@ -72,7 +72,7 @@ export async function dial(route: Route): Promise<Socket> {
   }
 }
 
-/** Options for a WebSocket client, with which it connects by this route and no other. */
+/** Options that make a WebSocket client connect by this route and no other. */
 export function connectingBy(route: Route): object {
   if ('addresses' in route) return pinnedTo(route.addresses);
   const secured = (socket: Socket): Socket =>

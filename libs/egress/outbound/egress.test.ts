@@ -51,7 +51,7 @@ test('the connection goes to the address that was checked, with no second look-u
   expect(listener.seen[0].headers.host).toBe(`llm.test:${listener.port}`);
 });
 
-test("connections are kept alive, and another tenant's request never rides on one", async () => {
+test("connections are kept alive, and another tenant's request never reuses one", async () => {
   const listener = await listen();
   const shared = egress();
   for (let count = 0; count < 6; count++) await (await shared.fetchFor([listener.host])(listener.url)).text();

@@ -9,10 +9,10 @@ import {
   isPublic,
   type Resolve,
 } from '../addresses/check.ts';
-import { dial, pinnedTo, type Route } from './dial.ts';
 import { Lookups } from '../addresses/lookups.ts';
-import { fetchThrough } from './redirects.ts';
 import { SystemResolver } from '../addresses/resolver.ts';
+import { dial, pinnedTo, type Route } from './dial.ts';
+import { fetchThrough } from './redirects.ts';
 
 const MAX_POOLS = 1024;
 const KEEP_ALIVE_MS = 30_000;

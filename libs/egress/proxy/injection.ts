@@ -9,7 +9,7 @@ const base64 = (bytes: string): string => Buffer.from(bytes, 'latin1').toString(
 /** Whitespace around a secret for headers comes from pasting it. A secret for bodies alone may be a file, so it is kept whole. */
 const sendable = ({ value, header }: Secret): string => (header ? value.trim() : value);
 
-/** Puts secrets into one request, and knows what to take out of its response. */
+/** Injects secrets into one request, and builds the scrubber for its response. */
 export class Injection {
   readonly #secrets: Secret[];
   readonly #login: string | undefined;

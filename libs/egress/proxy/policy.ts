@@ -37,7 +37,7 @@ export interface Rules {
   treat(origin: URL, method: string, target: string): Treatment | Refusal;
 }
 
-/** Decides for the sandbox that a connection came from. */
+/** The egress policy of the sandbox that a connection came from. */
 export interface Warden {
   readonly tenantId: string;
   rules(): Promise<Rules>;

@@ -221,7 +221,7 @@ test('a partly open host gets the requests that are let through, and nothing tha
   expect(await curl('-p', `http://${host}/open`)).toBe('hello');
 });
 
-test('what is no request, too long or silent is ended', async () => {
+test('a connection is closed if its request is malformed, too long or never comes', async () => {
   const { raw, lookedUp } = await proxied();
   expect(await raw('\0\r\n\r\n')).toContain(' 400 ');
   expect(await raw(`GET http://a.test/ HTTP/1.1\r\nx: ${'x'.repeat(66_000)}\r\n\r\n`)).toContain(' 431 ');
@@ -233,7 +233,7 @@ test('what is no request, too long or silent is ended', async () => {
   expect(await (await proxied({ idleMs: 50 })).raw('GET http://a')).toBe('');
 });
 
-test("an upstream proxy carries what is not private, the worker's own requests too, but no secret in the clear", async () => {
+test("an upstream proxy carries public traffic, the worker's own too, but no secret over plain HTTP", async () => {
   const { server, port, host, seen } = await site();
   const asked = [];
   const upstream = await open(

@@ -182,8 +182,7 @@ export class SandboxProxy {
       const { rules, route } = await connection.admit(origin, 'bytes');
       const scrubber = byteScrubber(rules.secretsAt(origin).filter(isDistinct));
       const server = await connection.connect(route);
-      if (!scrubber.isEmpty)
-        return relayWebSocket(request, new URL(origin.origin + target), { client: socket, server }, scrubber);
+      if (!scrubber.isEmpty) return relayWebSocket(request, new URL(origin.origin + target), socket, server, scrubber);
       const passed = without(headersOf(request), /^(host|proxy-.*)$/i);
       server.write(headOf(`${method} ${target} HTTP/1.1`, [['Host', origin.host], ...passed]));
       splice(socket, server);

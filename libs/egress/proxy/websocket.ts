@@ -1,4 +1,4 @@
-// Relays a WebSocket to a host that knows a secret. Frames may be compressed or split, so the proxy decodes whole
+// Relays a WebSocket to a host that may have been sent a secret. Frames may be compressed or split, so the proxy decodes whole
 // messages, and scrubs those from the host.
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
@@ -27,13 +27,14 @@ function pass(from: WebSocket, to: WebSocket, change: (bytes: Buffer) => Buffer)
   });
 }
 
-interface Ends {
-  client: Duplex;
-  server: Duplex;
-}
-
-/** @param url Only names the request. `server` is connected already, with TLS if that is needed. */
-export function relayWebSocket(request: IncomingMessage, url: URL, { client, server }: Ends, scrubber: Replacer): void {
+/** `url` is used only for the handshake. `server` is connected already, with TLS if that is needed. */
+export function relayWebSocket(
+  request: IncomingMessage,
+  url: URL,
+  client: Duplex,
+  server: Duplex,
+  scrubber: Replacer,
+): void {
   const protocols = request.headers['sec-websocket-protocol']?.split(/\s*,\s*/) ?? [];
   const headers = { ...Object.fromEntries(without(endToEnd(request), /^sec-websocket-/i)), Host: url.host };
   const toServer = new WebSocket(url, protocols, { ...OPTIONS, headers, createConnection: () => server });

@@ -1,19 +1,19 @@
 import type { ModelInfo } from '#agent';
 import { shorten, type ApiFormat, type AvailableModel, type ProviderModel } from '#protocol';
 import { DEMO } from './demo.ts';
-import { factsOf, reportedOn, type Facts } from './facts.ts';
-import { FORMAT_OF, routeOf, type ProviderConfig, type Route } from '../providers/route.ts';
+import { factsOf, reportedOn, type ModelFacts } from './facts.ts';
+import { FORMAT_OF, routeOf, type ProviderConfig, type ModelRoute } from '../providers/route.ts';
 
-export interface ServedModel extends Pick<Facts, 'sources' | 'deprecated'> {
+export interface ServedModel extends Pick<ModelFacts, 'sources' | 'deprecated'> {
   ok: true;
   info: ModelInfo;
   provider: ProviderConfig;
-  route: Route;
+  route: ModelRoute;
   /** Null if no agent program can use the model. */
   format: ApiFormat | null;
 }
 
-const THE_DEMO = {
+const RESOLVED_DEMO = {
   ok: true,
   info: DEMO,
   provider: null,
@@ -22,7 +22,7 @@ const THE_DEMO = {
   deprecated: false,
 } as const;
 
-export type ResolvedModel = ServedModel | typeof THE_DEMO;
+export type ResolvedModel = ServedModel | typeof RESOLVED_DEMO;
 
 export type Resolution = ResolvedModel | { ok: false; message: string };
 
@@ -41,13 +41,13 @@ export function resolveModel(ref: string, providers: readonly ProviderConfig[], 
     ok: false,
     message: `No provider serves ${quoted}. ${remedy(visible, options)}`,
   });
-  if (ref === DEMO.id && options.demo) return THE_DEMO;
+  if (ref === DEMO.id && options.demo) return RESOLVED_DEMO;
 
   const named = visible.find(({ name }) => ref.startsWith(`${name}/`));
   if (named) {
     const id = ref.slice(named.name.length + 1);
     const model = named.models.length === 0 && id ? { id } : named.models.find((listed) => listed.id === id);
-    if (model) return resolved(named, model);
+    if (model) return servedModel(named, model);
   }
 
   // An id may itself begin with a provider's name, as openai/gpt-oss-20b does.
@@ -56,7 +56,7 @@ export function resolveModel(ref: string, providers: readonly ProviderConfig[], 
   const candidates = mayGuess ? visible.filter(({ models }) => models.length === 0) : listing;
   const [only] = candidates;
   if (!only) return unknown();
-  if (candidates.length === 1) return resolved(only, only.models.find(({ id }) => id === ref) ?? { id: ref });
+  if (candidates.length === 1) return servedModel(only, only.models.find(({ id }) => id === ref) ?? { id: ref });
   const choices = choicesOf(candidates.map(({ name }) => `${name}/${shorten(ref, 100)}`));
   return { ok: false, message: `Several providers could serve ${quoted}. Name one of ${choices}.` };
 }
@@ -66,9 +66,9 @@ export function listModels(providers: readonly ProviderConfig[], { demo }: Catal
   const real = visibleProviders(providers).flatMap((provider) =>
     provider.models
       .filter((model, index) => provider.models.findIndex(({ id }) => id === model.id) === index)
-      .map((model) => resolved(provider, model)),
+      .map((model) => servedModel(provider, model)),
   );
-  return (demo ? [...real, THE_DEMO] : real).map((model, index) => describeModel(model, index === 0));
+  return (demo ? [...real, RESOLVED_DEMO] : real).map((model, index) => describeModel(model, index === 0));
 }
 
 export function describeModel(model: ResolvedModel, isDefault: boolean): AvailableModel {
@@ -102,7 +102,7 @@ export function defaultModel(providers: readonly ProviderConfig[], { demo }: Cat
   return demo ? DEMO.id : null;
 }
 
-export function resolved(provider: ProviderConfig, model: ProviderModel): ServedModel {
+export function servedModel(provider: ProviderConfig, model: ProviderModel): ServedModel {
   const reported = reportedOn(provider.reported, model.id);
   const route = routeOf(provider, {
     modelId: model.id,

@@ -10,12 +10,12 @@ export const DEMO: ModelInfo = {
   scripted: true,
 };
 
-interface Step {
+interface TourStep {
   says: string;
   tool: string;
   input: Record<string, unknown>;
   needsFile?: true;
-  /** Its input is the id of the monitor, so it is left out if that did not start. */
+  /** The step takes the monitor's id as its input, so it is skipped if the monitor did not start. */
   needsJob?: true;
   /** Said once the call has succeeded. */
   done: string;
@@ -25,7 +25,7 @@ const INTRODUCTION = 'I am demo, a scripted model and not a real one: I cannot u
 const FAREWELL = 'To work with a real model, connect one with `paddock provider add`.';
 const MAX_QUOTE_CHARS = 300;
 
-function tourOf(file: string): Step[] {
+function tourOf(file: string): TourStep[] {
   const file_path = `/workspace/${file}`;
   return [
     {
@@ -90,7 +90,7 @@ export const demoModel: Model = {
   },
 };
 
-function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; step?: Step } {
+function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; step?: TourStep } {
   if (tools.length === 0) return { sentences: [INTRODUCTION, FAREWELL] };
   const last = messages.at(-1);
   if (last?.role === 'user' && last.machine && messages.at(-2)?.role === 'assistant')
@@ -112,10 +112,10 @@ function nextMove({ messages, tools }: ModelRequest): { sentences: string[]; ste
     const result = results.shift();
     if (!result)
       return { sentences: [...sentences, step.says], step: step.needsJob ? { ...step, input: { id: jobId } } : step };
-    if (step.tool === 'monitor' && !result.isError) jobId = /job_\w+/.exec(wordsOf(result))?.[0];
+    if (step.tool === 'monitor' && !result.isError) jobId = /job_\w+/.exec(textOf(result))?.[0];
     if (step.tool === 'write') fileExists = !result.isError;
     if (step === tour.at(-1)) fileExists = result.isError;
-    if (results.length === 0) sentences.push(result.isError ? setback(result) : step.done);
+    if (results.length === 0) sentences.push(result.isError ? describeFailure(result) : step.done);
   }
 
   const missing = new Set(tour.map(({ tool }) => tool).filter((tool) => !has(tool)));
@@ -137,11 +137,11 @@ function resultsOf(messages: readonly Message[]): CallResult[] {
   return messages.flatMap((message) => (message.role === 'tool' ? message.results : []));
 }
 
-const wordsOf = ({ parts }: CallResult): string =>
+const textOf = ({ parts }: CallResult): string =>
   parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join(' ');
 
 /** A result does not say whether the call was denied or failed, but its text does. */
-function setback(result: CallResult): string {
-  const quote = shorten(wordsOf(result).replace(/\s+/g, ' ').trim(), MAX_QUOTE_CHARS);
+function describeFailure(result: CallResult): string {
+  const quote = shorten(textOf(result).replace(/\s+/g, ' ').trim(), MAX_QUOTE_CHARS);
   return `The ${result.name} call did not go through${quote ? `: "${quote}"` : '.'}`;
 }

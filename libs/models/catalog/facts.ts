@@ -11,10 +11,10 @@ import {
   type ReportedModel,
   type ReportedModels,
 } from '#protocol';
-import type { Route } from '../providers/route.ts';
-import { catalogued } from './known-models.ts';
+import type { ModelRoute } from '../providers/route.ts';
+import { knownFacts } from './known-models.ts';
 
-export interface Facts extends Pick<ModelInfo, 'contextWindow' | 'maxOutputTokens' | 'price' | 'priceTiers'> {
+export interface ModelFacts extends Pick<ModelInfo, 'contextWindow' | 'maxOutputTokens' | 'price' | 'priceTiers'> {
   sources: AvailableModel['sources'];
   deprecated: boolean;
 }
@@ -42,8 +42,8 @@ function firstOf<T>(...[typed, provider, known]: (T | undefined)[]): [T | undefi
   return [known, known === undefined ? 'default' : 'catalogue'];
 }
 
-export function factsOf(route: Route, typed: ProviderModel, reported: ReportedModel): Facts {
-  const known = catalogued(route);
+export function factsOf(route: ModelRoute, typed: ProviderModel, reported: ReportedModel): ModelFacts {
+  const known = knownFacts(route);
   // Ollama drops the start of an input that is longer than the window it reports, and gives no error.
   const tooLarge = route.service === 'ollama' && (typed.context_window ?? 0) > (reported.context_window ?? Infinity);
   const [window, windowSource] = firstOf(

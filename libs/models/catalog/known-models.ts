@@ -5,9 +5,9 @@ import { LRUCache } from 'lru-cache';
 import type { ModelInfo } from '#agent';
 import { PROVIDER_TYPES, type Price, type ProviderType } from '#protocol';
 import { LIMITS } from '../generated/limits.ts';
-import type { Route } from '../providers/route.ts';
+import type { ModelRoute } from '../providers/route.ts';
 
-export interface Catalogued extends Partial<Pick<ModelInfo, 'contextWindow' | 'priceTiers'>> {
+export interface KnownFacts extends Partial<Pick<ModelInfo, 'contextWindow' | 'priceTiers'>> {
   maxOutputTokens?: number;
   price?: Price;
   deprecated?: boolean;
@@ -25,21 +25,21 @@ const SELLERS: Partial<Record<ProviderType, string>> = {
   mistral: 'mistral',
 };
 
-/** These are the same model wherever they are served. An open model's price and window depend on who runs it. */
+/** A closed model is the same wherever it is served. An open model's price and window depend on who runs it. */
 const CLOSED_MODELS: [RegExp, seller: string][] = [
   [/^claude-/, 'anthropic'],
   [/^(gpt-\d|o\d)/, 'openai'],
   [/^gemini-/, 'google'],
 ];
 
-// Some prices change with the time of day.
-const found = new LRUCache<string, Catalogued>({ max: 5000, ttl: 60_000 });
+// Entries expire because some prices change with the time of day.
+const cache = new LRUCache<string, KnownFacts>({ max: 5000, ttl: 60_000 });
 
-export function catalogued({ service, baseURL, baseModel }: Route): Catalogued {
+export function knownFacts({ service, baseURL, baseModel }: ModelRoute): KnownFacts {
   if (PROVIDER_TYPES[service].selfHosted) return {};
   const key = `${service} ${baseURL} ${baseModel}`;
-  const facts = found.get(key) ?? lookUp(service, baseURL, baseModel);
-  found.set(key, facts);
+  const facts = cache.get(key) ?? lookUp(service, baseURL, baseModel);
+  cache.set(key, facts);
   return facts;
 }
 
@@ -53,7 +53,7 @@ function plainName(model: string): string {
   return name.startsWith('claude-') ? name.replace('.', '-') : name;
 }
 
-function lookUp(service: ProviderType, baseURL: string, model: string): Catalogued {
+function lookUp(service: ProviderType, baseURL: string, model: string): KnownFacts {
   const name = plainName(model);
   const maker = CLOSED_MODELS.find(([pattern]) => pattern.test(name))?.[1];
   const seller = findProvider({ providerApiUrl: baseURL })?.id ?? SELLERS[service];
@@ -70,7 +70,7 @@ function lookUp(service: ProviderType, baseURL: string, model: string): Catalogu
 
 const priced = (model: string, providerId: string): PriceCalculation | null => calcPrice({}, model, { providerId });
 
-function pricesOf(prices: ModelPrice): Pick<Catalogued, 'price' | 'priceTiers'> {
+function pricesOf(prices: ModelPrice): Pick<KnownFacts, 'price' | 'priceTiers'> {
   const rates = ['input', 'output', 'cache_read', 'cache_write'].map((name) => [name, prices[`${name}_mtok`]] as const);
   if (prices['input_mtok'] === undefined || prices['output_mtok'] === undefined) return {};
   const priceAbove = (tokens: number) =>

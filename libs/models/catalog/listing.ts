@@ -10,9 +10,9 @@ import {
   type ReportedModel,
   type ReportedModels,
 } from '#protocol';
-import { Authorized, type Access } from '../http/authorized.ts';
-import { explain, Failure, failureOf, httpFailure } from '../providers/failure.ts';
-import { routeOf, type ProviderConfig, type Route } from '../providers/route.ts';
+import { ProviderClient, type ProviderAccess } from '../http/client.ts';
+import { explain, ProviderError, toProviderError, httpError } from '../providers/errors.ts';
+import { routeOf, type ProviderConfig, type ModelRoute } from '../providers/route.ts';
 import { reportedOn } from './facts.ts';
 
 const MAX_LISTING_BYTES = 8 * 2 ** 20;
@@ -21,12 +21,12 @@ const MAX_ID_CHARS = 256;
 const MAX_OLLAMA_MODELS = 20;
 const NO_SUCH_ROUTE = new Set([404, 405, 501]);
 
-export type Listing =
+export type ModelListing =
   /** `ids` is null if the provider has no listing. */
   { ok: true; ids: string[] | null; reported: ReportedModels } | { ok: false; message: string };
 
 /** Resolves to undefined where the server has no such route. */
-type Ask = (url: string, body?: object) => Promise<unknown>;
+type FetchJson = (url: string, body?: object) => Promise<unknown>;
 
 /**
  * `reported` covers the provider's own list of models, or all that it serves if it lists none.
@@ -34,27 +34,24 @@ type Ask = (url: string, body?: object) => Promise<unknown>;
  */
 export async function readListing(
   provider: ProviderConfig,
-  access: Access,
+  access: ProviderAccess,
   { signal, more }: { signal: AbortSignal; more?: string },
-): Promise<Listing> {
+): Promise<ModelListing> {
   const route = routeOf(provider, { modelId: '' });
-  const authorized = new Authorized(route, access);
-  const ask: Ask = async (url, body) => {
+  const client = new ProviderClient(route, access);
+  const ask: FetchJson = async (url, body) => {
     const headers = {
       ...(route.dialect === 'anthropic' && { 'anthropic-version': '2023-06-01' }),
       ...(body && { 'content-type': 'application/json' }),
     };
-    const response = await authorized.fetch(url, {
-      method: body ? 'POST' : 'GET',
-      headers,
-      body: JSON.stringify(body),
-      signal,
-    });
+    const method = body ? 'POST' : 'GET';
+    const response = await client.fetch(url, { method, headers, body: JSON.stringify(body), signal });
     const text = (await readStart(response.body, MAX_LISTING_BYTES)).bytes.toString();
     if (NO_SUCH_ROUTE.has(response.status)) return undefined;
-    if (!response.ok) throw httpFailure(response.status, response.headers, text);
+    if (!response.ok) throw httpError(response.status, response.headers, text);
     const parsed = parseJson(text);
-    if (parsed === undefined) throw new Failure('misconfigured', 'its list of models is no JSON, or is too large');
+    if (parsed === undefined)
+      throw new ProviderError('misconfigured', 'its list of models is no JSON, or is too large');
     return parsed;
   };
 
@@ -72,11 +69,11 @@ export async function readListing(
     const reported = [...all].filter(([id, facts]) => isWanted(id) && Object.keys(facts).length > 0);
     return { ok: true, ids: entries?.map(({ id }) => id) ?? null, reported: Object.fromEntries(reported) };
   } catch (error) {
-    return { ok: false, message: explain(failureOf(error), provider.name, authorized.secrets) };
+    return { ok: false, message: explain(toProviderError(error), provider.name, client.secrets) };
   }
 }
 
-function listingUrl({ service, baseURL }: Route): string | null {
+function listingUrl({ service, baseURL }: ModelRoute): string | null {
   switch (service) {
     case 'bedrock':
     case 'vertex':
@@ -94,7 +91,7 @@ function listingUrl({ service, baseURL }: Route): string | null {
   }
 }
 
-async function entriesOf(route: Route, ask: Ask): Promise<{ id: string; entry: unknown }[] | null> {
+async function entriesOf(route: ModelRoute, ask: FetchJson): Promise<{ id: string; entry: unknown }[] | null> {
   const url = listingUrl(route);
   const body = url && (await ask(url));
   const entries: unknown = at(body, 'data') ?? at(body, 'models') ?? body;
@@ -106,7 +103,7 @@ async function entriesOf(route: Route, ask: Ask): Promise<{ id: string; entry: u
   });
 }
 
-/** Each provider has its own names. Where one gives several, the limit that it really enforces comes first. */
+/** Each provider has its own field names. If one reports several limits, the one that it enforces is listed first. */
 const WINDOW_FIELDS = [
   'max_input_tokens',
   'inputTokenLimit',
@@ -154,7 +151,7 @@ const defined = <T extends object>(fields: T): T =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
 
 /** With one model, the server answers to any name. Older versions give the window only in /props. */
-async function addLlamaCpp(all: Map<string, ReportedModel>, root: string, ask: Ask): Promise<void> {
+async function addLlamaCpp(all: Map<string, ReportedModel>, root: string, ask: FetchJson): Promise<void> {
   if (all.size > 1) return;
   const [listed] = all.values();
   const context_window =
@@ -173,7 +170,7 @@ async function addOllama(
   wanted: string[],
   { reported }: ProviderConfig,
   root: string,
-  ask: Ask,
+  ask: FetchJson,
 ): Promise<void> {
   const add = (id: string, facts: ReportedModel) => all.set(id, { ...all.get(id), ...defined(facts) });
   const loadedModels = async (): Promise<unknown[]> => listAt(await ask(`${root}/api/ps`), 'models');

@@ -3,7 +3,7 @@ import type { LanguageModelV3Prompt } from '@ai-sdk/provider';
 import type { Effort } from '#agent';
 import { at } from '#protocol';
 import { usageIn } from '../providers/usage.ts';
-import { cacheBreakpoints } from './cache-breakpoints.ts';
+import { cacheBreakpoints } from '../workarounds/cache-breakpoints.ts';
 import type { Dialect } from './dialect.ts';
 
 const CANNOT_THINK = /claude-3-(?!7)/;
@@ -11,7 +11,7 @@ const THINKS_ON_A_BUDGET = /claude-3-7|claude-\w+-4(-[015])?(?!-?\d\b)\b/;
 const LACKS_XHIGH = /claude-\w+-4-6/;
 const BINDS_THINKING = /claude-((fable|mythos)-5-[1-9]|(opus|sonnet)-5-[5-9]|[a-z]+-[6-9])(?!\d)/;
 const MIN_BUDGET = 1024;
-/** The output limit falls toward this as a window of 200,000 fills. A budget that followed it would empty the cache each step. */
+/** The output limit shrinks toward this as the window fills. A budget that shrank with it would invalidate the cache at each step. */
 const STEADY_OUTPUT_TOKENS = 40_000;
 const BUDGET_SHARES: Record<Effort, number> = { low: 0.125, medium: 0.25, high: 0.5, xhigh: 0.625, max: 0.75 };
 
@@ -28,8 +28,8 @@ export const dialect: Dialect = {
   tune(plain, { effort, maxOutputTokens }, { baseModel }) {
     const model = baseModel.replace(/(\d)\.(\d)/, '$1-$2');
     const call = { ...plain, prompt: withBreakpoints(plain.prompt) };
-    // A compaction, a change of mode or a new resource changes what came before the thinking. Without this, such a model
-    // refuses the request. With it, the provider leaves out the thinking that no longer fits, and keeps the rest.
+    // A compaction, a change of mode or a new resource changes the prefix that earlier thinking is bound to. This option
+    // makes the provider drop the thinking that no longer matches, where it would otherwise refuse the request.
     const binding = BINDS_THINKING.test(model) && { blockBinding: { prefixMismatchBehavior: 'drop_block' } };
     if (effort === undefined || CANNOT_THINK.test(model))
       return binding ? { ...call, providerOptions: { anthropic: { thinking: binding } } } : call;
@@ -63,7 +63,7 @@ function withBreakpoints(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
   );
 }
 
-/** Thinking on a budget cannot be switched on between a turn's first call and its answer. */
+/** The provider refuses to switch budgeted thinking on in the middle of a turn. */
 function turnBeganWithoutThinking(prompt: LanguageModelV3Prompt): boolean {
   const start = prompt.findLastIndex(({ role }, index) => role === 'user' && prompt[index - 1]?.role !== 'tool');
   const first = prompt[start + 1];

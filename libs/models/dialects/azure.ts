@@ -5,7 +5,7 @@ import { dialect as openai } from './openai.ts';
 /** The Responses API on Azure. */
 export const dialect: Dialect = {
   ...openai,
-  // The SDK would guess a version from the host's name, and the route has settled the URL already.
+  // The SDK would guess a version from the host's name, so its URL is replaced with the route's.
   open: (endpoint, { modelId }) =>
     createAzure({
       ...endpoint,

@@ -15,7 +15,6 @@ export const claude: Dialect = {
 /** The Converse API, for every other maker's models. */
 export const converse: Dialect = {
   open: (endpoint, { modelId }) => createAmazonBedrock(endpoint).languageModel(modelId),
-  imagesInResults: false,
   shortCallIds: true,
 
   replay: (parts) => parts.filter(({ type, opaque }) => type !== 'reasoning' || at(opaque, 'bedrock')),
@@ -26,6 +25,4 @@ export const converse: Dialect = {
     const enabled = baseModel.includes('nova-2') && { type: 'enabled' };
     return { ...call, providerOptions: { bedrock: { reasoningConfig: { ...enabled, maxReasoningEffort } } } };
   },
-
-  ended: (reason) => Boolean(reason.raw),
 };

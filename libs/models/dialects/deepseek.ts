@@ -9,19 +9,15 @@ export const dialect: Dialect = {
       ...endpoint,
       fetch: (url, init) => endpoint.fetch(url, { ...init, body: withReasoningOnCalls(init?.body) }),
     }).chat(modelId),
-  imagesInResults: false,
-  replay: (parts) => parts,
 
   tune: (call, { effort }) => ({
     ...call,
     prompt: call.prompt.map(withPartsApart),
     ...(effort && { providerOptions: { deepseek: { thinking: { type: 'enabled' }, reasoningEffort: effort } } }),
   }),
-
-  ended: (reason) => Boolean(reason.raw),
 };
 
-/** DeepSeek refuses a call without this field, also one that another model made. The SDK adds it only for ids that it knows. */
+/** DeepSeek refuses a call without `reasoning_content`, even another model's. The SDK adds it only for models that it knows. */
 function withReasoningOnCalls(json: unknown): string {
   const body = typeof json === 'string' ? parseJson(json) : undefined;
   for (const message of listAt(body, 'messages').filter(isObject))

@@ -1,7 +1,7 @@
 import { createGoogleGenerativeAI } from '@ai-sdk/google';
 import type { Effort } from '#agent';
 import type { Dialect } from './dialect.ts';
-import { isSigned, PREDATES_GEMINI_3, withFirstCallSigned } from './thought-signatures.ts';
+import { isSigned, PREDATES_GEMINI_3, withFirstCallSigned } from '../workarounds/thought-signatures.ts';
 
 const THINKS_ON_A_BUDGET = /gemini-2\.5/;
 const LACKS_MEDIUM = /gemini-3-pro/;
@@ -10,7 +10,6 @@ const MIN_BUDGET = 512;
 
 export const dialect: Dialect = {
   open: (endpoint, { modelId }) => createGoogleGenerativeAI(endpoint).languageModel(modelId),
-  imagesInResults: false,
 
   replay(parts, { baseModel }) {
     const kept = parts.filter((part) => part.type !== 'reasoning' || isSigned(part));

@@ -6,14 +6,10 @@ const CAN_CHOOSE_TO_THINK = /^mistral-(small|medium)-(latest|3[.-]5|2[6-9]\d\d)/
 
 export const dialect: Dialect = {
   open: (endpoint, { modelId }) => createMistral(endpoint).chat(modelId),
-  imagesInResults: false,
   shortCallIds: true,
-  replay: (parts) => parts,
 
   tune: (call, { effort }, { baseModel }) =>
     effort && CAN_CHOOSE_TO_THINK.test(baseModel)
       ? { ...call, providerOptions: { mistral: { reasoningEffort: effort === 'low' ? 'none' : 'high' } } }
       : call,
-
-  ended: (reason) => Boolean(reason.raw),
 };

@@ -2,43 +2,39 @@ import { createOpenAI } from '@ai-sdk/openai';
 import type { AssistantPart, Effort } from '#agent';
 import { at } from '#protocol';
 import type { Dialect } from './dialect.ts';
-import { regularResponses } from './response-events.ts';
+import { normalizeResponses } from '../workarounds/response-events.ts';
 
 // This lists the models that cannot reason, so that a deployment's own name for a model counts as one that reasons.
 const CANNOT_REASON = /^(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)/;
 const MIN_OUTPUT_TOKENS = 16;
 
 /** The SDK stores a part's metadata under the name of the service that sent it. */
-const kept = ({ opaque }: AssistantPart, field: string): unknown =>
+const metadataOf = ({ opaque }: AssistantPart, field: string): unknown =>
   at(opaque, 'openai', field) ?? at(opaque, 'azure', field);
-const itemOf = (part: AssistantPart): unknown => kept(part, 'itemId');
+const itemOf = (part: AssistantPart): unknown => metadataOf(part, 'itemId');
 
 export const dialect: Dialect = {
   open: (endpoint, { modelId }) =>
-    createOpenAI({ ...endpoint, fetch: regularResponses(endpoint.fetch) }).responses(modelId),
+    createOpenAI({ ...endpoint, fetch: normalizeResponses(endpoint.fetch) }).responses(modelId),
   imagesInResults: true,
 
   replay(parts) {
-    // A reasoning item arrives as one part a summary, and only the last is sure to hold the encrypted content.
-    const encrypted = parts.filter((part) => kept(part, 'reasoningEncryptedContent')).map(itemOf);
+    // A reasoning item arrives as one part for each summary, and only the last part is sure to hold the encrypted content.
+    const encrypted = parts.filter((part) => metadataOf(part, 'reasoningEncryptedContent')).map(itemOf);
     const usable = parts.filter((part) => part.type !== 'reasoning' || encrypted.includes(itemOf(part)));
     if (usable.length === parts.length) return usable;
-    // An item's id ties it to the reasoning before it, which the provider would then miss.
+    // Drop the item ids too. An id ties its item to the reasoning before it, which the provider would find missing.
     return usable.map((part) => (part.type === 'reasoning' ? part : { ...part, opaque: undefined }));
   },
 
   tune(call, { effort, cacheKey, maxOutputTokens }, { baseModel }) {
     const reasons = !CANNOT_REASON.test(baseModel);
+    const reasoningEffort = reasons && effort && nearestEffort(effort, baseModel);
     const openai = {
       store: false,
       promptCacheKey: cacheKey,
       ...(reasons && { include: ['reasoning.encrypted_content'] }),
-      ...(reasons &&
-        effort && {
-          forceReasoning: true,
-          reasoningEffort: nearestEffort(effort, baseModel),
-          reasoningSummary: 'auto',
-        }),
+      ...(reasoningEffort && { forceReasoning: true, reasoningEffort, reasoningSummary: 'auto' }),
     };
     return {
       ...call,

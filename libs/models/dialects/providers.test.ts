@@ -117,7 +117,7 @@ test.each([
   expect(attempt).toMatchObject({ ...expected, ...(expected.cause && { message: expect.stringContaining(reason) }) });
 });
 
-test("a refusal has Anthropic's category, and an unknown one is told in words", async () => {
+test("a refusal has Anthropic's category, and an unknown one is quoted in the explanation", async () => {
   const detailsOf = async (details) => (await connect('anthropic').ask(refuses('', details))).stopDetails;
   expect(await detailsOf({ category: 'cyber', explanation: 'No.' })).toEqual({
     type: 'refusal',

@@ -1,4 +1,4 @@
-// The SDK's entries for edge runtimes, since those for Node load Google's library that looks for ambient credentials.
+// This uses the SDK's entry points for edge runtimes, because those for Node load a library that looks for ambient credentials.
 import { createVertexAnthropic } from '@ai-sdk/google-vertex/anthropic/edge';
 import { createVertex } from '@ai-sdk/google-vertex/edge';
 import { dialect as anthropic } from './anthropic.ts';

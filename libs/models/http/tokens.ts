@@ -3,7 +3,7 @@ import { createHash, createPrivateKey } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { readStart } from '#egress';
 import { at, parseJson, type ProviderCredentials } from '#protocol';
-import { Failure } from '../providers/failure.ts';
+import { ProviderError } from '../providers/errors.ts';
 
 export type TokenCredentials = Exclude<ProviderCredentials, { type: 'aws' }>;
 
@@ -35,7 +35,7 @@ export async function accessToken(
   if (!response.ok || typeof token !== 'string' || !/^[!-~]+$/.test(token)) {
     const said = [at(body, 'error'), at(body, 'error_description')].filter((part) => typeof part === 'string');
     const cause = response.status >= 500 || response.status === 429 ? 'unavailable' : 'misconfigured';
-    throw new Failure(cause, [`${new URL(url).host} gave no access token`, ...said].join(': '), response.status);
+    throw new ProviderError(cause, [`${new URL(url).host} gave no access token`, ...said].join(': '), response.status);
   }
   const seconds = Math.min(Number(at(body, 'expires_in')) || HOUR_SECONDS, HOUR_SECONDS);
   tokens.set(keyOf(credentials), token, { ttl: Math.max(1, Math.floor(seconds * 1000 * USED_SHARE)) });
@@ -56,6 +56,9 @@ async function grantOf(credentials: TokenCredentials): Promise<{ url: string; fo
     const assertion = await jwt.setProtectedHeader({ alg: 'RS256', typ: 'JWT' }).sign(createPrivateKey(private_key));
     return { url, form: { grant_type: JWT_BEARER, assertion } };
   } catch {
-    throw new Failure('misconfigured', "the service account's private_key cannot be read. Give its key file as it is");
+    throw new ProviderError(
+      'misconfigured',
+      "the service account's private_key cannot be read. Give its key file as it is",
+    );
   }
 }

@@ -9,8 +9,8 @@ import type { CallResult, Message, ModelRequest } from '#agent';
 import { PROVIDER_TYPES, storable, type ProviderType } from '#protocol';
 import type { ServedModel } from '../catalog/catalog.ts';
 import type { Dialect } from '../dialects/dialect.ts';
-import { acceptableHistory } from './history.ts';
-import { isMistral, schemaRulesOf, type Route } from '../providers/route.ts';
+import { normalizeHistory } from './history.ts';
+import { isMistral, schemaRulesOf, type ModelRoute } from '../providers/route.ts';
 import { adaptSchema } from './schemas.ts';
 
 /** Converts a request to the SDKs' call options. */
@@ -20,13 +20,13 @@ export function callOptions(
   dialect: Dialect,
 ): LanguageModelV3CallOptions {
   const request = { ...asked, maxOutputTokens: Math.min(asked.maxOutputTokens, info.maxOutputTokens ?? Infinity) };
-  const prompt = acceptableHistory(request.messages, {
+  const prompt = normalizeHistory(request.messages, {
     origin: info.origin,
     hasTools: request.tools.length > 0,
-    imagesInResults: dialect.imagesInResults,
+    imagesInResults: dialect.imagesInResults ?? false,
     readsPdfs: route.service !== 'deepseek' && !PROVIDER_TYPES[route.service].selfHosted,
     userAfterResults: !isMistral(route) && route.dialect !== 'bedrockConverse',
-    replay: (parts) => dialect.replay(parts, route),
+    replay: (parts) => dialect.replay?.(parts, route) ?? parts,
   }).map((message) => promptMessage(message, dialect.shortCallIds ? shortCallId : (id) => id));
   if (/\S/.test(request.system)) prompt.unshift({ role: 'system', content: request.system.toWellFormed() });
   const tools = request.tools.map(({ name, description, inputSchema }) => ({
@@ -40,11 +40,11 @@ export function callOptions(
 
 type Schema = Record<string, unknown>;
 
-/** Most tools are the same objects in every request. */
+/** Most tools have the same schema object in every request, so each is adapted once. */
 const adaptedSchemas = new WeakMap<Schema, Partial<Record<ProviderType, Schema>>>();
 
 /** A schema that cannot be adapted is sent as it is, for the provider to judge. */
-function schemaFor(route: Route, schema: Schema): Schema {
+function schemaFor(route: ModelRoute, schema: Schema): Schema {
   const type = schemaRulesOf(route);
   const known = adaptedSchemas.get(schema) ?? {};
   adaptedSchemas.set(schema, known);
@@ -84,14 +84,8 @@ function promptMessage(message: Message, wireId: (id: string) => string): Langua
           // Opaque data is the SDK's own metadata, as the reply stored it.
           const providerOptions = part.opaque as SharedV3ProviderOptions | undefined;
           if (part.type !== 'call') return { type: part.type, text: part.text.toWellFormed(), providerOptions };
-          const input = storable(part.input);
-          return {
-            type: 'tool-call',
-            toolCallId: wireId(part.id),
-            toolName: wireName(part.name),
-            input,
-            providerOptions,
-          };
+          const names = { toolCallId: wireId(part.id), toolName: wireName(part.name) };
+          return { type: 'tool-call', ...names, input: storable(part.input), providerOptions };
         }),
       };
     case 'tool':

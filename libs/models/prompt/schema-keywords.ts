@@ -16,7 +16,7 @@ const isSetOf = (value: unknown, test: Test): value is unknown[] =>
 const isMapOf = (value: unknown, test: Test): boolean => isObject(value) && Object.values(value).every(test);
 const isNames: Test = (value) => isSetOf(value, isText);
 
-/** Providers use different engines, so this is what JavaScript's and Python's both take, near enough. */
+/** Providers use different engines, so a pattern must be roughly valid in both JavaScript and Python. */
 function isPortablePattern(value: unknown): boolean {
   if (typeof value !== 'string' || /\\[pPk]|\\u\{|\(\?<[^=!]/.test(value)) return false;
   try {

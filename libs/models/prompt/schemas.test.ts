@@ -55,7 +55,7 @@ test('what cannot be adapted is a problem for that provider alone', () => {
   expect(adaptSchema(odd, 'openai')).toEqual({ schema: odd });
 });
 
-test('older drafts and other dialects are said in keywords that providers take', () => {
+test('older drafts and other dialects are translated to keywords that providers accept', () => {
   const schema = object(
     {
       price: {

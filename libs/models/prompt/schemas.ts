@@ -53,7 +53,7 @@ class Rewriter {
     for (const value of Object.values(given))
       this.#read += 1 + (typeof value === 'string' || Array.isArray(value) ? value.length : 0);
     if (this.#read > MAX_READ) throw new TooLarge();
-    // A schema that holds itself is shown down to where it first does.
+    // A recursive schema is cut off where it first refers to itself.
     if (within.includes(given)) return hasType(given, 'object') ? { type: 'object' } : {};
     const inner = (value: unknown): Schema => this.rewrite(value, [...within, given]);
     const result: Schema = {
@@ -73,7 +73,7 @@ class Rewriter {
     if (hasType(result, 'array')) result.items ??= {};
     for (const keyword of COMBINATORS)
       if (listOf(given[keyword]).length > 0) result[keyword] = listOf(given[keyword]).map(inner);
-    return this.type === 'google' ? narrowed(result) : this.type === 'llama_cpp' ? forGrammar(result) : result;
+    return this.type === 'google' ? forGemini(result) : this.type === 'llama_cpp' ? forGrammar(result) : result;
   }
 
   #plain(given: Schema): Schema {
@@ -117,13 +117,13 @@ function merged({ anyOf, oneOf, allOf, ...own }: Schema): Schema {
 }
 
 /** Gemini takes a subset of OpenAPI: enums of strings, anyOf alone among the combinators, and no required name that is not defined. */
-function narrowed({ enum: listed, const: only, format, oneOf, allOf, required, ...rest }: Schema): Schema {
+function forGemini({ enum: listed, const: only, format, oneOf, allOf, required, ...rest }: Schema): Schema {
   const [part, ...more] = listOf(allOf).filter(isObject);
   const hasProperties = [rest, part, ...more].some((each) => each?.properties);
-  if (part && hasProperties) return narrowed(merged({ ...rest, required, allOf }));
+  if (part && hasProperties) return forGemini(merged({ ...rest, required, allOf }));
   const result = { ...part, ...rest };
   if (oneOf) result.anyOf ??= oneOf;
-  // Gemini cannot fill in an object whose fields are not named, so it writes text wherever that is taken too.
+  // Gemini cannot fill in an object whose fields are not named, so such a branch is dropped if a string is allowed too.
   const forms = listOf(result.anyOf).filter((form) => at(form, 'type') !== 'object' || at(form, 'properties'));
   if (forms.some((form) => at(form, 'type') === 'string')) result.anyOf = forms;
   const values = only === undefined ? listOf(listed) : [only];

@@ -7,11 +7,11 @@ const SIGNATURE =
   /signature|encrypted[ _]content|`(redacted_)?thinking`|type 'reasoning'|'reasoning' item|reasoning_(content|details)|bound to a different conversation/i;
 const WRONG_SETTING =
   /api[ _-]?key|model_not_found|(unknown|invalid|no such) model|model .{0,80}(not found|does not exist)|model identifier is invalid|on-demand throughput|does(n.t| not) support tool|tool choice requires|requires --jinja|location is not supported|api.version/i;
-/** These errors last until somebody pays or the month ends. A rate limit's message may mention billing too, but passes. */
+/** These errors last until somebody pays or the month ends. A rate limit, which is retryable, may mention billing too. */
 const NO_CREDIT_CODE = /insufficient_quota|billing|spend_limit|budget_exceeded/i;
 const NO_CREDIT =
   /spend(ing)? (limit|cap)|usage (limits|threshold)|key limit exceeded|budget has been exceeded|insufficient balance/i;
-/** llama.cpp reports this as an error of its own, though no retry would help. */
+/** llama.cpp reports this as a server error, though no retry would help. */
 const NO_MEDIA = /(image|audio) input is not supported|missing data required for image input/i;
 
 /** Each captures the most output that the model can write. */
@@ -31,7 +31,7 @@ const WINDOWS = [
   /context limit: .{0,40}> (\d+)/,
   /(?:available context size|tokens allowed) \((\d+)/,
 ];
-const LEAST_LIMIT = 256;
+const MIN_LIMIT = 256;
 
 export function classify(status: number, codes: string, detail: string): FailureCause {
   const all = `${codes} ${detail}`;
@@ -52,10 +52,10 @@ export function classify(status: number, codes: string, detail: string): Failure
   return asksTooMuch.test(detail) ? 'output_limit' : 'rejected';
 }
 
-/** The limit in tokens that a refusal names. */
+/** The limit in tokens that an error message names. */
 export function limitIn(cause: FailureCause, detail: string): number | undefined {
   const patterns = cause === 'overflow' ? WINDOWS : cause === 'output_limit' ? OUTPUT_LIMITS : [];
   const [said, figure] = patterns.map((pattern) => pattern.exec(detail)).find(Boolean) ?? [];
   const limit = Number(figure) - Number(said?.endsWith('(exclusive)'));
-  return limit >= LEAST_LIMIT ? limit : undefined;
+  return limit >= MIN_LIMIT ? limit : undefined;
 }

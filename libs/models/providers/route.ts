@@ -11,9 +11,9 @@ export interface ProviderConfig {
   shared: boolean;
 }
 
-type Address = Pick<ProviderConfig, 'type' | 'baseUrl'>;
+type ProviderAddress = Pick<ProviderConfig, 'type' | 'baseUrl'>;
 
-export interface Route {
+export interface ModelRoute {
   /** The provider's type, or a more exact type that its address implies. */
   service: ProviderType;
   dialect: DialectName;
@@ -23,7 +23,7 @@ export interface Route {
   apiVersion: string | null;
   /** The provider's own name for the model. */
   modelId: string;
-  /** The model behind that name, by which the rules of its family are chosen. */
+  /** The model behind that name. It decides which model family's rules apply. */
   baseModel: string;
   /** False if the provider says that the model cannot think. */
   thinks: boolean;
@@ -53,11 +53,11 @@ const VERTEX_LOCATION = /^(.*?)(\/v1(?:beta1)?)?(\/projects\/[^/]+\/locations\/[
 const KNOWN_HOSTS: ProviderType[] = ['openrouter', 'deepseek', 'mistral'];
 
 export const isClaude = (model: string): boolean => /claude/i.test(model);
-export const isMistral = ({ service, baseModel }: Route): boolean =>
+export const isMistral = ({ service, baseModel }: ModelRoute): boolean =>
   service === 'mistral' || /(mis|mix|minis|codes|devs|magis|pix)tral/i.test(baseModel);
 
-/** A provider whose type has no usual address is never stored without one. */
-export function addressOf({ type, baseUrl }: Address): URL {
+/** A provider's base URL. If its type has no default URL, the API has already required one. */
+export function addressOf({ type, baseUrl }: ProviderAddress): URL {
   const { url, needsUrl } = PROVIDER_TYPES[type];
   if (!baseUrl && needsUrl) throw new Error(`A provider of the type ${type} needs a base_url`);
   return new URL(baseUrl || url);
@@ -76,11 +76,11 @@ function serviceOf(type: ProviderType, { hostname, pathname }: URL): ProviderTyp
   return (type === 'openai_compatible' && known) || type;
 }
 
-/** A base URL works with or without its version, and with the path of a request left on it. */
+/** Accepts a base URL with or without its version, and also one that ends in a request's path. */
 export function routeOf(
-  provider: Address,
-  { modelId, baseModel = modelId, thinks = true }: Pick<Route, 'modelId'> & Partial<Route>,
-): Route {
+  provider: ProviderAddress,
+  { modelId, baseModel = modelId, thinks = true }: Pick<ModelRoute, 'modelId'> & Partial<ModelRoute>,
+): ModelRoute {
   const address = addressOf(provider);
   const service = serviceOf(provider.type, address);
   const given = address.pathname.replace(/\/+$/, '').replace(/\/(chat\/completions|responses|messages)$/, '');
@@ -97,13 +97,13 @@ export function routeOf(
   };
 }
 
-type Found = [dialect: DialectName, path: string];
+type DialectAndPath = [dialect: DialectName, path: string];
 
 function dialectAndPath(
   service: ProviderType,
   path: string,
   { baseModel, apiVersion, host }: { baseModel: string; apiVersion: string | null; host: string },
-): Found {
+): DialectAndPath {
   // A version in the middle counts, as in /v1beta/openai.
   const versioned = /\/v\d+((alpha|beta)\d*)?(\/|$)/.test(path) ? path : `${path}/v1`;
   switch (service) {
@@ -133,7 +133,7 @@ function dialectAndPath(
 }
 
 /** An address without a project is one for Vertex's express mode, which takes an API key. */
-function onVertex(path: string, model: string): Found {
+function onVertex(path: string, model: string): DialectAndPath {
   const [, prefix, version = '/v1', location] = VERTEX_LOCATION.exec(path) ?? [];
   const base = location ? prefix + version + location : `${path.replace(/\/(v1(beta1)?|publishers)\b.*/, '')}/v1`;
   if (isClaude(model)) return ['vertexClaude', `${base}/publishers/anthropic/models`];
@@ -142,7 +142,7 @@ function onVertex(path: string, model: string): Found {
   return ['vertexGemini', `${base}/publishers/google`];
 }
 
-function onAzure(path: string, model: string, apiVersion: string | null): Found {
+function onAzure(path: string, model: string, apiVersion: string | null): DialectAndPath {
   const [deployment] = AZURE_DEPLOYMENT.exec(path) ?? [];
   if (deployment) return ['compatible', deployment];
   const root = path.replace(/\/(openai|anthropic|models)(\/.*)?$/, '');
@@ -160,8 +160,8 @@ function azureVersion(path: string, given: string | null): string | null {
   return given ?? AZURE_API_VERSION;
 }
 
-/** Whose rules a tool's schema must meet. A model's maker has the last word, whoever passes the request on. */
-export function schemaRulesOf({ service, dialect, baseModel }: Route): ProviderType {
+/** The provider whose rules a tool's schema must meet. That is the model's maker, even if another provider serves it. */
+export function schemaRulesOf({ service, dialect, baseModel }: ModelRoute): ProviderType {
   if (FORMAT_OF[dialect] === 'anthropic' || isClaude(baseModel)) return 'anthropic';
   return FORMAT_OF[dialect] === 'google' || baseModel.includes('gemini-') ? 'google' : service;
 }

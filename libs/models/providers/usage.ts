@@ -18,43 +18,29 @@ export function usageOf(reported: Record<keyof Usage, unknown>): Usage | null {
   return Object.values(usage).some(Boolean) ? usage : null;
 }
 
-/** The usage that an event or a whole reply reports, in the provider's own terms. */
-export const usageIn = (format: ApiFormat, event: unknown): Usage | null => usageOf(countsOf(format, event));
-
-const number = (value: unknown): number => (typeof value === 'number' ? value : 0);
-
-/** Only Anthropic counts cached input apart from the rest. */
-function countsOf(format: ApiFormat, event: unknown): Record<keyof Usage, unknown> {
+/** Reads the usage from an event or a whole reply, in the provider's own format. */
+export function usageIn(format: ApiFormat, event: unknown): Usage | null {
   const usage =
     at(event, 'usage') ?? at(event, 'message', 'usage') ?? at(event, 'response', 'usage') ?? at(event, 'usageMetadata');
-  const count = (...path: string[]): number => number(at(usage, ...path));
-  const within = (all: number, cacheRead: number, cacheWrite: number, output: number) => ({
-    input: all - cacheRead - cacheWrite,
-    cacheRead,
-    cacheWrite,
-    output,
-  });
-  if (format === 'anthropic')
-    return {
-      input: count('input_tokens'),
-      cacheRead: count('cache_read_input_tokens'),
-      cacheWrite: count('cache_creation_input_tokens'),
-      output: count('output_tokens'),
-    };
-  if (format === 'google')
-    return within(
-      count('promptTokenCount'),
-      count('cachedContentTokenCount'),
-      0,
-      count('candidatesTokenCount') + count('thoughtsTokenCount'),
-    );
+  const read = (...path: string[]): number => {
+    const value = at(usage, ...path);
+    return typeof value === 'number' ? value : 0;
+  };
+  // Only Anthropic counts cached input separately. The others include it in the input.
+  if (format === 'anthropic') {
+    const cache = { cacheRead: read('cache_read_input_tokens'), cacheWrite: read('cache_creation_input_tokens') };
+    return usageOf({ input: read('input_tokens'), ...cache, output: read('output_tokens') });
+  }
+  if (format === 'google') {
+    const cacheRead = read('cachedContentTokenCount');
+    const output = read('candidatesTokenCount') + read('thoughtsTokenCount');
+    return usageOf({ input: read('promptTokenCount') - cacheRead, cacheRead, cacheWrite: 0, output });
+  }
   const [input, output] =
     format === 'openai' ? ['input_tokens', 'output_tokens'] : ['prompt_tokens', 'completion_tokens'];
-  return within(
-    count(input),
-    // DeepSeek and Mistral have names of their own for it.
-    count(`${input}_details`, 'cached_tokens') || count('prompt_cache_hit_tokens') || count('num_cached_tokens'),
-    count(`${input}_details`, 'cache_write_tokens'),
-    count(output),
-  );
+  // DeepSeek and Mistral have their own names for cached input.
+  const cacheRead =
+    read(`${input}_details`, 'cached_tokens') || read('prompt_cache_hit_tokens') || read('num_cached_tokens');
+  const cacheWrite = read(`${input}_details`, 'cache_write_tokens');
+  return usageOf({ input: read(input) - cacheRead - cacheWrite, cacheRead, cacheWrite, output: read(output) });
 }

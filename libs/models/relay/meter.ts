@@ -3,7 +3,7 @@ import { parseJson, type ApiFormat } from '#protocol';
 import { usageIn } from '../providers/usage.ts';
 
 /** Reads a reply's token usage from its bytes as they pass. Providers repeat their running totals, so the last one counts. */
-export class Meter {
+export class UsageMeter {
   usage: Usage | null = null;
   readonly #decoder = new TextDecoder();
   #rest = '';
@@ -28,7 +28,7 @@ export class Meter {
   #read(text: string): void {
     const seen = text.includes('"usage') ? usageIn(this.format, parseJson(text.replace(/^data:/, ''))) : null;
     if (!seen) return;
-    // Anthropic's last event may give the output alone.
+    // Anthropic's last event may report only the output.
     this.usage =
       seen.input + seen.cacheRead + seen.cacheWrite > 0 || !this.usage ? seen : { ...this.usage, output: seen.output };
   }

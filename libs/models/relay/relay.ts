@@ -2,15 +2,15 @@ import type { ServerResponse } from 'node:http';
 import type { Attempt, Usage } from '#agent';
 import type { ApiFormat } from '#protocol';
 import type { ServedModel } from '../catalog/catalog.ts';
-import { Exchange, type Connection } from '../http/request.ts';
-import { failed, failureOf } from '../providers/failure.ts';
-import { Meter } from './meter.ts';
+import { ProviderRequest, type Connection } from '../http/request.ts';
+import { toProviderError } from '../providers/errors.ts';
+import { UsageMeter } from './meter.ts';
 import type { Outgoing } from './requests.ts';
 
 export type Relayed =
   /** `usage` is null if the provider reported none. */
   | { kind: 'answered'; usage: Usage | null; bytes: number }
-  /** The program has been sent the error. It may fix its request, for example by compacting. */
+  /** The program has been sent the error. The program may fix its request, for example by compacting. */
   | { kind: 'turned_down' }
   /** The program has been sent nothing, so the request can be relayed again. */
   | Extract<Attempt, { kind: 'failed' }>;
@@ -28,19 +28,18 @@ export function sendModelError(response: ServerResponse, status: number, message
  * so that its usage is recorded.
  */
 export async function relay(
-  { provider, route, format }: ServedModel & { format: ApiFormat },
+  model: ServedModel & { format: ApiFormat },
   connection: Connection,
   request: Outgoing,
   response: ServerResponse,
   signal: AbortSignal,
 ): Promise<Relayed> {
-  const http = new Exchange(route, connection, request.streamed);
-  const meter = new Meter(format, request.streamed);
+  const http = new ProviderRequest(model, connection, signal, request.streamed);
+  const meter = new UsageMeter(model.format, request.streamed);
   let bytes = 0;
-  signal.addEventListener('abort', http.close);
   try {
     signal.throwIfAborted();
-    const { body } = await http.fetch(route.baseURL + request.path, {
+    const { body } = await http.fetch(model.route.baseURL + request.path, {
       method: 'POST',
       headers: { ...request.headers, 'content-type': 'application/json' },
       body: JSON.stringify(request.body),
@@ -60,15 +59,14 @@ export async function relay(
       response.destroy();
       return { kind: 'answered', usage: meter.usage, bytes };
     }
-    const failure = http.failure ?? failureOf(error);
-    const attempt = failed(failure, provider.name, http.secrets);
+    const failure = http.failure ?? toProviderError(error);
+    const attempt = http.failed(failure);
     const { cause, message } = attempt;
     if (!['overflow', 'output_limit', 'rejected', 'signature'].includes(cause)) return attempt;
     const code = cause === 'overflow' ? 'context_length_exceeded' : undefined;
     sendModelError(response, failure.status === 413 ? 413 : 400, message, code);
     return { kind: 'turned_down' };
   } finally {
-    signal.removeEventListener('abort', http.close);
     http.close();
   }
 }

@@ -3,7 +3,7 @@ import { at, listAt, type ApiFormat } from '#protocol';
 
 type Json = Record<string, unknown>;
 
-export interface Incoming {
+export interface ProgramRequest {
   /** The path, with its query. */
   path: string;
   body: Json;
@@ -18,7 +18,7 @@ export interface Outgoing {
   streamed: boolean;
 }
 
-interface Format {
+interface RelayFormat {
   /** Captures the model, if the path names it. */
   path: RegExp;
   /** Fields that are removed, since they would use the provider's own tools or storage, or a tier with another price. */
@@ -36,7 +36,7 @@ const appended = (body: Json, list: string, item: Json): Json => ({ ...body, [li
 const isLocalForOpenAi = (tool: unknown): boolean =>
   typeIn('function custom namespace local_shell apply_patch')(tool) || at(tool, 'execution') === 'client';
 
-const FORMATS: Record<ApiFormat, Format> = {
+const FORMATS: Record<ApiFormat, RelayFormat> = {
   anthropic: {
     path: /^\/v1\/messages$/,
     dropped: 'mcp_servers container service_tier speed inference_geo fallbacks',
@@ -80,22 +80,22 @@ const PASSED_HEADERS = /^(anthropic-(version|beta)|openai-beta|x-codex-beta-feat
 /** These fields hold what the model or a tool wrote, so any key may occur in them. */
 const DATA = /^(input_schema|parameters|parametersJsonSchema|schema|args|response|tools)$/;
 
-/** Whether the request has the provider fetch an address or a stored file, which the sandbox's network might not allow. */
-function refersOutward(value: unknown, depth = 0): boolean {
+/** Whether the request makes the provider fetch an address or a stored file, which the sandbox's network might not allow. */
+function refersToRemoteContent(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null || depth > 12) return false;
   return Object.entries(value).some(([key, item]) => {
     if (DATA.test(key) || (key === 'input' && depth > 0)) return false;
     if (typeof item === 'string' && /^((image_|file_)?url|file_?(id|uri))$/i.test(key))
       return !item.startsWith('data:');
-    return refersOutward(item, depth + 1);
+    return refersToRemoteContent(item, depth + 1);
   });
 }
 
-/** The request as the provider gets it, or why it is refused. */
+/** Returns the request to send to the provider, or the reason to refuse it. */
 export function vetRequest(
   type: ApiFormat,
   modelId: string,
-  { path, body, headers }: Incoming,
+  { path, body, headers }: ProgramRequest,
 ): Outgoing | { status: number; refusal: string } {
   const format = FORMATS[type];
   const [bare = ''] = path.split('?');
@@ -103,7 +103,7 @@ export function vetRequest(
   if (!match) return { status: 404, refusal: `This token does not open ${bare.slice(0, 100)}.` };
   if (![modelId, encodeURIComponent(modelId)].includes(match[1] ?? String(body['model'])))
     return { status: 403, refusal: `This session may use only the model ${modelId}.` };
-  if (refersOutward(body))
+  if (refersToRemoteContent(body))
     return { status: 403, refusal: 'A request may not refer to an address or a stored file. Send the content itself.' };
 
   const dropped = format.dropped.split(' ');

@@ -2,11 +2,11 @@
 // credentials of their own.
 import { AwsV4Signer } from 'aws4fetch';
 import type { ProviderCredentials, ProviderSecrets } from '#protocol';
-import { Failure } from '../providers/failure.ts';
-import type { Route } from '../providers/route.ts';
+import { ProviderError } from '../providers/errors.ts';
+import type { ModelRoute } from '../providers/route.ts';
 import { accessToken, forgetToken } from './tokens.ts';
 
-export interface Access extends ProviderSecrets {
+export interface ProviderAccess extends ProviderSecrets {
   /** Must go through the address check. */
   fetch: typeof fetch;
 }
@@ -16,7 +16,7 @@ export const PLACEHOLDER_KEY = 'placeholder';
 const KEY_HEADERS = ['authorization', 'x-api-key', 'x-goog-api-key', 'api-key'];
 const AWS_REGION = /\bbedrock-runtime(?:-fips)?\.([a-z]+(?:-[a-z]+)+-\d+)\./;
 
-function keyHeader({ service, dialect }: Route, key: string): [string, string] {
+function keyHeader({ service, dialect }: ModelRoute, key: string): [string, string] {
   if (dialect === 'anthropic') return ['x-api-key', key];
   if (service === 'azure') return ['api-key', key];
   const isAccessToken = key.startsWith('ya29.');
@@ -28,12 +28,12 @@ const stringsIn = (value: unknown): string[] =>
   typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(stringsIn);
 
 /** Adds a provider's credentials to its requests, and collects each secret that an error might echo. */
-export class Authorized {
+export class ProviderClient {
   readonly secrets: string[];
 
   constructor(
-    private readonly route: Route,
-    private readonly access: Access,
+    private readonly route: ModelRoute,
+    private readonly access: ProviderAccess,
   ) {
     const { apiKey, credentials, extraHeaders } = access;
     const given = Object.entries(credentials ?? {}).filter(([name]) => /secret|private|session_token/.test(name));
@@ -60,7 +60,7 @@ export class Authorized {
       headers.set('authorization', `Bearer ${token}`);
     }
     for (const [name, value] of Object.entries(extraHeaders ?? {})) {
-      // The request may need betas of its own.
+      // The SDK may have set betas of its own, which must be kept.
       if (name.toLowerCase() === 'anthropic-beta') headers.append(name, value);
       else headers.set(name, value);
     }
@@ -78,7 +78,7 @@ async function signed(
   credentials: Extract<ProviderCredentials, { type: 'aws' }>,
 ): Promise<Headers> {
   const region = credentials.region ?? AWS_REGION.exec(url.hostname)?.[1];
-  if (!region) throw new Failure('misconfigured', 'its base_url names no region, so its credentials need one');
+  if (!region) throw new ProviderError('misconfigured', 'its base_url names no region, so its credentials need one');
   const signer = new AwsV4Signer({
     url: url.href,
     method,

@@ -1,4 +1,4 @@
-/** Rewrites the data of server-sent events, a line at a time. `rewrite` gives null for data that needs no change. */
+/** Rewrites the data of server-sent events, a line at a time. `rewrite` returns null for data that needs no change. */
 export function rewritingData(rewrite: (data: string) => object | null): TransformStream<Uint8Array, Uint8Array> {
   const decoder = new TextDecoder();
   const rewriteLine = (line: string): string => {

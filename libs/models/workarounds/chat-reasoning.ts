@@ -8,7 +8,7 @@ const NEEDS_REASONING = /deepseek|kimi/i;
 /** The field of a detail whose text arrives in pieces. Encrypted details arrive whole. */
 const STREAMED_FIELD: Record<string, string | undefined> = { 'reasoning.text': 'text', 'reasoning.summary': 'summary' };
 
-/** Gathers what the SDK drops: the name of the field, and OpenRouter's `reasoning_details`, which hold signatures. */
+/** Collects what the SDK drops: the name of the reasoning field, and OpenRouter's `reasoning_details`, which hold signatures. */
 export const reasoningExtractor: MetadataExtractor = {
   extractMetadata: () => Promise.resolve(undefined),
   createStreamExtractor() {
@@ -43,7 +43,7 @@ type Assistant = Extract<LanguageModelV3Message, { role: 'assistant' }>;
 
 export function withReasoningReturned(prompt: LanguageModelV3Prompt, model: string): LanguageModelV3Prompt {
   const fields = prompt.map((message) => (message.role === 'assistant' ? reasoningFields(message) : {}));
-  // A server that wants its reasoning back wants the field on every call, also on those that another model made.
+  // A server that requires its reasoning back requires the field on every call, even on one that another model made.
   const required =
     fields.some((own) => 'reasoning_content' in own) ||
     (NEEDS_REASONING.test(model) && !fields.some((own) => 'reasoning' in own));
@@ -57,8 +57,8 @@ export function withReasoningReturned(prompt: LanguageModelV3Prompt, model: stri
 
 function reasoningFields({ content }: Assistant): JSONObject {
   const text = content.map((part) => (part.type === 'reasoning' ? part.text : '')).join('');
-  const carried = content.map(({ providerOptions }) => providerOptions?.['chat']).find(Boolean);
-  const details = listAt(carried, 'details') as JSONObject[];
-  const field = carried?.['field'] === 'reasoning' ? 'reasoning' : 'reasoning_content';
+  const stored = content.map(({ providerOptions }) => providerOptions?.['chat']).find(Boolean);
+  const details = listAt(stored, 'details') as JSONObject[];
+  const field = stored?.['field'] === 'reasoning' ? 'reasoning' : 'reasoning_content';
   return { ...(text && { [field]: text }), ...(details.length > 0 && { reasoning_details: details }) };
 }

@@ -2,7 +2,7 @@
 import { at, isObject, listAt, parseJson } from '#protocol';
 import { rewritingData } from './data-lines.ts';
 
-export const regularResponses =
+export const normalizeResponses =
   (send: typeof fetch): typeof fetch =>
   async (url, init) => {
     const request = typeof init?.body === 'string' ? parseJson(init.body) : undefined;
@@ -16,7 +16,7 @@ export const regularResponses =
 function completingEvents(maxOutputTokens: number): (data: string) => object | null {
   const indexes = new Map<unknown, number>();
   return (data) => {
-    // OpenAI numbers its events, and they need no help.
+    // Only OpenAI's own events have sequence numbers, and those events are complete.
     const event = data.includes('"sequence_number":') ? null : parseJson(data);
     if (!isObject(event)) return null;
     const { item, response } = event;

@@ -1,7 +1,7 @@
-import { explain, httpFailure } from './failure.ts';
+import { explain, httpError } from './errors.ts';
 
 const failure = (status, error, headers = {}) =>
-  httpFailure(status, new Headers(headers), typeof error === 'string' ? error : JSON.stringify({ error }));
+  httpError(status, new Headers(headers), typeof error === 'string' ? error : JSON.stringify({ error }));
 
 test.each([
   [

@@ -1,15 +1,15 @@
-import type { Attempt, FailureCause } from '#agent';
+import type { FailureCause } from '#agent';
 import { textScrubber, type AddressError } from '#egress';
 import { at, listAt, messageOf, parseJson, shorten, storableText } from '#protocol';
-import { classify, limitIn } from './causes.ts';
+import { classify } from './causes.ts';
 import { retryAfterMs } from './retry-after.ts';
 
 const MAX_DETAIL_CHARS = 1000;
 // Shorter keys are placeholders for servers that want none, and hiding them would garble ordinary words.
 const MIN_SECRET_CHARS = 4;
 
-/** Why a request failed. Its message may still hold the key: only `explain` makes it fit to show. */
-export class Failure extends Error {
+/** Why a request failed. Its message may still hold the key, so show it only through `explain`. */
+export class ProviderError extends Error {
   constructor(
     override readonly cause: FailureCause,
     detail: string,
@@ -38,7 +38,12 @@ const SUMMARIES: Record<FailureCause, [problem: string, remedy: string]> = {
   ],
 };
 
-export function explain({ cause, message, status }: Failure, providerName: string, secrets: readonly string[]): string {
+/** The error as a message for the tenant, without the secrets. */
+export function explain(
+  { cause, message, status }: ProviderError,
+  providerName: string,
+  secrets: readonly string[],
+): string {
   const sought = secrets.filter(({ length }) => length >= MIN_SECRET_CHARS);
   const scrubbed = textScrubber(sought.map((value) => ({ value, placeholder: '[key]' }))).apply(message);
   const detail = storableText(shorten(scrubbed.replace(/\s+/g, ' ').trim(), MAX_DETAIL_CHARS)) || 'it gave no reason';
@@ -48,37 +53,19 @@ export function explain({ cause, message, status }: Failure, providerName: strin
   return `The provider ${providerName} ${problem}${http}: ${detail}${/[.!?…]$/.test(detail) ? '' : '.'} ${remedy}`.trim();
 }
 
-/** Turns the error into the failed attempt that the agent loop gets. */
-export function failed(
-  failure: Failure,
-  providerName: string,
-  secrets: readonly string[],
-): Extract<Attempt, { kind: 'failed' }> {
-  const { cause, retryAfterMs } = failure;
-  const limit = limitIn(cause, failure.message);
-  return {
-    kind: 'failed',
-    cause,
-    message: explain(failure, providerName, secrets),
-    ...(retryAfterMs !== undefined && { retryAfterMs }),
-    ...(limit !== undefined && { limit }),
-    usage: null,
-  };
-}
-
 /** Reads an error body, in any of the shapes that providers and the proxies in front of them use. */
-export function httpFailure(status: number, headers: Headers, text: string): Failure {
+export function httpError(status: number, headers: Headers, text: string): ProviderError {
   const error = errorIn(parseJson(text));
   const detail = detailOf(error) ?? text;
   const cause = classify(status < 300 ? statusOf(error) : status, codesOf(error), detail);
-  return new Failure(cause, detail, status, retryAfterMs(headers, error, detail));
+  return new ProviderError(cause, detail, status, retryAfterMs(headers, error, detail));
 }
 
 /** Reads an error event in a stream, or whatever the SDK or the connection threw. */
-export function failureOf(thrown: unknown): Failure {
-  if (thrown instanceof Failure) return thrown;
+export function toProviderError(thrown: unknown): ProviderError {
+  if (thrown instanceof ProviderError) return thrown;
   if (at(thrown, 'code') === ('ADDRESS_REFUSED' satisfies AddressError['code'])) {
-    return new Failure('misconfigured', messageOf(thrown));
+    return new ProviderError('misconfigured', messageOf(thrown));
   }
   const body = at(thrown, 'responseBody');
   const event = typeof body === 'string' ? parseJson(body) : thrown;
@@ -87,17 +74,23 @@ export function failureOf(thrown: unknown): Failure {
     // Bedrock's errors in a stream, and llama.cpp's, are not in the shape that the SDK expects of one.
     const inner = at(unparsed, 'error');
     const error = typeof inner === 'string' ? (parseJson(inner) ?? inner) : (inner ?? unparsed);
-    if (detailOf(error) !== undefined) return failureOf({ error });
-    return new Failure('invalid_reply', `it sent an event that its format does not have: ${JSON.stringify(unparsed)}`);
+    if (detailOf(error) !== undefined) return toProviderError({ error });
+    return new ProviderError(
+      'invalid_reply',
+      `it sent an event that its format does not have: ${JSON.stringify(unparsed)}`,
+    );
   }
-  if (typeof at(event, 'stack') === 'string') return new Failure('unavailable', causesOf(event));
+  if (typeof at(event, 'stack') === 'string') return new ProviderError('unavailable', causesOf(event));
   if (Array.isArray(at(event, 'choices'))) {
-    return new Failure('misconfigured', 'it speaks Chat Completions, for which the provider type is openai_compatible');
+    return new ProviderError(
+      'misconfigured',
+      'it speaks Chat Completions, for which the provider type is openai_compatible',
+    );
   }
   const error = at(event, 'response', 'error') ?? at(event, 'error') ?? event;
   const detail = detailOf(error) ?? 'it sent an error event';
   const cause = classify(statusOf(error), codesOf(error), detail);
-  return new Failure(cause, detail, null, retryAfterMs(new Headers(), error, detail));
+  return new ProviderError(cause, detail, null, retryAfterMs(new Headers(), error, detail));
 }
 
 function errorIn(parsed: unknown): unknown {
