@@ -15,6 +15,7 @@ const PRODUCT = [
   'egress',
   'store',
   'mcp',
+  'sessions',
 ];
 
 /** The libraries that each part may import. Imports point one way, so no cycle can form. */
@@ -33,6 +34,7 @@ const MAY_IMPORT = {
   'libs/mcp': [...BELOW_AGENT, 'egress', 'store'],
   'libs/harnesses': [...BELOW_AGENT, 'agent', 'sandbox'],
   'libs/models': [...BELOW_AGENT, 'agent', 'egress'],
+  'libs/sessions': [...BELOW_AGENT, 'agent', 'models', 'sandbox', 'store'],
   'apps/gateway': PRODUCT,
   'apps/worker': PRODUCT,
   'apps/cli': PRODUCT,

@@ -3,19 +3,21 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
 import { messageOf, newId } from '#protocol';
-import { SetupError } from '#settings';
+import { publicUrl, SetupError } from '#settings';
 import { Authenticator } from './auth/authenticator.ts';
 import { guardRoutes } from './auth/guard-routes.ts';
-import { GatewayModule, type Foundations } from './gateway.module.ts';
-import { SocketAdapter } from './socket/socket.adapter.ts';
+import { GatewayModule } from './gateway.module.ts';
 import { prepareDrain } from './http/drain.ts';
 import { sendError } from './http/errors.ts';
 import { readBodies } from './http/input.ts';
 import { observeRequests } from './http/observe.ts';
-import { PublicUrl } from './http/public-url.ts';
+import { PublicUrl, type GatewayDependencies } from './http/service.ts';
+import { SocketAdapter } from './socket/socket.adapter.ts';
 
-export async function startServer(foundations: Foundations): Promise<{ port: number; close: () => Promise<void> }> {
-  const { settings, logger } = foundations;
+export async function startServer(
+  dependencies: GatewayDependencies,
+): Promise<{ port: number; close: () => Promise<void> }> {
+  const { settings, logger } = dependencies;
   const adapter = new FastifyAdapter({
     bodyLimit: settings.PADDOCK_MAX_BODY_BYTES,
     genReqId: () => newId('req'),
@@ -24,9 +26,9 @@ export async function startServer(foundations: Foundations): Promise<{ port: num
     // Requests that arrive on an open connection while the gateway stops are still answered.
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1024 },
-    frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) => sendError(error, reply, foundations),
+    frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) => sendError(error, reply, dependencies),
   });
-  const app = await NestFactory.create<NestFastifyApplication>(GatewayModule.with(foundations), adapter, {
+  const app = await NestFactory.create<NestFastifyApplication>(GatewayModule.with(dependencies), adapter, {
     bodyParser: false,
     logger: false,
     abortOnError: false,
@@ -40,7 +42,7 @@ export async function startServer(foundations: Foundations): Promise<{ port: num
   });
   guardRoutes(fastify, authenticator);
   observeRequests(fastify, logger);
-  app.useWebSocketAdapter(new SocketAdapter(app, authenticator, foundations));
+  app.useWebSocketAdapter(new SocketAdapter(app, authenticator, dependencies));
 
   const { PORT, PADDOCK_HOST: host } = settings;
   const drain = prepareDrain(fastify.server, settings.PADDOCK_DRAIN_SECONDS * 1000);
@@ -51,7 +53,7 @@ export async function startServer(foundations: Foundations): Promise<{ port: num
     );
   });
   const { port } = fastify.server.address() as AddressInfo;
-  app.get(PublicUrl).listeningOn(port);
+  app.get(PublicUrl).value = publicUrl({ ...settings, PORT: port });
   return {
     port,
     close() {

@@ -1,56 +1,46 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Controller } from '@nestjs/common';
-import { found, ApiError } from '#protocol';
-import { HarnessChoices } from '../harnesses/available.ts';
-import type { Call } from '../http/call.ts';
+import { ApiError, found } from '#protocol';
+import { blankAgent, checkReferences, getAgent, patchAgent, requireModel } from '#sessions';
+import { requireHarness } from '../harnesses/available.ts';
 import { checkExpected } from '../http/expected.ts';
-import { Serves } from '../http/route.ts';
-import { blankAgent, checkReferences, patchAgent, requireModel } from './definition.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 
 @Controller()
-export class AgentsController {
-  constructor(private readonly harnesses: HarnessChoices) {}
-
+export class AgentsController extends Service {
   @Serves('createAgent')
-  create(call: Call<'createAgent'>) {
-    const { name, model } = call.body;
-    return call.commit(async (tx) => {
+  create(request: ApiRequest<'createAgent'>) {
+    const { name, model } = request.body;
+    return request.commit(async (tx) => {
       await requireModel(tx, model.id);
-      const definition = patchAgent(blankAgent(name, model), call.body);
+      const definition = patchAgent(blankAgent(name, model), request.body);
       await checkReferences(tx, definition);
-      await this.harnesses.require(tx, definition);
-      const agent = await tx.agents.create(definition);
-      call.audit(tx, 'agent.created', agent.id, agent);
-      return agent;
+      await requireHarness(tx, this.settings, definition);
+      return request.audited(tx, 'agent.created', await tx.agents.create(definition));
     });
   }
 
   @Serves('listAgents')
-  list(call: Call<'listAgents'>) {
-    return call.read((tx) => tx.agents.list(call.query));
+  list(request: ApiRequest<'listAgents'>) {
+    return request.read((tx) => tx.agents.list(request.query));
   }
 
   @Serves('getAgent')
-  async get(call: Call<'getAgent'>) {
-    const { id } = call.params;
-    const { version } = call.query;
-    return found(
-      await call.read((tx) => tx.agents.get(id, version)),
-      version ? `version ${version} of an agent` : 'agent',
-      id,
-    );
+  get(request: ApiRequest<'getAgent'>) {
+    return request.read((tx) => getAgent(tx, request.params.id, request.query.version));
   }
 
   @Serves('listAgentVersions')
-  async versions(call: Call<'listAgentVersions'>) {
-    return found(await call.read((tx) => tx.agents.versions(call.params.id, call.query)), 'agent', call.params.id);
+  versions(request: ApiRequest<'listAgentVersions'>) {
+    return request.find('agent', (tx, id) => tx.agents.versions(id, request.query));
   }
 
   @Serves('updateAgent')
-  update(call: Call<'updateAgent'>) {
-    const { id } = call.params;
-    const { version, model } = call.body;
-    return call.commit(async (tx) => {
+  update(request: ApiRequest<'updateAgent'>) {
+    const { id } = request.params;
+    const { version, model } = request.body;
+    return request.commit(async (tx) => {
       const current = found(await tx.agents.lock(id), 'agent', id);
       if (current.archived_at)
         throw new ApiError('agent_archived', 'This agent is archived and cannot be changed. Create another.');
@@ -60,25 +50,23 @@ export class AgentsController {
           `version: is ${version}, but the agent is at ${current.version}. Read it again, then update it.`,
         );
       }
-      checkExpected(call.body, current);
+      checkExpected(request.body, current);
       if (model) await requireModel(tx, model.id);
-      const definition = patchAgent(current, call.body);
+      const definition = patchAgent(current, request.body);
       if (isDeepStrictEqual(definition, patchAgent(current, {}))) return current;
       await checkReferences(tx, definition, current);
-      await this.harnesses.require(tx, definition, current);
-      const agent = await tx.agents.addVersion(id, definition);
-      call.audit(tx, 'agent.updated', id, agent);
-      return agent;
+      await requireHarness(tx, this.settings, definition, current);
+      return request.audited(tx, 'agent.updated', await tx.agents.addVersion(id, definition));
     });
   }
 
   @Serves('archiveAgent')
-  archive(call: Call<'archiveAgent'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  archive(request: ApiRequest<'archiveAgent'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       const agent = found(await tx.agents.lock(id), 'agent', id);
       if (agent.archived_at) return agent;
-      call.audit(tx, 'agent.archived', id, { name: agent.name });
+      request.audit(tx, 'agent.archived', id, { name: agent.name });
       return tx.agents.archive(agent);
     });
   }

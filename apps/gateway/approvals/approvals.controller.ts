@@ -1,45 +1,38 @@
 import { Controller } from '@nestjs/common';
 import { found } from '#protocol';
 import { presentApproval } from '#store';
-import type { Call } from '../http/call.ts';
-import { PublicUrl } from '../http/public-url.ts';
-import { Serves } from '../http/route.ts';
-import { Decisions } from './decide.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
+import { decideApproval } from './decide.ts';
 
 @Controller()
-export class ApprovalsController {
-  constructor(
-    private readonly decisions: Decisions,
-    private readonly publicUrl: PublicUrl,
-  ) {}
-
+export class ApprovalsController extends Service {
   @Serves('listApprovals')
-  async list(call: Call<'listApprovals'>) {
-    const page = await call.read((tx) => tx.approvals.list(call.query));
+  async list(request: ApiRequest<'listApprovals'>) {
+    const page = await request.read((tx) => tx.approvals.list(request.query));
     return { ...page, data: page.data.map((row) => presentApproval(row, this.publicUrl.value)) };
   }
 
   @Serves('getApproval')
-  async get(call: Call<'getApproval'>) {
-    const { id } = call.params;
-    return presentApproval(found(await call.read((tx) => tx.approvals.get(id)), 'approval', id), this.publicUrl.value);
+  async get(request: ApiRequest<'getApproval'>) {
+    return presentApproval(await request.find('approval', (tx, id) => tx.approvals.get(id)), this.publicUrl.value);
   }
 
   @Serves('decideApproval')
-  decide(call: Call<'decideApproval'>) {
-    return this.decisions.decide(call.caller, call.params.id, call.body, (work) => call.commit(work));
+  decide(request: ApiRequest<'decideApproval'>) {
+    return decideApproval(this, request.caller, request.params.id, request.body, (work) => request.commit(work));
   }
 
   @Serves('listGrants')
-  grants(call: Call<'listGrants'>) {
-    return call.read((tx) => tx.grants.list(call.query));
+  grants(request: ApiRequest<'listGrants'>) {
+    return request.read((tx) => tx.grants.list(request.query));
   }
 
   @Serves('deleteGrant')
-  revoke(call: Call<'deleteGrant'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
-      found((await tx.grants.revoke({ id }, call.caller.actor))[0], 'grant', id);
+  revoke(request: ApiRequest<'deleteGrant'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
+      found((await tx.grants.revoke({ id }, request.actor))[0], 'grant', id);
       return { id, type: 'grant_deleted' as const };
     });
   }

@@ -1,10 +1,8 @@
-import type { AuditEntry } from '#protocol';
+import { at, type AuditEntry } from '#protocol';
 import { csvOf, NDJSON } from '../exports/export.ts';
 
 const textIn = (value: unknown, ...keys: string[]): string =>
-  keys
-    .map((key): unknown => (typeof value === 'object' && value !== null ? Reflect.get(value, key) : undefined))
-    .find((field) => typeof field === 'string') ?? '';
+  keys.map((key) => at(value, key)).find((field) => typeof field === 'string') ?? '';
 
 /** Columns may be added at the end, and never moved. */
 const COLUMNS: Record<string, (entry: AuditEntry) => string> = {

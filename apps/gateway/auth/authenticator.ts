@@ -1,21 +1,22 @@
 import type { IncomingMessage } from 'node:http';
 import { Inject, Injectable } from '@nestjs/common';
 import {
-  hasRole,
-  OPERATOR,
   ApiError,
+  hasRole,
+  invalidRequest,
+  OPERATOR,
   Role,
   storable,
   TENANT_HEADER,
   TENANT_PARAMETER,
   type CallerAccess,
 } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
-import { OPERATOR_TENANT, Store, type Caller, type Login } from '#store';
-import { Browsers, sameSecret } from './cookies.ts';
+import { OPERATOR_TENANT, type Caller, type Login } from '#store';
+import { Service } from '../http/service.ts';
+import { AuthThrottle } from '../limits/auth-throttle.ts';
 import { ConnectionLimit } from '../limits/connection-limit.ts';
 import { RequestLimit } from '../limits/request-limit.ts';
-import { Strangers } from '../limits/auth-throttle.ts';
+import { Cookies, sameSecret } from './cookies.ts';
 
 const THE_OPERATOR: Caller = {
   tenantId: OPERATOR_TENANT,
@@ -50,9 +51,9 @@ export function signedIn(caller: Caller | null, problem: string): Caller {
   return caller;
 }
 
-function keyOf({ headers }: IncomingMessage): string | undefined {
-  return String(headers['x-api-key'] ?? '') || /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
-}
+export const bearerOf = ({ headers }: IncomingMessage) => /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
+
+const keyOf = (request: IncomingMessage) => String(request.headers['x-api-key'] ?? '') || bearerOf(request);
 
 function parameterOf({ url = '' }: IncomingMessage, name: string): string | null {
   return new URL(url, 'http://gateway').searchParams.get(name);
@@ -62,45 +63,44 @@ function parameterOf({ url = '' }: IncomingMessage, name: string): string | null
 function tenantNamedBy(request: IncomingMessage): string {
   const named = request.headers[TENANT_HEADER] ?? (request.method === 'GET' && parameterOf(request, TENANT_PARAMETER));
   if (named) return storable(String(named));
-  throw new ApiError(
-    'invalid_request',
+  throw invalidRequest(
     `${TENANT_HEADER}: is required with a cookie; a GET may use ?${TENANT_PARAMETER}= instead. GET /v1/auth/me lists your tenants.`,
   );
 }
 
 @Injectable()
-export class Authenticator {
-  readonly strangers = new Strangers();
-
-  constructor(
-    private readonly store: Store,
-    private readonly browsers: Browsers,
-    readonly requests: RequestLimit,
-    private readonly connections: ConnectionLimit,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
+export class Authenticator extends Service {
+  @Inject(Cookies) private readonly cookies!: Cookies;
+  @Inject(RequestLimit) readonly requests!: RequestLimit;
+  @Inject(ConnectionLimit) private readonly connections!: ConnectionLimit;
+  readonly throttle = new AuthThrottle();
 
   /** A request that has a key is the key's, whatever cookie comes with it. */
-  async admit(request: IncomingMessage, access: CallerAccess): Promise<Caller> {
+  async authenticate(request: IncomingMessage, access: CallerAccess): Promise<Caller> {
     const key = keyOf(request);
     return authorize(await (key ? this.byKey(key) : this.byCookie(request)), access);
   }
 
-  async admitSocket(request: IncomingMessage): Promise<Caller> {
+  async authenticateSocket(request: IncomingMessage): Promise<Caller> {
     const ticket = parameterOf(request, 'ticket');
-    const caller = await this.strangers.screen(
-      request.socket.remoteAddress ?? '',
-      ticket ?? this.credentialOf(request),
-      () => (ticket === null ? this.admit(request, 'viewer') : this.byTicket(ticket)),
-      ({ tenantId }) => tenantId,
-    );
+    const lookUp = () => (ticket === null ? this.authenticate(request, 'viewer') : this.byTicket(ticket));
+    const caller = await this.throttled(request, lookUp, ticket ?? this.credentialOf(request));
     // A ticket was paid for when it was made.
     if (ticket === null) await this.requests.charge(caller);
     await this.connections.hold(caller, request.socket);
     return caller;
   }
 
-  async admitPerson(request: IncomingMessage): Promise<Login> {
+  /** Looks up the credential of a WebSocket's upgrade, within the limits of the throttle. */
+  throttled<Known extends { tenantId: string }>(
+    request: IncomingMessage,
+    lookUp: () => Promise<Known>,
+    credential = this.credentialOf(request),
+  ): Promise<Known> {
+    return this.throttle.run(request.socket.remoteAddress ?? '', credential, lookUp, ({ tenantId }) => tenantId);
+  }
+
+  async authenticatePerson(request: IncomingMessage): Promise<Login> {
     if (keyOf(request))
       throw new ApiError(
         'forbidden',
@@ -108,18 +108,18 @@ export class Authenticator {
       );
     const login = await this.loginOf(request);
     if (!login) throw new ApiError('unauthenticated', 'You are not signed in, or no longer. Sign in.');
-    this.browsers.requireOwnPage(request, login.token);
+    this.cookies.checkCsrf(request, login.token);
     return login;
   }
 
   /** The key or the cookie by which the request would be admitted. */
   credentialOf(request: IncomingMessage): string | undefined {
-    return keyOf(request) ?? this.browsers.cookie(request, 'login');
+    return keyOf(request) ?? this.cookies.get(request, 'login');
   }
 
   /** Whose cookie the request carries. That alone does not show that they sent it. */
   async loginOf(request: IncomingMessage): Promise<Login | null> {
-    const token = this.browsers.cookie(request, 'login');
+    const token = this.cookies.get(request, 'login');
     return token === undefined ? null : this.store.people.login(token);
   }
 
@@ -132,13 +132,13 @@ export class Authenticator {
   }
 
   private async byCookie(request: IncomingMessage): Promise<Caller> {
-    if (this.browsers.cookie(request, 'login') === undefined) {
+    if (this.cookies.get(request, 'login') === undefined) {
       throw new ApiError(
         'unauthenticated',
         'Send an API key, in the x-api-key header or as Authorization: Bearer, or sign in.',
       );
     }
-    const login = await this.admitPerson(request);
+    const login = await this.authenticatePerson(request);
     const caller = await this.store.callers.byLogin(login.id, tenantNamedBy(request));
     if (caller) return caller;
     throw new ApiError('not_a_member', 'You are not a member of that tenant. GET /v1/auth/me lists your tenants.');

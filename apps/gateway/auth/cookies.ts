@@ -1,11 +1,10 @@
 import { timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { parseCookie, stringifySetCookie } from 'cookie';
-import { CSRF_HEADER, ApiError, shorten } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
+import { ApiError, CSRF_HEADER, shorten } from '#protocol';
 import { hashToken, type Login } from '#store';
-import { PublicUrl } from '../http/public-url.ts';
+import { Service } from '../http/service.ts';
 
 /**
  * `login` signs a person in. `browser` grants nothing: it marks a browser in which they have signed in before. `oidc`
@@ -22,13 +21,8 @@ export const sameSecret = (a: string, b: string): boolean =>
 
 /** Cookies, and the checks that keep other sites from using them. */
 @Injectable()
-export class Browsers {
-  constructor(
-    private readonly publicUrl: PublicUrl,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
-
-  cookie({ headers }: IncomingMessage, cookie: Cookie): string | undefined {
+export class Cookies extends Service {
+  get({ headers }: IncomingMessage, cookie: Cookie): string | undefined {
     return parseCookie(headers.cookie ?? '')[this.nameOf(cookie)] || undefined;
   }
 
@@ -51,7 +45,7 @@ export class Browsers {
   }
 
   /** The Host header plays no part, so a name that an attacker points at this gateway is as foreign as any other. */
-  requireOwnOrigin({ headers: { origin } }: IncomingMessage, { exactly = false } = {}): void {
+  checkOrigin({ headers: { origin } }: IncomingMessage, { exactly = false } = {}): void {
     const own = new URL(this.publicUrl.value);
     const aliases = exactly || this.settings.PADDOCK_PUBLIC_URL ? [] : LOOPBACK_HOSTS;
     const origins = [own, ...aliases.map((host) => new URL(`http://${host}:${own.port}`))].map((url) => url.origin);
@@ -63,12 +57,12 @@ export class Browsers {
   }
 
   /** Throws unless a request that carries this login's cookie comes from one of Paddock's own pages. */
-  requireOwnPage(request: IncomingMessage, loginToken: string): void {
+  checkCsrf(request: IncomingMessage, loginToken: string): void {
     const { method, headers } = request;
     const reads = method === 'GET' || method === 'HEAD';
     // SameSite lets the cookie go along from another port or a sibling domain, whose images and scripts send no Origin.
     const foreign = headers['sec-fetch-site'] === 'same-site' || headers['sec-fetch-site'] === 'cross-site';
-    if (!reads || foreign || headers.upgrade || headers.origin) this.requireOwnOrigin(request);
+    if (!reads || foreign || headers.upgrade || headers.origin) this.checkOrigin(request);
     if (reads || sameSecret(String(headers[CSRF_HEADER]), csrfTokenOf(loginToken))) return;
     throw new ApiError(
       'csrf_refused',

@@ -15,20 +15,20 @@ const MAX_PUBLIC_BODY_BYTES = 16 * 1024;
 export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticator): void {
   const unfinished = new WeakSet<FastifyRequest>();
 
-  async function admit(request: FastifyRequest): Promise<void> {
+  async function authenticate(request: FastifyRequest): Promise<void> {
     const { access } = request.routeOptions.config.route ?? {};
-    if (access === 'person') request.login = await authenticator.admitPerson(request.raw);
-    else if (access && access !== 'public') request.caller = await authenticator.admit(request.raw, access);
+    if (access === 'person') request.login = await authenticator.authenticatePerson(request.raw);
+    else if (access && access !== 'public') request.caller = await authenticator.authenticate(request.raw, access);
   }
 
-  async function screen(request: FastifyRequest): Promise<void> {
+  async function guard(request: FastifyRequest): Promise<void> {
     const { access, path = '' } = request.routeOptions.config.route ?? {};
     // The health checks, which are outside /v1, must answer a load balancer whatever else comes from its address.
     if (!access || (access === 'public' && !path.startsWith('/v1/'))) return;
-    const { strangers } = authenticator;
-    if (access === 'public') return strangers.pace(request.ip);
+    const { throttle } = authenticator;
+    if (access === 'public') return throttle.slowDown(request.ip);
     const owner = (): string => request.caller?.tenantId ?? request.login?.personId ?? '';
-    await strangers.screen(request.ip, authenticator.credentialOf(request.raw), () => admit(request), owner);
+    await throttle.run(request.ip, authenticator.credentialOf(request.raw), () => authenticate(request), owner);
   }
 
   fastify.addHook('onRoute', (options) => {
@@ -37,13 +37,13 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
     options.errorHandler = namePublicLimit;
   });
   fastify.addHook('onRequest', async (request) => {
-    await screen(request);
+    await guard(request);
     if (request.caller) await authenticator.requests.charge(request.caller);
     if (!request.raw.complete) unfinished.add(request);
   });
   // A client can hold its body back for minutes, and lose its access meanwhile.
   fastify.addHook('preHandler', async (request) => {
-    if (unfinished.has(request)) await admit(request);
+    if (unfinished.has(request)) await authenticate(request);
   });
 }
 

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Controller, Get, NotFoundException, Param, Req, Res } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { ApiError } from '#protocol';
-import { PublicUrl } from '../http/public-url.ts';
+import { Service } from '../http/service.ts';
 import { Assets, readBuilt } from './assets.ts';
 
 /** Programs ask for these, and a page in place of the error would only puzzle them. */
@@ -11,10 +11,8 @@ const NOT_PAGES = /^\/+(v1|docs|healthz|readyz|openapi\.json|assets|\.well-known
 const noRoute = ({ method, url }: FastifyRequest) => new NotFoundException(`Cannot ${method} ${url}`);
 
 @Controller()
-export class DashboardController {
+export class DashboardController extends Service {
   private readonly assets = new Assets();
-
-  constructor(private readonly publicUrl: PublicUrl) {}
 
   @Get('/assets/:name')
   async asset(@Param('name') name: string, @Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {

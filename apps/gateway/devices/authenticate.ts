@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { ApiError } from '#protocol';
 import type { KnownDevice, Store } from '#store';
+import { bearerOf } from '../auth/authenticator.ts';
 
 export function refuseSuspended({ suspended }: KnownDevice): void {
   if (suspended)
@@ -8,8 +9,8 @@ export function refuseSuspended({ suspended }: KnownDevice): void {
 }
 
 /** Only a device's own credential will do: no key, cookie or ticket. */
-export async function admitDevice(store: Store, { headers }: IncomingMessage): Promise<KnownDevice> {
-  const credential = /^Bearer +(.+)$/i.exec(headers.authorization ?? '')?.[1];
+export async function authenticateDevice(store: Store, request: IncomingMessage): Promise<KnownDevice> {
+  const credential = bearerOf(request);
   const device = credential && (await store.devices.bySecret('credential', credential));
   if (!device) throw new ApiError('unauthenticated', "The device's credential is unknown here. Enrol it again.");
   if (device.revoked) throw new ApiError('unauthenticated', 'The device has been revoked.');

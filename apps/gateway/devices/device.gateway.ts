@@ -1,25 +1,18 @@
-import { Inject, type OnModuleDestroy } from '@nestjs/common';
+import type { OnModuleDestroy } from '@nestjs/common';
 import { WebSocketGateway, type OnGatewayConnection } from '@nestjs/websockets';
 import type { WebSocket } from 'ws';
 import { DEVICE_SOCKET_PATH } from '#protocol';
-import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store } from '#store';
-import type { Upgrade } from '../socket/socket.adapter.ts';
-import { Relay } from './relay.ts';
+import type { KnownDevice } from '#store';
+import { Service } from '../http/service.ts';
+import { DeviceRelay } from './relay.ts';
 
 @WebSocketGateway({ path: DEVICE_SOCKET_PATH })
-export class DeviceGateway implements OnGatewayConnection, OnModuleDestroy {
-  private readonly relays = new Map<Relay, Promise<unknown>>();
+export class DeviceGateway extends Service implements OnGatewayConnection, OnModuleDestroy {
+  private readonly relays = new Map<DeviceRelay, Promise<unknown>>();
 
-  constructor(
-    readonly store: Store,
-    @Inject(SETTINGS) readonly settings: Settings,
-    @Inject(LOGGER) readonly logger: Logger,
-  ) {}
-
-  handleConnection(socket: WebSocket, { device }: Upgrade): void {
+  handleConnection(socket: WebSocket, { device }: { device?: KnownDevice }): void {
     if (!device) return socket.terminate();
-    const relay = new Relay(socket, device, this);
+    const relay = new DeviceRelay(socket, device, this);
     this.relays.set(
       relay,
       relay.run().finally(() => this.relays.delete(relay)),

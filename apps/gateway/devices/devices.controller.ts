@@ -1,10 +1,9 @@
-import { Controller, Inject } from '@nestjs/common';
-import { found, hasRole, isOwner, notFound, ApiError, type Device } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
-import { Store, type Caller, type TenantTx } from '#store';
-import type { Call } from '../http/call.ts';
+import { Controller } from '@nestjs/common';
+import { ApiError, found, hasRole, invalidRequest, isOwner, notFound, type Device } from '#protocol';
+import type { Caller, TenantTx } from '#store';
 import { checkExpected } from '../http/expected.ts';
-import { Serves } from '../http/route.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 import { refuseSuspended } from './authenticate.ts';
 
 const owns = ({ actor }: Caller, { owner }: Device): boolean => isOwner(actor, owner);
@@ -23,43 +22,38 @@ async function managedDevice(tx: TenantTx, caller: Caller, id: string): Promise<
 }
 
 /** Adding a device again replaces a token that was lost or has run out. */
-const givesWay = (caller: Caller, device: Device): boolean =>
+const isReplaceable = (caller: Caller, device: Device): boolean =>
   device.status === 'pending' && (owns(caller, device) || Date.parse(device.token_expires_at ?? '') <= Date.now());
 
 @Controller()
-export class DevicesController {
-  constructor(
-    private readonly store: Store,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
-
+export class DevicesController extends Service {
   @Serves('createDevice')
-  create(call: Call<'createDevice'>) {
-    const { body, caller } = call;
+  create(request: ApiRequest<'createDevice'>) {
+    const { body, caller } = request;
     const { PADDOCK_MAX_DEVICES: limit, PADDOCK_DEVICE_TOKEN_SECONDS: seconds } = this.settings;
-    return call.commit(async (tx) => {
+    return request.commit(async (tx) => {
       // A device is a way in, like a key. The lock also makes the count and the name's check hold.
       tx.members.lock();
       if (!hasRole((await tx.members.roleOf(caller.actor)) ?? 'viewer', 'developer'))
         throw new ApiError('forbidden', 'Your access as a developer has just ended.');
       const devices = await tx.devices.all();
-      const namesake = devices.find(({ name }) => name === body.name);
-      if (namesake && !givesWay(caller, namesake))
+      const existing = devices.find(({ name }) => name === body.name);
+      if (existing && !isReplaceable(caller, existing))
         throw new ApiError(
           'name_taken',
           `name: a device named "${body.name}" exists. Revoke it, or choose another name.`,
         );
-      if (namesake) await tx.devices.revoke({ id: namesake.id }, caller.actor);
+      if (existing) await tx.devices.revoke({ id: existing.id }, caller.actor);
       else if (devices.length >= limit)
         throw new ApiError('limit_reached', `A tenant may have ${limit} devices (PADDOCK_MAX_DEVICES). Revoke one.`);
       const device = await tx.devices.create(body, caller.actor, seconds);
-      call.audit(tx, 'device.created', device.id, body);
+      request.audit(tx, 'device.created', device.id, body);
       return device;
     });
   }
 
   @Serves('enrolDevice')
-  async enrol({ body: { token }, request }: Call<'enrolDevice'>) {
+  async enrol({ body: { token }, http }: ApiRequest<'enrolDevice'>) {
     const known = await this.store.devices.bySecret('token', token);
     if (known) refuseSuspended(known);
     const enrolled =
@@ -67,7 +61,7 @@ export class DevicesController {
       (await this.store.tenant(known.tenantId, async (tx) => {
         const device = await tx.devices.enrol(token);
         if (!device) return undefined;
-        const details = { name: device.name, address: request.ip };
+        const details = { name: device.name, address: http.ip };
         tx.audit.record({ action: 'device.enrolled', actor: device.owner, targetId: device.id, details });
         return device;
       }));
@@ -76,39 +70,38 @@ export class DevicesController {
   }
 
   @Serves('listDevices')
-  list(call: Call<'listDevices'>) {
-    const { role, actor } = call.caller;
-    return call.read((tx) => tx.devices.list(call.query, role === 'admin' ? undefined : actor));
+  list(request: ApiRequest<'listDevices'>) {
+    const { role, actor } = request.caller;
+    return request.read((tx) => tx.devices.list(request.query, role === 'admin' ? undefined : actor));
   }
 
   @Serves('getDevice')
-  get(call: Call<'getDevice'>) {
-    return call.read((tx) => visibleDevice(tx, call.caller, call.params.id));
+  get(request: ApiRequest<'getDevice'>) {
+    return request.read((tx) => visibleDevice(tx, request.caller, request.params.id));
   }
 
   @Serves('updateDevice')
-  update(call: Call<'updateDevice'>) {
-    const { shared } = call.body;
-    return call.commit(async (tx) => {
-      tx.devices.lock(call.params.id);
-      const device = await managedDevice(tx, call.caller, call.params.id);
-      if (device.status === 'revoked')
-        throw new ApiError('invalid_request', 'This device is revoked. Add the machine again to use it.');
-      if (shared && !owns(call.caller, device))
+  update(request: ApiRequest<'updateDevice'>) {
+    const { shared } = request.body;
+    return request.commit(async (tx) => {
+      tx.devices.lock(request.params.id);
+      const device = await managedDevice(tx, request.caller, request.params.id);
+      if (device.status === 'revoked') throw invalidRequest('This device is revoked. Add the machine again to use it.');
+      if (shared && !owns(request.caller, device))
         throw new ApiError('forbidden', `shared: only its owner, ${device.owner.name}, can share this device.`);
-      checkExpected(call.body, device);
+      checkExpected(request.body, device);
       const changed = await tx.devices.share(device.id, shared);
-      if (changed) call.audit(tx, shared ? 'device.shared' : 'device.unshared', device.id, { name: device.name });
+      if (changed) request.audit(tx, shared ? 'device.shared' : 'device.unshared', device.id, { name: device.name });
       return changed ?? device;
     });
   }
 
   @Serves('revokeDevice')
-  revoke(call: Call<'revokeDevice'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
-      await managedDevice(tx, call.caller, id);
-      await tx.devices.revoke({ id }, call.caller.actor);
+  revoke(request: ApiRequest<'revokeDevice'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
+      await managedDevice(tx, request.caller, id);
+      await tx.devices.revoke({ id }, request.actor);
       return found(await tx.devices.get(id), 'device', id);
     });
   }

@@ -2,11 +2,11 @@ import { randomUUID } from 'node:crypto';
 import type { WebSocket } from 'ws';
 import { answered, type Answer } from '#agent';
 import {
+  ApiError,
   DEVICE_REPLACED,
   DEVICE_REVOKED,
   elide,
   FromDevice,
-  ApiError,
   validate,
   type DeviceAnswer,
   type DeviceReport,
@@ -14,9 +14,9 @@ import {
 } from '#protocol';
 import type { Settings } from '#settings';
 import { isOutage, unlessOutage, type DeviceConnection, type KnownDevice, type TenantTx } from '#store';
-import type { Foundations } from '../gateway.module.ts';
 import { readFrame } from '../http/json.ts';
-import { Alarm } from '../streams/wakeup.ts';
+import type { GatewayDependencies } from '../http/service.ts';
+import { Wakeup } from '../streams/wakeup.ts';
 
 const POLICY_VIOLATION = 1008;
 const TRY_AGAIN = 1013;
@@ -39,33 +39,33 @@ function answerOf({ outcome, is_error, text, image, file_seen }: DeviceAnswer, s
  * Carries calls from their rows to one WebSocket, and answers back to the log. It waits out an outage of Postgres. Once
  * the socket has closed, a worker ends the calls that are left.
  */
-export class Relay {
+export class DeviceRelay {
   private readonly connection: DeviceConnection;
   private readonly closed = new AbortController();
-  private readonly alarm = new Alarm(this.closed.signal);
+  private readonly wakeup = new Wakeup(this.closed.signal);
   /** A call stays here until its row is gone, which is what keeps it from being sent again. */
   private readonly sent = new Map<string, { sessionId: string; answer?: Answer }>();
   private report: DeviceReport | undefined;
-  private heardAt = performance.now();
+  private lastPongAt = performance.now();
 
   constructor(
     private readonly socket: WebSocket,
     private readonly device: KnownDevice,
-    private readonly foundations: Foundations,
+    private readonly dependencies: GatewayDependencies,
   ) {
     this.connection = { deviceId: device.id, id: randomUUID() };
     socket.on('message', (bytes: Buffer) => this.receive(bytes));
-    socket.on('pong', () => (this.heardAt = performance.now()));
+    socket.on('pong', () => (this.lastPongAt = performance.now()));
     socket.once('close', () => this.closed.abort());
   }
 
   /** Never rejects. */
   async run(): Promise<void> {
     try {
-      await this.greet();
+      await this.handshake();
       while (!this.closed.signal.aborted) {
         await unlessOutage(this.record().then(() => this.dispatch()));
-        if (await this.alarm.next()) this.probe();
+        if (await this.wakeup.waitOrPoll()) this.heartbeat();
       }
     } catch (error) {
       this.fail(error);
@@ -82,14 +82,14 @@ export class Relay {
   }
 
   private get silenceSeconds(): number {
-    return this.foundations.settings.PADDOCK_DEVICE_SILENCE_SECONDS;
+    return this.dependencies.settings.PADDOCK_DEVICE_SILENCE_SECONDS;
   }
 
-  private async greet(): Promise<void> {
+  private async handshake(): Promise<void> {
     const { signal } = this.closed;
-    await this.foundations.store.bus.subscribe('device', this.device.id, () => this.alarm.ring(), signal);
+    await this.dependencies.store.bus.subscribe('device', this.device.id, () => this.wakeup.wake(), signal);
     // With no pings yet, a device that never says hello falls silent.
-    while (!this.report && !signal.aborted) if ((await this.alarm.next()) && this.isSilent) this.cutOff();
+    while (!this.report && !signal.aborted) if ((await this.wakeup.waitOrPoll()) && this.isSilent) this.terminate();
     const { report, silenceSeconds } = this;
     if (!report || signal.aborted) return;
     const device = await this.transact((tx) => tx.devices.connect(this.connection, report, silenceSeconds));
@@ -97,15 +97,15 @@ export class Relay {
   }
 
   private get isSilent(): boolean {
-    return performance.now() - this.heardAt > this.silenceSeconds * 1000;
+    return performance.now() - this.lastPongAt > this.silenceSeconds * 1000;
   }
 
-  private probe(): void {
-    if (this.isSilent) this.cutOff();
+  private heartbeat(): void {
+    if (this.isSilent) this.terminate();
     else this.socket.ping();
   }
 
-  private cutOff(): void {
+  private terminate(): void {
     this.closed.abort();
     this.socket.terminate();
   }
@@ -113,22 +113,22 @@ export class Relay {
   private async dispatch(): Promise<void> {
     if (this.closed.signal.aborted) return;
     const { connection } = this;
-    const news = await this.transact(async (tx) => {
+    const calls = await this.transact(async (tx) => {
       if (!(await tx.devices.keepOnline(connection, this.silenceSeconds)))
         return ((await tx.devices.get(this.device.id))?.status ?? 'revoked') === 'revoked' ? 'revoked' : 'replaced';
       if ((await tx.account.get()).suspendedAt) return 'suspended';
       return tx.deviceCalls.take(connection, [...this.sent.keys()]);
     });
-    if (news === 'revoked') return this.close(DEVICE_REVOKED, 'The device has been revoked.');
-    if (news === 'replaced') return this.close(DEVICE_REPLACED, 'Another process has connected as this device.');
-    if (news === 'suspended') return this.close(TRY_AGAIN, "The device's tenant is suspended.");
+    if (calls === 'revoked') return this.close(DEVICE_REVOKED, 'The device has been revoked.');
+    if (calls === 'replaced') return this.close(DEVICE_REPLACED, 'Another process has connected as this device.');
+    if (calls === 'suspended') return this.close(TRY_AGAIN, "The device's tenant is suspended.");
 
     for (const id of this.sent.keys()) {
-      if (news.some((call) => call.id === id)) continue;
+      if (calls.some((call) => call.id === id)) continue;
       this.sent.delete(id);
       this.send({ event: 'cancel', data: { id } });
     }
-    for (const { id, request } of news) {
+    for (const { id, request } of calls) {
       if (!request) continue;
       this.sent.set(id, { sessionId: request.caller.session_id });
       this.send({ event: 'call', data: request });
@@ -136,7 +136,7 @@ export class Relay {
   }
 
   private receive(bytes: Buffer): void {
-    const { settings } = this.foundations;
+    const { settings } = this.dependencies;
     try {
       const frame = validate(FromDevice, readFrame(bytes, settings.PADDOCK_MAX_JSON_DEPTH), 'frame');
       if (frame.event === 'hello') {
@@ -147,7 +147,7 @@ export class Relay {
         if (!call || call.answer) return;
         call.answer = answerOf(frame.data, settings);
       }
-      this.alarm.ring();
+      this.wakeup.wake();
     } catch (error) {
       if (!(error instanceof ApiError)) return this.fail(error);
       // A close frame has room for 123 bytes.
@@ -167,7 +167,7 @@ export class Relay {
   }
 
   private transact<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return this.foundations.store.tenant(this.device.tenantId, work);
+    return this.dependencies.store.tenant(this.device.tenantId, work);
   }
 
   private send(frame: ToDevice): void {
@@ -176,7 +176,7 @@ export class Relay {
 
   private fail(err: unknown): void {
     const { tenantId, id: deviceId } = this.device;
-    this.foundations.logger[isOutage(err) ? 'warn' : 'error']({ err, tenantId, deviceId }, "A device's relay failed");
+    this.dependencies.logger[isOutage(err) ? 'warn' : 'error']({ err, tenantId, deviceId }, "A device's relay failed");
     this.close(TRY_AGAIN, 'The gateway has failed.');
   }
 }

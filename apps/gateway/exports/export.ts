@@ -43,7 +43,7 @@ export function csvOf<Item>(columns: Record<string, (item: Item) => string | num
  * Reads page after page, as fast as the client takes them. If the first fails, the client gets an error. If a later one
  * does, the connection breaks, so that a part is never taken for the whole.
  */
-export async function download<Item>(
+export async function exportPages<Item>(
   name: string,
   format: Format<Item>,
   readPage: (page?: string) => Promise<Page<Item>>,

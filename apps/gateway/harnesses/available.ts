@@ -1,19 +1,18 @@
-import { Inject, Injectable } from '@nestjs/common';
 import { resolveModel } from '#models';
 import {
+  ApiError,
   BUILT_IN_HARNESSES,
   harnessBarred,
   harnessMismatch,
   harnessMissing,
   ProviderType,
-  ApiError,
   type AgentDefinition,
   type Harness,
   type InstalledHarness,
 } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
+import { policiesInForce } from '#sessions';
+import type { Settings } from '#settings';
 import type { TenantTx } from '#store';
-import { TenantPolicies } from '../policy/documents.ts';
 
 const NATIVE: InstalledHarness = {
   name: 'native',
@@ -34,41 +33,34 @@ const ABSENT = Object.entries(BUILT_IN_HARNESSES).map(([name, { providerType }])
 }));
 
 /** The harnesses that a tenant can choose from. */
-@Injectable()
-export class HarnessChoices {
-  constructor(
-    private readonly policies: TenantPolicies,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
+export async function listHarnesses(tx: TenantTx, settings: Settings): Promise<Harness[]> {
+  const reported = await tx.account.harnesses(settings.PADDOCK_LEASE_SECONDS * 1000);
+  const policies = await policiesInForce(tx);
+  const all = [NATIVE, ...reported, ...ABSENT];
+  return all
+    .filter((harness) => all.find(({ name }) => name === harness.name) === harness)
+    .map((harness) => {
+      const allowed = policies.allowsHarness(harness.name);
+      const problem = harness.problem ?? (allowed ? null : harnessBarred(harness.name));
+      return { type: 'harness', ...harness, installed: harness.protocol !== null, allowed, problem };
+    });
+}
 
-  async list(tx: TenantTx): Promise<Harness[]> {
-    const reported = await tx.account.harnesses(this.settings.PADDOCK_LEASE_SECONDS * 1000);
-    const policies = await this.policies.inForce(tx, await tx.policies.currentVersions());
-    const all = [NATIVE, ...reported, ...ABSENT];
-    return all
-      .filter((harness) => all.find(({ name }) => name === harness.name) === harness)
-      .map((harness) => {
-        const allowed = policies.allowsHarness(harness.name);
-        const problem = harness.problem ?? (allowed ? null : harnessBarred(harness.name));
-        return { type: 'harness', ...harness, installed: harness.protocol !== null, allowed, problem };
-      });
-  }
-
-  /** Refuses an agent whose harness could not run a turn. A choice that `before` had made already is not looked at again. */
-  async require(
-    tx: TenantTx,
-    agent: Pick<AgentDefinition, 'model' | 'paddock'>,
-    before?: AgentDefinition,
-  ): Promise<void> {
-    const name = agent.paddock.harness;
-    if (name === before?.paddock.harness && agent.model.id === before.model.id) return;
-    const harness = (await this.list(tx)).find((each) => each.name === name);
-    const model = resolveModel(agent.model.id, await tx.providers.usable(), await tx.account.get());
-    const mismatch =
-      harness && name !== 'native' && model.ok
-        ? harnessMismatch(harness, { id: model.info.id, type: model.format ?? undefined })
-        : null;
-    const problem = harness ? (harness.problem ?? mismatch) : harnessMissing(name);
-    if (problem) throw new ApiError('harness_unavailable', `paddock.harness: ${problem}`);
-  }
+/** Refuses an agent whose harness could not run a turn. A choice that `before` had made already is not looked at again. */
+export async function requireHarness(
+  tx: TenantTx,
+  settings: Settings,
+  agent: Pick<AgentDefinition, 'model' | 'paddock'>,
+  before?: AgentDefinition,
+): Promise<void> {
+  const name = agent.paddock.harness;
+  if (name === before?.paddock.harness && agent.model.id === before.model.id) return;
+  const harness = (await listHarnesses(tx, settings)).find((each) => each.name === name);
+  const model = resolveModel(agent.model.id, await tx.providers.usable(), await tx.account.get());
+  const mismatch =
+    harness && name !== 'native' && model.ok
+      ? harnessMismatch(harness, { id: model.info.id, type: model.format ?? undefined })
+      : null;
+  const problem = harness ? (harness.problem ?? mismatch) : harnessMissing(name);
+  if (problem) throw new ApiError('harness_unavailable', `paddock.harness: ${problem}`);
 }

@@ -1,14 +1,12 @@
 import { Controller } from '@nestjs/common';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
-import { HarnessChoices } from './available.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
+import { listHarnesses } from './available.ts';
 
 @Controller()
-export class HarnessesController {
-  constructor(private readonly choices: HarnessChoices) {}
-
+export class HarnessesController extends Service {
   @Serves('listHarnesses')
-  async list(call: Call<'listHarnesses'>) {
-    return { data: await call.read((tx) => this.choices.list(tx)), next_page: null };
+  async list(request: ApiRequest<'listHarnesses'>) {
+    return { data: await request.read((tx) => listHarnesses(tx, this.settings)), next_page: null };
   }
 }

@@ -1,14 +1,12 @@
-import { Catch, HttpException, Inject, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { messageOf, ApiError, shorten, type ErrorReply } from '#protocol';
-import { LOGGER, SETTINGS, SetupError, type Logger, type Settings } from '#settings';
+import { ApiError, invalidRequest, messageOf, shorten, type ErrorReply } from '#protocol';
+import { SetupError } from '#settings';
 import { isOutage, CommitOutcomeUnknown } from '#store';
 import { idsOf } from './observe.ts';
+import { Service } from './service.ts';
 
-interface Reporting {
-  settings: Settings;
-  logger: Logger;
-}
+type Reporting = Pick<Service, 'settings' | 'logger'>;
 
 function statusOf(error: unknown): number | undefined {
   if (error instanceof HttpException) return error.getStatus();
@@ -16,7 +14,7 @@ function statusOf(error: unknown): number | undefined {
 }
 
 /** Whatever was thrown, as what the client is told. Anything that is not the client's doing is logged. */
-export function refusalFor(error: unknown, { settings, logger }: Reporting, requestId: string): ApiError {
+export function toApiError(error: unknown, { settings, logger }: Reporting, requestId: string): ApiError {
   if (error instanceof ApiError) return error;
   const status = statusOf(error);
   const message = shorten(messageOf(error), 300);
@@ -26,9 +24,8 @@ export function refusalFor(error: unknown, { settings, logger }: Reporting, requ
       'too_large',
       `body: is larger than ${settings.PADDOCK_MAX_BODY_BYTES} bytes (PADDOCK_MAX_BODY_BYTES). Send less at once.`,
     );
-  if (status !== undefined && status < 500)
-    return new ApiError('invalid_request', `The request cannot be read: ${message}`);
-  if (error instanceof SetupError) return new ApiError('invalid_request', error.message);
+  if (status !== undefined && status < 500) return invalidRequest(`The request cannot be read: ${message}`);
+  if (error instanceof SetupError) return invalidRequest(error.message);
   if (isOutage(error)) {
     logger.warn({ err: error, requestId }, 'Postgres is unavailable');
     const unsure =
@@ -39,7 +36,7 @@ export function refusalFor(error: unknown, { settings, logger }: Reporting, requ
   return new ApiError('internal', `Paddock failed. The operator can find the cause in the log, under ${requestId}.`);
 }
 
-/** The header, for a refusal that will pass. */
+/** The header, for a apiError that will pass. */
 export function retryAfter({ code, details }: ApiError): { 'retry-after': string } | undefined {
   if (code !== 'unavailable' && code !== 'rate_limited') return undefined;
   return { 'retry-after': String(Number(details.retry_after_seconds ?? 1)) };
@@ -48,24 +45,19 @@ export function retryAfter({ code, details }: ApiError): { 'retry-after': string
 export function sendError(error: unknown, reply: FastifyReply, { settings, logger }: Reporting): void {
   const { method, headers } = reply.request;
   const { requestId: request_id, ...ids } = idsOf(reply.request);
-  const refusal = refusalFor(error, { settings, logger: logger.child(ids) }, request_id);
+  const apiError = toApiError(error, { settings, logger: logger.child(ids) }, request_id);
   if (reply.raw.headersSent) return void reply.raw.destroy();
   // The official clients retry without an idempotency key, which must not repeat what may have happened.
   const repeatable = !(error instanceof CommitOutcomeUnknown) || method === 'GET' || 'idempotency-key' in headers;
-  const retry = repeatable && retryAfter(refusal);
-  const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
+  const retry = repeatable && retryAfter(apiError);
+  const body: ErrorReply = { type: 'error', error: apiError.toJSON(), request_id };
   reply.header('x-should-retry', String(Boolean(retry))).type('application/json');
   if (retry) reply.headers(retry);
-  void reply.status(refusal.status).send(body);
+  void reply.status(apiError.status).send(body);
 }
 
 @Catch()
-export class ErrorFilter implements ExceptionFilter {
-  constructor(
-    @Inject(SETTINGS) readonly settings: Settings,
-    @Inject(LOGGER) readonly logger: Logger,
-  ) {}
-
+export class ErrorFilter extends Service implements ExceptionFilter {
   catch(error: unknown, host: ArgumentsHost): void {
     sendError(error, host.switchToHttp().getResponse(), this);
   }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { at, ApiError, shorten } from '#protocol';
+import { ApiError, at, invalidRequest, shorten } from '#protocol';
 
 /**
  * Refuses an update unless the fields in its `expected` still have those values. Call it with what was read under the
@@ -11,8 +11,7 @@ export function checkExpected({ expected = {} }: { expected?: Record<string, unk
   const fields = Object.keys(expected).filter((field) => {
     const path = field.split('.');
     if (!Object.hasOwn(current, path[0] ?? '')) {
-      throw new ApiError(
-        'invalid_request',
+      throw invalidRequest(
         `expected: names ${JSON.stringify(shorten(field, 100))}, which is none of ${Object.keys(current).join(', ')}.`,
       );
     }

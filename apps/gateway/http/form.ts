@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { finished, Readable } from 'node:stream';
 import { Busboy, type BusboyInstance } from '@fastify/busboy';
-import { messageOf, ApiError, shorten, storableText } from '#protocol';
+import { ApiError, invalidRequest, messageOf, shorten, storableText } from '#protocol';
 
 const MAX_FIELDS = 10;
 const MAX_FIELD_BYTES = 4096;
@@ -18,18 +18,18 @@ export interface FormFile {
 export interface FormRules {
   /** The field that holds the files. The official clients add `[]` to the name of a list. */
   field: string;
-  files: { max: number; refusal: ApiError };
+  files: { max: number; error: ApiError };
   /** Of all files together. */
-  bytes: { max: number; refusal: ApiError };
+  bytes: { max: number; error: ApiError };
 }
 
 const malformed = (cause: unknown): ApiError =>
-  new ApiError('invalid_request', `body: is not a whole multipart/form-data form (${shorten(messageOf(cause), 100)}).`);
+  invalidRequest(`body: is not a whole multipart/form-data form (${shorten(messageOf(cause), 100)}).`);
 
 function parserFor(request: IncomingMessage, { field, files }: FormRules): BusboyInstance {
   const type = request.headers['content-type'] ?? '';
   if (!/^multipart\/form-data/i.test(type))
-    throw new ApiError('invalid_request', `body: must be multipart/form-data, as from curl -F ${field}=@PATH.`);
+    throw invalidRequest(`body: must be multipart/form-data, as from curl -F ${field}=@PATH.`);
   try {
     return Busboy({
       headers: { 'content-type': type },
@@ -54,16 +54,16 @@ export async function readForm(
   const { field, files, bytes } = rules;
   const parser = parserFor(request, rules);
   if (Number(request.headers['content-length']) > bytes.max + (files.max + MAX_FIELDS) * PART_OVERHEAD_BYTES)
-    throw bytes.refusal;
+    throw bytes.error;
 
   const fields = new Map<string, string>();
   const arrived = new Readable({ objectMode: true, read: () => undefined });
   const streams = [arrived];
-  const fail = (refusal: ApiError): void => streams.forEach((stream) => stream.destroy(refusal));
+  const fail = (error: ApiError): void => streams.forEach((stream) => stream.destroy(error));
   let total = 0;
   async function* counted(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const chunk of stream) {
-      if ((total += chunk.length) > bytes.max) throw bytes.refusal;
+      if ((total += chunk.length) > bytes.max) throw bytes.error;
       yield chunk;
     }
   }
@@ -75,12 +75,12 @@ export async function readForm(
   });
   parser.on('field', (name: string | undefined, value, _nameCut, valueCut) => {
     const shown = shorten(storableText(name ?? ''), 100);
-    if (valueCut) fail(new ApiError('invalid_request', `${shown}: is too long. Files go in the field "${field}".`));
-    if (fields.has(shown)) fail(new ApiError('invalid_request', `${shown}: is given twice.`));
+    if (valueCut) fail(invalidRequest(`${shown}: is too long. Files go in the field "${field}".`));
+    if (fields.has(shown)) fail(invalidRequest(`${shown}: is given twice.`));
     fields.set(shown, storableText(value));
   });
-  parser.on('filesLimit', () => fail(files.refusal));
-  parser.on('fieldsLimit', () => fail(new ApiError('invalid_request', `body: has more than ${MAX_FIELDS} fields.`)));
+  parser.on('filesLimit', () => fail(files.error));
+  parser.on('fieldsLimit', () => fail(invalidRequest(`body: has more than ${MAX_FIELDS} fields.`)));
   parser.on('partsLimit', () => fail(malformed('it has parts that are neither files nor fields')));
   parser.on('error', (error) => fail(malformed(error)));
   parser.on('finish', () => arrived.push(null));

@@ -4,7 +4,7 @@ import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
 import { errorCodes, type FastifyInstance, type FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { messageOf, ApiError, shorten, storable, TENANT_PARAMETER, validate, type Route } from '#protocol';
+import { invalidRequest, messageOf, shorten, storable, TENANT_PARAMETER, validate, type Route } from '#protocol';
 import { JsonReader } from './json.ts';
 
 const NoBody = z.strictObject({}).nullable();
@@ -18,7 +18,7 @@ function receive(request: FastifyRequest, take: (chunk: Buffer) => void): Promis
     let total = 0;
     raw.on('data', (chunk: Buffer) => ((total += chunk.length) > routeOptions.bodyLimit ? tooLarge() : take(chunk)));
     finished(raw, (error) =>
-      error ? reject(new ApiError('invalid_request', `body: did not arrive whole (${messageOf(error)}).`)) : resolve(),
+      error ? reject(invalidRequest(`body: did not arrive whole (${messageOf(error)}).`)) : resolve(),
     );
   });
 }
@@ -43,7 +43,7 @@ export function readBodies(fastify: FastifyInstance, maxDepth: number): void {
   });
   fastify.addContentTypeParser('multipart/form-data', (request, _unread, done) => {
     const { route } = request.routeOptions.config;
-    done(route && !route.form ? new ApiError('invalid_request', 'body: is a form, and this route takes JSON.') : null);
+    done(route && !route.form ? invalidRequest('body: is a form, and this route takes JSON.') : null);
   });
 }
 
@@ -52,7 +52,7 @@ export function bodyOf(route: Route, { body, headers }: FastifyRequest): unknown
   if (route.document) return body ?? new Uint8Array();
   // Fastify does not read the body of a GET.
   if (route.method === 'GET' && (Number(headers['content-length']) > 0 || headers['transfer-encoding']))
-    throw new ApiError('invalid_request', 'body: a GET takes none. Put parameters in the query.');
+    throw invalidRequest('body: a GET takes none. Put parameters in the query.');
   const value = validate(route.body ?? NoBody, body === undefined ? {} : body, 'body');
   return route.body && value;
 }
@@ -68,10 +68,7 @@ export function parametersOf({ url = '' }: IncomingMessage, known: string[], ten
       if (value !== '') parameters.set(name, [...(parameters.get(name) ?? []), value]);
     } else if (!(name === 'beta' && value === 'true') && !(name === TENANT_PARAMETER && value === tenantId)) {
       const others = known.length > 0 ? `the parameters are ${known.join(', ')}` : 'it takes none';
-      throw new ApiError(
-        'invalid_request',
-        `query: has no parameter ${JSON.stringify(shorten(name, 100))}; ${others}.`,
-      );
+      throw invalidRequest(`query: has no parameter ${JSON.stringify(shorten(name, 100))}; ${others}.`);
     }
   }
   return parameters;

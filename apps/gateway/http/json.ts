@@ -1,4 +1,4 @@
-import { messageOf, ApiError, storable } from '#protocol';
+import { ApiError, invalidRequest, messageOf, storable } from '#protocol';
 
 /** A value costs far more to parse and validate than its few bytes suggest, so a limit on bytes is not enough. */
 export const MAX_JSON_VALUES = 50_000;
@@ -16,28 +16,28 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** Reads JSON from a client. It is measured as it arrives, and nothing past a limit is kept, joined or parsed. */
 export class JsonReader {
   private chunks: Buffer[] = [];
-  private refusal: ApiError | undefined;
+  private error: ApiError | undefined;
   private values = 0;
   /** How many fields each open list or object has had. */
   private readonly open: number[] = [];
   private inString = false;
   private escaped = false;
 
-  /** @param subject Names the input in a refusal. */
+  /** @param subject Names the input in a error. */
   constructor(
     private readonly maxDepth: number,
     private readonly subject: string,
   ) {}
 
   write(chunk: Buffer): void {
-    this.refusal ??= this.measure(chunk);
-    if (this.refusal) this.chunks = [];
+    this.error ??= this.measure(chunk);
+    if (this.error) this.chunks = [];
     else if (chunk.length > 0) this.chunks.push(chunk);
   }
 
   /** The value, with text that Postgres can store. Undefined if there was no input. */
   end(): unknown {
-    if (this.refusal) throw this.refusal;
+    if (this.error) throw this.error;
     const [first, ...rest] = this.chunks;
     if (!first) return undefined;
     const value = this.parse(rest.length > 0 ? Buffer.concat(this.chunks.splice(0)) : first);
@@ -94,7 +94,7 @@ export class JsonReader {
   }
 
   private invalid(problem: string): ApiError {
-    return new ApiError('invalid_request', `${this.subject}: ${problem}`);
+    return invalidRequest(`${this.subject}: ${problem}`);
   }
 }
 

@@ -4,15 +4,34 @@ import {
   Delete,
   Get,
   HttpCode,
+  Injectable,
   Post,
   Put,
+  type CanActivate,
+  type ExecutionContext,
   type StreamableFile,
 } from '@nestjs/common';
 import { RouteConfig } from '@nestjs/platform-fastify';
-import type { FastifyRequest } from 'fastify';
-import { api, type Api, type ReplyOf, type Route } from '#protocol';
-import type { Caller } from '#store';
-import type { Call } from './call.ts';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import {
+  api,
+  ApiError,
+  found,
+  invalidRequest,
+  storable,
+  type Actor,
+  type Api,
+  type AuditDraft,
+  type BodyOf,
+  type ParamsOf,
+  type QueryOf,
+  type ReplyOf,
+  type Route,
+} from '#protocol';
+import type { Caller, Store, TenantTx, Transact } from '#store';
+import { commitOnce } from './idempotency.ts';
+import { bodyOf, queryOf } from './input.ts';
+import { Service } from './service.ts';
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -20,17 +39,134 @@ declare module 'fastify' {
   }
   interface FastifyRequest {
     caller?: Caller;
-    call?: unknown;
+    validated?: unknown;
+  }
+}
+
+const MAX_KEY_LENGTH = 255;
+
+type Action = AuditDraft['action'];
+
+/**
+ * An admin's change takes turns with removals, and checks its author again. Otherwise a key or a webhook could be made
+ * just after the removal of its maker had looked for such things.
+ */
+async function requireStillAdmin(tx: TenantTx, { actor }: Caller): Promise<void> {
+  tx.members.lock();
+  const role = await tx.members.roleOf(actor);
+  if (role !== 'admin') throw new ApiError('forbidden', 'Your access as an admin has just ended.');
+}
+
+/** One request to a route, admitted and validated. */
+export class ApiRequest<Name extends keyof Api> {
+  readonly params: ParamsOf<Api[Name]>;
+  readonly query: QueryOf<Api[Name]>;
+  readonly body: BodyOf<Api[Name]>;
+
+  constructor(
+    private readonly route: Route,
+    readonly http: FastifyRequest,
+    readonly reply: FastifyReply,
+    private readonly store: Store,
+  ) {
+    // The route's own schemas made these, which the type checker cannot follow through `Name`.
+    this.params = storable({ ...(http.params as object) }) as this['params'];
+    this.query = queryOf(route, http) as this['query'];
+    this.body = bodyOf(route, http) as this['body'];
+  }
+
+  get caller(): Caller {
+    if (!this.http.caller) throw new Error(`${this.route.path} is public, so it has no caller`);
+    return this.http.caller;
+  }
+
+  get actor(): Actor {
+    return this.caller.actor;
+  }
+
+  /** Aborted when the client has gone or has its whole reply. */
+  get signal(): AbortSignal {
+    const { raw } = this.reply;
+    if (raw.destroyed) return AbortSignal.abort();
+    const closed = new AbortController();
+    raw.once('close', () => closed.abort());
+    return closed.signal;
+  }
+
+  header(name: string): string | undefined {
+    const value = this.http.headers[name];
+    return Array.isArray(value) ? value[0] : value;
+  }
+
+  readonly read: Transact = (work) =>
+    this.store.tenant(this.caller.tenantId, (tx) => {
+      // Lists and exports are what take a query.
+      if (this.route.query) tx.readByIndex();
+      return work(tx);
+    });
+
+  /** Reads the resource that the path's `id` names, or answers 404. */
+  async find<T>(
+    this: { params: { id: string }; read: Transact },
+    kind: string,
+    get: (tx: TenantTx, id: string) => Promise<T | null | undefined>,
+  ): Promise<T> {
+    const { id } = this.params;
+    return found(await this.read((tx) => get(tx, id)), kind, id);
+  }
+
+  /**
+   * The request's change, in one transaction. A repeat under the same Idempotency-Key gets the first result instead.
+   * @param body For a form, what tells it from another.
+   */
+  commit<T>(work: (tx: TenantTx) => Promise<T>, body: unknown = this.body): Promise<T> {
+    const key = this.route.method === 'POST' ? this.header('idempotency-key') : undefined;
+    if (key && key.length > MAX_KEY_LENGTH) {
+      throw invalidRequest(`Idempotency-Key: is longer than ${MAX_KEY_LENGTH} characters. A UUID will do.`);
+    }
+    const { caller, route } = this;
+    return commitOnce(this.store, caller, { key, request: () => [route.path, this.params, body] }, async (tx) => {
+      if (String(route.access).startsWith('admin') && caller.actor.type !== 'operator')
+        await requireStillAdmin(tx, caller);
+      return work(tx);
+    });
+  }
+
+  audit(tx: TenantTx, action: Action, targetId: string, details?: Record<string, unknown>, sessionId?: string): void {
+    tx.audit.record({ action, actor: this.actor, targetId, details, sessionId });
+  }
+
+  /** Audits a change with the whole resource as its details, and returns the resource. */
+  audited<Resource extends { id: string }>(tx: TenantTx, action: Action, resource: Resource): Resource {
+    this.audit(tx, action, resource.id, resource);
+    return resource;
+  }
+}
+
+/** What a helper needs of a request, whatever its route. */
+export type TenantRequest = Pick<ApiRequest<keyof Api>, 'caller' | 'read' | 'audit'>;
+
+@Injectable()
+export class ValidationGuard extends Service implements CanActivate {
+  canActivate(context: ExecutionContext): boolean {
+    if (context.getType() !== 'http') return true;
+    const http = context.switchToHttp();
+    const request = http.getRequest<FastifyRequest>();
+    const { route } = request.routeOptions.config;
+    if (route) request.validated = new ApiRequest(route, request, http.getResponse(), this.store);
+    return true;
   }
 }
 
 const METHODS = { GET: Get, POST: Post, PUT: Put, DELETE: Delete };
 
-const TheCall = createParamDecorator((_data, context) => context.switchToHttp().getRequest<FastifyRequest>().call);
+const ValidatedRequest = createParamDecorator(
+  (_data, context) => context.switchToHttp().getRequest<FastifyRequest>().validated,
+);
 
-type Handler<Name extends keyof Api> = (call: Call<Name>) => Promise<ReplyOf<Api[Name]> | StreamableFile>;
+type Handler<Name extends keyof Api> = (request: ApiRequest<Name>) => Promise<ReplyOf<Api[Name]> | StreamableFile>;
 
-/** Makes a method serve a route of the table. It gets the validated call, and must return the reply that the table declares. */
+/** Makes a method serve a route of the table. It gets the validated request, and must return the reply that the table declares. */
 export function Serves<Name extends keyof Api>(name: Name) {
   const route: Route = api[name];
   return <Method extends Handler<Name>>(
@@ -38,7 +174,7 @@ export function Serves<Name extends keyof Api>(name: Name) {
     key: string,
     descriptor: TypedPropertyDescriptor<Method>,
   ): void => {
-    TheCall()(target, key, 0);
+    ValidatedRequest()(target, key, 0);
     applyDecorators(METHODS[route.method](route.path), HttpCode(200), RouteConfig({ route }))(target, key, descriptor);
   };
 }

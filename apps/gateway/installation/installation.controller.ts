@@ -1,20 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Controller, Inject } from '@nestjs/common';
-import { SETTINGS, type Settings } from '#settings';
-import { DEFAULT_POOL, Store } from '#store';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
+import { Controller } from '@nestjs/common';
+import { DEFAULT_POOL } from '#store';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 
 /** A Postgres that is cut off, and not down, never answers. */
-const PATIENCE_MS = 2000;
+const READINESS_TIMEOUT_MS = 2000;
+const RESEAL_MS = 10_000;
 
 @Controller()
-export class HealthController {
-  constructor(
-    private readonly store: Store,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
-
+export class InstallationController extends Service {
   @Serves('health')
   health() {
     return Promise.resolve({ ok: true });
@@ -22,16 +17,36 @@ export class HealthController {
 
   /** A gateway with no worker is still ready: what it accepts waits in Postgres. */
   @Serves('readiness')
-  async readiness(call: Call<'readiness'>) {
+  async readiness(request: ApiRequest<'readiness'>) {
     const [workers, queue] = await Promise.all([
       Promise.race([
         this.store.workers.countLive(this.settings.PADDOCK_LEASE_SECONDS * 1000).catch(() => null),
-        sleep(PATIENCE_MS, null, { ref: false }),
+        sleep(READINESS_TIMEOUT_MS, null, { ref: false }),
       ]),
       this.store.queues.reachable(DEFAULT_POOL),
     ]);
     const database = workers !== null;
-    if (!database || !queue) call.reply.status(503);
+    if (!database || !queue) request.reply.status(503);
     return { ok: database && queue, database, queue, workers: workers ?? 0 };
+  }
+
+  @Serves('listWorkers')
+  workers(request: ApiRequest<'listWorkers'>) {
+    return this.store.workers.list(request.query, this.settings.PADDOCK_LEASE_SECONDS * 1000);
+  }
+
+  @Serves('getSecretKey')
+  async secretKey() {
+    return { ...(await this.store.sealedSecrets.status()), keys_file: !this.settings.PADDOCK_SECRET_KEY };
+  }
+
+  @Serves('resealSecrets')
+  async reseal(request: ApiRequest<'resealSecrets'>) {
+    const resealed = await this.store.sealedSecrets.reseal(AbortSignal.timeout(RESEAL_MS));
+    const status = await this.secretKey();
+    return request.commit((tx) => {
+      if (resealed > 0) request.audit(tx, 'secret_key.resealed', status.key_id, { resealed, ...status.secrets });
+      return Promise.resolve({ ...status, resealed });
+    });
   }
 }

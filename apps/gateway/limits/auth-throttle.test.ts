@@ -1,11 +1,11 @@
 import { setImmediate as settled } from 'node:timers/promises';
 import { ApiError } from '#protocol';
-import { Strangers } from './auth-throttle.ts';
+import { AuthThrottle } from './auth-throttle.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_none, index) => make(index));
 
 function gateway() {
-  const strangers = new Strangers();
+  const throttle = new AuthThrottle();
   const looking = new Set();
   let stall;
   const call = (address, key) => {
@@ -16,8 +16,8 @@ function gateway() {
       if (!key || key.startsWith('wrong')) throw new ApiError('unauthenticated', 'Unknown.');
       return key.split(' ')[0];
     };
-    return strangers
-      .screen(address, key, admit, (tenant) => tenant)
+    return throttle
+      .run(address, key, admit, (tenant) => tenant)
       .then(
         () => 200,
         ({ status }) => status,

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
-import { quotaInForce, ApiError } from '#protocol';
+import { ApiError, quotaInForce } from '#protocol';
 import { CONNECTION_LIFE_MS, Store, type Caller } from '#store';
 
 const RETRY_SECONDS = 5;
@@ -18,7 +18,7 @@ export class ConnectionLimit implements OnApplicationShutdown {
   /** The tenant of each counted connection, by its key. */
   private readonly counted = new Map<string, string>();
   /** How many connections each tenant has to this gateway. */
-  private readonly here = new Map<string, number>();
+  private readonly localCounts = new Map<string, number>();
   private readonly renewals = setInterval(() => this.renew(), CONNECTION_LIFE_MS / 3).unref();
 
   constructor(private readonly store: Store) {}
@@ -29,8 +29,8 @@ export class ConnectionLimit implements OnApplicationShutdown {
     const whenClosed = (release: () => unknown): unknown =>
       connection.destroyed ? release() : connection.once('close', () => void release());
     this.requireDefaultRoom(caller);
-    this.countHere(tenantId, 1);
-    whenClosed(() => this.countHere(tenantId, -1));
+    this.countLocally(tenantId, 1);
+    whenClosed(() => this.countLocally(tenantId, -1));
     if (quotas.max_connections === undefined) return;
     const key = await this.store.connections.open(tenantId, quotas.max_connections);
     if (!key) throw tooMany(quotas.max_connections);
@@ -47,13 +47,13 @@ export class ConnectionLimit implements OnApplicationShutdown {
 
   private requireDefaultRoom({ tenantId, quotas }: Caller): void {
     const limit = quotas.max_connections === undefined ? quotaInForce(quotas, 'max_connections') : null;
-    if (limit !== null && (this.here.get(tenantId) ?? 0) >= limit) throw tooMany(limit);
+    if (limit !== null && (this.localCounts.get(tenantId) ?? 0) >= limit) throw tooMany(limit);
   }
 
-  private countHere(tenantId: string, change: 1 | -1): void {
-    const count = (this.here.get(tenantId) ?? 0) + change;
-    if (count === 0) this.here.delete(tenantId);
-    else this.here.set(tenantId, count);
+  private countLocally(tenantId: string, change: 1 | -1): void {
+    const count = (this.localCounts.get(tenantId) ?? 0) + change;
+    if (count === 0) this.localCounts.delete(tenantId);
+    else this.localCounts.set(tenantId, count);
   }
 
   /** If this fails, the connection stops counting for want of renewal. */

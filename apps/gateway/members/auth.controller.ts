@@ -1,77 +1,74 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Inject } from '@nestjs/common';
 import type { SignedIn } from '#protocol';
-import { OPERATOR_TENANT, Store, type Login } from '#store';
+import { OPERATOR_TENANT, type Login } from '#store';
 import { Authenticator } from '../auth/authenticator.ts';
-import { Browsers, csrfTokenOf } from '../auth/cookies.ts';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
+import { Cookies, csrfTokenOf } from '../auth/cookies.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 import { SignIns } from './sign-ins.ts';
 
-const MARK_SECONDS = 365 * 86_400;
+const BROWSER_COOKIE_SECONDS = 365 * 86_400;
 
-type Exchange = Pick<Call<'signIn'>, 'request' | 'reply'>;
+type HttpExchange = Pick<ApiRequest<'signIn'>, 'http' | 'reply'>;
 
-function loginOf({ request }: Exchange): Login {
-  if (!request.login) throw new Error(`${request.url} does not ask for a person, so it has no login`);
-  return request.login;
+function loginOf({ http }: HttpExchange): Login {
+  if (!http.login) throw new Error(`${http.url} does not ask for a person, so it has no login`);
+  return http.login;
 }
 
 @Controller()
-export class AuthController {
-  constructor(
-    private readonly store: Store,
-    private readonly authenticator: Authenticator,
-    private readonly browsers: Browsers,
-    private readonly signIns: SignIns,
-  ) {}
+export class AuthController extends Service {
+  @Inject(Authenticator) private readonly authenticator!: Authenticator;
+  @Inject(Cookies) private readonly cookies!: Cookies;
+  @Inject(SignIns) private readonly signIns!: SignIns;
 
   @Serves('inspectInvitation')
-  inspect(call: Call<'inspectInvitation'>) {
-    return this.store.people.invitation(call.body.token);
+  inspect(request: ApiRequest<'inspectInvitation'>) {
+    return this.store.people.invitation(request.body.token);
   }
 
   @Serves('acceptInvitation')
-  async accept(call: Call<'acceptInvitation'>) {
-    const { raw, ip } = call.request;
-    this.browsers.requireOwnOrigin(raw);
+  async accept(request: ApiRequest<'acceptInvitation'>) {
+    const { raw, ip } = request.http;
+    this.cookies.checkOrigin(raw);
     const current = await this.authenticator.loginOf(raw);
-    if (current && call.body.password === undefined) this.browsers.requireOwnPage(raw, current.token);
-    const login = await this.signIns.accept(call.body, ip, current);
-    return login.id === current?.id ? this.present(login) : this.welcome(call, login);
+    if (current && request.body.password === undefined) this.cookies.checkCsrf(raw, current.token);
+    const login = await this.signIns.accept(request.body, ip, current);
+    return login.id === current?.id ? this.present(login) : this.setLogin(request, login);
   }
 
   @Serves('signIn')
-  async signIn(call: Call<'signIn'>) {
-    const { raw, ip } = call.request;
-    this.browsers.requireOwnOrigin(raw);
-    return this.welcome(call, await this.signIns.signIn(call.body, ip, this.browsers.cookie(raw, 'browser')));
+  async signIn(request: ApiRequest<'signIn'>) {
+    const { raw, ip } = request.http;
+    this.cookies.checkOrigin(raw);
+    return this.setLogin(request, await this.signIns.signIn(request.body, ip, this.cookies.get(raw, 'browser')));
   }
 
   @Serves('whoAmI')
-  whoAmI(call: Call<'whoAmI'>) {
-    return this.present(loginOf(call));
+  whoAmI(request: ApiRequest<'whoAmI'>) {
+    return this.present(loginOf(request));
   }
 
   @Serves('changePassword')
-  async changePassword(call: Call<'changePassword'>) {
-    return this.welcome(call, await this.signIns.changePassword(loginOf(call), call.body, call.request.ip));
+  async changePassword(request: ApiRequest<'changePassword'>) {
+    return this.setLogin(request, await this.signIns.changePassword(loginOf(request), request.body, request.http.ip));
   }
 
   @Serves('signOut')
-  async signOut(call: Call<'signOut'>) {
-    await this.store.people.signOut(loginOf(call));
-    call.reply.header('set-cookie', this.browsers.setCookie('login', '', 0));
+  async signOut(request: ApiRequest<'signOut'>) {
+    await this.store.people.signOut(loginOf(request));
+    request.reply.header('set-cookie', this.cookies.setCookie('login', '', 0));
     return { type: 'signed_out' as const };
   }
 
   /** The login whose cookie is overwritten ends, since nobody could sign out of it any more. */
-  private async welcome({ request, reply }: Exchange, login: Login): Promise<SignedIn> {
+  private async setLogin({ http, reply }: HttpExchange, login: Login): Promise<SignedIn> {
     const { people } = this.store;
-    const replaced = await this.authenticator.loginOf(request.raw);
+    const replaced = await this.authenticator.loginOf(http.raw);
     if (replaced) await people.signOut(replaced);
     reply.header('set-cookie', [
-      this.browsers.setLogin(login),
-      this.browsers.setCookie('browser', people.browserTokenFor(login), MARK_SECONDS),
+      this.cookies.setLogin(login),
+      this.cookies.setCookie('browser', people.browserTokenFor(login), BROWSER_COOKIE_SECONDS),
     ]);
     return this.present(login);
   }

@@ -1,13 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { ApiError, type Actor, type Member, type NewInvitation, type Role } from '#protocol';
 import type { IssuedInvitation, TenantTx } from '#store';
-import { PublicUrl } from '../http/public-url.ts';
+import { Service } from '../http/service.ts';
 
 /** Issues invitations as links. It looks at the one tenant only, so no reply can tell whether an email is known elsewhere. */
 @Injectable()
-export class InviteLinks {
-  constructor(private readonly publicUrl: PublicUrl) {}
-
+export class InviteLinks extends Service {
   async invite(tx: TenantTx, email: string | null, role: Role, seconds: number, by: Actor): Promise<NewInvitation> {
     tx.members.lock();
     const member = email && (await tx.members.withEmail(email));

@@ -1,11 +1,11 @@
-import { Controller } from '@nestjs/common';
+import { Controller, Inject } from '@nestjs/common';
 import { found, hasRole, notFound, type Member } from '#protocol';
-import { Store, type TenantTx } from '#store';
-import type { Call } from '../http/call.ts';
+import type { TenantTx } from '#store';
 import { checkExpected } from '../http/expected.ts';
-import { Serves } from '../http/route.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 import { InviteLinks } from './invite-links.ts';
-import { stepDown } from './offboarding.ts';
+import { offboard } from './offboarding.ts';
 
 async function lockMember(tx: TenantTx, id: string): Promise<Member> {
   tx.members.lock();
@@ -20,72 +20,68 @@ async function memberOrFormer(tx: TenantTx, id: string): Promise<Member | null> 
 }
 
 @Controller()
-export class MembersController {
-  constructor(
-    private readonly store: Store,
-    private readonly links: InviteLinks,
-  ) {}
+export class MembersController extends Service {
+  @Inject(InviteLinks) private readonly links!: InviteLinks;
 
   @Serves('inviteMember')
-  invite(call: Call<'inviteMember'>) {
-    const { email, role, expires_in_seconds: seconds } = call.body;
-    return call.commit((tx) => this.links.invite(tx, email, role, seconds, call.caller.actor));
+  invite(request: ApiRequest<'inviteMember'>) {
+    const { email, role, expires_in_seconds: seconds } = request.body;
+    return request.commit((tx) => this.links.invite(tx, email, role, seconds, request.actor));
   }
 
   @Serves('listMembers')
-  list(call: Call<'listMembers'>) {
-    return call.read((tx) => tx.members.list(call.query));
+  list(request: ApiRequest<'listMembers'>) {
+    return request.read((tx) => tx.members.list(request.query));
   }
 
   @Serves('getMember')
-  async get(call: Call<'getMember'>) {
-    const { id } = call.params;
-    return found(await call.read((tx) => tx.members.get(id)), 'member', id);
+  get(request: ApiRequest<'getMember'>) {
+    return request.find('member', (tx, id) => tx.members.get(id));
   }
 
   @Serves('updateMember')
-  async update(call: Call<'updateMember'>) {
-    const { id } = call.params;
-    const { role, keep = [] } = call.body;
-    const bySingleSignOn = await this.store.identities.membersOfRealm(call.caller.tenantId);
-    return call.commit(async (tx) => {
+  async update(request: ApiRequest<'updateMember'>) {
+    const { id } = request.params;
+    const { role, keep = [] } = request.body;
+    const bySingleSignOn = await this.store.identities.membersOfRealm(request.caller.tenantId);
+    return request.commit(async (tx) => {
       const member = await lockMember(tx, id);
-      checkExpected(call.body, member);
+      checkExpected(request.body, member);
       if (role !== member.role) {
         await tx.members.update(id, { role });
-        call.audit(tx, 'member.updated', id, { email: member.email, role, previous_role: member.role });
+        request.audit(tx, 'member.updated', id, { email: member.email, role, previous_role: member.role });
       }
-      const outcome = hasRole(role, member.role)
+      const dependents = hasRole(role, member.role)
         ? { stopped: [], kept: [] }
-        : await stepDown(tx, call.caller, { memberId: id, before: member.role, after: role, keep, bySingleSignOn });
-      return { ...member, role, ...outcome, ...(await tx.members.keysMadeBy(id)) };
+        : await offboard(tx, request.caller, { memberId: id, before: member.role, after: role, keep, bySingleSignOn });
+      return { ...member, role, ...dependents, ...(await tx.members.keysMadeBy(id)) };
     });
   }
 
   @Serves('removeMember')
-  async remove(call: Call<'removeMember'>) {
-    const { id } = call.params;
-    const { keep = [] } = call.query;
-    const bySingleSignOn = await this.store.identities.membersOfRealm(call.caller.tenantId);
-    return call.commit(async (tx) => {
+  async remove(request: ApiRequest<'removeMember'>) {
+    const { id } = request.params;
+    const { keep = [] } = request.query;
+    const bySingleSignOn = await this.store.identities.membersOfRealm(request.caller.tenantId);
+    return request.commit(async (tx) => {
       tx.members.lock();
       const member = await memberOrFormer(tx, id);
       if (member) await tx.members.remove(id);
       const change = { memberId: id, before: member?.role ?? null, after: null, keep, bySingleSignOn };
-      const outcome = await stepDown(tx, call.caller, change);
+      const dependents = await offboard(tx, request.caller, change);
       if (member) {
         const { email, name, role } = member;
-        call.audit(tx, 'member.removed', id, { email, name, role, kept: outcome.kept });
+        request.audit(tx, 'member.removed', id, { email, name, role, kept: dependents.kept });
       }
-      return { id, type: 'member_deleted' as const, ...outcome, ...(await tx.members.keysMadeBy(id)) };
+      return { id, type: 'member_deleted' as const, ...dependents, ...(await tx.members.keysMadeBy(id)) };
     });
   }
 
   @Serves('listMemberDependents')
-  dependents(call: Call<'listMemberDependents'>) {
-    const { id } = call.params;
-    const { role = null } = call.query;
-    return call.read(async (tx) => {
+  dependents(request: ApiRequest<'listMemberDependents'>) {
+    const { id } = request.params;
+    const { role = null } = request.query;
+    return request.read(async (tx) => {
       const member = await memberOrFormer(tx, id);
       if (member && role && hasRole(role, member.role)) return { stops: [], review: [] };
       return { stops: await tx.dependents.of(id, role), review: await tx.dependents.toReview(id) };
@@ -93,39 +89,39 @@ export class MembersController {
   }
 
   @Serves('listFormerMembers')
-  async former(call: Call<'listFormerMembers'>) {
-    return { data: await call.read((tx) => tx.dependents.formerMembers()), next_page: null };
+  async former(request: ApiRequest<'listFormerMembers'>) {
+    return { data: await request.read((tx) => tx.dependents.formerMembers()), next_page: null };
   }
 
   @Serves('resetMemberPassword')
-  resetPassword(call: Call<'resetMemberPassword'>) {
-    const { params, body, caller } = call;
-    return call.commit(async (tx) =>
+  resetPassword(request: ApiRequest<'resetMemberPassword'>) {
+    const { params, body, caller } = request;
+    return request.commit(async (tx) =>
       this.links.resetPassword(tx, await lockMember(tx, params.id), body.expires_in_seconds, caller.actor),
     );
   }
 
   @Serves('listInvitations')
-  listInvitations(call: Call<'listInvitations'>) {
-    return call.read((tx) => tx.invitations.list(call.query));
+  listInvitations(request: ApiRequest<'listInvitations'>) {
+    return request.read((tx) => tx.invitations.list(request.query));
   }
 
   @Serves('reissueInvitation')
-  reissue(call: Call<'reissueInvitation'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  reissue(request: ApiRequest<'reissueInvitation'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       tx.members.lock();
-      const invitation = await tx.invitations.reissue(id, call.body.expires_in_seconds, call.caller.actor);
+      const invitation = await tx.invitations.reissue(id, request.body.expires_in_seconds, request.actor);
       return this.links.link(found(invitation, 'invitation', id));
     });
   }
 
   @Serves('withdrawInvitation')
-  withdraw(call: Call<'withdrawInvitation'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  withdraw(request: ApiRequest<'withdrawInvitation'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       tx.members.lock();
-      const [invitation] = await tx.invitations.withdraw({ id }, call.caller.actor);
+      const [invitation] = await tx.invitations.withdraw({ id }, request.actor);
       return { id: found(invitation, 'invitation', id).id, type: 'invitation_deleted' as const };
     });
   }

@@ -1,4 +1,4 @@
-import { ApiError, type Dependent, type Role } from '#protocol';
+import { ApiError, invalidRequest, type Dependent, type Role } from '#protocol';
 import type { Caller, TenantTx } from '#store';
 import { keepAnAdmin } from './last-admin.ts';
 
@@ -14,7 +14,7 @@ interface Change {
 }
 
 /** Stops what a member made with a role that they have lost. It must follow that change, under the members' lock. */
-export async function stepDown(
+export async function offboard(
   tx: TenantTx,
   caller: Caller,
   change: Change,
@@ -23,8 +23,7 @@ export async function stepDown(
   const all = await tx.dependents.of(memberId, after);
   const unknown = keep.find((id) => !all.some((dependent) => dependent.id === id));
   if (unknown) {
-    throw new ApiError(
-      'invalid_request',
+    throw invalidRequest(
       `keep: ${unknown} is not among the things that would stop, so nothing was changed. Look at their list again.`,
     );
   }

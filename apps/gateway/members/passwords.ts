@@ -5,7 +5,7 @@ import { FairShare } from '#shares';
 
 const COST = { N: 2 ** 15, r: 8, p: 3 };
 const MAX_MEMORY_BYTES = 64 * 1024 * 1024;
-const PATIENCE_MS = 10_000;
+const QUEUE_TIMEOUT_MS = 10_000;
 
 const derive = promisify<string, string, number, object, Buffer>(scrypt);
 
@@ -15,7 +15,7 @@ const busy = (): ApiError =>
   });
 
 // Node's thread pool has four, and also reads files.
-const threads = new FairShare(3, { ms: PATIENCE_MS, error: busy });
+const threads = new FairShare(3, { ms: QUEUE_TIMEOUT_MS, error: busy });
 
 /**
  * Slow by design, so it must not be called within a transaction.

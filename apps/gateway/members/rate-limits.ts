@@ -11,23 +11,23 @@ function networkOf(address: string): string {
 }
 
 /** The email's own allowance fills faster than one address can drain it, so one stranger locks out only their address. */
-export const guessing = (email: string, address: string): RateLimit[] => [
+export const guessLimits = (email: string, address: string): RateLimit[] => [
   { key: `guess ${email} ${networkOf(address)}`, ...FEW },
   { key: `guess ${email}`, burst: 30, everySeconds: 20 },
 ];
 
 /** Spent on right passwords too, since each costs a hash. */
-export const signingInFrom = (address: string): RateLimit => ({
+export const addressLimit = (address: string): RateLimit => ({
   key: `address ${networkOf(address)}`,
   burst: 100,
   everySeconds: 1,
 });
 
 /** For the browsers in which this person has signed in before, which no stranger can spend. */
-export const returning = (personId: string): RateLimit => ({ key: `return ${personId}`, ...FEW });
+export const knownBrowserLimit = (personId: string): RateLimit => ({ key: `return ${personId}`, ...FEW });
 
 /** Each choice costs a hash. It is counted by tenant, so that one tenant's admin cannot keep a person from joining another. */
-export const choosing = (way: 'accept' | 'change', email: string, tenantId: string): RateLimit => ({
+export const newPasswordLimit = (way: 'accept' | 'change', email: string, tenantId: string): RateLimit => ({
   key: `${way} ${email} ${tenantId}`,
   burst: 10,
   everySeconds: 300,

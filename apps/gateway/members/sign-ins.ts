@@ -1,29 +1,23 @@
-import { Inject, Injectable } from '@nestjs/common';
-import { ApiError, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
-import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, type RateLimit, type Login, type LoginOptions } from '#store';
-import { choosing, guessing, returning, signingInFrom } from './rate-limits.ts';
+import { Injectable } from '@nestjs/common';
+import { ApiError, invalidRequest, type AcceptInvitation, type ChangePassword, type SignIn } from '#protocol';
+import type { RateLimit, Login, LoginOptions } from '#store';
+import { Service } from '../http/service.ts';
 import { hashPassword } from './passwords.ts';
+import { addressLimit, guessLimits, knownBrowserLimit, newPasswordLimit } from './rate-limits.ts';
 
 /** Everything that takes a password. Each attempt is counted before it is hashed, so a flood gets no more tries. */
 @Injectable()
-export class SignIns {
-  constructor(
-    private readonly store: Store,
-    @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
-
+export class SignIns extends Service {
   /** @param mark What `People.browserTokenFor` left in this browser at an earlier sign-in. */
   async signIn({ email, password }: SignIn, address: string, mark: string | undefined): Promise<Login> {
     const { people, throttles } = this.store;
     const { spent, personId } = await this.countGuess(email, address, mark);
     const passwordHash = await this.hash(email, password, address);
-    const admitted = await people.signIn({ email, passwordHash }, this.visit(address), personId);
-    if (admitted) {
+    const signedIn = await people.signIn({ email, passwordHash }, this.loginOptions(address), personId);
+    if (signedIn) {
       // Anyone can choose a guess as their own password, and then sign in to see whose tenants it opens.
-      if (!admitted.firstUse) await throttles.refund(spent);
-      return admitted.login;
+      if (!signedIn.firstUse) await throttles.refund(spent);
+      return signedIn.login;
     }
     // The reply does not wait for this, which takes longer for an email that a member has.
     people
@@ -41,20 +35,17 @@ export class SignIns {
     const { tenant, email: invited } = await people.invitation(token);
     const acceptance = { tenantId: tenant.id, token, name };
     const email = invited ?? request.email ?? current?.email;
-    if (!email) throw new ApiError('invalid_request', 'email: is required, because this invitation names none.');
+    if (!email) throw invalidRequest('email: is required, because this invitation names none.');
     if (request.email && request.email !== email) {
-      throw new ApiError(
-        'invalid_request',
-        `email: this invitation is for ${email}. Leave it out, or ask for another.`,
-      );
+      throw invalidRequest(`email: this invitation is for ${email}. Leave it out, or ask for another.`);
     }
     if (password !== undefined) {
-      await throttles.spend([choosing('accept', email, tenant.id)]);
+      await throttles.spend([newPasswordLimit('accept', email, tenant.id)]);
       const passwordHash = await this.hash(email, password, address);
-      return people.acceptWithPassword(acceptance, { email, passwordHash }, this.visit(address), current);
+      return people.acceptWithPassword(acceptance, { email, passwordHash }, this.loginOptions(address), current);
     }
     const login = current?.email === email && (await people.acceptSignedIn(acceptance, current));
-    if (!login) throw new ApiError('invalid_request', `password: is required, unless you are signed in as ${email}.`);
+    if (!login) throw invalidRequest(`password: is required, unless you are signed in as ${email}.`);
     return login;
   }
 
@@ -64,12 +55,12 @@ export class SignIns {
     if (realm)
       throw new ApiError('forbidden', 'You use single sign-on, so your password is with your identity provider.');
     const [first] = await people.memberships(personId);
-    await throttles.spend([choosing('change', email, first?.tenant.id ?? personId)]);
+    await throttles.spend([newPasswordLimit('change', email, first?.tenant.id ?? personId)]);
     const [current, next] = await Promise.all([
       this.hash(email, request.current_password, address),
       this.hash(email, request.new_password, address),
     ]);
-    const renewed = await people.changePassword(login, { current, next }, this.visit(address));
+    const renewed = await people.changePassword(login, { current, next }, this.loginOptions(address));
     if (!renewed) throw new ApiError('wrong_password', 'current_password: is wrong, so nothing was changed.');
     return renewed;
   }
@@ -82,13 +73,13 @@ export class SignIns {
   ): Promise<{ spent: RateLimit[]; personId?: string }> {
     const { people, throttles } = this.store;
     try {
-      const spent = guessing(email, address);
-      await throttles.spend([...spent, signingInFrom(address)]);
+      const spent = guessLimits(email, address);
+      await throttles.spend([...spent, addressLimit(address)]);
       return { spent };
     } catch (error) {
       const personId = error instanceof ApiError && mark && people.personOfBrowserToken(mark, email);
       if (!personId) throw error;
-      await throttles.spend([returning(personId)]);
+      await throttles.spend([knownBrowserLimit(personId)]);
       return { spent: [], personId };
     }
   }
@@ -97,7 +88,7 @@ export class SignIns {
     return hashPassword(password, await this.store.people.saltFor(email), address);
   }
 
-  private visit(address: string): LoginOptions {
+  private loginOptions(address: string): LoginOptions {
     return { address, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
   }
 }

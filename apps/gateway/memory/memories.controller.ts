@@ -1,10 +1,9 @@
-import { Controller, Inject } from '@nestjs/common';
+import { Controller } from '@nestjs/common';
 import { found, MemoryConflict, type Actor, type Memory, type MemoryAuthor, type MemoryView } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
 import type { TenantTx } from '#store';
-import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
-import { Serves } from '../http/route.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 
 const EXCERPT_CHARS = 240;
 
@@ -31,89 +30,89 @@ function requireHash(memory: Memory, expected: string | undefined, field: string
 }
 
 @Controller()
-export class MemoriesController {
-  constructor(@Inject(SETTINGS) private readonly settings: Settings) {}
-
+export class MemoriesController extends Service {
   @Serves('createMemory')
-  create(call: Call<'createMemory'>) {
+  create(request: ApiRequest<'createMemory'>) {
     const most = this.settings.PADDOCK_MAX_STORE_MEMORIES;
-    return call.commit(async (tx) => {
-      const store = await lockStore(tx, call.params.id);
-      const memory = await tx.memories.create(store, call.body, authorOf(call.caller.actor), most);
-      call.audit(tx, 'memory.created', memory.id, reference(memory));
-      return inView(memory, call.query.view);
+    return request.commit(async (tx) => {
+      const store = await lockStore(tx, request.params.id);
+      const memory = await tx.memories.create(store, request.body, authorOf(request.actor), most);
+      request.audit(tx, 'memory.created', memory.id, reference(memory));
+      return inView(memory, request.query.view);
     });
   }
 
   @Serves('listMemories')
-  list(call: Call<'listMemories'>) {
-    return call.read(async (tx) => tx.memories.list((await requireStore(tx, call.params.id)).id, call.query));
+  list(request: ApiRequest<'listMemories'>) {
+    return request.read(async (tx) => tx.memories.list((await requireStore(tx, request.params.id)).id, request.query));
   }
 
   @Serves('searchMemories')
-  search(call: Call<'searchMemories'>) {
-    const { query, limit } = call.query;
-    return call.read(async (tx) => {
-      const { id } = await requireStore(tx, call.params.id);
+  search(request: ApiRequest<'searchMemories'>) {
+    const { query, limit } = request.query;
+    return request.read(async (tx) => {
+      const { id } = await requireStore(tx, request.params.id);
       return { data: await tx.memoryIndex.search([id], query, { matches: limit, excerptChars: EXCERPT_CHARS }) };
     });
   }
 
   @Serves('getMemory')
-  async get(call: Call<'getMemory'>) {
-    return inView(await call.read((tx) => requireMemory(tx, call.params)), call.query.view);
+  async get(request: ApiRequest<'getMemory'>) {
+    return inView(await request.read((tx) => requireMemory(tx, request.params)), request.query.view);
   }
 
   @Serves('updateMemory')
-  update(call: Call<'updateMemory'>) {
-    const { path, content, precondition } = call.body;
-    return call.commit(async (tx) => {
-      const store = await lockStore(tx, call.params.id);
-      const current = await requireMemory(tx, call.params);
-      checkExpected(call.body, current);
+  update(request: ApiRequest<'updateMemory'>) {
+    const { path, content, precondition } = request.body;
+    return request.commit(async (tx) => {
+      const store = await lockStore(tx, request.params.id);
+      const current = await requireMemory(tx, request.params);
+      checkExpected(request.body, current);
       const text = { path: path ?? current.path, content: content ?? current.content ?? '' };
       // A write that is repeated succeeds, although its first success has made its precondition false.
       const changes = text.path !== current.path || text.content !== current.content;
       if (changes) requireHash(current, precondition?.content_sha256, 'precondition');
-      const memory = await tx.memories.update(store, current, text, authorOf(call.caller.actor));
-      if (changes) call.audit(tx, 'memory.updated', memory.id, reference(memory));
-      return inView(memory, call.query.view);
+      const memory = await tx.memories.update(store, current, text, authorOf(request.actor));
+      if (changes) request.audit(tx, 'memory.updated', memory.id, reference(memory));
+      return inView(memory, request.query.view);
     });
   }
 
   @Serves('deleteMemory')
-  delete(call: Call<'deleteMemory'>) {
-    return call.commit(async (tx) => {
-      const store = await lockStore(tx, call.params.id);
-      const memory = await requireMemory(tx, call.params);
-      requireHash(memory, call.query.expected_content_sha256, 'expected_content_sha256');
-      const memory_version_id = await tx.memories.delete(store, memory, authorOf(call.caller.actor));
-      call.audit(tx, 'memory.deleted', memory.id, reference({ ...memory, memory_version_id }));
+  delete(request: ApiRequest<'deleteMemory'>) {
+    return request.commit(async (tx) => {
+      const store = await lockStore(tx, request.params.id);
+      const memory = await requireMemory(tx, request.params);
+      requireHash(memory, request.query.expected_content_sha256, 'expected_content_sha256');
+      const memory_version_id = await tx.memories.delete(store, memory, authorOf(request.actor));
+      request.audit(tx, 'memory.deleted', memory.id, reference({ ...memory, memory_version_id }));
       return { id: memory.id, type: 'memory_deleted' as const };
     });
   }
 
   @Serves('listMemoryVersions')
-  versions(call: Call<'listMemoryVersions'>) {
-    return call.read(async (tx) => tx.memoryVersions.list((await requireStore(tx, call.params.id)).id, call.query));
+  versions(request: ApiRequest<'listMemoryVersions'>) {
+    return request.read(async (tx) =>
+      tx.memoryVersions.list((await requireStore(tx, request.params.id)).id, request.query),
+    );
   }
 
   @Serves('getMemoryVersion')
-  async version(call: Call<'getMemoryVersion'>) {
-    const { id, version } = call.params;
-    const read = await call.read((tx) => tx.memoryVersions.get(id, version, call.query.view));
+  async version(request: ApiRequest<'getMemoryVersion'>) {
+    const { id, version } = request.params;
+    const read = await request.read((tx) => tx.memoryVersions.get(id, version, request.query.view));
     return found(read, 'version in this store', version);
   }
 
   @Serves('redactMemoryVersion')
-  redact(call: Call<'redactMemoryVersion'>) {
-    const { id, version: versionId } = call.params;
-    return call.commit(async (tx) => {
+  redact(request: ApiRequest<'redactMemoryVersion'>) {
+    const { id, version: versionId } = request.params;
+    return request.commit(async (tx) => {
       const store = await lockStore(tx, id);
       const version = found(await tx.memoryVersions.get(id, versionId, 'basic'), 'version in this store', versionId);
       if (version.redacted_at) return version;
-      call.audit(tx, 'memory.redacted', version.memory_id, { memory_store_id: id, memory_version_id: versionId });
-      return tx.memoryVersions.redact(store, version, authorOf(call.caller.actor));
+      request.audit(tx, 'memory.redacted', version.memory_id, { memory_store_id: id, memory_version_id: versionId });
+      return tx.memoryVersions.redact(store, version, authorOf(request.actor));
     });
   }
 }

@@ -1,69 +1,64 @@
 import { Controller } from '@nestjs/common';
 import { found } from '#protocol';
+import { patchMetadata } from '#sessions';
 import { refuseIfArchived } from '#store';
-import type { Call } from '../http/call.ts';
 import { checkExpected } from '../http/expected.ts';
-import { patchMetadata } from '../http/metadata.ts';
-import { Serves } from '../http/route.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
 
 @Controller()
 export class MemoryStoresController {
   @Serves('createMemoryStore')
-  create(call: Call<'createMemoryStore'>) {
-    return call.commit(async (tx) => {
-      const store = await tx.memoryStores.create(call.body);
-      call.audit(tx, 'memory_store.created', store.id, store);
-      return store;
-    });
+  create(request: ApiRequest<'createMemoryStore'>) {
+    return request.commit(async (tx) =>
+      request.audited(tx, 'memory_store.created', await tx.memoryStores.create(request.body)),
+    );
   }
 
   @Serves('listMemoryStores')
-  list(call: Call<'listMemoryStores'>) {
-    return call.read((tx) => tx.memoryStores.list(call.query));
+  list(request: ApiRequest<'listMemoryStores'>) {
+    return request.read((tx) => tx.memoryStores.list(request.query));
   }
 
   @Serves('getMemoryStore')
-  async get(call: Call<'getMemoryStore'>) {
-    const { id } = call.params;
-    return found(await call.read((tx) => tx.memoryStores.get(id)), 'memory store', id);
+  get(request: ApiRequest<'getMemoryStore'>) {
+    return request.find('memory store', (tx, id) => tx.memoryStores.get(id));
   }
 
   @Serves('updateMemoryStore')
-  update(call: Call<'updateMemoryStore'>) {
-    const { id } = call.params;
-    const { name, description, metadata } = call.body;
-    return call.commit(async (tx) => {
+  update(request: ApiRequest<'updateMemoryStore'>) {
+    const { id } = request.params;
+    const { name, description, metadata } = request.body;
+    return request.commit(async (tx) => {
       const current = found(await tx.memoryStores.lock(id), 'memory store', id);
       refuseIfArchived(current);
-      checkExpected(call.body, current);
+      checkExpected(request.body, current);
       const store = await tx.memoryStores.update(current, {
         name: name ?? current.name,
         description: description ?? current.description,
         metadata: patchMetadata(current.metadata, metadata),
       });
-      call.audit(tx, 'memory_store.updated', id, store);
-      return store;
+      return request.audited(tx, 'memory_store.updated', store);
     });
   }
 
   @Serves('archiveMemoryStore')
-  archive(call: Call<'archiveMemoryStore'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  archive(request: ApiRequest<'archiveMemoryStore'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       const store = found(await tx.memoryStores.lock(id), 'memory store', id);
       if (store.archived_at) return store;
-      call.audit(tx, 'memory_store.archived', id, { name: store.name });
+      request.audit(tx, 'memory_store.archived', id, { name: store.name });
       return tx.memoryStores.update(store, { archivedAt: new Date() });
     });
   }
 
   @Serves('deleteMemoryStore')
-  delete(call: Call<'deleteMemoryStore'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  delete(request: ApiRequest<'deleteMemoryStore'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       const store = found(await tx.memoryStores.lock(id), 'memory store', id);
       await tx.memoryStores.delete(store);
-      call.audit(tx, 'memory_store.deleted', id, { name: store.name, memory_count: store.paddock.memory_count });
+      request.audit(tx, 'memory_store.deleted', id, { name: store.name, memory_count: store.paddock.memory_count });
       return { id, type: 'memory_store_deleted' as const };
     });
   }

@@ -1,15 +1,16 @@
 import { posix } from 'node:path';
-import { FRESH_SHELL, judge, standingGrants, type JudgeOptions, type Policies } from '#policy';
-import { found, type Actor, type CheckPolicy, type JudgedPart, type PolicyCheck } from '#protocol';
-import type { TenantTx } from '#store';
 import { permissionFor } from '#agent';
+import { FRESH_SHELL, judge, standingGrants, type JudgeOptions, type Policies } from '#policy';
+import type { Actor, CheckPolicy, JudgedPart, PolicyCheck } from '#protocol';
+import { getAgent } from '#sessions';
+import type { TenantTx } from '#store';
 import { asJudged, toolsFor } from '#tools';
 
 /** What the gate knows of a call's agent. Null if the agent lacks the tool. */
 export async function agentOptions(tx: TenantTx, call: CheckPolicy, requester: Actor): Promise<JudgeOptions | null> {
   const { agent_id: id, tool } = call;
   if (id === undefined) return { permission: 'always_allow', grants: [] };
-  const agent = found(await tx.agents.get(id), 'agent', id);
+  const agent = await getAgent(tx, id);
   const permission = permissionFor(agent, toolsFor({ agent }), tool);
   return permission ? { permission, grants: standingGrants(await tx.grants.ofAgent(id), [requester]) } : null;
 }

@@ -1,6 +1,5 @@
-import { Injectable } from '@nestjs/common';
 import { stringify } from 'yaml';
-import { compilePolicies, PolicyCache, PRESETS, readPolicy, type Policies } from '#policy';
+import { compilePolicies, PRESETS, readPolicy, type Policies } from '#policy';
 import {
   ApiError,
   storable,
@@ -25,14 +24,14 @@ export interface ReadPolicy {
 /** @param located Whether the author has seen this text, so that its lines mean something. */
 export function readOrRefuse(source: string, located = true): ReadPolicy {
   const reading = storable(readPolicy(source));
-  const remarks = (reading.ok ? reading.warnings : reading.problems).map((remark) =>
-    located ? remark : { ...remark, line: null, column: null },
+  const problems = (reading.ok ? reading.warnings : reading.problems).map((problem) =>
+    located ? problem : { ...problem, line: null, column: null },
   );
-  if (reading.ok) return { policy: reading.policy, warnings: remarks, source };
-  const lines = remarks
+  if (reading.ok) return { policy: reading.policy, warnings: problems, source };
+  const lines = problems
     .slice(0, MAX_PROBLEMS_SHOWN)
     .map(({ line, path, message }) => [line !== null && `line ${line}`, path, message].filter(Boolean).join(': '));
-  throw new ApiError('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems: remarks });
+  throw new ApiError('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems });
 }
 
 /** A policy given inside a JSON body: a document, its text, or the name of a preset. */
@@ -68,15 +67,4 @@ export async function savePolicy(
     details: { version: saved.version, policy },
   });
   return saved;
-}
-
-@Injectable()
-export class TenantPolicies {
-  private readonly cache = new PolicyCache();
-
-  /** The tenant's policy together with the operator's baseline. */
-  async inForce(tx: TenantTx, known?: PolicyVersions): Promise<Policies> {
-    const versions = known ?? (await tx.policies.currentVersions());
-    return this.cache.get(tx.tenantId, versions, () => tx.policies.documents(versions));
-  }
 }

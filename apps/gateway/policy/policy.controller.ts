@@ -1,12 +1,12 @@
 import { Controller } from '@nestjs/common';
 import { decodePolicy, OPEN_POLICY, PRESETS, readPolicy } from '#policy';
 import type { CurrentPolicy, PolicyPreset, PolicyProblem, PolicyVersion } from '#protocol';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
+import { policiesInForce } from '#sessions';
+import { Serves, type ApiRequest } from '../http/route.ts';
 import { agentOptions, explain } from './check.ts';
+import { readDraft, readOrRefuse, savePolicy, withDraft } from './documents.ts';
 import { checkIfMatch, etagOf } from './precondition.ts';
 import { replay, type History } from './replay.ts';
-import { readDraft, readOrRefuse, savePolicy, TenantPolicies, withDraft } from './documents.ts';
 import { unpricedModels } from './unpriced.ts';
 
 const UNSET = { version: 0, policy: OPEN_POLICY, source: PRESETS.open, author: null, created_at: null };
@@ -24,7 +24,7 @@ function warningsOf(saved: PolicyVersion | null): PolicyProblem[] {
 }
 
 function present(
-  { reply }: Pick<Call<'getPolicy'>, 'reply'>,
+  { reply }: Pick<ApiRequest<'getPolicy'>, 'reply'>,
   saved: PolicyVersion | null,
   warnings: PolicyProblem[],
 ): CurrentPolicy {
@@ -35,90 +35,87 @@ function present(
 
 @Controller()
 export class PolicyController {
-  constructor(private readonly policies: TenantPolicies) {}
-
   @Serves('getPolicy')
-  async get(call: Call<'getPolicy'>) {
-    const { saved, unpriced } = await call.read(async (tx) => ({
+  async get(request: ApiRequest<'getPolicy'>) {
+    const { saved, unpriced } = await request.read(async (tx) => ({
       saved: await tx.policies.latest(),
-      unpriced: await unpricedModels(tx, await this.policies.inForce(tx)),
+      unpriced: await unpricedModels(tx, await policiesInForce(tx)),
     }));
-    return present(call, saved, [...warningsOf(saved), ...unpriced]);
+    return present(request, saved, [...warningsOf(saved), ...unpriced]);
   }
 
   @Serves('putPolicy')
-  put(call: Call<'putPolicy'>) {
-    return this.replace(call);
+  put(request: ApiRequest<'putPolicy'>) {
+    return this.replace(request);
   }
 
   @Serves('listPolicyVersions')
-  versions(call: Call<'listPolicyVersions'>) {
-    return call.read((tx) => tx.policies.list(call.query));
+  versions(request: ApiRequest<'listPolicyVersions'>) {
+    return request.read((tx) => tx.policies.list(request.query));
   }
 
   @Serves('listPolicyPresets')
-  presets(_call: Call<'listPolicyPresets'>) {
+  presets(_request: ApiRequest<'listPolicyPresets'>) {
     return Promise.resolve({ data: PRESET_LIST, next_page: null });
   }
 
   @Serves('getBaseline')
-  async baseline(call: Call<'getBaseline'>) {
-    const saved = await call.read((tx) => tx.policies.baseline());
-    return present(call, saved, warningsOf(saved));
+  async baseline(request: ApiRequest<'getBaseline'>) {
+    const saved = await request.read((tx) => tx.policies.baseline());
+    return present(request, saved, warningsOf(saved));
   }
 
   @Serves('putBaseline')
-  putBaseline(call: Call<'putBaseline'>) {
-    return this.replace(call);
+  putBaseline(request: ApiRequest<'putBaseline'>) {
+    return this.replace(request);
   }
 
   @Serves('checkPolicy')
-  async check(call: Call<'checkPolicy'>) {
-    const { body } = call;
+  async check(request: ApiRequest<'checkPolicy'>) {
+    const { body } = request;
     const draft = body.policy === undefined ? null : readDraft(body.policy);
-    const { versions, policies, options } = await call.read(async (tx) => {
+    const { versions, policies, options } = await request.read(async (tx) => {
       const current = await tx.policies.currentVersions();
       return {
         versions: { ...current, ...(draft && { policy_version: null }) },
-        policies: await (draft ? withDraft(tx, draft.policy, current) : this.policies.inForce(tx, current)),
-        options: await agentOptions(tx, body, call.caller.actor),
+        policies: await (draft ? withDraft(tx, draft.policy, current) : policiesInForce(tx, current)),
+        options: await agentOptions(tx, body, request.actor),
       };
     });
     const result = { ...explain(body, policies, options), ...versions, warnings: draft?.warnings ?? [] };
-    return call.commit(() => Promise.resolve(result));
+    return request.commit(() => Promise.resolve(result));
   }
 
   @Serves('replayPolicy')
-  async replay(call: Call<'replayPolicy'>) {
-    const { policy, warnings } = readDraft(call.body.policy);
-    const since = new Date(call.body.since ?? 0);
+  async replay(request: ApiRequest<'replayPolicy'>) {
+    const { policy, warnings } = readDraft(request.body.policy);
+    const since = new Date(request.body.since ?? 0);
     const history: History = {
-      callsBefore: (id) => call.read((tx) => tx.pastCalls.batch(since, id)),
+      callsBefore: (id) => request.read((tx) => tx.pastCalls.batch(since, id)),
       policiesAt: (versions) =>
-        call.read(async (tx) => ({
-          actual: await this.policies.inForce(tx, versions),
+        request.read(async (tx) => ({
+          actual: await policiesInForce(tx, versions),
           draft: await withDraft(tx, policy, versions),
         })),
     };
-    const { signal } = call;
+    const { signal } = request;
     const result = { ...(await replay(history, signal)), warnings };
     // A replay that was abandoned must not become the answer to its retry.
-    return signal.aborted ? result : call.commit(() => Promise.resolve(result));
+    return signal.aborted ? result : request.commit(() => Promise.resolve(result));
   }
 
   /** The baseline is the operator's own policy, so both are saved alike. */
-  private async replace(call: Call<'putPolicy'> | Call<'putBaseline'>): Promise<CurrentPolicy> {
-    const given = readOrRefuse(decodePolicy(call.body));
-    const { saved, unpriced } = await call.commit(async (tx) => {
+  private async replace(request: ApiRequest<'putPolicy'> | ApiRequest<'putBaseline'>): Promise<CurrentPolicy> {
+    const given = readOrRefuse(decodePolicy(request.body));
+    const { saved, unpriced } = await request.commit(async (tx) => {
       const latest = await tx.policies.lock();
-      checkIfMatch(call.header('if-match'), latest?.version ?? 0);
+      checkIfMatch(request.header('if-match'), latest?.version ?? 0);
       return {
-        saved:
-          latest?.source === given.source ? latest : await savePolicy(tx, given, call.caller.actor, latest?.version),
+        saved: latest?.source === given.source ? latest : await savePolicy(tx, given, request.actor, latest?.version),
         // Not through the cache, which must never hold a version that may yet be rolled back.
         unpriced: await unpricedModels(tx, await withDraft(tx, given.policy, await tx.policies.currentVersions())),
       };
     });
-    return present(call, saved, [...given.warnings, ...unpriced]);
+    return present(request, saved, [...given.warnings, ...unpriced]);
   }
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { setImmediate as breathe } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Private } from '#agent';
 import { judging, type Policies } from '#policy';
 import { Decision, shorten, toolOf, type ChangedCall, type PolicyReplay, type PolicyVersions } from '#protocol';
@@ -16,10 +16,10 @@ export interface History {
   /** The next older calls; none once all have been read. */
   callsBefore(id: string | undefined): Promise<PastCall[]>;
   /** What was in force at these versions, and the same with the draft in place of the tenant's policy. */
-  policiesAt(versions: PolicyVersions): Promise<Rivals>;
+  policiesAt(versions: PolicyVersions): Promise<PolicyPair>;
 }
 
-interface Rivals {
+interface PolicyPair {
   actual: Policies;
   draft: Policies;
 }
@@ -35,7 +35,7 @@ function subjectOf({ event, context, agentId }: PastCall) {
  * The recorded decision will not do for `before`, since grants, modes and a full inbox had their say in it. So the call is
  * judged twice without them, and the tenant's policy is all that differs.
  */
-function compare({ call, permission }: ReturnType<typeof subjectOf>, { actual, draft }: Rivals): Difference | null {
+function compare({ call, permission }: ReturnType<typeof subjectOf>, { actual, draft }: PolicyPair): Difference | null {
   const judgeBy = judging(call, { permission, grants: [] });
   const [before, after] = [judgeBy(actual).decisive, judgeBy(draft).decisive];
   if (before.decision === after.decision) return null;
@@ -53,7 +53,7 @@ function compare({ call, permission }: ReturnType<typeof subjectOf>, { actual, d
 
 /** Judges equal calls once, and reads each pair of versions once. */
 function comparer(history: History): (past: PastCall) => Promise<Difference | null> {
-  const rivals = new Map<string, Rivals>();
+  const pairs = new Map<string, PolicyPair>();
   const known = new Map<string, Difference | null>();
   return async (past) => {
     const { policy_version, baseline_version } = past.event.paddock;
@@ -62,8 +62,8 @@ function comparer(history: History): (past: PastCall) => Promise<Difference | nu
     const key = createHash('sha256').update(versions).update(JSON.stringify(subject)).digest('base64');
     const seen = known.get(key);
     if (seen !== undefined) return seen;
-    const pair = rivals.get(versions) ?? (await history.policiesAt({ policy_version, baseline_version }));
-    rivals.set(versions, pair);
+    const pair = pairs.get(versions) ?? (await history.policiesAt({ policy_version, baseline_version }));
+    pairs.set(versions, pair);
     const difference = compare(subject, pair);
     known.set(key, difference);
     return difference;
@@ -107,7 +107,7 @@ export async function replay(history: History, signal: AbortSignal): Promise<Omi
       });
     }
     if (performance.now() - sliceBegan > SLICE_MS) {
-      await breathe();
+      await yieldToEventLoop();
       sliceBegan = performance.now();
     }
   }

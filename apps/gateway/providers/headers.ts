@@ -1,4 +1,4 @@
-import { ExtraHeaders, ApiError, validate, type Provider, type UpdateProvider } from '#protocol';
+import { ExtraHeaders, invalidRequest, validate, type Provider, type UpdateProvider } from '#protocol';
 import type { TenantTx } from '#store';
 
 /** The extra headers after an update. Nobody can read a stored one to send it back, so one that is not named stays. */
@@ -13,10 +13,7 @@ export async function patchHeaders(
   const given = Object.fromEntries(Object.entries(patch).filter(([, value]) => value !== null));
   if (kept.length === 0) return given;
   if (base_url !== current.base_url)
-    throw new ApiError(
-      'invalid_request',
-      `extra_headers: must set or remove ${kept.join(', ')} when base_url changes.`,
-    );
+    throw invalidRequest(`extra_headers: must set or remove ${kept.join(', ')} when base_url changes.`);
   const stored = (await tx.providers.usable()).find(({ id }) => id === current.id)?.secrets().extraHeaders;
   const headers = { ...Object.fromEntries(kept.map((name) => [name, stored?.[name]])), ...given };
   return validate(ExtraHeaders, headers, 'extra_headers');

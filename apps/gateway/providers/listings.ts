@@ -1,30 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
-import { Egress } from '#egress';
+import { Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { readListing, testProvider } from '#models';
 import { withDeadline, type ProviderModel, type ProviderTest, type ReportedModels } from '#protocol';
-import { LOGGER, type Logger } from '#settings';
 import { FairShare } from '#shares';
-import { Store, type UsableProvider } from '#store';
+import type { UsableProvider } from '#store';
+import { tenantFetch } from '../http/egress.ts';
+import { Service } from '../http/service.ts';
 
-const GOOD_FOR_MS = 3_600_000;
+const TTL_MS = 3_600_000;
 const SWEEP_MS = 30_000;
-const AT_ONCE = 16;
+const CONCURRENCY = 16;
 /** Long enough for a local server to load a model. */
-const SWEEP_PATIENCE_MS = 120_000;
-const REQUEST_PATIENCE_MS = 5000;
+const SWEEP_TIMEOUT_MS = 120_000;
+const REQUEST_TIMEOUT_MS = 5000;
 
 /** Keeps what providers say about their models up to date: when one is saved or tested, and every hour. */
 @Injectable()
-export class Listings implements OnModuleInit, OnModuleDestroy {
+export class Listings extends Service implements OnModuleInit, OnModuleDestroy {
   private readonly stopping = new AbortController();
   private sweeping: Promise<void> | undefined;
-
-  constructor(
-    private readonly store: Store,
-    private readonly egress: Egress,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
 
   onModuleInit(): void {
     this.sweeping = this.sweep();
@@ -36,11 +30,11 @@ export class Listings implements OnModuleInit, OnModuleDestroy {
   }
 
   /** A provider that does not answer in time is no reason to fail a request. It stays due, so the sweep tries again. */
-  async refresh(tenantId: string, id: string, patienceMs = REQUEST_PATIENCE_MS): Promise<void> {
+  async refresh(tenantId: string, id: string, timeoutMs = REQUEST_TIMEOUT_MS): Promise<void> {
     try {
       const found = await this.open(tenantId, id);
       if (!found) return;
-      const signal = withDeadline(this.stopping.signal, patienceMs);
+      const signal = withDeadline(this.stopping.signal, timeoutMs);
       const listing = await readListing(found.provider, found.access, { signal });
       if (listing.ok) await this.save(tenantId, found.provider, listing.reported);
     } catch (err) {
@@ -64,34 +58,27 @@ export class Listings implements OnModuleInit, OnModuleDestroy {
   private open(tenantId: string, id: string) {
     return this.store.tenant(tenantId, async (tx) => {
       const provider = (await tx.providers.usable()).find((usable) => usable.id === id);
-      const { private_hosts = [] } = (await tx.account.get()).quotas;
-      return (
-        provider && {
-          provider,
-          access: { ...provider.secrets(), fetch: this.egress.fetchFor(private_hosts, tenantId) },
-        }
-      );
+      return provider && { provider, access: { ...provider.secrets(), fetch: await tenantFetch(this.egress, tx) } };
     });
   }
 
   private save(tenantId: string, provider: UsableProvider, reported: ReportedModels): Promise<void> {
-    return this.store.tenant(tenantId, (tx) => tx.providers.saveReported(provider, reported, GOOD_FOR_MS));
+    return this.store.tenant(tenantId, (tx) => tx.providers.saveReported(provider, reported, TTL_MS));
   }
 
   /** A provider that hangs keeps one of its own tenant's places, and the sweep goes on without it. */
   private async sweep(): Promise<void> {
     const { signal } = this.stopping;
-    const shares = new FairShare(AT_ONCE);
+    const shares = new FairShare(CONCURRENCY);
     const readings = new Set<Promise<unknown>>();
     while (!signal.aborted) {
       const underWay = [...readings];
       // If Postgres is away, the next sweep finds the same providers.
       const due =
-        shares.free > 0 &&
-        (await this.store.providers.claimListing(shares.atLimit(), GOOD_FOR_MS).catch(() => undefined));
+        shares.free > 0 && (await this.store.providers.claimListing(shares.atLimit(), TTL_MS).catch(() => undefined));
       if (due) {
         const reading = shares
-          .within(due.tenantId, () => this.refresh(due.tenantId, due.id, SWEEP_PATIENCE_MS))
+          .within(due.tenantId, () => this.refresh(due.tenantId, due.id, SWEEP_TIMEOUT_MS))
           .finally(() => readings.delete(reading));
         readings.add(reading);
       } else {

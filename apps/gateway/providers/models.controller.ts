@@ -1,21 +1,20 @@
 import { Controller } from '@nestjs/common';
 import { describeModel, resolveModel } from '#models';
-import { ApiError, type AvailableModel, type ModelPage, type ModelQuery } from '#protocol';
-import { availableModels } from '../agents/default-agent.ts';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
+import { ApiError, invalidRequest, type AvailableModel, type ModelPage, type ModelQuery } from '#protocol';
+import { availableModels } from '#sessions';
+import { Serves, type ApiRequest } from '../http/route.ts';
 
 @Controller()
 export class ModelsController {
   @Serves('listModels')
-  async list(call: Call<'listModels'>) {
-    return pageOf(await call.read(availableModels), call.query);
+  async list(request: ApiRequest<'listModels'>) {
+    return pageOf(await request.read(availableModels), request.query);
   }
 
   @Serves('getModel')
-  get(call: Call<'getModel'>) {
-    return call.read(async (tx) => {
-      const model = resolveModel(call.params.id, await tx.providers.usable(), await tx.account.get());
+  get(request: ApiRequest<'getModel'>) {
+    return request.read(async (tx) => {
+      const model = resolveModel(request.params.id, await tx.providers.usable(), await tx.account.get());
       if (!model.ok) throw new ApiError('not_found', model.message);
       const chosen = (await availableModels(tx)).find((listed) => listed.default);
       return describeModel(model, chosen?.id === model.info.id);
@@ -27,7 +26,7 @@ export class ModelsController {
 function pageOf(models: AvailableModel[], { limit = Infinity, after_id, before_id, lifecycle }: ModelQuery): ModelPage {
   const placeOf = (field: string, id: string): number => {
     const index = models.findIndex((model) => model.id === id);
-    if (index === -1) throw new ApiError('invalid_request', `${field}: names no model in the list.`);
+    if (index === -1) throw invalidRequest(`${field}: names no model in the list.`);
     return index;
   };
   const start = after_id === undefined ? 0 : placeOf('after_id', after_id) + 1;

@@ -1,77 +1,59 @@
-import { Inject, Injectable } from '@nestjs/common';
-import { Egress } from '#egress';
 import { networkProblem, type Policies } from '#policy';
-import { messageOf, ApiError, shorten, type InputParams } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
-import { Store, type Caller } from '#store';
+import { ApiError, invalidRequest, messageOf, shorten, type InputParams } from '#protocol';
+import { checkSize, checkTotalSize, policiesInForce, type Sender } from '#sessions';
+import type { Caller } from '#store';
 import { authorize } from '../auth/authenticator.ts';
-import { TenantPolicies } from '../policy/documents.ts';
-import { requireFit, requireTotalFit } from './content-limits.ts';
+import { tenantFetch } from '../http/egress.ts';
+import type { Service } from '../http/service.ts';
 
 const MAX_LINKS = 20;
 const MAX_REDIRECTS = 5;
-const WITHIN_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 
-const fetched = new WeakMap<object, Buffer>();
+/** Fetches the images and documents that inputs name by URL, and returns the sender that carries their bytes. */
+export async function fetchLinkedContent(
+  { store, egress, settings }: Service,
+  caller: Caller,
+  inputs: readonly InputParams[],
+  field: string,
+): Promise<Sender> {
+  const sender = { actor: caller.actor, settings, fetched: new Map<object, Buffer>() };
+  const links = inputs.flatMap((input, at) =>
+    ('content' in input ? input.content : []).flatMap((block, index) =>
+      block.type !== 'text' && block.source.type === 'url'
+        ? { type: block.type, source: block.source, place: `${field}[${at}].content[${index}]` }
+        : [],
+    ),
+  );
+  if (links.length === 0) return sender;
+  authorize(caller, 'developer');
+  if (links.length > MAX_LINKS)
+    throw new ApiError('too_large', `${field}: may name ${MAX_LINKS} URLs. Upload the rest to /v1/files.`);
+  const { policies, fetch } = await store.tenant(caller.tenantId, async (tx) => ({
+    policies: await policiesInForce(tx),
+    fetch: await tenantFetch(egress, tx),
+  }));
 
-/** What `LinkedContent.fetch` got for a block's source. */
-export function linkedBytes(source: { type: 'url' }): Buffer {
-  const bytes = fetched.get(source);
-  if (!bytes) throw new Error("A block's URL was not fetched before its transaction");
-  return bytes;
-}
-
-/** Fetches the images and documents that messages name by URL. It comes before their transaction, which must wait for no server. */
-@Injectable()
-export class LinkedContent {
-  constructor(
-    private readonly store: Store,
-    private readonly egress: Egress,
-    private readonly policies: TenantPolicies,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
-
-  async fetch(caller: Caller, inputs: readonly InputParams[], field: string): Promise<void> {
-    const links = inputs.flatMap((input, at) =>
-      ('content' in input ? input.content : []).flatMap((block, index) =>
-        block.type !== 'text' && block.source.type === 'url'
-          ? { type: block.type, source: block.source, place: `${field}[${at}].content[${index}]` }
-          : [],
-      ),
-    );
-    if (links.length === 0) return;
-    authorize(caller, 'developer');
-    if (links.length > MAX_LINKS)
-      throw new ApiError('too_large', `${field}: may name ${MAX_LINKS} URLs. Upload the rest to /v1/files.`);
-    const { policies, privateHosts } = await this.store.tenant(caller.tenantId, async (tx) => ({
-      policies: await this.policies.inForce(tx),
-      privateHosts: (await tx.account.get()).quotas.private_hosts ?? [],
-    }));
-
-    const signal = AbortSignal.timeout(WITHIN_MS);
-    const send = (url: string) =>
-      this.egress.fetchFor(privateHosts, caller.tenantId)(url, { signal, redirect: 'manual' });
-    let total = 0;
-    for (const { type, source, place } of links) {
-      const chunks: Uint8Array[] = [];
-      let size = 0;
-      try {
-        for await (const chunk of (await follow(source.url, policies, send)) ?? []) {
-          requireFit(type, (size += chunk.length), place, this.settings);
-          requireTotalFit((total += chunk.length), place, this.settings);
-          chunks.push(chunk);
-        }
-      } catch (error) {
-        if (error instanceof ApiError) throw error;
-        const cause = signal.aborted ? `It took more than ${WITHIN_MS / 1000} s.` : causeOf(error);
-        throw new ApiError(
-          'invalid_request',
-          `${place}.source.url: cannot be fetched. ${cause} Or upload the file to /v1/files.`,
-        );
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const send = (url: string) => fetch(url, { signal, redirect: 'manual' });
+  let total = 0;
+  for (const { type, source, place } of links) {
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of (await follow(source.url, policies, send)) ?? []) {
+        checkSize(type, (size += chunk.length), place, settings);
+        checkTotalSize((total += chunk.length), place, settings);
+        chunks.push(chunk);
       }
-      fetched.set(source, Buffer.concat(chunks));
+    } catch (error) {
+      if (error instanceof ApiError) throw error;
+      const cause = signal.aborted ? `It took more than ${TIMEOUT_MS / 1000} s.` : causeOf(error);
+      throw invalidRequest(`${place}.source.url: cannot be fetched. ${cause} Or upload the file to /v1/files.`);
     }
+    sender.fetched.set(source, Buffer.concat(chunks));
   }
+  return sender;
 }
 
 const causeOf = (error: unknown): string =>

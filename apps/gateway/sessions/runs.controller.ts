@@ -1,12 +1,11 @@
-import { Controller } from '@nestjs/common';
-import { found, NO_SPEND, shorten, textOf, type Run } from '#protocol';
-import { isScripted, isWaiting, Store, unlessOutage, type TenantNotification, type TenantTx } from '#store';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
-import { Alarm } from '../streams/wakeup.ts';
-import { Watchers } from '../streams/open-streams.ts';
-import { Inputs } from './inputs.ts';
-import { openSession } from './open-session.ts';
+import { Controller, Inject } from '@nestjs/common';
+import { found, NO_SPEND, textOf, type Run } from '#protocol';
+import { openSession, sendMessage, titleFor } from '#sessions';
+import { isScripted, isWaiting, unlessOutage, type TenantTx } from '#store';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
+import { OpenStreams } from '../streams/open-streams.ts';
+import { Wakeup } from '../streams/wakeup.ts';
 import { warningsOf } from './run-warnings.ts';
 
 /** A run is a session's first turn, and has no row of its own: its id is the session's under another prefix. */
@@ -16,14 +15,14 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
   const row = await tx.sessions.get(id.replace(/^run_/, 'sesn_'));
   const session = found(row?.isRun && runIdOf(row.id) === id ? row : null, 'run', id);
   const [turn] = (await tx.sessions.turns(session, { limit: 1 })).data;
-  const said = turn && (await tx.events.lastOfTurn(session.id, turn.id, 'agent.message'));
+  const lastMessage = turn && (await tx.events.lastOfTurn(session.id, turn.id, 'agent.message'));
   const waiting = isWaiting(session) || (await tx.children.below(session.id, 'open')).some(isWaiting);
   const { steps, usage, cost_usd } = turn ?? { steps: 0, ...NO_SPEND };
   return {
     id,
     session_id: session.id,
     status: turn?.outcome ?? (waiting ? 'waiting' : 'running'),
-    text: said ? textOf(said.content) : '',
+    text: lastMessage ? textOf(lastMessage.content) : '',
     message: turn?.message ?? null,
     steps,
     usage,
@@ -34,65 +33,49 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
 }
 
 @Controller()
-export class RunsController {
-  constructor(
-    private readonly store: Store,
-    private readonly inputs: Inputs,
-    private readonly watchers: Watchers,
-  ) {}
+export class RunsController extends Service {
+  @Inject(OpenStreams) private readonly streams!: OpenStreams;
 
   @Serves('createRun')
-  async create(call: Call<'createRun'>) {
-    const {
-      goal,
-      model,
-      mode,
-      unattended,
-      max_steps,
-      max_cost_usd,
-      timeout_seconds,
-      wait = false,
-      ...session
-    } = call.body;
-    const run = await call.commit(async (tx) => {
-      const title = session.title ?? shorten(goal.trim().split('\n', 1).join(''), 100);
+  async create(request: ApiRequest<'createRun'>) {
+    const { goal, model, mode, unattended, wait = false, ...rest } = request.body;
+    const { max_steps, max_cost_usd, timeout_seconds, ...session } = rest;
+    const run = await request.commit(async (tx) => {
       const log = await openSession(tx, {
         ...session,
-        title,
+        title: session.title ?? titleFor(goal),
         paddock: { mode, unattended },
         run: { model, budgeted: max_cost_usd !== undefined },
       });
+      const sender = { actor: request.actor, settings: this.settings };
       const message = { type: 'user.message' as const, content: [{ type: 'text' as const, text: goal }] };
-      await this.inputs.message(tx, log, call.caller.actor, message, 'goal', {
-        max_steps,
-        max_cost_usd,
-        timeout_seconds,
-      });
+      await sendMessage(tx, log, sender, message, 'goal', { max_steps, max_cost_usd, timeout_seconds });
       return readRun(tx, runIdOf(log.session.id));
     });
-    return wait ? this.awaitEnd(call, run) : run;
+    return wait ? this.awaitEnd(request, run) : run;
   }
 
   @Serves('getRun')
-  async get(call: Call<'getRun'>) {
-    const run = await call.read((tx) => readRun(tx, call.params.id));
-    return call.query.wait ? this.awaitEnd(call, run) : run;
+  async get(request: ApiRequest<'getRun'>) {
+    const run = await request.read((tx) => readRun(tx, request.params.id));
+    return request.query.wait ? this.awaitEnd(request, run) : run;
   }
 
   /** A wait also ends when the gateway stops, with the run as it is then. */
-  private async awaitEnd(call: Call<'createRun'> | Call<'getRun'>, known: Run): Promise<Run> {
-    const { signal } = await this.watchers.admit(call.caller, call.signal);
-    const alarm = new Alarm(signal);
-    const listen = (hint: TenantNotification | null): void => {
-      if (!hint || (hint.type === 'session' && hint.listed && hint.id === known.session_id)) alarm.ring();
-    };
-    await this.store.bus.subscribe('tenant', call.caller.tenantId, listen, signal);
+  private async awaitEnd(request: ApiRequest<'createRun'> | ApiRequest<'getRun'>, known: Run): Promise<Run> {
+    const { signal } = await this.streams.register(request.caller, request.signal);
+    const wakeup = new Wakeup(signal);
+    await wakeup.subscribe(
+      this.store,
+      request.caller.tenantId,
+      (change) => change.type === 'session' && change.listed && change.id === known.session_id,
+    );
     let run = known;
     while (!signal.aborted) {
       // The run was accepted, so an outage must not become an error that makes the client start it again.
-      run = (await unlessOutage(call.read((tx) => readRun(tx, known.id)))) ?? run;
+      run = (await unlessOutage(request.read((tx) => readRun(tx, known.id)))) ?? run;
       if (run.status !== 'running') break;
-      await alarm.next();
+      await wakeup.waitOrPoll();
     }
     return run;
   }

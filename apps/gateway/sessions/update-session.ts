@@ -1,19 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { budgetUsd, ApiError, type Actor, type Budget, type UpdateSession } from '#protocol';
+import { ApiError, budgetUsd, type Actor, type Budget, type Mode, type UpdateSession } from '#protocol';
+import { checkReferences, patchMetadata, refuseIfArchived, refuseIfBusy, refuseIfChild, requirePrice } from '#sessions';
 import type { SessionLog, TenantTx } from '#store';
-import { checkReferences } from '../agents/definition.ts';
-import { patchMetadata } from '../http/metadata.ts';
-import { refuseIfChild, restrictChildren } from './children.ts';
-import { refuseIfArchived } from './inputs.ts';
-import { requirePrice } from './open-session.ts';
-
-export function refuseIfBusy({ session }: SessionLog, what: string): void {
-  if (session.turnId === null && session.queuedInputs === 0) return;
-  throw new ApiError(
-    'session_running',
-    `${what} while a turn is under way. Wait for it to end, or send a user.interrupt.`,
-  );
-}
 
 /** The event carries only what changed, and there is none if nothing did. */
 export async function updateSession(tx: TenantTx, log: SessionLog, actor: Actor, patch: UpdateSession): Promise<void> {
@@ -69,4 +57,21 @@ async function checkBudget(tx: TenantTx, { session }: SessionLog, budget: Budget
     );
   if (budgetUsd(budget) <= spent)
     throw new ApiError('budget_not_raised', `budget: must be more than the $${spent} that the session has spent.`);
+}
+
+/** Children follow their parent when it becomes stricter, and stay as they are when it becomes freer. */
+async function restrictChildren(
+  tx: TenantTx,
+  log: SessionLog,
+  actor: Actor,
+  change: { mode?: Mode; unattended?: boolean },
+): Promise<void> {
+  if (change.mode !== 'read_only' && !change.unattended) return;
+  for (const child of await tx.children.lockBelow(log, 'open')) {
+    const stricter = {
+      ...(change.mode === 'read_only' && child.session.mode !== 'read_only' && { mode: change.mode }),
+      ...(change.unattended && !child.session.unattended && { unattended: true }),
+    };
+    if (Object.keys(stricter).length > 0) child.append({ type: 'session.updated', paddock: { actor, ...stricter } });
+  }
 }

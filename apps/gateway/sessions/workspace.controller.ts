@@ -1,46 +1,45 @@
 import { posix } from 'node:path';
 import { Controller, type OnModuleInit } from '@nestjs/common';
-import { found, newId, ApiError } from '#protocol';
-import { poolOf, Store, type WorkspaceRead, type WorkspaceReadResult } from '#store';
-import type { Call } from '../http/call.ts';
+import { ApiError, invalidRequest, newId } from '#protocol';
+import { getSession } from '#sessions';
+import { poolOf, type WorkspaceRead, type WorkspaceReadResult } from '#store';
 import { download } from '../http/download.ts';
-import { Serves } from '../http/route.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
-const ANSWER_MS = 5000;
+const REPLY_TIMEOUT_MS = 5000;
 const TRIES = 2;
 
-type Asking = Omit<WorkspaceRead, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
+type ReadTarget = Omit<WorkspaceRead, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
 type Chunk = Extract<WorkspaceReadResult, { kind: 'file' }>;
 
 /** The gateway never touches a workspace. It asks a worker, one bounded chunk at a time, as fast as the client reads. */
 @Controller()
-export class WorkspaceController implements OnModuleInit {
-  private readonly asker = newId('req');
-  private readonly awaited = new Map<string, (answer: WorkspaceReadResult) => void>();
-
-  constructor(private readonly store: Store) {}
+export class WorkspaceController extends Service implements OnModuleInit {
+  private readonly replyTo = newId('req');
+  private readonly pending = new Map<string, (answer: WorkspaceReadResult) => void>();
 
   async onModuleInit(): Promise<void> {
     const forever = new AbortController().signal;
     await this.store.bus.subscribe(
       'answers',
-      this.asker,
-      (message) => message && this.awaited.get(message.errandId)?.(message.answer),
+      this.replyTo,
+      (message) => message && this.pending.get(message.errandId)?.(message.answer),
       forever,
     );
   }
 
   @Serves('readWorkspace')
-  async read(call: Call<'readWorkspace'>) {
-    const { id } = call.params;
-    const { path } = call.query;
-    const [sessionId, tenant] = await call.read(async (tx) => {
-      const { lineage } = found(await tx.sessions.get(id), 'session', id);
+  async read(request: ApiRequest<'readWorkspace'>) {
+    const { id } = request.params;
+    const { path } = request.query;
+    const [sessionId, tenant] = await request.read(async (tx) => {
+      const { lineage } = await getSession(tx, id);
       return [lineage?.rootId ?? id, await tx.account.get()] as const;
     });
-    const asking = { tenantId: tenant.id, tenantNumber: tenant.number, pool: poolOf(tenant.quotas), sessionId, path };
-    const answer = await this.ask(asking, 0);
+    const target = { tenantId: tenant.id, tenantNumber: tenant.number, pool: poolOf(tenant.quotas), sessionId, path };
+    const answer = await this.readChunk(target, 0);
     switch (answer.kind) {
       case 'folder':
         return {
@@ -50,22 +49,22 @@ export class WorkspaceController implements OnModuleInit {
           truncated: answer.truncated,
         };
       case 'file':
-        return download(call.reply, path, this.chunks(asking, answer), answer.size);
+        return download(request.reply, path, this.chunks(target, answer), answer.size);
       case 'missing':
         throw new ApiError(
           'not_found',
           `path: the workspace has nothing at ${JSON.stringify(path)}. Leave path out to list its top folder.`,
         );
       case 'refused':
-        throw new ApiError('invalid_request', `path: ${answer.reason}`);
+        throw invalidRequest(`path: ${answer.reason}`);
       case 'failed':
         throw new ApiError('unavailable', answer.reason);
     }
   }
 
-  private async *chunks(asking: Asking, first: Chunk): AsyncGenerator<Buffer> {
+  private async *chunks(target: ReadTarget, first: Chunk): AsyncGenerator<Buffer> {
     for (let offset = 0, chunk: WorkspaceReadResult = first; offset < first.size;) {
-      if (offset > 0) chunk = await this.ask(asking, offset);
+      if (offset > 0) chunk = await this.readChunk(target, offset);
       // Better a download that breaks off than one stitched from two versions of the file.
       if (
         chunk.kind !== 'file' ||
@@ -81,16 +80,16 @@ export class WorkspaceController implements OnModuleInit {
     }
   }
 
-  private async ask({ pool, ...errand }: Asking, offset: number): Promise<WorkspaceReadResult> {
+  private async readChunk({ pool, ...read }: ReadTarget, offset: number): Promise<WorkspaceReadResult> {
     const errandId = newId('req');
     let timer: NodeJS.Timeout | undefined;
     try {
       for (let tries = 0; tries < TRIES; tries++) {
         const answer = await new Promise<WorkspaceReadResult | undefined>((resolve) => {
-          this.awaited.set(errandId, resolve);
-          timer = setTimeout(() => resolve(undefined), ANSWER_MS);
+          this.pending.set(errandId, resolve);
+          timer = setTimeout(() => resolve(undefined), REPLY_TIMEOUT_MS);
           this.store.queues
-            .add('errands', pool, { ...errand, errandId, asker: this.asker, offset, length: CHUNK_BYTES })
+            .add('errands', pool, { ...read, errandId, asker: this.replyTo, offset, length: CHUNK_BYTES })
             .catch(() => undefined);
         });
         if (answer) return answer;
@@ -101,7 +100,7 @@ export class WorkspaceController implements OnModuleInit {
       };
     } finally {
       clearTimeout(timer);
-      this.awaited.delete(errandId);
+      this.pending.delete(errandId);
     }
   }
 }

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { readSkillFrontMatter, ApiError, shorten } from '#protocol';
+import { ApiError, invalidRequest, readSkillFrontMatter, shorten } from '#protocol';
+import { decodeText } from '#sessions';
 import type { Settings } from '#settings';
 import type { SkillFile, SkillFolder } from '#store';
-import { decodeText } from '../files/decode.ts';
 import type { FormRules } from '../http/form.ts';
 
 const MANIFEST = 'SKILL.md';
@@ -16,7 +16,7 @@ export function skillLimits(
 ): SkillLimits {
   const bound = (name: keyof typeof settings, unit: string) => ({
     max: settings[name],
-    refusal: new ApiError(
+    error: new ApiError(
       'too_large',
       `files: a skill may have ${settings[name]} ${unit} (${name}). Leave some files out.`,
     ),
@@ -27,13 +27,13 @@ export function skillLimits(
   };
 }
 
-export const wrongFile = (path: string, problem: string): ApiError =>
-  new ApiError('invalid_request', `files: ${JSON.stringify(shorten(path, 200))} ${problem}`);
+export const invalidFile = (path: string, problem: string): ApiError =>
+  invalidRequest(`files: ${JSON.stringify(shorten(path, 200))} ${problem}`);
 
 const namesOf = (path: string): string[] => path.split(/[\\/]/).filter((name) => name !== '' && name !== '.');
 
 /** What Finder, Explorer and git leave in a folder. */
-export const isClutter = (path: string): boolean =>
+export const isJunk = (path: string): boolean =>
   namesOf(path).some((name) => /^(__MACOSX|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.git)$/.test(name));
 
 /** The one SKILL.md that is not in another's folder, where it would be an example. */
@@ -53,25 +53,23 @@ export function findManifest<File extends { path: string }>(files: File[]): File
   // Beside a real one, a docs/skill.md is only a page about it.
   const [first, ...others] = outermost.some(({ exact }) => exact) ? outermost.filter(({ exact }) => exact) : outermost;
   if (!first)
-    throw new ApiError(
-      'invalid_request',
+    throw invalidRequest(
       `files: has no ${MANIFEST}. Send the files of the skill's folder, or one zip or .tar.gz of it.`,
     );
   if (others.length === 0) return first.file;
   const folders = [first, ...others].map(({ folder }) => JSON.stringify(folder.slice(1, -1))).join(', ');
-  throw new ApiError(
-    'invalid_request',
+  throw invalidRequest(
     `files: holds ${others.length + 1} skills, in ${shorten(folders, 500)}. Upload each of these folders by itself.`,
   );
 }
 
 /** The way to the skill's folder is dropped unread, since the official client sends a file's whole path on its machine. */
 export function readFolder(given: SkillFile[]): SkillFolder {
-  const kept = given.filter(({ path }) => !isClutter(path));
+  const kept = given.filter(({ path }) => !isJunk(path));
   const manifest = findManifest(kept);
   const root = namesOf(manifest.path).slice(0, -1);
   const text = decodeText(manifest.content);
-  if (text === undefined) throw wrongFile(MANIFEST, 'is not text in UTF-8. Save it in that encoding.');
+  if (text === undefined) throw invalidFile(MANIFEST, 'is not text in UTF-8. Save it in that encoding.');
 
   const files = kept.map((file): SkillFile => {
     const { content } = file;
@@ -80,17 +78,17 @@ export function readFolder(given: SkillFile[]): SkillFolder {
       return { path: MANIFEST, executable: false, content: isUtf8(content) ? content : Buffer.from(text) };
     const inner = names.slice(root.length);
     if (inner.length === 0 || inner.includes('..') || root.some((name, depth) => names[depth] !== name))
-      throw wrongFile(file.path, `is outside the folder of ${MANIFEST}. Send one skill's folder and nothing else.`);
+      throw invalidFile(file.path, `is outside the folder of ${MANIFEST}. Send one skill's folder and nothing else.`);
     const path = inner.join('/');
-    if (/\p{Cc}/u.test(path)) throw wrongFile(path, 'has a control character. Rename it.');
+    if (/\p{Cc}/u.test(path)) throw invalidFile(path, 'has a control character. Rename it.');
     if (Buffer.byteLength(path) > MAX_PATH_BYTES || inner.some((name) => Buffer.byteLength(name) > MAX_NAME_BYTES))
-      throw wrongFile(path, `is too long: a path may have ${MAX_PATH_BYTES} bytes, and a name ${MAX_NAME_BYTES}.`);
+      throw invalidFile(path, `is too long: a path may have ${MAX_PATH_BYTES} bytes, and a name ${MAX_NAME_BYTES}.`);
     // A form carries no modes, and neither does a zip from Windows.
     return { path, executable: file.executable || content.toString('latin1', 0, 2) === '#!', content };
   });
   refuseClashes(files);
   const header = readSkillFrontMatter(text, root.at(-1) ?? '');
-  if (!header.ok) throw new ApiError('invalid_request', `files: ${MANIFEST} ${header.message}`);
+  if (!header.ok) throw invalidRequest(`files: ${MANIFEST} ${header.message}`);
   return { ...header.value, files };
 }
 
@@ -98,5 +96,5 @@ function refuseClashes(files: SkillFile[]): void {
   // With a final slash, whatever is inside a path sorts right after it.
   const paths = files.map(({ path }) => `${path}/`).toSorted();
   const clash = paths.find((path, index) => paths[index + 1]?.startsWith(path));
-  if (clash) throw wrongFile(clash.slice(0, -1), 'is there twice, or as both a file and a folder.');
+  if (clash) throw invalidFile(clash.slice(0, -1), 'is there twice, or as both a file and a folder.');
 }

@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer';
 import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
 import yauzl from 'yauzl';
-import type { Entry } from './archive.ts';
-import { wrongFile, type SkillLimits } from './folder.ts';
+import type { ArchiveEntry } from './entry.ts';
+import { invalidFile, type SkillLimits } from './folder.ts';
 
 const FILE_TYPE = 0o170000;
 const LINK = 0o120000;
@@ -17,10 +17,10 @@ function pathOf({ fileNameRaw, generalPurposeBitFlag, extraFields }: yauzl.Entry
 }
 
 /** Unpacks nothing until it is read. The library stops an entry that outgrows its declared size. */
-export async function unzip(archive: Buffer, limits: SkillLimits): Promise<Entry[]> {
+export async function unzip(archive: Buffer, limits: SkillLimits): Promise<ArchiveEntry[]> {
   const zip = await yauzl.fromBufferPromise(archive, { decodeStrings: false });
-  if (zip.entryCount > limits.files.max) throw limits.files.refusal;
-  const entries: Entry[] = [];
+  if (zip.entryCount > limits.files.max) throw limits.files.error;
+  const entries: ArchiveEntry[] = [];
   for await (const entry of zip.eachEntry()) {
     const path = pathOf(entry).replaceAll('\\', '/');
     const mode = entry.externalFileAttributes >>> 16;
@@ -32,9 +32,9 @@ export async function unzip(archive: Buffer, limits: SkillLimits): Promise<Entry
       bytes: Math.max(entry.uncompressedSize, entry.compressedSize),
       link: (mode & FILE_TYPE) === LINK ? 'symbolic' : undefined,
       async read() {
-        if (entry.isEncrypted()) throw wrongFile(path, 'is encrypted. Pack the folder without a password.');
+        if (entry.isEncrypted()) throw invalidFile(path, 'is encrypted. Pack the folder without a password.');
         const content = await buffer(await zip.openReadStreamPromise(entry));
-        if (crc32(content) !== entry.crc32) throw wrongFile(path, 'is damaged. Pack the folder again.');
+        if (crc32(content) !== entry.crc32) throw invalidFile(path, 'is damaged. Pack the folder again.');
         return content;
       },
     });

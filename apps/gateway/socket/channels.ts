@@ -1,57 +1,77 @@
-import { Injectable } from '@nestjs/common';
-import type { Approval, ChannelItems, Job } from '#protocol';
-import { presentApproval, presentSession, Store } from '#store';
-import { PublicUrl } from '../http/public-url.ts';
-import { ListFeed, type Channel } from '../streams/list-feed.ts';
+import type { z } from 'zod';
+import type { Approval, ChannelItems, ClientFrames, FrameId, Job, ServerFrame } from '#protocol';
+import { presentApproval, presentSession } from '#store';
+import type { Service } from '../http/service.ts';
+import { jobFrames } from '../jobs/job-frames.ts';
+import { ListFeed, type ListSource } from '../streams/list-feed.ts';
+import { SessionFeed } from '../streams/session-feed.ts';
+
+type Frames = AsyncGenerator<ServerFrame[]>;
 
 const PENDING = 0;
 
-/** The WebSocket's tenant-wide channels. */
-@Injectable()
-export class Channels {
-  private readonly channels: { [Name in keyof ChannelItems]: Channel<ChannelItems[Name]> };
+const approvals = (publicUrl: string): ListSource<Approval> => ({
+  limit: 1000,
+  current: async (tx, limit) => (await tx.approvals.pending(limit)).map(({ id }) => ({ id, revision: PENDING })),
+  load: async (tx, ids) => (await tx.approvals.getMany(ids)).map((row) => presentApproval(row, publicUrl)),
+  revision: ({ status }) => (status === 'pending' ? PENDING : PENDING + 1),
+  changedIds: ({ approvalIds }) => approvalIds,
+  deleted: (_id, last) =>
+    last?.status === 'pending' ? { ...last, status: 'cancelled', reason: 'The session was deleted.' } : undefined,
+});
 
-  constructor(
-    private readonly store: Store,
-    publicUrl: PublicUrl,
-  ) {
-    this.channels = {
-      approvals: {
-        limit: 1000,
-        current: async (tx, limit) => (await tx.approvals.pending(limit)).map(({ id }) => ({ id, revision: PENDING })),
-        load: async (tx, ids) => (await tx.approvals.getMany(ids)).map((row) => presentApproval(row, publicUrl.value)),
-        revision: ({ status }) => (status === 'pending' ? PENDING : PENDING + 1),
-        hinted: ({ approvalIds }) => approvalIds,
-        gone: (_id, last): Approval | undefined =>
-          last?.status === 'pending' ? { ...last, status: 'cancelled', reason: 'The session was deleted.' } : undefined,
-      },
-      jobs: {
-        limit: 1000,
-        current: (tx, limit) => tx.jobs.running(limit),
-        load: (tx, ids) => tx.jobs.getMany(ids),
-        revision: ({ last_seq }) => last_seq,
-        hinted: ({ jobIds }) => jobIds,
-        gone: (_id, last): Job | undefined =>
-          last?.status === 'running'
-            ? { ...last, status: 'ended', reason: 'stopped', message: 'Its session was deleted.' }
-            : undefined,
-      },
-      sessions: {
-        limit: 100,
-        current: (tx, limit) => tx.sessions.recent(limit),
-        load: async (tx, ids) => (await tx.sessions.getMany(ids)).map(presentSession),
-        revision: (session) => (session.type === 'session' ? session.paddock.last_seq : -1),
-        hinted: ({ id, listed }) => (listed ? [id] : []),
-        gone: (id) => ({ id, type: 'session_deleted' }),
-      },
-    };
+const JOBS: ListSource<Job> = {
+  limit: 1000,
+  current: (tx, limit) => tx.jobs.running(limit),
+  load: (tx, ids) => tx.jobs.getMany(ids),
+  revision: ({ last_seq }) => last_seq,
+  changedIds: ({ jobIds }) => jobIds,
+  deleted: (_id, last) =>
+    last?.status === 'running'
+      ? { ...last, status: 'ended', reason: 'stopped', message: 'Its session was deleted.' }
+      : undefined,
+};
+
+const SESSIONS: ListSource<ChannelItems['sessions']> = {
+  limit: 100,
+  current: (tx, limit) => tx.sessions.recent(limit),
+  load: async (tx, ids) => (await tx.sessions.getMany(ids)).map(presentSession),
+  revision: (session) => (session.type === 'session' ? session.paddock.last_seq : -1),
+  changedIds: ({ id, listed }) => (listed ? [id] : []),
+  deleted: (id) => ({ id, type: 'session_deleted' }),
+};
+
+async function* sessionFrames(id: FrameId, feed: SessionFeed): Frames {
+  for await (const items of feed.batches()) {
+    yield items.map((item) =>
+      'event' in item ? { event: 'event', data: { id, ...item } } : { event: 'delta', data: { id, ...item.delta } },
+    );
   }
+}
 
-  follow<Name extends keyof ChannelItems>(
-    name: Name,
-    tenantId: string,
-    signal: AbortSignal,
-  ): Promise<ListFeed<ChannelItems[Name]>> {
-    return ListFeed.open(this.store, tenantId, this.channels[name], signal);
+async function* listFrames<Item extends ChannelItems[keyof ChannelItems]>(id: FrameId, feed: ListFeed<Item>): Frames {
+  yield [{ event: 'snapshot', data: { id, ...feed.snapshot } }];
+  for await (const item of feed.changes()) yield [{ event: 'change', data: { id, item } }];
+}
+
+/** The frames of a subscription. A bad request is refused here, before the subscription is acknowledged. */
+export async function openChannel(
+  { store, publicUrl }: Service,
+  tenantId: string,
+  request: z.output<ClientFrames['subscribe']>,
+  signal: AbortSignal,
+): Promise<Frames> {
+  const { id } = request;
+  switch (request.channel) {
+    case 'session': {
+      const { session_id: sessionId, after } = request;
+      return sessionFrames(id, await SessionFeed.open(store, { tenantId, sessionId }, { after, deltas: true, signal }));
+    }
+    case 'jobs':
+      return jobFrames(store, tenantId, id, await ListFeed.open(store, tenantId, JOBS, signal));
+    case 'approvals':
+      return listFrames(id, await ListFeed.open(store, tenantId, approvals(publicUrl.value), signal));
+    case 'sessions':
+      return listFrames(id, await ListFeed.open(store, tenantId, SESSIONS, signal));
   }
 }

@@ -1,46 +1,46 @@
 import type { WebSocket } from 'ws';
-import { CLOSE_CODES, ApiError, type FrameId, type ServerFrame } from '#protocol';
+import { ApiError, CLOSE_CODES, invalidRequest, type FrameId, type ServerFrame } from '#protocol';
 import type { Caller } from '#store';
-import type { Parting, Watcher } from '../streams/open-streams.ts';
+import type { CloseReason, OpenStream } from '../streams/open-streams.ts';
 
 const PING_MS = 20_000;
 const CLOSE_GRACE_MS = 5000;
 
-const FAREWELLS: Record<keyof typeof CLOSE_CODES, string> = {
+const CLOSE_MESSAGES: Record<keyof typeof CLOSE_CODES, string> = {
   restarting: 'The gateway is stopping. Connect again and resume.',
   revoked: 'Access has ended.',
   stuck: 'The client stopped reading. Connect again and resume.',
 };
 
 /** One authenticated socket and its subscriptions. */
-export class Connection {
+export class ClientSocket {
   private readonly subscriptions = new Map<FrameId, AbortController>();
 
   constructor(
     private readonly socket: WebSocket,
     readonly caller: Caller,
-    private readonly watcher: Watcher,
+    private readonly stream: OpenStream,
     private readonly maxSubscriptions: number,
   ) {
     // A ping keeps proxies from closing a quiet socket, and makes the kernel notice a peer that has vanished.
     const pings = setInterval(() => socket.ping(), PING_MS);
-    const part = (): void => {
+    const close = (): void => {
       clearInterval(pings);
       for (const subscription of this.subscriptions.values()) subscription.abort();
-      const reason = watcher.signal.reason as Parting;
+      const reason = stream.signal.reason as CloseReason;
       if (reason === 'gone') return;
-      socket.close(CLOSE_CODES[reason], FAREWELLS[reason]);
+      socket.close(CLOSE_CODES[reason], CLOSE_MESSAGES[reason]);
       setTimeout(() => socket.terminate(), CLOSE_GRACE_MS).unref();
     };
-    if (watcher.signal.aborted) part();
-    else watcher.signal.addEventListener('abort', part);
+    if (stream.signal.aborted) close();
+    else stream.signal.addEventListener('abort', close);
   }
 
   /** Resolves when the frames have left, which paces whoever sends them. */
   send(...frames: ServerFrame[]): Promise<void> {
     const texts = frames.map((frame) => JSON.stringify(frame));
     const bytes = texts.reduce((total, text) => total + text.length, 0);
-    return this.watcher.deliver(bytes, (done) => {
+    return this.stream.deliver(bytes, (done) => {
       texts.forEach((text, index) => this.socket.send(text, index === texts.length - 1 ? done : undefined));
     });
   }
@@ -48,10 +48,7 @@ export class Connection {
   /** Aborting the controller ends the subscription and frees its id. */
   subscribe(id: FrameId): AbortController {
     if (this.subscriptions.has(id))
-      throw new ApiError(
-        'invalid_request',
-        'id: is that of an open subscription. Choose another, or unsubscribe first.',
-      );
+      throw invalidRequest('id: is that of an open subscription. Choose another, or unsubscribe first.');
     if (this.subscriptions.size >= this.maxSubscriptions) {
       throw new ApiError(
         'limit_reached',
@@ -61,7 +58,7 @@ export class Connection {
     const subscription = new AbortController();
     this.subscriptions.set(id, subscription);
     subscription.signal.addEventListener('abort', () => this.subscriptions.delete(id));
-    if (this.watcher.signal.aborted) subscription.abort();
+    if (this.stream.signal.aborted) subscription.abort();
     return subscription;
   }
 

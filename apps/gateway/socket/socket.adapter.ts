@@ -4,26 +4,27 @@ import { WsAdapter } from '@nestjs/platform-ws';
 import { WebSocket, type ServerOptions } from 'ws';
 import { z } from 'zod';
 import {
+  ApiError,
   CLIENT_FRAMES,
   DEVICE_SOCKET_PATH,
+  invalidRequest,
   isObject,
   newId,
   parseJson,
-  ApiError,
   validate,
   type ErrorReply,
 } from '#protocol';
 import type { Settings } from '#settings';
 import type { Caller, KnownDevice } from '#store';
 import type { Authenticator } from '../auth/authenticator.ts';
-import { admitDevice } from '../devices/authenticate.ts';
-import type { Foundations } from '../gateway.module.ts';
-import { refusalFor, retryAfter } from '../http/errors.ts';
+import { authenticateDevice } from '../devices/authenticate.ts';
+import { retryAfter, toApiError } from '../http/errors.ts';
 import { parametersOf } from '../http/input.ts';
 import { readFrame } from '../http/json.ts';
+import type { GatewayDependencies } from '../http/service.ts';
 
 /** Where a frame goes that names no handler. Nest would drop it without a word. */
-export const UNREADABLE = 'unreadable';
+export const INVALID_FRAME = 'unreadable';
 
 const Envelope = z.strictObject({ event: z.string(), data: z.unknown().optional() });
 
@@ -32,9 +33,9 @@ const ID_AT_START = new RegExp(String.raw`^\s*\{[^{]*\{[^{[]*?${ID}[,}]`);
 const ID_AT_END = new RegExp(String.raw`,\s*${ID}\}\s*\}\s*$`);
 const ID_WITHIN_BYTES = 1024;
 
-export interface Unreadable {
+export interface InvalidFrame {
   data: unknown;
-  refusal: unknown;
+  error: unknown;
 }
 
 export type Upgrade = IncomingMessage & { caller?: Caller; device?: KnownDevice };
@@ -50,9 +51,9 @@ export class SocketAdapter extends WsAdapter {
   constructor(
     app: INestApplicationContext,
     private readonly authenticator: Authenticator,
-    private readonly foundations: Foundations,
+    private readonly dependencies: GatewayDependencies,
   ) {
-    const { settings } = foundations;
+    const { settings } = dependencies;
     super(app, {
       // One at a time, so that a client's frames take effect, and are answered, in the order in which it sent them.
       maxConcurrentMessages: 1,
@@ -70,41 +71,30 @@ export class SocketAdapter extends WsAdapter {
   }
 
   override create(port: number, options?: Record<string, unknown>): unknown {
-    const admit = async (request: Upgrade): Promise<void> => {
+    const authenticate = async (request: Upgrade): Promise<void> => {
       if (options?.path === DEVICE_SOCKET_PATH) {
-        request.device = await this.admitDevice(request);
+        request.device = await this.authenticator.throttled(request, () =>
+          authenticateDevice(this.dependencies.store, request),
+        );
         parametersOf(request, []);
       } else {
-        request.caller = await this.authenticator.admitSocket(request);
+        request.caller = await this.authenticator.authenticateSocket(request);
         parametersOf(request, ['ticket'], request.caller.tenantId);
       }
     };
     const verifyClient: ServerOptions['verifyClient'] = ({ req }: { req: Upgrade }, done) => {
-      admit(req).then(
+      authenticate(req).then(
         () => done(true),
-        (error: unknown) => {
+        (cause: unknown) => {
           const request_id = newId('req');
-          const refusal = refusalFor(error, this.foundations, request_id);
-          const body: ErrorReply = { type: 'error', error: refusal.toJSON(), request_id };
-          done(false, refusal.status, JSON.stringify(body), {
-            'Content-Type': 'application/json',
-            ...retryAfter(refusal),
-          });
+          const error = toApiError(cause, this.dependencies, request_id);
+          const body: ErrorReply = { type: 'error', error: error.toJSON(), request_id };
+          done(false, error.status, JSON.stringify(body), { 'Content-Type': 'application/json', ...retryAfter(error) });
         },
       );
     };
     // The parser checks the encoding, and answers with an error where ws would close the socket.
     return super.create(port, { ...options, verifyClient, skipUTF8Validation: true, WebSocket: ByteSocket });
-  }
-
-  private admitDevice(request: IncomingMessage): Promise<KnownDevice> {
-    const { authenticator, foundations } = this;
-    return authenticator.strangers.screen(
-      request.socket.remoteAddress ?? '',
-      authenticator.credentialOf(request),
-      () => admitDevice(foundations.store, request),
-      ({ tenantId }) => tenantId,
-    );
   }
 
   /** A device's socket has no handlers, since its relay reads the frames. */
@@ -131,12 +121,11 @@ function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: u
       validate(Envelope, frame, 'frame');
       return { event, data };
     }
-    throw new ApiError(
-      'invalid_request',
+    throw invalidRequest(
       `event: must be one of ${Object.keys(CLIENT_FRAMES).join(', ')}, in a frame of the form {event, data}.`,
     );
-  } catch (refusal) {
-    return { event: UNREADABLE, data: { data: data ?? { id: idOf(bytes) }, refusal } satisfies Unreadable };
+  } catch (error) {
+    return { event: INVALID_FRAME, data: { data: data ?? { id: idOf(bytes) }, error } satisfies InvalidFrame };
   }
 }
 

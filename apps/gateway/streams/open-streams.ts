@@ -1,42 +1,34 @@
 import { setMaxListeners } from 'node:events';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Gauge } from 'prom-client';
-import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, type Caller } from '#store';
+import type { Caller } from '#store';
+import { Service } from '../http/service.ts';
 import { Revocations } from './revocations.ts';
 
-export type Parting = 'gone' | 'revoked' | 'restarting' | 'stuck';
+export type CloseReason = 'gone' | 'revoked' | 'restarting' | 'stuck';
 
-/** A client that stays connected. `signal.reason` is a Parting. */
-export interface Watcher {
+/** A client that stays connected. `signal.reason` is a CloseReason. */
+export interface OpenStream {
   signal: AbortSignal;
   /** Resolves when `write` reports that the bytes have left. A client that takes too long over them is parted with. */
   deliver: (bytes: number, write: (done: () => void) => void) => Promise<void>;
 }
 
-const BYTES_PER_PATIENCE = 1024 * 1024;
+const BYTES_PER_TIMEOUT = 1024 * 1024;
 
 const connections = new Gauge({ name: 'paddock_open_connections', help: 'Open sockets and event streams.' });
 
 /** Ends long-lived connections when their caller's access ends, when they stop reading, and when the gateway stops. */
 @Injectable()
-export class Watchers implements OnModuleDestroy {
+export class OpenStreams extends Service implements OnModuleDestroy {
+  @Inject(Revocations) private readonly revocations!: Revocations;
   private readonly open = new Set<AbortController>();
-  private readonly revocations: Revocations;
   private closing = false;
 
-  constructor(
-    store: Store,
-    @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {
-    this.revocations = new Revocations(store, logger);
-  }
-
-  async admit(caller: Caller, connection: AbortSignal): Promise<Watcher> {
+  async register(caller: Caller, connection: AbortSignal): Promise<OpenStream> {
     const controller = new AbortController();
     const { signal } = controller;
-    const part = (reason: Parting): void => controller.abort(reason);
+    const close = (reason: CloseReason): void => controller.abort(reason);
     setMaxListeners(0, signal);
     this.open.add(controller);
     connections.inc();
@@ -44,20 +36,20 @@ export class Watchers implements OnModuleDestroy {
       this.open.delete(controller);
       connections.dec();
     });
-    connection.addEventListener('abort', () => part('gone'));
-    if (connection.aborted) part('gone');
-    if (this.closing) part('restarting');
+    connection.addEventListener('abort', () => close('gone'));
+    if (connection.aborted) close('gone');
+    if (this.closing) close('restarting');
 
-    await this.revocations.watch(caller, part, signal);
+    await this.revocations.watch(caller, close, signal);
 
-    const deliver: Watcher['deliver'] = (bytes, write) =>
+    const deliver: OpenStream['deliver'] = (bytes, write) =>
       new Promise((resolve) => {
         if (signal.aborted) return resolve();
-        const patienceMs = this.settings.PADDOCK_STUCK_CLIENT_SECONDS * 1000 * Math.max(1, bytes / BYTES_PER_PATIENCE);
+        const timeoutMs = this.settings.PADDOCK_STUCK_CLIENT_SECONDS * 1000 * Math.max(1, bytes / BYTES_PER_TIMEOUT);
         const timer = setTimeout(() => {
           this.logger.info({ tenantId: caller.tenantId }, 'A client stopped reading, and was disconnected');
-          part('stuck');
-        }, patienceMs);
+          close('stuck');
+        }, timeoutMs);
         const done = (): void => {
           clearTimeout(timer);
           signal.removeEventListener('abort', done);
@@ -71,6 +63,6 @@ export class Watchers implements OnModuleDestroy {
 
   onModuleDestroy(): void {
     this.closing = true;
-    for (const controller of this.open) controller.abort('restarting' satisfies Parting);
+    for (const controller of this.open) controller.abort('restarting' satisfies CloseReason);
   }
 }

@@ -1,34 +1,35 @@
-import { found, isResult, place, ApiError, type Delta, type SessionEvent } from '#protocol';
+import { ApiError, isResult, place, type Delta, type SessionEvent } from '#protocol';
+import { getSession } from '#sessions';
 import { unlessOutage, type SessionRef, type Store } from '#store';
-import { Alarm } from './wakeup.ts';
-import { joinRollCall } from './log-poller.ts';
+import { pollLog } from './log-poller.ts';
+import { Wakeup } from './wakeup.ts';
 
 const MAX_WAITING_DELTA_CHARS = 256 * 1024;
-const MAX_CARRIED_EVENTS = 50;
+const MAX_PUSHED_EVENTS = 50;
 
 export type FeedItem = { event: SessionEvent } | { delta: Delta };
 
 /**
  * One reader's place in a session's log. It pulls a bounded page whenever its consumer asks for more, so a slow client
- * costs little memory and holds up nobody. Events that came with a hint save the query, but only if they are the very
+ * costs little memory and holds up nobody. Events that came with a notification save the query, but only if they are the very
  * next ones. Live text is woven in between the events that begin and end its step.
  */
 export class SessionFeed {
-  private readonly alarm: Alarm;
+  private readonly wakeup: Wakeup;
   private cursor = 0;
   private stale = true;
-  private carried: SessionEvent[] = [];
+  private pushed: SessionEvent[] = [];
   private deltas: Delta[] = [];
   private deltaChars = 0;
   /** The seq of the last event that ended a request or a call. Deltas of earlier steps come too late. */
-  private closed = 0;
+  private lastStepEnd = 0;
 
   private constructor(
     private readonly store: Store,
     private readonly session: SessionRef,
     private readonly signal: AbortSignal,
   ) {
-    this.alarm = new Alarm(signal);
+    this.wakeup = new Wakeup(signal);
   }
 
   /** Throws a refusal, or resolves once nothing after `after` can be missed. */
@@ -39,7 +40,7 @@ export class SessionFeed {
   ): Promise<SessionFeed> {
     const { tenantId, sessionId } = session;
     const { after, cursorName = 'after', signal } = options;
-    const { lastSeq } = found(await store.tenant(tenantId, (tx) => tx.sessions.get(sessionId)), 'session', sessionId);
+    const { lastSeq } = await store.tenant(tenantId, (tx) => getSession(tx, sessionId));
     if (after !== 'now' && after > lastSeq) {
       throw new ApiError(
         'invalid_cursor',
@@ -53,12 +54,14 @@ export class SessionFeed {
       store.bus.subscribe(
         'tenant',
         tenantId,
-        (hint) => (!hint || (hint.type === 'session' && hint.id === sessionId)) && feed.hinted(hint?.events),
+        (notification) =>
+          (!notification || (notification.type === 'session' && notification.id === sessionId)) &&
+          feed.onChange(notification?.events),
         signal,
       ),
-      options.deltas && store.bus.subscribe('deltas', sessionId, (delta) => delta && feed.heard(delta), signal),
+      options.deltas && store.bus.subscribe('deltas', sessionId, (delta) => delta && feed.onDelta(delta), signal),
     ]);
-    joinRollCall(store, { ...session, onLastSeq: (seq) => seq !== feed.cursor && feed.hinted() }, signal);
+    pollLog(store, { ...session, onLastSeq: (seq) => seq !== feed.cursor && feed.onChange() }, signal);
     return feed;
   }
 
@@ -67,26 +70,26 @@ export class SessionFeed {
     return this.cursor;
   }
 
-  private hinted(events?: SessionEvent[]): void {
-    if (events && this.carried.length < MAX_CARRIED_EVENTS) this.carried.push(...events);
+  private onChange(events?: SessionEvent[]): void {
+    if (events && this.pushed.length < MAX_PUSHED_EVENTS) this.pushed.push(...events);
     else this.stale = true;
-    this.alarm.ring();
+    this.wakeup.wake();
   }
 
-  private heard(delta: Delta): void {
+  private onDelta(delta: Delta): void {
     if (this.deltaChars > MAX_WAITING_DELTA_CHARS) return;
     this.deltaChars += delta.text.length;
     this.deltas.push(delta);
-    this.stale ||= delta.after > (this.carried.at(-1)?.paddock.seq ?? this.cursor);
-    this.alarm.ring();
+    this.stale ||= delta.after > (this.pushed.at(-1)?.paddock.seq ?? this.cursor);
+    this.wakeup.wake();
   }
 
   /** Ends when the signal aborts, or after the session's deletion. */
   async *batches(): AsyncGenerator<FeedItem[]> {
     const { tenantId, sessionId } = this.session;
     while (!this.signal.aborted) {
-      const carried = this.carried.splice(0).filter(({ paddock }) => paddock.seq > this.cursor);
-      const reading = this.stale || carried.some(({ paddock }, index) => paddock.seq !== this.cursor + 1 + index);
+      const pushed = this.pushed.splice(0).filter(({ paddock }) => paddock.seq > this.cursor);
+      const reading = this.stale || pushed.some(({ paddock }, index) => paddock.seq !== this.cursor + 1 + index);
       this.stale = false;
       const page = reading
         ? await unlessOutage(this.store.tenant(tenantId, (tx) => tx.events.after(sessionId, this.cursor)))
@@ -97,14 +100,14 @@ export class SessionFeed {
         ];
         return;
       }
-      const items = this.weave(reading ? (page?.events ?? []) : carried);
+      const items = this.interleave(reading ? (page?.events ?? []) : pushed);
       if (items.length > 0) yield items;
       if (page && this.cursor < page.lastSeq) this.stale = true;
-      else await this.alarm.rings();
+      else await this.wakeup.wait();
     }
   }
 
-  private weave(events: SessionEvent[]): FeedItem[] {
+  private interleave(events: SessionEvent[]): FeedItem[] {
     const items: FeedItem[] = [];
     const takeDueDeltas = (): void => {
       if (this.deltas.length === 0) return;
@@ -112,14 +115,14 @@ export class SessionFeed {
       this.deltas = this.deltas.filter(({ after }) => after > this.cursor);
       for (const delta of due) {
         this.deltaChars -= delta.text.length;
-        if (delta.after > this.closed) items.push({ delta });
+        if (delta.after > this.lastStepEnd) items.push({ delta });
       }
     };
     for (const event of events) {
       takeDueDeltas();
       items.push({ event });
       this.cursor = event.paddock.seq;
-      if (event.type === 'span.model_request_end' || isResult(event)) this.closed = this.cursor;
+      if (event.type === 'span.model_request_end' || isResult(event)) this.lastStepEnd = this.cursor;
     }
     takeDueDeltas();
     return items;

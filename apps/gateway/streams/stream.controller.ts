@@ -1,18 +1,17 @@
-import { Controller } from '@nestjs/common';
-import { QueryInt, read, ApiError } from '#protocol';
-import { Store } from '#store';
+import { Controller, Inject } from '@nestjs/common';
+import { ApiError, QueryInt, read } from '#protocol';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 import { ConnectionLimit } from '../limits/connection-limit.ts';
-import type { Call } from '../http/call.ts';
-import { Serves } from '../http/route.ts';
+import { OpenStreams } from './open-streams.ts';
 import { SessionFeed } from './session-feed.ts';
 import { frame, SseWriter } from './sse.ts';
-import { Watchers } from './open-streams.ts';
 
 const PING_MS = 15_000;
 
-function cursorOf(call: Call<'streamEvents'>): { after: number | 'now'; cursorName?: string } {
-  const header = call.header('last-event-id');
-  if (!header) return { after: call.query.after ?? 'now' };
+function cursorOf(request: ApiRequest<'streamEvents'>): { after: number | 'now'; cursorName?: string } {
+  const header = request.header('last-event-id');
+  if (!header) return { after: request.query.after ?? 'now' };
   const seq = read(QueryInt(0), header, 'Last-Event-ID');
   if (!seq.ok)
     throw new ApiError(
@@ -23,23 +22,20 @@ function cursorOf(call: Call<'streamEvents'>): { after: number | 'now'; cursorNa
 }
 
 @Controller()
-export class StreamController {
-  constructor(
-    private readonly store: Store,
-    private readonly watchers: Watchers,
-    private readonly connections: ConnectionLimit,
-  ) {}
+export class StreamController extends Service {
+  @Inject(OpenStreams) private readonly streams!: OpenStreams;
+  @Inject(ConnectionLimit) private readonly connections!: ConnectionLimit;
 
   @Serves('streamEvents')
-  async stream(call: Call<'streamEvents'>) {
-    const { caller, query, reply } = call;
-    const cursor = cursorOf(call);
+  async stream(request: ApiRequest<'streamEvents'>) {
+    const { caller, query, reply } = request;
+    const cursor = cursorOf(request);
     const deltas = query.event_deltas ?? [];
     await this.connections.hold(caller, reply.raw);
-    const { signal, deliver } = await this.watchers.admit(caller, call.signal);
+    const { signal, deliver } = await this.streams.register(caller, request.signal);
     const feed = await SessionFeed.open(
       this.store,
-      { tenantId: caller.tenantId, sessionId: call.params.id },
+      { tenantId: caller.tenantId, sessionId: request.params.id },
       { ...cursor, deltas: deltas.length > 0, signal },
     );
 
@@ -48,7 +44,7 @@ export class StreamController {
       'content-type': 'text/event-stream; charset=utf-8',
       'cache-control': 'no-cache, no-transform',
       'x-accel-buffering': 'no',
-      'request-id': call.request.id,
+      'request-id': request.http.id,
     });
     // The id lets a client that has seen no event yet resume from where it began.
     response.write(frame({ type: 'ping' }, feed.position));
@@ -64,7 +60,7 @@ export class StreamController {
       if (response.writableLength > 0) response.destroy();
       // An idle connection would hold up a gateway that is stopping. The header `connection: close` is no way to end it:
       // with that, Node's fetch takes a stream that broke for one that ended.
-      else response.end(() => signal.reason === 'restarting' && call.request.socket.destroy());
+      else response.end(() => signal.reason === 'restarting' && request.http.socket.destroy());
     }
   }
 }

@@ -1,40 +1,50 @@
-/** The longest that a lost hint can delay a reader. */
-export const TIMED_READ_MS = 3000;
+import type { Store, TenantNotification } from '#store';
 
-/** What a reader sleeps on between reads. A ring while it is awake is kept for its next sleep. */
-export class Alarm {
-  private rung = false;
-  private wake: (() => void) | undefined;
-  private timedReadAt = performance.now() + TIMED_READ_MS;
+/** How often a reader polls, and so the longest that a lost notification can delay it. */
+export const POLL_MS = 3000;
+
+/** What a reader sleeps on between reads. A wake-up that comes while the reader is busy ends its next sleep at once. */
+export class Wakeup {
+  private pending = false;
+  private resolve: (() => void) | undefined;
+  private pollAt = performance.now() + POLL_MS;
 
   constructor(private readonly signal: AbortSignal) {
-    signal.addEventListener('abort', () => this.ring(), { once: true });
+    signal.addEventListener('abort', () => this.wake(), { once: true });
   }
 
-  ring(): void {
-    this.rung = true;
-    this.wake?.();
+  /** Wakes the reader for the tenant's notifications that match, and whenever the bus may have lost some. */
+  subscribe(
+    { bus }: Store,
+    tenantId: string,
+    matches: (notification: TenantNotification) => boolean,
+  ): Promise<unknown> {
+    return bus.subscribe(
+      'tenant',
+      tenantId,
+      (received) => (!received || matches(received)) && this.wake(),
+      this.signal,
+    );
   }
 
-  /** For a reader whose timed reads are made for it. */
-  async rings(): Promise<void> {
-    if (!this.rung && !this.signal.aborted) await new Promise<void>((resolve) => (this.wake = resolve));
-    this.rung = false;
+  wake(): void {
+    this.pending = true;
+    this.resolve?.();
   }
 
-  /** Resolves to whether a timed read is due, which rings alone cannot put off. */
-  async next(): Promise<boolean> {
-    if (!this.rung && !this.signal.aborted) {
-      let timer: NodeJS.Timeout | undefined;
-      await new Promise<void>((resolve) => {
-        this.wake = resolve;
-        timer = setTimeout(resolve, Math.max(0, this.timedReadAt - performance.now()) + 1);
-      });
-      clearTimeout(timer);
-    }
-    this.rung = false;
-    if (performance.now() < this.timedReadAt) return false;
-    this.timedReadAt = performance.now() + TIMED_READ_MS;
+  /** Sleeps until the next wake-up. */
+  async wait(): Promise<void> {
+    if (!this.pending && !this.signal.aborted) await new Promise<void>((resolve) => (this.resolve = resolve));
+    this.pending = false;
+  }
+
+  /** Sleeps until the next wake-up or poll, and returns whether a poll is due. Wake-ups do not postpone the poll. */
+  async waitOrPoll(): Promise<boolean> {
+    const timer = setTimeout(() => this.wake(), Math.max(0, this.pollAt - performance.now()) + 1);
+    await this.wait();
+    clearTimeout(timer);
+    if (performance.now() < this.pollAt) return false;
+    this.pollAt = performance.now() + POLL_MS;
     return true;
   }
 }

@@ -2,23 +2,21 @@ import { Controller, Inject } from '@nestjs/common';
 import { privateHostProblem } from '#egress';
 import {
   COUNTED_QUOTAS,
+  invalidRequest,
   INVITATION_SECONDS,
   newId,
   Quotas,
-  ApiError,
   type QuotasPatch,
   type Tenant,
   type UpdateTenant,
 } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
-import { presentTenant, Store, type TenantRow } from '#store';
-import { createKey } from '../members/keys.controller.ts';
-import { refreshDefaultAgent } from '../agents/default-agent.ts';
-import { defaultEnvironment } from '../environments/default-environment.ts';
-import type { Call } from '../http/call.ts';
+import { defaultEnvironment, refreshDefaultAgent } from '#sessions';
+import { presentTenant, type TenantRow } from '#store';
 import { checkExpected } from '../http/expected.ts';
-import { Serves } from '../http/route.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+import { Service } from '../http/service.ts';
 import { InviteLinks } from '../members/invite-links.ts';
+import { createKey } from '../members/keys.controller.ts';
 import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/documents.ts';
 
 const withoutNulls = (fields: object): object =>
@@ -28,7 +26,7 @@ const withoutNulls = (fields: object): object =>
 function patchLifted(current: Quotas, patch: QuotasPatch = {}): QuotasPatch {
   const named = patch.unlimited ?? [];
   const both = named.find((name) => patch[name]);
-  if (both) throw new ApiError('invalid_request', `quotas.unlimited: names ${both}, which is also given a number.`);
+  if (both) throw invalidRequest(`quotas.unlimited: names ${both}, which is also given a number.`);
   const kept =
     patch.unlimited === undefined ? (current.unlimited ?? []).filter((name) => patch[name] === undefined) : [];
   const unlimited = COUNTED_QUOTAS.filter((name) => named.includes(name) || kept.includes(name));
@@ -41,7 +39,7 @@ function patchLifted(current: Quotas, patch: QuotasPatch = {}): QuotasPatch {
 function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
   for (const [index, entry] of (patch?.private_hosts ?? []).entries()) {
     const problem = privateHostProblem(entry);
-    if (problem) throw new ApiError('invalid_request', `quotas.private_hosts[${index}]: ${problem}`);
+    if (problem) throw invalidRequest(`quotas.private_hosts[${index}]: ${problem}`);
   }
   const sandbox = patch?.sandbox === null ? {} : withoutNulls({ ...current.sandbox, ...patch?.sandbox });
   return Quotas.parse(
@@ -55,22 +53,18 @@ function patchQuotas(current: Quotas, patch: QuotasPatch | undefined): Quotas {
 }
 
 @Controller()
-export class TenantsController {
-  constructor(
-    private readonly store: Store,
-    private readonly links: InviteLinks,
-    @Inject(SETTINGS) private readonly settings: Settings,
-  ) {}
+export class TenantsController extends Service {
+  @Inject(InviteLinks) private readonly links!: InviteLinks;
 
   @Serves('createTenant')
-  create(call: Call<'createTenant'>) {
-    const { name, demo = false, admin_email: email } = call.body;
-    const { actor } = call.caller;
-    const quotas = patchQuotas({}, call.body.quotas);
-    const policy = readOrRefuse(firstPolicySource(call.body.policy));
-    return call.commit(async (operator) => {
+  create(request: ApiRequest<'createTenant'>) {
+    const { name, demo = false, admin_email: email } = request.body;
+    const { actor } = request.caller;
+    const quotas = patchQuotas({}, request.body.quotas);
+    const policy = readOrRefuse(firstPolicySource(request.body.policy));
+    return request.commit(async (operator) => {
       const id = newId('tenant');
-      call.audit(operator, 'tenant.created', id, { name, quotas });
+      request.audit(operator, 'tenant.created', id, { name, quotas });
       return operator.asTenant(id, async (tx) => {
         const tenant = await tx.account.create({ name, quotas, demo });
         await savePolicy(tx, policy, actor);
@@ -84,52 +78,54 @@ export class TenantsController {
   }
 
   @Serves('listTenants')
-  list(call: Call<'listTenants'>) {
-    return this.store.tenants.list(call.query, this.settings.PADDOCK_STORAGE_MB);
+  list(request: ApiRequest<'listTenants'>) {
+    return this.store.tenants.list(request.query, this.settings.PADDOCK_STORAGE_MB);
   }
 
   @Serves('getTenant')
-  async get(call: Call<'getTenant'>) {
-    return this.present(await call.read((operator) => operator.asTenant(call.params.id, (tx) => tx.account.get())));
+  async get(request: ApiRequest<'getTenant'>) {
+    return this.present(
+      await request.read((operator) => operator.asTenant(request.params.id, (tx) => tx.account.get())),
+    );
   }
 
   @Serves('updateTenant')
-  update(call: Call<'updateTenant'>) {
-    const { expected, ...patch } = call.body;
-    return this.change(call, patch, expected);
+  update(request: ApiRequest<'updateTenant'>) {
+    const { expected, ...patch } = request.body;
+    return this.change(request, patch, expected);
   }
 
   @Serves('suspendTenant')
-  suspend(call: Call<'suspendTenant'>) {
-    return this.change(call, { suspended: true });
+  suspend(request: ApiRequest<'suspendTenant'>) {
+    return this.change(request, { suspended: true });
   }
 
   @Serves('createTenantKey')
-  createKey(call: Call<'createTenantKey'>) {
-    return call.commit((operator) =>
-      operator.asTenant(call.params.id, async (tx) => {
+  createKey(request: ApiRequest<'createTenantKey'>) {
+    return request.commit((operator) =>
+      operator.asTenant(request.params.id, async (tx) => {
         await tx.account.get();
-        return createKey(tx, call.body, call.caller.actor);
+        return createKey(tx, request.body, request.actor);
       }),
     );
   }
 
   @Serves('listTenantAdmins')
-  listAdmins(call: Call<'listTenantAdmins'>) {
-    return call.read((operator) =>
-      operator.asTenant(call.params.id, async (tx) => {
+  listAdmins(request: ApiRequest<'listTenantAdmins'>) {
+    return request.read((operator) =>
+      operator.asTenant(request.params.id, async (tx) => {
         await tx.account.get();
-        return tx.members.list(call.query, 'admin');
+        return tx.members.list(request.query, 'admin');
       }),
     );
   }
 
   @Serves('inviteTenantAdmin')
-  inviteAdmin(call: Call<'inviteTenantAdmin'>) {
-    const { email = null, expires_in_seconds: seconds } = call.body;
-    const { actor } = call.caller;
-    return call.commit((operator) =>
-      operator.asTenant(call.params.id, async (tx) => {
+  inviteAdmin(request: ApiRequest<'inviteTenantAdmin'>) {
+    const { email = null, expires_in_seconds: seconds } = request.body;
+    const { actor } = request.caller;
+    return request.commit((operator) =>
+      operator.asTenant(request.params.id, async (tx) => {
         await tx.account.get();
         tx.members.lock();
         const member = email && (await tx.members.withEmail(email));
@@ -141,11 +137,11 @@ export class TenantsController {
   }
 
   @Serves('deleteTenant')
-  delete(call: Call<'deleteTenant'>) {
-    const { id } = call.params;
-    return call.commit(async (operator) => {
+  delete(request: ApiRequest<'deleteTenant'>) {
+    const { id } = request.params;
+    return request.commit(async (operator) => {
       const { name } = await operator.asTenant(id, (tx) => tx.account.delete());
-      call.audit(operator, 'tenant.deleted', id, { name });
+      request.audit(operator, 'tenant.deleted', id, { name });
       return { id, type: 'tenant_deleted' as const };
     });
   }
@@ -155,12 +151,12 @@ export class TenantsController {
   }
 
   private change(
-    call: Call<'updateTenant'> | Call<'suspendTenant'>,
+    request: ApiRequest<'updateTenant'> | ApiRequest<'suspendTenant'>,
     patch: UpdateTenant,
     expected?: Record<string, unknown>,
   ): Promise<Tenant> {
-    const { id } = call.params;
-    return call.commit(async (operator) => {
+    const { id } = request.params;
+    return request.commit(async (operator) => {
       const tenant = await operator.asTenant(id, async (tx) => {
         const current = await tx.account.lock();
         checkExpected({ expected }, this.present(current));
@@ -169,7 +165,7 @@ export class TenantsController {
           patch.suspended === undefined ? {} : { suspendedAt: patch.suspended ? (suspendedAt ?? new Date()) : null };
         return tx.account.update({ name: patch.name, quotas: patchQuotas(quotas, patch.quotas), ...suspension });
       });
-      call.audit(operator, 'tenant.updated', id, patch);
+      request.audit(operator, 'tenant.updated', id, patch);
       return this.present(tenant);
     });
   }

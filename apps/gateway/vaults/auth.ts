@@ -1,8 +1,8 @@
 // Parts a request's `auth` into what may be shown and what must be sealed.
-import { ApiError, type CreateCredential, type CredentialAuth, type UpdateCredential } from '#protocol';
+import { ApiError, invalidRequest, type CreateCredential, type CredentialAuth, type UpdateCredential } from '#protocol';
 import type { CredentialSecrets } from '#store';
 
-interface Parted {
+interface SplitAuth {
   auth: CredentialAuth;
   secrets: CredentialSecrets;
 }
@@ -10,7 +10,7 @@ interface Parted {
 type AuthPatch = NonNullable<UpdateCredential['auth']>;
 type Of<Union, Type> = Extract<Union, { type: Type }>;
 
-const invalid = (message: string): ApiError => new ApiError('invalid_request', `auth.${message}`);
+const invalid = (message: string): ApiError => invalidRequest(`auth.${message}`);
 
 function checkPlaces({ header, body }: { header: boolean; body: boolean }, value: string): void {
   if (!header && !body) throw invalid('injection_location: would leave the secret unused. Turn on header or body.');
@@ -28,7 +28,7 @@ function expiry(time: string | null | undefined): string | null {
   return new Date(time).toISOString();
 }
 
-export function partAuth(given: CreateCredential['auth']): Parted {
+export function splitAuth(given: CreateCredential['auth']): SplitAuth {
   if (given.type === 'environment_variable') {
     const { secret_value: value, ...shown } = given;
     const injection_location = { header: false, body: false, ...given.injection_location };
@@ -54,7 +54,7 @@ export function partAuth(given: CreateCredential['auth']): Parted {
   };
 }
 
-function patchOAuth(current: Of<CredentialAuth, 'mcp_oauth'>, patch: Of<AuthPatch, 'mcp_oauth'>): Parted {
+function patchOAuth(current: Of<CredentialAuth, 'mcp_oauth'>, patch: Of<AuthPatch, 'mcp_oauth'>): SplitAuth {
   const expires_at = patch.expires_at === undefined ? current.expires_at : expiry(patch.expires_at);
   if (!patch.refresh) return { auth: { ...current, expires_at }, secrets: { value: patch.access_token } };
   if (!current.refresh) throw invalid('refresh: this credential was made without one. Create another credential.');
@@ -74,7 +74,7 @@ function patchOAuth(current: Of<CredentialAuth, 'mcp_oauth'>, patch: Of<AuthPatc
 function patchVariable(
   current: Of<CredentialAuth, 'environment_variable'>,
   patch: Of<AuthPatch, 'environment_variable'>,
-): Parted {
+): SplitAuth {
   const { secret_value: value } = patch;
   const { networking: before, injection_location: was } = current;
   const networking = patch.networking ?? before;
@@ -92,7 +92,7 @@ function patchVariable(
   return { auth: { ...current, networking, injection_location: places }, secrets: { value } };
 }
 
-export function patchAuth(current: CredentialAuth, patch: AuthPatch | undefined): Parted {
+export function patchAuth(current: CredentialAuth, patch: AuthPatch | undefined): SplitAuth {
   if (!patch) return { auth: current, secrets: {} };
   if (current.type === 'environment_variable' && patch.type === current.type) return patchVariable(current, patch);
   if (current.type === 'mcp_oauth' && patch.type === current.type) return patchOAuth(current, patch);

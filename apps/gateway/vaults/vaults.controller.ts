@@ -1,65 +1,70 @@
 import { Controller } from '@nestjs/common';
-import { found } from '#protocol';
-import type { Call } from '../http/call.ts';
+import { ApiError, found, type Vault } from '#protocol';
+import { patchMetadata } from '#sessions';
+import type { TenantTx } from '#store';
 import { checkExpected } from '../http/expected.ts';
-import { patchMetadata } from '../http/metadata.ts';
-import { Serves } from '../http/route.ts';
-import { lockLiveVault } from './references.ts';
+import { Serves, type ApiRequest } from '../http/route.ts';
+
+export async function lockLiveVault(tx: TenantTx, id: string): Promise<Vault> {
+  const vault = found(await tx.vaults.lock(id), 'vault', id);
+  if (!vault.archived_at) return vault;
+  throw new ApiError('vault_archived', 'This vault is archived and cannot be changed. Create another.');
+}
 
 @Controller()
 export class VaultsController {
   @Serves('createVault')
-  create(call: Call<'createVault'>) {
-    const { display_name, metadata = {} } = call.body;
-    return call.commit(async (tx) => {
+  create(request: ApiRequest<'createVault'>) {
+    const { display_name, metadata = {} } = request.body;
+    return request.commit(async (tx) => {
       const vault = await tx.vaults.create({ displayName: display_name, metadata });
-      call.audit(tx, 'vault.created', vault.id, { display_name, metadata });
+      request.audit(tx, 'vault.created', vault.id, { display_name, metadata });
       return vault;
     });
   }
 
   @Serves('listVaults')
-  list(call: Call<'listVaults'>) {
-    return call.read((tx) => tx.vaults.list(call.query));
+  list(request: ApiRequest<'listVaults'>) {
+    return request.read((tx) => tx.vaults.list(request.query));
   }
 
   @Serves('getVault')
-  async get(call: Call<'getVault'>) {
-    return found(await call.read((tx) => tx.vaults.get(call.params.id)), 'vault', call.params.id);
+  get(request: ApiRequest<'getVault'>) {
+    return request.find('vault', (tx, id) => tx.vaults.get(id));
   }
 
   @Serves('updateVault')
-  update(call: Call<'updateVault'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  update(request: ApiRequest<'updateVault'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       const current = await lockLiveVault(tx, id);
-      checkExpected(call.body, current);
-      const displayName = call.body.display_name ?? current.display_name;
-      const metadata = patchMetadata(current.metadata, call.body.metadata);
-      call.audit(tx, 'vault.updated', id, { display_name: displayName, metadata });
+      checkExpected(request.body, current);
+      const displayName = request.body.display_name ?? current.display_name;
+      const metadata = patchMetadata(current.metadata, request.body.metadata);
+      request.audit(tx, 'vault.updated', id, { display_name: displayName, metadata });
       return tx.vaults.update(id, { displayName, metadata });
     });
   }
 
   @Serves('archiveVault')
-  archive(call: Call<'archiveVault'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  archive(request: ApiRequest<'archiveVault'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       const vault = found(await tx.vaults.lock(id), 'vault', id);
       if (vault.archived_at) return vault;
       const credential_ids = (await tx.credentials.archive(id)).map((credential) => credential.id);
-      call.audit(tx, 'vault.archived', id, { display_name: vault.display_name, credential_ids });
+      request.audit(tx, 'vault.archived', id, { display_name: vault.display_name, credential_ids });
       return tx.vaults.update(id, { archivedAt: new Date() });
     });
   }
 
   @Serves('deleteVault')
-  delete(call: Call<'deleteVault'>) {
-    const { id } = call.params;
-    return call.commit(async (tx) => {
+  delete(request: ApiRequest<'deleteVault'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
       const { display_name } = found(await tx.vaults.lock(id), 'vault', id);
       await tx.vaults.delete(id);
-      call.audit(tx, 'vault.deleted', id, { display_name });
+      request.audit(tx, 'vault.deleted', id, { display_name });
       return { id, vault_id: id, type: 'vault_deleted' as const };
     });
   }

@@ -1,27 +1,22 @@
 import { SYSTEM } from '#protocol';
+import { deleteFamily, isBusy, lockFamily } from '#sessions';
 import type { Settings } from '#settings';
 import type { SessionLog, Store, TenantTx } from '#store';
 
 const DAY_MS = 86_400_000;
 
-function isUnused({ session, now }: SessionLog, days: number): boolean {
-  const isBusy = session.turnId !== null || session.queuedInputs > 0 || session.runningJobs > 0;
-  return !isBusy && now.getTime() - session.updatedAt.getTime() > days * DAY_MS;
+function isUnused(log: SessionLog, days: number): boolean {
+  const { session, now } = log;
+  return !isBusy(log) && session.runningJobs === 0 && now.getTime() - session.updatedAt.getTime() > days * DAY_MS;
 }
 
-/** Decides again under the lock, since a message may have come. */
+/** Checks again under the lock, since a message may have arrived after the session was selected. */
 async function deleteIfUnused(tx: TenantTx, sessionId: string, days: number): Promise<boolean> {
   const log = await tx.sessions.lock(sessionId);
   if (!log) return false;
-  const family = [log, ...(await tx.children.lockBelow(log, 'all'))];
+  const family = await lockFamily(tx, log);
   if (!family.every((member) => isUnused(member, days))) return false;
-  for (const member of family) {
-    const { id, title } = member.session;
-    const details = { title, retention_days: days };
-    tx.audit.record({ action: 'session.deleted', actor: SYSTEM, targetId: id, sessionId: id, details });
-    tx.files.keepOutputs(id, 'attached');
-    tx.sessions.delete(member);
-  }
+  await deleteFamily(tx, family, { actor: SYSTEM, keepOutputs: 'attached', details: { retention_days: days } });
   return true;
 }
 

@@ -1,49 +1,42 @@
-import { Controller } from '@nestjs/common';
-import { found, ApiError, type UpdateOidcConnection } from '#protocol';
-import { OPERATOR_TENANT, Store, type Caller } from '#store';
-import type { Call } from '../../http/call.ts';
+import { Controller, Inject } from '@nestjs/common';
+import { ApiError, found, invalidRequest, type UpdateOidcConnection } from '#protocol';
+import { OPERATOR_TENANT, type Caller } from '#store';
+import { privateHostsOf } from '../../http/egress.ts';
 import { checkExpected } from '../../http/expected.ts';
-import { PublicUrl } from '../../http/public-url.ts';
-import { Serves } from '../../http/route.ts';
-import { Issuers } from './issuers.ts';
-import { redirectUri } from './redirect-uri.ts';
+import { Serves, type ApiRequest } from '../../http/route.ts';
+import { Service } from '../../http/service.ts';
+import { Issuers, redirectUri } from './issuers.ts';
 
 function checkAutoJoin({ tenantId }: Caller, { auto_join }: UpdateOidcConnection): void {
   if (!auto_join || tenantId !== OPERATOR_TENANT) return;
-  throw new ApiError(
-    'invalid_request',
+  throw invalidRequest(
     "auto_join: needs a tenant to join, and this connection is the installation's. Set it on a tenant's own.",
   );
 }
 
 @Controller()
-export class OidcConnectionsController {
-  constructor(
-    private readonly store: Store,
-    private readonly issuers: Issuers,
-    private readonly publicUrl: PublicUrl,
-  ) {}
+export class OidcConnectionsController extends Service {
+  @Inject(Issuers) private readonly issuers!: Issuers;
 
   @Serves('createOidcConnection')
-  async create(call: Call<'createOidcConnection'>) {
-    const { body, caller } = call;
+  async create(request: ApiRequest<'createOidcConnection'>) {
+    const { body, caller } = request;
     checkAutoJoin(caller, body);
-    const { private_hosts: privateHosts = [] } = (await call.read((tx) => tx.account.get())).quotas;
+    const privateHosts = await request.read(privateHostsOf);
     const trial = { ...body, realm: caller.tenantId, privateHosts, clientSecret: () => body.client_secret };
     await this.issuers.begin(trial, redirectUri(this.publicUrl, caller.tenantId));
-    return call.commit(async (tx) => {
+    return request.commit(async (tx) => {
       const connection = await tx.oidcConnections.create(body);
       if (!connection) throw new ApiError('in_use', 'There can be one connection, and there is. Update or delete it.');
-      call.audit(tx, 'oidc_connection.created', connection.id, connection);
-      return connection;
+      return request.audited(tx, 'oidc_connection.created', connection);
     });
   }
 
   @Serves('listOidcConnections')
-  async list(call: Call<'listOidcConnections'>) {
-    const { tenantId } = call.caller;
+  async list(request: ApiRequest<'listOidcConnections'>) {
+    const { tenantId } = request.caller;
     return {
-      data: await call.read((tx) => tx.oidcConnections.list()),
+      data: await request.read((tx) => tx.oidcConnections.list()),
       next_page: null,
       redirect_uri: redirectUri(this.publicUrl, tenantId),
       sign_in_url: `${this.publicUrl.value}/${tenantId === OPERATOR_TENANT ? '' : `?tenant=${tenantId}`}`,
@@ -51,25 +44,25 @@ export class OidcConnectionsController {
   }
 
   @Serves('updateOidcConnection')
-  update(call: Call<'updateOidcConnection'>) {
-    const { body, caller, params } = call;
+  update(request: ApiRequest<'updateOidcConnection'>) {
+    const { body, caller, params } = request;
     checkAutoJoin(caller, body);
-    return call.commit(async (tx) => {
-      checkExpected(call.body, found(await tx.oidcConnections.lock(params.id), 'connection', params.id));
+    return request.commit(async (tx) => {
+      checkExpected(request.body, found(await tx.oidcConnections.lock(params.id), 'connection', params.id));
       const connection = found(await tx.oidcConnections.update(params.id, body), 'connection', params.id);
       const details = { ...connection, client_secret_changed: body.client_secret !== undefined };
-      call.audit(tx, 'oidc_connection.updated', connection.id, details);
+      request.audit(tx, 'oidc_connection.updated', connection.id, details);
       return connection;
     });
   }
 
   @Serves('deleteOidcConnection')
-  async delete(call: Call<'deleteOidcConnection'>) {
-    const { id } = call.params;
-    await call.commit(async (tx) => {
-      call.audit(tx, 'oidc_connection.deleted', id, found(await tx.oidcConnections.delete(id), 'connection', id));
+  async delete(request: ApiRequest<'deleteOidcConnection'>) {
+    const { id } = request.params;
+    await request.commit(async (tx) => {
+      request.audit(tx, 'oidc_connection.deleted', id, found(await tx.oidcConnections.delete(id), 'connection', id));
     });
-    await this.store.identities.notifyAccessChange(call.caller.tenantId);
+    await this.store.identities.notifyAccessChange(request.caller.tenantId);
     return { id, type: 'oidc_connection_deleted' as const };
   }
 }

@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import * as oidc from 'openid-client';
 import { z } from 'zod';
-import { AddressError, Egress } from '#egress';
-import { Email, messageOf, ApiError, shorten, storable, type OidcFailure } from '#protocol';
+import { AddressError } from '#egress';
+import { api, ApiError, Email, invalidRequest, messageOf, shorten, storable, type OidcFailure } from '#protocol';
 import type { UsableConnection, OidcIdentity } from '#store';
+import { Service, type PublicUrl } from '../../http/service.ts';
 
 const TIMEOUT_SECONDS = 10;
 const MAX_REPLY_BYTES = 1024 * 1024;
@@ -23,6 +24,13 @@ const verification = (claims: Record<string, unknown>): unknown => claims['email
 const Yes = z.literal([true, 'true', '1']);
 
 type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts' | 'realm'>;
+
+/**
+ * Each realm has its own. With a shared one, a tenant's issuer could pass a visitor on to another issuer, and would then
+ * be handed that one's code.
+ */
+export const redirectUri = ({ value }: PublicUrl, realm: string): string =>
+  value + api.finishOidc.path.replace(':tenant', realm);
 
 /** A sign-in that did not succeed. The person is told the reason, and the audit trail the message. */
 export class SignInFailure extends Error {
@@ -60,9 +68,7 @@ async function bounded(response: Response): Promise<Response> {
 
 /** Every conversation with an issuer. Nothing is cached, so its new keys and a changed connection count at once. */
 @Injectable()
-export class Issuers {
-  constructor(private readonly egress: Egress) {}
-
+export class Issuers extends Service {
   /** The issuer's page for this sign-in. Refuses if the issuer does not describe a usable one. */
   async begin(client: Client, redirect_uri: string): Promise<{ url: string; challenge: Challenge }> {
     const [state, nonce, verifier] = [oidc.randomState(), oidc.randomNonce(), oidc.randomPKCECodeVerifier()];
@@ -80,8 +86,7 @@ export class Issuers {
       const cause = causeOf(error);
       if (cause instanceof AddressError && cause.code === 'ADDRESS_REFUSED')
         throw new ApiError('address_refused', `issuer: ${cause.message}`);
-      throw new ApiError(
-        'invalid_request',
+      throw invalidRequest(
         `issuer: must serve /.well-known/openid-configuration, under exactly this name. ${describe(error)}`,
       );
     }

@@ -1,17 +1,14 @@
 import { Controller, Inject } from '@nestjs/common';
 import { z } from 'zod';
-import { OIDC_FAILURE_PARAMETER, ApiError, StartOidc, SYSTEM, type ErrorCode, type OidcFailure } from '#protocol';
-import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { requireRealm, Store, type Login, type UsableConnection } from '#store';
+import { ApiError, OIDC_FAILURE_PARAMETER, StartOidc, SYSTEM, type ErrorCode, type OidcFailure } from '#protocol';
+import { requireRealm, type Login, type UsableConnection } from '#store';
 import { Authenticator } from '../../auth/authenticator.ts';
-import { Browsers, sameSecret } from '../../auth/cookies.ts';
-import type { Call } from '../../http/call.ts';
-import { refusalFor } from '../../http/errors.ts';
-import { PublicUrl } from '../../http/public-url.ts';
-import { Serves } from '../../http/route.ts';
-import { signingInFrom } from '../rate-limits.ts';
-import { Challenge, Issuers, SignInFailure } from './issuers.ts';
-import { redirectUri } from './redirect-uri.ts';
+import { Cookies, sameSecret } from '../../auth/cookies.ts';
+import { toApiError } from '../../http/errors.ts';
+import { Serves, type ApiRequest } from '../../http/route.ts';
+import { Service } from '../../http/service.ts';
+import { addressLimit } from '../rate-limits.ts';
+import { Challenge, Issuers, redirectUri, SignInFailure } from './issuers.ts';
 
 const FLOW_SECONDS = 600;
 
@@ -33,28 +30,22 @@ const REASONS: Partial<Record<ErrorCode, OidcFailure>> = {
 };
 
 @Controller()
-export class OidcSignInController {
-  constructor(
-    private readonly store: Store,
-    private readonly authenticator: Authenticator,
-    private readonly browsers: Browsers,
-    private readonly issuers: Issuers,
-    private readonly publicUrl: PublicUrl,
-    @Inject(SETTINGS) readonly settings: Settings,
-    @Inject(LOGGER) readonly logger: Logger,
-  ) {}
+export class OidcSignInController extends Service {
+  @Inject(Authenticator) private readonly authenticator!: Authenticator;
+  @Inject(Cookies) private readonly cookies!: Cookies;
+  @Inject(Issuers) private readonly issuers!: Issuers;
 
   @Serves('listOidcChoices')
-  async choices(call: Call<'listOidcChoices'>) {
-    return { data: await this.store.identities.choices(call.query.tenant_id), next_page: null };
+  async choices(request: ApiRequest<'listOidcChoices'>) {
+    return { data: await this.store.identities.choices(request.query.tenant_id), next_page: null };
   }
 
   @Serves('startOidc')
-  async start({ request, reply, body }: Call<'startOidc'>) {
+  async start({ http, reply, body }: ApiRequest<'startOidc'>) {
     const { identities, people, throttles } = this.store;
     // The issuer sends the browser back to the public address, which would not get a cookie set at an alias of it.
-    this.browsers.requireOwnOrigin(request.raw, { exactly: true });
-    await throttles.spend([signingInFrom(request.ip)]);
+    this.cookies.checkOrigin(http.raw, { exactly: true });
+    await throttles.spend([addressLimit(http.ip)]);
     const connection = await identities.connection(body.connection_id);
     if (!connection) throw new ApiError('not_found', 'This single sign-on is no longer offered. Reload the page.');
     if (body.invitation_token)
@@ -69,54 +60,54 @@ export class OidcSignInController {
           'Your identity provider is not answering. The audit trail tells an admin why.',
         );
       });
-    const current = await this.authenticator.loginOf(request.raw);
+    const current = await this.authenticator.loginOf(http.raw);
     const replaces = current && { id: current.id, personId: current.personId };
     const flow: Flow = { ...body, challenge, replaces, until: Date.now() + FLOW_SECONDS * 1000 };
-    reply.header('set-cookie', this.browsers.setCookie('oidc', identities.sealFlow(flow), FLOW_SECONDS));
+    reply.header('set-cookie', this.cookies.setCookie('oidc', identities.sealFlow(flow), FLOW_SECONDS));
     return { url };
   }
 
   /** A person is looking, so whatever happens, they get a page. */
   @Serves('finishOidc')
-  async finish(call: Call<'finishOidc'>): Promise<void> {
-    const { request, reply } = call;
-    const callback = new URL(request.url, this.publicUrl.value);
-    const flow = Flow.safeParse(this.store.identities.openFlow(this.browsers.cookie(request.raw, 'oidc') ?? '')).data;
+  async finish(request: ApiRequest<'finishOidc'>): Promise<void> {
+    const { http, reply } = request;
+    const callback = new URL(http.url, this.publicUrl.value);
+    const flow = Flow.safeParse(this.store.identities.openFlow(this.cookies.get(http.raw, 'oidc') ?? '')).data;
     const goTo = (url: string) => void reply.status(303).header('location', url);
     if (!flow || !sameSecret(flow.challenge.state, callback.searchParams.get('state') ?? ''))
       return goTo(this.failurePage(flow, 'expired'));
 
-    reply.header('set-cookie', this.browsers.setCookie('oidc', '', 0));
+    reply.header('set-cookie', this.cookies.setCookie('oidc', '', 0));
     try {
-      const login = await this.signIn(call, flow, callback.search);
+      const login = await this.signIn(request, flow, callback.search);
       if (flow.replaces) await this.store.people.signOut(flow.replaces);
-      reply.header('set-cookie', this.browsers.setLogin(login));
+      reply.header('set-cookie', this.cookies.setLogin(login));
       goTo(this.publicUrl.value + flow.return_to);
     } catch (error) {
-      goTo(this.failurePage(flow, this.failureOf(error, request.id).reason));
+      goTo(this.failurePage(flow, this.failureOf(error, http.id).reason));
     }
   }
 
-  private async signIn({ request, params }: Call<'finishOidc'>, flow: Flow, search: string): Promise<Login> {
+  private async signIn({ http, params }: ApiRequest<'finishOidc'>, flow: Flow, search: string): Promise<Login> {
     const { identities, people, throttles } = this.store;
     const connection = await identities.connection(flow.connection_id);
     if (connection?.realm !== params.tenant || flow.until < Date.now())
       throw new SignInFailure('expired', 'The sign-in is too old, or came back to the address of another.');
-    await throttles.spend([signingInFrom(request.ip)]);
+    await throttles.spend([addressLimit(http.ip)]);
     try {
       const callback = new URL(redirectUri(this.publicUrl, connection.realm) + search);
-      const vouched = await this.issuers.finish(connection, callback, flow.challenge);
-      const visit = { address: request.ip, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
+      const identity = await this.issuers.finish(connection, callback, flow.challenge);
+      const options = { address: http.ip, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
       const { invitation_token: token } = flow;
-      if (!token) return await identities.signIn(connection, vouched, visit);
+      if (!token) return await identities.signIn(connection, identity, options);
 
       const { tenant, email, purpose } = await people.invitation(token);
-      if (email !== null && email !== vouched.email)
-        throw new SignInFailure('wrong_email', `${vouched.email} opened a link for ${email}.`);
-      const name = purpose === 'join' ? vouched.name : undefined;
-      return await identities.signIn(connection, vouched, visit, { tenantId: tenant.id, token, name });
+      if (email !== null && email !== identity.email)
+        throw new SignInFailure('wrong_email', `${identity.email} opened a link for ${email}.`);
+      const name = purpose === 'join' ? identity.name : undefined;
+      return await identities.signIn(connection, identity, options, { tenantId: tenant.id, token, name });
     } catch (error) {
-      const failure = this.failureOf(error, request.id);
+      const failure = this.failureOf(error, http.id);
       await this.auditFailure(connection, failure);
       throw failure;
     }
@@ -124,7 +115,7 @@ export class OidcSignInController {
 
   private failureOf(error: unknown, requestId: string): SignInFailure {
     if (error instanceof SignInFailure) return error;
-    const { code, message } = refusalFor(error, this, requestId);
+    const { code, message } = toApiError(error, this, requestId);
     return new SignInFailure(REASONS[code] ?? 'unavailable', message);
   }
 

@@ -1,6 +1,6 @@
-import type { ContentPart } from '#agent';
-import { ApiError } from '#protocol';
-import { decodeText } from '../files/decode.ts';
+import { recogniseImage, type ContentPart, type ImagePart } from '#agent';
+import { invalidRequest } from '#protocol';
+import { decodeText } from './decode.ts';
 
 interface Labels {
   title?: string | null;
@@ -21,10 +21,19 @@ export function documentParts(bytes: Buffer, { title, context }: Labels, field: 
   }
   const text = decodeText(bytes);
   if (text === undefined) {
-    throw new ApiError(
-      'invalid_request',
+    throw invalidRequest(
       `${field}: is neither a PDF nor text in UTF-8. Mount it as a resource instead, where the agent can open it with a program.`,
     );
   }
   return [{ type: 'text', text: `${opening}>\n${text.replace(/<\/(?=document)/gi, '<\\/')}\n</document>` }];
+}
+
+/** @param declared The media type that the client gave. A file or a URL has none, so its bytes alone decide. */
+export function imagePart(bytes: Buffer, declared: string | undefined, field: string): ImagePart {
+  const actual = recogniseImage(bytes)?.mediaType;
+  if (!actual || actual !== (declared ?? actual)) {
+    const remedy = actual ? `Set media_type to ${actual}.` : 'Send a PNG, JPEG, GIF or WebP image.';
+    throw invalidRequest(`${field}: is not ${declared ?? 'an image'}. ${remedy}`);
+  }
+  return { type: 'image', mediaType: actual, data: bytes.toString('base64') };
 }

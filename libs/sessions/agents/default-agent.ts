@@ -34,22 +34,22 @@ async function isOutdated(tx: TenantTx, agent: Agent): Promise<boolean> {
   );
 }
 
-/** The default agent as it is, and the model that it should move to, if any. */
+/** The default agent as it is, and the model that it should newModel to, if any. */
 async function inspect(tx: TenantTx, tenant: TenantRow, fallbackModel: string | undefined) {
   const existing = tenant.defaultAgentId === null ? null : await tx.agents.get(tenant.defaultAgentId);
   const agent = existing?.archived_at === null ? existing : null;
   const providers = await tx.providers.usable();
   const current = agent && resolveModel(agent.model.id, providers, tenant);
   const best = defaultModel(providers, tenant) ?? (agent ? undefined : fallbackModel);
-  const settled = current?.ok && !current.info.scripted;
-  return { agent, providers, move: settled || best === agent?.model.id ? undefined : best };
+  const keepsModel = current?.ok && !current.info.scripted;
+  return { agent, providers, newModel: keepsModel || best === agent?.model.id ? undefined : best };
 }
 
 /** The tenant's models. The default is the one that a session which names no agent would get. */
 export async function availableModels(tx: TenantTx): Promise<AvailableModel[]> {
   const tenant = await tx.account.get();
-  const { agent, move, providers } = await inspect(tx, tenant, undefined);
-  const chosen = resolveModel(move ?? agent?.model.id ?? '', providers, tenant);
+  const { agent, newModel, providers } = await inspect(tx, tenant, undefined);
+  const chosen = resolveModel(newModel ?? agent?.model.id ?? '', providers, tenant);
   return listModels(providers, tenant).map((model) => ({
     ...model,
     default: chosen.ok && chosen.info.id === model.id,
@@ -57,7 +57,7 @@ export async function availableModels(tx: TenantTx): Promise<AvailableModel[]> {
 }
 
 /** For a session that names the latest version of an agent, which may be the default one. */
-export async function upToDate(tx: TenantTx, agent: Agent): Promise<Agent> {
+export async function refreshIfDefault(tx: TenantTx, agent: Agent): Promise<Agent> {
   const due = (await isOutdated(tx, agent)) && (await tx.account.get()).defaultAgentId === agent.id;
   return (due && (await refreshDefaultAgent(tx))) || agent;
 }
@@ -68,12 +68,12 @@ export async function upToDate(tx: TenantTx, agent: Agent): Promise<Agent> {
  */
 export async function refreshDefaultAgent(tx: TenantTx, fallbackModel?: string): Promise<Agent | null> {
   const seen = await inspect(tx, await tx.account.get(), fallbackModel);
-  if (!seen.move && !(seen.agent && (await isOutdated(tx, seen.agent)))) return seen.agent;
-  const { agent: unlocked, move } = await inspect(tx, await tx.account.lock(), fallbackModel);
+  if (!seen.newModel && !(seen.agent && (await isOutdated(tx, seen.agent)))) return seen.agent;
+  const { agent: unlocked, newModel } = await inspect(tx, await tx.account.lock(), fallbackModel);
   const agent = unlocked && (await tx.agents.lock(unlocked.id));
   const outdated = agent !== null && (await isOutdated(tx, agent));
-  const model = move ? { id: move } : agent?.model;
-  if (!model || !(move || outdated)) return agent;
+  const model = newModel ? { id: newModel } : agent?.model;
+  if (!model || !(newModel || outdated)) return agent;
 
   const next = agent
     ? await tx.agents.addVersion(agent.id, outdated ? standardAgent(model) : patchAgent(agent, { model }))

@@ -6,7 +6,7 @@ const LIMITS = {
   document: { setting: 'PADDOCK_MAX_DOCUMENT_BYTES', noun: 'a document', remedy: 'Mount it as a resource instead.' },
 } as const;
 
-export function requireFit(type: keyof typeof LIMITS, size: number, field: string, settings: Settings): void {
+export function checkSize(type: keyof typeof LIMITS, size: number, field: string, settings: Settings): void {
   const { setting, noun, remedy } = LIMITS[type];
   if (size <= settings[setting]) return;
   throw new ApiError(
@@ -16,7 +16,7 @@ export function requireFit(type: keyof typeof LIMITS, size: number, field: strin
 }
 
 /** A small body can name a large file thousands of times. */
-export function requireTotalFit(total: number, field: string, { PADDOCK_MAX_BODY_BYTES: max }: Settings): void {
+export function checkTotalSize(total: number, field: string, { PADDOCK_MAX_BODY_BYTES: max }: Settings): void {
   if (total <= max) return;
   throw new ApiError(
     'too_large',

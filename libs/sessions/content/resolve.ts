@@ -1,19 +1,23 @@
 import { buffer } from 'node:stream/consumers';
 import type { ContentPart, Private } from '#agent';
-import { found, ApiError, type ContentBlock, type ContentParams } from '#protocol';
+import { found, invalidRequest, type ContentBlock, type ContentParams } from '#protocol';
 import type { Settings } from '#settings';
 import { contentOf, type TenantTx } from '#store';
-import { requireFit, requireTotalFit } from './content-limits.ts';
-import { documentParts } from './documents.ts';
-import { imagePart } from './images.ts';
-import { linkedBytes } from './linked-content.ts';
+import { checkSize, checkTotalSize } from './limits.ts';
+import { documentParts, imagePart } from './parts.ts';
 
 type Attachment = Exclude<ContentBlock, { type: 'text' }>;
 
+export interface ContentOptions {
+  settings: Settings;
+  /** The bytes of each `url` source. They are fetched beforehand, because a transaction must wait for no server. */
+  fetched?: ReadonlyMap<object, Buffer>;
+}
+
 const SOURCE_FIELDS = { base64: 'data', text: 'data', file: 'file_id', url: 'url' };
 
-/** The bytes of files that each request has drawn in. */
-const drawn = new WeakMap<TenantTx, number>();
+/** The bytes of files that each request has fileBytesLoaded in. */
+const fileBytesLoaded = new WeakMap<TenantTx, number>();
 
 /**
  * A client's blocks as the event keeps them and, where that differs, as the model gets them. A file is copied into the
@@ -23,7 +27,7 @@ export async function resolveContent(
   tx: TenantTx,
   blocks: ContentParams[],
   field: string,
-  settings: Settings,
+  options: ContentOptions,
 ): Promise<{ content: ContentBlock[] } & Private['user.custom_tool_result']> {
   const content: ContentBlock[] = [];
   const parts: ContentPart[] = [];
@@ -34,7 +38,7 @@ export async function resolveContent(
       continue;
     }
     const { source } = block;
-    const { bytes, filename } = await load(tx, block, `${field}[${index}]`, settings);
+    const { bytes, filename } = await load(tx, block, `${field}[${index}]`, options);
     const place = `${field}[${index}].source.${SOURCE_FIELDS[source.type]}`;
     if (block.type === 'document')
       parts.push(...documentParts(bytes, { ...block, title: block.title ?? filename }, place));
@@ -54,24 +58,25 @@ async function load(
   tx: TenantTx,
   { type, source }: Attachment,
   field: string,
-  settings: Settings,
+  { settings, fetched }: ContentOptions,
 ): Promise<{ bytes: Buffer; filename?: string }> {
-  if (source.type === 'url') return { bytes: linkedBytes(source) };
+  if (source.type === 'url') {
+    const bytes = fetched?.get(source);
+    if (!bytes) throw new Error("A block's URL was not fetched before its transaction");
+    return { bytes };
+  }
   if (source.type === 'file') {
     const file = found(await tx.files.get(source.file_id), 'file', source.file_id);
-    const total = (drawn.get(tx) ?? 0) + file.size_bytes;
-    requireFit(type, file.size_bytes, field, settings);
-    requireTotalFit(total, field, settings);
-    drawn.set(tx, total);
+    const total = (fileBytesLoaded.get(tx) ?? 0) + file.size_bytes;
+    checkSize(type, file.size_bytes, field, settings);
+    checkTotalSize(total, field, settings);
+    fileBytesLoaded.set(tx, total);
     return { bytes: await buffer(contentOf(file, (work) => work(tx))), filename: file.filename };
   }
   if (source.type === 'base64' && /[^A-Za-z0-9+/_=\s-]/.test(source.data)) {
-    throw new ApiError(
-      'invalid_request',
-      `${field}.source.data: is not base64. Send the encoded bytes alone, with no "data:" prefix.`,
-    );
+    throw invalidRequest(`${field}.source.data: is not base64. Send the encoded bytes alone, with no "data:" prefix.`);
   }
   const bytes = Buffer.from(source.data, source.type === 'base64' ? 'base64' : 'utf8');
-  requireFit(type, bytes.length, field, settings);
+  checkSize(type, bytes.length, field, settings);
   return { bytes };
 }

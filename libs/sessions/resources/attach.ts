@@ -1,18 +1,21 @@
 import {
+  ApiError,
   found,
+  invalidRequest,
   MAX_RESOURCES,
   newId,
-  ApiError,
   repositoryName,
+  type MemoryResource,
   type ResourceParams,
   type SessionResource,
 } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
-import { attachMemoryStore } from './memory-store.ts';
 import { checkMountPath } from './mount-paths.ts';
 
+const MAX_STORES = 8;
+
 /** @param prefix Of the resource's fields in the request, such as `resources[0].` */
-export async function attach(
+export async function attachResource(
   tx: TenantTx,
   log: SessionLog,
   params: ResourceParams,
@@ -36,11 +39,11 @@ async function resolve(
   if (params.type === 'memory_store')
     return { id, ...(await attachMemoryStore(tx, params, session.resources, `${prefix}memory_store_id`)) };
 
-  const written = params.mount_path ?? (params.type === 'file' ? params.file_id : repositoryName(params.url));
+  const given = params.mount_path ?? (params.type === 'file' ? params.file_id : repositoryName(params.url));
   if (params.type === 'file') found(await tx.files.get(params.file_id), 'file', params.file_id);
   const mounted = {
     id,
-    mount_path: checkMountPath(params.type, written, session.resources, `${prefix}mount_path`),
+    mount_path: checkMountPath(params.type, given, session.resources, `${prefix}mount_path`),
     created_at: now.toISOString(),
     updated_at: now.toISOString(),
   };
@@ -48,4 +51,18 @@ async function resolve(
   if (params.authorization_token) tx.repositoryTokens.set(session.id, id, params.authorization_token);
   const paddock = { trusted: params.paddock?.trusted ?? true };
   return { type: 'github_repository', url: params.url, checkout: params.checkout ?? null, ...mounted, paddock };
+}
+
+async function attachMemoryStore(
+  tx: TenantTx,
+  params: Extract<ResourceParams, { type: 'memory_store' }>,
+  others: readonly SessionResource[],
+  field: string,
+): Promise<Omit<MemoryResource, 'id'>> {
+  const attached = others.filter((resource) => resource.type === 'memory_store');
+  if (attached.some(({ memory_store_id }) => memory_store_id === params.memory_store_id))
+    throw invalidRequest(`${field}: is attached already. Name each store once.`);
+  if (attached.length >= MAX_STORES)
+    throw invalidRequest(`${field}: a session may have ${MAX_STORES} memory stores. Leave one out.`);
+  return tx.memoryStores.attach(params, field);
 }

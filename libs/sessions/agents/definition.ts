@@ -1,9 +1,17 @@
 import type { ModelInfo } from '#agent';
 import { resolveModel } from '#models';
-import { AgentDefinition, found, ofType, ApiError, type UpdateAgent } from '#protocol';
+import {
+  AgentDefinition,
+  ApiError,
+  found,
+  invalidRequest,
+  ofType,
+  type Agent,
+  type SkillRef,
+  type UpdateAgent,
+} from '#protocol';
 import type { TenantTx } from '#store';
-import { patchMetadata } from '../http/metadata.ts';
-import { checkSkills } from '../skills/references.ts';
+import { patchMetadata } from './metadata.ts';
 
 export const blankAgent = (name: string, model: AgentDefinition['model']): AgentDefinition => ({
   name,
@@ -57,25 +65,23 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
   };
 }
 
-type Equipment = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' | 'paddock'>;
+type References = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' | 'paddock'>;
 
 /** Refuses an agent that names something which does not exist. What `before` named already is not looked up again. */
-export async function checkReferences(tx: TenantTx, agent: Equipment, before?: Equipment): Promise<void> {
+export async function checkReferences(tx: TenantTx, agent: References, before?: References): Promise<void> {
   await checkSkills(tx, agent.skills, before?.skills);
   for (const { mcp_server_name: server } of ofType(agent.tools, 'mcp_toolset')) {
     if (agent.mcp_servers.some(({ name }) => name === server)) continue;
-    throw new ApiError(
-      'invalid_request',
+    throw invalidRequest(
       `tools: has an mcp_toolset for ${JSON.stringify(server)}, which is not among mcp_servers. Add the server, or remove the toolset.`,
     );
   }
   for (const id of agent.paddock.delegates) {
-    if (!before?.paddock.delegates.includes(id)) found(await tx.agents.get(id), 'agent', id);
+    if (!before?.paddock.delegates.includes(id)) await getAgent(tx, id);
   }
   const { fallback_models: fallbacks = [], harness } = agent.paddock;
   if (fallbacks.length > 0 && harness !== 'native') {
-    throw new ApiError(
-      'invalid_request',
+    throw invalidRequest(
       `paddock.fallback_models: cannot be used with the harness ${harness}, whose program is started for one model.`,
     );
   }
@@ -84,8 +90,28 @@ export async function checkReferences(tx: TenantTx, agent: Equipment, before?: E
   }
 }
 
+export async function getAgent(tx: TenantTx, id: string, version?: number): Promise<Agent> {
+  return found(await tx.agents.get(id, version), version ? `version ${version} of an agent` : 'agent', id);
+}
+
 export async function requireModel(tx: TenantTx, id: string, field = 'model'): Promise<ModelInfo> {
   const model = resolveModel(id, await tx.providers.usable(), await tx.account.get());
   if (!model.ok) throw new ApiError('unknown_model', `${field}: ${model.message}`);
   return model.info;
+}
+
+/** What `before` named already may have been deleted since, which must not stop other changes. */
+async function checkSkills(tx: TenantTx, skills: SkillRef[], before: SkillRef[] = []): Promise<void> {
+  const names = new Set<string>();
+  for (const [index, { skill_id: id, version }] of skills.entries()) {
+    const known = await tx.skills.version(id, version);
+    if (!known && before.some((old) => old.skill_id === id && old.version === version)) continue;
+    const { name } = found(known, version === 'latest' ? 'skill' : `version ${JSON.stringify(version)} of a skill`, id);
+    if (names.has(name)) {
+      throw invalidRequest(
+        `skills[${index}]: is named ${name}, like an earlier one, and they cannot share a folder. Keep one of them.`,
+      );
+    }
+    names.add(name);
+  }
 }

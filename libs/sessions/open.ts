@@ -1,12 +1,11 @@
-import { found, ApiError, SessionAgent, type Agent, type CreateSession } from '#protocol';
+import { ApiError, found, SessionAgent, shorten, type Agent, type CreateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
-import { refreshDefaultAgent, upToDate } from '../agents/default-agent.ts';
-import { checkReferences, patchAgent, requireModel } from '../agents/definition.ts';
-import { defaultEnvironment } from '../environments/default-environment.ts';
-import { checkVaults } from '../vaults/references.ts';
-import { attach } from '../resources/attach.ts';
+import { refreshDefaultAgent, refreshIfDefault } from './agents/default-agent.ts';
+import { checkReferences, getAgent, patchAgent, requireModel } from './agents/definition.ts';
+import { defaultEnvironment } from './default-environment.ts';
+import { attachResource } from './resources/attach.ts';
 
-interface Opening extends Pick<
+interface SessionOptions extends Pick<
   CreateSession,
   'agent' | 'environment_id' | 'title' | 'metadata' | 'budget' | 'paddock' | 'resources' | 'vault_ids'
 > {
@@ -22,14 +21,17 @@ export async function requirePrice(tx: TenantTx, modelId: string, field: string)
     );
 }
 
-export async function openSession(tx: TenantTx, opening: Opening): Promise<SessionLog> {
-  const { title = null, metadata = {}, budget = null, paddock, run } = opening;
-  const chosen = await chooseAgent(tx, opening.agent, run?.model?.id);
+/** The title of a session that was started for one task. */
+export const titleFor = (task: string): string => shorten(task.trim().split('\n', 1).join(''), 100);
+
+export async function openSession(tx: TenantTx, options: SessionOptions): Promise<SessionLog> {
+  const { title = null, metadata = {}, budget = null, paddock, run } = options;
+  const chosen = await chooseAgent(tx, options.agent, run?.model?.id);
   const agent = SessionAgent.parse({ ...chosen, model: run?.model ?? chosen.model });
   if (budget || run?.budgeted) await requirePrice(tx, agent.model.id, budget ? 'budget' : 'max_cost_usd');
   else await requireModel(tx, agent.model.id);
-  await checkVaults(tx, opening.vault_ids);
-  const environmentId = await chooseEnvironment(tx, opening.environment_id);
+  await checkVaults(tx, options.vault_ids);
+  const environmentId = await chooseEnvironment(tx, options.environment_id);
   const { mode = 'execute', unattended = false } = paddock ?? {};
   const log = await tx.sessions.create({
     agent,
@@ -40,10 +42,10 @@ export async function openSession(tx: TenantTx, opening: Opening): Promise<Sessi
     mode,
     unattended,
     isRun: run !== undefined,
-    vaultIds: opening.vault_ids,
+    vaultIds: options.vault_ids,
   });
-  for (const [index, resource] of opening.resources?.entries() ?? [])
-    await attach(tx, log, resource, `resources[${index}].`);
+  for (const [index, resource] of options.resources?.entries() ?? [])
+    await attachResource(tx, log, resource, `resources[${index}].`);
   return log;
 }
 
@@ -58,14 +60,10 @@ async function chooseAgent(tx: TenantTx, choice: CreateSession['agent'], modelId
   }
   const named = typeof choice === 'string' ? ({ type: 'agent', id: choice } as const) : choice;
   const version = 'version' in named ? named.version : undefined;
-  const stored = found(
-    await tx.agents.get(named.id, version),
-    version ? `version ${version} of an agent` : 'agent',
-    named.id,
-  );
+  const stored = await getAgent(tx, named.id, version);
   if (stored.archived_at)
     throw new ApiError('agent_archived', 'agent: is archived, so it starts no new sessions. Choose another.');
-  const agent = version ? stored : await upToDate(tx, stored);
+  const agent = version ? stored : await refreshIfDefault(tx, stored);
   if (named.type === 'agent') return agent;
   const { model, system, tools, mcp_servers, skills } = named;
   // Unlike an update, an override replaces the model whole, with its effort.
@@ -83,4 +81,12 @@ async function chooseEnvironment(tx: TenantTx, id: string | undefined): Promise<
       'environment_id: is archived, so it takes no new sessions. Choose another.',
     );
   return id;
+}
+
+/** No lock is needed: a vault that goes later simply gives its sessions nothing. */
+async function checkVaults(tx: TenantTx, ids: readonly string[] = []): Promise<void> {
+  for (const id of ids) {
+    if (!found(await tx.vaults.get(id), 'vault', id).archived_at) continue;
+    throw new ApiError('vault_archived', `vault_ids: ${id} is archived, so it holds no secrets. Choose another.`);
+  }
 }

@@ -1,4 +1,4 @@
-import { MAX_METADATA_KEYS, ApiError, type Metadata, type MetadataPatch } from '#protocol';
+import { ApiError, MAX_METADATA_KEYS, type Metadata, type MetadataPatch } from '#protocol';
 
 export function patchMetadata(current: Metadata, patch: MetadataPatch | null | undefined): Metadata {
   const pairs = Object.entries({ ...current, ...patch }).filter((pair): pair is [string, string] => pair[1] !== null);

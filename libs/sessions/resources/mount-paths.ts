@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { ApiError, SKILLS_FOLDER, UPLOADS_FOLDER, type SessionResource } from '#protocol';
+import { invalidRequest, SKILLS_FOLDER, UPLOADS_FOLDER, type SessionResource } from '#protocol';
 import { placementProblem, WORKSPACE } from '#sandbox';
 
 const isWithin = (path: string, folder: string): boolean => `${path}/`.startsWith(`${folder}/`);
@@ -19,18 +19,18 @@ function repositoryProblem(path: string): string | undefined {
 /** The absolute path, once it is known to hide nothing of the system's and to be clear of the other resources. */
 export function checkMountPath(
   type: 'file' | 'github_repository',
-  written: string,
+  given: string,
   others: readonly SessionResource[],
   field: string,
 ): string {
-  const refusal = (problem: string) => new ApiError('invalid_request', `${field}: ${problem}.`);
-  if (written.split('/').includes('..')) throw refusal('must hold no ".."');
-  if (type === 'file' && written.endsWith('/')) throw refusal("ends in a slash; add the file's name");
-  const path = posix.resolve(type === 'file' ? UPLOADS_FOLDER : WORKSPACE, written);
+  const invalid = (problem: string) => invalidRequest(`${field}: ${problem}.`);
+  if (given.split('/').includes('..')) throw invalid('must hold no ".."');
+  if (type === 'file' && given.endsWith('/')) throw invalid("ends in a slash; add the file's name");
+  const path = posix.resolve(type === 'file' ? UPLOADS_FOLDER : WORKSPACE, given);
   const problem = type === 'file' ? fileProblem(path) : repositoryProblem(path);
-  if (problem) throw refusal(`${JSON.stringify(path)} ${problem}`);
-  const rival = others.find(({ mount_path: taken }) => taken !== null && overlap(taken, path));
-  if (rival)
-    throw refusal(`${JSON.stringify(path)} overlaps the resource at ${rival.mount_path}; give each a place of its own`);
+  if (problem) throw invalid(`${JSON.stringify(path)} ${problem}`);
+  const clash = others.find(({ mount_path: taken }) => taken !== null && overlap(taken, path));
+  if (clash)
+    throw invalid(`${JSON.stringify(path)} overlaps the resource at ${clash.mount_path}; give each a place of its own`);
   return path;
 }

@@ -1,13 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Private } from '#agent';
 import { coverageFor, judge, standingGrants, type CallToJudge, type Policies } from '#policy';
-import { hasRole, ApiError, type Actor, type ApprovalDecision, type Coverage, type Grant } from '#protocol';
+import {
+  ApiError,
+  hasRole,
+  invalidRequest,
+  type Actor,
+  type ApprovalDecision,
+  type Coverage,
+  type Grant,
+} from '#protocol';
 import type { ApprovalRow, SessionLog, TenantTx } from '#store';
 
-type StandingAnswer = ApprovalDecision & { scope: Grant['scope'] };
+type GrantingAnswer = ApprovalDecision & { scope: Grant['scope'] };
 
 /** The call as the gate judged it when it asked. */
-function asked({ question, context, agent }: ApprovalRow, grants: readonly Grant[]) {
+function judgeInputs({ question, context, agent }: ApprovalRow, grants: readonly Grant[]) {
   const { shell, permission } = context as Private['approval.requested'];
   const call: CallToJudge = { tool: question.tool, input: question.input, agentId: agent.id, shell };
   return { call, options: { permission, grants: standingGrants(grants, question.requested_by) } };
@@ -15,7 +23,7 @@ function asked({ question, context, agent }: ApprovalRow, grants: readonly Grant
 
 /** Why the policies now deny a call that they only asked about, or null if they do not. */
 export function newDenial(approval: ApprovalRow, policies: Policies): string | null {
-  const { call, options } = asked(approval, []);
+  const { call, options } = judgeInputs(approval, []);
   const { decision, decisive } = judge(call, policies, options);
   if (decision !== 'deny') return null;
   const by = decisive.rule === null ? 'its default' : `the rule "${decisive.rule}"`;
@@ -31,18 +39,17 @@ function coverage(
   commands: string[] | undefined,
 ): Coverage | ApiError {
   const suggested = approval.question.suggested_grant;
-  const { call, options } = asked(approval, held);
+  const { call, options } = judgeInputs(approval, held);
   const now = judge(call, policies, options);
   // The policy may have changed since it asked, and a grant that covers nothing would only mislead.
   if (!suggested || (now.decision === 'ask' && !now.suggestedGrant)) {
-    return new ApiError(
-      'invalid_request',
+    return invalidRequest(
       'scope: this call asks every time, because its rule is not grantable or part of it cannot be read. Use the scope once.',
     );
   }
   if (!commands) return suggested;
   const edited = coverageFor(call, policies, options, commands);
-  return edited.ok ? edited.covers : new ApiError('invalid_request', `commands: ${edited.message}`);
+  return edited.ok ? edited.covers : invalidRequest(`commands: ${edited.message}`);
 }
 
 const expiry = (from: Date, seconds: number | undefined): string | null =>
@@ -56,21 +63,18 @@ async function requireApprover(tx: TenantTx, { type, id }: Actor): Promise<void>
     throw new ApiError('forbidden', 'The caller may no longer answer approvals.');
 }
 
-export async function giveGrant(
+export async function createGrant(
   tx: TenantTx,
   log: SessionLog,
   approval: ApprovalRow,
   policies: Policies,
   actor: Actor,
-  answer: StandingAnswer,
+  answer: GrantingAnswer,
 ): Promise<Grant> {
   const { scope, ttl_seconds: seconds, commands } = answer;
   const { maxGrantSeconds } = policies.approvals;
   if (seconds !== undefined && seconds > maxGrantSeconds) {
-    throw new ApiError(
-      'invalid_request',
-      `ttl_seconds: may be ${maxGrantSeconds} at most (the policy's approvals.max_grant_seconds).`,
-    );
+    throw invalidRequest(`ttl_seconds: may be ${maxGrantSeconds} at most (the policy's approvals.max_grant_seconds).`);
   }
   tx.approvals.lockInbox();
   await requireApprover(tx, actor);
@@ -109,7 +113,7 @@ export async function wasGranted(
 export async function settleCovered(tx: TenantTx, log: SessionLog, policies: Policies): Promise<void> {
   const [grants, pending] = await Promise.all([tx.grants.heldBy(log), tx.approvals.pendingIn(log)]);
   for (const approval of pending) {
-    const { call, options } = asked(approval, grants);
+    const { call, options } = judgeInputs(approval, grants);
     const { decision, parts } = judge(call, policies, options);
     const grant = grants.findLast(({ id }) => parts.some(({ grant_id }) => grant_id === id));
     if (decision === 'allow' && grant && approval.expiresAt > log.now) {

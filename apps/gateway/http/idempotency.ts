@@ -1,0 +1,23 @@
+import { createHash } from 'node:crypto';
+import { isObject } from '#protocol';
+import type { Caller, Store, TenantTx } from '#store';
+
+/** Runs `work` in one transaction, once for each idempotency key. `request` tells one request from another. */
+export function commitOnce<T>(
+  store: Store,
+  caller: Caller,
+  once: { key: string | undefined; request: () => unknown },
+  work: (tx: TenantTx) => Promise<T>,
+): Promise<T> {
+  const { key } = once;
+  if (!key) return store.tenant(caller.tenantId, work);
+  const fingerprint = createHash('sha256').update(JSON.stringify(once.request(), sortingKeys)).digest('hex');
+  return store.tenant(caller.tenantId, (tx) =>
+    tx.idempotency.once({ actorId: caller.actor.id, key, fingerprint }, () => work(tx)),
+  );
+}
+
+function sortingKeys(_key: string, value: unknown): unknown {
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
+}

@@ -1,0 +1,21 @@
+import { Inject } from '@nestjs/common';
+import { Egress } from '#egress';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Store } from '#store';
+
+/** The address in links, without a trailing slash. With PORT=0 it is known only once the gateway listens. */
+export class PublicUrl {
+  value = '';
+}
+
+export type GatewayDependencies = Pick<Service, 'settings' | 'logger' | 'store'>;
+
+/** A base for controllers and providers, which gives them what the whole process shares. */
+export abstract class Service {
+  // Nest sets these after the constructor has run, so a field's initialiser cannot read them.
+  @Inject(SETTINGS) readonly settings!: Settings;
+  @Inject(LOGGER) readonly logger!: Logger;
+  @Inject(Store) readonly store!: Store;
+  @Inject(Egress) readonly egress!: Egress;
+  @Inject(PublicUrl) readonly publicUrl!: PublicUrl;
+}

@@ -1,0 +1,21 @@
+import type { InputEvent, InputParams } from '#protocol';
+import { sendInputs } from '#sessions';
+import type { Caller, Transact } from '#store';
+import { authorize } from '../auth/authenticator.ts';
+import type { Service } from '../http/service.ts';
+import { fetchLinkedContent } from './linked-content.ts';
+
+/** Sends a client's events to a session, for REST and the WebSocket alike. `commit` runs their transaction. */
+export async function sendEvents(
+  service: Service,
+  caller: Caller,
+  sessionId: string,
+  events: InputParams[],
+  commit: Transact,
+): Promise<{ data: InputEvent[] }> {
+  const sender = await fetchLinkedContent(service, caller, events, 'events');
+  return commit(async (tx) => {
+    authorize(caller, events.every(({ type }) => type === 'user.tool_confirmation') ? 'approver' : 'developer');
+    return { data: await sendInputs(tx, sessionId, sender, events) };
+  });
+}

@@ -1,0 +1,91 @@
+import {
+  ApiError,
+  authorityOf,
+  meets,
+  type Actor,
+  type Approval,
+  type ApprovalDecision,
+  type LogEntry,
+} from '#protocol';
+import type { ApprovalRow, SessionLog, TenantTx } from '#store';
+import { createGrant, newDenial, settleCovered, wasGranted } from './grants.ts';
+import { policiesInForce } from './policies.ts';
+
+/** Pending approvals end here and now, so that no answer can be accepted after the interrupt was. */
+export async function interrupt(tx: TenantTx, log: SessionLog, actor: Actor): Promise<LogEntry> {
+  const entry = log.append({ type: 'user.interrupt', paddock: { actor } });
+  await tx.approvals.cancelAll(log, actor, 'The turn was interrupted.');
+  await tx.children.interrupt(log, actor);
+  return entry;
+}
+
+type Settlement = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
+
+function checkApprover({ question }: ApprovalRow, actor: Actor): void {
+  if (meets(authorityOf(actor, question.requested_by), question.approver)) return;
+  const message =
+    actor.type === 'member'
+      ? 'The policy wants this call answered by a member other than the one who sent the message. Ask a colleague.'
+      : 'The policy wants this call answered by a member, and an API key is not one. Sign in as a member to answer.';
+  throw new ApiError('approver_not_allowed', message);
+}
+
+export function alreadySettled({ status, decided_by, reason }: Settlement, callStarted = false): ApiError {
+  const how =
+    status === 'expired' ? 'has expired' : `was already ${status}${decided_by ? ` by ${decided_by.name}` : ''}`;
+  const effect = callStarted
+    ? 'The call has run, or is running.'
+    : status === 'allowed'
+      ? 'The call has not started. To keep it from running, interrupt its turn.'
+      : 'The call did not run.';
+  const message =
+    status === 'denied' && !decided_by
+      ? `Refused. ${reason} The call did not run, and no grant was made.`
+      : `This approval ${how}, so this answer changed nothing. ${effect}`;
+  return new ApiError('approval_settled', message, { status, decided_by, call_started: callStarted });
+}
+
+/** What the answer appended: nothing if it repeats the one that counted. `approval` must be read under the lock. */
+export async function answerApproval(
+  tx: TenantTx,
+  log: SessionLog,
+  approval: ApprovalRow,
+  actor: Actor,
+  answer: ApprovalDecision,
+): Promise<LogEntry[]> {
+  checkApprover(approval, actor);
+  const status = answer.decision === 'allow' ? 'allowed' : 'denied';
+  if (approval.status === status && (await isRepeat(tx, log, approval, answer))) return [];
+  if (approval.status !== 'pending') {
+    const started = approval.status === 'allowed' && (await tx.approvals.callStarted(approval));
+    throw alreadySettled({ ...approval, decided_by: approval.decidedBy }, started);
+  }
+  if (approval.expiresAt <= log.now) throw alreadySettled({ status: 'expired', decided_by: null, reason: null });
+
+  // No record may say "allowed" of a call that cannot run. Besides, a client runs a custom call the moment it is allowed.
+  const policies = await policiesInForce(tx, log.tenant.versions);
+  const denial = status === 'allowed' && newDenial(approval, policies);
+  if (denial) return tx.approvals.settle(log, approval, { status: 'denied', reason: denial });
+
+  if (answer.scope === 'once') {
+    const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason });
+    if (answer.interrupt) await interrupt(tx, log, actor);
+    return entries;
+  }
+  const grant = await createGrant(tx, log, approval, policies, actor, { ...answer, scope: answer.scope });
+  const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason, grantId: grant.id });
+  await settleCovered(tx, log, policies);
+  return entries;
+}
+
+/** A late answer that asks for more than the first one did, such as a grant or an interrupt, must not seem to have got it. */
+async function isRepeat(
+  tx: TenantTx,
+  log: SessionLog,
+  approval: ApprovalRow,
+  answer: ApprovalDecision,
+): Promise<boolean> {
+  if (answer.interrupt) return tx.approvals.turnWasInterrupted(approval);
+  if (answer.scope === 'once') return true;
+  return wasGranted(tx, log, approval, await policiesInForce(tx, log.tenant.versions), answer);
+}

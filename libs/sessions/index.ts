@@ -1,0 +1,14 @@
+export { availableModels, refreshDefaultAgent } from './agents/default-agent.ts';
+export { blankAgent, checkReferences, getAgent, patchAgent, requireModel } from './agents/definition.ts';
+export { patchMetadata } from './agents/metadata.ts';
+export { alreadySettled, answerApproval } from './approvals.ts';
+export * from './checks.ts';
+export { decodeText } from './content/decode.ts';
+export { checkSize, checkTotalSize } from './content/limits.ts';
+export { defaultEnvironment, REGISTRIES_ONLY } from './default-environment.ts';
+export { archiveSession, deleteFamily, deleteSession, lockFamily } from './end.ts';
+export { settleCovered } from './grants.ts';
+export { sendInputs, sendMessage, type Sender } from './inputs.ts';
+export { openSession, requirePrice, titleFor } from './open.ts';
+export { policiesInForce } from './policies.ts';
+export { attachResource } from './resources/attach.ts';

@@ -1,0 +1,148 @@
+import { toParts, withinLimit, type Private } from '#agent';
+import {
+  ApiError,
+  invalidRequest,
+  type Actor,
+  type Draft,
+  type InputEvent,
+  type InputParams,
+  type LogEntry,
+  type TurnLimits,
+  type UserMessageParams,
+} from '#protocol';
+import type { SessionLog, TenantTx } from '#store';
+import { answerApproval, interrupt } from './approvals.ts';
+import { lockSession, refuseIfArchived, refuseIfChild } from './checks.ts';
+import { resolveContent, type ContentOptions } from './content/resolve.ts';
+
+export interface Sender extends ContentOptions {
+  actor: Actor;
+}
+
+const inputsOf = (entries: LogEntry[]): InputEvent[] =>
+  entries.flatMap(({ event }) =>
+    event.type === 'user.message' ||
+    event.type === 'user.interrupt' ||
+    event.type === 'user.tool_confirmation' ||
+    event.type === 'user.custom_tool_result'
+      ? event
+      : [],
+  );
+
+/** Appends a batch of inputs, and returns the events that stand for them. If one is refused, the whole batch is. */
+export async function sendInputs(
+  tx: TenantTx,
+  sessionId: string,
+  sender: Sender,
+  inputs: InputParams[],
+): Promise<InputEvent[]> {
+  const log = await lockSession(tx, sessionId);
+  refuseIfArchived(log);
+  const batch: InputEvent[] = [];
+  for (const [index, input] of inputs.entries()) {
+    const field = `events[${index}]`;
+    if (input.type === 'user.message') batch.push(...inputsOf([await sendMessage(tx, log, sender, input, field)]));
+    else if (input.type === 'user.interrupt') batch.push(...inputsOf([await interrupt(tx, log, sender.actor)]));
+    else if (input.type === 'user.custom_tool_result')
+      batch.push(...(await sendResult(tx, log, sender, input, field, batch)));
+    else batch.push(...(await sendConfirmation(tx, log, sender, input, field, batch)));
+  }
+  return batch;
+}
+
+export async function sendMessage(
+  tx: TenantTx,
+  log: SessionLog,
+  sender: Sender,
+  { content: blocks, paddock = {} }: UserMessageParams,
+  field: string,
+  limits?: TurnLimits,
+): Promise<LogEntry> {
+  refuseIfChild(log, field);
+  const { turnId, queuedInputs } = log.session;
+  const { delivery = 'queue', mode, expected_turn_id: expected } = paddock;
+  const maxQueued = sender.settings.PADDOCK_MAX_QUEUED_INPUTS;
+  if (expected !== undefined && expected !== turnId) {
+    const actual = turnId ? `the running turn is ${turnId}` : 'no turn is running';
+    throw new ApiError(
+      'turn_mismatch',
+      `${field}.paddock.expected_turn_id: is ${expected}, but ${actual}. Leave it out to send the message anyway.`,
+    );
+  }
+  if (queuedInputs >= maxQueued) {
+    throw new ApiError(
+      'limit_reached',
+      `${field}: a session may have ${maxQueued} queued messages (PADDOCK_MAX_QUEUED_INPUTS). Wait for its turn to end, or interrupt it.`,
+    );
+  }
+  const { content, parts } = await resolveContent(tx, blocks, `${field}.content`, sender);
+  const hidden: Private['user.message'] | undefined = (limits ?? parts) && { limits, parts };
+  return appendCharged(tx, log, sender, {
+    type: 'user.message',
+    content,
+    paddock: { actor: sender.actor, delivery, ...(mode && { mode }) },
+    private: hidden,
+  });
+}
+
+/** The first result counts. A later one appends nothing, and gets the one that counted. */
+async function sendResult(
+  tx: TenantTx,
+  log: SessionLog,
+  sender: Sender,
+  input: Extract<InputParams, { type: 'user.custom_tool_result' }>,
+  field: string,
+  batch: InputEvent[],
+): Promise<InputEvent[]> {
+  const { custom_tool_use_id: callId } = input;
+  const invalid = (problem: string) => invalidRequest(`${field}.custom_tool_use_id: ${problem}`);
+  const { call, result } = await tx.events.customCall(log.session.id, callId);
+  if (!call) throw invalid('is not a custom call of this session. Use the id of an agent.custom_tool_use.');
+  const first =
+    result ?? batch.find((event) => event.type === 'user.custom_tool_result' && event.custom_tool_use_id === callId);
+  if (first) return [first];
+  const status = call.evaluated_permission === 'ask' && (await tx.approvals.ofCall(log.session.id, callId))?.status;
+  if (status === 'pending')
+    throw invalid('waits for an approval. Run the tool only after a user.tool_confirmation allows it.');
+  // A worker is about to close it.
+  if (status && status !== 'allowed') return [];
+
+  const { content, parts } = await resolveContent(tx, input.content, `${field}.content`, sender);
+  const hidden: Private['user.custom_tool_result'] = {
+    parts: withinLimit(parts ?? toParts(content), sender.settings.PADDOCK_MAX_RESULT_CHARS),
+  };
+  const fields = { custom_tool_use_id: callId, content, is_error: input.is_error ?? false, private: hidden };
+  const paddock = { actor: sender.actor, outcome: 'ran' } as const;
+  return inputsOf([await appendCharged(tx, log, sender, { type: 'user.custom_tool_result', ...fields, paddock })]);
+}
+
+async function appendCharged(tx: TenantTx, log: SessionLog, { settings }: Sender, draft: Draft): Promise<LogEntry> {
+  const entry = log.append(draft);
+  await tx.sessions.chargeInput(log, entry, settings.PADDOCK_STORAGE_MB);
+  return entry;
+}
+
+/** A repeat of the same answer appends nothing, and gets the confirmation that counted. */
+async function sendConfirmation(
+  tx: TenantTx,
+  log: SessionLog,
+  { actor }: Sender,
+  input: Extract<InputParams, { type: 'user.tool_confirmation' }>,
+  field: string,
+  batch: InputEvent[],
+): Promise<InputEvent[]> {
+  const { tool_use_id: callId, result: decision, deny_message } = input;
+  const approval = await tx.approvals.ofCall(log.session.id, callId);
+  if (!approval) {
+    throw invalidRequest(
+      `${field}.tool_use_id: is not a call of this session that asked. Use the id of a call's event whose evaluated_permission is "ask".`,
+    );
+  }
+  const answer = { decision, scope: 'once', reason: deny_message ?? undefined } as const;
+  const appended = inputsOf(await answerApproval(tx, log, approval, actor, answer));
+  if (appended.length > 0) return appended;
+  const first =
+    batch.find((event) => event.type === 'user.tool_confirmation' && event.tool_use_id === callId) ??
+    (await tx.events.confirmationOf(log.session.id, callId));
+  return first ? [first] : [];
+}
