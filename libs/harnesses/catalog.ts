@@ -7,10 +7,10 @@ import { BUILT_IN_HARNESSES, HarnessName, messageOf, ApiFormat, read } from '#pr
 import { SANDBOX_VARIABLES, type Mount } from '#sandbox';
 import { SetupError } from '#settings';
 import { acp } from './acp/protocol.ts';
-import { claudeStreamJson } from './claude/stream-json.ts';
-import { codexAppServer } from './codex/app-server.ts';
 import type { ConversationOptions, HarnessProtocol } from './base/protocol.ts';
 import { claudePrint } from './claude/one-shot.ts';
+import { claudeStreamJson } from './claude/stream-json.ts';
+import { codexAppServer } from './codex/app-server.ts';
 import { codexExec } from './codex/one-shot.ts';
 import { geminiAcp, geminiPrompt } from './gemini/protocols.ts';
 

@@ -1,7 +1,7 @@
 import { newId, shorten, type InstalledHarness } from '#protocol';
 import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
-import { HARNESS_PATH, readCandidates, type HarnessCandidate } from './catalog.ts';
 import type { HarnessProtocol } from './base/protocol.ts';
+import { HARNESS_PATH, readCandidates, type HarnessCandidate } from './catalog.ts';
 
 const PROBE_MS = 60_000;
 const MAX_BYTES = 256 * 1024;

@@ -3,8 +3,8 @@ import { posix } from 'node:path';
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { ContentPart } from '#agent';
 import { WORKSPACE } from '#sandbox';
-import { MCP_SERVER } from '../base/protocol.ts';
 import { object, string } from '../base/json.ts';
+import { MCP_SERVER } from '../base/protocol.ts';
 import { otherTool, shellUse, type ToolUse } from '../base/tools.ts';
 
 const PADDOCK_TOOL = new RegExp(`^mcp_{1,2}${MCP_SERVER}_`);

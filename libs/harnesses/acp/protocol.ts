@@ -1,5 +1,5 @@
-import type { ConversationOptions, HarnessProtocol } from '../base/protocol.ts';
 import type { ProgramLaunch } from '../base/program.ts';
+import type { ConversationOptions, HarnessProtocol } from '../base/protocol.ts';
 
 export const acp = (launchOf: (options: ConversationOptions) => ProgramLaunch): HarnessProtocol => ({
   name: 'acp',

@@ -16,6 +16,8 @@ import {
 import type { ContentPart } from '#agent';
 import { messageOf } from '#protocol';
 import { WORKSPACE } from '#sandbox';
+import { object, string } from '../base/json.ts';
+import type { ProgramLaunch, AgentProgram } from '../base/program.ts';
 import {
   declined,
   escapeCommands,
@@ -24,8 +26,6 @@ import {
   type ConversationOptions,
   type ProgramEvent,
 } from '../base/protocol.ts';
-import { object, string } from '../base/json.ts';
-import type { ProgramLaunch, AgentProgram } from '../base/program.ts';
 import { isPaddockTool, resultOf, toolUseOf } from './calls.ts';
 
 /** An agent may answer `session/load` before it has replayed the history, and nothing marks the replay's end. */

@@ -1,3 +1,5 @@
+import { objects, string, type JsonObject } from '../base/json.ts';
+import type { ProgramLaunch } from '../base/program.ts';
 import {
   MCP_SERVER,
   LONG_TIMEOUT_MS,
@@ -5,8 +7,6 @@ import {
   type ConversationOptions,
   type ProgramEvent,
 } from '../base/protocol.ts';
-import { objects, string, type JsonObject } from '../base/json.ts';
-import type { ProgramLaunch } from '../base/program.ts';
 
 /**
  * Loads no settings files, so that nothing in the workspace or the home folder can add a hook or a permission.

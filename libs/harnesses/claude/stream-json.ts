@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { toContent, type ContentPart } from '#agent';
 import { messageOf, shorten } from '#protocol';
+import { object, objects, string, type JsonObject } from '../base/json.ts';
+import { withArgs, type AgentProgram } from '../base/program.ts';
 import {
   declined,
   escapeCommands,
@@ -8,8 +10,6 @@ import {
   type ConversationOptions,
   type HarnessProtocol,
 } from '../base/protocol.ts';
-import { object, objects, string, type JsonObject } from '../base/json.ts';
-import { withArgs, type AgentProgram } from '../base/program.ts';
 import { otherTool, shellUse, type ToolUse } from '../base/tools.ts';
 import { claudeLaunch, endOf, mcpFailureNotices, THREAD_MISSING } from './settings.ts';
 

@@ -1,9 +1,9 @@
 import type { ContentPart } from '#agent';
 import { messageOf, shorten } from '#protocol';
 import { WORKSPACE } from '#sandbox';
-import { declined, type Conversation, type ConversationOptions, type HarnessProtocol } from '../base/protocol.ts';
 import { object, string, type JsonObject } from '../base/json.ts';
 import { withArgs } from '../base/program.ts';
+import { declined, type Conversation, type ConversationOptions, type HarnessProtocol } from '../base/protocol.ts';
 import { otherTool, type ToolUse } from '../base/tools.ts';
 import { planOf, resultOf, toolUseOf } from './items.ts';
 import { RpcError, Rpc } from './rpc.ts';

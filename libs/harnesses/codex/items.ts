@@ -1,7 +1,7 @@
 // Translates Codex's items into tool calls and results.
 import type { PlanEntry } from '#protocol';
-import type { ProgramEvent } from '../base/protocol.ts';
 import { object, objects, string, type JsonObject } from '../base/json.ts';
+import type { ProgramEvent } from '../base/protocol.ts';
 import { otherTool, shellUse, type ToolUse } from '../base/tools.ts';
 
 /** Returns null if the item is not a tool call, or calls one of Paddock's tools, which are judged when they arrive over MCP. */

@@ -1,6 +1,6 @@
-import type { ConversationOptions } from '../base/protocol.ts';
 import { object, string, type JsonObject } from '../base/json.ts';
 import type { ProgramLaunch, AgentProgram } from '../base/program.ts';
+import type { ConversationOptions } from '../base/protocol.ts';
 
 const METHOD_NOT_FOUND = -32_601;
 

@@ -1,6 +1,6 @@
 import { WORKSPACE } from '#sandbox';
-import { MCP_SERVER, LONG_TIMEOUT_MS, TOKEN_VARIABLE, type ConversationOptions } from '../base/protocol.ts';
 import type { ProgramLaunch } from '../base/program.ts';
+import { MCP_SERVER, LONG_TIMEOUT_MS, TOKEN_VARIABLE, type ConversationOptions } from '../base/protocol.ts';
 
 /** These features reach OpenAI's services, run commands without approval, or start turns of their own. */
 const FEATURES_OFF =

@@ -1,6 +1,6 @@
 import { HOME } from '#sandbox';
-import { MCP_SERVER, LONG_TIMEOUT_MS, TOKEN_VARIABLE, type ConversationOptions } from '../base/protocol.ts';
 import type { ProgramLaunch } from '../base/program.ts';
+import { MCP_SERVER, LONG_TIMEOUT_MS, TOKEN_VARIABLE, type ConversationOptions } from '../base/protocol.ts';
 
 const FOLDER = `${HOME}/.gemini`;
 

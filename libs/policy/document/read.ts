@@ -2,9 +2,9 @@ import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseAllDo
 import type { Document, YAMLError } from 'yaml';
 import type { z } from 'zod';
 import { isObject, messageOf, PolicyDocument, shorten, type Decision, type PolicyProblem } from '#protocol';
-import { type Location, type Remark } from './problem.ts';
-import { review } from './review.ts';
-import { MAX_PROBLEMS, tidy } from './tidy.ts';
+import { type DocumentPath, type DocumentIssue } from './issue.ts';
+import { lintRules } from './lint.ts';
+import { MAX_PROBLEMS, normalize } from './normalize.ts';
 
 export type PolicyReading =
   | { ok: true; policy: PolicyDocument; warnings: PolicyProblem[] }
@@ -39,8 +39,8 @@ function asYaml(source: string): string {
   );
 }
 
-/** The parser is slow on these, and no policy needs them. */
-function excess(text: string): string | undefined {
+/** Checks limits on size and nesting first, since the parser is slow beyond them and no policy needs more. */
+function exceededLimit(text: string): string | undefined {
   let [tokens, depth, aliases] = [0, 0, 0];
   for (const token of new Lexer().lex(text)) {
     if (token === '[' || token === '{') depth++;
@@ -54,7 +54,7 @@ function excess(text: string): string | undefined {
   return undefined;
 }
 
-function offsetOf(document: Document, at: Location): number | undefined {
+function offsetOf(document: Document, at: DocumentPath): number | undefined {
   let node: unknown = document.contents;
   let offset = document.contents?.range?.[0];
   for (const step of at) {
@@ -68,7 +68,7 @@ function offsetOf(document: Document, at: Location): number | undefined {
   return offset;
 }
 
-const pathOf = (at: Location): string =>
+const pathOf = (at: DocumentPath): string =>
   at
     .map((step, index) => (typeof step === 'number' ? `[${step}]` : `${index ? '.' : ''}${shorten(step, 60)}`))
     .join('');
@@ -87,7 +87,7 @@ const KINDS: Record<string, string> = {
   boolean: 'true or false',
 };
 
-function explainIssue(issue: z.core.$ZodIssue, at: Location): string {
+function explainIssue(issue: z.core.$ZodIssue, at: DocumentPath): string {
   const key = at.findLast((step) => typeof step === 'string');
   const subject = `${typeof at.at(-1) === 'number' ? 'Each entry of ' : ''}"${key}"`;
   if (issue.input === undefined) return `${subject} is missing.`;
@@ -101,7 +101,7 @@ function explainIssue(issue: z.core.$ZodIssue, at: Location): string {
   return `${subject} must ${unit ? 'have' : 'be'} at most ${issue.maximum}${unit}.`;
 }
 
-/** Duplicate keys, which the parser finds only in quadratic time, and aliases that lead nowhere. */
+/** Lists syntax errors, undefined aliases and duplicate keys. The parser's own check of keys takes quadratic time. */
 function faultsOf(document: Document): { offset: number | undefined; message: string }[] {
   const faults = [...document.errors, ...document.warnings].map((error) => ({
     offset: error.pos[0] as number | undefined,
@@ -125,42 +125,42 @@ function faultsOf(document: Document): { offset: number | undefined; message: st
   return faults;
 }
 
-/** Gives a rule without a name the one of its place. */
-function withDefaults(clean: Record<string, unknown>, usual: Decision): unknown {
+/** Fills in a missing `default`, and names each unnamed rule after its position. */
+function withDefaults(clean: Record<string, unknown>, fallback: Decision): unknown {
   const rules: unknown[] = Array.isArray(clean['rules']) ? clean['rules'] : [];
   const named = rules.map((rule, index) => (isObject(rule) ? { name: `rule-${index + 1}`, ...rule } : rule));
-  return { default: usual, ...clean, rules: named };
+  return { default: fallback, ...clean, rules: named };
 }
 
 function interpret(
   value: Record<string, unknown>,
-  usual: Decision,
-  locate: (remarks: Remark[]) => PolicyProblem[],
+  fallback: Decision,
+  locate: (issues: DocumentIssue[]) => PolicyProblem[],
 ): PolicyReading {
-  const remarks: Remark[] = [];
-  const clean = tidy(PolicyDocument, value, [], remarks);
-  if (remarks.length > 0 || !isObject(clean)) return { ok: false, problems: locate(remarks) };
-  const parsed = PolicyDocument.safeParse(withDefaults(clean, usual), { reportInput: true });
+  const issues: DocumentIssue[] = [];
+  const clean = normalize(PolicyDocument, value, [], issues);
+  if (issues.length > 0 || !isObject(clean)) return { ok: false, problems: locate(issues) };
+  const parsed = PolicyDocument.safeParse(withDefaults(clean, fallback), { reportInput: true });
   if (!parsed.success) {
-    const issues = parsed.error.issues.slice(0, MAX_PROBLEMS).map((issue) => {
+    const invalid = parsed.error.issues.slice(0, MAX_PROBLEMS).map((issue) => {
       const at = issue.path.filter((step) => typeof step !== 'symbol');
       return { at, message: explainIssue(issue, at) };
     });
-    return { ok: false, problems: locate(issues) };
+    return { ok: false, problems: locate(invalid) };
   }
-  const { problems, warnings } = review(parsed.data.rules);
+  const { problems, warnings } = lintRules(parsed.data.rules);
   if (problems.length > 0) return { ok: false, problems: locate(problems) };
-  if (usual === 'allow' && !('default' in clean) && parsed.data.rules.some(({ decision }) => decision === 'allow')) {
+  if (fallback === 'allow' && !('default' in clean) && parsed.data.rules.some(({ decision }) => decision === 'allow')) {
     warnings.unshift({ at: [], message: 'Without "default", whatever no rule matches is allowed. Add default: ask.' });
   }
   return { ok: true, policy: parsed.data, warnings: locate(warnings) };
 }
 
-function refusal(message: string, line: number | null = null): PolicyReading {
+function rejection(message: string, line: number | null = null): PolicyReading {
   return { ok: false, problems: [{ line, column: null, path: '', message }] };
 }
 
-function readYaml(text: string, usual: Decision): PolicyReading {
+function readYaml(text: string, fallback: Decision): PolicyReading {
   const lineCounter = new LineCounter();
   const problem = (offset: number | undefined, path: string, message: string): PolicyProblem => {
     const position = offset === undefined ? undefined : lineCounter.linePos(offset);
@@ -171,33 +171,34 @@ function readYaml(text: string, usual: Decision): PolicyReading {
   const [document, second] = parseAllDocuments(text, { ...options, schema: 'failsafe' }).filter(
     ({ contents, errors }) => errors.length > 0 || (contents && !(isScalar(contents) && !contents.value)),
   );
-  if (!document) return refusal('The policy is empty. To allow everything, write "default: allow".');
+  if (!document) return rejection('The policy is empty. To allow everything, write "default: allow".');
   const faults = faultsOf(document).slice(0, MAX_PROBLEMS);
   if (second) faults.push({ offset: second.range[0], message: 'A second document starts here. Keep one.' });
   if (faults.length > 0)
     return { ok: false, problems: faults.map(({ offset, message }) => problem(offset, '', message)) };
 
   const value: unknown = document.toJS({ maxAliasCount: MAX_ALIASES });
-  if (!isObject(value)) return refusal('A policy is a set of keys, such as "default" and "rules".', 1);
-  if (JSON.stringify(value).length > MAX_SOURCE) return refusal('The policy is too large with its aliases filled in.');
-  return interpret(value, usual, (remarks) =>
-    remarks.slice(0, MAX_PROBLEMS).map(({ at, message }) => problem(offsetOf(document, at), pathOf(at), message)),
+  if (!isObject(value)) return rejection('A policy is a set of keys, such as "default" and "rules".', 1);
+  if (JSON.stringify(value).length > MAX_SOURCE)
+    return rejection('The policy is too large with its aliases filled in.');
+  return interpret(value, fallback, (issues) =>
+    issues.slice(0, MAX_PROBLEMS).map(({ at, message }) => problem(offsetOf(document, at), pathOf(at), message)),
   );
 }
 
-/** Reads a policy in JSON or YAML, as people save it. `usual` stands in for a missing `default`. Never throws. */
-export function readPolicy(source: string, usual: Decision = 'allow'): PolicyReading {
-  if (source.length > MAX_SOURCE) return refusal(`A policy takes at most ${MAX_SOURCE} characters.`);
+/** Reads a policy in JSON or YAML, and tolerates common slips of format. Never throws. */
+export function readPolicy(source: string, fallback: Decision = 'allow'): PolicyReading {
+  if (source.length > MAX_SOURCE) return rejection(`A policy takes at most ${MAX_SOURCE} characters.`);
   const text = asYaml(source);
   for (const [sign, message] of NOT_A_DOCUMENT) {
     const at = text.search(sign);
-    if (at >= 0) return refusal(message, text.slice(0, at).split('\n').length);
+    if (at >= 0) return rejection(message, text.slice(0, at).split('\n').length);
   }
   try {
-    const tooMuch = excess(text);
-    return tooMuch ? refusal(tooMuch) : readYaml(text, usual);
+    const tooMuch = exceededLimit(text);
+    return tooMuch ? rejection(tooMuch) : readYaml(text, fallback);
   } catch (error) {
     // The parser throws on aliases that multiply or form a circle, and on nesting that exhausts the stack.
-    return refusal(`The policy cannot be read: ${shorten(messageOf(error), 100)}.`);
+    return rejection(`The policy cannot be read: ${shorten(messageOf(error), 100)}.`);
   }
 }

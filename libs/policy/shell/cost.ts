@@ -1,11 +1,11 @@
 import { forEachChild, parse, type SyntaxNode } from 'unbash';
-import type { Budget } from '../budget.ts';
+import type { Budget } from '../matching/budget.ts';
 
 /** A substitution whose end takes no search to find, such as `$(pwd)`, `$(dirname "$file")` or `${name}`. */
 const PLAIN_OPENER =
   /[$<>]\((?![^)]{0,200}case)(?=[^)]{0,200}\))(?:[\w ./%+=:,|-]|\$\w|"[\w ./%+=:,$-]*"|'[\w ./%+=:,$-]*')*\)|\$\{[\w.:#%/ -]{0,200}\}/y;
 
-/** Code takes the parser this many times as long as text that it only passes over. */
+/** Parsing code takes this many times as long as skipping text. */
 const COST_OF_CODE = 20;
 
 /**
@@ -23,7 +23,7 @@ export function parsingCost(text: string): number {
   return cost;
 }
 
-/** The line with what look like the bodies of here-documents blanked, what each of them is, and what it costs to read so. */
+/** Blanks what look like the bodies of here-documents. Also returns a key for each body, and the estimated cost. */
 function withoutDocuments(text: string): { blanked: string; bodies: Set<string>; cost: number } {
   const opener = /<<[ \t]*(['"]?)([\w.]{1,64})\1[^\n]{0,500}\n/g;
   const bodies = new Set<string>();
@@ -47,8 +47,8 @@ function withoutDocuments(text: string): { blanked: string; bodies: Set<string>;
 }
 
 /**
- * Pays for parsing `text`. A here-document is mostly data, and a quoted one is passed over whatever it holds. Only the
- * parser can tell what is one, so it is first given the line with those bodies blanked.
+ * Charges the budget for parsing `text`. Here-documents cost less, since they are mostly data. Only the parser can tell
+ * what really is one, so it first parses the line with the suspected bodies blanked, and a wrong guess costs in full.
  */
 export function payForParsing(text: string, budget: Budget): void {
   const { blanked, bodies, cost } = withoutDocuments(text);

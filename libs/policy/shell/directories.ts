@@ -1,18 +1,20 @@
-import type { Directories } from '../part.ts';
-import { expandHome, HOME, pathEndingIn, resolvePath, type Path } from '../paths.ts';
+import { expandHome, HOME, pathEndingIn, resolvePath, type ResolvedPath } from '../matching/paths.ts';
 import { ANY_VARIABLE } from './variables.ts';
 import type { Word } from './word.ts';
+
+/** The directories in which a command may run. Null stands for an unknown one. */
+export type Directories = readonly (string | null)[];
 
 const MAX_DIRECTORIES = 8;
 export const UNKNOWN: Directories = [null];
 
 /** Where the shell may be after a command that succeeded, and after one that failed. */
-export interface Outcome {
+export interface ExitDirectories {
   ok: Directories;
   failed: Directories;
 }
 
-export const staysIn = (directories: Directories): Outcome => ({ ok: directories, failed: directories });
+export const staysIn = (directories: Directories): ExitDirectories => ({ ok: directories, failed: directories });
 
 export function union(first: Directories, second: Directories): Directories {
   if (first === second) return first;
@@ -20,16 +22,16 @@ export function union(first: Directories, second: Directories): Directories {
   return all.length > MAX_DIRECTORIES ? UNKNOWN : all;
 }
 
-export const eitherWay = ({ ok, failed }: Outcome): Directories => union(ok, failed);
+export const eitherWay = ({ ok, failed }: ExitDirectories): Directories => union(ok, failed);
 
 /** Each path that `word` may name. */
-export function pathsOf(word: Word, directories: Directories): Path[] {
+export function pathsOf(word: Word, directories: Directories): ResolvedPath[] {
   if (word.computed) return [pathEndingIn(word.text, word.computed.count === 'any' ? '' : word.computed.suffix)];
   const text = word.source.startsWith('~') ? expandHome(word.text) : word.text;
   return (text.startsWith('/') ? UNKNOWN : directories).map((directory) => resolvePath(text, directory));
 }
 
-export const MOVES = new Set(['cd', 'pushd', 'popd']);
+export const CHANGES_DIRECTORY = new Set(['cd', 'pushd', 'popd']);
 
 /** Where a successful `cd`, `pushd` or `popd` leads. */
 export function destination(

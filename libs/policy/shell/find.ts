@@ -1,15 +1,15 @@
-import type { Launch, Launched } from './launch.ts';
+import type { CommandLaunch, LaunchedCode } from './launch.ts';
 import type { Word } from './word.ts';
 import { filledIn } from './wrappers.ts';
 
 const MAX_ACTIONS = 16;
 const startsExpression = (word: Word | undefined): boolean => /^[-()!,;+]/.test(word?.text ?? '-');
 
-/** Each `-exec` counts, even inside another: that one may be a value, or may have ended at a computed word. */
-export function launchOfFind(args: readonly Word[]): Launch {
+/** Every `-exec` counts, even inside another, because the outer one may be an option's value or end at a computed word. */
+export function launchOfFind(args: readonly Word[]): CommandLaunch {
   const [first, second] = args;
   const start = first && !first.computed && !startsExpression(first) && startsExpression(second) ? first.text : '';
-  const runs: Launched[] = [];
+  const runs: LaunchedCode[] = [];
   let actionEnd = 0;
   let open = false;
   for (const [at, { text, computed }] of args.entries()) {

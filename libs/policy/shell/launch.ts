@@ -1,13 +1,13 @@
 import type { Word } from './word.ts';
 
-/** Something that a command has run on its behalf. */
-export type Launched =
+/** A command or shell code that another command runs. */
+export type LaunchedCode =
   | {
       kind: 'command';
       words: readonly Word[];
       /** Whether a builtin such as `cd` would act on the calling shell. */
       sameShell?: boolean;
-      /** Whether it starts in a directory that cannot be told. */
+      /** Whether it starts in an unknown directory. */
       elsewhere?: boolean;
       variables?: readonly string[];
     }
@@ -15,26 +15,27 @@ export type Launched =
       kind: 'code';
       text: string;
       shell: 'same' | 'later' | 'bash' | 'other';
-      /** Whether the shell reads it line by line from the input that its commands have too. */
+      /** Whether the shell reads it line by line from the same input that its commands read. */
       fromInput?: boolean;
     };
 
-export interface Launch {
-  runs: readonly Launched[];
+/** Everything that a command launches. */
+export interface CommandLaunch {
+  runs: readonly LaunchedCode[];
   /** Whether the command does nothing but run these. */
   seenThrough?: boolean;
   unreadable?: string | undefined;
 }
 
-export const RUNS_NOTHING: Launch = { runs: [] };
+export const RUNS_NOTHING: CommandLaunch = { runs: [] };
 
 /** Shell code made of `words`, joined as `eval` joins them. */
 export function launchCode(
   words: readonly Word[],
-  shell: Extract<Launched, { kind: 'code' }>['shell'],
+  shell: Extract<LaunchedCode, { kind: 'code' }>['shell'],
   seenThrough = false,
   fromInput = false,
-): Launch {
+): CommandLaunch {
   if (words.some((word) => word.computed)) return { runs: [], unreadable: 'it runs text that is computed' };
   return { runs: [{ kind: 'code', text: words.map((word) => word.text).join(' '), shell, fromInput }], seenThrough };
 }

@@ -95,14 +95,14 @@ const nested = (commands, nests, maxLength) =>
     .map(([command, around]) => around.reduce((code, nest, n) => nest(code, n), command));
 const anyLine = nested([...SPELLED_OUT, ...COMPUTED, ...HARMLESS], [...NESTS, ...OTHER_NESTS], 3);
 
-test('a denied command is denied in any nest of shell constructs', () => {
+test('a denied command is denied in any nesting of shell constructs', () => {
   fc.assert(
     fc.property(nested(SPELLED_OUT, NESTS, 5), (line) => decide(line) === 'deny'),
     { seed: SEED, numRuns: 1500 },
   );
 });
 
-test('a harmless command is allowed in any nest of shell constructs', () => {
+test('a harmless command is allowed in any nesting of shell constructs', () => {
   fc.assert(
     fc.property(nested(HARMLESS, NESTS, 1), (line) => decide(line) === 'allow'),
     { seed: SEED, numRuns: 300 },
@@ -134,7 +134,7 @@ test('adding a deny rule never loosens a decision', () => {
   );
 });
 
-test('no jumble of shell syntax is refused where nothing is ruled out', () => {
+test('a policy that restricts nothing allows any mix of shell syntax', () => {
   const tokens = '$( ) ` " \' \\ ${ } (( )) [[ ]] << < > | & ; \n if do a= eval cd env -c sh *'.split(' ');
   const jumble = fc.array(fc.constantFrom(...tokens, ' ', ' '), { maxLength: 30, size: 'max' });
   fc.assert(

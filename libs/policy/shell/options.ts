@@ -4,7 +4,7 @@ import { literal, type Word } from './word.ts';
 export type OptionTable = readonly string[];
 
 export interface ReadOptions {
-  /** By the first name in the table's entry. */
+  /** Each option has the first name in its entry of the table. */
   options: { name: string; value: Word | undefined; rest: readonly Word[] }[];
   operands: readonly Word[];
   /** False if an unknown option or a computed word leaves open where the operands start. */

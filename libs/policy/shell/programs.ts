@@ -1,12 +1,12 @@
 import { launchOfFind } from './find.ts';
-import { launchCode, RUNS_NOTHING, type Launch } from './launch.ts';
+import { launchCode, RUNS_NOTHING, type CommandLaunch } from './launch.ts';
 import type { Word } from './word.ts';
 import { launchOfWrapper } from './wrappers.ts';
 
 const BOURNE_SHELLS = new Set(['bash', 'rbash', 'sh', 'dash', 'ash']);
 export const SHELLS = new Set([...BOURNE_SHELLS, 'zsh', 'ksh', 'mksh', 'fish', 'csh', 'tcsh']);
 
-const unreadable = (why: string): Launch => ({ runs: [], unreadable: why });
+const unreadable = (why: string): CommandLaunch => ({ runs: [], unreadable: why });
 const PIPED = 'it runs text from its input';
 
 /** Whether a script's name may stand for a pipe, as /dev/stdin and `<(…)` do. */
@@ -15,7 +15,7 @@ function mayBeStream({ text, computed }: Word): boolean {
   return computed !== null && (computed.prefix.startsWith('/dev/') || !/[./]/.test(computed.suffix));
 }
 
-function launchOfShell(program: string, args: readonly Word[], input: Word | undefined): Launch {
+function launchOfShell(program: string, args: readonly Word[], input: Word | undefined): CommandLaunch {
   let flags = '';
   let plain = BOURNE_SHELLS.has(program);
   let at = 0;
@@ -48,18 +48,18 @@ function launchOfShell(program: string, args: readonly Word[], input: Word | und
 
 const withoutDashes = (args: readonly Word[]): readonly Word[] => (args[0]?.text === '--' ? args.slice(1) : args);
 
-function launchOfSource(args: readonly Word[], input: Word | undefined): Launch {
+function launchOfSource(args: readonly Word[], input: Word | undefined): CommandLaunch {
   const [script] = withoutDashes(args);
   if (!script || !mayBeStream(script)) return RUNS_NOTHING;
   return input && script.text === '/dev/stdin' ? launchCode([input], 'same') : unreadable(PIPED);
 }
 
-function launchOfTrap(args: readonly Word[]): Launch {
+function launchOfTrap(args: readonly Word[]): CommandLaunch {
   const [action] = withoutDashes(args);
   return action && !/^-[lp]*$/.test(action.text) ? launchCode([action], 'later') : RUNS_NOTHING;
 }
 
-/** Builtins after which a name no longer tells what runs, by the argument that makes it so. */
+/** Builtins that can change what later command names mean, each with a pattern for the argument that does so. */
 const REDEFINES = new Map(
   Object.entries({
     alias: /=/,
@@ -85,10 +85,10 @@ const definesGitAlias = (args: readonly Word[]): boolean =>
   args.some((arg, index) => args[index - 1]?.text === '-c' && /^alias\./i.test(arg.text));
 
 /**
- * What else a command has run.
- * @param input Its own here-document or here-string.
+ * Finds what a command launches.
+ * @param input The command's own here-document or here-string.
  */
-export function launchOf(program: string, args: readonly Word[], input: Word | undefined): Launch {
+export function launchOf(program: string, args: readonly Word[], input: Word | undefined): CommandLaunch {
   if (SHELLS.has(program)) return launchOfShell(program, args, input);
   if (program === 'eval') return launchCode(withoutDashes(args), 'same', true);
   if (program === 'source' || program === '.') return launchOfSource(args, input);

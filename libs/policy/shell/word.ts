@@ -1,8 +1,8 @@
 import { parse, type CommandArgument, type WordPart } from 'unbash';
 import { parsingCost } from './cost.ts';
 
-/** What can be told of a word whose value exists only when it runs. */
-export interface Shape {
+/** What is known about a word whose value exists only when it runs. */
+export interface WordShape {
   prefix: string;
   suffix: string;
   /** `alike`: any number of words of this shape. `any`: a word with this prefix, then any words at all. */
@@ -11,11 +11,11 @@ export interface Shape {
 }
 
 export interface Word {
-  /** As it was written. */
+  /** The word as it was written. */
   source: string;
-  /** After quote removal, with expansions as they were written. */
+  /** The word after quote removal, with expansions as they were written. */
   text: string;
-  computed: Shape | null;
+  computed: WordShape | null;
 }
 
 export const literal = (text: string): Word => ({ source: quote(text), text, computed: null });
@@ -26,17 +26,17 @@ export function quote(text: string): string {
 
 export const baseName = (program: string): string => program.slice(program.lastIndexOf('/') + 1);
 
-export function couldBe({ prefix, suffix, count }: Shape, text: string): boolean {
+export function couldBe({ prefix, suffix, count }: WordShape, text: string): boolean {
   return text.startsWith(prefix) && (count === 'any' || text.endsWith(suffix));
 }
 
-export function shapeOf(prefix: string, suffix: string, count: Shape['count']): Shape {
+export function shapeOf(prefix: string, suffix: string, count: WordShape['count']): WordShape {
   return { prefix, suffix, count, couldBeOption: prefix === '' || prefix.startsWith('-') };
 }
 
-type Piece = string | { kind: 'value' | 'words' | 'glob' | 'braces' | 'pipe' };
+type WordPiece = string | { kind: 'value' | 'words' | 'glob' | 'braces' | 'pipe' };
 
-function piecesOf(part: WordPart, quoted: boolean): Piece[] {
+function piecesOf(part: WordPart, quoted: boolean): WordPiece[] {
   switch (part.type) {
     case 'Literal':
     case 'SingleQuoted':
@@ -63,11 +63,11 @@ function piecesOf(part: WordPart, quoted: boolean): Piece[] {
   }
 }
 
-function shapeOfPieces(pieces: readonly Piece[]): Shape | null {
+function shapeOfPieces(pieces: readonly WordPiece[]): WordShape | null {
   const gaps = pieces.filter((piece) => typeof piece !== 'string');
   const [first] = gaps;
   if (!first) return null;
-  const text = (some: readonly Piece[]): string => some.filter((piece) => typeof piece === 'string').join('');
+  const text = (some: readonly WordPiece[]): string => some.filter((piece) => typeof piece === 'string').join('');
   const prefix = text(pieces.slice(0, pieces.indexOf(first)));
   const suffix = text(pieces.slice(pieces.findLastIndex((piece) => typeof piece !== 'string')));
   const kinds = new Set(gaps.map((gap) => gap.kind));
@@ -125,7 +125,7 @@ function simpleWords(pattern: string): { words: string[] } | { problem: string }
   return { words: words.map((word) => word.text) };
 }
 
-/** For patterns that were checked when they were saved. */
+/** Skips invalid patterns, since patterns are checked when they are saved. */
 export function wordsOfPatterns(patterns: readonly string[] = []): string[][] {
   return patterns.map(patternWords).flatMap((read) => ('words' in read ? [read.words] : []));
 }

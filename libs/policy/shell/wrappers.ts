@@ -1,30 +1,34 @@
-import { launchCode, RUNS_NOTHING, type Launch, type Launched } from './launch.ts';
+import { launchCode, RUNS_NOTHING, type CommandLaunch, type LaunchedCode } from './launch.ts';
 import { optionTable, readOptions, type OptionTable, type ReadOptions } from './options.ts';
 import { variableNamedBy } from './variables.ts';
 import { literal, shapeOf, type Word } from './word.ts';
 
-interface Wrapper {
+interface WrapperProgram {
   options: OptionTable;
   seenThrough: boolean;
-  launch: (read: ReadOptions) => Launch;
+  launch: (read: ReadOptions) => CommandLaunch;
 }
 
 const UNCLEAR = 'its options leave open what it runs';
 
 const has = ({ options }: ReadOptions, ...names: string[]): boolean => options.some(({ name }) => names.includes(name));
 
-function runs(words: readonly Word[], how: Partial<Extract<Launched, { kind: 'command' }>> = {}): Launch {
+function runs(words: readonly Word[], how: Partial<Extract<LaunchedCode, { kind: 'command' }>> = {}): CommandLaunch {
   return words.length > 0 ? { runs: [{ kind: 'command', words, ...how }] } : RUNS_NOTHING;
 }
 
-const runsOperands = ({ operands }: ReadOptions): Launch => runs(operands);
+const runsOperands = ({ operands }: ReadOptions): CommandLaunch => runs(operands);
 
-function runsAfterOneOperand({ operands: [first, ...words] }: ReadOptions): Launch {
+function runsAfterOneOperand({ operands: [first, ...words] }: ReadOptions): CommandLaunch {
   const shifts = first?.computed && (first.computed.couldBeOption || first.computed.count !== 'one');
   return { ...runs(words), unreadable: shifts ? UNCLEAR : undefined };
 }
 
-function runsAfterAssignments(operands: readonly Word[], elsewhere: boolean, unset: readonly Word[] = []): Launch {
+function runsAfterAssignments(
+  operands: readonly Word[],
+  elsewhere: boolean,
+  unset: readonly Word[] = [],
+): CommandLaunch {
   const assigns = ({ text, computed }: Word): boolean =>
     computed ? computed.count === 'one' && computed.prefix.includes('=') : text.includes('=') || text === '-';
   const start = operands.findIndex((word) => !assigns(word));
@@ -33,7 +37,7 @@ function runsAfterAssignments(operands: readonly Word[], elsewhere: boolean, uns
   return runs(operands.slice(start), { elsewhere, variables });
 }
 
-function env(read: ReadOptions): Launch {
+function env(read: ReadOptions): CommandLaunch {
   const unset = read.options.flatMap(({ name, value }) => (name === 'u' && value ? [value] : []));
   const split = read.options.find(({ name }) => name === 'S');
   if (!split?.value) return runsAfterAssignments(read.operands, has(read, 'C'), unset);
@@ -43,7 +47,7 @@ function env(read: ReadOptions): Launch {
   return runs([...['env', ...words].map(literal), ...split.rest], how);
 }
 
-/** `word` once something that starts with `start` has taken the place of `mark`. */
+/** Returns `word` with the placeholder `mark` replaced by an unknown value that begins with `start`. */
 export function filledIn(word: Word, mark: string, start: string, count: 'one' | 'alike'): Word {
   if (!word.text.includes(mark)) return word;
   if (word.computed) return { ...word, computed: shapeOf('', '', word.computed.count) };
@@ -53,7 +57,7 @@ export function filledIn(word: Word, mark: string, start: string, count: 'one' |
 
 const FROM_INPUT: Word = { source: '…', text: '…', computed: shapeOf('', '', 'any') };
 
-function xargs(read: ReadOptions): Launch {
+function xargs(read: ReadOptions): CommandLaunch {
   if (read.operands.length === 0) return RUNS_NOTHING;
   const replace = read.options.findLast(({ name }) => name === 'I' || name === 'i');
   if (!replace) return runs([...read.operands, FROM_INPUT]);
@@ -64,27 +68,31 @@ function xargs(read: ReadOptions): Launch {
   return runs(has(read, 'L', 'l', 'n') ? [...words, FROM_INPUT] : words);
 }
 
-function sudo(read: ReadOptions): Launch {
+function sudo(read: ReadOptions): CommandLaunch {
   const launch = runsAfterAssignments(read.operands, has(read, 'D', 'i'));
   const piped = launch.runs.length === 0 && has(read, 's', 'i');
   return piped ? { runs: [], unreadable: 'it starts a shell on its input' } : launch;
 }
 
-function flock(read: ReadOptions): Launch {
+function flock(read: ReadOptions): CommandLaunch {
   const [, option, ...code] = read.operands;
   return option?.text === '-c' || option?.text === '--command' ? launchCode(code, 'other') : runsAfterOneOperand(read);
 }
 
-const wrapper = (seenThrough: boolean, options: string, launch: Wrapper['launch'] = runsOperands): Wrapper => ({
+const wrapper = (
+  seenThrough: boolean,
+  options: string,
+  launch: WrapperProgram['launch'] = runsOperands,
+): WrapperProgram => ({
   seenThrough,
   options: optionTable(`${options} help version`.trim()),
   launch,
 });
 
-const inSameShell = (read: ReadOptions): Launch =>
+const inSameShell = (read: ReadOptions): CommandLaunch =>
   has(read, 'v', 'V') ? RUNS_NOTHING : runs(read.operands, { sameShell: true });
 
-const WRAPPERS = new Map<string, Wrapper>(
+const WRAPPERS = new Map<string, WrapperProgram>(
   Object.entries({
     env: wrapper(true, 'i|ignore-environment 0|null v|debug u|unset: C|chdir: S|split-string:', env),
     timeout: wrapper(true, 'k|kill-after: s|signal: v|verbose p|preserve-status f|foreground', runsAfterOneOperand),
@@ -129,7 +137,7 @@ const WRAPPERS = new Map<string, Wrapper>(
 );
 
 /** What a wrapper such as `timeout` or `sudo` runs. Undefined for any other program. */
-export function launchOfWrapper(program: string, args: readonly Word[]): Launch | undefined {
+export function launchOfWrapper(program: string, args: readonly Word[]): CommandLaunch | undefined {
   const known = WRAPPERS.get(program);
   if (!known) return undefined;
   const read = readOptions(known.options, args);

@@ -1,8 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import { authorityOf, type Actor, type Grant, type PolicyDocument, type PolicyVersions } from '#protocol';
-import { compilePolicies, type Policies } from './policies.ts';
+import type { PolicyDocument, PolicyVersions } from '#protocol';
+import { compilePolicies, type Policies } from '../rules/policies.ts';
 import { OPEN_POLICY } from './presets.ts';
-import type { StandingGrant } from './verdict.ts';
 
 /** Compiled policies. A version never changes, so no entry goes stale. */
 export class PolicyCache {
@@ -21,9 +20,4 @@ export class PolicyCache {
     this.compiled.set(key, policies);
     return policies;
   }
-}
-
-/** A grant covers only what its author could approve in this turn, which depends on who sent its messages. */
-export function standingGrants(grants: readonly Grant[], requesters: readonly Actor[]): StandingGrant[] {
-  return grants.map(({ id, covers, created_by }) => ({ id, covers, authority: authorityOf(created_by, requesters) }));
 }

@@ -1,15 +1,14 @@
 import { shorten, type PolicyRule } from '#protocol';
-import { Budget, OverBudget } from '../budget.ts';
-import { MATCHING_BUDGET } from '../judge.ts';
-import { alternativesOf, MAX_ALTERNATIVES } from '../paths.ts';
-import { Rule } from '../rule.ts';
+import { Budget, MATCHING_BUDGET, OverBudget } from '../matching/budget.ts';
+import { alternativesOf, MAX_ALTERNATIVES } from '../matching/paths.ts';
+import { matchesWildcard } from '../matching/wildcard.ts';
+import { CompiledRule } from '../rules/rule.ts';
+import { PATH_TOOLS, SHELL_TOOLS, split } from '../rules/split.ts';
 import { parsingCost } from '../shell/cost.ts';
 import { launchOf } from '../shell/programs.ts';
+import { FRESH_SHELL } from '../shell/state.ts';
 import { literal, patternWords } from '../shell/word.ts';
-import { PATH_TOOLS, SHELL_TOOLS, split } from '../split.ts';
-import { FRESH_SHELL } from '../verdict.ts';
-import { matchesWildcard } from '../wildcard.ts';
-import { nearest, type Location, type Remark } from './problem.ts';
+import { nearest, type DocumentPath, type DocumentIssue } from './issue.ts';
 
 const TOOLS = [
   ...SHELL_TOOLS,
@@ -21,20 +20,20 @@ const TOOLS = [
 const MATCHERS = ['tool', 'command', 'path', 'host', 'agent'] as const;
 const MAX_PATTERNS = 5000;
 
-export interface Review {
-  problems: Remark[];
-  warnings: Remark[];
+export interface LintResult {
+  problems: DocumentIssue[];
+  warnings: DocumentIssue[];
 }
 
-/** Takes remarks on one rule. */
-interface Notes {
-  refuse(at: Location, message: string): void;
-  warn(at: Location, message: string): void;
+/** Collects the problems and warnings of one rule. */
+interface RuleReporter {
+  refuse(at: DocumentPath, message: string): void;
+  warn(at: DocumentPath, message: string): void;
 }
 
 const quoted = (text: string): string => `"${shorten(text, 100)}"`;
 
-function reviewMatchers(rule: PolicyRule, notes: Notes): void {
+function lintMatchers(rule: PolicyRule, notes: RuleReporter): void {
   if (MATCHERS.every((key) => !rule[key])) {
     notes.refuse([], `A rule needs one of ${MATCHERS.join(', ')}. For every call, write tool: "*".`);
   }
@@ -59,7 +58,7 @@ function reviewMatchers(rule: PolicyRule, notes: Notes): void {
   });
 }
 
-function reviewCommands(rule: PolicyRule, notes: Notes): void {
+function lintCommands(rule: PolicyRule, notes: RuleReporter): void {
   for (const key of ['command', 'except'] as const) {
     rule[key]?.forEach((pattern, index) => {
       const read = patternWords(pattern);
@@ -79,7 +78,7 @@ function countPatterns(rule: PolicyRule): number {
   return [paths, rule.tool, rule.command, rule.except, rule.host].reduce((sum, list) => sum + (list?.length ?? 0), 0);
 }
 
-function reviewPlaces(rule: PolicyRule, notes: Notes): void {
+function lintHostsAndPaths(rule: PolicyRule, notes: RuleReporter): void {
   rule.host?.forEach((pattern, index) => {
     if (/^([^\s/:@]+|\[[\da-f:.]+\])$/i.test(pattern)) return;
     notes.refuse(['host', index], `${quoted(pattern)} must be a host name, without a scheme, port or path.`);
@@ -107,9 +106,9 @@ function callFor(rule: PolicyRule, example: string): { tool: string; input: Reco
   return /\s/.test(example) ? { tool: 'bash', input: { command: example } } : { tool: example, input: {} };
 }
 
-function checkExamples(written: PolicyRule, notes: Notes, budget: Budget): void {
+function checkExamples(written: PolicyRule, notes: RuleReporter, budget: Budget): void {
   if (!written.examples) return;
-  const rule = new Rule(written);
+  const rule = new CompiledRule(written);
   const agentId = written.agent?.[0] ?? null;
   for (const key of ['matches', 'ignores'] as const) {
     written.examples[key]?.forEach((example, index) => {
@@ -123,14 +122,14 @@ function checkExamples(written: PolicyRule, notes: Notes, budget: Budget): void 
   }
 }
 
-/** Finds the rules that are well formed and still cannot mean what their author meant. */
-export function review(rules: readonly PolicyRule[]): Review {
-  const { problems, warnings }: Review = { problems: [], warnings: [] };
+/** Finds the rules that are well formed, but cannot do what their author intended. */
+export function lintRules(rules: readonly PolicyRule[]): LintResult {
+  const { problems, warnings }: LintResult = { problems: [], warnings: [] };
   const names = new Set<string>();
   const budget = new Budget(MATCHING_BUDGET);
   let patterns = 0;
   for (const [index, rule] of rules.entries()) {
-    const notes: Notes = {
+    const notes: RuleReporter = {
       refuse: (at, message) => void problems.push({ at: ['rules', index, ...at], message }),
       warn: (at, message) => void warnings.push({ at: ['rules', index, ...at], message }),
     };
@@ -142,9 +141,9 @@ export function review(rules: readonly PolicyRule[]): Review {
     const before = problems.length;
     if (names.has(rule.name)) notes.refuse(['name'], `Another rule is named ${quoted(rule.name)}. Rename one.`);
     names.add(rule.name);
-    reviewMatchers(rule, notes);
-    reviewCommands(rule, notes);
-    reviewPlaces(rule, notes);
+    lintMatchers(rule, notes);
+    lintCommands(rule, notes);
+    lintHostsAndPaths(rule, notes);
     try {
       if (problems.length === before) checkExamples(rule, notes, budget);
     } catch (error) {

@@ -1,15 +1,15 @@
 import type { Budget } from './budget.ts';
-import { FRESH_SHELL } from './verdict.ts';
 import { matchesSequence, matchesWildcard } from './wildcard.ts';
 
+export const WORKSPACE = '/workspace';
 /** The sandbox's home folder, for which `~` stands. */
 export const HOME = '/home/agent';
 const MAX_PATH = 4096;
 export const MAX_ALTERNATIVES = 64;
 
-export type Path =
+export type ResolvedPath =
   | { known: true; text: string; segments: readonly string[] }
-  /** `ending` is how its last segment ends; with `whole`, it is all of that segment. */
+  /** `ending` is the known end of the last segment, and `whole` says whether that is all of the segment. */
   | { known: false; text: string; ending: string; whole: boolean };
 
 function segmentsOf(path: string): string[] {
@@ -21,15 +21,15 @@ function segmentsOf(path: string): string[] {
   return segments;
 }
 
-/** A path of which only the end is known. Its start tells nothing, since the rest may hold `..`. */
-export function pathEndingIn(text: string, suffix: string): Path {
+/** A path of which only the end is known. A known start would not help, since the unknown part may hold `..`. */
+export function pathEndingIn(text: string, suffix: string): ResolvedPath {
   const ending = suffix.slice(suffix.lastIndexOf('/') + 1);
   if (/^\.{0,2}$/.test(ending) || ending.length > MAX_PATH) return { known: false, text, ending: '', whole: false };
   return { known: false, text, ending, whole: suffix.includes('/') };
 }
 
 /** Resolves by text alone: links are not followed. `directory` is null when it is not known. */
-export function resolvePath(path: string, directory: string | null): Path {
+export function resolvePath(path: string, directory: string | null): ResolvedPath {
   const start = path.startsWith('/') ? '' : directory;
   const joined = `${start}/${path}`;
   if (start === null || joined.length > MAX_PATH || passesThroughProc(joined)) return pathEndingIn(path, `/${path}`);
@@ -37,7 +37,7 @@ export function resolvePath(path: string, directory: string | null): Path {
   return { known: true, text: `/${segments.join('/')}`, segments };
 }
 
-/** /proc/self/cwd and /proc/self/root are links that every sandbox has. */
+/** Every sandbox has the links /proc/self/cwd and /proc/self/root, so a path through them could lead anywhere. */
 function passesThroughProc(path: string): boolean {
   return path.includes('/proc/') && /\/(cwd|root)(\/|$)/.test(path);
 }
@@ -65,13 +65,13 @@ export type PathPattern = readonly string[];
 
 export function compilePathPattern(pattern: string): PathPattern[] {
   return (alternativesOf(pattern) ?? [pattern]).map(expandHome).map((choice) => {
-    const absolute = choice.startsWith('/') ? choice : `${FRESH_SHELL.cwd}/${choice}`;
+    const absolute = choice.startsWith('/') ? choice : `${WORKSPACE}/${choice}`;
     return segmentsOf(choice.endsWith('/') ? `${absolute}**` : absolute);
   });
 }
 
-/** For a path that is not known, whether it could match. */
-export function matchesPath(pattern: PathPattern, path: Path, budget: Budget): boolean {
+/** Whether the path matches, or could match if it is not fully known. */
+export function matchesPath(pattern: PathPattern, path: ResolvedPath, budget: Budget): boolean {
   const fits = (piece: string, segment: string): boolean => matchesWildcard(piece, segment, budget);
   if (path.known) return matchesSequence(pattern, path.segments, '**', fits, budget);
   const last = pattern.at(-1) ?? '';

@@ -1,4 +1,4 @@
-/** What `allow_package_managers` opens, on the ports of HTTP and HTTPS. Hosts of source code, such as GitHub, are not among them. */
+/** The hosts that `allow_package_managers` opens on ports 80 and 443. Code hosts such as GitHub are left out. */
 export const REGISTRIES: readonly string[] = Object.values({
   javascript: ['registry.npmjs.org', 'registry.yarnpkg.com', 'repo.yarnpkg.com', 'jsr.io', 'npm.jsr.io', 'nodejs.org'],
   python: ['pypi.org', 'pypi.python.org', 'files.pythonhosted.org', 'conda.anaconda.org', 'repo.anaconda.com'],

@@ -1,19 +1,20 @@
 import type { Decision, PolicyDocument, PolicyRule } from '#protocol';
-import type { Budget } from './budget.ts';
-import type { Part, ShellCommand } from './part.ts';
-import { Rule } from './rule.ts';
-import { baseName } from './shell/word.ts';
-import { matchesWildcard } from './wildcard.ts';
+import type { Budget } from '../matching/budget.ts';
+import { matchesWildcard } from '../matching/wildcard.ts';
+import type { ShellCommand } from '../shell/analysis.ts';
+import { baseName } from '../shell/word.ts';
+import type { CallPart } from './part.ts';
+import { CompiledRule } from './rule.ts';
 
 export interface RuleSet {
   baseline: boolean;
   default: Decision;
   rules: readonly PolicyRule[];
-  /** The rules that can match the part, which are few among many. */
-  candidates(part: Part, budget: Budget): readonly Rule[];
+  /** Looks up the rules that could match the part, so that a large policy is not scanned. */
+  candidates(part: CallPart, budget: Budget): readonly CompiledRule[];
 }
 
-/** A tenant's policy and the operator's baseline, ready to judge by. */
+/** A tenant's policy and the operator's baseline, compiled. */
 export interface Policies {
   readonly ruleSets: readonly [tenant: RuleSet, ...baseline: RuleSet[]];
   readonly approvals: { expireAfterSeconds: number; maxPending: number; maxGrantSeconds: number };
@@ -30,26 +31,26 @@ export interface Policies {
   /** @param id `provider/id`. A pattern may also name the bare id. */
   allowsModel(id: string): boolean;
   allowsHarness(name: string): boolean;
-  /** The setting that keeps every environment of the tenant from a host, or null if none does. */
+  /** Names the setting that blocks a host for all of the tenant's environments, or returns null if none does. */
   barsHost(host: string): string | null;
 }
 
 function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
-  const rules = document.rules.map((rule) => new Rule(rule));
+  const rules = document.rules.map((rule) => new CompiledRule(rule));
   const withoutCommand = rules.filter(({ written }) => !written.command);
   const forAnyCommand = withoutCommand.filter(({ written }) => !written.path && !written.host);
-  const byProgram = new Map<string, Map<string | undefined, Rule[]>>();
+  const byProgram = new Map<string, Map<string | undefined, CompiledRule[]>>();
   for (const rule of rules) {
     for (const [program, word] of rule.keys) {
-      const byWord = byProgram.get(program) ?? new Map<string | undefined, Rule[]>();
+      const byWord = byProgram.get(program) ?? new Map<string | undefined, CompiledRule[]>();
       const siblings = byWord.get(word) ?? [];
       if (siblings.at(-1) !== rule) siblings.push(rule);
       byProgram.set(program, byWord.set(word, siblings));
     }
   }
   const places = new Map(rules.map((rule, place) => [rule, place]));
-  /** In the order of the document, since the first of equally strict rules is the one that is named. */
-  function naming({ words: [name, ...args] }: ShellCommand, budget: Budget): Rule[] {
+  /** Returns them in the document's order, since a verdict names the first of equally strict rules. */
+  function rulesNaming({ words: [name, ...args] }: ShellCommand, budget: Budget): CompiledRule[] {
     const byWord = byProgram.get(baseName(name?.text ?? ''));
     if (!byWord) return [];
     const words = args.some(({ computed }) => computed)
@@ -63,20 +64,20 @@ function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
     baseline,
     default: document.default,
     rules: document.rules,
-    candidates({ command, unreadable, extent }, budget) {
-      if (extent === 'script') return [];
+    candidates({ command, unreadable, unreadableKind }, budget) {
+      if (unreadableKind === 'script') return [];
       if (unreadable) return rules;
       if (!command) return withoutCommand;
-      return [...naming(command, budget), ...forAnyCommand];
+      return [...rulesNaming(command, budget), ...forAnyCommand];
     },
   };
 }
 
 export function compilePolicies(documents: { tenant: PolicyDocument; baseline: PolicyDocument | null }): Policies {
   const { tenant, baseline } = documents;
-  /** The baseline is a ceiling: it never lifts a tenant above a default. */
-  const lower = (pick: (document: PolicyDocument) => number | undefined, usual: number): number =>
-    Math.min(pick(tenant) ?? usual, (baseline && pick(baseline)) ?? Infinity);
+  /** The baseline is a ceiling: it can lower a tenant's limit or the default, but never raise either. */
+  const lower = (pick: (document: PolicyDocument) => number | undefined, fallback: number): number =>
+    Math.min(pick(tenant) ?? fallback, (baseline && pick(baseline)) ?? Infinity);
   const orNull = (limit: number): number | null => (limit === Infinity ? null : limit);
   return {
     ruleSets: [ruleSetOf(tenant, false), ...(baseline ? [ruleSetOf(baseline, true)] : [])],

@@ -1,18 +1,18 @@
 import type { PolicyRule } from '#protocol';
-import type { Budget } from './budget.ts';
+import type { Budget } from '../matching/budget.ts';
+import { compilePathPattern, matchesPath, type PathPattern } from '../matching/paths.ts';
+import { matchesWildcard } from '../matching/wildcard.ts';
+import { baseName, wordsOfPatterns } from '../shell/word.ts';
 import {
   argumentsOf,
   loosePattern,
   matchLoosely,
   startsWith,
   type LoosePattern,
-  type Match,
+  type PatternMatch,
 } from './command-pattern.ts';
-import type { Part } from './part.ts';
-import { compilePathPattern, matchesPath, type PathPattern } from './paths.ts';
-import { baseName, wordsOfPatterns } from './shell/word.ts';
+import type { CallPart } from './part.ts';
 import { devicePrefix, hostOf, PATH_TOOLS, SHELL_TOOLS } from './split.ts';
-import { matchesWildcard } from './wildcard.ts';
 
 /** A host pattern in the form that URLs give: lower case, punycode, no final dot. */
 function hostPattern(pattern: string): string {
@@ -20,10 +20,10 @@ function hostPattern(pattern: string): string {
   return wild + ((/[*?]/.test(name) ? undefined : hostOf(`http://${name}`)) ?? name);
 }
 
-const kindOf = ({ tool }: Part): string => tool.slice(devicePrefix(tool).length);
+const kindOf = ({ tool }: CallPart): string => tool.slice(devicePrefix(tool).length);
 
 /** A rule with its patterns compiled. */
-export class Rule {
+export class CompiledRule {
   readonly #restricts: boolean;
   readonly #exact: string[][];
   readonly #loose = new Map<string, LoosePattern[]>();
@@ -44,7 +44,7 @@ export class Rule {
     this.#hosts = written.host?.map(hostPattern);
   }
 
-  /** For each of its commands, the program's base name and one plain word that a match needs among its arguments. */
+  /** The rule's keys in the index: for each command pattern, the program and one word that any match must contain. */
   get keys(): [program: string, word: string | undefined][] {
     return this.#exact.map(([program = '', ...args]) => [
       baseName(program),
@@ -53,7 +53,7 @@ export class Rule {
   }
 
   /** An allow rule never answers `maybe`. */
-  match(part: Part, agentId: string | null, budget: Budget): Match {
+  match(part: CallPart, agentId: string | null, budget: Budget): PatternMatch {
     const { agent, tool, command } = this.written;
     budget.spend(4 + (agent?.length ?? 0));
     if (agent && (agentId === null || !agent.includes(agentId))) return 'no';
@@ -69,14 +69,14 @@ export class Rule {
     return mayRedirect && ['read', 'write'].some(covers) ? 'maybe' : 'no';
   }
 
-  #begins({ command }: Part, patterns: readonly string[][], budget: Budget): boolean {
+  #begins({ command }: CallPart, patterns: readonly string[][], budget: Budget): boolean {
     return patterns.some((pattern) => {
       budget.spend(1 + (pattern.length >> 2));
       return command !== undefined && startsWith(command, pattern);
     });
   }
 
-  #matchSubject(part: Part, budget: Budget): Match {
+  #matchSubject(part: CallPart, budget: Budget): PatternMatch {
     const { command } = this.written;
     // No part has two of a command, a path and a host.
     if (Number(!!command) + Number(!!this.#paths) + Number(!!this.#hosts) > 1) return 'no';
@@ -92,9 +92,9 @@ export class Rule {
     return this.#hosts.some((pattern) => matchesWildcard(pattern, host, budget)) ? 'yes' : 'no';
   }
 
-  #matchCommand(part: Part, budget: Budget): Match {
+  #matchCommand(part: CallPart, budget: Budget): PatternMatch {
     if (!this.#restricts) return this.#begins(part, this.#exact, budget) ? 'yes' : 'no';
-    let match: Match = part.unreadable && SHELL_TOOLS.includes(kindOf(part)) ? 'maybe' : 'no';
+    let match: PatternMatch = part.unreadable && SHELL_TOOLS.includes(kindOf(part)) ? 'maybe' : 'no';
     const words = part.command?.words ?? [];
     const patterns = words[0] && !words[0].computed && this.#loose.get(baseName(words[0].text));
     if (!patterns) return match;

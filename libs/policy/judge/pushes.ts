@@ -1,11 +1,12 @@
-import { Budget, OverBudget } from './budget.ts';
-import { loosePattern, matchLoosely } from './command-pattern.ts';
-import { judge, MATCHING_BUDGET } from './judge.ts';
-import type { Part } from './part.ts';
-import type { Policies } from './policies.ts';
-import { baseName } from './shell/word.ts';
-import { split } from './split.ts';
-import { FRESH_SHELL, type Permission, type ShellState } from './verdict.ts';
+import { Budget, MATCHING_BUDGET, OverBudget } from '../matching/budget.ts';
+import { loosePattern, matchLoosely } from '../rules/command-pattern.ts';
+import type { CallPart } from '../rules/part.ts';
+import type { Policies } from '../rules/policies.ts';
+import { split } from '../rules/split.ts';
+import { FRESH_SHELL, type ShellState } from '../shell/state.ts';
+import { baseName } from '../shell/word.ts';
+import { judge } from './judge.ts';
+import type { Permission } from './verdict.ts';
 
 const PUSH = loosePattern(['git', 'push']);
 
@@ -13,9 +14,9 @@ const PUSH = loosePattern(['git', 'push']);
 export interface WrittenPush {
   /** The words after `git`. Null if one of them is known only when it runs. */
   args: string[] | null;
-  /** Null if it cannot be told. */
+  /** The directory in which it runs, or null if that is unknown. */
   directory: string | null;
-  /** Whether the line does more than `cd` before it, or changes the variables that git goes by. */
+  /** Whether the line runs anything but `cd` before the push, or changes variables that affect git. */
   prepared: boolean;
 }
 
@@ -25,14 +26,14 @@ export function restrictsPush(policies: Policies, agentId: string, permission: P
   return judge(anyPush, policies, { permission, grants: [] }).decision !== 'allow';
 }
 
-const programOf = ({ command }: Part): string => baseName(command?.words[0]?.text ?? '');
+const programOf = ({ command }: CallPart): string => baseName(command?.words[0]?.text ?? '');
 
 /** The parts of a line that a rule on `git push` is sure to match. */
 export function pushesIn(line: string, shell: ShellState): WrittenPush[] {
   if (!line.includes('push')) return [];
   const parts = split({ tool: 'bash', input: { command: line }, agentId: null, shell });
   const budget = new Budget(MATCHING_BUDGET);
-  const firstDeed = parts.findIndex((part) => programOf(part) !== 'cd' && !part.command?.seenThrough);
+  const firstAction = parts.findIndex((part) => programOf(part) !== 'cd' && !part.command?.seenThrough);
   try {
     return parts.flatMap((part, index): WrittenPush | [] => {
       if (!part.command || programOf(part) !== 'git') return [];
@@ -42,7 +43,7 @@ export function pushesIn(line: string, shell: ShellState): WrittenPush[] {
       return {
         args: args.some(({ computed }) => computed) ? null : args.map(({ text }) => text),
         directory: directories.length === 1 ? (directories[0] ?? null) : null,
-        prepared: index > firstDeed || loaders.length > 0,
+        prepared: index > firstAction || loaders.length > 0,
       };
     });
   } catch (error) {

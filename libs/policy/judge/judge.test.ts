@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { PolicyDocument, PolicyRule } from '#protocol';
-import { compilePolicies, coverageFor, FRESH_SHELL, judge, OPEN_POLICY, PRESETS, readPolicy } from './index.ts';
+import { compilePolicies, coverageFor, FRESH_SHELL, judge, OPEN_POLICY, PRESETS, readPolicy } from '../index.ts';
 
-const tables = JSON.parse(readFileSync(new URL('cases.test-data.json', import.meta.url), 'utf8'));
+const tables = JSON.parse(readFileSync(new URL('../cases.test-data.json', import.meta.url), 'utf8'));
 const ASKING: PolicyDocument = { default: 'ask', rules: [] };
 const NO_PUSH: PolicyRule = { name: 'no-push', decision: 'deny', command: ['git push'], reason: 'Open a request.' };
 const allowing = (...rules) => ({ default: 'allow', rules });
@@ -144,16 +144,16 @@ describe('a verdict', () => {
 });
 
 describe('what carries over from earlier commands', () => {
-  const listed = tables[1].policy;
+  const listParts = tables[1].policy;
 
   test('paths start from the working directory', () => {
-    expect(decision('echo x > a.ts', listed, { shell: { cwd: '/workspace/src' } })).toBe('allow');
-    expect(decision('echo x > src/a.ts', listed, { shell: { cwd: '/tmp' } })).toBe('ask');
+    expect(decision('echo x > a.ts', listParts, { shell: { cwd: '/workspace/src' } })).toBe('allow');
+    expect(decision('echo x > src/a.ts', listParts, { shell: { cwd: '/tmp' } })).toBe('ask');
   });
 
   test('a variable that changes what is loaded defeats allow rules, and the part says so', () => {
-    expect(decision('ls', listed, { shell: { variables: { CI: '1' } } })).toBe('allow');
-    const { decisive, suggestedGrant } = verdict('ls', listed, { shell: { variables: { LD_PRELOAD: 'x.so' } } });
+    expect(decision('ls', listParts, { shell: { variables: { CI: '1' } } })).toBe('allow');
+    const { decisive, suggestedGrant } = verdict('ls', listParts, { shell: { variables: { LD_PRELOAD: 'x.so' } } });
     expect(decisive).toMatchObject({ decision: 'ask', reason: expect.stringContaining('LD_PRELOAD') });
     expect(suggestedGrant).toBeNull();
   });
@@ -164,8 +164,8 @@ describe('what carries over from earlier commands', () => {
     expect(decision('cd ssl && echo x > a', policy, { shell: { variables: { CDPATH: '/etc' } } })).toBe('ask');
   });
 
-  test('a substitution kept in a variable is not evaluated unasked', () => {
-    expect(decision('echo $((N))', listed, { shell: { variables: { N: 'a[$(touch x)]' } } })).toBe('ask');
+  test('a substitution kept in a variable is not evaluated without approval', () => {
+    expect(decision('echo $((N))', listParts, { shell: { variables: { N: 'a[$(touch x)]' } } })).toBe('ask');
   });
 });
 
@@ -224,7 +224,7 @@ describe('the baseline', () => {
     expect(decision('git log', ASKING, { baseline: tenant })).toBe('ask');
   });
 
-  test("adds its demands to the tenant's", () => {
+  test("adds its required approvers to the tenant's", () => {
     const rule = { name: 'rm', decision: 'ask', command: ['rm'] };
     const baseline = allowing({ ...rule, approver: 'other_member', grantable: false });
     expect(verdict('rm a', allowing(rule), { baseline })).toMatchObject({

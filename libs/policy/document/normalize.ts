@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isObject, shorten } from '#protocol';
-import { nearest, type Location, type Remark } from './problem.ts';
+import { nearest, type DocumentPath, type DocumentIssue } from './issue.ts';
 
 const BOOLEANS = new Map([
   ...['true', 'yes', 'on'].map((word) => [word, true] as const),
@@ -8,30 +8,35 @@ const BOOLEANS = new Map([
 ]);
 export const MAX_PROBLEMS = 50;
 
-/** Left empty, these would widen their rule or the policy without a word. */
+/** If one of these keys were left empty, it would silently widen its rule or the policy. */
 const MUST_HAVE_VALUE = new Set(['default', 'tool', 'command', 'path', 'host', 'agent']);
 
-function tidyObject(schema: z.ZodObject, value: Record<string, unknown>, at: Location, remarks: Remark[]): unknown {
+function normalizeObject(
+  schema: z.ZodObject,
+  value: Record<string, unknown>,
+  at: DocumentPath,
+  issues: DocumentIssue[],
+): unknown {
   const fields = new Map<string, z.core.$ZodType>(Object.entries(schema.shape));
   const clean: Record<string, unknown> = {};
   for (const [key, item] of Object.entries(value)) {
-    if (remarks.length >= MAX_PROBLEMS) break;
+    if (issues.length >= MAX_PROBLEMS) break;
     const field = fields.get(key);
-    const complain = (message: string): void => void remarks.push({ at: [...at, key], message });
+    const complain = (message: string): void => void issues.push({ at: [...at, key], message });
     if (!field) complain(`Unknown key "${shorten(key, 60)}". Did you mean "${nearest(key, [...fields.keys()])}"?`);
-    else if (item !== null) clean[key] = tidy(field, item, [...at, key], remarks);
+    else if (item !== null) clean[key] = normalize(field, item, [...at, key], issues);
     else if (MUST_HAVE_VALUE.has(key)) complain(`"${key}" has no value. Give it one, or remove the key.`);
   }
   return clean;
 }
 
-/** Brings what people write into the schema's form, and notes unknown keys. What it cannot mend is left to the schema. */
-export function tidy(schema: z.core.$ZodType, value: unknown, at: Location, remarks: Remark[]): unknown {
-  if (schema instanceof z.ZodOptional) return tidy(schema.unwrap(), value, at, remarks);
-  if (schema instanceof z.ZodObject) return isObject(value) ? tidyObject(schema, value, at, remarks) : value;
+/** Converts loosely written values to the schema's types, and reports unknown keys. The schema refuses anything else. */
+export function normalize(schema: z.core.$ZodType, value: unknown, at: DocumentPath, issues: DocumentIssue[]): unknown {
+  if (schema instanceof z.ZodOptional) return normalize(schema.unwrap(), value, at, issues);
+  if (schema instanceof z.ZodObject) return isObject(value) ? normalizeObject(schema, value, at, issues) : value;
   if (schema instanceof z.ZodArray) {
     const items: unknown[] = Array.isArray(value) ? value : [value];
-    return items.map((item, index) => tidy(schema.element, item, [...at, index], remarks));
+    return items.map((item, index) => normalize(schema.element, item, [...at, index], issues));
   }
   if (typeof value !== 'string') return value;
   const text = value.trim();

@@ -1,8 +1,7 @@
-import type { Part } from './part.ts';
-import { alternativesOf, expandHome, pathEndingIn, resolvePath, type Path } from './paths.ts';
-import { pathsOf } from './shell/directories.ts';
-import { readLine } from './shell/line.ts';
-import type { CallToJudge } from './verdict.ts';
+import { alternativesOf, expandHome, pathEndingIn, resolvePath, type ResolvedPath } from '../matching/paths.ts';
+import { pathsOf } from '../shell/directories.ts';
+import { readLine } from '../shell/line.ts';
+import type { CallToJudge, CallPart } from './part.ts';
 
 export const SHELL_TOOLS = ['bash', 'monitor'];
 const FILE_TOOLS = ['read', 'write', 'edit'];
@@ -15,16 +14,18 @@ export function hostOf(url: string): string | undefined {
   return (URL.canParse(url) && new URL(url).hostname.toLowerCase().replace(/\.$/, '')) || undefined;
 }
 
-function splitLine(call: CallToJudge, line: string, device: string): Part[] {
+function splitLine(call: CallToJudge, line: string, device: string): CallPart[] {
   const { tool } = call;
   const aliases = ['bash'];
-  const parts = readLine(line, call.shell).flatMap((finding): Part[] => {
-    const { kind, text, span } = finding;
+  const parts = readLine(line, call.shell).flatMap((operation): CallPart[] => {
+    const { kind, text, span } = operation;
     if (kind === 'unreadable')
-      return [{ text, span, tool, aliases, unreadable: finding.unreadable, extent: finding.extent }];
+      return [
+        { text, span, tool, aliases, unreadable: operation.unreadable, unreadableKind: operation.unreadableKind },
+      ];
     if (kind === 'command')
-      return [{ text, span, tool, aliases, unreadable: finding.unreadable, command: finding.command }];
-    return pathsOf(finding.target, finding.directories).map((path) => ({
+      return [{ text, span, tool, aliases, unreadable: operation.unreadable, command: operation.command }];
+    return pathsOf(operation.target, operation.directories).map((path) => ({
       text: `${device}${kind} ${path.known ? path.text : text}`,
       span,
       tool: device + kind,
@@ -38,7 +39,7 @@ function splitLine(call: CallToJudge, line: string, device: string): Part[] {
 }
 
 /** The folder that a search cannot leave. */
-function searchRoot(tool: string, { input, shell }: CallToJudge): Path {
+function searchRoot(tool: string, { input, shell }: CallToJudge): ResolvedPath {
   const folder = resolvePath(typeof input['path'] === 'string' ? expandHome(input['path']) : '.', shell.cwd);
   const { pattern } = input;
   if (tool !== 'glob' || typeof pattern !== 'string' || !folder.known) return folder;
@@ -48,8 +49,8 @@ function searchRoot(tool: string, { input, shell }: CallToJudge): Path {
   return mayLeave ? pathEndingIn(pattern, '') : resolvePath(expandHome(fixed), folder.text);
 }
 
-/** What a grep's `glob` picks out below its folder, as paths whose wildcards stand for themselves. */
-function globbedPaths({ input }: CallToJudge, folder: Path): Path[] {
+/** The files that a grep's `glob` selects in its folder, as paths in which wildcards are ordinary characters. */
+function globbedPaths({ input }: CallToJudge, folder: ResolvedPath): ResolvedPath[] {
   return [input['glob']].flat().flatMap((glob) => {
     if (typeof glob !== 'string' || !glob || glob.startsWith('!')) return [];
     const choices = alternativesOf(glob);
@@ -59,9 +60,9 @@ function globbedPaths({ input }: CallToJudge, folder: Path): Path[] {
   });
 }
 
-function socketParts(whole: Part, ws: unknown, others: Part[]): Part[] {
+function socketParts(whole: CallPart, ws: unknown, others: CallPart[]): CallPart[] {
   const url = typeof ws === 'object' && ws !== null && 'url' in ws && typeof ws.url === 'string' ? ws.url : '';
-  // Shown as it will be connected to, so that no odd spelling of an address hides what it is.
+  // Show the normalized URL, so that an odd spelling cannot hide the real address from an approver.
   const text = `${whole.tool} ${URL.canParse(url) ? new URL(url).href : url}`;
   return [
     ...others,
@@ -69,7 +70,7 @@ function socketParts(whole: Part, ws: unknown, others: Part[]): Part[] {
   ];
 }
 
-function escalationParts(whole: Part, escalate: unknown): Part[] {
+function escalationParts(whole: CallPart, escalate: unknown): CallPart[] {
   if (typeof escalate !== 'object' || escalate === null) return [];
   const hosts = 'hosts' in escalate ? [escalate.hosts].flat() : [];
   return hosts.map((given) => ({
@@ -80,13 +81,13 @@ function escalationParts(whole: Part, escalate: unknown): Part[] {
   }));
 }
 
-/** A change to several files at once is an `edit` of each that stays, and a `write` of each that comes or goes. */
-function patchParts({ input, shell }: CallToJudge): Part[] {
+/** A patch counts as an `edit` of each file that it changes, and a `write` of each that it adds, moves or deletes. */
+function patchParts({ input, shell }: CallToJudge): CallPart[] {
   const files: unknown[] = Array.isArray(input['files']) ? input['files'] : [];
   return files.flatMap((file) => {
     const { file_path, move_to, change } = (file ?? {}) as Record<string, unknown>;
     const tool = change === 'update' && !move_to ? 'edit' : 'write';
-    return [file_path, ...(move_to ? [move_to] : [])].map((given): Part => {
+    return [file_path, ...(move_to ? [move_to] : [])].map((given): CallPart => {
       const whole = { text: tool, span: null, tool, aliases: ['patch'] };
       if (typeof given !== 'string') return { ...whole, unreadable: 'it has no file_path' };
       const path = resolvePath(expandHome(given), shell.cwd);
@@ -95,14 +96,14 @@ function patchParts({ input, shell }: CallToJudge): Part[] {
   });
 }
 
-/** The parts of a call: at least one that is not seen through. */
-export function split(call: CallToJudge): Part[] {
+/** Splits a call into its parts. At least one of them is not `seenThrough`. */
+export function split(call: CallToJudge): CallPart[] {
   const { tool, input } = call;
   const device = devicePrefix(tool);
   const kind = tool.slice(device.length);
-  const whole: Part = { text: tool, span: null, tool, aliases: device ? [kind] : [] };
-  const lacks = (what: string): Part[] => [{ ...whole, unreadable: `it has no ${what}` }];
-  const at = (path: Path): Part[] => [{ ...whole, text: `${tool} ${path.text}`, path }];
+  const whole: CallPart = { text: tool, span: null, tool, aliases: device ? [kind] : [] };
+  const lacks = (what: string): CallPart[] => [{ ...whole, unreadable: `it has no ${what}` }];
+  const at = (path: ResolvedPath): CallPart[] => [{ ...whole, text: `${tool} ${path.text}`, path }];
   const { command, file_path: file, url } = input;
 
   if (kind === 'monitor' && input['ws'])

@@ -1,9 +1,8 @@
-import { compilePolicies, deniesEveryCall, FRESH_SHELL, judge, reachableHosts, REGISTRIES } from './index.ts';
+import { compilePolicies, deniesEveryCall, FRESH_SHELL, judge } from '../index.ts';
 
 const policy = (fields, baseline = null) =>
   compilePolicies({ tenant: { default: 'allow', rules: [], ...fields }, baseline });
 const rule = (decision, more) => ({ name: 'rule', decision, ...more });
-const limited = (allowed_hosts, more?) => ({ type: 'limited', allowed_hosts, ...more });
 const TOOLS = ['bash', 'read', 'web_fetch', 'mcp:hub/find', 'update_plan'];
 
 test.each([
@@ -19,28 +18,10 @@ test.each([
   expect(TOOLS.filter((tool) => deniesEveryCall(policy(fields), tool, 'agent_1'))).toEqual(denied);
 });
 
-test('only a rule that names the plan tool has a say in it', () => {
+test('only a rule that names the plan tool applies to it', () => {
   const call = { tool: 'update_plan', input: {}, agentId: 'agent_1', shell: FRESH_SHELL };
   const decide = (policies) => judge(call, policies, { permission: 'always_allow', grants: [] }).decision;
   const closed = { default: 'deny', rules: [rule('deny', { tool: ['*'] }), rule('ask', { agent: ['agent_1'] })] };
   expect(decide(policy(closed, closed))).toBe('allow');
   expect(decide(policy({ rules: [rule('ask', { tool: ['update_plan'] })] }))).toBe('ask');
-});
-
-test.each([
-  [{ type: 'unrestricted' }, { blocked_hosts: ['a.test'] }, { anyHost: true }],
-  [{ type: 'unrestricted' }, { blocked_hosts: ['*'] }, {}],
-  [
-    { type: 'unrestricted' },
-    { allowed_hosts: ['*.a.test', 'pypi.org'] },
-    { hosts: ['*.a.test'], registries: ['pypi.org'] },
-  ],
-  [limited(['a.test:8443', 'b.test']), { blocked_hosts: ['b.test'] }, { hosts: ['a.test:8443'] }],
-  [limited(['*.a.test']), { allowed_hosts: ['api.a.test', 'b.test'] }, { hosts: ['api.a.test'] }],
-  [limited([], { allow_package_managers: true }), {}, { registries: REGISTRIES }],
-  [limited([], { allow_mcp_servers: true }), {}, { hosts: ['hub.test'] }],
-  [limited([]), {}, {}],
-])('the environment %j and the ceiling %j', (networking, network, reached) => {
-  const found = reachableHosts(networking, policy({ network }), [{ url: 'https://hub.test/mcp' }]);
-  expect(found).toEqual({ anyHost: false, hosts: [], registries: [], ...reached });
 });

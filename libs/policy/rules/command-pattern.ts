@@ -1,18 +1,19 @@
-import type { Budget } from './budget.ts';
-import type { ShellCommand } from './part.ts';
-import { baseName, couldBe, type Word } from './shell/word.ts';
+import type { Budget } from '../matching/budget.ts';
+import type { ShellCommand } from '../shell/analysis.ts';
+import { baseName, couldBe, type Word } from '../shell/word.ts';
 
-/** `maybe`: it depends on something that is known only when the command runs. */
-export type Match = 'no' | 'maybe' | 'yes';
+/** `maybe` means that the answer depends on something that is known only when the command runs. */
+export type PatternMatch = 'no' | 'maybe' | 'yes';
 
-/** How an allow pattern, an exception and a grant match. */
+/** The strict match, which allow patterns, exceptions and grants use. */
 export function startsWith({ words, loaders }: ShellCommand, pattern: readonly string[]): boolean {
   return loaders.length === 0 && pattern.every((text, at) => words[at]?.text === text && !words[at].computed);
 }
 
-/** A deny or ask pattern. */
+/** A deny or ask pattern, which matches whatever the order and spelling of the options. */
 export interface LoosePattern {
   program: string;
+  /** The words that are not options. */
   plain: readonly string[];
   /** Each option with its other spellings. */
   options: readonly (readonly string[])[];
@@ -57,7 +58,7 @@ export function loosePattern([name = '', ...args]: readonly string[]): LoosePatt
   return { program, plain: args.filter((text) => !isOption(text)), options };
 }
 
-function spells(given: string, option: string): Match {
+function spells(given: string, option: string): PatternMatch {
   if (!option.startsWith('--')) return /^-[a-zA-Z\d]*/.exec(given)?.[0].includes(option.slice(1)) ? 'yes' : 'no';
   const name = asLong(given);
   if (name === option) return 'yes';
@@ -69,8 +70,8 @@ function spells(given: string, option: string): Match {
 const mayTakeValue = (program: string, option: string): boolean =>
   isOption(option) && option !== '--' && !option.includes('=') && !TAKES_NO_VALUE.get(program)?.test(option);
 
-function hasOption(program: string, args: readonly Word[], spellings: readonly string[], budget: Budget): Match {
-  let match: Match = 'no';
+function hasOption(program: string, args: readonly Word[], spellings: readonly string[], budget: Budget): PatternMatch {
+  let match: PatternMatch = 'no';
   let previous = '';
   for (const { text, computed } of args) {
     budget.spend(isOption(text) ? 16 + text.length : 2);
@@ -88,8 +89,9 @@ function hasOption(program: string, args: readonly Word[], spellings: readonly s
 }
 
 /**
- * Whether `plain` can be the first plain words, trying each word after an option both as its value and as a plain word.
- * @param guess Whether a computed word may stand for one of them.
+ * Whether the pattern's plain words can be the command's first operands. A word after an option is tried both as the
+ * option's value and as an operand.
+ * @param guess Whether a computed word may stand for a plain word.
  */
 function leadsWith(pattern: LoosePattern, args: readonly Word[], guess: boolean, budget: Budget): boolean {
   const { program, plain } = pattern;
@@ -121,16 +123,16 @@ function leadsWith(pattern: LoosePattern, args: readonly Word[], guess: boolean,
   return states.has(plain.length);
 }
 
-interface Arguments {
+interface IndexedArguments {
   args: readonly Word[];
-  /** A quick test, which passes whatever `matchLoosely` would match. */
+  /** A quick filter, which is true for every pattern that `matchLoosely` would match. */
   couldMatch: (pattern: LoosePattern) => boolean;
 }
 
-const indexed = new WeakMap<readonly Word[], Arguments>();
+const indexed = new WeakMap<readonly Word[], IndexedArguments>();
 
 /** Indexes a command's arguments once, so that the many patterns that name none of them cost next to nothing. */
-export function argumentsOf(words: readonly Word[]): Arguments {
+export function argumentsOf(words: readonly Word[]): IndexedArguments {
   let known = indexed.get(words);
   if (known) return known;
   const args = words.slice(1);
@@ -143,10 +145,10 @@ export function argumentsOf(words: readonly Word[]): Arguments {
   return known;
 }
 
-/** How a deny or ask pattern matches the arguments of its program. */
-export function matchLoosely(pattern: LoosePattern, args: readonly Word[], budget: Budget): Match {
+/** Matches a deny or ask pattern against the arguments of its program. */
+export function matchLoosely(pattern: LoosePattern, args: readonly Word[], budget: Budget): PatternMatch {
   budget.spend(4);
-  let match: Match = 'yes';
+  let match: PatternMatch = 'yes';
   if (!leadsWith(pattern, args, false, budget)) {
     if (!leadsWith(pattern, args, true, budget)) return 'no';
     match = 'maybe';

@@ -1,4 +1,4 @@
-import { compilePolicies, FRESH_SHELL, networkProblem, pushesIn, restrictsPush } from './index.ts';
+import { compilePolicies, networkProblem } from '../index.ts';
 
 const policy = (fields = {}) => compilePolicies({ tenant: { default: 'allow', rules: [], ...fields }, baseline: null });
 const limited = (fields) => ({
@@ -27,34 +27,9 @@ test.each([
   );
 });
 
-test("the policy's ceiling is over the registries too", () => {
+test("the policy's host lists apply to the registries too", () => {
   const ceiling = policy({ network: { blocked_hosts: ['pypi.org'] } });
   expect(networkProblem('https://pypi.org', limited({ allow_package_managers: true }), ceiling)).toMatch(
     /blocked_hosts/,
   );
-});
-
-const rule = (decision, command, more = {}) => ({ rules: [{ name: 'rule', decision, command: [command], ...more }] });
-
-test.each([
-  [{}, false],
-  [rule('ask', 'rm'), false],
-  [rule('ask', 'git push', { agent: ['another'] }), false],
-  [{ default: 'ask', ...rule('allow', 'git push') }, false],
-  [{ default: 'ask', ...rule('allow', 'git push origin topic') }, true],
-  [rule('deny', 'git push --force'), true],
-  [rule('ask', 'git push origin main'), true],
-  [rule('ask', 'git'), true],
-])('%j restricts pushes: %s', (fields, restricted) => {
-  expect(restrictsPush(policy(fields), 'agent', 'always_allow')).toBe(restricted);
-});
-
-test('only what a rule on git push would match counts as a push', () => {
-  for (const line of ['./push.sh', 'echo git push', 'git stash push', 'git $verb # push', 'eval "$push"']) {
-    expect(pushesIn(line, FRESH_SHELL)).toEqual([]);
-  }
-  expect(pushesIn('cd app && timeout 9 git push origin; git push "$remote"', FRESH_SHELL)).toEqual([
-    { args: ['push', 'origin'], directory: '/workspace/app', prepared: false },
-    { args: null, directory: null, prepared: true },
-  ]);
 });
