@@ -25,8 +25,8 @@ export type {
 } from './messaging/messages.ts';
 export type { Consumer } from './messaging/queues.ts';
 export type { PastCall } from './policy/past-calls.ts';
-export { isOutage, unlessOutage, CommitOutcomeUnknown } from './postgres/database.ts';
 export * from './postgres/diagnose.ts';
+export { CommitOutcomeUnknown, isOutage, unlessOutage } from './postgres/errors.ts';
 export { migrate } from './postgres/migrate.ts';
 export { LongOutage, throughOutage } from './postgres/outages.ts';
 export type { UsableProvider } from './providers/providers.ts';

@@ -15,7 +15,7 @@ import { Queues } from './messaging/queues.ts';
 import { RedisTransport } from './messaging/redis-transport.ts';
 import { Database } from './postgres/database.ts';
 import { migrate } from './postgres/migrate.ts';
-import { throughOutage, transactSurely } from './postgres/outages.ts';
+import { throughOutage, transactWithReceipt } from './postgres/outages.ts';
 import { AllProviders } from './providers/cross-tenant.ts';
 import { Backlog } from './scheduling/backlog.cross-tenant.ts';
 import { Workers } from './scheduling/workers.cross-tenant.ts';
@@ -82,7 +82,9 @@ export class Store extends HasServices {
 
   /** Like `tenant`, but if the answer to the commit is lost, it finds out whether the commit happened. */
   surely<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return transactSurely(this.services.database, tenantId, (tx) => work(tenantTx({ ...this.services, tenantId, tx })));
+    return transactWithReceipt(this.services.database, tenantId, (tx) =>
+      work(tenantTx({ ...this.services, tenantId, tx })),
+    );
   }
 
   /** For the work of a turn: it waits out a short outage. `work` may run several times, and commits once. */

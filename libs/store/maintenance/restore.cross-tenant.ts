@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OPERATOR } from '#protocol';
 import { SetupError } from '#settings';
-import { unlessOutage } from '../postgres/database.ts';
+import { unlessOutage } from '../postgres/errors.ts';
 import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 import { audit } from '../tenancy/audit.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';

@@ -9,9 +9,9 @@ import {
 } from 'bullmq';
 import type pg from 'pg';
 import type { Logger } from '#settings';
-import { reconnectDelay } from './redis-transport.ts';
-import { isOutage } from '../postgres/database.ts';
+import { isOutage } from '../postgres/errors.ts';
 import type { QueueMessages } from './messages.ts';
+import { reconnectDelay } from './redis-transport.ts';
 
 export interface Consumer {
   /** Stops taking jobs, and waits for those in hand unless forced. */
@@ -25,13 +25,13 @@ interface Producer {
 }
 
 /** How long to wait for a queue that may be away. */
-const PATIENCE_MS = 2000;
+const TIMEOUT_MS = 2000;
 
 /** BullMQ, on Redis or on Postgres. Jobs only name work that Postgres already records, so none is kept or retried. */
 export class Queues {
   private readonly producers = new Map<string, Producer>();
   private shared: PostgresConnection | undefined;
-  private lastComplaint = 0;
+  private lastWarningAt = 0;
 
   constructor(
     private readonly urls: { database: string; redis: string | undefined },
@@ -53,16 +53,16 @@ export class Queues {
     };
   }
 
-  private readonly complain = (err: unknown): void => {
-    if (Date.now() - this.lastComplaint < 10_000) return;
-    this.lastComplaint = Date.now();
+  private readonly warnUnreachable = (err: unknown): void => {
+    if (Date.now() - this.lastWarningAt < 10_000) return;
+    this.lastWarningAt = Date.now();
     this.logger.warn({ err }, 'The queue is unreachable; work waits in Postgres until it is back');
   };
 
   /** All producers share it, so that the number of connections does not grow with the number of pools. */
   private sharedConnection(): PostgresConnection {
     if (this.shared) return this.shared;
-    const connection = new PostgresConnection(this.postgres).on('error', this.complain);
+    const connection = new PostgresConnection(this.postgres).on('error', this.warnUnreachable);
     connection.waitUntilReady().catch(() => {
       this.shared = undefined;
       return connection.close().catch(() => undefined);
@@ -81,7 +81,7 @@ export class Queues {
           { connection: this.postgres },
           () => new PostgresQueueBackend(this.sharedConnection(), name, { connection: this.postgres }, false),
         );
-    queue.on('error', this.complain);
+    queue.on('error', this.warnUnreachable);
     // A queue whose first connection failed stays failed, so the next job gets a new one.
     queue.waitUntilReady().catch(() => {
       this.producers.delete(name);
@@ -95,22 +95,18 @@ export class Queues {
   async add<Kind extends keyof QueueMessages>(
     kind: Kind,
     pool: string,
-    job: QueueMessages[Kind],
+    message: QueueMessages[Kind],
     options: Pick<JobsOptions, 'jobId' | 'delay'> = {},
   ): Promise<void> {
-    const adding = this.producer(`${kind}-${pool}`).add(kind, job, {
-      ...options,
-      removeOnComplete: true,
-      removeOnFail: true,
-    });
-    await impatiently(adding);
+    const producer = this.producer(`${kind}-${pool}`);
+    await withTimeout(producer.add(kind, message, { ...options, removeOnComplete: true, removeOnFail: true }));
   }
 
   async consume<Kind extends keyof QueueMessages>(
     kind: Kind,
     pool: string,
     concurrency: number,
-    handle: (job: QueueMessages[Kind], queuedAt: number) => Promise<void>,
+    handle: (message: QueueMessages[Kind], queuedAt: number) => Promise<void>,
   ): Promise<Consumer> {
     const process: Processor<QueueMessages[Kind], void> = (job) => handle(job.data, job.timestamp);
     // A job is harmless to repeat, so one that outlives several workers has not failed.
@@ -120,30 +116,30 @@ export class Queues {
     const worker = url
       ? new Worker(`${kind}-${pool}`, process, { ...options, connection: { url, retryStrategy: reconnectDelay } })
       : new Worker(`${kind}-${pool}`, process, { ...options, connection: this.postgres }, createPostgresBackend);
-    worker.on('error', this.complain);
+    worker.on('error', this.warnUnreachable);
     worker.on('failed', (_job, err) =>
-      isOutage(err) ? this.complain(err) : this.logger.error({ err }, `A job of the ${kind} queue failed`),
+      isOutage(err) ? this.warnUnreachable(err) : this.logger.error({ err }, `A message of the ${kind} queue failed`),
     );
     await worker.waitUntilReady();
     return worker;
   }
 
   reachable(pool: string): Promise<boolean> {
-    return impatiently(this.producer(`turns-${pool}`).getWaitingCount()).then(
+    return withTimeout(this.producer(`turns-${pool}`).getWaitingCount()).then(
       () => true,
       () => false,
     );
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([...this.producers.values()].map((queue) => impatiently(queue.close())));
-    if (this.shared) await impatiently(this.shared.close()).catch(() => undefined);
+    await Promise.allSettled([...this.producers.values()].map((queue) => withTimeout(queue.close())));
+    if (this.shared) await withTimeout(this.shared.close()).catch(() => undefined);
   }
 }
 
-function impatiently<T>(work: Promise<T>): Promise<T> {
+function withTimeout<T>(work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`The queue did not answer within ${PATIENCE_MS} ms`)), PATIENCE_MS);
+    const timer = setTimeout(() => reject(new Error(`The queue did not answer within ${TIMEOUT_MS} ms`)), TIMEOUT_MS);
     work.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }

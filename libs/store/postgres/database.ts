@@ -1,27 +1,24 @@
 import pg from 'pg';
 import type { Logger } from '#settings';
 import { FairShare } from '#shares';
+import { messageOf } from '#protocol';
+import { codeOf, CommitOutcomeUnknown, ConnectionFailure, isOutage } from './errors.ts';
 import { outages, transactions } from './metrics.ts';
 import { APP_ROLE } from './migrate.ts';
-import { OrmLender } from './orm.ts';
+import { OrmPool } from './orm.ts';
 import { Transaction } from './transaction.ts';
 
 const POOL_SIZE = 12;
-const PATIENCE_MS = 10_000;
+const CONNECT_TIMEOUT_MS = 10_000;
 const MAINTENANCE_STALL_MS = 60_000;
 /** Whoever takes one of the pool's last connections waits only briefly for a lock, so stuck tenants can never hold them all. */
 const LAST_CONNECTIONS = 2;
 const BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '1s'";
 
-/** The code is Postgres's own for too many connections, so that this counts as an outage. */
-const busy = (): Error =>
-  Object.assign(new Error("The tenant's share of the Postgres connections stayed in use"), { code: '53300' });
+const busy = (): Error => new ConnectionFailure("The tenant's share of the Postgres connections stayed in use");
 
 /** Whose rows a transaction may see. Row-level security reads it from the transaction's settings. */
 export type TenantScope = { tenantId: string } | 'all tenants';
-
-/** The connection broke after the commit was sent, so the transaction may or may not have happened. */
-export class CommitOutcomeUnknown extends Error {}
 
 function openPool(url: string, max: number, stallMs: number, logger: Logger): pg.Pool {
   const pool = new pg.Pool({
@@ -32,7 +29,7 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
     idleTimeoutMillis: 300_000,
-    connectionTimeoutMillis: PATIENCE_MS,
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
   });
   pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
   pool.on('connect', (client) => {
@@ -47,12 +44,12 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
 }
 
 export class Database {
-  private readonly orm = new OrmLender();
-  private readonly shares = new FairShare(POOL_SIZE, { ms: PATIENCE_MS, error: busy });
+  private readonly orm = new OrmPool();
+  private readonly shares = new FairShare(POOL_SIZE, { ms: CONNECT_TIMEOUT_MS, error: busy });
 
   private constructor(
     private readonly pool: pg.Pool,
-    private readonly reserve: pg.Pool,
+    private readonly urgentPool: pg.Pool,
     private readonly bypassesRowSecurity: boolean,
     private readonly logger: Logger,
   ) {}
@@ -74,17 +71,17 @@ export class Database {
     return new Database(open(2), open(1), false, logger);
   }
 
-  async transact<T>(reach: TenantScope, work: (tx: Transaction) => Promise<T>): Promise<T> {
+  async transact<T>(scope: TenantScope, work: (tx: Transaction) => Promise<T>): Promise<T> {
     const run = (): Promise<T> => {
-      const crowded = reach !== 'all tenants' && this.shares.free < LAST_CONNECTIONS;
-      return this.transactOn(this.pool, reach, (tx) => {
+      const crowded = scope !== 'all tenants' && this.shares.free < LAST_CONNECTIONS;
+      return this.transactOn(this.pool, scope, (tx) => {
         if (crowded) tx.send(BRIEF_LOCK_WAIT);
         return work(tx);
       });
     };
     transactions.inc();
     try {
-      return await (reach === 'all tenants' ? run() : this.shares.within(reach.tenantId, run));
+      return await (scope === 'all tenants' ? run() : this.shares.within(scope.tenantId, run));
     } catch (error) {
       if (isOutage(error)) outages.inc();
       throw error;
@@ -93,36 +90,42 @@ export class Database {
     }
   }
 
-  private async transactOn<T>(pool: pg.Pool, reach: TenantScope, work: (tx: Transaction) => Promise<T>): Promise<T> {
-    const client = await pool.connect();
-    const tx = new Transaction(client, this.orm, this.opening(reach));
+  private async transactOn<T>(pool: pg.Pool, scope: TenantScope, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const client = await pool.connect().catch((cause: unknown) => {
+      // pg gives no code to a timeout, or to a connection that closes while it is being made.
+      throw codeOf(cause) || pool.ending ? cause : new ConnectionFailure(messageOf(cause), { cause });
+    });
+    const tx = new Transaction(client, this.orm, this.beginStatement(scope));
     let result: T;
     try {
       result = await work(tx);
       await tx.commit();
-    } catch (error) {
+    } catch (thrown) {
+      // Prisma wraps an error, and the statements after a failed one fail with a code of their own. Both would hide an outage.
+      const error = isOutage(tx.firstError) ? tx.firstError : thrown;
       tx.release(await tx.rollback());
       throw tx.commitSent && isOutage(error)
         ? new CommitOutcomeUnknown('Postgres was lost during a commit', { cause: error })
         : error;
     }
     tx.release(true);
-    for (const effect of tx.effects) {
-      Promise.resolve(effect()).catch((err: unknown) =>
-        this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it'),
-      );
-    }
+    this.runAfterCommit(tx);
     return result;
   }
 
+  runAfterCommit(tx: Transaction): void {
+    const warn = (err: unknown): void => this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it');
+    for (const hook of tx.afterCommitHooks) Promise.resolve(hook()).catch(warn);
+  }
+
   /** One statement as a transaction of its own, in a single round trip. */
-  query<Row>(reach: TenantScope, text: string, values: unknown[] = []): Promise<Row[]> {
-    return this.transact(reach, (tx) => tx.lastQuery<Row>(text, values));
+  query<Row>(scope: TenantScope, text: string, values: unknown[] = []): Promise<Row[]> {
+    return this.transact(scope, (tx) => tx.lastQuery<Row>(text, values));
   }
 
   /** Like `query`, on a connection that is kept for it, so that a full pool cannot delay it. It must wait for no lock. */
-  urgentQuery<Row>(reach: TenantScope, text: string, values: unknown[]): Promise<Row[]> {
-    return this.transactOn(this.reserve, reach, (tx) => tx.lastQuery<Row>(text, values));
+  urgentQuery<Row>(scope: TenantScope, text: string, values: unknown[]): Promise<Row[]> {
+    return this.transactOn(this.urgentPool, scope, (tx) => tx.lastQuery<Row>(text, values));
   }
 
   /** For `paddock doctor`, which reads a database without migrating it. */
@@ -130,34 +133,14 @@ export class Database {
     return (await this.query('all tenants', 'SELECT WHERE to_regclass($1) IS NOT NULL', [name])).length > 0;
   }
 
-  private opening(reach: TenantScope): string {
+  private beginStatement(scope: TenantScope): string {
     const role = this.bypassesRowSecurity ? `SET LOCAL ROLE ${APP_ROLE};` : '';
-    const scope =
-      reach === 'all tenants' ? "paddock.all_tenants = 'on'" : `paddock.tenant = ${pg.escapeLiteral(reach.tenantId)}`;
-    return `BEGIN; ${role} SET LOCAL ${scope}`;
+    const setting =
+      scope === 'all tenants' ? "paddock.all_tenants = 'on'" : `paddock.tenant = ${pg.escapeLiteral(scope.tenantId)}`;
+    return `BEGIN; ${role} SET LOCAL ${setting}`;
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.pool.end(), this.reserve.end()]);
+    await Promise.all([this.pool.end(), this.urgentPool.end()]);
   }
-}
-
-const OUTAGE_CODES =
-  /^(08|53|55P03|57P|25P03|40P01|ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|P1001|P1008|P1017)/;
-const OUTAGE_MESSAGES =
-  /connection (terminated|error|is closed)|not queryable|timeout exceeded when trying to connect|terminating connection/i;
-
-/** Whether an error means that Postgres was away or busy, so that the same request may work later. */
-export function isOutage(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  if (error instanceof CommitOutcomeUnknown) return true;
-  return ('code' in error && OUTAGE_CODES.test(String(error.code))) || OUTAGE_MESSAGES.test(error.message);
-}
-
-/** Undefined if Postgres is away, for a reader that will read again anyway. */
-export function unlessOutage<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error: unknown) => {
-    if (!isOutage(error)) throw error;
-    return undefined;
-  });
 }

@@ -2,13 +2,12 @@ import { Redis } from 'ioredis';
 import pg from 'pg';
 import { messageOf } from '#protocol';
 import { SetupError } from '#settings';
+import { codeOf } from './errors.ts';
 
 const CONNECT_MS = 10_000;
 const POOLER_ROUNDS = 5;
 /** Node's codes for a certificate that no known authority has signed. */
 const UNTRUSTED = /^(SELF_SIGNED_CERT_IN_CHAIN|DEPTH_ZERO_SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)_\w+)$/;
-
-const codeOf = (error: unknown): string => String((error as { code?: string } | undefined)?.code);
 
 /** One connection to a database that Paddock can use, or a SetupError that says why there is none. */
 export async function connectToDatabase(databaseUrl: string): Promise<pg.Client> {
@@ -19,7 +18,9 @@ export async function connectToDatabase(databaseUrl: string): Promise<pg.Client>
       "SELECT current_setting('server_encoding') AS encoding, pg_is_in_recovery() AS standby",
     );
     if (rows[0]?.standby) {
-      throw new SetupError(`Postgres at ${placeOf(client)} is a read-only standby. Name the primary in DATABASE_URL.`);
+      throw new SetupError(
+        `Postgres at ${addressOf(client)} is a read-only standby. Name the primary in DATABASE_URL.`,
+      );
     }
     if (rows[0]?.encoding === 'UTF8') return client;
     throw new SetupError(
@@ -32,7 +33,7 @@ export async function connectToDatabase(databaseUrl: string): Promise<pg.Client>
   }
 }
 
-const placeOf = ({ host, port }: pg.Client): string => `${host}:${port}`;
+const addressOf = ({ host, port }: pg.Client): string => `${host}:${port}`;
 
 async function connect(databaseUrl: string): Promise<pg.Client> {
   let client: pg.Client;
@@ -51,7 +52,9 @@ async function connect(databaseUrl: string): Promise<pg.Client> {
     return client;
   } catch (error) {
     await client.end();
-    throw new SetupError(`Cannot connect to Postgres at ${placeOf(client)}: ${messageOf(error)}. ${remedyFor(error)}`);
+    throw new SetupError(
+      `Cannot connect to Postgres at ${addressOf(client)}: ${messageOf(error)}. ${remedyFor(error)}`,
+    );
   }
 }
 
@@ -89,7 +92,7 @@ async function requireOwnSession(client: pg.Client, databaseUrl: string): Promis
     }
     if (kept) return;
     throw new SetupError(
-      `The pooler at ${placeOf(client)} is in transaction or statement mode, which breaks LISTEN, locks and prepared ` +
+      `The pooler at ${addressOf(client)} is in transaction or statement mode, which breaks LISTEN, locks and prepared ` +
         'statements. Set its pool_mode to session, or name Postgres itself in DATABASE_URL.',
     );
   } finally {
@@ -101,7 +104,7 @@ async function backendOf(client: pg.Client): Promise<number | undefined> {
   const query = { text: 'SELECT pg_backend_pid() AS pid', query_timeout: CONNECT_MS };
   const { rows } = await client.query<{ pid: number }>(query).catch((error: unknown) => {
     throw new SetupError(
-      `Postgres at ${placeOf(client)} took the connection, but answered no query: ${messageOf(error)}. ` +
+      `Postgres at ${addressOf(client)} took the connection, but answered no query: ${messageOf(error)}. ` +
         'If that is a pooler, check that it reaches Postgres, and that its pool has 30 connections for each Paddock server.',
     );
   });
@@ -121,7 +124,7 @@ export async function checkDatabase(databaseUrl: string): Promise<string> {
         `The user "${client.user}" may not create tables in "${client.database}". Make it the database's owner.`,
       );
     }
-    return `Postgres ${rows[0].version} at ${placeOf(client)}`;
+    return `Postgres ${rows[0].version} at ${addressOf(client)}`;
   } finally {
     await client.end();
   }

@@ -4,11 +4,6 @@ import { PrismaClient, type Prisma } from '../generated/client.ts';
 
 export type Orm = Prisma.TransactionClient;
 
-export interface Loan {
-  orm: Orm;
-  end(): void;
-}
-
 type Send = (query: pg.QueryConfig) => Promise<pg.QueryResult>;
 type Adapter = Awaited<ReturnType<PrismaPg['connect']>>;
 
@@ -31,17 +26,22 @@ class WithinOurTransaction extends PrismaPg {
   }
 }
 
-class Seat {
+export class PooledOrm {
   send: Send | null = null;
   readonly orm: PrismaClient;
 
-  constructor() {
-    // The adapter accepts nothing but a pool. This one never connects: it hands each query to the lent connection.
+  constructor(private readonly free: PooledOrm[]) {
+    // The adapter accepts nothing but a pool. This one never connects: it passes each query to the transaction.
     const pool = Object.assign(new pg.Pool(), {
       query: (query: pg.QueryConfig) =>
         this.send?.(query) ?? Promise.reject(new Error('A query outlived its transaction')),
     });
     this.orm = new PrismaClient({ adapter: new WithinOurTransaction(pool) });
+  }
+
+  release(): void {
+    this.send = null;
+    this.free.push(this);
   }
 }
 
@@ -49,26 +49,20 @@ class Seat {
  * Lets Prisma and plain SQL share a transaction. Each Prisma client serves one transaction at a time, so Prisma cannot
  * batch one tenant's query with another's. There are never more clients than connections.
  */
-export class OrmLender {
-  private readonly free: Seat[] = [];
+export class OrmPool {
+  private readonly free: PooledOrm[] = [];
 
   /** Prisma's first query loads its compiler, which is too slow to do under a session's lock. */
   async warmUp(pool: pg.Pool): Promise<void> {
-    const loan = this.lend((query) => pool.query(query));
-    await loan.orm.tenant.count({ where: { id: '' } });
-    loan.end();
+    const pooled = this.acquire((query) => pool.query(query));
+    await pooled.orm.tenant.count({ where: { id: '' } });
+    pooled.release();
   }
 
-  lend(send: Send): Loan {
-    const seat = this.free.pop() ?? new Seat();
-    seat.send = send;
-    return {
-      orm: seat.orm,
-      end: () => {
-        seat.send = null;
-        this.free.push(seat);
-      },
-    };
+  acquire(send: Send): PooledOrm {
+    const pooled = this.free.pop() ?? new PooledOrm(this.free);
+    pooled.send = send;
+    return pooled;
   }
 }
 

@@ -1,25 +1,24 @@
 // How a worker gets through a short loss of Postgres without dropping or repeating anything.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isOutage, CommitOutcomeUnknown, type Database } from './database.ts';
+import type { Database } from './database.ts';
+import { CommitOutcomeUnknown, ConnectionFailure, isOutage } from './errors.ts';
 import type { Transaction } from './transaction.ts';
 
 const RETRY_MS = 250;
 const MAX_OUTAGE_MS = 60_000;
 
 /** A transaction that has written nothing needs no receipt, since it is safe to repeat. */
-const LEAVE_RECEIPT = `
+const WRITE_RECEIPT = `
   INSERT INTO commit_receipts (id, tenant_id, committed) SELECT $1, $2, true WHERE pg_current_xact_id_if_assigned() IS NOT NULL`;
 
 /** This waits for a commit that is still on its way, and makes one fail that has not written its receipt yet. */
-const SETTLE = `
+const READ_RECEIPT = `
   INSERT INTO commit_receipts (id, tenant_id, committed) VALUES ($1, $2, false)
   ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING committed`;
 
 /** Its message may reach a tenant, so it names no address. The code is Postgres's own, so that it counts as an outage. */
-export class LongOutage extends Error {
-  readonly code = '08006';
-
+export class LongOutage extends ConnectionFailure {
   constructor(cause: unknown) {
     super('Paddock could not reach its database.', { cause });
   }
@@ -43,7 +42,7 @@ export async function throughOutage<T>(attempt: () => Promise<T>): Promise<T> {
  * A transaction that finds out how it ended if the answer to its commit is lost. Postgres's own `pg_xact_status` would
  * not do: after a crash, another transaction may get the id of one that was lost.
  */
-export async function transactSurely<T>(
+export async function transactWithReceipt<T>(
   database: Database,
   tenantId: string,
   work: (tx: Transaction) => Promise<T>,
@@ -53,16 +52,17 @@ export async function transactSurely<T>(
   try {
     return await database.transact({ tenantId }, async (tx) => {
       const result = await work(tx);
-      if (!tx.commitSent) tx.beforeCommit(() => tx.send(LEAVE_RECEIPT, receipt));
+      if (!tx.commitSent) tx.beforeCommit(() => tx.send(WRITE_RECEIPT, receipt));
       done = { result, tx };
       return result;
     });
   } catch (error) {
     if (!(error instanceof CommitOutcomeUnknown) || !done) throw error;
-    const [row] = await throughOutage(() => database.query<{ committed: boolean }>({ tenantId }, SETTLE, receipt));
+    const [row] = await throughOutage(() =>
+      database.query<{ committed: boolean }>({ tenantId }, READ_RECEIPT, receipt),
+    );
     if (!row?.committed) throw error.cause;
-    // These are hints and wake-ups, which the sweeper repeats.
-    for (const effect of done.tx.effects) Promise.resolve(effect()).catch(() => undefined);
+    database.runAfterCommit(done.tx);
     return done.result;
   }
 }

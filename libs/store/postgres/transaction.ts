@@ -1,7 +1,8 @@
-import type pg from 'pg';
-import type { Loan, Orm, OrmLender } from './orm.ts';
+import pg from 'pg';
+import { ConnectionFailure } from './errors.ts';
+import type { Orm, OrmPool, PooledOrm } from './orm.ts';
 
-type Effect = () => void | Promise<void>;
+type AfterCommitHook = () => void | Promise<void>;
 
 const statementNames = new Map<string, string>();
 
@@ -16,25 +17,30 @@ function prepared(text: string, values: unknown[]): pg.QueryConfig {
  * they were issued, and none waits for the answer to the one before.
  */
 export class Transaction {
-  readonly effects: Effect[] = [];
-  private readonly finishers: (() => void)[] = [];
+  readonly afterCommitHooks: AfterCommitHook[] = [];
+  /** Why the first statement that failed did so. */
+  firstError: unknown;
+  private readonly beforeCommitHooks: (() => void)[] = [];
   private readonly unanswered: Promise<unknown>[] = [];
   private committing: Promise<void> | undefined;
-  private loan: Loan | undefined;
+  private pooled: PooledOrm | undefined;
   private ended = false;
+  private broken = false;
+  private readonly onBroken = (): void => void (this.broken = true);
 
   constructor(
     private readonly client: pg.PoolClient,
-    private readonly lender: OrmLender,
-    opening: string,
+    private readonly orms: OrmPool,
+    beginStatement: string,
   ) {
-    this.track(this.issue({ text: opening }));
+    client.on('error', this.onBroken);
+    this.track(this.issue({ text: beginStatement }));
   }
 
   get orm(): Orm {
     this.refuseIfEnded();
-    this.loan ??= this.lender.lend((query) => this.issue(query));
-    return this.loan.orm;
+    this.pooled ??= this.orms.acquire((query) => this.issue(query));
+    return this.pooled.orm;
   }
 
   /** `text` is prepared and kept for the life of the connection, so it must not be built from values. */
@@ -62,13 +68,13 @@ export class Transaction {
     this.send('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [name]);
   }
 
-  beforeCommit(finish: () => void): void {
-    this.finishers.push(finish);
+  beforeCommit(hook: () => void): void {
+    this.beforeCommitHooks.push(hook);
   }
 
   /** For hints and wake-ups only: a crash may lose them. */
-  afterCommit(effect: Effect): void {
-    this.effects.push(effect);
+  afterCommit(hook: AfterCommitHook): void {
+    this.afterCommitHooks.push(hook);
   }
 
   get commitSent(): boolean {
@@ -80,7 +86,7 @@ export class Transaction {
   }
 
   private async finish(): Promise<void> {
-    for (const finish of this.finishers) finish();
+    for (const hook of this.beforeCommitHooks) hook();
     const answer = this.end('COMMIT');
     this.track(answer);
     await Promise.all(this.unanswered);
@@ -97,7 +103,8 @@ export class Transaction {
   }
 
   release(reusable: boolean): void {
-    this.loan?.end();
+    this.pooled?.release();
+    this.client.off('error', this.onBroken);
     this.client.release(!reusable);
   }
 
@@ -121,7 +128,13 @@ export class Transaction {
     const { stream } = this.client.connection;
     stream.cork();
     process.nextTick(() => stream.uncork());
-    return this.client.query(query);
+    return this.client.query(query).catch((cause: Error) => {
+      // When a connection breaks, pg emits `error` and then fails its statements with errors that have no code.
+      const lost = this.broken && !(cause instanceof pg.DatabaseError);
+      const error = lost ? new ConnectionFailure(cause.message, { cause }) : cause;
+      this.firstError ??= error;
+      throw error;
+    });
   }
 
   private track(answer: Promise<unknown>): void {
