@@ -61,7 +61,7 @@ export class Cluster {
         throw new SetupError(`Another Postgres is still using ${this.directory}. Stop it, and try again.`);
       }
       const owner = this.#owner();
-      const run: Run = (program, args) =>
+      const run: RunProgram = (program, args) =>
         (this.#running = new ManagedProcess(join(programs, program), args, {
           ...owner,
           env: { PATH: process.env.PATH },
@@ -82,7 +82,7 @@ export class Cluster {
     await this.#running?.stop('SIGINT');
   }
 
-  async #create(run: Run, owner: Owner | undefined): Promise<void> {
+  async #create(run: RunProgram, owner: UnixUser | undefined): Promise<void> {
     writeSecret(this.#path('password'), randomBytes(24).toString('hex'));
     if (owner) for (const path of [this.directory, this.#path('password')]) chownSync(path, owner.uid, owner.gid);
     // It is made under another name, so that a crash never leaves half a cluster to be taken for a whole one.
@@ -103,7 +103,7 @@ export class Cluster {
     renameDurably(this.#path('unfinished'), this.#path('data'));
   }
 
-  async #serve(run: Run): Promise<ManagedProcess> {
+  async #serve(run: RunProgram): Promise<ManagedProcess> {
     for (let attempt = 1; ; attempt++) {
       const port = this.#port ?? (await freePort());
       const settings = {
@@ -131,7 +131,7 @@ export class Cluster {
   }
 
   /** Postgres refuses to run as root, so root runs it as whoever owns the cluster, or will. */
-  #owner(): Owner | undefined {
+  #owner(): UnixUser | undefined {
     if (process.getuid?.() !== 0) return undefined;
     const { uid, gid } = statSync(this.directory);
     if (uid !== 0) return { uid, gid };
@@ -150,8 +150,8 @@ export class Cluster {
   }
 }
 
-type Run = (program: string, args: string[]) => ManagedProcess;
-type Owner = { uid: number; gid: number };
+type RunProgram = (program: string, args: string[]) => ManagedProcess;
+type UnixUser = { uid: number; gid: number };
 
 /** The folder of a Postgres that can open the cluster: only the major version that made it can. */
 export function choosePostgres(directory: string): string {

@@ -31,16 +31,16 @@ export class ManagedProcess {
     });
     if (onLine) this.#listeners.add(onLine);
     for (const input of [this.child.stdout, this.child.stderr]) {
-      if (input) createInterface({ input }).on('line', (line) => this.#hear(line));
+      if (input) createInterface({ input }).on('line', (line) => this.#onLine(line));
     }
     this.ended = new Promise((resolve) => {
       this.child.on('error', (error) => resolve(`could not be run (${error.message})`));
       this.child.once('exit', (code, signal) => {
         const end = () => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`);
         // Its last words are worth a wait, but a process that it left behind may hold the pipes open.
-        const patience = setTimeout(end, 1000);
+        const timer = setTimeout(end, 1000);
         this.child.once('close', () => {
-          clearTimeout(patience);
+          clearTimeout(timer);
           end();
         });
       });
@@ -65,12 +65,12 @@ export class ManagedProcess {
   /** Asks it to end, and kills it if it has not within the time. */
   async stop(signal: NodeJS.Signals, seconds = 30): Promise<void> {
     this.child.kill(signal);
-    const patience = setTimeout(() => this.child.kill('SIGKILL'), seconds * 1000);
+    const timer = setTimeout(() => this.child.kill('SIGKILL'), seconds * 1000);
     await this.ended;
-    clearTimeout(patience);
+    clearTimeout(timer);
   }
 
-  #hear(line: string): void {
+  #onLine(line: string): void {
     if (this.#lines.push(line) > KEPT_LINES) this.#lines.shift();
     for (const listener of this.#listeners) listener(line);
   }

@@ -4,7 +4,7 @@ import { readSettings, SetupError, type Settings } from './settings.ts';
 /** EX_CONFIG of sysexits.h: starting again will not help. */
 const EXIT_MISCONFIGURED = 78;
 
-interface Server {
+interface RunningServer {
   port: number | undefined;
   stop(): Promise<void>;
 }
@@ -12,7 +12,7 @@ interface Server {
 /** The life of a server process: it starts, tells a supervisor that it is ready, and stops on a signal or when that is gone. */
 export async function serve(
   name: string,
-  start: (settings: Settings, logger: Logger) => Promise<Server>,
+  start: (settings: Settings, logger: Logger) => Promise<RunningServer>,
 ): Promise<never> {
   const stopping = new Promise((resolve) =>
     process.on('SIGTERM', resolve).on('SIGINT', resolve).on('disconnect', resolve),

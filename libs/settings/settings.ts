@@ -10,6 +10,7 @@ const whole = (fallback: number, min = 1, max = 2 ** 31 - 1) => {
   return z.coerce.number({ error }).int(error).min(min, error).max(max, error).default(fallback);
 };
 const secret = z.string().min(32, 'must have 32 characters or more; `openssl rand -hex 32` makes one').optional();
+const list = z.string().transform((text) => text.split(',').flatMap((entry) => entry.trim() || []));
 const address = (scheme: RegExp, example: string) =>
   z.string().regex(scheme, `must be a URL such as ${example}`).optional();
 
@@ -27,16 +28,11 @@ export const Variables = z.object({
   PADDOCK_SECRET_KEY: secret,
   PADDOCK_SPARE_SECRET_KEY: secret,
   PADDOCK_KEYS_FILE: z.string().optional(),
-  PADDOCK_PRIVATE_HOSTS: z
-    .string()
-    .default('')
-    .transform((list) => list.split(',').flatMap((entry) => entry.trim() || [])),
+  PADDOCK_PRIVATE_HOSTS: list.prefault(''),
   PADDOCK_UPSTREAM_PROXY: z
     .url({ protocol: /^https?$/, error: 'must be a URL such as http://proxy.example.com:3128' })
     .optional(),
-  PADDOCK_TRUSTED_PROXIES: z
-    .string()
-    .transform((list) => list.split(',').flatMap((entry) => entry.trim() || []))
+  PADDOCK_TRUSTED_PROXIES: list
     .pipe(z.array(z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], 'must be an IP address or a CIDR range')))
     .optional(),
   PADDOCK_SIGN_IN_SECONDS: whole(14 * 86_400, 60, 365 * 86_400),
@@ -56,10 +52,8 @@ export const Variables = z.object({
   PADDOCK_SANDBOX_DISK_MB: whole(10_240, 1, 1_000_000_000),
   PADDOCK_SANDBOX_ENFORCEMENT: z.enum(['partial', 'full']).default('partial'),
   PADDOCK_SANDBOX_ROOTFS: z.string().startsWith('/', 'must be an absolute path').optional(),
-  PADDOCK_SANDBOX_MOUNTS: z
-    .string()
-    .default('')
-    .transform((list) => list.split(',').flatMap((entry) => entry.trim() || []))
+  PADDOCK_SANDBOX_MOUNTS: list
+    .prefault('')
     .pipe(z.array(z.string().regex(/^\/[^:]*(:\/[^:]*)?$/, 'must be /host/path or /host/path:/sandbox/path'))),
   PADDOCK_RETENTION_DAYS: whole(1, 1, 36_500).unwrap().optional(),
   PADDOCK_DRAIN_SECONDS: whole(10, 0, 86_400),

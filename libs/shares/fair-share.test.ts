@@ -8,7 +8,7 @@ test.each([
   [12, [9, 1, 1, 1]],
   [16, [12, 1, 1, 1, 1]],
   [64, [48, 4, 3, 2, 2, 1, 1, 1, 1, 1]],
-])('of %i places, tenants that each want all get %j, as they were told', (size, expected) => {
+])('of %i slots, tenants that each want all get %j, as they were told', (size, expected) => {
   const shares = new FairShare(size);
   for (const [index, count] of [...expected, 0].entries()) {
     const tenant = `tenant ${index}`;
@@ -18,7 +18,7 @@ test.each([
   }
 });
 
-test('freed places go to whoever holds fewest, until two busy tenants hold equally many', async () => {
+test('freed slots go to whoever holds fewest, until two busy tenants hold equally many', async () => {
   const shares = new FairShare(16);
   const running = { first: [], second: [] };
   for (const [tenant, ends] of Object.entries(running))
@@ -33,7 +33,7 @@ test('freed places go to whoever holds fewest, until two busy tenants hold equal
   expect(await shares.within('third', async () => 'ran')).toBe('ran');
 });
 
-test('no place is kept by failed work or by a wait that ended, and none is freed twice', async () => {
+test('no slot is kept by failed work or by a wait that ended, and none is freed twice', async () => {
   const shares = new FairShare(1, { ms: 1, error: () => new Error('busy') });
   const release = shares.take('a');
   await expect(shares.within('a', async () => 'ran')).rejects.toThrow('busy');

@@ -1,17 +1,17 @@
-const RESERVED_PART = 1 / 4;
-/** A tenant may take a reserved place only while more than this many are free for each that it holds. */
+const RESERVED_FRACTION = 1 / 4;
+/** A tenant may take a reserved slot only while more than this many are free for each that it holds. */
 const FREE_FOR_EACH_HELD = 4;
 
-interface Patience {
+interface WaitTimeout {
   ms: number;
   /** What a wait that runs out rejects with. */
   error(): Error;
 }
 
 /**
- * A number of places that tenants compete for, such as a worker's slots or a pool's connections. Three quarters go to
- * whoever comes. The last quarter is kept for tenants that hold few, and its last four places for those that hold none.
- * Of 64, tenants that each want all get 48, 4, 3, 2, 2, and then 1 each. A freed place goes to the one that holds fewest.
+ * A number of slots that tenants compete for, such as a worker's slots or a pool's connections. Three quarters go to
+ * whoever comes. The last quarter is kept for tenants that hold few, and its last four slots for those that hold none.
+ * Of 64, tenants that each want all get 48, 4, 3, 2, 2, and then 1 each. A freed slot goes to the one that holds fewest.
  */
 export class FairShare {
   private readonly held = new Map<string, number>();
@@ -21,9 +21,9 @@ export class FairShare {
 
   constructor(
     readonly size: number,
-    private readonly patience?: Patience,
+    private readonly timeout?: WaitTimeout,
   ) {
-    this.reserved = Math.ceil(size * RESERVED_PART);
+    this.reserved = Math.ceil(size * RESERVED_FRACTION);
   }
 
   get free(): number {
@@ -34,23 +34,23 @@ export class FairShare {
     return this.held.get(tenantId) ?? 0;
   }
 
-  /** How many more places the tenant could take now, or could if `free` were. */
+  /** How many more slots the tenant could take now, or could if `free` were. */
   roomFor(tenantId: string, free = this.free): number {
     const fromReserve = Math.ceil((free - FREE_FOR_EACH_HELD * this.heldBy(tenantId)) / (FREE_FOR_EACH_HELD + 1));
     return Math.max(0, free - this.reserved, fromReserve);
   }
 
-  /** The tenants that hold places, and may take no more. */
+  /** The tenants that hold slots, and may take no more. */
   atLimit(): string[] {
     return [...this.held.keys()].filter((tenantId) => this.roomFor(tenantId) === 0);
   }
 
-  /** Takes a place without waiting, and returns the function that frees it. Null if the tenant has its share. */
+  /** Takes a slot without waiting, and returns the function that frees it. Null if the tenant has its share. */
   take(tenantId: string): (() => void) | null {
     return this.roomFor(tenantId) > 0 ? this.occupy(tenantId) : null;
   }
 
-  /** Waits for a place, and holds it while `work` runs. `signal` ends only the wait. */
+  /** Waits for a slot, and holds it while `work` runs. `signal` ends only the wait. */
   async within<T>(tenantId: string, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const release = this.take(tenantId) ?? (await this.wait(tenantId, signal));
     try {
@@ -67,7 +67,7 @@ export class FairShare {
       if (released) return;
       released = true;
       this.count(tenantId, -1);
-      this.handOn();
+      this.admitWaiters();
     };
   }
 
@@ -80,20 +80,20 @@ export class FairShare {
 
   private wait(tenantId: string, signal: AbortSignal | undefined): Promise<() => void> {
     signal?.throwIfAborted();
-    const { patience } = this;
-    const line = this.waiting.get(tenantId) ?? new Set();
-    this.waiting.set(tenantId, line);
+    const { timeout } = this;
+    const queue = this.waiting.get(tenantId) ?? new Set();
+    this.waiting.set(tenantId, queue);
     return new Promise((resolve, reject) => {
       const leave = (): void => {
         clearTimeout(timer);
         signal?.removeEventListener('abort', abort);
-        line.delete(enter);
-        if (line.size === 0) this.waiting.delete(tenantId);
+        queue.delete(enter);
+        if (queue.size === 0) this.waiting.delete(tenantId);
       };
       const enter = (): void => {
         leave();
         // It goes to the back, so that tenants who hold equally many take turns.
-        if (this.waiting.delete(tenantId)) this.waiting.set(tenantId, line);
+        if (this.waiting.delete(tenantId)) this.waiting.set(tenantId, queue);
         resolve(this.occupy(tenantId));
       };
       const giveUp = (error: Error): void => {
@@ -101,17 +101,17 @@ export class FairShare {
         reject(error);
       };
       const abort = (): void => giveUp(signal?.reason as Error);
-      const timer = patience && setTimeout(() => giveUp(patience.error()), patience.ms);
+      const timer = timeout && setTimeout(() => giveUp(timeout.error()), timeout.ms);
       signal?.addEventListener('abort', abort);
-      line.add(enter);
+      queue.add(enter);
     });
   }
 
-  private handOn(): void {
+  private admitWaiters(): void {
     while (this.waiting.size > 0) {
-      const poorest = [...this.waiting.keys()].reduce((a, b) => (this.heldBy(b) < this.heldBy(a) ? b : a));
-      const [enter] = this.waiting.get(poorest) ?? [];
-      if (!enter || this.roomFor(poorest) === 0) return;
+      const next = [...this.waiting.keys()].reduce((a, b) => (this.heldBy(b) < this.heldBy(a) ? b : a));
+      const [enter] = this.waiting.get(next) ?? [];
+      if (!enter || this.roomFor(next) === 0) return;
       enter();
     }
   }

@@ -44,33 +44,26 @@ function keyCaller(row: KeyRow | undefined): Caller | null {
 /** Finds out who is calling. */
 export class Callers extends CrossTenant {
   async byKey(key: string): Promise<Caller | null> {
-    const [row] = await this.query<KeyRow>(`${KEY} WHERE k.hash = $1`, [hashToken(key)]);
-    return keyCaller(row);
+    return keyCaller(await this.first<KeyRow>(`${KEY} WHERE k.hash = $1`, [hashToken(key)]));
   }
 
   /** Null if the login has ended, or its person is no member of this tenant. */
   async byLogin(loginId: string, tenantId: string): Promise<Caller | null> {
-    const [row] = await this.query<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'>>(
+    const row = await this.first<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'>>(
       `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended, t.quotas
        FROM logins l JOIN members m ON m.person_id = l.person_id JOIN tenants t ON t.id = m.tenant_id
        WHERE l.id = $1 AND l.expires_at > now() AND m.tenant_id = $2`,
       [loginId, tenantId],
     );
     if (!row) return null;
-    const credential: CallerCredential = { type: 'login', id: loginId, memberId: row.id };
-    return {
-      tenantId,
-      actor: memberActor(row),
-      role: row.role,
-      credential,
-      suspended: row.suspended,
-      quotas: row.quotas,
-    };
+    const { id: memberId, role, suspended, quotas } = row;
+    const credential: CallerCredential = { type: 'login', id: loginId, memberId };
+    return { tenantId, actor: memberActor(row), role, credential, suspended, quotas };
   }
 
   /** Uses the ticket up. */
   async byTicket(ticket: string): Promise<Caller | null> {
-    const [row] = await this.query<{ tenantId: string; credential: CallerCredential }>(
+    const row = await this.first<{ tenantId: string; credential: CallerCredential }>(
       'DELETE FROM socket_tickets WHERE hash = $1 AND expires_at > now() RETURNING tenant_id AS "tenantId", credential',
       [hashToken(ticket)],
     );
@@ -84,11 +77,8 @@ export class Callers extends CrossTenant {
       const caller = await this.byLogin(credential.id, tenantId);
       return caller?.actor.id === credential.memberId ? caller : null;
     }
-    const [row] = await this.services.database.query<KeyRow>(
-      { tenantId },
-      `${KEY} WHERE k.tenant_id = $1 AND k.id = $2`,
-      [tenantId, credential.id],
-    );
+    const text = `${KEY} WHERE k.tenant_id = $1 AND k.id = $2`;
+    const [row] = await this.services.database.query<KeyRow>({ tenantId }, text, [tenantId, credential.id]);
     return keyCaller(row);
   }
 }

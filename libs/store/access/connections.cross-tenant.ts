@@ -16,14 +16,14 @@ const prefixOf = (tenantId: string): string => hashToken(`connections ${tenantId
 /** Counts tenants' open sockets and streams, for all gateways together. Each is a throttle that its gateway renews. */
 export class Connections extends CrossTenant {
   async count(tenantId: string): Promise<number> {
-    const [row] = await this.inShareOf(tenantId, (tx) => tx.lastQuery<{ count: number }>(COUNT, [prefixOf(tenantId)]));
+    const [row] = await this.transactAs(tenantId, (tx) => tx.lastQuery<{ count: number }>(COUNT, [prefixOf(tenantId)]));
     return row?.count ?? 0;
   }
 
   /** Resolves to the new connection's key, or to null if the tenant has `limit` already. */
   open(tenantId: string, limit: number): Promise<string | null> {
     const prefix = prefixOf(tenantId);
-    return this.inShareOf(tenantId, async (tx) => {
+    return this.transactAs(tenantId, async (tx) => {
       tx.lock(`connections of ${tenantId}`);
       const [row] = await tx.lastQuery<{ key: string }>(
         `INSERT INTO throttles (key, clear_at) SELECT $2, ${UNTIL} WHERE (${COUNT}) < $3 RETURNING key`,
@@ -38,11 +38,11 @@ export class Connections extends CrossTenant {
   }
 
   async close(tenantId: string, key: string): Promise<void> {
-    await this.inShareOf(tenantId, (tx) => tx.lastQuery('DELETE FROM throttles WHERE key = $1', [key]));
+    await this.transactAs(tenantId, (tx) => tx.lastQuery('DELETE FROM throttles WHERE key = $1', [key]));
   }
 
   /** Within the tenant's share of the pool, although throttles belong to no tenant. A crash may forget it. */
-  private inShareOf<T>(tenantId: string, work: (tx: Transaction) => Promise<T>): Promise<T> {
+  private transactAs<T>(tenantId: string, work: (tx: Transaction) => Promise<T>): Promise<T> {
     return this.services.database.transact({ tenantId }, (tx) => {
       tx.send("SET LOCAL paddock.all_tenants = 'on'");
       tx.send('SET LOCAL synchronous_commit = off');

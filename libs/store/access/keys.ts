@@ -11,7 +11,7 @@ import {
 import type { CallerCredential } from './callers.cross-tenant.ts';
 import type { ApiKey as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { notifyAccessChange, Scoped } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 
@@ -37,11 +37,7 @@ export class Keys extends Scoped {
   }
 
   async list(query: PageQuery): Promise<Page<ApiKey>> {
-    return toPage(
-      (await this.orm.apiKey.findMany(pageById({ tenantId: this.tenantId }, query))).map(present),
-      query,
-      byId,
-    );
+    return presentPage(await this.orm.apiKey.findMany(pageById({ tenantId: this.tenantId }, query)), query, present);
   }
 
   async roleOf(id: string): Promise<Role | undefined> {

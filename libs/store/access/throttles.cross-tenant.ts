@@ -10,15 +10,17 @@ export interface RateLimit {
 }
 
 /** In one order for all, so that two attempts cannot deadlock. Hashed, since people type passwords into email fields. */
-const rowsOf = (allowances: RateLimit[]): RateLimit[] =>
-  allowances.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
+const rowsOf = (limits: RateLimit[]): RateLimit[] =>
+  limits.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
 
 const MIN_WAIT_MS = 10;
 
-const DRAW = `
+const TAKE = `
   INSERT INTO throttles AS old (key, clear_at) VALUES ($1, clock_timestamp() + $2 * interval '1 s')
   ON CONFLICT (key) DO UPDATE SET clear_at = greatest(old.clear_at, clock_timestamp()) + $2 * interval '1 s'
   WHERE old.clear_at + $2 * interval '1 s' <= clock_timestamp() + $3 * interval '1 s' RETURNING key`;
+
+const REFUND = "UPDATE throttles SET clear_at = clear_at - $2 * interval '1 s' WHERE key = $1";
 
 const WAIT = `
   SELECT (extract(epoch FROM clear_at - clock_timestamp())::float8 + $2 - $3) * 1000 AS ms FROM throttles WHERE key = $1`;
@@ -26,10 +28,10 @@ const WAIT = `
 /** Counts attempts to sign in and tenants' requests, for all gateways together. */
 export class Throttles extends CrossTenant {
   /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
-  spend(allowances: RateLimit[]): Promise<void> {
+  spend(limits: RateLimit[]): Promise<void> {
     return this.transact(async (tx) => {
       const waits = await Promise.all(
-        rowsOf(allowances).map(async ({ key, burst, everySeconds }) => {
+        rowsOf(limits).map(async ({ key, burst, everySeconds }) => {
           const [row] = await tx.query<{ ahead: number }>(
             `INSERT INTO throttles AS old (key, clear_at) VALUES ($1, clock_timestamp() + $2 * interval '1 s')
              ON CONFLICT (key) DO UPDATE SET clear_at = greatest(old.clear_at, clock_timestamp()) + $2 * interval '1 s'
@@ -53,22 +55,15 @@ export class Throttles extends CrossTenant {
     return this.transact(async (tx) => {
       // A count that a crash forgets is not worth waiting for the disk.
       tx.send('SET LOCAL synchronous_commit = off');
-      const [taken, [row]] = await Promise.all([tx.query(DRAW, values), tx.lastQuery<{ ms: number }>(WAIT, values)]);
+      const [taken, [row]] = await Promise.all([tx.query(TAKE, values), tx.lastQuery<{ ms: number }>(WAIT, values)]);
       return taken.length > 0 ? 0 : Math.max(MIN_WAIT_MS, row?.ms ?? 0);
     });
   }
 
   /** Gives back one attempt, never more: a success must not wipe out the failures of others. */
-  async refund(allowances: RateLimit[]): Promise<void> {
-    await this.transact((tx) =>
-      Promise.all(
-        rowsOf(allowances).map(({ key, everySeconds }) =>
-          tx.query("UPDATE throttles SET clear_at = clear_at - $2 * interval '1 s' WHERE key = $1", [
-            key,
-            everySeconds,
-          ]),
-        ),
-      ),
-    );
+  async refund(limits: RateLimit[]): Promise<void> {
+    await this.transact(async (tx) => {
+      for (const { key, everySeconds } of rowsOf(limits)) tx.send(REFUND, [key, everySeconds]);
+    });
   }
 }

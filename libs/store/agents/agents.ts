@@ -40,7 +40,7 @@ export class Agents extends Scoped {
 
   /** The latest version, which nobody else can replace until this transaction ends. */
   lock(id: string): Promise<Agent | null> {
-    this.scope.tx.send('SELECT FROM agents WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+    this.lockRow('agents', id);
     return this.get(id);
   }
 
@@ -72,14 +72,9 @@ export class Agents extends Scoped {
       take: query.limit + 1,
     } as const;
     const agent = await this.orm.agent.findUnique({ where: this.key(id), include: { versions } });
-    return (
-      agent &&
-      toPage(
-        agent.versions.map((row) => present(agent, row)),
-        query,
-        ({ version }) => version,
-      )
-    );
+    if (!agent) return null;
+    const items = agent.versions.map((row) => present(agent, row));
+    return toPage(items, query, ({ version }) => version);
   }
 
   async archive(agent: Agent): Promise<Agent> {

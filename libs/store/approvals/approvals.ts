@@ -72,28 +72,25 @@ export class Approvals extends Scoped {
   }
 
   getMany(ids: string[]): Promise<ApprovalRow[]> {
-    return this.scope.tx.query(`${SELECT} AND id = ANY($2) ORDER BY id`, [this.tenantId, ids]);
+    return this.query(`${SELECT} AND id = ANY($2) ORDER BY id`, [ids]);
   }
 
   /** A call is asked about again if it changed after its approval; this is the latest time. */
-  async ofCall(sessionId: string, toolUseId: string): Promise<ApprovalRow | undefined> {
+  ofCall(sessionId: string, toolUseId: string): Promise<ApprovalRow | undefined> {
     const text = `${SELECT} AND session_id = $2 AND tool_use_id = $3 ORDER BY created_at DESC, id DESC LIMIT 1`;
-    return (await this.scope.tx.query<ApprovalRow>(text, [this.tenantId, sessionId, toolUseId]))[0];
+    return this.first<ApprovalRow>(text, [sessionId, toolUseId]);
   }
 
   pendingIn(log: SessionLog): Promise<ApprovalRow[]> {
-    return this.scope.tx.query(`${SELECT} AND session_id = $2 AND status = 'pending' ORDER BY id`, [
-      this.tenantId,
-      log.session.id,
-    ]);
+    return this.query(`${SELECT} AND session_id = $2 AND status = 'pending' ORDER BY id`, [log.session.id]);
   }
 
   /** Oldest first. */
   pending(limit: number, agentId?: string): Promise<{ id: string; sessionId: string }[]> {
-    return this.scope.tx.query(
+    return this.query(
       `SELECT id, session_id AS "sessionId" FROM approvals
        WHERE tenant_id = $1 AND status = 'pending' AND ($3::text IS NULL OR agent ->> 'id' = $3) ORDER BY id LIMIT $2`,
-      [this.tenantId, limit, agentId],
+      [limit, agentId],
     );
   }
 
@@ -107,18 +104,18 @@ export class Approvals extends Scoped {
 
   async countPending(): Promise<number> {
     const text = "SELECT count(*)::int FROM approvals WHERE tenant_id = $1 AND status = 'pending'";
-    return (await this.scope.tx.query<{ count: number }>(text, [this.tenantId]))[0]?.count ?? 0;
+    return (await this.first<{ count: number }>(text))?.count ?? 0;
   }
 
-  async turnWasInterrupted({ sessionId, turnId }: ApprovalRow): Promise<boolean> {
+  turnWasInterrupted({ sessionId, turnId }: ApprovalRow): Promise<boolean> {
     const text = `SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'user.interrupt' LIMIT 1`;
-    return (await this.scope.tx.query(text, [this.tenantId, sessionId, turnId])).length > 0;
+    return this.exists(text, [sessionId, turnId]);
   }
 
-  async callStarted({ sessionId, turnId, toolUseId }: ApprovalRow): Promise<boolean> {
+  callStarted({ sessionId, turnId, toolUseId }: ApprovalRow): Promise<boolean> {
     const text = `SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'tool.started'
       AND body ->> 'tool_use_id' = $4 LIMIT 1`;
-    return (await this.scope.tx.query(text, [this.tenantId, sessionId, turnId, toolUseId])).length > 0;
+    return this.exists(text, [sessionId, turnId, toolUseId]);
   }
 
   async list(query: PageQuery & { status?: ApprovalStatus; session_id?: string }): Promise<Page<ApprovalRow>> {

@@ -1,14 +1,12 @@
 import { newId, type Actor, type Grant, type Page, type PageQuery } from '#protocol';
-import type { Grant as Columns } from '../generated/client.ts';
+import { Prisma, type Grant as Columns } from '../generated/client.ts';
 import type { SessionLog } from '../log/session-log.ts';
-import { stored } from '../postgres/orm.ts';
-import { byId, readCursor, toPage } from '../tenancy/paging.ts';
+import { selectList, stored } from '../postgres/orm.ts';
+import { presentPage, readCursor } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import { audit } from '../tenancy/audit.ts';
 
-const COLUMNS = `
-  g.id, g.scope, g.covers, g.agent_id AS "agentId", g.session_id AS "sessionId", g.turn_id AS "turnId",
-  g.approval_id AS "approvalId", g.created_by AS "createdBy", g.created_at AS "createdAt", g.expires_at AS "expiresAt"`;
+const COLUMNS = selectList('g', Object.keys(Prisma.GrantScalarFieldEnum));
 
 const IN_FORCE = `
   SELECT ${COLUMNS} FROM grants g LEFT JOIN sessions s ON s.tenant_id = g.tenant_id AND s.id = g.session_id
@@ -50,11 +48,11 @@ export class Grants extends Scoped {
 
   /** The grants that hold in the session's current turn. */
   async heldBy({ session }: SessionLog): Promise<Grant[]> {
-    const rows = await this.scope.tx.query<Columns>(
+    const rows = await this.query<Columns>(
       `SELECT ${COLUMNS} FROM grants g WHERE g.tenant_id = $1 AND (
          (g.session_id = $2 AND (g.turn_id IS NULL OR g.turn_id = $3)) OR
          (g.session_id IS NULL AND g.agent_id = $4 AND g.expires_at > clock_timestamp())) ORDER BY g.id`,
-      [this.tenantId, session.id, session.turnId, session.agentId],
+      [session.id, session.turnId, session.agentId],
     );
     return rows.map(present);
   }
@@ -62,7 +60,7 @@ export class Grants extends Scoped {
   /** The grants that would hold in a new session of the agent. */
   async ofAgent(agentId: string): Promise<Grant[]> {
     const text = `${IN_FORCE} AND g.session_id IS NULL AND g.agent_id = $2 ORDER BY g.id`;
-    return (await this.scope.tx.query<Columns>(text, [this.tenantId, agentId])).map(present);
+    return (await this.query<Columns>(text, [agentId])).map(present);
   }
 
   /** Null once it has been revoked. */
@@ -73,19 +71,15 @@ export class Grants extends Scoped {
 
   async list(query: PageQuery): Promise<Page<Grant>> {
     const text = `${IN_FORCE} AND ($2::text IS NULL OR g.id < $2) ORDER BY g.id DESC LIMIT $3`;
-    const rows = await this.scope.tx.query<Columns>(text, [
-      this.tenantId,
-      readCursor(query.page)?.key,
-      query.limit + 1,
-    ]);
-    return toPage(rows.map(present), query, byId);
+    const rows = await this.query<Columns>(text, [readCursor(query.page)?.key, query.limit + 1]);
+    return presentPage(rows, query, present);
   }
 
   /** Revokes one grant, or all that one key or member gave. */
   async revoke(which: { id: string } | { authorId: string }, by: Actor): Promise<Grant[]> {
     const [column, value] = 'id' in which ? ['g.id', which.id] : ["g.created_by ->> 'id'", which.authorId];
     const text = `DELETE FROM grants g WHERE g.tenant_id = $1 AND ${column} = $2 RETURNING ${COLUMNS}`;
-    const rows = await this.scope.tx.query<Columns>(text, [this.tenantId, value]);
+    const rows = await this.query<Columns>(text, [value]);
     return rows.map((row) => this.audited('grant.revoked', row, by));
   }
 

@@ -57,13 +57,13 @@ export class Children extends Scoped {
 
   /** The turns of the children that this turn started, and of all below them. */
   turnsUnder({ session_id, id }: Turn, limit: number): Promise<Pick<Turn, 'session_id' | 'id'>[]> {
-    return this.scope.tx.query(TURNS_UNDER, [this.tenantId, session_id, id, limit]);
+    return this.query(TURNS_UNDER, [session_id, id, limit]);
   }
 
   /** Opens the child by naming the call that it is to answer, or with null closes it. */
   owe({ session }: SessionLog, callId: string | null): void {
     const text = 'UPDATE sessions SET owed_call_id = $3 WHERE tenant_id = $1 AND id = $2';
-    this.scope.tx.send(text, [this.tenantId, session.id, callId]);
+    this.send(text, [session.id, callId]);
   }
 
   /**
@@ -103,10 +103,10 @@ export class Children extends Scoped {
     if (fresh) return fresh;
     const text = `SELECT body AS event, private FROM events
       WHERE tenant_id = $1 AND session_id = $2 AND type = $3 ORDER BY seq DESC LIMIT 1`;
-    return (await this.scope.tx.query<Entry>(text, [this.tenantId, child.session.id, type]))[0];
+    return this.first<Entry>(text, [child.session.id, type]);
   }
 
   private family(id: string, which: keyof typeof FAMILY): Promise<Relative[]> {
-    return this.scope.tx.query(FAMILY[which], [this.tenantId, id]);
+    return this.query(FAMILY[which], [id]);
   }
 }

@@ -38,9 +38,9 @@ export class DeviceCalls extends Scoped {
   }
 
   handOff(log: SessionLog, device: { id: string; name: string }, call: DeviceCall, withinMs: number): void {
-    this.scope.tx.send(
+    this.send(
       'INSERT INTO device_calls (tenant_id, id, session_id, device_id, request, expires_at) VALUES ($1, $2, $3, $4, $5, $6)',
-      [this.tenantId, call.id, log.session.id, device.id, call, new Date(log.now.getTime() + withinMs)],
+      [call.id, log.session.id, device.id, call, new Date(log.now.getTime() + withinMs)],
     );
     log.append({ type: 'tool.waiting', tool_use_id: call.id, device });
     notifyDevice(this.scope, device.id);
@@ -51,31 +51,32 @@ export class DeviceCalls extends Scoped {
    * calls whose answers are still wanted, each with its request unless it is among `known`.
    */
   take({ deviceId, id }: DeviceConnection, known: string[]): Promise<{ id: string; request: DeviceCall | null }[]> {
-    const { tx } = this.scope;
-    const key = [this.tenantId, deviceId, id];
-    tx.send('UPDATE device_calls SET sent_on = $3 WHERE tenant_id = $1 AND device_id = $2 AND sent_on IS NULL', key);
-    return tx.query(
+    this.send('UPDATE device_calls SET sent_on = $3 WHERE tenant_id = $1 AND device_id = $2 AND sent_on IS NULL', [
+      deviceId,
+      id,
+    ]);
+    return this.query(
       `SELECT id, CASE WHEN id <> ALL($4) THEN request END AS request FROM device_calls
        WHERE tenant_id = $1 AND device_id = $2 AND sent_on = $3 ORDER BY id`,
-      [...key, known],
+      [deviceId, id, known],
     );
   }
 
   /** False if the call has ended already. */
-  async close(log: SessionLog, callId: string): Promise<boolean> {
+  close(log: SessionLog, callId: string): Promise<boolean> {
     const text = 'DELETE FROM device_calls WHERE tenant_id = $1 AND session_id = $2 AND id = $3 RETURNING id';
-    return (await this.scope.tx.query(text, [this.tenantId, log.session.id, callId])).length > 0;
+    return this.exists(text, [log.session.id, callId]);
   }
 
   /** A call that a gateway is taking at this moment is waited for, so `sent` is never wrongly false. */
   closeStranded(log: SessionLog): Promise<StrandedCall[]> {
-    return this.scope.tx.query(
+    return this.query(
       `DELETE FROM device_calls c USING devices d
        WHERE c.tenant_id = $1 AND c.session_id = $2 AND d.tenant_id = $1 AND d.id = c.device_id AND ${STRANDED}
        RETURNING c.id, d.name AS device, c.sent_on IS NOT NULL AS sent,
          CASE WHEN d.revoked_at IS NOT NULL THEN 'revoked' WHEN d.online_until <= now() THEN 'silent'
            WHEN c.expires_at <= now() THEN 'overdue' ELSE 'disconnected' END AS cause`,
-      [this.tenantId, log.session.id],
+      [log.session.id],
     );
   }
 }

@@ -47,7 +47,7 @@ const UNREACHABLE = {
 
 export class Devices extends Scoped {
   private async devices(text: string, ...values: unknown[]): Promise<Device[]> {
-    return (await this.scope.tx.query<Row>(text, [this.tenantId, ...values])).map(present);
+    return (await this.query<Row>(text, values)).map(present);
   }
 
   private select(where: string, ...values: unknown[]): Promise<Device[]> {
@@ -110,12 +110,11 @@ export class Devices extends Scoped {
     return toPage(devices, query, byId);
   }
 
-  /** Nothing, if it is revoked or was so already. */
-  /** Holds the row until the transaction ends. */
   lock(id: string): void {
-    this.scope.tx.send('SELECT FROM devices WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+    this.lockRow('devices', id);
   }
 
+  /** Resolves to undefined if the device is revoked, or `shared` has this value already. */
   async share(id: string, shared: boolean): Promise<Device | undefined> {
     return (await this.update('shared = $3', 'id = $2 AND shared <> $3', id, shared))[0];
   }

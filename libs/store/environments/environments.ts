@@ -1,7 +1,7 @@
 import { newId, type Environment, type Metadata, type Networking, type Page, type PageQuery } from '#protocol';
 import type { Environment as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
 export interface EnvironmentFields {
@@ -38,10 +38,10 @@ export class Environments extends Scoped {
 
   /** Undefined only if there is no such session. */
   async networkingOf(sessionId: string): Promise<Networking | undefined> {
-    const [row] = await this.scope.tx.query<{ networking: Networking }>(
+    const row = await this.first<{ networking: Networking }>(
       `SELECT networking FROM environments
        WHERE tenant_id = $1 AND id = (SELECT environment_id FROM sessions WHERE tenant_id = $1 AND id = $2)`,
-      [this.tenantId, sessionId],
+      [sessionId],
     );
     return row?.networking;
   }
@@ -53,30 +53,21 @@ export class Environments extends Scoped {
 
   /** `to change` excludes every other lock, `to use` only that one. */
   lock(id: string, purpose: 'to change' | 'to use'): Promise<Environment | null> {
-    const strength = purpose === 'to change' ? 'UPDATE' : 'KEY SHARE';
-    this.scope.tx.send(`SELECT FROM environments WHERE tenant_id = $1 AND id = $2 FOR ${strength}`, [
-      this.tenantId,
-      id,
-    ]);
+    this.lockRow('environments', id, purpose === 'to change' ? 'UPDATE' : 'KEY SHARE');
     return this.get(id);
   }
 
   async list(query: PageQuery & { include_archived: boolean }): Promise<Page<Environment>> {
     const where = { tenantId: this.tenantId, archivedAt: query.include_archived ? undefined : null };
-    return toPage((await this.orm.environment.findMany(pageById(where, query))).map(present), query, byId);
+    return presentPage(await this.orm.environment.findMany(pageById(where, query)), query, present);
   }
 
   async update(id: string, data: EnvironmentFields | { archivedAt: Date }): Promise<Environment> {
     return present(await this.orm.environment.update({ where: this.key(id), data }));
   }
 
-  async inUse(id: string): Promise<boolean> {
-    return (
-      (await this.orm.session.findFirst({
-        where: { tenantId: this.tenantId, environmentId: id },
-        select: { id: true },
-      })) !== null
-    );
+  inUse(id: string): Promise<boolean> {
+    return this.exists('SELECT FROM sessions WHERE tenant_id = $1 AND environment_id = $2 LIMIT 1', [id]);
   }
 
   async delete(id: string): Promise<void> {

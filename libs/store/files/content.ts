@@ -6,9 +6,9 @@ import type { TransactWith } from '../tenancy/scope.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
 
-type Transact = TransactWith<{ files: Files }>;
+type TransactFiles = TransactWith<{ files: Files }>;
 
-export async function* contentOf({ id, size_bytes }: StoredFile, transact: Transact): AsyncGenerator<Buffer> {
+export async function* contentOf({ id, size_bytes }: StoredFile, transact: TransactFiles): AsyncGenerator<Buffer> {
   for (let start = 0; start < size_bytes;) {
     const bytes = await transact((tx) => tx.files.chunk(id, start));
     if (!bytes) throw notFound('file', id);
@@ -27,7 +27,7 @@ export class FileDraft {
   private begun = false;
 
   constructor(
-    private readonly transact: Transact,
+    private readonly transact: TransactFiles,
     private readonly storageMb: number,
   ) {}
 

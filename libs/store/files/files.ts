@@ -1,6 +1,6 @@
 import { found, type FileQuery, type Page, type StoredFile } from '#protocol';
 import type { File as Columns } from '../generated/client.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import { refuseIfOverQuota } from '../tenancy/storage-quota.ts';
 
@@ -27,6 +27,10 @@ const FINISH = `
     created_at = now(), expires_at = now() + make_interval(secs => $8)
   WHERE tenant_id = $1 AND id = $2`;
 
+const INSERT_CHUNK = 'INSERT INTO file_chunks (tenant_id, file_id, start, bytes) VALUES ($1, $2, $3, $4)';
+
+const DELETE_OUTPUT = 'DELETE FROM files WHERE tenant_id = $1 AND session_id = $2 AND filename = $3';
+
 const KEEP_OUTPUTS = `
   UPDATE files f SET session_id = NULL, turn_id = NULL WHERE tenant_id = $1 AND session_id = $2 AND ($3 OR EXISTS (
     SELECT FROM sessions s WHERE s.tenant_id = $1 AND s.id <> $2 AND s.archived_at IS NULL
@@ -47,7 +51,7 @@ export class Files extends Scoped {
     const { ids, scope_id: sessionId } = query;
     const page = ids ? { ...query, limit: ids.length } : query;
     const where = { ...this.visible, sessionId, AND: { id: { in: ids } } };
-    return toPage((await this.orm.file.findMany(pageById(where, page))).map(present), page, byId);
+    return presentPage(await this.orm.file.findMany(pageById(where, page)), page, present);
   }
 
   /** Those of a session's outputs that have one of these names. */
@@ -57,9 +61,9 @@ export class Files extends Scoped {
 
   /** Undefined once the file is deleted. */
   async chunk(id: string, start: number): Promise<Buffer | undefined> {
-    const [row] = await this.scope.tx.query<{ bytes: Buffer }>(
+    const row = await this.first<{ bytes: Buffer }>(
       'SELECT bytes FROM file_chunks WHERE tenant_id = $1 AND file_id = $2 AND start = $3',
-      [this.tenantId, id, start],
+      [id, start],
     );
     return row?.bytes;
   }
@@ -72,57 +76,32 @@ export class Files extends Scoped {
 
   async finish(last: Chunk, file: FileDetails & { sha256: string }, storageMb: number): Promise<StoredFile> {
     const { filename, mimeType, sha256, expiresInSeconds, output } = file;
-    const { tx } = this.scope;
     await this.grow(last);
-    if (output) {
-      tx.send('DELETE FROM files WHERE tenant_id = $1 AND session_id = $2 AND filename = $3', [
-        this.tenantId,
-        output.sessionId,
-        filename,
-      ]);
-    }
-    tx.send(FINISH, [
-      this.tenantId,
-      last.fileId,
-      filename,
-      mimeType,
-      sha256,
-      output?.sessionId,
-      output?.turnId,
-      expiresInSeconds,
-    ]);
+    if (output) this.send(DELETE_OUTPUT, [output.sessionId, filename]);
+    this.send(FINISH, [last.fileId, filename, mimeType, sha256, output?.sessionId, output?.turnId, expiresInSeconds]);
     await refuseIfOverQuota(this.scope, storageMb);
     return found(await this.get(last.fileId), 'file', last.fileId);
   }
 
   /** Lets a session's outputs outlive it, as uploads do: all of them, or those that another session has attached. */
   keepOutputs(sessionId: string, which: 'all' | 'attached'): void {
-    const { tx } = this.scope;
     // This lock keeps an output from being finished between this and the session's deletion.
-    tx.send('SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 FOR UPDATE', [this.tenantId, sessionId]);
-    tx.send(KEEP_OUTPUTS, [this.tenantId, sessionId, which === 'all']);
+    this.lockRow('sessions', sessionId, 'UPDATE');
+    this.send(KEEP_OUTPUTS, [sessionId, which === 'all']);
   }
 
   deleteUnfinished(id: string): void {
-    this.scope.tx.send('DELETE FROM files WHERE tenant_id = $1 AND id = $2 AND sha256 IS NULL', [this.tenantId, id]);
+    this.send('DELETE FROM files WHERE tenant_id = $1 AND id = $2 AND sha256 IS NULL', [id]);
   }
 
   delete(id: string): void {
-    this.scope.tx.send('DELETE FROM files WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+    this.send('DELETE FROM files WHERE tenant_id = $1 AND id = $2', [id]);
   }
 
   private async grow({ fileId, start, bytes }: Chunk): Promise<void> {
-    const { tx } = this.scope;
-    const [row] = await tx.query<{ size: number }>(GROW, [this.tenantId, fileId, bytes.length]);
+    const row = await this.first<{ size: number }>(GROW, [fileId, bytes.length]);
     if (row?.size !== start + bytes.length) throw new Error('A file expired before its last chunk came');
-    if (bytes.length > 0) {
-      tx.send('INSERT INTO file_chunks (tenant_id, file_id, start, bytes) VALUES ($1, $2, $3, $4)', [
-        this.tenantId,
-        fileId,
-        start,
-        bytes,
-      ]);
-    }
+    if (bytes.length > 0) this.send(INSERT_CHUNK, [fileId, start, bytes]);
   }
 
   private get visible() {

@@ -14,7 +14,7 @@ import {
 } from '#protocol';
 import type { Finding as Columns, FindingReport as ReportColumns, Prisma } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, createdWithin, literally, pageById, readCursor, toPage } from '../tenancy/paging.ts';
+import { createdWithin, literally, pageById, presentPage, readCursor, toPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
 const BY_RANK = Severity.options.toReversed();
@@ -121,10 +121,7 @@ export class AgentFindings extends Scoped {
     const fingerprint = fingerprintOf(claim);
     // The first lock orders two submissions of something new, and the second a submission and a person's change.
     this.scope.tx.lock(`finding ${tenantId} ${fingerprint}`);
-    this.scope.tx.send('SELECT FROM findings WHERE tenant_id = $1 AND fingerprint = $2 FOR UPDATE', [
-      tenantId,
-      fingerprint,
-    ]);
+    this.send('SELECT FROM findings WHERE tenant_id = $1 AND fingerprint = $2 FOR UPDATE', [fingerprint]);
     const old = await this.orm.finding.findFirst({ where: { tenantId, fingerprint } });
     const now = new Date();
     const { severity, ...fields } = claim;
@@ -157,14 +154,14 @@ export class AgentFindings extends Scoped {
   }
 
   lock(id: string): Promise<Finding | null> {
-    this.scope.tx.send('SELECT FROM findings WHERE tenant_id = $1 AND id = $2 FOR UPDATE', [this.tenantId, id]);
+    this.lockRow('findings', id, 'UPDATE');
     return this.get(id);
   }
 
   async list(query: FindingQuery): Promise<Page<Finding>> {
     const where = { tenantId: this.tenantId, AND: matching(query) };
     if (query.sort === 'newest')
-      return toPage((await this.orm.finding.findMany(pageById(where, query))).map(present), query, byId);
+      return presentPage(await this.orm.finding.findMany(pageById(where, query)), query, present);
     const key = readCursor(query.page, /^\dfinding_\w{26}$/)?.key;
     const after = key && [{ rank: { lt: Number(key[0]) } }, { rank: Number(key[0]), id: { lt: key.slice(1) } }];
     const rows = await this.orm.finding.findMany({
@@ -193,7 +190,7 @@ export class AgentFindings extends Scoped {
 
   async reports(findingId: string, query: PageQuery): Promise<Page<FindingReport>> {
     const rows = await this.orm.findingReport.findMany(pageById({ tenantId: this.tenantId, findingId }, query));
-    return toPage(rows.map(presentReport), query, byId);
+    return presentPage(rows, query, presentReport);
   }
 
   async triage(id: string, { severity, ...change }: TriageFinding, triagedBy: Actor): Promise<Finding> {

@@ -60,7 +60,7 @@ export class Jobs extends Scoped {
 
   private async select(where: string, ...values: unknown[]): Promise<Job[]> {
     const text = `SELECT ${COLUMNS} FROM jobs WHERE tenant_id = $1 AND ${where}`;
-    return (await this.scope.tx.query<JobRow>(text, [this.tenantId, ...values])).map(present);
+    return (await this.query<JobRow>(text, values)).map(present);
   }
 
   async get(sessionId: string, id: string): Promise<Job | undefined> {
@@ -73,7 +73,7 @@ export class Jobs extends Scoped {
 
   async withOutput(sessionId: string, id: string): Promise<(Job & JobOutput) | undefined> {
     const text = `SELECT ${COLUMNS}, output, truncated FROM jobs WHERE tenant_id = $1 AND session_id = $2 AND id = $3`;
-    const [row] = await this.scope.tx.query<JobRow & JobOutput>(text, [this.tenantId, sessionId, id]);
+    const row = await this.first<JobRow & JobOutput>(text, [sessionId, id]);
     return row && present(row);
   }
 
@@ -97,30 +97,30 @@ export class Jobs extends Scoped {
   running(limit: number): Promise<{ id: string; revision: number }[]> {
     const text =
       'SELECT id, last_seq AS revision FROM jobs WHERE tenant_id = $1 AND ended_at IS NULL ORDER BY id LIMIT $2';
-    return this.scope.tx.query(text, [this.tenantId, limit]);
+    return this.query(text, [limit]);
   }
 
   /** The next few of a monitor's events after `seq`, up to the last that `job` knows of. */
   async eventsAfter(job: Job, seq: number): Promise<EventOf<'monitor.event'>[]> {
-    const rows = await this.scope.tx.query<{ body: EventOf<'monitor.event'> }>(
+    const rows = await this.query<{ body: EventOf<'monitor.event'> }>(
       `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND seq <= $4
          AND type = 'monitor.event' AND body ->> 'job_id' = $5 ORDER BY seq LIMIT ${EVENTS_AT_ONCE}`,
-      [this.tenantId, job.session_id, seq, job.last_seq, job.id],
+      [job.session_id, seq, job.last_seq, job.id],
     );
     return rows.map(({ body }) => body);
   }
 
   saveOutput(id: string, { output, truncated }: JobOutput): void {
     const text = 'UPDATE jobs SET output = $3, truncated = $4 WHERE tenant_id = $1 AND id = $2 AND ended_at IS NULL';
-    this.scope.tx.send(text, [this.tenantId, id, output, truncated]);
+    this.send(text, [id, output, truncated]);
   }
 
   /** Asks the session's worker to stop one job, or with no id all of them. */
   requestStop(log: SessionLog, by: Actor, id?: string): void {
-    this.scope.tx.send(
+    this.send(
       `UPDATE jobs SET stop_requester = $3 WHERE tenant_id = $1 AND session_id = $2 AND ended_at IS NULL
          AND stop_requester IS NULL AND ($4::text IS NULL OR id = $4)`,
-      [this.tenantId, log.session.id, by, id],
+      [log.session.id, by, id],
     );
     log.notifyWorker();
   }

@@ -56,8 +56,8 @@ export class Events extends Scoped {
     const { gt = '-infinity', gte = '-infinity', lt = 'infinity', lte = 'infinity' } = createdWithin(query);
     // Naming one of our own types is as good as asking for them.
     const hidden = query.extensions || query.types ? [] : EXTENSION_TYPES;
-    const values = [this.tenantId, sessionId, from, query.limit + 1, query.types, hidden, gt, gte, lt, lte];
-    const rows = await this.scope.tx.query<EventRow>(LIST[query.order], values);
+    const values = [sessionId, from, query.limit + 1, query.types, hidden, gt, gte, lt, lte];
+    const rows = await this.query<EventRow>(LIST[query.order], values);
     const data = present(rows.slice(0, query.limit));
     const last = data.at(-1);
     return { data, next_page: last && rows.length > data.length ? writeCursor(last.paddock.seq) : null };
@@ -65,45 +65,38 @@ export class Events extends Scoped {
 
   /** The next events after `seq`, within a bound, or null if there is no such session. This ends the transaction. */
   async after(sessionId: string, seq: number): Promise<{ events: SessionEvent[]; lastSeq: number } | null> {
-    const { tx } = this.scope;
+    const lastSeq = 'SELECT last_seq FROM sessions WHERE tenant_id = $1 AND id = $2';
     const [rows, [session]] = await Promise.all([
-      tx.query<EventRow>(FOLLOW, [this.tenantId, sessionId, seq, FOLLOW_EVENTS]),
-      tx.lastQuery<{ last_seq: number }>('SELECT last_seq FROM sessions WHERE tenant_id = $1 AND id = $2', [
-        this.tenantId,
-        sessionId,
-      ]),
+      this.query<EventRow>(FOLLOW, [sessionId, seq, FOLLOW_EVENTS]),
+      this.lastQuery<{ last_seq: number }>(lastSeq, [sessionId]),
     ]);
     return session ? { events: present(rows), lastSeq: session.last_seq } : null;
   }
 
   /** For the agent loop: all after `seq` with the private parts, or all from the last snapshot if that is later. */
   replay(sessionId: string, seq: number, { useSnapshot = true } = {}): Promise<LogEntry[]> {
-    return this.scope.tx.query<LogEntry>(
+    return this.query<LogEntry>(
       `SELECT body AS event, private FROM events WHERE tenant_id = $1 AND session_id = $2
          AND seq > greatest($3, (SELECT replay_from - 1 FROM sessions WHERE tenant_id = $1 AND id = $2 AND $4)) ORDER BY seq`,
-      [this.tenantId, sessionId, seq, useSnapshot],
+      [sessionId, seq, useSnapshot],
     );
   }
 
   /** Whether the session was interrupted after `seq`, or deleted. This ends the transaction. */
   async endsStep(sessionId: string, seq: number): Promise<boolean> {
-    const undisturbed = await this.scope.tx.lastQuery(
-      `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 AND NOT EXISTS (${INTERRUPTS_AFTER})`,
-      [this.tenantId, sessionId, seq],
-    );
-    return undisturbed.length === 0;
+    const undisturbed = `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 AND NOT EXISTS (${INTERRUPTS_AFTER})`;
+    return (await this.lastQuery(undisturbed, [sessionId, seq])).length === 0;
   }
 
-  async interruptedAfter(sessionId: string, seq: number): Promise<boolean> {
-    const rows = await this.scope.tx.query(`${INTERRUPTS_AFTER} LIMIT 1`, [this.tenantId, sessionId, seq]);
-    return rows.length > 0;
+  interruptedAfter(sessionId: string, seq: number): Promise<boolean> {
+    return this.exists(`${INTERRUPTS_AFTER} LIMIT 1`, [sessionId, seq]);
   }
 
   async confirmationOf(sessionId: string, toolUseId: string): Promise<EventOf<'user.tool_confirmation'> | undefined> {
-    const [row] = await this.scope.tx.query<{ body: EventOf<'user.tool_confirmation'> }>(
+    const row = await this.first<{ body: EventOf<'user.tool_confirmation'> }>(
       `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'user.tool_confirmation'
          AND body ->> 'tool_use_id' = $3 ORDER BY seq DESC LIMIT 1`,
-      [this.tenantId, sessionId, toolUseId],
+      [sessionId, toolUseId],
     );
     return row?.body;
   }
@@ -113,20 +106,20 @@ export class Events extends Scoped {
     turnId: string,
     type: Type,
   ): Promise<EventOf<Type> | undefined> {
-    const [row] = await this.scope.tx.query<{ body: EventOf<Type> }>(
+    const row = await this.first<{ body: EventOf<Type> }>(
       'SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = $4 ORDER BY seq DESC LIMIT 1',
-      [this.tenantId, sessionId, turnId, type],
+      [sessionId, turnId, type],
     );
     return row?.body;
   }
 
   /** A custom call and its result, as far as they are in the log. */
   async customCall(sessionId: string, callId: string) {
-    const rows = await this.scope.tx.query<{ body: SessionEvent }>(
+    const rows = await this.query<{ body: SessionEvent }>(
       `WITH call AS (SELECT seq FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'agent.custom_tool_use' AND id = $3)
        SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq >= (SELECT seq FROM call)
          AND (id = $3 OR type = 'user.custom_tool_result' AND body ->> 'custom_tool_use_id' = $3) ORDER BY seq LIMIT 2`,
-      [this.tenantId, sessionId, callId],
+      [sessionId, callId],
     );
     const events = rows.map(({ body }) => body);
     return {
@@ -137,31 +130,31 @@ export class Events extends Scoped {
 
   /** The calls of a turn that the gate or a person stopped, each with its result. */
   refusedCalls(sessionId: string, turnId: string, limit: number) {
-    return this.scope.tx.query<{ call: CallEvent; result: ResultEvent }>(
+    return this.query<{ call: CallEvent; result: ResultEvent }>(
       `SELECT c.body AS call, r.body AS result FROM events r
        JOIN events c ON c.tenant_id = $1 AND c.session_id = $2
          AND c.type IN ('agent.tool_use', 'agent.mcp_tool_use', 'agent.custom_tool_use')
          AND c.id = coalesce(r.body ->> 'tool_use_id', r.body ->> 'mcp_tool_use_id', r.body ->> 'custom_tool_use_id')
        WHERE r.tenant_id = $1 AND r.session_id = $2 AND r.turn_id = $3 AND r.type = ANY($5)
          AND r.body -> 'paddock' ->> 'outcome' IN ('denied', 'expired', 'inbox_full') ORDER BY r.seq LIMIT $4`,
-      [this.tenantId, sessionId, turnId, limit, RESULT_TYPES],
+      [sessionId, turnId, limit, RESULT_TYPES],
     );
   }
 
   async noticesOfTurn(sessionId: string, turnId: string, codes: string[], limit: number): Promise<string[]> {
-    const rows = await this.scope.tx.query<{ message: string }>(
+    const rows = await this.query<{ message: string }>(
       `SELECT body ->> 'message' AS message FROM events
        WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'notice' AND body ->> 'code' = ANY($4) ORDER BY seq LIMIT $5`,
-      [this.tenantId, sessionId, turnId, codes, limit],
+      [sessionId, turnId, codes, limit],
     );
     return rows.map(({ message }) => message);
   }
 
   async errorsOfTurn(sessionId: string, turnId: string, limit: number): Promise<SessionError[]> {
-    const rows = await this.scope.tx.query<{ error: SessionError }>(
+    const rows = await this.query<{ error: SessionError }>(
       `SELECT body -> 'error' AS error FROM events
        WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'session.error' ORDER BY seq LIMIT $4`,
-      [this.tenantId, sessionId, turnId, limit],
+      [sessionId, turnId, limit],
     );
     return rows.map(({ error }) => error);
   }

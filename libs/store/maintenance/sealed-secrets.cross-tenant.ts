@@ -16,7 +16,7 @@ const COLUMNS = `
   SELECT relname AS "table", attname AS "column" FROM pg_attribute JOIN pg_class ON attrelid = oid
   WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r' AND starts_with(attname, 'sealed_') ORDER BY 1, 2`;
 
-const NOTE_KEYS = 'INSERT INTO secret_keys SELECT unnest($1::text[]) ON CONFLICT DO NOTHING';
+const RECORD_KEYS = 'INSERT INTO secret_keys SELECT unnest($1::text[]) ON CONFLICT DO NOTHING';
 
 interface SealedColumn {
   table: string;
@@ -50,7 +50,7 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
       await this.check();
       const { current, spare } = this.services.sealer.keyIds;
       const inherited = (await this.usedKeys()).length === 0 && (await this.status()).secrets.spare > 0;
-      tx.send(NOTE_KEYS, [inherited ? [current, ...spare] : [current]]);
+      tx.send(RECORD_KEYS, [inherited ? [current, ...spare] : [current]]);
     });
   }
 
@@ -58,11 +58,10 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
   async adopt(): Promise<Pick<SecretKeyStatus, 'key_id' | 'secrets'>> {
     const status = await this.status();
     const { key_id: targetId, secrets: details } = status;
+    const spare = details.spare > 0 ? this.services.sealer.keyIds.spare : [];
     await this.transact(async (tx) => {
       tx.send('DELETE FROM secret_keys');
-      await tx.query(NOTE_KEYS, [
-        [status.key_id, ...(status.secrets.spare > 0 ? this.services.sealer.keyIds.spare : [])],
-      ]);
+      await tx.query(RECORD_KEYS, [[targetId, ...spare]]);
       audit({ tx, tenantId: OPERATOR_TENANT }, { action: 'secret_key.adopted', actor: OPERATOR, targetId, details });
     });
     return status;
@@ -105,46 +104,34 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
     const { key_id, secrets } = await this.status();
     // Nothing needs the spare keys any more, so servers may start without them.
     if (secrets.spare === 0) {
-      await this.query(`WITH old AS (DELETE FROM secret_keys WHERE id = ANY($2)) ${NOTE_KEYS}`, [
-        [key_id],
-        this.services.sealer.keyIds.spare,
-      ]);
+      const text = `WITH old AS (DELETE FROM secret_keys WHERE id = ANY($2)) ${RECORD_KEYS}`;
+      await this.query(text, [[key_id], this.services.sealer.keyIds.spare]);
     }
     return total;
   }
 
   /** The row locks keep a secret that is being changed from being overwritten with its old value. */
   private resealBatch({ table, column, owner }: SealedColumn, damaged: string[]): Promise<number> {
-    const prefixes = this.services.sealer.keyIds.spare.map(sealedPrefix);
+    const { sealer } = this.services;
+    const prefixes = sealer.keyIds.spare.map(sealedPrefix);
     return this.transact(async (tx) => {
-      const rows = await tx.query<{ place: string; sealed: string; owner: string }>(
-        `SELECT ctid::text AS place, ${column} AS sealed, ${owner} AS owner FROM ${table}
+      const rows = await tx.query<{ ctid: string; sealed: string; owner: string }>(
+        `SELECT ctid::text AS ctid, ${column} AS sealed, ${owner} AS owner FROM ${table}
          WHERE substr(${column}, 1, $1) = ANY($2) AND ctid <> ALL($3::tid[]) LIMIT ${BATCH} FOR NO KEY UPDATE SKIP LOCKED`,
         [prefixes[0]?.length ?? 0, prefixes, damaged],
       );
       let moved = 0;
       for (const row of rows) {
-        const secret = this.opened(row);
+        const secret = sealer.tryOpen(row.sealed, row.owner);
         if (secret === null) {
-          damaged.push(row.place);
+          damaged.push(row.ctid);
           continue;
         }
-        tx.send(`UPDATE ${table} SET ${column} = $2 WHERE ctid = $1::tid`, [
-          row.place,
-          this.services.sealer.seal(secret, row.owner),
-        ]);
+        tx.send(`UPDATE ${table} SET ${column} = $2 WHERE ctid = $1::tid`, [row.ctid, sealer.seal(secret, row.owner)]);
         moved++;
       }
       return moved;
     });
-  }
-
-  private opened({ sealed, owner }: { sealed: string; owner: string }): string | null {
-    try {
-      return this.services.sealer.open(sealed, owner);
-    } catch {
-      return null;
-    }
   }
 
   private async columns(): Promise<SealedColumn[]> {

@@ -25,12 +25,12 @@ export function requireRealm(realm: string | null, tenantId: string): void {
 
 /** A reset moves this one membership to the person, and leaves the other tenants of its former holder as they were. */
 export async function accept(
-  unscoped: Omit<QueryScope, 'tenantId'>,
+  crossTenant: Omit<QueryScope, 'tenantId'>,
   acceptance: Acceptance,
   person: Person,
 ): Promise<void> {
   const { tenantId, token, name } = acceptance;
-  const scope = { ...unscoped, tenantId };
+  const scope = { ...crossTenant, tenantId };
   const members = new Members(scope);
   const { id: personId, email } = person;
   requireRealm(person.realm, tenantId);

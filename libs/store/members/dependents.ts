@@ -45,18 +45,13 @@ const FORMER = `
   FROM audit_entries WHERE tenant_id = $1 AND action = 'member.removed' AND target_id IN (SELECT holder FROM (${DEPENDENTS}) d)
   ORDER BY audit_entries.id DESC`;
 
-type Stop = (scope: QueryScope, id: string, actor: Actor) => Promise<unknown>;
+type Revoke = (scope: QueryScope, id: string, actor: Actor) => Promise<unknown>;
 
-const STOP: Record<Dependent['type'], Stop> = {
+const REVOKE: Record<Dependent['type'], Revoke> = {
   async api_key(scope, id, actor) {
     const key = await new Keys(scope).revoke(id);
-    if (key)
-      audit(scope, {
-        action: 'api_key.revoked',
-        actor,
-        targetId: id,
-        details: { name: key.name, role: key.role },
-      });
+    if (!key) return;
+    audit(scope, { action: 'api_key.revoked', actor, targetId: id, details: { name: key.name, role: key.role } });
   },
   async webhook(scope, id, actor) {
     const webhooks = new Webhooks(scope);
@@ -64,12 +59,7 @@ const STOP: Record<Dependent['type'], Stop> = {
     if (!webhook) return;
     await webhooks.delete(id);
     const { url, enabled_events, format } = webhook;
-    audit(scope, {
-      action: 'webhook.deleted',
-      actor,
-      targetId: id,
-      details: { url, enabled_events, format },
-    });
+    audit(scope, { action: 'webhook.deleted', actor, targetId: id, details: { url, enabled_events, format } });
   },
   async oidc_connection(scope, id, actor) {
     const details = await new OidcConnections(scope).delete(id);
@@ -85,26 +75,24 @@ const STOP: Record<Dependent['type'], Stop> = {
 export class Dependents extends Scoped {
   /** @param role The member's new role, for which only what stands on a higher one is given. Null if they leave. */
   async of(memberId: string, role: Role | null): Promise<Dependent[]> {
-    const rows = await this.scope.tx.query<Dependent & { needs: Role }>(
+    const rows = await this.query<Dependent & { needs: Role }>(
       `SELECT type, id, name, needs FROM (${DEPENDENTS}) d WHERE holder = $2 ORDER BY type, id`,
-      [this.tenantId, memberId],
+      [memberId],
     );
     return rows.filter(({ needs }) => !role || !hasRole(role, needs)).map(({ type, id, name }) => ({ type, id, name }));
   }
 
   toReview(memberId: string): Promise<MemberDependents['review']> {
-    return this.scope.tx.query(TO_REVIEW, [this.tenantId, memberId]);
+    return this.query(TO_REVIEW, [memberId]);
   }
 
   /** Those who were removed, and for whom something still acts. */
   async formerMembers(): Promise<FormerMember[]> {
-    const rows = await this.scope.tx.query<Omit<FormerMember, 'removed_at'> & { removedAt: Date }>(FORMER, [
-      this.tenantId,
-    ]);
+    const rows = await this.query<Omit<FormerMember, 'removed_at'> & { removedAt: Date }>(FORMER);
     return rows.map(({ removedAt, ...member }) => ({ ...member, removed_at: removedAt.toISOString() }));
   }
 
   async stop(dependents: readonly Dependent[], by: Actor): Promise<void> {
-    for (const { type, id } of dependents) await STOP[type](this.scope, id, by);
+    for (const { type, id } of dependents) await REVOKE[type](this.scope, id, by);
   }
 }

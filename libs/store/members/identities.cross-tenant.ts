@@ -58,22 +58,18 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
 
   /** Null for one that is forged or from an earlier secret key. */
   openFlow(sealed: string): unknown {
-    try {
-      return JSON.parse(this.services.sealer.open(sealed, FLOW));
-    } catch {
-      return null;
-    }
+    return JSON.parse(this.services.sealer.tryOpen(sealed, FLOW) ?? 'null');
   }
 
   /** Refuses, and stores nothing, unless the person ends up with a tenant. */
   signIn(
     through: UsableConnection,
-    vouched: OidcIdentity,
-    visit: LoginOptions,
+    identity: OidcIdentity,
+    options: LoginOptions,
     acceptance?: Acceptance,
   ): Promise<Login> {
     const { id, realm } = through;
-    const { issuer, subject, email, name } = vouched;
+    const { issuer, subject, email, name } = identity;
     return this.transact(async (tx) => {
       const { orm } = tx;
       const scope = { ...this.services, tx, tenantId: acceptance?.tenantId ?? realm };
@@ -97,7 +93,7 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
         const taken = await members.withEmail(email);
         throw new ApiError(taken ? 'already_member' : 'not_a_member', `${email} is no member by way of ${issuer}.`);
       }
-      return new Logins(scope).start(person, visit, id);
+      return new Logins(scope).start(person, options, id);
     });
   }
 

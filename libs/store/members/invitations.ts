@@ -1,7 +1,7 @@
 import { newId, type Actor, type Invitation, type Page, type PageQuery } from '#protocol';
 import type { Invitation as Columns, Prisma } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit } from '../tenancy/audit.ts';
@@ -53,7 +53,7 @@ export class Invitations extends Scoped {
 
   async list(query: PageQuery): Promise<Page<Invitation>> {
     const rows = await this.orm.invitation.findMany(pageById({ tenantId: this.tenantId }, query));
-    return toPage(rows.map(presentInvitation), query, byId);
+    return presentPage(rows, query, presentInvitation);
   }
 
   /** Withdraws one invitation, or all that one key or member issued. */

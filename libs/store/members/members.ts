@@ -1,7 +1,7 @@
 import { ApiKey, newId, type Actor, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
 import type { Member as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { notifyAccessChange, Scoped } from '../tenancy/scope.ts';
 
 const MAX_KEYS_LISTED = 1000;
@@ -42,7 +42,7 @@ export class Members extends Scoped {
 
   async list(query: PageQuery, role?: Role): Promise<Page<Member>> {
     const rows = await this.orm.member.findMany(pageById({ tenantId: this.tenantId, role }, query));
-    return toPage(rows.map(present), query, byId);
+    return presentPage(rows, query, present);
   }
 
   async update(id: string, data: { role?: Role; name?: string; personId?: string }): Promise<Member> {
@@ -69,13 +69,13 @@ export class Members extends Scoped {
   /** The role that a member or a key has now. Null if it is gone. */
   async roleOf({ type, id }: Actor): Promise<Role | null> {
     const text = `SELECT role FROM ${type === 'member' ? 'members' : 'api_keys'} WHERE tenant_id = $1 AND id = $2`;
-    return (await this.scope.tx.query<{ role: Role }>(text, [this.tenantId, id]))[0]?.role ?? null;
+    return (await this.first<{ role: Role }>(text, [id]))?.role ?? null;
   }
 
-  async wasRemoved(email: string): Promise<boolean> {
+  wasRemoved(email: string): Promise<boolean> {
     const text =
       "SELECT FROM audit_entries WHERE tenant_id = $1 AND action = 'member.removed' AND details ->> 'email' = $2 LIMIT 1";
-    return (await this.scope.tx.query(text, [this.tenantId, email])).length > 0;
+    return this.exists(text, [email]);
   }
 
   async countAdmins(except: readonly string[] = []): Promise<{ members: number; keys: number }> {

@@ -31,8 +31,7 @@ export class OidcConnections extends Scoped {
   }
 
   async lock(id: string): Promise<OidcConnection | undefined> {
-    const lock = 'SELECT FROM oidc_connections WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE';
-    this.scope.tx.send(lock, [this.tenantId, id]);
+    this.lockRow('oidc_connections', id);
     return (await this.list()).find((connection) => connection.id === id);
   }
 

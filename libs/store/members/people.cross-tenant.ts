@@ -11,6 +11,14 @@ export interface PasswordIdentity {
   passwordHash: string;
 }
 
+const DELETE_EXPIRED = [
+  'DELETE FROM throttles WHERE key IN (SELECT key FROM throttles WHERE clear_at <= now() FOR UPDATE SKIP LOCKED)',
+  "DELETE FROM invitations WHERE expires_at <= now() - interval '30 days'",
+  'DELETE FROM logins WHERE expires_at <= now()',
+  `DELETE FROM people WHERE id IN (
+     SELECT id FROM people p WHERE NOT EXISTS (SELECT FROM members WHERE person_id = p.id) FOR UPDATE SKIP LOCKED)`,
+];
+
 const IS_A_MEMBER = { members: { some: {} } };
 
 /**
@@ -29,7 +37,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
 
   /** Null also for a person who no longer has any tenant. */
   async login(token: string): Promise<Login | null> {
-    const [row] = await this.query<Omit<Login, 'token'>>(
+    const row = await this.first<Omit<Login, 'token'>>(
       `SELECT l.id, l.person_id AS "personId", p.email, p.realm, l.expires_at AS "expiresAt"
        FROM logins l JOIN people p ON p.id = l.person_id
        WHERE l.hash = $1 AND l.expires_at > now() AND EXISTS (SELECT FROM members WHERE person_id = p.id)`,
@@ -55,27 +63,27 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
    * @param personId If given, no other person is let in.
    */
   signIn(
-    proof: PasswordIdentity,
-    visit: LoginOptions,
+    identity: PasswordIdentity,
+    options: LoginOptions,
     personId?: string,
   ): Promise<{ login: Login; firstUse: boolean } | null> {
     return this.withLogins(async (logins) => {
       const { orm } = logins.scope.tx;
-      logins.lock(proof.email);
+      logins.lock(identity.email);
       const found = await orm.person.findMany({
-        where: { ...proof, ...IS_A_MEMBER, id: personId },
+        where: { ...identity, ...IS_A_MEMBER, id: personId },
         orderBy: { id: 'asc' },
       });
-      const [person, ...twins] = found;
+      const [person, ...duplicates] = found;
       if (!person) return null;
-      for (const { id } of twins) {
+      for (const { id } of duplicates) {
         await orm.member.updateMany({ where: { personId: id }, data: { personId: person.id } });
         await orm.person.deleteMany({ where: { id } });
       }
-      if (twins.length > 0) await logins.end(person.id);
+      if (duplicates.length > 0) await logins.end(person.id);
       const firstUse = personId === undefined && found.some(({ passwordUsed }) => !passwordUsed);
       if (firstUse) await orm.person.update({ where: { id: person.id }, data: { passwordUsed: true } });
-      return { login: await logins.start(person, visit), firstUse };
+      return { login: await logins.start(person, options), firstUse };
     });
   }
 
@@ -85,12 +93,8 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /** The person's id, or null for a mark that is forged, another email's or from an earlier secret key. */
-  personOfBrowserToken(mark: string, email: string): string | null {
-    try {
-      return this.services.sealer.open(mark, `browser ${email}`);
-    } catch {
-      return null;
-    }
+  personOfBrowserToken(token: string, email: string): string | null {
+    return this.services.sealer.tryOpen(token, `browser ${email}`);
   }
 
   auditFailedSignIn(email: string): Promise<void> {
@@ -107,17 +111,17 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   changePassword(
     { personId, email }: Login,
     hashes: { current: string; next: string },
-    visit: LoginOptions,
+    options: LoginOptions,
   ): Promise<Login | null> {
     return this.withLogins(async (logins) => {
       const { orm } = logins.scope.tx;
       logins.lock(email);
       const person = await orm.person.findFirst({ where: { id: personId, passwordHash: hashes.current } });
       if (!person) return null;
-      await logins.audit(personId, 'member.password_changed', { address: visit.address });
+      await logins.audit(personId, 'member.password_changed', { address: options.address });
       await orm.person.update({ where: { id: personId }, data: { passwordHash: hashes.next, passwordUsed: false } });
       await logins.end(personId);
-      return logins.start(person, visit);
+      return logins.start(person, options);
     });
   }
 
@@ -142,18 +146,18 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   /** The membership goes to a new person, unless the one who is signed in has this email and password. */
   acceptWithPassword(
     acceptance: Acceptance,
-    proof: PasswordIdentity,
-    visit: LoginOptions,
+    identity: PasswordIdentity,
+    options: LoginOptions,
     current: Login | null,
   ): Promise<Login> {
     return this.withLogins(async (logins) => {
       const { orm } = logins.scope.tx;
-      logins.lock(proof.email);
+      logins.lock(identity.email);
       const person =
-        (current && (await orm.person.findFirst({ where: { ...proof, logins: { some: { id: current.id } } } }))) ??
-        (await orm.person.create({ data: { id: newId('person'), ...proof, passwordUsed: false } }));
+        (current && (await orm.person.findFirst({ where: { ...identity, logins: { some: { id: current.id } } } }))) ??
+        (await orm.person.create({ data: { id: newId('person'), ...identity, passwordUsed: false } }));
       await accept(logins.scope, acceptance, person);
-      return logins.start(person, visit);
+      return logins.start(person, options);
     });
   }
 
@@ -169,19 +173,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
 
   /** Deletes rows that nothing can use any more. An expired invitation stays for a month, so that it can be reissued. */
   async deleteExpired(): Promise<void> {
-    await this.transact((tx) =>
-      Promise.all([
-        tx.query(
-          'DELETE FROM throttles WHERE key IN (SELECT key FROM throttles WHERE clear_at <= now() FOR UPDATE SKIP LOCKED)',
-        ),
-        tx.query("DELETE FROM invitations WHERE expires_at <= now() - interval '30 days'"),
-        tx.query('DELETE FROM logins WHERE expires_at <= now()'),
-        tx.query(
-          `DELETE FROM people WHERE id IN (
-             SELECT id FROM people p WHERE NOT EXISTS (SELECT FROM members WHERE person_id = p.id) FOR UPDATE SKIP LOCKED)`,
-        ),
-      ]),
-    );
+    await this.transact(async (tx) => DELETE_EXPIRED.forEach((text) => tx.send(text)));
   }
 
   private withLogins<T>(work: (logins: Logins) => Promise<T>): Promise<T> {

@@ -16,7 +16,7 @@ import { Scoped } from '../tenancy/scope.ts';
 import { refuseIfArchived, type LockedStore } from './stores.ts';
 import { fitToView, MemoryVersions, omitFor } from './versions.ts';
 
-interface Text {
+interface MemoryText {
   path: string;
   content: string;
 }
@@ -56,7 +56,7 @@ function present(row: Omit<Columns, 'content'> & { content?: string }): Memory {
   };
 }
 
-const measured = ({ path, content }: Text) => ({
+const measured = ({ path, content }: MemoryText) => ({
   path,
   content,
   sha256: createHash('sha256').update(content).digest('hex'),
@@ -83,13 +83,12 @@ export class Memories extends Scoped {
     return toPage(items, query, ({ path }) => path);
   }
 
-  /** @param most How many memories a store may hold. */
-  async create(store: LockedStore, text: Text, author: MemoryAuthor, most: number): Promise<Memory> {
+  async create(store: LockedStore, text: MemoryText, author: MemoryAuthor, maxMemories: number): Promise<Memory> {
     refuseIfArchived(store);
-    if (store.paddock.memory_count >= most) {
+    if (store.paddock.memory_count >= maxMemories) {
       throw new ApiError(
         'limit_reached',
-        `The memory store is full, at ${most} memories (PADDOCK_MAX_STORE_MEMORIES). Replace or delete some, or use another store.`,
+        `The memory store is full, at ${maxMemories} memories (PADDOCK_MAX_STORE_MEMORIES). Replace or delete some, or use another store.`,
       );
     }
     const [id, fields] = [newId('mem'), measured(text)];
@@ -108,7 +107,7 @@ export class Memories extends Scoped {
   }
 
   /** A change that changes nothing adds no version. */
-  async update(store: LockedStore, current: Memory, text: Text, author: MemoryAuthor): Promise<Memory> {
+  async update(store: LockedStore, current: Memory, text: MemoryText, author: MemoryAuthor): Promise<Memory> {
     refuseIfArchived(store);
     const [{ id }, fields] = [current, measured(text)];
     if (text.path !== current.path) await this.requireFree(store, text.path, id);
@@ -132,9 +131,8 @@ export class Memories extends Scoped {
     take: number,
   ): Promise<Memory[]> {
     const where = { tenantId: this.tenantId, storeId, path };
-    return (await this.orm.memory.findMany({ where, omit: omitFor(view), orderBy: { path: 'asc' }, take })).map(
-      present,
-    );
+    const rows = await this.orm.memory.findMany({ where, omit: omitFor(view), orderBy: { path: 'asc' }, take });
+    return rows.map(present);
   }
 
   private async children(
@@ -144,8 +142,8 @@ export class Memories extends Scoped {
     view: MemoryView,
     take: number,
   ): Promise<MemoryListItem[]> {
-    const values = [this.tenantId, storeId, folder, pastFolder(folder), after, take];
-    const paths = (await this.scope.tx.query<{ path: string }>(CHILDREN, values)).map(({ path }) => path);
+    const values = [storeId, folder, pastFolder(folder), after, take];
+    const paths = (await this.query<{ path: string }>(CHILDREN, values)).map(({ path }) => path);
     const memories = new Map((await this.within(storeId, { in: paths }, view, take)).map((each) => [each.path, each]));
     return paths.flatMap((path): MemoryListItem | [] =>
       path.endsWith('/') ? { type: 'memory_prefix', path } : (memories.get(path) ?? []),
@@ -156,9 +154,9 @@ export class Memories extends Scoped {
   private async requireFree(store: LockedStore, path: string, memoryId: string): Promise<void> {
     const above = [...path.matchAll(/(?<=.)\/|$/g)].map(({ index }) => path.slice(0, index));
     const others = 'SELECT id, path FROM memories WHERE tenant_id = $1 AND store_id = $2 AND id <> $3';
-    const [other] = await this.scope.tx.query<{ id: string; path: string }>(
+    const other = await this.first<{ id: string; path: string }>(
       `(${others} AND path = ANY($4)) UNION ALL (${others} AND path > $5 AND path < $6 ORDER BY path LIMIT 1)`,
-      [this.tenantId, store.id, memoryId, above, `${path}/`, pastFolder(`${path}/`)],
+      [store.id, memoryId, above, `${path}/`, pastFolder(`${path}/`)],
     );
     if (!other) return;
     const problem =
@@ -171,11 +169,10 @@ export class Memories extends Scoped {
     });
   }
 
-  private count({ id }: LockedStore, more: number): void {
-    this.scope.tx.send('UPDATE memory_stores SET memory_count = memory_count + $3 WHERE tenant_id = $1 AND id = $2', [
-      this.tenantId,
+  private count({ id }: LockedStore, change: number): void {
+    this.send('UPDATE memory_stores SET memory_count = memory_count + $3 WHERE tenant_id = $1 AND id = $2', [
       id,
-      more,
+      change,
     ]);
   }
 }

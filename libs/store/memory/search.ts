@@ -79,17 +79,17 @@ export class MemoryIndex extends Scoped {
   async search(
     storeIds: string[],
     query: string,
-    most: { matches: number; excerptChars: number },
+    limits: { matches: number; excerptChars: number },
   ): Promise<MemoryMatch[]> {
     // The plan must not depend on statistics, which lag behind a store that has just been filled.
     readByIndex(this.scope);
-    const rows = await this.scope.tx.query<Row>(SEARCH, [this.tenantId, storeIds, query, most.matches]);
+    const rows = await this.query<Row>(SEARCH, [storeIds, query, limits.matches]);
     return rows.map((row) => ({
       memory_id: row.id,
       memory_store_id: row.store_id,
       path: row.path,
-      excerpt: excerptOf(row, most.excerptChars),
-      whole: row.content.length <= most.excerptChars,
+      excerpt: excerptOf(row, limits.excerptChars),
+      whole: row.content.length <= limits.excerptChars,
       updated_at: row.updated_at.toISOString(),
     }));
   }

@@ -12,7 +12,7 @@ import {
 } from '#protocol';
 import type { MemoryStore as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, createdWithin, pageById, toPage } from '../tenancy/paging.ts';
+import { createdWithin, pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import { audit } from '../tenancy/audit.ts';
 
@@ -61,10 +61,7 @@ export class MemoryStores extends Scoped {
   }
 
   lock(id: string): Promise<LockedStore | null> {
-    this.scope.tx.send('SELECT FROM memory_stores WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [
-      this.tenantId,
-      id,
-    ]);
+    this.lockRow('memory_stores', id);
     return this.get(id) as Promise<LockedStore | null>;
   }
 
@@ -110,7 +107,7 @@ export class MemoryStores extends Scoped {
       archivedAt: query.include_archived ? undefined : null,
       createdAt: createdWithin(query),
     };
-    return toPage((await this.orm.memoryStore.findMany(pageById(where, query))).map(present), query, byId);
+    return presentPage(await this.orm.memoryStore.findMany(pageById(where, query)), query, present);
   }
 
   async update({ id }: LockedStore, change: CreateMemoryStore | { archivedAt: Date }): Promise<MemoryStore> {

@@ -15,7 +15,7 @@ export interface BusTransport {
 export interface BusReceiver {
   message(channel: string, text: string): void;
   reconnected(): void;
-  trouble(error: unknown): void;
+  failed(error: unknown): void;
 }
 
 interface Channel {
@@ -35,7 +35,7 @@ export class Bus {
     this.transport = connect({
       message: (name, text) => this.deliver(name, JSON.parse(text) as never),
       reconnected: () => [...this.channels.keys()].forEach((name) => this.deliver(name, null)),
-      trouble: (err) => logger.warn({ err }, 'The bus is unreachable; readers fall back on timed reads'),
+      failed: (err) => logger.warn({ err }, 'The bus is unreachable; readers fall back on timed reads'),
     });
   }
 

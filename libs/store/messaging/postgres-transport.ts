@@ -30,7 +30,7 @@ export class PostgresTransport implements BusTransport {
   }
 
   private async stayConnected(): Promise<void> {
-    let complained = false;
+    let reported = false;
     while (!this.closed) {
       const client = new pg.Client({
         connectionString: this.url,
@@ -44,12 +44,12 @@ export class PostgresTransport implements BusTransport {
       this.ready = this.prepare(client);
       try {
         await this.ready;
-        complained = false;
+        reported = false;
         this.receiver.reconnected();
         await ended;
       } catch (error) {
-        if (!complained && !this.closed) this.receiver.trouble(error);
-        complained = true;
+        if (!reported && !this.closed) this.receiver.failed(error);
+        reported = true;
       }
       await client.end().catch(() => undefined);
       if (!this.closed) await sleep(RECONNECT_MS);

@@ -16,20 +16,20 @@ export class RedisTransport implements BusTransport {
       commandTimeout: 2000,
       autoResubscribe: false,
     };
-    let complained = false;
+    let reported = false;
     this.sender = new Redis(url, options).on('error', () => undefined);
     this.listener = new Redis(url, options)
       .on('message', (channel: string, text: string) => receiver.message(channel, text))
       .on('error', (error) => {
-        if (!complained) receiver.trouble(error);
-        complained = true;
+        if (!reported) receiver.failed(error);
+        reported = true;
       })
       .on('ready', () => {
-        complained = false;
+        reported = false;
         if (this.channels.size === 0) return;
         this.listener.subscribe(...this.channels).then(
           () => receiver.reconnected(),
-          (error: unknown) => receiver.trouble(error),
+          (error: unknown) => receiver.failed(error),
         );
       });
   }

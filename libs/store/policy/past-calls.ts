@@ -27,6 +27,6 @@ const BATCH = `
 export class PastCalls extends Scoped {
   /** The calls of all sessions, newest first, bounded in number and in size. Empty only when none is left. */
   batch(since: Date, beforeId = AFTER_EVERY_ID): Promise<PastCall[]> {
-    return this.scope.tx.query(BATCH, [this.tenantId, beforeId, since]);
+    return this.query(BATCH, [beforeId, since]);
   }
 }

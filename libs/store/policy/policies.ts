@@ -20,7 +20,7 @@ export class PolicyHistory extends Scoped {
   }
 
   async currentVersions(): Promise<PolicyVersions> {
-    const [row] = await this.scope.tx.query<PolicyVersions>(`SELECT ${POLICY_VERSIONS}`, [this.tenantId]);
+    const row = await this.first<PolicyVersions>(`SELECT ${POLICY_VERSIONS}`);
     return row ?? { policy_version: 0, baseline_version: 0 };
   }
 

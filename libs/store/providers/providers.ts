@@ -12,7 +12,7 @@ import {
 } from '#protocol';
 import type { Provider as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { OPERATOR_TENANT, Scoped } from '../tenancy/scope.ts';
 
 export interface UsableProvider {
@@ -39,10 +39,7 @@ const USABLE = `
 export class Providers extends Scoped {
   /** The tenant's own and the operator's, oldest first. */
   async usable(): Promise<UsableProvider[]> {
-    const rows = await this.scope.tx.query<Omit<UsableProvider, 'secrets'> & Sealed>(USABLE, [
-      this.tenantId,
-      OPERATOR_TENANT,
-    ]);
+    const rows = await this.query<Omit<UsableProvider, 'secrets'> & Sealed>(USABLE, [OPERATOR_TENANT]);
     const { sealer } = this.scope;
     return rows.map(({ sealedKey, sealedCredentials, sealedHeaders, sealedBody, ...row }) => {
       const open = <T>(sealed: string | null): T | null =>
@@ -67,7 +64,7 @@ export class Providers extends Scoped {
 
   /** Holds the row until the transaction ends. */
   lock(id: string): void {
-    this.scope.tx.send('SELECT FROM providers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+    this.lockRow('providers', id);
   }
 
   async get(id: string): Promise<Provider | null> {
@@ -77,11 +74,7 @@ export class Providers extends Scoped {
 
   async list(query: PageQuery): Promise<Page<Provider>> {
     const rows = await this.orm.provider.findMany(pageById(this.visible, query));
-    return toPage(
-      rows.map((row) => this.present(row)),
-      query,
-      byId,
-    );
+    return presentPage(rows, query, (row) => this.present(row));
   }
 
   async update(id: string, { base_url, models, ...secrets }: UpdateProvider): Promise<Provider | null> {
@@ -93,10 +86,10 @@ export class Providers extends Scoped {
 
   /** Keeps what a listing said, unless the provider has been changed since it was read. */
   async saveReported({ id, updatedAt }: UsableProvider, reported: ReportedModels, goodForMs: number): Promise<void> {
-    await this.scope.tx.query(
+    await this.query(
       `UPDATE providers SET reported = $4, listing_due_at = now() + $5 * interval '1 ms'
        WHERE tenant_id = $1 AND id = $2 AND updated_at = $3`,
-      [this.tenantId, id, updatedAt, JSON.stringify(reported), goodForMs],
+      [id, updatedAt, JSON.stringify(reported), goodForMs],
     );
   }
 

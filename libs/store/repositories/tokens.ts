@@ -2,16 +2,15 @@ import { Scoped } from '../tenancy/scope.ts';
 
 export class RepositoryTokens extends Scoped {
   set(sessionId: string, resourceId: string, token: string): void {
-    this.scope.tx.send(
+    this.send(
       `INSERT INTO repository_tokens (tenant_id, session_id, id, sealed_token) VALUES ($1, $2, $3, $4)
        ON CONFLICT (tenant_id, session_id, id) DO UPDATE SET sealed_token = $4`,
-      [this.tenantId, sessionId, resourceId, this.scope.sealer.seal(token, resourceId)],
+      [sessionId, resourceId, this.scope.sealer.seal(token, resourceId)],
     );
   }
 
   delete(sessionId: string, resourceId: string): void {
-    this.scope.tx.send('DELETE FROM repository_tokens WHERE tenant_id = $1 AND session_id = $2 AND id = $3', [
-      this.tenantId,
+    this.send('DELETE FROM repository_tokens WHERE tenant_id = $1 AND session_id = $2 AND id = $3', [
       sessionId,
       resourceId,
     ]);
@@ -19,10 +18,10 @@ export class RepositoryTokens extends Scoped {
 
   /** By the resource's id. Opening one throws a SetupError if it was stored under another PADDOCK_SECRET_KEY. */
   async of(sessionId: string): Promise<Map<string, () => string>> {
-    const { tx, sealer } = this.scope;
-    const rows = await tx.query<{ id: string; sealed: string }>(
+    const { sealer } = this.scope;
+    const rows = await this.query<{ id: string; sealed: string }>(
       'SELECT id, sealed_token AS sealed FROM repository_tokens WHERE tenant_id = $1 AND session_id = $2',
-      [this.tenantId, sessionId],
+      [sessionId],
     );
     return new Map(rows.map(({ id, sealed }) => [id, () => sealer.open(sealed, id)]));
   }

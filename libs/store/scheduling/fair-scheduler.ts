@@ -57,8 +57,8 @@ export class FairScheduler {
     // The session stays due. The next slot to come free here finds it, and other workers' sweeps queue it again.
     if (shares.roomFor(named.tenantId) === 0) return;
     // While freed slots are being assigned, only a tenant that has none here may go ahead of the query.
-    const jumpsQueue = this.assigning && shares.heldBy(named.tenantId) > 0;
-    const direct = !jumpsQueue && Date.now() - queuedAt < NO_BACKLOG_MS && this.takeSlot(named);
+    const mustWait = this.assigning && shares.heldBy(named.tenantId) > 0;
+    const direct = !mustWait && Date.now() - queuedAt < NO_BACKLOG_MS && this.takeSlot(named);
     if (direct) {
       const leased = await worker.drive(named);
       const othersMayWait = this.assigning || shares.free <= shares.reserved;

@@ -59,6 +59,15 @@ export class Sealer {
     return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]).toString();
   }
 
+  /** Like `open`, but returns null for a value that is forged, damaged, another owner's or sealed under an unknown key. */
+  tryOpen(sealed: string, owner: string): string | null {
+    try {
+      return this.open(sealed, owner);
+    } catch {
+      return null;
+    }
+  }
+
   #derive(secretKey: string): { id: string; key: Buffer } {
     const derived = this.#derived.get(secretKey) ?? { id: keyIdOf(secretKey), key: derive(secretKey, 'seal', 32) };
     this.#derived.set(secretKey, derived);

@@ -14,7 +14,7 @@ import type { Turn as TurnColumns } from '../generated/client.ts';
 import { SessionLog, type Projection } from '../log/session-log.ts';
 import { presentSession, SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, createdWithin, pageById, readCursor, toPage, writeCursor } from '../tenancy/paging.ts';
+import { createdWithin, pageById, presentPage, readCursor, writeCursor } from '../tenancy/paging.ts';
 import { poolOf, Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { chargeInput } from '../tenancy/storage-quota.ts';
 
@@ -23,6 +23,11 @@ const PURGE = `
   INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at, mounts_only)
   SELECT DISTINCT id, $2::text, number, unnest(former_pools || $3::text), $4::timestamptz, $5::boolean FROM tenants WHERE id = $1
   ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = $5, due_at = greatest(purges.due_at, $4)`;
+
+const INSERT = `
+  INSERT INTO sessions (tenant_id, id, spend, agent_id, agent_version, agent,
+    title, metadata, mode, unattended, budget, is_run, environment_id, resources, vault_ids, parent_id, lineage)
+  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`;
 
 const START_TURN = 'INSERT INTO turns (tenant_id, session_id, id, started_at, mode) VALUES ($1, $2, $3, $4, $5)';
 
@@ -61,30 +66,9 @@ export class Sessions extends Scoped {
     const id = newId('sesn');
     const { agent, environmentId, title, metadata, mode, unattended, budget, isRun } = session;
     const { resources = [], vaultIds = [], parentId = null, lineage = null } = session;
-    this.scope.tx.send(
-      `INSERT INTO sessions (tenant_id, id, agent_id, agent_version, agent, environment_id, title, metadata, mode, unattended, budget, is_run, spend,
-         resources, vault_ids, parent_id, lineage)
-       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
-      [
-        this.tenantId,
-        id,
-        agent.id,
-        agent.version,
-        agent,
-        environmentId,
-        title,
-        metadata,
-        mode,
-        unattended,
-        budget,
-        isRun,
-        NO_SPEND,
-        JSON.stringify(resources),
-        vaultIds,
-        parentId,
-        lineage,
-      ],
-    );
+    const settings = [title, metadata, mode, unattended, budget, isRun];
+    const links = [environmentId, JSON.stringify(resources), vaultIds, parentId, lineage];
+    this.send(INSERT, [id, NO_SPEND, agent.id, agent.version, agent, ...settings, ...links]);
     this.notifyListChange(id);
     return found(await this.lock(id), 'session', id);
   }
@@ -103,24 +87,24 @@ export class Sessions extends Scoped {
   }
 
   getMany(ids: string[]): Promise<SessionRow[]> {
-    return this.scope.tx.query<SessionRow>(
+    return this.query<SessionRow>(
       `SELECT ${SESSION_COLUMNS} FROM sessions s WHERE s.tenant_id = $1 AND s.id = ANY($2) ORDER BY s.id DESC`,
-      [this.tenantId, ids],
+      [ids],
     );
   }
 
   /** Those that do not exist are left out. This ends the transaction. */
   async lastSeqs(ids: string[]): Promise<Map<string, number>> {
     const text = 'SELECT id, last_seq FROM sessions WHERE tenant_id = $1 AND id = ANY($2)';
-    const rows = await this.scope.tx.lastQuery<{ id: string; last_seq: number }>(text, [this.tenantId, ids]);
+    const rows = await this.lastQuery<{ id: string; last_seq: number }>(text, [ids]);
     return new Map(rows.map(({ id, last_seq }) => [id, last_seq]));
   }
 
   /** The newest sessions that are not archived, each with a number that grows when it changes. */
   recent(limit: number): Promise<{ id: string; revision: number }[]> {
-    return this.scope.tx.query(
+    return this.query(
       'SELECT id, last_seq AS revision FROM sessions WHERE tenant_id = $1 AND archived_at IS NULL ORDER BY id DESC LIMIT $2',
-      [this.tenantId, limit],
+      [limit],
     );
   }
 
@@ -157,15 +141,14 @@ export class Sessions extends Scoped {
 
   /** Has workers remove their copies of the files and skills of a session that will take no more turns. */
   unmount({ session, tenant, now }: SessionLog): void {
-    this.scope.tx.send(PURGE, [this.tenantId, session.id, poolOf(tenant.quotas), session.leaseUntil ?? now, true]);
+    this.send(PURGE, [session.id, poolOf(tenant.quotas), session.leaseUntil ?? now, true]);
   }
 
   /** Its folders go once no command can still be running in them, which is when the lease would have ended. */
   delete(log: SessionLog, leaseUntil = log.session.leaseUntil): void {
     const { id } = log.session;
-    const { tx } = this.scope;
-    tx.send(PURGE, [this.tenantId, id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
-    tx.beforeCommit(() => tx.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]));
+    this.send(PURGE, [id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
+    this.scope.tx.beforeCommit(() => this.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [id]));
     log.notifyWorker();
     this.notifyListChange(id);
   }
@@ -174,11 +157,7 @@ export class Sessions extends Scoped {
     const rows = await this.orm.turn.findMany(
       pageById({ tenantId: this.tenantId, sessionId: session.id }, query, 'asc'),
     );
-    return toPage(
-      rows.map((row) => presentTurn(row, session)),
-      query,
-      byId,
-    );
+    return presentPage(rows, query, (row) => presentTurn(row, session));
   }
 
   notifyListChange(id: string): void {

@@ -1,5 +1,5 @@
 import { found, newId, type Page, type PageQuery, type Skill, type SkillVersion } from '#protocol';
-import { byId, readCursor, readNumberCursor, toPage } from '../tenancy/paging.ts';
+import { presentPage, readCursor, readNumberCursor, toPage } from '../tenancy/paging.ts';
 import { Scoped, type TransactWith } from '../tenancy/scope.ts';
 import { refuseIfOverQuota } from '../tenancy/storage-quota.ts';
 
@@ -49,11 +49,12 @@ const ADD_VERSION = `
   INSERT INTO skill_versions (tenant_id, skill_id, id, description, file_count, size, number)
   SELECT $1, $2, $3, $4, $5, $6, coalesce(max(number), 0) + 1 FROM skill_versions WHERE tenant_id = $1 AND skill_id = $2`;
 
+const ADD_FILE = 'INSERT INTO skill_files (tenant_id, version_id, path, executable, bytes) VALUES ($1, $2, $3, $4, $5)';
+
 export class Skills extends Scoped {
   async create(folder: SkillFolder, displayName: string, storageMb: number): Promise<Skill> {
     const id = newId('skill');
-    this.scope.tx.send('INSERT INTO skills (tenant_id, id, name, display_name) VALUES ($1, $2, $3, $4)', [
-      this.tenantId,
+    this.send('INSERT INTO skills (tenant_id, id, name, display_name) VALUES ($1, $2, $3, $4)', [
       id,
       folder.name,
       displayName,
@@ -63,41 +64,34 @@ export class Skills extends Scoped {
   }
 
   async get(id: string): Promise<Skill | undefined> {
-    const [row] = await this.scope.tx.query<SkillRow>(`${SKILLS} AND s.id = $2`, [this.tenantId, id]);
+    const row = await this.first<SkillRow>(`${SKILLS} AND s.id = $2`, [id]);
     return row && presentSkill(row);
   }
 
   /** Takes the skill's lock, which must be held to add or delete a version. */
   touch(id: string): Promise<Skill | undefined> {
-    this.scope.tx.send('UPDATE skills SET updated_at = now() WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+    this.send('UPDATE skills SET updated_at = now() WHERE tenant_id = $1 AND id = $2', [id]);
     return this.get(id);
   }
 
   async list(query: PageQuery): Promise<Page<Skill>> {
-    const rows = await this.scope.tx.query<SkillRow>(
+    const rows = await this.query<SkillRow>(
       `${SKILLS} AND ($2::text IS NULL OR s.id < $2) ORDER BY s.id DESC LIMIT $3`,
-      [this.tenantId, readCursor(query.page)?.key, query.limit + 1],
+      [readCursor(query.page)?.key, query.limit + 1],
     );
-    return toPage(rows.map(presentSkill), query, byId);
+    return presentPage(rows, query, presentSkill);
   }
 
   delete(id: string): void {
-    this.scope.tx.send('DELETE FROM skills WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+    this.send('DELETE FROM skills WHERE tenant_id = $1 AND id = $2', [id]);
   }
 
   async addVersion(skillId: string, { description, files }: SkillFolder, storageMb: number): Promise<SkillVersion> {
-    const { tx } = this.scope;
     const id = newId('skillver');
     const size = files.reduce((sum, { content }) => sum + content.length, 0);
-    tx.send(ADD_VERSION, [this.tenantId, skillId, id, description, files.length, size]);
+    this.send(ADD_VERSION, [skillId, id, description, files.length, size]);
     for (const { path, executable, content } of files) {
-      tx.send('INSERT INTO skill_files (tenant_id, version_id, path, executable, bytes) VALUES ($1, $2, $3, $4, $5)', [
-        this.tenantId,
-        id,
-        path,
-        executable,
-        content,
-      ]);
+      this.send(ADD_FILE, [id, path, executable, content]);
     }
     await refuseIfOverQuota(this.scope, storageMb);
     return found(await this.version(skillId, id), 'skill version', id);
@@ -105,33 +99,32 @@ export class Skills extends Scoped {
 
   /** @param version An id, or `latest`. */
   async version(skillId: string, version: string): Promise<SkillVersion | undefined> {
-    const [row] = await this.scope.tx.query<VersionRow>(
-      `${VERSIONS} AND $3 IN (v.id, 'latest') ORDER BY v.number DESC LIMIT 1`,
-      [this.tenantId, skillId, version],
-    );
+    const row = await this.first<VersionRow>(`${VERSIONS} AND $3 IN (v.id, 'latest') ORDER BY v.number DESC LIMIT 1`, [
+      skillId,
+      version,
+    ]);
     return row && presentVersion(row);
   }
 
   async versions(skillId: string, query: PageQuery): Promise<Page<SkillVersion>> {
-    const rows = await this.scope.tx.query<VersionRow>(
+    const rows = await this.query<VersionRow>(
       `${VERSIONS} AND ($3::int IS NULL OR v.number < $3) ORDER BY v.number DESC LIMIT $4`,
-      [this.tenantId, skillId, readNumberCursor(query.page), query.limit + 1],
+      [skillId, readNumberCursor(query.page), query.limit + 1],
     );
     const { data, next_page } = toPage(rows, query, ({ number }) => number);
     return { data: data.map(presentVersion), next_page };
   }
 
   deleteVersion(id: string): void {
-    this.scope.tx.send('DELETE FROM skill_versions WHERE tenant_id = $1 AND id = $2', [this.tenantId, id]);
+    this.send('DELETE FROM skill_versions WHERE tenant_id = $1 AND id = $2', [id]);
   }
 
-  async fileAfter(versionId: string, path: string): Promise<SkillFile | undefined> {
-    const [file] = await this.scope.tx.query<SkillFile>(
+  fileAfter(versionId: string, path: string): Promise<SkillFile | undefined> {
+    return this.first(
       `SELECT path, executable, bytes AS content FROM skill_files
        WHERE tenant_id = $1 AND version_id = $2 AND path > $3 ORDER BY path LIMIT 1`,
-      [this.tenantId, versionId, path],
+      [versionId, path],
     );
-    return file;
   }
 }
 

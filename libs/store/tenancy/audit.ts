@@ -2,7 +2,7 @@ import type { Actor, AuditDraft, AuditEntry, AuditQuery, Member, Page } from '#p
 import { newId, storable } from '#protocol';
 import type { AuditEntry as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, createdWithin, literally, pageById, toPage } from './paging.ts';
+import { createdWithin, literally, pageById, presentPage } from './paging.ts';
 import { Scoped, type QueryScope } from './scope.ts';
 
 function present(row: Columns): AuditEntry {
@@ -49,6 +49,6 @@ export class Audit extends Scoped {
       createdAt: createdWithin(query),
     };
     const rows = await this.orm.auditEntry.findMany(pageById(where, query, query.order));
-    return toPage(rows.map(present), query, byId);
+    return presentPage(rows, query, present);
   }
 }

@@ -11,6 +11,14 @@ export interface IdempotentRequest {
 
 const SALT_CHARS = 64;
 
+const CLAIM = `
+  INSERT INTO idempotency_keys AS old (tenant_id, actor_id, key, fingerprint, expires_at) VALUES ($1, $2, $3, $4, now() + interval '24 hours')
+  ON CONFLICT (tenant_id, actor_id, key) DO UPDATE SET fingerprint = $4, expires_at = excluded.expires_at
+  WHERE old.expires_at <= now() RETURNING key`;
+const SAVE_REPLY = 'UPDATE idempotency_keys SET sealed_reply = $4 WHERE tenant_id = $1 AND actor_id = $2 AND key = $3';
+const FIND =
+  'SELECT fingerprint, sealed_reply FROM idempotency_keys WHERE tenant_id = $1 AND actor_id = $2 AND key = $3';
+
 /**
  * A request may hold a secret, which a plain hash would let a reader of the table guess at. The salt is therefore sealed
  * in front of the reply, and moves with it to a new secret key.
@@ -24,28 +32,15 @@ export class Idempotency extends Scoped {
    * failed can be tried again, and a repeat that arrives early waits on the row for the first to finish.
    */
   async once<Reply>({ actorId, key, fingerprint }: IdempotentRequest, work: () => Promise<Reply>): Promise<Reply> {
-    const { tx, sealer } = this.scope;
-    const id = [this.tenantId, actorId, key];
-    const owner = id.join(' ');
+    const { sealer } = this.scope;
+    const owner = [this.tenantId, actorId, key].join(' ');
     const salt = randomBytes(SALT_CHARS / 2).toString('hex');
-    const claimed = await tx.query(
-      `INSERT INTO idempotency_keys AS old (tenant_id, actor_id, key, fingerprint, expires_at) VALUES ($1, $2, $3, $4, now() + interval '24 hours')
-       ON CONFLICT (tenant_id, actor_id, key) DO UPDATE SET fingerprint = $4, expires_at = excluded.expires_at
-       WHERE old.expires_at <= now() RETURNING key`,
-      [...id, salted(salt, fingerprint)],
-    );
-    if (claimed.length > 0) {
+    if (await this.exists(CLAIM, [actorId, key, salted(salt, fingerprint)])) {
       const reply = await work();
-      tx.send('UPDATE idempotency_keys SET sealed_reply = $4 WHERE tenant_id = $1 AND actor_id = $2 AND key = $3', [
-        ...id,
-        sealer.seal(salt + JSON.stringify(reply), owner),
-      ]);
+      this.send(SAVE_REPLY, [actorId, key, sealer.seal(salt + JSON.stringify(reply), owner)]);
       return reply;
     }
-    const [first] = await tx.query<{ fingerprint: string; sealed_reply: string }>(
-      'SELECT fingerprint, sealed_reply FROM idempotency_keys WHERE tenant_id = $1 AND actor_id = $2 AND key = $3',
-      id,
-    );
+    const first = await this.first<{ fingerprint: string; sealed_reply: string }>(FIND, [actorId, key]);
     const kept = first ? sealer.open(first.sealed_reply, owner) : '';
     if (first?.fingerprint !== salted(kept.slice(0, SALT_CHARS), fingerprint)) {
       throw new ApiError(

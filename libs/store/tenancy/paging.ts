@@ -53,14 +53,21 @@ export function toPage<Item>(items: Item[], query: PageQuery, keyOf: (item: Item
 
 export const byId = (item: { id: string }): string => item.id;
 
+/** `toPage` for rows that are ordered by id, each turned into the API's shape by `present`. */
+export function presentPage<Row extends { id: string }, Item>(
+  rows: Row[],
+  query: PageQuery,
+  present: (row: Row) => Item,
+): Page<Item> {
+  const { data, next_page } = toPage(rows, query, byId);
+  return { data: data.map((row) => present(row)), next_page };
+}
+
 /** A page of a short list that is already in memory, in the order of its ids. */
 export function pageOfList<Item extends { id: string }>(items: readonly Item[], query: PageQuery): Page<Item> {
   const after = readCursor(query.page)?.key ?? '';
-  return toPage(
-    items.filter(({ id }) => id > after).toSorted((a, b) => (a.id < b.id ? -1 : 1)),
-    query,
-    byId,
-  );
+  const rest = items.filter(({ id }) => id > after).toSorted((a, b) => (a.id < b.id ? -1 : 1));
+  return toPage(rest, query, byId);
 }
 
 /** For `contains` and `startsWith`, since Prisma passes LIKE's wildcards on as they are. */

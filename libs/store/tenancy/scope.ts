@@ -48,6 +48,11 @@ export abstract class Scoped {
     return this.scope.tx.query(text, [this.tenantId, ...values]);
   }
 
+  /** Sends the commit along with the statement, which saves a round trip. */
+  protected lastQuery<Row>(text: string, values: unknown[]): Promise<Row[]> {
+    return this.scope.tx.lastQuery(text, [this.tenantId, ...values]);
+  }
+
   protected async first<Row>(text: string, values?: unknown[]): Promise<Row | undefined> {
     return (await this.query<Row>(text, values))[0];
   }

@@ -3,10 +3,10 @@ import type { QueryScope } from './scope.ts';
 
 const MB = 1024 * 1024;
 /** So that the bound on bytes is also one on rows. */
-const LEAST_BYTES_A_FILE = 1024;
+const MIN_BYTES_PER_FILE = 1024;
 
 /** Smaller inputs are not counted, so an ordinary message takes no lock, and a full tenant can still talk to its agents. */
-const LEAST_COUNTED_INPUT_BYTES = 16 * 1024;
+const MIN_COUNTED_INPUT_BYTES = 16 * 1024;
 
 const USE = `
   SELECT (quotas->>'storage_mb')::int AS "quotaMb", (
@@ -18,7 +18,7 @@ const USE = `
 /** Comes after a write, and undoes it by throwing. The lock makes writers that race count each other. */
 export async function refuseIfOverQuota({ tx, tenantId }: QueryScope, defaultMb: number): Promise<void> {
   tx.lock(`storage ${tenantId}`);
-  const [use] = await tx.query<{ quotaMb: number | null; bytes: number }>(USE, [tenantId, LEAST_BYTES_A_FILE]);
+  const [use] = await tx.query<{ quotaMb: number | null; bytes: number }>(USE, [tenantId, MIN_BYTES_PER_FILE]);
   const limitMb = use?.quotaMb ?? defaultMb;
   if (!use || use.bytes <= limitMb * MB) return;
   const source = use.quotaMb === null ? 'PADDOCK_STORAGE_MB' : 'the quota storage_mb';
@@ -37,11 +37,8 @@ export async function chargeInput(
 ): Promise<void> {
   // The event has what was sent, and its private part has the content of a file or an address that was only named.
   const bytes = Math.max(...[entry.event, entry.private].map((part) => Buffer.byteLength(JSON.stringify(part ?? ''))));
-  if (bytes < LEAST_COUNTED_INPUT_BYTES) return;
-  scope.tx.send('UPDATE sessions SET input_bytes = input_bytes + $3 WHERE tenant_id = $1 AND id = $2', [
-    scope.tenantId,
-    sessionId,
-    bytes,
-  ]);
+  if (bytes < MIN_COUNTED_INPUT_BYTES) return;
+  const text = 'UPDATE sessions SET input_bytes = input_bytes + $3 WHERE tenant_id = $1 AND id = $2';
+  scope.tx.send(text, [scope.tenantId, sessionId, bytes]);
   await refuseIfOverQuota(scope, defaultMb);
 }

@@ -48,7 +48,7 @@ export class Account extends Scoped {
   }
 
   lock(): Promise<TenantRow> {
-    this.scope.tx.send('SELECT FROM tenants WHERE id = $1 FOR NO KEY UPDATE', [this.tenantId]);
+    this.send('SELECT FROM tenants WHERE id = $1 FOR NO KEY UPDATE');
     return this.get();
   }
 
@@ -59,19 +59,18 @@ export class Account extends Scoped {
 
   /** Everything that the tenant stored goes with it. Workers remove its folders once its leases would have ended. */
   async delete(): Promise<TenantRow> {
-    const { tx } = this.scope;
     // A worker locks its session, and then the tenant through a foreign key. The other order would deadlock with it.
-    tx.send('SELECT FROM sessions WHERE tenant_id = $1 FOR UPDATE', [this.tenantId]);
+    this.send('SELECT FROM sessions WHERE tenant_id = $1 FOR UPDATE');
     // This lock keeps a new session from appearing between the two statements.
-    tx.send('SELECT FROM tenants WHERE id = $1 FOR UPDATE', [this.tenantId]);
+    this.send('SELECT FROM tenants WHERE id = $1 FOR UPDATE');
     const tenant = await this.get();
-    tx.send(
+    this.send(
       `INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at)
        SELECT tenant_id, id, $2, pool, coalesce(lease_until, now()) FROM sessions, unnest($3::text[]) pool WHERE tenant_id = $1
        ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = false`,
-      [tenant.id, tenant.number, [...new Set([...tenant.formerPools, poolOf(tenant.quotas)])]],
+      [tenant.number, [...new Set([...tenant.formerPools, poolOf(tenant.quotas)])]],
     );
-    tx.send('DELETE FROM tenants WHERE id = $1', [tenant.id]);
+    this.send('DELETE FROM tenants WHERE id = $1');
     notifyAccessChange(this.scope);
     return tenant;
   }

@@ -1,6 +1,6 @@
 import type { Page, PageQuery, Tenant } from '#protocol';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 import { presentTenant } from './account.ts';
 
@@ -8,10 +8,6 @@ export class AllTenants extends CrossTenant {
   async list(query: PageQuery, storageMb: number): Promise<Page<Tenant>> {
     const page = pageById({ NOT: { id: OPERATOR_TENANT } }, query);
     const rows = await this.transact(async (tx) => tx.orm.tenant.findMany(page));
-    return toPage(
-      rows.map((row) => presentTenant(row, storageMb)),
-      query,
-      byId,
-    );
+    return presentPage(rows, query, (row) => presentTenant(row, storageMb));
   }
 }

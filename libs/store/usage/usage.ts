@@ -71,14 +71,14 @@ export class UsageLedger extends Scoped {
   /** USD spent in the current calendar month, in UTC. */
   async monthToDate(): Promise<number> {
     const text = `SELECT coalesce(sum(cost_usd), 0) AS usd FROM ${THIS_MONTH}`;
-    const [row] = await this.scope.tx.query<{ usd: number }>(text, [this.tenantId]);
+    const row = await this.first<{ usd: number }>(text);
     return roundUsd(row?.usd ?? 0);
   }
 
   async report({ from, to, agent_id, model }: Range): Promise<Omit<UsageReport, 'monthly_limit_usd'>> {
     const [groups, [month]] = await Promise.all([
-      this.scope.tx.query<Group>(GROUPS, [this.tenantId, from, to, agent_id, model]),
-      this.scope.tx.query<Sums>(`SELECT ${SUMS} FROM ${THIS_MONTH}`, [this.tenantId]),
+      this.query<Group>(GROUPS, [from, to, agent_id, model]),
+      this.query<Sums>(`SELECT ${SUMS} FROM ${THIS_MONTH}`),
     ]);
     const by = (what: Group['grouped_by']): Group[] => groups.filter(({ grouped_by }) => grouped_by === what);
     const [agents, models] = [by('agent'), by('model')];

@@ -9,7 +9,7 @@ import {
 } from '#protocol';
 import type { VaultCredential as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
 /** In a change, one that is left out or null stays as it is. */
@@ -74,7 +74,7 @@ export class VaultCredentials extends Scoped {
 
   async list(vaultId: string, query: PageQuery & { include_archived: boolean }): Promise<Page<VaultCredential>> {
     const where = { tenantId: this.tenantId, vaultId, archivedAt: query.include_archived ? undefined : null };
-    return toPage((await this.orm.vaultCredential.findMany(pageById(where, query))).map(present), query, byId);
+    return presentPage(await this.orm.vaultCredential.findMany(pageById(where, query)), query, present);
   }
 
   async update(id: string, { secrets = {}, ...fields }: Partial<CredentialFields>): Promise<VaultCredential> {
@@ -105,15 +105,15 @@ export class VaultCredentials extends Scoped {
   /** Those that are not archived, in the order of their vaults. */
   async usable(vaultIds: readonly string[]): Promise<UsableCredential[]> {
     if (vaultIds.length === 0) return [];
-    const { tx, sealer } = this.scope;
-    const rows = await tx.query<
+    const { sealer } = this.scope;
+    const rows = await this.query<
       Omit<UsableCredential, keyof CredentialSecrets> & { value: string; token: string | null; secret: string | null }
     >(
       `SELECT id, vault_id AS "vaultId", auth, refresh_fault AS "refreshFault",
          sealed_value AS value, sealed_refresh_token AS token, sealed_client_secret AS secret
        FROM vault_credentials WHERE tenant_id = $1 AND vault_id = ANY($2) AND archived_at IS NULL
        ORDER BY array_position($2, vault_id), id`,
-      [this.tenantId, vaultIds],
+      [vaultIds],
     );
     return rows.map(({ value, token, secret, ...row }) => ({
       ...row,
@@ -140,37 +140,29 @@ export class VaultCredentials extends Scoped {
    * A refresh token may be good for one use, so only one process at a time may spend it. False if another has the right.
    * A claim that ran out was held by a process that died, perhaps after it had spent the token.
    */
-  async claimRefresh(id: string, ms: number): Promise<boolean> {
-    const claimed = await this.scope.tx.query(
+  claimRefresh(id: string, ms: number): Promise<boolean> {
+    return this.exists(
       `UPDATE vault_credentials SET refreshing_until = now() + $3 * interval '1 millisecond',
          refresh_fault = CASE WHEN refreshing_until IS NULL THEN refresh_fault ELSE 'unanswered' END
        WHERE tenant_id = $1 AND id = $2 AND (refreshing_until IS NULL OR refreshing_until <= now()) RETURNING id`,
-      [this.tenantId, id, ms],
+      [id, ms],
     );
-    return claimed.length > 0;
   }
 
   extendRefresh(id: string, ms: number): void {
-    this.scope.tx.send(
+    this.send(
       `UPDATE vault_credentials SET refreshing_until = now() + $3 * interval '1 millisecond'
        WHERE tenant_id = $1 AND id = $2 AND refreshing_until IS NOT NULL`,
-      [this.tenantId, id, ms],
+      [id, ms],
     );
   }
 
   noteRefreshFault(id: string, fault: RefreshFault | null): void {
-    this.scope.tx.send('UPDATE vault_credentials SET refresh_fault = $3 WHERE tenant_id = $1 AND id = $2', [
-      this.tenantId,
-      id,
-      fault,
-    ]);
+    this.send('UPDATE vault_credentials SET refresh_fault = $3 WHERE tenant_id = $1 AND id = $2', [id, fault]);
   }
 
   releaseRefresh(id: string): void {
-    this.scope.tx.send('UPDATE vault_credentials SET refreshing_until = NULL WHERE tenant_id = $1 AND id = $2', [
-      this.tenantId,
-      id,
-    ]);
+    this.send('UPDATE vault_credentials SET refreshing_until = NULL WHERE tenant_id = $1 AND id = $2', [id]);
   }
 
   private seal({ value, refreshToken, clientSecret }: CredentialSecrets, id: string) {

@@ -1,7 +1,7 @@
 import { newId, type Metadata, type Page, type PageQuery, type Vault } from '#protocol';
 import type { Vault as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
 interface VaultFields {
@@ -33,13 +33,13 @@ export class Vaults extends Scoped {
 
   /** Taken before any change to the vault or to one of its credentials. */
   lock(id: string): Promise<Vault | null> {
-    this.scope.tx.send('SELECT FROM vaults WHERE tenant_id = $1 AND id = $2 FOR UPDATE', [this.tenantId, id]);
+    this.lockRow('vaults', id, 'UPDATE');
     return this.get(id);
   }
 
   async list(query: PageQuery & { include_archived: boolean }): Promise<Page<Vault>> {
     const where = { tenantId: this.tenantId, archivedAt: query.include_archived ? undefined : null };
-    return toPage((await this.orm.vault.findMany(pageById(where, query))).map(present), query, byId);
+    return presentPage(await this.orm.vault.findMany(pageById(where, query)), query, present);
   }
 
   async update(id: string, data: VaultFields | { archivedAt: Date }): Promise<Vault> {

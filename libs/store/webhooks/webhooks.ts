@@ -14,7 +14,7 @@ import { SetupError } from '#settings';
 import type { Webhook as Columns, WebhookDelivery as DeliveryColumns } from '../generated/client.ts';
 import { enqueueWebhook } from './deliveries.cross-tenant.ts';
 import { json, stored } from '../postgres/orm.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 import type { SessionRow } from '../log/session-row.ts';
 import { payloadsOf, type WebhookPayload } from './payloads.ts';
@@ -53,16 +53,12 @@ export class Webhooks extends Scoped {
 
   async list(query: PageQuery): Promise<Page<Webhook>> {
     const rows = await this.orm.webhook.findMany(pageById({ tenantId: this.tenantId }, query));
-    return toPage(
-      rows.map((row) => this.present(row)),
-      query,
-      byId,
-    );
+    return presentPage(rows, query, (row) => this.present(row));
   }
 
   /** Keeps the webhook from being deleted by another transaction. */
   lock(id: string): Promise<Webhook | null> {
-    this.scope.tx.send('SELECT FROM webhooks WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE', [this.tenantId, id]);
+    this.lockRow('webhooks', id);
     return this.get(id);
   }
 
@@ -86,8 +82,8 @@ export class Webhooks extends Scoped {
 
   async test(webhookId: string, quotas: Quotas): Promise<WebhookDelivery> {
     const { tx, queues, tenantId } = this.scope;
-    const report: WebhookPayload = { subject: { type: 'webhook.test', webhook_id: webhookId } };
-    const delivery = { tenantId, webhookId, id: newId('whe'), eventType: report.subject.type, payload: json(report) };
+    const payload: WebhookPayload = { subject: { type: 'webhook.test', webhook_id: webhookId } };
+    const delivery = { tenantId, webhookId, id: newId('whe'), eventType: payload.subject.type, payload: json(payload) };
     const [clock] = await tx.query<{ now: Date }>('SELECT now()');
     const row = await this.orm.webhookDelivery.create({ data: { ...delivery, dueAt: clock?.now } });
     tx.afterCommit(() => enqueueWebhook(queues, { tenantId, webhookId }, quotas));
@@ -100,7 +96,7 @@ export class Webhooks extends Scoped {
   ): Promise<Page<WebhookDelivery>> {
     const where = { tenantId: this.tenantId, webhookId, status: query.status };
     const rows = await this.orm.webhookDelivery.findMany(pageById(where, query));
-    return toPage(rows.map(presentDelivery), query, byId);
+    return presentPage(rows, query, presentDelivery);
   }
 
   private present(row: Columns): Webhook {
