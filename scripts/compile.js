@@ -35,19 +35,14 @@ export function buildDashboard() {
   });
 }
 
-/** The built programs and the packages that most tests import, in a few files each. Tests load them hundreds of times. */
+/** Bundles the built programs into a few files each, since tests start them hundreds of times. */
 export function bundleForTests() {
   const config = 'scripts/for-tests.rolldown.js';
   whileLocked('lock', () =>
-    whenChanged(
-      'bundles',
-      [`${STATE}/tsc`, config, 'scripts/bundled-main.js', 'jest.config.js'],
-      'dist/for-tests/packages/zod.js',
-      () => {
-        const { status, stderr } = tool('rolldown', ['--config', config]);
-        if (status !== 0) fail(`The tests' bundles could not be made:\n${stderr}`);
-      },
-    ),
+    whenChanged('bundles', [`${STATE}/tsc`, config, 'scripts/bundled-main.js'], 'dist/for-tests/cli/main.js', () => {
+      const { status, stderr } = tool('rolldown', ['--config', config]);
+      if (status !== 0) fail(`The tests' bundles could not be made:\n${stderr}`);
+    }),
   );
   return at('dist/for-tests');
 }

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
-import { BUNDLED_PACKAGES } from '../jest.config.js';
 
 const PROGRAMS = ['gateway', 'worker', 'cli'];
 
@@ -23,7 +22,7 @@ const asScript = {
   },
 };
 
-const programs = {
+export default {
   input: Object.fromEntries(PROGRAMS.map((name) => [name, `dist/apps/${name}/main.js`])),
   platform: 'node',
   plugins: [asScript],
@@ -43,12 +42,3 @@ const programs = {
     cleanDir: true,
   },
 };
-
-const packages = {
-  input: Object.fromEntries(BUNDLED_PACKAGES.map((name) => [name, name])),
-  platform: 'node',
-  logLevel: 'silent',
-  output: { dir: 'dist/for-tests/packages', entryFileNames: '[name].js', comments: false, keepNames: true },
-};
-
-export default [programs, packages];

@@ -4,6 +4,5 @@ import { CHROMIUM, providePrograms, setUp } from './setup.js';
 setUp();
 await providePrograms(CHROMIUM);
 
-const NODE_OPTIONS = `${process.env.NODE_OPTIONS ?? ''} --experimental-vm-modules --disable-warning=ExperimentalWarning`;
-const jest = tool('jest', process.argv.slice(2), { stdio: 'inherit', env: { ...process.env, NODE_OPTIONS } });
+const jest = tool('jest', process.argv.slice(2), { stdio: 'inherit' });
 process.exit(jest.status ?? 1);

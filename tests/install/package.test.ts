@@ -13,7 +13,7 @@ const INSTALL_MS = 900_000;
 const npm = (cwd, ...args) =>
   execFileSync('npm', args, {
     cwd,
-    env: { ...process.env, NODE_OPTIONS: '', SCARF_ANALYTICS: 'false' },
+    env: { ...process.env, SCARF_ANALYTICS: 'false' },
     stdio: 'pipe',
     timeout: INSTALL_MS,
   });

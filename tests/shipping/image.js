@@ -5,7 +5,7 @@ import { scratchDirectory } from '#testing';
 import { PATH, ROOT, run } from './tools.js';
 
 // npm gets this environment, which says how to reach the registry. Paddock does not.
-const BUILD_ENVIRONMENT = { ...process.env, PATH, NODE_OPTIONS: '', NODE_ENV: '', npm_config_prefer_offline: 'true' };
+const BUILD_ENVIRONMENT = { ...process.env, PATH, NODE_ENV: '', npm_config_prefer_offline: 'true' };
 
 const linesOf = (name) =>
   readFileSync(join(ROOT, name), 'utf8')

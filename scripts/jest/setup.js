@@ -1,8 +1,8 @@
-import { build, bundleForTests } from './compile.js';
+import { build, bundleForTests } from '../compile.js';
 
 export default async function setUpJest() {
   build();
   process.env.PADDOCK_TEST_BUNDLES = bundleForTests();
-  const { shareServices } = await import('../dist/libs/testing/services/shared.js');
+  const { shareServices } = await import('../../dist/libs/testing/services/shared.js');
   globalThis.stopServices = await shareServices();
 }
