@@ -16,7 +16,7 @@ export interface ClusterOptions {
   onLine?: (line: string) => void;
 }
 
-/** A private Postgres in a folder of its own: on loopback, behind a password, and gone when this process is. */
+/** A private Postgres in its own folder. It listens on loopback, needs a password, and stops when this process ends. */
 export class Cluster {
   #port: number | undefined;
   #running: ManagedProcess | undefined;
@@ -26,7 +26,7 @@ export class Cluster {
     private readonly options: ClusterOptions,
   ) {}
 
-  /** The superuser's address, from the first start on. A restart keeps it. */
+  /** The superuser's address. It is known after the first start, and stays the same across restarts. */
   get url(): string {
     return this.#urlAt(this.#port);
   }
@@ -38,8 +38,9 @@ export class Cluster {
   }
 
   /**
-   * Whether its files were unpacked or copied, and have not run since. Postgres rewrites its control file in place at each
-   * start and stop, so only an archiver, which puts old times on new files, leaves it last written before it was made.
+   * Whether the cluster's files were unpacked or copied, and it has not run since. Postgres rewrites its control file in
+   * place at each start and stop. Only an archiver, which puts old times on new files, leaves the file's modification
+   * time before its creation time.
    */
   get unpacked(): boolean {
     const control = statSync(this.#path('data/global/pg_control'), { throwIfNoEntry: false });
@@ -56,7 +57,7 @@ export class Cluster {
     const programs = choosePostgres(this.directory);
     const folder = openSync(this.directory, 'r');
     try {
-      // Every Postgres process inherits this descriptor, so getting the lock proves that the last of them has gone.
+      // Every Postgres process inherits this descriptor, so getting the lock proves that the last of them has exited.
       if (!(await lock(folder, 60))) {
         throw new SetupError(`Another Postgres is still using ${this.directory}. Stop it, and try again.`);
       }
@@ -85,7 +86,7 @@ export class Cluster {
   async #create(run: RunProgram, owner: UnixUser | undefined): Promise<void> {
     writeSecret(this.#path('password'), randomBytes(24).toString('hex'));
     if (owner) for (const path of [this.directory, this.#path('password')]) chownSync(path, owner.uid, owner.gid);
-    // It is made under another name, so that a crash never leaves half a cluster to be taken for a whole one.
+    // The cluster is created under another name, so that a crash never leaves a partial one that looks complete.
     rmSync(this.#path('unfinished'), { recursive: true, force: true });
     const initdb = run('initdb', [
       `--pgdata=${INHERITED}/unfinished`,
@@ -123,14 +124,17 @@ export class Cluster {
         this.#port = port;
         return server;
       }
-      // Someone else can take a free port between our finding it and Postgres binding it.
+      // Another process can take the port between `freePort` and Postgres binding it.
       if (attempt === PORT_ATTEMPTS || !server.output.includes('could not bind')) {
         throw new SetupError(`Postgres in ${this.directory} ${await server.ended}.\n${server.output}`);
       }
     }
   }
 
-  /** Postgres refuses to run as root, so root runs it as whoever owns the cluster, or will. */
+  /**
+   * Postgres refuses to run as root. Root therefore runs it as the cluster's owner, or for a new cluster as `postgres` or
+   * `nobody`.
+   */
   #owner(): UnixUser | undefined {
     if (process.getuid?.() !== 0) return undefined;
     const { uid, gid } = statSync(this.directory);
@@ -153,7 +157,7 @@ export class Cluster {
 type RunProgram = (program: string, args: string[]) => ManagedProcess;
 type UnixUser = { uid: number; gid: number };
 
-/** The folder of a Postgres that can open the cluster: only the major version that made it can. */
+/** The folder of the Postgres programs for this cluster. Only the major version that created a cluster can open it. */
 export function choosePostgres(directory: string): string {
   const data = join(directory, 'data');
   const installed = findPostgres();
@@ -174,7 +178,10 @@ function majorVersion(folder: string): string | undefined {
   return /\d+/.exec(execFileSync(join(folder, 'postgres'), ['--version'], { encoding: 'utf8' }))?.[0];
 }
 
-/** Postgres trusts its pid file if any process of its user has that id, even a zombie or a stranger after a reboot. */
+/**
+ * Postgres trusts its pid file if any process of its user has that id, even a zombie, or an unrelated process after a
+ * reboot.
+ */
 function removeStalePidFile(path: string): void {
   if (!namesLivePostgres(path)) rmSync(path, { force: true });
 }

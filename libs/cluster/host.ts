@@ -5,7 +5,7 @@ import { closeSync, fsyncSync, openSync, renameSync, writeFileSync } from 'node:
 import { createServer } from 'node:net';
 import { dirname } from 'node:path';
 
-/** Listens for a moment, and so proves that a server could. Port 0 finds a free port. */
+/** Listens briefly to check that the port is free, and returns it. Port 0 finds a free port. */
 export async function probePort(port: number, host: string): Promise<number> {
   const server = createServer().listen(port, host);
   await once(server, 'listening');
@@ -14,7 +14,7 @@ export async function probePort(port: number, host: string): Promise<number> {
   return typeof address === 'object' && address ? address.port : port;
 }
 
-/** Below the ports that the kernel gives to connections, one of which could take it while its server restarts. */
+/** Picks a port below the kernel's ephemeral range, so that no outgoing connection takes it while its server restarts. */
 export async function freePort(): Promise<number> {
   for (let tries = 0; tries < 100; tries++) {
     const port = await probePort(randomInt(12_000, 32_000), '127.0.0.1').catch(() => null);
@@ -24,8 +24,8 @@ export async function freePort(): Promise<number> {
 }
 
 /**
- * Locks an open file or folder until every copy of the descriptor is closed. The kernel does that for a process that
- * dies, so there is no stale lock. False when someone else still holds it after the wait.
+ * Locks an open file or folder until every copy of the descriptor is closed. The kernel closes those of a process that
+ * dies, so a lock is never stale. Resolves to false if another process still holds the lock after the wait.
  */
 export async function lock(descriptor: number, waitSeconds: number): Promise<boolean> {
   const flock = spawn('flock', ['--wait', String(waitSeconds), '3'], {
@@ -35,7 +35,7 @@ export async function lock(descriptor: number, waitSeconds: number): Promise<boo
   return flock.exitCode === 0;
 }
 
-/** After a crash or a power cut the file is whole, old or new. Only its owner can read it. */
+/** Writes a file that only its owner can read. A crash or a power cut leaves either the old content or the new. */
 export function writeSecret(path: string, text: string): void {
   writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
   renameDurably(`${path}.new`, path);

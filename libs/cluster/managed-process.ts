@@ -6,18 +6,18 @@ const KEPT_LINES = 20;
 export interface ManagedProcessOptions extends Pick<SpawnOptions, 'env' | 'uid' | 'gid'> {
   /** What the kernel sends to the program if this process dies, however it dies. */
   orphanSignal: 'INT' | 'KILL';
-  /** Its descriptor 3: one of ours, or a message channel. */
+  /** The program's descriptor 3: one of this process's descriptors, or an IPC channel. */
   extra?: number | 'ipc';
   onLine?: (line: string) => void;
 }
 
 /**
- * A program that cannot outlive this process. It has a process group of its own, so that Ctrl-C reaches only us, and
- * we choose the order in which things stop.
+ * A program that cannot outlive this process. It has its own process group, so that Ctrl-C reaches only this process,
+ * which then chooses the order in which programs stop.
  */
 export class ManagedProcess {
   readonly child: ChildProcess;
-  /** Says how it ended. Never rejects. */
+  /** Resolves to a description of how the program ended. It never rejects. */
   readonly ended: Promise<string>;
   readonly #lines: string[] = [];
   readonly #listeners = new Set<(line: string) => void>();
@@ -37,7 +37,7 @@ export class ManagedProcess {
       this.child.on('error', (error) => resolve(`could not be run (${error.message})`));
       this.child.once('exit', (code, signal) => {
         const end = () => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`);
-        // Its last words are worth a wait, but a process that it left behind may hold the pipes open.
+        // Wait for the last output, but only briefly: a process that the program left behind may hold the pipes open.
         const timer = setTimeout(end, 1000);
         this.child.once('close', () => {
           clearTimeout(timer);
@@ -47,12 +47,12 @@ export class ManagedProcess {
     });
   }
 
-  /** The last lines that it printed. */
+  /** The last lines that the program printed. */
   get output(): string {
     return this.#lines.join('\n');
   }
 
-  /** True once it prints the text, false if it ends first. */
+  /** Resolves to true when the program prints the text, or to false if it ends first. */
   prints(text: string): Promise<boolean> {
     return new Promise((resolve) => {
       this.#listeners.add((line) => {
@@ -62,7 +62,7 @@ export class ManagedProcess {
     });
   }
 
-  /** Asks it to end, and kills it if it has not within the time. */
+  /** Sends the signal, and kills the program if it has not ended after `seconds`. */
   async stop(signal: NodeJS.Signals, seconds = 30): Promise<void> {
     this.child.kill(signal);
     const timer = setTimeout(() => this.child.kill('SIGKILL'), seconds * 1000);

@@ -3,7 +3,10 @@ import type { Settings } from './settings.ts';
 
 export type { Logger };
 
-/** JSON lines on stdout. Errors keep only what cannot hold a secret: drivers attach queries and requests to theirs. */
+/**
+ * Logs JSON lines to stdout. An error keeps only its message and stack: drivers attach queries and requests, which may
+ * hold secrets.
+ */
 export function createLogger(name: string, settings: Settings): Logger {
   return pino({
     name,

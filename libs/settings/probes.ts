@@ -6,8 +6,8 @@ import { SetupError, type Settings } from './settings.ts';
 type Probes = Partial<Record<string, () => Promise<{ ok: boolean }>>>;
 
 /**
- * Serves /metrics and `probes` on the port that a setting names, if it is set. It asks for no key, so no metric may say
- * anything of a single tenant, and every label's values must come from the code.
+ * Serves /metrics and `probes` on the port that a setting names, if it is set. The port needs no key, so no metric may
+ * describe a single tenant, and every label's values must come from the code.
  */
 export async function serveProbes(
   settings: Settings,

@@ -9,7 +9,10 @@ interface RunningServer {
   stop(): Promise<void>;
 }
 
-/** The life of a server process: it starts, tells a supervisor that it is ready, and stops on a signal or when that is gone. */
+/**
+ * Runs a server process: starts it, tells its supervisor that it is ready, and stops it on a signal or when the
+ * supervisor exits.
+ */
 export async function serve(
   name: string,
   start: (settings: Settings, logger: Logger) => Promise<RunningServer>,
@@ -20,14 +23,14 @@ export async function serve(
   try {
     const settings = readSettings(process.env);
     const logger = createLogger(name, settings);
-    // A server may wait for its operator before it is ready, and has nothing to drain until then.
+    // After a restore a server waits for its operator before it is ready. Until then it has nothing to drain.
     const server = await Promise.race([start(settings, logger), stopping.then(() => null)]);
     if (!server) process.exit(0);
     logger.info({ port: server.port }, `The ${name} is ready`);
     if (process.connected) process.send?.({ ready: true, port: server.port });
     await stopping;
     logger.info(`The ${name} is stopping`);
-    // With Postgres or Redis away, a clean stop may never finish, and nothing depends on one.
+    // If Postgres or Redis is unreachable, a clean stop may never finish. Exiting without one is safe.
     setTimeout(() => process.exit(1), (settings.PADDOCK_DRAIN_SECONDS + 5) * 1000).unref();
     await server.stop();
   } catch (error) {

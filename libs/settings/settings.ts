@@ -138,7 +138,7 @@ function defaultDataDirectory(environment: NodeJS.ProcessEnv): string {
   return join(environment.XDG_DATA_HOME ?? join(homedir(), '.local', 'share'), 'paddock');
 }
 
-/** The value of a setting that only `paddock start` can do without. */
+/** Returns a setting that must be set, unless `paddock start` provides it. */
 export function required(
   settings: Settings,
   name: 'DATABASE_URL' | 'PADDOCK_OPERATOR_KEY' | 'PADDOCK_SECRET_KEY',
@@ -149,7 +149,7 @@ export function required(
   return value;
 }
 
-/** Tokens for dependency injection, since neither is a class. */
+/** Tokens for dependency injection, since neither `Settings` nor `Logger` is a class. */
 export const SETTINGS = Symbol('settings');
 export const LOGGER = Symbol('logger');
 

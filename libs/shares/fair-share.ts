@@ -1,17 +1,18 @@
 const RESERVED_FRACTION = 1 / 4;
-/** A tenant may take a reserved slot only while more than this many are free for each that it holds. */
+/** A tenant may take a reserved slot only while more than this many are free for each slot that it holds. */
 const FREE_FOR_EACH_HELD = 4;
 
 interface WaitTimeout {
   ms: number;
-  /** What a wait that runs out rejects with. */
+  /** Makes the error with which a wait rejects when it times out. */
   error(): Error;
 }
 
 /**
- * A number of slots that tenants compete for, such as a worker's slots or a pool's connections. Three quarters go to
- * whoever comes. The last quarter is kept for tenants that hold few, and its last four slots for those that hold none.
- * Of 64, tenants that each want all get 48, 4, 3, 2, 2, and then 1 each. A freed slot goes to the one that holds fewest.
+ * A semaphore whose slots tenants compete for, such as a worker's turns or a pool's connections. Three quarters are first
+ * come, first served. The last quarter is reserved for tenants that hold few, and its last four slots for those that hold
+ * none. Of 64 slots, tenants that each want all of them get 48, 4, 3, 2, 2, and then 1 each. A freed slot goes to the
+ * waiting tenant that holds the fewest.
  */
 export class FairShare {
   private readonly held = new Map<string, number>();
@@ -34,7 +35,7 @@ export class FairShare {
     return this.held.get(tenantId) ?? 0;
   }
 
-  /** How many more slots the tenant could take now, or could if `free` were. */
+  /** How many more slots the tenant could take if `free` slots were free. */
   roomFor(tenantId: string, free = this.free): number {
     const fromReserve = Math.ceil((free - FREE_FOR_EACH_HELD * this.heldBy(tenantId)) / (FREE_FOR_EACH_HELD + 1));
     return Math.max(0, free - this.reserved, fromReserve);
@@ -45,7 +46,7 @@ export class FairShare {
     return [...this.held.keys()].filter((tenantId) => this.roomFor(tenantId) === 0);
   }
 
-  /** Takes a slot without waiting, and returns the function that frees it. Null if the tenant has its share. */
+  /** Takes a slot without waiting, and returns the function that frees it. Returns null if the tenant has its full share. */
   take(tenantId: string): (() => void) | null {
     return this.roomFor(tenantId) > 0 ? this.occupy(tenantId) : null;
   }
@@ -92,7 +93,7 @@ export class FairShare {
       };
       const enter = (): void => {
         leave();
-        // It goes to the back, so that tenants who hold equally many take turns.
+        // Move the tenant to the back, so that tenants that hold equally many slots take turns.
         if (this.waiting.delete(tenantId)) this.waiting.set(tenantId, queue);
         resolve(this.occupy(tenantId));
       };

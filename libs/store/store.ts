@@ -27,17 +27,17 @@ import { AllTenants } from './tenants/cross-tenant.ts';
 import { AllVaults } from './vaults/cross-tenant.ts';
 import { Deliveries } from './webhooks/deliveries.cross-tenant.ts';
 
-/** Exists so that `services` is set before the fields of `Store` are. */
+/** This class exists so that `services` is set before the fields of `Store` are initialised. */
 abstract class HasServices {
   protected constructor(protected readonly services: Services) {}
 }
 
-/** Postgres, the queue and the bus. No connection or raw client leaves it. */
+/** The one entry to Postgres, the queue and the bus. It never hands out a connection or a raw client. */
 export class Store extends HasServices {
   readonly bus = this.services.bus;
   readonly queues = this.services.queues;
 
-  // These look across tenants. One tenant's data is reached through `tenant`.
+  // These queries see all tenants. Use `tenant()` for one tenant's data.
   readonly approvals = new AllApprovals(this.services);
   readonly backlog = new Backlog(this.services);
   readonly callers = new Callers(this.services);
@@ -54,7 +54,7 @@ export class Store extends HasServices {
   readonly vaults = new AllVaults(this.services);
   readonly workers = new Workers(this.services);
 
-  /** Applies pending migrations first, refuses the wrong secret key, and after a restore waits for the operator. */
+  /** Applies pending migrations and refuses a wrong secret key. After a restore, it waits for the operator to resume. */
   static async open(settings: Settings, logger: Logger, server: ServerKind = 'gateway'): Promise<Store> {
     const url = required(settings, 'DATABASE_URL');
     const sealer = new Sealer(secretKeysOf(settings));
@@ -75,19 +75,19 @@ export class Store extends HasServices {
     return new Store({ database, sealer, bus, queues: new Queues({ database: url, redis }, logger) });
   }
 
-  /** One transaction that can see only this tenant's rows. Never wait in it for a model, a command or a client. */
+  /** Runs a transaction that sees only this tenant's rows. Never wait in it for a model, a command or a client. */
   tenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
     return this.services.database.transact({ tenantId }, (tx) => work(tenantTx({ ...this.services, tenantId, tx })));
   }
 
-  /** Like `tenant`, but if the answer to the commit is lost, it finds out whether the commit happened. */
+  /** Like `tenant`, but if the reply to the commit is lost, it finds out whether the commit happened. */
   surely<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
     return transactWithReceipt(this.services.database, tenantId, (tx) =>
       work(tenantTx({ ...this.services, tenantId, tx })),
     );
   }
 
-  /** For the work of a turn: it waits out a short outage. `work` may run several times, and commits once. */
+  /** Also retries during a short outage, as a turn's work needs. `work` may run several times, but commits once. */
   patiently<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
     return throughOutage(() => this.surely(tenantId, work));
   }

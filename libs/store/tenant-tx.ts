@@ -82,7 +82,7 @@ function tables(scope: QueryScope) {
 
 /** One tenant's data within one transaction. */
 export type TenantTx = ReturnType<typeof tables> & {
-  /** For the operator only: part of the same transaction, done as a tenant. */
+  /** Lets the operator run part of its transaction as a tenant. */
   asTenant<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T>;
 };
 

@@ -3,7 +3,7 @@ import { hashToken } from '../secrets/sealer.ts';
 import { memberActor } from '../tenancy/audit.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
-/** What a caller signed in with. A stream keeps it, to learn when that access ends. */
+/** What a caller signed in with. A stream keeps it, to check later whether the caller still has access. */
 export type CallerCredential =
   | { type: 'api_key'; id: string }
   | { type: 'login'; id: string; memberId: string }
@@ -35,7 +35,8 @@ const KEY = `
 function keyCaller(row: KeyRow | undefined): Caller | null {
   if (!row) return null;
   const { tenantId, id, name, role, createdBy, suspended, quotas } = row;
-  // A key stays its maker's, also through keys made with it, so that nobody approves their own request by way of a key.
+  // A key acts for the member who made it, even through a chain of keys, so that nobody can use a key to approve their
+  // own request.
   const member_id = createdBy.type === 'member' ? createdBy.id : createdBy.member_id;
   const actor: Actor = { type: 'api_key', id, name, ...(member_id && { member_id }) };
   return { tenantId, actor, role, credential: { type: 'api_key', id }, suspended, quotas };
@@ -47,7 +48,7 @@ export class Callers extends CrossTenant {
     return keyCaller(await this.first<KeyRow>(`${KEY} WHERE k.hash = $1`, [hashToken(key)]));
   }
 
-  /** Null if the login has ended, or its person is no member of this tenant. */
+  /** Resolves to null if the login has ended, or if its person is not a member of this tenant. */
   async byLogin(loginId: string, tenantId: string): Promise<Caller | null> {
     const row = await this.first<Pick<KeyRow, 'id' | 'name' | 'role' | 'suspended' | 'quotas'>>(
       `SELECT m.id, m.name, m.role, t.suspended_at IS NOT NULL AS suspended, t.quotas
@@ -61,7 +62,7 @@ export class Callers extends CrossTenant {
     return { tenantId, actor: memberActor(row), role, credential, suspended, quotas };
   }
 
-  /** Uses the ticket up. */
+  /** A ticket works once: this deletes it. */
   async byTicket(ticket: string): Promise<Caller | null> {
     const row = await this.first<{ tenantId: string; credential: CallerCredential }>(
       'DELETE FROM socket_tickets WHERE hash = $1 AND expires_at > now() RETURNING tenant_id AS "tenantId", credential',

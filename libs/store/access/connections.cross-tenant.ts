@@ -3,17 +3,17 @@ import { hashToken } from '../secrets/sealer.ts';
 import type { Transaction } from '../postgres/transaction.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
-/** How long the connections of a gateway that has died go on being counted. */
+/** How long a connection counts without being renewed, such as after its gateway has died. */
 export const CONNECTION_LIFE_MS = 30_000;
 
 const UNTIL = `clock_timestamp() + interval '${CONNECTION_LIFE_MS} ms'`;
 
-// Keys are hexadecimal, so the range holds all that begin with the tenant's part.
+// Keys are hexadecimal, so this range holds every key that begins with the tenant's prefix.
 const COUNT = "SELECT count(*)::int FROM throttles WHERE key > $1 AND key < $1 || 'g' AND clear_at > clock_timestamp()";
 
 const prefixOf = (tenantId: string): string => hashToken(`connections ${tenantId}`);
 
-/** Counts tenants' open sockets and streams, for all gateways together. Each is a throttle that its gateway renews. */
+/** Counts tenants' open sockets and streams across all gateways. Each is a row of `throttles` that its gateway renews. */
 export class Connections extends CrossTenant {
   async count(tenantId: string): Promise<number> {
     const [row] = await this.transactAs(tenantId, (tx) => tx.lastQuery<{ count: number }>(COUNT, [prefixOf(tenantId)]));
@@ -41,7 +41,7 @@ export class Connections extends CrossTenant {
     await this.transactAs(tenantId, (tx) => tx.lastQuery('DELETE FROM throttles WHERE key = $1', [key]));
   }
 
-  /** Within the tenant's share of the pool, although throttles belong to no tenant. A crash may forget it. */
+  /** Uses the tenant's share of the pool, although `throttles` belongs to no tenant. A crash may lose the write. */
   private transactAs<T>(tenantId: string, work: (tx: Transaction) => Promise<T>): Promise<T> {
     return this.services.database.transact({ tenantId }, (tx) => {
       tx.send("SET LOCAL paddock.all_tenants = 'on'");

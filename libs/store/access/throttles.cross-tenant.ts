@@ -9,7 +9,7 @@ export interface RateLimit {
   everySeconds: number;
 }
 
-/** In one order for all, so that two attempts cannot deadlock. Hashed, since people type passwords into email fields. */
+/** Keys are sorted so that two attempts cannot deadlock, and hashed because people type passwords into email fields. */
 const rowsOf = (limits: RateLimit[]): RateLimit[] =>
   limits.map((each) => ({ ...each, key: hashToken(each.key) })).toSorted((a, b) => (a.key < b.key ? -1 : 1));
 
@@ -25,9 +25,9 @@ const REFUND = "UPDATE throttles SET clear_at = clear_at - $2 * interval '1 s' W
 const WAIT = `
   SELECT (extract(epoch FROM clear_at - clock_timestamp())::float8 + $2 - $3) * 1000 AS ms FROM throttles WHERE key = $1`;
 
-/** Counts attempts to sign in and tenants' requests, for all gateways together. */
+/** Rate limits for sign-ins and for tenants' requests, shared by all gateways. */
 export class Throttles extends CrossTenant {
-  /** Takes one attempt from each allowance, or refuses and takes none, so that a refusal never lengthens the wait. */
+  /** Takes one attempt from each limit, or throws and takes none, so that a refused attempt never lengthens the wait. */
   spend(limits: RateLimit[]): Promise<void> {
     return this.transact(async (tx) => {
       const waits = await Promise.all(
@@ -53,14 +53,14 @@ export class Throttles extends CrossTenant {
   tryTake({ key, burst, everySeconds }: RateLimit, count: number): Promise<number> {
     const values = [hashToken(key), count * everySeconds, burst * everySeconds];
     return this.transact(async (tx) => {
-      // A count that a crash forgets is not worth waiting for the disk.
+      // Losing a count in a crash is harmless, so the commit does not wait for the disk.
       tx.send('SET LOCAL synchronous_commit = off');
       const [taken, [row]] = await Promise.all([tx.query(TAKE, values), tx.lastQuery<{ ms: number }>(WAIT, values)]);
       return taken.length > 0 ? 0 : Math.max(MIN_WAIT_MS, row?.ms ?? 0);
     });
   }
 
-  /** Gives back one attempt, never more: a success must not wipe out the failures of others. */
+  /** Gives back only one attempt, because a successful sign-in must not erase other people's failed ones. */
   async refund(limits: RateLimit[]): Promise<void> {
     await this.transact(async (tx) => {
       for (const { key, everySeconds } of rowsOf(limits)) tx.send(REFUND, [key, everySeconds]);

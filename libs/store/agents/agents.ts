@@ -38,7 +38,7 @@ export class Agents extends Scoped {
     return present(agent, await this.orm.agentVersion.create({ data }));
   }
 
-  /** The latest version, which nobody else can replace until this transaction ends. */
+  /** Locks the agent until the transaction ends, and returns its latest version. */
   lock(id: string): Promise<Agent | null> {
     this.lockRow('agents', id);
     return this.get(id);

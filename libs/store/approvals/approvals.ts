@@ -20,7 +20,7 @@ interface TypedColumns {
   status: ApprovalStatus;
   agent: Approval['agent'];
   question: Question;
-  /** The private part of the event that asked. */
+  /** The private part of the `approval.requested` event. */
   context: unknown;
   decidedBy: Actor | null;
 }
@@ -33,7 +33,7 @@ const INSERT = `
   INSERT INTO approvals (tenant_id, id, session_id, turn_id, tool_use_id, agent, question, context, expires_at, created_at)
   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`;
 
-// The session's lock already makes the first answer win. Should that ever fail, a trigger refuses the second.
+// The session's lock ensures that the first answer wins. As a safeguard, a trigger also refuses a second one.
 const RESOLVE = `
   UPDATE approvals SET status = $3, decided_by = $4, reason = $5, grant_id = $6, decided_at = $7 WHERE tenant_id = $1 AND id = $2`;
 
@@ -75,7 +75,7 @@ export class Approvals extends Scoped {
     return this.query(`${SELECT} AND id = ANY($2) ORDER BY id`, [ids]);
   }
 
-  /** A call is asked about again if it changed after its approval; this is the latest time. */
+  /** The call's latest approval. A call has several if it changed after it was approved. */
   ofCall(sessionId: string, toolUseId: string): Promise<ApprovalRow | undefined> {
     const text = `${SELECT} AND session_id = $2 AND tool_use_id = $3 ORDER BY created_at DESC, id DESC LIMIT 1`;
     return this.first<ApprovalRow>(text, [sessionId, toolUseId]);
@@ -95,8 +95,8 @@ export class Approvals extends Scoped {
   }
 
   /**
-   * Makes whoever raises an approval or gives a grant wait for the other. Without it the inbox could pass its cap, and a
-   * new approval could slip in unseen by the grant that covers it. Take it after the session's lock.
+   * Serialises new approvals and new grants. Without this lock the inbox could exceed its cap, and a new grant could miss
+   * a new approval that it covers. Take it after the session's lock.
    */
   lockInbox(): void {
     this.scope.tx.lock(`inbox of ${this.tenantId}`);

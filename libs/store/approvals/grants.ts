@@ -46,7 +46,7 @@ export class Grants extends Scoped {
     return this.audited('grant.created', await this.orm.grant.create({ data }), created_by);
   }
 
-  /** The grants that hold in the session's current turn. */
+  /** The grants that apply in the session's current turn. */
   async heldBy({ session }: SessionLog): Promise<Grant[]> {
     const rows = await this.query<Columns>(
       `SELECT ${COLUMNS} FROM grants g WHERE g.tenant_id = $1 AND (
@@ -57,13 +57,13 @@ export class Grants extends Scoped {
     return rows.map(present);
   }
 
-  /** The grants that would hold in a new session of the agent. */
+  /** The grants that would apply in a new session of the agent. */
   async ofAgent(agentId: string): Promise<Grant[]> {
     const text = `${IN_FORCE} AND g.session_id IS NULL AND g.agent_id = $2 ORDER BY g.id`;
     return (await this.query<Columns>(text, [agentId])).map(present);
   }
 
-  /** Null once it has been revoked. */
+  /** Resolves to null if the grant has been revoked. */
   async get(id: string): Promise<Grant | null> {
     const row = await this.orm.grant.findUnique({ where: this.key(id) });
     return row && present(row);

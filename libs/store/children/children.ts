@@ -26,8 +26,8 @@ const TURNS_UNDER = `
   SELECT t.session_id, t.id FROM below JOIN turns t ON t.tenant_id = $1 AND t.session_id = below.id ORDER BY t.id LIMIT $4`;
 
 /**
- * A child is open from its start until it has answered its parent, which it does only after its own children have.
- * What is read under the lock of any session of the family is current.
+ * A child is open from its start until it has answered its parent. It answers only after its own children have answered.
+ * The lock of any session in a family keeps the whole family from changing.
  */
 export class Children extends Scoped {
   private readonly locked = new Map<string, SessionLog>();
@@ -39,14 +39,14 @@ export class Children extends Scoped {
     super(scope);
   }
 
-  /** A relative of a session that is locked already. Asking twice gives the same log. */
+  /** Locks a relative of a session that is locked already. A second call with the same id returns the same log. */
   async lock(id: string): Promise<SessionLog> {
     const log = this.locked.get(id) ?? found(await this.sessions.lock(id), 'session', id);
     this.locked.set(id, log);
     return log;
   }
 
-  /** The session's children, theirs, and so on. */
+  /** The session's descendants. */
   async below(id: string, which: keyof typeof FAMILY): Promise<Relative[]> {
     return (await this.family(id, which)).filter((relative) => relative.id !== id);
   }
@@ -55,20 +55,20 @@ export class Children extends Scoped {
     return Promise.all((await this.below(session.id, which)).map(({ id }) => this.lock(id)));
   }
 
-  /** The turns of the children that this turn started, and of all below them. */
+  /** The turns of the children that this turn started, and of their descendants. */
   turnsUnder({ session_id, id }: Turn, limit: number): Promise<Pick<Turn, 'session_id' | 'id'>[]> {
     return this.query(TURNS_UNDER, [session_id, id, limit]);
   }
 
-  /** Opens the child by naming the call that it is to answer, or with null closes it. */
+  /** Records the parent's call that the child must answer, which opens the child. Null closes it. */
   owe({ session }: SessionLog, callId: string | null): void {
     const text = 'UPDATE sessions SET owed_call_id = $3 WHERE tenant_id = $1 AND id = $2';
     this.send(text, [session.id, callId]);
   }
 
   /**
-   * Interrupts the session's open children, or those of these calls, with all below them. It does not leave that to the
-   * session's next step, which may be waiting for the very slot that a child holds.
+   * Interrupts the session's open children, or only those of `callIds`, and their descendants. This cannot be left to the
+   * session's next step, which may be waiting for the worker slot that a child holds.
    */
   async interrupt({ session }: SessionLog, actor: Actor, callIds?: string[]): Promise<void> {
     const open = await this.below(session.id, 'open');
@@ -85,7 +85,7 @@ export class Children extends Scoped {
     }
   }
 
-  /** The most that a child's spend may reach before its family has spent the budget of the session at the top. */
+  /** How much the child may spend in total before its family has used up the root session's budget. */
   async ceilingUsd({ session }: SessionLog): Promise<number | undefined> {
     if (!session.lineage) return undefined;
     const { rootId } = session.lineage;
@@ -96,7 +96,7 @@ export class Children extends Scoped {
     return Math.max(0, roundUsd(budgetUsd(budget) - others));
   }
 
-  /** A child's last event of a type, which this transaction may have appended. */
+  /** A child's last event of a type, including those that this transaction has appended. */
   async last<Type extends EventType>(child: SessionLog, type: Type) {
     type Entry = { event: EventOf<Type>; private?: unknown };
     const fresh = child.appended.findLast(({ event }) => event.type === type) as Entry | undefined;

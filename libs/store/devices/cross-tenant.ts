@@ -14,7 +14,7 @@ const DEVICE = `
   SELECT d.tenant_id AS "tenantId", d.id, d.revoked_at IS NOT NULL AS revoked, t.suspended_at IS NOT NULL AS suspended
   FROM devices d JOIN tenants t ON t.id = d.tenant_id`;
 
-/** A device presents a secret, and no tenant. */
+/** These queries cross tenants because a device presents only a secret, and does not name its tenant. */
 export class AllDevices extends CrossTenant {
   bySecret(kind: 'token' | 'credential', secret: string): Promise<KnownDevice | undefined> {
     return this.first(`${DEVICE} WHERE d.${kind}_hash = $1`, [hashToken(secret)]);

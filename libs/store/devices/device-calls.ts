@@ -9,7 +9,7 @@ export interface DeviceConnection {
   id: string;
 }
 
-/** Of a call `c` for a device `d`: no answer can come any more. */
+/** SQL that is true if the device `d` can no longer answer the call `c`. */
 export const STRANDED = `(d.connection_id IS NULL OR d.online_until <= now() OR c.sent_on <> d.connection_id OR c.expires_at <= now())`;
 
 export interface StrandedCall {
@@ -24,7 +24,7 @@ export function notifyDevice({ tx, bus }: QueryScope, deviceId: string): void {
   tx.afterCommit(() => bus.publish('device', deviceId, { type: 'changed' }));
 }
 
-/** Whoever deletes a call's row, under its session's lock, is the one to end the call. */
+/** A call ends exactly once: the transaction that deletes its row, under the session's lock, writes its result. */
 export class DeviceCalls extends Scoped {
   /** A withdrawn call may also be a child session's, which has no row here. */
   onAppend(_session: SessionRow, { event }: LogEntry): void {
@@ -47,8 +47,8 @@ export class DeviceCalls extends Scoped {
   }
 
   /**
-   * Marks the device's unsent calls as this connection's, which may send them once that has committed. Gives all its
-   * calls whose answers are still wanted, each with its request unless it is among `known`.
+   * Assigns the device's unsent calls to this connection, which may send them after the commit. Returns all of the
+   * connection's unanswered calls. The request is left out for those in `known`.
    */
   take({ deviceId, id }: DeviceConnection, known: string[]): Promise<{ id: string; request: DeviceCall | null }[]> {
     this.send('UPDATE device_calls SET sent_on = $3 WHERE tenant_id = $1 AND device_id = $2 AND sent_on IS NULL', [
@@ -62,13 +62,13 @@ export class DeviceCalls extends Scoped {
     );
   }
 
-  /** False if the call has ended already. */
+  /** Resolves to false if the call has ended already. */
   close(log: SessionLog, callId: string): Promise<boolean> {
     const text = 'DELETE FROM device_calls WHERE tenant_id = $1 AND session_id = $2 AND id = $3 RETURNING id';
     return this.exists(text, [log.session.id, callId]);
   }
 
-  /** A call that a gateway is taking at this moment is waited for, so `sent` is never wrongly false. */
+  /** This waits for a gateway that is taking one of the calls, so `sent` is never false for a call that was sent. */
   closeStranded(log: SessionLog): Promise<StrandedCall[]> {
     return this.query(
       `DELETE FROM device_calls c USING devices d

@@ -35,7 +35,7 @@ const present = (row: Row): Device => ({
   created_at: row.created_at.toISOString(),
 });
 
-/** A turn is its owner's only if nobody else sent any of its messages. */
+/** A device that is not shared serves a turn only if its owner sent all of the turn's messages. */
 const serves = ({ shared, owner }: Device, requesters: readonly Actor[]): boolean =>
   shared || (requesters.length > 0 && requesters.every((actor) => isOwner(actor, owner)));
 
@@ -59,7 +59,7 @@ export class Devices extends Scoped {
     return this.devices(text, ...values);
   }
 
-  /** Those that are not revoked. */
+  /** The devices that are not revoked. */
   all(): Promise<Device[]> {
     return this.select('revoked_at IS NULL ORDER BY name');
   }
@@ -81,7 +81,7 @@ export class Devices extends Scoped {
     return { ...device, token };
   }
 
-  /** Uses the token up. */
+  /** Exchanges an enrolment token, which works once, for the device's credential. */
   async enrol(token: string): Promise<EnrolledDevice | undefined> {
     const credential = newToken('pdd');
     const [device] = await this.update(
@@ -97,7 +97,7 @@ export class Devices extends Scoped {
     return (await this.select('id = $2', id))[0];
   }
 
-  /** @param viewer Sees only their own devices and the shared ones. */
+  /** @param viewer If given, only the viewer's own devices and the shared ones are listed. */
   async list(query: DeviceQuery, viewer?: Actor): Promise<Page<Device>> {
     const devices = await this.select(
       `($2::text IS NULL OR shared OR $2 IN (holder_id, owner ->> 'id')) AND ($3 OR revoked_at IS NULL) AND ($4::text IS NULL OR id < $4)
@@ -133,7 +133,7 @@ export class Devices extends Scoped {
     return (await this.all()).filter((device) => device.status !== 'pending' && serves(device, requesters));
   }
 
-  /** The device of this name if the turn can use it now, or else why not, in words for the model. */
+  /** The device of this name if the turn can use it now, or else a reason to show to the model. */
   async usable(name: string, requesters: readonly Actor[]): Promise<{ id: string; name: string } | string> {
     const [device] = await this.select('name = $2 ORDER BY revoked_at DESC NULLS FIRST LIMIT 1', name);
     if (!device) return `There is no device named ${JSON.stringify(name)}. list_devices names those that you can use.`;
@@ -142,7 +142,7 @@ export class Devices extends Scoped {
     return device.status === 'online' ? { id: device.id, name } : `The device ${name} ${UNREACHABLE[device.status]}.`;
   }
 
-  /** Makes this the device's one connection. Nothing, if the device is revoked. */
+  /** Makes this the device's only connection. Resolves to undefined if the device is revoked. */
   async connect(
     { deviceId, id }: DeviceConnection,
     report: DeviceReport,
@@ -153,7 +153,7 @@ export class Devices extends Scoped {
     return (await this.update(set, 'id = $2', deviceId, id, report, seconds))[0];
   }
 
-  /** False if this is no longer the device's connection. Otherwise it stays so until the transaction ends. */
+  /** Resolves to false if this is no longer the device's connection. Otherwise the row lock keeps it so until the commit. */
   async keepOnline({ deviceId, id }: DeviceConnection, seconds: number): Promise<boolean> {
     const set = "seen_at = now(), online_until = now() + $4 * interval '1 s'";
     return (await this.update(set, 'id = $2 AND connection_id = $3', deviceId, id, seconds)).length > 0;

@@ -36,7 +36,7 @@ export class Environments extends Scoped {
     );
   }
 
-  /** Undefined only if there is no such session. */
+  /** Resolves to undefined only if there is no such session. */
   async networkingOf(sessionId: string): Promise<Networking | undefined> {
     const row = await this.first<{ networking: Networking }>(
       `SELECT networking FROM environments
@@ -51,7 +51,7 @@ export class Environments extends Scoped {
     return row && present(row);
   }
 
-  /** `to change` excludes every other lock, `to use` only that one. */
+  /** A lock `to change` is exclusive. Any number of transactions may hold a lock `to use` at once. */
   lock(id: string, purpose: 'to change' | 'to use'): Promise<Environment | null> {
     this.lockRow('environments', id, purpose === 'to change' ? 'UPDATE' : 'KEY SHARE');
     return this.get(id);

@@ -1,4 +1,5 @@
-// A file moves one chunk a transaction, so that memory stays flat and a slow peer holds no connection.
+// Each chunk of a file is read or written in its own transaction, so that memory use stays flat and a slow client holds
+// no connection.
 import { createHash } from 'node:crypto';
 import { newId, notFound, type StoredFile } from '#protocol';
 import type { Chunk, FileDetails, Files } from './files.ts';
@@ -17,7 +18,7 @@ export async function* contentOf({ id, size_bytes }: StoredFile, transact: Trans
   }
 }
 
-/** A file on its way in. Whoever makes one must `close` it. */
+/** A file that is being uploaded. The caller must `close` it. */
 export class FileDraft {
   private readonly fileId = newId('file');
   private readonly hash = createHash('sha256');
@@ -45,12 +46,12 @@ export class FileDraft {
     }
   }
 
-  /** The last chunk commits along with the caller's work, so a small file takes only that transaction. */
+  /** Writes the last chunk in the caller's transaction, so a small file needs no other. */
   finish(tx: { files: Files }, details: FileDetails): Promise<StoredFile> {
     return tx.files.finish(this.chunk, { ...details, sha256: this.sha256 }, this.storageMb);
   }
 
-  /** Removes the chunks unless `finish` has committed. If that fails, they expire. */
+  /** Removes the chunks unless `finish` has committed. If removing fails, they expire later. */
   async close(): Promise<void> {
     if (this.begun) await this.transact(async (tx) => tx.files.deleteUnfinished(this.fileId)).catch(() => undefined);
   }

@@ -14,7 +14,7 @@ export interface FileDetails {
   filename: string;
   mimeType: string;
   expiresInSeconds?: number;
-  /** For an output, which replaces the session's earlier one of the same name. */
+  /** Set for a session's output, which replaces the session's earlier output of the same name. */
   output?: { sessionId: string; turnId: string | null };
 }
 
@@ -54,12 +54,12 @@ export class Files extends Scoped {
     return presentPage(await this.orm.file.findMany(pageById(where, page)), page, present);
   }
 
-  /** Those of a session's outputs that have one of these names. */
+  /** The session's outputs that have one of these names. */
   outputs(sessionId: string, filenames: string[]): Promise<Pick<Columns, 'id' | 'filename' | 'sha256' | 'turnId'>[]> {
     return this.orm.file.findMany({ where: { tenantId: this.tenantId, sessionId, filename: { in: filenames } } });
   }
 
-  /** Undefined once the file is deleted. */
+  /** Resolves to undefined if the file has been deleted. */
   async chunk(id: string, start: number): Promise<Buffer | undefined> {
     const row = await this.first<{ bytes: Buffer }>(
       'SELECT bytes FROM file_chunks WHERE tenant_id = $1 AND file_id = $2 AND start = $3',
@@ -68,7 +68,7 @@ export class Files extends Scoped {
     return row?.bytes;
   }
 
-  /** The first chunk makes the file, which nobody sees before `finish`. */
+  /** The first chunk creates the file, which stays hidden until `finish`. */
   async append(chunk: Chunk, storageMb: number): Promise<void> {
     await this.grow(chunk);
     await refuseIfOverQuota(this.scope, storageMb);
@@ -83,9 +83,9 @@ export class Files extends Scoped {
     return found(await this.get(last.fileId), 'file', last.fileId);
   }
 
-  /** Lets a session's outputs outlive it, as uploads do: all of them, or those that another session has attached. */
+  /** Detaches outputs from their session so that they outlive it: all of them, or those that another session has attached. */
   keepOutputs(sessionId: string, which: 'all' | 'attached'): void {
-    // This lock keeps an output from being finished between this and the session's deletion.
+    // This lock keeps a new output from being finished between now and the session's deletion.
     this.lockRow('sessions', sessionId, 'UPDATE');
     this.send(KEEP_OUTPUTS, [sessionId, which === 'all']);
   }

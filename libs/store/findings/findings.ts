@@ -63,7 +63,7 @@ function presentReport(row: ReportColumns): FindingReport {
   };
 }
 
-/** It is stored, so a change here would part new repeats from old findings. */
+/** Fingerprints are stored. If this function changed, new reports would no longer match existing findings. */
 function fingerprintOf({ title, target }: FindingClaim): string {
   const words = title
     .normalize('NFKC')
@@ -77,7 +77,7 @@ function fingerprintOf({ title, target }: FindingClaim): string {
 
 const joined = (old: string[], more: string[]): string[] => [...new Set([...old, ...more])].slice(0, MAX_FINDING_ITEMS);
 
-/** A repeat adds to a finding, and never rewrites what a person may have read and judged. */
+/** A repeated report adds to its finding, and never rewrites text that a person may have read and judged. */
 function merged(old: Columns, claim: FindingClaim) {
   const confidences = [old.confidence, claim.confidence].filter((each) => each !== null);
   return {
@@ -119,7 +119,7 @@ export class AgentFindings extends Scoped {
   ): Promise<Submission> {
     const { tenantId } = this;
     const fingerprint = fingerprintOf(claim);
-    // The first lock orders two submissions of something new, and the second a submission and a person's change.
+    // The first lock serialises two reports of a new finding. The second serialises a report and a person's change.
     this.scope.tx.lock(`finding ${tenantId} ${fingerprint}`);
     this.send('SELECT FROM findings WHERE tenant_id = $1 AND fingerprint = $2 FOR UPDATE', [fingerprint]);
     const old = await this.orm.finding.findFirst({ where: { tenantId, fingerprint } });
@@ -172,7 +172,7 @@ export class AgentFindings extends Scoped {
     return toPage(rows.map(present), query, ({ severity, id }) => `${rankOf(severity)}${id}`);
   }
 
-  /** All that match, in their order of this moment. */
+  /** The ids of all findings that match, in their current order. */
   async ids(query: Omit<FindingQuery, 'limit'>): Promise<string[]> {
     const rows = await this.orm.finding.findMany({
       select: { id: true },

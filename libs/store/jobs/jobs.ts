@@ -15,7 +15,7 @@ const ADD_LINES = `
   UPDATE jobs SET last_seq = $3, last_lines = jsonb_path_query_array(last_lines || $4::jsonb, '$[last - ${LAST_LINES - 1} to last]')
   WHERE tenant_id = $1 AND id = $2`;
 
-// A trigger refuses a second end, should the session's lock ever fail to prevent one.
+// The session's lock ensures that a job ends once. As a safeguard, a trigger also refuses a second end.
 const END = 'UPDATE jobs SET last_seq = $3, ending = $4, ended_at = $5 WHERE tenant_id = $1 AND id = $2';
 
 interface JobRow {
@@ -45,7 +45,7 @@ function present<Row extends JobRow>({ start, ending, started_at, ended_at, ...r
   };
 }
 
-/** A job's row follows its events in the log, apart from its output and a request to stop it. */
+/** A job's row is derived from its events in the log, except for its output and a request to stop it. */
 export class Jobs extends Scoped {
   onAppend(session: SessionRow, { event }: LogEntry): void {
     const { seq } = event.paddock;
@@ -93,14 +93,14 @@ export class Jobs extends Scoped {
     return this.select('session_id = $2 AND ended_at IS NULL ORDER BY id', log.session.id);
   }
 
-  /** Across the tenant, each with a number that grows when it changes. */
+  /** The tenant's running jobs, each with a revision that grows when the job changes. */
   running(limit: number): Promise<{ id: string; revision: number }[]> {
     const text =
       'SELECT id, last_seq AS revision FROM jobs WHERE tenant_id = $1 AND ended_at IS NULL ORDER BY id LIMIT $2';
     return this.query(text, [limit]);
   }
 
-  /** The next few of a monitor's events after `seq`, up to the last that `job` knows of. */
+  /** The next batch of a monitor's events after `seq`, up to `job.last_seq`. */
   async eventsAfter(job: Job, seq: number): Promise<EventOf<'monitor.event'>[]> {
     const rows = await this.query<{ body: EventOf<'monitor.event'> }>(
       `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND seq <= $4

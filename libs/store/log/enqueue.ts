@@ -12,9 +12,10 @@ export interface DueSession extends SessionRef {
 }
 
 /**
- * Asks for a worker to run the session. The message's id holds the lease's epoch, so messages for one wait merge, while
- * one that arrives as the session's last run is finishing is not dropped. A message can also be stuck with a worker that
- * died before it took the lease, so the id changes each time the wait has doubled.
+ * Asks for a worker to run the session. The queue drops a message whose id it already holds. The id includes the lease's
+ * epoch, so that repeated requests merge, but one that arrives while the session's last run is finishing is kept. A
+ * message can also be stuck with a worker that died before it took the lease, so the id changes each time the wait has
+ * doubled.
  */
 export async function enqueueSession(
   to: Pick<QueryScope, 'queues' | 'bus'>,
@@ -23,7 +24,8 @@ export async function enqueueSession(
 ): Promise<void> {
   const { tenantId, sessionId, epoch, quotas, jobHost, waitedMs = 0 } = due;
   if (jobHost) {
-    // Only that worker may run the session, so it is notified directly. The bus has no delays: those are left to the sweeper.
+    // Only that worker may run the session, so it is notified directly. The bus cannot delay, so the sweeper handles
+    // delays.
     if (delayMs <= 0) to.bus.publish('worker', jobHost, { type: 'wake', tenantId, sessionId });
     return;
   }

@@ -19,13 +19,13 @@ const FOLLOW_BYTES = 512 * 1024;
 const FOLLOW_EVENTS = 500;
 
 interface EventRow {
-  /** Null for a row past the page's size. */
+  /** Null for a row beyond the page's byte limit. */
   body: SessionEvent | null;
   turn_id: string | null;
   processed_at: Date | null;
 }
 
-/** A page holds its first event however large, and ends before the one that would take it past its size. */
+/** A page always holds its first event, however large, and ends before the event that would exceed its byte limit. */
 const pageOfEvents = (filter: string, order: 'ASC' | 'DESC', bytes: number): string => `
   SELECT CASE WHEN row_number() OVER page = 1 OR sum(size) OVER page <= ${bytes} THEN body END AS body, turn_id, processed_at
   FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq ${order === 'ASC' ? '>' : '<'} $3 ${filter}
@@ -36,7 +36,7 @@ const FILTER = `AND ($5::text[] IS NULL OR type = ANY($5)) AND type <> ALL($6)
   AND ${TIME} > $7 AND ${TIME} >= $8 AND ${TIME} < $9 AND ${TIME} <= $10`;
 
 const LIST = { asc: pageOfEvents(FILTER, 'ASC', LIST_BYTES), desc: pageOfEvents(FILTER, 'DESC', LIST_BYTES) };
-// Numbers have no gaps, so this bounds what is read under any plan.
+// Sequence numbers have no gaps, so this bound limits the rows that are read, whichever plan Postgres picks.
 const FOLLOW = pageOfEvents('AND seq <= $3::int + $4::bigint', 'ASC', FOLLOW_BYTES);
 
 function present(rows: EventRow[]): SessionEvent[] {
@@ -49,12 +49,12 @@ function present(rows: EventRow[]): SessionEvent[] {
 const INTERRUPTS_AFTER =
   "SELECT FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND type = 'user.interrupt'";
 
-/** Reading a session's log. */
+/** Reads sessions' logs. `SessionLog` writes them. */
 export class Events extends Scoped {
   async list(sessionId: string, query: EventQuery): Promise<Page<SessionEvent>> {
     const from = readNumberCursor(query.page) ?? (query.order === 'asc' ? 0 : 2 ** 31 - 1);
     const { gt = '-infinity', gte = '-infinity', lt = 'infinity', lte = 'infinity' } = createdWithin(query);
-    // Naming one of our own types is as good as asking for them.
+    // A query that names types gets them even if they are Paddock's extensions.
     const hidden = query.extensions || query.types ? [] : EXTENSION_TYPES;
     const values = [sessionId, from, query.limit + 1, query.types, hidden, gt, gte, lt, lte];
     const rows = await this.query<EventRow>(LIST[query.order], values);
@@ -63,7 +63,7 @@ export class Events extends Scoped {
     return { data, next_page: last && rows.length > data.length ? writeCursor(last.paddock.seq) : null };
   }
 
-  /** The next events after `seq`, within a bound, or null if there is no such session. This ends the transaction. */
+  /** The next batch of events after `seq`, or null if there is no such session. This commits the transaction. */
   async after(sessionId: string, seq: number): Promise<{ events: SessionEvent[]; lastSeq: number } | null> {
     const lastSeq = 'SELECT last_seq FROM sessions WHERE tenant_id = $1 AND id = $2';
     const [rows, [session]] = await Promise.all([
@@ -73,7 +73,7 @@ export class Events extends Scoped {
     return session ? { events: present(rows), lastSeq: session.last_seq } : null;
   }
 
-  /** For the agent loop: all after `seq` with the private parts, or all from the last snapshot if that is later. */
+  /** The entries after `seq`, with their private parts, for the agent loop. It starts at the last snapshot if that is later. */
   replay(sessionId: string, seq: number, { useSnapshot = true } = {}): Promise<LogEntry[]> {
     return this.query<LogEntry>(
       `SELECT body AS event, private FROM events WHERE tenant_id = $1 AND session_id = $2
@@ -82,7 +82,7 @@ export class Events extends Scoped {
     );
   }
 
-  /** Whether the session was interrupted after `seq`, or deleted. This ends the transaction. */
+  /** Whether the session was interrupted after `seq`, or deleted. This commits the transaction. */
   async endsStep(sessionId: string, seq: number): Promise<boolean> {
     const undisturbed = `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 AND NOT EXISTS (${INTERRUPTS_AFTER})`;
     return (await this.lastQuery(undisturbed, [sessionId, seq])).length === 0;
@@ -113,7 +113,7 @@ export class Events extends Scoped {
     return row?.body;
   }
 
-  /** A custom call and its result, as far as they are in the log. */
+  /** A custom tool's call and its result. Each is undefined if it is not in the log. */
   async customCall(sessionId: string, callId: string) {
     const rows = await this.query<{ body: SessionEvent }>(
       `WITH call AS (SELECT seq FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'agent.custom_tool_use' AND id = $3)

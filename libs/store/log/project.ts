@@ -3,7 +3,8 @@ import { activeMs, type SessionRow } from './session-row.ts';
 
 /** How an event changes its session's row. */
 export function project(row: SessionRow, event: SessionEvent, now: Date): Partial<SessionRow> {
-  // An input shows as running at once, so that a client that polls never takes "not begun" for "done".
+  // An input sets the status to running at once, so that a polling client never mistakes a queued turn for a finished
+  // one.
   const woken = { dueAt: now, status: 'running' } as const;
   switch (event.type) {
     case 'user.message':

@@ -5,7 +5,7 @@ import { enqueueSession } from './enqueue.ts';
 import { project } from './project.ts';
 import { POLICY_VERSIONS, SESSION_COLUMNS, type SessionRow, type TenantFacts } from './session-row.ts';
 
-// The clock is read by the outer query, so that it shows the time after the wait for the lock.
+// The outer query reads the clock, so that `now` is the time after the wait for the lock.
 const LOCK = `
   SELECT *, greatest(clock_timestamp()::timestamptz(3), "updatedAt") AS now FROM (
     SELECT ${SESSION_COLUMNS}, json_build_object(
@@ -14,8 +14,8 @@ const LOCK = `
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id
     WHERE s.tenant_id = $1 AND s.id = $2 FOR NO KEY UPDATE OF s) AS locked`;
 
-// Whoever locks a child first locks the session at the top. A transaction that holds one lock of a family can therefore
-// take any other, in either direction, without a deadlock.
+// Locking a child first locks its root session. A transaction that holds one lock of a family can therefore take any
+// other, in any order, without a deadlock.
 const LOCK_FAMILY = `
   SELECT FROM sessions WHERE tenant_id = $1
     AND id = (SELECT lineage ->> 'rootId' FROM sessions WHERE tenant_id = $1 AND id = $2) FOR NO KEY UPDATE`;
@@ -37,8 +37,8 @@ const UPDATE_SETTINGS = `
   UPDATE sessions SET title = $3, metadata = $4, agent = $5, budget = $6, mode = $7, unattended = $8, resources = $9
   WHERE tenant_id = $1 AND id = $2`;
 
-/** Events up to this size travel with their hint, which saves each reader a query. */
-const CARRIED_CHARS = 6000;
+/** Events up to this total size are sent in their notification, which saves each reader a query. */
+const INLINE_EVENT_CHARS = 6000;
 
 /** Keeps a table that derives from the log in step with it, in the transaction that appends the entry. */
 export interface Projection {
@@ -46,11 +46,11 @@ export interface Projection {
 }
 
 /**
- * A session under its row lock, which is the only way to append to its log: numbers have no gaps and commit in order.
- * What is appended shows in `session` at once, and is written when the transaction commits.
+ * A session whose row is locked. This is the only way to append to its log, so sequence numbers have no gaps and commit
+ * in order. An appended event changes `session` at once, and is written when the transaction commits.
  */
 export class SessionLog {
-  /** In this transaction, and so not in the table yet. */
+  /** The entries that this transaction has appended. They are not in the table yet. */
   readonly appended: LogEntry[] = [];
   private row: SessionRow;
 
@@ -59,7 +59,7 @@ export class SessionLog {
     private readonly projections: Projection[],
     private readonly before: SessionRow,
     readonly tenant: TenantFacts,
-    /** The database's clock, which is the only one that leases and deadlines are measured by. */
+    /** The database's clock. Leases and deadlines are measured by no other. */
     readonly now: Date,
   ) {
     this.row = before;
@@ -94,12 +94,12 @@ export class SessionLog {
     return entry;
   }
 
-  /** They reach the sandbox when the next turn begins. */
+  /** The resources reach the sandbox when the next turn begins. */
   setResources(resources: SessionResource[]): void {
     this.row = { ...this.row, resources, updatedAt: this.now };
   }
 
-  /** The new epoch fences off whoever held the lease before. */
+  /** The new epoch fences off the lease's previous holder. */
   takeLease(worker: { id: string; sandbox: SandboxReport }, leaseMs: number): void {
     const leaseUntil = new Date(this.now.getTime() + leaseMs);
     this.row = {
@@ -111,12 +111,12 @@ export class SessionLog {
     };
   }
 
-  /** The caller must have read every event, or an input could be left with nobody to take it up. */
+  /** The caller must have read every event first. Otherwise an input could be left that no worker is due to handle. */
   releaseLease(dueAt: Date | null): void {
     this.row = { ...this.row, leaseOwner: null, leaseUntil: null, dueAt };
   }
 
-  /** Asks the worker that drives the session or has its jobs, if there is one, to look at it now. */
+  /** Asks the worker that holds the session's lease or runs its jobs, if any, to check the session now. */
   notifyWorker(): void {
     const { leaseOwner, jobHost, tenantId, id: sessionId } = this.row;
     const worker = jobHost ?? leaseOwner;
@@ -167,9 +167,16 @@ export class SessionLog {
       event.type === 'approval.requested' || event.type === 'approval.resolved' ? event.approval_id : [],
     );
     const jobIds = events.flatMap((event) => ('job_id' in event ? event.job_id : []));
-    const isSmall = bodies.reduce((chars, body) => chars + body.length, 0) <= CARRIED_CHARS;
-    const hint = { type: 'session', id: this.row.id, listed, approvalIds, jobIds, ...(isSmall && { events }) } as const;
-    tx.afterCommit(() => bus.publish('tenant', tenantId, hint));
+    const isSmall = bodies.reduce((chars, body) => chars + body.length, 0) <= INLINE_EVENT_CHARS;
+    const notification = {
+      type: 'session',
+      id: this.row.id,
+      listed,
+      approvalIds,
+      jobIds,
+      ...(isSmall && { events }),
+    } as const;
+    tx.afterCommit(() => bus.publish('tenant', tenantId, notification));
   }
 
   private has(type: Draft['type']): boolean {

@@ -23,10 +23,10 @@ export interface TurnProgress extends Spend {
 export interface Lineage {
   /** 1 for the child of a session that has no parent. */
   depth: number;
-  /** The session at the top, whose /workspace it shares. */
+  /** The family's root session, whose /workspace the child shares. */
   rootId: string;
   device: { id: string; name: string } | null;
-  /** Those of its MCP servers that `allow_mcp_servers` opens: the ones that all its ancestors name too. */
+  /** The child's MCP servers that `allow_mcp_servers` lets it reach, which are those that all its ancestors name too. */
   mcpServers: { url: string }[];
 }
 
@@ -55,7 +55,7 @@ export const POLICY_VERSIONS = `
   (SELECT coalesce(max(version), 0) FROM policy_versions WHERE tenant_id = $1) AS policy_version,
   (SELECT coalesce(max(version), 0) FROM policy_versions WHERE tenant_id = '${OPERATOR_TENANT}') AS baseline_version`;
 
-/** What is read along with a session's lock, so that each step sees the tenant as it is now. */
+/** The tenant's settings. They are read with each lock of a session, so that every step sees the current values. */
 export interface TenantFacts {
   number: number;
   quotas: Quotas;

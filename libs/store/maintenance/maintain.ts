@@ -6,14 +6,14 @@ import { secretKeysOf } from '../secrets/secret-keys.ts';
 import { Sealer } from '../secrets/sealer.ts';
 
 export interface Maintenance {
-  /** False until a server has started on it. */
+  /** False until a server has started on the database. */
   used: boolean;
   restore: Restore;
   /** Throws a SetupError if the settings have no secret key. */
   sealedSecrets(): SealedSecrets;
 }
 
-/** For the operator's commands, which must work on a database that servers refuse or wait for. */
+/** Opens the database for the operator's commands, which must work even while servers refuse it or wait for a resume. */
 export async function maintain<T>(
   url: string,
   settings: Settings,

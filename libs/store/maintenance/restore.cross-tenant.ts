@@ -1,5 +1,5 @@
-// The one row of `live_mark` holds the id of the transaction that wrote it, which Postgres also keeps as the row's xmin.
-// Restarts, crashes, failovers and pg_upgrade keep both. Loading a dump writes the row in another transaction.
+// How a restore is detected: the one row of `live_mark` holds the id of the transaction that wrote it, which Postgres
+// also keeps as the row's xmin. Restarts, crashes, failovers and pg_upgrade keep the two equal. Loading a dump does not.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OPERATOR } from '#protocol';
 import { SetupError } from '#settings';
@@ -12,7 +12,7 @@ const POLL_MS = 500;
 
 export type ServerKind = 'gateway' | 'worker';
 
-/** Each kind of thing that a backup brings back: its tenant, its id and a description. None has a secret or a message's text. */
+/** What a backup can bring back. Each query selects a tenant, an id and a description, but no secret or message text. */
 const KINDS = {
   keys: "SELECT tenant_id, id, concat(name, ', ', role) FROM api_keys",
   members: "SELECT tenant_id, id, concat(email, ', ', role) FROM members",
@@ -31,7 +31,7 @@ const KINDS = {
 
 export type RestoreReport = Record<keyof typeof KINDS, { tenant: string; id: string; description: string }[]>;
 
-/** By the action that the tenant's audit trail shows. */
+/** The statements that revoke, keyed by the action that the tenant's audit trail shows. */
 const REVOCATIONS = {
   'api_key.revoked': 'DELETE FROM api_keys WHERE id = ANY($1)',
   'member.removed': 'DELETE FROM members WHERE id = ANY($1)',
@@ -44,7 +44,7 @@ const REVOCATIONS = {
 
 /** Keeps servers from acting on a restored database until the operator has seen what came back. */
 export class Restore extends CrossTenant {
-  /** A database of 0.1.0 has no mark until it is migrated, so its restore holds nothing. */
+  /** A database of 0.1.0 has no mark until it is migrated, so servers do not wait after it is restored. */
   hasMark(): Promise<boolean> {
     return this.services.database.hasTable('live_mark');
   }
@@ -71,7 +71,7 @@ export class Restore extends CrossTenant {
     while ((await unlessOutage(this.holds(server))) !== false) await sleep(POLL_MS);
   }
 
-  /** For a restore of Postgres's own files, which leaves no trace in the rows. */
+  /** Makes servers wait. It is needed after a restore of Postgres's own files, which leaves no trace in the rows. */
   async hold(): Promise<void> {
     if (await this.hasMark()) await this.query('DELETE FROM live_mark');
   }
@@ -86,7 +86,7 @@ export class Restore extends CrossTenant {
     return report as RestoreReport;
   }
 
-  /** The revocations commit with the resumption, so a revoked key works at no moment. */
+  /** Revokes and resumes in one transaction, so that a revoked key never works in between. */
   resume(revoke: string[], { workers }: { workers: boolean }): Promise<void> {
     return this.transact(async (tx) => {
       const unknown = new Set(revoke);

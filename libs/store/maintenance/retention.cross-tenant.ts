@@ -22,13 +22,13 @@ export class Retention extends CrossTenant {
     return this.query(TAKE_PURGES, [pool]);
   }
 
-  /** If the session was deleted while its mounts were being removed, its row stays for the rest. */
+  /** If the session was deleted while its mounts were being removed, the row stays, so that its workspace is removed too. */
   async finishPurge({ tenantId, sessionId, pool, mountsOnly }: Purge): Promise<void> {
     const text = 'DELETE FROM purges WHERE tenant_id = $1 AND session_id = $2 AND pool = $3 AND mounts_only = $4';
     await this.query(text, [tenantId, sessionId, pool, mountsOnly]);
   }
 
-  /** Sessions with no parent in which nothing has happened for `days`, and nothing is under way. */
+  /** Root sessions in which nothing has happened for `days`, and nothing is under way. */
   unusedSessions(pool: string, days: number): Promise<SessionRef[]> {
     return this.query(
       `SELECT s.tenant_id AS "tenantId", s.id AS "sessionId" FROM sessions s JOIN tenants t ON t.id = s.tenant_id
@@ -47,7 +47,7 @@ export class Retention extends CrossTenant {
          grants AS (DELETE FROM grants WHERE expires_at <= now())
        DELETE FROM workers WHERE seen_at < now() - interval '1 day'`,
     );
-    // A few at a time, since each may have many chunks.
+    // Files are deleted a few at a time, since each may have many chunks.
     const files = `DELETE FROM files WHERE (tenant_id, id) IN (
       SELECT tenant_id, id FROM files WHERE expires_at <= now() LIMIT 10 FOR UPDATE SKIP LOCKED) RETURNING id`;
     while ((await this.query(files)).length > 0);

@@ -9,7 +9,7 @@ import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 const BATCH = 100;
 
-/** Whom a table's values are sealed for, as SQL, where that is not the row's id. */
+/** SQL for the owner that a table's values are sealed for. The default is the row's id. */
 const OWNERS: Partial<Record<string, string>> = { idempotency_keys: "concat_ws(' ', tenant_id, actor_id, key)" };
 
 const COLUMNS = `
@@ -32,7 +32,8 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
     const lacking = used.filter((id) => id !== current && !spare.includes(id));
     if (used.length > 0 && lacking.length === 0) return;
     const { secrets } = await this.status();
-    // A database that lists no key yet goes by its secrets. A few may be left from a key that was lost long ago.
+    // If the database lists no key yet, its secrets decide. A few unreadable ones may be left from a key that was lost
+    // long ago.
     if (used.length === 0 && (secrets.unreadable === 0 || secrets.current + secrets.spare > 0)) return;
     throw new SetupError(
       `The secret key (${current}) is not the one that this database uses${lacking.length > 0 ? ` (${lacking.join(', ')})` : ''}, ` +
@@ -41,10 +42,10 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
     );
   }
 
-  /** Checks the keys, and notes that this server seals with the current one, so that every later server must have it. */
+  /** Checks the keys, and records that this server seals with the current one, so that every later server must have it. */
   async register(): Promise<void> {
     await this.transact(async (tx) => {
-      // Of two servers that start together with different keys, the second must see the first one's.
+      // If two servers start together with different keys, the second must see the first one's key.
       tx.lock('secret keys');
       await tx.query('SELECT');
       await this.check();
@@ -54,7 +55,7 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
     });
   }
 
-  /** Lets servers start with these keys alone. What another key sealed stays, and opens if that key turns up. */
+  /** Lets servers start with only these keys. Values sealed under another key stay, and open again if that key is found. */
   async adopt(): Promise<Pick<SecretKeyStatus, 'key_id' | 'secrets'>> {
     const status = await this.status();
     const { key_id: targetId, secrets: details } = status;
@@ -89,7 +90,7 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
     return { key_id: current, secrets };
   }
 
-  /** Moves values from the spare keys to the current one until `signal` aborts, and says how many. Safe to stop or repeat. */
+  /** Moves values from the spare keys to the current one until `signal` aborts, and counts them. It is safe to repeat. */
   async reseal(signal: AbortSignal): Promise<number> {
     let total = 0;
     for (const column of await this.columns()) {

@@ -14,7 +14,7 @@ export interface Acceptance {
 export const invalidInvitation = (): ApiError =>
   new ApiError('not_found', 'This invitation is unknown, used, withdrawn or expired. Ask an admin for a new link.');
 
-/** A tenant's admins can make its issuer say anything, so its word counts in that tenant alone. */
+/** A tenant's admins can make its issuer claim any identity, so that identity is trusted in that tenant alone. */
 export function requireRealm(realm: string | null, tenantId: string): void {
   if (realm === null || realm === OPERATOR_TENANT || realm === tenantId) return;
   throw new ApiError(
@@ -23,7 +23,7 @@ export function requireRealm(realm: string | null, tenantId: string): void {
   );
 }
 
-/** A reset moves this one membership to the person, and leaves the other tenants of its former holder as they were. */
+/** Accepts an invitation. A password reset moves this one membership to `person`, and its former holder keeps any others. */
 export async function accept(
   crossTenant: Omit<QueryScope, 'tenantId'>,
   acceptance: Acceptance,

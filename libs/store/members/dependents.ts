@@ -8,14 +8,20 @@ import { Keys } from '../access/keys.ts';
 import { OidcConnections } from './oidc-connections.ts';
 import { Webhooks } from '../webhooks/webhooks.ts';
 
-/** The member behind an actor. A key carries its maker's id, also when another key made it. */
+/** SQL for the id of the member behind an actor. A key carries its member's id, even if another key made it. */
 const holder = (actor: string): string => `coalesce(${actor} ->> 'member_id', ${actor} ->> 'id')`;
 
-/** Joins a row to the entries that name who made it. The audit trail is never changed or pruned. */
+/**
+ * Joins a row to the audit entries that say who made it. This is reliable because the audit trail is never changed or
+ * pruned.
+ */
 const audited = (table: string, actions: string): string =>
   `${table} t JOIN audit_entries a ON a.tenant_id = t.tenant_id AND a.target_id = t.id AND a.action IN (${actions})`;
 
-/** All that acts for whoever made it, with the role that it stands on. A new kind of such thing belongs here. */
+/**
+ * Everything that keeps acting for the member who made it, with the role that it needs. Add any new kind of such thing
+ * here.
+ */
 const DEPENDENTS = `
   SELECT 'api_key' AS type, id, name || ' (' || role || ')' AS name, role AS needs, ${holder('created_by')} AS holder
     FROM api_keys WHERE tenant_id = $1
@@ -71,9 +77,9 @@ const REVOKE: Record<Dependent['type'], Revoke> = {
   grant: (scope, id, actor) => new Grants(scope).revoke({ id }, actor),
 };
 
-/** What members have made that goes on acting for them. A change needs the members' lock. */
+/** The keys, webhooks and other things that keep acting for the member who made them. A change needs `Members.lock`. */
 export class Dependents extends Scoped {
-  /** @param role The member's new role, for which only what stands on a higher one is given. Null if they leave. */
+  /** @param role The member's new role: only dependents that need a higher one are returned. Null if the member leaves. */
   async of(memberId: string, role: Role | null): Promise<Dependent[]> {
     const rows = await this.query<Dependent & { needs: Role }>(
       `SELECT type, id, name, needs FROM (${DEPENDENTS}) d WHERE holder = $2 ORDER BY type, id`,
@@ -86,7 +92,7 @@ export class Dependents extends Scoped {
     return this.query(TO_REVIEW, [memberId]);
   }
 
-  /** Those who were removed, and for whom something still acts. */
+  /** Removed members who still have dependents. */
   async formerMembers(): Promise<FormerMember[]> {
     const rows = await this.query<Omit<FormerMember, 'removed_at'> & { removedAt: Date }>(FORMER);
     return rows.map(({ removedAt, ...member }) => ({ ...member, removed_at: removedAt.toISOString() }));

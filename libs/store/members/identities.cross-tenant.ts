@@ -10,14 +10,14 @@ import { Logins, type Login, type LoginOptions } from './logins.cross-tenant.ts'
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 export interface UsableConnection extends OidcConnection {
-  /** The tenant that owns it, or the operator's. */
+  /** The id of the tenant that owns the connection, which may be the operator's. */
   realm: string;
   privateHosts: string[];
-  /** Throws a SetupError if it was stored under another PADDOCK_SECRET_KEY. */
+  /** Throws a SetupError if the secret was stored under another PADDOCK_SECRET_KEY. */
   clientSecret(): string;
 }
 
-/** What an issuer vouches for. The email is one that it has verified. */
+/** Who an issuer says that a person is. The issuer has verified the email. */
 export interface OidcIdentity {
   issuer: string;
   subject: string;
@@ -28,7 +28,7 @@ export interface OidcIdentity {
 const ACTIVE = { tenant: { suspendedAt: null } };
 const FLOW = 'oidc flow';
 
-/** People who sign in through an issuer. Each is an issuer and a subject within one realm, and never found by email. */
+/** People who sign in through OIDC. Each is identified by realm, issuer and subject, and never by email. */
 export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   async choices(tenantId = OPERATOR_TENANT): Promise<OidcChoice[]> {
     const where = { ...ACTIVE, tenantId: { in: [tenantId, OPERATOR_TENANT] } };
@@ -51,17 +51,17 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     );
   }
 
-  /** What a browser keeps, and can neither read nor change, while it is away at the issuer. */
+  /** Seals the state that a browser keeps while it visits the issuer, so that the browser can neither read nor change it. */
   sealFlow(flow: object): string {
     return this.services.sealer.seal(JSON.stringify(flow), FLOW);
   }
 
-  /** Null for one that is forged or from an earlier secret key. */
+  /** Returns null if the state is forged, or was sealed under an earlier secret key. */
   openFlow(sealed: string): unknown {
     return JSON.parse(this.services.sealer.tryOpen(sealed, FLOW) ?? 'null');
   }
 
-  /** Refuses, and stores nothing, unless the person ends up with a tenant. */
+  /** Throws, and stores nothing, unless the person ends up as a member of some tenant. */
   signIn(
     through: UsableConnection,
     identity: OidcIdentity,
@@ -74,7 +74,7 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
       const { orm } = tx;
       const scope = { ...this.services, tx, tenantId: acceptance?.tenantId ?? realm };
       const members = new Members(scope);
-      // Whoever deletes the connection takes this lock first too.
+      // Deleting the connection also takes this lock first.
       if (scope.tenantId !== OPERATOR_TENANT) members.lock();
       // The connection may have been changed or deleted while the issuer was answering.
       const [connection] = await tx.query<Pick<OidcConnection, 'auto_join'>>(
@@ -103,7 +103,7 @@ export class Identities extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     return (await this.transact((tx) => tx.orm.member.findMany({ where }))).map(({ id }) => id);
   }
 
-  /** Has the streams of a realm's people check their access at once. */
+  /** Makes the open streams of the realm's people check their access again. */
   notifyAccessChange(realm: string): Promise<void> {
     return this.transact(async (tx) => {
       const tenants = await tx.orm.tenant.findMany({ where: { members: { some: { person: { realm } } } } });

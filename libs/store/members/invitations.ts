@@ -31,7 +31,7 @@ function newLink(seconds: number, createdBy: Actor) {
   return { token, columns: { hash: hashToken(token), createdBy, expiresAt: new Date(Date.now() + seconds * 1000) } };
 }
 
-/** Whatever changes an invitation must hold the members' lock. */
+/** A change to an invitation needs `Members.lock`. */
 export class Invitations extends Scoped {
   /** An email has one link at a time, so this withdraws any earlier one. */
   async issue(
@@ -61,7 +61,7 @@ export class Invitations extends Scoped {
     return this.withdrawWhere('id' in which ? which : madeBy(which.authorId), by);
   }
 
-  /** Uses the link up. */
+  /** A link works once: this deletes its invitation. */
   async take(token: string): Promise<Invitation | null> {
     const [row] = await this.delete({ hash: hashToken(token), expiresAt: { gt: new Date() } });
     return row ? presentInvitation(row) : null;

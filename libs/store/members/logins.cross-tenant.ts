@@ -12,7 +12,7 @@ export interface Login {
   token: string;
   personId: string;
   email: string;
-  /** The owner of the OIDC connection that they came through. Null for a password. */
+  /** The tenant whose OIDC connection the person signed in through. Null if they used a password. */
   realm: string | null;
   expiresAt: Date;
 }
@@ -23,11 +23,11 @@ export interface LoginOptions {
   seconds: number;
 }
 
-/** Starts and ends logins within a transaction that reaches all tenants, and tells each tenant that it concerns. */
+/** Starts and ends logins within a cross-tenant transaction, and writes to the audit trail of each of the person's tenants. */
 export class Logins {
   constructor(readonly scope: Omit<QueryScope, 'tenantId'>) {}
 
-  /** Sign-ins and changes of password take turns for each email, so that no login outlives the password that made it. */
+  /** Serialises sign-ins and password changes for an email, so that no login outlives the password that made it. */
   lock(email: string): void {
     this.scope.tx.lock(`people ${email}`);
   }
@@ -59,7 +59,7 @@ export class Logins {
     }
   }
 
-  /** It leaves the address out: nobody can tell which tenant was meant, and any admin can make a member with any email. */
+  /** The IP address is left out, because the attempt names no tenant, and any admin can make a member with any email. */
   async auditFailure(email: string): Promise<void> {
     for (const { tenantId, id } of await this.members({ email })) {
       this.record(tenantId, { action: 'member.sign_in_failed', actor: SYSTEM, targetId: id, details: { email } });

@@ -6,7 +6,7 @@ import { notifyAccessChange, Scoped } from '../tenancy/scope.ts';
 
 const MAX_KEYS_LISTED = 1000;
 
-/** Prisma's `where` for what a member or key made, also by way of the member's keys. */
+/** Prisma's `where` for what a member or key made, including what the member's keys made. */
 export const madeBy = (actorId: string) => ({
   OR: ['id', 'member_id'].map((field) => ({ createdBy: { path: [field], equals: actorId } })),
 });
@@ -16,7 +16,7 @@ function present({ id, email, name, role, createdAt }: Columns): Member {
 }
 
 export class Members extends Scoped {
-  /** Changes to who can get in take turns, so that each sees what the one before it left. */
+  /** Serialises changes to who has access to the tenant, so that each sees the result of the one before. */
   lock(): void {
     this.scope.tx.lock(`members ${this.tenantId}`);
   }
@@ -66,7 +66,7 @@ export class Members extends Scoped {
     };
   }
 
-  /** The role that a member or a key has now. Null if it is gone. */
+  /** The current role of a member or key, or null if it no longer exists. */
   async roleOf({ type, id }: Actor): Promise<Role | null> {
     const text = `SELECT role FROM ${type === 'member' ? 'members' : 'api_keys'} WHERE tenant_id = $1 AND id = $2`;
     return (await this.first<{ role: Role }>(text, [id]))?.role ?? null;

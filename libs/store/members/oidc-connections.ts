@@ -8,7 +8,7 @@ export function presentConnection({ id, name, issuer, clientId, autoJoin, create
 }
 
 export class OidcConnections extends Scoped {
-  /** Null if the tenant already has one. */
+  /** Resolves to null if the tenant already has a connection. */
   async create(fields: CreateOidcConnection): Promise<OidcConnection | null> {
     const { name, issuer, client_id: clientId, client_secret, auto_join } = fields;
     const id = newId('oidc');
@@ -45,7 +45,7 @@ export class OidcConnections extends Scoped {
     return row && presentConnection(row);
   }
 
-  /** The logins that it made go with it, by their foreign key. Its people stay members. */
+  /** A foreign key deletes the logins that the connection made. Its people stay members. */
   async delete(id: string): Promise<OidcConnection | null> {
     const where = { tenantId: this.tenantId, id };
     const row = await this.orm.oidcConnection.findFirst({ where });

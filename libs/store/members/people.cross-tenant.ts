@@ -5,7 +5,7 @@ import { accept, invalidInvitation, type Acceptance } from './acceptance.ts';
 import { Logins, type Login, type LoginOptions } from './logins.cross-tenant.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
-/** An email and the hash of a password, which together are a person. */
+/** An email and a password hash, which together identify a person. */
 export interface PasswordIdentity {
   email: string;
   passwordHash: string;
@@ -22,20 +22,21 @@ const DELETE_EXPIRED = [
 const IS_A_MEMBER = { members: { some: {} } };
 
 /**
- * Who can sign in. Nobody verifies an email, and an admin can accept their own invitation to any address, so an email
- * alone never leads to a person: the same email with another password is someone else, with other tenants.
- * Choosing a password never reaches anyone who has it already. Only a sign-in does, where guesses are counted.
+ * People who sign in with a password. Emails are not verified, and an admin can accept their own invitation to any
+ * address, so an email alone never identifies a person: the same email with another password is someone else, with other
+ * tenants. Choosing a password never gives access to an existing person who has that password. Only a sign-in does,
+ * because sign-ins are rate limited.
  */
 export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   private seed: string | undefined;
 
-  /** The same for all who have this email, so that one hash finds the right one, or none, in the same time. */
+  /** Everyone with this email has the same salt, so a sign-in computes one hash, and takes the same time if nobody matches. */
   async saltFor(email: string): Promise<string> {
     this.seed ??= (await this.transact((tx) => tx.orm.passwordSeed.findFirstOrThrow())).seed;
     return hashToken(`${this.seed} ${email}`);
   }
 
-  /** Null also for a person who no longer has any tenant. */
+  /** Resolves to null if the token is unknown or expired, or if its person is no longer a member of any tenant. */
   async login(token: string): Promise<Login | null> {
     const row = await this.first<Omit<Login, 'token'>>(
       `SELECT l.id, l.person_id AS "personId", p.email, p.realm, l.expires_at AS "expiresAt"
@@ -46,7 +47,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     return row ? { ...row, token } : null;
   }
 
-  /** In the order of joining. */
+  /** In the order in which the person joined. */
   async memberships(personId: string): Promise<Membership[]> {
     const rows = await this.transact((tx) =>
       tx.orm.member.findMany({ where: { personId }, include: { tenant: true }, orderBy: { id: 'asc' } }),
@@ -58,9 +59,9 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
   }
 
   /**
-   * All who have this email and password become one person here. Their other logins end, since none of those has
-   * proved a right to the tenants of the rest. `firstUse` says that the password was newly chosen by one of them.
-   * @param personId If given, no other person is let in.
+   * Merges all people with this email and password into one. Their other logins end, since none of those has proved a
+   * right to the others' tenants. `firstUse` is true if one of them chose the password and had not signed in with it yet.
+   * @param personId If given, only this person may sign in.
    */
   signIn(
     identity: PasswordIdentity,
@@ -87,12 +88,12 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     });
   }
 
-  /** What a browser keeps to show that this person has signed in there before. */
+  /** A token that a browser keeps, to show that this person has signed in from it before. */
   browserTokenFor({ personId, email }: Login): string {
     return this.services.sealer.seal(personId, `browser ${email}`);
   }
 
-  /** The person's id, or null for a mark that is forged, another email's or from an earlier secret key. */
+  /** The person's id, or null if the token is forged, is for another email or was sealed under an earlier secret key. */
   personOfBrowserToken(token: string, email: string): string | null {
     return this.services.sealer.tryOpen(token, `browser ${email}`);
   }
@@ -107,7 +108,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     });
   }
 
-  /** Ends every login and starts one. Null if the current password is wrong. */
+  /** Ends all of the person's logins and starts a new one. Resolves to null if the current password is wrong. */
   changePassword(
     { personId, email }: Login,
     hashes: { current: string; next: string },
@@ -143,7 +144,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     };
   }
 
-  /** The membership goes to a new person, unless the one who is signed in has this email and password. */
+  /** The membership goes to the person who is signed in if they have this email and password, and otherwise to a new person. */
   acceptWithPassword(
     acceptance: Acceptance,
     identity: PasswordIdentity,
@@ -161,7 +162,7 @@ export class People extends CrossTenant<'bus' | 'queues' | 'sealer'> {
     });
   }
 
-  /** Null if the login has just ended. */
+  /** Resolves to null if the login has just ended. */
   acceptSignedIn(acceptance: Acceptance, login: Login): Promise<Login | null> {
     return this.withLogins(async (logins) => {
       logins.lock(login.email);

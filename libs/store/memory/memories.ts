@@ -24,7 +24,10 @@ interface MemoryText {
 /** The first path that sorts after everything in a folder: "0" follows "/". */
 const pastFolder = (folder: string): string => `${folder.slice(0, -1)}0`;
 
-/** Each child costs one step down the index, however much a folder holds. $3 is the folder, $4 the end of its range. */
+/**
+ * Lists a folder with one index look-up for each child, however much lies below it. $3 is the folder, and $4 is
+ * `pastFolder`.
+ */
 const CHILDREN = `
   WITH RECURSIVE children (path) AS (
     SELECT $5::text COLLATE "C"
@@ -106,7 +109,7 @@ export class Memories extends Scoped {
     return present(await this.orm.memory.create({ data }));
   }
 
-  /** A change that changes nothing adds no version. */
+  /** An update that changes nothing adds no version. */
   async update(store: LockedStore, current: Memory, text: MemoryText, author: MemoryAuthor): Promise<Memory> {
     refuseIfArchived(store);
     const [{ id }, fields] = [current, measured(text)];
@@ -116,7 +119,7 @@ export class Memories extends Scoped {
     return present(await this.orm.memory.update({ where: this.key(id), data: { ...fields, ...version } }));
   }
 
-  /** Resolves to the id of the version that records it. */
+  /** Resolves to the id of the version that records the deletion. */
   async delete(store: LockedStore, { id, path }: Memory, author: MemoryAuthor): Promise<string> {
     const { versionId } = await this.versions.record(store, { operation: 'deleted', memoryId: id, path }, author);
     this.count(store, -1);

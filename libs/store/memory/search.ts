@@ -1,20 +1,20 @@
-// Under row-level security Postgres uses an index only for leakproof operators, and `@@` is not one, so a GIN index
-// would lie idle. The words of each memory are therefore rows of memory_terms, which `=` finds in a B-tree.
+// Under row-level security, Postgres uses an index only for leakproof operators. `@@` is not one, so a GIN index would go
+// unused. The words of each memory are therefore rows of memory_terms, which `=` finds in a B-tree.
 import { head, tail, type MemoryMatch } from '#protocol';
 import { readByIndex } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
 const MAX_TERMS = 32;
-/** A word that more memories have is common: only that many of the newest are read for it. */
+/** A word is common if this many memories have it. Only this many, the newest, are read for each word. */
 const COMMON = 1000;
 const SHORTLIST = 60;
 
 const HAVING = 'SELECT memory FROM memory_terms WHERE tenant_id = $1';
 
 /**
- * Two shortlists are ranked, by the rarity of the words that each memory has. `likely` is the best by what was read of
- * each word. If a word was common, `complete` adds the newest memories that have every word, however old they are: it
- * walks those that have the rarest, and looks up the others.
+ * Builds two shortlists, and ranks their memories by the rarity of the words that each has. `likely` holds the best of
+ * the memories that were read for each word. If a word is common, `complete` adds the newest memories that have every
+ * word, however old they are: it scans those with the rarest word, and looks up the other words.
  */
 const SEARCH = `
   WITH hits AS MATERIALIZED (
@@ -61,7 +61,7 @@ interface Row {
   path: string;
   content: string;
   updated_at: Date;
-  /** The stems that it has, the rarest first. */
+  /** The query's stems that the memory has, rarest first. */
   terms: string[];
 }
 

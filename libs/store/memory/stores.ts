@@ -81,7 +81,7 @@ export class MemoryStores extends Scoped {
     return store;
   }
 
-  /** The store as a session's resource, which keeps the name and description that it has now. */
+  /** Describes the store as a session's resource, with a copy of its current name and description. */
   async attach(
     { memory_store_id: id, access, instructions }: Attachment,
     field = 'memory_store_id',

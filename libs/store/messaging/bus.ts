@@ -23,7 +23,7 @@ interface Channel {
   listening: Promise<unknown>;
 }
 
-/** Hints and deltas between processes. Any may be lost; whoever needs the truth reads Postgres. */
+/** Carries notifications and live text between processes. Any message may be lost, so Postgres stays the source of truth. */
 export class Bus {
   private readonly channels = new Map<string, Channel>();
   private readonly transport: BusTransport;
@@ -43,7 +43,7 @@ export class Bus {
     this.transport.publish(`${topic}:${id}`, JSON.stringify(message));
   }
 
-  /** Never rejects. It resolves once messages flow, or once it is clear that they do not yet. */
+  /** Resolves once the subscription is active, or once the first attempt has failed. It never rejects. */
   subscribe<Topic extends keyof Notifications>(
     topic: Topic,
     id: string,

@@ -3,15 +3,15 @@ import pg from 'pg';
 import { head } from '#protocol';
 import type { BusReceiver, BusTransport } from './bus.ts';
 
-/** NOTIFY takes under 8,000 bytes, and a UTF-16 unit is at most three. */
+/** A NOTIFY payload must be under 8,000 bytes, and a UTF-16 unit takes at most three. */
 const PIECE_UNITS = 2600;
 const MAX_UNSENT_PIECES = 10_000;
 const RECONNECT_MS = 250;
 
 /**
- * LISTEN and NOTIFY on one connection. A payload is `COUNTER MARK TEXT`: the counter stops Postgres from folding equal
- * payloads, and the mark `+` says that the next payload continues the message. All pieces of a message go in one
- * transaction, so no other sender's come between them.
+ * LISTEN and NOTIFY on one connection. A payload is `COUNTER MARK TEXT`: the counter stops Postgres from merging equal
+ * payloads, and the mark `+` says that the next payload continues the message. All pieces of a message are sent in one
+ * transaction, so no other sender's pieces come between them.
  */
 export class PostgresTransport implements BusTransport {
   private readonly channels = new Set<string>();

@@ -14,7 +14,7 @@ import type { QueueMessages } from './messages.ts';
 import { reconnectDelay } from './redis-transport.ts';
 
 export interface Consumer {
-  /** Stops taking jobs, and waits for those in hand unless forced. */
+  /** Stops taking messages. Unless forced, it waits for those that are being handled. */
   close(force?: boolean): Promise<void>;
 }
 
@@ -24,10 +24,10 @@ interface Producer {
   close(): Promise<void>;
 }
 
-/** How long to wait for a queue that may be away. */
+/** How long to wait for a queue that may be unreachable. */
 const TIMEOUT_MS = 2000;
 
-/** BullMQ, on Redis or on Postgres. Jobs only name work that Postgres already records, so none is kept or retried. */
+/** BullMQ, on Redis or on Postgres. A message only names work that Postgres already records, so none is kept or retried. */
 export class Queues {
   private readonly producers = new Map<string, Producer>();
   private shared: PostgresConnection | undefined;
@@ -39,8 +39,8 @@ export class Queues {
   ) {}
 
   /**
-   * BullMQ would name its schema in the startup parameter `options`, which poolers refuse. One in the URL, even an
-   * empty one, takes the place of BullMQ's, and the schema is set on each connection instead.
+   * BullMQ names its schema in the startup parameter `options`, which poolers refuse. An `options` in the URL, even an
+   * empty one, overrides BullMQ's, so this adds one and sets the schema on each connection instead.
    */
   private get postgres() {
     const { database: url } = this.urls;
@@ -59,7 +59,7 @@ export class Queues {
     this.logger.warn({ err }, 'The queue is unreachable; work waits in Postgres until it is back');
   };
 
-  /** All producers share it, so that the number of connections does not grow with the number of pools. */
+  /** All producers share one connection, so that the number of connections does not grow with the number of pools. */
   private sharedConnection(): PostgresConnection {
     if (this.shared) return this.shared;
     const connection = new PostgresConnection(this.postgres).on('error', this.warnUnreachable);
@@ -82,7 +82,7 @@ export class Queues {
           () => new PostgresQueueBackend(this.sharedConnection(), name, { connection: this.postgres }, false),
         );
     queue.on('error', this.warnUnreachable);
-    // A queue whose first connection failed stays failed, so the next job gets a new one.
+    // A queue whose first connection failed never recovers, so the next message gets a new queue.
     queue.waitUntilReady().catch(() => {
       this.producers.delete(name);
       return queue.close().catch(() => undefined);
@@ -91,7 +91,7 @@ export class Queues {
     return queue;
   }
 
-  /** A job whose `jobId` is already waiting or active is dropped. */
+  /** A message is dropped if one with the same `jobId`, which is BullMQ's name for its id, is waiting or being handled. */
   async add<Kind extends keyof QueueMessages>(
     kind: Kind,
     pool: string,
@@ -109,7 +109,7 @@ export class Queues {
     handle: (message: QueueMessages[Kind], queuedAt: number) => Promise<void>,
   ): Promise<Consumer> {
     const process: Processor<QueueMessages[Kind], void> = (job) => handle(job.data, job.timestamp);
-    // A job is harmless to repeat, so one that outlives several workers has not failed.
+    // A message is harmless to repeat, so it does not fail however many workers die while handling it.
     const stalls = { lockDuration: 10_000, stalledInterval: 5000, maxStalledCount: 1000 };
     const options = { concurrency, ...stalls, runRetryDelay: 500, drainDelay: 1 };
     const { redis: url } = this.urls;

@@ -9,7 +9,7 @@ export class RedisTransport implements BusTransport {
   private readonly listener: Redis;
 
   constructor(url: string, receiver: BusReceiver) {
-    // Commands wait out one reconnection at most, so that an outage builds no backlog of stale hints.
+    // A command waits for one reconnection at most, so that stale notifications do not pile up during an outage.
     const options = {
       retryStrategy: reconnectDelay,
       maxRetriesPerRequest: 0,

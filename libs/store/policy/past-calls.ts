@@ -25,7 +25,7 @@ const BATCH = `
   WHERE bytes_before < ${BATCH_BYTES} ORDER BY e.id DESC`;
 
 export class PastCalls extends Scoped {
-  /** The calls of all sessions, newest first, bounded in number and in size. Empty only when none is left. */
+  /** The next batch of calls from all sessions, newest first, bounded in number and size. It is empty only at the end. */
   batch(since: Date, beforeId = AFTER_EVERY_ID): Promise<PastCall[]> {
     return this.query(BATCH, [beforeId, since]);
   }

@@ -32,7 +32,7 @@ export class PolicyHistory extends Scoped {
     return { tenant: tenant?.policy ?? null, baseline: baseline?.policy ?? null };
   }
 
-  /** The latest version, which nobody else can replace until this transaction ends. */
+  /** Locks the policy until the transaction ends, and returns its latest version. */
   lock(): Promise<PolicyVersion | null> {
     this.scope.tx.lock(`policy of ${this.tenantId}`);
     return this.latest();

@@ -11,7 +11,10 @@ import { Transaction } from './transaction.ts';
 const POOL_SIZE = 12;
 const CONNECT_TIMEOUT_MS = 10_000;
 const MAINTENANCE_STALL_MS = 60_000;
-/** Whoever takes one of the pool's last connections waits only briefly for a lock, so stuck tenants can never hold them all. */
+/**
+ * A transaction that takes one of the pool's last connections waits only briefly for locks, so blocked tenants cannot
+ * hold them all.
+ */
 const LAST_CONNECTIONS = 2;
 const BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '1s'";
 
@@ -33,10 +36,10 @@ function openPool(url: string, max: number, stallMs: number, logger: Logger): pg
   });
   pool.on('error', (err) => logger.warn({ err }, 'An idle Postgres connection was lost'));
   pool.on('connect', (client) => {
-    // A connection that breaks while in use fails its queries, and would also end the process if nobody listened.
+    // A connection that breaks while in use also emits `error`, which would end the process if nothing listened.
     client.on('error', () => undefined);
-    // Poolers refuse these as startup parameters. The second is for a long reply that a frozen process is not reading,
-    // during which Postgres does not count as idle.
+    // Poolers refuse these as startup parameters. The second covers a frozen process that stops reading a long reply,
+    // since Postgres does not count that time as idle.
     for (const name of ['idle_in_transaction_session_timeout', 'tcp_user_timeout'])
       client.query(`SET ${name} = ${stallMs}`).catch(() => undefined);
   });
@@ -65,7 +68,10 @@ export class Database {
     return database;
   }
 
-  /** For the operator's commands. It assumes neither tables nor the role that migrations make, so it must serve no tenant. */
+  /**
+   * For the operator's commands. It needs neither the tables nor the role that migrations create, so it must never serve
+   * a tenant.
+   */
   static forMaintenance(url: string, logger: Logger): Database {
     const open = (size: number): pg.Pool => openPool(url, size, MAINTENANCE_STALL_MS, logger);
     return new Database(open(2), open(1), false, logger);
@@ -118,12 +124,12 @@ export class Database {
     for (const hook of tx.afterCommitHooks) Promise.resolve(hook()).catch(warn);
   }
 
-  /** One statement as a transaction of its own, in a single round trip. */
+  /** Runs one statement as a transaction of its own, in a single round trip. */
   query<Row>(scope: TenantScope, text: string, values: unknown[] = []): Promise<Row[]> {
     return this.transact(scope, (tx) => tx.lastQuery<Row>(text, values));
   }
 
-  /** Like `query`, on a connection that is kept for it, so that a full pool cannot delay it. It must wait for no lock. */
+  /** Like `query`, on a reserved connection, so that a full pool cannot delay it. The statement must not wait for a lock. */
   urgentQuery<Row>(scope: TenantScope, text: string, values: unknown[]): Promise<Row[]> {
     return this.transactOn(this.urgentPool, scope, (tx) => tx.lastQuery<Row>(text, values));
   }

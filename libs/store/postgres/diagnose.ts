@@ -9,7 +9,7 @@ const POOLER_ROUNDS = 5;
 /** Node's codes for a certificate that no known authority has signed. */
 const UNTRUSTED = /^(SELF_SIGNED_CERT_IN_CHAIN|DEPTH_ZERO_SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)_\w+)$/;
 
-/** One connection to a database that Paddock can use, or a SetupError that says why there is none. */
+/** Connects to the database, or throws a SetupError that says why Paddock cannot use it. */
 export async function connectToDatabase(databaseUrl: string): Promise<pg.Client> {
   const client = await connect(databaseUrl);
   try {
@@ -58,7 +58,11 @@ async function connect(databaseUrl: string): Promise<pg.Client> {
   }
 }
 
-/** libpq's `require` checks no certificate, and pg's does. The check stays, since the connection carries every tenant's data. */
+/**
+ * Chooses the advice for a failed connection. Only here is an error's text read, since no code tells the two TLS
+ * mismatches from other refusals. pg checks the certificate with sslmode=require, unlike libpq. Paddock keeps that check,
+ * because the connection carries every tenant's data.
+ */
 function remedyFor(error: unknown): string {
   const [code, message] = [codeOf(error), messageOf(error)];
   if (UNTRUSTED.test(code)) {
@@ -77,8 +81,8 @@ function remedyFor(error: unknown): string {
 }
 
 /**
- * A pooler gives its clients a process id of its own making. In session mode, two clients then keep one backend each.
- * In the other modes they take turns on one, or move between several.
+ * Refuses a pooler that is not in session mode. A pooler gives its clients made-up process ids. In session mode, two
+ * clients each keep one backend. In the other modes they share one, or move between several.
  */
 async function requireOwnSession(client: pg.Client, databaseUrl: string): Promise<void> {
   const first = await backendOf(client);
@@ -142,7 +146,7 @@ export async function checkRedis(redisUrl: string): Promise<string> {
     commandTimeout: CONNECT_MS,
     retryStrategy: () => null,
   });
-  // The event has the cause; the command is only told that the connection closed.
+  // The `error` event has the cause. The command's own error says only that the connection closed.
   let cause: unknown;
   redis.on('error', (error) => (cause ??= error));
   const info = await redis.info().catch((error: unknown) => {

@@ -6,7 +6,7 @@ import pg from 'pg';
 import { SetupError } from '#settings';
 import { connectToDatabase } from './diagnose.ts';
 
-/** The role that a user who is exempt from row-level security takes on, so as to be bound by it. */
+/** If the database user is exempt from row-level security, each transaction switches to this role, which is not. */
 export const APP_ROLE = 'paddock_app';
 
 // The lock and the ledger are Prisma's own, so `prisma migrate` and this agree about a database.
@@ -55,7 +55,7 @@ export async function migrate(databaseUrl: string, folder = packagedMigrations()
   }
 }
 
-/** This file is two folders below the package's root as source, and three once built. */
+/** Searches upwards for the package's root, because this file is one folder deeper once it is built. */
 function packagedMigrations(): string {
   let root = dirname(fileURLToPath(import.meta.url));
   while (!existsSync(join(root, 'package.json')) && root !== dirname(root)) root = dirname(root);
@@ -135,7 +135,8 @@ async function provideAppRole(client: pg.Client): Promise<void> {
   await client.query(GRANT_TO_APP_ROLE);
 }
 
-// Roles belong to the server and the advisory lock to one database, so another database's migration can get there first.
+// Roles belong to the whole server, but the advisory lock to one database, so another database's migration can create the
+// role first.
 const JOIN_APP_ROLE = `DO $$
 DECLARE
   right_to_set text := CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END;

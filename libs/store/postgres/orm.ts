@@ -7,7 +7,7 @@ export type Orm = Prisma.TransactionClient;
 type Send = (query: pg.QueryConfig) => Promise<pg.QueryResult>;
 type Adapter = Awaited<ReturnType<PrismaPg['connect']>>;
 
-/** Prisma's adapter on a connection whose transaction is ours, so that Prisma neither begins nor ends one. */
+/** Prisma's adapter for a connection that is already in a transaction, which Prisma must neither begin nor end. */
 class WithinOurTransaction extends PrismaPg {
   override async connect(): Promise<Adapter> {
     const adapter = await super.connect();
@@ -66,7 +66,7 @@ export class OrmPool {
   }
 }
 
-/** A JSON column, as the type that Paddock validated before it wrote it. */
+/** Casts a JSON column to the type that Paddock validated before writing it. */
 export const stored = <T>(column: Prisma.JsonValue): T => column as T;
 
 export const json = (value: object): Prisma.InputJsonValue => value as Prisma.InputJsonValue;

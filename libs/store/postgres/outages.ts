@@ -12,19 +12,19 @@ const MAX_OUTAGE_MS = 60_000;
 const WRITE_RECEIPT = `
   INSERT INTO commit_receipts (id, tenant_id, committed) SELECT $1, $2, true WHERE pg_current_xact_id_if_assigned() IS NOT NULL`;
 
-/** This waits for a commit that is still on its way, and makes one fail that has not written its receipt yet. */
+/** The insert waits for a commit that is in progress. If the transaction has not written its receipt yet, it now fails to. */
 const READ_RECEIPT = `
   INSERT INTO commit_receipts (id, tenant_id, committed) VALUES ($1, $2, false)
   ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING committed`;
 
-/** Its message may reach a tenant, so it names no address. The code is Postgres's own, so that it counts as an outage. */
+/** The message may reach a tenant, so it names no address. */
 export class LongOutage extends ConnectionFailure {
   constructor(cause: unknown) {
     super('Paddock could not reach its database.', { cause });
   }
 }
 
-/** Repeats `attempt` for up to a minute while Postgres is away. A failed attempt must have changed nothing. */
+/** Retries `attempt` for up to a minute during an outage. A failed attempt must have changed nothing. */
 export async function throughOutage<T>(attempt: () => Promise<T>): Promise<T> {
   const giveUpAt = performance.now() + MAX_OUTAGE_MS;
   for (;;) {
@@ -39,8 +39,8 @@ export async function throughOutage<T>(attempt: () => Promise<T>): Promise<T> {
 }
 
 /**
- * A transaction that finds out how it ended if the answer to its commit is lost. Postgres's own `pg_xact_status` would
- * not do: after a crash, another transaction may get the id of one that was lost.
+ * Runs a transaction that writes a receipt, which shows whether it committed if the reply to the commit is lost.
+ * `pg_xact_status` cannot tell that: after a crash, Postgres may reuse the id of a transaction that was lost.
  */
 export async function transactWithReceipt<T>(
   database: Database,

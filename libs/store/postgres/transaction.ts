@@ -13,12 +13,12 @@ function prepared(text: string, values: unknown[]): pg.QueryConfig {
 }
 
 /**
- * One transaction on one connection, for SQL and Prisma alike. Statements are pipelined: they run in the order in which
- * they were issued, and none waits for the answer to the one before.
+ * One transaction on one connection, for both SQL and Prisma. Statements are pipelined: they run in the order in which
+ * they were issued, and each is sent without waiting for the result of the one before.
  */
 export class Transaction {
   readonly afterCommitHooks: AfterCommitHook[] = [];
-  /** Why the first statement that failed did so. */
+  /** The error of the first statement that failed. */
   firstError: unknown;
   private readonly beforeCommitHooks: (() => void)[] = [];
   private readonly unanswered: Promise<unknown>[] = [];
@@ -47,12 +47,12 @@ export class Transaction {
   async query<Row>(text: string, values: unknown[] = []): Promise<Row[]> {
     const answer = this.issue(prepared(text, values));
     this.track(answer);
-    // After a failure Postgres refuses all that follows, and only the first error says why.
+    // After a failure Postgres refuses every later statement, and only the first error gives the cause.
     await Promise.all(this.unanswered);
     return (await answer).rows as Row[];
   }
 
-  /** A statement whose answer nobody needs. If it fails, so does the commit. */
+  /** Sends a statement without waiting for its result. If it fails, so does the commit. */
   send(text: string, values: unknown[] = []): void {
     this.track(this.issue(prepared(text, values)));
   }
@@ -63,7 +63,7 @@ export class Transaction {
     return rows;
   }
 
-  /** Waits for every other transaction that holds the lock of this name. */
+  /** Takes the advisory lock of this name until the transaction ends. Later statements run with the lock held. */
   lock(name: string): void {
     this.send('SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', [name]);
   }
@@ -72,7 +72,7 @@ export class Transaction {
     this.beforeCommitHooks.push(hook);
   }
 
-  /** For hints and wake-ups only: a crash may lose them. */
+  /** Use this only for notifications and queue messages, since a crash may lose the hook. */
   afterCommit(hook: AfterCommitHook): void {
     this.afterCommitHooks.push(hook);
   }
@@ -90,7 +90,7 @@ export class Transaction {
     const answer = this.end('COMMIT');
     this.track(answer);
     await Promise.all(this.unanswered);
-    // If a caller has swallowed an error of Prisma's, Postgres rolls back instead and calls that a success.
+    // If a caller swallowed a Prisma error, Postgres answers COMMIT with a rollback and reports no error.
     if ((await answer).command !== 'COMMIT') throw new Error('A statement failed, so its transaction was rolled back');
   }
 
@@ -113,7 +113,7 @@ export class Transaction {
     return this.write({ text });
   }
 
-  /** When one branch of parallel work fails the others go on, and by then the connection may be another tenant's. */
+  /** When one branch of parallel work fails, the others go on, and by then the connection may serve another tenant. */
   private refuseIfEnded(): void {
     if (this.ended) throw new Error('A query outlived its transaction');
   }
@@ -123,7 +123,7 @@ export class Transaction {
     return this.write(query);
   }
 
-  /** What is written in one tick leaves in one packet. */
+  /** Corks the socket, so that the statements of one tick leave in one packet. */
   private write(query: pg.QueryConfig): Promise<pg.QueryResult> {
     const { stream } = this.client.connection;
     stream.cork();

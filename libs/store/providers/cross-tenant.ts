@@ -1,6 +1,6 @@
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
-// As a subquery, the choice could be made again for each row, and so take several providers.
+// The choice is materialised because Postgres could run a subquery again for each row, and so claim several providers.
 const CLAIM_LISTING = `
   WITH due AS MATERIALIZED (
     SELECT p.tenant_id, p.id FROM providers p JOIN tenants t ON t.id = p.tenant_id

@@ -24,7 +24,7 @@ export interface UsableProvider {
   shared: boolean;
   reported: ReportedModels;
   updatedAt: Date;
-  /** Throws a SetupError if they were stored under another PADDOCK_SECRET_KEY. */
+  /** Throws a SetupError if the secrets were stored under another PADDOCK_SECRET_KEY. */
   secrets(): ProviderSecrets;
 }
 
@@ -37,7 +37,7 @@ const USABLE = `
   FROM providers WHERE tenant_id IN ($1, $2) ORDER BY id`;
 
 export class Providers extends Scoped {
-  /** The tenant's own and the operator's, oldest first. */
+  /** The tenant's own providers and the operator's, oldest first. */
   async usable(): Promise<UsableProvider[]> {
     const rows = await this.query<Omit<UsableProvider, 'secrets'> & Sealed>(USABLE, [OPERATOR_TENANT]);
     const { sealer } = this.scope;
@@ -54,7 +54,7 @@ export class Providers extends Scoped {
     });
   }
 
-  /** Null if the name is taken. */
+  /** Resolves to null if the name is taken. */
   async create({ name, type, base_url, models = [], ...secrets }: CreateProvider): Promise<Provider | null> {
     const id = newId('prov');
     const data = { tenantId: this.tenantId, id, name, type, baseUrl: base_url, models, ...this.sealed(secrets, id) };
@@ -62,7 +62,6 @@ export class Providers extends Scoped {
     return row ? this.present(row) : null;
   }
 
-  /** Holds the row until the transaction ends. */
   lock(id: string): void {
     this.lockRow('providers', id);
   }
@@ -84,7 +83,7 @@ export class Providers extends Scoped {
     return this.get(id);
   }
 
-  /** Keeps what a listing said, unless the provider has been changed since it was read. */
+  /** Saves the models that the provider listed, unless the provider has been changed since it was read. */
   async saveReported({ id, updatedAt }: UsableProvider, reported: ReportedModels, goodForMs: number): Promise<void> {
     await this.query(
       `UPDATE providers SET reported = $4, listing_due_at = now() + $5 * interval '1 ms'
@@ -101,7 +100,7 @@ export class Providers extends Scoped {
     return { tenantId: { in: [this.tenantId, OPERATOR_TENANT] } };
   }
 
-  /** The columns for the secrets that are given. One that is null or empty is removed. */
+  /** Seals the secrets that are given into their columns. A secret that is null or empty is removed. */
   private sealed(
     { api_key, credentials, extra_headers, extra_body }: Omit<UpdateProvider, 'base_url' | 'models'>,
     id: string,
@@ -124,7 +123,7 @@ export class Providers extends Scoped {
   }
 
   private present(row: Columns): Provider {
-    // The operator's addresses and set-up are no tenant's business.
+    // Tenants do not see the address or the configuration of the operator's providers.
     const own = row.tenantId === this.tenantId;
     return {
       id: row.id,

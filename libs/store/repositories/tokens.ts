@@ -16,7 +16,10 @@ export class RepositoryTokens extends Scoped {
     ]);
   }
 
-  /** By the resource's id. Opening one throws a SetupError if it was stored under another PADDOCK_SECRET_KEY. */
+  /**
+   * The session's tokens by resource id. Each function throws a SetupError if its token is under another
+   * PADDOCK_SECRET_KEY.
+   */
   async of(sessionId: string): Promise<Map<string, () => string>> {
     const { sealer } = this.scope;
     const rows = await this.query<{ id: string; sealed: string }>(

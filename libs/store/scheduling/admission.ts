@@ -2,7 +2,10 @@ import { quotaInForce } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
 import { poolOf, type QueryScope } from '../tenancy/scope.ts';
 
-/** Counting a tenant's turns takes a lock and a query. Under the default cap, that is skipped while a worker has this few. */
+/**
+ * Counting a tenant's turns costs a lock and a query. With the default cap, a worker skips it up to this many of the
+ * tenant's turns.
+ */
 const UNCOUNTED_TURNS = 32;
 
 export interface AdmittingWorker {

@@ -38,15 +38,15 @@ interface BacklogStats {
   sessions: number;
   /** The longest wait of a session that needs the queue, which is one that is not tied to a worker. */
   longestWaitMs: number;
-  /** The same, among the sessions that were queued just now. */
+  /** The longest wait among the sessions that this call queued. */
   longestQueuedMs: number;
 }
 
 /** The sessions that are due and that no worker is running. */
 export class Backlog extends CrossTenant<'bus' | 'queues'> {
   /**
-   * Queues the sessions that are within their tenants' caps, taking the tenants in turn.
-   * @param roomFor How many of a tenant's sessions are worth queueing. More would only stand in front of other tenants'.
+   * Queues the sessions that are within their tenants' caps, alternating between tenants.
+   * @param roomFor How many of a tenant's sessions to queue at most. More would only delay other tenants' sessions.
    */
   async enqueue(pool: string, roomFor: (tenantId: string) => number, tenantId?: string): Promise<BacklogStats> {
     type Row = Required<DueSession> & { total: number };

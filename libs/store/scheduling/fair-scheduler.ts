@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { FairShare } from '#shares';
 import type { SessionRef } from '../messaging/messages.ts';
 
-/** A message that was queued for longer than this has stood in a backlog, whose order is not the fair one. */
+/** A message that was queued for longer than this shows a backlog, and so the queue's order may not be fair. */
 const NO_BACKLOG_MS = 250;
 
 export interface TenantBacklog {
@@ -31,9 +31,9 @@ interface Slot {
 }
 
 /**
- * Fair order for one worker, in which no tenant takes more than its share of the slots. The queue is first come, first
- * served, which is fair only while nobody waits. Under a backlog, the worker ignores the session named in the message,
- * and picks the tenant with the fewest running turns, or among equals the one that it served longest ago.
+ * Chooses the sessions that one worker runs, so that no tenant takes more than its share of the slots. The queue is first
+ * come, first served, which is fair only while nothing waits. Under a backlog, the worker ignores the session named in
+ * the message, and picks the tenant with the fewest running turns, or among equals the one that it served longest ago.
  */
 export class FairScheduler {
   readonly shares: FairShare;
@@ -54,9 +54,9 @@ export class FairScheduler {
   /** Handles a queue message, and goes on running sessions for as long as any waits. With no backlog it makes no query. */
   async serve(named: SessionRef, queuedAt: number): Promise<void> {
     const { worker, shares } = this;
-    // The session stays due. The next slot to come free here finds it, and other workers' sweeps queue it again.
+    // The session stays due. This worker picks it when a slot comes free, or another worker's sweeper queues it again.
     if (shares.roomFor(named.tenantId) === 0) return;
-    // While freed slots are being assigned, only a tenant that has none here may go ahead of the query.
+    // While freed slots are being assigned, only a tenant that holds no slot may start without waiting for that query.
     const mustWait = this.assigning && shares.heldBy(named.tenantId) > 0;
     const direct = !mustWait && Date.now() - queuedAt < NO_BACKLOG_MS && this.takeSlot(named);
     if (direct) {

@@ -36,8 +36,9 @@ const HARNESSES = `
 
 export class Workers extends CrossTenant {
   /**
-   * Returns the leases that the worker still has, with the length of their logs, and extends those whose session is not
-   * locked. It waits for none, or one slow transaction would cost all the worker's sessions their commands.
+   * Returns the leases that the worker still holds, with the length of their logs, and extends those whose session is not
+   * locked. It skips locked sessions, or one slow transaction would make all the worker's leases expire and kill their
+   * commands.
    */
   heartbeat(
     worker: { id: string; pool: string; harnesses: InstalledHarness[] },
@@ -55,7 +56,7 @@ export class Workers extends CrossTenant {
     ]);
   }
 
-  /** Extends one lease, waiting for its session's lock. False if the worker no longer has it. */
+  /** Extends one lease, waiting for its session's lock. Resolves to false if the worker no longer holds the lease. */
   async renewLease(workerId: string, { tenantId, sessionId, epoch }: HeldLease, leaseMs: number): Promise<boolean> {
     const renewed = await this.services.database.query(
       { tenantId },
@@ -99,7 +100,7 @@ export class Workers extends CrossTenant {
     return this.query(HARNESSES, [workerId, leaseMs]);
   }
 
-  /** Newest first. One that has been silent for longer than a lease is not alive. */
+  /** Newest first. A worker that has been silent for longer than a lease is shown as not alive. */
   async list(query: PageQuery, leaseMs: number): Promise<Page<WorkerStatus>> {
     const values = [leaseMs, readCursor(query.page)?.key, query.limit + 1];
     const rows = await this.query<Omit<WorkerStatus, 'last_seen_at'> & { seen_at: Date }>(WORKERS, values);

@@ -9,22 +9,25 @@ export const newToken = (prefix: string): string => `${prefix}_${randomBytes(32)
 
 export const hashToken = (token: string): string => createHash('sha256').update(token).digest('hex');
 
-/** The first seals, and all of them open. */
+/** The current key seals new values. Any of the keys can open a value. */
 export type SecretKeys = readonly [current: string, ...spare: string[]];
 
 const derive = (secretKey: string, purpose: string, bytes: number): Buffer =>
   Buffer.from(hkdfSync('sha256', secretKey, 'paddock', purpose, bytes));
 
-/** Names a key without giving it away. */
+/** An id for a key, from which the key cannot be derived. */
 export const keyIdOf = (secretKey: string): string => derive(secretKey, 'key id', 4).toString('hex');
 
 export const sealedPrefix = (keyId: string): string => `v1.${keyId}.`;
 
-/** AES-256-GCM. A sealed value reads `v1.KEY_ID.BYTES`, and opens only for the owner that it was sealed for. */
+/**
+ * Encrypts with AES-256-GCM. A sealed value has the form `v1.KEY_ID.BYTES`, and opens only for the owner that it was
+ * sealed for.
+ */
 export class Sealer {
   readonly #derived = new Map<string, { id: string; key: Buffer }>();
 
-  /** @param keys Asked at each use, since they may change while we run. */
+  /** @param keys Called at each use, since the keys may change while the process runs. */
   constructor(private readonly keys: () => SecretKeys) {}
 
   get keyIds(): { current: string; spare: string[] } {

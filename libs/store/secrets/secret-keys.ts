@@ -11,12 +11,15 @@ function readKeys(path: string, spares: string[]): SecretKeys | null {
     const { secret_key, spare_secret_key } = KeysFile.parse(JSON.parse(readFileSync(path, 'utf8')));
     return [secret_key, ...(spare_secret_key ? [spare_secret_key] : []), ...spares];
   } catch {
-    // The error may quote the file.
+    // The error is dropped, because it may quote the keys in the file.
     return null;
   }
 }
 
-/** A file is read at each use, so that its key can be changed without a restart. If it goes missing, its last keys stay. */
+/**
+ * A keys file is read at each use, so that keys can change without a restart. If it becomes unreadable, its last keys
+ * stay in use.
+ */
 export function secretKeysOf(settings: Settings): () => SecretKeys {
   const { PADDOCK_SECRET_KEY: key, PADDOCK_SPARE_SECRET_KEY: spare, PADDOCK_KEYS_FILE: path } = settings;
   const spares = spare ? [spare] : [];

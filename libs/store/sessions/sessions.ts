@@ -18,7 +18,7 @@ import { createdWithin, pageById, presentPage, readCursor, writeCursor } from '.
 import { poolOf, Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { chargeInput } from '../tenancy/storage-quota.ts';
 
-// A workspace stays behind when its tenant changes pool, so every pool that the tenant has been in is asked.
+// A workspace stays behind when its tenant changes pool, so every pool that the tenant has been in gets a purge.
 const PURGE = `
   INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at, mounts_only)
   SELECT DISTINCT id, $2::text, number, unnest(former_pools || $3::text), $4::timestamptz, $5::boolean FROM tenants WHERE id = $1
@@ -51,7 +51,7 @@ export class Sessions extends Scoped {
     super(scope);
   }
 
-  /** Keeps the table of turns, and stamps each queued message with the turn that takes it. */
+  /** Updates the table of turns, and stamps each queued message with the turn that takes it. */
   onAppend({ id }: SessionRow, { event }: LogEntry): void {
     const turn = [id, event.paddock.turn_id, event.processed_at];
     if (event.type === 'turn.started') this.send(START_TURN, [...turn, event.mode]);
@@ -93,14 +93,14 @@ export class Sessions extends Scoped {
     );
   }
 
-  /** Those that do not exist are left out. This ends the transaction. */
+  /** Sessions that do not exist are left out. This commits the transaction. */
   async lastSeqs(ids: string[]): Promise<Map<string, number>> {
     const text = 'SELECT id, last_seq FROM sessions WHERE tenant_id = $1 AND id = ANY($2)';
     const rows = await this.lastQuery<{ id: string; last_seq: number }>(text, [ids]);
     return new Map(rows.map(({ id, last_seq }) => [id, last_seq]));
   }
 
-  /** The newest sessions that are not archived, each with a number that grows when it changes. */
+  /** The newest sessions that are not archived, each with a revision that grows when the session changes. */
   recent(limit: number): Promise<{ id: string; revision: number }[]> {
     return this.query(
       'SELECT id, last_seq AS revision FROM sessions WHERE tenant_id = $1 AND archived_at IS NULL ORDER BY id DESC LIMIT $2',
@@ -139,12 +139,12 @@ export class Sessions extends Scoped {
     return chargeInput(this.scope, session.id, entry, storageMb);
   }
 
-  /** Has workers remove their copies of the files and skills of a session that will take no more turns. */
+  /** Asks workers to remove their copies of the files and skills of a session that will take no more turns. */
   unmount({ session, tenant, now }: SessionLog): void {
     this.send(PURGE, [session.id, poolOf(tenant.quotas), session.leaseUntil ?? now, true]);
   }
 
-  /** Its folders go once no command can still be running in them, which is when the lease would have ended. */
+  /** Workers remove the session's folders after its lease would have ended, when no command can still be running in them. */
   delete(log: SessionLog, leaseUntil = log.session.leaseUntil): void {
     const { id } = log.session;
     this.send(PURGE, [id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);

@@ -4,7 +4,7 @@ import { Scoped, type TransactWith } from '../tenancy/scope.ts';
 import { refuseIfOverQuota } from '../tenancy/storage-quota.ts';
 
 export interface SkillFile {
-  /** Within the skill's folder. */
+  /** Relative to the skill's folder. */
   path: string;
   executable: boolean;
   content: Buffer;
@@ -128,7 +128,7 @@ export class Skills extends Scoped {
   }
 }
 
-/** One file a transaction. It throws rather than end early if the version is deleted meanwhile. */
+/** Reads each file in its own transaction. If the version is deleted meanwhile, it throws instead of ending early. */
 export async function* filesOf(
   { id, paddock }: SkillVersion,
   transact: TransactWith<{ skills: Skills }>,

@@ -5,7 +5,7 @@ import { Scoped } from './scope.ts';
 export interface IdempotentRequest {
   actorId: string;
   key: string;
-  /** Tells this request from another that reuses its key. */
+  /** Distinguishes this request from a different one that reuses its key. */
   fingerprint: string;
 }
 
@@ -20,16 +20,16 @@ const FIND =
   'SELECT fingerprint, sealed_reply FROM idempotency_keys WHERE tenant_id = $1 AND actor_id = $2 AND key = $3';
 
 /**
- * A request may hold a secret, which a plain hash would let a reader of the table guess at. The salt is therefore sealed
- * in front of the reply, and moves with it to a new secret key.
+ * A request may hold a secret, which a reader of the table could guess from a plain hash. The hash is therefore salted.
+ * The salt is sealed in front of the reply, so key rotation covers both.
  */
 const salted = (salt: string, fingerprint: string): string =>
   createHmac('sha256', salt).update(fingerprint).digest('hex');
 
 export class Idempotency extends Scoped {
   /**
-   * Does `work` once in 24 hours, and answers repeats with its result. The key commits with the work, so a request that
-   * failed can be tried again, and a repeat that arrives early waits on the row for the first to finish.
+   * Runs `work` once in 24 hours, and answers repeats with its result. The key commits with the work, so a request that
+   * failed can be tried again, and a repeat that arrives early waits on the row's lock for the first to finish.
    */
   async once<Reply>({ actorId, key, fingerprint }: IdempotentRequest, work: () => Promise<Reply>): Promise<Reply> {
     const { sealer } = this.scope;

@@ -1,7 +1,7 @@
 import { ApiError, type CreatedQuery, type Order, type Page, type PageQuery } from '#protocol';
 import type { QueryScope } from './scope.ts';
 
-/** A place in a list: the rows after `key`, or with `back` those before it. */
+/** A position in a list. The page holds the rows after `key`, or with `back` those before it. */
 interface Cursor {
   key: string;
   back: boolean;
@@ -29,16 +29,16 @@ export function readNumberCursor(page: string | undefined): number | undefined {
 }
 
 /**
- * Makes the rest of a transaction read each list along its index, and so stop at the end of the page. Postgres guesses
- * that row-level security and each filter leave few rows, and would fetch and sort all that follow the cursor. A cached
- * plan could not seek to a cursor that may be null.
+ * Makes the rest of a transaction read each list along its index, and so stop at the end of the page. Otherwise Postgres
+ * assumes that row-level security and the filters leave few rows, and fetches and sorts all rows after the cursor. Plans
+ * are not cached, because a cached plan cannot seek to a cursor that may be null.
  */
 export function readByIndex({ tx }: QueryScope): void {
   tx.send(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config(name, 'off', true)
     FROM unnest('{jit,enable_seqscan,enable_bitmapscan}'::text[]) name`);
 }
 
-/** Prisma's arguments for a page by id. They take one row too many, by which `toPage` knows that more follow. */
+/** Prisma's arguments for a page ordered by id. They fetch one extra row, which tells `toPage` that more follow. */
 export function pageById<Where extends object>(where: Where, query: PageQuery, order: Order = 'desc') {
   const key = readCursor(query.page)?.key;
   const id = order === 'desc' ? { lt: key } : { gt: key };
@@ -70,7 +70,7 @@ export function pageOfList<Item extends { id: string }>(items: readonly Item[], 
   return toPage(rest, query, byId);
 }
 
-/** For `contains` and `startsWith`, since Prisma passes LIKE's wildcards on as they are. */
+/** Escapes LIKE's wildcards, which Prisma's `contains` and `startsWith` pass through unchanged. */
 export const literally = (text: string): string => text.replaceAll(/[\\%_]/g, '\\$&');
 
 export function createdWithin(query: CreatedQuery) {

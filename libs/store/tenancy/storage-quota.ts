@@ -2,10 +2,10 @@ import { ApiError, type LogEntry } from '#protocol';
 import type { QueryScope } from './scope.ts';
 
 const MB = 1024 * 1024;
-/** So that the bound on bytes is also one on rows. */
+/** Each file counts as at least this size, so that the quota also bounds the number of rows. */
 const MIN_BYTES_PER_FILE = 1024;
 
-/** Smaller inputs are not counted, so an ordinary message takes no lock, and a full tenant can still talk to its agents. */
+/** Smaller inputs are not counted, so an ordinary message takes no lock, and a tenant at its quota can still send messages. */
 const MIN_COUNTED_INPUT_BYTES = 16 * 1024;
 
 const USE = `
@@ -15,7 +15,7 @@ const USE = `
     (SELECT coalesce(sum(greatest(size, file_count * $2)), 0) FROM skill_versions WHERE tenant_id = $1))::float8 AS bytes
   FROM tenants WHERE id = $1`;
 
-/** Comes after a write, and undoes it by throwing. The lock makes writers that race count each other. */
+/** Call this after a write: it throws to roll the write back. The lock makes concurrent writers see each other's bytes. */
 export async function refuseIfOverQuota({ tx, tenantId }: QueryScope, defaultMb: number): Promise<void> {
   tx.lock(`storage ${tenantId}`);
   const [use] = await tx.query<{ quotaMb: number | null; bytes: number }>(USE, [tenantId, MIN_BYTES_PER_FILE]);
@@ -28,7 +28,7 @@ export async function refuseIfOverQuota({ tx, tenantId }: QueryScope, defaultMb:
   );
 }
 
-/** Counts a client's input for as long as its session exists, or refuses it. */
+/** Counts a client's input against the quota for as long as its session exists, or throws if it does not fit. */
 export async function chargeInput(
   scope: QueryScope,
   sessionId: string,

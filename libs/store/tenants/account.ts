@@ -38,7 +38,7 @@ export class Account extends Scoped {
     );
   }
 
-  /** As the newest live worker of the tenant's pool has them. */
+  /** The harnesses that are installed on the newest live worker of the tenant's pool. */
   async harnesses(leaseMs: number): Promise<InstalledHarness[]> {
     const [worker] = await this.scope.tx.query<{ harnesses: InstalledHarness[] }>(
       "SELECT harnesses FROM workers WHERE pool = $1 AND seen_at > now() - $2 * interval '1 ms' ORDER BY id DESC LIMIT 1",
@@ -57,7 +57,7 @@ export class Account extends Scoped {
     return tenantRow(await this.orm.tenant.update({ where: { id: this.tenantId }, data }));
   }
 
-  /** Everything that the tenant stored goes with it. Workers remove its folders once its leases would have ended. */
+  /** Deletes the tenant and all that it stored. Workers remove its folders after its leases would have ended. */
   async delete(): Promise<TenantRow> {
     // A worker locks its session, and then the tenant through a foreign key. The other order would deadlock with it.
     this.send('SELECT FROM sessions WHERE tenant_id = $1 FOR UPDATE');

@@ -18,7 +18,7 @@ const SUMS = `
 
 const THIS_MONTH = `usage_days WHERE tenant_id = $1 AND day >= date_trunc('month', now() AT TIME ZONE 'UTC')::date`;
 
-// One statement, so that the groups add up to the total even while requests are being counted.
+// This is one statement, so that the groups add up to the total even while requests are being counted.
 const GROUPS = `
   WITH groups AS (
     SELECT coalesce(to_char(day, 'YYYY-MM-DD'), agent_id, model) AS key, ${SUMS},

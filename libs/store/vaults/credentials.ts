@@ -12,7 +12,7 @@ import { stored } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
-/** In a change, one that is left out or null stays as it is. */
+/** In an update, a secret that is left out or null stays as it is. */
 export interface CredentialSecrets {
   /** The variable's value, or the bearer or access token. */
   value?: string | null;
@@ -38,7 +38,7 @@ export interface UsableCredential extends Pick<VaultCredential, 'id' | 'auth'> {
 
 export interface VariableCredential extends Pick<UsableCredential, 'id' | 'vaultId' | 'value'> {
   variable: string;
-  /** Null for every host that the session may reach. */
+  /** Null means every host that the session may reach. */
   hosts: string[] | null;
   header: boolean;
   body: boolean;
@@ -102,7 +102,7 @@ export class VaultCredentials extends Scoped {
     await this.orm.vaultCredential.delete({ where: this.key(id) });
   }
 
-  /** Those that are not archived, in the order of their vaults. */
+  /** The credentials that are not archived, in the order of `vaultIds`. */
   async usable(vaultIds: readonly string[]): Promise<UsableCredential[]> {
     if (vaultIds.length === 0) return [];
     const { sealer } = this.scope;
@@ -123,7 +123,7 @@ export class VaultCredentials extends Scoped {
     }));
   }
 
-  /** A session's environment variables. Of two with one name, the earlier vault's wins. */
+  /** A session's environment variables. If two have the same name, the one in the earlier vault wins. */
   async variables(vaultIds: readonly string[]): Promise<VariableCredential[]> {
     const byName = new Map<string, VariableCredential>();
     for (const credential of await this.usable(vaultIds)) {
@@ -137,8 +137,8 @@ export class VaultCredentials extends Scoped {
   }
 
   /**
-   * A refresh token may be good for one use, so only one process at a time may spend it. False if another has the right.
-   * A claim that ran out was held by a process that died, perhaps after it had spent the token.
+   * A refresh token may work only once, so one process at a time may use it. Resolves to false if another holds the
+   * claim. An expired claim means that its process died, perhaps after it had used the token.
    */
   claimRefresh(id: string, ms: number): Promise<boolean> {
     return this.exists(

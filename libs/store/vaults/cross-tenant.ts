@@ -1,7 +1,7 @@
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 export class AllVaults extends CrossTenant {
-  /** OAuth refreshes whose process has just died. An older one waits for its token's next use. */
+  /** OAuth refreshes whose process died recently. An older one is retried when its token is next used. */
   abandonedRefreshes(): Promise<{ tenantId: string; vaultId: string; id: string }[]> {
     return this.query(
       `SELECT tenant_id AS "tenantId", vault_id AS "vaultId", c.id FROM vault_credentials c JOIN tenants t ON t.id = tenant_id

@@ -43,7 +43,7 @@ const NEXT_DUE = `
   WHERE ${DUE_IN_POOL} AND d.tenant_id = $2 AND d.webhook_id = $3
   ORDER BY d.due_at, d.id LIMIT 1 FOR NO KEY UPDATE OF d SKIP LOCKED`;
 
-// In random order, because the webhooks that hang always have the oldest deliveries and could fill every batch.
+// The order is random, because webhooks that hang always have the oldest deliveries and could fill every batch.
 const WITH_DUE_DELIVERIES = `
   SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", t.quotas
   FROM webhook_deliveries d JOIN tenants t ON t.id = d.tenant_id
@@ -64,8 +64,8 @@ export function enqueueWebhook(queues: Queues, { tenantId, webhookId }: WebhookR
 /** Webhook deliveries as workers see them. */
 export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
   /**
-   * Logs an attempt at the webhook's longest-due delivery and puts the delivery off for `holdMs`. So no other worker
-   * tries it meanwhile, and it comes due again if this one dies.
+   * Logs an attempt at the webhook's most overdue delivery, and postpones the delivery for `holdMs`. No other worker
+   * tries it meanwhile, and it comes due again if this worker dies.
    */
   claim({ tenantId, webhookId }: WebhookRef, pool: string, holdMs: number): Promise<ClaimedDelivery | undefined> {
     return this.services.database.transact({ tenantId }, async (tx) => {
@@ -87,7 +87,7 @@ export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
     });
   }
 
-  /** Does nothing if the claim ran out and a later attempt has begun. Without `retryInMs` the delivery is over. */
+  /** Does nothing if the claim expired and a later attempt has begun. Without `retryInMs`, the delivery is not tried again. */
   async record(claim: ClaimedDelivery, result: AttemptResult, retryInMs: number | undefined): Promise<void> {
     const { tenantId, webhookId, id, attempt } = claim;
     const ending = result.error === null ? 'delivered' : 'failed';
@@ -104,13 +104,13 @@ export class Deliveries extends CrossTenant<'queues' | 'sealer'> {
     });
   }
 
-  /** Queues every webhook that has a delivery due, whatever the queue remembers. */
+  /** Queues every webhook that has a delivery due, in case the queue has lost its message. */
   async enqueueDue(pool: string): Promise<void> {
     const due = await this.query<WebhookRef & { quotas: Quotas }>(WITH_DUE_DELIVERIES, [pool]);
     for (const webhook of due) await enqueueWebhook(this.services.queues, webhook, webhook.quotas);
   }
 
-  /** An endpoint that hangs takes fewer attempts than a busy tenant has events, so its backlog would never end. */
+  /** Caps each webhook's backlog, which would grow for ever if a busy tenant's endpoint hangs. */
   async giveUpExcess(): Promise<void> {
     const last: WebhookAttempt = {
       started_at: new Date().toISOString(),

@@ -7,7 +7,7 @@ const DETAIL_CHARS = 300;
 /** A delivery's payload. It holds all that is sent, because its session may be deleted before then. */
 export interface WebhookPayload {
   subject: WebhookSubject;
-  /** For a line that people read. Users and agents wrote these. */
+  /** Text for a message that people read, such as in Slack. Users and agents wrote it. */
   words?: { agent: string; session: string; detail?: string };
   outcome?: TurnOutcome;
 }
@@ -39,7 +39,7 @@ export function payloadsOf({ id: session_id, agent, title }: SessionRow, event: 
         payload({ type: 'session.requires_action', session_id }),
         payload({ type: 'session.status_idled', session_id }),
       ];
-    // Every other session.status_idle is appended along with this event, which alone has the outcome.
+    // Every other session.status_idle is appended along with this event, and only this event has the outcome.
     case 'turn.ended': {
       const { message, outcome } = event;
       const idled = payload({ type: 'session.status_idled', session_id }, message, outcome);

@@ -26,7 +26,7 @@ const ADD_DELIVERIES = `
   RETURNING webhook_id AS "webhookId", (SELECT quotas FROM tenants WHERE id = $1)`;
 
 export class Webhooks extends Scoped {
-  /** Null if the tenant has `limit` of them already. */
+  /** Resolves to null if the tenant has `limit` webhooks already. */
   async create({ url, enabled_events, format }: CreateWebhook, limit: number): Promise<NewWebhook | null> {
     const { tx, sealer, tenantId } = this.scope;
     tx.lock(`webhooks of ${tenantId}`);
