@@ -1,4 +1,4 @@
-import { styleNonce } from './security.ts';
+import { styleNonce } from './data/security.ts';
 import '@fontsource-variable/inter/wght.css';
 import '@fontsource-variable/jetbrains-mono/wght.css';
 import '@mantine/core/styles.layer.css';
@@ -9,9 +9,9 @@ import { Notifications } from '@mantine/notifications';
 import { createRoot } from 'react-dom/client';
 import { createBrowserRouter, RouterProvider } from 'react-router';
 import { Loading } from './components/loading.tsx';
-import { ignoreDoubleClicks } from './data/once.ts';
+import { ignoreDoubleClicks } from './data/duplicates.ts';
+import { App } from './shell/app.tsx';
 import { Crash } from './shell/crash.tsx';
-import { Entrance } from './shell/entrance.tsx';
 import { Invite } from './sign-in/invite.tsx';
 import { colours, theme } from './theme/theme.ts';
 
@@ -25,7 +25,7 @@ const router = createBrowserRouter([
         lazy: async () => ({ Component: (await import('./screens/tenants/index.tsx')).default }),
         hydrateFallbackElement: <Loading />,
       },
-      { path: '*', element: <Entrance /> },
+      { path: '*', element: <App /> },
     ],
   },
 ]);

@@ -303,7 +303,7 @@ const CREATES = {
 };
 
 /** These neither create nor edit: they sign in, answer an approval, delete, or are a part of other forms. */
-const NEITHER = /^(sign-in|shell|approvals|editing)\/| (Form|AgentForm|Unlock|DeleteTenant|RemoveForm|TenantRow)$/;
+const NEITHER = /^(sign-in|shell|approvals|forms)\/| (Form|AgentForm|Unlock|DeleteTenant|RemoveForm|TenantRow)$/;
 
 test('every form in the source is walked', () => {
   const components = readdirSync(DASHBOARD, { recursive: true, encoding: 'utf8' })

@@ -4,18 +4,18 @@ import { memo, useId, useLayoutEffect, useRef, useState, type FocusEvent, type K
 import { Link } from 'react-router';
 import { authorityOf, meets, type Approval } from '#protocol';
 import { ErrorNotice } from '../components/error-notice.tsx';
-import { Markdown } from '../components/markdown.tsx';
-import { RelativeTime, TimeLeft } from '../components/time.tsx';
-import { VisibleText } from '../components/visible-text.tsx';
 import { useAction, useRead } from '../data/queries.ts';
-import { inTenant, useTenant, type InTenant } from '../data/tenant.ts';
+import { tenantLink, useTenant, type TenantContextValue } from '../data/tenant.ts';
+import { Markdown } from '../text/markdown.tsx';
+import { RelativeTime, TimeLeft } from '../text/time.tsx';
+import { VisibleText } from '../text/visible-text.tsx';
 import classes from './approval.module.css';
-import { Ending } from './ending.tsx';
-import { DenyForm, GrantForm, type Answer } from './forms.tsx';
+import { DenyForm, GrantForm, type ApprovalAnswer } from './forms.tsx';
 import { useHold } from './held.ts';
-import { Request } from './request.tsx';
+import { RequestDetails } from './request.tsx';
+import { Resolution } from './resolution.tsx';
 import { mayAnswer, pauseClicks, useTypingGuard } from './stray-input.ts';
-import { deedOf } from './wording.ts';
+import { describeAction } from './wording.ts';
 
 const CHOICES = [
   { choice: 'once', key: 'A', label: 'Allow once' },
@@ -28,7 +28,7 @@ type Choice = (typeof CHOICES)[number]['choice'];
 
 const denies = (choice: Choice) => choice === 'deny' || choice === 'stop';
 
-function obstacleTo({ requested_by, approver }: Approval, { can, member }: InTenant): string | null {
+function whyCannotAnswer({ requested_by, approver }: Approval, { can, member }: TenantContextValue): string | null {
   if (!can('approver')) return 'You are a viewer, so you cannot answer this. An admin can make you an approver.';
   const authority = authorityOf({ type: 'member', id: member.id, name: member.name }, requested_by);
   return meets(authority, approver) ? null : 'You started this turn, and the rule wants another member to answer.';
@@ -53,11 +53,11 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
   const [form, setForm] = useState<Exclude<Choice, 'once'> | null>(null);
   const [focused, setFocused] = useState(false);
   const [dismissed, setDismissed] = useState(false);
-  const decide = useAction((api, answer: Answer) => api.decideApproval(given.id, answer), { inline: true });
+  const decide = useAction((api, answer: ApprovalAnswer) => api.decideApproval(given.id, answer), { inline: true });
   const approval = decide.data ?? given;
   const { id, status, agent, suggested_grant: suggested } = approval;
-  const obstacle = obstacleTo(approval, viewer);
-  const choices = status !== 'pending' || obstacle ? [] : CHOICES;
+  const whyNot = whyCannotAnswer(approval, viewer);
+  const choices = status !== 'pending' || whyNot ? [] : CHOICES;
   const offered = choices.filter(({ choice }) => suggested || choice === 'once' || denies(choice));
 
   const answering = form !== null || !decide.isIdle;
@@ -73,7 +73,7 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
     if (overtaken && document.activeElement === document.body) card.current?.focus({ preventScroll: true });
   }, [overtaken]);
 
-  function answer(chosen: Answer) {
+  function answer(chosen: ApprovalAnswer) {
     if (decide.isPending || status !== 'pending') return;
     onAnswer?.(id);
     decide.mutate(chosen);
@@ -129,10 +129,10 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
               </span>
             )}
             <h2 id={titleId}>
-              <Link to={inTenant(`/approvals/${id}`, viewer.tenant.id)}>
+              <Link to={tenantLink(`/approvals/${id}`, viewer.tenant.id)}>
                 <VisibleText text={agent.name} />{' '}
                 <span>
-                  {status === 'pending' ? 'wants' : 'asked'} to <VisibleText text={deedOf(approval)} />
+                  {status === 'pending' ? 'wants' : 'asked'} to <VisibleText text={describeAction(approval)} />
                 </span>
               </Link>
             </h2>
@@ -144,11 +144,11 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
             <Markdown text={approval.agent_message} />
           </div>
         )}
-        <Request approval={approval} />
+        <RequestDetails approval={approval} />
       </div>
 
       <div className={classes.footer}>
-        {status !== 'pending' && <Ending approval={approval} />}
+        {status !== 'pending' && <Resolution approval={approval} />}
         <ErrorNotice error={decide.error} />
         {overtaken && !decide.error && (
           <Text size="sm" role="alert">
@@ -156,9 +156,9 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
             {form && ' What you type here is not sent.'}
           </Text>
         )}
-        {status !== 'pending' && !(holding && form) ? null : obstacle ? (
+        {status !== 'pending' && !(holding && form) ? null : whyNot ? (
           <Text size="sm" c="dimmed">
-            {obstacle}
+            {whyNot}
           </Text>
         ) : form === 'deny' || form === 'stop' ? (
           <DenyForm {...formProps} interrupt={form === 'stop'} />

@@ -2,18 +2,18 @@ import { Button, Group, NativeSelect, Stack, Text, Textarea, TextInput } from '@
 import { useState, type KeyboardEvent, type ReactNode } from 'react';
 import type { z } from 'zod';
 import type { ApprovalDecision, Coverage } from '#protocol';
-import { Command } from '../components/command.tsx';
-import { formatCount, formatDuration } from '../components/format.ts';
-import { revealHidden } from '../components/hidden-characters.ts';
-import { VisibleText } from '../components/visible-text.tsx';
+import { Command } from '../text/command.tsx';
+import { formatCount, formatDuration } from '../text/format.ts';
+import { revealHidden } from '../text/hidden-characters.ts';
+import { VisibleText } from '../text/visible-text.tsx';
 
-export type Answer = z.input<typeof ApprovalDecision>;
+export type ApprovalAnswer = z.input<typeof ApprovalDecision>;
 
 interface FormProps {
   busy: boolean;
   /** The approval has ended. The fields stay to catch the rest of the typing, and nothing can be sent. */
   ended: boolean;
-  onAnswer: (answer: Answer) => void;
+  onAnswer: (answer: ApprovalAnswer) => void;
   onCancel: () => void;
 }
 
@@ -26,7 +26,7 @@ function Form({
   ended,
   onAnswer,
   onCancel,
-}: FormProps & { submit: string; danger?: boolean; answer: Answer; children: ReactNode }) {
+}: FormProps & { submit: string; danger?: boolean; answer: ApprovalAnswer; children: ReactNode }) {
   function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
     if (event.key === 'Escape' && !ended) onCancel();
     if (event.key !== 'Enter' || event.nativeEvent.isComposing) return;
@@ -62,7 +62,7 @@ function Form({
 
 export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolean }) {
   const [reason, setReason] = useState('');
-  const answer: Answer = { decision: 'deny', reason: reason.trim() || undefined, interrupt };
+  const answer: ApprovalAnswer = { decision: 'deny', reason: reason.trim() || undefined, interrupt };
   return (
     <Form {...form} danger submit={interrupt ? 'Deny and stop the turn' : 'Deny this call'} answer={answer}>
       <TextInput
@@ -84,7 +84,7 @@ export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolea
 
 const DURATIONS = [900, 3600, 4 * 3600, 8 * 3600];
 
-function reachOf(exact: string[], firstWords: string[]): string {
+function describeCoverage(exact: string[], firstWords: string[]): string {
   if (exact.length === 0) return 'Each line covers any command that starts with it.';
   const whole =
     firstWords.length === 0 ? 'Exactly this' : `The last ${formatCount(exact.length, 'command')} must match whole`;
@@ -102,7 +102,7 @@ export function GrantForm({
   // Left as it is, the suggestion keeps its exact commands exact.
   const edited = text !== proposal;
   const timed = scope === 'ttl';
-  const answer: Answer = {
+  const answer: ApprovalAnswer = {
     decision: 'allow',
     scope,
     ...(timed && { ttl_seconds: seconds }),
@@ -119,7 +119,7 @@ export function GrantForm({
       {proposal && (
         <Textarea
           aria-label="Commands"
-          description={!form.ended && reachOf(edited ? [] : suggested.exact_commands, suggested.commands)}
+          description={!form.ended && describeCoverage(edited ? [] : suggested.exact_commands, suggested.commands)}
           inputWrapperOrder={['input', 'description']}
           styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
           autosize

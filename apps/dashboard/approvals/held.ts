@@ -1,15 +1,15 @@
 import { useLayoutEffect, useSyncExternalStore } from 'react';
 import type { Approval } from '#protocol';
 
-interface Held extends Approval {
+interface HeldApproval extends Approval {
   /** Whether it has ended, and not by this person's answer. */
   overtaken: boolean;
 }
 
-let held: readonly Held[] = [];
+let held: readonly HeldApproval[] = [];
 const listeners = new Set<() => void>();
 
-function change(next: readonly Held[]): void {
+function change(next: readonly HeldApproval[]): void {
   held = next;
   for (const listener of listeners) listener();
 }
@@ -20,7 +20,7 @@ function subscribe(listener: () => void): () => void {
 }
 
 /** The approvals that this person is busy with. Whatever lists cards keeps these, even after they have ended. */
-export const useHeld = (): readonly Held[] => useSyncExternalStore(subscribe, () => held);
+export const useHeld = (): readonly HeldApproval[] => useSyncExternalStore(subscribe, () => held);
 
 export function useHold(approval: Approval, holding: boolean, overtaken: boolean): void {
   useLayoutEffect(() => {

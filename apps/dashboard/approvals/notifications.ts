@@ -2,9 +2,9 @@ import { useLocalStorage } from '@mantine/hooks';
 import { useEffect, useRef } from 'react';
 import { useNavigate } from 'react-router';
 import { shorten, type Approval } from '#protocol';
-import { spellOut } from '../components/hidden-characters.ts';
 import { usePending } from '../data/pending.ts';
-import { inTenant, useTenant } from '../data/tenant.ts';
+import { tenantLink, useTenant } from '../data/tenant.ts';
+import { escapeHidden } from '../text/hidden-characters.ts';
 import { summaryOf } from './wording.ts';
 
 export const useWantsNotifications = () =>
@@ -13,8 +13,8 @@ export const useWantsNotifications = () =>
 function notify(approval: Approval, onClick: () => void): Notification | null {
   try {
     // The tag makes several tabs raise one notification between them.
-    const notification = new Notification(`${spellOut(approval.agent.name)} needs approval`, {
-      body: spellOut(shorten(summaryOf(approval), 160)),
+    const notification = new Notification(`${escapeHidden(approval.agent.name)} needs approval`, {
+      body: escapeHidden(shorten(summaryOf(approval), 160)),
       tag: approval.id,
     });
     notification.addEventListener('click', onClick);
@@ -39,7 +39,7 @@ export function useDesktopNotifications(): void {
     const tell = wanted && before !== null && !document.hasFocus();
     const open = (id: string) => () => {
       window.focus();
-      void navigate(inTenant(`/approvals/${id}`, tenant.id));
+      void navigate(tenantLink(`/approvals/${id}`, tenant.id));
     };
     const now = new Map<string, Notification | null>();
     for (const approval of approvals) {

@@ -2,11 +2,11 @@ import { Stack, Text } from '@mantine/core';
 import { FileText, ShieldQuestionMark } from 'lucide-react';
 import { Fragment } from 'react';
 import { patchedFiles, type Approval } from '#protocol';
-import { Command, Diff } from '../components/command.tsx';
-import { formatCount } from '../components/format.ts';
-import { VisibleText } from '../components/visible-text.tsx';
+import { Command, Diff } from '../text/command.tsx';
+import { formatCount } from '../text/format.ts';
+import { VisibleText } from '../text/visible-text.tsx';
 import classes from './approval.module.css';
-import { OpenedHosts, PushedCommits } from './reach.tsx';
+import { OpenedHosts, PushedCommits } from './outside-effects.tsx';
 import { causeOf, escalationOf } from './wording.ts';
 
 /** A key can answer while the end of the command is still below the screen. */
@@ -40,7 +40,7 @@ function Patch({ input }: Pick<Approval, 'input'>) {
 }
 
 /** What the call would do. Every field of its input is shown, in one form or another. */
-export function Request({ approval }: { approval: Approval }) {
+export function RequestDetails({ approval }: { approval: Approval }) {
   const { tool, input, diff, parts, cwd, pushes } = approval;
   const unshown = new Map(Object.entries(input));
   const take = (name: string): string | undefined => {

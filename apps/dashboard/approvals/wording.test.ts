@@ -1,4 +1,4 @@
-import { deedOf } from './wording.ts';
+import { describeAction } from './wording.ts';
 
 const escalate = { hosts: ['a.test'], justification: 'Needed.' };
 
@@ -8,5 +8,5 @@ test.each([
   ['custom:bash', { escalate }, 'use the custom tool bash'],
   ['bash', { escalate }, 'reach a blocked host'],
 ])('a card says what %s would do', (tool, input, deed) => {
-  expect(deedOf({ tool, input, pushes: [] })).toBe(deed);
+  expect(describeAction({ tool, input, pushes: [] })).toBe(deed);
 });

@@ -9,7 +9,7 @@ export const STATUSES: Record<ApprovalStatus, { label: string; color: string }> 
   cancelled: { label: 'Cancelled', color: 'gray' },
 };
 
-const DEEDS = new Map([
+const ACTIONS = new Map([
   ['bash', 'run a command'],
   ['monitor', 'start a monitor'],
   ['read', 'read a file'],
@@ -32,15 +32,15 @@ const Escalation = z.strictObject({ hosts: z.array(z.string()), justification: z
 export const escalationOf = ({ tool, input }: Pick<Approval, 'tool' | 'input'>) =>
   tool === 'bash' ? Escalation.safeParse(input.escalate).data : undefined;
 
-const ownDeed = (tool: string): string => DEEDS.get(tool) ?? `use ${tool}`;
+const actionOf = (tool: string): string => ACTIONS.get(tool) ?? `use ${tool}`;
 
-export function deedOf(approval: Approval): string {
+export function describeAction(approval: Approval): string {
   if (escalationOf(approval)) return 'reach a blocked host';
   if (approval.pushes.length > 0) return 'push to a repository';
   const [, kind, place = '', name = ''] = /^(mcp|device):([^/]*)\/(.*)$/s.exec(approval.tool) ?? [];
   if (kind === 'mcp') return `use ${name} on the MCP server ${place}`;
-  if (kind === 'device') return `${ownDeed(name)} on the device ${place}`;
-  return ownDeed(approval.tool.replace(/^custom:/, 'the custom tool ').replace(/^harness:/, "its harness's tool "));
+  if (kind === 'device') return `${actionOf(name)} on the device ${place}`;
+  return actionOf(approval.tool.replace(/^custom:/, 'the custom tool ').replace(/^harness:/, "its harness's tool "));
 }
 
 export function summaryOf({ tool, input, parts }: Approval): string {

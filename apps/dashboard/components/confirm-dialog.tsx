@@ -1,6 +1,6 @@
 import { Button, Group, Modal, Stack, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { useOnce } from '../data/once.ts';
+import { useDedupedMutation } from '../data/duplicates.ts';
 import { ErrorNotice } from './error-notice.tsx';
 
 interface ConfirmDialogProps {
@@ -17,7 +17,7 @@ interface ConfirmDialogProps {
 }
 
 export function ConfirmDialog({ opened, title, children, confirm, danger, onConfirm, onClose }: ConfirmDialogProps) {
-  const action = useOnce({ mutationFn: () => onConfirm(), onSuccess: () => onClose() });
+  const action = useDedupedMutation({ mutationFn: () => onConfirm(), onSuccess: () => onClose() });
   return (
     <Modal opened={opened} title={title} onClose={onClose} onExitTransitionEnd={action.reset}>
       <Stack>

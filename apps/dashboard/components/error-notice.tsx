@@ -1,7 +1,7 @@
 import { Alert, Button, Group, Text } from '@mantine/core';
 import { CircleAlert } from 'lucide-react';
 import { messageOf } from '#protocol';
-import { VisibleText } from './visible-text.tsx';
+import { VisibleText } from '../text/visible-text.tsx';
 
 /** Nothing when there is no error. The gateway's messages already name the cause and the remedy. */
 export function ErrorNotice({ error, onRetry }: { error: unknown; onRetry?: () => unknown }) {

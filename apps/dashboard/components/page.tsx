@@ -3,8 +3,8 @@ import { ArrowLeft } from 'lucide-react';
 import { useEffect, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { usePending } from '../data/pending.ts';
-import { spellOut } from './hidden-characters.ts';
-import { VisibleText } from './visible-text.tsx';
+import { escapeHidden } from '../text/hidden-characters.ts';
+import { VisibleText } from '../text/visible-text.tsx';
 
 interface PageHeaderProps {
   title: string;
@@ -18,7 +18,7 @@ export function useTabTitle(title: string): void {
   const { approvals = [], truncated } = usePending();
   const count = approvals.length > 0 ? `(${approvals.length}${truncated ? '+' : ''}) ` : '';
   useEffect(() => {
-    document.title = `${count}${spellOut(title)} · Paddock`;
+    document.title = `${count}${escapeHidden(title)} · Paddock`;
   }, [count, title]);
 }
 

@@ -1,6 +1,6 @@
 import type { Client } from '#client';
 import type { Api } from '#protocol';
-import { spellOut } from '../components/hidden-characters.ts';
+import { escapeHidden } from '../text/hidden-characters.ts';
 import { useRead } from './queries.ts';
 
 export const MAX_CHOICES = 1000;
@@ -17,7 +17,7 @@ export function useChoices<Item extends { id: string }>(
     async (api) => {
       const choices = [];
       for await (const item of list(api)) {
-        if (choices.push({ value: item.id, label: spellOut(nameOf(item)) }) === MAX_CHOICES) break;
+        if (choices.push({ value: item.id, label: escapeHidden(nameOf(item)) }) === MAX_CHOICES) break;
       }
       return choices;
     },

@@ -2,7 +2,7 @@ import { createContext, use, useEffect, useState } from 'react';
 import type { Live } from '#client';
 import type { Approval } from '#protocol';
 
-export interface Pending {
+export interface PendingApprovals {
   /** Oldest first, so that a new one never moves those being read. Undefined until the first snapshot. */
   approvals: Approval[] | undefined;
   /** Whether more are pending than a snapshot holds. */
@@ -10,17 +10,17 @@ export interface Pending {
   error: Error | null;
 }
 
-const UNKNOWN: Pending = { approvals: undefined, truncated: false, error: null };
+const UNKNOWN: PendingApprovals = { approvals: undefined, truncated: false, error: null };
 
 export const PendingContext = createContext(UNKNOWN);
 
 /** The tenant's pending approvals, live. */
-export const usePending = (): Pending => use(PendingContext);
+export const usePending = (): PendingApprovals => use(PendingContext);
 
 export const oldestFirst = (approvals: Approval[]): Approval[] =>
   approvals.toSorted((a, b) => a.created_at.localeCompare(b.created_at) || (a.id < b.id ? -1 : 1));
 
-export function usePendingFeed(live: Live | null): Pending {
+export function usePendingFeed(live: Live | null): PendingApprovals {
   const [pending, setPending] = useState(UNKNOWN);
   const drained = pending.truncated && pending.approvals?.length === 0;
   useEffect(

@@ -3,14 +3,14 @@ import { useInfiniteQuery, useQuery, useQueryClient, type UseQueryOptions } from
 import { useMemo, useRef } from 'react';
 import { PaddockError, type Client } from '#client';
 import { messageOf, type Api, type Page } from '#protocol';
-import { useOnce } from './once.ts';
+import { useDedupedMutation } from './duplicates.ts';
 import { useTenant } from './tenant.ts';
 
 /** The route's name, then whatever the reply depends on. */
-type Key = readonly [route: keyof Api, ...inputs: unknown[]];
+type QueryKey = readonly [route: keyof Api, ...inputs: unknown[]];
 
 export function useRead<Reply>(
-  key: Key,
+  key: QueryKey,
   read: (api: Client, signal: AbortSignal) => Promise<Reply>,
   options?: Omit<UseQueryOptions<Reply>, 'queryKey' | 'queryFn'>,
 ) {
@@ -18,7 +18,10 @@ export function useRead<Reply>(
   return useQuery({ ...options, queryKey: key, queryFn: ({ signal }) => read(api, signal) });
 }
 
-export function usePagedList<Item>(key: Key, read: (api: Client, page: string | undefined) => Promise<Page<Item>>) {
+export function usePagedList<Item>(
+  key: QueryKey,
+  read: (api: Client, page: string | undefined) => Promise<Page<Item>>,
+) {
   const { api } = useTenant();
   const { data, error, isPending, hasNextPage, isFetchingNextPage, fetchNextPage, refetch } = useInfiniteQuery({
     queryKey: [...key, 'pages'],
@@ -64,7 +67,7 @@ export function useAction<Reply, Input = void>(
   // It keeps the idempotency keys of every try since the last success.
   const tries = useRef<Client>(undefined);
   const reread = () => Promise.all(refresh.map((route) => cache.invalidateQueries({ queryKey: [route] })));
-  return useOnce({
+  return useDedupedMutation({
     mutationFn: (input: Input) => act(repeatable ? api : (tries.current ??= api.once()), input),
     async onSuccess(reply) {
       tries.current = undefined;

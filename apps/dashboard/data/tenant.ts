@@ -3,7 +3,7 @@ import type { Client, Live } from '#client';
 import { TENANT_PARAMETER, type Membership, type Role } from '#protocol';
 
 /** The tenant that this tab shows, and who is looking. */
-export interface InTenant extends Membership {
+export interface TenantContextValue extends Membership {
   api: Client;
   /** The tab's one socket. */
   live: Live;
@@ -11,16 +11,16 @@ export interface InTenant extends Membership {
   can: (needed: Role) => boolean;
 }
 
-export const TenantContext = createContext<InTenant | null>(null);
+export const TenantContext = createContext<TenantContextValue | null>(null);
 
-export function useTenant(): InTenant {
-  const inTenant = use(TenantContext);
-  if (!inTenant) throw new Error('useTenant needs the shell around it');
-  return inTenant;
+export function useTenant(): TenantContextValue {
+  const value = use(TenantContext);
+  if (!value) throw new Error('useTenant needs the shell around it');
+  return value;
 }
 
 /** A link that opens in this tenant, whichever one its reader last used. */
-export const inTenant = (path: string, tenantId: string): string => `${path}?tenant=${encodeURIComponent(tenantId)}`;
+export const tenantLink = (path: string, tenantId: string): string => `${path}?tenant=${encodeURIComponent(tenantId)}`;
 
 /** The props of a link to a route that sends a file, which the browser then streams to disk. */
 export function useDownload(): (path: string) => { href: string; download: true } {

@@ -1,7 +1,7 @@
 import { Text } from '@mantine/core';
 import { structuredPatch } from 'diff';
 import { useMemo } from 'react';
-import { Diff } from '../components/command.tsx';
+import { Diff } from '../text/command.tsx';
 
 const signed = (sign: string, text: string): string[] => text.split('\n').map((line) => sign + line);
 

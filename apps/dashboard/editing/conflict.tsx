@@ -2,7 +2,7 @@ import { Button, Card, Group, Stack, Text } from '@mantine/core';
 import { useEffect, useRef } from 'react';
 import { Changes } from './changes.tsx';
 
-export interface Conflict {
+export interface EditConflict {
   title: string;
   /** The thing as text, when the edits began and as it is now. */
   before: string;
@@ -13,7 +13,7 @@ export interface Conflict {
   onDiscard: () => void;
 }
 
-export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard }: Conflict) {
+export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard }: EditConflict) {
   const card = useRef<HTMLDivElement>(null);
   // In a long form it would otherwise appear out of sight.
   useEffect(() => {

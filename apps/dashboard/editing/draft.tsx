@@ -2,7 +2,7 @@ import { Button, Group, Modal, Text } from '@mantine/core';
 import { useEffect, useState } from 'react';
 import { useBlocker } from 'react-router';
 
-export interface Draft<Saved, Value> {
+export interface EditDraft<Saved, Value> {
   value: Value;
   /** The version that the edits began from. */
   base: Saved;
@@ -19,7 +19,7 @@ export interface Draft<Saved, Value> {
 export function useDraft<Saved extends { version: number }, Value>(
   saved: Saved,
   valueOf: (saved: Saved) => Value,
-): Draft<Saved, Value> {
+): EditDraft<Saved, Value> {
   const [kept, keep] = useState<{ value: Value; base: Saved } | null>(null);
   if (kept && JSON.stringify(kept.value) === JSON.stringify(valueOf(saved))) keep(null);
   const { value, base } = kept ?? { value: valueOf(saved), base: saved };

@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 
 /** The base's lines from `from` up to `to` become `lines`. */
-interface Edit {
+interface LineEdit {
   from: number;
   to: number;
   lines: string[];
@@ -9,10 +9,10 @@ interface Edit {
 
 const linesOf = (text: string): string[] => text.split(/\r?\n/);
 
-function editsOf(base: string[], text: string): Edit[] | undefined {
+function editsOf(base: string[], text: string): LineEdit[] | undefined {
   const changes = diffArrays(base, linesOf(text), { timeout: 500 });
   if (!changes) return undefined;
-  const edits: Edit[] = [];
+  const edits: LineEdit[] = [];
   let from = 0;
   for (const { added, removed, value } of changes) {
     const to = added ? from : from + value.length;

@@ -68,11 +68,11 @@ export function mergeValues<Values>(base: Values, theirs: Values, mine: Values, 
 }
 
 /** One fact a line, for showing what someone else changed. */
-export function factsOf(value: unknown, path = ''): string[] {
+export function toLines(value: unknown, path = ''): string[] {
   if (Array.isArray(value))
-    return value.flatMap((entry) => factsOf(entry, isObject(entry) ? `${path}[${String(keyOf(entry))}]` : path));
+    return value.flatMap((entry) => toLines(entry, isObject(entry) ? `${path}[${String(keyOf(entry))}]` : path));
   if (isObject(value))
-    return Object.entries(value).flatMap(([name, inner]) => factsOf(inner, path ? `${path}.${name}` : name));
+    return Object.entries(value).flatMap(([name, inner]) => toLines(inner, path ? `${path}.${name}` : name));
   if (value === null || value === undefined || value === '') return [];
   const text = typeof value === 'string' ? value : JSON.stringify(value);
   return text.includes('\n') ? [`${path}:`, ...text.split('\n').map((line) => `  ${line}`)] : [`${path}: ${text}`];

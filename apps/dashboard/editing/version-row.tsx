@@ -1,8 +1,8 @@
 import { Badge, Button } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
+import { ConfirmButton } from '../components/confirm-button.tsx';
+import { Row } from '../components/rows.tsx';
 import { Changes } from './changes.tsx';
-import { ConfirmButton } from './confirm-button.tsx';
-import { Row } from './rows.tsx';
 
 interface VersionRowProps {
   version: number;

@@ -1,11 +1,11 @@
 import { Avatar, Box, Menu, Modal, Text, UnstyledButton, useMantineColorScheme, VisuallyHidden } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Check, KeyRound, LogOut, Monitor, Moon, Sun } from 'lucide-react';
-import { spellOut } from '../components/hidden-characters.ts';
 import { signOut, useAccount } from '../data/account.ts';
 import { useAction } from '../data/queries.ts';
 import { useTenant } from '../data/tenant.ts';
 import { ChangePassword } from '../sign-in/change-password.tsx';
+import { escapeHidden } from '../text/hidden-characters.ts';
 import classes from './shell.module.css';
 
 const THEMES = [
@@ -29,7 +29,7 @@ export function AccountMenu({ email }: { email: string }) {
             <Avatar name={member.name} color="green" size={26} aria-hidden />
             <Box component="span" visibleFrom="sm" miw={0}>
               <Text component="span" display="block" size="sm" fw={550} truncate>
-                {spellOut(member.name)}
+                {escapeHidden(member.name)}
               </Text>
               <Text component="span" display="block" size="xs" c="dimmed" tt="capitalize">
                 {member.role}

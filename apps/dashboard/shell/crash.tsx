@@ -4,7 +4,7 @@ import { Component, type ReactNode } from 'react';
 import { useRouteError } from 'react-router';
 import { messageOf } from '#protocol';
 import { EmptyState } from '../components/empty-state.tsx';
-import { VisibleText } from '../components/visible-text.tsx';
+import { VisibleText } from '../text/visible-text.tsx';
 
 function Failure({ error }: { error: unknown }) {
   return (
@@ -23,18 +23,18 @@ function Failure({ error }: { error: unknown }) {
 
 export const Crash = () => <Failure error={useRouteError()} />;
 
-interface Caught {
+interface BoundaryState {
   path: string;
   failure: { error: unknown } | null;
 }
 
 /** Keeps the navigation working when a screen throws, and starts afresh at another path. */
-export class ScreenBoundary extends Component<{ path: string; children: ReactNode }, Caught> {
-  override state: Caught = { path: this.props.path, failure: null };
+export class ScreenBoundary extends Component<{ path: string; children: ReactNode }, BoundaryState> {
+  override state: BoundaryState = { path: this.props.path, failure: null };
 
   static getDerivedStateFromError = (error: unknown) => ({ failure: { error } });
 
-  static getDerivedStateFromProps = ({ path }: { path: string }, caught: Caught) =>
+  static getDerivedStateFromProps = ({ path }: { path: string }, caught: BoundaryState) =>
     path === caught.path ? null : { path, failure: null };
 
   override render() {

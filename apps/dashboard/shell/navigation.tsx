@@ -2,7 +2,7 @@ import { BookOpen } from 'lucide-react';
 import { Link, useLocation } from 'react-router';
 import { usePending } from '../data/pending.ts';
 import { useTenant } from '../data/tenant.ts';
-import { SCREENS } from '../screens.ts';
+import { SCREENS } from '../screens/index.ts';
 import classes from './shell.module.css';
 
 export function PendingCount() {

@@ -10,7 +10,7 @@ import { Loading } from '../components/loading.tsx';
 import { NotFound } from '../components/not-found.tsx';
 import { Page } from '../components/page.tsx';
 import { useTenant } from '../data/tenant.ts';
-import { SCREENS, type Screen } from '../screens.ts';
+import { SCREENS, type Screen } from '../screens/index.ts';
 import { AccountMenu } from './account-menu.tsx';
 import { ConnectionNotice } from './connection.tsx';
 import { ScreenBoundary } from './crash.tsx';

@@ -4,7 +4,7 @@ import { PaddockError, type Live } from '#client';
 import { hasRole, type Membership } from '#protocol';
 import { clientFor, refreshAccount } from '../data/account.ts';
 import { PendingContext, usePendingFeed } from '../data/pending.ts';
-import { TenantContext, type InTenant } from '../data/tenant.ts';
+import { TenantContext, type TenantContextValue } from '../data/tenant.ts';
 
 const REOPEN_MS = 2000;
 
@@ -58,7 +58,7 @@ export function TenantScope({ membership, login, children }: TenantScopeProps) {
 
   const pending = usePendingFeed(live);
   const value = useMemo(
-    (): InTenant | null =>
+    (): TenantContextValue | null =>
       live && { ...membership, api, live, can: (needed) => hasRole(membership.member.role, needed) },
     [membership, api, live],
   );

@@ -2,14 +2,14 @@ import { Menu, Text, UnstyledButton } from '@mantine/core';
 import { Check, ChevronsUpDown } from 'lucide-react';
 import { Link } from 'react-router';
 import type { Membership } from '#protocol';
-import { spellOut } from '../components/hidden-characters.ts';
-import { inTenant, useTenant } from '../data/tenant.ts';
+import { tenantLink, useTenant } from '../data/tenant.ts';
+import { escapeHidden } from '../text/hidden-characters.ts';
 import logo from '../theme/logo.svg';
 import classes from './shell.module.css';
 
 export function TenantSwitcher({ memberships }: { memberships: Membership[] }) {
   const { tenant: current } = useTenant();
-  const name = spellOut(current.name);
+  const name = escapeHidden(current.name);
   return (
     <Menu position="bottom-start" width={260}>
       <Menu.Target>
@@ -27,10 +27,10 @@ export function TenantSwitcher({ memberships }: { memberships: Membership[] }) {
           <Menu.Item
             key={tenant.id}
             component={Link}
-            to={inTenant('/', tenant.id)}
+            to={tenantLink('/', tenant.id)}
             rightSection={tenant.id === current.id && <Check size={14} />}
           >
-            {spellOut(tenant.name)}
+            {escapeHidden(tenant.name)}
             <Text size="xs" c="dimmed">
               {tenant.suspended ? 'suspended' : member.role}
             </Text>

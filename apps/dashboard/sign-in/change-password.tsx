@@ -2,7 +2,7 @@ import { Button, PasswordInput, Stack } from '@mantine/core';
 import { notifications } from '@mantine/notifications';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { auth, setAccount } from '../data/account.ts';
-import { useSubmit } from './doorway.tsx';
+import { useSubmit } from './auth-layout.tsx';
 import { NewPassword } from './new-password.tsx';
 
 export function ChangePassword({ email, onDone }: { email: string; onDone: () => void }) {

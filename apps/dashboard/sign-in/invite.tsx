@@ -5,8 +5,8 @@ import type { InvitationPreview } from '#protocol';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { Loading } from '../components/loading.tsx';
 import { auth, setAccount, useAccount } from '../data/account.ts';
-import { inTenant } from '../data/tenant.ts';
-import { AccountKnown, Doorway, useSubmit } from './doorway.tsx';
+import { tenantLink } from '../data/tenant.ts';
+import { WhenAccountLoaded, AuthLayout, useSubmit } from './auth-layout.tsx';
 import { NewPassword } from './new-password.tsx';
 import { OidcButtons } from './oidc-buttons.tsx';
 
@@ -14,9 +14,9 @@ import { OidcButtons } from './oidc-buttons.tsx';
 export function Invite() {
   const token = useLocation().hash.slice(1);
   return (
-    <AccountKnown>
+    <WhenAccountLoaded>
       <Inspected key={token} token={token} />
-    </AccountKnown>
+    </WhenAccountLoaded>
   );
 }
 
@@ -30,14 +30,14 @@ function Inspected({ token }: { token: string }) {
   if (invitation) return <Accept token={token} invitation={invitation} />;
   if (!error) return <Loading />;
   return (
-    <Doorway title="This link does not work" lead="A link works once. If you have already used it, sign in.">
+    <AuthLayout title="This link does not work" lead="A link works once. If you have already used it, sign in.">
       <Stack>
         <ErrorNotice error={error} />
         <Button component={Link} to="/" variant="default">
           Go to sign in
         </Button>
       </Stack>
-    </Doorway>
+    </AuthLayout>
   );
 }
 
@@ -53,10 +53,10 @@ function Accept({ token, invitation }: { token: string; invitation: InvitationPr
     const name = field('name').trim() || undefined;
     const credentials = !known && { email: field('email'), password: field('new_password') };
     setAccount(await auth.acceptInvitation({ token, name, ...credentials }));
-    await navigate(inTenant('/', tenant.id), { replace: true });
+    await navigate(tenantLink('/', tenant.id), { replace: true });
   });
   return (
-    <Doorway
+    <AuthLayout
       title={joining ? `Join ${tenant.name}` : 'Choose a new password'}
       lead={
         joining ? `You are invited to this tenant, with the role ${role}.` : `It will sign you in to ${tenant.name}.`
@@ -90,6 +90,6 @@ function Accept({ token, invitation }: { token: string; invitation: InvitationPr
           </Button>
         )}
       </Stack>
-    </Doorway>
+    </AuthLayout>
   );
 }

@@ -3,10 +3,10 @@ import { useEffect, useState } from 'react';
 import { useLocation, useSearchParams } from 'react-router';
 import { OIDC_FAILURE_PARAMETER, OIDC_FAILURES, type OidcChoice } from '#protocol';
 import { ErrorNotice } from '../components/error-notice.tsx';
-import { spellOut } from '../components/hidden-characters.ts';
 import { auth } from '../data/account.ts';
-import { inTenant } from '../data/tenant.ts';
-import { useSubmit } from './doorway.tsx';
+import { tenantLink } from '../data/tenant.ts';
+import { escapeHidden } from '../text/hidden-characters.ts';
+import { useSubmit } from './auth-layout.tsx';
 
 /** A button for each connection that applies, and why the last try failed. It leads back to the page that it stands on. */
 export function OidcButtons({ invitation }: { invitation?: { token: string; tenantId: string } }) {
@@ -21,7 +21,7 @@ export function OidcButtons({ invitation }: { invitation?: { token: string; tena
 
   const rest = new URLSearchParams([...search].filter(([name]) => name !== OIDC_FAILURE_PARAMETER)).toString();
   const destination = invitation
-    ? { return_to: inTenant('/', invitation.tenantId), invitation_token: invitation.token }
+    ? { return_to: tenantLink('/', invitation.tenantId), invitation_token: invitation.token }
     : { return_to: pathname + (rest && `?${rest}`) + hash };
   const failure = error ?? new Map(Object.entries(OIDC_FAILURES)).get(search.get(OIDC_FAILURE_PARAMETER) ?? '');
   if (choices.length === 0 && !failure) return null;
@@ -41,7 +41,7 @@ function Choice({ name, start }: { name: string; start: () => Promise<{ url: str
   return (
     <Stack component="form" gap="xs" onSubmit={onSubmit}>
       <Button type="submit" variant="default" loading={busy}>
-        Continue with {spellOut(name)}
+        Continue with {escapeHidden(name)}
       </Button>
       <ErrorNotice error={error} />
     </Stack>

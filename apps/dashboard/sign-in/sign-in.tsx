@@ -2,7 +2,7 @@ import { Button, PasswordInput, Stack, Text, TextInput } from '@mantine/core';
 import { useMatch } from 'react-router';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { auth, setAccount } from '../data/account.ts';
-import { Doorway, useSubmit } from './doorway.tsx';
+import { AuthLayout, useSubmit } from './auth-layout.tsx';
 import { OidcButtons } from './oidc-buttons.tsx';
 
 export function SignIn() {
@@ -11,7 +11,7 @@ export function SignIn() {
     setAccount(await auth.signIn({ email: field('email'), password: field('password') }));
   });
   return (
-    <Doorway
+    <AuthLayout
       title="Sign in"
       lead={forApproval ? 'You will go straight to the approval.' : 'Approve, watch and steer your agents.'}
     >
@@ -35,6 +35,6 @@ export function SignIn() {
           New here, or lost your password? An admin of your tenant can give you a link.
         </Text>
       </Stack>
-    </Doorway>
+    </AuthLayout>
   );
 }

@@ -1,10 +1,10 @@
 import { Card, Flex, Group, NativeSelect, Stack, Textarea, TextInput } from '@mantine/core';
 import type { ComponentProps } from 'react';
-import { binder, Form, refusalOf } from '../../editing/form.tsx';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { CustomTools, externalToolPaths, Servers } from './external-tools.tsx';
 import type { AgentFields } from './fields.ts';
 import { HarnessPicker } from './harness-picker.tsx';
 import { FallbackPicker, ModelPicker } from './model-picker.tsx';
-import { CustomTools, outsidePaths, Servers } from './outside-tools.tsx';
 import { Abilities, Tools } from './tools.tsx';
 
 const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
@@ -25,22 +25,22 @@ interface FieldsProps {
   onChange: (fields: AgentFields) => void;
 }
 
-type AgentFormProps = FieldsProps & Omit<ComponentProps<typeof Form>, 'refusal'> & { archived?: boolean };
+type AgentFormProps = FieldsProps & Omit<ComponentProps<typeof Form>, 'errors'> & { archived?: boolean };
 
 export function AgentForm({ fields, onChange, archived, children, ...form }: AgentFormProps) {
-  const refusal = refusalOf(form.action.error, [...PATHS, ...outsidePaths(fields)]);
-  const part = { fields, refusal, onChange: (patch: Partial<AgentFields>) => onChange({ ...fields, ...patch }) };
+  const errors = fieldErrorsOf(form.action.error, [...PATHS, ...externalToolPaths(fields)]);
+  const part = { fields, errors, onChange: (patch: Partial<AgentFields>) => onChange({ ...fields, ...patch }) };
   const change = (name: keyof AgentFields, value: AgentFields[typeof name]) => onChange({ ...fields, [name]: value });
-  const field = binder<keyof AgentFields>(fields, change, refusal);
+  const field = bindFields<keyof AgentFields>(fields, change, errors);
   return (
-    <Form {...form} refusal={refusal}>
+    <Form {...form} errors={errors}>
       <Flex component="fieldset" disabled={archived} direction="column" gap="md" bd={0} m={0} p={0} miw={0}>
         <Card p="lg">
           <Stack>
             <TextInput label="Name" required withAsterisk={false} autoComplete="off" {...field('name')} />
             <TextInput label="Description" placeholder="Optional, and only for people" {...field('description')} />
             <Group align="flex-start">
-              <ModelPicker value={fields.model} error={refusal.at.model} onChange={(id) => change('model', id)} />
+              <ModelPicker value={fields.model} error={errors.at.model} onChange={(id) => change('model', id)} />
               <NativeSelect
                 label="Effort"
                 w={140}
@@ -59,17 +59,17 @@ export function AgentForm({ fields, onChange, archived, children, ...form }: Age
                 w={140}
                 placeholder="The policy's"
                 {...field('max_steps')}
-                error={refusal.at['paddock.max_steps']}
+                error={errors.at['paddock.max_steps']}
               />
             </Group>
             <FallbackPicker
               value={fields.fallback_models}
-              error={refusal.at['paddock.fallback_models']}
+              error={errors.at['paddock.fallback_models']}
               onChange={(ids) => change('fallback_models', ids)}
             />
             <HarnessPicker
               value={fields.harness}
-              error={refusal.at['paddock.harness']}
+              error={errors.at['paddock.harness']}
               onChange={(name) => change('harness', name)}
             />
             <Textarea

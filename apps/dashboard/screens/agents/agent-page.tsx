@@ -1,18 +1,18 @@
 import { Badge, Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Agent } from '#protocol';
+import { ArchiveButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
-import { formatTime } from '../../components/format.ts';
 import { Loaded, Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { RouteTabs } from '../../components/route-tabs.tsx';
+import { Rows } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
-import { ArchiveButton } from '../../editing/confirm-button.tsx';
-import { LeaveGuard, useDraft, type Draft } from '../../editing/draft.tsx';
+import { LeaveGuard, useDraft, type EditDraft } from '../../editing/draft.tsx';
 import { changesOf, mergeValues } from '../../editing/merge-values.ts';
-import { RouteTabs } from '../../editing/route-tabs.tsx';
-import { Rows } from '../../editing/rows.tsx';
 import { VersionRow } from '../../editing/version-row.tsx';
+import { formatTime } from '../../text/format.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { AgentForm } from './agent-form.tsx';
 import { fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
 
@@ -20,13 +20,13 @@ const BACK = { to: '/agents', label: 'Agents' };
 
 interface TabProps {
   agent: Agent;
-  draft: Draft<Agent, AgentFields>;
+  draft: EditDraft<Agent, AgentFields>;
 }
 
 export function AgentPage() {
   const { id = '' } = useParams();
   const query = useRead(['getAgent', id], (api) => api.getAgent(id));
-  if (query.data) return <KnownAgent key={id} agent={query.data} reread={query.refetch} />;
+  if (query.data) return <AgentDetails key={id} agent={query.data} reread={query.refetch} />;
   return (
     <Page title="Agent" width="narrow" back={BACK}>
       <Loaded query={query}>{() => null}</Loaded>
@@ -34,7 +34,7 @@ export function AgentPage() {
   );
 }
 
-function KnownAgent({ agent, reread }: { agent: Agent; reread: () => Promise<unknown> }) {
+function AgentDetails({ agent, reread }: { agent: Agent; reread: () => Promise<unknown> }) {
   const draft = useDraft(agent, fieldsOf);
   const root = `/agents/${agent.id}`;
   const archive = useAction((api) => api.archiveAgent(agent.id), {

@@ -12,12 +12,12 @@ export const TOOLS = [
   { name: 'web_fetch', does: 'Reads a web page that the environment allows' },
 ] as const;
 
-export type Permission = z.infer<typeof PermissionPolicy>;
+export type ToolPermission = z.infer<typeof PermissionPolicy>;
 
 export interface ToolFields {
   name: (typeof TOOLS)[number]['name'];
   enabled: boolean;
-  permission_policy: Permission;
+  permission_policy: ToolPermission;
 }
 
 export interface ServerFields extends Pick<McpToolset, 'default_config' | 'configs'> {
@@ -30,7 +30,7 @@ export interface CustomToolFields {
   description: string;
   /** JSON, as it is typed. */
   input_schema: string;
-  permission_policy: Permission;
+  permission_policy: ToolPermission;
 }
 
 /** An agent as its form holds it. */
@@ -130,9 +130,9 @@ function schemaOf(text: string, path: string): { type: 'object' } {
   }
 }
 
-type Request = z.input<typeof CreateAgent>;
+type AgentRequest = z.input<typeof CreateAgent>;
 
-const toolsOf = (fields: AgentFields): Request['tools'] => [
+const toolsOf = (fields: AgentFields): AgentRequest['tools'] => [
   { type: 'agent_toolset_20260401', default_config: { enabled: false }, configs: fields.tools },
   ...fields.servers.map(({ name, default_config, configs }) => ({
     type: 'mcp_toolset' as const,
@@ -147,7 +147,7 @@ const toolsOf = (fields: AgentFields): Request['tools'] => [
   })),
 ];
 
-export function requestOf(fields: AgentFields): Request {
+export function requestOf(fields: AgentFields): AgentRequest {
   const { name, description, model, effort, system, servers, skills, switches, delegates, max_steps } = fields;
   return {
     name,

@@ -1,17 +1,17 @@
 import { NativeSelect } from '@mantine/core';
 import type { Harness } from '#protocol';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { useRead } from '../../data/queries.ts';
+import { escapeHidden } from '../../text/hidden-characters.ts';
 
 export const useHarnesses = () => useRead(['listHarnesses'], (api) => api.listHarnesses());
 
-export function standingOf({ installed, allowed, problem }: Harness): string {
+export function statusLabelOf({ installed, allowed, problem }: Harness): string {
   if (!installed) return 'Not installed';
   if (!allowed) return 'Ruled out';
   return problem ? 'Not working' : 'Ready';
 }
 
-export function factsOf({ name, provider_types, capabilities: { approvals, steering } }: Harness): string {
+export function describeHarness({ name, provider_types, capabilities: { approvals, steering } }: Harness): string {
   if (name === 'native') return "Paddock's own loop, for any model.";
   return [
     `For models of the provider type ${provider_types.join(' or ')}.`,
@@ -32,16 +32,16 @@ export function HarnessPicker({ value, error, onChange }: HarnessPickerProps) {
   const chosen = harnesses.find(({ name }) => name === value);
   const options = harnesses.map((harness) => {
     const { name, version, problem } = harness;
-    const words = [name, version, problem && `(${standingOf(harness).toLowerCase()})`];
-    return { value: name, label: spellOut(words.filter(Boolean).join(' ')) };
+    const words = [name, version, problem && `(${statusLabelOf(harness).toLowerCase()})`];
+    return { value: name, label: escapeHidden(words.filter(Boolean).join(' ')) };
   });
   return (
     <NativeSelect
       label="Harness"
       data={chosen ? options : [{ value, label: value }, ...options]}
       value={value}
-      description={chosen?.installed && factsOf(chosen)}
-      error={error ?? (chosen?.problem && spellOut(chosen.problem))}
+      description={chosen?.installed && describeHarness(chosen)}
+      error={error ?? (chosen?.problem && escapeHidden(chosen.problem))}
       inputWrapperOrder={['label', 'input', 'error', 'description']}
       onChange={(event) => onChange(event.currentTarget.value)}
     />

@@ -2,14 +2,14 @@ import { Anchor, Autocomplete, Badge, Group, TagsInput, Text } from '@mantine/co
 import { ChevronsUpDown } from 'lucide-react';
 import { Link } from 'react-router';
 import type { AvailableModel } from '#protocol';
-import { formatTokens, formatUsd } from '../../components/format.ts';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
+import { formatTokens, formatUsd } from '../../text/format.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 
 export const useModels = () => useRead(['listModels'], (api) => api.listModels());
 
-function factsOf({ scripted, context_window, price }: AvailableModel): string {
+function describeModel({ scripted, context_window, price }: AvailableModel): string {
   if (scripted) return 'Scripted: no real model. It gives the same tour whatever it is told.';
   const cost = price ? `${formatUsd(price.input)} in, ${formatUsd(price.output)} out a million tokens` : 'no price';
   return `${formatTokens(context_window)} context · ${cost}`;
@@ -65,7 +65,7 @@ export function ModelPicker(input: ModelPickerProps) {
       inputWrapperOrder={['label', 'input', 'error', 'description']}
       description={
         <>
-          {chosen ? factsOf(chosen) : 'Choose one, or type provider/id.'}{' '}
+          {chosen ? describeModel(chosen) : 'Choose one, or type provider/id.'}{' '}
           {list?.every(({ scripted }) => scripted) && <>{connect} for a real model.</>}
         </>
       }
@@ -80,7 +80,7 @@ export function ModelPicker(input: ModelPickerProps) {
               {model?.scripted && <Badge color="yellow">Scripted</Badge>}
             </Group>
             <Text size="xs" c="dimmed">
-              {model && factsOf(model)}
+              {model && describeModel(model)}
             </Text>
           </div>
         );

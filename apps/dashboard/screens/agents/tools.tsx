@@ -12,9 +12,9 @@ import {
 import type { ReactNode } from 'react';
 import { PermissionPolicy, ToolSwitch } from '#protocol';
 import { useAgentChoices, useChoices } from '../../data/choices.ts';
-import { Picker } from '../../editing/picker.tsx';
-import type { PlacedRefusal } from '../../editing/refusal.ts';
-import { TOOLS, type AgentFields, type Permission, type ToolFields } from './fields.ts';
+import type { FieldErrors } from '../../forms/field-errors.ts';
+import { Picker } from '../../forms/picker.tsx';
+import { TOOLS, type AgentFields, type ToolPermission, type ToolFields } from './fields.ts';
 
 export const PERMISSIONS = [
   { value: 'always_allow', label: 'Follow policy' },
@@ -32,13 +32,13 @@ const ABILITIES: Record<ToolSwitch, string> = {
   plan: 'Shows its plan for a long task, and how far it is',
 };
 
-export interface PartProps {
+export interface FormSectionProps {
   fields: AgentFields;
-  refusal: PlacedRefusal;
+  errors: FieldErrors;
   onChange: (patch: Partial<AgentFields>) => void;
 }
 
-export function Part({ title, about, children }: { title: string; about: string; children: ReactNode }) {
+export function FormSection({ title, about, children }: { title: string; about: string; children: ReactNode }) {
   return (
     <Card component="section" aria-label={title} p="lg">
       <Stack gap="sm">
@@ -55,8 +55,8 @@ export function Part({ title, about, children }: { title: string; about: string;
 }
 
 type PermissionProps = Omit<NativeSelectProps, 'value' | 'onChange'> & {
-  value: Permission;
-  onChange: (permission: Permission) => void;
+  value: ToolPermission;
+  onChange: (permission: ToolPermission) => void;
 };
 
 export function PermissionSelect({ value, onChange, ...select }: PermissionProps) {
@@ -72,10 +72,10 @@ export function PermissionSelect({ value, onChange, ...select }: PermissionProps
   );
 }
 
-export function Tools({ fields: { tools, switches }, onChange }: PartProps) {
+export function Tools({ fields: { tools, switches }, onChange }: FormSectionProps) {
   const change = (index: number, tool: ToolFields): void => onChange({ tools: tools.with(index, tool) });
   return (
-    <Part
+    <FormSection
       title="Tools"
       about="The policy judges every call, and an agent can only be stricter. Auto asks unless a rule allows the call or it only reads."
     >
@@ -95,11 +95,11 @@ export function Tools({ fields: { tools, switches }, onChange }: PartProps) {
           />
         </Group>
       ))}
-    </Part>
+    </FormSection>
   );
 }
 
-export function Abilities({ fields: { switches, delegates, skills }, refusal, onChange }: PartProps) {
+export function Abilities({ fields: { switches, delegates, skills }, errors, onChange }: FormSectionProps) {
   const agents = useAgentChoices();
   const known = useChoices(
     'listSkills',
@@ -112,7 +112,7 @@ export function Abilities({ fields: { switches, delegates, skills }, refusal, on
   const skillOf = (id: string) =>
     skills.find(({ skill_id }) => skill_id === id) ?? { type: 'custom' as const, skill_id: id, version: 'latest' };
   return (
-    <Part title="Abilities" about="Each adds tools, which the policy judges like the others.">
+    <FormSection title="Abilities" about="Each adds tools, which the policy judges like the others.">
       <SimpleGrid cols={{ base: 1, sm: 2 }} verticalSpacing="sm">
         {ToolSwitch.options.map((name) => {
           const included = name === 'jobs' && switches.includes('monitor');
@@ -135,7 +135,7 @@ export function Abilities({ fields: { switches, delegates, skills }, refusal, on
           choices={agents}
           none="There is no other agent yet"
           value={delegates}
-          error={refusal.at['paddock.delegates']}
+          error={errors.at['paddock.delegates']}
           onChange={(ids) => onChange({ delegates: ids })}
         />
       )}
@@ -145,9 +145,9 @@ export function Abilities({ fields: { switches, delegates, skills }, refusal, on
         choices={known}
         none="Upload one under Skills"
         value={skills.map(({ skill_id }) => skill_id)}
-        error={refusal.at.skills}
+        error={errors.at.skills}
         onChange={(ids) => onChange({ skills: ids.map(skillOf) })}
       />
-    </Part>
+    </FormSection>
   );
 }

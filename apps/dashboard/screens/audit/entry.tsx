@@ -3,10 +3,10 @@ import { ChevronRight, ListFilter } from 'lucide-react';
 import { useState } from 'react';
 import { Link } from 'react-router';
 import { Coverage, shorten, type AuditEntry } from '#protocol';
-import { Command } from '../../components/command.tsx';
-import { formatTime } from '../../components/format.ts';
-import { VisibleText } from '../../components/visible-text.tsx';
-import { coveredBy } from '../policy/verdict.tsx';
+import { Command } from '../../text/command.tsx';
+import { formatTime } from '../../text/format.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { coveredBy } from '../policy/decision.tsx';
 import classes from './audit.module.css';
 import type { Filters } from './filters.tsx';
 

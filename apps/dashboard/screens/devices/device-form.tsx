@@ -1,7 +1,7 @@
 import { Checkbox, TextInput } from '@mantine/core';
 import type { CreateDevice, NewDevice } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf, useValues } from '../../editing/form.tsx';
+import { bindFields, Form, fieldErrorsOf, useValues } from '../../forms/form.tsx';
 
 export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice) => void; onCancel: () => void }) {
   const [values, change] = useValues<CreateDevice>({ name: '', shared: false });
@@ -10,9 +10,9 @@ export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice)
     inline: true,
     onSuccess: onAdded,
   });
-  const refusal = refusalOf(add.error, ['name']);
+  const errors = fieldErrorsOf(add.error, ['name']);
   return (
-    <Form action={add} refusal={refusal} submit="Add and get the command" onSubmit={add.mutate} onCancel={onCancel}>
+    <Form action={add} errors={errors} submit="Add and get the command" onSubmit={add.mutate} onCancel={onCancel}>
       <TextInput
         label="Name"
         description="In lower case, without spaces. Agents and the policy know it by this."
@@ -22,7 +22,7 @@ export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice)
         autoComplete="off"
         autoCapitalize="none"
         data-autofocus
-        {...binder<'name'>(values, change, refusal)('name')}
+        {...bindFields<'name'>(values, change, errors)('name')}
       />
       <Checkbox
         label="Share it"

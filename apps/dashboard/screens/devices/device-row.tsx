@@ -1,12 +1,12 @@
 import { Badge, Button, Group, Stack, Text } from '@mantine/core';
 import { holderOf, type Device, type DeviceReport } from '#protocol';
-import { formatCount } from '../../components/format.ts';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { Byline, Row } from '../../components/rows.tsx';
 import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Byline, Row } from '../../editing/rows.tsx';
+import { formatCount } from '../../text/format.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 
 const STATUSES = {
   pending: { color: 'yellow', children: 'Not enrolled' },

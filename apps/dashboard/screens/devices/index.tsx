@@ -5,11 +5,11 @@ import type { NewDevice } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
+import { Rows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { Rows } from '../../editing/rows.tsx';
-import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { SecretDialog, type OneTimeSecret } from '../../forms/secret-dialog.tsx';
 import { DeviceForm } from './device-form.tsx';
 import { DeviceRow } from './device-row.tsx';
 
@@ -19,7 +19,7 @@ export default function Devices() {
   const { can } = useTenant();
   const [include_revoked, { toggle }] = useDisclosure();
   const form = useDialog();
-  const secret = useDialog<Secret>();
+  const secret = useDialog<OneTimeSecret>();
   const list = usePagedList(['listDevices', include_revoked], (api, page) =>
     api.listDevices({ page, include_revoked }),
   );

@@ -1,8 +1,8 @@
 import { Checkbox, Radio, Stack, Textarea, TextInput } from '@mantine/core';
 import type { Environment } from '#protocol';
-import { binder, Form, MONOSPACE, refusalOf } from '../../editing/form.tsx';
 import { entriesIn } from '../../editing/merge-values.ts';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, MONOSPACE, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 
 const HOSTS = 'config.networking.allowed_hosts';
 
@@ -45,10 +45,10 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
     done: 'The environment is saved.',
     onSuccess: onDone,
   });
-  const refusal = refusalOf(save.error, ['name', 'description', HOSTS]);
-  const field = binder<'name' | 'description' | typeof HOSTS>(values, change, refusal);
+  const errors = fieldErrorsOf(save.error, ['name', 'description', HOSTS]);
+  const field = bindFields<'name' | 'description' | typeof HOSTS>(values, change, errors);
   return (
-    <Form action={save} refusal={refusal} submit="Save environment" onSubmit={save.mutate} onCancel={onDone}>
+    <Form action={save} errors={errors} submit="Save environment" onSubmit={save.mutate} onCancel={onDone}>
       <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
       <TextInput label="Description" placeholder="Optional" {...field('description')} />
       <Radio.Group

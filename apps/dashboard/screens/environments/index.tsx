@@ -2,16 +2,16 @@ import { Badge, Button, Checkbox } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Box, Plus } from 'lucide-react';
 import type { Environment, Networking } from '#protocol';
+import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { formatCount } from '../../components/format.ts';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ArchiveButton, ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { Row, Rows } from '../../editing/rows.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { formatCount } from '../../text/format.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { EnvironmentForm } from './environment-form.tsx';
 
 const HOSTS_SHOWN = 4;
@@ -54,7 +54,7 @@ export default function Environments() {
   );
 }
 
-function reachOf(networking: Networking): string {
+function describeNetworking(networking: Networking): string {
   if (networking.type === 'unrestricted') return 'any public host';
   const hosts = networking.allowed_hosts;
   const reached = [
@@ -77,7 +77,7 @@ function EnvironmentRow({ environment, onEdit }: { environment: Environment; onE
       detail={
         <>
           <div>{description && <VisibleText text={description} />}</div>
-          Reaches <VisibleText text={reachOf(config.networking)} />.
+          Reaches <VisibleText text={describeNetworking(config.networking)} />.
         </>
       }
       actions={

@@ -4,18 +4,18 @@ import { useRef } from 'react';
 import { Link } from 'react-router';
 import { PaddockError } from '#client';
 import { messageOf, type StoredFile } from '#protocol';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { formatBytes, formatTime } from '../../components/format.ts';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useDownload, useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Row, Rows } from '../../editing/rows.tsx';
+import { formatBytes, formatTime } from '../../text/format.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 
 export default function Files() {
   const { can } = useTenant();

@@ -2,16 +2,16 @@ import { Anchor, Button, Card, Group, Stack, Text, Title } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Link, useNavigate, useParams } from 'react-router';
 import type { Finding, FindingClaim, FindingReport } from '#protocol';
-import { Command } from '../../components/command.tsx';
-import { formatCount, formatTime } from '../../components/format.ts';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { Loaded, Paged } from '../../components/loading.tsx';
-import { Markdown } from '../../components/markdown.tsx';
 import { Page } from '../../components/page.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Row, Rows, Section } from '../../editing/rows.tsx';
+import { Command } from '../../text/command.tsx';
+import { formatCount, formatTime } from '../../text/format.ts';
+import { Markdown } from '../../text/markdown.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { SeverityBadge, StatusBadge } from './labels.tsx';
 import { Triage } from './triage.tsx';
 
@@ -20,7 +20,7 @@ const BACK = { to: '/findings', label: 'Findings' };
 export function FindingPage() {
   const { id = '' } = useParams();
   const query = useRead(['getFinding', id], (api) => api.getFinding(id));
-  if (query.data) return <KnownFinding key={id} finding={query.data} />;
+  if (query.data) return <FindingDetails key={id} finding={query.data} />;
   return (
     <Page title="Finding" width="narrow" back={BACK}>
       <Loaded query={query}>{() => null}</Loaded>
@@ -28,7 +28,7 @@ export function FindingPage() {
   );
 }
 
-function KnownFinding({ finding }: { finding: Finding }) {
+function FindingDetails({ finding }: { finding: Finding }) {
   const { id, title, severity, status, target, confidence, occurrences } = finding;
   const navigate = useNavigate();
   const { can } = useTenant();
@@ -79,7 +79,7 @@ function KnownFinding({ finding }: { finding: Finding }) {
           {(items) => (
             <Rows>
               {items.map((report) => (
-                <Report key={report.id} report={report} />
+                <ReportRow key={report.id} report={report} />
               ))}
             </Rows>
           )}
@@ -121,7 +121,7 @@ function Claim({ claim: { description, evidence, remediation }, order }: { claim
   );
 }
 
-function Report({ report }: { report: FindingReport }) {
+function ReportRow({ report }: { report: FindingReport }) {
   const [opened, { toggle }] = useDisclosure();
   return (
     <Row

@@ -4,15 +4,15 @@ import { Link, Route, Routes } from 'react-router';
 import { api as routes, shorten, type Finding } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ExportMenu } from '../../components/export-menu.tsx';
-import { formatCount } from '../../components/format.ts';
 import { Paged } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Rows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { useAddressed } from '../../data/use-addressed.ts';
-import { Rows } from '../../editing/rows.tsx';
+import { useUrlFilters } from '../../data/use-url-filters.ts';
+import { formatCount } from '../../text/format.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { FilterFields, NO_FILTERS, queryOf } from './filters.tsx';
 import { FindingPage } from './finding-page.tsx';
 import { SeverityBadge, StatusBadge } from './labels.tsx';
@@ -30,8 +30,8 @@ export default function Findings() {
 }
 
 function FindingList() {
-  const { typed, settled, change } = useAddressed(NO_FILTERS);
-  const query = queryOf(settled);
+  const { typed, debounced, change } = useUrlFilters(NO_FILTERS);
+  const query = queryOf(debounced);
   const list = usePagedList(['listFindings', query], (api, page) => api.listFindings({ ...query, page, limit: 50 }));
   const filtered = JSON.stringify({ ...typed, sort: NO_FILTERS.sort }) !== JSON.stringify(NO_FILTERS);
   const actions = (

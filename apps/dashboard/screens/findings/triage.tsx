@@ -1,10 +1,10 @@
 import { Card, Select, SimpleGrid, Textarea } from '@mantine/core';
 import { FindingStatus, Severity, type Finding } from '#protocol';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Byline, Section } from '../../components/rows.tsx';
 import { useTenant } from '../../data/tenant.ts';
-import { Form, refusalOf } from '../../editing/form.tsx';
-import { Byline, Section } from '../../editing/rows.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
+import { Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { optionsOf, SEVERITIES, STATUSES } from './labels.tsx';
 
 export function Triage({ finding }: { finding: Finding }) {
@@ -42,10 +42,10 @@ function TriageForm({ finding }: { finding: Finding }) {
     done: 'The triage is saved.',
     onSuccess: (): void => save.follow(),
   });
-  const refusal = refusalOf(save.error, ['note']);
+  const errors = fieldErrorsOf(save.error, ['note']);
   return (
     <Card p="lg">
-      <Form action={save} refusal={refusal} submit="Save triage" disabled={!save.dirty} onSubmit={save.mutate}>
+      <Form action={save} errors={errors} submit="Save triage" disabled={!save.dirty} onSubmit={save.mutate}>
         <SimpleGrid cols={2} spacing="xs">
           <Select
             label="Status"
@@ -68,7 +68,7 @@ function TriageForm({ finding }: { finding: Finding }) {
           autosize
           minRows={2}
           value={note}
-          error={refusal.at.note}
+          error={errors.at.note}
           onChange={(event) => change('note', event.currentTarget.value)}
         />
       </Form>

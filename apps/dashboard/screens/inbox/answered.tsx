@@ -4,10 +4,10 @@ import { keepPreviousData } from '@tanstack/react-query';
 import { Link } from 'react-router';
 import { shorten, type Approval } from '#protocol';
 import { STATUSES, summaryOf } from '../../approvals/wording.ts';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useRead } from '../../data/queries.ts';
-import { inTenant, useTenant } from '../../data/tenant.ts';
+import { tenantLink, useTenant } from '../../data/tenant.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import classes from './inbox.module.css';
 
 const SHOWN = 6;
@@ -33,7 +33,7 @@ export function Answered({ pending }: { pending: Approval[] }) {
       </Title>
       <Card p={0}>
         {answered.map((approval) => (
-          <Link key={approval.id} to={inTenant(`/approvals/${approval.id}`, tenant.id)} className={classes.answered}>
+          <Link key={approval.id} to={tenantLink(`/approvals/${approval.id}`, tenant.id)} className={classes.answered}>
             <Badge color={STATUSES[approval.status].color}>{STATUSES[approval.status].label}</Badge>
             <VisibleText code text={shorten(summaryOf(approval).replaceAll('\n', ' ↵ '), 64)} />
             <span>

@@ -1,13 +1,13 @@
 import { useSessionStorage } from '@mantine/hooks';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { formatCount } from '../../components/format.ts';
 import { Loading } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { usePending } from '../../data/pending.ts';
 import { useTenant } from '../../data/tenant.ts';
+import { formatCount } from '../../text/format.ts';
 import { Answered } from './answered.tsx';
-import { NotifyButton } from './notify-button.tsx';
 import { NothingPending } from './nothing-pending.tsx';
+import { NotifyButton } from './notify-button.tsx';
 import { Queue } from './queue.tsx';
 import { Tour } from './tour.tsx';
 

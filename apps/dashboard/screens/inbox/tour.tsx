@@ -4,8 +4,8 @@ import { useEffect, useState } from 'react';
 import { Link } from 'react-router';
 import type { SessionEvent } from '#protocol';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useTenant } from '../../data/tenant.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import classes from './inbox.module.css';
 
 const MARKS = {

@@ -4,12 +4,12 @@ import { Link, useNavigate, useSearchParams } from 'react-router';
 import type { MemoryListItem, MemoryStore } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Loaded, Paged } from '../../components/loading.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows } from '../../components/rows.tsx';
 import { usePagedList, useRead } from '../../data/queries.ts';
-import { useAddressed } from '../../data/use-addressed.ts';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { Row, Rows } from '../../editing/rows.tsx';
+import { useUrlFilters } from '../../data/use-url-filters.ts';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { folderLink, memoryLink } from './links.ts';
 import { MemoryForm } from './memory-form.tsx';
 
@@ -17,8 +17,8 @@ export function Browser({ store }: { store: MemoryStore }) {
   const navigate = useNavigate();
   const [address] = useSearchParams();
   const folder = address.get('folder') ?? '/';
-  const { typed, settled, change } = useAddressed({ search: '' });
-  const words = settled.search.trim();
+  const { typed, debounced, change } = useUrlFilters({ search: '' });
+  const words = debounced.search.trim();
   const form = useDialog();
   return (
     <Stack>

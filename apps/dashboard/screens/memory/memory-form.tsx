@@ -1,7 +1,7 @@
 import { Textarea, TextInput } from '@mantine/core';
 import type { Api, Memory } from '#protocol';
-import { binder, Form, MONOSPACE, refusalOf } from '../../editing/form.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, MONOSPACE, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 
 /** The replies that a change to a memory makes stale. */
 export const MEMORY_READS: (keyof Api)[] = [
@@ -34,10 +34,10 @@ export function MemoryForm({ storeId, initial, latest, onSaved, onCancel }: Memo
     done: 'The memory is saved.',
     onSuccess: onSaved,
   });
-  const refusal = refusalOf(save.error, ['path', 'content']);
-  const field = binder(values, change, refusal);
+  const errors = fieldErrorsOf(save.error, ['path', 'content']);
+  const field = bindFields(values, change, errors);
   return (
-    <Form action={save} refusal={refusal} submit="Save memory" onSubmit={save.mutate} onCancel={onCancel}>
+    <Form action={save} errors={errors} submit="Save memory" onSubmit={save.mutate} onCancel={onCancel}>
       <TextInput
         label="Path"
         description="Such as /projects/shop/deploy.md"

@@ -1,17 +1,17 @@
 import { Button, Text } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Memory, MemoryStore } from '#protocol';
-import { Command } from '../../components/command.tsx';
-import { formatCount } from '../../components/format.ts';
-import { spellOut } from '../../components/hidden-characters.ts';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Section } from '../../components/rows.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { Section } from '../../editing/rows.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { Command } from '../../text/command.tsx';
+import { formatCount } from '../../text/format.ts';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { folderLink } from './links.ts';
 import { MEMORY_READS, MemoryForm } from './memory-form.tsx';
 import { Versions } from './versions.tsx';
@@ -20,7 +20,7 @@ export function MemoryPage() {
   const { store: storeId = '', memory: id = '' } = useParams();
   const store = useRead(['getMemoryStore', storeId], (api) => api.getMemoryStore(storeId));
   const memory = useRead(['getMemory', storeId, id], (api) => api.getMemory(storeId, id));
-  if (store.data && memory.data) return <KnownMemory key={id} store={store.data} memory={memory.data} />;
+  if (store.data && memory.data) return <MemoryDetails key={id} store={store.data} memory={memory.data} />;
   return (
     <Page title="Memory" width="narrow" back={{ to: folderLink(storeId, '/'), label: 'Its store' }}>
       <Loaded query={store}>{() => <Loaded query={memory}>{() => null}</Loaded>}</Loaded>
@@ -28,13 +28,13 @@ export function MemoryPage() {
   );
 }
 
-function KnownMemory({ store, memory }: { store: MemoryStore; memory: Memory }) {
+function MemoryDetails({ store, memory }: { store: MemoryStore; memory: Memory }) {
   const { id, path, content_size_bytes, updated_at } = memory;
   const content = memory.content ?? '';
   const navigate = useNavigate();
   const form = useDialog<string>();
   const folder = path.slice(0, path.lastIndexOf('/') + 1);
-  const back = { to: folderLink(store.id, folder), label: spellOut(store.name) };
+  const back = { to: folderLink(store.id, folder), label: escapeHidden(store.name) };
   const remove = useAction((api) => api.deleteMemory(store.id, id), {
     refresh: MEMORY_READS.filter((route) => route !== 'getMemory'),
     done: 'The memory is deleted.',

@@ -1,7 +1,7 @@
 import { Badge, Textarea, TextInput } from '@mantine/core';
 import type { MemoryStore } from '#protocol';
-import { binder, Form, refusalOf } from '../../editing/form.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 
 export function StoreBadges({ store }: { store: MemoryStore }) {
   return (
@@ -29,10 +29,10 @@ export function StoreForm({ store, onSaved, onCancel }: StoreFormProps) {
     refresh: ['listMemoryStores', 'getMemoryStore'],
     onSuccess: onSaved,
   });
-  const refusal = refusalOf(save.error, ['name', 'description']);
-  const field = binder(values, change, refusal);
+  const errors = fieldErrorsOf(save.error, ['name', 'description']);
+  const field = bindFields(values, change, errors);
   return (
-    <Form action={save} refusal={refusal} submit="Save store" onSubmit={save.mutate} onCancel={onCancel}>
+    <Form action={save} errors={errors} submit="Save store" onSubmit={save.mutate} onCancel={onCancel}>
       <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
       <Textarea
         label="Description"

@@ -1,14 +1,14 @@
 import { Button, Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { MemoryStore } from '#protocol';
+import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { RouteTabs } from '../../components/route-tabs.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
-import { ArchiveButton, ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { RouteTabs } from '../../editing/route-tabs.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { Browser } from './browser.tsx';
 import { StoreBadges, StoreForm } from './store-form.tsx';
 import { Versions } from './versions.tsx';
@@ -18,7 +18,7 @@ const BACK = { to: '/memory', label: 'Memory' };
 export function StorePage() {
   const { store: id = '' } = useParams();
   const query = useRead(['getMemoryStore', id], (api) => api.getMemoryStore(id));
-  if (query.data) return <KnownStore key={id} store={query.data} />;
+  if (query.data) return <StoreDetails key={id} store={query.data} />;
   return (
     <Page title="Memory store" width="narrow" back={BACK}>
       <Loaded query={query}>{() => null}</Loaded>
@@ -26,7 +26,7 @@ export function StorePage() {
   );
 }
 
-function KnownStore({ store }: { store: MemoryStore }) {
+function StoreDetails({ store }: { store: MemoryStore }) {
   const { id, name, description, archived_at } = store;
   const navigate = useNavigate();
   const form = useDialog();

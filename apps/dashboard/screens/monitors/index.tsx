@@ -5,16 +5,16 @@ import { Link, Route, Routes } from 'react-router';
 import { shorten, type Job } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { formatCount } from '../../components/format.ts';
 import { Loading } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
+import { JobCard } from '../../jobs/job-card.tsx';
+import { useJobs } from '../../jobs/use-jobs.ts';
+import { formatCount } from '../../text/format.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { titleOf } from '../sessions/status.tsx';
-import { JobCard } from './job-card.tsx';
-import { useJobs } from './use-jobs.ts';
 
 const AT_A_TIME = 25;
 

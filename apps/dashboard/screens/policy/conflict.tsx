@@ -1,12 +1,12 @@
 import { Button, Card, Group, Stack, Text, Title } from '@mantine/core';
 import { useMemo } from 'react';
 import type { CurrentPolicy } from '#protocol';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { Changes } from '../../editing/changes.tsx';
-import type { Draft } from '../../editing/draft.tsx';
+import type { EditDraft } from '../../editing/draft.tsx';
 import { merge } from '../../editing/merge-text.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 
-export function Conflict({ saved, draft }: { saved: CurrentPolicy; draft: Draft<CurrentPolicy, string> }) {
+export function Conflict({ saved, draft }: { saved: CurrentPolicy; draft: EditDraft<CurrentPolicy, string> }) {
   const { base, value } = draft;
   const merged = useMemo(() => merge(base.source, saved.source, value), [base, saved, value]);
   return (

@@ -3,30 +3,30 @@ import { useHotkeys } from '@mantine/hooks';
 import { ChevronDown } from 'lucide-react';
 import { useRef } from 'react';
 import type { CurrentPolicy, PolicyPreset } from '#protocol';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import type { Draft } from '../../editing/draft.tsx';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { useRemarks } from './checking.ts';
+import type { EditDraft } from '../../editing/draft.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
 import { Conflict } from './conflict.tsx';
+import { Diagnostics } from './diagnostics.tsx';
 import { Explainer } from './explainer.tsx';
 import classes from './policy.module.css';
-import { Remarks } from './remarks.tsx';
 import { Review } from './review.tsx';
+import { useDiagnostics } from './use-check.ts';
 import { YamlEditor, type EditorHandle } from './yaml-editor.tsx';
 
-type PolicyDraft = Draft<CurrentPolicy, string>;
+type PolicyDraft = EditDraft<CurrentPolicy, string>;
 
 export function Editing({ saved, draft }: { saved: CurrentPolicy; draft: PolicyDraft }) {
   const admin = useTenant().can('admin');
   const editor = useRef<EditorHandle>(null);
   const review = useDialog();
   const unsaved = draft.dirty ? draft.value : undefined;
-  const { remarks, fresh, error, refetch } = useRemarks(unsaved, saved);
-  const wrong = remarks.some(({ severity }) => severity === 'error');
+  const { diagnostics, fresh, error, refetch } = useDiagnostics(unsaved, saved);
+  const wrong = diagnostics.some(({ severity }) => severity === 'error');
   const ready = draft.dirty && !draft.behind && !wrong;
   useHotkeys([['mod+S', () => ready && review.open()]], [], true);
 
@@ -69,12 +69,12 @@ export function Editing({ saved, draft }: { saved: CurrentPolicy; draft: PolicyD
             label="Policy"
             value={draft.value}
             onChange={admin ? draft.edit : undefined}
-            remarks={fresh ? remarks : undefined}
+            diagnostics={fresh ? diagnostics : undefined}
           />
-          <div className={classes.remarks} aria-live="polite">
+          <div className={classes.diagnostics} aria-live="polite">
             <ErrorNotice error={error} onRetry={refetch} />
-            <Remarks remarks={remarks} onGoTo={(remark) => editor.current?.goTo(remark)} />
-            {remarks.length === 0 && !error && (
+            <Diagnostics diagnostics={diagnostics} onGoTo={(diagnostic) => editor.current?.goTo(diagnostic)} />
+            {diagnostics.length === 0 && !error && (
               <Text size="sm" c="dimmed" aria-hidden>
                 {fresh ? 'No problems.' : 'Checking…'}
               </Text>

@@ -2,14 +2,14 @@ import { Card, Group, NativeSelect, Stack, Text, Textarea, Title } from '@mantin
 import { useMemo } from 'react';
 import type { Approver, JudgedPart, PolicyCheck } from '#protocol';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { spellOut } from '../../components/hidden-characters.ts';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { MONOSPACE, useValues } from '../../editing/form.tsx';
-import { useCheck } from './checking.ts';
+import { MONOSPACE, useValues } from '../../forms/form.tsx';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { coveredBy, DecisionBadge, DECISIONS } from './decision.tsx';
 import classes from './policy.module.css';
-import { coveredBy, Verdict, VERDICTS } from './verdict.tsx';
+import { useCheck } from './use-check.ts';
 
 const COMMAND = { field: 'command', label: 'Command', example: 'cd app && git push -f' };
 const FILE = { field: 'file_path', label: 'File', example: 'src/index.ts' };
@@ -36,7 +36,7 @@ export function Explainer({ draft, version }: { draft: string | undefined; versi
     [tool, field, text, draft, agent],
   );
   const { reply, fresh, error, refetch } = useCheck(call, version);
-  const choices = agents.data?.data.map(({ id, name }) => ({ value: id, label: spellOut(name) })) ?? [];
+  const choices = agents.data?.data.map(({ id, name }) => ({ value: id, label: escapeHidden(name) })) ?? [];
 
   return (
     <Card component="section" aria-label="Try a call">
@@ -95,7 +95,7 @@ function causeOf({ source, rule, baseline }: JudgedPart): string {
 }
 
 function Explanation({ check: { decision, approver, parts, suggested_grant } }: { check: PolicyCheck }) {
-  const { color } = VERDICTS[decision];
+  const { color } = DECISIONS[decision];
   const outcome = { allow: 'Runs without asking', ask: WAITS[approver ?? 'anyone'], deny: 'Is refused' }[decision];
   return (
     <Stack gap="sm">
@@ -105,7 +105,7 @@ function Explanation({ check: { decision, approver, parts, suggested_grant } }: 
       <Stack component="ol" gap="sm" m={0} p={0}>
         {parts.map((part, index) => (
           <Group component="li" key={index} gap="xs" align="flex-start" wrap="nowrap">
-            <Verdict decision={part.decision} />
+            <DecisionBadge decision={part.decision} />
             <Stack gap={0} miw={0}>
               <VisibleText code text={part.text} />
               <Text size="xs" c="dimmed">

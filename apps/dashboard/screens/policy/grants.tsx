@@ -2,15 +2,15 @@ import { Anchor, Badge, Stack } from '@mantine/core';
 import { Ticket } from 'lucide-react';
 import { Link } from 'react-router';
 import type { Grant } from '#protocol';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
-import { TimeLeft } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Byline, Row, Rows } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Byline, Row, Rows } from '../../editing/rows.tsx';
-import { coveredBy } from './verdict.tsx';
+import { TimeLeft } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { coveredBy } from './decision.tsx';
 
 const SCOPES: Record<Grant['scope'], string> = {
   turn: 'For one turn of',

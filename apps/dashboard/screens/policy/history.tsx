@@ -2,12 +2,12 @@ import { Stack } from '@mantine/core';
 import { useNavigate } from 'react-router';
 import type { CurrentPolicy } from '#protocol';
 import { Paged } from '../../components/loading.tsx';
+import { Byline, Rows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import type { Draft } from '../../editing/draft.tsx';
-import { Byline, Rows } from '../../editing/rows.tsx';
+import type { EditDraft } from '../../editing/draft.tsx';
 import { VersionRow } from '../../editing/version-row.tsx';
 
-export function History({ draft }: { draft: Draft<CurrentPolicy, string> }) {
+export function History({ draft }: { draft: EditDraft<CurrentPolicy, string> }) {
   const navigate = useNavigate();
   const list = usePagedList(['listPolicyVersions'], (api, page) => api.listPolicyVersions({ page }));
   return (

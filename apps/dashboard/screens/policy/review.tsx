@@ -6,17 +6,17 @@ import { useState } from 'react';
 import { PaddockError } from '#client';
 import type { ChangedCall, CurrentPolicy, PolicyReplay } from '#protocol';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { formatCount } from '../../components/format.ts';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows } from '../../components/rows.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
-import { inTenant, useTenant } from '../../data/tenant.ts';
+import { tenantLink, useTenant } from '../../data/tenant.ts';
 import { Changes } from '../../editing/changes.tsx';
-import { Form, refusalOf } from '../../editing/form.tsx';
-import { Row, Rows } from '../../editing/rows.tsx';
-import { asRemarks } from './checking.ts';
-import { Remarks } from './remarks.tsx';
-import { Verdict } from './verdict.tsx';
+import { Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { formatCount } from '../../text/format.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { DecisionBadge } from './decision.tsx';
+import { Diagnostics } from './diagnostics.tsx';
+import { asDiagnostics } from './use-check.ts';
 
 const FIRST_SHOWN = 5;
 
@@ -53,7 +53,7 @@ export function Review({ onClose, ...draft }: ReviewProps) {
   return (
     <Form
       action={save}
-      refusal={refusalOf(save.error, [])}
+      errors={fieldErrorsOf(save.error, [])}
       submit="Save policy"
       onSubmit={save.mutate}
       cancel="Keep editing"
@@ -62,7 +62,7 @@ export function Review({ onClose, ...draft }: ReviewProps) {
       <Stack gap="xs">
         <Title order={3}>Changes to version {base.version}</Title>
         <Changes before={base.source} after={text} />
-        <Remarks remarks={asRemarks(replay.data?.warnings ?? [], 'warning')} />
+        <Diagnostics diagnostics={asDiagnostics(replay.data?.warnings ?? [], 'warning')} />
       </Stack>
       <Stack gap="xs">
         <Title order={3}>Replayed against past calls</Title>
@@ -119,16 +119,21 @@ function Changed({ call }: { call: ChangedCall }) {
           )}
           <VisibleText text={call.rule === null ? 'No rule' : `Rule ${call.rule}`} /> ·{' '}
           <RelativeTime at={call.created_at} /> ·{' '}
-          <Anchor inherit underline="always" target="_blank" href={inTenant(`/sessions/${call.session_id}`, tenant.id)}>
+          <Anchor
+            inherit
+            underline="always"
+            target="_blank"
+            href={tenantLink(`/sessions/${call.session_id}`, tenant.id)}
+          >
             Session
           </Anchor>
         </>
       }
       actions={
         <>
-          <Verdict decision={call.before} />
+          <DecisionBadge decision={call.before} />
           <ArrowRight size={14} role="img" aria-label="becomes" />
-          <Verdict decision={call.after} />
+          <DecisionBadge decision={call.after} />
         </>
       }
     />

@@ -8,12 +8,12 @@ import { tags } from '@lezer/highlight';
 import { useEffect, useEffectEvent, useImperativeHandle, useLayoutEffect, useRef, type Ref } from 'react';
 import { flushSync } from 'react-dom';
 import type { PolicyProblem } from '#protocol';
-import { styleNonce } from '../../security.ts';
+import { styleNonce } from '../../data/security.ts';
 
-export type Remark = PolicyProblem & { severity: 'error' | 'warning' };
+export type PolicyDiagnostic = PolicyProblem & { severity: 'error' | 'warning' };
 
 export interface EditorHandle {
-  goTo: (remark: Remark) => void;
+  goTo: (diagnostic: PolicyDiagnostic) => void;
 }
 
 const COLOURS = HighlightStyle.define([
@@ -56,7 +56,7 @@ const TYPE_OVER = EditorView.domEventHandlers({
 const fromOutside = Annotation.define<true>();
 
 /** From the remark's column to the end of its line. */
-function rangeOf(doc: Text, { line, column }: Remark): { from: number; to: number } {
+function rangeOf(doc: Text, { line, column }: PolicyDiagnostic): { from: number; to: number } {
   const { from, to } = doc.line(Math.min(Math.max(line ?? 1, 1), doc.lines));
   const start = from + (column ?? 1) - 1;
   return { from: start < to ? start : from, to };
@@ -68,11 +68,11 @@ interface YamlEditorProps {
   /** Left out, the text is read only. */
   onChange?: (value: string) => void;
   /** Undefined while they are being worked out, when the marks that are there move with the text. */
-  remarks?: Remark[];
+  diagnostics?: PolicyDiagnostic[];
   ref?: Ref<EditorHandle>;
 }
 
-export function YamlEditor({ label, value, onChange, remarks, ref }: YamlEditorProps) {
+export function YamlEditor({ label, value, onChange, diagnostics, ref }: YamlEditorProps) {
   const parent = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const readOnly = !onChange;
@@ -112,17 +112,21 @@ export function YamlEditor({ label, value, onChange, remarks, ref }: YamlEditorP
 
   useEffect(() => {
     const editor = view.current;
-    if (!editor || !remarks) return;
-    const diagnostics = remarks
+    if (!editor || !diagnostics) return;
+    const marks = diagnostics
       .filter(({ line }) => line !== null)
-      .map((remark) => ({ ...rangeOf(editor.state.doc, remark), severity: remark.severity, message: remark.message }));
-    editor.dispatch(setDiagnostics(editor.state, diagnostics));
-  }, [remarks]);
+      .map((diagnostic) => ({
+        ...rangeOf(editor.state.doc, diagnostic),
+        severity: diagnostic.severity,
+        message: diagnostic.message,
+      }));
+    editor.dispatch(setDiagnostics(editor.state, marks));
+  }, [diagnostics]);
 
   useImperativeHandle(ref, () => ({
-    goTo(remark) {
+    goTo(diagnostic) {
       const editor = view.current;
-      editor?.dispatch({ selection: { anchor: rangeOf(editor.state.doc, remark).from }, scrollIntoView: true });
+      editor?.dispatch({ selection: { anchor: rangeOf(editor.state.doc, diagnostic).from }, scrollIntoView: true });
       editor?.focus();
     },
   }));

@@ -2,10 +2,10 @@ import { Checkbox, Group, Stack, TextInput } from '@mantine/core';
 import type { z } from 'zod';
 import type { CreateSession } from '#protocol';
 import { useChoices } from '../../data/choices.ts';
-import { Entries } from '../../editing/entries.tsx';
-import { typed, VERBATIM } from '../../editing/form.tsx';
-import { Picker } from '../../editing/picker.tsx';
-import type { PlacedRefusal } from '../../editing/refusal.ts';
+import { Entries } from '../../forms/entries.tsx';
+import type { FieldErrors } from '../../forms/field-errors.ts';
+import { bindEntry, VERBATIM } from '../../forms/form.tsx';
+import { Picker } from '../../forms/picker.tsx';
 
 const BLANK_REPOSITORY = { url: '', checkout: '', authorization_token: '', trusted: true };
 const REPOSITORY_FIELDS = ['url', 'checkout', 'authorization_token'] as const;
@@ -50,11 +50,11 @@ export function requestOf({ repositories, files, stores, vaults }: Attachments):
 
 interface AttachmentFieldsProps {
   value: Attachments;
-  refusal: PlacedRefusal;
+  errors: FieldErrors;
   onChange: (patch: Partial<Attachments>) => void;
 }
 
-export function AttachmentFields({ value, refusal, onChange }: AttachmentFieldsProps) {
+export function AttachmentFields({ value, errors, onChange }: AttachmentFieldsProps) {
   const vaults = useChoices(
     'listVaults',
     (api) => api.all.listVaults({ limit: 100 }),
@@ -88,8 +88,8 @@ export function AttachmentFields({ value, refusal, onChange }: AttachmentFieldsP
         {(repository, change, index) => {
           const field = (name: (typeof REPOSITORY_FIELDS)[number]) => ({
             ...VERBATIM,
-            ...typed(repository, name, change),
-            error: refusal.at[`resources[${index}].${name}`],
+            ...bindEntry(repository, name, change),
+            error: errors.at[`resources[${index}].${name}`],
           });
           return (
             <>

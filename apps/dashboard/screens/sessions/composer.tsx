@@ -6,10 +6,10 @@ import type { Session } from '#protocol';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { ConductFields, type Conduct } from './conduct.tsx';
+import { ModeFields, type ModeSettings } from './mode-fields.tsx';
 import classes from './sessions.module.css';
 
-interface Outgoing {
+interface OutgoingMessage {
   text: string;
   delivery: 'queue' | 'steer';
 }
@@ -34,7 +34,7 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
   });
 
   const send = useAction(
-    async (api, { text, delivery }: Outgoing) => {
+    async (api, { text, delivery }: OutgoingMessage) => {
       await api.sendEvents(id, {
         events: [{ type: 'user.message', content: [{ type: 'text', text }], paddock: { delivery } }],
       });
@@ -46,13 +46,13 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
   const interrupt = useAction((api) => api.sendEvents(id, { events: [{ type: 'user.interrupt' }] }), {
     repeatable: true,
   });
-  const conduct = useAction((api, paddock: Partial<Conduct>) => api.updateSession(id, { paddock }), {
+  const mode = useAction((api, paddock: Partial<ModeSettings>) => api.updateSession(id, { paddock }), {
     refresh: ['getSession'],
     repeatable: true,
   });
 
   const blank = draft.trim() === '';
-  function submit(delivery: Outgoing['delivery']) {
+  function submit(delivery: OutgoingMessage['delivery']) {
     if (blank || send.isPending) return;
     send.mutate({ text: draft, delivery });
     field.current?.focus();
@@ -82,10 +82,7 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
           onKeyDown={onKeyDown}
         />
         <Group justify="space-between" gap="xs">
-          <ConductFields
-            value={{ ...session.paddock, ...(conduct.isPending && conduct.variables) }}
-            onChange={conduct.mutate}
-          />
+          <ModeFields value={{ ...session.paddock, ...(mode.isPending && mode.variables) }} onChange={mode.mutate} />
           <Group gap={6} ml="auto">
             {inTurn && (
               <>

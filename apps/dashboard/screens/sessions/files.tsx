@@ -4,15 +4,15 @@ import { memo, useState } from 'react';
 import { Link, useNavigate, useSearchParams } from 'react-router';
 import type { WorkspaceFolder } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { formatBytes, formatCount } from '../../components/format.ts';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { Loaded } from '../../components/loading.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
+import { formatBytes, formatCount } from '../../text/format.ts';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import classes from './sessions.module.css';
 
-type Entry = WorkspaceFolder['entries'][number];
+type FolderEntry = WorkspaceFolder['entries'][number];
 
 const AT_A_TIME = 200;
 const SAVING_MS = 60_000;
@@ -20,13 +20,13 @@ const ICONS = { file: File, folder: Folder, link: FileSymlink, other: FileQuesti
 
 const linkTo = (names: string[]) => ({ search: `?path=${encodeURIComponent(names.join('/'))}` });
 const isFile = (response: Response) => response.headers.has('content-disposition');
-const foldersFirst = (a: Entry, b: Entry) =>
+const foldersFirst = (a: FolderEntry, b: FolderEntry) =>
   Number(b.type === 'folder') - Number(a.type === 'folder') || a.name.localeCompare(b.name);
 
 /** A blob's address has the dashboard's origin, so its type must be one that no browser renders. */
 function save(bytes: Blob, name: string): void {
   const href = URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' }));
-  Object.assign(document.createElement('a'), { href, download: spellOut(name) }).click();
+  Object.assign(document.createElement('a'), { href, download: escapeHidden(name) }).click();
   setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
 }
 
@@ -67,13 +67,13 @@ export const Files = memo(function Files({ sessionId }: { sessionId: string }) {
   );
 });
 
-interface Place {
+interface FolderLocation {
   sessionId: string;
   /** The folders from the top of the workspace down to this one. */
   names: string[];
 }
 
-function Listing({ folder: { entries, truncated }, ...place }: Place & { folder: WorkspaceFolder }) {
+function Listing({ folder: { entries, truncated }, ...place }: FolderLocation & { folder: WorkspaceFolder }) {
   const [limit, setLimit] = useState(AT_A_TIME);
   if (entries.length === 0) {
     return (
@@ -106,7 +106,11 @@ function Listing({ folder: { entries, truncated }, ...place }: Place & { folder:
   );
 }
 
-function EntryButton({ sessionId, names, entry: { name, type, size, modified_at } }: Place & { entry: Entry }) {
+function EntryButton({
+  sessionId,
+  names,
+  entry: { name, type, size, modified_at },
+}: FolderLocation & { entry: FolderEntry }) {
   const navigate = useNavigate();
   const target = [...names, name];
   const enter = () => void navigate(linkTo(target));

@@ -5,19 +5,19 @@ import { memo, useRef, useState } from 'react';
 import { Link, useSearchParams } from 'react-router';
 import type { Session } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { formatUsd } from '../../components/format.ts';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useTenant } from '../../data/tenant.ts';
+import { formatUsd } from '../../text/format.ts';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import classes from './sessions.module.css';
 import { StartDialog } from './start-dialog.tsx';
-import { stateOf, STATES, StatusBadge, titleOf, type State } from './status.tsx';
+import { stateOf, STATES, StatusBadge, titleOf, type DisplayStatus } from './status.tsx';
 import { useSessionList } from './use-session-list.ts';
 
-const isState = (name: string): name is State => Object.hasOwn(STATES, name);
+const isState = (name: string): name is DisplayStatus => Object.hasOwn(STATES, name);
 const STATE_OPTIONS = Object.entries(STATES).map(([value, { label }]) => ({ value, label }));
 
 export function SessionList() {
@@ -44,7 +44,7 @@ export function SessionList() {
   );
   // Not everyone may list the agents, so the choice is of those that have sessions.
   const agents = new Map<string, string>(agentId ? [[agentId, agentId]] : []);
-  for (const { agent } of list.items.toReversed()) agents.set(agent.id, spellOut(agent.name));
+  for (const { agent } of list.items.toReversed()) agents.set(agent.id, escapeHidden(agent.name));
 
   function filter(name: string, value: string) {
     const next = new URLSearchParams(params);

@@ -4,11 +4,11 @@ import { memo } from 'react';
 import { Link, NavLink } from 'react-router';
 import { budgetUsd, isTrusted, repositoriesAmong, type Session } from '#protocol';
 import { CopyIcon } from '../../components/copy.tsx';
-import { formatUsd } from '../../components/format.ts';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { useTabTitle } from '../../components/page.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useTenant } from '../../data/tenant.ts';
+import { formatUsd } from '../../text/format.ts';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { SessionMenu } from './session-menu.tsx';
 import classes from './sessions.module.css';
 import { StatusBadge, titleOf } from './status.tsx';
@@ -24,7 +24,7 @@ export const SessionHeader = memo(function SessionHeader({ session, jobs }: { se
         <ActionIcon component={Link} to="/sessions" variant="subtle" color="gray" aria-label="All sessions" ml={-6}>
           <ArrowLeft size={17} />
         </ActionIcon>
-        <Title order={1} fz="lg" className={classes.name} title={spellOut(title)}>
+        <Title order={1} fz="lg" className={classes.name} title={escapeHidden(title)}>
           <VisibleText text={title} />
         </Title>
         <Group role="status" flex="none" mr="auto">

@@ -5,8 +5,8 @@ import { useNavigate } from 'react-router';
 import type { Session } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
 import { useAction } from '../../data/queries.ts';
-import { binder, Form, refusalOf } from '../../editing/form.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 
 export function SessionMenu({ session }: { session: Session }) {
   const navigate = useNavigate();
@@ -89,10 +89,10 @@ function RenameForm({ session, onClose }: { session: Session; onClose: () => voi
     refresh: ['getSession'],
     onSuccess: onClose,
   });
-  const refusal = refusalOf(rename.error, ['title']);
+  const errors = fieldErrorsOf(rename.error, ['title']);
   return (
-    <Form action={rename} refusal={refusal} submit="Rename" onSubmit={rename.mutate} onCancel={onClose}>
-      <TextInput label="Title" data-autofocus {...binder(values, change, refusal)('title')} />
+    <Form action={rename} errors={errors} submit="Rename" onSubmit={rename.mutate} onCancel={onClose}>
+      <TextInput label="Title" data-autofocus {...bindFields(values, change, errors)('title')} />
     </Form>
   );
 }

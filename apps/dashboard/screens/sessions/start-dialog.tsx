@@ -7,9 +7,9 @@ import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useAgentChoices, useChoices } from '../../data/choices.ts';
 import { useAction, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { refusalOf } from '../../editing/form.tsx';
+import { fieldErrorsOf } from '../../forms/form.tsx';
 import { AttachmentFields, countOf, NOTHING_ATTACHED, pathsOf, requestOf } from './attachments.tsx';
-import { ConductFields, type Conduct } from './conduct.tsx';
+import { ModeFields, type ModeSettings } from './mode-fields.tsx';
 
 const TITLE_CHARACTERS = 80;
 
@@ -18,7 +18,7 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
   const { can } = useTenant();
   const navigate = useNavigate();
   const [form, setForm] = useSetState({ task: '', agent: '', environment: '' });
-  const [conduct, setConduct] = useSetState<Conduct>({ mode: 'execute', unattended: false });
+  const [modeSettings, setModeSettings] = useSetState<ModeSettings>({ mode: 'execute', unattended: false });
   const [attached, setAttached] = useSetState(NOTHING_ATTACHED);
   const [attaching, { toggle }] = useDisclosure();
   const models = useRead(['listModels'], (api) => api.listModels(), { enabled: opened });
@@ -38,11 +38,11 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
         title: shorten(task.split('\n', 1).join(''), TITLE_CHARACTERS),
         initial_events: [{ type: 'user.message', content: [{ type: 'text', text: task }] }],
         ...requestOf(attached),
-        paddock: conduct,
+        paddock: modeSettings,
       }),
     { inline: true, onSuccess: ({ id }) => void navigate(`/sessions/${id}`) },
   );
-  const refusal = refusalOf(start.error, attaching ? pathsOf(attached) : []);
+  const errors = fieldErrorsOf(start.error, attaching ? pathsOf(attached) : []);
   function submit() {
     if (task && !start.isPending && !start.isSuccess) start.mutate();
   }
@@ -98,10 +98,10 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
         >
           Repositories, files, vaults, memory{countOf(attached) > 0 && ` (${countOf(attached)})`}
         </Button>
-        {attaching && <AttachmentFields value={attached} refusal={refusal} onChange={setAttached} />}
-        <ErrorNotice error={refusal.rest || (agents.error ?? environments.error)} />
+        {attaching && <AttachmentFields value={attached} errors={errors} onChange={setAttached} />}
+        <ErrorNotice error={errors.rest || (agents.error ?? environments.error)} />
         <Group justify="space-between">
-          <ConductFields value={conduct} onChange={setConduct} />
+          <ModeFields value={modeSettings} onChange={setModeSettings} />
           <Button ml="auto" disabled={!task} loading={start.isPending} onClick={submit}>
             Start
           </Button>

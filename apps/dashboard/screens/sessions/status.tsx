@@ -8,10 +8,10 @@ export const STATES = {
   idle: { label: 'Idle', color: 'gray' },
   terminated: { label: 'Archived', color: 'gray' },
 };
-export type State = keyof typeof STATES;
+export type DisplayStatus = keyof typeof STATES;
 
 /** The API calls a session idle while it waits for an approval. */
-export const stateOf = ({ status, paddock }: Session): State => (paddock.waiting ? 'waiting' : status);
+export const stateOf = ({ status, paddock }: Session): DisplayStatus => (paddock.waiting ? 'waiting' : status);
 
 export const titleOf = ({ title, id }: Pick<Session, 'title' | 'id'>): string =>
   title?.trim() || `Session ${id.slice(-6)}`;

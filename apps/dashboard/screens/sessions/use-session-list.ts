@@ -3,7 +3,7 @@ import type { Client } from '#client';
 import type { ChannelItems, Page, Session } from '#protocol';
 import { usePagedList } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import type { State } from './status.tsx';
+import type { DisplayStatus } from './status.tsx';
 
 const REMEMBERED_CHANGES = 500;
 
@@ -15,9 +15,9 @@ async function readWaiting(api: Client, page: string | undefined): Promise<Page<
 }
 
 /** The pages that were read for a filter, with the channel's news laid over them, newest first. The news is unfiltered. */
-export function useSessionList(state: State | undefined, agentId: string | undefined) {
+export function useSessionList(state: DisplayStatus | undefined, agentId: string | undefined) {
   const { live } = useTenant();
-  const [news, setNews] = useState<ChannelItems['sessions'][]>([]);
+  const [changes, setChanges] = useState<ChannelItems['sessions'][]>([]);
   const [error, setError] = useState<Error | null>(null);
   const pages = usePagedList(['listSessions', state, agentId], (api, page) =>
     state === 'waiting'
@@ -28,11 +28,11 @@ export function useSessionList(state: State | undefined, agentId: string | undef
     () =>
       live.channel('sessions', {
         onSnapshot(items) {
-          setNews(items);
+          setChanges(items);
           setError(null);
         },
         onChange: (item) =>
-          setNews((known) => [item, ...known.filter(({ id }) => id !== item.id)].slice(0, REMEMBERED_CHANGES)),
+          setChanges((known) => [item, ...known.filter(({ id }) => id !== item.id)].slice(0, REMEMBERED_CHANGES)),
         onError: setError,
       }),
     [live],
@@ -40,11 +40,11 @@ export function useSessionList(state: State | undefined, agentId: string | undef
 
   const items = useMemo(() => {
     const sessions = new Map(pages.items.map((session) => [session.id, session]));
-    for (const item of news) {
+    for (const item of changes) {
       if (item.type === 'session_deleted') sessions.delete(item.id);
       else if (item.paddock.last_seq >= (sessions.get(item.id)?.paddock.last_seq ?? 0)) sessions.set(item.id, item);
     }
     return [...sessions.values()].toSorted((a, b) => (a.id < b.id ? 1 : -1));
-  }, [pages.items, news]);
+  }, [pages.items, changes]);
   return { ...pages, items, error: pages.error ?? error };
 }

@@ -1,9 +1,9 @@
 import { Badge } from '@mantine/core';
 import type { Harness } from '#protocol';
 import { Loaded } from '../../components/loading.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
-import { factsOf, standingOf, useHarnesses } from '../agents/harness-picker.tsx';
-import { Row, Rows, Section } from '../../editing/rows.tsx';
+import { Row, Rows, Section } from '../../components/rows.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { describeHarness, statusLabelOf, useHarnesses } from '../agents/harness-picker.tsx';
 
 export function Harnesses() {
   return (
@@ -29,10 +29,10 @@ function HarnessRow({ harness }: { harness: Harness }) {
   return (
     <Row
       title={<VisibleText text={[name, version].filter(Boolean).join(' ')} />}
-      badges={<Badge color={problem ? (installed ? 'yellow' : 'gray') : 'green'}>{standingOf(harness)}</Badge>}
+      badges={<Badge color={problem ? (installed ? 'yellow' : 'gray') : 'green'}>{statusLabelOf(harness)}</Badge>}
       detail={
         <>
-          {installed && <div>{factsOf(harness)}</div>}
+          {installed && <div>{describeHarness(harness)}</div>}
           {problem && <VisibleText text={problem} />}
         </>
       }

@@ -1,11 +1,11 @@
 import { Page } from '../../components/page.tsx';
+import { RouteTabs } from '../../components/route-tabs.tsx';
 import { SingleSignOn } from '../sso/index.tsx';
 import { Harnesses } from './harnesses.tsx';
 import { Keys } from './keys.tsx';
-import { Members } from './members.tsx';
-import { RouteTabs } from '../../editing/route-tabs.tsx';
-import { Providers } from './providers.tsx';
-import { Webhooks } from './webhooks.tsx';
+import { Members } from './members/members.tsx';
+import { Providers } from './providers/providers.tsx';
+import { Webhooks } from './webhooks/webhooks.tsx';
 
 const TABS = [
   { path: '', label: 'Providers', content: <Providers /> },

@@ -1,20 +1,20 @@
 import { Badge, Button, TextInput } from '@mantine/core';
 import { KeyRound } from 'lucide-react';
 import type { ApiKey, CreateApiKey, NewApiKey } from '#protocol';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Byline, Row, Rows, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { binder, Dialog, Form, refusalOf, useDialog, useValues } from '../../editing/form.tsx';
-import { Byline, Row, Rows, Section } from '../../editing/rows.tsx';
-import { SecretDialog, type Secret } from '../../editing/secret-dialog.tsx';
-import { nameOfRole, RolePicker } from './role-picker.tsx';
+import { bindFields, Dialog, Form, fieldErrorsOf, useDialog, useValues } from '../../forms/form.tsx';
+import { SecretDialog, type OneTimeSecret } from '../../forms/secret-dialog.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { nameOfRole, RolePicker } from './members/role-picker.tsx';
 
 export function Keys() {
   const list = usePagedList(['listApiKeys'], (api, page) => api.listApiKeys({ page }));
   const form = useDialog();
-  const secret = useDialog<Secret>();
+  const secret = useDialog<OneTimeSecret>();
   const empty = (
     <EmptyState icon={KeyRound} title="No API keys">
       Create one for each program that calls Paddock, such as the CLI or your CI.
@@ -49,10 +49,10 @@ function KeyForm({ onCreated, onCancel }: { onCreated: (key: NewApiKey) => void;
     inline: true,
     onSuccess: onCreated,
   });
-  const refusal = refusalOf(create.error, ['name']);
-  const field = binder<'name'>(values, change, refusal);
+  const errors = fieldErrorsOf(create.error, ['name']);
+  const field = bindFields<'name'>(values, change, errors);
   return (
-    <Form action={create} refusal={refusal} submit="Create key" onSubmit={create.mutate} onCancel={onCancel}>
+    <Form action={create} errors={errors} submit="Create key" onSubmit={create.mutate} onCancel={onCancel}>
       <TextInput
         label="Name"
         description="Approvers and the audit trail see it."

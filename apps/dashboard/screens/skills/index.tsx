@@ -2,18 +2,18 @@ import { Badge, Button } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { GraduationCap, Upload } from 'lucide-react';
 import type { Skill, SkillVersion } from '#protocol';
+import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { formatBytes, formatCount, formatTime } from '../../components/format.ts';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useDownload } from '../../data/tenant.ts';
-import { ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Row, Rows } from '../../editing/rows.tsx';
+import { formatBytes, formatCount, formatTime } from '../../text/format.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { UploadMenu } from './upload-menu.tsx';
 
 export default function Skills() {

@@ -1,9 +1,9 @@
 import { NativeSelect, PasswordInput, Switch, Text, TextInput } from '@mantine/core';
 import { Role, type OidcConnection } from '#protocol';
 import { useTenant } from '../../data/tenant.ts';
-import { binder, Form, refusalOf } from '../../editing/form.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
-import { Fact } from './fact.tsx';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
+import { CopyableValue } from './copyable-value.tsx';
 
 const REQUIRED = { required: true, withAsterisk: false, autoComplete: 'off' };
 
@@ -44,12 +44,12 @@ export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFo
     done: 'Saved.',
     onSuccess: onDone,
   });
-  const refusal = refusalOf(save.error, FIELDS);
-  const field = binder<(typeof FIELDS)[number]>(values, change, refusal);
+  const errors = fieldErrorsOf(save.error, FIELDS);
+  const field = bindFields<(typeof FIELDS)[number]>(values, change, errors);
   return (
     <Form
       action={save}
-      refusal={refusal}
+      errors={errors}
       submit={connection ? 'Save' : 'Connect'}
       onSubmit={save.mutate}
       onCancel={onDone}
@@ -57,7 +57,7 @@ export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFo
       <Text size="sm" c="dimmed">
         Register a web application with your identity provider, and give it this address.
       </Text>
-      <Fact label="Redirect URI" value={redirectUri} />
+      <CopyableValue label="Redirect URI" value={redirectUri} />
       <TextInput
         {...field('name')}
         label="Name"

@@ -5,11 +5,11 @@ import type { OidcConnection } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Loaded } from '../../components/loading.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { ConnectionForm } from './connection-form.tsx';
-import { Fact } from './fact.tsx';
+import { CopyableValue } from './copyable-value.tsx';
 
 /** The tenant's OIDC connection; for the operator, the installation's. */
 export function SingleSignOn() {
@@ -24,10 +24,10 @@ export function SingleSignOn() {
             <Card p="lg">
               <Stack>
                 <Heading connection={connection} onEdit={form.open} />
-                <Fact label="Issuer" value={connection.issuer} />
-                <Fact label="Client ID" value={connection.client_id} />
-                <Fact label="Redirect URI" value={redirect_uri} />
-                <Fact label="Sign-in page" value={sign_in_url} />
+                <CopyableValue label="Issuer" value={connection.issuer} />
+                <CopyableValue label="Client ID" value={connection.client_id} />
+                <CopyableValue label="Redirect URI" value={redirect_uri} />
+                <CopyableValue label="Sign-in page" value={sign_in_url} />
                 <Text size="sm" c="dimmed">
                   People join by invitation{joining(connection)}. A member who has a password changes over by choosing
                   single sign-on on a password reset link.

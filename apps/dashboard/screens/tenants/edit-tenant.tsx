@@ -1,8 +1,8 @@
 import { Checkbox, Fieldset, Group, SimpleGrid, Textarea, TextInput } from '@mantine/core';
 import { DEFAULT_QUOTAS, type CountedQuota, type Tenant } from '#protocol';
-import { binder, Form, refusalOf } from '../../editing/form.tsx';
 import { entriesIn } from '../../editing/merge-values.ts';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 
 const LIFTABLE: { name: CountedQuota; label: string }[] = [
   { name: 'max_concurrent_turns', label: 'Turns at once' },
@@ -67,8 +67,8 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
     refresh: ['listTenants'],
     onSuccess: onDone,
   });
-  const refusal = refusalOf(save.error, Object.keys(values));
-  const field = binder(values, change, refusal);
+  const errors = fieldErrorsOf(save.error, Object.keys(values));
+  const field = bindFields(values, change, errors);
   const lifted = liftedIn(values);
   const lift = (name: CountedQuota, on: boolean): void => {
     const names = on ? [...lifted, name] : lifted.filter((each) => each !== name);
@@ -76,7 +76,7 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
     change(`quotas.${name}`, '');
   };
   return (
-    <Form action={save} refusal={refusal} submit="Save" onSubmit={save.mutate} onCancel={onDone}>
+    <Form action={save} errors={errors} submit="Save" onSubmit={save.mutate} onCancel={onDone}>
       <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
       {LIFTABLE.map(({ name, label }) => (
         <Group key={name} align="flex-end" wrap="nowrap">

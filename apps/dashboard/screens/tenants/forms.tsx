@@ -4,9 +4,9 @@ import type { Client } from '#client';
 import type { Tenant } from '#protocol';
 import { SecretOnce } from '../../components/copy.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { useAction } from '../../data/queries.ts';
-import { useSubmit } from '../../sign-in/doorway.tsx';
+import { useSubmit } from '../../sign-in/auth-layout.tsx';
+import { escapeHidden } from '../../text/hidden-characters.ts';
 
 type Field = (name: string) => string;
 
@@ -110,7 +110,7 @@ export function InviteAdmin({ tenant, onDone }: TenantFormProps) {
 }
 
 export function DeleteTenant({ tenant, onDone }: TenantFormProps) {
-  const name = spellOut(tenant.name);
+  const name = escapeHidden(tenant.name);
   async function send(api: Client, field: Field) {
     if (field('name').trim() !== name) throw new Error(`That is not its name, so nothing was deleted. Type ${name}.`);
     return api.deleteTenant(tenant.id);

@@ -9,7 +9,7 @@ import { TenantList } from './tenant-list.tsx';
 import { Unlock } from './unlock.tsx';
 import { Workers } from './workers.tsx';
 
-const KEPT_AS = 'operator_key';
+const STORAGE_KEY = 'operator_key';
 
 const SECTIONS = [
   { path: 'list', label: 'Tenants', Section: TenantList },
@@ -19,13 +19,13 @@ const SECTIONS = [
 
 /** The operator is nobody's member, so this stands outside the shell. The key is kept for this tab only. */
 export default function Tenants() {
-  const [key, setKey] = useState(() => sessionStorage.getItem(KEPT_AS));
+  const [key, setKey] = useState(() => sessionStorage.getItem(STORAGE_KEY));
   const lock = useCallback(() => {
-    sessionStorage.removeItem(KEPT_AS);
+    sessionStorage.removeItem(STORAGE_KEY);
     setKey(null);
   }, []);
   const unlock = (given: string): void => {
-    sessionStorage.setItem(KEPT_AS, given);
+    sessionStorage.setItem(STORAGE_KEY, given);
     setKey(given);
   };
   if (!key) return <Unlock onUnlock={unlock} />;

@@ -2,14 +2,14 @@ import { QueryCache, QueryClient, QueryClientProvider } from '@tanstack/react-qu
 import { useState, type ReactNode } from 'react';
 import { createClient, PaddockError, type Client } from '#client';
 import { OPERATOR } from '#protocol';
-import { TenantContext, type InTenant } from '../../data/tenant.ts';
+import { TenantContext, type TenantContextValue } from '../../data/tenant.ts';
 
 export const clientWith = (apiKey: string): Client => createClient({ url: location.origin, apiKey });
 
 export const isWrongKey = (error: unknown): boolean =>
   error instanceof PaddockError && (error.status === 401 || error.status === 403);
 
-const asOperator = (apiKey: string): InTenant => ({
+const asOperator = (apiKey: string): TenantContextValue => ({
   api: clientWith(apiKey),
   tenant: { id: OPERATOR.id, name: OPERATOR.name, suspended: false },
   member: { id: OPERATOR.id, name: OPERATOR.name, role: 'admin' },

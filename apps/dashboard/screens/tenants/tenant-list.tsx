@@ -5,11 +5,11 @@ import { useState } from 'react';
 import type { Tenant } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { Paged } from '../../components/loading.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { EditTenant } from './edit-tenant.tsx';
 import { CreateTenant, DeleteTenant, InviteAdmin } from './forms.tsx';
 import { Row, Rows } from './rows.tsx';
@@ -71,7 +71,7 @@ function describe({ quotas, quotas_in_force: inForce }: Tenant): string {
 
 function TenantRow({ tenant }: { tenant: Tenant }) {
   const { id, suspended_at, created_at } = tenant;
-  const name = spellOut(tenant.name);
+  const name = escapeHidden(tenant.name);
   const [opened, open] = useState<keyof typeof FORMS | 'suspend' | null>(null);
   const close = () => open(null);
   const suspend = useAction((api) => api.suspendTenant(id), {

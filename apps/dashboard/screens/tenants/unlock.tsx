@@ -1,7 +1,7 @@
 import { Anchor, Button, PasswordInput, Stack } from '@mantine/core';
 import { Link } from 'react-router';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { Doorway, useSubmit } from '../../sign-in/doorway.tsx';
+import { AuthLayout, useSubmit } from '../../sign-in/auth-layout.tsx';
 import { clientWith, isWrongKey } from './operator-scope.tsx';
 
 export function Unlock({ onUnlock }: { onUnlock: (key: string) => void }) {
@@ -11,7 +11,7 @@ export function Unlock({ onUnlock }: { onUnlock: (key: string) => void }) {
     onUnlock(key);
   });
   return (
-    <Doorway title="Operate this installation" lead="Manage tenants and see workers. The key stays in this tab.">
+    <AuthLayout title="Operate this installation" lead="Manage tenants and see workers. The key stays in this tab.">
       <Stack component="form" onSubmit={onSubmit}>
         <PasswordInput
           name="key"
@@ -31,6 +31,6 @@ export function Unlock({ onUnlock }: { onUnlock: (key: string) => void }) {
           Sign in as a member instead
         </Anchor>
       </Stack>
-    </Doorway>
+    </AuthLayout>
   );
 }

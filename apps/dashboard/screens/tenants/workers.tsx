@@ -1,10 +1,10 @@
 import { Badge, Stack, Text } from '@mantine/core';
 import { Server } from 'lucide-react';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Loaded } from '../../components/loading.tsx';
-import { RelativeTime } from '../../components/time.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
+import { Loaded } from '../../components/loading.tsx';
 import { useRead } from '../../data/queries.ts';
+import { RelativeTime } from '../../text/time.tsx';
 import { Row, Rows } from './rows.tsx';
 
 const MAX_SHOWN = 1000;

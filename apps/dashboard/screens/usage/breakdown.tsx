@@ -1,35 +1,35 @@
 import { Anchor, Box, Group, Stack, Table, Text, UnstyledButton } from '@mantine/core';
 import { useState } from 'react';
 import type { UsageSum } from '#protocol';
-import { formatTokens } from '../../components/format.ts';
-import { VisibleText } from '../../components/visible-text.tsx';
-import { costOf, COUNTERS, tokensOf, type Measure } from './figures.ts';
+import { formatTokens } from '../../text/format.ts';
+import { VisibleText } from '../../text/visible-text.tsx';
+import { costOf, COUNTERS, tokensOf, type UsageMeasure } from './figures.ts';
 
 const FIRST_SHOWN = 8;
 
-export type Share = UsageSum & { id: string; name: string };
+export type UsageGroup = UsageSum & { id: string; name: string };
 
-interface SharesProps {
-  shares: Share[];
-  measure: Measure;
-  onPick: (share: Share) => void;
+interface GroupBarsProps {
+  groups: UsageGroup[];
+  measure: UsageMeasure;
+  onPick: (group: UsageGroup) => void;
 }
 
-export function ShareBars({ shares, measure, onPick }: SharesProps) {
+export function GroupBars({ groups, measure, onPick }: GroupBarsProps) {
   const [all, setAll] = useState(false);
   const sizeOf = (sum: UsageSum): number => (measure === 'cost' ? sum.priced_cost_usd : tokensOf(sum));
-  const sorted = shares.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+  const sorted = groups.toSorted((a, b) => sizeOf(b) - sizeOf(a));
   const largest = Math.max(...sorted.map(sizeOf)) || 1;
   return (
     <Stack gap="sm">
-      {(all ? sorted : sorted.slice(0, FIRST_SHOWN)).map((share) => {
-        const unpriced = measure === 'cost' && share.cost_usd === null;
+      {(all ? sorted : sorted.slice(0, FIRST_SHOWN)).map((group) => {
+        const unpriced = measure === 'cost' && group.cost_usd === null;
         return (
-          <UnstyledButton key={share.id} fz="sm" title="Show only this" onClick={() => onPick(share)}>
+          <UnstyledButton key={group.id} fz="sm" title="Show only this" onClick={() => onPick(group)}>
             <Group component="span" justify="space-between" wrap="nowrap" mb={4}>
-              <VisibleText text={share.name} />
+              <VisibleText text={group.name} />
               <Text span inherit fw={550} flex="none" c={unpriced ? 'yellow' : undefined}>
-                {measure === 'cost' ? costOf(share) : formatTokens(tokensOf(share))}
+                {measure === 'cost' ? costOf(group) : formatTokens(tokensOf(group))}
               </Text>
             </Group>
             <Box
@@ -39,7 +39,7 @@ export function ShareBars({ shares, measure, onPick }: SharesProps) {
               bdrs="xl"
               bg={unpriced ? 'var(--wash-yellow)' : 'var(--wash-gray)'}
             >
-              <Box component="span" bdrs="xl" bg="green.6" style={{ width: `${(100 * sizeOf(share)) / largest}%` }} />
+              <Box component="span" bdrs="xl" bg="green.6" style={{ width: `${(100 * sizeOf(group)) / largest}%` }} />
             </Box>
           </UnstyledButton>
         );
@@ -53,7 +53,7 @@ export function ShareBars({ shares, measure, onPick }: SharesProps) {
   );
 }
 
-export function ShareTable({ heading, shares }: { heading: string; shares: Share[] }) {
+export function GroupTable({ heading, groups }: { heading: string; groups: UsageGroup[] }) {
   const columns = ['Cost', 'Requests', 'Unpriced', ...COUNTERS.map(({ label }) => label)];
   return (
     <Box role="group" aria-label={`Table by ${heading.toLowerCase()}`} tabIndex={0} style={{ overflowX: 'auto' }}>
@@ -69,13 +69,13 @@ export function ShareTable({ heading, shares }: { heading: string; shares: Share
           </Table.Tr>
         </Table.Thead>
         <Table.Tbody>
-          {shares.map((share) => (
-            <Table.Tr key={share.id}>
+          {groups.map((group) => (
+            <Table.Tr key={group.id}>
               <Table.Td>
-                <VisibleText text={share.name} />
+                <VisibleText text={group.name} />
               </Table.Td>
-              <Table.Td ta="right">{costOf(share)}</Table.Td>
-              {[share.requests, share.unpriced_requests, ...COUNTERS.map(({ key }) => share.usage[key])].map(
+              <Table.Td ta="right">{costOf(group)}</Table.Td>
+              {[group.requests, group.unpriced_requests, ...COUNTERS.map(({ key }) => group.usage[key])].map(
                 (count, index) => (
                   <Table.Td key={index} ta="right">
                     {count.toLocaleString('en-US')}

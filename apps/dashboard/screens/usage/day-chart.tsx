@@ -1,15 +1,15 @@
 import { Box, Group, Paper, Text } from '@mantine/core';
 import { Bar, CartesianGrid, ComposedChart, Line, ResponsiveContainer, Tooltip, XAxis, YAxis } from 'recharts';
 import type { UsageReport, UsageSum } from '#protocol';
-import { formatCount, formatTokens, formatUsd } from '../../components/format.ts';
-import { costOf, COUNTERS, everyDay, formatDay, tokensOf, type Measure } from './figures.ts';
+import { formatCount, formatTokens, formatUsd } from '../../text/format.ts';
+import { costOf, COUNTERS, everyDay, formatDay, tokensOf, type UsageMeasure } from './figures.ts';
 
 const AXIS = { tickLine: false, axisLine: false, tick: { fill: 'var(--ink-gray)', fontSize: 12 } };
 const BAR = { stackId: 'day', maxBarSize: 36, isAnimationActive: false };
 const COST = { label: 'Cost', color: 'var(--mantine-color-green-6)' };
 const UNPRICED = { label: 'Has requests without a price', color: 'var(--attention)' };
 
-export function DayChart({ report, measure }: { report: UsageReport; measure: Measure }) {
+export function DayChart({ report, measure }: { report: UsageReport; measure: UsageMeasure }) {
   const days = everyDay(report);
   const cost = measure === 'cost';
   const legend = cost ? [COST, ...(report.total.cost_usd === null ? [UNPRICED] : [])] : COUNTERS;

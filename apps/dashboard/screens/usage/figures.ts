@@ -1,7 +1,7 @@
 import { NO_TOKENS, type UsageReport, type UsageSum } from '#protocol';
-import { formatUsd } from '../../components/format.ts';
+import { formatUsd } from '../../text/format.ts';
 
-export type Measure = 'cost' | 'tokens';
+export type UsageMeasure = 'cost' | 'tokens';
 
 const DAY_MS = 86_400_000;
 

@@ -4,19 +4,19 @@ import { ChartColumn, X } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { shorten, type UsageReport } from '#protocol';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { spellOut } from '../../components/hidden-characters.ts';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
 import { useRead } from '../../data/queries.ts';
-import { ShareBars, ShareTable, type Share } from './breakdown.tsx';
+import { escapeHidden } from '../../text/hidden-characters.ts';
+import { GroupBars, GroupTable, type UsageGroup } from './breakdown.tsx';
 import { DayChart } from './day-chart.tsx';
-import { formatDay, PERIODS, rangeOf, type Measure } from './figures.ts';
+import { formatDay, PERIODS, rangeOf, type UsageMeasure } from './figures.ts';
 import { Totals } from './totals.tsx';
 
-type View = Measure | 'table';
-type Dimension = 'Agent' | 'Model';
+type UsageView = UsageMeasure | 'table';
+type UsageDimension = 'Agent' | 'Model';
 
-const VIEWS: { value: View; label: string }[] = [
+const VIEWS: { value: UsageView; label: string }[] = [
   { value: 'cost', label: 'Cost' },
   { value: 'tokens', label: 'Tokens' },
   { value: 'table', label: 'Table' },
@@ -24,11 +24,11 @@ const VIEWS: { value: View; label: string }[] = [
 
 export default function Usage() {
   const [period, setPeriod] = useState('This month');
-  const [view, setView] = useState<View>('cost');
-  const [only, setOnly] = useState<Partial<Record<Dimension, Share>>>({});
+  const [view, setView] = useState<UsageView>('cost');
+  const [only, setOnly] = useState<Partial<Record<UsageDimension, UsageGroup>>>({});
   const query = { ...rangeOf(period), agent_id: only.Agent?.id, model: only.Model?.id };
   const usage = useRead(['getUsage', query], (api) => api.getUsage(query), { placeholderData: keepPreviousData });
-  const picked = Object.entries(only).filter(([, share]) => share);
+  const picked = Object.entries(only).filter(([, group]) => group);
   const actions = (
     <>
       <SegmentedControl aria-label="View" data={VIEWS} value={view} onChange={setView} />
@@ -53,7 +53,7 @@ export default function Usage() {
               rightSection={<X size={14} />}
               onClick={() => setOnly({ ...only, [dimension]: undefined })}
             >
-              {dimension}: {spellOut(shorten(name, 32))}
+              {dimension}: {escapeHidden(shorten(name, 32))}
             </Button>
           ))}
         </Group>
@@ -62,10 +62,10 @@ export default function Usage() {
         {(report) => (
           <>
             <Totals {...report} />
-            <Report
+            <UsageCharts
               report={report}
               view={view}
-              onPick={(dimension, share) => setOnly({ ...only, [dimension]: share })}
+              onPick={(dimension, group) => setOnly({ ...only, [dimension]: group })}
             />
           </>
         )}
@@ -85,13 +85,13 @@ function Panel({ title, children }: { title: string; children: ReactNode }) {
   );
 }
 
-interface ReportProps {
+interface UsageChartsProps {
   report: UsageReport;
-  view: View;
-  onPick: (dimension: Dimension, share: Share) => void;
+  view: UsageView;
+  onPick: (dimension: UsageDimension, group: UsageGroup) => void;
 }
 
-function Report({ report, view, onPick }: ReportProps) {
+function UsageCharts({ report, view, onPick }: UsageChartsProps) {
   if (report.total.requests === 0) {
     return (
       <EmptyState icon={ChartColumn} title="No model requests in this period">
@@ -99,12 +99,12 @@ function Report({ report, view, onPick }: ReportProps) {
       </EmptyState>
     );
   }
-  const breakdown = (dimension: Dimension, shares: Share[]) => (
+  const breakdown = (dimension: UsageDimension, groups: UsageGroup[]) => (
     <Panel title={`By ${dimension.toLowerCase()}`}>
       {view === 'table' ? (
-        <ShareTable heading={dimension} shares={shares} />
+        <GroupTable heading={dimension} groups={groups} />
       ) : (
-        <ShareBars shares={shares} measure={view} onPick={(share) => onPick(dimension, share)} />
+        <GroupBars groups={groups} measure={view} onPick={(group) => onPick(dimension, group)} />
       )}
     </Panel>
   );
@@ -115,7 +115,7 @@ function Report({ report, view, onPick }: ReportProps) {
     <>
       <Panel title="By day">
         {view === 'table' ? (
-          <ShareTable heading="Day" shares={days.toReversed()} />
+          <GroupTable heading="Day" groups={days.toReversed()} />
         ) : (
           <DayChart report={report} measure={view} />
         )}

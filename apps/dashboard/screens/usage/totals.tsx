@@ -2,7 +2,7 @@ import { Anchor, Card, Group, Progress, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { UsageReport } from '#protocol';
-import { formatCount, formatTokens, formatUsd } from '../../components/format.ts';
+import { formatCount, formatTokens, formatUsd } from '../../text/format.ts';
 import { costOf, formatDay, tokensOf } from './figures.ts';
 
 const NEARLY_SPENT = 0.8;

@@ -1,8 +1,8 @@
 import { Checkbox, Group, NativeSelect, Radio, Text, Textarea, TextInput } from '@mantine/core';
 import type { ChangeEvent } from 'react';
 import type { VaultCredential } from '#protocol';
-import { binder, Form, MONOSPACE, refusalOf, VERBATIM } from '../../editing/form.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, MONOSPACE, fieldErrorsOf, VERBATIM } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 import { authPatchOf, fieldsOf, KINDS, newAuthOf, type CredentialFields } from './credential-fields.ts';
 
 const SECRETS = { environment_variable: 'secret_value', static_bearer: 'token', mcp_oauth: 'access_token' };
@@ -48,9 +48,9 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
     onSuccess: onDone,
   });
   const paths = pathsOf(values);
-  const refusal = refusalOf(save.error, Object.values(paths));
-  const bind = binder<TextField>(values, change, refusal);
-  const field = (name: TextField) => ({ ...VERBATIM, ...bind(name), error: refusal.at[paths[name]] });
+  const errors = fieldErrorsOf(save.error, Object.values(paths));
+  const bind = bindFields<TextField>(values, change, errors);
+  const field = (name: TextField) => ({ ...VERBATIM, ...bind(name), error: errors.at[paths[name]] });
   const fixed = (name: TextField) => ({
     ...field(name),
     required: true,
@@ -134,7 +134,7 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
     </>
   );
   return (
-    <Form action={save} refusal={refusal} submit="Save credential" onSubmit={save.mutate} onCancel={onDone}>
+    <Form action={save} errors={errors} submit="Save credential" onSubmit={save.mutate} onCancel={onDone}>
       {!credential && (
         <Radio.Group
           aria-label="Kind"

@@ -7,11 +7,11 @@ import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { Row, Rows } from '../../editing/rows.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { VaultForm } from './vault-form.tsx';
 import { VaultPage } from './vault-page.tsx';
 

@@ -1,7 +1,7 @@
 import { TextInput } from '@mantine/core';
 import type { Vault } from '#protocol';
-import { binder, Form, refusalOf } from '../../editing/form.tsx';
-import { useEdit } from '../../editing/use-edit.ts';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { useEdit } from '../../forms/use-edit.ts';
 
 interface VaultFormProps {
   vault?: Vault;
@@ -20,10 +20,10 @@ export function VaultForm({ vault, onSaved, onCancel }: VaultFormProps) {
     refresh: ['listVaults', 'getVault'],
     onSuccess: onSaved,
   });
-  const refusal = refusalOf(save.error, ['display_name']);
-  const field = binder(values, change, refusal);
+  const errors = fieldErrorsOf(save.error, ['display_name']);
+  const field = bindFields(values, change, errors);
   return (
-    <Form action={save} refusal={refusal} submit="Save vault" onSubmit={save.mutate} onCancel={onCancel}>
+    <Form action={save} errors={errors} submit="Save vault" onSubmit={save.mutate} onCancel={onCancel}>
       <TextInput
         label="Name"
         required

@@ -2,17 +2,17 @@ import { Badge, Button, Group, Text } from '@mantine/core';
 import { KeyRound } from 'lucide-react';
 import { useNavigate, useParams } from 'react-router';
 import { REFRESH_FAULTS, type CredentialAuth, type Vault, type VaultCredential } from '#protocol';
+import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { formatTime } from '../../components/format.ts';
 import { Loaded, Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { RelativeTime } from '../../components/time.tsx';
-import { VisibleText } from '../../components/visible-text.tsx';
+import { Row, Rows, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
-import { ArchiveButton, ConfirmButton } from '../../editing/confirm-button.tsx';
-import { Dialog, useDialog } from '../../editing/form.tsx';
-import { Row, Rows, Section } from '../../editing/rows.tsx';
+import { Dialog, useDialog } from '../../forms/form.tsx';
+import { formatTime } from '../../text/format.ts';
+import { RelativeTime } from '../../text/time.tsx';
+import { VisibleText } from '../../text/visible-text.tsx';
 import { KINDS } from './credential-fields.ts';
 import { CredentialForm } from './credential-form.tsx';
 import { VaultForm } from './vault-form.tsx';
@@ -22,7 +22,7 @@ const BACK = { to: '/vaults', label: 'Vaults' };
 export function VaultPage() {
   const { id = '' } = useParams();
   const query = useRead(['getVault', id], (api) => api.getVault(id));
-  if (query.data) return <KnownVault vault={query.data} />;
+  if (query.data) return <VaultDetails vault={query.data} />;
   return (
     <Page title="Vault" width="narrow" back={BACK}>
       <Loaded query={query}>{() => null}</Loaded>
@@ -30,7 +30,7 @@ export function VaultPage() {
   );
 }
 
-function KnownVault({ vault }: { vault: Vault }) {
+function VaultDetails({ vault }: { vault: Vault }) {
   const { id, display_name: name, archived_at } = vault;
   const navigate = useNavigate();
   const rename = useDialog();
@@ -109,7 +109,7 @@ function Credentials({ vault: { id, archived_at } }: { vault: Vault }) {
   );
 }
 
-function sendingOf(auth: CredentialAuth): string {
+function describeUsage(auth: CredentialAuth): string {
   if (auth.type === 'static_bearer') return 'Sent as a bearer token';
   if (auth.type === 'mcp_oauth') {
     if (auth.refresh) return 'Renewed when it expires';
@@ -132,7 +132,7 @@ function CredentialRow({ credential, onEdit }: { credential: VaultCredential; on
       detail={
         <>
           <VisibleText
-            text={[display_name, !archived_at && sendingOf(auth)]
+            text={[display_name, !archived_at && describeUsage(auth)]
               .filter(Boolean)
               .map((fact) => `${fact} · `)
               .join('')}

@@ -3,9 +3,9 @@ import { Flag, GitFork, Globe, Laptop, Plug, ShieldBan, ShieldOff, UserRound, ty
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { escalationOf, STATUSES } from '../../../approvals/wording.ts';
-import { VisibleText } from '../../../components/visible-text.tsx';
 import { usePending } from '../../../data/pending.ts';
-import type { Call } from './items.ts';
+import { VisibleText } from '../../../text/visible-text.tsx';
+import type { CallItem } from './items.ts';
 import { addressOf } from './notes.ts';
 import classes from './timeline.module.css';
 
@@ -23,8 +23,8 @@ const To = (link: { to: string; children: ReactNode }) => (
 );
 
 /** What happened around a call: who allowed it, where it went, and what it met. */
-export function CallFacts({ call }: { call: Call }) {
-  const { answer, away, blocks = [], finding, withClient, unasked, result } = call;
+export function CallFacts({ call }: { call: CallItem }) {
+  const { answer, handoff, blocks = [], finding, withClient, unasked, result } = call;
   const escalation = escalationOf(call);
   return (
     <ul className={classes.facts}>
@@ -41,12 +41,12 @@ export function CallFacts({ call }: { call: Call }) {
           {answer.grant_id && ', with a grant'}
         </Fact>
       )}
-      {away?.device && (
+      {handoff?.device && (
         <Fact icon={Laptop}>
-          {result ? 'Sent to' : 'Waiting for'} the device <VisibleText text={away.device.name} />
+          {result ? 'Sent to' : 'Waiting for'} the device <VisibleText text={handoff.device.name} />
         </Fact>
       )}
-      {away?.child_session_id && <Child id={away.child_session_id} />}
+      {handoff?.child_session_id && <Child id={handoff.child_session_id} />}
       {withClient && !result && <Fact icon={Plug}>Waiting for your program to run it and send the result</Fact>}
       {blocks.map((block) => (
         <Fact key={block.id} icon={ShieldBan} warning>

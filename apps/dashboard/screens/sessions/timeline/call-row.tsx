@@ -4,16 +4,16 @@ import { shorten, textOf, type CallOutcome } from '#protocol';
 import { ApprovalCard } from '../../../approvals/approval-card.tsx';
 import { useHeld } from '../../../approvals/held.ts';
 import { useApproval } from '../../../approvals/use-approval.ts';
-import { Command } from '../../../components/command.tsx';
-import { formatDuration } from '../../../components/format.ts';
 import { Loaded } from '../../../components/loading.tsx';
-import { VisibleText } from '../../../components/visible-text.tsx';
+import { Command } from '../../../text/command.tsx';
+import { formatDuration } from '../../../text/format.ts';
+import { VisibleText } from '../../../text/visible-text.tsx';
 import { CallFacts } from './call-facts.tsx';
-import { Images, Output, type Folding } from './content.tsx';
-import type { Call } from './items.ts';
+import { Images, Output, type FoldProps } from './content.tsx';
+import type { CallItem } from './items.ts';
 import classes from './timeline.module.css';
 
-const GIST_CHARACTERS = 200;
+const SUMMARY_CHARACTERS = 200;
 /** Their results are whole files and listings, which would bury the story. */
 const QUIET_TOOLS = ['read', 'write', 'edit', 'patch', 'glob', 'grep', 'web_fetch', 'submit_finding'];
 
@@ -25,7 +25,7 @@ const REFUSALS: Partial<Record<CallOutcome, string>> = {
   not_started: 'Not started',
 };
 
-function stateOf({ result, startedAt, withClient }: Call) {
+function stateOf({ result, startedAt, withClient }: CallItem) {
   if (!result)
     return startedAt || withClient ? { label: 'Running' } : { label: 'Not yet run', Icon: CircleDashed, tone: 'gray' };
   const { outcome } = result.paddock;
@@ -34,43 +34,56 @@ function stateOf({ result, startedAt, withClient }: Call) {
   return result.is_error ? { label: 'Failed', Icon: X, tone: 'red' } : { label: 'Done', Icon: Check, tone: 'green' };
 }
 
-const GIST_FIELDS = ['command', 'file_path', 'pattern', 'url', 'task', 'title', 'query', 'text', 'description', 'name'];
+const SUMMARY_FIELDS = [
+  'command',
+  'file_path',
+  'pattern',
+  'url',
+  'task',
+  'title',
+  'query',
+  'text',
+  'description',
+  'name',
+];
 
-function gistOf(tool: string, input: object): string {
+function summarizeInput(tool: string, input: object): string {
   const fields = new Map<string, unknown>(Object.entries(input));
   const inner = fields.get('input');
-  if (tool === 'device_call' && inner instanceof Object) return gistOf('', inner);
-  if (tool === 'harness_tool') return gistOf('', { name: `${String(fields.get('name'))} ${JSON.stringify(inner)}` });
+  if (tool === 'device_call' && inner instanceof Object) return summarizeInput('', inner);
+  if (tool === 'harness_tool')
+    return summarizeInput('', { name: `${String(fields.get('name'))} ${JSON.stringify(inner)}` });
   const files = tool === 'patch' && fields.get('files');
-  if (Array.isArray(files)) return shorten(files.map((file: object) => gistOf('', file)).join(', '), GIST_CHARACTERS);
+  if (Array.isArray(files))
+    return shorten(files.map((file: object) => summarizeInput('', file)).join(', '), SUMMARY_CHARACTERS);
   // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
-  const named = tool.includes(':') ? [] : GIST_FIELDS.map((name) => fields.get(name));
+  const named = tool.includes(':') ? [] : SUMMARY_FIELDS.map((name) => fields.get(name));
   const gist = named.find((value) => typeof value === 'string') ?? (fields.size > 0 ? JSON.stringify(input) : '');
-  return shorten(gist, GIST_CHARACTERS).replaceAll('\n', ' ↵ ');
+  return shorten(gist, SUMMARY_CHARACTERS).replaceAll('\n', ' ↵ ');
 }
 
 /** A child's words come in a frame that is meant for the model, and is shown only on request. */
-function outputOf({ away, output, result }: Call, unfolded: boolean): string {
+function outputOf({ handoff, output, result }: CallItem, unfolded: boolean): string {
   if (!result) return output?.text ?? '';
   const text = textOf(result.content);
-  const words = away?.child_session_id && !result.is_error && !unfolded && text.match(/(?<=^\| ).*/gm);
+  const words = handoff?.child_session_id && !result.is_error && !unfolded && text.match(/(?<=^\| ).*/gm);
   return words ? words.join('\n') : text;
 }
 
-export function CallRow({ call, ...folding }: { call: Call } & Folding) {
+export function CallRow({ call, ...folding }: { call: CallItem } & FoldProps) {
   const held = useHeld().find(({ tool_use_id }) => tool_use_id === call.id);
-  const questions = new Set([held?.id, call.asking].filter((id) => id !== undefined));
+  const approvalIds = new Set([held?.id, call.pendingApprovalId].filter((id) => id !== undefined));
   return (
     <Stack gap="xs">
-      {[...questions].map((id) => (
-        <Question key={id} id={id} />
+      {[...approvalIds].map((id) => (
+        <InlineApproval key={id} id={id} />
       ))}
-      {!call.asking && <Summary call={call} {...folding} />}
+      {!call.pendingApprovalId && <Summary call={call} {...folding} />}
     </Stack>
   );
 }
 
-function Summary({ call, unfolded, onToggle }: { call: Call } & Folding) {
+function Summary({ call, unfolded, onToggle }: { call: CallItem } & FoldProps) {
   const { tool, input, startedAt, result } = call;
   const { label, Icon, tone } = stateOf(call);
   const seconds = result && startedAt ? (Date.parse(result.processed_at) - Date.parse(startedAt)) / 1000 : 0;
@@ -87,7 +100,7 @@ function Summary({ call, unfolded, onToggle }: { call: Call } & Folding) {
           <VisibleText text={tool} />
         </strong>
         <span className={classes.gist}>
-          <VisibleText code text={gistOf(tool, input)} />
+          <VisibleText code text={summarizeInput(tool, input)} />
         </span>
         {result?.is_error && (
           <Badge color={tone} flex="none" aria-hidden>
@@ -105,7 +118,7 @@ function Summary({ call, unfolded, onToggle }: { call: Call } & Folding) {
   );
 }
 
-function Input({ input, rule }: Call) {
+function Input({ input, rule }: CallItem) {
   const fields = Object.entries(input);
   return (
     <dl className={classes.input}>
@@ -131,6 +144,6 @@ function Input({ input, rule }: Call) {
   );
 }
 
-function Question({ id }: { id: string }) {
+function InlineApproval({ id }: { id: string }) {
   return <Loaded query={useApproval(id)}>{(approval) => <ApprovalCard approval={approval} inline />}</Loaded>;
 }

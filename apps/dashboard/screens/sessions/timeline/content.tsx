@@ -1,7 +1,7 @@
 import { UnstyledButton } from '@mantine/core';
 import { tail, type ContentBlock } from '#protocol';
-import { formatCount } from '../../../components/format.ts';
-import { VisibleText } from '../../../components/visible-text.tsx';
+import { formatCount } from '../../../text/format.ts';
+import { VisibleText } from '../../../text/visible-text.tsx';
 import classes from './timeline.module.css';
 
 const FOLDED_LINES = 8;
@@ -9,13 +9,13 @@ const FOLDED_CHARACTERS = 1000;
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 
 /** The list holds this for its rows, which leave the page when they are out of sight. */
-export interface Folding {
+export interface FoldProps {
   unfolded: boolean;
   onToggle: () => void;
 }
 
 /** What a program printed. Folded, it shows the end, below a button that says how much came before. */
-export function Output({ text, unfolded, onToggle }: { text: string } & Folding) {
+export function Output({ text, unfolded, onToggle }: { text: string } & FoldProps) {
   const whole = text.trimEnd();
   const shown = unfolded ? whole : tail(whole, FOLDED_CHARACTERS).split('\n').slice(-FOLDED_LINES).join('\n');
   if (!whole) return null;

@@ -2,12 +2,12 @@ import { Badge, Button } from '@mantine/core';
 import { Download, PackageOpen } from 'lucide-react';
 import { PaddockError } from '#client';
 import type { ContentBlock } from '#protocol';
-import { formatBytes, formatCount } from '../../../components/format.ts';
-import { VisibleText } from '../../../components/visible-text.tsx';
 import { useRead } from '../../../data/queries.ts';
 import { useDownload } from '../../../data/tenant.ts';
-import type { Folding } from './content.tsx';
-import type { Outputs } from './items.ts';
+import { formatBytes, formatCount } from '../../../text/format.ts';
+import { VisibleText } from '../../../text/visible-text.tsx';
+import type { FoldProps } from './content.tsx';
+import type { OutputsItem } from './items.ts';
 import classes from './timeline.module.css';
 
 /** Each costs a request. */
@@ -51,7 +51,7 @@ export function AttachedFiles({ content }: { content: ContentBlock[] }) {
   return files.length > 0 && <div className={classes.files}>{files}</div>;
 }
 
-export function OutputsRow({ item: { fileIds }, unfolded, onToggle }: { item: Outputs } & Folding) {
+export function OutputsRow({ item: { fileIds }, unfolded, onToggle }: { item: OutputsItem } & FoldProps) {
   const shown = unfolded ? fileIds : fileIds.slice(0, FOLDED_FILES);
   return (
     <div className={classes.box}>

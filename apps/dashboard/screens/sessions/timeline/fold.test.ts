@@ -49,7 +49,12 @@ test('a turn becomes one row for each thing that happened', () => {
     { id: 'first', state: 'taken' },
     { kind: 'reasoning', text: 'Hm.', streaming: false },
     { kind: 'reply', text: 'On it.', streaming: false },
-    { kind: 'call', asking: undefined, answer: { status: 'allowed' }, result: { content: content('whole') } },
+    {
+      kind: 'call',
+      pendingApprovalId: undefined,
+      answer: { status: 'allowed' },
+      result: { content: content('whole') },
+    },
     { text: 'Monitor “deploy” started.' },
     { kind: 'lines', lines: ['one', 'two'], dropped: 2 },
     { text: '“deploy” ended. Exit code 0.' },
@@ -63,8 +68,8 @@ test('batches and lost deltas do not change the outcome, and no earlier timeline
   const property = fc.property(flags, flags, (cuts, losses) => {
     let timeline = EMPTY;
     const batch = [];
-    for (const [index, arrival] of STORY.entries()) {
-      if (!('offset' in arrival && losses[index])) batch.push(arrival);
+    for (const [index, input] of STORY.entries()) {
+      if (!('offset' in input && losses[index])) batch.push(input);
       if (!cuts[index]) continue;
       const dump = () => JSON.stringify([timeline, [...timeline.calls], [...timeline.jobs]]);
       const before = dump();
@@ -80,7 +85,7 @@ test('batches and lost deltas do not change the outcome, and no earlier timeline
 test('an event that comes again changes nothing, and rows that did not change stay the same objects', () => {
   const asked = fold(EMPTY, STORY.slice(0, 10));
   expect(askingRows(asked)).toEqual([3]);
-  const events = STORY.filter((arrival) => 'paddock' in arrival);
+  const events = STORY.filter((input) => 'paddock' in input);
   const ended = fold(asked, events);
   expect(ended).toEqual(fold(EMPTY, STORY));
   expect(asked.items.map((item, index) => item === ended.items[index])).toEqual([true, true, true, false]);

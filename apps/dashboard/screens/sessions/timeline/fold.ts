@@ -9,19 +9,19 @@ import {
   type EventOf,
   type SessionEvent,
 } from '#protocol';
-import type { Call, Item, Message, Speech, Streamed } from './items.ts';
+import type { CallItem, TimelineItem, MessageItem, TextItem, StreamedText } from './items.ts';
 import { addressOf, noteOf } from './notes.ts';
 
 export const LIVE_OUTPUT_CHARACTERS = 30_000;
-const LINES_TOGETHER = 8;
+const MAX_LINES_PER_ROW = 8;
 const GAP = ' … ';
 
 export interface Timeline {
   /** What has happened. These are only added to and replaced, so an index stays good. */
-  items: Item[];
+  items: TimelineItem[];
   /** What the model is writing now. */
-  streaming: Speech[];
-  queued: Message[];
+  streaming: TextItem[];
+  queued: MessageItem[];
   /** Where in `items` the calls without a result are. */
   calls: Map<string, number>;
   /** The descriptions of the running jobs. */
@@ -48,31 +48,31 @@ export const EMPTY: Timeline = {
   jobsSeq: 0,
 };
 
-export type Arrival = SessionEvent | Delta;
+export type TimelineInput = SessionEvent | Delta;
 
 /** The timeline after these arrivals. `before` is copied once for all of them, and is left as it was. */
-export function fold(before: Timeline, arrivals: readonly Arrival[]): Timeline {
+export function fold(before: Timeline, inputs: readonly TimelineInput[]): Timeline {
   const next = { ...before, items: [...before.items], calls: new Map(before.calls), jobs: new Map(before.jobs) };
-  for (const arrival of arrivals) {
-    if (!('paddock' in arrival)) hear(next, arrival);
-    else if (arrival.paddock.seq > next.seq) record(next, arrival);
+  for (const input of inputs) {
+    if (!('paddock' in input)) applyDelta(next, input);
+    else if (input.paddock.seq > next.seq) applyEvent(next, input);
   }
   return next;
 }
 
-export const rowsOf = ({ items, streaming, queued }: Timeline): Item[] => [...items, ...streaming, ...queued];
+export const rowsOf = ({ items, streaming, queued }: Timeline): TimelineItem[] => [...items, ...streaming, ...queued];
 
 /** The rows of the calls that wait for an approval. */
 export const askingRows = ({ items, calls }: Timeline): number[] =>
-  [...calls.values()].filter((index) => items[index]?.kind === 'call' && items[index].asking);
+  [...calls.values()].filter((index) => items[index]?.kind === 'call' && items[index].pendingApprovalId);
 
 /** Live text is not stored, so what was sent while we were away is missing until its event brings the whole. */
-function extend({ text, next }: Streamed = { text: '', next: 0 }, delta: Delta): Streamed {
+function extend({ text, next }: StreamedText = { text: '', next: 0 }, delta: Delta): StreamedText {
   const added = delta.offset > next ? GAP + delta.text : delta.text.slice(next - delta.offset);
   return { text: text + added, next: Math.max(next, delta.offset + delta.text.length) };
 }
 
-function hear(timeline: Timeline, delta: Delta): void {
+function applyDelta(timeline: Timeline, delta: Delta): void {
   const { type, event_id: id } = delta;
   if (type === 'tool.output') {
     changeCall(timeline, id, ({ output }) => {
@@ -83,24 +83,24 @@ function hear(timeline: Timeline, delta: Delta): void {
     const { streaming } = timeline;
     const known = streaming.find((speech) => speech.id === id);
     const kind = type === 'agent.message' ? 'reply' : 'reasoning';
-    const grown: Speech = { kind, id, streaming: true, ...extend(known, delta) };
+    const grown: TextItem = { kind, id, streaming: true, ...extend(known, delta) };
     timeline.streaming = known ? streaming.with(streaming.indexOf(known), grown) : [...streaming, grown];
   }
 }
 
-function changeCall({ items, calls }: Timeline, id: string, change: (call: Call) => Partial<Call>): void {
+function changeCall({ items, calls }: Timeline, id: string, change: (call: CallItem) => Partial<CallItem>): void {
   const index = calls.get(id) ?? -1;
   const call = items[index];
   if (call?.kind === 'call') items[index] = { ...call, ...change(call) };
 }
 
-function say(timeline: Timeline, kind: Speech['kind'], id: string, text: string): void {
+function addText(timeline: Timeline, kind: TextItem['kind'], id: string, text: string): void {
   timeline.streaming = timeline.streaming.filter((speech) => speech.id !== id);
   if (text) timeline.items.push({ kind, id, text, next: text.length, streaming: false });
 }
 
 /** A message takes its place in the story where the agent read it, and not where it was sent. */
-function takeUp(timeline: Timeline, ids: string[], state: Message['state']): void {
+function dequeue(timeline: Timeline, ids: string[], state: MessageItem['state']): void {
   for (const message of timeline.queued) if (ids.includes(message.id)) timeline.items.push({ ...message, state });
   timeline.queued = timeline.queued.filter(({ id }) => !ids.includes(id));
 }
@@ -108,7 +108,7 @@ function takeUp(timeline: Timeline, ids: string[], state: Message['state']): voi
 function addLines({ items }: Timeline, event: EventOf<'monitor.event'>): void {
   const { id, job_id, description, lines, dropped, processed_at: at } = event;
   const last = items.at(-1);
-  if (last?.kind === 'lines' && last.job_id === job_id && last.lines.length + lines.length <= LINES_TOGETHER)
+  if (last?.kind === 'lines' && last.job_id === job_id && last.lines.length + lines.length <= MAX_LINES_PER_ROW)
     items[items.length - 1] = { ...last, at, lines: [...last.lines, ...lines], dropped: last.dropped + dropped };
   else items.push({ kind: 'lines', id, job_id, description, lines, dropped, at });
 }
@@ -131,7 +131,7 @@ function addBlock(timeline: Timeline, event: EventOf<'network.blocked'>): void {
     timeline.items.push({ kind: 'note', id, about: 'blocked', text: `Blocked ${addressOf(event)}. ${event.reason}` });
 }
 
-function record(timeline: Timeline, event: SessionEvent): void {
+function applyEvent(timeline: Timeline, event: SessionEvent): void {
   const { items, calls, jobs } = timeline;
   const { id, type } = event;
   const note = noteOf(event, jobs);
@@ -146,16 +146,16 @@ function record(timeline: Timeline, event: SessionEvent): void {
       return;
     case 'turn.started':
       timeline.inTurn = true;
-      return takeUp(timeline, event.input_ids, 'taken');
+      return dequeue(timeline, event.input_ids, 'taken');
     case 'turn.steered':
-      return takeUp(timeline, event.input_ids, 'steered');
+      return dequeue(timeline, event.input_ids, 'steered');
     case 'turn.ended':
       timeline.inTurn = false;
       return void items.push({ kind: 'end', id, event });
     case 'agent.message':
-      return say(timeline, 'reply', id, textOf(event.content));
+      return addText(timeline, 'reply', id, textOf(event.content));
     case 'agent.thinking':
-      return say(timeline, 'reasoning', id, event.paddock.text);
+      return addText(timeline, 'reasoning', id, event.paddock.text);
     case 'span.model_request_end':
       timeline.streaming = [];
       return;
@@ -168,7 +168,7 @@ function record(timeline: Timeline, event: SessionEvent): void {
       return void calls.set(callId, items.push({ kind: 'call', id: callId, tool: `custom:${name}`, input }) - 1);
     }
     case 'tool.waiting':
-      return changeCall(timeline, event.tool_use_id, () => ({ away: event }));
+      return changeCall(timeline, event.tool_use_id, () => ({ handoff: event }));
     case 'network.blocked':
       return addBlock(timeline, event);
     case 'finding.submitted':
@@ -181,15 +181,15 @@ function record(timeline: Timeline, event: SessionEvent): void {
       if (event.file_ids.length > 0) items.push({ kind: 'outputs', id, fileIds: event.file_ids });
       return;
     case 'approval.requested':
-      return changeCall(timeline, event.tool_use_id, () => ({ asking: event.approval_id }));
+      return changeCall(timeline, event.tool_use_id, () => ({ pendingApprovalId: event.approval_id }));
     case 'approval.resolved':
-      return changeCall(timeline, event.tool_use_id, () => ({ asking: undefined, answer: event }));
+      return changeCall(timeline, event.tool_use_id, () => ({ pendingApprovalId: undefined, answer: event }));
     case 'tool.started':
       return changeCall(timeline, event.tool_use_id, () => ({ startedAt: event.processed_at, output: undefined }));
     case 'agent.tool_result':
     case 'agent.mcp_tool_result':
     case 'user.custom_tool_result':
-      changeCall(timeline, callIdOf(event), () => ({ result: event, asking: undefined, output: undefined }));
+      changeCall(timeline, callIdOf(event), () => ({ result: event, pendingApprovalId: undefined, output: undefined }));
       return void calls.delete(callIdOf(event));
     case 'job.started':
       return void jobs.set(event.job_id, event.description);

@@ -1,26 +1,26 @@
 import type { EventOf, PlanEntry, ResultEvent } from '#protocol';
 
 /** Text that arrives in pieces. */
-export interface Streamed {
+export interface StreamedText {
   text: string;
   /** The offset that the next piece should have. */
   next: number;
 }
 
-export interface Message {
+export interface MessageItem {
   kind: 'message';
   id: string;
   event: EventOf<'user.message'>;
   state: 'queued' | 'taken' | 'steered';
 }
 
-export interface Speech extends Streamed {
+export interface TextItem extends StreamedText {
   kind: 'reply' | 'reasoning';
   id: string;
   streaming: boolean;
 }
 
-export interface Call {
+export interface CallItem {
   kind: 'call';
   id: string;
   /** As a policy names it. */
@@ -29,12 +29,12 @@ export interface Call {
   rule?: string | null;
   unasked?: boolean;
   /** The approval that it waits for. */
-  asking?: string;
+  pendingApprovalId?: string;
   answer?: EventOf<'approval.resolved'>;
   startedAt?: string;
-  output?: Streamed;
+  output?: StreamedText;
   /** The child or device that it was handed to. */
-  away?: EventOf<'tool.waiting'>;
+  handoff?: EventOf<'tool.waiting'>;
   /** Whether the client has been asked to run it. */
   withClient?: boolean;
   blocks?: EventOf<'network.blocked'>[];
@@ -42,35 +42,46 @@ export interface Call {
   result?: ResultEvent;
 }
 
-export interface Lines extends Pick<EventOf<'monitor.event'>, 'id' | 'job_id' | 'description' | 'lines' | 'dropped'> {
+export interface MonitorItem extends Pick<
+  EventOf<'monitor.event'>,
+  'id' | 'job_id' | 'description' | 'lines' | 'dropped'
+> {
   kind: 'lines';
   at: string;
 }
 
-export interface Note {
+export interface NoteItem {
   kind: 'note';
   id: string;
   about: 'notice' | 'trouble' | 'blocked' | 'person' | 'job';
   text: string;
 }
 
-export interface Outputs {
+export interface OutputsItem {
   kind: 'outputs';
   id: string;
   fileIds: string[];
 }
 
-export interface Plan {
+export interface PlanItem {
   kind: 'plan';
   id: string;
   entries: PlanEntry[];
 }
 
-export interface TurnEnd {
+export interface TurnEndItem {
   kind: 'end';
   id: string;
   event: EventOf<'turn.ended'>;
 }
 
 /** A row of the timeline. It is replaced when it changes, so that only its row is drawn again. */
-export type Item = Message | Speech | Call | Lines | Note | Outputs | Plan | TurnEnd;
+export type TimelineItem =
+  | MessageItem
+  | TextItem
+  | CallItem
+  | MonitorItem
+  | NoteItem
+  | OutputsItem
+  | PlanItem
+  | TurnEndItem;

@@ -1,6 +1,6 @@
 import { budgetUsd, isShortfall, shorten, type EventOf, type SessionEvent } from '#protocol';
-import { formatDuration, formatUsd } from '../../../components/format.ts';
-import type { Note } from './items.ts';
+import { formatDuration, formatUsd } from '../../../text/format.ts';
+import type { NoteItem } from './items.ts';
 
 const NAME_CHARACTERS = 120;
 
@@ -21,8 +21,8 @@ function changesOf({ title, budget, agent, paddock: { mode, unattended } }: Even
  * What an event says in one line. Most say nothing, and neither do those of a newer server.
  * @param jobs The descriptions of the running jobs.
  */
-export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): Note | undefined {
-  const note = (about: Note['about'], text: string): Note => ({ kind: 'note', id: event.id, about, text });
+export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): NoteItem | undefined {
+  const note = (about: NoteItem['about'], text: string): NoteItem => ({ kind: 'note', id: event.id, about, text });
   switch (event.type) {
     case 'notice':
       return note('notice', event.message);

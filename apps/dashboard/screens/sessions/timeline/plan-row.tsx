@@ -1,6 +1,6 @@
 import { Circle, CircleCheck, CircleDot, ListChecks } from 'lucide-react';
-import { VisibleText } from '../../../components/visible-text.tsx';
-import type { Plan } from './items.ts';
+import { VisibleText } from '../../../text/visible-text.tsx';
+import type { PlanItem } from './items.ts';
 import classes from './timeline.module.css';
 
 const MARKS = {
@@ -9,7 +9,7 @@ const MARKS = {
   completed: <CircleCheck size={13} color="var(--ink-green)" role="img" aria-label="Done" />,
 };
 
-export function PlanRow({ item: { entries } }: { item: Plan }) {
+export function PlanRow({ item: { entries } }: { item: PlanItem }) {
   const done = entries.filter(({ status }) => status === 'completed').length;
   return (
     <div className={classes.box}>

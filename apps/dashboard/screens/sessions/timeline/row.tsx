@@ -3,14 +3,14 @@ import { useThrottledValue } from '@mantine/hooks';
 import { Activity, ChevronRight, Info, ShieldBan, TriangleAlert, UserRound } from 'lucide-react';
 import { memo } from 'react';
 import { head, textOf, type TurnOutcome } from '#protocol';
-import { formatCount, formatTokens, formatUsd } from '../../../components/format.ts';
-import { Markdown } from '../../../components/markdown.tsx';
-import { RelativeTime } from '../../../components/time.tsx';
-import { VisibleText } from '../../../components/visible-text.tsx';
+import { formatCount, formatTokens, formatUsd } from '../../../text/format.ts';
+import { Markdown } from '../../../text/markdown.tsx';
+import { RelativeTime } from '../../../text/time.tsx';
+import { VisibleText } from '../../../text/visible-text.tsx';
 import { CallRow } from './call-row.tsx';
-import { Images, Output, type Folding } from './content.tsx';
-import type { Item, Lines, Message, Note, Speech, TurnEnd } from './items.ts';
+import { Images, Output, type FoldProps } from './content.tsx';
 import { AttachedFiles, OutputsRow } from './files.tsx';
+import type { TimelineItem, MonitorItem, MessageItem, NoteItem, TextItem, TurnEndItem } from './items.ts';
 import { PlanRow } from './plan-row.tsx';
 import classes from './timeline.module.css';
 
@@ -19,12 +19,12 @@ const MESSAGE_CHARACTERS = 2000;
 const CHARACTERS_PER_MS = 50;
 
 interface RowProps {
-  item: Item;
+  item: TimelineItem;
   unfolded: boolean;
   onToggle: (id: string) => void;
 }
 
-export const Row = memo(function Row({ item, unfolded, onToggle }: RowProps) {
+export const TimelineRow = memo(function TimelineRow({ item, unfolded, onToggle }: RowProps) {
   const folding = { unfolded, onToggle: () => onToggle(item.id) };
   switch (item.kind) {
     case 'message':
@@ -36,7 +36,7 @@ export const Row = memo(function Row({ item, unfolded, onToggle }: RowProps) {
     case 'call':
       return <CallRow call={item} {...folding} />;
     case 'lines':
-      return <LinesRow item={item} {...folding} />;
+      return <MonitorRow item={item} {...folding} />;
     case 'note':
       return <NoteRow item={item} />;
     case 'plan':
@@ -48,7 +48,7 @@ export const Row = memo(function Row({ item, unfolded, onToggle }: RowProps) {
   }
 });
 
-function MessageRow({ item: { event, state }, unfolded, onToggle }: { item: Message } & Folding) {
+function MessageRow({ item: { event, state }, unfolded, onToggle }: { item: MessageItem } & FoldProps) {
   const { actor, delivery, mode } = event.paddock;
   const text = textOf(event.content);
   const shown = unfolded ? text : head(text, MESSAGE_CHARACTERS);
@@ -76,7 +76,7 @@ function MessageRow({ item: { event, state }, unfolded, onToggle }: { item: Mess
   );
 }
 
-function Reply({ item: { text, streaming } }: { item: Speech }) {
+function Reply({ item: { text, streaming } }: { item: TextItem }) {
   const recent = useThrottledValue(text, text.length / CHARACTERS_PER_MS);
   return (
     <div className={classes.reply} aria-busy={streaming}>
@@ -85,7 +85,7 @@ function Reply({ item: { text, streaming } }: { item: Speech }) {
   );
 }
 
-function Reasoning({ item, unfolded, onToggle }: { item: Speech } & Folding) {
+function Reasoning({ item, unfolded, onToggle }: { item: TextItem } & FoldProps) {
   return (
     <div className={classes.reasoning}>
       <UnstyledButton className={classes.note} aria-expanded={unfolded} onClick={onToggle}>
@@ -97,7 +97,7 @@ function Reasoning({ item, unfolded, onToggle }: { item: Speech } & Folding) {
   );
 }
 
-function LinesRow({ item: { description, lines, dropped, at }, ...folding }: { item: Lines } & Folding) {
+function MonitorRow({ item: { description, lines, dropped, at }, ...folding }: { item: MonitorItem } & FoldProps) {
   return (
     <div className={classes.box}>
       <div className={classes.summary}>
@@ -117,7 +117,7 @@ function LinesRow({ item: { description, lines, dropped, at }, ...folding }: { i
 
 const NOTE_ICONS = { notice: Info, trouble: TriangleAlert, blocked: ShieldBan, person: UserRound, job: Activity };
 
-function NoteRow({ item: { about, text } }: { item: Note }) {
+function NoteRow({ item: { about, text } }: { item: NoteItem }) {
   const Icon = NOTE_ICONS[about];
   return (
     <div className={classes.note} data-about={about}>
@@ -137,7 +137,7 @@ const ENDINGS: Partial<Record<TurnOutcome, [label: string, tone: string]>> = {
   refused: ['The model refused', 'red'],
 };
 
-function EndRow({ item: { event } }: { item: TurnEnd }) {
+function EndRow({ item: { event } }: { item: TurnEndItem }) {
   const { outcome, message, steps, usage, cost_usd, processed_at } = event;
   const [label, tone] = ENDINGS[outcome] ?? [outcome, 'gray'];
   const tokens = Object.values(usage).reduce((sum, count) => sum + count, 0);

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from 'react';
 import { useTenant } from '../../../data/tenant.ts';
-import { EMPTY, fold, type Arrival } from './fold.ts';
+import { EMPTY, fold, type TimelineInput } from './fold.ts';
 
 /** A timer and not an animation frame, which would never come in a hidden tab. */
 const BATCH_MS = 25;
@@ -13,14 +13,14 @@ export function useTimeline(sessionId: string) {
   const folded = useRef(EMPTY);
 
   useEffect(() => {
-    const batch: Arrival[] = [];
+    const batch: TimelineInput[] = [];
     let timer: number | undefined;
     function flush() {
       folded.current = fold(folded.current, batch.splice(0));
       setTimeline(folded.current);
     }
-    function arrive(arrival: Arrival) {
-      if (batch.push(arrival) === 1) timer = window.setTimeout(flush, BATCH_MS);
+    function arrive(input: TimelineInput) {
+      if (batch.push(input) === 1) timer = window.setTimeout(flush, BATCH_MS);
     }
     const stop = live.session(sessionId, {
       after: folded.current.seq,

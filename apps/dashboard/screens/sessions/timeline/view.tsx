@@ -3,10 +3,10 @@ import { defaultRangeExtractor, useVirtualizer } from '@tanstack/react-virtual';
 import { ArrowDown, Hand } from 'lucide-react';
 import { useCallback, useEffect, useMemo, useRef, useState } from 'react';
 import { useHeld } from '../../../approvals/held.ts';
+import { useFollowing } from '../../../components/use-following.ts';
 import { askingRows, rowsOf, type Timeline } from './fold.ts';
-import { Row } from './row.tsx';
+import { TimelineRow } from './row.tsx';
 import classes from './timeline.module.css';
-import { useFollowing } from './use-following.ts';
 
 const ROW_HEIGHT = 56;
 /** So many approvals stay mounted out of sight, with whatever has been typed into them. */
@@ -80,7 +80,7 @@ export function TimelineView({ timeline }: { timeline: Timeline }) {
                   data-kind={item.kind}
                   style={{ top: start }}
                 >
-                  <Row item={item} unfolded={unfolded.has(item.id)} onToggle={toggle} />
+                  <TimelineRow item={item} unfolded={unfolded.has(item.id)} onToggle={toggle} />
                 </div>
               )
             );

@@ -1,0 +1,82 @@
+import { Card, Group, Stack, Text, Title } from '@mantine/core';
+import type { ReactNode } from 'react';
+import type { Actor } from '#protocol';
+import { RelativeTime } from '../text/time.tsx';
+import { VisibleText } from '../text/visible-text.tsx';
+import classes from './components.module.css';
+
+interface SectionProps {
+  title: string;
+  description?: ReactNode;
+  action?: ReactNode;
+  children: ReactNode;
+}
+
+export function Section({ title, description, action, children }: SectionProps) {
+  return (
+    <Stack component="section" aria-label={title} gap="sm" miw={0}>
+      <Group justify="space-between" gap="xs">
+        <Stack gap={2} flex="1 1 14rem">
+          <Title order={2}>{title}</Title>
+          {description && (
+            <Text size="sm" c="dimmed">
+              {description}
+            </Text>
+          )}
+        </Stack>
+        {action}
+      </Group>
+      {children}
+    </Stack>
+  );
+}
+
+export function Rows({ children }: { children: ReactNode }) {
+  return (
+    <Card component="ul" p={0} m={0} className={classes.rows}>
+      {children}
+    </Card>
+  );
+}
+
+interface RowProps {
+  title: ReactNode;
+  badges?: ReactNode;
+  detail?: ReactNode;
+  actions?: ReactNode;
+  children?: ReactNode;
+}
+
+/** On a phone the actions go below the words, where a table would have scrolled them out of sight. */
+export function Row({ title, badges, detail, actions, children }: RowProps) {
+  return (
+    <li>
+      <Group justify="space-between" gap="xs">
+        <Stack gap={2} flex="1 1 14rem" miw={0}>
+          <Group gap={8} style={{ rowGap: 2 }}>
+            <Text component="div" fw={550} miw={0}>
+              {title}
+            </Text>
+            {badges}
+          </Group>
+          {detail && (
+            <Text component="div" size="sm" c="dimmed">
+              {detail}
+            </Text>
+          )}
+        </Stack>
+        {actions && <Group gap={6}>{actions}</Group>}
+      </Group>
+      {children}
+    </li>
+  );
+}
+
+export function Byline({ verb, actor, at }: { verb: string; actor: Actor; at: string }) {
+  return (
+    <>
+      {verb} by <VisibleText text={actor.name} />
+      {actor.type === 'api_key' && ' (API key)'} <RelativeTime at={at} />
+    </>
+  );
+}

@@ -1,0 +1,30 @@
+/** The gateway writes a refusal as `field: what is wrong`, and joins several with full stops. */
+const NEXT_FIELD = /(?<=\.) (?=[a-z_]+(?:\.[a-z_]+|\[\d+\])*: )/;
+
+export interface FieldErrors {
+  at: Partial<Record<string, string>>;
+  /** What names none of the fields. */
+  rest: string;
+}
+
+/** @param fields Paths such as `name` or `models[0].price.input`. One for a list also takes what is said of its entries. */
+export function splitByField(message: string, fields: readonly string[]): FieldErrors {
+  const at: FieldErrors['at'] = {};
+  const rest = [];
+  for (const sentence of message.split(NEXT_FIELD)) {
+    const [, path = '', problem = ''] = /^(\S+): (.+)$/s.exec(sentence) ?? [];
+    const field = fields.find((name) => path === name || path.startsWith(`${name}.`) || path.startsWith(`${name}[`));
+    if (field === undefined) {
+      rest.push(sentence);
+      continue;
+    }
+    const index = /^\[(\d+)\]/.exec(path.slice(field.length))?.[1];
+    const words = index ? `Entry ${Number(index) + 1}: ${problem}` : asSentence(problem);
+    at[field] = [at[field], words].filter(Boolean).join(' ');
+  }
+  return { at, rest: rest.join(' ') };
+}
+
+/** It may start with an address or a name, whose case must stay. */
+const asSentence = (text: string): string =>
+  text.replace(/^(?:is|must|has|a|no|the)(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1));

@@ -1,0 +1,116 @@
+import { Button, Group, Modal, Stack, type ModalProps } from '@mantine/core';
+import { useEffect, useRef, useState, type ChangeEvent, type ReactNode } from 'react';
+import { messageOf } from '#protocol';
+import { ErrorNotice } from '../components/error-notice.tsx';
+import { ConflictCard, type EditConflict } from '../editing/conflict.tsx';
+import { escapeHidden } from '../text/hidden-characters.ts';
+import { splitByField, type FieldErrors } from './field-errors.ts';
+
+export const MONOSPACE = { input: { fontFamily: 'var(--mantine-font-family-monospace)' } };
+
+/** For a name, an address or code, which the browser must neither complete nor correct. */
+export const VERBATIM = { autoComplete: 'off', autoCapitalize: 'off', spellCheck: false };
+
+export const fieldErrorsOf = (error: unknown, fields: readonly string[]): FieldErrors =>
+  splitByField(error ? escapeHidden(messageOf(error)) : '', fields);
+
+/** The props of a text field, for values that are named as the request names them. */
+export function bindFields<Name extends string>(
+  values: Record<Name, unknown>,
+  change: (name: Name, value: string) => void,
+  { at }: FieldErrors,
+) {
+  return (name: Name) => ({
+    value: String(values[name]),
+    error: at[name],
+    onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) => change(name, event.currentTarget.value),
+  });
+}
+
+/** The props of a text field, for a field of an entry in a list. */
+export function bindEntry<Name extends string>(
+  entry: Record<NoInfer<Name>, string>,
+  name: Name,
+  change: (patch: Partial<Record<NoInfer<Name>, string>>) => void,
+) {
+  return {
+    value: entry[name],
+    onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) =>
+      change({ [name]: event.currentTarget.value } as Record<Name, string>),
+  };
+}
+
+export function useValues<Values>(initial: Values) {
+  const [values, setValues] = useState(initial);
+  const change = <Name extends keyof Values>(name: Name, value: Values[Name]): void =>
+    setValues((before) => ({ ...before, [name]: value }));
+  return [values, change] as const;
+}
+
+interface FormProps {
+  /** From `useAction`, or from `useEdit` if the form changes something that exists. */
+  action: { isPending: boolean; isSuccess?: boolean; error: unknown; conflict?: EditConflict; reset?: () => void };
+  errors: FieldErrors;
+  submit: string;
+  disabled?: boolean;
+  onSubmit: () => void;
+  cancel?: string;
+  onCancel?: () => void;
+  children?: ReactNode;
+}
+
+export function Form({ action, errors, submit, disabled, onSubmit, cancel, onCancel, children }: FormProps) {
+  const form = useRef<HTMLFormElement>(null);
+  useEffect(() => {
+    if (action.error) form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus();
+  }, [action.error]);
+  return (
+    <form
+      ref={form}
+      onChange={() => action.isSuccess && action.reset?.()}
+      onSubmit={(event) => {
+        event.preventDefault();
+        // A form that has succeeded can still get an Enter while its dialog fades.
+        if (!action.isPending && !action.isSuccess && !action.conflict) onSubmit();
+      }}
+    >
+      <Stack>
+        {children}
+        {action.conflict && <ConflictCard {...action.conflict} />}
+        <ErrorNotice error={errors.rest} />
+        <Group justify="flex-end" gap="xs">
+          {onCancel && (
+            <Button variant="default" onClick={onCancel}>
+              {cancel ?? 'Cancel'}
+            </Button>
+          )}
+          <Button type="submit" loading={action.isPending} disabled={Boolean(disabled) || Boolean(action.conflict)}>
+            {submit}
+          </Button>
+        </Group>
+      </Stack>
+    </form>
+  );
+}
+
+/** A dialog about one thing, which stays in it while it fades. */
+export function useDialog<Subject = void>() {
+  const [state, setState] = useState<{ opened: boolean; subject?: Subject }>({ opened: false });
+  return {
+    ...state,
+    open: (subject: Subject): void => setState({ opened: true, subject }),
+    close: (): void => setState((before) => ({ ...before, opened: false })),
+  };
+}
+
+interface DialogProps extends Pick<ModalProps, 'size' | 'children'> {
+  of: { opened: boolean; close: () => void };
+  title: string;
+}
+
+/** A stray click beside it must not lose what was typed, or a secret that is shown once. */
+export function Dialog({ of, title, ...modal }: DialogProps) {
+  return (
+    <Modal {...modal} opened={of.opened} onClose={of.close} title={escapeHidden(title)} closeOnClickOutside={false} />
+  );
+}

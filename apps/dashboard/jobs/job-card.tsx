@@ -1,0 +1,121 @@
+import { Badge, Button, Card, Group, Stack, Text, Title } from '@mantine/core';
+import { Square } from 'lucide-react';
+import { memo, useRef, useState, type ReactNode } from 'react';
+import { shorten, type Job, type JobEndReason } from '#protocol';
+import { Loaded } from '../components/loading.tsx';
+import { useFollowing } from '../components/use-following.ts';
+import { useAction, useRead } from '../data/queries.ts';
+import { useTenant } from '../data/tenant.ts';
+import { Command } from '../text/command.tsx';
+import { RelativeTime, TimeLeft } from '../text/time.tsx';
+import { VisibleText } from '../text/visible-text.tsx';
+import classes from './jobs.module.css';
+
+const OUTPUT_REFRESH_MS = 2000;
+const TITLE_CHARACTERS = 120;
+
+const ENDINGS: Partial<Record<JobEndReason, [label: string, tone: string]>> = {
+  exited: ['Exited', 'gray'],
+  stopped: ['Stopped', 'gray'],
+  closed: ['Closed', 'gray'],
+  expired: ['Expired', 'yellow'],
+  flooded: ['Flooded', 'red'],
+  failed: ['Failed', 'red'],
+  lost: ['Lost', 'red'],
+};
+
+/** @param Origin Says where the job runs, when the page does not. */
+export const JobCard = memo(function JobCard({
+  job,
+  Origin,
+}: {
+  job: Job;
+  Origin?: (props: { job: Job }) => ReactNode;
+}) {
+  const { can } = useTenant();
+  const [unfolded, setUnfolded] = useState(false);
+  const stop = useAction((api) => api.stopJob(job.session_id, job.id));
+  const { reason, last_lines: lines } = job;
+  const running = job.status === 'running';
+  const [label, tone] = reason ? (ENDINGS[reason] ?? [reason, 'gray']) : ['Running', 'green'];
+  const title = shorten(job.description, TITLE_CHARACTERS);
+  const source = job.command ?? job.url ?? '';
+  return (
+    <Card component="article" data-job={job.id} p="md">
+      <Stack gap="xs">
+        <Group gap="xs" wrap="nowrap" align="flex-start">
+          <Stack gap={2} flex={1} miw={0}>
+            <Group gap="2px 8px">
+              <Title order={2} fz="md" miw={0}>
+                <VisibleText text={title} code={job.kind !== 'monitor'} />
+              </Title>
+              <Badge color={job.exit_code ? 'red' : tone}>{label}</Badge>
+            </Group>
+            <Text size="sm" c="dimmed">
+              {job.kind === 'monitor' ? 'Monitor' : 'Background job'}
+              {Origin && <Origin job={job} />} · started <RelativeTime at={job.started_at} />
+              {running && (
+                <>
+                  {' · '}
+                  <TimeLeft until={job.expires_at} />
+                </>
+              )}
+            </Text>
+          </Stack>
+          {running && can('developer') && (
+            <Button
+              size="xs"
+              variant="default"
+              c="red"
+              leftSection={<Square size={11} fill="currentColor" />}
+              loading={stop.isPending}
+              onClick={() => stop.mutate()}
+            >
+              {stop.isSuccess ? 'Stopping' : 'Stop'}
+            </Button>
+          )}
+        </Group>
+        {unfolded ? (
+          <>
+            {source !== title && <Command text={source} />}
+            <WholeOutput job={job} />
+          </>
+        ) : (
+          job.kind === 'monitor' && <Printed text={lines.join('\n')} running={running} />
+        )}
+        <Group justify="space-between" gap="xs">
+          <Text size="sm" role="status" flex={1} miw={0}>
+            {job.message && <VisibleText text={job.message} />}
+          </Text>
+          <Button
+            size="compact-xs"
+            variant="subtle"
+            color="gray"
+            aria-expanded={unfolded}
+            onClick={() => setUnfolded(!unfolded)}
+          >
+            {unfolded ? 'Show less' : 'Show all output'}
+          </Button>
+        </Group>
+      </Stack>
+    </Card>
+  );
+});
+
+/** Output other than a monitor's lines has no events, so it is read again while it is in view. */
+function WholeOutput({ job: { id, session_id, status } }: { job: Job }) {
+  const query = useRead(['getJobOutput', id], (api) => api.getJobOutput(session_id, id), {
+    refetchInterval: ({ state }) => state.data?.status !== 'ended' && OUTPUT_REFRESH_MS,
+  });
+  return <Loaded query={query}>{({ output }) => <Printed text={output} running={status === 'running'} />}</Loaded>;
+}
+
+function Printed({ text, running }: { text: string; running: boolean }) {
+  const box = useRef<HTMLPreElement>(null);
+  const { onScroll } = useFollowing(box, text);
+  return (
+    <pre ref={box} className={classes.printed} data-empty={!text} tabIndex={0} onScroll={onScroll}>
+      <VisibleText text={text.trimEnd() || (running ? 'Nothing printed yet.' : 'It printed nothing.')} />
+    </pre>
+  );
+}

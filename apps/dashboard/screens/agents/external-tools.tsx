@@ -1,0 +1,165 @@
+// The tools that run outside Paddock: on an MCP server, or in the client.
+import { Group, NativeSelect, Textarea, TextInput } from '@mantine/core';
+import { PermissionPolicy } from '#protocol';
+import { Entries } from '../../forms/entries.tsx';
+import { MONOSPACE, bindEntry, VERBATIM } from '../../forms/form.tsx';
+import { ASKING, BY_POLICY, customPath, toolsetPath } from './fields.ts';
+import type { AgentFields, CustomToolFields, ServerFields } from './fields.ts';
+import { FormSection, PERMISSIONS, PermissionSelect, type FormSectionProps } from './tools.tsx';
+
+type ToolSetting = ServerFields['default_config'];
+
+const ASKS: ToolSetting = { enabled: true, permission_policy: ASKING };
+const BLANK_SERVER: ServerFields = { name: '', url: '', default_config: ASKS, configs: [] };
+const BLANK_TOOL: CustomToolFields = {
+  name: '',
+  description: '',
+  input_schema: JSON.stringify({ type: 'object', properties: {} }, null, 2),
+  permission_policy: BY_POLICY,
+};
+
+/** The paths whose refusals these fields show. A toolset's server name only repeats the server's own. */
+export const externalToolPaths = (fields: AgentFields): string[] => [
+  ...fields.servers.flatMap(({ configs }, index) => [
+    `mcp_servers[${index}].name`,
+    `mcp_servers[${index}].url`,
+    `${toolsetPath(index)}.mcp_server_name`,
+    ...configs.map((_config, place) => `${toolsetPath(index)}.configs[${place}]`),
+  ]),
+  ...fields.custom.flatMap((_tool, index) =>
+    ['name', 'description', 'input_schema'].map((name) => `${customPath(fields, index)}.${name}`),
+  ),
+];
+
+function SettingSelect({
+  label,
+  value,
+  onChange,
+}: {
+  label: string;
+  value: ToolSetting;
+  onChange: (to: ToolSetting) => void;
+}) {
+  const settingOf = (type: string): ToolSetting => ({
+    enabled: type !== 'off',
+    permission_policy: type === 'off' ? value.permission_policy : PermissionPolicy.parse({ type }),
+  });
+  return (
+    <NativeSelect
+      label={label}
+      w={140}
+      data={[...PERMISSIONS, { value: 'off', label: 'Off' }]}
+      value={value.enabled ? value.permission_policy.type : 'off'}
+      onChange={({ currentTarget }) => onChange(settingOf(currentTarget.value))}
+    />
+  );
+}
+
+export function Servers({ fields, errors: { at }, onChange }: FormSectionProps) {
+  return (
+    <FormSection
+      title="MCP servers"
+      about="Reached over streamable HTTP. A server's token goes in a vault, which a session is started with."
+    >
+      <Entries
+        noun="server"
+        entries={fields.servers}
+        blank={BLANK_SERVER}
+        onChange={(servers) => onChange({ servers })}
+      >
+        {(server, change, index) => (
+          <>
+            <Group align="flex-start" gap="xs">
+              <TextInput
+                label="Server name"
+                flex="1 1 8rem"
+                {...VERBATIM}
+                {...bindEntry(server, 'name', change)}
+                error={at[`mcp_servers[${index}].name`]}
+              />
+              <TextInput
+                label="URL"
+                placeholder="https://mcp.example.com/mcp"
+                flex="3 1 14rem"
+                {...VERBATIM}
+                {...bindEntry(server, 'url', change)}
+                error={at[`mcp_servers[${index}].url`]}
+              />
+              <SettingSelect
+                label="Its tools"
+                value={server.default_config}
+                onChange={(default_config) => change({ default_config })}
+              />
+            </Group>
+            <Entries
+              noun="exception"
+              entries={server.configs}
+              blank={{ name: '', ...ASKS }}
+              onChange={(configs) => change({ configs })}
+            >
+              {(config, changeConfig, place) => (
+                <Group align="flex-start" gap="xs">
+                  <TextInput
+                    label="Except the tool"
+                    flex="1 1 8rem"
+                    {...VERBATIM}
+                    {...bindEntry(config, 'name', changeConfig)}
+                    error={at[`${toolsetPath(index)}.configs[${place}]`]}
+                  />
+                  <SettingSelect label="Permission" value={config} onChange={changeConfig} />
+                </Group>
+              )}
+            </Entries>
+          </>
+        )}
+      </Entries>
+    </FormSection>
+  );
+}
+
+export function CustomTools({ fields, errors: { at }, onChange }: FormSectionProps) {
+  return (
+    <FormSection title="Custom tools" about="Your own program runs these. The turn waits until it sends the result.">
+      <Entries
+        noun="custom tool"
+        entries={fields.custom}
+        blank={BLANK_TOOL}
+        onChange={(custom) => onChange({ custom })}
+      >
+        {(tool, change, index) => {
+          const field = (name: 'name' | 'description' | 'input_schema') => ({
+            ...bindEntry(tool, name, change),
+            error: at[`${customPath(fields, index)}.${name}`],
+          });
+          return (
+            <>
+              <Group align="flex-start" gap="xs">
+                <TextInput label="Tool name" flex="1 1 8rem" {...VERBATIM} {...field('name')} />
+                <PermissionSelect
+                  label="Permission"
+                  value={tool.permission_policy}
+                  onChange={(permission_policy) => change({ permission_policy })}
+                />
+              </Group>
+              <Textarea
+                label="What it does"
+                placeholder="The model reads this."
+                autosize
+                maxRows={8}
+                {...field('description')}
+              />
+              <Textarea
+                label="Input, as JSON Schema"
+                styles={MONOSPACE}
+                autosize
+                maxRows={16}
+                {...VERBATIM}
+                {...field('input_schema')}
+              />
+            </>
+          );
+        }}
+      </Entries>
+    </FormSection>
+  );
+}

@@ -1,0 +1,60 @@
+import {
+  Activity,
+  Bot,
+  Box,
+  Brain,
+  ChartColumn,
+  Files,
+  Flag,
+  GraduationCap,
+  Inbox,
+  Laptop,
+  MessagesSquare,
+  ScrollText,
+  Settings,
+  ShieldCheck,
+  Vault,
+  type LucideIcon,
+} from 'lucide-react';
+import { lazy, type ComponentType } from 'react';
+import type { Role } from '#protocol';
+
+export interface Screen {
+  /** The screen gets everything below this too, and may hold `<Routes>` of its own. */
+  path: string;
+  label: string;
+  icon: LucideIcon;
+  group: 'Watch' | 'Configure' | 'Resources' | 'Manage';
+  access: Role;
+  Component: ComponentType;
+}
+
+function screen(
+  path: string,
+  label: string,
+  icon: LucideIcon,
+  group: Screen['group'],
+  access: Role,
+  load: () => Promise<{ default: ComponentType }>,
+): Screen {
+  return { path, label, icon, group, access, Component: lazy(load) };
+}
+
+/** In the order of the navigation. */
+export const SCREENS: Screen[] = [
+  screen('/', 'Inbox', Inbox, 'Watch', 'viewer', () => import('./inbox/index.tsx')),
+  screen('/sessions', 'Sessions', MessagesSquare, 'Watch', 'viewer', () => import('./sessions/index.tsx')),
+  screen('/monitors', 'Monitors', Activity, 'Watch', 'viewer', () => import('./monitors/index.tsx')),
+  screen('/findings', 'Findings', Flag, 'Watch', 'viewer', () => import('./findings/index.tsx')),
+  screen('/policy', 'Policy', ShieldCheck, 'Configure', 'viewer', () => import('./policy/index.tsx')),
+  screen('/agents', 'Agents', Bot, 'Configure', 'developer', () => import('./agents/index.tsx')),
+  screen('/environments', 'Environments', Box, 'Configure', 'developer', () => import('./environments/index.tsx')),
+  screen('/vaults', 'Vaults', Vault, 'Resources', 'developer', () => import('./vaults/index.tsx')),
+  screen('/files', 'Files', Files, 'Resources', 'viewer', () => import('./files/index.tsx')),
+  screen('/skills', 'Skills', GraduationCap, 'Resources', 'developer', () => import('./skills/index.tsx')),
+  screen('/memory', 'Memory', Brain, 'Resources', 'developer', () => import('./memory/index.tsx')),
+  screen('/devices', 'Devices', Laptop, 'Resources', 'viewer', () => import('./devices/index.tsx')),
+  screen('/usage', 'Usage', ChartColumn, 'Manage', 'viewer', () => import('./usage/index.tsx')),
+  screen('/audit', 'Audit', ScrollText, 'Manage', 'admin', () => import('./audit/index.tsx')),
+  screen('/settings', 'Settings', Settings, 'Manage', 'admin', () => import('./settings/index.tsx')),
+];

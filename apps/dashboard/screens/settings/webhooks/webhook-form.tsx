@@ -1,0 +1,69 @@
+import { Checkbox, Group, Radio, Stack, TextInput } from '@mantine/core';
+import { WebhookEventType, WebhookFormat, type CreateWebhook, type NewWebhook } from '#protocol';
+import { useAction } from '../../../data/queries.ts';
+import { bindFields, Form, fieldErrorsOf, useValues } from '../../../forms/form.tsx';
+
+const EVENTS: Record<WebhookEventType, string> = {
+  'approval.requested': 'A call waits for approval',
+  'approval.resolved': 'It is allowed, denied, expired or cancelled',
+  'session.requires_action': 'A session can do nothing more until someone answers',
+  'session.status_idled': 'A turn ends, with any outcome',
+  'session.budget_reached': 'A turn stops at a cost limit',
+  'session.status_terminated': 'A session is archived',
+};
+
+export function WebhookForm({
+  onCreated,
+  onCancel,
+}: {
+  onCreated: (webhook: NewWebhook) => void;
+  onCancel: () => void;
+}) {
+  const [values, change] = useValues<CreateWebhook>({
+    url: '',
+    format: 'json',
+    enabled_events: ['approval.requested'],
+  });
+  const create = useAction((api) => api.createWebhook(values), {
+    refresh: ['listWebhooks'],
+    inline: true,
+    onSuccess: onCreated,
+  });
+  const errors = fieldErrorsOf(create.error, ['url', 'enabled_events']);
+  const field = bindFields<'url'>(values, change, errors);
+  return (
+    <Form action={create} errors={errors} submit="Create webhook" onSubmit={create.mutate} onCancel={onCancel}>
+      <TextInput
+        label="URL"
+        description="Its path may be a secret, so only its host is shown later."
+        placeholder="https://example.com/hooks/paddock"
+        inputMode="url"
+        autoComplete="off"
+        data-autofocus
+        {...field('url')}
+      />
+      <Radio.Group
+        label="Format"
+        value={values.format}
+        onChange={(format) => change('format', WebhookFormat.parse(format))}
+      >
+        <Group mt={6}>
+          <Radio value="json" label="JSON" />
+          <Radio value="slack" label="Slack message, which shows the command" />
+        </Group>
+      </Radio.Group>
+      <Checkbox.Group
+        label="Events"
+        value={values.enabled_events}
+        error={errors.at.enabled_events}
+        onChange={(events) => change('enabled_events', WebhookEventType.array().parse(events))}
+      >
+        <Stack gap="xs" my={6}>
+          {WebhookEventType.options.map((event) => (
+            <Checkbox key={event} value={event} label={event} description={EVENTS[event]} />
+          ))}
+        </Stack>
+      </Checkbox.Group>
+    </Form>
+  );
+}

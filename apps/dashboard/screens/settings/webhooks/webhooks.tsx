@@ -1,0 +1,90 @@
+import { Badge, Button } from '@mantine/core';
+import { Webhook as WebhookIcon } from 'lucide-react';
+import type { NewWebhook, Webhook } from '#protocol';
+import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { EmptyState } from '../../../components/empty-state.tsx';
+import { Paged } from '../../../components/loading.tsx';
+import { Row, Rows, Section } from '../../../components/rows.tsx';
+import { useAction, usePagedList } from '../../../data/queries.ts';
+import { Dialog, useDialog } from '../../../forms/form.tsx';
+import { SecretDialog, type OneTimeSecret } from '../../../forms/secret-dialog.tsx';
+import { RelativeTime } from '../../../text/time.tsx';
+import { VisibleText } from '../../../text/visible-text.tsx';
+import { Deliveries } from './deliveries.tsx';
+import { WebhookForm } from './webhook-form.tsx';
+
+export function Webhooks() {
+  const list = usePagedList(['listWebhooks'], (api, page) => api.listWebhooks({ page }));
+  const form = useDialog();
+  const secret = useDialog<OneTimeSecret>();
+  const log = useDialog<Webhook>();
+  const empty = (
+    <EmptyState icon={WebhookIcon} title="No webhooks">
+      Add one to hear in Slack, or on your own server, when a call waits for approval.
+    </EmptyState>
+  );
+  function created({ signing_secret }: NewWebhook): void {
+    form.close();
+    const advice = 'Each request is signed with this, as Standard Webhooks describes. Slack does not need it.';
+    secret.open({ title: 'The webhook is ready', label: 'Signing secret', value: signing_secret, advice });
+  }
+  return (
+    <Section
+      title="Webhooks"
+      description="To change one or its secret, add a new one and delete the old."
+      action={<Button onClick={() => form.open()}>Add webhook</Button>}
+    >
+      <Paged list={list} empty={empty}>
+        {(webhooks) => (
+          <Rows>
+            {webhooks.map((webhook) => (
+              <WebhookRow key={webhook.id} webhook={webhook} onLog={() => log.open(webhook)} />
+            ))}
+          </Rows>
+        )}
+      </Paged>
+      <Dialog of={form} title="Add a webhook" size="lg">
+        <WebhookForm onCreated={created} onCancel={form.close} />
+      </Dialog>
+      <SecretDialog of={secret} />
+      <Dialog of={log} title="Deliveries" size="lg">
+        {log.subject && <Deliveries webhookId={log.subject.id} />}
+      </Dialog>
+    </Section>
+  );
+}
+
+function WebhookRow({ webhook, onLog }: { webhook: Webhook; onLog: () => void }) {
+  const { id, url, format, enabled_events, created_at } = webhook;
+  const test = useAction((api) => api.testWebhook(id), { refresh: ['listWebhookDeliveries'], onSuccess: onLog });
+  const remove = useAction((api) => api.deleteWebhook(id), { refresh: ['listWebhooks'], inline: true });
+  return (
+    <Row
+      title={<VisibleText text={url ?? 'Stored under another secret key: add it again'} />}
+      badges={<Badge color="gray">{format === 'slack' ? 'Slack' : 'JSON'}</Badge>}
+      detail={
+        <>
+          {enabled_events.join(', ')} · Added <RelativeTime at={created_at} />
+        </>
+      }
+      actions={
+        <>
+          <Button size="xs" variant="default" loading={test.isPending} onClick={() => test.mutate()}>
+            Send test
+          </Button>
+          <Button size="xs" variant="default" onClick={onLog}>
+            Deliveries
+          </Button>
+          <ConfirmButton
+            label="Delete"
+            title="Delete this webhook?"
+            confirm="Delete webhook"
+            onConfirm={remove.mutateAsync}
+          >
+            Its delivery log goes with it, and what is still pending is never sent.
+          </ConfirmButton>
+        </>
+      }
+    />
+  );
+}

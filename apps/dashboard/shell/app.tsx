@@ -1,0 +1,70 @@
+import { Button, Stack } from '@mantine/core';
+import { useEffect, useState } from 'react';
+import { Link, useSearchParams } from 'react-router';
+import type { SignedIn } from '#protocol';
+import { ErrorNotice } from '../components/error-notice.tsx';
+import { signOut, useAccount } from '../data/account.ts';
+import { tenantLink } from '../data/tenant.ts';
+import { WhenAccountLoaded, AuthLayout, useSubmit } from '../sign-in/auth-layout.tsx';
+import { SignIn } from '../sign-in/sign-in.tsx';
+import { VisibleText } from '../text/visible-text.tsx';
+import { Shell } from './shell.tsx';
+import { TenantScope } from './tenant-scope.tsx';
+
+/** The sign-in form stands in for whatever page was asked for, so nothing ever redirects. */
+export function App() {
+  const account = useAccount();
+  return (
+    <WhenAccountLoaded>
+      {account ? <ChosenTenant key={account.email} account={account} /> : <SignIn />}
+    </WhenAccountLoaded>
+  );
+}
+
+/** A link's tenant comes first, then this tab's, then the one last used in this browser. */
+function ChosenTenant({ account }: { account: SignedIn }) {
+  const { memberships } = account;
+  const withId = (id: string | null | undefined) => memberships.find(({ tenant }) => tenant.id === id);
+  const [kept, keep] = useState(() => {
+    const remembered = withId(sessionStorage.getItem('tenant')) ?? withId(localStorage.getItem('tenant'));
+    return (remembered ?? memberships.find(({ tenant }) => !tenant.suspended) ?? memberships[0])?.tenant.id;
+  });
+  const [search] = useSearchParams();
+  const membership = withId(search.get('tenant') ?? kept);
+  const id = membership?.tenant.id;
+  if (id && id !== kept) keep(id);
+  useEffect(() => {
+    if (id) for (const storage of [sessionStorage, localStorage]) storage.setItem('tenant', id);
+  }, [id]);
+
+  if (!membership || membership.tenant.suspended) return <NoAccess account={account} suspended={Boolean(membership)} />;
+  return (
+    <TenantScope key={id} membership={membership} login={account.csrf_token}>
+      <Shell account={account} />
+    </TenantScope>
+  );
+}
+
+function NoAccess({ account, suspended }: { account: SignedIn; suspended: boolean }) {
+  const leave = useSubmit(signOut);
+  const open = account.memberships.filter(({ tenant }) => !tenant.suspended);
+  return (
+    <AuthLayout
+      title={suspended ? 'This tenant is suspended' : 'You are not a member of this tenant'}
+      lead={`You are signed in as ${account.email}. ${suspended ? 'The operator can lift the suspension.' : 'One of its admins can invite you.'}`}
+    >
+      <Stack component="form" gap="xs" onSubmit={leave.onSubmit}>
+        {open.map(({ tenant }) => (
+          <Button key={tenant.id} component={Link} to={tenantLink('/', tenant.id)} variant="light">
+            Go to&nbsp;
+            <VisibleText text={tenant.name} />
+          </Button>
+        ))}
+        <ErrorNotice error={leave.error} />
+        <Button type="submit" variant="default" loading={leave.busy}>
+          Sign in as someone else
+        </Button>
+      </Stack>
+    </AuthLayout>
+  );
+}

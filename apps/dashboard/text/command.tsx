@@ -1,0 +1,74 @@
+import { UnstyledButton } from '@mantine/core';
+import { useState, type ReactNode } from 'react';
+import { head } from '#protocol';
+import { formatCount } from './format.ts';
+import { splitAtMarks, type TextSpan } from './marks.ts';
+import classes from './text.module.css';
+import { RevealedText } from './visible-text.tsx';
+
+const FOLDED_LINES = 24;
+const FOLDED_CHARACTERS = 3000;
+
+/** A long text shows its start, above a button that says how much is left. */
+function Block({ text, whole, children }: { text: string; whole?: boolean; children: (shown: string) => ReactNode }) {
+  const [unfolded, setUnfolded] = useState(false);
+  const shown = whole || unfolded ? text : head(text, FOLDED_CHARACTERS).split('\n', FOLDED_LINES).join('\n');
+  const missing = text.length - shown.length;
+  return (
+    <div className={classes.block}>
+      <pre>{children(shown)}</pre>
+      {missing > 0 && (
+        <UnstyledButton className={classes.unfold} onClick={() => setUnfolded(true)}>
+          Show the rest: {formatCount(missing, 'more character')}
+        </UnstyledButton>
+      )}
+    </div>
+  );
+}
+
+interface CommandProps {
+  text: string;
+  marks?: readonly TextSpan[];
+  /** Never folded, however long. */
+  whole?: boolean;
+}
+
+/** A command or other code, wrapped, and in the order in which a program would read it. */
+export function Command({ text, marks = [], whole }: CommandProps) {
+  return (
+    <Block text={text} whole={whole}>
+      {(shown) =>
+        splitAtMarks(shown, marks).map((run, index) => {
+          const Run = run.marked ? 'mark' : 'span';
+          return (
+            <Run key={index}>
+              <RevealedText text={run.text} kind="code" />
+            </Run>
+          );
+        })
+      }
+    </Block>
+  );
+}
+
+const LINES: Record<string, 'ins' | 'del' | undefined> = { '+': 'ins', '-': 'del' };
+
+/** Lines that start with +, - or a space. Any other, such as the head of a hunk, is shown as it is. */
+export function Diff({ text, whole }: { text: string; whole?: boolean }) {
+  return (
+    <Block text={text} whole={whole}>
+      {(shown) =>
+        shown.split('\n').map((line, index) => {
+          const sign = /^[-+ ]/.exec(line)?.[0] ?? '';
+          const Line = LINES[sign] ?? 'span';
+          return (
+            <Line key={index} className={classes.line}>
+              <span className={classes.sign}>{sign}</span>
+              <RevealedText text={line.slice(sign.length)} kind="code" />
+            </Line>
+          );
+        })
+      }
+    </Block>
+  );
+}
