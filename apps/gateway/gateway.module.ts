@@ -27,14 +27,14 @@ import { InviteLinks } from './members/invite-links.ts';
 import { KeysController } from './members/keys.controller.ts';
 import { MembersController } from './members/members.controller.ts';
 import { OidcConnectionsController } from './members/oidc/connections.controller.ts';
-import { Issuers } from './members/oidc/issuers.ts';
+import { OidcClient } from './members/oidc/oidc-client.ts';
 import { OidcSignInController } from './members/oidc/sign-in.controller.ts';
-import { SignIns } from './members/sign-ins.ts';
+import { PasswordAuth } from './members/password-auth.ts';
 import { MemoriesController } from './memory/memories.controller.ts';
 import { MemoryStoresController } from './memory/stores.controller.ts';
 import { DocsController } from './openapi/docs.controller.ts';
 import { PolicyController } from './policy/policy.controller.ts';
-import { Listings } from './providers/listings.ts';
+import { ModelListings } from './providers/model-listings.ts';
 import { ModelsController } from './providers/models.controller.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
 import { ResourcesController } from './sessions/resources.controller.ts';
@@ -43,8 +43,8 @@ import { SessionsController } from './sessions/sessions.controller.ts';
 import { WorkspaceController } from './sessions/workspace.controller.ts';
 import { SkillsController } from './skills/skills.controller.ts';
 import { SocketGateway } from './socket/socket.gateway.ts';
-import { OpenStreams } from './streams/open-streams.ts';
-import { Revocations } from './streams/revocations.ts';
+import { StreamRegistry } from './streams/stream-registry.ts';
+import { RevocationWatcher } from './streams/revocations.ts';
 import { StreamController } from './streams/stream.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
 import { UsageController } from './usage/usage.controller.ts';
@@ -97,13 +97,13 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     RequestLimit,
     DeviceGateway,
     InviteLinks,
-    Issuers,
-    Listings,
+    OidcClient,
+    ModelListings,
     PublicUrl,
-    Revocations,
-    SignIns,
+    RevocationWatcher,
+    PasswordAuth,
     SocketGateway,
-    OpenStreams,
+    StreamRegistry,
   ],
 })
 export class GatewayModule {

@@ -12,6 +12,7 @@ export * from './common/errors.ts';
 export * from './common/fields.ts';
 export * from './common/ids.ts';
 export * from './common/json.ts';
+export * from './common/metadata.ts';
 export * from './common/retry-after.ts';
 export type * from './common/route.ts';
 export * from './common/text.ts';

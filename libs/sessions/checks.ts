@@ -19,7 +19,7 @@ export function refuseIfArchived({ session }: SessionLog): void {
     throw new ApiError('session_archived', 'This session is archived and can only be read. Start another.');
 }
 
-/** A child takes its one task and all its freedom from its parent. */
+/** A child session gets its one task and its settings from its parent, so clients cannot change them. */
 export function refuseIfChild({ session }: SessionLog, field: string): void {
   if (session.parentId === null) return;
   throw new ApiError(

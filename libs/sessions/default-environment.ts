@@ -13,7 +13,7 @@ async function usable(tx: TenantTx, { defaultEnvironmentId: id }: TenantRow): Pr
   return environment?.archived_at === null ? environment : null;
 }
 
-/** The tenant's default environment, made anew if it was archived or deleted. */
+/** Returns the tenant's default environment, and creates a new one if it was archived or deleted. */
 export async function defaultEnvironment(tx: TenantTx, tenant: TenantRow): Promise<Environment> {
   const existing = (await usable(tx, tenant)) ?? (await usable(tx, await tx.account.lock()));
   if (existing) return existing;

@@ -46,7 +46,7 @@ export async function deleteSession(
   await deleteFamily(tx, await lockFamily(tx, log), { actor, keepOutputs, details: { delete_outputs: deleteOutputs } });
 }
 
-interface Deletion {
+interface DeleteOptions {
   actor: Actor;
   /** The outputs that outlive their session. `attached` means those that another session has attached. */
   keepOutputs: 'all' | 'attached' | 'none';
@@ -55,8 +55,8 @@ interface Deletion {
 }
 
 /** Deletes a session with all of its descendants, which are passed as `lockFamily` returns them. */
-export async function deleteFamily(tx: TenantTx, family: SessionLog[], deletion: Deletion): Promise<void> {
-  const { actor, keepOutputs, details } = deletion;
+export async function deleteFamily(tx: TenantTx, family: SessionLog[], options: DeleteOptions): Promise<void> {
+  const { actor, keepOutputs, details } = options;
   // A child's commands run in its parent's workspace, so no folder is removed before the family's last lease has ended.
   const leasesEnd = family.reduce((last, { session, now }) => Math.max(last, +now, +(session.leaseUntil ?? 0)), 0);
   for (const member of family) {

@@ -11,11 +11,11 @@ import {
   type UserMessageParams,
 } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
-import { answerApproval, interrupt } from './approvals.ts';
+import { answerApproval, interrupt } from './approvals/answer.ts';
 import { lockSession, refuseIfArchived, refuseIfChild } from './checks.ts';
 import { resolveContent, type ContentOptions } from './content/resolve.ts';
 
-export interface Sender extends ContentOptions {
+export interface InputSender extends ContentOptions {
   actor: Actor;
 }
 
@@ -29,11 +29,11 @@ const inputsOf = (entries: LogEntry[]): InputEvent[] =>
       : [],
   );
 
-/** Appends a batch of inputs, and returns the events that stand for them. If one is refused, the whole batch is. */
+/** Appends a batch of inputs, and returns their events. If one input is refused, the whole batch is. */
 export async function sendInputs(
   tx: TenantTx,
   sessionId: string,
-  sender: Sender,
+  sender: InputSender,
   inputs: InputParams[],
 ): Promise<InputEvent[]> {
   const log = await lockSession(tx, sessionId);
@@ -53,7 +53,7 @@ export async function sendInputs(
 export async function sendMessage(
   tx: TenantTx,
   log: SessionLog,
-  sender: Sender,
+  sender: InputSender,
   { content: blocks, paddock = {} }: UserMessageParams,
   field: string,
   limits?: TurnLimits,
@@ -85,11 +85,11 @@ export async function sendMessage(
   });
 }
 
-/** The first result counts. A later one appends nothing, and gets the one that counted. */
+/** Only a call's first result counts. A later one appends nothing, and returns the first. */
 async function sendResult(
   tx: TenantTx,
   log: SessionLog,
-  sender: Sender,
+  sender: InputSender,
   input: Extract<InputParams, { type: 'user.custom_tool_result' }>,
   field: string,
   batch: InputEvent[],
@@ -104,7 +104,7 @@ async function sendResult(
   const status = call.evaluated_permission === 'ask' && (await tx.approvals.ofCall(log.session.id, callId))?.status;
   if (status === 'pending')
     throw invalid('waits for an approval. Run the tool only after a user.tool_confirmation allows it.');
-  // A worker is about to close it.
+  // The call was not allowed, so a worker is about to end it.
   if (status && status !== 'allowed') return [];
 
   const { content, parts } = await resolveContent(tx, input.content, `${field}.content`, sender);
@@ -116,17 +116,22 @@ async function sendResult(
   return inputsOf([await appendCharged(tx, log, sender, { type: 'user.custom_tool_result', ...fields, paddock })]);
 }
 
-async function appendCharged(tx: TenantTx, log: SessionLog, { settings }: Sender, draft: Draft): Promise<LogEntry> {
+async function appendCharged(
+  tx: TenantTx,
+  log: SessionLog,
+  { settings }: InputSender,
+  draft: Draft,
+): Promise<LogEntry> {
   const entry = log.append(draft);
   await tx.sessions.chargeInput(log, entry, settings.PADDOCK_STORAGE_MB);
   return entry;
 }
 
-/** A repeat of the same answer appends nothing, and gets the confirmation that counted. */
+/** A repeat of the same answer appends nothing, and returns the first confirmation. */
 async function sendConfirmation(
   tx: TenantTx,
   log: SessionLog,
-  { actor }: Sender,
+  { actor }: InputSender,
   input: Extract<InputParams, { type: 'user.tool_confirmation' }>,
   field: string,
   batch: InputEvent[],

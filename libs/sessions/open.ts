@@ -5,7 +5,7 @@ import { checkReferences, getAgent, patchAgent, requireModel } from './agents/de
 import { defaultEnvironment } from './default-environment.ts';
 import { attachResource } from './resources/attach.ts';
 
-interface SessionOptions extends Pick<
+interface OpenSessionOptions extends Pick<
   CreateSession,
   'agent' | 'environment_id' | 'title' | 'metadata' | 'budget' | 'paddock' | 'resources' | 'vault_ids'
 > {
@@ -24,7 +24,7 @@ export async function requirePrice(tx: TenantTx, modelId: string, field: string)
 /** The title of a session that was started for one task. */
 export const titleFor = (task: string): string => shorten(task.trim().split('\n', 1).join(''), 100);
 
-export async function openSession(tx: TenantTx, options: SessionOptions): Promise<SessionLog> {
+export async function openSession(tx: TenantTx, options: OpenSessionOptions): Promise<SessionLog> {
   const { title = null, metadata = {}, budget = null, paddock, run } = options;
   const chosen = await chooseAgent(tx, options.agent, run?.model?.id);
   const agent = SessionAgent.parse({ ...chosen, model: run?.model ?? chosen.model });
@@ -83,7 +83,7 @@ async function chooseEnvironment(tx: TenantTx, id: string | undefined): Promise<
   return id;
 }
 
-/** No lock is needed: a vault that goes later simply gives its sessions nothing. */
+/** No lock is needed: if a vault is deleted later, its sessions just get no secrets from it. */
 async function checkVaults(tx: TenantTx, ids: readonly string[] = []): Promise<void> {
   for (const id of ids) {
     if (!found(await tx.vaults.get(id), 'vault', id).archived_at) continue;

@@ -1,5 +1,5 @@
 import { found, type Approval, type ApprovalDecision } from '#protocol';
-import { alreadySettled, answerApproval, policiesInForce, settleCovered } from '#sessions';
+import { alreadySettledError, answerApproval, policiesInForce, allowCoveredApprovals } from '#sessions';
 import { presentApproval, unlessOutage, type Caller, type Store, type Transact } from '#store';
 import type { Service } from '../http/service.ts';
 
@@ -21,22 +21,22 @@ export async function decideApproval(
     return presentApproval(await current(), publicUrl.value);
   });
   // If the policy denied the call, the error is thrown only now, because throwing would have rolled that denial back.
-  if (decision.decision === 'allow' && approval.status === 'denied') throw alreadySettled(approval);
+  if (decision.decision === 'allow' && approval.status === 'denied') throw alreadySettledError(approval);
   // The answer has committed by now, so an outage here must not be reported as its failure.
   if (decision.scope === 'ttl') await unlessOutage(settleOtherSessions(store, tenantId, approval));
   return approval;
 }
 
 /**
- * Each session gets its own transaction, since none may lock two unrelated sessions. An approval that this misses
- * simply stays pending.
+ * Applies a new grant to the agent's other sessions. Each gets its own transaction, because a transaction must not lock
+ * two unrelated sessions. An approval that this misses stays pending.
  */
 async function settleOtherSessions(store: Store, tenantId: string, { agent }: Approval): Promise<void> {
   const pending = await store.tenant(tenantId, (tx) => tx.approvals.pending(MAX_SETTLED_BY_A_GRANT, agent.id));
   for (const sessionId of new Set(pending.map((approval) => approval.sessionId))) {
     await store.tenant(tenantId, async (tx) => {
       const log = await tx.sessions.lock(sessionId);
-      if (log) await settleCovered(tx, log, await policiesInForce(tx, log.tenant.versions));
+      if (log) await allowCoveredApprovals(tx, log, await policiesInForce(tx, log.tenant.versions));
     });
   }
 }

@@ -18,7 +18,7 @@ import { ConnectionLimit } from '../limits/connection-limit.ts';
 import { RequestLimit } from '../limits/request-limit.ts';
 import { Cookies, sameSecret } from './cookies.ts';
 
-const THE_OPERATOR: Caller = {
+const OPERATOR_CALLER: Caller = {
   tenantId: OPERATOR_TENANT,
   actor: OPERATOR,
   role: 'admin',
@@ -27,7 +27,7 @@ const THE_OPERATOR: Caller = {
   quotas: {},
 };
 
-/** Throws unless the caller may use what needs `access`. */
+/** Throws unless the caller has the given level of access. */
 export function authorize(caller: Caller, access: CallerAccess): Caller {
   if (caller.credential.type === 'operator') {
     if (access.endsWith('operator')) return caller;
@@ -46,7 +46,7 @@ export function authorize(caller: Caller, access: CallerAccess): Caller {
   );
 }
 
-export function signedIn(caller: Caller | null, problem: string): Caller {
+export function requireCaller(caller: Caller | null, problem: string): Caller {
   if (!caller) throw new ApiError('unauthenticated', problem);
   return caller;
 }
@@ -59,7 +59,7 @@ function parameterOf({ url = '' }: IncomingMessage, name: string): string | null
   return new URL(url, 'http://gateway').searchParams.get(name);
 }
 
-/** There is no default, so a tab can never act on a tenant other than the one that it shows. */
+/** The tenant that a request with a cookie names. There is no default, so a tab acts only on the tenant that it shows. */
 function tenantNamedBy(request: IncomingMessage): string {
   const named = request.headers[TENANT_HEADER] ?? (request.method === 'GET' && parameterOf(request, TENANT_PARAMETER));
   if (named) return storable(String(named));
@@ -75,7 +75,7 @@ export class Authenticator extends Service {
   @Inject(ConnectionLimit) private readonly connections!: ConnectionLimit;
   readonly throttle = new AuthThrottle();
 
-  /** A request that has a key is the key's, whatever cookie comes with it. */
+  /** An API key takes precedence over a cookie. */
   async authenticate(request: IncomingMessage, access: CallerAccess): Promise<Caller> {
     const key = keyOf(request);
     return authorize(await (key ? this.byKey(key) : this.byCookie(request)), access);
@@ -85,13 +85,13 @@ export class Authenticator extends Service {
     const ticket = parameterOf(request, 'ticket');
     const lookUp = () => (ticket === null ? this.authenticate(request, 'viewer') : this.byTicket(ticket));
     const caller = await this.throttled(request, lookUp, ticket ?? this.credentialOf(request));
-    // A ticket was paid for when it was made.
+    // A ticket was counted against the request limit when it was created.
     if (ticket === null) await this.requests.charge(caller);
     await this.connections.hold(caller, request.socket);
     return caller;
   }
 
-  /** Looks up the credential of a WebSocket's upgrade, within the limits of the throttle. */
+  /** Looks up the credential of a WebSocket upgrade, within the limits of the throttle. */
   throttled<Known extends { tenantId: string }>(
     request: IncomingMessage,
     lookUp: () => Promise<Known>,
@@ -112,12 +112,12 @@ export class Authenticator extends Service {
     return login;
   }
 
-  /** The key or the cookie by which the request would be admitted. */
+  /** The API key or the login cookie that would authenticate the request. */
   credentialOf(request: IncomingMessage): string | undefined {
     return keyOf(request) ?? this.cookies.get(request, 'login');
   }
 
-  /** Whose cookie the request carries. That alone does not show that they sent it. */
+  /** The login in the request's cookie. There is no CSRF check here, so another site may have caused the request. */
   async loginOf(request: IncomingMessage): Promise<Login | null> {
     const token = this.cookies.get(request, 'login');
     return token === undefined ? null : this.store.people.login(token);
@@ -126,7 +126,7 @@ export class Authenticator extends Service {
   private async byTicket(ticket: string): Promise<Caller> {
     const caller = await this.store.callers.byTicket(ticket);
     return authorize(
-      signedIn(caller, 'ticket: is unknown, used or expired. Get another from POST /v1/ws_tickets.'),
+      requireCaller(caller, 'ticket: is unknown, used or expired. Get another from POST /v1/ws_tickets.'),
       'viewer',
     );
   }
@@ -146,8 +146,8 @@ export class Authenticator extends Service {
 
   private async byKey(key: string): Promise<Caller> {
     const { PADDOCK_OPERATOR_KEY: operatorKey } = this.settings;
-    if (operatorKey !== undefined && sameSecret(key, operatorKey)) return THE_OPERATOR;
-    return signedIn(
+    if (operatorKey !== undefined && sameSecret(key, operatorKey)) return OPERATOR_CALLER;
+    return requireCaller(
       await this.store.callers.byKey(key),
       'The API key is unknown or revoked. An admin can create another.',
     );

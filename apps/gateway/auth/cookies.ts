@@ -7,10 +7,10 @@ import { hashToken, type Login } from '#store';
 import { Service } from '../http/service.ts';
 
 /**
- * `login` signs a person in. `browser` grants nothing: it marks a browser in which they have signed in before. `oidc`
- * holds a sign-in that is under way, and must come along when the issuer's site sends the browser back.
+ * `login` signs a person in. `browser` grants nothing: it identifies a browser in which they have signed in before.
+ * `oidc` holds a sign-in in progress, and must be sent when the issuer's site redirects the browser back.
  */
-type Cookie = 'login' | 'browser' | 'oidc';
+type CookieName = 'login' | 'browser' | 'oidc';
 
 const LOOPBACK_HOSTS = ['localhost', '127.0.0.1', '[::1]'];
 
@@ -19,15 +19,15 @@ export const csrfTokenOf = (loginToken: string): string => hashToken(`csrf ${log
 export const sameSecret = (a: string, b: string): boolean =>
   timingSafeEqual(Buffer.from(hashToken(a)), Buffer.from(hashToken(b)));
 
-/** Cookies, and the checks that keep other sites from using them. */
+/** Reads and writes cookies, and makes the origin and CSRF checks that keep other sites from using them. */
 @Injectable()
 export class Cookies extends Service {
-  get({ headers }: IncomingMessage, cookie: Cookie): string | undefined {
+  get({ headers }: IncomingMessage, cookie: CookieName): string | undefined {
     return parseCookie(headers.cookie ?? '')[this.nameOf(cookie)] || undefined;
   }
 
   /** The value of a Set-Cookie header. */
-  setCookie(cookie: Cookie, value: string, maxAge: number): string {
+  setCookie(cookie: CookieName, value: string, maxAge: number): string {
     const { secure } = this;
     return stringifySetCookie({
       name: this.nameOf(cookie),
@@ -44,7 +44,7 @@ export class Cookies extends Service {
     return this.setCookie('login', token, Math.ceil((expiresAt.getTime() - Date.now()) / 1000));
   }
 
-  /** The Host header plays no part, so a name that an attacker points at this gateway is as foreign as any other. */
+  /** The Host header is ignored, so a domain that an attacker points at this gateway is refused like any other origin. */
   checkOrigin({ headers: { origin } }: IncomingMessage, { exactly = false } = {}): void {
     const own = new URL(this.publicUrl.value);
     const aliases = exactly || this.settings.PADDOCK_PUBLIC_URL ? [] : LOOPBACK_HOSTS;
@@ -60,7 +60,7 @@ export class Cookies extends Service {
   checkCsrf(request: IncomingMessage, loginToken: string): void {
     const { method, headers } = request;
     const reads = method === 'GET' || method === 'HEAD';
-    // SameSite lets the cookie go along from another port or a sibling domain, whose images and scripts send no Origin.
+    // SameSite still sends the cookie from another port or a sibling domain, whose images and scripts send no Origin.
     const foreign = headers['sec-fetch-site'] === 'same-site' || headers['sec-fetch-site'] === 'cross-site';
     if (!reads || foreign || headers.upgrade || headers.origin) this.checkOrigin(request);
     if (reads || sameSecret(String(headers[CSRF_HEADER]), csrfTokenOf(loginToken))) return;
@@ -75,7 +75,7 @@ export class Cookies extends Service {
   }
 
   /** A browser accepts a cookie with this prefix from the host itself only, so a sibling domain cannot plant one. */
-  private nameOf(cookie: Cookie): string {
+  private nameOf(cookie: CookieName): string {
     return `${this.secure ? '__Host-' : ''}paddock_${cookie}`;
   }
 }

@@ -11,7 +11,7 @@ declare module 'fastify' {
 
 const MAX_PUBLIC_BODY_BYTES = 16 * 1024;
 
-/** Admits each request by its route's access before its body is read, so a stranger cannot make the gateway buffer one. */
+/** Authenticates each request before its body is read, so that an unknown client cannot make the gateway buffer one. */
 export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticator): void {
   const unfinished = new WeakSet<FastifyRequest>();
 
@@ -23,7 +23,7 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
 
   async function guard(request: FastifyRequest): Promise<void> {
     const { access, path = '' } = request.routeOptions.config.route ?? {};
-    // The health checks, which are outside /v1, must answer a load balancer whatever else comes from its address.
+    // The health checks, which are outside /v1, are never throttled: a load balancer may share its address with others.
     if (!access || (access === 'public' && !path.startsWith('/v1/'))) return;
     const { throttle } = authenticator;
     if (access === 'public') return throttle.slowDown(request.ip);
@@ -41,13 +41,13 @@ export function guardRoutes(fastify: FastifyInstance, authenticator: Authenticat
     if (request.caller) await authenticator.requests.charge(request.caller);
     if (!request.raw.complete) unfinished.add(request);
   });
-  // A client can hold its body back for minutes, and lose its access meanwhile.
+  // A client can delay its body for minutes and lose its access meanwhile, so it is authenticated again.
   fastify.addHook('preHandler', async (request) => {
     if (unfinished.has(request)) await authenticate(request);
   });
 }
 
-/** What this throws goes on to the gateway's own handler, which knows only the general limit. */
+/** Names the lower limit of public routes. The gateway's error handler, which gets this error, knows only the general one. */
 function namePublicLimit(error: FastifyError): never {
   if (error.statusCode !== 413) throw error;
   throw new ApiError('too_large', `body: may have ${MAX_PUBLIC_BODY_BYTES} bytes on a route that needs no key.`);

@@ -29,20 +29,20 @@ export function readBuilt(path: string): Promise<Buffer | null> {
   });
 }
 
-/** The built scripts, styles and fonts. Each is read and compressed once, and only names that exist are kept. */
-export class Assets {
-  private readonly kept = new Map<string, Asset>();
+/** The dashboard's scripts, styles and fonts. Each is read and compressed once. Only files that exist are cached. */
+export class AssetCache {
+  private readonly cache = new Map<string, Asset>();
 
   async get(name: string): Promise<Asset | null> {
     const type = TYPES[extname(name)];
     if (!type || !/^\w[\w.-]{0,200}$/.test(name)) return null;
-    const known = this.kept.get(name);
+    const known = this.cache.get(name);
     if (known) return known;
     const bytes = await readBuilt(`assets/${name}`);
     if (!bytes) return null;
     const gzipped = type.startsWith('font/') ? null : await promisify(gzip)(bytes);
     const asset = { type, bytes, gzipped, hashed: !name.endsWith('.txt') };
-    this.kept.set(name, asset);
+    this.cache.set(name, asset);
     return asset;
   }
 }

@@ -3,16 +3,16 @@ import { Controller, Get, NotFoundException, Param, Req, Res } from '@nestjs/com
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { ApiError } from '#protocol';
 import { Service } from '../http/service.ts';
-import { Assets, readBuilt } from './assets.ts';
+import { AssetCache, readBuilt } from './assets.ts';
 
-/** Programs ask for these, and a page in place of the error would only puzzle them. */
+/** Programs request these paths, so an unknown one gets a JSON error and not the dashboard's page. */
 const NOT_PAGES = /^\/+(v1|docs|healthz|readyz|openapi\.json|assets|\.well-known)([/?]|$)/;
 
 const noRoute = ({ method, url }: FastifyRequest) => new NotFoundException(`Cannot ${method} ${url}`);
 
 @Controller()
 export class DashboardController extends Service {
-  private readonly assets = new Assets();
+  private readonly assets = new AssetCache();
 
   @Get('/assets/:name')
   async asset(@Param('name') name: string, @Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
@@ -48,7 +48,7 @@ export class DashboardController extends Service {
   }
 
   private contentPolicy(nonce: string): string {
-    // Older Safari does not count a WebSocket as 'self'. The grammar has no way to write an IPv6 address.
+    // Older Safari does not count a WebSocket as 'self'. A content security policy cannot name an IPv6 address.
     const { origin, hostname } = new URL(this.publicUrl.value);
     const socket = hostname.startsWith('[') ? '' : ` ${origin.replace(/^http/, 'ws')}`;
     return [

@@ -8,7 +8,7 @@ export function refuseSuspended({ suspended }: KnownDevice): void {
     throw new ApiError('tenant_suspended', "The device's tenant is suspended. The operator can lift that.");
 }
 
-/** Only a device's own credential will do: no key, cookie or ticket. */
+/** Accepts only a device's own credential, and no API key, cookie or ticket. */
 export async function authenticateDevice(store: Store, request: IncomingMessage): Promise<KnownDevice> {
   const credential = bearerOf(request);
   const device = credential && (await store.devices.bySecret('credential', credential));

@@ -21,7 +21,7 @@ async function managedDevice(tx: TenantTx, caller: Caller, id: string): Promise<
   throw new ApiError('forbidden', `Only its owner, ${device.owner.name}, or an admin can change this device.`);
 }
 
-/** Adding a device again replaces a token that was lost or has run out. */
+/** Adding a pending device again replaces its enrolment token, which may have been lost or have expired. */
 const isReplaceable = (caller: Caller, device: Device): boolean =>
   device.status === 'pending' && (owns(caller, device) || Date.parse(device.token_expires_at ?? '') <= Date.now());
 
@@ -32,7 +32,8 @@ export class DevicesController extends Service {
     const { body, caller } = request;
     const { PADDOCK_MAX_DEVICES: limit, PADDOCK_DEVICE_TOKEN_SECONDS: seconds } = this.settings;
     return request.commit(async (tx) => {
-      // A device is a way in, like a key. The lock also makes the count and the name's check hold.
+      // A device gives access like a key, so this must not race with its owner's removal. The lock also protects the
+      // count and the name check.
       tx.members.lock();
       if (!hasRole((await tx.members.roleOf(caller.actor)) ?? 'viewer', 'developer'))
         throw new ApiError('forbidden', 'Your access as a developer has just ended.');

@@ -36,14 +36,14 @@ function answerOf({ outcome, is_error, text, image, file_seen }: DeviceAnswer, s
 }
 
 /**
- * Carries calls from their rows to one WebSocket, and answers back to the log. It waits out an outage of Postgres. Once
- * the socket has closed, a worker ends the calls that are left.
+ * Sends a device's calls from the database to its WebSocket, and appends its answers to the sessions' logs. The relay
+ * survives an outage of Postgres. After the socket has closed, a worker ends the remaining calls.
  */
 export class DeviceRelay {
   private readonly connection: DeviceConnection;
   private readonly closed = new AbortController();
   private readonly wakeup = new Wakeup(this.closed.signal);
-  /** A call stays here until its row is gone, which is what keeps it from being sent again. */
+  /** The calls that the device has received. A call stays here until its row is deleted, so it is not sent twice. */
   private readonly sent = new Map<string, { sessionId: string; answer?: Answer }>();
   private report: DeviceReport | undefined;
   private lastPongAt = performance.now();
@@ -70,7 +70,7 @@ export class DeviceRelay {
     } catch (error) {
       this.fail(error);
     }
-    // A device that stops answers its calls first, and those answers say more than "disconnected".
+    // A device answers its calls before it stops. Those answers tell the model more than "disconnected" would.
     await this.record()
       .then(() => this.transact((tx) => tx.devices.disconnect(this.connection)))
       .catch((error: unknown) => this.fail(error));
@@ -88,7 +88,7 @@ export class DeviceRelay {
   private async handshake(): Promise<void> {
     const { signal } = this.closed;
     await this.dependencies.store.bus.subscribe('device', this.device.id, () => this.wakeup.wake(), signal);
-    // With no pings yet, a device that never says hello falls silent.
+    // No pings are sent yet, so a device that never sends its hello hits the silence timeout.
     while (!this.report && !signal.aborted) if ((await this.wakeup.waitOrPoll()) && this.isSilent) this.terminate();
     const { report, silenceSeconds } = this;
     if (!report || signal.aborted) return;

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
-import { ApiError, found, type Networking, type NetworkingParams } from '#protocol';
-import { patchMetadata, REGISTRIES_ONLY } from '#sessions';
+import { ApiError, found, patchMetadata, type Networking, type NetworkingParams } from '#protocol';
+import { REGISTRIES_ONLY } from '#sessions';
 import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 
@@ -46,7 +46,7 @@ export class EnvironmentsController {
   update(request: ApiRequest<'updateEnvironment'>) {
     const { id } = request.params;
     const { name, description, metadata = {}, config } = request.body;
-    // For environments alone, the core also takes an empty value as a removal.
+    // For environments only, the official API also treats an empty value as a removal.
     const removals = Object.fromEntries(Object.entries(metadata).map(([key, value]) => [key, value || null]));
     return request.commit(async (tx) => {
       const current = found(await tx.environments.lock(id, 'to change'), 'environment', id);

@@ -1,16 +1,19 @@
 import { elide } from '#protocol';
 
-/** Without it Excel reads the file in the system's code page. */
+/** Without this mark, Excel reads the file in the system's code page. */
 export const BYTE_ORDER_MARK = '\uFEFF';
 
-/** Excel's limit, less room for the apostrophe. */
+/** Excel's limit for a cell, minus one character for the apostrophe. */
 const MAX_CELL = 32_766;
 
-/** Some spreadsheets look past blanks, invisible characters and quotes, and some take the full-width signs too. */
+/** Some spreadsheets find a formula behind blanks, invisible characters and quotes, or accept the full-width signs. */
 const FORMULA = /^[\s\p{Cc}\p{Cf}"]*[=+\-@＝＋－＠]|^[\t\r\n]/u;
 const NUMBER_OR_DATE = /^\s*([\d$€£(.][\d\s.,:/%)e+-]*|true|false)$/i;
 
-/** An apostrophe in front makes a cell text. One that was there already is doubled, so dropping the first always undoes it. */
+/**
+ * A leading apostrophe makes a spreadsheet read the cell as text. One that the value already starts with is doubled, so
+ * a reader can always drop the first.
+ */
 function cell(value: string | number, advice: string): string {
   if (typeof value === 'number') return String(value);
   const text = elide(value, MAX_CELL, advice);

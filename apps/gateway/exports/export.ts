@@ -3,7 +3,7 @@ import { StreamableFile } from '@nestjs/common';
 import type { Page } from '#protocol';
 import { BYTE_ORDER_MARK, csvRow } from './csv.ts';
 
-export interface Format<Item> {
+export interface ExportFormat<Item> {
   extension: string;
   type: string;
   opening?: string;
@@ -11,13 +11,13 @@ export interface Format<Item> {
   closing?: string;
 }
 
-export const NDJSON: Format<unknown> = {
+export const NDJSON: ExportFormat<unknown> = {
   extension: 'ndjson',
   type: 'application/x-ndjson',
   write: (item) => `${JSON.stringify(item)}\n`,
 };
 
-export const JSON_ARRAY: Format<unknown> = {
+export const JSON_ARRAY: ExportFormat<unknown> = {
   extension: 'json',
   type: 'application/json; charset=utf-8',
   opening: '[',
@@ -26,7 +26,10 @@ export const JSON_ARRAY: Format<unknown> = {
 };
 
 /** @param advice Where to find the whole of a value that is too long for a cell. */
-export function csvOf<Item>(columns: Record<string, (item: Item) => string | number>, advice: string): Format<Item> {
+export function csvOf<Item>(
+  columns: Record<string, (item: Item) => string | number>,
+  advice: string,
+): ExportFormat<Item> {
   return {
     extension: 'csv',
     type: 'text/csv; charset=utf-8',
@@ -40,12 +43,12 @@ export function csvOf<Item>(columns: Record<string, (item: Item) => string | num
 }
 
 /**
- * Reads page after page, as fast as the client takes them. If the first fails, the client gets an error. If a later one
- * does, the connection breaks, so that a part is never taken for the whole.
+ * Streams page after page, as fast as the client reads. If the first page fails, the client gets an error reply. If a
+ * later one fails, the connection breaks, so that a partial export never looks complete.
  */
 export async function exportPages<Item>(
   name: string,
-  format: Format<Item>,
+  format: ExportFormat<Item>,
   readPage: (page?: string) => Promise<Page<Item>>,
 ): Promise<StreamableFile> {
   const { extension, type, opening = '', closing = '' } = format;

@@ -12,14 +12,14 @@ import {
 import { contentOf, FileDraft, type TenantTx } from '#store';
 import { Authenticator } from '../auth/authenticator.ts';
 import { download } from '../http/download.ts';
-import { readForm, type FormFile, type FormRules } from '../http/form.ts';
+import { readForm, type FormFile, type FormLimits } from '../http/form.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 
 const MAX_NAME_LENGTH = 500;
-const Options = UploadFile.omit({ file: true });
+const UploadOptions = UploadFile.omit({ file: true });
 
-const get = async (tx: TenantTx, id: string) => found(await tx.files.get(id), 'file', id);
+const getFile = async (tx: TenantTx, id: string) => found(await tx.files.get(id), 'file', id);
 
 function describe({ filename: path, mediaType }: FormFile): { filename: string; mimeType: string } {
   const name = path.slice(Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1);
@@ -30,7 +30,7 @@ function describe({ filename: path, mediaType }: FormFile): { filename: string; 
   return { filename: name || ['unnamed', extensionOf(mimeType) ?? []].flat().join('.'), mimeType };
 }
 
-const rulesFor = (maxBytes: number): FormRules => ({
+const uploadLimits = (maxBytes: number): FormLimits => ({
   field: 'file',
   files: { max: 1, error: invalidRequest('file: is given twice. Upload one file a request.') },
   bytes: {
@@ -52,14 +52,14 @@ export class FilesController extends Service {
     const draft = new FileDraft(request.read, this.settings.PADDOCK_STORAGE_MB);
     try {
       const described: ReturnType<typeof describe>[] = [];
-      const fields = await readForm(raw, rulesFor(this.settings.PADDOCK_MAX_FILE_BYTES), async (file) => {
+      const fields = await readForm(raw, uploadLimits(this.settings.PADDOCK_MAX_FILE_BYTES), async (file) => {
         described.push(describe(file));
         for await (const bytes of file.content) await draft.write(bytes);
       });
       const [file] = described;
       if (!file) throw invalidRequest('file: is required, as from curl -F file=@PATH.');
-      const details = { ...file, expiresInSeconds: validate(Options, fields, 'body').expires_in_seconds };
-      // An upload can take minutes, in which its key may have been revoked.
+      const details = { ...file, expiresInSeconds: validate(UploadOptions, fields, 'body').expires_in_seconds };
+      // An upload can take minutes, during which its key may have been revoked.
       await this.authenticator.authenticate(raw, 'developer');
       return await request.commit(
         async (tx) => {
@@ -81,19 +81,19 @@ export class FilesController extends Service {
 
   @Serves('getFile')
   get(request: ApiRequest<'getFile'>) {
-    return request.read((tx) => get(tx, request.params.id));
+    return request.read((tx) => getFile(tx, request.params.id));
   }
 
   @Serves('downloadFile')
   async download(request: ApiRequest<'downloadFile'>) {
-    const file = await request.read((tx) => get(tx, request.params.id));
+    const file = await request.read((tx) => getFile(tx, request.params.id));
     return download(request.reply, file.filename, contentOf(file, request.read), file.size_bytes);
   }
 
   @Serves('deleteFile')
   delete(request: ApiRequest<'deleteFile'>) {
     return request.commit(async (tx) => {
-      const { id, filename } = await get(tx, request.params.id);
+      const { id, filename } = await getFile(tx, request.params.id);
       tx.files.delete(id);
       request.audit(tx, 'file.deleted', id, { filename });
       return { id, type: 'file_deleted' as const };

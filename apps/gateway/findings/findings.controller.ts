@@ -7,7 +7,7 @@ import { FINDING_FORMATS } from './formats.ts';
 
 const EXPORT_BATCH = 50;
 
-/** Only what differs, so that a form which sends every field back does not settle the severity. */
+/** Keeps only the fields that differ, so that a form which sends every field back does not pin the severity. */
 function changesTo(current: Finding, { status, severity, note }: TriageFinding): TriageFinding {
   return {
     ...(status && status !== current.status && { status }),

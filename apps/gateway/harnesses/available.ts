@@ -46,7 +46,7 @@ export async function listHarnesses(tx: TenantTx, settings: Settings): Promise<H
     });
 }
 
-/** Refuses an agent whose harness could not run a turn. A choice that `before` had made already is not looked at again. */
+/** Refuses an agent whose harness could not run a turn. An unchanged harness and model are not checked again. */
 export async function requireHarness(
   tx: TenantTx,
   settings: Settings,

@@ -4,8 +4,8 @@ import type { Socket } from 'node:net';
 const CHECK_EVERY_MS = 100;
 
 /**
- * Returns what to call as the server begins to close. Node would wait for connections that fall idle after that, and for
- * those on which nothing was ever sent, as browsers and proxies keep them. Requests under way get `graceMs`.
+ * Returns a function to call when the server begins to close. Node would otherwise wait for connections that become
+ * idle later, and for the unused ones that browsers and proxies keep open. Requests in progress get `graceMs`.
  */
 export function prepareDrain(server: Server, graceMs: number): () => void {
   const sockets = new Set<Socket>();

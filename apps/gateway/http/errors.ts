@@ -6,15 +6,15 @@ import { isOutage, CommitOutcomeUnknown } from '#store';
 import { idsOf } from './observe.ts';
 import { Service } from './service.ts';
 
-type Reporting = Pick<Service, 'settings' | 'logger'>;
+type ErrorContext = Pick<Service, 'settings' | 'logger'>;
 
 function statusOf(error: unknown): number | undefined {
   if (error instanceof HttpException) return error.getStatus();
   return error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : undefined;
 }
 
-/** Whatever was thrown, as what the client is told. Anything that is not the client's doing is logged. */
-export function toApiError(error: unknown, { settings, logger }: Reporting, requestId: string): ApiError {
+/** Converts anything thrown into the error that the client gets. Errors that the client did not cause are logged. */
+export function toApiError(error: unknown, { settings, logger }: ErrorContext, requestId: string): ApiError {
   if (error instanceof ApiError) return error;
   const status = statusOf(error);
   const message = shorten(messageOf(error), 300);
@@ -36,18 +36,18 @@ export function toApiError(error: unknown, { settings, logger }: Reporting, requ
   return new ApiError('internal', `Paddock failed. The operator can find the cause in the log, under ${requestId}.`);
 }
 
-/** The header, for a apiError that will pass. */
+/** The Retry-After header, if the error is retryable. */
 export function retryAfter({ code, details }: ApiError): { 'retry-after': string } | undefined {
   if (code !== 'unavailable' && code !== 'rate_limited') return undefined;
   return { 'retry-after': String(Number(details.retry_after_seconds ?? 1)) };
 }
 
-export function sendError(error: unknown, reply: FastifyReply, { settings, logger }: Reporting): void {
+export function sendError(error: unknown, reply: FastifyReply, { settings, logger }: ErrorContext): void {
   const { method, headers } = reply.request;
   const { requestId: request_id, ...ids } = idsOf(reply.request);
   const apiError = toApiError(error, { settings, logger: logger.child(ids) }, request_id);
   if (reply.raw.headersSent) return void reply.raw.destroy();
-  // The official clients retry without an idempotency key, which must not repeat what may have happened.
+  // The official clients retry without an idempotency key, so they must not retry a change that may have committed.
   const repeatable = !(error instanceof CommitOutcomeUnknown) || method === 'GET' || 'idempotency-key' in headers;
   const retry = repeatable && retryAfter(apiError);
   const body: ErrorReply = { type: 'error', error: apiError.toJSON(), request_id };

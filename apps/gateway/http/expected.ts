@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { ApiError, at, invalidRequest, shorten } from '#protocol';
 
 /**
- * Refuses an update unless the fields in its `expected` still have those values. Call it with what was read under the
- * row's lock, and pass only what the caller may read: the refusal carries it, so that a form can show what changed.
+ * Refuses an update unless the fields in its `expected` still have those values. `current` must have been read under
+ * the row's lock, and hold only what the caller may see: the error includes it, so that a form can show what changed.
  */
 export function checkExpected({ expected = {} }: { expected?: Record<string, unknown> }, current: object): void {
-  // Compared as JSON, in which the caller read it: a field that is undefined here was absent there.
+  // The caller read the resource as JSON, where an undefined field is absent, so it is compared in that form.
   const shown: unknown = JSON.parse(JSON.stringify(current));
   const fields = Object.keys(expected).filter((field) => {
     const path = field.split('.');

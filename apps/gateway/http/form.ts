@@ -9,24 +9,24 @@ const MAX_FIELD_BYTES = 4096;
 const PART_OVERHEAD_BYTES = 8192;
 
 export interface FormFile {
-  /** As the client wrote it, with any folders. It may be empty. */
+  /** The name as the client sent it, including any folders. It may be empty. */
   filename: string;
   mediaType: string;
   content: AsyncIterable<Buffer>;
 }
 
-export interface FormRules {
+export interface FormLimits {
   /** The field that holds the files. The official clients add `[]` to the name of a list. */
   field: string;
   files: { max: number; error: ApiError };
-  /** Of all files together. */
+  /** The limit for all files together. */
   bytes: { max: number; error: ApiError };
 }
 
 const malformed = (cause: unknown): ApiError =>
   invalidRequest(`body: is not a whole multipart/form-data form (${shorten(messageOf(cause), 100)}).`);
 
-function parserFor(request: IncomingMessage, { field, files }: FormRules): BusboyInstance {
+function parserFor(request: IncomingMessage, { field, files }: FormLimits): BusboyInstance {
   const type = request.headers['content-type'] ?? '';
   if (!/^multipart\/form-data/i.test(type))
     throw invalidRequest(`body: must be multipart/form-data, as from curl -F ${field}=@PATH.`);
@@ -43,16 +43,16 @@ function parserFor(request: IncomingMessage, { field, files }: FormRules): Busbo
 }
 
 /**
- * Hands each file to `take` while it arrives, and resolves with the other fields. `take` must read a file to its end,
- * and the client can send no faster than it does.
+ * Passes each file to `take` as it arrives, and resolves with the other fields. `take` must read a file to its end, and
+ * its speed limits the client's.
  */
 export async function readForm(
   request: IncomingMessage,
-  rules: FormRules,
+  limits: FormLimits,
   take: (file: FormFile) => Promise<void>,
 ): Promise<Record<string, string>> {
-  const { field, files, bytes } = rules;
-  const parser = parserFor(request, rules);
+  const { field, files, bytes } = limits;
+  const parser = parserFor(request, limits);
   if (Number(request.headers['content-length']) > bytes.max + (files.max + MAX_FIELDS) * PART_OVERHEAD_BYTES)
     throw bytes.error;
 
@@ -69,7 +69,7 @@ export async function readForm(
   }
 
   parser.on('file', (_name, stream, filename: string | undefined, _encoding, mediaType) => {
-    // A stream that fails before its turn has no other listener.
+    // Without a listener, a stream that fails before `take` reads it would crash the process.
     streams.push(stream.on('error', () => undefined));
     arrived.push({ filename: storableText(filename ?? ''), mediaType, content: counted(stream) } satisfies FormFile);
   });
@@ -92,7 +92,7 @@ export async function readForm(
     return Object.fromEntries(fields);
   } finally {
     stopWatching();
-    // The rest is read and dropped, because many clients look at the reply only once they have sent everything.
+    // The rest is read and dropped, because many clients read the reply only after they have sent everything.
     request.unpipe(parser).resume();
   }
 }

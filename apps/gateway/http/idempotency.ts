@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { isObject } from '#protocol';
 import type { Caller, Store, TenantTx } from '#store';
 
-/** Runs `work` in one transaction, once for each idempotency key. `request` tells one request from another. */
+/** Runs `work` in one transaction, at most once for each idempotency key. `request` is hashed to detect a reused key. */
 export function commitOnce<T>(
   store: Store,
   caller: Caller,

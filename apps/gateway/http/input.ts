@@ -1,5 +1,5 @@
-// What a request gives its route. Anything that the route does not declare is refused, since a client would otherwise
-// believe that a filter or a restriction had been applied.
+// Reads and validates a request's query and body. Anything that the route does not declare is refused, because a client
+// would otherwise believe that a filter or a restriction had been applied.
 import type { IncomingMessage } from 'node:http';
 import { finished } from 'node:stream';
 import { errorCodes, type FastifyInstance, type FastifyRequest } from 'fastify';
@@ -24,8 +24,8 @@ function receive(request: FastifyRequest, take: (chunk: Buffer) => void): Promis
 }
 
 /**
- * A body is read as JSON whatever else than a form it claims to be. One that is refused is still read to its end,
- * because many clients look at the reply only once they have sent everything.
+ * Every body but a form is read as JSON, whatever its content type. A refused body is still read to its end, because
+ * many clients read the reply only after they have sent everything.
  */
 export function readBodies(fastify: FastifyInstance, maxDepth: number): void {
   fastify.removeAllContentTypeParsers();
@@ -57,7 +57,7 @@ export function bodyOf(route: Route, { body, headers }: FastifyRequest): unknown
   return route.body && value;
 }
 
-/** The parameters in a request's address, of which each must be one of `known`, or one that any request may have. */
+/** The query parameters of a request. Each must be in `known`, or be one of the few that every route accepts. */
 export function parametersOf({ url = '' }: IncomingMessage, known: string[], tenantId?: string): Map<string, string[]> {
   const parameters = new Map<string, string[]>();
   const start = url.indexOf('?');

@@ -2,7 +2,7 @@ import { ApiError, invalidRequest, messageOf, storable } from '#protocol';
 
 /** A value costs far more to parse and validate than its few bytes suggest, so a limit on bytes is not enough. */
 export const MAX_JSON_VALUES = 50_000;
-/** Of one object. Validation cannot stop at the first mistake in a map, as it does in a list. */
+/** The most fields in one object. Validation stops at a list's first error, but it goes through a whole map. */
 const MAX_FIELDS = 2000;
 
 const QUOTE = 0x22;
@@ -13,7 +13,7 @@ const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** Reads JSON from a client. It is measured as it arrives, and nothing past a limit is kept, joined or parsed. */
+/** Reads JSON from a client. Limits are checked as the chunks arrive, and input over a limit is never kept or parsed. */
 export class JsonReader {
   private chunks: Buffer[] = [];
   private error: ApiError | undefined;
@@ -23,7 +23,7 @@ export class JsonReader {
   private inString = false;
   private escaped = false;
 
-  /** @param subject Names the input in a error. */
+  /** @param subject Names the input in error messages. */
   constructor(
     private readonly maxDepth: number,
     private readonly subject: string,
@@ -35,13 +35,13 @@ export class JsonReader {
     else if (chunk.length > 0) this.chunks.push(chunk);
   }
 
-  /** The value, with text that Postgres can store. Undefined if there was no input. */
+  /** Returns the value, with its text made storable in Postgres, or undefined if there was no input. */
   end(): unknown {
     if (this.error) throw this.error;
     const [first, ...rest] = this.chunks;
     if (!first) return undefined;
     const value = this.parse(rest.length > 0 ? Buffer.concat(this.chunks.splice(0)) : first);
-    // The schemas would drop such a key without a word.
+    // The schemas would drop such a key silently.
     if (hasKey(value, '__proto__')) throw this.invalid('may not have "__proto__" as a key. Rename it.');
     return storable(value);
   }
@@ -50,13 +50,13 @@ export class JsonReader {
     try {
       return JSON.parse(utf8.decode(bytes));
     } catch (error) {
-      // V8 quotes the text around the mistake, which could be a provider's key.
+      // V8 quotes the text around the error, which could be a provider's key.
       const cause = messageOf(error).replace(/, (\.\.\.)?".*is not valid JSON$/s, '');
       throw this.invalid(`is not valid JSON in UTF-8 (${cause}).`);
     }
   }
 
-  /** Every value but the outermost follows a comma or an opening bracket, so those are what is counted. */
+  /** Counts commas and opening brackets, because one of those precedes every value but the outermost. */
   private measure(chunk: Buffer): ApiError | undefined {
     for (let at = 0; at < chunk.length; at++) {
       if (this.inString) {
@@ -79,7 +79,7 @@ export class JsonReader {
     return undefined;
   }
 
-  /** Where the open string ends, or the chunk does. A chunk that lies within base64 is passed over in one step. */
+  /** The offset at which the open string, or else the chunk, ends. A chunk in the middle of base64 is skipped at once. */
   private endOfString(chunk: Buffer, from: number): number {
     if (from === 0 && !this.escaped && !chunk.includes(QUOTE) && chunk.at(-1) !== BACKSLASH) return chunk.length;
     let at = this.escaped ? from + 1 : from;

@@ -15,7 +15,7 @@ const durations = new Histogram({
   buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 10],
 });
 
-/** What ties a line of the log to a request. A path can hold anything, so only what has the shape of an id is kept. */
+/** The ids that tie a log line to its request. A path can hold anything, so only a well-formed id is taken from it. */
 export function idsOf({ id, caller, url }: FastifyRequest) {
   const sessionId = /^\/v1\/(?:sessions|runs)\/(sesn_[0-9a-z]{26})(?:[/?]|$)/.exec(url)?.[1];
   return { requestId: id, tenantId: caller?.tenantId, sessionId };
@@ -29,7 +29,7 @@ export function observeRequests(fastify: FastifyInstance, logger: Logger): void 
     const labels = route ? { method: request.method, route } : { method: 'other', route: 'other' };
     requests.inc({ ...labels, status });
     if (!route?.endsWith('/stream')) durations.observe(labels, ms / 1000);
-    // Reads and refused floods would drown the rest.
+    // Reads and floods of refused requests would crowd out the other log lines.
     const level = request.method === 'GET' || status === 429 || !request.caller ? 'debug' : 'info';
     logger[level]({ ...idsOf(request), method: request.method, route, status, ms: Math.round(ms) }, 'Request');
     done();

@@ -45,11 +45,11 @@ declare module 'fastify' {
 
 const MAX_KEY_LENGTH = 255;
 
-type Action = AuditDraft['action'];
+type AuditAction = AuditDraft['action'];
 
 /**
- * An admin's change takes turns with removals, and checks its author again. Otherwise a key or a webhook could be made
- * just after the removal of its maker had looked for such things.
+ * Serialises an admin's change with removals of members, and checks the admin's role again. Otherwise a key or a
+ * webhook could be created just after its creator's removal had revoked all the others.
  */
 async function requireStillAdmin(tx: TenantTx, { actor }: Caller): Promise<void> {
   tx.members.lock();
@@ -57,7 +57,7 @@ async function requireStillAdmin(tx: TenantTx, { actor }: Caller): Promise<void>
   if (role !== 'admin') throw new ApiError('forbidden', 'Your access as an admin has just ended.');
 }
 
-/** One request to a route, admitted and validated. */
+/** An authenticated and validated request to a route of the API. */
 export class ApiRequest<Name extends keyof Api> {
   readonly params: ParamsOf<Api[Name]>;
   readonly query: QueryOf<Api[Name]>;
@@ -84,7 +84,7 @@ export class ApiRequest<Name extends keyof Api> {
     return this.caller.actor;
   }
 
-  /** Aborted when the client has gone or has its whole reply. */
+  /** Aborted when the client disconnects or the reply is complete. */
   get signal(): AbortSignal {
     const { raw } = this.reply;
     if (raw.destroyed) return AbortSignal.abort();
@@ -100,7 +100,7 @@ export class ApiRequest<Name extends keyof Api> {
 
   readonly read: Transact = (work) =>
     this.store.tenant(this.caller.tenantId, (tx) => {
-      // Lists and exports are what take a query.
+      // The routes that take a query are the lists and exports.
       if (this.route.query) tx.readByIndex();
       return work(tx);
     });
@@ -116,8 +116,8 @@ export class ApiRequest<Name extends keyof Api> {
   }
 
   /**
-   * The request's change, in one transaction. A repeat under the same Idempotency-Key gets the first result instead.
-   * @param body For a form, what tells it from another.
+   * Makes the request's change in one transaction. A repeat with the same Idempotency-Key gets the first result.
+   * @param body For a form, the data that distinguishes it from another request.
    */
   commit<T>(work: (tx: TenantTx) => Promise<T>, body: unknown = this.body): Promise<T> {
     const key = this.route.method === 'POST' ? this.header('idempotency-key') : undefined;
@@ -132,12 +132,23 @@ export class ApiRequest<Name extends keyof Api> {
     });
   }
 
-  audit(tx: TenantTx, action: Action, targetId: string, details?: Record<string, unknown>, sessionId?: string): void {
+  /** Like `commit`, for a result that was computed outside a transaction. */
+  commitResult<T>(result: T): Promise<T> {
+    return this.commit(() => Promise.resolve(result));
+  }
+
+  audit(
+    tx: TenantTx,
+    action: AuditAction,
+    targetId: string,
+    details?: Record<string, unknown>,
+    sessionId?: string,
+  ): void {
     tx.audit.record({ action, actor: this.actor, targetId, details, sessionId });
   }
 
   /** Audits a change with the whole resource as its details, and returns the resource. */
-  audited<Resource extends { id: string }>(tx: TenantTx, action: Action, resource: Resource): Resource {
+  audited<Resource extends { id: string }>(tx: TenantTx, action: AuditAction, resource: Resource): Resource {
     this.audit(tx, action, resource.id, resource);
     return resource;
   }
@@ -164,12 +175,12 @@ const ValidatedRequest = createParamDecorator(
   (_data, context) => context.switchToHttp().getRequest<FastifyRequest>().validated,
 );
 
-type Handler<Name extends keyof Api> = (request: ApiRequest<Name>) => Promise<ReplyOf<Api[Name]> | StreamableFile>;
+type RouteHandler<Name extends keyof Api> = (request: ApiRequest<Name>) => Promise<ReplyOf<Api[Name]> | StreamableFile>;
 
-/** Makes a method serve a route of the table. It gets the validated request, and must return the reply that the table declares. */
+/** Makes a method the handler of a route in the `api` table. It must return the reply that the table declares. */
 export function Serves<Name extends keyof Api>(name: Name) {
   const route: Route = api[name];
-  return <Method extends Handler<Name>>(
+  return <Method extends RouteHandler<Name>>(
     target: object,
     key: string,
     descriptor: TypedPropertyDescriptor<Method>,

@@ -3,14 +3,14 @@ import { Egress } from '#egress';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 
-/** The address in links, without a trailing slash. With PORT=0 it is known only once the gateway listens. */
+/** The base URL of links, without a trailing slash. With PORT=0 it is known only once the gateway listens. */
 export class PublicUrl {
   value = '';
 }
 
 export type GatewayDependencies = Pick<Service, 'settings' | 'logger' | 'store'>;
 
-/** A base for controllers and providers, which gives them what the whole process shares. */
+/** The base class of controllers and providers. It injects the dependencies that the whole process shares. */
 export abstract class Service {
   // Nest sets these after the constructor has run, so a field's initialiser cannot read them.
   @Inject(SETTINGS) readonly settings!: Settings;

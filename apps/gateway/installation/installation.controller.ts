@@ -4,7 +4,7 @@ import { DEFAULT_POOL } from '#store';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 
-/** A Postgres that is cut off, and not down, never answers. */
+/** A Postgres that is unreachable, unlike one that is down, never answers. */
 const READINESS_TIMEOUT_MS = 2000;
 const RESEAL_MS = 10_000;
 
@@ -15,7 +15,7 @@ export class InstallationController extends Service {
     return Promise.resolve({ ok: true });
   }
 
-  /** A gateway with no worker is still ready: what it accepts waits in Postgres. */
+  /** A gateway is ready even without a worker, because the work that it accepts waits in Postgres. */
   @Serves('readiness')
   async readiness(request: ApiRequest<'readiness'>) {
     const [workers, queue] = await Promise.all([

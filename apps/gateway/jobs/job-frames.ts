@@ -2,7 +2,7 @@ import type { FrameId, Job, ServerFrame } from '#protocol';
 import { unlessOutage, type Store } from '#store';
 import type { ListFeed } from '../streams/list-feed.ts';
 
-/** The jobs channel: a change when a job starts or ends, and in between each of a monitor's events, once and in order. */
+/** The frames of the jobs channel: a change when a job starts or ends, and a monitor's events, once each and in order. */
 export async function* jobFrames(
   store: Store,
   tenantId: string,

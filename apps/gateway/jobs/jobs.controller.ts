@@ -21,7 +21,7 @@ export class JobsController extends Service {
     return found(await request.read((tx) => tx.jobs.withOutput(id, job)), 'job of this session', job);
   }
 
-  /** Only the job's worker can stop it. The reply waits a little for that, and shows the job as it is then. */
+  /** Only the job's worker can stop it. The reply waits briefly for that, and returns the job in its state at that time. */
   @Serves('stopJob')
   async stop(request: ApiRequest<'stopJob'>) {
     const { id: sessionId, job: id } = request.params;

@@ -31,7 +31,7 @@ function gateway() {
   return { call, looking, stallLookups };
 }
 
-test('past its limit an address gets one look-up at a time, and only its failures are refused', async () => {
+test('an address over its limit gets one look-up at a time, and only its invalid credentials are refused', async () => {
   const { call, looking, stallLookups } = gateway();
   await call('proxy', 'quiet known');
   expect(new Set(await Promise.all(times(1200, (index) => call('proxy', `wrong ${index}`))))).toEqual(new Set([401]));

@@ -8,11 +8,11 @@ const MAX_PER_MINUTE = 1200;
 const MINUTE_MS = 60_000;
 const CONCURRENT_LOOKUPS = 8;
 const QUEUE_TIMEOUT_MS = 10_000;
-/** Between two requests to public routes, of addresses that are past their limit. */
+/** The delay between requests to public routes from addresses that are over their limit. */
 const PACE_MS = 5;
-/** The share of all credentials that this gateway has not yet seen work. */
+/** The queue that is shared by all credentials which have not yet succeeded at this gateway. */
 const UNKNOWN = 'unknown';
-/** The share of those that have only been forbidden things, as a suspended tenant's are. */
+/** The queue that is shared by credentials which have only had 403 replies, such as a suspended tenant's. */
 const FORBIDDEN = 'forbidden';
 
 const tooMany = (seconds: number): ApiError =>
@@ -38,22 +38,25 @@ class AddressCounter {
 }
 
 /**
- * Limits callers who have no valid credential, and shares out the look-ups of all credentials. Many callers can have one
- * proxy's address, so nobody is refused for their address alone. Past its limit, an address's unknown credentials are
- * looked up one at a time, and only those that fail are refused.
+ * Limits callers without a valid credential, and schedules all credential look-ups fairly. Many callers can share one
+ * proxy's address, so nobody is refused for their address alone. Once an address is over its limit, its unknown
+ * credentials are looked up one at a time, and only the invalid ones are refused.
  */
 export class AuthThrottle {
-  /** Whose share a credential's look-up uses, by its hash. This admits nobody: each request is still looked up. */
+  /** The queue for each credential, by its hash. This is no authentication cache: every request is still looked up. */
   private readonly owners = new LRUCache<string, string>({ max: 100_000 });
   private readonly failures = new AddressCounter();
   private readonly publicRequests = new AddressCounter();
-  private readonly slowLane = new FairShare(1, { ms: QUEUE_TIMEOUT_MS, error: () => tooMany(QUEUE_TIMEOUT_MS / 1000) });
+  private readonly slowQueue = new FairShare(1, {
+    ms: QUEUE_TIMEOUT_MS,
+    error: () => tooMany(QUEUE_TIMEOUT_MS / 1000),
+  });
   private readonly lookups = new FairShare(CONCURRENT_LOOKUPS, {
     ms: QUEUE_TIMEOUT_MS,
     error: () => new ApiError('unavailable', 'The database is away or busy, so nothing was done. Try again.'),
   });
 
-  /** @param lookUp Looks the credential up, and throws unless its caller may go on. */
+  /** @param lookUp Looks the credential up, and throws unless the request may proceed. */
   async run<Result>(
     address: string,
     credential: string | undefined,
@@ -66,7 +69,7 @@ export class AuthThrottle {
     try {
       if (credential === undefined) return await lookUp();
       const result = await (slowed
-        ? this.slowLane.within(address, lookUp)
+        ? this.slowQueue.within(address, lookUp)
         : this.lookups.within(owner ?? UNKNOWN, lookUp));
       this.owners.set(hash, ownerOf(result));
       return result;
@@ -81,9 +84,9 @@ export class AuthThrottle {
     }
   }
 
-  /** For a route that needs no credential. Signing in is one, so these are slowed down rather than refused. */
+  /** Throttles a route that needs no credential. Signing in is such a route, so requests are delayed and not refused. */
   async slowDown(address: string): Promise<void> {
-    if (this.publicRequests.secondsOver(address) > 0) await this.slowLane.within(address, () => sleep(PACE_MS));
+    if (this.publicRequests.secondsOver(address) > 0) await this.slowQueue.within(address, () => sleep(PACE_MS));
     this.publicRequests.add(address);
   }
 }

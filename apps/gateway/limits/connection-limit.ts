@@ -12,10 +12,10 @@ const tooMany = (limit: number): ApiError =>
     { retry_after_seconds: RETRY_SECONDS },
   );
 
-/** The quota max_connections. Its default is counted in memory, by each gateway for itself, and so costs no query. */
+/** Enforces the quota max_connections. Each gateway counts the default quota in its own memory, which needs no query. */
 @Injectable()
 export class ConnectionLimit implements OnApplicationShutdown {
-  /** The tenant of each counted connection, by its key. */
+  /** The connections that are counted in Postgres: the tenant's id by the connection's key. */
   private readonly counted = new Map<string, string>();
   /** How many connections each tenant has to this gateway. */
   private readonly localCounts = new Map<string, number>();
@@ -28,7 +28,7 @@ export class ConnectionLimit implements OnApplicationShutdown {
     const { tenantId, quotas } = caller;
     const whenClosed = (release: () => unknown): unknown =>
       connection.destroyed ? release() : connection.once('close', () => void release());
-    this.requireDefaultRoom(caller);
+    this.requireDefaultCapacity(caller);
     this.countLocally(tenantId, 1);
     whenClosed(() => this.countLocally(tenantId, -1));
     if (quotas.max_connections === undefined) return;
@@ -38,14 +38,14 @@ export class ConnectionLimit implements OnApplicationShutdown {
     await whenClosed(() => this.release(key, tenantId));
   }
 
-  /** A browser cannot read why its socket was refused, so it is told when it asks for the ticket. */
-  async requireRoom(caller: Caller): Promise<void> {
-    this.requireDefaultRoom(caller);
+  /** A browser cannot read why its socket was refused, so the limit is also checked when it asks for a ticket. */
+  async requireCapacity(caller: Caller): Promise<void> {
+    this.requireDefaultCapacity(caller);
     const limit = caller.quotas.max_connections;
     if (limit !== undefined && (await this.store.connections.count(caller.tenantId)) >= limit) throw tooMany(limit);
   }
 
-  private requireDefaultRoom({ tenantId, quotas }: Caller): void {
+  private requireDefaultCapacity({ tenantId, quotas }: Caller): void {
     const limit = quotas.max_connections === undefined ? quotaInForce(quotas, 'max_connections') : null;
     if (limit !== null && (this.localCounts.get(tenantId) ?? 0) >= limit) throw tooMany(limit);
   }
@@ -56,7 +56,7 @@ export class ConnectionLimit implements OnApplicationShutdown {
     else this.localCounts.set(tenantId, count);
   }
 
-  /** If this fails, the connection stops counting for want of renewal. */
+  /** If this fails, the connection's row expires, because it is no longer renewed. */
   private async release(key: string, tenantId: string): Promise<void> {
     await this.store.connections.close(tenantId, key).catch(() => undefined);
     this.counted.delete(key);
@@ -66,7 +66,7 @@ export class ConnectionLimit implements OnApplicationShutdown {
     if (this.counted.size > 0) this.store.connections.renew([...this.counted.keys()]).catch(() => undefined);
   }
 
-  /** Our clients are about to connect to another gateway, and need their places for that. */
+  /** Frees this gateway's connections at once, since their clients are about to reconnect to another gateway. */
   async onApplicationShutdown(): Promise<void> {
     clearInterval(this.renewals);
     await Promise.all([...this.counted].map(([key, tenantId]) => this.release(key, tenantId)));

@@ -3,16 +3,16 @@ import { LRUCache } from 'lru-cache';
 import { ApiError, quotaInForce } from '#protocol';
 import { Store, type Caller } from '#store';
 
-/** A gateway draws this share of a minute's requests at a time, and hands them out from memory. */
+/** A gateway takes this share of a minute's tokens from Postgres at a time, and spends them from memory. */
 const BATCH_SHARE = 0.01;
 
 interface TokenBucket {
-  left: number;
+  tokens: number;
   refusedUntil: number;
-  drawing?: Promise<void>;
+  refilling?: Promise<void>;
 }
 
-/** The quota requests_per_minute. A tenant has at most one query under way for it here, and a flood of refusals makes none. */
+/** Enforces the quota requests_per_minute. A tenant has at most one query in flight, and refusals need none. */
 @Injectable()
 export class RequestLimit {
   private readonly buckets = new LRUCache<string, TokenBucket>({ max: 10_000 });
@@ -24,9 +24,9 @@ export class RequestLimit {
     const limit = quotaInForce(quotas, 'requests_per_minute');
     if (limit === null || credential.type === 'operator') return;
     const key = `requests ${tenantId} ${limit}`;
-    const bucket = this.buckets.get(key) ?? { left: 0, refusedUntil: 0 };
+    const bucket = this.buckets.get(key) ?? { tokens: 0, refusedUntil: 0 };
     this.buckets.set(key, bucket);
-    while (bucket.left === 0) {
+    while (bucket.tokens === 0) {
       const seconds = Math.ceil((bucket.refusedUntil - performance.now()) / 1000);
       if (seconds > 0) {
         throw new ApiError(
@@ -35,15 +35,15 @@ export class RequestLimit {
           { retry_after_seconds: seconds },
         );
       }
-      await (bucket.drawing ??= this.draw(bucket, key, limit).finally(() => (bucket.drawing = undefined)));
+      await (bucket.refilling ??= this.refill(bucket, key, limit).finally(() => (bucket.refilling = undefined)));
     }
-    bucket.left--;
+    bucket.tokens--;
   }
 
-  private async draw(bucket: TokenBucket, key: string, limit: number): Promise<void> {
+  private async refill(bucket: TokenBucket, key: string, limit: number): Promise<void> {
     const count = Math.max(1, Math.floor(limit * BATCH_SHARE));
     const waitMs = await this.store.throttles.tryTake({ key, burst: limit, everySeconds: 60 / limit }, count);
     if (waitMs > 0) bucket.refusedUntil = performance.now() + waitMs;
-    else bucket.left += count;
+    else bucket.tokens += count;
   }
 }

@@ -5,7 +5,7 @@ import { Authenticator } from '../auth/authenticator.ts';
 import { Cookies, csrfTokenOf } from '../auth/cookies.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
-import { SignIns } from './sign-ins.ts';
+import { PasswordAuth } from './password-auth.ts';
 
 const BROWSER_COOKIE_SECONDS = 365 * 86_400;
 
@@ -20,7 +20,7 @@ function loginOf({ http }: HttpExchange): Login {
 export class AuthController extends Service {
   @Inject(Authenticator) private readonly authenticator!: Authenticator;
   @Inject(Cookies) private readonly cookies!: Cookies;
-  @Inject(SignIns) private readonly signIns!: SignIns;
+  @Inject(PasswordAuth) private readonly passwordAuth!: PasswordAuth;
 
   @Serves('inspectInvitation')
   inspect(request: ApiRequest<'inspectInvitation'>) {
@@ -33,7 +33,7 @@ export class AuthController extends Service {
     this.cookies.checkOrigin(raw);
     const current = await this.authenticator.loginOf(raw);
     if (current && request.body.password === undefined) this.cookies.checkCsrf(raw, current.token);
-    const login = await this.signIns.accept(request.body, ip, current);
+    const login = await this.passwordAuth.accept(request.body, ip, current);
     return login.id === current?.id ? this.present(login) : this.setLogin(request, login);
   }
 
@@ -41,7 +41,7 @@ export class AuthController extends Service {
   async signIn(request: ApiRequest<'signIn'>) {
     const { raw, ip } = request.http;
     this.cookies.checkOrigin(raw);
-    return this.setLogin(request, await this.signIns.signIn(request.body, ip, this.cookies.get(raw, 'browser')));
+    return this.setLogin(request, await this.passwordAuth.signIn(request.body, ip, this.cookies.get(raw, 'browser')));
   }
 
   @Serves('whoAmI')
@@ -51,7 +51,10 @@ export class AuthController extends Service {
 
   @Serves('changePassword')
   async changePassword(request: ApiRequest<'changePassword'>) {
-    return this.setLogin(request, await this.signIns.changePassword(loginOf(request), request.body, request.http.ip));
+    return this.setLogin(
+      request,
+      await this.passwordAuth.changePassword(loginOf(request), request.body, request.http.ip),
+    );
   }
 
   @Serves('signOut')
@@ -61,7 +64,7 @@ export class AuthController extends Service {
     return { type: 'signed_out' as const };
   }
 
-  /** The login whose cookie is overwritten ends, since nobody could sign out of it any more. */
+  /** Also ends the login whose cookie is overwritten, since nobody could sign out of it any more. */
   private async setLogin({ http, reply }: HttpExchange, login: Login): Promise<SignedIn> {
     const { people } = this.store;
     const replaced = await this.authenticator.loginOf(http.raw);

@@ -3,7 +3,7 @@ import { ApiError, type Actor, type Member, type NewInvitation, type Role } from
 import type { IssuedInvitation, TenantTx } from '#store';
 import { Service } from '../http/service.ts';
 
-/** Issues invitations as links. It looks at the one tenant only, so no reply can tell whether an email is known elsewhere. */
+/** Issues invitations as links. It reads only one tenant, so no reply reveals whether another tenant knows an email. */
 @Injectable()
 export class InviteLinks extends Service {
   async invite(tx: TenantTx, email: string | null, role: Role, seconds: number, by: Actor): Promise<NewInvitation> {

@@ -3,7 +3,7 @@ import { found, type Actor, type CreateApiKey, type NewApiKey } from '#protocol'
 import type { TenantTx } from '#store';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { ConnectionLimit } from '../limits/connection-limit.ts';
-import { keepAnAdmin } from './last-admin.ts';
+import { refuseIfNoAdminLeft } from './last-admin.ts';
 
 export async function createKey(tx: TenantTx, fields: CreateApiKey, actor: Actor): Promise<NewApiKey> {
   const key = await tx.keys.create(fields, actor);
@@ -23,7 +23,7 @@ export class KeysController {
 
   @Serves('createSocketTicket')
   async createTicket(request: ApiRequest<'createSocketTicket'>) {
-    await this.connections.requireRoom(request.caller);
+    await this.connections.requireCapacity(request.caller);
     return request.commit((tx) => tx.keys.createTicket(request.caller.credential));
   }
 
@@ -43,7 +43,7 @@ export class KeysController {
     return request.commit(async (tx) => {
       tx.members.lock();
       const { name, role } = found(await tx.keys.revoke(id), 'API key', id);
-      if (role === 'admin') await keepAnAdmin(tx, request.caller, 'key');
+      if (role === 'admin') await refuseIfNoAdminLeft(tx, request.caller, 'key');
       request.audit(tx, 'api_key.revoked', id, { name, role });
       await tx.grants.revoke({ authorId: id }, request.actor);
       await tx.devices.revoke({ holderId: id }, request.actor);

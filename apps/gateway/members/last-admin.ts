@@ -2,10 +2,10 @@ import { ApiError } from '#protocol';
 import type { Caller, TenantTx } from '#store';
 
 /**
- * Undoes a change that took away the tenant's last admin. It must follow that change, under the members' lock. A key
- * does not count when a member removes the last admin member, because nobody may have that key any more.
+ * Throws, and so rolls back, if the transaction removed the tenant's last admin. Call it after the change, under the
+ * members' lock. Keys do not count when a member removes the last admin member, because the keys may have been lost.
  */
-export async function keepAnAdmin(tx: TenantTx, { actor }: Caller, lost: 'member' | 'key'): Promise<void> {
+export async function refuseIfNoAdminLeft(tx: TenantTx, { actor }: Caller, lost: 'member' | 'key'): Promise<void> {
   const { members, keys } = await tx.members.countAdmins();
   if (members > 0 || (keys > 0 && (lost === 'key' || actor.type !== 'member'))) return;
   throw new ApiError(

@@ -12,7 +12,7 @@ async function lockMember(tx: TenantTx, id: string): Promise<Member> {
   return found(await tx.members.get(id), 'member', id);
 }
 
-/** Null for one who was removed, and for whom something still acts. */
+/** Returns null for a removed member whose keys, webhooks or other dependents are still active. */
 async function memberOrFormer(tx: TenantTx, id: string): Promise<Member | null> {
   const member = await tx.members.get(id);
   if (member || (await tx.dependents.formerMembers()).some((former) => former.id === id)) return member;
@@ -43,7 +43,7 @@ export class MembersController extends Service {
   async update(request: ApiRequest<'updateMember'>) {
     const { id } = request.params;
     const { role, keep = [] } = request.body;
-    const bySingleSignOn = await this.store.identities.membersOfRealm(request.caller.tenantId);
+    const ssoMemberIds = await this.store.identities.membersOfRealm(request.caller.tenantId);
     return request.commit(async (tx) => {
       const member = await lockMember(tx, id);
       checkExpected(request.body, member);
@@ -53,7 +53,7 @@ export class MembersController extends Service {
       }
       const dependents = hasRole(role, member.role)
         ? { stopped: [], kept: [] }
-        : await offboard(tx, request.caller, { memberId: id, before: member.role, after: role, keep, bySingleSignOn });
+        : await offboard(tx, request.caller, { memberId: id, before: member.role, after: role, keep, ssoMemberIds });
       return { ...member, role, ...dependents, ...(await tx.members.keysMadeBy(id)) };
     });
   }
@@ -62,12 +62,12 @@ export class MembersController extends Service {
   async remove(request: ApiRequest<'removeMember'>) {
     const { id } = request.params;
     const { keep = [] } = request.query;
-    const bySingleSignOn = await this.store.identities.membersOfRealm(request.caller.tenantId);
+    const ssoMemberIds = await this.store.identities.membersOfRealm(request.caller.tenantId);
     return request.commit(async (tx) => {
       tx.members.lock();
       const member = await memberOrFormer(tx, id);
       if (member) await tx.members.remove(id);
-      const change = { memberId: id, before: member?.role ?? null, after: null, keep, bySingleSignOn };
+      const change = { memberId: id, before: member?.role ?? null, after: null, keep, ssoMemberIds };
       const dependents = await offboard(tx, request.caller, change);
       if (member) {
         const { email, name, role } = member;

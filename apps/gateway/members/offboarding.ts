@@ -1,25 +1,25 @@
 import { ApiError, invalidRequest, type Dependent, type Role } from '#protocol';
 import type { Caller, TenantTx } from '#store';
-import { keepAnAdmin } from './last-admin.ts';
+import { refuseIfNoAdminLeft } from './last-admin.ts';
 
-interface Change {
+interface RoleChange {
   memberId: string;
   /** Null for a member who was removed earlier. */
   before: Role | null;
   /** Null for a removal. */
   after: Role | null;
   keep: readonly string[];
-  /** The members who sign in through the tenant's own connection. */
-  bySingleSignOn: readonly string[];
+  /** The members who sign in through the tenant's own OIDC connection. */
+  ssoMemberIds: readonly string[];
 }
 
-/** Stops what a member made with a role that they have lost. It must follow that change, under the members' lock. */
+/** Stops whatever a member created with a role that they have lost. Call it after that change, under the members' lock. */
 export async function offboard(
   tx: TenantTx,
   caller: Caller,
-  change: Change,
+  change: RoleChange,
 ): Promise<{ stopped: Dependent[]; kept: Dependent[] }> {
-  const { memberId, before, after, keep, bySingleSignOn } = change;
+  const { memberId, before, after, keep, ssoMemberIds } = change;
   const all = await tx.dependents.of(memberId, after);
   const unknown = keep.find((id) => !all.some((dependent) => dependent.id === id));
   if (unknown) {
@@ -34,14 +34,14 @@ export async function offboard(
   if (
     connection &&
     (await tx.members.countAdmins()).members > 0 &&
-    (await tx.members.countAdmins(bySingleSignOn)).members === 0
+    (await tx.members.countAdmins(ssoMemberIds)).members === 0
   ) {
     throw new ApiError(
       'last_admin',
       `Every other admin signs in through ${connection.name} (${connection.id}), which this member connected. Keep it, or first give an admin a password.`,
     );
   }
-  if (before === 'admin') await keepAnAdmin(tx, caller, 'member');
-  else if (stopped.some(({ type }) => type === 'api_key')) await keepAnAdmin(tx, caller, 'key');
+  if (before === 'admin') await refuseIfNoAdminLeft(tx, caller, 'member');
+  else if (stopped.some(({ type }) => type === 'api_key')) await refuseIfNoAdminLeft(tx, caller, 'key');
   return { stopped, kept: all.filter(({ id }) => keep.includes(id)) };
 }

@@ -14,12 +14,12 @@ const busy = (): ApiError =>
     retry_after_seconds: 5,
   });
 
-// Node's thread pool has four, and also reads files.
+// Node's thread pool has four threads, and one is left for reading files.
 const threads = new FairShare(3, { ms: QUEUE_TIMEOUT_MS, error: busy });
 
 /**
  * Slow by design, so it must not be called within a transaction.
- * @param address The caller's, whose share of the threads it uses.
+ * @param address The caller's address, by which the threads are shared fairly.
  */
 export async function hashPassword(password: string, salt: string, address: string): Promise<string> {
   // Keyboards differ in how they compose the same accented letter.

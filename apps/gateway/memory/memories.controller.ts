@@ -12,7 +12,7 @@ const authorOf = ({ type, id, name }: Actor): MemoryAuthor =>
 
 const inView = (memory: Memory, view: MemoryView): Memory => (view === 'full' ? memory : { ...memory, content: null });
 
-/** For the audit trail, which holds neither path nor content because it cannot be redacted. */
+/** The audit details of a memory. They omit its path and content, because the audit trail cannot be redacted. */
 const reference = ({ memory_store_id, memory_version_id }: Memory) => ({ memory_store_id, memory_version_id });
 
 const requireStore = async (tx: TenantTx, id: string) => found(await tx.memoryStores.get(id), 'memory store', id);
@@ -69,7 +69,7 @@ export class MemoriesController extends Service {
       const current = await requireMemory(tx, request.params);
       checkExpected(request.body, current);
       const text = { path: path ?? current.path, content: content ?? current.content ?? '' };
-      // A write that is repeated succeeds, although its first success has made its precondition false.
+      // A repeated write succeeds, even though the first one has made its precondition false.
       const changes = text.path !== current.path || text.content !== current.content;
       if (changes) requireHash(current, precondition?.content_sha256, 'precondition');
       const memory = await tx.memories.update(store, current, text, authorOf(request.actor));

@@ -1,6 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { found } from '#protocol';
-import { patchMetadata } from '#sessions';
+import { found, patchMetadata } from '#protocol';
 import { refuseIfArchived } from '#store';
 import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';

@@ -6,7 +6,7 @@ import { getAgent } from '#sessions';
 import type { TenantTx } from '#store';
 import { asJudged, toolsFor } from '#tools';
 
-/** What the gate knows of a call's agent. Null if the agent lacks the tool. */
+/** The permission and grants of the call's agent, as the gate would see them. Null if the agent lacks the tool. */
 export async function agentOptions(tx: TenantTx, call: CheckPolicy, requester: Actor): Promise<JudgeOptions | null> {
   const { agent_id: id, tool } = call;
   if (id === undefined) return { permission: 'always_allow', grants: [] };

@@ -15,38 +15,36 @@ import type { TenantTx } from '#store';
 
 const MAX_PROBLEMS_SHOWN = 5;
 
-export interface ReadPolicy {
+export interface ParsedPolicy {
   policy: PolicyDocument;
   source: string;
   warnings: PolicyProblem[];
 }
 
-/** @param located Whether the author has seen this text, so that its lines mean something. */
-export function readOrRefuse(source: string, located = true): ReadPolicy {
-  const reading = storable(readPolicy(source));
-  const problems = (reading.ok ? reading.warnings : reading.problems).map((problem) =>
+/** @param located Whether the author wrote this exact text, so that line numbers in problems are meaningful. */
+export function parsePolicy(source: string, located = true): ParsedPolicy {
+  const result = storable(readPolicy(source));
+  const problems = (result.ok ? result.warnings : result.problems).map((problem) =>
     located ? problem : { ...problem, line: null, column: null },
   );
-  if (reading.ok) return { policy: reading.policy, warnings: problems, source };
+  if (result.ok) return { policy: result.policy, warnings: problems, source };
   const lines = problems
     .slice(0, MAX_PROBLEMS_SHOWN)
     .map(({ line, path, message }) => [line !== null && `line ${line}`, path, message].filter(Boolean).join(': '));
   throw new ApiError('invalid_policy', `The policy cannot be used. ${lines.join('\n')}`, { problems });
 }
 
-/** A policy given inside a JSON body: a document, its text, or the name of a preset. */
-export function firstPolicySource(given: CreateTenant['policy'] = 'open'): string {
+/** The text of a policy that a JSON body gives as a document, as text, or as the name of a preset. */
+export function policySourceOf(given: CreateTenant['policy'] = 'open'): string {
   if (typeof given !== 'string') return stringify(given);
   return Object.entries(PRESETS).find(([name]) => name === given)?.[1] ?? given;
 }
 
-export function readDraft(given: ReplayPolicy['policy']): ReadPolicy {
-  return typeof given === 'string'
-    ? readOrRefuse(firstPolicySource(given))
-    : readOrRefuse(JSON.stringify(given), false);
+export function readDraft(given: ReplayPolicy['policy']): ParsedPolicy {
+  return typeof given === 'string' ? parsePolicy(policySourceOf(given)) : parsePolicy(JSON.stringify(given), false);
 }
 
-/** A document in place of the tenant's own, together with that version of the baseline. */
+/** Compiles a draft of the tenant's policy together with the given version of the baseline. */
 export async function withDraft(tx: TenantTx, tenant: PolicyDocument, versions: PolicyVersions): Promise<Policies> {
   const baseline = await tx.policies.baseline(versions.baseline_version);
   return compilePolicies({ tenant, baseline: baseline?.policy ?? null });
@@ -55,7 +53,7 @@ export async function withDraft(tx: TenantTx, tenant: PolicyDocument, versions: 
 /** @param after The version that this one replaces, read under `tx.policies.lock()`. */
 export async function savePolicy(
   tx: TenantTx,
-  { policy, source }: ReadPolicy,
+  { policy, source }: ParsedPolicy,
   actor: Actor,
   after = 0,
 ): Promise<PolicyVersion> {

@@ -4,9 +4,9 @@ import type { CurrentPolicy, PolicyPreset, PolicyProblem, PolicyVersion } from '
 import { policiesInForce } from '#sessions';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { agentOptions, explain } from './check.ts';
-import { readDraft, readOrRefuse, savePolicy, withDraft } from './documents.ts';
+import { readDraft, parsePolicy, savePolicy, withDraft } from './documents.ts';
 import { checkIfMatch, etagOf } from './precondition.ts';
-import { replay, type History } from './replay.ts';
+import { replay, type CallHistory } from './replay.ts';
 import { unpricedModels } from './unpriced.ts';
 
 const UNSET = { version: 0, policy: OPEN_POLICY, source: PRESETS.open, author: null, created_at: null };
@@ -14,13 +14,13 @@ const UNSET = { version: 0, policy: OPEN_POLICY, source: PRESETS.open, author: n
 const PRESET_LIST: PolicyPreset[] = Object.entries(PRESETS).map(([name, source]) => ({
   name,
   description: source.slice('# '.length, source.indexOf('\n')),
-  policy: readOrRefuse(source).policy,
+  policy: parsePolicy(source).policy,
   source,
 }));
 
 function warningsOf(saved: PolicyVersion | null): PolicyProblem[] {
-  const reading = saved && readPolicy(saved.source);
-  return reading?.ok ? reading.warnings : [];
+  const result = saved && readPolicy(saved.source);
+  return result?.ok ? result.warnings : [];
 }
 
 function present(
@@ -83,14 +83,14 @@ export class PolicyController {
       };
     });
     const result = { ...explain(body, policies, options), ...versions, warnings: draft?.warnings ?? [] };
-    return request.commit(() => Promise.resolve(result));
+    return request.commitResult(result);
   }
 
   @Serves('replayPolicy')
   async replay(request: ApiRequest<'replayPolicy'>) {
     const { policy, warnings } = readDraft(request.body.policy);
     const since = new Date(request.body.since ?? 0);
-    const history: History = {
+    const history: CallHistory = {
       callsBefore: (id) => request.read((tx) => tx.pastCalls.batch(since, id)),
       policiesAt: (versions) =>
         request.read(async (tx) => ({
@@ -100,19 +100,19 @@ export class PolicyController {
     };
     const { signal } = request;
     const result = { ...(await replay(history, signal)), warnings };
-    // A replay that was abandoned must not become the answer to its retry.
-    return signal.aborted ? result : request.commit(() => Promise.resolve(result));
+    // An aborted replay is incomplete, so it must not be stored as the reply to its retry.
+    return signal.aborted ? result : request.commitResult(result);
   }
 
   /** The baseline is the operator's own policy, so both are saved alike. */
   private async replace(request: ApiRequest<'putPolicy'> | ApiRequest<'putBaseline'>): Promise<CurrentPolicy> {
-    const given = readOrRefuse(decodePolicy(request.body));
+    const given = parsePolicy(decodePolicy(request.body));
     const { saved, unpriced } = await request.commit(async (tx) => {
       const latest = await tx.policies.lock();
       checkIfMatch(request.header('if-match'), latest?.version ?? 0);
       return {
         saved: latest?.source === given.source ? latest : await savePolicy(tx, given, request.actor, latest?.version),
-        // Not through the cache, which must never hold a version that may yet be rolled back.
+        // This bypasses the policy cache, which must never hold a version that could still be rolled back.
         unpriced: await unpricedModels(tx, await withDraft(tx, given.policy, await tx.policies.currentVersions())),
       };
     });

@@ -2,7 +2,7 @@ import { ApiError, shorten } from '#protocol';
 
 export const etagOf = (version: number): string => `"${version}"`;
 
-/** People leave out the quotes, and a proxy that compresses makes a tag weak or adds its encoding to it. */
+/** People leave out the quotes, and a compressing proxy makes an ETag weak or appends its encoding. */
 const TAG = /^(?:W\/)?["']?(\d+)(?:-[a-z]+)?["']?$/i;
 
 export function checkIfMatch(header: string | undefined, version: number): void {

@@ -12,10 +12,10 @@ const MAX_TEXT = 300;
 /** How long the gateway's other requests may be kept waiting. */
 const SLICE_MS = 10;
 
-export interface History {
-  /** The next older calls; none once all have been read. */
+export interface CallHistory {
+  /** The next batch of older calls. It is empty once all have been read. */
   callsBefore(id: string | undefined): Promise<PastCall[]>;
-  /** What was in force at these versions, and the same with the draft in place of the tenant's policy. */
+  /** The policies at these versions, and the same with the draft in place of the tenant's policy. */
   policiesAt(versions: PolicyVersions): Promise<PolicyPair>;
 }
 
@@ -24,7 +24,7 @@ interface PolicyPair {
   draft: Policies;
 }
 
-type Difference = Pick<ChangedCall, 'before' | 'after' | 'text' | 'part' | 'rule' | 'rule_before'>;
+type DecisionChange = Pick<ChangedCall, 'before' | 'after' | 'text' | 'part' | 'rule' | 'rule_before'>;
 
 function subjectOf({ event, context, agentId }: PastCall) {
   const { shell, permission, subject } = context as Private['agent.tool_use'];
@@ -32,10 +32,13 @@ function subjectOf({ event, context, agentId }: PastCall) {
 }
 
 /**
- * The recorded decision will not do for `before`, since grants, modes and a full inbox had their say in it. So the call is
- * judged twice without them, and the tenant's policy is all that differs.
+ * The recorded decision cannot serve as `before`, because grants, modes and a full inbox also affected it. The call is
+ * judged twice without those, so that only the tenant's policy differs.
  */
-function compare({ call, permission }: ReturnType<typeof subjectOf>, { actual, draft }: PolicyPair): Difference | null {
+function compare(
+  { call, permission }: ReturnType<typeof subjectOf>,
+  { actual, draft }: PolicyPair,
+): DecisionChange | null {
   const judgeBy = judging(call, { permission, grants: [] });
   const [before, after] = [judgeBy(actual).decisive, judgeBy(draft).decisive];
   if (before.decision === after.decision) return null;
@@ -52,9 +55,9 @@ function compare({ call, permission }: ReturnType<typeof subjectOf>, { actual, d
 }
 
 /** Judges equal calls once, and reads each pair of versions once. */
-function comparer(history: History): (past: PastCall) => Promise<Difference | null> {
+function cachingComparer(history: CallHistory): (past: PastCall) => Promise<DecisionChange | null> {
   const pairs = new Map<string, PolicyPair>();
-  const known = new Map<string, Difference | null>();
+  const known = new Map<string, DecisionChange | null>();
   return async (past) => {
     const { policy_version, baseline_version } = past.event.paddock;
     const versions = `${policy_version} ${baseline_version} `;
@@ -70,8 +73,8 @@ function comparer(history: History): (past: PastCall) => Promise<Difference | nu
   };
 }
 
-/** The calls that reached the policy, unlike those of an unknown tool or with a wrong input. */
-async function* judgedCalls(history: History): AsyncGenerator<PastCall> {
+/** The calls that the policy judged. A call to an unknown tool or with invalid input never reached it. */
+async function* judgedCalls(history: CallHistory): AsyncGenerator<PastCall> {
   for (let id: string | undefined; ;) {
     const batch = await history.callsBefore(id);
     id = batch.at(-1)?.event.id;
@@ -80,8 +83,8 @@ async function* judgedCalls(history: History): AsyncGenerator<PastCall> {
   }
 }
 
-export async function replay(history: History, signal: AbortSignal): Promise<Omit<PolicyReplay, 'warnings'>> {
-  const differenceOf = comparer(history);
+export async function replay(history: CallHistory, signal: AbortSignal): Promise<Omit<PolicyReplay, 'warnings'>> {
+  const differenceOf = cachingComparer(history);
   const began = performance.now();
   const changed: ChangedCall[] = [];
   const bounds: string[] = [];

@@ -3,7 +3,7 @@ import type { Policies } from '#policy';
 import { shorten, type PolicyProblem } from '#protocol';
 import type { TenantTx } from '#store';
 
-/** A warning if a monthly limit will stop the turns of models that the policy allows, for want of their price. */
+/** Warns if a monthly cost limit will stop turns on allowed models because they have no price. */
 export async function unpricedModels(tx: TenantTx, policies: Policies): Promise<PolicyProblem[]> {
   if (policies.limits.monthlyCostUsd === null) return [];
   const providers = await tx.providers.usable();

@@ -1,7 +1,7 @@
 import { ExtraHeaders, invalidRequest, validate, type Provider, type UpdateProvider } from '#protocol';
 import type { TenantTx } from '#store';
 
-/** The extra headers after an update. Nobody can read a stored one to send it back, so one that is not named stays. */
+/** The extra headers after an update. A client cannot read stored values to resend them, so unnamed headers are kept. */
 export async function patchHeaders(
   tx: TenantTx,
   current: Provider,

@@ -17,11 +17,11 @@ import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest, type TenantRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 import { patchHeaders } from './headers.ts';
-import { Listings } from './listings.ts';
+import { ModelListings } from './model-listings.ts';
 
 @Controller()
 export class ProvidersController extends Service {
-  @Inject(Listings) private readonly listings!: Listings;
+  @Inject(ModelListings) private readonly listings!: ModelListings;
 
   @Serves('createProvider')
   async create(request: ApiRequest<'createProvider'>) {
@@ -77,7 +77,7 @@ export class ProvidersController extends Service {
     await request.read((tx) => getOwnProvider(tx, id));
     const options = { ...request.body, signal: request.signal };
     const result = found(await this.listings.test(request.caller.tenantId, id, options), 'provider', id);
-    return request.commit(() => Promise.resolve(result));
+    return request.commitResult(result);
   }
 
   @Serves('deleteProvider')
@@ -108,7 +108,7 @@ function checkCredentials(type: ProviderType, { api_key, credentials }: UpdatePr
     throw invalidRequest(`credentials.type: must be "${wanted}" for a provider of the type ${type}.`);
 }
 
-/** No stored secret goes to a new address. Otherwise anyone who can edit a provider could have it sent to their own server. */
+/** A stored secret is never sent to a new base URL. Otherwise whoever can edit a provider could steal it. */
 function patchOf(before: Provider, { base_url, ...given }: UpdateProvider): UpdateProvider {
   const patch = { ...given, ...(given.api_key && { credentials: null }), ...(given.credentials && { api_key: null }) };
   if (base_url === undefined || base_url === before.base_url) return patch;

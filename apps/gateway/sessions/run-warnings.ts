@@ -20,7 +20,7 @@ async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<
   ];
 }
 
-/** What a run, and the children that it started, went on without. */
+/** Warnings about what a run or its children had to do without: refused calls, missing mounts, skipped outputs. */
 export async function warningsOf(tx: TenantTx, turn: Turn): Promise<string[]> {
   const [own, children] = await Promise.all([warningsOfTurn(tx, turn), tx.children.turnsUnder(turn, MAX_WARNINGS)]);
   const theirs = await Promise.all(

@@ -4,7 +4,7 @@ import { openSession, sendMessage, titleFor } from '#sessions';
 import { isScripted, isWaiting, unlessOutage, type TenantTx } from '#store';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
-import { OpenStreams } from '../streams/open-streams.ts';
+import { StreamRegistry } from '../streams/stream-registry.ts';
 import { Wakeup } from '../streams/wakeup.ts';
 import { warningsOf } from './run-warnings.ts';
 
@@ -34,7 +34,7 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
 
 @Controller()
 export class RunsController extends Service {
-  @Inject(OpenStreams) private readonly streams!: OpenStreams;
+  @Inject(StreamRegistry) private readonly streams!: StreamRegistry;
 
   @Serves('createRun')
   async create(request: ApiRequest<'createRun'>) {
@@ -61,7 +61,7 @@ export class RunsController extends Service {
     return request.query.wait ? this.awaitEnd(request, run) : run;
   }
 
-  /** A wait also ends when the gateway stops, with the run as it is then. */
+  /** Waits while the run is running. If the gateway stops first, the run is returned in its current state. */
   private async awaitEnd(request: ApiRequest<'createRun'> | ApiRequest<'getRun'>, known: Run): Promise<Run> {
     const { signal } = await this.streams.register(request.caller, request.signal);
     const wakeup = new Wakeup(signal);

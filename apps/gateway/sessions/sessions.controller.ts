@@ -1,12 +1,19 @@
 import { Controller } from '@nestjs/common';
-import { archiveSession, deleteSession, getSession, lockSession, openSession, sendMessage } from '#sessions';
+import {
+  archiveSession,
+  deleteSession,
+  getSession,
+  lockSession,
+  openSession,
+  sendMessage,
+  updateSession,
+} from '#sessions';
 import { presentSession } from '#store';
 import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 import { fetchLinkedContent } from './linked-content.ts';
 import { sendEvents } from './send-events.ts';
-import { updateSession } from './update-session.ts';
 
 @Controller()
 export class SessionsController extends Service {

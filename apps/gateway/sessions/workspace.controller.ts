@@ -9,12 +9,12 @@ import { Service } from '../http/service.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
 const REPLY_TIMEOUT_MS = 5000;
-const TRIES = 2;
+const ATTEMPTS = 2;
 
 type ReadTarget = Omit<WorkspaceRead, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
-type Chunk = Extract<WorkspaceReadResult, { kind: 'file' }>;
+type WorkspaceChunk = Extract<WorkspaceReadResult, { kind: 'file' }>;
 
-/** The gateway never touches a workspace. It asks a worker, one bounded chunk at a time, as fast as the client reads. */
+/** The gateway has no access to workspaces. It asks a worker for one bounded chunk at a time, as the client reads. */
 @Controller()
 export class WorkspaceController extends Service implements OnModuleInit {
   private readonly replyTo = newId('req');
@@ -62,10 +62,10 @@ export class WorkspaceController extends Service implements OnModuleInit {
     }
   }
 
-  private async *chunks(target: ReadTarget, first: Chunk): AsyncGenerator<Buffer> {
+  private async *chunks(target: ReadTarget, first: WorkspaceChunk): AsyncGenerator<Buffer> {
     for (let offset = 0, chunk: WorkspaceReadResult = first; offset < first.size;) {
       if (offset > 0) chunk = await this.readChunk(target, offset);
-      // Better a download that breaks off than one stitched from two versions of the file.
+      // If the file has changed, break off the download, so that it never mixes two versions.
       if (
         chunk.kind !== 'file' ||
         chunk.modified_at !== first.modified_at ||
@@ -84,7 +84,7 @@ export class WorkspaceController extends Service implements OnModuleInit {
     const errandId = newId('req');
     let timer: NodeJS.Timeout | undefined;
     try {
-      for (let tries = 0; tries < TRIES; tries++) {
+      for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
         const answer = await new Promise<WorkspaceReadResult | undefined>((resolve) => {
           this.pending.set(errandId, resolve);
           timer = setTimeout(() => resolve(undefined), REPLY_TIMEOUT_MS);

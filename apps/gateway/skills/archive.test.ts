@@ -97,7 +97,17 @@ describe('a tar', () => {
 
 describe('a zip', () => {
   const limits = skillLimits({ PADDOCK_MAX_SKILL_FILES: 3, PADDOCK_MAX_SKILL_BYTES: 10_000 });
-  const pack = (files, folder = 'a') => buffer(zip(folder, filesOf(files)));
+  /** The writer refuses dangerous paths, so `_` stands in for each separator and is overwritten afterwards. */
+  const pack = async (files, folder = 'a') => {
+    const standIn = (path) => path.replace(/[\\/]/g, '_');
+    const safe = filesOf(files).map((file) => ({ ...file, path: standIn(file.path) }));
+    const archive = await buffer(zip(standIn(folder), safe));
+    for (const path of Object.keys(files)) {
+      const written = `${standIn(folder)}/${standIn(path)}`;
+      for (const at of [archive.indexOf(written), archive.lastIndexOf(written)]) archive.write(`${folder}/${path}`, at);
+    }
+    return archive;
+  };
   /** An archive of one file, with fields of its entry in the central directory overwritten. */
   const patched = async (content, patch) => {
     const archive = await pack({ 'é/SKILL.md': content });
@@ -109,6 +119,22 @@ describe('a zip', () => {
       entry.writeUInt16LE(8, 10);
       entry.writeUInt32LE(declared, 24);
     });
+
+  test('is written one file at a time, and keeps modes', async () => {
+    const [manifest, script] = filesOf({ 'SKILL.md': 'x'.repeat(5000), run: 'y' });
+    let filesRead = 0;
+    async function* files() {
+      for (const file of [manifest, { ...script, executable: true }]) yield (filesRead++, file);
+    }
+    const chunks = zip('a', files());
+    const { value: first } = await chunks.next();
+    expect(filesRead).toBe(1);
+    const unpacked = await unpack(Buffer.concat([first, await buffer(chunks)]), limits);
+    expect(unpacked.map(({ path, executable }) => [path, executable])).toEqual([
+      ['a/SKILL.md', false],
+      ['a/run', true],
+    ]);
+  });
 
   test('from macOS keeps its names, and its clutter does not count', async () => {
     const unmarked = await patched('x', (entry) => entry.writeUInt16LE(0, 8));

@@ -1,14 +1,14 @@
-// Takes a skill out of an archive, which may be of a whole repository. All of it happens in memory, so no name in the
-// archive reaches a disk.
+// Extracts a skill from an archive, which may hold a whole repository. Everything happens in memory, so no path in the
+// archive ever reaches a disk.
 import { posix } from 'node:path';
 import { ApiError, invalidRequest, messageOf, shorten } from '#protocol';
 import type { SkillFile } from '#store';
 import type { ArchiveEntry } from './entry.ts';
-import { findManifest, invalidFile, isJunk, type SkillLimits } from './folder.ts';
+import { findManifest, invalidFile, isClutter, type SkillLimits } from './folder.ts';
 import { isTar, untar } from './untar.ts';
 import { isZip, unzip } from './unzip.ts';
 
-/** Folders, clutter and the rest of a repository are entries too. */
+/** An archive may have more entries than a skill has files: folders, clutter and the rest of a repository. */
 const ENTRIES_PER_FILE = 20;
 const MAX_LINK_HOPS = 8;
 const MAX_LINK_BYTES = 4096;
@@ -27,7 +27,7 @@ async function followLinks(start: ArchiveEntry, entries: Map<string, ArchiveEntr
 }
 
 async function skillIn(all: ArchiveEntry[], limits: SkillLimits): Promise<SkillFile[]> {
-  const entries = all.filter(({ path }) => !isJunk(path));
+  const entries = all.filter(({ path }) => !isClutter(path));
   const stray = entries.find(({ path }) => /^(\/|[a-z]:)|(^|\/)\.\.(\/|$)/i.test(path));
   if (stray) throw invalidFile(stray.path, 'leads out of the archive. Pack the folder again.');
   for (const entry of entries) entry.path = posix.normalize(entry.path);
@@ -47,7 +47,7 @@ async function skillIn(all: ArchiveEntry[], limits: SkillLimits): Promise<SkillF
   return files;
 }
 
-/** The files of the skill's folder. Whatever lies beside that is left out, and a link becomes a copy. */
+/** Returns the files in the skill's folder. Other files are left out, and each link becomes a copy of its target. */
 export async function unpack(archive: Buffer, limits: SkillLimits): Promise<SkillFile[]> {
   const bounds = { ...limits, files: { ...limits.files, max: limits.files.max * ENTRIES_PER_FILE } };
   try {

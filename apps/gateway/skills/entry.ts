@@ -1,10 +1,10 @@
-/** Anything in an archive but a folder. */
+/** An entry of an archive, other than a folder. */
 export interface ArchiveEntry {
   path: string;
   executable: boolean;
-  /** What reading it costs. */
+  /** The bytes that reading this entry counts against the size limit. */
   bytes: number;
-  /** The content of a link is the path that it points to: from its own folder if symbolic, and from the top if hard. */
+  /** A link's content is its target's path: relative to its own folder if symbolic, and to the archive's root if hard. */
   link?: 'symbolic' | 'hard' | undefined;
   read(): Promise<Buffer>;
 }

@@ -3,13 +3,13 @@ import { ApiError, invalidRequest, readSkillFrontMatter, shorten } from '#protoc
 import { decodeText } from '#sessions';
 import type { Settings } from '#settings';
 import type { SkillFile, SkillFolder } from '#store';
-import type { FormRules } from '../http/form.ts';
+import type { FormLimits } from '../http/form.ts';
 
 const MANIFEST = 'SKILL.md';
 const MAX_PATH_BYTES = 512;
 const MAX_NAME_BYTES = 255;
 
-export type SkillLimits = Pick<FormRules, 'files' | 'bytes'>;
+export type SkillLimits = Pick<FormLimits, 'files' | 'bytes'>;
 
 export function skillLimits(
   settings: Pick<Settings, 'PADDOCK_MAX_SKILL_FILES' | 'PADDOCK_MAX_SKILL_BYTES'>,
@@ -32,11 +32,11 @@ export const invalidFile = (path: string, problem: string): ApiError =>
 
 const namesOf = (path: string): string[] => path.split(/[\\/]/).filter((name) => name !== '' && name !== '.');
 
-/** What Finder, Explorer and git leave in a folder. */
-export const isJunk = (path: string): boolean =>
+/** Matches the files that Finder, Explorer and git leave in a folder. */
+export const isClutter = (path: string): boolean =>
   namesOf(path).some((name) => /^(__MACOSX|\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|\.git)$/.test(name));
 
-/** The one SKILL.md that is not in another's folder, where it would be an example. */
+/** Finds the skill's SKILL.md. One that is nested in another's folder is taken to be an example. */
 export function findManifest<File extends { path: string }>(files: File[]): File {
   const found = files
     .map((file) => ({ file, names: namesOf(file.path) }))
@@ -50,7 +50,7 @@ export function findManifest<File extends { path: string }>(files: File[]): File
   // Whatever is inside a folder sorts right after it.
   const outermost: typeof found = [];
   for (const each of found) if (!each.folder.startsWith(outermost.at(-1)?.folder ?? '?')) outermost.push(each);
-  // Beside a real one, a docs/skill.md is only a page about it.
+  // If there is a SKILL.md in capitals, a docs/skill.md is only documentation.
   const [first, ...others] = outermost.some(({ exact }) => exact) ? outermost.filter(({ exact }) => exact) : outermost;
   if (!first)
     throw invalidRequest(
@@ -63,9 +63,9 @@ export function findManifest<File extends { path: string }>(files: File[]): File
   );
 }
 
-/** The way to the skill's folder is dropped unread, since the official client sends a file's whole path on its machine. */
+/** Validates a skill's files. The path to its folder is dropped, because the official client sends full local paths. */
 export function readFolder(given: SkillFile[]): SkillFolder {
-  const kept = given.filter(({ path }) => !isJunk(path));
+  const kept = given.filter(({ path }) => !isClutter(path));
   const manifest = findManifest(kept);
   const root = namesOf(manifest.path).slice(0, -1);
   const text = decodeText(manifest.content);
@@ -83,7 +83,7 @@ export function readFolder(given: SkillFile[]): SkillFolder {
     if (/\p{Cc}/u.test(path)) throw invalidFile(path, 'has a control character. Rename it.');
     if (Buffer.byteLength(path) > MAX_PATH_BYTES || inner.some((name) => Buffer.byteLength(name) > MAX_NAME_BYTES))
       throw invalidFile(path, `is too long: a path may have ${MAX_PATH_BYTES} bytes, and a name ${MAX_NAME_BYTES}.`);
-    // A form carries no modes, and neither does a zip from Windows.
+    // A form has no file modes, and neither has a zip from Windows, so a shebang also makes a file executable.
     return { path, executable: file.executable || content.toString('latin1', 0, 2) === '#!', content };
   });
   refuseClashes(files);

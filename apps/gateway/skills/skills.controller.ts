@@ -15,8 +15,8 @@ import { zip } from './zip.ts';
 const SkillOptions = CreateSkill.omit({ files: true });
 const VersionOptions = CreateSkillVersion.omit({ files: true });
 
-const get = async (tx: TenantTx, id: string) => found(await tx.skills.get(id), 'skill', id);
-const touch = async (tx: TenantTx, id: string) => found(await tx.skills.touch(id), 'skill', id);
+const getSkill = async (tx: TenantTx, id: string) => found(await tx.skills.get(id), 'skill', id);
+const touchSkill = async (tx: TenantTx, id: string) => found(await tx.skills.touch(id), 'skill', id);
 const getVersion = async (tx: TenantTx, { id, version }: { id: string; version: string }) =>
   found(await tx.skills.version(id, version), `version ${JSON.stringify(version)} of a skill`, id);
 
@@ -43,13 +43,13 @@ export class SkillsController extends Service {
 
   @Serves('getSkill')
   get(request: ApiRequest<'getSkill'>) {
-    return request.read((tx) => get(tx, request.params.id));
+    return request.read((tx) => getSkill(tx, request.params.id));
   }
 
   @Serves('deleteSkill')
   delete(request: ApiRequest<'deleteSkill'>) {
     return request.commit(async (tx) => {
-      const { id, paddock } = await touch(tx, request.params.id);
+      const { id, paddock } = await touchSkill(tx, request.params.id);
       tx.skills.delete(id);
       request.audit(tx, 'skill.deleted', id, { name: paddock.name });
       return { id, skill_id: id, type: 'skill_deleted' as const };
@@ -58,7 +58,7 @@ export class SkillsController extends Service {
 
   @Serves('createSkillVersion')
   async createVersion(request: ApiRequest<'createSkillVersion'>) {
-    const { id, paddock } = await request.read((tx) => get(tx, request.params.id));
+    const { id, paddock } = await request.read((tx) => getSkill(tx, request.params.id));
     const { fields, folder, fingerprint } = await this.receive(request);
     validate(VersionOptions, fields, 'body');
     if (folder.name !== paddock.name) {
@@ -67,7 +67,7 @@ export class SkillsController extends Service {
       );
     }
     return request.commit(async (tx) => {
-      await touch(tx, id);
+      await touchSkill(tx, id);
       const version = await tx.skills.addVersion(id, folder, this.settings.PADDOCK_STORAGE_MB);
       request.audit(tx, 'skill.version_created', id, { name: version.name, version: version.id });
       return version;
@@ -76,7 +76,7 @@ export class SkillsController extends Service {
 
   @Serves('listSkillVersions')
   listVersions(request: ApiRequest<'listSkillVersions'>) {
-    return request.read(async (tx) => tx.skills.versions((await get(tx, request.params.id)).id, request.query));
+    return request.read(async (tx) => tx.skills.versions((await getSkill(tx, request.params.id)).id, request.query));
   }
 
   @Serves('getSkillVersion')
@@ -93,7 +93,7 @@ export class SkillsController extends Service {
   @Serves('deleteSkillVersion')
   deleteVersion(request: ApiRequest<'deleteSkillVersion'>) {
     return request.commit(async (tx) => {
-      await touch(tx, request.params.id);
+      await touchSkill(tx, request.params.id);
       const { id, skill_id: skillId, name } = await getVersion(tx, request.params);
       tx.skills.deleteVersion(id);
       if (!(await tx.skills.version(skillId, 'latest')))
@@ -114,7 +114,7 @@ export class SkillsController extends Service {
     const digests = folder.files.map(
       ({ path, content }) => `${createHash('sha256').update(content).digest('hex')} ${path}`,
     );
-    // An upload can take minutes, in which its key may have been revoked.
+    // An upload can take minutes, during which its key may have been revoked.
     await this.authenticator.authenticate(raw, 'developer');
     return { fields, folder, fingerprint: [fields, folder.name, digests.toSorted()] };
   }

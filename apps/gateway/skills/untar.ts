@@ -5,8 +5,8 @@ import { invalidFile, type SkillLimits } from './folder.ts';
 
 /** An entry's header and its padding. */
 const BYTES_PER_ENTRY = 1024;
-/** A tar archive is unpacked whole, so this leaves room for the repository around a skill. */
-const ROOM_FOR_THE_REST = 2;
+/** A tar archive is unpacked whole, so its limit leaves room for the repository around a skill. */
+const UNPACKED_SIZE_FACTOR = 2;
 const FILES = new Set(['File', 'OldFile', 'ContiguousFile']);
 const LINKS: Partial<Record<string, ArchiveEntry['link']>> = { SymbolicLink: 'symbolic', Link: 'hard' };
 
@@ -16,7 +16,7 @@ export const isTar = (bytes: Buffer): boolean =>
   isGzip(bytes) || /^ustar(\0| {2}\0)/.test(bytes.toString('latin1', 257, 265));
 
 async function inflated(archive: Buffer, { bytes, files }: SkillLimits): Promise<Buffer> {
-  const maxOutputLength = bytes.max * ROOM_FOR_THE_REST + files.max * BYTES_PER_ENTRY;
+  const maxOutputLength = bytes.max * UNPACKED_SIZE_FACTOR + files.max * BYTES_PER_ENTRY;
   const tar = await promisify(gunzip)(archive, { maxOutputLength }).catch((error: NodeJS.ErrnoException) => {
     throw error.code === 'ERR_BUFFER_TOO_LARGE' ? bytes.error : error;
   });

@@ -10,13 +10,13 @@ const LINK = 0o120000;
 
 export const isZip = (bytes: Buffer): boolean => /^504b(0304|0506)/.test(bytes.toString('hex', 0, 4));
 
-/** macOS writes names in UTF-8 without saying so. */
+/** macOS writes names in UTF-8 without setting the flag for it. */
 function pathOf({ fileNameRaw, generalPurposeBitFlag, extraFields }: yauzl.Entry): string {
   if (isUtf8(fileNameRaw)) return fileNameRaw.toString();
   return yauzl.getFileNameLowLevel(generalPurposeBitFlag, fileNameRaw, extraFields, false);
 }
 
-/** Unpacks nothing until it is read. The library stops an entry that outgrows its declared size. */
+/** An entry is decompressed only when it is read. yauzl stops one that exceeds its declared size. */
 export async function unzip(archive: Buffer, limits: SkillLimits): Promise<ArchiveEntry[]> {
   const zip = await yauzl.fromBufferPromise(archive, { decodeStrings: false });
   if (zip.entryCount > limits.files.max) throw limits.files.error;
@@ -28,7 +28,7 @@ export async function unzip(archive: Buffer, limits: SkillLimits): Promise<Archi
     entries.push({
       path,
       executable: (mode & 0o100) !== 0,
-      // Entries can share their packed bytes, which would otherwise be unpacked over and over for free.
+      // Entries can share their compressed bytes, which could otherwise be decompressed many times without counting.
       bytes: Math.max(entry.uncompressedSize, entry.compressedSize),
       link: (mode & FILE_TYPE) === LINK ? 'symbolic' : undefined,
       async read() {

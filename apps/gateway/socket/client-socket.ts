@@ -1,7 +1,7 @@
 import type { WebSocket } from 'ws';
 import { ApiError, CLOSE_CODES, invalidRequest, type FrameId, type ServerFrame } from '#protocol';
 import type { Caller } from '#store';
-import type { CloseReason, OpenStream } from '../streams/open-streams.ts';
+import type { CloseReason, StreamHandle } from '../streams/stream-registry.ts';
 
 const PING_MS = 20_000;
 const CLOSE_GRACE_MS = 5000;
@@ -19,7 +19,7 @@ export class ClientSocket {
   constructor(
     private readonly socket: WebSocket,
     readonly caller: Caller,
-    private readonly stream: OpenStream,
+    private readonly stream: StreamHandle,
     private readonly maxSubscriptions: number,
   ) {
     // A ping keeps proxies from closing a quiet socket, and makes the kernel notice a peer that has vanished.
@@ -36,7 +36,7 @@ export class ClientSocket {
     else stream.signal.addEventListener('abort', close);
   }
 
-  /** Resolves when the frames have left, which paces whoever sends them. */
+  /** Resolves when the frames have been written, which gives the sender backpressure. */
   send(...frames: ServerFrame[]): Promise<void> {
     const texts = frames.map((frame) => JSON.stringify(frame));
     const bytes = texts.reduce((total, text) => total + text.length, 0);

@@ -23,10 +23,10 @@ import { parametersOf } from '../http/input.ts';
 import { readFrame } from '../http/json.ts';
 import type { GatewayDependencies } from '../http/service.ts';
 
-/** Where a frame goes that names no handler. Nest would drop it without a word. */
+/** The event name under which an invalid frame is handled. Nest would silently drop a frame that names no handler. */
 export const INVALID_FRAME = 'unreadable';
 
-const Envelope = z.strictObject({ event: z.string(), data: z.unknown().optional() });
+const FrameEnvelope = z.strictObject({ event: z.string(), data: z.unknown().optional() });
 
 const ID = String.raw`"id"\s*:\s*("(?:[^"\\]|\\.)*"|[-+.\deE]+)\s*`;
 const ID_AT_START = new RegExp(String.raw`^\s*\{[^{]*\{[^{[]*?${ID}[,}]`);
@@ -38,9 +38,9 @@ export interface InvalidFrame {
   error: unknown;
 }
 
-export type Upgrade = IncomingMessage & { caller?: Caller; device?: KnownDevice };
+export type UpgradeRequest = IncomingMessage & { caller?: Caller; device?: KnownDevice };
 
-/** Says that every frame is binary. Nest would otherwise be given a text frame as a string, copied before it is measured. */
+/** Reports every frame as binary. Otherwise Nest would copy a text frame into a string before its size is checked. */
 class ByteSocket extends WebSocket {
   override emit(event: string | symbol, ...args: unknown[]): boolean {
     return event === 'message' ? super.emit(event, args[0], true) : super.emit(event, ...args);
@@ -55,10 +55,10 @@ export class SocketAdapter extends WsAdapter {
   ) {
     const { settings } = dependencies;
     super(app, {
-      // One at a time, so that a client's frames take effect, and are answered, in the order in which it sent them.
+      // A client's frames take effect, and are answered, in the order in which it sent them.
       maxConcurrentMessages: 1,
-      // A frame over the limit gets an error like any bad frame. One far over it costs the connection as soon as its
-      // length is known, since unmasking it would hold up other clients. There is room for a device's image.
+      // A frame over the limit gets an error reply. One far over it closes the connection as soon as its length is
+      // known, because unmasking it would delay other clients. The minimum leaves room for a device's image.
       maxPayload: Math.max(
         12 * 1024 * 1024,
         2 * settings.PADDOCK_MAX_FRAME_BYTES,
@@ -71,7 +71,7 @@ export class SocketAdapter extends WsAdapter {
   }
 
   override create(port: number, options?: Record<string, unknown>): unknown {
-    const authenticate = async (request: Upgrade): Promise<void> => {
+    const authenticate = async (request: UpgradeRequest): Promise<void> => {
       if (options?.path === DEVICE_SOCKET_PATH) {
         request.device = await this.authenticator.throttled(request, () =>
           authenticateDevice(this.dependencies.store, request),
@@ -82,7 +82,7 @@ export class SocketAdapter extends WsAdapter {
         parametersOf(request, ['ticket'], request.caller.tenantId);
       }
     };
-    const verifyClient: ServerOptions['verifyClient'] = ({ req }: { req: Upgrade }, done) => {
+    const verifyClient: ServerOptions['verifyClient'] = ({ req }: { req: UpgradeRequest }, done) => {
       authenticate(req).then(
         () => done(true),
         (cause: unknown) => {
@@ -93,7 +93,7 @@ export class SocketAdapter extends WsAdapter {
         },
       );
     };
-    // The parser checks the encoding, and answers with an error where ws would close the socket.
+    // Our parser checks the encoding and replies with an error, whereas ws would close the socket.
     return super.create(port, { ...options, verifyClient, skipUTF8Validation: true, WebSocket: ByteSocket });
   }
 
@@ -118,7 +118,7 @@ function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: u
     const { event, data: given } = isObject(frame) ? frame : {};
     data = given;
     if (typeof event === 'string' && Object.hasOwn(CLIENT_FRAMES, event)) {
-      validate(Envelope, frame, 'frame');
+      validate(FrameEnvelope, frame, 'frame');
       return { event, data };
     }
     throw invalidRequest(
@@ -129,7 +129,7 @@ function parseFrame(bytes: Buffer, settings: Settings): { event: string; data: u
   }
 }
 
-/** The id of a frame that was refused unread, if it stands near the start of the frame's data or is the last of it. */
+/** Finds the id of a frame that was refused unparsed, if the id is near the start of its data or is the last field. */
 function idOf(bytes: Buffer): unknown {
   const start = bytes.subarray(0, ID_WITHIN_BYTES).toString();
   const end = bytes.subarray(-ID_WITHIN_BYTES).toString();

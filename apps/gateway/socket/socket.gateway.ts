@@ -5,25 +5,25 @@ import { z } from 'zod';
 import { CLIENT_FRAMES, FrameId, newId, validate, type ServerFrame } from '#protocol';
 import type { Caller, Transact } from '#store';
 import { decideApproval } from '../approvals/decide.ts';
-import { Authenticator, authorize, signedIn } from '../auth/authenticator.ts';
+import { Authenticator, authorize, requireCaller } from '../auth/authenticator.ts';
 import { toApiError } from '../http/errors.ts';
 import { commitOnce } from '../http/idempotency.ts';
 import { Service } from '../http/service.ts';
 import { sendEvents } from '../sessions/send-events.ts';
-import { OpenStreams } from '../streams/open-streams.ts';
+import { StreamRegistry } from '../streams/stream-registry.ts';
 import { openChannel } from './channels.ts';
 import { ClientSocket } from './client-socket.ts';
-import { INVALID_FRAME, type InvalidFrame, type Upgrade } from './socket.adapter.ts';
+import { INVALID_FRAME, type InvalidFrame, type UpgradeRequest } from './socket.adapter.ts';
 
 const WithId = z.object({ id: FrameId });
 
 @WebSocketGateway({ path: '/v1/ws' })
 export class SocketGateway extends Service implements OnGatewayConnection {
   @Inject(Authenticator) private readonly authenticator!: Authenticator;
-  @Inject(OpenStreams) private readonly streams!: OpenStreams;
+  @Inject(StreamRegistry) private readonly streams!: StreamRegistry;
   private readonly clients = new WeakMap<WebSocket, Promise<ClientSocket>>();
 
-  handleConnection(socket: WebSocket, { caller }: Upgrade): void {
+  handleConnection(socket: WebSocket, { caller }: UpgradeRequest): void {
     if (!caller) return socket.terminate();
     const closed = new AbortController();
     socket.once('close', () => closed.abort());
@@ -82,7 +82,7 @@ export class SocketGateway extends Service implements OnGatewayConnection {
 
   @SubscribeMessage('ping')
   ping(socket: WebSocket, data: unknown): Promise<void> {
-    return this.handle(socket, data, (_connection, ack) => {
+    return this.handle(socket, data, (_client, ack) => {
       validate(CLIENT_FRAMES.ping, data, 'data');
       return ack({});
     });
@@ -93,9 +93,9 @@ export class SocketGateway extends Service implements OnGatewayConnection {
     return this.handle(socket, data, () => Promise.reject(error));
   }
 
-  /** A frame that changes something is checked against the caller's access as it is now, like a request. */
+  /** A frame that changes something is checked against the caller's current access, like an HTTP request. */
   private async reauthenticate({ caller }: ClientSocket): Promise<Caller> {
-    const current = signedIn(await this.store.callers.current(caller), 'Access has ended.');
+    const current = requireCaller(await this.store.callers.current(caller), 'Access has ended.');
     await this.authenticator.requests.charge(current);
     return current;
   }
@@ -116,8 +116,8 @@ export class SocketGateway extends Service implements OnGatewayConnection {
   }
 
   private errorFrame({ caller }: ClientSocket, id: FrameId | null, error: unknown): ServerFrame {
-    const reporting = { settings: this.settings, logger: this.logger.child({ tenantId: caller.tenantId }) };
-    return { event: 'error', data: { id, error: toApiError(error, reporting, newId('req')).toJSON() } };
+    const context = { settings: this.settings, logger: this.logger.child({ tenantId: caller.tenantId }) };
+    return { event: 'error', data: { id, error: toApiError(error, context, newId('req')).toJSON() } };
   }
 
   private async pump(

@@ -3,26 +3,26 @@ import { Wakeup } from './wakeup.ts';
 
 const LOAD_BATCH = 50;
 
-/** A changing list of a tenant's, such as its pending approvals. */
+/** One of a tenant's lists that a client can subscribe to, such as the pending approvals. */
 export interface ListSource<Item> {
   /** The most items in a snapshot. */
   limit: number;
-  /** What a snapshot would hold now. A revision differs whenever its item does. */
+  /** The ids that a snapshot would hold now. An item's revision changes whenever the item does. */
   current(tx: TenantTx, limit: number): Promise<{ id: string; revision: number }[]>;
   revision(item: Item): number;
   load(tx: TenantTx, ids: string[]): Promise<Item[]>;
   changedIds(notification: Extract<TenantNotification, { type: 'session' }>): string[];
-  /** What to say of an item that no longer exists. */
+  /** The change to send for an item that no longer exists. */
   deleted(id: string, last: Item | undefined): Item | undefined;
 }
 
-/** One reader's view of a source. Hints name what changed, and a timed comparison finds what they missed. */
+/** One subscriber's view of a list. Notifications name the changed items, and a periodic comparison finds any others. */
 export class ListFeed<Item extends { id: string }> {
   snapshot: { items: Item[]; truncated: boolean } = { items: [], truncated: false };
   private readonly wakeup: Wakeup;
   private readonly sent = new Map<string, Item>();
   private readonly dirty = new Set<string>();
-  /** No longer in the list, so to be forgotten once their last state is sent. */
+  /** Items that have left the list. They are forgotten once their last state has been sent. */
   private readonly leaving = new Set<string>();
   private missed = false;
 
@@ -41,7 +41,7 @@ export class ListFeed<Item extends { id: string }> {
     signal: AbortSignal,
   ): Promise<ListFeed<Item>> {
     const feed = new ListFeed((work) => store.tenant(tenantId, work), source, signal);
-    // Subscribe before reading: a change committed in between would reach neither.
+    // Subscribe before reading the snapshot, or a change that commits in between would be missed.
     await store.bus.subscribe('tenant', tenantId, (notification) => feed.onNotification(notification), signal);
     feed.snapshot = await feed.read(async (tx) => {
       const listed = await source.current(tx, source.limit + 1);

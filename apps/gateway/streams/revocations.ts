@@ -3,20 +3,20 @@ import { unlessOutage, type Caller } from '#store';
 import { Service } from '../http/service.ts';
 import { Wakeup } from './wakeup.ts';
 
-type Listener = (reason: 'revoked' | 'restarting') => void;
+type RevocationListener = (reason: 'revoked' | 'restarting') => void;
 
-interface Watch {
-  listeners: Set<Listener>;
+interface CredentialWatch {
+  listeners: Set<RevocationListener>;
   stopped: AbortController;
   subscribed: Promise<unknown>;
 }
 
-/** Notices when a caller's access ends, with one check for all the connections of a key or a login. */
+/** Detects the end of a caller's access. All connections of one key or login share one check. */
 @Injectable()
-export class Revocations extends Service {
-  private readonly watches = new Map<string, Watch>();
+export class RevocationWatcher extends Service {
+  private readonly watches = new Map<string, CredentialWatch>();
 
-  async watch(caller: Caller, listener: Listener, until: AbortSignal): Promise<void> {
+  async watch(caller: Caller, listener: RevocationListener, until: AbortSignal): Promise<void> {
     if (until.aborted) return;
     const key = JSON.stringify([caller.tenantId, caller.credential]);
     const { listeners, stopped, subscribed } = this.watches.get(key) ?? this.start(key, caller);
@@ -28,13 +28,13 @@ export class Revocations extends Service {
     await subscribed;
   }
 
-  private start(key: string, caller: Caller): Watch {
+  private start(key: string, caller: Caller): CredentialWatch {
     const stopped = new AbortController();
     const { signal } = stopped;
     const wakeup = new Wakeup(signal);
-    const listeners = new Set<Listener>();
+    const listeners = new Set<RevocationListener>();
     const subscribed = wakeup.subscribe(this.store, caller.tenantId, ({ type }) => type === 'access');
-    const end: Listener = (reason) => {
+    const end: RevocationListener = (reason) => {
       stopped.abort();
       for (const listener of listeners) listener(reason);
     };

@@ -10,9 +10,9 @@ const MAX_PUSHED_EVENTS = 50;
 export type FeedItem = { event: SessionEvent } | { delta: Delta };
 
 /**
- * One reader's place in a session's log. It pulls a bounded page whenever its consumer asks for more, so a slow client
- * costs little memory and holds up nobody. Events that came with a notification save the query, but only if they are the very
- * next ones. Live text is woven in between the events that begin and end its step.
+ * One reader's cursor in a session's log. It reads a bounded page whenever its consumer asks for more, so a slow client
+ * needs little memory and delays nobody. Events that arrive in a notification save the query if they directly follow
+ * the cursor. Deltas are placed between the events that begin and end their step.
  */
 export class SessionFeed {
   private readonly wakeup: Wakeup;
@@ -21,7 +21,7 @@ export class SessionFeed {
   private pushed: SessionEvent[] = [];
   private deltas: Delta[] = [];
   private deltaChars = 0;
-  /** The seq of the last event that ended a request or a call. Deltas of earlier steps come too late. */
+  /** The seq of the last event that ended a model request or a tool call. Deltas from before it are dropped. */
   private lastStepEnd = 0;
 
   private constructor(
@@ -32,7 +32,7 @@ export class SessionFeed {
     this.wakeup = new Wakeup(signal);
   }
 
-  /** Throws a refusal, or resolves once nothing after `after` can be missed. */
+  /** Throws an ApiError, or resolves once no event after `after` can be missed. */
   static async open(
     store: Store,
     session: SessionRef,
@@ -49,7 +49,7 @@ export class SessionFeed {
     }
     const feed = new SessionFeed(store, session, signal);
     feed.cursor = after === 'now' ? lastSeq : after;
-    // The first read comes after these, so an event that commits in between is read rather than missed.
+    // The first read follows these subscriptions, so an event that commits in between is not missed.
     await Promise.all([
       store.bus.subscribe(
         'tenant',

@@ -4,7 +4,7 @@ import type { FeedItem } from './session-feed.ts';
 export const frame = (data: { type: string }, id?: number): string =>
   `${id === undefined ? '' : `id: ${id}\n`}event: ${data.type}\ndata: ${JSON.stringify(data)}\n\n`;
 
-/** Writes a session's feed as the core's server-sent events. */
+/** Formats a session's feed as the server-sent events that the official clients expect. */
 export class SseWriter {
   private preview: { id: string; length: number } | undefined;
 
@@ -16,7 +16,7 @@ export class SseWriter {
     return this.wanted.extensions || !EXTENSION_TYPES.includes(event.type) ? frame(event, event.paddock.seq) : '';
   }
 
-  /** The core's clients append each delta to a preview, so one is sent only from its start and only up to a gap. */
+  /** The official clients append each delta to a preview, so a text is sent only from its start and up to its first gap. */
   private delta(delta: Delta): string {
     const { type, event_id: id, text, offset } = delta;
     if (type === 'tool.output') return frame(delta);

@@ -3,7 +3,7 @@ import { ApiError, QueryInt, read } from '#protocol';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 import { ConnectionLimit } from '../limits/connection-limit.ts';
-import { OpenStreams } from './open-streams.ts';
+import { StreamRegistry } from './stream-registry.ts';
 import { SessionFeed } from './session-feed.ts';
 import { frame, SseWriter } from './sse.ts';
 
@@ -23,7 +23,7 @@ function cursorOf(request: ApiRequest<'streamEvents'>): { after: number | 'now';
 
 @Controller()
 export class StreamController extends Service {
-  @Inject(OpenStreams) private readonly streams!: OpenStreams;
+  @Inject(StreamRegistry) private readonly streams!: StreamRegistry;
   @Inject(ConnectionLimit) private readonly connections!: ConnectionLimit;
 
   @Serves('streamEvents')
@@ -58,8 +58,8 @@ export class StreamController extends Service {
     } finally {
       clearInterval(pings);
       if (response.writableLength > 0) response.destroy();
-      // An idle connection would hold up a gateway that is stopping. The header `connection: close` is no way to end it:
-      // with that, Node's fetch takes a stream that broke for one that ended.
+      // An idle connection would delay a gateway that is stopping, so it is destroyed. `connection: close` is no
+      // alternative: with that header, Node's fetch mistakes a broken stream for a complete one.
       else response.end(() => signal.reason === 'restarting' && request.http.socket.destroy());
     }
   }

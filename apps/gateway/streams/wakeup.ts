@@ -3,7 +3,7 @@ import type { Store, TenantNotification } from '#store';
 /** How often a reader polls, and so the longest that a lost notification can delay it. */
 export const POLL_MS = 3000;
 
-/** What a reader sleeps on between reads. A wake-up that comes while the reader is busy ends its next sleep at once. */
+/** Lets a reader sleep between reads. A wake-up that comes while the reader is busy ends its next sleep at once. */
 export class Wakeup {
   private pending = false;
   private resolve: (() => void) | undefined;

@@ -17,12 +17,12 @@ import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 import { InviteLinks } from '../members/invite-links.ts';
 import { createKey } from '../members/keys.controller.ts';
-import { firstPolicySource, readOrRefuse, savePolicy } from '../policy/documents.ts';
+import { policySourceOf, parsePolicy, savePolicy } from '../policy/documents.ts';
 
 const withoutNulls = (fields: object): object =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 
-/** A quota has a number or is lifted, never both, so whichever a patch gives takes the other's place. */
+/** A quota has a number or is unlimited, never both, so setting one clears the other. */
 function patchLifted(current: Quotas, patch: QuotasPatch = {}): QuotasPatch {
   const named = patch.unlimited ?? [];
   const both = named.find((name) => patch[name]);
@@ -61,7 +61,7 @@ export class TenantsController extends Service {
     const { name, demo = false, admin_email: email } = request.body;
     const { actor } = request.caller;
     const quotas = patchQuotas({}, request.body.quotas);
-    const policy = readOrRefuse(firstPolicySource(request.body.policy));
+    const policy = parsePolicy(policySourceOf(request.body.policy));
     return request.commit(async (operator) => {
       const id = newId('tenant');
       request.audit(operator, 'tenant.created', id, { name, quotas });

@@ -1,4 +1,4 @@
-// Parts a request's `auth` into what may be shown and what must be sealed.
+// Splits a request's `auth` into the part that may be shown and the secrets that must be encrypted.
 import { ApiError, invalidRequest, type CreateCredential, type CredentialAuth, type UpdateCredential } from '#protocol';
 import type { CredentialSecrets } from '#store';
 
@@ -7,12 +7,12 @@ interface SplitAuth {
   secrets: CredentialSecrets;
 }
 
-type AuthPatch = NonNullable<UpdateCredential['auth']>;
-type Of<Union, Type> = Extract<Union, { type: Type }>;
+type AuthUpdate = NonNullable<UpdateCredential['auth']>;
+type OfType<Union, Type> = Extract<Union, { type: Type }>;
 
 const invalid = (message: string): ApiError => invalidRequest(`auth.${message}`);
 
-function checkPlaces({ header, body }: { header: boolean; body: boolean }, value: string): void {
+function checkInjection({ header, body }: { header: boolean; body: boolean }, value: string): void {
   if (!header && !body) throw invalid('injection_location: would leave the secret unused. Turn on header or body.');
   if (value && !value.trim()) throw invalid('secret_value: holds nothing but spaces.');
   if (header && /[^\t -~\u{80}-\u{10ffff}]/u.test(value.trim())) {
@@ -32,7 +32,7 @@ export function splitAuth(given: CreateCredential['auth']): SplitAuth {
   if (given.type === 'environment_variable') {
     const { secret_value: value, ...shown } = given;
     const injection_location = { header: false, body: false, ...given.injection_location };
-    checkPlaces(injection_location, value);
+    checkInjection(injection_location, value);
     return { auth: { ...shown, injection_location }, secrets: { value } };
   }
   const { type, mcp_server_url } = given;
@@ -54,7 +54,7 @@ export function splitAuth(given: CreateCredential['auth']): SplitAuth {
   };
 }
 
-function patchOAuth(current: Of<CredentialAuth, 'mcp_oauth'>, patch: Of<AuthPatch, 'mcp_oauth'>): SplitAuth {
+function patchOAuth(current: OfType<CredentialAuth, 'mcp_oauth'>, patch: OfType<AuthUpdate, 'mcp_oauth'>): SplitAuth {
   const expires_at = patch.expires_at === undefined ? current.expires_at : expiry(patch.expires_at);
   if (!patch.refresh) return { auth: { ...current, expires_at }, secrets: { value: patch.access_token } };
   if (!current.refresh) throw invalid('refresh: this credential was made without one. Create another credential.');
@@ -68,31 +68,31 @@ function patchOAuth(current: Of<CredentialAuth, 'mcp_oauth'>, patch: Of<AuthPatc
 }
 
 /**
- * Whoever may edit a credential could read its secret by sending it to a host of their own. So a change that lets it go
- * anywhere new must bring the secret along.
+ * Anyone who may edit a credential could read its secret by sending it to a host of their own. A change that allows a
+ * new destination must therefore include the secret.
  */
 function patchVariable(
-  current: Of<CredentialAuth, 'environment_variable'>,
-  patch: Of<AuthPatch, 'environment_variable'>,
+  current: OfType<CredentialAuth, 'environment_variable'>,
+  patch: OfType<AuthUpdate, 'environment_variable'>,
 ): SplitAuth {
   const { secret_value: value } = patch;
   const { networking: before, injection_location: was } = current;
   const networking = patch.networking ?? before;
-  const places = { ...was, ...patch.injection_location };
-  checkPlaces(places, value ?? '');
+  const locations = { ...was, ...patch.injection_location };
+  checkInjection(locations, value ?? '');
   const newHost =
     before.type === 'limited' &&
     (networking.type === 'unrestricted' ||
       networking.allowed_hosts.some((host) => !before.allowed_hosts.includes(host)));
-  if (!value && (newHost || (places.header && !was.header) || (places.body && !was.body))) {
+  if (!value && (newHost || (locations.header && !was.header) || (locations.body && !was.body))) {
     throw invalid(
       'secret_value: is required with a change that sends the secret to another host or place. Enter it again.',
     );
   }
-  return { auth: { ...current, networking, injection_location: places }, secrets: { value } };
+  return { auth: { ...current, networking, injection_location: locations }, secrets: { value } };
 }
 
-export function patchAuth(current: CredentialAuth, patch: AuthPatch | undefined): SplitAuth {
+export function patchAuth(current: CredentialAuth, patch: AuthUpdate | undefined): SplitAuth {
   if (!patch) return { auth: current, secrets: {} };
   if (current.type === 'environment_variable' && patch.type === current.type) return patchVariable(current, patch);
   if (current.type === 'mcp_oauth' && patch.type === current.type) return patchOAuth(current, patch);

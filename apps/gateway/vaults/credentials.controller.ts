@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common';
 import { probe } from '#mcp';
-import { ApiError, found, serverKey, type CredentialAuth, type VaultCredential } from '#protocol';
-import { patchMetadata, policiesInForce } from '#sessions';
+import { ApiError, found, patchMetadata, serverKey, type CredentialAuth, type VaultCredential } from '#protocol';
+import { policiesInForce } from '#sessions';
 import { tenantFetch } from '../http/egress.ts';
 import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
@@ -11,7 +11,7 @@ import { lockLiveVault } from './vaults.controller.ts';
 
 const audited = ({ vault_id, display_name, auth }: VaultCredential) => ({ vault_id, display_name, auth });
 
-/** What a credential is for. A vault has one for each. */
+/** The variable or the server that a credential is for. It is unique within a vault. */
 const purposeOf = (auth: CredentialAuth): string =>
   auth.type === 'environment_variable' ? auth.secret_name : serverKey(auth.mcp_server_url);
 

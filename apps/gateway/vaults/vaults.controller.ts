@@ -1,6 +1,5 @@
 import { Controller } from '@nestjs/common';
-import { ApiError, found, type Vault } from '#protocol';
-import { patchMetadata } from '#sessions';
+import { ApiError, found, patchMetadata, type Vault } from '#protocol';
 import type { TenantTx } from '#store';
 import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';

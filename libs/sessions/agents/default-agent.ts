@@ -21,7 +21,7 @@ const standardAgent = (model: AgentDefinition['model']): AgentDefinition =>
     paddock: { tools: ToolSwitch.options },
   });
 
-/** Whether Paddock has gained a switch since the agent was made, and nobody has changed more of it than its model. */
+/** Whether Paddock has gained a tool switch since the agent was created, while users have changed only its model. */
 async function isOutdated(tx: TenantTx, agent: Agent): Promise<boolean> {
   const isStandard = (version: Agent): boolean =>
     isDeepStrictEqual(patchAgent(version, { paddock: { tools: ToolSwitch.options } }), standardAgent(version.model));
@@ -34,7 +34,7 @@ async function isOutdated(tx: TenantTx, agent: Agent): Promise<boolean> {
   );
 }
 
-/** The default agent as it is, and the model that it should newModel to, if any. */
+/** Returns the default agent, and the model that it should switch to, if any. */
 async function inspect(tx: TenantTx, tenant: TenantRow, fallbackModel: string | undefined) {
   const existing = tenant.defaultAgentId === null ? null : await tx.agents.get(tenant.defaultAgentId);
   const agent = existing?.archived_at === null ? existing : null;
@@ -56,15 +56,16 @@ export async function availableModels(tx: TenantTx): Promise<AvailableModel[]> {
   }));
 }
 
-/** For a session that names the latest version of an agent, which may be the default one. */
+/** Refreshes the agent if it is the default one. A session that names an agent without a version uses this. */
 export async function refreshIfDefault(tx: TenantTx, agent: Agent): Promise<Agent> {
   const due = (await isOutdated(tx, agent)) && (await tx.account.get()).defaultAgentId === agent.id;
   return (due && (await refreshDefaultAgent(tx))) || agent;
 }
 
 /**
- * The tenant's default agent. It is made when there is first a model for it. It gets a new version when its model is
- * gone, or is the demo while a real one exists, and when it is outdated. Null if there is no agent and no model.
+ * Returns the tenant's default agent, and creates it once there is a model for it. It gets a new version when it is
+ * outdated, when its model is gone, or when it uses the demo model and a real one exists. Null if there is no agent and
+ * no model.
  */
 export async function refreshDefaultAgent(tx: TenantTx, fallbackModel?: string): Promise<Agent | null> {
   const seen = await inspect(tx, await tx.account.get(), fallbackModel);

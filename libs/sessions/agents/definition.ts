@@ -6,12 +6,12 @@ import {
   found,
   invalidRequest,
   ofType,
+  patchMetadata,
   type Agent,
   type SkillRef,
   type UpdateAgent,
 } from '#protocol';
 import type { TenantTx } from '#store';
-import { patchMetadata } from './metadata.ts';
 
 export const blankAgent = (name: string, model: AgentDefinition['model']): AgentDefinition => ({
   name,
@@ -65,10 +65,10 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
   };
 }
 
-type References = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' | 'paddock'>;
+type AgentReferences = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' | 'paddock'>;
 
-/** Refuses an agent that names something which does not exist. What `before` named already is not looked up again. */
-export async function checkReferences(tx: TenantTx, agent: References, before?: References): Promise<void> {
+/** Refuses an agent that refers to something which does not exist. References that `before` had are not checked again. */
+export async function checkReferences(tx: TenantTx, agent: AgentReferences, before?: AgentReferences): Promise<void> {
   await checkSkills(tx, agent.skills, before?.skills);
   for (const { mcp_server_name: server } of ofType(agent.tools, 'mcp_toolset')) {
     if (agent.mcp_servers.some(({ name }) => name === server)) continue;
@@ -100,7 +100,7 @@ export async function requireModel(tx: TenantTx, id: string, field = 'model'): P
   return model.info;
 }
 
-/** What `before` named already may have been deleted since, which must not stop other changes. */
+/** A skill that `before` already named may have been deleted since. That must not block other changes. */
 async function checkSkills(tx: TenantTx, skills: SkillRef[], before: SkillRef[] = []): Promise<void> {
   const names = new Set<string>();
   for (const [index, { skill_id: id, version }] of skills.entries()) {

@@ -1,6 +1,6 @@
 import { encodingOf } from '#protocol';
 
-/** UTF-8, or UTF-16 after a byte order mark, as Windows saves "Unicode". Undefined for anything else. */
+/** Decodes UTF-8, or UTF-16 with a byte order mark, which Windows calls "Unicode". Undefined for anything else. */
 export function decodeText(bytes: Buffer): string | undefined {
   try {
     const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);

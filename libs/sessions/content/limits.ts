@@ -15,7 +15,7 @@ export function checkSize(type: keyof typeof LIMITS, size: number, field: string
   );
 }
 
-/** A small body can name a large file thousands of times. */
+/** Limits the files of one request together, because a small body can name a large file thousands of times. */
 export function checkTotalSize(total: number, field: string, { PADDOCK_MAX_BODY_BYTES: max }: Settings): void {
   if (total <= max) return;
   throw new ApiError(

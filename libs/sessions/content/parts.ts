@@ -2,13 +2,13 @@ import { recogniseImage, type ContentPart, type ImagePart } from '#agent';
 import { invalidRequest } from '#protocol';
 import { decodeText } from './decode.ts';
 
-interface Labels {
+interface DocumentLabels {
   title?: string | null;
   context?: string | null;
 }
 
-/** A PDF goes to the model as it is, and text inside a frame that it cannot close. */
-export function documentParts(bytes: Buffer, { title, context }: Labels, field: string): ContentPart[] {
+/** A PDF goes to the model unchanged. Text is wrapped in a <document> tag, escaped so that it cannot close the tag. */
+export function documentParts(bytes: Buffer, { title, context }: DocumentLabels, field: string): ContentPart[] {
   const labels = Object.entries({ title, context }).flatMap(([name, value]) =>
     value ? ` ${name}=${JSON.stringify(value)}` : [],
   );

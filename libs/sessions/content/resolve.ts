@@ -6,22 +6,22 @@ import { contentOf, type TenantTx } from '#store';
 import { checkSize, checkTotalSize } from './limits.ts';
 import { documentParts, imagePart } from './parts.ts';
 
-type Attachment = Exclude<ContentBlock, { type: 'text' }>;
+type MediaBlock = Exclude<ContentBlock, { type: 'text' }>;
 
 export interface ContentOptions {
   settings: Settings;
-  /** The bytes of each `url` source. They are fetched beforehand, because a transaction must wait for no server. */
+  /** The bytes of each `url` source. They are fetched beforehand, so that no transaction waits for a remote server. */
   fetched?: ReadonlyMap<object, Buffer>;
 }
 
 const SOURCE_FIELDS = { base64: 'data', text: 'data', file: 'file_id', url: 'url' };
 
-/** The bytes of files that each request has fileBytesLoaded in. */
+/** How many bytes of files each transaction has loaded. */
 const fileBytesLoaded = new WeakMap<TenantTx, number>();
 
 /**
- * A client's blocks as the event keeps them and, where that differs, as the model gets them. A file is copied into the
- * log, so deleting it later changes no conversation.
+ * Returns a client's blocks as the event stores them (`content`) and, where that differs, as the model gets them
+ * (`parts`). A file is copied into the log, so deleting it later changes no conversation.
  */
 export async function resolveContent(
   tx: TenantTx,
@@ -43,7 +43,7 @@ export async function resolveContent(
     if (block.type === 'document')
       parts.push(...documentParts(bytes, { ...block, title: block.title ?? filename }, place));
     else parts.push(imagePart(bytes, source.type === 'base64' ? source.media_type : undefined, place));
-    // In the one spelling of base64 that every provider takes.
+    // Base64 is encoded again, in the canonical form that every provider accepts.
     content.push(
       source.type === 'base64' ? { ...block, source: { ...source, data: bytes.toString('base64') } } : block,
     );
@@ -56,7 +56,7 @@ export async function resolveContent(
 
 async function load(
   tx: TenantTx,
-  { type, source }: Attachment,
+  { type, source }: MediaBlock,
   field: string,
   { settings, fetched }: ContentOptions,
 ): Promise<{ bytes: Buffer; filename?: string }> {

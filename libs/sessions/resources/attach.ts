@@ -14,7 +14,7 @@ import { checkMountPath } from './mount-paths.ts';
 
 const MAX_STORES = 8;
 
-/** @param prefix Of the resource's fields in the request, such as `resources[0].` */
+/** @param prefix The path to the resource in the request, for error messages, such as `resources[0].` */
 export async function attachResource(
   tx: TenantTx,
   log: SessionLog,

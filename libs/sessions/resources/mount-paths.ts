@@ -16,7 +16,7 @@ function repositoryProblem(path: string): string | undefined {
   return path === WORKSPACE ? undefined : placementProblem(path);
 }
 
-/** The absolute path, once it is known to hide nothing of the system's and to be clear of the other resources. */
+/** Returns the absolute mount path. Throws if it would hide a system path or overlap another resource. */
 export function checkMountPath(
   type: 'file' | 'github_repository',
   given: string,

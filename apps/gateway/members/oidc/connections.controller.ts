@@ -5,7 +5,7 @@ import { privateHostsOf } from '../../http/egress.ts';
 import { checkExpected } from '../../http/expected.ts';
 import { Serves, type ApiRequest } from '../../http/route.ts';
 import { Service } from '../../http/service.ts';
-import { Issuers, redirectUri } from './issuers.ts';
+import { OidcClient, redirectUri } from './oidc-client.ts';
 
 function checkAutoJoin({ tenantId }: Caller, { auto_join }: UpdateOidcConnection): void {
   if (!auto_join || tenantId !== OPERATOR_TENANT) return;
@@ -16,7 +16,7 @@ function checkAutoJoin({ tenantId }: Caller, { auto_join }: UpdateOidcConnection
 
 @Controller()
 export class OidcConnectionsController extends Service {
-  @Inject(Issuers) private readonly issuers!: Issuers;
+  @Inject(OidcClient) private readonly oidcClient!: OidcClient;
 
   @Serves('createOidcConnection')
   async create(request: ApiRequest<'createOidcConnection'>) {
@@ -24,7 +24,7 @@ export class OidcConnectionsController extends Service {
     checkAutoJoin(caller, body);
     const privateHosts = await request.read(privateHostsOf);
     const trial = { ...body, realm: caller.tenantId, privateHosts, clientSecret: () => body.client_secret };
-    await this.issuers.begin(trial, redirectUri(this.publicUrl, caller.tenantId));
+    await this.oidcClient.begin(trial, redirectUri(this.publicUrl, caller.tenantId));
     return request.commit(async (tx) => {
       const connection = await tx.oidcConnections.create(body);
       if (!connection) throw new ApiError('in_use', 'There can be one connection, and there is. Update or delete it.');

@@ -8,19 +8,19 @@ import { toApiError } from '../../http/errors.ts';
 import { Serves, type ApiRequest } from '../../http/route.ts';
 import { Service } from '../../http/service.ts';
 import { addressLimit } from '../rate-limits.ts';
-import { Challenge, Issuers, redirectUri, SignInFailure } from './issuers.ts';
+import { OidcChallenge, OidcClient, redirectUri, SignInFailure } from './oidc-client.ts';
 
 const FLOW_SECONDS = 600;
 
-/** One sign-in that is under way. It lives in the browser's cookie, so any gateway can finish it. */
-const Flow = z.object({
+/** A sign-in in progress. It is stored in the browser's cookie, so any gateway can finish it. */
+const OidcFlow = z.object({
   ...StartOidc.shape,
-  challenge: Challenge,
+  challenge: OidcChallenge,
   until: z.number(),
-  /** The login to end. Its cookie does not come along on the way back from another site. */
+  /** The login that this one replaces. Its cookie is not sent on the redirect back from another site. */
   replaces: z.object({ id: z.string(), personId: z.string() }).nullable(),
 });
-type Flow = z.infer<typeof Flow>;
+type OidcFlow = z.infer<typeof OidcFlow>;
 
 const REASONS: Partial<Record<ErrorCode, OidcFailure>> = {
   not_a_member: 'not_a_member',
@@ -33,7 +33,7 @@ const REASONS: Partial<Record<ErrorCode, OidcFailure>> = {
 export class OidcSignInController extends Service {
   @Inject(Authenticator) private readonly authenticator!: Authenticator;
   @Inject(Cookies) private readonly cookies!: Cookies;
-  @Inject(Issuers) private readonly issuers!: Issuers;
+  @Inject(OidcClient) private readonly oidcClient!: OidcClient;
 
   @Serves('listOidcChoices')
   async choices(request: ApiRequest<'listOidcChoices'>) {
@@ -43,7 +43,7 @@ export class OidcSignInController extends Service {
   @Serves('startOidc')
   async start({ http, reply, body }: ApiRequest<'startOidc'>) {
     const { identities, people, throttles } = this.store;
-    // The issuer sends the browser back to the public address, which would not get a cookie set at an alias of it.
+    // The issuer redirects to the public URL, which would not receive a cookie that was set at an alias of it.
     this.cookies.checkOrigin(http.raw, { exactly: true });
     await throttles.spend([addressLimit(http.ip)]);
     const connection = await identities.connection(body.connection_id);
@@ -51,7 +51,7 @@ export class OidcSignInController extends Service {
     if (body.invitation_token)
       requireRealm(connection.realm, (await people.invitation(body.invitation_token)).tenant.id);
 
-    const { url, challenge } = await this.issuers
+    const { url, challenge } = await this.oidcClient
       .begin(connection, redirectUri(this.publicUrl, connection.realm))
       .catch(async (error: Error) => {
         await this.auditFailure(connection, new SignInFailure('issuer_failed', error.message));
@@ -62,17 +62,17 @@ export class OidcSignInController extends Service {
       });
     const current = await this.authenticator.loginOf(http.raw);
     const replaces = current && { id: current.id, personId: current.personId };
-    const flow: Flow = { ...body, challenge, replaces, until: Date.now() + FLOW_SECONDS * 1000 };
+    const flow: OidcFlow = { ...body, challenge, replaces, until: Date.now() + FLOW_SECONDS * 1000 };
     reply.header('set-cookie', this.cookies.setCookie('oidc', identities.sealFlow(flow), FLOW_SECONDS));
     return { url };
   }
 
-  /** A person is looking, so whatever happens, they get a page. */
+  /** A browser navigates here, so every outcome is a redirect to a page and never a JSON error. */
   @Serves('finishOidc')
   async finish(request: ApiRequest<'finishOidc'>): Promise<void> {
     const { http, reply } = request;
     const callback = new URL(http.url, this.publicUrl.value);
-    const flow = Flow.safeParse(this.store.identities.openFlow(this.cookies.get(http.raw, 'oidc') ?? '')).data;
+    const flow = OidcFlow.safeParse(this.store.identities.openFlow(this.cookies.get(http.raw, 'oidc') ?? '')).data;
     const goTo = (url: string) => void reply.status(303).header('location', url);
     if (!flow || !sameSecret(flow.challenge.state, callback.searchParams.get('state') ?? ''))
       return goTo(this.failurePage(flow, 'expired'));
@@ -88,7 +88,7 @@ export class OidcSignInController extends Service {
     }
   }
 
-  private async signIn({ http, params }: ApiRequest<'finishOidc'>, flow: Flow, search: string): Promise<Login> {
+  private async signIn({ http, params }: ApiRequest<'finishOidc'>, flow: OidcFlow, search: string): Promise<Login> {
     const { identities, people, throttles } = this.store;
     const connection = await identities.connection(flow.connection_id);
     if (connection?.realm !== params.tenant || flow.until < Date.now())
@@ -96,7 +96,7 @@ export class OidcSignInController extends Service {
     await throttles.spend([addressLimit(http.ip)]);
     try {
       const callback = new URL(redirectUri(this.publicUrl, connection.realm) + search);
-      const identity = await this.issuers.finish(connection, callback, flow.challenge);
+      const identity = await this.oidcClient.finish(connection, callback, flow.challenge);
       const options = { address: http.ip, seconds: this.settings.PADDOCK_SIGN_IN_SECONDS };
       const { invitation_token: token } = flow;
       if (!token) return await identities.signIn(connection, identity, options);
@@ -126,8 +126,8 @@ export class OidcSignInController extends Service {
     );
   }
 
-  /** The page that the person set out from, where they can try again. */
-  private failurePage(flow: Flow | undefined, reason: OidcFailure): string {
+  /** The page where the person started the sign-in, and can try again. */
+  private failurePage(flow: OidcFlow | undefined, reason: OidcFailure): string {
     const path = flow?.invitation_token ? `/invite#${flow.invitation_token}` : (flow?.return_to ?? '/');
     const page = new URL(this.publicUrl.value + path);
     page.searchParams.set(OIDC_FAILURE_PARAMETER, reason);

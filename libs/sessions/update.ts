@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ApiError, budgetUsd, type Actor, type Budget, type Mode, type UpdateSession } from '#protocol';
-import { checkReferences, patchMetadata, refuseIfArchived, refuseIfBusy, refuseIfChild, requirePrice } from '#sessions';
+import { ApiError, budgetUsd, patchMetadata, type Actor, type Budget, type Mode, type UpdateSession } from '#protocol';
 import type { SessionLog, TenantTx } from '#store';
+import { checkReferences } from './agents/definition.ts';
+import { refuseIfArchived, refuseIfBusy, refuseIfChild } from './checks.ts';
+import { requirePrice } from './open.ts';
 
-/** The event carries only what changed, and there is none if nothing did. */
+/** Appends a `session.updated` event with only the fields that changed, or nothing if none did. */
 export async function updateSession(tx: TenantTx, log: SessionLog, actor: Actor, patch: UpdateSession): Promise<void> {
   refuseIfArchived(log);
   const { session } = log;
@@ -59,7 +61,7 @@ async function checkBudget(tx: TenantTx, { session }: SessionLog, budget: Budget
     throw new ApiError('budget_not_raised', `budget: must be more than the $${spent} that the session has spent.`);
 }
 
-/** Children follow their parent when it becomes stricter, and stay as they are when it becomes freer. */
+/** Children follow their parent when it becomes stricter, but not when it becomes more permissive. */
 async function restrictChildren(
   tx: TenantTx,
   log: SessionLog,

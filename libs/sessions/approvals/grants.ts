@@ -14,15 +14,15 @@ import type { ApprovalRow, SessionLog, TenantTx } from '#store';
 
 type GrantingAnswer = ApprovalDecision & { scope: Grant['scope'] };
 
-/** The call as the gate judged it when it asked. */
+/** Rebuilds the inputs with which the gate judged the call. */
 function judgeInputs({ question, context, agent }: ApprovalRow, grants: readonly Grant[]) {
   const { shell, permission } = context as Private['approval.requested'];
   const call: CallToJudge = { tool: question.tool, input: question.input, agentId: agent.id, shell };
   return { call, options: { permission, grants: standingGrants(grants, question.requested_by) } };
 }
 
-/** Why the policies now deny a call that they only asked about, or null if they do not. */
-export function newDenial(approval: ApprovalRow, policies: Policies): string | null {
+/** The reason if the current policies deny a call that needed only an approval before. Otherwise null. */
+export function denialByCurrentPolicy(approval: ApprovalRow, policies: Policies): string | null {
   const { call, options } = judgeInputs(approval, []);
   const { decision, decisive } = judge(call, policies, options);
   if (decision !== 'deny') return null;
@@ -31,7 +31,7 @@ export function newDenial(approval: ApprovalRow, policies: Policies): string | n
   return `${policy} has changed since this call asked, and ${by} now denies it.${decisive.reason ? ` ${decisive.reason}` : ''}`;
 }
 
-/** What the answer would cover, or why it cannot stand. */
+/** Returns what a grant from this answer would cover, or the error that rules it out. */
 function coverage(
   approval: ApprovalRow,
   policies: Policies,
@@ -41,7 +41,7 @@ function coverage(
   const suggested = approval.question.suggested_grant;
   const { call, options } = judgeInputs(approval, held);
   const now = judge(call, policies, options);
-  // The policy may have changed since it asked, and a grant that covers nothing would only mislead.
+  // The policy may have changed since the approval was requested, and a grant that covers nothing would mislead.
   if (!suggested || (now.decision === 'ask' && !now.suggestedGrant)) {
     return invalidRequest(
       'scope: this call asks every time, because its rule is not grantable or part of it cannot be read. Use the scope once.',
@@ -55,7 +55,7 @@ function coverage(
 const expiry = (from: Date, seconds: number | undefined): string | null =>
   seconds === undefined ? null : new Date(from.getTime() + seconds * 1000).toISOString();
 
-/** Losing access revokes a person's grants. Under this lock, none can be given just too late to be among those. */
+/** Losing access revokes a person's grants. The members' lock keeps a new grant from slipping past that revocation. */
 async function requireApprover(tx: TenantTx, { type, id }: Actor): Promise<void> {
   tx.members.lock();
   const role = type === 'member' ? (await tx.members.get(id))?.role : await tx.keys.roleOf(id);
@@ -92,7 +92,7 @@ export async function createGrant(
   });
 }
 
-/** Whether the approval already has the very grant that this answer asks for. */
+/** Whether the approval already produced exactly the grant that this answer asks for. */
 export async function wasGranted(
   tx: TenantTx,
   log: SessionLog,
@@ -110,7 +110,7 @@ export async function wasGranted(
 }
 
 /** Allows the session's pending approvals that its grants now cover, in the name of whoever gave the grant. */
-export async function settleCovered(tx: TenantTx, log: SessionLog, policies: Policies): Promise<void> {
+export async function allowCoveredApprovals(tx: TenantTx, log: SessionLog, policies: Policies): Promise<void> {
   const [grants, pending] = await Promise.all([tx.grants.heldBy(log), tx.approvals.pendingIn(log)]);
   for (const approval of pending) {
     const { call, options } = judgeInputs(approval, grants);

@@ -14,9 +14,9 @@ const CONCURRENCY = 16;
 const SWEEP_TIMEOUT_MS = 120_000;
 const REQUEST_TIMEOUT_MS = 5000;
 
-/** Keeps what providers say about their models up to date: when one is saved or tested, and every hour. */
+/** Refreshes each provider's list of models when the provider is saved or tested, and every hour. */
 @Injectable()
-export class Listings extends Service implements OnModuleInit, OnModuleDestroy {
+export class ModelListings extends Service implements OnModuleInit, OnModuleDestroy {
   private readonly stopping = new AbortController();
   private sweeping: Promise<void> | undefined;
 
@@ -29,7 +29,7 @@ export class Listings extends Service implements OnModuleInit, OnModuleDestroy {
     await this.sweeping;
   }
 
-  /** A provider that does not answer in time is no reason to fail a request. It stays due, so the sweep tries again. */
+  /** Never throws, so a slow provider does not fail a request. The listing stays due, and the sweep tries again. */
   async refresh(tenantId: string, id: string, timeoutMs = REQUEST_TIMEOUT_MS): Promise<void> {
     try {
       const found = await this.open(tenantId, id);
@@ -66,28 +66,28 @@ export class Listings extends Service implements OnModuleInit, OnModuleDestroy {
     return this.store.tenant(tenantId, (tx) => tx.providers.saveReported(provider, reported, TTL_MS));
   }
 
-  /** A provider that hangs keeps one of its own tenant's places, and the sweep goes on without it. */
+  /** Refreshes the listings that are due. A provider that hangs blocks only one of its own tenant's slots. */
   private async sweep(): Promise<void> {
     const { signal } = this.stopping;
     const shares = new FairShare(CONCURRENCY);
-    const readings = new Set<Promise<unknown>>();
+    const refreshes = new Set<Promise<unknown>>();
     while (!signal.aborted) {
-      const underWay = [...readings];
-      // If Postgres is away, the next sweep finds the same providers.
+      const running = [...refreshes];
+      // If Postgres is unavailable, the next sweep finds the same providers.
       const due =
         shares.free > 0 && (await this.store.providers.claimListing(shares.atLimit(), TTL_MS).catch(() => undefined));
       if (due) {
-        const reading = shares
+        const refresh = shares
           .within(due.tenantId, () => this.refresh(due.tenantId, due.id, SWEEP_TIMEOUT_MS))
-          .finally(() => readings.delete(reading));
-        readings.add(reading);
+          .finally(() => refreshes.delete(refresh));
+        refreshes.add(refresh);
       } else {
         const woken = new AbortController();
         const pause = AbortSignal.any([signal, woken.signal]);
-        await Promise.race([...underWay, sleep(SWEEP_MS, undefined, { signal: pause }).catch(() => undefined)]);
+        await Promise.race([...running, sleep(SWEEP_MS, undefined, { signal: pause }).catch(() => undefined)]);
         woken.abort();
       }
     }
-    await Promise.all(readings);
+    await Promise.all(refreshes);
   }
 }

@@ -8,10 +8,10 @@ import {
   type LogEntry,
 } from '#protocol';
 import type { ApprovalRow, SessionLog, TenantTx } from '#store';
-import { createGrant, newDenial, settleCovered, wasGranted } from './grants.ts';
+import { createGrant, denialByCurrentPolicy, allowCoveredApprovals, wasGranted } from './grants.ts';
 import { policiesInForce } from './policies.ts';
 
-/** Pending approvals end here and now, so that no answer can be accepted after the interrupt was. */
+/** Pending approvals are cancelled in the same transaction, so that no answer is accepted after the interrupt. */
 export async function interrupt(tx: TenantTx, log: SessionLog, actor: Actor): Promise<LogEntry> {
   const entry = log.append({ type: 'user.interrupt', paddock: { actor } });
   await tx.approvals.cancelAll(log, actor, 'The turn was interrupted.');
@@ -19,7 +19,7 @@ export async function interrupt(tx: TenantTx, log: SessionLog, actor: Actor): Pr
   return entry;
 }
 
-type Settlement = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
+type SettledApproval = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
 
 function checkApprover({ question }: ApprovalRow, actor: Actor): void {
   if (meets(authorityOf(actor, question.requested_by), question.approver)) return;
@@ -30,7 +30,7 @@ function checkApprover({ question }: ApprovalRow, actor: Actor): void {
   throw new ApiError('approver_not_allowed', message);
 }
 
-export function alreadySettled({ status, decided_by, reason }: Settlement, callStarted = false): ApiError {
+export function alreadySettledError({ status, decided_by, reason }: SettledApproval, callStarted = false): ApiError {
   const how =
     status === 'expired' ? 'has expired' : `was already ${status}${decided_by ? ` by ${decided_by.name}` : ''}`;
   const effect = callStarted
@@ -45,7 +45,7 @@ export function alreadySettled({ status, decided_by, reason }: Settlement, callS
   return new ApiError('approval_settled', message, { status, decided_by, call_started: callStarted });
 }
 
-/** What the answer appended: nothing if it repeats the one that counted. `approval` must be read under the lock. */
+/** Returns the appended entries, or none if the answer repeats the first. Read `approval` under the session's lock. */
 export async function answerApproval(
   tx: TenantTx,
   log: SessionLog,
@@ -58,13 +58,14 @@ export async function answerApproval(
   if (approval.status === status && (await isRepeat(tx, log, approval, answer))) return [];
   if (approval.status !== 'pending') {
     const started = approval.status === 'allowed' && (await tx.approvals.callStarted(approval));
-    throw alreadySettled({ ...approval, decided_by: approval.decidedBy }, started);
+    throw alreadySettledError({ ...approval, decided_by: approval.decidedBy }, started);
   }
-  if (approval.expiresAt <= log.now) throw alreadySettled({ status: 'expired', decided_by: null, reason: null });
+  if (approval.expiresAt <= log.now) throw alreadySettledError({ status: 'expired', decided_by: null, reason: null });
 
-  // No record may say "allowed" of a call that cannot run. Besides, a client runs a custom call the moment it is allowed.
+  // The policy may deny the call by now. It must then not be recorded as allowed, both for the audit trail and because
+  // a client runs a custom tool as soon as it is allowed.
   const policies = await policiesInForce(tx, log.tenant.versions);
-  const denial = status === 'allowed' && newDenial(approval, policies);
+  const denial = status === 'allowed' && denialByCurrentPolicy(approval, policies);
   if (denial) return tx.approvals.settle(log, approval, { status: 'denied', reason: denial });
 
   if (answer.scope === 'once') {
@@ -74,11 +75,11 @@ export async function answerApproval(
   }
   const grant = await createGrant(tx, log, approval, policies, actor, { ...answer, scope: answer.scope });
   const entries = tx.approvals.settle(log, approval, { status, by: actor, reason: answer.reason, grantId: grant.id });
-  await settleCovered(tx, log, policies);
+  await allowCoveredApprovals(tx, log, policies);
   return entries;
 }
 
-/** A late answer that asks for more than the first one did, such as a grant or an interrupt, must not seem to have got it. */
+/** An answer that asks for more than the first one did, such as a grant or an interrupt, is not a repeat. */
 async function isRepeat(
   tx: TenantTx,
   log: SessionLog,

@@ -3,14 +3,14 @@ import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Gauge } from 'prom-client';
 import type { Caller } from '#store';
 import { Service } from '../http/service.ts';
-import { Revocations } from './revocations.ts';
+import { RevocationWatcher } from './revocations.ts';
 
 export type CloseReason = 'gone' | 'revoked' | 'restarting' | 'stuck';
 
-/** A client that stays connected. `signal.reason` is a CloseReason. */
-export interface OpenStream {
+/** A long-lived connection. `signal.reason` is a CloseReason. */
+export interface StreamHandle {
   signal: AbortSignal;
-  /** Resolves when `write` reports that the bytes have left. A client that takes too long over them is parted with. */
+  /** Resolves when `write` reports that the bytes are written. A client that reads too slowly is disconnected. */
   deliver: (bytes: number, write: (done: () => void) => void) => Promise<void>;
 }
 
@@ -20,12 +20,12 @@ const connections = new Gauge({ name: 'paddock_open_connections', help: 'Open so
 
 /** Ends long-lived connections when their caller's access ends, when they stop reading, and when the gateway stops. */
 @Injectable()
-export class OpenStreams extends Service implements OnModuleDestroy {
-  @Inject(Revocations) private readonly revocations!: Revocations;
+export class StreamRegistry extends Service implements OnModuleDestroy {
+  @Inject(RevocationWatcher) private readonly revocations!: RevocationWatcher;
   private readonly open = new Set<AbortController>();
   private closing = false;
 
-  async register(caller: Caller, connection: AbortSignal): Promise<OpenStream> {
+  async register(caller: Caller, connection: AbortSignal): Promise<StreamHandle> {
     const controller = new AbortController();
     const { signal } = controller;
     const close = (reason: CloseReason): void => controller.abort(reason);
@@ -42,7 +42,7 @@ export class OpenStreams extends Service implements OnModuleDestroy {
 
     await this.revocations.watch(caller, close, signal);
 
-    const deliver: OpenStream['deliver'] = (bytes, write) =>
+    const deliver: StreamHandle['deliver'] = (bytes, write) =>
       new Promise((resolve) => {
         if (signal.aborted) return resolve();
         const timeoutMs = this.settings.PADDOCK_STUCK_CLIENT_SECONDS * 1000 * Math.max(1, bytes / BYTES_PER_TIMEOUT);

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import * as oidc from 'openid-client';
 import { z } from 'zod';
-import { AddressError } from '#egress';
+import { AddressError, readStart } from '#egress';
 import { api, ApiError, Email, invalidRequest, messageOf, shorten, storable, type OidcFailure } from '#protocol';
 import type { UsableConnection, OidcIdentity } from '#store';
 import { Service, type PublicUrl } from '../../http/service.ts';
@@ -9,30 +9,30 @@ import { Service, type PublicUrl } from '../../http/service.ts';
 const TIMEOUT_SECONDS = 10;
 const MAX_REPLY_BYTES = 1024 * 1024;
 
-/** What ties the issuer's answer to one browser's request. */
-export const Challenge = z.object({ state: z.string(), nonce: z.string(), verifier: z.string() });
-type Challenge = z.infer<typeof Challenge>;
+/** The secrets that tie the issuer's response to one browser's request. */
+export const OidcChallenge = z.object({ state: z.string(), nonce: z.string(), verifier: z.string() });
+type OidcChallenge = z.infer<typeof OidcChallenge>;
 
 const VerifiedEmail = z.object({
-  // Checked before it is lower-cased, which would turn the Kelvin sign into a k.
+  // The email is checked before it is lower-cased, which would turn the Kelvin sign into a k.
   email: z.string().regex(z.regexes.html5Email).pipe(Email),
   name: z.string().trim().min(1).optional().catch(undefined),
 });
 
 /** Microsoft Entra ID sends no email_verified. Its optional xms_edov says that the owner of the email's domain is verified. */
 const verification = (claims: Record<string, unknown>): unknown => claims['email_verified'] ?? claims['xms_edov'];
-const Yes = z.literal([true, 'true', '1']);
+const TrueClaim = z.literal([true, 'true', '1']);
 
-type Client = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts' | 'realm'>;
+type ClientRegistration = Pick<UsableConnection, 'issuer' | 'client_id' | 'clientSecret' | 'privateHosts' | 'realm'>;
 
 /**
- * Each realm has its own. With a shared one, a tenant's issuer could pass a visitor on to another issuer, and would then
- * be handed that one's code.
+ * Each realm has its own redirect URI. With a shared one, a tenant's issuer could forward a visitor to another issuer,
+ * and would then receive that issuer's authorization code.
  */
 export const redirectUri = ({ value }: PublicUrl, realm: string): string =>
   value + api.finishOidc.path.replace(':tenant', realm);
 
-/** A sign-in that did not succeed. The person is told the reason, and the audit trail the message. */
+/** A failed sign-in. The person sees the reason, and the message goes to the audit trail. */
 export class SignInFailure extends Error {
   constructor(
     readonly reason: OidcFailure,
@@ -42,35 +42,30 @@ export class SignInFailure extends Error {
   }
 }
 
-/** openid-client wraps what went wrong in errors of its own, whose messages say little. */
-function causeOf(error: unknown): Error | undefined {
-  return error instanceof Error ? (causeOf(error.cause) ?? error) : undefined;
+/** The innermost cause. openid-client wraps it in errors of its own, whose messages say little. */
+function rootCause(error: unknown): Error | undefined {
+  return error instanceof Error ? (rootCause(error.cause) ?? error) : undefined;
 }
 
 /** The issuer's own descriptions are left out, since they may quote the secret that it was sent. */
-function describe(error: unknown): string {
+function describeIssuerError(error: unknown): string {
   if (error instanceof oidc.ResponseBodyError || error instanceof oidc.AuthorizationResponseError)
     return `The issuer answered ${shorten(error.error, 50)}.`;
-  const cause = causeOf(error);
+  const cause = rootCause(error);
   return cause instanceof SyntaxError ? 'The reply is not JSON.' : shorten(messageOf(cause ?? error), 300);
 }
 
-async function bounded(response: Response): Promise<Response> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) throw new Error(`The reply is larger than ${MAX_REPLY_BYTES} bytes.`);
-    chunks.push(chunk);
-  }
-  return new Response(bytes > 0 ? Buffer.concat(chunks) : null, { status: response.status, headers: response.headers });
+async function withSizeLimit(response: Response): Promise<Response> {
+  const { bytes, whole } = await readStart(response.body, MAX_REPLY_BYTES);
+  if (!whole) throw new Error(`The reply is larger than ${MAX_REPLY_BYTES} bytes.`);
+  return new Response(bytes.length > 0 ? bytes : null, { status: response.status, headers: response.headers });
 }
 
-/** Every conversation with an issuer. Nothing is cached, so its new keys and a changed connection count at once. */
+/** Makes all requests to OIDC issuers. Nothing is cached, so new keys and a changed connection take effect at once. */
 @Injectable()
-export class Issuers extends Service {
-  /** The issuer's page for this sign-in. Refuses if the issuer does not describe a usable one. */
-  async begin(client: Client, redirect_uri: string): Promise<{ url: string; challenge: Challenge }> {
+export class OidcClient extends Service {
+  /** Builds the issuer's authorization URL for one sign-in. Throws if the issuer's discovery document is unusable. */
+  async begin(client: ClientRegistration, redirect_uri: string): Promise<{ url: string; challenge: OidcChallenge }> {
     const [state, nonce, verifier] = [oidc.randomState(), oidc.randomNonce(), oidc.randomPKCECodeVerifier()];
     try {
       const { href } = oidc.buildAuthorizationUrl(await this.discover(client), {
@@ -83,26 +78,26 @@ export class Issuers extends Service {
       });
       return { url: href, challenge: { state, nonce, verifier } };
     } catch (error) {
-      const cause = causeOf(error);
+      const cause = rootCause(error);
       if (cause instanceof AddressError && cause.code === 'ADDRESS_REFUSED')
         throw new ApiError('address_refused', `issuer: ${cause.message}`);
       throw invalidRequest(
-        `issuer: must serve /.well-known/openid-configuration, under exactly this name. ${describe(error)}`,
+        `issuer: must serve /.well-known/openid-configuration, under exactly this name. ${describeIssuerError(error)}`,
       );
     }
   }
 
   /** @param callback The address that the issuer sent the browser to. */
-  async finish(client: Client, callback: URL, challenge: Challenge): Promise<OidcIdentity> {
+  async finish(client: ClientRegistration, callback: URL, challenge: OidcChallenge): Promise<OidcIdentity> {
     const { token, profile } = await this.exchange(client, callback, challenge).catch((error: unknown) => {
       const denied = error instanceof oidc.AuthorizationResponseError && error.error === 'access_denied';
-      throw new SignInFailure(denied ? 'denied' : 'issuer_failed', describe(error));
+      throw new SignInFailure(denied ? 'denied' : 'issuer_failed', describeIssuerError(error));
     });
-    // A subject that had to be altered to be stored could be taken for another.
+    // A subject that had to be altered for storage could collide with another.
     if (!/^[ -~]{1,255}$/.test(token.sub))
       throw new SignInFailure('issuer_failed', 'The subject is not 1 to 255 ASCII characters.');
     const { data } = VerifiedEmail.safeParse(profile);
-    if (!data || !Yes.safeParse(verification(profile)).success) {
+    if (!data || !TrueClaim.safeParse(verification(profile)).success) {
       throw new SignInFailure(
         'email_unverified',
         "The issuer gave no email with email_verified: true. For Microsoft Entra ID, add the optional claims email and xms_edov to the application's ID token.",
@@ -112,13 +107,13 @@ export class Issuers extends Service {
     return { issuer: token.iss, subject: token.sub, email: data.email, name };
   }
 
-  private async exchange(client: Client, callback: URL, { state, nonce, verifier }: Challenge) {
+  private async exchange(client: ClientRegistration, callback: URL, { state, nonce, verifier }: OidcChallenge) {
     const configuration = await this.discover(client);
     const checks = { expectedState: state, expectedNonce: nonce, pkceCodeVerifier: verifier };
     const tokens = await oidc.authorizationCodeGrant(configuration, callback, checks);
     const token = tokens.claims();
     if (!token) throw new Error('The issuer sent no ID token.');
-    // An email and its verification are taken from one place, lest they be about different addresses.
+    // The email and its verification claim must come from the same source, or they could refer to different addresses.
     const complete = verification(token) !== undefined || !configuration.serverMetadata().userinfo_endpoint;
     return {
       token,
@@ -126,7 +121,7 @@ export class Issuers extends Service {
     };
   }
 
-  private discover(client: Client): Promise<oidc.Configuration> {
+  private discover(client: ClientRegistration): Promise<oidc.Configuration> {
     const issuer = new URL(client.issuer);
     const fetch = this.egress.fetchFor(client.privateHosts, client.realm);
     const authenticate: oidc.ClientAuth = (server, ...request) => {
@@ -134,7 +129,7 @@ export class Issuers extends Service {
       (inBody ? oidc.ClientSecretPost : oidc.ClientSecretBasic)(client.clientSecret())(server, ...request);
     };
     return oidc.discovery(issuer, client.client_id, undefined, authenticate, {
-      [oidc.customFetch]: async (url, options) => bounded(await fetch(url, options)),
+      [oidc.customFetch]: async (url, options) => withSizeLimit(await fetch(url, options)),
       timeout: TIMEOUT_SECONDS,
       execute: [oidc.enableNonRepudiationChecks, ...(issuer.protocol === 'http:' ? [oidc.allowInsecureRequests] : [])],
     });

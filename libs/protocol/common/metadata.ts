@@ -1,4 +1,5 @@
-import { ApiError, MAX_METADATA_KEYS, type Metadata, type MetadataPatch } from '#protocol';
+import { ApiError } from './errors.ts';
+import { MAX_METADATA_KEYS, type Metadata, type MetadataPatch } from './fields.ts';
 
 export function patchMetadata(current: Metadata, patch: MetadataPatch | null | undefined): Metadata {
   const pairs = Object.entries({ ...current, ...patch }).filter((pair): pair is [string, string] => pair[1] !== null);

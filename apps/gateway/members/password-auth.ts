@@ -3,23 +3,27 @@ import { ApiError, invalidRequest, type AcceptInvitation, type ChangePassword, t
 import type { RateLimit, Login, LoginOptions } from '#store';
 import { Service } from '../http/service.ts';
 import { hashPassword } from './passwords.ts';
-import { addressLimit, guessLimits, knownBrowserLimit, newPasswordLimit } from './rate-limits.ts';
+import { addressLimit, signInLimits, knownBrowserLimit, newPasswordLimit } from './rate-limits.ts';
 
-/** Everything that takes a password. Each attempt is counted before it is hashed, so a flood gets no more tries. */
+/**
+ * Handles every request that carries a password. An attempt is counted before it is hashed, so concurrent ones gain
+ * nothing.
+ */
 @Injectable()
-export class SignIns extends Service {
-  /** @param mark What `People.browserTokenFor` left in this browser at an earlier sign-in. */
-  async signIn({ email, password }: SignIn, address: string, mark: string | undefined): Promise<Login> {
+export class PasswordAuth extends Service {
+  /** @param browserToken The cookie that an earlier sign-in set in this browser. */
+  async signIn({ email, password }: SignIn, address: string, browserToken: string | undefined): Promise<Login> {
     const { people, throttles } = this.store;
-    const { spent, personId } = await this.countGuess(email, address, mark);
+    const { spent, personId } = await this.countAttempt(email, address, browserToken);
     const passwordHash = await this.hash(email, password, address);
     const signedIn = await people.signIn({ email, passwordHash }, this.loginOptions(address), personId);
     if (signedIn) {
-      // Anyone can choose a guess as their own password, and then sign in to see whose tenants it opens.
+      // A password's first use is not refunded. Otherwise anyone could set a guess as their own password, and sign in
+      // for free to see whose tenants it opens.
       if (!signedIn.firstUse) await throttles.refund(spent);
       return signedIn.login;
     }
-    // The reply does not wait for this, which takes longer for an email that a member has.
+    // The reply does not wait for the audit entry, whose timing would reveal whether the email is a member's.
     people
       .auditFailedSignIn(email)
       .catch((err: unknown) => this.logger.warn({ err }, 'A failed sign-in was not audited'));
@@ -65,19 +69,22 @@ export class SignIns extends Service {
     return renewed;
   }
 
-  /** When strangers have used up the email's attempts, a marked browser may still try, but only as its own person. */
-  private async countGuess(
+  /**
+   * Spends one attempt. When others have used up the email's attempts, a browser that has signed in before may still
+   * try, but only as the same person.
+   */
+  private async countAttempt(
     email: string,
     address: string,
-    mark: string | undefined,
+    browserToken: string | undefined,
   ): Promise<{ spent: RateLimit[]; personId?: string }> {
     const { people, throttles } = this.store;
     try {
-      const spent = guessLimits(email, address);
+      const spent = signInLimits(email, address);
       await throttles.spend([...spent, addressLimit(address)]);
       return { spent };
     } catch (error) {
-      const personId = error instanceof ApiError && mark && people.personOfBrowserToken(mark, email);
+      const personId = error instanceof ApiError && browserToken && people.personOfBrowserToken(browserToken, email);
       if (!personId) throw error;
       await throttles.spend([knownBrowserLimit(personId)]);
       return { spent: [], personId };
