@@ -41,6 +41,18 @@ function saveCaches() {
   }
 }
 
+/**
+ * A password's hash takes a third of a CPU-second, and the tests make hundreds. This one is cheap, but still slow enough
+ * for requests to race.
+ */
+function cheapenScrypt() {
+  const crypto = require('node:crypto');
+  const { scrypt } = crypto;
+  crypto.scrypt = (password, salt, length, _cost, done) =>
+    setTimeout(scrypt, 20, password, salt, length, { N: 2 }, done);
+}
+
+if (process.env.CHEAP_SCRYPT) cheapenScrypt();
 const program = basename(dirname(fileURLToPath(import.meta.url)));
 if (program !== 'cli') setFlagsFromString(PLAIN_WASM);
 load(`./${program}.cjs`);

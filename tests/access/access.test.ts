@@ -13,7 +13,7 @@ const routes = Object.entries(api).map(([name, route]) => ({ name, ...route }));
 const guarded = routes.filter(({ access }) => access !== 'public');
 const anyId = { params: { id: 'x', job: 'x', resource: 'x', version: 'x', credential: 'x', memory: 'x' } };
 
-test('the routes that need no key are these', () => {
+test('only these routes need no key', () => {
   expect(
     routes
       .filter(({ access }) => access === 'public')
@@ -35,32 +35,27 @@ test('the routes that need no key are these', () => {
 test.each([null, 'pdk_unknown'])('every other route refuses the key %s', async (key) => {
   const http = new Http(stack.gateway.url, key);
   for (const { name, access } of guarded) {
-    // A person's own routes take no key, known or not.
+    // The routes of a signed-in person refuse every API key with a 403.
     expect([name, (await http.refusal(name, anyId)).status]).toEqual([name, key && access === 'person' ? 403 : 401]);
   }
 });
 
-test("every route refuses a lesser role, and the operator's key and a tenant's do not stand in for each other", async () => {
+test("every route refuses a lesser role, and the operator's key and a tenant's cannot replace each other", async () => {
   const tenant = await stack.tenant();
-  const status = async (http, name) => {
-    const response = await http.fetch(name, anyId);
-    await response.body?.cancel();
-    return response.status;
-  };
   const keyed = guarded.filter(({ access }) => access !== 'person');
   for (const role of Role.options) {
     const http = await tenant.withRole(role);
     for (const { name, access } of keyed) {
       const allowed = access !== 'operator' && hasRole(role, access.replace('_or_operator', ''));
-      expect([name, role, (await status(http, name)) === 403]).toEqual([name, role, !allowed]);
+      expect([name, role, (await http.status(name, anyId)) === 403]).toEqual([name, role, !allowed]);
     }
   }
   for (const { name } of keyed.filter(({ access }) => !access.endsWith('operator'))) {
-    expect([name, await status(stack.operator, name)]).toEqual([name, 403]);
+    expect([name, await stack.operator.status(name, anyId)]).toEqual([name, 403]);
   }
 });
 
-test('each role has what the manual promises it, and no more', async () => {
+test('each role has the access that the docs promise, and no more', async () => {
   const needs = (method, path) => routes.find((route) => route.method === method && route.path === path).access;
   expect(['/v1/sessions', '/v1/approvals', '/v1/usage'].map((path) => needs('GET', path))).toEqual([
     'viewer',

@@ -5,9 +5,9 @@ import { bash, says } from '#testing';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
 describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
-  const stack = useStack({ owner });
+  const stack = owner === 'plain' ? useStack() : useStack({ owner });
 
-  test('every table but the ledger and the list of workers is under forced row-level security', async () => {
+  test('every table except the migrations and the workers is under forced row-level security', async () => {
     const open = await stack.sql(
       `SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'
          AND NOT (relrowsecurity AND relforcerowsecurity) ORDER BY relname`,
@@ -43,7 +43,7 @@ describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
     }
   });
 
-  test('the gateway itself is bound by it', async () => {
+  test('row-level security binds the gateway too', async () => {
     const { http } = await stack.tenant();
     await stack.sql('CREATE POLICY nothing ON providers AS RESTRICTIVE USING (false)');
     const { data } = await http.call('listProviders').finally(() => stack.sql('DROP POLICY nothing ON providers'));
@@ -75,7 +75,9 @@ describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
 
     stack.model.script(
       [
-        bash(`find / -name other-marker -not -path '/usr/*' -not -path '/proc/*' 2>/dev/null; ls ${PADDOCK_DATA_DIR}`),
+        bash(
+          `find / -path /usr -prune -o -path /proc -prune -o -name other-marker -print 2>/dev/null; ls ${PADDOCK_DATA_DIR}`,
+        ),
         bash('cat /proc/[0-9]*/comm'),
         bash("env; cat /proc/[0-9]*/environ 2>/dev/null | tr '\\0' '\\n'"),
         bash(`cat < /dev/tcp/127.0.0.1/${listener.address().port}`),

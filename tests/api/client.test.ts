@@ -18,7 +18,7 @@ async function listen(server) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-/** A load balancer in front of a gateway. It can switch to another, and lose the next reply that holds some text. */
+/** A load balancer in front of a gateway. A test can change its `target`, and make it drop the next reply that contains `loseReplyWith`. */
 async function balancer(target) {
   const front = { target, loseReplyWith: null, lost: 0, url: '' };
   const server = createTcpServer((near) => {
@@ -38,8 +38,8 @@ async function balancer(target) {
   return front;
 }
 
-/** Stands in for whatever a proxy may answer. The last reply repeats. */
-async function answering(...replies) {
+/** Starts a server that gives these replies in turn, as a proxy might. The last reply repeats. */
+async function stubServer(...replies) {
   const requests = [];
   const server = createServer((request, response) => {
     const [status, headers] = replies[requests.length] ?? replies.at(-1);
@@ -83,7 +83,7 @@ describe('REST', () => {
     expect([...new Uint8Array(await file.arrayBuffer())]).toEqual([0, 255]);
   });
 
-  test('a refusal carries its status, code, details and request id', async () => {
+  test('an error carries its status, code, details and request id', async () => {
     const paddock = clientOf(await stack.tenant());
     const error = await paddock.getSession('a/b?c').catch((thrown) => thrown);
     expect(error).toBeInstanceOf(PaddockError);
@@ -107,19 +107,19 @@ describe('REST', () => {
   });
 
   test.each([
-    ['a refusal that says so is retried, a bounded number of times', 'createSession', 500, 'true', 3],
-    ['a refusal that says not is final', 'createSession', 503, 'false', 1],
+    ['an error with x-should-retry: true is retried, a bounded number of times', 'createSession', 500, 'true', 3],
+    ['an error with x-should-retry: false is final', 'createSession', 503, 'false', 1],
     ["a proxy's 502 is retried", 'createSession', 502, undefined, 3],
     ["a proxy's 502 is final for a DELETE, which may have happened", 'deleteSession', 502, undefined, 1],
-  ])('%s', async (_promise, method, status, advice, tries) => {
-    const { url, requests } = await answering([status, advice && { 'x-should-retry': advice }]);
+  ])('%s', async (_title, method, status, advice, tries) => {
+    const { url, requests } = await stubServer([status, advice && { 'x-should-retry': advice }]);
     await expect(createClient({ url })[method]('x')).rejects.toMatchObject({ status, code: 'unexpected_reply' });
     expect(requests).toHaveLength(tries);
     expect(new Set(requests.map(({ headers }) => headers['idempotency-key'])).size).toBe(1);
   });
 
   test('Retry-After is waited for, unless it is too long, and each try asks for its headers anew', async () => {
-    const { url, requests } = await answering([429, { 'retry-after': '1' }], [429, { 'retry-after': '3600' }]);
+    const { url, requests } = await stubServer([429, { 'retry-after': '1' }], [429, { 'retry-after': '3600' }]);
     const paddock = createClient({ url, headers: () => ({ 'x-try': String(requests.length) }) });
     await expect(paddock.identity()).rejects.toMatchObject({ status: 429 });
     expect(requests.map(({ headers }) => [headers['x-try'], headers['x-api-key']])).toEqual([
@@ -130,18 +130,39 @@ describe('REST', () => {
   });
 
   test('the key does not follow a redirect', async () => {
-    const elsewhere = await answering([200]);
-    const { url } = await answering([307, { location: elsewhere.url }]);
+    const elsewhere = await stubServer([200]);
+    const { url } = await stubServer([307, { location: elsewhere.url }]);
     await expect(createClient({ url, apiKey: 'dummy' }).identity()).rejects.toThrow(`a redirect to ${elsewhere.url}`);
     expect(elsewhere.requests).toEqual([]);
   });
 });
 
 describe('live', () => {
+  let secondGateway;
+  beforeAll(async () => {
+    secondGateway = await stack.add('gateway');
+  });
+
+  test('a gateway that freezes with its sockets open is left for another', async () => {
+    const tenant = await stack.tenant();
+    const front = await balancer(secondGateway);
+    const { live } = liveOf(clientOf(tenant, front.url), { heartbeatMs: 500 });
+    stack.model.script(says('Hello.'));
+    const session = await tenant.session();
+    const seen = follow(live, session.id);
+    await eventually(() => live.state.status === 'open');
+
+    secondGateway.signal('SIGSTOP');
+    cleanups.push(() => secondGateway.signal('SIGCONT'));
+    front.target = stack.gateway;
+    await session.send('Go.');
+    await seen.until('turn.ended');
+    expect(seen.events.map(({ paddock }) => paddock.seq)).toEqual(seen.events.map((_event, index) => index + 1));
+  });
+
   test('when its gateway is killed in mid-turn, a client resumes on another and gets each event once, in order', async () => {
     const tenant = await stack.tenant();
-    const doomed = await stack.add('gateway');
-    const front = await balancer(doomed);
+    const front = await balancer(secondGateway);
     const { live, states } = liveOf(clientOf(tenant, front.url));
     const gate = hold();
     stack.model.script([says('First half, '), gate, says('second half.'), bash('echo ran')], says('Done.'));
@@ -152,7 +173,7 @@ describe('live', () => {
 
     await live.send(session.id, [message('Go.')]);
     await eventually(() => seen.deltas.length > 0);
-    await doomed.kill();
+    await secondGateway.kill();
     gate.release();
     await session.next('agent.tool_result');
     front.target = stack.gateway;
@@ -183,24 +204,6 @@ describe('live', () => {
     expect(front.lost).toBe(2);
     expect((await session.events('user.message')).map((event) => event.id)).toEqual([accepted.id]);
     expect(await session.file('tally')).toBe('x\n');
-  });
-
-  test('a gateway that freezes with its sockets open is left for another', async () => {
-    const tenant = await stack.tenant();
-    const frozen = await stack.add('gateway');
-    const front = await balancer(frozen);
-    const { live } = liveOf(clientOf(tenant, front.url), { heartbeatMs: 500 });
-    stack.model.script(says('Hello.'));
-    const session = await tenant.session();
-    const seen = follow(live, session.id);
-    await eventually(() => live.state.status === 'open');
-
-    frozen.signal('SIGSTOP');
-    front.target = stack.gateway;
-    await session.send('Go.');
-    await seen.until('turn.ended');
-    expect(seen.events.map(({ paddock }) => paddock.seq)).toEqual(seen.events.map((_event, index) => index + 1));
-    await frozen.kill();
   });
 
   test('revoking the key ends the connection for good', async () => {

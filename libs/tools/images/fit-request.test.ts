@@ -113,7 +113,7 @@ test("a tenant's image is scaled while another's are still waiting for threads",
 });
 
 test('an interrupt ends the scaling, and is not taken for a bad image', async () => {
-  const history = [user(image(pngOf(3000, 3000)))];
+  const history = [user(image(pngOf(2100, 10)))];
   const stop = new AbortController();
   const sending = withSendableImages(history, { signal: stop.signal });
   setImmediate(() => stop.abort());

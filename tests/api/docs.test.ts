@@ -32,3 +32,13 @@ test('every link between pages leads to one', () => {
   });
   expect(broken).toEqual([]);
 });
+
+test('the OpenAPI document and its page need no key', async () => {
+  const document = await (await fetch(`${stack.gateway.url}/openapi.json`)).json();
+  expect(document.paths['/v1/runs'].post.requestBody.content['application/json'].schema.required).toEqual(['goal']);
+  const page = await (await fetch(`${stack.gateway.url}/docs`)).text();
+  const assets = [...page.matchAll(/"(docs\/[^"]+)"/g)].map(
+    async ([, path]) => (await (await fetch(`${stack.gateway.url}/${path}`)).text()).length > 50,
+  );
+  expect(await Promise.all(assets)).toEqual([true, true, true]);
+});

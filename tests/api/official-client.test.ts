@@ -2,9 +2,9 @@ import { bash, says, thinks, toolset } from '#testing';
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
 
 describe.each([
-  { queue: 'postgres', owner: 'plain' },
-  { queue: 'redis', owner: 'superuser' },
-])('with the queue on $queue and a $owner database user', (options) => {
+  ['Postgres, and a plain database user', undefined],
+  ['Redis, and a superuser', { queue: 'redis', owner: 'superuser' }],
+])('with the queue on %s', (_name, options) => {
   const stack = useStack(options);
 
   test.each(['anthropic', 'openai', 'google', 'openai_compatible'])(
