@@ -1,4 +1,4 @@
 export * from './model/index.ts';
-export { checkImages, pngOf, sidesOf } from './model/images.ts';
+export { checkImages, pngOf, sidesOf } from './model/conversation/images.ts';
 export * from './services/index.ts';
 export * from './stack/index.ts';

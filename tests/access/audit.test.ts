@@ -160,7 +160,7 @@ test('an export holds every entry that matches, whatever the limit', async () =>
   expect((await tenant.http.refusal('listAudit', { query: { format: 'csv', page: 'x' } })).code).toBe('invalid_cursor');
 });
 
-test('an export that cannot be finished breaks off instead of ending well', async () => {
+test('an export that cannot be finished breaks the connection, so that it does not look complete', async () => {
   const tenant = await stack.tenant();
   await pad(tenant, 1000, 60_000);
   const response = await tenant.http.fetch('listAudit', { query: { format: 'ndjson' } });

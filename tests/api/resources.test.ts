@@ -1,4 +1,4 @@
-import { bash, eventually, message, toolset } from '#testing';
+import { bash, eventually, message, says, toolset } from '#testing';
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack();

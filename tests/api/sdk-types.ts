@@ -1,4 +1,4 @@
-// Nothing here runs. `npm run check` fails unless each of our replies can stand where the official client expects its own.
+// Nothing here runs. `npm run check` fails unless each of our replies is assignable to the official client's type for it.
 import type Anthropic from '@anthropic-ai/sdk';
 import type { Api, CoreEvent, ErrorReply, ReplyOf } from '#protocol';
 

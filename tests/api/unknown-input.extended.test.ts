@@ -11,7 +11,7 @@ const stack = useStack();
 const devices = useDevices();
 const FOREIGN = ['health', 'readiness', 'finishOidc'];
 
-/** By plain HTTP, since `fetch` sends no body with a GET. */
+/** Uses node:http, since `fetch` sends no body with a GET. */
 async function get({ url, key }, path, body) {
   const headers = { ...(key && { 'x-api-key': key }), 'content-length': body.length };
   const [response] = await once(request(url + path, { headers }).end(body), 'response');

@@ -10,7 +10,7 @@ const openSite = useSites();
 
 const providerWith = (fields) => ({ name: 'spare', type: 'anthropic', base_url: stack.model.url, ...fields });
 
-test('of updates that race with the same expectation, every route lets one through', async () => {
+test('every route accepts only one of several racing updates with the same expected values', async () => {
   const git = new GitHost('a-token');
   git.commit('shop', { 'README.md': 'A shop.\n' });
   const url = `${(await openSite(git.answer)).url}/shop`;
@@ -35,7 +35,7 @@ test('of updates that race with the same expectation, every route lets one throu
   await make('createDevice', { name: 'laptop' });
   const firstOf = async (route) => ({ id: (await http.call(route)).data[0].id });
 
-  // The parameters, what is expected, and the change.
+  // Each entry holds the path parameters, the expected values and the change.
   const updates = {
     updateAgent: [{ id: await tenant.agent({ name: 'Old' }) }, ...renamed],
     updateEnvironment: [await idOf('createEnvironment', { name: 'Old' }), ...renamed],

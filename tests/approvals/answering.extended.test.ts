@@ -1,4 +1,4 @@
-// Two people at one approval, in Chromium.
+// What happens in Chromium when two people answer one approval.
 import { addMember, bash, says, TestSession } from '#testing';
 import { button, expectAccessible, picture, useBrowser } from '../dashboard/browser.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
@@ -18,7 +18,7 @@ async function ask(tenant, ...commands) {
   return { session, approvals, approval: approvals[0] };
 }
 
-/** An approver in a browser, and the ids of the approvals that her page has tried to answer. */
+/** Opens a page as an approver, and records the ids of the approvals that the page tries to answer. */
 async function approverOf(tenant, path = '/') {
   const page = await browser.signedIn(tenant, 'approver', { path });
   const sent = [];

@@ -14,14 +14,14 @@ async function ask(session, ...steps) {
   return session.approval();
 }
 
-/** What the gate says to a command in a turn of its own. */
-async function verdictOn(session, command) {
+/** Runs a turn with this command, and returns whether the call was allowed, denied or had to ask. */
+async function permissionFor(session, command) {
   stack.model.script(bash(command));
   await session.send('go');
-  const { evaluated_permission: verdict } = await session.next('agent.tool_use');
-  if (verdict === 'ask') await session.decide(await session.approval(), 'deny');
+  const { evaluated_permission: permission } = await session.next('agent.tool_use');
+  if (permission === 'ask') await session.decide(await session.approval(), 'deny');
   await session.ended();
-  return verdict;
+  return permission;
 }
 
 async function granted(session, command, answer) {
@@ -37,19 +37,22 @@ test.each([
   [{ scope: 'turn' }, ['allow', 'ask', 'ask', 'ask']],
   [{ scope: 'session' }, ['allow', 'allow', 'ask', 'ask']],
   [{ scope: 'ttl', ttl_seconds: 600 }, ['allow', 'allow', 'allow', 'ask']],
-])('%j gives the same turn, a later one, another session and another agent %j', async (answer, expected) => {
-  const tenant = await asking();
-  const session = await tenant.session();
-  await session.decide(await ask(session, bash('touch a'), bash('touch b')), 'allow', answer);
-  const { evaluated_permission: sameTurn } = await session.next('agent.tool_use');
-  if (sameTurn === 'ask') await session.decide(await session.approval(), 'deny');
-  await session.ended();
-  const others = [session, await tenant.session(), await tenant.session({ agent: await tenant.agent() })];
-  const verdicts = [sameTurn];
-  for (const other of others) verdicts.push(await verdictOn(other, 'touch c'));
-  expect(verdicts).toEqual(expected);
-  expect(await grantsOf(tenant)).toHaveLength(expected[1] === 'allow' ? 1 : 0);
-});
+])(
+  'after the answer %j, calls in the same turn, a later turn, another session and another agent get %j',
+  async (answer, expected) => {
+    const tenant = await asking();
+    const session = await tenant.session();
+    await session.decide(await ask(session, bash('touch a'), bash('touch b')), 'allow', answer);
+    const { evaluated_permission: sameTurn } = await session.next('agent.tool_use');
+    if (sameTurn === 'ask') await session.decide(await session.approval(), 'deny');
+    await session.ended();
+    const others = [session, await tenant.session(), await tenant.session({ agent: await tenant.agent() })];
+    const permissions = [sameTurn];
+    for (const other of others) permissions.push(await permissionFor(other, 'touch c'));
+    expect(permissions).toEqual(expected);
+    expect(await grantsOf(tenant)).toHaveLength(expected[1] === 'allow' ? 1 : 0);
+  },
+);
 
 test('a grant for git diff covers another diff and not a push, until it is revoked', async () => {
   const tenant = await asking();
@@ -57,18 +60,18 @@ test('a grant for git diff covers another diff and not a push, until it is revok
   const { suggested_grant, grant_id } = await granted(session, 'git diff a.txt', { scope: 'session' });
   expect(suggested_grant.commands).toEqual(['git diff']);
   expect(await grantsOf(tenant)).toMatchObject([{ id: grant_id, scope: 'session', covers: suggested_grant }]);
-  expect(await verdictOn(session, 'git diff b.txt')).toBe('allow');
+  expect(await permissionFor(session, 'git diff b.txt')).toBe('allow');
   expect((await session.events('tool.started'))[1]).toMatchObject({ grant_id, approval_id: null });
-  expect(await verdictOn(session, 'git push')).toBe('ask');
-  expect(await verdictOn(session, 'git diff b.txt; git push')).toBe('ask');
+  expect(await permissionFor(session, 'git push')).toBe('ask');
+  expect(await permissionFor(session, 'git diff b.txt; git push')).toBe('ask');
 
   const params = { id: grant_id };
   expect(await (await asking()).http.refusal('deleteGrant', { params })).toMatchObject({ status: 404 });
   await tenant.http.call('deleteGrant', { params });
-  expect([await verdictOn(session, 'git diff b.txt'), await grantsOf(tenant)]).toEqual(['ask', []]);
+  expect([await permissionFor(session, 'git diff b.txt'), await grantsOf(tenant)]).toEqual(['ask', []]);
 });
 
-test("a ttl grant lapses, and cannot outlast the policy's longest", async () => {
+test('a ttl grant expires, and cannot be longer than the policy allows', async () => {
   const tenant = await asking({ approvals: { max_grant_seconds: 60 } });
   const session = await tenant.session();
   const approval = await ask(session, bash('touch a'));
@@ -76,7 +79,7 @@ test("a ttl grant lapses, and cannot outlast the policy's longest", async () => 
   await session.decide(approval, 'allow', { scope: 'ttl', ttl_seconds: 1 });
   await session.ended();
   await eventually(async () => (await grantsOf(tenant)).length === 0);
-  expect(await verdictOn(session, 'touch a')).toBe('ask');
+  expect(await permissionFor(session, 'touch a')).toBe('ask');
 });
 
 test('edited commands must cover the call, and then cover what they name but no deny', async () => {
@@ -89,7 +92,10 @@ test('edited commands must cover the call, and then cover what they name but no 
   expect(await grantsOf(tenant)).toEqual([]);
   await session.decide(approval, 'allow', { scope: 'session', commands: ['git'] });
   await session.ended();
-  expect([await verdictOn(session, 'git status'), await verdictOn(session, 'git push')]).toEqual(['allow', 'deny']);
+  expect([await permissionFor(session, 'git status'), await permissionFor(session, 'git push')]).toEqual([
+    'allow',
+    'deny',
+  ]);
 });
 
 test('a late answer is a repeat only if it asks for the grant that was made', async () => {

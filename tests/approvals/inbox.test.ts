@@ -8,7 +8,10 @@ const TALLY = bash('echo x >> tally');
 const asking = (approvals = {}) => stack.tenant({ policy: { default: 'ask', approvals } });
 const codeOf = async (response) => (await response.json()).error?.details.error_code ?? 'ok';
 
-/** Each way to answer, made ready so that the answer itself can be timed. It resolves to `ok` or an error code. */
+/**
+ * The ways to answer. Each connects first and returns a function, so that a test can time the answer itself.
+ * That function resolves to `ok` or an error code.
+ */
 const ROUTES = {
   decision:
     (http) =>
@@ -36,7 +39,7 @@ async function ask(tenant, ...step) {
   return { session, approval: await session.approval() };
 }
 
-/** Read from the database, so that no request can be what ends it. */
+/** Polls the database and not the API, so that a request cannot be the cause of the expiry. */
 const expires = ({ id }) =>
   eventually(async () => (await stack.sql('SELECT status FROM approvals WHERE id = $1', [id]))[0].status === 'expired');
 
@@ -129,17 +132,17 @@ test('twenty answers that race each other and the expiry, over two gateways and 
     return status;
   };
   const mixed = (n) => (n % 4 < 2 ? 'allow' : 'deny');
-  const [patient, hasty] = [await asking(), await asking({ expire_after_seconds: 1 })];
+  const [longExpiry, shortExpiry] = [await asking(), await asking({ expire_after_seconds: 1 })];
   expect(
     await race(
-      patient,
+      longExpiry,
       () => 0,
       () => 'allow',
     ),
   ).toBe('allowed');
-  expect(await race(patient, () => 0, mixed)).not.toBe('expired');
-  for (const earlyMs of [60, 25, 10]) await race(hasty, (expiry) => expiry - earlyMs, mixed);
-  expect(await race(hasty, (expiry) => expiry + 5, mixed)).toBe('expired');
+  expect(await race(longExpiry, () => 0, mixed)).not.toBe('expired');
+  for (const earlyMs of [60, 25, 10]) await race(shortExpiry, (expiry) => expiry - earlyMs, mixed);
+  expect(await race(shortExpiry, (expiry) => expiry + 5, mixed)).toBe('expired');
 });
 
 test('an approval expires with no client connected, never early, and the model is told', async () => {

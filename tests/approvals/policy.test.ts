@@ -75,7 +75,7 @@ describe('saving', () => {
     ]);
   });
 
-  test('takes each preset as it is listed, and warns of a rule that sees less than it seems to', async () => {
+  test('takes each preset as it is listed, and warns of a rule that matches less than it seems to', async () => {
     const tenant = await stack.tenant();
     const { data } = await tenant.http.call('listPolicyPresets');
     expect(data.map(({ name }) => name)).toEqual(['open', 'cautious', 'strict']);
@@ -115,7 +115,7 @@ describe('check', () => {
     expect((await tenant.http.refusal('checkPolicy', { body })).message).toMatch(/used\. rules\[0]\.decision: /);
   });
 
-  test('says what the gate then says, for the same agent, directory and grants', async () => {
+  test('agrees with the decision in a real turn, for the same agent, directory and grants', async () => {
     const rules = [
       { name: 'moving', decision: 'allow', command: ['cd', 'mkdir'] },
       { name: 'sources', decision: 'ask', tool: 'write', path: 'src/**' },

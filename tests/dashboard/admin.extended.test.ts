@@ -239,7 +239,7 @@ test("a webhook's test is signed with the secret that was shown, and appears in 
   }
 }, 120_000);
 
-/** It sets what the operator shares with every tenant, so it comes last. */
+/** This test changes what the operator shares with every tenant, so it comes last. */
 test('the other screens and tabs work with data, and are accessible in light and dark', async () => {
   const tenant = await stack.tenant({ policy: `limits:\n  monthly_cost_usd: 50\n${NO_TOUCH}` });
   await stack.operator.call('putBaseline', { body: 'limits:\n  max_steps: 500\n' });

@@ -10,17 +10,17 @@ import { addCookies, launchChromium, SIZES } from './chromium.fixture.ts';
 const REPORT_VIOLATIONS = `addEventListener('securitypolicyviolation', (event) =>
   console.error('Content security policy: ' + event.violatedDirective + ' refused ' + event.blockedURI))`;
 
-/** Chromium logs each refusal by the API, though the page expects and handles them. */
-const REFUSAL = /^Failed to load resource: the server responded with a status of 4\d\d .* at http:\/\/[^/]+\/v1\//;
+/** Chromium logs each 4xx reply of the API as an error, though the page expects and handles them. */
+const API_ERROR = /^Failed to load resource: the server responded with a status of 4\d\d .* at http:\/\/[^/]+\/v1\//;
 
-interface Visit {
+interface VisitOptions {
   path?: string;
-  /** For a test that changes what cannot be put back, such as the clock. */
+  /** Closes the page after the test. Set it if the test changes something that cannot be reset, such as the clock. */
   disposable?: boolean;
 }
 
-/** Leaves nothing of a test in the page, but the files that it has fetched and compiled. */
-async function wipe(page: Page): Promise<void> {
+/** Resets a page for the next test. It keeps only its cache of fetched and compiled files. */
+async function resetPage(page: Page): Promise<void> {
   const context = page.context();
   await Promise.all(context.pages().flatMap((tab) => (tab === page ? [] : tab.close())));
   await page.unrouteAll({ behavior: 'ignoreErrors' });
@@ -31,27 +31,27 @@ async function wipe(page: Page): Promise<void> {
 }
 
 /**
- * One Chromium for the tests of a file. Each page has cookies of its own, as on another machine.
- * A new page costs far more than a load in an old one, so later tests get those of earlier ones, wiped.
+ * Starts one Chromium for the tests of a file. Each page has its own cookies, as if it were on another machine.
+ * A new page costs far more than a load in an old one, so tests reuse the pages of earlier tests.
  */
 export function useBrowser(stack: Stack) {
   let browser: Browser | undefined;
   const spare: Page[] = [];
   const inUse: { page: Page; disposable: boolean }[] = [];
-  let trouble: string[] = [];
-  let tolerated = [REFUSAL];
+  let problems: string[] = [];
+  let tolerated = [API_ERROR];
 
   beforeAll(async () => {
     browser = await launchChromium();
   }, 180_000);
   afterEach(async () => {
-    const unexpected = trouble.filter((line) => !tolerated.some((pattern) => pattern.test(line)));
+    const unexpected = problems.filter((line) => !tolerated.some((pattern) => pattern.test(line)));
     for (const { page, disposable } of inUse.splice(0)) {
       await picture(page, `end of ${expect.getState().currentTestName?.slice(0, 30)}`);
       if (disposable || !page.url().startsWith(stack.gateway.url)) await page.context().close();
-      else await wipe(page).then(() => spare.push(page));
+      else await resetPage(page).then(() => spare.push(page));
     }
-    [trouble, tolerated] = [[], [REFUSAL]];
+    [problems, tolerated] = [[], [API_ERROR]];
     expect(unexpected).toEqual([]);
   });
   afterAll(() => browser?.close());
@@ -61,18 +61,18 @@ export function useBrowser(stack: Stack) {
     const baseURL = stack.gateway.url;
     const context = await browser.newContext({ baseURL, viewport: SIZES.desktop, reducedMotion: 'reduce' });
     context.setDefaultTimeout(30_000);
-    context.on('weberror', (failure) => trouble.push(`Uncaught: ${failure.error().stack}`));
+    context.on('weberror', (failure) => problems.push(`Uncaught: ${failure.error().stack}`));
     context.on('console', (line) => {
-      if (line.type() === 'error') trouble.push(`${line.text()} at ${line.location().url}`);
+      if (line.type() === 'error') problems.push(`${line.text()} at ${line.location().url}`);
     });
     context.on('request', (request) => {
-      if (new URL(request.url()).origin !== baseURL) trouble.push(`A request left the gateway: ${request.url()}`);
+      if (new URL(request.url()).origin !== baseURL) problems.push(`A request left the gateway: ${request.url()}`);
     });
     await context.addInitScript(REPORT_VIOLATIONS);
     return context.newPage();
   }
 
-  async function visit({ path = '/', disposable = false }: Visit, cookie = ''): Promise<Page> {
+  async function visit({ path = '/', disposable = false }: VisitOptions, cookie = ''): Promise<Page> {
     const page = spare.pop() ?? (await newPage());
     inUse.push({ page, disposable });
     await addCookies(page.context(), stack.gateway.url, cookie);
@@ -80,16 +80,17 @@ export function useBrowser(stack: Stack) {
     return page;
   }
 
-  const as = (member: Tab, options: Visit = {}) => visit(options, member.headers.cookie);
+  const as = (member: Tab, options: VisitOptions = {}) => visit(options, member.headers.cookie);
 
   return {
-    /** With nobody signed in. */
+    /** Opens a page on which nobody is signed in. */
     open: (url: string) => visit({ path: url }),
-    /** As a member from `addMember`. */
+    /** Opens a page as a member from `addMember`. */
     as,
-    /** As a new member with this role. */
-    signedIn: async (tenant: TestTenant, role: Role, options?: Visit) => as(await addMember(tenant, role), options),
-    /** For the rest of this test, such errors and requests do not fail it. */
+    /** Opens a page as a new member with this role. */
+    signedIn: async (tenant: TestTenant, role: Role, options?: VisitOptions) =>
+      as(await addMember(tenant, role), options),
+    /** Lets console errors and requests that match the pattern pass for the rest of this test. */
     tolerate: (pattern: RegExp) => void tolerated.push(pattern),
   };
 }
@@ -98,7 +99,7 @@ export const button = (within: Page | Locator, name: string) => within.getByRole
 export const field = (within: Page | Locator, label: string) => within.getByLabel(label, { exact: true });
 export const row = (within: Page | Locator, hasText: string) => within.getByRole('listitem').filter({ hasText });
 
-/** What a screen reader says of a field that was refused. */
+/** The error text that a screen reader announces for an invalid field. */
 export async function refusalAt(input: Locator): Promise<string> {
   const page = input.page();
   const ids = await input.and(page.locator('[aria-invalid=true]')).getAttribute('aria-describedby');
@@ -106,7 +107,7 @@ export async function refusalAt(input: Locator): Promise<string> {
   return (await page.locator(selector.join(',')).allTextContents()).join(' ');
 }
 
-/** The text of the file that a click on this saves. */
+/** Clicks the target, and returns the text of the file that it downloads. */
 export async function downloaded(target: Locator): Promise<string> {
   const [download] = await Promise.all([target.page().waitForEvent('download'), target.click()]);
   return readFile(await download.path(), 'utf8');
@@ -114,11 +115,11 @@ export async function downloaded(target: Locator): Promise<string> {
 
 const AXE = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
 
-/** What changes from screen to screen: an open dialog, or else all but the navigation. */
+/** The part that changes from screen to screen: an open dialog, or else everything except the navigation. */
 const SCREEN = `document.querySelector('[role=dialog]') ?? document.querySelector('main') ?? document`;
-/** Its violations are never serious, and it is among the slowest. */
+/** Leaves out `region`, which is one of the slowest rules and never finds a serious violation. */
 const EVERY_RULE = `rules: { region: { enabled: false } }`;
-/** The themes differ in nothing else. */
+/** The themes differ only in their colours. */
 const COLOUR_RULES = `runOnly: ['color-contrast', 'link-in-text-block']`;
 
 const AT_REST = `document.fonts.ready.then(() => Promise.allSettled(document.getAnimations()
@@ -159,7 +160,7 @@ export async function expectAccessible(page: Page, name: string): Promise<void> 
   expect(await page.evaluate(seriousViolations(scope, EVERY_RULE))).toEqual([]);
   await show(page, 'phone', 'dark');
   expect(await page.evaluate(seriousViolations(scope, COLOUR_RULES))).toEqual([]);
-  // Not waitForFunction: the content security policy refuses it a second look at a string.
+  // waitForFunction would fail here: the content security policy stops it from evaluating a string a second time.
   await eventually(() => page.evaluate<boolean>('document.documentElement.scrollWidth <= innerWidth'));
   await show(page, 'desktop', 'light');
 }

@@ -13,7 +13,7 @@ async function focused(page, approval) {
   await page.locator('html:not([data-answers-paused])').waitFor();
 }
 
-/** Approvals for the calls of one step, in their order. */
+/** Starts a turn whose first step makes these calls, and waits for `count` approvals. */
 async function ask(tenant, count, ...step) {
   stack.model.script(step, says('Done.'));
   const session = await tenant.startAsking('go', { title: 'Tidy the build' });
@@ -59,11 +59,11 @@ test('a new admin gets from the link to a finished demo turn', async () => {
   await heading(page, 'This link does not work');
 }, 120_000);
 
-test("what one person answers leaves the other's count and desktop, and their keys do not fall on the next approval", async () => {
+test("an answer clears the other approver's count and notification, and their keys do not reach the next approval", async () => {
   const tenant = await stack.tenant();
   const [first, second] = await Promise.all([browser.signedIn(tenant, 'admin'), browser.signedIn(tenant, 'approver')]);
   await heading(second, 'Nothing is waiting at the gate');
-  // A headless browser has no desktop to show one on.
+  // A headless browser cannot show desktop notifications.
   await second.evaluate(() => {
     document.hasFocus = () => false;
     window.Notification = class extends EventTarget {
@@ -186,7 +186,7 @@ test("an approval's link survives signing in, and opens in its own tenant", asyn
   await heading(page, 'You are not a member of this tenant');
 });
 
-test('HTML stays text, hidden characters are shown, and a long command is there to its end', async () => {
+test('HTML stays text, hidden characters are shown, and a long command is shown in full', async () => {
   const tenant = await stack.tenant();
   const html = '<img src="/pixel" onerror="window.ran=1"><script>window.ran=1</script>';
   const words = `${html}\n\n![logo](/pixel) [run](javascript:window.ran=1) [home](/settings) **bold** a&#x202E;b`;

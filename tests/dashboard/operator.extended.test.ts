@@ -5,7 +5,7 @@ import { useStack } from '../fixtures/stack.fixture.ts';
 
 const issuer = useIssuer();
 const stack = useStack({
-  // Read once the issuer is listening.
+  // This is read only after the issuer has started listening.
   get settings() {
     return { PADDOCK_PRIVATE_HOSTS: issuer.host };
   },
@@ -90,7 +90,7 @@ test('the operator creates a tenant, sets its quotas, suspends, resumes and dele
   expect(await stack.operator.refusal('getTenant', { params })).toMatchObject({ status: 404 });
 });
 
-test('workers show the turns that they drive, and whether they have fallen silent', async () => {
+test('workers show the turns that they run, and whether their heartbeat has stopped', async () => {
   await stack.sql("INSERT INTO workers VALUES ('worker_0', 'batch', now() - interval '1 hour')");
   const page = await unlock(await browser.open('/tenants/workers'));
   const pool = (name) => page.getByRole('listitem').filter({ hasText: `Pool ${name}` });

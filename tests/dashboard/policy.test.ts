@@ -74,7 +74,7 @@ test('a policy edit in the browser is explained, replayed, and blocks the next c
   expect(await policyOf(tenant)).toMatchObject({ version: 3, policy: { rules: [] } });
 }, 180_000);
 
-test("a draft survives someone else's version, shows its wrong line, and is not left unasked", async () => {
+test("a draft survives someone else's version, marks its invalid line, and asks before it is discarded", async () => {
   const tenant = await stack.tenant({ policy: OPEN });
   const page = await browser.signedIn(tenant, 'admin', { path: '/policy' });
   await write(page, NO_TOUCH);

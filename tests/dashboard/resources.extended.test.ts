@@ -136,7 +136,7 @@ test -n "$SHOP_TOKEN" && git commit -q --allow-empty -m '${MARKUP}'`),
   await row(page, 'brief.html').waitFor({ state: 'detached' });
 }, 240_000);
 
-test('a timeline tells of attachments, failed servers, blocks, escalations, custom calls, children and findings', async () => {
+test('a timeline shows attachments, failed servers, blocks, escalations, custom calls, children and findings', async () => {
   const site = await openSite();
   const tenant = await stack.tenant({ policy: 'open', quotas: { private_hosts: [SITES] } });
   const agent = await tenant.agent({

@@ -13,7 +13,7 @@ const rows = (page, kind, hasText) => page.locator(`[data-kind=${kind}]`, { hasT
 const field = (page) => page.getByLabel('Message', { exact: true });
 const watch = (tenant, session, role = 'developer') =>
   browser.signedIn(tenant, role, { path: `/sessions/${session.id}` });
-const story = (page) => page.locator('[data-kind]').evaluateAll((found) => found.map((row) => row.dataset.kind));
+const rowKinds = (page) => page.locator('[data-kind]').evaluateAll((found) => found.map((row) => row.dataset.kind));
 
 async function type(page, text, key) {
   await field(page).fill(text);
@@ -133,7 +133,7 @@ test('a session is found, switched, renamed, archived and deleted', async () => 
   await heading(page, 'This session is not here');
 }, 120_000);
 
-test('a gateway restart in mid-stream heals with each event once, and keeps the draft that could not be sent', async () => {
+test('after a gateway restart in mid-stream the page shows each event once, and keeps the unsent draft', async () => {
   const tenant = await stack.tenant();
   const session = await tenant.session();
   const page = await watch(tenant, session);
@@ -161,8 +161,8 @@ test('a gateway restart in mid-stream heals with each event once, and keeps the 
   }
   await rows(page, 'end').waitFor();
   expect(await rows(page, 'reply').allInnerTexts()).toEqual(['Before.', 'After.', 'Done.']);
-  const healed = await story(page);
-  expect(healed.filter((kind) => kind !== 'note')).toEqual(['message', 'reply', 'reply', 'call', 'reply', 'end']);
+  const recovered = await rowKinds(page);
+  expect(recovered.filter((kind) => kind !== 'note')).toEqual(['message', 'reply', 'reply', 'call', 'reply', 'end']);
 
   const other = await tenant.startAsking('go');
   await link(page, 'Inbox 1').waitFor();
@@ -171,7 +171,7 @@ test('a gateway restart in mid-stream heals with each event once, and keeps the 
 
   await page.reload();
   await rows(page, 'end').waitFor();
-  expect(await story(page)).toEqual(healed);
+  expect(await rowKinds(page)).toEqual(recovered);
   await field(page).press('Enter');
   await rows(page, 'reply', 'Again.').waitFor();
   expect(await rows(page, 'message', 'Keep me').count()).toBe(1);
@@ -237,7 +237,7 @@ test('markup stays text in messages, commands, file names and monitor lines, and
   await page.getByText('Its session was deleted.').waitFor();
 }, 120_000);
 
-test('a monitor shows its lines live, is stopped, and says so before it goes', async () => {
+test('a monitor shows its lines live, is stopped, and shows why before its card disappears', async () => {
   const tenant = await stack.tenant();
   const page = await browser.signedIn(tenant, 'developer', { path: '/monitors', disposable: true });
   await heading(page, 'Nothing is being watched');

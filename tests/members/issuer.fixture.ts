@@ -24,16 +24,16 @@ export const account = (claims: Partial<Claims> = {}): Claims => ({
 const PAGE = `<!doctype html><title>Issuer</title><link rel="icon" href="data:,">
   <form method="post"><button>Confirm</button></form>`;
 
-/** A real oidc-provider, named localhost so that a browser takes it for another site than the gateway at 127.0.0.1. */
+/** Starts a real oidc-provider. It is at localhost, so that a browser treats it and the gateway at 127.0.0.1 as two sites. */
 export function useIssuer() {
   const server = createServer();
   const clients = new Map<string, object>();
   const issuer = {
     url: '',
     host: '',
-    /** Who is at the issuer's page. Null cancels there. */
+    /** The person who signs in at the issuer's page. With null, they cancel. */
     visitor: account() as Claims | null,
-    /** Answers these paths in the provider's place. */
+    /** JSON bodies that replace the provider's answers, by path. */
     overrides: new Map<string, string>(),
     requests: 0,
 
@@ -48,7 +48,7 @@ export function useIssuer() {
     connect: async (owner: Http, fields: object = {}) =>
       owner.call('createOidcConnection', { body: { ...(await issuer.register(owner)), ...fields } }),
 
-    /** Does what a browser would from this page of the issuer's, and returns the address that it is sent back to. */
+    /** Follows the issuer's redirects as a browser would, and returns the callback address. */
     async visit(start: string): Promise<string> {
       const cookies: Record<string, string | undefined> = {};
       let url = new URL(start);
@@ -69,7 +69,7 @@ export function useIssuer() {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     issuer.host = `localhost:${(server.address() as AddressInfo).port}`;
     issuer.url = `http://${issuer.host}`;
-    // It warns that it keeps its state in memory, and that it is supported from Node 22 on.
+    // oidc-provider warns that it keeps its state in memory, and that it is supported from Node 22 on.
     const warn = jest.spyOn(console, 'warn').mockReturnValue();
     const { Provider } = await import('oidc-provider');
     const provider = new Provider(issuer.url, {
@@ -79,7 +79,7 @@ export function useIssuer() {
       features: { devInteractions: { enabled: false } },
       pkce: { required: () => true },
       ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
-      // Like Entra ID, it gives a visitor who has xms_edov in the ID token alone. Others are left to userinfo.
+      // As with Entra ID, the claims of a visitor who has xms_edov are only in the ID token. Other claims are in userinfo.
       findAccount: (_context, sub) => ({
         accountId: sub,
         claims: (use) => ({

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { WebSocket } from 'ws';
 import { PASSWORD, Tab, tokenOf, type Http, type TestTenant } from '#testing';
 
-/** A socket with these headers. It rejects with the status if the upgrade is refused. */
+/** Opens a socket with these headers, and rejects with the status if the upgrade is refused. */
 export async function openSocket({ url }: Http, headers: Record<string, string>, query = '') {
   const socket = new WebSocket(`${url.replace('http', 'ws')}/v1/ws${query}`, { headers });
   const closed = new Promise<number>((resolve) => socket.once('close', resolve));
@@ -27,7 +27,7 @@ export async function signIn({ url }: Http, email: string, password = PASSWORD):
 export const tenantsOf = async (tab: Tab): Promise<string[]> =>
   (await tab.call('whoAmI')).memberships.map(({ tenant }) => tenant.id);
 
-/** Oldest first. */
+/** The audit entries whose action matches, oldest first. */
 export async function trail({ http }: TestTenant, about: RegExp) {
   const { data } = await http.call('listAudit', { query: { limit: 1000 } });
   return data.filter(({ action }) => about.test(action)).toSorted((a, b) => (a.id < b.id ? -1 : 1));

@@ -47,7 +47,7 @@ describe('invitations', () => {
     expect((await tenant.http.call('listMembers')).data).toHaveLength(1);
   });
 
-  test('a link that expired, was replaced or was withdrawn is dead', async () => {
+  test('a link that expired, was replaced or was withdrawn does not work', async () => {
     const tenant = await newTenant();
     const body = { email: newEmail(), role: 'viewer' };
     const first = await tenant.http.call('inviteMember', { body });
@@ -73,7 +73,7 @@ describe('invitations', () => {
     ]);
   });
 
-  test('a mistake names its field and leaves the link unused, and a repeat gets the same link', async () => {
+  test('an invalid request names its field and leaves the link unused, and a repeat gets the same link', async () => {
     const tenant = await newTenant();
     const sent = { body: { email: newEmail(), role: 'viewer' }, headers: { 'idempotency-key': 'once' } };
     const invitation = await tenant.http.call('inviteMember', sent);
@@ -272,7 +272,7 @@ describe('the end of access', () => {
     expect(await tenantsOf(active)).toEqual([tenant.id]);
   });
 
-  test("a revoked key's links die with it", async () => {
+  test('revoking a key voids the invitations that it made', async () => {
     const tenant = await newTenant();
     const http = await tenant.withRole('admin');
     const token = await invite({ http }, newEmail(), 'admin');

@@ -33,7 +33,7 @@ async function begin({ id }, fields, tab = stranger()) {
   return { page: new URL((await response.json()).url), cookies: cookiesOf(response) };
 }
 
-async function comeBack(callback, cookies) {
+async function finish(callback, cookies) {
   const response = await fetch(callback, { redirect: 'manual', headers: { cookie: stringifyCookie(cookies) } });
   expect(response.status).toBe(303);
   const landing = new URL(response.headers.get('location'));
@@ -48,7 +48,7 @@ async function comeBack(callback, cookies) {
 async function signIn(connection, visitor, fields, tab) {
   issuer.visitor = visitor;
   const { page, cookies } = await begin(connection, fields, tab);
-  return comeBack(await issuer.visit(page), cookies);
+  return finish(await issuer.visit(page), cookies);
 }
 
 const join = async (tenant, connection, visitor) =>
@@ -132,11 +132,11 @@ describe('the flow', () => {
     ];
     const callback = await issuer.visit(page);
     for (const foreign of [{}, another.cookies, { paddock_oidc: `${cookies.paddock_oidc.slice(0, -4)}AAAA` }])
-      expect((await comeBack(callback, foreign)).failure).toBe('expired');
-    expect((await comeBack(callback.replace(tenant.id, other.id), cookies)).failure).toBe('expired');
+      expect((await finish(callback, foreign)).failure).toBe('expired');
+    expect((await finish(callback.replace(tenant.id, other.id), cookies)).failure).toBe('expired');
 
-    expect((await comeBack(callback, cookies)).landing).toBe(stack.gateway.url + return_to);
-    expect((await comeBack(callback, cookies)).failure).toBe('issuer_failed');
+    expect((await finish(callback, cookies)).landing).toBe(stack.gateway.url + return_to);
+    expect((await finish(callback, cookies)).failure).toBe('issuer_failed');
   });
 
   test('a code for another challenge or nonce, and a token under another key, open nothing', async () => {
@@ -145,7 +145,7 @@ describe('the flow', () => {
     for (const parameter of ['code_challenge', 'nonce']) {
       const { page, cookies } = await begin(tenant.connection);
       page.searchParams.set(parameter, 'A'.repeat(43));
-      await comeBack(await issuer.visit(page), cookies);
+      await finish(await issuer.visit(page), cookies);
     }
     const { kty, n, e } = newKey();
     issuer.overrides.set('/jwks', JSON.stringify({ keys: [{ kty, n, e, kid: 'only' }] }));
@@ -155,7 +155,7 @@ describe('the flow', () => {
     );
   });
 
-  test('it begins only on our own page, and leads back only to one', async () => {
+  test('a sign-in can only begin on our own page, and only return to one', async () => {
     const connection_id = (await connected()).connection.id;
     for (const return_to of [
       'https://other.example',
@@ -247,7 +247,7 @@ describe('who gets in', () => {
     expect((await signIn(connection, heir)).failure).toBeNull();
   });
 
-  test('a member with a password is not opened by their email, and changes over by a reset link', async () => {
+  test('an email does not open a member who has a password, but a reset link moves them to single sign-on', async () => {
     const tenant = await connected(OPEN_TO_DOMAIN);
     const { id, email } = await addMember(tenant, 'admin');
     const visitor = account({ email });

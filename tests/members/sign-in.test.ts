@@ -15,7 +15,7 @@ const statusesOf = async (replies) =>
   (await Promise.all(replies)).map(({ status }) => status).toSorted((a, b) => a - b);
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
-/** Stands in for minutes of guessing: whatever `spend` counts against is used up. */
+/** Uses up every throttle that `spend` counts against, as minutes of guessing would. */
 async function exhaust(spend) {
   await stack.sql('DELETE FROM throttles');
   await spend();

@@ -119,7 +119,7 @@ describe('the output limit', () => {
   test.each([
     ['openai_compatible', { maxOutputTokens: 4096 }],
     ['vllm', { contextWindow: 12_000 }],
-  ])('is lowered to what %s takes with %j, though nothing had told of that', async (provider, limits) => {
+  ])('is lowered to what %s takes with %j, though no listing reported that limit', async (provider, limits) => {
     const tenant = await stack.tenant({ provider });
     Object.assign(stack.model, limits).script(bash('true'), says('Done.'));
     expect(await (await tenant.start('go')).ended()).toMatchObject({ outcome: 'completed' });

@@ -1,4 +1,4 @@
-export { PIXEL_PNG } from './images.ts';
+export { PIXEL_PNG } from './conversation/images.ts';
 export {
   bash,
   calls,
@@ -19,7 +19,7 @@ export {
   streamError,
   thinks,
   usage,
-} from './replies.ts';
-export type { SeenMessage, SeenRequest } from './request.ts';
+} from './conversation/replies.ts';
+export type { SeenMessage, SeenRequest } from './conversation/request.ts';
 export { MODEL_ID, MODEL_PRICE, type Rejection, type Responder, ScriptedModel } from './scripted-model.ts';
-export { OPENROUTER_COST } from './services/hosted.ts';
+export { OPENROUTER_COST } from './providers/hosted.ts';

@@ -1,25 +1,25 @@
 import type { ServerResponse } from 'node:http';
-import type { Format, Sign } from './format.ts';
-import type { HttpError, Piece, ScriptedUsage, Stop } from './replies.ts';
-import type { SeenRequest } from './request.ts';
-import { tokensOf } from './rules.ts';
+import type { ScriptedFormat, Sign } from './formats/format.ts';
+import type { HttpError, ScriptedPiece, ScriptedUsage, ScriptedStop } from './conversation/replies.ts';
+import type { SeenRequest } from './conversation/request.ts';
+import { tokensOf } from './conversation/rules.ts';
 
-export function sendError(response: ServerResponse, format: Format, error: Omit<HttpError, 'kind'>): void {
+export function sendError(response: ServerResponse, format: ScriptedFormat, error: Omit<HttpError, 'kind'>): void {
   response.writeHead(error.status, { 'content-type': 'application/json', ...error.headers });
   response.end(error.body ?? JSON.stringify(format.error(error.status, error.message, error.code)));
 }
 
-/** Sends one reply. Pieces go out together unless a hold parts them. */
+/** Sends one reply. Its pieces go out in one write, unless a hold separates them. */
 export async function play(
-  pieces: Piece[],
+  pieces: ScriptedPiece[],
   request: SeenRequest,
-  format: Format,
+  format: ScriptedFormat,
   sign: Sign,
   response: ServerResponse,
 ): Promise<void> {
   const error = pieces.find((piece) => piece.kind === 'http_error');
   const writer = format.writer(request, usageOf(pieces, request), sign);
-  let stop: Stop = { reason: 'end' };
+  let stop: ScriptedStop = { reason: 'end' };
   const { contentType = 'text/event-stream; charset=utf-8', frame = serverSentEvent } = format;
   const unsent: (Uint8Array | string)[] = [];
   const taken = (): Buffer => Buffer.concat(unsent.splice(0).map((piece) => Buffer.from(piece)));
@@ -83,7 +83,7 @@ function serverSentEvent(event: object | string): string {
   return `${'type' in event ? `event: ${String(event.type)}\n` : ''}data: ${JSON.stringify(event)}\n\n`;
 }
 
-function usageOf(pieces: Piece[], { inputTokens }: SeenRequest): ScriptedUsage | null {
+function usageOf(pieces: ScriptedPiece[], { inputTokens }: SeenRequest): ScriptedUsage | null {
   const stated = pieces.findLast((piece) => piece.kind === 'usage');
   if (stated) return stated.usage;
   const written = pieces.map((piece) => ('text' in piece ? piece.text : 'json' in piece ? piece.json : '')).join('');

@@ -1,4 +1,4 @@
-import { pngOf } from './images.ts';
+import { pngOf } from './conversation/images.ts';
 import { hold, PIXEL_PNG, says, ScriptedModel } from './index.ts';
 
 let model;

@@ -3,30 +3,30 @@ import { EventEmitter, once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { ApiFormat, ProviderType, type Price } from '#protocol';
-import { chat } from './chat.ts';
-import type { Arrival, Format, Sign } from './format.ts';
+import { chat } from './formats/chat.ts';
+import type { RawRequest, ScriptedFormat, Sign } from './formats/format.ts';
 import { play, sendError } from './play.ts';
-import { piecesOf, type Reply } from './replies.ts';
-import { demand, parseObject, Refusal, type SeenRequest } from './request.ts';
-import { checkConversation, inputTokensOf, isWellFormed } from './rules.ts';
-import { bedrock } from './services/bedrock.ts';
-import { CLOUDS } from './services/clouds.ts';
-import { Credentials } from './services/credentials.ts';
-import { HOSTED } from './services/hosted.ts';
-import { MAKERS } from './services/makers.ts';
-import { SELF_HOSTED } from './services/self-hosted.ts';
-import type { Served, Service } from './services/service.ts';
+import { piecesOf, type Reply } from './conversation/replies.ts';
+import { rejectUnless, parseObject, RejectedRequest, type SeenRequest } from './conversation/request.ts';
+import { checkConversation, inputTokensOf, isWellFormed } from './conversation/rules.ts';
+import { bedrock } from './providers/bedrock.ts';
+import { CLOUDS } from './providers/clouds.ts';
+import { Credentials } from './providers/credentials.ts';
+import { HOSTED } from './providers/hosted.ts';
+import { FIRST_PARTY } from './providers/first-party.ts';
+import { SELF_HOSTED } from './providers/self-hosted.ts';
+import type { ServerState, FakeProvider } from './providers/provider.ts';
 
 export const MODEL_ID = 'scripted-1';
 export const MODEL_PRICE = { input: 3, output: 15, cache_read: 0.3, cache_write: 3.75 } satisfies Price;
 
-const SERVICES: Record<ProviderType, Service> = { ...MAKERS, ...CLOUDS, bedrock, ...HOSTED, ...SELF_HOSTED };
+const PROVIDERS: Record<ProviderType, FakeProvider> = { ...FIRST_PARTY, ...CLOUDS, bedrock, ...HOSTED, ...SELF_HOSTED };
 
-/** The four makers share the server's root. Every other service is under its own name. */
-function serviceAt(path: string, headers: Arrival['headers']): { type: ProviderType; path: string } {
+/** The four first-party providers share the server's root. Every other provider is under its own name. */
+function providerAt(path: string, headers: RawRequest['headers']): { type: ProviderType; path: string } {
   const named = ProviderType.safeParse(path.split('/')[1]).data;
   if (named) return { type: named, path: path.slice(named.length + 1) };
-  const routed = ApiFormat.options.find((type) => SERVICES[type].formats.some(([pattern]) => pattern.test(path)));
+  const routed = ApiFormat.options.find((type) => PROVIDERS[type].formats.some(([pattern]) => pattern.test(path)));
   return {
     type: routed ?? (path.startsWith('/v1beta/') ? 'google' : headers['anthropic-version'] ? 'anthropic' : 'openai'),
     path,
@@ -41,22 +41,22 @@ export interface Rejection {
 
 export type Responder = (request: SeenRequest) => Reply | Promise<Reply>;
 
-/** A model server on loopback. It stands in for every type of provider, refuses what they refuse, and follows a script. */
-export class ScriptedModel implements Served {
+/** A model server on loopback. It imitates every type of provider, rejects what they reject, and replies from a script. */
+export class ScriptedModel implements ServerState {
   readonly credentials = new Credentials(() => `${this.url}/token`);
   readonly apiKey = this.credentials.apiKey;
-  /** The one model that it lists. It answers to any. */
+  /** The only model in the server's listings. A request may name any model. */
   readonly model = MODEL_ID;
   /** The requests that passed the checks, oldest first. */
   readonly requests: SeenRequest[] = [];
-  /** What the server refused of its own accord. A scripted `httpError` is not among them. */
+  /** The requests that failed the server's checks. A scripted `httpError` is not among them. */
   readonly rejections: Rejection[] = [];
-  /** A request of more tokens is refused. It can be changed at any time, and `reset` restores it. */
+  /** A request with more tokens is rejected. A test may change this at any time, and `reset` restores it. */
   contextWindow: number;
-  /** A request for more output is refused. `reset` restores it. */
+  /** A request for more output is rejected. `reset` restores this. */
   maxOutputTokens: number | null = null;
   loaded = false;
-  /** False holds a request only to its own format's rules: an agent program keeps to one provider. `reset` restores it. */
+  /** Whether a request must obey the rules of all providers. A harness stays with one, so its tests turn this off. */
   portable = true;
   readonly #firstContextWindow: number;
   readonly #server = createServer(
@@ -90,9 +90,9 @@ export class ScriptedModel implements Served {
     return `http://${this.host}`;
   }
 
-  /** The `base_url` at which it follows that provider's rules. */
+  /** The `base_url` at which the server imitates that provider. */
   urlOf(type: ProviderType): string {
-    return type in MAKERS ? this.url : `${this.url}/${type}${SERVICES[type].basePath ?? ''}`;
+    return type in FIRST_PARTY ? this.url : `${this.url}/${type}${PROVIDERS[type].basePath ?? ''}`;
   }
 
   /** A body for POST /v1/providers. */
@@ -106,7 +106,7 @@ export class ScriptedModel implements Served {
     this.#replies.push(...replies);
   }
 
-  /** Answers whenever the queue is empty. */
+  /** Sets the function that replies whenever the queue is empty. */
   respond(responder: Responder): void {
     this.#responder = responder;
   }
@@ -125,7 +125,7 @@ export class ScriptedModel implements Served {
     }
   }
 
-  /** Forgets the script and all that was seen. Signatures stay valid. */
+  /** Forgets the script and the requests, and restores the settings. Signatures stay valid. */
   reset(): void {
     this.#replies = [];
     this.#responder = null;
@@ -149,21 +149,21 @@ export class ScriptedModel implements Served {
   async #serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', headers } = incoming;
     const url = new URL(incoming.url ?? '', this.url);
-    const { type, path } = serviceAt(url.pathname, headers);
-    const service = SERVICES[type];
-    const routed = method === 'POST' ? service.formats.find(([pattern]) => pattern.test(path))?.[1] : undefined;
-    const format = routed ?? service.formats[0]?.[1] ?? chat;
-    const other = service.routes?.[`${method} ${path}`];
+    const { type, path } = providerAt(url.pathname, headers);
+    const provider = PROVIDERS[type];
+    const routed = method === 'POST' ? provider.formats.find(([pattern]) => pattern.test(path))?.[1] : undefined;
+    const format = routed ?? provider.formats[0]?.[1] ?? chat;
+    const other = provider.routes?.[`${method} ${path}`];
     const closed = new Promise<void>((resolve) => response.once('close', resolve));
     const sendJson = (status: number, body: object): void =>
       void response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     try {
-      const arrival = { method, path, url, headers, text: await bodyOf(incoming) };
+      const rawRequest = { method, path, url, headers, text: await bodyOf(incoming) };
       const arrivedAt = performance.now();
-      if (path === '/token') return sendJson(...this.credentials.grant(new URLSearchParams(arrival.text)));
-      service.authenticate(arrival, this.credentials);
+      if (path === '/token') return sendJson(...this.credentials.grant(new URLSearchParams(rawRequest.text)));
+      provider.authenticate(rawRequest, this.credentials);
       if (other) return sendJson(200, other(this));
-      if (!routed) throw new Refusal(`Not found: ${method} ${path}`, 404);
+      if (!routed) throw new RejectedRequest(`Not found: ${method} ${path}`, 404);
 
       const request = {
         format: type,
@@ -171,43 +171,44 @@ export class ScriptedModel implements Served {
         headers,
         arrivedAt,
         closed,
-        ...this.#read(arrival, format),
+        ...this.#read(rawRequest, format),
       };
       this.requests.push(request);
       this.#arrivals.emit('request', request);
       const reply = this.#replies.shift() ?? (await this.#responder?.(request));
-      demand(reply, `THE SCRIPT RAN OUT: no reply is left for request ${this.requests.length}.`);
+      rejectUnless(reply, `THE SCRIPT RAN OUT: no reply is left for request ${this.requests.length}.`);
       await play(piecesOf(reply), request, format, this.#sign, response);
     } catch (error) {
       // A client that is killed while it sends has done nothing wrong.
       if (!incoming.complete) return;
-      const refusal = error instanceof Refusal ? error : new Refusal(`THE SCRIPT THREW: ${String(error)}`);
+      const rejection =
+        error instanceof RejectedRequest ? error : new RejectedRequest(`THE SCRIPT THREW: ${String(error)}`);
       // Listings are read in the background, whether or not a test's provider has the right key.
-      if (!other) this.rejections.push({ format: type, status: refusal.status, message: refusal.message });
+      if (!other) this.rejections.push({ format: type, status: rejection.status, message: rejection.message });
       if (response.headersSent) response.destroy();
-      else sendError(response, format, refusal);
+      else sendError(response, format, rejection);
     }
   }
 
-  #read(arrival: Arrival, format: Format) {
-    const { text, path } = arrival;
+  #read(rawRequest: RawRequest, format: ScriptedFormat) {
+    const { text, path } = rawRequest;
     const body = parseObject(text);
-    demand(body, 'The request body is not valid JSON.');
-    demand(
+    rejectUnless(body, 'The request body is not valid JSON.');
+    rejectUnless(
       !/\\ud[89a-f]/i.test(text) || isWellFormed(body),
       'The request body is not valid JSON: no low surrogate in string',
     );
-    demand(/stream/i.test(path) || body.stream === true, 'stream: this server only streams');
-    const conversation = format.read(body, this.#sign, arrival);
+    rejectUnless(/stream/i.test(path) || body.stream === true, 'stream: this server only streams');
+    const conversation = format.read(body, this.#sign, rawRequest);
     if (this.portable) checkConversation(conversation);
     const asked = conversation.maxOutputTokens ?? 0;
     if (this.maxOutputTokens !== null && asked > this.maxOutputTokens)
-      throw new Refusal(format.outputLimit(asked, this.maxOutputTokens));
+      throw new RejectedRequest(format.outputLimit(asked, this.maxOutputTokens));
     const inputTokens = inputTokensOf(conversation);
     const needed = inputTokens + (format.reservesOutput ? asked : 0);
     if (needed > this.contextWindow && format.overflow) {
       const { message, code } = format.overflow(needed, this.contextWindow);
-      throw new Refusal(message, 400, code);
+      throw new RejectedRequest(message, 400, code);
     }
     return { ...conversation, inputTokens: Math.min(inputTokens, this.contextWindow), body };
   }

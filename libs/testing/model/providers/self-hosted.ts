@@ -1,9 +1,9 @@
 // Servers that users run themselves. What Ollama and llama.cpp say here was taken from the real programs.
-import { deltasOf } from '../format.ts';
-import { demand, objects, Refusal, string, type Json } from '../request.ts';
+import { deltasOf } from '../formats/format.ts';
+import { rejectUnless, objects, RejectedRequest, string, type Json } from '../conversation/request.ts';
 import { CHAT_PATH, chatVariant } from './chat-variant.ts';
 import { checkMistralMessages } from './hosted.ts';
-import { listOf, requireBearer, type Service } from './service.ts';
+import { listOf, requireBearer, type FakeProvider } from './provider.ts';
 
 const inReasoningField = (whole: string): Json[] => deltasOf(whole).map((reasoning) => ({ reasoning }));
 const hasPart = (messages: Json[], wanted: string): boolean =>
@@ -11,8 +11,8 @@ const hasPart = (messages: Json[], wanted: string): boolean =>
 
 const ollama = chatVariant({
   check({ model, reasoning_effort }, messages) {
-    demand(!reasoning_effort, `"${string(model)}" does not support thinking`);
-    demand(!hasPart(messages, 'file'), 'invalid message format');
+    rejectUnless(!reasoning_effort, `"${string(model)}" does not support thinking`);
+    rejectUnless(!hasPart(messages, 'file'), 'invalid message format');
   },
   overflow: null,
   reasoning: inReasoningField,
@@ -32,10 +32,10 @@ const vllm = chatVariant({
 const llamaCpp = chatVariant({
   check({ tools, model }, messages) {
     if (string(model).endsWith('text-only') && hasPart(messages, 'image_url'))
-      throw new Refusal('image input is not supported - hint: you may need to provide the mmproj', 500);
+      throw new RejectedRequest('image input is not supported - hint: you may need to provide the mmproj', 500);
     JSON.stringify(tools, (key, value: unknown) => {
       const unanchored = key === 'pattern' && typeof value === 'string' && !/^\^.*\$$/.test(value);
-      demand(!unanchored, "JSON schema conversion failed: Pattern must start with '^' and end with '$'");
+      rejectUnless(!unanchored, "JSON schema conversion failed: Pattern must start with '^' and end with '$'");
       return value;
     });
   },
@@ -58,8 +58,8 @@ export const SELF_HOSTED = {
         capabilities: ['completion', 'tools'],
         model_info: { 'llama.context_length': 131_072 },
       }),
-      'POST /api/generate'(served) {
-        served.loaded = true;
+      'POST /api/generate'(state) {
+        state.loaded = true;
         return { done: true, done_reason: 'load' };
       },
     },
@@ -80,4 +80,4 @@ export const SELF_HOSTED = {
       'GET /props': ({ contextWindow }) => ({ default_generation_settings: { n_ctx: contextWindow } }),
     },
   },
-} satisfies Record<string, Service>;
+} satisfies Record<string, FakeProvider>;

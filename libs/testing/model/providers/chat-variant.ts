@@ -1,24 +1,24 @@
-import { chat } from '../chat.ts';
-import type { Arrival, Format, Sign } from '../format.ts';
-import type { ScriptedUsage } from '../replies.ts';
-import { object, objects, type Json } from '../request.ts';
+import { chat } from '../formats/chat.ts';
+import type { RawRequest, ScriptedFormat, Sign } from '../formats/format.ts';
+import type { ScriptedUsage } from '../conversation/replies.ts';
+import { object, objects, type Json } from '../conversation/request.ts';
 
-interface Variant extends Partial<Format> {
+interface Variant extends Partial<ScriptedFormat> {
   /** The server's own rules, on top of those of Chat Completions. */
-  check?(body: Json, messages: Json[], context: { sign: Sign; arrival: Arrival }): void;
+  check?(body: Json, messages: Json[], context: { sign: Sign; rawRequest: RawRequest }): void;
   /** The deltas that carry a block of reasoning, where that is not `reasoning_content`. */
   reasoning?(text: string, signature: string | null): Json[];
-  /** Replaces or adds to the fields of the usage, which then comes unasked, in the last chunk that has a choice. */
+  /** Overrides fields of the usage. Such a server always reports usage, in the last chunk that has a choice. */
   usage?(usage: ScriptedUsage): Json;
 }
 
 /** Chat Completions, as one server speaks it. */
-export function chatVariant(variant: Variant): Format {
+export function chatVariant(variant: Variant): ScriptedFormat {
   return {
     ...chat,
-    read(body, sign, arrival) {
-      variant.check?.(body, objects(body.messages), { sign, arrival });
-      return chat.read(body, sign, arrival);
+    read(body, sign, rawRequest) {
+      variant.check?.(body, objects(body.messages), { sign, rawRequest });
+      return chat.read(body, sign, rawRequest);
     },
     writer(request, usage, sign) {
       const body = { ...request.body, ...(variant.usage && { stream_options: { include_usage: true } }) };

@@ -19,7 +19,7 @@ export interface SeenResult {
 /** The results of one step make one `tool` message, however the format spreads them. */
 export interface SeenMessage {
   role: 'user' | 'assistant' | 'tool';
-  /** Its text blocks, one a line. */
+  /** The text blocks, joined by newlines. */
   text: string;
   reasoning: string[];
   images: SeenImage[];
@@ -35,25 +35,25 @@ export interface Conversation {
   maxOutputTokens: number | null;
 }
 
-/** A request in the same terms for every format. */
+/** A request, normalised so that it looks the same in every format. */
 export interface SeenRequest extends Conversation {
-  /** The type of provider that the server stood in for. */
+  /** The type of provider that the server imitated. */
   format: ProviderType;
-  /** Its path and query. */
+  /** The path and the query. */
   url: string;
-  /** At four characters a token, and 1,000 tokens an image. */
+  /** Estimated at four characters a token and 1,000 tokens an image. */
   inputTokens: number;
   headers: IncomingHttpHeaders;
-  /** As it was sent, parsed. */
+  /** The parsed body, in the provider's own format. */
   body: Json;
-  /** By `performance.now()`, when the last byte of the body had come. */
+  /** The value of `performance.now()` when the last byte of the body arrived. */
   arrivedAt: number;
   /** Settles when the reply is complete or the client has hung up. */
   closed: Promise<void>;
 }
 
 /** Thrown for whatever the real provider would refuse. */
-export class Refusal extends Error {
+export class RejectedRequest extends Error {
   constructor(
     message: string,
     readonly status = 400,
@@ -63,8 +63,8 @@ export class Refusal extends Error {
   }
 }
 
-export function demand(condition: unknown, message: string): asserts condition {
-  if (!condition) throw new Refusal(message);
+export function rejectUnless(condition: unknown, message: string): asserts condition {
+  if (!condition) throw new RejectedRequest(message);
 }
 
 export const isJson = (value: unknown): value is Json =>
@@ -86,7 +86,7 @@ export function messageOf(role: SeenMessage['role'], fields: Partial<SeenMessage
   return { role, text: '', reasoning: [], images: [], calls: [], results: [], ...fields };
 }
 
-/** The last message if it has this role, else a new one: for formats that spread a message over several items. */
+/** Returns the last message if it has this role, or else appends one. Some formats spread a message over several items. */
 export function continued(messages: SeenMessage[], role: SeenMessage['role']): SeenMessage {
   const last = messages.at(-1);
   if (last?.role === role) return last;
@@ -106,7 +106,7 @@ export function parseObject(json: unknown): Json | null {
 
 export function argumentsOf(json: unknown): Json {
   const input = parseObject(json);
-  demand(input, 'Invalid tool call arguments: expected a JSON object in a string.');
+  rejectUnless(input, 'Invalid tool call arguments: expected a JSON object in a string.');
   return input;
 }
 

@@ -1,24 +1,24 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { ScriptedUsage, Stop } from './replies.ts';
-import type { Conversation, Json, SeenRequest } from './request.ts';
+import type { ScriptedUsage, ScriptedStop } from '../conversation/replies.ts';
+import type { Conversation, Json, SeenRequest } from '../conversation/request.ts';
 
-/** The signature that this server gives to `content` from `model`. Nothing else passes for one. */
+/** Computes the only signature that this server accepts for `content` from `model`. */
 export type Sign = (model: string, content: string) => string;
 
 /** Turns the pieces of one reply into events. A string is sent as it is. */
-export interface Writer {
+export interface ReplyWriter {
   open(): object[];
   text(text: string): object[];
   reasoning(text: string, finished: boolean): object[];
   call(name: string, json: string, finished: boolean): object[];
   error(message: string): object[];
-  finish(stop: Stop): (object | string)[];
+  finish(stop: ScriptedStop): (object | string)[];
 }
 
 /** A request as it arrived. */
-export interface Arrival {
+export interface RawRequest {
   method: string;
-  /** Within the service, and without the query. */
+  /** The path without the provider's prefix and without the query. */
   path: string;
   url: URL;
   headers: IncomingHttpHeaders;
@@ -26,22 +26,23 @@ export interface Arrival {
 }
 
 /** One of a provider's APIs. */
-export interface Format {
+export interface ScriptedFormat {
   /** Applies the rules that only this provider has. */
-  read(body: Json, sign: Sign, arrival: Arrival): Conversation;
-  writer(request: SeenRequest, usage: ScriptedUsage | null, sign: Sign): Writer;
+  read(body: Json, sign: Sign, rawRequest: RawRequest): Conversation;
+  writer(request: SeenRequest, usage: ScriptedUsage | null, sign: Sign): ReplyWriter;
   error(status: number, message: string, code?: string): object;
-  /** The provider's own words, by which a client must recognise these two. A server that has none cuts the input short. */
+  /** The provider's own words for a full context window, which a client must recognise. Null if it truncates the input. */
   overflow: ((tokens: number, window: number) => { message: string; code?: string }) | null;
+  /** The provider's own words for a request that asks for too much output. */
   outputLimit(asked: number, cap: number): string;
   /** Whether the output limit counts against the context window. */
   reservesOutput?: true;
-  /** Server-sent events, unless these say otherwise. */
+  /** `contentType` and `frame` default to server-sent events. */
   contentType?: string;
   frame?(this: void, event: object | string): Uint8Array | string;
 }
 
-/** Text in two deltas, so that a client which keeps only one is caught. */
+/** Splits text into two deltas, to catch a client that keeps only one. */
 export function deltasOf(text: string): string[] {
   const middle = text.indexOf(' ', text.length / 2);
   return middle > 0 ? [text.slice(0, middle), text.slice(middle)] : [text];

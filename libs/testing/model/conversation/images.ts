@@ -1,5 +1,5 @@
 import { crc32, deflateSync, inflateSync } from 'node:zlib';
-import { demand, Refusal, type SeenImage } from './request.ts';
+import { rejectUnless, RejectedRequest, type SeenImage } from './request.ts';
 
 /** A PNG of one pixel, in base64. */
 export const PIXEL_PNG =
@@ -35,21 +35,21 @@ export function sidesOf({ mediaType, data }: SeenImage): number[] {
   return [bytes.readUInt16BE(at + 7), bytes.readUInt16BE(at + 5)];
 }
 
-/** Anthropic's limits on images, and the 20 MB that a request may have on Bedrock. Gemini takes no GIF, and xAI no WebP. */
+/** Checks Anthropic's limits on images, and Bedrock's 20 MB for a request. Gemini takes no GIF, and xAI takes no WebP. */
 export function checkImages(images: SeenImage[]): void {
-  demand(images.length <= 100, `messages: too many images: ${images.length} > 100`);
+  rejectUnless(images.length <= 100, `messages: too many images: ${images.length} > 100`);
   const maxSide = images.length > 20 ? 2000 : 8000;
   for (const image of images) {
-    demand(/^image\/(png|jpeg)$/.test(image.mediaType), `messages: Unsupported MIME type: ${image.mediaType}`);
-    demand(image.data.length <= 5 * 2 ** 20, 'messages: image exceeds 5 MB maximum');
-    demand(decodes(image), 'messages: Could not process image');
-    demand(
+    rejectUnless(/^image\/(png|jpeg)$/.test(image.mediaType), `messages: Unsupported MIME type: ${image.mediaType}`);
+    rejectUnless(image.data.length <= 5 * 2 ** 20, 'messages: image exceeds 5 MB maximum');
+    rejectUnless(decodes(image), 'messages: Could not process image');
+    rejectUnless(
       Math.max(...sidesOf(image)) <= maxSide,
       `messages: image dimensions exceed max allowed size: ${maxSide} pixels`,
     );
   }
   if (images.reduce((total, { data }) => total + data.length, 0) > 20_000_000)
-    throw new Refusal('Request exceeds the maximum allowed number of bytes.', 413);
+    throw new RejectedRequest('Request exceeds the maximum allowed number of bytes.', 413);
 }
 
 /** Whether the data is a whole image of the type that it claims. Only a PNG's pixels are really unpacked. */

@@ -1,17 +1,17 @@
 // Hosted providers that speak Chat Completions with rules of their own.
-import { chat } from '../chat.ts';
-import { deltasOf } from '../format.ts';
-import { demand, objects, Refusal, string, textOf, type Json } from '../request.ts';
+import { chat } from '../formats/chat.ts';
+import { deltasOf } from '../formats/format.ts';
+import { rejectUnless, objects, RejectedRequest, string, textOf, type Json } from '../conversation/request.ts';
 import { CHAT_PATH, chatVariant } from './chat-variant.ts';
-import { listOf, requireBearer, type Service } from './service.ts';
+import { listOf, requireBearer, type FakeProvider } from './provider.ts';
 
-/** In dollars, whatever the request. OpenRouter's price depends on the provider that it chose. */
+/** The dollars reported for every request. OpenRouter reports a cost, since it depends on the provider that was chosen. */
 export const OPENROUTER_COST = 0.0123;
 
 const deepseek = chatVariant({
   check(_body, messages) {
     for (const [index, { tool_calls, reasoning_content }] of messages.entries()) {
-      demand(
+      rejectUnless(
         !tool_calls || typeof reasoning_content === 'string',
         `Missing \`reasoning_content\` field in the assistant message at message index ${index}.`,
       );
@@ -24,9 +24,9 @@ const deepseek = chatVariant({
 /** Mistral's tokenizer has these rules, so they hold on whichever server its models run. */
 export function checkMistralMessages(messages: Json[]): void {
   for (const [index, { role, tool_calls }] of messages.entries()) {
-    demand(role !== 'user' || messages[index - 1]?.role !== 'tool', "Unexpected role 'user' after role 'tool'");
+    rejectUnless(role !== 'user' || messages[index - 1]?.role !== 'tool', "Unexpected role 'user' after role 'tool'");
     for (const { id } of objects(tool_calls))
-      demand(
+      rejectUnless(
         /^[a-zA-Z0-9]{9}$/.test(string(id)),
         `Tool call id was ${string(id)} but must be a-z, A-Z, 0-9, with a length of 9.`,
       );
@@ -36,8 +36,9 @@ export function checkMistralMessages(messages: Json[]): void {
 const mistralChat = chatVariant({
   check(body, messages) {
     checkMistralMessages(messages);
-    if (body.max_completion_tokens) throw new Refusal('max_completion_tokens: Extra inputs are not permitted', 422);
-    demand(
+    if (body.max_completion_tokens)
+      throw new RejectedRequest('max_completion_tokens: Extra inputs are not permitted', 422);
+    rejectUnless(
       !body.reasoning_effort ||
         (/^mistral-(small|medium)/.test(string(body.model)) && /^(high|none)$/.test(string(body.reasoning_effort))),
       'reasoning_effort is not enabled for this model',
@@ -52,13 +53,13 @@ const mistralChat = chatVariant({
   usage: () => ({}),
 });
 
-/** It has reasoning among a message's content, and an image's URL as a plain string. */
+/** Mistral puts reasoning in a message's content, and takes an image's URL as a plain string. */
 const mistral: typeof mistralChat = {
   ...mistralChat,
-  read(body, sign, arrival) {
+  read(body, sign, rawRequest) {
     const messages = objects(body.messages).map((message) => {
       if (message.reasoning_content !== undefined)
-        throw new Refusal('reasoning_content: Extra inputs are not permitted', 422);
+        throw new RejectedRequest('reasoning_content: Extra inputs are not permitted', 422);
       const parts = objects(message.content);
       const content = parts
         .filter(({ type }) => type !== 'thinking')
@@ -66,7 +67,7 @@ const mistral: typeof mistralChat = {
       const reasoning = textOf(parts.flatMap(({ thinking }) => objects(thinking)));
       return parts.length > 0 ? { ...message, content, reasoning } : message;
     });
-    return mistralChat.read({ ...body, messages }, sign, arrival);
+    return mistralChat.read({ ...body, messages }, sign, rawRequest);
   },
 };
 
@@ -76,9 +77,12 @@ const openrouter = chatVariant({
   check({ model }, messages, { sign }) {
     for (const { reasoning, reasoning_details } of messages) {
       const details = objects(reasoning_details);
-      demand(!reasoning || details.length > 0, 'Expected `thinking` or `redacted_thinking`, but found `tool_use`.');
+      rejectUnless(
+        !reasoning || details.length > 0,
+        'Expected `thinking` or `redacted_thinking`, but found `tool_use`.',
+      );
       for (const { text, signature } of details)
-        demand(signature === sign(string(model), string(text)), 'Invalid `signature` in `thinking` block');
+        rejectUnless(signature === sign(string(model), string(text)), 'Invalid `signature` in `thinking` block');
     }
   },
   error: (code, message, reason) => ({
@@ -130,4 +134,4 @@ export const HOSTED = {
         }),
     },
   },
-} satisfies Record<string, Service>;
+} satisfies Record<string, FakeProvider>;

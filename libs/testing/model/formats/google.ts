@@ -1,6 +1,6 @@
-import { allInput, deltasOf, type Format, type Sign } from './format.ts';
+import { allInput, deltasOf, type ScriptedFormat, type Sign } from './format.ts';
 import {
-  demand,
+  rejectUnless,
   type Json,
   messageOf,
   numberOrNull,
@@ -11,7 +11,7 @@ import {
   type SeenMessage,
   string,
   textOf,
-} from './request.ts';
+} from '../conversation/request.ts';
 
 const FOREIGN_CALL = 'skip_thought_signature_validator';
 const FINISH_REASONS = { end: 'STOP', length: 'MAX_TOKENS', refusal: 'SAFETY' };
@@ -24,8 +24,8 @@ const STATUSES: Record<number, string> = {
   503: 'UNAVAILABLE',
 };
 
-/** The Gemini API, with Gemini 3's demand that the first call of each step is signed. */
-export const google: Format = {
+/** The Gemini API, with Gemini 3's rule that the first call of each step is signed. */
+export const google: ScriptedFormat = {
   error: (code, message, reason) => ({
     error: {
       code,
@@ -44,7 +44,7 @@ export const google: Format = {
     const model = decodeURIComponent(/\/models\/(.+):/.exec(path)?.[1] ?? '');
     const messages = objects(body.contents).map(({ role, parts: given }) => {
       const parts = objects(given);
-      demand(
+      rejectUnless(
         parts.every(({ text }) => text !== ''),
         'Unable to submit request because it must have a text parameter.',
       );
@@ -116,11 +116,11 @@ function imagesOf(parts: Json[]): SeenImage[] {
 
 function assistantOf(parts: Json[], model: string, sign: Sign): SeenMessage {
   for (const { thoughtSignature, functionCall } of parts.filter((part) => part.thoughtSignature !== undefined)) {
-    const genuine = sign(model, functionCall ? 'call' : 'text');
-    demand(thoughtSignature === genuine || thoughtSignature === FOREIGN_CALL, 'Corrupted thought signature.');
+    const expected = sign(model, functionCall ? 'call' : 'text');
+    rejectUnless(thoughtSignature === expected || thoughtSignature === FOREIGN_CALL, 'Corrupted thought signature.');
   }
   const calling = parts.filter(({ functionCall }) => functionCall);
-  demand(
+  rejectUnless(
     calling.length === 0 || calling[0]?.thoughtSignature,
     'Function call is missing a thought_signature in functionCall parts.',
   );
@@ -144,6 +144,6 @@ function userOf(parts: Json[]): SeenMessage {
       isError: false,
     }));
   if (results.length === 0) return messageOf('user', { text: textOf(parts), images: imagesOf(parts) });
-  demand(results.length === parts.length, 'A function response turn must hold only function response parts.');
+  rejectUnless(results.length === parts.length, 'A function response turn must hold only function response parts.');
   return messageOf('tool', { results });
 }

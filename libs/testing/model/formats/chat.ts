@@ -1,9 +1,9 @@
-import { allInput, deltasOf, type Format, freshId } from './format.ts';
+import { allInput, deltasOf, type ScriptedFormat, freshId } from './format.ts';
 import {
   argumentsOf,
   blocksOf,
   continued,
-  demand,
+  rejectUnless,
   imageOfDataUrl,
   type Json,
   messageOf,
@@ -13,12 +13,12 @@ import {
   type SeenMessage,
   string,
   textOf,
-} from './request.ts';
+} from '../conversation/request.ts';
 
 const FINISH_REASONS = { end: 'stop', length: 'length', refusal: 'content_filter' };
 
 /** Chat Completions, which `openai_compatible` servers speak. */
-export const chat: Format = {
+export const chat: ScriptedFormat = {
   error: (status, message, code) => ({
     error: {
       message,
@@ -34,18 +34,21 @@ export const chat: Format = {
   }),
 
   read(body) {
-    demand(body.tools === undefined || objects(body.tools).length > 0, "Invalid 'tools': empty array.");
+    rejectUnless(body.tools === undefined || objects(body.tools).length > 0, "Invalid 'tools': empty array.");
     const system: string[] = [];
     const messages: SeenMessage[] = [];
     for (const { role, content, tool_calls, tool_call_id, ...more } of objects(body.messages)) {
       const blocks = blocksOf(content);
-      demand(
+      rejectUnless(
         objects(content).every(({ text }) => text !== ''),
         'messages: text content must not be empty',
       );
       const text = textOf(blocks);
       const images = blocks.flatMap(({ image_url }) => (image_url ? imageOfDataUrl(object(image_url).url) : []));
-      demand(role === 'user' || images.length === 0, "Image URLs are only allowed for messages with role 'user'.");
+      rejectUnless(
+        role === 'user' || images.length === 0,
+        "Image URLs are only allowed for messages with role 'user'.",
+      );
       if (role === 'system') system.push(text);
       else if (role === 'user') messages.push(messageOf('user', { text, images }));
       else if (role === 'tool') {

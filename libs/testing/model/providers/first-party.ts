@@ -1,17 +1,19 @@
 // The four providers that each format is named after.
-import { anthropic } from '../anthropic.ts';
-import { chat } from '../chat.ts';
-import { google } from '../google.ts';
-import { Refusal } from '../request.ts';
-import { responses } from '../responses.ts';
-import { listOf, requireBearer, type Service } from './service.ts';
+import { anthropic } from '../formats/anthropic.ts';
+import { chat } from '../formats/chat.ts';
+import { google } from '../formats/google.ts';
+import { RejectedRequest } from '../conversation/request.ts';
+import { responses } from '../formats/responses.ts';
+import { listOf, requireBearer, type FakeProvider } from './provider.ts';
 
-const bareListing: Service['routes'] = { 'GET /v1/models': ({ model }) => listOf({ id: model, owned_by: 'scripted' }) };
+const bareListing: FakeProvider['routes'] = {
+  'GET /v1/models': ({ model }) => listOf({ id: model, owned_by: 'scripted' }),
+};
 
-export const MAKERS = {
+export const FIRST_PARTY = {
   anthropic: {
     authenticate({ headers }, credentials) {
-      if (!credentials.accepts(headers['x-api-key'])) throw new Refusal('invalid x-api-key', 401);
+      if (!credentials.accepts(headers['x-api-key'])) throw new RejectedRequest('invalid x-api-key', 401);
     },
     formats: [[/^\/v1\/messages$/, anthropic]],
     routes: {
@@ -24,7 +26,7 @@ export const MAKERS = {
   google: {
     authenticate({ headers }, credentials) {
       if (!credentials.accepts(headers['x-goog-api-key']))
-        throw new Refusal('API key not valid. Please pass a valid API key.', 400, 'API_KEY_INVALID');
+        throw new RejectedRequest('API key not valid. Please pass a valid API key.', 400, 'API_KEY_INVALID');
     },
     formats: [[/^\/v1beta\/models\/.+:streamGenerateContent$/, google]],
     routes: {
@@ -39,4 +41,4 @@ export const MAKERS = {
     formats: [[/^\/v1\/chat\/completions$/, chat]],
     routes: bareListing,
   },
-} satisfies Record<string, Service>;
+} satisfies Record<string, FakeProvider>;

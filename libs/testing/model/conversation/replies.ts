@@ -5,8 +5,8 @@ export interface ScriptedUsage {
   output: number;
 }
 
-/** `raw` is a reason in the provider's own word. */
-export interface Stop {
+/** `raw` replaces `reason` with a provider's own name for it. */
+export interface ScriptedStop {
   reason: 'end' | 'length' | 'refusal';
   raw?: string;
   details?: { category: string; explanation?: string };
@@ -24,19 +24,19 @@ export interface HttpError {
   kind: 'http_error';
   status: number;
   message: string;
-  /** The provider's own code, where the status alone does not tell it. */
+  /** The provider's own code, for errors that the status alone does not identify. */
   code?: string;
   headers?: Record<string, string>;
   /** Sent in place of the provider's error shape. */
   body?: string;
 }
 
-export type Piece =
+export type ScriptedPiece =
   | { kind: 'text'; text: string }
   | { kind: 'reasoning'; text: string; finished: boolean }
   | { kind: 'call'; name: string; json: string; finished: boolean }
   | { kind: 'usage'; usage: ScriptedUsage | null }
-  | { kind: 'stop'; stop: Stop }
+  | { kind: 'stop'; stop: ScriptedStop }
   | { kind: 'events'; events: object[] }
   | { kind: 'stream_error'; message: string }
   | { kind: 'silence' | 'close' | 'cut' }
@@ -44,9 +44,9 @@ export type Piece =
   | Hold;
 
 /** One piece, or an array of them that is sent as one reply: `[thinks('…'), says('…'), bash('ls')]`. */
-export type Reply = Piece | readonly Reply[];
+export type Reply = ScriptedPiece | readonly Reply[];
 
-export function piecesOf(reply: Reply): Piece[] {
+export function piecesOf(reply: Reply): ScriptedPiece[] {
   return 'kind' in reply ? [reply] : reply.flatMap(piecesOf);
 }
 
@@ -60,7 +60,7 @@ export const says = (text: string): Reply => ({ kind: 'text', text });
 /** Reasoning, signed or encrypted as the format does it. */
 export const thinks = (text: string): Reply => ({ kind: 'reasoning', text, finished: true });
 
-/** A string is sent as the arguments just as it is, be it JSON or not. */
+/** A string is sent as the arguments unchanged, even if it is not JSON. */
 export const calls = (name: string, input: object | string): Reply => ({
   kind: 'call',
   name,
@@ -77,7 +77,7 @@ export const usage = (counts: Partial<ScriptedUsage> | null): Reply => ({
 });
 
 /** Only Anthropic's format has room for the details. */
-export const refuses = (text = '', details?: Stop['details']): Reply => [
+export const refuses = (text = '', details?: ScriptedStop['details']): Reply => [
   text ? says(text) : [],
   { kind: 'stop', stop: { reason: 'refusal', details } },
 ];
@@ -101,7 +101,7 @@ export const streamError = (message = 'Overloaded'): Reply => ({ kind: 'stream_e
 /** Sends nothing more, with the connection open. As the first piece it holds back the headers too. */
 export const silence = (): Reply => ({ kind: 'silence' });
 
-/** Ends the HTTP reply in good order, without the format's final event. */
+/** Ends the HTTP reply cleanly, without the format's final event. */
 export const closesEarly = (): Reply => ({ kind: 'close' });
 
 /** Drops the connection halfway through a call's arguments. */
@@ -116,7 +116,7 @@ export const cutBeforeSignature = (text: string): Reply => [
   { kind: 'cut' },
 ];
 
-/** Sends these events as they are, for the oddities of one server. */
+/** Sends these events unchanged, to imitate a quirk of one server. */
 export const rawEvents = (...events: object[]): Reply => ({ kind: 'events', events });
 
 /** The reply waits here until the test calls `release`: `[says('First'), gate, says('second')]`. */

@@ -1,10 +1,10 @@
 import { chat } from './chat.ts';
-import { allInput, deltasOf, type Format, freshId } from './format.ts';
+import { allInput, deltasOf, type ScriptedFormat, freshId } from './format.ts';
 import {
   argumentsOf,
   blocksOf,
   continued,
-  demand,
+  rejectUnless,
   imageOfDataUrl,
   type Json,
   messageOf,
@@ -12,16 +12,16 @@ import {
   object,
   objects,
   parseObject,
-  Refusal,
+  RejectedRequest,
   type SeenMessage,
   string,
   textOf,
-} from './request.ts';
+} from '../conversation/request.ts';
 
 const INCOMPLETE_REASONS = { end: null, length: 'max_output_tokens', refusal: 'content_filter' };
 
 /** OpenAI's Responses API, on a server that stores nothing. */
-export const responses: Format = {
+export const responses: ScriptedFormat = {
   ...chat,
   overflow: () => ({
     message: 'Your input exceeds the context window of this model. Please adjust your input and try again.',
@@ -31,29 +31,29 @@ export const responses: Format = {
   read(body, sign) {
     const model = string(body.model);
     const maxOutputTokens = numberOrNull(body.max_output_tokens);
-    demand((maxOutputTokens ?? 16) >= 16, "Invalid 'max_output_tokens': expected a value >= 16.");
-    demand(string(body.prompt_cache_key).length <= 64, "Invalid 'prompt_cache_key': string too long.");
+    rejectUnless((maxOutputTokens ?? 16) >= 16, "Invalid 'max_output_tokens': expected a value >= 16.");
+    rejectUnless(string(body.prompt_cache_key).length <= 64, "Invalid 'prompt_cache_key': string too long.");
     const system = body.instructions ? [string(body.instructions)] : [];
     const messages: SeenMessage[] = [];
     const items = objects(body.input);
     for (const [index, item] of items.entries()) {
       const id = string(item.id);
       if (item.type === 'item_reference' || (item.type === 'reasoning' && !item.encrypted_content)) {
-        throw new Refusal(
+        throw new RejectedRequest(
           `Item with id '${id}' not found. Items are not persisted when \`store\` is set to false.`,
           404,
         );
       }
       if (item.type === 'reasoning') {
         if (item.encrypted_content !== sign(model, id)) {
-          throw new Refusal(
+          throw new RejectedRequest(
             `The encrypted content for item ${id} could not be verified.`,
             400,
             'invalid_encrypted_content',
           );
         }
         const next = items[index + 1];
-        demand(
+        rejectUnless(
           next?.role === 'assistant' || next?.type === 'function_call' || next?.type === 'reasoning',
           `Item '${id}' of type 'reasoning' was provided without its required following item.`,
         );
@@ -157,7 +157,7 @@ function nameOf(given: string): Json {
 
 function contentOf(content: unknown): Pick<SeenMessage, 'text' | 'images'> {
   const blocks = blocksOf(content);
-  demand(
+  rejectUnless(
     objects(content).every(({ text }) => text !== ''),
     'input: text content must not be empty',
   );

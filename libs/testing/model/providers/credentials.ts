@@ -7,8 +7,8 @@ import {
   verify,
   type KeyPairKeyObjectResult,
 } from 'node:crypto';
-import type { Arrival } from '../format.ts';
-import { parseObject, Refusal } from '../request.ts';
+import type { RawRequest } from '../formats/format.ts';
+import { parseObject, RejectedRequest } from '../conversation/request.ts';
 
 const random = (): string => randomBytes(12).toString('hex');
 const REGION = 'us-east-1';
@@ -16,7 +16,7 @@ const REGION = 'us-east-1';
 export class Credentials {
   readonly apiKey = `sk-scripted-${random()}`;
   readonly aws = { type: 'aws', access_key_id: 'AKIASCRIPTED', secret_access_key: random(), region: REGION } as const;
-  /** The access tokens that have been given out. Emptying it revokes them. */
+  /** The access tokens that have been given out. Emptying the array revokes them. */
   readonly tokens: string[] = [];
   readonly #clientSecret = random();
   #keys: KeyPairKeyObjectResult | undefined;
@@ -32,7 +32,7 @@ export class Credentials {
     } as const;
   }
 
-  /** In the form of the key file that Google gives out. */
+  /** A service account, in the form of Google's key file. */
   get serviceAccount() {
     this.#keys ??= generateKeyPairSync('rsa', { modulusLength: 2048 });
     return {
@@ -49,7 +49,7 @@ export class Credentials {
     return key === this.apiKey || this.tokens.some((token) => token === key);
   }
 
-  /** The token endpoint's status and body. */
+  /** Answers a request to the token endpoint with a status and a body. */
   grant(form: URLSearchParams): [number, object] {
     const granted =
       form.get('grant_type') === 'client_credentials'
@@ -79,7 +79,7 @@ export class Credentials {
   }
 
   /** Signature Version 4, in which every service but S3 encodes the path a second time. */
-  requireAwsSignature({ method, url, headers, text }: Arrival): void {
+  requireAwsSignature({ method, url, headers, text }: RawRequest): void {
     const given = /^AWS4-HMAC-SHA256 Credential=\w+\/\d{8}\/\S+, SignedHeaders=(\S+), Signature=(\w+)$/.exec(
       headers.authorization ?? '',
     );
@@ -104,6 +104,6 @@ export class Credentials {
       Buffer.from(`AWS4${this.aws.secret_access_key}`),
     );
     if (signature !== expected.toString('hex'))
-      throw new Refusal('The request signature we calculated does not match the signature you provided.', 403);
+      throw new RejectedRequest('The request signature we calculated does not match the signature you provided.', 403);
   }
 }

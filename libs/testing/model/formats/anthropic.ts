@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { type Arrival, deltasOf, type Format, freshId, type Sign } from './format.ts';
+import { type RawRequest, deltasOf, type ScriptedFormat, freshId, type Sign } from './format.ts';
 import {
   blocksOf,
-  demand,
+  rejectUnless,
   isJson,
   type Json,
   messageOf,
@@ -13,7 +13,7 @@ import {
   type SeenMessage,
   string,
   textOf,
-} from './request.ts';
+} from '../conversation/request.ts';
 
 const MAX_BREAKPOINTS = 4;
 const BINDS_THINKING = /claude-(fable-5-[12]|(opus|sonnet)-5-5)/;
@@ -30,7 +30,7 @@ const ERROR_TYPES: Record<number, string> = {
   529: 'overloaded_error',
 };
 
-export const anthropic: Format = {
+export const anthropic: ScriptedFormat = {
   error: (status, message, code) => ({
     type: 'error',
     error: { type: code ?? ERROR_TYPES[status] ?? 'api_error', message },
@@ -38,26 +38,26 @@ export const anthropic: Format = {
   outputLimit: (asked, cap) => `max_tokens: ${asked} > ${cap}, which is the maximum allowed number of output tokens`,
   overflow: (tokens, window) => ({ message: `prompt is too long: ${tokens} tokens > ${window} maximum` }),
 
-  read(body, sign, arrival) {
+  read(body, sign, rawRequest) {
     const model = string(body.model);
     const maxOutputTokens = numberOrNull(body.max_tokens);
-    demand(maxOutputTokens, 'max_tokens: Field required');
+    rejectUnless(maxOutputTokens, 'max_tokens: Field required');
     const budget = numberOrNull(object(body.thinking).budget_tokens);
-    demand(
+    rejectUnless(
       budget === null || (budget >= 1024 && budget < maxOutputTokens),
       'thinking.budget_tokens: must be at least 1024 and less than max_tokens',
     );
 
-    const drops = dropsUnboundThinking(body, arrival);
+    const drops = dropsUnboundThinking(body, rawRequest);
     const system = blocksOf(body.system);
     const blocks = [...system, ...objects(body.messages).flatMap(({ content }) => blocksOf(content))];
     const nested = blocks.flatMap(({ content }) => objects(content));
-    demand(
+    rejectUnless(
       [...blocks, ...nested].every(({ type, text }) => type !== 'text' || /\S/.test(string(text))),
       'messages: text content blocks must contain non-whitespace text',
     );
     const marks = [...blocks, ...nested, ...objects(body.tools)].filter((block) => block.cache_control).length;
-    demand(
+    rejectUnless(
       marks <= MAX_BREAKPOINTS,
       `A maximum of ${MAX_BREAKPOINTS} blocks with cache_control may be provided. Found ${marks}.`,
     );
@@ -151,7 +151,7 @@ function imagesOf(blocks: Json[]): SeenImage[] {
   }));
 }
 
-/** What a model that binds its thinking adds to a signature: a digest of all that came before the message at `index`. */
+/** A digest of everything before the message at `index`. A model that binds its thinking appends this to a signature. */
 function prefixOf({ system, tools, messages }: Json, model: string, index: number): string {
   if (!BINDS_THINKING.test(model)) return '';
   const unmarked = (key: string, value: unknown) => (key === 'cache_control' ? undefined : value);
@@ -163,10 +163,10 @@ function prefixOf({ system, tools, messages }: Json, model: string, index: numbe
     .digest('hex')}`;
 }
 
-function dropsUnboundThinking({ thinking, model, anthropic_beta }: Json, { headers }: Arrival): boolean {
+function dropsUnboundThinking({ thinking, model, anthropic_beta }: Json, { headers }: RawRequest): boolean {
   const { block_binding: binding } = object(thinking);
   const enabled = JSON.stringify([headers['anthropic-beta'], anthropic_beta]).includes(BINDING_BETA);
-  demand(
+  rejectUnless(
     !binding || (enabled && BINDS_THINKING.test(string(model))),
     'thinking.block_binding: Extra inputs are not permitted',
   );
@@ -179,16 +179,16 @@ function assistantOf(
   sign: Sign,
   { prefix, drops }: { prefix: string; drops: boolean },
 ): SeenMessage {
-  demand(blocks.at(-1)?.type !== 'thinking', 'The final block in an assistant message cannot be `thinking`.');
+  rejectUnless(blocks.at(-1)?.type !== 'thinking', 'The final block in an assistant message cannot be `thinking`.');
   const reasoning = ofType(blocks, 'thinking').flatMap(({ thinking, signature }) => {
-    const genuine = sign(model, string(thinking));
-    demand(string(signature).split('.')[0] === genuine, 'Invalid `signature` in `thinking` block');
-    const bound = signature === genuine + prefix;
-    demand(bound || drops, 'Invalid `thinking` block: The block is bound to a different conversation.');
+    const expected = sign(model, string(thinking));
+    rejectUnless(string(signature).split('.')[0] === expected, 'Invalid `signature` in `thinking` block');
+    const bound = signature === expected + prefix;
+    rejectUnless(bound || drops, 'Invalid `thinking` block: The block is bound to a different conversation.');
     return bound ? string(thinking) : [];
   });
   const calls = ofType(blocks, 'tool_use').map(({ id, name, input }) => {
-    demand(isJson(input), 'tool_use.input: Input should be a valid dictionary');
+    rejectUnless(isJson(input), 'tool_use.input: Input should be a valid dictionary');
     return { id: string(id), name: string(name), input };
   });
   return messageOf('assistant', { text: textOf(blocks), reasoning, calls });
@@ -202,8 +202,8 @@ function userOf(blocks: Json[]): SeenMessage[] {
     isError: is_error === true,
   }));
   const rest = blocks.slice(results.length);
-  demand(ofType(rest, 'tool_result').length === 0, '`tool_result` blocks must come first in their message');
-  demand(
+  rejectUnless(ofType(rest, 'tool_result').length === 0, '`tool_result` blocks must come first in their message');
+  rejectUnless(
     results.every(({ isError, images }) => !isError || images.length === 0),
     'all content must be type `text` if `is_error` is true',
   );

@@ -1,9 +1,9 @@
 // Amazon Bedrock: Claude's own format and the Converse API, both in AWS's binary event stream.
 import { createRequire } from 'node:module';
-import { deltasOf, freshId, type Format } from '../format.ts';
+import { deltasOf, freshId, type ScriptedFormat } from '../formats/format.ts';
 import {
   blocksOf,
-  demand,
+  rejectUnless,
   messageOf,
   numberOrNull,
   object,
@@ -12,9 +12,9 @@ import {
   textOf,
   type Json,
   type SeenMessage,
-} from '../request.ts';
+} from '../conversation/request.ts';
 import { claudeOnCloud } from './clouds.ts';
-import { bearerOf, type Service } from './service.ts';
+import { bearerOf, type FakeProvider } from './provider.ts';
 
 const STOP_REASONS = { end: 'end_turn', length: 'max_tokens', refusal: 'content_filtered' };
 const MODEL_IN_PATH = /^\/model\/([^/]+)\//;
@@ -41,9 +41,9 @@ const onBedrock = {
   error: (_status, said) => ({ message: said }),
   overflow: () => ({ message: 'Input is too long for requested model.' }),
   outputLimit: (_asked, cap) => `The maximum tokens you requested exceeds the model limit of ${cap}.`,
-} satisfies Partial<Format>;
+} satisfies Partial<ScriptedFormat>;
 
-const claude: Format = {
+const claude: ScriptedFormat = {
   ...claudeOnCloud('bedrock-2023-05-31', MODEL_IN_PATH),
   ...onBedrock,
   frame: (event) =>
@@ -57,7 +57,7 @@ const fieldsOf = (blocks: Json[], name: string): Json[] =>
 
 function messageIn({ role, content }: Json, model: string): SeenMessage {
   const blocks = blocksOf(content);
-  demand(
+  rejectUnless(
     blocks.every(({ text }) => text !== ''),
     'The text field in the ContentBlock object is blank.',
   );
@@ -67,7 +67,7 @@ function messageIn({ role, content }: Json, model: string): SeenMessage {
     images: [],
     isError: false,
   }));
-  demand(
+  rejectUnless(
     results.length === 0 || results.length === blocks.length,
     'Conversation blocks and tool result blocks cannot be provided in the same turn.',
   );
@@ -76,7 +76,7 @@ function messageIn({ role, content }: Json, model: string): SeenMessage {
     name: string(name),
     input: object(input),
   }));
-  demand(
+  rejectUnless(
     !model.includes('mistral.') || calls.every(({ id }) => /^[a-zA-Z0-9]{9}$/.test(id)),
     'toolUseId failed to satisfy constraint',
   );
@@ -88,7 +88,7 @@ function messageIn({ role, content }: Json, model: string): SeenMessage {
   return messageOf(seen, { text: textOf(blocks), calls, results, images });
 }
 
-const converse: Format = {
+const converse: ScriptedFormat = {
   ...onBedrock,
   frame(event) {
     const [name = '', payload] = Object.entries(event)[0] ?? [];
@@ -154,9 +154,9 @@ const converse: Format = {
   },
 };
 
-export const bedrock: Service = {
-  authenticate(arrival, credentials) {
-    if (bearerOf(arrival) !== credentials.apiKey) credentials.requireAwsSignature(arrival);
+export const bedrock: FakeProvider = {
+  authenticate(rawRequest, credentials) {
+    if (bearerOf(rawRequest) !== credentials.apiKey) credentials.requireAwsSignature(rawRequest);
   },
   formats: [
     [/^\/model\/[^/]+\/invoke-with-response-stream$/, claude],
