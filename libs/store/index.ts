@@ -17,13 +17,7 @@ export type { UsableConnection, OidcIdentity } from './members/identities.cross-
 export type { IssuedInvitation } from './members/invitations.ts';
 export type { Login, LoginOptions } from './members/logins.cross-tenant.ts';
 export { refuseIfArchived } from './memory/stores.ts';
-export type {
-  SessionRef,
-  TenantNotification,
-  WebhookRef,
-  WorkspaceRead,
-  WorkspaceReadResult,
-} from './messaging/messages.ts';
+export type * from './messaging/messages.ts';
 export type { Consumer } from './messaging/queues.ts';
 export type { PastCall } from './policy/past-calls.ts';
 export * from './postgres/diagnose.ts';

@@ -82,9 +82,8 @@ export class Store extends HasServices {
 
   /** Like `tenant`, but if the reply to the commit is lost, it finds out whether the commit happened. */
   surely<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return transactWithReceipt(this.services.database, tenantId, (tx) =>
-      work(tenantTx({ ...this.services, tenantId, tx })),
-    );
+    const { database } = this.services;
+    return transactWithReceipt(database, tenantId, (tx) => work(tenantTx({ ...this.services, tenantId, tx })));
   }
 
   /** Also retries during a short outage, as a turn's work needs. `work` may run several times, but commits once. */

@@ -56,9 +56,9 @@ const expiry = (from: Date, seconds: number | undefined): string | null =>
   seconds === undefined ? null : new Date(from.getTime() + seconds * 1000).toISOString();
 
 /** Losing access revokes a person's grants. The members' lock keeps a new grant from slipping past that revocation. */
-async function requireApprover(tx: TenantTx, { type, id }: Actor): Promise<void> {
+async function requireApprover(tx: TenantTx, actor: Actor): Promise<void> {
   tx.members.lock();
-  const role = type === 'member' ? (await tx.members.get(id))?.role : await tx.keys.roleOf(id);
+  const role = await tx.members.roleOf(actor);
   if (!role || !hasRole(role, 'approver'))
     throw new ApiError('forbidden', 'The caller may no longer answer approvals.');
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { hashToken } from '../secrets/sealer.ts';
 import type { Transaction } from '../postgres/transaction.ts';
+import { hashToken } from '../secrets/sealer.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** How long a connection counts without being renewed, such as after its gateway has died. */

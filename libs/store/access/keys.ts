@@ -6,18 +6,17 @@ import {
   type NewApiKey,
   type Page,
   type PageQuery,
-  type Role,
 } from '#protocol';
-import type { CallerCredential } from './callers.cross-tenant.ts';
 import type { ApiKey as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
+import { hashToken, newToken } from '../secrets/sealer.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { notifyAccessChange, Scoped } from '../tenancy/scope.ts';
-import { hashToken, newToken } from '../secrets/sealer.ts';
+import type { CallerCredential } from './callers.cross-tenant.ts';
 
 const TICKET_MS = 60_000;
 
-function present({ id, name, role, hint, createdBy, createdAt }: Columns): ApiKey {
+export function presentKey({ id, name, role, hint, createdBy, createdAt }: Columns): ApiKey {
   return { id, name, role: stored(role), hint, created_by: stored(createdBy), created_at: createdAt.toISOString() };
 }
 
@@ -33,16 +32,11 @@ export class Keys extends Scoped {
       hint: key.slice(-4),
       createdBy,
     };
-    return { ...present(await this.orm.apiKey.create({ data })), key };
+    return { ...presentKey(await this.orm.apiKey.create({ data })), key };
   }
 
   async list(query: PageQuery): Promise<Page<ApiKey>> {
-    return presentPage(await this.orm.apiKey.findMany(pageById({ tenantId: this.tenantId }, query)), query, present);
-  }
-
-  async roleOf(id: string): Promise<Role | undefined> {
-    const row = await this.orm.apiKey.findUnique({ where: this.key(id) });
-    return row ? present(row).role : undefined;
+    return presentPage(await this.orm.apiKey.findMany(pageById({ tenantId: this.tenantId }, query)), query, presentKey);
   }
 
   async revoke(id: string): Promise<ApiKey | null> {
@@ -50,7 +44,7 @@ export class Keys extends Scoped {
     if (!row) return null;
     await this.orm.apiKey.deleteMany({ where: { tenantId: this.tenantId, id } });
     notifyAccessChange(this.scope);
-    return present(row);
+    return presentKey(row);
   }
 
   async createTicket(credential: CallerCredential): Promise<{ ticket: string; expires_at: string }> {

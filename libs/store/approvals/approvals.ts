@@ -11,10 +11,10 @@ import {
 } from '#protocol';
 import { Prisma, type Approval as Columns } from '../generated/client.ts';
 import type { SessionLog } from '../log/session-log.ts';
-import { byId, pageById, toPage } from '../tenancy/paging.ts';
-import { Scoped } from '../tenancy/scope.ts';
 import type { SessionRow } from '../log/session-row.ts';
 import { selectList } from '../postgres/orm.ts';
+import { byId, pageById, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
 
 interface TypedColumns {
   status: ApprovalStatus;
@@ -104,7 +104,7 @@ export class Approvals extends Scoped {
 
   async countPending(): Promise<number> {
     const text = "SELECT count(*)::int FROM approvals WHERE tenant_id = $1 AND status = 'pending'";
-    return (await this.first<{ count: number }>(text))?.count ?? 0;
+    return (await this.scalar<number>(text)) ?? 0;
   }
 
   turnWasInterrupted({ sessionId, turnId }: ApprovalRow): Promise<boolean> {

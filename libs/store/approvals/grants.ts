@@ -2,14 +2,15 @@ import { newId, type Actor, type Grant, type Page, type PageQuery } from '#proto
 import { Prisma, type Grant as Columns } from '../generated/client.ts';
 import type { SessionLog } from '../log/session-log.ts';
 import { selectList, stored } from '../postgres/orm.ts';
+import { audit } from '../tenancy/audit.ts';
 import { presentPage, readCursor } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
-import { audit } from '../tenancy/audit.ts';
 
 const COLUMNS = selectList('g', Object.keys(Prisma.GrantScalarFieldEnum));
 
-const IN_FORCE = `
-  SELECT ${COLUMNS} FROM grants g LEFT JOIN sessions s ON s.tenant_id = g.tenant_id AND s.id = g.session_id
+/** A FROM clause and its condition, for the tenant's grants `g` that still apply. */
+export const GRANTS_IN_FORCE = `
+  grants g LEFT JOIN sessions s ON s.tenant_id = g.tenant_id AND s.id = g.session_id
   WHERE g.tenant_id = $1 AND s.archived_at IS NULL AND (g.turn_id IS NULL OR g.turn_id = s.turn_id)
     AND (g.expires_at IS NULL OR g.expires_at > clock_timestamp())`;
 
@@ -59,7 +60,7 @@ export class Grants extends Scoped {
 
   /** The grants that would apply in a new session of the agent. */
   async ofAgent(agentId: string): Promise<Grant[]> {
-    const text = `${IN_FORCE} AND g.session_id IS NULL AND g.agent_id = $2 ORDER BY g.id`;
+    const text = `SELECT ${COLUMNS} FROM ${GRANTS_IN_FORCE} AND g.session_id IS NULL AND g.agent_id = $2 ORDER BY g.id`;
     return (await this.query<Columns>(text, [agentId])).map(present);
   }
 
@@ -70,7 +71,7 @@ export class Grants extends Scoped {
   }
 
   async list(query: PageQuery): Promise<Page<Grant>> {
-    const text = `${IN_FORCE} AND ($2::text IS NULL OR g.id < $2) ORDER BY g.id DESC LIMIT $3`;
+    const text = `SELECT ${COLUMNS} FROM ${GRANTS_IN_FORCE} AND ($2::text IS NULL OR g.id < $2) ORDER BY g.id DESC LIMIT $3`;
     const rows = await this.query<Columns>(text, [readCursor(query.page)?.key, query.limit + 1]);
     return presentPage(rows, query, present);
   }

@@ -1,9 +1,9 @@
 import { budgetUsd, found, roundUsd, type Actor, type EventOf, type EventType, type Turn } from '#protocol';
+import { Approvals } from '../approvals/approvals.ts';
 import type { SessionLog } from '../log/session-log.ts';
 import type { SessionRow } from '../log/session-row.ts';
-import { Scoped, type QueryScope } from '../tenancy/scope.ts';
-import { Approvals } from '../approvals/approvals.ts';
 import type { Sessions } from '../sessions/sessions.ts';
+import { Scoped, type QueryScope } from '../tenancy/scope.ts';
 
 type Relative = Pick<SessionRow, 'id' | 'parentId' | 'owedCallId' | 'budget' | 'spend' | 'status' | 'turnId'>;
 

@@ -1,7 +1,7 @@
 import type { SessionRef } from '../messaging/messages.ts';
 import { hashToken } from '../secrets/sealer.ts';
-import { STRANDED } from './device-calls.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { STRANDED } from './device-calls.ts';
 
 export interface KnownDevice {
   tenantId: string;

@@ -1,7 +1,7 @@
 import type { DeviceCall, LogEntry } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
-import { Scoped, type QueryScope } from '../tenancy/scope.ts';
 import type { SessionRow } from '../log/session-row.ts';
+import { Scoped, type QueryScope } from '../tenancy/scope.ts';
 
 /** One WebSocket of a device. */
 export interface DeviceConnection {
@@ -51,10 +51,8 @@ export class DeviceCalls extends Scoped {
    * connection's unanswered calls. The request is left out for those in `known`.
    */
   take({ deviceId, id }: DeviceConnection, known: string[]): Promise<{ id: string; request: DeviceCall | null }[]> {
-    this.send('UPDATE device_calls SET sent_on = $3 WHERE tenant_id = $1 AND device_id = $2 AND sent_on IS NULL', [
-      deviceId,
-      id,
-    ]);
+    const assign = 'UPDATE device_calls SET sent_on = $3 WHERE tenant_id = $1 AND device_id = $2 AND sent_on IS NULL';
+    this.send(assign, [deviceId, id]);
     return this.query(
       `SELECT id, CASE WHEN id <> ALL($4) THEN request END AS request FROM device_calls
        WHERE tenant_id = $1 AND device_id = $2 AND sent_on = $3 ORDER BY id`,

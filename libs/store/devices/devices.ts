@@ -11,10 +11,10 @@ import {
   type NewDevice,
   type Page,
 } from '#protocol';
-import { byId, readCursor, toPage } from '../tenancy/paging.ts';
-import { Scoped } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit } from '../tenancy/audit.ts';
+import { byId, readCursor, toPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
 import { notifyDevice, type DeviceConnection } from './device-calls.ts';
 
 type Row = Omit<Device, 'token_expires_at' | 'last_seen_at' | 'created_at'> & {

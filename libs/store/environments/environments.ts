@@ -1,6 +1,6 @@
 import { newId, type Environment, type Metadata, type Networking, type Page, type PageQuery } from '#protocol';
 import type { Environment as Columns } from '../generated/client.ts';
-import { stored } from '../postgres/orm.ts';
+import { stored, timestampsOf } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
@@ -23,9 +23,7 @@ function present(row: Columns): Environment {
       packages: { type: 'packages', apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] },
     },
     metadata: stored(row.metadata),
-    created_at: row.createdAt.toISOString(),
-    updated_at: row.updatedAt.toISOString(),
-    archived_at: row.archivedAt?.toISOString() ?? null,
+    ...timestampsOf(row),
   };
 }
 
@@ -37,13 +35,12 @@ export class Environments extends Scoped {
   }
 
   /** Resolves to undefined only if there is no such session. */
-  async networkingOf(sessionId: string): Promise<Networking | undefined> {
-    const row = await this.first<{ networking: Networking }>(
+  networkingOf(sessionId: string): Promise<Networking | undefined> {
+    return this.scalar(
       `SELECT networking FROM environments
        WHERE tenant_id = $1 AND id = (SELECT environment_id FROM sessions WHERE tenant_id = $1 AND id = $2)`,
       [sessionId],
     );
-    return row?.networking;
   }
 
   async get(id: string): Promise<Environment | null> {

@@ -2,8 +2,8 @@
 // no connection.
 import { createHash } from 'node:crypto';
 import { newId, notFound, type StoredFile } from '#protocol';
-import type { Chunk, FileDetails, Files } from './files.ts';
 import type { TransactWith } from '../tenancy/scope.ts';
+import type { Chunk, FileDetails, Files } from './files.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
 

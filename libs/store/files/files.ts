@@ -60,12 +60,9 @@ export class Files extends Scoped {
   }
 
   /** Resolves to undefined if the file has been deleted. */
-  async chunk(id: string, start: number): Promise<Buffer | undefined> {
-    const row = await this.first<{ bytes: Buffer }>(
-      'SELECT bytes FROM file_chunks WHERE tenant_id = $1 AND file_id = $2 AND start = $3',
-      [id, start],
-    );
-    return row?.bytes;
+  chunk(id: string, start: number): Promise<Buffer | undefined> {
+    const text = 'SELECT bytes FROM file_chunks WHERE tenant_id = $1 AND file_id = $2 AND start = $3';
+    return this.scalar(text, [id, start]);
   }
 
   /** The first chunk creates the file, which stays hidden until `finish`. */
@@ -99,8 +96,8 @@ export class Files extends Scoped {
   }
 
   private async grow({ fileId, start, bytes }: Chunk): Promise<void> {
-    const row = await this.first<{ size: number }>(GROW, [fileId, bytes.length]);
-    if (row?.size !== start + bytes.length) throw new Error('A file expired before its last chunk came');
+    const size = await this.scalar<number>(GROW, [fileId, bytes.length]);
+    if (size !== start + bytes.length) throw new Error('A file expired before its last chunk came');
     if (bytes.length > 0) this.send(INSERT_CHUNK, [fileId, start, bytes]);
   }
 

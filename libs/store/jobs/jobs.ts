@@ -1,9 +1,9 @@
 import { JobEnd, JobStart } from '#protocol';
 import type { Actor, EventOf, Job, JobOutput, LogEntry, Page, PageQuery } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
+import type { SessionRow } from '../log/session-row.ts';
 import { byId, readCursor, toPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
-import type { SessionRow } from '../log/session-row.ts';
 
 const EVENTS_AT_ONCE = 20;
 const LAST_LINES = 5;
@@ -101,13 +101,12 @@ export class Jobs extends Scoped {
   }
 
   /** The next batch of a monitor's events after `seq`, up to `job.last_seq`. */
-  async eventsAfter(job: Job, seq: number): Promise<EventOf<'monitor.event'>[]> {
-    const rows = await this.query<{ body: EventOf<'monitor.event'> }>(
+  eventsAfter(job: Job, seq: number): Promise<EventOf<'monitor.event'>[]> {
+    return this.column(
       `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq > $3 AND seq <= $4
          AND type = 'monitor.event' AND body ->> 'job_id' = $5 ORDER BY seq LIMIT ${EVENTS_AT_ONCE}`,
       [job.session_id, seq, job.last_seq, job.id],
     );
-    return rows.map(({ body }) => body);
   }
 
   saveOutput(id: string, { output, truncated }: JobOutput): void {

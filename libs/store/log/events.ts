@@ -92,36 +92,33 @@ export class Events extends Scoped {
     return this.exists(`${INTERRUPTS_AFTER} LIMIT 1`, [sessionId, seq]);
   }
 
-  async confirmationOf(sessionId: string, toolUseId: string): Promise<EventOf<'user.tool_confirmation'> | undefined> {
-    const row = await this.first<{ body: EventOf<'user.tool_confirmation'> }>(
+  confirmationOf(sessionId: string, toolUseId: string): Promise<EventOf<'user.tool_confirmation'> | undefined> {
+    return this.scalar(
       `SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'user.tool_confirmation'
          AND body ->> 'tool_use_id' = $3 ORDER BY seq DESC LIMIT 1`,
       [sessionId, toolUseId],
     );
-    return row?.body;
   }
 
-  async lastOfTurn<Type extends EventType>(
+  lastOfTurn<Type extends EventType>(
     sessionId: string,
     turnId: string,
     type: Type,
   ): Promise<EventOf<Type> | undefined> {
-    const row = await this.first<{ body: EventOf<Type> }>(
+    return this.scalar(
       'SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = $4 ORDER BY seq DESC LIMIT 1',
       [sessionId, turnId, type],
     );
-    return row?.body;
   }
 
   /** A custom tool's call and its result. Each is undefined if it is not in the log. */
   async customCall(sessionId: string, callId: string) {
-    const rows = await this.query<{ body: SessionEvent }>(
+    const events = await this.column<SessionEvent>(
       `WITH call AS (SELECT seq FROM events WHERE tenant_id = $1 AND session_id = $2 AND type = 'agent.custom_tool_use' AND id = $3)
        SELECT body FROM events WHERE tenant_id = $1 AND session_id = $2 AND seq >= (SELECT seq FROM call)
          AND (id = $3 OR type = 'user.custom_tool_result' AND body ->> 'custom_tool_use_id' = $3) ORDER BY seq LIMIT 2`,
       [sessionId, callId],
     );
-    const events = rows.map(({ body }) => body);
     return {
       call: events.find((event) => event.type === 'agent.custom_tool_use'),
       result: events.find((event) => event.type === 'user.custom_tool_result'),
@@ -141,21 +138,19 @@ export class Events extends Scoped {
     );
   }
 
-  async noticesOfTurn(sessionId: string, turnId: string, codes: string[], limit: number): Promise<string[]> {
-    const rows = await this.query<{ message: string }>(
+  noticesOfTurn(sessionId: string, turnId: string, codes: string[], limit: number): Promise<string[]> {
+    return this.column(
       `SELECT body ->> 'message' AS message FROM events
        WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'notice' AND body ->> 'code' = ANY($4) ORDER BY seq LIMIT $5`,
       [sessionId, turnId, codes, limit],
     );
-    return rows.map(({ message }) => message);
   }
 
-  async errorsOfTurn(sessionId: string, turnId: string, limit: number): Promise<SessionError[]> {
-    const rows = await this.query<{ error: SessionError }>(
+  errorsOfTurn(sessionId: string, turnId: string, limit: number): Promise<SessionError[]> {
+    return this.column(
       `SELECT body -> 'error' AS error FROM events
        WHERE tenant_id = $1 AND session_id = $2 AND turn_id = $3 AND type = 'session.error' ORDER BY seq LIMIT $4`,
       [sessionId, turnId, limit],
     );
-    return rows.map(({ error }) => error);
   }
 }

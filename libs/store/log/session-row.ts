@@ -13,7 +13,7 @@ import {
   type Spend,
 } from '#protocol';
 import { Prisma, type Session as Columns } from '../generated/client.ts';
-import { selectList } from '../postgres/orm.ts';
+import { selectList, timestampsOf } from '../postgres/orm.ts';
 import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 
 export interface TurnProgress extends Spend {
@@ -92,9 +92,7 @@ export function presentSession(row: SessionRow): Session {
     vault_ids: row.vaultIds,
     outcome_evaluations: [],
     async_tools: { type: 'disabled' },
-    created_at: row.createdAt.toISOString(),
-    updated_at: row.updatedAt.toISOString(),
-    archived_at: row.archivedAt?.toISOString() ?? null,
+    ...timestampsOf(row),
     paddock: {
       mode: row.mode,
       unattended: row.unattended,

@@ -1,9 +1,9 @@
 import { createLogger, type Settings } from '#settings';
 import { Database } from '../postgres/database.ts';
+import { Sealer } from '../secrets/sealer.ts';
+import { secretKeysOf } from '../secrets/secret-keys.ts';
 import { Restore } from './restore.cross-tenant.ts';
 import { SealedSecrets } from './sealed-secrets.cross-tenant.ts';
-import { secretKeysOf } from '../secrets/secret-keys.ts';
-import { Sealer } from '../secrets/sealer.ts';
 
 export interface Maintenance {
   /** False until a server has started on the database. */

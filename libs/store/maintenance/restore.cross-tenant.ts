@@ -4,9 +4,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { OPERATOR } from '#protocol';
 import { SetupError } from '#settings';
 import { unlessOutage } from '../postgres/errors.ts';
-import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 import { audit } from '../tenancy/audit.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 
 const POLL_MS = 500;
 

@@ -2,10 +2,10 @@
 import pg from 'pg';
 import { OPERATOR, type SecretKeyStatus } from '#protocol';
 import { SetupError } from '#settings';
-import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 import { sealedPrefix } from '../secrets/sealer.ts';
 import { audit } from '../tenancy/audit.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { OPERATOR_TENANT } from '../tenancy/scope.ts';
 
 const BATCH = 100;
 
@@ -57,15 +57,14 @@ export class SealedSecrets extends CrossTenant<'sealer'> {
 
   /** Lets servers start with only these keys. Values sealed under another key stay, and open again if that key is found. */
   async adopt(): Promise<Pick<SecretKeyStatus, 'key_id' | 'secrets'>> {
-    const status = await this.status();
-    const { key_id: targetId, secrets: details } = status;
+    const { key_id: targetId, secrets: details } = await this.status();
     const spare = details.spare > 0 ? this.services.sealer.keyIds.spare : [];
     await this.transact(async (tx) => {
       tx.send('DELETE FROM secret_keys');
       await tx.query(RECORD_KEYS, [[targetId, ...spare]]);
       audit({ tx, tenantId: OPERATOR_TENANT }, { action: 'secret_key.adopted', actor: OPERATOR, targetId, details });
     });
-    return status;
+    return { key_id: targetId, secrets: details };
   }
 
   private async usedKeys(): Promise<string[]> {

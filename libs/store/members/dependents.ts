@@ -1,12 +1,12 @@
 import { hasRole, type Actor, type Dependent, type FormerMember, type MemberDependents, type Role } from '#protocol';
-import { notifyAccessChange, Scoped, type QueryScope } from '../tenancy/scope.ts';
-import { audit } from '../tenancy/audit.ts';
-import { Devices } from '../devices/devices.ts';
-import { Grants } from '../approvals/grants.ts';
-import { Invitations } from './invitations.ts';
 import { Keys } from '../access/keys.ts';
-import { OidcConnections } from './oidc-connections.ts';
+import { Grants, GRANTS_IN_FORCE } from '../approvals/grants.ts';
+import { Devices } from '../devices/devices.ts';
+import { audit } from '../tenancy/audit.ts';
+import { notifyAccessChange, Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { Webhooks } from '../webhooks/webhooks.ts';
+import { Invitations } from './invitations.ts';
+import { OidcConnections } from './oidc-connections.ts';
 
 /** SQL for the id of the member behind an actor. A key carries its member's id, even if another key made it. */
 const holder = (actor: string): string => `coalesce(${actor} ->> 'member_id', ${actor} ->> 'id')`;
@@ -35,9 +35,7 @@ const DEPENDENTS = `
   UNION ALL SELECT 'grant', g.id,
       coalesce(covers #>> '{commands,0}', covers #>> '{exact_commands,0}', covers #>> '{tools,0,tool}', g.id),
       'approver', ${holder('g.created_by')}
-    FROM grants g LEFT JOIN sessions s ON s.tenant_id = g.tenant_id AND s.id = g.session_id
-    WHERE g.tenant_id = $1 AND s.archived_at IS NULL AND (g.turn_id IS NULL OR g.turn_id = s.turn_id)
-      AND (g.expires_at IS NULL OR g.expires_at > now())`;
+    FROM ${GRANTS_IN_FORCE}`;
 
 const TO_REVIEW = `
   SELECT 'member' AS type, t.id, t.email AS name FROM ${audited('members', "'member.joined', 'member.password_reset'")}

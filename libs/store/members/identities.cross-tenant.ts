@@ -1,13 +1,13 @@
 import { newId, ApiError, type OidcChoice, type OidcConnection, type Quotas } from '#protocol';
 import type { Person } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { notifyAccessChange, OPERATOR_TENANT, type QueryScope } from '../tenancy/scope.ts';
 import { audit, memberActor } from '../tenancy/audit.ts';
-import { Members } from './members.ts';
-import { presentConnection } from './oidc-connections.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { notifyAccessChange, OPERATOR_TENANT, type QueryScope } from '../tenancy/scope.ts';
 import { accept, type Acceptance } from './acceptance.ts';
 import { Logins, type Login, type LoginOptions } from './logins.cross-tenant.ts';
-import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { Members } from './members.ts';
+import { presentConnection } from './oidc-connections.ts';
 
 export interface UsableConnection extends OidcConnection {
   /** The id of the tenant that owns the connection, which may be the operator's. */

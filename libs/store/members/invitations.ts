@@ -1,10 +1,10 @@
 import { newId, type Actor, type Invitation, type Page, type PageQuery } from '#protocol';
 import type { Invitation as Columns, Prisma } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
-import { pageById, presentPage } from '../tenancy/paging.ts';
-import { Scoped } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit } from '../tenancy/audit.ts';
+import { pageById, presentPage } from '../tenancy/paging.ts';
+import { Scoped } from '../tenancy/scope.ts';
 import { madeBy } from './members.ts';
 
 export type InvitationFields = Pick<Invitation, 'email' | 'role' | 'member_id'>;

@@ -1,8 +1,8 @@
 import { newId, SYSTEM, type AuditDraft } from '#protocol';
 import type { Person, Prisma } from '../generated/client.ts';
-import { notifyAccessChange, type QueryScope } from '../tenancy/scope.ts';
 import { hashToken, newToken } from '../secrets/sealer.ts';
 import { audit, memberActor } from '../tenancy/audit.ts';
+import { notifyAccessChange, type QueryScope } from '../tenancy/scope.ts';
 
 const MAX_LOGINS = 50;
 
@@ -54,23 +54,20 @@ export class Logins {
   }
 
   async audit(personId: string, action: AuditDraft['action'], details?: AuditDraft['details']): Promise<void> {
-    for (const member of await this.members({ personId })) {
-      this.record(member.tenantId, { action, actor: memberActor(member), targetId: member.id, details });
+    for (const { tenantId, ...member } of await this.members({ personId })) {
+      audit({ tx: this.scope.tx, tenantId }, { action, actor: memberActor(member), targetId: member.id, details });
     }
   }
 
   /** The IP address is left out, because the attempt names no tenant, and any admin can make a member with any email. */
   async auditFailure(email: string): Promise<void> {
+    const { tx } = this.scope;
     for (const { tenantId, id } of await this.members({ email })) {
-      this.record(tenantId, { action: 'member.sign_in_failed', actor: SYSTEM, targetId: id, details: { email } });
+      audit({ tx, tenantId }, { action: 'member.sign_in_failed', actor: SYSTEM, targetId: id, details: { email } });
     }
   }
 
   private members(where: Prisma.MemberWhereInput) {
     return this.scope.tx.orm.member.findMany({ where });
-  }
-
-  private record(tenantId: string, draft: AuditDraft): void {
-    audit({ ...this.scope, tenantId }, draft);
   }
 }

@@ -1,4 +1,5 @@
-import { ApiKey, newId, type Actor, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
+import { newId, type Actor, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
+import { presentKey } from '../access/keys.ts';
 import type { Member as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
@@ -59,9 +60,7 @@ export class Members extends Scoped {
     const where = { tenantId: this.tenantId, ...madeBy(id) };
     const rows = await this.orm.apiKey.findMany(pageById(where, { limit: MAX_KEYS_LISTED }));
     return {
-      api_keys: rows
-        .slice(0, MAX_KEYS_LISTED)
-        .map((key) => ApiKey.parse({ ...key, created_by: key.createdBy, created_at: key.createdAt.toISOString() })),
+      api_keys: rows.slice(0, MAX_KEYS_LISTED).map(presentKey),
       api_keys_truncated: rows.length > MAX_KEYS_LISTED,
     };
   }
@@ -69,7 +68,7 @@ export class Members extends Scoped {
   /** The current role of a member or key, or null if it no longer exists. */
   async roleOf({ type, id }: Actor): Promise<Role | null> {
     const text = `SELECT role FROM ${type === 'member' ? 'members' : 'api_keys'} WHERE tenant_id = $1 AND id = $2`;
-    return (await this.first<{ role: Role }>(text, [id]))?.role ?? null;
+    return (await this.scalar<Role>(text, [id])) ?? null;
   }
 
   wasRemoved(email: string): Promise<boolean> {

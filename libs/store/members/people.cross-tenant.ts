@@ -1,9 +1,9 @@
 import { newId, ApiError, type InvitationPreview, type Membership } from '#protocol';
 import { stored } from '../postgres/orm.ts';
 import { hashToken } from '../secrets/sealer.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
 import { accept, invalidInvitation, type Acceptance } from './acceptance.ts';
 import { Logins, type Login, type LoginOptions } from './logins.cross-tenant.ts';
-import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** An email and a password hash, which together identify a person. */
 export interface PasswordIdentity {

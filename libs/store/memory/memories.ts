@@ -145,8 +145,7 @@ export class Memories extends Scoped {
     view: MemoryView,
     take: number,
   ): Promise<MemoryListItem[]> {
-    const values = [storeId, folder, pastFolder(folder), after, take];
-    const paths = (await this.query<{ path: string }>(CHILDREN, values)).map(({ path }) => path);
+    const paths = await this.column<string>(CHILDREN, [storeId, folder, pastFolder(folder), after, take]);
     const memories = new Map((await this.within(storeId, { in: paths }, view, take)).map((each) => [each.path, each]));
     return paths.flatMap((path): MemoryListItem | [] =>
       path.endsWith('/') ? { type: 'memory_prefix', path } : (memories.get(path) ?? []),
@@ -173,9 +172,7 @@ export class Memories extends Scoped {
   }
 
   private count({ id }: LockedStore, change: number): void {
-    this.send('UPDATE memory_stores SET memory_count = memory_count + $3 WHERE tenant_id = $1 AND id = $2', [
-      id,
-      change,
-    ]);
+    const text = 'UPDATE memory_stores SET memory_count = memory_count + $3 WHERE tenant_id = $1 AND id = $2';
+    this.send(text, [id, change]);
   }
 }

@@ -11,10 +11,10 @@ import {
   type Page,
 } from '#protocol';
 import type { MemoryStore as Columns } from '../generated/client.ts';
-import { stored } from '../postgres/orm.ts';
+import { stored, timestampsOf } from '../postgres/orm.ts';
+import { audit } from '../tenancy/audit.ts';
 import { createdWithin, pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
-import { audit } from '../tenancy/audit.ts';
 
 declare const locked: unique symbol;
 
@@ -34,9 +34,7 @@ function present(row: Columns): MemoryStore {
     name: row.name,
     description: row.description,
     metadata: stored(row.metadata),
-    created_at: row.createdAt.toISOString(),
-    updated_at: row.updatedAt.toISOString(),
-    archived_at: row.archivedAt?.toISOString() ?? null,
+    ...timestampsOf(row),
     paddock: { agent_id: row.agentId, memory_count: row.memoryCount },
   };
 }

@@ -6,13 +6,15 @@ type Listener<Message> = (message: Message | null) => void;
 
 export interface BusTransport {
   publish(channel: string, text: string): void;
-  /** A transport keeps its channels across reconnections, so this may fail and still take effect later. */
+  /** A transport listens on the receiver's channels whenever it reconnects, so this may fail and still take effect later. */
   listen(channel: string): Promise<unknown>;
   unlisten(channel: string): Promise<unknown>;
   close(): Promise<void>;
 }
 
 export interface BusReceiver {
+  /** The channels to listen on after each connection. */
+  channels(): string[];
   message(channel: string, text: string): void;
   reconnected(): void;
   failed(error: unknown): void;
@@ -33,6 +35,7 @@ export class Bus {
     private readonly logger: Logger,
   ) {
     this.transport = connect({
+      channels: () => [...this.channels.keys()],
       message: (name, text) => this.deliver(name, JSON.parse(text) as never),
       reconnected: () => [...this.channels.keys()].forEach((name) => this.deliver(name, null)),
       failed: (err) => logger.warn({ err }, 'The bus is unreachable; readers fall back on timed reads'),

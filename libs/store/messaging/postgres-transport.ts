@@ -14,7 +14,6 @@ const RECONNECT_MS = 250;
  * transaction, so no other sender's pieces come between them.
  */
 export class PostgresTransport implements BusTransport {
-  private readonly channels = new Set<string>();
   private readonly running: Promise<void>;
   private client: pg.Client | undefined;
   private ready: Promise<unknown> = Promise.resolve();
@@ -67,7 +66,7 @@ export class PostgresTransport implements BusTransport {
       if (mark) this.receiver.message(channel, text);
     });
     await client.connect();
-    const listens = [...this.channels].map((channel) => `LISTEN ${pg.escapeIdentifier(channel)}`);
+    const listens = this.receiver.channels().map((channel) => `LISTEN ${pg.escapeIdentifier(channel)}`);
     await client.query(['SET synchronous_commit = off', ...listens].join(';'));
   }
 
@@ -77,12 +76,10 @@ export class PostgresTransport implements BusTransport {
   }
 
   listen(channel: string): Promise<void> {
-    this.channels.add(channel);
     return this.run({ text: `LISTEN ${pg.escapeIdentifier(channel)}` });
   }
 
   unlisten(channel: string): Promise<void> {
-    this.channels.delete(channel);
     return this.run({ text: `UNLISTEN ${pg.escapeIdentifier(channel)}` });
   }
 

@@ -4,7 +4,6 @@ import type { BusReceiver, BusTransport } from './bus.ts';
 export const reconnectDelay = (attempt: number): number => Math.min(attempt * 100, 1000);
 
 export class RedisTransport implements BusTransport {
-  private readonly channels = new Set<string>();
   private readonly sender: Redis;
   private readonly listener: Redis;
 
@@ -26,8 +25,9 @@ export class RedisTransport implements BusTransport {
       })
       .on('ready', () => {
         reported = false;
-        if (this.channels.size === 0) return;
-        this.listener.subscribe(...this.channels).then(
+        const channels = receiver.channels();
+        if (channels.length === 0) return;
+        this.listener.subscribe(...channels).then(
           () => receiver.reconnected(),
           (error: unknown) => receiver.failed(error),
         );
@@ -39,12 +39,10 @@ export class RedisTransport implements BusTransport {
   }
 
   listen(channel: string): Promise<unknown> {
-    this.channels.add(channel);
     return this.listener.subscribe(channel);
   }
 
   unlisten(channel: string): Promise<unknown> {
-    this.channels.delete(channel);
     return this.listener.unsubscribe(channel);
   }
 

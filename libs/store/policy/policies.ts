@@ -1,9 +1,9 @@
 import type { Actor, Page, PageQuery, PolicyDocument, PolicyVersion, PolicyVersions } from '#protocol';
 import type { PolicyVersion as Columns } from '../generated/client.ts';
+import { POLICY_VERSIONS } from '../log/session-row.ts';
 import { json, stored } from '../postgres/orm.ts';
 import { readNumberCursor, toPage } from '../tenancy/paging.ts';
 import { OPERATOR_TENANT, Scoped } from '../tenancy/scope.ts';
-import { POLICY_VERSIONS } from '../log/session-row.ts';
 
 function present({ version, policy, source, author, createdAt }: Columns): PolicyVersion {
   return { version, policy: stored(policy), source, author: stored(author), created_at: createdAt.toISOString() };

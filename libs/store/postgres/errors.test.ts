@@ -28,7 +28,8 @@ beforeAll(async () => {
   const { port, hostname } = url;
   proxy = createServer((socket) => {
     if (refusing) return void socket.resume().end();
-    const upstream = connect(Number(port), hostname).on('error', () => {});
+    const upstream = connect(Number(port), hostname);
+    upstream.on('error', () => {}).on('close', () => socket.end());
     sockets.add(socket);
     socket.on('error', () => {}).on('close', () => upstream.destroy());
     socket.pipe(upstream).pipe(socket);

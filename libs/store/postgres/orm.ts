@@ -71,6 +71,13 @@ export const stored = <T>(column: Prisma.JsonValue): T => column as T;
 
 export const json = (value: object): Prisma.InputJsonValue => value as Prisma.InputJsonValue;
 
+/** The API's three timestamps of a resource that can be archived. */
+export const timestampsOf = (row: { createdAt: Date; updatedAt: Date; archivedAt: Date | null }) => ({
+  created_at: row.createdAt.toISOString(),
+  updated_at: row.updatedAt.toISOString(),
+  archived_at: row.archivedAt?.toISOString() ?? null,
+});
+
 /** A select list that gives plain SQL's rows the same fields as Prisma's. */
 export const selectList = (alias: string, fields: string[]): string =>
   fields.map((field) => `${alias}.${field.replaceAll(/[A-Z]/g, '_$&').toLowerCase()} AS "${field}"`).join(', ');

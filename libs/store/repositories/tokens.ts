@@ -10,10 +10,8 @@ export class RepositoryTokens extends Scoped {
   }
 
   delete(sessionId: string, resourceId: string): void {
-    this.send('DELETE FROM repository_tokens WHERE tenant_id = $1 AND session_id = $2 AND id = $3', [
-      sessionId,
-      resourceId,
-    ]);
+    const text = 'DELETE FROM repository_tokens WHERE tenant_id = $1 AND session_id = $2 AND id = $3';
+    this.send(text, [sessionId, resourceId]);
   }
 
   /**

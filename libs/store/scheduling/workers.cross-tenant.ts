@@ -71,10 +71,9 @@ export class Workers extends CrossTenant {
     await this.query('DELETE FROM workers WHERE id = $1', [workerId]);
   }
 
-  async countLive(withinMs: number, pool?: string): Promise<number> {
-    const text =
-      "SELECT count(*)::int FROM workers WHERE seen_at > now() - $1 * interval '1 ms' AND ($2::text IS NULL OR pool = $2)";
-    return (await this.first<{ count: number }>(text, [withinMs, pool]))?.count ?? 0;
+  async countLive(withinMs: number): Promise<number> {
+    const text = "SELECT count(*)::int FROM workers WHERE seen_at > now() - $1 * interval '1 ms'";
+    return (await this.first<{ count: number }>(text, [withinMs]))?.count ?? 0;
   }
 
   /** The jobs that Postgres believes this worker to be running, and whether each should stop. */

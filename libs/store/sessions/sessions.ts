@@ -9,11 +9,11 @@ import {
   type SessionQuery,
   type Turn,
 } from '#protocol';
-import { admits, type AdmittingWorker } from '../scheduling/admission.ts';
 import type { Turn as TurnColumns } from '../generated/client.ts';
 import { SessionLog, type Projection } from '../log/session-log.ts';
 import { presentSession, SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
 import { stored } from '../postgres/orm.ts';
+import { admits, type AdmittingWorker } from '../scheduling/admission.ts';
 import { createdWithin, pageById, presentPage, readCursor, writeCursor } from '../tenancy/paging.ts';
 import { poolOf, Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { chargeInput } from '../tenancy/storage-quota.ts';

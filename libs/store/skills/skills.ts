@@ -54,11 +54,8 @@ const ADD_FILE = 'INSERT INTO skill_files (tenant_id, version_id, path, executab
 export class Skills extends Scoped {
   async create(folder: SkillFolder, displayName: string, storageMb: number): Promise<Skill> {
     const id = newId('skill');
-    this.send('INSERT INTO skills (tenant_id, id, name, display_name) VALUES ($1, $2, $3, $4)', [
-      id,
-      folder.name,
-      displayName,
-    ]);
+    const text = 'INSERT INTO skills (tenant_id, id, name, display_name) VALUES ($1, $2, $3, $4)';
+    this.send(text, [id, folder.name, displayName]);
     await this.addVersion(id, folder, storageMb);
     return found(await this.get(id), 'skill', id);
   }
@@ -99,10 +96,8 @@ export class Skills extends Scoped {
 
   /** @param version An id, or `latest`. */
   async version(skillId: string, version: string): Promise<SkillVersion | undefined> {
-    const row = await this.first<VersionRow>(`${VERSIONS} AND $3 IN (v.id, 'latest') ORDER BY v.number DESC LIMIT 1`, [
-      skillId,
-      version,
-    ]);
+    const text = `${VERSIONS} AND $3 IN (v.id, 'latest') ORDER BY v.number DESC LIMIT 1`;
+    const row = await this.first<VersionRow>(text, [skillId, version]);
     return row && presentVersion(row);
   }
 

@@ -3,8 +3,8 @@ import { api } from '#protocol';
 import { createDatabase } from '#testing';
 import { Database } from '../postgres/database.ts';
 import { migrate } from '../postgres/migrate.ts';
-import { writeCursor } from './paging.ts';
 import { tenantTx } from '../tenant-tx.ts';
+import { writeCursor } from './paging.ts';
 
 const ROWS = 5000;
 const LIMIT = 100;

@@ -57,6 +57,15 @@ export abstract class Scoped {
     return (await this.query<Row>(text, values))[0];
   }
 
+  /** The values of a query that selects one column. */
+  protected async column<Value>(text: string, values?: unknown[]): Promise<Value[]> {
+    return (await this.query<Record<string, Value>>(text, values)).flatMap((row) => Object.values(row));
+  }
+
+  protected async scalar<Value>(text: string, values?: unknown[]): Promise<Value | undefined> {
+    return (await this.column<Value>(text, values))[0];
+  }
+
   protected async exists(text: string, values?: unknown[]): Promise<boolean> {
     return (await this.query(text, values)).length > 0;
   }

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { roundUsd, type LogEntry, type TokenUsage, type UsageQuery, type UsageReport, type UsageSum } from '#protocol';
-import { Scoped } from '../tenancy/scope.ts';
 import type { SessionRow } from '../log/session-row.ts';
+import { Scoped } from '../tenancy/scope.ts';
 
 const MAX_GROUPS = 1000;
 /** A day's usage is spread over this many rows, so that sessions seldom wait for each other's row lock. */
@@ -71,8 +71,7 @@ export class UsageLedger extends Scoped {
   /** USD spent in the current calendar month, in UTC. */
   async monthToDate(): Promise<number> {
     const text = `SELECT coalesce(sum(cost_usd), 0) AS usd FROM ${THIS_MONTH}`;
-    const row = await this.first<{ usd: number }>(text);
-    return roundUsd(row?.usd ?? 0);
+    return roundUsd((await this.scalar<number>(text)) ?? 0);
   }
 
   async report({ from, to, agent_id, model }: Range): Promise<Omit<UsageReport, 'monthly_limit_usd'>> {

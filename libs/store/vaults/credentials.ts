@@ -8,7 +8,7 @@ import {
   type VaultCredential,
 } from '#protocol';
 import type { VaultCredential as Columns } from '../generated/client.ts';
-import { stored } from '../postgres/orm.ts';
+import { stored, timestampsOf } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
@@ -53,9 +53,7 @@ function present(row: Columns): VaultCredential {
     auth: stored(row.auth),
     refresh_fault: stored(row.refreshFault),
     metadata: stored(row.metadata),
-    created_at: row.createdAt.toISOString(),
-    updated_at: row.updatedAt.toISOString(),
-    archived_at: row.archivedAt?.toISOString() ?? null,
+    ...timestampsOf(row),
   };
 }
 

@@ -1,6 +1,6 @@
 import { newId, type Metadata, type Page, type PageQuery, type Vault } from '#protocol';
 import type { Vault as Columns } from '../generated/client.ts';
-import { stored } from '../postgres/orm.ts';
+import { stored, timestampsOf } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
@@ -15,9 +15,7 @@ function present(row: Columns): Vault {
     type: 'vault',
     display_name: row.displayName,
     metadata: stored(row.metadata),
-    created_at: row.createdAt.toISOString(),
-    updated_at: row.updatedAt.toISOString(),
-    archived_at: row.archivedAt?.toISOString() ?? null,
+    ...timestampsOf(row),
   };
 }
 

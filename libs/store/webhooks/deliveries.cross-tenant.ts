@@ -1,9 +1,9 @@
 import type { Quotas, WebhookAttempt, WebhookDelivery, WebhookFormat } from '#protocol';
 import type { WebhookRef } from '../messaging/messages.ts';
 import type { Queues } from '../messaging/queues.ts';
+import { CrossTenant } from '../tenancy/cross-tenant.ts';
 import { POOL, poolOf } from '../tenancy/scope.ts';
 import type { WebhookPayload } from './payloads.ts';
-import { CrossTenant } from '../tenancy/cross-tenant.ts';
 
 /** A delivery that one worker has taken for one attempt. */
 export interface ClaimedDelivery extends WebhookRef {

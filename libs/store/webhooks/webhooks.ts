@@ -10,13 +10,12 @@ import {
   type Webhook,
   type WebhookDelivery,
 } from '#protocol';
-import { SetupError } from '#settings';
 import type { Webhook as Columns, WebhookDelivery as DeliveryColumns } from '../generated/client.ts';
-import { enqueueWebhook } from './deliveries.cross-tenant.ts';
+import type { SessionRow } from '../log/session-row.ts';
 import { json, stored } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
-import type { SessionRow } from '../log/session-row.ts';
+import { enqueueWebhook } from './deliveries.cross-tenant.ts';
 import { payloadsOf, type WebhookPayload } from './payloads.ts';
 
 // The lock skips a webhook that is being deleted, whose foreign key would otherwise fail the event's transaction.
@@ -111,13 +110,10 @@ export class Webhooks extends Scoped {
 
   /** A webhook that was sealed under another key must still be listed, or nobody could delete it. */
   private shownUrl({ id, sealedUrl }: Columns): string | null {
-    try {
-      const { origin, pathname, search } = new URL(this.scope.sealer.open(sealedUrl, id));
-      return pathname === '/' && !search ? origin : `${origin}/…`;
-    } catch (error) {
-      if (error instanceof SetupError) return null;
-      throw error;
-    }
+    const url = this.scope.sealer.tryOpen(sealedUrl, id);
+    if (url === null) return null;
+    const { origin, pathname, search } = new URL(url);
+    return pathname === '/' && !search ? origin : `${origin}/…`;
   }
 }
 
