@@ -1,63 +1,92 @@
 import { Module, type DynamicModule } from '@nestjs/common';
+import { customToolHooks } from '#agent';
 import { Egress } from '#egress';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
-import { Calls } from './session/calls.ts';
-import { Desks } from './session/step-context.ts';
-import { SessionConsumer } from './session/consumer.ts';
-import { Effects } from './session/effects.ts';
-import { WorkspaceReads } from './workspaces/reads.ts';
+import { ChildrenFeature } from './children/feature.ts';
+import { PeriodicTasks } from './common/periodic-tasks.ts';
+import { DevicesFeature } from './devices/feature.ts';
+import { FilesFeature } from './files/feature.ts';
 import { Mounts } from './files/mounts.ts';
 import { Outputs } from './files/outputs.ts';
+import { FindingsFeature } from './findings/feature.ts';
 import { HarnessCatalog } from './harnesses/catalog.ts';
-import { HarnessEffects } from './harnesses/effects.ts';
+import { HarnessesFeature } from './harnesses/feature.ts';
 import { HarnessHost } from './harnesses/host.ts';
-import { HarnessSweeper } from './harnesses/sweeper.ts';
-import { Health } from './maintenance/health.ts';
+import { JobsFeature } from './jobs/feature.ts';
 import { JobHost } from './jobs/host.ts';
-import { JobSweeper } from './jobs/sweeper.ts';
-import { Leases } from './session/leases.ts';
-import { CredentialBriefing } from './network/credentials.ts';
-import { Network } from './network/network.ts';
+import { Health } from './maintenance/health.ts';
+import { Sweeper } from './maintenance/sweeper.ts';
 import { McpCalls } from './mcp/calls.ts';
 import { McpCatalogues } from './mcp/catalogues.ts';
 import { McpConnections } from './mcp/connections.ts';
+import { McpFeature } from './mcp/feature.ts';
 import { McpRefreshes } from './mcp/refreshes.ts';
-import { Preparation } from './session/preparation.ts';
+import { MemoryFeature } from './memory/feature.ts';
+import { CredentialBriefing } from './network/credentials.ts';
+import { NetworkFeature } from './network/feature.ts';
+import { Network } from './network/network.ts';
+import { RepositoriesFeature } from './repositories/feature.ts';
 import { Pushes } from './repositories/pushes.ts';
 import { Repositories } from './repositories/repositories.ts';
-import { Sweeper } from './maintenance/sweeper.ts';
+import { SessionConsumer } from './session/consumer.ts';
+import { Effects } from './session/effects.ts';
+import { FEATURES, type Feature } from './session/feature.ts';
+import { CAPABILITIES, Leases } from './session/leases.ts';
+import { ModelRequests } from './session/model-requests.ts';
+import { Reconciler } from './session/reconciler.ts';
+import { StepContexts } from './session/step-context.ts';
 import { Toolchain } from './session/toolchain.ts';
 import { WebhookSender } from './webhooks/sender.ts';
+import { WorkspaceReads } from './workspaces/reads.ts';
+
+/** The API client runs custom tools, so this feature has nothing but its pure part. */
+class CustomToolsFeature implements Feature {
+  hooks = () => customToolHooks;
+}
+
+/**
+ * The order is that of hooks, of middleware from the outside in, and of briefings in the system prompt. The network wraps
+ * every call. Jobs deliver their output before a harness is prompted, and a harness closes before outputs are collected.
+ * Custom tools take the names that others have left free.
+ */
+const FEATURE_CLASSES = [
+  NetworkFeature,
+  RepositoriesFeature,
+  JobsFeature,
+  HarnessesFeature,
+  FilesFeature,
+  McpFeature,
+  CustomToolsFeature,
+  MemoryFeature,
+  ChildrenFeature,
+  DevicesFeature,
+  FindingsFeature,
+];
+
+const CORE = [
+  PeriodicTasks,
+  Leases,
+  StepContexts,
+  ModelRequests,
+  Effects,
+  SessionConsumer,
+  Reconciler,
+  Sweeper,
+  Health,
+];
+const MCP = [McpCalls, McpCatalogues, McpConnections, McpRefreshes];
+const SERVICES = [Network, CredentialBriefing, Repositories, Pushes, JobHost, HarnessHost, Mounts, Outputs, ...MCP];
 
 @Module({
   providers: [
-    Leases,
-    Desks,
-    Network,
-    CredentialBriefing,
-    Repositories,
-    Pushes,
-    JobHost,
-    JobSweeper,
-    HarnessHost,
-    HarnessEffects,
-    HarnessSweeper,
-    McpCalls,
-    McpCatalogues,
-    McpConnections,
-    McpRefreshes,
-    Calls,
-    Preparation,
-    Effects,
-    Mounts,
-    Outputs,
-    SessionConsumer,
+    ...CORE,
+    ...SERVICES,
+    ...FEATURE_CLASSES,
+    { provide: FEATURES, useFactory: (...features: Feature[]) => features, inject: FEATURE_CLASSES },
     WorkspaceReads,
-    Sweeper,
     WebhookSender,
-    Health,
   ],
 })
 export class WorkerModule {
@@ -76,6 +105,7 @@ export class WorkerModule {
         { provide: LOGGER, useValue: parts.logger },
         { provide: Store, useValue: parts.store },
         { provide: HarnessCatalog, useValue: parts.harnesses },
+        { provide: CAPABILITIES, useValue: { harnesses: parts.harnesses.described } },
         { provide: Sandboxes, useValue: parts.sandboxes },
         { provide: Toolchain, useValue: parts.toolchain },
         { provide: Egress, useValue: Egress.from(parts.settings) },

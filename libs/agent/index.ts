@@ -1,19 +1,40 @@
-export { advance, type Desk, type Move } from './advance.ts';
-export { fold } from './fold.ts';
-export { answered } from './hand-offs.ts';
-export { childAnswer, childTask } from './children.ts';
-export { recogniseImage } from './image.ts';
-export { boundsOf, isPicture, MAX_IMAGES } from './media.ts';
-export type * from './model.ts';
-export { partEventId } from './reply.ts';
-export { EMPTY_STATE, type Private, type Provisions, type RepositoryNotes, type State } from './state.ts';
-export type * from './tool.ts';
-export type { CallEffect, Effect, Inbox, Outcome, RequestEffect, World } from './world.ts';
-export { outputCap } from './context.ts';
-export { isForeignSnapshot } from './snapshot.ts';
-export { BYTES_PER_TOKEN, weightOf } from './tokens.ts';
-export { mcpAlias } from './aliases.ts';
-export { mcpPermission, permissionFor } from './offer.ts';
-export { ToolQuery } from './tool-search.ts';
-export { fairShare, contentOf, mapContent, toContent, toParts, withinLimit } from './history.ts';
-export type { Brief, HarnessChore } from './harness.ts';
+// The core.
+export { outputCap } from './context/window.ts';
+export { isReadOnly, type Hooks, type StepContext } from './contracts/step-context.ts';
+export type { CallEffect, Effect, EffectResult, RequestEffect, RequestResult, TaskEffect } from './contracts/step.ts';
+export type { Requirements, Subject, ToolDefinition, ToolResult } from './contracts/tool.ts';
+export { contentOf, fairShare, mapContent, toContent, toParts, withinLimit } from './messages/content.ts';
+export { recogniseImage } from './messages/image.ts';
+export { boundsOf, isPicture, MAX_IMAGES } from './messages/media.ts';
+export type * from './messages/model.ts';
+export { BYTES_PER_TOKEN } from './messages/tokens.ts';
+export { foldAll } from './state/fold.ts';
+export type { Private, ResolvedContent } from './state/private.ts';
+export { isForeignSnapshot } from './state/snapshot.ts';
+export { EMPTY_STATE, inTurn, type CallAnswer, type InTurn, type SessionSetup, type State } from './state/state.ts';
+export { weightOf } from './state/weight.ts';
+export { advance, type NextAction } from './step/advance.ts';
+export { partEventId } from './step/reply.ts';
+export { answered } from './step/waiting.ts';
+
+// The features.
+export { childHooks } from './children/hooks.ts';
+export { childAnswer, childTask } from './children/messages.ts';
+export { customToolHooks } from './custom-tools/hooks.ts';
+export { deviceHooks } from './devices/hooks.ts';
+export { fileHooks } from './files/hooks.ts';
+export {
+  harnessHooks,
+  type CloseHarness,
+  type HarnessConfig,
+  type OpenHarness,
+  type SessionHarness,
+} from './harnesses/hooks.ts';
+export type { HarnessFields } from './harnesses/state.ts';
+export { jobHooks, type JobRequirements } from './jobs/hooks.ts';
+export { jobsOf, type JobFields } from './jobs/state.ts';
+export { mcpAlias, mcpHooks, mcpPermission, type McpSetup, type McpTool } from './mcp/hooks.ts';
+export { ToolQuery } from './mcp/search.ts';
+export { memoryHooks } from './memory/hooks.ts';
+export { permissionFor } from './permissions.ts';
+export { repositoryHooks, type RepositoryNotes, type RepositorySetup } from './repositories/hooks.ts';

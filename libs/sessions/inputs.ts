@@ -1,4 +1,4 @@
-import { toParts, withinLimit, type Private } from '#agent';
+import { toParts, withinLimit, type Private, type ResolvedContent } from '#agent';
 import {
   ApiError,
   invalidRequest,
@@ -108,7 +108,7 @@ async function sendResult(
   if (status && status !== 'allowed') return [];
 
   const { content, parts } = await resolveContent(tx, input.content, `${field}.content`, sender);
-  const hidden: Private['user.custom_tool_result'] = {
+  const hidden: ResolvedContent = {
     parts: withinLimit(parts ?? toParts(content), sender.settings.PADDOCK_MAX_RESULT_CHARS),
   };
   const fields = { custom_tool_use_id: callId, content, is_error: input.is_error ?? false, private: hidden };

@@ -9,7 +9,14 @@ export type { DeviceConnection, StrandedCall } from './devices/device-calls.ts';
 export { contentOf, FileDraft } from './files/content.ts';
 export { project } from './log/project.ts';
 export type { SessionLog } from './log/session-log.ts';
-export { activeMs, isScripted, isWaiting, presentSession, type SessionRow } from './log/session-row.ts';
+export {
+  activeMs,
+  isScripted,
+  isWaiting,
+  presentSession,
+  reachableServers,
+  type SessionRow,
+} from './log/session-row.ts';
 export { maintain, type Maintenance } from './maintenance/maintain.ts';
 export type { RestoreReport } from './maintenance/restore.cross-tenant.ts';
 export { requireRealm } from './members/acceptance.ts';
@@ -26,7 +33,7 @@ export { migrate } from './postgres/migrate.ts';
 export { LongOutage, throughOutage } from './postgres/outages.ts';
 export type { UsableProvider } from './providers/providers.ts';
 export type { FairScheduler } from './scheduling/fair-scheduler.ts';
-export type { HeldLease } from './scheduling/workers.cross-tenant.ts';
+export type { HarnessToCheck, HeldLease, JobToCheck, WorkerCapabilities } from './scheduling/workers.cross-tenant.ts';
 export { hashToken, keyIdOf } from './secrets/sealer.ts';
 export { filesOf, type SkillFile, type SkillFolder } from './skills/skills.ts';
 export { Store } from './store.ts';

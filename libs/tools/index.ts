@@ -42,8 +42,8 @@ export interface ToolSelection {
   agent: Pick<SessionAgent, 'paddock' | 'skills'>;
   /** An attached memory store switches `memory` on, since the official clients cannot set `paddock.tools`. */
   resources?: readonly SessionResource[];
-  /** Set in a child session whose tools all run on this device. */
-  device?: { id: string; name: string } | null;
+  /** `device` is set in a child session whose tools all run on that device. */
+  lineage?: { device: { id: string; name: string } | null } | null;
 }
 
 const SWITCHED: Record<ToolSwitch, Tool[]> = {
@@ -57,8 +57,8 @@ const SWITCHED: Record<ToolSwitch, Tool[]> = {
 };
 
 /** Lists a session's tools. The agent's toolset may still turn off those that are not marked `own`. */
-export function toolsFor({ agent, device, resources = [] }: ToolSelection): Tool[] {
-  if (device) return toolsOn(device);
+export function toolsFor({ agent, lineage, resources = [] }: ToolSelection): Tool[] {
+  if (lineage?.device) return toolsOn(lineage.device);
   const attached = resources.some(({ type }) => type === 'memory_store') ? SWITCHED.memory : [];
   const own = [...new Set([...agent.paddock.tools.flatMap((name) => SWITCHED[name]), ...attached])];
   return [

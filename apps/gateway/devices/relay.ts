@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { WebSocket } from 'ws';
-import { answered, type Answer } from '#agent';
+import { answered, type CallAnswer } from '#agent';
 import {
   ApiError,
   DEVICE_REPLACED,
@@ -21,8 +21,8 @@ import { Wakeup } from '../streams/wakeup.ts';
 const POLICY_VIOLATION = 1008;
 const TRY_AGAIN = 1013;
 
-function answerOf({ outcome, is_error, text, image, file_seen }: DeviceAnswer, settings: Settings): Answer {
-  const parts: Answer['parts'] = [
+function answerOf({ outcome, is_error, text, image, file_seen }: DeviceAnswer, settings: Settings): CallAnswer {
+  const parts: CallAnswer['parts'] = [
     { type: 'text', text: elide(text, settings.PADDOCK_MAX_RESULT_CHARS) || '(no output)' },
   ];
   if (image) {
@@ -44,7 +44,7 @@ export class DeviceRelay {
   private readonly closed = new AbortController();
   private readonly wakeup = new Wakeup(this.closed.signal);
   /** The calls that the device has received. A call stays here until its row is deleted, so it is not sent twice. */
-  private readonly sent = new Map<string, { sessionId: string; answer?: Answer }>();
+  private readonly sent = new Map<string, { sessionId: string; answer?: CallAnswer }>();
   private report: DeviceReport | undefined;
   private lastPongAt = performance.now();
 

@@ -2,10 +2,11 @@
 import { shorten, type Agent, type SessionAgent } from '#protocol';
 import type { TenantTx } from '#store';
 import type { EffectContext } from '../session/effect-context.ts';
+import type { Prepared } from '../session/feature.ts';
 
 const DESCRIPTION_CHARS = 300;
 
-/** Besides itself, each at its latest version. */
+/** The agent's delegates other than itself, each at its latest version. */
 async function delegatesOf(tx: TenantTx, { id: own, paddock }: SessionAgent): Promise<Agent[]> {
   const ids = [...new Set(paddock.delegates)].filter((id) => id !== own);
   const agents = await Promise.all(ids.map((id) => tx.agents.get(id)));
@@ -26,15 +27,13 @@ export async function chooseDelegate(tx: TenantTx, own: SessionAgent, asked = ow
   return `agent: ${JSON.stringify(shorten(asked, 100))} ${problem}. You may delegate to: ${permitted.map(label).join(', ')}.`;
 }
 
-export const delegatesBriefing = {
-  async prepare({ session: { agent }, tools, fenced }: EffectContext): Promise<{ briefing?: string }> {
-    if (agent.paddock.delegates.length === 0 || !tools.some(({ name }) => name === 'delegate')) return {};
-    const lines = (await fenced((tx) => delegatesOf(tx, agent))).map((delegate) => {
-      const description = shorten(delegate.description ?? '', DESCRIPTION_CHARS).replace(/\s+/g, ' ');
-      return `- ${label(delegate)}${description && `: ${description}`}`;
-    });
-    return lines.length > 0
-      ? { briefing: ['Besides yourself, you may delegate to these agents:', ...lines].join('\n') }
-      : {};
-  },
-};
+export async function delegatesBriefing({ session: { agent }, tools, fenced }: EffectContext): Promise<Prepared> {
+  if (agent.paddock.delegates.length === 0 || !tools.some(({ name }) => name === 'delegate')) return {};
+  const lines = (await fenced((tx) => delegatesOf(tx, agent))).map((delegate) => {
+    const description = shorten(delegate.description ?? '', DESCRIPTION_CHARS).replace(/\s+/g, ' ');
+    return `- ${label(delegate)}${description && `: ${description}`}`;
+  });
+  return lines.length > 0
+    ? { briefing: ['Besides yourself, you may delegate to these agents:', ...lines].join('\n') }
+    : {};
+}

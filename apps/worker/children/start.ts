@@ -1,13 +1,14 @@
-import { childTask, type CallEffect, type Provisions } from '#agent';
+import { childTask, type CallEffect, type RepositorySetup } from '#agent';
 import { roundUsd, SessionAgent, shorten, type Actor } from '#protocol';
 import type { Settings } from '#settings';
-import type { SessionLog, SessionRow, TenantTx } from '#store';
+import { reachableServers, type SessionLog, type SessionRow, type TenantTx } from '#store';
 import type { ChildOrder } from '#tools';
+import type { EffectContext } from '../session/effect-context.ts';
 import { chooseDelegate } from './delegates.ts';
 
 const TITLE_CHARS = 100;
 
-async function boundReached(tx: TenantTx, parent: SessionRow, effect: CallEffect, settings: Settings) {
+async function limitReached(tx: TenantTx, parent: SessionRow, effect: CallEffect, settings: Settings) {
   const { PADDOCK_MAX_CHILD_DEPTH: maxDepth, PADDOCK_MAX_CHILDREN: maxChildren } = settings;
   if ((parent.lineage?.depth ?? 0) >= maxDepth)
     return `Delegation may go ${maxDepth} deep (PADDOCK_MAX_CHILD_DEPTH), and you are at that depth. Do the task yourself.`;
@@ -26,8 +27,8 @@ async function chooseDevice(tx: TenantTx, parent: SessionRow, name: string | und
   return 'device: needs "devices" among this agent\'s paddock.tools.';
 }
 
-/** The client that serves custom tools follows the parent, so a child has none. On a device it has only the toolset. */
-function equipped(agent: SessionAgent, onDevice: boolean): SessionAgent {
+/** A child has no custom tools, since the client that runs them watches only the parent. On a device it has only the toolset. */
+function forChild(agent: SessionAgent, onDevice: boolean): SessionAgent {
   const tools = agent.tools.filter(({ type }) => (onDevice ? type === 'agent_toolset_20260401' : type !== 'custom'));
   return SessionAgent.parse({ ...agent, tools, ...(onDevice && { mcp_servers: [], skills: [] }) });
 }
@@ -38,20 +39,22 @@ export async function startChild(
   log: SessionLog,
   order: ChildOrder,
   effect: CallEffect,
-  { repositories }: Provisions,
+  { readOnly, state }: EffectContext,
   settings: Settings,
 ): Promise<string | null> {
   const { session: parent } = log;
-  const { call, readOnly, requesters, maxCostUsd, timeLeftMs } = effect;
-  const bound = await boundReached(tx, parent, effect, settings);
-  if (bound) return bound;
+  const { call, maxCostUsd, timeLeftMs } = effect;
+  const { requesters } = state.turn;
+  const { repositories }: RepositorySetup = state.setup;
+  const limit = await limitReached(tx, parent, effect, settings);
+  if (limit) return limit;
   const chosen = await chooseDelegate(tx, parent.agent, order.agent);
   if (typeof chosen === 'string') return chosen;
   const device = await chooseDevice(tx, parent, order.device, requesters);
   if (typeof device === 'string') return device;
 
-  const agent = equipped(chosen, device !== null);
-  const opened = parent.lineage?.mcpServers ?? parent.agent.mcp_servers;
+  const agent = forChild(chosen, device !== null);
+  const opened = reachableServers(parent);
   const child = await tx.sessions.create({
     agent,
     environmentId: parent.environmentId,

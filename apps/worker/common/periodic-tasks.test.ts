@@ -15,5 +15,5 @@ test("a session that is locked, or whose visit fails, holds up no other tenant's
   await eventually(() => visits.quiet >= 3 && visits.failing >= 3);
   expect(visits.locked).toBe(1);
   unlock();
-  await routines.stop();
+  await routines.onModuleDestroy();
 });

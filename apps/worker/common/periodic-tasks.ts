@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from '#settings';
+import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { LOGGER, type Logger } from '#settings';
 
-/** Tasks that are done again and again, until `stop`. */
-export class PeriodicTasks {
+/** Repeats tasks until the worker begins to shut down. */
+@Injectable()
+export class PeriodicTasks implements OnModuleDestroy {
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>[] = [];
-  /** By routine and tenant. */
+  /** By task and tenant. */
   private readonly visits = new Map<string, Promise<void>>();
   readonly stopped: AbortSignal = this.stopping.signal;
 
-  constructor(private readonly logger: Logger) {}
+  constructor(@Inject(LOGGER) private readonly logger: Logger) {}
 
   /** Runs `task` now and after each pause. A run of failures is logged once. */
   every(pauseMs: number, name: string, task: () => Promise<unknown>): void {
@@ -17,8 +19,8 @@ export class PeriodicTasks {
   }
 
   /**
-   * Like `every`, for work on each session that `find` returns. Each tenant's sessions are visited in order, apart from
-   * other tenants', so a session that is locked holds up only its own tenant.
+   * Like `every`, for work on each session that `find` returns. Each tenant's sessions are visited one after
+   * another, and tenants side by side, so a locked session delays only its own tenant.
    */
   everySession<Session extends { tenantId: string }>(
     pauseMs: number,
@@ -47,7 +49,7 @@ export class PeriodicTasks {
   }
 
   /** Resolves when the tasks under way have finished. */
-  async stop(): Promise<void> {
+  async onModuleDestroy(): Promise<void> {
     this.stopping.abort();
     await Promise.all(this.running);
     await Promise.all(this.visits.values());

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { SKILLS_FOLDER, type Draft } from '#protocol';
 import { Sandboxes, type Placement } from '#sandbox';
 import { contentOf, filesOf, Store, type Transact } from '#store';
-import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 
 interface Group {
@@ -15,21 +15,21 @@ interface Group {
 
 /** Puts a session's files and its agent's skills into the sandbox, read-only, and tells the model where they are. */
 @Injectable()
-export class Mounts implements Preparer {
+export class Mounts {
   constructor(
     private readonly store: Store,
     private readonly sandboxes: Sandboxes,
   ) {}
 
-  async prepare(setting: EffectContext, { signal }: Turn): Promise<Prepared> {
+  async prepare(context: EffectContext): Promise<Prepared> {
     const transact: Transact = (work) => {
-      signal.throwIfAborted();
-      return this.store.patiently(setting.tenantId, work);
+      context.signal.throwIfAborted();
+      return this.store.patiently(context.tenantId, work);
     };
     const drafts: Draft[] = [];
     const sections: string[] = [];
-    for (const { name, heading, items, missing } of [await files(setting, transact), await skills(setting, transact)]) {
-      const refused = await this.sandboxes.get(setting).place(name, items);
+    for (const { name, heading, items, missing } of [await files(context, transact), await skills(context, transact)]) {
+      const refused = await this.sandboxes.get(context).place(name, items);
       const problems = [...missing, ...refused.map(({ reason }) => reason)];
       drafts.push(...problems.map((message): Draft => ({ type: 'notice', code: 'not_mounted', message })));
       const placed = items.filter(({ path }) => !refused.some((other) => other.path === path));

@@ -4,7 +4,7 @@ import { bashScript, collect, OUTPUTS, type Sandbox } from '#sandbox';
 
 const PIECE_BYTES = 4 * 1024 * 1024;
 const MAX_PATH_BYTES = 500;
-/** A listing's record is a digest, a size, a letter and a path that was cut after one byte too many. */
+/** A record of the listing has a digest, a type letter, a size and a path. A long path is cut one byte past the limit. */
 const MAX_RECORD_BYTES = 128 + MAX_PATH_BYTES;
 
 // Newest first. Only the listed size is hashed and read, so a log that a job is appending to still comes out whole.
@@ -26,7 +26,7 @@ export interface Output {
   problem: string | null;
 }
 
-/** Ends the collecting of one file. The message is for the user. */
+/** One file cannot be collected. The message is for the user. */
 export class Unreadable extends Error {}
 
 export class OutputsFolder {

@@ -1,5 +1,4 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Outcome } from '#agent';
 import { mediaTypeOf, ApiError, shorten, storableText, type Draft } from '#protocol';
 import { OUTPUTS, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
@@ -9,7 +8,7 @@ import { OutputsFolder, Unreadable, type Output } from './outputs-folder.ts';
 
 const MAX_NAMED = 10;
 
-interface Haul {
+interface Collected {
   fileIds: string[];
   skipped: string[];
 }
@@ -26,46 +25,47 @@ export class Outputs {
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
-  /** Null is to be tried again. Any other failure is told in a notice, or the turn could never end. */
-  async collect(setting: EffectContext, signal: AbortSignal): Promise<Extract<Outcome, { kind: 'collect' }>['done']> {
+  /** With no events, the loop asks again. A lasting failure must become a notice, or the turn could never end. */
+  async collect(context: EffectContext): Promise<Draft[]> {
+    const { signal } = context;
     const { PADDOCK_COLLECT_SECONDS: seconds } = this.settings;
     const deadline = AbortSignal.timeout(seconds * 1000);
-    const haul: Haul = { fileIds: [], skipped: [] };
+    const collected: Collected = { fileIds: [], skipped: [] };
     const drafts: Draft[] = [];
     try {
-      const sandbox = this.sandboxes.get(setting);
+      const sandbox = this.sandboxes.get(context);
       if (await sandbox.hasOutputs())
-        await this.gather(new OutputsFolder(sandbox, AbortSignal.any([signal, deadline])), setting, haul);
+        await this.gather(new OutputsFolder(sandbox, AbortSignal.any([signal, deadline])), context, collected);
     } catch (err) {
-      if (signal.aborted || err instanceof LeaseLost || isOutage(err)) return null;
+      if (signal.aborted || err instanceof LeaseLost || isOutage(err)) return [];
       const cause = deadline.aborted
         ? `It took more than ${seconds} s (PADDOCK_COLLECT_SECONDS).`
-        : this.explain(err, setting);
+        : this.explain(err, context);
       drafts.push(notice(`Not all of ${OUTPUTS} was collected. ${cause}`));
     }
-    const { fileIds, skipped } = haul;
+    const { fileIds, skipped } = collected;
     const more = skipped.length > MAX_NAMED ? [`and ${skipped.length - MAX_NAMED} more`] : [];
     if (skipped.length > 0)
       drafts.push(notice(`Not collected from ${OUTPUTS}: ${[...skipped.slice(0, MAX_NAMED), ...more].join('; ')}.`));
-    return { drafts, fileIds };
+    return [...drafts, { type: 'outputs.collected', file_ids: fileIds }];
   }
 
-  private async gather(folder: OutputsFolder, setting: EffectContext, { fileIds, skipped }: Haul): Promise<void> {
+  private async gather(folder: OutputsFolder, context: EffectContext, { fileIds, skipped }: Collected): Promise<void> {
     const { PADDOCK_MAX_OUTPUT_FILES: maxFiles, PADDOCK_MAX_FILE_BYTES: maxBytes } = this.settings;
     const outputs = await folder.list(maxFiles + 1, maxBytes);
     if (outputs.splice(maxFiles).length > 0)
       skipped.push(`all but the newest ${maxFiles} files (PADDOCK_MAX_OUTPUT_FILES)`);
     const paths = outputs.map(({ path }) => path);
-    const stored = await this.store.patiently(setting.tenantId, (tx) => tx.files.outputs(setting.sessionId, paths));
+    const stored = await this.store.patiently(context.tenantId, (tx) => tx.files.outputs(context.sessionId, paths));
     for (const output of outputs) {
       const skip = (reason: string) =>
         skipped.push(`${JSON.stringify(shorten(storableText(output.path), 200))}, because ${reason}`);
       const same = stored.find(({ filename, sha256 }) => filename === output.path && sha256 === output.sha256);
       if (output.problem) skip(output.problem);
-      else if (same?.turnId === setting.session.turnId) fileIds.push(same.id);
+      else if (same?.turnId === context.session.turnId) fileIds.push(same.id);
       else if (!same) {
         try {
-          fileIds.push(await this.save(folder, output, setting));
+          fileIds.push(await this.save(folder, output, context));
         } catch (error) {
           if (!(error instanceof Unreadable)) throw error;
           skip(error.message);
@@ -74,8 +74,8 @@ export class Outputs {
     }
   }
 
-  private async save(folder: OutputsFolder, output: Output, setting: EffectContext): Promise<string> {
-    const { tenantId, sessionId, session, fenced } = setting;
+  private async save(folder: OutputsFolder, output: Output, context: EffectContext): Promise<string> {
+    const { tenantId, sessionId, session, fenced } = context;
     const draft = new FileDraft((work) => this.store.patiently(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
     try {
       for await (const piece of folder.read(output)) await draft.write(piece);

@@ -1,12 +1,14 @@
 import { SYSTEM } from '#protocol';
 import type { SubmitFinding } from '#tools';
 import type { EffectContext } from '../session/effect-context.ts';
+import type { Feature } from '../session/feature.ts';
+
+export class FindingsFeature implements Feature {
+  call: Feature['call'] = ({ call }, context, next) => next({ submitFinding: findingsOf(context, call.id) });
+}
 
 /** The finding and its event commit together. */
-export function findingsOf(
-  { fenced, session: { id: sessionId, agentId } }: EffectContext,
-  toolUseId: string,
-): SubmitFinding {
+function findingsOf({ fenced, session: { id: sessionId, agentId } }: EffectContext, toolUseId: string): SubmitFinding {
   return (claim) =>
     fenced(async (tx, log) => {
       const { finding, outcome } = await tx.findings.submit(claim, { agentId, sessionId, toolUseId });

@@ -1,5 +1,5 @@
-import type { World } from '#agent';
-import { describeHarness, type ProbedHarness } from '#harnesses';
+import type { SessionHarness } from '#agent';
+import { describeHarness, HOSTED_TOOLS, type ProbedHarness } from '#harnesses';
 import type { Resolution } from '#models';
 import { harnessMismatch, harnessMissing, type InstalledHarness } from '#protocol';
 import type { SessionRow } from '#store';
@@ -17,12 +17,13 @@ export class HarnessCatalog {
   }
 
   /** A child whose tools all run on a device has no use for a program in the sandbox. */
-  viewFor({ agent, lineage }: SessionRow, model: Resolution): World['harness'] {
+  forSession({ agent, lineage }: SessionRow, model: Resolution): SessionHarness | undefined {
     const name = agent.paddock.harness;
     if (name === 'native' || lineage?.device) return undefined;
     const known = this.described.find((each) => each.name === name);
-    if (!known) return { name, problem: harnessMissing(name), approvals: true, steering: true };
+    if (!known) return { name, problem: harnessMissing(name), approvals: true, steering: true, tools: HOSTED_TOOLS };
     const mismatch = model.ok ? harnessMismatch(known, { id: model.info.id, type: model.format ?? undefined }) : null;
-    return { name, problem: known.problem ?? mismatch, ...known.capabilities };
+    const tools = known.capabilities.approvals ? HOSTED_TOOLS : [];
+    return { name, problem: known.problem ?? mismatch, ...known.capabilities, tools };
   }
 }

@@ -4,13 +4,13 @@ import { chooseEvicted } from './eviction.ts';
 /** Each program is written as its tenant and its state, the oldest first. The worker may run 8. */
 function evicted(asker, ...programs) {
   const shares = new FairShare(8);
-  const all = programs.map((name, restingSince) => {
+  const all = programs.map((name, idleSince) => {
     const [tenantId, state] = name.split(' ');
     expect(shares.take(tenantId)).not.toBeNull();
-    return { name, tenantId, busy: state !== 'idle', restingSince };
+    return { name, tenantId, busy: state !== 'idle', idleSince };
   });
-  const resting = all.filter(({ name }) => !name.endsWith('working'));
-  return chooseEvicted(resting, asker, shares)?.name;
+  const idle = all.filter(({ name }) => !name.endsWith('working'));
+  return chooseEvicted(idle, asker, shares)?.name;
 }
 const flood = (count, state) => Array(count).fill(`flood ${state}`);
 

@@ -1,10 +1,10 @@
 import type { FairShare } from '#shares';
 
-interface Resting {
+interface IdleProcess {
   tenantId: string;
   /** In mid-turn, as when it waits for an approval. */
   busy: boolean;
-  restingSince: number;
+  idleSince: number;
 }
 
 /**
@@ -12,16 +12,16 @@ interface Resting {
  * most, then the oldest. A tenant that has no more than the asker loses only idle programs, and only if that
  * can give the asker a place.
  */
-export function chooseEvicted<Program extends Resting>(
-  resting: Program[],
+export function chooseEvicted<Program extends IdleProcess>(
+  idle: Program[],
   tenantId: string,
   shares: FairShare,
 ): Program | undefined {
   const held = shares.heldBy(tenantId);
-  const heldBy = (program: Resting): number => shares.heldBy(program.tenantId);
-  const othersIdle = resting.filter((program) => program.tenantId !== tenantId && !program.busy);
+  const heldBy = (program: IdleProcess): number => shares.heldBy(program.tenantId);
+  const othersIdle = idle.filter((program) => program.tenantId !== tenantId && !program.busy);
   const idleWouldDo = shares.roomFor(tenantId, shares.free + othersIdle.length) > 0;
-  return resting
+  return idle
     .filter((program) => program.tenantId === tenantId || heldBy(program) > held || (!program.busy && idleWouldDo))
-    .toSorted((a, b) => Number(a.busy) - Number(b.busy) || heldBy(b) - heldBy(a) || a.restingSince - b.restingSince)[0];
+    .toSorted((a, b) => Number(a.busy) - Number(b.busy) || heldBy(b) - heldBy(a) || a.idleSince - b.idleSince)[0];
 }

@@ -1,34 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
-import { outputCap, type Brief } from '#agent';
+import { outputCap, type HarnessConfig } from '#agent';
 import { messageOf, type Draft, type HarnessEnd } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
-import { Store, type SessionRef } from '#store';
+import { Store, type SessionLog, type SessionRef } from '#store';
+import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { Network } from '../network/network.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { HarnessCatalog } from './catalog.ts';
-import { answerAtDoor } from './door.ts';
+import { serveModelProxy } from './model-proxy.ts';
 import { chooseEvicted } from './eviction.ts';
-import { Guest } from './guest.ts';
+import { HarnessProcess } from './process.ts';
 
-/** A program in mid-turn is between two steps for far less than this. */
+/** A process in mid-turn may be evicted after this long. The gap between two of its steps is far shorter. */
 const SETTLED_MS = 5000;
-const ROOM_POLL_MS = 100;
+const SLOT_POLL_MS = 100;
 
-interface Room extends SessionRef {
-  guest: Guest;
+interface HostedProcess extends SessionRef {
+  harness: HarnessProcess;
   /** Whether its start has committed. */
   logged: boolean;
   /** Null while a step or a call is using it. */
-  restingSince: number | null;
+  idleSince: number | null;
 }
 
 /** The agent programs that run on this worker. One that waits holds no queue slot, so their number is capped here. */
 @Injectable()
 export class HarnessHost implements BeforeApplicationShutdown {
-  private readonly rooms = new Map<string, Room>();
+  private readonly bySession = new Map<string, HostedProcess>();
   private readonly shares: FairShare;
 
   constructor(
@@ -36,36 +37,38 @@ export class HarnessHost implements BeforeApplicationShutdown {
     private readonly sandboxes: Sandboxes,
     private readonly network: Network,
     private readonly catalog: HarnessCatalog,
+    tasks: PeriodicTasks,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
     this.shares = new FairShare(settings.PADDOCK_MAX_WORKER_HARNESSES);
+    tasks.every(1000, 'Closing idle harnesses', async () => this.closeIdle());
     network.serveLocal((request, response, { sessionId }) => {
-      answerAtDoor(this.rooms.get(sessionId)?.guest, request, response).catch(() => response.destroy());
+      serveModelProxy(this.bySession.get(sessionId)?.harness, request, response).catch(() => response.destroy());
     });
   }
 
-  all(): Room[] {
-    return [...this.rooms.values()];
+  all(): HostedProcess[] {
+    return [...this.bySession.values()];
   }
 
-  /** Resolves with the notice that fails the turn, if it does not start. */
-  async open(brief: Brief, setting: EffectContext, signal: AbortSignal): Promise<Draft[]> {
-    const { tenantId, sessionId, model, session } = setting;
+  /** If the process does not start, this resolves to the notice that fails the turn. */
+  async open(config: HarnessConfig, context: EffectContext): Promise<Draft[]> {
+    const { tenantId, sessionId, model, session, signal } = context;
     const installed = this.catalog.get(session.agent.paddock.harness);
     if (!installed || !model.ok || !model.format) throw new Error('The loop opened a harness that cannot be used');
-    await this.rooms.get(sessionId)?.guest.close({ reason: 'lost', message: 'Its worker had lost the session.' });
-    const variables = await this.network.variablesOf(setting);
-    const sandbox = this.sandboxes.get(setting);
-    const freePlace = await this.placeFor(tenantId, signal);
-    if (!freePlace) return [];
+    await this.bySession.get(sessionId)?.harness.close({ reason: 'lost', message: 'Its worker had lost the session.' });
+    const variables = await this.network.variablesOf(context);
+    const sandbox = this.sandboxes.get(context);
+    const freeSlot = await this.slotFor(tenantId, signal);
+    if (!freeSlot) return [];
 
     const { contextWindow } = model.info;
     const effort = session.agent.model.effort?.type;
     const cap = outputCap(model.info, effort, this.settings.PADDOCK_MAX_OUTPUT_TOKENS ?? null);
-    const guest: Guest = new Guest({
+    const harness: HarnessProcess = new HarnessProcess({
       installed,
-      brief,
+      config,
       model: {
         id: model.route.modelId,
         type: model.format,
@@ -77,112 +80,116 @@ export class HarnessHost implements BeforeApplicationShutdown {
       variables,
       settings: this.settings,
       onEnd: async (end) => {
-        // If this fails, the sweeper finds a harness in the log that is not here.
-        await this.logEnd(room, guest.id, end).catch((err: unknown) =>
+        // If this fails, the reconciler finds that the log has a harness which no longer runs.
+        await this.recordEnd(hosted, harness.id, end).catch((err: unknown) =>
           this.logger.warn({ err, tenantId, sessionId }, "A harness's end was not logged"),
         );
-        if (this.rooms.get(sessionId) === room) this.rooms.delete(sessionId);
-        freePlace();
+        if (this.bySession.get(sessionId) === hosted) this.bySession.delete(sessionId);
+        freeSlot();
       },
     });
-    const room: Room = { tenantId, sessionId, guest, logged: false, restingSince: null };
-    this.rooms.set(sessionId, room);
-    const giveUp = (): Promise<void> => guest.close({ reason: 'stopped', message: 'It did not finish starting.' });
+    const hosted: HostedProcess = { tenantId, sessionId, harness, logged: false, idleSince: null };
+    this.bySession.set(sessionId, hosted);
+    const giveUp = (): Promise<void> => harness.close({ reason: 'stopped', message: 'It did not finish starting.' });
     const abort = (): void => void giveUp();
     signal.addEventListener('abort', abort);
     try {
-      await guest.open();
+      await harness.open();
     } catch (error) {
-      const interrupted = guest.closing !== undefined;
+      const interrupted = harness.closing !== undefined;
       await giveUp();
-      return interrupted
-        ? []
-        : [
-            {
-              type: 'notice',
-              code: 'harness_failed',
-              message: `The harness ${installed.name} did not start. ${messageOf(error)}`,
-            },
-          ];
+      return interrupted ? [] : failedToStart(`The harness ${installed.name} did not start. ${messageOf(error)}`);
     } finally {
       signal.removeEventListener('abort', abort);
     }
 
-    const { name: harness, version } = installed;
+    const { name, version } = installed;
     const started: Draft = {
       type: 'harness.started',
-      harness_id: guest.id,
-      harness,
+      harness_id: harness.id,
+      harness: name,
       version,
-      private: { fingerprint: brief.fingerprint },
+      private: { fingerprint: config.fingerprint },
     };
-    // Its end is logged under the same lock, and only if its start was. So one that has begun to close must not be logged.
-    const crashed = await setting
-      .fenced((_tx, log) => (guest.closing ? true : !log.append(started)))
+    // The end is logged under the same lock, and only after a start. So a process that is already closing logs no start.
+    const crashed = await context
+      .fenced((_tx, log) => (harness.closing ? true : !log.append(started)))
       .catch(async (error: unknown) => {
         await giveUp();
         throw error;
       });
-    Object.assign(room, { logged: true, restingSince: performance.now() });
-    return crashed && !signal.aborted
-      ? [{ type: 'notice', code: 'harness_failed', message: `The harness ${harness} ended as soon as it had started.` }]
-      : [];
+    Object.assign(hosted, { logged: true, idleSince: performance.now() });
+    return crashed && !signal.aborted ? failedToStart(`The harness ${name} ended as soon as it had started.`) : [];
   }
 
-  /** The guest is undefined if the log's harness is not here any more, which has then been logged. */
-  async using<T>(setting: EffectContext, work: (guest: Guest | undefined) => Promise<T>): Promise<T> {
-    const { sessionId, session } = setting;
-    const room = this.rooms.get(sessionId);
-    if (!room || room.guest.id !== session.harnessId || room.guest.closing) {
-      await room?.guest.closing;
-      if (session.harnessId) await this.logEnd(setting, session.harnessId, LOST);
+  /** If the process that the log names no longer runs here, this logs its end and gives `work` undefined. */
+  async using<T>(context: EffectContext, work: (harness: HarnessProcess | undefined) => Promise<T>): Promise<T> {
+    const { sessionId, session } = context;
+    const hosted = this.bySession.get(sessionId);
+    if (!hosted || hosted.harness.id !== session.harnessId || hosted.harness.closing) {
+      await hosted?.harness.closing;
+      if (session.harnessId) await this.recordEnd(context, session.harnessId, LOST);
       return work(undefined);
     }
-    room.restingSince = null;
+    hosted.idleSince = null;
     try {
-      return await work(room.guest);
+      return await work(hosted.harness);
     } finally {
-      room.restingSince = performance.now();
+      hosted.idleSince = performance.now();
     }
   }
 
-  /** Only while the session's log has this harness as live, so that it ends once however many find it gone. */
-  async logEnd({ tenantId, sessionId }: SessionRef, harnessId: string, end: HarnessEnd): Promise<void> {
-    await this.store.patiently(tenantId, async (tx) => {
-      const log = await tx.sessions.lock(sessionId);
-      if (log?.session.harnessId === harnessId) log.append({ type: 'harness.ended', harness_id: harnessId, ...end });
-    });
+  private recordEnd({ tenantId, sessionId }: SessionRef, harnessId: string, end: HarnessEnd): Promise<void> {
+    return this.store.patiently(tenantId, async (tx) => logEnd(await tx.sessions.lock(sessionId), harnessId, end));
   }
 
-  /** Resolves to the function that frees the place, or to null if `signal` ends the wait. */
-  private async placeFor(tenantId: string, signal: AbortSignal): Promise<(() => void) | null> {
+  private closeIdle(): void {
+    for (const { harness, idleSince } of this.all()) {
+      const [reason, setting] = harness.busy
+        ? (['waited', 'PADDOCK_HARNESS_WAIT_SECONDS'] as const)
+        : (['idle', 'PADDOCK_HARNESS_IDLE_SECONDS'] as const);
+      const seconds = this.settings[setting];
+      if (idleSince !== null && performance.now() - idleSince > seconds * 1000)
+        void harness.close({ reason, message: `It had nothing to do for ${seconds} s (${setting}).` });
+    }
+  }
+
+  /** Resolves to the function that frees the slot, or to null if `signal` ends the wait. */
+  private async slotFor(tenantId: string, signal: AbortSignal): Promise<(() => void) | null> {
     while (!signal.aborted) {
-      const freePlace = this.shares.take(tenantId);
-      if (freePlace) return freePlace;
-      if (this.all().every(({ guest }) => guest.closing === undefined)) this.evictFor(tenantId);
-      await sleep(ROOM_POLL_MS);
+      const freeSlot = this.shares.take(tenantId);
+      if (freeSlot) return freeSlot;
+      if (this.all().every(({ harness }) => harness.closing === undefined)) this.evictFor(tenantId);
+      await sleep(SLOT_POLL_MS);
     }
     return null;
   }
 
   private evictFor(tenantId: string): void {
-    const resting = this.all().flatMap(({ restingSince, guest, ...room }) =>
-      restingSince !== null && ((guest.prompted && !guest.busy) || performance.now() - restingSince > SETTLED_MS)
-        ? { tenantId: room.tenantId, busy: guest.busy, restingSince, guest }
+    const idle = this.all().flatMap(({ idleSince, harness, ...hosted }) =>
+      idleSince !== null && ((harness.prompted && !harness.busy) || performance.now() - idleSince > SETTLED_MS)
+        ? { tenantId: hosted.tenantId, busy: harness.busy, idleSince, harness }
         : [],
     );
-    void chooseEvicted(resting, tenantId, this.shares)?.guest.close({
+    void chooseEvicted(idle, tenantId, this.shares)?.harness.close({
       reason: 'evicted',
       message: `Its worker may run ${this.shares.size} at once (PADDOCK_MAX_WORKER_HARNESSES), which tenants share.`,
     });
   }
 
-  /** After the last step here has finished. Another worker resumes the conversations. */
+  /** This runs after the worker's last step. Another worker resumes the conversations. */
   async beforeApplicationShutdown(): Promise<void> {
     await Promise.all(
-      this.all().map(({ guest }) => guest.close({ reason: 'lost', message: 'Its worker was shut down.' })),
+      this.all().map(({ harness }) => harness.close({ reason: 'lost', message: 'Its worker was shut down.' })),
     );
   }
 }
 
 export const LOST: HarnessEnd = { reason: 'lost', message: 'Its worker was lost.' };
+
+export const failedToStart = (message: string): Draft[] => [{ type: 'notice', code: 'harness_failed', message }];
+
+/** Logs the end only if the log has this process as running, so that it ends once however many workers find it gone. */
+export function logEnd(log: SessionLog | null, harnessId: string, end: HarnessEnd): void {
+  if (log?.session.harnessId === harnessId) log.append({ type: 'harness.ended', harness_id: harnessId, ...end });
+}

@@ -3,36 +3,35 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { Egress } from '#egress';
 import { newId, type JobEnd, type JobStart } from '#protocol';
-import { Sandboxes, type SandboxOwner } from '#sandbox';
+import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
 import { Store, type TenantTx } from '#store';
 import type { JobControl, JobOrder, Launch } from '#tools';
 import { Network } from '../network/network.ts';
+import type { EffectContext } from '../session/effect-context.ts';
 import { LiveJob } from './live-job.ts';
 import { processSource } from './process-source.ts';
 import { reporterFor } from './reporter.ts';
 import { socketSource } from './socket-source.ts';
 import { ending, type Source } from './source.ts';
 
-const LISTED = 50;
-/** A start that takes longer is waiting for something, which its tenant may control, and gives up its place. */
+const MAX_LISTED = 50;
+/** A start that takes longer than this is blocked, perhaps on purpose, and no longer holds up other starts. */
 const STARTING_MS = 500;
 
-type Owner = SandboxOwner & { privateHosts: string[] };
-
-interface Hosted {
-  owner: Owner;
+interface HostedJob {
+  sessionId: string;
   job: LiveJob;
-  freePlace(): void;
-  /** Set once the job may be in the log. It settles when the job's end is. */
+  freeSlot(): void;
+  /** Set once the job's start may have committed. It settles when the job's end has. */
   reporting?: Promise<void>;
 }
 
 /** The jobs that run on this worker. They hold no queue slot. */
 @Injectable()
 export class JobHost implements BeforeApplicationShutdown {
-  private readonly hosted = new Map<string, Hosted>();
+  private readonly hosted = new Map<string, HostedJob>();
   private readonly shares: FairShare;
   /** Starting a process keeps a core busy, so a tenant that starts hundreds leaves one for the others. */
   private readonly starts = new FairShare(Math.max(2, availableParallelism()));
@@ -48,23 +47,18 @@ export class JobHost implements BeforeApplicationShutdown {
     this.shares = new FairShare(settings.PADDOCK_MAX_WORKER_JOBS);
   }
 
-  has(id: string): boolean {
-    return this.hosted.has(id);
+  list(): { id: string; logged: boolean }[] {
+    return [...this.hosted].map(([id, { reporting }]) => ({ id, logged: reporting !== undefined }));
   }
 
-  /** The jobs that should by now be in the log. */
-  reporting(): string[] {
-    return [...this.hosted].flatMap(([id, { reporting }]) => (reporting ? id : []));
-  }
-
-  controlFor(owner: Owner): JobControl {
+  controlFor(owner: EffectContext): JobControl {
     const { tenantId, sessionId } = owner;
     const read = <T>(work: (tx: TenantTx) => Promise<T>): Promise<T> => this.store.patiently(tenantId, work);
-    const own = (id: string): Hosted | undefined =>
-      this.hosted.get(id)?.owner.sessionId === sessionId ? this.hosted.get(id) : undefined;
+    const own = (id: string): HostedJob | undefined =>
+      this.hosted.get(id)?.sessionId === sessionId ? this.hosted.get(id) : undefined;
     return {
       start: (order, signal) => this.start(owner, order, signal),
-      list: async () => (await read((tx) => tx.jobs.list(sessionId, { limit: LISTED }))).data,
+      list: async () => (await read((tx) => tx.jobs.list(sessionId, { limit: MAX_LISTED }))).data,
       async read(id) {
         const kept = own(id)?.job.kept;
         const job = await read((tx) => tx.jobs.withOutput(sessionId, id));
@@ -76,29 +70,29 @@ export class JobHost implements BeforeApplicationShutdown {
     };
   }
 
-  private async start(owner: Owner, order: JobOrder, signal: AbortSignal): Promise<Launch> {
+  private async start(owner: EffectContext, order: JobOrder, signal: AbortSignal): Promise<Launch> {
     const { shares } = this;
-    const freePlace = shares.take(owner.tenantId);
-    if (!freePlace) {
+    const freeSlot = shares.take(owner.tenantId);
+    if (!freeSlot) {
       return {
         ok: false,
         reason: `This tenant has its share of the ${shares.size} jobs that the worker may run (PADDOCK_MAX_WORKER_JOBS): it runs ${shares.heldBy(owner.tenantId)}. Kill one, or try later.`,
       };
     }
-    const begin = (): Promise<Launch> => this.launch(owner, order, freePlace, signal);
+    const begin = (): Promise<Launch> => this.launch(owner, order, freeSlot, signal);
     let launch: Launch | undefined;
     try {
-      return (launch = await ('url' in order.source ? begin() : this.inTurn(owner.tenantId, begin, signal)));
+      return (launch = await ('url' in order.source ? begin() : this.fairly(owner.tenantId, begin, signal)));
     } catch (error) {
       if (!signal.aborted || error !== signal.reason) throw error;
       return { ok: false, reason: 'The call was cut short before the job began.' };
     } finally {
-      // A job that exists keeps the place until its end is in the log.
-      if (!launch?.job) freePlace();
+      // A job that exists keeps its slot until its end is in the log.
+      if (!launch?.job) freeSlot();
     }
   }
 
-  private async inTurn(tenantId: string, begin: () => Promise<Launch>, signal: AbortSignal): Promise<Launch> {
+  private async fairly(tenantId: string, begin: () => Promise<Launch>, signal: AbortSignal): Promise<Launch> {
     const started = async (): Promise<{ launching: Promise<Launch> }> => {
       const launching = begin();
       await Promise.race([launching, sleep(STARTING_MS)]);
@@ -108,9 +102,9 @@ export class JobHost implements BeforeApplicationShutdown {
   }
 
   private async launch(
-    owner: Owner,
+    owner: EffectContext,
     { kind, description, source: wanted, timeoutMs }: JobOrder,
-    freePlace: () => void,
+    freeSlot: () => void,
     signal: AbortSignal,
   ): Promise<Launch> {
     const { PADDOCK_MAX_JOB_OUTPUT_CHARS: maxOutputChars } = this.settings;
@@ -135,7 +129,10 @@ export class JobHost implements BeforeApplicationShutdown {
     const { tenantId, sessionId } = owner;
     const onError = (err: unknown): void => this.logger.error({ err, tenantId, sessionId }, 'A job failed');
     const job = new LiveJob(start, source, { timeoutMs, maxOutputChars, onError });
-    this.hosted.set(start.job_id, { owner, job, freePlace });
+    const hosted = { sessionId, job, freeSlot };
+    this.hosted.set(start.job_id, hosted);
+    // The job's start commits with the call's result. If that commit failed, the job finds out with its first report.
+    void owner.recorded.then(() => this.beginReports(hosted, tenantId));
 
     const interrupt = (): void => void job.stop(ending('stopped', 'Its call was cut short as it began.'));
     signal.addEventListener('abort', interrupt);
@@ -147,23 +144,18 @@ export class JobHost implements BeforeApplicationShutdown {
       : { ok: true, job: start };
   }
 
-  /** Lets a job report, once the transaction that should have logged its start is over. */
-  release(id: string): void {
-    const hosted = this.hosted.get(id);
-    if (!hosted) return;
-    const { owner, job } = hosted;
+  private beginReports(hosted: HostedJob, tenantId: string): void {
+    const { sessionId, job } = hosted;
+    const id = job.start.job_id;
     hosted.reporting = job
-      .reportTo(reporterFor(this.store, owner, id))
+      .reportTo(reporterFor(this.store, { tenantId, sessionId }, id))
       .catch((err: unknown) => {
-        this.logger.error(
-          { err, tenantId: owner.tenantId, sessionId: owner.sessionId },
-          'A job could not report, and was stopped',
-        );
+        this.logger.error({ err, tenantId, sessionId }, 'A job could not report, and was stopped');
         return job.stop(ending('lost', 'It could not report.'));
       })
       .finally(() => {
         this.hosted.delete(id);
-        hosted.freePlace();
+        hosted.freeSlot();
       });
   }
 
@@ -174,7 +166,7 @@ export class JobHost implements BeforeApplicationShutdown {
     await hosted?.reporting;
   }
 
-  /** After the last step here has finished. A process cannot move to another worker, so the agent is told. */
+  /** This runs after the worker's last step. A process cannot move to another worker, so the agent is told. */
   async beforeApplicationShutdown(): Promise<void> {
     const end = ending('lost', 'Its worker was shut down. Start it again if you still need it.');
     await Promise.all([...this.hosted.keys()].map((id) => this.stop(id, end)));

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Private } from '#agent';
+import type { JobFields } from '#agent';
 import { tail, type Draft, type JobEnd, type JobOutput, type JobStart } from '#protocol';
 import { KeptOutput } from './kept-output.ts';
 import { LineSplitter } from './lines.ts';
@@ -15,27 +15,27 @@ const FLOODED = ending(
   'It printed more than an agent can follow, and was stopped. Filter at the source, with grep --line-buffered for instance, down to the lines that you would act on.',
 );
 
-export interface Report {
+export interface JobReport {
   events: Draft[];
   output: JobOutput | null;
 }
 
 /** Resolves to false if the log does not have the job as running. */
-export type Reporter = (report: Report) => Promise<boolean>;
+export type Reporter = (report: JobReport) => Promise<boolean>;
 
-/** One job on this worker: it gathers what its source says, and reports that to the session's log in order. */
+/** One job on this worker: it gathers its source's output, and reports that to the session's log in order. */
 export class LiveJob implements Sink {
   /** Resolves to null once it has started, or to how it ended instead. */
   readonly starting: Promise<JobEnd | null>;
   readonly kept: KeptOutput;
   private readonly stopping = new AbortController();
   private readonly throttle = new Throttle(performance.now());
-  private readonly lines = new LineSplitter((line) => this.throttle.add(line, this.heardAt));
+  private readonly lines = new LineSplitter((line) => this.throttle.add(line, this.outputAt));
   private readonly running: Promise<void>;
   private end: JobEnd | null = null;
-  private heardAt = 0;
+  private outputAt = 0;
   private saved = { length: 0, nextAt: 0 };
-  private alarm: { at: number; ring: AbortController } | null = null;
+  private timer: { at: number; cancel: AbortController } | null = null;
   started = (): void => undefined;
 
   constructor(
@@ -49,37 +49,37 @@ export class LiveJob implements Sink {
       'expired',
       `It reached its time limit of ${options.timeoutMs} ms. Start another if you still need it.`,
     );
-    const timer = setTimeout(() => void this.stop(expired), options.timeoutMs);
+    const expiry = setTimeout(() => void this.stop(expired), options.timeoutMs);
     this.running = source(this, this.stopping.signal)
       .catch((error: unknown) => {
         options.onError(error);
         return ending('failed', "The sandbox failed. The operator can find the cause in the worker's log.");
       })
       .then((end) => {
-        clearTimeout(timer);
+        clearTimeout(expiry);
         this.lines.endLine();
         this.end = end ?? (this.stopping.signal.reason as JobEnd);
-        this.alarm?.ring.abort();
+        this.timer?.cancel.abort();
       });
     this.starting = Promise.race([begun, this.running.then(() => this.end)]);
   }
 
   output(text: string): void {
     if (this.start.kind === 'monitor') {
-      this.heardAt = performance.now();
+      this.outputAt = performance.now();
       this.lines.add(text);
       if (this.throttle.flooded) void this.stop(FLOODED);
     }
     this.keep(text, 'output');
   }
 
-  aside(text: string): void {
-    this.keep(text, 'aside');
+  sideOutput(text: string): void {
+    this.keep(text, 'side');
   }
 
   private keep(text: string, stream: string): void {
     this.kept.add(text, stream);
-    if (this.alarm && this.nextReportAt() < this.alarm.at - 1) this.alarm.ring.abort();
+    if (this.timer && this.nextReportAt() < this.timer.at - 1) this.timer.cancel.abort();
   }
 
   /** The first reason given is the one that counts. Resolves when its processes are gone. */
@@ -98,7 +98,7 @@ export class LiveJob implements Sink {
       const batch = end || (this.throttle.dueInMs(now) ?? Infinity) <= 0 ? this.throttle.take(now) : null;
       const output = end || now >= this.saved.nextAt ? this.outputToSave(now) : null;
       const events: Draft[] = batch ? [{ type: 'monitor.event', job_id, description, ...batch }] : [];
-      if (end) events.push({ type: 'job.ended', job_id, ...end, private: this.farewell() });
+      if (end) events.push({ type: 'job.ended', job_id, ...end, private: this.lastLines() });
       if (!(await report({ events, output })) || end) return this.stop(ending('lost', 'The log no longer has it.'));
     }
   }
@@ -123,15 +123,15 @@ export class LiveJob implements Sink {
 
   private async somethingToReport(): Promise<void> {
     for (let at = this.nextReportAt(); !this.end && at > performance.now(); at = this.nextReportAt()) {
-      this.alarm = { at, ring: new AbortController() };
+      this.timer = { at, cancel: new AbortController() };
       await sleep(Math.min(Math.ceil(at - performance.now()), 2 ** 31 - 1), undefined, {
-        signal: this.alarm.ring.signal,
+        signal: this.timer.cancel.signal,
       }).catch(() => undefined);
     }
-    this.alarm = null;
+    this.timer = null;
   }
 
-  private farewell(): Private['job.ended'] | undefined {
+  private lastLines(): JobFields | undefined {
     if (this.start.kind === 'monitor') return undefined;
     const lines: string[] = [];
     new LineSplitter((line) => lines.push(line)).add(`${tail(this.kept.read().output, 4000)}\n`);

@@ -3,7 +3,8 @@ import type { Sandbox } from '#sandbox';
 import { jobProgram, type JobSource } from '#tools';
 import { ending, LOST, type Source } from './source.ts';
 
-const MAX_GREETING_CHARS = 4096;
+/** The job's script first writes a status to stderr, up to a NUL, that says whether the command could start. */
+const MAX_STATUS_CHARS = 4096;
 
 export function processSource(
   sandbox: Sandbox,
@@ -12,15 +13,15 @@ export function processSource(
 ): Source {
   return async (sink, signal) => {
     const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
-    let greeting = '';
-    let greeted = false;
-    const hear = (text: string): void => {
-      if (greeted) return sink.aside(text);
+    let status = '';
+    let hasStatus = false;
+    const onStderr = (text: string): void => {
+      if (hasStatus) return sink.sideOutput(text);
       const [word = '', ...rest] = text.split('\0');
-      greeting = (greeting + word).slice(-MAX_GREETING_CHARS);
-      greeted = rest.length > 0;
-      if (greeted && greeting.endsWith('started=')) sink.started();
-      sink.aside(rest.join('\0'));
+      status = (status + word).slice(-MAX_STATUS_CHARS);
+      hasStatus = rest.length > 0;
+      if (hasStatus && status.endsWith('started=')) sink.started();
+      sink.sideOutput(rest.join('\0'));
     };
     const outcome = await sandbox.run({
       ...jobProgram(command, shell, separateStderr),
@@ -29,12 +30,12 @@ export function processSource(
       timeoutMs: Infinity,
       signal,
       onOutput: (chunk, stream) =>
-        stream === 'stdout' ? sink.output(decoders.stdout.write(chunk)) : hear(decoders.stderr.write(chunk)),
+        stream === 'stdout' ? sink.output(decoders.stdout.write(chunk)) : onStderr(decoders.stderr.write(chunk)),
     });
     sink.output(decoders.stdout.end());
     if (outcome.kind === 'stopped' && outcome.cause === 'limit') return ending('failed', `${outcome.reached}.`);
     if (outcome.kind !== 'exited') return outcome.cause === 'aborted' ? null : LOST;
-    if (greeting.endsWith('homeless='))
+    if (status.endsWith('homeless='))
       return ending('failed', `The folder ${shell.cwd} does not exist or cannot be entered. Give another as workdir.`);
     // Over a job's long life, other commands may have met a limit.
     const reached = outcome.code !== 0 && outcome.reached ? ` ${outcome.reached}.` : '';

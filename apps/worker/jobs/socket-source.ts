@@ -34,7 +34,7 @@ export function socketSource(
       socket.on('error', (error) => (failure ??= error));
       socket.on('message', (data: Buffer, binary) => {
         if (!binary) return sink.output(`${scrubber.apply(data.toString())}\n`);
-        sink.aside(`[binary frame ${++binaryFrames}: ${data.length} bytes]\n`);
+        sink.sideOutput(`[binary frame ${++binaryFrames}: ${data.length} bytes]\n`);
       });
       socket.on('close', (code, reason) => {
         clearInterval(pings);

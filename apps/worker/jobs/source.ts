@@ -6,8 +6,8 @@ export interface Sink {
   started(): void;
   /** For a monitor, this text becomes events. */
   output(text: string): void;
-  /** Kept, but never an event. */
-  aside(text: string): void;
+  /** This text, such as a monitor's stderr, is kept but never becomes an event. */
+  sideOutput(text: string): void;
 }
 
 /** Runs until its process or connection has ended for good. Null means that the signal ended it. */

@@ -4,12 +4,12 @@ import type { MonitorLines } from '#protocol';
 const BATCH_MS = 200;
 const LINES = { burst: 1000, perSecond: 20 };
 const EVENTS = { burst: 30, perSecond: 1 };
-/** Of one event. Its latest lines are always among them. */
+/** The limits of one event. The latest lines are always included. */
 const BATCH = { lines: 200, chars: 32_000, latest: 10 };
-/** How long, or how far, a monitor may stay over its allowance before it counts as a flood. */
+/** How long, or how far, a monitor may stay over its rate limit before it counts as a flood. */
 const FLOOD = { ms: 10_000, lines: 500_000 };
 
-class Allowance {
+class TokenBucket {
   private left: number;
 
   constructor(
@@ -35,8 +35,8 @@ class Allowance {
 
 /** Gathers a monitor's lines into events, in bounded memory and at a bounded rate. Times are the caller's, in milliseconds. */
 export class Throttle {
-  private readonly lineAllowance: Allowance;
-  private readonly eventAllowance: Allowance;
+  private readonly lineBucket: TokenBucket;
+  private readonly eventBucket: TokenBucket;
   private first: string[] = [];
   private latest: string[] = [];
   private chars = 0;
@@ -45,15 +45,15 @@ export class Throttle {
   private excess: { since: number; last: number; lines: number } | null = null;
 
   constructor(now: number) {
-    this.lineAllowance = new Allowance(LINES, now);
-    this.eventAllowance = new Allowance(EVENTS, now);
+    this.lineBucket = new TokenBucket(LINES, now);
+    this.eventBucket = new TokenBucket(EVENTS, now);
   }
 
   add(line: string, now: number): void {
     this.openedAt ??= now;
-    const allowed = this.lineAllowance.take(now);
+    const allowed = this.lineBucket.take(now);
     if (!allowed) {
-      // A second within the allowance ends a spell of excess.
+      // A whole second within the rate limit starts the count again.
       if (!this.excess || now - this.excess.last > 1000) this.excess = { since: now, last: now, lines: 0 };
       this.excess.last = now;
       this.excess.lines++;
@@ -81,13 +81,13 @@ export class Throttle {
 
   /** How long until the gathered lines should leave, or null if there are none. */
   dueInMs(now: number): number | null {
-    return this.openedAt === null ? null : Math.max(this.openedAt + BATCH_MS - now, this.eventAllowance.waitMs(now));
+    return this.openedAt === null ? null : Math.max(this.openedAt + BATCH_MS - now, this.eventBucket.waitMs(now));
   }
 
   take(now: number): MonitorLines | null {
     if (this.openedAt === null) return null;
     const batch = { lines: [...this.first, ...this.latest], dropped: this.dropped };
-    this.eventAllowance.take(now);
+    this.eventBucket.take(now);
     this.first = [];
     this.latest = [];
     this.chars = this.dropped = 0;

@@ -17,7 +17,7 @@ export class Health implements OnApplicationShutdown {
   constructor(
     private readonly store: Store,
     private readonly leases: Leases,
-    private readonly driver: SessionConsumer,
+    private readonly consumer: SessionConsumer,
     private readonly sweeper: Sweeper,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
@@ -33,10 +33,10 @@ export class Health implements OnApplicationShutdown {
   private async readiness() {
     const database = this.leases.alive;
     const queue = await this.store.queues.reachable(this.settings.PADDOCK_WORKER_POOL);
-    // A queue can answer and still hand out nothing, so readiness also asks whether waiting work reaches this worker.
-    const stalledMs = Math.min(this.sweeper.longestQueuedMs, performance.now() - this.driver.lastJobAt);
+    // A queue can be reachable and still deliver nothing, so this also checks whether waiting work reaches this worker.
+    const stalledMs = Math.min(this.sweeper.longestQueuedMs, performance.now() - this.consumer.lastMessageAt);
     const starved = stalledMs > this.leases.leaseMs * STALLED_LEASES;
-    const consuming = this.driver.open && !starved;
+    const consuming = this.consumer.open && !starved;
     return { ok: database && queue && consuming, database, queue, consuming };
   }
 

@@ -1,54 +1,45 @@
-import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
+import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type SessionRef } from '#store';
-import { endStrandedCalls } from '../devices/stranded.ts';
 import { SessionConsumer } from '../session/consumer.ts';
 import { metrics } from '../common/metrics.ts';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { applyRetention } from './retention.ts';
 
-/** Does what is due in Postgres, whatever the queue remembers. Every worker sweeps; doing a thing twice is harmless. */
+/** Does whatever is due in Postgres, even if the queue has lost its message. Every worker sweeps, and repeats are harmless. */
 @Injectable()
-export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly routines: PeriodicTasks;
+export class Sweeper implements OnApplicationBootstrap {
   /** The longest wait among the sessions that this worker had room for at the last sweep. */
   longestQueuedMs = 0;
 
   constructor(
     private readonly store: Store,
-    private readonly driver: SessionConsumer,
+    private readonly tasks: PeriodicTasks,
+    private readonly consumer: SessionConsumer,
     private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
-  ) {
-    this.routines = new PeriodicTasks(logger);
-  }
+  ) {}
 
   onApplicationBootstrap(): void {
-    const { routines, store, settings } = this;
-    routines.every(1000, 'Queueing due sessions', () => this.wakeWaiting());
-    routines.everySession(
+    const { tasks, store, settings } = this;
+    tasks.every(1000, 'Queueing due sessions', () => this.enqueueDue());
+    tasks.everySession(
       250,
       'Expiring approvals',
       () => store.approvals.sessionsWithExpired(),
       (session) => this.expireApprovals(session),
     );
-    routines.everySession(
-      1000,
-      "Ending lost devices' calls",
-      () => store.devices.sessionsWithStrandedCalls(),
-      (session) => endStrandedCalls(store, session),
-    );
-    routines.every(1000, "Removing deleted sessions' files", () => this.purge());
-    routines.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, routines.stopped));
-    routines.every(600_000, 'Deleting expired logins', () => store.people.deleteExpired());
-    routines.every(600_000, 'Deleting expired rows', () => store.retention.deleteExpired());
+    tasks.every(1000, "Removing deleted sessions' files", () => this.purge());
+    tasks.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, tasks.stopped));
+    tasks.every(600_000, 'Deleting expired logins', () => store.people.deleteExpired());
+    tasks.every(600_000, 'Deleting expired rows', () => store.retention.deleteExpired());
   }
 
-  private async wakeWaiting(): Promise<void> {
+  private async enqueueDue(): Promise<void> {
     const pool = this.settings.PADDOCK_WORKER_POOL;
-    const backlog = await this.store.backlog.enqueue(pool, this.driver.roomFor);
+    const backlog = await this.store.backlog.enqueue(pool, this.consumer.roomFor);
     this.longestQueuedMs = backlog.longestQueuedMs;
     metrics.waiting.set(backlog.sessions);
     metrics.longestWait.set(backlog.longestWaitMs / 1000);
@@ -73,9 +64,5 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
       }
       await retention.finishPurge(purge);
     }
-  }
-
-  onModuleDestroy(): Promise<void> {
-    return this.routines.stop();
   }
 }

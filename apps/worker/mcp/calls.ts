@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { mcpPermission, type Origin, type ToolResult } from '#agent';
+import { mcpPermission, type McpSetup, type ToolResult } from '#agent';
 import { McpFailure, type Connection, type Result, type Terms } from '#mcp';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
@@ -25,23 +25,24 @@ export class McpCalls {
   ) {}
 
   /** Contacts no server. A schema that is too long for a result is saved in a file, like any long result. */
-  async search(input: unknown, setting: EffectContext, context: ToolContext): Promise<ToolResult> {
-    const tools = setting.mcpTools.filter(
-      (each) => mcpPermission(setting.session.agent, each.server, each.tool) && !isDenied(each, setting),
+  async search(input: unknown, context: EffectContext, services: ToolContext): Promise<ToolResult> {
+    const { mcpTools = [] }: McpSetup = context.state.setup;
+    const tools = mcpTools.filter(
+      (each) => mcpPermission(context.session.agent, each.server, each.tool) && !isDenied(each, context),
     );
-    const text = await findTools(tools, input, Math.min(shareOfWindow(setting), context.limits.resultChars * 0.9));
+    const text = await findTools(tools, input, Math.min(shareOfWindow(context), services.limits.resultChars * 0.9));
     const maxBytes = this.settings.PADDOCK_MAX_MCP_RESULT_BYTES;
-    return mcpResult({ content: [{ type: 'text', text }] }, context, { maxBytes, clean: (same) => same });
+    return mcpResult({ content: [{ type: 'text', text }] }, services, { maxBytes, clean: (same) => same });
   }
 
   async run(
-    { server: name, tool }: Extract<Origin, { type: 'mcp' }>,
+    { server: name, tool }: { server?: string; tool: string },
     input: Record<string, unknown>,
-    setting: EffectContext,
-    context: ToolContext,
+    context: EffectContext,
+    services: ToolContext,
   ): Promise<ToolResult> {
-    const { signal } = context;
-    const server = setting.session.agent.mcp_servers.find((each) => each.name === name);
+    const { signal } = services;
+    const server = context.session.agent.mcp_servers.find((each) => each.name === name);
     if (!server) return notRun('The agent no longer has this MCP server.');
     let sent = false;
     const send = async (connection: Connection, terms: Terms): Promise<[Result, Connection] | string> => {
@@ -53,14 +54,14 @@ export class McpCalls {
       return [await connection.call(tool, listed, input, terms), connection];
     };
     try {
-      const answer = await this.connections.use({ setting, server, signal, limit: 'PADDOCK_MCP_CALL_SECONDS' }, send);
+      const answer = await this.connections.use({ context, server, signal, limit: 'PADDOCK_MCP_CALL_SECONDS' }, send);
       if (typeof answer === 'string') return notRun(answer);
       const [result, { scrubber }] = answer;
       const maxBytes = this.settings.PADDOCK_MAX_MCP_RESULT_BYTES;
-      return await mcpResult(result, context, { maxBytes, clean: (text) => scrubber.clean(text) });
+      return await mcpResult(result, services, { maxBytes, clean: (text) => scrubber.clean(text) });
     } catch (error) {
       if (!(error instanceof McpFailure)) throw error;
-      if (!signal.aborted) await setting.fenced((_tx, log) => log.append(errorOf(server, error)));
+      if (!signal.aborted) await context.fenced((_tx, log) => log.append(errorOf(server, error)));
       const why = explain(server, error);
       if (!sent || error.facts.unsent) return notRun(why);
       const text = `Interrupted, outcome unknown. ${why} The call may have had some or all of its effect, and was not sent again.`;

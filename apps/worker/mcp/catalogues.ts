@@ -5,7 +5,7 @@ import { McpFailure, type Catalogue } from '#mcp';
 import { adaptSchema, schemaRulesOf } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { errorOf, McpConnections } from './connections.ts';
 import { isDenied, modelsOf, roomFor, withDeferrals, type Candidate } from './deferral.ts';
@@ -14,7 +14,7 @@ const MAX_NAMED = 20;
 /** Of all of a session's descriptions and schemas, which go into its log. Each server has an equal share. */
 const MAX_KEPT_CHARS = 10_000_000;
 
-type Listing = Omit<Prepared, 'mcpTools'> & { candidates?: Candidate[] };
+type Listing = Prepared & { candidates?: Candidate[] };
 
 const quoted = (name: string): string => JSON.stringify(shorten(name, 128));
 
@@ -28,10 +28,10 @@ function disabledNotice(server: string, disabled: string[]): Draft {
   return { type: 'notice', code: 'mcp_tool_disabled', message: lines.join('\n') };
 }
 
-function candidate(tool: McpTool, setting: EffectContext): Candidate {
-  if (isDenied(tool, setting)) return { tool, bytes: 0 };
+function candidate(tool: McpTool, context: EffectContext): Candidate {
+  if (isDenied(tool, context)) return { tool, bytes: 0 };
   const { server, description, inputSchema } = tool;
-  const forms = modelsOf(setting).map((model) =>
+  const forms = modelsOf(context).map((model) =>
     model.provider ? adaptSchema(inputSchema, schemaRulesOf(model.route)) : { schema: inputSchema },
   );
   if (forms.some((form) => 'problem' in form)) return { tool, bytes: null };
@@ -42,32 +42,35 @@ function candidate(tool: McpTool, setting: EffectContext): Candidate {
 
 /** Lists the tools of a session's MCP servers before each turn. The turn goes on without those that fail. */
 @Injectable()
-export class McpCatalogues implements Preparer {
+export class McpCatalogues {
   constructor(
     private readonly connections: McpConnections,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
-  async prepare(setting: EffectContext, { readOnly, signal }: Turn): Promise<Prepared> {
-    if (readOnly) return {};
+  async prepare(context: EffectContext): Promise<Prepared> {
+    const { readOnly, signal } = context;
+    if (readOnly) return { setup: { mcpTools: [] } };
     const all = await Promise.all(
-      setting.session.agent.mcp_servers.map((server) => this.prepareServer(server, setting, signal)),
+      context.session.agent.mcp_servers.map((server) => this.prepareServer(server, context, signal)),
     );
     return {
       drafts: all.flatMap(({ drafts = [] }) => drafts),
       briefing: all.flatMap(({ briefing }) => briefing ?? []).join('\n'),
-      mcpTools: withDeferrals(
-        all.map(({ candidates = [] }) => candidates),
-        roomFor(setting, this.settings.PADDOCK_MAX_MCP_TOOLS),
-      ),
+      setup: {
+        mcpTools: withDeferrals(
+          all.map(({ candidates = [] }) => candidates),
+          roomFor(context, this.settings.PADDOCK_MAX_MCP_TOOLS),
+        ),
+      },
     };
   }
 
-  private async prepareServer(server: McpServer, setting: EffectContext, signal: AbortSignal): Promise<Listing> {
-    const visit = { setting, server, signal, limit: 'PADDOCK_MCP_LIST_SECONDS' } as const;
+  private async prepareServer(server: McpServer, context: EffectContext, signal: AbortSignal): Promise<Listing> {
+    const visit = { context, server, signal, limit: 'PADDOCK_MCP_LIST_SECONDS' } as const;
     try {
       return await this.connections.use(visit, async (connection, terms) =>
-        this.choose(server.name, await connection.list(terms), setting, terms.signal),
+        this.choose(server.name, await connection.list(terms), context, terms.signal),
       );
     } catch (error) {
       if (!(error instanceof McpFailure)) throw error;
@@ -79,10 +82,10 @@ export class McpCatalogues implements Preparer {
   private async choose(
     server: string,
     catalogue: Catalogue,
-    setting: EffectContext,
+    context: EffectContext,
     signal: AbortSignal,
   ): Promise<Listing> {
-    const { agent } = setting.session;
+    const { agent } = context.session;
     const candidates: Candidate[] = [];
     const disabled: string[] = [];
     const share = Math.floor(MAX_KEPT_CHARS / agent.mcp_servers.length);
@@ -97,7 +100,7 @@ export class McpCatalogues implements Preparer {
         continue;
       }
       room -= chars;
-      candidates.push(candidate({ server, tool, ...listed }, setting));
+      candidates.push(candidate({ server, tool, ...listed }, context));
       // A long run of schemas would hold up every other session.
       await setImmediate();
       signal.throwIfAborted();

@@ -25,7 +25,7 @@ export function errorOf(server: McpServer, failure: McpFailure): Draft {
 }
 
 interface Visit {
-  setting: EffectContext;
+  context: EffectContext;
   server: McpServer;
   signal: AbortSignal;
   limit: 'PADDOCK_MCP_LIST_SECONDS' | 'PADDOCK_MCP_CALL_SECONDS';
@@ -58,10 +58,10 @@ export class McpConnections implements OnApplicationShutdown {
    * Rejects with an `McpFailure`, also when it is interrupted or out of time.
    */
   async use<T>(visit: Visit, work: (connection: Connection, terms: Terms) => Promise<T>): Promise<T> {
-    const { setting, server, limit } = visit;
-    const access = await this.accessTo(server, setting);
+    const { context, server, limit } = visit;
+    const access = await this.accessTo(server, context);
     // A session must not outlive the credential that opened it.
-    const key = JSON.stringify([setting.sessionId, server.name, server.url, access.bearer?.credential.id]);
+    const key = JSON.stringify([context.sessionId, server.name, server.url, access.bearer?.credential.id]);
     const seconds = this.settings[limit];
     const stop = new AbortController();
     const interrupt = (): void => stop.abort(new McpFailure('had not answered when the turn was interrupted'));
@@ -92,8 +92,8 @@ export class McpConnections implements OnApplicationShutdown {
   }
 
   /** Read anew each time, so that a change to the environment, the policy or a vault holds from the next call. */
-  private async accessTo({ url }: McpServer, setting: EffectContext): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
-    const { tenantId, policies, privateHosts, session, networking } = setting;
+  private async accessTo({ url }: McpServer, context: EffectContext): Promise<Pick<Terms, 'fetch' | 'bearer'>> {
+    const { tenantId, policies, privateHosts, session, networking } = context;
     const { vaultIds, agent, lineage } = session;
     const credentials = await this.store.patiently(tenantId, (tx) => tx.credentials.usable(vaultIds));
     const problem = networkProblem(url, networking, policies, lineage?.mcpServers ?? agent.mcp_servers);

@@ -36,14 +36,14 @@ export const modelsOf = ({ model, fallbacks }: EffectContext): ResolvedModel[] =
 export const isDenied = ({ server, tool }: McpTool, { policies, session }: EffectContext): boolean =>
   deniesEveryCall(policies, `mcp:${server}/${tool}`, session.agent.id);
 
-export function shareOfWindow(setting: EffectContext): number {
-  const window = Math.min(...modelsOf(setting).map(({ info }) => info.contextWindow));
+export function shareOfWindow(context: EffectContext): number {
+  const window = Math.min(...modelsOf(context).map(({ info }) => info.contextWindow));
   return Math.max(LEAST_BYTES, window * SHARE * BYTES_PER_TOKEN);
 }
 
-export function roomFor(setting: EffectContext, maxTools: number): Room {
-  const others = setting.tools.length + ofType(setting.session.agent.tools, 'custom').length;
-  return { tools: Math.min(maxTools, MAX_TOOLS_A_REQUEST - others), bytes: shareOfWindow(setting) };
+export function roomFor(context: EffectContext, maxTools: number): Room {
+  const others = context.tools.length + ofType(context.session.agent.tools, 'custom').length;
+  return { tools: Math.min(maxTools, MAX_TOOLS_A_REQUEST - others), bytes: shareOfWindow(context) };
 }
 
 /**

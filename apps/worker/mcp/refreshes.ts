@@ -29,7 +29,7 @@ export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdo
   }
 
   async onApplicationShutdown(): Promise<void> {
-    await this.routines.stop();
+    await this.routines.onModuleDestroy();
     await finishRefreshes();
   }
 

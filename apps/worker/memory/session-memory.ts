@@ -24,19 +24,19 @@ function choose(attached: MemoryResource[], given: string | undefined): MemoryRe
 export class SessionMemory implements MemoryAccess {
   /** @param most How many memories a store may hold. */
   constructor(
-    private readonly setting: EffectContext,
+    private readonly context: EffectContext,
     private readonly store: Store,
     private readonly most: number,
   ) {}
 
   private get attached(): MemoryResource[] {
-    return this.setting.session.resources.filter((resource) => resource.type === 'memory_store');
+    return this.context.session.resources.filter((resource) => resource.type === 'memory_store');
   }
 
   remember: MemoryAccess['remember'] = async ({ store: given, ...text }) => {
     const {
       attached,
-      setting: { fenced, session },
+      context: { fenced, session },
     } = this;
     const chosen = attached.length > 0 ? choose(attached, given) : null;
     if (typeof chosen === 'string') return refused(chosen);
@@ -72,7 +72,7 @@ export class SessionMemory implements MemoryAccess {
   private reading<Item>(work: (tx: TenantTx, storeIds: string[]) => Promise<Item[]>): Promise<Item[]> {
     const {
       attached,
-      setting: { tenantId, session },
+      context: { tenantId, session },
     } = this;
     return this.store.patiently(tenantId, async (tx) => {
       if (attached.length > 0)

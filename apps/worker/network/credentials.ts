@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { listsHost, networkProblem } from '#policy';
 import type { Draft } from '#protocol';
-import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { Network } from './network.ts';
 import type { Access, Credential } from './rules.ts';
@@ -38,16 +38,18 @@ function lineOn({ variable, hosts, header, body }: Credential): string {
 
 /** Tells the model of the session's secrets, and the user of those that cannot be used. */
 @Injectable()
-export class CredentialBriefing implements Preparer {
+export class CredentialBriefing {
   constructor(private readonly network: Network) {}
 
-  async prepare(setting: EffectContext, { readOnly }: Turn): Promise<Prepared> {
-    const access = setting.session.vaultIds.length > 0 ? await this.network.accessOf(setting) : null;
+  async prepare(context: EffectContext): Promise<Prepared> {
+    const access = context.session.vaultIds.length > 0 ? await this.network.accessOf(context) : null;
     if (!access || access.credentials.length === 0) return {};
     const briefing = [
       'These variables hold placeholders for secrets, which you cannot read. Use one as you would the secret, never in a URL: the proxy puts in the real value on the way out.',
       ...access.credentials.map(lineOn),
-      ...(readOnly ? ['In a read-only turn the secrets are withheld, and the placeholders are sent as they are.'] : []),
+      ...(context.readOnly
+        ? ['In a read-only turn the secrets are withheld, and the placeholders are sent as they are.']
+        : []),
     ].join('\n');
     return { briefing, drafts: access.credentials.flatMap((credential) => errorsOf(credential, access)) };
   }

@@ -28,7 +28,7 @@ const UNREAD: ToolResult = {
   ],
   isError: true,
   unfinished: 'not_started',
-  passing: true,
+  retryable: true,
 };
 
 type LocalHandler = (request: IncomingMessage, response: ServerResponse, owner: SessionRef) => void;
@@ -71,40 +71,44 @@ export class Network implements OnApplicationShutdown {
 
   /** Runs a call with the network that the gate has given it. */
   async forCall(
-    { call, readOnly, openHosts, shell, hosted }: CallEffect,
-    setting: EffectContext,
+    { call, tool: { hosted }, requirements: { escalation: openHosts = [] } }: CallEffect,
+    context: EffectContext,
     run: (given: { shell: ShellState; web: WebAccess }) => Promise<ToolResult>,
   ): Promise<ToolResult> {
-    const session = this.of(setting);
+    const session = this.of(context);
+    const {
+      readOnly,
+      state: { shell },
+    } = context;
     const { command, escalate, run_in_background: inBackground } = call.input;
-    const isCommand = !call.origin && typeof command === 'string' && !setting.session.lineage?.device;
+    const isCommand = !call.origin && typeof command === 'string' && !context.session.lineage?.device;
     const inForeground = isCommand && call.name === 'bash' && String(inBackground) !== 'true';
     const conduct = { readOnly, openHosts, pushes: inForeground && pushesIn(command, shell).length > 0 };
     const web: WebAccess = {
       fetch: (url, signal) =>
-        fetchPage(url, { session, setting, egress: this.egress, settings: this.settings, signal }),
+        fetchPage(url, { session, context, egress: this.egress, settings: this.settings, signal }),
     };
-    const { value, tally } = await this.during(setting, call.id, conduct, async () => {
-      const lent = isCommand ? await this.variablesOf(setting).catch(() => null) : {};
+    const { value, tally } = await this.during(context, call.id, conduct, async () => {
+      const lent = isCommand ? await this.variablesOf(context).catch(() => null) : {};
       if (!lent) return UNREAD;
       const result = await run({ shell: lend(shell, lent), web });
       return result.shell ? { ...result, shell: takeBack(result.shell, lent) } : result;
     });
     // The other tools open nothing from the sandbox, or say themselves what stopped them.
     if (!isCommand) return value;
-    const mayEscalate = inForeground && !hosted && !escalate && !readOnly && !setting.session.unattended;
+    const mayEscalate = inForeground && !hosted && !escalate && !readOnly && !context.session.unattended;
     return withNotes(value, tally, { mayEscalate, resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS });
   }
 
-  forChore<T>(setting: EffectContext, readOnly: boolean, work: () => Promise<T>): Promise<{ value: T; tally: Tally }> {
-    return this.during(setting, null, { readOnly, openHosts: [], pushes: false }, work);
+  forChore<T>(context: EffectContext, readOnly: boolean, work: () => Promise<T>): Promise<{ value: T; tally: Tally }> {
+    return this.during(context, null, { readOnly, openHosts: [], pushes: false }, work);
   }
 
   /** What a program in the sandbox needs beside the sandbox's own variables: the placeholders, above all. */
-  async variablesOf(setting: EffectContext): Promise<Variables> {
-    const { networking, session } = setting;
+  async variablesOf(context: EffectContext): Promise<Variables> {
+    const { networking, session } = context;
     const isPlain = session.vaultIds.length + session.resources.length === 0;
-    const access = isPlain ? { networking, credentials: [], repositories: [] } : await this.of(setting).access();
+    const access = isPlain ? { networking, credentials: [], repositories: [] } : await this.of(context).access();
     return access ? variablesFor(access) : {};
   }
 
@@ -124,9 +128,9 @@ export class Network implements OnApplicationShutdown {
     for (const session of this.connected) session.close();
   }
 
-  private during<T>(setting: EffectContext, callId: string | null, conduct: Conduct, work: () => Promise<T>) {
-    return this.of(setting).during(
-      { ...conduct, callId, append: (draft) => setting.fenced((_tx, log) => log.append(draft)) },
+  private during<T>(context: EffectContext, callId: string | null, conduct: Conduct, work: () => Promise<T>) {
+    return this.of(context).during(
+      { ...conduct, callId, append: (draft) => context.fenced((_tx, log) => log.append(draft)) },
       work,
     );
   }

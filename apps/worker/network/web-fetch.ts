@@ -24,7 +24,7 @@ const HEADERS = { 'user-agent': 'Paddock web_fetch', accept: 'text/markdown, tex
 
 interface Errand {
   session: SessionNetwork;
-  setting: EffectContext;
+  context: EffectContext;
   egress: Egress;
   settings: Settings;
   signal: AbortSignal;
@@ -37,8 +37,8 @@ function limitsOf({ session: { agent } }: EffectContext): WebFetchLimits {
   return toolset?.configs.find((config) => config.name === 'web_fetch') ?? {};
 }
 
-function refusalByAgent({ hostname }: URL, setting: EffectContext): Refusal | null {
-  const { allowed_domains: allowed, blocked_domains: blocked } = limitsOf(setting);
+function refusalByAgent({ hostname }: URL, context: EffectContext): Refusal | null {
+  const { allowed_domains: allowed, blocked_domains: blocked } = limitsOf(context);
   const covers = (domain: string): boolean => `.${hostname}`.endsWith(`.${domain}`);
   if (allowed ? allowed.some(covers) : !blocked?.some(covers)) return null;
   const list = allowed ? 'allowed_domains' : 'blocked_domains';
@@ -63,7 +63,7 @@ async function startOf(body: Response['body'], maxBytes: number): Promise<{ byte
 }
 
 async function pageOf(response: Response, url: string, secrets: Secret[], errand: Errand): Promise<Page> {
-  const { setting, settings, signal } = errand;
+  const { context, settings, signal } = errand;
   const scrubber = textScrubber(secrets);
   const { PADDOCK_MAX_FETCH_BYTES: maxBytes } = settings;
   const { status, body } = response;
@@ -85,10 +85,10 @@ async function pageOf(response: Response, url: string, secrets: Secret[], errand
   // Reading a page can both disguise a secret, by wrapping it, and reveal one, by decoding it.
   const read = labelledImage
     ? null
-    : await readable(byteScrubber(secrets).bytes(bytes, whole), { contentType, url }, signal, setting.tenantId);
+    : await readable(byteScrubber(secrets).bytes(bytes, whole), { contentType, url }, signal, context.tenantId);
   if (read === null) return noText;
   const text = scrubber.apply(read);
-  const tokens = limitsOf(setting).max_content_tokens ?? Infinity;
+  const tokens = limitsOf(context).max_content_tokens ?? Infinity;
   if (text.length > tokens * BYTES_PER_TOKEN) {
     const start = head(text, tokens * BYTES_PER_TOKEN);
     return { ok: true, url, status, text: start, cut: `the agent's max_content_tokens is ${tokens}` };
@@ -98,7 +98,7 @@ async function pageOf(response: Response, url: string, secrets: Secret[], errand
 }
 
 async function follow(first: URL, errand: Errand): Promise<Page> {
-  const { session, setting, egress, signal } = errand;
+  const { session, context, egress, signal } = errand;
   let url = first;
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
     const named = hops === 0 ? 'The URL' : `The page redirects to ${shorten(url.href, 2000)}, which`;
@@ -109,9 +109,9 @@ async function follow(first: URL, errand: Errand): Promise<Page> {
       return failed(`${named} is blocked. ${refusal.reason}`);
     };
     const rules = await session.rules();
-    const refusal = refusalByAgent(origin, setting) ?? rules.refusalOf(origin);
+    const refusal = refusalByAgent(origin, context) ?? rules.refusalOf(origin);
     if (refusal) return blocked(refusal);
-    if (url.hostname !== first.hostname && needsJudging(url, setting)) {
+    if (url.hostname !== first.hostname && needsJudging(url, context)) {
       return failed(`${named} the policy has to judge by itself. Call web_fetch with that URL if you need it.`);
     }
 
@@ -119,7 +119,7 @@ async function follow(first: URL, errand: Errand): Promise<Page> {
     const secrets = rules.secretsAt(origin).filter(isDistinct);
     let response: Response;
     try {
-      response = await egress.fetchFor(rules.privateHosts, setting.tenantId)(url, {
+      response = await egress.fetchFor(rules.privateHosts, context.tenantId)(url, {
         headers: HEADERS,
         redirect: 'manual',
         signal,

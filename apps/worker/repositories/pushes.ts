@@ -113,10 +113,10 @@ export class Pushes {
   async of(
     attempt: Attempt,
     shell: ShellState,
-    setting: EffectContext,
+    context: EffectContext,
     signal: AbortSignal,
   ): Promise<Map<number, Push[]>> {
-    const { tenantId, sessionId, session, policies } = setting;
+    const { tenantId, sessionId, session, policies } = context;
     const found = new Map<number, Push[]>();
     if (attempt.kind !== 'replied' || session.lineage?.device) return found;
     const firstCall = attempt.parts.findIndex(({ type }) => type === 'call');
@@ -137,7 +137,7 @@ export class Pushes {
             break;
           }
           const prepared = push.prepared || index > firstCall;
-          pushes.push(...(await describe({ ...push, prepared }, this.sandboxes.get(setting), inTime)));
+          pushes.push(...(await describe({ ...push, prepared }, this.sandboxes.get(context), inTime)));
         }
         found.set(index, pushes);
       }

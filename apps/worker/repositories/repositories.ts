@@ -1,9 +1,10 @@
 import { Inject, Injectable } from '@nestjs/common';
+import type { RepositorySetup } from '#agent';
 import { isTrusted, repositoriesAmong, shorten, storableText, type Draft, type RepositoryResource } from '#protocol';
 import { collect, Sandboxes } from '#sandbox';
 import { SETTINGS, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
-import type { Prepared, Preparer, Turn } from '../session/preparation.ts';
+import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { briefingOn, type Briefed } from './briefing.ts';
 import { cloneCommand, explainFailure, type CloneError } from './clone.ts';
@@ -34,28 +35,29 @@ const skipNotice = (message: string): Draft => ({ type: 'notice', code: 'instruc
  * or checks out becomes part of its own system prompt, or of its children's.
  */
 @Injectable()
-export class Repositories implements Preparer {
+export class Repositories {
   constructor(
     private readonly sandboxes: Sandboxes,
     private readonly network: Network,
     @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
-  async prepare(setting: EffectContext, turn: Turn): Promise<Prepared> {
-    const { session, provisions, model } = setting;
+  async prepare(context: EffectContext): Promise<Prepared> {
+    const { session, model } = context;
+    const setup: RepositorySetup = context.state.setup;
     const attached = repositoriesAmong(session.resources);
-    if (attached.length === 0) return provisions.repositories ? { repositories: {} } : {};
+    if (attached.length === 0) return setup.repositories ? { setup: { repositories: {}, startIn: undefined } } : {};
     const all: Briefed[] = [];
     const drafts: Draft[] = [];
     for (const repository of attached) {
-      const known = provisions.repositories?.[repository.id];
+      const known = setup.repositories?.[repository.id];
       if (known || session.lineage) {
         all.push(
           known ? { repository, notes: known } : { repository, failure: 'The session above you has not cloned it.' },
         );
         continue;
       }
-      const found = (await this.clone(repository, setting, turn)) ?? (await this.read(repository, setting, turn));
+      const found = (await this.clone(repository, context)) ?? (await this.read(repository, context));
       if ('explanation' in found) {
         all.push({ repository, failure: found.explanation });
         drafts.push(errorOf(repository, found));
@@ -65,25 +67,27 @@ export class Repositories implements Preparer {
       }
     }
     const { briefing, cut } = briefingOn(all, model.ok ? model.info.contextWindow : Infinity);
-    if (!provisions.briefing.includes(briefing)) drafts.push(...cut.slice(0, MAX_NOTICES).map(skipNotice));
+    if (!setup.briefing.includes(briefing)) drafts.push(...cut.slice(0, MAX_NOTICES).map(skipNotice));
     const cloned = all.flatMap((each) => ('notes' in each ? each : []));
     return {
       briefing,
       drafts,
-      repositories: Object.fromEntries(cloned.map(({ repository, notes }) => [repository.id, notes])),
-      startIn: attached.length === 1 ? cloned[0]?.repository.mount_path : undefined,
+      setup: {
+        repositories: Object.fromEntries(cloned.map(({ repository, notes }) => [repository.id, notes])),
+        startIn: attached.length === 1 ? cloned[0]?.repository.mount_path : undefined,
+      },
     };
   }
 
-  private read({ mount_path: root }: RepositoryResource, setting: EffectContext, { signal }: Turn) {
-    return readNotes(root, filesOf(this.sandboxes.get(setting), root, signal));
+  private read({ mount_path: root }: RepositoryResource, context: EffectContext) {
+    return readNotes(root, filesOf(this.sandboxes.get(context), root, context.signal));
   }
 
-  private async clone(repository: RepositoryResource, setting: EffectContext, turn: Turn): Promise<Failure | null> {
+  private async clone(repository: RepositoryResource, context: EffectContext): Promise<Failure | null> {
     const { PADDOCK_CLONE_SECONDS: seconds } = this.settings;
-    const command = { ...cloneCommand(repository), timeoutMs: seconds * 1000, signal: turn.signal };
-    const { value, tally } = await this.network.forChore(setting, turn.readOnly, () =>
-      collect(this.sandboxes.get(setting), command, MAX_OUTPUT_BYTES),
+    const command = { ...cloneCommand(repository), timeoutMs: seconds * 1000, signal: context.signal };
+    const { value, tally } = await this.network.forChore(context, context.readOnly, () =>
+      collect(this.sandboxes.get(context), command, MAX_OUTPUT_BYTES),
     );
     const { outcome, stderr: said } = value;
     const other = (explanation: string): Failure => ({ type: 'repository_clone_error', explanation, said });

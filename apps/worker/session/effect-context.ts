@@ -1,41 +1,43 @@
-import type { Provisions } from '#agent';
-import type { McpTool } from '#agent';
+import type { InTurn } from '#agent';
 import type { Resolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
 import type { Networking } from '#protocol';
 import type { SandboxOwner } from '#sandbox';
 import type { SessionLog, SessionRow, TenantTx, UsableProvider } from '#store';
 import type { Tool } from '#tools';
+import type { Deltas } from './deltas.ts';
 
-/** What an effect needs to know about its session, as of the transaction that committed its intent. */
+/** All that an effect knows about its session. The facts are as of the transaction that committed its intent. */
 export interface EffectContext extends SandboxOwner {
   session: SessionRow;
+  state: InTurn;
+  readOnly: boolean;
   model: Resolution;
   fallbacks: ResolvedModel[];
   providers: UsableProvider[];
   networking: Networking;
   policies: Policies;
-  /** The tenant's quota of that name. */
+  /** The tenant's quota `private_hosts`. */
   privateHosts: string[];
   tools: Tool[];
-  /** As they were listed for this turn. */
-  mcpTools: readonly McpTool[];
-  /** As the last preparation left them. */
-  provisions: Provisions;
-  /** The seq of the intent. */
-  seq: number;
-  /** One transaction under the session's lock. It rejects with `LeaseLost`, and does nothing, unless the lease still holds. */
+  /** Aborts when the effect must stop: on an interrupt, a timeout or a lost lease. */
+  signal: AbortSignal;
+  /** Streams text to the session's live clients. */
+  deltas: Deltas;
+  /** Resolves when the transaction that records the effect's result is over, whether or not it committed. */
+  recorded: Promise<void>;
+  /** Runs one transaction under the session's lock. If the lease is lost, it does nothing and rejects with `LeaseLost`. */
   fenced<T>(this: void, work: (tx: TenantTx, log: SessionLog) => T | Promise<T>): Promise<T>;
 }
 
 /**
- * Commits the start of work that goes on elsewhere, or resolves to why it did not. An interrupt stops only what it
- * finds, so nothing may start after one.
+ * Commits the start of a remote call, or resolves to why it did not start. An interrupt stops only the work that exists
+ * when it arrives, so nothing may start after one.
  */
-export function handOff<Refusal>(
-  { fenced, sessionId, seq }: EffectContext,
-  start: (tx: TenantTx, log: SessionLog) => Promise<Refusal>,
-): Promise<Refusal | string> {
+export function startRemote<Problem>(
+  { fenced, sessionId, state: { seq } }: EffectContext,
+  start: (tx: TenantTx, log: SessionLog) => Promise<Problem>,
+): Promise<Problem | string> {
   return fenced(async (tx, log) => {
     const interrupted = log.session.lastSeq > seq && (await tx.events.interruptedAfter(sessionId, seq));
     return interrupted ? 'The turn was interrupted.' : start(tx, log);

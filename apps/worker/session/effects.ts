@@ -1,89 +1,120 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { partEventId, type Effect, type ModelDelta, type Outcome, type RequestEffect } from '#agent';
-import { Egress } from '#egress';
+import type { CallEffect, Effect, EffectResult, RequestEffect, RequestResult, TaskEffect, ToolResult } from '#agent';
 import { connectModel } from '#models';
-import { messageOf } from '#protocol';
-import { SETTINGS, type Settings } from '#settings';
-import { LongOutage, Store } from '#store';
-import { withSendableImages } from '#tools';
-import { Calls } from './calls.ts';
-import { Deltas } from './deltas.ts';
-import { Outputs } from '../files/outputs.ts';
-import { HarnessEffects, type Requested } from '../harnesses/effects.ts';
-import { Preparation } from './preparation.ts';
-import { Pushes } from '../repositories/pushes.ts';
-import type { EffectContext } from './effect-context.ts';
+import type { Draft } from '#protocol';
+import { Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { isOutage } from '#store';
+import type { ToolContext, ToolServices } from '#tools';
+import { LeaseLost, type EffectContext } from './effect-context.ts';
+import { FEATURES, type Feature, type Prepared } from './feature.ts';
+import { ModelRequests } from './model-requests.ts';
 
-/** Makes model requests, runs calls and does chores. Every failure comes back as an outcome, so that it reaches the log. */
+const NOT_PREPARED: Draft = {
+  type: 'notice',
+  code: 'preparation_failed',
+  message:
+    "Some of the session's files, repositories, skills or servers could not be made ready. The operator can find the cause in the worker's log.",
+};
+
+/** Performs what the loop has decided on, through the features. A failure comes back as a result, so that it is logged. */
 @Injectable()
 export class Effects {
   constructor(
-    private readonly store: Store,
-    private readonly egress: Egress,
-    private readonly pushes: Pushes,
-    private readonly calls: Calls,
-    private readonly harnesses: HarnessEffects,
-    private readonly preparation: Preparation,
-    private readonly outputs: Outputs,
+    private readonly requests: ModelRequests,
+    private readonly sandboxes: Sandboxes,
+    @Inject(FEATURES) private readonly features: Feature[],
     @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
-  async perform(effect: Effect, setting: EffectContext, signal: AbortSignal): Promise<Outcome> {
-    const deltas = new Deltas(setting.seq, (delta) => this.store.bus.publish('deltas', setting.sessionId, delta));
-    try {
-      switch (effect.kind) {
-        case 'request': {
-          const stepped = await this.request(effect, setting, signal, deltas);
-          const pushes = await this.pushes.of(stepped.attempt, effect.shell, setting, signal);
-          return { ...effect, ...stepped, pushes, streamedChars: deltas.chars };
-        }
-        case 'call':
-          return { ...effect, result: await this.calls.run(effect, setting, signal, deltas) };
-        case 'open':
-        case 'close':
-          return { ...effect, drafts: await this.harnesses.chore(effect, setting, signal) };
-        case 'prepare':
-          return { ...effect, done: await this.preparation.run(setting, { ...effect, signal }) };
-        case 'collect':
-          return { ...effect, done: await this.outputs.collect(setting, signal) };
-      }
-    } finally {
-      deltas.end();
+  async perform(effect: Effect, context: EffectContext): Promise<EffectResult> {
+    switch (effect.kind) {
+      case 'request':
+        return { ...effect, ...(await this.request(effect, context)), streamedChars: context.deltas.chars };
+      case 'call':
+        return { ...effect, result: await this.call(effect, context) };
+      case 'prepare':
+        return { ...effect, done: await this.prepare(context) };
+      case 'task':
+        return { ...effect, drafts: await this.task(effect, context) };
     }
   }
 
-  private async request(
-    effect: RequestEffect,
-    setting: EffectContext,
-    signal: AbortSignal,
-    deltas: Deltas,
-  ): Promise<Requested> {
-    const { tenantId, fallbacks, providers, privateHosts, session } = setting;
-    const model = fallbacks.find(({ info }) => info.id === effect.model.id) ?? setting.model;
-    const onDelta = ({ kind, part, text }: ModelDelta): void => {
-      if (!effect.compaction)
-        deltas.add(kind === 'text' ? 'agent.message' : 'agent.thinking', partEventId(effect.id, part), text);
+  private request(effect: RequestEffect, context: EffectContext, position = 0): Promise<RequestResult> {
+    const feature = this.features[position];
+    const next = () => this.request(effect, context, position + 1);
+    if (feature) return feature.request?.(effect, context, next) ?? next();
+    return this.requests.send(effect, context, async ({ model, connection, request, onDelta }) => ({
+      attempt: await connectModel(model, connection).request(request, { signal: context.signal, onDelta }),
+    }));
+  }
+
+  private async call(effect: CallEffect, context: EffectContext): Promise<ToolResult> {
+    const { call } = effect;
+    const { tenantId, sessionId, tools } = context;
+    const run = (position: number, services: ToolContext): Promise<ToolResult> => {
+      const feature = this.features[position];
+      const next = (more?: Partial<ToolServices>) => run(position + 1, { ...services, ...more });
+      if (feature) return feature.call?.(effect, context, next, services) ?? next();
+      const tool = tools.find(({ name }) => name === call.name);
+      if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
+      // By now each feature has added the services of its tools.
+      return tool.run(call.input, services as ToolServices);
     };
     try {
-      if (!model.ok) throw new Error(model.message);
-      const { provider } = model;
-      const connection = {
-        ...(providers.find(({ id }) => id === provider?.id)?.secrets() ?? { apiKey: null }),
-        fetch: this.egress.fetchFor(provider?.shared ? [] : privateHosts, tenantId),
-        firstByteMs: this.settings.PADDOCK_MODEL_FIRST_BYTE_SECONDS * 1000,
-        idleMs: this.settings.PADDOCK_MODEL_IDLE_SECONDS * 1000,
-      };
-      const request = {
-        ...effect.request,
-        messages: await withSendableImages(effect.request.messages, { tenantId, signal }),
-      };
-      if (session.harnessId && model.provider)
-        return await this.harnesses.step({ ...effect, request }, setting, { model, connection, signal, onDelta });
-      return { attempt: await connectModel(model, connection).request(request, { signal, onDelta }) };
-    } catch (error) {
-      // The loop asks again after either.
-      if (error === signal.reason || error instanceof LongOutage) return { attempt: { kind: 'aborted', usage: null } };
-      return { attempt: { kind: 'failed', cause: 'misconfigured', message: messageOf(error), usage: null } };
+      return await run(0, this.baseServices(call.id, context));
+    } catch (err) {
+      // The cause may name paths of the host, so it goes to the operator only.
+      const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';
+      this.logger[level]({ err, tenantId, sessionId, callId: call.id }, 'A call failed in the worker');
+      const text =
+        "Interrupted, outcome unknown: the call failed in the worker. The operator can find the cause in the worker's log.";
+      return { parts: [{ type: 'text', text }], isError: true, unfinished: 'unknown' };
     }
+  }
+
+  private baseServices(callId: string, context: EffectContext): ToolContext {
+    const { tenantId, readOnly, state, signal, deltas } = context;
+    return {
+      sandbox: this.sandboxes.get(context),
+      tenantId,
+      callId,
+      readOnly,
+      shell: state.shell,
+      startIn: state.setup.startIn,
+      files: { ...state.files, shared: state.files.shared || context.workspaceOf !== undefined },
+      signal,
+      onOutput: (text) => deltas.add('tool.output', callId, text),
+      limits: {
+        resultChars: this.settings.PADDOCK_MAX_RESULT_CHARS,
+        captureBytes: this.settings.PADDOCK_MAX_CAPTURE_BYTES,
+        commandSeconds: this.settings.PADDOCK_COMMAND_SECONDS,
+        maxCommandSeconds: this.settings.PADDOCK_MAX_COMMAND_SECONDS,
+      },
+    };
+  }
+
+  /** A feature that fails keeps its fields of the last setup, and the turn goes on. */
+  private async prepare(context: EffectContext): Promise<Extract<EffectResult, { kind: 'prepare' }>['done']> {
+    const { tenantId, sessionId, signal } = context;
+    const all: Prepared[] = [];
+    for (const feature of this.features) {
+      const prepared = await feature.prepare?.(context).catch((err: unknown) => {
+        if (!signal.aborted) this.logger.error({ err, tenantId, sessionId }, 'A turn could not be prepared');
+        return { drafts: [NOT_PREPARED] };
+      });
+      if (signal.aborted) return null;
+      all.push(prepared ?? {});
+    }
+    const setup = all.reduce((before, prepared) => ({ ...before, ...prepared.setup }), context.state.setup);
+    const briefing = all.flatMap((prepared) => prepared.briefing || []).join('\n\n');
+    return { drafts: all.flatMap(({ drafts = [] }) => drafts), setup: { ...setup, briefing } };
+  }
+
+  private task(task: TaskEffect, context: EffectContext): Promise<Draft[]> {
+    const perform = this.features.map(({ tasks }) => tasks?.[task.name]).find(Boolean);
+    if (!perform) throw new Error(`No feature performs the task ${task.name}`);
+    return perform(task as never, context);
   }
 }

@@ -2,44 +2,47 @@ import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } fro
 import { newId } from '#protocol';
 import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, throughOutage, type HeldLease } from '#store';
-import { HarnessCatalog } from '../harnesses/catalog.ts';
+import { Store, throughOutage, type HeldLease, type WorkerCapabilities } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 
 /** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
 const WATCHDOG_SHARE = 0.75;
-/** One lease that cannot be renewed for this long loses its step, before the watchdog would end every session's. */
+/** A session whose lease cannot be renewed for this long is stopped, before the watchdog would kill every session's commands. */
 const STOP_SHARE = 0.45;
-/** A step begins only on a lease this fresh, which outlasts any deadline that the watchdog has been given. */
+/** An effect begins only on a lease that is younger than this. Such a lease outlasts any deadline that the watchdog has. */
 const FRESH_SHARE = 0.2;
 const BEATS_PER_LEASE = 6;
+
+/** The token of what the worker reports about itself when it registers. */
+export const CAPABILITIES = Symbol('capabilities');
 
 export interface Lease extends HeldLease {
   /** Called when the lease has gone to another worker or may soon, or its session is deleted. */
   stop(): void;
   /** Called when the log may have grown, with its length if that is known. */
-  onNews(lastSeq?: number): void;
+  onNewEvents(lastSeq?: number): void;
 }
 
-/** The sessions that this worker drives. It renews their leases, and lets sandboxes run only while that works. */
+/** Renews the leases of the sessions that this worker runs, and lets sandboxes run only while renewal works. */
 @Injectable()
 export class Leases implements OnModuleInit, OnApplicationShutdown {
   readonly workerId = newId('worker');
   readonly leaseMs: number;
-  /** Each with a time from before its last renewal was sent, so that our deadline is never later than the database's. */
+  /** Maps each lease to a time before its last renewal was sent, so that our deadline is never later than the database's. */
   private readonly held = new Map<Lease, number>();
-  private readonly routines: PeriodicTasks;
+  /** These are separate from the worker's other tasks, since leases must be renewed while it drains. */
+  private readonly tasks: PeriodicTasks;
   private catchingUp = false;
   private aliveUntil = 0;
 
   constructor(
     private readonly store: Store,
     private readonly sandboxes: Sandboxes,
-    private readonly harnesses: HarnessCatalog,
+    @Inject(CAPABILITIES) private readonly capabilities: WorkerCapabilities,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    this.routines = new PeriodicTasks(logger);
+    this.tasks = new PeriodicTasks(logger);
     this.leaseMs = settings.PADDOCK_LEASE_SECONDS * 1000;
   }
 
@@ -53,31 +56,31 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     return () => this.held.delete(lease);
   }
 
-  /** For before a step, since the worker may have been frozen after it committed the intent. Stops a lease that is in doubt. */
+  /** Call this before an effect: the worker may have been frozen since it committed the intent. A doubtful lease is stopped. */
   async confirm(lease: Lease): Promise<void> {
     if (this.ageOf(lease) > FRESH_SHARE) await throughOutage(() => this.renew(lease)).catch(() => lease.stop());
   }
 
   async onModuleInit(): Promise<void> {
-    const nudge = (message: { type: string; sessionId: string } | null): void => {
+    const onMessage = (message: { type: string; sessionId: string } | null): void => {
       if (message?.type === 'wake') return;
-      for (const lease of this.held.keys()) if (!message || message.sessionId === lease.sessionId) lease.onNews();
+      for (const lease of this.held.keys()) if (!message || message.sessionId === lease.sessionId) lease.onNewEvents();
     };
-    await this.store.bus.subscribe('worker', this.workerId, nudge, this.routines.stopped);
-    await this.beat();
+    await this.store.bus.subscribe('worker', this.workerId, onMessage, this.tasks.stopped);
+    await this.heartbeat();
     this.logger.info({ workerId: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL }, 'The worker has registered');
-    this.routines.every(this.leaseMs / BEATS_PER_LEASE, 'Renewing leases', () => this.beat());
+    this.tasks.every(this.leaseMs / BEATS_PER_LEASE, 'Renewing leases', () => this.heartbeat());
   }
 
-  private async beat(): Promise<void> {
+  private async heartbeat(): Promise<void> {
     const sentAt = monotonicNow();
     const held = [...this.held.keys()];
-    const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL, harnesses: this.harnesses.described };
+    const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL, ...this.capabilities };
     const rows = await this.store.workers.heartbeat(worker, held, this.leaseMs);
     const kept = new Map(rows.map((row) => [`${row.sessionId} ${row.epoch}`, row]));
     const locked: Lease[] = [];
     let oldest = sentAt;
-    // Lost leases are told first: nothing of theirs may start once sandboxes are allowed again.
+    // Stop lost leases first, so that none of their commands can start once sandboxes are allowed to run again.
     for (const lease of held) {
       const row = kept.get(`${lease.sessionId} ${lease.epoch}`);
       if (row?.renewed) this.noteRenewal(lease, sentAt);
@@ -86,7 +89,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
         lease.stop();
       } else {
         oldest = Math.min(oldest, this.held.get(lease) ?? oldest);
-        lease.onNews(row.lastSeq);
+        lease.onNewEvents(row.lastSeq);
       }
     }
     this.aliveUntil = oldest + this.leaseMs * WATCHDOG_SHARE;
@@ -94,7 +97,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     void this.catchUp(locked);
   }
 
-  /** A busy session can be locked at every beat, so its renewal joins the line for the lock. That takes one connection at most. */
+  /** A busy session may be locked at every heartbeat, so this waits for its lock. It uses one connection at most. */
   private async catchUp(leases: Lease[]): Promise<void> {
     if (this.catchingUp) return;
     this.catchingUp = true;
@@ -121,7 +124,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   }
 
   async onApplicationShutdown(): Promise<void> {
-    await this.routines.stop();
+    await this.tasks.onModuleDestroy();
     await this.store.workers.retire(this.workerId).catch(() => undefined);
   }
 }

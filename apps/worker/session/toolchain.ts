@@ -23,7 +23,7 @@ done
 for name in ${OTHERS}; do hash $name 2>/dev/null && echo "$name="; done
 :`;
 
-/** What this worker's sandboxes offer. All see the same system, so it is looked at once, and no session waits for that. */
+/** What this worker's sandboxes offer. They all see the same system, so it is probed once, at start-up. */
 export class Toolchain {
   /** @param description For the system prompt. Empty if nothing is known. */
   constructor(readonly description: string) {}

@@ -87,7 +87,7 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
   async onModuleDestroy(): Promise<void> {
     const impatience = setTimeout(() => this.stopping.abort(), this.settings.PADDOCK_DRAIN_SECONDS * 1000);
     const lanes = [...this.lanes.values()].flatMap((open) => [...open]);
-    await Promise.all([this.routines.stop(), this.consumer?.close(), ...lanes]);
+    await Promise.all([this.routines.onModuleDestroy(), this.consumer?.close(), ...lanes]);
     clearTimeout(impatience);
   }
 }

@@ -6,12 +6,12 @@ import { Store, type Consumer, type WorkspaceRead, type WorkspaceReadResult } fr
 
 const CONCURRENCY = 8;
 /** By then the gateway has stopped waiting for the answer. */
-const PATIENCE = { ms: 5000, error: () => new Error('No place came free') };
+const WAIT_LIMIT = { ms: 5000, error: () => new Error('No place came free') };
 
 /** Reads workspaces for gateways, inside a sandbox. It has a queue of its own, so that it never waits behind turns. */
 @Injectable()
 export class WorkspaceReads implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly shares = new FairShare(CONCURRENCY, PATIENCE);
+  private readonly shares = new FairShare(CONCURRENCY, WAIT_LIMIT);
   private readonly underWay = new Set<Promise<unknown>>();
   private consumer: Consumer | undefined;
 
@@ -27,15 +27,15 @@ export class WorkspaceReads implements OnApplicationBootstrap, OnModuleDestroy {
       'errands',
       this.settings.PADDOCK_WORKER_POOL,
       CONCURRENCY,
-      async (errand) => this.begin(errand),
+      async (read) => this.begin(read),
     );
   }
 
-  /** It leaves the queue at once, so that one tenant's errands never stand in front of another's. */
-  private begin(errand: WorkspaceRead): void {
-    const { tenantId, asker, errandId } = errand;
+  /** The message leaves the queue at once, so that one tenant's reads never delay another's. */
+  private begin(read: WorkspaceRead): void {
+    const { tenantId, asker, errandId } = read;
     const answering = this.shares
-      .within(tenantId, () => this.read(errand))
+      .within(tenantId, () => this.read(read))
       .catch((): WorkspaceReadResult => ({ kind: 'failed', reason: 'Too many workspaces are being read. Try again.' }))
       .then((answer) => this.store.bus.publish('answers', asker, { errandId, answer }))
       .finally(() => this.underWay.delete(answering));

@@ -1,5 +1,5 @@
 import { buffer } from 'node:stream/consumers';
-import type { ContentPart, Private } from '#agent';
+import type { ContentPart, ResolvedContent } from '#agent';
 import { found, invalidRequest, type ContentBlock, type ContentParams } from '#protocol';
 import type { Settings } from '#settings';
 import { contentOf, type TenantTx } from '#store';
@@ -28,7 +28,7 @@ export async function resolveContent(
   blocks: ContentParams[],
   field: string,
   options: ContentOptions,
-): Promise<{ content: ContentBlock[] } & Private['user.custom_tool_result']> {
+): Promise<{ content: ContentBlock[] } & ResolvedContent> {
   const content: ContentBlock[] = [];
   const parts: ContentPart[] = [];
   for (const [index, block] of blocks.entries()) {

@@ -20,8 +20,8 @@ export class AllDevices extends CrossTenant {
     return this.first(`${DEVICE} WHERE d.${kind}_hash = $1`, [hashToken(secret)]);
   }
 
-  sessionsWithStrandedCalls(): Promise<SessionRef[]> {
-    return this.query(`SELECT DISTINCT c.tenant_id AS "tenantId", c.session_id AS "sessionId"
+  strandedCalls(): Promise<(SessionRef & { id: string })[]> {
+    return this.query(`SELECT c.tenant_id AS "tenantId", c.session_id AS "sessionId", c.id
        FROM device_calls c JOIN devices d ON d.tenant_id = c.tenant_id AND d.id = c.device_id WHERE ${STRANDED} LIMIT 200`);
   }
 }

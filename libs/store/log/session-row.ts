@@ -73,6 +73,9 @@ export function activeMs(row: SessionRow, now: Date): number {
   return row.activeMs + (row.runningSince ? Math.max(0, now.getTime() - row.runningSince.getTime()) : 0);
 }
 
+/** The MCP servers whose hosts the session may reach. A child reaches only those that its parent could. */
+export const reachableServers = ({ lineage, agent }: SessionRow) => lineage?.mcpServers ?? agent.mcp_servers;
+
 export function presentSession(row: SessionRow): Session {
   const now = new Date();
   const usage = sessionUsage(row.spend, activeMs(row, now));

@@ -7,6 +7,10 @@ export interface HeldLease extends SessionRef {
   epoch: number;
 }
 
+export type WorkerCapabilities = { harnesses: InstalledHarness[] };
+export type JobToCheck = SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean };
+export type HarnessToCheck = SessionRef & { id: string; over: boolean };
+
 const HEARTBEAT = `
   WITH seen AS (INSERT INTO workers (id, pool, seen_at, harnesses) VALUES ($1, $2, now(), $7) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
     held AS (SELECT * FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, lease_epoch)),
@@ -27,12 +31,19 @@ const WORKERS = `
   ) AS running USING (id)
   WHERE $2::text IS NULL OR id < $2 ORDER BY id DESC LIMIT $3`;
 
+/** A worker that has been silent for a whole lease has had its sandboxes killed by its watchdog. */
+const hereOrSilent = (host: string): string =>
+  `(${host} = $1 OR ${host} NOT IN (SELECT id FROM workers WHERE seen_at > now() - $2 * interval '1 ms'))`;
+
+const JOBS = `
+  SELECT j.tenant_id AS "tenantId", j.session_id AS "sessionId", j.id, j.stop_requester AS "stopRequester",
+    t.suspended_at IS NOT NULL AS suspended
+  FROM jobs j JOIN tenants t ON t.id = j.tenant_id WHERE j.ended_at IS NULL AND ${hereOrSilent('j.worker_id')}`;
+
 const HARNESSES = `
-  SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS "harnessId",
+  SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS id,
     s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL AS over
-  FROM sessions s JOIN tenants t ON t.id = s.tenant_id
-  WHERE s.harness_id IS NOT NULL
-    AND (s.job_host = $1 OR s.job_host NOT IN (SELECT id FROM workers WHERE seen_at > now() - $2 * interval '1 ms'))`;
+  FROM sessions s JOIN tenants t ON t.id = s.tenant_id WHERE s.harness_id IS NOT NULL AND ${hereOrSilent('s.job_host')}`;
 
 export class Workers extends CrossTenant {
   /**
@@ -41,7 +52,7 @@ export class Workers extends CrossTenant {
    * commands.
    */
   heartbeat(
-    worker: { id: string; pool: string; harnesses: InstalledHarness[] },
+    worker: { id: string; pool: string } & WorkerCapabilities,
     held: HeldLease[],
     leaseMs: number,
   ): Promise<{ sessionId: string; epoch: number; lastSeq: number; renewed: boolean }[]> {
@@ -76,26 +87,13 @@ export class Workers extends CrossTenant {
     return (await this.first<{ count: number }>(text, [withinMs]))?.count ?? 0;
   }
 
-  /** The jobs that Postgres believes this worker to be running, and whether each should stop. */
-  jobsOf(workerId: string): Promise<(SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean })[]> {
-    return this.query(
-      `SELECT j.tenant_id AS "tenantId", j.session_id AS "sessionId", j.id, j.stop_requester AS "stopRequester", t.suspended_at IS NOT NULL AS suspended
-       FROM jobs j JOIN tenants t ON t.id = j.tenant_id WHERE j.worker_id = $1 AND j.ended_at IS NULL`,
-      [workerId],
-    );
+  /** The jobs that the log has as running on this worker, or on a silent one. */
+  jobsToCheck(workerId: string, leaseMs: number): Promise<JobToCheck[]> {
+    return this.query(JOBS, [workerId, leaseMs]);
   }
 
-  /** A worker that has been silent for a whole lease has had its sandboxes killed by its watchdog. */
-  sessionsOfSilentHosts(leaseMs: number): Promise<(SessionRef & { workerId: string })[]> {
-    return this.query(
-      `SELECT DISTINCT tenant_id AS "tenantId", session_id AS "sessionId", worker_id AS "workerId" FROM jobs
-       WHERE ended_at IS NULL AND worker_id NOT IN (SELECT id FROM workers WHERE seen_at > now() - $1 * interval '1 ms') LIMIT 200`,
-      [leaseMs],
-    );
-  }
-
-  /** The agent programs that the log has as live on this worker, or on one that has been silent for a whole lease. */
-  harnessesToCheck(workerId: string, leaseMs: number): Promise<(SessionRef & { harnessId: string; over: boolean })[]> {
+  /** The harness processes that the log has as running on this worker, or on a silent one. */
+  harnessesToCheck(workerId: string, leaseMs: number): Promise<HarnessToCheck[]> {
     return this.query(HARNESSES, [workerId, leaseMs]);
   }
 

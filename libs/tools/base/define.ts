@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Needs, ToolResult } from '#agent';
+import type { Requirements, ToolResult } from '#agent';
 import { elide, storableText } from '#protocol';
 import type { Outcome } from '#sandbox';
 import { normalize } from './aliases.ts';
@@ -28,15 +28,15 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
   const result = failure(explainStop(outcome));
   return outcome.kind === 'stopped'
     ? { ...result, unfinished: 'unknown' }
-    : { ...result, unfinished: 'not_started', passing: true };
+    : { ...result, unfinished: 'not_started', retryable: true };
 }
 
 /** Makes a tool that validates its input, and whose result text is always storable and within the limit. */
 export function defineTool<Input, Context extends BareContext = ToolContext>(
-  definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'handsOff'> & {
+  definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'remote' | 'settingsOf'> & {
     /** This is made strict: if an unknown argument were silently dropped, the model would think that it was obeyed. */
     input: z.ZodType<Input> & { strict(): z.ZodType };
-    needs?(input: Input): Needs;
+    requirements?(input: Input): Requirements;
     run(input: Input, context: Context): Promise<ToolResult>;
   },
 ): Tool<Context> {
@@ -53,7 +53,7 @@ export function defineTool<Input, Context extends BareContext = ToolContext>(
     input,
     inputSchema: offeredSchema(input),
     normalize: (given) => normalize(name, given),
-    needs: (given) => definition.needs?.(input.parse(given)) ?? {},
+    requirements: (given) => definition.requirements?.(input.parse(given)) ?? {},
     async run(given, context) {
       const result = await attempt(given, context);
       const parts = result.parts.map((part) =>

@@ -21,7 +21,7 @@ export type ChildContext = ToolContext & {
 export const delegate = defineTool({
   name: 'delegate',
   effect: 'runs',
-  handsOff: 'together',
+  remote: { parallel: true },
   description:
     'Give a self-contained task to a child agent, and get its last message. The child shares your /workspace and nothing ' +
     'else: it has not seen this conversation and cannot ask you, so say all that it needs and what it should report. ' +

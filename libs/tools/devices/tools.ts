@@ -54,6 +54,7 @@ export const DEVICE_TOOLS = REMOTE.map(({ name }) => name);
 /** To the tenant's policy, the device's folder is /workspace. */
 const subjectOn = (device: string, tool: string, input: Record<string, unknown>): Subject => ({
   tool: `device:${device}/${tool}`,
+  localName: tool,
   input,
   shell: shellFor(input, FRESH_SHELL),
 });
@@ -96,7 +97,7 @@ const CallOnDevice = z
 export const deviceCall = defineTool({
   name: 'device_call',
   effect: 'writes',
-  handsOff: 'in_order',
+  remote: { mayRefuse: true },
   description:
     "Use a tool on a device: a person's own machine, outside the sandbox. Its own policy must agree too, and may ask its " +
     'owner. Commands start afresh in its folder each time. Give file paths relative to that folder.',
@@ -131,7 +132,7 @@ export function toolsOn(device: { id: string; name: string }): Tool<DeviceCallCo
     input,
     inputSchema,
     effect: name === 'read' ? 'runs' : 'writes',
-    handsOff: 'in_order',
+    remote: { mayRefuse: true },
     normalize: (given) => normalizeOnDevice(name, given),
     subject: (given) => subjectOn(device.name, name, given),
     run: (given, context) => handOff(device, { tool: name, input: z.looseObject({}).parse(given) }, context),

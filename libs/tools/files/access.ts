@@ -112,7 +112,9 @@ export async function requireFile(
 
 /** Marks the result of a call that may have changed the outputs folder, if there is anything in it. */
 export async function flagOutputs(context: FileContext, result: ToolResult): Promise<ToolResult> {
-  return 'sandbox' in context && (await context.sandbox.hasOutputs()) ? { ...result, outputs: true } : result;
+  return 'sandbox' in context && (await context.sandbox.hasOutputs())
+    ? { ...result, private: { outputs: true } }
+    : result;
 }
 
 const OVERTAKEN = 75;

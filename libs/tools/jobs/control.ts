@@ -1,4 +1,4 @@
-import type { ToolResult } from '#agent';
+import type { JobFields, ToolResult } from '#agent';
 import type { ShellState } from '#policy';
 import { elide, shorten, type Job, type JobOutput, type JobStart } from '#protocol';
 import { failure, success } from '../base/define.ts';
@@ -36,6 +36,9 @@ export type JobContext = ToolContext & {
 
 export const jobId = argument.describe('The id of the job or monitor.');
 
+/** Marks a result that shows a job's end, so that the agent is not told of it again. */
+const endSeen = (jobSeen: string) => ({ private: { jobSeen } satisfies JobFields });
+
 function formatDuration(ms: number): string {
   const [unit, size] = ms % 3_600_000 === 0 ? ['h', 3_600_000] : ms % 60_000 === 0 ? ['min', 60_000] : ['s', 1000];
   return `${ms / size} ${unit}`;
@@ -45,12 +48,13 @@ function formatDuration(ms: number): string {
 export async function startJob(
   request: JobOrder,
   advice: string,
-  { jobs, maxJobMs, signal }: JobContext,
+  { jobs, maxJobMs, signal, callId }: JobContext,
 ): Promise<ToolResult> {
   const timeoutMs = Math.ceil(Math.min(request.timeoutMs, maxJobMs));
   const started = await jobs.start({ ...request, description: shorten(request.description, 200), timeoutMs }, signal);
   const { job } = started;
-  if (!started.ok) return { ...failure(started.reason), ...(job && { job, jobSeen: job.job_id }) };
+  const events = job && [{ type: 'job.started', tool_use_id: callId, ...job } as const];
+  if (!started.ok) return { ...failure(started.reason), ...(job && { events, ...endSeen(job.job_id) }) };
   const capped =
     Number.isFinite(request.timeoutMs) && request.timeoutMs > maxJobMs
       ? ", the most that the tenant's policy allows"
@@ -60,7 +64,7 @@ export async function startJob(
     ...success(
       `${name} ${started.job.job_id} started. It may run for ${formatDuration(timeoutMs)} (${timeoutMs} ms${capped}). ${advice}`,
     ),
-    job,
+    events,
   };
 }
 
@@ -79,5 +83,5 @@ export async function jobReport(id: string, { jobs, limits }: JobContext): Promi
     limits.resultChars - status.length,
     'print less, or write to a file and search that',
   );
-  return { ...success(status + (output || '(no output)')), ...(job.reason && { jobSeen: job.id }) };
+  return { ...success(status + (output || '(no output)')), ...(job.reason && endSeen(job.id)) };
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { JobRequirements } from '#agent';
 import { defineTool } from '../base/define.ts';
 import { milliseconds, optional, path, unlisted } from '../base/fields.ts';
 import { commandLine, shellFor } from '../shell/bash.ts';
@@ -55,7 +56,8 @@ export const monitor = defineTool({
     })
     .refine(({ command, ws }) => (command === undefined) !== (ws === undefined), 'needs exactly one of command and ws'),
   shellFor,
-  needs: ({ ws }) => ({ jobSlot: true, address: ws?.url }),
+  settingsOf: 'bash',
+  requirements: ({ ws }): JobRequirements => ({ jobSlot: true, address: ws?.url }),
 
   run({ description, command = '', workdir, ws, timeout_ms }, context: JobContext) {
     const { readOnly } = context;

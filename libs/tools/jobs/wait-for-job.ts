@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { JobRequirements } from '#agent';
 import { defineTool } from '../base/define.ts';
 import { milliseconds } from '../base/fields.ts';
 import { jobId, jobReport, type JobContext } from './control.ts';
@@ -13,6 +14,8 @@ export const waitForJob = defineTool({
     'Wait until a background job or monitor ends, then get its status and output. Use it when you need a single notice, ' +
     'such as that a build is done. If the time runs out first you get the output so far, and the job goes on.',
   input: z.object({ id: jobId, timeout_ms: milliseconds.describe('How long to wait; 10 minutes by default.') }),
-  needs: ({ id, timeout_ms = DEFAULT_WAIT_MS }) => ({ endOfJob: { id, withinMs: Math.min(timeout_ms, 2 ** 31) } }),
+  requirements: ({ id, timeout_ms = DEFAULT_WAIT_MS }): JobRequirements => ({
+    endOfJob: { id, withinMs: Math.min(timeout_ms, 2 ** 31) },
+  }),
   run: ({ id }, context: JobContext) => jobReport(id, context),
 });

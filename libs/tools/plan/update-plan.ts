@@ -25,5 +25,9 @@ export const updatePlan = defineTool({
     'Show the user your plan for a task of several steps, and how far you are. Give the whole plan each time, with one ' +
     'step in_progress. Update it as you finish steps, along with your next call.',
   input: z.object({ steps: z.preprocess(unquoted, z.array(PlanStep).max(MAX_STEPS)) }),
-  run: ({ steps }) => Promise.resolve({ ...success('The plan is updated.'), plan: storable(steps) }),
+  run: ({ steps }) =>
+    Promise.resolve({
+      ...success('The plan is updated.'),
+      events: [{ type: 'plan.updated', entries: storable(steps) }],
+    }),
 });

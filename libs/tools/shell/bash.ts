@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { BYTES_PER_TOKEN, type Subject, type ToolResult } from '#agent';
+import { BYTES_PER_TOKEN, type JobRequirements, type Subject, type ToolResult } from '#agent';
 import { FRESH_SHELL, type ShellState } from '#policy';
 import { WORKSPACE, type Outcome } from '#sandbox';
 import { normalize } from '../base/aliases.ts';
@@ -151,7 +151,10 @@ export function defineBash<Context extends ToolContext>(
         error: 'cannot go with run_in_background, since the hosts are open only while the call runs',
       }),
     shellFor,
-    needs: ({ run_in_background, escalate }) => ({ jobSlot: run_in_background, escalation: escalate?.hosts }),
+    requirements: ({ run_in_background, escalate }): JobRequirements => ({
+      jobSlot: run_in_background,
+      escalation: escalate?.hosts,
+    }),
 
     async run(input, context: Context) {
       const { command, restart, run_in_background } = input;

@@ -1,0 +1,51 @@
+import { Injectable } from '@nestjs/common';
+import { jobHooks, jobsOf } from '#agent';
+import { SYSTEM } from '#protocol';
+import { Store, type JobToCheck } from '#store';
+import type { Feature, RemoteWork } from '../session/feature.ts';
+import { JobHost } from './host.ts';
+import { ending, LOST } from './source.ts';
+
+const LONGEST_TIMER_MS = 24 * 86_400_000;
+
+@Injectable()
+export class JobsFeature implements Feature {
+  constructor(
+    private readonly store: Store,
+    private readonly host: JobHost,
+  ) {}
+
+  hooks = () => jobHooks;
+
+  /** Stops muted jobs, since their output is never delivered. */
+  afterStep: Feature['afterStep'] = (tx, log, state) => {
+    for (const { id, muted } of jobsOf(state).running) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
+  };
+
+  call: Feature['call'] = (_effect, context, next) =>
+    next({
+      jobs: this.host.controlFor(context),
+      maxJobMs: Math.min(context.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
+    });
+
+  remoteWork: RemoteWork<JobToCheck> = {
+    name: 'jobs',
+    list: (workerId, leaseMs) => this.store.workers.jobsToCheck(workerId, leaseMs),
+    local: () => this.host.list(),
+    follow: (id, row) => {
+      const by = row?.stopRequester;
+      // Without a row, its session was deleted, or another worker took this one for dead.
+      if (!row) void this.host.stop(id, LOST);
+      else if (row.suspended) void this.host.stop(id, ending('stopped', 'Its tenant was suspended.'));
+      else if (by)
+        void this.host.stop(
+          id,
+          ending('stopped', by.type === 'system' ? 'Its run has ended.' : `${by.name} stopped it.`),
+        );
+    },
+    async endLost(tx, log, ids) {
+      for (const { id } of await tx.jobs.runningIn(log))
+        if (ids.includes(id)) log.append({ type: 'job.ended', job_id: id, ...LOST });
+    },
+  };
+}

@@ -1,0 +1,26 @@
+import type { Hooks } from '../contracts/step-context.ts';
+import { privateFields } from '../state/private.ts';
+import type { SessionSetup } from '../state/state.ts';
+
+/** What was read from a repository when it was cloned. Paths are relative to it. */
+export interface RepositoryNotes {
+  branch: string | null;
+  instructions: { path: string; text: string; whole: boolean }[];
+  /** The instruction files of its folders. */
+  nested: string[];
+  moreNested: boolean;
+  skills: { name: string; path: string; description: string }[];
+}
+
+export interface RepositorySetup extends SessionSetup {
+  /** By the id of their resource. */
+  repositories?: Record<string, RepositoryNotes>;
+}
+
+/** A child session gets its parent's notes with its task, so that it never reads what the agent may have changed. */
+export const repositoryHooks: Hooks = {
+  fold({ setup }, entry) {
+    const repositories = entry.event.type === 'user.message' && privateFields<RepositorySetup>(entry).repositories;
+    return repositories ? { setup: { ...setup, repositories } } : undefined;
+  },
+};

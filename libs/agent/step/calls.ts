@@ -1,0 +1,107 @@
+// The calls of one reply run in order, and each gets exactly one result.
+import { firstHook, type StepContext } from '../contracts/step-context.ts';
+import { perform, record, type EffectResult, type Step, type TurnEnding } from '../contracts/step.ts';
+import { decide } from '../gate/gate.ts';
+import { approvalRequest } from '../gate/records.ts';
+import { toolFor } from '../gate/tools.ts';
+import { timeLeftMs } from '../state/clock.ts';
+import { openCall } from '../state/fold-calls.ts';
+import type { Call, CallError, InTurn } from '../state/state.ts';
+import { closed, finished, requeued, started } from './call-events.ts';
+import { costLeftUsd } from './limits.ts';
+import { waitForAction, waitForAnswers } from './waiting.ts';
+
+/** A call whose start changes nothing may be started again after a crash, but not for ever: it may be the cause. */
+const MAX_HARMLESS_STARTS = 2;
+const MAX_REQUEUES = 3;
+
+const LOST: CallError = {
+  outcome: 'unknown',
+  text: 'Interrupted, outcome unknown: the worker was lost while this call ran. It may have had some or all of its effect, and was not run again.',
+};
+
+export function nextCallStep(state: InTurn, context: StepContext): Step {
+  const { turn } = state;
+  const group = runnable(state, context);
+  const call = group.find(({ wait }) => !wait);
+  if (!call) return waitForAnswers(group, state, context);
+
+  const known = toolFor(call, state, context);
+  const maxStarts = known?.effect === 'reads' || known?.remote ? MAX_HARMLESS_STARTS : 1;
+  const error = call.starts >= maxStarts ? LOST : earlierRefusal(call);
+  const decision = error
+    ? ({ kind: 'refuse', code: error.outcome, refused: error } as const)
+    : decide(call, state, context);
+  if (decision.kind === 'load') return decision;
+  if (decision.kind !== 'refuse' && call.approval?.status === 'pending') {
+    const asking = { ...decision, kind: 'ask' } as const;
+    return (
+      firstHook(context, (hooks) => hooks.beforeCall?.(state, context, call, asking)) ?? waitForAction(state, null)
+    );
+  }
+  if (turn.runningSince === null) return record({ type: 'session.status_running' });
+
+  if (decision.kind === 'refuse') return record(...closed(call, state, context, decision.refused, decision));
+  if (decision.kind === 'ask') return record(approvalRequest(call, decision, state, context, turn.lastText));
+  const step = firstHook(context, (hooks) => hooks.beforeCall?.(state, context, call, decision));
+  if (step) return step;
+
+  const { tool, requirements } = decision;
+  const costLeft = costLeftUsd(state, context);
+  const maxCostUsd = costLeft === null ? null : costLeft / group.length;
+  const withinMs = timeLeftMs(turn, context.now);
+  const effect = { kind: 'call', call, tool, requirements, maxCostUsd, timeLeftMs: withinMs } as const;
+  return perform(effect, withinMs, started(call, state, context, decision));
+}
+
+/** The first open call, and those that may run beside it. */
+function runnable(state: InTurn, context: StepContext): Call[] {
+  const open = state.turn.calls.filter(({ result }) => !result);
+  const serial = open.findIndex((call) => !toolFor(call, state, context)?.remote?.parallel);
+  return serial === -1 ? open : open.slice(0, Math.max(1, serial));
+}
+
+/** Why a call can no longer run, whatever the gate would say now. */
+function earlierRefusal({ approval, refused }: Call): CallError | null {
+  if (approval?.status === 'denied') {
+    if (!approval.by) return { outcome: 'denied', text: `Denied, so the call did not run. ${approval.reason}` };
+    const reason = approval.reason ? `Their reason: ${approval.reason}` : 'They gave no reason.';
+    return { outcome: 'denied', text: `Denied by the approver, so the call did not run. ${reason}` };
+  }
+  if (approval?.status === 'expired')
+    return { outcome: 'expired', text: 'The approval expired with no answer, so the call did not run.' };
+  return refused;
+}
+
+/** Records the result of a call that the worker ran. A call that has begun to wait gets its result from its answer. */
+export function concludeCall(
+  state: InTurn,
+  context: StepContext,
+  { call: { id }, result }: Extract<EffectResult, { kind: 'call' }>,
+): Step {
+  const call = openCall(state.turn, id);
+  if (!call?.starts || call.wait) return record();
+  if (result.retryable && !state.turn.interrupted && call.requeues < MAX_REQUEUES)
+    return record(requeued(call, state, context));
+  return record(...(result.events ?? []), ...finished(call, state, context, result, result.unfinished ?? 'ran'));
+}
+
+/** Ends every open call of a turn that is cut short. */
+export function closeCalls(state: InTurn, context: StepContext, { outcome }: TurnEnding): Step {
+  const why = outcome === 'timed_out' ? 'timed out' : outcome === 'failed' ? 'failed' : 'was interrupted';
+  const cancelled: CallError = {
+    outcome: 'not_started',
+    text: `Cancelled: the turn ${why} before this call started, so it did not run.`,
+  };
+  const abandoned: CallError = {
+    outcome: 'unknown',
+    text: `Interrupted, outcome unknown: the turn ${why} while this call was running elsewhere. It may have had some or all of its effect.`,
+  };
+  const errorOf = (call: Call): CallError => {
+    if (call.wait) return abandoned;
+    return call.starts > 0 && !toolFor(call, state, context)?.remote ? LOST : (earlierRefusal(call) ?? cancelled);
+  };
+  return record(
+    ...state.turn.calls.flatMap((call) => (call.result ? [] : closed(call, state, context, errorOf(call)))),
+  );
+}
