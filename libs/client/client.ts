@@ -3,7 +3,7 @@ import { api, parseJson, type Api, type Page, type ReplyOf, type Route } from '#
 import { unexpectedReply } from './error.ts';
 import { Live } from './live.ts';
 import type { LiveOptions } from './live-socket.ts';
-import { PARAMETER, Transport, type ClientOptions, type Outgoing, type RequestOptions } from './transport.ts';
+import { PARAMETER, HttpTransport, type ClientOptions, type ApiRequest, type RequestOptions } from './transport.ts';
 
 type PathArguments<Path> = Path extends `${string}:${infer Rest}` ? [id: string, ...PathArguments<Rest>] : [];
 
@@ -50,10 +50,10 @@ export type Client = { [Name in keyof Api]: Method<Api[Name], Promise<ReplyOf<Ap
 export const createClient = (options: ClientOptions): Client => clientOf(options);
 
 function clientOf(options: ClientOptions, keys?: Map<string, string>): Client {
-  const transport = new Transport(options, keys);
-  const json = (request: Outgoing): Promise<unknown> => transport.send(request, readJson);
+  const transport = new HttpTransport(options, keys);
+  const json = (request: ApiRequest): Promise<unknown> => transport.send(request, readJson);
 
-  async function* items(request: Outgoing): AsyncGenerator {
+  async function* items(request: ApiRequest): AsyncGenerator {
     for (let { query } = request; ;) {
       const { data, next_page } = (await json({ ...request, query })) as Page<unknown>;
       yield* data;
@@ -78,14 +78,14 @@ function clientOf(options: ClientOptions, keys?: Map<string, string>): Client {
   return client;
 }
 
-function methods(send: (request: Outgoing) => unknown): object {
+function methods(send: (request: ApiRequest) => unknown): object {
   const routes: Record<string, Route> = api;
   return Object.fromEntries(
     Object.entries(routes).map(([name, route]) => [name, (...call: unknown[]) => send(requestOf(route, call))]),
   );
 }
 
-function requestOf(route: Route, call: unknown[]): Outgoing {
+function requestOf(route: Route, call: unknown[]): ApiRequest {
   const params = call.splice(0, route.path.match(PARAMETER)?.length ?? 0) as string[];
   const field = route.body || route.form || route.document ? 'body' : route.query && 'query';
   const input = field && { [field]: call.shift() };

@@ -3,7 +3,7 @@ import { ERROR_STATUS, ErrorReply, parseJson, type ErrorCode, type ErrorObject }
 /** The server's `error_code`, or one of the client's own. A newer server may send codes that are not listed. */
 export type PaddockErrorCode = ErrorCode | 'connection_failed' | 'unexpected_reply' | 'closed' | (string & {});
 
-interface Particulars {
+interface PaddockErrorOptions {
   status?: number | null;
   details?: Record<string, unknown>;
   requestId?: string | null;
@@ -21,7 +21,7 @@ export class PaddockError extends Error {
   constructor(
     readonly code: PaddockErrorCode,
     message: string,
-    { status = null, details = {}, requestId = null, ...rest }: Particulars = {},
+    { status = null, details = {}, requestId = null, ...rest }: PaddockErrorOptions = {},
   ) {
     super(message, rest);
     this.status = status;
@@ -32,7 +32,7 @@ export class PaddockError extends Error {
 
 const STATUS_OF: Partial<Record<string, number>> = ERROR_STATUS;
 
-export function errorFrom({ message, details }: ErrorObject, particulars?: Particulars): PaddockError {
+export function errorFrom({ message, details }: ErrorObject, particulars?: PaddockErrorOptions): PaddockError {
   const code = details.error_code;
   return new PaddockError(code, message, { status: STATUS_OF[code], details, ...particulars });
 }

@@ -18,12 +18,12 @@ import { newIdempotencyKey } from './retry.ts';
 
 const MAX_SENDS = 5;
 
-interface Listener {
+interface SubscriptionListener {
   /** The subscription is over: it was refused, or access ended. A lost connection is no error. */
   onError(error: PaddockError): void;
 }
 
-export interface SessionListener extends Listener {
+export interface SessionListener extends SubscriptionListener {
   /** The seq of the last event that you have; 0 by default, for the whole log. */
   after?: number;
   /** Each event once, in order, however often the connection is replaced. */
@@ -32,7 +32,7 @@ export interface SessionListener extends Listener {
   onDelta?(delta: Delta): void;
 }
 
-export interface ChannelListener<Item> extends Listener {
+export interface ChannelListener<Item> extends SubscriptionListener {
   /** Replaces all that came before. There is one after each reconnection. */
   onSnapshot(items: Item[], truncated: boolean): void;
   onChange(item: Item): void;
@@ -41,7 +41,7 @@ export interface ChannelListener<Item> extends Listener {
 }
 
 /** A subscription, or a request that has no answer yet. Each new connection is sent all of them, oldest first. */
-interface Exchange {
+interface PendingFrame {
   event: 'subscribe' | 'send' | 'decide';
   /** Throws to give up. */
   data(): object;
@@ -53,7 +53,7 @@ interface Exchange {
 export class Live {
   private current: LiveState = { status: 'connecting' };
   private readonly watchers = new Set<(state: LiveState) => void>();
-  private readonly exchanges = new Map<FrameId | null, Exchange>();
+  private readonly pending = new Map<FrameId | null, PendingFrame>();
   private readonly link: Link;
   private lastId = 0;
 
@@ -148,18 +148,18 @@ export class Live {
     });
   }
 
-  private begin(exchange: Exchange): () => void {
+  private begin(exchange: PendingFrame): () => void {
     const id = ++this.lastId;
     const state = this.current;
-    this.exchanges.set(id, exchange);
+    this.pending.set(id, exchange);
     if (state.status === 'open') this.transmit(id, exchange);
     if (state.status === 'closed') queueMicrotask(() => this.fail(id, state.error ?? closed()));
     return () => {
-      if (this.exchanges.delete(id) && this.current.status === 'open') this.link.send('unsubscribe', { id });
+      if (this.pending.delete(id) && this.current.status === 'open') this.link.send('unsubscribe', { id });
     };
   }
 
-  private transmit(id: FrameId | null, exchange: Exchange): void {
+  private transmit(id: FrameId | null, exchange: PendingFrame): void {
     try {
       this.link.send(exchange.event, { ...exchange.data(), id });
     } catch (error) {
@@ -169,25 +169,25 @@ export class Live {
   }
 
   private fail(id: FrameId | null, error: PaddockError): void {
-    const exchange = this.exchanges.get(id);
-    this.exchanges.delete(id);
+    const exchange = this.pending.get(id);
+    this.pending.delete(id);
     exchange?.failed(error);
   }
 
   private changed(state: LiveState): void {
     this.current = state;
-    for (const [id, exchange] of [...this.exchanges]) {
+    for (const [id, exchange] of [...this.pending]) {
       if (state.status === 'open') this.transmit(id, exchange);
       if (state.status !== 'closed') continue;
       if (state.error || exchange.event !== 'subscribe') this.fail(id, state.error ?? closed());
-      else this.exchanges.delete(id);
+      else this.pending.delete(id);
     }
     for (const watcher of [...this.watchers]) watcher(state);
   }
 
   private received(frame: ServerFrame): void {
     const { id } = frame.data;
-    if (frame.event !== 'error') return this.exchanges.get(id)?.received(frame, () => this.exchanges.delete(id));
+    if (frame.event !== 'error') return this.pending.get(id)?.received(frame, () => this.pending.delete(id));
     const error = errorFrom(frame.data.error);
     // Starting over backs off, and then repeats whatever the outage cut short.
     if (error.code === 'unavailable') this.link.reconnect(error);

@@ -3,7 +3,7 @@ import { parseRetryAfter } from '#protocol';
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 10_000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
-const PASSING_STATUSES = [408, 429, 502, 503, 504];
+const RETRYABLE_STATUSES = [408, 429, 502, 503, 504];
 
 /** Doubles with each failure. The jitter keeps the clients of a gateway that died from coming back all at once. */
 export function backoff(failures: number): number {
@@ -16,7 +16,7 @@ export function backoff(failures: number): number {
  */
 export function retryDelay({ status, headers }: Response, failures: number, repeatable: boolean): number | null {
   const advice = headers.get('x-should-retry');
-  if (advice === null ? !repeatable || !PASSING_STATUSES.includes(status) : advice !== 'true') return null;
+  if (advice === null ? !repeatable || !RETRYABLE_STATUSES.includes(status) : advice !== 'true') return null;
   const asked = parseRetryAfter(headers) ?? 0;
   if (asked > LONGEST_RETRY_AFTER_MS) return null;
   return Math.max(asked, backoff(failures));

@@ -4,14 +4,14 @@ import { fingerprintOf, newIdempotencyKey, pause, retryDelay, backoff } from './
 
 type HeaderFields = Record<string, string>;
 
-interface Patience {
+interface RetryOptions {
   /** How often a request is sent again after a passing failure; 2 by default. */
   retries?: number;
   /** For each try; none by default. It does not cover reading the body of a raw response. */
   timeoutMs?: number;
 }
 
-export interface ClientOptions extends Patience {
+export interface ClientOptions extends RetryOptions {
   /** The gateway's address. In a page that the gateway serves, `location.origin`. */
   url: string;
   /** Without one, a browser sends the page's cookie. */
@@ -20,14 +20,14 @@ export interface ClientOptions extends Patience {
   headers?: () => HeaderFields | Promise<HeaderFields>;
 }
 
-export interface RequestOptions extends Patience {
+export interface RequestOptions extends RetryOptions {
   headers?: HeaderFields;
   signal?: AbortSignal;
   /** Makes a POST safe to repeat across calls. Within one call, retries share a key anyway. */
   idempotencyKey?: string;
 }
 
-export interface Outgoing extends RequestOptions {
+export interface ApiRequest extends RequestOptions {
   route: Route;
   params: string[];
   query?: object;
@@ -35,7 +35,7 @@ export interface Outgoing extends RequestOptions {
 }
 
 /** Sends requests, and sends them again where that is safe and may help. */
-export class Transport {
+export class HttpTransport {
   /** Without a final slash. */
   readonly url: string;
 
@@ -59,7 +59,7 @@ export class Transport {
   }
 
   /** `read` is part of each try, so a reply that breaks off is fetched again. */
-  async send<T>(request: Outgoing, read: (response: Response) => T | Promise<T>): Promise<T> {
+  async send<T>(request: ApiRequest, read: (response: Response) => T | Promise<T>): Promise<T> {
     const { route, signal, retries = this.options.retries ?? 2, timeoutMs = this.options.timeoutMs } = request;
     const { method } = route;
     const url = this.url + pathOf(route, request.params) + searchOf(request.query);
@@ -110,7 +110,7 @@ export class Transport {
     return key;
   }
 
-  private async headersOf(request: Outgoing, own: Partial<HeaderFields>): Promise<Headers> {
+  private async headersOf(request: ApiRequest, own: Partial<HeaderFields>): Promise<Headers> {
     const headers = new Headers();
     for (const fields of [own, await this.options.headers?.(), request.headers]) {
       for (const [name, value] of Object.entries(fields ?? {})) if (value) headers.set(name, value);

@@ -1,4 +1,4 @@
-import { OLD_NODE_PRELOAD } from './old-node.ts';
+import { FETCH_PROXY_PRELOAD } from './fetch-proxy-preload.ts';
 import { CA_BUNDLE, HOME, NODE_PRELOAD, PROXY_CA } from './sandbox.ts';
 
 const lines = (...texts: string[]): string => texts.map((text) => `${text}\n`).join('');
@@ -17,7 +17,7 @@ export function etcFiles(systemCaPem: string, proxyCaPem: string): Record<string
       '[init]',
       'defaultBranch = main',
     ),
-    [NODE_PRELOAD]: OLD_NODE_PRELOAD,
+    [NODE_PRELOAD]: FETCH_PROXY_PRELOAD,
     [PROXY_CA]: proxyCaPem,
     [CA_BUNDLE]: lines(proxyCaPem, systemCaPem),
   };

@@ -1,26 +1,26 @@
 import type { SessionUpdate, ToolCall, ToolCallContent, ToolCallStatus } from '@agentclientprotocol/sdk';
 import { callIdOf, isCall, isPlanCall, isResult, toolOf } from '#protocol';
 import type { Approval, Delta, ResultEvent, SessionEvent } from '#protocol';
-import { endingOf } from '../approvals/card.ts';
+import { describeResolution } from '../approvals/card.ts';
 import { plural } from '../terminal/format.ts';
 import { oneLine } from '../terminal/visible.ts';
 import { fenced, toEditor } from './content.ts';
-import { describeCall, said } from './describe-call.ts';
+import { describeCall, textContent } from './describe-call.ts';
 
 /** An update replaces all of a call's content, so each must stay small however much the call prints. */
 const LIVE_CHARS = 8000;
 
-interface Open {
+interface OpenToolCall {
   call: ToolCall;
   notes: ToolCallContent[];
   tail: string;
   /** The offset at which its output goes on. */
-  heard: number;
+  nextOffset: number;
 }
 
 /** The calls and jobs that the editor shows as under way. */
-export class Calls {
-  private readonly open = new Map<string, Open>();
+export class EditorToolCalls {
+  private readonly open = new Map<string, OpenToolCall>();
 
   constructor(private readonly send: (update: SessionUpdate) => void) {}
 
@@ -42,7 +42,7 @@ export class Calls {
       case 'tool.started':
         return this.show(event.tool_use_id, 'in_progress');
       case 'approval.resolved': {
-        const ending = endingOf(event);
+        const ending = describeResolution(event);
         // An editor that ignores the withdrawal of a request still drops its buttons when the status changes.
         const status = event.status === 'allowed' ? 'in_progress' : 'failed';
         return this.note(event.tool_use_id, typeof ending === 'string' ? ending : ending.text, status);
@@ -64,9 +64,9 @@ export class Calls {
 
   output({ event_id: id, text, offset }: Delta): void {
     const open = this.open.get(id);
-    if (!open || offset < open.heard) return;
-    this.print(id, offset > open.heard ? `\n…\n${text}` : text);
-    open.heard = offset + text.length;
+    if (!open || offset < open.nextOffset) return;
+    this.print(id, offset > open.nextOffset ? `\n…\n${text}` : text);
+    open.nextOffset = offset + text.length;
   }
 
   /** The call that an approval is about. A child's is new to the editor. */
@@ -75,13 +75,13 @@ export class Calls {
   }
 
   private begin(call: ToolCall): ToolCall {
-    this.open.set(call.toolCallId, { call, notes: [], tail: '', heard: 0 });
+    this.open.set(call.toolCallId, { call, notes: [], tail: '', nextOffset: 0 });
     this.send({ sessionUpdate: 'tool_call', ...call });
     return call;
   }
 
   private note(id: string, words: string, status?: ToolCallStatus): void {
-    this.open.get(id)?.notes.push(said(oneLine(words)));
+    this.open.get(id)?.notes.push(textContent(oneLine(words)));
     this.show(id, status);
   }
 
@@ -96,7 +96,7 @@ export class Calls {
   private result(event: ResultEvent): void {
     const id = callIdOf(event);
     const output = event.content.map((block): ToolCallContent => {
-      return block.type === 'text' ? said(fenced(block.text)) : { type: 'content', content: toEditor(block) };
+      return block.type === 'text' ? textContent(fenced(block.text)) : { type: 'content', content: toEditor(block) };
     });
     this.show(id, event.is_error ? 'failed' : 'completed', output);
     this.open.delete(id);
@@ -107,7 +107,7 @@ export class Calls {
     if (!open) return;
     // The diff of a call that failed would pass for a change that was made.
     const diffs = status === 'failed' ? [] : (open.call.content ?? []);
-    const output = result ?? (open.tail ? [said(fenced(open.tail))] : []);
+    const output = result ?? (open.tail ? [textContent(fenced(open.tail))] : []);
     this.send({ sessionUpdate: 'tool_call_update', toolCallId, status, content: [...diffs, ...open.notes, ...output] });
   }
 }

@@ -5,7 +5,7 @@ import { shorten } from '#protocol';
 import { oneLine } from '../terminal/visible.ts';
 import { fenced } from './content.ts';
 
-type Input = Record<string, unknown>;
+type ToolInput = Record<string, unknown>;
 
 const KINDS = new Map<string, ToolKind>([
   ['bash', 'execute'],
@@ -24,10 +24,10 @@ const KINDS = new Map<string, ToolKind>([
 ]);
 
 /** The fields that can stand for a call of one of Paddock's tools, best first. */
-const HEADLINES = ['command', 'file_path', 'url', 'task', 'title', 'query', 'pattern'];
+const TITLE_FIELDS = ['command', 'file_path', 'url', 'task', 'title', 'query', 'pattern'];
 
 const text = z.string().optional();
-const Change = z.object({
+const FileEdit = z.object({
   file_path: z.string(),
   change: text,
   content: text,
@@ -35,18 +35,18 @@ const Change = z.object({
   new_string: text,
   diff: text,
 });
-type Change = z.infer<typeof Change>;
+type FileEdit = z.infer<typeof FileEdit>;
 
-export const said = (words: string): ToolCallContent => ({ type: 'content', content: { type: 'text', text: words } });
+export const textContent = (words: string): ToolCallContent => ({ type: 'content', content: { type: 'text', text: words } });
 
 /** It has no `locations`: an editor would open those paths on its own machine. */
-export function describeCall(toolCallId: string, tool: string, input: Input): ToolCall {
+export function describeCall(toolCallId: string, tool: string, input: ToolInput): ToolCall {
   if (tool === 'harness_tool' && typeof input['name'] === 'string')
-    return describeCall(toolCallId, `harness:${input['name']}`, Object(input['input']) as Input);
+    return describeCall(toolCallId, `harness:${input['name']}`, Object(input['input']) as ToolInput);
   const kind = KINDS.get(tool) ?? 'other';
   const changes =
-    (kind === 'edit' && z.array(Change).safeParse(tool === 'patch' ? input['files'] : [input]).data) || [];
-  const fields = tool.includes(':') ? [] : HEADLINES.map((name) => input[name]);
+    (kind === 'edit' && z.array(FileEdit).safeParse(tool === 'patch' ? input['files'] : [input]).data) || [];
+  const fields = tool.includes(':') ? [] : TITLE_FIELDS.map((name) => input[name]);
   const headline = fields.find((value) => typeof value === 'string') ?? JSON.stringify(input);
   const gist = changes.map(({ file_path }) => file_path).join(', ') || headline;
   // An editor may show only the title when it asks, and the folder decides what a command does.
@@ -63,10 +63,10 @@ export function describeCall(toolCallId: string, tool: string, input: Input): To
   };
 }
 
-function diffOf({ file_path, change, content, old_string, new_string, diff }: Change): ToolCallContent[] {
+function diffOf({ file_path, change, content, old_string, new_string, diff }: FileEdit): ToolCallContent[] {
   // For a file that it adds or deletes, Codex gives the text in place of a diff.
   const oldText = old_string ?? (change === 'delete' ? diff : null);
   const newText = new_string ?? content ?? (change === 'add' ? diff : change === 'delete' ? '' : undefined);
   if (newText !== undefined) return [{ type: 'diff', path: posix.resolve('/workspace', file_path), oldText, newText }];
-  return diff ? [said(fenced(`--- ${file_path}\n${diff}`, 'diff'))] : [];
+  return diff ? [textContent(fenced(`--- ${file_path}\n${diff}`, 'diff'))] : [];
 }

@@ -7,7 +7,7 @@ const INTERNAL = -32603;
 const CODES: Partial<Record<number, number>> = { 400: -32602, 401: -32000, 404: -32002, 413: -32602 };
 
 /** Editors show an error's message and little else, so the cause and the remedy go there. */
-export function forEditor(error: unknown): RequestError {
+export function toEditorError(error: unknown): RequestError {
   if (error instanceof RequestError) return error;
   if (!(error instanceof PaddockError)) return new RequestError(INTERNAL, messageOf(error));
   const advice = error.status === 401 ? "\nCheck PADDOCK_API_KEY in the editor's settings." : adviceFor(error);

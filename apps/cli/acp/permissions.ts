@@ -1,33 +1,33 @@
 import type { AgentContext, PermissionOption } from '@agentclientprotocol/sdk';
 import { PaddockError, type Client, type Live } from '#client';
 import { hasRole, type Approval, type Role, type SessionEvent } from '#protocol';
-import { paddockCommand } from '../common/local.ts';
+import { paddockCommand } from '../common/local-server.ts';
 import { describeGrant, showApproval, WHO_MAY_ANSWER } from '../approvals/card.ts';
-import { Screen } from '../terminal/screen.ts';
+import { TerminalWriter } from '../terminal/output.ts';
 import { fenced } from './content.ts';
-import { said } from './describe-call.ts';
-import { forEditor } from './errors.ts';
-import type { Thread } from './thread.ts';
+import { textContent } from './describe-call.ts';
+import { toEditorError } from './errors.ts';
+import type { EditorThread } from './thread.ts';
 
-interface Choice extends PermissionOption {
+interface PermissionChoice extends PermissionOption {
   answer: Parameters<Client['decideApproval']>[1];
 }
 
-interface Parties {
+interface PermissionsContext {
   sessionId: string;
   client: Client;
   role: Role;
   live: Live;
   editor: AgentContext;
-  thread: Thread;
+  thread: EditorThread;
 }
 
 /** Puts a session's approvals to the editor, and those of its children. */
-export class Permissions {
+export class PermissionRequests {
   private readonly open = new Map<string, AbortController>();
   private readonly closing = new AbortController();
 
-  constructor(private readonly parties: Parties) {}
+  constructor(private readonly context: PermissionsContext) {}
 
   event(event: SessionEvent): void {
     if (event.type === 'approval.requested') this.add(event.approval_id);
@@ -45,10 +45,10 @@ export class Permissions {
     this.open.set(id, settled);
     this.ask(id, settled.signal).catch((error: unknown) => {
       if (error instanceof PaddockError && error.code === 'approval_settled')
-        return this.parties.thread.remark(error.message);
+        return this.context.thread.remark(error.message);
       if (settled.signal.aborted) return;
       const inbox = `\`${paddockCommand()} approvals list\` shows what is still open.`;
-      this.parties.thread.remark(`${id} was not answered from here. ${forEditor(error).message}\n${inbox}`);
+      this.context.thread.remark(`${id} was not answered from here. ${toEditorError(error).message}\n${inbox}`);
     });
   }
 
@@ -58,7 +58,7 @@ export class Permissions {
   }
 
   private followChild(id: string): void {
-    const { live, thread } = this.parties;
+    const { live, thread } = this.context;
     const stop = live.session(id, {
       onError: () => thread.remark(`Cannot follow ${id}. Its approvals are in the inbox.`),
       onEvent: (event) => {
@@ -70,7 +70,7 @@ export class Permissions {
   }
 
   private async ask(id: string, signal: AbortSignal): Promise<void> {
-    const { sessionId, client, role, editor, thread } = this.parties;
+    const { sessionId, client, role, editor, thread } = this.context;
     const approval = await client.getApproval(id, { signal, retries: Infinity });
     if (approval.status !== 'pending' || signal.aborted) return;
     const call = thread.calls.asking(approval);
@@ -81,7 +81,7 @@ export class Permissions {
 
     const choices = choicesFor(approval);
     const options = choices.map(({ answer: _answer, ...option }) => option);
-    const toolCall = { ...call, content: [said(fenced(cardOf(approval))), ...(call.content ?? [])] };
+    const toolCall = { ...call, content: [textContent(fenced(cardOf(approval))), ...(call.content ?? [])] };
     const picked = await editor
       .request('session/request_permission', { sessionId, toolCall, options }, { cancellationSignal: signal })
       .then(({ outcome }) => (outcome.outcome === 'selected' ? outcome.optionId : null))
@@ -94,8 +94,8 @@ export class Permissions {
   }
 }
 
-function choicesFor({ suggested_grant: grant }: Approval): Choice[] {
-  const similar: Choice | null = grant && {
+function choicesFor({ suggested_grant: grant }: Approval): PermissionChoice[] {
+  const similar: PermissionChoice | null = grant && {
     optionId: 'allow_session',
     name: `Allow for this session: ${describeGrant(grant)}`,
     kind: 'allow_always',
@@ -112,6 +112,6 @@ function choicesFor({ suggested_grant: grant }: Approval): Choice[] {
 /** What the terminal shows, so that an approver knows as much in either place. */
 function cardOf(approval: Approval): string {
   const pieces: string[] = [];
-  showApproval(new Screen({ write: (text) => pieces.push(text) }, { newlines: 2 }), approval);
+  showApproval(new TerminalWriter({ write: (text) => pieces.push(text) }, { newlines: 2 }), approval);
   return pieces.join('').replace(/^┃ /gm, '');
 }

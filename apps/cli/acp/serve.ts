@@ -2,16 +2,16 @@ import { agent, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk'
 import type { AgentContext, InitializeResponse, NewSessionRequest, SessionModeState } from '@agentclientprotocol/sdk';
 import type { Client } from '#client';
 import { Mode, type AvailableModel, type Session } from '#protocol';
-import { paddockCommand } from '../common/local.ts';
+import { paddockCommand } from '../common/local-server.ts';
 import { manifest } from '../common/manifest.ts';
 import { connect } from '../client/connect.ts';
-import { stderr } from '../terminal/screen.ts';
+import { stderr } from '../terminal/output.ts';
 import { fromEditor } from './content.ts';
-import { forEditor } from './errors.ts';
-import { OpenSession } from './session.ts';
+import { toEditorError } from './errors.ts';
+import { EditorSession } from './session.ts';
 import { stdio } from './stdio.ts';
 
-const INTRODUCTION: InitializeResponse = {
+const INITIALIZE_RESPONSE: InitializeResponse = {
   protocolVersion: PROTOCOL_VERSION,
   agentInfo: { name: 'paddock', title: 'Paddock', version: manifest.version },
   agentCapabilities: {
@@ -34,9 +34,9 @@ const modesOf = ({ paddock }: Session): SessionModeState => ({
 /** Serves one editor until it closes stdin. Turns that are running then go on at the server. */
 export async function serve(options: { agent?: string }): Promise<void> {
   if (process.stdin.isTTY) stderr.note('This command is for an editor to start. Waiting for ACP frames on stdin.');
-  const sessions = new Map<string, OpenSession>();
+  const sessions = new Map<string, EditorSession>();
 
-  function opened(id: string): OpenSession {
+  function opened(id: string): EditorSession {
     const session = sessions.get(id);
     if (session) return session;
     throw new RequestError(-32002, `sessionId: ${id} is not open. Open it with session/load.`, { sessionId: id });
@@ -49,16 +49,16 @@ export async function serve(options: { agent?: string }): Promise<void> {
     const client = connect();
     const [{ role }, models] = await Promise.all([client.identity(), modelsOf(client)]);
     const session = await (id === undefined ? client.createSession({ agent: options.agent }) : client.getSession(id));
-    const fresh = new OpenSession({ session, client, role, models, editor, greeting: greet(client, session, request) });
+    const fresh = new EditorSession({ session, client, role, models, editor, greeting: greetingFor(client, session, request) });
     try {
       sessions.get(session.id)?.refuseIfPrompting();
-      sessions.get(session.id)?.leave();
+      sessions.get(session.id)?.detach();
       sessions.delete(session.id);
       if (id !== undefined) await fresh.replay();
       connection.signal.throwIfAborted();
       if (sessions.has(session.id)) throw RequestError.invalidRequest(undefined, 'another request has loaded it.');
     } catch (error) {
-      fresh.leave();
+      fresh.detach();
       throw error;
     }
     sessions.set(session.id, fresh);
@@ -67,13 +67,13 @@ export async function serve(options: { agent?: string }): Promise<void> {
   }
 
   const connection = agent({ name: 'paddock' })
-    .onRequest('initialize', () => INTRODUCTION)
-    .onRequest('session/new', ({ client, params }) => explaining(() => open(client, params)))
+    .onRequest('initialize', () => INITIALIZE_RESPONSE)
+    .onRequest('session/new', ({ client, params }) => withEditorErrors(() => open(client, params)))
     .onRequest('session/load', ({ client, params }) =>
-      explaining(async () => ({ modes: (await open(client, params, params.sessionId)).modes })),
+      withEditorErrors(async () => ({ modes: (await open(client, params, params.sessionId)).modes })),
     )
     .onRequest('session/prompt', ({ params, signal }) =>
-      explaining(async () => {
+      withEditorErrors(async () => {
         const session = opened(params.sessionId);
         session.refuseIfPrompting();
         signal.addEventListener('abort', () => connection.signal.aborted || session.cancel());
@@ -81,7 +81,7 @@ export async function serve(options: { agent?: string }): Promise<void> {
       }),
     )
     .onRequest('session/set_mode', ({ params }) =>
-      explaining(async () => {
+      withEditorErrors(async () => {
         const mode = Mode.safeParse(params.modeId).data;
         if (!mode) throw RequestError.invalidParams(undefined, `modeId: must be ${Mode.options.join(' or ')}.`);
         await opened(params.sessionId).setMode(mode);
@@ -91,7 +91,7 @@ export async function serve(options: { agent?: string }): Promise<void> {
     .onRequest('session/close', async ({ params }) => {
       const session = opened(params.sessionId);
       sessions.delete(params.sessionId);
-      const leave = (): void => session.leave();
+      const leave = (): void => session.detach();
       connection.signal.addEventListener('abort', leave);
       await session.close();
       connection.signal.removeEventListener('abort', leave);
@@ -101,11 +101,11 @@ export async function serve(options: { agent?: string }): Promise<void> {
     .connect(stdio());
 
   await connection.closed;
-  for (const session of sessions.values()) session.leave();
+  for (const session of sessions.values()) session.detach();
 }
 
-const explaining = <Result>(work: () => Promise<Result>): Promise<Result> =>
-  work().catch((error: unknown) => Promise.reject(forEditor(error)));
+const withEditorErrors = <Result>(work: () => Promise<Result>): Promise<Result> =>
+  work().catch((error: unknown) => Promise.reject(toEditorError(error)));
 
 async function modelsOf(client: Client): Promise<AvailableModel[]> {
   const models: AvailableModel[] = [];
@@ -113,7 +113,7 @@ async function modelsOf(client: Client): Promise<AvailableModel[]> {
   return models;
 }
 
-function greet({ url }: Client, { id }: Session, { mcpServers }: NewSessionRequest): string {
+function greetingFor({ url }: Client, { id }: Session, { mcpServers }: NewSessionRequest): string {
   const names = mcpServers.length > 0 ? ` (${mcpServers.map(({ name }) => name).join(', ')})` : '';
   return [
     `The workspace is remote: this session runs in a sandbox at ${url}.`,

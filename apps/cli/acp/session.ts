@@ -2,10 +2,10 @@ import { RequestError, type AgentContext, type SessionUpdate, type StopReason } 
 import WebSocket from 'ws';
 import type { Client, Live } from '#client';
 import type { AvailableModel, ContentParams, EventOf, Mode, Role, Session, SessionEvent, TurnOutcome } from '#protocol';
-import { Mistake } from '../common/usage-error.ts';
-import { forEditor, turnFailure } from './errors.ts';
-import { Permissions } from './permissions.ts';
-import { Thread } from './thread.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { toEditorError, turnFailure } from './errors.ts';
+import { PermissionRequests } from './permissions.ts';
+import { EditorThread } from './thread.ts';
 
 /** The protocol has no reason for the other outcomes, so they are errors. */
 const STOP_REASONS: Partial<Record<TurnOutcome, StopReason>> = {
@@ -15,7 +15,7 @@ const STOP_REASONS: Partial<Record<TurnOutcome, StopReason>> = {
   refused: 'refusal',
 };
 
-export interface Opening {
+export interface EditorSessionOptions {
   session: Session;
   client: Client;
   role: Role;
@@ -25,7 +25,7 @@ export interface Opening {
   greeting: string;
 }
 
-interface Prompt {
+interface ActivePrompt {
   cancelled: boolean;
   messageId?: string;
   turnId?: string | null;
@@ -33,15 +33,15 @@ interface Prompt {
 }
 
 /** A session that the editor has open. It shows every turn, whoever started it. */
-export class OpenSession {
+export class EditorSession {
   private readonly id: string;
   private readonly client: Client;
   private readonly live: Live;
-  private readonly thread: Thread;
-  private readonly permissions: Permissions;
+  private readonly thread: EditorThread;
+  private readonly permissions: PermissionRequests;
   private greeting: string | undefined;
   private turnId: string | null;
-  private prompting: Prompt | undefined;
+  private prompting: ActivePrompt | undefined;
   private answered: Promise<unknown> = Promise.resolve();
   private written: Promise<unknown> = Promise.resolve();
   /** Messages and interrupts go out one at a time, or a late interrupt would stop the next prompt's turn. */
@@ -50,26 +50,26 @@ export class OpenSession {
   private held: (() => void)[] | undefined;
   private failure: Error | undefined;
 
-  constructor(private readonly opening: Opening) {
-    const { session, client, role, models, editor } = opening;
+  constructor(private readonly options: EditorSessionOptions) {
+    const { session, client, role, models, editor } = options;
     const sessionId = (this.id = session.id);
     const send = (update: SessionUpdate): void => {
       // A write fails only once the editor has gone, and that ends the command.
       this.written = editor.notify('session/update', { sessionId, update }).catch(() => {});
     };
     this.client = client;
-    this.greeting = opening.greeting;
+    this.greeting = options.greeting;
     this.turnId = session.paddock.turn_id;
     this.live = client.live({ WebSocket });
-    this.thread = new Thread(send, models);
-    this.permissions = new Permissions({ sessionId, client, role, editor, live: this.live, thread: this.thread });
+    this.thread = new EditorThread(send, models);
+    this.permissions = new PermissionRequests({ sessionId, client, role, editor, live: this.live, thread: this.thread });
   }
 
   /** Sends the history, and then asks what the running turn still waits for. */
   async replay(): Promise<void> {
     const waits: SessionEvent[] = [];
     for await (const event of this.client.all.listEvents(this.id, { extensions: true })) {
-      if (event.paddock.seq > this.opening.session.paddock.last_seq) break;
+      if (event.paddock.seq > this.options.session.paddock.last_seq) break;
       this.thread.event(event);
       if (this.turnId && event.paddock.turn_id === this.turnId) waits.push(event);
       await this.written;
@@ -81,8 +81,8 @@ export class OpenSession {
   follow(): void {
     const inOrder = (handle: () => void): void => (this.held ? void this.held.push(handle) : handle());
     this.live.session(this.id, {
-      after: this.opening.session.paddock.last_seq,
-      onEvent: (event) => inOrder(() => this.see(event)),
+      after: this.options.session.paddock.last_seq,
+      onEvent: (event) => inOrder(() => this.handleEvent(event)),
       onDelta: (delta) => inOrder(() => this.thread.delta(delta)),
       onError: (error) => inOrder(() => this.fail(error)),
     });
@@ -133,11 +133,11 @@ export class OpenSession {
   async close(): Promise<void> {
     if (this.prompting) this.cancel();
     await this.answered;
-    this.leave();
+    this.detach();
   }
 
   /** Stops following, and leaves the server's work as it is. */
-  leave(): void {
+  detach(): void {
     this.permissions.close();
     this.live.close();
   }
@@ -154,7 +154,7 @@ export class OpenSession {
     this.greeting = undefined;
   }
 
-  private async post(prompt: Prompt, content: ContentParams[]): Promise<void> {
+  private async post(prompt: ActivePrompt, content: ContentParams[]): Promise<void> {
     const held: (() => void)[] = (this.held = []);
     try {
       const { data } = await this.client.sendEvents(this.id, { events: [{ type: 'user.message', content }] });
@@ -162,7 +162,7 @@ export class OpenSession {
       for (const { id } of data) this.thread.omit(id);
       if (this.turnId) this.thread.remark('A turn is under way in this session. This prompt waits for its end.');
     } catch (error) {
-      prompt.end(forEditor(error));
+      prompt.end(toEditorError(error));
     }
     this.held = undefined;
     for (const handle of held) handle();
@@ -175,17 +175,17 @@ export class OpenSession {
       // With no connection, the turn's end would not be heard.
       .then(() => this.live.state.status === 'reconnecting' && prompt?.end('cancelled'))
       .catch((error: unknown) => {
-        this.thread.remark(`The turn was not stopped, and may still be running. ${forEditor(error).message}`);
+        this.thread.remark(`The turn was not stopped, and may still be running. ${toEditorError(error).message}`);
         prompt?.end('cancelled');
       });
   }
 
-  private see(event: SessionEvent): void {
+  private handleEvent(event: SessionEvent): void {
     this.permissions.event(event);
     this.thread.event(event);
     if (event.type === 'turn.started') this.started(event);
     if (event.type === 'turn.ended') this.ended(event);
-    if (event.type === 'session.deleted') this.fail(new Mistake('The session was deleted. Start another.'));
+    if (event.type === 'session.deleted') this.fail(new UsageError('The session was deleted. Start another.'));
   }
 
   private started({ input_ids, paddock }: EventOf<'turn.started'>): void {
@@ -205,9 +205,9 @@ export class OpenSession {
   }
 
   private fail(error: Error): void {
-    this.failure = forEditor(error);
+    this.failure = toEditorError(error);
     this.turnId = null;
-    this.leave();
+    this.detach();
     if (this.prompting) this.prompting.end(this.failure);
     else this.thread.remark(this.failure.message);
   }

@@ -1,8 +1,8 @@
-import { Thread } from './thread.ts';
+import { EditorThread } from './thread.ts';
 
 function play(...items) {
   const updates = [];
-  const thread = new Thread((update) => updates.push(update), []);
+  const thread = new EditorThread((update) => updates.push(update), []);
   for (const item of items) {
     if ('offset' in item) thread.delta(item);
     else thread.event(item);

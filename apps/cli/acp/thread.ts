@@ -3,19 +3,19 @@ import { isShortfall, roundUsd, textOf } from '#protocol';
 import type { AvailableModel, ContentBlock, Delta, EventOf, SessionEvent } from '#protocol';
 import { plural } from '../terminal/format.ts';
 import { visible } from '../terminal/visible.ts';
-import { Calls } from './calls.ts';
+import { EditorToolCalls } from './calls.ts';
 import { toEditor } from './content.ts';
 
 const CHUNKS = { 'agent.message': 'agent_message_chunk', 'agent.thinking': 'agent_thought_chunk' } as const;
 
-const WAKERS = {
+const TRIGGER_REMARKS = {
   jobs: 'A job woke the agent.',
   budget: 'The budget was raised, so the agent goes on.',
 };
 
 /** A session's events and live text, as the updates that make the editor's thread. */
-export class Thread {
-  readonly calls: Calls;
+export class EditorThread {
+  readonly calls: EditorToolCalls;
   /** How much of each part of the current reply has been sent. Infinity once its event has come. */
   private readonly sent = new Map<string, number>();
   /** Messages are shown when a turn takes them up, so that none lands in the middle of a reply. */
@@ -33,7 +33,7 @@ export class Thread {
     private readonly send: (update: SessionUpdate) => void,
     private readonly models: readonly Pick<AvailableModel, 'id' | 'context_window'>[],
   ) {
-    this.calls = new Calls(send);
+    this.calls = new EditorToolCalls(send);
   }
 
   /** The editor shows its own prompts. */
@@ -67,10 +67,10 @@ export class Thread {
         if (!this.typedHere.delete(event.id)) this.queued.set(event.id, event.content);
         return;
       case 'turn.started':
-        if (event.trigger !== 'message') this.remark(WAKERS[event.trigger]);
-        return this.takeUp(event.input_ids);
+        if (event.trigger !== 'message') this.remark(TRIGGER_REMARKS[event.trigger]);
+        return this.showQueued(event.input_ids);
       case 'turn.steered':
-        return this.takeUp(event.input_ids);
+        return this.showQueued(event.input_ids);
       case 'span.model_request_start':
         return this.sent.clear();
       case 'agent.thinking':
@@ -100,7 +100,7 @@ export class Thread {
     }
   }
 
-  private takeUp(ids: string[]): void {
+  private showQueued(ids: string[]): void {
     for (const messageId of ids) {
       for (const block of this.queued.get(messageId) ?? [])
         this.send({ sessionUpdate: 'user_message_chunk', messageId, content: toEditor(block) });

@@ -1,12 +1,12 @@
 import type { Approval, ApprovalStatus, Scope } from '#protocol';
-import { endingOf, showApproval } from './card.ts';
-import { Asker, showHowToAnswer } from './prompter.ts';
-import type { Json } from '../client/declare.ts';
+import { describeResolution, showApproval } from './card.ts';
+import { ApprovalPrompter, showHowToAnswer } from './prompter.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect, whileLive } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
-import { report, stderr, stdout, styled } from '../terminal/screen.ts';
+import { printResult, stderr, stdout, styled } from '../terminal/output.ts';
 
-interface ListOptions extends Json {
+interface ListOptions extends JsonOption {
   status: ApprovalStatus | 'all';
   session?: string;
   limit: number;
@@ -16,7 +16,7 @@ export async function list(options: ListOptions): Promise<void> {
   const status = options.status === 'all' ? undefined : options.status;
   const query = { status, session_id: options.session, limit: PAGE_SIZE };
   const approvals = await take(connect().all.listApprovals(query), options.limit);
-  report(options, approvals, () => {
+  printResult(options, approvals, () => {
     if (approvals.length === 0) stdout.line(status ? `No approvals are ${status}.` : 'No approvals.');
     for (const approval of approvals) show(approval);
   });
@@ -29,26 +29,26 @@ function show(approval: Approval): void {
   if (status === 'pending') showHowToAnswer(stdout, approval);
 }
 
-function showEnding({ id, status, ...ending }: Approval): void {
-  if (status !== 'pending') stdout.line(endingOf({ status, ...ending }), styled('dim', `  ${id}`));
+function showResolution({ id, status, ...ending }: Approval): void {
+  if (status !== 'pending') stdout.line(describeResolution({ status, ...ending }), styled('dim', `  ${id}`));
 }
 
-export async function watch({ json, ask }: Json & { ask?: true }): Promise<void> {
+export async function watch({ json, ask }: JsonOption & { ask?: true }): Promise<void> {
   const client = connect();
   await client.identity();
   stderr.note('Watching for approvals. Ctrl-C stops.');
   const pending = new Set<string>();
-  let asker: Asker | undefined;
+  let asker: ApprovalPrompter | undefined;
 
   const see = (approval: Approval): void => {
     const { id, status } = approval;
     if (status === 'pending' && pending.has(id)) return;
     const print = (): void => {
       if (json) stdout.jsonLine(approval);
-      else if (status !== 'pending') showEnding(approval);
+      else if (status !== 'pending') showResolution(approval);
       else if (!asker) show(approval);
     };
-    if (asker) asker.between(print);
+    if (asker) asker.printWhenFree(print);
     else print();
     if (status === 'pending') {
       pending.add(id);
@@ -69,7 +69,7 @@ export async function watch({ json, ask }: Json & { ask?: true }): Promise<void>
     client,
     (live) =>
       new Promise<never>((_resolve, reject) => {
-        asker = ask && new Asker(client, reject);
+        asker = ask && new ApprovalPrompter(client, reject);
         live.channel('approvals', {
           onError: reject,
           onChange: see,
@@ -83,7 +83,7 @@ export async function watch({ json, ask }: Json & { ask?: true }): Promise<void>
   ).finally(() => asker?.close());
 }
 
-interface AllowOptions extends Json {
+interface AllowOptions extends JsonOption {
   scope?: Scope;
   ttl?: number;
   command?: string[];
@@ -93,11 +93,11 @@ interface AllowOptions extends Json {
 export async function allow(id: string, options: AllowOptions): Promise<void> {
   const { ttl: ttl_seconds, scope = ttl_seconds ? 'ttl' : 'once', command: commands, reason } = options;
   const approval = await connect().decideApproval(id, { decision: 'allow', scope, ttl_seconds, commands, reason });
-  report(options, approval, () => showEnding(approval));
+  printResult(options, approval, () => showResolution(approval));
 }
 
-export async function deny(id: string, options: Json & { reason?: string; interrupt?: true }): Promise<void> {
+export async function deny(id: string, options: JsonOption & { reason?: string; interrupt?: true }): Promise<void> {
   const { reason, interrupt } = options;
   const approval = await connect().decideApproval(id, { decision: 'deny', reason, interrupt });
-  report(options, approval, () => showEnding(approval));
+  printResult(options, approval, () => showResolution(approval));
 }

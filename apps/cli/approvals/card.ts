@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { Approval, Coverage, EventOf, JudgedPart, Push } from '#protocol';
 import { plural, relative } from '../terminal/format.ts';
-import { styled, type Screen, type Span, type Style } from '../terminal/screen.ts';
+import { styled, type TerminalWriter, type StyledText, type Style } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
-export const EDGE = styled('yellow', '┃ ');
+export const CARD_EDGE = styled('yellow', '┃ ');
 const INSET = styled('yellow', '┃   ');
 const DIFF_STYLES: Partial<Record<string, Style>> = { '+': 'green', '-': 'red' };
 
@@ -17,29 +17,29 @@ export const WHO_MAY_ANSWER = {
 };
 
 /** All that an approver must know. Nothing of the call is ever shortened. */
-export function showApproval(screen: Screen, approval: Approval): void {
+export function showApproval(screen: TerminalWriter, approval: Approval): void {
   const { id, agent, tool, cwd, parts, status, approver } = approval;
   const pending = status === 'pending';
   const { escalate, ...plain } = approval.input;
   const escalation = tool === 'bash' ? Escalation.safeParse(escalate).data : undefined;
   screen.gap();
-  screen.line(EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
-  screen.line(EDGE);
+  screen.line(CARD_EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
+  screen.line(CARD_EDGE);
   showInput(screen, escalation ? { ...approval, input: plain } : approval);
-  screen.line(EDGE);
-  if (cwd !== '/workspace') screen.line(EDGE, `In ${oneLine(cwd)}`);
+  screen.line(CARD_EDGE);
+  if (cwd !== '/workspace') screen.line(CARD_EDGE, `In ${oneLine(cwd)}`);
   if (escalation) showEscalation(screen, escalation);
   for (const push of approval.pushes) showPush(screen, push);
   showCauses(screen, parts);
-  if (pending && WHO_MAY_ANSWER[approver]) screen.line(EDGE, WHO_MAY_ANSWER[approver]);
-  if (!pending) screen.line(EDGE, endingOf({ ...approval, status }));
+  if (pending && WHO_MAY_ANSWER[approver]) screen.line(CARD_EDGE, WHO_MAY_ANSWER[approver]);
+  if (!pending) screen.line(CARD_EDGE, describeResolution({ ...approval, status }));
   screen.line(
-    EDGE,
+    CARD_EDGE,
     styled('dim', `${id} · ${pending ? `expires ${relative(approval.expires_at)}` : relative(approval.created_at)}`),
   );
 }
 
-export function showInput(screen: Screen, { input, diff }: Pick<Approval, 'input' | 'diff'>): void {
+export function showInput(screen: TerminalWriter, { input, diff }: Pick<Approval, 'input' | 'diff'>): void {
   const { command, ...others } = input;
   if (typeof command === 'string') screen.block(INSET, command, 'bold');
   for (const [name, value] of Object.entries(typeof command === 'string' ? others : input)) {
@@ -55,22 +55,22 @@ export function showInput(screen: Screen, { input, diff }: Pick<Approval, 'input
   }
 }
 
-function showEscalation(screen: Screen, { hosts, justification }: z.infer<typeof Escalation>): void {
-  screen.line(EDGE, 'Opens ', styled('bold', oneLine(hosts.join(', '))), ' while this command runs');
+function showEscalation(screen: TerminalWriter, { hosts, justification }: z.infer<typeof Escalation>): void {
+  screen.line(CARD_EDGE, 'Opens ', styled('bold', oneLine(hosts.join(', '))), ' while this command runs');
   screen.block(INSET, `The agent says: ${justification}`);
 }
 
-function showPush(screen: Screen, { remote, branch, commits, more_commits, note }: Push): void {
-  screen.line(EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
+function showPush(screen: TerminalWriter, { remote, branch, commits, more_commits, note }: Push): void {
+  screen.line(CARD_EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
   for (const { id, subject } of commits) screen.line(INSET, styled('dim', `${id.slice(0, 8)} `), oneLine(subject));
   if (more_commits > 0) screen.line(INSET, `and ${plural(more_commits, 'earlier commit')}`);
   if (note) screen.block(INSET, note, 'yellow');
 }
 
-export function showCauses(screen: Screen, parts: JudgedPart[]): void {
+export function showCauses(screen: TerminalWriter, parts: JudgedPart[]): void {
   const asking = parts.filter(({ decision }) => decision === 'ask');
   for (const cause of new Set(asking.map(causeOf))) {
-    screen.block(EDGE, `Why: ${cause}`);
+    screen.block(CARD_EDGE, `Why: ${cause}`);
     for (const { text } of asking.filter((part) => causeOf(part) === cause))
       screen.line(INSET, styled('cyan', oneLine(text)));
   }
@@ -99,9 +99,9 @@ export function describeGrant({ commands, exact_commands, tools }: Coverage): st
     .join('; ');
 }
 
-type Ending = Pick<EventOf<'approval.resolved'>, 'status' | 'decided_by' | 'reason' | 'grant_id'>;
+type Resolution = Pick<EventOf<'approval.resolved'>, 'status' | 'decided_by' | 'reason' | 'grant_id'>;
 
-export function endingOf({ status, decided_by, reason, grant_id }: Ending): Span {
+export function describeResolution({ status, decided_by, reason, grant_id }: Resolution): StyledText {
   const words = [
     { allowed: '✓ Allowed', denied: '✗ Denied', expired: '✗ Expired', cancelled: '✗ Cancelled' }[status],
     decided_by && ` by ${decided_by.name}`,

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { count, examples, lazily, repeated, seconds, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { parseCount, examples, lazily, collect, parseSeconds, subcommand, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 
@@ -16,7 +16,7 @@ export function addApprovals(program: Command): void {
         .default('pending'),
     )
     .option('--session <id>', "only this session's")
-    .option('--limit <n>', 'the most to list', count, 20)
+    .option('--limit <n>', 'the most to list', parseCount, 20)
     .action(lazily(load, 'list'));
 
   subcommand(approvals, 'watch', 'show approvals as they come and go', 'paddock approvals watch --ask')
@@ -39,8 +39,8 @@ export function addApprovals(program: Command): void {
         'ttl',
       ]),
     )
-    .option('--ttl <time>', 'allow similar calls in any session of this agent for this long', seconds)
-    .option('--command <words>', 'what counts as similar, instead of the suggestion; repeatable', repeated)
+    .option('--ttl <time>', 'allow similar calls in any session of this agent for this long', parseSeconds)
+    .option('--command <words>', 'what counts as similar, instead of the suggestion; repeatable', collect)
     .option('--reason <text>', 'a note for the record')
     .action(lazily(load, 'allow'));
 

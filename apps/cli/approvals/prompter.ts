@@ -1,21 +1,21 @@
 import { once } from 'node:events';
 import { PaddockError, type Client } from '#client';
 import type { Approval } from '#protocol';
-import { paddockCommand } from '../common/local.ts';
+import { paddockCommand } from '../common/local-server.ts';
 import { describeGrant, showApproval } from './card.ts';
 import { atTerminal, discardTypeAhead, prompt, readLine } from '../terminal/input.ts';
-import { stderr, styled, type Screen } from '../terminal/screen.ts';
+import { stderr, styled, type TerminalWriter } from '../terminal/output.ts';
 
-type Answer = Parameters<Client['decideApproval']>[1];
+type ApprovalAnswer = Parameters<Client['decideApproval']>[1];
 
-const ANSWERS: [RegExp, Answer][] = [
+const ANSWERS: [RegExp, ApprovalAnswer][] = [
   [/^(?:y|yes|allow)$/i, { decision: 'allow' }],
   [/^(?:s|session)$/i, { decision: 'allow', scope: 'session' }],
   [/^(?:n|no|deny)(?:[\s,:]+(.*))?$/i, { decision: 'deny' }],
   [/^(?:x|stop)(?:[\s,:]+(.*))?$/i, { decision: 'deny', interrupt: true }],
 ];
 
-function parseAnswer(line: string): Answer | undefined {
+function parseAnswer(line: string): ApprovalAnswer | undefined {
   for (const [pattern, answer] of ANSWERS) {
     const match = pattern.exec(line.trim());
     if (match) return { ...answer, reason: match[1] || undefined };
@@ -23,14 +23,14 @@ function parseAnswer(line: string): Answer | undefined {
   return undefined;
 }
 
-export function showHowToAnswer(screen: Screen, { id, url, approver }: Approval): void {
+export function showHowToAnswer(screen: TerminalWriter, { id, url, approver }: Approval): void {
   if (approver === 'anyone')
     screen.line(styled('dim', 'To allow (or deny): '), `${paddockCommand()} approvals allow ${id}`);
   else screen.line(`Answer at ${url}`);
 }
 
 /** Puts approvals to the user one at a time, at the terminal or through the lines of stdin. */
-export class Asker {
+export class ApprovalPrompter {
   private readonly open = new Map<string, AbortController>();
   private shown: Promise<unknown> = Promise.resolve();
   private answered: Promise<unknown> = Promise.resolve();
@@ -38,7 +38,7 @@ export class Asker {
   private held: (() => void)[] | undefined;
   private trustsStdin = true;
   /** The grants that answers from here have made, and the turns that they have stopped. */
-  private readonly brought = new Set<string | null>();
+  private readonly causedHere = new Set<string | null>();
 
   constructor(
     private readonly client: Client,
@@ -51,7 +51,7 @@ export class Asker {
   }
 
   /** Prints now, or once the question at the terminal is over. */
-  between(print: () => void): void {
+  printWhenFree(print: () => void): void {
     if (this.held) this.held.push(print);
     else print();
   }
@@ -122,9 +122,9 @@ export class Asker {
 
   /** Whoever writes the lines can foresee these endings, and writes no line for such a question. */
   private async wasEndedFromHere(id: string): Promise<boolean> {
-    if (this.brought.size === 0) return false;
+    if (this.causedHere.size === 0) return false;
     const approval = await this.client.getApproval(id).catch(() => undefined);
-    return !!approval && (this.brought.has(approval.grant_id) || this.brought.has(approval.turn_id));
+    return !!approval && (this.causedHere.has(approval.grant_id) || this.causedHere.has(approval.turn_id));
   }
 
   private async askAtTerminal(id: string, signal: AbortSignal): Promise<void> {
@@ -133,7 +133,7 @@ export class Asker {
     const held: (() => void)[] = (this.held = []);
     try {
       this.present(approval);
-      if (approval.approver === 'anyone' && (await this.converse(approval, signal))) {
+      if (approval.approver === 'anyone' && (await this.promptForAnswer(approval, signal))) {
         // The event that says how it ended belongs before the next question.
         if (!signal.aborted) await once(signal, 'abort');
       } else if (!signal.aborted) showHowToAnswer(stderr, approval);
@@ -144,7 +144,7 @@ export class Asker {
   }
 
   /** Whether an answer was given here. */
-  private async converse({ id, suggested_grant: grant }: Approval, signal: AbortSignal): Promise<boolean> {
+  private async promptForAnswer({ id, suggested_grant: grant }: Approval, signal: AbortSignal): Promise<boolean> {
     const choice = (key: string, meaning: string): void => stderr.line('  ', styled('bold', key), `  ${meaning}`);
     stderr.gap();
     choice('y', 'allow once');
@@ -167,11 +167,11 @@ export class Asker {
   }
 
   /** Whether the approval has ended. A refused answer is explained, and leaves it open. */
-  private async decide(id: string, answer: Answer, signal: AbortSignal): Promise<boolean> {
+  private async decide(id: string, answer: ApprovalAnswer, signal: AbortSignal): Promise<boolean> {
     try {
       const { grant_id, turn_id } = await this.client.decideApproval(id, answer);
-      if (grant_id) this.brought.add(grant_id);
-      if (answer.interrupt) this.brought.add(turn_id);
+      if (grant_id) this.causedHere.add(grant_id);
+      if (answer.interrupt) this.causedHere.add(turn_id);
       return true;
     } catch (error) {
       if (!(error instanceof PaddockError)) throw error;

@@ -1,9 +1,9 @@
 import WebSocket from 'ws';
 import { createClient, type Client, type Live } from '#client';
 import { readSettings } from '#settings';
-import { paddockCommand, readLocal } from '../common/local.ts';
-import { Mistake } from '../common/usage-error.ts';
-import { stderr } from '../terminal/screen.ts';
+import { paddockCommand, readLocalServer } from '../common/local-server.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { stderr } from '../terminal/output.ts';
 
 const TIMEOUT_MS = 30_000;
 
@@ -14,13 +14,13 @@ export function connect(as: 'tenant' | 'operator' = 'tenant'): Client {
   if (url && key) return clientAt(url, key);
 
   const directory = readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR;
-  const local = readLocal(directory);
+  const local = readLocalServer(directory);
   if (url && clientAt(url).url !== local?.url) {
     const why = local ? ` The keys of the local Paddock are only ever sent to ${local.url}.` : '';
-    throw new Mistake(`PADDOCK_URL is set, so ${variable} must be too.${why}`);
+    throw new UsageError(`PADDOCK_URL is set, so ${variable} must be too.${why}`);
   }
   if (!local) {
-    throw new Mistake(
+    throw new UsageError(
       `No Paddock has been started in ${directory}.\nStart one with \`${paddockCommand()} start\`, or set PADDOCK_URL and ${variable}.`,
     );
   }

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 
-export interface Json {
+export interface JsonOption {
   json?: true;
 }
 
@@ -16,8 +16,8 @@ export function lazily<Name extends string>(
   name: Name,
 ) {
   return async (...given: unknown[]): Promise<void> => {
-    const [{ perform }, module] = await Promise.all([import('./run-action.ts'), load()]);
-    await perform(() => module[name](...(given as never[])));
+    const [{ runAction }, module] = await Promise.all([import('./run-action.ts'), load()]);
+    await runAction(() => module[name](...(given as never[])));
   };
 }
 
@@ -34,21 +34,21 @@ export function subcommand(parent: Command, usage: string, description: string, 
     .addHelpText('after', examples(...shown));
 }
 
-export function count(text: string): number {
+export function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0, in digits alone.');
   return Number(text);
 }
 
-export function dollars(text: string): number {
+export function parseDollars(text: string): number {
   if (!/^\$?(\d+\.?\d*|\.\d+)$/.test(text)) throw new InvalidArgumentError('Give US dollars, such as 2.50.');
   return Number(text.replace('$', ''));
 }
 
-export function seconds(text: string): number {
+export function parseSeconds(text: string): number {
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([a-z]?)$/.exec(text) ?? [];
   const total = Number(amount) * (SECONDS_IN[unit] ?? Number.NaN);
   if (!(total > 0)) throw new InvalidArgumentError('Give a length of time, such as 90s, 10m, 2h or 7d.');
   return Math.ceil(total);
 }
 
-export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];

@@ -1,6 +1,6 @@
 import type { IdPrefix } from '#protocol';
-import { Mistake } from '../common/usage-error.ts';
-import { stderr } from '../terminal/screen.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { stderr } from '../terminal/output.ts';
 
 export const PAGE_SIZE = 200;
 
@@ -21,7 +21,7 @@ export const isId = (prefix: IdPrefix, text: string): boolean => new RegExp(`^${
 
 const NAMES_SHOWN = 20;
 
-interface Kind<Item> {
+interface ResourceKind<Item> {
   noun: string;
   prefix: IdPrefix;
   list(): AsyncIterable<Item>;
@@ -29,7 +29,7 @@ interface Kind<Item> {
 }
 
 /** The id of what the user gave by id or by name. Case counts only where it tells two names apart. */
-export async function idOf<Item extends { id: string }>(given: string, kind: Kind<Item>): Promise<string> {
+export async function resolveId<Item extends { id: string }>(given: string, kind: ResourceKind<Item>): Promise<string> {
   const { noun, prefix, nameOf } = kind;
   if (isId(prefix, given)) return given;
   const all = await take(kind.list());
@@ -39,12 +39,12 @@ export async function idOf<Item extends { id: string }>(given: string, kind: Kin
   const named = exact.length > 0 ? exact : alike;
   const [only, other] = named;
   if (other)
-    throw new Mistake(`Several ${noun}s have that name. Give one id: ${named.map(({ id }) => id).join(', ')}.`);
+    throw new UsageError(`Several ${noun}s have that name. Give one id: ${named.map(({ id }) => id).join(', ')}.`);
   if (only) return only.id;
   const names = all.slice(0, NAMES_SHOWN).map((item) => JSON.stringify(nameOf(item)));
   const known =
     names.length > 0
       ? `There are: ${names.join(', ')}${all.length > NAMES_SHOWN ? ' and more' : ''}.`
       : 'There are none.';
-  throw new Mistake(`There is no ${noun} named ${JSON.stringify(given)}. ${known}`);
+  throw new UsageError(`There is no ${noun} named ${JSON.stringify(given)}. ${known}`);
 }

@@ -1,14 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { encodingOf, messageOf } from '#protocol';
-import { Mistake } from './usage-error.ts';
+import { UsageError } from './usage-error.ts';
 
 const MAX_BYTES = 32 * 1024 * 1024;
 
-export const nameOf = (path: string): string => (path === '-' ? 'stdin' : path);
+export const inputName = (path: string): string => (path === '-' ? 'stdin' : path);
 
 /** A file, or stdin for `-`. */
-export async function readSource(path: string): Promise<Buffer> {
+export async function readInput(path: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -18,7 +18,7 @@ export async function readSource(path: string): Promise<Buffer> {
       chunks.push(chunk);
     }
   } catch (error) {
-    throw new Mistake(`Cannot read ${nameOf(path)}: ${messageOf(error)}.`);
+    throw new UsageError(`Cannot read ${inputName(path)}: ${messageOf(error)}.`);
   }
   return Buffer.concat(chunks);
 }
@@ -26,14 +26,14 @@ export async function readSource(path: string): Promise<Buffer> {
 /** A task or a message, from the command's arguments or, for `-`, from stdin. */
 export async function readMessage(words: string[]): Promise<string> {
   const given = words.join(' ');
-  const text = given === '-' ? decode(await readSource('-')) : given;
-  if (!text.trim()) throw new Mistake('The message is empty. Say what the agent should do.');
+  const text = given === '-' ? decode(await readInput('-')) : given;
+  if (!text.trim()) throw new UsageError('The message is empty. Say what the agent should do.');
   return text;
 }
 
 function decode(bytes: Buffer): string {
   const encoding = encodingOf(bytes);
   if (encoding === 'utf-8' && !isUtf8(bytes))
-    throw new Mistake('The message on stdin is not UTF-8 text. Convert it with iconv.');
+    throw new UsageError('The message on stdin is not UTF-8 text. Convert it with iconv.');
   return new TextDecoder(encoding).decode(bytes);
 }

@@ -1,2 +1,2 @@
 /** Something that the user can put right. Its message says how, and is shown without a stack. */
-export class Mistake extends Error {}
+export class UsageError extends Error {}

@@ -1,12 +1,12 @@
 import type { Client } from '#client';
 import type { Device } from '#protocol';
-import { paddockCommand } from '../common/local.ts';
-import type { Json } from '../client/declare.ts';
+import { paddockCommand } from '../common/local-server.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
-import { Mistake } from '../common/usage-error.ts';
+import { UsageError } from '../common/usage-error.ts';
 import { relative } from '../terminal/format.ts';
-import { report, stdout, styled } from '../terminal/screen.ts';
+import { printResult, stdout, styled } from '../terminal/output.ts';
 
 const TONES = { pending: 'yellow', online: 'green', offline: 'dim', revoked: 'red' } as const;
 
@@ -15,13 +15,13 @@ async function find(client: Client, name: string): Promise<Device> {
   const found = devices.find((device) => device.name === name || device.id === name);
   if (found) return found;
   const names = devices.map((device) => device.name).join(', ');
-  throw new Mistake(`There is no device named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
+  throw new UsageError(`There is no device named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
 }
 
-export async function add(name: string, options: Json & { shared?: true }): Promise<void> {
+export async function add(name: string, options: JsonOption & { shared?: true }): Promise<void> {
   const client = connect();
   const device = await client.createDevice({ name, shared: options.shared });
-  report(options, device, () => {
+  printResult(options, device, () => {
     stdout.line(`Added ${name}. On that machine, in the folder that agents may work in, run:`);
     stdout.gap();
     stdout.line(
@@ -34,9 +34,9 @@ export async function add(name: string, options: Json & { shared?: true }): Prom
   });
 }
 
-export async function list(options: Json & { all?: true }): Promise<void> {
+export async function list(options: JsonOption & { all?: true }): Promise<void> {
   const devices = await take(connect().all.listDevices({ limit: PAGE_SIZE, include_revoked: options.all }));
-  report(options, devices, () => {
+  printResult(options, devices, () => {
     if (devices.length === 0) return stdout.line('No devices. `device add` adds one.');
     stdout.table(
       ['NAME', 'STATUS', 'OWNER', 'SERVES', 'SEEN', 'FOLDER'],
@@ -52,14 +52,14 @@ export async function list(options: Json & { all?: true }): Promise<void> {
   });
 }
 
-export async function share(name: string, options: Json & { stop?: true }): Promise<void> {
+export async function share(name: string, options: JsonOption & { stop?: true }): Promise<void> {
   const client = connect();
   const device = await client.updateDevice((await find(client, name)).id, { shared: !options.stop });
-  report(options, device, `${device.name} serves ${device.shared ? "everyone's" : "only its owner's"} sessions.`);
+  printResult(options, device, `${device.name} serves ${device.shared ? "everyone's" : "only its owner's"} sessions.`);
 }
 
-export async function revoke(name: string, options: Json): Promise<void> {
+export async function revoke(name: string, options: JsonOption): Promise<void> {
   const client = connect();
   const device = await client.revokeDevice((await find(client, name)).id);
-  report(options, device, `Revoked ${device.name}.`);
+  printResult(options, device, `Revoked ${device.name}.`);
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, lazily, repeated, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, lazily, collect, subcommand, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const HOME = "where this device's credential and policy are kept (default: ~/.config/paddock/device)";
@@ -25,9 +25,9 @@ export function addDevice(program: Command): void {
     .description('serve calls on this machine until stopped')
     .option('--token <token>', 'enrol with this one-time token')
     .option('--folder <path>', 'the folder that agents work in')
-    .option('--url <url>', 'a gateway; repeat it to name others to try (default: PADDOCK_URL)', repeated)
+    .option('--url <url>', 'a gateway; repeat it to name others to try (default: PADDOCK_URL)', collect)
     .option('--policy <file>', 'the local policy (default: policy.yaml in --home)')
-    .option('--env <name>', 'a variable of yours that commands get too; may be repeated', repeated)
+    .option('--env <name>', 'a variable of yours that commands get too; may be repeated', collect)
     .option('--home <path>', HOME)
     .addHelpText(
       'after',

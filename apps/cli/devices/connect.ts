@@ -5,20 +5,20 @@ import { decodePolicy } from '#policy';
 import type { PolicyDocument } from '#protocol';
 import { readSettings } from '#settings';
 import { DEVICE_TOOLS } from '#tools';
-import type { Json } from '../client/declare.ts';
-import { Mistake } from '../common/usage-error.ts';
+import type { JsonOption } from '../client/declare.ts';
+import { UsageError } from '../common/usage-error.ts';
 import { showProblems } from '../policy/draft.ts';
-import { readSource } from '../common/read-input.ts';
+import { readInput } from '../common/read-input.ts';
 import { plural } from '../terminal/format.ts';
-import { report, stderr, stdout, styled } from '../terminal/screen.ts';
+import { printResult, stderr, stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
-import { paddockCommand, readLocal } from '../common/local.ts';
-import { Calls } from './daemon/calls.ts';
+import { paddockCommand, readLocalServer } from '../common/local-server.ts';
+import { CallRunner } from './daemon/calls.ts';
 import { environmentFor } from './daemon/run-command.ts';
-import { hashOf, Home, type Enrolment } from './daemon/home.ts';
+import { hashOf, DeviceHome, type Enrolment } from './daemon/home.ts';
 import { Link } from './daemon/connection.ts';
 import { LocalPolicy, readLocalPolicy, summarise } from './daemon/local-policy.ts';
-import { Terminal } from './daemon/owner-terminal.ts';
+import { OwnerTerminal } from './daemon/owner-terminal.ts';
 
 interface ConnectOptions {
   token?: string;
@@ -33,26 +33,26 @@ const TERMINAL_CLOSED = "the device's terminal was closed";
 const STOPPED = "the device's owner stopped it";
 
 async function loadPolicy(file: string): Promise<PolicyDocument> {
-  const reading = readLocalPolicy(decodePolicy(await readSource(file)));
+  const reading = readLocalPolicy(decodePolicy(await readInput(file)));
   showProblems(file, reading.ok ? reading.warnings : reading.problems, reading.ok ? 'warning' : 'error');
   if (reading.ok) return reading.policy;
-  throw new Mistake(`${file} has ${plural(reading.problems.length, 'problem')}. A device does not start with it.`);
+  throw new UsageError(`${file} has ${plural(reading.problems.length, 'problem')}. A device does not start with it.`);
 }
 
 function realFolder(given: string | undefined): string {
-  if (given === undefined) throw new Mistake('Say which folder agents may work in, with --folder PATH.');
+  if (given === undefined) throw new UsageError('Say which folder agents may work in, with --folder PATH.');
   try {
     if (statSync(given).isDirectory()) return realpathSync.native(given);
   } catch {
     // The same advice holds for every cause.
   }
-  throw new Mistake(`${given} is not a folder that you can enter. Name one with --folder.`);
+  throw new UsageError(`${given} is not a folder that you can enter. Name one with --folder.`);
 }
 
-function usualUrl(): string {
+function defaultUrl(): string {
   const { PADDOCK_URL, PADDOCK_DATA_DIR, XDG_DATA_HOME } = process.env;
-  const url = PADDOCK_URL || readLocal(readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR)?.url;
-  if (!url) throw new Mistake('Say where Paddock is, with --url or PADDOCK_URL.');
+  const url = PADDOCK_URL || readLocalServer(readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR)?.url;
+  if (!url) throw new UsageError('Say where Paddock is, with --url or PADDOCK_URL.');
   return url;
 }
 
@@ -82,12 +82,12 @@ function untilStopped(): AbortSignal {
 }
 
 export async function connect(options: ConnectOptions): Promise<void> {
-  const home = new Home(options.home);
+  const home = new DeviceHome(options.home);
   const kept = home.read();
   const token = options.token !== undefined && hashOf(options.token) !== kept?.token_hash ? options.token : undefined;
   const origin = token === undefined ? kept : token;
   if (origin === null) {
-    throw new Mistake(
+    throw new UsageError(
       `No device is enrolled in ${home.path}. \`${paddockCommand()} device add NAME\`, or Devices in the dashboard, gives a --token.`,
     );
   }
@@ -95,7 +95,7 @@ export async function connect(options: ConnectOptions): Promise<void> {
   // All that can be wrong here is found before the token is spent.
   const folder = realFolder(options.folder ?? kept?.folder);
   const env = environmentFor(options.env ?? [], process.env);
-  const [url = usualUrl(), ...others] = options.url ?? (typeof origin === 'string' ? [] : origin.urls);
+  const [url = defaultUrl(), ...others] = options.url ?? (typeof origin === 'string' ? [] : origin.urls);
   const [first, ...rest] = [checkedUrl(url), ...others.map(checkedUrl)];
   home.prepare();
   const policy = resolve(options.policy ?? kept?.policy ?? home.policyFile);
@@ -107,8 +107,8 @@ export async function connect(options: ConnectOptions): Promise<void> {
   if (kept && token) stderr.note(`This replaces the enrolment as ${oneLine(kept.name)}, which you can now revoke.`);
 
   const ownFiles = [policy, home.enrolmentFile].flatMap((file) => [file, realpathSync.native(file)]);
-  const terminal = new Terminal();
-  const calls = new Calls({ folder, env }, new LocalPolicy(document, folder, ownFiles), terminal);
+  const terminal = new OwnerTerminal();
+  const calls = new CallRunner({ folder, env }, new LocalPolicy(document, folder, ownFiles), terminal);
   stderr.line(styled('dim', 'Folder  '), oneLine(folder));
   stderr.line(
     styled('dim', 'Policy  '),
@@ -119,10 +119,10 @@ export async function connect(options: ConnectOptions): Promise<void> {
   await new Link(enrolment, described, calls, terminal, untilStopped()).keep();
 }
 
-export async function showPolicy(given: string | undefined, options: Json & { home?: string }): Promise<void> {
-  const home = new Home(options.home);
+export async function showPolicy(given: string | undefined, options: JsonOption & { home?: string }): Promise<void> {
+  const home = new DeviceHome(options.home);
   const summary = summarise(await loadPolicy(given ?? home.read()?.policy ?? home.policyFile));
-  report(options, summary, () => {
+  printResult(options, summary, () => {
     const rules = summary.rules.map(({ name, decision, covers }) => [name, decision, covers]);
     stdout.table(
       ['RULE', 'DECISION', 'COVERS'],

@@ -1,13 +1,13 @@
 import type { Client } from '#client';
 import { DEPENDENT_KINDS, type Dependent, type MemberDependents, type Role } from '#protocol';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { idOf, PAGE_SIZE, take } from '../client/listing.ts';
+import { resolveId, PAGE_SIZE, take } from '../client/listing.ts';
 import { confirm } from '../terminal/input.ts';
-import { report, stderr, stdout } from '../terminal/screen.ts';
+import { printResult, stderr, stdout } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
-interface StopOptions extends Json {
+interface StopOptions extends JsonOption {
   keep?: string[];
   dryRun?: true;
   yes?: true;
@@ -20,7 +20,7 @@ function find(client: Client, given: string): Promise<string> {
     yield* client.all.listMembers({ limit: PAGE_SIZE });
     yield* client.all.listFormerMembers();
   }
-  return idOf(given, { noun: 'member', prefix: 'member', list: everyone, nameOf: ({ email }) => email });
+  return resolveId(given, { noun: 'member', prefix: 'member', list: everyone, nameOf: ({ email }) => email });
 }
 
 function show(screen: typeof stdout, heading: string, items: readonly Listed[]): void {
@@ -30,7 +30,7 @@ function show(screen: typeof stdout, heading: string, items: readonly Listed[]):
 }
 
 /** Shows what would stop, and asks. False after a dry run. */
-async function agreed(given: string, preview: MemberDependents, what: string, options: StopOptions): Promise<boolean> {
+async function confirmStops(given: string, preview: MemberDependents, what: string, options: StopOptions): Promise<boolean> {
   const stops = preview.stops.filter(({ id }) => !options.keep?.includes(id));
   const showAll = (screen: typeof stdout): void => {
     if (stops.length === 0) screen.line('Nothing that they made would stop.');
@@ -38,7 +38,7 @@ async function agreed(given: string, preview: MemberDependents, what: string, op
     show(screen, 'These stay, but came in through this member, so check them:', preview.review);
   };
   if (options.dryRun) {
-    report(options, { ...preview, stops }, () => showAll(stdout));
+    printResult(options, { ...preview, stops }, () => showAll(stdout));
     return false;
   }
   if (options.yes) return true;
@@ -53,7 +53,7 @@ function showResult(headline: string, { stopped, kept }: { stopped: Dependent[];
   show(stdout, 'Kept:', kept);
 }
 
-export async function list(options: Json): Promise<void> {
+export async function list(options: JsonOption): Promise<void> {
   const client = connect();
   const members = await take(client.all.listMembers({ limit: PAGE_SIZE }));
   const { data: former } = await client.listFormerMembers();
@@ -61,7 +61,7 @@ export async function list(options: Json): Promise<void> {
     ...members.map(({ id, email, name, role }) => [id, email, name, role]),
     ...former.map(({ id, email, name }) => [id, email, name, 'removed, but something of theirs still works']),
   ];
-  report(options, { members, former }, () =>
+  printResult(options, { members, former }, () =>
     rows.length > 0 ? stdout.table(['ID', 'EMAIL', 'NAME', 'ROLE'], rows) : stdout.line('No members.'),
   );
 }
@@ -71,15 +71,15 @@ export async function changeRole(given: string, role: Role, options: StopOptions
   const id = await find(client, given);
   const preview = await client.listMemberDependents(id, { role });
   const yes = options.yes ?? (preview.stops.length === 0 || undefined);
-  if (!(await agreed(given, preview, `This gives ${given} the role ${role}.`, { ...options, yes }))) return;
+  if (!(await confirmStops(given, preview, `This gives ${given} the role ${role}.`, { ...options, yes }))) return;
   const member = await client.updateMember(id, { role, keep: options.keep });
-  report(options, member, () => showResult(`${member.email} now has the role ${role}.`, member));
+  printResult(options, member, () => showResult(`${member.email} now has the role ${role}.`, member));
 }
 
 export async function remove(given: string, options: StopOptions): Promise<void> {
   const client = connect();
   const id = await find(client, given);
-  if (!(await agreed(given, await client.listMemberDependents(id), `This removes ${given}.`, options))) return;
+  if (!(await confirmStops(given, await client.listMemberDependents(id), `This removes ${given}.`, options))) return;
   const removed = await client.removeMember(id, { keep: options.keep });
-  report(options, removed, () => showResult(`Removed ${given}.`, removed));
+  printResult(options, removed, () => showResult(`Removed ${given}.`, removed));
 }

@@ -1,11 +1,11 @@
 import { Argument, type Command } from 'commander';
-import { examples, lazily, repeated, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, lazily, collect, subcommand, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 
 function stopping(command: Command): Command {
   return command
-    .option('--keep <id>', 'let this key, webhook or other thing of theirs go on working; repeatable', repeated)
+    .option('--keep <id>', 'let this key, webhook or other thing of theirs go on working; repeatable', collect)
     .option('--dry-run', 'only show what would stop')
     .option('--yes', 'do not ask first');
 }

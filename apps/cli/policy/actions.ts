@@ -2,15 +2,15 @@ import { z } from 'zod';
 import type { Client } from '#client';
 import { shorten, type Decision } from '#protocol';
 import { causeOf, describeGrant, WHO_MAY_ANSWER } from '../approvals/card.ts';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { Mistake } from '../common/usage-error.ts';
-import { findPreset, readDraft, showProblems, withProblems, type Draft } from './draft.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { findPreset, readDraft, showProblems, withProblems, type PolicyDraft } from './draft.ts';
 import { plural, relative } from '../terminal/format.ts';
-import { report, stderr, stdout, styled, type Span } from '../terminal/screen.ts';
+import { printResult, stderr, stdout, styled, type StyledText } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
-interface PolicyOptions extends Json {
+interface PolicyOptions extends JsonOption {
   preset?: string;
   baseline?: true;
 }
@@ -23,7 +23,7 @@ interface CheckOptions extends PolicyOptions {
   cwd?: string;
 }
 
-const DECISIONS: Record<Decision, Span> = {
+const DECISIONS: Record<Decision, StyledText> = {
   allow: styled('green', 'allow'),
   ask: styled('yellow', 'ask'),
   deny: styled('red', 'deny'),
@@ -35,10 +35,10 @@ export async function get(options: PolicyOptions): Promise<void> {
   const client = connect(anyKeyWillDo && PADDOCK_OPERATOR_KEY && !PADDOCK_API_KEY ? 'operator' : 'tenant');
   if (options.preset !== undefined) {
     const preset = await findPreset(client, options.preset);
-    return report(options, preset, () => printSource(preset.source));
+    return printResult(options, preset, () => printSource(preset.source));
   }
   const current = await (options.baseline ? client.getBaseline() : client.getPolicy());
-  report(options, current, () => {
+  printResult(options, current, () => {
     const { version, author, created_at, source } = current;
     printSource(source);
     if (author && created_at)
@@ -53,9 +53,9 @@ function printSource(source: string): void {
   else process.stdout.write(source);
 }
 
-async function requireDraft(client: Client, file: string | undefined, { preset }: PolicyOptions): Promise<Draft> {
+async function requireDraft(client: Client, file: string | undefined, { preset }: PolicyOptions): Promise<PolicyDraft> {
   const draft = await readDraft(client, file, preset);
-  if (!draft) throw new Mistake('Give the policy: a file, - for stdin, or --preset NAME.');
+  if (!draft) throw new UsageError('Give the policy: a file, - for stdin, or --preset NAME.');
   return draft;
 }
 
@@ -70,7 +70,7 @@ export async function apply(file: string | undefined, options: PolicyOptions & {
   showProblems(draft.name, saved.warnings, 'warning');
   const { version, policy } = saved;
   const summary = `${plural(policy.rules.length, 'rule')}, and ${policy.default} by default`;
-  report(options, saved, `Version ${version} of the ${baseline ? 'baseline' : 'policy'} is in force: ${summary}.`);
+  printResult(options, saved, `Version ${version} of the ${baseline ? 'baseline' : 'policy'} is in force: ${summary}.`);
 }
 
 export async function check(command: string | undefined, options: CheckOptions): Promise<void> {
@@ -81,7 +81,7 @@ export async function check(command: string | undefined, options: CheckOptions):
   const checking = client.checkPolicy({ tool, input, agent_id, cwd, policy: draft?.text });
   const result = await withProblems(draft, checking, 'Nothing was judged.');
   if (draft) showProblems(draft.name, result.warnings, 'warning');
-  report(options, result, () => {
+  printResult(options, result, () => {
     const { decision, parts, approver, suggested_grant, policy_version } = result;
     for (const part of parts) {
       stdout.line(DECISIONS[part.decision], ' '.repeat(7 - part.decision.length), oneLine(part.text));
@@ -104,7 +104,7 @@ function inputOf(command: string | undefined, { tool, input }: CheckOptions): Re
   } catch {
     // Said below, with the other ways to get this wrong.
   }
-  throw new Mistake(
+  throw new UsageError(
     `Give either a shell command in quotes, or a tool's arguments as a JSON object: --tool write --input '{"file_path": "a.txt"}'.`,
   );
 }
@@ -115,7 +115,7 @@ export async function replay(file: string | undefined, options: PolicyOptions & 
   const since = options.since ? new Date(Math.max(0, Date.now() - options.since * 1000)).toISOString() : undefined;
   const result = await withProblems(draft, client.replayPolicy({ policy: draft.text, since }), 'Nothing was replayed.');
   showProblems(draft.name, result.warnings, 'warning');
-  report(options, result, () => {
+  printResult(options, result, () => {
     const { calls, changed, changed_count, truncated } = result;
     const rows = changed.map(({ before, after, rule, text, created_at }) => [
       DECISIONS[before],

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { examples, lazily, seconds, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, lazily, parseSeconds, subcommand, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const preset = (purpose: string): Option => new Option('--preset <name>', `${purpose}: open, cautious or strict`);
@@ -62,6 +62,6 @@ export function addPolicy(program: Command): void {
     'paddock policy replay draft.yaml --since 7d',
   )
     .addOption(preset('instead of a file'))
-    .option('--since <time>', 'only calls of the last 2h, 7d and so on', seconds)
+    .option('--since <time>', 'only calls of the last 2h, 7d and so on', parseSeconds)
     .action(lazily(load, 'replay'));
 }

@@ -1,13 +1,13 @@
 import { PaddockError, type Client } from '#client';
 import { decodePolicy } from '#policy';
 import { PolicyProblem, type PolicyPreset } from '#protocol';
-import { Mistake } from '../common/usage-error.ts';
-import { nameOf, readSource } from '../common/read-input.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { inputName, readInput } from '../common/read-input.ts';
 import { plural } from '../terminal/format.ts';
-import { stderr, styled } from '../terminal/screen.ts';
+import { stderr, styled } from '../terminal/output.ts';
 
 /** A policy that is not saved yet. */
-export interface Draft {
+export interface PolicyDraft {
   /** What stands before the line number of a problem. */
   name: string;
   text: string;
@@ -17,13 +17,13 @@ export async function findPreset(client: Client, name: string): Promise<PolicyPr
   const { data: presets } = await client.listPolicyPresets();
   const preset = presets.find((listed) => listed.name === name);
   if (preset) return preset;
-  throw new Mistake(`There is no preset named "${name}". There are: ${presets.map((one) => one.name).join(', ')}.`);
+  throw new UsageError(`There is no preset named "${name}". There are: ${presets.map((one) => one.name).join(', ')}.`);
 }
 
-export async function readDraft(client: Client, file?: string, preset?: string): Promise<Draft | undefined> {
-  if (file !== undefined && preset !== undefined) throw new Mistake('Give a file or --preset, not both.');
+export async function readDraft(client: Client, file?: string, preset?: string): Promise<PolicyDraft | undefined> {
+  if (file !== undefined && preset !== undefined) throw new UsageError('Give a file or --preset, not both.');
   if (preset !== undefined) return { name: preset, text: (await findPreset(client, preset)).source };
-  return file === undefined ? undefined : { name: nameOf(file), text: decodePolicy(await readSource(file)) };
+  return file === undefined ? undefined : { name: inputName(file), text: decodePolicy(await readInput(file)) };
 }
 
 /** As FILE:LINE:COLUMN, which editors and CI can follow. */
@@ -36,7 +36,7 @@ export function showProblems(name: string, problems: PolicyProblem[], kind: 'err
 
 /** The reply to a request that carries `draft`. A refusal of the draft is shown as its list of problems. */
 export async function withProblems<Reply>(
-  draft: Draft | undefined,
+  draft: PolicyDraft | undefined,
   request: Promise<Reply>,
   consequence: string,
 ): Promise<Reply> {
@@ -46,6 +46,6 @@ export async function withProblems<Reply>(
     const problems = error instanceof PaddockError && PolicyProblem.array().safeParse(error.details.problems).data;
     if (!draft || !problems) throw error;
     showProblems(draft.name, problems, 'error');
-    throw new Mistake(`${draft.name} has ${plural(problems.length, 'problem')}. ${consequence}`);
+    throw new UsageError(`${draft.name} has ${plural(problems.length, 'problem')}. ${consequence}`);
   }
 }

@@ -1,18 +1,18 @@
 import type { Client } from '#client';
 import { withModels, type AvailableModel, type FactSource, type Provider } from '#protocol';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
-import { Mistake } from '../common/usage-error.ts';
-import { baseUrlOf, modelFacts, readExtras, readSignIn, type Particulars } from './options.ts';
-import { report, stdout, styled } from '../terminal/screen.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { baseUrlOf, modelFacts, readExtras, readAuth, type ProviderFlags } from './options.ts';
+import { printResult, stdout, styled } from '../terminal/output.ts';
 
-export interface ProviderOptions extends Json {
+export interface ProviderOptions extends JsonOption {
   shared?: true;
 }
 
 /** Longer than the gateway waits for a provider. Each try would cost model requests. */
-export const TEST_PATIENCE = { timeoutMs: 180_000, retries: 0 };
+export const TEST_REQUEST_OPTIONS = { timeoutMs: 180_000, retries: 0 };
 
 export const connectAsOwner = ({ shared }: ProviderOptions): Client => connect(shared ? 'operator' : 'tenant');
 
@@ -29,16 +29,16 @@ async function find(client: Client, name: string, options: ProviderOptions): Pro
   const named = providers.filter((provider) => provider.name === name || provider.id === name);
   const found = named.find(({ shared }) => shared === Boolean(options.shared));
   if (found) return found;
-  if (named.length > 0) throw new Mistake(`The provider ${name} is the operator's. As the operator, add --shared.`);
+  if (named.length > 0) throw new UsageError(`The provider ${name} is the operator's. As the operator, add --shared.`);
   const names = providers.map((provider) => provider.name).join(', ');
-  throw new Mistake(`There is no provider named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
+  throw new UsageError(`There is no provider named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
 }
 
 export async function list(options: ProviderOptions): Promise<void> {
   const client = connectAsOwner(options);
   const providers = await providersOf(client);
   const model = options.shared || options.json ? undefined : await defaultModel(client);
-  report(options, providers, () => {
+  printResult(options, providers, () => {
     if (providers.length === 0) stdout.line('No providers. `provider add` connects one.');
     else
       stdout.table(
@@ -72,10 +72,10 @@ export function factsOf({ context_window, max_tokens, price, sources }: Availabl
   };
 }
 
-export async function models(id: string | undefined, options: Json): Promise<void> {
+export async function models(id: string | undefined, options: JsonOption): Promise<void> {
   const client = connect('tenant');
   const found = id === undefined ? (await client.listModels()).data : [await client.getModel(id)];
-  report(options, id === undefined ? found : found[0], () =>
+  printResult(options, id === undefined ? found : found[0], () =>
     stdout.table(
       ['MODEL', 'WINDOW', 'OUTPUT CAP', 'PRICE OF A MILLION TOKENS'],
       found.map((model) => [model.id + (model.default ? ' (default)' : ''), ...Object.values(factsOf(model))]),
@@ -86,27 +86,27 @@ export async function models(id: string | undefined, options: Json): Promise<voi
 export async function test(name: string, options: ProviderOptions & { model?: string }): Promise<void> {
   const client = connectAsOwner(options);
   const { id } = await find(client, name, options);
-  const result = await client.testProvider(id, { model: options.model }, TEST_PATIENCE);
-  report(options, result, () => stdout.line(result.ok ? styled('green', '✓ ') : styled('red', '✗ '), result.message));
+  const result = await client.testProvider(id, { model: options.model }, TEST_REQUEST_OPTIONS);
+  printResult(options, result, () => stdout.line(result.ok ? styled('green', '✓ ') : styled('red', '✗ '), result.message));
   if (!result.ok) process.exitCode = 1;
 }
 
-export async function update(name: string, options: ProviderOptions & Particulars & { newKey?: true }): Promise<void> {
+export async function update(name: string, options: ProviderOptions & ProviderFlags & { newKey?: true }): Promise<void> {
   const facts = modelFacts(options);
   const { baseUrl, region, model, newKey, apiKey, accessKeyId, credentials, header, extraBody } = options;
   const client = connectAsOwner(options);
   const { id, type, models: listed, has_api_key, base_url } = await find(client, name, options);
   if (model === undefined && Object.keys(facts).length > 0)
-    throw new Mistake(
+    throw new UsageError(
       `Say with --model which model that is for. ${name} lists: ${listed.map((each) => each.id).join(', ') || 'none'}.`,
     );
   const any = (...given: unknown[]): boolean => given.some((value) => value !== undefined);
   const signsIn = any(newKey, apiKey, accessKeyId, credentials);
   if (!signsIn && !any(baseUrl, region, model, header, extraBody))
-    throw new Mistake('Say what to change: --new-key, --credentials, --base-url, --header, --extra-body or --model.');
+    throw new UsageError('Say what to change: --new-key, --credentials, --base-url, --header, --extra-body or --model.');
   // The gateway never sends a stored key to another address.
   const { project, ...signIn } =
-    signsIn || (any(baseUrl, region) && has_api_key) ? await readSignIn(type, options) : {};
+    signsIn || (any(baseUrl, region) && has_api_key) ? await readAuth(type, options) : {};
   const provider = await client.updateProvider(id, {
     base_url: baseUrlOf(type, options, project),
     ...signIn,
@@ -115,7 +115,7 @@ export async function update(name: string, options: ProviderOptions & Particular
     // Typing a key takes time, in which the list may change, or the address that the key would go to.
     expected: { base_url, ...(model !== undefined && { models: listed }) },
   });
-  report(options, provider, `Updated ${provider.name}. \`provider test ${provider.name}\` tries it.`);
+  printResult(options, provider, `Updated ${provider.name}. \`provider test ${provider.name}\` tries it.`);
 }
 
 export async function remove(name: string, options: ProviderOptions): Promise<void> {
@@ -123,5 +123,5 @@ export async function remove(name: string, options: ProviderOptions): Promise<vo
   const provider = await find(client, name, options);
   const deleted = await client.deleteProvider(provider.id);
   const model = options.shared ? undefined : await defaultModel(client);
-  report(options, deleted, `Removed ${provider.name}.${model ? ` The default model is ${model}.` : ''}`);
+  printResult(options, deleted, `Removed ${provider.name}.${model ? ` The default model is ${model}.` : ''}`);
 }

@@ -1,16 +1,16 @@
 import type { Client } from '#client';
 import { PROVIDER_TYPES, withModels, type Provider, type ProviderType } from '#protocol';
-import { paddockCommand } from '../common/local.ts';
-import { Mistake } from '../common/usage-error.ts';
-import { baseUrlOf, modelFacts, readExtras, readSignIn, type Particulars } from './options.ts';
-import { connectAsOwner, defaultModel, factsOf, providersOf, TEST_PATIENCE, type ProviderOptions } from './actions.ts';
+import { paddockCommand } from '../common/local-server.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { baseUrlOf, modelFacts, readExtras, readAuth, type ProviderFlags } from './options.ts';
+import { connectAsOwner, defaultModel, factsOf, providersOf, TEST_REQUEST_OPTIONS, type ProviderOptions } from './actions.ts';
 import { atTerminal, prompt } from '../terminal/input.ts';
-import { stderr, stdout, styled } from '../terminal/screen.ts';
+import { stderr, stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
 const NOT_ADDED = 'The provider was not added.';
 
-interface AddOptions extends ProviderOptions, Particulars {
+interface AddOptions extends ProviderOptions, ProviderFlags {
   name?: string;
   keep?: true;
 }
@@ -21,28 +21,28 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
   const { needsUrl, url } = PROVIDER_TYPES[type];
   if (needsUrl && !options.baseUrl && !options.region) {
     const region = type === 'bedrock' || type === 'vertex' ? ', or name its --region' : '';
-    throw new Mistake(`Say where the server is, as in --base-url ${url}${region}.`);
+    throw new UsageError(`Say where the server is, as in --base-url ${url}${region}.`);
   }
   const client = connectAsOwner(options);
   if ((await providersOf(client)).some((other) => other.name === name && other.shared === Boolean(options.shared))) {
-    throw new Mistake(`A provider named ${name} exists. Give this one another with --name, or remove that one first.`);
+    throw new UsageError(`A provider named ${name} exists. Give this one another with --name, or remove that one first.`);
   }
-  const { project, ...signIn } = await readSignIn(type, options);
+  const { project, ...signIn } = await readAuth(type, options);
   const base_url = baseUrlOf(type, options, project);
   const extras = await readExtras(options);
 
   const stopping = new AbortController();
   const { signal } = stopping;
   for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP'])
-    process.once(event, () => stopping.abort(new Mistake(NOT_ADDED)));
+    process.once(event, () => stopping.abort(new UsageError(NOT_ADDED)));
   // It gets its model only after the test, so that a broken provider is never the default, not even for a moment.
   const { id } = await client.createProvider({ name, type, base_url, ...signIn, ...extras });
   let provider: Provider;
   try {
     const model = { id: options.model ?? (await chooseModel(client, id, signal)), ...facts };
     stderr.note(`Asking ${model.id} to call a tool…`);
-    const { ok, message } = await client.testProvider(id, { model }, { ...TEST_PATIENCE, signal });
-    if (!ok && !options.keep) throw new Mistake(`${message}\n${NOT_ADDED} With --keep it is added all the same.`);
+    const { ok, message } = await client.testProvider(id, { model }, { ...TEST_REQUEST_OPTIONS, signal });
+    if (!ok && !options.keep) throw new UsageError(`${message}\n${NOT_ADDED} With --keep it is added all the same.`);
     stderr.line(ok ? styled('green', '✓ ') : styled('red', '✗ '), message);
     const { models } = await client.getProvider(id);
     provider = await client.updateProvider(id, { models: withModels(models, [model]), expected: { models } });
@@ -55,17 +55,17 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
 }
 
 async function chooseModel(client: Client, id: string, signal: AbortSignal): Promise<string> {
-  const { ok, message, available_models: models } = await client.testProvider(id, {}, { ...TEST_PATIENCE, signal });
-  if (!ok) throw new Mistake(`${message}\n${NOT_ADDED}`);
-  if (models.length === 0) throw new Mistake(`The provider lists no models. Name one with --model. ${NOT_ADDED}`);
+  const { ok, message, available_models: models } = await client.testProvider(id, {}, { ...TEST_REQUEST_OPTIONS, signal });
+  if (!ok) throw new UsageError(`${message}\n${NOT_ADDED}`);
+  if (models.length === 0) throw new UsageError(`The provider lists no models. Name one with --model. ${NOT_ADDED}`);
   stderr.line('The provider serves:');
   for (const [index, model] of models.entries()) {
     stderr.line(styled('dim', atTerminal() ? `${String(index + 1).padStart(4)}  ` : '  '), oneLine(model));
   }
-  if (!atTerminal()) throw new Mistake(`Run this again with --model and one of these. ${NOT_ADDED}`);
+  if (!atTerminal()) throw new UsageError(`Run this again with --model and one of these. ${NOT_ADDED}`);
   for (;;) {
     const answer = (await prompt('Which one? (its number or id) ', { signal }))?.trim();
-    if (answer === undefined) throw new Mistake(NOT_ADDED);
+    if (answer === undefined) throw new UsageError(NOT_ADDED);
     const model = /^\d+$/.test(answer) ? models[Number(answer) - 1] : answer;
     if (model) return model;
   }

@@ -1,5 +1,5 @@
 import { Argument, type Command } from 'commander';
-import { count, dollars, examples, lazily, repeated, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { parseCount, parseDollars, examples, lazily, collect, subcommand, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const SHARED = "the operator's, which every tenant can use (needs the operator's key)";
@@ -22,15 +22,15 @@ const withParticulars = (command: Command): Command =>
     .option('--no-api-key', 'the server needs no key')
     .option('--access-key-id <id>', 'sign with an AWS access key; its secret is asked for')
     .option('--credentials <file>', "JSON in place of a key, such as a service account's")
-    .option('--header <name[: value]>', 'send it with every request; without a value, that is asked for', repeated)
+    .option('--header <name[: value]>', 'send it with every request; without a value, that is asked for', collect)
     .option('--extra-body <json>', 'merge it into the body of every request')
     .option('--base-model <id>', "the model behind a deployment's or a profile's name")
-    .option('--context-window <tokens>', 'how much the model can read at once', count)
-    .option('--max-output-tokens <tokens>', 'how much it can write in one reply', count)
-    .option('--input-price <usd>', 'the price of input', dollars)
-    .option('--output-price <usd>', 'the price of output', dollars)
-    .option('--cache-read-price <usd>', 'the price of input read from the cache', dollars)
-    .option('--cache-write-price <usd>', 'the price of input written to the cache', dollars)
+    .option('--context-window <tokens>', 'how much the model can read at once', parseCount)
+    .option('--max-output-tokens <tokens>', 'how much it can write in one reply', parseCount)
+    .option('--input-price <usd>', 'the price of input', parseDollars)
+    .option('--output-price <usd>', 'the price of output', parseDollars)
+    .option('--cache-read-price <usd>', 'the price of input read from the cache', parseDollars)
+    .option('--cache-write-price <usd>', 'the price of input written to the cache', parseDollars)
     .addHelpText('after', KEY_HELP);
 
 export function addProvider(program: Command): void {

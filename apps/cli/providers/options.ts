@@ -10,13 +10,13 @@ import {
   type CreateProvider,
   type UpdateProvider,
 } from '#protocol';
-import { Mistake } from '../common/usage-error.ts';
-import { nameOf, readSource } from '../common/read-input.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { inputName, readInput } from '../common/read-input.ts';
 import { prompt, readLine } from '../terminal/input.ts';
-import { stderr } from '../terminal/screen.ts';
+import { stderr } from '../terminal/output.ts';
 
 /** What `provider add` and `provider update` are told of a provider and its model. */
-export interface Particulars {
+export interface ProviderFlags {
   baseUrl?: string;
   region?: string;
   apiKey?: string | false;
@@ -34,11 +34,11 @@ export interface Particulars {
   cacheWritePrice?: number;
 }
 
-export function modelFacts(options: Particulars): Omit<ProviderModel, 'id'> {
+export function modelFacts(options: ProviderFlags): Omit<ProviderModel, 'id'> {
   const { inputPrice: input, outputPrice: output, cacheReadPrice: cache_read, cacheWritePrice: cache_write } = options;
   const priced = [input, output, cache_read, cache_write].some((price) => price !== undefined);
   if (priced && (input === undefined || output === undefined)) {
-    throw new Mistake('A price needs both --input-price and --output-price.');
+    throw new UsageError('A price needs both --input-price and --output-price.');
   }
   const given = {
     base_model: options.baseModel,
@@ -48,7 +48,7 @@ export function modelFacts(options: Particulars): Omit<ProviderModel, 'id'> {
   };
   // JSON has no undefined, which would clear a stored fact that was not mentioned.
   const facts = read(ProviderModel.omit({ id: true }), JSON.parse(JSON.stringify(given)), 'the model');
-  if (!facts.ok) throw new Mistake(facts.message);
+  if (!facts.ok) throw new UsageError(facts.message);
   return facts.value;
 }
 
@@ -58,39 +58,39 @@ async function readSecret(what: string, hint = ''): Promise<string | undefined> 
   return (await (process.stdin.isTTY ? prompt(question, { hidden: true }) : readLine()))?.trim() || undefined;
 }
 
-export interface SignIn extends Pick<UpdateProvider, 'api_key' | 'credentials'> {
+export interface ProviderAuth extends Pick<UpdateProvider, 'api_key' | 'credentials'> {
   /** Of a Google service account. */
   project?: string;
 }
 
 /** The API key, or the credentials that take its place. */
-export async function readSignIn(
+export async function readAuth(
   type: ProviderType,
-  { apiKey, accessKeyId, credentials, region }: Particulars,
-): Promise<SignIn> {
+  { apiKey, accessKeyId, credentials, region }: ProviderFlags,
+): Promise<ProviderAuth> {
   if ([apiKey || undefined, accessKeyId, credentials].filter((given) => given !== undefined).length > 1)
-    throw new Mistake('Give only one of --api-key, --access-key-id and --credentials.');
+    throw new UsageError('Give only one of --api-key, --access-key-id and --credentials.');
   if (credentials !== undefined) return readCredentials(credentials, region);
   if (accessKeyId !== undefined) {
     const secret_access_key = await readSecret('secret access key');
-    if (!secret_access_key) throw new Mistake('No secret access key was given. Type it at the prompt, or pipe it in.');
+    if (!secret_access_key) throw new UsageError('No secret access key was given. Type it at the prompt, or pipe it in.');
     return { credentials: { type: 'aws', access_key_id: accessKeyId, secret_access_key, region } };
   }
   if (apiKey === false) return { api_key: null };
   const optional = type === 'openai_compatible' || PROVIDER_TYPES[type].selfHosted;
   const key = apiKey?.trim() ?? (await readSecret(`API key for ${type}`, optional ? '; Enter for none' : ''));
   if (key || optional) return { api_key: key || null };
-  throw new Mistake(
+  throw new UsageError(
     'No API key was given. Type it at the prompt or pipe it in; --no-api-key says that none is needed.',
   );
 }
 
 /** Also takes what `aws configure export-credentials` prints. */
-async function readCredentials(path: string, region: string | undefined): Promise<SignIn> {
-  const bytes = await readSource(path);
+async function readCredentials(path: string, region: string | undefined): Promise<ProviderAuth> {
+  const bytes = await readInput(path);
   const file = parseJson(new TextDecoder(encodingOf(bytes)).decode(bytes));
   if (!isObject(file))
-    throw new Mistake(`${nameOf(path)} holds no JSON object. Give the file just as it was downloaded.`);
+    throw new UsageError(`${inputName(path)} holds no JSON object. Give the file just as it was downloaded.`);
   const {
     AccessKeyId: access_key_id,
     SecretAccessKey: secret_access_key,
@@ -98,21 +98,21 @@ async function readCredentials(path: string, region: string | undefined): Promis
     project_id,
   } = file;
   const given = access_key_id ? { type: 'aws', access_key_id, secret_access_key, session_token, region } : file;
-  const credentials = read(ProviderCredentials, given, nameOf(path));
+  const credentials = read(ProviderCredentials, given, inputName(path));
   if (!credentials.ok)
-    throw new Mistake(`${nameOf(path)} holds no credentials that Paddock takes. ${credentials.message}`);
+    throw new UsageError(`${inputName(path)} holds no credentials that Paddock takes. ${credentials.message}`);
   return { credentials: credentials.value, ...(typeof project_id === 'string' && { project: project_id }) };
 }
 
 /** The URL that was given, or the usual one for a region. */
-export function baseUrlOf(type: ProviderType, { baseUrl, region }: Particulars, project?: string): string | undefined {
+export function baseUrlOf(type: ProviderType, { baseUrl, region }: ProviderFlags, project?: string): string | undefined {
   if (region !== undefined && type !== 'bedrock' && type !== 'vertex')
-    throw new Mistake('--region is for bedrock and vertex. Give the address with --base-url.');
+    throw new UsageError('--region is for bedrock and vertex. Give the address with --base-url.');
   if (region !== undefined && !/^[a-z\d-]+$/.test(region))
-    throw new Mistake('Give a --region such as us-east-1 or global.');
+    throw new UsageError('Give a --region such as us-east-1 or global.');
   if (baseUrl !== undefined || region === undefined) return baseUrl;
   if (type === 'bedrock') return `https://bedrock-runtime.${region}.amazonaws.com`;
-  if (!project) throw new Mistake("--region takes Vertex's project from --credentials. Give that file, or --base-url.");
+  if (!project) throw new UsageError("--region takes Vertex's project from --credentials. Give that file, or --base-url.");
   const host =
     region === 'global'
       ? 'aiplatform'
@@ -126,16 +126,16 @@ export function baseUrlOf(type: ProviderType, { baseUrl, region }: Particulars, 
 export async function readExtras({
   header,
   extraBody,
-}: Particulars): Promise<Pick<CreateProvider, 'extra_headers' | 'extra_body'>> {
+}: ProviderFlags): Promise<Pick<CreateProvider, 'extra_headers' | 'extra_body'>> {
   const body = typeof extraBody === 'string' ? parseJson(extraBody) : undefined;
   if (typeof extraBody === 'string' && !isObject(body))
-    throw new Mistake(`--extra-body must be a JSON object, such as '{"temperature": 0.2}'.`);
+    throw new UsageError(`--extra-body must be a JSON object, such as '{"temperature": 0.2}'.`);
   const headers = new Map<string, string>();
   for (const line of header || []) {
     const [name = '', ...rest] = line.split(':').map((part, index) => (index === 0 ? part.trim() : part));
     const value = rest.length > 0 ? rest.join(':') : await readSecret(`value of the header ${name}`);
-    if (value === undefined) throw new Mistake(`No value was given for the header ${name}.`);
-    if (headers.has(name)) throw new Mistake(`The header ${name} is given twice.`);
+    if (value === undefined) throw new UsageError(`No value was given for the header ${name}.`);
+    if (headers.has(name)) throw new UsageError(`The header ${name} is given twice.`);
     headers.set(name, value);
   }
   return {

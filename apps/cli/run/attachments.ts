@@ -16,12 +16,12 @@ import {
 } from '#protocol';
 import type { RepoOption } from './command.ts';
 import { isId } from '../client/listing.ts';
-import { Mistake } from '../common/usage-error.ts';
+import { UsageError } from '../common/usage-error.ts';
 
 const UPLOAD_TIMEOUT_MS = 60 * 60_000;
 
-type Repository = Extract<ResourceParams, { type: 'github_repository' }>;
-type Attached = Exclude<ResourceParams, { type: 'memory_store' }>;
+type RepositoryParams = Extract<ResourceParams, { type: 'github_repository' }>;
+type AttachedResource = Exclude<ResourceParams, { type: 'memory_store' }>;
 
 /** `source` is a path on this machine, or the id of a file that was uploaded before. */
 interface FileToAttach {
@@ -29,28 +29,28 @@ interface FileToAttach {
   mount_path: string;
 }
 
-export interface Attachments {
-  repositories: Repository[];
+export interface RunAttachments {
+  repositories: RepositoryParams[];
   files: FileToAttach[];
 }
 
 /** Finds every mistake that can be found before anything is sent. */
-export async function readAttachments(repos: RepoOption[] = [], paths: string[] = []): Promise<Attachments> {
+export async function readAttachments(repos: RepoOption[] = [], paths: string[] = []): Promise<RunAttachments> {
   const repositories = repos.map(repositoryOf);
   const files = new Map<string, FileToAttach>();
   for (const path of paths) {
     const file = await fileOf(path);
     const rival = files.get(file.mount_path);
     if (rival && rival.source !== file.source)
-      throw new Mistake(`--file: ${rival.source} and ${file.source} would both be ${file.mount_path}. Rename one.`);
+      throw new UsageError(`--file: ${rival.source} and ${file.source} would both be ${file.mount_path}. Rename one.`);
     files.set(file.mount_path, file);
   }
   return { repositories, files: [...files.values()] };
 }
 
 /** No message quotes an address or a variable's name, since either may be a token that was typed in the wrong place. */
-function repositoryOf({ address, trusted, tokenEnv }: RepoOption): Repository {
-  const refusal = (problem: string) => new Mistake(`--repo: ${problem}`);
+function repositoryOf({ address, trusted, tokenEnv }: RepoOption): RepositoryParams {
+  const refusal = (problem: string) => new UsageError(`--repo: ${problem}`);
   const [, written = '', ref] = /^([^#]*)(?:#(.*))?$/s.exec(address.trim()) ?? [];
   const [, sshHost, sshPath] = /^(?:ssh:\/\/)?git@([\w.-]+)(?::\d+(?=\/))?[:/]\/?(.+)$/.exec(written) ?? [];
   if (sshHost) throw refusal(`Paddock clones over HTTPS, not SSH. Try https://${sshHost}/${sshPath}.`);
@@ -64,7 +64,7 @@ function repositoryOf({ address, trusted, tokenEnv }: RepoOption): Repository {
     throw refusal('the address must hold no user or token. Put the token in a variable, and add --token-env VARIABLE.');
   const token = tokenEnv === undefined ? undefined : process.env[tokenEnv];
   if (tokenEnv !== undefined && !token?.trim())
-    throw new Mistake("--token-env: that variable is empty or not exported. Give a variable's name, with no $.");
+    throw new UsageError("--token-env: that variable is empty or not exported. Give a variable's name, with no $.");
 
   const checkout = ref === undefined ? undefined : checkoutOf(ref);
   const params = { type: 'github_repository', url, checkout, authorization_token: token, paddock: { trusted } };
@@ -73,7 +73,7 @@ function repositoryOf({ address, trusted, tokenEnv }: RepoOption): Repository {
   return result.value;
 }
 
-const checkoutOf = (ref: string): Repository['checkout'] =>
+const checkoutOf = (ref: string): RepositoryParams['checkout'] =>
   /^[\da-f]{7,64}$/i.test(ref)
     ? { type: 'commit', sha: ref }
     : { type: 'branch', name: ref.replace(/^refs\/heads\//, '') };
@@ -87,7 +87,7 @@ async function fileOf(path: string): Promise<FileToAttach> {
     if (!found.isFile()) throw new Error('it is a pipe or a device. Save its content in a file first');
     await access(path, constants.R_OK);
   } catch (error) {
-    throw new Mistake(`--file: cannot read ${path}: ${messageOf(error)}.`);
+    throw new UsageError(`--file: cannot read ${path}: ${messageOf(error)}.`);
   }
   const within = relative('.', path);
   return {
@@ -97,7 +97,7 @@ async function fileOf(path: string): Promise<FileToAttach> {
 }
 
 /** Repositories of one name get the folders NAME, NAME-2 and so on. */
-function placed(repositories: Repository[], existing: readonly SessionResource[]): Repository[] {
+function withMountPaths(repositories: RepositoryParams[], existing: readonly SessionResource[]): RepositoryParams[] {
   const taken = new Set(existing.map(({ mount_path }) => mount_path));
   return repositories.map((repository) => {
     const first = `/workspace/${repositoryName(repository.url)}`;
@@ -112,11 +112,11 @@ function placed(repositories: Repository[], existing: readonly SessionResource[]
 async function withUploads<T>(
   client: Client,
   files: FileToAttach[],
-  use: (resources: Attached[], kept: (resource: Attached) => void) => Promise<T>,
+  use: (resources: AttachedResource[], kept: (resource: AttachedResource) => void) => Promise<T>,
 ): Promise<T> {
   const unused = new Set<string>();
   try {
-    const resources: Attached[] = [];
+    const resources: AttachedResource[] = [];
     for (const { source, mount_path } of files) {
       const file_id = isId('file', source) ? source : await upload(client, source);
       if (file_id !== source) unused.add(file_id);
@@ -134,23 +134,23 @@ async function withUploads<T>(
 async function upload(client: Client, path: string): Promise<string> {
   const file = new File([await openAsBlob(path)], basename(path));
   const { id } = await client.uploadFile({ file }, { timeoutMs: UPLOAD_TIMEOUT_MS }).catch((error: unknown) => {
-    throw new Mistake(`--file: cannot upload ${path}: ${messageOf(error)}`);
+    throw new UsageError(`--file: cannot upload ${path}: ${messageOf(error)}`);
   });
   return id;
 }
 
 /** `open` makes a session that has these resources. */
-export function openWith<T>(
+export function createWithAttachments<T>(
   client: Client,
-  { repositories, files }: Attachments,
+  { repositories, files }: RunAttachments,
   open: (resources: ResourceParams[]) => Promise<T>,
 ): Promise<T> {
-  return withUploads(client, files, (uploaded) => open([...placed(repositories, []), ...uploaded]));
+  return withUploads(client, files, (uploaded) => open([...withMountPaths(repositories, []), ...uploaded]));
 }
 
 /** A repository that the session has already is updated, and a file takes the place of the one at its path. */
-export async function addTo(client: Client, session: Session, { repositories, files }: Attachments): Promise<void> {
-  const added: Repository[] = [];
+export async function attachToSession(client: Client, session: Session, { repositories, files }: RunAttachments): Promise<void> {
+  const added: RepositoryParams[] = [];
   for (const repository of repositories) {
     const { url, checkout, authorization_token, paddock } = repository;
     const known = repositoriesAmong(session.resources).find(
@@ -164,7 +164,7 @@ export async function addTo(client: Client, session: Session, { repositories, fi
       });
   }
   await withUploads(client, files, async (uploaded, kept) => {
-    for (const resource of [...placed(added, session.resources), ...uploaded]) {
+    for (const resource of [...withMountPaths(added, session.resources), ...uploaded]) {
       const old = session.resources.find(({ mount_path }) => mount_path === resource.mount_path);
       if (old) await client.deleteResource(session.id, old.id);
       await client.addResource(session.id, resource);

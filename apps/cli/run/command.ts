@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { count, dollars, examples, lazily, repeated, seconds, TENANT_ACCESS } from '../client/declare.ts';
+import { parseCount, parseDollars, examples, lazily, collect, parseSeconds, TENANT_ACCESS } from '../client/declare.ts';
 
 const NOTES = `
 With no terminal, answers to approvals are read from stdin, one a line: y, s,
@@ -36,16 +36,16 @@ export function addRun(program: Command): void {
   command
     .description('give an agent a task, watch it work and answer its approvals')
     .argument('<task...>', 'what to do, or - to read it from stdin')
-    .option('--file <path>', 'upload this file for the agent to read (repeatable)', repeated)
+    .option('--file <path>', 'upload this file for the agent to read (repeatable)', collect)
     .option('--environment <name>', "the environment, by name or id (default: the tenant's)")
-    .option('--vault <name>', "use this vault's credentials, by name or id (repeatable)", repeated)
+    .option('--vault <name>', "use this vault's credentials, by name or id (repeatable)", collect)
     .option('--agent <name>', "the agent, by name or id (default: the tenant's)")
     .option('--model <model>', "provider/id, instead of the agent's model")
     .option('--read-only', 'let the agent change nothing')
     .option('--unattended', 'ask nobody: deny whatever needs an approval')
-    .option('--max-steps <n>', 'stop after this many model requests', count)
-    .option('--max-cost <usd>', 'stop at this cost', dollars)
-    .option('--timeout <time>', 'stop after this long, not counting waits for approval', seconds)
+    .option('--max-steps <n>', 'stop after this many model requests', parseCount)
+    .option('--max-cost <usd>', 'stop at this cost', parseDollars)
+    .option('--timeout <time>', 'stop after this long, not counting waits for approval', parseSeconds)
     .addOption(
       new Option('--session <id>', 'go on in this session, with its history and files').conflicts([
         'agent',

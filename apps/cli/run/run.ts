@@ -1,21 +1,21 @@
 import type { Client, Live } from '#client';
 import { textOf, type Agent, type Environment, type EventOf, type SessionEvent } from '#protocol';
-import { paddockCommand } from '../common/local.ts';
-import { Asker } from '../approvals/prompter.ts';
-import { addTo, openWith, readAttachments, type Attachments } from './attachments.ts';
+import { paddockCommand } from '../common/local-server.ts';
+import { ApprovalPrompter } from '../approvals/prompter.ts';
+import { attachToSession, createWithAttachments, readAttachments, type RunAttachments } from './attachments.ts';
 import { followApprovals } from '../approvals/follow.ts';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import type { RepoOption } from './command.ts';
 import { connect, whileLive } from '../client/connect.ts';
-import { idOf, PAGE_SIZE } from '../client/listing.ts';
-import { Mistake } from '../common/usage-error.ts';
+import { resolveId, PAGE_SIZE } from '../client/listing.ts';
+import { UsageError } from '../common/usage-error.ts';
 import { readMessage } from '../common/read-input.ts';
-import { stderr, stdout } from '../terminal/screen.ts';
+import { stderr, stdout } from '../terminal/output.ts';
 import { Transcript } from '../sessions/transcript.ts';
 
 const INTERRUPTED = 130;
 
-interface RunOptions extends Json {
+interface RunOptions extends JsonOption {
   repos: RepoOption[];
   file?: string[];
   environment?: string;
@@ -31,7 +31,7 @@ interface RunOptions extends Json {
   verbose?: true;
 }
 
-interface Started {
+interface StartedRun {
   sessionId: string;
   /** The seq that the task's own message follows. */
   after: number;
@@ -67,34 +67,34 @@ function listenForCtrlC(): AbortSignal {
 }
 
 /** The ids of the agent, the environment and the vaults that the options name. */
-async function chosen({ all }: Client, { agent, environment, vault = [] }: RunOptions) {
+async function resolveNames({ all }: Client, { agent, environment, vault = [] }: RunOptions) {
   const page = { limit: PAGE_SIZE };
   const nameOf = ({ name }: { name: string }): string => name;
   const agents = { noun: 'agent', prefix: 'agent', list: () => all.listAgents(page), nameOf } as const;
   const environments = { noun: 'environment', prefix: 'env', list: () => all.listEnvironments(page), nameOf } as const;
   const vaults = { noun: 'vault', prefix: 'vlt', list: () => all.listVaults(page) } as const;
   return {
-    agent: agent === undefined ? undefined : await idOf<Agent>(agent, agents),
-    environment_id: environment === undefined ? undefined : await idOf<Environment>(environment, environments),
-    vault_ids: await Promise.all(vault.map((each) => idOf(each, { ...vaults, nameOf: (one) => one.display_name }))),
+    agent: agent === undefined ? undefined : await resolveId<Agent>(agent, agents),
+    environment_id: environment === undefined ? undefined : await resolveId<Environment>(environment, environments),
+    vault_ids: await Promise.all(vault.map((each) => resolveId(each, { ...vaults, nameOf: (one) => one.display_name }))),
   };
 }
 
-async function start(client: Client, task: string, attachments: Attachments, options: RunOptions): Promise<Started> {
+async function start(client: Client, task: string, attachments: RunAttachments, options: RunOptions): Promise<StartedRun> {
   const mode = options.readOnly && 'read_only';
   const { session: sessionId } = options;
   if (sessionId === undefined) {
     const { model, unattended, maxSteps, maxCost, timeout } = options;
     const limits = { max_steps: maxSteps, max_cost_usd: maxCost, timeout_seconds: timeout };
-    const order = { goal: task, model, mode, unattended, ...limits, ...(await chosen(client, options)) } as const;
-    return openWith(client, attachments, async (resources) => {
+    const order = { goal: task, model, mode, unattended, ...limits, ...(await resolveNames(client, options)) } as const;
+    return createWithAttachments(client, attachments, async (resources) => {
       const ctrlC = listenForCtrlC();
       const { session_id } = await client.createRun({ ...order, resources });
       return { sessionId: session_id, after: 0, ahead: [], ctrlC };
     });
   }
   const session = await client.getSession(sessionId);
-  await addTo(client, session, attachments);
+  await attachToSession(client, session, attachments);
   const ctrlC = listenForCtrlC();
   const { data: accepted } = await client.sendEvents(sessionId, {
     events: [{ type: 'user.message', content: [{ type: 'text', text: task }], paddock: { mode } }],
@@ -125,35 +125,35 @@ class OwnTurn {
 async function watchTurn(
   client: Client,
   live: Live,
-  { sessionId, after, ahead, ctrlC }: Started,
+  { sessionId, after, ahead, ctrlC }: StartedRun,
   { json, verbose }: RunOptions,
 ): Promise<{ ended: EventOf<'turn.ended'>; text: string }> {
   const transcript = json ? undefined : new Transcript({ verbose, skip: ['user.message', 'approval.requested'] });
   const turn = new OwnTurn();
-  let asker: Asker | undefined;
+  let asker: ApprovalPrompter | undefined;
   try {
     const ended = await new Promise<EventOf<'turn.ended'>>((resolve, reject) => {
-      const questions = (asker = new Asker(client, reject, () => transcript?.breakOff()));
+      const questions = (asker = new ApprovalPrompter(client, reject, () => transcript?.resetHeading()));
       const sendInterrupt = (): void =>
         void client.sendEvents(sessionId, { events: [{ type: 'user.interrupt' }] }).catch(reject);
       const interrupt = (): void => {
         void questions.close();
-        questions.between(() => stderr.note('Interrupting. Press Ctrl-C again to leave without waiting.'));
+        questions.printWhenFree(() => stderr.note('Interrupting. Press Ctrl-C again to leave without waiting.'));
         sendInterrupt();
       };
       for (const id of ahead) questions.add(id);
       if (ctrlC.aborted) interrupt();
       else ctrlC.addEventListener('abort', interrupt);
 
-      live.onState(({ status }) => status === 'reconnecting' && transcript?.fallBehind());
+      live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
       const stop = live.session(sessionId, {
         after,
         onError: reject,
         onDelta: (delta) => questions.isAsking || transcript?.delta(delta),
         onEvent(event) {
-          questions.between(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
+          questions.printWhenFree(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
           followApprovals(live, questions, event);
-          if (event.type === 'session.deleted') reject(new Mistake('The session was deleted before the run ended.'));
+          if (event.type === 'session.deleted') reject(new UsageError('The session was deleted before the run ended.'));
           // A Ctrl-C that came while the task was queued has only stopped the turn ahead of it.
           if (event.type === 'turn.started' && ctrlC.aborted) sendInterrupt();
           const end = turn.see(event);

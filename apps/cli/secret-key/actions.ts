@@ -3,12 +3,12 @@ import type { Client } from '#client';
 import { lock } from '#cluster';
 import type { Resealing, SecretKeyStatus } from '#protocol';
 import { readSettings } from '#settings';
-import { writeKept } from '../common/local.ts';
+import { writeJsonFile } from '../common/local-server.ts';
 import { keysPath, newKey, readKeys } from '../server/data/keys.ts';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { Mistake } from '../common/usage-error.ts';
-import { report } from '../terminal/screen.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { printResult } from '../terminal/output.ts';
 
 /** Rows that are being written are passed over, so one round without progress proves nothing. */
 const IDLE_ROUNDS = 3;
@@ -25,38 +25,38 @@ async function resealAll(client: Client): Promise<Resealing> {
     if (round.secrets.spare === 0) return { ...round, resealed };
     idle = round.resealed > 0 ? 0 : idle + 1;
   }
-  throw new Mistake(
+  throw new UsageError(
     'Some secrets could not be moved, since they are in use or damaged. Keep the spare key, and try again.',
   );
 }
 
-export async function status(options: Json): Promise<void> {
+export async function status(options: JsonOption): Promise<void> {
   const found = await connect('operator').getSecretKey();
-  report(options, found, describe(found));
+  printResult(options, found, describe(found));
 }
 
-export async function reseal(options: Json): Promise<void> {
+export async function reseal(options: JsonOption): Promise<void> {
   const done = await resealAll(connect('operator'));
-  report(options, done, `Moved ${done.resealed} secrets. ${describe(done)}`);
+  printResult(options, done, `Moved ${done.resealed} secrets. ${describe(done)}`);
 }
 
-export async function rotate(options: Json): Promise<void> {
+export async function rotate(options: JsonOption): Promise<void> {
   const client = connect('operator');
   const { PADDOCK_DATA_DIR, XDG_DATA_HOME, PADDOCK_KEYS_FILE } = process.env;
   const path = PADDOCK_KEYS_FILE || keysPath(readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR);
   if (existsSync(path) && !(await lock(openSync(`${path}.lock`, 'a', 0o600), 1)))
-    throw new Mistake('Another rotation is under way. Wait for it to end.');
+    throw new UsageError('Another rotation is under way. Wait for it to end.');
 
   const kept = readKeys(path);
   const [{ keyIdOf }, { key_id, keys_file }] = await Promise.all([import('#store'), client.getSecretKey()]);
   if (!keys_file || !kept.secret_key || keyIdOf(kept.secret_key) !== key_id) {
-    throw new Mistake(
+    throw new UsageError(
       `The server does not take its key from ${path}, so it cannot be changed from here. docs/secret-key.md has the steps for PADDOCK_SECRET_KEY.`,
     );
   }
   // The spare key is about to be replaced, and an earlier rotation may have been cut short.
   await resealAll(client);
-  writeKept(path, { ...kept, secret_key: newKey(), spare_secret_key: kept.secret_key });
+  writeJsonFile(path, { ...kept, secret_key: newKey(), spare_secret_key: kept.secret_key });
   const done = await resealAll(client);
-  report(options, done, `${describe(done)} The new key is in ${path}: back that up.`);
+  printResult(options, done, `${describe(done)} The new key is in ${path}: back that up.`);
 }

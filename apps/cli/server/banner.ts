@@ -1,16 +1,16 @@
 import { styleText } from 'node:util';
 import type { Settings } from '#settings';
-import { localPath, type Local } from '../common/local.ts';
+import { localPath, type LocalServer } from '../common/local-server.ts';
 import { FIRST_LINK_HOURS, type FirstAdmin } from './data/first-tenant.ts';
 import { manifest } from '../common/manifest.ts';
 
 /** How this installation's log is read, and what runs its `paddock`. */
-interface Where {
+interface InstallationHints {
   log: string;
   command: string;
 }
 
-export function banner(settings: Settings, local: Local, { log, command }: Where, firstAdmin: FirstAdmin): string {
+export function banner(settings: Settings, local: LocalServer, { log, command }: InstallationHints, firstAdmin: FirstAdmin): string {
   const url = settings.PADDOCK_PUBLIC_URL?.replace(/\/$/, '') ?? local.url;
   const keyFile = localPath(settings.PADDOCK_DATA_DIR);
   // Output that is not a terminal is usually someone's log, where a key does not belong.

@@ -24,12 +24,12 @@ export function addServerCommands(program: Command): void {
   program
     .command('gateway')
     .description('run one gateway, which serves the API (needs DATABASE_URL)')
-    .action(() => become('gateway'));
+    .action(() => runServer('gateway'));
 
   program
     .command('worker')
     .description('run one worker, which drives agents and their sandboxes (needs DATABASE_URL)')
-    .action(() => become('worker'));
+    .action(() => runServer('worker'));
 
   program
     .command('migrate')
@@ -80,7 +80,7 @@ export function addServerCommands(program: Command): void {
 }
 
 /** The server runs in this very process, so whatever signal reaches the command's pid reaches the server. */
-async function become(name: ServerName): Promise<void> {
+async function runServer(name: ServerName): Promise<void> {
   followNpm();
   await import(mainOf(name).href);
 }

@@ -3,7 +3,7 @@ import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeSecret } from '#cluster';
 import { readSettings, required } from '#settings';
-import { writeLocal } from '../common/local.ts';
+import { writeLocalServer } from '../common/local-server.ts';
 import { banner } from './banner.ts';
 import { firstAdminLink, provideFirstTenant } from './data/first-tenant.ts';
 import { provideKeys } from './data/keys.ts';
@@ -38,7 +38,7 @@ export async function welcome(url: string): Promise<void> {
   const operatorKey = required(settings, 'PADDOCK_OPERATOR_KEY');
   const tenant = await provideFirstTenant(settings, url, operatorKey);
   const local = { url, operatorKey, adminKey: tenant.admin_key };
-  writeLocal(settings.PADDOCK_DATA_DIR, local);
+  writeLocalServer(settings.PADDOCK_DATA_DIR, local);
   const where = { log: 'docker compose logs', command: 'docker compose exec gateway paddock' };
   console.log(banner(settings, local, where, await firstAdminLink(url, operatorKey, tenant.id)));
 }

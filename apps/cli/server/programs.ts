@@ -4,20 +4,20 @@ import { findPostgres, findProgram } from '#cluster';
 import { SANDBOX_PROGRAMS } from '#sandbox';
 import { SetupError } from '#settings';
 
-interface Program {
+interface RequiredProgram {
   program: string;
   aptPackage: string;
   /** The system service that its package starts. Paddock and its tests run servers of their own. */
   service?: string;
 }
 
-const POSTGRES: Program = { program: 'postgres', aptPackage: 'postgresql', service: 'postgresql' };
-const REDIS: Program = { program: 'redis-server', aptPackage: 'redis-server', service: 'redis-server' };
-const PGBOUNCER: Program = { program: 'pgbouncer', aptPackage: 'pgbouncer', service: 'pgbouncer' };
+const POSTGRES: RequiredProgram = { program: 'postgres', aptPackage: 'postgresql', service: 'postgresql' };
+const REDIS: RequiredProgram = { program: 'redis-server', aptPackage: 'redis-server', service: 'redis-server' };
+const PGBOUNCER: RequiredProgram = { program: 'pgbouncer', aptPackage: 'pgbouncer', service: 'pgbouncer' };
 /** These tie the servers to `paddock start`, and lock its data directory. */
 const LAUNCHER = ['setpriv', 'flock'].map((program) => ({ program, aptPackage: 'util-linux' }));
 
-export function programsFor({ DATABASE_URL }: { DATABASE_URL?: string }): Program[] {
+export function programsFor({ DATABASE_URL }: { DATABASE_URL?: string }): RequiredProgram[] {
   return [...(DATABASE_URL ? [] : [POSTGRES]), ...LAUNCHER, ...SANDBOX_PROGRAMS];
 }
 
@@ -30,15 +30,15 @@ const CLIENTS = [
 export const TEST_PROGRAMS = [...programsFor({}), REDIS, PGBOUNCER, ...CLIENTS];
 
 const isRoot = () => process.getuid?.() === 0;
-const packagesOf = (programs: Program[]) => [...new Set(programs.map(({ aptPackage }) => aptPackage))];
-const namesOf = (programs: Program[]) => programs.map(({ program }) => program).join(', ');
+const packagesOf = (programs: RequiredProgram[]) => [...new Set(programs.map(({ aptPackage }) => aptPackage))];
+const namesOf = (programs: RequiredProgram[]) => programs.map(({ program }) => program).join(', ');
 
-function findMissing(programs: Program[]): Program[] {
+function findMissing(programs: RequiredProgram[]): RequiredProgram[] {
   return programs.filter((needed) => (needed === POSTGRES ? !findPostgres()[0] : !findProgram(needed.program)));
 }
 
 /** Throws a SetupError with the command that installs whatever is missing. */
-export function requirePrograms(programs: Program[]): void {
+export function requirePrograms(programs: RequiredProgram[]): void {
   if (process.platform !== 'linux') {
     throw new SetupError(
       'Paddock needs Linux for its sandbox. On macOS or Windows, run it in Docker: see docs/install.md.',
@@ -49,7 +49,7 @@ export function requirePrograms(programs: Program[]): void {
 }
 
 /** Installs what is missing with apt, as root or if the user agrees. */
-export async function ensurePrograms(programs: Program[]): Promise<void> {
+export async function ensurePrograms(programs: RequiredProgram[]): Promise<void> {
   const missing = findMissing(programs);
   if (missing.length > 0 && findProgram('apt-get') && (isRoot() || (await agrees(missing)))) {
     console.error(`Installing ${packagesOf(missing).join(', ')}…`);
@@ -73,7 +73,7 @@ function asRoot(command: string[]): void {
   spawnSync(isRoot() ? 'env' : 'sudo', isRoot() ? command : ['env', ...command], { stdio: ['inherit', 2, 2] });
 }
 
-async function agrees(missing: Program[]): Promise<boolean> {
+async function agrees(missing: RequiredProgram[]): Promise<boolean> {
   if (!process.stdin.isTTY || !findProgram('sudo')) return false;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await terminal
@@ -83,7 +83,7 @@ async function agrees(missing: Program[]): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim());
 }
 
-function remedy(missing: Program[]): string {
+function remedy(missing: RequiredProgram[]): string {
   const packages = packagesOf(missing);
   const sudo = isRoot() ? '' : 'sudo ';
   if (findProgram('apt-get')) return `Run:\n\n  ${sudo}apt-get update && ${sudo}apt-get install ${packages.join(' ')}`;

@@ -1,7 +1,7 @@
 import { readSettings, SetupError, type Settings } from '#settings';
 import type { RestoreReport } from '#store';
 import { oneLine, visibleJson } from '../terminal/visible.ts';
-import { paddockCommand } from '../common/local.ts';
+import { paddockCommand } from '../common/local-server.ts';
 import { maintainAt, maintainDatabase } from './data/database.ts';
 
 const SHOWN_AT_START = 10;

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import { probePort } from '#cluster';
 import { claimCgroups } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
-import { paddockCommand, writeLocal } from '../common/local.ts';
+import { paddockCommand, writeLocalServer } from '../common/local-server.ts';
 import { banner } from './banner.ts';
 import { claimDataDirectory } from './data/directory.ts';
 import { privatePostgres } from './data/database.ts';
 import { firstAdminLink, provideFirstTenant } from './data/first-tenant.ts';
-import { Journal } from './processes/server-log.ts';
+import { ServerLog } from './processes/server-log.ts';
 import { provideKeys } from './data/keys.ts';
 import type { ServerName } from '../common/manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
@@ -24,7 +24,7 @@ export async function start(): Promise<void> {
   await checkPort(settings);
   await claimCgroups();
 
-  const journal = new Journal(join(settings.PADDOCK_DATA_DIR, 'paddock.log'));
+  const journal = new ServerLog(join(settings.PADDOCK_DATA_DIR, 'paddock.log'));
   const supervisor = new Supervisor((text) => journal.warn(text));
   const stopAsked = stopSignal();
   try {
@@ -39,7 +39,7 @@ export async function start(): Promise<void> {
   process.exit(0);
 }
 
-async function bringUp(settings: Settings, supervisor: Supervisor, journal: Journal): Promise<string> {
+async function bringUp(settings: Settings, supervisor: Supervisor, journal: ServerLog): Promise<string> {
   const { PADDOCK_DATA_DIR } = settings;
   const keys = provideKeys(settings);
   const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, journal));
@@ -54,12 +54,12 @@ async function bringUp(settings: Settings, supervisor: Supervisor, journal: Jour
   const operatorKey = keys.PADDOCK_OPERATOR_KEY;
   const tenant = await provideFirstTenant(settings, url, operatorKey);
   const local = { url, operatorKey, adminKey: tenant.admin_key };
-  writeLocal(PADDOCK_DATA_DIR, local);
+  writeLocalServer(PADDOCK_DATA_DIR, local);
   const where = { log: journal.path, command: paddockCommand() };
   return banner(settings, local, where, await firstAdminLink(url, operatorKey, tenant.id));
 }
 
-async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: Journal): Promise<string> {
+async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: ServerLog): Promise<string> {
   const postgres = privatePostgres(dataDirectory, (line) => journal.record('postgres', line));
   await supervisor.start({ postgres });
   return postgres.url;

@@ -1,29 +1,29 @@
 import { once } from 'node:events';
 import { messageOf, shorten, WorkspaceFolder, type Session, type SessionStatus } from '#protocol';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect, whileLive } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
-import { Mistake } from '../common/usage-error.ts';
+import { UsageError } from '../common/usage-error.ts';
 import { readMessage } from '../common/read-input.ts';
 import { relative, usd } from '../terminal/format.ts';
 import { confirm } from '../terminal/input.ts';
-import { report, stderr, stdout, styled, type Span } from '../terminal/screen.ts';
+import { printResult, stderr, stdout, styled, type StyledText } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 import { Transcript } from './transcript.ts';
 
-type Reading = Json & { verbose?: true };
+type TranscriptOptions = JsonOption & { verbose?: true };
 
-function statusOf({ status, paddock }: Session): Span {
+function statusOf({ status, paddock }: Session): StyledText {
   if (paddock.waiting) return styled('yellow', 'waiting');
   return status === 'running' ? styled('green', status) : status;
 }
 
 const modelOf = ({ agent, paddock }: Session): string => agent.model.id + (paddock.scripted ? ' (scripted)' : '');
 
-export async function list(options: Json & { status?: SessionStatus; archived?: true; limit: number }): Promise<void> {
+export async function list(options: JsonOption & { status?: SessionStatus; archived?: true; limit: number }): Promise<void> {
   const query = { statuses: options.status, include_archived: options.archived, limit: PAGE_SIZE };
   const sessions = await take(connect().all.listSessions(query), options.limit);
-  report(options, sessions, () => {
+  printResult(options, sessions, () => {
     if (sessions.length === 0) return stdout.line('No sessions.');
     stdout.table(
       ['ID', 'STATUS', 'CREATED', 'MODEL', 'TITLE'],
@@ -38,7 +38,7 @@ export async function list(options: Json & { status?: SessionStatus; archived?: 
   });
 }
 
-export async function show(id: string, options: Reading): Promise<void> {
+export async function show(id: string, options: TranscriptOptions): Promise<void> {
   const client = connect();
   const session = await client.getSession(id);
   const events = client.all.listEvents(id, { extensions: true });
@@ -48,7 +48,7 @@ export async function show(id: string, options: Reading): Promise<void> {
   for await (const event of events) transcript.event(event);
 }
 
-export async function follow(id: string, options: Reading): Promise<void> {
+export async function follow(id: string, options: TranscriptOptions): Promise<void> {
   const client = connect();
   const session = await client.getSession(id);
   const transcript = options.json ? undefined : new Transcript(options);
@@ -57,7 +57,7 @@ export async function follow(id: string, options: Reading): Promise<void> {
     client,
     (live) =>
       new Promise<void>((resolve, reject) => {
-        live.onState(({ status }) => status === 'reconnecting' && transcript?.fallBehind());
+        live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
         live.session(id, {
           onError: reject,
           onDelta: (delta) => transcript?.delta(delta),
@@ -78,24 +78,24 @@ function showHeading(session: Session): void {
   stdout.line(statusOf(session), styled('dim', oneLine(` · ${facts.filter(Boolean).join(' · ')}`)));
 }
 
-export async function send(id: string, words: string[], options: Json & { steer?: true }): Promise<void> {
+export async function send(id: string, words: string[], options: JsonOption & { steer?: true }): Promise<void> {
   const client = connect();
   const content = [{ type: 'text' as const, text: await readMessage(words) }];
   const paddock = { delivery: options.steer && ('steer' as const) };
   const { data } = await client.sendEvents(id, { events: [{ type: 'user.message', content, paddock }] });
-  report(options, data[0], 'Sent.');
+  printResult(options, data[0], 'Sent.');
 }
 
-export async function interrupt(id: string, options: Json): Promise<void> {
+export async function interrupt(id: string, options: JsonOption): Promise<void> {
   const { data } = await connect().sendEvents(id, { events: [{ type: 'user.interrupt' }] });
-  report(options, data[0], data[0]?.paddock.turn_id ? 'The turn is being stopped.' : 'No turn was running.');
+  printResult(options, data[0], data[0]?.paddock.turn_id ? 'The turn is being stopped.' : 'No turn was running.');
 }
 
-export async function files(id: string, path: string | undefined, options: Json): Promise<void> {
+export async function files(id: string, path: string | undefined, options: JsonOption): Promise<void> {
   const response = await connect().raw.readWorkspace(id, { path });
   if (!response.headers.get('content-type')?.startsWith('application/json')) return printFile(response);
   const folder = WorkspaceFolder.parse(await response.json());
-  report(options, folder, () => {
+  printResult(options, folder, () => {
     if (folder.entries.length === 0) return stdout.line(`${folder.path} is empty.`);
     stdout.table(
       ['BYTES', 'CHANGED', 'NAME'],
@@ -118,12 +118,12 @@ async function printFile({ body }: Response): Promise<void> {
       else if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
     }
   } catch (error) {
-    throw new Mistake(`The download broke off (${messageOf(error)}). The file may have changed; try again.`);
+    throw new UsageError(`The download broke off (${messageOf(error)}). The file may have changed; try again.`);
   }
   stdout.endLine();
 }
 
-export async function remove(id: string, options: Json & { yes?: true; deleteOutputs?: true }): Promise<void> {
+export async function remove(id: string, options: JsonOption & { yes?: true; deleteOutputs?: true }): Promise<void> {
   const client = connect();
   if (!options.yes) {
     const { title } = await client.getSession(id);
@@ -135,5 +135,5 @@ export async function remove(id: string, options: Json & { yes?: true; deleteOut
       'yes',
     );
   }
-  report(options, await client.deleteSession(id, { delete_outputs: options.deleteOutputs }), `Deleted ${id}.`);
+  printResult(options, await client.deleteSession(id, { delete_outputs: options.deleteOutputs }), `Deleted ${id}.`);
 }

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { count, examples, lazily, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { parseCount, examples, lazily, subcommand, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const loadJobs = () => import('./jobs.ts');
@@ -14,7 +14,7 @@ export function addSessions(program: Command): void {
   subcommand(sessions, 'list', 'list sessions, newest first', 'paddock sessions list --status running')
     .addOption(new Option('--status <status>', 'only these').choices(['idle', 'running', 'rescheduling', 'terminated']))
     .option('--archived', 'include archived sessions')
-    .option('--limit <n>', 'the most to list', count, 20)
+    .option('--limit <n>', 'the most to list', parseCount, 20)
     .action(lazily(load, 'list'));
 
   subcommand(sessions, 'show <id>', 'print a session and all that happened in it', 'paddock sessions show sesn_…')

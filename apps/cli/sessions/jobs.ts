@@ -1,27 +1,27 @@
 import { shorten, type Job } from '#protocol';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
 import { relative } from '../terminal/format.ts';
-import { report, stdout, styled, type Span } from '../terminal/screen.ts';
+import { printResult, stdout, styled, type StyledText } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
 const MAX_LISTED = 1000;
 
-const statusOf = ({ reason, exit_code }: Job): Span =>
+const statusOf = ({ reason, exit_code }: Job): StyledText =>
   reason ? `${reason}${exit_code === null ? '' : ` (${exit_code})`}` : styled('green', 'running');
 
-export async function jobs(sessionId: string, jobId: string | undefined, options: Json): Promise<void> {
+export async function jobs(sessionId: string, jobId: string | undefined, options: JsonOption): Promise<void> {
   const client = connect();
   if (jobId !== undefined) {
     const job = await client.getJobOutput(sessionId, jobId);
-    return report(options, job, () => {
+    return printResult(options, job, () => {
       stdout.write(job.output);
       stdout.endLine();
     });
   }
   const listed = await take(client.all.listJobs(sessionId, { limit: PAGE_SIZE }), MAX_LISTED);
-  report(options, listed, () => {
+  printResult(options, listed, () => {
     if (listed.length === 0) return stdout.line('This session has no jobs.');
     stdout.table(
       ['ID', 'KIND', 'STATUS', 'STARTED', 'DESCRIPTION'],
@@ -36,7 +36,7 @@ export async function jobs(sessionId: string, jobId: string | undefined, options
   });
 }
 
-export async function stop(sessionId: string, jobId: string, options: Json): Promise<void> {
+export async function stop(sessionId: string, jobId: string, options: JsonOption): Promise<void> {
   const job = await connect().stopJob(sessionId, jobId);
-  report(options, job, job.message ?? 'Its worker has been asked to stop it, and has not done so yet.');
+  printResult(options, job, job.message ?? 'Its worker has been asked to stop it, and has not done so yet.');
 }

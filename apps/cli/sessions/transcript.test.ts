@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { jest } from '@jest/globals';
 import { showApproval } from '../approvals/card.ts';
-import { stdout } from '../terminal/screen.ts';
+import { stdout } from '../terminal/output.ts';
 import { Transcript } from './transcript.ts';
 
 function printed(print) {

@@ -1,8 +1,8 @@
 import { callIdOf, isPlanCall, isShortfall, shorten, textOf, toolOf } from '#protocol';
 import type { ContentBlock, Delta, EventOf, ResultEvent, SessionEvent } from '#protocol';
-import { endingOf } from '../approvals/card.ts';
+import { describeResolution } from '../approvals/card.ts';
 import { plural, relative, usd } from '../terminal/format.ts';
-import { stdout, styled } from '../terminal/screen.ts';
+import { stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
 const GUTTER = styled('dim', '  │ ');
@@ -36,19 +36,19 @@ export class Transcript {
   /** The event or call whose text was printed last. */
   private subject: string | undefined;
   private model: string | undefined;
-  private behind = false;
+  private liveTextPaused = false;
 
   constructor(private readonly options: { verbose?: boolean; skip?: readonly SessionEvent['type'][] }) {}
 
   /** Some live text may have been missed. The rest comes with its events, or a later part would overtake an earlier one. */
-  fallBehind(): void {
-    this.behind = true;
+  pauseLiveText(): void {
+    this.liveTextPaused = true;
   }
 
   delta({ type, event_id: id, text, offset }: Delta): void {
     const before = this.streamed.get(id) ?? '';
-    if (offset > before.length && type !== 'tool.output') this.fallBehind();
-    if (this.behind || offset !== before.length) return;
+    if (offset > before.length && type !== 'tool.output') this.pauseLiveText();
+    if (this.liveTextPaused || offset !== before.length) return;
     const shown = type === 'tool.output' && !this.options.verbose ? liveShare(before, text) : text;
     this.streamed.set(id, before + shown);
     if (type === 'agent.thinking') this.think(id, shown);
@@ -61,17 +61,17 @@ export class Transcript {
     switch (event.type) {
       case 'user.message':
         this.begin(event.id);
-        return stdout.block(styled('cyan', '> '), wordsOf(event.content), 'bold');
+        return stdout.block(styled('cyan', '> '), describeContent(event.content), 'bold');
       case 'span.model_request_start':
-        return this.name(event.paddock);
+        return this.showModel(event.paddock);
       case 'agent.thinking':
-        return this.think(event.id, this.rest(event.id, event.paddock.text));
+        return this.think(event.id, this.unprinted(event.id, event.paddock.text));
       case 'agent.message':
-        this.say(event.id, this.rest(event.id, textOf(event.content)));
+        this.say(event.id, this.unprinted(event.id, textOf(event.content)));
         return stdout.endLine();
       case 'span.model_request_end':
         if (event.paddock.discarded && this.streamed.size > 0) this.remark('That reply broke off, and does not count.');
-        this.behind = false;
+        this.liveTextPaused = false;
         return this.streamed.clear();
       case 'agent.tool_use':
       case 'agent.mcp_tool_use':
@@ -86,16 +86,16 @@ export class Transcript {
       case 'agent.custom_tool_use':
         this.calls.set(event.id, { tool: toolOf(event), input: event.input });
         if (event.evaluated_permission !== 'allow') return;
-        return this.aside(event.id, `Waits for a client to send the result of ${event.id}`);
+        return this.noteOnCall(event.id, `Waits for a client to send the result of ${event.id}`);
       case 'tool.waiting':
-        if (event.device) this.aside(event.tool_use_id, `On the device ${event.device.name}`);
-        if (event.child_session_id) this.aside(event.tool_use_id, `In the child session ${event.child_session_id}`);
+        if (event.device) this.noteOnCall(event.tool_use_id, `On the device ${event.device.name}`);
+        if (event.child_session_id) this.noteOnCall(event.tool_use_id, `In the child session ${event.child_session_id}`);
         return;
       case 'network.blocked':
-        if (event.tool_use_id && this.calls.has(event.tool_use_id)) this.introduce(event.tool_use_id);
+        if (event.tool_use_id && this.calls.has(event.tool_use_id)) this.showCallHeading(event.tool_use_id);
         return this.remark(`Blocked ${event.host}:${event.port}. ${event.reason}`);
       case 'finding.submitted':
-        return this.aside(
+        return this.noteOnCall(
           event.tool_use_id,
           `${event.merged ? 'Repeats the' : 'New'} ${event.severity} finding ${event.finding_id}`,
         );
@@ -113,7 +113,7 @@ export class Transcript {
         this.begin(event.id);
         return stdout.note(`${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`);
       case 'tool.started':
-        return this.planning.has(event.tool_use_id) ? undefined : this.introduce(event.tool_use_id);
+        return this.planning.has(event.tool_use_id) ? undefined : this.showCallHeading(event.tool_use_id);
       case 'agent.tool_result':
       case 'agent.mcp_tool_result':
       case 'user.custom_tool_result':
@@ -121,12 +121,12 @@ export class Transcript {
         if (!this.refused.delete(callIdOf(event))) this.result(event);
         return void this.calls.delete(callIdOf(event));
       case 'approval.requested':
-        this.introduce(event.tool_use_id);
+        this.showCallHeading(event.tool_use_id);
         return stdout.line(styled('yellow', `  ? Asks for approval: ${event.approval_id}`));
       case 'approval.resolved':
-        this.introduce(event.tool_use_id);
+        this.showCallHeading(event.tool_use_id);
         if (event.status !== 'allowed') this.refused.add(event.tool_use_id);
-        return stdout.line('  ', endingOf(event));
+        return stdout.line('  ', describeResolution(event));
       case 'session.error':
         // An error that ends the turn is the message of that end.
         if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return;
@@ -138,13 +138,13 @@ export class Transcript {
       case 'agent.thread_context_compacted':
         return this.remark('The conversation so far was summarised to make room.');
       case 'monitor.event':
-        this.fromJob(event.job_id, event.description);
+        this.showJobHeading(event.job_id, event.description);
         stdout.quote(GUTTER, `${event.lines.join('\n')}\n`, 'dim');
         return event.dropped > 0 ? stdout.note(`  ┆ ${plural(event.dropped, 'line')} dropped`) : undefined;
       case 'job.started':
         return void this.jobs.set(event.job_id, event.description);
       case 'job.ended':
-        this.fromJob(event.job_id, this.jobs.get(event.job_id) ?? event.job_id);
+        this.showJobHeading(event.job_id, this.jobs.get(event.job_id) ?? event.job_id);
         this.jobs.delete(event.job_id);
         return stdout.block('  ', `Ended, ${event.reason}: ${event.message}`, 'dim');
       case 'notice':
@@ -159,7 +159,7 @@ export class Transcript {
   }
 
   /** Something else has been printed, so whatever comes next needs its heading again. */
-  breakOff(): void {
+  resetHeading(): void {
     this.subject = undefined;
   }
 
@@ -171,7 +171,7 @@ export class Transcript {
     return true;
   }
 
-  private rest(id: string, whole: string): string {
+  private unprinted(id: string, whole: string): string {
     const shown = this.streamed.get(id) ?? '';
     this.streamed.delete(id);
     // A result may have lost its last line end, or its middle. Then what follows the lines that were shown is new.
@@ -182,7 +182,7 @@ export class Transcript {
       .join('\n');
   }
 
-  private name({ model, scripted }: { model: string; scripted: boolean }): void {
+  private showModel({ model, scripted }: { model: string; scripted: boolean }): void {
     if (model === this.model) return;
     this.model = model;
     this.begin(model);
@@ -207,34 +207,34 @@ export class Transcript {
   }
 
   /** A step announces all its calls at once. Each is shown when its turn comes, above its own output. */
-  private introduce(callId: string): void {
+  private showCallHeading(callId: string): void {
     if (!this.begin(callId)) return;
     const call = this.calls.get(callId);
     stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.tool ?? 'call')), ' ');
-    stdout.quote('    ', call ? gistOf(call.tool, call.input) : callId);
+    stdout.quote('    ', call ? summariseInput(call.tool, call.input) : callId);
     stdout.endLine();
     if (call?.unasked) stdout.note('  → The harness did this without asking');
   }
 
-  private aside(callId: string, text: string): void {
-    this.introduce(callId);
+  private noteOnCall(callId: string, text: string): void {
+    this.showCallHeading(callId);
     stdout.note(`  → ${oneLine(text)}`);
   }
 
-  private fromJob(id: string, description: string): void {
+  private showJobHeading(id: string, description: string): void {
     if (this.begin(id)) stdout.line(styled('cyan', '◎ '), styled('bold', oneLine(description)));
   }
 
   private output(callId: string, text: string): void {
     if (!text) return;
-    this.introduce(callId);
+    this.showCallHeading(callId);
     stdout.quote(GUTTER, text.replaceAll('\r\n', '\n'), 'dim');
   }
 
   private result(event: ResultEvent): void {
     const id = callIdOf(event);
-    this.introduce(id);
-    const lines = this.rest(id, textOf(event.content) || wordsOf(event.content)).split(/(?<=\n)/);
+    this.showCallHeading(id);
+    const lines = this.unprinted(id, textOf(event.content) || describeContent(event.content)).split(/(?<=\n)/);
     const hidden = this.options.verbose ? 0 : lines.length - CLOSING_LINES;
     if (hidden > 1) {
       this.output(
@@ -273,7 +273,7 @@ function liveShare(before: string, text: string): string {
     .join('');
 }
 
-function wordsOf(content: ContentBlock[]): string {
+function describeContent(content: ContentBlock[]): string {
   const words = content.map((block) => {
     if (block.type === 'text') return block.text;
     if (block.source.type === 'url') return `(${block.source.url})`;
@@ -282,9 +282,9 @@ function wordsOf(content: ContentBlock[]): string {
   return words.join('\n') || '(nothing)';
 }
 
-function gistOf(tool: string, input: Record<string, unknown>): string {
+function summariseInput(tool: string, input: Record<string, unknown>): string {
   const files = tool === 'patch' && input['files'];
-  if (Array.isArray(files)) return files.map((file: typeof input) => gistOf('', file)).join(', ');
+  if (Array.isArray(files)) return files.map((file: typeof input) => summariseInput('', file)).join(', ');
   // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
   const { command, file_path, url, task, title, query, pattern, path } = tool.includes(':') ? {} : input;
   const named = [command, file_path, url, task, title, query].find((value) => typeof value === 'string');

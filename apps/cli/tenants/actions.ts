@@ -1,16 +1,16 @@
 import type { Client } from '#client';
 import type { CountedQuota, Quotas, QuotasPatch, Tenant } from '#protocol';
-import type { Json } from '../client/declare.ts';
+import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { idOf, PAGE_SIZE, take } from '../client/listing.ts';
-import { Mistake } from '../common/usage-error.ts';
+import { resolveId, PAGE_SIZE, take } from '../client/listing.ts';
+import { UsageError } from '../common/usage-error.ts';
 import { readDraft, withProblems } from '../policy/draft.ts';
 import { relative } from '../terminal/format.ts';
 import { confirm } from '../terminal/input.ts';
-import { report, stdout, styled } from '../terminal/screen.ts';
+import { printResult, stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
-interface QuotaOptions extends Json {
+interface QuotaOptions extends JsonOption {
   maxConcurrentTurns?: number;
   requestsPerMinute?: number;
   maxConnections?: number;
@@ -55,7 +55,7 @@ function quotasOf({
 
 async function find(client: Client, given: string): Promise<Tenant> {
   const list = () => client.all.listTenants({ limit: PAGE_SIZE });
-  return client.getTenant(await idOf(given, { noun: 'tenant', prefix: 'tenant', list, nameOf: ({ name }) => name }));
+  return client.getTenant(await resolveId(given, { noun: 'tenant', prefix: 'tenant', list, nameOf: ({ name }) => name }));
 }
 
 function showTable(tenants: Tenant[]): void {
@@ -82,7 +82,7 @@ export async function create(name: string, options: CreateOptions): Promise<void
   const { adminEmail: admin_email, demo } = options;
   const creating = client.createTenant({ name, quotas: quotasOf(options), policy: draft?.text, admin_email, demo });
   const tenant = await withProblems(draft, creating, 'No tenant was created.');
-  report(options, tenant, () => {
+  printResult(options, tenant, () => {
     stdout.line(`Created ${label(tenant)}. Its admin key is shown only this once:`);
     stdout.gap();
     stdout.line(`  export PADDOCK_URL=${client.url}`);
@@ -93,12 +93,12 @@ export async function create(name: string, options: CreateOptions): Promise<void
   });
 }
 
-export async function invite(given: string, options: Json & { email?: string }): Promise<void> {
+export async function invite(given: string, options: JsonOption & { email?: string }): Promise<void> {
   const client = connect('operator');
   const tenant = await find(client, given);
   const invitation = await client.inviteTenantAdmin(tenant.id, { email: options.email });
   const { email, member_id, expires_at, url } = invitation;
-  report(options, invitation, () => {
+  printResult(options, invitation, () => {
     const effect = member_id
       ? `lets ${email} choose a new password for`
       : `makes ${email ?? 'whoever opens it'} an admin of`;
@@ -108,9 +108,9 @@ export async function invite(given: string, options: Json & { email?: string }):
   });
 }
 
-export async function list(options: Json): Promise<void> {
+export async function list(options: JsonOption): Promise<void> {
   const tenants = await tenantsOf(connect('operator'));
-  report(options, tenants, () => showTable(tenants));
+  printResult(options, tenants, () => showTable(tenants));
 }
 
 export async function update(
@@ -121,11 +121,11 @@ export async function update(
   const quotas = quotasOf(options);
   for (const quota of unset) {
     if (quotas[quota] != null || options.unlimited?.some((lifted) => lifted === quota))
-      throw new Mistake(`The quota ${quota} cannot be both set and unset.`);
+      throw new UsageError(`The quota ${quota} cannot be both set and unset.`);
     quotas[quota] = null;
   }
   if ([name, ...Object.values(quotas)].every((value) => value === undefined)) {
-    throw new Mistake('Say what to change. `tenant update --help` lists the options.');
+    throw new UsageError('Say what to change. `tenant update --help` lists the options.');
   }
   const client = connect('operator');
   const { id, quotas: current } = await find(client, given);
@@ -133,25 +133,25 @@ export async function update(
   const stillLifted = (current.unlimited ?? []).filter((quota) => quotas[quota] === undefined);
   quotas.unlimited &&= [...new Set([...stillLifted, ...quotas.unlimited])];
   const tenant = await client.updateTenant(id, { name, quotas });
-  report(options, tenant, () => showTable([tenant]));
+  printResult(options, tenant, () => showTable([tenant]));
 }
 
-export async function suspend(given: string, options: Json): Promise<void> {
+export async function suspend(given: string, options: JsonOption): Promise<void> {
   const client = connect('operator');
   const tenant = await client.suspendTenant((await find(client, given)).id);
-  report(options, tenant, `Suspended ${label(tenant)}: its requests are refused and its turns paused.`);
+  printResult(options, tenant, `Suspended ${label(tenant)}: its requests are refused and its turns paused.`);
 }
 
-export async function resume(given: string, options: Json): Promise<void> {
+export async function resume(given: string, options: JsonOption): Promise<void> {
   const client = connect('operator');
   const tenant = await client.updateTenant((await find(client, given)).id, { suspended: false });
-  report(options, tenant, `Resumed ${label(tenant)}.`);
+  printResult(options, tenant, `Resumed ${label(tenant)}.`);
 }
 
-export async function remove(given: string, options: Json & { yes?: true }): Promise<void> {
+export async function remove(given: string, options: JsonOption & { yes?: true }): Promise<void> {
   const client = connect('operator');
   const tenant = await find(client, given);
   if (!options.yes)
     await confirm(`This deletes ${label(tenant)} with all its sessions, files and keys, for good.`, given);
-  report(options, await client.deleteTenant(tenant.id), `Deleted ${label(tenant)}.`);
+  printResult(options, await client.deleteTenant(tenant.id), `Deleted ${label(tenant)}.`);
 }

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { count, examples, lazily, repeated, subcommand } from '../client/declare.ts';
+import { parseCount, examples, lazily, collect, subcommand } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 
@@ -20,15 +20,15 @@ function numbers(text: string): Record<string, number> {
 
 function withQuotas(command: Command): Command {
   return command
-    .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', count)
-    .option('--requests-per-minute <n>', 'how many requests it may make', count)
-    .option('--max-connections <n>', 'how many sockets and streams it may have open', count)
-    .option('--storage-mb <n>', 'how many megabytes it may store', count)
+    .option('--max-concurrent-turns <n>', 'how many of its turns may run at once', parseCount)
+    .option('--requests-per-minute <n>', 'how many requests it may make', parseCount)
+    .option('--max-connections <n>', 'how many sockets and streams it may have open', parseCount)
+    .option('--storage-mb <n>', 'how many megabytes it may store', parseCount)
     .addOption(
       new Option('--unlimited <quota...>', 'lift quotas, so that not even their defaults hold').choices(COUNTS),
     )
     .option('--pool <name>', 'the pool of workers that serves it')
-    .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', repeated)
+    .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', collect)
     .option(
       '--sandbox <limits>',
       'for each session, such as memory_mb=4096,processes=512,cpus=1.5,disk_mb=20000',

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
-import { Mistake } from '../common/usage-error.ts';
-import { stderr } from './screen.ts';
+import { UsageError } from '../common/usage-error.ts';
+import { stderr } from './output.ts';
 import { oneLine } from './visible.ts';
 
 const TYPE_AHEAD_MS = 250;
@@ -110,7 +110,7 @@ function raiseInterrupt(): void {
 
 /** Throws unless the user types `word`. */
 export async function confirm(consequence: string, word: string): Promise<void> {
-  if (!atTerminal()) throw new Mistake(`${consequence} There is no terminal to ask at, so add --yes if you mean it.`);
+  if (!atTerminal()) throw new UsageError(`${consequence} There is no terminal to ask at, so add --yes if you mean it.`);
   stderr.line(consequence);
-  if ((await prompt(`Type ${word} to go on: `))?.trim() !== word) throw new Mistake('Nothing was deleted.');
+  if ((await prompt(`Type ${word} to go on: `))?.trim() !== word) throw new UsageError('Nothing was deleted.');
 }

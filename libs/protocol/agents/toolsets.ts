@@ -31,10 +31,10 @@ export type Toolset = z.infer<typeof Toolset>;
 
 const ToolSettings = z.strictObject({ enabled: z.boolean().nullish(), permission_policy: PermissionPolicy.nullish() });
 type ToolSettings = z.infer<typeof ToolSettings>;
-const Settings = z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy });
-type Settings = z.infer<typeof Settings>;
+const ResolvedToolSettings = z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy });
+type ResolvedToolSettings = z.infer<typeof ResolvedToolSettings>;
 
-const settle = (given: ToolSettings | null | undefined, defaults: Settings): Settings => ({
+const withDefaults = (given: ToolSettings | null | undefined, defaults: ResolvedToolSettings): ResolvedToolSettings => ({
   enabled: given?.enabled ?? defaults.enabled,
   permission_policy: given?.permission_policy ?? defaults.permission_policy,
 });
@@ -71,9 +71,9 @@ const ToolsetParams = z
     configs: z.array(ToolConfigParams).refine(namedOnce, 'must name each tool once').optional(),
   })
   .transform(({ type, default_config: given, configs = [] }): Toolset => {
-    const defaults = settle(given, { enabled: true, permission_policy: { type: 'always_allow' } });
+    const defaults = withDefaults(given, { enabled: true, permission_policy: { type: 'always_allow' } });
     const resolved = configs.map(({ name, ...own }) =>
-      ToolConfig.parse({ ...own, name, type: name, url_sources: null, ...settle(own, defaults) }),
+      ToolConfig.parse({ ...own, name, type: name, url_sources: null, ...withDefaults(own, defaults) }),
     );
     return { type, default_config: defaults, configs: resolved };
   });
@@ -99,8 +99,8 @@ export const McpServersParams = z.array(McpServer).max(20).refine(namedOnce, 'mu
 const McpToolset = z.object({
   type: z.literal('mcp_toolset'),
   mcp_server_name: z.string(),
-  default_config: Settings,
-  configs: z.array(Settings.extend({ name: z.string() })),
+  default_config: ResolvedToolSettings,
+  configs: z.array(ResolvedToolSettings.extend({ name: z.string() })),
 });
 export type McpToolset = z.infer<typeof McpToolset>;
 
@@ -116,8 +116,8 @@ const McpToolsetParams = z
       .optional(),
   })
   .transform(({ type, mcp_server_name, default_config: given, configs = [] }): McpToolset => {
-    const defaults = settle(given, { enabled: true, permission_policy: { type: 'always_ask' } });
-    const resolved = configs.map(({ name, ...own }) => ({ name, ...settle(own, defaults) }));
+    const defaults = withDefaults(given, { enabled: true, permission_policy: { type: 'always_ask' } });
+    const resolved = configs.map(({ name, ...own }) => ({ name, ...withDefaults(own, defaults) }));
     return { type, mcp_server_name, default_config: defaults, configs: resolved };
   });
 

@@ -63,12 +63,12 @@ function flatten(issue: Issue): Issue[] {
 const isUnsupported = (issue: Issue): boolean => issue.code === 'custom' && issue.params?.unsupported === true;
 
 /** What is left of `room` after each value in `value` has taken one. It stops counting once none is left. */
-function roomAfter(value: unknown, room: number): number {
+function remainingBudget(value: unknown, room: number): number {
   let left = room - 1;
   if (typeof value !== 'object' || value === null) return left;
   for (const key of Object.keys(value)) {
     if (left < 0) break;
-    left = roomAfter(Reflect.get(value, key), left);
+    left = remainingBudget(Reflect.get(value, key), left);
   }
   return left;
 }
@@ -79,7 +79,7 @@ export function read<Schema extends z.ZodType>(
   input: unknown,
   subject: string,
 ): { ok: true; value: z.output<Schema> } | { ok: false; message: string; unsupported: boolean } {
-  const abortEarly = roomAfter(input, MAX_VALUES_EXPLAINED) < 0;
+  const abortEarly = remainingBudget(input, MAX_VALUES_EXPLAINED) < 0;
   const context: z.core.ParseContextInternal<Issue> = { error: explain, abortEarly };
   const result = schema.safeParse(input, context);
   if (result.success) return { ok: true, value: result.data };

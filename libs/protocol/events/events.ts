@@ -11,14 +11,14 @@ import { ContentBlock, TextBlock } from './content.ts';
 import { Delivery, Mode } from './inputs.ts';
 import { SessionError } from './session-errors.ts';
 
-const Place = z.object({ seq: z.int(), turn_id: z.string().nullable() });
+const LogPosition = z.object({ seq: z.int(), turn_id: z.string().nullable() });
 
 function event<const Type extends string, Shape extends z.ZodRawShape, Extra extends z.ZodRawShape = {}>(
   type: Type,
   shape: Shape,
   extra?: Extra,
 ) {
-  const paddock = z.object({ ...Place.shape, ...(extra as Extra) });
+  const paddock = z.object({ ...LogPosition.shape, ...(extra as Extra) });
   return z.object({ id: z.string(), type: z.literal(type), processed_at: Timestamp, ...shape, paddock });
 }
 

@@ -14,7 +14,7 @@ export interface LogEntry {
   audit?: AuditDraft;
 }
 
-type Unplaced<Event> = Event extends SessionEvent
+type WithoutPosition<Event> = Event extends SessionEvent
   ? Omit<Event, 'id' | 'processed_at' | 'paddock'> & { id?: string } & OwnFields<
         Omit<Event['paddock'], 'seq' | 'turn_id'>
       >
@@ -22,7 +22,7 @@ type Unplaced<Event> = Event extends SessionEvent
 type OwnFields<Fields> = keyof Fields extends never ? { paddock?: undefined } : { paddock: Fields };
 
 /** An event before it has its place in a log. */
-export type Draft = Unplaced<SessionEvent> & Omit<LogEntry, 'event'>;
+export type Draft = WithoutPosition<SessionEvent> & Omit<LogEntry, 'event'>;
 
 /** The one way into a log: gives a draft its id, number and time, and makes its text storable. */
 export function place(draft: Draft, at: { seq: number; turnId: string | null; now: Date }): LogEntry {

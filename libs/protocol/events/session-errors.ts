@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-const Failure = z.object({
+const ErrorFields = z.object({
   message: z.string(),
   retry_status: z.union([z.object({ type: z.literal('retrying') }), z.object({ type: z.literal('exhausted') })]),
 });
@@ -18,12 +18,12 @@ export const ErrorType = z.enum([
 export type ErrorType = z.infer<typeof ErrorType>;
 
 /** What a turn goes on without. */
-const Shortfall = z.discriminatedUnion('type', [
-  Failure.extend({
+const NonFatalError = z.discriminatedUnion('type', [
+  ErrorFields.extend({
     type: z.enum(['mcp_connection_failed_error', 'mcp_authentication_failed_error']),
     mcp_server_name: z.string(),
   }),
-  Failure.extend({
+  ErrorFields.extend({
     type: z.enum([
       'repository_authentication_error',
       'repository_forbidden_error',
@@ -33,14 +33,14 @@ const Shortfall = z.discriminatedUnion('type', [
     ]),
     repository_url: z.string(),
   }),
-  Failure.extend({
+  ErrorFields.extend({
     type: z.literal('credential_host_unreachable_error'),
     vault_id: z.string(),
     credential_id: z.string(),
   }),
 ]);
 
-export const SessionError = z.discriminatedUnion('type', [Failure.extend({ type: ErrorType }), ...Shortfall.options]);
+export const SessionError = z.discriminatedUnion('type', [ErrorFields.extend({ type: ErrorType }), ...NonFatalError.options]);
 export type SessionError = z.infer<typeof SessionError>;
 
 export const isShortfall = ({ type }: SessionError): boolean => !ErrorType.safeParse(type).success;

@@ -84,10 +84,10 @@ const KeysMade = z.object({
 });
 export type KeysMade = z.infer<typeof KeysMade>;
 
-const SteppedDown = KeysMade.extend({ stopped: z.array(Dependent), kept: z.array(Dependent) });
+const OffboardingResult = KeysMade.extend({ stopped: z.array(Dependent), kept: z.array(Dependent) });
 
-export const UpdatedMember = Member.extend(SteppedDown.shape);
-export const RemovedMember = deleted('member_deleted').extend(SteppedDown.shape);
+export const UpdatedMember = Member.extend(OffboardingResult.shape);
+export const RemovedMember = deleted('member_deleted').extend(OffboardingResult.shape);
 
 export const IssueLink = z.strictObject({
   expires_in_seconds: z

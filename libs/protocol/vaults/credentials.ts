@@ -13,7 +13,7 @@ export const BearerToken = z
   .regex(/^[!-~]+$/, 'must be the token alone: visible ASCII characters, with no space and no "Bearer" before it')
   .meta({ writeOnly: true });
 
-const Address = z
+const HttpUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
   .max(2048)
   .refine((url) => !new URL(url).username && !new URL(url).password, 'must hold no user name or password');
@@ -43,7 +43,7 @@ const CredentialNetworking = z.discriminatedUnion('type', [
 
 const InjectionLocation = z.strictObject({ header: z.boolean(), body: z.boolean() });
 const WithSecret = z.enum(['client_secret_basic', 'client_secret_post']);
-const Scope = z.string().max(8192);
+const OAuthScope = z.string().max(8192);
 
 const AuthParams = z.discriminatedUnion('type', [
   z.strictObject({
@@ -55,23 +55,23 @@ const AuthParams = z.discriminatedUnion('type', [
       .default({ header: true })
       .describe('Where a request gets the secret. A place that is left out is off.'),
   }),
-  z.strictObject({ type: z.literal('static_bearer'), mcp_server_url: Address, token: BearerToken }),
+  z.strictObject({ type: z.literal('static_bearer'), mcp_server_url: HttpUrl, token: BearerToken }),
   z.strictObject({
     type: z.literal('mcp_oauth'),
-    mcp_server_url: Address,
+    mcp_server_url: HttpUrl,
     access_token: BearerToken,
     expires_at: QueryTime.nullish(),
     refresh: z
       .strictObject({
         client_id: z.string().min(1).max(2048),
         refresh_token: Secret,
-        token_endpoint: Address,
+        token_endpoint: HttpUrl,
         token_endpoint_auth: z.discriminatedUnion('type', [
           z.strictObject({ type: z.literal('none') }),
           z.strictObject({ type: WithSecret, client_secret: Secret }),
         ]),
         resource: z.string().max(2048).nullish(),
-        scope: Scope.nullish(),
+        scope: OAuthScope.nullish(),
       })
       .nullish(),
   }),
@@ -99,7 +99,7 @@ const AuthPatch = z.discriminatedUnion('type', [
     refresh: z
       .strictObject({
         refresh_token: Secret.nullish(),
-        scope: Scope.nullish().describe('An empty string clears it.'),
+        scope: OAuthScope.nullish().describe('An empty string clears it.'),
         token_endpoint_auth: z.strictObject({ type: WithSecret, client_secret: Secret.nullish() }).optional(),
       })
       .nullish(),

@@ -3,34 +3,34 @@ import type { Coverage, DeviceAnswer, DeviceCall } from '#protocol';
 
 const MAX_GRANTS = 200;
 
-export type Reply = { kind: 'allow'; seconds?: number } | { kind: 'deny'; reason: string };
+export type OwnerReply = { kind: 'allow'; seconds?: number } | { kind: 'deny'; reason: string };
 
-export interface Question {
+export interface OwnerQuestion {
   call: DeviceCall;
   expiresAt: Date;
   /** Aborts when the question has expired or its call is withdrawn. */
   signal: AbortSignal;
 }
 
-export interface Owner {
+export interface OwnerPrompter {
   /** Null if the question has ended, or there is nobody to ask. */
-  ask(question: Question, verdict: Verdict, maxGrantSeconds: number): Promise<Reply | null>;
+  ask(question: OwnerQuestion, verdict: Verdict, maxGrantSeconds: number): Promise<OwnerReply | null>;
 }
 
-type Judge = (grants: StandingGrant[]) => Verdict;
+type JudgeWithGrants = (grants: StandingGrant[]) => Verdict;
 
-interface Waiting extends Question {
-  judge: Judge;
-  settle(refusal: DeviceAnswer | undefined): void;
+interface PendingQuestion extends OwnerQuestion {
+  judge: JudgeWithGrants;
+  settle(errorAnswer: DeviceAnswer | undefined): void;
 }
 
-export const refusal = (outcome: DeviceAnswer['outcome'], text: string): DeviceAnswer => ({
+export const errorAnswer = (outcome: DeviceAnswer['outcome'], text: string): DeviceAnswer => ({
   outcome,
   is_error: true,
   text,
 });
 
-const CLOSED = refusal(
+const CLOSED = errorAnswer(
   'not_started',
   "The call did not run: it needs the owner's answer, and the device's terminal is closed.",
 );
@@ -41,36 +41,36 @@ const callerKey = ({ caller }: DeviceCall): string =>
 
 function denial({ decisive: { rule, text, reason } }: Verdict): DeviceAnswer {
   const authority = rule === null ? 'the default' : `the rule "${rule}"`;
-  return refusal(
+  return errorAnswer(
     'denied',
     `Denied by ${authority} of the device's own policy: \`${text}\`${reason ? `\n${reason}` : ''}`,
   );
 }
 
 /** Decides whether a call may run, putting one question at a time to the owner. Their timed answers end with the process. */
-export class Questions {
-  private readonly waiting = new Set<Waiting>();
+export class LocalApprovals {
+  private readonly waiting = new Set<PendingQuestion>();
   private grants: { caller: string; covers: Coverage; until: number }[] = [];
   private asking = false;
 
   constructor(
-    private readonly owner: Owner,
+    private readonly owner: OwnerPrompter,
     private readonly limits: Policies['approvals'],
   ) {}
 
   /** Resolves to nothing if the call may run. */
-  decide(call: DeviceCall, judge: Judge, withdrawn: AbortSignal): Promise<DeviceAnswer | undefined> {
+  decide(call: DeviceCall, judge: JudgeWithGrants, withdrawn: AbortSignal): Promise<DeviceAnswer | undefined> {
     const { expireAfterSeconds: seconds, maxPending } = this.limits;
     const verdict = judge(this.grantsFor(call));
     if (verdict.decision !== 'ask') return Promise.resolve(verdict.decision === 'deny' ? denial(verdict) : undefined);
     if (this.waiting.size >= maxPending) {
       const text = `The call did not run: it needs the owner's answer, and ${maxPending} questions wait at the device already.`;
-      return Promise.resolve(refusal('inbox_full', text));
+      return Promise.resolve(errorAnswer('inbox_full', text));
     }
 
     return new Promise((resolve) => {
       const over = new AbortController();
-      const question: Waiting = {
+      const question: PendingQuestion = {
         call,
         judge,
         expiresAt: new Date(Date.now() + seconds * 1000),
@@ -82,12 +82,12 @@ export class Questions {
           over.abort();
         },
       };
-      const expired = refusal(
+      const expired = errorAnswer(
         'expired',
         `The device's owner did not answer within ${seconds} s, so the call did not run.`,
       );
       const timer = setTimeout(() => question.settle(expired), seconds * 1000);
-      const withdraw = (): void => question.settle(refusal('not_started', 'The call was withdrawn before it ran.'));
+      const withdraw = (): void => question.settle(errorAnswer('not_started', 'The call was withdrawn before it ran.'));
       withdrawn.addEventListener('abort', withdraw, { signal: over.signal });
       this.waiting.add(question);
       if (withdrawn.aborted) withdraw();
@@ -111,7 +111,7 @@ export class Questions {
     this.asking = false;
   }
 
-  private async ask(question: Waiting): Promise<DeviceAnswer | undefined> {
+  private async ask(question: PendingQuestion): Promise<DeviceAnswer | undefined> {
     const { call } = question;
     const verdict = question.judge(this.grantsFor(call));
     if (verdict.decision === 'allow') return undefined;
@@ -119,7 +119,7 @@ export class Questions {
     if (!reply || question.signal.aborted) return CLOSED;
     if (reply.kind === 'deny') {
       const reason = reply.reason ? `Their reason: ${reply.reason}` : 'They gave no reason.';
-      return refusal('denied', `Denied by the device's owner, so the call did not run. ${reason}`);
+      return errorAnswer('denied', `Denied by the device's owner, so the call did not run. ${reason}`);
     }
     const covers = verdict.suggestedGrant;
     if (reply.seconds && covers)

@@ -13,12 +13,12 @@ import {
   type DeviceReport,
   type FromDevice,
 } from '#protocol';
-import { Mistake } from '../../common/usage-error.ts';
-import { styled } from '../../terminal/screen.ts';
+import { UsageError } from '../../common/usage-error.ts';
+import { styled } from '../../terminal/output.ts';
 import { oneLine } from '../../terminal/visible.ts';
-import type { Calls } from './calls.ts';
+import type { CallRunner } from './calls.ts';
 import type { Enrolment } from './home.ts';
-import type { Terminal } from './owner-terminal.ts';
+import type { OwnerTerminal } from './owner-terminal.ts';
 
 const GREETING_MS = 30_000;
 const FAREWELL_MS = 2000;
@@ -52,8 +52,8 @@ export class Link {
   constructor(
     private readonly enrolment: Enrolment,
     private readonly report: DeviceReport,
-    private readonly calls: Calls,
-    private readonly terminal: Terminal,
+    private readonly calls: CallRunner,
+    private readonly terminal: OwnerTerminal,
     private readonly stop: AbortSignal,
   ) {}
 
@@ -63,9 +63,9 @@ export class Link {
         const { reason, final } = await this.connect(url);
         if (this.stop.aborted) return;
         const why = oneLine(head(reason, 300));
-        if (final) throw new Mistake(why);
-        if (this.failures === 0) this.terminal.say(styled('yellow', `${url}: ${why} Trying until it is back.`));
-        else if (url === this.enrolment.urls[0] && why !== this.lastTrouble) this.terminal.say(styled('dim', why));
+        if (final) throw new UsageError(why);
+        if (this.failures === 0) this.terminal.log(styled('yellow', `${url}: ${why} Trying until it is back.`));
+        else if (url === this.enrolment.urls[0] && why !== this.lastTrouble) this.terminal.log(styled('dim', why));
         if (url === this.enrolment.urls[0]) this.lastTrouble = why;
         await pause(backoff(this.failures++), this.stop);
         if (this.stop.aborted) return;
@@ -98,11 +98,11 @@ export class Link {
       const { event, data } = ToDevice.parse(given);
       if (event === 'cancel') return calls.cancel(data.id);
       if (event === 'call')
-        return void calls.take(data, (answer) => send({ event: 'answer', data: { ...answer, id: data.id } }));
+        return void calls.run(data, (answer) => send({ event: 'answer', data: { ...answer, id: data.id } }));
       this.failures = 0;
       expectWithin(data.silence_seconds * 1000);
       const serving = data.shared ? 'everyone in its tenant' : 'its owner';
-      this.terminal.say(
+      this.terminal.log(
         styled('green', 'Connected'),
         ` to ${url} as ${oneLine(this.enrolment.name)}, serving ${serving}.`,
       );

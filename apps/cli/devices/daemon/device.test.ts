@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { jest } from '@jest/globals';
 import { scratchDirectory } from '#testing';
 import { environmentFor, runCommand } from './run-command.ts';
-import { load, locate, save } from './folder.ts';
+import { load, resolveInFolder, save } from './files.ts';
 import { LocalPolicy, readLocalPolicy } from './local-policy.ts';
-import { Questions } from './approvals.ts';
+import { LocalApprovals } from './approvals.ts';
 
 const never = new AbortController().signal;
 const policyOf = (source, folder = '/srv/app') => new LocalPolicy(readLocalPolicy(source).policy, folder, ['/etc/own']);
@@ -56,7 +56,7 @@ describe('questions', () => {
         );
       },
     };
-    const questions = new Questions(owner, policy.approvals);
+    const questions = new LocalApprovals(owner, policy.approvals);
     const decide = async (command, person = 'ann', signal = new AbortController().signal) => {
       const call = { input: { command }, caller: { agent: { id: 'agent' }, requested_by: [{ id: person }] } };
       const judge = (grants) => policy.judge('bash', [call.input], 'agent', grants);
@@ -109,9 +109,9 @@ test('a path stays in the folder, whatever its links', async () => {
     'dangling/x',
     'loop',
   ])
-    await expect(locate(folder, path)).rejects.toThrow(/folder|link/);
+    await expect(resolveInFolder(folder, path)).rejects.toThrow(/folder|link/);
   for (const path of ['..a/b', '/workspace/..a/b', 'here/..a/b', 'up/app/..a/b'])
-    expect((await locate(folder, path)).real).toBe(join(folder, '..a/b'));
+    expect((await resolveInFolder(folder, path)).real).toBe(join(folder, '..a/b'));
 });
 
 test('a file keeps its mode and is read within bounds, and only a regular one is touched', async () => {

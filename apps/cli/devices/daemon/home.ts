@@ -4,8 +4,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { messageOf } from '#protocol';
-import { Mistake } from '../../common/usage-error.ts';
-import { readKept, writeKept } from '../../common/local.ts';
+import { UsageError } from '../../common/usage-error.ts';
+import { readJsonFile, writeJsonFile } from '../../common/local-server.ts';
 
 const STARTING_POLICY = `# What agents may do on this machine. The server can only be stricter, and cannot change this file.
 # The tools are bash, read, write and edit. Paths are relative to the device's folder.
@@ -31,7 +31,7 @@ export type Enrolment = z.infer<typeof Enrolment>;
 export const hashOf = (token: string): string => createHash('sha256').update(token.trim()).digest('hex');
 
 /** The folder with a device's credential and, unless another file is named, its policy. */
-export class Home {
+export class DeviceHome {
   readonly path: string;
 
   constructor(given: string | undefined) {
@@ -54,18 +54,18 @@ export class Home {
       accessSync(this.path, constants.W_OK);
       if (!existsSync(this.policyFile)) writeFileSync(this.policyFile, STARTING_POLICY, { mode: 0o600 });
     } catch (error) {
-      throw new Mistake(`Cannot write in ${this.path} (${messageOf(error)}). Name another folder with --home.`);
+      throw new UsageError(`Cannot write in ${this.path} (${messageOf(error)}). Name another folder with --home.`);
     }
   }
 
   read(): Enrolment | null {
     const file = this.enrolmentFile;
     if (existsSync(file) && (statSync(file).mode & 0o077) !== 0)
-      throw new Mistake(`Other users can open ${file}, which holds the device's credential. Run chmod 600 on it.`);
-    return readKept(file, Enrolment, 'Delete it, and enrol the device again.');
+      throw new UsageError(`Other users can open ${file}, which holds the device's credential. Run chmod 600 on it.`);
+    return readJsonFile(file, Enrolment, 'Delete it, and enrol the device again.');
   }
 
   write(enrolment: Enrolment): void {
-    writeKept(this.enrolmentFile, enrolment);
+    writeJsonFile(this.enrolmentFile, enrolment);
   }
 }

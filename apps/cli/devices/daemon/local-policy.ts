@@ -19,13 +19,13 @@ import {
   type PolicyProblem,
   type PolicyRule,
 } from '#protocol';
-import { isWithin } from './folder.ts';
+import { isWithin } from './files.ts';
 
-const CEILINGS = { expire_after_seconds: DEVICE_QUESTION_SECONDS, max_pending: 50 };
-const SERVERS_KEYS = ['network', 'limits', 'models', 'harnesses'] as const;
+const APPROVAL_LIMITS = { expire_after_seconds: DEVICE_QUESTION_SECONDS, max_pending: 50 };
+const SERVER_ONLY_KEYS = ['network', 'limits', 'models', 'harnesses'] as const;
 const MATCHERS = ['tool', 'command', 'except', 'path', 'host', 'agent'] as const;
 
-const remark = (path: string, message: string): PolicyProblem => ({ line: null, column: null, path, message });
+const problemAt = (path: string, message: string): PolicyProblem => ({ line: null, column: null, path, message });
 
 /** Like a tenant's, except that it asks unless it says otherwise. What a device cannot honour is pointed out. */
 export function readLocalPolicy(source: string): PolicyReading {
@@ -34,7 +34,7 @@ export function readLocalPolicy(source: string): PolicyReading {
   if (!reading.ok) return reading;
   const { policy } = reading;
   const inRules = (test: (rule: PolicyRule) => unknown, key: string, message: string): PolicyProblem[] =>
-    policy.rules.flatMap((rule, index) => (test(rule) ? remark(`rules[${index}].${key}`, message) : []));
+    policy.rules.flatMap((rule, index) => (test(rule) ? problemAt(`rules[${index}].${key}`, message) : []));
 
   const problems = inRules(
     ({ tool }) => tool?.some((name) => name.startsWith('device:')),
@@ -43,12 +43,12 @@ export function readLocalPolicy(source: string): PolicyReading {
   );
   if (problems.length > 0) return { ok: false, problems };
   const warnings = [
-    ...SERVERS_KEYS.flatMap((key) => (policy[key] ? remark(key, 'This has no effect on a device.') : [])),
+    ...SERVER_ONLY_KEYS.flatMap((key) => (policy[key] ? problemAt(key, 'This has no effect on a device.') : [])),
     ...inRules(({ host }) => host, 'host', 'No call on a device has a host, so this rule never matches.'),
     ...inRules(({ approver }) => approver, 'approver', 'This has no effect on a device, where its owner answers.'),
     ...(['expire_after_seconds', 'max_pending'] as const).flatMap((key) =>
-      (policy.approvals?.[key] ?? 0) > CEILINGS[key]
-        ? remark(`approvals.${key}`, `A device goes no higher than ${CEILINGS[key]}.`)
+      (policy.approvals?.[key] ?? 0) > APPROVAL_LIMITS[key]
+        ? problemAt(`approvals.${key}`, `A device goes no higher than ${APPROVAL_LIMITS[key]}.`)
         : [],
     ),
   ];
@@ -69,18 +69,18 @@ export function summarise({ default: usual, rules }: PolicyDocument): DeviceRepo
   };
 }
 
-const literally = (path: string): string => path.replaceAll(/[*{}]/g, '?');
+const escapePattern = (path: string): string => path.replaceAll(/[*{}]/g, '?');
 
 /** The patterns for a real path. The judge does not know this user's home, so one below it is also named by `~`. */
-function spellings(path: string, rest = ''): string[] {
+function patternsFor(path: string, rest = ''): string[] {
   const names = isWithin(homedir(), path) ? [path, `~/${relative(homedir(), path)}`] : [path];
-  return names.map((name) => literally(name) + rest);
+  return names.map((name) => escapePattern(name) + rest);
 }
 
 function anchor(pattern: string, folder: string): string[] {
-  if (/^~(\/|$)/.test(pattern)) return spellings(homedir(), pattern.slice(1));
+  if (/^~(\/|$)/.test(pattern)) return patternsFor(homedir(), pattern.slice(1));
   const inFolder = /^\/workspace(\/|$)/.test(pattern) ? `.${pattern.slice('/workspace'.length)}` : pattern;
-  return inFolder.startsWith('/') ? [pattern] : spellings(folder, `/${inFolder}`);
+  return inFolder.startsWith('/') ? [pattern] : patternsFor(folder, `/${inFolder}`);
 }
 
 /** A device's own policy, for the real paths of its folder. Nothing that the server sends changes it. */
@@ -97,7 +97,7 @@ export class LocalPolicy {
     const guard: PolicyRule = {
       name: 'own-files',
       decision: 'deny',
-      path: ownFiles.flatMap((file) => spellings(file)),
+      path: ownFiles.flatMap((file) => patternsFor(file)),
       reason: "Only its owner reads or changes a device's policy and credential.",
     };
     const rules = document.rules.map((rule) => ({
@@ -106,7 +106,7 @@ export class LocalPolicy {
     }));
     this.policies = compilePolicies({
       tenant: { ...document, rules: [guard, ...rules] },
-      baseline: { default: 'allow', rules: [], approvals: CEILINGS },
+      baseline: { default: 'allow', rules: [], approvals: APPROVAL_LIMITS },
     });
     this.approvals = this.policies.approvals;
   }

@@ -1,12 +1,12 @@
 import type { Verdict } from '#policy';
 import { shorten, type DeviceCall } from '#protocol';
-import { describeGrant, EDGE, showCauses, showInput } from '../../approvals/card.ts';
-import { seconds } from '../../client/declare.ts';
+import { describeGrant, CARD_EDGE, showCauses, showInput } from '../../approvals/card.ts';
+import { parseSeconds } from '../../client/declare.ts';
 import { relative } from '../../terminal/format.ts';
 import { atTerminal, discardTypeAhead, LATE_ANSWER_MS, prompt, readLine } from '../../terminal/input.ts';
-import { stderr, styled, type Span } from '../../terminal/screen.ts';
+import { stderr, styled, type StyledText } from '../../terminal/output.ts';
 import { oneLine } from '../../terminal/visible.ts';
-import type { Owner, Question, Reply } from './approvals.ts';
+import type { OwnerPrompter, OwnerQuestion, OwnerReply } from './approvals.ts';
 
 const USUAL_GRANT_SECONDS = 600;
 const MAX_HELD_LINES = 200;
@@ -19,13 +19,13 @@ export function callerOf({ caller }: DeviceCall): string {
 }
 
 /** The reply, or what is wrong with the line. */
-function parseReply(line: string, maxSeconds: number): Reply | string {
+function parseReply(line: string, maxSeconds: number): OwnerReply | string {
   const [, word = '', rest = ''] = /^\s*([a-z]*)[\s,:]*(.*?)\s*$/is.exec(line) ?? [];
   if (/^(y|yes)$/i.test(word) && !rest) return { kind: 'allow' };
   if (/^(n|no)$/i.test(word)) return { kind: 'deny', reason: shorten(rest, 1000) };
   if (!/^t$/i.test(word) || maxSeconds === 0) return `Answer y${maxSeconds > 0 ? ', t' : ''} or n.`;
   try {
-    const asked = rest ? seconds(rest) : Math.min(USUAL_GRANT_SECONDS, maxSeconds);
+    const asked = rest ? parseSeconds(rest) : Math.min(USUAL_GRANT_SECONDS, maxSeconds);
     if (asked <= maxSeconds) return { kind: 'allow', seconds: asked };
     return `The longest is ${maxSeconds}s (the local policy's approvals.max_grant_seconds).`;
   } catch {
@@ -33,15 +33,15 @@ function parseReply(line: string, maxSeconds: number): Reply | string {
   }
 }
 
-function show({ call, expiresAt }: Question, { parts, suggestedGrant }: Verdict, maxSeconds: number): void {
+function show({ call, expiresAt }: OwnerQuestion, { parts, suggestedGrant }: Verdict, maxSeconds: number): void {
   const choice = (key: string, meaning: string): void => stderr.line('  ', styled('bold', key), `  ${meaning}`);
   stderr.gap();
-  stderr.line(EDGE, styled('bold', `${callerOf(call)}, asks to use ${nameOf(call.tool)} on this machine`));
-  stderr.line(EDGE);
+  stderr.line(CARD_EDGE, styled('bold', `${callerOf(call)}, asks to use ${nameOf(call.tool)} on this machine`));
+  stderr.line(CARD_EDGE);
   showInput(stderr, { input: call.input, diff: null });
-  stderr.line(EDGE);
+  stderr.line(CARD_EDGE);
   showCauses(stderr, parts);
-  stderr.line(EDGE, styled('dim', `${nameOf(call.caller.session_id)} · expires ${relative(expiresAt.toISOString())}`));
+  stderr.line(CARD_EDGE, styled('dim', `${nameOf(call.caller.session_id)} · expires ${relative(expiresAt.toISOString())}`));
   stderr.gap();
   choice('y', 'allow once');
   if (suggestedGrant && maxSeconds > 0) {
@@ -53,22 +53,22 @@ function show({ call, expiresAt }: Question, { parts, suggestedGrant }: Verdict,
 }
 
 /** The owner's terminal or, without one, the lines of stdin. */
-export class Terminal implements Owner {
+export class OwnerTerminal implements OwnerPrompter {
   /** Lines that would break into a question. Undefined while none is being asked. */
-  private held: Span[][] | undefined;
+  private held: StyledText[][] | undefined;
   private lastWentUnanswered = false;
 
-  say(...spans: Span[]): void {
+  log(...spans: StyledText[]): void {
     const line = [styled('dim', `${new Date().toTimeString().slice(0, 8)} `), ...spans];
     if (!this.held) stderr.line(...line);
     else if (this.held.length < MAX_HELD_LINES) this.held.push(line);
     else this.held[MAX_HELD_LINES] = [styled('dim', 'More happened during the question than is shown.')];
   }
 
-  async ask(question: Question, verdict: Verdict, maxGrantSeconds: number): Promise<Reply | null> {
-    const held: Span[][] = (this.held = []);
+  async ask(question: OwnerQuestion, verdict: Verdict, maxGrantSeconds: number): Promise<OwnerReply | null> {
+    const held: StyledText[][] = (this.held = []);
     try {
-      const reply = await this.converse(question, verdict, verdict.suggestedGrant ? maxGrantSeconds : 0);
+      const reply = await this.promptForReply(question, verdict, verdict.suggestedGrant ? maxGrantSeconds : 0);
       this.lastWentUnanswered = reply === null;
       return reply;
     } finally {
@@ -77,7 +77,7 @@ export class Terminal implements Owner {
     }
   }
 
-  private async converse(question: Question, verdict: Verdict, maxSeconds: number): Promise<Reply | null> {
+  private async promptForReply(question: OwnerQuestion, verdict: Verdict, maxSeconds: number): Promise<OwnerReply | null> {
     const { signal } = question;
     show(question, verdict, maxSeconds);
     await this.discardEarlierInput();

@@ -3,17 +3,17 @@ import type { ToolResult } from '#agent';
 import { DeviceAnswer, messageOf, read, withDeadline, type DeviceCall } from '#protocol';
 import { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceContext } from '#tools';
 import { runCommand } from './run-command.ts';
-import { around, load, locate, save } from './folder.ts';
-import { refusal } from './approvals.ts';
+import { nearestFolder, load, resolveInFolder, save } from './files.ts';
+import { errorAnswer } from './approvals.ts';
 
-export interface Place {
+export interface DeviceWorkspace {
   /** With no link in it. */
   folder: string;
   env: NodeJS.ProcessEnv;
 }
 
 /** A call whose input has been checked, and which has had no effect yet. */
-export interface Plan {
+export interface PreparedCall {
   /** Without the fields that the tool ignores, which could mislead the owner. */
   shown: Record<string, unknown>;
   /** What the local policy must agree to: for a file or folder that is reached by a link, both of its paths. */
@@ -24,10 +24,10 @@ export interface Plan {
 const WithPath = z.looseObject({ file_path: z.string() });
 
 const invalid = (message: string): DeviceAnswer =>
-  refusal('invalid', `The call did not run, because its input is wrong. ${message}`);
+  errorAnswer('invalid', `The call did not run, because its input is wrong. ${message}`);
 
-export async function planFor(call: DeviceCall, place: Place): Promise<Plan | DeviceAnswer> {
-  if (call.tool === 'bash') return planCommand(call, place);
+export async function prepareCall(call: DeviceCall, place: DeviceWorkspace): Promise<PreparedCall | DeviceAnswer> {
+  if (call.tool === 'bash') return prepareCommand(call, place);
   const tool = DEVICE_FILE_TOOLS.find(({ name }) => name === call.tool);
   if (!tool) return invalid(`This device has the tools ${DEVICE_TOOLS.join(', ')}.`);
   const input = read(tool.input, call.input, 'input');
@@ -35,7 +35,7 @@ export async function planFor(call: DeviceCall, place: Place): Promise<Plan | De
   const fields = WithPath.parse(input.value);
   const given = fields.file_path;
 
-  return planAt(place.folder, given, {
+  return prepareAtPath(place.folder, given, {
     shown: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)),
     inputAt: (file_path) => ({ file_path }),
     async run(real, stop) {
@@ -48,12 +48,12 @@ export async function planFor(call: DeviceCall, place: Place): Promise<Plan | De
   });
 }
 
-async function planCommand(call: DeviceCall, { folder, env }: Place): Promise<Plan | DeviceAnswer> {
+async function prepareCommand(call: DeviceCall, { folder, env }: DeviceWorkspace): Promise<PreparedCall | DeviceAnswer> {
   const input = read(DeviceCommand, call.input, 'input');
   if (!input.ok) return invalid(input.message);
   const { command, workdir = '.' } = input.value;
   const limits = { timeoutMs: call.timeout_ms, resultChars: call.result_chars };
-  return planAt(folder, workdir, {
+  return prepareAtPath(folder, workdir, {
     shown: call.input,
     inputAt: (path) => ({ command, workdir: path }),
     run: (cwd, signal) => runCommand(command, { cwd, env, signal, ...limits }),
@@ -61,17 +61,17 @@ async function planCommand(call: DeviceCall, { folder, env }: Place): Promise<Pl
 }
 
 /** The plan for a call that acts at a path, which has to be inside the folder. */
-async function planAt(
+async function prepareAtPath(
   folder: string,
   given: string,
-  call: Pick<Plan, 'shown'> & {
+  call: Pick<PreparedCall, 'shown'> & {
     inputAt(path: string): Record<string, unknown>;
     run(real: string, signal: AbortSignal): Promise<DeviceAnswer>;
   },
-): Promise<Plan | DeviceAnswer> {
+): Promise<PreparedCall | DeviceAnswer> {
   const find = () =>
-    locate(folder, given).catch((error: unknown) =>
-      refusal('denied', `The device refused ${given}: ${messageOf(error)}.`),
+    resolveInFolder(folder, given).catch((error: unknown) =>
+      errorAnswer('denied', `The device refused ${given}: ${messageOf(error)}.`),
     );
   const found = await find();
   if ('outcome' in found) return found;
@@ -83,7 +83,7 @@ async function planAt(
       const now = await find();
       if ('outcome' in now) return now;
       if (now.real !== found.real)
-        return refusal('not_started', `${given} now leads elsewhere, so the call did not run.`);
+        return errorAnswer('not_started', `${given} now leads elsewhere, so the call did not run.`);
       return call.run(found.real, signal);
     },
   };
@@ -97,7 +97,7 @@ function fileAt(folder: string, real: string, given: string, signal: AbortSignal
   return {
     load: (maxBytes, firstLine) =>
       load(real, { maxBytes, firstLine, signal }).catch(async (error: NodeJS.ErrnoException) =>
-        error.code === 'ENOENT' ? around(folder, real) : failed('cannot be read', error),
+        error.code === 'ENOENT' ? nearestFolder(folder, real) : failed('cannot be read', error),
       ),
     save: (bytes, old) =>
       save(real, bytes, old).then(

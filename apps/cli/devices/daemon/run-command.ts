@@ -4,10 +4,10 @@ import { constants } from 'node:os';
 import { pause } from '#client';
 import { head, messageOf, tail, type DeviceAnswer } from '#protocol';
 import { Terminal } from '#tools';
-import { Mistake } from '../../common/usage-error.ts';
+import { UsageError } from '../../common/usage-error.ts';
 
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_[A-Z]+)$/;
-const PADDOCKS_OWN = /^(PADDOCK_|(DATABASE|REDIS)_URL$)/;
+const PADDOCK_VARIABLE = /^(PADDOCK_|(DATABASE|REDIS)_URL$)/;
 const UNATTENDED = { TERM: 'dumb', NO_COLOR: '1', PAGER: 'cat', EDITOR: 'true', GIT_TERMINAL_PROMPT: '0' };
 const LAST_OUTPUT_MS = 1000;
 const NOTES_CHARS = 250;
@@ -25,8 +25,8 @@ exec "$BASH" --norc --noprofile -c -- "$1" bash`;
 /** A command's whole environment: a few of the owner's variables, and those that they named. */
 export function environmentFor(named: string[], own: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   for (const name of named) {
-    if (PADDOCKS_OWN.test(name)) throw new Mistake(`--env: ${name} is Paddock's own, and commands never get those.`);
-    if (own[name] === undefined) throw new Mistake('--env takes the name of a variable that is set, without a value.');
+    if (PADDOCK_VARIABLE.test(name)) throw new UsageError(`--env: ${name} is Paddock's own, and commands never get those.`);
+    if (own[name] === undefined) throw new UsageError('--env takes the name of a variable that is set, without a value.');
   }
   const pick = (test: (name: string) => boolean) =>
     Object.fromEntries(Object.entries(own).filter(([name]) => test(name)));
@@ -34,7 +34,7 @@ export function environmentFor(named: string[], own: NodeJS.ProcessEnv): NodeJS.
 }
 
 /** Keeps both ends of a text that may have no end. */
-class Ends {
+class HeadTailBuffer {
   private start = '';
   private end = '';
   private length = 0;
@@ -87,7 +87,7 @@ export async function runCommand(command: string, options: CommandOptions): Prom
     }
   };
 
-  const output = new Ends(resultChars - NOTES_CHARS);
+  const output = new HeadTailBuffer(resultChars - NOTES_CHARS);
   const terminal = new Terminal((text) => output.add(text));
   const drained = new AbortController();
   stdout.setEncoding('utf8').on('data', (text: string) => terminal.write(text));

@@ -3,21 +3,21 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { createClient } from '#client';
 import { SetupError, type Settings } from '#settings';
-import { readKept, writeKept } from '../../common/local.ts';
+import { readJsonFile, writeJsonFile } from '../../common/local-server.ts';
 
 export const FIRST_LINK_HOURS = 24;
 
-const Created = z.object({ id: z.string(), admin_key: z.string() });
-type Created = z.infer<typeof Created>;
+const FirstTenant = z.object({ id: z.string(), admin_key: z.string() });
+type FirstTenant = z.infer<typeof FirstTenant>;
 /** One entry a database, so that a change of DATABASE_URL and back loses no key. */
-const TenantsFile = z.record(z.string(), z.union([Created, z.object({ idempotency_key: z.string() })]));
+const TenantsFile = z.record(z.string(), z.union([FirstTenant, z.object({ idempotency_key: z.string() })]));
 
 /** The tenant that `paddock start` made in this database, which it makes now if there is none. */
-export async function provideFirstTenant(settings: Settings, url: string, operatorKey: string): Promise<Created> {
+export async function provideFirstTenant(settings: Settings, url: string, operatorKey: string): Promise<FirstTenant> {
   const path = join(settings.PADDOCK_DATA_DIR, 'first-tenant.json');
-  const kept = readKept(path, TenantsFile, 'Restore it from a backup, or delete it to get a new tenant.') ?? {};
+  const kept = readJsonFile(path, TenantsFile, 'Restore it from a backup, or delete it to get a new tenant.') ?? {};
   const database = settings.DATABASE_URL?.replace(/^[^/]*\/\/(.*@)?|\?.*/g, '') ?? 'private';
-  const keep = (entry: (typeof kept)[string]) => writeKept(path, { ...kept, [database]: entry });
+  const keep = (entry: (typeof kept)[string]) => writeJsonFile(path, { ...kept, [database]: entry });
   const headers = { 'x-api-key': operatorKey };
 
   const entry = kept[database];
@@ -36,7 +36,7 @@ export async function provideFirstTenant(settings: Settings, url: string, operat
     body: JSON.stringify({ name: 'default', demo: true, policy: 'cautious' }),
   });
   if (!reply.ok) throw new SetupError(`Could not create the first tenant: ${reply.status} ${await reply.text()}`);
-  const created = Created.parse(await reply.json());
+  const created = FirstTenant.parse(await reply.json());
   keep(created);
   return created;
 }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { Settings } from '#settings';
-import { readKept, writeKept } from '../../common/local.ts';
+import { readJsonFile, writeJsonFile } from '../../common/local-server.ts';
 
 const KeysFile = z.looseObject({ operator_key: z.string().optional(), secret_key: z.string().optional() });
 
@@ -12,7 +12,7 @@ export const keysPath = (dataDirectory: string): string => join(dataDirectory, '
 
 export function readKeys(path: string): z.infer<typeof KeysFile> {
   const remedy = 'Restore it from a backup. If you delete it instead, every stored secret must be entered again.';
-  return readKept(path, KeysFile, remedy) ?? {};
+  return readJsonFile(path, KeysFile, remedy) ?? {};
 }
 
 /**
@@ -24,7 +24,7 @@ export function provideKeys(settings: Settings): { PADDOCK_OPERATOR_KEY: string;
   const kept = readKeys(path);
   const provide = (name: 'operator_key' | 'secret_key') => {
     const key = kept[name] ?? newKey();
-    if (!kept[name]) writeKept(path, Object.assign(kept, { [name]: key }));
+    if (!kept[name]) writeJsonFile(path, Object.assign(kept, { [name]: key }));
     return key;
   };
   const operator = { PADDOCK_OPERATOR_KEY: settings.PADDOCK_OPERATOR_KEY ?? provide('operator_key') };

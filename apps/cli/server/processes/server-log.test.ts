@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { jest } from '@jest/globals';
 import { scratchDirectory } from '#testing';
-import { Journal } from './server-log.ts';
+import { ServerLog } from './server-log.ts';
 
 let terminal;
 beforeEach(() => {
@@ -12,7 +12,7 @@ afterEach(() => terminal.mockRestore());
 
 test('the log keeps its newest lines within twice its bound, all as JSON', () => {
   const folder = scratchDirectory();
-  const journal = new Journal(join(folder, 'log'), 1000);
+  const journal = new ServerLog(join(folder, 'log'), 1000);
   for (let line = 1; line <= 200; line++) journal.record('postgres', `line ${line}`);
   const kept = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'utf8'));
   expect(kept.join('').length).toBeLessThan(2200);
@@ -21,13 +21,13 @@ test('the log keeps its newest lines within twice its bound, all as JSON', () =>
 });
 
 test('the terminal gets warnings only, once each, and no escape sequence', () => {
-  const journal = new Journal(join(scratchDirectory(), 'log'));
+  const journal = new ServerLog(join(scratchDirectory(), 'log'));
   const warning = JSON.stringify({ level: 'error', msg: 'turn failed', err: { message: '\x1b[2Jgone' } });
   for (const line of ['{"level":"info","msg":"fine"}', '{not json', warning, warning]) journal.record('worker', line);
   expect(terminal.mock.calls).toEqual([['worker: turn failed:  [2Jgone']]);
 });
 
 test('a log that cannot be written is reported, not thrown', () => {
-  new Journal(join(scratchDirectory(), 'missing', 'log')).record('worker', 'hello');
+  new ServerLog(join(scratchDirectory(), 'missing', 'log')).record('worker', 'hello');
   expect(terminal.mock.calls).toEqual([[expect.stringContaining('cannot write to')]]);
 });

@@ -12,7 +12,7 @@ const Warning = z.object({
 });
 
 /** The servers' output: all of it in a file and its one predecessor, and the warnings on the terminal too. */
-export class Journal {
+export class ServerLog {
   #shownAt = new Map<string, number>();
 
   constructor(

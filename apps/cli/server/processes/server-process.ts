@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { ManagedProcess } from '#cluster';
 import { SetupError, Variables } from '#settings';
-import type { Journal } from './server-log.ts';
+import type { ServerLog } from './server-log.ts';
 import { mainOf, type ServerName } from '../../common/manifest.ts';
 import type { Restartable } from './supervisor.ts';
 
@@ -21,7 +21,7 @@ export class ServerProcess implements Restartable {
   constructor(
     private readonly name: ServerName,
     private readonly provided: Record<string, string>,
-    private readonly journal: Journal,
+    private readonly log: ServerLog,
     private readonly drainSeconds: number,
   ) {}
 
@@ -32,7 +32,7 @@ export class ServerProcess implements Restartable {
       // The private Postgres stops when we die, so there would be nothing to drain into, and the port must come free.
       orphanSignal: 'KILL',
       extra: 'ipc',
-      onLine: (line) => this.journal.record(this.name, line),
+      onLine: (line) => this.log.record(this.name, line),
     });
     this.#service = service;
     const ready = new Promise<z.infer<typeof Ready>>((resolve) => {
@@ -54,6 +54,6 @@ export class ServerProcess implements Restartable {
   #failure(service: ManagedProcess, end: string): SetupError {
     const said = service.output.replace(/^\{.*\n?/gm, '');
     if (service.child.exitCode === EXIT_SETUP_ERROR) return new SetupError(said);
-    return new SetupError(`The ${this.name} ${end} while starting. Its log is in ${this.journal.path}.\n${said}`);
+    return new SetupError(`The ${this.name} ${end} while starting. Its log is in ${this.log.path}.\n${said}`);
   }
 }

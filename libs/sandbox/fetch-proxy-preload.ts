@@ -2,7 +2,7 @@
  * A CommonJS preload that sends `fetch` through the proxy in a Node that does not know NODE_USE_ENV_PROXY. It does nothing
  * until the first fetch, and leaves alone a program that has set a dispatcher of its own.
  */
-export const OLD_NODE_PRELOAD = `'use strict';
+export const FETCH_PROXY_PRELOAD = `'use strict';
 const original = globalThis.fetch;
 const DISPATCHER = Symbol.for('undici.globalDispatcher.1');
 const variable = (name) => process.env[name] ?? process.env[name.toUpperCase()] ?? '';

@@ -28,7 +28,7 @@ async function realPathOf(path: string): Promise<string> {
  *
  * The tenant's policy knows the folder as /workspace, so its real name is not accepted: that would pass the path rules.
  */
-export async function locate(folder: string, given: string): Promise<{ written: string; real: string }> {
+export async function resolveInFolder(folder: string, given: string): Promise<{ written: string; real: string }> {
   const judged = resolve(FRESH_SHELL.cwd, given);
   if (!isWithin(FRESH_SHELL.cwd, judged))
     throw new Error("a path must be relative to the device's folder, and stay inside it");
@@ -71,7 +71,7 @@ export async function load(
 }
 
 /** What the deepest folder on the way to a missing file has. */
-export async function around(folder: string, real: string): Promise<Missing> {
+export async function nearestFolder(folder: string, real: string): Promise<Missing> {
   for (let above = dirname(real); isWithin(folder, above); above = dirname(above)) {
     const names = await readdir(above).catch(unlessMissing);
     if (names) return { rest: relative(above, real), names };
@@ -80,7 +80,7 @@ export async function around(folder: string, real: string): Promise<Missing> {
 }
 
 /** Calls take turns at comparing a file and replacing it. */
-const inTurn = pLimit(1);
+const saveLock = pLimit(1);
 
 /**
  * Replaces the file in one step, keeping its mode. Resolves to false, and leaves it, if it is no longer as expected.
@@ -99,7 +99,7 @@ export async function save(real: string, bytes: Buffer, old?: { bytes: Buffer; m
     if (before) await file.chmod(before.mode & 0o777);
     await file.writeFile(bytes);
     await file.sync();
-    return await inTurn(async () => {
+    return await saveLock(async () => {
       const now = await load(real, { maxBytes: old?.maxBytes ?? 0, firstLine: 1 }).catch(unlessMissing);
       if (old ? !now?.bytes.equals(old.bytes) : now) return false;
       await rename(draft, real);

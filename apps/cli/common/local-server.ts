@@ -6,7 +6,7 @@ import { findProgram, writeSecret } from '#cluster';
 import { SetupError } from '#settings';
 
 /** How to reach the `paddock start` that last ran in a data directory. It may have stopped since. */
-export interface Local {
+export interface LocalServer {
   url: string;
   adminKey: string;
   operatorKey: string;
@@ -16,17 +16,17 @@ const LocalFile = z.object({ url: z.string(), admin_key: z.string(), operator_ke
 
 export const localPath = (dataDirectory: string): string => join(dataDirectory, 'local.json');
 
-export function readLocal(dataDirectory: string): Local | null {
-  const file = readKept(localPath(dataDirectory), LocalFile, 'Run `paddock start`, which writes it again.');
+export function readLocalServer(dataDirectory: string): LocalServer | null {
+  const file = readJsonFile(localPath(dataDirectory), LocalFile, 'Run `paddock start`, which writes it again.');
   return file && { url: file.url, adminKey: file.admin_key, operatorKey: file.operator_key };
 }
 
-export function writeLocal(dataDirectory: string, { url, adminKey, operatorKey }: Local): void {
-  writeKept(localPath(dataDirectory), { url, admin_key: adminKey, operator_key: operatorKey });
+export function writeLocalServer(dataDirectory: string, { url, adminKey, operatorKey }: LocalServer): void {
+  writeJsonFile(localPath(dataDirectory), { url, admin_key: adminKey, operator_key: operatorKey });
 }
 
 /** One of the data directory's JSON files, or null if there is none. Errors never quote it, since it holds keys. */
-export function readKept<T>(path: string, schema: z.ZodType<T>, remedy: string): T | null {
+export function readJsonFile<T>(path: string, schema: z.ZodType<T>, remedy: string): T | null {
   if (!existsSync(path)) return null;
   try {
     return schema.parse(JSON.parse(readFileSync(path, 'utf8')));
@@ -38,7 +38,7 @@ export function readKept<T>(path: string, schema: z.ZodType<T>, remedy: string):
   }
 }
 
-export function writeKept(path: string, value: object): void {
+export function writeJsonFile(path: string, value: object): void {
   writeSecret(path, `${JSON.stringify(value, null, 2)}\n`);
 }
 

@@ -5,26 +5,26 @@ import { oneLine, visible, visibleJson } from './visible.ts';
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
 /** Style travels beside the text, never in it, so all text can be made visible on its way out. */
-export type Span = string | { style: Style; text: string };
+export type StyledText = string | { style: Style; text: string };
 
-export const styled = (style: Style, text: string): Span => ({ style, text });
+export const styled = (style: Style, text: string): StyledText => ({ style, text });
 
-const textIn = (span: Span): string => (typeof span === 'string' ? span : span.text);
+const textIn = (span: StyledText): string => (typeof span === 'string' ? span : span.text);
 
 /** How many line ends came last. Two streams that lead to the same place share it. */
-interface Cursor {
+interface LineState {
   newlines: number;
 }
 
 /** An output stream on which no text can act as a command to the terminal. */
-export class Screen {
+export class TerminalWriter {
   constructor(
     private readonly stream: { write(text: string): unknown; isTTY?: boolean; hasColors?(): boolean },
-    private readonly cursor: Cursor,
+    private readonly cursor: LineState,
   ) {}
 
   /** Goes on where the last text stopped. */
-  write(...spans: Span[]): void {
+  write(...spans: StyledText[]): void {
     for (const character of spans.map(textIn).join('').slice(-3)) {
       this.cursor.newlines = character === '\n' ? this.cursor.newlines + 1 : 0;
     }
@@ -32,20 +32,20 @@ export class Screen {
   }
 
   /** Like `write`, with `margin` before each line, so that no line of `text` can pass for one of Paddock's. */
-  quote(margin: Span, text: string, style?: Style): void {
+  quote(margin: StyledText, text: string, style?: Style): void {
     for (const piece of text.split(/(?<=\n)/).filter(Boolean)) {
       this.write(this.cursor.newlines > 0 ? margin : '', style ? styled(style, piece) : piece);
     }
   }
 
   /** A whole quotation, on lines of its own. */
-  block(margin: Span, text: string, style?: Style): void {
+  block(margin: StyledText, text: string, style?: Style): void {
     this.endLine();
     this.quote(margin, text, style);
     this.endLine();
   }
 
-  line(...spans: Span[]): void {
+  line(...spans: StyledText[]): void {
     this.endLine();
     this.write(...spans, '\n');
   }
@@ -68,9 +68,9 @@ export class Screen {
     this.cursor.newlines = state === 'begun' ? 0 : 1;
   }
 
-  table(headings: string[], rows: Span[][]): void {
+  table(headings: string[], rows: StyledText[][]): void {
     const all = [headings.map((heading) => styled('dim', heading)), ...rows];
-    const textOf = (cell: Span = ''): string => oneLine(textIn(cell));
+    const textOf = (cell: StyledText = ''): string => oneLine(textIn(cell));
     const widths = headings.map((_heading, column) =>
       all.reduce((widest, row) => Math.max(widest, textOf(row[column]).length), 0),
     );
@@ -91,7 +91,7 @@ export class Screen {
     this.line(visibleJson(value));
   }
 
-  private render(span: Span): string {
+  private render(span: StyledText): string {
     const text = visible(textIn(span));
     return typeof span !== 'string' && this.stream.isTTY && this.stream.hasColors?.()
       ? styleText(span.style, text)
@@ -99,14 +99,14 @@ export class Screen {
   }
 }
 
-const cursor: Cursor = { newlines: 2 };
+const cursor: LineState = { newlines: 2 };
 const [out, err] = [fstatSync(1), fstatSync(2)];
 
-export const stdout = new Screen(process.stdout, cursor);
-export const stderr = new Screen(process.stderr, out.dev === err.dev && out.ino === err.ino ? cursor : { ...cursor });
+export const stdout = new TerminalWriter(process.stdout, cursor);
+export const stderr = new TerminalWriter(process.stderr, out.dev === err.dev && out.ino === err.ino ? cursor : { ...cursor });
 
 /** Prints a command's result: as JSON if that was asked for, else in `words`. */
-export function report(options: { json?: true }, value: unknown, words: string | (() => void)): void {
+export function printResult(options: { json?: true }, value: unknown, words: string | (() => void)): void {
   if (options.json) stdout.json(value);
   else if (typeof words === 'string') stdout.line(words);
   else words();
