@@ -1,8 +1,7 @@
 import type { z } from 'zod';
 import { api, parseJson, type Api, type Page, type ReplyOf, type Route } from '#protocol';
 import { unexpectedReply } from './error.ts';
-import { Live } from './live.ts';
-import type { LiveOptions } from './live-socket.ts';
+import { Live, type LiveOptions } from './live.ts';
 import { PARAMETER, HttpTransport, type ClientOptions, type ApiRequest, type RequestOptions } from './transport.ts';
 
 type PathArguments<Path> = Path extends `${string}:${infer Rest}` ? [id: string, ...PathArguments<Rest>] : [];
@@ -70,8 +69,8 @@ function clientOf(options: ClientOptions, keys?: Map<string, string>): Client {
     all: methods(items),
     raw: methods((request) => transport.send(request, (response) => response)),
     live: (liveOptions: LiveOptions = {}): Live =>
-      new Live(async (patience) => {
-        const { ticket } = await client.createSocketTicket(patience);
+      new Live(async (requestOptions) => {
+        const { ticket } = await client.createSocketTicket(requestOptions);
         return `${transport.url.replace(/^http/, 'ws')}/v1/ws?ticket=${encodeURIComponent(ticket)}`;
       }, liveOptions),
   } as Client;

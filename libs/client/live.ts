@@ -13,10 +13,25 @@ import type {
   SessionEvent,
 } from '#protocol';
 import { errorFrom, PaddockError } from './error.ts';
-import { Link, type Address, type LiveOptions, type LiveState } from './live-socket.ts';
+import { liveConnection } from './live-socket.ts';
 import { newIdempotencyKey } from './retry.ts';
+import { stayConnected, type SocketConnection, type WebSocketLike } from './socket.ts';
+import type { RequestOptions } from './transport.ts';
 
 const MAX_SENDS = 5;
+
+export interface LiveOptions {
+  /** The global one by default. Node 20 has none: pass that of the `ws` package. */
+  WebSocket?: new (url: string) => WebSocketLike;
+  /** The time between pings; 15 s by default. A connection that is silent from one ping to the next is replaced. */
+  heartbeatMs?: number;
+}
+
+export type LiveState =
+  | { status: 'connecting' | 'open' }
+  | { status: 'reconnecting'; error: PaddockError }
+  /** Final. The error is null after `close`. */
+  | { status: 'closed'; error: PaddockError | null };
 
 interface SubscriptionListener {
   /** The subscription is over: it was refused, or access ended. A lost connection is no error. */
@@ -54,14 +69,33 @@ export class Live {
   private current: LiveState = { status: 'connecting' };
   private readonly watchers = new Set<(state: LiveState) => void>();
   private readonly pending = new Map<FrameId | null, PendingFrame>();
-  private readonly link: Link;
+  private readonly closing = new AbortController();
+  private connection: SocketConnection | undefined;
   private lastId = 0;
 
-  constructor(address: Address, options: LiveOptions) {
-    this.link = new Link(address, options, {
-      changed: (state) => this.changed(state),
-      received: (frame) => this.received(frame),
-    });
+  /** @param newUrl Gives the socket's URL, with a new single-use ticket in it. */
+  constructor(newUrl: (options: RequestOptions) => Promise<string>, options: LiveOptions) {
+    const { WebSocket = (globalThis as LiveOptions).WebSocket, heartbeatMs = 15_000 } = options;
+    if (!WebSocket) {
+      throw new PaddockError(
+        'invalid_request',
+        "This runtime has no WebSocket. Pass one, as in live({ WebSocket }) after `import WebSocket from 'ws'`.",
+      );
+    }
+    const { signal } = this.closing;
+    const connect = async (): Promise<SocketConnection> => {
+      const url = await newUrl({ signal, retries: 0, timeoutMs: 2 * heartbeatMs });
+      signal.throwIfAborted();
+      return (this.connection = liveConnection(new WebSocket(url), heartbeatMs, {
+        onOpen: () => this.changed({ status: 'open' }),
+        onFrame: (frame) => this.received(frame),
+      }));
+    };
+    const onLost = (error: PaddockError): void => {
+      if (error.status === 401 || error.status === 403) this.shutDown(error);
+      else this.changed({ status: 'reconnecting', error });
+    };
+    void stayConnected(connect, onLost, signal);
   }
 
   /** The same object until it changes. */
@@ -122,7 +156,14 @@ export class Live {
 
   /** Ends every subscription without a word, and rejects the requests that have no answer yet. */
   close(): void {
-    this.link.close(null);
+    this.shutDown(null);
+  }
+
+  private shutDown(error: PaddockError | null): void {
+    if (this.closing.signal.aborted) return;
+    this.closing.abort();
+    this.connection?.end(closed());
+    this.changed({ status: 'closed', error });
   }
 
   private request<Result>(event: 'send' | 'decide', data: object): Promise<Result> {
@@ -148,20 +189,20 @@ export class Live {
     });
   }
 
-  private begin(exchange: PendingFrame): () => void {
+  private begin(entry: PendingFrame): () => void {
     const id = ++this.lastId;
     const state = this.current;
-    this.pending.set(id, exchange);
-    if (state.status === 'open') this.transmit(id, exchange);
+    this.pending.set(id, entry);
+    if (state.status === 'open') this.transmit(id, entry);
     if (state.status === 'closed') queueMicrotask(() => this.fail(id, state.error ?? closed()));
     return () => {
-      if (this.pending.delete(id) && this.current.status === 'open') this.link.send('unsubscribe', { id });
+      if (this.pending.delete(id) && this.current.status === 'open') this.connection?.send('unsubscribe', { id });
     };
   }
 
-  private transmit(id: FrameId | null, exchange: PendingFrame): void {
+  private transmit(id: FrameId | null, entry: PendingFrame): void {
     try {
-      this.link.send(exchange.event, { ...exchange.data(), id });
+      this.connection?.send(entry.event, { ...entry.data(), id });
     } catch (error) {
       if (!(error instanceof PaddockError)) throw error;
       this.fail(id, error);
@@ -169,17 +210,17 @@ export class Live {
   }
 
   private fail(id: FrameId | null, error: PaddockError): void {
-    const exchange = this.pending.get(id);
+    const entry = this.pending.get(id);
     this.pending.delete(id);
-    exchange?.failed(error);
+    entry?.failed(error);
   }
 
   private changed(state: LiveState): void {
     this.current = state;
-    for (const [id, exchange] of [...this.pending]) {
-      if (state.status === 'open') this.transmit(id, exchange);
+    for (const [id, entry] of [...this.pending]) {
+      if (state.status === 'open') this.transmit(id, entry);
       if (state.status !== 'closed') continue;
-      if (state.error || exchange.event !== 'subscribe') this.fail(id, state.error ?? closed());
+      if (state.error || entry.event !== 'subscribe') this.fail(id, state.error ?? closed());
       else this.pending.delete(id);
     }
     for (const watcher of [...this.watchers]) watcher(state);
@@ -190,7 +231,7 @@ export class Live {
     if (frame.event !== 'error') return this.pending.get(id)?.received(frame, () => this.pending.delete(id));
     const error = errorFrom(frame.data.error);
     // Starting over backs off, and then repeats whatever the outage cut short.
-    if (error.code === 'unavailable') this.link.reconnect(error);
+    if (error.code === 'unavailable') this.connection?.end(error);
     else this.fail(id, error);
   }
 }

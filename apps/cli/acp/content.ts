@@ -1,14 +1,12 @@
 // Content, from the editor's shapes to Paddock's and back.
 import { RequestError, type ContentBlock as EditorBlock } from '@agentclientprotocol/sdk';
-import { shorten, type ContentBlock, type ContentParams } from '#protocol';
-
-const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const;
+import { ImageMediaType, shorten, type ContentBlock, type ContentParams } from '#protocol';
 
 /** One block for each, so that the server's errors name the right one. */
 export function fromEditor(block: EditorBlock, index: number): ContentParams {
   const refusal = (problem: string) => RequestError.invalidParams(undefined, `prompt[${index}]: ${problem}`);
   const image = (type: string, data: string): ContentParams => {
-    const media_type = IMAGE_TYPES.find((known) => known === type);
+    const media_type = ImageMediaType.safeParse(type).data;
     if (!media_type) throw refusal(`is ${shorten(type, 100)}. Send an image as PNG, JPEG, GIF or WebP.`);
     return { type: 'image', source: { type: 'base64', media_type, data } };
   };

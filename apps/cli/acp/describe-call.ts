@@ -37,7 +37,10 @@ const FileEdit = z.object({
 });
 type FileEdit = z.infer<typeof FileEdit>;
 
-export const textContent = (words: string): ToolCallContent => ({ type: 'content', content: { type: 'text', text: words } });
+export const textContent = (words: string): ToolCallContent => ({
+  type: 'content',
+  content: { type: 'text', text: words },
+});
 
 /** It has no `locations`: an editor would open those paths on its own machine. */
 export function describeCall(toolCallId: string, tool: string, input: ToolInput): ToolCall {

@@ -1,8 +1,10 @@
 import type { AgentContext, PermissionOption } from '@agentclientprotocol/sdk';
-import { PaddockError, type Client, type Live } from '#client';
+import { PaddockError, type Client } from '#client';
 import { hasRole, type Approval, type Role, type SessionEvent } from '#protocol';
 import { paddockCommand } from '../common/local-server.ts';
 import { describeGrant, showApproval, WHO_MAY_ANSWER } from '../approvals/card.ts';
+import type { ApprovalPresenter } from '../approvals/follow.ts';
+import type { ApprovalAnswer } from '../approvals/prompter.ts';
 import { TerminalWriter } from '../terminal/output.ts';
 import { fenced } from './content.ts';
 import { textContent } from './describe-call.ts';
@@ -10,63 +12,51 @@ import { toEditorError } from './errors.ts';
 import type { EditorThread } from './thread.ts';
 
 interface PermissionChoice extends PermissionOption {
-  answer: Parameters<Client['decideApproval']>[1];
+  answer: ApprovalAnswer;
 }
 
 interface PermissionsContext {
   sessionId: string;
   client: Client;
   role: Role;
-  live: Live;
   editor: AgentContext;
   thread: EditorThread;
 }
 
 /** Puts a session's approvals to the editor, and those of its children. */
-export class PermissionRequests {
+export class PermissionRequests implements ApprovalPresenter {
   private readonly open = new Map<string, AbortController>();
   private readonly closing = new AbortController();
 
   constructor(private readonly context: PermissionsContext) {}
 
-  event(event: SessionEvent): void {
-    if (event.type === 'approval.requested') this.add(event.approval_id);
-    if (event.type === 'approval.resolved') this.withdraw(event.approval_id);
-    if (event.type === 'tool.waiting' && event.child_session_id) this.followChild(event.child_session_id);
-  }
-
   close(): void {
     this.closing.abort();
-    for (const id of this.open.keys()) this.withdraw(id);
+    for (const id of this.open.keys()) this.drop(id);
   }
 
-  private add(id: string): void {
+  add(id: string): void {
     const settled = new AbortController();
     this.open.set(id, settled);
     this.ask(id, settled.signal).catch((error: unknown) => {
-      if (error instanceof PaddockError && error.code === 'approval_settled')
-        return this.context.thread.remark(error.message);
+      if (error instanceof PaddockError && error.code === 'approval_settled') return this.note(error.message);
       if (settled.signal.aborted) return;
       const inbox = `\`${paddockCommand()} approvals list\` shows what is still open.`;
-      this.context.thread.remark(`${id} was not answered from here. ${toEditorError(error).message}\n${inbox}`);
+      this.note(`${id} was not answered from here. ${toEditorError(error).message}\n${inbox}`);
     });
   }
 
-  private withdraw(id: string): void {
+  drop(id: string): void {
     this.open.get(id)?.abort();
     this.open.delete(id);
   }
 
-  private followChild(id: string): void {
-    const { live, thread } = this.context;
-    const stop = live.session(id, {
-      onError: () => thread.remark(`Cannot follow ${id}. Its approvals are in the inbox.`),
-      onEvent: (event) => {
-        this.event(event);
-        thread.calls.progress(event);
-        if (event.type === 'turn.ended') stop();
-      },
-    });
+  note(text: string): void {
+    this.context.thread.remark(text);
+  }
+
+  onChildEvent(event: SessionEvent): void {
+    this.context.thread.calls.progress(event);
   }
 
   private async ask(id: string, signal: AbortSignal): Promise<void> {

@@ -1,10 +1,11 @@
 import { agent, PROTOCOL_VERSION, RequestError } from '@agentclientprotocol/sdk';
 import type { AgentContext, InitializeResponse, NewSessionRequest, SessionModeState } from '@agentclientprotocol/sdk';
 import type { Client } from '#client';
-import { Mode, type AvailableModel, type Session } from '#protocol';
+import { Mode, type Session } from '#protocol';
 import { paddockCommand } from '../common/local-server.ts';
 import { manifest } from '../common/manifest.ts';
 import { connect } from '../client/connect.ts';
+import { take } from '../client/listing.ts';
 import { stderr } from '../terminal/output.ts';
 import { fromEditor } from './content.ts';
 import { toEditorError } from './errors.ts';
@@ -47,9 +48,16 @@ export async function serve(options: { agent?: string }): Promise<void> {
     if (request.systemPrompt)
       throw RequestError.invalidParams(undefined, "systemPrompt: is not supported. Set the agent's system prompt.");
     const client = connect();
-    const [{ role }, models] = await Promise.all([client.identity(), modelsOf(client)]);
+    const [{ role }, models] = await Promise.all([client.identity(), take(client.all.listModels())]);
     const session = await (id === undefined ? client.createSession({ agent: options.agent }) : client.getSession(id));
-    const fresh = new EditorSession({ session, client, role, models, editor, greeting: greetingFor(client, session, request) });
+    const fresh = new EditorSession({
+      session,
+      client,
+      role,
+      models,
+      editor,
+      greeting: greetingFor(client, session, request),
+    });
     try {
       sessions.get(session.id)?.refuseIfPrompting();
       sessions.get(session.id)?.detach();
@@ -106,12 +114,6 @@ export async function serve(options: { agent?: string }): Promise<void> {
 
 const withEditorErrors = <Result>(work: () => Promise<Result>): Promise<Result> =>
   work().catch((error: unknown) => Promise.reject(toEditorError(error)));
-
-async function modelsOf(client: Client): Promise<AvailableModel[]> {
-  const models: AvailableModel[] = [];
-  for await (const model of client.all.listModels()) models.push(model);
-  return models;
-}
 
 function greetingFor({ url }: Client, { id }: Session, { mcpServers }: NewSessionRequest): string {
   const names = mcpServers.length > 0 ? ` (${mcpServers.map(({ name }) => name).join(', ')})` : '';

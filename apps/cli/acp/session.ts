@@ -2,6 +2,7 @@ import { RequestError, type AgentContext, type SessionUpdate, type StopReason } 
 import WebSocket from 'ws';
 import type { Client, Live } from '#client';
 import type { AvailableModel, ContentParams, EventOf, Mode, Role, Session, SessionEvent, TurnOutcome } from '#protocol';
+import { followApprovals } from '../approvals/follow.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { toEditorError, turnFailure } from './errors.ts';
 import { PermissionRequests } from './permissions.ts';
@@ -62,7 +63,7 @@ export class EditorSession {
     this.turnId = session.paddock.turn_id;
     this.live = client.live({ WebSocket });
     this.thread = new EditorThread(send, models);
-    this.permissions = new PermissionRequests({ sessionId, client, role, editor, live: this.live, thread: this.thread });
+    this.permissions = new PermissionRequests({ sessionId, client, role, editor, thread: this.thread });
   }
 
   /** Sends the history, and then asks what the running turn still waits for. */
@@ -75,7 +76,7 @@ export class EditorSession {
       await this.written;
     }
     this.greet();
-    for (const event of waits) this.permissions.event(event);
+    for (const event of waits) followApprovals(this.live, this.permissions, event);
   }
 
   follow(): void {
@@ -181,7 +182,7 @@ export class EditorSession {
   }
 
   private handleEvent(event: SessionEvent): void {
-    this.permissions.event(event);
+    followApprovals(this.live, this.permissions, event);
     this.thread.event(event);
     if (event.type === 'turn.started') this.started(event);
     if (event.type === 'turn.ended') this.ended(event);

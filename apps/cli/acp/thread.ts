@@ -1,6 +1,7 @@
 import type { SessionUpdate } from '@agentclientprotocol/sdk';
-import { isShortfall, roundUsd, textOf } from '#protocol';
+import { roundUsd, textOf } from '#protocol';
 import type { AvailableModel, ContentBlock, Delta, EventOf, SessionEvent } from '#protocol';
+import { remarkOn } from '../sessions/remarks.ts';
 import { plural } from '../terminal/format.ts';
 import { visible } from '../terminal/visible.ts';
 import { EditorToolCalls } from './calls.ts';
@@ -94,7 +95,7 @@ export class EditorThread {
         if (event.title !== undefined) this.send({ sessionUpdate: 'session_info_update', title: event.title });
         return;
       default: {
-        const words = remarkOn(event);
+        const words = editorRemarkOn(event);
         return words ? this.remark(words) : this.calls.event(event);
       }
     }
@@ -133,28 +134,12 @@ export class EditorThread {
   }
 }
 
-function remarkOn(event: SessionEvent): string | null {
-  switch (event.type) {
-    case 'notice':
-      return event.message;
-    case 'turn.ended':
-      return event.message;
-    case 'session.error':
-      // An error that ends the turn is the message of that end.
-      if (event.error.retry_status.type === 'retrying') return `${event.error.message} Trying again.`;
-      return isShortfall(event.error) ? event.error.message : null;
-    case 'turn.model_changed':
-      return `${event.reason} Going on with ${event.to}.`;
-    case 'network.blocked':
-      return `Blocked ${event.host}:${event.port}. ${event.reason}`;
-    case 'agent.thread_context_compacted':
-      return 'The conversation so far was summarised to make room.';
-    case 'outputs.collected':
-      if (event.file_ids.length === 0) return null;
-      return `${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`;
-    case 'session.status_terminated':
-      return 'The session was archived, and can only be read.';
-    default:
-      return null;
-  }
+function editorRemarkOn(event: SessionEvent): string | null {
+  if (event.type === 'turn.ended') return event.message;
+  if (event.type === 'session.status_terminated') return 'The session was archived, and can only be read.';
+  if (event.type === 'session.error' && event.error.retry_status.type === 'retrying')
+    return `${event.error.message} Trying again.`;
+  if (event.type === 'outputs.collected' && event.file_ids.length > 0)
+    return `${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`;
+  return remarkOn(event);
 }

@@ -2,7 +2,7 @@ import type { Approval, ApprovalStatus, Scope } from '#protocol';
 import { describeResolution, showApproval } from './card.ts';
 import { ApprovalPrompter, showHowToAnswer } from './prompter.ts';
 import type { JsonOption } from '../client/declare.ts';
-import { connect, whileLive } from '../client/connect.ts';
+import { connect, withLive } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
 import { printResult, stderr, stdout, styled } from '../terminal/output.ts';
 
@@ -38,49 +38,41 @@ export async function watch({ json, ask }: JsonOption & { ask?: true }): Promise
   await client.identity();
   stderr.note('Watching for approvals. Ctrl-C stops.');
   const pending = new Set<string>();
-  let asker: ApprovalPrompter | undefined;
+  let prompter: ApprovalPrompter | undefined;
 
-  const see = (approval: Approval): void => {
+  const drop = (id: string): void => {
+    pending.delete(id);
+    prompter?.drop(id);
+  };
+  const onChange = (approval: Approval): void => {
     const { id, status } = approval;
     if (status === 'pending' && pending.has(id)) return;
     const print = (): void => {
       if (json) stdout.jsonLine(approval);
       else if (status !== 'pending') showResolution(approval);
-      else if (!asker) show(approval);
+      else if (!prompter) show(approval);
     };
-    if (asker) asker.printWhenFree(print);
+    if (prompter) prompter.printWhenFree(print);
     else print();
-    if (status === 'pending') {
-      pending.add(id);
-      asker?.add(id);
-    } else {
-      pending.delete(id);
-      asker?.drop(id);
-    }
+    if (status !== 'pending') return drop(id);
+    pending.add(id);
+    prompter?.add(id);
   };
-  /** It ended while the connection was down. If it cannot be read, it went with its session. */
-  const missed = (id: string): void =>
-    void client.getApproval(id).then(see, () => {
-      pending.delete(id);
-      asker?.drop(id);
-    });
+  /** For an approval that ended while the connection was down. If it cannot be read, its session has been deleted. */
+  const catchUp = (id: string): void => void client.getApproval(id).then(onChange, () => drop(id));
 
-  await whileLive(
-    client,
-    (live) =>
-      new Promise<never>((_resolve, reject) => {
-        asker = ask && new ApprovalPrompter(client, reject);
-        live.channel('approvals', {
-          onError: reject,
-          onChange: see,
-          onSnapshot(items, truncated) {
-            for (const id of pending) if (!items.some((item) => item.id === id)) missed(id);
-            for (const item of items.toSorted((a, b) => (a.id < b.id ? -1 : 1))) see(item);
-            if (truncated) stderr.note(`More than these ${items.length} are pending. The rest follow as these end.`);
-          },
-        });
-      }),
-  ).finally(() => asker?.close());
+  await withLive<never>(client, (live, _resolve, reject) => {
+    prompter = ask && new ApprovalPrompter(client, reject);
+    live.channel('approvals', {
+      onError: reject,
+      onChange,
+      onSnapshot(items, truncated) {
+        for (const id of pending) if (!items.some((item) => item.id === id)) catchUp(id);
+        for (const item of items.toSorted((a, b) => (a.id < b.id ? -1 : 1))) onChange(item);
+        if (truncated) stderr.note(`More than these ${items.length} are pending. The rest follow as these end.`);
+      },
+    });
+  }).finally(() => prompter?.close());
 }
 
 interface AllowOptions extends JsonOption {

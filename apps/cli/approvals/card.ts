@@ -17,64 +17,67 @@ export const WHO_MAY_ANSWER = {
 };
 
 /** All that an approver must know. Nothing of the call is ever shortened. */
-export function showApproval(screen: TerminalWriter, approval: Approval): void {
+export function showApproval(out: TerminalWriter, approval: Approval): void {
   const { id, agent, tool, cwd, parts, status, approver } = approval;
   const pending = status === 'pending';
   const { escalate, ...plain } = approval.input;
   const escalation = tool === 'bash' ? Escalation.safeParse(escalate).data : undefined;
-  screen.gap();
-  screen.line(CARD_EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
-  screen.line(CARD_EDGE);
-  showInput(screen, escalation ? { ...approval, input: plain } : approval);
-  screen.line(CARD_EDGE);
-  if (cwd !== '/workspace') screen.line(CARD_EDGE, `In ${oneLine(cwd)}`);
-  if (escalation) showEscalation(screen, escalation);
-  for (const push of approval.pushes) showPush(screen, push);
-  showCauses(screen, parts);
-  if (pending && WHO_MAY_ANSWER[approver]) screen.line(CARD_EDGE, WHO_MAY_ANSWER[approver]);
-  if (!pending) screen.line(CARD_EDGE, describeResolution({ ...approval, status }));
-  screen.line(
+  out.gap();
+  out.line(CARD_EDGE, styled('bold', `${oneLine(agent.name)} ${pending ? 'asks' : 'asked'} to use ${oneLine(tool)}`));
+  out.line(CARD_EDGE);
+  showInput(out, escalation ? { ...approval, input: plain } : approval);
+  out.line(CARD_EDGE);
+  if (cwd !== '/workspace') out.line(CARD_EDGE, `In ${oneLine(cwd)}`);
+  if (escalation) showEscalation(out, escalation);
+  for (const push of approval.pushes) showPush(out, push);
+  showCauses(out, parts);
+  if (pending && WHO_MAY_ANSWER[approver]) out.line(CARD_EDGE, WHO_MAY_ANSWER[approver]);
+  if (!pending) out.line(CARD_EDGE, describeResolution({ ...approval, status }));
+  out.line(
     CARD_EDGE,
     styled('dim', `${id} · ${pending ? `expires ${relative(approval.expires_at)}` : relative(approval.created_at)}`),
   );
 }
 
-export function showInput(screen: TerminalWriter, { input, diff }: Pick<Approval, 'input' | 'diff'>): void {
+export function showInput(out: TerminalWriter, { input, diff }: Pick<Approval, 'input' | 'diff'>): void {
   const { command, ...others } = input;
-  if (typeof command === 'string') screen.block(INSET, command, 'bold');
+  if (typeof command === 'string') out.block(INSET, command, 'bold');
   for (const [name, value] of Object.entries(typeof command === 'string' ? others : input)) {
     if (diff !== null && ['old_string', 'new_string', 'files'].includes(name)) continue;
     const text = typeof value === 'string' ? value : JSON.stringify(value);
     const isLong = text.includes('\n');
-    screen.line(INSET, styled('dim', `${oneLine(name)}: `), isLong ? '' : text);
-    if (isLong) screen.block(styled('yellow', '┃     '), text);
+    out.line(INSET, styled('dim', `${oneLine(name)}: `), isLong ? '' : text);
+    if (isLong) out.block(styled('yellow', '┃     '), text);
   }
   for (const line of diff?.split('\n') ?? []) {
     const style = DIFF_STYLES[line.charAt(0)];
-    screen.line(INSET, style ? styled(style, line) : line);
+    out.line(INSET, style ? styled(style, line) : line);
   }
 }
 
-function showEscalation(screen: TerminalWriter, { hosts, justification }: z.infer<typeof Escalation>): void {
-  screen.line(CARD_EDGE, 'Opens ', styled('bold', oneLine(hosts.join(', '))), ' while this command runs');
-  screen.block(INSET, `The agent says: ${justification}`);
+function showEscalation(out: TerminalWriter, { hosts, justification }: z.infer<typeof Escalation>): void {
+  out.line(CARD_EDGE, 'Opens ', styled('bold', oneLine(hosts.join(', '))), ' while this command runs');
+  out.block(INSET, `The agent says: ${justification}`);
 }
 
-function showPush(screen: TerminalWriter, { remote, branch, commits, more_commits, note }: Push): void {
-  screen.line(CARD_EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
-  for (const { id, subject } of commits) screen.line(INSET, styled('dim', `${id.slice(0, 8)} `), oneLine(subject));
-  if (more_commits > 0) screen.line(INSET, `and ${plural(more_commits, 'earlier commit')}`);
-  if (note) screen.block(INSET, note, 'yellow');
+function showPush(out: TerminalWriter, { remote, branch, commits, more_commits, note }: Push): void {
+  out.line(CARD_EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
+  for (const { id, subject } of commits) out.line(INSET, styled('dim', `${id.slice(0, 8)} `), oneLine(subject));
+  if (more_commits > 0) out.line(INSET, `and ${plural(more_commits, 'earlier commit')}`);
+  if (note) out.block(INSET, note, 'yellow');
 }
 
-export function showCauses(screen: TerminalWriter, parts: JudgedPart[]): void {
+export function showCauses(out: TerminalWriter, parts: JudgedPart[]): void {
   const asking = parts.filter(({ decision }) => decision === 'ask');
   for (const cause of new Set(asking.map(causeOf))) {
-    screen.block(CARD_EDGE, `Why: ${cause}`);
+    out.block(CARD_EDGE, `Why: ${cause}`);
     for (const { text } of asking.filter((part) => causeOf(part) === cause))
-      screen.line(INSET, styled('cyan', oneLine(text)));
+      out.line(INSET, styled('cyan', oneLine(text)));
   }
 }
+
+export const showChoice = (out: TerminalWriter, key: string, meaning: string): void =>
+  out.line('  ', styled('bold', key), `  ${meaning}`);
 
 export function causeOf({ source, rule, baseline, reason }: JudgedPart): string {
   const policy = baseline ? "the operator's baseline" : 'the policy';

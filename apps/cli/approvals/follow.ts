@@ -1,18 +1,26 @@
 import type { Live } from '#client';
 import type { SessionEvent } from '#protocol';
-import type { ApprovalPrompter } from './prompter.ts';
-import { stderr } from '../terminal/output.ts';
 
-/** Puts a session's approvals to the user, and those of its children. */
-export function followApprovals(live: Live, questions: ApprovalPrompter, event: SessionEvent): void {
-  if (event.type === 'approval.requested') questions.add(event.approval_id);
-  if (event.type === 'approval.resolved') questions.drop(event.approval_id);
+/** Shows approvals to a person: at the terminal, or in an editor. */
+export interface ApprovalPresenter {
+  add(id: string): void;
+  /** The approval has ended, here or elsewhere. */
+  drop(id: string): void;
+  note(text: string): void;
+  onChildEvent?(event: SessionEvent): void;
+}
+
+/** Call it with each event of a session. It passes on the session's approvals, and follows child sessions for theirs. */
+export function followApprovals(live: Live, presenter: ApprovalPresenter, event: SessionEvent): void {
+  if (event.type === 'approval.requested') presenter.add(event.approval_id);
+  if (event.type === 'approval.resolved') presenter.drop(event.approval_id);
   if (event.type !== 'tool.waiting' || !event.child_session_id) return;
   const { child_session_id: id } = event;
   const stop = live.session(id, {
-    onError: () => questions.printWhenFree(() => stderr.note(`Cannot follow ${id}. Its approvals are in the inbox.`)),
+    onError: () => presenter.note(`Cannot follow ${id}. Its approvals are in the inbox.`),
     onEvent(next) {
-      followApprovals(live, questions, next);
+      followApprovals(live, presenter, next);
+      presenter.onChildEvent?.(next);
       if (next.type === 'turn.ended') stop();
     },
   });

@@ -2,11 +2,12 @@ import { once } from 'node:events';
 import { PaddockError, type Client } from '#client';
 import type { Approval } from '#protocol';
 import { paddockCommand } from '../common/local-server.ts';
-import { describeGrant, showApproval } from './card.ts';
+import { describeGrant, showApproval, showChoice } from './card.ts';
+import type { ApprovalPresenter } from './follow.ts';
 import { atTerminal, discardTypeAhead, prompt, readLine } from '../terminal/input.ts';
 import { stderr, styled, type TerminalWriter } from '../terminal/output.ts';
 
-type ApprovalAnswer = Parameters<Client['decideApproval']>[1];
+export type ApprovalAnswer = Parameters<Client['decideApproval']>[1];
 
 const ANSWERS: [RegExp, ApprovalAnswer][] = [
   [/^(?:y|yes|allow)$/i, { decision: 'allow' }],
@@ -23,14 +24,14 @@ function parseAnswer(line: string): ApprovalAnswer | undefined {
   return undefined;
 }
 
-export function showHowToAnswer(screen: TerminalWriter, { id, url, approver }: Approval): void {
+export function showHowToAnswer(out: TerminalWriter, { id, url, approver }: Approval): void {
   if (approver === 'anyone')
-    screen.line(styled('dim', 'To allow (or deny): '), `${paddockCommand()} approvals allow ${id}`);
-  else screen.line(`Answer at ${url}`);
+    out.line(styled('dim', 'To allow (or deny): '), `${paddockCommand()} approvals allow ${id}`);
+  else out.line(`Answer at ${url}`);
 }
 
 /** Puts approvals to the user one at a time, at the terminal or through the lines of stdin. */
-export class ApprovalPrompter {
+export class ApprovalPrompter implements ApprovalPresenter {
   private readonly open = new Map<string, AbortController>();
   private shown: Promise<unknown> = Promise.resolve();
   private answered: Promise<unknown> = Promise.resolve();
@@ -56,6 +57,10 @@ export class ApprovalPrompter {
     else print();
   }
 
+  note(text: string): void {
+    this.printWhenFree(() => stderr.note(text));
+  }
+
   add(id: string): void {
     if (this.open.has(id)) return;
     const settled = new AbortController();
@@ -73,7 +78,6 @@ export class ApprovalPrompter {
       .catch(this.failed);
   }
 
-  /** The approval has ended, here or elsewhere. */
   drop(id: string): void {
     this.open.get(id)?.abort();
     this.open.delete(id);
@@ -145,12 +149,11 @@ export class ApprovalPrompter {
 
   /** Whether an answer was given here. */
   private async promptForAnswer({ id, suggested_grant: grant }: Approval, signal: AbortSignal): Promise<boolean> {
-    const choice = (key: string, meaning: string): void => stderr.line('  ', styled('bold', key), `  ${meaning}`);
     stderr.gap();
-    choice('y', 'allow once');
-    if (grant) choice('s', `allow for this session: ${describeGrant(grant)}`);
-    choice('n', 'deny, and say why');
-    choice('x', 'deny, and stop the turn');
+    showChoice(stderr, 'y', 'allow once');
+    if (grant) showChoice(stderr, 's', `allow for this session: ${describeGrant(grant)}`);
+    showChoice(stderr, 'n', 'deny, and say why');
+    showChoice(stderr, 'x', 'deny, and stop the turn');
     await discardTypeAhead();
     for (;;) {
       const line = await prompt(`Allow? [y/${grant ? 's/' : ''}n/x] `, { signal });

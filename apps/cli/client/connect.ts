@@ -1,7 +1,6 @@
 import WebSocket from 'ws';
 import { createClient, type Client, type Live } from '#client';
-import { readSettings } from '#settings';
-import { paddockCommand, readLocalServer } from '../common/local-server.ts';
+import { localDataDirectory, paddockCommand, readLocalServer } from '../common/local-server.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { stderr } from '../terminal/output.ts';
 
@@ -10,10 +9,10 @@ const TIMEOUT_MS = 30_000;
 /** A client with a tenant's key, or with the operator's. */
 export function connect(as: 'tenant' | 'operator' = 'tenant'): Client {
   const variable = as === 'tenant' ? 'PADDOCK_API_KEY' : 'PADDOCK_OPERATOR_KEY';
-  const { PADDOCK_URL: url, [variable]: key, PADDOCK_DATA_DIR, XDG_DATA_HOME } = process.env;
+  const { PADDOCK_URL: url, [variable]: key } = process.env;
   if (url && key) return clientAt(url, key);
 
-  const directory = readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR;
+  const directory = localDataDirectory();
   const local = readLocalServer(directory);
   if (url && clientAt(url).url !== local?.url) {
     const why = local ? ` The keys of the local Paddock are only ever sent to ${local.url}.` : '';
@@ -29,8 +28,11 @@ export function connect(as: 'tenant' | 'operator' = 'tenant'): Client {
 
 const clientAt = (url: string, apiKey?: string): Client => createClient({ url, apiKey, timeoutMs: TIMEOUT_MS });
 
-/** Keeps a live connection for as long as `work` takes, and says when it is lost and when it is back. */
-export async function whileLive<T>(client: Client, work: (live: Live) => Promise<T>): Promise<T> {
+/** Keeps a live connection until `subscribe` settles the result, and says on stderr when it is lost and when it is back. */
+export function withLive<T>(
+  client: Client,
+  subscribe: (live: Live, resolve: (value: T) => void, reject: (error: unknown) => void) => void,
+): Promise<T> {
   const live = client.live({ WebSocket });
   let lost = false;
   live.onState((state) => {
@@ -38,9 +40,5 @@ export async function whileLive<T>(client: Client, work: (live: Live) => Promise
     if (state.status === 'open' && lost) stderr.note('Connected again.');
     lost = state.status === 'reconnecting';
   });
-  try {
-    return await work(live);
-  } finally {
-    live.close();
-  }
+  return new Promise<T>((resolve, reject) => subscribe(live, resolve, reject)).finally(() => live.close());
 }

@@ -48,3 +48,10 @@ export async function resolveId<Item extends { id: string }>(given: string, kind
       : 'There are none.';
   throw new UsageError(`There is no ${noun} named ${JSON.stringify(given)}. ${known}`);
 }
+
+export function unknownName(noun: string, given: string, known: { name: string }[]): UsageError {
+  const names = known.map(({ name }) => name).join(', ');
+  return new UsageError(
+    `There is no ${noun} named "${given}". ${names ? `There are: ${names}.` : 'None has been added.'}`,
+  );
+}

@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { findProgram, writeSecret } from '#cluster';
-import { SetupError } from '#settings';
+import { readSettings, SetupError } from '#settings';
 
 /** How to reach the `paddock start` that last ran in a data directory. It may have stopped since. */
 export interface LocalServer {
@@ -13,6 +13,12 @@ export interface LocalServer {
 }
 
 const LocalFile = z.object({ url: z.string(), admin_key: z.string(), operator_key: z.string() });
+
+/** Reads only the variables that decide it, so that a wrong server setting does not stop a client command. */
+export function localDataDirectory(): string {
+  const { PADDOCK_DATA_DIR, XDG_DATA_HOME } = process.env;
+  return readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR;
+}
 
 export const localPath = (dataDirectory: string): string => join(dataDirectory, 'local.json');
 

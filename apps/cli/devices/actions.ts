@@ -3,10 +3,9 @@ import type { Device } from '#protocol';
 import { paddockCommand } from '../common/local-server.ts';
 import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { PAGE_SIZE, take } from '../client/listing.ts';
-import { UsageError } from '../common/usage-error.ts';
+import { PAGE_SIZE, take, unknownName } from '../client/listing.ts';
 import { relative } from '../terminal/format.ts';
-import { printResult, stdout, styled } from '../terminal/output.ts';
+import { printList, printResult, stdout, styled } from '../terminal/output.ts';
 
 const TONES = { pending: 'yellow', online: 'green', offline: 'dim', revoked: 'red' } as const;
 
@@ -14,8 +13,7 @@ async function find(client: Client, name: string): Promise<Device> {
   const devices = await take(client.all.listDevices({ limit: PAGE_SIZE }));
   const found = devices.find((device) => device.name === name || device.id === name);
   if (found) return found;
-  const names = devices.map((device) => device.name).join(', ');
-  throw new UsageError(`There is no device named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
+  throw unknownName('device', name, devices);
 }
 
 export async function add(name: string, options: JsonOption & { shared?: true }): Promise<void> {
@@ -36,19 +34,13 @@ export async function add(name: string, options: JsonOption & { shared?: true })
 
 export async function list(options: JsonOption & { all?: true }): Promise<void> {
   const devices = await take(connect().all.listDevices({ limit: PAGE_SIZE, include_revoked: options.all }));
-  printResult(options, devices, () => {
-    if (devices.length === 0) return stdout.line('No devices. `device add` adds one.');
-    stdout.table(
-      ['NAME', 'STATUS', 'OWNER', 'SERVES', 'SEEN', 'FOLDER'],
-      devices.map((device) => [
-        device.name,
-        styled(TONES[device.status], device.status),
-        device.owner.name,
-        device.shared ? 'everyone' : 'its owner',
-        device.last_seen_at ? relative(device.last_seen_at) : 'never',
-        device.report?.folder ?? '',
-      ]),
-    );
+  printList(options, devices, 'No devices. `device add` adds one.', {
+    NAME: ({ name }) => name,
+    STATUS: ({ status }) => styled(TONES[status], status),
+    OWNER: ({ owner }) => owner.name,
+    SERVES: ({ shared }) => (shared ? 'everyone' : 'its owner'),
+    SEEN: ({ last_seen_at }) => (last_seen_at ? relative(last_seen_at) : 'never'),
+    FOLDER: ({ report }) => report?.folder ?? '',
   });
 }
 

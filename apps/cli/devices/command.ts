@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { examples, lazily, collect, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, lazily, collect, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
-const load = () => import('./actions.ts');
 const HOME = "where this device's credential and policy are kept (default: ~/.config/paddock/device)";
 
 const CONNECT_HELP = `
@@ -15,10 +14,12 @@ export function addDevice(program: Command): void {
     .command('device')
     .description('let agents ask to work on your own machine')
     .addHelpText('after', `${TENANT_ACCESS}\n${examples('paddock device add laptop')}`);
+  const declare = subcommandsOf(device, () => import('./actions.ts'));
 
-  subcommand(device, 'add <name>', 'add a device, and print the command that enrols it', 'paddock device add laptop')
-    .option('--shared', "serve everyone's sessions, and not only yours")
-    .action(lazily(load, 'add'));
+  declare('add <name>', 'add a device, and print the command that enrols it', 'laptop').option(
+    '--shared',
+    "serve everyone's sessions, and not only yours",
+  );
 
   device
     .command('connect')
@@ -38,19 +39,16 @@ export function addDevice(program: Command): void {
     )
     .action(lazily(() => import('./connect.ts'), 'connect'));
 
-  subcommand(device, 'policy [file]', "check this machine's local policy, and summarise it", 'paddock device policy')
+  subcommand(device, 'policy [file]', "check this machine's local policy, and summarise it")
     .option('--home <path>', HOME)
     .action(lazily(() => import('./connect.ts'), 'showPolicy'));
 
-  subcommand(device, 'list', 'list devices', 'paddock device list')
-    .option('--all', 'revoked ones too')
-    .action(lazily(load, 'list'));
+  declare('list', 'list devices').option('--all', 'revoked ones too');
 
-  subcommand(device, 'share <name>', "let your device serve everyone's sessions", 'paddock device share laptop')
-    .option('--stop', 'serve only its owner again')
-    .action(lazily(load, 'share'));
-
-  subcommand(device, 'revoke <name>', 'disconnect a device for good', 'paddock device revoke laptop').action(
-    lazily(load, 'revoke'),
+  declare('share <name>', "let your device serve everyone's sessions", 'laptop').option(
+    '--stop',
+    'serve only its owner again',
   );
+
+  declare('revoke <name>', 'disconnect a device for good', 'laptop');
 }

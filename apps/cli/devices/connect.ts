@@ -3,7 +3,6 @@ import { resolve } from 'node:path';
 import { createClient } from '#client';
 import { decodePolicy } from '#policy';
 import type { PolicyDocument } from '#protocol';
-import { readSettings } from '#settings';
 import { DEVICE_TOOLS } from '#tools';
 import type { JsonOption } from '../client/declare.ts';
 import { UsageError } from '../common/usage-error.ts';
@@ -12,11 +11,11 @@ import { readInput } from '../common/read-input.ts';
 import { plural } from '../terminal/format.ts';
 import { printResult, stderr, stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
-import { paddockCommand, readLocalServer } from '../common/local-server.ts';
+import { localDataDirectory, paddockCommand, readLocalServer } from '../common/local-server.ts';
 import { CallRunner } from './daemon/calls.ts';
 import { environmentFor } from './daemon/run-command.ts';
 import { hashOf, DeviceHome, type Enrolment } from './daemon/home.ts';
-import { Link } from './daemon/connection.ts';
+import { serveCalls } from './daemon/connection.ts';
 import { LocalPolicy, readLocalPolicy, summarise } from './daemon/local-policy.ts';
 import { OwnerTerminal } from './daemon/owner-terminal.ts';
 
@@ -50,8 +49,7 @@ function realFolder(given: string | undefined): string {
 }
 
 function defaultUrl(): string {
-  const { PADDOCK_URL, PADDOCK_DATA_DIR, XDG_DATA_HOME } = process.env;
-  const url = PADDOCK_URL || readLocalServer(readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR)?.url;
+  const url = process.env.PADDOCK_URL || readLocalServer(localDataDirectory())?.url;
   if (!url) throw new UsageError('Say where Paddock is, with --url or PADDOCK_URL.');
   return url;
 }
@@ -115,19 +113,23 @@ export async function connect(options: ConnectOptions): Promise<void> {
     `${oneLine(policy)} (default: ${document.default}, ${plural(document.rules.length, 'rule')})`,
   );
   stderr.note('Commands run as you, with no sandbox. Ctrl-C stops the device.');
-  const described = { platform: process.platform, folder, tools: DEVICE_TOOLS, policy: summarise(document) };
-  await new Link(enrolment, described, calls, terminal, untilStopped()).keep();
+  const report = { platform: process.platform, folder, tools: DEVICE_TOOLS, policy: summarise(document) };
+  await serveCalls({ enrolment, report, calls, terminal, stop: untilStopped() });
 }
 
 export async function showPolicy(given: string | undefined, options: JsonOption & { home?: string }): Promise<void> {
   const home = new DeviceHome(options.home);
   const summary = summarise(await loadPolicy(given ?? home.read()?.policy ?? home.policyFile));
   printResult(options, summary, () => {
-    const rules = summary.rules.map(({ name, decision, covers }) => [name, decision, covers]);
-    stdout.table(
-      ['RULE', 'DECISION', 'COVERS'],
-      [...rules, ['(default)', summary.default, 'whatever no rule matches']],
-    );
+    const rules = [
+      ...summary.rules,
+      { name: '(default)', decision: summary.default, covers: 'whatever no rule matches' },
+    ];
+    stdout.table(rules, {
+      RULE: (rule) => rule.name,
+      DECISION: (rule) => rule.decision,
+      COVERS: (rule) => rule.covers,
+    });
     if (summary.more_rules > 0) stdout.note(`${plural(summary.more_rules, 'more rule')} in force, and not listed.`);
   });
 }

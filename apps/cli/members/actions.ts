@@ -23,19 +23,24 @@ function find(client: Client, given: string): Promise<string> {
   return resolveId(given, { noun: 'member', prefix: 'member', list: everyone, nameOf: ({ email }) => email });
 }
 
-function show(screen: typeof stdout, heading: string, items: readonly Listed[]): void {
+function show(out: typeof stdout, heading: string, items: readonly Listed[]): void {
   if (items.length === 0) return;
-  screen.line(heading);
-  for (const { type, id, name } of items) screen.line(`  ${id}  ${DEPENDENT_KINDS[type]}: ${oneLine(name)}`);
+  out.line(heading);
+  for (const { type, id, name } of items) out.line(`  ${id}  ${DEPENDENT_KINDS[type]}: ${oneLine(name)}`);
 }
 
 /** Shows what would stop, and asks. False after a dry run. */
-async function confirmStops(given: string, preview: MemberDependents, what: string, options: StopOptions): Promise<boolean> {
+async function confirmStops(
+  given: string,
+  preview: MemberDependents,
+  what: string,
+  options: StopOptions,
+): Promise<boolean> {
   const stops = preview.stops.filter(({ id }) => !options.keep?.includes(id));
-  const showAll = (screen: typeof stdout): void => {
-    if (stops.length === 0) screen.line('Nothing that they made would stop.');
-    show(screen, 'These would stop, unless you name them with --keep:', stops);
-    show(screen, 'These stay, but came in through this member, so check them:', preview.review);
+  const showAll = (out: typeof stdout): void => {
+    if (stops.length === 0) out.line('Nothing that they made would stop.');
+    show(out, 'These would stop, unless you name them with --keep:', stops);
+    show(out, 'These stay, but came in through this member, so check them:', preview.review);
   };
   if (options.dryRun) {
     printResult(options, { ...preview, stops }, () => showAll(stdout));
@@ -57,13 +62,11 @@ export async function list(options: JsonOption): Promise<void> {
   const client = connect();
   const members = await take(client.all.listMembers({ limit: PAGE_SIZE }));
   const { data: former } = await client.listFormerMembers();
-  const rows = [
-    ...members.map(({ id, email, name, role }) => [id, email, name, role]),
-    ...former.map(({ id, email, name }) => [id, email, name, 'removed, but something of theirs still works']),
-  ];
-  printResult(options, { members, former }, () =>
-    rows.length > 0 ? stdout.table(['ID', 'EMAIL', 'NAME', 'ROLE'], rows) : stdout.line('No members.'),
-  );
+  const all = [...members, ...former.map((one) => ({ ...one, role: 'removed, but something of theirs still works' }))];
+  printResult(options, { members, former }, () => {
+    if (all.length === 0) return stdout.line('No members.');
+    stdout.table(all, { ID: (m) => m.id, EMAIL: (m) => m.email, NAME: (m) => m.name, ROLE: (m) => m.role });
+  });
 }
 
 export async function changeRole(given: string, role: Role, options: StopOptions): Promise<void> {

@@ -1,5 +1,5 @@
 import { Argument, type Command } from 'commander';
-import { examples, lazily, collect, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, lazily, collect, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 
@@ -15,31 +15,20 @@ export function addMember(program: Command): void {
     .command('member')
     .description("list and remove a tenant's members")
     .addHelpText('after', `${TENANT_ACCESS} A member is given by id or email.\n${examples('paddock member list')}`);
+  const declare = subcommandsOf(member, load);
 
-  subcommand(
-    member,
-    'list',
-    'list members, and former ones for whom something still acts',
-    'paddock member list',
-  ).action(lazily(load, 'list'));
+  declare('list', 'list members, and former ones for whom something still acts');
 
   stopping(
     subcommand(
       member,
       'role <member>',
       "change a member's role, and stop what needs the old one",
-      'paddock member role ada@example.com viewer',
+      'ada@example.com viewer',
     ),
   )
     .addArgument(new Argument('<role>').choices(['viewer', 'approver', 'developer', 'admin']))
     .action(lazily(load, 'changeRole'));
 
-  stopping(
-    subcommand(
-      member,
-      'remove <member>',
-      'remove a member, and stop what acts for them',
-      'paddock member remove ada@example.com --dry-run',
-    ),
-  ).action(lazily(load, 'remove'));
+  stopping(declare('remove <member>', 'remove a member, and stop what acts for them', 'ada@example.com --dry-run'));
 }

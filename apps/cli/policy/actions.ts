@@ -117,14 +117,14 @@ export async function replay(file: string | undefined, options: PolicyOptions & 
   showProblems(draft.name, result.warnings, 'warning');
   printResult(options, result, () => {
     const { calls, changed, changed_count, truncated } = result;
-    const rows = changed.map(({ before, after, rule, text, created_at }) => [
-      DECISIONS[before],
-      DECISIONS[after],
-      rule ?? '(default)',
-      relative(created_at),
-      shorten(text, 100),
-    ]);
-    if (rows.length > 0) stdout.table(['WAS', 'WOULD BE', 'RULE', 'WHEN', 'CALL'], rows);
+    if (changed.length > 0)
+      stdout.table(changed, {
+        WAS: ({ before }) => DECISIONS[before],
+        'WOULD BE': ({ after }) => DECISIONS[after],
+        RULE: ({ rule }) => rule ?? '(default)',
+        WHEN: ({ created_at }) => relative(created_at),
+        CALL: ({ text }) => shorten(text, 100),
+      });
     stdout.gap();
     stdout.line(`${draft.name} would have changed ${changed_count} of ${plural(calls, 'call')}.`);
     if (truncated) stdout.note(truncated);

@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { examples, lazily, parseSeconds, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, parseSeconds, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
-const load = () => import('./actions.ts');
 const preset = (purpose: string): Option => new Option('--preset <name>', `${purpose}: open, cautious or strict`);
 
 function version(text: string): string {
@@ -22,46 +21,36 @@ export function addPolicy(program: Command): void {
         'paddock policy apply policy.yaml',
       ),
     );
+  const declare = subcommandsOf(policy, () => import('./actions.ts'));
 
-  subcommand(policy, 'get', 'print the policy as it was saved, comments and all', 'paddock policy get > policy.yaml')
+  declare('get', 'print the policy as it was saved, comments and all', '> policy.yaml')
     .option('--baseline', "the operator's policy over all tenants")
-    .addOption(preset('a policy to start from').conflicts('baseline'))
-    .action(lazily(load, 'get'));
+    .addOption(preset('a policy to start from').conflicts('baseline'));
 
-  subcommand(
-    policy,
+  declare(
     'apply [file]',
     'put a YAML or JSON file, or - for stdin, in force',
-    'paddock policy apply policy.yaml --if-version 3',
-    'paddock policy apply --preset strict',
+    'policy.yaml --if-version 3',
+    '--preset strict',
   )
     .addOption(preset('instead of a file'))
     .option('--if-version <n>', 'refuse if the policy has changed since this version', version)
-    .option('--baseline', "replace the policy over all tenants (needs the operator's key)")
-    .action(lazily(load, 'apply'));
+    .option('--baseline', "replace the policy over all tenants (needs the operator's key)");
 
-  subcommand(
-    policy,
+  declare(
     'check [command]',
     'explain, part by part, how a call would be judged',
-    'paddock policy check "cd app && git push --force"',
-    `paddock policy check --policy draft.yaml --tool write --input '{"file_path": ".env"}'`,
+    '"cd app && git push --force"',
+    `--policy draft.yaml --tool write --input '{"file_path": ".env"}'`,
   )
     .option('--tool <name>', 'the tool', 'bash')
     .option('--input <json>', "the call's arguments, instead of a command")
     .option('--policy <file>', 'judge by this draft, not by the policy in force')
     .addOption(preset('judge by this instead'))
     .option('--agent <id>', "also apply this agent's rules, permissions and grants")
-    .option('--cwd <path>', 'the working directory (default: /workspace)')
-    .action(lazily(load, 'check'));
+    .option('--cwd <path>', 'the working directory (default: /workspace)');
 
-  subcommand(
-    policy,
-    'replay [file]',
-    "show what a draft would have changed in the tenant's past calls",
-    'paddock policy replay draft.yaml --since 7d',
-  )
+  declare('replay [file]', "show what a draft would have changed in the tenant's past calls", 'draft.yaml --since 7d')
     .addOption(preset('instead of a file'))
-    .option('--since <time>', 'only calls of the last 2h, 7d and so on', parseSeconds)
-    .action(lazily(load, 'replay'));
+    .option('--since <time>', 'only calls of the last 2h, 7d and so on', parseSeconds);
 }

@@ -1,6 +1,7 @@
 import { PaddockError, type Client } from '#client';
 import { decodePolicy } from '#policy';
 import { PolicyProblem, type PolicyPreset } from '#protocol';
+import { unknownName } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { inputName, readInput } from '../common/read-input.ts';
 import { plural } from '../terminal/format.ts';
@@ -17,7 +18,7 @@ export async function findPreset(client: Client, name: string): Promise<PolicyPr
   const { data: presets } = await client.listPolicyPresets();
   const preset = presets.find((listed) => listed.name === name);
   if (preset) return preset;
-  throw new UsageError(`There is no preset named "${name}". There are: ${presets.map((one) => one.name).join(', ')}.`);
+  throw unknownName('preset', name, presets);
 }
 
 export async function readDraft(client: Client, file?: string, preset?: string): Promise<PolicyDraft | undefined> {

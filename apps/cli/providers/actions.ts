@@ -2,10 +2,10 @@ import type { Client } from '#client';
 import { withModels, type AvailableModel, type FactSource, type Provider } from '#protocol';
 import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { PAGE_SIZE, take } from '../client/listing.ts';
+import { PAGE_SIZE, take, unknownName } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { baseUrlOf, modelFacts, readExtras, readAuth, type ProviderFlags } from './options.ts';
-import { printResult, stdout, styled } from '../terminal/output.ts';
+import { printList, printResult, stdout, styled } from '../terminal/output.ts';
 
 export interface ProviderOptions extends JsonOption {
   shared?: true;
@@ -30,29 +30,21 @@ async function find(client: Client, name: string, options: ProviderOptions): Pro
   const found = named.find(({ shared }) => shared === Boolean(options.shared));
   if (found) return found;
   if (named.length > 0) throw new UsageError(`The provider ${name} is the operator's. As the operator, add --shared.`);
-  const names = providers.map((provider) => provider.name).join(', ');
-  throw new UsageError(`There is no provider named "${name}". ${names ? `There are: ${names}.` : 'None has been added.'}`);
+  throw unknownName('provider', name, providers);
 }
 
 export async function list(options: ProviderOptions): Promise<void> {
   const client = connectAsOwner(options);
   const providers = await providersOf(client);
   const model = options.shared || options.json ? undefined : await defaultModel(client);
-  printResult(options, providers, () => {
-    if (providers.length === 0) stdout.line('No providers. `provider add` connects one.');
-    else
-      stdout.table(
-        ['NAME', 'TYPE', 'OWNER', 'ADDRESS', 'MODELS'],
-        providers.map(({ name, type, shared, base_url, models }) => [
-          name,
-          type,
-          shared ? 'operator' : 'tenant',
-          base_url ?? 'the usual',
-          models.map(({ id }) => id).join(', ') || 'any',
-        ]),
-      );
-    if (model) stdout.note(`The default model is ${model}.`);
+  printList(options, providers, 'No providers. `provider add` connects one.', {
+    NAME: ({ name }) => name,
+    TYPE: ({ type }) => type,
+    OWNER: ({ shared }) => (shared ? 'operator' : 'tenant'),
+    ADDRESS: ({ base_url }) => base_url ?? 'the usual',
+    MODELS: (provider) => provider.models.map(({ id }) => id).join(', ') || 'any',
   });
+  if (model) stdout.note(`The default model is ${model}.`);
 }
 
 const SOURCES: Record<FactSource, string> = {
@@ -76,10 +68,12 @@ export async function models(id: string | undefined, options: JsonOption): Promi
   const client = connect('tenant');
   const found = id === undefined ? (await client.listModels()).data : [await client.getModel(id)];
   printResult(options, id === undefined ? found : found[0], () =>
-    stdout.table(
-      ['MODEL', 'WINDOW', 'OUTPUT CAP', 'PRICE OF A MILLION TOKENS'],
-      found.map((model) => [model.id + (model.default ? ' (default)' : ''), ...Object.values(factsOf(model))]),
-    ),
+    stdout.table(found, {
+      MODEL: (model) => model.id + (model.default ? ' (default)' : ''),
+      WINDOW: (model) => factsOf(model).window,
+      'OUTPUT CAP': (model) => factsOf(model).output,
+      'PRICE OF A MILLION TOKENS': (model) => factsOf(model).price,
+    }),
   );
 }
 
@@ -87,11 +81,16 @@ export async function test(name: string, options: ProviderOptions & { model?: st
   const client = connectAsOwner(options);
   const { id } = await find(client, name, options);
   const result = await client.testProvider(id, { model: options.model }, TEST_REQUEST_OPTIONS);
-  printResult(options, result, () => stdout.line(result.ok ? styled('green', '✓ ') : styled('red', '✗ '), result.message));
+  printResult(options, result, () =>
+    stdout.line(result.ok ? styled('green', '✓ ') : styled('red', '✗ '), result.message),
+  );
   if (!result.ok) process.exitCode = 1;
 }
 
-export async function update(name: string, options: ProviderOptions & ProviderFlags & { newKey?: true }): Promise<void> {
+export async function update(
+  name: string,
+  options: ProviderOptions & ProviderFlags & { newKey?: true },
+): Promise<void> {
   const facts = modelFacts(options);
   const { baseUrl, region, model, newKey, apiKey, accessKeyId, credentials, header, extraBody } = options;
   const client = connectAsOwner(options);
@@ -103,10 +102,11 @@ export async function update(name: string, options: ProviderOptions & ProviderFl
   const any = (...given: unknown[]): boolean => given.some((value) => value !== undefined);
   const signsIn = any(newKey, apiKey, accessKeyId, credentials);
   if (!signsIn && !any(baseUrl, region, model, header, extraBody))
-    throw new UsageError('Say what to change: --new-key, --credentials, --base-url, --header, --extra-body or --model.');
+    throw new UsageError(
+      'Say what to change: --new-key, --credentials, --base-url, --header, --extra-body or --model.',
+    );
   // The gateway never sends a stored key to another address.
-  const { project, ...signIn } =
-    signsIn || (any(baseUrl, region) && has_api_key) ? await readAuth(type, options) : {};
+  const { project, ...signIn } = signsIn || (any(baseUrl, region) && has_api_key) ? await readAuth(type, options) : {};
   const provider = await client.updateProvider(id, {
     base_url: baseUrlOf(type, options, project),
     ...signIn,

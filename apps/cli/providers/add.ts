@@ -3,7 +3,14 @@ import { PROVIDER_TYPES, withModels, type Provider, type ProviderType } from '#p
 import { paddockCommand } from '../common/local-server.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { baseUrlOf, modelFacts, readExtras, readAuth, type ProviderFlags } from './options.ts';
-import { connectAsOwner, defaultModel, factsOf, providersOf, TEST_REQUEST_OPTIONS, type ProviderOptions } from './actions.ts';
+import {
+  connectAsOwner,
+  defaultModel,
+  factsOf,
+  providersOf,
+  TEST_REQUEST_OPTIONS,
+  type ProviderOptions,
+} from './actions.ts';
 import { atTerminal, prompt } from '../terminal/input.ts';
 import { stderr, stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
@@ -25,7 +32,9 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
   }
   const client = connectAsOwner(options);
   if ((await providersOf(client)).some((other) => other.name === name && other.shared === Boolean(options.shared))) {
-    throw new UsageError(`A provider named ${name} exists. Give this one another with --name, or remove that one first.`);
+    throw new UsageError(
+      `A provider named ${name} exists. Give this one another with --name, or remove that one first.`,
+    );
   }
   const { project, ...signIn } = await readAuth(type, options);
   const base_url = baseUrlOf(type, options, project);
@@ -55,7 +64,11 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
 }
 
 async function chooseModel(client: Client, id: string, signal: AbortSignal): Promise<string> {
-  const { ok, message, available_models: models } = await client.testProvider(id, {}, { ...TEST_REQUEST_OPTIONS, signal });
+  const {
+    ok,
+    message,
+    available_models: models,
+  } = await client.testProvider(id, {}, { ...TEST_REQUEST_OPTIONS, signal });
   if (!ok) throw new UsageError(`${message}\n${NOT_ADDED}`);
   if (models.length === 0) throw new UsageError(`The provider lists no models. Name one with --model. ${NOT_ADDED}`);
   stderr.line('The provider serves:');

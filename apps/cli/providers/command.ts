@@ -1,7 +1,15 @@
 import { Argument, type Command } from 'commander';
-import { parseCount, parseDollars, examples, lazily, collect, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import {
+  parseCount,
+  parseDollars,
+  examples,
+  lazily,
+  collect,
+  subcommand,
+  subcommandsOf,
+  TENANT_ACCESS,
+} from '../client/declare.ts';
 
-const load = () => import('./actions.ts');
 const SHARED = "the operator's, which every tenant can use (needs the operator's key)";
 
 const KEY_HELP = `
@@ -38,15 +46,16 @@ export function addProvider(program: Command): void {
     .command('provider')
     .description('connect, change, test and remove model providers')
     .addHelpText('after', `${TENANT_ACCESS}\n${examples('paddock provider add anthropic')}`);
+  const declare = subcommandsOf(provider, () => import('./actions.ts'));
 
   const add = subcommand(
     provider,
     'add',
     'connect a model, once it has called a tool in a test',
-    'paddock provider add anthropic',
-    'paddock provider add openai --model MODEL < key.txt',
-    'paddock provider add vertex --credentials account.json --region global --model MODEL',
-    'paddock provider add ollama --no-api-key --model MODEL',
+    'anthropic',
+    'openai --model MODEL < key.txt',
+    'vertex --credentials account.json --region global --model MODEL',
+    'ollama --no-api-key --model MODEL',
   )
     .addArgument(new Argument('<type>', 'the API that it speaks').choices(TYPES.split(' ')))
     .option('--model <id>', "the provider's id for the model (default: choose from what it serves)")
@@ -56,38 +65,26 @@ export function addProvider(program: Command): void {
     .action(lazily(() => import('./add.ts'), 'add'));
   withParticulars(add);
 
-  const update = subcommand(
-    provider,
+  const update = declare(
     'update <name>',
     "replace a provider's key or address, or add or change a model",
-    'paddock provider update anthropic --new-key',
-    'paddock provider update openai --model MODEL --input-price 2 --output-price 8',
+    'anthropic --new-key',
+    'openai --model MODEL --input-price 2 --output-price 8',
   )
     .option('--new-key', 'ask for a key that replaces the stored one')
     .option('--model <id>', 'the model to add, or whose prices and sizes to change')
-    .option('--shared', `it is ${SHARED}`)
-    .action(lazily(load, 'update'));
+    .option('--shared', `it is ${SHARED}`);
   withParticulars(update)
     .option('--no-header', 'remove its extra headers')
     .option('--no-extra-body', 'remove its extra body fields');
 
-  subcommand(
-    provider,
-    'models [id]',
-    "show models' sizes and prices, and where they come from",
-    'paddock provider models',
-  ).action(lazily(load, 'models'));
+  declare('models [id]', "show models' sizes and prices, and where they come from");
 
-  subcommand(provider, 'list', 'list providers and their models', 'paddock provider list')
-    .option('--shared', `only ${SHARED}`)
-    .action(lazily(load, 'list'));
+  declare('list', 'list providers and their models').option('--shared', `only ${SHARED}`);
 
-  subcommand(provider, 'test <name>', 'have a model call a tool and take its result', 'paddock provider test anthropic')
+  declare('test <name>', 'have a model call a tool and take its result', 'anthropic')
     .option('--model <id>', 'the model to ask (default: its first)')
-    .option('--shared', `it is ${SHARED}`)
-    .action(lazily(load, 'test'));
+    .option('--shared', `it is ${SHARED}`);
 
-  subcommand(provider, 'remove <name>', 'remove a provider and its stored key', 'paddock provider remove anthropic')
-    .option('--shared', `it is ${SHARED}`)
-    .action(lazily(load, 'remove'));
+  declare('remove <name>', 'remove a provider and its stored key', 'anthropic').option('--shared', `it is ${SHARED}`);
 }

@@ -73,7 +73,8 @@ export async function readAuth(
   if (credentials !== undefined) return readCredentials(credentials, region);
   if (accessKeyId !== undefined) {
     const secret_access_key = await readSecret('secret access key');
-    if (!secret_access_key) throw new UsageError('No secret access key was given. Type it at the prompt, or pipe it in.');
+    if (!secret_access_key)
+      throw new UsageError('No secret access key was given. Type it at the prompt, or pipe it in.');
     return { credentials: { type: 'aws', access_key_id: accessKeyId, secret_access_key, region } };
   }
   if (apiKey === false) return { api_key: null };
@@ -105,14 +106,19 @@ async function readCredentials(path: string, region: string | undefined): Promis
 }
 
 /** The URL that was given, or the usual one for a region. */
-export function baseUrlOf(type: ProviderType, { baseUrl, region }: ProviderFlags, project?: string): string | undefined {
+export function baseUrlOf(
+  type: ProviderType,
+  { baseUrl, region }: ProviderFlags,
+  project?: string,
+): string | undefined {
   if (region !== undefined && type !== 'bedrock' && type !== 'vertex')
     throw new UsageError('--region is for bedrock and vertex. Give the address with --base-url.');
   if (region !== undefined && !/^[a-z\d-]+$/.test(region))
     throw new UsageError('Give a --region such as us-east-1 or global.');
   if (baseUrl !== undefined || region === undefined) return baseUrl;
   if (type === 'bedrock') return `https://bedrock-runtime.${region}.amazonaws.com`;
-  if (!project) throw new UsageError("--region takes Vertex's project from --credentials. Give that file, or --base-url.");
+  if (!project)
+    throw new UsageError("--region takes Vertex's project from --credentials. Give that file, or --base-url.");
   const host =
     region === 'global'
       ? 'aiplatform'

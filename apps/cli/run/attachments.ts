@@ -14,7 +14,7 @@ import {
   type Session,
   type SessionResource,
 } from '#protocol';
-import type { RepoOption } from './command.ts';
+import type { RepoOption } from './repo-options.ts';
 import { isId } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 
@@ -149,7 +149,11 @@ export function createWithAttachments<T>(
 }
 
 /** A repository that the session has already is updated, and a file takes the place of the one at its path. */
-export async function attachToSession(client: Client, session: Session, { repositories, files }: RunAttachments): Promise<void> {
+export async function attachToSession(
+  client: Client,
+  session: Session,
+  { repositories, files }: RunAttachments,
+): Promise<void> {
   const added: RepositoryParams[] = [];
   for (const repository of repositories) {
     const { url, checkout, authorization_token, paddock } = repository;

@@ -1,34 +1,11 @@
 import { Option, type Command } from 'commander';
 import { parseCount, parseDollars, examples, lazily, collect, parseSeconds, TENANT_ACCESS } from '../client/declare.ts';
+import { addRepoOptions } from './repo-options.ts';
 
 const NOTES = `
 With no terminal, answers to approvals are read from stdin, one a line: y, s,
 n REASON or x REASON. Ctrl-C interrupts the turn; a second one leaves at once.
 The exit code is 0 only if the run completed.`;
-
-export interface RepoOption {
-  address: string;
-  trusted?: false;
-  /** The name of the variable that holds its token. */
-  tokenEnv?: string;
-}
-
-/** The three options fill one list, since a token belongs to the repository before it and must reach no other host. */
-function addRepoOptions(command: Command): void {
-  const repos: RepoOption[] = [];
-  command
-    .option('--repo <url[#ref]>', 'clone this repository, at a branch, tag or commit (repeatable)')
-    .option('--untrusted-repo <url[#ref]>', 'the same, but ignore its AGENTS.md, CLAUDE.md and skills')
-    .option('--token-env <variable>', 'the variable that holds the token of the repository before it')
-    .setOptionValue('repos', repos)
-    .on('option:repo', (address: string) => repos.push({ address }))
-    .on('option:untrusted-repo', (address: string) => repos.push({ address, trusted: false }))
-    .on('option:token-env', (variable: string) => {
-      const repo = repos.at(-1);
-      if (repo && repo.tokenEnv === undefined) repo.tokenEnv = variable;
-      else command.error('error: put each --token-env after the --repo that it is for.');
-    });
-}
 
 export function addRun(program: Command): void {
   const command = program.command('run');

@@ -1,12 +1,12 @@
-import type { Client, Live } from '#client';
+import type { Client } from '#client';
 import { textOf, type Agent, type Environment, type EventOf, type SessionEvent } from '#protocol';
 import { paddockCommand } from '../common/local-server.ts';
 import { ApprovalPrompter } from '../approvals/prompter.ts';
 import { attachToSession, createWithAttachments, readAttachments, type RunAttachments } from './attachments.ts';
+import type { RepoOption } from './repo-options.ts';
 import { followApprovals } from '../approvals/follow.ts';
 import type { JsonOption } from '../client/declare.ts';
-import type { RepoOption } from './command.ts';
-import { connect, whileLive } from '../client/connect.ts';
+import { connect, withLive } from '../client/connect.ts';
 import { resolveId, PAGE_SIZE } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { readMessage } from '../common/read-input.ts';
@@ -51,7 +51,7 @@ export async function run(words: string[], options: RunOptions): Promise<void> {
   if (options.json) stdout.jsonLine({ type: 'start', session_id });
   else stderr.note(`Session: ${session_id}`);
 
-  const { ended, text } = await whileLive(client, (live) => watchTurn(client, live, started, options));
+  const { ended, text } = await watchTurn(client, started, options);
   const { outcome: status, message, steps, usage, cost_usd } = ended;
   if (options.json) stdout.jsonLine({ type: 'result', session_id, status, text, message, steps, usage, cost_usd });
   else stderr.note(`To go on: ${paddockCommand()} run --session ${session_id} "…"`);
@@ -76,11 +76,18 @@ async function resolveNames({ all }: Client, { agent, environment, vault = [] }:
   return {
     agent: agent === undefined ? undefined : await resolveId<Agent>(agent, agents),
     environment_id: environment === undefined ? undefined : await resolveId<Environment>(environment, environments),
-    vault_ids: await Promise.all(vault.map((each) => resolveId(each, { ...vaults, nameOf: (one) => one.display_name }))),
+    vault_ids: await Promise.all(
+      vault.map((each) => resolveId(each, { ...vaults, nameOf: (one) => one.display_name })),
+    ),
   };
 }
 
-async function start(client: Client, task: string, attachments: RunAttachments, options: RunOptions): Promise<StartedRun> {
+async function start(
+  client: Client,
+  task: string,
+  attachments: RunAttachments,
+  options: RunOptions,
+): Promise<StartedRun> {
   const mode = options.readOnly && 'read_only';
   const { session: sessionId } = options;
   if (sessionId === undefined) {
@@ -124,47 +131,43 @@ class OwnTurn {
 
 async function watchTurn(
   client: Client,
-  live: Live,
   { sessionId, after, ahead, ctrlC }: StartedRun,
   { json, verbose }: RunOptions,
 ): Promise<{ ended: EventOf<'turn.ended'>; text: string }> {
   const transcript = json ? undefined : new Transcript({ verbose, skip: ['user.message', 'approval.requested'] });
   const turn = new OwnTurn();
-  let asker: ApprovalPrompter | undefined;
-  try {
-    const ended = await new Promise<EventOf<'turn.ended'>>((resolve, reject) => {
-      const questions = (asker = new ApprovalPrompter(client, reject, () => transcript?.resetHeading()));
-      const sendInterrupt = (): void =>
-        void client.sendEvents(sessionId, { events: [{ type: 'user.interrupt' }] }).catch(reject);
-      const interrupt = (): void => {
-        void questions.close();
-        questions.printWhenFree(() => stderr.note('Interrupting. Press Ctrl-C again to leave without waiting.'));
-        sendInterrupt();
-      };
-      for (const id of ahead) questions.add(id);
-      if (ctrlC.aborted) interrupt();
-      else ctrlC.addEventListener('abort', interrupt);
+  let opened: ApprovalPrompter | undefined;
 
-      live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
-      const stop = live.session(sessionId, {
-        after,
-        onError: reject,
-        onDelta: (delta) => questions.isAsking || transcript?.delta(delta),
-        onEvent(event) {
-          questions.printWhenFree(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
-          followApprovals(live, questions, event);
-          if (event.type === 'session.deleted') reject(new UsageError('The session was deleted before the run ended.'));
-          // A Ctrl-C that came while the task was queued has only stopped the turn ahead of it.
-          if (event.type === 'turn.started' && ctrlC.aborted) sendInterrupt();
-          const end = turn.see(event);
-          if (!end) return;
-          stop();
-          resolve(end);
-        },
-      });
+  const ended = await withLive<EventOf<'turn.ended'>>(client, (live, resolve, reject) => {
+    const prompter = (opened = new ApprovalPrompter(client, reject, () => transcript?.resetHeading()));
+    const sendInterrupt = (): void =>
+      void client.sendEvents(sessionId, { events: [{ type: 'user.interrupt' }] }).catch(reject);
+    const interrupt = (): void => {
+      void prompter.close();
+      prompter.note('Interrupting. Press Ctrl-C again to leave without waiting.');
+      sendInterrupt();
+    };
+    for (const id of ahead) prompter.add(id);
+    if (ctrlC.aborted) interrupt();
+    else ctrlC.addEventListener('abort', interrupt);
+
+    live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
+    const stop = live.session(sessionId, {
+      after,
+      onError: reject,
+      onDelta: (delta) => prompter.isAsking || transcript?.delta(delta),
+      onEvent(event) {
+        prompter.printWhenFree(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
+        followApprovals(live, prompter, event);
+        if (event.type === 'session.deleted') reject(new UsageError('The session was deleted before the run ended.'));
+        // A Ctrl-C that came while the task was queued has only stopped the turn ahead of it.
+        if (event.type === 'turn.started' && ctrlC.aborted) sendInterrupt();
+        const end = turn.see(event);
+        if (!end) return;
+        stop();
+        resolve(end);
+      },
     });
-    return { ended, text: turn.text };
-  } finally {
-    await asker?.close();
-  }
+  }).finally(() => opened?.close());
+  return { ended, text: turn.text };
 }

@@ -2,8 +2,7 @@ import { existsSync, openSync } from 'node:fs';
 import type { Client } from '#client';
 import { lock } from '#cluster';
 import type { Resealing, SecretKeyStatus } from '#protocol';
-import { readSettings } from '#settings';
-import { writeJsonFile } from '../common/local-server.ts';
+import { localDataDirectory, writeJsonFile } from '../common/local-server.ts';
 import { keysPath, newKey, readKeys } from '../server/data/keys.ts';
 import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
@@ -42,8 +41,7 @@ export async function reseal(options: JsonOption): Promise<void> {
 
 export async function rotate(options: JsonOption): Promise<void> {
   const client = connect('operator');
-  const { PADDOCK_DATA_DIR, XDG_DATA_HOME, PADDOCK_KEYS_FILE } = process.env;
-  const path = PADDOCK_KEYS_FILE || keysPath(readSettings({ PADDOCK_DATA_DIR, XDG_DATA_HOME }).PADDOCK_DATA_DIR);
+  const path = process.env.PADDOCK_KEYS_FILE || keysPath(localDataDirectory());
   if (existsSync(path) && !(await lock(openSync(`${path}.lock`, 'a', 0o600), 1)))
     throw new UsageError('Another rotation is under way. Wait for it to end.');
 

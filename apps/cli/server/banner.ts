@@ -1,16 +1,35 @@
 import { styleText } from 'node:util';
 import type { Settings } from '#settings';
-import { localPath, type LocalServer } from '../common/local-server.ts';
-import { FIRST_LINK_HOURS, type FirstAdmin } from './data/first-tenant.ts';
+import { localPath, writeLocalServer, type LocalServer } from '../common/local-server.ts';
+import { FIRST_LINK_HOURS, firstAdminLink, provideFirstTenant, type FirstAdmin } from './data/first-tenant.ts';
 import { manifest } from '../common/manifest.ts';
 
-/** How this installation's log is read, and what runs its `paddock`. */
 interface InstallationHints {
+  /** Where to read the log. */
   log: string;
+  /** What to type to run this installation's `paddock`. */
   command: string;
 }
 
-export function banner(settings: Settings, local: LocalServer, { log, command }: InstallationHints, firstAdmin: FirstAdmin): string {
+/** The last step of a start: makes the first tenant, saves the keys for client commands, and returns the banner. */
+export async function finishStart(
+  settings: Settings,
+  url: string,
+  operatorKey: string,
+  hints: InstallationHints,
+): Promise<string> {
+  const tenant = await provideFirstTenant(settings, url, operatorKey);
+  const local = { url, operatorKey, adminKey: tenant.admin_key };
+  writeLocalServer(settings.PADDOCK_DATA_DIR, local);
+  return banner(settings, local, hints, await firstAdminLink(url, operatorKey, tenant.id));
+}
+
+function banner(
+  settings: Settings,
+  local: LocalServer,
+  { log, command }: InstallationHints,
+  firstAdmin: FirstAdmin,
+): string {
   const url = settings.PADDOCK_PUBLIC_URL?.replace(/\/$/, '') ?? local.url;
   const keyFile = localPath(settings.PADDOCK_DATA_DIR);
   // Output that is not a terminal is usually someone's log, where a key does not belong.

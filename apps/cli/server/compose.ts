@@ -3,9 +3,7 @@ import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeSecret } from '#cluster';
 import { readSettings, required } from '#settings';
-import { writeLocalServer } from '../common/local-server.ts';
-import { banner } from './banner.ts';
-import { firstAdminLink, provideFirstTenant } from './data/first-tenant.ts';
+import { finishStart } from './banner.ts';
 import { provideKeys } from './data/keys.ts';
 
 /** For Postgres and Redis, which run as users of their own. Only their containers mount the folder. */
@@ -35,10 +33,6 @@ export function provideSecrets(passwordsFolder: string): void {
 /** The end of `paddock start`, for a gateway that runs elsewhere. */
 export async function welcome(url: string): Promise<void> {
   const settings = readSettings(process.env);
-  const operatorKey = required(settings, 'PADDOCK_OPERATOR_KEY');
-  const tenant = await provideFirstTenant(settings, url, operatorKey);
-  const local = { url, operatorKey, adminKey: tenant.admin_key };
-  writeLocalServer(settings.PADDOCK_DATA_DIR, local);
-  const where = { log: 'docker compose logs', command: 'docker compose exec gateway paddock' };
-  console.log(banner(settings, local, where, await firstAdminLink(url, operatorKey, tenant.id)));
+  const hints = { log: 'docker compose logs', command: 'docker compose exec gateway paddock' };
+  console.log(await finishStart(settings, url, required(settings, 'PADDOCK_OPERATOR_KEY'), hints));
 }

@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import { probePort } from '#cluster';
 import { claimCgroups } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
-import { paddockCommand, writeLocalServer } from '../common/local-server.ts';
-import { banner } from './banner.ts';
+import { paddockCommand } from '../common/local-server.ts';
+import { finishStart } from './banner.ts';
 import { claimDataDirectory } from './data/directory.ts';
 import { privatePostgres } from './data/database.ts';
-import { firstAdminLink, provideFirstTenant } from './data/first-tenant.ts';
 import { ServerLog } from './processes/server-log.ts';
 import { provideKeys } from './data/keys.ts';
 import type { ServerName } from '../common/manifest.ts';
@@ -24,11 +23,11 @@ export async function start(): Promise<void> {
   await checkPort(settings);
   await claimCgroups();
 
-  const journal = new ServerLog(join(settings.PADDOCK_DATA_DIR, 'paddock.log'));
-  const supervisor = new Supervisor((text) => journal.warn(text));
+  const log = new ServerLog(join(settings.PADDOCK_DATA_DIR, 'paddock.log'));
+  const supervisor = new Supervisor((text) => log.warn(text));
   const stopAsked = stopSignal();
   try {
-    const greeting = await Promise.race([bringUp(settings, supervisor, journal), stopAsked]);
+    const greeting = await Promise.race([bringUp(settings, supervisor, log), stopAsked]);
     if (greeting) console.log(greeting);
     await stopAsked;
     console.error('Stopping…');
@@ -39,28 +38,23 @@ export async function start(): Promise<void> {
   process.exit(0);
 }
 
-async function bringUp(settings: Settings, supervisor: Supervisor, journal: ServerLog): Promise<string> {
+async function bringUp(settings: Settings, supervisor: Supervisor, log: ServerLog): Promise<string> {
   const { PADDOCK_DATA_DIR } = settings;
   const keys = provideKeys(settings);
-  const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, journal));
+  const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, log));
   await reviewRestore(settings, DATABASE_URL);
 
   const provided = { ...keys, DATABASE_URL, PADDOCK_DATA_DIR };
-  const server = (name: ServerName) => new ServerProcess(name, provided, journal, settings.PADDOCK_DRAIN_SECONDS);
+  const server = (name: ServerName) => new ServerProcess(name, provided, log, settings.PADDOCK_DRAIN_SECONDS);
   const gateway = server('gateway');
   await supervisor.start({ gateway, worker: server('worker') });
 
   const url = `http://${reachableHost(settings.PADDOCK_HOST)}:${gateway.port}`;
-  const operatorKey = keys.PADDOCK_OPERATOR_KEY;
-  const tenant = await provideFirstTenant(settings, url, operatorKey);
-  const local = { url, operatorKey, adminKey: tenant.admin_key };
-  writeLocalServer(PADDOCK_DATA_DIR, local);
-  const where = { log: journal.path, command: paddockCommand() };
-  return banner(settings, local, where, await firstAdminLink(url, operatorKey, tenant.id));
+  return finishStart(settings, url, keys.PADDOCK_OPERATOR_KEY, { log: log.path, command: paddockCommand() });
 }
 
-async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, journal: ServerLog): Promise<string> {
-  const postgres = privatePostgres(dataDirectory, (line) => journal.record('postgres', line));
+async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, log: ServerLog): Promise<string> {
+  const postgres = privatePostgres(dataDirectory, (line) => log.record('postgres', line));
   await supervisor.start({ postgres });
   return postgres.url;
 }

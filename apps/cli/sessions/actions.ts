@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { messageOf, shorten, WorkspaceFolder, type Session, type SessionStatus } from '#protocol';
 import type { JsonOption } from '../client/declare.ts';
-import { connect, whileLive } from '../client/connect.ts';
+import { connect, withLive } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { readMessage } from '../common/read-input.ts';
 import { relative, usd } from '../terminal/format.ts';
 import { confirm } from '../terminal/input.ts';
-import { printResult, stderr, stdout, styled, type StyledText } from '../terminal/output.ts';
+import { printList, printResult, stderr, stdout, styled, type StyledText } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 import { Transcript } from './transcript.ts';
 
@@ -20,21 +20,17 @@ function statusOf({ status, paddock }: Session): StyledText {
 
 const modelOf = ({ agent, paddock }: Session): string => agent.model.id + (paddock.scripted ? ' (scripted)' : '');
 
-export async function list(options: JsonOption & { status?: SessionStatus; archived?: true; limit: number }): Promise<void> {
+export async function list(
+  options: JsonOption & { status?: SessionStatus; archived?: true; limit: number },
+): Promise<void> {
   const query = { statuses: options.status, include_archived: options.archived, limit: PAGE_SIZE };
   const sessions = await take(connect().all.listSessions(query), options.limit);
-  printResult(options, sessions, () => {
-    if (sessions.length === 0) return stdout.line('No sessions.');
-    stdout.table(
-      ['ID', 'STATUS', 'CREATED', 'MODEL', 'TITLE'],
-      sessions.map((session) => [
-        session.id,
-        statusOf(session),
-        relative(session.created_at),
-        modelOf(session),
-        shorten(session.title ?? '', 60),
-      ]),
-    );
+  printList(options, sessions, 'No sessions.', {
+    ID: ({ id }) => id,
+    STATUS: statusOf,
+    CREATED: ({ created_at }) => relative(created_at),
+    MODEL: modelOf,
+    TITLE: ({ title }) => shorten(title ?? '', 60),
   });
 }
 
@@ -53,22 +49,18 @@ export async function follow(id: string, options: TranscriptOptions): Promise<vo
   const session = await client.getSession(id);
   const transcript = options.json ? undefined : new Transcript(options);
   if (transcript) showHeading(session);
-  await whileLive(
-    client,
-    (live) =>
-      new Promise<void>((resolve, reject) => {
-        live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
-        live.session(id, {
-          onError: reject,
-          onDelta: (delta) => transcript?.delta(delta),
-          onEvent(event) {
-            if (transcript) transcript.event(event);
-            else stdout.jsonLine(event);
-            if (event.type === 'session.deleted' || event.type === 'session.status_terminated') resolve();
-          },
-        });
-      }),
-  );
+  await withLive<void>(client, (live, resolve, reject) => {
+    live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
+    live.session(id, {
+      onError: reject,
+      onDelta: (delta) => transcript?.delta(delta),
+      onEvent(event) {
+        if (transcript) transcript.event(event);
+        else stdout.jsonLine(event);
+        if (event.type === 'session.deleted' || event.type === 'session.status_terminated') resolve();
+      },
+    });
+  });
 }
 
 function showHeading(session: Session): void {
@@ -97,14 +89,11 @@ export async function files(id: string, path: string | undefined, options: JsonO
   const folder = WorkspaceFolder.parse(await response.json());
   printResult(options, folder, () => {
     if (folder.entries.length === 0) return stdout.line(`${folder.path} is empty.`);
-    stdout.table(
-      ['BYTES', 'CHANGED', 'NAME'],
-      folder.entries.map(({ name, type, size, modified_at }) => [
-        type === 'file' ? String(size) : type,
-        relative(modified_at),
-        type === 'folder' ? styled('cyan', `${name}/`) : name,
-      ]),
-    );
+    stdout.table(folder.entries, {
+      BYTES: ({ type, size }) => (type === 'file' ? String(size) : type),
+      CHANGED: ({ modified_at }) => relative(modified_at),
+      NAME: ({ type, name }) => (type === 'folder' ? styled('cyan', `${name}/`) : name),
+    });
     if (folder.truncated) stderr.note('The folder holds more than can be listed.');
   });
 }

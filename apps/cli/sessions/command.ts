@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { parseCount, examples, lazily, subcommand, TENANT_ACCESS } from '../client/declare.ts';
+import { parseCount, examples, lazily, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const loadJobs = () => import('./jobs.ts');
@@ -10,63 +10,45 @@ export function addSessions(program: Command): void {
     .command('sessions')
     .description('list, read, steer and delete sessions')
     .addHelpText('after', `${TENANT_ACCESS}\n${examples('paddock sessions list')}`);
+  const declare = subcommandsOf(sessions, load);
 
-  subcommand(sessions, 'list', 'list sessions, newest first', 'paddock sessions list --status running')
+  declare('list', 'list sessions, newest first', '--status running')
     .addOption(new Option('--status <status>', 'only these').choices(['idle', 'running', 'rescheduling', 'terminated']))
     .option('--archived', 'include archived sessions')
-    .option('--limit <n>', 'the most to list', parseCount, 20)
-    .action(lazily(load, 'list'));
+    .option('--limit <n>', 'the most to list', parseCount, 20);
 
-  subcommand(sessions, 'show <id>', 'print a session and all that happened in it', 'paddock sessions show sesn_…')
-    .option('--verbose', VERBOSE)
-    .action(lazily(load, 'show'));
+  declare('show <id>', 'print a session and all that happened in it', 'sesn_…').option('--verbose', VERBOSE);
 
-  subcommand(sessions, 'follow <id>', 'print a session and go on as it happens', 'paddock sessions follow sesn_…')
-    .option('--verbose', VERBOSE)
-    .action(lazily(load, 'follow'));
+  declare('follow <id>', 'print a session and go on as it happens', 'sesn_…').option('--verbose', VERBOSE);
 
-  subcommand(
-    sessions,
+  declare(
     'send <id> <message...>',
     'send a message, or - for stdin, without waiting for the answer',
-    'paddock sessions send sesn_… --steer "Leave the tests alone"',
-  )
-    .option('--steer', 'join the running turn at its next step, instead of waiting for its end')
-    .action(lazily(load, 'send'));
+    'sesn_… --steer "Leave the tests alone"',
+  ).option('--steer', 'join the running turn at its next step, instead of waiting for its end');
 
-  subcommand(sessions, 'interrupt <id>', 'stop the running turn', 'paddock sessions interrupt sesn_…').action(
-    lazily(load, 'interrupt'),
-  );
+  declare('interrupt <id>', 'stop the running turn', 'sesn_…');
 
-  subcommand(
-    sessions,
+  declare(
     'files <id> [path]',
     'list a folder of the workspace, or print a file as it is',
-    'paddock sessions files sesn_…',
-    'paddock sessions files sesn_… out/report.pdf > report.pdf',
-  ).action(lazily(load, 'files'));
+    'sesn_…',
+    'sesn_… out/report.pdf > report.pdf',
+  );
 
   subcommand(
     sessions,
     'jobs <id> [job]',
     "list a session's jobs and monitors, or print one's output",
-    'paddock sessions jobs sesn_…',
-    'paddock sessions jobs sesn_… job_…',
+    'sesn_…',
+    'sesn_… job_…',
   ).action(lazily(loadJobs, 'jobs'));
 
-  subcommand(
-    sessions,
-    'stop-job <id> <job>',
-    'stop a job or a monitor',
-    'paddock sessions stop-job sesn_… job_…',
-  ).action(lazily(loadJobs, 'stop'));
+  subcommand(sessions, 'stop-job <id> <job>', 'stop a job or a monitor', 'sesn_… job_…').action(
+    lazily(loadJobs, 'stop'),
+  );
 
-  subcommand(
-    sessions,
-    'delete <id>',
-    'stop a session and delete its log and workspace',
-    'paddock sessions delete sesn_…',
-  )
+  subcommand(sessions, 'delete <id>', 'stop a session and delete its log and workspace', 'sesn_…')
     .option('--delete-outputs', 'also delete its outputs, which otherwise stay as files')
     .option('--yes', 'do not ask first')
     .action(lazily(load, 'remove'));

@@ -3,7 +3,7 @@ import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
 import { PAGE_SIZE, take } from '../client/listing.ts';
 import { relative } from '../terminal/format.ts';
-import { printResult, stdout, styled, type StyledText } from '../terminal/output.ts';
+import { printList, printResult, stdout, styled, type StyledText } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
 const MAX_LISTED = 1000;
@@ -21,18 +21,12 @@ export async function jobs(sessionId: string, jobId: string | undefined, options
     });
   }
   const listed = await take(client.all.listJobs(sessionId, { limit: PAGE_SIZE }), MAX_LISTED);
-  printResult(options, listed, () => {
-    if (listed.length === 0) return stdout.line('This session has no jobs.');
-    stdout.table(
-      ['ID', 'KIND', 'STATUS', 'STARTED', 'DESCRIPTION'],
-      listed.map((job) => [
-        job.id,
-        job.kind,
-        statusOf(job),
-        relative(job.started_at),
-        shorten(oneLine(job.description), 60),
-      ]),
-    );
+  printList(options, listed, 'This session has no jobs.', {
+    ID: ({ id }) => id,
+    KIND: ({ kind }) => kind,
+    STATUS: statusOf,
+    STARTED: ({ started_at }) => relative(started_at),
+    DESCRIPTION: ({ description }) => shorten(oneLine(description), 60),
   });
 }
 

@@ -1,9 +1,10 @@
-import { callIdOf, isPlanCall, isShortfall, shorten, textOf, toolOf } from '#protocol';
+import { callIdOf, isPlanCall, shorten, textOf, toolOf } from '#protocol';
 import type { ContentBlock, Delta, EventOf, ResultEvent, SessionEvent } from '#protocol';
 import { describeResolution } from '../approvals/card.ts';
 import { plural, relative, usd } from '../terminal/format.ts';
 import { stdout, styled } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
+import { remarkOn } from './remarks.ts';
 
 const GUTTER = styled('dim', '  │ ');
 const LIVE_LINES = 200;
@@ -89,11 +90,12 @@ export class Transcript {
         return this.noteOnCall(event.id, `Waits for a client to send the result of ${event.id}`);
       case 'tool.waiting':
         if (event.device) this.noteOnCall(event.tool_use_id, `On the device ${event.device.name}`);
-        if (event.child_session_id) this.noteOnCall(event.tool_use_id, `In the child session ${event.child_session_id}`);
+        if (event.child_session_id)
+          this.noteOnCall(event.tool_use_id, `In the child session ${event.child_session_id}`);
         return;
       case 'network.blocked':
         if (event.tool_use_id && this.calls.has(event.tool_use_id)) this.showCallHeading(event.tool_use_id);
-        return this.remark(`Blocked ${event.host}:${event.port}. ${event.reason}`);
+        return this.remark(remarkOn(event));
       case 'finding.submitted':
         return this.noteOnCall(
           event.tool_use_id,
@@ -127,16 +129,8 @@ export class Transcript {
         this.showCallHeading(event.tool_use_id);
         if (event.status !== 'allowed') this.refused.add(event.tool_use_id);
         return stdout.line('  ', describeResolution(event));
-      case 'session.error':
-        // An error that ends the turn is the message of that end.
-        if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return;
-        return this.remark(event.error.message);
       case 'session.status_rescheduled':
         return this.remark(`The next try: ${relative(event.paddock.retry_at)}.`);
-      case 'turn.model_changed':
-        return this.remark(`${event.reason} Going on with ${event.to}.`);
-      case 'agent.thread_context_compacted':
-        return this.remark('The conversation so far was summarised to make room.');
       case 'monitor.event':
         this.showJobHeading(event.job_id, event.description);
         stdout.quote(GUTTER, `${event.lines.join('\n')}\n`, 'dim');
@@ -155,6 +149,7 @@ export class Transcript {
       case 'turn.ended':
         return this.end(event);
       default:
+        return this.remark(remarkOn(event));
     }
   }
 
@@ -202,8 +197,8 @@ export class Transcript {
     if (this.options.verbose) stdout.quote(GUTTER, text, 'dim');
   }
 
-  private remark(text: string): void {
-    stdout.block(styled('yellow', '  ! '), text, 'dim');
+  private remark(text: string | null): void {
+    if (text !== null) stdout.block(styled('yellow', '  ! '), text, 'dim');
   }
 
   /** A step announces all its calls at once. Each is shown when its turn comes, above its own output. */
@@ -237,13 +232,8 @@ export class Transcript {
     const lines = this.unprinted(id, textOf(event.content) || describeContent(event.content)).split(/(?<=\n)/);
     const hidden = this.options.verbose ? 0 : lines.length - CLOSING_LINES;
     if (hidden > 1) {
-      this.output(
-        id,
-        lines
-          .splice(0, CLOSING_LINES / 2)
-          .map(clipped)
-          .join(''),
-      );
+      const first = lines.splice(0, CLOSING_LINES / 2);
+      this.output(id, first.map(clipped).join(''));
       stdout.note(`  ┆ ${plural(hidden, 'line')} left out; --verbose shows them`);
       lines.splice(0, hidden);
     }

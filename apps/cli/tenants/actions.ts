@@ -7,7 +7,7 @@ import { UsageError } from '../common/usage-error.ts';
 import { readDraft, withProblems } from '../policy/draft.ts';
 import { relative } from '../terminal/format.ts';
 import { confirm } from '../terminal/input.ts';
-import { printResult, stdout, styled } from '../terminal/output.ts';
+import { printList, printResult, stdout, styled, type TableColumns } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
 interface QuotaOptions extends JsonOption {
@@ -28,53 +28,37 @@ interface CreateOptions extends QuotaOptions {
   demo?: true;
 }
 
-const tenantsOf = (client: Client): Promise<Tenant[]> => take(client.all.listTenants({ limit: PAGE_SIZE }));
+const tenantsOf = (client: Client) => client.all.listTenants({ limit: PAGE_SIZE });
 const label = ({ name, id }: Tenant): string => `${oneLine(name)} (${id})`;
 
-function quotasOf({
-  maxConcurrentTurns,
-  requestsPerMinute,
-  maxConnections,
-  storageMb,
-  unlimited,
-  pool,
-  privateHost,
-  sandbox,
-}: QuotaOptions): QuotasPatch {
-  return {
-    max_concurrent_turns: maxConcurrentTurns,
-    requests_per_minute: requestsPerMinute,
-    max_connections: maxConnections,
-    storage_mb: storageMb,
-    unlimited,
-    pool,
-    private_hosts: privateHost,
-    sandbox,
-  };
-}
+const quotasOf = (options: QuotaOptions): QuotasPatch => ({
+  max_concurrent_turns: options.maxConcurrentTurns,
+  requests_per_minute: options.requestsPerMinute,
+  max_connections: options.maxConnections,
+  storage_mb: options.storageMb,
+  unlimited: options.unlimited,
+  pool: options.pool,
+  private_hosts: options.privateHost,
+  sandbox: options.sandbox,
+});
 
 async function find(client: Client, given: string): Promise<Tenant> {
-  const list = () => client.all.listTenants({ limit: PAGE_SIZE });
-  return client.getTenant(await resolveId(given, { noun: 'tenant', prefix: 'tenant', list, nameOf: ({ name }) => name }));
-}
-
-function showTable(tenants: Tenant[]): void {
-  if (tenants.length === 0) return stdout.line('No tenants.');
-  stdout.table(
-    ['ID', 'NAME', 'STATUS', 'CREATED', 'QUOTAS'],
-    tenants.map(
-      ({ id, name, suspended_at, created_at, quotas: { unlimited: _lifted, ...quotas }, quotas_in_force }) => [
-        id,
-        name,
-        suspended_at ? styled('red', 'suspended') : 'active',
-        relative(created_at),
-        Object.entries({ ...quotas_in_force, ...quotas })
-          .map(([quota, value]) => `${quota}=${JSON.stringify(value ?? 'unlimited').replaceAll('"', '')}`)
-          .join(' '),
-      ],
-    ),
+  const list = () => tenantsOf(client);
+  return client.getTenant(
+    await resolveId(given, { noun: 'tenant', prefix: 'tenant', list, nameOf: ({ name }) => name }),
   );
 }
+
+const COLUMNS: TableColumns<Tenant> = {
+  ID: ({ id }) => id,
+  NAME: ({ name }) => name,
+  STATUS: ({ suspended_at }) => (suspended_at ? styled('red', 'suspended') : 'active'),
+  CREATED: ({ created_at }) => relative(created_at),
+  QUOTAS: ({ quotas: { unlimited: _lifted, ...quotas }, quotas_in_force }) =>
+    Object.entries({ ...quotas_in_force, ...quotas })
+      .map(([quota, value]) => `${quota}=${JSON.stringify(value ?? 'unlimited').replaceAll('"', '')}`)
+      .join(' '),
+};
 
 export async function create(name: string, options: CreateOptions): Promise<void> {
   const client = connect('operator');
@@ -109,8 +93,7 @@ export async function invite(given: string, options: JsonOption & { email?: stri
 }
 
 export async function list(options: JsonOption): Promise<void> {
-  const tenants = await tenantsOf(connect('operator'));
-  printResult(options, tenants, () => showTable(tenants));
+  printList(options, await take(tenantsOf(connect('operator'))), 'No tenants.', COLUMNS);
 }
 
 export async function update(
@@ -133,7 +116,7 @@ export async function update(
   const stillLifted = (current.unlimited ?? []).filter((quota) => quotas[quota] === undefined);
   quotas.unlimited &&= [...new Set([...stillLifted, ...quotas.unlimited])];
   const tenant = await client.updateTenant(id, { name, quotas });
-  printResult(options, tenant, () => showTable([tenant]));
+  printResult(options, tenant, () => stdout.table([tenant], COLUMNS));
 }
 
 export async function suspend(given: string, options: JsonOption): Promise<void> {

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseCount, examples, lazily, collect, subcommand } from '../client/declare.ts';
+import { parseCount, examples, lazily, collect, subcommand, subcommandsOf } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 
@@ -41,34 +41,29 @@ export function addTenant(program: Command): void {
     .command('tenant')
     .description('create and manage tenants, as the operator')
     .addHelpText('after', `${OPERATOR_ACCESS}\n${examples('paddock tenant create acme')}`);
+  const declare = subcommandsOf(tenant, load);
 
   withQuotas(
-    subcommand(
-      tenant,
+    declare(
       'create <name>',
       'create a tenant and print its first admin key',
-      'paddock tenant create acme --preset cautious --admin-email admin@example.com',
+      'acme --preset cautious --admin-email admin@example.com',
     ),
   )
     .addOption(new Option('--policy <file>', 'its first policy').conflicts('preset'))
     .addOption(new Option('--preset <name>', 'a ready-made first policy').choices(['open', 'cautious', 'strict']))
     .option('--admin-email <address>', 'also print an invitation for this person, as an admin')
-    .option('--demo', 'give it the scripted model named demo')
-    .action(lazily(load, 'create'));
+    .option('--demo', 'give it the scripted model named demo');
 
-  subcommand(tenant, 'invite <tenant>', 'print a one-time link for a new admin', 'paddock tenant invite default')
-    .option('--email <address>', "only for this person; for a member's, the link resets their password")
-    .action(lazily(load, 'invite'));
+  declare('invite <tenant>', 'print a one-time link for a new admin', 'default').option(
+    '--email <address>',
+    "only for this person; for a member's, the link resets their password",
+  );
 
-  subcommand(tenant, 'list', 'list tenants', 'paddock tenant list').action(lazily(load, 'list'));
+  declare('list', 'list tenants');
 
   withQuotas(
-    subcommand(
-      tenant,
-      'update <tenant>',
-      "change a tenant's name or quotas",
-      'paddock tenant update acme --max-concurrent-turns 4 --unset pool',
-    ),
+    declare('update <tenant>', "change a tenant's name or quotas", 'acme --max-concurrent-turns 4 --unset pool'),
   )
     .option('--name <name>', 'its new name')
     .addOption(
@@ -79,21 +74,13 @@ export function addTenant(program: Command): void {
         'private_hosts',
         'sandbox',
       ]),
-    )
-    .action(lazily(load, 'update'));
+    );
 
-  subcommand(
-    tenant,
-    'suspend <tenant>',
-    'refuse its requests and pause its turns',
-    'paddock tenant suspend acme',
-  ).action(lazily(load, 'suspend'));
+  declare('suspend <tenant>', 'refuse its requests and pause its turns', 'acme');
 
-  subcommand(tenant, 'resume <tenant>', 'lift a suspension', 'paddock tenant resume acme').action(
-    lazily(load, 'resume'),
-  );
+  declare('resume <tenant>', 'lift a suspension', 'acme');
 
-  subcommand(tenant, 'delete <tenant>', 'delete a tenant and all its data', 'paddock tenant delete acme')
+  subcommand(tenant, 'delete <tenant>', 'delete a tenant and all its data', 'acme')
     .option('--yes', 'do not ask first')
     .action(lazily(load, 'remove'));
 }

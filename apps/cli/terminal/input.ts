@@ -110,7 +110,8 @@ function raiseInterrupt(): void {
 
 /** Throws unless the user types `word`. */
 export async function confirm(consequence: string, word: string): Promise<void> {
-  if (!atTerminal()) throw new UsageError(`${consequence} There is no terminal to ask at, so add --yes if you mean it.`);
+  if (!atTerminal())
+    throw new UsageError(`${consequence} There is no terminal to ask at, so add --yes if you mean it.`);
   stderr.line(consequence);
   if ((await prompt(`Type ${word} to go on: `))?.trim() !== word) throw new UsageError('Nothing was deleted.');
 }

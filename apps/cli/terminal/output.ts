@@ -7,6 +7,9 @@ export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 /** Style travels beside the text, never in it, so all text can be made visible on its way out. */
 export type StyledText = string | { style: Style; text: string };
 
+/** The cell for an item, by the column's heading. */
+export type TableColumns<Item> = Record<string, (item: Item) => StyledText>;
+
 export const styled = (style: Style, text: string): StyledText => ({ style, text });
 
 const textIn = (span: StyledText): string => (typeof span === 'string' ? span : span.text);
@@ -68,8 +71,9 @@ export class TerminalWriter {
     this.cursor.newlines = state === 'begun' ? 0 : 1;
   }
 
-  table(headings: string[], rows: StyledText[][]): void {
-    const all = [headings.map((heading) => styled('dim', heading)), ...rows];
+  table<Item>(items: readonly Item[], columns: TableColumns<Item>): void {
+    const headings = Object.keys(columns).map((heading) => styled('dim', heading));
+    const all = [headings, ...items.map((item) => Object.values(columns).map((cellOf) => cellOf(item)))];
     const textOf = (cell: StyledText = ''): string => oneLine(textIn(cell));
     const widths = headings.map((_heading, column) =>
       all.reduce((widest, row) => Math.max(widest, textOf(row[column]).length), 0),
@@ -103,11 +107,24 @@ const cursor: LineState = { newlines: 2 };
 const [out, err] = [fstatSync(1), fstatSync(2)];
 
 export const stdout = new TerminalWriter(process.stdout, cursor);
-export const stderr = new TerminalWriter(process.stderr, out.dev === err.dev && out.ino === err.ino ? cursor : { ...cursor });
+export const stderr = new TerminalWriter(
+  process.stderr,
+  out.dev === err.dev && out.ino === err.ino ? cursor : { ...cursor },
+);
 
 /** Prints a command's result: as JSON if that was asked for, else in `words`. */
 export function printResult(options: { json?: true }, value: unknown, words: string | (() => void)): void {
   if (options.json) stdout.json(value);
   else if (typeof words === 'string') stdout.line(words);
   else words();
+}
+
+/** Prints a list: as JSON if that was asked for, else as a table, or as the line `empty`. */
+export function printList<Item>(
+  options: { json?: true },
+  items: Item[],
+  empty: string,
+  columns: TableColumns<Item>,
+): void {
+  printResult(options, items, items.length === 0 ? empty : () => stdout.table(items, columns));
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Id, Metadata, MetadataPatch, Name, Timestamp, unsupported, unsupportedType } from '../common/fields.ts';
+import { archivable, Id, Metadata, MetadataPatch, Name, unsupported, unsupportedType } from '../common/fields.ts';
 import { HarnessName } from '../harnesses/harnesses.ts';
 import { AgentTool, McpServer, McpServersParams, ToolsParams } from './toolsets.ts';
 
@@ -136,8 +136,6 @@ export type SessionAgent = z.infer<typeof SessionAgent>;
 
 export const Agent = SessionAgent.extend({
   metadata: AgentDefinition.shape.metadata,
-  created_at: Timestamp,
-  updated_at: Timestamp,
-  archived_at: Timestamp.nullable(),
+  ...archivable,
 });
 export type Agent = z.infer<typeof Agent>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { unsupported } from '../common/fields.ts';
+import { refuse, refuseUnsupported, unsupported } from '../common/fields.ts';
 import { checkWebFetchLimits, WebFetchLimits } from './web-fetch.ts';
 
 export const PermissionPolicy = z.discriminatedUnion('type', [
@@ -8,8 +8,11 @@ export const PermissionPolicy = z.discriminatedUnion('type', [
   z.strictObject({ type: z.literal('auto') }),
 ]);
 
+const ResolvedToolSettings = z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy });
+type ResolvedToolSettings = z.infer<typeof ResolvedToolSettings>;
+
 const toolConfig = <const Tool extends string>(tool: Tool) =>
-  z.object({ name: z.literal(tool), type: z.literal(tool), enabled: z.boolean(), permission_policy: PermissionPolicy });
+  z.object({ name: z.literal(tool), type: z.literal(tool), ...ResolvedToolSettings.shape });
 
 const ToolConfig = z.discriminatedUnion('name', [
   toolConfig('bash'),
@@ -24,17 +27,18 @@ const ToolConfig = z.discriminatedUnion('name', [
 
 export const Toolset = z.object({
   type: z.literal('agent_toolset_20260401'),
-  default_config: z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy }),
+  default_config: ResolvedToolSettings,
   configs: z.array(ToolConfig),
 });
 export type Toolset = z.infer<typeof Toolset>;
 
 const ToolSettings = z.strictObject({ enabled: z.boolean().nullish(), permission_policy: PermissionPolicy.nullish() });
 type ToolSettings = z.infer<typeof ToolSettings>;
-const ResolvedToolSettings = z.object({ enabled: z.boolean(), permission_policy: PermissionPolicy });
-type ResolvedToolSettings = z.infer<typeof ResolvedToolSettings>;
 
-const withDefaults = (given: ToolSettings | null | undefined, defaults: ResolvedToolSettings): ResolvedToolSettings => ({
+const withDefaults = (
+  given: ToolSettings | null | undefined,
+  defaults: ResolvedToolSettings,
+): ResolvedToolSettings => ({
   enabled: given?.enabled ?? defaults.enabled,
   permission_policy: given?.permission_policy ?? defaults.permission_policy,
 });
@@ -53,15 +57,9 @@ const ToolConfigParams = ToolSettings.extend({
   user_location: unsupported(NO_SEARCH),
 }).superRefine((config, context) => {
   const { name, type, enabled } = config;
-  if (type !== undefined && type !== name)
-    context.addIssue({ code: 'custom', path: ['type'], message: 'must equal name' });
-  if (name === 'web_search' && enabled !== false) {
-    context.addIssue({
-      code: 'custom',
-      message: `"${name}" is not supported; ${NO_SEARCH}`,
-      params: { unsupported: true },
-    });
-  } else checkWebFetchLimits(config, context);
+  if (type !== undefined && type !== name) refuse(context, 'must equal name', 'type');
+  if (name === 'web_search' && enabled !== false) refuseUnsupported(context, name, NO_SEARCH);
+  else checkWebFetchLimits(config, context);
 });
 
 const ToolsetParams = z

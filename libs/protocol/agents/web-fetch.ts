@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { refuse } from '../common/fields.ts';
 
 const Domains = z
   .array(
@@ -24,8 +25,9 @@ export const WebFetchLimits = z.object({
 export type WebFetchLimits = z.infer<typeof WebFetchLimits>;
 
 export function checkWebFetchLimits(config: WebFetchLimits & { name: string }, context: z.RefinementCtx): void {
-  const refuse = (field: string, message: string): void => context.addIssue({ code: 'custom', path: [field], message });
-  if (config.allowed_domains && config.blocked_domains) refuse('blocked_domains', 'cannot go with allowed_domains');
+  if (config.allowed_domains && config.blocked_domains)
+    refuse(context, 'cannot go with allowed_domains', 'blocked_domains');
   if (config.name === 'web_fetch') return;
-  for (const field of WebFetchLimits.keyof().options) if (config[field]) refuse(field, 'is for web_fetch only');
+  for (const field of WebFetchLimits.keyof().options)
+    if (config[field]) refuse(context, 'is for web_fetch only', field);
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Actor } from '../common/access.ts';
-import { Timestamp } from '../common/fields.ts';
+import { refuse, Timestamp } from '../common/fields.ts';
 import { Approver, Coverage, JudgedPart, PolicyVersions } from '../policy/decisions.ts';
 
 export const ApprovalStatus = z.enum(['pending', 'allowed', 'denied', 'expired', 'cancelled']);
@@ -67,13 +67,12 @@ export const ApprovalDecision = z
     interrupt: z.boolean().optional().describe('With deny: also end the turn.'),
   })
   .superRefine(({ decision, scope, ttl_seconds, commands, interrupt }, context) => {
-    const refuse = (field: string, message: string) => context.addIssue({ code: 'custom', path: [field], message });
     if (decision === 'deny' && scope !== 'once')
-      refuse('scope', 'goes only with allow; to deny for good, add a policy rule');
-    if (decision === 'allow' && interrupt) refuse('interrupt', 'goes only with deny');
-    if (scope === 'ttl' && ttl_seconds === undefined) refuse('ttl_seconds', 'is required with the scope ttl');
-    if (scope !== 'ttl' && ttl_seconds !== undefined) refuse('ttl_seconds', 'goes only with the scope ttl');
-    if (scope === 'once' && commands) refuse('commands', 'goes only with the scopes turn, session and ttl');
+      refuse(context, 'goes only with allow; to deny for good, add a policy rule', 'scope');
+    if (decision === 'allow' && interrupt) refuse(context, 'goes only with deny', 'interrupt');
+    if (scope === 'ttl' && ttl_seconds === undefined) refuse(context, 'is required with the scope ttl', 'ttl_seconds');
+    if (scope !== 'ttl' && ttl_seconds !== undefined) refuse(context, 'goes only with the scope ttl', 'ttl_seconds');
+    if (scope === 'once' && commands) refuse(context, 'goes only with the scopes turn, session and ttl', 'commands');
   });
 export type ApprovalDecision = z.infer<typeof ApprovalDecision>;
 

@@ -4,6 +4,28 @@ export const Timestamp = z.string().meta({ format: 'date-time' });
 export const Name = z.string().trim().min(1).max(256);
 export const Id = z.string().min(1).max(128);
 
+/** The timestamps of a resource that can be archived. */
+export const archivable = { created_at: Timestamp, updated_at: Timestamp, archived_at: Timestamp.nullable() };
+
+/** An http or https URL with no user or password in it. `errors` words the two ways to fail. */
+export const httpUrl = (maxLength: number, errors: { invalid: string; credentials: string }) =>
+  z
+    .url({ protocol: /^https?$/, error: errors.invalid, abort: true })
+    .max(maxLength)
+    .refine((url) => !new URL(url).username && !new URL(url).password, errors.credentials);
+
+/** Reports a problem from a refinement or a transform. `path` is relative to the value being checked. */
+export function refuse(context: z.RefinementCtx, message: string, ...path: PropertyKey[]) {
+  context.addIssue({ code: 'custom', message, path });
+  return z.NEVER;
+}
+
+/** Like `refuse`, for a feature that Paddock lacks. The request then fails with the code `unsupported`. */
+export function refuseUnsupported(context: z.RefinementCtx, name: string, remedy: string) {
+  context.addIssue({ code: 'custom', message: `"${name}" is not supported; ${remedy}`, params: { unsupported: true } });
+  return z.NEVER;
+}
+
 /** An option of the shared core that Paddock lacks. Only a value that asks for nothing passes. */
 export function unsupported(remedy: string, asksForNothing: (value: unknown) => boolean = isEmpty) {
   return z
@@ -22,14 +44,7 @@ export function unsupportedType<const Type extends string>(type: Type, remedy: s
   return z
     .looseObject({ type: z.literal(type) })
     .describe('Not supported.')
-    .transform((_value, context): never => {
-      context.addIssue({
-        code: 'custom',
-        message: `"${type}" is not supported; ${remedy}`,
-        params: { unsupported: true },
-      });
-      return z.NEVER;
-    });
+    .transform((_value, context) => refuseUnsupported(context, type, remedy));
 }
 
 export const MAX_METADATA_KEYS = 16;

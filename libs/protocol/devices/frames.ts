@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { Actor } from '../common/access.ts';
 import { Id } from '../common/fields.ts';
+import { ImageMediaType } from '../events/content.ts';
 import { CallOutcome } from '../events/events.ts';
 import { DeviceReport } from './devices.ts';
 
@@ -52,9 +53,7 @@ export const DeviceAnswer = z.strictObject({
   outcome: CallOutcome,
   is_error: z.boolean(),
   text: z.string(),
-  image: z
-    .strictObject({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']), data: z.base64() })
-    .optional(),
+  image: z.strictObject({ media_type: ImageMediaType, data: z.base64() }).optional(),
   file_seen: SeenFile.strict().optional(),
 });
 export type DeviceAnswer = z.infer<typeof DeviceAnswer>;

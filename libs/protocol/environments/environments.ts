@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Metadata, MetadataPatch, Name, Timestamp, unsupported, unsupportedType } from '../common/fields.ts';
+import { archivable, Metadata, MetadataPatch, Name, unsupported, unsupportedType } from '../common/fields.ts';
 
 const Unrestricted = z.strictObject({ type: z.literal('unrestricted') });
 
@@ -83,8 +83,6 @@ export const Environment = z.object({
     }),
   }),
   metadata: z.record(z.string(), z.string()),
-  created_at: Timestamp,
-  updated_at: Timestamp,
-  archived_at: Timestamp.nullable(),
+  ...archivable,
 });
 export type Environment = z.infer<typeof Environment>;

@@ -1,31 +1,33 @@
 import { z } from 'zod';
-import { Id, unsupportedType } from '../common/fields.ts';
+import { httpUrl, Id, unsupportedType } from '../common/fields.ts';
 
 export const TextBlock = z.strictObject({ type: z.literal('text'), text: z.string() });
 export type TextBlock = z.infer<typeof TextBlock>;
+
+export const ImageMediaType = z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']);
 
 const Base64Source = z.strictObject({ type: z.literal('base64'), media_type: z.string(), data: z.string() });
 const TextSource = z.strictObject({ type: z.literal('text'), media_type: z.literal('text/plain'), data: z.string() });
 const FileSource = z.strictObject({ type: z.literal('file'), file_id: Id });
 const UrlSource = z.strictObject({
   type: z.literal('url'),
-  url: z
-    .url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL', abort: true })
-    .max(8192)
-    .refine((url) => !new URL(url).username && !new URL(url).password, 'must hold no user or password')
-    .describe('Fetched once, when the message is sent.'),
+  url: httpUrl(8192, {
+    invalid: 'must be an http:// or https:// URL',
+    credentials: 'must hold no user or password',
+  }).describe('Fetched once, when the message is sent.'),
 });
 
 const document = {
   type: z.literal('document'),
   title: z.string().max(500).nullish(),
   context: z.string().nullish(),
+  source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource, UrlSource]),
 };
 
 export const ContentBlock = z.discriminatedUnion('type', [
   TextBlock,
   z.object({ type: z.literal('image'), source: z.discriminatedUnion('type', [Base64Source, FileSource, UrlSource]) }),
-  z.object({ ...document, source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource, UrlSource]) }),
+  z.object(document),
 ]);
 export type ContentBlock = z.infer<typeof ContentBlock>;
 
@@ -33,16 +35,9 @@ export const ContentParams = z.discriminatedUnion('type', [
   TextBlock,
   z.strictObject({
     type: z.literal('image'),
-    source: z.discriminatedUnion('type', [
-      Base64Source.extend({ media_type: z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']) }),
-      FileSource,
-      UrlSource,
-    ]),
+    source: z.discriminatedUnion('type', [Base64Source.extend({ media_type: ImageMediaType }), FileSource, UrlSource]),
   }),
-  z.strictObject({
-    ...document,
-    source: z.discriminatedUnion('type', [Base64Source, TextSource, FileSource, UrlSource]),
-  }),
+  z.strictObject(document),
   unsupportedType('redacted', 'messages take text, images and documents'),
 ]);
 

@@ -40,7 +40,10 @@ const NonFatalError = z.discriminatedUnion('type', [
   }),
 ]);
 
-export const SessionError = z.discriminatedUnion('type', [ErrorFields.extend({ type: ErrorType }), ...NonFatalError.options]);
+export const SessionError = z.discriminatedUnion('type', [
+  ErrorFields.extend({ type: ErrorType }),
+  ...NonFatalError.options,
+]);
 export type SessionError = z.infer<typeof SessionError>;
 
 export const isShortfall = ({ type }: SessionError): boolean => !ErrorType.safeParse(type).success;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ApiError, type ErrorObject } from '../common/errors.ts';
 import {
+  archivable,
   CreatedQuery,
   Id,
   Metadata,
@@ -8,6 +9,7 @@ import {
   PageQuery,
   QueryFlag,
   QueryInt,
+  refuse,
   Timestamp,
 } from '../common/fields.ts';
 
@@ -30,7 +32,7 @@ function pathProblem(path: string): string | undefined {
 
 export const MemoryPath = z.string().superRefine((path, context) => {
   const message = pathProblem(path);
-  if (message) context.addIssue({ code: 'custom', message });
+  if (message) refuse(context, message);
 });
 
 export const MemoryContent = z
@@ -67,9 +69,7 @@ export const MemoryStore = z.object({
   name: z.string(),
   description: z.string(),
   metadata: Metadata,
-  created_at: Timestamp,
-  updated_at: Timestamp,
-  archived_at: Timestamp.nullable(),
+  ...archivable,
   paddock: z.object({
     agent_id: z.string().nullable().describe('The agent whose own store this is.'),
     memory_count: z.int(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Name, Timestamp } from '../common/fields.ts';
+import { Name, refuse, Timestamp } from '../common/fields.ts';
 import {
   CredentialsType,
   ExtraBody,
@@ -52,12 +52,7 @@ const Models = z
   .superRefine((models, context) => {
     const seen = new Set<string>();
     for (const [index, { id }] of models.entries()) {
-      if (seen.has(id))
-        context.addIssue({
-          code: 'custom',
-          path: [index, 'id'],
-          message: `${JSON.stringify(id)} is listed twice. Remove one`,
-        });
+      if (seen.has(id)) refuse(context, `${JSON.stringify(id)} is listed twice. Remove one`, index, 'id');
       seen.add(id);
     }
   });

@@ -1,5 +1,6 @@
 // What a provider is sent besides its API key. All of it is sealed, and none is shown again.
 import { z } from 'zod';
+import { refuse } from '../common/fields.ts';
 import type { ProviderType } from './types.ts';
 
 export const HeaderText = z
@@ -57,13 +58,12 @@ const OWN_FIELD = /^(model|messages|input|contents|system|systemInstruction|inst
 
 function checkHeaders(headers: Record<string, string | null>, context: z.RefinementCtx): void {
   const names = Object.keys(headers);
-  const refuse = (message: string, ...path: string[]) => context.addIssue({ code: 'custom', path, message });
-  if (names.length > MAX_HEADERS) return refuse(`must have at most ${MAX_HEADERS} entries`);
+  if (names.length > MAX_HEADERS) return refuse(context, `must have at most ${MAX_HEADERS} entries`);
   for (const [index, name] of names.entries()) {
-    if (!/^[\w!#$%&'*+.^`|~-]{1,128}$/.test(name)) refuse('is no name for a header', name);
-    else if (TRANSPORT_HEADER.test(name)) refuse('is set by the connection itself', name);
+    if (!/^[\w!#$%&'*+.^`|~-]{1,128}$/.test(name)) refuse(context, 'is no name for a header', name);
+    else if (TRANSPORT_HEADER.test(name)) refuse(context, 'is set by the connection itself', name);
     else if (names.findIndex((other) => other.toLowerCase() === name.toLowerCase()) < index)
-      refuse('is given twice', name);
+      refuse(context, 'is given twice', name);
   }
 }
 
@@ -72,9 +72,9 @@ export const ExtraHeadersPatch = z.record(z.string(), HeaderText.nullable()).sup
 
 export const ExtraBody = z.record(z.string(), z.unknown()).superRefine((body, context) => {
   if (JSON.stringify(body).length > MAX_BODY_CHARS)
-    context.addIssue({ code: 'custom', message: `must have at most ${MAX_BODY_CHARS} characters as JSON` });
+    refuse(context, `must have at most ${MAX_BODY_CHARS} characters as JSON`);
   for (const name of Object.keys(body).filter((field) => OWN_FIELD.test(field)))
-    context.addIssue({ code: 'custom', path: [name], message: 'is set by Paddock, and cannot be replaced' });
+    refuse(context, 'is set by Paddock, and cannot be replaced', name);
 });
 
 export interface ProviderSecrets {

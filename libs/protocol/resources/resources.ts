@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Id, Timestamp } from '../common/fields.ts';
+import { Id, refuse, Timestamp } from '../common/fields.ts';
 
 const mounted = { id: z.string(), mount_path: z.string(), created_at: Timestamp, updated_at: Timestamp };
 
@@ -60,15 +60,12 @@ const RepositoryUrl = z
   .trim()
   .max(2048)
   .transform((text, context) => {
-    const refuse = (message: string): never => {
-      context.addIssue({ code: 'custom', message });
-      return z.NEVER;
-    };
     const url = URL.parse(text);
     if (!url || !/^https?:$/.test(url.protocol) || !/[^/]/.test(url.pathname))
-      return refuse('must be the HTTPS address of a git repository, such as https://github.com/acme/shop');
-    if (url.username || url.password) return refuse('must hold no user or password; send authorization_token instead');
-    if (url.search || url.hash) return refuse('must have no ? or # part; name a branch or commit in checkout');
+      return refuse(context, 'must be the HTTPS address of a git repository, such as https://github.com/acme/shop');
+    if (url.username || url.password)
+      return refuse(context, 'must hold no user or password; send authorization_token instead');
+    if (url.search || url.hash) return refuse(context, 'must have no ? or # part; name a branch or commit in checkout');
     return url.origin + url.pathname.replace(/\/+$/, '');
   });
 

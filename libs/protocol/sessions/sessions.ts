@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { ModelParams, SessionAgent, SkillsParams, SystemPrompt } from '../agents/agents.ts';
 import { McpServersParams, ToolsParams } from '../agents/toolsets.ts';
 import {
+  archivable,
   CreatedQuery,
   Id,
   Metadata,
@@ -112,9 +113,7 @@ export const Session = z.object({
   vault_ids: z.array(z.string()),
   outcome_evaluations: z.array(z.never()),
   async_tools: z.object({ type: z.literal('disabled') }),
-  created_at: Timestamp,
-  updated_at: Timestamp,
-  archived_at: Timestamp.nullable(),
+  ...archivable,
   paddock: z.object({
     mode: Mode,
     unattended: z.boolean(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Metadata, MetadataPatch, QueryTime, Timestamp } from '../common/fields.ts';
+import { archivable, httpUrl, Metadata, MetadataPatch, QueryTime, Timestamp } from '../common/fields.ts';
 import { DisplayName } from './vaults.ts';
 
 const MAX_SECRET_CHARS = 16_384;
@@ -13,10 +13,10 @@ export const BearerToken = z
   .regex(/^[!-~]+$/, 'must be the token alone: visible ASCII characters, with no space and no "Bearer" before it')
   .meta({ writeOnly: true });
 
-const HttpUrl = z
-  .url({ protocol: /^https?$/, error: 'must be an http or https URL', abort: true })
-  .max(2048)
-  .refine((url) => !new URL(url).username && !new URL(url).password, 'must hold no user name or password');
+const HttpUrl = httpUrl(2048, {
+  invalid: 'must be an http or https URL',
+  credentials: 'must hold no user name or password',
+});
 
 const SANDBOX_VARIABLES =
   /^(PATH|HOME|PWD|OLDPWD|IFS|SHELL|TMPDIR|BASH_ENV|NODE_(OPTIONS|USE_ENV_PROXY)|JAVA_TOOL_OPTIONS|PIP_CERT|GIT_(CONFIG|SSL|SSH|AUTHOR|COMMITTER|ASKPASS|EXEC|DIR)\w*|LD_\w+|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS))$/i;
@@ -158,9 +158,7 @@ export const VaultCredential = z.object({
     'Why the last OAuth refresh failed. `lost` and `refused` need new tokens.',
   ),
   metadata: z.record(z.string(), z.string()),
-  created_at: Timestamp,
-  updated_at: Timestamp,
-  archived_at: Timestamp.nullable(),
+  ...archivable,
 });
 export type VaultCredential = z.infer<typeof VaultCredential>;
 

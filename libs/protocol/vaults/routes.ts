@@ -1,10 +1,8 @@
 import { z } from 'zod';
-import { deleted, pageOf, PageQuery, QueryFlag } from '../common/fields.ts';
+import { ArchiveQuery, deleted, pageOf } from '../common/fields.ts';
 import { conditional, defineRoutes } from '../common/route.ts';
 import { CreateCredential, CredentialValidation, UpdateCredential, VaultCredential } from './credentials.ts';
 import { CreateVault, UpdateVault, Vault } from './vaults.ts';
-
-const ArchiveQuery = PageQuery.extend({ include_archived: QueryFlag.default(false) });
 
 export const vaultRoutes = defineRoutes({
   createVault: {

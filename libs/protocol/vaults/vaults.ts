@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Metadata, MetadataPatch, Timestamp } from '../common/fields.ts';
+import { archivable, Metadata, MetadataPatch } from '../common/fields.ts';
 
 export const DisplayName = z.string().trim().min(1).max(255);
 
@@ -13,8 +13,6 @@ export const Vault = z.object({
   type: z.literal('vault'),
   display_name: z.string(),
   metadata: z.record(z.string(), z.string()),
-  created_at: Timestamp,
-  updated_at: Timestamp,
-  archived_at: Timestamp.nullable(),
+  ...archivable,
 });
 export type Vault = z.infer<typeof Vault>;

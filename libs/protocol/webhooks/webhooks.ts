@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ApprovalEnding } from '../approvals/approvals.ts';
-import { Timestamp } from '../common/fields.ts';
+import { httpUrl, Timestamp } from '../common/fields.ts';
 
 const SESSION_EVENTS = [
   'session.requires_action',
@@ -17,17 +17,10 @@ export type WebhookEventType = z.infer<typeof WebhookEventType>;
 export const WebhookFormat = z.enum(['json', 'slack']);
 export type WebhookFormat = z.infer<typeof WebhookFormat>;
 
-const WebhookUrl = z
-  .url({
-    protocol: /^https?$/,
-    error: 'must be an http or https URL, such as https://example.com/hooks/paddock',
-    abort: true,
-  })
-  .max(2048)
-  .refine((url) => {
-    const { username, password } = new URL(url);
-    return !username && !password;
-  }, 'must not hold a user name or password; verify the signature instead, or put a token in the path');
+const WebhookUrl = httpUrl(2048, {
+  invalid: 'must be an http or https URL, such as https://example.com/hooks/paddock',
+  credentials: 'must not hold a user name or password; verify the signature instead, or put a token in the path',
+});
 
 export const CreateWebhook = z.strictObject({
   url: WebhookUrl,

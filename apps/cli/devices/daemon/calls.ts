@@ -83,7 +83,10 @@ export class CallRunner {
     if (refused) return refused;
     if (signal.aborted) return errorAnswer('not_started', 'The call was withdrawn before it ran.');
     if (this.running >= MAX_RUNNING)
-      return errorAnswer('not_started', `The call did not start: a device runs ${MAX_RUNNING} at once. Try again later.`);
+      return errorAnswer(
+        'not_started',
+        `The call did not start: a device runs ${MAX_RUNNING} at once. Try again later.`,
+      );
 
     this.terminal.log('▸ ', titleOf(call), styled('dim', ` · ${callerOf(call)}`));
     open.started = true;

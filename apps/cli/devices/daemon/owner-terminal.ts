@@ -1,6 +1,6 @@
 import type { Verdict } from '#policy';
 import { shorten, type DeviceCall } from '#protocol';
-import { describeGrant, CARD_EDGE, showCauses, showInput } from '../../approvals/card.ts';
+import { describeGrant, CARD_EDGE, showCauses, showChoice, showInput } from '../../approvals/card.ts';
 import { parseSeconds } from '../../client/declare.ts';
 import { relative } from '../../terminal/format.ts';
 import { atTerminal, discardTypeAhead, LATE_ANSWER_MS, prompt, readLine } from '../../terminal/input.ts';
@@ -34,22 +34,24 @@ function parseReply(line: string, maxSeconds: number): OwnerReply | string {
 }
 
 function show({ call, expiresAt }: OwnerQuestion, { parts, suggestedGrant }: Verdict, maxSeconds: number): void {
-  const choice = (key: string, meaning: string): void => stderr.line('  ', styled('bold', key), `  ${meaning}`);
   stderr.gap();
   stderr.line(CARD_EDGE, styled('bold', `${callerOf(call)}, asks to use ${nameOf(call.tool)} on this machine`));
   stderr.line(CARD_EDGE);
   showInput(stderr, { input: call.input, diff: null });
   stderr.line(CARD_EDGE);
   showCauses(stderr, parts);
-  stderr.line(CARD_EDGE, styled('dim', `${nameOf(call.caller.session_id)} · expires ${relative(expiresAt.toISOString())}`));
+  stderr.line(
+    CARD_EDGE,
+    styled('dim', `${nameOf(call.caller.session_id)} · expires ${relative(expiresAt.toISOString())}`),
+  );
   stderr.gap();
-  choice('y', 'allow once');
+  showChoice(stderr, 'y', 'allow once');
   if (suggestedGrant && maxSeconds > 0) {
     const usual = Math.min(USUAL_GRANT_SECONDS, maxSeconds);
     const time = usual % 60 === 0 ? `${usual / 60}m` : `${usual}s`;
-    choice('t', `allow this caller for ${time}, or as in "t 30s": ${describeGrant(suggestedGrant)}`);
+    showChoice(stderr, 't', `allow this caller for ${time}, or as in "t 30s": ${describeGrant(suggestedGrant)}`);
   }
-  choice('n', 'deny; a reason may follow');
+  showChoice(stderr, 'n', 'deny; a reason may follow');
 }
 
 /** The owner's terminal or, without one, the lines of stdin. */
@@ -77,7 +79,11 @@ export class OwnerTerminal implements OwnerPrompter {
     }
   }
 
-  private async promptForReply(question: OwnerQuestion, verdict: Verdict, maxSeconds: number): Promise<OwnerReply | null> {
+  private async promptForReply(
+    question: OwnerQuestion,
+    verdict: Verdict,
+    maxSeconds: number,
+  ): Promise<OwnerReply | null> {
     const { signal } = question;
     show(question, verdict, maxSeconds);
     await this.discardEarlierInput();

@@ -48,7 +48,10 @@ export async function prepareCall(call: DeviceCall, place: DeviceWorkspace): Pro
   });
 }
 
-async function prepareCommand(call: DeviceCall, { folder, env }: DeviceWorkspace): Promise<PreparedCall | DeviceAnswer> {
+async function prepareCommand(
+  call: DeviceCall,
+  { folder, env }: DeviceWorkspace,
+): Promise<PreparedCall | DeviceAnswer> {
   const input = read(DeviceCommand, call.input, 'input');
   if (!input.ok) return invalid(input.message);
   const { command, workdir = '.' } = input.value;

@@ -25,8 +25,10 @@ exec "$BASH" --norc --noprofile -c -- "$1" bash`;
 /** A command's whole environment: a few of the owner's variables, and those that they named. */
 export function environmentFor(named: string[], own: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   for (const name of named) {
-    if (PADDOCK_VARIABLE.test(name)) throw new UsageError(`--env: ${name} is Paddock's own, and commands never get those.`);
-    if (own[name] === undefined) throw new UsageError('--env takes the name of a variable that is set, without a value.');
+    if (PADDOCK_VARIABLE.test(name))
+      throw new UsageError(`--env: ${name} is Paddock's own, and commands never get those.`);
+    if (own[name] === undefined)
+      throw new UsageError('--env takes the name of a variable that is set, without a value.');
   }
   const pick = (test: (name: string) => boolean) =>
     Object.fromEntries(Object.entries(own).filter(([name]) => test(name)));

@@ -12,8 +12,8 @@ afterEach(() => terminal.mockRestore());
 
 test('the log keeps its newest lines within twice its bound, all as JSON', () => {
   const folder = scratchDirectory();
-  const journal = new ServerLog(join(folder, 'log'), 1000);
-  for (let line = 1; line <= 200; line++) journal.record('postgres', `line ${line}`);
+  const log = new ServerLog(join(folder, 'log'), 1000);
+  for (let line = 1; line <= 200; line++) log.record('postgres', `line ${line}`);
   const kept = readdirSync(folder).map((name) => readFileSync(join(folder, name), 'utf8'));
   expect(kept.join('').length).toBeLessThan(2200);
   const entries = kept.flatMap((text) => text.trim().split('\n')).map((line) => JSON.parse(line));
@@ -21,9 +21,9 @@ test('the log keeps its newest lines within twice its bound, all as JSON', () =>
 });
 
 test('the terminal gets warnings only, once each, and no escape sequence', () => {
-  const journal = new ServerLog(join(scratchDirectory(), 'log'));
+  const log = new ServerLog(join(scratchDirectory(), 'log'));
   const warning = JSON.stringify({ level: 'error', msg: 'turn failed', err: { message: '\x1b[2Jgone' } });
-  for (const line of ['{"level":"info","msg":"fine"}', '{not json', warning, warning]) journal.record('worker', line);
+  for (const line of ['{"level":"info","msg":"fine"}', '{not json', warning, warning]) log.record('worker', line);
   expect(terminal.mock.calls).toEqual([['worker: turn failed:  [2Jgone']]);
 });
 

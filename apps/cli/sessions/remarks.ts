@@ -1,0 +1,20 @@
+import { isShortfall, type SessionEvent } from '#protocol';
+
+/** What Paddock itself says about an event, at the terminal and in an editor alike. Null for most events. */
+export function remarkOn(event: SessionEvent): string | null {
+  switch (event.type) {
+    case 'notice':
+      return event.message;
+    case 'session.error':
+      // An error that ends the turn is shown as the message of `turn.ended`.
+      return event.error.retry_status.type === 'retrying' || isShortfall(event.error) ? event.error.message : null;
+    case 'turn.model_changed':
+      return `${event.reason} Going on with ${event.to}.`;
+    case 'network.blocked':
+      return `Blocked ${event.host}:${event.port}. ${event.reason}`;
+    case 'agent.thread_context_compacted':
+      return 'The conversation so far was summarised to make room.';
+    default:
+      return null;
+  }
+}
