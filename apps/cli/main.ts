@@ -13,7 +13,7 @@ import { addServerCommands } from './server/command.ts';
 import { addSessions } from './sessions/command.ts';
 import { addTenant } from './tenants/command.ts';
 
-// Each command.ts only declares. What a command does is loaded when it runs, so that help and the others start quickly.
+// Each command.ts only declares options. A command's code is loaded when it runs, so that the CLI starts quickly.
 const program = new Command('paddock')
   .description(manifest.description)
   .version(manifest.version)

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { api, parseJson, type Api, type Page, type ReplyOf, type Route } from '#protocol';
 import { unexpectedReply } from './error.ts';
 import { Live, type LiveOptions } from './live.ts';
-import { PARAMETER, HttpTransport, type ClientOptions, type ApiRequest, type RequestOptions } from './transport.ts';
+import { HttpTransport, PARAMETER, type ApiRequest, type ClientOptions, type RequestOptions } from './transport.ts';
 
 type PathArguments<Path> = Path extends `${string}:${infer Rest}` ? [id: string, ...PathArguments<Rest>] : [];
 
@@ -28,10 +28,10 @@ type Method<R extends Route, Result> = (
 
 type ItemOf<R extends Route> = ReplyOf<R> extends Page<infer Item> ? Item : never;
 
-/** One method a route. Each takes the path's ids, then the body or the query if there is one, then options. */
+/** One method for each route. Each takes the path's ids, then the body or the query if there is one, then options. */
 export type Client = { [Name in keyof Api]: Method<Api[Name], Promise<ReplyOf<Api[Name]>>> } & {
   readonly url: string;
-  /** Every item of a list, a page at a time. */
+  /** Iterates over every item of a list, fetching a page at a time. */
   readonly all: {
     [Name in keyof Api as [ItemOf<Api[Name]>] extends [never] ? never : Name]: Method<
       Api[Name],

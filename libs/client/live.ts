@@ -41,30 +41,30 @@ interface SubscriptionListener {
 export interface SessionListener extends SubscriptionListener {
   /** The seq of the last event that you have; 0 by default, for the whole log. */
   after?: number;
-  /** Each event once, in order, however often the connection is replaced. */
+  /** Called once for each event, in order, however often the connection is replaced. */
   onEvent(event: SessionEvent): void;
   /** Live text, which can have gaps: see its `offset`. */
   onDelta?(delta: Delta): void;
 }
 
 export interface ChannelListener<Item> extends SubscriptionListener {
-  /** Replaces all that came before. There is one after each reconnection. */
+  /** A snapshot replaces all earlier items. One arrives after each reconnection. */
   onSnapshot(items: Item[], truncated: boolean): void;
   onChange(item: Item): void;
   /** The jobs channel also carries each monitor's events. */
   onEvent?(event: SessionEvent, sessionId: string | undefined): void;
 }
 
-/** A subscription, or a request that has no answer yet. Each new connection is sent all of them, oldest first. */
+/** A subscription, or an unanswered request. All are sent again on each new connection, oldest first. */
 interface PendingFrame {
   event: 'subscribe' | 'send' | 'decide';
-  /** Throws to give up. */
+  /** The frame's data. Throws a PaddockError if it should not be sent again. */
   data(): object;
   received(frame: ServerFrame, finish: () => void): void;
   failed(error: PaddockError): void;
 }
 
-/** The WebSocket API, on a connection that mends itself. */
+/** The WebSocket API. It reconnects by itself, and resumes its subscriptions. */
 export class Live {
   private current: LiveState = { status: 'connecting' };
   private readonly watchers = new Set<(state: LiveState) => void>();
@@ -103,7 +103,7 @@ export class Live {
     return this.current;
   }
 
-  /** Returns the function that stops the calls, as do `session` and `channel`. */
+  /** Returns a function that unsubscribes, as `session` and `channel` do. */
   onState(watcher: (state: LiveState) => void): () => void {
     this.watchers.add(watcher);
     return () => void this.watchers.delete(watcher);
@@ -149,12 +149,12 @@ export class Live {
     return (await this.request<ReplyOf<Api['sendEvents']>>('send', data)).data;
   }
 
-  /** Safe to send again too: the server takes a repeat of the same answer as a success. */
+  /** This is also safe to resend: the server treats a repeat of the same answer as a success. */
   decide(approvalId: string, decision: z.input<typeof ApprovalDecision>): Promise<Approval> {
     return this.request('decide', { approval_id: approvalId, ...decision });
   }
 
-  /** Ends every subscription without a word, and rejects the requests that have no answer yet. */
+  /** Ends every subscription without calling `onError`, and rejects the requests that have no answer yet. */
   close(): void {
     this.shutDown(null);
   }
@@ -230,7 +230,7 @@ export class Live {
     const { id } = frame.data;
     if (frame.event !== 'error') return this.pending.get(id)?.received(frame, () => this.pending.delete(id));
     const error = errorFrom(frame.data.error);
-    // Starting over backs off, and then repeats whatever the outage cut short.
+    // Reconnecting waits out a back-off, and then resends whatever the outage cut short.
     if (error.code === 'unavailable') this.connection?.end(error);
     else this.fail(id, error);
   }

@@ -22,7 +22,7 @@ export function retryDelay({ status, headers }: Response, failures: number, repe
   return Math.max(asked, backoff(failures));
 }
 
-/** Ends early when the signal aborts. */
+/** Sleeps for `ms`. Resolves early, and does not reject, when the signal aborts. */
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const end = (): void => {
@@ -35,17 +35,20 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   });
 }
 
-/** Equal for equal inputs. A file counts by its name, size and time, which stay when it is chosen again. */
+/**
+ * A string that is equal for equal inputs. A file is identified by its name, size and time, which stay the same when it
+ * is chosen again.
+ */
 export function fingerprintOf(input: unknown): string {
   return JSON.stringify([input], (_name, value: unknown) => {
     if (!(value instanceof Blob)) return value;
-    // Nothing but its bytes tells a bare blob from another, so it never counts as a repeat.
+    // Only its bytes could identify a bare blob, so it never counts as a repeat.
     if (!(value instanceof File)) return newIdempotencyKey();
     return [Reflect.get(value, 'webkitRelativePath'), value.name, value.size, value.lastModified];
   });
 }
 
-/** Not `crypto.randomUUID`, which a page served over plain HTTP lacks. */
+/** This avoids `crypto.randomUUID`, which a page served over plain HTTP lacks. */
 export function newIdempotencyKey(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');

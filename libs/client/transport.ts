@@ -1,11 +1,11 @@
 import { messageOf, type Route } from '#protocol';
 import { errorOfResponse, PaddockError } from './error.ts';
-import { fingerprintOf, newIdempotencyKey, pause, retryDelay, backoff } from './retry.ts';
+import { backoff, fingerprintOf, newIdempotencyKey, pause, retryDelay } from './retry.ts';
 
 type HeaderFields = Record<string, string>;
 
 interface RetryOptions {
-  /** How often a request is sent again after a passing failure; 2 by default. */
+  /** How often a request is sent again after a retryable failure; 2 by default. */
   retries?: number;
   /** For each try; none by default. It does not cover reading the body of a raw response. */
   timeoutMs?: number;
@@ -16,7 +16,7 @@ export interface ClientOptions extends RetryOptions {
   url: string;
   /** Without one, a browser sends the page's cookie. */
   apiKey?: string;
-  /** Asked before each try, so that it can give a token that changes. */
+  /** Called before each try, so that it can supply a token that changes. */
   headers?: () => HeaderFields | Promise<HeaderFields>;
 }
 
@@ -39,7 +39,7 @@ export class HttpTransport {
   /** Without a final slash. */
   readonly url: string;
 
-  /** @param keys The idempotency key of each POST that was sent, if a repeat of one is to get the same. */
+  /** @param keys If given, it remembers each POST's idempotency key, so that an equal POST gets the same one. */
   constructor(
     private readonly options: ClientOptions,
     private readonly keys?: Map<string, string>,
@@ -58,14 +58,14 @@ export class HttpTransport {
     this.url = url.origin + url.pathname.replace(/(\/v1)?\/*$/, '');
   }
 
-  /** `read` is part of each try, so a reply that breaks off is fetched again. */
+  /** `read` runs inside each try, so a reply that breaks off is requested again. */
   async send<T>(request: ApiRequest, read: (response: Response) => T | Promise<T>): Promise<T> {
     const { route, signal, retries = this.options.retries ?? 2, timeoutMs = this.options.timeoutMs } = request;
     const { method } = route;
     const url = this.url + pathOf(route, request.params) + searchOf(request.query);
     const { body, type } = contentOf(route, request.body);
     const key = method === 'POST' ? (request.idempotencyKey ?? this.keyFor(url, request.body)) : undefined;
-    // A second PUT or DELETE would be answered for the state that the first one left.
+    // A repeated PUT or DELETE could fail only because the first one succeeded. A POST has its idempotency key.
     const repeatable = method === 'GET' || method === 'POST';
 
     for (let failures = 0; ; failures++) {
@@ -130,7 +130,7 @@ function pathOf({ path }: Route, params: string[]): string {
   const rest = [...params];
   return path.replace(PARAMETER, (_whole, name: string) => {
     const value = rest.shift() ?? '';
-    // A URL drops such a segment, escaped or not, and the request would reach another route.
+    // URL parsing removes such a segment, escaped or not, and the request would reach another route.
     if (/^\.{0,2}$/.test(value)) throw new PaddockError('invalid_request', `${name}: "${value}" is not an id.`);
     return encodeURIComponent(value.toWellFormed());
   });

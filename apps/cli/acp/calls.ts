@@ -7,18 +7,18 @@ import { oneLine } from '../terminal/visible.ts';
 import { fenced, toEditor } from './content.ts';
 import { describeCall, textContent } from './describe-call.ts';
 
-/** An update replaces all of a call's content, so each must stay small however much the call prints. */
+/** An update resends all of a call's content, so only this much of its live output is kept. */
 const LIVE_CHARS = 8000;
 
 interface OpenToolCall {
   call: ToolCall;
   notes: ToolCallContent[];
   tail: string;
-  /** The offset at which its output goes on. */
+  /** The offset that the next piece of live output should have. */
   nextOffset: number;
 }
 
-/** The calls and jobs that the editor shows as under way. */
+/** The tool calls and jobs that the editor shows as running. */
 export class EditorToolCalls {
   private readonly open = new Map<string, OpenToolCall>();
 
@@ -35,7 +35,7 @@ export class EditorToolCalls {
     this.progress(event);
   }
 
-  /** Also takes a child's events, of whose calls only those that asked are shown. */
+  /** Updates the calls that are shown. These include a child session's calls that asked for approval. */
   progress(event: SessionEvent): void {
     if (isResult(event)) return this.result(event);
     switch (event.type) {
@@ -69,7 +69,7 @@ export class EditorToolCalls {
     open.nextOffset = offset + text.length;
   }
 
-  /** The call that an approval is about. A child's is new to the editor. */
+  /** The call that an approval is about. A child session's call is first shown here. */
   asking({ tool_use_id: id, tool, input }: Approval): ToolCall {
     return this.open.get(id)?.call ?? this.begin(describeCall(id, tool, input));
   }
@@ -105,7 +105,7 @@ export class EditorToolCalls {
   private show(toolCallId: string, status?: ToolCallStatus, result?: ToolCallContent[]): void {
     const open = this.open.get(toolCallId);
     if (!open) return;
-    // The diff of a call that failed would pass for a change that was made.
+    // The diff of a failed call is dropped, since it would look like a change that was made.
     const diffs = status === 'failed' ? [] : (open.call.content ?? []);
     const output = result ?? (open.tail ? [textContent(fenced(open.tail))] : []);
     this.send({ sessionUpdate: 'tool_call_update', toolCallId, status, content: [...diffs, ...open.notes, ...output] });

@@ -1,8 +1,8 @@
-// Content, from the editor's shapes to Paddock's and back.
+// Converts content blocks between the editor's protocol and Paddock's.
 import { RequestError, type ContentBlock as EditorBlock } from '@agentclientprotocol/sdk';
 import { ImageMediaType, shorten, type ContentBlock, type ContentParams } from '#protocol';
 
-/** One block for each, so that the server's errors name the right one. */
+/** Each of the editor's blocks becomes exactly one, so that an index in a server error points at the right block. */
 export function fromEditor(block: EditorBlock, index: number): ContentParams {
   const refusal = (problem: string) => RequestError.invalidParams(undefined, `prompt[${index}]: ${problem}`);
   const image = (type: string, data: string): ContentParams => {
@@ -39,7 +39,7 @@ export function toEditor(block: ContentBlock): EditorBlock {
   return { type: 'text', text: `(${block.type === 'image' ? 'an image' : (block.title ?? 'a document')})` };
 }
 
-/** Editors render Markdown. No line of `text` can close this fence. */
+/** Wraps `text` in a Markdown code fence that no line of it can close. */
 export function fenced(text: string, language = ''): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = '`'.repeat(longest + 1);

@@ -23,7 +23,7 @@ const KINDS = new Map<string, ToolKind>([
   ['delegate', 'think'],
 ]);
 
-/** The fields that can stand for a call of one of Paddock's tools, best first. */
+/** The input fields that can serve as a built-in tool call's title, best first. */
 const TITLE_FIELDS = ['command', 'file_path', 'url', 'task', 'title', 'query', 'pattern'];
 
 const text = z.string().optional();
@@ -42,7 +42,7 @@ export const textContent = (words: string): ToolCallContent => ({
   content: { type: 'text', text: words },
 });
 
-/** It has no `locations`: an editor would open those paths on its own machine. */
+/** The result has no `locations`, because an editor would open those paths on its own machine. */
 export function describeCall(toolCallId: string, tool: string, input: ToolInput): ToolCall {
   if (tool === 'harness_tool' && typeof input['name'] === 'string')
     return describeCall(toolCallId, `harness:${input['name']}`, Object(input['input']) as ToolInput);
@@ -52,7 +52,8 @@ export function describeCall(toolCallId: string, tool: string, input: ToolInput)
   const fields = tool.includes(':') ? [] : TITLE_FIELDS.map((name) => input[name]);
   const headline = fields.find((value) => typeof value === 'string') ?? JSON.stringify(input);
   const gist = changes.map(({ file_path }) => file_path).join(', ') || headline;
-  // An editor may show only the title when it asks, and the folder decides what a command does.
+  // The title names the folder, since that changes what a command does and an editor may show only the title when it
+  // asks.
   const { workdir } = input;
   const place = typeof workdir === 'string' && !tool.includes(':') ? `in ${shorten(workdir, 100)}: ` : '';
   return {

@@ -23,7 +23,7 @@ interface PermissionsContext {
   thread: EditorThread;
 }
 
-/** Puts a session's approvals to the editor, and those of its children. */
+/** Sends approvals to the editor as permission requests, and passes its answers on. */
 export class PermissionRequests implements ApprovalPresenter {
   private readonly open = new Map<string, AbortController>();
   private readonly closing = new AbortController();
@@ -78,7 +78,8 @@ export class PermissionRequests implements ApprovalPresenter {
       .catch(() => null);
     if (this.closing.signal.aborted) return;
     const choice = choices.find(({ optionId }) => optionId === picked);
-    // Only a person's choice is an answer. One that comes too late is sent too, so that the gateway says what happened instead.
+    // A cancelled request is not a denial. A choice that comes too late is still sent, so that the gateway explains what
+    // happened instead.
     if (choice) await client.decideApproval(id, choice.answer, { signal: this.closing.signal, retries: Infinity });
     else if (!signal.aborted) refer('The editor gave no answer.');
   }
@@ -99,7 +100,7 @@ function choicesFor({ suggested_grant: grant }: Approval): PermissionChoice[] {
   ];
 }
 
-/** What the terminal shows, so that an approver knows as much in either place. */
+/** The approval's card as the terminal prints it, so that an approver sees the same in both places. */
 function cardOf(approval: Approval): string {
   const pieces: string[] = [];
   showApproval(new TerminalWriter({ write: (text) => pieces.push(text) }, { newlines: 2 }), approval);

@@ -32,7 +32,7 @@ const modesOf = ({ paddock }: Session): SessionModeState => ({
   ] satisfies { id: Mode; name: string; description: string }[],
 });
 
-/** Serves one editor until it closes stdin. Turns that are running then go on at the server. */
+/** Serves one editor until it closes stdin. Running turns then continue on the server. */
 export async function serve(options: { agent?: string }): Promise<void> {
   if (process.stdin.isTTY) stderr.note('This command is for an editor to start. Waiting for ACP frames on stdin.');
   const sessions = new Map<string, EditorSession>();
@@ -43,7 +43,7 @@ export async function serve(options: { agent?: string }): Promise<void> {
     throw new RequestError(-32002, `sessionId: ${id} is not open. Open it with session/load.`, { sessionId: id });
   }
 
-  // The server is first asked here and not at the start, since an editor shows a request's error but not stderr.
+  // The server is first contacted here rather than at start-up, because an editor shows a request's error but not stderr.
   async function open(editor: AgentContext, request: NewSessionRequest, id?: string) {
     if (request.systemPrompt)
       throw RequestError.invalidParams(undefined, "systemPrompt: is not supported. Set the agent's system prompt.");

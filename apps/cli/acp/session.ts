@@ -8,7 +8,7 @@ import { toEditorError, turnFailure } from './errors.ts';
 import { PermissionRequests } from './permissions.ts';
 import { EditorThread } from './thread.ts';
 
-/** The protocol has no reason for the other outcomes, so they are errors. */
+/** ACP has no stop reason for the other outcomes, so they are reported as errors. */
 const STOP_REASONS: Partial<Record<TurnOutcome, StopReason>> = {
   completed: 'end_turn',
   interrupted: 'cancelled',
@@ -22,7 +22,7 @@ export interface EditorSessionOptions {
   role: Role;
   models: AvailableModel[];
   editor: AgentContext;
-  /** What the user must know before the agent's first words. */
+  /** Shown once, before the agent's first message. */
   greeting: string;
 }
 
@@ -47,7 +47,7 @@ export class EditorSession {
   private written: Promise<unknown> = Promise.resolve();
   /** Messages and interrupts go out one at a time, or a late interrupt would stop the next prompt's turn. */
   private posted: Promise<unknown> = Promise.resolve();
-  /** What arrives while a message is being sent waits for its id, which tells its events from other clients'. */
+  /** Events that arrive while we send a message. They wait for its id, which identifies our own turn. */
   private held: (() => void)[] | undefined;
   private failure: Error | undefined;
 
@@ -66,7 +66,7 @@ export class EditorSession {
     this.permissions = new PermissionRequests({ sessionId, client, role, editor, thread: this.thread });
   }
 
-  /** Sends the history, and then asks what the running turn still waits for. */
+  /** Sends the session's history to the editor, and then the approvals that the running turn still waits for. */
   async replay(): Promise<void> {
     const waits: SessionEvent[] = [];
     for await (const event of this.client.all.listEvents(this.id, { extensions: true })) {
@@ -130,14 +130,14 @@ export class EditorSession {
     await this.client.updateSession(this.id, { paddock: { mode } });
   }
 
-  /** Stops the editor's own prompt. A turn that it only watches goes on. */
+  /** Cancels the editor's own prompt. A turn that another client started keeps running. */
   async close(): Promise<void> {
     if (this.prompting) this.cancel();
     await this.answered;
     this.detach();
   }
 
-  /** Stops following, and leaves the server's work as it is. */
+  /** Stops following the session, without interrupting anything on the server. */
   detach(): void {
     this.permissions.close();
     this.live.close();
@@ -145,7 +145,7 @@ export class EditorSession {
 
   private async resumeLiveText(): Promise<void> {
     const { state } = this.live;
-    // If this fails, text still comes with each event.
+    // If this fails, live text stays off, and each event still brings its whole text.
     const session = await this.client.getSession(this.id).catch(() => null);
     if (session && this.live.state === state) this.thread.liveAfter = session.paddock.last_seq;
   }
@@ -173,7 +173,7 @@ export class EditorSession {
     const prompt = this.prompting;
     this.posted = this.posted
       .then(() => this.client.sendEvents(this.id, { events: [{ type: 'user.interrupt' }] }))
-      // With no connection, the turn's end would not be heard.
+      // While disconnected we would never see the turn end, so end the prompt now.
       .then(() => this.live.state.status === 'reconnecting' && prompt?.end('cancelled'))
       .catch((error: unknown) => {
         this.thread.remark(`The turn was not stopped, and may still be running. ${toEditorError(error).message}`);

@@ -5,13 +5,13 @@ const LF = 0x0a;
 const HEAD_BYTES = 1024;
 const LEADING_ID = /^\s*\{(?:\s*"\w+"\s*:\s*"[^"\\]*"\s*,)*\s*"id"\s*:\s*(?:(-?\d+)\s*,|"([^"\\]*)")/;
 
-/** The SDK answers a malformed frame, but hangs up on an oversized one. So those never reach it. */
+/** The SDK disconnects on an oversized frame, so those are answered here and never reach it. */
 export function stdio(): Stream {
   const frames = Readable.from(framesWithin(DEFAULT_MAX_MESSAGE_BYTES, process.stdin, refuse));
   return ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(frames) as ReadableStream<Uint8Array>);
 }
 
-/** Whole lines. Of one that is too long, only the head is ever kept, and `oversized` gets it. */
+/** Yields whole lines. A line that is too long is never buffered whole: it is dropped, and `oversized` gets its start. */
 async function* framesWithin(
   maxBytes: number,
   input: AsyncIterable<Buffer>,
@@ -38,7 +38,7 @@ async function* framesWithin(
   if (pieces.length > 0) yield Buffer.concat(pieces);
 }
 
-/** With the request's id where its head gives one, or the editor would wait for an answer for ever. */
+/** Answers an oversized frame, with its id if that is near its start. Without the id, the editor would wait for ever. */
 function refuse(head: string): void {
   const [, number, text = null] = (head.includes('"method"') && LEADING_ID.exec(head)) || [];
   const why = `the frame is over ${DEFAULT_MAX_MESSAGE_BYTES / 2 ** 20} MiB, and was dropped. Attach less.`;

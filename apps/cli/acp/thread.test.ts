@@ -14,7 +14,7 @@ const delta = (offset, text, type = 'agent.message') => ({ type, event_id: 'a', 
 const call = (name, input) => ({ type: 'agent.tool_use', id: 'a', name, input });
 const texts = (updates) => updates.map(({ content }) => content.text);
 
-test('live text with repeats, gaps and latecomers reaches the editor once and whole', () => {
+test('live text reaches the editor once and whole, despite repeated, missing and late deltas', () => {
   const message = { type: 'agent.message', id: 'a', content: [{ type: 'text', text: 'abcdef' }] };
   const nextPart = { ...delta(0, 'gh'), event_id: 'b' };
   const updates = play(
@@ -29,7 +29,7 @@ test('live text with repeats, gaps and latecomers reaches the editor once and wh
   expect(texts(updates)).toEqual(['ab', 'cdef']);
 });
 
-test('text that the model took back is marked', () => {
+test('a discarded reply is marked', () => {
   const end = { type: 'span.model_request_end', model_usage: { input_tokens: 0 }, paddock: { discarded: true } };
   expect(texts(play(delta(0, 'ab'), end))).toEqual(['ab', expect.stringContaining('does not count')]);
   expect(play(end)).toEqual([]);
@@ -41,7 +41,7 @@ test('live output is bounded, and shows where some is missing', () => {
   expect(content.text).toMatch(/^```\n…x{7900,8000}\n…\nend\n```$/);
 });
 
-test("a hosted program's plan, patch and own tools are shown", () => {
+test("a harness's plan, patch and own tools are shown", () => {
   const files = [
     { file_path: '/workspace/new', change: 'add', diff: 'text\n' },
     { file_path: 'old', change: 'delete', diff: 'gone\n' },

@@ -14,17 +14,17 @@ const TRIGGER_REMARKS = {
   budget: 'The budget was raised, so the agent goes on.',
 };
 
-/** A session's events and live text, as the updates that make the editor's thread. */
+/** Turns a session's events and live text into the updates that make up the editor's thread. */
 export class EditorThread {
   readonly calls: EditorToolCalls;
-  /** How much of each part of the current reply has been sent. Infinity once its event has come. */
+  /** How many characters of each part of the reply have been sent. Infinity once the part's event has arrived. */
   private readonly sent = new Map<string, number>();
-  /** Messages are shown when a turn takes them up, so that none lands in the middle of a reply. */
+  /** User messages wait here until a turn starts on them, so that none appears in the middle of a reply. */
   private readonly queued = new Map<string, ContentBlock[]>();
   private readonly typedHere = new Set<string>();
   /**
-   * Live text is passed on only for requests that began after this seq. Once some of a reply may have been missed, all
-   * the rest must come with its events, or a later part would overtake the end of an earlier one.
+   * Live text is passed on only for model requests that began after this seq. Once some of a reply may have been
+   * missed, the rest must come from its events, or a later part would be shown before the end of an earlier one.
    */
   liveAfter = 0;
   private costUsd: number | null = 0;
@@ -37,12 +37,12 @@ export class EditorThread {
     this.calls = new EditorToolCalls(send);
   }
 
-  /** The editor shows its own prompts. */
+  /** Skips a message that was typed in this editor, which shows it already. */
   omit(messageId: string): void {
     this.typedHere.add(messageId);
   }
 
-  /** Paddock's own words. They are no `notice`, which an editor is free to drop. */
+  /** Shows a message from Paddock itself. It is sent as agent text, because an editor may drop a `notice`. */
   remark(words: string): void {
     const text = `\n\n> **Paddock:** ${visible(words).replaceAll('\n', '\n> ')}\n\n`;
     this.send({
@@ -119,7 +119,7 @@ export class EditorThread {
   }
 
   private endRequest({ model_usage, paddock }: EventOf<'span.model_request_end'>): void {
-    // The protocol cannot take text back.
+    // ACP cannot withdraw text that was sent, so say that it does not count.
     if (paddock.discarded && this.sent.size > 0) this.remark('That reply broke off, and does not count.');
     const used = Object.values(model_usage).reduce((sum, count) => sum + count);
     const size = this.models.find(({ id }) => id === paddock.model)?.context_window;

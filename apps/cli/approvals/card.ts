@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Approval, Coverage, EventOf, JudgedPart, Push } from '#protocol';
 import { plural, relative } from '../terminal/format.ts';
-import { styled, type TerminalWriter, type StyledText, type Style } from '../terminal/output.ts';
+import { styled, type Style, type StyledText, type TerminalWriter } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 
 export const CARD_EDGE = styled('yellow', '┃ ');
@@ -16,7 +16,7 @@ export const WHO_MAY_ANSWER = {
   other_member: 'Only a signed-in member who did not send the message may answer.',
 };
 
-/** All that an approver must know. Nothing of the call is ever shortened. */
+/** Prints everything that an approver must know. No part of the call is ever shortened. */
 export function showApproval(out: TerminalWriter, approval: Approval): void {
   const { id, agent, tool, cwd, parts, status, approver } = approval;
   const pending = status === 'pending';

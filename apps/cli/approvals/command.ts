@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { parseCount, examples, collect, parseSeconds, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
+import { collect, examples, parseCount, parseSeconds, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
 export function addApprovals(program: Command): void {
   const approvals = program

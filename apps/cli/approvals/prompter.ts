@@ -30,15 +30,15 @@ export function showHowToAnswer(out: TerminalWriter, { id, url, approver }: Appr
   else out.line(`Answer at ${url}`);
 }
 
-/** Puts approvals to the user one at a time, at the terminal or through the lines of stdin. */
+/** Asks the user about approvals one at a time, at the terminal or by reading lines from stdin. */
 export class ApprovalPrompter implements ApprovalPresenter {
   private readonly open = new Map<string, AbortController>();
   private shown: Promise<unknown> = Promise.resolve();
   private answered: Promise<unknown> = Promise.resolve();
-  /** Output that would break into the question. Undefined while none is being asked. */
+  /** Output that is held back so as not to interrupt the prompt. Undefined while there is no prompt. */
   private held: (() => void)[] | undefined;
   private trustsStdin = true;
-  /** The grants that answers from here have made, and the turns that they have stopped. */
+  /** The ids of the grants that our answers created, and of the turns that they stopped. */
   private readonly causedHere = new Set<string | null>();
 
   constructor(
@@ -70,7 +70,7 @@ export class ApprovalPrompter implements ApprovalPresenter {
       this.answered = this.answered.then(() => this.askAtTerminal(id, signal)).catch(this.failed);
       return;
     }
-    // Each is shown at once, since it may be answered elsewhere and in any order.
+    // Without a terminal, each approval is shown at once, since they may be answered elsewhere and in any order.
     const showing = this.shown.then(() => this.show(id, signal));
     this.shown = showing.catch(this.failed);
     this.answered = Promise.all([showing, this.answered])
@@ -83,7 +83,7 @@ export class ApprovalPrompter implements ApprovalPresenter {
     this.open.delete(id);
   }
 
-  /** Drops every question, and resolves once all that was held has been printed. */
+  /** Drops every open approval, and resolves once the output that was held back has been printed. */
   async close(): Promise<void> {
     this.trustsStdin = false;
     for (const id of this.open.keys()) this.drop(id);
@@ -124,7 +124,10 @@ export class ApprovalPrompter implements ApprovalPresenter {
     stderr.note('No more is read from stdin. Waiting for an answer from elsewhere.');
   }
 
-  /** Whoever writes the lines can foresee these endings, and writes no line for such a question. */
+  /**
+   * Whether an earlier answer of ours ended this approval. Whoever writes to stdin can foresee that, and writes no line
+   * for it.
+   */
   private async wasEndedFromHere(id: string): Promise<boolean> {
     if (this.causedHere.size === 0) return false;
     const approval = await this.client.getApproval(id).catch(() => undefined);
@@ -138,7 +141,7 @@ export class ApprovalPrompter implements ApprovalPresenter {
     try {
       this.present(approval);
       if (approval.approver === 'anyone' && (await this.promptForAnswer(approval, signal))) {
-        // The event that says how it ended belongs before the next question.
+        // Wait for `approval.resolved`, so that it is printed before the next prompt.
         if (!signal.aborted) await once(signal, 'abort');
       } else if (!signal.aborted) showHowToAnswer(stderr, approval);
     } finally {
@@ -147,7 +150,7 @@ export class ApprovalPrompter implements ApprovalPresenter {
     }
   }
 
-  /** Whether an answer was given here. */
+  /** Resolves to whether the user answered at this terminal. */
   private async promptForAnswer({ id, suggested_grant: grant }: Approval, signal: AbortSignal): Promise<boolean> {
     stderr.gap();
     showChoice(stderr, 'y', 'allow once');
@@ -169,7 +172,7 @@ export class ApprovalPrompter implements ApprovalPresenter {
     }
   }
 
-  /** Whether the approval has ended. A refused answer is explained, and leaves it open. */
+  /** Sends the answer, and resolves to whether the approval has ended. A refusal is printed. */
   private async decide(id: string, answer: ApprovalAnswer, signal: AbortSignal): Promise<boolean> {
     try {
       const { grant_id, turn_id } = await this.client.decideApproval(id, answer);

@@ -12,7 +12,7 @@ export const TENANT_ACCESS = `
 The server and the key are PADDOCK_URL and PADDOCK_API_KEY, or else those of
 the \`paddock start\` on this machine.`;
 
-/** The action that runs one export of a module, with the command's arguments and then its options. */
+/** An action that loads its module only when it runs. The export gets the command's arguments, then its options. */
 export function lazily<Name extends string>(load: () => Promise<Record<NoInfer<Name>, Action>>, name: Name) {
   return async (...given: unknown[]): Promise<void> => {
     const [{ runAction }, module] = await Promise.all([import('./run-action.ts'), load()]);

@@ -4,7 +4,7 @@ import { stderr } from '../terminal/output.ts';
 
 export const PAGE_SIZE = 200;
 
-/** The first `limit` items, with a word on stderr if there are more. */
+/** The first `limit` items, with a note on stderr if there are more. */
 export async function take<Item>(items: AsyncIterable<Item>, limit = Infinity): Promise<Item[]> {
   const taken: Item[] = [];
   for await (const item of items) {
@@ -28,7 +28,7 @@ interface ResourceKind<Item> {
   nameOf(this: void, item: Item): string;
 }
 
-/** The id of what the user gave by id or by name. Case counts only where it tells two names apart. */
+/** The id of a resource that the user gave by id or by name. Case matters only if it tells two names apart. */
 export async function resolveId<Item extends { id: string }>(given: string, kind: ResourceKind<Item>): Promise<string> {
   const { noun, prefix, nameOf } = kind;
   if (isId(prefix, given)) return given;

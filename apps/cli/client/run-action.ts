@@ -5,7 +5,7 @@ import { UsageError } from '../common/usage-error.ts';
 import { releaseStdin } from '../terminal/input.ts';
 import { stderr, styled } from '../terminal/output.ts';
 
-/** Runs a command, and ends it the way that every client command ends. */
+/** Runs a client command. An expected error is printed without a stack, and sets the exit code to 1. */
 export async function runAction(command: () => Promise<void>): Promise<void> {
   for (const stream of [process.stdout, process.stderr]) stream.on('error', exitOnWriteError);
   try {
@@ -19,7 +19,7 @@ export async function runAction(command: () => Promise<void>): Promise<void> {
   }
 }
 
-/** A reader such as `head` that has had enough is no failure. A full disk is. */
+/** A closed pipe, as when `head` has read enough, is not a failure. Any other write error, such as a full disk, is. */
 function exitOnWriteError(error: NodeJS.ErrnoException): void {
   if (error.code === 'EPIPE') process.exit();
   stderr.line(`error: Cannot write the output (${error.message}).`);

@@ -31,7 +31,7 @@ export function writeLocalServer(dataDirectory: string, { url, adminKey, operato
   writeJsonFile(localPath(dataDirectory), { url, admin_key: adminKey, operator_key: operatorKey });
 }
 
-/** One of the data directory's JSON files, or null if there is none. Errors never quote it, since it holds keys. */
+/** Reads a JSON file, or returns null if there is none. Errors never quote the file, since it may hold keys. */
 export function readJsonFile<T>(path: string, schema: z.ZodType<T>, remedy: string): T | null {
   if (!existsSync(path)) return null;
   try {
@@ -49,8 +49,8 @@ export function writeJsonFile(path: string, value: object): void {
 }
 
 /**
- * What to type, in any folder of another terminal, to run this `paddock` on this data directory. It is never
- * `npx paddock`, which outside the project would fetch whatever the registry has under that name.
+ * The command that runs this `paddock` on this data directory, from any folder of another terminal. It is never `npx
+ * paddock`, which outside the project would fetch whatever the registry has under that name.
  */
 export function paddockCommand(): string {
   const main = fileURLToPath(new URL('../main.js', import.meta.url));

@@ -1,2 +1,2 @@
-/** Something that the user can put right. Its message says how, and is shown without a stack. */
+/** An error that the user can fix. Its message says how, and is shown without a stack. */
 export class UsageError extends Error {}

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { examples, lazily, collect, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
+import { collect, examples, lazily, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
 const HOME = "where this device's credential and policy are kept (default: ~/.config/paddock/device)";
 

@@ -14,7 +14,7 @@ import { oneLine } from '../terminal/visible.ts';
 import { localDataDirectory, paddockCommand, readLocalServer } from '../common/local-server.ts';
 import { CallRunner } from './daemon/calls.ts';
 import { environmentFor } from './daemon/run-command.ts';
-import { hashOf, DeviceHome, type Enrolment } from './daemon/home.ts';
+import { DeviceHome, hashOf, type Enrolment } from './daemon/home.ts';
 import { serveCalls } from './daemon/connection.ts';
 import { LocalPolicy, readLocalPolicy, summarise } from './daemon/local-policy.ts';
 import { OwnerTerminal } from './daemon/owner-terminal.ts';
@@ -73,7 +73,7 @@ function untilStopped(): AbortSignal {
   const stop = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => stop.abort(STOPPED));
   process.on('SIGHUP', () => stop.abort(TERMINAL_CLOSED));
-  // A terminal that has gone fails every read and write, and the calls must still be answered.
+  // Once the terminal is gone, every read and write fails. Stop cleanly, so that open calls still get an answer.
   for (const stream of [process.stdin, process.stderr])
     stream.removeAllListeners('error').on('error', () => stop.abort(TERMINAL_CLOSED));
   return stop.signal;
@@ -90,7 +90,7 @@ export async function connect(options: ConnectOptions): Promise<void> {
     );
   }
 
-  // All that can be wrong here is found before the token is spent.
+  // Check everything local first, because enrolling uses up the token.
   const folder = realFolder(options.folder ?? kept?.folder);
   const env = environmentFor(options.env ?? [], process.env);
   const [url = defaultUrl(), ...others] = options.url ?? (typeof origin === 'string' ? [] : origin.urls);

@@ -2,7 +2,7 @@ import type { Client } from '#client';
 import { DEPENDENT_KINDS, type Dependent, type MemberDependents, type Role } from '#protocol';
 import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { resolveId, PAGE_SIZE, take } from '../client/listing.ts';
+import { PAGE_SIZE, resolveId, take } from '../client/listing.ts';
 import { confirm } from '../terminal/input.ts';
 import { printResult, stderr, stdout } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
@@ -29,7 +29,7 @@ function show(out: typeof stdout, heading: string, items: readonly Listed[]): vo
   for (const { type, id, name } of items) out.line(`  ${id}  ${DEPENDENT_KINDS[type]}: ${oneLine(name)}`);
 }
 
-/** Shows what would stop, and asks. False after a dry run. */
+/** Shows what would stop working, and asks for confirmation. Resolves to false after a dry run. */
 async function confirmStops(
   given: string,
   preview: MemberDependents,

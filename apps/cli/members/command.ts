@@ -1,5 +1,5 @@
 import { Argument, type Command } from 'commander';
-import { examples, lazily, collect, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
+import { collect, examples, lazily, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 

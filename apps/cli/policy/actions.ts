@@ -47,7 +47,7 @@ export async function get(options: PolicyOptions): Promise<void> {
   });
 }
 
-/** A file gets the text exactly, so that applying it again changes nothing. */
+/** Redirected output gets the exact text, so that applying it again changes nothing. */
 function printSource(source: string): void {
   if (process.stdout.isTTY) stdout.block('', source.replaceAll('\r\n', '\n'));
   else process.stdout.write(source);
@@ -102,7 +102,7 @@ function inputOf(command: string | undefined, { tool, input }: CheckOptions): Re
   try {
     if (command === undefined) return z.record(z.string(), z.unknown()).parse(JSON.parse(input ?? ''));
   } catch {
-    // Said below, with the other ways to get this wrong.
+    // The error below covers invalid JSON too.
   }
   throw new UsageError(
     `Give either a shell command in quotes, or a tool's arguments as a JSON object: --tool write --input '{"file_path": "a.txt"}'.`,

@@ -9,7 +9,7 @@ import { stderr, styled } from '../terminal/output.ts';
 
 /** A policy that is not saved yet. */
 export interface PolicyDraft {
-  /** What stands before the line number of a problem. */
+  /** The file or preset name, as printed before a problem's line number. */
   name: string;
   text: string;
 }
@@ -27,7 +27,7 @@ export async function readDraft(client: Client, file?: string, preset?: string):
   return file === undefined ? undefined : { name: inputName(file), text: decodePolicy(await readInput(file)) };
 }
 
-/** As FILE:LINE:COLUMN, which editors and CI can follow. */
+/** Prints each problem as FILE:LINE:COLUMN, which editors and CI can follow. */
 export function showProblems(name: string, problems: PolicyProblem[], kind: 'error' | 'warning'): void {
   for (const { line, column, path, message } of problems) {
     const place = [name, line, line && column].filter(Boolean).join(':');
@@ -35,7 +35,7 @@ export function showProblems(name: string, problems: PolicyProblem[], kind: 'err
   }
 }
 
-/** The reply to a request that carries `draft`. A refusal of the draft is shown as its list of problems. */
+/** Awaits a request that carries `draft`. If the server refuses the draft, its problems are printed. */
 export async function withProblems<Reply>(
   draft: PolicyDraft | undefined,
   request: Promise<Reply>,

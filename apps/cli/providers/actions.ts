@@ -4,14 +4,14 @@ import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
 import { PAGE_SIZE, take, unknownName } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
-import { baseUrlOf, modelFacts, readExtras, readAuth, type ProviderFlags } from './options.ts';
+import { baseUrlOf, modelFacts, readAuth, readExtras, type ProviderFlags } from './options.ts';
 import { printList, printResult, stdout, styled } from '../terminal/output.ts';
 
 export interface ProviderOptions extends JsonOption {
   shared?: true;
 }
 
-/** Longer than the gateway waits for a provider. Each try would cost model requests. */
+/** We wait longer than the gateway waits for a provider, and never retry, since each try costs model requests. */
 export const TEST_REQUEST_OPTIONS = { timeoutMs: 180_000, retries: 0 };
 
 export const connectAsOwner = ({ shared }: ProviderOptions): Client => connect(shared ? 'operator' : 'tenant');
@@ -112,7 +112,7 @@ export async function update(
     ...signIn,
     ...(await readExtras(options)),
     models: model === undefined ? undefined : withModels(listed, [{ id: model, ...facts }]),
-    // Typing a key takes time, in which the list may change, or the address that the key would go to.
+    // While the user types a key, someone else may change the models, or the address that the key would go to.
     expected: { base_url, ...(model !== undefined && { models: listed }) },
   });
   printResult(options, provider, `Updated ${provider.name}. \`provider test ${provider.name}\` tries it.`);

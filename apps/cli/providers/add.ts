@@ -2,7 +2,7 @@ import type { Client } from '#client';
 import { PROVIDER_TYPES, withModels, type Provider, type ProviderType } from '#protocol';
 import { paddockCommand } from '../common/local-server.ts';
 import { UsageError } from '../common/usage-error.ts';
-import { baseUrlOf, modelFacts, readExtras, readAuth, type ProviderFlags } from './options.ts';
+import { baseUrlOf, modelFacts, readAuth, readExtras, type ProviderFlags } from './options.ts';
 import {
   connectAsOwner,
   defaultModel,
@@ -44,7 +44,7 @@ export async function add(type: ProviderType, options: AddOptions): Promise<void
   const { signal } = stopping;
   for (const event of ['SIGINT', 'SIGTERM', 'SIGHUP'])
     process.once(event, () => stopping.abort(new UsageError(NOT_ADDED)));
-  // It gets its model only after the test, so that a broken provider is never the default, not even for a moment.
+  // The provider gets its model only after the test, so that a broken one is never the default, even for a moment.
   const { id } = await client.createProvider({ name, type, base_url, ...signIn, ...extras });
   let provider: Provider;
   try {

@@ -1,10 +1,10 @@
 import { Argument, type Command } from 'commander';
 import {
-  parseCount,
-  parseDollars,
+  collect,
   examples,
   lazily,
-  collect,
+  parseCount,
+  parseDollars,
   subcommand,
   subcommandsOf,
   TENANT_ACCESS,
@@ -18,7 +18,7 @@ never taken from variables such as ANTHROPIC_API_KEY. A model's sizes and prices
 are looked up, so give them only to correct what \`provider models\` shows.
 Prices are US dollars a million tokens.`;
 
-// The protocol's list is not imported, because the command's help must start quickly.
+// A copy of `ProviderType`, since importing the protocol would slow down the help. A test keeps the two equal.
 const TYPES =
   'anthropic openai google bedrock vertex azure openrouter deepseek mistral ollama vllm llama_cpp openai_compatible';
 

@@ -6,8 +6,8 @@ import {
   ProviderCredentials,
   ProviderModel,
   read,
-  type ProviderType,
   type CreateProvider,
+  type ProviderType,
   type UpdateProvider,
 } from '#protocol';
 import { UsageError } from '../common/usage-error.ts';
@@ -15,7 +15,7 @@ import { inputName, readInput } from '../common/read-input.ts';
 import { prompt, readLine } from '../terminal/input.ts';
 import { stderr } from '../terminal/output.ts';
 
-/** What `provider add` and `provider update` are told of a provider and its model. */
+/** The options that `provider add` and `provider update` share. */
 export interface ProviderFlags {
   baseUrl?: string;
   region?: string;
@@ -46,7 +46,7 @@ export function modelFacts(options: ProviderFlags): Omit<ProviderModel, 'id'> {
     max_output_tokens: options.maxOutputTokens,
     price: priced ? { input, output, cache_read, cache_write } : undefined,
   };
-  // JSON has no undefined, which would clear a stored fact that was not mentioned.
+  // The trip through JSON drops undefined fields, which would clear stored values that the user did not mention.
   const facts = read(ProviderModel.omit({ id: true }), JSON.parse(JSON.stringify(given)), 'the model');
   if (!facts.ok) throw new UsageError(facts.message);
   return facts.value;
@@ -59,7 +59,7 @@ async function readSecret(what: string, hint = ''): Promise<string | undefined> 
 }
 
 export interface ProviderAuth extends Pick<UpdateProvider, 'api_key' | 'credentials'> {
-  /** Of a Google service account. */
+  /** The project of a Google service account. */
   project?: string;
 }
 

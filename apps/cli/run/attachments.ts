@@ -34,7 +34,7 @@ export interface RunAttachments {
   files: FileToAttach[];
 }
 
-/** Finds every mistake that can be found before anything is sent. */
+/** Checks the options as far as is possible before anything is sent. */
 export async function readAttachments(repos: RepoOption[] = [], paths: string[] = []): Promise<RunAttachments> {
   const repositories = repos.map(repositoryOf);
   const files = new Map<string, FileToAttach>();
@@ -108,7 +108,7 @@ function withMountPaths(repositories: RepositoryParams[], existing: readonly Ses
   });
 }
 
-/** Uploads the files for `use`. If that fails, the uploads that it has not called `kept` for are deleted. */
+/** Uploads the files, and calls `use`. If it fails, the uploads that it has not marked as `kept` are deleted. */
 async function withUploads<T>(
   client: Client,
   files: FileToAttach[],
@@ -124,7 +124,7 @@ async function withUploads<T>(
     }
     return await use(resources, (resource) => resource.type === 'file' && unused.delete(resource.file_id));
   } catch (error) {
-    // After a lost connection the session may well have them.
+    // After a lost connection the request may have succeeded, so the session may be using the uploads.
     if (!(error instanceof PaddockError && error.code === 'connection_failed'))
       await Promise.allSettled([...unused].map((id) => client.deleteFile(id)));
     throw error;
@@ -139,7 +139,7 @@ async function upload(client: Client, path: string): Promise<string> {
   return id;
 }
 
-/** `open` makes a session that has these resources. */
+/** Uploads the files, and calls `open` to create a session with all the resources. */
 export function createWithAttachments<T>(
   client: Client,
   { repositories, files }: RunAttachments,
@@ -148,7 +148,7 @@ export function createWithAttachments<T>(
   return withUploads(client, files, (uploaded) => open([...withMountPaths(repositories, []), ...uploaded]));
 }
 
-/** A repository that the session has already is updated, and a file takes the place of the one at its path. */
+/** Updates a repository that the session already has, and replaces a file that is at the same path. */
 export async function attachToSession(
   client: Client,
   session: Session,

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { parseCount, parseDollars, examples, lazily, collect, parseSeconds, TENANT_ACCESS } from '../client/declare.ts';
+import { collect, examples, lazily, parseCount, parseDollars, parseSeconds, TENANT_ACCESS } from '../client/declare.ts';
 import { addRepoOptions } from './repo-options.ts';
 
 const NOTES = `

@@ -7,7 +7,7 @@ export interface RepoOption {
   tokenEnv?: string;
 }
 
-/** The three options fill one list, since a token belongs to the repository before it and must reach no other host. */
+/** These options fill one ordered list: a token belongs to the repository before it, and must reach no other host. */
 export function addRepoOptions(command: Command): void {
   const repos: RepoOption[] = [];
   command

@@ -7,7 +7,7 @@ import type { RepoOption } from './repo-options.ts';
 import { followApprovals } from '../approvals/follow.ts';
 import type { JsonOption } from '../client/declare.ts';
 import { connect, withLive } from '../client/connect.ts';
-import { resolveId, PAGE_SIZE } from '../client/listing.ts';
+import { PAGE_SIZE, resolveId } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { readMessage } from '../common/read-input.ts';
 import { stderr, stdout } from '../terminal/output.ts';
@@ -33,7 +33,7 @@ interface RunOptions extends JsonOption {
 
 interface StartedRun {
   sessionId: string;
-  /** The seq that the task's own message follows. */
+  /** The seq just before the task's own message. */
   after: number;
   /** Approvals of an earlier turn, which must end before the task's can start. */
   ahead: string[];
@@ -59,7 +59,7 @@ export async function run(words: string[], options: RunOptions): Promise<void> {
   else if (ctrlC.aborted) process.exitCode = INTERRUPTED;
 }
 
-/** To be called just before the task is sent, or a Ctrl-C during that would leave a run going that nobody knows of. */
+/** Call this just before sending the task, or a Ctrl-C during that request would leave a run that nobody watches. */
 function listenForCtrlC(): AbortSignal {
   const pressed = new AbortController();
   process.on('SIGINT', () => (pressed.signal.aborted ? process.exit(INTERRUPTED) : pressed.abort()));

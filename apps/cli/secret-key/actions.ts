@@ -9,7 +9,7 @@ import { connect } from '../client/connect.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { printResult } from '../terminal/output.ts';
 
-/** Rows that are being written are passed over, so one round without progress proves nothing. */
+/** The server skips rows that are being written, so one round without progress does not prove that it is stuck. */
 const IDLE_ROUNDS = 3;
 
 function describe({ key_id, secrets: { current, spare, unreadable } }: SecretKeyStatus): string {
@@ -52,7 +52,7 @@ export async function rotate(options: JsonOption): Promise<void> {
       `The server does not take its key from ${path}, so it cannot be changed from here. docs/secret-key.md has the steps for PADDOCK_SECRET_KEY.`,
     );
   }
-  // The spare key is about to be replaced, and an earlier rotation may have been cut short.
+  // An earlier rotation may have been cut short, so move every secret off the spare key before replacing it.
   await resealAll(client);
   writeJsonFile(path, { ...kept, secret_key: newKey(), spare_secret_key: kept.secret_key });
   const done = await resealAll(client);

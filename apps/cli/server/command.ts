@@ -9,7 +9,6 @@ Settings come from the environment. The usual ones:
   DATABASE_URL         a Postgres of your own, instead of the private one
   REDIS_URL            a Redis for the queue, instead of Postgres`;
 
-/** Each command loads its code only when it runs, so that the others start quickly. */
 export function addServerCommands(program: Command): void {
   program
     .command('start')

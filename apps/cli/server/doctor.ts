@@ -40,7 +40,7 @@ async function examine(settings: Settings): Promise<Check[]> {
   const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
   const sandbox = programs.ok && data.ok ? await diagnose(sandboxOptions(settings)) : [];
   const harnesses = sandbox.length > 0 && sandbox.every(({ ok }) => ok) ? await checkHarnesses(settings) : [];
-  // The programs that were found have their line already.
+  // Of the sandbox's checks, those that found a program are left out: the `programs` line covers them.
   return [
     programs,
     data,
@@ -52,7 +52,7 @@ async function examine(settings: Settings): Promise<Check[]> {
   ];
 }
 
-/** What a server would refuse, or wait for, in a database that has been used before. */
+/** Checks a database that has been used before for what would make a server refuse to start, or wait. */
 async function checkContents(given: Settings): Promise<Check[]> {
   if (!hasDatabase(given)) return [];
   const settings = withKeysFile(given);

@@ -14,7 +14,7 @@ interface RequiredProgram {
 const POSTGRES: RequiredProgram = { program: 'postgres', aptPackage: 'postgresql', service: 'postgresql' };
 const REDIS: RequiredProgram = { program: 'redis-server', aptPackage: 'redis-server', service: 'redis-server' };
 const PGBOUNCER: RequiredProgram = { program: 'pgbouncer', aptPackage: 'pgbouncer', service: 'pgbouncer' };
-/** These tie the servers to `paddock start`, and lock its data directory. */
+/** `setpriv` ends the servers when `paddock start` dies, and `flock` locks its data directory. */
 const LAUNCHER = ['setpriv', 'flock'].map((program) => ({ program, aptPackage: 'util-linux' }));
 
 export function programsFor({ DATABASE_URL }: { DATABASE_URL?: string }): RequiredProgram[] {

@@ -34,7 +34,7 @@ export async function start(): Promise<void> {
   } finally {
     await supervisor.stop();
   }
-  // A start that was interrupted may still be waiting to begin its next step.
+  // Exit explicitly: an interrupted `bringUp` may still be about to begin its next step.
   process.exit(0);
 }
 
@@ -75,7 +75,10 @@ function reachableHost(host: string): string {
   return isIPv6(host) ? `[${host}]` : host;
 }
 
-/** A later Ctrl-C does not wait for the servers. One within a second is npm passing on the one we already had. */
+/**
+ * Resolves at the first signal. A second Ctrl-C exits at once, unless it comes within a second: that is npm forwarding
+ * the first.
+ */
 function stopSignal(): Promise<void> {
   return new Promise((resolve) => {
     let firstAt: number | undefined;

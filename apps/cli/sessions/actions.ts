@@ -98,7 +98,7 @@ export async function files(id: string, path: string | undefined, options: JsonO
   });
 }
 
-/** Byte for byte, unless a terminal would obey the bytes. */
+/** Prints the exact bytes, except on a terminal, where control characters are made visible. */
 async function printFile({ body }: Response): Promise<void> {
   const decoder = new TextDecoder();
   try {

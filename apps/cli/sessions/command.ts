@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { parseCount, examples, lazily, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
+import { examples, lazily, parseCount, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const loadJobs = () => import('./jobs.ts');

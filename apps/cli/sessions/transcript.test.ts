@@ -17,7 +17,7 @@ function printed(print) {
 
 const content = (text) => [{ type: 'text', text }];
 
-test('calls that leave the sandbox say where they went, and what they met', () => {
+test('calls that leave the sandbox show where they ran, and what came of them', () => {
   const transcript = new Transcript({});
   const events = [
     { type: 'user.message', id: 'm', content: [...content('Go'), { type: 'document', source: { file_id: 'file_1' } }] },

@@ -23,12 +23,12 @@ const OUTCOMES = {
   refused: styled('red', '✗ The model refused'),
 };
 
-/** A session's events and live text, as a story on stdout. */
+/** Prints a session's events and live text on stdout. */
 export class Transcript {
   private readonly calls = new Map<string, { tool: string; input: Record<string, unknown>; unasked?: boolean }>();
   /** Calls whose approval has already said that they will not run. */
   private readonly refused = new Set<string>();
-  /** Calls that are shown as the plan that they make. */
+  /** Calls of the plan tool, which are shown as the `plan.updated` that follows them. */
   private readonly planning = new Set<string>();
   /** The descriptions of running jobs. */
   private readonly jobs = new Map<string, string>();
@@ -41,7 +41,7 @@ export class Transcript {
 
   constructor(private readonly options: { verbose?: boolean; skip?: readonly SessionEvent['type'][] }) {}
 
-  /** Some live text may have been missed. The rest comes with its events, or a later part would overtake an earlier one. */
+  /** Call this when live text may have been missed. The rest of the reply then comes from its events, in order. */
   pauseLiveText(): void {
     this.liveTextPaused = true;
   }
@@ -142,7 +142,7 @@ export class Transcript {
         this.jobs.delete(event.job_id);
         return stdout.block('  ', `Ended, ${event.reason}: ${event.message}`, 'dim');
       case 'notice':
-        // The line that names the model says so, also in a later turn.
+        // `showModel` says that the model is scripted, and does so in later turns too.
         return event.code === 'scripted_model' ? undefined : this.remark(event.message);
       case 'session.deleted':
         return this.remark('The session was deleted.');
@@ -158,7 +158,7 @@ export class Transcript {
     this.subject = undefined;
   }
 
-  /** Whether this starts a new paragraph. */
+  /** Starts a new paragraph if the subject has changed, and returns whether it did. */
   private begin(subject: string): boolean {
     if (this.subject === subject) return false;
     this.subject = subject;
@@ -169,7 +169,7 @@ export class Transcript {
   private unprinted(id: string, whole: string): string {
     const shown = this.streamed.get(id) ?? '';
     this.streamed.delete(id);
-    // A result may have lost its last line end, or its middle. Then what follows the lines that were shown is new.
+    // A stored result may lack its last line end or its middle. In that case, skip as many lines as were shown live.
     if (whole.startsWith(shown)) return whole.slice(shown.length);
     return whole
       .split('\n')
@@ -201,7 +201,7 @@ export class Transcript {
     if (text !== null) stdout.block(styled('yellow', '  ! '), text, 'dim');
   }
 
-  /** A step announces all its calls at once. Each is shown when its turn comes, above its own output. */
+  /** A step announces all its calls at once. Each heading waits for its call to run, to stand above its output. */
   private showCallHeading(callId: string): void {
     if (!this.begin(callId)) return;
     const call = this.calls.get(callId);
@@ -275,7 +275,7 @@ function describeContent(content: ContentBlock[]): string {
 function summariseInput(tool: string, input: Record<string, unknown>): string {
   const files = tool === 'patch' && input['files'];
   if (Array.isArray(files)) return files.map((file: typeof input) => summariseInput('', file)).join(', ');
-  // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
+  // We do not know what the fields of an MCP or custom tool mean, so all of them are shown.
   const { command, file_path, url, task, title, query, pattern, path } = tool.includes(':') ? {} : input;
   const named = [command, file_path, url, task, title, query].find((value) => typeof value === 'string');
   if (named !== undefined) return named;

@@ -2,7 +2,7 @@ import type { Client } from '#client';
 import type { CountedQuota, Quotas, QuotasPatch, Tenant } from '#protocol';
 import type { JsonOption } from '../client/declare.ts';
 import { connect } from '../client/connect.ts';
-import { resolveId, PAGE_SIZE, take } from '../client/listing.ts';
+import { PAGE_SIZE, resolveId, take } from '../client/listing.ts';
 import { UsageError } from '../common/usage-error.ts';
 import { readDraft, withProblems } from '../policy/draft.ts';
 import { relative } from '../terminal/format.ts';
@@ -112,7 +112,7 @@ export async function update(
   }
   const client = connect('operator');
   const { id, quotas: current } = await find(client, given);
-  // The API replaces the list, and the option adds to it.
+  // The API replaces the whole list, while --unlimited adds to it.
   const stillLifted = (current.unlimited ?? []).filter((quota) => quotas[quota] === undefined);
   quotas.unlimited &&= [...new Set([...stillLifted, ...quotas.unlimited])];
   const tenant = await client.updateTenant(id, { name, quotas });

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseCount, examples, lazily, collect, subcommand, subcommandsOf } from '../client/declare.ts';
+import { collect, examples, lazily, parseCount, subcommand, subcommandsOf } from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 
@@ -9,7 +9,7 @@ const OPERATOR_ACCESS = `
 A tenant is given by its id or its name. The server and the key are PADDOCK_URL
 and PADDOCK_OPERATOR_KEY, or else those of the \`paddock start\` on this machine.`;
 
-/** The server judges the names and the ranges. */
+/** Parses name=number pairs. The server checks the names and the ranges. */
 function numbers(text: string): Record<string, number> {
   const pairs = text.split(',').map((pair) => /^(\w+)=(\d+(?:\.\d+)?)$/.exec(pair.trim()));
   if (pairs.includes(null)) throw new InvalidArgumentError('Give name=number pairs, such as memory_mb=4096,cpus=2.');

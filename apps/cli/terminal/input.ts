@@ -70,7 +70,7 @@ export async function prompt(
   return answer;
 }
 
-/** What was typed before a question could be read was not meant for it. */
+/** Discards what was typed before the question could be read, since it was not meant as its answer. */
 export const discardTypeAhead = (): Promise<void> =>
   discardKeys(lastPromptWasCutShort ? LATE_ANSWER_MS : TYPE_AHEAD_MS, false);
 
@@ -101,7 +101,7 @@ function discardKeys(quietMs: number, inLine: boolean): Promise<void> {
   });
 }
 
-/** In raw mode Ctrl-C is only a key. Whoever handles the signal must have done so before the question's answer is used. */
+/** In raw mode Ctrl-C raises no signal. We emit one at once, so that its handlers run before the prompt returns. */
 function raiseInterrupt(): void {
   if (process.emit('SIGINT', 'SIGINT')) return;
   stderr.write('\n');

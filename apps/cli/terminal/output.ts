@@ -4,7 +4,7 @@ import { oneLine, visible, visibleJson } from './visible.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
-/** Style travels beside the text, never in it, so all text can be made visible on its way out. */
+/** A style is kept apart from its text, so that every escape sequence in the text itself can be made visible. */
 export type StyledText = string | { style: Style; text: string };
 
 /** The cell for an item, by the column's heading. */
@@ -14,19 +14,19 @@ export const styled = (style: Style, text: string): StyledText => ({ style, text
 
 const textIn = (span: StyledText): string => (typeof span === 'string' ? span : span.text);
 
-/** How many line ends came last. Two streams that lead to the same place share it. */
+/** How many line ends were written last. Two streams that lead to the same place share one. */
 interface LineState {
   newlines: number;
 }
 
-/** An output stream on which no text can act as a command to the terminal. */
+/** Writes to a stream, with control characters made visible so that no text can drive the terminal. */
 export class TerminalWriter {
   constructor(
     private readonly stream: { write(text: string): unknown; isTTY?: boolean; hasColors?(): boolean },
     private readonly cursor: LineState,
   ) {}
 
-  /** Goes on where the last text stopped. */
+  /** Continues the current line. */
   write(...spans: StyledText[]): void {
     for (const character of spans.map(textIn).join('').slice(-3)) {
       this.cursor.newlines = character === '\n' ? this.cursor.newlines + 1 : 0;
@@ -34,7 +34,7 @@ export class TerminalWriter {
     this.stream.write(spans.map((span) => this.render(span)).join(''));
   }
 
-  /** Like `write`, with `margin` before each line, so that no line of `text` can pass for one of Paddock's. */
+  /** Like `write`, with `margin` before each line, so that no line of `text` can be mistaken for Paddock's own. */
   quote(margin: StyledText, text: string, style?: Style): void {
     for (const piece of text.split(/(?<=\n)/).filter(Boolean)) {
       this.write(this.cursor.newlines > 0 ? margin : '', style ? styled(style, piece) : piece);
@@ -66,7 +66,7 @@ export class TerminalWriter {
     while (this.cursor.newlines < 2) this.write('\n');
   }
 
-  /** For what the line editor prints past this class. */
+  /** Records what readline has printed, since that bypasses this class. */
   assumeLine(state: 'begun' | 'ended'): void {
     this.cursor.newlines = state === 'begun' ? 0 : 1;
   }

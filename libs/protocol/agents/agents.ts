@@ -9,7 +9,7 @@ const Effort = z.strictObject({ type: EffortLevel });
 const ModelConfig = z.object({ id: z.string(), effort: Effort.optional() });
 type ModelConfig = z.infer<typeof ModelConfig>;
 
-/** An effort that is left out stays undefined, and one that is cleared is null. */
+/** In the output, an effort that was left out is undefined, and one that was cleared is null. */
 const ModelPatch = z
   .union([
     Name,

@@ -16,7 +16,7 @@ const Domains = z
   .min(1, 'must not be empty; leave it out instead')
   .max(64);
 
-/** How an agent narrows web_fetch. A domain stands for its subdomains too. */
+/** An agent's limits on web_fetch. A domain includes its subdomains. */
 export const WebFetchLimits = z.object({
   allowed_domains: Domains.optional(),
   blocked_domains: Domains.optional(),

@@ -21,7 +21,7 @@ export const Push = z.object({
 });
 export type Push = z.infer<typeof Push>;
 
-/** What is asked. It never changes. */
+/** What an approval asks about. These fields never change. */
 export const Question = PolicyVersions.extend({
   tool_use_id: z.string(),
   tool: z.string(),
@@ -90,7 +90,7 @@ export const Grant = z.object({
 });
 export type Grant = z.infer<typeof Grant>;
 
-/** The strictest demand that `actor` meets in a turn whose messages came from `requesters`. */
+/** The strictest `approver` requirement that `actor` satisfies, in a turn whose messages came from `requesters`. */
 export function authorityOf(actor: Actor, requesters: readonly Actor[]): Approver {
   if (actor.type !== 'member') return 'anyone';
   return requesters.some(({ id, member_id }) => actor.id === id || actor.id === member_id) ? 'member' : 'other_member';

@@ -16,7 +16,7 @@ function editDiff({ old_string: before, new_string: after }: CallInput): string 
   return (lines ?? [...marked('-', old), ...marked('+', next)]).join('\n');
 }
 
-/** Each file of a harness's `patch`. A new file's diff is its text, and so is that of one that goes. */
+/** The diff of each file in a harness's `patch` call. An added or deleted file comes as its text, not as a diff. */
 export function patchedFiles({ files }: CallInput): { heading: string; diff: string }[] {
   return (Array.isArray(files) ? (files as CallInput[]) : []).map((file) => {
     const { file_path, move_to, change, diff } = file;

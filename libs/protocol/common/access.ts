@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** From the least to the most: each role may do all that the ones before it may. */
+/** In ascending order: each role may do all that the ones before it may. */
 export const Role = z.enum(['viewer', 'approver', 'developer', 'admin']);
 export type Role = z.infer<typeof Role>;
 

@@ -4,7 +4,7 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { withDeadline } from './deadline.ts';
 
-test('a deadline outlives a garbage collection', async () => {
+test('a deadline survives a garbage collection', async () => {
   setFlagsFromString('--expose-gc');
   const signal = withDeadline(new AbortController().signal, 200);
   const aborted = once(signal, 'abort');

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** Each `error_code`, with the HTTP status that it travels under. */
+/** The HTTP status of each `error_code`. */
 export const ERROR_STATUS = {
   invalid_request: 400,
   unsupported: 400,
@@ -70,7 +70,7 @@ export type ErrorObject = z.infer<typeof ErrorObject>;
 export const ErrorReply = z.object({ type: z.literal('error'), error: ErrorObject, request_id: z.string() });
 export type ErrorReply = z.infer<typeof ErrorReply>;
 
-/** A request that Paddock turns down. The message names the cause and the remedy. */
+/** An error that is sent to the API's caller. The message names the cause and the remedy. */
 export class ApiError extends Error {
   constructor(
     readonly code: ErrorCode,
@@ -92,7 +92,7 @@ export class ApiError extends Error {
 
 export const invalidRequest = (message: string): ApiError => new ApiError('invalid_request', message);
 
-/** Also the answer for another tenant's id, so that ids cannot be probed. */
+/** Another tenant's id gets this error too, so that ids cannot be probed. */
 export function notFound(kind: string, id: string): ApiError {
   return new ApiError(
     'not_found',

@@ -26,7 +26,7 @@ export function refuseUnsupported(context: z.RefinementCtx, name: string, remedy
   return z.NEVER;
 }
 
-/** An option of the shared core that Paddock lacks. Only a value that asks for nothing passes. */
+/** An option of the Managed Agents API that Paddock lacks. Only a value that asks for nothing is accepted. */
 export function unsupported(remedy: string, asksForNothing: (value: unknown) => boolean = isEmpty) {
   return z
     .unknown()
@@ -39,7 +39,7 @@ function isEmpty(value: unknown): boolean {
   return value === undefined || value === null || (Array.isArray(value) && value.length === 0);
 }
 
-/** A member of a union, told by its `type`, that Paddock lacks. */
+/** A member of a discriminated union that Paddock lacks. */
 export function unsupportedType<const Type extends string>(type: Type, remedy: string) {
   return z
     .looseObject({ type: z.literal(type) })

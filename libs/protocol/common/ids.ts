@@ -43,7 +43,7 @@ function digits(value: number, count: number): string {
 }
 
 const RANDOM_DIGITS = 15;
-/** Drawn for many ids at a time, since each draw is dear. */
+/** Random bytes are fetched for many ids at once, since each call for them is slow. */
 let randomness = new Uint8Array();
 
 function randomDigits(): string {
@@ -55,7 +55,7 @@ function randomDigits(): string {
 
 let lastTick = 0;
 
-/** Ids sort by the time of their making, strictly so within a process, which lets lists page by id. */
+/** Ids sort by creation time, strictly so within a process, which lets lists page by id. */
 export function newId(prefix: IdPrefix): string {
   lastTick = Math.max(lastTick + 1, Date.now() * 1024);
   return `${prefix}_${digits(lastTick, 11)}${randomDigits()}`;

@@ -1,4 +1,4 @@
-// Reading JSON whose shape nobody has promised.
+// Helpers for reading JSON of an unknown shape.
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -13,7 +13,7 @@ export function listAt(value: unknown, ...path: string[]): unknown[] {
   return Array.isArray(found) ? found : [];
 }
 
-/** Undefined if `text` is no JSON. */
+/** Undefined if `text` is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -28,7 +28,7 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
   return limit === 0 || Object.values(value).some((item) => nestsDeeperThan(item, limit - 1));
 }
 
-/** What a reference such as `#/$defs/order` points to in `root`. Undefined for one that dangles, or is of another form. */
+/** Resolves a JSON pointer such as `#/$defs/order` in `root`. Undefined if it leads nowhere, or is not of that form. */
 export function referent(root: unknown, reference: string): unknown {
   const [start, ...steps] = reference.split('/');
   if (start !== '#') return undefined;

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import type { Role } from './access.ts';
-import { Name } from './fields.ts';
 
 /** A role admits itself and those above it. `operator` is the operator's key, which belongs to no tenant. */
 export type CallerAccess = Role | 'operator' | `${Role}_or_operator`;
@@ -24,9 +23,9 @@ export interface Route {
   reply: z.ZodType;
   /** Media types that the route may answer with instead of, or beside, JSON. */
   produces?: readonly string[];
-  /** The route is for a browser, which it sends on to a page with a 303. */
+  /** The route is for a browser, and answers with a 303 redirect to a page. */
   redirects?: true;
-  /** Its callers, such as probes and identity providers, add parameters of their own. Any other route refuses those. */
+  /** Ignore unknown query parameters, which probes and identity providers add. Other routes refuse them. */
   foreign?: true;
 }
 

@@ -15,7 +15,7 @@ test.each([
   expect(read(z.object({ field: schema }), { field }, 'body').message).toBe(`field: ${words}.`);
 });
 
-test('a large input is read only up to its first mistake, and a small one has several named', () => {
+test('a large input is checked only up to its first error, and a small one has several errors named', () => {
   const seen = new Set();
   const schema = z.array(z.preprocess((value) => seen.add(value) && value, z.strictObject({ a: z.string() })));
   const wrong = (length) => Array.from({ length }, () => ({}));

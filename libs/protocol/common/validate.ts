@@ -5,7 +5,7 @@ import { shorten } from './text.ts';
 type Issue = z.core.$ZodIssue;
 
 const MAX_ISSUES_SHOWN = 5;
-/** An input with more values than this is read only up to its first mistake, since each mistake is costly to describe. */
+/** An input with more values than this is checked only up to its first error, since describing each error is slow. */
 const MAX_VALUES_EXPLAINED = 1000;
 
 const KINDS: Record<string, string> = {
@@ -24,7 +24,7 @@ function bound(origin: string, words: string, limit: number | bigint): string {
   return unit ? `must have ${words} ${limit} ${unit}` : `must be ${words} ${limit}`;
 }
 
-/** Words the common mistakes so that they read on from the field's name. Undefined leaves one to zod. */
+/** Words common issues to follow the field's name, as in "name: must be a string". Undefined keeps zod's message. */
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'invalid_type':
@@ -50,7 +50,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** Of a union's branches, the one that the input came nearest to is the one worth explaining. */
+/** For a union, reports the issues of the branch that the input came closest to matching. */
 function flatten(issue: Issue): Issue[] {
   if (issue.code !== 'invalid_union') return [issue];
   const sameType = (branch: Issue[]) =>
@@ -62,7 +62,7 @@ function flatten(issue: Issue): Issue[] {
 
 const isUnsupported = (issue: Issue): boolean => issue.code === 'custom' && issue.params?.unsupported === true;
 
-/** What is left of `room` after each value in `value` has taken one. It stops counting once none is left. */
+/** Subtracts the number of values in `value` from `room`. It stops counting once the result is negative. */
 function remainingBudget(value: unknown, room: number): number {
   let left = room - 1;
   if (typeof value !== 'object' || value === null) return left;
@@ -73,7 +73,7 @@ function remainingBudget(value: unknown, room: number): number {
   return left;
 }
 
-/** `input` as the schema reads it, or one line that names each wrong field. `subject` is the name of the whole input. */
+/** Parses `input`, or returns one line that names each wrong field. `subject` is what that line calls the whole input. */
 export function read<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,

@@ -3,7 +3,7 @@ import { Actor } from '../common/access.ts';
 import { PageQuery, QueryFlag, Timestamp } from '../common/fields.ts';
 import { Decision } from '../policy/decisions.ts';
 
-/** It has one spelling, since a policy names a device's tools as `device:NAME/TOOL`. */
+/** Lower case only, so that a policy's `device:NAME/TOOL` has exactly one spelling. */
 export const DeviceName = z
   .string()
   .regex(/^[a-z0-9][a-z0-9._-]{0,62}$/, 'must be 1 to 63 lower-case letters, digits, dots, dashes or underscores');
@@ -63,8 +63,8 @@ export const EnrolledDevice = Device.extend({
 });
 export type EnrolledDevice = z.infer<typeof EnrolledDevice>;
 
-/** A key may have been handed to anyone, so it never stands for its maker. Its maker does own what it has added. */
+/** A member owns the devices that their keys added. A key never owns its creator's, since anyone may hold it. */
 export const isOwner = (actor: Actor, owner: Actor): boolean => actor.id === owner.id || actor.id === holderOf(owner);
 
-/** Whose removal takes an owner's devices along. */
+/** The id of the member or key whose removal revokes this owner's devices. */
 export const holderOf = ({ id, member_id }: Actor): string => member_id ?? id;

@@ -1,5 +1,5 @@
-// What a device and a gateway say to each other. Neither trusts the other. A gateway refuses what it does not know.
-// A device may be older than its gateway, so it drops the fields that it does not know, and frames whose event it does not.
+// The frames between a device and a gateway. Neither trusts the other. A gateway refuses anything that it does not know.
+// A device may be older than its gateway, so it ignores unknown fields and unknown kinds of frame.
 import { z } from 'zod';
 import { Actor } from '../common/access.ts';
 import { Id } from '../common/fields.ts';
@@ -9,7 +9,7 @@ import { DeviceReport } from './devices.ts';
 
 export const DEVICE_SOCKET_PATH = '/v1/device_ws';
 
-/** The most that a device's policy can give its owner to answer a question. */
+/** The longest time that a device's policy can give its owner to answer a question. */
 export const DEVICE_QUESTION_SECONDS = 60;
 
 /** Close codes after which a device does not connect again. */
@@ -30,7 +30,7 @@ export const SeenFile = z.object({
 });
 export type SeenFile = z.infer<typeof SeenFile>;
 
-/** What a session knows of the file that a call names. With `shared`, others may have put it there. */
+/** What a session knows of the file that a call names. `shared` means that someone else may have written the file. */
 export const FileView = z.object({ key: SeenFile.shape.key, seen: SeenFile.optional(), shared: z.boolean() });
 export type FileView = z.infer<typeof FileView>;
 

@@ -122,7 +122,7 @@ export const InputEvent = z.discriminatedUnion('type', [
 ]);
 export type InputEvent = z.infer<typeof InputEvent>;
 
-/** The events of the shared core. */
+/** The events that Paddock shares with the Managed Agents API. */
 export const CoreEvent = z.discriminatedUnion('type', [
   ...InputEvent.options,
   event('agent.message', { content: z.array(TextBlock) }),
@@ -165,7 +165,7 @@ export const CoreEvent = z.discriminatedUnion('type', [
 ]);
 export type CoreEvent = z.infer<typeof CoreEvent>;
 
-/** Paddock's own events, which clients of the shared core see only if they ask. */
+/** Paddock's own events, which a client gets only if it asks for `extensions`. */
 export const ExtensionEvent = z.discriminatedUnion('type', [
   event('turn.started', {
     input_ids: z.array(z.string()),

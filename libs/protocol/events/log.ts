@@ -6,7 +6,7 @@ import { newId } from '../common/ids.ts';
 import { storable } from '../common/text.ts';
 import type { SessionEvent } from './events.ts';
 
-/** An event with what only the agent loop reads, such as signed reasoning. That part is never shown to a client. */
+/** An event, with data that only the agent loop reads, such as signed reasoning. `private` is never shown to a client. */
 export interface LogEntry {
   event: SessionEvent;
   private?: unknown;
@@ -21,10 +21,10 @@ type WithoutPosition<Event> = Event extends SessionEvent
   : never;
 type OwnFields<Fields> = keyof Fields extends never ? { paddock?: undefined } : { paddock: Fields };
 
-/** An event before it has its place in a log. */
+/** An event that is not in a log yet, and so has no seq or time. */
 export type Draft = WithoutPosition<SessionEvent> & Omit<LogEntry, 'event'>;
 
-/** The one way into a log: gives a draft its id, number and time, and makes its text storable. */
+/** Every event enters a log through this function, which gives it its id, seq and time, and makes its text storable. */
 export function place(draft: Draft, at: { seq: number; turnId: string | null; now: Date }): LogEntry {
   const { private: hidden, audit, paddock, id = newId('sevt'), ...fields } = storable(draft);
   const queued = draft.type === 'user.message';
@@ -34,7 +34,7 @@ export function place(draft: Draft, at: { seq: number; turnId: string | null; no
     processed_at: queued ? null : at.now.toISOString(),
     paddock: { seq: at.seq, turn_id: queued ? null : at.turnId, ...paddock },
   };
-  // A rest pattern forgets which member of the union it came from.
+  // The cast is needed because a rest pattern loses track of which member of the union it came from.
   return { event: event as SessionEvent, private: hidden, audit };
 }
 
@@ -46,7 +46,10 @@ export interface Settlement {
   grantId?: string;
 }
 
-/** The events that end an approval. Every allow and deny has a confirmation, because the core's clients wait for one. */
+/**
+ * The events that end an approval. Every allow and deny gets a `user.tool_confirmation`, because Managed Agents clients
+ * wait for one.
+ */
 export function settling(
   approval: { id: string; toolUseId: string; tool: string },
   { status, by, reason = null, grantId }: Settlement,

@@ -3,7 +3,8 @@ import { CreatedQuery, Order, PageQuery, QueryFlag, QueryInt, queryList } from '
 
 const extensions = QueryFlag.default(false).describe("Include Paddock's own event types.");
 
-// The core knows types that Paddock never emits, and adds more over time, so any well-formed name is a valid filter.
+// The Managed Agents API has event types that Paddock never emits, and adds more, so any well-formed name is a valid
+// filter.
 const TypeName = z.string().regex(/^([a-z_]+\.[a-z_]+|notice)$/, 'must be an event type, such as agent.message');
 
 export const EventQuery = PageQuery.extend({

@@ -5,7 +5,7 @@ const ErrorFields = z.object({
   retry_status: z.union([z.object({ type: z.literal('retrying') }), z.object({ type: z.literal('exhausted') })]),
 });
 
-/** What can end a turn. */
+/** The errors that can end a turn. */
 export const ErrorType = z.enum([
   'model_overloaded_error',
   'model_rate_limited_error',
@@ -17,7 +17,7 @@ export const ErrorType = z.enum([
 ]);
 export type ErrorType = z.infer<typeof ErrorType>;
 
-/** What a turn goes on without. */
+/** The errors after which a turn continues, without the server, repository or credential in question. */
 const NonFatalError = z.discriminatedUnion('type', [
   ErrorFields.extend({
     type: z.enum(['mcp_connection_failed_error', 'mcp_authentication_failed_error']),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Actor } from '../common/access.ts';
 import { CreatedQuery, Id, PageQuery, queryList, Timestamp } from '../common/fields.ts';
 
-/** From the worst to the least. */
+/** From the most severe to the least. */
 export const Severity = z.enum(['critical', 'high', 'medium', 'low', 'info']);
 export type Severity = z.infer<typeof Severity>;
 

@@ -11,7 +11,7 @@ export const HarnessName = z
   .string()
   .regex(/^[a-z0-9][a-z0-9-]{0,63}$/, 'must be 1 to 64 lower-case letters, digits or dashes, such as claude-code');
 
-/** As a worker reports it. */
+/** A harness as a worker reports it. */
 const InstalledHarness = z.object({
   name: z.string(),
   version: z.string().nullable(),
@@ -48,7 +48,7 @@ export type PlanEntry = z.infer<typeof PlanEntry>;
 /** The tool with which an agent of Paddock's own loop reports its plan. */
 export const PLAN_TOOL = 'update_plan';
 
-/** Such a call is shown as the `plan.updated` that follows it. One that asks or is refused is shown like any other. */
+/** An allowed call of the plan tool is shown as the `plan.updated` that follows it, and not as a call. */
 export const isPlanCall = (event: { type: string; name?: string; evaluated_permission?: string }): boolean =>
   event.type === 'agent.tool_use' && event.name === PLAN_TOOL && event.evaluated_permission === 'allow';
 
@@ -63,7 +63,7 @@ export function harnessMissing(name: string): string {
 export const harnessBarred = (name: string): string =>
   `The policy does not allow the harness ${name}. An admin can add it to the policy's harnesses.`;
 
-/** Null if the harness can use a model of such a provider. The demo has none. */
+/** Why the harness cannot use this model, or null if it can. The demo model has no provider type. */
 export function harnessMismatch(
   { name, provider_types }: Pick<InstalledHarness, 'name' | 'provider_types'>,
   model: { id: string; type: ProviderType | undefined },

@@ -118,7 +118,7 @@ export const MemoryView = z.enum(['basic', 'full']).describe('full adds the cont
 export type MemoryView = z.infer<typeof MemoryView>;
 
 export const MemoryQuery = PageQuery.extend({
-  // It holds a path.
+  // This cursor holds a memory's path, so it can be longer than others.
   page: z.string().max(1400).optional().describe('A next_page value from an earlier reply.'),
   path_prefix: z
     .string()
@@ -181,7 +181,7 @@ const CONFLICT_TYPES = {
   memory_version_current: 'conflict_error',
 } as const;
 
-/** The core gives these their own error types, with their details beside the message. */
+/** The Managed Agents API gives these errors their own types, and puts their details beside the message. */
 export class MemoryConflict extends ApiError {
   constructor(
     override readonly code: keyof typeof CONFLICT_TYPES,

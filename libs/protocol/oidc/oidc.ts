@@ -33,7 +33,7 @@ export const CreateOidcConnection = z.strictObject({
 });
 export type CreateOidcConnection = z.infer<typeof CreateOidcConnection>;
 
-/** The issuer stays, or whoever can edit a connection could have its secret sent to a server of their own. */
+/** The issuer cannot be changed, or whoever can edit a connection could have its secret sent to a server of their own. */
 export const UpdateOidcConnection = CreateOidcConnection.omit({ issuer: true }).partial();
 export type UpdateOidcConnection = z.infer<typeof UpdateOidcConnection>;
 
@@ -66,7 +66,7 @@ export const StartOidc = z.strictObject({
 });
 export type StartOidc = z.infer<typeof StartOidc>;
 
-/** A failed sign-in leads to a page with this parameter. It holds a code, so no link can put its own words there. */
+/** A failed sign-in redirects with this parameter. It holds a code, not text, so a link cannot inject a message. */
 export const OIDC_FAILURE_PARAMETER = 'oidc_error';
 
 export const OIDC_FAILURES = {

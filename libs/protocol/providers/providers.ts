@@ -58,8 +58,8 @@ const Models = z
   });
 
 /**
- * A provider's models with these added. One that is listed already keeps the facts that are not given. Release 0.1.0 stored
- * repeated ids and used the first, so the others are left out.
+ * Merges `given` into a provider's models. A model that is already listed keeps the fields that are not given. Release
+ * 0.1.0 could store an id twice, and used the first, so later repeats are dropped.
  */
 export function withModels(listed: readonly ProviderModel[], given: readonly ProviderModel[]): ProviderModel[] {
   const models = new Map<string, ProviderModel>();

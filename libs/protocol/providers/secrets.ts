@@ -1,4 +1,4 @@
-// What a provider is sent besides its API key. All of it is sealed, and none is shown again.
+// What a provider is sent besides its API key. All of it is stored encrypted, and never shown again.
 import { z } from 'zod';
 import { refuse } from '../common/fields.ts';
 import type { ProviderType } from './types.ts';
@@ -53,7 +53,7 @@ const MAX_HEADERS = 32;
 const MAX_BODY_CHARS = 16_384;
 const TRANSPORT_HEADER =
   /^(host|connection|keep-alive|upgrade|te|trailer|expect|transfer-encoding|accept-encoding|content-.*|proxy-.*)$/i;
-/** These say which model is asked what, on which the policy, the costs and the log rely. */
+/** `extra_body` cannot replace these fields, because the policy, the costs and the log rely on them. */
 const OWN_FIELD = /^(model|messages|input|contents|system|systemInstruction|instructions|tools|toolConfig|stream)$/;
 
 function checkHeaders(headers: Record<string, string | null>, context: z.RefinementCtx): void {

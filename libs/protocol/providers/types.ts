@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** The four wire formats, each named after the provider type that speaks it plainly. */
+/** The four wire formats, each named after the provider type that it comes from. */
 export const ApiFormat = z.enum(['anthropic', 'openai', 'google', 'openai_compatible']);
 export type ApiFormat = z.infer<typeof ApiFormat>;
 
@@ -23,7 +23,7 @@ export type ProviderType = z.infer<typeof ProviderType>;
 
 interface ProviderTypeInfo {
   label: string;
-  /** Where it is unless a `base_url` is given, or with `needsUrl` an example of one. */
+  /** The default `base_url` or, with `needsUrl`, an example of one. */
   url: string;
   needsUrl?: true;
   /** It runs on the user's own machines, so it charges nothing for tokens and may need no key. */

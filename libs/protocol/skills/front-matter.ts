@@ -20,7 +20,7 @@ const Fields = z.object({
   description: z.string().trim().min(1, 'must say what the skill does and when to use it'),
 });
 
-/** `message` says what is wrong, and reads on from the file's name: "SKILL.md has no header…". */
+/** `message` says what is wrong, and is worded to follow the file's name: "SKILL.md has no header…". */
 type FrontMatter = { ok: true; value: { name: string; description: string } } | { ok: false; message: string };
 
 const slugOf = (name: string): string =>
@@ -52,7 +52,7 @@ function plainText(source: string, comment: RegExp): string {
   return lines.join('\n').replace(/\n(\n*)/g, (_breaks, blank: string) => blank || ' ');
 }
 
-/** Only the two fields that matter are parsed, so a slip in another one does no harm. */
+/** Only `name` and `description` are parsed, so an error in another field does no harm. */
 function parseHeader(header: string): unknown {
   const options = { schema: 'failsafe', logLevel: 'error', maxAliasCount: 10 } as const;
   if (header.trimStart().startsWith('{')) return parse(`\n${header}`, options);

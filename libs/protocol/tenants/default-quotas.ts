@@ -1,4 +1,4 @@
-/** The quotas that count something and can be lifted, for a tenant that has none of its own. */
+/** The defaults of the quotas that the operator can make unlimited. */
 export const DEFAULT_QUOTAS = {
   max_concurrent_turns: 500,
   requests_per_minute: 12_000,
@@ -10,6 +10,6 @@ export const COUNTED_QUOTAS = Object.keys(DEFAULT_QUOTAS) as CountedQuota[];
 
 type Counts = Partial<Record<CountedQuota, number>> & { unlimited?: CountedQuota[] };
 
-/** Null if the operator has lifted it. */
+/** Null if the operator has made the quota unlimited. */
 export const quotaInForce = (quotas: Counts, name: CountedQuota): number | null =>
   quotas[name] ?? (quotas.unlimited?.includes(name) ? null : DEFAULT_QUOTAS[name]);

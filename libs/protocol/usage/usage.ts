@@ -1,6 +1,6 @@
 import { z } from 'zod';
 
-/** Counters that do not overlap. */
+/** Each token is in exactly one of these counters. */
 export const TokenUsage = z.object({
   input_tokens: z.int(),
   cache_read_input_tokens: z.int(),
@@ -39,7 +39,7 @@ export function addSpend(a: Spend, b: Spend): Spend {
   };
 }
 
-/** To a billionth of a dollar, which keeps binary fractions out of replies. */
+/** Rounds to a billionth of a dollar, which keeps floating-point noise out of replies. */
 export function roundUsd(usd: number): number {
   return Math.round(usd * 1e9) / 1e9;
 }

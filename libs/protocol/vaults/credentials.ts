@@ -187,7 +187,7 @@ export const CredentialValidation = z.object({
 });
 export type CredentialValidation = z.infer<typeof CredentialValidation>;
 
-/** The same for all spellings of one MCP server's address: case of the host, a default port, a last slash, a fragment. */
+/** Normalises an MCP server's address. It ignores the host's case, a default port, a final slash and a fragment. */
 export function serverKey(url: string): string {
   const { origin, pathname, search } = new URL(url);
   return origin + pathname.replace(/\/$/, '') + search;

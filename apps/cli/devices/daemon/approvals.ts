@@ -35,7 +35,7 @@ const CLOSED = errorAnswer(
   "The call did not run: it needs the owner's answer, and the device's terminal is closed.",
 );
 
-/** An answer for a time holds for one agent working for the same people. */
+/** A timed grant applies to one agent working for the same people. */
 const callerKey = ({ caller }: DeviceCall): string =>
   JSON.stringify([caller.agent.id, [...new Set(caller.requested_by.map(({ id }) => id))].toSorted()]);
 
@@ -47,7 +47,7 @@ function denial({ decisive: { rule, text, reason } }: Verdict): DeviceAnswer {
   );
 }
 
-/** Decides whether a call may run, putting one question at a time to the owner. Their timed answers end with the process. */
+/** Decides whether a call may run, asking the owner one question at a time. Timed grants are kept only in memory. */
 export class LocalApprovals {
   private readonly waiting = new Set<PendingQuestion>();
   private grants: { caller: string; covers: Coverage; until: number }[] = [];
@@ -58,7 +58,7 @@ export class LocalApprovals {
     private readonly limits: Policies['approvals'],
   ) {}
 
-  /** Resolves to nothing if the call may run. */
+  /** Resolves to undefined if the call may run, and else to the answer that refuses it. */
   decide(call: DeviceCall, judge: JudgeWithGrants, withdrawn: AbortSignal): Promise<DeviceAnswer | undefined> {
     const { expireAfterSeconds: seconds, maxPending } = this.limits;
     const verdict = judge(this.grantsFor(call));

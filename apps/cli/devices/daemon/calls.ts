@@ -3,7 +3,7 @@ import { styled } from '../../terminal/output.ts';
 import { oneLine } from '../../terminal/visible.ts';
 import type { LocalPolicy } from './local-policy.ts';
 import { prepareCall, type DeviceWorkspace } from './prepare-call.ts';
-import { LocalApprovals, errorAnswer } from './approvals.ts';
+import { errorAnswer, LocalApprovals } from './approvals.ts';
 import { callerOf, type OwnerTerminal } from './owner-terminal.ts';
 
 const MAX_RUNNING = 16;
@@ -20,7 +20,7 @@ const titleOf = ({ tool, input }: DeviceCall): string => {
   return oneLine(shorten(typeof subject === 'string' ? `${tool} ${subject}` : tool, 200));
 };
 
-/** The calls that this machine has been sent. Each passes the local policy, and runs at most once. */
+/** Runs the calls that the gateway sends. Each must pass the local policy, and runs at most once. */
 export class CallRunner {
   private readonly open = new Map<string, OpenDeviceCall>();
   private readonly seen = new Set<string>();

@@ -41,7 +41,7 @@ describe('the local policy', () => {
   });
 });
 
-describe('questions', () => {
+describe('local approvals', () => {
   beforeEach(() => void jest.useFakeTimers());
   afterEach(() => void jest.useRealTimers());
 
@@ -56,11 +56,11 @@ describe('questions', () => {
         );
       },
     };
-    const questions = new LocalApprovals(owner, policy.approvals);
+    const approvals = new LocalApprovals(owner, policy.approvals);
     const decide = async (command, person = 'ann', signal = new AbortController().signal) => {
       const call = { input: { command }, caller: { agent: { id: 'agent' }, requested_by: [{ id: person }] } };
       const judge = (grants) => policy.judge('bash', [call.input], 'agent', grants);
-      return (await questions.decide(call, judge, signal))?.outcome ?? 'runs';
+      return (await approvals.decide(call, judge, signal))?.outcome ?? 'runs';
     };
     return { asked, decide };
   }
@@ -80,7 +80,7 @@ describe('questions', () => {
     expect(await Promise.all(waiting)).toEqual(Array(50).fill('expired'));
   });
 
-  test('an answer for a time covers similar calls of that caller, waiting ones too, until it runs out', async () => {
+  test('a timed grant covers similar calls of that caller, waiting ones too, until it runs out', async () => {
     const no = { kind: 'deny', reason: '' };
     const { decide } = asking({ kind: 'allow', seconds: 30 }, no, no, no);
     expect(await Promise.all([decide('git diff'), decide('git diff a')])).toEqual(['runs', 'runs']);

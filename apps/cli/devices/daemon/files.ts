@@ -15,7 +15,7 @@ const unlessMissing = (error: NodeJS.ErrnoException): undefined => {
   if (error.code !== 'ENOENT') throw error;
 };
 
-/** With every link followed. What does not exist yet is kept as it is written. */
+/** Follows every symbolic link. The part of the path that does not exist yet is kept as written. */
 async function realPathOf(path: string): Promise<string> {
   const real = await realpath(path).catch(unlessMissing);
   if (real !== undefined) return real;
@@ -24,9 +24,8 @@ async function realPathOf(path: string): Promise<string> {
 }
 
 /**
- * Where a call's path leads, as written and in truth. Rejects if either is outside the folder.
- *
- * The tenant's policy knows the folder as /workspace, so its real name is not accepted: that would pass the path rules.
+ * Resolves a call's path, both as written and with links followed. Rejects if either is outside the folder. The
+ * tenant's policy knows the folder as /workspace, so the folder's real name is refused: it would bypass the path rules.
  */
 export async function resolveInFolder(folder: string, given: string): Promise<{ written: string; real: string }> {
   const judged = resolve(FRESH_SHELL.cwd, given);
@@ -48,7 +47,7 @@ export async function load(
   real: string,
   { maxBytes, firstLine, signal }: { maxBytes: number; firstLine: number; signal?: AbortSignal },
 ): Promise<{ bytes: Buffer; complete: boolean }> {
-  // Opening a FIFO would otherwise wait for a writer.
+  // Without O_NONBLOCK, opening a FIFO would wait for a writer.
   const file = await open(real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   try {
     requireRegular(await file.stat());
@@ -70,7 +69,7 @@ export async function load(
   }
 }
 
-/** What the deepest folder on the way to a missing file has. */
+/** Lists the deepest folder that exists on the path of a missing file, so that the tool can suggest a name. */
 export async function nearestFolder(folder: string, real: string): Promise<Missing> {
   for (let above = dirname(real); isWithin(folder, above); above = dirname(above)) {
     const names = await readdir(above).catch(unlessMissing);
@@ -79,7 +78,7 @@ export async function nearestFolder(folder: string, real: string): Promise<Missi
   return { rest: basename(real), names: [] };
 }
 
-/** Calls take turns at comparing a file and replacing it. */
+/** Makes comparing a file and replacing it atomic among this process's calls. */
 const saveLock = pLimit(1);
 
 /**

@@ -20,7 +20,7 @@ rules:
 const Enrolment = z.object({
   name: z.string(),
   credential: z.string().regex(/^\w+$/),
-  /** So that the command which enrolled the device can be run again as it is. */
+  /** Lets the command that enrolled the device be run again unchanged, although its token is used up. */
   token_hash: z.string(),
   urls: z.array(z.string()).min(1),
   folder: z.string(),
@@ -47,7 +47,7 @@ export class DeviceHome {
     return join(this.path, 'policy.yaml');
   }
 
-  /** Comes before a token is spent, whose credential must have somewhere to go. */
+  /** Call this before using a token, to be sure that the credential can be saved. */
   prepare(): void {
     try {
       mkdirSync(this.path, { recursive: true, mode: 0o700 });

@@ -27,9 +27,9 @@ const MATCHERS = ['tool', 'command', 'except', 'path', 'host', 'agent'] as const
 
 const problemAt = (path: string, message: string): PolicyProblem => ({ line: null, column: null, path, message });
 
-/** Like a tenant's, except that it asks unless it says otherwise. What a device cannot honour is pointed out. */
+/** Reads a policy like a tenant's, but with `ask` as the default. It warns of what a device cannot honour. */
 export function readLocalPolicy(source: string): PolicyReading {
-  // For a tenant an empty file is a mistake, and its advice is to allow everything.
+  // `readPolicy` refuses an empty file, and advises allowing everything. On a device, an empty file means "ask".
   const reading = readPolicy(/^[^\S\r\n]*[^\s#]/m.test(source) ? source : 'default: ask', 'ask');
   if (!reading.ok) return reading;
   const { policy } = reading;
@@ -71,7 +71,10 @@ export function summarise({ default: usual, rules }: PolicyDocument): DeviceRepo
 
 const escapePattern = (path: string): string => path.replaceAll(/[*{}]/g, '?');
 
-/** The patterns for a real path. The judge does not know this user's home, so one below it is also named by `~`. */
+/**
+ * The patterns that match a real path. The policy engine does not know this user's home, so a path below it is also
+ * given with `~`.
+ */
 function patternsFor(path: string, rest = ''): string[] {
   const names = isWithin(homedir(), path) ? [path, `~/${relative(homedir(), path)}`] : [path];
   return names.map((name) => escapePattern(name) + rest);
@@ -111,7 +114,7 @@ export class LocalPolicy {
     this.approvals = this.policies.approvals;
   }
 
-  /** The strictest verdict on several readings of one call, and of equally strict ones the first. */
+  /** Judges each variant of a call's input, and returns the strictest verdict. The first wins a tie. */
   judge(tool: string, inputs: Record<string, unknown>[], agentId: string, grants: StandingGrant[]): Verdict {
     return inputs
       .map((input) => {

@@ -1,6 +1,6 @@
 import type { Verdict } from '#policy';
 import { shorten, type DeviceCall } from '#protocol';
-import { describeGrant, CARD_EDGE, showCauses, showChoice, showInput } from '../../approvals/card.ts';
+import { CARD_EDGE, describeGrant, showCauses, showChoice, showInput } from '../../approvals/card.ts';
 import { parseSeconds } from '../../client/declare.ts';
 import { relative } from '../../terminal/format.ts';
 import { atTerminal, discardTypeAhead, LATE_ANSWER_MS, prompt, readLine } from '../../terminal/input.ts';
@@ -18,7 +18,7 @@ export function callerOf({ caller }: DeviceCall): string {
   return `${nameOf(caller.agent.name)}, for ${people.slice(0, 5).join(' and ') || 'nobody'}`;
 }
 
-/** The reply, or what is wrong with the line. */
+/** Returns the reply, or a message that says what is wrong with the line. */
 function parseReply(line: string, maxSeconds: number): OwnerReply | string {
   const [, word = '', rest = ''] = /^\s*([a-z]*)[\s,:]*(.*?)\s*$/is.exec(line) ?? [];
   if (/^(y|yes)$/i.test(word) && !rest) return { kind: 'allow' };
@@ -54,9 +54,9 @@ function show({ call, expiresAt }: OwnerQuestion, { parts, suggestedGrant }: Ver
   showChoice(stderr, 'n', 'deny; a reason may follow');
 }
 
-/** The owner's terminal or, without one, the lines of stdin. */
+/** Asks the device's owner at the terminal or, if there is none, by reading lines from stdin. */
 export class OwnerTerminal implements OwnerPrompter {
-  /** Lines that would break into a question. Undefined while none is being asked. */
+  /** Log lines that are held back so as not to interrupt a question. Undefined while none is being asked. */
   private held: StyledText[][] | undefined;
   private lastWentUnanswered = false;
 
@@ -95,12 +95,12 @@ export class OwnerTerminal implements OwnerPrompter {
       const reply = parseReply(line, maxSeconds);
       if (typeof reply !== 'string') return reply;
       stderr.line(styled('red', reply));
-      // The lines that follow in a pipe were written for later questions.
+      // Do not ask again: the next lines in a pipe were written for later questions.
       if (!atTerminal()) return { kind: 'deny', reason: 'The answer was not understood.' };
     }
   }
 
-  /** A server can withdraw one question and put the next just as the owner answers, so that answer must go nowhere. */
+  /** The server may replace a question just as the owner answers. That answer must not count for the new one. */
   private async discardEarlierInput(): Promise<void> {
     if (atTerminal()) return discardTypeAhead();
     const patience = this.lastWentUnanswered ? AbortSignal.timeout(LATE_ANSWER_MS) : AbortSignal.abort();

@@ -3,20 +3,20 @@ import type { ToolResult } from '#agent';
 import { DeviceAnswer, messageOf, read, withDeadline, type DeviceCall } from '#protocol';
 import { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceContext } from '#tools';
 import { runCommand } from './run-command.ts';
-import { nearestFolder, load, resolveInFolder, save } from './files.ts';
+import { load, nearestFolder, resolveInFolder, save } from './files.ts';
 import { errorAnswer } from './approvals.ts';
 
 export interface DeviceWorkspace {
-  /** With no link in it. */
+  /** A real path, with no symbolic link in it. */
   folder: string;
   env: NodeJS.ProcessEnv;
 }
 
 /** A call whose input has been checked, and which has had no effect yet. */
 export interface PreparedCall {
-  /** Without the fields that the tool ignores, which could mislead the owner. */
+  /** The input to show the owner, without the fields that the tool ignores, which could mislead. */
   shown: Record<string, unknown>;
-  /** What the local policy must agree to: for a file or folder that is reached by a link, both of its paths. */
+  /** The inputs that the local policy must allow. A path through a link gives two: as written, and resolved. */
   inputs: Record<string, unknown>[];
   run(signal: AbortSignal): Promise<DeviceAnswer>;
 }
@@ -63,7 +63,7 @@ async function prepareCommand(
   });
 }
 
-/** The plan for a call that acts at a path, which has to be inside the folder. */
+/** Prepares a call that acts on a path, which must be inside the folder. */
 async function prepareAtPath(
   folder: string,
   given: string,
@@ -82,7 +82,7 @@ async function prepareAtPath(
     shown: call.shown,
     inputs: [...new Set([found.real, found.written])].map((path) => call.inputAt(path)),
     async run(signal) {
-      // A link may have been put in the way while the owner was being asked.
+      // Resolve the path again: a link may have changed while the owner was being asked.
       const now = await find();
       if ('outcome' in now) return now;
       if (now.real !== found.real)

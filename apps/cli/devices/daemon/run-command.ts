@@ -12,9 +12,10 @@ const UNATTENDED = { TERM: 'dumb', NO_COLOR: '1', PAGER: 'cat', EDITOR: 'true', 
 const LAST_OUTPUT_MS = 1000;
 const NOTES_CHARS = 250;
 
-// For the bash 3.2 of macOS too. The relay gives the command a real pipe, without which /dev/stdout cannot be opened.
-// Descriptor 3 ends when this process does, even by kill -9, and the whole group is then killed.
-// Both are born ignoring TERM: a quick command can be over, and its group signalled, before they have run a line.
+// This script must also run in the bash 3.2 of macOS. The `cat` relay gives the command a real pipe, without which
+// /dev/stdout cannot be opened. The watcher kills the process group when descriptor 3 closes, which happens even if we
+// die by kill -9. Both start with TERM ignored, since a quick command can end, and its group be signalled, before they
+// have run a line.
 const SUPERVISOR = `
 trap '' TERM
 { read -r -u 3; kill -KILL 0; } >/dev/null &
@@ -35,7 +36,7 @@ export function environmentFor(named: string[], own: NodeJS.ProcessEnv): NodeJS.
   return { ...pick((name) => INHERITED.test(name)), ...UNATTENDED, ...pick((name) => named.includes(name)) };
 }
 
-/** Keeps both ends of a text that may have no end. */
+/** Keeps the start and the end of a stream of any length. */
 class HeadTailBuffer {
   private start = '';
   private end = '';
@@ -66,7 +67,7 @@ interface CommandOptions {
   signal: AbortSignal;
 }
 
-/** Runs a command in a process group of its own, which has no terminal and does not outlive it. */
+/** Runs a command without a terminal, in a process group of its own. The group is killed when the command ends. */
 export async function runCommand(command: string, options: CommandOptions): Promise<DeviceAnswer> {
   const { cwd, env, timeoutMs, resultChars, signal } = options;
   const child = spawn('bash', ['--norc', '--noprofile', '-c', SUPERVISOR, 'bash', command], {

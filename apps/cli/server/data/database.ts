@@ -6,7 +6,10 @@ import { maintain, migrate, type Maintenance } from '#store';
 import { clusterDirectory } from './directory.ts';
 import { keysPath } from './keys.ts';
 
-/** Starting Postgres erases the sign that it was unpacked, so this file keeps it until the database knows. */
+/**
+ * Marks a cluster that was unpacked from a backup. Starting Postgres erases the evidence, so this file keeps it until
+ * the database records it.
+ */
 const unpackedNote = (dataDirectory: string): string => join(dataDirectory, 'unpacked');
 
 export function privatePostgres(dataDirectory: string, onLine?: (line: string) => void): Cluster {
@@ -21,13 +24,13 @@ export const wasUnpacked = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boole
 export const hasDatabase = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
   DATABASE_URL !== undefined || existsSync(join(clusterDirectory(PADDOCK_DATA_DIR), 'data'));
 
-/** With the secret key that `paddock start` would give its servers. */
+/** Adds the keys file that `paddock start` would give its servers. */
 export function withKeysFile(settings: Settings): Settings {
   const path = keysPath(settings.PADDOCK_DATA_DIR);
   return settings.PADDOCK_KEYS_FILE || !existsSync(path) ? settings : { ...settings, PADDOCK_KEYS_FILE: path };
 }
 
-/** Gives `work` DATABASE_URL, or else the private Postgres, which runs for that long if it is stopped. */
+/** Calls `work` with DATABASE_URL, or else with the private Postgres, which it starts and stops if need be. */
 export async function withDatabase<T>(settings: Settings, work: (url: string) => Promise<T>): Promise<T> {
   const { DATABASE_URL, PADDOCK_DATA_DIR } = settings;
   if (DATABASE_URL) return work(DATABASE_URL);
@@ -41,7 +44,7 @@ export async function withDatabase<T>(settings: Settings, work: (url: string) =>
   return work(postgres.url).finally(() => postgres.stop());
 }
 
-/** Brings the database up to date first, as a server would. */
+/** Migrates the database, as a server would, and then calls `work`. */
 export async function maintainAt<T>(
   url: string,
   settings: Settings,

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { lock } from '#cluster';
 import { SetupError } from '#settings';
 
-// Long enough for a start that was just stopped to finish leaving.
+// Long enough for a `paddock start` that was just stopped to exit.
 const LOCK_WAIT_SECONDS = 3;
 
 export const clusterDirectory = (dataDirectory: string): string => join(dataDirectory, 'postgres');
@@ -22,7 +22,7 @@ export function checkDataDirectory(dataDirectory: string): void {
   }
 }
 
-/** Makes the directory this process's alone, for as long as it lives. */
+/** Locks the directory against other processes until this one exits. */
 export async function claimDataDirectory(dataDirectory: string): Promise<void> {
   checkDataDirectory(dataDirectory);
   mkdirSync(dirname(dataDirectory), { recursive: true });

@@ -9,10 +9,10 @@ export const FIRST_LINK_HOURS = 24;
 
 const FirstTenant = z.object({ id: z.string(), admin_key: z.string() });
 type FirstTenant = z.infer<typeof FirstTenant>;
-/** One entry a database, so that a change of DATABASE_URL and back loses no key. */
+/** There is one entry for each database, so that changing DATABASE_URL and changing it back loses no key. */
 const TenantsFile = z.record(z.string(), z.union([FirstTenant, z.object({ idempotency_key: z.string() })]));
 
-/** The tenant that `paddock start` made in this database, which it makes now if there is none. */
+/** Returns the tenant that `paddock start` created in this database, or creates it now. */
 export async function provideFirstTenant(settings: Settings, url: string, operatorKey: string): Promise<FirstTenant> {
   const path = join(settings.PADDOCK_DATA_DIR, 'first-tenant.json');
   const kept = readJsonFile(path, TenantsFile, 'Restore it from a backup, or delete it to get a new tenant.') ?? {};
@@ -27,7 +27,7 @@ export async function provideFirstTenant(settings: Settings, url: string, operat
     if (reply.status !== 404) return entry;
   }
 
-  // The key is kept first: after a crash, the same request returns the same tenant.
+  // Save the idempotency key first, so that after a crash the same request returns the same tenant.
   const idempotencyKey = entry && 'idempotency_key' in entry ? entry.idempotency_key : randomUUID();
   keep({ idempotency_key: idempotencyKey });
   const reply = await fetch(`${url}/v1/tenants`, {
@@ -41,10 +41,10 @@ export async function provideFirstTenant(settings: Settings, url: string, operat
   return created;
 }
 
-/** A link, or the tenant that a command can give one for. Null once the tenant has an admin member. */
+/** An invitation link, or the tenant to pass to `tenant invite`. Null once the tenant has an admin member. */
 export type FirstAdmin = { link: string } | { tenantId: string } | null;
 
-/** A link replaces that of an earlier start. None is made unless a terminal will show it, since other output ends in a log. */
+/** A new link replaces the last start's. It is made only for a terminal, since other output ends up in a log. */
 export async function firstAdminLink(url: string, operatorKey: string, tenantId: string): Promise<FirstAdmin> {
   const operator = createClient({ url, apiKey: operatorKey });
   if ((await operator.listTenantAdmins(tenantId, { limit: 1 })).data.length > 0) return null;

@@ -16,8 +16,9 @@ export function readKeys(path: string): z.infer<typeof KeysFile> {
 }
 
 /**
- * The servers' variables for keys that were not set. Generated keys are on disk before anything is encrypted with them,
- * and the servers read the secret one from there, so that it can be rotated while they run.
+ * Generates the keys that the operator has not set, and returns the servers' variables for them. A key is on disk
+ * before anything is encrypted with it. Servers read the secret key from that file, so that it can be rotated while
+ * they run.
  */
 export function provideKeys(settings: Settings): { PADDOCK_OPERATOR_KEY: string; PADDOCK_KEYS_FILE?: string } {
   const path = keysPath(settings.PADDOCK_DATA_DIR);

@@ -11,7 +11,7 @@ const Warning = z.object({
   err: z.union([z.string(), z.object({ message: z.string() }).transform(({ message }) => message)]).optional(),
 });
 
-/** The servers' output: all of it in a file and its one predecessor, and the warnings on the terminal too. */
+/** Writes the servers' output to a file that is rotated once, and shows their warnings on the terminal too. */
 export class ServerLog {
   #shownAt = new Map<string, number>();
 
@@ -36,7 +36,7 @@ export class ServerLog {
       appendFileSync(this.path, `${line}\n`, { mode: 0o600 });
       if (statSync(this.path).size >= this.maxBytes) renameSync(this.path, `${this.path}.1`);
     } catch (error) {
-      // A full disk must not take the supervisor, and so every server, with it.
+      // A full disk must not crash the supervisor, and with it every server.
       this.#show(`paddock: cannot write to ${this.path}: ${String(error)}`);
     }
   }
@@ -46,7 +46,8 @@ export class ServerLog {
     for (const [shown, at] of this.#shownAt) if (now - at > REPEAT_MS) this.#shownAt.delete(shown);
     if (this.#shownAt.has(text)) return;
     this.#shownAt.set(text, now);
-    // A message can quote a tenant or a provider, who must not get to steer the operator's terminal.
+    // A message can quote a tenant or a provider, so strip the control characters that could drive the operator's
+    // terminal.
     console.error(text.replace(/[^\P{Cc}\n]/gu, ' '));
   }
 }

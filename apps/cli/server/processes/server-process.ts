@@ -12,7 +12,10 @@ const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_C
 
 const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
 
-/** A gateway or a worker. Of our environment it gets only the settings, so no stray credential can reach it. */
+/**
+ * A gateway or a worker, as a child process. It inherits only Paddock's settings and a few basics, so no stray
+ * credential reaches it.
+ */
 export class ServerProcess implements Restartable {
   /** Where it first listened. A restart uses the same port, even if PORT was 0. */
   port: number | undefined;
@@ -29,7 +32,7 @@ export class ServerProcess implements Restartable {
     const known = [...INHERITED, ...Object.keys(Variables.shape)].map((name) => [name, process.env[name]]);
     const service = new ManagedProcess(process.execPath, [fileURLToPath(mainOf(this.name))], {
       env: { ...Object.fromEntries(known), ...this.provided, ...(this.port && { PORT: String(this.port) }) },
-      // The private Postgres stops when we die, so there would be nothing to drain into, and the port must come free.
+      // If we die, the private Postgres stops too, so the server could not drain. Kill it, which frees its port.
       orphanSignal: 'KILL',
       extra: 'ipc',
       onLine: (line) => this.log.record(this.name, line),

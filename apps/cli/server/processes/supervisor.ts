@@ -12,14 +12,14 @@ export interface Restartable {
   stop(): Promise<void>;
 }
 
-/** Keeps things running. A first start that fails is the caller's to report; any later one is tried again. */
+/** Restarts processes that end. If the first start fails, the caller gets the error; later starts are retried. */
 export class Supervisor {
   readonly #tiers: Restartable[][] = [];
   #stopping = false;
 
   constructor(private readonly warn: (text: string) => void) {}
 
-  /** Starts these together. They may depend on those started before, and so are stopped before them. */
+  /** Starts these processes together. They may depend on those started earlier, and so are stopped before them. */
   async start(tier: Record<string, Restartable>): Promise<void> {
     this.#tiers.unshift(Object.values(tier));
     await Promise.all(
