@@ -13,6 +13,8 @@ const PORT_ATTEMPTS = 3;
 
 export interface ClusterOptions {
   maxConnections: number;
+  /** False is for tests only: a power cut would then corrupt the data. */
+  fsync?: boolean;
   onLine?: (line: string) => void;
 }
 
@@ -96,6 +98,7 @@ export class Cluster {
       '--encoding=UTF8',
       '--locale=C.UTF-8',
       '--no-instructions',
+      ...(this.options.fsync === false ? ['--no-sync'] : []),
     ]);
     const end = await initdb.ended;
     if (initdb.child.exitCode !== 0) {
@@ -111,7 +114,7 @@ export class Cluster {
         port,
         listen_addresses: '127.0.0.1',
         unix_socket_directories: '',
-        fsync: 'on',
+        fsync: this.options.fsync === false ? 'off' : 'on',
         max_connections: this.options.maxConnections,
         lc_messages: 'C',
         // A failed statement can hold a tenant's text.

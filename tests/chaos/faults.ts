@@ -124,7 +124,7 @@ export class Faults {
 }
 
 export function demandRunning(server: TestServer): void {
-  if (!server.kept) throw new Error(`A server ended by itself. Its last words:\n${server.output.slice(-2000)}`);
+  if (!server.running) throw new Error(`A server ended by itself. Its last words:\n${server.output.slice(-2000)}`);
 }
 
 async function freeze(server: TestServer, meanwhile: () => Promise<void>): Promise<void> {

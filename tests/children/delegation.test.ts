@@ -57,7 +57,7 @@ beforeAll(async () => {
 });
 
 test('a parent with three children finishes on a worker with concurrency 1, and across a kill -9', async () => {
-  const settings = { PADDOCK_WORKER_POOL: 'solo', PADDOCK_WORKER_CONCURRENCY: '1', PADDOCK_LEASE_SECONDS: '3' };
+  const settings = { PADDOCK_WORKER_POOL: 'solo', PADDOCK_WORKER_CONCURRENCY: '1' };
   const worker = await stack.add('worker', settings);
   const solo = await stack.tenant({ quotas: { pool: 'solo', max_concurrent_turns: 1 } });
   const command = endless();
@@ -75,6 +75,7 @@ test('a parent with three children finishes on a worker with concurrency 1, and 
   const parent = await solo.start('Go');
   await eventually(command.isRunning);
   await worker.kill();
+  await stack.expireLeases(worker);
   await client.post({ type: 'user.custom_tool_result', custom_tool_use_id: custom.id });
   await worker.start();
 
@@ -94,7 +95,7 @@ test('a parent with three children finishes on a worker with concurrency 1, and 
   const answers = await parent.events('tool.answered');
   expect(answers.map(({ child }) => child.session_id).toSorted()).toEqual(children.map(({ id }) => id));
   expect(await new TestSession(solo.http, children[1].id).results()).toMatchObject([{ outcome: 'unknown' }]);
-  // The same restart is the test of a custom call's wait.
+  // The custom tool call has waited across the same restart.
   expect((await client.ended()).outcome).toBe('completed');
   await worker.stop();
 });

@@ -3,7 +3,18 @@ import { after, background, lastJobId, lingering, monitor, newsIn, signal } from
 import { TestSocket } from '../streams/socket.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
-const stack = useStack({ settings: { PADDOCK_WORKER_CONCURRENCY: '1', PADDOCK_MAX_JOB_OUTPUT_CHARS: '10000' } });
+const stack = useStack();
+
+/** The fields of a tenant whose worker has one slot, and keeps little of a job's output. */
+const SMALL_WORKER = { quotas: { pool: 'small' } };
+beforeAll(() =>
+  stack.add('worker', {
+    PADDOCK_WORKER_POOL: 'small',
+    PADDOCK_WORKER_CONCURRENCY: '1',
+    PADDOCK_MAX_JOB_OUTPUT_CHARS: '10000',
+  }),
+);
+
 const jobsOf = async (session) => (await session.http.call('listJobs', { params: session.params })).data;
 const paramsOf = (session, { job_id }) => ({ params: { id: session.id, job: job_id } });
 
@@ -46,7 +57,7 @@ describe('background jobs', () => {
       if (ids.length === 0) return [1, 2, 3, 4, 5].map((number) => background(`${after('go')}; echo result ${number}`));
       return ids.map((id) => calls('wait_for_job', { id, timeout_ms: '60000' }));
     });
-    const tenant = await stack.tenant();
+    const tenant = await stack.tenant(SMALL_WORKER);
     const session = await tenant.start('go');
     await session.next('agent.tool_use', ({ name }) => name === 'wait_for_job');
     await (await tenant.start('other')).ended();
@@ -92,7 +103,7 @@ describe('background jobs', () => {
   });
 
   test('endless output is kept as its start and its latest, outside the workspace and the log, until its time is up', async () => {
-    const { session } = await start([background('echo first; yes', { timeout_ms: 1500 })]);
+    const { session } = await start([background('echo first; yes', { timeout_ms: 1500 })], SMALL_WORKER);
     const ended = await session.next('job.ended');
     expect(ended.reason).toBe('expired');
     const { output, truncated } = await session.http.call('getJobOutput', paramsOf(session, ended));
@@ -126,14 +137,15 @@ describe('background jobs', () => {
     ['of a suspended tenant', ({ tenant }) => stack.operator.call('suspendTenant', { params: { id: tenant.id } })],
   ])('they die with a session that is %s, and wake nobody', async (_name, end) => {
     const process = lingering();
-    const started = await start([background(process.command)]);
+    const started = await start([background(process.command)], SMALL_WORKER);
     await started.session.ended();
     await eventually(process.running);
     await end(started);
     await eventually(
       async () => !process.running() && (await stack.sql('SELECT FROM jobs WHERE ended_at IS NULL')).length === 0,
     );
-    await (await (await stack.tenant()).start('other')).ended();
+    // The worker has one slot, so a turn that the job's end had started would run before this one.
+    await (await (await stack.tenant(SMALL_WORKER)).start('other')).ended();
     expect(stack.model.requests).toHaveLength(3);
   });
 

@@ -38,34 +38,6 @@ describe('with two workers', () => {
     await session.http.call('deleteSession', { params: session.params });
   });
 
-  test.each(['SIGKILL', 'SIGTERM'])(
-    '%s to the owning worker leaves no process; the agent is told once and starts another',
-    async (killer) => {
-      const process = lingering();
-      stack.model.script(monitor(process.command), says('Watching.'), monitor('echo again; sleep 600'));
-      stack.model.respond(() => says('Noted.'));
-      const session = await (await stack.tenant()).start('go');
-      await session.ended();
-      await eventually(process.running);
-      const host = await hostOf(session);
-      await host.stop(killer);
-      await eventually(() => !process.running());
-
-      expect(await session.next('job.ended')).toMatchObject({ reason: 'lost' });
-      expect(await session.next('monitor.event')).toMatchObject({ lines: ['again'] });
-      await session.next('jobs.delivered');
-      await session.ended();
-      expect(await session.events('job.ended')).toHaveLength(1);
-      expect(
-        newsIn(stack.model.requests.at(-1))
-          .join()
-          .match(/ended, lost/g),
-      ).toHaveLength(1);
-      await session.http.call('deleteSession', { params: session.params });
-      await host.start();
-    },
-  );
-
   test('a monitor outlasts a compaction, and the summary names it', async () => {
     stack.model.contextWindow = 8000;
     let steps = 0;
@@ -85,11 +57,40 @@ describe('with two workers', () => {
     await session.ended();
     expect(newsIn(stack.model.requests.at(-1)).join()).toContain('| still here');
   });
+
+  test.each(['SIGKILL', 'SIGTERM'])(
+    '%s to the owning worker leaves no process; the agent is told once and starts another',
+    async (killer) => {
+      await Promise.all(stack.servers.filter(({ running }) => !running).map((server) => server.start()));
+      const process = lingering();
+      stack.model.script(monitor(process.command), says('Watching.'), monitor('echo again; sleep 600'));
+      stack.model.respond(() => says('Noted.'));
+      const session = await (await stack.tenant()).start('go');
+      await session.ended();
+      await eventually(process.running);
+      const host = await hostOf(session);
+      await host.stop(killer);
+      await eventually(() => !process.running());
+      if (killer === 'SIGKILL') await stack.expireLeases(host);
+
+      expect(await session.next('job.ended')).toMatchObject({ reason: 'lost' });
+      expect(await session.next('monitor.event')).toMatchObject({ lines: ['again'] });
+      await session.next('jobs.delivered');
+      await session.ended();
+      expect(await session.events('job.ended')).toHaveLength(1);
+      expect(
+        newsIn(stack.model.requests.at(-1))
+          .join()
+          .match(/ended, lost/g),
+      ).toHaveLength(1);
+      await session.http.call('deleteSession', { params: session.params });
+    },
+  );
 });
 
 describe('WebSocket monitors', () => {
   const servers = [];
-  const options = {};
+  const stack = useStack();
   let listed, unlisted;
 
   async function listen(more) {
@@ -104,15 +105,13 @@ describe('WebSocket monitors', () => {
 
   beforeAll(async () => {
     [listed, unlisted] = [await listen(), await listen()];
-    options.privateHosts = [listed.host];
   });
-  const stack = useStack(options);
   afterAll(() => servers.forEach((server) => server.close()));
 
   async function watch(ws, { networking = { type: 'unrestricted' }, paddock, input, ...tenantFields } = {}) {
     stack.model.script(calls('monitor', { description: 'feed', ws, ...input }));
     stack.model.respond(() => says('Noted.'));
-    const tenant = await stack.tenant(tenantFields);
+    const tenant = await stack.tenant({ quotas: { private_hosts: [listed.host] }, ...tenantFields });
     const environment = await tenant.http.call('createEnvironment', {
       body: { name: 'E', config: { type: 'cloud', networking } },
     });

@@ -2,9 +2,13 @@ import { CLOSE_CODES } from '#protocol';
 import { bash, eventually, hold, Http, message, says } from '#testing';
 import { appendNotices, range } from '../fixtures/faults.fixture.ts';
 import { TestSocket } from './socket.fixture.ts';
-import { useStack } from '../fixtures/stack.fixture.ts';
+import { useStack, useTenant } from '../fixtures/stack.fixture.ts';
 
-const stack = useStack({ settings: { PADDOCK_STUCK_CLIENT_SECONDS: '3', PADDOCK_MAX_SUBSCRIPTIONS: '3' } });
+const stack = useStack();
+let strictGateway;
+beforeAll(async () => {
+  strictGateway = await stack.add('gateway', { PADDOCK_STUCK_CLIENT_SECONDS: '1', PADDOCK_MAX_SUBSCRIPTIONS: '3' });
+});
 
 const ACK = { event: 'ack' };
 const refused = (error_code, more) => ({ event: 'error', data: { error: { details: { error_code } }, ...more } });
@@ -13,9 +17,9 @@ const follow = (socket, { id }, more) =>
 const seqsOf = (events) => events.map(({ paddock }) => paddock.seq);
 const isIdle = ({ event }) => event.type === 'session.status_idle';
 
-async function connected() {
+async function connected(gateway = stack.gateway) {
   const tenant = await stack.tenant();
-  return { tenant, socket: await TestSocket.open(tenant.http) };
+  return { tenant, socket: await TestSocket.open(tenant.http.at(gateway.url)) };
 }
 
 function askOnce() {
@@ -42,27 +46,6 @@ test('the upgrade takes a key or a ticket that works once, and is a 401 with the
     });
   }
   expect(await TestSocket.refusal(stack.operator)).toMatchObject({ status: 403 });
-});
-
-test('a client whose gateway stops in mid-turn is told so, and resumes on another with each event once', async () => {
-  const gate = hold();
-  stack.model.script(bash('true'), [says('Live text.'), gate]);
-  const tenant = await stack.tenant();
-  const [session, doomed] = await Promise.all([tenant.session(), stack.add('gateway')]);
-  const before = await TestSocket.open(tenant.http.at(doomed.url));
-  await follow(before, session);
-  await before.request('send', { session_id: session.id, events: [message('Go.')] });
-  const delta = await before.first('delta', 's');
-  expect(delta).toMatchObject({ type: 'agent.message', text: 'Live text.', offset: 0 });
-  expect(await doomed.stop()).toBe(0);
-  expect(await before.closed).toBe(CLOSE_CODES.restarting);
-  gate.release();
-
-  const after = await TestSocket.open(tenant.http);
-  await follow(after, session, { after: before.events('s').at(-1).paddock.seq });
-  await after.first('event', 's', isIdle);
-  expect(seqsOf([...before.events('s'), ...after.events('s')])).toEqual(seqsOf(await session.events()));
-  expect(after.events('s')).toContainEqual(expect.objectContaining({ id: delta.event_id, type: 'agent.message' }));
 });
 
 test('the approvals channel has the pending ones, and then each change', async () => {
@@ -105,7 +88,7 @@ test("the sessions channel has the tenant's own sessions, and then each change",
   expect([...new Set(socket.all('change', 'l').map(({ item }) => item.id))]).toEqual([fresh.id, old.id]);
 });
 
-test('all three channels catch up with changes of which no hint came', async () => {
+test('all three channels catch up with changes that no notification announced', async () => {
   askOnce();
   const { tenant, socket } = await connected();
   const [asking, doomed] = await Promise.all([tenant.startAsking('Go.'), tenant.session()]);
@@ -169,10 +152,7 @@ test("another tenant's ids are not found", async () => {
 describe('a bad frame gets an error and leaves the socket open', () => {
   const frame = (event, data) => JSON.stringify({ event, data });
   const padded = (bytes) => frame('ping', { id: 7, padding: 'x'.repeat(bytes) });
-  let tenant;
-  beforeAll(async () => {
-    tenant = await stack.tenant();
-  });
+  const tenant = useTenant(stack);
 
   test.each(
     [
@@ -234,7 +214,7 @@ test('frames that are sent at once are answered in order', async () => {
 });
 
 test('a subscription holds its id and counts against the limit until it is ended or refused', async () => {
-  const { tenant, socket } = await connected();
+  const { tenant, socket } = await connected(strictGateway);
   const session = await tenant.session();
   expect(await follow(socket, session, { after: 5 })).toMatchObject(refused('invalid_cursor'));
   for (const id of ['s', 't', 'u']) expect(await follow(socket, session, { id })).toMatchObject(ACK);
@@ -250,12 +230,12 @@ test('a subscription holds its id and counts against the limit until it is ended
 });
 
 test('a socket that stops reading is closed, and resumes without a gap', async () => {
-  const { tenant, socket: stalled } = await connected();
+  const { tenant, socket: stalled } = await connected(strictGateway);
   const session = await tenant.session();
   await follow(stalled, session);
   stalled.raw.pause();
   await appendNotices(stack, session, 1000, 20_000);
-  await eventually(() => stack.gateway.output.includes('stopped reading'));
+  await eventually(() => strictGateway.output.includes('stopped reading'));
   stalled.raw.resume();
   expect(await stalled.closed).toBe(CLOSE_CODES.stuck);
 
@@ -278,4 +258,26 @@ test('revoking a key closes its sockets, also those opened with a ticket, and su
   expect(await socket.request('ping', {})).toMatchObject(ACK);
   await stack.operator.call('suspendTenant', { params: { id: tenant.id } });
   expect(await socket.closed).toBe(CLOSE_CODES.revoked);
+});
+
+// This comes last, because it stops the gateway that earlier tests use.
+test('a client whose gateway stops in mid-turn is told so, and resumes on another with each event once', async () => {
+  const gate = hold();
+  stack.model.script(bash('true'), [says('Live text.'), gate]);
+  const tenant = await stack.tenant();
+  const session = await tenant.session();
+  const before = await TestSocket.open(tenant.http.at(strictGateway.url));
+  await follow(before, session);
+  await before.request('send', { session_id: session.id, events: [message('Go.')] });
+  const delta = await before.first('delta', 's');
+  expect(delta).toMatchObject({ type: 'agent.message', text: 'Live text.', offset: 0 });
+  expect(await strictGateway.stop()).toBe(0);
+  expect(await before.closed).toBe(CLOSE_CODES.restarting);
+  gate.release();
+
+  const after = await TestSocket.open(tenant.http);
+  await follow(after, session, { after: before.events('s').at(-1).paddock.seq });
+  await after.first('event', 's', isIdle);
+  expect(seqsOf([...before.events('s'), ...after.events('s')])).toEqual(seqsOf(await session.events()));
+  expect(after.events('s')).toContainEqual(expect.objectContaining({ id: delta.event_id, type: 'agent.message' }));
 });

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { accumulateManagedAgentsEvent } from '@anthropic-ai/sdk/lib/sessions/accumulate';
 import { bash, eventually, hold, says, sseFrames, thinks } from '#testing';
 import { appendNotices, HeldCommand, range } from '../fixtures/faults.fixture.ts';
-import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
+import { officialClient, useStack, useTenant } from '../fixtures/stack.fixture.ts';
 
 /** Reads a stream in the background. `ended` says how it ended. */
 async function watch(session, { http = session.http, query, headers } = {}) {
@@ -30,13 +30,21 @@ async function watch(session, { http = session.http, query, headers } = {}) {
 const EVERYTHING = { after: 0, extensions: true };
 const seqsOf = async (session) => (await session.events()).map(({ paddock }) => paddock.seq);
 
+const sharedStack = useStack();
+let quiet;
+// This stream is opened first and checked late, so that the other tests fill the wait for its ping.
+beforeAll(async () => {
+  quiet = await watch(await (await sharedStack.tenant()).session());
+});
+
 describe.each(['postgres', 'redis'])('with the bus on %s', (queue) => {
-  const stack = useStack(queue === 'redis' ? { queue } : undefined);
+  const stack = queue === 'redis' ? useStack({ queue }) : sharedStack;
+  const tenant = useTenant(stack);
 
   test('a client whose gateway dies in mid-turn resumes on another, and gets each event once, in order', async () => {
     const gate = hold();
     stack.model.script(bash('true'), bash('true'), [gate, bash('true')], bash('true'), says('Done.'));
-    const session = await (await stack.tenant()).session();
+    const session = await tenant.session();
     const doomed = await stack.add('gateway');
     const before = await watch(session, { http: session.http.at(doomed.url), query: { extensions: true } });
     await session.send('Go.');
@@ -56,7 +64,7 @@ describe.each(['postgres', 'redis'])('with the bus on %s', (queue) => {
     const gate = hold();
     const long = `${'é😀'.repeat(4000)}.`;
     stack.model.script([thinks('Hm.'), says(long), gate]);
-    const session = await (await stack.tenant()).session();
+    const session = await tenant.session();
     const plain = await watch(session);
     const { events } = officialClient(session.http).sessions;
     const stream = await events.stream(session.id, { event_deltas: ['agent.message'] });
@@ -88,7 +96,7 @@ describe.each(['postgres', 'redis'])('with the bus on %s', (queue) => {
   });
 
   test("a command's output arrives while it runs", async () => {
-    const session = await (await stack.tenant()).session();
+    const session = await tenant.session();
     stack.model.script(bash('echo one; sleep 0.2; echo two; sleep 600'));
     const stream = await watch(session, { query: { event_deltas: 'tool.output' } });
     await session.send('Go.');
@@ -103,17 +111,16 @@ describe.each(['postgres', 'redis'])('with the bus on %s', (queue) => {
 });
 
 describe('a stream', () => {
-  const stack = useStack({ settings: { PADDOCK_STUCK_CLIENT_SECONDS: '3' } });
-  const idleSession = async () => (await stack.tenant()).session();
-  let quiet;
-  // It is opened first and looked at late, so that the wait for its ping costs nothing.
+  const stack = sharedStack;
+  const tenant = useTenant(stack);
+  let strictGateway;
   beforeAll(async () => {
-    quiet = await watch(await idleSession());
+    strictGateway = await stack.add('gateway', { PADDOCK_STUCK_CLIENT_SECONDS: '3' });
   });
 
   test('starts from now, tells proxies not to buffer, and names its place in a first ping', async () => {
     stack.model.respond(() => says('Done.'));
-    const session = await (await stack.tenant()).start('Before.');
+    const session = await tenant.start('Before.');
     await session.ended();
     const last = (await seqsOf(session)).at(-1);
     const stream = await watch(session);
@@ -137,28 +144,27 @@ describe('a stream', () => {
     [{ headers: { 'last-event-id': 'sevt_1' } }, 'Last-Event-ID'],
     [{ headers: { 'last-event-id': '7' } }, 'Last-Event-ID'],
   ])('with the cursor %j is refused, naming %s', async (sent, field) => {
-    const { http, params } = await idleSession();
+    const { http, params } = await tenant.session();
     const refusal = await http.refusal('streamEvents', { params, ...sent });
     expect(refusal).toMatchObject({ status: 400, message: expect.stringContaining(`${field}:`) });
   });
 
   test("of an unknown session, or another tenant's, is a 404", async () => {
-    const [mine, theirs] = await Promise.all([idleSession(), idleSession()]);
+    const [mine, theirs] = await Promise.all([tenant.session(), (await stack.tenant()).session()]);
     for (const id of ['sesn_unknown', 'nul\0', theirs.id])
       expect(await mine.http.refusal('streamEvents', { params: { id } })).toMatchObject({ status: 404 });
   });
 
   test('goes on when the LISTEN connection is dropped, and so do deltas once it is back', async () => {
-    const tenant = await stack.tenant();
     const command = await HeldCommand.start(stack, tenant);
     const stream = await watch(command.session, { query: { ...EVERYTHING, event_deltas: 'agent.message' } });
     const buses = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'paddock-bus'";
-    expect(await stack.sql(`SELECT pg_terminate_backend(pid, 5000) ${buses}`)).toHaveLength(2);
+    expect(await stack.sql(`SELECT pg_terminate_backend(pid, 5000) ${buses}`)).toHaveLength(3);
     command.finish();
     await stream.sees('session.status_idle');
     expect(stream.seqs()).toEqual(await seqsOf(command.session));
 
-    await eventually(async () => (await stack.sql(`SELECT ${buses} AND state = 'idle' AND query <> ''`)).length === 2);
+    await eventually(async () => (await stack.sql(`SELECT ${buses} AND state = 'idle' AND query <> ''`)).length === 3);
     const gate = hold();
     stack.model.script([says('Live again.'), gate]);
     await command.session.send('Go.');
@@ -166,17 +172,17 @@ describe('a stream', () => {
     gate.release();
   });
 
-  test('finds events of which no hint came', async () => {
-    const session = await idleSession();
+  test('finds events that no notification announced', async () => {
+    const session = await tenant.session();
     const stream = await watch(session, { query: EVERYTHING });
     await appendNotices(stack, session, 1, 20_000);
     await stream.sees('notice');
     expect(stream.frames[1].data.message).toHaveLength(20_000);
   });
 
-  test('takes the events that come with a hint only in their turn', async () => {
+  test('keeps the order of the log when a notification carries later events', async () => {
     stack.model.script(says('Done.'));
-    const session = await idleSession();
+    const session = await tenant.session();
     const stream = await watch(session, { query: EVERYTHING });
     await session.http.call('updateSession', { params: session.params, body: { title: 'First' } });
     await stream.sees('session.updated');
@@ -187,15 +193,15 @@ describe('a stream', () => {
   });
 
   test('of 50,000 events reaches a client that reads, while one that does not is cut off and can resume', async () => {
-    const session = await idleSession();
+    const session = await tenant.session();
     await appendNotices(stack, session, 50_000, 200);
-    const url = `${session.http.url}/v1/sessions/${session.id}/events/stream?after=0&extensions=true`;
+    const url = `${strictGateway.url}/v1/sessions/${session.id}/events/stream?after=0&extensions=true`;
     const [stalled] = await once(get(url, { headers: { 'x-api-key': session.http.key } }), 'response');
-    const reader = await watch(session, { query: EVERYTHING });
+    const reader = await watch(session, { http: session.http.at(strictGateway.url), query: EVERYTHING });
     await eventually(() => reader.frames.length > 50_000);
     expect(reader.seqs().join()).toBe(range(1, 50_000).join());
 
-    await eventually(() => stack.gateway.output.includes('stopped reading'));
+    await eventually(() => strictGateway.output.includes('stopped reading'));
     let text = '';
     stalled.setEncoding('utf8').on('data', (piece) => (text += piece));
     await new Promise((resolve) => stalled.on('error', resolve).on('close', resolve));
@@ -208,7 +214,7 @@ describe('a stream', () => {
   });
 
   test('that is dropped during set-up leaves nothing listening', async () => {
-    const session = await idleSession();
+    const session = await tenant.session();
     const request = `GET /v1/sessions/${session.id}/events/stream?event_deltas=agent.message HTTP/1.1\r\nhost: x\r\nx-api-key: ${session.http.key}\r\n\r\n`;
     const drop = async (delayMs) => {
       const socket = connect(new URL(session.http.url).port, '127.0.0.1');
@@ -226,7 +232,6 @@ describe('a stream', () => {
   });
 
   test('ends when its key is revoked, and streams of other keys go on', async () => {
-    const tenant = await stack.tenant();
     const [session, viewer] = await Promise.all([tenant.session(), tenant.withRole('viewer')]);
     const [revoked, kept] = await Promise.all([watch(session, { http: viewer }), watch(session)]);
     await tenant.http.call('deleteApiKey', { params: { id: viewer.id } });
@@ -236,7 +241,7 @@ describe('a stream', () => {
   });
 
   test('of a session that is deleted says so and ends', async () => {
-    const session = await idleSession();
+    const session = await tenant.session();
     const stream = await watch(session);
     await session.http.call('deleteSession', session);
     expect(await stream.ended).toBe('in order');
@@ -249,8 +254,8 @@ describe('a stream', () => {
   });
 
   test('is ended by SIGTERM, and does not keep the gateway from stopping', async () => {
-    const stream = await watch(await idleSession());
-    expect(await stack.gateway.stop()).toBe(0);
+    const stream = await watch(await tenant.session(), { http: tenant.http.at(strictGateway.url) });
+    expect(await strictGateway.stop()).toBe(0);
     expect(await stream.ended).toBe('in order');
   });
 });

@@ -115,7 +115,7 @@ test('another worker knows what the session has read, and sends its images as th
   await stack.add('worker', { PADDOCK_WORKER_POOL: 'second' });
   const tenant = await stack.tenant();
   const session = await tenant.session();
-  const source = { type: 'base64', media_type: 'image/png', data: pngOf(4000, 1000).toString('base64') };
+  const source = { type: 'base64', media_type: 'image/png', data: pngOf(4000, 100).toString('base64') };
   const setUp = bash(`echo one >a; base64 -d >dot.png <<<${PIXEL_PNG}`);
   stack.model.script([setUp, calls('read', { file_path: 'a' }), bash('echo two >>a')], says('Done.'));
   const events = [{ type: 'user.message', content: [{ type: 'image', source }] }];
@@ -127,7 +127,7 @@ test('another worker knows what the session has read, and sends its images as th
   const [stale] = await turn(session, [calls('write', { file_path: 'a', content: '' }), ...looks]);
   expect(stale).toMatchObject(result('ran', 'has changed it since'));
   const [[before], after] = [stack.model.requests[0], stack.model.requests.at(-1)].map(imagesOf);
-  expect(sidesOf(before)).toEqual([2000, 500]);
+  expect(sidesOf(before)).toEqual([2000, 50]);
   expect([after.length, after[0]]).toEqual([21, before]);
 });
 

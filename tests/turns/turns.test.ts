@@ -1,8 +1,9 @@
 import { bash, calls, hold, message, PIXEL_PNG, refuses, says, TestSession, usage } from '#testing';
 import { range } from '../fixtures/faults.fixture.ts';
-import { useStack } from '../fixtures/stack.fixture.ts';
+import { useStack, useTenant } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack();
+const tenant = useTenant(stack);
 const userTexts = (request) => request.messages.filter(({ role }) => role === 'user').map(({ text }) => text);
 const lastResults = (request) => request.messages.findLast(({ role }) => role === 'tool').results;
 const cents = (amount) => ({ type: 'limit', max_list_cost: { amount, currency: 'USD' } });
@@ -11,7 +12,7 @@ describe('messages', () => {
   test('one that arrives during a turn is stored at once and waits for the next turn', async () => {
     const gate = hold();
     stack.model.script([gate, bash('true')], says('First done.'), says('Second done.'));
-    const session = await (await stack.tenant()).start('first');
+    const session = await tenant.start('first');
     await gate.reached;
     const [queued] = await session.send('second');
     expect(queued).toMatchObject({ processed_at: null, paddock: { turn_id: null, actor: { type: 'api_key' } } });
@@ -34,7 +35,7 @@ describe('messages', () => {
   test('a steer joins the running turn, even when the model was about to finish', async () => {
     const gate = hold();
     stack.model.script([gate, says('Done.')], says('Done, in French.'));
-    const session = await (await stack.tenant()).start('write it');
+    const session = await tenant.start('write it');
     const { paddock } = await session.next('turn.started');
     await gate.reached;
     const wrong = { events: [message('no', { delivery: 'steer', expected_turn_id: 'turn_other' })] };
@@ -56,7 +57,7 @@ describe('messages', () => {
   test('a full queue refuses the whole batch and keeps what it had accepted', async () => {
     const gate = hold();
     stack.model.script([gate, says('One.')], says('Two.'));
-    const session = await (await stack.tenant()).start('go');
+    const session = await tenant.start('go');
     await gate.reached;
     const waiting = range(1, 99).map(String);
     await session.post(...waiting.map((text) => message(text)));
@@ -74,7 +75,7 @@ describe('messages', () => {
 
   test('an image reaches the model', async () => {
     stack.model.script(says('A pixel.'));
-    const session = await (await stack.tenant()).session();
+    const session = await tenant.session();
     await session.post({
       type: 'user.message',
       content: [{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: PIXEL_PNG } }],
@@ -88,9 +89,7 @@ describe('messages', () => {
       [says('a\0b'), calls('bash', { command: 'true', 'k\0ey': 1 }), bash('head -c 8 /dev/zero')],
       says('Fine.'),
     );
-    const session = await (
-      await stack.tenant()
-    ).start('x\0y \ud83d \\u0000', { title: 't\0', metadata: { 'k\0': 'v\0' } });
+    const session = await tenant.start('x\0y \ud83d \\u0000', { title: 't\0', metadata: { 'k\0': 'v\0' } });
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     expect(userTexts(stack.model.requests[0])).toEqual(['x␀y \ufffd \\u0000']);
     expect((await session.events('agent.message'))[0].content).toEqual([{ type: 'text', text: 'a␀b' }]);
@@ -106,7 +105,7 @@ describe('messages', () => {
 describe('interrupts', () => {
   test('one during a command stops it, and every call of the step gets a result', async () => {
     stack.model.script([bash('touch begun; sleep 60'), bash('touch never')], says('Hello.'));
-    const session = await (await stack.tenant()).start('go');
+    const session = await tenant.start('go');
     await session.fileAppears('begun');
     await session.interrupt();
     expect(await session.ended()).toMatchObject({ outcome: 'interrupted' });
@@ -124,7 +123,7 @@ describe('interrupts', () => {
   test('one during a model request hangs up on the provider and keeps the next message', async () => {
     const gate = hold();
     stack.model.script([says('Half a tho'), gate], says('Hello.'));
-    const session = await (await stack.tenant()).start('go');
+    const session = await tenant.start('go');
     await gate.reached;
     await session.post({ type: 'user.interrupt' }, message('hi'));
     await stack.model.requests[0].closed;
@@ -137,7 +136,7 @@ describe('interrupts', () => {
 
   test('one that overtakes the worker stops the turn before any request, and one with nothing to stop does nothing', async () => {
     stack.model.script(says('Hello.'));
-    const session = await (await stack.tenant()).session();
+    const session = await tenant.session();
     await session.post(message('go'), { type: 'user.interrupt' });
     expect(await session.ended()).toMatchObject({ outcome: 'interrupted', steps: 0 });
     await session.post({ type: 'user.interrupt' }, message('hi'));
@@ -155,7 +154,6 @@ describe('calls that ask', () => {
       [calls('write', { file_path: 'log', content: 'one\n' }), bash('echo two >> log'), bash('echo three >> log')],
       says('Done.'),
     );
-    const tenant = await stack.tenant();
     const session = await tenant.start('go', { agent: await tenant.agent({ tools }) });
     const [second, third] = [await session.approval(), await session.approval()];
     const waiting = async () => (await session.next('session.status_idle')).stop_reason.event_ids;
@@ -208,7 +206,7 @@ describe('calls that ask', () => {
 
   test('a message waits behind an approval and does not answer it', async () => {
     stack.model.script(bash('true'), says('One.'), says('Two.'));
-    const session = await (await stack.tenant()).startAsking('go');
+    const session = await tenant.startAsking('go');
     const approval = await session.approval();
     await session.send('yes, allow it', { delivery: 'steer' });
     expect(await session.http.call('getSession', { params: session.params })).toMatchObject({
@@ -222,7 +220,7 @@ describe('calls that ask', () => {
 
   test('an unattended session denies them, also one that is already pending', async () => {
     stack.model.script(bash('touch a'), bash('touch b'), says('Could not.'));
-    const session = await (await stack.tenant()).startAsking('go');
+    const session = await tenant.startAsking('go');
     const approval = await session.approval();
     await session.http.call('updateSession', { params: session.params, body: { paddock: { unattended: true } } });
     await session.ended();
@@ -242,7 +240,7 @@ describe('the sandbox in a turn', () => {
       bash('touch c'),
       says('Yes.'),
     );
-    const session = await (await stack.tenant()).session();
+    const session = await tenant.session();
     await session.send('look', { mode: 'read_only' });
     await session.ended();
     await session.send('now write');
@@ -270,7 +268,7 @@ describe('the sandbox in a turn', () => {
       bash('echo $PWD $STAGE'),
       says('Two.'),
     );
-    const session = await (await stack.tenant()).start('one');
+    const session = await tenant.start('one');
     await session.ended();
     await session.send('two');
     await session.ended();
@@ -279,7 +277,7 @@ describe('the sandbox in a turn', () => {
 
   test('an unknown tool and a wrong input are explained to the model, and nothing is asked', async () => {
     stack.model.script([calls('launch', {}), calls('read', { name: 'x' }), calls('bash', '[1]')], says('Sorry.'));
-    const session = await (await stack.tenant()).startAsking('go');
+    const session = await tenant.startAsking('go');
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     expect((await session.results()).map(({ text }) => text)).toEqual([
       expect.stringContaining('no tool named "launch"'),
@@ -292,7 +290,7 @@ describe('the sandbox in a turn', () => {
 describe('limits', () => {
   test('a budget stops the turn before the next request, and raising it goes on from there', async () => {
     stack.model.script([bash('true'), usage({ input: 1000, output: 2000 })], says('Finished.'));
-    const session = await (await stack.tenant()).start('go', { budget: cents('3') });
+    const session = await tenant.start('go', { budget: cents('3') });
     expect(await session.ended()).toMatchObject({ outcome: 'budget_reached', cost_usd: 0.033 });
     expect(await session.next('session.status_idle')).toMatchObject({ stop_reason: { type: 'budget_reached' } });
     expect(stack.model.requests).toHaveLength(1);
@@ -322,7 +320,7 @@ describe('limits', () => {
 
   test('a refusal ends the turn as one, and its calls never run', async () => {
     stack.model.script([bash('touch ran'), refuses('I will not.')]);
-    const session = await (await stack.tenant()).start('go');
+    const session = await tenant.start('go');
     expect(await session.next('session.status_idle')).toMatchObject({ stop_reason: { type: 'refusal' } });
     expect(await session.events('agent.tool_use')).toEqual([]);
   });
@@ -366,7 +364,7 @@ describe('runs', () => {
     { limit: { max_steps: 2 }, command: 'true', status: 'max_steps' },
   ])('a run ends as $status at its limit, which the core shows as an error', async ({ limit, command, status }) => {
     stack.model.respond(() => bash(command));
-    const { http } = await stack.tenant();
+    const { http } = tenant;
     const run = await http.call('createRun', { body: { goal: 'go', wait: true, ...limit } });
     expect(run).toMatchObject({ status, message: expect.stringContaining(Object.keys(limit)[0]) });
     const session = new TestSession(http, run.session_id);

@@ -4,10 +4,10 @@ import { findProgram, freePort, ManagedProcess } from '#cluster';
 import { scratchDirectory } from './scratch.ts';
 
 const NOBODY = 65_534;
-// It reaches its folder through a descriptor, because its user may not be able to enter the folders above it.
+// PgBouncer reaches its folder through a descriptor, because its user may not be able to enter the folders above it.
 const FOLDER = '/proc/self/fd/3';
 
-/** A PgBouncer in front of one database, with its defaults but for `settings`. */
+/** A PgBouncer in front of one database, with its default settings apart from `settings`. */
 export async function startPgBouncer(
   databaseUrl: string,
   settings: Record<string, string>,
@@ -32,7 +32,7 @@ export async function startPgBouncer(
   const extra = openSync(folder, 'r');
   const server = new ManagedProcess(findProgram('pgbouncer') ?? 'pgbouncer', [`${FOLDER}/pgbouncer.ini`], {
     env: { PATH: process.env.PATH },
-    // It refuses to run as root.
+    // PgBouncer refuses to run as root.
     ...(process.getuid?.() === 0 && { uid: NOBODY, gid: NOBODY }),
     orphanSignal: 'KILL',
     extra,

@@ -17,14 +17,14 @@ export interface TestDatabase {
   drop(): Promise<void>;
 }
 
-/** A Postgres for one user alone, who may stop it and start it again at the same address. */
-export async function startPostgres(): Promise<Cluster> {
-  const cluster = new Cluster(join(scratchDirectory(), 'postgres'), { maxConnections: 600 });
+/** Starts a private Postgres, which the caller may stop and start again at the same address. */
+export async function startPostgres({ fsync = true } = {}): Promise<Cluster> {
+  const cluster = new Cluster(join(scratchDirectory(), 'postgres'), { maxConnections: 600, fsync });
   await cluster.start();
   return cluster;
 }
 
-/** An empty database, with an owner of its own, on the server that a superuser's URL names. */
+/** Creates an empty database and a role that owns it. `serverUrl` must connect as a superuser. */
 export async function createDatabaseOn(serverUrl: string, { owner }: DatabaseOptions): Promise<TestDatabase> {
   const name = `test_${randomBytes(6).toString('hex')}`;
   const password = randomBytes(12).toString('hex');
@@ -33,14 +33,12 @@ export async function createDatabaseOn(serverUrl: string, { owner }: DatabaseOpt
     `CREATE DATABASE ${name} OWNER ${name}`,
   ]);
   const adminUrl = new URL(`/${name}`, serverUrl).href;
-  return databaseAt({ url: Object.assign(new URL(adminUrl), { username: name, password }).href, adminUrl });
-}
-
-/** One that `createDatabaseOn` has made. */
-export function databaseAt({ url, adminUrl }: Omit<TestDatabase, 'drop'>): TestDatabase {
-  const { username: name } = new URL(url);
-  const statements = [`DROP DATABASE IF EXISTS ${name} WITH (FORCE)`, `DROP ROLE IF EXISTS ${name}`];
-  return { url, adminUrl, drop: () => execute(new URL('/postgres', adminUrl).href, statements) };
+  const drop = [`DROP DATABASE IF EXISTS ${name} WITH (FORCE)`, `DROP ROLE IF EXISTS ${name}`];
+  return {
+    url: Object.assign(new URL(adminUrl), { username: name, password }).href,
+    adminUrl,
+    drop: () => execute(serverUrl, drop),
+  };
 }
 
 async function execute(url: string, statements: string[]): Promise<void> {

@@ -8,7 +8,7 @@ export interface TestRedis {
   stop(): Promise<void>;
 }
 
-/** A Redis for one user alone. It saves nothing. */
+/** Starts a private Redis that saves nothing to disk. */
 export async function startRedis(...flags: string[]): Promise<TestRedis> {
   const port = await freePort();
   let server = await serve(port, flags);

@@ -9,13 +9,13 @@ import { scratchRoot } from './scratch.ts';
 const socketPath = () => join(scratchRoot(), 'postgres.sock');
 
 /**
- * Offers one Postgres to all the processes of a test run, and returns what stops it. It starts when the first of them
- * asks, so a run of pure unit tests pays nothing.
+ * Offers one Postgres to all the processes of a test run, and returns a function that stops it. Postgres starts when the
+ * first process asks for it, so a run of pure unit tests pays nothing.
  */
 export async function shareServices(): Promise<() => Promise<void>> {
   let cluster: Promise<Cluster> | undefined;
   const server = createServer((socket) => {
-    cluster ??= import('./postgres.ts').then(({ startPostgres }) => startPostgres());
+    cluster ??= import('./postgres.ts').then(({ startPostgres }) => startPostgres({ fsync: false }));
     socket.on('error', () => socket.destroy());
     cluster.then(
       ({ url }) => socket.end(url),

@@ -40,7 +40,7 @@ export class Http {
     return fetch(url, { ...init, signal: sent.signal });
   }
 
-  /** For thousands of requests, where `fetch` would take as much CPU as the gateway. The body cannot be a form. */
+  /** Returns only the status. For thousands of requests, `fetch` would take as much CPU as the gateway. It sends no forms. */
   async status(name: keyof Api, sent: Sent): Promise<number | undefined> {
     const { url, body, ...options } = this.prepare(name, sent);
     const [response] = (await once(request(url, options).end(body), 'response')) as [IncomingMessage];
@@ -49,7 +49,7 @@ export class Http {
     return response.statusCode;
   }
 
-  /** The reply, which must be a success of exactly the shape that the route declares. */
+  /** Sends a request that must succeed, and returns the reply, which must have the shape that the route declares. */
   async call<Name extends keyof Api>(name: Name, sent?: Sent): Promise<ReplyOf<Api[Name]>> {
     const response = await this.fetch(name, sent);
     const text = await response.text();
@@ -60,7 +60,7 @@ export class Http {
     return body as ReplyOf<Api[Name]>;
   }
 
-  /** The error, which the reply must be. */
+  /** Sends a request that must fail, and returns the API error. */
   async refusal(name: keyof Api, sent?: Sent) {
     const response = await this.fetch(name, sent);
     if (response.ok) {

@@ -15,7 +15,7 @@ interface Profile {
   csrfToken?: string;
 }
 
-/** A tab of a browser: it keeps cookies, and sends what a page of Paddock's would. */
+/** A browser tab: it keeps cookies, and sends the headers that the dashboard would send. */
 export class Tab extends Http {
   constructor(
     url: string,
@@ -53,7 +53,7 @@ export class Tab extends Http {
   }
 }
 
-/** Invites a person, who accepts in a browser of their own. `id` is the member's. */
+/** Invites a person, who accepts in a browser of their own. `id` is the id of the new member. */
 export async function addMember(
   tenant: TestTenant,
   role: Role,

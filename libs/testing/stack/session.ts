@@ -8,7 +8,7 @@ export const message = (text: string, paddock?: object) => ({
   paddock,
 });
 
-/** A session, read from start to end: each wait goes on from where the last one stopped. */
+/** A session with a cursor in its log: each wait for an event continues after the event that the last wait found. */
 export class TestSession {
   private cursor = 0;
 
@@ -102,7 +102,7 @@ export class TestSession {
   }
 }
 
-/** For what has no event to wait on. It looks less often as time passes, since each look takes CPU from what it awaits. */
+/** Polls a condition that no event announces. The pauses grow, because polling takes CPU from the work that it awaits. */
 export async function eventually(holds: () => Promise<boolean> | boolean, withinMs = 45_000): Promise<void> {
   const deadline = performance.now() + withinMs;
   for (let pauseMs = 20; !(await holds()); pauseMs = Math.min(pauseMs + 5, 100)) {

@@ -9,7 +9,7 @@ export const toolset = (permission: 'always_allow' | 'always_ask' | 'auto' = 'al
 export class TestTenant {
   constructor(
     readonly id: string,
-    /** With the first admin key. */
+    /** Uses the tenant's first admin key. */
     readonly http: Http,
   ) {}
 
@@ -35,7 +35,7 @@ export class TestTenant {
     return session;
   }
 
-  /** Starts a session in which every call asks. */
+  /** Starts a session in which every tool call needs an approval. */
   async startAsking(text: string, fields?: object): Promise<TestSession> {
     return this.start(text, { agent: await this.agent({ tools: toolset('always_ask') }), ...fields });
   }
