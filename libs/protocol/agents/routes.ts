@@ -1,41 +1,16 @@
 import { z } from 'zod';
+import { collection } from '../common/collection.ts';
 import { ArchiveQuery, CreatedQuery, pageOf, PageQuery, QueryInt } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { defineRoutes } from '../common/route.ts';
 import { Agent, CreateAgent, UpdateAgent } from './agents.ts';
 
+const agents = collection('/v1/agents', Agent, { read: 'developer', write: 'developer' });
+
 export const agentRoutes = defineRoutes({
-  createAgent: {
-    method: 'POST',
-    path: '/v1/agents',
-    access: 'developer',
-    summary: 'Create an agent',
-    body: CreateAgent,
-    reply: Agent,
-  },
-  listAgents: {
-    method: 'GET',
-    path: '/v1/agents',
-    access: 'developer',
-    summary: 'List agents',
-    query: ArchiveQuery.extend(CreatedQuery.shape),
-    reply: pageOf(Agent),
-  },
-  getAgent: {
-    method: 'GET',
-    path: '/v1/agents/:id',
-    access: 'developer',
-    summary: 'Get an agent',
-    query: z.object({ version: QueryInt(1).optional() }),
-    reply: Agent,
-  },
-  updateAgent: {
-    method: 'POST',
-    path: '/v1/agents/:id',
-    access: 'developer',
-    summary: 'Change an agent, as a new version',
-    body: conditional(UpdateAgent),
-    reply: Agent,
-  },
+  createAgent: agents.create('Create an agent', CreateAgent),
+  listAgents: agents.list('List agents', ArchiveQuery.extend(CreatedQuery.shape)),
+  getAgent: { ...agents.get('Get an agent'), query: z.object({ version: QueryInt(1).optional() }) },
+  updateAgent: agents.update('Change an agent, as a new version', UpdateAgent),
   listAgentVersions: {
     method: 'GET',
     path: '/v1/agents/:id/versions',
@@ -44,11 +19,5 @@ export const agentRoutes = defineRoutes({
     query: PageQuery,
     reply: pageOf(Agent),
   },
-  archiveAgent: {
-    method: 'POST',
-    path: '/v1/agents/:id/archive',
-    access: 'developer',
-    summary: 'Archive an agent; its sessions go on',
-    reply: Agent,
-  },
+  archiveAgent: agents.archive('Archive an agent; its sessions go on'),
 });

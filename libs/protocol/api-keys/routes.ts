@@ -1,6 +1,9 @@
-import { deleted, pageOf, PageQuery } from '../common/fields.ts';
+import { collection } from '../common/collection.ts';
+import { deleted, PageQuery } from '../common/fields.ts';
 import { defineRoutes } from '../common/route.ts';
 import { ApiKey, CreateApiKey, Identity, NewApiKey, SocketTicket } from './api-keys.ts';
+
+const keys = collection('/v1/api_keys', ApiKey, { read: 'admin', write: 'admin' });
 
 export const apiKeyRoutes = defineRoutes({
   identity: { method: 'GET', path: '/v1/me', access: 'viewer', summary: 'Who the caller is', reply: Identity },
@@ -11,27 +14,7 @@ export const apiKeyRoutes = defineRoutes({
     summary: 'Get a single-use ticket for /v1/ws',
     reply: SocketTicket,
   },
-  createApiKey: {
-    method: 'POST',
-    path: '/v1/api_keys',
-    access: 'admin',
-    summary: 'Create an API key',
-    body: CreateApiKey,
-    reply: NewApiKey,
-  },
-  listApiKeys: {
-    method: 'GET',
-    path: '/v1/api_keys',
-    access: 'admin',
-    summary: 'List API keys',
-    query: PageQuery,
-    reply: pageOf(ApiKey),
-  },
-  deleteApiKey: {
-    method: 'DELETE',
-    path: '/v1/api_keys/:id',
-    access: 'admin',
-    summary: 'Revoke a key and close its streams',
-    reply: deleted('api_key_deleted'),
-  },
+  createApiKey: { ...keys.create('Create an API key', CreateApiKey), reply: NewApiKey },
+  listApiKeys: keys.list('List API keys', PageQuery),
+  deleteApiKey: keys.delete('Revoke a key and close its streams', deleted('api_key_deleted')),
 });

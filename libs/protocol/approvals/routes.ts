@@ -1,23 +1,17 @@
-import { deleted, Id, pageOf, PageQuery } from '../common/fields.ts';
+import { collection } from '../common/collection.ts';
+import { deleted, Id, PageQuery } from '../common/fields.ts';
 import { defineRoutes } from '../common/route.ts';
 import { Approval, ApprovalDecision, ApprovalStatus, Grant } from './approvals.ts';
 
+const approvals = collection('/v1/approvals', Approval, { read: 'viewer', write: 'approver' });
+const grants = collection('/v1/grants', Grant, { read: 'viewer', write: 'approver' });
+
 export const approvalRoutes = defineRoutes({
-  listApprovals: {
-    method: 'GET',
-    path: '/v1/approvals',
-    access: 'viewer',
-    summary: 'List approvals, newest first',
-    query: PageQuery.extend({ status: ApprovalStatus.optional(), session_id: Id.optional() }),
-    reply: pageOf(Approval),
-  },
-  getApproval: {
-    method: 'GET',
-    path: '/v1/approvals/:id',
-    access: 'viewer',
-    summary: 'Get an approval',
-    reply: Approval,
-  },
+  listApprovals: approvals.list(
+    'List approvals, newest first',
+    PageQuery.extend({ status: ApprovalStatus.optional(), session_id: Id.optional() }),
+  ),
+  getApproval: approvals.get('Get an approval'),
   decideApproval: {
     method: 'POST',
     path: '/v1/approvals/:id/decision',
@@ -26,19 +20,6 @@ export const approvalRoutes = defineRoutes({
     body: ApprovalDecision,
     reply: Approval,
   },
-  listGrants: {
-    method: 'GET',
-    path: '/v1/grants',
-    access: 'viewer',
-    summary: 'List the grants in force',
-    query: PageQuery,
-    reply: pageOf(Grant),
-  },
-  deleteGrant: {
-    method: 'DELETE',
-    path: '/v1/grants/:id',
-    access: 'approver',
-    summary: 'Revoke a grant',
-    reply: deleted('grant_deleted'),
-  },
+  listGrants: grants.list('List the grants in force', PageQuery),
+  deleteGrant: grants.delete('Revoke a grant', deleted('grant_deleted')),
 });

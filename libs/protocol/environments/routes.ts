@@ -1,52 +1,19 @@
 import { z } from 'zod';
-import { ArchiveQuery, deleted, pageOf } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { collection } from '../common/collection.ts';
+import { ArchiveQuery, deleted } from '../common/fields.ts';
+import { defineRoutes } from '../common/route.ts';
 import { CreateEnvironment, Environment, UpdateEnvironment } from './environments.ts';
 
+const environments = collection('/v1/environments', Environment, { read: 'developer', write: 'developer' });
+
 export const environmentRoutes = defineRoutes({
-  createEnvironment: {
-    method: 'POST',
-    path: '/v1/environments',
-    access: 'developer',
-    summary: 'Create an environment',
-    body: CreateEnvironment,
-    reply: Environment,
-  },
-  listEnvironments: {
-    method: 'GET',
-    path: '/v1/environments',
-    access: 'developer',
-    summary: 'List environments',
-    query: ArchiveQuery,
-    reply: pageOf(Environment),
-  },
-  getEnvironment: {
-    method: 'GET',
-    path: '/v1/environments/:id',
-    access: 'developer',
-    summary: 'Get an environment',
-    reply: Environment,
-  },
-  updateEnvironment: {
-    method: 'POST',
-    path: '/v1/environments/:id',
-    access: 'developer',
-    summary: 'Change an environment',
-    body: conditional(UpdateEnvironment),
-    reply: Environment,
-  },
-  archiveEnvironment: {
-    method: 'POST',
-    path: '/v1/environments/:id/archive',
-    access: 'developer',
-    summary: 'Archive an environment; its sessions go on',
-    reply: Environment,
-  },
-  deleteEnvironment: {
-    method: 'DELETE',
-    path: '/v1/environments/:id',
-    access: 'developer',
-    summary: 'Delete an environment that no session uses',
-    reply: deleted('environment_deleted').extend({ environment_id: z.string() }),
-  },
+  createEnvironment: environments.create('Create an environment', CreateEnvironment),
+  listEnvironments: environments.list('List environments', ArchiveQuery),
+  getEnvironment: environments.get('Get an environment'),
+  updateEnvironment: environments.update('Change an environment', UpdateEnvironment),
+  archiveEnvironment: environments.archive('Archive an environment; its sessions go on'),
+  deleteEnvironment: environments.delete(
+    'Delete an environment that no session uses',
+    deleted('environment_deleted').extend({ environment_id: z.string() }),
+  ),
 });

@@ -1,7 +1,10 @@
 import { z } from 'zod';
-import { deleted, pageOf } from '../common/fields.ts';
+import { collection } from '../common/collection.ts';
+import { deleted } from '../common/fields.ts';
 import { defineRoutes } from '../common/route.ts';
 import { FileQuery, StoredFile, UploadFile } from './files.ts';
+
+const files = collection('/v1/files', StoredFile, { read: 'viewer', write: 'developer' });
 
 export const fileRoutes = defineRoutes({
   uploadFile: {
@@ -12,21 +15,8 @@ export const fileRoutes = defineRoutes({
     form: UploadFile,
     reply: StoredFile,
   },
-  listFiles: {
-    method: 'GET',
-    path: '/v1/files',
-    access: 'viewer',
-    summary: "List uploads and sessions' outputs, newest first",
-    query: FileQuery,
-    reply: pageOf(StoredFile),
-  },
-  getFile: {
-    method: 'GET',
-    path: '/v1/files/:id',
-    access: 'viewer',
-    summary: "Get a file's details",
-    reply: StoredFile,
-  },
+  listFiles: files.list("List uploads and sessions' outputs, newest first", FileQuery),
+  getFile: files.get("Get a file's details"),
   downloadFile: {
     method: 'GET',
     path: '/v1/files/:id/content',
@@ -35,11 +25,5 @@ export const fileRoutes = defineRoutes({
     reply: z.void(),
     produces: ['application/octet-stream'],
   },
-  deleteFile: {
-    method: 'DELETE',
-    path: '/v1/files/:id',
-    access: 'developer',
-    summary: 'Delete a file',
-    reply: deleted('file_deleted'),
-  },
+  deleteFile: files.delete('Delete a file', deleted('file_deleted')),
 });

@@ -1,17 +1,13 @@
 import { z } from 'zod';
+import { collection } from '../common/collection.ts';
 import { deleted, pageOf, PageQuery } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { defineRoutes } from '../common/route.ts';
 import { Finding, FindingFilter, FindingQuery, FindingReport, TriageFinding } from './findings.ts';
 
+const findings = collection('/v1/findings', Finding, { read: 'viewer', write: 'developer' });
+
 export const findingRoutes = defineRoutes({
-  listFindings: {
-    method: 'GET',
-    path: '/v1/findings',
-    access: 'viewer',
-    summary: 'List findings',
-    query: FindingQuery,
-    reply: pageOf(Finding),
-  },
+  listFindings: findings.list('List findings', FindingQuery),
   exportFindings: {
     method: 'GET',
     path: '/v1/findings/export',
@@ -21,13 +17,7 @@ export const findingRoutes = defineRoutes({
     reply: z.array(Finding),
     produces: ['text/csv'],
   },
-  getFinding: {
-    method: 'GET',
-    path: '/v1/findings/:id',
-    access: 'viewer',
-    summary: 'Get a finding',
-    reply: Finding,
-  },
+  getFinding: findings.get('Get a finding'),
   listFindingReports: {
     method: 'GET',
     path: '/v1/findings/:id/reports',
@@ -36,19 +26,6 @@ export const findingRoutes = defineRoutes({
     query: PageQuery,
     reply: pageOf(FindingReport),
   },
-  triageFinding: {
-    method: 'POST',
-    path: '/v1/findings/:id',
-    access: 'developer',
-    summary: "Set a finding's status, severity or note",
-    body: conditional(TriageFinding),
-    reply: Finding,
-  },
-  deleteFinding: {
-    method: 'DELETE',
-    path: '/v1/findings/:id',
-    access: 'developer',
-    summary: 'Delete a finding; a repeat then starts a new one',
-    reply: deleted('finding_deleted'),
-  },
+  triageFinding: findings.update("Set a finding's status, severity or note", TriageFinding),
+  deleteFinding: findings.delete('Delete a finding; a repeat then starts a new one', deleted('finding_deleted')),
 });

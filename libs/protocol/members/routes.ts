@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { collection } from '../common/collection.ts';
 import { deleted, pageOf, PageQuery } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { defineRoutes } from '../common/route.ts';
 import {
   AcceptInvitation,
   ChangePassword,
@@ -23,39 +24,23 @@ import {
   UpdateMember,
 } from './members.ts';
 
+const members = collection('/v1/members', Member, { read: 'admin', write: 'admin' });
+const invitations = collection('/v1/members/invitations', Invitation, { read: 'admin', write: 'admin' });
+
 export const memberRoutes = defineRoutes({
   inviteMember: {
-    method: 'POST',
-    path: '/v1/members',
-    access: 'admin',
-    summary: 'Invite a person, and get the link to give them',
-    body: InviteMember,
+    ...members.create('Invite a person, and get the link to give them', InviteMember),
     reply: NewInvitation,
   },
-  listMembers: {
-    method: 'GET',
-    path: '/v1/members',
-    access: 'admin',
-    summary: 'List members',
-    query: PageQuery,
-    reply: pageOf(Member),
-  },
-  getMember: { method: 'GET', path: '/v1/members/:id', access: 'admin', summary: 'Get a member', reply: Member },
+  listMembers: members.list('List members', PageQuery),
+  getMember: members.get('Get a member'),
   updateMember: {
-    method: 'POST',
-    path: '/v1/members/:id',
-    access: 'admin',
-    summary: "Change a member's role, and stop what they made that needs a higher one",
-    body: conditional(UpdateMember),
+    ...members.update("Change a member's role, and stop what they made that needs a higher one", UpdateMember),
     reply: UpdatedMember,
   },
   removeMember: {
-    method: 'DELETE',
-    path: '/v1/members/:id',
-    access: 'admin',
-    summary: "End a member's access, and stop what acts for them, or for a former member",
+    ...members.delete("End a member's access, and stop what acts for them, or for a former member", RemovedMember),
     query: RemoveMemberQuery,
-    reply: RemovedMember,
   },
   listMemberDependents: {
     method: 'GET',
@@ -80,14 +65,7 @@ export const memberRoutes = defineRoutes({
     body: IssueLink,
     reply: NewInvitation,
   },
-  listInvitations: {
-    method: 'GET',
-    path: '/v1/members/invitations',
-    access: 'admin',
-    summary: 'List the invitations that nobody has accepted',
-    query: PageQuery,
-    reply: pageOf(Invitation),
-  },
+  listInvitations: invitations.list('List the invitations that nobody has accepted', PageQuery),
   reissueInvitation: {
     method: 'POST',
     path: '/v1/members/invitations/:id/reissue',
@@ -96,13 +74,7 @@ export const memberRoutes = defineRoutes({
     body: IssueLink,
     reply: NewInvitation,
   },
-  withdrawInvitation: {
-    method: 'DELETE',
-    path: '/v1/members/invitations/:id',
-    access: 'admin',
-    summary: 'Withdraw an invitation',
-    reply: deleted('invitation_deleted'),
-  },
+  withdrawInvitation: invitations.delete('Withdraw an invitation', deleted('invitation_deleted')),
   listTenantAdmins: {
     method: 'GET',
     path: '/v1/tenants/:id/admins',

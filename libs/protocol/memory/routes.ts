@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { collection } from '../common/collection.ts';
 import { deleted, pageOf, QueryInt } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { defineRoutes } from '../common/route.ts';
 import {
   CreateMemory,
   CreateMemoryStore,
@@ -21,52 +22,28 @@ import {
 
 const viewing = (fallback: MemoryView) => z.object({ view: MemoryView.default(fallback) });
 
+const stores = collection('/v1/memory_stores', MemoryStore, { read: 'developer', write: 'developer' });
+const memories = collection('/v1/memory_stores/:id/memories', Memory, {
+  read: 'developer',
+  write: 'developer',
+  id: 'memory',
+});
+const versions = collection('/v1/memory_stores/:id/memory_versions', MemoryVersion, {
+  read: 'developer',
+  write: 'developer',
+  id: 'version',
+});
+
 export const memoryRoutes = defineRoutes({
-  createMemoryStore: {
-    method: 'POST',
-    path: '/v1/memory_stores',
-    access: 'developer',
-    summary: 'Create a memory store',
-    body: CreateMemoryStore,
-    reply: MemoryStore,
-  },
-  listMemoryStores: {
-    method: 'GET',
-    path: '/v1/memory_stores',
-    access: 'developer',
-    summary: 'List memory stores',
-    query: MemoryStoreQuery,
-    reply: pageOf(MemoryStore),
-  },
-  getMemoryStore: {
-    method: 'GET',
-    path: '/v1/memory_stores/:id',
-    access: 'developer',
-    summary: 'Get a memory store',
-    reply: MemoryStore,
-  },
-  updateMemoryStore: {
-    method: 'POST',
-    path: '/v1/memory_stores/:id',
-    access: 'developer',
-    summary: 'Change a memory store',
-    body: conditional(UpdateMemoryStore),
-    reply: MemoryStore,
-  },
-  archiveMemoryStore: {
-    method: 'POST',
-    path: '/v1/memory_stores/:id/archive',
-    access: 'developer',
-    summary: 'Archive a memory store, which can then be read but not written',
-    reply: MemoryStore,
-  },
-  deleteMemoryStore: {
-    method: 'DELETE',
-    path: '/v1/memory_stores/:id',
-    access: 'developer',
-    summary: 'Delete a memory store with its memories and their versions',
-    reply: deleted('memory_store_deleted'),
-  },
+  createMemoryStore: stores.create('Create a memory store', CreateMemoryStore),
+  listMemoryStores: stores.list('List memory stores', MemoryStoreQuery),
+  getMemoryStore: stores.get('Get a memory store'),
+  updateMemoryStore: stores.update('Change a memory store', UpdateMemoryStore),
+  archiveMemoryStore: stores.archive('Archive a memory store, which can then be read but not written'),
+  deleteMemoryStore: stores.delete(
+    'Delete a memory store with its memories and their versions',
+    deleted('memory_store_deleted'),
+  ),
   searchMemories: {
     method: 'GET',
     path: '/v1/memory_stores/:id/search',
@@ -76,65 +53,17 @@ export const memoryRoutes = defineRoutes({
     reply: z.object({ data: z.array(MemoryMatch) }),
   },
 
-  createMemory: {
-    method: 'POST',
-    path: '/v1/memory_stores/:id/memories',
-    access: 'developer',
-    summary: 'Create a memory',
-    query: viewing('basic'),
-    body: CreateMemory,
-    reply: Memory,
-  },
-  listMemories: {
-    method: 'GET',
-    path: '/v1/memory_stores/:id/memories',
-    access: 'developer',
-    summary: 'List memories by path',
-    query: MemoryQuery,
-    reply: pageOf(MemoryListItem),
-  },
-  getMemory: {
-    method: 'GET',
-    path: '/v1/memory_stores/:id/memories/:memory',
-    access: 'developer',
-    summary: 'Get a memory',
-    query: viewing('full'),
-    reply: Memory,
-  },
-  updateMemory: {
-    method: 'POST',
-    path: '/v1/memory_stores/:id/memories/:memory',
-    access: 'developer',
-    summary: 'Change or move a memory',
-    query: viewing('basic'),
-    body: conditional(UpdateMemory),
-    reply: Memory,
-  },
+  createMemory: { ...memories.create('Create a memory', CreateMemory), query: viewing('basic') },
+  listMemories: { ...memories.list('List memories by path', MemoryQuery), reply: pageOf(MemoryListItem) },
+  getMemory: { ...memories.get('Get a memory'), query: viewing('full') },
+  updateMemory: { ...memories.update('Change or move a memory', UpdateMemory), query: viewing('basic') },
   deleteMemory: {
-    method: 'DELETE',
-    path: '/v1/memory_stores/:id/memories/:memory',
-    access: 'developer',
-    summary: 'Delete a memory; its versions stay',
+    ...memories.delete('Delete a memory; its versions stay', deleted('memory_deleted')),
     query: DeleteMemoryQuery,
-    reply: deleted('memory_deleted'),
   },
 
-  listMemoryVersions: {
-    method: 'GET',
-    path: '/v1/memory_stores/:id/memory_versions',
-    access: 'developer',
-    summary: "List the changes to a store's memories, newest first",
-    query: MemoryVersionQuery,
-    reply: pageOf(MemoryVersion),
-  },
-  getMemoryVersion: {
-    method: 'GET',
-    path: '/v1/memory_stores/:id/memory_versions/:version',
-    access: 'developer',
-    summary: 'Get a version of a memory',
-    query: viewing('full'),
-    reply: MemoryVersion,
-  },
+  listMemoryVersions: versions.list("List the changes to a store's memories, newest first", MemoryVersionQuery),
+  getMemoryVersion: { ...versions.get('Get a version of a memory'), query: viewing('full') },
   redactMemoryVersion: {
     method: 'POST',
     path: '/v1/memory_stores/:id/memory_versions/:version/redact',

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { collection } from '../common/collection.ts';
 import { deleted, Id, pageOf } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { defineRoutes } from '../common/route.ts';
 import {
   CreateOidcConnection,
   OidcAddresses,
@@ -10,15 +11,16 @@ import {
   UpdateOidcConnection,
 } from './oidc.ts';
 
+const connections = collection('/v1/oidc_connections', OidcConnection, {
+  read: 'admin_or_operator',
+  write: 'admin_or_operator',
+});
+
 export const oidcRoutes = defineRoutes({
-  createOidcConnection: {
-    method: 'POST',
-    path: '/v1/oidc_connections',
-    access: 'admin_or_operator',
-    summary: "Connect an OpenID Connect issuer to the tenant; with the operator's key, to the installation",
-    body: CreateOidcConnection,
-    reply: OidcConnection,
-  },
+  createOidcConnection: connections.create(
+    "Connect an OpenID Connect issuer to the tenant; with the operator's key, to the installation",
+    CreateOidcConnection,
+  ),
   listOidcConnections: {
     method: 'GET',
     path: '/v1/oidc_connections',
@@ -26,21 +28,14 @@ export const oidcRoutes = defineRoutes({
     summary: "The caller's own connection, if any, and the addresses that one needs",
     reply: pageOf(OidcConnection).extend(OidcAddresses.shape),
   },
-  updateOidcConnection: {
-    method: 'POST',
-    path: '/v1/oidc_connections/:id',
-    access: 'admin_or_operator',
-    summary: "Change a connection's name, client or who may join by it",
-    body: conditional(UpdateOidcConnection),
-    reply: OidcConnection,
-  },
-  deleteOidcConnection: {
-    method: 'DELETE',
-    path: '/v1/oidc_connections/:id',
-    access: 'admin_or_operator',
-    summary: 'Delete a connection, and sign out all who came by it',
-    reply: deleted('oidc_connection_deleted'),
-  },
+  updateOidcConnection: connections.update(
+    "Change a connection's name, client or who may join by it",
+    UpdateOidcConnection,
+  ),
+  deleteOidcConnection: connections.delete(
+    'Delete a connection, and sign out all who came by it',
+    deleted('oidc_connection_deleted'),
+  ),
 
   listOidcChoices: {
     method: 'GET',

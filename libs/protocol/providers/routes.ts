@@ -1,40 +1,19 @@
-import { deleted, pageOf, PageQuery } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { collection } from '../common/collection.ts';
+import { deleted, PageQuery } from '../common/fields.ts';
+import { defineRoutes } from '../common/route.ts';
 import { AvailableModel, ModelPage, ModelQuery } from './models.ts';
 import { CreateProvider, Provider, ProviderTest, TestProvider, UpdateProvider } from './providers.ts';
 
+const providers = collection('/v1/providers', Provider, { read: 'admin_or_operator', write: 'admin_or_operator' });
+
 export const providerRoutes = defineRoutes({
-  createProvider: {
-    method: 'POST',
-    path: '/v1/providers',
-    access: 'admin_or_operator',
-    summary: "Connect a model provider; the operator's are shared with all tenants",
-    body: CreateProvider,
-    reply: Provider,
-  },
-  listProviders: {
-    method: 'GET',
-    path: '/v1/providers',
-    access: 'admin_or_operator',
-    summary: 'List providers',
-    query: PageQuery,
-    reply: pageOf(Provider),
-  },
-  getProvider: {
-    method: 'GET',
-    path: '/v1/providers/:id',
-    access: 'admin_or_operator',
-    summary: 'Get a provider',
-    reply: Provider,
-  },
-  updateProvider: {
-    method: 'POST',
-    path: '/v1/providers/:id',
-    access: 'admin_or_operator',
-    summary: 'Change a provider',
-    body: conditional(UpdateProvider),
-    reply: Provider,
-  },
+  createProvider: providers.create(
+    "Connect a model provider; the operator's are shared with all tenants",
+    CreateProvider,
+  ),
+  listProviders: providers.list('List providers', PageQuery),
+  getProvider: providers.get('Get a provider'),
+  updateProvider: providers.update('Change a provider', UpdateProvider),
   testProvider: {
     method: 'POST',
     path: '/v1/providers/:id/test',
@@ -43,13 +22,7 @@ export const providerRoutes = defineRoutes({
     body: TestProvider,
     reply: ProviderTest,
   },
-  deleteProvider: {
-    method: 'DELETE',
-    path: '/v1/providers/:id',
-    access: 'admin_or_operator',
-    summary: 'Delete a provider',
-    reply: deleted('provider_deleted'),
-  },
+  deleteProvider: providers.delete('Delete a provider', deleted('provider_deleted')),
 });
 
 export const modelRoutes = defineRoutes({

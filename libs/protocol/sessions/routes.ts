@@ -1,56 +1,32 @@
 import { z } from 'zod';
+import { collection } from '../common/collection.ts';
 import { deleted, pageOf, PageQuery, QueryFlag } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { defineRoutes } from '../common/route.ts';
 import { InputEvent, SessionEvent } from '../events/events.ts';
 import { SendEvents } from '../events/inputs.ts';
 import { EventQuery, StreamQuery } from '../events/queries.ts';
 import { CreateRun, Run } from './runs.ts';
 import { CreateSession, Session, SessionQuery, Turn, UpdateSession, WorkspaceFolder } from './sessions.ts';
 
+const sessions = collection('/v1/sessions', Session, { read: 'viewer', write: 'developer' });
+const runs = collection('/v1/runs', Run, { read: 'viewer', write: 'developer' });
+
 export const sessionRoutes = defineRoutes({
-  createSession: {
-    method: 'POST',
-    path: '/v1/sessions',
-    access: 'developer',
-    summary: 'Create a session',
-    body: CreateSession,
-    reply: Session,
-  },
+  createSession: sessions.create('Create a session', CreateSession),
   listSessions: {
-    method: 'GET',
-    path: '/v1/sessions',
-    access: 'viewer',
-    summary: 'List sessions',
-    query: SessionQuery,
+    ...sessions.list('List sessions', SessionQuery),
     reply: pageOf(Session).extend({ prev_page: z.string().nullable() }),
   },
-  getSession: { method: 'GET', path: '/v1/sessions/:id', access: 'viewer', summary: 'Get a session', reply: Session },
-  updateSession: {
-    method: 'POST',
-    path: '/v1/sessions/:id',
-    access: 'developer',
-    summary: 'Change a session',
-    body: conditional(UpdateSession),
-    reply: Session,
-  },
-  archiveSession: {
-    method: 'POST',
-    path: '/v1/sessions/:id/archive',
-    access: 'developer',
-    summary: 'End a session and keep it readable',
-    reply: Session,
-  },
+  getSession: sessions.get('Get a session'),
+  updateSession: sessions.update('Change a session', UpdateSession),
+  archiveSession: sessions.archive('End a session and keep it readable'),
   deleteSession: {
-    method: 'DELETE',
-    path: '/v1/sessions/:id',
-    access: 'developer',
-    summary: 'Stop a session and delete its log and workspace',
+    ...sessions.delete('Stop a session and delete its log and workspace', deleted('session_deleted')),
     query: z.object({
       delete_outputs: QueryFlag.default(false).describe(
         "Also delete its outputs and its children's, which otherwise stay as files.",
       ),
     }),
-    reply: deleted('session_deleted'),
   },
 
   sendEvents: {
@@ -96,20 +72,6 @@ export const sessionRoutes = defineRoutes({
     produces: ['application/octet-stream'],
   },
 
-  createRun: {
-    method: 'POST',
-    path: '/v1/runs',
-    access: 'developer',
-    summary: 'Run one task in a new session',
-    body: CreateRun,
-    reply: Run,
-  },
-  getRun: {
-    method: 'GET',
-    path: '/v1/runs/:id',
-    access: 'viewer',
-    summary: 'Get a run',
-    query: z.object({ wait: QueryFlag.default(false) }),
-    reply: Run,
-  },
+  createRun: runs.create('Run one task in a new session', CreateRun),
+  getRun: { ...runs.get('Get a run'), query: z.object({ wait: QueryFlag.default(false) }) },
 });

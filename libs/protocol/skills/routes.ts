@@ -1,7 +1,15 @@
 import { z } from 'zod';
-import { deleted, pageOf, PageQuery } from '../common/fields.ts';
+import { collection } from '../common/collection.ts';
+import { deleted, PageQuery } from '../common/fields.ts';
 import { defineRoutes } from '../common/route.ts';
 import { CreateSkill, CreateSkillVersion, Skill, SkillVersion } from './skills.ts';
+
+const skills = collection('/v1/skills', Skill, { read: 'viewer', write: 'developer' });
+const versions = collection('/v1/skills/:id/versions', SkillVersion, {
+  read: 'viewer',
+  write: 'developer',
+  id: 'version',
+});
 
 export const skillRoutes = defineRoutes({
   createSkill: {
@@ -12,27 +20,20 @@ export const skillRoutes = defineRoutes({
     form: CreateSkill,
     reply: Skill,
   },
-  listSkills: {
-    method: 'GET',
-    path: '/v1/skills',
-    access: 'viewer',
-    summary: 'List skills, newest first',
-    query: PageQuery.extend({
+  listSkills: skills.list(
+    'List skills, newest first',
+    PageQuery.extend({
       source: z
         .enum(['custom', 'anthropic', 'anthropic_example', 'plugin'])
         .default('custom')
         .describe('Every skill is custom.'),
     }),
-    reply: pageOf(Skill),
-  },
-  getSkill: { method: 'GET', path: '/v1/skills/:id', access: 'viewer', summary: 'Get a skill', reply: Skill },
-  deleteSkill: {
-    method: 'DELETE',
-    path: '/v1/skills/:id',
-    access: 'developer',
-    summary: 'Delete a skill and its versions',
-    reply: deleted('skill_deleted').extend({ skill_id: z.string() }),
-  },
+  ),
+  getSkill: skills.get('Get a skill'),
+  deleteSkill: skills.delete(
+    'Delete a skill and its versions',
+    deleted('skill_deleted').extend({ skill_id: z.string() }),
+  ),
 
   createSkillVersion: {
     method: 'POST',
@@ -42,21 +43,8 @@ export const skillRoutes = defineRoutes({
     form: CreateSkillVersion,
     reply: SkillVersion,
   },
-  listSkillVersions: {
-    method: 'GET',
-    path: '/v1/skills/:id/versions',
-    access: 'viewer',
-    summary: "List a skill's versions, newest first",
-    query: PageQuery,
-    reply: pageOf(SkillVersion),
-  },
-  getSkillVersion: {
-    method: 'GET',
-    path: '/v1/skills/:id/versions/:version',
-    access: 'viewer',
-    summary: 'Get a version of a skill, by its id or as "latest"',
-    reply: SkillVersion,
-  },
+  listSkillVersions: versions.list("List a skill's versions, newest first", PageQuery),
+  getSkillVersion: versions.get('Get a version of a skill, by its id or as "latest"'),
   downloadSkillVersion: {
     method: 'GET',
     path: '/v1/skills/:id/versions/:version/content',
@@ -65,11 +53,8 @@ export const skillRoutes = defineRoutes({
     reply: z.void(),
     produces: ['application/octet-stream'],
   },
-  deleteSkillVersion: {
-    method: 'DELETE',
-    path: '/v1/skills/:id/versions/:version',
-    access: 'developer',
-    summary: 'Delete a version of a skill, unless it is the only one',
-    reply: deleted('skill_version_deleted').extend({ skill_version_id: z.string() }),
-  },
+  deleteSkillVersion: versions.delete(
+    'Delete a version of a skill, unless it is the only one',
+    deleted('skill_version_deleted').extend({ skill_version_id: z.string() }),
+  ),
 });

@@ -1,34 +1,16 @@
 import { CreateApiKey, NewApiKey } from '../api-keys/api-keys.ts';
-import { deleted, pageOf, PageQuery } from '../common/fields.ts';
-import { conditional, defineRoutes } from '../common/route.ts';
+import { collection } from '../common/collection.ts';
+import { deleted, PageQuery } from '../common/fields.ts';
+import { defineRoutes } from '../common/route.ts';
 import { CreateTenant, NewTenant, Tenant, UpdateTenant } from './tenants.ts';
 
+const tenants = collection('/v1/tenants', Tenant, { read: 'operator', write: 'operator' });
+
 export const tenantRoutes = defineRoutes({
-  createTenant: {
-    method: 'POST',
-    path: '/v1/tenants',
-    access: 'operator',
-    summary: 'Create a tenant and its first admin key',
-    body: CreateTenant,
-    reply: NewTenant,
-  },
-  listTenants: {
-    method: 'GET',
-    path: '/v1/tenants',
-    access: 'operator',
-    summary: 'List tenants',
-    query: PageQuery,
-    reply: pageOf(Tenant),
-  },
-  getTenant: { method: 'GET', path: '/v1/tenants/:id', access: 'operator', summary: 'Get a tenant', reply: Tenant },
-  updateTenant: {
-    method: 'POST',
-    path: '/v1/tenants/:id',
-    access: 'operator',
-    summary: "Change a tenant's name or quotas, or lift its suspension",
-    body: conditional(UpdateTenant),
-    reply: Tenant,
-  },
+  createTenant: { ...tenants.create('Create a tenant and its first admin key', CreateTenant), reply: NewTenant },
+  listTenants: tenants.list('List tenants', PageQuery),
+  getTenant: tenants.get('Get a tenant'),
+  updateTenant: tenants.update("Change a tenant's name or quotas, or lift its suspension", UpdateTenant),
   suspendTenant: {
     method: 'POST',
     path: '/v1/tenants/:id/suspend',
@@ -44,11 +26,5 @@ export const tenantRoutes = defineRoutes({
     body: CreateApiKey,
     reply: NewApiKey,
   },
-  deleteTenant: {
-    method: 'DELETE',
-    path: '/v1/tenants/:id',
-    access: 'operator',
-    summary: 'Delete a tenant and all its data',
-    reply: deleted('tenant_deleted'),
-  },
+  deleteTenant: tenants.delete('Delete a tenant and all its data', deleted('tenant_deleted')),
 });

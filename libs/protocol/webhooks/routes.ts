@@ -1,38 +1,15 @@
+import { collection } from '../common/collection.ts';
 import { deleted, pageOf, PageQuery } from '../common/fields.ts';
 import { defineRoutes } from '../common/route.ts';
 import { CreateWebhook, NewWebhook, Webhook, WebhookDelivery } from './webhooks.ts';
 
+const webhooks = collection('/v1/webhooks', Webhook, { read: 'admin', write: 'admin' });
+
 export const webhookRoutes = defineRoutes({
-  createWebhook: {
-    method: 'POST',
-    path: '/v1/webhooks',
-    access: 'admin',
-    summary: 'Add a webhook',
-    body: CreateWebhook,
-    reply: NewWebhook,
-  },
-  listWebhooks: {
-    method: 'GET',
-    path: '/v1/webhooks',
-    access: 'admin',
-    summary: 'List webhooks, newest first',
-    query: PageQuery,
-    reply: pageOf(Webhook),
-  },
-  getWebhook: {
-    method: 'GET',
-    path: '/v1/webhooks/:id',
-    access: 'admin',
-    summary: 'Get a webhook',
-    reply: Webhook,
-  },
-  deleteWebhook: {
-    method: 'DELETE',
-    path: '/v1/webhooks/:id',
-    access: 'admin',
-    summary: 'Delete a webhook with its deliveries',
-    reply: deleted('webhook_deleted'),
-  },
+  createWebhook: { ...webhooks.create('Add a webhook', CreateWebhook), reply: NewWebhook },
+  listWebhooks: webhooks.list('List webhooks, newest first', PageQuery),
+  getWebhook: webhooks.get('Get a webhook'),
+  deleteWebhook: webhooks.delete('Delete a webhook with its deliveries', deleted('webhook_deleted')),
   testWebhook: {
     method: 'POST',
     path: '/v1/webhooks/:id/test',
