@@ -1,4 +1,4 @@
-// What a session's step means for its parent and its children. It commits with that step, so it happens exactly once.
+// Passes the consequences of a session's step on to its parent and children, in the same transaction and so exactly once.
 import { answered, childAnswer, type Private } from '#agent';
 import { SYSTEM, textOf } from '#protocol';
 import { isWaiting, type SessionLog, type TenantTx } from '#store';

@@ -1,12 +1,11 @@
 import { childTask, type CallEffect, type RepositorySetup } from '#agent';
-import { roundUsd, SessionAgent, shorten, type Actor } from '#protocol';
+import { roundUsd, SessionAgent, type Actor } from '#protocol';
+import { titleFor } from '#sessions';
 import type { Settings } from '#settings';
 import { reachableServers, type SessionLog, type SessionRow, type TenantTx } from '#store';
 import type { ChildOrder } from '#tools';
 import type { EffectContext } from '../session/effect-context.ts';
 import { chooseDelegate } from './delegates.ts';
-
-const TITLE_CHARS = 100;
 
 async function limitReached(tx: TenantTx, parent: SessionRow, effect: CallEffect, settings: Settings) {
   const { PADDOCK_MAX_CHILD_DEPTH: maxDepth, PADDOCK_MAX_CHILDREN: maxChildren } = settings;
@@ -58,7 +57,7 @@ export async function startChild(
   const child = await tx.sessions.create({
     agent,
     environmentId: parent.environmentId,
-    title: shorten(order.task.trim().split('\n', 1).join(''), TITLE_CHARS),
+    title: titleFor(order.task),
     metadata: {},
     mode: readOnly ? 'read_only' : parent.mode,
     unattended: parent.unattended,

@@ -8,9 +8,9 @@ interface IdleProcess {
 }
 
 /**
- * The program to end so that `tenantId` can start one: an idle one before one in mid-turn, then one of the tenant that has
- * most, then the oldest. A tenant that has no more than the asker loses only idle programs, and only if that
- * can give the asker a place.
+ * Chooses the process to close so that `tenantId` can start one. It prefers one between turns, then one of the tenant
+ * that has the most, then the oldest. A tenant that has no more processes than `tenantId` loses one only between turns,
+ * and only if that can free a slot for `tenantId`.
  */
 export function chooseEvicted<Program extends IdleProcess>(
   idle: Program[],

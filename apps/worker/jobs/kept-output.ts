@@ -3,9 +3,9 @@ import { Terminal } from '#tools';
 
 const START_SHARE = 0.25;
 
-/** The start and the latest of a job's output as a terminal shows it, within a cap. */
+/** Keeps the start and the end of a job's output, as a terminal shows it, within a cap. */
 export class KeptOutput {
-  /** Of all that was ever added. */
+  /** The length of all the text that was ever added. */
   length = 0;
   private readonly terminal = new Terminal((text) => (this.scrolled = this.extended(text, 2)));
   /** What has left the terminal's screen. */

@@ -8,7 +8,7 @@ const MAX_FRAME_BYTES = 1024 * 1024;
 const HANDSHAKE_MS = 15_000;
 const PING_MS = 30_000;
 
-/** @param route What the address check found. The connection goes there, whatever the name means by now. */
+/** @param route The address that was checked. The socket connects to it, even if the name now resolves to another. */
 export function socketSource(
   { url, protocols }: Extract<JobSource, { url: string }>,
   route: Route,

@@ -22,11 +22,11 @@ function choose(attached: MemoryResource[], given: string | undefined): MemoryRe
 }
 
 export class SessionMemory implements MemoryAccess {
-  /** @param most How many memories a store may hold. */
+  /** @param maxMemories How many memories a store may hold. */
   constructor(
     private readonly context: EffectContext,
     private readonly store: Store,
-    private readonly most: number,
+    private readonly maxMemories: number,
   ) {}
 
   private get attached(): MemoryResource[] {
@@ -49,7 +49,9 @@ export class SessionMemory implements MemoryAccess {
       if (!store) return refused('The memory store has been deleted.');
       const old = await tx.memories.find(id, { path: text.path });
       if (old?.content === text.content) return { outcome: 'unchanged' };
-      await (old ? tx.memories.update(store, old, text, author) : tx.memories.create(store, text, author, this.most));
+      await (old
+        ? tx.memories.update(store, old, text, author)
+        : tx.memories.create(store, text, author, this.maxMemories));
       return { outcome: old ? 'replaced' : 'created' };
     }).catch((error: unknown) => {
       if (!(error instanceof ApiError)) throw error;
@@ -57,9 +59,9 @@ export class SessionMemory implements MemoryAccess {
     });
   };
 
-  search: MemoryAccess['search'] = (query, most) =>
+  search: MemoryAccess['search'] = (query, limit) =>
     this.reading(async (tx, ids) =>
-      (await tx.memoryIndex.search(ids, query, most)).map((match) => this.shelve(match, match.memory_store_id)),
+      (await tx.memoryIndex.search(ids, query, limit)).map((match) => this.withStoreName(match, match.memory_store_id)),
     );
 
   read: MemoryAccess['read'] = (path) => this.fromEach((tx, id) => tx.memories.find(id, { path }));
@@ -92,13 +94,13 @@ export class SessionMemory implements MemoryAccess {
       const items: Shelved<Item>[] = [];
       for (const id of ids) {
         const item = await take(tx, id);
-        if (item) items.push(this.shelve(item, id));
+        if (item) items.push(this.withStoreName(item, id));
       }
       return items;
     });
   }
 
-  private shelve<Item extends object>(item: Item, storeId: string): Shelved<Item> {
+  private withStoreName<Item extends object>(item: Item, storeId: string): Shelved<Item> {
     return { ...item, store: this.attached.find(({ memory_store_id }) => memory_store_id === storeId)?.name ?? null };
   }
 }

@@ -2,7 +2,7 @@ import { storableText, type Delta } from '#protocol';
 
 const BATCH_MS = 40;
 
-/** Batches live text. The first piece leaves at once, and no piece waits longer than one batch. */
+/** Batches live text. The first piece is sent at once, and no piece waits longer than one batch. */
 export class Deltas {
   private readonly offsets = new Map<string, number>();
   private waiting: Pick<Delta, 'type' | 'event_id' | 'text'>[] = [];

@@ -2,8 +2,9 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { StepContext } from '#agent';
 import { Egress } from '#egress';
 import { resolveModel } from '#models';
-import { PolicyCache, reachableHosts, standingGrants } from '#policy';
+import { reachableHosts, standingGrants } from '#policy';
 import type { Networking } from '#protocol';
+import { policiesInForce } from '#sessions';
 import { SETTINGS, type Settings } from '#settings';
 import { activeMs, reachableServers, type SessionLog, type TenantTx, type UsableProvider } from '#store';
 import { toolsFor } from '#tools';
@@ -13,7 +14,6 @@ import { Toolchain } from './toolchain.ts';
 /** Builds the agent loop's view of a locked session. */
 @Injectable()
 export class StepContexts {
-  private readonly policies = new PolicyCache();
   private readonly limits: StepContext['limits'];
 
   constructor(
@@ -41,7 +41,7 @@ export class StepContexts {
     const tools = toolsFor(log.session);
     const privateHosts = quotas.private_hosts ?? [];
     const [policies, ...features] = await Promise.all([
-      this.policies.get(tx.tenantId, versions, () => tx.policies.documents(versions)),
+      policiesInForce(tx, versions),
       ...this.features.map(async (feature) => feature.hooks?.(tx, log, model) ?? {}),
     ]);
     const context: StepContext = {

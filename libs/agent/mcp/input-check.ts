@@ -1,12 +1,12 @@
-// Finds what is plainly wrong with an input for someone else's JSON Schema. Whoever wrote the schema has the last word,
-// so whatever validators disagree on is left to them: patterns, formats, multiples, conditions, references that do not
-// resolve, and any keyword that is unknown or malformed. That also keeps the check quick enough to run in the gate.
+// Checks a call's input against an MCP server's JSON Schema, and reports only what every validator would reject. The
+// rest is left to the server: patterns, formats, multiples, conditions, references that do not resolve, and keywords
+// that are unknown or malformed. That also keeps the check quick enough to run in the gate.
 import { isDeepStrictEqual } from 'node:util';
 import { at, isObject, listAt, parseJson, referent, shorten } from '#protocol';
 
 type Schema = Record<string, unknown>;
 
-/** The check holds up the worker's one thread, so it gives up after a few milliseconds' worth of steps. */
+/** The check blocks the worker's one thread, so it gives up after a few milliseconds' worth of steps. */
 const MAX_STEPS = 10_000;
 const MAX_DEPTH = 200;
 const MAX_SHOWN = 5;
@@ -23,12 +23,12 @@ const TYPES = new Map<unknown, { name: string; has: (value: unknown) => boolean 
   ['null', { name: 'null', has: (value) => value === null }],
 ]);
 
-interface Place {
+interface Position {
   path: string;
   depth: number;
   /** What references are relative to. Undefined within a schema that has an id, where drafts differ on that. */
   root: Schema | undefined;
-  /** Other schemas describe the same object, so a field that this one does not know may be theirs. */
+  /** Other schemas describe the same object, so a field that this one does not know may belong to one of them. */
   shared: boolean;
 }
 
@@ -62,19 +62,19 @@ function sizeProblem(schema: Schema, value: unknown): string | null {
   return outside(value.length, codePoints, schema.minLength, schema.maxLength, 'characters');
 }
 
-class Check {
+class InputCheck {
   #steps = 0;
 
-  problems(schema: unknown, value: unknown, outer: Place): string[] {
+  problems(schema: unknown, value: unknown, outer: Position): string[] {
     this.#spend(1 + (typeof value === 'string' ? value.length / CHARS_A_STEP : 0));
     if (outer.depth > MAX_DEPTH) throw new OutOfSteps();
     if (!isObject(schema) || (value === null && takesNull(schema))) return [];
     const rebased = schema !== outer.root && typeof (schema.$id ?? schema.id) === 'string';
-    const place = { ...outer, depth: outer.depth + 1, root: rebased ? undefined : outer.root };
+    const position = { ...outer, depth: outer.depth + 1, root: rebased ? undefined : outer.root };
     // Up to draft 7, whatever stands beside a reference is ignored.
-    if (typeof schema.$ref === 'string') return this.problems(this.#resolve(schema.$ref, place), value, place);
+    if (typeof schema.$ref === 'string') return this.problems(this.#resolve(schema.$ref, position), value, position);
 
-    const wrong = (problem: string): string[] => [`${place.path}: ${problem}`];
+    const wrong = (problem: string): string[] => [`${position.path}: ${problem}`];
     const named = [schema.type].flat();
     this.#spend(named.length);
     const types = named.flatMap((name) => TYPES.get(name) ?? []);
@@ -88,12 +88,12 @@ class Check {
     if (own) return wrong(own);
 
     const [parts = [], ...choices] = ['allOf', 'anyOf', 'oneOf'].map((keyword) => listAt(schema, keyword));
-    const shared = place.shared || parts.length > 0 || choices.some(({ length }) => length > 0);
-    const branch = { ...place, shared: place.shared || 'properties' in schema };
+    const shared = position.shared || parts.length > 0 || choices.some(({ length }) => length > 0);
+    const branch = { ...position, shared: position.shared || 'properties' in schema };
     return [
-      ...(isObject(value) ? this.#fields(schema, value, { ...place, shared }) : []),
-      ...(Array.isArray(value) ? this.#items(schema, value, place) : []),
-      ...parts.flatMap((part) => this.problems(part, value, { ...place, shared })),
+      ...(isObject(value) ? this.#fields(schema, value, { ...position, shared }) : []),
+      ...(Array.isArray(value) ? this.#items(schema, value, position) : []),
+      ...parts.flatMap((part) => this.problems(part, value, { ...position, shared })),
       ...choices.flatMap((forms) => this.#forms(forms, value, branch)),
     ].slice(0, MAX_SHOWN);
   }
@@ -111,32 +111,32 @@ class Check {
   }
 
   /** `oneOf` is read like `anyOf`, since servers often mean that. */
-  #forms(forms: unknown[], value: unknown, place: Place): string[] {
+  #forms(forms: unknown[], value: unknown, position: Position): string[] {
     const reasons = new Set<string>();
     for (const form of forms) {
-      const [reason] = this.problems(form, value, place);
+      const [reason] = this.problems(form, value, position);
       if (reason === undefined) return [];
       reasons.add(reason);
     }
     return reasons.size > 0 ? [shorten([...reasons].join(', or '), 500)] : [];
   }
 
-  #fields(schema: Schema, value: Record<string, unknown>, place: Place): string[] {
+  #fields(schema: Schema, value: Record<string, unknown>, position: Position): string[] {
     const known = isObject(schema.properties) ? schema.properties : {};
     const required = new Set(listAt(schema, 'required').filter((name) => typeof name === 'string'));
     const given = Object.entries(value);
     this.#spend(listAt(schema, 'required').length + given.length);
-    const pathOf = (name: string): string => `${place.path}.${shorten(name, 100)}`;
+    const pathOf = (name: string): string => `${position.path}.${shorten(name, 100)}`;
     const missing = [...required].filter(
-      (name) => !Object.hasOwn(value, name) && !this.#hasDefault(known[name], place),
+      (name) => !Object.hasOwn(value, name) && !this.#hasDefault(known[name], position),
     );
-    const others = place.shared || 'patternProperties' in schema ? true : schema.additionalProperties;
+    const others = position.shared || 'patternProperties' in schema ? true : schema.additionalProperties;
     return [
       ...missing.map((name) => `${pathOf(name)}: is required`),
       ...given.flatMap(([name, field]) => {
         // Many servers take null for a field that is left out.
         if (field === null && !required.has(name)) return [];
-        const inner = { ...place, path: pathOf(name), shared: false };
+        const inner = { ...position, path: pathOf(name), shared: false };
         if (Object.hasOwn(known, name)) return this.problems(known[name], field, inner);
         // A server might drop a misspelt field in silence, and then do something other than what was approved.
         if (others === false && !required.has(name)) return `${inner.path}: is no field of this tool`;
@@ -145,22 +145,26 @@ class Check {
     ];
   }
 
-  #items(schema: Schema, value: unknown[], place: Place): string[] {
+  #items(schema: Schema, value: unknown[], position: Position): string[] {
     this.#spend(value.length);
     const tuple = Array.isArray(schema.items) ? schema.items : listAt(schema, 'prefixItems');
     return value.flatMap((item, index) =>
-      this.problems(tuple[index] ?? schema.items, item, { ...place, path: `${place.path}[${index}]`, shared: false }),
+      this.problems(tuple[index] ?? schema.items, item, {
+        ...position,
+        path: `${position.path}[${index}]`,
+        shared: false,
+      }),
     );
   }
 
   /** Some generators list a field as required although the server fills it in. */
-  #hasDefault(field: unknown, place: Place): boolean {
+  #hasDefault(field: unknown, position: Position): boolean {
     const reference = at(field, '$ref');
-    const forms = [field, typeof reference === 'string' && this.#resolve(reference, place)];
+    const forms = [field, typeof reference === 'string' && this.#resolve(reference, position)];
     return forms.some((form) => at(form, 'default') !== undefined);
   }
 
-  #resolve(reference: string, { root }: Place): unknown {
+  #resolve(reference: string, { root }: Position): unknown {
     this.#spend(reference.length / 10);
     return referent(root, reference);
   }
@@ -174,7 +178,7 @@ class Check {
 /** Null if nothing is plainly wrong, or if finding out would take too long. */
 export function inputProblem(schema: Schema, input: Record<string, unknown>): string | null {
   try {
-    const problems = new Check().problems(schema, input, { path: 'input', depth: 0, root: schema, shared: false });
+    const problems = new InputCheck().problems(schema, input, { path: 'input', depth: 0, root: schema, shared: false });
     return problems.length > 0 ? `${problems.join('; ')}.` : null;
   } catch (error) {
     if (error instanceof OutOfSteps) return null;
