@@ -1,10 +1,10 @@
 export { portOf, type AddressCheck, type Resolve } from './addresses/check.ts';
 export { privateHostProblem } from './addresses/private-hosts.ts';
 export { readStart } from './outbound/body.ts';
-export { connectingBy, type Route } from './outbound/dial.ts';
+export { webSocketOptionsFor, type DialRoute } from './outbound/dial.ts';
 export { AddressError, Egress, type EgressOptions } from './outbound/egress.ts';
 export { followRedirects } from './outbound/redirects.ts';
-export { Authority } from './proxy/authority.ts';
+export { CertificateAuthority } from './proxy/authority.ts';
 export type { ProxyConnection } from './proxy/connection.ts';
 export { originOf } from './proxy/messages.ts';
 export type * from './proxy/policy.ts';

@@ -3,7 +3,7 @@ import { networkProblem, type Policies } from '#policy';
 import { SYSTEM, type RefreshFault } from '#protocol';
 import { SetupError } from '#settings';
 import { isOutage, type Store, type TenantTx, type UsableCredential } from '#store';
-import { McpFailure } from './failure.ts';
+import { McpError } from './failure.ts';
 import { requestRefresh, type RefreshResult, type RefreshFailure } from './oauth.ts';
 
 const EXPIRY_MARGIN_MS = 30_000;
@@ -46,12 +46,12 @@ function decrypted<T>(open: () => T): T {
   } catch (error) {
     if (!(error instanceof SetupError)) throw error;
     const facts = { unsent: true, unauthorised: true };
-    throw new McpFailure(`has a credential that cannot be read. ${error.message.replace(/\.$/, '')}`, facts);
+    throw new McpError(`has a credential that cannot be read. ${error.message.replace(/\.$/, '')}`, facts);
   }
 }
 
 /** A credential's token for one listing, call or probe, during which it is refreshed at most once. */
-export class Bearer {
+export class TokenSource {
   /** How the refresh went, if there was one. */
   refreshed: RefreshStatus | null = null;
   #refreshing: Promise<void> | undefined;

@@ -31,7 +31,7 @@ export interface ListedTool {
   inputSchema: { type: 'object' } & Record<string, unknown>;
 }
 
-export interface Catalogue {
+export interface ToolCatalog {
   /** By name, in the server's order. */
   tools: Map<string, ListedTool | { problem: string }>;
   /** Why the list may be incomplete, or null if it is complete. */
@@ -54,10 +54,14 @@ function readTool(entry: unknown, clean: (text: string) => string): ListedTool |
 export async function readCatalog(
   page: (cursor: string | undefined) => Promise<ToolPage>,
   clean: (text: string) => string,
-): Promise<Catalogue> {
-  const tools: Catalogue['tools'] = new Map();
+): Promise<ToolCatalog> {
+  const tools: ToolCatalog['tools'] = new Map();
   const cursors = new Set<string>();
-  const ended = (cutShort: string | null): Catalogue => ({ tools, cutShort, chars: JSON.stringify([...tools]).length });
+  const ended = (cutShort: string | null): ToolCatalog => ({
+    tools,
+    cutShort,
+    chars: JSON.stringify([...tools]).length,
+  });
   for (let cursor: string | undefined; ;) {
     const { tools: entries, nextCursor } = await page(cursor);
     for (const entry of entries.slice(0, MAX_LISTED + 1)) {

@@ -10,9 +10,9 @@ import {
 import { z } from 'zod';
 import { messageOf, shorten } from '#protocol';
 import { isOutage } from '#store';
-import { ToolPage, readCatalog, type Catalogue, type ListedTool } from './catalog.ts';
-import { McpFailure, TokenScrubber } from './failure.ts';
-import { HttpChannel, type Terms } from './http.ts';
+import { ToolPage, readCatalog, type ToolCatalog, type ListedTool } from './catalog.ts';
+import { McpError, TokenScrubber } from './failure.ts';
+import { HttpChannel, type McpRequestOptions } from './http.ts';
 
 const CLOSE_MS = 2000;
 /** The SDK must be given a time limit, but the real limit is the caller's signal. */
@@ -20,25 +20,25 @@ const NEVER_MS = 2 ** 31 - 1;
 /** The first revision without a handshake or sessions. */
 const STATELESS_REVISION = '2026-07-28';
 
-const Result = z.object({
+const McpCallResult = z.object({
   resultType: z.literal('complete').optional(),
   content: z.array(z.unknown()).default([]),
   structuredContent: z.unknown().optional(),
   isError: z.boolean().nullish(),
 });
-export type Result = z.infer<typeof Result>;
+export type McpCallResult = z.infer<typeof McpCallResult>;
 
 type Send = (sdkOptions: RequestOptions) => Promise<unknown>;
 
 const refusesHandshake = (error: unknown): boolean =>
   error instanceof ProtocolError ||
-  (error instanceof McpFailure && error.facts.response !== undefined && !error.facts.unauthorised);
+  (error instanceof McpError && error.facts.response !== undefined && !error.facts.unauthorised);
 
 /** One MCP session. It runs one request at a time, and must be closed after any failure. */
-export class Connection {
+export class McpConnection {
   readonly scrubber = new TokenScrubber();
   /** The result of the last listing. */
-  catalogue: Catalogue | null = null;
+  catalog: ToolCatalog | null = null;
   /** The method of the last request. */
   method = 'initialize';
   #client: Client | undefined;
@@ -54,11 +54,11 @@ export class Connection {
   isSafeToRepeat(error: unknown): boolean {
     if (this.method !== 'tools/call') return true;
     // The protocol has a server answer 404 to a session that it has forgotten. Many answer 400.
-    const status = error instanceof McpFailure ? error.facts.response?.status_code : undefined;
+    const status = error instanceof McpError ? error.facts.response?.status_code : undefined;
     return this.#transport?.sessionId !== undefined && (status === 404 || status === 400);
   }
 
-  list(options: Terms): Promise<Catalogue> {
+  list(options: McpRequestOptions): Promise<ToolCatalog> {
     return this.#withChannel(options, async (channel) => {
       const client = (this.#client ??= await this.#negotiate(channel));
       const method = 'tools/list';
@@ -68,19 +68,24 @@ export class Connection {
               client.request({ method, params: { cursor } }, ToolPage, sdkOptions),
             )
           : { tools: [] };
-      return (this.catalogue = await readCatalog(page, (text) => this.scrubber.clean(text)));
+      return (this.catalog = await readCatalog(page, (text) => this.scrubber.clean(text)));
     });
   }
 
   /** Calls a listed tool, once. A JSON-RPC error from the server is returned as a result. */
-  call(name: string, { inputSchema }: ListedTool, input: Record<string, unknown>, options: Terms): Promise<Result> {
+  call(
+    name: string,
+    { inputSchema }: ListedTool,
+    input: Record<string, unknown>,
+    options: McpRequestOptions,
+  ): Promise<McpCallResult> {
     // The schema tells the SDK which arguments a server wants in headers too.
     const toolDefinition = { name, inputSchema };
     return this.#withChannel(options, async (channel) => {
       const client = this.#client;
       if (!client) throw new Error('Nothing has been listed yet');
       try {
-        return await this.#read(channel, 'tools/call', Result, (sdkOptions) =>
+        return await this.#read(channel, 'tools/call', McpCallResult, (sdkOptions) =>
           client.callTool({ name, arguments: input }, { ...sdkOptions, toolDefinition }),
         );
       } catch (error) {
@@ -89,7 +94,7 @@ export class Connection {
           return { content: [{ type: 'text', text }], isError: true };
         }
         // A server can take a call in several rounds. If it refuses a later one, it may have acted on the first.
-        if (error instanceof McpFailure && this.#result !== undefined) error.facts.unsent = false;
+        if (error instanceof McpError && this.#result !== undefined) error.facts.unsent = false;
         throw error;
       }
     });
@@ -117,7 +122,7 @@ export class Connection {
       return this.#connect(channel, { pin: STATELESS_REVISION }).catch((error: unknown) => {
         const cause = error instanceof SdkError ? error.cause : error;
         const isMoreSpecific =
-          channel.options.signal.aborted || (cause instanceof McpFailure && cause.facts.unauthorised);
+          channel.options.signal.aborted || (cause instanceof McpError && cause.facts.unauthorised);
         throw isMoreSpecific ? cause : refusal;
       });
     }
@@ -137,17 +142,17 @@ export class Connection {
     return client;
   }
 
-  async #withChannel<T>(options: Terms, work: (channel: HttpChannel) => Promise<T>): Promise<T> {
+  async #withChannel<T>(options: McpRequestOptions, work: (channel: HttpChannel) => Promise<T>): Promise<T> {
     const channel = new HttpChannel(options, this.scrubber);
     this.#channel = channel;
     try {
       return await work(channel);
     } catch (error) {
-      if (error instanceof McpFailure && error.facts.unsent) this.#pending = undefined;
-      if (error instanceof McpFailure || options.signal.aborted || isOutage(error)) throw error;
+      if (error instanceof McpError && error.facts.unsent) this.#pending = undefined;
+      if (error instanceof McpError || options.signal.aborted || isOutage(error)) throw error;
       const said = error instanceof z.core.$ZodError ? z.prettifyError(error) : messageOf(error);
       const words = shorten(this.scrubber.clean(said).replace(/\s+/g, ' '), 300);
-      throw new McpFailure(`gave no usable answer to ${this.method} (${words})`);
+      throw new McpError(`gave no usable answer to ${this.method} (${words})`);
     } finally {
       this.#result = undefined;
       channel.end();

@@ -9,7 +9,7 @@ const DISTINCT_LENGTH = 6;
 const NEVER_CONNECTED = /^(ECONNREFUSED|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT_ALTNAME_INVALID)$|CERT/;
 
 /** Why a server gave no answer. The message follows "The MCP server X", and is for the tenant. */
-export class McpFailure extends Error {
+export class McpError extends Error {
   constructor(
     message: string,
     readonly facts: {
@@ -24,13 +24,13 @@ export class McpFailure extends Error {
   }
 }
 
-export function unreachable(error: unknown): McpFailure {
+export function unreachable(error: unknown): McpError {
   if (error instanceof AddressError)
-    return new McpFailure(`cannot be reached. ${error.message.replace(/\.$/, '')}`, { unsent: true });
+    return new McpError(`cannot be reached. ${error.message.replace(/\.$/, '')}`, { unsent: true });
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
   const unsent = cause instanceof Error && 'code' in cause && NEVER_CONNECTED.test(String(cause.code));
   const what = unsent ? 'cannot be reached' : 'broke off the connection';
-  return new McpFailure(`${what} (${shorten(messageOf(cause), 200)})`, { unsent });
+  return new McpError(`${what} (${shorten(messageOf(cause), 200)})`, { unsent });
 }
 
 /** Removes the secrets that a server has been sent from whatever it answers. */

@@ -1,16 +1,16 @@
 import { REFRESH_FAULTS, shorten, type ProbeResponse } from '#protocol';
-import type { Bearer } from './bearer.ts';
-import { McpFailure, unreachable, type TokenScrubber } from './failure.ts';
+import type { TokenSource } from './bearer.ts';
+import { McpError, unreachable, type TokenScrubber } from './failure.ts';
 
 const MAX_REQUESTS = 300;
 /** Each event costs far more to read than its bytes suggest, and is read on the worker's one thread. */
 const MAX_STREAM_LINES = 15_000;
 
 /** The credentials and limits of one listing, call or probe. */
-export interface Terms {
+export interface McpRequestOptions {
   /** Must make the address check. */
   fetch: typeof fetch;
-  bearer: Bearer | null;
+  bearer: TokenSource | null;
   signal: AbortSignal;
   /** The limit on all of the server's replies together. */
   maxBytes: number;
@@ -46,7 +46,7 @@ export class HttpChannel {
   #requests = 0;
 
   constructor(
-    readonly options: Terms,
+    readonly options: McpRequestOptions,
     private readonly scrubber: TokenScrubber,
   ) {
     const { signal } = this.#ended;
@@ -120,18 +120,18 @@ export class HttpChannel {
     return response;
   }
 
-  #httpError(response: ProbeResponse): McpFailure {
+  #httpError(response: ProbeResponse): McpError {
     const { status_code: status, body } = response;
     const said = body.trim() && `: ${shorten(body.replace(/\s+/g, ' ').trim(), 200)}`;
     if (status !== 401 && status !== 403)
-      return new McpFailure(`answered ${status}${said}`, { unsent: status < 500 && status !== 408, response });
+      return new McpError(`answered ${status}${said}`, { unsent: status < 500 && status !== 408, response });
     const { credential, refreshed } = this.options.bearer ?? {};
     const tried = refreshed && refreshed.status !== 'succeeded' && credential?.auth.type === 'mcp_oauth';
     const advice = tried && refreshed.fault ? REFRESH_FAULTS[refreshed.fault] : 'Give the credential a new token';
     const message = credential
       ? `refused the credential ${credential.id} (${status}${said})${tried ? `, and ${refreshed.reason}` : ''}. ${advice}`
       : `wants a credential (${status}${said}). Put one for its URL in a vault, and name that in the session's vault_ids`;
-    return new McpFailure(message, { unsent: true, unauthorised: true, response });
+    return new McpError(message, { unsent: true, unauthorised: true, response });
   }
 
   #watch(response: Response, pending: PendingRequest | null): Response {
@@ -181,6 +181,6 @@ export class HttpChannel {
   }
 
   #fail(message: string): void {
-    this.#ended.abort(new McpFailure(message));
+    this.#ended.abort(new McpError(message));
   }
 }

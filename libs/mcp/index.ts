@@ -1,7 +1,7 @@
-export { Bearer, finishRefreshes } from './bearer.ts';
-export type { Catalogue } from './catalog.ts';
+export { TokenSource, finishRefreshes } from './bearer.ts';
+export type { ToolCatalog } from './catalog.ts';
 export { connectTo } from './connect.ts';
-export type { Connection, Result } from './connection.ts';
-export { McpFailure } from './failure.ts';
+export type { McpConnection, McpCallResult } from './connection.ts';
+export { McpError } from './failure.ts';
 export { probe } from './probe.ts';
-export type { Terms } from './http.ts';
+export type { McpRequestOptions } from './http.ts';

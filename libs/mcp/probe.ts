@@ -1,16 +1,16 @@
 import { networkProblem } from '#policy';
 import { ApiError, type CredentialValidation } from '#protocol';
 import type { UsableCredential } from '#store';
-import { Bearer, type RefreshContext } from './bearer.ts';
+import { TokenSource, type RefreshContext } from './bearer.ts';
 import { connectTo } from './connect.ts';
-import { McpFailure } from './failure.ts';
-import type { Terms } from './http.ts';
+import { McpError } from './failure.ts';
+import type { McpRequestOptions } from './http.ts';
 
 /** Tests a credential by listing its server's tools, and refreshes the credential if needed. */
 export async function probe(
   context: RefreshContext,
   credential: UsableCredential,
-  bounds: Pick<Terms, 'signal' | 'maxBytes'>,
+  bounds: Pick<McpRequestOptions, 'signal' | 'maxBytes'>,
 ): Promise<CredentialValidation> {
   const { id, vaultId, auth } = credential;
   if (auth.type === 'environment_variable')
@@ -21,14 +21,14 @@ export async function probe(
   const problem = networkProblem(auth.mcp_server_url, { type: 'unrestricted' }, context.policies);
   if (problem) throw new ApiError('address_refused', problem);
 
-  const bearer = new Bearer(context, credential);
+  const bearer = new TokenSource(context, credential);
   const connection = await connectTo(auth.mcp_server_url);
   const failure = await connection
     .list({ ...bounds, fetch: context.fetch, bearer })
     .then(
       () => null,
-      (error: unknown): McpFailure['facts'] => {
-        if (error instanceof McpFailure) return error.facts;
+      (error: unknown): McpError['facts'] => {
+        if (error instanceof McpError) return error.facts;
         if (bounds.signal.aborted) return {};
         throw error;
       },

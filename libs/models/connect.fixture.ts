@@ -3,7 +3,7 @@ import type { CallResult, ContentPart, Message, ModelDelta, ModelRequest, ReplyP
 import { Egress } from '#egress';
 import type { ProviderType } from '#protocol';
 import { ScriptedModel, type Reply } from '#testing';
-import { connectModel, preloadProviders, resolveModel, type Connection, type ProviderConfig } from './index.ts';
+import { connectModel, preloadProviders, resolveModel, type ProviderConnection, type ProviderConfig } from './index.ts';
 
 export const tool = (name: string) => ({
   name,
@@ -35,7 +35,7 @@ export function step(
   return results.length > 0 ? [reply, { role: 'tool', results }] : [reply];
 }
 
-type Choices = Partial<Connection> & { id?: string; config?: Partial<ProviderConfig> };
+type Choices = Partial<ProviderConnection> & { id?: string; config?: Partial<ProviderConfig> };
 type Asking = Partial<ModelRequest> & { signal?: AbortSignal; onDelta?: (delta: ModelDelta) => void };
 
 /** A scripted server for the tests of a file, and models of any type that reach it. */

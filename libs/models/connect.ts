@@ -4,13 +4,13 @@ import { PLACEHOLDER_KEY } from './http/client.ts';
 import type { ResolvedModel, ServedModel } from './catalog/catalog.ts';
 import { demoModel } from './catalog/demo.ts';
 import { dialectOf } from './dialects/load.ts';
-import { type Connection, ProviderRequest } from './http/request.ts';
+import { type ProviderConnection, ProviderRequest } from './http/request.ts';
 import { ProviderError, toProviderError } from './providers/errors.ts';
 import { callOptions } from './prompt/prompt.ts';
 import { ReplyBuilder } from './reply.ts';
 
 /** This opens no connection and loads no SDK, so it can be called for every turn. */
-export function connectModel(model: ResolvedModel, connection: Connection): Model {
+export function connectModel(model: ResolvedModel, connection: ProviderConnection): Model {
   if (!model.provider) return demoModel;
   return { info: model.info, request: (request, options) => attempt(model, connection, request, options) };
 }
@@ -22,7 +22,7 @@ export async function preloadProviders(): Promise<void> {
 
 async function attempt(
   model: ServedModel,
-  connection: Connection,
+  connection: ProviderConnection,
   request: ModelRequest,
   { signal, onDelta }: Parameters<Model['request']>[1],
 ): Promise<Attempt> {

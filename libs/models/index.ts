@@ -3,7 +3,7 @@ export {
   defaultModel,
   describeModel,
   listModels,
-  type Resolution,
+  type ModelResolution,
   type ResolvedModel,
   resolveModel,
   type ServedModel,
@@ -11,8 +11,8 @@ export {
 export { readListing } from './catalog/listing.ts';
 export { addressOf, schemaRulesOf, type ProviderConfig } from './providers/route.ts';
 export { connectModel, preloadProviders } from './connect.ts';
-export { type Connection } from './http/request.ts';
+export { type ProviderConnection } from './http/request.ts';
 export { adaptSchema } from './prompt/schemas.ts';
 export { testProvider } from './test-provider.ts';
-export { relay, sendModelError, type Relayed } from './relay/relay.ts';
-export { followedBy, vetRequest, type Outgoing } from './relay/requests.ts';
+export { relay, sendModelError, type RelayResult } from './relay/relay.ts';
+export { followedBy, toRelayRequest, type RelayRequest } from './relay/requests.ts';

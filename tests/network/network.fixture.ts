@@ -7,7 +7,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { afterAll } from '@jest/globals';
-import type { Authority } from '#egress';
+import type { CertificateAuthority } from '#egress';
 import { says, scratchDirectory, type Reply, type Stack, type TestSession, type TestTenant } from '#testing';
 import { folderWith, type Answer, type Seen } from './git.fixture.ts';
 
@@ -23,7 +23,7 @@ export interface Site {
 }
 
 interface SiteOptions {
-  issuer?: Authority;
+  issuer?: CertificateAuthority;
   address?: string;
 }
 
@@ -31,7 +31,7 @@ interface SiteOptions {
 export const SITES = '127.0.1.0/24';
 
 /** Opens servers on loopback, each at an address of its own, with TLS if there is an authority. */
-export function useSites(authority?: Authority): (answer?: Answer, options?: SiteOptions) => Promise<Site> {
+export function useSites(authority?: CertificateAuthority): (answer?: Answer, options?: SiteOptions) => Promise<Site> {
   const closers: (() => void)[] = [];
   afterAll(() => closers.forEach((close) => close()));
   return async (answer = (_request, response) => response.end('hello\n'), options = {}) => {

@@ -1,6 +1,6 @@
 import type { SessionHarness } from '#agent';
 import { describeHarness, HOSTED_TOOLS, type ProbedHarness } from '#harnesses';
-import type { Resolution } from '#models';
+import type { ModelResolution } from '#models';
 import { harnessMismatch, harnessMissing, type InstalledHarness } from '#protocol';
 import type { SessionRow } from '#store';
 
@@ -17,7 +17,7 @@ export class HarnessCatalog {
   }
 
   /** A child whose tools all run on a device has no use for a program in the sandbox. */
-  forSession({ agent, lineage }: SessionRow, model: Resolution): SessionHarness | undefined {
+  forSession({ agent, lineage }: SessionRow, model: ModelResolution): SessionHarness | undefined {
     const name = agent.paddock.harness;
     if (name === 'native' || lineage?.device) return undefined;
     const known = this.described.find((each) => each.name === name);

@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { ContentPart, ToolResult } from '#agent';
 import type { ProgramEvent } from '#harnesses';
-import type { Outgoing } from '#models';
+import type { RelayRequest } from '#models';
 
 export type ToolOutput = Pick<ToolResult, 'parts' | 'isError'>;
 
@@ -15,7 +15,7 @@ export type ToolRequest = { kind: 'tool_request'; name: string; input: Record<st
 /** A model request that is held back until the loop has checked the budgets. */
 export interface HeldRequest {
   kind: 'model_request';
-  request: Outgoing;
+  request: RelayRequest;
   bytes: number;
   response: ServerResponse;
 }

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { harnessHooks, type CloseHarness, type HarnessFields, type OpenHarness } from '#agent';
-import { followedBy, relay, type Relayed } from '#models';
+import { followedBy, relay, type RelayResult } from '#models';
 import type { Draft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
 import { isOutage, Store, type HarnessToCheck } from '#store';
@@ -41,7 +41,7 @@ export class HarnessesFeature implements Feature {
         const conversation = harness?.conversation;
         if (!harness || !conversation || signal.aborted) return { attempt: { kind: 'aborted', usage: null } };
         deliver(harness, conversation, request.messages);
-        const send = (held: HeldRequest): Promise<Relayed> => {
+        const send = (held: HeldRequest): Promise<RelayResult> => {
           const notes = harness.notesForModel.splice(0).join('\n');
           if (notes) held.request = followedBy(format, held.request, notes);
           return relay({ ...model, format }, connection, held.request, held.response, signal);

@@ -1,7 +1,7 @@
 // A harness process reaches its model and Paddock's tools at the proxy's own address, with its own token.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { sendModelError, vetRequest } from '#models';
+import { sendModelError, toRelayRequest } from '#models';
 import { isObject, nestsDeeperThan, parseJson } from '#protocol';
 import { BYTES_PER_TOKEN } from '#agent';
 import type { HarnessProcess } from './process.ts';
@@ -56,7 +56,7 @@ export async function serveModelProxy(
       .end(JSON.stringify({ input_tokens: tokens, totalTokens: tokens }));
   }
 
-  const vetted = vetRequest(model.type, model.id, { path, body, headers: request.headers });
+  const vetted = toRelayRequest(model.type, model.id, { path, body, headers: request.headers });
   if ('refusal' in vetted) return refuse(vetted.status, vetted.refusal);
   const held: HeldRequest = { kind: 'model_request', request: vetted, bytes: bytes.length, response };
   response.once('close', () => harness.queue.remove(held));

@@ -1,5 +1,5 @@
 import { BYTES_PER_TOKEN, partEventId, type Attempt, type ModelDelta, type ReplyPart, type Usage } from '#agent';
-import type { Relayed } from '#models';
+import type { RelayResult } from '#models';
 import { elide, shorten, type Draft } from '#protocol';
 import type { HarnessProcess } from './process.ts';
 import type { HeldRequest, HarnessEvent } from './event-queue.ts';
@@ -13,7 +13,7 @@ const NO_USAGE: Usage = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0 };
 const BYTES = { request: BYTES_PER_TOKEN, reply: 40 };
 
 interface StepOptions {
-  relay(held: HeldRequest): Promise<Relayed>;
+  relay(held: HeldRequest): Promise<RelayResult>;
   onDelta(delta: ModelDelta): void;
   signal: AbortSignal;
 }
@@ -26,7 +26,7 @@ export class HarnessStep {
   readonly #parts: ReplyPart[] = [];
   readonly #drafts: Draft[] = [];
   #relaying: Promise<void> | undefined;
-  #relayed: Relayed | undefined;
+  #relayed: RelayResult | undefined;
   #requestBytes = 0;
   #compacted = false;
   #ending: 'paused' | 'end' | 'refusal' | { failure: string } | undefined;

@@ -1,5 +1,5 @@
 import { WebSocket } from 'ws';
-import { connectingBy, textScrubber, type Route, type Secret } from '#egress';
+import { webSocketOptionsFor, textScrubber, type DialRoute, type ProxySecret } from '#egress';
 import { messageOf, shorten } from '#protocol';
 import type { JobSource } from '#tools';
 import { ending, type Source } from './source.ts';
@@ -11,15 +11,15 @@ const PING_MS = 30_000;
 /** @param route The address that was checked. The socket connects to it, even if the name now resolves to another. */
 export function socketSource(
   { url, protocols }: Extract<JobSource, { url: string }>,
-  route: Route,
-  secrets: Secret[],
+  route: DialRoute,
+  secrets: ProxySecret[],
 ): Source {
   const scrubber = textScrubber(secrets);
   return (sink, signal) =>
     new Promise((resolve) => {
       if (signal.aborted) return resolve(null);
       const socket = new WebSocket(url, protocols, {
-        ...connectingBy(route),
+        ...webSocketOptionsFor(route),
         followRedirects: false,
         perMessageDeflate: false,
         maxPayload: MAX_FRAME_BYTES,

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { mcpPermission, type McpSetup, type ToolResult } from '#agent';
-import { McpFailure, type Connection, type Result, type Terms } from '#mcp';
+import { McpError, type McpConnection, type McpCallResult, type McpRequestOptions } from '#mcp';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
 import type { EffectContext } from '../session/effect-context.ts';
@@ -45,9 +45,12 @@ export class McpCalls {
     const server = context.session.agent.mcp_servers.find((each) => each.name === name);
     if (!server) return notRun('The agent no longer has this MCP server.');
     let sent = false;
-    const send = async (connection: Connection, terms: Terms): Promise<[Result, Connection] | string> => {
+    const send = async (
+      connection: McpConnection,
+      terms: McpRequestOptions,
+    ): Promise<[McpCallResult, McpConnection] | string> => {
       sent = false;
-      const listed = (connection.catalogue ?? (await connection.list(terms))).tools.get(tool);
+      const listed = (connection.catalog ?? (await connection.list(terms))).tools.get(tool);
       if (!listed || 'problem' in listed) return 'The MCP server no longer offers this tool.';
       terms.signal.throwIfAborted();
       sent = true;
@@ -60,7 +63,7 @@ export class McpCalls {
       const maxBytes = this.settings.PADDOCK_MAX_MCP_RESULT_BYTES;
       return await mcpResult(result, services, { maxBytes, clean: (text) => scrubber.clean(text) });
     } catch (error) {
-      if (!(error instanceof McpFailure)) throw error;
+      if (!(error instanceof McpError)) throw error;
       if (!signal.aborted) await context.fenced((_tx, log) => log.append(errorOf(server, error)));
       const why = explain(server, error);
       if (!sent || error.facts.unsent) return notRun(why);

@@ -1,20 +1,20 @@
 import { setImmediate } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
 import { mcpAlias, mcpPermission, type McpTool } from '#agent';
-import { McpFailure, type Catalogue } from '#mcp';
+import { McpError, type ToolCatalog } from '#mcp';
 import { adaptSchema, schemaRulesOf } from '#models';
 import { shorten, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { errorOf, McpConnections } from './connections.ts';
-import { isDenied, modelsOf, roomFor, withDeferrals, type Candidate } from './deferral.ts';
+import { isDenied, modelsOf, toolBudgetOf, withDeferrals, type SizedTool } from './deferral.ts';
 
 const MAX_NAMED = 20;
 /** Of all of a session's descriptions and schemas, which go into its log. Each server has an equal share. */
 const MAX_KEPT_CHARS = 10_000_000;
 
-type Listing = Prepared & { candidates?: Candidate[] };
+type Listing = Prepared & { candidates?: SizedTool[] };
 
 const quoted = (name: string): string => JSON.stringify(shorten(name, 128));
 
@@ -28,7 +28,7 @@ function disabledNotice(server: string, disabled: string[]): Draft {
   return { type: 'notice', code: 'mcp_tool_disabled', message: lines.join('\n') };
 }
 
-function candidate(tool: McpTool, context: EffectContext): Candidate {
+function candidate(tool: McpTool, context: EffectContext): SizedTool {
   if (isDenied(tool, context)) return { tool, bytes: 0 };
   const { server, description, inputSchema } = tool;
   const forms = modelsOf(context).map((model) =>
@@ -60,7 +60,7 @@ export class McpCatalogues {
       setup: {
         mcpTools: withDeferrals(
           all.map(({ candidates = [] }) => candidates),
-          roomFor(context, this.settings.PADDOCK_MAX_MCP_TOOLS),
+          toolBudgetOf(context, this.settings.PADDOCK_MAX_MCP_TOOLS),
         ),
       },
     };
@@ -73,7 +73,7 @@ export class McpCatalogues {
         this.choose(server.name, await connection.list(terms), context, terms.signal),
       );
     } catch (error) {
-      if (!(error instanceof McpFailure)) throw error;
+      if (!(error instanceof McpError)) throw error;
       const briefing = `The MCP server ${quoted(server.name)} could not be used, so its tools are missing in this turn.`;
       return { drafts: [errorOf(server, error)], briefing };
     }
@@ -81,12 +81,12 @@ export class McpCatalogues {
 
   private async choose(
     server: string,
-    catalogue: Catalogue,
+    catalogue: ToolCatalog,
     context: EffectContext,
     signal: AbortSignal,
   ): Promise<Listing> {
     const { agent } = context.session;
-    const candidates: Candidate[] = [];
+    const candidates: SizedTool[] = [];
     const disabled: string[] = [];
     const share = Math.floor(MAX_KEPT_CHARS / agent.mcp_servers.length);
     const tooMany = `its server's tools take over ${share} characters to describe; turn others off in the agent's mcp_toolset`;

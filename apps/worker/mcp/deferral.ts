@@ -12,7 +12,7 @@ const LEAST_BYTES = 1200;
 /** OpenAI takes 128 in a request, and two are kept for searching. */
 const MAX_TOOLS_A_REQUEST = 126;
 
-export interface Candidate {
+export interface SizedTool {
   tool: McpTool;
   /**
    * Its size in a request, which is 0 if it is denied. Null if a provider would refuse its schema, which in a search's
@@ -21,7 +21,7 @@ export interface Candidate {
   bytes: number | null;
 }
 
-interface Room {
+interface ToolBudget {
   tools: number;
   bytes: number;
 }
@@ -41,7 +41,7 @@ export function shareOfWindow(context: EffectContext): number {
   return Math.max(LEAST_BYTES, window * SHARE * BYTES_PER_TOKEN);
 }
 
-export function roomFor(context: EffectContext, maxTools: number): Room {
+export function toolBudgetOf(context: EffectContext, maxTools: number): ToolBudget {
   const others = context.tools.length + ofType(context.session.agent.tools, 'custom').length;
   return { tools: Math.min(maxTools, MAX_TOOLS_A_REQUEST - others), bytes: shareOfWindow(context) };
 }
@@ -50,13 +50,13 @@ export function roomFor(context: EffectContext, maxTools: number): Room {
  * A server is listed whole or not at all, since a model that sees some of its tools takes them for all. The smallest go
  * first, so that one large server does not push out the rest.
  */
-export function withDeferrals(servers: Candidate[][], room: Room): McpTool[] {
+export function withDeferrals(servers: SizedTool[][], room: ToolBudget): McpTool[] {
   const sizes = servers.map((candidates) => ({
     candidates,
     tools: candidates.filter(({ bytes }) => bytes).length,
     bytes: candidates.reduce((sum, { bytes }) => sum + (bytes ?? 0), 0),
   }));
-  const listed = new Set<Candidate[]>();
+  const listed = new Set<SizedTool[]>();
   let left = room;
   for (const { candidates, tools, bytes } of sizes.toSorted((a, b) => a.bytes - b.bytes)) {
     if (tools > left.tools || bytes > left.bytes) continue;

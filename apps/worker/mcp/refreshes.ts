@@ -1,6 +1,6 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
 import { Egress } from '#egress';
-import { Bearer, finishRefreshes } from '#mcp';
+import { TokenSource, finishRefreshes } from '#mcp';
 import { PolicyCache } from '#policy';
 import { LOGGER, type Logger } from '#settings';
 import { Store } from '#store';
@@ -53,7 +53,7 @@ export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdo
       const versions = await tx.policies.currentVersions();
       const policies = await this.policies.get(tenantId, versions, () => tx.policies.documents(versions));
       const fetch = this.egress.fetchFor((await tx.account.get()).quotas.private_hosts ?? [], tenantId);
-      return credential && new Bearer({ store, tenantId, policies, fetch }, credential);
+      return credential && new TokenSource({ store, tenantId, policies, fetch }, credential);
     });
     await bearer?.refresh();
   }

@@ -3,7 +3,7 @@ import { restrictsPush, type Permission, type Policies, type PolicyCache } from 
 import { repositoriesAmong, type SessionAgent } from '#protocol';
 import type { SessionRow, TenantTx } from '#store';
 import { toolsFor } from '#tools';
-import type { Access, Credential, Repository } from './rules.ts';
+import type { NetworkAccess, VariableCredential, RepositoryAccess } from './rules.ts';
 
 /** An agent that lacks the tool cannot have been allowed what it would do. */
 export const permissionOf = (agent: SessionAgent, tool: string): Permission =>
@@ -13,13 +13,13 @@ export const pushIsRestricted = (agent: SessionAgent, policies: Policies): boole
   restrictsPush(policies, agent.id, permissionOf(agent, 'bash'));
 
 /** A placeholder outlasts a change of its secret, since a job or a file may still hold it. */
-async function credentialsOf(tx: TenantTx, { vaultIds }: SessionRow): Promise<Credential[]> {
+async function credentialsOf(tx: TenantTx, { vaultIds }: SessionRow): Promise<VariableCredential[]> {
   const variables = await tx.credentials.variables(vaultIds);
   return variables.map((variable) => ({ ...variable, placeholder: `placeholder_for_${variable.id}` }));
 }
 
 /** A child goes by the session at the top, so that a token which is replaced or withdrawn there is so for the whole family. */
-async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<Repository[]> {
+async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<RepositoryAccess[]> {
   if (repositoriesAmong(session.resources).length === 0) return [];
   const owner = session.lineage ? await tx.sessions.get(session.lineage.rootId) : session;
   if (!owner) return [];
@@ -29,7 +29,7 @@ async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<Reposi
 }
 
 /** Takes no lock, so that a connection never waits for a step of its session. */
-export async function loadAccess(tx: TenantTx, sessionId: string, cache: PolicyCache): Promise<Access | null> {
+export async function loadAccess(tx: TenantTx, sessionId: string, cache: PolicyCache): Promise<NetworkAccess | null> {
   const [session, versions] = await Promise.all([tx.sessions.get(sessionId), tx.policies.currentVersions()]);
   if (!session) return null;
   const { agent } = session;

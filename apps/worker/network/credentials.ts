@@ -4,10 +4,10 @@ import type { Draft } from '#protocol';
 import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { Network } from './network.ts';
-import type { Access, Credential } from './rules.ts';
+import type { NetworkAccess, VariableCredential } from './rules.ts';
 
 /** Why nothing that this entry of a credential's stands for can be reached, on any port. */
-function problemWith(entry: string, { networking, policies, mcpServers }: Access): string | null {
+function problemWith(entry: string, { networking, policies, mcpServers }: NetworkAccess): string | null {
   const listed = networking.type === 'limited' ? networking.allowed_hosts : [];
   const urlOf = (host: string): string => `https://${host.replace('*', 'any')}`;
   const ports = listed.flatMap((host) => /:\d+$/.exec(host) ?? []);
@@ -18,7 +18,7 @@ function problemWith(entry: string, { networking, policies, mcpServers }: Access
   return problems.includes(null) ? null : (problems[0]?.replace(entry.replace('*', 'any'), entry) ?? null);
 }
 
-function errorsOf({ id, vaultId, variable, hosts }: Credential, access: Access): Draft[] {
+function errorsOf({ id, vaultId, variable, hosts }: VariableCredential, access: NetworkAccess): Draft[] {
   const problems = (hosts ?? []).flatMap((entry) => problemWith(entry, access) ?? []);
   if (problems.length === 0) return [];
   const error = {
@@ -31,7 +31,7 @@ function errorsOf({ id, vaultId, variable, hosts }: Credential, access: Access):
   return [{ type: 'session.error', error }];
 }
 
-function lineOn({ variable, hosts, header, body }: Credential): string {
+function lineOn({ variable, hosts, header, body }: VariableCredential): string {
   const places = [header && 'headers', body && 'bodies'].filter(Boolean).join(' and ');
   return `- $${variable}: in the ${places} of requests to ${hosts?.join(', ') ?? 'any host'}`;
 }

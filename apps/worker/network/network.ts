@@ -2,7 +2,15 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { CallEffect, ToolResult } from '#agent';
-import { Authority, Egress, isDistinct, originOf, SandboxProxy, type Refusal, type Secret } from '#egress';
+import {
+  CertificateAuthority,
+  Egress,
+  isDistinct,
+  originOf,
+  SandboxProxy,
+  type EgressDenial,
+  type ProxySecret,
+} from '#egress';
 import { PolicyCache, pushesIn, type ShellState } from '#policy';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
@@ -12,7 +20,7 @@ import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import { loadAccess } from './access.ts';
 import { extraRoots } from './extra-roots.ts';
 import { withNotes } from './notes.ts';
-import type { Access, Conduct } from './rules.ts';
+import type { NetworkAccess, CallGrant } from './rules.ts';
 import { FRESH_MS, SessionNetwork, type Tally } from './session-network.ts';
 import { lend, takeBack, variablesFor, type Variables } from './variables.ts';
 import { fetchPage } from './web-fetch.ts';
@@ -52,7 +60,7 @@ export class Network implements OnApplicationShutdown {
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    const authority = new Authority();
+    const authority = new CertificateAuthority();
     this.proxy = new SandboxProxy(egress, authority, settings.PADDOCK_NETWORK_IDLE_SECONDS * 1000);
     const roots = extraRoots();
     const caPem = async () => [await authority.certificate(), ...roots].map((pem) => `${pem.trim()}\n`).join('');
@@ -113,12 +121,12 @@ export class Network implements OnApplicationShutdown {
   }
 
   /** As it is stored now. Null if the session may reach nothing any more. */
-  accessOf({ tenantId, sessionId }: SessionRef): Promise<Access | null> {
+  accessOf({ tenantId, sessionId }: SessionRef): Promise<NetworkAccess | null> {
     return this.store.patiently(tenantId, (tx) => loadAccess(tx, sessionId, this.policies));
   }
 
   /** The secrets that the host of a WebSocket may have been sent by the session's commands. */
-  async secretsAt(ref: SessionRef, socketUrl: string): Promise<Secret[]> {
+  async secretsAt(ref: SessionRef, socketUrl: string): Promise<ProxySecret[]> {
     const origin = originOf(new URL(socketUrl).origin.replace(/^ws/, 'http'));
     return origin ? (await this.of(ref).rules()).secretsAt(origin).filter(isDistinct) : [];
   }
@@ -128,7 +136,7 @@ export class Network implements OnApplicationShutdown {
     for (const session of this.connected) session.close();
   }
 
-  private during<T>(context: EffectContext, callId: string | null, conduct: Conduct, work: () => Promise<T>) {
+  private during<T>(context: EffectContext, callId: string | null, conduct: CallGrant, work: () => Promise<T>) {
     return this.of(context).during(
       { ...conduct, callId, append: (draft) => context.fenced((_tx, log) => log.append(draft)) },
       work,
@@ -140,7 +148,7 @@ export class Network implements OnApplicationShutdown {
     const crowded = this.crowding(session, owner);
     if (crowded) {
       session.crowdedOut(crowded);
-      return this.proxy.turnAway(socket, crowded);
+      return this.proxy.reject(socket, crowded);
     }
     const connection = this.proxy.accept(socket, session);
     session.connections.add(connection);
@@ -154,7 +162,7 @@ export class Network implements OnApplicationShutdown {
     });
   }
 
-  private crowding({ connections }: SessionNetwork, { tenantId }: SessionRef): Refusal | null {
+  private crowding({ connections }: SessionNetwork, { tenantId }: SessionRef): EgressDenial | null {
     const each = this.settings.PADDOCK_MAX_SANDBOX_CONNECTIONS;
     const together = each * SESSIONS_WORTH_A_TENANT;
     if (connections.size < each && (this.connectionsByTenant.get(tenantId) ?? 0) < together) return null;
@@ -181,7 +189,7 @@ export class Network implements OnApplicationShutdown {
 
   private open(ref: SessionRef): SessionNetwork {
     return new SessionNetwork(ref.tenantId, {
-      answer: (request, response) => this.local(request, response, ref),
+      serveLocal: (request, response) => this.local(request, response, ref),
       load: () => this.accessOf(ref),
       append: (draft) =>
         this.store.patiently(ref.tenantId, async (tx) => (await tx.sessions.lock(ref.sessionId))?.append(draft)),

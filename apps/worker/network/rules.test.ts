@@ -31,13 +31,13 @@ test.each([
   ['POST https://example.com /acme/shop/git-upload-pack', false],
 ])('%s gets the token: %s', (request, given) => {
   const [method, origin, target] = request.split(' ');
-  expect(rules().treat(new URL(origin), method, target).login).toBe(given ? 'x-access-token:token' : undefined);
+  expect(rules().authorize(new URL(origin), method, target).login).toBe(given ? 'x-access-token:token' : undefined);
 });
 
 test.each(['/any/git-receive-pack', '/any/info/refs?a=b&service=git-receive-pack', '/any/git%2Dreceive-pack'])(
   '%s is a push',
   (target) => {
-    const reasonUnder = (access, conduct?) => rules(access, conduct).treat(GIT, 'POST', target).reason;
+    const reasonUnder = (access, conduct?) => rules(access, conduct).authorize(GIT, 'POST', target).reason;
     expect(reasonUnder({ restrictsPush: true })).toContain('restricts git push');
     expect(reasonUnder({}, { readOnly: true, pushes: true })).toContain('read-only');
     expect([reasonUnder({}), reasonUnder({ restrictsPush: true }, { pushes: true })]).toEqual([undefined, undefined]);
@@ -49,7 +49,7 @@ test('a repository does not lift the ceiling', () => {
     tenant: { default: 'allow', rules: [], network: { blocked_hosts: [GIT.host] } },
     baseline: null,
   });
-  expect(rules({ policies }).refusalOf(GIT)).toEqual({
+  expect(rules({ policies }).denialOf(GIT)).toEqual({
     cause: 'ceiling',
     reason: expect.stringContaining('blocked_hosts'),
   });

@@ -1,10 +1,10 @@
 // What a session may do on the network, from its stored facts and the call that is running. Pure.
 import { unescape } from 'node:querystring';
-import { originOf, type Refusal, type Rules, type Secret, type Treatment } from '#egress';
+import { originOf, type EgressDenial, type EgressRules, type ProxySecret, type RequestSecrets } from '#egress';
 import { listsHost, networkProblem, REGISTRIES, type Policies } from '#policy';
 import type { Networking } from '#protocol';
 
-export interface Credential {
+export interface VariableCredential {
   id: string;
   vaultId: string;
   variable: string;
@@ -16,23 +16,23 @@ export interface Credential {
   value(): string;
 }
 
-export interface Repository {
+export interface RepositoryAccess {
   url: string;
   token(): string | null;
 }
 
-export interface Access {
+export interface NetworkAccess {
   networking: Networking;
   policies: Policies;
   mcpServers: readonly { url: string }[];
   privateHosts: readonly string[];
-  credentials: readonly Credential[];
-  repositories: readonly Repository[];
+  credentials: readonly VariableCredential[];
+  repositories: readonly RepositoryAccess[];
   readOnly: boolean;
   restrictsPush: boolean;
 }
 
-export interface Conduct {
+export interface CallGrant {
   readOnly: boolean;
   /** From an escalation. */
   openHosts: readonly string[];
@@ -40,20 +40,20 @@ export interface Conduct {
   pushes: boolean;
 }
 
-const GONE: Refusal = { cause: 'ceiling', reason: 'The session was deleted, or its tenant is suspended.' };
-const PUSH_IN_READ_ONLY: Refusal = { cause: 'request', reason: 'Nothing can be pushed in read-only mode.' };
-const PUSH_UNASKED: Refusal = {
+const GONE: EgressDenial = { cause: 'ceiling', reason: 'The session was deleted, or its tenant is suspended.' };
+const PUSH_IN_READ_ONLY: EgressDenial = { cause: 'request', reason: 'Nothing can be pushed in read-only mode.' };
+const PUSH_UNASKED: EgressDenial = {
   cause: 'request',
   reason:
     'The policy restricts git push, so a push passes only while a bash call that spells out `git push` is running in the foreground. A script, an alias or a job cannot push.',
 };
 
-export const NO_ACCESS: Rules = {
+export const NO_ACCESS: EgressRules = {
   privateHosts: [],
-  refusalOf: () => GONE,
+  denialOf: () => GONE,
   intercepts: () => false,
   secretsAt: () => [],
-  treat: () => GONE,
+  authorize: () => GONE,
 };
 
 const GIT_REQUEST = /^(?:GET (.*)\/info\/refs\?service=|POST (.*)\/)git-(?:upload|receive)-pack$/;
@@ -63,7 +63,7 @@ const bare = (path: string): string => path.replace(/\/+$/, '').replace(/\.git$/
 const isPush = (target: string): boolean => /(\/|service=)git-receive-pack/i.test(unescape(unescape(target)));
 
 /** Strictly, so that no other path of the host is ever given the token. */
-function isGitRequestFor({ url }: Repository, method: string, target: string): boolean {
+function isGitRequestFor({ url }: RepositoryAccess, method: string, target: string): boolean {
   const [, advertised, posted] = GIT_REQUEST.exec(`${method} ${target}`) ?? [];
   const path = advertised ?? posted;
   return path !== undefined && bare(path) === bare(new URL(url).pathname);
@@ -75,17 +75,17 @@ function loginFor(token: string, { hostname }: URL): string {
   return `${hostname === 'bitbucket.org' ? 'x-token-auth' : 'x-access-token'}:${token}`;
 }
 
-export function rulesFor(access: Access, conduct: Conduct): Rules {
+export function rulesFor(access: NetworkAccess, conduct: CallGrant): EgressRules {
   const { networking, policies, mcpServers, repositories } = access;
   const readOnly = access.readOnly || conduct.readOnly;
-  const credentialsFor = ({ href }: URL): Credential[] =>
+  const credentialsFor = ({ href }: URL): VariableCredential[] =>
     access.credentials.filter(({ hosts }) => hosts === null || listsHost(hosts, href));
 
-  const repositoriesAt = ({ href }: URL): Repository[] =>
+  const repositoriesAt = ({ href }: URL): RepositoryAccess[] =>
     repositories.filter(({ url }) => originOf(url)?.href === href);
   const pushRefusal = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush && !conduct.pushes ? PUSH_UNASKED : null;
 
-  function refusalOf(origin: URL): Refusal | null {
+  function refusalOf(origin: URL): EgressDenial | null {
     const { href } = origin;
     const barred = networkProblem(href, { type: 'unrestricted' }, policies);
     if (barred) return { cause: 'ceiling', reason: barred };
@@ -99,21 +99,26 @@ export function rulesFor(access: Access, conduct: Conduct): Rules {
     };
   }
 
-  function secretsAt(origin: URL): Secret[] {
-    const variables = credentialsFor(origin).map((credential): Secret => ({
+  function secretsAt(origin: URL): ProxySecret[] {
+    const variables = credentialsFor(origin).map((credential): ProxySecret => ({
       placeholder: credential.placeholder,
       value: credential.value(),
       header: credential.header && !readOnly,
       body: credential.body && !readOnly,
     }));
     const tokens = repositoriesAt(origin).flatMap((repository) => repository.token() ?? []);
-    const withheld = tokens.map((value): Secret => ({ placeholder: '[withheld]', value, header: false, body: false }));
+    const withheld = tokens.map((value): ProxySecret => ({
+      placeholder: '[withheld]',
+      value,
+      header: false,
+      body: false,
+    }));
     return [...variables, ...withheld];
   }
 
   return {
     privateHosts: access.privateHosts,
-    refusalOf,
+    denialOf: refusalOf,
     secretsAt,
 
     // Any host but a package registry may be a git host, and a push can be told only by reading it.
@@ -122,7 +127,7 @@ export function rulesFor(access: Access, conduct: Conduct): Rules {
       repositoriesAt(origin).length > 0 ||
       ((readOnly || access.restrictsPush) && !REGISTRIES.includes(origin.hostname)),
 
-    treat(origin, method, target): Treatment | Refusal {
+    authorize(origin, method, target): RequestSecrets | EgressDenial {
       const addressed = repositoriesAt(origin).filter((repository) => isGitRequestFor(repository, method, target));
       const refusal = (addressed.length === 0 && refusalOf(origin)) || (isPush(target) && pushRefusal);
       if (refusal) return refusal;

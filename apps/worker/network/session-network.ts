@@ -1,27 +1,27 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { portOf, type ProxyConnection, type Refusal, type Rules, type Warden } from '#egress';
+import { portOf, type ProxyConnection, type EgressDenial, type EgressRules, type EgressPolicy } from '#egress';
 import { shorten, type Draft } from '#protocol';
-import { NO_ACCESS, rulesFor, type Access, type Conduct } from './rules.ts';
+import { NO_ACCESS, rulesFor, type NetworkAccess, type CallGrant } from './rules.ts';
 
 /** How old the stored facts may be when a connection is judged by them. */
 export const FRESH_MS = 1000;
 const MAX_REFUSALS = 10;
 const BETWEEN_CALLS_MS = 10 * 60_000;
 
-export interface Refused extends Refusal {
+export interface Refused extends EgressDenial {
   host: string;
   port: number;
 }
 
 /** A call, or a chore, during which the sandbox is used. */
-export interface Visit extends Conduct {
+export interface Visit extends CallGrant {
   callId: string | null;
   append(draft: Draft): Promise<unknown>;
 }
 
-export interface Backing extends Pick<Warden, 'answer'> {
+export interface Backing extends Pick<EgressPolicy, 'answer'> {
   /** Null if the session may reach nothing any more. */
-  load(): Promise<Access | null>;
+  load(): Promise<NetworkAccess | null>;
   /** For what happens between calls. */
   append(draft: Draft): Promise<unknown>;
   onError(error: unknown): void;
@@ -43,13 +43,13 @@ export class Tally {
 }
 
 /** One session's connections on this worker, and what they are judged by. */
-export class SessionNetwork implements Warden {
+export class SessionNetwork implements EgressPolicy {
   readonly connections = new Set<ProxyConnection>();
   #visit: (Visit & { tally: Tally }) | null = null;
   /** Jobs keep the mode of the last call. */
   #readOnly = true;
   #between = new Tally();
-  #loaded: { at: number; access: Promise<Access | null> } | null = null;
+  #loaded: { at: number; access: Promise<NetworkAccess | null> } | null = null;
   #logging: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -61,7 +61,7 @@ export class SessionNetwork implements Warden {
     return !this.#visit && this.connections.size === 0;
   }
 
-  access(): Promise<Access | null> {
+  access(): Promise<NetworkAccess | null> {
     if (this.#loaded && performance.now() - this.#loaded.at < FRESH_MS) return this.#loaded.access;
     const access = this.backing.load().catch((error: unknown) => {
       this.backing.onError(error);
@@ -75,13 +75,13 @@ export class SessionNetwork implements Warden {
     return access;
   }
 
-  async rules(): Promise<Rules> {
+  async rules(): Promise<EgressRules> {
     const access = await this.access();
     const conduct = this.#visit ?? { readOnly: this.#readOnly, openHosts: [], pushes: false };
     return access ? rulesFor(access, conduct) : NO_ACCESS;
   }
 
-  refused(origin: URL, refusal: Refusal): void {
+  onDenied(origin: URL, refusal: EgressDenial): void {
     const visit = this.#visit;
     if (performance.now() - this.#between.since > BETWEEN_CALLS_MS) this.#between = new Tally();
     const refused = { ...refusal, reason: shorten(refusal.reason, 1000), host: origin.hostname, port: portOf(origin) };
@@ -95,12 +95,12 @@ export class SessionNetwork implements Warden {
       .catch((error: unknown) => this.backing.onError(error));
   }
 
-  answer(request: IncomingMessage, response: ServerResponse): void {
-    this.backing.answer(request, response);
+  serveLocal(request: IncomingMessage, response: ServerResponse): void {
+    this.backing.serveLocal(request, response);
   }
 
   /** A connection that was turned away before it named a host. */
-  crowdedOut(refusal: Refusal): void {
+  crowdedOut(refusal: EgressDenial): void {
     this.#visit?.tally.add({ ...refusal, host: '', port: 0 });
   }
 
@@ -126,7 +126,7 @@ export class SessionNetwork implements Warden {
   async review(): Promise<void> {
     if (this.connections.size === 0) return;
     const rules = await this.rules();
-    for (const connection of this.connections) connection.review(rules);
+    for (const connection of this.connections) connection.recheck(rules);
   }
 
   /** Lets go of the stored facts if nothing needs them. */

@@ -1,11 +1,11 @@
 // These variables are lent to the shell for each call and taken out of what it leaves. So they follow the vaults and
 // the environment, and the policy never takes one for a variable that the agent has set.
 import type { ShellState } from '#policy';
-import type { Access } from './rules.ts';
+import type { NetworkAccess } from './rules.ts';
 
 export type Variables = Record<string, string>;
 
-type Facts = Pick<Access, 'networking' | 'credentials' | 'repositories'>;
+type Facts = Pick<NetworkAccess, 'networking' | 'credentials' | 'repositories'>;
 
 const OWN_NAMES = ['localhost', '127.0.0.1', '::1'];
 

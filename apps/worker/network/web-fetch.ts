@@ -5,8 +5,8 @@ import {
   originOf,
   textScrubber,
   type Egress,
-  type Refusal,
-  type Secret,
+  type EgressDenial,
+  type ProxySecret,
 } from '#egress';
 import { FRESH_SHELL, judge } from '#policy';
 import { head, messageOf, ofType, shorten, type WebFetchLimits } from '#protocol';
@@ -37,7 +37,7 @@ function limitsOf({ session: { agent } }: EffectContext): WebFetchLimits {
   return toolset?.configs.find((config) => config.name === 'web_fetch') ?? {};
 }
 
-function refusalByAgent({ hostname }: URL, context: EffectContext): Refusal | null {
+function refusalByAgent({ hostname }: URL, context: EffectContext): EgressDenial | null {
   const { allowed_domains: allowed, blocked_domains: blocked } = limitsOf(context);
   const covers = (domain: string): boolean => `.${hostname}`.endsWith(`.${domain}`);
   if (allowed ? allowed.some(covers) : !blocked?.some(covers)) return null;
@@ -62,7 +62,7 @@ async function startOf(body: Response['body'], maxBytes: number): Promise<{ byte
   return { bytes: Buffer.concat(chunks).subarray(0, maxBytes), whole: size <= maxBytes };
 }
 
-async function pageOf(response: Response, url: string, secrets: Secret[], errand: Errand): Promise<Page> {
+async function pageOf(response: Response, url: string, secrets: ProxySecret[], errand: Errand): Promise<Page> {
   const { context, settings, signal } = errand;
   const scrubber = textScrubber(secrets);
   const { PADDOCK_MAX_FETCH_BYTES: maxBytes } = settings;
@@ -104,12 +104,12 @@ async function follow(first: URL, errand: Errand): Promise<Page> {
     const named = hops === 0 ? 'The URL' : `The page redirects to ${shorten(url.href, 2000)}, which`;
     const origin = url.username || url.password ? null : originOf(url.href);
     if (!origin) return failed(`${named} is not a plain URL of HTTP or HTTPS with a valid host.`);
-    const blocked = (refusal: Refusal): Page => {
-      session.refused(origin, refusal);
+    const blocked = (refusal: EgressDenial): Page => {
+      session.onDenied(origin, refusal);
       return failed(`${named} is blocked. ${refusal.reason}`);
     };
     const rules = await session.rules();
-    const refusal = refusalByAgent(origin, context) ?? rules.refusalOf(origin);
+    const refusal = refusalByAgent(origin, context) ?? rules.denialOf(origin);
     if (refusal) return blocked(refusal);
     if (url.hostname !== first.hostname && needsJudging(url, context)) {
       return failed(`${named} the policy has to judge by itself. Call web_fetch with that URL if you need it.`);

@@ -15,8 +15,8 @@ const MAX_SKILLS = 64;
 const MAX_HEADER_BYTES = 32_768;
 const MAX_DESCRIPTION_CHARS = 1024;
 
-const AT_THE_TOP = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
-const OF_OTHERS = /(^|\/)(node_modules|vendor|third_party)\//;
+const ROOT_FILES = ['AGENTS.md', 'CLAUDE.md', '.claude/CLAUDE.md'];
+const VENDORED = /(^|\/)(node_modules|vendor|third_party)\//;
 
 /** A path goes into the prompt outside any frame, so it may hold nothing that could end its line or pass for a tag. */
 const isPlain = (path: string): boolean => path.length <= 300 && !/[\p{C}\p{Zl}\p{Zp}<>"\uFFFD]/u.test(path);
@@ -43,7 +43,7 @@ function importsOf({ path, text }: { path: string; text: string }): string[] {
     .map((written) => posix.join(posix.dirname(path), written));
 }
 
-class Reader {
+class NotesReader {
   /** Why something was left out, for the user. */
   readonly skipped: string[] = [];
   private readonly seen = new Set<string>();
@@ -59,7 +59,7 @@ class Reader {
   }
 
   /** Each file comes once, however many links and imports lead to it. */
-  private async fresh(paths: string[], maxBytes: number): Promise<Extract<FileStart, { real: string }>[]> {
+  private async readUnseen(paths: string[], maxBytes: number): Promise<Extract<FileStart, { real: string }>[]> {
     const found = await this.files.read([...new Set(paths)].filter(isPlain), maxBytes);
     return found.flatMap((file) => {
       if (file.real === null) return this.skip(file.path, 'leads out of the repository.');
@@ -73,9 +73,9 @@ class Reader {
     const kept: RepositoryNotes['instructions'] = [];
     const texts = new Set<string>();
     let room = MAX_INSTRUCTION_CHARS;
-    let wanted = AT_THE_TOP;
+    let wanted = ROOT_FILES;
     for (let depth = 0; depth <= MAX_IMPORT_DEPTH && wanted.length > 0; depth++) {
-      const read = (await this.fresh(wanted, MAX_FILE_BYTES)).flatMap(({ real: path, bytes }) => {
+      const read = (await this.readUnseen(wanted, MAX_FILE_BYTES)).flatMap(({ real: path, bytes }) => {
         const text = textOf(bytes);
         return text === null ? this.skip(path, 'is not text.') : { path, text };
       });
@@ -94,7 +94,7 @@ class Reader {
 
   /** Those nearest to the top come first. */
   async nested(paths: string[]): Promise<Pick<RepositoryNotes, 'nested' | 'moreNested'>> {
-    const own = paths.filter((path) => !OF_OTHERS.test(path) && !AT_THE_TOP.includes(path));
+    const own = paths.filter((path) => !VENDORED.test(path) && !ROOT_FILES.includes(path));
     const nearest = own.toSorted((a, b) => a.split('/').length - b.split('/').length).slice(0, MAX_NESTED);
     // A link to a file of another folder makes that file count here too.
     const found = (await this.files.read(nearest.filter(isPlain), 0)).flatMap(({ path, real }) =>
@@ -109,7 +109,7 @@ class Reader {
   async skills(paths: string[]): Promise<RepositoryNotes['skills']> {
     const skills: RepositoryNotes['skills'] = [];
     // One of the two folders is often a link to the other, or a copy of it.
-    for (const { path, bytes } of await this.fresh(paths.slice(0, 2 * MAX_SKILLS + 1), MAX_HEADER_BYTES)) {
+    for (const { path, bytes } of await this.readUnseen(paths.slice(0, 2 * MAX_SKILLS + 1), MAX_HEADER_BYTES)) {
       const text = textOf(bytes) ?? '';
       const header = readSkillFrontMatter(text, posix.basename(posix.dirname(path)));
       if (!header.ok) {
@@ -133,7 +133,7 @@ export async function readNotes(
   root: string,
   files: RepositoryFiles,
 ): Promise<{ notes: RepositoryNotes; skipped: string[] }> {
-  const reader = new Reader(root, files);
+  const reader = new NotesReader(root, files);
   const { branch, nested, skills } = await files.list();
   const notes = {
     branch: branch !== null && isPlain(branch) ? branch : null,

@@ -6,13 +6,13 @@ export interface PushArguments {
   /** An empty source deletes. An empty target is the source's own name. */
   refspecs: { source: string; target: string }[];
   /** Options that send more than the refspecs, or send them elsewhere. */
-  unfollowed: string[];
+  unknownOptions: string[];
   forced: boolean;
 }
 
 const GIT_VALUED = /^(-[Cc]|--(git-dir|work-tree|namespace|config-env))$/;
 const PUSH_VALUED = /^(-o|--(push-option|repo|receive-pack|exec|recurse-submodules))$/;
-const FOLLOWED =
+const KNOWN_OPTIONS =
   /^(-[uqvnfd46]+|-o|--(set-upstream|quiet|verbose|progress|porcelain|dry-run|atomic|delete|(no-)?verify|force.*|push-option(=.*)?))$/;
 
 /** @param args The words after `git`. Null if they are no push after all. */
@@ -44,7 +44,7 @@ export function readPush(args: readonly string[]): PushArguments | null {
     folders,
     remote,
     refspecs,
-    unfollowed: [...unfollowed, ...options.filter((option) => !FOLLOWED.test(option))],
+    unknownOptions: [...unfollowed, ...options.filter((option) => !KNOWN_OPTIONS.test(option))],
     forced: [...options, ...written].some((word) => /^(-[a-z]*f|--force|\+)/.test(word)),
   };
 }

@@ -64,7 +64,7 @@ async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSig
   if (!args || !directory) return [unknown('What it pushes, or from where, is known only when it runs.')];
   const push = readPush(args);
   if (!push) return [];
-  const { remote, folders, refspecs, unfollowed, forced } = push;
+  const { remote, folders, refspecs, unknownOptions: unfollowed, forced } = push;
   const caveats = [
     prepared && 'Other commands run first, or variables change what git does, so the push may differ from this.',
     forced && 'It is forced, so it may drop commits from the remote.',

@@ -6,7 +6,7 @@ import { SETTINGS, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
 import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
-import { briefingOn, type Briefed } from './briefing.ts';
+import { briefingOn, type RepositoryState } from './briefing.ts';
 import { cloneCommand, explainFailure, type CloneError } from './clone.ts';
 import { filesOf } from './files.ts';
 import { readNotes } from './notes.ts';
@@ -47,7 +47,7 @@ export class Repositories {
     const setup: RepositorySetup = context.state.setup;
     const attached = repositoriesAmong(session.resources);
     if (attached.length === 0) return setup.repositories ? { setup: { repositories: {}, startIn: undefined } } : {};
-    const all: Briefed[] = [];
+    const all: RepositoryState[] = [];
     const drafts: Draft[] = [];
     for (const repository of attached) {
       const known = setup.repositories?.[repository.id];

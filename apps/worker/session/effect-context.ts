@@ -1,5 +1,5 @@
 import type { InTurn } from '#agent';
-import type { Resolution, ResolvedModel } from '#models';
+import type { ModelResolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
 import type { Networking } from '#protocol';
 import type { SandboxOwner } from '#sandbox';
@@ -12,7 +12,7 @@ export interface EffectContext extends SandboxOwner {
   session: SessionRow;
   state: InTurn;
   readOnly: boolean;
-  model: Resolution;
+  model: ModelResolution;
   fallbacks: ResolvedModel[];
   providers: UsableProvider[];
   networking: Networking;

@@ -1,5 +1,5 @@
 import type { CallEffect, Hooks, RequestEffect, RequestResult, State, ToolResult } from '#agent';
-import type { Resolution } from '#models';
+import type { ModelResolution } from '#models';
 import type { Draft } from '#protocol';
 import type { SessionLog, SessionRef, SessionRow, TenantTx } from '#store';
 import type { ToolContext, ToolServices } from '#tools';
@@ -11,7 +11,7 @@ export const FEATURES = Symbol('features');
 /** How a feature enters the worker. Every member is optional, and features are asked in the order of their list. */
 export interface Feature {
   /** Returns the feature's pure part, for one transaction under the session's lock. */
-  hooks?(tx: TenantTx, log: SessionLog, model: Resolution): Hooks | Promise<Hooks>;
+  hooks?(tx: TenantTx, log: SessionLog, model: ModelResolution): Hooks | Promise<Hooks>;
   /** Runs in the same transaction, after the loop has appended its events. */
   afterStep?(tx: TenantTx, log: SessionLog, state: State): void | Promise<void>;
   /** Whether the session needs `prepare` before its turns. */

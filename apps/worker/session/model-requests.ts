@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { partEventId, type ModelDelta, type ModelRequest, type RequestEffect, type RequestResult } from '#agent';
 import { Egress } from '#egress';
-import type { Connection, ResolvedModel } from '#models';
+import type { ProviderConnection, ResolvedModel } from '#models';
 import { messageOf } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { LongOutage } from '#store';
@@ -10,7 +10,7 @@ import type { EffectContext } from './effect-context.ts';
 
 interface ReadyRequest {
   model: ResolvedModel;
-  connection: Connection;
+  connection: ProviderConnection;
   request: ModelRequest;
   onDelta(this: void, delta: ModelDelta): void;
 }

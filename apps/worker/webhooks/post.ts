@@ -3,14 +3,14 @@ import { AddressError } from '#egress';
 import { SetupError } from '#settings';
 import type { AttemptResult, ClaimedDelivery } from '#store';
 
-interface Way {
+interface PostOptions {
   fetch: typeof fetch;
   timeoutSeconds: number;
   stopping: AbortSignal;
 }
 
 /** One signed attempt. The reply's body is never read, so it can neither fill memory nor echo a secret into the log. */
-export async function post(claim: ClaimedDelivery, body: string, way: Way): Promise<AttemptResult> {
+export async function post(claim: ClaimedDelivery, body: string, way: PostOptions): Promise<AttemptResult> {
   const began = performance.now();
   const took = (): number => Math.round(performance.now() - began);
   const timeout = AbortSignal.timeout(way.timeoutSeconds * 1000);

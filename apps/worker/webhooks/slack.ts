@@ -2,7 +2,7 @@ import type { TurnOutcome } from '#protocol';
 import type { WebhookPayload } from '#store';
 
 /** A plain string is Paddock's own wording. */
-type Piece = string | { quoted: string } | { link: string };
+type TextSegment = string | { quoted: string } | { link: string };
 
 const ENDINGS: Record<TurnOutcome, string> = {
   completed: 'finished its turn',
@@ -15,15 +15,15 @@ const ENDINGS: Record<TurnOutcome, string> = {
 };
 
 /** Keeps text on one line and in its order, and shows where something was replaced. */
-function quote(text: string): Piece {
+function quote(text: string): TextSegment {
   const unbroken = text.replace(/\r\n|[\n\r\p{Zl}\p{Zp}]/gu, '⏎').replaceAll('\t', ' ');
   return { quoted: unbroken.replace(/[\p{Cc}\p{Bidi_Control}]/gu, '�') };
 }
 
-function sentence({ subject, words, outcome }: WebhookPayload): Piece[] {
+function sentence({ subject, words, outcome }: WebhookPayload): TextSegment[] {
   if (!words) return ['This is a test from Paddock.'];
   const who = [quote(words.agent), ' in ', quote(words.session)];
-  const detail = (lead: string): Piece[] => (words.detail ? [lead, quote(words.detail)] : []);
+  const detail = (lead: string): TextSegment[] => (words.detail ? [lead, quote(words.detail)] : []);
   switch (subject.type) {
     case 'approval.requested':
       return [...who, ' asks for approval', ...detail(': ')];
@@ -38,13 +38,13 @@ function sentence({ subject, words, outcome }: WebhookPayload): Piece[] {
   }
 }
 
-function element(piece: Piece) {
+function element(piece: TextSegment) {
   if (typeof piece === 'string') return { type: 'text', text: piece };
   if ('link' in piece) return { type: 'link', url: piece.link, text: 'Open the approval' };
   return { type: 'text', text: piece.quoted, style: { code: true } };
 }
 
-function plain(piece: Piece): string {
+function plain(piece: TextSegment): string {
   if (typeof piece === 'string') return piece;
   const text = 'link' in piece ? piece.link : `“${piece.quoted}”`;
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');

@@ -11,7 +11,10 @@ import { hostOf } from '../addresses/private-hosts.ts';
 const CONNECT_MS = 15_000;
 
 /** How to reach a host that has passed the address check. */
-export type Route = { ok: true; url: URL; private: boolean } & ({ addresses: readonly string[] } | { upstream: URL });
+export type DialRoute = { ok: true; url: URL; private: boolean } & (
+  | { addresses: readonly string[] }
+  | { upstream: URL }
+);
 
 /** Socket options that skip DNS, whose second answer could differ from the one that was checked. TLS still sees the name. */
 export function pinnedTo(addresses: readonly string[]): { lookup: LookupFunction; autoSelectFamily: true } {
@@ -58,7 +61,7 @@ async function dialUpstream(upstream: URL, url: URL, signal: AbortSignal): Promi
 }
 
 /** Opens a connection without TLS. It rejects with a message for the tenant. */
-export async function dial(route: Route): Promise<Socket> {
+export async function dial(route: DialRoute): Promise<Socket> {
   const { url } = route;
   const signal = AbortSignal.timeout(CONNECT_MS);
   try {
@@ -73,7 +76,7 @@ export async function dial(route: Route): Promise<Socket> {
 }
 
 /** Options that make a WebSocket client connect by this route and no other. */
-export function connectingBy(route: Route): object {
+export function webSocketOptionsFor(route: DialRoute): object {
   if ('addresses' in route) return pinnedTo(route.addresses);
   const secured = (socket: Socket): Socket =>
     route.url.protocol === 'wss:' ? tls.connect({ socket, ...tlsTarget(route.url) }) : socket;

@@ -11,7 +11,7 @@ import {
 } from '../addresses/check.ts';
 import { Lookups } from '../addresses/lookups.ts';
 import { SystemResolver } from '../addresses/resolver.ts';
-import { dial, pinnedTo, type Route } from './dial.ts';
+import { dial, pinnedTo, type DialRoute } from './dial.ts';
 import { fetchThrough } from './redirects.ts';
 
 const MAX_POOLS = 1024;
@@ -69,7 +69,7 @@ export class Egress {
   }
 
   /** The upstream proxy gets the names that do not resolve here, since a network that needs one often has no other DNS. */
-  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<Route | AddressDenial> {
+  async route(url: URL, tenantPrivateHosts: readonly string[], tenantId: string): Promise<DialRoute | AddressDenial> {
     const checked = await this.check(url, tenantPrivateHosts, tenantId);
     const upstream = this.#upstream;
     const isOutside = checked.ok ? checked.addresses.every(isPublic) : checked.cause === 'unresolved';

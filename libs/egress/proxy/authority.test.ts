@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchDirectory } from '#testing';
-import { Authority } from './authority.ts';
+import { CertificateAuthority } from './authority.ts';
 
-const authority = new Authority();
+const authority = new CertificateAuthority();
 
 test.each([
   ['-verify_hostname', 'my_api.example.test', 'other.example.test'],

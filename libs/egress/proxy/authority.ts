@@ -54,7 +54,7 @@ async function createRoot() {
 }
 
 /** A certificate authority whose key exists only in the memory of this process. */
-export class Authority {
+export class CertificateAuthority {
   #root: ReturnType<typeof createRoot> | undefined;
   readonly #contexts = new LRUCache<string, SecureContext>({
     max: 500,

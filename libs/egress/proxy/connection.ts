@@ -5,10 +5,10 @@ import type { Duplex } from 'node:stream';
 import { connect } from 'node:tls';
 import pLimit from 'p-limit';
 import { messageOf } from '#protocol';
-import { dial, tlsTarget, type Route } from '../outbound/dial.ts';
+import { dial, tlsTarget, type DialRoute } from '../outbound/dial.ts';
 import type { Egress } from '../outbound/egress.ts';
 import { DeniedError } from './messages.ts';
-import type { Refusal, Rules, Warden } from './policy.ts';
+import type { EgressDenial, EgressRules, EgressPolicy } from './policy.ts';
 
 const MAX_PIPELINED = 32;
 
@@ -16,7 +16,7 @@ const MAX_PIPELINED = 32;
 export class ProxyConnection {
   /** The origin of an intercepted tunnel. Every request in the tunnel goes there, whichever host it names. */
   tunnel: URL | null = null;
-  #server: { route: Route; privateHosts: readonly string[]; agent?: Agent } | null = null;
+  #server: { route: DialRoute; privateHosts: readonly string[]; agent?: Agent } | null = null;
   /** Whether its host was ever fully open. If so, it may carry traffic that a partly open host must not get. */
   #unlimited = false;
   readonly #requests = pLimit(1);
@@ -25,7 +25,7 @@ export class ProxyConnection {
 
   constructor(
     socket: Duplex,
-    readonly warden: Warden,
+    readonly warden: EgressPolicy,
     private readonly egress: Egress,
   ) {
     this.track(socket).once('close', () => this.close());
@@ -41,11 +41,11 @@ export class ProxyConnection {
   }
 
   /** Closes the connection if these rules would not allow it to be opened. */
-  review(rules: Rules): void {
+  recheck(rules: EgressRules): void {
     if (!this.#server) return;
     const { route, privateHosts } = this.#server;
     const narrowed = route.private && privateHosts.some((entry) => !rules.privateHosts.includes(entry));
-    const refusal = rules.refusalOf(route.url);
+    const refusal = rules.denialOf(route.url);
     if (narrowed || (refusal && (this.#unlimited || !refusal.partial))) this.close();
   }
 
@@ -67,10 +67,10 @@ export class ProxyConnection {
    * Checks the rules and then the address, so that a denied host is not even looked up.
    * @param traffic `bytes` if the proxy will not read what is sent.
    */
-  async admit(origin: URL, traffic: 'requests' | 'bytes'): Promise<{ rules: Rules; route: Route }> {
-    const judged = async (): Promise<Rules> => {
+  async admit(origin: URL, traffic: 'requests' | 'bytes'): Promise<{ rules: EgressRules; route: DialRoute }> {
+    const judged = async (): Promise<EgressRules> => {
       const rules = await this.warden.rules();
-      const refusal = rules.refusalOf(origin);
+      const refusal = rules.denialOf(origin);
       if (refusal && !(refusal.partial && traffic === 'requests')) throw new DeniedError(refusal);
       this.#unlimited ||= !refusal;
       return rules;
@@ -87,17 +87,17 @@ export class ProxyConnection {
     this.#server = { route, privateHosts };
     // The rules may have changed during the look-up, when a recheck could not yet know this connection's host.
     const latest = await judged();
-    this.review(latest);
+    this.recheck(latest);
     this.closed.throwIfAborted();
     return { rules: latest, route };
   }
 
-  async dial(route: Route): Promise<Socket> {
+  async dial(route: DialRoute): Promise<Socket> {
     return this.track(await dial(route));
   }
 
   /** Connects, with TLS if the route's URL asks for it. The server is verified against the worker's own roots. */
-  async connect(route: Route): Promise<Socket> {
+  async connect(route: DialRoute): Promise<Socket> {
     const socket = await this.dial(route);
     if (route.url.protocol === 'http:') return socket;
     const secure = this.track(connect({ socket, ...tlsTarget(route.url), ALPNProtocols: ['http/1.1'] }));
@@ -108,7 +108,7 @@ export class ProxyConnection {
   }
 
   /** Keeps the connection to the server open between requests. */
-  agentFor(route: Route): Agent {
+  agentFor(route: DialRoute): Agent {
     if (this.#server?.agent) return this.#server.agent;
     const agent = Object.assign(new Agent({ keepAlive: true, maxSockets: 1 }), {
       createConnection: (_options: unknown, done: (error: unknown, socket?: Duplex) => void): undefined =>
@@ -119,10 +119,10 @@ export class ProxyConnection {
   }
 
   /** Reports an error to the policy, unless the sandbox has closed the connection. */
-  report(origin: URL, error: unknown): Refusal {
-    const refusal: Refusal =
+  report(origin: URL, error: unknown): EgressDenial {
+    const refusal: EgressDenial =
       error instanceof DeniedError ? error.refusal : { cause: 'unreachable', reason: messageOf(error) };
-    if (!this.closed.aborted) this.warden.refused(origin, refusal);
+    if (!this.closed.aborted) this.warden.onDenied(origin, refusal);
     return refusal;
   }
 }

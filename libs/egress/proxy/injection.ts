@@ -1,23 +1,23 @@
 import { byteScrubber, inJson, inUrl, isDistinct } from '../secrets/scrubbers.ts';
 import { asBytes, Replacer } from '../secrets/replacer.ts';
-import type { Secret, Treatment } from './policy.ts';
+import type { ProxySecret, RequestSecrets } from './policy.ts';
 
 export type Header = [name: string, value: string];
 
 const base64 = (bytes: string): string => Buffer.from(bytes, 'latin1').toString('base64');
 
 /** Whitespace around a secret for headers comes from pasting it. A secret for bodies alone may be a file, so it is kept whole. */
-const sendable = ({ value, header }: Secret): string => (header ? value.trim() : value);
+const sendable = ({ value, header }: ProxySecret): string => (header ? value.trim() : value);
 
 /** Injects secrets into one request, and builds the scrubber for its response. */
 export class Injection {
-  readonly #secrets: Secret[];
+  readonly #secrets: ProxySecret[];
   readonly #login: string | undefined;
-  readonly #sent = new Set<Secret>();
+  readonly #sent = new Set<ProxySecret>();
   /** Maps each Basic login that was sent to the text that replaces it in the response. */
   readonly #logins = new Map<string, string>();
 
-  constructor({ secrets, login }: Treatment) {
+  constructor({ secrets, login }: RequestSecrets) {
     this.#secrets = secrets;
     this.#login = login;
   }

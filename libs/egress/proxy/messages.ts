@@ -1,13 +1,13 @@
 import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Header } from './injection.ts';
-import type { Refusal } from './policy.ts';
+import type { EgressDenial } from './policy.ts';
 
 const HOP_BY_HOP =
   /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|http2-settings|expect|host)$/i;
 
 export class DeniedError extends Error {
-  constructor(readonly refusal: Refusal) {
+  constructor(readonly refusal: EgressDenial) {
     super(refusal.reason);
   }
 }
@@ -25,7 +25,7 @@ export function headOf(firstLine: string, headers: Header[]): Buffer {
   return Buffer.from([firstLine, ...headers.map((header) => header.join(': ')), '', ''].join('\r\n'), 'latin1');
 }
 
-function replyTo({ cause, reason }: Refusal): { status: number; headers: Header[]; body: Buffer } {
+function replyTo({ cause, reason }: EgressDenial): { status: number; headers: Header[]; body: Buffer } {
   const failed = cause === 'unreachable';
   const body = Buffer.from(`${failed ? "Paddock's proxy failed" : 'Blocked by Paddock'}: ${reason}\n`);
   const headers: Header[] = [
@@ -36,13 +36,13 @@ function replyTo({ cause, reason }: Refusal): { status: number; headers: Header[
   return { status: failed ? 502 : cause === 'limit' ? 503 : 403, headers, body };
 }
 
-export function denyRequest(response: ServerResponse, refusal: Refusal): void {
+export function denyRequest(response: ServerResponse, refusal: EgressDenial): void {
   if (response.headersSent) return void response.destroy();
   const { status, headers, body } = replyTo(refusal);
   response.writeHead(status, headers.flat()).end(body);
 }
 
-export function denyConnection(socket: Duplex, refusal: Refusal): void {
+export function denyConnection(socket: Duplex, refusal: EgressDenial): void {
   const { status, headers, body } = replyTo(refusal);
   const reply = Buffer.concat([headOf(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, headers), body]);
   socket.resume().end(reply, () => socket.destroy());

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 
 /** Why the proxy did not pass on a connection or a request. */
-export interface Refusal {
+export interface EgressDenial {
   /** `unreachable` is a failure. The others are blocks, of which an escalation can lift only `environment`. */
   cause: 'environment' | 'ceiling' | 'address' | 'request' | 'limit' | 'unreachable';
   reason: string;
@@ -9,7 +9,7 @@ export interface Refusal {
   partial?: true;
 }
 
-export interface Secret {
+export interface ProxySecret {
   /** The text that the sandbox holds in place of the secret. */
   placeholder: string;
   value: string;
@@ -18,30 +18,30 @@ export interface Secret {
   body: boolean;
 }
 
-export interface Treatment {
-  secrets: Secret[];
+export interface RequestSecrets {
+  secrets: ProxySecret[];
   /** `user:password`, for a request that has no Authorization header of its own. */
   login?: string;
 }
 
 /** What one sandbox may do at this moment. */
-export interface Rules {
+export interface EgressRules {
   privateHosts: readonly string[];
   /** Judges the host by its name alone. The proxy calls it before it resolves the name. */
-  refusalOf(origin: URL): Refusal | null;
+  denialOf(origin: URL): EgressDenial | null;
   /** Whether the proxy must read the requests to this host, and therefore terminate their TLS. */
   intercepts(origin: URL): boolean;
   /** The secrets that this host may have been sent, and so may give back. */
-  secretsAt(origin: URL): Secret[];
+  secretsAt(origin: URL): ProxySecret[];
   /** @param target The path and query, as they were sent and will be passed on. */
-  treat(origin: URL, method: string, target: string): Treatment | Refusal;
+  authorize(origin: URL, method: string, target: string): RequestSecrets | EgressDenial;
 }
 
 /** The egress policy of the sandbox that a connection came from. */
-export interface Warden {
+export interface EgressPolicy {
   readonly tenantId: string;
-  rules(): Promise<Rules>;
-  refused(origin: URL, refusal: Refusal): void;
+  rules(): Promise<EgressRules>;
+  onDenied(origin: URL, refusal: EgressDenial): void;
   /** Serves a request to the proxy's own address. Such a request has no time limit. */
-  answer(request: IncomingMessage, response: ServerResponse): void;
+  serveLocal(request: IncomingMessage, response: ServerResponse): void;
 }

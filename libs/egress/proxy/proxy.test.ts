@@ -10,11 +10,11 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { scratchDirectory } from '#testing';
-import { Authority, connectingBy, Egress, SandboxProxy } from '../index.ts';
+import { CertificateAuthority, webSocketOptionsFor, Egress, SandboxProxy } from '../index.ts';
 import { Replacer } from '../secrets/replacer.ts';
 
 const SECRET = { placeholder: 'PLACEHOLDER_1', value: 'real"secret/$&value', header: true, body: false };
-const authority = new Authority();
+const authority = new CertificateAuthority();
 const opened = [];
 afterEach(() => Promise.all(opened.splice(0).map((close) => close())));
 
@@ -177,7 +177,7 @@ test('a secret is found wherever a stream is cut', async () => {
 
 test('in a tunnel, neither another Host nor a server that cannot be verified is given a request', async () => {
   const { curl, refusals } = await proxied({ secrets: [SECRET] });
-  const { host, seen } = await site(undefined, await new Authority().issue('127.0.0.1'));
+  const { host, seen } = await site(undefined, await new CertificateAuthority().issue('127.0.0.1'));
   const trusted = join(scratchDirectory(), 'ca.pem');
   writeFileSync(trusted, await authority.certificate());
   const request = ['--cacert', trusted, '-H', 'x-key: PLACEHOLDER_1', `https://${host}/`];
@@ -256,7 +256,7 @@ test("an upstream proxy carries public traffic, the worker's own too, but no sec
 
   new WebSocketServer({ server }).on('connection', (socket, { headers }) => socket.send(headers.host));
   const feed = new URL('ws://feed.test');
-  const socket = new WebSocket(feed, connectingBy(await egress.route(feed, [])));
+  const socket = new WebSocket(feed, webSocketOptionsFor(await egress.route(feed, [])));
   expect(String(await once(socket, 'message').then(([data]) => data))).toBe('feed.test');
   socket.terminate();
 });

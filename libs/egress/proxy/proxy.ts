@@ -7,18 +7,18 @@ import { portOf } from '../addresses/check.ts';
 import type { Egress } from '../outbound/egress.ts';
 import { hostOf } from '../addresses/private-hosts.ts';
 import { byteScrubber, isDistinct } from '../secrets/scrubbers.ts';
-import type { Authority } from './authority.ts';
+import type { CertificateAuthority } from './authority.ts';
 import { forward } from './forward.ts';
 import { Injection } from './injection.ts';
 import { ProxyConnection } from './connection.ts';
 import { headersOf, headOf, originOf, denyConnection, DeniedError, denyRequest, without } from './messages.ts';
-import type { Refusal, Rules, Warden } from './policy.ts';
+import type { EgressDenial, EgressRules, EgressPolicy } from './policy.ts';
 import { relayWebSocket } from './websocket.ts';
 
 const MAX_HEADER_BYTES = 64 * 1024;
 const TLS_HANDSHAKE = 0x16;
 const ESTABLISHED = 'HTTP/1.1 200 Connection Established\r\n\r\n';
-const NO_HOST: Refusal = {
+const NO_HOST: EgressDenial = {
   cause: 'request',
   reason: 'The request does not name one valid host. Send CONNECT host:port, or a whole URL.',
 };
@@ -44,13 +44,13 @@ function injectionFor(
   connection: ProxyConnection,
   origin: URL,
   target: string,
-  rules: Rules,
+  rules: EgressRules,
 ): Injection {
   const { host = origin.host } = request.headers;
   if (connection.tunnel && originOf(`${origin.protocol}//${host}`)?.hostname !== origin.hostname) {
     throw new DeniedError({ cause: 'request', reason: `A request in a tunnel to ${origin.host} named another Host.` });
   }
-  const treatment = rules.treat(origin, request.method ?? '', target);
+  const treatment = rules.authorize(origin, request.method ?? '', target);
   if ('reason' in treatment) throw new DeniedError(treatment);
   return new Injection(treatment);
 }
@@ -63,7 +63,7 @@ export class SandboxProxy {
 
   constructor(
     private readonly egress: Egress,
-    private readonly authority: Authority,
+    private readonly authority: CertificateAuthority,
     private readonly idleMs: number,
   ) {
     const enqueue = (socket: Duplex, serve: (connection: ProxyConnection) => Promise<void>): void => {
@@ -83,14 +83,14 @@ export class SandboxProxy {
     });
   }
 
-  accept(socket: Socket, warden: Warden): ProxyConnection {
+  accept(socket: Socket, warden: EgressPolicy): ProxyConnection {
     const connection = new ProxyConnection(socket, warden, this.egress);
     socket.setTimeout(this.idleMs).on('timeout', () => connection.close());
     this.#read(connection, socket);
     return connection;
   }
 
-  turnAway(socket: Socket, refusal: Refusal): void {
+  reject(socket: Socket, refusal: EgressDenial): void {
     socket.on('error', () => socket.destroy());
     denyConnection(socket, refusal);
   }
@@ -123,7 +123,7 @@ export class SandboxProxy {
     const { socket } = request;
     const answered = once(response, 'close');
     socket.setTimeout(0);
-    connection.warden.answer(request, response);
+    connection.warden.serveLocal(request, response);
     await answered;
     socket.setTimeout(this.idleMs);
   }
@@ -134,7 +134,7 @@ export class SandboxProxy {
     let established = false;
     try {
       const { rules, route } = await connection.admit(origin, 'requests');
-      const server = rules.intercepts(origin) || rules.refusalOf(origin) ? null : await connection.dial(route);
+      const server = rules.intercepts(origin) || rules.denialOf(origin) ? null : await connection.dial(route);
       socket.write(ESTABLISHED);
       established = true;
       if (!server && (await this.#intercept(connection, origin, socket))) return;

@@ -24,7 +24,7 @@ const RESOLVED_DEMO = {
 
 export type ResolvedModel = ServedModel | typeof RESOLVED_DEMO;
 
-export type Resolution = ResolvedModel | { ok: false; message: string };
+export type ModelResolution = ResolvedModel | { ok: false; message: string };
 
 export interface CatalogOptions {
   /** Whether the tenant may use the demo. */
@@ -34,10 +34,14 @@ export interface CatalogOptions {
 const MAX_CHOICES_NAMED = 10;
 
 /** Finds the model that `provider/id`, a bare id or `demo` names. Providers come oldest first. */
-export function resolveModel(ref: string, providers: readonly ProviderConfig[], options: CatalogOptions): Resolution {
+export function resolveModel(
+  ref: string,
+  providers: readonly ProviderConfig[],
+  options: CatalogOptions,
+): ModelResolution {
   const visible = visibleProviders(providers);
   const quoted = JSON.stringify(shorten(ref, 100));
-  const unknown = (): Resolution => ({
+  const unknown = (): ModelResolution => ({
     ok: false,
     message: `No provider serves ${quoted}. ${remedy(visible, options)}`,
   });

@@ -6,7 +6,7 @@ import { limitIn } from '../providers/causes.ts';
 import { explain, ProviderError, toProviderError, httpError } from '../providers/errors.ts';
 import type { ProviderConfig, ModelRoute } from '../providers/route.ts';
 
-export interface Connection extends ProviderAccess {
+export interface ProviderConnection extends ProviderAccess {
   /** How long the provider may take to begin its reply. */
   firstByteMs: number;
   /** How long the provider may be silent once it has begun. */
@@ -29,7 +29,7 @@ export class ProviderRequest {
 
   constructor(
     private readonly model: { provider: ProviderConfig; route: ModelRoute },
-    private readonly connection: Connection,
+    private readonly connection: ProviderConnection,
     private readonly signal: AbortSignal,
     private readonly streamed = true,
   ) {

@@ -2,12 +2,12 @@ import type { ServerResponse } from 'node:http';
 import type { Attempt, Usage } from '#agent';
 import type { ApiFormat } from '#protocol';
 import type { ServedModel } from '../catalog/catalog.ts';
-import { ProviderRequest, type Connection } from '../http/request.ts';
+import { ProviderRequest, type ProviderConnection } from '../http/request.ts';
 import { toProviderError } from '../providers/errors.ts';
 import { UsageMeter } from './meter.ts';
-import type { Outgoing } from './requests.ts';
+import type { RelayRequest } from './requests.ts';
 
-export type Relayed =
+export type RelayResult =
   /** `usage` is null if the provider reported none. */
   | { kind: 'answered'; usage: Usage | null; bytes: number }
   /** The program has been sent the error. The program may fix its request, for example by compacting. */
@@ -29,11 +29,11 @@ export function sendModelError(response: ServerResponse, status: number, message
  */
 export async function relay(
   model: ServedModel & { format: ApiFormat },
-  connection: Connection,
-  request: Outgoing,
+  connection: ProviderConnection,
+  request: RelayRequest,
   response: ServerResponse,
   signal: AbortSignal,
-): Promise<Relayed> {
+): Promise<RelayResult> {
   const http = new ProviderRequest(model, connection, signal, request.streamed);
   const meter = new UsageMeter(model.format, request.streamed);
   let bytes = 0;

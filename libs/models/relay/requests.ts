@@ -10,7 +10,7 @@ export interface ProgramRequest {
   headers: Record<string, string | string[] | undefined>;
 }
 
-export interface Outgoing {
+export interface RelayRequest {
   /** The path after the provider's base URL. */
   path: string;
   body: Json;
@@ -92,11 +92,11 @@ function refersToRemoteContent(value: unknown, depth = 0): boolean {
 }
 
 /** Returns the request to send to the provider, or the reason to refuse it. */
-export function vetRequest(
+export function toRelayRequest(
   type: ApiFormat,
   modelId: string,
   { path, body, headers }: ProgramRequest,
-): Outgoing | { status: number; refusal: string } {
+): RelayRequest | { status: number; refusal: string } {
   const format = FORMATS[type];
   const [bare = ''] = path.split('?');
   const match = format.path.exec(bare);
@@ -122,7 +122,7 @@ export function vetRequest(
   };
 }
 
-export const followedBy = (type: ApiFormat, request: Outgoing, text: string): Outgoing => ({
+export const followedBy = (type: ApiFormat, request: RelayRequest, text: string): RelayRequest => ({
   ...request,
   body: FORMATS[type].followedBy(request.body, text),
 });
