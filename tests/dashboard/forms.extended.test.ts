@@ -34,7 +34,8 @@ async function open(page, form) {
 }
 
 /** These neither create nor edit: they sign in, answer an approval, delete, or are a part of other forms. */
-const NEITHER = /^(sign-in|shell|approvals|forms)\/| (Form|AgentForm|Unlock|DeleteTenant|RemoveForm|TenantRow)$/;
+const NEITHER =
+  /^(sign-in|shell|approvals|forms)\/| (OperatorForm|AgentForm|Unlock|DeleteTenant|RemoveForm|TenantRow)$/;
 
 test('every form in the source has an entry in the fixture', () => {
   const components = readdirSync(DASHBOARD, { recursive: true, encoding: 'utf8' })
@@ -46,7 +47,9 @@ test('every form in the source has an entry in the fixture', () => {
     )
     .filter(({ path, name }) => !NEITHER.test(`${path} ${name}`));
   const namesOf = (pattern) => components.filter(({ source }) => pattern.test(source)).map(({ name }) => name);
-  const forms = namesOf(/<(Form|AgentForm|form)\b|component="form"|use(Action|Edit)\([^]*<(Textarea|\w*Input)\b/);
+  const forms = namesOf(
+    /<(Form|AgentForm|OperatorForm|UncontrolledForm|form)\b|component="form"|use(Action|Edit)\([^]*<(Textarea|\w*Input)\b/,
+  );
   expect(forms.toSorted()).toEqual(
     [...new Set([...Object.keys({ ...EDITS, ...CREATES }), 'Review'])].filter((name) => /^[A-Z]/.test(name)).toSorted(),
   );

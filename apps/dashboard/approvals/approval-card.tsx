@@ -1,8 +1,9 @@
-import { Anchor, Button, Text } from '@mantine/core';
+import { Button, Text } from '@mantine/core';
 import { Bot, Clock } from 'lucide-react';
 import { memo, useId, useLayoutEffect, useRef, useState, type FocusEvent, type KeyboardEvent } from 'react';
 import { Link } from 'react-router';
 import { authorityOf, meets, type Approval } from '#protocol';
+import { Hint, TextLink } from '../components/controls.tsx';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { useAction, useRead } from '../data/queries.ts';
 import { tenantLink, useTenant, type TenantContextValue } from '../data/tenant.ts';
@@ -157,9 +158,7 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
           </Text>
         )}
         {status !== 'pending' && !(holding && form) ? null : whyNot ? (
-          <Text size="sm" c="dimmed">
-            {whyNot}
-          </Text>
+          <Hint>{whyNot}</Hint>
         ) : form === 'deny' || form === 'stop' ? (
           <DenyForm {...formProps} interrupt={form === 'stop'} />
         ) : form && suggested ? (
@@ -202,16 +201,16 @@ function Origin({ approval: { session_id, requested_by, created_at } }: { approv
   const { data } = useRead(['getSession', session_id], (api) => api.getSession(session_id), { staleTime: 60_000 });
   const names = requested_by.map(({ name, type }) => (type === 'api_key' ? `${name} (API key)` : name));
   return (
-    <Text size="sm" c="dimmed">
+    <Hint>
       {names.length > 0 && (
         <>
           For <VisibleText text={names.join(', ')} /> ·{' '}
         </>
       )}
-      <Anchor component={Link} to={`/sessions/${session_id}`} inherit c="inherit" underline="always">
+      <TextLink to={`/sessions/${session_id}`} c="inherit">
         <VisibleText text={data?.title ?? 'Open the session'} />
-      </Anchor>{' '}
+      </TextLink>{' '}
       · <RelativeTime at={created_at} />
-    </Text>
+    </Hint>
   );
 }

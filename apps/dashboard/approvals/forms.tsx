@@ -2,6 +2,7 @@ import { Button, Group, NativeSelect, Stack, Text, Textarea, TextInput } from '@
 import { useState, type KeyboardEvent, type ReactNode } from 'react';
 import type { z } from 'zod';
 import type { ApprovalDecision, Coverage } from '#protocol';
+import { MONOSPACE } from '../components/controls.tsx';
 import { Command } from '../text/command.tsx';
 import { formatCount, formatDuration } from '../text/format.ts';
 import { revealHidden } from '../text/hidden-characters.ts';
@@ -9,7 +10,7 @@ import { VisibleText } from '../text/visible-text.tsx';
 
 export type ApprovalAnswer = z.input<typeof ApprovalDecision>;
 
-interface FormProps {
+interface AnswerFormProps {
   busy: boolean;
   /** The approval has ended. The fields stay to catch the rest of the typing, and nothing can be sent. */
   ended: boolean;
@@ -17,16 +18,14 @@ interface FormProps {
   onCancel: () => void;
 }
 
-function Form({
-  submit,
-  danger,
-  answer,
-  children,
-  busy,
-  ended,
-  onAnswer,
-  onCancel,
-}: FormProps & { submit: string; danger?: boolean; answer: ApprovalAnswer; children: ReactNode }) {
+type FormFrameProps = AnswerFormProps & {
+  submit: string;
+  danger?: boolean;
+  answer: ApprovalAnswer;
+  children: ReactNode;
+};
+
+function AnswerForm({ submit, danger, answer, children, busy, ended, onAnswer, onCancel }: FormFrameProps) {
   function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
     if (event.key === 'Escape' && !ended) onCancel();
     if (event.key !== 'Enter' || event.nativeEvent.isComposing) return;
@@ -60,11 +59,11 @@ function Form({
   );
 }
 
-export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolean }) {
+export function DenyForm({ interrupt, ...form }: AnswerFormProps & { interrupt: boolean }) {
   const [reason, setReason] = useState('');
   const answer: ApprovalAnswer = { decision: 'deny', reason: reason.trim() || undefined, interrupt };
   return (
-    <Form {...form} danger submit={interrupt ? 'Deny and stop the turn' : 'Deny this call'} answer={answer}>
+    <AnswerForm {...form} danger submit={interrupt ? 'Deny and stop the turn' : 'Deny this call'} answer={answer}>
       <TextInput
         label="Reason"
         description={
@@ -78,7 +77,7 @@ export function DenyForm({ interrupt, ...form }: FormProps & { interrupt: boolea
         onChange={(event) => setReason(event.currentTarget.value)}
         autoFocus
       />
-    </Form>
+    </AnswerForm>
   );
 }
 
@@ -95,7 +94,7 @@ export function GrantForm({
   scope,
   suggested,
   ...form
-}: FormProps & { scope: 'session' | 'ttl'; suggested: Coverage }) {
+}: AnswerFormProps & { scope: 'session' | 'ttl'; suggested: Coverage }) {
   const proposal = [...suggested.commands, ...suggested.exact_commands].join('\n');
   const [text, setText] = useState(proposal);
   const [seconds, setSeconds] = useState(3600);
@@ -110,7 +109,11 @@ export function GrantForm({
   };
 
   return (
-    <Form {...form} submit={timed ? `Allow for ${formatDuration(seconds)}` : 'Allow for this session'} answer={answer}>
+    <AnswerForm
+      {...form}
+      submit={timed ? `Allow for ${formatDuration(seconds)}` : 'Allow for this session'}
+      answer={answer}
+    >
       {!form.ended && (
         <Text size="sm">
           {timed ? 'In any session of this agent' : 'Until this session ends'}, these will run without asking:
@@ -121,7 +124,7 @@ export function GrantForm({
           aria-label="Commands"
           description={!form.ended && describeCoverage(edited ? [] : suggested.exact_commands, suggested.commands)}
           inputWrapperOrder={['input', 'description']}
-          styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
+          styles={MONOSPACE}
           autosize
           autoFocus
           required
@@ -150,7 +153,7 @@ export function GrantForm({
           onChange={(event) => setSeconds(Number(event.currentTarget.value))}
         />
       )}
-    </Form>
+    </AnswerForm>
   );
 }
 

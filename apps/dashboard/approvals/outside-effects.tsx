@@ -2,6 +2,7 @@
 import { Text } from '@mantine/core';
 import { GitBranch, Globe } from 'lucide-react';
 import type { Push } from '#protocol';
+import { Hint } from '../components/controls.tsx';
 import { formatCount } from '../text/format.ts';
 import { VisibleText } from '../text/visible-text.tsx';
 import classes from './approval.module.css';
@@ -12,9 +13,9 @@ export function OpenedHosts({ hosts, justification }: { hosts: string[]; justifi
       <Globe size={15} />
       <div>
         Opens <VisibleText code text={hosts.join(', ')} /> while this command runs
-        <Text size="sm" c="dimmed">
+        <Hint>
           The agent says: <VisibleText text={justification} />
-        </Text>
+        </Hint>
       </div>
     </div>
   );

@@ -2,6 +2,7 @@ import { Stack, Text } from '@mantine/core';
 import { FileText, ShieldQuestionMark } from 'lucide-react';
 import { Fragment } from 'react';
 import { patchedFiles, type Approval } from '#protocol';
+import { Hint } from '../components/controls.tsx';
 import { Command, Diff } from '../text/command.tsx';
 import { formatCount } from '../text/format.ts';
 import { VisibleText } from '../text/visible-text.tsx';
@@ -76,9 +77,9 @@ export function RequestDetails({ approval }: { approval: Approval }) {
         <PushedCommits key={index} {...push} />
       ))}
       {cwd !== '/workspace' && (
-        <Text size="sm" c="dimmed">
+        <Hint>
           In <VisibleText code text={cwd} />
-        </Text>
+        </Hint>
       )}
       <ul className={classes.causes} aria-label="Why it asks">
         {asking.map((part, index) => (

@@ -4,27 +4,33 @@ import type { ReactNode } from 'react';
 import { escapeHidden } from '../text/hidden-characters.ts';
 import { ConfirmDialog } from './confirm-dialog.tsx';
 
+/** With "Revoke" and "key", the button says "Revoke", and its dialog asks "Revoke this key?" and offers "Revoke key". */
 interface ConfirmButtonProps extends ButtonProps {
-  label: string;
-  title: string;
-  confirm: string;
+  verb: string;
+  noun: string;
+  /** Replaces "this key" in the question. */
+  name?: string;
+  /** Replace the button's text and the whole question. */
+  label?: string;
+  title?: string;
   onConfirm: () => Promise<unknown>;
   /** What will happen, and whether it can be undone. */
   children: ReactNode;
 }
 
-export function ConfirmButton({ label, title, confirm, onConfirm, children, ...button }: ConfirmButtonProps) {
+export function ConfirmButton({ verb, noun, name, label, title, onConfirm, children, ...button }: ConfirmButtonProps) {
   const [opened, { open, close }] = useDisclosure();
+  const question = escapeHidden(title ?? `${verb} ${name ?? `this ${noun}`}?`);
   return (
     <>
       <Button size="xs" variant="subtle" color="red" {...button} onClick={open}>
-        {label}
+        {label ?? verb}
       </Button>
       <ConfirmDialog
         danger
         opened={opened}
-        title={escapeHidden(title)}
-        confirm={confirm}
+        title={question}
+        confirm={`${verb} ${noun}`}
         onConfirm={onConfirm}
         onClose={close}
       >
@@ -34,23 +40,9 @@ export function ConfirmButton({ label, title, confirm, onConfirm, children, ...b
   );
 }
 
-interface ArchiveButtonProps extends Pick<ConfirmButtonProps, 'onConfirm'> {
-  /** Such as "vault". */
-  kind: string;
-  name: string;
-  /** What archiving means for this kind. */
-  children: ReactNode;
-}
-
-export function ArchiveButton({ kind, name, onConfirm, children }: ArchiveButtonProps) {
+export function ArchiveButton({ children, ...confirm }: Omit<ConfirmButtonProps, 'verb'>) {
   return (
-    <ConfirmButton
-      label="Archive"
-      variant="default"
-      title={`Archive ${name}?`}
-      confirm={`Archive ${kind}`}
-      onConfirm={onConfirm}
-    >
+    <ConfirmButton verb="Archive" variant="default" {...confirm}>
       {children} This cannot be undone.
     </ConfirmButton>
   );

@@ -1,8 +1,10 @@
-import { ActionIcon, Stack, Text, TextInput, Tooltip } from '@mantine/core';
+import { ActionIcon, Group, Stack, Text, TextInput, Tooltip } from '@mantine/core';
 import { useClipboard } from '@mantine/hooks';
 import { Check, Copy } from 'lucide-react';
+import { VisibleText } from '../text/visible-text.tsx';
+import { MONOSPACE } from './controls.tsx';
 
-export function CopyIcon({ value, label }: { value: string; label: string }) {
+export function CopyIcon({ value, label = 'Copy the id' }: { value: string; label?: string }) {
   const { copy, copied, error } = useClipboard();
   // A page served over plain HTTP has no clipboard.
   const outcome = error ? 'The browser refused. Select the text and copy it.' : copied && 'Copied';
@@ -15,6 +17,15 @@ export function CopyIcon({ value, label }: { value: string; label: string }) {
   );
 }
 
+export function CopyableId({ id }: { id: string }) {
+  return (
+    <Group gap={2} wrap="nowrap" fz="sm">
+      <VisibleText code text={id} />
+      <CopyIcon value={id} />
+    </Group>
+  );
+}
+
 /** A key or a link that the gateway will not show again. */
 export function SecretOnce({ label, value }: { label: string; value: string }) {
   return (
@@ -23,7 +34,7 @@ export function SecretOnce({ label, value }: { label: string; value: string }) {
         label={label}
         value={value}
         readOnly
-        styles={{ input: { fontFamily: 'var(--mantine-font-family-monospace)' } }}
+        styles={MONOSPACE}
         onFocus={(event) => event.currentTarget.select()}
         rightSection={<CopyIcon value={value} label="Copy" />}
         rightSectionPointerEvents="all"

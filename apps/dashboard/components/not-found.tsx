@@ -11,7 +11,7 @@ export function NotFound() {
     </Button>
   );
   return (
-    <Page title="Not found" width="narrow">
+    <Page title="Not found">
       <EmptyState icon={Signpost} title="There is nothing at this address" action={home}>
         Check the link, and that you are in the tenant that it belongs to.
       </EmptyState>

@@ -1,10 +1,12 @@
 import { Anchor, Box, Group, Stack, Text, Title } from '@mantine/core';
+import type { UseQueryResult } from '@tanstack/react-query';
 import { ArrowLeft } from 'lucide-react';
 import { useEffect, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { usePending } from '../data/pending.ts';
 import { escapeHidden } from '../text/hidden-characters.ts';
 import { VisibleText } from '../text/visible-text.tsx';
+import { Loaded } from './loading.tsx';
 
 interface PageHeaderProps {
   title: string;
@@ -22,7 +24,7 @@ export function useTabTitle(title: string): void {
   }, [count, title]);
 }
 
-export function PageHeader({ title, description, actions, back }: PageHeaderProps) {
+function PageHeader({ title, description, actions, back }: PageHeaderProps) {
   useTabTitle(title);
   return (
     <Group justify="space-between" align="flex-end" gap="sm">
@@ -48,19 +50,22 @@ export function PageHeader({ title, description, actions, back }: PageHeaderProp
   );
 }
 
-const WIDTHS = { narrow: 880, wide: 1200, full: undefined };
-
-export function Page({
-  width = 'wide',
-  children,
-  ...header
-}: PageHeaderProps & { width?: keyof typeof WIDTHS; children?: ReactNode }) {
+export function Page({ wide, children, ...header }: PageHeaderProps & { wide?: boolean; children?: ReactNode }) {
   return (
-    <Box maw={WIDTHS[width]} mx="auto" px={{ base: 'md', sm: 'xl' }} py={{ base: 'lg', sm: 'xl' }}>
+    <Box maw={wide ? 1200 : 880} mx="auto" px={{ base: 'md', sm: 'xl' }} py={{ base: 'lg', sm: 'xl' }}>
       <Stack gap="lg">
         <PageHeader {...header} />
         {children}
       </Stack>
     </Box>
+  );
+}
+
+/** Stands in for a page while its subject loads, and shows the error if that fails. */
+export function LoadingPage({ query, ...header }: PageHeaderProps & { query: UseQueryResult }) {
+  return (
+    <Page {...header}>
+      <Loaded query={query}>{() => null}</Loaded>
+    </Page>
   );
 }

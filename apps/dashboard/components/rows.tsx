@@ -1,9 +1,12 @@
 import { Card, Group, Stack, Text, Title } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { Actor } from '#protocol';
+import type { PagedList } from '../data/queries.ts';
 import { RelativeTime } from '../text/time.tsx';
 import { VisibleText } from '../text/visible-text.tsx';
 import classes from './components.module.css';
+import { Hint } from './controls.tsx';
+import { Paged } from './loading.tsx';
 
 interface SectionProps {
   title: string;
@@ -18,11 +21,7 @@ export function Section({ title, description, action, children }: SectionProps) 
       <Group justify="space-between" gap="xs">
         <Stack gap={2} flex="1 1 14rem">
           <Title order={2}>{title}</Title>
-          {description && (
-            <Text size="sm" c="dimmed">
-              {description}
-            </Text>
-          )}
+          {description && <Hint>{description}</Hint>}
         </Stack>
         {action}
       </Group>
@@ -79,4 +78,15 @@ export function Byline({ verb, actor, at }: { verb: string; actor: Actor; at: st
       {actor.type === 'api_key' && ' (API key)'} <RelativeTime at={at} />
     </>
   );
+}
+
+interface PagedRowsProps<Item> {
+  list: PagedList<Item>;
+  empty: ReactNode;
+  children: (item: Item, index: number, loaded: Item[]) => ReactNode;
+}
+
+/** Shows the result of `usePagedList` with one row for each item. */
+export function PagedRows<Item>({ children, ...paged }: PagedRowsProps<Item>) {
+  return <Paged {...paged}>{(items) => <Rows>{items.map(children)}</Rows>}</Paged>;
 }

@@ -1,6 +1,6 @@
-import { Text } from '@mantine/core';
 import { structuredPatch } from 'diff';
 import { useMemo } from 'react';
+import { Hint } from '../components/controls.tsx';
 import { Diff } from '../text/command.tsx';
 
 const signed = (sign: string, text: string): string[] => text.split('\n').map((line) => sign + line);
@@ -16,9 +16,5 @@ function diffOf(before: string, after: string, context: number): string {
 export function Changes({ before, after, context = 3 }: { before: string; after: string; context?: number }) {
   const text = useMemo(() => diffOf(before, after, context), [before, after, context]);
   if (text) return <Diff text={text} />;
-  return (
-    <Text size="sm" c="dimmed">
-      No line differs.
-    </Text>
-  );
+  return <Hint>No line differs.</Hint>;
 }

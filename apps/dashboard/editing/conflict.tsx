@@ -1,5 +1,6 @@
 import { Button, Card, Group, Stack, Text } from '@mantine/core';
 import { useEffect, useRef } from 'react';
+import { Hint } from '../components/controls.tsx';
 import { Changes } from './changes.tsx';
 
 export interface EditConflict {
@@ -24,10 +25,10 @@ export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard
       <Stack gap="sm">
         <div>
           <Text fw={600}>{title}</Text>
-          <Text size="sm" c="dimmed">
+          <Hint>
             Your edits are kept above, unsaved.{' '}
             {before === after ? 'Nothing shown here differs, so a secret may have been replaced.' : 'This changed:'}
-          </Text>
+          </Hint>
         </div>
         {before !== after && <Changes before={before} after={after} context={0} />}
         {clashes && (

@@ -1,6 +1,7 @@
 import { Badge, Button } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
 import { ConfirmButton } from '../components/confirm-button.tsx';
+import { SmallButton } from '../components/controls.tsx';
 import { Row } from '../components/rows.tsx';
 import { Changes } from './changes.tsx';
 
@@ -23,18 +24,17 @@ export function VersionRow({ version, current, detail, text, before, onRestore, 
   const restore = (go: () => void) =>
     dirty ? (
       <ConfirmButton
+        verb="Replace"
+        noun="draft"
+        name="your draft"
         label="Restore"
         variant="default"
-        title="Replace your draft?"
-        confirm="Replace draft"
         onConfirm={() => Promise.resolve(go())}
       >
         Version {version} becomes the draft, in place of your unsaved changes.
       </ConfirmButton>
     ) : (
-      <Button size="xs" variant="default" onClick={go}>
-        Restore
-      </Button>
+      <SmallButton onClick={go}>Restore</SmallButton>
     );
   return (
     <Row

@@ -1,7 +1,8 @@
-import { ActionIcon, Button, Group, Stack } from '@mantine/core';
-import { Plus, X } from 'lucide-react';
+import { ActionIcon, Group, Stack } from '@mantine/core';
+import { X } from 'lucide-react';
 import type { ReactNode } from 'react';
 import classes from '../components/components.module.css';
+import { AddFieldButton } from '../components/controls.tsx';
 
 interface EntriesProps<Entry> {
   /** What one is called, such as "server". */
@@ -40,16 +41,9 @@ export function Entries<Entry>({ noun, entries, blank, onChange, children }: Ent
           </ActionIcon>
         </Group>
       ))}
-      <Button
-        size="xs"
-        variant="default"
-        w="fit-content"
-        data-repeats
-        leftSection={<Plus size={14} />}
-        onClick={() => onChange([...entries, blank])}
-      >
+      <AddFieldButton data-repeats onClick={() => onChange([...entries, blank])}>
         Add {noun}
-      </Button>
+      </AddFieldButton>
     </Stack>
   );
 }

@@ -6,8 +6,6 @@ import { ConflictCard, type EditConflict } from '../editing/conflict.tsx';
 import { escapeHidden } from '../text/hidden-characters.ts';
 import { splitByField, type FieldErrors } from './field-errors.ts';
 
-export const MONOSPACE = { input: { fontFamily: 'var(--mantine-font-family-monospace)' } };
-
 /** For a name, an address or code, which the browser must neither complete nor correct. */
 export const VERBATIM = { autoComplete: 'off', autoCapitalize: 'off', spellCheck: false };
 
@@ -49,17 +47,24 @@ export function useValues<Values>(initial: Values) {
 
 interface FormProps {
   /** From `useAction`, or from `useEdit` if the form changes something that exists. */
-  action: { isPending: boolean; isSuccess?: boolean; error: unknown; conflict?: EditConflict; reset?: () => void };
-  errors: FieldErrors;
+  action: {
+    mutate: () => void;
+    isPending: boolean;
+    isSuccess?: boolean;
+    error: unknown;
+    conflict?: EditConflict;
+    reset?: () => void;
+  };
+  /** Without this, the action's whole error is shown below the fields. */
+  errors?: FieldErrors;
   submit: string;
   disabled?: boolean;
-  onSubmit: () => void;
   cancel?: string;
   onCancel?: () => void;
   children?: ReactNode;
 }
 
-export function Form({ action, errors, submit, disabled, onSubmit, cancel, onCancel, children }: FormProps) {
+export function Form({ action, errors, submit, disabled, cancel, onCancel, children }: FormProps) {
   const form = useRef<HTMLFormElement>(null);
   useEffect(() => {
     if (action.error) form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus();
@@ -71,13 +76,13 @@ export function Form({ action, errors, submit, disabled, onSubmit, cancel, onCan
       onSubmit={(event) => {
         event.preventDefault();
         // A form that has succeeded can still get an Enter while its dialog fades.
-        if (!action.isPending && !action.isSuccess && !action.conflict) onSubmit();
+        if (!action.isPending && !action.isSuccess && !action.conflict) action.mutate();
       }}
     >
       <Stack>
         {children}
         {action.conflict && <ConflictCard {...action.conflict} />}
-        <ErrorNotice error={errors.rest} />
+        <ErrorNotice error={(errors ?? fieldErrorsOf(action.error, [])).rest} />
         <Group justify="flex-end" gap="xs">
           {onCancel && (
             <Button variant="default" onClick={onCancel}>

@@ -2,6 +2,7 @@ import { Badge, Button, Card, Group, Stack, Text, Title } from '@mantine/core';
 import { Square } from 'lucide-react';
 import { memo, useRef, useState, type ReactNode } from 'react';
 import { shorten, type Job, type JobEndReason } from '#protocol';
+import { Hint, SmallButton } from '../components/controls.tsx';
 import { Loaded } from '../components/loading.tsx';
 import { useFollowing } from '../components/use-following.ts';
 import { useAction, useRead } from '../data/queries.ts';
@@ -51,7 +52,7 @@ export const JobCard = memo(function JobCard({
               </Title>
               <Badge color={job.exit_code ? 'red' : tone}>{label}</Badge>
             </Group>
-            <Text size="sm" c="dimmed">
+            <Hint>
               {job.kind === 'monitor' ? 'Monitor' : 'Background job'}
               {Origin && <Origin job={job} />} · started <RelativeTime at={job.started_at} />
               {running && (
@@ -60,19 +61,17 @@ export const JobCard = memo(function JobCard({
                   <TimeLeft until={job.expires_at} />
                 </>
               )}
-            </Text>
+            </Hint>
           </Stack>
           {running && can('developer') && (
-            <Button
-              size="xs"
-              variant="default"
+            <SmallButton
               c="red"
               leftSection={<Square size={11} fill="currentColor" />}
               loading={stop.isPending}
               onClick={() => stop.mutate()}
             >
               {stop.isSuccess ? 'Stopping' : 'Stop'}
-            </Button>
+            </SmallButton>
           )}
         </Group>
         {unfolded ? (

@@ -1,11 +1,11 @@
-import { Button, Stack } from '@mantine/core';
+import { Button } from '@mantine/core';
 import { useEffect, useState } from 'react';
 import { Link, useSearchParams } from 'react-router';
 import type { SignedIn } from '#protocol';
-import { ErrorNotice } from '../components/error-notice.tsx';
 import { signOut, useAccount } from '../data/account.ts';
 import { tenantLink } from '../data/tenant.ts';
-import { WhenAccountLoaded, AuthLayout, useSubmit } from '../sign-in/auth-layout.tsx';
+import { UncontrolledForm } from '../forms/uncontrolled-form.tsx';
+import { WhenAccountLoaded, AuthLayout } from '../sign-in/auth-layout.tsx';
 import { SignIn } from '../sign-in/sign-in.tsx';
 import { VisibleText } from '../text/visible-text.tsx';
 import { Shell } from './shell.tsx';
@@ -46,25 +46,20 @@ function ChosenTenant({ account }: { account: SignedIn }) {
 }
 
 function NoAccess({ account, suspended }: { account: SignedIn; suspended: boolean }) {
-  const leave = useSubmit(signOut);
   const open = account.memberships.filter(({ tenant }) => !tenant.suspended);
   return (
     <AuthLayout
       title={suspended ? 'This tenant is suspended' : 'You are not a member of this tenant'}
       lead={`You are signed in as ${account.email}. ${suspended ? 'The operator can lift the suspension.' : 'One of its admins can invite you.'}`}
     >
-      <Stack component="form" gap="xs" onSubmit={leave.onSubmit}>
+      <UncontrolledForm submit="Sign in as someone else" send={signOut} button={{ variant: 'default' }} gap="xs">
         {open.map(({ tenant }) => (
           <Button key={tenant.id} component={Link} to={tenantLink('/', tenant.id)} variant="light">
             Go to&nbsp;
             <VisibleText text={tenant.name} />
           </Button>
         ))}
-        <ErrorNotice error={leave.error} />
-        <Button type="submit" variant="default" loading={leave.busy}>
-          Sign in as someone else
-        </Button>
-      </Stack>
+      </UncontrolledForm>
     </AuthLayout>
   );
 }

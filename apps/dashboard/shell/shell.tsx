@@ -75,7 +75,7 @@ function Guarded({ screen: { Component, access, label, path } }: { screen: Scree
   if (can(access)) return <Component />;
   if (path === '/') return <Navigate to="/tenants" replace />;
   return (
-    <Page title={label} width="narrow">
+    <Page title={label}>
       <EmptyState icon={Lock} title="You do not have access to this">
         It needs the role {access}, and yours is {member.role}. An admin can change that.
       </EmptyState>

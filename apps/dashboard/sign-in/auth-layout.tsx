@@ -1,5 +1,5 @@
 import { Card, Group, Stack, Text, Title } from '@mantine/core';
-import { useEffect, useRef, useState, type ReactNode, type SubmitEvent } from 'react';
+import { useEffect, useState, type ReactNode } from 'react';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { Loading } from '../components/loading.tsx';
 import { useTabTitle } from '../components/page.tsx';
@@ -52,27 +52,4 @@ export function WhenAccountLoaded({ children }: { children: ReactNode }) {
       <ErrorNotice error={error} />
     </AuthLayout>
   );
-}
-
-/** For a form whose fields the browser keeps, so that a password manager can fill them. */
-export function useSubmit(send: (field: (name: string) => string) => Promise<void>) {
-  const [{ busy, error }, setState] = useState<{ busy: boolean; error?: unknown }>({ busy: false });
-  const sending = useRef(false);
-  const onSubmit = (event: SubmitEvent<HTMLElement>): void => {
-    event.preventDefault();
-    if (sending.current) return;
-    sending.current = true;
-    const fields = new FormData(event.target);
-    setState({ busy: true });
-    send((name) => {
-      const value = fields.get(name);
-      return typeof value === 'string' ? value : '';
-    })
-      .finally(() => (sending.current = false))
-      .then(
-        () => setState({ busy: false }),
-        (failure: unknown) => setState({ busy: false, error: failure }),
-      );
-  };
-  return { onSubmit, busy, error };
 }

@@ -1,32 +1,20 @@
-import { Button, PasswordInput, Stack } from '@mantine/core';
+import { PasswordInput } from '@mantine/core';
 import { notifications } from '@mantine/notifications';
-import { ErrorNotice } from '../components/error-notice.tsx';
 import { auth, setAccount } from '../data/account.ts';
-import { useSubmit } from './auth-layout.tsx';
+import { UncontrolledForm, type ReadField } from '../forms/uncontrolled-form.tsx';
 import { NewPassword } from './new-password.tsx';
 
 export function ChangePassword({ email, onDone }: { email: string; onDone: () => void }) {
-  const { onSubmit, busy, error } = useSubmit(async (field) => {
+  async function send(field: ReadField) {
     setAccount(await auth.changePassword({ current_password: field('password'), new_password: field('new_password') }));
     notifications.show({ message: 'Your password is changed.' });
     onDone();
-  });
+  }
   return (
-    <Stack component="form" onSubmit={onSubmit}>
+    <UncontrolledForm submit="Change password" send={send}>
       <input hidden readOnly autoComplete="username" value={email} />
-      <PasswordInput
-        name="password"
-        label="Current password"
-        autoComplete="current-password"
-        required
-        withAsterisk={false}
-        data-autofocus
-      />
+      <PasswordInput name="password" label="Current password" autoComplete="current-password" required data-autofocus />
       <NewPassword label="New password" advice="Your other browsers will be signed out." />
-      <ErrorNotice error={error} />
-      <Button type="submit" loading={busy}>
-        Change password
-      </Button>
-    </Stack>
+    </UncontrolledForm>
   );
 }

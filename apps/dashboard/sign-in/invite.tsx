@@ -6,7 +6,8 @@ import { ErrorNotice } from '../components/error-notice.tsx';
 import { Loading } from '../components/loading.tsx';
 import { auth, setAccount, useAccount } from '../data/account.ts';
 import { tenantLink } from '../data/tenant.ts';
-import { WhenAccountLoaded, AuthLayout, useSubmit } from './auth-layout.tsx';
+import { UncontrolledForm, type ReadField } from '../forms/uncontrolled-form.tsx';
+import { WhenAccountLoaded, AuthLayout } from './auth-layout.tsx';
 import { NewPassword } from './new-password.tsx';
 import { OidcButtons } from './oidc-buttons.tsx';
 
@@ -49,12 +50,17 @@ function Accept({ token, invitation }: { token: string; invitation: InvitationPr
   const signedInAs = account?.oidc === 'tenant' ? undefined : account?.email;
   const joining = purpose === 'join';
   const [known, setKnown] = useState(joining && signedInAs !== undefined && (email ?? signedInAs) === signedInAs);
-  const { onSubmit, busy, error } = useSubmit(async (field) => {
+  async function send(field: ReadField) {
     const name = field('name').trim() || undefined;
     const credentials = !known && { email: field('email'), password: field('new_password') };
     setAccount(await auth.acceptInvitation({ token, name, ...credentials }));
     await navigate(tenantLink('/', tenant.id), { replace: true });
-  });
+  }
+  const footer = known && email === null && (
+    <Button variant="subtle" color="gray" onClick={() => setKnown(false)}>
+      Use another email
+    </Button>
+  );
   return (
     <AuthLayout
       title={joining ? `Join ${tenant.name}` : 'Choose a new password'}
@@ -63,7 +69,7 @@ function Accept({ token, invitation }: { token: string; invitation: InvitationPr
       }
     >
       <OidcButtons invitation={{ token, tenantId: tenant.id }} />
-      <Stack component="form" onSubmit={onSubmit}>
+      <UncontrolledForm submit={joining ? 'Join' : 'Save and sign in'} send={send} footer={footer}>
         <TextInput
           key={String(known)}
           name="email"
@@ -74,22 +80,12 @@ function Accept({ token, invitation }: { token: string; invitation: InvitationPr
           readOnly={known || email !== null}
           variant={known || email !== null ? 'filled' : 'default'}
           required
-          withAsterisk={false}
         />
         {joining && (
           <TextInput name="name" label="Your name" description="Shown beside what you approve." autoComplete="name" />
         )}
         {!known && <NewPassword label="Password" advice="If you have one for another tenant here, use it again." />}
-        <ErrorNotice error={error} />
-        <Button type="submit" loading={busy}>
-          {joining ? 'Join' : 'Save and sign in'}
-        </Button>
-        {known && email === null && (
-          <Button variant="subtle" color="gray" onClick={() => setKnown(false)}>
-            Use another email
-          </Button>
-        )}
-      </Stack>
+      </UncontrolledForm>
     </AuthLayout>
   );
 }

@@ -10,7 +10,6 @@ export function NewPassword({ label, advice = '' }: { label: string; advice?: st
       autoComplete="new-password"
       minLength={MIN_PASSWORD_LENGTH}
       required
-      withAsterisk={false}
     />
   );
 }

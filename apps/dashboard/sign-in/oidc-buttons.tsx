@@ -5,8 +5,8 @@ import { OIDC_FAILURE_PARAMETER, OIDC_FAILURES, type OidcChoice } from '#protoco
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { auth } from '../data/account.ts';
 import { tenantLink } from '../data/tenant.ts';
+import { useSubmit } from '../forms/uncontrolled-form.tsx';
 import { escapeHidden } from '../text/hidden-characters.ts';
-import { useSubmit } from './auth-layout.tsx';
 
 /** A button for each connection that applies, and why the last try failed. It leads back to the page that it stands on. */
 export function OidcButtons({ invitation }: { invitation?: { token: string; tenantId: string } }) {

@@ -68,6 +68,7 @@ export const theme = createTheme({
     Badge: { defaultProps: { variant: 'light', radius: 'sm', tt: 'none', fw: 550, lts: 0 } },
     Button: { defaultProps: { fw: 550 } },
     Checkbox: { defaultProps: { radius: 'sm' } },
+    InputWrapper: { defaultProps: { withAsterisk: false } },
     Card: { defaultProps: { withBorder: true, radius: 'lg', bg: 'var(--surface)' } },
     Paper: { defaultProps: { radius: 'lg' } },
     Menu: { defaultProps: { shadow: 'md', withInitialFocusPlaceholder: false } },

@@ -37,7 +37,7 @@ export function AgentForm({ fields, onChange, archived, children, ...form }: Age
       <Flex component="fieldset" disabled={archived} direction="column" gap="md" bd={0} m={0} p={0} miw={0}>
         <Card p="lg">
           <Stack>
-            <TextInput label="Name" required withAsterisk={false} autoComplete="off" {...field('name')} />
+            <TextInput label="Name" required autoComplete="off" {...field('name')} />
             <TextInput label="Description" placeholder="Optional, and only for people" {...field('description')} />
             <Group align="flex-start">
               <ModelPicker value={fields.model} error={errors.at.model} onChange={(id) => change('model', id)} />

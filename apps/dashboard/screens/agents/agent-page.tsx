@@ -2,17 +2,15 @@ import { Badge, Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Agent } from '#protocol';
 import { ArchiveButton } from '../../components/confirm-button.tsx';
-import { CopyIcon } from '../../components/copy.tsx';
-import { Loaded, Paged } from '../../components/loading.tsx';
-import { Page } from '../../components/page.tsx';
+import { CopyableId } from '../../components/copy.tsx';
+import { LoadingPage, Page } from '../../components/page.tsx';
 import { RouteTabs } from '../../components/route-tabs.tsx';
-import { Rows } from '../../components/rows.tsx';
+import { PagedRows } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { LeaveGuard, useDraft, type EditDraft } from '../../editing/draft.tsx';
 import { changesOf, mergeValues } from '../../editing/merge-values.ts';
 import { VersionRow } from '../../editing/version-row.tsx';
 import { formatTime } from '../../text/format.ts';
-import { VisibleText } from '../../text/visible-text.tsx';
 import { AgentForm } from './agent-form.tsx';
 import { fieldsOf, requestOf, textOf, type AgentFields } from './fields.ts';
 
@@ -27,11 +25,7 @@ export function AgentPage() {
   const { id = '' } = useParams();
   const query = useRead(['getAgent', id], (api) => api.getAgent(id));
   if (query.data) return <AgentDetails key={id} agent={query.data} reread={query.refetch} />;
-  return (
-    <Page title="Agent" width="narrow" back={BACK}>
-      <Loaded query={query}>{() => null}</Loaded>
-    </Page>
-  );
+  return <LoadingPage title="Agent" back={BACK} query={query} />;
 }
 
 function AgentDetails({ agent, reread }: { agent: Agent; reread: () => Promise<unknown> }) {
@@ -47,19 +41,16 @@ function AgentDetails({ agent, reread }: { agent: Agent; reread: () => Promise<u
     <Group gap={6}>
       <Badge color="gray">Version {agent.version}</Badge>
       {agent.archived_at && <Badge color="yellow">Archived, and read only</Badge>}
-      <Group gap={2} wrap="nowrap" fz="sm">
-        <VisibleText code text={agent.id} />
-        <CopyIcon value={agent.id} label="Copy the id" />
-      </Group>
+      <CopyableId id={agent.id} />
     </Group>
   );
   const actions = !agent.archived_at && (
-    <ArchiveButton kind="agent" name={agent.name} onConfirm={archive.mutateAsync}>
+    <ArchiveButton noun="agent" name={agent.name} onConfirm={archive.mutateAsync}>
       Its sessions go on, but it can start no new ones and cannot be changed.
     </ArchiveButton>
   );
   return (
-    <Page title={agent.name} width="narrow" back={BACK} description={description} actions={actions}>
+    <Page title={agent.name} back={BACK} description={description} actions={actions}>
       <RouteTabs
         root={root}
         tabs={[
@@ -105,10 +96,9 @@ function Definition({ agent, draft, reread }: TabProps & { reread: () => Promise
       fields={value}
       onChange={draft.edit}
       archived={agent.archived_at !== null}
-      action={{ isPending: save.isPending, error: draft.behind ? null : save.error, conflict }}
+      action={{ mutate: save.mutate, isPending: save.isPending, error: draft.behind ? null : save.error, conflict }}
       submit={`Save as version ${agent.version + 1}`}
       disabled={!draft.dirty}
-      onSubmit={save.mutate}
     />
   );
 }
@@ -122,27 +112,23 @@ function Versions({ agent, draft }: TabProps) {
   };
   return (
     <Stack>
-      <Paged list={list} empty="Save the agent, and its versions appear here.">
-        {(versions) => (
-          <Rows>
-            {versions.map((version, index) => {
-              const before = versions[index + 1];
-              return (
-                <VersionRow
-                  key={version.version}
-                  version={version.version}
-                  current={index === 0}
-                  detail={formatTime(version.updated_at)}
-                  text={textOf(version)}
-                  before={before && textOf(before)}
-                  dirty={draft.dirty}
-                  onRestore={agent.archived_at ? undefined : restore(version)}
-                />
-              );
-            })}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty="Save the agent, and its versions appear here.">
+        {(version, index, versions) => {
+          const before = versions[index + 1];
+          return (
+            <VersionRow
+              key={version.version}
+              version={version.version}
+              current={index === 0}
+              detail={formatTime(version.updated_at)}
+              text={textOf(version)}
+              before={before && textOf(before)}
+              dirty={draft.dirty}
+              onRestore={agent.archived_at ? undefined : restore(version)}
+            />
+          );
+        }}
+      </PagedRows>
     </Stack>
   );
 }

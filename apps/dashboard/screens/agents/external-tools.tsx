@@ -1,8 +1,9 @@
 // The tools that run outside Paddock: on an MCP server, or in the client.
 import { Group, NativeSelect, Textarea, TextInput } from '@mantine/core';
 import { PermissionPolicy } from '#protocol';
+import { MONOSPACE } from '../../components/controls.tsx';
 import { Entries } from '../../forms/entries.tsx';
-import { MONOSPACE, bindEntry, VERBATIM } from '../../forms/form.tsx';
+import { bindEntry, VERBATIM } from '../../forms/form.tsx';
 import { ASKING, BY_POLICY, customPath, toolsetPath } from './fields.ts';
 import type { AgentFields, CustomToolFields, ServerFields } from './fields.ts';
 import { FormSection, PERMISSIONS, PermissionSelect, type FormSectionProps } from './tools.tsx';

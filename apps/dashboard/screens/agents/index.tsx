@@ -1,12 +1,12 @@
-import { Anchor, Badge, Button, Checkbox } from '@mantine/core';
+import { Badge, Button, Checkbox } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Bot, Plus } from 'lucide-react';
 import { Link, Route, Routes } from 'react-router';
 import { shorten, type Agent } from '#protocol';
+import { NameLink } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { PagedRows, Row } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { RelativeTime } from '../../text/time.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
@@ -44,16 +44,10 @@ function AgentList() {
     </EmptyState>
   );
   return (
-    <Page title="Agents" width="narrow" description="A model, its instructions and its tools." actions={actions}>
-      <Paged list={list} empty={empty}>
-        {(agents) => (
-          <Rows>
-            {agents.map((agent) => (
-              <AgentRow key={agent.id} agent={agent} scripted={agent.model.id === scripted} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+    <Page title="Agents" description="A model, its instructions and its tools." actions={actions}>
+      <PagedRows list={list} empty={empty}>
+        {(agent) => <AgentRow key={agent.id} agent={agent} scripted={agent.model.id === scripted} />}
+      </PagedRows>
     </Page>
   );
 }
@@ -61,11 +55,7 @@ function AgentList() {
 function AgentRow({ agent, scripted }: { agent: Agent; scripted: boolean }) {
   return (
     <Row
-      title={
-        <Anchor component={Link} to={`/agents/${agent.id}`} inherit>
-          <VisibleText text={agent.name} />
-        </Anchor>
-      }
+      title={<NameLink to={`/agents/${agent.id}`} text={agent.name} />}
       badges={
         <>
           {scripted && <Badge color="yellow">Scripted</Badge>}

@@ -1,7 +1,7 @@
-import { Anchor, Autocomplete, Badge, Group, TagsInput, Text } from '@mantine/core';
+import { Autocomplete, Badge, Group, TagsInput, Text } from '@mantine/core';
 import { ChevronsUpDown } from 'lucide-react';
-import { Link } from 'react-router';
 import type { AvailableModel } from '#protocol';
+import { TextLink } from '../../components/controls.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { formatTokens, formatUsd } from '../../text/format.ts';
@@ -46,9 +46,7 @@ export function ModelPicker(input: ModelPickerProps) {
   const models = new Map(list?.map((model) => [model.id, model]));
   const chosen = models.get(input.value);
   const connect = can('admin') ? (
-    <Anchor component={Link} to="/settings" inherit underline="always">
-      Connect a provider
-    </Anchor>
+    <TextLink to="/settings">Connect a provider</TextLink>
   ) : (
     'An admin can connect a provider'
   );
@@ -57,7 +55,6 @@ export function ModelPicker(input: ModelPickerProps) {
       {...input}
       label="Model"
       required
-      withAsterisk={false}
       flex="1 1 16rem"
       placeholder="provider/id"
       rightSection={<ChevronsUpDown size={14} />}

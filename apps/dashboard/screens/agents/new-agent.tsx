@@ -12,14 +12,11 @@ export function NewAgent() {
   const navigate = useNavigate();
   const models = useModels();
   const [edited, setEdited] = useState<AgentFields>();
-  const create = useAction((api, fields: AgentFields) => api.createAgent(requestOf(fields)), {
-    refresh: ['listAgents'],
-    inline: true,
-  });
   const fields = edited ?? blankFields(models.data?.data.find((model) => model.default)?.id ?? '');
+  const create = useAction((api) => api.createAgent(requestOf(fields)), { refresh: ['listAgents'], inline: true });
   if (create.data) return <Navigate to={`/agents/${create.data.id}`} replace />;
   return (
-    <Page title="New agent" width="narrow" back={{ to: '/agents', label: 'Agents' }}>
+    <Page title="New agent" back={{ to: '/agents', label: 'Agents' }}>
       <Loaded query={models}>
         {() => (
           <AgentForm
@@ -27,7 +24,6 @@ export function NewAgent() {
             onChange={setEdited}
             action={create}
             submit="Create agent"
-            onSubmit={() => create.mutate(fields)}
             onCancel={() => void navigate('/agents')}
           />
         )}

@@ -1,17 +1,8 @@
-import {
-  Card,
-  Group,
-  NativeSelect,
-  SimpleGrid,
-  Stack,
-  Switch,
-  Text,
-  Title,
-  type NativeSelectProps,
-} from '@mantine/core';
+import { Card, Group, NativeSelect, SimpleGrid, Stack, Switch, Title, type NativeSelectProps } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { PermissionPolicy, ToolSwitch } from '#protocol';
-import { useAgentChoices, useChoices } from '../../data/choices.ts';
+import { Hint } from '../../components/controls.tsx';
+import { useChoices } from '../../data/choices.ts';
 import type { FieldErrors } from '../../forms/field-errors.ts';
 import { Picker } from '../../forms/picker.tsx';
 import { TOOLS, type AgentFields, type ToolPermission, type ToolFields } from './fields.ts';
@@ -44,9 +35,7 @@ export function FormSection({ title, about, children }: { title: string; about: 
       <Stack gap="sm">
         <div>
           <Title order={2}>{title}</Title>
-          <Text size="sm" c="dimmed">
-            {about}
-          </Text>
+          <Hint>{about}</Hint>
         </div>
         {children}
       </Stack>
@@ -100,12 +89,8 @@ export function Tools({ fields: { tools, switches }, onChange }: FormSectionProp
 }
 
 export function Abilities({ fields: { switches, delegates, skills }, errors, onChange }: FormSectionProps) {
-  const agents = useAgentChoices();
-  const known = useChoices(
-    'listSkills',
-    (api) => api.all.listSkills({ limit: 100 }),
-    (skill) => skill.display_name,
-  );
+  const agents = useChoices('listAgents', ({ name }) => name);
+  const known = useChoices('listSkills', (skill) => skill.display_name);
   const flip = (name: ToolSwitch, on: boolean): void =>
     onChange({ switches: on ? [...switches, name] : switches.filter((one) => one !== name) });
   // One that is chosen already may be held at a version.

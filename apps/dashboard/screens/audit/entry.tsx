@@ -1,8 +1,8 @@
-import { ActionIcon, Anchor, Badge, Group, Stack, Text } from '@mantine/core';
+import { ActionIcon, Badge, Group, Stack, Text } from '@mantine/core';
 import { ChevronRight, ListFilter } from 'lucide-react';
 import { useState } from 'react';
-import { Link } from 'react-router';
 import { Coverage, shorten, type AuditEntry } from '#protocol';
+import { NameLink } from '../../components/controls.tsx';
 import { Command } from '../../text/command.tsx';
 import { formatTime } from '../../text/format.ts';
 import { VisibleText } from '../../text/visible-text.tsx';
@@ -49,9 +49,7 @@ export function Entry({ entry, onFilter }: { entry: AuditEntry; onFilter: (filte
                 {label}
               </Text>
               {filter === 'session_id' ? (
-                <Anchor component={Link} to={`/sessions/${id}`} inherit>
-                  <VisibleText code text={id} />
-                </Anchor>
+                <NameLink to={`/sessions/${id}`} code text={id} />
               ) : (
                 <VisibleText code text={id} />
               )}

@@ -43,7 +43,7 @@ export default function Audit() {
     </EmptyState>
   );
   return (
-    <Page title="Audit" description="What agents ran and what people changed, newest first." actions={actions}>
+    <Page wide title="Audit" description="What agents ran and what people changed, newest first." actions={actions}>
       <FilterFields filters={filters} onChange={setFilters} />
       <Paged list={list} empty={empty}>
         {(entries) => (

@@ -12,13 +12,12 @@ export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice)
   });
   const errors = fieldErrorsOf(add.error, ['name']);
   return (
-    <Form action={add} errors={errors} submit="Add and get the command" onSubmit={add.mutate} onCancel={onCancel}>
+    <Form action={add} errors={errors} submit="Add and get the command" onCancel={onCancel}>
       <TextInput
         label="Name"
         description="In lower case, without spaces. Agents and the policy know it by this."
         placeholder="laptop"
         required
-        withAsterisk={false}
         autoComplete="off"
         autoCapitalize="none"
         data-autofocus

@@ -1,6 +1,7 @@
-import { Badge, Button, Group, Stack, Text } from '@mantine/core';
+import { Badge, Group, Stack, Text } from '@mantine/core';
 import { holderOf, type Device, type DeviceReport } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { Hint, SmallButton } from '../../components/controls.tsx';
 import { Byline, Row } from '../../components/rows.tsx';
 import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
@@ -73,22 +74,16 @@ function Actions({ device: { id, name, shared, owner } }: { device: Device }) {
   return (
     <>
       {shared && (
-        <Button size="xs" variant="default" loading={unshare.isPending} onClick={() => unshare.mutate()}>
+        <SmallButton loading={unshare.isPending} onClick={() => unshare.mutate()}>
           Stop sharing
-        </Button>
+        </SmallButton>
       )}
       {!shared && own && (
-        <ConfirmButton
-          label="Share"
-          variant="default"
-          title={`Share ${name}?`}
-          confirm="Share device"
-          onConfirm={share.mutateAsync}
-        >
+        <ConfirmButton verb="Share" noun="device" name={name} variant="default" onConfirm={share.mutateAsync}>
           Everyone's sessions can then ask to use it. Whatever its own policy allows runs for them without a question.
         </ConfirmButton>
       )}
-      <ConfirmButton label="Revoke" title={`Revoke ${name}?`} confirm="Revoke device" onConfirm={revoke.mutateAsync}>
+      <ConfirmButton verb="Revoke" noun="device" name={name} onConfirm={revoke.mutateAsync}>
         It is disconnected at once, and what it is running is killed. This cannot be undone.
       </ConfirmButton>
     </>
@@ -119,11 +114,7 @@ function OwnPolicy({ policy: { default: usual, rules, more_rules } }: { policy: 
             </Text>
           </Group>
         ))}
-        {more_rules > 0 && (
-          <Text size="sm" c="dimmed">
-            And {formatCount(more_rules, 'more rule')}.
-          </Text>
-        )}
+        {more_rules > 0 && <Hint>And {formatCount(more_rules, 'more rule')}.</Hint>}
       </Stack>
     </Text>
   );

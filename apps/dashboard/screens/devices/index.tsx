@@ -1,11 +1,11 @@
-import { Button, Checkbox } from '@mantine/core';
+import { Checkbox } from '@mantine/core';
 import { useDisclosure, useInterval } from '@mantine/hooks';
-import { Laptop, Plus } from 'lucide-react';
+import { Laptop } from 'lucide-react';
 import type { NewDevice } from '#protocol';
+import { NewButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { Rows } from '../../components/rows.tsx';
+import { PagedRows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
@@ -38,11 +38,7 @@ export default function Devices() {
   const actions = (
     <>
       <Checkbox label="Show revoked" mr="xs" checked={include_revoked} onChange={toggle} />
-      {can('developer') && (
-        <Button leftSection={<Plus size={15} />} onClick={() => form.open()}>
-          Add device
-        </Button>
-      )}
+      {can('developer') && <NewButton onClick={() => form.open()}>Add device</NewButton>}
     </>
   );
   const empty = (
@@ -52,16 +48,10 @@ export default function Devices() {
     </EmptyState>
   );
   return (
-    <Page title="Devices" width="narrow" description="Machines on which agents may ask to work." actions={actions}>
-      <Paged list={list} empty={empty}>
-        {(devices) => (
-          <Rows>
-            {devices.map((device) => (
-              <DeviceRow key={device.id} device={device} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+    <Page title="Devices" description="Machines on which agents may ask to work." actions={actions}>
+      <PagedRows list={list} empty={empty}>
+        {(device) => <DeviceRow key={device.id} device={device} />}
+      </PagedRows>
       <Dialog of={form} title="Add a device">
         <DeviceForm onAdded={added} onCancel={form.close} />
       </Dialog>

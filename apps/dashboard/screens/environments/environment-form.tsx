@@ -1,7 +1,8 @@
 import { Checkbox, Radio, Stack, Textarea, TextInput } from '@mantine/core';
 import type { Environment } from '#protocol';
+import { MONOSPACE } from '../../components/controls.tsx';
 import { entriesIn } from '../../editing/merge-values.ts';
-import { bindFields, Form, MONOSPACE, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 const HOSTS = 'config.networking.allowed_hosts';
@@ -48,8 +49,8 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
   const errors = fieldErrorsOf(save.error, ['name', 'description', HOSTS]);
   const field = bindFields<'name' | 'description' | typeof HOSTS>(values, change, errors);
   return (
-    <Form action={save} errors={errors} submit="Save environment" onSubmit={save.mutate} onCancel={onDone}>
-      <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
+    <Form action={save} errors={errors} submit="Save environment" onCancel={onDone}>
+      <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />
       <TextInput label="Description" placeholder="Optional" {...field('description')} />
       <Radio.Group
         label="Sessions may reach"

@@ -1,13 +1,13 @@
-import { Badge, Button, Checkbox } from '@mantine/core';
+import { Badge, Checkbox } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
-import { Box, Plus } from 'lucide-react';
+import { Box } from 'lucide-react';
 import type { Environment, Networking } from '#protocol';
 import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
+import { NewButton, SmallButton } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
 import { formatCount } from '../../text/format.ts';
@@ -25,9 +25,7 @@ export default function Environments() {
   const actions = (
     <>
       <Checkbox label="Show archived" mr="xs" checked={include_archived} onChange={toggle} />
-      <Button leftSection={<Plus size={15} />} onClick={() => form.open(undefined)}>
-        New environment
-      </Button>
+      <NewButton onClick={() => form.open(undefined)}>New environment</NewButton>
     </>
   );
   const empty = (
@@ -37,16 +35,12 @@ export default function Environments() {
     </EmptyState>
   );
   return (
-    <Page title="Environments" width="narrow" description="What a session may reach on the network." actions={actions}>
-      <Paged list={list} empty={empty}>
-        {(environments) => (
-          <Rows>
-            {environments.map((environment) => (
-              <EnvironmentRow key={environment.id} environment={environment} onEdit={() => form.open(environment)} />
-            ))}
-          </Rows>
+    <Page title="Environments" description="What a session may reach on the network." actions={actions}>
+      <PagedRows list={list} empty={empty}>
+        {(environment) => (
+          <EnvironmentRow key={environment.id} environment={environment} onEdit={() => form.open(environment)} />
         )}
-      </Paged>
+      </PagedRows>
       <Dialog of={form} title={form.subject ? 'Edit the environment' : 'New environment'}>
         <EnvironmentForm environment={form.subject} onDone={form.close} />
       </Dialog>
@@ -82,23 +76,16 @@ function EnvironmentRow({ environment, onEdit }: { environment: Environment; onE
       }
       actions={
         <>
-          <CopyIcon value={id} label="Copy the id" />
+          <CopyIcon value={id} />
           {!archived_at && (
             <>
-              <Button size="xs" variant="default" onClick={onEdit}>
-                Edit
-              </Button>
-              <ArchiveButton kind="environment" name={name} onConfirm={archive.mutateAsync}>
+              <SmallButton onClick={onEdit}>Edit</SmallButton>
+              <ArchiveButton noun="environment" name={name} onConfirm={archive.mutateAsync}>
                 Its sessions go on, but no new one can use it, and it cannot be changed.
               </ArchiveButton>
             </>
           )}
-          <ConfirmButton
-            label="Delete"
-            title={`Delete ${name}?`}
-            confirm="Delete environment"
-            onConfirm={remove.mutateAsync}
-          >
+          <ConfirmButton verb="Delete" noun="environment" name={name} onConfirm={remove.mutateAsync}>
             It can be deleted only if no session uses it. This cannot be undone.
           </ConfirmButton>
         </>

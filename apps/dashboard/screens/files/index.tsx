@@ -1,16 +1,15 @@
-import { Anchor, Button, FileButton } from '@mantine/core';
+import { Button, FileButton } from '@mantine/core';
 import { Download, Files as FilesIcon, Upload } from 'lucide-react';
 import { useRef } from 'react';
-import { Link } from 'react-router';
 import { PaddockError } from '#client';
 import { messageOf, type StoredFile } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { TextLink } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useDownload, useTenant } from '../../data/tenant.ts';
 import { formatBytes, formatTime } from '../../text/format.ts';
@@ -55,24 +54,13 @@ export default function Files() {
     </EmptyState>
   );
   return (
-    <Page
-      title="Files"
-      width="narrow"
-      description="What you give to sessions, and what they hand back."
-      actions={actions}
-    >
+    <Page title="Files" description="What you give to sessions, and what they hand back." actions={actions}>
       {upload.data?.map((refusal, index) => (
         <ErrorNotice key={index} error={refusal} />
       ))}
-      <Paged list={list} empty={empty}>
-        {(files) => (
-          <Rows>
-            {files.map((file) => (
-              <FileRow key={file.id} {...file} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(file) => <FileRow key={file.id} {...file} />}
+      </PagedRows>
     </Page>
   );
 }
@@ -82,9 +70,9 @@ function FileRow({ id, filename, size_bytes, scope, created_at, expires_at }: St
   const download = useDownload();
   const remove = useAction((api) => api.deleteFile(id), { refresh: ['listFiles', 'getFile'], inline: true });
   const origin = scope ? (
-    <Anchor component={Link} to={`/sessions/${scope.id}`} inherit c="inherit" underline="always">
+    <TextLink to={`/sessions/${scope.id}`} c="inherit">
       A session's output
-    </Anchor>
+    </TextLink>
   ) : (
     'Uploaded'
   );
@@ -99,7 +87,7 @@ function FileRow({ id, filename, size_bytes, scope, created_at, expires_at }: St
       }
       actions={
         <>
-          <CopyIcon value={id} label="Copy the id" />
+          <CopyIcon value={id} />
           <Button
             component="a"
             {...download(`/v1/files/${id}/content`)}
@@ -110,12 +98,7 @@ function FileRow({ id, filename, size_bytes, scope, created_at, expires_at }: St
             Download
           </Button>
           {can('developer') && (
-            <ConfirmButton
-              label="Delete"
-              title={`Delete ${filename}?`}
-              confirm="Delete file"
-              onConfirm={remove.mutateAsync}
-            >
+            <ConfirmButton verb="Delete" noun="file" name={filename} onConfirm={remove.mutateAsync}>
               Sessions that have it attached lose it. This cannot be undone.
             </ConfirmButton>
           )}

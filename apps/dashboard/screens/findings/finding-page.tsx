@@ -3,9 +3,8 @@ import { useDisclosure } from '@mantine/hooks';
 import { Link, useNavigate, useParams } from 'react-router';
 import type { Finding, FindingClaim, FindingReport } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
-import { Loaded, Paged } from '../../components/loading.tsx';
-import { Page } from '../../components/page.tsx';
-import { Row, Rows, Section } from '../../components/rows.tsx';
+import { LoadingPage, Page } from '../../components/page.tsx';
+import { PagedRows, Row, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Command } from '../../text/command.tsx';
@@ -21,11 +20,7 @@ export function FindingPage() {
   const { id = '' } = useParams();
   const query = useRead(['getFinding', id], (api) => api.getFinding(id));
   if (query.data) return <FindingDetails key={id} finding={query.data} />;
-  return (
-    <Page title="Finding" width="narrow" back={BACK}>
-      <Loaded query={query}>{() => null}</Loaded>
-    </Page>
-  );
+  return <LoadingPage title="Finding" back={BACK} query={query} />;
 }
 
 function FindingDetails({ finding }: { finding: Finding }) {
@@ -60,13 +55,13 @@ function FindingDetails({ finding }: { finding: Finding }) {
     </Stack>
   );
   const actions = can('developer') && (
-    <ConfirmButton label="Delete" title="Delete this finding?" confirm="Delete finding" onConfirm={remove.mutateAsync}>
+    <ConfirmButton verb="Delete" noun="finding" onConfirm={remove.mutateAsync}>
       This cannot be undone. If an agent reports it again, it comes back as new; mark it as a false positive to keep it
       closed.
     </ConfirmButton>
   );
   return (
-    <Page title={title} width="narrow" back={BACK} description={about} actions={actions}>
+    <Page title={title} back={BACK} description={about} actions={actions}>
       <Card p="lg">
         <Claim claim={finding} order={2} />
       </Card>
@@ -75,15 +70,9 @@ function FindingDetails({ finding }: { finding: Finding }) {
         title="Reports"
         description={`Submitted ${occurrences === 1 ? 'once' : formatCount(occurrences, 'time')}, first on ${formatTime(finding.created_at)}.`}
       >
-        <Paged list={reports} empty={<Text c="dimmed">The sessions that submitted it have been deleted.</Text>}>
-          {(items) => (
-            <Rows>
-              {items.map((report) => (
-                <ReportRow key={report.id} report={report} />
-              ))}
-            </Rows>
-          )}
-        </Paged>
+        <PagedRows list={reports} empty={<Text c="dimmed">The sessions that submitted it have been deleted.</Text>}>
+          {(report) => <ReportRow key={report.id} report={report} />}
+        </PagedRows>
       </Section>
     </Page>
   );

@@ -1,13 +1,13 @@
-import { Anchor, Button, Group, Stack, Text } from '@mantine/core';
+import { Anchor, Button, Group, Stack } from '@mantine/core';
 import { Flag } from 'lucide-react';
 import { Link, Route, Routes } from 'react-router';
 import { api as routes, shorten, type Finding } from '#protocol';
+import { Hint } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ExportMenu } from '../../components/export-menu.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
-import { Rows } from '../../components/rows.tsx';
+import { PagedRows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { useUrlFilters } from '../../data/use-url-filters.ts';
 import { formatCount } from '../../text/format.ts';
@@ -58,17 +58,11 @@ function FindingList() {
     </EmptyState>
   );
   return (
-    <Page title="Findings" description="Problems that agents have reported, for you to triage." actions={actions}>
+    <Page wide title="Findings" description="Problems that agents have reported, for you to triage." actions={actions}>
       <FilterFields filters={typed} onChange={change} />
-      <Paged list={list} empty={empty}>
-        {(findings) => (
-          <Rows>
-            {findings.map((finding) => (
-              <FindingRow key={finding.id} finding={finding} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(finding) => <FindingRow key={finding.id} finding={finding} />}
+      </PagedRows>
     </Page>
   );
 }
@@ -86,7 +80,7 @@ function FindingRow({ finding }: { finding: Finding }) {
             </Anchor>
             {status !== 'open' && <StatusBadge status={status} />}
           </Group>
-          <Text size="sm" c="dimmed">
+          <Hint>
             {target && (
               <>
                 <VisibleText code text={shorten(target, 120)} /> ·{' '}
@@ -94,7 +88,7 @@ function FindingRow({ finding }: { finding: Finding }) {
             )}
             {occurrences > 1 && `${formatCount(occurrences, 'report')} · `}
             <RelativeTime at={last_seen_at} />
-          </Text>
+          </Hint>
         </Stack>
       </Group>
     </li>

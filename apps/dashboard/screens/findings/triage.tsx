@@ -45,7 +45,7 @@ function TriageForm({ finding }: { finding: Finding }) {
   const errors = fieldErrorsOf(save.error, ['note']);
   return (
     <Card p="lg">
-      <Form action={save} errors={errors} submit="Save triage" disabled={!save.dirty} onSubmit={save.mutate}>
+      <Form action={save} errors={errors} submit="Save triage" disabled={!save.dirty}>
         <SimpleGrid cols={2} spacing="xs">
           <Select
             label="Status"

@@ -12,7 +12,6 @@ export default function ApprovalPage() {
   return (
     <Page
       title="Approval"
-      width="narrow"
       back={{ to: '/', label: 'Inbox' }}
       actions={query.data && <CopyIcon value={query.data.url} label="Copy the link" />}
     >

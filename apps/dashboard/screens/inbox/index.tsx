@@ -23,7 +23,6 @@ export default function Inbox() {
   return (
     <Page
       title="Inbox"
-      width="narrow"
       description={
         count > 0
           ? `${truncated ? 'More than ' : ''}${formatCount(count, 'call')} waiting for an answer, oldest first.`

@@ -3,14 +3,15 @@ import { Fence, Play, Plug } from 'lucide-react';
 import { Link } from 'react-router';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Loaded } from '../../components/loading.tsx';
-import { useAction, useRead } from '../../data/queries.ts';
+import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
+import { useModels } from '../agents/model-picker.tsx';
 
 const TOUR = { goal: 'Show me around.', title: 'A tour of Paddock', model: 'demo' };
 
 export function NothingPending({ onTour }: { onTour: (sessionId: string) => void }) {
   const { can } = useTenant();
-  const models = useRead(['listModels'], (api) => api.listModels());
+  const models = useModels();
   const start = useAction((api) => api.createRun(TOUR), { onSuccess: (run) => onTour(run.session_id) });
 
   function next(demo: boolean, real: boolean) {

@@ -1,10 +1,11 @@
-import { Anchor, Breadcrumbs, Button, Group, Stack, Text, TextInput } from '@mantine/core';
-import { Brain, FileText, Folder, Plus, Search } from 'lucide-react';
+import { Anchor, Breadcrumbs, Group, Stack, Text, TextInput } from '@mantine/core';
+import { Brain, FileText, Folder, Search } from 'lucide-react';
 import { Link, useNavigate, useSearchParams } from 'react-router';
 import type { MemoryListItem, MemoryStore } from '#protocol';
+import { NameLink, NewButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Loaded, Paged } from '../../components/loading.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { Loaded } from '../../components/loading.tsx';
+import { PagedRows, Row, Rows } from '../../components/rows.tsx';
 import { usePagedList, useRead } from '../../data/queries.ts';
 import { useUrlFilters } from '../../data/use-url-filters.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
@@ -32,11 +33,7 @@ export function Browser({ store }: { store: MemoryStore }) {
           value={typed.search}
           onChange={(event) => change({ search: event.currentTarget.value })}
         />
-        {!store.archived_at && (
-          <Button leftSection={<Plus size={15} />} onClick={() => form.open()}>
-            New memory
-          </Button>
-        )}
+        {!store.archived_at && <NewButton onClick={() => form.open()}>New memory</NewButton>}
       </Group>
       {words ? <Matches storeId={store.id} words={words} /> : <Contents storeId={store.id} folder={folder} />}
       <Dialog of={form} title="New memory" size="lg">
@@ -78,15 +75,9 @@ function Contents({ storeId, folder }: { storeId: string; folder: string }) {
           ))}
         </Breadcrumbs>
       )}
-      <Paged list={list} empty={empty}>
-        {(items) => (
-          <Rows>
-            {items.map((item) => (
-              <Entry key={item.path} storeId={storeId} item={item} name={item.path.slice(folder.length)} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(item) => <Entry key={item.path} storeId={storeId} item={item} name={item.path.slice(folder.length)} />}
+      </PagedRows>
     </>
   );
 }
@@ -135,11 +126,7 @@ function Matches({ storeId, words }: { storeId: string; words: string }) {
             {data.map(({ memory_id, path, excerpt, whole }) => (
               <Row
                 key={memory_id}
-                title={
-                  <Anchor component={Link} to={memoryLink(storeId, memory_id)} inherit>
-                    <VisibleText text={path} />
-                  </Anchor>
-                }
+                title={<NameLink to={memoryLink(storeId, memory_id)} text={path} />}
                 detail={<VisibleText text={whole ? excerpt : `${excerpt}…`} />}
               />
             ))}

@@ -1,12 +1,12 @@
-import { Anchor, Button, Checkbox } from '@mantine/core';
+import { Checkbox } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
-import { Brain, Plus } from 'lucide-react';
-import { Link, Route, Routes, useNavigate } from 'react-router';
+import { Brain } from 'lucide-react';
+import { Route, Routes, useNavigate } from 'react-router';
 import { shorten, type MemoryStore } from '#protocol';
+import { NameLink, NewButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { PagedRows, Row } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
 import { RelativeTime } from '../../text/time.tsx';
@@ -35,9 +35,7 @@ function StoreList() {
   const actions = (
     <>
       <Checkbox label="Show archived" mr="xs" checked={include_archived} onChange={toggle} />
-      <Button leftSection={<Plus size={15} />} onClick={() => form.open()}>
-        New store
-      </Button>
+      <NewButton onClick={() => form.open()}>New store</NewButton>
     </>
   );
   const empty = (
@@ -47,16 +45,10 @@ function StoreList() {
     </EmptyState>
   );
   return (
-    <Page title="Memory" width="narrow" description="What agents keep from one session to the next." actions={actions}>
-      <Paged list={list} empty={empty}>
-        {(stores) => (
-          <Rows>
-            {stores.map((store) => (
-              <StoreRow key={store.id} store={store} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+    <Page title="Memory" description="What agents keep from one session to the next." actions={actions}>
+      <PagedRows list={list} empty={empty}>
+        {(store) => <StoreRow key={store.id} store={store} />}
+      </PagedRows>
       <Dialog of={form} title="New memory store">
         <StoreForm onSaved={({ id }) => void navigate(`/memory/${id}`)} onCancel={form.close} />
       </Dialog>
@@ -68,11 +60,7 @@ function StoreRow({ store }: { store: MemoryStore }) {
   const count = store.paddock.memory_count;
   return (
     <Row
-      title={
-        <Anchor component={Link} to={`/memory/${store.id}`} inherit>
-          <VisibleText text={store.name} />
-        </Anchor>
-      }
+      title={<NameLink to={`/memory/${store.id}`} text={store.name} />}
       badges={<StoreBadges store={store} />}
       detail={
         <>

@@ -1,6 +1,7 @@
 import { Textarea, TextInput } from '@mantine/core';
 import type { Api, Memory } from '#protocol';
-import { bindFields, Form, MONOSPACE, fieldErrorsOf } from '../../forms/form.tsx';
+import { MONOSPACE } from '../../components/controls.tsx';
+import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 /** The replies that a change to a memory makes stale. */
@@ -37,12 +38,11 @@ export function MemoryForm({ storeId, initial, latest, onSaved, onCancel }: Memo
   const errors = fieldErrorsOf(save.error, ['path', 'content']);
   const field = bindFields(values, change, errors);
   return (
-    <Form action={save} errors={errors} submit="Save memory" onSubmit={save.mutate} onCancel={onCancel}>
+    <Form action={save} errors={errors} submit="Save memory" onCancel={onCancel}>
       <TextInput
         label="Path"
         description="Such as /projects/shop/deploy.md"
         required
-        withAsterisk={false}
         autoComplete="off"
         spellCheck={false}
         styles={MONOSPACE}

@@ -1,9 +1,9 @@
-import { Button, Text } from '@mantine/core';
+import { Text } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Memory, MemoryStore } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
-import { Loaded } from '../../components/loading.tsx';
-import { Page } from '../../components/page.tsx';
+import { SmallButton } from '../../components/controls.tsx';
+import { LoadingPage, Page } from '../../components/page.tsx';
 import { Section } from '../../components/rows.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
@@ -21,11 +21,8 @@ export function MemoryPage() {
   const store = useRead(['getMemoryStore', storeId], (api) => api.getMemoryStore(storeId));
   const memory = useRead(['getMemory', storeId, id], (api) => api.getMemory(storeId, id));
   if (store.data && memory.data) return <MemoryDetails key={id} store={store.data} memory={memory.data} />;
-  return (
-    <Page title="Memory" width="narrow" back={{ to: folderLink(storeId, '/'), label: 'Its store' }}>
-      <Loaded query={store}>{() => <Loaded query={memory}>{() => null}</Loaded>}</Loaded>
-    </Page>
-  );
+  const back = { to: folderLink(storeId, '/'), label: 'Its store' };
+  return <LoadingPage title="Memory" back={back} query={store.data ? memory : store} />;
 }
 
 function MemoryDetails({ store, memory }: { store: MemoryStore; memory: Memory }) {
@@ -43,12 +40,8 @@ function MemoryDetails({ store, memory }: { store: MemoryStore; memory: Memory }
   });
   const actions = (
     <>
-      {!store.archived_at && (
-        <Button size="xs" variant="default" onClick={() => form.open(content)}>
-          Edit
-        </Button>
-      )}
-      <ConfirmButton label="Delete" title={`Delete ${path}?`} confirm="Delete memory" onConfirm={remove.mutateAsync}>
+      {!store.archived_at && <SmallButton onClick={() => form.open(content)}>Edit</SmallButton>}
+      <ConfirmButton verb="Delete" noun="memory" name={path} onConfirm={remove.mutateAsync}>
         Agents will no longer recall it. Its versions stay in the store's history until you redact them.
       </ConfirmButton>
     </>
@@ -64,7 +57,7 @@ function MemoryDetails({ store, memory }: { store: MemoryStore; memory: Memory }
     </>
   );
   return (
-    <Page title={path.slice(folder.length)} width="narrow" back={back} description={about} actions={actions}>
+    <Page title={path.slice(folder.length)} back={back} description={about} actions={actions}>
       {content ? <Command text={content} whole /> : <Text c="dimmed">This memory is empty.</Text>}
       <Section title="Versions">
         <Versions storeId={store.id} memory={memory} onRestore={store.archived_at ? undefined : form.open} />

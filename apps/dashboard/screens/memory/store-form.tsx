@@ -32,8 +32,8 @@ export function StoreForm({ store, onSaved, onCancel }: StoreFormProps) {
   const errors = fieldErrorsOf(save.error, ['name', 'description']);
   const field = bindFields(values, change, errors);
   return (
-    <Form action={save} errors={errors} submit="Save store" onSubmit={save.mutate} onCancel={onCancel}>
-      <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
+    <Form action={save} errors={errors} submit="Save store" onCancel={onCancel}>
+      <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />
       <Textarea
         label="Description"
         description="Agents read this when the store is attached to their session."

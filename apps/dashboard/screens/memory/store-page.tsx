@@ -1,10 +1,10 @@
-import { Button, Group, Stack } from '@mantine/core';
+import { Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { MemoryStore } from '#protocol';
 import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
-import { CopyIcon } from '../../components/copy.tsx';
-import { Loaded } from '../../components/loading.tsx';
-import { Page } from '../../components/page.tsx';
+import { SmallButton } from '../../components/controls.tsx';
+import { CopyableId } from '../../components/copy.tsx';
+import { LoadingPage, Page } from '../../components/page.tsx';
 import { RouteTabs } from '../../components/route-tabs.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
@@ -19,11 +19,7 @@ export function StorePage() {
   const { store: id = '' } = useParams();
   const query = useRead(['getMemoryStore', id], (api) => api.getMemoryStore(id));
   if (query.data) return <StoreDetails key={id} store={query.data} />;
-  return (
-    <Page title="Memory store" width="narrow" back={BACK}>
-      <Loaded query={query}>{() => null}</Loaded>
-    </Page>
-  );
+  return <LoadingPage title="Memory store" back={BACK} query={query} />;
 }
 
 function StoreDetails({ store }: { store: MemoryStore }) {
@@ -45,10 +41,7 @@ function StoreDetails({ store }: { store: MemoryStore }) {
       {description && <VisibleText text={description} />}
       <Group gap={6}>
         <StoreBadges store={store} />
-        <Group gap={2} wrap="nowrap" fz="sm">
-          <VisibleText code text={id} />
-          <CopyIcon value={id} label="Copy the id" />
-        </Group>
+        <CopyableId id={id} />
       </Group>
     </Stack>
   );
@@ -56,21 +49,19 @@ function StoreDetails({ store }: { store: MemoryStore }) {
     <>
       {!archived_at && (
         <>
-          <Button size="xs" variant="default" onClick={() => form.open()}>
-            Edit
-          </Button>
-          <ArchiveButton kind="store" name={name} onConfirm={archive.mutateAsync}>
+          <SmallButton onClick={() => form.open()}>Edit</SmallButton>
+          <ArchiveButton noun="store" name={name} onConfirm={archive.mutateAsync}>
             It can still be read, but nobody can write to it or attach it to a new session.
           </ArchiveButton>
         </>
       )}
-      <ConfirmButton label="Delete" title={`Delete ${name}?`} confirm="Delete store" onConfirm={remove.mutateAsync}>
+      <ConfirmButton verb="Delete" noun="store" name={name} onConfirm={remove.mutateAsync}>
         All its memories and their history go with it. This cannot be undone.
       </ConfirmButton>
     </>
   );
   return (
-    <Page title={name} width="narrow" back={BACK} description={about} actions={actions}>
+    <Page title={name} back={BACK} description={about} actions={actions}>
       <RouteTabs
         root={`/memory/${id}`}
         tabs={[

@@ -1,12 +1,11 @@
-import { Anchor, Badge, Button, Stack } from '@mantine/core';
+import { Badge, Button, Stack } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { History } from 'lucide-react';
-import { Link } from 'react-router';
 import type { Memory, MemoryAuthor, MemoryVersion } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { SmallButton, TextLink } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { Command } from '../../text/command.tsx';
 import { RelativeTime } from '../../text/time.tsx';
@@ -33,36 +32,27 @@ export function Versions({ storeId, memory, onRestore }: VersionsProps) {
   );
   return (
     <Stack>
-      <Paged list={list} empty={empty}>
-        {(versions) => (
-          <Rows>
-            {versions.map((version, index) => {
-              const related = ({ memory_id }: MemoryVersion): boolean => memory_id === version.memory_id;
-              return (
-                <Version
-                  key={version.id}
-                  version={version}
-                  // The list is newest first and has no gaps.
-                  current={version.operation !== 'deleted' && versions.findIndex(related) === index}
-                  before={versions.slice(index + 1).find(related)?.content ?? null}
-                  onRestore={onRestore}
-                />
-              );
-            })}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(version, index, versions) => {
+          const related = ({ memory_id }: MemoryVersion): boolean => memory_id === version.memory_id;
+          return (
+            <Version
+              key={version.id}
+              version={version}
+              // The list is newest first and has no gaps.
+              current={version.operation !== 'deleted' && versions.findIndex(related) === index}
+              before={versions.slice(index + 1).find(related)?.content ?? null}
+              onRestore={onRestore}
+            />
+          );
+        }}
+      </PagedRows>
     </Stack>
   );
 }
 
 function Author({ author }: { author: MemoryAuthor }) {
-  if (author.type === 'session_actor')
-    return (
-      <Anchor component={Link} to={`/sessions/${author.session_id}`} inherit underline="always">
-        a session
-      </Anchor>
-    );
+  if (author.type === 'session_actor') return <TextLink to={`/sessions/${author.session_id}`}>a session</TextLink>;
   return <VisibleText text={author.type === 'api_actor' ? `${author.name} (API key)` : author.name} />;
 }
 
@@ -104,17 +94,10 @@ function Version({ version, current, before, onRestore }: VersionProps) {
               </Button>
             )}
             {!current && content !== null && onRestore && (
-              <Button size="xs" variant="default" onClick={() => onRestore(content)}>
-                Restore
-              </Button>
+              <SmallButton onClick={() => onRestore(content)}>Restore</SmallButton>
             )}
             {!current && (
-              <ConfirmButton
-                label="Redact"
-                title="Redact this version?"
-                confirm="Redact version"
-                onConfirm={redact.mutateAsync}
-              >
+              <ConfirmButton verb="Redact" noun="version" onConfirm={redact.mutateAsync}>
                 Its text and path are erased for good. Other versions, and the logs of sessions that wrote or recalled
                 it, keep theirs.
               </ConfirmButton>

@@ -1,8 +1,9 @@
-import { Anchor, Button, Center, Stack } from '@mantine/core';
+import { Button, Center, Stack } from '@mantine/core';
 import { Activity } from 'lucide-react';
 import { useState } from 'react';
 import { Link, Route, Routes } from 'react-router';
 import { shorten, type Job } from '#protocol';
+import { TextLink } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { Loading } from '../../components/loading.tsx';
@@ -40,7 +41,6 @@ function RunningJobs() {
   return (
     <Page
       title="Monitors"
-      width="narrow"
       description={
         running > 0
           ? `${truncated ? 'More than ' : ''}${formatCount(running, 'job')} running, oldest first.`
@@ -78,9 +78,9 @@ function SessionLink({ job: { session_id: id } }: { job: Job }) {
   return (
     <>
       {' in '}
-      <Anchor component={Link} to={`/sessions/${id}`} inherit c="inherit" underline="always">
+      <TextLink to={`/sessions/${id}`} c="inherit">
         <VisibleText text={shorten(titleOf(data ?? { id, title: null }), 60)} />
-      </Anchor>
+      </TextLink>
     </>
   );
 }

@@ -1,6 +1,7 @@
 import { Button, Card, Group, Stack, Text, Title } from '@mantine/core';
 import { useMemo } from 'react';
 import type { CurrentPolicy } from '#protocol';
+import { Hint } from '../../components/controls.tsx';
 import { Changes } from '../../editing/changes.tsx';
 import type { EditDraft } from '../../editing/draft.tsx';
 import { merge } from '../../editing/merge-text.ts';
@@ -16,9 +17,7 @@ export function Conflict({ saved, draft }: { saved: CurrentPolicy; draft: EditDr
           <Title order={2}>
             <VisibleText text={saved.author?.name ?? 'Someone'} /> saved version {saved.version} while you were editing
           </Title>
-          <Text size="sm" c="dimmed">
-            Your draft is kept below, unsaved. This is what changed since version {base.version}:
-          </Text>
+          <Hint>Your draft is kept below, unsaved. This is what changed since version {base.version}:</Hint>
         </div>
         <Changes before={base.source} after={saved.source} />
         {merged === null && (

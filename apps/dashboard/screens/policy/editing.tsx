@@ -5,6 +5,7 @@ import { useRef } from 'react';
 import type { CurrentPolicy, PolicyPreset } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { Hint, SmallButton } from '../../components/controls.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
@@ -39,19 +40,19 @@ export function Editing({ saved, draft }: { saved: CurrentPolicy; draft: PolicyD
             {draft.dirty ? (
               <Badge color="yellow">Unsaved draft</Badge>
             ) : (
-              <Text size="sm" c="dimmed">
+              <Hint>
                 Version {saved.version}
                 {!admin && ' · Read only: an admin can change it'}
-              </Text>
+              </Hint>
             )}
             {admin && (
               <Group gap={6}>
                 {draft.dirty && (
                   <ConfirmButton
-                    label="Discard"
+                    verb="Discard"
+                    noun="draft"
+                    name="your draft"
                     color="gray"
-                    title="Discard your draft?"
-                    confirm="Discard draft"
                     onConfirm={() => Promise.resolve(draft.discard())}
                   >
                     The editor goes back to version {saved.version}.
@@ -99,9 +100,7 @@ function Presets({ draft }: { draft: PolicyDraft }) {
     <>
       <Menu position="bottom-end" width={300}>
         <Menu.Target>
-          <Button size="xs" variant="default" rightSection={<ChevronDown size={14} />}>
-            Presets
-          </Button>
+          <SmallButton rightSection={<ChevronDown size={14} />}>Presets</SmallButton>
         </Menu.Target>
         <Menu.Dropdown>
           <ErrorNotice error={error} />

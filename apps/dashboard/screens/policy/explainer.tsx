@@ -1,10 +1,11 @@
 import { Card, Group, NativeSelect, Stack, Text, Textarea, Title } from '@mantine/core';
 import { useMemo } from 'react';
 import type { Approver, JudgedPart, PolicyCheck } from '#protocol';
+import { Hint, MONOSPACE } from '../../components/controls.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
-import { MONOSPACE, useValues } from '../../forms/form.tsx';
+import { useValues } from '../../forms/form.tsx';
 import { escapeHidden } from '../../text/hidden-characters.ts';
 import { VisibleText } from '../../text/visible-text.tsx';
 import { coveredBy, DecisionBadge, DECISIONS } from './decision.tsx';
@@ -43,9 +44,7 @@ export function Explainer({ draft, version }: { draft: string | undefined; versi
       <Stack gap="sm">
         <div>
           <Title order={2}>Try a call</Title>
-          <Text size="sm" c="dimmed">
-            Judged by {draft === undefined ? 'the saved policy' : 'your draft'} as you type. Nothing runs.
-          </Text>
+          <Hint>Judged by {draft === undefined ? 'the saved policy' : 'your draft'} as you type. Nothing runs.</Hint>
         </div>
         <Group gap="xs" grow>
           <NativeSelect
@@ -116,10 +115,10 @@ function Explanation({ check: { decision, approver, parts, suggested_grant } }: 
         ))}
       </Stack>
       {decision === 'ask' && (
-        <Text size="sm" c="dimmed">
+        <Hint>
           {suggested_grant ? 'A grant would cover ' : 'It asks every time: no grant can cover it.'}
           {suggested_grant && <VisibleText code text={coveredBy(suggested_grant)} />}
-        </Text>
+        </Hint>
       )}
     </Stack>
   );

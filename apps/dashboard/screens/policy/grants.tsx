@@ -1,11 +1,10 @@
-import { Anchor, Badge, Stack } from '@mantine/core';
+import { Badge, Stack } from '@mantine/core';
 import { Ticket } from 'lucide-react';
-import { Link } from 'react-router';
 import type { Grant } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { TextLink } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
-import { Byline, Row, Rows } from '../../components/rows.tsx';
+import { Byline, PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { TimeLeft } from '../../text/time.tsx';
@@ -42,46 +41,35 @@ export function Grants() {
   );
   return (
     <Stack>
-      <Paged list={list} empty={empty}>
-        {(grants) => (
-          <Rows>
-            {grants.map(({ id, covers, scope, created_by, created_at, expires_at, approval_id, agent_id }) => (
-              <Row
-                key={id}
-                title={<VisibleText code text={coveredBy(covers)} />}
-                badges={
-                  expires_at && (
-                    <Badge color="gray">
-                      <TimeLeft until={expires_at} />
-                    </Badge>
-                  )
-                }
-                detail={
-                  <>
-                    {SCOPES[scope]} <AgentName agentId={agent_id} approvalId={approval_id} /> ·{' '}
-                    <Byline verb="Granted" actor={created_by} at={created_at} /> ·{' '}
-                    <Anchor component={Link} to={`/approvals/${approval_id}`} inherit underline="always">
-                      Approval
-                    </Anchor>
-                  </>
-                }
-                actions={
-                  can('approver') && (
-                    <ConfirmButton
-                      label="Revoke"
-                      title="Revoke this grant?"
-                      confirm="Revoke grant"
-                      onConfirm={() => revoke.mutateAsync(id)}
-                    >
-                      Calls of <VisibleText code text={coveredBy(covers)} /> will ask again.
-                    </ConfirmButton>
-                  )
-                }
-              />
-            ))}
-          </Rows>
+      <PagedRows list={list} empty={empty}>
+        {({ id, covers, scope, created_by, created_at, expires_at, approval_id, agent_id }) => (
+          <Row
+            key={id}
+            title={<VisibleText code text={coveredBy(covers)} />}
+            badges={
+              expires_at && (
+                <Badge color="gray">
+                  <TimeLeft until={expires_at} />
+                </Badge>
+              )
+            }
+            detail={
+              <>
+                {SCOPES[scope]} <AgentName agentId={agent_id} approvalId={approval_id} /> ·{' '}
+                <Byline verb="Granted" actor={created_by} at={created_at} /> ·{' '}
+                <TextLink to={`/approvals/${approval_id}`}>Approval</TextLink>
+              </>
+            }
+            actions={
+              can('approver') && (
+                <ConfirmButton verb="Revoke" noun="grant" onConfirm={() => revoke.mutateAsync(id)}>
+                  Calls of <VisibleText code text={coveredBy(covers)} /> will ask again.
+                </ConfirmButton>
+              )
+            }
+          />
         )}
-      </Paged>
+      </PagedRows>
     </Stack>
   );
 }

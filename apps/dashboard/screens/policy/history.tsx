@@ -1,8 +1,7 @@
 import { Stack } from '@mantine/core';
 import { useNavigate } from 'react-router';
 import type { CurrentPolicy } from '#protocol';
-import { Paged } from '../../components/loading.tsx';
-import { Byline, Rows } from '../../components/rows.tsx';
+import { Byline, PagedRows } from '../../components/rows.tsx';
 import { usePagedList } from '../../data/queries.ts';
 import type { EditDraft } from '../../editing/draft.tsx';
 import { VersionRow } from '../../editing/version-row.tsx';
@@ -12,27 +11,23 @@ export function History({ draft }: { draft: EditDraft<CurrentPolicy, string> }) 
   const list = usePagedList(['listPolicyVersions'], (api, page) => api.listPolicyVersions({ page }));
   return (
     <Stack>
-      <Paged list={list} empty="Save the policy, and its versions appear here.">
-        {(versions) => (
-          <Rows>
-            {versions.map(({ version, source, author, created_at }, index) => (
-              <VersionRow
-                key={version}
-                version={version}
-                current={index === 0}
-                detail={<Byline verb="Saved" actor={author} at={created_at} />}
-                text={source}
-                before={versions[index + 1]?.source}
-                dirty={draft.dirty}
-                onRestore={() => {
-                  draft.rebase(source);
-                  void navigate('/policy');
-                }}
-              />
-            ))}
-          </Rows>
+      <PagedRows list={list} empty="Save the policy, and its versions appear here.">
+        {({ version, source, author, created_at }, index, versions) => (
+          <VersionRow
+            key={version}
+            version={version}
+            current={index === 0}
+            detail={<Byline verb="Saved" actor={author} at={created_at} />}
+            text={source}
+            before={versions[index + 1]?.source}
+            dirty={draft.dirty}
+            onRestore={() => {
+              draft.rebase(source);
+              void navigate('/policy');
+            }}
+          />
         )}
-      </Paged>
+      </PagedRows>
     </Stack>
   );
 }

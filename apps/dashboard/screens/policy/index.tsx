@@ -16,7 +16,11 @@ export default function Policy() {
   const policy = useRead(['getPolicy'], (api) => api.getPolicy());
   const baseline = useRead(['getBaseline'], (api) => api.getBaseline());
   return (
-    <Page title="Policy" description="Decides for each tool call whether it runs, waits for a person or is refused.">
+    <Page
+      wide
+      title="Policy"
+      description="Decides for each tool call whether it runs, waits for a person or is refused."
+    >
       <Loaded query={policy}>
         {(saved) => <Loaded query={baseline}>{(above) => <PolicyTabs saved={saved} baseline={above} />}</Loaded>}
       </Loaded>

@@ -10,7 +10,7 @@ import { Row, Rows } from '../../components/rows.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
 import { tenantLink, useTenant } from '../../data/tenant.ts';
 import { Changes } from '../../editing/changes.tsx';
-import { Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { Form } from '../../forms/form.tsx';
 import { formatCount } from '../../text/format.ts';
 import { RelativeTime } from '../../text/time.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
@@ -51,14 +51,7 @@ export function Review({ onClose, ...draft }: ReviewProps) {
     { refresh: ['listPolicyVersions'], inline: true, onSuccess: onClose },
   );
   return (
-    <Form
-      action={save}
-      errors={fieldErrorsOf(save.error, [])}
-      submit="Save policy"
-      onSubmit={save.mutate}
-      cancel="Keep editing"
-      onCancel={onClose}
-    >
+    <Form action={save} submit="Save policy" cancel="Keep editing" onCancel={onClose}>
       <Stack gap="xs">
         <Title order={3}>Changes to version {base.version}</Title>
         <Changes before={base.source} after={text} />

@@ -55,21 +55,9 @@ interface AttachmentFieldsProps {
 }
 
 export function AttachmentFields({ value, errors, onChange }: AttachmentFieldsProps) {
-  const vaults = useChoices(
-    'listVaults',
-    (api) => api.all.listVaults({ limit: 100 }),
-    (vault) => vault.display_name,
-  );
-  const files = useChoices(
-    'listFiles',
-    (api) => api.all.listFiles({ limit: 100 }),
-    (file) => file.filename,
-  );
-  const stores = useChoices(
-    'listMemoryStores',
-    (api) => api.all.listMemoryStores({ limit: 100 }),
-    (store) => store.name,
-  );
+  const vaults = useChoices('listVaults', (vault) => vault.display_name);
+  const files = useChoices('listFiles', (file) => file.filename);
+  const stores = useChoices('listMemoryStores', (store) => store.name);
   const picker = (name: 'vaults' | 'files' | 'stores') => ({
     value: value[name],
     onChange: (ids: string[]) => onChange({ [name]: ids }),

@@ -3,6 +3,7 @@ import { useMediaQuery, useOs, useSessionStorage } from '@mantine/hooks';
 import { Square } from 'lucide-react';
 import { memo, useRef, type KeyboardEvent } from 'react';
 import type { Session } from '#protocol';
+import { SmallButton } from '../../components/controls.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useAction } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
@@ -13,6 +14,9 @@ interface OutgoingMessage {
   text: string;
   delivery: 'queue' | 'steer';
 }
+
+export const useInterrupt = (sessionId: string) =>
+  useAction((api) => api.sendEvents(sessionId, { events: [{ type: 'user.interrupt' }] }), { repeatable: true });
 
 const Key = ({ children }: { children: string }) => (
   <kbd aria-hidden className={classes.key}>
@@ -43,9 +47,7 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
     },
     { inline: true },
   );
-  const interrupt = useAction((api) => api.sendEvents(id, { events: [{ type: 'user.interrupt' }] }), {
-    repeatable: true,
-  });
+  const interrupt = useInterrupt(id);
   const mode = useAction((api, paddock: Partial<ModeSettings>) => api.updateSession(id, { paddock }), {
     refresh: ['getSession'],
     repeatable: true,
@@ -86,9 +88,7 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
           <Group gap={6} ml="auto">
             {inTurn && (
               <>
-                <Button
-                  size="xs"
-                  variant="default"
+                <SmallButton
                   c="red"
                   leftSection={<Square size={11} fill="currentColor" />}
                   aria-keyshortcuts="Escape"
@@ -96,17 +96,15 @@ export const Composer = memo(function Composer({ session, inTurn }: { session: S
                   onClick={() => interrupt.mutate()}
                 >
                   Interrupt <Key>Esc</Key>
-                </Button>
-                <Button
-                  size="xs"
-                  variant="default"
+                </SmallButton>
+                <SmallButton
                   title="The agent reads it at its next step"
                   aria-keyshortcuts="Control+Enter Meta+Enter"
                   disabled={blank}
                   onClick={() => submit('steer')}
                 >
                   Steer <Key>{`${modifier}↵`}</Key>
-                </Button>
+                </SmallButton>
               </>
             )}
             <Button size="xs" disabled={blank} loading={send.isPending} onClick={() => submit('queue')}>

@@ -1,9 +1,10 @@
 import { Badge, Button, Card, Group, NativeSelect, TextInput } from '@mantine/core';
 import { useDisclosure, useHotkeys } from '@mantine/hooks';
-import { MessagesSquare, Plus, Search } from 'lucide-react';
+import { MessagesSquare, Search } from 'lucide-react';
 import { memo, useRef, useState } from 'react';
 import { Link, useSearchParams } from 'react-router';
 import type { Session } from '#protocol';
+import { NewButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
@@ -58,9 +59,9 @@ export function SessionList() {
   }
 
   const start = can('developer') && (
-    <Button leftSection={<Plus size={15} />} aria-keyshortcuts="N" onClick={dialog.open}>
+    <NewButton aria-keyshortcuts="N" onClick={dialog.open}>
       New session
-    </Button>
+    </NewButton>
   );
   const empty =
     state || agentId || words ? (
@@ -84,7 +85,7 @@ export function SessionList() {
     );
 
   return (
-    <Page title="Sessions" description="Every conversation with an agent, live." actions={start}>
+    <Page wide title="Sessions" description="Every conversation with an agent, live." actions={start}>
       <Group gap="xs" role="search">
         <TextInput
           ref={searchField}

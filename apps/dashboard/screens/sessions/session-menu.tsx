@@ -91,7 +91,7 @@ function RenameForm({ session, onClose }: { session: Session; onClose: () => voi
   });
   const errors = fieldErrorsOf(rename.error, ['title']);
   return (
-    <Form action={rename} errors={errors} submit="Rename" onSubmit={rename.mutate} onCancel={onClose}>
+    <Form action={rename} errors={errors} submit="Rename" onCancel={onClose}>
       <TextInput label="Title" data-autofocus {...bindFields(values, change, errors)('title')} />
     </Form>
   );

@@ -4,15 +4,16 @@ import { useEffect, useState, type ReactNode } from 'react';
 import { Link, Route, Routes } from 'react-router';
 import { PaddockError } from '#client';
 import type { Session } from '#protocol';
+import { SmallButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { Loaded, Loading } from '../../components/loading.tsx';
 import { NotFound } from '../../components/not-found.tsx';
 import { Page } from '../../components/page.tsx';
-import { useAction, useRead } from '../../data/queries.ts';
+import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Jobs } from '../../jobs/session-jobs.tsx';
-import { Composer } from './composer.tsx';
+import { Composer, useInterrupt } from './composer.tsx';
 import { Files } from './files.tsx';
 import { SessionHeader } from './session-header.tsx';
 import classes from './sessions.module.css';
@@ -68,9 +69,7 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
   // The past is folded before any of it is drawn, or it would race by.
   const [past] = useState(session.paddock.last_seq);
   const writable = can('developer') && !session.archived_at && !session.paddock.parent_session_id;
-  const interrupt = useAction((api) => api.sendEvents(session.id, { events: [{ type: 'user.interrupt' }] }), {
-    repeatable: true,
-  });
+  const interrupt = useInterrupt(session.id);
   return (
     <>
       {timeline.seq < past ? (
@@ -104,15 +103,9 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
                 ? 'This is a child session. It has one task, from its parent, and takes no messages.'
                 : `Sending messages needs the role developer, and yours is ${member.role}.`}
             {can('developer') && timeline.inTurn && (
-              <Button
-                size="xs"
-                variant="default"
-                ml="xs"
-                loading={interrupt.isPending}
-                onClick={() => interrupt.mutate()}
-              >
+              <SmallButton ml="xs" loading={interrupt.isPending} onClick={() => interrupt.mutate()}>
                 Interrupt
-              </Button>
+              </SmallButton>
             )}
           </Text>
         )}
@@ -128,7 +121,7 @@ function Gone() {
     </Button>
   );
   return (
-    <Page title="Session" width="narrow">
+    <Page title="Session">
       <EmptyState icon={SearchX} title="This session is not here" action={back}>
         It was deleted, or it belongs to another tenant.
       </EmptyState>

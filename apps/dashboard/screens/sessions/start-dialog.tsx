@@ -1,10 +1,11 @@
-import { Alert, Anchor, Button, Group, Modal, NativeSelect, SimpleGrid, Stack, Textarea } from '@mantine/core';
+import { Alert, Button, Group, Modal, NativeSelect, SimpleGrid, Stack, Textarea } from '@mantine/core';
 import { getHotkeyHandler, useDisclosure, useSetState } from '@mantine/hooks';
 import { Paperclip } from 'lucide-react';
-import { Link, useNavigate } from 'react-router';
+import { useNavigate } from 'react-router';
 import { shorten } from '#protocol';
+import { TextLink } from '../../components/controls.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { useAgentChoices, useChoices } from '../../data/choices.ts';
+import { useChoices } from '../../data/choices.ts';
 import { useAction, useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { fieldErrorsOf } from '../../forms/form.tsx';
@@ -22,13 +23,8 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
   const [attached, setAttached] = useSetState(NOTHING_ATTACHED);
   const [attaching, { toggle }] = useDisclosure();
   const models = useRead(['listModels'], (api) => api.listModels(), { enabled: opened });
-  const agents = useAgentChoices(opened);
-  const environments = useChoices(
-    'listEnvironments',
-    (api) => api.all.listEnvironments({ limit: 100 }),
-    ({ name }) => name,
-    opened,
-  );
+  const agents = useChoices('listAgents', ({ name }) => name, opened);
+  const environments = useChoices('listEnvironments', ({ name }) => name, opened);
   const task = form.task.trim();
   const start = useAction(
     (api) =>
@@ -53,13 +49,7 @@ export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () 
         {models.data?.data.every(({ scripted }) => scripted) && (
           <Alert color="yellow" p="sm">
             No real model is connected{models.data.data.length > 0 && ', so the agent will follow a script'}.{' '}
-            {can('admin') ? (
-              <Anchor component={Link} to="/settings" inherit underline="always">
-                Connect one
-              </Anchor>
-            ) : (
-              'An admin can connect one.'
-            )}
+            {can('admin') ? <TextLink to="/settings">Connect one</TextLink> : 'An admin can connect one.'}
           </Alert>
         )}
         <Textarea

@@ -18,7 +18,7 @@ const TABS = [
 
 export default function Settings() {
   return (
-    <Page title="Settings" width="narrow">
+    <Page title="Settings">
       <RouteTabs root="/settings" tabs={TABS} />
     </Page>
   );

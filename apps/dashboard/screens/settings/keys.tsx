@@ -3,8 +3,7 @@ import { KeyRound } from 'lucide-react';
 import type { ApiKey, CreateApiKey, NewApiKey } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Paged } from '../../components/loading.tsx';
-import { Byline, Row, Rows, Section } from '../../components/rows.tsx';
+import { Byline, PagedRows, Row, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { bindFields, Dialog, Form, fieldErrorsOf, useDialog, useValues } from '../../forms/form.tsx';
 import { SecretDialog, type OneTimeSecret } from '../../forms/secret-dialog.tsx';
@@ -31,9 +30,9 @@ export function Keys() {
       description="For programs. Give each its own, with the lowest role that will do."
       action={<Button onClick={() => form.open()}>New key</Button>}
     >
-      <Paged list={list} empty={empty}>
-        {(keys) => <KeyRows keys={keys} />}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(key) => <KeyRow key={key.id} {...key} />}
+      </PagedRows>
       <Dialog of={form} title="New API key">
         <KeyForm onCreated={created} onCancel={form.close} />
       </Dialog>
@@ -52,28 +51,17 @@ function KeyForm({ onCreated, onCancel }: { onCreated: (key: NewApiKey) => void;
   const errors = fieldErrorsOf(create.error, ['name']);
   const field = bindFields<'name'>(values, change, errors);
   return (
-    <Form action={create} errors={errors} submit="Create key" onSubmit={create.mutate} onCancel={onCancel}>
+    <Form action={create} errors={errors} submit="Create key" onCancel={onCancel}>
       <TextInput
         label="Name"
         description="Approvers and the audit trail see it."
         required
-        withAsterisk={false}
         autoComplete="off"
         data-autofocus
         {...field('name')}
       />
       <RolePicker value={values.role} onChange={(role) => change('role', role)} />
     </Form>
-  );
-}
-
-function KeyRows({ keys }: { keys: ApiKey[] }) {
-  return (
-    <Rows>
-      {keys.map((key) => (
-        <KeyRow key={key.id} {...key} />
-      ))}
-    </Rows>
   );
 }
 
@@ -95,7 +83,7 @@ function KeyRow({ id, name, role, hint, created_by, created_at }: ApiKey) {
         revoke.isSuccess ? (
           <Badge color="red">Revoked</Badge>
         ) : (
-          <ConfirmButton label="Revoke" title={`Revoke ${name}?`} confirm="Revoke key" onConfirm={revoke.mutateAsync}>
+          <ConfirmButton verb="Revoke" noun="key" name={name} onConfirm={revoke.mutateAsync}>
             Whatever uses this key is refused at once, and its grants and invitations end. This cannot be undone.
           </ConfirmButton>
         )

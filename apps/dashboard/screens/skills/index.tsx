@@ -6,9 +6,8 @@ import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
-import { Paged } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
-import { Row, Rows } from '../../components/rows.tsx';
+import { PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
 import { useDownload } from '../../data/tenant.ts';
 import { formatBytes, formatCount, formatTime } from '../../text/format.ts';
@@ -36,20 +35,13 @@ export default function Skills() {
   return (
     <Page
       title="Skills"
-      width="narrow"
       description="Instructions and scripts that an agent reads when it needs them."
       actions={actions}
     >
       <ErrorNotice error={create.error} />
-      <Paged list={list} empty={empty}>
-        {(skills) => (
-          <Rows>
-            {skills.map((skill) => (
-              <SkillRow key={skill.id} skill={skill} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(skill) => <SkillRow key={skill.id} skill={skill} />}
+      </PagedRows>
     </Page>
   );
 }
@@ -76,19 +68,14 @@ function SkillRow({ skill }: { skill: Skill }) {
       }
       actions={
         <>
-          <CopyIcon value={id} label="Copy the id" />
+          <CopyIcon value={id} />
           <Button size="xs" variant="subtle" color="gray" aria-expanded={opened} onClick={toggle}>
             Versions
           </Button>
           <UploadMenu size="xs" variant="default" loading={update.isPending} onChoose={update.mutate}>
             New version
           </UploadMenu>
-          <ConfirmButton
-            label="Delete"
-            title={`Delete ${display_name}?`}
-            confirm="Delete skill"
-            onConfirm={remove.mutateAsync}
-          >
+          <ConfirmButton verb="Delete" noun="skill" name={display_name} onConfirm={remove.mutateAsync}>
             All its versions go, and agents that have it go on without it. This cannot be undone.
           </ConfirmButton>
         </>
@@ -103,20 +90,16 @@ function SkillRow({ skill }: { skill: Skill }) {
 function Versions({ skill: { id, latest_version_id } }: { skill: Skill }) {
   const list = usePagedList(['listSkillVersions', id], (api, page) => api.listSkillVersions(id, { page }));
   return (
-    <Paged list={list} empty={null}>
-      {(versions) => (
-        <Rows>
-          {versions.map((version) => (
-            <VersionRow
-              key={version.id}
-              version={version}
-              latest={version.id === latest_version_id}
-              only={versions.length === 1}
-            />
-          ))}
-        </Rows>
+    <PagedRows list={list} empty={null}>
+      {(version, _index, versions) => (
+        <VersionRow
+          key={version.id}
+          version={version}
+          latest={version.id === latest_version_id}
+          only={versions.length === 1}
+        />
       )}
-    </Paged>
+    </PagedRows>
   );
 }
 
@@ -144,12 +127,7 @@ function VersionRow({ version, latest, only }: { version: SkillVersion; latest: 
             Download
           </Button>
           {!only && (
-            <ConfirmButton
-              label="Delete"
-              title="Delete this version?"
-              confirm="Delete version"
-              onConfirm={remove.mutateAsync}
-            >
+            <ConfirmButton verb="Delete" noun="version" onConfirm={remove.mutateAsync}>
               An agent that is held at this version goes on without the skill. This cannot be undone.
             </ConfirmButton>
           )}

@@ -1,11 +1,12 @@
-import { NativeSelect, PasswordInput, Switch, Text, TextInput } from '@mantine/core';
+import { NativeSelect, PasswordInput, Switch, TextInput } from '@mantine/core';
 import { Role, type OidcConnection } from '#protocol';
+import { Hint } from '../../components/controls.tsx';
 import { useTenant } from '../../data/tenant.ts';
 import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 import { CopyableValue } from './copyable-value.tsx';
 
-const REQUIRED = { required: true, withAsterisk: false, autoComplete: 'off' };
+const REQUIRED = { required: true, autoComplete: 'off' };
 
 interface ConnectionFormProps {
   connection: OidcConnection | undefined;
@@ -47,16 +48,8 @@ export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFo
   const errors = fieldErrorsOf(save.error, FIELDS);
   const field = bindFields<(typeof FIELDS)[number]>(values, change, errors);
   return (
-    <Form
-      action={save}
-      errors={errors}
-      submit={connection ? 'Save' : 'Connect'}
-      onSubmit={save.mutate}
-      onCancel={onDone}
-    >
-      <Text size="sm" c="dimmed">
-        Register a web application with your identity provider, and give it this address.
-      </Text>
+    <Form action={save} errors={errors} submit={connection ? 'Save' : 'Connect'} onCancel={onDone}>
+      <Hint>Register a web application with your identity provider, and give it this address.</Hint>
       <CopyableValue label="Redirect URI" value={redirectUri} />
       <TextInput
         {...field('name')}

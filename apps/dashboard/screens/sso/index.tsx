@@ -1,8 +1,9 @@
-import { Button, Card, Group, Modal, Stack, Text, Title } from '@mantine/core';
+import { Button, Card, Group, Modal, Stack, Title } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Fingerprint } from 'lucide-react';
 import type { OidcConnection } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { Hint } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Loaded } from '../../components/loading.tsx';
 import { useAction, useRead } from '../../data/queries.ts';
@@ -28,10 +29,10 @@ export function SingleSignOn() {
                 <CopyableValue label="Client ID" value={connection.client_id} />
                 <CopyableValue label="Redirect URI" value={redirect_uri} />
                 <CopyableValue label="Sign-in page" value={sign_in_url} />
-                <Text size="sm" c="dimmed">
+                <Hint>
                   People join by invitation{joining(connection)}. A member who has a password changes over by choosing
                   single sign-on on a password reset link.
-                </Text>
+                </Hint>
               </Stack>
             </Card>
           ) : (

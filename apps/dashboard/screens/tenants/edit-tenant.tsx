@@ -76,8 +76,8 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
     change(`quotas.${name}`, '');
   };
   return (
-    <Form action={save} errors={errors} submit="Save" onSubmit={save.mutate} onCancel={onDone}>
-      <TextInput label="Name" required withAsterisk={false} autoComplete="off" data-autofocus {...field('name')} />
+    <Form action={save} errors={errors} submit="Save" onCancel={onDone}>
+      <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />
       {LIFTABLE.map(({ name, label }) => (
         <Group key={name} align="flex-end" wrap="nowrap">
           <TextInput

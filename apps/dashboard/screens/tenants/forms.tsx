@@ -3,28 +3,22 @@ import type { ReactNode } from 'react';
 import type { Client } from '#client';
 import type { Tenant } from '#protocol';
 import { SecretOnce } from '../../components/copy.tsx';
-import { ErrorNotice } from '../../components/error-notice.tsx';
 import { useAction } from '../../data/queries.ts';
-import { useSubmit } from '../../sign-in/auth-layout.tsx';
+import { UncontrolledForm, type ReadField } from '../../forms/uncontrolled-form.tsx';
 import { escapeHidden } from '../../text/hidden-characters.ts';
 
-type Field = (name: string) => string;
-
-interface FormProps<Reply> {
+interface OperatorFormProps<Reply> {
   submit: string;
   danger?: boolean;
-  send: (api: Client, field: Field) => Promise<Reply>;
+  send: (api: Client, field: ReadField) => Promise<Reply>;
   /** What takes the form's place afterwards. Without it, success is the end. */
   result?: (reply: Reply) => ReactNode;
   onDone: () => void;
   children: ReactNode;
 }
 
-function Form<Reply>({ submit, danger, send, result, onDone, children }: FormProps<Reply>) {
+function OperatorForm<Reply>({ submit, danger, send, result, onDone, children }: OperatorFormProps<Reply>) {
   const action = useAction(send, { refresh: ['listTenants'], inline: true, onSuccess: result ? undefined : onDone });
-  const { onSubmit, busy, error } = useSubmit(async (field) => {
-    await action.mutateAsync(field);
-  });
   if (result && action.isSuccess) {
     return (
       <Stack>
@@ -34,23 +28,19 @@ function Form<Reply>({ submit, danger, send, result, onDone, children }: FormPro
     );
   }
   return (
-    <Stack component="form" onSubmit={onSubmit}>
+    <UncontrolledForm submit={submit} send={action.mutateAsync} button={{ color: danger ? 'red' : undefined }}>
       {children}
-      <ErrorNotice error={error} />
-      <Button type="submit" color={danger ? 'red' : undefined} loading={busy}>
-        {submit}
-      </Button>
-    </Stack>
+    </UncontrolledForm>
   );
 }
 
-const FIRST_FIELD = { required: true, withAsterisk: false, autoComplete: 'off', 'data-autofocus': true };
+const FIRST_FIELD = { required: true, autoComplete: 'off', 'data-autofocus': true };
 
 const PRESETS = ['cautious', 'strict', 'open'];
 
 export function CreateTenant({ onDone }: { onDone: () => void }) {
   return (
-    <Form
+    <OperatorForm
       submit="Create"
       send={(api, field) =>
         api.createTenant({
@@ -75,11 +65,10 @@ export function CreateTenant({ onDone }: { onDone: () => void }) {
         label="First admin's email"
         description="You get a link to pass on. Paddock sends no email."
         required
-        withAsterisk={false}
       />
       <NativeSelect name="policy" label="First policy" description="Its admins can change it." data={PRESETS} />
       <Checkbox name="demo" label="Give it the scripted demo model" />
-    </Form>
+    </OperatorForm>
   );
 }
 
@@ -90,7 +79,7 @@ interface TenantFormProps {
 
 export function InviteAdmin({ tenant, onDone }: TenantFormProps) {
   return (
-    <Form
+    <OperatorForm
       submit="Get a link"
       send={(api, field) => api.inviteTenantAdmin(tenant.id, { email: field('email') })}
       result={({ url, member_id }) => (
@@ -105,20 +94,20 @@ export function InviteAdmin({ tenant, onDone }: TenantFormProps) {
         description="For someone who is already a member, the link resets their password."
         {...FIRST_FIELD}
       />
-    </Form>
+    </OperatorForm>
   );
 }
 
 export function DeleteTenant({ tenant, onDone }: TenantFormProps) {
   const name = escapeHidden(tenant.name);
-  async function send(api: Client, field: Field) {
+  async function send(api: Client, field: ReadField) {
     if (field('name').trim() !== name) throw new Error(`That is not its name, so nothing was deleted. Type ${name}.`);
     return api.deleteTenant(tenant.id);
   }
   return (
-    <Form submit="Delete for good" danger send={send} onDone={onDone}>
+    <OperatorForm submit="Delete for good" danger send={send} onDone={onDone}>
       <Text>This deletes its sessions, files, members, keys and audit trail. It cannot be undone.</Text>
       <TextInput name="name" label="Type its name to confirm" {...FIRST_FIELD} />
-    </Form>
+    </OperatorForm>
   );
 }

@@ -52,7 +52,7 @@ function Sections() {
   const { section = 'list' } = useParams();
   if (!SECTIONS.some(({ path }) => path === section)) return <Navigate to="/tenants" replace />;
   return (
-    <Page title="Installation" description="What the operator manages for all tenants.">
+    <Page wide title="Installation" description="What the operator manages for all tenants.">
       <Tabs value={section} onChange={(path) => void navigate(`/tenants/${path}`)} keepMounted={false}>
         <Tabs.List mb="lg">
           {SECTIONS.map(({ path, label }) => (

@@ -1,9 +1,10 @@
-import { ActionIcon, Badge, Button, Group, Menu, Modal, Stack } from '@mantine/core';
+import { ActionIcon, Badge, Group, Menu, Modal, Stack } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
-import { Building2, Ellipsis, Plus } from 'lucide-react';
+import { Building2, Ellipsis } from 'lucide-react';
 import { useState } from 'react';
 import type { Tenant } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { NewButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
@@ -31,9 +32,7 @@ export function TenantList() {
   return (
     <Stack>
       <Group justify="flex-end">
-        <Button leftSection={<Plus size={15} />} onClick={dialog.open}>
-          New tenant
-        </Button>
+        <NewButton onClick={dialog.open}>New tenant</NewButton>
       </Group>
       <Paged list={tenants} empty={empty}>
         {(items) => (

@@ -1,8 +1,9 @@
-import { Button, Card, Group, NativeSelect, SegmentedControl, SimpleGrid, Text, Title } from '@mantine/core';
+import { Button, Card, Group, NativeSelect, SegmentedControl, SimpleGrid, Title } from '@mantine/core';
 import { keepPreviousData } from '@tanstack/react-query';
 import { ChartColumn, X } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { shorten, type UsageReport } from '#protocol';
+import { Hint } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Loaded } from '../../components/loading.tsx';
 import { Page } from '../../components/page.tsx';
@@ -41,7 +42,7 @@ export default function Usage() {
     </>
   );
   return (
-    <Page title="Usage" description="Model cost and tokens. Days are in UTC." actions={actions}>
+    <Page wide title="Usage" description="Model cost and tokens. Days are in UTC." actions={actions}>
       {picked.length > 0 && (
         <Group gap="xs">
           {picked.map(([dimension, { name }]) => (
@@ -124,11 +125,7 @@ function UsageCharts({ report, view, onPick }: UsageChartsProps) {
         {breakdown('Agent', agents)}
         {breakdown('Model', models)}
       </SimpleGrid>
-      {report.truncated && (
-        <Text size="sm" c="dimmed">
-          Only the 1,000 dearest agents and models are listed. The totals count all.
-        </Text>
-      )}
+      {report.truncated && <Hint>Only the 1,000 dearest agents and models are listed. The totals count all.</Hint>}
     </>
   );
 }

@@ -1,7 +1,7 @@
-import { Anchor, Card, Group, Progress, Text } from '@mantine/core';
+import { Card, Group, Progress, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { Link } from 'react-router';
 import type { UsageReport } from '#protocol';
+import { Hint, TextLink } from '../../components/controls.tsx';
 import { formatCount, formatTokens, formatUsd } from '../../text/format.ts';
 import { costOf, formatDay, tokensOf } from './figures.ts';
 
@@ -10,9 +10,7 @@ const NEARLY_SPENT = 0.8;
 function Figure({ label, value, children }: { label: string; value: string; children: ReactNode }) {
   return (
     <Card role="group" aria-label={label} flex="1 1 15rem">
-      <Text size="sm" c="dimmed">
-        {label}
-      </Text>
+      <Hint>{label}</Hint>
       <Text fz={22} fw={600} lts="-0.02em">
         {value}
       </Text>
@@ -36,10 +34,7 @@ export function Totals({ from, to, total, month_to_date, monthly_limit_usd: limi
       <Figure label="Whole tenant, this month" value={costOf(month_to_date)}>
         {limit === null ? (
           <>
-            No monthly limit is set in the{' '}
-            <Anchor component={Link} to="/policy" inherit underline="always">
-              policy
-            </Anchor>
+            No monthly limit is set in the <TextLink to="/policy">policy</TextLink>
           </>
         ) : (
           <Limit spent={month_to_date.priced_cost_usd} limit={limit} />

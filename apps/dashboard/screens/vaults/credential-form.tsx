@@ -1,7 +1,8 @@
-import { Checkbox, Group, NativeSelect, Radio, Text, Textarea, TextInput } from '@mantine/core';
+import { Checkbox, Group, NativeSelect, Radio, Textarea, TextInput } from '@mantine/core';
 import type { ChangeEvent } from 'react';
 import type { VaultCredential } from '#protocol';
-import { bindFields, Form, MONOSPACE, fieldErrorsOf, VERBATIM } from '../../forms/form.tsx';
+import { Hint, MONOSPACE } from '../../components/controls.tsx';
+import { bindFields, Form, fieldErrorsOf, VERBATIM } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 import { authPatchOf, fieldsOf, KINDS, newAuthOf, type CredentialFields } from './credential-fields.ts';
 
@@ -54,7 +55,6 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
   const fixed = (name: TextField) => ({
     ...field(name),
     required: true,
-    withAsterisk: false,
     disabled: Boolean(credential),
   });
   const secret = (name: TextField) => ({
@@ -63,7 +63,6 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
     // A browser would otherwise offer the member's own password.
     autoComplete: 'new-password',
     required: !credential,
-    withAsterisk: false,
     placeholder: credential && 'Leave it empty to keep the stored one',
   });
   const flag = (name: 'anyHost' | 'header' | 'body' | 'renews') => ({
@@ -88,7 +87,6 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
           placeholder="api.github.com"
           styles={MONOSPACE}
           required
-          withAsterisk={false}
           autosize
           minRows={2}
           {...field('hosts')}
@@ -134,7 +132,7 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
     </>
   );
   return (
-    <Form action={save} errors={errors} submit="Save credential" onSubmit={save.mutate} onCancel={onDone}>
+    <Form action={save} errors={errors} submit="Save credential" onCancel={onDone}>
       {!credential && (
         <Radio.Group
           aria-label="Kind"
@@ -148,9 +146,7 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
           </Group>
         </Radio.Group>
       )}
-      <Text size="sm" c="dimmed">
-        {KINDS[values.type].about}
-      </Text>
+      <Hint>{KINDS[values.type].about}</Hint>
       {values.type === 'environment_variable' ? variable : server}
       <TextInput label="Note" placeholder="Optional, such as whose it is" {...field('display_name')} />
     </Form>

@@ -23,15 +23,8 @@ export function VaultForm({ vault, onSaved, onCancel }: VaultFormProps) {
   const errors = fieldErrorsOf(save.error, ['display_name']);
   const field = bindFields(values, change, errors);
   return (
-    <Form action={save} errors={errors} submit="Save vault" onSubmit={save.mutate} onCancel={onCancel}>
-      <TextInput
-        label="Name"
-        required
-        withAsterisk={false}
-        autoComplete="off"
-        data-autofocus
-        {...field('display_name')}
-      />
+    <Form action={save} errors={errors} submit="Save vault" onCancel={onCancel}>
+      <TextInput label="Name" required autoComplete="off" data-autofocus {...field('display_name')} />
     </Form>
   );
 }

@@ -3,11 +3,11 @@ import { KeyRound } from 'lucide-react';
 import { useNavigate, useParams } from 'react-router';
 import { REFRESH_FAULTS, type CredentialAuth, type Vault, type VaultCredential } from '#protocol';
 import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
+import { SmallButton } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
-import { Loaded, Paged } from '../../components/loading.tsx';
-import { Page } from '../../components/page.tsx';
-import { Row, Rows, Section } from '../../components/rows.tsx';
+import { LoadingPage, Page } from '../../components/page.tsx';
+import { PagedRows, Row, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList, useRead } from '../../data/queries.ts';
 import { Dialog, useDialog } from '../../forms/form.tsx';
 import { formatTime } from '../../text/format.ts';
@@ -23,11 +23,7 @@ export function VaultPage() {
   const { id = '' } = useParams();
   const query = useRead(['getVault', id], (api) => api.getVault(id));
   if (query.data) return <VaultDetails vault={query.data} />;
-  return (
-    <Page title="Vault" width="narrow" back={BACK}>
-      <Loaded query={query}>{() => null}</Loaded>
-    </Page>
-  );
+  return <LoadingPage title="Vault" back={BACK} query={query} />;
 }
 
 function VaultDetails({ vault }: { vault: Vault }) {
@@ -47,28 +43,26 @@ function VaultDetails({ vault }: { vault: Vault }) {
     <Group gap={6} fz="sm">
       {archived_at && <Badge color="yellow">Archived, and its secrets erased</Badge>}
       <VisibleText code text={id} />
-      <CopyIcon value={id} label="Copy the id" />
+      <CopyIcon value={id} />
     </Group>
   );
   const actions = (
     <>
       {!archived_at && (
         <>
-          <Button size="xs" variant="default" onClick={() => rename.open()}>
-            Rename
-          </Button>
-          <ArchiveButton kind="vault" name={name} onConfirm={archive.mutateAsync}>
+          <SmallButton onClick={() => rename.open()}>Rename</SmallButton>
+          <ArchiveButton noun="vault" name={name} onConfirm={archive.mutateAsync}>
             Its secrets are erased, also for the sessions that use it. Their names stay as a record.
           </ArchiveButton>
         </>
       )}
-      <ConfirmButton label="Delete" title={`Delete ${name}?`} confirm="Delete vault" onConfirm={remove.mutateAsync}>
+      <ConfirmButton verb="Delete" noun="vault" name={name} onConfirm={remove.mutateAsync}>
         Its credentials go with it, also for the sessions that use it. This cannot be undone.
       </ConfirmButton>
     </>
   );
   return (
-    <Page title={name} width="narrow" back={BACK} description={description} actions={actions}>
+    <Page title={name} back={BACK} description={description} actions={actions}>
       <Credentials vault={vault} />
       <Dialog of={rename} title="Rename the vault">
         <VaultForm vault={vault} onSaved={rename.close} onCancel={rename.close} />
@@ -93,15 +87,11 @@ function Credentials({ vault: { id, archived_at } }: { vault: Vault }) {
       description="A secret can be replaced, but is never shown again."
       action={!archived_at && <Button onClick={() => form.open(undefined)}>Add credential</Button>}
     >
-      <Paged list={list} empty={empty}>
-        {(credentials) => (
-          <Rows>
-            {credentials.map((credential) => (
-              <CredentialRow key={credential.id} credential={credential} onEdit={() => form.open(credential)} />
-            ))}
-          </Rows>
+      <PagedRows list={list} empty={empty}>
+        {(credential) => (
+          <CredentialRow key={credential.id} credential={credential} onEdit={() => form.open(credential)} />
         )}
-      </Paged>
+      </PagedRows>
       <Dialog of={form} title={form.subject ? 'Edit the credential' : 'New credential'} size="lg">
         <CredentialForm vaultId={id} credential={form.subject} onDone={form.close} />
       </Dialog>
@@ -147,17 +137,8 @@ function CredentialRow({ credential, onEdit }: { credential: VaultCredential; on
       }
       actions={
         <>
-          {!archived_at && (
-            <Button size="xs" variant="default" onClick={onEdit}>
-              Edit
-            </Button>
-          )}
-          <ConfirmButton
-            label="Delete"
-            title={`Delete ${key}?`}
-            confirm="Delete credential"
-            onConfirm={remove.mutateAsync}
-          >
+          {!archived_at && <SmallButton onClick={onEdit}>Edit</SmallButton>}
+          <ConfirmButton verb="Delete" noun="credential" name={key} onConfirm={remove.mutateAsync}>
             The sessions that use this vault lose it. This cannot be undone.
           </ConfirmButton>
         </>

@@ -1,8 +1,7 @@
-import { Anchor } from '@mantine/core';
 import { Flag, GitFork, Globe, Laptop, Plug, ShieldBan, ShieldOff, UserRound, type LucideIcon } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Link } from 'react-router';
 import { escalationOf, STATUSES } from '../../../approvals/wording.ts';
+import { TextLink } from '../../../components/controls.tsx';
 import { usePending } from '../../../data/pending.ts';
 import { VisibleText } from '../../../text/visible-text.tsx';
 import type { CallItem } from './items.ts';
@@ -17,10 +16,6 @@ function Fact({ icon: Icon, warning, children }: { icon: LucideIcon; warning?: b
     </li>
   );
 }
-
-const To = (link: { to: string; children: ReactNode }) => (
-  <Anchor component={Link} inherit underline="always" {...link} />
-);
 
 /** What happened around a call: who allowed it, where it went, and what it met. */
 export function CallFacts({ call }: { call: CallItem }) {
@@ -56,9 +51,9 @@ export function CallFacts({ call }: { call: CallItem }) {
       {finding && (
         <Fact icon={Flag}>
           {finding.merged ? 'Repeats the' : 'New'} {finding.severity} finding{' '}
-          <To to={`/findings/${finding.finding_id}`}>
+          <TextLink to={`/findings/${finding.finding_id}`}>
             <VisibleText text={finding.title} />
-          </To>
+          </TextLink>
         </Fact>
       )}
     </ul>
@@ -70,7 +65,7 @@ function Child({ id }: { id: string }) {
   return (
     <Fact icon={GitFork} warning={asking}>
       {asking && 'The child waits for an approval. '}
-      <To to={`/sessions/${id}`}>Open the child session</To>
+      <TextLink to={`/sessions/${id}`}>Open the child session</TextLink>
     </Fact>
   );
 }

@@ -1,10 +1,11 @@
-import { Button, Checkbox, List, Stack, Text } from '@mantine/core';
+import { Checkbox, List, Stack, Text } from '@mantine/core';
 import { useState } from 'react';
 import { DEPENDENT_KINDS, type Dependent, type FormerMember, type MemberDependents, type Role } from '#protocol';
+import { SmallButton } from '../../../components/controls.tsx';
 import { Loaded } from '../../../components/loading.tsx';
 import { Row, Rows, Section } from '../../../components/rows.tsx';
 import { useAction, useRead } from '../../../data/queries.ts';
-import { Dialog, Form, fieldErrorsOf, useDialog } from '../../../forms/form.tsx';
+import { Dialog, Form, useDialog } from '../../../forms/form.tsx';
 import { RelativeTime } from '../../../text/time.tsx';
 import { VisibleText } from '../../../text/visible-text.tsx';
 
@@ -99,10 +100,8 @@ export function RemoveForm({ memberId, former, onRemoved, onCancel }: RemoveForm
   return (
     <Form
       action={remove}
-      errors={fieldErrorsOf(remove.error, [])}
       submit={former ? 'Stop the rest' : 'Remove member'}
       disabled={!query.data || (former && keep.length === query.data.stops.length)}
-      onSubmit={remove.mutate}
       onCancel={onCancel}
     >
       {!former && <Text>Their access ends at once.</Text>}
@@ -128,11 +127,7 @@ export function FormerMembers() {
                     <VisibleText text={member.email} /> · Removed <RelativeTime at={member.removed_at} />
                   </>
                 }
-                actions={
-                  <Button size="xs" variant="default" onClick={() => review.open(member)}>
-                    Review
-                  </Button>
-                }
+                actions={<SmallButton onClick={() => review.open(member)}>Review</SmallButton>}
               />
             ))}
           </Rows>

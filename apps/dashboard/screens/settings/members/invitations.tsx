@@ -1,8 +1,7 @@
 import { Badge, TextInput } from '@mantine/core';
 import type { Invitation, NewInvitation, Role } from '#protocol';
 import { ConfirmButton } from '../../../components/confirm-button.tsx';
-import { Paged } from '../../../components/loading.tsx';
-import { Byline, Row, Rows, Section } from '../../../components/rows.tsx';
+import { Byline, PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { useAction, usePagedList } from '../../../data/queries.ts';
 import { bindFields, Form, fieldErrorsOf, useValues } from '../../../forms/form.tsx';
 import type { OneTimeSecret } from '../../../forms/secret-dialog.tsx';
@@ -32,16 +31,8 @@ export function InviteForm({ onLink, onCancel }: LinkProps & { onCancel: () => v
   const errors = fieldErrorsOf(invite.error, ['email']);
   const field = bindFields<'email'>(values, change, errors);
   return (
-    <Form action={invite} errors={errors} submit="Create link" onSubmit={invite.mutate} onCancel={onCancel}>
-      <TextInput
-        label="Email"
-        type="email"
-        required
-        withAsterisk={false}
-        autoComplete="off"
-        data-autofocus
-        {...field('email')}
-      />
+    <Form action={invite} errors={errors} submit="Create link" onCancel={onCancel}>
+      <TextInput label="Email" type="email" required autoComplete="off" data-autofocus {...field('email')} />
       <RolePicker value={values.role} onChange={(role) => change('role', role)} />
     </Form>
   );
@@ -52,15 +43,9 @@ export function Invitations({ onLink }: LinkProps) {
   if (list.items.length === 0 && !list.error) return null;
   return (
     <Section title="Links not yet used">
-      <Paged list={list} empty={null}>
-        {(invitations) => (
-          <Rows>
-            {invitations.map((invitation) => (
-              <InvitationRow key={invitation.id} invitation={invitation} onLink={onLink} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={null}>
+        {(invitation) => <InvitationRow key={invitation.id} invitation={invitation} onLink={onLink} />}
+      </PagedRows>
     </Section>
   );
 }
@@ -84,21 +69,10 @@ function InvitationRow({ invitation, onLink }: LinkProps & { invitation: Invitat
       detail={<Byline verb="Issued" actor={created_by} at={created_at} />}
       actions={
         <>
-          <ConfirmButton
-            label="New link"
-            variant="default"
-            title="Replace this link?"
-            confirm="Replace link"
-            onConfirm={reissue.mutateAsync}
-          >
+          <ConfirmButton verb="Replace" noun="link" label="New link" variant="default" onConfirm={reissue.mutateAsync}>
             The earlier link stops working, and you get a new one to pass on.
           </ConfirmButton>
-          <ConfirmButton
-            label="Withdraw"
-            title="Withdraw this link?"
-            confirm="Withdraw link"
-            onConfirm={withdraw.mutateAsync}
-          >
+          <ConfirmButton verb="Withdraw" noun="link" onConfirm={withdraw.mutateAsync}>
             It stops working at once.
           </ConfirmButton>
         </>

@@ -2,13 +2,13 @@ import { Badge, Button, Stack } from '@mantine/core';
 import { Users } from 'lucide-react';
 import type { Member, NewInvitation } from '#protocol';
 import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { SmallButton } from '../../../components/controls.tsx';
 import { EmptyState } from '../../../components/empty-state.tsx';
-import { Paged } from '../../../components/loading.tsx';
-import { Row, Rows, Section } from '../../../components/rows.tsx';
+import { PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { refreshAccount } from '../../../data/account.ts';
 import { useAction, usePagedList } from '../../../data/queries.ts';
 import { useTenant } from '../../../data/tenant.ts';
-import { Dialog, Form, fieldErrorsOf, useDialog } from '../../../forms/form.tsx';
+import { Dialog, Form, useDialog } from '../../../forms/form.tsx';
 import { SecretDialog, type OneTimeSecret } from '../../../forms/secret-dialog.tsx';
 import { useEdit } from '../../../forms/use-edit.ts';
 import { RelativeTime } from '../../../text/time.tsx';
@@ -37,15 +37,9 @@ export function Members() {
         description="The people who can sign in to this tenant."
         action={<Button onClick={() => invite.open()}>Invite</Button>}
       >
-        <Paged list={list} empty={empty}>
-          {(members) => (
-            <Rows>
-              {members.map((member) => (
-                <MemberRow key={member.id} member={member} onLink={showLink} />
-              ))}
-            </Rows>
-          )}
-        </Paged>
+        <PagedRows list={list} empty={empty}>
+          {(member) => <MemberRow key={member.id} member={member} onLink={showLink} />}
+        </PagedRows>
       </Section>
       <Invitations onLink={showLink} />
       <FormerMembers />
@@ -92,14 +86,13 @@ function MemberRow({ member, onLink }: MemberRowProps) {
       }
       actions={
         <>
-          <Button size="xs" variant="default" onClick={() => roles.open()}>
-            Change role
-          </Button>
+          <SmallButton onClick={() => roles.open()}>Change role</SmallButton>
           <ConfirmButton
+            verb="Create"
+            noun="reset link"
+            title={`Reset the password of ${name}?`}
             label="Reset password"
             variant="default"
-            title={`Reset the password of ${name}?`}
-            confirm="Create reset link"
             onConfirm={reset.mutateAsync}
           >
             You get a link with which they choose a new one for this tenant. The old one works until the link is used.
@@ -139,14 +132,7 @@ function RoleForm({ member, onChanged, onCancel }: RoleFormProps) {
   });
   const dependents: ReturnType<typeof useDependents> = useDependents(member.id, role);
   return (
-    <Form
-      action={update}
-      errors={fieldErrorsOf(update.error, [])}
-      submit="Save role"
-      disabled={!update.dirty || !dependents.query.data}
-      onSubmit={update.mutate}
-      onCancel={onCancel}
-    >
+    <Form action={update} submit="Save role" disabled={!update.dirty || !dependents.query.data} onCancel={onCancel}>
       <RolePicker value={role} onChange={(next) => change('role', next)} />
       <DependentChoices {...dependents} />
     </Form>

@@ -1,8 +1,8 @@
-import { ActionIcon, Button, Group, Input, Paper, SimpleGrid, Stack, TextInput } from '@mantine/core';
-import { Plus, Trash2 } from 'lucide-react';
+import { ActionIcon, Group, Input, Paper, SimpleGrid, Stack, TextInput } from '@mantine/core';
+import { Trash2 } from 'lucide-react';
 import type { ProviderModel } from '#protocol';
+import { AddFieldButton, MONOSPACE } from '../../../components/controls.tsx';
 import type { FieldErrors } from '../../../forms/field-errors.ts';
-import { MONOSPACE } from '../../../forms/form.tsx';
 
 const NUMBERS = [
   { path: 'price.input', label: 'Input price' },
@@ -65,7 +65,6 @@ export function ModelFields({ rows, errors, onChange }: ModelFieldsProps) {
       {rows.map((row, index) => {
         const field = (path: ModelField) => ({
           size: 'xs',
-          withAsterisk: false,
           required: path === 'id' || (hasPrice(row) && ['price.input', 'price.output'].includes(path)),
           value: row[path],
           error: errors.at[`models[${index}].${path}`],
@@ -100,16 +99,9 @@ export function ModelFields({ rows, errors, onChange }: ModelFieldsProps) {
           </Paper>
         );
       })}
-      <Button
-        size="xs"
-        variant="default"
-        w="fit-content"
-        data-repeats
-        leftSection={<Plus size={14} />}
-        onClick={() => onChange([...rows, rowOf({ id: '' })])}
-      >
+      <AddFieldButton data-repeats onClick={() => onChange([...rows, rowOf({ id: '' })])}>
         Add a model
-      </Button>
+      </AddFieldButton>
     </Stack>
   );
 }

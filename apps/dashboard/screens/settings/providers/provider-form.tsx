@@ -64,13 +64,7 @@ export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps)
   const field = bindFields<'name' | 'base_url'>(values, change, errors);
   const secretFields = { type, provider, secrets, errors, onChange: (next: SecretFields) => change('secrets', next) };
   return (
-    <Form
-      action={save}
-      errors={errors}
-      submit={provider ? 'Save provider' : 'Add and test'}
-      onSubmit={save.mutate}
-      onCancel={onCancel}
-    >
+    <Form action={save} errors={errors} submit={provider ? 'Save provider' : 'Add and test'} onCancel={onCancel}>
       {!provider && (
         <Group grow align="flex-start">
           <NativeSelect
@@ -85,7 +79,6 @@ export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps)
             description={`Agents name a model as ${name || 'name'}/id.`}
             inputWrapperOrder={['label', 'input', 'error', 'description']}
             required
-            withAsterisk={false}
             autoComplete="off"
             {...field('name')}
           />

@@ -1,5 +1,4 @@
-import { Button, Checkbox, NativeSelect, PasswordInput, Textarea, TextInput } from '@mantine/core';
-import { Plus } from 'lucide-react';
+import { Checkbox, NativeSelect, PasswordInput, Textarea, TextInput } from '@mantine/core';
 import { useState } from 'react';
 import {
   credentialsTypeOf,
@@ -10,8 +9,9 @@ import {
   type ProviderType,
   type CreateProvider,
 } from '#protocol';
+import { AddFieldButton, MONOSPACE } from '../../../components/controls.tsx';
 import type { FieldErrors } from '../../../forms/field-errors.ts';
-import { MONOSPACE, VERBATIM } from '../../../forms/form.tsx';
+import { VERBATIM } from '../../../forms/form.tsx';
 
 interface CredentialsField {
   name: string;
@@ -201,7 +201,6 @@ export function SignInFields(props: SecretsProps) {
               label={label}
               placeholder={stored && !begun ? placeholder : (field.placeholder ?? (optional && 'Optional'))}
               required={!optional && (begun || !stored)}
-              withAsterisk={false}
               disabled={keyless}
               {...VERBATIM}
               autoComplete={secret ? 'new-password' : 'off'}
@@ -233,17 +232,7 @@ export function ExtraFields(props: SecretsProps) {
   const area = { autosize: true, minRows: 2, styles: MONOSPACE, ...VERBATIM };
   const [shown, setShown] = useState(hasAny);
   if (!shown) {
-    return (
-      <Button
-        size="xs"
-        variant="default"
-        w="fit-content"
-        leftSection={<Plus size={14} />}
-        onClick={() => setShown(true)}
-      >
-        Send more with each request
-      </Button>
-    );
+    return <AddFieldButton onClick={() => setShown(true)}>Send more with each request</AddFieldButton>;
   }
   return (
     <>

@@ -4,7 +4,7 @@ import { useState } from 'react';
 import { withModels, type Provider } from '#protocol';
 import { ErrorNotice } from '../../../components/error-notice.tsx';
 import { useAction, useRead } from '../../../data/queries.ts';
-import { Form, fieldErrorsOf } from '../../../forms/form.tsx';
+import { Form } from '../../../forms/form.tsx';
 import { formatCount } from '../../../text/format.ts';
 import { escapeHidden } from '../../../text/hidden-characters.ts';
 import { VisibleText } from '../../../text/visible-text.tsx';
@@ -80,10 +80,8 @@ export function ProviderTest({ provider, onClose }: { provider: Provider; onClos
       {found.length > 0 && (
         <Form
           action={add}
-          errors={fieldErrorsOf(add.error, [])}
           submit={chosen.length > 0 ? `Add ${formatCount(chosen.length, 'model')}` : 'Add models'}
           disabled={chosen.length === 0}
-          onSubmit={add.mutate}
         >
           <Checkbox.Group
             label={`${formatCount(found.length, 'model')} found that you have not listed`}

@@ -2,9 +2,9 @@ import { Badge, Button, Group, Stack, Text } from '@mantine/core';
 import { Plug } from 'lucide-react';
 import { PROVIDER_TYPES, type AvailableModel, type Provider, type ProviderModel } from '#protocol';
 import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { SmallButton } from '../../../components/controls.tsx';
 import { EmptyState } from '../../../components/empty-state.tsx';
-import { Paged } from '../../../components/loading.tsx';
-import { Row, Rows, Section } from '../../../components/rows.tsx';
+import { PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { useAction, usePagedList } from '../../../data/queries.ts';
 import { Dialog, useDialog } from '../../../forms/form.tsx';
 import { formatCount, formatTokens, formatUsd } from '../../../text/format.ts';
@@ -34,15 +34,9 @@ export function Providers() {
       description="Where agents get their models, and what those cost."
       action={<Button onClick={() => form.open(undefined)}>Add provider</Button>}
     >
-      <Paged list={list} empty={empty}>
-        {(providers) => (
-          <Rows>
-            {providers.map((provider) => (
-              <ProviderRow key={provider.id} provider={provider} onEdit={form.open} onTest={test.open} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(provider) => <ProviderRow key={provider.id} provider={provider} onEdit={form.open} onTest={test.open} />}
+      </PagedRows>
       <Dialog of={form} title={form.subject ? `Edit ${form.subject.name}` : 'Add a provider'} size="lg">
         <ProviderForm provider={form.subject} onSaved={saved} onCancel={form.close} />
       </Dialog>
@@ -72,18 +66,9 @@ function ProviderRow({ provider, onEdit, onTest }: ProviderRowProps) {
       actions={
         !shared && (
           <>
-            <Button size="xs" variant="default" onClick={() => onTest(provider)}>
-              Test
-            </Button>
-            <Button size="xs" variant="default" onClick={() => onEdit(provider)}>
-              Edit
-            </Button>
-            <ConfirmButton
-              label="Delete"
-              title={`Delete ${name}?`}
-              confirm="Delete provider"
-              onConfirm={remove.mutateAsync}
-            >
+            <SmallButton onClick={() => onTest(provider)}>Test</SmallButton>
+            <SmallButton onClick={() => onEdit(provider)}>Edit</SmallButton>
+            <ConfirmButton verb="Delete" noun="provider" name={name} onConfirm={remove.mutateAsync}>
               Its key is erased, and turns that use its models fail until they are given another.
             </ConfirmButton>
           </>

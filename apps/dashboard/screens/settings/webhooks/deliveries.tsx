@@ -2,8 +2,7 @@ import { Badge, NativeSelect, Stack, Text } from '@mantine/core';
 import { useQueryClient } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
 import { WebhookDelivery, type WebhookAttempt } from '#protocol';
-import { Paged } from '../../../components/loading.tsx';
-import { Row, Rows } from '../../../components/rows.tsx';
+import { PagedRows, Row } from '../../../components/rows.tsx';
 import { usePagedList } from '../../../data/queries.ts';
 import { formatTime } from '../../../text/format.ts';
 import { RelativeTime } from '../../../text/time.tsx';
@@ -53,15 +52,9 @@ export function Deliveries({ webhookId }: { webhookId: string }) {
         value={status ?? ''}
         onChange={(event) => setStatus(WebhookDelivery.shape.status.safeParse(event.currentTarget.value).data)}
       />
-      <Paged list={list} empty={empty}>
-        {(deliveries) => (
-          <Rows>
-            {deliveries.map((delivery) => (
-              <Delivery key={delivery.id} {...delivery} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(delivery) => <Delivery key={delivery.id} {...delivery} />}
+      </PagedRows>
     </Stack>
   );
 }

@@ -32,7 +32,7 @@ export function WebhookForm({
   const errors = fieldErrorsOf(create.error, ['url', 'enabled_events']);
   const field = bindFields<'url'>(values, change, errors);
   return (
-    <Form action={create} errors={errors} submit="Create webhook" onSubmit={create.mutate} onCancel={onCancel}>
+    <Form action={create} errors={errors} submit="Create webhook" onCancel={onCancel}>
       <TextInput
         label="URL"
         description="Its path may be a secret, so only its host is shown later."

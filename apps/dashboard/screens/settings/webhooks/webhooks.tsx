@@ -2,9 +2,9 @@ import { Badge, Button } from '@mantine/core';
 import { Webhook as WebhookIcon } from 'lucide-react';
 import type { NewWebhook, Webhook } from '#protocol';
 import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { SmallButton } from '../../../components/controls.tsx';
 import { EmptyState } from '../../../components/empty-state.tsx';
-import { Paged } from '../../../components/loading.tsx';
-import { Row, Rows, Section } from '../../../components/rows.tsx';
+import { PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { useAction, usePagedList } from '../../../data/queries.ts';
 import { Dialog, useDialog } from '../../../forms/form.tsx';
 import { SecretDialog, type OneTimeSecret } from '../../../forms/secret-dialog.tsx';
@@ -34,15 +34,9 @@ export function Webhooks() {
       description="To change one or its secret, add a new one and delete the old."
       action={<Button onClick={() => form.open()}>Add webhook</Button>}
     >
-      <Paged list={list} empty={empty}>
-        {(webhooks) => (
-          <Rows>
-            {webhooks.map((webhook) => (
-              <WebhookRow key={webhook.id} webhook={webhook} onLog={() => log.open(webhook)} />
-            ))}
-          </Rows>
-        )}
-      </Paged>
+      <PagedRows list={list} empty={empty}>
+        {(webhook) => <WebhookRow key={webhook.id} webhook={webhook} onLog={() => log.open(webhook)} />}
+      </PagedRows>
       <Dialog of={form} title="Add a webhook" size="lg">
         <WebhookForm onCreated={created} onCancel={form.close} />
       </Dialog>
@@ -69,18 +63,11 @@ function WebhookRow({ webhook, onLog }: { webhook: Webhook; onLog: () => void })
       }
       actions={
         <>
-          <Button size="xs" variant="default" loading={test.isPending} onClick={() => test.mutate()}>
+          <SmallButton loading={test.isPending} onClick={() => test.mutate()}>
             Send test
-          </Button>
-          <Button size="xs" variant="default" onClick={onLog}>
-            Deliveries
-          </Button>
-          <ConfirmButton
-            label="Delete"
-            title="Delete this webhook?"
-            confirm="Delete webhook"
-            onConfirm={remove.mutateAsync}
-          >
+          </SmallButton>
+          <SmallButton onClick={onLog}>Deliveries</SmallButton>
+          <ConfirmButton verb="Delete" noun="webhook" onConfirm={remove.mutateAsync}>
             Its delivery log goes with it, and what is still pending is never sent.
           </ConfirmButton>
         </>
