@@ -37,15 +37,16 @@ function whyCannotAnswer({ requested_by, approver }: Approval, { can, member }: 
 
 interface ApprovalCardProps {
   approval: Approval;
-  /** In a session's timeline, which already shows the task and the agent's words. */
+  /** Set in a session's timeline, which already shows the task and the agent's message. */
   inline?: boolean;
-  /** Called as this person answers, before the gateway has replied, and as they dismiss the card. */
+  /** Called when the user answers, before the gateway has replied, and when they dismiss the card. */
   onAnswer?: (id: string) => void;
 }
 
 /**
- * A question and its answers, or how it ended. Its keys work while the focus is inside it. If it ends in another way
- * while this person is busy with it, it stays until they dismiss it, with the focus and whatever they were typing.
+ * Shows an approval with its answer buttons, or how it ended. Its shortcuts work while it has the focus. If the approval
+ * is overtaken, which means that it ends otherwise while the user is busy with it, the card keeps the focus and
+ * whatever they were typing until they dismiss it.
  */
 export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline, onAnswer }: ApprovalCardProps) {
   const viewer = useTenant();
@@ -62,10 +63,10 @@ export const ApprovalCard = memo(function ApprovalCard({ approval: given, inline
   const offered = choices.filter(({ choice }) => suggested || choice === 'once' || denies(choice));
 
   const answering = form !== null || !decide.isIdle;
-  // This person's answer to another card can end this one too, by a grant or an interrupt.
+  // The user's answer to another card can end this one too, by a grant or an interrupt.
   const endedByViewer = approval.decided_by?.id === viewer.member.id && (decide.isSuccess || !answering);
   const holding = (focused || answering) && !endedByViewer && !dismissed;
-  // Until the reply comes, an ending may be this person's own doing.
+  // Until the reply comes, the approval may have ended through the user's own answer.
   const overtaken = holding && status !== 'pending' && !decide.isPending;
   useHold(approval, holding, overtaken);
   useTypingGuard();

@@ -12,7 +12,7 @@ export type ApprovalAnswer = z.input<typeof ApprovalDecision>;
 
 interface AnswerFormProps {
   busy: boolean;
-  /** The approval has ended. The fields stay to catch the rest of the typing, and nothing can be sent. */
+  /** Set once the approval has ended. The fields stay to absorb further typing, but nothing can be sent. */
   ended: boolean;
   onAnswer: (answer: ApprovalAnswer) => void;
   onCancel: () => void;
@@ -98,7 +98,7 @@ export function GrantForm({
   const proposal = [...suggested.commands, ...suggested.exact_commands].join('\n');
   const [text, setText] = useState(proposal);
   const [seconds, setSeconds] = useState(3600);
-  // Left as it is, the suggestion keeps its exact commands exact.
+  // Commands are sent only if they were edited, so that the suggestion's exact commands stay exact.
   const edited = text !== proposal;
   const timed = scope === 'ttl';
   const answer: ApprovalAnswer = {

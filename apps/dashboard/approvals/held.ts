@@ -3,13 +3,13 @@ import type { Approval } from '#protocol';
 import { createStore } from '../data/store.ts';
 
 interface HeldApproval extends Approval {
-  /** Whether it has ended, and not by this person's answer. */
+  /** Whether the approval has ended other than by the user's answer. */
   overtaken: boolean;
 }
 
 const held = createStore<readonly HeldApproval[]>([]);
 
-/** The approvals that this person is busy with. Whatever lists cards keeps these, even after they have ended. */
+/** The approvals that the user is busy with. A list of cards must keep showing these, even after they have ended. */
 export const useHeld = held.useValue;
 
 export function useHold(approval: Approval, holding: boolean, overtaken: boolean): void {

@@ -20,12 +20,12 @@ function notify(approval: Approval, onClick: () => void): Notification | null {
     notification.addEventListener('click', onClick);
     return notification;
   } catch {
-    // Phones let only a service worker make one.
+    // On phones, only a service worker may create a notification.
     return null;
   }
 }
 
-/** Tells of each approval that arrives while the person looks elsewhere, and takes it back once it is answered. */
+/** Notifies of each approval that arrives while the tab has no focus, and closes the notification once it is answered. */
 export function useDesktopNotifications(): void {
   const { approvals } = usePending();
   const { tenant } = useTenant();

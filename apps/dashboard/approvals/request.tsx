@@ -10,7 +10,7 @@ import classes from './approval.module.css';
 import { OpenedHosts, PushedCommits } from './outside-effects.tsx';
 import { causeOf, escalationOf } from './wording.ts';
 
-/** A key can answer while the end of the command is still below the screen. */
+/** Warns of a long command, because a shortcut can answer while the end of the command is still below the screen. */
 function LengthWarning({ command }: { command: string }) {
   const lines = command.split('\n').length;
   if (lines <= 6 && command.length <= 400) return null;

@@ -22,10 +22,10 @@ function pause(name: string) {
 
 const [clicks, answers, shortcuts] = [pause('clicks'), pause('answers'), pause('shortcuts')];
 
-/** For when a card goes, and another may slide under the pointer. */
+/** Call this when a card disappears, since another may slide under the pointer. */
 export const pauseClicks = (): void => clicks.start(SETTLE_MS);
 
-/** For when the focus moves to a card that the person did not select. */
+/** Call this when the focus moves to a card that the user did not select. */
 export const pauseAnswers = (): void => answers.start(SETTLE_MS);
 
 function isOutsideFields({ target, key, ctrlKey, metaKey, altKey }: KeyboardEvent): boolean {
@@ -40,8 +40,8 @@ export const isShortcut = (event: KeyboardEvent): boolean =>
 export const mayAnswer = (event: KeyboardEvent): boolean => isShortcut(event) && !answers.isOn();
 
 /**
- * A letter that no shortcut took is from someone who thinks that they are in a field, so the letters after it are no
- * shortcuts either. A shortcut says that it took a key by preventing the default, before the key reaches the window.
+ * Pauses the shortcuts after a letter that none of them handled, since the user probably thinks that they are typing in
+ * a field. A shortcut marks a key as handled by preventing its default before the event reaches the window.
  */
 export function useTypingGuard(): void {
   useWindowEvent('keydown', (event) => {

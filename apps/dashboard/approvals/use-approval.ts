@@ -1,7 +1,7 @@
 import { usePending } from '../data/pending.ts';
 import { useRead } from '../data/queries.ts';
 
-/** One approval, read again when it leaves the pending ones. */
+/** Reads one approval, and reads it again when it stops being pending. */
 export function useApproval(id: string) {
   const { approvals } = usePending();
   const pending = approvals?.find((approval) => approval.id === id);

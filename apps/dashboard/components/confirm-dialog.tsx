@@ -8,7 +8,7 @@ interface ConfirmDialogProps {
   title: string;
   /** What will happen, and whether it can be undone. */
   children: ReactNode;
-  /** The button's words, such as "Revoke key". */
+  /** The button's label, such as "Revoke key". */
   confirm: string;
   danger?: boolean;
   /** The dialog closes when this resolves, and shows the error if it rejects. */

@@ -3,6 +3,8 @@ import { Anchor, Button, Text, type AnchorProps, type ButtonProps, type ElementP
 import { Plus } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
+import { TENANT_PARAMETER } from '#protocol';
+import { useTenant } from '../data/tenant.ts';
 import { VisibleText } from '../text/visible-text.tsx';
 
 /** The `styles` of a field that holds code. */
@@ -39,3 +41,9 @@ export const Hint = ({ children }: { children: ReactNode }) => (
     {children}
   </Text>
 );
+
+/** A plain link to a route that sends a file, so that the browser streams the file to disk. */
+export function DownloadButton({ path, ...button }: ButtonProps & { path: string }) {
+  const href = `${path}?${TENANT_PARAMETER}=${useTenant().tenant.id}`;
+  return <Button component="a" href={href} download size="xs" variant="default" {...button} />;
+}

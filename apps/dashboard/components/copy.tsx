@@ -10,7 +10,7 @@ export function CopyIcon({ value, label = 'Copy the id' }: { value: string; labe
   const outcome = error ? 'The browser refused. Select the text and copy it.' : copied && 'Copied';
   return (
     <Tooltip label={outcome || label} events={{ hover: true, focus: true, touch: true }}>
-      <ActionIcon variant="subtle" color={copied ? 'green' : 'gray'} aria-label={label} onClick={() => copy(value)}>
+      <ActionIcon color={copied ? 'green' : 'gray'} aria-label={label} onClick={() => copy(value)}>
         {copied ? <Check size={15} /> : <Copy size={15} />}
       </ActionIcon>
     </Tooltip>

@@ -3,7 +3,7 @@ import { CircleAlert } from 'lucide-react';
 import { messageOf } from '#protocol';
 import { VisibleText } from '../text/visible-text.tsx';
 
-/** Nothing when there is no error. The gateway's messages already name the cause and the remedy. */
+/** Renders nothing if there is no error. The gateway's messages already name the cause and the remedy. */
 export function ErrorNotice({ error, onRetry }: { error: unknown; onRetry?: () => unknown }) {
   if (!error) return null;
   return (

@@ -12,7 +12,7 @@ interface ExportMenuProps {
   disabled: boolean;
 }
 
-/** Plain links, so that the browser streams a file of any size to disk and reports one that broke off. */
+/** Uses plain links, so that the browser streams a file of any size to disk and reports an incomplete download. */
 export function ExportMenu({ path, query, formats, label, disabled }: ExportMenuProps) {
   const { tenant } = useTenant();
   const linkTo = (format: string): string => {

@@ -13,7 +13,7 @@ export function Loading() {
   );
 }
 
-/** The reply of `useRead`, or else its wait or its failure. */
+/** Renders the reply of `useRead`. Until there is one, it shows a spinner or the error. */
 export function Loaded<Reply>({
   query,
   children,
@@ -31,7 +31,7 @@ interface PagedProps<Item> {
   children: (items: Item[]) => ReactNode;
 }
 
-/** The items of `usePagedList`, with a button for the next page. */
+/** Renders the items of `usePagedList`, with a button for the next page. */
 export function Paged<Item>({ list, empty, children }: PagedProps<Item>) {
   if (list.isPending) return <Loading />;
   return (

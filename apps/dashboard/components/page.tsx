@@ -15,7 +15,7 @@ interface PageHeaderProps {
   back?: { to: string; label: string };
 }
 
-/** Also names the tab, after the count of pending approvals. */
+/** Sets the browser tab's title, prefixed with the number of pending approvals. */
 export function useTabTitle(title: string): void {
   const { approvals = [], truncated } = usePending();
   const count = approvals.length > 0 ? `(${approvals.length}${truncated ? '+' : ''}) ` : '';

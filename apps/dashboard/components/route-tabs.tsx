@@ -4,13 +4,13 @@ import { Navigate, useNavigate, useParams } from 'react-router';
 import classes from './components.module.css';
 
 export interface RouteTab {
-  /** Below `root`. Empty for the first tab. */
+  /** The path below `root`. It is empty for the first tab. */
   path: string;
   label: string;
   content: ReactNode;
 }
 
-/** Tabs with an address each, for a route that ends in `/*`. A false entry is a tab that this reader does not get. */
+/** Tabs that each have a URL, for a route that ends in `/*`. A false entry is a tab that is hidden from this user. */
 export function RouteTabs({ root, tabs }: { root: string; tabs: (RouteTab | false)[] }) {
   const navigate = useNavigate();
   const { '*': path = '' } = useParams();

@@ -46,7 +46,7 @@ interface RowProps {
   children?: ReactNode;
 }
 
-/** On a phone the actions go below the words, where a table would have scrolled them out of sight. */
+/** A list item and not a table row, so that on a phone the actions wrap below the text and stay in sight. */
 export function Row({ title, badges, detail, actions, children }: RowProps) {
   return (
     <li>

@@ -5,7 +5,7 @@ const NEAR = 4;
 const isAtEnd = (box: Element) => box.scrollHeight - box.scrollTop - box.clientHeight < NEAR;
 
 /**
- * Keeps a scrolling box at its end. Only a move upwards lets go, since content that grows also leaves the end behind.
+ * Keeps a box scrolled to its end. Only scrolling up stops that, since growing content also moves the end away.
  * @param content Changes whenever the content's height may have.
  */
 export function useFollowing(boxRef: RefObject<HTMLElement | null>, content: unknown) {
@@ -26,7 +26,7 @@ export function useFollowing(boxRef: RefObject<HTMLElement | null>, content: unk
   }, [boxRef, following, content]);
 
   useLayoutEffect(() => {
-    // With nothing to scroll, no scroll would ever say that the reader is at the end.
+    // If the content fits, no scroll event will come to say that the reader is at the end.
     if (boxRef.current && isAtEnd(boxRef.current)) setFollowing(true);
   }, [boxRef, content]);
 

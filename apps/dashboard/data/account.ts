@@ -2,7 +2,7 @@ import { createClient, PaddockError, type Client } from '#client';
 import { CSRF_HEADER, TENANT_HEADER, type SignedIn } from '#protocol';
 import { createStore } from './store.ts';
 
-/** Null when nobody is signed in, and undefined until the gateway has said. */
+/** Null when nobody is signed in, and undefined until the gateway has answered. */
 const account = createStore<SignedIn | null | undefined>(undefined);
 
 export const useAccount = account.useValue;
@@ -18,10 +18,10 @@ export function clientFor(tenantId = ''): Client {
   });
 }
 
-/** For the routes that belong to no tenant. */
+/** The client for routes that belong to no tenant. */
 export const auth = clientFor();
 
-/** Call it with the reply of whatever changed the cookie. */
+/** Call this with the reply of any request that changed the cookie. */
 export function setAccount(next: SignedIn | null): void {
   account.set(next);
   otherTabs.postMessage('changed');
@@ -33,7 +33,7 @@ export async function refreshAccount(): Promise<void> {
     if (error instanceof PaddockError && error.status === 401) return null;
     throw error;
   });
-  // A sign-in that ended meanwhile knows better.
+  // If the user signed in or out during the request, this reply is out of date.
   if (account.get() === before) account.set(found);
 }
 

@@ -1,4 +1,4 @@
-// What keeps one gesture from doing a thing twice.
+// Keeps a double click or a repeated key from running an action twice.
 import { useMutation, type UseMutationOptions } from '@tanstack/react-query';
 import { useState } from 'react';
 import { fingerprintOf } from '#client';
@@ -18,7 +18,7 @@ export function ignoreDoubleClicks(): void {
 }
 
 /**
- * A mutation in which a call joins the one that is under way with the same input. `isPending` cannot do that, since it
+ * A mutation whose calls share a running request with the same input. Checking `isPending` is not enough, since it
  * turns true only with a later render.
  */
 export function useDedupedMutation<Reply, Input = void>(options: UseMutationOptions<Reply, Error, Input>) {
@@ -30,7 +30,7 @@ export function useDedupedMutation<Reply, Input = void>(options: UseMutationOpti
     running.set(key, reply);
     return reply;
   }
-  // The failure is in `error`.
+  // A failure is reported through `error`.
   const mutate = (input: Input): void => void mutateAsync(input).catch(() => {});
   return { ...mutation, mutate, mutateAsync };
 }

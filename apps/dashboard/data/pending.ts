@@ -3,7 +3,7 @@ import type { Live } from '#client';
 import type { Approval } from '#protocol';
 
 export interface PendingApprovals {
-  /** Oldest first, so that a new one never moves those being read. Undefined until the first snapshot. */
+  /** Oldest first, so that a new one never moves the cards that someone is reading. Undefined until the first snapshot. */
   approvals: Approval[] | undefined;
   /** Whether more are pending than a snapshot holds. */
   truncated: boolean;
@@ -34,7 +34,7 @@ export function usePendingFeed(live: Live | null): PendingApprovals {
           }),
         onError: (error) => setPending({ ...UNKNOWN, error }),
       }),
-    // Subscribing again fetches those that the last snapshot left out.
+    // Subscribing again fetches the approvals that the last snapshot left out.
     [live, drained],
   );
   return pending;

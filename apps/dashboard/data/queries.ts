@@ -46,14 +46,14 @@ export interface ActionOptions<Reply> {
   refresh?: (keyof Api)[];
   /** A toast for success. */
   done?: string;
-  /** Set it when the caller shows `error` itself. Otherwise a failure is a toast. */
+  /** Set this if the caller shows `error` itself. Otherwise a failure shows a toast. */
   inline?: boolean;
-  /** Set it if doing this twice does no harm, and a later try must not be taken for a repeat, as with an interrupt. */
+  /** Set this if the action is harmless to repeat and a later run must not count as a retry, as with an interrupt. */
   repeatable?: boolean;
   onSuccess?: (reply: Reply) => void;
 }
 
-/** The thing as it now is, if an update was refused because it had changed. */
+/** Returns the resource's current version if an update was refused because the resource had changed. */
 export const conflictIn = (error: unknown): unknown =>
   error instanceof PaddockError && error.code === 'version_conflict' ? error.details.current : undefined;
 
@@ -64,7 +64,7 @@ export function useAction<Reply, Input = void>(
 ) {
   const { api } = useTenant();
   const cache = useQueryClient();
-  // It keeps the idempotency keys of every try since the last success.
+  // This client keeps the idempotency keys of every attempt since the last success.
   const tries = useRef<Client>(undefined);
   const reread = () => Promise.all(refresh.map((route) => cache.invalidateQueries({ queryKey: [route] })));
   return useDedupedMutation({

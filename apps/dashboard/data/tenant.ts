@@ -1,13 +1,13 @@
 import { createContext, use } from 'react';
 import type { Client, Live } from '#client';
-import { TENANT_PARAMETER, type Membership, type Role } from '#protocol';
+import type { Membership, Role } from '#protocol';
 
-/** The tenant that this tab shows, and who is looking. */
+/** The tenant that this tab shows, and the member who is signed in. */
 export interface TenantContextValue extends Membership {
   api: Client;
   /** The tab's one socket. */
   live: Live;
-  /** Only for what to show: the gateway decides what is allowed. */
+  /** Decides only what is shown. The gateway decides what is allowed. */
   can: (needed: Role) => boolean;
 }
 
@@ -21,9 +21,3 @@ export function useTenant(): TenantContextValue {
 
 /** A link that opens in this tenant, whichever one its reader last used. */
 export const tenantLink = (path: string, tenantId: string): string => `${path}?tenant=${encodeURIComponent(tenantId)}`;
-
-/** The props of a link to a route that sends a file, which the browser then streams to disk. */
-export function useDownload(): (path: string) => { href: string; download: true } {
-  const { tenant } = useTenant();
-  return (path) => ({ href: `${path}?${TENANT_PARAMETER}=${tenant.id}`, download: true });
-}

@@ -2,7 +2,7 @@ import { useDebouncedCallback } from '@mantine/hooks';
 import { useState } from 'react';
 import { useSearchParams } from 'react-router';
 
-/** Filters that live in the address, so that a link or the Back button brings them back. It follows the typing after a pause. */
+/** Keeps filters in the URL, so that a link or the Back button restores them. The URL is updated when typing pauses. */
 export function useUrlFilters<Name extends string>(defaults: Record<Name, string>) {
   const [params, setParams] = useSearchParams();
   const [pending, setPending] = useState<Record<Name, string> | null>(null);

@@ -8,7 +8,7 @@ const signed = (sign: string, text: string): string[] => text.split('\n').map((l
 function diffOf(before: string, after: string, context: number): string {
   const options = { context, stripTrailingCr: true, timeout: 500 };
   const patch = structuredPatch('', '', before, after, undefined, undefined, options);
-  // Texts too unlike to compare in time are shown as one replacing the other.
+  // If the diff times out, show one text as replacing the other.
   if (!patch) return [...signed('-', before), ...signed('+', after)].join('\n');
   return patch.hunks.map(({ lines }) => lines.filter((line) => !line.startsWith('\\')).join('\n')).join('\n ⋯\n');
 }

@@ -5,10 +5,10 @@ import { Changes } from './changes.tsx';
 
 export interface EditConflict {
   title: string;
-  /** The thing as text, when the edits began and as it is now. */
+  /** The resource as text, when the edits began and as it is now. */
   before: string;
   after: string;
-  /** Whether both changed the same thing. */
+  /** Whether both people changed the same field. */
   clashes: boolean;
   onMerge: () => void;
   onDiscard: () => void;
@@ -16,7 +16,7 @@ export interface EditConflict {
 
 export function ConflictCard({ title, before, after, clashes, onMerge, onDiscard }: EditConflict) {
   const card = useRef<HTMLDivElement>(null);
-  // In a long form it would otherwise appear out of sight.
+  // In a long form, the card would otherwise appear out of sight.
   useEffect(() => {
     card.current?.scrollIntoView({ block: 'nearest' });
   }, []);

@@ -10,12 +10,12 @@ export interface EditDraft<Saved, Value> {
   /** Someone else has saved since `base`. */
   behind: boolean;
   edit: (value: Value) => void;
-  /** Goes on with `value` as an edit of the latest version. */
+  /** Treats `value` as an edit of the latest version from now on. */
   rebase: (value: Value) => void;
   discard: () => void;
 }
 
-/** Follows what is saved until the first edit. From then on, nothing that the gateway sends replaces the edits. */
+/** Follows the saved version until the first edit. From then on, nothing that the gateway sends replaces the edits. */
 export function useDraft<Saved extends { version: number }, Value>(
   saved: Saved,
   valueOf: (saved: Saved) => Value,
@@ -34,7 +34,7 @@ export function useDraft<Saved extends { version: number }, Value>(
   };
 }
 
-/** While it is mounted, leaving the addresses under `within`, or the page, has to be confirmed. */
+/** While this is mounted, the user must confirm closing the page or navigating outside the path `within`. */
 export function LeaveGuard({ within }: { within: string }) {
   const blocker = useBlocker(({ nextLocation }) => !`${nextLocation.pathname}/`.startsWith(`${within}/`));
   useEffect(() => {

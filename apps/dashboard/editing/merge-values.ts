@@ -3,12 +3,12 @@ import { merge } from './merge-text.ts';
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
-/** The entries of a list that is typed into one field. */
+/** Splits a list that was typed into one field. */
 export const entriesIn = (text: string): string[] => text.match(/[^\s,]+/g) ?? [];
 
 /**
- * The fields of a request that differ from the one that would have changed nothing.
- * @param nested The paths of objects that the gateway patches key by key. Each keeps its `type`, which it needs.
+ * Returns the fields of the request `after` that differ from `before`, the request that would change nothing.
+ * @param nested The paths of objects that the gateway patches key by key. Each keeps its `type`, which the gateway requires.
  */
 export function changesOf<Body extends object>(
   before: Body,
@@ -28,7 +28,7 @@ export function changesOf<Body extends object>(
 const keyOf = (entry: unknown): unknown => (isObject(entry) ? (entry.id ?? entry.name ?? entry.skill_id) : entry);
 
 /**
- * A person's edits of `base`, carried over to what someone else saved meanwhile. Lists merge entry by entry, so that adding
+ * Merges this user's edits of `base` with what someone else saved meanwhile. Lists merge entry by entry, so that adding
  * a host does not bring back one that was removed. Where both changed the same thing, `mine` stays and `clashes` is set.
  * @param lists The fields whose text is a list.
  */
@@ -67,7 +67,7 @@ export function mergeValues<Values>(base: Values, theirs: Values, mine: Values, 
   return { values, clashes };
 }
 
-/** One fact a line, for showing what someone else changed. */
+/** Flattens a value to one `path: value` a line, so that two versions can be diffed. */
 export function toLines(value: unknown, path = ''): string[] {
   if (Array.isArray(value))
     return value.flatMap((entry) => toLines(entry, isObject(entry) ? `${path}[${String(keyOf(entry))}]` : path));

@@ -12,9 +12,9 @@ interface VersionRowProps {
   text: string;
   /** The text of the version before it, if that is loaded. */
   before: string | undefined;
-  /** Makes it the draft. */
+  /** Makes this version the draft. */
   onRestore?: () => void;
-  /** Whether that would replace unsaved changes. */
+  /** Whether restoring would replace unsaved changes. */
   dirty: boolean;
 }
 

@@ -5,7 +5,7 @@ import classes from '../components/components.module.css';
 import { AddFieldButton } from '../components/controls.tsx';
 
 interface EntriesProps<Entry> {
-  /** What one is called, such as "server". */
+  /** What an entry is called, such as "server". */
   noun: string;
   entries: Entry[];
   blank: Entry;
@@ -31,8 +31,6 @@ export function Entries<Entry>({ noun, entries, blank, onChange, children }: Ent
             {children(entry, (patch) => onChange(entries.with(index, { ...entry, ...patch })), index)}
           </Stack>
           <ActionIcon
-            variant="subtle"
-            color="gray"
             size="sm"
             aria-label={`Remove ${noun} ${index + 1}`}
             onClick={() => onChange(entries.toSpliced(index, 1))}

@@ -1,7 +1,7 @@
 import { CreateEnvironment, CreateProvider, read } from '#protocol';
 import { splitByField } from './field-errors.ts';
 
-test("each sentence of the gateway's refusal goes to the field that it names, and none is dropped", () => {
+test("each sentence of the gateway's error goes to the field that it names, and none is dropped", () => {
   const body = { name: 'a b', type: 'other', models: [{ id: 'm', price: { input: 1 } }] };
   const { message } = read(CreateProvider, body, 'body');
   expect(splitByField(message, ['name', 'models[0].id', 'models[0].price.output'])).toEqual({

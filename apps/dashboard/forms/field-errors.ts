@@ -1,13 +1,14 @@
-/** The gateway writes a refusal as `field: what is wrong`, and joins several with full stops. */
+/** The gateway writes a validation error as `field: what is wrong`, and joins several with full stops. */
 const NEXT_FIELD = /(?<=\.) (?=[a-z_]+(?:\.[a-z_]+|\[\d+\])*: )/;
 
 export interface FieldErrors {
+  /** The messages by field. */
   at: Partial<Record<string, string>>;
-  /** What names none of the fields. */
+  /** The part of the error that belongs to none of the fields. */
   rest: string;
 }
 
-/** @param fields Paths such as `name` or `models[0].price.input`. One for a list also takes what is said of its entries. */
+/** @param fields Paths such as `name` or `models[0].price.input`. A list's path also gets the errors of its entries. */
 export function splitByField(message: string, fields: readonly string[]): FieldErrors {
   const at: FieldErrors['at'] = {};
   const rest = [];
@@ -25,6 +26,6 @@ export function splitByField(message: string, fields: readonly string[]): FieldE
   return { at, rest: rest.join(' ') };
 }
 
-/** It may start with an address or a name, whose case must stay. */
+/** Capitalizes only known first words, since a message may start with an address or a name. */
 const asSentence = (text: string): string =>
   text.replace(/^(?:is|must|has|a|no|the)(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1));

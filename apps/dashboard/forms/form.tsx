@@ -6,23 +6,33 @@ import { ConflictCard, type EditConflict } from '../editing/conflict.tsx';
 import { escapeHidden } from '../text/hidden-characters.ts';
 import { splitByField, type FieldErrors } from './field-errors.ts';
 
-/** For a name, an address or code, which the browser must neither complete nor correct. */
+type TextChange = ChangeEvent<HTMLInputElement | HTMLTextAreaElement>;
+
+/** Props for a field with a name, an address or code, which the browser must neither complete nor correct. */
 export const VERBATIM = { autoComplete: 'off', autoCapitalize: 'off', spellCheck: false };
 
 export const fieldErrorsOf = (error: unknown, fields: readonly string[]): FieldErrors =>
   splitByField(error ? escapeHidden(messageOf(error)) : '', fields);
 
-/** The props of a text field, for values that are named as the request names them. */
+/**
+ * Splits an action's error among a form's fields, and returns it with `field(name)`, which gives a text field's props.
+ * @param names The text fields. Each has the same name in `values` as in the request.
+ * @param otherPaths The paths in the request of any other fields that show errors.
+ */
 export function bindFields<Name extends string>(
-  values: Record<Name, unknown>,
-  change: (name: Name, value: string) => void,
-  { at }: FieldErrors,
+  values: Record<NoInfer<Name>, unknown>,
+  change: (name: NoInfer<Name>, value: string) => void,
+  error: unknown,
+  names: readonly Name[],
+  otherPaths: readonly string[] = [],
 ) {
-  return (name: Name) => ({
+  const errors = fieldErrorsOf(error, [...names, ...otherPaths]);
+  const field = (name: Name) => ({
     value: String(values[name]),
-    error: at[name],
-    onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) => change(name, event.currentTarget.value),
+    error: errors.at[name],
+    onChange: (event: TextChange) => change(name, event.currentTarget.value),
   });
+  return { errors, field };
 }
 
 /** The props of a text field, for a field of an entry in a list. */
@@ -33,8 +43,7 @@ export function bindEntry<Name extends string>(
 ) {
   return {
     value: entry[name],
-    onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) =>
-      change({ [name]: event.currentTarget.value } as Record<Name, string>),
+    onChange: (event: TextChange) => change({ [name]: event.currentTarget.value } as Record<Name, string>),
   };
 }
 
@@ -46,7 +55,7 @@ export function useValues<Values>(initial: Values) {
 }
 
 interface FormProps {
-  /** From `useAction`, or from `useEdit` if the form changes something that exists. */
+  /** The result of `useAction`, or of `useEdit` if the form changes something that exists. */
   action: {
     mutate: () => void;
     isPending: boolean;
@@ -98,7 +107,7 @@ export function Form({ action, errors, submit, disabled, cancel, onCancel, child
   );
 }
 
-/** A dialog about one thing, which stays in it while it fades. */
+/** The state of a dialog. Its `subject` stays set after closing, so that the content remains while the dialog fades. */
 export function useDialog<Subject = void>() {
   const [state, setState] = useState<{ opened: boolean; subject?: Subject }>({ opened: false });
   return {
@@ -113,7 +122,7 @@ interface DialogProps extends Pick<ModalProps, 'size' | 'children'> {
   title: string;
 }
 
-/** A stray click beside it must not lose what was typed, or a secret that is shown once. */
+/** A modal that stays open on an outside click, which would lose what was typed or a secret that is shown only once. */
 export function Dialog({ of, title, ...modal }: DialogProps) {
   return (
     <Modal {...modal} opened={of.opened} onClose={of.close} title={escapeHidden(title)} closeOnClickOutside={false} />

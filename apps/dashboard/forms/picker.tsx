@@ -7,14 +7,14 @@ interface PickerProps {
   label: string;
   description?: string;
   choices: ReturnType<typeof useChoices>;
-  /** What to do when there is nothing to choose. */
+  /** The advice to show when there is nothing to choose. */
   none: string;
   value: string[];
   error?: string;
   onChange: (ids: string[]) => void;
 }
 
-/** Chooses several of a tenant's things by name. */
+/** Chooses several of a tenant's resources by name. */
 export function Picker({ choices: { data, error: failure }, none, error, ...input }: PickerProps) {
   const empty = data?.length === 0;
   const unmatched = data?.length === MAX_CHOICES ? `None of the newest ${MAX_CHOICES} matches.` : 'Nothing matches.';

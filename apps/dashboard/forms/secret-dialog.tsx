@@ -7,7 +7,7 @@ export interface OneTimeSecret {
   title: string;
   label: string;
   value: string;
-  /** What to do with it. */
+  /** Tells the user what to do with the secret. */
   advice: string;
 }
 

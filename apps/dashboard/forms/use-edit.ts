@@ -28,14 +28,14 @@ interface EditOptions<Saved, Values, Body, Reply> extends ActionOptions<Reply> {
 }
 
 /**
- * The values and the action of a form that edits something. It sends only what was changed, and only if what the form
- * showed is still so. Otherwise the values stay, and `Form` shows the conflict.
+ * Holds the values and the save action of a form that edits a resource. The action sends only the changed fields, and
+ * fails if someone else has changed a field that the form shows. Then the values stay, and `Form` shows the conflict.
  */
 export function useEdit<Saved extends { id: string } | undefined, Values extends object, Body extends object, Reply>(
   options: EditOptions<Saved, Values, Body, Reply>,
 ) {
   const { saved, shown, valuesOf, draft, bodyOf, nested, lists, create, update } = options;
-  // The form follows what is saved until the first edit.
+  // The form follows the saved version until the first edit.
   const [kept, keep] = useState<{ values: Values; base: Saved } | undefined>(draft && { values: draft, base: saved });
   const { values, base } = kept ?? { values: valuesOf(saved), base: saved };
   const pick = (from: Saved, fields: typeof shown) =>
@@ -78,14 +78,14 @@ export function useEdit<Saved extends { id: string } | undefined, Values extends
     keep((before) => ({ base: before?.base ?? base, values: { ...(before?.values ?? values), [name]: value } }));
   }
 
-  // The gateway sends the thing itself with a conflict, in the shape in which it is read.
+  // With a conflict, the gateway sends the current resource in its usual shape.
   const current = conflictIn(action.error) as Saved;
   const save = {
     ...action,
     error: current ? null : action.error,
     conflict: current && conflictWith(current),
     dirty: JSON.stringify(values) !== JSON.stringify(valuesOf(base)),
-    /** For a form that stays after it has saved. */
+    /** Makes the form follow the saved version again, for a form that stays open after saving. */
     follow: (): void => keep(undefined),
   };
   return [values, change, save] as const;

@@ -25,7 +25,7 @@ const ENDINGS: Partial<Record<JobEndReason, [label: string, tone: string]>> = {
   lost: ['Lost', 'red'],
 };
 
-/** @param Origin Says where the job runs, when the page does not. */
+/** @param Origin Names the job's session, on a page that lists several sessions. */
 export const JobCard = memo(function JobCard({
   job,
   Origin,
@@ -101,7 +101,7 @@ export const JobCard = memo(function JobCard({
   );
 });
 
-/** Output other than a monitor's lines has no events, so it is read again while it is in view. */
+/** Output other than a monitor's lines has no events, so it is polled while it is shown. */
 function WholeOutput({ job: { id, session_id, status } }: { job: Job }) {
   const query = useRead(['getJobOutput', id], (api) => api.getJobOutput(session_id, id), {
     refetchInterval: ({ state }) => state.data?.status !== 'ended' && OUTPUT_REFRESH_MS,

@@ -20,7 +20,7 @@ import { lazy, type ComponentType } from 'react';
 import type { Role } from '#protocol';
 
 export interface Screen {
-  /** The screen gets everything below this too, and may hold `<Routes>` of its own. */
+  /** The screen also gets every path below this one, and may hold `<Routes>` of its own. */
   path: string;
   label: string;
   icon: LucideIcon;
@@ -40,7 +40,7 @@ function screen(
   return { path, label, icon, group, access, Component: lazy(load) };
 }
 
-/** In the order of the navigation. */
+/** The screens, in the order of the navigation. */
 export const SCREENS: Screen[] = [
   screen('/', 'Inbox', Inbox, 'Watch', 'viewer', () => import('./inbox/index.tsx')),
   screen('/sessions', 'Sessions', MessagesSquare, 'Watch', 'viewer', () => import('./sessions/index.tsx')),

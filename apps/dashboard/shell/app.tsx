@@ -11,7 +11,7 @@ import { VisibleText } from '../text/visible-text.tsx';
 import { Shell } from './shell.tsx';
 import { TenantScope } from './tenant-scope.tsx';
 
-/** The sign-in form stands in for whatever page was asked for, so nothing ever redirects. */
+/** Shows the sign-in form in place of the requested page until someone is signed in, so no redirect is needed. */
 export function App() {
   const account = useAccount();
   return (

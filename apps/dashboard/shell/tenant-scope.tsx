@@ -8,7 +8,7 @@ import { TenantContext, type TenantContextValue } from '../data/tenant.ts';
 
 const REOPEN_MS = 2000;
 
-/** A refusal may mean that the sign-in has ended or the role has changed, which the whole page should show. */
+/** A 401 or 403 may mean that the sign-in has ended or the role has changed, which the whole page should show. */
 function recheckAccess(error: unknown): void {
   if (error instanceof PaddockError && (error.status === 401 || error.status === 403)) refreshAccount().catch(() => {});
 }
@@ -17,19 +17,19 @@ function newCache(): QueryClient {
   return new QueryClient({
     queryCache: new QueryCache({ onError: recheckAccess }),
     mutationCache: new MutationCache({ onError: recheckAccess }),
-    // The client retries what is safe to retry. A gateway on this machine is in reach even when the browser is offline.
+    // The client retries what is safe to retry. A gateway on this machine is reachable even when the browser is offline.
     defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
   });
 }
 
 interface TenantScopeProps {
   membership: Membership;
-  /** Changes with the cookie, whose socket ends with it. */
+  /** Changes whenever the cookie does. A socket ends with its cookie, so a new one must be opened. */
   login: string;
   children: ReactNode;
 }
 
-/** Everything that a tab holds of one tenant. It is keyed by the tenant, so a switch leaves nothing behind. */
+/** Provides one tenant's client, socket and cache. It is keyed by the tenant, so a switch leaves nothing behind. */
 export function TenantScope({ membership, login, children }: TenantScopeProps) {
   const [api] = useState(() => clientFor(membership.tenant.id));
   const [cache] = useState(newCache);

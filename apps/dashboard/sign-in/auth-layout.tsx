@@ -10,7 +10,7 @@ import classes from './auth-layout.module.css';
 
 const RETRY_MS = 3000;
 
-/** The frame of every page that comes before a tenant. */
+/** The layout of the pages outside a tenant, such as the sign-in page. */
 export function AuthLayout({ title, lead, children }: { title: string; lead: string; children?: ReactNode }) {
   useTabTitle(title);
   return (
@@ -36,7 +36,7 @@ export function AuthLayout({ title, lead, children }: { title: string; lead: str
   );
 }
 
-/** Holds its children back until the gateway has said who is signed in. */
+/** Renders its children once the gateway has said who is signed in. */
 export function WhenAccountLoaded({ children }: { children: ReactNode }) {
   const known = useAccount() !== undefined;
   const [error, setError] = useState<unknown>();

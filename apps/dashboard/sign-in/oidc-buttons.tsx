@@ -8,7 +8,7 @@ import { tenantLink } from '../data/tenant.ts';
 import { useSubmit } from '../forms/uncontrolled-form.tsx';
 import { escapeHidden } from '../text/hidden-characters.ts';
 
-/** A button for each connection that applies, and why the last try failed. It leads back to the page that it stands on. */
+/** Shows a button for each OIDC connection, and why the last attempt failed. Signing in returns to the current page. */
 export function OidcButtons({ invitation }: { invitation?: { token: string; tenantId: string } }) {
   const { pathname, hash } = useLocation();
   const [search] = useSearchParams();

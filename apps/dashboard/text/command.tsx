@@ -9,7 +9,7 @@ import { RevealedText } from './visible-text.tsx';
 const FOLDED_LINES = 24;
 const FOLDED_CHARACTERS = 3000;
 
-/** A long text shows its start, above a button that says how much is left. */
+/** Shows only the start of a long text, with a button that expands the rest. */
 function Block({ text, whole, children }: { text: string; whole?: boolean; children: (shown: string) => ReactNode }) {
   const [unfolded, setUnfolded] = useState(false);
   const shown = whole || unfolded ? text : head(text, FOLDED_CHARACTERS).split('\n', FOLDED_LINES).join('\n');
@@ -29,11 +29,11 @@ function Block({ text, whole, children }: { text: string; whole?: boolean; child
 interface CommandProps {
   text: string;
   marks?: readonly TextSpan[];
-  /** Never folded, however long. */
+  /** Shows the whole text, however long. */
   whole?: boolean;
 }
 
-/** A command or other code, wrapped, and in the order in which a program would read it. */
+/** Shows a command or other code, wrapped, and in the order in which a program would read its characters. */
 export function Command({ text, marks = [], whole }: CommandProps) {
   return (
     <Block text={text} whole={whole}>
@@ -53,7 +53,7 @@ export function Command({ text, marks = [], whole }: CommandProps) {
 
 const LINES: Record<string, 'ins' | 'del' | undefined> = { '+': 'ins', '-': 'del' };
 
-/** Lines that start with +, - or a space. Any other, such as the head of a hunk, is shown as it is. */
+/** Shows lines that start with +, - or a space as a diff. Any other line, such as a hunk's header, is shown as it is. */
 export function Diff({ text, whole }: { text: string; whole?: boolean }) {
   return (
     <Block text={text} whole={whole}>

@@ -22,7 +22,7 @@ export function formatBytes(bytes: number): string {
   return `${Number((bytes / 1000 ** power).toFixed(1))} ${UNITS[power]}`;
 }
 
-/** In its largest whole unit, such as 45s, 12m, 23h or 3d. */
+/** Uses the largest whole unit, such as 45s, 12m, 23h or 3d. */
 export function formatDuration(seconds: number): string {
   if (seconds < 60) return `${Math.max(0, Math.floor(seconds))}s`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)}m`;

@@ -3,12 +3,12 @@ const IN_PROSE = /((?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200b\u206
 /** In code, anything that cannot be seen, or that passes for a space, can change the meaning. */
 const IN_CODE = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])/u;
 
-/** Past this many in one text, they are spelled out as plain text rather than as an element each. */
+/** Past this many hidden characters in one text, the rest are escaped as plain text and get no element of their own. */
 const MOST_MARKED = 500;
 
 export interface TextPiece {
   text: string;
-  /** If so, `text` is the character's name, such as U+202E. */
+  /** For a hidden character, `text` is the character's name, such as U+202E. */
   hidden: boolean;
 }
 
@@ -25,5 +25,5 @@ export function revealHidden(text: string, kind: 'prose' | 'code'): TextPiece[] 
   return [...pieces, { text: spelled(rest), hidden: false }].filter((piece) => piece.text !== '');
 }
 
-/** For where only a string will do: a tab's title, a notification, a label. */
+/** Writes hidden characters as <U+202E>, for places that take only a string, such as a tab's title or a label. */
 export const escapeHidden = (text: string): string => spelled(text.split(IN_PROSE));

@@ -7,7 +7,7 @@ import classes from './text.module.css';
 type Element = NonNullable<ExtraProps['node']>;
 type Child = Element['children'][number];
 
-/** It works on the tree, because an entity in the source can spell such a character too. */
+/** Reveals hidden characters in the parsed tree, because an HTML entity in the source can produce one too. */
 function reveal(parent: Element): void {
   parent.children = parent.children.flatMap((child): Child[] => {
     if (child.type === 'element') reveal(child);

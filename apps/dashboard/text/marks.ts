@@ -1,6 +1,6 @@
 export type TextSpan = readonly [start: number, end: number];
 
-/** The whole of `text` as runs, in order. Spans may nest, overlap or reach past its end. */
+/** Splits `text` into marked and unmarked runs. Spans may nest, overlap or reach past its end. */
 export function splitAtMarks(text: string, spans: readonly TextSpan[]): { text: string; marked: boolean }[] {
   const runs = [];
   let at = 0;

@@ -9,7 +9,7 @@ function watch(watcher: () => void): () => void {
   return () => void watchers.delete(watcher);
 }
 
-/** It renders again only when its words change. */
+/** Checks the time each second, but renders again only when its text changes. */
 function Ticking({ at, words }: { at: string; words: (secondsAhead: number) => string }) {
   const text = useSyncExternalStore(watch, () => words((Date.parse(at) - Date.now()) / 1000));
   return (

@@ -13,7 +13,7 @@ export function RevealedText({ text, kind }: { text: string; kind: 'prose' | 'co
   );
 }
 
-/** Anyone's text, inline. Control and direction-changing characters are shown, not obeyed. */
+/** Shows untrusted text inline. Control and direction-changing characters are shown, not obeyed. */
 export function VisibleText({ text, code }: { text: string; code?: boolean }) {
   return (
     <bdi className={code ? classes.code : classes.prose}>

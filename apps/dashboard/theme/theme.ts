@@ -65,6 +65,7 @@ export const theme = createTheme({
     return { ...standard, color: `var(--ink-${color})`, hover: wash, ...(variant === 'light' && { background: wash }) };
   },
   components: {
+    ActionIcon: { defaultProps: { variant: 'subtle', color: 'gray' } },
     Badge: { defaultProps: { variant: 'light', radius: 'sm', tt: 'none', fw: 550, lts: 0 } },
     Button: { defaultProps: { fw: 550 } },
     Checkbox: { defaultProps: { radius: 'sm' } },

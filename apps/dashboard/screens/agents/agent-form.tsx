@@ -1,6 +1,6 @@
 import { Card, Flex, Group, NativeSelect, Stack, Textarea, TextInput } from '@mantine/core';
 import type { ComponentProps } from 'react';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { CustomTools, externalToolPaths, Servers } from './external-tools.tsx';
 import type { AgentFields } from './fields.ts';
 import { HarnessPicker } from './harness-picker.tsx';
@@ -28,10 +28,10 @@ interface FieldsProps {
 type AgentFormProps = FieldsProps & Omit<ComponentProps<typeof Form>, 'errors'> & { archived?: boolean };
 
 export function AgentForm({ fields, onChange, archived, children, ...form }: AgentFormProps) {
-  const errors = fieldErrorsOf(form.action.error, [...PATHS, ...externalToolPaths(fields)]);
-  const part = { fields, errors, onChange: (patch: Partial<AgentFields>) => onChange({ ...fields, ...patch }) };
   const change = (name: keyof AgentFields, value: AgentFields[typeof name]) => onChange({ ...fields, [name]: value });
-  const field = bindFields<keyof AgentFields>(fields, change, errors);
+  const paths = [...PATHS, ...externalToolPaths(fields)];
+  const { errors, field } = bindFields<keyof AgentFields>(fields, change, form.action.error, [], paths);
+  const part = { fields, errors, onChange: (patch: Partial<AgentFields>) => onChange({ ...fields, ...patch }) };
   return (
     <Form {...form} errors={errors}>
       <Flex component="fieldset" disabled={archived} direction="column" gap="md" bd={0} m={0} p={0} miw={0}>

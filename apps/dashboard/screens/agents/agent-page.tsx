@@ -66,7 +66,7 @@ function AgentDetails({ agent, reread }: { agent: Agent; reread: () => Promise<u
 function Definition({ agent, draft, reread }: TabProps & { reread: () => Promise<unknown> }) {
   const { base, value } = draft;
   const save = useAction(
-    // A refusal may be for a newer version, which then has to be shown.
+    // Read the agent again after a failure too, since a newer version may be the cause and must then be shown.
     (api) => {
       const changes = changesOf(requestOf(fieldsOf(base)), requestOf(value), ['paddock']);
       return api.updateAgent(agent.id, { ...changes, version: base.version }).finally(reread);

@@ -19,7 +19,7 @@ const BLANK_TOOL: CustomToolFields = {
   permission_policy: BY_POLICY,
 };
 
-/** The paths whose refusals these fields show. A toolset's server name only repeats the server's own. */
+/** The paths whose errors these fields show. A toolset's server name is listed to hide an error that repeats the server's. */
 export const externalToolPaths = (fields: AgentFields): string[] => [
   ...fields.servers.flatMap(({ configs }, index) => [
     `mcp_servers[${index}].name`,

@@ -93,7 +93,7 @@ export function fieldsOf({
       const own = toolset?.configs.find((config) => config.name === tool.name);
       const set = own ?? toolset?.default_config;
       return {
-        // It may hold what the form does not show, such as web_fetch's domains.
+        // Keep the settings that the form does not show, such as web_fetch's domains.
         ...own,
         name: tool.name,
         enabled: set?.enabled ?? false,
@@ -117,11 +117,11 @@ export function fieldsOf({
   };
 }
 
-/** Where the request has the tools of this server, and this custom tool. */
+/** The paths in the request of a server's toolset and of a custom tool. */
 export const toolsetPath = (index: number): string => `tools[${1 + index}]`;
 export const customPath = ({ servers }: AgentFields, index: number): string => toolsetPath(servers.length + index);
 
-/** The gateway checks the rest. */
+/** Checks only that the text is JSON. The gateway validates the schema. */
 function schemaOf(text: string, path: string): { type: 'object' } {
   try {
     return JSON.parse(text) as { type: 'object' };
@@ -172,7 +172,7 @@ const settingOf = ({ enabled, permission_policy }: McpToolset['default_config'])
 
 const indented = (text: string): string[] => text.split('\n').map((line) => `  ${line}`);
 
-/** One fact a line, for comparing versions. */
+/** Writes an agent as one setting a line, so that two versions can be diffed. */
 export function textOf(agent: Agent): string {
   const { system, tools, servers, custom, skills, switches, delegates, fallback_models, ...plain } = fieldsOf(agent);
   return [

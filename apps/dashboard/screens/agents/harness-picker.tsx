@@ -26,7 +26,7 @@ interface HarnessPickerProps {
   onChange: (name: string) => void;
 }
 
-/** One with a problem can be selected, so that its remedy can be read. The gateway refuses to save it. */
+/** A harness with a problem can be selected, so that the user can read the remedy. The gateway refuses to save it. */
 export function HarnessPicker({ value, error, onChange }: HarnessPickerProps) {
   const harnesses = useHarnesses().data?.data ?? [];
   const chosen = harnesses.find(({ name }) => name === value);

@@ -39,7 +39,7 @@ export function FallbackPicker(input: {
   );
 }
 
-/** It takes any text, because a provider that lists no models serves any id. */
+/** Accepts any text, because a provider that lists no models serves any id. */
 export function ModelPicker(input: ModelPickerProps) {
   const { can } = useTenant();
   const list = useModels().data?.data;

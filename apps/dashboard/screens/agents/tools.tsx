@@ -93,7 +93,7 @@ export function Abilities({ fields: { switches, delegates, skills }, errors, onC
   const known = useChoices('listSkills', (skill) => skill.display_name);
   const flip = (name: ToolSwitch, on: boolean): void =>
     onChange({ switches: on ? [...switches, name] : switches.filter((one) => one !== name) });
-  // One that is chosen already may be held at a version.
+  // Keep the entry of a skill that is already chosen, since it may be pinned to a version.
   const skillOf = (id: string) =>
     skills.find(({ skill_id }) => skill_id === id) ?? { type: 'custom' as const, skill_id: id, version: 'latest' };
   return (

@@ -54,8 +54,6 @@ export function Entry({ entry, onFilter }: { entry: AuditEntry; onFilter: (filte
                 <VisibleText code text={id} />
               )}
               <ActionIcon
-                variant="subtle"
-                color="gray"
                 aria-label={`Show only this ${label.toLowerCase()}`}
                 title={`Show only this ${label.toLowerCase()}`}
                 onClick={() => onFilter({ [filter]: id })}

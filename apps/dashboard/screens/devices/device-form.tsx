@@ -1,7 +1,7 @@
 import { Checkbox, TextInput } from '@mantine/core';
 import type { CreateDevice, NewDevice } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { bindFields, Form, fieldErrorsOf, useValues } from '../../forms/form.tsx';
+import { bindFields, Form, useValues } from '../../forms/form.tsx';
 
 export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice) => void; onCancel: () => void }) {
   const [values, change] = useValues<CreateDevice>({ name: '', shared: false });
@@ -10,7 +10,7 @@ export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice)
     inline: true,
     onSuccess: onAdded,
   });
-  const errors = fieldErrorsOf(add.error, ['name']);
+  const { errors, field } = bindFields(values, change, add.error, ['name']);
   return (
     <Form action={add} errors={errors} submit="Add and get the command" onCancel={onCancel}>
       <TextInput
@@ -21,7 +21,7 @@ export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice)
         autoComplete="off"
         autoCapitalize="none"
         data-autofocus
-        {...bindFields<'name'>(values, change, errors)('name')}
+        {...field('name')}
       />
       <Checkbox
         label="Share it"

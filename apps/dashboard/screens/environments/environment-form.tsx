@@ -2,7 +2,7 @@ import { Checkbox, Radio, Stack, Textarea, TextInput } from '@mantine/core';
 import type { Environment } from '#protocol';
 import { MONOSPACE } from '../../components/controls.tsx';
 import { entriesIn } from '../../editing/merge-values.ts';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 const HOSTS = 'config.networking.allowed_hosts';
@@ -46,8 +46,7 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
     done: 'The environment is saved.',
     onSuccess: onDone,
   });
-  const errors = fieldErrorsOf(save.error, ['name', 'description', HOSTS]);
-  const field = bindFields<'name' | 'description' | typeof HOSTS>(values, change, errors);
+  const { errors, field } = bindFields(values, change, save.error, ['name', 'description', HOSTS]);
   return (
     <Form action={save} errors={errors} submit="Save environment" onCancel={onDone}>
       <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />

@@ -4,14 +4,14 @@ import { useRef } from 'react';
 import { PaddockError } from '#client';
 import { messageOf, type StoredFile } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
-import { TextLink } from '../../components/controls.tsx';
+import { DownloadButton, TextLink } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { Page } from '../../components/page.tsx';
 import { PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { useDownload, useTenant } from '../../data/tenant.ts';
+import { useTenant } from '../../data/tenant.ts';
 import { formatBytes, formatTime } from '../../text/format.ts';
 import { RelativeTime } from '../../text/time.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
@@ -20,13 +20,13 @@ export default function Files() {
   const { can } = useTenant();
   const reset = useRef<() => void>(null);
   const list = usePagedList(['listFiles'], (api, page) => api.listFiles({ page }));
-  // One that is refused does not hold back the others.
+  // A refused file does not stop the upload of the others.
   const upload = useAction(
     async (api, files: File[]) => {
       const refusals: string[] = [];
       for (const file of files) {
         await api.uploadFile({ file }).catch((error: unknown) => {
-          // It may have arrived. A failed action keeps its keys, so choosing the same files again adds none twice.
+          // The file may have arrived. A failed action keeps its idempotency keys, so a retry adds no file twice.
           if (!(error instanceof PaddockError) || (error.status ?? 500) >= 500) {
             reset.current?.();
             throw error;
@@ -67,7 +67,6 @@ export default function Files() {
 
 function FileRow({ id, filename, size_bytes, scope, created_at, expires_at }: StoredFile) {
   const { can } = useTenant();
-  const download = useDownload();
   const remove = useAction((api) => api.deleteFile(id), { refresh: ['listFiles', 'getFile'], inline: true });
   const origin = scope ? (
     <TextLink to={`/sessions/${scope.id}`} c="inherit">
@@ -88,15 +87,9 @@ function FileRow({ id, filename, size_bytes, scope, created_at, expires_at }: St
       actions={
         <>
           <CopyIcon value={id} />
-          <Button
-            component="a"
-            {...download(`/v1/files/${id}/content`)}
-            size="xs"
-            variant="default"
-            leftSection={<Download size={14} />}
-          >
+          <DownloadButton path={`/v1/files/${id}/content`} leftSection={<Download size={14} />}>
             Download
-          </Button>
+          </DownloadButton>
           {can('developer') && (
             <ConfirmButton verb="Delete" noun="file" name={filename} onConfirm={remove.mutateAsync}>
               Sessions that have it attached lose it. This cannot be undone.

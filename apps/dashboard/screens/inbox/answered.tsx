@@ -12,7 +12,7 @@ import classes from './inbox.module.css';
 
 const SHOWN = 6;
 
-/** Where a card went, and who answered it. */
+/** Lists the latest answered approvals, so that the user can see what became of a card. */
 export function Answered({ pending }: { pending: Approval[] }) {
   const { tenant } = useTenant();
   const version = useThrottledValue(`${pending.length} ${pending.at(-1)?.id}`, 1000);

@@ -14,7 +14,7 @@ function moveFocus(event: KeyboardEvent): void {
   if (!step || !isShortcut(event)) return;
   const all = cards();
   const current = all.findIndex((card) => card.contains(document.activeElement));
-  // Its reader may not have seen yet that it has ended, and may be typing a reason.
+  // The user may not have noticed that the approval has ended, and may be typing a reason.
   if (all[current]?.dataset['overtaken']) return;
   event.preventDefault();
   focusCard(all[current < 0 ? 0 : current + step]);

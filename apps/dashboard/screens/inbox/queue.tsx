@@ -14,7 +14,7 @@ function Card({ known, onAnswer }: { known: Approval; onAnswer: (id: string) => 
   return <ApprovalCard approval={useApproval(known.id).data ?? known} onAnswer={onAnswer} />;
 }
 
-/** The focus moves on to the next card only after this person's own answer, and not with the key that gave it. */
+/** Moves the focus to the next card only after the user's own answer, and pauses so that the same key cannot answer that too. */
 export function Queue({ approvals: pending }: { approvals: Approval[] }) {
   const held = useHeld();
   const approvals = useMemo(

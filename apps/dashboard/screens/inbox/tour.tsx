@@ -31,7 +31,7 @@ function stepsOf(events: SessionEvent[]) {
   return [...steps.values()];
 }
 
-/** The demo's turn as it goes, so that its approval has a before and an after. */
+/** Shows the demo turn's progress, which gives its approval some context. */
 export function Tour({ sessionId, onClose }: { sessionId: string; onClose: () => void }) {
   const { live, can } = useTenant();
   const [events, setEvents] = useState<SessionEvent[]>([]);

@@ -1,6 +1,6 @@
 import { Changes } from '../../editing/changes.tsx';
 
-/** Few memories end in a line break, and without one their last line would differ whenever another is added. */
+/** Adds the final line break that most memories lack. Otherwise appending a line would show the one before as changed. */
 export function MemoryChanges({ before, after }: { before: string | null | undefined; after: string | null }) {
   return <Changes before={`${before ?? ''}\n`} after={`${after ?? ''}\n`} />;
 }

@@ -1,7 +1,7 @@
 import { Textarea, TextInput } from '@mantine/core';
 import type { Api, Memory } from '#protocol';
 import { MONOSPACE } from '../../components/controls.tsx';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 /** The replies that a change to a memory makes stale. */
@@ -35,8 +35,7 @@ export function MemoryForm({ storeId, initial, latest, onSaved, onCancel }: Memo
     done: 'The memory is saved.',
     onSuccess: onSaved,
   });
-  const errors = fieldErrorsOf(save.error, ['path', 'content']);
-  const field = bindFields(values, change, errors);
+  const { errors, field } = bindFields(values, change, save.error, ['path', 'content']);
   return (
     <Form action={save} errors={errors} submit="Save memory" onCancel={onCancel}>
       <TextInput

@@ -1,6 +1,6 @@
 import { Badge, Textarea, TextInput } from '@mantine/core';
 import type { MemoryStore } from '#protocol';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 export function StoreBadges({ store }: { store: MemoryStore }) {
@@ -29,8 +29,7 @@ export function StoreForm({ store, onSaved, onCancel }: StoreFormProps) {
     refresh: ['listMemoryStores', 'getMemoryStore'],
     onSuccess: onSaved,
   });
-  const errors = fieldErrorsOf(save.error, ['name', 'description']);
-  const field = bindFields(values, change, errors);
+  const { errors, field } = bindFields(values, change, save.error, ['name', 'description']);
   return (
     <Form action={save} errors={errors} submit="Save store" onCancel={onCancel}>
       <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />

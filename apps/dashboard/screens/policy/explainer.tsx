@@ -26,7 +26,7 @@ const WAITS: Record<Approver, string> = {
   other_member: 'Waits for another member to approve',
 };
 
-/** @param draft Left out, the saved policy judges. */
+/** @param draft If it is undefined, the saved policy is used. */
 export function Explainer({ draft, version }: { draft: string | undefined; version: number }) {
   const mayListAgents = useTenant().can('developer');
   const agents = useRead(['listAgents'], (api) => api.listAgents({ limit: 100 }), { enabled: mayListAgents });

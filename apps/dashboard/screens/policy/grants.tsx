@@ -17,7 +17,7 @@ const SCOPES: Record<Grant['scope'], string> = {
   ttl: 'For every session of',
 };
 
-/** From the approval, since viewers and approvers may not read agents. It is gone once its session is deleted. */
+/** Reads the name from the approval, since viewers and approvers may not read agents. A deleted session has no approvals. */
 function AgentName({ agentId, approvalId }: { agentId: string; approvalId: string }) {
   const { data, error } = useRead(['getApproval', approvalId], (api) => api.getApproval(approvalId), {
     staleTime: Infinity,

@@ -26,9 +26,9 @@ interface ReviewProps {
   onClose: () => void;
 }
 
-/** What saving would change, in the text and in past calls. */
+/** Shows what saving would change, both in the text and in the decisions on past calls. */
 export function Review({ onClose, ...draft }: ReviewProps) {
-  // What is saved is what was shown, whatever arrives meanwhile.
+  // Freeze the draft, so that the text that is saved is the text that was shown.
   const [{ base, text }] = useState(draft);
   const cache = useQueryClient();
   const replay = useRead(['replayPolicy', text], (api, signal) => api.replayPolicy({ policy: text }, { signal }), {

@@ -17,7 +17,7 @@ export function useCheck(call: CheckPolicy | null, savedVersion: number) {
     ['checkPolicy', settled, savedVersion],
     async (api, signal): Promise<CheckResult | null> => {
       try {
-        // A check changes nothing, and with a key the gateway would store the reply to each one.
+        // A check changes nothing, and with an idempotency key the gateway would store every reply.
         return settled && { check: await api.checkPolicy(settled, { signal, idempotencyKey: '' }) };
       } catch (error) {
         if (!(error instanceof PaddockError) || error.code !== 'invalid_policy') throw error;

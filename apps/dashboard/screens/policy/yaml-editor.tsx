@@ -42,7 +42,7 @@ const LOOK = EditorView.theme({
   '.cm-tooltip': { maxWidth: '30rem', border: '1px solid var(--line)', background: 'var(--surface)' },
 });
 
-/** Left to replace a coloured selection itself, Chromium writes a style attribute, which the page's policy refuses. */
+/** When Chromium itself replaces a coloured selection, it writes a style attribute, which the content security policy forbids. */
 const TYPE_OVER = EditorView.domEventHandlers({
   beforeinput({ inputType, data }, editor) {
     const { state } = editor;
@@ -55,7 +55,7 @@ const TYPE_OVER = EditorView.domEventHandlers({
 
 const fromOutside = Annotation.define<true>();
 
-/** From the remark's column to the end of its line. */
+/** The range from the diagnostic's column to the end of its line. */
 function rangeOf(doc: Text, { line, column }: PolicyDiagnostic): { from: number; to: number } {
   const { from, to } = doc.line(Math.min(Math.max(line ?? 1, 1), doc.lines));
   const start = from + (column ?? 1) - 1;
@@ -65,9 +65,9 @@ function rangeOf(doc: Text, { line, column }: PolicyDiagnostic): { from: number;
 interface YamlEditorProps {
   label: string;
   value: string;
-  /** Left out, the text is read only. */
+  /** Without this, the text is read only. */
   onChange?: (value: string) => void;
-  /** Undefined while they are being worked out, when the marks that are there move with the text. */
+  /** Undefined while a check is running. Until it ends, the existing marks move with the text. */
   diagnostics?: PolicyDiagnostic[];
   ref?: Ref<EditorHandle>;
 }
@@ -76,7 +76,7 @@ export function YamlEditor({ label, value, onChange, diagnostics, ref }: YamlEdi
   const parent = useRef<HTMLDivElement>(null);
   const view = useRef<EditorView>(null);
   const readOnly = !onChange;
-  // At once: a render that came after the next key would hand back the older text.
+  // Render synchronously, since a render after the next key press would put the older text back.
   const changed = useEffectEvent((text: string) => flushSync(() => onChange?.(text)));
   const firstValue = useEffectEvent(() => value);
 

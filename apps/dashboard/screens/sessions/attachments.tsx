@@ -22,7 +22,7 @@ export const NOTHING_ATTACHED: Attachments = { repositories: [], files: [], stor
 
 export const countOf = (attached: Attachments): number => Object.values(attached).flat().length;
 
-/** Repositories come first, so that one has the same index in the request as in the form. */
+/** Repositories come first, so that each has the same index in the request as in the form. */
 export const pathsOf = ({ repositories }: Attachments): string[] =>
   repositories.flatMap((_repository, index) => REPOSITORY_FIELDS.map((name) => `resources[${index}].${name}`));
 

@@ -24,7 +24,7 @@ const Key = ({ children }: { children: string }) => (
   </kbd>
 );
 
-/** A draft leaves the field only once the gateway has it, and outlives a reload. */
+/** The message field. A draft is cleared only once the gateway has it, and survives a reload. */
 export const Composer = memo(function Composer({ session, inTurn }: { session: Session; inTurn: boolean }) {
   const { id } = session;
   const { member } = useTenant();

@@ -50,13 +50,7 @@ export const Files = memo(function Files({ sessionId }: { sessionId: string }) {
             </Anchor>
           ))}
         </Breadcrumbs>
-        <ActionIcon
-          variant="subtle"
-          color="gray"
-          aria-label="Refresh"
-          loading={folder.isRefetching}
-          onClick={() => void folder.refetch()}
-        >
+        <ActionIcon aria-label="Refresh" loading={folder.isRefetching} onClick={() => void folder.refetch()}>
           <RefreshCw size={15} />
         </ActionIcon>
       </Group>

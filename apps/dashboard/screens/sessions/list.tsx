@@ -43,7 +43,7 @@ export function SessionList() {
       (!agentId || session.agent.id === agentId) &&
       `${session.title ?? ''} ${session.id}`.toLowerCase().includes(words),
   );
-  // Not everyone may list the agents, so the choice is of those that have sessions.
+  // Not everyone may list the agents, so offer only the agents of the loaded sessions.
   const agents = new Map<string, string>(agentId ? [[agentId, agentId]] : []);
   for (const { agent } of list.items.toReversed()) agents.set(agent.id, escapeHidden(agent.name));
 

@@ -21,7 +21,7 @@ export const SessionHeader = memo(function SessionHeader({ session, jobs }: { se
   return (
     <div className={classes.header}>
       <Group gap="xs" wrap="nowrap">
-        <ActionIcon component={Link} to="/sessions" variant="subtle" color="gray" aria-label="All sessions" ml={-6}>
+        <ActionIcon component={Link} to="/sessions" aria-label="All sessions" ml={-6}>
           <ArrowLeft size={17} />
         </ActionIcon>
         <Title order={1} fz="lg" className={classes.name} title={escapeHidden(title)}>

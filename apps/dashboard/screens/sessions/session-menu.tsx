@@ -5,7 +5,7 @@ import { useNavigate } from 'react-router';
 import type { Session } from '#protocol';
 import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
 import { useAction } from '../../data/queries.ts';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 export function SessionMenu({ session }: { session: Session }) {
@@ -26,7 +26,7 @@ export function SessionMenu({ session }: { session: Session }) {
     <>
       <Menu position="bottom-end">
         <Menu.Target>
-          <ActionIcon variant="subtle" color="gray" aria-label="Session actions">
+          <ActionIcon aria-label="Session actions">
             <Ellipsis size={18} />
           </ActionIcon>
         </Menu.Target>
@@ -89,10 +89,10 @@ function RenameForm({ session, onClose }: { session: Session; onClose: () => voi
     refresh: ['getSession'],
     onSuccess: onClose,
   });
-  const errors = fieldErrorsOf(rename.error, ['title']);
+  const { errors, field } = bindFields(values, change, rename.error, ['title']);
   return (
     <Form action={rename} errors={errors} submit="Rename" onCancel={onClose}>
-      <TextInput label="Title" data-autofocus {...bindFields(values, change, errors)('title')} />
+      <TextInput label="Title" data-autofocus {...field('title')} />
     </Form>
   );
 }

@@ -66,7 +66,7 @@ const Pane = ({ children }: { children: ReactNode }) => (
 
 function Conversation({ session, timeline }: { session: Session; timeline: Timeline }) {
   const { can, member } = useTenant();
-  // The past is folded before any of it is drawn, or it would race by.
+  // Wait until the existing events have all arrived, or the history would scroll past as it loads.
   const [past] = useState(session.paddock.last_seq);
   const writable = can('developer') && !session.archived_at && !session.paddock.parent_session_id;
   const interrupt = useInterrupt(session.id);

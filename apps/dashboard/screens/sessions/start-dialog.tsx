@@ -14,7 +14,7 @@ import { ModeFields, type ModeSettings } from './mode-fields.tsx';
 
 const TITLE_CHARACTERS = 80;
 
-/** What was typed outlives closing the dialog. */
+/** The state is kept outside the modal, so that closing it does not lose what was typed. */
 export function StartDialog({ opened, onClose }: { opened: boolean; onClose: () => void }) {
   const { can } = useTenant();
   const navigate = useNavigate();

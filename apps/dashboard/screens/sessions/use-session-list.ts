@@ -14,7 +14,7 @@ async function readWaiting(api: Client, page: string | undefined): Promise<Page<
   return { data: await Promise.all([...ids].map((id) => api.getSession(id))), next_page };
 }
 
-/** The pages that were read for a filter, with the channel's news laid over them, newest first. The news is unfiltered. */
+/** Merges the pages of a filtered list with the live changes, newest first. The live changes are not filtered. */
 export function useSessionList(state: DisplayStatus | undefined, agentId: string | undefined) {
   const { live } = useTenant();
   const [changes, setChanges] = useState<ChannelItems['sessions'][]>([]);

@@ -5,7 +5,7 @@ import { ConfirmButton } from '../../components/confirm-button.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Byline, PagedRows, Row, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { bindFields, Dialog, Form, fieldErrorsOf, useDialog, useValues } from '../../forms/form.tsx';
+import { bindFields, Dialog, Form, useDialog, useValues } from '../../forms/form.tsx';
 import { SecretDialog, type OneTimeSecret } from '../../forms/secret-dialog.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
 import { nameOfRole, RolePicker } from './members/role-picker.tsx';
@@ -48,8 +48,7 @@ function KeyForm({ onCreated, onCancel }: { onCreated: (key: NewApiKey) => void;
     inline: true,
     onSuccess: onCreated,
   });
-  const errors = fieldErrorsOf(create.error, ['name']);
-  const field = bindFields<'name'>(values, change, errors);
+  const { errors, field } = bindFields(values, change, create.error, ['name']);
   return (
     <Form action={create} errors={errors} submit="Create key" onCancel={onCancel}>
       <TextInput

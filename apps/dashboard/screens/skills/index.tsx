@@ -3,13 +3,13 @@ import { useDisclosure } from '@mantine/hooks';
 import { GraduationCap, Upload } from 'lucide-react';
 import type { Skill, SkillVersion } from '#protocol';
 import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { DownloadButton } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { ErrorNotice } from '../../components/error-notice.tsx';
 import { Page } from '../../components/page.tsx';
 import { PagedRows, Row } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { useDownload } from '../../data/tenant.ts';
 import { formatBytes, formatCount, formatTime } from '../../text/format.ts';
 import { RelativeTime } from '../../text/time.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
@@ -105,7 +105,6 @@ function Versions({ skill: { id, latest_version_id } }: { skill: Skill }) {
 
 function VersionRow({ version, latest, only }: { version: SkillVersion; latest: boolean; only: boolean }) {
   const { id, skill_id, created_at, paddock } = version;
-  const download = useDownload();
   const remove = useAction((api) => api.deleteSkillVersion(skill_id, id), {
     refresh: ['listSkills', 'listSkillVersions'],
     inline: true,
@@ -118,14 +117,7 @@ function VersionRow({ version, latest, only }: { version: SkillVersion; latest: 
       actions={
         <>
           <CopyIcon value={id} label="Copy the version's id" />
-          <Button
-            component="a"
-            {...download(`/v1/skills/${skill_id}/versions/${id}/content`)}
-            size="xs"
-            variant="default"
-          >
-            Download
-          </Button>
+          <DownloadButton path={`/v1/skills/${skill_id}/versions/${id}/content`}>Download</DownloadButton>
           {!only && (
             <ConfirmButton verb="Delete" noun="version" onConfirm={remove.mutateAsync}>
               An agent that is held at this version goes on without the skill. This cannot be undone.

@@ -2,20 +2,20 @@ import { Button, Menu, type ButtonProps } from '@mantine/core';
 import { FileArchive, Folder } from 'lucide-react';
 import { useRef, type ChangeEvent } from 'react';
 
-/** React's types lack it. */
+/** React's types lack this attribute. */
 const FOLDER = { webkitdirectory: '' };
 
 interface UploadMenuProps extends ButtonProps {
   onChoose: (files: File[]) => void;
 }
 
-/** A browser's chooser takes either a folder or files, so the choice comes first. */
+/** A browser's file picker takes either a folder or files, so a menu asks which first. */
 export function UploadMenu({ onChoose, ...button }: UploadMenuProps) {
   const folder = useRef<HTMLInputElement>(null);
   const single = useRef<HTMLInputElement>(null);
   function chosen({ currentTarget: input }: ChangeEvent<HTMLInputElement>): void {
     if (input.files?.length) onChoose([...input.files]);
-    // Choosing the same again, once it is mended, must count as a change.
+    // Reset the input, so that choosing the same files again after a fix counts as a change.
     input.value = '';
   }
   return (

@@ -2,7 +2,7 @@ import { NativeSelect, PasswordInput, Switch, TextInput } from '@mantine/core';
 import { Role, type OidcConnection } from '#protocol';
 import { Hint } from '../../components/controls.tsx';
 import { useTenant } from '../../data/tenant.ts';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 import { CopyableValue } from './copyable-value.tsx';
 
@@ -45,8 +45,7 @@ export function ConnectionForm({ connection, redirectUri, onDone }: ConnectionFo
     done: 'Saved.',
     onSuccess: onDone,
   });
-  const errors = fieldErrorsOf(save.error, FIELDS);
-  const field = bindFields<(typeof FIELDS)[number]>(values, change, errors);
+  const { errors, field } = bindFields(values, change, save.error, FIELDS);
   return (
     <Form action={save} errors={errors} submit={connection ? 'Save' : 'Connect'} onCancel={onDone}>
       <Hint>Register a web application with your identity provider, and give it this address.</Hint>

@@ -2,7 +2,7 @@ import { Box, Group, Text } from '@mantine/core';
 import { CopyIcon } from '../../components/copy.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
 
-/** A value to carry between Paddock and the identity provider's console. */
+/** A value to copy between Paddock and the identity provider's console. */
 export function CopyableValue({ label, value }: { label: string; value: string }) {
   return (
     <Box>

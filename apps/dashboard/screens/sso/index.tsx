@@ -12,7 +12,7 @@ import { VisibleText } from '../../text/visible-text.tsx';
 import { ConnectionForm } from './connection-form.tsx';
 import { CopyableValue } from './copyable-value.tsx';
 
-/** The tenant's OIDC connection; for the operator, the installation's. */
+/** Manages the tenant's OIDC connection, or for the operator the installation's. */
 export function SingleSignOn() {
   const forInstallation = useTenant().tenant.id === 'operator';
   const connections = useRead(['listOidcConnections'], (api) => api.listOidcConnections());

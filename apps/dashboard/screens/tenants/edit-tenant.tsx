@@ -1,7 +1,7 @@
 import { Checkbox, Fieldset, Group, SimpleGrid, Textarea, TextInput } from '@mantine/core';
 import { DEFAULT_QUOTAS, type CountedQuota, type Tenant } from '#protocol';
 import { entriesIn } from '../../editing/merge-values.ts';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 const LIFTABLE: { name: CountedQuota; label: string }[] = [
@@ -21,7 +21,7 @@ const SANDBOX_LIMITS = [
 const HOSTS = 'quotas.private_hosts';
 const LIFTED = 'quotas.unlimited';
 
-/** What is typed, by where the request has it. */
+/** The typed text of each field, by its path in the request. */
 type Values = Record<string, string>;
 
 const valuesOf = ({ name, quotas }: Tenant): Values => ({
@@ -67,8 +67,7 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
     refresh: ['listTenants'],
     onSuccess: onDone,
   });
-  const errors = fieldErrorsOf(save.error, Object.keys(values));
-  const field = bindFields(values, change, errors);
+  const { errors, field } = bindFields(values, change, save.error, Object.keys(values));
   const lifted = liftedIn(values);
   const lift = (name: CountedQuota, on: boolean): void => {
     const names = on ? [...lifted, name] : lifted.filter((each) => each !== name);

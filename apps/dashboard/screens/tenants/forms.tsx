@@ -11,7 +11,7 @@ interface OperatorFormProps<Reply> {
   submit: string;
   danger?: boolean;
   send: (api: Client, field: ReadField) => Promise<Reply>;
-  /** What takes the form's place afterwards. Without it, success is the end. */
+  /** What replaces the form after it succeeds. Without this, success calls `onDone` at once. */
   result?: (reply: Reply) => ReactNode;
   onDone: () => void;
   children: ReactNode;

@@ -17,7 +17,7 @@ const SECTIONS = [
   { path: 'sso', label: 'Single sign-on', Section: SingleSignOn },
 ];
 
-/** The operator is nobody's member, so this stands outside the shell. The key is kept for this tab only. */
+/** The operator belongs to no tenant, so this screen is outside the shell. The key is kept for this tab only. */
 export default function Tenants() {
   const [key, setKey] = useState(() => sessionStorage.getItem(STORAGE_KEY));
   const lock = useCallback(() => {

@@ -21,7 +21,7 @@ const asOperator = (apiKey: string): TenantContextValue => ({
 
 interface OperatorScopeProps {
   apiKey: string;
-  /** The gateway no longer takes the key. */
+  /** Called when the gateway no longer accepts the key. */
   onRefused: () => void;
   children: ReactNode;
 }

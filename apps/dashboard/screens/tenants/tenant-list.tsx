@@ -86,7 +86,7 @@ function TenantRow({ tenant }: { tenant: Tenant }) {
     <>
       <Menu position="bottom-end">
         <Menu.Target>
-          <ActionIcon variant="subtle" color="gray" size="lg" aria-label={`Manage ${name}`}>
+          <ActionIcon size="lg" aria-label={`Manage ${name}`}>
             <Ellipsis size={16} />
           </ActionIcon>
         </Menu.Target>

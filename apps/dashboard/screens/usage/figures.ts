@@ -14,7 +14,7 @@ export const COUNTERS = [
 
 export const tokensOf = ({ usage }: UsageSum): number => COUNTERS.reduce((sum, { key }) => sum + usage[key], 0);
 
-/** What has no price is unknown, and never zero. */
+/** The cost of an unpriced request is shown as unknown, never as zero. */
 export function costOf({ cost_usd, priced_cost_usd }: UsageSum): string {
   if (cost_usd !== null) return formatUsd(cost_usd);
   return priced_cost_usd > 0 ? `${formatUsd(priced_cost_usd)} + unpriced` : formatUsd(null);
@@ -36,7 +36,7 @@ export function rangeOf(period: string): { from?: string; to?: string } {
 
 const NOTHING: UsageSum = { requests: 0, unpriced_requests: 0, usage: NO_TOKENS, cost_usd: 0, priced_cost_usd: 0 };
 
-/** With the days that had no request, which the report leaves out. */
+/** Fills in the days without requests, which the report leaves out. */
 export function everyDay({ from, to, by_day }: UsageReport): UsageReport['by_day'] {
   return Array.from({ length: (Date.parse(to) - Date.parse(from)) / DAY_MS + 1 }, (_, index) => {
     const day = dayOf(Date.parse(from) + index * DAY_MS);

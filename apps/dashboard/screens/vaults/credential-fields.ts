@@ -13,7 +13,7 @@ export const KINDS: Record<CredentialAuth['type'], { label: string; about: strin
   },
 };
 
-/** A credential as its form holds it. Secrets start empty, and one that stays so is kept. */
+/** A credential as its form holds it. Secrets start empty, and an empty one keeps its stored value. */
 export function fieldsOf(credential: VaultCredential | undefined) {
   const auth = credential?.auth;
   const variable = auth?.type === 'environment_variable' ? auth : undefined;
@@ -73,6 +73,6 @@ export function authPatchOf(fields: CredentialFields): z.input<typeof UpdateCred
     ...(refresh_token && { refresh_token }),
     ...(client_secret && clientAuth !== 'none' && { token_endpoint_auth: { type: clientAuth, client_secret } }),
   };
-  // The old token's expiry says nothing of a new one.
+  // A new token must not inherit the old token's expiry.
   return { type, ...(secret && { access_token: secret, expires_at: null }), ...(fields.renews && { refresh }) };
 }

@@ -2,7 +2,7 @@ import { Checkbox, Group, NativeSelect, Radio, Textarea, TextInput } from '@mant
 import type { ChangeEvent } from 'react';
 import type { VaultCredential } from '#protocol';
 import { Hint, MONOSPACE } from '../../components/controls.tsx';
-import { bindFields, Form, fieldErrorsOf, VERBATIM } from '../../forms/form.tsx';
+import { bindFields, Form, VERBATIM } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 import { authPatchOf, fieldsOf, KINDS, newAuthOf, type CredentialFields } from './credential-fields.ts';
 
@@ -14,7 +14,7 @@ const CLIENT_AUTHS = [
   { value: 'client_secret_post', label: 'With a secret, in the body' },
 ];
 
-/** Where the request has each text field. */
+/** The path in the request of each text field. */
 const pathsOf = ({ type }: CredentialFields) => ({
   display_name: 'display_name',
   secret: `auth.${SECRETS[type]}`,
@@ -49,8 +49,7 @@ export function CredentialForm({ vaultId, credential, onDone }: CredentialFormPr
     onSuccess: onDone,
   });
   const paths = pathsOf(values);
-  const errors = fieldErrorsOf(save.error, Object.values(paths));
-  const bind = bindFields<TextField>(values, change, errors);
+  const { errors, field: bind } = bindFields<TextField>(values, change, save.error, [], Object.values(paths));
   const field = (name: TextField) => ({ ...VERBATIM, ...bind(name), error: errors.at[paths[name]] });
   const fixed = (name: TextField) => ({
     ...field(name),

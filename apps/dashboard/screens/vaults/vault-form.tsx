@@ -1,6 +1,6 @@
 import { TextInput } from '@mantine/core';
 import type { Vault } from '#protocol';
-import { bindFields, Form, fieldErrorsOf } from '../../forms/form.tsx';
+import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 interface VaultFormProps {
@@ -20,8 +20,7 @@ export function VaultForm({ vault, onSaved, onCancel }: VaultFormProps) {
     refresh: ['listVaults', 'getVault'],
     onSuccess: onSaved,
   });
-  const errors = fieldErrorsOf(save.error, ['display_name']);
-  const field = bindFields(values, change, errors);
+  const { errors, field } = bindFields(values, change, save.error, ['display_name']);
   return (
     <Form action={save} errors={errors} submit="Save vault" onCancel={onCancel}>
       <TextInput label="Name" required autoComplete="off" data-autofocus {...field('display_name')} />

@@ -17,7 +17,7 @@ function Fact({ icon: Icon, warning, children }: { icon: LucideIcon; warning?: b
   );
 }
 
-/** What happened around a call: who allowed it, where it went, and what it met. */
+/** Notes on a call, such as who allowed it, where it was sent and which hosts were blocked. */
 export function CallFacts({ call }: { call: CallItem }) {
   const { answer, handoff, blocks = [], finding, withClient, unasked, result } = call;
   const escalation = escalationOf(call);

@@ -14,7 +14,7 @@ import type { CallItem } from './items.ts';
 import classes from './timeline.module.css';
 
 const SUMMARY_CHARACTERS = 200;
-/** Their results are whole files and listings, which would bury the story. */
+/** These tools' results are hidden until the row is expanded, since whole files and listings would swamp the timeline. */
 const QUIET_TOOLS = ['read', 'write', 'edit', 'patch', 'glob', 'grep', 'web_fetch', 'submit_finding'];
 
 const REFUSALS: Partial<Record<CallOutcome, string>> = {
@@ -56,13 +56,13 @@ function summarizeInput(tool: string, input: object): string {
   const files = tool === 'patch' && fields.get('files');
   if (Array.isArray(files))
     return shorten(files.map((file: object) => summarizeInput('', file)).join(', '), SUMMARY_CHARACTERS);
-  // What the fields of an MCP or custom tool mean is not known, so none stands for the rest.
+  // The meaning of an MCP or custom tool's fields is unknown, so show all of them.
   const named = tool.includes(':') ? [] : SUMMARY_FIELDS.map((name) => fields.get(name));
   const gist = named.find((value) => typeof value === 'string') ?? (fields.size > 0 ? JSON.stringify(input) : '');
   return shorten(gist, SUMMARY_CHARACTERS).replaceAll('\n', ' ↵ ');
 }
 
-/** A child's words come in a frame that is meant for the model, and is shown only on request. */
+/** A child's reply is wrapped in text that is meant for the model. That wrapping is shown only in an expanded row. */
 function outputOf({ handoff, output, result }: CallItem, unfolded: boolean): string {
   if (!result) return output?.text ?? '';
   const text = textOf(result.content);

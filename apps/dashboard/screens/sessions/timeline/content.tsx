@@ -8,7 +8,7 @@ const FOLDED_LINES = 8;
 const FOLDED_CHARACTERS = 1000;
 const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 
-/** The list holds this for its rows, which leave the page when they are out of sight. */
+/** The list holds this state for its rows, because a row is unmounted when it scrolls out of sight. */
 export interface FoldProps {
   unfolded: boolean;
   onToggle: () => void;
@@ -33,7 +33,7 @@ export function Output({ text, unfolded, onToggle }: { text: string } & FoldProp
   );
 }
 
-/** Only bitmaps whose bytes are in the event, so nothing is fetched and nothing runs. */
+/** Shows only bitmaps whose bytes are in the event, so nothing is fetched and nothing runs. */
 export function Images({ content }: { content: ContentBlock[] }) {
   return content.map(
     (block, index) =>

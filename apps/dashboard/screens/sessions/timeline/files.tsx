@@ -2,28 +2,24 @@ import { Badge, Button } from '@mantine/core';
 import { Download, PackageOpen } from 'lucide-react';
 import { PaddockError } from '#client';
 import type { ContentBlock } from '#protocol';
+import { DownloadButton } from '../../../components/controls.tsx';
 import { useRead } from '../../../data/queries.ts';
-import { useDownload } from '../../../data/tenant.ts';
 import { formatBytes, formatCount } from '../../../text/format.ts';
 import { VisibleText } from '../../../text/visible-text.tsx';
 import type { FoldProps } from './content.tsx';
 import type { OutputsItem } from './items.ts';
 import classes from './timeline.module.css';
 
-/** Each costs a request. */
+/** Each file that is shown costs a request. */
 const FOLDED_FILES = 8;
 
 function FileLink({ id }: { id: string }) {
   const { data: file, error } = useRead(['getFile', id], (api) => api.getFile(id), { staleTime: 60_000 });
-  const download = useDownload();
   if (error instanceof PaddockError && error.status === 404)
     return <Badge color="gray">Deleted or replaced since</Badge>;
   return (
-    <Button
-      component="a"
-      {...download(`/v1/files/${encodeURIComponent(id)}/content`)}
-      size="xs"
-      variant="default"
+    <DownloadButton
+      path={`/v1/files/${encodeURIComponent(id)}/content`}
       maw="100%"
       leftSection={<Download size={14} role="img" aria-label="Download" />}
       rightSection={file && <span className={classes.aside}>{formatBytes(file.size_bytes)}</span>}
@@ -31,11 +27,11 @@ function FileLink({ id }: { id: string }) {
       <span className={classes.gist}>
         <VisibleText text={file?.filename ?? id} />
       </span>
-    </Button>
+    </DownloadButton>
   );
 }
 
-/** A message's documents, and the images that it only names. An address is shown, and never loaded. */
+/** Lists a message's documents, and the images that it refers to by file id or URL. A URL is shown but never loaded. */
 export function AttachedFiles({ content }: { content: ContentBlock[] }) {
   const files = content.flatMap((block, index) => {
     if (block.type === 'text') return [];

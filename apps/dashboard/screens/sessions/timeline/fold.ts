@@ -17,12 +17,12 @@ const MAX_LINES_PER_ROW = 8;
 const GAP = ' … ';
 
 export interface Timeline {
-  /** What has happened. These are only added to and replaced, so an index stays good. */
+  /** What has happened so far. Items are appended or replaced but never removed, so an index stays valid. */
   items: TimelineItem[];
   /** What the model is writing now. */
   streaming: TextItem[];
   queued: MessageItem[];
-  /** Where in `items` the calls without a result are. */
+  /** The index in `items` of each call that has no result yet. */
   calls: Map<string, number>;
   /** The descriptions of the running jobs. */
   jobs: Map<string, string>;
@@ -50,7 +50,7 @@ export const EMPTY: Timeline = {
 
 export type TimelineInput = SessionEvent | Delta;
 
-/** The timeline after these arrivals. `before` is copied once for all of them, and is left as it was. */
+/** Applies events and deltas to a copy of `before`, which is made once for the whole batch. */
 export function fold(before: Timeline, inputs: readonly TimelineInput[]): Timeline {
   const next = { ...before, items: [...before.items], calls: new Map(before.calls), jobs: new Map(before.jobs) };
   for (const input of inputs) {
@@ -66,7 +66,7 @@ export const rowsOf = ({ items, streaming, queued }: Timeline): TimelineItem[] =
 export const askingRows = ({ items, calls }: Timeline): number[] =>
   [...calls.values()].filter((index) => items[index]?.kind === 'call' && items[index].pendingApprovalId);
 
-/** Live text is not stored, so what was sent while we were away is missing until its event brings the whole. */
+/** Deltas are not stored, so text that was sent while the socket was down is missing until the complete event arrives. */
 function extend({ text, next }: StreamedText = { text: '', next: 0 }, delta: Delta): StreamedText {
   const added = delta.offset > next ? GAP + delta.text : delta.text.slice(next - delta.offset);
   return { text: text + added, next: Math.max(next, delta.offset + delta.text.length) };
@@ -99,7 +99,7 @@ function addText(timeline: Timeline, kind: TextItem['kind'], id: string, text: s
   if (text) timeline.items.push({ kind, id, text, next: text.length, streaming: false });
 }
 
-/** A message takes its place in the story where the agent read it, and not where it was sent. */
+/** Puts queued messages into the timeline at the point where the agent read them, and not where they were sent. */
 function dequeue(timeline: Timeline, ids: string[], state: MessageItem['state']): void {
   for (const message of timeline.queued) if (ids.includes(message.id)) timeline.items.push({ ...message, state });
   timeline.queued = timeline.queued.filter(({ id }) => !ids.includes(id));
@@ -113,7 +113,7 @@ function addLines({ items }: Timeline, event: EventOf<'monitor.event'>): void {
   else items.push({ kind: 'lines', id, job_id, description, lines, dropped, at });
 }
 
-/** A custom call has had its row since it was queued, and its event comes only when it is due or refused. */
+/** A custom tool's call may already have a row from `tool.queued`, since its event comes only when it is due or refused. */
 function addCall(timeline: Timeline, event: CallEvent): void {
   const { items, calls } = timeline;
   const { id, input, paddock } = event;

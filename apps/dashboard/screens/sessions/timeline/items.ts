@@ -23,17 +23,17 @@ export interface TextItem extends StreamedText {
 export interface CallItem {
   kind: 'call';
   id: string;
-  /** As a policy names it. */
+  /** The tool's name, as a policy spells it. */
   tool: string;
   input: Record<string, unknown>;
   rule?: string | null;
   unasked?: boolean;
-  /** The approval that it waits for. */
+  /** Set while the call waits for an approval. */
   pendingApprovalId?: string;
   answer?: EventOf<'approval.resolved'>;
   startedAt?: string;
   output?: StreamedText;
-  /** The child or device that it was handed to. */
+  /** The child or device that the call was handed to. */
   handoff?: EventOf<'tool.waiting'>;
   /** Whether the client has been asked to run it. */
   withClient?: boolean;

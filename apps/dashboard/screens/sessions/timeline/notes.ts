@@ -18,7 +18,7 @@ function changesOf({ title, budget, agent, paddock: { mode, unattended } }: Even
 }
 
 /**
- * What an event says in one line. Most say nothing, and neither do those of a newer server.
+ * Describes an event in one line. Returns undefined for most events, including unknown ones from a newer server.
  * @param jobs The descriptions of the running jobs.
  */
 export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): NoteItem | undefined {
@@ -31,7 +31,7 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
     case 'session.status_terminated':
       return note('notice', 'The session was archived.');
     case 'session.error':
-      // An error that ends the turn is the message of that end.
+      // An error that ends the turn is shown in the row for the turn's end.
       if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return undefined;
       return note('trouble', event.error.message);
     case 'session.status_rescheduled': {

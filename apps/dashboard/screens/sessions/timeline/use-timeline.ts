@@ -2,10 +2,10 @@ import { useEffect, useRef, useState } from 'react';
 import { useTenant } from '../../../data/tenant.ts';
 import { EMPTY, fold, type TimelineInput } from './fold.ts';
 
-/** A timer and not an animation frame, which would never come in a hidden tab. */
+/** Batches use a timer, because a hidden tab gets no animation frames. */
 const BATCH_MS = 25;
 
-/** A session's log as it grows. The caller is keyed by the session. */
+/** Follows a session's log. The calling component must be keyed by the session's id. */
 export function useTimeline(sessionId: string) {
   const { live } = useTenant();
   const [timeline, setTimeline] = useState(EMPTY);

@@ -9,10 +9,10 @@ import { TimelineRow } from './row.tsx';
 import classes from './timeline.module.css';
 
 const ROW_HEIGHT = 56;
-/** So many approvals stay mounted out of sight, with whatever has been typed into them. */
+/** This many approvals stay mounted when out of sight, so that they keep whatever has been typed into them. */
 const KEPT_APPROVALS = 10;
 
-/** Only the rows in sight are in the page. It follows the end until the reader scrolls up or unfolds a row. */
+/** A virtualized list of the rows. It follows the end until the reader scrolls up or unfolds a row. */
 export function TimelineView({ timeline }: { timeline: Timeline }) {
   const rows = useMemo(() => rowsOf(timeline), [timeline]);
   const asking = askingRows(timeline).slice(0, KEPT_APPROVALS);
@@ -48,7 +48,7 @@ export function TimelineView({ timeline }: { timeline: Timeline }) {
     list.scrollToIndex(index, { align: 'start' });
   }
 
-  // The turn goes on, and must not carry off a card that ended under this person's hands.
+  // Stop following the turn when an approval ends while the user is busy with it, so that its card stays in sight.
   const overtaken = rowOf(held.find((approval) => approval.overtaken)?.tool_use_id);
   useEffect(() => {
     if (overtaken < 0) return;

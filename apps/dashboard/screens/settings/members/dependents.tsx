@@ -9,7 +9,7 @@ import { Dialog, Form, useDialog } from '../../../forms/form.tsx';
 import { RelativeTime } from '../../../text/time.tsx';
 import { VisibleText } from '../../../text/visible-text.tsx';
 
-/** The lists that change when a member's things stop. */
+/** The lists that change when the keys, webhooks and other things that a member created are revoked. */
 export const DEPENDENT_READS = [
   'listMembers',
   'listFormerMembers',

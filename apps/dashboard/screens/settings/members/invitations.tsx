@@ -3,7 +3,7 @@ import type { Invitation, NewInvitation, Role } from '#protocol';
 import { ConfirmButton } from '../../../components/confirm-button.tsx';
 import { Byline, PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { useAction, usePagedList } from '../../../data/queries.ts';
-import { bindFields, Form, fieldErrorsOf, useValues } from '../../../forms/form.tsx';
+import { bindFields, Form, useValues } from '../../../forms/form.tsx';
 import type { OneTimeSecret } from '../../../forms/secret-dialog.tsx';
 import { formatTime } from '../../../text/format.ts';
 import { TimeLeft } from '../../../text/time.tsx';
@@ -28,8 +28,7 @@ export function InviteForm({ onLink, onCancel }: LinkProps & { onCancel: () => v
     inline: true,
     onSuccess: onLink,
   });
-  const errors = fieldErrorsOf(invite.error, ['email']);
-  const field = bindFields<'email'>(values, change, errors);
+  const { errors, field } = bindFields(values, change, invite.error, ['email']);
   return (
     <Form action={invite} errors={errors} submit="Create link" onCancel={onCancel}>
       <TextInput label="Email" type="email" required autoComplete="off" data-autofocus {...field('email')} />

@@ -82,12 +82,7 @@ export function ModelFields({ rows, errors, onChange }: ModelFieldsProps) {
                 spellCheck={false}
                 {...field('base_model')}
               />
-              <ActionIcon
-                variant="subtle"
-                color="gray"
-                aria-label="Remove this model"
-                onClick={() => onChange(rows.toSpliced(index, 1))}
-              >
+              <ActionIcon aria-label="Remove this model" onClick={() => onChange(rows.toSpliced(index, 1))}>
                 <Trash2 size={15} />
               </ActionIcon>
             </Group>

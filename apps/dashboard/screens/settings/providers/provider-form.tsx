@@ -1,6 +1,6 @@
 import { Group, NativeSelect, TextInput } from '@mantine/core';
 import { PROVIDER_TYPES, ProviderType, type Api, type Provider } from '#protocol';
-import { bindFields, Form, fieldErrorsOf } from '../../../forms/form.tsx';
+import { bindFields, Form } from '../../../forms/form.tsx';
 import { useEdit } from '../../../forms/use-edit.ts';
 import { ModelFields, modelOf, pathsOf, rowOf } from './model-fields.tsx';
 import {
@@ -13,7 +13,7 @@ import {
   type SecretFields,
 } from './provider-secrets.tsx';
 
-/** A change to providers can also move the default agent to another model, and the policy's warnings. */
+/** The reads that a change to providers makes stale. It can change the default agent's model and the policy's warnings. */
 export const PROVIDER_READS: (keyof Api)[] = ['listProviders', 'listModels', 'listAgents', 'getAgent', 'getPolicy'];
 
 interface ProviderFormProps {
@@ -60,8 +60,8 @@ export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps)
   });
   const { name, type, secrets, models } = values;
   const { url, needsUrl } = PROVIDER_TYPES[type];
-  const errors = fieldErrorsOf(save.error, ['name', 'base_url', ...secretPaths(type), ...pathsOf(models)]);
-  const field = bindFields<'name' | 'base_url'>(values, change, errors);
+  const otherPaths = [...secretPaths(type), ...pathsOf(models)];
+  const { errors, field } = bindFields(values, change, save.error, ['name', 'base_url'], otherPaths);
   const secretFields = { type, provider, secrets, errors, onChange: (next: SecretFields) => change('secrets', next) };
   return (
     <Form action={save} errors={errors} submit={provider ? 'Save provider' : 'Add and test'} onCancel={onCancel}>
@@ -97,7 +97,7 @@ export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps)
         rows={models}
         errors={errors}
         onChange={(rows) => {
-          // The refusal names models by their place.
+          // Errors name models by their index, so removing a model makes them wrong.
           if (rows.length < models.length && save.error) save.reset();
           change('models', rows);
         }}

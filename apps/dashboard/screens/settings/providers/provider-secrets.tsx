@@ -78,7 +78,7 @@ export const secretPaths = (type: ProviderType): string[] => [
   'extra_body',
 ];
 
-/** Throws in the words of a refusal, so that the form shows the mistake at its field. */
+/** Throws in the format of the gateway's errors, so that the form shows the mistake at its field. */
 function objectIn(text: string, field: string): Record<string, unknown> {
   const value = parseJson(text.trim());
   if (!isObject(value)) throw new Error(`${field}: must be a JSON object.`);
@@ -119,7 +119,7 @@ export function secretsOf(secrets: SecretFields, type: ProviderType): Omit<Creat
   };
 }
 
-/** Headers that are typed are added to the stored ones, so those that are to go have to be named. */
+/** The gateway adds the typed headers to the stored ones, so each header to remove must be sent as null. */
 export function replacing(stored: string[], typed: Record<string, string>): Record<string, string | null> {
   const names = Object.keys(typed).map((name) => name.toLowerCase());
   const gone = stored.filter((name) => !names.includes(name.toLowerCase()));

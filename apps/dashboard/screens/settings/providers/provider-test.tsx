@@ -14,7 +14,7 @@ const SEARCH_FROM = 10;
 /** Longer than the gateway waits for a provider. */
 const LONG_TIMEOUT = { timeoutMs: 180_000, retries: 0 };
 
-/** Tests the provider as it appears. */
+/** Tests the provider as soon as it is mounted. */
 export function ProviderTest({ provider, onClose }: { provider: Provider; onClose: () => void }) {
   const listed = provider.models.map(({ id }) => id);
   const [model, setModel] = useState(listed[0] ?? '');

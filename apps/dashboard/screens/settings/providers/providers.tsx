@@ -86,7 +86,7 @@ function ProviderRow({ provider, onEdit, onTest }: ProviderRowProps) {
   );
 }
 
-/** A shared provider that the tenant's own hides is not among the known models. */
+/** `known` is undefined for the models of a shared provider that one of the tenant's own hides. */
 function ModelLine({ typed, known }: { typed: ProviderModel; known: AvailableModel | undefined }) {
   const { context_window, price } = known ?? typed;
   const assumed = known?.sources.context_window === 'default' ? ' (assumed)' : '';

@@ -1,7 +1,7 @@
 import { Checkbox, Group, Radio, Stack, TextInput } from '@mantine/core';
 import { WebhookEventType, WebhookFormat, type CreateWebhook, type NewWebhook } from '#protocol';
 import { useAction } from '../../../data/queries.ts';
-import { bindFields, Form, fieldErrorsOf, useValues } from '../../../forms/form.tsx';
+import { bindFields, Form, useValues } from '../../../forms/form.tsx';
 
 const EVENTS: Record<WebhookEventType, string> = {
   'approval.requested': 'A call waits for approval',
@@ -29,8 +29,7 @@ export function WebhookForm({
     inline: true,
     onSuccess: onCreated,
   });
-  const errors = fieldErrorsOf(create.error, ['url', 'enabled_events']);
-  const field = bindFields<'url'>(values, change, errors);
+  const { errors, field } = bindFields(values, change, create.error, ['url'], ['enabled_events']);
   return (
     <Form action={create} errors={errors} submit="Create webhook" onCancel={onCancel}>
       <TextInput
