@@ -22,7 +22,7 @@ export type { ToolContext } from './base/tool.ts';
 export type { ChildOrder } from './children/delegate.ts';
 export { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceControl } from './devices/tools.ts';
 export type { DeviceContext } from './files/context.ts';
-export type { Missing } from './files/suggestions.ts';
+export type { MissingPath } from './files/suggestions.ts';
 export type { SubmitFinding } from './findings/submit-finding.ts';
 export { withSendableImages } from './images/fit-request.ts';
 export type { JobControl, JobOrder, JobSource, Launch } from './jobs/control.ts';

@@ -2,8 +2,8 @@ import { Button, Center, Loader } from '@mantine/core';
 import type { UseQueryResult } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import type { PagedList } from '../data/queries.ts';
+import classes from './components.module.css';
 import { ErrorNotice } from './error-notice.tsx';
-import classes from './loading.module.css';
 
 export function Loading() {
   return (

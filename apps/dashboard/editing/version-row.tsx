@@ -1,6 +1,6 @@
 import { Badge, Button } from '@mantine/core';
 import { useState, type ReactNode } from 'react';
-import { ConfirmButton } from '../components/confirm-button.tsx';
+import { ConfirmButton } from '../components/confirm.tsx';
 import { SmallButton } from '../components/controls.tsx';
 import { Row } from '../components/rows.tsx';
 import { Changes } from './changes.tsx';

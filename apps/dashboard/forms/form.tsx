@@ -54,6 +54,19 @@ export function useValues<Values>(initial: Values) {
   return [values, change] as const;
 }
 
+/** The props of a controlled field that is a component of its own. */
+export interface FieldProps<Value> {
+  value: Value;
+  error: string | undefined;
+  onChange: (value: Value) => void;
+}
+
+/** How a form in a dialog ends. */
+export interface FormCallbacks<Saved> {
+  onSaved: (saved: Saved) => void;
+  onCancel: () => void;
+}
+
 interface FormProps {
   /** The result of `useAction`, or of `useEdit` if the form changes something that exists. */
   action: {

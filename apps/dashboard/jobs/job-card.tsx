@@ -25,14 +25,13 @@ const ENDINGS: Partial<Record<JobEndReason, [label: string, tone: string]>> = {
   lost: ['Lost', 'red'],
 };
 
-/** @param Origin Names the job's session, on a page that lists several sessions. */
-export const JobCard = memo(function JobCard({
-  job,
-  Origin,
-}: {
+interface JobCardProps {
   job: Job;
+  /** Names the job's session, on a page that lists several sessions. */
   Origin?: (props: { job: Job }) => ReactNode;
-}) {
+}
+
+export const JobCard = memo(function JobCard({ job, Origin }: JobCardProps) {
   const { can } = useTenant();
   const [unfolded, setUnfolded] = useState(false);
   const stop = useAction((api) => api.stopJob(job.session_id, job.id));

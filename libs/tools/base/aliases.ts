@@ -6,20 +6,20 @@ import { z } from 'zod';
 import { quote } from '#policy';
 import { quotable } from './fields.ts';
 
-type Input = Record<string, unknown>;
-type Rewrite = (input: Input) => Input;
+type ToolArguments = Record<string, unknown>;
+type Rewrite = (input: ToolArguments) => ToolArguments;
 
 const Flag = quotable(z.boolean());
 const Count = quotable(z.int().min(0));
 const Fields = z.record(z.string(), z.unknown());
 const BASH = /^((\/usr)?\/bin\/)?(ba)?sh$/;
 
-const applyAll = (input: Input, rewrites: Rewrite[]): Input =>
+const applyAll = (input: ToolArguments, rewrites: Rewrite[]): ToolArguments =>
   rewrites.reduce((result, rewrite) => rewrite(result), input);
 
 const isUnset = (value: unknown): boolean => value === undefined || value === null;
 
-const without = (input: Input, ...names: string[]): Input =>
+const without = (input: ToolArguments, ...names: string[]): ToolArguments =>
   Object.fromEntries(Object.entries(input).filter(([name]) => !names.includes(name)));
 
 /**
@@ -176,12 +176,12 @@ const REWRITES: Record<string, Rewrite[]> = {
 const IN_ORDER = ignored('wait_for_previous');
 
 /** Rewrites the input of a built-in tool to that tool's own arguments. */
-export function normalize(tool: string, input: Input): Input {
+export function normalize(tool: string, input: ToolArguments): ToolArguments {
   const rewrites = Object.hasOwn(REWRITES, tool) ? (REWRITES[tool] ?? []) : [];
   return applyAll(input, [IN_ORDER, ...rewrites]);
 }
 
 /** Also drops the description: a device's owner is shown the command, and not what the model says about it. */
-export function normalizeOnDevice(tool: string, input: Input): Input {
+export function normalizeOnDevice(tool: string, input: ToolArguments): ToolArguments {
   return applyAll(normalize(tool, input), [ignored('description'), ignored('run_in_background restart', false)]);
 }

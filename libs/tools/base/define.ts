@@ -4,7 +4,7 @@ import { elide, storableText } from '#protocol';
 import type { Outcome } from '#sandbox';
 import { normalize } from './aliases.ts';
 import { offeredSchema } from './fields.ts';
-import type { BareContext, Tool, ToolContext } from './tool.ts';
+import type { MinimalToolContext, Tool, ToolContext } from './tool.ts';
 
 export const success = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: false });
 export const failure = (text: string): ToolResult => ({ parts: [{ type: 'text', text }], isError: true });
@@ -32,7 +32,7 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
 }
 
 /** Makes a tool that validates its input, and whose result text is always storable and within the limit. */
-export function defineTool<Input, Context extends BareContext = ToolContext>(
+export function defineTool<Input, Context extends MinimalToolContext = ToolContext>(
   definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'remote' | 'settingsOf'> & {
     /** This is made strict: if an unknown argument were silently dropped, the model would think that it was obeyed. */
     input: z.ZodType<Input> & { strict(): z.ZodType };

@@ -30,7 +30,7 @@ export interface ToolContext {
 }
 
 /** The least that `defineTool` needs. A tool that asks for no more can also run outside a worker. */
-export interface BareContext {
+export interface MinimalToolContext {
   readOnly: boolean;
   limits: Pick<ToolLimits, 'resultChars'>;
 }

@@ -6,7 +6,7 @@ import { bashScript, collect, type Collected } from '#sandbox';
 import { failure, unfinished } from '../base/define.ts';
 import type { ToolContext } from '../base/tool.ts';
 import { digest, viewOf, type FileContent, type FileContext, type SaveResult } from './context.ts';
-import { notFound, type Missing } from './suggestions.ts';
+import { notFound, type MissingPath } from './suggestions.ts';
 
 export const MB = 1024 * 1024;
 /** The tools load at most this much of a file, and a file's version is the hash of this much. */
@@ -18,7 +18,7 @@ const MAX_SAVE_ATTEMPTS = 5;
 export const resolvePath = (context: FileContext, path = '.'): string =>
   'file' in context ? path : posix.resolve(context.shell.cwd, path);
 
-/** The first record of a script's output, when the rest is a `Missing`. */
+/** The first record of a script's output, when the rest is a `MissingPath`. */
 const MISSING = 'missing\0';
 
 // `missing` lists the deepest folder of the path that exists.
@@ -34,7 +34,7 @@ missing() {
 }`;
 
 /** Parses what a script's `missing` function printed, if it was called. */
-export function parseMissing(output: Buffer): Missing | undefined {
+export function parseMissing(output: Buffer): MissingPath | undefined {
   if (output.toString('latin1', 0, MISSING.length) !== MISSING) return undefined;
   const [, rest = '', ...names] = output.toString().split('\0').slice(0, -1);
   return { rest, names };
@@ -78,7 +78,7 @@ printf 'found\\0'
 exec tail -n "+$2" -- "$1"`;
 
 /** A file or its absence, and what the session has seen of it. */
-export type LoadedFile = (FileContent | Missing) & { view: FileView };
+export type LoadedFile = (FileContent | MissingPath) & { view: FileView };
 
 /** Loads the file from `firstLine` on. */
 export async function loadFile(

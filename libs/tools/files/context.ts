@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { ToolResult } from '#agent';
 import type { FileView } from '#protocol';
-import type { BareContext, ToolContext } from '../base/tool.ts';
-import type { Missing } from './suggestions.ts';
+import type { MinimalToolContext, ToolContext } from '../base/tool.ts';
+import type { MissingPath } from './suggestions.ts';
 
 export interface FileContent {
   bytes: Buffer;
@@ -14,10 +14,10 @@ export interface FileContent {
 export type SaveResult = 'saved' | 'overtaken' | ToolResult;
 
 /** On a device, a call's one file is resolved and judged before its tool runs. */
-export interface DeviceContext extends BareContext {
+export interface DeviceContext extends MinimalToolContext {
   file: {
     view: FileView;
-    load(maxBytes: number, firstLine: number): Promise<FileContent | Missing | ToolResult>;
+    load(maxBytes: number, firstLine: number): Promise<FileContent | MissingPath | ToolResult>;
     /** @param old What the first `maxBytes` of the file must be. Without it, the file must not exist. */
     save(bytes: Buffer, old: { bytes: Buffer; maxBytes: number } | undefined): Promise<SaveResult>;
   };

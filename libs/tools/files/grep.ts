@@ -14,7 +14,7 @@ exec rg --no-config --hidden --no-require-git --crlf --sort path --with-filename
 
 const MODES = { content: false, files_with_matches: '--files-with-matches', count: '--count' } as const;
 
-const Grep = z.object({
+const GrepInput = z.object({
   pattern: argument.describe('A regular expression. Begin it with (?i) to ignore case.'),
   path: optional(path).describe('The file or folder to search. By default the working directory.'),
   glob: optional(z.union([argument, z.array(argument).max(50)])).describe(
@@ -36,15 +36,15 @@ const Grep = z.object({
   exclude_pattern: unlisted(optional(argument)),
   max_matches_per_file: unlisted(count),
 });
-type Grep = z.infer<typeof Grep>;
+type GrepInput = z.infer<typeof GrepInput>;
 
-function patternOptions({ pattern, exclude_pattern, fixed_strings }: Grep): (string | false | undefined)[] {
+function patternOptions({ pattern, exclude_pattern, fixed_strings }: GrepInput): (string | false | undefined)[] {
   if (exclude_pattern === undefined) return [fixed_strings && '--fixed-strings', `--regexp=${pattern}`];
   const wanted = fixed_strings ? pattern.replaceAll(/[!-/:-@[-^`{-~]/g, String.raw`\$&`) : pattern;
   return ['--pcre2', String.raw`--regexp=^(?!.*(?:${exclude_pattern})).*?\K(?:${wanted})`];
 }
 
-function optionsOf(input: Grep): string[] {
+function optionsOf(input: GrepInput): string[] {
   const { context, before = context, after = context } = input;
   return [
     ...patternOptions(input),
@@ -68,7 +68,7 @@ export const grep = defineTool({
   description:
     'Search the content of files with ripgrep, and get each matching line as path:number:text. Binary files and what ' +
     '.gitignore lists are skipped. For other options, run rg in bash.',
-  input: Grep,
+  input: GrepInput,
 
   run(input, context) {
     const root = resolvePath(context, input.path);

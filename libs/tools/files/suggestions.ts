@@ -22,7 +22,7 @@ const escaped = (text: string): string =>
   );
 
 /** A path that does not exist. */
-export interface Missing {
+export interface MissingPath {
   /** The end of the path, from the first name in it that is not there. */
   rest: string;
   /** The entries of the folder that lacks that name. */
@@ -30,7 +30,7 @@ export interface Missing {
 }
 
 /** Says that `path` does not exist, and suggests similar paths. It opens none, since the policy judged only this one. */
-export function notFound(path: string, { rest, names }: Missing): string {
+export function notFound(path: string, { rest, names }: MissingPath): string {
   const [sought = '', ...below] = rest.split('/');
   const stem = (name: string): string => fold(posix.parse(name).name);
   const others = names.filter((name) => name !== sought);

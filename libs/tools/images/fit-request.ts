@@ -1,6 +1,6 @@
 // Every image passes through here on its way to a model, whoever put it into the conversation.
 import { contentOf, isPicture, mapContent, MAX_IMAGES, type ContentPart, type ImagePart, type Message } from '#agent';
-import { scaleImage, type Requester } from './scale.ts';
+import { scaleImage, type ImageRequester } from './scale.ts';
 
 /** The limit for images and PDFs together, in base64. With the text, a request stays under the lowest limit, 20 MB. */
 const MAX_REQUEST_CHARS = 16_000_000;
@@ -11,20 +11,20 @@ const DROPPED_NOTE = note(
 );
 
 /** The key is the part in a session's history, so an entry lasts as long as the worker keeps that session's state. */
-const scaledCache = new WeakMap<ImagePart, { among: number; part: ContentPart }>();
+const scaledCache = new WeakMap<ImagePart, { imageCount: number; part: ContentPart }>();
 
-async function scaled(image: ImagePart, among: number, requester: Requester): Promise<ContentPart> {
+async function scaled(image: ImagePart, imageCount: number, requester: ImageRequester): Promise<ContentPart> {
   const cached = scaledCache.get(image);
-  if (cached?.among === among) return cached.part;
-  const result = await scaleImage(Buffer.from(image.data, 'base64'), among, requester);
+  if (cached?.imageCount === imageCount) return cached.part;
+  const result = await scaleImage(Buffer.from(image.data, 'base64'), imageCount, requester);
   let part = 'problem' in result ? note(`An image was left out here: ${result.problem}.`) : result;
   // If scaling changed nothing, cache the original, so that memory does not hold the image twice.
   if (part.type === 'image' && part.data === image.data && part.mediaType === image.mediaType) part = image;
-  scaledCache.set(image, { among, part });
+  scaledCache.set(image, { imageCount, part });
   return part;
 }
 
-interface Attachment {
+interface MediaEntry {
   part: ImagePart;
   message: number;
   fromTool: boolean;
@@ -34,12 +34,12 @@ interface Attachment {
  * Chooses what to drop so that the request fits. The oldest go first, and those from tools before a person's. Each time the
  * request is full, half of the room is freed, so that its start stays the same for many more steps.
  */
-function chooseDropped(attachments: Attachment[]): Set<Attachment> {
-  const kept = new Set<Attachment>();
-  const dropped = new Set<Attachment>();
+function chooseDropped(attachments: MediaEntry[]): Set<MediaEntry> {
+  const kept = new Set<MediaEntry>();
+  const dropped = new Set<MediaEntry>();
   let chars = 0;
   const load = (): number => Math.max(kept.size / MAX_IMAGES, chars / MAX_REQUEST_CHARS);
-  const drop = (each: Attachment): void => {
+  const drop = (each: MediaEntry): void => {
     kept.delete(each);
     dropped.add(each);
     chars -= each.part.data.length;
@@ -58,18 +58,18 @@ function chooseDropped(attachments: Attachment[]): Set<Attachment> {
 }
 
 /** The messages with their images scaled, and with no more of them than a request can hold. */
-export async function withSendableImages(messages: readonly Message[], requester: Requester): Promise<Message[]> {
-  const contents: (ContentPart | Attachment)[][] = [];
+export async function withSendableImages(messages: readonly Message[], requester: ImageRequester): Promise<Message[]> {
+  const contents: (ContentPart | MediaEntry)[][] = [];
   for (const [index, message] of messages.entries()) {
     const parts = contentOf(message);
-    const among = parts.filter(isPicture).length;
-    const content: (ContentPart | Attachment)[] = [];
+    const imageCount = parts.filter(isPicture).length;
+    const content: (ContentPart | MediaEntry)[] = [];
     let pictures = 0;
     // Images are scaled one at a time, so that other sessions get to use the threads too.
     for (const given of parts) {
       let part: ContentPart = given;
       if (given.type === 'image' && isPicture(given))
-        part = ++pictures > MAX_IMAGES ? DROPPED_NOTE : await scaled(given, among, requester);
+        part = ++pictures > MAX_IMAGES ? DROPPED_NOTE : await scaled(given, imageCount, requester);
       content.push(part.type === 'text' ? part : { part, message: index, fromTool: message.role === 'tool' });
     }
     contents.push(content);

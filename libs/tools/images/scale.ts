@@ -46,7 +46,7 @@ const PROBLEMS = {
 };
 
 /** Whose share of the threads an image uses. A device serves one tenant, and names none. */
-export interface Requester {
+export interface ImageRequester {
   tenantId?: string;
   signal?: AbortSignal;
 }
@@ -77,12 +77,12 @@ const isRotated = (jpeg: Buffer): boolean =>
 /**
  * Converts an image to what every provider takes: an upright PNG or JPEG within `boundsOf`. If it is one already, it
  * keeps its bytes. This rejects only when `signal` is aborted.
- * @param among How many images its message has.
+ * @param imageCount How many images its message has.
  */
 export async function scaleImage(
   bytes: Buffer,
-  among = 1,
-  { tenantId = '', signal }: Requester = {},
+  imageCount = 1,
+  { tenantId = '', signal }: ImageRequester = {},
 ): Promise<ScaleResult> {
   const { mediaType, sides } = recogniseImage(bytes) ?? {};
   if (!mediaType) return { problem: PROBLEMS.unknown };
@@ -90,7 +90,7 @@ export async function scaleImage(
   const [width, height] = sides;
   if (width * height > MAX_PIXELS) return { problem: PROBLEMS.too_large };
 
-  const bounds = boundsOf(sides, among);
+  const bounds = boundsOf(sides, imageCount);
   const lossy = mediaType === 'image/jpeg';
   const fits = width === bounds.width && height === bounds.height && bytes.length <= bounds.bytes;
   if (fits && (lossy ? !isRotated(bytes) : mediaType === 'image/png'))

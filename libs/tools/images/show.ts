@@ -1,9 +1,9 @@
 import { recogniseImage, type ToolResult } from '#agent';
 import { failure } from '../base/define.ts';
-import { scaleImage, type Requester } from './scale.ts';
+import { scaleImage, type ImageRequester } from './scale.ts';
 
 /** A result with the image as a model will get it, so that the log does not keep a large original. */
-export async function showImage(name: string, bytes: Buffer, requester: Requester): Promise<ToolResult> {
+export async function showImage(name: string, bytes: Buffer, requester: ImageRequester): Promise<ToolResult> {
   const image = await scaleImage(bytes, 1, requester).catch(() => ({ problem: 'the call was interrupted' }));
   if ('problem' in image) return failure(`${name} cannot be shown: ${image.problem}.`);
   const original = recogniseImage(bytes);

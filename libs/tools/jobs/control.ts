@@ -71,7 +71,7 @@ export async function startJob(
 export const statusOf = (job: Job): string =>
   job.reason ? `ended, ${job.reason}: ${job.message}` : `running until ${job.expires_at}`;
 
-export async function jobReport(id: string, { jobs, limits }: JobContext): Promise<ToolResult> {
+export async function readJobResult(id: string, { jobs, limits }: JobContext): Promise<ToolResult> {
   const job = await jobs.read(id);
   if (!job)
     return failure(

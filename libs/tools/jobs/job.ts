@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineTool, success } from '../base/define.ts';
 import { optional } from '../base/fields.ts';
-import { jobId, jobReport, statusOf, type JobContext } from './control.ts';
+import { jobId, readJobResult, statusOf, type JobContext } from './control.ts';
 
 export const job = defineTool({
   name: 'job',
@@ -27,6 +27,6 @@ export const job = defineTool({
       return success(lines.join('\n') || 'This session has no jobs.');
     }
     if (action === 'kill') await context.jobs.stop(id);
-    return jobReport(id, context);
+    return readJobResult(id, context);
   },
 });

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { JobRequirements } from '#agent';
 import { defineTool } from '../base/define.ts';
 import { milliseconds } from '../base/fields.ts';
-import { jobId, jobReport, type JobContext } from './control.ts';
+import { jobId, readJobResult, type JobContext } from './control.ts';
 
 const DEFAULT_WAIT_MS = 10 * 60_000;
 
@@ -17,5 +17,5 @@ export const waitForJob = defineTool({
   requirements: ({ id, timeout_ms = DEFAULT_WAIT_MS }): JobRequirements => ({
     endOfJob: { id, withinMs: Math.min(timeout_ms, 2 ** 31) },
   }),
-  run: ({ id }, context: JobContext) => jobReport(id, context),
+  run: ({ id }, context: JobContext) => readJobResult(id, context),
 });

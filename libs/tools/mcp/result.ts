@@ -16,12 +16,12 @@ const MAX_FIELDS_COMPARED = 20;
 const MIN_REFERENCE_CHARS = 200;
 const SEE_BLOCKS = '[given in full in this result]';
 
-const Resource = z.object({ uri: z.string(), text: z.string().optional(), blob: z.string().optional() });
+const McpResource = z.object({ uri: z.string(), text: z.string().optional(), blob: z.string().optional() });
 
-const Block = z.union([
+const McpBlock = z.union([
   z.object({ type: z.literal('text'), text: z.string() }),
   z.object({ type: z.literal('image'), data: z.string() }),
-  z.object({ type: z.literal('resource'), resource: Resource }),
+  z.object({ type: z.literal('resource'), resource: McpResource }),
   z.object({ type: z.literal('resource_link'), uri: z.string(), name: z.string().optional() }),
   z.object({ type: z.string() }).transform(({ type }) => ({ type: 'other' as const, kind: shorten(type, 40) })),
 ]);
@@ -80,7 +80,7 @@ function partsOf(returned: ServerResult): { text: string; images: ContentPart[] 
     images.push({ type: 'image', mediaType, data: bytes.toString('base64') });
     return [];
   };
-  const takeResource = ({ uri, text, blob = '' }: z.infer<typeof Resource>): string[] => {
+  const takeResource = ({ uri, text, blob = '' }: z.infer<typeof McpResource>): string[] => {
     const heading = `[Resource: ${uri}]`;
     if (text !== undefined) return [heading, takeText(text)];
     const bytes = decode(blob);
@@ -90,7 +90,7 @@ function partsOf(returned: ServerResult): { text: string; images: ContentPart[] 
   };
   const { content } = returned;
   const lines = content.slice(0, MAX_BLOCKS).flatMap((given) => {
-    const block = Block.safeParse(given).data;
+    const block = McpBlock.safeParse(given).data;
     if (block?.type === 'text') return takeText(block.text);
     if (block?.type === 'image') return takeImage(decode(block.data));
     if (block?.type === 'resource') return takeResource(block.resource);

@@ -40,7 +40,7 @@ export const CommandOptions = z.object({
   timeout_ms: milliseconds.describe('A time limit for this command, in place of the default.'),
   max_output_tokens: unlisted(count),
 });
-type Command = z.infer<typeof CommandOptions> & { command: string };
+type BashInput = z.infer<typeof CommandOptions> & { command: string };
 
 function exitNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
   const reached = outcome.kind !== 'not_started' && outcome.reached ? [outcome.reached] : [];
@@ -57,7 +57,7 @@ function leaveDirectory({ shell }: ToolContext): ToolResult {
   return { ...failure(text), shell: { ...shell, cwd } };
 }
 
-async function runCommand(input: Command, context: ToolContext): Promise<ToolResult> {
+async function runCommand(input: BashInput, context: ToolContext): Promise<ToolResult> {
   const { sandbox, limits, readOnly, signal } = context;
   const start = shellFor(input, context.shell);
   const timeoutMs = timeoutMsFor(input.timeout_ms, limits);
@@ -97,7 +97,7 @@ async function runCommand(input: Command, context: ToolContext): Promise<ToolRes
 
 export const commandLine = withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up');
 
-const Escalation = z.strictObject({
+const EscalationInput = z.strictObject({
   hosts: z
     .array(
       z
@@ -113,7 +113,7 @@ const Escalation = z.strictObject({
 
 /** @param inBackground Serves `run_in_background`. Without it, that argument is neither offered nor accepted. */
 export function defineBash<Context extends ToolContext>(
-  inBackground?: (input: Command, context: Context) => Promise<ToolResult>,
+  inBackground?: (input: BashInput, context: Context) => Promise<ToolResult>,
 ): Tool<Context> {
   const background = optional(
     quotable(z.boolean().refine((asked) => inBackground || !asked, 'needs "jobs" in the agent\'s paddock.tools')),
@@ -137,7 +137,7 @@ export function defineBash<Context extends ToolContext>(
         ...CommandOptions.shape,
         description: unlisted(optional(z.string())),
         restart: flag.describe('Reset the working directory and variables, and run nothing.'),
-        escalate: optional(Escalation).describe(
+        escalate: optional(EscalationInput).describe(
           'Only after this very call was blocked from a host in this turn: repeat it unchanged with this added, and a person is asked, once, whether it may reach those hosts.',
         ),
         run_in_background: inBackground ? background : unlisted(background),

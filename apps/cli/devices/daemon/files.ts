@@ -4,7 +4,7 @@ import { access, lstat, mkdir, open, readdir, realpath, rename, rm, stat } from 
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { FRESH_SHELL } from '#policy';
-import type { Missing } from '#tools';
+import type { MissingPath } from '#tools';
 
 const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY, W_OK } = constants;
 const LINE_FEED = 10;
@@ -70,7 +70,7 @@ export async function load(
 }
 
 /** Lists the deepest folder that exists on the path of a missing file, so that the tool can suggest a name. */
-export async function nearestFolder(folder: string, real: string): Promise<Missing> {
+export async function nearestFolder(folder: string, real: string): Promise<MissingPath> {
   for (let above = dirname(real); isWithin(folder, above); above = dirname(above)) {
     const names = await readdir(above).catch(unlessMissing);
     if (names) return { rest: relative(above, real), names };

@@ -1,7 +1,7 @@
 import { Badge, Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Agent } from '#protocol';
-import { ArchiveButton } from '../../components/confirm-button.tsx';
+import { ArchiveButton } from '../../components/confirm.tsx';
 import { CopyableId } from '../../components/copy.tsx';
 import { LoadingPage, Page } from '../../components/page.tsx';
 import { RouteTabs } from '../../components/route-tabs.tsx';

@@ -1,6 +1,7 @@
 import { NativeSelect } from '@mantine/core';
 import type { Harness } from '#protocol';
 import { useRead } from '../../data/queries.ts';
+import type { FieldProps } from '../../forms/form.tsx';
 import { escapeHidden } from '../../text/hidden-characters.ts';
 
 export const useHarnesses = () => useRead(['listHarnesses'], (api) => api.listHarnesses());
@@ -20,14 +21,8 @@ export function describeHarness({ name, provider_types, capabilities: { approval
   ].join(' ');
 }
 
-interface HarnessPickerProps {
-  value: string;
-  error: string | undefined;
-  onChange: (name: string) => void;
-}
-
 /** A harness with a problem can be selected, so that the user can read the remedy. The gateway refuses to save it. */
-export function HarnessPicker({ value, error, onChange }: HarnessPickerProps) {
+export function HarnessPicker({ value, error, onChange }: FieldProps<string>) {
   const harnesses = useHarnesses().data?.data ?? [];
   const chosen = harnesses.find(({ name }) => name === value);
   const options = harnesses.map((harness) => {

@@ -4,6 +4,7 @@ import type { AvailableModel } from '#protocol';
 import { TextLink } from '../../components/controls.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
+import type { FieldProps } from '../../forms/form.tsx';
 import { formatTokens, formatUsd } from '../../text/format.ts';
 import { VisibleText } from '../../text/visible-text.tsx';
 
@@ -15,17 +16,7 @@ function describeModel({ scripted, context_window, price }: AvailableModel): str
   return `${formatTokens(context_window)} context · ${cost}`;
 }
 
-interface ModelPickerProps {
-  value: string;
-  error: string | undefined;
-  onChange: (value: string) => void;
-}
-
-export function FallbackPicker(input: {
-  value: string[];
-  error: string | undefined;
-  onChange: (ids: string[]) => void;
-}) {
+export function FallbackPicker(input: FieldProps<string[]>) {
   const models = useModels().data?.data.filter(({ scripted }) => !scripted);
   return (
     <TagsInput
@@ -40,7 +31,7 @@ export function FallbackPicker(input: {
 }
 
 /** Accepts any text, because a provider that lists no models serves any id. */
-export function ModelPicker(input: ModelPickerProps) {
+export function ModelPicker(input: FieldProps<string>) {
   const { can } = useTenant();
   const list = useModels().data?.data;
   const models = new Map(list?.map((model) => [model.id, model]));

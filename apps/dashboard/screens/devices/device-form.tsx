@@ -1,14 +1,14 @@
 import { Checkbox, TextInput } from '@mantine/core';
 import type { CreateDevice, NewDevice } from '#protocol';
 import { useAction } from '../../data/queries.ts';
-import { bindFields, Form, useValues } from '../../forms/form.tsx';
+import { bindFields, Form, useValues, type FormCallbacks } from '../../forms/form.tsx';
 
-export function DeviceForm({ onAdded, onCancel }: { onAdded: (device: NewDevice) => void; onCancel: () => void }) {
+export function DeviceForm({ onSaved, onCancel }: FormCallbacks<NewDevice>) {
   const [values, change] = useValues<CreateDevice>({ name: '', shared: false });
   const add = useAction((api) => api.createDevice({ ...values, name: values.name.trim() }), {
     refresh: ['listDevices'],
     inline: true,
-    onSuccess: onAdded,
+    onSuccess: onSaved,
   });
   const { errors, field } = bindFields(values, change, add.error, ['name']);
   return (

@@ -1,6 +1,6 @@
 import { Badge, Group, Stack, Text } from '@mantine/core';
 import { holderOf, type Device, type DeviceReport } from '#protocol';
-import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../components/confirm.tsx';
 import { Hint, SmallButton } from '../../components/controls.tsx';
 import { Byline, Row } from '../../components/rows.tsx';
 import { useAction } from '../../data/queries.ts';

@@ -53,7 +53,7 @@ export default function Devices() {
         {(device) => <DeviceRow key={device.id} device={device} />}
       </PagedRows>
       <Dialog of={form} title="Add a device">
-        <DeviceForm onAdded={added} onCancel={form.close} />
+        <DeviceForm onSaved={added} onCancel={form.close} />
       </Dialog>
       <SecretDialog of={secret} />
     </Page>

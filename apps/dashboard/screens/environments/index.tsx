@@ -2,7 +2,7 @@ import { Badge, Checkbox } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Box } from 'lucide-react';
 import type { Environment, Networking } from '#protocol';
-import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
+import { ArchiveButton, ConfirmButton } from '../../components/confirm.tsx';
 import { NewButton, SmallButton } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';

@@ -3,7 +3,7 @@ import { Download, Files as FilesIcon, Upload } from 'lucide-react';
 import { useRef } from 'react';
 import { PaddockError } from '#client';
 import { messageOf, type StoredFile } from '#protocol';
-import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../components/confirm.tsx';
 import { DownloadButton, TextLink } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';

@@ -1,7 +1,7 @@
 import { Textarea, TextInput } from '@mantine/core';
 import type { Api, Memory } from '#protocol';
 import { MONOSPACE } from '../../components/controls.tsx';
-import { bindFields, Form } from '../../forms/form.tsx';
+import { bindFields, Form, type FormCallbacks } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 /** The replies that a change to a memory makes stale. */
@@ -13,13 +13,11 @@ export const MEMORY_READS: (keyof Api)[] = [
   'listMemoryStores',
 ];
 
-interface MemoryFormProps {
+interface MemoryFormProps extends FormCallbacks<Memory> {
   storeId: string;
   initial: { path: string; content: string };
   /** The memory that is being edited, as it was last read. */
   latest?: Memory;
-  onSaved: (memory: Memory) => void;
-  onCancel: () => void;
 }
 
 export function MemoryForm({ storeId, initial, latest, onSaved, onCancel }: MemoryFormProps) {

@@ -1,7 +1,7 @@
 import { Text } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { Memory, MemoryStore } from '#protocol';
-import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../components/confirm.tsx';
 import { SmallButton } from '../../components/controls.tsx';
 import { LoadingPage, Page } from '../../components/page.tsx';
 import { Section } from '../../components/rows.tsx';

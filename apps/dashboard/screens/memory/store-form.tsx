@@ -1,6 +1,6 @@
 import { Badge, Textarea, TextInput } from '@mantine/core';
 import type { MemoryStore } from '#protocol';
-import { bindFields, Form } from '../../forms/form.tsx';
+import { bindFields, Form, type FormCallbacks } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 export function StoreBadges({ store }: { store: MemoryStore }) {
@@ -12,13 +12,7 @@ export function StoreBadges({ store }: { store: MemoryStore }) {
   );
 }
 
-interface StoreFormProps {
-  store?: MemoryStore;
-  onSaved: (store: MemoryStore) => void;
-  onCancel: () => void;
-}
-
-export function StoreForm({ store, onSaved, onCancel }: StoreFormProps) {
+export function StoreForm({ store, onSaved, onCancel }: FormCallbacks<MemoryStore> & { store?: MemoryStore }) {
   const [values, change, save] = useEdit({
     saved: store,
     shown: ['name', 'description'],

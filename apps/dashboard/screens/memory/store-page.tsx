@@ -1,7 +1,7 @@
 import { Group, Stack } from '@mantine/core';
 import { useNavigate, useParams } from 'react-router';
 import type { MemoryStore } from '#protocol';
-import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
+import { ArchiveButton, ConfirmButton } from '../../components/confirm.tsx';
 import { SmallButton } from '../../components/controls.tsx';
 import { CopyableId } from '../../components/copy.tsx';
 import { LoadingPage, Page } from '../../components/page.tsx';

@@ -2,7 +2,7 @@ import { Badge, Button, Stack } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { History } from 'lucide-react';
 import type { Memory, MemoryAuthor, MemoryVersion } from '#protocol';
-import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../components/confirm.tsx';
 import { SmallButton, TextLink } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { PagedRows, Row } from '../../components/rows.tsx';

@@ -1,7 +1,7 @@
 import { Badge, Stack } from '@mantine/core';
 import { Ticket } from 'lucide-react';
 import type { Grant } from '#protocol';
-import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../components/confirm.tsx';
 import { TextLink } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Byline, PagedRows, Row } from '../../components/rows.tsx';

@@ -1,11 +1,11 @@
 import { Badge, Button, TextInput } from '@mantine/core';
 import { KeyRound } from 'lucide-react';
 import type { ApiKey, CreateApiKey, NewApiKey } from '#protocol';
-import { ConfirmButton } from '../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../components/confirm.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Byline, PagedRows, Row, Section } from '../../components/rows.tsx';
 import { useAction, usePagedList } from '../../data/queries.ts';
-import { bindFields, Dialog, Form, useDialog, useValues } from '../../forms/form.tsx';
+import { bindFields, Dialog, Form, useDialog, useValues, type FormCallbacks } from '../../forms/form.tsx';
 import { SecretDialog, type OneTimeSecret } from '../../forms/secret-dialog.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
 import { nameOfRole, RolePicker } from './members/role-picker.tsx';
@@ -34,19 +34,19 @@ export function Keys() {
         {(key) => <KeyRow key={key.id} {...key} />}
       </PagedRows>
       <Dialog of={form} title="New API key">
-        <KeyForm onCreated={created} onCancel={form.close} />
+        <KeyForm onSaved={created} onCancel={form.close} />
       </Dialog>
       <SecretDialog of={secret} />
     </Section>
   );
 }
 
-function KeyForm({ onCreated, onCancel }: { onCreated: (key: NewApiKey) => void; onCancel: () => void }) {
+function KeyForm({ onSaved, onCancel }: FormCallbacks<NewApiKey>) {
   const [values, change] = useValues<CreateApiKey>({ name: '', role: 'developer' });
   const create = useAction((api) => api.createApiKey(values), {
     refresh: ['listApiKeys'],
     inline: true,
-    onSuccess: onCreated,
+    onSuccess: onSaved,
   });
   const { errors, field } = bindFields(values, change, create.error, ['name']);
   return (

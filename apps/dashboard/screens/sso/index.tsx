@@ -2,7 +2,7 @@ import { Button, Card, Group, Modal, Stack, Title } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { Fingerprint } from 'lucide-react';
 import type { OidcConnection } from '#protocol';
-import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { ConfirmDialog } from '../../components/confirm.tsx';
 import { Hint } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Loaded } from '../../components/loading.tsx';

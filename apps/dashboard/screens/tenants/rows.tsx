@@ -1,7 +1,7 @@
 import { Box, Card, Group, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 
-export const Rows = ({ children }: { children: ReactNode }) => (
+export const OperatorRows = ({ children }: { children: ReactNode }) => (
   <Card component="ul" p={0} m={0}>
     {children}
   </Card>
@@ -15,7 +15,7 @@ interface RowProps {
   action?: ReactNode;
 }
 
-export function Row({ title, subtitle, children, action }: RowProps) {
+export function OperatorRow({ title, subtitle, children, action }: RowProps) {
   return (
     <Group component="li" px="md" py="sm" gap="xs" wrap="nowrap" style={{ boxShadow: '0 1px var(--line)' }}>
       <Group flex={1} miw={0} gap={6}>

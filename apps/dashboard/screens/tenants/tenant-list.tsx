@@ -3,7 +3,7 @@ import { useDisclosure } from '@mantine/hooks';
 import { Building2, Ellipsis } from 'lucide-react';
 import { useState } from 'react';
 import type { Tenant } from '#protocol';
-import { ConfirmDialog } from '../../components/confirm-dialog.tsx';
+import { ConfirmDialog } from '../../components/confirm.tsx';
 import { NewButton } from '../../components/controls.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';
 import { Paged } from '../../components/loading.tsx';
@@ -13,7 +13,7 @@ import { RelativeTime } from '../../text/time.tsx';
 import { VisibleText } from '../../text/visible-text.tsx';
 import { EditTenant } from './edit-tenant.tsx';
 import { CreateTenant, DeleteTenant, InviteAdmin } from './forms.tsx';
-import { Row, Rows } from './rows.tsx';
+import { OperatorRow, OperatorRows } from './rows.tsx';
 
 const FORMS = {
   edit: { label: 'Edit name and quotas', Form: EditTenant },
@@ -36,11 +36,11 @@ export function TenantList() {
       </Group>
       <Paged list={tenants} empty={empty}>
         {(items) => (
-          <Rows>
+          <OperatorRows>
             {items.map((tenant) => (
               <TenantRow key={tenant.id} tenant={tenant} />
             ))}
-          </Rows>
+          </OperatorRows>
         )}
       </Paged>
       <Modal opened={creating} onClose={dialog.close} title="New tenant" closeOnClickOutside={false}>
@@ -119,7 +119,7 @@ function TenantRow({ tenant }: { tenant: Tenant }) {
     </>
   );
   return (
-    <Row
+    <OperatorRow
       title={
         <>
           <VisibleText text={tenant.name} />
@@ -134,6 +134,6 @@ function TenantRow({ tenant }: { tenant: Tenant }) {
       action={actions}
     >
       <VisibleText text={describe(tenant)} />
-    </Row>
+    </OperatorRow>
   );
 }

@@ -5,7 +5,7 @@ import { ErrorNotice } from '../../components/error-notice.tsx';
 import { Loaded } from '../../components/loading.tsx';
 import { useRead } from '../../data/queries.ts';
 import { RelativeTime } from '../../text/time.tsx';
-import { Row, Rows } from './rows.tsx';
+import { OperatorRow, OperatorRows } from './rows.tsx';
 
 const MAX_SHOWN = 1000;
 
@@ -21,9 +21,9 @@ export function Workers() {
               Turns wait until one is. Start it with <code>paddock worker</code>.
             </EmptyState>
           ) : (
-            <Rows>
+            <OperatorRows>
               {data.map(({ id, pool, alive, turns, last_seen_at }) => (
-                <Row
+                <OperatorRow
                   key={id}
                   title={
                     <>
@@ -34,9 +34,9 @@ export function Workers() {
                   subtitle={id}
                 >
                   Driving {turns} {turns === 1 ? 'turn' : 'turns'} · seen <RelativeTime at={last_seen_at} />
-                </Row>
+                </OperatorRow>
               ))}
-            </Rows>
+            </OperatorRows>
           )}
           {next_page && <Text c="dimmed">These are the newest {MAX_SHOWN}.</Text>}
         </Stack>

@@ -1,15 +1,9 @@
 import { TextInput } from '@mantine/core';
 import type { Vault } from '#protocol';
-import { bindFields, Form } from '../../forms/form.tsx';
+import { bindFields, Form, type FormCallbacks } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
-interface VaultFormProps {
-  vault?: Vault;
-  onSaved: (vault: Vault) => void;
-  onCancel: () => void;
-}
-
-export function VaultForm({ vault, onSaved, onCancel }: VaultFormProps) {
+export function VaultForm({ vault, onSaved, onCancel }: FormCallbacks<Vault> & { vault?: Vault }) {
   const [values, change, save] = useEdit({
     saved: vault,
     shown: ['display_name'],

@@ -2,7 +2,7 @@ import { Badge, Button, Group, Text } from '@mantine/core';
 import { KeyRound } from 'lucide-react';
 import { useNavigate, useParams } from 'react-router';
 import { REFRESH_FAULTS, type CredentialAuth, type Vault, type VaultCredential } from '#protocol';
-import { ArchiveButton, ConfirmButton } from '../../components/confirm-button.tsx';
+import { ArchiveButton, ConfirmButton } from '../../components/confirm.tsx';
 import { SmallButton } from '../../components/controls.tsx';
 import { CopyIcon } from '../../components/copy.tsx';
 import { EmptyState } from '../../components/empty-state.tsx';

@@ -1,6 +1,6 @@
 import { Badge, TextInput } from '@mantine/core';
 import type { Invitation, NewInvitation, Role } from '#protocol';
-import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../../components/confirm.tsx';
 import { Byline, PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { useAction, usePagedList } from '../../../data/queries.ts';
 import { bindFields, Form, useValues } from '../../../forms/form.tsx';

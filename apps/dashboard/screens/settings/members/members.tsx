@@ -1,14 +1,14 @@
 import { Badge, Button, Stack } from '@mantine/core';
 import { Users } from 'lucide-react';
 import type { Member, NewInvitation } from '#protocol';
-import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../../components/confirm.tsx';
 import { SmallButton } from '../../../components/controls.tsx';
 import { EmptyState } from '../../../components/empty-state.tsx';
 import { PagedRows, Row, Section } from '../../../components/rows.tsx';
 import { refreshAccount } from '../../../data/account.ts';
 import { useAction, usePagedList } from '../../../data/queries.ts';
 import { useTenant } from '../../../data/tenant.ts';
-import { Dialog, Form, useDialog } from '../../../forms/form.tsx';
+import { Dialog, Form, useDialog, type FormCallbacks } from '../../../forms/form.tsx';
 import { SecretDialog, type OneTimeSecret } from '../../../forms/secret-dialog.tsx';
 import { useEdit } from '../../../forms/use-edit.ts';
 import { RelativeTime } from '../../../text/time.tsx';
@@ -104,7 +104,7 @@ function MemberRow({ member, onLink }: MemberRowProps) {
       }
     >
       <Dialog of={roles} title={`Change the role of ${name}`}>
-        <RoleForm member={member} onChanged={changed} onCancel={roles.close} />
+        <RoleForm member={member} onSaved={changed} onCancel={roles.close} />
       </Dialog>
       <Dialog of={removal} title={`Remove ${self ? 'yourself' : name}?`}>
         <RemoveForm memberId={id} onRemoved={changed} onCancel={removal.close} />
@@ -113,13 +113,7 @@ function MemberRow({ member, onLink }: MemberRowProps) {
   );
 }
 
-interface RoleFormProps {
-  member: Member;
-  onChanged: () => void;
-  onCancel: () => void;
-}
-
-function RoleForm({ member, onChanged, onCancel }: RoleFormProps) {
+function RoleForm({ member, onSaved, onCancel }: FormCallbacks<Member> & { member: Member }) {
   const [{ role }, change, update] = useEdit({
     saved: member,
     shown: ['role'],
@@ -128,7 +122,7 @@ function RoleForm({ member, onChanged, onCancel }: RoleFormProps) {
     update: (api, id, { role: chosen = member.role, expected }) =>
       api.updateMember(id, { role: chosen, keep: dependents.keep, expected }),
     refresh: [...DEPENDENT_READS],
-    onSuccess: onChanged,
+    onSuccess: onSaved,
   });
   const dependents: ReturnType<typeof useDependents> = useDependents(member.id, role);
   return (

@@ -1,6 +1,6 @@
 import { Group, NativeSelect, TextInput } from '@mantine/core';
 import { PROVIDER_TYPES, ProviderType, type Api, type Provider } from '#protocol';
-import { bindFields, Form } from '../../../forms/form.tsx';
+import { bindFields, Form, type FormCallbacks } from '../../../forms/form.tsx';
 import { useEdit } from '../../../forms/use-edit.ts';
 import { ModelFields, modelOf, pathsOf, rowOf } from './model-fields.tsx';
 import {
@@ -16,12 +16,6 @@ import {
 /** The reads that a change to providers makes stale. It can change the default agent's model and the policy's warnings. */
 export const PROVIDER_READS: (keyof Api)[] = ['listProviders', 'listModels', 'listAgents', 'getAgent', 'getPolicy'];
 
-interface ProviderFormProps {
-  provider: Provider | undefined;
-  onSaved: (provider: Provider) => void;
-  onCancel: () => void;
-}
-
 const valuesOf = (provider: Provider | undefined) => ({
   name: provider?.name ?? '',
   type: provider?.type ?? 'anthropic',
@@ -30,7 +24,7 @@ const valuesOf = (provider: Provider | undefined) => ({
   models: provider?.models.map(rowOf) ?? [],
 });
 
-export function ProviderForm({ provider, onSaved, onCancel }: ProviderFormProps) {
+export function ProviderForm({ provider, onSaved, onCancel }: FormCallbacks<Provider> & { provider?: Provider }) {
   const [values, change, save] = useEdit({
     saved: provider,
     shown: [

@@ -1,7 +1,7 @@
 import { Badge, Button, Group, Stack, Text } from '@mantine/core';
 import { Plug } from 'lucide-react';
 import { PROVIDER_TYPES, type AvailableModel, type Provider, type ProviderModel } from '#protocol';
-import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../../components/confirm.tsx';
 import { SmallButton } from '../../../components/controls.tsx';
 import { EmptyState } from '../../../components/empty-state.tsx';
 import { PagedRows, Row, Section } from '../../../components/rows.tsx';

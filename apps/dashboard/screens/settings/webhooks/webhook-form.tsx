@@ -1,7 +1,7 @@
 import { Checkbox, Group, Radio, Stack, TextInput } from '@mantine/core';
 import { WebhookEventType, WebhookFormat, type CreateWebhook, type NewWebhook } from '#protocol';
 import { useAction } from '../../../data/queries.ts';
-import { bindFields, Form, useValues } from '../../../forms/form.tsx';
+import { bindFields, Form, useValues, type FormCallbacks } from '../../../forms/form.tsx';
 
 const EVENTS: Record<WebhookEventType, string> = {
   'approval.requested': 'A call waits for approval',
@@ -12,13 +12,7 @@ const EVENTS: Record<WebhookEventType, string> = {
   'session.status_terminated': 'A session is archived',
 };
 
-export function WebhookForm({
-  onCreated,
-  onCancel,
-}: {
-  onCreated: (webhook: NewWebhook) => void;
-  onCancel: () => void;
-}) {
+export function WebhookForm({ onSaved, onCancel }: FormCallbacks<NewWebhook>) {
   const [values, change] = useValues<CreateWebhook>({
     url: '',
     format: 'json',
@@ -27,7 +21,7 @@ export function WebhookForm({
   const create = useAction((api) => api.createWebhook(values), {
     refresh: ['listWebhooks'],
     inline: true,
-    onSuccess: onCreated,
+    onSuccess: onSaved,
   });
   const { errors, field } = bindFields(values, change, create.error, ['url'], ['enabled_events']);
   return (

@@ -1,7 +1,7 @@
 import { Badge, Button } from '@mantine/core';
 import { Webhook as WebhookIcon } from 'lucide-react';
 import type { NewWebhook, Webhook } from '#protocol';
-import { ConfirmButton } from '../../../components/confirm-button.tsx';
+import { ConfirmButton } from '../../../components/confirm.tsx';
 import { SmallButton } from '../../../components/controls.tsx';
 import { EmptyState } from '../../../components/empty-state.tsx';
 import { PagedRows, Row, Section } from '../../../components/rows.tsx';
@@ -38,7 +38,7 @@ export function Webhooks() {
         {(webhook) => <WebhookRow key={webhook.id} webhook={webhook} onLog={() => log.open(webhook)} />}
       </PagedRows>
       <Dialog of={form} title="Add a webhook" size="lg">
-        <WebhookForm onCreated={created} onCancel={form.close} />
+        <WebhookForm onSaved={created} onCancel={form.close} />
       </Dialog>
       <SecretDialog of={secret} />
       <Dialog of={log} title="Deliveries" size="lg">
