@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import type { Cluster, ManagedProcess } from '#cluster';
 import type { Stack, TestRedis, TestServer } from '#testing';
-import type { Dice } from './dice.ts';
+import type { SeededRandom } from './random.ts';
 
 export const LEASE_SECONDS = 3;
 const LEASE_MS = LEASE_SECONDS * 1000;
@@ -14,13 +14,13 @@ const LOST = `SELECT e.type FROM sessions s JOIN events e ON (e.tenant_id, e.ses
 
 export interface Fault {
   name: string;
-  /** Faults overlap unless they share this. The workers' do, so that one is left to take over. */
-  victim: object;
-  /** Resolves when the victim is back. */
-  strike(this: void): Promise<void>;
+  /** Faults overlap unless they have the same target. Both workers are one target, so that one is left to take over. */
+  target: object;
+  /** Resolves when the target is back. */
+  inject(this: void): Promise<void>;
 }
 
-interface Victims {
+interface FaultTargets {
   stack: Stack;
   gateways: TestServer[];
   workers: TestServer[];
@@ -28,31 +28,31 @@ interface Victims {
   redis: TestRedis | undefined;
 }
 
-/** What can be done to the run's own processes. */
+/** The faults that a run injects into its own processes. */
 export class Faults {
-  /** Of frozen workers: sessions that they had lost by the time they woke, which only the fence keeps them out of. */
+  /** How many sessions paused workers had lost when they woke. Only the lease's epoch keeps them from writing to those. */
   overtaken = 0;
   /** Known from the first restart on. */
   private postmaster: ManagedProcess | undefined;
   private postgresBack: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly victims: Victims,
-    private readonly dice: Dice,
+    private readonly targets: FaultTargets,
+    private readonly random: SeededRandom,
   ) {}
 
   /** One fault for each process, in a seeded order. Later rounds bring the rarer kinds. */
   round(number: number): Fault[] {
-    const { gateways, workers, postgres, redis } = this.victims;
-    const [worker, otherWorker] = this.dice.shuffle(workers) as [TestServer, TestServer];
-    const [gateway, otherGateway] = this.dice.shuffle(gateways) as [TestServer, TestServer];
+    const { gateways, workers, postgres, redis } = this.targets;
+    const [worker, otherWorker] = this.random.shuffle(workers) as [TestServer, TestServer];
+    const [gateway, otherGateway] = this.random.shuffle(gateways) as [TestServer, TestServer];
     const [rare, even] = [number % 4 === 0, number % 2 === 0];
     const signal = rare ? 'SIGTERM' : 'SIGKILL';
-    const fault = (name: string, victim: object, mostMs: number, strike: (ms: number) => Promise<void>): Fault => {
-      const ms = this.dice.between(0, mostMs);
-      return { name, victim, strike: () => strike(ms) };
+    const fault = (name: string, target: object, mostMs: number, inject: (ms: number) => Promise<void>): Fault => {
+      const ms = this.random.between(0, mostMs);
+      return { name, target, inject: () => inject(ms) };
     };
-    return this.dice.shuffle([
+    return this.random.shuffle([
       fault(`${signal} to a worker`, workers, 1000, (ms) =>
         this.whenBusy(worker, () => this.replace(worker, signal, ms)),
       ),
@@ -67,7 +67,7 @@ export class Faults {
   }
 
   private async replace(server: TestServer, signal: NodeJS.Signals, downMs: number): Promise<void> {
-    demandRunning(server);
+    assertRunning(server);
     await server.stop(signal);
     await sleep(downMs);
     // A server does not start without Postgres and Redis, so it is tried again, as by a supervisor.
@@ -82,12 +82,12 @@ export class Faults {
     }
   }
 
-  private async whenBusy(worker: TestServer, strike: () => Promise<void>): Promise<void> {
+  private async whenBusy(worker: TestServer, inject: () => Promise<void>): Promise<void> {
     await poll(LEASE_MS, async () => (await this.sessionsOf(worker)).length > 0);
-    await strike();
+    await inject();
   }
 
-  /** Ends when another worker is running a command in one of this one's sessions, so that waking it can do most harm. */
+  /** Waits until another worker runs a command in a session of this paused worker, which is the worst moment to wake it. */
   private async overtake(worker: TestServer): Promise<void> {
     await sleep(LEASE_MS / 2);
     await this.postgresBack;
@@ -108,11 +108,11 @@ export class Faults {
 
   /** Postgres may be down, which counts as no rows. */
   private ask<Row extends object>(text: string, values: unknown[]): Promise<Row[]> {
-    return this.victims.stack.sql<Row>(text, values).catch(() => []);
+    return this.targets.stack.sql<Row>(text, values).catch(() => []);
   }
 
   private async restartPostgres(crash: boolean, downMs: number): Promise<void> {
-    const { postgres } = this.victims;
+    const { postgres } = this.targets;
     const restart = async () => {
       // SIGQUIT writes no checkpoint, so the next start recovers from the write-ahead log.
       await (crash && this.postmaster ? this.postmaster.stop('SIGQUIT') : postgres.stop());
@@ -123,27 +123,27 @@ export class Faults {
   }
 }
 
-export function demandRunning(server: TestServer): void {
+export function assertRunning(server: TestServer): void {
   if (!server.running) throw new Error(`A server ended by itself. Its last words:\n${server.output.slice(-2000)}`);
 }
 
 async function freeze(server: TestServer, meanwhile: () => Promise<void>): Promise<void> {
-  demandRunning(server);
+  assertRunning(server);
   server.signal('SIGSTOP');
   await meanwhile().finally(() => server.signal('SIGCONT'));
 }
 
 const emptying = (redis: TestRedis, alive: boolean): Fault =>
   alive
-    ? { name: 'Flush Redis', victim: redis, strike: () => flush(redis) }
-    : { name: 'Kill Redis and start it empty', victim: redis, strike: () => redis.restartEmpty() };
+    ? { name: 'Flush Redis', target: redis, inject: () => flush(redis) }
+    : { name: 'Kill Redis and start it empty', target: redis, inject: () => redis.restartEmpty() };
 
 async function flush({ url }: TestRedis): Promise<void> {
   const client = new Redis(url);
   await client.flushall().finally(() => client.disconnect());
 }
 
-/** Unlike `eventually`, it goes on when the time is up. */
+/** Like `eventually`, but it does not throw when the time is up. */
 async function poll(withinMs: number, holds: () => Promise<boolean>): Promise<void> {
   const deadline = performance.now() + withinMs;
   while (!(await holds()) && performance.now() < deadline) await sleep(POLL_MS);

@@ -3,14 +3,14 @@ import type { SessionEvent } from '#protocol';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import { range } from '../fixtures/faults.fixture.ts';
 import { startBalancer } from './balancer.ts';
-import { Dice } from './dice.ts';
-import { POLICY, scriptedAgent } from './errands.ts';
-import { demandRunning, Faults, LEASE_SECONDS } from './faults.ts';
+import { SeededRandom } from './random.ts';
+import { POLICY, scriptedAgent } from './tasks.ts';
+import { assertRunning, Faults, LEASE_SECONDS } from './faults.ts';
 import { countEach, figuresOf } from './figures.ts';
 import { Schedule } from './schedule.ts';
-import { User, type Visit } from './user.ts';
+import { User, type FollowedSession } from './user.ts';
 import { judge, type Evidence } from './verdict.ts';
-import { Watch } from './watch.ts';
+import { RunGuard } from './guard.ts';
 
 const TENANTS = 3;
 const USERS_A_TENANT = 4;
@@ -18,13 +18,13 @@ const MOST_TURNS_A_SESSION = 10;
 
 export interface ChaosOptions {
   seed: number;
-  /** Those that users begin and wait for. Their afterthoughts and the monitors start more. */
+  /** The turns that users begin and wait for. Their follow-up messages and the monitors start more. */
   turns: number;
   queue: 'redis' | 'postgres';
   onFault?: (line: string) => void;
 }
 
-/** Starts a Paddock of its own, works it and harms it at once, and then judges what is left. */
+/** Starts a Paddock, injects faults while users work with it, and then checks the promises against what happened. */
 export async function runChaos(options: ChaosOptions) {
   const postgres = await startPostgres();
   try {
@@ -41,7 +41,7 @@ export async function runChaos(options: ChaosOptions) {
 
 async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = () => {} }: ChaosOptions) {
   const { redis, model } = stack;
-  const diceFor = (name: string) => new Dice(seed, name);
+  const randomFor = (name: string) => new SeededRandom(seed, name);
   const [gateway, worker] = await Promise.all([stack.add('gateway'), stack.add('worker')]);
   const [gateways, workers] = [
     [stack.gateway, gateway],
@@ -50,74 +50,74 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
   const tenants = await Promise.all(range(1, TENANTS).map(() => stack.tenant({ policy: POLICY })));
   const agent = scriptedAgent(seed);
   model.respond((request) => {
-    // It would keep every conversation at every length.
+    // Otherwise the model would keep every request in memory.
     model.requests.length = 0;
     return agent(request);
   });
 
   const balancer = await startBalancer(gateways);
-  const watch = new Watch();
-  const faults = new Faults({ stack, gateways, workers, postgres, redis }, diceFor('faults'));
-  const schedule = new Schedule(faults, turns, watch);
-  const around = { stack, url: balancer.url, schedule, watch };
-  const users = tenants.flatMap((tenant) => range(1, USERS_A_TENANT).map(() => new User(tenant, around)));
+  const guard = new RunGuard();
+  const faults = new Faults({ stack, gateways, workers, postgres, redis }, randomFor('faults'));
+  const schedule = new Schedule(faults, turns, guard);
+  const context = { stack, url: balancer.url, schedule, guard };
+  const users = tenants.flatMap((tenant) => range(1, USERS_A_TENANT).map(() => new User(tenant, context)));
 
   const length = Math.min(MOST_TURNS_A_SESSION, Math.ceil(turns / users.length));
-  const sessions = range(0, Math.ceil(turns / length) - 1).values();
+  const indexes = range(0, Math.ceil(turns / length) - 1).values();
   const work = async (user: User) => {
-    for (const index of sessions)
-      await user.converse(`s${index + 1}`, Math.min(length, turns - index * length), diceFor);
+    for (const index of indexes)
+      await user.converse(`s${index + 1}`, Math.min(length, turns - index * length), randomFor);
   };
   await Promise.all([
-    watch.guard('The faults', schedule.run(onFault)),
-    ...users.map((user) => watch.guard('A user', work(user))),
+    guard.supervise('The faults', schedule.run(onFault)),
+    ...users.map((user) => guard.supervise('A user', work(user))),
   ]);
-  await watch.guard('Coming to rest', comeToRest(stack, users, watch));
-  watch.end();
+  await guard.supervise('Coming to rest', waitUntilIdle(stack, users, guard));
+  guard.end();
   balancer.close();
 
   const errors = stack.servers.flatMap((server) => server.errors);
-  const evidence = await gather(stack, visitsOf(users));
+  const evidence = await gather(stack, sessionsOf(users));
   return {
-    faults: countEach(schedule.struck),
+    faults: countEach(schedule.injected),
     figures: { ...figuresOf(evidence, users), 'Sessions taken from a paused worker': faults.overtaken },
     violations: {
       ...judge(evidence),
       'The model refuses no conversation': model.rejections.map(({ message }) => message),
-      'The run reaches its end': watch.failure ? [watch.failure] : [],
+      'The run reaches its end': guard.failure ? [guard.failure] : [],
     },
     errors,
   };
 }
 
-const visitsOf = (users: User[]): Visit[] => users.flatMap((user) => user.visits);
+const sessionsOf = (users: User[]): FollowedSession[] => users.flatMap((user) => user.sessions);
 
-/** Until no session has anything left to do, and every stream has had the time to reach its log's end. */
-async function comeToRest(stack: Stack, users: User[], watch: Watch): Promise<void> {
+/** Waits until no session has anything left to do, and every stream has reached the end of its log. */
+async function waitUntilIdle(stack: Stack, users: User[], guard: RunGuard): Promise<void> {
   const resting = `SELECT id, last_seq FROM sessions
     WHERE status = 'idle' AND due_at IS NULL AND lease_owner IS NULL AND running_jobs = 0`;
-  await watch.until(async () => {
-    for (const server of stack.servers) demandRunning(server);
+  await guard.until(async () => {
+    for (const server of stack.servers) assertRunning(server);
     const rows = await stack.sql<{ id: string; last_seq: number }>(resting);
     const ends = new Map(rows.map(({ id, last_seq }) => [id, last_seq]));
-    return visitsOf(users).every(({ id, socket, sse }) =>
+    return sessionsOf(users).every(({ id, socket, sse }) =>
       [socket, sse].every((stream) => (stream.at(-1)?.paddock.seq ?? 0) === ends.get(id)),
     );
   }, 250);
 }
 
 /** The logs come straight from their table, so a gateway that reads them wrongly cannot agree with itself. */
-async function gather(stack: Stack, visits: Visit[]): Promise<Evidence[]> {
+async function gather(stack: Stack, sessions: FollowedSession[]): Promise<Evidence[]> {
   const rows = await stack.sql<{ id: string; parent: string | null; log: SessionEvent[] }>(
     `SELECT s.id, s.parent_id AS parent, json_agg(e.body ORDER BY e.seq) AS log
      FROM sessions s JOIN events e ON e.session_id = s.id GROUP BY s.id, s.parent_id`,
   );
   const logs = new Map(rows.map(({ id, log }) => [id, log]));
-  return visits.map((visit) => ({
-    ...visit,
-    log: logs.get(visit.id) ?? [],
-    ran: visit.marks('began'),
-    finished: visit.marks('finished'),
-    children: Object.fromEntries(rows.flatMap(({ id, parent, log }) => (parent === visit.id ? [[id, log]] : []))),
+  return sessions.map((session) => ({
+    ...session,
+    log: logs.get(session.id) ?? [],
+    ran: session.marks('began'),
+    finished: session.marks('finished'),
+    children: Object.fromEntries(rows.flatMap(({ id, parent, log }) => (parent === session.id ? [[id, log]] : []))),
   }));
 }

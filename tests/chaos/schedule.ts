@@ -1,13 +1,13 @@
 import { range } from '../fixtures/faults.fixture.ts';
 import type { Fault, Faults } from './faults.ts';
-import type { Watch } from './watch.ts';
+import type { RunGuard } from './guard.ts';
 
 const TURNS_A_ROUND = 125;
 
 /** Ties faults to turns rather than to the clock, so that a seed gives the same ones on a fast machine and a slow one. */
 export class Schedule {
   /** The names of the faults so far. */
-  readonly struck: string[] = [];
+  readonly injected: string[] = [];
   private readonly faults: Fault[];
   /** The turns from one fault to the next. */
   private readonly interval: number;
@@ -16,7 +16,7 @@ export class Schedule {
   constructor(
     faults: Faults,
     turns: number,
-    private readonly watch: Watch,
+    private readonly guard: RunGuard,
   ) {
     this.faults = range(1, Math.ceil(turns / TURNS_A_ROUND)).flatMap((round) => faults.round(round));
     this.interval = turns / (this.faults.length + 2);
@@ -24,27 +24,27 @@ export class Schedule {
 
   /** Holds a turn back only if the users have got a whole interval ahead of the faults. */
   async beginTurn(): Promise<void> {
-    await this.watch.until(
-      () => this.struck.length === this.faults.length || this.begun < (this.struck.length + 2) * this.interval,
+    await this.guard.until(
+      () => this.injected.length === this.faults.length || this.begun < (this.injected.length + 2) * this.interval,
     );
     this.begun++;
-    this.watch.progressed();
+    this.guard.progressed();
   }
 
-  /** Resolves when every victim is back. */
+  /** Resolves when every target is back. */
   async run(onFault: (line: string) => void): Promise<void> {
-    const suffering = new Map<object, Promise<void>>();
+    const underWay = new Map<object, Promise<void>>();
     try {
-      for (const { name, victim, strike } of this.faults) {
-        await this.watch.until(() => this.begun >= (this.struck.length + 1) * this.interval);
-        await suffering.get(victim);
+      for (const { name, target, inject } of this.faults) {
+        await this.guard.until(() => this.begun >= (this.injected.length + 1) * this.interval);
+        await underWay.get(target);
         onFault(`turn ${this.begun}: ${name}`);
-        suffering.set(victim, this.watch.guard(name, strike()));
-        this.struck.push(name);
-        this.watch.progressed();
+        underWay.set(target, this.guard.supervise(name, inject()));
+        this.injected.push(name);
+        this.guard.progressed();
       }
     } finally {
-      await Promise.all(suffering.values());
+      await Promise.all(underWay.values());
     }
   }
 }

@@ -6,27 +6,27 @@ import { createClient, PaddockError, type Client, type Live, type RequestOptions
 import { textOf, type EventOf, type SessionEvent } from '#protocol';
 import { sseFrames, TestSession, type Stack, type TestTenant } from '#testing';
 import { folderOf } from '../fixtures/faults.fixture.ts';
-import type { Dice } from './dice.ts';
-import { answerTo, childOf, errand, markOf, ownerOf } from './errands.ts';
+import type { SeededRandom } from './random.ts';
+import { answerTo, childOf, taskText, markOf, ownerOf } from './tasks.ts';
 import type { Schedule } from './schedule.ts';
-import type { Witness } from './verdict.ts';
-import type { Watch } from './watch.ts';
+import type { UserRecord } from './verdict.ts';
+import type { RunGuard } from './guard.ts';
 
 /** Shorter than a gateway's longest pause, so that a request can be under way on both gateways at once. */
-const PATIENCE_MS = 2000;
+const TIMEOUT_MS = 2000;
 const RETRY_MS = 250;
 
-export interface Visit extends Witness {
-  /** The marks that its commands have written, read from the disk with no help from Paddock. */
+export interface FollowedSession extends UserRecord {
+  /** The marks that the session's commands have written, read straight from the disk. */
   marks(file: 'began' | 'finished'): string[];
 }
 
-interface Surroundings {
+interface UserContext {
   stack: Stack;
-  /** The balancer's. */
+  /** The address of the balancer. */
   url: string;
   schedule: Schedule;
-  watch: Watch;
+  guard: RunGuard;
 }
 
 const linesOf = (path: string): string[] =>
@@ -37,66 +37,71 @@ const settles = (event: SessionEvent, text: string): boolean =>
     ? textOf(event.content).includes(answerTo(text))
     : event.type === 'turn.ended' && event.outcome !== 'completed' && event.outcome !== 'interrupted';
 
-const isPassing = (error: unknown): boolean =>
+const isRetryable = (error: unknown): boolean =>
   error instanceof PaddockError && (error.code === 'connection_failed' || error.status === 503);
 
-/** Whether an interrupt really came first is for the verdict to say. */
+/** An interrupt cancels pending approvals. The verdict checks that there really was one. */
 function unlessCancelled(error: unknown): void {
   if (!(error instanceof PaddockError && error.details.status === 'cancelled')) throw error;
 }
 
 /** Holds one conversation after another, and follows each and its children over a WebSocket and over SSE until the run ends. */
 export class User {
-  readonly visits: Visit[] = [];
+  readonly sessions: FollowedSession[] = [];
   readonly counts = { repeatedRequests: 0, socketsLost: 0, streamsLost: 0 };
   private readonly client: Client;
   private readonly live: Live;
-  private readonly watch: Watch;
+  private readonly guard: RunGuard;
 
   constructor(
     private readonly tenant: TestTenant,
-    private readonly around: Surroundings,
+    private readonly context: UserContext,
   ) {
-    this.watch = around.watch;
-    this.client = createClient({ url: around.url, apiKey: tenant.http.key ?? '', retries: 0, timeoutMs: PATIENCE_MS });
-    this.live = this.client.live({ WebSocket, heartbeatMs: PATIENCE_MS / 2 });
+    this.guard = context.guard;
+    this.client = createClient({ url: context.url, apiKey: tenant.http.key ?? '', retries: 0, timeoutMs: TIMEOUT_MS });
+    this.live = this.client.live({ WebSocket, heartbeatMs: TIMEOUT_MS / 2 });
     let wasOpen = false;
     this.live.onState(({ status }) => {
       if (wasOpen && status === 'reconnecting') this.counts.socketsLost++;
       wasOpen = status === 'open';
     });
-    this.watch.signal.addEventListener('abort', () => this.live.close());
+    this.guard.signal.addEventListener('abort', () => this.live.close());
   }
 
-  /** `diceFor` gives the same dice for the same name. */
-  async converse(name: string, turns: number, diceFor: (name: string) => Dice): Promise<void> {
-    const { id } = await this.insist((options) => this.client.createSession({}, options));
-    const folder = folderOf(this.around.stack, this.tenant, new TestSession(this.tenant.http, id));
-    const visit = this.visit(name, id, join(folder, 'workspace'), diceFor);
+  /** `randomFor` gives the same numbers for the same name. */
+  async converse(name: string, turns: number, randomFor: (name: string) => SeededRandom): Promise<void> {
+    const { id } = await this.retry((options) => this.client.createSession({}, options));
+    const folder = folderOf(this.context.stack, this.tenant, new TestSession(this.tenant.http, id));
+    const session = this.followSession(name, id, join(folder, 'workspace'), randomFor);
     for (let turn = 1; turn <= turns; turn++) {
-      const dice = diceFor(`${name} turn ${turn}`);
-      await this.around.schedule.beginTurn();
-      const from = Math.max(visit.socket.length, visit.sse.length);
-      const texts = [await this.say(visit, 'queue', dice)];
-      if (dice.oneIn(5)) {
-        await this.watch.sleep(dice.between(0, 300));
-        texts.push(await this.say(visit, dice.pick(['queue', 'steer']), dice));
+      const random = randomFor(`${name} turn ${turn}`);
+      await this.context.schedule.beginTurn();
+      const from = Math.max(session.socket.length, session.sse.length);
+      const texts = [await this.say(session, 'queue', random)];
+      if (random.oneIn(5)) {
+        await this.guard.sleep(random.between(0, 300));
+        texts.push(await this.say(session, random.pick(['queue', 'steer']), random));
       }
-      if (dice.oneIn(10)) {
-        await this.watch.sleep(dice.between(0, 800));
-        await this.insist((options) => this.client.sendEvents(id, { events: [{ type: 'user.interrupt' }] }, options));
-        // This one has the agent take up what the interrupt left unanswered.
-        texts.push(await this.say(visit, 'queue', dice));
+      if (random.oneIn(10)) {
+        await this.guard.sleep(random.between(0, 800));
+        await this.retry((options) => this.client.sendEvents(id, { events: [{ type: 'user.interrupt' }] }, options));
+        // This message makes the agent answer what the interrupt left unanswered.
+        texts.push(await this.say(session, 'queue', random));
       }
-      const news = () => [...visit.socket.slice(from), ...visit.sse.slice(from)];
-      await this.watch.until(() => texts.every((text) => news().some((event) => settles(event, text))));
+      const newEvents = () => [...session.socket.slice(from), ...session.sse.slice(from)];
+      await this.guard.until(() => texts.every((text) => newEvents().some((event) => settles(event, text))));
     }
   }
 
-  private visit(name: string, id: string, workspace: string, diceFor: (name: string) => Dice): Visit {
+  private followSession(
+    name: string,
+    id: string,
+    workspace: string,
+    randomFor: (name: string) => SeededRandom,
+  ): FollowedSession {
     const marks = (file: string) => linesOf(join(workspace, file)).filter((mark) => ownerOf(mark) === name);
-    const visit: Visit = { name, id, sent: [], allowed: [], unfinished: [], socket: [], sse: [], marks };
-    this.visits.push(visit);
+    const session: FollowedSession = { name, id, sent: [], allowed: [], unfinished: [], socket: [], sse: [], marks };
+    this.sessions.push(session);
 
     const calls = new Map<string, string>();
     let heard = 0;
@@ -108,65 +113,72 @@ export class User {
         calls.set(event.id, markOf(event.input));
       } else if (event.type === 'agent.tool_result') {
         const mark = calls.get(event.tool_use_id) ?? '';
-        if (!marks('finished').includes(mark)) visit.unfinished.push(mark);
+        if (!marks('finished').includes(mark)) session.unfinished.push(mark);
       } else if (event.type === 'tool.waiting' && event.child_session_id) {
-        this.visit(childOf(calls.get(event.tool_use_id) ?? ''), event.child_session_id, workspace, diceFor);
+        this.followSession(childOf(calls.get(event.tool_use_id) ?? ''), event.child_session_id, workspace, randomFor);
       } else if (event.type === 'approval.requested') {
-        void this.watch.guard(`An approval in ${name}`, this.decide(visit, event, diceFor(markOf(event.input))));
+        void this.guard.supervise(
+          `An approval in ${name}`,
+          this.decide(session, event, randomFor(markOf(event.input))),
+        );
       }
     };
     this.live.session(id, {
-      onEvent: hear(visit.socket),
-      onError: ({ message }) => this.watch.fail(`The subscription to ${name}: ${message}`),
+      onEvent: hear(session.socket),
+      onError: ({ message }) => this.guard.fail(`The subscription to ${name}: ${message}`),
     });
-    void this.watch.guard(`The SSE stream of ${name}`, this.follow(id, hear(visit.sse)));
-    return visit;
+    void this.guard.supervise(`The SSE stream of ${name}`, this.readSse(id, hear(session.sse)));
+    return session;
   }
 
   /** Resolves to the text of a message that was acknowledged. */
-  private async say(visit: Visit, delivery: 'queue' | 'steer', dice: Dice): Promise<string> {
+  private async say(session: FollowedSession, delivery: 'queue' | 'steer', random: SeededRandom): Promise<string> {
     for (;;) {
-      const text = errand(`${visit.name}m${visit.sent.length + 1}`, dice);
-      const sent: Witness['sent'][number] = { text, acknowledgedAs: null };
-      visit.sent.push(sent);
+      const text = taskText(`${session.name}m${session.sent.length + 1}`, random);
+      const sent: UserRecord['sent'][number] = { text, acknowledgedAs: null };
+      session.sent.push(sent);
       const events = [
         { type: 'user.message' as const, content: [{ type: 'text' as const, text }], paddock: { delivery } },
       ];
       try {
-        const [stored] = dice.oneIn(2)
-          ? await this.live.send(visit.id, events)
-          : (await this.insist((options) => this.client.sendEvents(visit.id, { events }, options))).data;
+        const [stored] = random.oneIn(2)
+          ? await this.live.send(session.id, events)
+          : (await this.retry((options) => this.client.sendEvents(session.id, { events }, options))).data;
         sent.acknowledgedAs = stored?.id ?? 'nothing';
         return text;
       } catch (error) {
         // The socket has given up, and the message may or may not be stored. Another takes its place.
-        if (!isPassing(error)) throw error;
+        if (!isRetryable(error)) throw error;
       }
     }
   }
 
-  private async decide(visit: Visit, question: EventOf<'approval.requested'>, dice: Dice): Promise<void> {
+  private async decide(
+    session: FollowedSession,
+    question: EventOf<'approval.requested'>,
+    random: SeededRandom,
+  ): Promise<void> {
     const { approval_id: id, tool_use_id, input } = question;
-    const decision = dice.oneIn(4) ? 'deny' : 'allow';
-    await this.watch.sleep(dice.between(50, 400));
+    const decision = random.oneIn(4) ? 'deny' : 'allow';
+    await this.guard.sleep(random.between(50, 400));
     // A command that has run by now did not wait for this answer.
-    if (decision === 'allow' && !visit.marks('began').includes(markOf(input))) visit.allowed.push(markOf(input));
+    if (decision === 'allow' && !session.marks('began').includes(markOf(input))) session.allowed.push(markOf(input));
     const events = [{ type: 'user.tool_confirmation' as const, tool_use_id, result: decision } as const];
-    await this.insist<unknown>(
-      dice.pick([
+    await this.retry<unknown>(
+      random.pick([
         () => this.live.decide(id, { decision }),
         (options: RequestOptions) => this.client.decideApproval(id, { decision }, options),
-        (options: RequestOptions) => this.client.sendEvents(visit.id, { events }, options),
+        (options: RequestOptions) => this.client.sendEvents(session.id, { events }, options),
       ]),
     ).catch(unlessCancelled);
   }
 
-  /** As an EventSource does: it trusts `Last-Event-ID`, and weeds out nothing. */
-  private async follow(id: string, hear: (event: SessionEvent) => void): Promise<void> {
-    const { signal } = this.watch;
+  /** Reads as an EventSource does: it relies on `Last-Event-ID`, and removes no duplicates. */
+  private async readSse(id: string, hear: (event: SessionEvent) => void): Promise<void> {
+    const { signal } = this.guard;
     for (let last = '0'; ; this.counts.streamsLost++) {
       const headers = { 'last-event-id': last };
-      const response = await this.insist(
+      const response = await this.retry(
         () => this.client.raw.streamEvents(id, { extensions: true }, { headers, signal }),
         false,
       );
@@ -179,20 +191,20 @@ export class User {
         // Anything but a broken connection is a frame that could not be read.
         if (error instanceof SyntaxError) throw error;
       }
-      await this.watch.sleep(RETRY_MS);
+      await this.guard.sleep(RETRY_MS);
     }
   }
 
   /** Repeats a request under one idempotency key. Any refusal but a 503 fails the run. */
-  private async insist<Reply>(request: (options: RequestOptions) => Promise<Reply>, counted = true): Promise<Reply> {
-    const options = { idempotencyKey: randomUUID(), signal: this.watch.signal };
+  private async retry<Reply>(request: (options: RequestOptions) => Promise<Reply>, counted = true): Promise<Reply> {
+    const options = { idempotencyKey: randomUUID(), signal: this.guard.signal };
     for (;;) {
       try {
         return await request(options);
       } catch (error) {
-        if (!isPassing(error)) throw error;
+        if (!isRetryable(error)) throw error;
         if (counted) this.counts.repeatedRequests++;
-        await this.watch.sleep(RETRY_MS);
+        await this.guard.sleep(RETRY_MS);
       }
     }
   }

@@ -1,26 +1,26 @@
 import { isDeepStrictEqual } from 'node:util';
 import { textOf, type EventOf, type EventType, type SessionEvent } from '#protocol';
-import { answerTo, isCommand, isForbidden, isGuarded, markOf, MONITOR_LINES } from './errands.ts';
+import { answerTo, isCommand, isForbidden, isGuarded, markOf, MONITOR_LINES } from './tasks.ts';
 
 /** What a user did and saw in one session. */
-export interface Witness {
+export interface UserRecord {
   name: string;
   id: string;
-  /** With the id of the event, if Paddock acknowledged the message. */
+  /** Each message, with the id of its event if Paddock acknowledged it. */
   sent: { text: string; acknowledgedAs: string | null }[];
   /** The marks of the calls that the user allowed, and that had not run by then. */
   allowed: string[];
-  /** Those of the calls whose commands had not finished when the user saw their results. */
+  /** The marks of the calls whose commands had not finished when the user saw their results. */
   unfinished: string[];
   socket: SessionEvent[];
   sse: SessionEvent[];
 }
 
-export interface Evidence extends Witness {
+export interface Evidence extends UserRecord {
   log: SessionEvent[];
   /** One mark for each time that a command really began. */
   ran: string[];
-  /** And for each time that one other than a monitor reached its end. */
+  /** One mark for each time that a command, other than a monitor, reached its end. */
   finished: string[];
   /** The logs of the sessions that name this one as their parent, by their ids. */
   children: Record<string, SessionEvent[]>;

@@ -23,7 +23,7 @@ export async function enrol(http: Http, name: string): Promise<{ id: string; cre
   return http.call('enrolDevice', { body: { token } });
 }
 
-/** Real devices, which end with their test, and bare sockets that play one, which end with the file. */
+/** Starts real devices, which are killed after each test, and sockets that pretend to be devices, which last for the file. */
 export function useDevices() {
   const children: ChildProcess[] = [];
   const sockets: WebSocket[] = [];
@@ -50,7 +50,7 @@ export function useDevices() {
       output: () => output,
       ended: once(child, 'close').then(() => child.exitCode),
       type: (keys: string) => child.stdin.write(keys),
-      /** Each wait goes on from where the last one stopped. */
+      /** Waits for text that comes after the text which the last call found. */
       async shows(text: string): Promise<void> {
         await eventually(() => output.includes(text, cursor)).catch(() => undefined);
         expect(output.slice(cursor)).toContain(text);

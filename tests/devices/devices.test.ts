@@ -25,7 +25,7 @@ async function resultsOf(session) {
 
 const run = async (caller, ...replies) => resultsOf(await start(caller, ...replies));
 
-/** Resolves once `WAITS` runs, to a wait for its end. */
+/** Waits until `WAITS` is running, and returns a function that waits for its end. */
 async function running({ folder }) {
   await eventually(() => existsSync(join(folder, 'pid')));
   const stat = `/proc/${readFileSync(join(folder, 'pid'), 'utf8').trim()}/cwd`;
@@ -33,15 +33,19 @@ async function running({ folder }) {
   return () => eventually(() => !existsSync(stat));
 }
 
-let doomed, unheard;
+let doomed, silentSession;
 
-// Silence takes its time, which the first tests fill. With one step, this run takes no reply of theirs.
+// The first tests fill the six seconds until this device counts as silent. Its run has only one step, so it takes none
+// of their scripted replies.
 beforeAll(async () => {
   doomed = await stack.add('gateway', { PADDOCK_DEVICE_SILENCE_SECONDS: '6' });
   const { http } = await stack.tenant();
   const silent = await devices.play(doomed.url, (await enrol(http, 'mute')).credential, { autoPong: false });
   stack.model.script(shellOn('mute', 'true'));
-  unheard = new TestSession(http, (await http.call('createRun', { body: { goal: 'go', max_steps: 1 } })).session_id);
+  silentSession = new TestSession(
+    http,
+    (await http.call('createRun', { body: { goal: 'go', max_steps: 1 } })).session_id,
+  );
   await silent.next();
 });
 
@@ -193,7 +197,7 @@ test('a call that is cut off has an unknown outcome, is killed, and is never sen
 });
 
 test('a device that falls silent is given up', async () => {
-  expect(await resultsOf(unheard)).toMatchObject([result('unknown', 'outcome unknown: the device mute')]);
+  expect(await resultsOf(silentSession)).toMatchObject([result('unknown', 'outcome unknown: the device mute')]);
 });
 
 test('an interrupt that commits just before a call would leave keeps it from the device', async () => {

@@ -38,7 +38,7 @@ describe('resources', () => {
     const shown = [before, await sealed(), updated, await sessions.retrieve(id), await http.call('listAudit')];
     expect(JSON.stringify(shown)).not.toMatch(/(first|second)-token/);
 
-    const theirs = await upload((await stack.tenant()).http, 'b.txt', 'b');
+    const theirs = await upload((await stack.tenant({ provider: null })).http, 'b.txt', 'b');
     for (const [body, message] of [
       [file, /overlaps the resource/],
       [{ ...file, mount_path: '/workspace/shop/a' }, /overlaps the resource at \/workspace\/shop/],
@@ -178,12 +178,12 @@ describe('messages', () => {
     }
   });
 
-  test('a file that cannot be used in one is refused with the remedy', async () => {
+  test('a file that cannot be used in a message is refused with the remedy', async () => {
     const tenant = await stack.tenant();
     const { params } = await tenant.session();
     const binary = from(await upload(tenant.http, 'a.xlsx', Buffer.from('PK\x03\x04\0\0')));
     const large = from(await upload(tenant.http, 'large.txt', Buffer.alloc(6 * MB, 'a')));
-    const theirs = from(await upload((await stack.tenant()).http, 'b.txt', 'b'));
+    const theirs = from(await upload((await stack.tenant({ provider: null })).http, 'b.txt', 'b'));
     for (const [content, text] of [
       [[{ type: 'image', source: binary }], /content\[0].source.file_id: is not an image/],
       [[{ type: 'document', source: binary }], /neither a PDF nor text.*Mount it/],

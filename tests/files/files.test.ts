@@ -28,7 +28,7 @@ function beginUpload({ url, key }, bytes, headers = {}) {
 
 describe('the routes', () => {
   test('both clients upload, list, download and delete, and a download never renders', async () => {
-    const tenant = await stack.tenant();
+    const tenant = await stack.tenant({ provider: null });
     const { files } = officialClient(tenant.http);
     const bytes = randomBytes(2 * MB + 5);
     const big = await files.upload({ file: await toFile(bytes, 'Übersicht 日本.csv'), expires_in_seconds: 3600 });
@@ -77,7 +77,7 @@ describe('the routes', () => {
   });
 
   test('a repeat under one key stores one file, and other bytes under that key are refused', async () => {
-    const tenant = await stack.tenant();
+    const tenant = await stack.tenant({ provider: null });
     const sent = (fill) => ({
       body: formOf('file', { a: Buffer.alloc(MB + 1, fill) }),
       headers: { 'idempotency-key': 'k' },
@@ -89,7 +89,7 @@ describe('the routes', () => {
   });
 
   test('a stalled upload holds no connection, is seen by nobody, and leaves nothing if it is cut or its key revoked', async () => {
-    const tenant = await stack.tenant();
+    const tenant = await stack.tenant({ provider: null });
     const developer = await tenant.withRole('developer');
     const [cut, revoked] = [beginUpload(tenant.http, MB + 4096), beginUpload(developer, MB + 4096)];
     await eventually(async () => (await rows('file_chunks', tenant)) === 2);
@@ -108,7 +108,7 @@ describe('the routes', () => {
   });
 
   test('a wrong form, a file that is too large and a full tenant are each told why', async () => {
-    const tenant = await stack.tenant({ quotas: { storage_mb: 2 } });
+    const tenant = await stack.tenant({ provider: null, quotas: { storage_mb: 2 } });
     const { http } = tenant;
     for (const [sent, message] of [
       [{ body: { file: 'a' } }, /must be multipart/],

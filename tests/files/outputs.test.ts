@@ -17,7 +17,7 @@ describe('outputs', () => {
     return Object.fromEntries(data.map((file) => [file.filename, file]));
   };
 
-  test('they are there when the turn ends, are replaced only when they change, and go with their session if asked', async () => {
+  test('outputs are there when the turn ends, are replaced only when they change, and go with their session if asked', async () => {
     const tenant = await stack.tenant();
     const { http } = tenant;
     const { files } = officialClient(http);
@@ -63,7 +63,7 @@ describe('outputs', () => {
     expect([await rows('files', tenant), await rows('file_chunks', tenant)]).toEqual([1, 1]);
   });
 
-  test('collecting that is cut short goes on where it stopped', async () => {
+  test('a collection that is interrupted resumes where it stopped', async () => {
     const tenant = await stack.tenant();
     stack.model.script(
       bash(`cd ${OUT}; head -c 9M /dev/zero >older; touch -d yesterday older; touch empty`),

@@ -12,7 +12,7 @@ const filesOf = (files) => Object.entries(files).map(([path, content]) => new Fi
 const custom = ({ id }, version) => ({ type: 'custom', skill_id: id, version });
 
 test('the official client manages skills and their versions, and a download can be uploaded again', async () => {
-  const { http } = await stack.tenant();
+  const { http } = await stack.tenant({ provider: null });
   const { skills } = officialClient(http);
   const skill = await skills.create({
     files: filesOf({ 'notes/SKILL.md': manifest('notes'), 'notes/docs/ü.md': 'ü' }),
@@ -49,7 +49,7 @@ test('the official client manages skills and their versions, and a download can 
 });
 
 test('a skill can come as a .tar.gz', async () => {
-  const { http } = await stack.tenant();
+  const { http } = await stack.tenant({ provider: null });
   const cwd = scratchDirectory();
   writeFileSync(join(cwd, 'SKILL.md'), manifest('notes'));
   const body = formOf('files', { 'notes.tar.gz': execFileSync('tar', ['-cz', '.'], { cwd }) });
@@ -63,7 +63,7 @@ test('an agent may name only skills that exist and can share a sandbox, and skil
     await tenant.http.call('createSkill', { body: body() }),
     await tenant.http.call('createSkill', { body: body() }),
   ];
-  const theirs = await (await stack.tenant()).http.call('createSkill', { body: body() });
+  const theirs = await (await stack.tenant({ provider: null })).http.call('createSkill', { body: body() });
   await expect(tenant.agent({ skills: [custom(theirs)] })).rejects.toThrow(/404.*no skill/);
   await expect(tenant.agent({ skills: [custom(one, two.latest_version_id)] })).rejects.toThrow(/404.*no version/);
   await expect(tenant.agent({ skills: [custom(one), custom(two)] })).rejects.toThrow(/skills\[1]: is named twin/);

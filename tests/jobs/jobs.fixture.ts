@@ -9,7 +9,7 @@ export const monitor = (command: string, more?: object): Reply =>
 export const background = (command: string, more?: object): Reply =>
   calls('bash', { command, run_in_background: true, ...more });
 
-/** Shell text that goes on once the test calls `signal` with this name. */
+/** A shell command that waits until the test calls `signal` with this name. */
 export const after = (name: string): string => `until [ -e /workspace/${name} ]; do sleep 0.05; done`;
 
 export function signal(stack: Stack, tenant: TestTenant, session: TestSession, name: string): void {
@@ -30,6 +30,6 @@ export const lastJobId = ({ messages }: SeenRequest): string | undefined =>
     .match(/job_[0-9a-z]{26}/g)
     ?.at(-1);
 
-/** What the model was told of its jobs, a message at a time. */
-export const newsIn = ({ messages }: SeenRequest): string[] =>
+/** The messages that told the model about its jobs. */
+export const jobMessagesIn = ({ messages }: SeenRequest): string[] =>
   messages.filter(({ role, text }) => role === 'user' && text.includes('<job ')).map(({ text }) => text);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { WebSocketServer } from 'ws';
 import { bash, calls, eventually, says } from '#testing';
-import { after, background, lingering, monitor, newsIn, signal } from './jobs.fixture.ts';
+import { after, background, lingering, monitor, jobMessagesIn, signal } from './jobs.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
 describe('with two workers', () => {
@@ -55,7 +55,7 @@ describe('with two workers', () => {
     expect(await session.next('job.ended')).toMatchObject({ reason: 'exited' });
     await session.next('jobs.delivered');
     await session.ended();
-    expect(newsIn(stack.model.requests.at(-1)).join()).toContain('| still here');
+    expect(jobMessagesIn(stack.model.requests.at(-1)).join()).toContain('| still here');
   });
 
   test.each(['SIGKILL', 'SIGTERM'])(
@@ -79,7 +79,7 @@ describe('with two workers', () => {
       await session.ended();
       expect(await session.events('job.ended')).toHaveLength(1);
       expect(
-        newsIn(stack.model.requests.at(-1))
+        jobMessagesIn(stack.model.requests.at(-1))
           .join()
           .match(/ended, lost/g),
       ).toHaveLength(1);
@@ -118,7 +118,7 @@ describe('WebSocket monitors', () => {
     return tenant.start('go', { environment_id: environment.id, paddock });
   }
 
-  test('one always asks, showing its address; then text lines are events, binary is counted, and the close ends it', async () => {
+  test('a monitor always asks, showing its address; then text lines are events, binary is counted, and the close ends it', async () => {
     const policy = { rules: [{ name: 'all', decision: 'allow', tool: 'monitor' }] };
     const networking = { type: 'limited', allowed_hosts: [listed.host] };
     const session = await watch({ url: listed.url, protocols: ['deploys.v1'] }, { policy, networking });
@@ -146,7 +146,7 @@ describe('WebSocket monitors', () => {
     });
     await session.next('jobs.delivered');
     await session.ended();
-    expect(newsIn(stack.model.requests.at(-1)).join()).toMatch(/\| two[^]*ended, closed/);
+    expect(jobMessagesIn(stack.model.requests.at(-1)).join()).toMatch(/\| two[^]*ended, closed/);
   });
 
   test('a dropped connection and a refused handshake each end their monitor once', async () => {
@@ -181,7 +181,7 @@ describe('WebSocket monitors', () => {
     expect(await session.results()).toMatchObject([{ text: expect.stringMatching(/^Denied.*PADDOCK_PRIVATE_HOSTS/) }]);
   });
 
-  test('a name that leads to one gets no connection, even when approved', async () => {
+  test('a name that leads to a private address gets no connection, even when approved', async () => {
     const session = await watch({ url: unlisted.url.replace('127.0.0.1', 'localhost') });
     await session.decide(await session.approval(), 'allow');
     await session.ended();
@@ -193,7 +193,7 @@ describe('WebSocket monitors', () => {
 
   test.each([
     ['an unattended session', { paddock: { unattended: true } }, /nobody is asked in an unattended/],
-    ['a read-only one', { paddock: { mode: 'read_only' } }, /nobody is asked in a read-only/],
+    ['a read-only session', { paddock: { mode: 'read_only' } }, /nobody is asked in a read-only/],
     [
       'the environment',
       { networking: { type: 'limited', allowed_hosts: ['127.0.0.1:1'] } },
@@ -210,7 +210,7 @@ describe('WebSocket monitors', () => {
     ['its credentials', { rewrite: (url) => url.replace('//', '//me:secret@') }, /user name or password/],
     ['a command beside it', { input: { command: 'true' } }, /exactly one of command and ws/],
   ])(
-    'one refused by %s names that cause, and nobody is asked',
+    'a refusal because of %s names that cause, and nobody is asked',
     async (_name, { rewrite = (url) => url, ...setting }, cause) => {
       const before = listed.connections;
       const session = await watch({ url: rewrite(listed.url) }, setting);

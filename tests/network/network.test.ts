@@ -110,7 +110,7 @@ describe('the proxy', () => {
 });
 
 describe('an escalation', () => {
-  test('with no earlier block, with a changed command or a second time is refused without asking anyone', async () => {
+  test('is refused without asking anyone if no call was blocked, if the command has changed, or if it is a repeat', async () => {
     const [barred, other] = [await site(), await site()];
     const { session } = await reaching([]);
     const command = `curl -sp ${barred.url} ${other.url}`;

@@ -44,7 +44,8 @@ export class TestSocket {
     const from = this.frames.length;
     const answer = () => this.frames.slice(from).find(({ event }) => event === 'ack' || event === 'error');
     this.raw.send(frame, { binary });
-    await eventually(() => answer() !== undefined || this.raw.readyState !== WebSocket.OPEN);
+    while (answer() === undefined && this.raw.readyState === WebSocket.OPEN)
+      await Promise.race([once(this.raw, 'message'), this.closed]);
     return answer();
   }
 
@@ -52,7 +53,7 @@ export class TestSocket {
     return this.exchange(JSON.stringify({ event, data: { id: ++this.requests, ...data } }));
   }
 
-  /** The data of one subscription's frames of one kind, so far. */
+  /** The data of the frames of one kind that a subscription has received so far. */
   all<Event extends ServerFrame['event']>(event: Event, id: string): Data<Event>[] {
     const frames = this.frames.filter((frame) => frame.event === event && frame.data.id === id);
     return frames.map(({ data }) => data as Data<Event>);

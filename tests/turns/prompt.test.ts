@@ -17,7 +17,7 @@ const namesIn = ({ tools }) => tools.map(({ name }) => name);
 const prefixes = () => new Set(stack.model.requests.map(({ system, tools }) => JSON.stringify([system, tools])));
 const delegate = (task) => calls('delegate', { task });
 
-test('a session with nothing attached is told the date, its system and its hosts, with no sandbox or chore', async () => {
+test('a session with nothing attached is told the date, its system and its hosts, without a sandbox or any preparation', async () => {
   const tenant = await newTenant();
   const api = await site();
   const session = await tenant.session({ environment_id: await environmentFor(tenant, api) });
@@ -159,7 +159,7 @@ describe('the plan tool', () => {
     { text: 'Mend it', status: 'in_progress' },
   ];
 
-  test('it reports a plan under a policy that denies everything, and bad input changes nothing', async () => {
+  test('a plan is reported under a policy that denies everything, and bad input changes nothing', async () => {
     const policy = { default: 'deny', rules: [{ name: 'all', decision: 'ask', tool: '*' }] };
     const session = await (await newTenant({ policy })).session({ paddock: { mode: 'read_only' } });
     const [, wrong] = await turnOf(

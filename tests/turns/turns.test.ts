@@ -1,4 +1,4 @@
-import { bash, calls, hold, message, PIXEL_PNG, refuses, says, TestSession, usage } from '#testing';
+import { bash, calls, hold, message, PIXEL_PNG, says } from '#testing';
 import { range } from '../fixtures/faults.fixture.ts';
 import { useStack, useTenant } from '../fixtures/stack.fixture.ts';
 
@@ -6,10 +6,9 @@ const stack = useStack();
 const tenant = useTenant(stack);
 const userTexts = (request) => request.messages.filter(({ role }) => role === 'user').map(({ text }) => text);
 const lastResults = (request) => request.messages.findLast(({ role }) => role === 'tool').results;
-const cents = (amount) => ({ type: 'limit', max_list_cost: { amount, currency: 'USD' } });
 
 describe('messages', () => {
-  test('one that arrives during a turn is stored at once and waits for the next turn', async () => {
+  test('a message that arrives during a turn is stored at once and waits for the next turn', async () => {
     const gate = hold();
     stack.model.script([gate, bash('true')], says('First done.'), says('Second done.'));
     const session = await tenant.start('first');
@@ -103,7 +102,7 @@ describe('messages', () => {
 });
 
 describe('interrupts', () => {
-  test('one during a command stops it, and every call of the step gets a result', async () => {
+  test('an interrupt during a command stops it, and every call of the step gets a result', async () => {
     stack.model.script([bash('touch begun; sleep 60'), bash('touch never')], says('Hello.'));
     const session = await tenant.start('go');
     await session.fileAppears('begun');
@@ -120,7 +119,7 @@ describe('interrupts', () => {
     expect(await session.file('never')).toBeNull();
   });
 
-  test('one during a model request hangs up on the provider and keeps the next message', async () => {
+  test('an interrupt during a model request closes the connection to the provider and keeps the next message', async () => {
     const gate = hold();
     stack.model.script([says('Half a tho'), gate], says('Hello.'));
     const session = await tenant.start('go');
@@ -134,7 +133,7 @@ describe('interrupts', () => {
     expect(await session.events('agent.message')).toMatchObject([{ content: [{ text: 'Hello.' }] }]);
   });
 
-  test('one that overtakes the worker stops the turn before any request, and one with nothing to stop does nothing', async () => {
+  test('an interrupt that comes before the worker stops the turn before any request, and one with nothing to stop does nothing', async () => {
     stack.model.script(says('Hello.'));
     const session = await tenant.session();
     await session.post(message('go'), { type: 'user.interrupt' });
@@ -145,8 +144,8 @@ describe('interrupts', () => {
   });
 });
 
-describe('calls that ask', () => {
-  test('answered in reverse order, they still run and are reported in call order', async () => {
+describe('calls that need an approval', () => {
+  test('calls that are answered in reverse order still run and are reported in call order', async () => {
     const tools = [
       { type: 'agent_toolset_20260401', configs: [{ name: 'bash', permission_policy: { type: 'always_ask' } }] },
     ];
@@ -218,7 +217,7 @@ describe('calls that ask', () => {
     expect(stack.model.requests[1].messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool', 'user']);
   });
 
-  test('an unattended session denies them, also one that is already pending', async () => {
+  test('an unattended session denies them, even a call that is already pending', async () => {
     stack.model.script(bash('touch a'), bash('touch b'), says('Could not.'));
     const session = await tenant.startAsking('go');
     const approval = await session.approval();
@@ -284,91 +283,5 @@ describe('the sandbox in a turn', () => {
       expect.stringContaining('file_path'),
       expect.stringContaining('not a JSON object'),
     ]);
-  });
-});
-
-describe('limits', () => {
-  test('a budget stops the turn before the next request, and raising it goes on from there', async () => {
-    stack.model.script([bash('true'), usage({ input: 1000, output: 2000 })], says('Finished.'));
-    const session = await tenant.start('go', { budget: cents('3') });
-    expect(await session.ended()).toMatchObject({ outcome: 'budget_reached', cost_usd: 0.033 });
-    expect(await session.next('session.status_idle')).toMatchObject({ stop_reason: { type: 'budget_reached' } });
-    expect(stack.model.requests).toHaveLength(1);
-
-    const update = (amount) => ({ params: session.params, body: { budget: cents(amount) } });
-    expect(await session.http.refusal('updateSession', update('2'))).toMatchObject({ code: 'budget_not_raised' });
-    await session.http.call('updateSession', update('100'));
-    expect(await session.ended()).toMatchObject({ outcome: 'completed' });
-    expect(stack.model.requests[1].messages.at(-1).role).toBe('tool');
-  });
-
-  test('a budget on a model with no price is refused', async () => {
-    const { http } = await stack.tenant({ provider: null });
-    await http.call('createProvider', { body: { ...stack.model.provider('openai'), models: ['free'] } });
-    expect(await http.refusal('createSession', { body: { budget: cents('100') } })).toMatchObject({
-      code: 'model_not_budgetable',
-    });
-    expect(await http.refusal('createRun', { body: { goal: 'go', max_cost_usd: 1 } })).toMatchObject({
-      code: 'model_not_budgetable',
-    });
-    stack.model.script(says('Hi.'));
-    expect(await http.call('createRun', { body: { goal: 'go', wait: true } })).toMatchObject({
-      status: 'completed',
-      cost_usd: null,
-    });
-  });
-
-  test('a refusal ends the turn as one, and its calls never run', async () => {
-    stack.model.script([bash('touch ran'), refuses('I will not.')]);
-    const session = await tenant.start('go');
-    expect(await session.next('session.status_idle')).toMatchObject({ stop_reason: { type: 'refusal' } });
-    expect(await session.events('agent.tool_use')).toEqual([]);
-  });
-});
-
-describe('runs', () => {
-  test('one call does a task and reports its text, cost and refused calls', async () => {
-    stack.model.script(
-      [bash('rm x'), usage({ input: 1000, output: 0 })],
-      [says('Left it.'), usage({ input: 0, output: 100 })],
-    );
-    const { http } = await stack.tenant({ policy: 'cautious' });
-    const run = await http.call('createRun', { body: { goal: 'Tidy up', unattended: true, wait: true } });
-    expect(run).toMatchObject({
-      status: 'completed',
-      text: 'Left it.',
-      steps: 2,
-      cost_usd: 0.0045,
-      warnings: [expect.stringMatching(/rm x.*unattended/)],
-    });
-    expect(await http.call('getRun', { params: { id: run.id } })).toEqual(run);
-  });
-
-  test('a wait ends when a person is needed, and that time does not count toward the timeout', async () => {
-    stack.model.script(bash('rm -f x'), says('Gone.'));
-    const { http } = await stack.tenant({ policy: 'cautious' });
-    const run = await http.call('createRun', { body: { goal: 'Tidy up', timeout_seconds: 30, wait: true } });
-    expect(run.status).toBe('waiting');
-    const session = new TestSession(http, run.session_id);
-    // The next event then seems to come a minute later.
-    await stack.sql("UPDATE sessions SET updated_at = now() + interval '1 minute' WHERE id = $1", [session.id]);
-    await session.decide(await session.approval(), 'allow');
-    expect(await http.call('getRun', { params: { id: run.id }, query: { wait: true } })).toMatchObject({
-      status: 'completed',
-      text: 'Gone.',
-    });
-  });
-
-  test.each([
-    { limit: { timeout_seconds: 1 }, command: 'sleep 60', status: 'timed_out' },
-    { limit: { max_steps: 2 }, command: 'true', status: 'max_steps' },
-  ])('a run ends as $status at its limit, which the core shows as an error', async ({ limit, command, status }) => {
-    stack.model.respond(() => bash(command));
-    const { http } = tenant;
-    const run = await http.call('createRun', { body: { goal: 'go', wait: true, ...limit } });
-    expect(run).toMatchObject({ status, message: expect.stringContaining(Object.keys(limit)[0]) });
-    const session = new TestSession(http, run.session_id);
-    expect(await session.next('session.error')).toMatchObject({ error: { retry_status: { type: 'exhausted' } } });
-    expect(await session.next('session.status_idle')).toMatchObject({ stop_reason: { type: 'retries_exhausted' } });
   });
 });

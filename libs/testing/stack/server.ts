@@ -22,9 +22,11 @@ export class TestServer {
   /** The offset in the log at which `output` begins. */
   private outputStart = 0;
 
+  /** @param longLived Turns on V8's optimiser, which costs more time than it saves in a server that runs for seconds. */
   constructor(
     private readonly name: 'gateway' | 'worker',
     private readonly environment: Record<string, string>,
+    private readonly longLived = false,
   ) {
     writeFileSync(this.log, '');
   }
@@ -59,14 +61,11 @@ export class TestServer {
     return [...readFileSync(this.log, 'utf8').matchAll(/"workerId":"(\w+)"/g)].at(-1)?.[1];
   }
 
-  /**
-   * A server that is started again keeps its port.
-   * @param longLived Turns on V8's optimiser, which costs more time than it saves in a server that runs for seconds.
-   */
-  async start({ longLived = false } = {}): Promise<this> {
+  /** A server that is started again keeps its port. */
+  async start(): Promise<this> {
     const port = String(this.port ?? (await freePort()));
     const env = { PATH: process.env.PATH, PORT: port, PADDOCK_WORKER_PORT: port, ...this.environment };
-    const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, longLived ? '--opt' : '--no-opt'] : [];
+    const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, this.longLived ? '--opt' : '--no-opt'] : [];
     const log = openSync(this.log, 'a');
     const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...flags, mainOf(this.name)], {
       env,

@@ -43,9 +43,10 @@ export class Stack {
     readonly database: TestDatabase,
     readonly redis: TestRedis | undefined,
     readonly environment: Record<string, string>,
+    longLived = false,
   ) {
-    this.gateway = new TestServer('gateway', environment);
-    this.worker = new TestServer('worker', environment);
+    this.gateway = new TestServer('gateway', environment, longLived);
+    this.worker = new TestServer('worker', environment, longLived);
     this.servers = [this.gateway, this.worker];
     this.admin = new pg.Pool({ connectionString: database.adminUrl, idleTimeoutMillis: 2000, allowExitOnIdle: true });
     // Some tests stop Postgres or end its connections.
@@ -58,7 +59,7 @@ export class Stack {
       options.database ?? createDatabase({ owner }),
       queue === 'redis' ? startRedis() : undefined,
     ]);
-    const stack = new Stack(model, database, redis, {
+    const environment = {
       DATABASE_URL: database.url,
       ...(redis && { REDIS_URL: redis.url }),
       PADDOCK_DATA_DIR: scratchDirectory(),
@@ -66,8 +67,9 @@ export class Stack {
       PADDOCK_SECRET_KEY: randomBytes(24).toString('hex'),
       PADDOCK_PRIVATE_HOSTS: [model.host, ...(options.privateHosts ?? [])].join(),
       ...settings,
-    });
-    await Promise.all(stack.servers.map((server) => server.start(options))).catch(async (error: unknown) => {
+    };
+    const stack = new Stack(model, database, redis, environment, options.longLived);
+    await Promise.all(stack.servers.map((server) => server.start())).catch(async (error: unknown) => {
       await stack.close();
       throw error;
     });

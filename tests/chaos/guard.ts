@@ -5,7 +5,7 @@ import { messageOf } from '#protocol';
 const STALL_SECONDS = 90;
 
 /** Bounds a run: every wait ends when a part of it fails, or when nothing has moved for long. */
-export class Watch {
+export class RunGuard {
   /** Why the run was cut short, if it was. */
   failure: string | null = null;
   private readonly ending = new AbortController();
@@ -31,8 +31,8 @@ export class Watch {
     while (!(await holds())) await this.sleep(everyMs);
   }
 
-  /** Never rejects. */
-  guard(what: string, work: Promise<unknown>): Promise<void> {
+  /** Fails the run if the work fails. The returned promise never rejects. */
+  supervise(what: string, work: Promise<unknown>): Promise<void> {
     return work.then(
       () => undefined,
       (error: unknown) => this.fail(`${what}: ${messageOf(error)}`),

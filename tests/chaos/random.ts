@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 
 /** Numbers that follow from a seed and a name, so that one user's choices do not depend on when another makes theirs. */
-export class Dice {
-  private rolls = 0;
+export class SeededRandom {
+  private draws = 0;
 
   constructor(
     private readonly seed: number,
@@ -11,11 +11,11 @@ export class Dice {
 
   /** Both ends included. */
   between(least: number, most: number): number {
-    const roll = createHash('sha256')
-      .update(`${this.seed} ${this.name} ${this.rolls++}`)
+    const draw = createHash('sha256')
+      .update(`${this.seed} ${this.name} ${this.draws++}`)
       .digest()
       .readUInt32BE();
-    return least + (roll % (most - least + 1));
+    return least + (draw % (most - least + 1));
   }
 
   oneIn(count: number): boolean {

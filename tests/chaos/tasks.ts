@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { bash, calls, says, type Reply, type Responder, type SeenMessage } from '#testing';
 import { range } from '../fixtures/faults.fixture.ts';
 import { monitor } from '../jobs/jobs.fixture.ts';
-import { Dice } from './dice.ts';
+import { SeededRandom } from './random.ts';
 
 const CHILD_KINDS = ['command', 'command', 'command', 'guarded', 'guarded', 'forbidden', 'monitor', 'guarded-monitor'];
 const KINDS = [...CHILD_KINDS, 'child'];
@@ -18,8 +18,8 @@ export const POLICY = {
 export const MONITOR_LINES = ['one', 'two', 'three'];
 
 /** Such as `s3m2 c1:command c2:guarded`. */
-export const errand = (id: string, dice: Dice, kinds = KINDS): string =>
-  [id, ...range(1, dice.between(0, 3)).map((step) => `c${step}:${dice.pick(kinds)}`)].join(' ');
+export const taskText = (id: string, random: SeededRandom, kinds = KINDS): string =>
+  [id, ...range(1, random.between(0, 3)).map((step) => `c${step}:${random.pick(kinds)}`)].join(' ');
 
 /** A child is named after the call that starts it, such as `s3m2c1`, and its task is its message `m1`. */
 export const childOf = (mark: string): string => mark.replace(/:child$/, '');
@@ -42,17 +42,17 @@ function marksOf(text: string): string[] {
   return steps.map((step) => `${id}${step}`);
 }
 
-function callFor(mark: string, dice: Dice): Reply {
-  if (mark.endsWith(':child')) return calls('delegate', { task: errand(`${childOf(mark)}m1`, dice, CHILD_KINDS) });
+function callFor(mark: string, random: SeededRandom): Reply {
+  if (mark.endsWith(':child')) return calls('delegate', { task: taskText(`${childOf(mark)}m1`, random, CHILD_KINDS) });
   const rule = isGuarded(mark) ? 'true guarded; ' : isForbidden(mark) ? 'true forbidden; ' : '';
   const start = `${rule}echo ${mark} >> /workspace/began`;
   const end = `echo ${mark} >> /workspace/finished`;
-  if (isCommand(mark)) return bash(`${start}; sleep ${dice.pick([0, 0.05, 0.3, 0.8])}; ${end}`);
-  return monitor([start, ...MONITOR_LINES.map((line) => `echo ${line}; sleep ${dice.pick([0, 0.3])}`)].join('; '));
+  if (isCommand(mark)) return bash(`${start}; sleep ${random.pick([0, 0.05, 0.3, 0.8])}; ${end}`);
+  return monitor([start, ...MONITOR_LINES.map((line) => `echo ${line}; sleep ${random.pick([0, 0.3])}`)].join('; '));
 }
 
-/** It goes by the conversation alone, so it repeats a call or an answer only if Paddock has forgotten the first. */
-function nextReply(messages: SeenMessage[], dice: Dice): Reply {
+/** The reply depends only on the conversation, so the agent repeats a call or an answer only if Paddock has forgotten the first. */
+function nextReply(messages: SeenMessage[], random: SeededRandom): Reply {
   const textOf = (role: SeenMessage['role']) =>
     messages.flatMap((one) => (one.role === role ? one.text : [])).join('\n');
   const said = textOf('assistant');
@@ -60,15 +60,15 @@ function nextReply(messages: SeenMessage[], dice: Dice): Reply {
   const asked = textOf('user').match(/^s\d+(m\d+c\d)?m\d+( c\d:\S+)*$/gm) ?? [];
   const open = asked.filter((text) => !said.includes(answerTo(text)));
   const due = open.flatMap(marksOf).filter((mark) => !called.has(mark));
-  if (due.length > 0) return due.slice(0, dice.between(1, due.length)).map((mark) => callFor(mark, dice));
+  if (due.length > 0) return due.slice(0, random.between(1, due.length)).map((mark) => callFor(mark, random));
   return says(open.map(answerTo).join(' ') || 'Noted.');
 }
 
-/** It takes its time, so that faults also land in model requests. */
+/** Replies are delayed, so that faults also hit model requests. */
 export const scriptedAgent =
   (seed: number): Responder =>
   async ({ messages }) => {
-    const dice = new Dice(seed, `reply ${messages[0]?.text} ${messages.length}`);
-    await sleep(dice.between(0, 200));
-    return nextReply(messages, dice);
+    const random = new SeededRandom(seed, `reply ${messages[0]?.text} ${messages.length}`);
+    await sleep(random.between(0, 200));
+    return nextReply(messages, random);
   };
