@@ -1,17 +1,20 @@
 import Sequencer from '@jest/test-sequencer';
 
-// Each rank mixes files that compute with files that wait.
-const RANKS = [
+/** A file runs with the first group that it matches. The long files of the first groups mix computing with waiting. */
+const GROUPS = [
   /\/(dashboard\/sessions|crashes|webhooks)\./,
   /\/tests\/.*(dashboard|queue|scale|cli|chaos)/,
+  /\/tests\/(?!approvals\/policy-turns|members\/oidc)/,
+  // Those two change the operator's rows, after which their stack cannot be reused.
   /\/tests\//,
+  /\/(libs\/(tools|sandbox|policy)|apps\/cli\/devices)\//,
   /./,
 ];
-const rank = ({ path }) => RANKS.findIndex((pattern) => pattern.test(path));
+const groupOf = ({ path }) => GROUPS.findIndex((pattern) => pattern.test(path));
 
-/** Long files first, so that none is left to run alone. With no earlier run to go by, Jest would judge by their size. */
+/** Runs long files first, so that none is left to run alone. With no earlier run to go by, Jest would judge by their size. */
 export default class LongFirst extends Sequencer {
   async sort(tests) {
-    return (await super.sort(tests)).toSorted((a, b) => rank(a) - rank(b));
+    return (await super.sort(tests)).toSorted((a, b) => groupOf(a) - groupOf(b));
   }
 }

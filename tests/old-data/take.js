@@ -17,7 +17,11 @@ import { oauthFor, vaultWith } from '../vaults/vaults.fixture.ts';
 const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
 const folder = fileURLToPath(new URL(version, import.meta.url));
 
-const stack = useStack({ settings: { PADDOCK_SECRET_KEY: 'a-dummy-secret-key-that-protects-nothing' } });
+// The snapshot must hold the password hashes that a real server makes.
+const stack = useStack({
+  cheapPasswords: false,
+  settings: { PADDOCK_SECRET_KEY: 'a-dummy-secret-key-that-protects-nothing' },
+});
 const issuer = useIssuer();
 const devices = useDevices();
 

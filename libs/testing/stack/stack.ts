@@ -24,6 +24,8 @@ export interface StackOptions {
   privateHosts?: string[];
   /** Whether the servers will run for minutes. */
   longLived?: boolean;
+  /** Makes bundled servers hash passwords cheaply. No other server can check such a hash. */
+  cheapPasswords?: boolean;
 }
 
 /** The operator's rows in these tables affect every tenant. */
@@ -66,6 +68,7 @@ export class Stack {
       PADDOCK_OPERATOR_KEY: randomBytes(24).toString('hex'),
       PADDOCK_SECRET_KEY: randomBytes(24).toString('hex'),
       PADDOCK_PRIVATE_HOSTS: [model.host, ...(options.privateHosts ?? [])].join(),
+      ...(options.cheapPasswords && { CHEAP_SCRYPT: '1' }),
       ...settings,
     };
     const stack = new Stack(model, database, redis, environment, options.longLived);
@@ -80,7 +83,7 @@ export class Stack {
   static async reuse(): Promise<Stack> {
     const stack = Stack.parked;
     Stack.parked = undefined;
-    if (!stack) return Stack.start({ longLived: true });
+    if (!stack) return Stack.start({ longLived: true, cheapPasswords: true });
     stack.model = await ScriptedModel.start({ port: Number(new URL(stack.model.url).port) });
     for (const server of stack.servers) server.output = '';
     return stack;
