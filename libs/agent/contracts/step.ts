@@ -1,5 +1,5 @@
 // The loop decides on steps. An effect is a step that the worker must perform, outside any transaction.
-import type { Permission, ShellState, Verdict } from '#policy';
+import type { Permission, Verdict } from '#policy';
 import type { Draft, ErrorType, Push, TurnOutcome } from '#protocol';
 import type { Attempt, ModelInfo, ModelRequest } from '../messages/model.ts';
 import type { KeptRequests } from '../state/private.ts';
