@@ -18,18 +18,13 @@ import { JobsFeature } from './jobs/feature.ts';
 import { JobHost } from './jobs/host.ts';
 import { Health } from './maintenance/health.ts';
 import { Sweeper } from './maintenance/sweeper.ts';
-import { McpCalls } from './mcp/calls.ts';
-import { McpCatalogues } from './mcp/catalogues.ts';
 import { McpConnections } from './mcp/connections.ts';
 import { McpFeature } from './mcp/feature.ts';
 import { McpRefreshes } from './mcp/refreshes.ts';
 import { MemoryFeature } from './memory/feature.ts';
-import { CredentialBriefing } from './network/credentials.ts';
 import { NetworkFeature } from './network/feature.ts';
 import { Network } from './network/network.ts';
 import { RepositoriesFeature } from './repositories/feature.ts';
-import { Pushes } from './repositories/pushes.ts';
-import { Repositories } from './repositories/repositories.ts';
 import { SessionConsumer } from './session/consumer.ts';
 import { Effects } from './session/effects.ts';
 import { FEATURES, type Feature } from './session/feature.ts';
@@ -76,8 +71,7 @@ const CORE = [
   Sweeper,
   Health,
 ];
-const MCP = [McpCalls, McpCatalogues, McpConnections, McpRefreshes];
-const SERVICES = [Network, CredentialBriefing, Repositories, Pushes, JobHost, HarnessHost, Mounts, Outputs, ...MCP];
+const SERVICES = [Network, JobHost, HarnessHost, Mounts, Outputs, McpConnections, McpRefreshes];
 
 @Module({
   providers: [

@@ -11,7 +11,7 @@ import { z } from 'zod';
 import { messageOf, shorten } from '#protocol';
 import { isOutage } from '#store';
 import { ToolPage, readCatalog, type ToolCatalog, type ListedTool } from './catalog.ts';
-import { McpError, TokenScrubber } from './failure.ts';
+import { McpError, TokenScrubber } from './errors.ts';
 import { HttpChannel, type McpRequestOptions } from './http.ts';
 
 const CLOSE_MS = 2000;

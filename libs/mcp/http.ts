@@ -1,6 +1,6 @@
 import { REFRESH_FAULTS, shorten, type ProbeResponse } from '#protocol';
-import type { TokenSource } from './bearer.ts';
-import { McpError, unreachable, type TokenScrubber } from './failure.ts';
+import type { TokenSource } from './token-source.ts';
+import { McpError, unreachable, type TokenScrubber } from './errors.ts';
 
 const MAX_REQUESTS = 300;
 /** Each event costs far more to read than its bytes suggest, and is read on the worker's one thread. */

@@ -2,7 +2,7 @@
 import * as oauth from 'oauth4webapi';
 import { z } from 'zod';
 import { at, BearerToken, parseJson, type OAuthRefresh, type ProbeResponse, type RefreshFault } from '#protocol';
-import { readText, TokenScrubber, unreachable } from './failure.ts';
+import { readText, TokenScrubber, unreachable } from './errors.ts';
 
 const EXCHANGE_MS = 30_000;
 const MAX_REPLY_CHARS = 200_000;

@@ -1,9 +1,9 @@
 import { networkProblem } from '#policy';
 import { ApiError, type CredentialValidation } from '#protocol';
 import type { UsableCredential } from '#store';
-import { TokenSource, type RefreshContext } from './bearer.ts';
+import { TokenSource, type RefreshContext } from './token-source.ts';
 import { connectTo } from './connect.ts';
-import { McpError } from './failure.ts';
+import { McpError } from './errors.ts';
 import type { McpRequestOptions } from './http.ts';
 
 /** Tests a credential by listing its server's tools, and refreshes the credential if needed. */
@@ -35,8 +35,8 @@ export async function probe(
     )
     .finally(() => void connection.close());
   const { refreshed } = bearer;
-  const refusal = refreshed && 'response' in refreshed ? refreshed.response : undefined;
-  const retryable = refreshed?.status === 'connect_error' || /^(5|429)/.test(String(refusal?.status_code));
+  const refreshResponse = refreshed && 'response' in refreshed ? refreshed.response : undefined;
+  const retryable = refreshed?.status === 'connect_error' || /^(5|429)/.test(String(refreshResponse?.status_code));
   return {
     type: 'vault_credential_validation',
     credential_id: id,
@@ -44,7 +44,7 @@ export async function probe(
     status: failure ? (failure.unauthorised && !retryable ? 'invalid' : 'unknown') : 'valid',
     has_refresh_token: auth.type === 'mcp_oauth' && auth.refresh !== null,
     mcp_probe: failure && { method: connection.method, http_response: failure.response ?? null },
-    refresh: refreshed && { status: refreshed.status, http_response: refusal ?? null },
+    refresh: refreshed && { status: refreshed.status, http_response: refreshResponse ?? null },
     validated_at: new Date().toISOString(),
   };
 }

@@ -3,9 +3,9 @@ import { LRUCache } from 'lru-cache';
 import { Egress } from '#egress';
 import { TokenSource, connectTo, McpError, type McpConnection, type McpRequestOptions } from '#mcp';
 import { networkProblem } from '#policy';
-import { serverKey, type Draft, type McpServer } from '#protocol';
+import { serverKey, withDeadline, type Draft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
-import { Store } from '#store';
+import { reachableServers, Store } from '#store';
 import type { EffectContext } from '../session/effect-context.ts';
 
 const IDLE_MS = 10 * 60_000;
@@ -24,20 +24,13 @@ export function errorOf(server: McpServer, failure: McpError): Draft {
   };
 }
 
-interface Visit {
-  context: EffectContext;
-  server: McpServer;
-  signal: AbortSignal;
-  limit: 'PADDOCK_MCP_LIST_SECONDS' | 'PADDOCK_MCP_CALL_SECONDS';
-}
-
-/** Each session's own connections to its MCP servers. One that is lost with its worker is simply opened again. */
+/** Keeps each session's connections to its MCP servers. A connection that is lost with its worker is opened again. */
 @Injectable()
 export class McpConnections implements OnApplicationShutdown {
   private readonly idle = new LRUCache<string, McpConnection>({
     max: MAX_IDLE,
     maxSize: MAX_IDLE_CHARS,
-    sizeCalculation: ({ catalog: catalogue }) => 1 + (catalogue?.chars ?? 0),
+    sizeCalculation: ({ catalog }) => 1 + (catalog?.chars ?? 0),
     ttl: IDLE_MS,
     ttlAutopurge: true,
     dispose: (connection, _key, reason) => void (reason === 'delete' || connection.close()),
@@ -54,60 +47,55 @@ export class McpConnections implements OnApplicationShutdown {
   }
 
   /**
-   * Does `work` on the session's connection, and once more on a new one if an old one failed harmlessly.
-   * Rejects with an `McpFailure`, also when it is interrupted or out of time.
+   * Runs `work` on the session's connection. If a reused connection fails before the server can have acted, `work` runs
+   * once more on a new one. It rejects with an `McpError`, also on an interrupt or a timeout.
    */
-  async use<T>(visit: Visit, work: (connection: McpConnection, terms: McpRequestOptions) => Promise<T>): Promise<T> {
-    const { context, server, limit } = visit;
+  async use<T>(
+    server: McpServer,
+    context: EffectContext,
+    limit: 'PADDOCK_MCP_LIST_SECONDS' | 'PADDOCK_MCP_CALL_SECONDS',
+    work: (connection: McpConnection, options: McpRequestOptions) => Promise<T>,
+  ): Promise<T> {
     const access = await this.accessTo(server, context);
-    // A session must not outlive the credential that opened it.
+    // The credential is part of the key, since an MCP session must not outlive the credential that opened it.
     const key = JSON.stringify([context.sessionId, server.name, server.url, access.bearer?.credential.id]);
     const seconds = this.settings[limit];
-    const stop = new AbortController();
-    const interrupt = (): void => stop.abort(new McpError('had not answered when the turn was interrupted'));
-    const late = new McpError(`did not answer within ${seconds} s (${limit})`);
-    const timer = setTimeout(() => stop.abort(late), seconds * 1000);
-    if (visit.signal.aborted) interrupt();
-    visit.signal.addEventListener('abort', interrupt);
-    const terms = { ...access, signal: stop.signal, maxBytes: this.settings.PADDOCK_MAX_MCP_REPLY_BYTES };
+    const signal = withDeadline(context.signal, seconds * 1000);
+    const options = { ...access, signal, maxBytes: this.settings.PADDOCK_MAX_MCP_REPLY_BYTES };
 
     const attempt = async (kept: McpConnection | undefined): Promise<T> => {
       const connection = kept ?? (await connectTo(server.url));
       try {
-        const result = await work(connection, terms);
+        const result = await work(connection, options);
         this.idle.set(key, connection);
         return result;
       } catch (error) {
         void connection.close();
-        if (kept && !stop.signal.aborted && connection.isSafeToRepeat(error)) return attempt(undefined);
-        throw error;
+        if (kept && !signal.aborted && connection.isSafeToRepeat(error)) return attempt(undefined);
+        if (!signal.aborted || error !== signal.reason) throw error;
+        if (error === context.signal.reason) throw new McpError('had not answered when the turn was interrupted');
+        throw new McpError(`did not answer within ${seconds} s (${limit})`);
       }
     };
     const kept = this.idle.get(key);
     this.idle.delete(key);
-    return attempt(kept).finally(() => {
-      clearTimeout(timer);
-      visit.signal.removeEventListener('abort', interrupt);
-    });
+    return attempt(kept);
   }
 
-  /** Read anew each time, so that a change to the environment, the policy or a vault holds from the next call. */
+  /** This is read each time, so that a change to the environment, the policy or a vault applies from the next call. */
   private async accessTo(
     { url }: McpServer,
     context: EffectContext,
   ): Promise<Pick<McpRequestOptions, 'fetch' | 'bearer'>> {
     const { tenantId, policies, privateHosts, session, networking } = context;
-    const { vaultIds, agent, lineage } = session;
-    const credentials = await this.store.patiently(tenantId, (tx) => tx.credentials.usable(vaultIds));
-    const problem = networkProblem(url, networking, policies, lineage?.mcpServers ?? agent.mcp_servers);
+    const { store } = this;
+    const credentials = await store.patiently(tenantId, (tx) => tx.credentials.usable(session.vaultIds));
+    const problem = networkProblem(url, networking, policies, reachableServers(session));
     if (problem) throw new McpError(`may not be reached. ${problem.replace(/\.$/, '')}`, { unsent: true });
     const fetch = this.egress.fetchFor(privateHosts, tenantId);
     const credential = credentials.find(
       ({ auth }) => auth.type !== 'environment_variable' && serverKey(auth.mcp_server_url) === serverKey(url),
     );
-    return {
-      fetch,
-      bearer: credential ? new TokenSource({ store: this.store, tenantId, policies, fetch }, credential) : null,
-    };
+    return { fetch, bearer: credential ? new TokenSource({ store, tenantId, policies, fetch }, credential) : null };
   }
 }

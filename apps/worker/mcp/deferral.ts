@@ -1,22 +1,22 @@
-// Which MCP tools a request lists. The model finds the others by search.
+// Decides which MCP tools a request lists. The others are deferred, and the model finds them by search.
 import { BYTES_PER_TOKEN, type McpTool } from '#agent';
 import type { ResolvedModel } from '#models';
 import { deniesEveryCall } from '#policy';
 import { ofType } from '#protocol';
 import type { EffectContext } from '../session/effect-context.ts';
 
-/** How much of the context window the listed tools may take, and so may the result of one search. */
+/** The share of the context window that the listed tools may take. The result of one search may take as much. */
 const SHARE = 0.1;
 /** The two tools for searching take about this much themselves. */
-const LEAST_BYTES = 1200;
-/** OpenAI takes 128 in a request, and two are kept for searching. */
-const MAX_TOOLS_A_REQUEST = 126;
+const MIN_BYTES = 1200;
+/** OpenAI accepts 128 tools in a request, and two are reserved for searching. */
+const MAX_TOOLS_PER_REQUEST = 126;
 
 export interface SizedTool {
   tool: McpTool;
   /**
-   * Its size in a request, which is 0 if it is denied. Null if a provider would refuse its schema, which in a search's
-   * result is only text.
+   * The tool's size in a request, or 0 if the policy denies it. Null if a provider would refuse its schema. Such a tool
+   * is always deferred, since a search result shows the schema only as text.
    */
   bytes: number | null;
 }
@@ -26,38 +26,38 @@ interface ToolBudget {
   bytes: number;
 }
 
-/** A turn may move to any of them, with the same tools. */
+/** The model and its fallbacks. A turn may switch to any of them, and keeps the same tools. */
 export const modelsOf = ({ model, fallbacks }: EffectContext): ResolvedModel[] => [
   ...(model.ok ? [model] : []),
   ...fallbacks,
 ];
 
-/** The model is never shown such a tool, by a request or by a search. */
+/** Whether the policy denies every call of the tool. Neither a request nor a search then shows it to the model. */
 export const isDenied = ({ server, tool }: McpTool, { policies, session }: EffectContext): boolean =>
   deniesEveryCall(policies, `mcp:${server}/${tool}`, session.agent.id);
 
 export function shareOfWindow(context: EffectContext): number {
   const window = Math.min(...modelsOf(context).map(({ info }) => info.contextWindow));
-  return Math.max(LEAST_BYTES, window * SHARE * BYTES_PER_TOKEN);
+  return Math.max(MIN_BYTES, window * SHARE * BYTES_PER_TOKEN);
 }
 
 export function toolBudgetOf(context: EffectContext, maxTools: number): ToolBudget {
   const others = context.tools.length + ofType(context.session.agent.tools, 'custom').length;
-  return { tools: Math.min(maxTools, MAX_TOOLS_A_REQUEST - others), bytes: shareOfWindow(context) };
+  return { tools: Math.min(maxTools, MAX_TOOLS_PER_REQUEST - others), bytes: shareOfWindow(context) };
 }
 
 /**
- * A server is listed whole or not at all, since a model that sees some of its tools takes them for all. The smallest go
+ * A server is listed whole or not at all, since a model that sees some of its tools assumes that it has no others. The smallest go
  * first, so that one large server does not push out the rest.
  */
-export function withDeferrals(servers: SizedTool[][], room: ToolBudget): McpTool[] {
+export function withDeferrals(servers: SizedTool[][], budget: ToolBudget): McpTool[] {
   const sizes = servers.map((candidates) => ({
     candidates,
     tools: candidates.filter(({ bytes }) => bytes).length,
     bytes: candidates.reduce((sum, { bytes }) => sum + (bytes ?? 0), 0),
   }));
   const listed = new Set<SizedTool[]>();
-  let left = room;
+  let left = budget;
   for (const { candidates, tools, bytes } of sizes.toSorted((a, b) => a.bytes - b.bytes)) {
     if (tools > left.tools || bytes > left.bytes) continue;
     left = { tools: left.tools - tools, bytes: left.bytes - bytes };

@@ -1,39 +1,35 @@
 import { Inject, Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common';
 import { Egress } from '#egress';
 import { TokenSource, finishRefreshes } from '#mcp';
-import { PolicyCache } from '#policy';
+import { policiesInForce } from '#sessions';
 import { LOGGER, type Logger } from '#settings';
 import { Store } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 
 /**
  * Repeats an OAuth refresh whose process died. Waiting for the token's next use would be too late, since a server that
- * takes a spent refresh token again does so only for some seconds.
+ * accepts a used refresh token again does so only for some seconds.
  */
 @Injectable()
 export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdown {
-  private readonly routines: PeriodicTasks;
-  private readonly policies = new PolicyCache();
   private readonly repeating = new Set<string>();
 
   constructor(
     private readonly store: Store,
     private readonly egress: Egress,
+    private readonly tasks: PeriodicTasks,
     @Inject(LOGGER) private readonly logger: Logger,
-  ) {
-    this.routines = new PeriodicTasks(logger);
-  }
+  ) {}
 
   onApplicationBootstrap(): void {
-    this.routines.every(2000, 'Looking for abandoned OAuth refreshes', () => this.sweep());
+    this.tasks.every(2000, 'Looking for abandoned OAuth refreshes', () => this.sweep());
   }
 
   async onApplicationShutdown(): Promise<void> {
-    await this.routines.onModuleDestroy();
     await finishRefreshes();
   }
 
-  /** It waits for none of them, so that one slow token endpoint delays no other. */
+  /** This does not wait for the refreshes, so that one slow token endpoint delays no other. */
   private async sweep(): Promise<void> {
     for (const { tenantId, vaultId, id } of await this.store.vaults.abandonedRefreshes()) {
       if (this.repeating.has(id)) continue;
@@ -50,8 +46,7 @@ export class McpRefreshes implements OnApplicationBootstrap, OnApplicationShutdo
     const { store } = this;
     const bearer = await store.tenant(tenantId, async (tx) => {
       const credential = (await tx.credentials.usable([vaultId])).find((usable) => usable.id === id);
-      const versions = await tx.policies.currentVersions();
-      const policies = await this.policies.get(tenantId, versions, () => tx.policies.documents(versions));
+      const policies = await policiesInForce(tx);
       const fetch = this.egress.fetchFor((await tx.account.get()).quotas.private_hosts ?? [], tenantId);
       return credential && new TokenSource({ store, tenantId, policies, fetch }, credential);
     });

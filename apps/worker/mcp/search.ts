@@ -6,7 +6,7 @@ const MAX_DESCRIBED = 5;
 const MAX_HINTED = 10;
 const MAX_WORDS = 20;
 const HINT_CHARS = 100;
-/** A description says first what its tool does. The rest would cost time and blur the ranking. */
+/** Only the start of a description is indexed, since it says what the tool does. The rest would blur the ranking. */
 const INDEXED_CHARS = 600;
 
 /** Splits `listOpenIssues` and `list_open_issues` alike. In scripts without spaces, each character counts as a word. */
@@ -18,7 +18,7 @@ const wordsOf = (text: string): string[] =>
 
 const nameOf = ({ server, tool }: McpTool): string => mcpAlias(server, tool);
 
-/** The best first. A tool whose name is the query always leads, so each can be found whatever the ranking says. */
+/** Returns the best match first. An exact name always leads, so that every tool can be found whatever its rank. */
 async function ranked(tools: readonly McpTool[], query: string): Promise<McpTool[]> {
   const index = new MiniSearch({
     fields: ['tool', 'server', 'description', 'fields'],
@@ -42,7 +42,7 @@ async function ranked(tools: readonly McpTool[], query: string): Promise<McpTool
   return [...new Set([...named, ...hits.flatMap(({ id }) => tools[Number(id)] ?? [])])];
 }
 
-/** As many of the first lines as fit, and never none. */
+/** Keeps as many of the first lines as fit, and at least one. */
 function fitting(lines: string[], maxChars: number): string[] {
   let room = maxChars;
   return lines.filter(({ length }, index) => (room -= length + 1) >= 0 || index === 0);

@@ -1,24 +1,25 @@
 import { permissionFor } from '#agent';
-import { restrictsPush, type Permission, type Policies, type PolicyCache } from '#policy';
+import { restrictsPush, type Permission, type Policies } from '#policy';
 import { repositoriesAmong, type SessionAgent } from '#protocol';
-import type { SessionRow, TenantTx } from '#store';
+import { policiesInForce } from '#sessions';
+import { reachableServers, type SessionRow, type TenantTx } from '#store';
 import { toolsFor } from '#tools';
 import type { NetworkAccess, VariableCredential, RepositoryAccess } from './rules.ts';
 
-/** An agent that lacks the tool cannot have been allowed what it would do. */
+/** A tool that the agent lacks counts as one that always asks. */
 export const permissionOf = (agent: SessionAgent, tool: string): Permission =>
   permissionFor(agent, toolsFor({ agent }), tool) ?? 'always_ask';
 
 export const pushIsRestricted = (agent: SessionAgent, policies: Policies): boolean =>
   restrictsPush(policies, agent.id, permissionOf(agent, 'bash'));
 
-/** A placeholder outlasts a change of its secret, since a job or a file may still hold it. */
+/** A placeholder stays the same when its secret changes, since a job or a file may still hold it. */
 async function credentialsOf(tx: TenantTx, { vaultIds }: SessionRow): Promise<VariableCredential[]> {
   const variables = await tx.credentials.variables(vaultIds);
   return variables.map((variable) => ({ ...variable, placeholder: `placeholder_for_${variable.id}` }));
 }
 
-/** A child goes by the session at the top, so that a token which is replaced or withdrawn there is so for the whole family. */
+/** A child uses its root session's tokens, so that replacing or withdrawing one affects the whole family. */
 async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<RepositoryAccess[]> {
   if (repositoriesAmong(session.resources).length === 0) return [];
   const owner = session.lineage ? await tx.sessions.get(session.lineage.rootId) : session;
@@ -28,19 +29,19 @@ async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<Reposi
   return repositories.map(({ id, url }) => ({ url, token: () => tokens.get(id)?.() ?? null }));
 }
 
-/** Takes no lock, so that a connection never waits for a step of its session. */
-export async function loadAccess(tx: TenantTx, sessionId: string, cache: PolicyCache): Promise<NetworkAccess | null> {
+/** Null if the session may reach nothing. It takes no lock, so that a connection never waits for a step of its session. */
+export async function loadAccess(tx: TenantTx, sessionId: string): Promise<NetworkAccess | null> {
   const [session, versions] = await Promise.all([tx.sessions.get(sessionId), tx.policies.currentVersions()]);
   if (!session) return null;
   const { agent } = session;
   const { quotas, suspendedAt } = await tx.account.get();
   const environment = await tx.environments.get(session.environmentId);
   if (suspendedAt || !environment) return null;
-  const policies = await cache.get(tx.tenantId, versions, () => tx.policies.documents(versions));
+  const policies = await policiesInForce(tx, versions);
   return {
     networking: environment.config.networking,
     policies,
-    mcpServers: session.lineage?.mcpServers ?? agent.mcp_servers,
+    mcpServers: reachableServers(session),
     privateHosts: quotas.private_hosts ?? [],
     credentials: await credentialsOf(tx, session),
     repositories: await repositoriesOf(tx, session),

@@ -1,15 +1,13 @@
 import { readFileSync } from 'node:fs';
 
-/** The certificates that the operator has the worker trust, for sandboxes to trust too. A key in the same file stays out. */
+/** The operator's extra root certificates, which sandboxes trust too. A private key in the same file is left out. */
 export function extraRoots(): string[] {
   const path = process.env['NODE_EXTRA_CA_CERTS'];
+  if (!path) return [];
   try {
-    const pems = path
-      ? readFileSync(path, 'utf8').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g)
-      : null;
-    return pems ?? [];
+    return readFileSync(path, 'utf8').match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   } catch {
-    // Node has warned of this at its start, and trusts nothing from the file either.
+    // Node has already warned about this, and trusts nothing from the file either.
     return [];
   }
 }

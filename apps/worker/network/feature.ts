@@ -1,18 +1,63 @@
-import { Injectable } from '@nestjs/common';
-import type { Feature } from '../session/feature.ts';
-import { CredentialBriefing } from './credentials.ts';
+import { Inject, Injectable } from '@nestjs/common';
+import type { CallEffect, ToolResult } from '#agent';
+import { Egress } from '#egress';
+import { pushesIn } from '#policy';
+import { SETTINGS, type Settings } from '#settings';
+import type { EffectContext } from '../session/effect-context.ts';
+import type { Feature, NextCall, Prepared } from '../session/feature.ts';
+import { briefCredentials } from './credentials.ts';
+import { withDenials } from './denials.ts';
 import { Network } from './network.ts';
+import type { SessionNetwork } from './session-network.ts';
+import { addVariables, removeVariables } from './variables.ts';
+import { fetchPage } from './web-fetch.ts';
+
+const text = "The call did not start: the session's network settings could not be read. Try again.";
+const SETTINGS_UNREADABLE: ToolResult = {
+  parts: [{ type: 'text', text }],
+  isError: true,
+  unfinished: 'not_started',
+  retryable: true,
+};
 
 @Injectable()
 export class NetworkFeature implements Feature {
   constructor(
     private readonly network: Network,
-    private readonly credentials: CredentialBriefing,
+    private readonly egress: Egress,
+    @Inject(SETTINGS) private readonly settings: Settings,
   ) {}
 
   hasAttachments: Feature['hasAttachments'] = ({ vaultIds }) => vaultIds.length > 0;
 
-  prepare: Feature['prepare'] = (context) => this.credentials.prepare(context);
+  async prepare(context: EffectContext): Promise<Prepared> {
+    const access = context.session.vaultIds.length > 0 ? await this.network.accessOf(context) : null;
+    return access ? briefCredentials(access, context.readOnly) : {};
+  }
 
-  call: Feature['call'] = (effect, context, next) => this.network.forCall(effect, context, next);
+  /** Runs a call with the network access that the gate has granted it. */
+  async call({ call, tool, requirements }: CallEffect, context: EffectContext, next: NextCall): Promise<ToolResult> {
+    const { network, egress, settings } = this;
+    const { shell } = context.state;
+    const { command, escalate, run_in_background: inBackground } = call.input;
+    const isCommand = !call.origin && typeof command === 'string' && !context.session.lineage?.device;
+    const inForeground = isCommand && call.name === 'bash' && String(inBackground) !== 'true';
+    const pushes = inForeground && pushesIn(command, shell).length > 0;
+
+    const run = async (session: SessionNetwork): Promise<ToolResult> => {
+      const added = isCommand ? await network.variablesOf(context).catch(() => null) : {};
+      if (!added) return SETTINGS_UNREADABLE;
+      const result = await next({
+        shell: addVariables(shell, added),
+        web: { fetch: (url, signal) => fetchPage(url, { session, context, egress, settings, signal }) },
+      });
+      return result.shell ? { ...result, shell: removeVariables(result.shell, added) } : result;
+    };
+    const grant = { callId: call.id, openHosts: requirements.escalation ?? [], pushes };
+    const { value, denied } = await network.withScope(context, run, grant);
+    // The other tools open no connection from the sandbox, or report a denial themselves.
+    if (!isCommand) return value;
+    const mayEscalate = inForeground && !tool.hosted && !escalate && !context.readOnly && !context.session.unattended;
+    return withDenials(value, denied, { mayEscalate, resultChars: settings.PADDOCK_MAX_RESULT_CHARS });
+  }
 }

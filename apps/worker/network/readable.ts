@@ -16,7 +16,7 @@ const SELECTORS: SelectorDefinition[] = [
   ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { suffix: ' | ' } })),
 ];
 
-// Parsing takes as long as the page's author likes, and the worker has leases to renew, so it gets a thread.
+// A page can make parsing arbitrarily slow, so it runs in a thread, where it cannot delay the renewal of leases.
 const THREAD = `
 const { parentPort, workerData: { library, selectors, html, url } } = require('node:worker_threads');
 const pathRewrite = (link) => (URL.canParse(link, url) ? new URL(link, url).href : link);
@@ -51,7 +51,7 @@ async function fromHtml(html: string, url: string, signal: AbortSignal): Promise
   }
 }
 
-/** Null if it is no text. */
+/** Decodes a response, and converts HTML to plain text. Null if the response is binary. */
 export async function readable(
   bytes: Buffer,
   source: { contentType: string; url: string },

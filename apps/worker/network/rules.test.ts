@@ -3,7 +3,7 @@ import { rulesFor } from './rules.ts';
 
 const GIT = new URL('https://git.example.com');
 
-function rules(access = {}, conduct = {}) {
+function rules(access = {}, grant = {}) {
   const facts = {
     networking: { type: 'unrestricted' },
     policies: compilePolicies({ tenant: { default: 'allow', rules: [] }, baseline: null }),
@@ -14,7 +14,7 @@ function rules(access = {}, conduct = {}) {
     readOnly: false,
     restrictsPush: false,
   };
-  return rulesFor({ ...facts, ...access }, { readOnly: false, openHosts: [], pushes: false, ...conduct });
+  return rulesFor({ ...facts, ...access }, { readOnly: false, openHosts: [], pushes: false, ...grant });
 }
 
 test.each([
@@ -37,7 +37,7 @@ test.each([
 test.each(['/any/git-receive-pack', '/any/info/refs?a=b&service=git-receive-pack', '/any/git%2Dreceive-pack'])(
   '%s is a push',
   (target) => {
-    const reasonUnder = (access, conduct?) => rules(access, conduct).authorize(GIT, 'POST', target).reason;
+    const reasonUnder = (access, grant?) => rules(access, grant).authorize(GIT, 'POST', target).reason;
     expect(reasonUnder({ restrictsPush: true })).toContain('restricts git push');
     expect(reasonUnder({}, { readOnly: true, pushes: true })).toContain('read-only');
     expect([reasonUnder({}), reasonUnder({ restrictsPush: true }, { pushes: true })]).toEqual([undefined, undefined]);
@@ -55,7 +55,7 @@ test('a repository does not lift the ceiling', () => {
   });
 });
 
-test('TLS is ended only where requests have to be read', () => {
+test('TLS is intercepted only where requests have to be read', () => {
   const hosts = [GIT.host, 'example.com', 'pypi.org'];
   const read = (access) => hosts.filter((host) => rules(access).intercepts(new URL(`https://${host}`)));
   expect(read({})).toEqual([GIT.host]);

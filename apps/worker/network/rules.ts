@@ -1,4 +1,4 @@
-// What a session may do on the network, from its stored facts and the call that is running. Pure.
+// Pure functions that derive a session's egress rules from its stored settings and the call that is running.
 import { unescape } from 'node:querystring';
 import { originOf, type EgressDenial, type EgressRules, type ProxySecret, type RequestSecrets } from '#egress';
 import { listsHost, networkProblem, REGISTRIES, type Policies } from '#policy';
@@ -21,6 +21,7 @@ export interface RepositoryAccess {
   token(): string | null;
 }
 
+/** A session's stored network settings. */
 export interface NetworkAccess {
   networking: Networking;
   policies: Policies;
@@ -32,9 +33,10 @@ export interface NetworkAccess {
   restrictsPush: boolean;
 }
 
+/** What the gate has granted to the running call. */
 export interface CallGrant {
   readOnly: boolean;
-  /** From an escalation. */
+  /** The hosts that an approved escalation has opened. */
   openHosts: readonly string[];
   /** Whether the running call passed the gate as a `git push`. */
   pushes: boolean;
@@ -42,7 +44,7 @@ export interface CallGrant {
 
 const GONE: EgressDenial = { cause: 'ceiling', reason: 'The session was deleted, or its tenant is suspended.' };
 const PUSH_IN_READ_ONLY: EgressDenial = { cause: 'request', reason: 'Nothing can be pushed in read-only mode.' };
-const PUSH_UNASKED: EgressDenial = {
+const PUSH_NOT_GRANTED: EgressDenial = {
   cause: 'request',
   reason:
     'The policy restricts git push, so a push passes only while a bash call that spells out `git push` is running in the foreground. A script, an alias or a job cannot push.',
@@ -57,16 +59,16 @@ export const NO_ACCESS: EgressRules = {
 };
 
 const GIT_REQUEST = /^(?:GET (.*)\/info\/refs\?service=|POST (.*)\/)git-(?:upload|receive)-pack$/;
-const bare = (path: string): string => path.replace(/\/+$/, '').replace(/\.git$/, '');
+const repositoryPath = (path: string): string => path.replace(/\/+$/, '').replace(/\.git$/, '');
 
-/** Loosely, since a server may decode or tidy the path. */
+/** This matches loosely, since a server may decode or normalise the path. */
 const isPush = (target: string): boolean => /(\/|service=)git-receive-pack/i.test(unescape(unescape(target)));
 
-/** Strictly, so that no other path of the host is ever given the token. */
+/** This matches strictly, so that no other path of the host is ever given the token. */
 function isGitRequestFor({ url }: RepositoryAccess, method: string, target: string): boolean {
   const [, advertised, posted] = GIT_REQUEST.exec(`${method} ${target}`) ?? [];
   const path = advertised ?? posted;
-  return path !== undefined && bare(path) === bare(new URL(url).pathname);
+  return path !== undefined && repositoryPath(path) === repositoryPath(new URL(url).pathname);
 }
 
 /** GitHub, GitLab and Gitea take a token under any user name. For a host that does not, the token can be `user:password`. */
@@ -75,28 +77,25 @@ function loginFor(token: string, { hostname }: URL): string {
   return `${hostname === 'bitbucket.org' ? 'x-token-auth' : 'x-access-token'}:${token}`;
 }
 
-export function rulesFor(access: NetworkAccess, conduct: CallGrant): EgressRules {
+export function rulesFor(access: NetworkAccess, grant: CallGrant): EgressRules {
   const { networking, policies, mcpServers, repositories } = access;
-  const readOnly = access.readOnly || conduct.readOnly;
+  const readOnly = access.readOnly || grant.readOnly;
   const credentialsFor = ({ href }: URL): VariableCredential[] =>
     access.credentials.filter(({ hosts }) => hosts === null || listsHost(hosts, href));
 
   const repositoriesAt = ({ href }: URL): RepositoryAccess[] =>
     repositories.filter(({ url }) => originOf(url)?.href === href);
-  const pushRefusal = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush && !conduct.pushes ? PUSH_UNASKED : null;
+  const pushDenial = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush && !grant.pushes ? PUSH_NOT_GRANTED : null;
 
-  function refusalOf(origin: URL): EgressDenial | null {
+  function denialOf(origin: URL): EgressDenial | null {
     const { href } = origin;
     const barred = networkProblem(href, { type: 'unrestricted' }, policies);
     if (barred) return { cause: 'ceiling', reason: barred };
-    const reason = listsHost(conduct.openHosts, href) ? null : networkProblem(href, networking, policies, mcpServers);
+    const reason = listsHost(grant.openHosts, href) ? null : networkProblem(href, networking, policies, mcpServers);
     if (reason === null) return null;
     if (repositoriesAt(origin).length === 0) return { cause: 'environment', reason };
-    return {
-      cause: 'environment',
-      reason: `${reason} Only git can reach it, for the session's repositories.`,
-      partial: true,
-    };
+    const onlyGit = `${reason} Only git can reach it, for the session's repositories.`;
+    return { cause: 'environment', reason: onlyGit, partial: true };
   }
 
   function secretsAt(origin: URL): ProxySecret[] {
@@ -118,10 +117,10 @@ export function rulesFor(access: NetworkAccess, conduct: CallGrant): EgressRules
 
   return {
     privateHosts: access.privateHosts,
-    denialOf: refusalOf,
+    denialOf,
     secretsAt,
 
-    // Any host but a package registry may be a git host, and a push can be told only by reading it.
+    // Any host but a package registry may be a git host, and only reading a request shows whether it is a push.
     intercepts: (origin) =>
       credentialsFor(origin).length > 0 ||
       repositoriesAt(origin).length > 0 ||
@@ -129,8 +128,8 @@ export function rulesFor(access: NetworkAccess, conduct: CallGrant): EgressRules
 
     authorize(origin, method, target): RequestSecrets | EgressDenial {
       const addressed = repositoriesAt(origin).filter((repository) => isGitRequestFor(repository, method, target));
-      const refusal = (addressed.length === 0 && refusalOf(origin)) || (isPush(target) && pushRefusal);
-      if (refusal) return refusal;
+      const denial = (addressed.length === 0 && denialOf(origin)) || (isPush(target) && pushDenial);
+      if (denial) return denial;
       const secrets = secretsAt(origin);
       const token = addressed.map((repository) => repository.token()).find(Boolean);
       return token ? { secrets, login: loginFor(token.trim(), origin) } : { secrets };

@@ -1,73 +1,59 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { portOf, type ProxyConnection, type EgressDenial, type EgressRules, type EgressPolicy } from '#egress';
+import pLimit from 'p-limit';
+import { portOf, type EgressDenial, type EgressPolicy, type EgressRules, type ProxyConnection } from '#egress';
 import { shorten, type Draft } from '#protocol';
-import { NO_ACCESS, rulesFor, type NetworkAccess, type CallGrant } from './rules.ts';
+import type { SessionRef } from '#store';
+import { DenialLog, isBlock } from './denials.ts';
+import { NO_ACCESS, rulesFor, type CallGrant, type NetworkAccess } from './rules.ts';
 
-/** How old the stored facts may be when a connection is judged by them. */
+/** How old the stored settings may be when a connection is checked against them. */
 export const FRESH_MS = 1000;
-const MAX_REFUSALS = 10;
 const BETWEEN_CALLS_MS = 10 * 60_000;
 
-export interface Refused extends EgressDenial {
-  host: string;
-  port: number;
-}
-
-/** A call, or a chore, during which the sandbox is used. */
-export interface Visit extends CallGrant {
+/** The period in which a call uses the sandbox. `callId` is null for the worker's own commands, such as a clone. */
+interface CallScope extends CallGrant {
   callId: string | null;
   append(draft: Draft): Promise<unknown>;
 }
 
-export interface Backing extends Pick<EgressPolicy, 'answer'> {
-  /** Null if the session may reach nothing any more. */
+interface SessionNetworkOptions extends Pick<EgressPolicy, 'serveLocal'> {
+  /** Resolves to null if the session may reach nothing any more. */
   load(): Promise<NetworkAccess | null>;
-  /** For what happens between calls. */
+  /** Logs an event between calls. */
   append(draft: Draft): Promise<unknown>;
   onError(error: unknown): void;
 }
 
-/** The distinct refusals of one call, or of a while between calls. */
-export class Tally {
-  readonly since = performance.now();
-  readonly refusals: Refused[] = [];
-  overflowed = false;
-
-  /** Whether it was kept. */
-  add(refused: Refused): boolean {
-    if (this.refusals.some(({ host, reason }) => host === refused.host && reason === refused.reason)) return false;
-    this.overflowed = this.refusals.length === MAX_REFUSALS;
-    if (!this.overflowed) this.refusals.push(refused);
-    return !this.overflowed;
-  }
-}
-
-/** One session's connections on this worker, and what they are judged by. */
+/** One session's connections on this worker, and the egress policy that they are checked against. */
 export class SessionNetwork implements EgressPolicy {
+  readonly tenantId: string;
+  readonly serveLocal: EgressPolicy['serveLocal'];
   readonly connections = new Set<ProxyConnection>();
-  #visit: (Visit & { tally: Tally }) | null = null;
-  /** Jobs keep the mode of the last call. */
+  #scope: (CallScope & { denied: DenialLog }) | null = null;
+  /** Between calls, jobs keep the mode of the last call. */
   #readOnly = true;
-  #between = new Tally();
+  #deniedBetweenCalls = new DenialLog();
   #loaded: { at: number; access: Promise<NetworkAccess | null> } | null = null;
-  #logging: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = pLimit(1);
 
   constructor(
-    readonly tenantId: string,
-    private readonly backing: Backing,
-  ) {}
+    readonly ref: SessionRef,
+    private readonly options: SessionNetworkOptions,
+  ) {
+    this.tenantId = ref.tenantId;
+    this.serveLocal = options.serveLocal;
+  }
 
   get isIdle(): boolean {
-    return !this.#visit && this.connections.size === 0;
+    return !this.#scope && this.connections.size === 0;
   }
 
   access(): Promise<NetworkAccess | null> {
     if (this.#loaded && performance.now() - this.#loaded.at < FRESH_MS) return this.#loaded.access;
-    const access = this.backing.load().catch((error: unknown) => {
-      this.backing.onError(error);
+    const access = this.options.load().catch((error: unknown) => {
+      this.options.onError(error);
       throw new Error("The session's network settings could not be read. Try again.");
     });
-    // A load may be waiting out an outage. Whoever asks meanwhile shares it, so that loads do not pile up.
+    // A load may be waiting for a database outage to end. It stays fresh until it settles, so that loads do not pile up.
     const loaded = { at: Infinity, access };
     const stamp = (): void => void (loaded.at = performance.now());
     access.then(stamp, stamp);
@@ -77,61 +63,51 @@ export class SessionNetwork implements EgressPolicy {
 
   async rules(): Promise<EgressRules> {
     const access = await this.access();
-    const conduct = this.#visit ?? { readOnly: this.#readOnly, openHosts: [], pushes: false };
-    return access ? rulesFor(access, conduct) : NO_ACCESS;
+    const grant = this.#scope ?? { readOnly: this.#readOnly, openHosts: [], pushes: false };
+    return access ? rulesFor(access, grant) : NO_ACCESS;
   }
 
-  onDenied(origin: URL, refusal: EgressDenial): void {
-    const visit = this.#visit;
-    if (performance.now() - this.#between.since > BETWEEN_CALLS_MS) this.#between = new Tally();
-    const refused = { ...refusal, reason: shorten(refusal.reason, 1000), host: origin.hostname, port: portOf(origin) };
-    const { cause, host, port, reason } = refused;
-    const isBlock = cause !== 'unreachable' && cause !== 'limit';
-    const tally = visit?.tally ?? (isBlock ? this.#between : null);
-    if (!tally?.add(refused) || !isBlock) return;
-    const draft: Draft = { type: 'network.blocked', host, port, reason, tool_use_id: visit?.callId ?? null };
-    this.#logging = this.#logging
-      .then(() => (visit ?? this.backing).append(draft))
-      .catch((error: unknown) => this.backing.onError(error));
+  onDenied(origin: URL, denial: EgressDenial): void {
+    const scope = this.#scope;
+    if (performance.now() - this.#deniedBetweenCalls.since > BETWEEN_CALLS_MS)
+      this.#deniedBetweenCalls = new DenialLog();
+    const details = { host: origin.hostname, port: portOf(origin), reason: shorten(denial.reason, 1000) };
+    const denied = scope?.denied ?? (isBlock(denial) ? this.#deniedBetweenCalls : null);
+    if (!denied?.add({ ...denial, ...details }) || !isBlock(denial)) return;
+    const draft: Draft = { type: 'network.blocked', ...details, tool_use_id: scope?.callId ?? null };
+    this.#inOrder(() => (scope ?? this.options).append(draft)).catch((error: unknown) => this.options.onError(error));
   }
 
-  serveLocal(request: IncomingMessage, response: ServerResponse): void {
-    this.backing.serveLocal(request, response);
+  /** Records a connection that was rejected before it named a host. */
+  onRejected(denial: EgressDenial): void {
+    this.#scope?.denied.add({ ...denial, host: '', port: 0 });
   }
 
-  /** A connection that was turned away before it named a host. */
-  crowdedOut(refusal: EgressDenial): void {
-    this.#visit?.tally.add({ ...refusal, host: '', port: 0 });
-  }
-
-  /** When it resolves, the hosts that the visit opened are closed, and its blocks are in the log. */
-  async during<T>(visit: Visit, work: () => Promise<T>): Promise<{ value: T; tally: Tally }> {
-    const tally = new Tally();
-    const current = { ...visit, tally };
-    this.#visit = current;
-    this.#readOnly = visit.readOnly;
+  /** When this resolves, the hosts that the grant opened are closed again, and the blocks are in the session's log. */
+  async during<T>(scope: CallScope, work: () => Promise<T>): Promise<{ value: T; denied: DenialLog }> {
+    const current = { ...scope, denied: new DenialLog() };
+    this.#scope = current;
+    this.#readOnly = scope.readOnly;
     this.#loaded = null;
     try {
-      return { value: await work(), tally };
+      return { value: await work(), denied: current.denied };
     } finally {
       // A call whose lease was lost may end after the session's next call has begun.
-      if (this.#visit === current) this.#visit = null;
-      if (visit.openHosts.length > 0) await this.review().catch(() => this.close());
-      this.rest();
-      await this.#logging;
+      if (this.#scope === current) this.#scope = null;
+      if (scope.openHosts.length > 0) await this.recheck().catch(() => this.close());
+      await this.#inOrder(() => undefined);
     }
   }
 
-  /** Closes the connections that could not be opened now. */
-  async review(): Promise<void> {
+  /** Closes the connections that the current rules would not allow to be opened. */
+  async recheck(): Promise<void> {
     if (this.connections.size === 0) return;
     const rules = await this.rules();
     for (const connection of this.connections) connection.recheck(rules);
   }
 
-  /** Lets go of the stored facts if nothing needs them. */
-  rest(): void {
-    if (this.isIdle) this.#loaded = null;
+  forgetAccess(): void {
+    this.#loaded = null;
   }
 
   close(): void {

@@ -1,8 +1,10 @@
 import {
   AddressError,
   byteScrubber,
+  followRedirects,
   isDistinct,
   originOf,
+  readStart,
   textScrubber,
   type Egress,
   type EgressDenial,
@@ -19,16 +21,18 @@ import { mayBeText, readable } from './readable.ts';
 import type { SessionNetwork } from './session-network.ts';
 
 const MAX_REDIRECTS = 10;
-const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const HEADERS = { 'user-agent': 'Paddock web_fetch', accept: 'text/markdown, text/html;q=0.9, */*;q=0.5' };
 
-interface Errand {
+interface FetchContext {
   session: SessionNetwork;
   context: EffectContext;
   egress: Egress;
   settings: Settings;
   signal: AbortSignal;
 }
+
+/** Its message is the reason that the model is given. */
+class FetchDenied extends Error {}
 
 const failed = (reason: string): Page => ({ ok: false, reason });
 
@@ -37,7 +41,7 @@ function limitsOf({ session: { agent } }: EffectContext): WebFetchLimits {
   return toolset?.configs.find((config) => config.name === 'web_fetch') ?? {};
 }
 
-function refusalByAgent({ hostname }: URL, context: EffectContext): EgressDenial | null {
+function denialByAgent({ hostname }: URL, context: EffectContext): EgressDenial | null {
   const { allowed_domains: allowed, blocked_domains: blocked } = limitsOf(context);
   const covers = (domain: string): boolean => `.${hostname}`.endsWith(`.${domain}`);
   if (allowed ? allowed.some(covers) : !blocked?.some(covers)) return null;
@@ -45,25 +49,14 @@ function refusalByAgent({ hostname }: URL, context: EffectContext): EgressDenial
   return { cause: 'request', reason: `${hostname} is ruled out by the ${list} of the agent's web_fetch.` };
 }
 
-/** The gate has judged the first host only. */
+/** Whether a redirect's target needs a decision of its own. The gate has judged only the first host. */
 function needsJudging(url: URL, { session: { agent }, policies }: EffectContext): boolean {
   const call = { tool: 'web_fetch', input: { url: url.href }, agentId: agent.id, shell: FRESH_SHELL };
   return judge(call, policies, { permission: permissionOf(agent, 'web_fetch'), grants: [] }).decision !== 'allow';
 }
 
-async function startOf(body: Response['body'], maxBytes: number): Promise<{ bytes: Buffer; whole: boolean }> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > maxBytes) break;
-  }
-  return { bytes: Buffer.concat(chunks).subarray(0, maxBytes), whole: size <= maxBytes };
-}
-
-async function pageOf(response: Response, url: string, secrets: ProxySecret[], errand: Errand): Promise<Page> {
-  const { context, settings, signal } = errand;
+async function pageOf(response: Response, url: string, secrets: ProxySecret[], fetching: FetchContext): Promise<Page> {
+  const { context, settings, signal } = fetching;
   const scrubber = textScrubber(secrets);
   const { PADDOCK_MAX_FETCH_BYTES: maxBytes } = settings;
   const { status, body } = response;
@@ -75,77 +68,80 @@ async function pageOf(response: Response, url: string, secrets: ProxySecret[], e
     await body?.cancel();
     return noText;
   }
-  const { bytes, whole } = await startOf(body, maxBytes);
+  const { bytes: start, whole } = await readStart(body, maxBytes);
+  const bytes = start.subarray(0, maxBytes);
   if (response.ok && recogniseImage(bytes)) {
     if (whole) return { ok: true, url, image: bytes };
     return failed(
       `The image has over ${maxBytes} bytes (PADDOCK_MAX_FETCH_BYTES). Download it with curl, and read it.`,
     );
   }
-  // Reading a page can both disguise a secret, by wrapping it, and reveal one, by decoding it.
+  // Scrub before and after the conversion to text, which can both split a secret and decode one.
   const read = labelledImage
     ? null
     : await readable(byteScrubber(secrets).bytes(bytes, whole), { contentType, url }, signal, context.tenantId);
   if (read === null) return noText;
   const text = scrubber.apply(read);
   const tokens = limitsOf(context).max_content_tokens ?? Infinity;
-  if (text.length > tokens * BYTES_PER_TOKEN) {
-    const start = head(text, tokens * BYTES_PER_TOKEN);
-    return { ok: true, url, status, text: start, cut: `the agent's max_content_tokens is ${tokens}` };
-  }
+  const kept = head(text, tokens * BYTES_PER_TOKEN);
+  if (kept !== text) return { ok: true, url, status, text: kept, cut: `the agent's max_content_tokens is ${tokens}` };
   const cut = whole ? null : `only ${maxBytes} bytes are read (PADDOCK_MAX_FETCH_BYTES)`;
   return { ok: true, url, status, text, cut };
 }
 
-async function follow(first: URL, errand: Errand): Promise<Page> {
-  const { session, context, egress, signal } = errand;
-  let url = first;
-  for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-    const named = hops === 0 ? 'The URL' : `The page redirects to ${shorten(url.href, 2000)}, which`;
-    const origin = url.username || url.password ? null : originOf(url.href);
-    if (!origin) return failed(`${named} is not a plain URL of HTTP or HTTPS with a valid host.`);
-    const blocked = (refusal: EgressDenial): Page => {
-      session.onDenied(origin, refusal);
-      return failed(`${named} is blocked. ${refusal.reason}`);
-    };
-    const rules = await session.rules();
-    const refusal = refusalByAgent(origin, context) ?? rules.denialOf(origin);
-    if (refusal) return blocked(refusal);
-    if (url.hostname !== first.hostname && needsJudging(url, context)) {
-      return failed(`${named} the policy has to judge by itself. Call web_fetch with that URL if you need it.`);
-    }
+/** Checks one hop against the agent's limits, the egress rules and the policy, and then fetches it. */
+async function fetchHop(url: URL, first: URL, { session, context, egress, signal }: FetchContext) {
+  const named = url === first ? 'The URL' : `The page redirects to ${shorten(url.href, 2000)}, which`;
+  const origin = url.username || url.password ? null : originOf(url.href);
+  if (!origin) throw new FetchDenied(`${named} is not a plain URL of HTTP or HTTPS with a valid host.`);
+  const block = (denial: EgressDenial): never => {
+    session.onDenied(origin, denial);
+    throw new FetchDenied(`${named} is blocked. ${denial.reason}`);
+  };
+  const rules = await session.rules();
+  const denial = denialByAgent(origin, context) ?? rules.denialOf(origin);
+  if (denial) block(denial);
+  if (url.hostname !== first.hostname && needsJudging(url, context))
+    throw new FetchDenied(`${named} the policy has to judge by itself. Call web_fetch with that URL if you need it.`);
 
-    // It sends no secret, but the host may show one that a command has sent.
-    const secrets = rules.secretsAt(origin).filter(isDistinct);
-    let response: Response;
-    try {
-      response = await egress.fetchFor(rules.privateHosts, context.tenantId)(url, {
-        headers: HEADERS,
-        redirect: 'manual',
-        signal,
-      });
-    } catch (error) {
-      if (!(error instanceof AddressError && error.code === 'ADDRESS_REFUSED')) throw error;
-      return blocked({ cause: 'address', reason: error.message });
-    }
-    const given = REDIRECTS.has(response.status) ? response.headers.get('location') : null;
-    if (given === null) return pageOf(response, url.href, secrets, errand);
-    const location = byteScrubber(secrets).apply(given);
-    await response.body?.cancel();
-    if (!URL.canParse(location, url.href)) return failed('The page redirects to something that is no URL.');
-    url = new URL(location, url);
-  }
-  return failed(`The page redirects more than ${MAX_REDIRECTS} times.`);
+  // The fetch sends no secret, but the host may echo one that a command has sent.
+  const secrets = rules.secretsAt(origin).filter(isDistinct);
+  const fetch = egress.fetchFor(rules.privateHosts, context.tenantId);
+  const response = await fetch(url, { headers: HEADERS, redirect: 'manual', signal }).catch((error: unknown) => {
+    if (!(error instanceof AddressError && error.code === 'ADDRESS_REFUSED')) throw error;
+    return block({ cause: 'address', reason: error.message });
+  });
+  return { response, secrets };
 }
 
-export async function fetchPage(url: URL, errand: Errand): Promise<Page> {
-  const { PADDOCK_FETCH_SECONDS: seconds } = errand.settings;
-  const late = AbortSignal.timeout(seconds * 1000);
+async function follow(first: URL, fetching: FetchContext): Promise<Page> {
+  let secrets: ProxySecret[] = [];
+  const { url, response } = await followRedirects(first, {
+    max: MAX_REDIRECTS,
+    async send(url) {
+      const hop = await fetchHop(url, first, fetching);
+      secrets = hop.secrets;
+      return hop.response;
+    },
+    next(given, from) {
+      const location = byteScrubber(secrets).apply(given);
+      if (!URL.canParse(location, from.href)) throw new FetchDenied('The page redirects to something that is no URL.');
+      return new URL(location, from);
+    },
+  });
+  if (!response) return failed(`The page redirects more than ${MAX_REDIRECTS} times.`);
+  return pageOf(response, url.href, secrets, fetching);
+}
+
+export async function fetchPage(url: URL, fetching: FetchContext): Promise<Page> {
+  const { PADDOCK_FETCH_SECONDS: seconds } = fetching.settings;
+  const timeout = AbortSignal.timeout(seconds * 1000);
   try {
-    return await follow(url, { ...errand, signal: AbortSignal.any([errand.signal, late]) });
+    return await follow(url, { ...fetching, signal: AbortSignal.any([fetching.signal, timeout]) });
   } catch (error) {
-    if (errand.signal.aborted) return failed('The call was interrupted.');
-    if (late.aborted) return failed(`The page took more than ${seconds} s (PADDOCK_FETCH_SECONDS).`);
+    if (error instanceof FetchDenied) return failed(error.message);
+    if (fetching.signal.aborted) return failed('The call was interrupted.');
+    if (timeout.aborted) return failed(`The page took more than ${seconds} s (PADDOCK_FETCH_SECONDS).`);
     const cause = error instanceof TypeError && error.cause ? error.cause : error;
     return failed(`The page could not be fetched: ${shorten(messageOf(cause), 500)}`);
   }

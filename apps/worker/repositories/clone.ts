@@ -7,7 +7,7 @@ export type CloneError = Extract<SessionError, { repository_url: string }>['type
 const NO_CHECKOUT = 90;
 
 // The download goes to a scratch folder, and becomes the repository by one rename. A file in .git marks the time from
-// then until the files are written, so a clone that is cut short at any point is finished or begun again.
+// then until the files are written, so a clone that is cut short at any point is finished or restarted.
 const CLONE = `
 url=$1 path=$2 done=$3 branch=$4 commit=$5
 [[ -e $done ]] && exit
@@ -35,7 +35,10 @@ fi
 rm -f .git/paddock-unfinished
 : >"$done"`;
 
-/** It writes the workspace in a read-only session too, so it takes no configuration from the home folder, which such a session can write. */
+/**
+ * A clone writes the workspace even in a read-only session. It therefore reads no configuration from the home folder,
+ * which such a session can write.
+ */
 export function cloneCommand({ id, url, mount_path, checkout }: RepositoryResource): Omit<Command, 'timeoutMs'> {
   const branch = checkout?.type === 'branch' ? checkout.name : '';
   const commit = checkout?.type === 'commit' ? checkout.sha : '';

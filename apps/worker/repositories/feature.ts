@@ -1,25 +1,118 @@
-import { Injectable } from '@nestjs/common';
-import { repositoryHooks } from '#agent';
-import { repositoriesAmong } from '#protocol';
-import type { Feature } from '../session/feature.ts';
-import { Pushes } from './pushes.ts';
-import { Repositories } from './repositories.ts';
+import { Inject, Injectable } from '@nestjs/common';
+import { repositoryHooks, type RepositorySetup } from '#agent';
+import { isTrusted, repositoriesAmong, shorten, storableText, type Draft, type RepositoryResource } from '#protocol';
+import { collect, Sandboxes } from '#sandbox';
+import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { Network } from '../network/network.ts';
+import type { Feature, Prepared } from '../session/feature.ts';
+import type { EffectContext } from '../session/effect-context.ts';
+import { briefingOn, type RepositoryState } from './briefing.ts';
+import { cloneCommand, explainFailure, type CloneError } from './clone.ts';
+import { filesOf } from './files.ts';
+import { readNotes } from './notes.ts';
+import { previewPushes } from './pushes.ts';
 
+const MAX_OUTPUT_BYTES = 65_536;
+const MAX_NOTICES = 10;
+
+interface CloneFailure {
+  type: CloneError;
+  explanation: string;
+  /** What git or the host said. It is untrusted, so it stays out of the system prompt. */
+  said?: string;
+}
+
+function errorOf({ url }: RepositoryResource, { type, explanation, said }: CloneFailure): Draft {
+  const message = `${url} could not be cloned. ${explanation}${said ? `\n${shorten(storableText(said), 1000)}` : ''}`;
+  return { type: 'session.error', error: { type, message, repository_url: url, retry_status: { type: 'retrying' } } };
+}
+
+const skipNotice = (message: string): Draft => ({ type: 'notice', code: 'instructions_skipped', message });
+
+/**
+ * Clones a session's repositories, inside its sandbox and through the proxy. A failed clone is retried at the next turn.
+ *
+ * Their instructions are read once, straight after the clone, and kept in the log. So nothing that the agent writes, pulls
+ * or checks out becomes part of its own system prompt, or of its children's.
+ */
 @Injectable()
 export class RepositoriesFeature implements Feature {
   constructor(
-    private readonly repositories: Repositories,
-    private readonly pushes: Pushes,
+    private readonly sandboxes: Sandboxes,
+    private readonly network: Network,
+    @Inject(SETTINGS) private readonly settings: Settings,
+    @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
   hooks = () => repositoryHooks;
 
   hasAttachments: Feature['hasAttachments'] = ({ resources }) => repositoriesAmong(resources).length > 0;
 
-  prepare: Feature['prepare'] = (context) => this.repositories.prepare(context);
-
   request: Feature['request'] = async (_effect, context, next) => {
     const result = await next();
-    return { ...result, pushes: await this.pushes.of(result.attempt, context.state.shell, context, context.signal) };
+    return { ...result, pushes: await previewPushes(result.attempt, context, this.sandboxes, this.logger) };
   };
+
+  async prepare(context: EffectContext): Promise<Prepared> {
+    const { session, model } = context;
+    const setup: RepositorySetup = context.state.setup;
+    const attached = repositoriesAmong(session.resources);
+    if (attached.length === 0) return setup.repositories ? { setup: { repositories: {}, startIn: undefined } } : {};
+    const all: RepositoryState[] = [];
+    const drafts: Draft[] = [];
+    for (const repository of attached) {
+      const known = setup.repositories?.[repository.id];
+      if (known || session.lineage) {
+        all.push(
+          known ? { repository, notes: known } : { repository, failure: 'The session above you has not cloned it.' },
+        );
+        continue;
+      }
+      const found = (await this.clone(repository, context)) ?? (await this.read(repository, context));
+      if ('explanation' in found) {
+        all.push({ repository, failure: found.explanation });
+        drafts.push(errorOf(repository, found));
+      } else {
+        all.push({ repository, notes: found.notes });
+        if (isTrusted(repository)) drafts.push(...found.skipped.slice(0, MAX_NOTICES).map(skipNotice));
+      }
+    }
+    const { briefing, cut } = briefingOn(all, model.ok ? model.info.contextWindow : Infinity);
+    if (!setup.briefing.includes(briefing)) drafts.push(...cut.slice(0, MAX_NOTICES).map(skipNotice));
+    const cloned = all.flatMap((each) => ('notes' in each ? each : []));
+    return {
+      briefing,
+      drafts,
+      setup: {
+        repositories: Object.fromEntries(cloned.map(({ repository, notes }) => [repository.id, notes])),
+        startIn: attached.length === 1 ? cloned[0]?.repository.mount_path : undefined,
+      },
+    };
+  }
+
+  private read({ mount_path: root }: RepositoryResource, context: EffectContext) {
+    return readNotes(root, filesOf(this.sandboxes.get(context), root, context.signal));
+  }
+
+  private async clone(repository: RepositoryResource, context: EffectContext): Promise<CloneFailure | null> {
+    const { PADDOCK_CLONE_SECONDS: seconds } = this.settings;
+    const command = { ...cloneCommand(repository), timeoutMs: seconds * 1000, signal: context.signal };
+    const { value, denied } = await this.network.withScope(context, () =>
+      collect(this.sandboxes.get(context), command, MAX_OUTPUT_BYTES),
+    );
+    const { outcome, stderr: said } = value;
+    const other = (explanation: string): CloneFailure => ({ type: 'repository_clone_error', explanation, said });
+    if (outcome.kind === 'exited' && outcome.code === 0) return null;
+    if ('reached' in outcome && outcome.reached) return other(`${outcome.reached}.`);
+    if (outcome.kind === 'exited') {
+      const [denial] = denied.denials;
+      if (!denial) return { ...explainFailure(outcome.code, said), said };
+      if (denial.cause !== 'unreachable') return other(denial.reason);
+      return { ...other('Its host could not be reached.'), said: denial.reason };
+    }
+    const cause = 'cause' in outcome ? outcome.cause : outcome.kind;
+    return other(
+      cause === 'timeout' ? `It took more than ${seconds} s (PADDOCK_CLONE_SECONDS).` : `It was stopped (${cause}).`,
+    );
+  }
 }

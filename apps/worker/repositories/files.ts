@@ -1,4 +1,4 @@
-// Reading a repository's files. It is done inside the sandbox, where a link can lead to nothing of the worker's.
+// Reads a repository's files from inside the sandbox, where a symbolic link cannot lead to the worker's files.
 import { bashScript, collect, type Sandbox } from '#sandbox';
 
 const TIMEOUT_MS = 60_000;
@@ -10,7 +10,7 @@ export type FileStart = { path: string } & ({ real: null } | { real: string; byt
 /** Paths are relative to the repository. */
 export interface RepositoryFiles {
   list(): Promise<{ branch: string | null; nested: string[]; skills: string[] }>;
-  /** The first bytes of those that exist and are regular files. */
+  /** Reads the first bytes of each path that is a regular file. */
   read(paths: string[], maxBytes: number): Promise<FileStart[]>;
 }
 
@@ -36,14 +36,8 @@ done
 export function filesOf(sandbox: Sandbox, root: string, signal: AbortSignal): RepositoryFiles {
   async function fields(script: string, args: string[], maxBytes: number): Promise<string[]> {
     const argv = bashScript(script, root, ...args);
-    const command = {
-      argv,
-      env: { HOME: '/nonexistent' },
-      readOnly: true,
-      offline: true,
-      timeoutMs: TIMEOUT_MS,
-      signal,
-    };
+    const env = { HOME: '/nonexistent' };
+    const command = { argv, env, readOnly: true, offline: true, timeoutMs: TIMEOUT_MS, signal };
     const { outcome, stdout } = await collect(sandbox, command, maxBytes);
     if (outcome.kind !== 'exited' && outcome.kind !== 'overflowed')
       throw new Error(`Reading a repository's instructions was cut short (${outcome.cause})`);

@@ -1,15 +1,15 @@
-// What a repository has to say to an agent: its instruction files, what they import, and its skills.
+// Reads what a repository gives an agent: its instruction files, what they import, and its skills.
 import { posix } from 'node:path';
 import type { RepositoryNotes } from '#agent';
 import { encodingOf, head, readSkillFrontMatter, shorten, storableText } from '#protocol';
 import type { FileStart, RepositoryFiles } from './files.ts';
 
 const MAX_FILE_CHARS = 32_000;
-/** For all instruction files together. */
+/** The limit on all instruction files together. */
 export const MAX_INSTRUCTION_CHARS = 64_000;
 const MAX_FILE_BYTES = 4 * MAX_FILE_CHARS;
 const MAX_IMPORT_DEPTH = 5;
-const MAX_IMPORTS_A_ROUND = 50;
+const MAX_IMPORTS_PER_DEPTH = 50;
 const MAX_NESTED = 30;
 const MAX_SKILLS = 64;
 const MAX_HEADER_BYTES = 32_768;
@@ -34,7 +34,7 @@ function textOf(bytes: Buffer): string | null {
 
 const IMPORT = /(?<=^|\s)@((?:\\ |\S)+)/g;
 
-/** Claude Code's `@path`, which does not count in code. Most such words name no file, as in `@types/node`. */
+/** Finds Claude Code's `@path` imports outside code. Most such words name no file, as in `@types/node`. */
 function importsOf({ path, text }: { path: string; text: string }): string[] {
   const prose = text.replaceAll(/^ {0,3}(```|~~~)[^]*?^ {0,3}\1|`[^`\n]*`/gm, ' ');
   return [...prose.matchAll(IMPORT)]
@@ -58,7 +58,7 @@ class NotesReader {
     return [];
   }
 
-  /** Each file comes once, however many links and imports lead to it. */
+  /** Returns each file once, however many links and imports lead to it. */
   private async readUnseen(paths: string[], maxBytes: number): Promise<Extract<FileStart, { real: string }>[]> {
     const found = await this.files.read([...new Set(paths)].filter(isPlain), maxBytes);
     return found.flatMap((file) => {
@@ -87,12 +87,12 @@ class NotesReader {
         kept.push({ path, text: start, whole: start === text });
         room -= start.length;
       }
-      wanted = room > 0 ? [...new Set(read.flatMap(importsOf))].slice(0, MAX_IMPORTS_A_ROUND) : [];
+      wanted = room > 0 ? [...new Set(read.flatMap(importsOf))].slice(0, MAX_IMPORTS_PER_DEPTH) : [];
     }
     return kept;
   }
 
-  /** Those nearest to the top come first. */
+  /** Lists the instruction files of subfolders, those nearest to the root first. */
   async nested(paths: string[]): Promise<Pick<RepositoryNotes, 'nested' | 'moreNested'>> {
     const own = paths.filter((path) => !VENDORED.test(path) && !ROOT_FILES.includes(path));
     const nearest = own.toSorted((a, b) => a.split('/').length - b.split('/').length).slice(0, MAX_NESTED);

@@ -1,11 +1,11 @@
 export interface PushArguments {
-  /** Of `git -C`, in order. */
+  /** The values of `git -C`, in order. */
   folders: string[];
-  /** Empty for the default. */
+  /** Empty for the default remote. */
   remote: string;
-  /** An empty source deletes. An empty target is the source's own name. */
+  /** An empty source deletes the target. An empty target means the source's own name. */
   refspecs: { source: string; target: string }[];
-  /** Options that send more than the refspecs, or send them elsewhere. */
+  /** Options that may send more than the refspecs, or send them elsewhere. */
   unknownOptions: string[];
   forced: boolean;
 }
@@ -15,16 +15,16 @@ const PUSH_VALUED = /^(-o|--(push-option|repo|receive-pack|exec|recurse-submodul
 const KNOWN_OPTIONS =
   /^(-[uqvnfd46]+|-o|--(set-upstream|quiet|verbose|progress|porcelain|dry-run|atomic|delete|(no-)?verify|force.*|push-option(=.*)?))$/;
 
-/** @param args The words after `git`. Null if they are no push after all. */
+/** Parses the words after `git`. Returns null if they are not a push. */
 export function readPush(args: readonly string[]): PushArguments | null {
   const words = [...args];
   const folders: string[] = [];
-  const unfollowed: string[] = [];
+  const unknown: string[] = [];
   for (let word = words.shift(); word !== 'push'; word = words.shift()) {
     if (!word?.startsWith('-')) return null;
     const value = GIT_VALUED.test(word) ? words.shift() : undefined;
     if (word === '-C') folders.push(value ?? '');
-    else if (word !== '--no-pager') unfollowed.push(word);
+    else if (word !== '--no-pager') unknown.push(word);
   }
 
   const options: string[] = [];
@@ -44,7 +44,7 @@ export function readPush(args: readonly string[]): PushArguments | null {
     folders,
     remote,
     refspecs,
-    unknownOptions: [...unfollowed, ...options.filter((option) => !KNOWN_OPTIONS.test(option))],
+    unknownOptions: [...unknown, ...options.filter((option) => !KNOWN_OPTIONS.test(option))],
     forced: [...options, ...written].some((word) => /^(-[a-z]*f|--force|\+)/.test(word)),
   };
 }

@@ -1,25 +1,24 @@
-import { Inject, Injectable } from '@nestjs/common';
 import type { Attempt } from '#agent';
-import { pushesIn, type ShellState, type WrittenPush } from '#policy';
+import { pushesIn, type WrittenPush } from '#policy';
 import { shorten, storableText, withDeadline, type Push } from '#protocol';
-import { bashScript, collect, Sandboxes, type Sandbox } from '#sandbox';
-import { LOGGER, type Logger } from '#settings';
+import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
+import type { Logger } from '#settings';
 import { asJudged } from '#tools';
 import { pushIsRestricted } from '../network/access.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { readPush } from './push-arguments.ts';
 
 const MAX_COMMITS = 20;
-/** Of one reply, and of one push. */
+/** How many pushes of one reply are previewed, and how many refspecs of one push. */
 const MAX_PUSHES = 5;
 const MAX_REFSPECS = 10;
 const MAX_OUTPUT_BYTES = 1024 * 1024;
-/** For all of them, since the reply is not in the log until then. */
-const LOOK_MS = 15_000;
+/** The time for all previews together. It is short because the reply is not logged until they are done. */
+const PREVIEW_MS = 15_000;
 
 // Prints the remote's URL, the branch, the number of commits that the remote is not known to have, and the newest.
-// It keeps to commands that run no program which the repository's configuration names.
-const LOOK = `
+// It uses only git commands that cannot run a program named in the repository's configuration.
+const PREVIEW = `
 remote=$1 source=$2 target=$3; shift 3
 for folder; do cd -- "\${folder:-.}" || exit; done
 git rev-parse --git-dir >/dev/null || exit
@@ -52,9 +51,16 @@ const unknown = (note: string, remote = '', branch = ''): Push => ({
   note,
 });
 
-async function look(sandbox: Sandbox, args: string[], signal: AbortSignal): Promise<string[]> {
+async function runPreview(sandbox: Sandbox, args: string[], signal: AbortSignal): Promise<string[]> {
   const env = { GIT_ALLOW_PROTOCOL: 'none', GIT_NO_REPLACE_OBJECTS: '1' };
-  const command = { argv: bashScript(LOOK, ...args), env, readOnly: true, offline: true, timeoutMs: LOOK_MS, signal };
+  const command = {
+    argv: bashScript(PREVIEW, ...args),
+    env,
+    readOnly: true,
+    offline: true,
+    timeoutMs: PREVIEW_MS,
+    signal,
+  };
   const { outcome, stdout } = await collect(sandbox, command, MAX_OUTPUT_BYTES);
   return outcome.kind === 'exited' ? stdout.toString().split('\n').slice(0, -1) : [];
 }
@@ -64,23 +70,19 @@ async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSig
   if (!args || !directory) return [unknown('What it pushes, or from where, is known only when it runs.')];
   const push = readPush(args);
   if (!push) return [];
-  const { remote, folders, refspecs, unknownOptions: unfollowed, forced } = push;
+  const { remote, folders, refspecs, unknownOptions, forced } = push;
   const caveats = [
     prepared && 'Other commands run first, or variables change what git does, so the push may differ from this.',
     forced && 'It is forced, so it may drop commits from the remote.',
-    unfollowed.length > 0 && `With ${shown(unfollowed.join(' '))} it may send more, or elsewhere.`,
+    unknownOptions.length > 0 && `With ${shown(unknownOptions.join(' '))} it may send more, or elsewhere.`,
     refspecs.length > MAX_REFSPECS && `Only ${MAX_REFSPECS} of its ${refspecs.length} branches are shown.`,
   ];
 
   const pushes: Push[] = [];
-  for (const { source, target } of refspecs.length > 0
-    ? refspecs.slice(0, MAX_REFSPECS)
-    : [{ source: '', target: '' }]) {
-    const [url = remote, branch = target || source, count, ...lines] = await look(
-      sandbox,
-      [remote, source, target, directory, ...folders],
-      signal,
-    );
+  const previewed = refspecs.length > 0 ? refspecs.slice(0, MAX_REFSPECS) : [{ source: '', target: '' }];
+  for (const { source, target } of previewed) {
+    const output = await runPreview(sandbox, [remote, source, target, directory, ...folders], signal);
+    const [url = remote, branch = target || source, count, ...lines] = output;
     const commits = lines.slice(0, MAX_COMMITS).map((line) => {
       const [id = '', ...subject] = line.trimEnd().split(' ');
       return { id: shown(id), subject: shown(subject.join(' ')) };
@@ -101,49 +103,43 @@ async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSig
   return pushes;
 }
 
-/** Finds out what the pushes in a model's reply would send, for whoever is asked to approve them. */
-@Injectable()
-export class Pushes {
-  constructor(
-    private readonly sandboxes: Sandboxes,
-    @Inject(LOGGER) private readonly logger: Logger,
-  ) {}
-
-  /** By the index of the call among the reply's parts. It never rejects, since the reply must not be lost. */
-  async of(
-    attempt: Attempt,
-    shell: ShellState,
-    context: EffectContext,
-    signal: AbortSignal,
-  ): Promise<Map<number, Push[]>> {
-    const { tenantId, sessionId, session, policies } = context;
-    const found = new Map<number, Push[]>();
-    if (attempt.kind !== 'replied' || session.lineage?.device) return found;
-    const firstCall = attempt.parts.findIndex(({ type }) => type === 'call');
-    let room = MAX_PUSHES;
-    let inTime: AbortSignal | undefined;
-    try {
-      for (const [index, part] of attempt.parts.entries()) {
-        if (part.type !== 'call' || part.name !== 'bash') continue;
-        const call = asJudged(part.name, part.input, shell);
-        const { command } = call.input;
-        const written = typeof command === 'string' ? pushesIn(command, call.shell) : [];
-        if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
-        inTime ??= withDeadline(signal, LOOK_MS);
-        const pushes: Push[] = [];
-        for (const push of written) {
-          if (room-- <= 0) {
-            pushes.push(unknown(`Only the first ${MAX_PUSHES} pushes of a step are looked into.`));
-            break;
-          }
-          const prepared = push.prepared || index > firstCall;
-          pushes.push(...(await describe({ ...push, prepared }, this.sandboxes.get(context), inTime)));
+/**
+ * Finds out what the pushes in a model's reply would send, for the person who is asked to approve them. The result is
+ * keyed by the call's index among the reply's parts. It never rejects, since the reply must not be lost.
+ */
+export async function previewPushes(
+  attempt: Attempt,
+  context: EffectContext,
+  sandboxes: Sandboxes,
+  logger: Logger,
+): Promise<Map<number, Push[]>> {
+  const { tenantId, sessionId, session, policies, signal } = context;
+  const found = new Map<number, Push[]>();
+  if (attempt.kind !== 'replied' || session.lineage?.device) return found;
+  const firstCall = attempt.parts.findIndex(({ type }) => type === 'call');
+  let room = MAX_PUSHES;
+  let deadline: AbortSignal | undefined;
+  try {
+    for (const [index, part] of attempt.parts.entries()) {
+      if (part.type !== 'call' || part.name !== 'bash') continue;
+      const call = asJudged(part.name, part.input, context.state.shell);
+      const { command } = call.input;
+      const written = typeof command === 'string' ? pushesIn(command, call.shell) : [];
+      if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
+      deadline ??= withDeadline(signal, PREVIEW_MS);
+      const pushes: Push[] = [];
+      for (const push of written) {
+        if (room-- <= 0) {
+          pushes.push(unknown(`Only the first ${MAX_PUSHES} pushes of a step are looked into.`));
+          break;
         }
-        found.set(index, pushes);
+        const prepared = push.prepared || index > firstCall;
+        pushes.push(...(await describe({ ...push, prepared }, sandboxes.get(context), deadline)));
       }
-    } catch (err) {
-      this.logger.warn({ err, tenantId, sessionId }, 'A push could not be looked into');
+      found.set(index, pushes);
     }
-    return found;
+  } catch (err) {
+    logger.warn({ err, tenantId, sessionId }, 'A push could not be looked into');
   }
+  return found;
 }

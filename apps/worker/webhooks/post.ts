@@ -9,15 +9,15 @@ interface PostOptions {
   stopping: AbortSignal;
 }
 
-/** One signed attempt. The reply's body is never read, so it can neither fill memory nor echo a secret into the log. */
-export async function post(claim: ClaimedDelivery, body: string, way: PostOptions): Promise<AttemptResult> {
+/** Makes one signed attempt. The reply's body is never read, so it can neither fill memory nor echo a secret into the log. */
+export async function post(claim: ClaimedDelivery, body: string, options: PostOptions): Promise<AttemptResult> {
   const began = performance.now();
   const took = (): number => Math.round(performance.now() - began);
-  const timeout = AbortSignal.timeout(way.timeoutSeconds * 1000);
+  const timeout = AbortSignal.timeout(options.timeoutSeconds * 1000);
   try {
     const { url, secret } = claim.endpoint();
     const now = new Date();
-    const response = await way.fetch(url, {
+    const response = await options.fetch(url, {
       method: 'POST',
       headers: {
         'content-type': 'application/json',
@@ -28,13 +28,13 @@ export async function post(claim: ClaimedDelivery, body: string, way: PostOption
       },
       body,
       redirect: 'manual',
-      signal: AbortSignal.any([timeout, way.stopping]),
+      signal: AbortSignal.any([timeout, options.stopping]),
     });
     await response.body?.cancel().catch(() => undefined);
     return { duration_ms: took(), status: response.status, error: problemWith(response.status) };
   } catch (error) {
-    const late = `The endpoint did not answer within ${way.timeoutSeconds} s (PADDOCK_WEBHOOK_SECONDS).`;
-    return { duration_ms: took(), status: null, error: timeout.aborted ? late : explain(error, way.stopping) };
+    const timedOut = `The endpoint did not answer within ${options.timeoutSeconds} s (PADDOCK_WEBHOOK_SECONDS).`;
+    return { duration_ms: took(), status: null, error: timeout.aborted ? timedOut : explain(error, options.stopping) };
   }
 }
 

@@ -7,52 +7,53 @@ import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { bodyOf } from './body.ts';
 import { post } from './post.ts';
 
-const JOBS_AT_ONCE = 4;
-const LANES_A_WEBHOOK = 4;
+const MESSAGES_AT_ONCE = 4;
+const LOOPS_PER_WEBHOOK = 4;
 const ATTEMPTS_AT_ONCE = 512;
 const RETRY_SECONDS = [5, 30, 120, 600, 1800, 3600, 7200, 14_400, 28_800, 28_800];
 
 /**
- * Sends webhook deliveries. A job only opens a lane, which works through one webhook's due deliveries outside the queue.
- * An endpoint that hangs therefore fills its own lanes, within its tenant's share of the attempts.
+ * Sends webhook deliveries. A queue message only starts a loop, which sends one webhook's due deliveries outside the queue.
+ * An endpoint that hangs therefore blocks only its own loops, within its tenant's share of the attempts.
  */
 @Injectable()
 export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly lanes = new Map<string, Set<Promise<void>>>();
+  private readonly loops = new Map<string, Set<Promise<void>>>();
   private readonly shares = new FairShare(ATTEMPTS_AT_ONCE);
-  private readonly routines: PeriodicTasks;
   private readonly stopping = new AbortController();
+  private draining = false;
   private consumer: Consumer | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly egress: Egress,
+    private readonly tasks: PeriodicTasks,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
-  ) {
-    this.routines = new PeriodicTasks(logger);
-  }
+  ) {}
 
   async onApplicationBootstrap(): Promise<void> {
     const { deliveries, queues } = this.store;
     const pool = this.settings.PADDOCK_WORKER_POOL;
-    this.consumer = await queues.consume('webhooks', pool, JOBS_AT_ONCE, async (webhook) => this.openLane(webhook));
-    this.routines.every(1000, 'Queueing due deliveries', () => deliveries.enqueueDue(pool));
-    this.routines.every(60_000, 'Bounding waiting deliveries', () => deliveries.giveUpExcess());
-    this.routines.every(600_000, 'Deleting old deliveries', () => deliveries.deleteOld());
+    this.consumer = await queues.consume('webhooks', pool, MESSAGES_AT_ONCE, async (webhook) =>
+      this.startLoop(webhook),
+    );
+    this.tasks.every(1000, 'Queueing due deliveries', () => deliveries.enqueueDue(pool));
+    this.tasks.every(60_000, 'Bounding waiting deliveries', () => deliveries.giveUpExcess());
+    this.tasks.every(600_000, 'Deleting old deliveries', () => deliveries.deleteOld());
   }
 
-  private openLane(webhook: WebhookRef): void {
+  private startLoop(webhook: WebhookRef): void {
     const { webhookId } = webhook;
-    const open = this.lanes.get(webhookId) ?? new Set();
-    if (open.size >= LANES_A_WEBHOOK) return;
-    const lane = unlessOutage(this.sendDue(webhook))
+    const open = this.loops.get(webhookId) ?? new Set();
+    if (open.size >= LOOPS_PER_WEBHOOK) return;
+    const loop = unlessOutage(this.sendDue(webhook))
       .catch((err: unknown) => this.logger.error({ err, ...webhook }, 'A delivery was dropped; it will come due again'))
       .finally(() => {
-        open.delete(lane);
-        if (open.size === 0) this.lanes.delete(webhookId);
+        open.delete(loop);
+        if (open.size === 0) this.loops.delete(webhookId);
       });
-    this.lanes.set(webhookId, open.add(lane));
+    this.loops.set(webhookId, open.add(loop));
   }
 
   private async sendDue(webhook: WebhookRef): Promise<void> {
@@ -61,7 +62,7 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
 
   /** Resolves to whether there was a delivery to send. */
   private async sendNext(webhook: WebhookRef): Promise<boolean> {
-    if (this.routines.stopped.aborted) return false;
+    if (this.draining) return false;
     const { PADDOCK_WORKER_POOL: pool, PADDOCK_WEBHOOK_SECONDS, PADDOCK_LEASE_SECONDS } = this.settings;
     const marginMs = PADDOCK_LEASE_SECONDS * 1000;
     const startBy = performance.now() + marginMs;
@@ -79,15 +80,16 @@ export class WebhookSender implements OnApplicationBootstrap, OnModuleDestroy {
       timeoutSeconds: this.settings.PADDOCK_WEBHOOK_SECONDS,
       stopping: this.stopping.signal,
     });
-    const over = result.error === null || claim.payload.subject.type === 'webhook.test';
-    const seconds = over ? undefined : RETRY_SECONDS[claim.attempt - 1];
+    const isFinal = result.error === null || claim.payload.subject.type === 'webhook.test';
+    const seconds = isFinal ? undefined : RETRY_SECONDS[claim.attempt - 1];
     await this.store.deliveries.record(claim, result, seconds && seconds * 1000);
   }
 
   async onModuleDestroy(): Promise<void> {
-    const impatience = setTimeout(() => this.stopping.abort(), this.settings.PADDOCK_DRAIN_SECONDS * 1000);
-    const lanes = [...this.lanes.values()].flatMap((open) => [...open]);
-    await Promise.all([this.routines.onModuleDestroy(), this.consumer?.close(), ...lanes]);
-    clearTimeout(impatience);
+    this.draining = true;
+    const deadline = setTimeout(() => this.stopping.abort(), this.settings.PADDOCK_DRAIN_SECONDS * 1000);
+    const loops = [...this.loops.values()].flatMap((open) => [...open]);
+    await Promise.all([this.consumer?.close(), ...loops]);
+    clearTimeout(deadline);
   }
 }

@@ -14,7 +14,7 @@ const ENDINGS: Record<TurnOutcome, string> = {
   refused: 'was refused by its model',
 };
 
-/** Keeps text on one line and in its order, and shows where something was replaced. */
+/** Replaces line breaks and control characters, bidirectional ones too, with visible marks. */
 function quote(text: string): TextSegment {
   const unbroken = text.replace(/\r\n|[\n\r\p{Zl}\p{Zp}]/gu, '⏎').replaceAll('\t', ' ');
   return { quoted: unbroken.replace(/[\p{Cc}\p{Bidi_Control}]/gu, '�') };

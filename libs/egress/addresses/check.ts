@@ -59,15 +59,15 @@ export async function checkAddress(
   if (address === undefined) return unresolved('it has no address');
   if (!addresses.every((found) => ipaddr.isValid(found))) return unresolved('the answer is no IP address');
 
-  return refusalOf(url, addresses, privateHosts) ?? { ok: true, address, addresses };
+  return denialOf(url, addresses, privateHosts) ?? { ok: true, address, addresses };
 }
 
 /** Checks a URL whose host is an IP address, which needs no look-up. A host name always passes. */
 export function checkLiteral(url: URL, privateHosts: readonly string[]): AddressDenial | null {
-  return ipaddr.isValid(hostOf(url)) ? refusalOf(url, [hostOf(url)], privateHosts) : null;
+  return ipaddr.isValid(hostOf(url)) ? denialOf(url, [hostOf(url)], privateHosts) : null;
 }
 
-function refusalOf(url: URL, addresses: readonly string[], privateHosts: readonly string[]): AddressDenial | null {
+function denialOf(url: URL, addresses: readonly string[], privateHosts: readonly string[]): AddressDenial | null {
   const [host, port] = [hostOf(url), portOf(url)];
   const entries = privateHosts.flatMap((entry) => parsePrivateHost(entry) ?? []);
   for (const found of addresses.map(destination)) {

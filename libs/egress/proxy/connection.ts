@@ -25,7 +25,7 @@ export class ProxyConnection {
 
   constructor(
     socket: Duplex,
-    readonly warden: EgressPolicy,
+    readonly policy: EgressPolicy,
     private readonly egress: Egress,
   ) {
     this.track(socket).once('close', () => this.close());
@@ -45,8 +45,8 @@ export class ProxyConnection {
     if (!this.#server) return;
     const { route, privateHosts } = this.#server;
     const narrowed = route.private && privateHosts.some((entry) => !rules.privateHosts.includes(entry));
-    const refusal = rules.denialOf(route.url);
-    if (narrowed || (refusal && (this.#unlimited || !refusal.partial))) this.close();
+    const denial = rules.denialOf(route.url);
+    if (narrowed || (denial && (this.#unlimited || !denial.partial))) this.close();
   }
 
   /** Makes a socket close along with this connection. */
@@ -68,25 +68,25 @@ export class ProxyConnection {
    * @param traffic `bytes` if the proxy will not read what is sent.
    */
   async admit(origin: URL, traffic: 'requests' | 'bytes'): Promise<{ rules: EgressRules; route: DialRoute }> {
-    const judged = async (): Promise<EgressRules> => {
-      const rules = await this.warden.rules();
-      const refusal = rules.denialOf(origin);
-      if (refusal && !(refusal.partial && traffic === 'requests')) throw new DeniedError(refusal);
-      this.#unlimited ||= !refusal;
+    const allowedRules = async (): Promise<EgressRules> => {
+      const rules = await this.policy.rules();
+      const denial = rules.denialOf(origin);
+      if (denial && !(denial.partial && traffic === 'requests')) throw new DeniedError(denial);
+      this.#unlimited ||= !denial;
       return rules;
     };
-    const rules = await judged();
+    const rules = await allowedRules();
     if (this.#server?.route.url.href === origin.href) return { rules, route: this.#server.route };
 
     const { privateHosts } = rules;
-    const route = await this.egress.route(origin, privateHosts, this.warden.tenantId);
+    const route = await this.egress.route(origin, privateHosts, this.policy.tenantId);
     if (!route.ok) {
       throw new DeniedError({ cause: route.cause === 'refused' ? 'address' : 'unreachable', reason: route.reason });
     }
     this.#server?.agent?.destroy();
     this.#server = { route, privateHosts };
     // The rules may have changed during the look-up, when a recheck could not yet know this connection's host.
-    const latest = await judged();
+    const latest = await allowedRules();
     this.recheck(latest);
     this.closed.throwIfAborted();
     return { rules: latest, route };
@@ -120,9 +120,9 @@ export class ProxyConnection {
 
   /** Reports an error to the policy, unless the sandbox has closed the connection. */
   report(origin: URL, error: unknown): EgressDenial {
-    const refusal: EgressDenial =
-      error instanceof DeniedError ? error.refusal : { cause: 'unreachable', reason: messageOf(error) };
-    if (!this.closed.aborted) this.warden.onDenied(origin, refusal);
-    return refusal;
+    const denial: EgressDenial =
+      error instanceof DeniedError ? error.denial : { cause: 'unreachable', reason: messageOf(error) };
+    if (!this.closed.aborted) this.policy.onDenied(origin, denial);
+    return denial;
   }
 }

@@ -7,8 +7,8 @@ const HOP_BY_HOP =
   /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|http2-settings|expect|host)$/i;
 
 export class DeniedError extends Error {
-  constructor(readonly refusal: EgressDenial) {
-    super(refusal.reason);
+  constructor(readonly denial: EgressDenial) {
+    super(denial.reason);
   }
 }
 
@@ -36,14 +36,14 @@ function replyTo({ cause, reason }: EgressDenial): { status: number; headers: He
   return { status: failed ? 502 : cause === 'limit' ? 503 : 403, headers, body };
 }
 
-export function denyRequest(response: ServerResponse, refusal: EgressDenial): void {
+export function denyRequest(response: ServerResponse, denial: EgressDenial): void {
   if (response.headersSent) return void response.destroy();
-  const { status, headers, body } = replyTo(refusal);
+  const { status, headers, body } = replyTo(denial);
   response.writeHead(status, headers.flat()).end(body);
 }
 
-export function denyConnection(socket: Duplex, refusal: EgressDenial): void {
-  const { status, headers, body } = replyTo(refusal);
+export function denyConnection(socket: Duplex, denial: EgressDenial): void {
+  const { status, headers, body } = replyTo(denial);
   const reply = Buffer.concat([headOf(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, headers), body]);
   socket.resume().end(reply, () => socket.destroy());
 }

@@ -46,19 +46,19 @@ async function proxied({ idleMs = 60_000, egress: options = {}, secrets = [], ..
   const proxy = new SandboxProxy(egress, authority, idleMs);
   const rules = {
     privateHosts: ['127.0.0.1'],
-    refusalOf: () => null,
+    denialOf: () => null,
     intercepts: () => secrets.length > 0,
     secretsAt: () => secrets,
-    treat: () => ({ secrets }),
+    authorize: () => ({ secrets }),
     ...given,
   };
-  const warden = {
+  const policy = {
     tenantId: 'tenant',
     rules: async () => rules,
-    refused: (_origin, refusal) => refusals.push(refusal),
-    answer: (request, response) => response.end(`local ${request.url}`),
+    onDenied: (_origin, refusal) => refusals.push(refusal),
+    serveLocal: (request, response) => response.end(`local ${request.url}`),
   };
-  const { host, port } = await open(net.createServer((socket) => proxy.accept(socket, warden)));
+  const { host, port } = await open(net.createServer((socket) => proxy.accept(socket, policy)));
   const curl = (...args) =>
     new Promise((done) =>
       execFile('curl', ['-q', '-sS', '-x', host, ...args], { env: { PATH: process.env.PATH } }, (_error, out, errors) =>
@@ -74,8 +74,8 @@ async function proxied({ idleMs = 60_000, egress: options = {}, secrets = [], ..
 }
 
 test('a host that is ruled out is not looked up, and a private one that is not listed sees no connection', async () => {
-  const refusalOf = ({ hostname }) => (hostname === 'no.test' ? { cause: 'environment', reason: 'Not that.' } : null);
-  const { curl, lookedUp, refusals } = await proxied({ refusalOf, privateHosts: [] });
+  const denialOf = ({ hostname }) => (hostname === 'no.test' ? { cause: 'environment', reason: 'Not that.' } : null);
+  const { curl, lookedUp, refusals } = await proxied({ denialOf, privateHosts: [] });
   const { host, sockets } = await site();
   expect(await curl('http://NO.test./')).toBe('Blocked by Paddock: Not that.\n');
   expect(await curl('https://no.test/')).toContain('403');
@@ -209,8 +209,8 @@ test('other protocols and WebSockets pass an intercepted host, with no secret', 
 
 test('a partly open host gets the requests that are let through, and nothing that cannot be read', async () => {
   const refusal = { cause: 'environment', reason: 'Only /open.', partial: true };
-  const treat = (_origin, _method, target) => (target === '/open' ? { secrets: [] } : refusal);
-  const { curl, raw } = await proxied({ refusalOf: () => refusal, treat });
+  const authorize = (_origin, _method, target) => (target === '/open' ? { secrets: [] } : refusal);
+  const { curl, raw } = await proxied({ denialOf: () => refusal, authorize });
   const { host, sockets } = await site();
   expect(await curl('-p', `http://${host}/closed`)).toContain('Only /open.');
   await raw(`CONNECT ${host} HTTP/1.1\r\n\r\nssh`);

@@ -50,9 +50,9 @@ function injectionFor(
   if (connection.tunnel && originOf(`${origin.protocol}//${host}`)?.hostname !== origin.hostname) {
     throw new DeniedError({ cause: 'request', reason: `A request in a tunnel to ${origin.host} named another Host.` });
   }
-  const treatment = rules.authorize(origin, request.method ?? '', target);
-  if ('reason' in treatment) throw new DeniedError(treatment);
-  return new Injection(treatment);
+  const granted = rules.authorize(origin, request.method ?? '', target);
+  if ('reason' in granted) throw new DeniedError(granted);
+  return new Injection(granted);
 }
 
 /** An HTTP proxy with no listener of its own. It is handed each connection, along with the policy of its sandbox. */
@@ -83,16 +83,16 @@ export class SandboxProxy {
     });
   }
 
-  accept(socket: Socket, warden: EgressPolicy): ProxyConnection {
-    const connection = new ProxyConnection(socket, warden, this.egress);
+  accept(socket: Socket, policy: EgressPolicy): ProxyConnection {
+    const connection = new ProxyConnection(socket, policy, this.egress);
     socket.setTimeout(this.idleMs).on('timeout', () => connection.close());
     this.#read(connection, socket);
     return connection;
   }
 
-  reject(socket: Socket, refusal: EgressDenial): void {
+  reject(socket: Socket, denial: EgressDenial): void {
     socket.on('error', () => socket.destroy());
-    denyConnection(socket, refusal);
+    denyConnection(socket, denial);
   }
 
   #read(connection: ProxyConnection, socket: Duplex): void {
@@ -123,7 +123,7 @@ export class SandboxProxy {
     const { socket } = request;
     const answered = once(response, 'close');
     socket.setTimeout(0);
-    connection.warden.serveLocal(request, response);
+    connection.policy.serveLocal(request, response);
     await answered;
     socket.setTimeout(this.idleMs);
   }
@@ -140,9 +140,9 @@ export class SandboxProxy {
       if (!server && (await this.#intercept(connection, origin, socket))) return;
       splice(socket, server ?? (await connection.dial((await connection.admit(origin, 'bytes')).route)));
     } catch (error) {
-      const refusal = connection.report(origin, error);
+      const denial = connection.report(origin, error);
       if (established) connection.close();
-      else denyConnection(socket, refusal);
+      else denyConnection(socket, denial);
     }
   }
 

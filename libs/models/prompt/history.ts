@@ -12,8 +12,6 @@ export interface HistoryRules {
   replay(parts: AssistantPart[]): AssistantPart[];
 }
 
-type CallPart = Extract<AssistantPart, { type: 'call' }>;
-
 const IMAGE_TYPES = new Set(['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf']);
 const isPdf = (part: ContentPart): boolean => part.type === 'image' && part.mediaType === 'application/pdf';
 
@@ -86,7 +84,11 @@ function readable(parts: readonly ContentPart[], { readsPdfs }: HistoryRules): C
     );
 }
 
-function resultOf({ id: callId, name }: CallPart, given: readonly CallResult[], rules: HistoryRules): CallResult {
+function resultOf(
+  { id: callId, name }: { id: string; name: string },
+  given: readonly CallResult[],
+  rules: HistoryRules,
+): CallResult {
   const result = given.find((candidate) => candidate.callId === callId);
   if (!result) return { callId, name, parts: [text('Interrupted, outcome unknown.')], isError: true };
   const parts = readable(result.parts, rules);

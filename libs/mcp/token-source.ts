@@ -3,7 +3,7 @@ import { networkProblem, type Policies } from '#policy';
 import { SYSTEM, type RefreshFault } from '#protocol';
 import { SetupError } from '#settings';
 import { isOutage, type Store, type TenantTx, type UsableCredential } from '#store';
-import { McpError } from './failure.ts';
+import { McpError } from './errors.ts';
 import { requestRefresh, type RefreshResult, type RefreshFailure } from './oauth.ts';
 
 const EXPIRY_MARGIN_MS = 30_000;
