@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 
 const CORE = ['messages', 'state', 'contracts', 'gate', 'context', 'step', '../../apps/worker/session'];
-const FEATURE = /job|monitor|harness|child|delegat|device|custom.?tool|mcp/i;
+const FEATURE = /job|monitor|harness|child|delegat|device|custom.?tool|mcp|memory.?store|finding|webhook/i;
 
 test.each(CORE)('the core names no feature in %s', (name) => {
   const folder = new URL(`${name}/`, import.meta.url);

@@ -96,7 +96,7 @@ export class SimulatedSession {
       model: { ok: true, info: modelNamed('test/model') },
       fallbacks: [],
       tools: [],
-      system: '',
+      sandboxDescription: '',
       reachable: () => reachableHosts(context.networking, context.policies, this.row.agent.mcp_servers),
       addressProblem: () => null,
       versions: { policy_version: 1, baseline_version: 0 },

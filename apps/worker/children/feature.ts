@@ -18,7 +18,7 @@ export class ChildrenFeature implements Feature {
       await tx.children.ceilingUsd(log),
     );
 
-  afterStep: Feature['afterStep'] = (tx, log) => updateFamily(tx, log, this.settings.PADDOCK_MAX_RESULT_CHARS);
+  beforeCommit: Feature['beforeCommit'] = (tx, log) => updateFamily(tx, log, this.settings.PADDOCK_MAX_RESULT_CHARS);
 
   hasAttachments: Feature['hasAttachments'] = ({ agent }) => agent.paddock.delegates.length > 0;
 

@@ -4,7 +4,7 @@ import { DEVICE_QUESTION_SECONDS } from '#protocol';
 import { Store, type StrandedCall } from '#store';
 import type { DeviceControl } from '#tools';
 import { startRemote, type EffectContext } from '../session/effect-context.ts';
-import type { Feature, RemoteWork } from '../session/feature.ts';
+import type { Feature, TrackedWork } from '../session/feature.ts';
 
 /** Time for the call to reach the device, and for its answer to come back. */
 const TRAVEL_MS = 30_000;
@@ -24,7 +24,7 @@ export class DevicesFeature implements Feature {
 
   call: Feature['call'] = ({ call }, context, next) => next({ devices: deviceControl(call.id, context) });
 
-  remoteWork: RemoteWork = {
+  trackedWork: TrackedWork = {
     name: 'calls on devices',
     list: () => this.store.devices.strandedCalls(),
     async endLost(tx, log) {

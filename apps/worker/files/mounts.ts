@@ -5,7 +5,7 @@ import { contentOf, filesOf, Store, type Transact } from '#store';
 import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 
-interface Group {
+interface MountGroup {
   name: 'files' | 'skills';
   heading: string;
   items: (Placement & { line: string })[];
@@ -40,8 +40,8 @@ export class Mounts {
   }
 }
 
-async function files({ session }: EffectContext, transact: Transact): Promise<Group> {
-  const group: Group = {
+async function files({ session }: EffectContext, transact: Transact): Promise<MountGroup> {
+  const group: MountGroup = {
     name: 'files',
     heading: 'Files from the user. They are read-only, so copy one to change it:',
     items: [],
@@ -62,10 +62,10 @@ async function files({ session }: EffectContext, transact: Transact): Promise<Gr
   return group;
 }
 
-async function skills({ session }: EffectContext, transact: Transact): Promise<Group> {
+async function skills({ session }: EffectContext, transact: Transact): Promise<MountGroup> {
   const heading =
     'Skills, which are instructions from the user. When a task fits a description, first read that SKILL.md and follow it. Its paths are relative to its folder, which is read-only:';
-  const group: Group = { name: 'skills', heading, items: [], missing: [] };
+  const group: MountGroup = { name: 'skills', heading, items: [], missing: [] };
   const wanted = session.agent.skills;
   if (wanted.length === 0) return group;
   const versions = await transact((tx) =>

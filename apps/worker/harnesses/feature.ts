@@ -5,7 +5,7 @@ import type { Draft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
 import { isOutage, Store, type HarnessToCheck } from '#store';
 import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
-import type { Feature, RemoteWork } from '../session/feature.ts';
+import type { Feature, TrackedWork } from '../session/feature.ts';
 import { ModelRequests } from '../session/model-requests.ts';
 import { HarnessCatalog } from './catalog.ts';
 import { deliver } from './delivery.ts';
@@ -82,12 +82,12 @@ export class HarnessesFeature implements Feature {
     },
   };
 
-  remoteWork: RemoteWork<HarnessToCheck> = {
+  trackedWork: TrackedWork<HarnessToCheck> = {
     name: 'harnesses',
     list: (workerId, leaseMs) => this.store.workers.harnessesToCheck(workerId, leaseMs),
     local: () => this.host.all().map(({ harness, logged }) => ({ id: harness.id, logged })),
-    follow: (id, row) => {
-      if (row && !row.over) return;
+    stopIfUnwanted: (id, row) => {
+      if (row && !row.mustStop) return;
       const end = row
         ? ({ reason: 'stopped', message: 'Its session was archived, or its tenant suspended.' } as const)
         : LOST;

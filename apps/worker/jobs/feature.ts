@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { jobHooks, jobsOf } from '#agent';
 import { SYSTEM } from '#protocol';
 import { Store, type JobToCheck } from '#store';
-import type { Feature, RemoteWork } from '../session/feature.ts';
+import type { Feature, TrackedWork } from '../session/feature.ts';
 import { JobHost } from './host.ts';
 import { ending, LOST } from './source.ts';
 
@@ -18,7 +18,7 @@ export class JobsFeature implements Feature {
   hooks = () => jobHooks;
 
   /** Stops muted jobs, since their output is never delivered. */
-  afterStep: Feature['afterStep'] = (tx, log, state) => {
+  beforeCommit: Feature['beforeCommit'] = (tx, log, state) => {
     for (const { id, muted } of jobsOf(state).running) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
   };
 
@@ -28,11 +28,11 @@ export class JobsFeature implements Feature {
       maxJobMs: Math.min(context.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
     });
 
-  remoteWork: RemoteWork<JobToCheck> = {
+  trackedWork: TrackedWork<JobToCheck> = {
     name: 'jobs',
     list: (workerId, leaseMs) => this.store.workers.jobsToCheck(workerId, leaseMs),
     local: () => this.host.list(),
-    follow: (id, row) => {
+    stopIfUnwanted: (id, row) => {
       const by = row?.stopRequester;
       // Without a row, its session was deleted, or another worker took this one for dead.
       if (!row) void this.host.stop(id, LOST);

@@ -24,7 +24,7 @@ interface HostedJob {
   sessionId: string;
   job: LiveJob;
   freeSlot(): void;
-  /** Set once the job's start may have committed. It settles when the job's end has. */
+  /** Set once the job's start may have committed. It resolves once the job's end has committed. */
   reporting?: Promise<void>;
 }
 

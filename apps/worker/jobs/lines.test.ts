@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { KeptOutput } from './kept-output.ts';
-import { LineSplitter, MAX_LINE_CHARS } from './lines.ts';
+import { TerminalLines, MAX_LINE_CHARS } from './lines.ts';
 import { Throttle } from './throttle.ts';
 
 function split(...pieces) {
   const lines = [];
-  const splitter = new LineSplitter((line) => lines.push(line));
+  const splitter = new TerminalLines((line) => lines.push(line));
   for (const piece of pieces) splitter.add(piece);
   splitter.endLine();
   return lines;

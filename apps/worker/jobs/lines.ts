@@ -4,7 +4,7 @@ import { Terminal } from '#tools';
 export const MAX_LINE_CHARS = 2000;
 
 /** Turns text that arrives in pieces into lines, each as a terminal shows it when it ends. Blank ones are left out. */
-export class LineSplitter {
+export class TerminalLines {
   private readonly terminal = new Terminal();
   /** The first row of a line that wraps. A row is longer than MAX_LINE_CHARS, so the other rows are not needed. */
   private start: string | undefined;

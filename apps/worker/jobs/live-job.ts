@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobFields } from '#agent';
 import { tail, type Draft, type JobEnd, type JobOutput, type JobStart } from '#protocol';
 import { KeptOutput } from './kept-output.ts';
-import { LineSplitter } from './lines.ts';
+import { TerminalLines } from './lines.ts';
 import { ending, type Sink, type Source } from './source.ts';
 import { Throttle } from './throttle.ts';
 
@@ -30,7 +30,7 @@ export class LiveJob implements Sink {
   readonly kept: KeptOutput;
   private readonly stopping = new AbortController();
   private readonly throttle = new Throttle(performance.now());
-  private readonly lines = new LineSplitter((line) => this.throttle.add(line, this.outputAt));
+  private readonly lines = new TerminalLines((line) => this.throttle.add(line, this.outputAt));
   private readonly running: Promise<void>;
   private end: JobEnd | null = null;
   private outputAt = 0;
@@ -134,7 +134,7 @@ export class LiveJob implements Sink {
   private lastLines(): JobFields | undefined {
     if (this.start.kind === 'monitor') return undefined;
     const lines: string[] = [];
-    new LineSplitter((line) => lines.push(line)).add(`${tail(this.kept.read().output, 4000)}\n`);
+    new TerminalLines((line) => lines.push(line)).add(`${tail(this.kept.read().output, 4000)}\n`);
     return { lastLines: lines.slice(-LAST_LINES) };
   }
 }

@@ -17,7 +17,7 @@ const NOT_PREPARED: Draft = {
     "Some of the session's files, repositories, skills or servers could not be made ready. The operator can find the cause in the worker's log.",
 };
 
-/** Performs what the loop has decided on, through the features. A failure comes back as a result, so that it is logged. */
+/** Performs what the loop has decided on, through the features. A failed request or call comes back as a result. */
 @Injectable()
 export class Effects {
   constructor(

@@ -13,7 +13,7 @@ export interface Feature {
   /** Returns the feature's pure part, for one transaction under the session's lock. */
   hooks?(tx: TenantTx, log: SessionLog, model: ModelResolution): Hooks | Promise<Hooks>;
   /** Runs in the same transaction, after the loop has appended its events. */
-  afterStep?(tx: TenantTx, log: SessionLog, state: State): void | Promise<void>;
+  beforeCommit?(tx: TenantTx, log: SessionLog, state: State): void | Promise<void>;
   /** Whether the session needs `prepare` before its turns. */
   hasAttachments?(session: SessionRow): boolean;
   /** Runs before a turn's first request, if any feature has attachments. It must be safe to repeat. */
@@ -24,7 +24,7 @@ export interface Feature {
   call?(effect: CallEffect, context: EffectContext, next: NextCall, services: ToolContext): Promise<ToolResult>;
   /** Performs the tasks that the feature's hooks ask for, by name, and resolves to the events to record. */
   tasks?: Record<string, (task: never, context: EffectContext) => Promise<Draft[]>>;
-  remoteWork?: RemoteWork;
+  trackedWork?: TrackedWork;
 }
 
 export type NextCall = (more?: Partial<ToolServices>) => Promise<ToolResult>;
@@ -39,7 +39,7 @@ export interface Prepared {
 }
 
 /** Work that the log has as under way, and that can be lost with the process or the machine that does it. */
-export interface RemoteWork<Row extends SessionRef & { id: string } = SessionRef & { id: string }> {
+export interface TrackedWork<Row extends SessionRef & { id: string } = SessionRef & { id: string }> {
   /** For the worker's log, in the plural. */
   name: string;
   /** Lists the work that should be running on this worker, and the work whose host has gone silent. */
@@ -47,7 +47,7 @@ export interface RemoteWork<Row extends SessionRef & { id: string } = SessionRef
   /** Lists what does run on this worker. `logged` says that its start should have committed by now. */
   local?(): { id: string; logged: boolean }[];
   /** Stops local work if its row asks for that, or if the log no longer has it. */
-  follow?(id: string, row: Row | undefined): void;
+  stopIfUnwanted?(id: string, row: Row | undefined): void;
   /** Records the end of those that are still under way. It runs under the session's lock, so each ends once. */
   endLost(tx: TenantTx, log: SessionLog, ids: string[]): void | Promise<void>;
 }

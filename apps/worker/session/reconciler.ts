@@ -1,7 +1,7 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Store, type SessionRef } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
-import { FEATURES, type Feature, type RemoteWork } from './feature.ts';
+import { FEATURES, type Feature, type TrackedWork } from './feature.ts';
 import { Leases } from './leases.ts';
 
 /** Compares the work that the log has as under way with the work that really runs, and ends whatever is lost. */
@@ -15,7 +15,7 @@ export class Reconciler implements OnApplicationBootstrap {
   ) {}
 
   async onApplicationBootstrap(): Promise<void> {
-    const kinds = this.features.flatMap(({ remoteWork }) => remoteWork ?? []);
+    const kinds = this.features.flatMap(({ trackedWork: remoteWork }) => remoteWork ?? []);
     for (const work of kinds) {
       this.tasks.everySession(
         1000,
@@ -36,11 +36,11 @@ export class Reconciler implements OnApplicationBootstrap {
     await this.store.bus.subscribe('worker', this.leases.workerId, onMessage, this.tasks.stopped);
   }
 
-  private async findLost(work: RemoteWork): Promise<(SessionRef & { ids: string[] })[]> {
+  private async findLost(work: TrackedWork): Promise<(SessionRef & { ids: string[] })[]> {
     // Local work is read both before and after the query, since some may start or end while the query runs.
     const logged = work.local?.().filter((each) => each.logged) ?? [];
     const rows = new Map((await work.list(this.leases.workerId, this.leases.leaseMs)).map((row) => [row.id, row]));
-    for (const { id } of logged) work.follow?.(id, rows.get(id));
+    for (const { id } of logged) work.stopIfUnwanted?.(id, rows.get(id));
     for (const { id } of work.local?.() ?? []) rows.delete(id);
 
     const lost = new Map<string, SessionRef & { ids: string[] }>();

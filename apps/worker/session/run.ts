@@ -36,7 +36,7 @@ export interface RunDependencies {
 
 /** An effect whose intent has committed. */
 type PendingEffect = Extract<NextAction, { kind: 'perform' }> & {
-  facts: Omit<EffectContext, 'signal' | 'deltas' | 'recorded'>;
+  context: Omit<EffectContext, 'signal' | 'deltas' | 'recorded'>;
 };
 
 /** Runs one session on this worker, from taking its lease to releasing it. */
@@ -102,15 +102,16 @@ export class SessionRun implements Lease {
           ? foldAll(EMPTY_STATE, await tx.events.replay(sessionId, 0, { useSnapshot: false }), context.features)
           : foldAll(this.state, entries, context.features);
       const { state, next } = await advance(current, result, context, (draft) => log.append(draft));
-      for (const feature of features) await feature.afterStep?.(tx, log, state);
+      for (const feature of features) await feature.beforeCommit?.(tx, log, state);
 
       let pending: PendingEffect | null = null;
       if (next.kind === 'pause') {
         log.releaseLease(next.until === null ? null : new Date(next.until));
-      } else if (inTurn(state)) {
+      } else {
+        if (!inTurn(state)) throw new Error('A feature asked for an effect outside a turn');
         const owner = { tenantId, sessionId, tenantNumber, workspaceOf: lineage?.rootId, quota: quotas.sandbox ?? {} };
         const readOnly = isReadOnly(state, context);
-        pending = { ...next, facts: { ...owner, ...forEffect, session: log.session, state, readOnly, fenced } };
+        pending = { ...next, context: { ...owner, ...forEffect, session: log.session, state, readOnly, fenced } };
       }
       return { state, pending, epoch, capped: quotas.max_concurrent_turns !== undefined };
     });
@@ -141,7 +142,7 @@ export class SessionRun implements Lease {
       return work(tx, log);
     });
 
-  private async perform({ effect, withinMs, facts }: PendingEffect, recorded: Promise<void>): Promise<EffectResult> {
+  private async perform({ effect, withinMs, context }: PendingEffect, recorded: Promise<void>): Promise<EffectResult> {
     const { store, leases, effects } = this.dependencies;
     await leases.confirm(this);
     const controller = new AbortController();
@@ -151,9 +152,9 @@ export class SessionRun implements Lease {
     if (this.stopped) controller.abort();
     if (this.notified) this.onNewEvents();
     const timed = metrics.steps.startTimer({ kind: effect.kind === 'task' ? effect.name : effect.kind });
-    const deltas = new Deltas(facts.state.seq, (delta) => store.bus.publish('deltas', this.sessionId, delta));
+    const deltas = new Deltas(context.state.seq, (delta) => store.bus.publish('deltas', this.sessionId, delta));
     try {
-      return await effects.perform(effect, { ...facts, signal: controller.signal, deltas, recorded });
+      return await effects.perform(effect, { ...context, signal: controller.signal, deltas, recorded });
     } finally {
       deltas.end();
       timed();

@@ -56,7 +56,7 @@ export class StepContexts {
       model,
       fallbacks: fallbacks.map(({ info }) => info),
       tools,
-      system: this.toolchain.description,
+      sandboxDescription: this.toolchain.description,
       networking,
       reachable: () => reachableHosts(networking, policies, reachableServers(log.session)),
       addressProblem: (url) => this.egress.literalProblem(url, privateHosts),

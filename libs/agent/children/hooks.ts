@@ -3,7 +3,7 @@ import { updateCall } from '../state/fold-calls.ts';
 
 /** @param ceilingUsd For a child: the most that it may spend under the budget of the session at the top. */
 export const childHooks = (mayDelegate: boolean, ceilingUsd?: number): Hooks => ({
-  // A child keeps time for its parent, and works in the same workspace.
+  // A child reports its own active time, and works in its parent's workspace.
   fold({ turn, files }, { event }) {
     if (event.type !== 'tool.waiting' || !event.child_session_id || !turn) return undefined;
     return {

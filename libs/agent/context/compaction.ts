@@ -5,7 +5,7 @@ import { fairShare, isFromPerson, text } from '../messages/content.ts';
 import type { AssistantPart, ContentPart, Message, ModelRequest } from '../messages/model.ts';
 import { historyTokens, messageTokens, shortened, tokensOf } from '../messages/tokens.ts';
 import type { KeptRequests } from '../state/private.ts';
-import type { Turn } from '../state/state.ts';
+import type { TurnState } from '../state/state.ts';
 import { SUMMARY_PROMPT } from './prompt.ts';
 
 /**
@@ -22,7 +22,7 @@ const WORDS_PER_TOKEN = 0.5;
  */
 export function planCompaction(
   history: readonly Message[],
-  { firstMessage, invalidReplies }: Pick<Turn, 'firstMessage' | 'invalidReplies'>,
+  { firstMessage, invalidReplies }: Pick<TurnState, 'firstMessage' | 'invalidReplies'>,
   room: number,
 ): { compaction: Compaction; request: Pick<ModelRequest, 'system' | 'messages' | 'tools'> } | null {
   const requestsBefore = (index: number) => keptRequests(history.slice(0, index), firstMessage, room);

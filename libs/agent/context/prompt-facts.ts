@@ -27,10 +27,10 @@ function hostsIn({ anyHost, hosts, registries }: Reachable): string {
 export function changedFacts(state: State, context: StepContext): Private['turn.started'] {
   const today = new Date(context.now).toISOString().slice(0, 10);
   const reachable = context.reachable();
-  const tools = allTools(state, context).filter(({ prepared }) => !prepared);
+  const tools = allTools(state, context).filter(({ fromSetup }) => !fromSetup);
   const facts: PromptFacts = {
     firstDay: state.promptFacts?.firstDay ?? today,
-    system: context.system,
+    system: context.sandboxDescription,
     hosts: hostsIn(reachable),
     tools: tools.flatMap(({ name, origin }) => (origin ? [] : name)),
     unusable: unusableAmong(

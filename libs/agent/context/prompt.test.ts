@@ -15,7 +15,7 @@ function sessionWith({ agent, mcpTools = [], devices = 1, ...given } = {}) {
   const session = new SimulatedSession({
     agent: { paddock: { tools: SWITCHES, max_steps: null, delegates: [] }, tools: [toolset()], ...agent },
     model: { ok: true, info: modelNamed('test/model', { contextWindow: 16_000, maxOutputTokens: 1000 }) },
-    system: 'The system is Testix.',
+    sandboxDescription: 'The system is Testix.',
     networking: { type: 'limited', allowed_hosts: ['a.test'] },
     ...given,
   });
@@ -67,7 +67,7 @@ test('a turn that moves to another worker, or whose policy changes, keeps its pr
   const { simulated, send, reply } = sessionWith();
   const first = await send('One.');
   simulated.devices = 0;
-  Object.assign(simulated.facts, { system: 'The system is Other.', policies: policy({ default: 'deny' }) });
+  Object.assign(simulated.facts, { sandboxDescription: 'The system is Other.', policies: policy({ default: 'deny' }) });
   expect(prefix(await reply(plan()))).toEqual(prefix(first));
   await reply(words('Done.'));
   simulated.facts.policies = policy();

@@ -64,9 +64,10 @@ const RULES = section('Rules', [
 /** The tools that the model is shown. */
 function shownTools(state: State, context: StepContext, readOnly: boolean): AvailableTool[] {
   const { promptFacts: facts, setup } = state;
-  const tools = listedTools(state, context, readOnly).filter(
-    ({ name, origin, prepared }) => origin ?? prepared ?? facts?.tools.includes(name) ?? true,
-  );
+  // A built-in tool that the session gains in mid-turn is shown from the next turn on.
+  const isNew = ({ name, origin, fromSetup }: AvailableTool) =>
+    !origin && !fromSetup && facts?.tools.includes(name) === false;
+  const tools = listedTools(state, context, readOnly).filter((tool) => !isNew(tool));
   const asking = readOnly ? ['bash.escalate'] : [];
   return withoutUnusable(tools, [...(facts?.unusable ?? []), ...(setup.deniedTools ?? []), ...asking]);
 }

@@ -4,7 +4,7 @@ import type { RequestEffect, TurnEnding } from '../contracts/step.ts';
 import { paired } from '../messages/content.ts';
 import type { Effort, ModelInfo } from '../messages/model.ts';
 import { historyTokens, shortened, tokensOf } from '../messages/tokens.ts';
-import type { InTurn, Turn } from '../state/state.ts';
+import type { InTurn, TurnState } from '../state/state.ts';
 import { withhold } from '../state/withhold.ts';
 import { planCompaction } from './compaction.ts';
 import { prefixOf } from './prompt.ts';
@@ -23,7 +23,7 @@ export function outputCap(model: ModelInfo, effort: Effort | undefined, setting:
 }
 
 /** The model's limits in this turn. */
-export function limitsOf({ adjustments }: Turn, { session, limits }: StepContext, model: ModelInfo) {
+export function limitsOf({ adjustments }: TurnState, { session, limits }: StepContext, model: ModelInfo) {
   const window = Math.min(model.contextWindow, adjustments.contextWindow ?? Infinity);
   const cap = Math.min(
     outputCap(model, session.agent.model.effort?.type, limits.maxOutputTokens),
@@ -33,9 +33,9 @@ export function limitsOf({ adjustments }: Turn, { session, limits }: StepContext
 }
 
 /** Each reply that spent its whole output limit on thinking lowers the effort by one level, or it would do so again. */
-function effortOf({ overthought }: Turn, { session }: StepContext): Effort | undefined {
+function effortOf({ thinkingOnlyCutOffs }: TurnState, { session }: StepContext): Effort | undefined {
   const asked = session.agent.model.effort?.type;
-  return asked && EFFORTS[Math.max(0, EFFORTS.indexOf(asked) - overthought)];
+  return asked && EFFORTS[Math.max(0, EFFORTS.indexOf(asked) - thinkingOnlyCutOffs)];
 }
 
 export type RequestPlan = Pick<RequestEffect, 'request' | 'estimatedTokens' | 'compaction'> & { shortened?: boolean };

@@ -13,7 +13,7 @@ import type {
 import type { ModelInfo } from '../messages/model.ts';
 import type { StateHooks } from '../state/fold.ts';
 import type { Call, InTurn, State } from '../state/state.ts';
-import type { Decision, Lazy, Step, TurnEnding } from './step.ts';
+import type { GateDecision, Lazy, Step, TurnEnding } from './step.ts';
 import type { AvailableTool, Requirements, ToolDefinition } from './tool.ts';
 
 /** All that a step depends on besides the log, as it is under the session's lock. */
@@ -45,7 +45,7 @@ export interface StepContext {
   /** Paddock's own tools. Features add others. */
   tools: readonly ToolDefinition[];
   /** What this worker's sandboxes offer, in words. */
-  system: string;
+  sandboxDescription: string;
   networking: Networking;
   reachable(): Reachable;
   /** Why the address check would refuse a URL, as far as that is known without I/O. */
@@ -76,31 +76,31 @@ export interface Hooks<S extends State = State> extends StateHooks<S> {
   usable?(context: StepContext, has: (tool: string) => boolean): Record<string, boolean>;
   /** Refuses a call that the policy does not deny. */
   checkCall?(requirements: Requirements, state: S, context: StepContext): { code: string; text: string } | undefined;
-  /** Translates the events that announce or end a call of the feature's tools. `decision` is set if the call is refused. */
+  /** Translates the events that announce or end a call of the feature's tools. `decision` is set if they close a call early. */
   callEvents?(
     drafts: Draft[],
     call: Pick<Call, 'id' | 'input' | 'origin' | 'unannounced'>,
     context: StepContext,
-    decision?: Decision,
+    decision?: GateDecision,
   ): Draft[] | undefined;
   /** One more limit, in dollars, on what the session may spend. */
   budget?: { limit: number; name: string };
   /** Ends the turn in place of its next model request. */
-  objection?(state: InTurn<S>, context: StepContext): TurnEnding | undefined;
+  reasonToEnd?(state: InTurn<S>, context: StepContext): TurnEnding | undefined;
   /** While this is true, no new input is added to the history of a running turn. */
   holdsInput?(state: S): boolean;
 
   // Lifecycle hooks. The first feature that returns a step has it taken in place of the core's.
-  /** Runs whenever no turn is open. `trigger` is null if the core has no reason to start one. */
+  /** Runs whenever no turn is open. `trigger` is null if the core has no reason to start one. It cannot return a task. */
   beforeTurn?(state: S, context: StepContext, trigger: Trigger | null): Step | undefined;
-  /** Runs before each step of a turn. `cutShort` says that the turn is about to be ended early. */
+  /** Runs before the loop looks at a turn's calls or its next request. `cutShort` says that the turn is about to be ended early. */
   beforeStep?(state: InTurn<S>, context: StepContext, cutShort: boolean): Step | undefined;
   /** Runs when a call is next, and is either allowed or waiting for its approval. */
   beforeCall?(
     state: InTurn<S>,
     context: StepContext,
     call: Call,
-    decision: Decision & { kind: 'allow' | 'ask' },
+    decision: GateDecision & { kind: 'allow' | 'ask' },
   ): Step | undefined;
   beforeRequest?(state: InTurn<S>, context: StepContext, model: ModelInfo): Step | undefined;
   beforeEnd?(state: InTurn<S>): Step | undefined;

@@ -60,7 +60,7 @@ export interface TaskEffect {
   kind: 'task';
   name: string;
   /** The task's events are recorded only while this holds, in case they have been committed already. */
-  isDue?(state: State): boolean;
+  isStillNeeded?(state: State): boolean;
 }
 
 export type Effect = RequestEffect | CallEffect | TaskEffect | { kind: 'prepare' };
@@ -93,7 +93,7 @@ export interface Judgement {
 }
 
 /** What the gate decides about a call. */
-export type Decision =
+export type GateDecision =
   | ({ kind: 'allow' | 'ask' } & Judgement)
   | ({ kind: 'refuse'; refused: CallError; code: string } & Partial<Judgement>);
 

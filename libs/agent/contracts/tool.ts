@@ -60,7 +60,7 @@ export interface AvailableTool extends ToolDefinition {
   permission: Permission | null;
   origin?: Origin & { policyName: string };
   /** The turn's preparation added it, so it was not known when the turn started. */
-  prepared?: true;
+  fromSetup?: true;
   /** Requests do not list it, but the model may call it. */
   deferred?: true;
 }

@@ -1,10 +1,10 @@
 // The API client runs a custom tool, and does so as soon as it sees the call allowed. So the call is first only queued,
-// and is announced when it is next or over. Then it waits for the client's result.
+// and is announced when it is the next to run, or is refused or cancelled. Then it waits for the client's result.
 import { z } from 'zod';
 import { FRESH_SHELL } from '#policy';
 import { ofType, SYSTEM, type Draft, type LogEntry } from '#protocol';
 import type { Hooks, StepContext } from '../contracts/step-context.ts';
-import { record, type Decision } from '../contracts/step.ts';
+import { record, type GateDecision } from '../contracts/step.ts';
 import type { AvailableTool } from '../contracts/tool.ts';
 import { hashedAlias, isPlainName } from '../gate/aliases.ts';
 import { decide } from '../gate/gate.ts';
@@ -13,7 +13,7 @@ import { toParts } from '../messages/content.ts';
 import { addCall, endCall, openCall, updateCall } from '../state/fold-calls.ts';
 import { privateFields, type DecisionInputs, type ResolvedContent } from '../state/private.ts';
 import { inTurn, type Call, type InTurn, type State } from '../state/state.ts';
-import { started } from '../step/call-events.ts';
+import { startEvent } from '../step/call-events.ts';
 
 /** The client has the last word on the input. */
 const ANY_INPUT = z.looseObject({});
@@ -38,7 +38,7 @@ export const customToolHooks: Hooks = {
       }),
     );
     if (custom.length === 0) return tools;
-    return [...tools.filter(({ prepared }) => !prepared), ...custom, ...tools.filter(({ prepared }) => prepared)];
+    return [...tools.filter(({ fromSetup }) => !fromSetup), ...custom, ...tools.filter(({ fromSetup }) => fromSetup)];
   },
 
   callEvents(drafts, call, context, decision) {
@@ -54,13 +54,13 @@ export const customToolHooks: Hooks = {
     );
     if (!call) return undefined;
     const decision = decide(call, state, context);
-    return record(started(call, state, context, decision.kind === 'load' ? {} : decision));
+    return record(startEvent(call, state, context, decision.kind === 'load' ? {} : decision));
   },
 
   beforeCall(state, context, call, decision) {
     if (!call.unannounced) return undefined;
     const announcement = announced(call, decision, context);
-    if (decision.kind === 'allow') return record(announcement, started(call, state, context, decision));
+    if (decision.kind === 'allow') return record(announcement, startEvent(call, state, context, decision));
     // A client acts on a call's first confirmation, so a call that asks again is announced only once that is settled.
     return call.asks === 1 ? record(announcement) : undefined;
   },
@@ -68,7 +68,7 @@ export const customToolHooks: Hooks = {
 
 function announced(
   { id, input, origin }: Pick<Call, 'id' | 'input' | 'origin'>,
-  decision: Decision,
+  decision: GateDecision,
   context: StepContext,
 ): Draft {
   const hidden: DecisionInputs = { shell: FRESH_SHELL, permission: decision.permission ?? 'always_allow' };

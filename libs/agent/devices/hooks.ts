@@ -4,7 +4,7 @@ import { load, type Lazy } from '../contracts/step.ts';
 
 /** @param count Resolves to how many devices would serve a turn that these people have asked for. */
 export function deviceHooks(count: (requesters: Actor[]) => Promise<number>): Hooks {
-  const devices: Lazy<number> = { read: ({ queued, last }) => count((queued[0] ?? last).requesters) };
+  const devices: Lazy<number> = { read: ({ queued, previousTurn }) => count((queued[0] ?? previousTurn).requesters) };
   return {
     beforeTurn(_state, { session }, trigger) {
       const uncounted = devices.value === undefined && session.agent.paddock.tools.includes('devices');

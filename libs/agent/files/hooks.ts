@@ -1,4 +1,4 @@
-// Files that the agent leaves in its outputs folder are collected before the turn ends, so that a client finds them then.
+// The agent's outputs are collected before the turn ends, so that a client which sees `turn.ended` can list them.
 import type { Hooks } from '../contracts/step-context.ts';
 import { perform } from '../contracts/step.ts';
 import { privateFields } from '../state/private.ts';
@@ -9,7 +9,7 @@ export interface WithOutputs extends State {
   uncollected?: boolean;
 }
 
-const isDue = ({ uncollected }: WithOutputs): boolean => uncollected === true;
+const hasUncollected = ({ uncollected }: WithOutputs): boolean => uncollected === true;
 
 export const fileHooks: Hooks<WithOutputs> = {
   fold(_state, entry) {
@@ -19,5 +19,6 @@ export const fileHooks: Hooks<WithOutputs> = {
     return hasOutputs ? { uncollected: true } : undefined;
   },
 
-  beforeEnd: (state) => (isDue(state) ? perform({ kind: 'task', name: 'collect', isDue }) : undefined),
+  beforeEnd: (state) =>
+    hasUncollected(state) ? perform({ kind: 'task', name: 'collect', isStillNeeded: hasUncollected }) : undefined,
 };

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { networkProblem, type Policies } from '#policy';
 import { withoutEscalation } from '../state/fold-calls.ts';
-import type { BlockedCall, Call, Turn } from '../state/state.ts';
+import type { BlockedCall, Call, TurnState } from '../state/state.ts';
 
 /**
  * The blocked call that this escalation repeats, or why the escalation is refused.
@@ -11,7 +11,7 @@ import type { BlockedCall, Call, Turn } from '../state/state.ts';
 export function escalatedCall(
   call: Pick<Call, 'id' | 'name' | 'input'>,
   hosts: string[],
-  { blockedCalls }: Turn,
+  { blockedCalls }: TurnState,
   policies: Policies,
   taken: readonly (string | undefined)[],
 ): BlockedCall | string {

@@ -2,7 +2,7 @@
 import { judge, networkProblem } from '#policy';
 import { read, shorten, type JudgedPart } from '#protocol';
 import { firstHook, isReadOnly, type StepContext } from '../contracts/step-context.ts';
-import { load, type Decision, type Judgement, type Load } from '../contracts/step.ts';
+import { load, type GateDecision, type Judgement, type Load } from '../contracts/step.ts';
 import type { Call, CallError, InTurn } from '../state/state.ts';
 import { escalatedCall } from './escalation.ts';
 import { allTools, listedTools, subjectOf, toolFor } from './tools.ts';
@@ -13,7 +13,7 @@ export function decide(
   state: InTurn,
   context: StepContext,
   asking: readonly Judgement[] = [],
-): Decision | Load {
+): GateDecision | Load {
   const { policies, session, inbox } = context;
   const readOnly = isReadOnly(state, context);
   // A call that has already run is recorded even if the agent has its tool switched off.
@@ -41,7 +41,7 @@ export function decide(
   const judgement: Judgement = { tool, subject, permission, verdict, requirements };
   if (call.unasked) return { kind: 'allow', ...judgement, unasked: true };
   const { decisive } = verdict;
-  const deny = (code: string, text: string, outcome: CallError['outcome'] = 'denied'): Decision => ({
+  const deny = (code: string, text: string, outcome: CallError['outcome'] = 'denied'): GateDecision => ({
     kind: 'refuse',
     code,
     refused: { outcome, text, rule: decisive.rule },
@@ -87,7 +87,7 @@ export function decide(
   return { kind: 'ask', ...judgement };
 }
 
-export const refuse = (code: string, outcome: CallError['outcome'], text: string): Decision => ({
+export const refuse = (code: string, outcome: CallError['outcome'], text: string): GateDecision => ({
   kind: 'refuse',
   code,
   refused: { outcome, text },

@@ -1,7 +1,7 @@
 // How the gate's decisions appear in the log.
 import { diffOf, newId, shorten, type DecisionRecord, type Draft, type Evaluation } from '#protocol';
 import type { StepContext } from '../contracts/step-context.ts';
-import type { Decision, Judgement } from '../contracts/step.ts';
+import type { GateDecision, Judgement } from '../contracts/step.ts';
 import type { Private } from '../state/private.ts';
 import type { Call, InTurn } from '../state/state.ts';
 
@@ -13,7 +13,7 @@ export function decisionRecord({ verdict, unasked }: Partial<Judgement>, { versi
 }
 
 /** In the Managed Agents API's terms: the agent's own permission if that held, and `auto` if a rule or grant changed it. */
-function evaluationOf(decision: Decision): Evaluation | undefined {
+function evaluationOf(decision: GateDecision): Evaluation | undefined {
   if (!decision.permission) return undefined;
   if (decision.kind === 'refuse')
     return { type: 'auto', evaluated_permission: { type: 'deny', reason_code: decision.code } };
@@ -25,7 +25,7 @@ function evaluationOf(decision: Decision): Evaluation | undefined {
 }
 
 /** The fields of the event that announces a call. */
-export const decisionFields = (decision: Decision, context: StepContext) => ({
+export const decisionFields = (decision: GateDecision, context: StepContext) => ({
   evaluated_permission: decision.kind === 'refuse' ? ('deny' as const) : decision.kind,
   evaluation: evaluationOf(decision),
   paddock: decisionRecord(decision, context),

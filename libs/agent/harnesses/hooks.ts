@@ -12,7 +12,7 @@ import { text } from '../messages/content.ts';
 import type { ToolSpec } from '../messages/model.ts';
 import { timeLeftMs } from '../state/clock.ts';
 import type { Call, CallError, InTurn } from '../state/state.ts';
-import { closed, resultEvent } from '../step/call-events.ts';
+import { closeEvents, resultEvent } from '../step/call-events.ts';
 import { startRequest } from '../step/request.ts';
 import { foldHarness, harnessOf, type WithHarness } from './state.ts';
 
@@ -61,7 +61,7 @@ export const harnessHooks = (harness: SessionHarness | undefined): Hooks<WithHar
     return [...withPermissions(harness.tools, context), ...others];
   },
 
-  objection(state, context) {
+  reasonToEnd(state, context) {
     const name = harness?.name ?? 'native';
     const oneShot = `The harness ${name} runs here in its one-shot mode, which cannot ask for approval, so it takes only read_only turns. Set paddock.mode to "read_only", or have the operator install a newer version.`;
     const message =
@@ -75,7 +75,7 @@ export const harnessHooks = (harness: SessionHarness | undefined): Hooks<WithHar
 
   beforeStep(state, context, cutShort) {
     const unread = cutShort && state.turn.calls.find(({ unasked, result }) => unasked && !result);
-    if (unread) return record(...closed(unread, state, context, UNREAD));
+    if (unread) return record(...closeEvents(unread, state, context, UNREAD));
     if (cutShort || state.turn.finished || !isRunning(state)) return undefined;
     const isCurrent = harnessOf(state).fingerprint === configOf(state, context).fingerprint;
     return isCurrent
@@ -85,7 +85,7 @@ export const harnessHooks = (harness: SessionHarness | undefined): Hooks<WithHar
 
   beforeCall(state, context, call, { kind, tool }) {
     if (kind !== 'allow' || !tool.hosted || isRunning(state)) return undefined;
-    return call.unasked ? record(...closed(call, state, context, UNREAD)) : postpone(call);
+    return call.unasked ? record(...closeEvents(call, state, context, UNREAD)) : postpone(call);
   },
 
   beforeRequest(state, context, model) {

@@ -54,7 +54,7 @@ export const jobHooks: Hooks<WithJobs> = {
   beforeCall(state, context, _call, { kind, requirements }) {
     const { endOfJob }: JobRequirements = requirements;
     if (kind !== 'allow' || !endOfJob || !jobsOf(state).running.some(({ id }) => id === endOfJob.id)) return undefined;
-    const until = state.turn.progressAt + endOfJob.withinMs;
+    const until = state.turn.nextCallReadyAt + endOfJob.withinMs;
     // A steering message ends the wait, since the model could not read it until then.
     const isOver = until <= context.now || state.queued.some(({ steer }) => steer);
     return isOver ? undefined : pauseUntil(until, state, context);

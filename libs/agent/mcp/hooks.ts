@@ -63,7 +63,7 @@ function enabledAmong(catalogue: McpTool[], agent: SessionAgent): AvailableTool[
       effect: 'writes',
       origin: { type: 'mcp', server, tool, policyName: `mcp:${server}/${tool}` },
       permission,
-      prepared: true,
+      fromSetup: true,
     };
   });
   cache.set(catalogue, { agent, tools });

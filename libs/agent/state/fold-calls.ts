@@ -5,17 +5,17 @@ import { toParts } from '../messages/content.ts';
 import { clockedAt } from './clock.ts';
 import { privateOf } from './private.ts';
 import { withSeen } from './seen-files.ts';
-import type { BlockedCall, Call, CallAnswer, InTurn, Permit, State, Turn } from './state.ts';
+import type { BlockedCall, Call, CallAnswer, InTurn, Permit, State, TurnState } from './state.ts';
 
-export const openCall = (turn: Turn, id: string): Call | undefined =>
+export const openCall = (turn: TurnState, id: string): Call | undefined =>
   turn.calls.find((call) => call.id === id && !call.result);
 
-export const updateCall = (turn: Turn, id: string, fields: (call: Call) => Partial<Call>): Turn => ({
+export const updateCall = (turn: TurnState, id: string, fields: (call: Call) => Partial<Call>): TurnState => ({
   ...turn,
   calls: turn.calls.map((call) => (call.id === id ? { ...call, ...fields(call) } : call)),
 });
 
-export const permitFor = ({ permits }: Turn, call: Pick<Call, 'name' | 'input'>): Permit | undefined =>
+export const permitFor = ({ permits }: TurnState, call: Pick<Call, 'name' | 'input'>): Permit | undefined =>
   permits.find(({ name, input }) => name === call.name && isDeepStrictEqual(input, call.input));
 
 export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
@@ -42,7 +42,7 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
         approval: approval && { ...approval, status, by, reason },
       }));
       const isNext = turn.calls.find(({ result }) => !result)?.id === event.tool_use_id;
-      return { turn: isNext ? { ...settled, progressAt: at } : settled };
+      return { turn: isNext ? { ...settled, nextCallReadyAt: at } : settled };
     }
     case 'tool.started':
       return { turn: updateCall(turn, event.tool_use_id, ({ starts }) => ({ starts: starts + 1 })) };
@@ -69,11 +69,11 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
 
 /** Adds a call that the model has made. `entry` has the private part of an `agent.tool_use`. */
 export function addCall(
-  turn: Turn,
+  turn: TurnState,
   entry: LogEntry,
   named: Pick<Call, 'id' | 'name' | 'input'>,
   more?: Pick<Call, 'origin' | 'unannounced' | 'unasked'>,
-): Turn {
+): TurnState {
   const hidden = privateOf(entry, { type: 'agent.tool_use' });
   const { opaque, refused = null, alias: name = named.name, via, pushes = [], approval = null } = hidden;
   const made = { id: named.id, name, input: named.input };
@@ -100,14 +100,14 @@ export function endCall(
   const complete = results.length === calls.length;
   return {
     history: complete ? [...history, { role: 'tool', results }] : history,
-    turn: { ...turn, calls: complete ? [] : calls, progressAt: at },
+    turn: { ...turn, calls: complete ? [] : calls, nextCallReadyAt: at },
   };
 }
 
 export const withoutEscalation = ({ escalate: _escalate, ...input }: Call['input']): Call['input'] => input;
 
 /** A call counts once, however many hosts it was blocked from. An escalated call cannot be escalated again. */
-function withBlocked({ blockedCalls, calls }: Turn, callId: string | null): BlockedCall[] {
+function withBlocked({ blockedCalls, calls }: TurnState, callId: string | null): BlockedCall[] {
   const call = calls.find(({ id }) => id === callId);
   if (!call || call.input['escalate'] || blockedCalls.some((blocked) => blocked.callId === callId)) return blockedCalls;
   return [

@@ -5,7 +5,14 @@ import { activeMsAt } from './clock.ts';
 import { changeInCalls, updateCall } from './fold-calls.ts';
 import { privateOf, type Private } from './private.ts';
 import { afterSnapshot } from './snapshot.ts';
-import { inTurn, type InTurn, type QueuedMessage, type RequestAdjustments, type State, type Turn } from './state.ts';
+import {
+  inTurn,
+  type InTurn,
+  type QueuedMessage,
+  type RequestAdjustments,
+  type State,
+  type TurnState,
+} from './state.ts';
 import { withhold } from './withhold.ts';
 
 const NO_ADJUSTMENTS: RequestAdjustments = { ceiling: null, overflows: 0, unsigned: false, withheld: 'nothing' };
@@ -62,8 +69,8 @@ function change(state: State, entry: LogEntry, features: readonly StateHooks[]):
 function changeInTurn(state: InTurn, entry: LogEntry, features: readonly StateHooks[]): Partial<State> {
   const { event } = entry;
   const { turn } = state;
-  const set = (fields: Partial<Turn>) => ({ turn: { ...turn, ...fields } });
-  const say = (part: AssistantPart, fields?: Partial<Turn>) => set({ reply: [...turn.reply, part], ...fields });
+  const set = (fields: Partial<TurnState>) => ({ turn: { ...turn, ...fields } });
+  const say = (part: AssistantPart, fields?: Partial<TurnState>) => set({ reply: [...turn.reply, part], ...fields });
 
   switch (event.type) {
     case 'turn.steered':
@@ -76,7 +83,7 @@ function changeInTurn(state: InTurn, entry: LogEntry, features: readonly StateHo
           failures: 0,
           invalidReplies: 0,
           cutOffs: 0,
-          overthought: 0,
+          thinkingOnlyCutOffs: 0,
           adjustments: NO_ADJUSTMENTS,
         }),
         acceptedTokens: null,
@@ -85,7 +92,7 @@ function changeInTurn(state: InTurn, entry: LogEntry, features: readonly StateHo
       const { readOnly, requesters, limits } = turn;
       return {
         turn: null,
-        last: { readOnly, requesters },
+        previousTurn: { readOnly, requesters },
         budget: event.outcome === 'budget_reached' && !limits ? 'reached' : 'open',
       };
     }
@@ -146,9 +153,9 @@ function queuedMessage(
   };
 }
 
-function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'>): Turn {
+function newTurn({ history, previousTurn, queued }: State, event: EventOf<'turn.started'>): TurnState {
   const first = queued.find(({ id }) => id === event.input_ids[0]);
-  const resumed = first ? null : last;
+  const resumed = first ? null : previousTurn;
   return {
     readOnly: resumed?.readOnly ?? false,
     limits: first?.limits ?? null,
@@ -158,7 +165,7 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
     runningSince: null,
     waitingOn: [],
     retryAt: null,
-    progressAt: 0,
+    nextCallReadyAt: 0,
     prepared: false,
     blockedCalls: [],
     permits: [],
@@ -172,7 +179,7 @@ function newTurn({ history, last, queued }: State, event: EventOf<'turn.started'
     failures: 0,
     invalidReplies: 0,
     cutOffs: 0,
-    overthought: 0,
+    thinkingOnlyCutOffs: 0,
     fallback: null,
     adjustments: NO_ADJUSTMENTS,
     compacted: false,
@@ -239,7 +246,7 @@ function endRequest(
           failures: 0,
           invalidReplies: 0,
           cutOffs: stop === 'cut_off' ? turn.cutOffs + 1 : 0,
-          overthought: turn.overthought + Number(onlyThought),
+          thinkingOnlyCutOffs: turn.thinkingOnlyCutOffs + Number(onlyThought),
           adjustments: { ...turn.adjustments, overflows: 0, unsigned: false, withheld: 'nothing' },
           finished,
           stopDetails,

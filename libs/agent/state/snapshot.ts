@@ -8,10 +8,10 @@ export const SNAPSHOT_VERSION = 3;
 
 const TYPE = 'agent.thread_context_compacted';
 
-const settled = (state: InTurn): State => ({ ...state, turn: { ...state.turn, compacted: false } });
+const withoutCompactedFlag = (state: InTurn): State => ({ ...state, turn: { ...state.turn, compacted: false } });
 
 export function snapshotOf(state: InTurn): Draft {
-  const snapshot: Private[typeof TYPE] = { version: SNAPSHOT_VERSION, state: settled(state) };
+  const snapshot: Private[typeof TYPE] = { version: SNAPSHOT_VERSION, state: withoutCompactedFlag(state) };
   return { type: TYPE, private: snapshot };
 }
 
@@ -23,5 +23,5 @@ export const isForeignSnapshot = (entry: LogEntry | undefined): boolean =>
 export function afterSnapshot(state: State, entry: LogEntry): State {
   if (!isForeignSnapshot(entry)) return privateOf(entry, { type: TYPE }).state;
   if (!state.turn) throw new Error('A snapshot of another version was folded without the events before it');
-  return settled({ ...state, turn: state.turn });
+  return withoutCompactedFlag({ ...state, turn: state.turn });
 }

@@ -37,7 +37,7 @@ export interface Wait {
   since: number;
   /** The API client must answer it, so the session shows as idle meanwhile. */
   requiresAction?: true;
-  /** Set if the other side keeps time for the turn. It is the turn's `activeMs` when the wait began. */
+  /** Set if the remote work reports its own active time, so the turn's clock stops. It is the clock's reading then. */
   clockMs?: number;
 }
 
@@ -48,7 +48,7 @@ export interface CallAnswer {
   isError: boolean;
   shell?: ShellState;
   fileSeen?: SeenFile;
-  /** If the other side kept time: how much of it counts toward the turn's timeout. */
+  /** The active time that the remote work reports, which counts toward the turn's timeout. */
   activeMs?: number;
 }
 
@@ -131,7 +131,7 @@ export interface RequestAdjustments {
 }
 
 /** The turn's id, steps and spend are not here: they are read from the session's row. */
-export interface Turn {
+export interface TurnState {
   readOnly: boolean;
   /** Set in a run. */
   limits: TurnLimits | null;
@@ -145,7 +145,7 @@ export interface Turn {
   waitingOn: string[] | null;
   retryAt: number | null;
   /** When the first open call could first have run. */
-  progressAt: number;
+  nextCallReadyAt: number;
   prepared: boolean;
   blockedCalls: BlockedCall[];
   permits: Permit[];
@@ -165,7 +165,7 @@ export interface Turn {
   invalidReplies: number;
   cutOffs: number;
   /** How many replies have reached the output limit with nothing but thinking in them. */
-  overthought: number;
+  thinkingOnlyCutOffs: number;
   /** The fallback model that the turn has moved to. */
   fallback: string | null;
   adjustments: RequestAdjustments;
@@ -183,9 +183,9 @@ export interface State {
   /** The provider's token count for those messages, with the prompt and the tools. */
   acceptedTokens: number | null;
   queued: QueuedMessage[];
-  turn: Turn | null;
+  turn: TurnState | null;
   /** What a turn inherits from the one before, if no message starts it. */
-  last: Pick<Turn, 'readOnly' | 'requesters'>;
+  previousTurn: Pick<TurnState, 'readOnly' | 'requesters'>;
   /** Whether a budget stopped the last turn, and whether it has been changed since. */
   budget: 'open' | 'reached' | 'changed';
   shell: ShellState;
@@ -200,7 +200,7 @@ export interface State {
   notices: string[];
 }
 
-export type InTurn<S extends State = State> = S & { turn: Turn };
+export type InTurn<S extends State = State> = S & { turn: TurnState };
 
 export const inTurn = <S extends State>(state: S): state is InTurn<S> => state.turn !== null;
 
@@ -211,7 +211,7 @@ export const EMPTY_STATE: State = {
   acceptedTokens: null,
   queued: [],
   turn: null,
-  last: { readOnly: false, requesters: [] },
+  previousTurn: { readOnly: false, requesters: [] },
   budget: 'open',
   shell: FRESH_SHELL,
   files: NO_FILES,

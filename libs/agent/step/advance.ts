@@ -46,5 +46,5 @@ function conclude(state: State, context: StepContext, result: EffectResult): Ste
   if (result.kind === 'request') return concludeRequest(state, context, result);
   if (result.kind === 'call') return concludeCall(state, context, result);
   if (result.kind === 'prepare') return concludePreparation(state, context, result.done);
-  return result.isDue?.(state) === false ? record() : record(...result.drafts);
+  return result.isStillNeeded?.(state) === false ? record() : record(...result.drafts);
 }

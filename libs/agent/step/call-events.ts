@@ -1,7 +1,7 @@
 // The events and audit records of a call, from when the model makes it to its result.
 import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft } from '#protocol';
 import { firstHook, type StepContext } from '../contracts/step-context.ts';
-import { notice, type Decision, type Judgement } from '../contracts/step.ts';
+import { notice, type GateDecision, type Judgement } from '../contracts/step.ts';
 import type { ToolResult } from '../contracts/tool.ts';
 import { decisionFields, decisionRecord } from '../gate/records.ts';
 import { subjectOf, toolFor } from '../gate/tools.ts';
@@ -17,13 +17,13 @@ const translated = (
   drafts: Draft[],
   call: Pick<Call, 'id' | 'input' | 'origin' | 'unannounced'>,
   context: StepContext,
-  decision?: Decision,
+  decision?: GateDecision,
 ): Draft[] => firstHook(context, (hooks) => hooks.callEvents?.(drafts, call, context, decision)) ?? drafts;
 
 /** Announces a call that the model has just made. */
-export function made(
+export function toolUseEvents(
   call: Pick<Call, 'id' | 'name' | 'input' | 'via' | 'pushes' | 'approval'> & { opaque?: Opaque },
-  decision: Decision,
+  decision: GateDecision,
   state: InTurn,
   context: StepContext,
 ): Draft[] {
@@ -54,7 +54,7 @@ export function made(
   return translated([draft], { id, input, origin }, context);
 }
 
-export function started(call: Call, state: InTurn, context: StepContext, judgement: Partial<Judgement>): Draft {
+export function startEvent(call: Call, state: InTurn, context: StepContext, judgement: Partial<Judgement>): Draft {
   const tool = toolFor(call, state, context);
   const { tool: name, shell } = subjectOf(call, tool, state.shell);
   const decided = decisionRecord(judgement, context);
@@ -77,7 +77,7 @@ export function resultEvent(call: Call, result: ToolResult, outcome: CallOutcome
 }
 
 /** Ends a call that was started, here or elsewhere. */
-export function finished(
+export function finishEvents(
   call: Call,
   state: InTurn,
   context: StepContext,
@@ -90,7 +90,7 @@ export function finished(
 }
 
 /** Takes back a start in which nothing ran. The call is then judged and started again. */
-export function requeued(call: Call, state: InTurn, context: StepContext): Draft {
+export function requeueEvent(call: Call, state: InTurn, context: StepContext): Draft {
   const reason = `The worker could not begin the call ${call.id}, and nothing of it ran. It is tried again.`;
   const hidden: Private['notice'] = { putOff: call.id };
   return {
@@ -101,12 +101,12 @@ export function requeued(call: Call, state: InTurn, context: StepContext): Draft
 }
 
 /** Ends a call that will not run, or whose end will not be waited for. */
-export function closed(
+export function closeEvents(
   call: Call,
   state: InTurn,
   context: StepContext,
   refused: CallError,
-  decision: Decision = { kind: 'refuse', code: refused.outcome, refused },
+  decision: GateDecision = { kind: 'refuse', code: refused.outcome, refused },
 ): Draft[] {
   const decided = decisionRecord(decision, context);
   const { outcome, text: reason, rule = decided.rule } = refused;

@@ -7,11 +7,11 @@ import { toolFor } from '../gate/tools.ts';
 import { timeLeftMs } from '../state/clock.ts';
 import { openCall } from '../state/fold-calls.ts';
 import type { Call, CallError, InTurn } from '../state/state.ts';
-import { closed, finished, requeued, started } from './call-events.ts';
+import { closeEvents, finishEvents, requeueEvent, startEvent } from './call-events.ts';
 import { costLeftUsd } from './limits.ts';
 import { waitForAction, waitForAnswers } from './waiting.ts';
 
-/** A call whose start changes nothing may be started again after a crash, but not for ever: it may be the cause. */
+/** A call whose start changes nothing may be started again after a crash, but only once, since it may be what crashes the worker. */
 const MAX_HARMLESS_STARTS = 2;
 const MAX_REQUEUES = 3;
 
@@ -22,7 +22,7 @@ const LOST: CallError = {
 
 export function nextCallStep(state: InTurn, context: StepContext): Step {
   const { turn } = state;
-  const group = runnable(state, context);
+  const group = currentGroup(state, context);
   const call = group.find(({ wait }) => !wait);
   if (!call) return waitForAnswers(group, state, context);
 
@@ -41,7 +41,7 @@ export function nextCallStep(state: InTurn, context: StepContext): Step {
   }
   if (turn.runningSince === null) return record({ type: 'session.status_running' });
 
-  if (decision.kind === 'refuse') return record(...closed(call, state, context, decision.refused, decision));
+  if (decision.kind === 'refuse') return record(...closeEvents(call, state, context, decision.refused, decision));
   if (decision.kind === 'ask') return record(approvalRequest(call, decision, state, context, turn.lastText));
   const step = firstHook(context, (hooks) => hooks.beforeCall?.(state, context, call, decision));
   if (step) return step;
@@ -51,11 +51,11 @@ export function nextCallStep(state: InTurn, context: StepContext): Step {
   const maxCostUsd = costLeft === null ? null : costLeft / group.length;
   const withinMs = timeLeftMs(turn, context.now);
   const effect = { kind: 'call', call, tool, requirements, maxCostUsd, timeLeftMs: withinMs } as const;
-  return perform(effect, withinMs, started(call, state, context, decision));
+  return perform(effect, withinMs, startEvent(call, state, context, decision));
 }
 
 /** The first open call, and those that may run beside it. */
-function runnable(state: InTurn, context: StepContext): Call[] {
+function currentGroup(state: InTurn, context: StepContext): Call[] {
   const open = state.turn.calls.filter(({ result }) => !result);
   const serial = open.findIndex((call) => !toolFor(call, state, context)?.remote?.parallel);
   return serial === -1 ? open : open.slice(0, Math.max(1, serial));
@@ -82,8 +82,8 @@ export function concludeCall(
   const call = openCall(state.turn, id);
   if (!call?.starts || call.wait) return record();
   if (result.retryable && !state.turn.interrupted && call.requeues < MAX_REQUEUES)
-    return record(requeued(call, state, context));
-  return record(...(result.events ?? []), ...finished(call, state, context, result, result.unfinished ?? 'ran'));
+    return record(requeueEvent(call, state, context));
+  return record(...(result.events ?? []), ...finishEvents(call, state, context, result, result.unfinished ?? 'ran'));
 }
 
 /** Ends every open call of a turn that is cut short. */
@@ -102,6 +102,6 @@ export function closeCalls(state: InTurn, context: StepContext, { outcome }: Tur
     return call.starts > 0 && !toolFor(call, state, context)?.remote ? LOST : (earlierRefusal(call) ?? cancelled);
   };
   return record(
-    ...state.turn.calls.flatMap((call) => (call.result ? [] : closed(call, state, context, errorOf(call)))),
+    ...state.turn.calls.flatMap((call) => (call.result ? [] : closeEvents(call, state, context, errorOf(call)))),
   );
 }

@@ -35,8 +35,8 @@ export function permittedModel(
     const message = `The policy does not allow the model ${model.info.id}. An admin can add it to the policy's models.`;
     return { outcome: 'failed', message, error: 'model_request_failed_error' };
   }
-  const objection = firstHook(context, (hooks) => hooks.objection?.(state, context));
-  return objection ?? overBudget(state, context, model.info) ?? model.info;
+  const ending = firstHook(context, (hooks) => hooks.reasonToEnd?.(state, context));
+  return ending ?? overBudget(state, context, model.info) ?? model.info;
 }
 
 const ownBudgets = ({ turn }: InTurn, { session: { budget, spend, turnProgress }, features }: StepContext) => [

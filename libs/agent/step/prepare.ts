@@ -9,7 +9,7 @@ import { enabledTools } from '../gate/tools.ts';
 import type { Private } from '../state/private.ts';
 import type { InTurn, SessionSetup } from '../state/state.ts';
 
-/** What is attached in mid-turn waits for the next turn. A setup that is left from detached things must be cleared. */
+/** What is attached in mid-turn waits for the next turn. It also prepares if the last setup describes something that is now detached. */
 export function needsPreparing({ turn, setup }: InTurn, { session, hasAttachments }: StepContext): boolean {
   if (turn.prepared || session.turnProgress?.steps) return false;
   return (
@@ -26,12 +26,12 @@ export function concludePreparation(
   done: Extract<EffectResult, { kind: 'prepare' }>['done'],
 ): Step {
   if (!done || state.turn.prepared) return record();
-  const setup = completed(done.setup, state, context);
+  const setup = finalSetup(done.setup, state, context);
   const changed: Private['turn.prepared'] = isDeepStrictEqual(setup, state.setup) ? {} : { provisions: setup };
   return record(...done.drafts, { type: 'turn.prepared', private: changed });
 }
 
-function completed(
+function finalSetup(
   { startIn, deniedTools: _old, ...setup }: SessionSetup,
   state: InTurn,
   context: StepContext,
@@ -39,7 +39,7 @@ function completed(
   // A shell that has been used stays where it is, since the model would not know that it had moved.
   const unused = isDeepStrictEqual(state.shell, FRESH_SHELL) && !state.history.some(({ role }) => role === 'tool');
   const starts = startIn !== undefined && (unused || startIn === state.setup.startIn);
-  const added = enabledTools({ ...state, setup }, context).filter(({ prepared }) => prepared);
+  const added = enabledTools({ ...state, setup }, context).filter(({ fromSetup }) => fromSetup);
   const deniedTools = deniedAmong(added, context);
   return { ...setup, ...(starts && { startIn }), ...(deniedTools.length > 0 && { deniedTools }) };
 }

@@ -6,7 +6,7 @@ import {
   notice,
   record,
   type Compaction,
-  type Decision,
+  type GateDecision,
   type Judgement,
   type Load,
   type Step,
@@ -16,8 +16,8 @@ import { approvalRequest } from '../gate/records.ts';
 import { toolFor } from '../gate/tools.ts';
 import type { Attempt, ReplyPart } from '../messages/model.ts';
 import { permitFor } from '../state/fold-calls.ts';
-import type { InTurn, Turn } from '../state/state.ts';
-import { made } from './call-events.ts';
+import type { InTurn, TurnState } from '../state/state.ts';
+import { toolUseEvents } from './call-events.ts';
 import { requestEnd, spentOn, type EndedRequest, type RequestEnding } from './request.ts';
 
 type ReplyCall = Extract<ReplyPart, { type: 'call' }>;
@@ -72,7 +72,7 @@ export function concludeRequest(state: InTurn, context: StepContext, finished: E
  * Returns null if the request failed in an ordinary way. If the model will not summarise the conversation, it is cut
  * down instead, or else the session could never go on.
  */
-function summaryOf(attempt: Attempt, compaction: Compaction, { invalidReplies }: Turn): RequestEnding | null {
+function summaryOf(attempt: Attempt, compaction: Compaction, { invalidReplies }: TurnState): RequestEnding | null {
   const { keptFrom, requests, fallback, maxChars } = compaction;
   const summarised = (summary: string): RequestEnding => ({ kind: 'summarised', summary, keptFrom, requests });
   if (attempt.kind === 'aborted') return null;
@@ -113,7 +113,7 @@ function replyEvents(
       const { call, broken } = callOf(id, part, pushes?.get(index) ?? [], state, context);
       const decision = broken ?? decide(call, state, context, asking);
       if (decision.kind === 'load') return decision;
-      parts.push(...made(call, decision, state, context));
+      parts.push(...toolUseEvents(call, decision, state, context));
       if (decision.kind !== 'ask') continue;
       asking.push(decision);
       approvals.push(approvalRequest(call, decision, state, context, said));
@@ -125,7 +125,7 @@ function replyEvents(
 /** The call as it will be stored, since that is what is judged, approved and run. */
 function callOf(id: string, part: ReplyCall, pushes: Push[], state: InTurn, context: StepContext) {
   const fault = part.broken ?? (nestsDeeperThan(part.input, context.limits.maxJsonDepth) ? 'malformed' : undefined);
-  const broken: Decision | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
+  const broken: GateDecision | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
   const written = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
   const tool = toolFor(written, state, context);
   const input = tool?.normalize?.(written.input) ?? written.input;

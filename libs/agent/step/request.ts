@@ -7,7 +7,7 @@ import type { ModelInfo, Usage } from '../messages/model.ts';
 import { BYTES_PER_TOKEN } from '../messages/tokens.ts';
 import { timeLeftMs } from '../state/clock.ts';
 import type { Private } from '../state/private.ts';
-import type { InTurn, Turn } from '../state/state.ts';
+import type { InTurn, TurnState } from '../state/state.ts';
 
 export type EndedRequest = Extract<EffectResult, { kind: 'request' }>;
 export type RequestEnding = Private['span.model_request_end'];
@@ -49,7 +49,7 @@ function costUsd(usage: Usage, model: ModelInfo): number | null {
 }
 
 export function requestEnd(
-  request: NonNullable<Turn['request']>,
+  request: NonNullable<TurnState['request']>,
   ending: RequestEnding,
   spent: { tokens: TokenUsage; cost_usd: number | null; estimated: boolean },
 ): Draft {
@@ -71,7 +71,7 @@ export function requestEnd(
 }
 
 /** A lost request counts as a failure, so that one which crashes its workers is not repeated for ever. */
-export function requestLost(request: NonNullable<Turn['request']>): Draft {
+export function requestLost(request: NonNullable<TurnState['request']>): Draft {
   const failure = {
     cause: 'unavailable',
     message: 'The worker was lost during a model request.',

@@ -37,7 +37,7 @@ export function startTurn(state: State, context: StepContext, trigger = triggerO
     (message) => message.readOnly !== first?.readOnly || message.interrupted !== first.interrupted,
   );
   const input_ids = (different === -1 ? queued : queued.slice(0, different)).map(({ id }) => id);
-  const mode = (first ?? state.last).readOnly ? 'read_only' : context.session.mode;
+  const mode = (first ?? state.previousTurn).readOnly ? 'read_only' : context.session.mode;
   return record(
     { type: 'turn.started', input_ids, mode, trigger, private: changedFacts(state, context) },
     { type: 'session.status_running' },

@@ -9,7 +9,7 @@ import type { StepContext } from '../contracts/step-context.ts';
 import { record, type Step } from '../contracts/step.ts';
 import { isClockStopped, timeLeftMs } from '../state/clock.ts';
 import type { Call, CallAnswer, InTurn } from '../state/state.ts';
-import { closed, finished } from './call-events.ts';
+import { closeEvents, finishEvents } from './call-events.ts';
 
 /** Append this under the session's lock. Only the first answer to a call counts, and none does after its withdrawal. */
 export const answered = (callId: string, answer: CallAnswer): Extract<Draft, { type: 'tool.answered' }> => ({
@@ -21,7 +21,7 @@ export const answered = (callId: string, answer: CallAnswer): Extract<Draft, { t
 /** Turns an answer into its call's result. This happens even if the turn is being cut short. */
 export function recordAnswer(state: InTurn, context: StepContext): Step | undefined {
   const call = state.turn.calls.find(({ wait, answer, result }) => wait && answer && !result);
-  return call?.answer && record(...finished(call, state, context, call.answer, call.answer.outcome));
+  return call?.answer && record(...finishEvents(call, state, context, call.answer, call.answer.outcome));
 }
 
 /** For when every call that may run now is waiting. A client has as long to answer as a person has to approve. */
@@ -35,7 +35,7 @@ export function waitForAnswers(calls: Call[], state: InTurn, context: StepContex
   const until = call.wait.since + seconds * 1000;
   if (until > context.now) return waitForAction(state, until);
   const text = `Outcome unknown: the client sent no result within ${seconds} s (the policy's approvals.expire_after_seconds).`;
-  return record(...closed(call, state, context, { outcome: 'unknown', text }));
+  return record(...closeEvents(call, state, context, { outcome: 'unknown', text }));
 }
 
 /** Shows the session as idle, with the calls that a person or the client must answer, and then pauses. */

@@ -9,7 +9,7 @@ export interface HeldLease extends SessionRef {
 
 export type WorkerCapabilities = { harnesses: InstalledHarness[] };
 export type JobToCheck = SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean };
-export type HarnessToCheck = SessionRef & { id: string; over: boolean };
+export type HarnessToCheck = SessionRef & { id: string; mustStop: boolean };
 
 const HEARTBEAT = `
   WITH seen AS (INSERT INTO workers (id, pool, seen_at, harnesses) VALUES ($1, $2, now(), $7) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
@@ -42,7 +42,7 @@ const JOBS = `
 
 const HARNESSES = `
   SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS id,
-    s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL AS over
+    s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL AS "mustStop"
   FROM sessions s JOIN tenants t ON t.id = s.tenant_id WHERE s.harness_id IS NOT NULL AND ${hereOrSilent('s.job_host')}`;
 
 export class Workers extends CrossTenant {
