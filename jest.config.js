@@ -16,6 +16,8 @@ export default {
   globalSetup: '<rootDir>/scripts/jest/setup.js',
   globalTeardown: '<rootDir>/scripts/jest/teardown.js',
   testTimeout: 60_000,
+  // A worker that has loaded every library can take longer than the default half second to exit on a busy machine.
+  workerGracefulExitTimeout: 5000,
   testSequencer: '<rootDir>/scripts/jest/sequencer.js',
   // Jest would leave one core free, but these tests often wait for a lease or a retry.
   maxWorkers: Math.min(availableParallelism() + 1, 8),

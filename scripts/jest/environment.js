@@ -1,3 +1,4 @@
+// oxlint-disable typescript/unbound-method -- Each method is saved only to be put back or called on its own object.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ModernFakeTimers } from '@jest/fake-timers';
 import { ModuleMocker } from 'jest-mock';
@@ -6,12 +7,11 @@ import { ModuleMocker } from 'jest-mock';
 const FILE_STATE = /^(JEST_STATE_SYMBOL|EVENT_HANDLERS|TEST_TIMEOUT_SYMBOL|RETRY_)/;
 
 const storages = new Set();
-AsyncLocalStorage.prototype.run = new Proxy(AsyncLocalStorage.prototype.run, {
-  apply(run, storage, args) {
-    storages.add(storage);
-    return run.apply(storage, args);
-  },
-});
+const { run } = AsyncLocalStorage.prototype;
+AsyncLocalStorage.prototype.run = function (...args) {
+  storages.add(this);
+  return run.apply(this, args);
+};
 
 const { prepareStackTrace } = Error;
 
