@@ -1,12 +1,12 @@
-// Fails if the API breaks a promise of the released one. With --take, makes the API as it is the released one.
+// Fails if the API is incompatible with the released one in docs/openapi.json. With --take, overwrites that snapshot.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { breakingChanges } from './breaking-changes.js';
-import { fail } from './project.js';
-import { setUp } from './setup.js';
+import { breakingChanges } from './checks/breaking-changes.js';
+import { fail } from './toolchain/project.js';
+import { setUp } from './toolchain/setup.js';
 
 const SNAPSHOT = new URL('../docs/openapi.json', import.meta.url);
 
-/** One operation a line, so that a diff shows which have changed. */
+/** Prints one operation per line, so that a diff shows which operations have changed. */
 function print({ paths, ...rest }) {
   const lines = Object.entries(paths).map(([path, methods]) => {
     const operations = Object.entries(methods).map(

@@ -1,6 +1,6 @@
 // Builds every part, or those named.
-import { build, buildDashboard } from './compile.js';
-import { fail } from './project.js';
+import { build, buildDashboard } from './toolchain/compile.js';
+import { fail } from './toolchain/project.js';
 
 const PARTS = { server: build, dashboard: buildDashboard };
 

@@ -1,13 +1,11 @@
-import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
-import { bundleForTests } from './compile.js';
-import { providePrograms, setUp } from './setup.js';
+import { bundleForTests } from './toolchain/compile.js';
+import { runAndExit } from './toolchain/project.js';
+import { installPrograms, setUp } from './toolchain/setup.js';
 
 setUp();
-await providePrograms();
+await installPrograms();
 
-// The run starts a server after each kill, and a bundled one loads sooner.
+// The run starts a server after each kill, and a bundled server starts faster.
 process.env.PADDOCK_TEST_BUNDLES = bundleForTests();
 
-const main = fileURLToPath(new URL('../dist/tests/chaos/main.js', import.meta.url));
-process.exit(spawnSync(process.execPath, [main, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);
+runAndExit('dist/tests/chaos/main.js', process.argv.slice(2));

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findCycles } from './import-cycles.js';
-import { findViolations, localImports } from './import-rules.js';
-import { fail, filesUnder, root } from './project.js';
+import { findCycles } from './checks/import-cycles.js';
+import { findViolations, localImports } from './checks/import-rules.js';
+import { fail, filesUnder, root } from './toolchain/project.js';
 
 const files = ['apps', 'libs', 'tests']
   .flatMap(filesUnder)

@@ -1,9 +1,9 @@
 // `migration.js NAME` writes the next migration; `migration.js --check` fails if one is needed.
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from './compile.js';
-import { fail, root } from './project.js';
-import { schemaDifference } from './schema-difference.js';
+import { build } from './toolchain/compile.js';
+import { fail, root } from './toolchain/project.js';
+import { schemaDifference } from './checks/schema-difference.js';
 
 const [name = ''] = process.argv.slice(2);
 if (name !== '--check' && !/^[a-z][a-z0-9_]*$/.test(name)) {

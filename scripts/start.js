@@ -1,9 +1,9 @@
-import { checkNode } from './node-version.js';
+import { checkNode } from './toolchain/node-version.js';
 
 async function start() {
   checkNode();
-  const { setUp } = await import('./setup.js');
-  const { buildDashboard } = await import('./compile.js');
+  const { setUp } = await import('./toolchain/setup.js');
+  const { buildDashboard } = await import('./toolchain/compile.js');
   setUp();
   buildDashboard();
   process.argv.splice(2, 0, 'start');

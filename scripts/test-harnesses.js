@@ -1,9 +1,9 @@
-// The agent programs are no dependencies of the package, so they are installed here, where any user can read them.
+// The agent programs are not dependencies of the package. This installs them in a temporary folder that any user can read.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fail, root } from './project.js';
+import { fail, root, runAndExit } from './toolchain/project.js';
 
 const PROGRAMS = { '@openai/codex': '0.177.3', '@anthropic-ai/claude-code': '2.1.358', '@google/gemini-cli': '0.72.0' };
 
@@ -21,11 +21,10 @@ if (!existsSync(join(folder, 'installed'))) {
 }
 
 const args = [
-  'scripts/test.js',
-  // After the options below, Jest would take a file's name for one more of their values.
+  // These come first, because Jest would read a file name after the options below as another of their values.
   ...process.argv.slice(2),
   '--testMatch=**/tests/harnesses/*.test.ts',
   '--testPathIgnorePatterns=/node_modules/',
 ];
 const env = { ...process.env, PADDOCK_TEST_HARNESSES: folder };
-process.exit(spawnSync(process.execPath, args, { cwd: root, stdio: 'inherit', env }).status ?? 1);
+runAndExit('scripts/test.js', args, { cwd: root, env });

@@ -1,9 +1,7 @@
-import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
-import { providePrograms, setUp } from './setup.js';
+import { runAndExit } from './toolchain/project.js';
+import { installPrograms, setUp } from './toolchain/setup.js';
 
 setUp();
-await providePrograms();
+await installPrograms();
 
-const main = fileURLToPath(new URL('../dist/tests/live/main.js', import.meta.url));
-process.exit(spawnSync(process.execPath, [main, ...process.argv.slice(2)], { stdio: 'inherit' }).status ?? 1);
+runAndExit('dist/tests/live/main.js', process.argv.slice(2));

@@ -1,11 +1,11 @@
-// Checks the Dockerfile, the compose file and the manifests, with conda-forge's builds of what they are run by.
+// Checks the Dockerfile, the compose file and the manifests, using conda-forge's builds of the programs that run them.
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fail, root } from './project.js';
+import { fail, root, runAndExit } from './toolchain/project.js';
 
-// Node and Postgres are the major versions of the images.
+// Node and Postgres have the same major versions as in the images.
 const PACKAGES = [
   'docker-compose=5',
   'kubernetes-server=1.34',
@@ -29,6 +29,6 @@ if (!process.env.PADDOCK_TEST_TOOLS && !existsSync(stamp)) {
   writeFileSync(stamp, '');
 }
 
-const args = ['scripts/test.js', '--testMatch=**/tests/shipping/*.slow.js', ...process.argv.slice(2)];
+const args = ['--testMatch=**/tests/shipping/*.slow.js', ...process.argv.slice(2)];
 const env = { ...process.env, PADDOCK_TEST_TOOLS: folder };
-process.exit(spawnSync(process.execPath, args, { cwd: root, stdio: 'inherit', env }).status ?? 1);
+runAndExit('scripts/test.js', args, { cwd: root, env });

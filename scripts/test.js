@@ -1,8 +1,8 @@
-import { tool } from './project.js';
-import { CHROMIUM, providePrograms, setUp } from './setup.js';
+import { runTool } from './toolchain/project.js';
+import { CHROMIUM, installPrograms, setUp } from './toolchain/setup.js';
 
 setUp();
-await providePrograms(CHROMIUM);
+await installPrograms(CHROMIUM);
 
-const jest = tool('jest', process.argv.slice(2), { stdio: 'inherit' });
+const jest = runTool('jest', process.argv.slice(2), { stdio: 'inherit' });
 process.exit(jest.status ?? 1);

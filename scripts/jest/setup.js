@@ -1,4 +1,4 @@
-import { build, bundleForTests } from '../compile.js';
+import { build, bundleForTests } from '../toolchain/compile.js';
 
 export default async function setUpJest() {
   build();

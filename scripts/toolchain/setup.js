@@ -7,7 +7,7 @@ import { fail, root } from './project.js';
 
 const readJson = (path) => JSON.parse(readFileSync(join(root, path), 'utf8'));
 
-/** Takes a clone, however fresh, to a current dist/. */
+/** Installs the dependencies and brings dist/ up to date. It works in a fresh clone. */
 export function setUp() {
   checkNode();
   if (process.platform !== 'linux') {
@@ -35,7 +35,7 @@ function installDependencies() {
 export const CHROMIUM = { program: 'chromium-headless-shell', aptPackage: 'chromium-headless-shell' };
 
 /** Installs the system programs that Paddock and its tests run. Call it after `setUp`. */
-export async function providePrograms(...more) {
-  const { ensurePrograms, TEST_PROGRAMS } = await import('../dist/apps/cli/server/programs.js');
+export async function installPrograms(...more) {
+  const { ensurePrograms, TEST_PROGRAMS } = await import('../../dist/apps/cli/server/programs.js');
   await ensurePrograms([...TEST_PROGRAMS, ...more]).catch((error) => fail(error.message));
 }

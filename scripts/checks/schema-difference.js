@@ -4,12 +4,13 @@ import { PrismaPg } from '@prisma/adapter-pg';
 import { bindMigrationAwareSqlAdapterFactory } from '@prisma/driver-adapter-utils';
 import * as bindings from '@prisma/schema-engine-wasm/schema_engine_bg';
 import pg from 'pg';
-import { filesUnder, root } from './project.js';
+import { filesUnder, root } from '../toolchain/project.js';
 
-// The engine reads the catalogue, where "char" and name[] occur. The adapter knows them only as text and text[].
-const KNOWN_AS = { 18: 25, 1003: 1009 };
+// The engine reads Postgres's catalogue, which has the types "char" and name[]. The adapter supports neither, so this
+// maps their ids to those of text and text[].
+const TYPE_ALIASES = { 18: 25, 1003: 1009 };
 
-/** The SQL that takes a migrated database to the Prisma schema; empty when they agree. */
+/** Returns the SQL that would make a migrated database match the Prisma schema. It is empty if they already match. */
 export async function schemaDifference(databaseUrl, files = readSchema()) {
   const pool = new CataloguePool({ connectionString: databaseUrl });
   try {
@@ -41,7 +42,7 @@ class CataloguePool extends pg.Pool {
         const column = result.fields.indexOf(field);
         for (const row of result.rows) row[column] &&= pg.types.getTypeParser(1009)(row[column]);
       }
-      field.dataTypeID = KNOWN_AS[field.dataTypeID] ?? field.dataTypeID;
+      field.dataTypeID = TYPE_ALIASES[field.dataTypeID] ?? field.dataTypeID;
     }
     return result;
   }

@@ -16,8 +16,8 @@ test.each([
   ['apps/worker/a.ts', "import '@ai-sdk/openai';", 'belongs in libs/models'],
   ['apps/dashboard/a.tsx', "import '#policy'; export const a = <p />;", 'apps/dashboard may not import it'],
   ['libs/novel/a.ts', '', 'add libs/novel to the table'],
-])('%s is refused: %s', (path, source, objection) => {
-  expect(findViolations(path, source)).toEqual([expect.stringContaining(objection)]);
+])('%s is refused: %s', (path, source, violation) => {
+  expect(findViolations(path, source)).toEqual([expect.stringContaining(violation)]);
 });
 
 test.each([

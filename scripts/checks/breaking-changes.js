@@ -1,9 +1,9 @@
-// Compares two OpenAPI documents as openapi.ts writes them: schemas inline, and only the keywords that zod emits.
+// Compares two OpenAPI documents as the gateway writes them: with inline schemas, and only the keywords that zod emits.
 import { isDeepStrictEqual as same } from 'node:util';
 
 const LOWER = ['minimum', 'exclusiveMinimum', 'minLength', 'minItems', 'minProperties'];
 const UPPER = ['maximum', 'exclusiveMaximum', 'maxLength', 'maxItems', 'maxProperties'];
-/** Whether one of these is looser than another cannot be told, so any change counts. */
+/** For these keywords there is no way to tell whether a new value is looser, so any change counts as breaking. */
 const OPAQUE = ['pattern', 'format', 'multipleOf', 'not', 'allOf', '$ref'];
 
 const show = (value) => JSON.stringify(value);
@@ -23,23 +23,27 @@ const tagOf = (schema) => valuesOf(schema.properties?.type ?? schema)?.join('|')
 /** @param {'request' | 'reply'} side A request must still be accepted, and a reply must still be understood. */
 function* compare(was, now, at, side) {
   if (same(was, now)) return;
-  const [olds, news] = [variantsOf(was), variantsOf(now)];
+  const [oldVariants, newVariants] = [variantsOf(was), variantsOf(now)];
   // A reply may gain kinds of events and values of an enum, but not a type that it never had, such as null.
   // A field that could only be null was a placeholder, and may be filled.
   if (side === 'reply' && was.type !== 'null') {
-    const strange = news.find((next) => !olds.some((old) => covers(old, next)));
-    if (strange) return yield `${at} may now be ${strange.type ?? 'anything'}`;
+    const added = newVariants.find((next) => !oldVariants.some((old) => covers(old, next)));
+    if (added) return yield `${at} may now be ${added.type ?? 'anything'}`;
   }
-  for (const old of olds) {
+  for (const old of oldVariants) {
     const tag = tagOf(old);
-    const heirs = news.filter(
+    const candidates = newVariants.filter(
       (next) =>
         (covers(next, old) || (side === 'reply' && covers(old, next))) &&
         (valuesOf(next)?.every((value) => valuesOf(old)?.includes(value) ?? side === 'reply') ?? true) &&
-        (old.type !== 'object' || olds.length + news.length === 2 || !tag || !tagOf(next) || sharesTag(old, next)),
+        (old.type !== 'object' ||
+          oldVariants.length + newVariants.length === 2 ||
+          !tag ||
+          !tagOf(next) ||
+          sharesTag(old, next)),
     );
-    const where = tag && old.type === 'object' && olds.length > 1 ? `${at}<${tag}>` : at;
-    const [fewest] = heirs
+    const where = tag && old.type === 'object' && oldVariants.length > 1 ? `${at}<${tag}>` : at;
+    const [fewest] = candidates
       .map((next) => [...compareVariant(old, next, where, side)])
       .sort((a, b) => a.length - b.length);
     if (fewest) yield* fewest;
@@ -87,7 +91,7 @@ function* compareContent(was, now, at, side) {
   }
 }
 
-/** Parameters, as the one object that they amount to. */
+/** Turns a list of parameters into one object schema, so that it can be compared like a body. */
 const asObject = (parameters = []) => ({
   type: 'object',
   properties: Object.fromEntries(parameters.map((one) => [`${one.in}.${one.name}`, one.schema])),
@@ -109,7 +113,7 @@ function* compareOperation(was, now) {
   }
 }
 
-/** What would break a client that was written against `was`, a line each. */
+/** Returns one line for each change that would break a client written against `was`. */
 export function breakingChanges(was, now) {
   const routes = Object.entries(was.paths).flatMap(([path, methods]) =>
     Object.entries(methods).flatMap(([method, operation]) =>

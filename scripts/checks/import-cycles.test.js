@@ -17,17 +17,17 @@ test('files that import each other are refused, even for a type', () => {
 test.each([
   ['its parent', 'libs/store/store.ts', 'libs/store/tenancy/scope.ts', 'libs/store/* → libs/store/log/ → libs/store/*'],
   ['its sibling', 'libs/store/x/y/a.ts', 'libs/store/x/b.ts', 'libs/store/x/ → libs/store/log/ → libs/store/x/'],
-])('a folder and %s that import each other are refused', (_, first, last, circle) => {
+])('a folder and %s that import each other are refused', (_, first, last, cycle) => {
   const cycles = findCycles([
     [first, 'libs/store/log/append.ts'],
     ['libs/store/log/row.ts', last],
   ]);
   expect(cycles).toEqual([
-    `These import each other: ${circle}\n  ${first} imports libs/store/log/append.ts\n  libs/store/log/row.ts imports ${last}`,
+    `These import each other: ${cycle}\n  ${first} imports libs/store/log/append.ts\n  libs/store/log/row.ts imports ${last}`,
   ]);
 });
 
-test('two ways to one file are no circle, and a test may import what it likes', () => {
+test('two paths to one file are not a cycle, and the imports of tests are ignored', () => {
   const cycles = cyclesOf({
     'libs/agent/index.ts': "import './step/next.ts'; import './state/fold.ts';",
     'libs/agent/step/next.ts': "import '../state/fold.ts';",

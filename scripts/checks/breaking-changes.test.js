@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { breakingChanges } from './breaking-changes.js';
 
-const released = () => JSON.parse(readFileSync(new URL('../docs/openapi.json', import.meta.url), 'utf8'));
+const released = () => JSON.parse(readFileSync(new URL('../../docs/openapi.json', import.meta.url), 'utf8'));
 const json = (schema, io) => ({ content: { 'application/json': { schema: z.toJSONSchema(schema, { io }) } } });
 const documentOf = (body, reply) => ({
   paths: { '/a': { post: { requestBody: json(body, 'input'), responses: { 200: json(reply, 'output') } } } },
@@ -14,7 +14,7 @@ const event = (type, more) => z.object({ type: z.literal(type), ...more });
 const events = (...kinds) => z.array(z.discriminatedUnion('type', kinds));
 const AB = events(event('a', { x: text }), event('b', { x: text }));
 
-// What was, what is, and what that does to a request and to a reply.
+// Each row has the old schema, the new schema, and the expected complaints about a request and about a reply.
 test.each([
   ['an optional field', z.object({}), z.object({ a: text.optional() }), null, null],
   ['a required field', z.object({}), z.object({ a: text }), '.a is now required', null],
@@ -45,7 +45,7 @@ test.each([
   ]);
 });
 
-test('the released API keeps its own promises, and each kind of damage to it is named', () => {
+test('the released API is compatible with itself, and each kind of breaking change is reported', () => {
   expect(breakingChanges(released(), released())).toEqual([]);
   const now = released();
   const sessions = now.paths['/v1/sessions'];

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 
 /**
- * Describes each circle of imports between files, and between folders. A folder's own files count as one unit, and so
+ * Describes each cycle of imports between files, and between folders. A folder's own files count as one unit, and so
  * does each of its subfolders with all that it holds.
  * @param imports Pairs of paths from the project's root: a file, and a file that it imports.
  */
@@ -26,7 +26,7 @@ function unitOf(path, other) {
   return differing === -1 ? `${folders.join('/')}/*` : `${folders.slice(0, differing + 1).join('/')}/`;
 }
 
-/** A depth-first search, which reports one circle for each pair of nodes that closes one. */
+/** A depth-first search, which reports one cycle for each back edge. */
 function cyclesIn(edges) {
   const leaving = new Map();
   for (const edge of edges) leaving.set(edge.from, (leaving.get(edge.from) ?? new Map()).set(edge.to, edge));

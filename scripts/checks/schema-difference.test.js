@@ -1,12 +1,12 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { createDatabase } from '../libs/testing/services/index.ts';
+import { createDatabase } from '../../libs/testing/services/index.ts';
 
 // The engine is WebAssembly that rejects objects made in Jest's realm, so it runs in a process of its own.
 async function schemaDifference(...args) {
   const script = `
-    import { schemaDifference } from './scripts/schema-difference.js';
+    import { schemaDifference } from './scripts/checks/schema-difference.js';
     process.stdout.write(await schemaDifference(...JSON.parse(process.argv[1])));`;
   const command = ['--input-type=module', '--eval', script, JSON.stringify(args)];
   return (await promisify(execFile)(process.execPath, command, { env: {} })).stdout;

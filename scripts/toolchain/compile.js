@@ -3,19 +3,19 @@ import { createHash } from 'node:crypto';
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { fail, filesUnder, root, tool } from './project.js';
+import { fail, filesUnder, root, runTool } from './project.js';
 
 const STATE = 'dist/.build';
 const STAGING = `${STATE}/staging`;
 const RECENT_MS = 15 * 60_000;
-const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/compile.js'];
-const LIMITS = { script: 'scripts/model-limits.js', output: 'libs/models/generated/limits.ts' };
+const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/toolchain/compile.js'];
+const LIMITS = { script: 'scripts/toolchain/model-limits.js', output: 'libs/models/generated/limits.ts' };
 
 const at = (path) => join(root, path);
 
 /** Brings the generated code and the servers in dist/ up to date. Types are not checked: `npm run check` does that. */
 export function build() {
-  whileLocked('lock', () => {
+  withLock('lock', () => {
     const schema = ['prisma.config.ts', ...filesUnder('prisma/schema')];
     if (schema.length > 1) whenChanged('prisma', schema, 'libs/store/generated/client.ts', generateClient);
     whenChanged('model-limits', [LIMITS.script], LIMITS.output, generateLimits);
@@ -26,31 +26,31 @@ export function build() {
   });
 }
 
-/** Brings dist/dashboard up to date. It and the servers need nothing of each other's builds. */
+/** Brings dist/dashboard up to date. This build and the servers' build are independent. */
 export function buildDashboard() {
-  whileLocked('dashboard-lock', () => {
+  withLock('dashboard-lock', () => {
     const files = ['apps/dashboard', 'libs/client', 'libs/protocol'].flatMap(filesUnder);
     const sources = files.filter((path) => !/\.(test\.ts|md)$/.test(path));
-    whenChanged('dashboard', sources, 'dist/dashboard/index.html', bundle);
+    whenChanged('dashboard', sources, 'dist/dashboard/index.html', bundleDashboard);
   });
 }
 
 /** Bundles the built programs into a few files each, since tests start them hundreds of times. */
 export function bundleForTests() {
   const config = 'scripts/for-tests.rolldown.js';
-  whileLocked('lock', () =>
+  withLock('lock', () =>
     whenChanged('bundles', [`${STATE}/tsc`, config, 'scripts/bundled-main.js'], 'dist/for-tests/cli/main.js', () => {
-      const { status, stderr } = tool('rolldown', ['--config', config]);
+      const { status, stderr } = runTool('rolldown', ['--config', config]);
       if (status !== 0) fail(`The tests' bundles could not be made:\n${stderr}`);
     }),
   );
   return at('dist/for-tests');
 }
 
-function whileLocked(name, work) {
+function withLock(name, work) {
   mkdirSync(at(STATE), { recursive: true });
   const lock = openSync(at(`${STATE}/${name}`), 'w');
-  // The lock belongs to our descriptor, so it ends with us. A system without flock builds unlocked.
+  // The lock belongs to this process's descriptor, so it is released if the process dies. Without flock, there is no lock.
   spawnSync('flock', ['3'], { stdio: ['ignore', 'ignore', 'inherit', lock] });
   try {
     work();
@@ -73,7 +73,7 @@ function whenChanged(name, inputs, output, make) {
 function generateClient() {
   // The CLI downloads its schema engine unless one is named, though `generate` never runs it.
   const offline = { PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: '1' };
-  const { status, stdout, stderr } = tool('prisma', ['generate', '--no-hints'], {
+  const { status, stdout, stderr } = runTool('prisma', ['generate', '--no-hints'], {
     env: { ...process.env, ...offline },
   });
   if (status !== 0) fail(`prisma generate failed:\n${stdout}${stderr}`);
@@ -87,10 +87,10 @@ function generateLimits() {
   if (status !== 0) fail(`The models' limits could not be written:\n${stderr}`);
 }
 
-/** Emits aside and then renames, so that a process starting from dist/ never reads half a file. */
+/** Compiles into a staging folder and then renames, so that a process starting from dist/ never reads half a file. */
 function emit() {
   rmSync(at(STAGING), { recursive: true, force: true });
-  const { status, stdout, stderr } = tool('tsc', ['--noCheck', '--outDir', STAGING]);
+  const { status, stdout, stderr } = runTool('tsc', ['--noCheck', '--outDir', STAGING]);
   const emitted = new Set(filesUnder(STAGING).map((path) => join('dist', relative(STAGING, path))));
   // 2 means that tsc wrote its output in spite of errors; 1 that it held some back, such as a declaration file.
   if (emitted.size === 0 || (status !== 0 && status !== 1 && status !== 2)) fail(`tsc failed:\n${stdout}${stderr}`);
@@ -108,11 +108,14 @@ function emit() {
   rmSync(at(STAGING), { recursive: true });
 }
 
-/** The page arrives last, so it never names a file that is missing. Recent builds' files stay, for tabs that are open. */
-function bundle() {
+/**
+ * index.html is moved last, so it never refers to a missing asset. The assets of recent builds are kept, because open
+ * tabs may still request them.
+ */
+function bundleDashboard() {
   const staging = `${STATE}/bundle`;
   const args = ['build', 'apps/dashboard', '--outDir', at(staging), '--emptyOutDir', '--logLevel', 'error'];
-  const { status, stdout, stderr } = tool('vite', args, { env: { ...process.env, NODE_ENV: 'production' } });
+  const { status, stdout, stderr } = runTool('vite', args, { env: { ...process.env, NODE_ENV: 'production' } });
   if (status !== 0) fail(`The dashboard did not build:\n${stdout}${stderr}`);
 
   const stale = Date.now() - RECENT_MS;

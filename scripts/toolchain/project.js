@@ -4,14 +4,14 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-export const root = fileURLToPath(new URL('..', import.meta.url));
+export const root = fileURLToPath(new URL('../..', import.meta.url));
 
 export function fail(message) {
   console.error(message);
   process.exit(1);
 }
 
-/** Paths from the project's root of all files under a folder, in a stable order. */
+/** Lists all files under a folder, sorted, as paths from the project's root. */
 export function filesUnder(folder) {
   if (!existsSync(join(root, folder))) return [];
   return readdirSync(join(root, folder), { recursive: true, withFileTypes: true })
@@ -20,9 +20,14 @@ export function filesUnder(folder) {
     .sort();
 }
 
-/** Runs one of the development dependencies' commands. */
-export function tool(name, args, options) {
+/** Runs a command that a development dependency provides. */
+export function runTool(name, args, options) {
   const result = spawnSync(join(root, 'node_modules/.bin', name), args, { cwd: root, encoding: 'utf8', ...options });
   if (result.error) fail(`Could not run ${name}: ${result.error.message}. \`npm ci\` installs it.`);
   return result;
+}
+
+/** Runs a script of the project in a new Node process, and exits with its status. */
+export function runAndExit(path, args, options) {
+  process.exit(spawnSync(process.execPath, [join(root, path), ...args], { stdio: 'inherit', ...options }).status ?? 1);
 }

@@ -43,8 +43,8 @@ const MAY_IMPORT = {
 
 const RUNS_IN_A_BROWSER = ['libs/protocol', 'libs/client', 'libs/policy', 'apps/dashboard'];
 
-/** Packages that stay behind one library, or in the servers. */
-const HOMES = [
+/** Packages that only the listed parts may import. */
+const RESTRICTED_PACKAGES = [
   { packages: /^@nestjs\//, parts: ['apps/gateway', 'apps/worker'] },
   { packages: /^(@prisma\/|(pg|ioredis|bullmq)($|\/))/, parts: ['libs/store'] },
   { packages: /^@ai-sdk\//, parts: ['libs/models'] },
@@ -53,17 +53,20 @@ const HOMES = [
 const partOf = (path) => (path.startsWith('tests/') ? 'tests' : path.split('/', 2).join('/'));
 const isForTests = (path) => /^(libs\/testing|tests)\/|\.(test|fixture)\.ts$/.test(path);
 
-/** What is wrong with the imports of one file, given its path from the project's root. */
+/** Lists the imports of one file that break a rule. `path` is relative to the project's root. */
 export function findViolations(path, source) {
   if (!isForTests(path) && !(partOf(path) in MAY_IMPORT))
-    return [`${path}: add ${partOf(path)} to the table in scripts/import-rules.js`];
+    return [`${path}: add ${partOf(path)} to the table in scripts/checks/import-rules.js`];
   return importsOf(parseSync(path, source).program).flatMap(({ value, start }) => {
-    const objection = objectTo(path, value);
-    return objection ? [`${path}:${source.slice(0, start).split('\n').length}: '${value}': ${objection}`] : [];
+    const violation = violationOf(path, value);
+    return violation ? [`${path}:${source.slice(0, start).split('\n').length}: '${value}': ${violation}`] : [];
   });
 }
 
-/** The imports that could form a circle, as pairs of paths. Those between parts cannot, and nothing imports a test. */
+/**
+ * Lists the imports that could form a cycle, as pairs of paths. Imports between parts cannot form one, and neither can
+ * those of tests, since the product imports no test.
+ */
 export function localImports(path, source) {
   if (isForTests(path)) return [];
   return importsOf(parseSync(path, source).program)
@@ -71,7 +74,7 @@ export function localImports(path, source) {
     .map(({ value }) => [path, join(dirname(path), value)]);
 }
 
-function objectTo(path, specifier) {
+function violationOf(path, specifier) {
   const part = partOf(path);
   if (specifier.startsWith('.')) {
     const target = join(dirname(path), specifier);
@@ -83,8 +86,8 @@ function objectTo(path, specifier) {
     return MAY_IMPORT[part].includes(specifier.slice(1)) ? undefined : `${part} may not import it`;
   }
   if (isBuiltin(specifier) && RUNS_IN_A_BROWSER.includes(part)) return `${part} must run in a browser`;
-  const home = HOMES.find(({ packages }) => packages.test(specifier));
-  return home && !home.parts.includes(part) ? `belongs in ${home.parts.join(' and ')}` : undefined;
+  const restriction = RESTRICTED_PACKAGES.find(({ packages }) => packages.test(specifier));
+  return restriction && !restriction.parts.includes(part) ? `belongs in ${restriction.parts.join(' and ')}` : undefined;
 }
 
 /** Every node that imports, whether statically, dynamically or as a type, names the module in its `source`. */
