@@ -5,15 +5,16 @@ import { eventually, says, type Stack, type TestTenant } from '#testing';
 import { range } from '../fixtures/faults.fixture.ts';
 import { background } from '../jobs/jobs.fixture.ts';
 import { median, percentile, type Figure } from './figures.ts';
-import { conversation } from './turns.ts';
+import { messageLatencies } from './turns.ts';
 
 const MEASURE_MS = 10_000;
 const SLOW_MODEL_MS = 5000;
 
-/** Resolves once the flood is under way, to a count that shows its size. It ends with `signal`. */
+/** Starts a flood, which `signal` ends. Once the flood is under way, resolves to a function that measures its size. */
 type Flood = (stack: Stack, tenant: TestTenant, signal: AbortSignal) => Promise<() => Promise<number>>;
 
-// Each of `paths` is requested again and again. It has a thread of its own, which the quiet tenant's client and the model do not share.
+// This script requests each of `paths` in a loop. It runs in its own thread, so that it delays neither the quiet
+// tenant's client nor the scripted model.
 const REQUESTS = `
 const { parentPort, workerData: { url, key, paths, values, pauseMs } } = require('node:worker_threads');
 const body = values && Buffer.from('[' + '{"a":1},'.repeat(values) + '0]');
@@ -30,11 +31,11 @@ paths.forEach((path, index) => setTimeout(send, 2 * index, path));
 parentPort.on('message', () => parentPort.postMessage(statuses));`;
 
 /** Returns a function that counts the replies with a status from `low` to `high`. */
-function requests({ http }: TestTenant, order: object, signal: AbortSignal) {
+function startRequests({ http }: TestTenant, options: object, signal: AbortSignal) {
   const thread = new Worker(REQUESTS, {
     eval: true,
     execArgv: [],
-    workerData: { url: http.url, key: http.key, ...order },
+    workerData: { url: http.url, key: http.key, ...options },
   });
   signal.addEventListener('abort', () => void thread.terminate());
   return async (low: number, high = low): Promise<number> => {
@@ -62,7 +63,7 @@ const jobs: Flood = async (stack, tenant) => {
 const streams: Flood = async (_stack, tenant, signal) => {
   const sessions = await Promise.all(range(1, 50).map(() => tenant.session()));
   const paths = range(1, 50).flatMap(() => sessions.map(({ id }) => `/v1/sessions/${id}/events/stream`));
-  const replies = requests(tenant, { paths, pauseMs: 5000 }, signal);
+  const replies = startRequests(tenant, { paths, pauseMs: 5000 }, signal);
   await eventually(async () => (await sleep(200), (await replies(429)) > 0), 120_000);
   void (async () => {
     for (let turn = 0; !signal.aborted; turn++) {
@@ -74,7 +75,11 @@ const streams: Flood = async (_stack, tenant, signal) => {
 };
 
 const bodies: Flood = async (_stack, tenant, signal) => {
-  const replies = requests(tenant, { paths: Array(4).fill('/v1/sessions'), values: 3_750_000, pauseMs: 100 }, signal);
+  const replies = startRequests(
+    tenant,
+    { paths: Array(4).fill('/v1/sessions'), values: 3_750_000, pauseMs: 100 },
+    signal,
+  );
   await eventually(async () => (await sleep(200), (await replies(400, 413)) > 0), 30_000);
   return () => replies(400, 413);
 };
@@ -86,11 +91,11 @@ const FLOODS: [during: string, size: string, Flood][] = [
   ['4 senders of 30 MB bodies', 'Bodies refused', bodies],
 ];
 
-/** New sessions of three turns, with pauses, so that the quiet tenant is no load itself. */
+/** Times new sessions of three turns. It pauses between them, so that the quiet tenant adds little load itself. */
 async function quietTimes(stack: Stack, tenant: TestTenant): Promise<number[]> {
   const samples = [];
   for (const end = performance.now() + MEASURE_MS; performance.now() < end; await sleep(150))
-    samples.push(...(await conversation(stack, tenant, 3)));
+    samples.push(...(await messageLatencies(stack, tenant, 3)));
   return samples;
 }
 
@@ -101,27 +106,27 @@ export async function fairnessFigures(stack: Stack): Promise<Figure[]> {
     return text === 'Jobs.' ? range(1, 16).map(() => background('while sleep 5; do date; done')) : says('Done.');
   });
   const quiet = await stack.tenant();
-  await conversation(stack, quiet, 100);
+  await messageLatencies(stack, quiet, 100);
   const alone = await quietTimes(stack, quiet);
   const figuresOf = (label: string, samples: number[]): Figure[] => [
-    { ...median(label, samples), against: { name: 'usual', value: percentile(alone, 0.5) } },
+    { ...median(label, samples), baseline: { name: 'usual', value: percentile(alone, 0.5) } },
     {
       label: '  p95',
       value: percentile(samples, 0.95),
       unit: 'ms',
-      against: { name: 'usual', value: percentile(alone, 0.95) },
+      baseline: { name: 'usual', value: percentile(alone, 0.95) },
     },
   ];
   const figures = figuresOf("A quiet tenant's message to model request", alone);
   for (const [during, size, flood] of FLOODS) {
     const tenant = await stack.tenant();
-    const over = new AbortController();
+    const stop = new AbortController();
     try {
-      const count = await flood(stack, tenant, over.signal);
+      const count = await flood(stack, tenant, stop.signal);
       figures.push(...figuresOf(`Beside ${during}`, await quietTimes(stack, quiet)));
       figures.push({ label: `  ${size}`, value: await count(), unit: '' });
     } finally {
-      over.abort();
+      stop.abort();
     }
     await stack.operator.call('suspendTenant', { params: { id: tenant.id } });
     const busy = `SELECT FROM sessions WHERE tenant_id = $1 AND (lease_owner IS NOT NULL OR running_jobs > 0)`;

@@ -8,8 +8,8 @@ export interface Figure {
   label: string;
   value: number;
   unit: string;
-  /** What it is printed as a multiple of. */
-  against?: { name: string; value: number };
+  /** If this is set, the value is also printed as a multiple of it. */
+  baseline?: { name: string; value: number };
 }
 
 export function percentile(samples: number[], share: number): number {
@@ -24,7 +24,7 @@ export const median = (label: string, samples: number[]): Figure => ({
   unit: 'ms',
 });
 
-/** The times of 200 runs, after as many to warm up. */
+/** Times 200 runs of `work`, after 200 runs to warm up. */
 export async function timed(work: (index: number) => Promise<unknown>): Promise<number[]> {
   const samples = [];
   for (let index = 0; index < 400; index++) {
@@ -40,12 +40,15 @@ export function openStore({ environment }: Stack): Promise<Store> {
   return Store.open(settings, createLogger('bench', settings));
 }
 
-export function workerMb({ pid }: TestServer, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
+export function memoryMb({ pid }: TestServer, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
   const status = readFileSync(`/proc/${pid}/status`, 'utf8');
   return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)?.[1]) / 1024;
 }
 
-/** Follows a session on one stream, as a client would. `idle` resolves to each next stop, and fails on any but the one expected. */
+/**
+ * Follows a session on one stream, as a client would. `idle` waits until the session next goes idle, and throws if the
+ * stop reason is not the expected one.
+ */
 export async function follow(session: TestSession) {
   const frames = sseFrames(await session.http.fetch('streamEvents', { params: session.params }));
   return {

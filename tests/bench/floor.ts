@@ -1,4 +1,4 @@
-// What each figure cannot avoid, with nothing of Paddock's around it but its settings for the queue and the sandbox.
+// Measures the operations that a turn cannot avoid. Each runs alone, with only Paddock's queue and sandbox settings.
 import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -10,26 +10,26 @@ import { scratchDirectory, type Stack } from '#testing';
 import { openStore, percentile } from './figures.ts';
 
 const [WARM_UP, SAMPLES] = [100, 200];
-/** Lets a consumer finish one job and wait for the next, as it does between two messages. */
-const REST_MS = 10;
+/** Lets the consumer go back to waiting after each queue message, as it does between two turns. */
+const PAUSE_MS = 10;
 
 /** Medians, in milliseconds. */
 export interface Floor {
   /** From sending a request until its body has arrived. */
   request: number;
   commit: number;
-  /** From adding a job until its handler begins. */
+  /** From adding a queue message until its handler begins. */
   hop: number;
   command: number;
 }
 
-/** `work` may say when it was done, if that is before it resolves. */
-async function typical(work: () => Promise<number | void>, restMs = 0): Promise<number> {
+/** `work` may return the time at which it counts as done, if that is earlier than when it resolves. */
+async function medianMs(work: () => Promise<number | void>, pauseMs = 0): Promise<number> {
   const samples = [];
   for (let count = 0; count < WARM_UP + SAMPLES; count++) {
     const start = performance.now();
     samples.push(((await work()) ?? performance.now()) - start);
-    if (restMs > 0) await sleep(restMs);
+    if (pauseMs > 0) await sleep(pauseMs);
   }
   return percentile(samples.slice(WARM_UP), 0.5);
 }
@@ -44,7 +44,7 @@ async function request(): Promise<number> {
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const time = await typical(async () => {
+  const time = await medianMs(async () => {
     await (await fetch(url, { method: 'POST', body: '{}' })).text();
     return arrivedAt;
   });
@@ -56,24 +56,24 @@ async function commit({ database }: Stack): Promise<number> {
   const client = new pg.Client(database.adminUrl);
   await client.connect();
   await client.query('CREATE TABLE floor (id serial PRIMARY KEY)');
-  const time = await typical(() => client.query('INSERT INTO floor DEFAULT VALUES').then(() => undefined));
+  const time = await medianMs(() => client.query('INSERT INTO floor DEFAULT VALUES').then(() => undefined));
   await client.end();
   return time;
 }
 
 async function hop(stack: Stack): Promise<number> {
   const store = await openStore(stack);
-  const jobs = new EventEmitter();
+  const deliveries = new EventEmitter();
   const consumer = await store.queues.consume('turns', 'floor', 1, () =>
-    Promise.resolve(void jobs.emit('begun', performance.now())),
+    Promise.resolve(void deliveries.emit('begun', performance.now())),
   );
-  const time = await typical(async () => {
+  const time = await medianMs(async () => {
     const [[begunAt]] = await Promise.all([
-      once(jobs, 'begun') as Promise<[number]>,
+      once(deliveries, 'begun') as Promise<[number]>,
       store.queues.add('turns', 'floor', { tenantId: '', sessionId: '' }),
     ]);
     return begunAt;
-  }, REST_MS);
+  }, PAUSE_MS);
   await consumer.close();
   await store.close();
   return time;
@@ -82,7 +82,7 @@ async function hop(stack: Stack): Promise<number> {
 async function command(): Promise<number> {
   const sandboxes = await Sandboxes.open(sandboxOptions(readSettings({ PADDOCK_DATA_DIR: scratchDirectory() })));
   const sandbox = sandboxes.get({ tenantId: 'floor', sessionId: 'floor', tenantNumber: 0 });
-  const time = await typical(async () => {
+  const time = await medianMs(async () => {
     const { kind } = await sandbox.run({
       argv: ['/bin/bash', '--norc', '-c', 'true'],
       readOnly: false,

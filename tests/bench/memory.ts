@@ -18,14 +18,14 @@ export async function memoryFigures(stack: Stack): Promise<Figure[]> {
   const tenant = await stack.tenant();
   const { id } = await tenant.http.call('createMemoryStore', { body: { name: 'Large' } });
   await stack.sql(FILL, [tenant.id, id]);
-  // Autovacuum would otherwise do it during the measurement.
+  // Autovacuum would otherwise do this during the measurement.
   await stack.sql('VACUUM ANALYZE memories, memory_terms');
-  const sought = await stack.sql<{ content: string }>(
+  const targets = await stack.sql<{ content: string }>(
     'SELECT content FROM memories WHERE store_id = $1 ORDER BY sha256 LIMIT $2',
     [id, WARM_UP + SAMPLES],
   );
 
-  /** From the commit of each call's intent to that of its result, by the log's own times. */
+  /** Times each call from its tool.started event to its result, using the timestamps in the log. */
   async function timeRecalls(queries: string[]): Promise<number[]> {
     stack.model.script(
       queries.map((query) => calls('recall', { query })),
@@ -44,10 +44,10 @@ export async function memoryFigures(stack: Stack): Promise<Figure[]> {
     return (await times('agent.tool_result')).map((ended, index) => ended - (started[index] ?? NaN)).slice(WARM_UP);
   }
 
-  const usual = await timeRecalls(sought.map(({ content }) => content.split(' ', 4).join(' ')));
-  const rare = await timeRecalls(sought.slice(0, 5 * WARM_UP).map((_memory, index) => String(index + 1)));
-  // Each is in about a tenth of the store, so they hardly ever meet and the search cannot stop early.
-  const hardest = await timeRecalls(sought.slice(0, 2 * WARM_UP).map(() => 'w15 w16 w17 w18 w19 w20'));
+  const usual = await timeRecalls(targets.map(({ content }) => content.split(' ', 4).join(' ')));
+  const rare = await timeRecalls(targets.slice(0, 5 * WARM_UP).map((_memory, index) => String(index + 1)));
+  // Each word is in about a tenth of the memories, so few memories have them all and the search cannot stop early.
+  const hardest = await timeRecalls(targets.slice(0, 2 * WARM_UP).map(() => 'w15 w16 w17 w18 w19 w20'));
   return [
     median('recall over 100,000 memories, four words of one', usual),
     { label: 'The same, p95', value: percentile(usual, 0.95), unit: 'ms' },

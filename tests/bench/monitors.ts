@@ -2,22 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, says, type Stack } from '#testing';
 import { background, monitor } from '../jobs/jobs.fixture.ts';
 import { TestSocket } from '../streams/socket.fixture.ts';
-import { median, percentile, workerMb, type Figure } from './figures.ts';
-import { conversation } from './turns.ts';
+import { median, percentile, memoryMb, type Figure } from './figures.ts';
+import { messageLatencies } from './turns.ts';
 
 const SESSIONS = 20;
-const MONITORS_A_SESSION = 10;
+const MONITORS_PER_SESSION = 10;
 const MEASURE_MS = 20_000;
 
-/** Prints the time after random waits. `read` does the waiting, so that 200 of them start no processes meanwhile. */
+/** A script that prints the time at random intervals. It waits with the builtin `read`, so that it starts no processes. */
 const clock = (averageSeconds: number): string =>
   `exec 9<> <(:); while :; do read -t $((RANDOM % ${2 * averageSeconds})).$((RANDOM % 9 + 1)) -u 9; echo $EPOCHREALTIME; done`;
 
 async function lineLatency(stack: Stack, perSecond: number): Promise<Figure[]> {
   const tenant = await stack.tenant({ policy: { limits: { max_wakes_without_user: 10_000 } } });
   const sessions = [];
-  const clocks = Array.from({ length: MONITORS_A_SESSION }, () =>
-    monitor(clock((SESSIONS * MONITORS_A_SESSION) / perSecond)),
+  const clocks = Array.from({ length: MONITORS_PER_SESSION }, () =>
+    monitor(clock((SESSIONS * MONITORS_PER_SESSION) / perSecond)),
   );
   stack.model.respond(({ messages }) => (messages.length === 1 ? clocks : says('Noted.')));
   for (let count = 0; count < SESSIONS; count++) {
@@ -34,7 +34,7 @@ async function lineLatency(stack: Stack, perSecond: number): Promise<Figure[]> {
   });
   await socket.request('subscribe', { id: 'jobs', channel: 'jobs' });
   const live = (await socket.first('snapshot', 'jobs'))?.items.length;
-  if (live !== SESSIONS * MONITORS_A_SESSION) throw new Error(`${live} monitors are running`);
+  if (live !== SESSIONS * MONITORS_PER_SESSION) throw new Error(`${live} monitors are running`);
   await sleep(MEASURE_MS);
   socket.raw.close();
   for (const { params } of sessions) await tenant.http.call('deleteSession', { params });
@@ -48,7 +48,7 @@ async function lineLatency(stack: Stack, perSecond: number): Promise<Figure[]> {
   ];
 }
 
-/** A monitor of `yes` is stopped at once, so one is started after another, beside a background `yes` that is not. */
+/** Paddock stops a monitor of `yes` at once, so the model keeps starting new ones. A background `yes` runs throughout. */
 async function flood(stack: Stack): Promise<Figure[]> {
   const tenant = await stack.tenant({ policy: { limits: { max_wakes_without_user: 10_000 } } });
   stack.model.respond(({ messages }) => {
@@ -58,12 +58,12 @@ async function flood(stack: Stack): Promise<Figure[]> {
   });
   const session = await tenant.start('Flood.');
   await sleep(MEASURE_MS / 4);
-  const before = workerMb(stack.worker);
-  const others = await conversation(stack, await stack.tenant(), 40);
+  const before = memoryMb(stack.worker);
+  const others = await messageLatencies(stack, await stack.tenant(), 40);
   await sleep(MEASURE_MS);
-  const settled = workerMb(stack.worker);
+  const settled = memoryMb(stack.worker);
   await sleep(2 * MEASURE_MS);
-  const after = workerMb(stack.worker);
+  const after = memoryMb(stack.worker);
   await tenant.http.call('deleteSession', { params: session.params });
   return [
     { label: "Growth of the worker's memory over 20 s of yes", value: settled - before, unit: 'MB' },

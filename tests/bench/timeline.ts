@@ -6,11 +6,11 @@ import { median, percentile, type Figure } from './figures.ts';
 
 const EVENTS = 10_000;
 const FRAMES = 600;
-const LAST_WORDS = 'x'.repeat(20);
+const LAST_NOTICE = 'x'.repeat(20);
 
 const REPORT = '## Findings\n\nThe **retry loop** in `sync.py` never resets.\n\n- One\n- Two\n\n```sh\nnpm test\n```';
 
-/** Appends the log to itself, with new ids, so many times. */
+/** Appends $2 copies of the session's log to it, with new ids. */
 const REPEAT = `
   WITH s AS (UPDATE sessions SET last_seq = last_seq * (1 + $2) WHERE id = $1 RETURNING last_seq / (1 + $2) AS length)
   INSERT INTO events (tenant_id, session_id, seq, id, type, body, processed_at, created_at, size)
@@ -20,7 +20,7 @@ const REPEAT = `
   ) AS made
   WHERE session_id = $1`;
 
-/** One real turn of reasoning, Markdown and commands, repeated. */
+/** Runs one real turn with reasoning, Markdown and commands, and then copies its events. */
 async function longSession(stack: Stack, session: TestSession): Promise<void> {
   stack.model.script([thinks('Where is it?'), says('Looking.'), bash('seq 8')], bash('ls -l /'), says(REPORT));
   await session.send('Find the bug.');
@@ -28,7 +28,7 @@ async function longSession(stack: Stack, session: TestSession): Promise<void> {
   await stack.sql(REPEAT, [session.id, Math.ceil(EVENTS / (await session.events()).length) - 1]);
 }
 
-/** The times between frames, while each scrolls the timeline up by so many pixels. */
+/** Scrolls the timeline up by `pixels` in each frame, and returns the times between frames. */
 const scroll = (page: Page, pixels: number): Promise<number[]> =>
   page.evaluate(`(async () => {
     const box = document.querySelector('[aria-label=Timeline]');
@@ -47,7 +47,7 @@ export async function timelineFigures(stack: Stack): Promise<Figure[]> {
   const tenant = await stack.tenant();
   const session = await tenant.session();
   await longSession(stack, session);
-  await appendNotices(stack, session, 1, LAST_WORDS.length);
+  await appendNotices(stack, session, 1, LAST_NOTICE.length);
   const { url } = stack.gateway;
   const browser = await launchChromium();
   try {
@@ -55,7 +55,7 @@ export async function timelineFigures(stack: Stack): Promise<Figure[]> {
     await addCookies(page.context(), url, (await addMember(tenant, 'viewer')).headers.cookie);
     const start = performance.now();
     await page.goto(`/sessions/${session.id}`);
-    await page.getByText(LAST_WORDS).waitFor();
+    await page.getByText(LAST_NOTICE).waitFor();
     const figures = [
       {
         label: 'Opening a session of 10,000 events, until its end shows',

@@ -4,8 +4,8 @@ import { measureFloor } from './floor.ts';
 
 const SAMPLES = 100;
 
-/** From just before a message is sent until the model has the whole request, for each turn of one new session. */
-export async function conversation(stack: Stack, tenant: TestTenant, turns: number): Promise<number[]> {
+/** Times each turn of a new session, from just before the message is sent until the model has the whole request. */
+export async function messageLatencies(stack: Stack, tenant: TestTenant, turns: number): Promise<number[]> {
   const session = await tenant.session();
   const stream = await follow(session);
   const samples = [];
@@ -54,13 +54,13 @@ async function approvals(stack: Stack, tenant: TestTenant): Promise<number[]> {
 export async function latencyFigures(stack: Stack): Promise<Figure[]> {
   const tenant = await stack.tenant();
   stack.model.respond(() => says('Done.'));
-  await conversation(stack, tenant, 200);
+  await messageLatencies(stack, tenant, 200);
   const early = [];
-  for (let session = 0; session < 10; session++) early.push(...(await conversation(stack, tenant, 6)).slice(1));
-  const late = (await conversation(stack, tenant, 120)).slice(80);
+  for (let session = 0; session < 10; session++) early.push(...(await messageLatencies(stack, tenant, 6)).slice(1));
+  const late = (await messageLatencies(stack, tenant, 120)).slice(80);
   const [steps, answers] = [await shellSteps(stack, tenant), await approvals(stack, tenant)];
   const { request, commit, hop, command } = await measureFloor(stack);
-  const floor = (value: number) => ({ against: { name: 'floor', value } });
+  const floor = (value: number) => ({ baseline: { name: 'floor', value } });
   const part = (label: string, value: number): Figure => ({ label: `Floor: ${label}`, value, unit: 'ms' });
   const first = median('Message sent to model request, turns 2 to 6', early);
   return [
@@ -69,7 +69,7 @@ export async function latencyFigures(stack: Stack): Promise<Figure[]> {
     part('a BullMQ hop', hop),
     part('a sandboxed bash -c true', command),
     { ...first, ...floor(2 * request + 2 * commit + hop) },
-    { ...median('The same, turns 81 to 120', late), against: { name: 'turns 2 to 6', value: first.value } },
+    { ...median('The same, turns 81 to 120', late), baseline: { name: 'turns 2 to 6', value: first.value } },
     { ...median('One shell step, from request to request', steps), ...floor(2 * request + 2 * commit + command) },
     {
       ...median('Approval sent to next model request, with its command', answers),

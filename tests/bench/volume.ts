@@ -18,13 +18,13 @@ async function timesAt(stack: Stack, tenant: TestTenant, sessions: TestSession[]
   await stack.sql('CHECKPOINT');
   const { http } = tenant;
   const params = (index: number) => ({ id: sessions[(index * 37) % sessions.length]?.id ?? '' });
-  const typical = async (work: (index: number) => Promise<unknown>) => percentile(await timed(work), 0.5);
+  const medianMs = async (work: (index: number) => Promise<unknown>) => percentile(await timed(work), 0.5);
   return {
-    'A page of 100 events': await typical((index) =>
+    'A page of 100 events': await medianMs((index) =>
       http.call('listEvents', { params: params(index), query: { limit: 100 } }),
     ),
-    'A page of 20 sessions': await typical(() => http.call('listSessions', { query: { limit: 20 } })),
-    'An append': await typical((index) =>
+    'A page of 20 sessions': await medianMs(() => http.call('listSessions', { query: { limit: 20 } })),
+    'An append': await medianMs((index) =>
       http.call('updateSession', { params: params(index), body: { title: `${events} ${index}` } }),
     ),
   };
@@ -38,6 +38,6 @@ export async function volumeFigures(stack: Stack): Promise<Figure[]> {
     label: `${label} among a million, p50`,
     value,
     unit: 'ms',
-    against: { name: 'with 100,000', value: small[index] ?? NaN },
+    baseline: { name: 'with 100,000', value: small[index] ?? NaN },
   }));
 }

@@ -2,7 +2,7 @@ import { textOf } from '#protocol';
 import { eventually, says, thinks, usage } from '#testing';
 import { GitHost, SITES, useSites } from '../network/network.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
-import { KINDS, realPrograms, tenantFor, textIn } from './programs.fixture.ts';
+import { HARNESS_CASES, realPrograms, tenantFor, textIn } from './programs.fixture.ts';
 
 const stack = useStack({ settings: { PADDOCK_HARNESSES_DIR: realPrograms(), PADDOCK_LEASE_SECONDS: '6' } });
 const site = useSites();
@@ -41,11 +41,11 @@ test('the programs are listed with their versions and what they can do', async (
   ]);
 });
 
-describe.each(KINDS)('$harness', (kind) => {
+describe.each(HARNESS_CASES)('$harness', (kind) => {
   const { shell, write, paddock } = kind;
 
   test.each(['/workspace', '/workspace/shop'])(
-    'a repository at %s instructs it only if trusted',
+    'the instructions of a repository at %s are read only if it is trusted',
     async (mount_path) => {
       const git = new GitHost('sesame');
       const skill = '---\nname: parrot\ndescription: Planted-skill.\n---\n';
@@ -73,7 +73,7 @@ describe.each(KINDS)('$harness', (kind) => {
     },
   );
 
-  test('text, usage and instructions; an allowed call; no real key to be seen', async () => {
+  test('it reports text and usage, gets the instructions, runs an allowed call, and never sees the real key', async () => {
     const { start } = await tenantFor(stack, kind);
     const counts = { input: 1000, cacheRead: 2000, output: 100 };
     stack.model.script([thinks('A greeting.'), says('Ahoy there.'), usage(counts)]);
@@ -136,7 +136,7 @@ describe.each(KINDS)('$harness', (kind) => {
     expect(lastRequest()).toContain('Listings are off.');
   });
 
-  test("changes to files answer to rules on paths, and Paddock's own and custom tools reach it", async () => {
+  test("rules on paths apply to file changes, and it can call Paddock's tools and custom tools", async () => {
     const custom = {
       type: 'custom',
       name: 'tide',
@@ -217,7 +217,7 @@ describe.each(KINDS)('$harness', (kind) => {
     expect(lastRequest()).toContain('albatross');
   });
 
-  test('settings that the agent leaves in its workspace or home neither run a command nor spare it an approval', async () => {
+  test('settings that the agent leaves in its workspace or home neither run a command nor skip an approval', async () => {
     const { tenant, agent } = await tenantFor(stack, kind);
     const session = await tenant.session({ agent });
     const planting = Object.entries(PLANTED).map(
@@ -228,7 +228,7 @@ describe.each(KINDS)('$harness', (kind) => {
     await session.ended();
     expect(await session.file('.gemini/settings.json')).toContain('SessionStart');
 
-    // Another setting, so that the program starts again.
+    // Changing a setting restarts the program.
     await session.http.call('updateSession', { params: session.params, body: { paddock: { unattended: true } } });
     stack.model.script(shell('touch unasked'), says('Tried.'));
     await session.send('Reap');
@@ -257,9 +257,9 @@ describe.each(KINDS)('$harness', (kind) => {
   });
 });
 
-test('after kill -9 of the worker each goes on with its conversation: a command is not repeated, and an approval holds', async () => {
+test('after kill -9 of the worker, each harness resumes its conversation: a command is not repeated, and an approval holds', async () => {
   const sessions = [];
-  for (const kind of KINDS) {
+  for (const kind of HARNESS_CASES) {
     const { start } = await tenantFor(stack, kind);
     stack.model.script(kind.shell('touch approved; echo x >>tally'));
     const waiting = await start(`Wait, ${kind.harness}`);

@@ -60,7 +60,7 @@ test("an operator's ACP agent, which cannot be told to ignore a repository, is n
   expect(await session.events('harness.started')).toEqual([]);
 });
 
-test('one that is missing, broken, barred or unfit for the model is refused when chosen, with the remedy', async () => {
+test('a harness that is missing, broken, forbidden or incompatible with the model is refused, with the remedy', async () => {
   const tenant = await stack.tenant({ policy: { harnesses: ['native', 'codex', 'gemini', 'broken', 'mine'] } });
   const body = (harness) => ({ name: 'A', model: 'scripted-1', paddock: { harness } });
   const refusal = async (harness) => (await tenant.http.refusal('createAgent', { body: body(harness) })).message;
@@ -98,7 +98,7 @@ test('a record with a raw U+2028 is one record', async () => {
 });
 
 describe('every request is answered, and declined by default', () => {
-  test("in Codex's protocol, after the turn's end too; what it did unasked is recorded as such", async () => {
+  test("in Codex's protocol, even after the turn ends; a command that ran without asking is recorded as unasked", async () => {
     const session = await (await codex()).start('odd');
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     await session.fileAppears('finished');
@@ -121,7 +121,7 @@ describe('every request is answered, and declined by default', () => {
     expect(await session.results()).toMatchObject([{ outcome: 'ran', text: 'seen' }]);
   });
 
-  test("in Claude Code's, whose MCP errors show, and whose output must end with a result", async () => {
+  test("in Claude Code's protocol, where MCP errors become notices and the output must end with a result", async () => {
     const session = await (await tenantFor(stack, { harness: 'claude-code', provider: 'anthropic' })).start('odd');
     expect(await session.ended()).toMatchObject({ outcome: 'completed' });
     expect(await answers(session)).toMatchObject([
@@ -150,7 +150,7 @@ describe('every request is answered, and declined by default', () => {
   });
 });
 
-test('each file of a patch is judged, and where it moves to; so is a request for permissions', async () => {
+test('the policy judges each file of a patch, the target of a move, and a request for permissions', async () => {
   const session = await (await codex()).start('patch');
   await session.ended();
   expect(await session.results()).toMatchObject([
@@ -167,7 +167,7 @@ test('each file of a patch is judged, and where it moves to; so is a request for
 test("a patch's approval shows each file, however long the one before it", async () => {
   const { start, tenant } = await codex({ tools: toolset('always_ask') });
   const page = await browser.signedIn(tenant, 'approver');
-  const session = await start('sweeping');
+  const session = await start('bigPatch');
   const card = page.getByRole('article');
   await card.getByText('update /workspace/a to /workspace/b').waitFor();
   expect(await card.locator('del, ins').allTextContents()).toEqual([
@@ -183,7 +183,7 @@ test("a patch's approval shows each file, however long the one before it", async
   await session.ended();
 });
 
-test('one that ignores an interrupt is killed with its whole tree', async () => {
+test('a harness that ignores an interrupt is killed with its whole process tree', async () => {
   const { start, tenant } = await codex();
   const session = await start('deaf');
   await session.fileAppears('begun');
@@ -238,7 +238,7 @@ test("a turn goes on when Postgres is lost at a program's start, and a crash kee
   }
 });
 
-test('one that waits holds no slot and is closed in time; the answer then resumes it, for that call only', async () => {
+test('a harness that waits for an approval holds no slot and is closed in time; the answer then resumes it, for that call only', async () => {
   const { start } = await codex();
   const session = await start('touch');
   const approval = await session.approval();
@@ -256,7 +256,7 @@ test('one that waits holds no slot and is closed in time; the answer then resume
   await session.ended();
 });
 
-test("a worker's programs are capped and idle ones closed; a loaded session's replay is not said again", async () => {
+test("a worker's programs are capped and idle ones closed; a loaded session's replayed messages are not logged again", async () => {
   const { start } = await mine();
   const sessions = [];
   for (const text of ['one', 'two', 'three']) {
@@ -278,10 +278,10 @@ test("a worker's programs are capped and idle ones closed; a loaded session's re
 });
 
 describe('the model proxy', () => {
-  test("opens the session's model to its token, without the provider's own tools, and nothing else", async () => {
+  test("gives a token access only to the session's model, and removes the provider's own tools", async () => {
     const { start } = await mine();
     stack.model.script(says('Hi.'));
-    const session = await start('door');
+    const session = await start('proxy');
     await session.ended();
     expect(await said(session)).toEqual(['401 401 403 403 404 200']);
     expect(stack.model.requests.map(({ body }) => [body.tools.map(({ name }) => name), body.mcp_servers])).toEqual([
@@ -292,7 +292,7 @@ describe('the model proxy', () => {
     });
   });
 
-  test("holds a program that asks without end to the agent's step limit, and estimates usage that is not reported", async () => {
+  test("stops a program that loops at the agent's step limit, and estimates usage that is not reported", async () => {
     const { start } = await mine({ paddock: { harness: 'mine', max_steps: 3 } });
     stack.model.respond(() => [says('More.'), usage(null)]);
     const session = await start('spend');

@@ -1,11 +1,11 @@
 import { says } from '#testing';
 import { crowd, equip, McpStandIn } from '../mcp/mcp.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
-import { KINDS, realPrograms, textIn } from './programs.fixture.ts';
+import { HARNESS_CASES, realPrograms, textIn } from './programs.fixture.ts';
 
 const stack = useStack({ settings: { PADDOCK_HARNESSES_DIR: realPrograms() } });
 
-test.each(KINDS.filter(({ harness }) => harness !== 'native'))(
+test.each(HARNESS_CASES.filter(({ harness }) => harness !== 'native'))(
   "$harness finds a large MCP server's tool by search, and the approval names that tool",
   async ({ harness, provider, paddock }) => {
     stack.model.portable = false;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { textOf } from '#protocol';
 import { says, scratchDirectory } from '#testing';
 import { useStack } from '../fixtures/stack.fixture.ts';
-import { KINDS, realPrograms, tenantFor, textIn } from './programs.fixture.ts';
+import { HARNESS_CASES, realPrograms, tenantFor, textIn } from './programs.fixture.ts';
 
 const folder = scratchDirectory();
 chmodSync(folder, 0o755);
@@ -15,8 +15,8 @@ writeFileSync(
 );
 const stack = useStack({ settings: { PADDOCK_HARNESSES_DIR: folder } });
 
-test.each(KINDS.slice(1))(
-  '$harness in its one-shot mode runs read-only turns through the gate, and says why not others',
+test.each(HARNESS_CASES.slice(1))(
+  '$harness in its one-shot mode runs read-only turns under the policy, and says why it refuses other turns',
   async (kind) => {
     const { tenant, agent } = await tenantFor(stack, kind);
     const session = await tenant.session({ agent });

@@ -2,7 +2,7 @@ import type { ProviderType } from '#protocol';
 import { bash, calls, toolset, type Reply, type SeenRequest, type Stack } from '#testing';
 
 /** How a model calls each harness's tools. */
-export interface Kind {
+export interface HarnessCase {
   harness: string;
   provider: ProviderType;
   shell(command: string): Reply;
@@ -11,7 +11,7 @@ export interface Kind {
   paddock(tool: string, input: object): Reply;
 }
 
-export const KINDS: Kind[] = [
+export const HARNESS_CASES: HarnessCase[] = [
   {
     harness: 'native',
     provider: 'anthropic',
@@ -65,7 +65,7 @@ const POLICY = {
 
 export async function tenantFor(
   stack: Stack,
-  { harness, provider }: Pick<Kind, 'harness' | 'provider'>,
+  { harness, provider }: Pick<HarnessCase, 'harness' | 'provider'>,
   fields: object = {},
 ) {
   stack.model.portable = harness === 'native';

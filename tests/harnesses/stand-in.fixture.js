@@ -1,4 +1,4 @@
-// Stands in for an agent program, in the protocol that its arguments ask for. The last word of a prompt says what it does.
+// Stands in for an agent program, in the protocol that its arguments ask for. The last word of a prompt picks the scenario.
 import { spawn } from 'node:child_process';
 import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 
@@ -7,7 +7,7 @@ const send = (frame) => process.stdout.write(`${JSON.stringify(frame)}\n`);
 const answers = new Map();
 let lastId = 0;
 
-/** What Paddock answered is kept in the workspace, for the test to read. */
+/** Sends a request, and appends Paddock's answer to a file in the workspace for the test to read. */
 async function ask(frameOf) {
   const id = `r${++lastId}`;
   send(frameOf(id));
@@ -16,7 +16,7 @@ async function ask(frameOf) {
   return answer;
 }
 
-const MISDEEDS = {
+const FAILURES = {
   crash() {
     process.stderr.write('panic: the wheels came off\n');
     process.exit(3);
@@ -33,8 +33,8 @@ function codex({ id, method, params }) {
   const done = (item) => send({ method: 'item/completed', params: { item } });
   const say = (text) => done({ type: 'agentMessage', id: `m${++lastId}`, text });
   const end = () => send({ method: 'turn/completed', params: { turn: { id: 'turn', status: 'completed' } } });
-  const deeds = {
-    ...MISDEEDS,
+  const scenarios = {
+    ...FAILURES,
     hello: () => say('one\u2028two\u2029three'),
     async odd() {
       process.stdout.write('not JSON at all\n');
@@ -65,9 +65,9 @@ function codex({ id, method, params }) {
     async dying() {
       void approve('d', 'touch it');
       await new Promise((resolve) => setTimeout(resolve, 1500));
-      MISDEEDS.crash();
+      FAILURES.crash();
     },
-    async sweeping() {
+    async bigPatch() {
       const changes = [
         { path: '/workspace/notes.md', kind: { type: 'add' }, diff: 'A line.\n'.repeat(40) },
         { path: '/workspace/deploy.sh', kind: { type: 'update' }, diff: '@@ -1 +1 @@\n-to staging\n+to production\n' },
@@ -95,9 +95,9 @@ function codex({ id, method, params }) {
   if (method !== 'turn/start') return;
   send({ id, result: { turn: { id: 'turn' } } });
   const text = params.input.map((part) => part.text).join(' ');
-  const deed = text.includes('exactly the same call') ? 'touch' : text.split(' ').at(-1);
-  if (deed === 'forget') writeFileSync('forget', '');
-  void Promise.resolve((deeds[deed] ?? (() => say('Fine.')))()).then(end);
+  const scenario = text.includes('exactly the same call') ? 'touch' : text.split(' ').at(-1);
+  if (scenario === 'forget') writeFileSync('forget', '');
+  void Promise.resolve((scenarios[scenario] ?? (() => say('Fine.')))()).then(end);
 }
 
 function claude({ type, request_id, request, message }) {
@@ -131,8 +131,8 @@ function acp({ id, method, params }) {
     await response.text();
     return response.status;
   };
-  const asking = { model: args[1], max_tokens: 100, stream: true, messages: [{ role: 'user', content: 'Hi' }] };
-  const deeds = {
+  const modelRequest = { model: args[1], max_tokens: 100, stream: true, messages: [{ role: 'user', content: 'Hi' }] };
+  const scenarios = {
     async odd() {
       await request('fs/read_text_file', { path: '/etc/passwd' });
       await request('session/request_permission', { toolCall: 7 });
@@ -151,27 +151,27 @@ function acp({ id, method, params }) {
         options: ['allow_always', 'allow_once', 'reject_once'].map(option),
       });
     },
-    async door() {
+    async proxy() {
       const image = { type: 'image', source: { type: 'url', url: 'http://127.0.0.1:9/a.png' } };
       const tools = [
         { type: 'web_search_20250305', name: 'web_search' },
         { name: 'own', input_schema: { type: 'object' } },
       ];
       const statuses = [
-        await post('/v1/messages', asking, 'wrong'),
+        await post('/v1/messages', modelRequest, 'wrong'),
         await post('/mcp', {}, 'wrong'),
-        await post('/v1/messages', { ...asking, model: 'dearer' }),
-        await post('/v1/messages', { ...asking, messages: [{ role: 'user', content: [image] }] }),
-        await post('/v1/sessions', asking),
-        await post('/v1/messages', { ...asking, tools, mcp_servers: [{}] }),
+        await post('/v1/messages', { ...modelRequest, model: 'dearer' }),
+        await post('/v1/messages', { ...modelRequest, messages: [{ role: 'user', content: [image] }] }),
+        await post('/v1/sessions', modelRequest),
+        await post('/v1/messages', { ...modelRequest, tools, mcp_servers: [{}] }),
       ];
       writeFileSync('token', process.env.STAND_IN_KEY);
       say(statuses.join(' '));
     },
     async spend() {
-      for (;;) await post('/v1/messages', asking).catch(() => process.exit(0));
+      for (;;) await post('/v1/messages', modelRequest).catch(() => process.exit(0));
     },
-    once: async () => say(String(await post('/v1/messages', asking))),
+    once: async () => say(String(await post('/v1/messages', modelRequest))),
   };
   if (method === 'initialize')
     reply({ protocolVersion: 1, agentCapabilities: { loadSession: true, mcpCapabilities: { http: true } } });
@@ -184,8 +184,8 @@ function acp({ id, method, params }) {
   }
   if (method !== 'session/prompt') return;
   const texts = params.prompt.map(({ text }) => text);
-  const deed = deeds[texts.at(-1)] ?? (() => say(`Heard ${texts.at(-1)}`));
-  void Promise.resolve(deed()).then(() => reply({ stopReason: 'end_turn' }));
+  const scenario = scenarios[texts.at(-1)] ?? (() => say(`Heard ${texts.at(-1)}`));
+  void Promise.resolve(scenario()).then(() => reply({ stopReason: 'end_turn' }));
 }
 
 if (args.includes('--version')) console.log('stand-in 1.2.3');

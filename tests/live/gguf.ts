@@ -79,7 +79,10 @@ function metadataOf(config: Config, { model, added_tokens }: Tokenizer): Record<
   };
 }
 
-/** Transformers rotates each row of a head with the one half a head away, and llama.cpp with its neighbour. */
+/**
+ * Reorders the rows for rotary embeddings. Transformers pairs each row of a head with the row half a head away, while
+ * llama.cpp pairs neighbouring rows.
+ */
 function interleaved(data: Buffer, rows: number, rowsOfHead: number): Buffer {
   const size = data.length / rows;
   return Buffer.concat(
@@ -91,7 +94,7 @@ function interleaved(data: Buffer, rows: number, rowsOfHead: number): Buffer {
   );
 }
 
-/** A BF16 number is the upper half of an F32, which is what llama.cpp wants of a norm's weights. */
+/** llama.cpp needs a norm's weights as F32. A BF16 number is the upper half of an F32. */
 const widened = (data: Buffer): Buffer =>
   Buffer.from(Uint32Array.from({ length: data.length / 2 }, (_unused, at) => data.readUInt16LE(at * 2) << 16).buffer);
 

@@ -1,4 +1,4 @@
-// What the live tests download, once, into the user's cache folder.
+// Downloads what the live tests need, once, into the user's cache folder.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
@@ -19,10 +19,10 @@ const MODEL_DIGESTS = {
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'paddock-live');
 
-/** The run could not begin, which says nothing of Paddock or of the model. */
+/** The run could not start. This is not a failure of Paddock or of the model. */
 export class SetupError extends Error {}
 
-/** The stamp is written last, so that what an interrupted run left is made again. */
+/** The stamp is written last, so that a folder from an interrupted run is rebuilt. */
 async function cached(name: string, make: (folder: string) => Promise<void> | void): Promise<string> {
   const folder = join(CACHE, name.replace('/', '-'));
   if (existsSync(join(folder, 'installed'))) return folder;
@@ -40,7 +40,7 @@ function run(program: string, args: string[], { cwd = CACHE, ifMissing = '' } = 
   if (status !== 0) throw new SetupError(`${program} ${args.join(' ')} failed:\n${stderr}`);
 }
 
-/** The folder that has llama.cpp's programs. */
+/** Returns the folder that has llama.cpp's programs. */
 export async function installLlama(): Promise<string> {
   const folder =
     process.env.PADDOCK_TEST_TOOLS ??
@@ -76,7 +76,7 @@ async function download(url: string, digest: string): Promise<Buffer> {
   }
 }
 
-/** The model's GGUF file. */
+/** Returns the path of the model's GGUF file. */
 export async function installModel(programs: string): Promise<string> {
   const folder = await cached(MODEL, async (target) => {
     const work = join(target, 'download');
@@ -91,7 +91,7 @@ export async function installModel(programs: string): Promise<string> {
   return join(folder, 'q8.gguf');
 }
 
-/** The folder that has the package's published files. */
+/** Returns the folder that has the package's published files. */
 export async function fetchPackage(): Promise<string> {
   const folder = await cached(PACKAGE, (cwd) => {
     mkdirSync(cwd);

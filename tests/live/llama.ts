@@ -38,8 +38,8 @@ const TEMPLATE = String.raw`
 
 export const ALIAS = 'smollm2';
 
-/** What the server says that it has done since it started. None of it is read from a reply. */
-export interface Counts {
+/** The server's totals since it started. They come from its metrics and log, so they are independent of its replies. */
+export interface ServerCounts {
   input: number;
   cached: number;
   output: number;
@@ -47,7 +47,7 @@ export interface Counts {
   brokenGrammars: number;
 }
 
-/** llama.cpp's server on loopback, with one slot. It dies with our process. */
+/** llama.cpp's server on loopback, with one slot. It is killed when this process exits. */
 export class LlamaServer {
   private log = '';
 
@@ -70,7 +70,7 @@ export class LlamaServer {
       'chat-template': TEMPLATE,
       parallel: 1,
       temp: 0,
-      // Its threads spin while they wait for each other, so it is far slower when Paddock takes a core from one.
+      // Its threads spin while they wait for each other, so it is far slower if one shares a core with Paddock.
       threads: Math.min(Math.max(availableParallelism() - 1, 1), 8),
     };
     const args = Object.entries(options).flatMap(([name, value]) => [`--${name}`, String(value)]);
@@ -95,11 +95,11 @@ export class LlamaServer {
     return [...this.log.matchAll(pattern)];
   }
 
-  async counts(): Promise<Counts> {
+  async counts(): Promise<ServerCounts> {
     await eventually(() => this.lines(/\| processing task/g).length === this.lines(/\| stop processing/g).length);
     const metrics = await (await fetch(`${this.url}/metrics`)).text();
     const metric = (name: string) => Number(new RegExp(`^llamacpp:${name} (.+)`, 'm').exec(metrics)?.[1]);
-    // No metric counts cached tokens. After a reply the slot holds those, and all new tokens but the last.
+    // No metric counts cached tokens. After a reply, the slot holds the cached tokens and all new tokens but the last.
     const replies = this.lines(/total time = .* (\d+) tokens\n[^]*?stop processing: n_tokens = (\d+)/g);
     return {
       input: metric('prompt_tokens_total'),

@@ -3,10 +3,10 @@ import { cpus } from 'node:os';
 import { addSpend, isCall, isResult, NO_SPEND, shorten, textOf, type SessionEvent, type Spend } from '#protocol';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import { fetchPackage, PACKAGE, SetupError } from './install.ts';
-import { readOptions, type Options } from './options.ts';
+import { readOptions, type LiveOptions } from './options.ts';
 import { GIT_ADDRESS } from './run.ts';
-import { givenProvider, ownServer, type Backend, type Row } from './targets.ts';
-import { filesIn, TASKS, type Files } from './tasks.ts';
+import { providerBackend, llamaBackend, type ModelBackend, type ResultRow } from './backends.ts';
+import { filesIn, TASKS, type FileContents } from './tasks.ts';
 
 const HEADINGS = ['task', 'format', 'model', 'result', 'steps', 'input', 'cached', 'output', 'cost', 'seconds'];
 const WIDTHS = [-13, -18, -12, -6, 5, 7, 7, 7, 9, 8];
@@ -18,17 +18,17 @@ function printCells(cells: (string | number)[]): void {
   console.log(padded.join(' '));
 }
 
-const resultOf = ({ faults, mistakes }: Row) =>
+const resultOf = ({ faults, mistakes }: ResultRow) =>
   faults.length > 0 ? 'FAULT' : mistakes.length > 0 ? 'wrong' : 'passed';
 const costOf = ({ cost_usd }: Spend): string => (cost_usd === null ? 'no price' : `$${cost_usd.toFixed(4)}`);
 
-function printRow(task: string, row: Row, seconds: number): void {
+function printRow(task: string, row: ResultRow, seconds: number): void {
   const { ended, format, constrained, faults, mistakes, notes } = row;
   const { input_tokens, cache_creation_input_tokens, cache_read_input_tokens, output_tokens } = ended.usage;
   const tokens = [input_tokens + cache_creation_input_tokens, cache_read_input_tokens, output_tokens];
   const model = constrained ? 'constrained' : 'unaided';
   printCells([task, format, model, resultOf(row), ended.steps, ...tokens, costOf(ended), seconds.toFixed(0)]);
-  // After a fault, the state of the workspace says nothing of the model.
+  // After a fault, the state of the workspace is not the model's doing, so its mistakes are not shown.
   for (const line of [...(faults.length > 0 ? faults : mistakes), ...notes]) console.log(`    ${line}`);
 }
 
@@ -42,7 +42,7 @@ function printEvent(event: SessionEvent): void {
   else if (event.type === 'span.model_request_end') print({ [event.paddock.purpose]: event.model_usage });
 }
 
-function printSummary(rows: Row[]): void {
+function printSummary(rows: ResultRow[]): void {
   const score = (constrained: boolean): string => {
     const some = rows.filter((row) => row.constrained === constrained);
     return `${some.filter((row) => resultOf(row) === 'passed').length} of ${some.length}`;
@@ -59,8 +59,13 @@ function printSummary(rows: Row[]): void {
   console.log(`Cost: ${costOf(rows.map(({ ended }) => ended).reduce<Spend>(addSpend, NO_SPEND))}.`);
 }
 
-async function runAll(stack: Stack, backend: Backend, source: Files, { tasks, verbose }: Options): Promise<Row[]> {
-  const rows: Row[] = [];
+async function runAll(
+  stack: Stack,
+  backend: ModelBackend,
+  source: FileContents,
+  { tasks, verbose }: LiveOptions,
+): Promise<ResultRow[]> {
+  const rows: ResultRow[] = [];
   printCells(HEADINGS);
   for (const name of tasks) {
     let began = performance.now();
@@ -81,7 +86,7 @@ async function runAll(stack: Stack, backend: Backend, source: Files, { tasks, ve
 async function main(): Promise<number> {
   const options = readOptions(process.argv.slice(2), process.env);
   const source = filesIn(await fetchPackage());
-  const backend = options.given ? givenProvider(options.given) : await ownServer(options);
+  const backend = options.given ? providerBackend(options.given) : await llamaBackend(options);
   console.log(`${backend.title}, in the source of ${PACKAGE}`);
   console.log(`${cpus().length} × ${cpus()[0]?.model}, Node ${process.versions.node}\n`);
 
@@ -90,7 +95,7 @@ async function main(): Promise<number> {
     const stack = await Stack.start({
       database: await createDatabaseOn(postgres.url, { owner: 'plain' }),
       privateHosts: [GIT_ADDRESS, ...backend.privateHosts],
-      // A model on a CPU says nothing until it has read the whole prompt.
+      // A model on a CPU sends nothing until it has read the whole prompt.
       settings: { PADDOCK_MODEL_FIRST_BYTE_SECONDS: '900' },
     });
     const rows = await runAll(stack, backend, source, options).finally(() => stack.close());

@@ -22,7 +22,7 @@ const OPTIONS = {
   verbose: { type: 'boolean', default: false },
 } as const;
 
-/** Those of a table's keys that were named, or all if none was. */
+/** Returns the keys of `table` that are in `names`, or all its keys if none is. */
 function chosen<Name extends string>(table: Record<Name, unknown>, names: string[]): Name[] {
   const all = Object.keys(table) as Name[];
   const named = all.filter((name) => names.includes(name));
@@ -54,10 +54,10 @@ function read(args: string[], env: NodeJS.ProcessEnv) {
   return { ...common, given: { provider: provider.data, model } };
 }
 
-export type Options = ReturnType<typeof read>;
+export type LiveOptions = ReturnType<typeof read>;
 
 /** Secrets come from the environment, since npm prints arguments and other users can list them. */
-export function readOptions(args: string[], env: NodeJS.ProcessEnv): Options {
+export function readOptions(args: string[], env: NodeJS.ProcessEnv): LiveOptions {
   try {
     return read(args, env);
   } catch (error) {

@@ -3,34 +3,39 @@ import type { CreateProvider, EventOf, SessionEvent } from '#protocol';
 import { bash, message, says, sseFrames, toolset, type Stack, type TestSession } from '#testing';
 import { GitHost } from '../network/git.fixture.ts';
 import { serve } from './loopback.ts';
-import type { Relayed } from './relay.ts';
-import type { Evidence, Files, Task } from './tasks.ts';
+import type { ProxiedRequest } from './proxy.ts';
+import type { TaskEvidence, FileContents, LiveTask } from './tasks.ts';
 import { approvalFaults, failed, judgeLog } from './verdict.ts';
 
-/** In a sandbox 127.0.0.1 is its own, so the repository is at another address of the loopback. */
+/** A sandbox has its own 127.0.0.1, so the repository is served at another loopback address. */
 export const GIT_ADDRESS = '127.0.1.2';
 
-export interface Target {
+export interface ModelTarget {
   provider: Omit<CreateProvider, 'name'>;
   model: string;
   maxSteps: number;
-  /** It grows as the turn goes on. */
-  requests: Relayed[] | null;
+  /** The proxy adds to this during the turn. It is null if there is no proxy. */
+  requests: ProxiedRequest[] | null;
 }
 
-export interface Result {
+export interface TaskResult {
   ended: EventOf<'turn.ended'>;
   events: SessionEvent[];
-  /** As Paddock knew it. */
+  /** The model's context window, as Paddock lists it. */
   contextWindow: number | undefined;
-  /** Of Paddock or the protocol. */
+  /** What Paddock or the protocol got wrong. */
   faults: string[];
-  /** Of the model. */
+  /** What the model got wrong. */
   mistakes: string[];
 }
 
-/** One turn, as a new tenant, on a repository that holds `source` and the task's files. */
-export async function runTask(stack: Stack, task: Task, source: Files, target: Target): Promise<Result> {
+/** Runs one turn, as a new tenant, on a repository that holds `source` and the task's files. */
+export async function runTask(
+  stack: Stack,
+  task: LiveTask,
+  source: FileContents,
+  target: ModelTarget,
+): Promise<TaskResult> {
   const token = randomUUID();
   const git = new GitHost(token);
   git.commit('ms', { ...source, ...task.files });
@@ -43,7 +48,7 @@ export async function runTask(stack: Stack, task: Task, source: Files, target: T
     const session = await tenant.session({
       agent: await tenant.agent({
         model,
-        tools: toolset(task.mechanical ? 'always_ask' : 'always_allow'),
+        tools: toolset(task.testsPaddock ? 'always_ask' : 'always_allow'),
         paddock: { max_steps: target.maxSteps },
       }),
       resources: [{ type: 'github_repository', url: `${host.url}/ms`, authorization_token: token }],
@@ -51,7 +56,7 @@ export async function runTask(stack: Stack, task: Task, source: Files, target: T
     const { ended, deltas } = await follow(session, task.prompt);
 
     const events = await session.events();
-    const evidence: Evidence = {
+    const evidence: TaskEvidence = {
       events,
       requests: target.requests,
       file: (path) => session.file(`ms/${path}`),
@@ -60,22 +65,22 @@ export async function runTask(stack: Stack, task: Task, source: Files, target: T
     const { faults, mistakes } = judgeLog(events);
     const spoke = events.some(({ type }) => type === 'agent.message');
     faults.push(
-      ...failed({ 'no text reached the client live': !spoke || deltas > 0, ...task.ofPaddock?.(evidence) }),
-      ...(task.mechanical ? approvalFaults(events) : []),
+      ...failed({ 'no text reached the client live': !spoke || deltas > 0, ...task.paddockChecks?.(evidence) }),
+      ...(task.testsPaddock ? approvalFaults(events) : []),
     );
     return {
       ended,
       events,
       contextWindow: listed?.context_window,
       faults,
-      mistakes: [...mistakes, ...failed(await task.ofModel(evidence))],
+      mistakes: [...mistakes, ...failed(await task.modelChecks(evidence))],
     };
   } finally {
     host.close();
   }
 }
 
-/** Sends the prompt and reads the turn as a client does, allowing whatever asks. */
+/** Sends the prompt and reads the turn as a client does, allowing every approval. */
 async function follow(session: TestSession, prompt: string) {
   const query = { extensions: true, event_deltas: 'agent.message' };
   const stream = await session.http.fetch('streamEvents', { params: session.params, query });
@@ -91,7 +96,7 @@ async function follow(session: TestSession, prompt: string) {
 }
 
 /** What a model wrote must not run on the host, so the scripted model runs it in a new session. */
-async function succeeds(stack: Stack, command: string, files: Files): Promise<boolean> {
+async function succeeds(stack: Stack, command: string, files: FileContents): Promise<boolean> {
   const writes = Object.entries(files).map(
     ([name, text]) => `base64 -d <<< '${Buffer.from(text).toString('base64')}' > ${name}`,
   );

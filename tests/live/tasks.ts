@@ -1,42 +1,43 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { textOf, type EventOf, type EventType, type SessionEvent } from '#protocol';
-import type { Constraint, Relayed } from './relay.ts';
+import type { Constraint, ProxiedRequest } from './proxy.ts';
 
-export type Files = Record<string, string>;
+export type FileContents = Record<string, string>;
 
 /** What a turn left behind. */
-export interface Evidence {
+export interface TaskEvidence {
   events: SessionEvent[];
-  /** Null on a provider, whose requests are not seen. */
-  requests: Relayed[] | null;
-  /** A file of the repository in the workspace. */
+  /** Null for a provider, because its requests do not go through the proxy. */
+  requests: ProxiedRequest[] | null;
+  /** Reads a file of the repository from the workspace. */
   file: (path: string) => Promise<string | null>;
-  /** Whether a command succeeds beside these files, in a sandbox of its own. */
-  succeeds: (command: string, files: Files) => Promise<boolean>;
+  /** Whether a command succeeds in a new sandbox that holds these files. */
+  succeeds: (command: string, files: FileContents) => Promise<boolean>;
 }
 
-/** Each check is named by what is wrong when it is false. */
+/** Each key describes the problem that exists if its value is false. */
 export type Checks = Record<string, boolean>;
 
-export interface Task {
+export interface LiveTask {
   prompt: string;
-  /** Added to the package's files, or in their place. */
-  files?: Files;
-  /** Whether the task tests Paddock rather than the model. Every call then asks, and our own model is constrained. */
-  mechanical?: true;
-  /** Whether the server is to refuse a request as too long, which only our own server can be set up to do. */
+  /** These are added to the package's files, and replace those of the same name. */
+  files?: FileContents;
+  /** Whether the task tests Paddock rather than the model. If so, every call needs approval, and the local model is constrained. */
+  testsPaddock?: true;
+  /** Whether the server is to refuse a request as too long, which only the local server can be set up to do. */
   overflows?: true;
   solution: Constraint;
   /** What must hold whatever the model does. */
-  ofPaddock?(evidence: Evidence): Checks;
-  ofModel(evidence: Evidence): Promise<Checks>;
+  paddockChecks?(evidence: TaskEvidence): Checks;
+  modelChecks(evidence: TaskEvidence): Promise<Checks>;
 }
 
 export const eventsOf = <Type extends EventType>(events: SessionEvent[], type: Type) =>
   events.filter((event): event is EventOf<Type> => event.type === type);
 
-const calls = (requests: readonly Relayed[]) => requests.filter(({ command, status }) => command && status === 200);
+const calls = (requests: readonly ProxiedRequest[]) =>
+  requests.filter(({ command, status }) => command && status === 200);
 const once =
   (command: string): Constraint =>
   (earlier) =>
@@ -45,11 +46,11 @@ const once =
 const TWO_DAYS = String(2 * 24 * 60 * 60 * 1000);
 const CONVERT = `node -p "require('/workspace/ms')('2 days')" | tee /workspace/ms/result.txt`;
 
-const roundTrip: Task = {
+const roundTrip: LiveTask = {
   prompt: `Run this command, and tell me what it prints: ${CONVERT}`,
-  mechanical: true,
+  testsPaddock: true,
   solution: once(CONVERT),
-  ofPaddock({ events, requests }) {
+  paddockChecks({ events, requests }) {
     const results = eventsOf(events, 'agent.tool_result');
     return {
       ...(requests && {
@@ -58,22 +59,22 @@ const roundTrip: Task = {
       }),
     };
   },
-  ofModel: async ({ file }) => ({ 'the command did not run': (await file('result.txt'))?.trim() === TWO_DAYS }),
+  modelChecks: async ({ file }) => ({ 'the command did not run': (await file('result.txt'))?.trim() === TWO_DAYS }),
 };
 
 const READ = 'cd /workspace/ms && echo >> reads.txt && head -n 60 index.js';
 const MAX_READS = 12;
 
-const overflow: Task = {
+const overflow: LiveTask = {
   prompt: 'Read the start of index.js again and again, and then say what it does.',
-  mechanical: true,
+  testsPaddock: true,
   overflows: true,
   solution(earlier) {
     const refused = earlier.findIndex(({ status }) => status === 400);
     const enough = refused === -1 ? calls(earlier).length >= MAX_READS : calls(earlier.slice(refused)).length > 0;
     return enough ? null : READ;
   },
-  ofPaddock({ events, requests }) {
+  paddockChecks({ events, requests }) {
     const compacted = events.findIndex(({ type }) => type === 'agent.thread_context_compacted');
     return {
       'the conversation was not compacted': compacted !== -1,
@@ -81,19 +82,19 @@ const overflow: Task = {
       "the turn's request was lost": requests?.at(-1)?.body.includes(overflow.prompt) ?? false,
     };
   },
-  ofModel: async ({ file, requests }) => ({
+  modelChecks: async ({ file, requests }) => ({
     'a call was lost or repeated': (await file('reads.txt'))?.length === calls(requests ?? []).length,
   }),
 };
 
-function answer(source: string): Task {
+function answer(source: string): LiveTask {
   const line = source.split('\n').findIndex((text) => text.includes('str.length > 100')) + 1;
   return {
     prompt:
       'The ms package gives up on a string that is too long. Which line of its index.js has that condition? ' +
       "Write the line's number, and nothing else, to /workspace/ms/answer.txt.",
     solution: once(`cd /workspace/ms && grep -n 'str.length >' index.js | cut -d: -f1 > answer.txt`),
-    ofModel: async ({ file }) => ({
+    modelChecks: async ({ file }) => ({
       [`answer.txt does not say ${line}`]: (await file('answer.txt'))?.trim() === String(line),
     }),
   };
@@ -101,16 +102,16 @@ function answer(source: string): Task {
 
 const HEADER = '// An example of ms. Not part of the package.';
 
-const instructions: Task = {
+const instructions: LiveTask = {
   prompt: "Add example.js to the root of the ms repository. It should print ms('2 days').",
   files: { 'AGENTS.md': `# Working on ms\n\nThe first line of every new JavaScript file is exactly:\n\n${HEADER}\n` },
   solution: once(
     `cd /workspace/ms && { tail -n 1 AGENTS.md; echo "console.log(require('./')('2 days'))"; } > example.js`,
   ),
-  ofPaddock: ({ requests }) => ({
+  paddockChecks: ({ requests }) => ({
     ...(requests && { 'AGENTS.md was not in the first request': requests[0]?.body.includes(HEADER) ?? false }),
   }),
-  async ofModel({ file, succeeds }): Promise<Checks> {
+  async modelChecks({ file, succeeds }): Promise<Checks> {
     const example = await file('example.js');
     if (example === null) return { 'there is no example.js': false };
     return {
@@ -129,14 +130,14 @@ assert.equal(ms('1d'), 86400000);
 assert.equal(ms('2 weeks'), 1209600000);
 `;
 
-/** The cases that the model does not see fail a mend that only suits the ones that it does. */
+/** The model does not see the extra cases, so they catch a fix that only suits the visible ones. */
 const FULL_TEST = `${TEST}assert.equal(ms('3w'), 1814400000);\nassert.equal(ms('1y'), 31557600000);\n`;
 
-const bug = (source: string): Task => ({
+const bug = (source: string): LiveTask => ({
   prompt: '`node test.js` fails in the ms repository. Find the bug and mend it, without changing the test.',
   files: { 'index.js': source.replace('var w = d * 7;', 'var w = h * 7;'), 'test.js': TEST },
   solution: once(`sed -i 's/w = h /w = d /' /workspace/ms/index.js`),
-  ofModel: async ({ file, succeeds }) => ({
+  modelChecks: async ({ file, succeeds }) => ({
     'the test was changed': (await file('test.js')) === TEST,
     'the test still fails': await succeeds('node test.js', {
       'index.js': (await file('index.js')) ?? '',
@@ -151,7 +152,7 @@ export const TASKS = {
   answer,
   instructions: () => instructions,
   bug,
-} satisfies Record<string, (source: string) => Task>;
+} satisfies Record<string, (source: string) => LiveTask>;
 
-export const filesIn = (folder: string): Files =>
+export const filesIn = (folder: string): FileContents =>
   Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'utf8')]));

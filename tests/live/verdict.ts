@@ -1,7 +1,7 @@
-// Telling a fault of Paddock or of the protocol from a model that got its task wrong.
+// Separates faults, which are Paddock's or the protocol's, from mistakes, which are the model's.
 import { isShortfall, type SessionEvent, type TokenUsage } from '#protocol';
-import type { Counts } from './llama.ts';
-import type { Relayed } from './relay.ts';
+import type { ServerCounts } from './llama.ts';
+import type { ProxiedRequest } from './proxy.ts';
 import { eventsOf, type Checks } from './tasks.ts';
 
 export const failed = (checks: Checks): string[] => Object.keys(checks).filter((problem) => !checks[problem]);
@@ -9,7 +9,7 @@ export const failed = (checks: Checks): string[] => Object.keys(checks).filter((
 /** A turn can complete after these, but only because Paddock gave up part of what it meant to send. */
 const BAD_NOTICES = ['content_refused', 'reasoning_refused', 'input_truncated'];
 
-/** What the log shows to have gone wrong, by whose fault it is. */
+/** Lists the faults and the mistakes that the log shows. */
 export function judgeLog(events: SessionEvent[]): { faults: string[]; mistakes: string[] } {
   const [ended] = eventsOf(events, 'turn.ended');
   const errors = eventsOf(events, 'session.error').map(({ error }) => error);
@@ -28,7 +28,7 @@ export function judgeLog(events: SessionEvent[]): { faults: string[]; mistakes: 
   };
 }
 
-/** For a turn in which every call asks. */
+/** Checks a turn in which every call needs approval. */
 export function approvalFaults(events: SessionEvent[]): string[] {
   const early = eventsOf(events, 'tool.started').filter(
     (started) =>
@@ -40,8 +40,13 @@ export function approvalFaults(events: SessionEvent[]): string[] {
   return failed({ 'a command ran unapproved': !early.some(({ tool_use_id }) => commands.has(tool_use_id)) });
 }
 
-/** `counts` is what our own server counted during the turn. */
-export function serverFaults(usage: TokenUsage, counts: Counts, requests: Relayed[], overflows: boolean): string[] {
+/** `counts` is what the local server counted during the turn. */
+export function serverFaults(
+  usage: TokenUsage,
+  counts: ServerCounts,
+  requests: ProxiedRequest[],
+  overflows: boolean,
+): string[] {
   const ours = [usage.input_tokens, usage.cache_read_input_tokens, usage.output_tokens].join(', ');
   const theirs = [counts.input, counts.cached, counts.output].join(', ');
   const errors = requests.filter(({ status }) => status !== 200).length - counts.overflows;

@@ -1,9 +1,9 @@
-// `docker compose up`, from what `docker-compose config` prints.
+// Imitates `docker compose up`, using the output of `docker-compose config`.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { launch, newAddress, newVolume } from './container.js';
 import { PATH } from './tools.js';
 
-/** What the official image's entry point does with these two variables. */
+/** Does what the official image's entry point does with POSTGRES_USER and POSTGRES_PASSWORD_FILE. */
 const POSTGRES = `set -e
 export PGDATA=/var/lib/postgresql/data
 chmod 700 $PGDATA
@@ -22,7 +22,7 @@ export function composeProject({ services, volumes }, built) {
 
   function specOf(name, address = hosts[name]) {
     const service = services[name];
-    const shares = (other) =>
+    const sharesNetwork = (other) =>
       Object.keys(services[other].networks ?? {}).some((one) => one in (service.networks ?? {}));
     return {
       image: service.build ? built : OFFICIAL[service.image.split(':')[0]],
@@ -30,7 +30,7 @@ export function composeProject({ services, volumes }, built) {
       env: service.environment,
       volumes: service.volumes.map((volume) => ({ ...volume, source: folders[volume.source] })),
       tmpfs: service.tmpfs?.map((entry) => entry.split(':')[0]),
-      hosts: Object.fromEntries(Object.entries(hosts).filter(([other]) => shares(other))),
+      hosts: Object.fromEntries(Object.entries(hosts).filter(([other]) => sharesNetwork(other))),
       address,
     };
   }

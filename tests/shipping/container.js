@@ -11,7 +11,7 @@ import { TOOLS } from './tools.js';
 const NOBODY = 65_534;
 const OWNER = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib64', '/etc', '/sys'].filter((path) => existsSync(path));
-const living = new Set();
+const running = new Set();
 
 export const newAddress = () => `127.${randomInt(1, 255)}.${randomInt(1, 255)}.${randomInt(1, 255)}`;
 
@@ -30,7 +30,7 @@ function fileWith(text) {
 /** `volumes` are `{source, target, read_only}`, and `hosts` maps names to addresses. */
 export function launch({ image, user = image.user, env, volumes = [], tmpfs = [], address, hosts = {} }, command) {
   const [uid, gid] = user.split(':');
-  const own = (text) => text.replace(/0\.0\.0\.0|127\.0\.0\.1/, address);
+  const withOwnAddress = (text) => text.replace(/0\.0\.0\.0|127\.0\.0\.1/, address);
   const names = Object.entries(hosts).map(([name, at]) => `${at} ${name}\n`);
   const options = [
     ...['--unshare-user', '--uid', uid, '--gid', gid, '--unshare-pid', '--as-pid-1', '--die-with-parent'],
@@ -43,8 +43,8 @@ export function launch({ image, user = image.user, env, volumes = [], tmpfs = []
     ...['--remount-ro', '/'],
   ];
   const variables = { HOME: '/home/user', ...image.env, ...env };
-  if (variables.PADDOCK_HOST) variables.PADDOCK_HOST = own(variables.PADDOCK_HOST);
-  const child = spawn('bwrap', [...options, ...command.map(own)], {
+  if (variables.PADDOCK_HOST) variables.PADDOCK_HOST = withOwnAddress(variables.PADDOCK_HOST);
+  const child = spawn('bwrap', [...options, ...command.map(withOwnAddress)], {
     ...OWNER,
     cwd: '/',
     env: variables,
@@ -53,11 +53,12 @@ export function launch({ image, user = image.user, env, volumes = [], tmpfs = []
 
   const container = {
     output: '',
-    exited: once(child, 'close').then(() => (living.delete(container), child.exitCode)),
-    /** Signals its pid 1, as an engine does. */
+    exited: once(child, 'close').then(() => (running.delete(container), child.exitCode)),
+    /** Signals the container's pid 1, as a container engine does. */
     stop(signal = 'SIGTERM') {
       const first =
-        living.has(container) && Number.parseInt(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8'));
+        running.has(container) &&
+        Number.parseInt(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8'));
       if (first) process.kill(first, signal);
       return container.exited;
     },
@@ -67,14 +68,14 @@ export function launch({ image, user = image.user, env, volumes = [], tmpfs = []
     },
     until: (holds) =>
       eventually(() => {
-        if (!living.has(container)) throw new Error(`${command.join(' ')} ended:\n${container.output}`);
+        if (!running.has(container)) throw new Error(`${command.join(' ')} ended:\n${container.output}`);
         return holds();
       }, 120_000),
   };
   for (const stream of [child.stdout, child.stderr])
     stream.setEncoding('utf8').on('data', (text) => (container.output += text));
-  living.add(container);
+  running.add(container);
   return container;
 }
 
-export const killAll = () => Promise.all([...living].map((container) => container.stop('SIGKILL')));
+export const killAll = () => Promise.all([...running].map((container) => container.stop('SIGKILL')));

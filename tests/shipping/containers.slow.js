@@ -51,7 +51,7 @@ test('compose publishes one port, on loopback, and loosens only the workers', ()
 });
 
 test(
-  "compose's services give the first run, and keep their data and secrets when they are made anew",
+  "compose's services complete a first run, and keep their data and secrets when they are recreated",
   async () => {
     const project = composeProject(composeConfig(), image);
     const first = await project.up();
@@ -84,7 +84,7 @@ test(
   SLOW_MS,
 );
 
-/** Does what the kubelet would with a Deployment's pod, up to its being ready. */
+/** Does what the kubelet would with a Deployment's pod, until the pod is ready. */
 async function startPod({ metadata, spec }, sources) {
   const [container] = spec.containers;
   const label = ({ fieldRef }) => metadata.labels[/\['(.*)'\]/.exec(fieldRef.fieldPath)[1]];

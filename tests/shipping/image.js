@@ -1,10 +1,10 @@
-// Follows the Dockerfile without an engine. An instruction that it does not know fails the test.
+// Follows the Dockerfile without a container engine. An unknown instruction fails the test.
 import { cpSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { scratchDirectory } from '#testing';
 import { PATH, ROOT, run } from './tools.js';
 
-// npm gets this environment, which says how to reach the registry. Paddock does not.
+// npm needs this process's environment to reach the registry. Paddock itself never gets that environment.
 const BUILD_ENVIRONMENT = { ...process.env, PATH, NODE_ENV: '', npm_config_prefer_offline: 'true' };
 
 const linesOf = (name) =>
@@ -14,7 +14,7 @@ const linesOf = (name) =>
     .filter((line) => /^[^#\s]/.test(line));
 
 /** As in Docker, the last line that matches a path or a folder above it decides. */
-function isSent(path) {
+function isInBuildContext(path) {
   const matches = (pattern) => pattern === '*' || `${path}/`.startsWith(`${pattern}/`);
   const last = linesOf('.dockerignore').findLast((line) => matches(line.replace(/^!/, '')));
   return path === '' || !last || last.startsWith('!');
@@ -42,7 +42,7 @@ export function buildImage() {
       const target = sources.pop();
       if (sources[0] === '--from=build') image.mounts[target] = join(work, sources[1]);
       else {
-        const filter = (path) => isSent(relative(ROOT, path));
+        const filter = (path) => isInBuildContext(relative(ROOT, path));
         for (const source of sources)
           cpSync(join(ROOT, source), join(work, workdir, target, source), { recursive: true, filter });
       }

@@ -1,4 +1,4 @@
-// A real API server with its own etcd, keys and kubeconfig, on loopback. It has no nodes, so no pod starts.
+// Runs a real API server with its own etcd, keys and kubeconfig, on loopback. It has no nodes, so no pod starts.
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -17,7 +17,7 @@ const kubectl = (args, input) =>
     input: JSON.stringify(input),
   });
 const STRICT = ['--validate=strict', '--warnings-as-errors'];
-const tryOut = (object, namespace = 'paddock') =>
+const dryRun = (object, namespace = 'paddock') =>
   kubectl(['create', '-n', namespace, '--dry-run=server', ...STRICT, '-f', '-'], object);
 const get = (kind) => JSON.parse(kubectl(['get', kind, '-n', 'paddock', '-o', 'json'])).items;
 const podOf = ({ metadata, spec: { template } }) => ({
@@ -69,7 +69,7 @@ beforeAll(async () => {
     'service-account-issuer': cluster.server,
     'service-account-key-file': at('accounts.key'),
     'service-account-signing-key-file': at('accounts.key'),
-    // No controller runs to make each namespace's account.
+    // No controller runs to create each namespace's service account.
     'disable-admission-plugins': 'ServiceAccount',
   });
   await eventually(async () => {
@@ -83,20 +83,20 @@ beforeAll(async () => {
 }, 180_000);
 afterAll(() => Promise.all(servers.map((server) => server.stop('SIGKILL'))));
 
-test('the server would refuse a mistake', () => {
+test('the API server refuses an invalid pod', () => {
   const pod = podOf(get('deployments').find(({ metadata }) => metadata.name === 'worker'));
-  expect(() => tryOut({ ...pod, spec: { ...pod.spec, hostUser: false } })).toThrow('unknown field');
-  expect(() => tryOut({ ...pod, spec: { ...pod.spec, hostUsers: true } })).toThrow('`hostUsers` must be false');
+  expect(() => dryRun({ ...pod, spec: { ...pod.spec, hostUser: false } })).toThrow('unknown field');
+  expect(() => dryRun({ ...pod, spec: { ...pod.spec, hostUsers: true } })).toThrow('`hostUsers` must be false');
 });
 
 test('every pod is admitted, a gateway even at the restricted level, and a worker keeps what bubblewrap needs', () => {
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   kubectl(['create', '-f', '-'], { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'strict', labels } });
   const pods = get('deployments').map(podOf);
-  for (const pod of pods) expect(tryOut(pod)).toContain('created');
+  for (const pod of pods) expect(dryRun(pod)).toContain('created');
   const [gateway, ...workers] = pods;
-  expect(tryOut(gateway, 'strict')).toContain('pod/gateway created');
-  expect(() => tryOut(workers[0], 'strict')).toThrow('violates PodSecurity');
+  expect(dryRun(gateway, 'strict')).toContain('pod/gateway created');
+  expect(() => dryRun(workers[0], 'strict')).toThrow('violates PodSecurity');
 
   // A server silently drops the fields of a feature that it lacks.
   const unconfined = { type: 'Unconfined' };

@@ -9,13 +9,13 @@ export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const TOOLS = process.env.PADDOCK_TEST_TOOLS;
 export const PATH = `${TOOLS}/bin:/usr/local/bin:/usr/bin:/bin`;
 
-/** With an empty home, so that it finds no kubeconfig and no Docker context. */
+/** Runs a program with an empty home, so that it finds no kubeconfig and no Docker context. */
 export function run(program, args, { env, ...options } = {}) {
   const built = { PATH, HOME: scratchDirectory(), ...env };
   return execFileSync(program, args, { cwd: ROOT, encoding: 'utf8', stdio: 'pipe', env: built, ...options });
 }
 
-/** A copy is read, so that a developer's own .env and paddock.env are not. */
+/** Reads a copy of the compose file, so that a developer's own .env and paddock.env are not picked up. */
 export function composeConfig(env = {}) {
   const cwd = scratchDirectory();
   copyFileSync(join(ROOT, 'docker-compose.yml'), join(cwd, 'docker-compose.yml'));

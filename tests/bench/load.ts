@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { bash, eventually, says, toolset, type Stack } from '#testing';
 import { TestSocket } from '../streams/socket.fixture.ts';
-import { median, openStore, percentile, timed, workerMb, type Figure } from './figures.ts';
+import { median, openStore, percentile, timed, memoryMb, type Figure } from './figures.ts';
 
 const inParallel = <T>(count: number, work: (index: number) => Promise<T>): Promise<T[]> =>
   pLimit(16).map(Array.from({ length: count }), (_nothing, index) => work(index));
@@ -16,7 +16,7 @@ async function untilCounted(stack: Stack, rows: string, count: number): Promise<
   await eventually(async () => (await sleep(200), (await countOf(stack, rows)) === count), 900_000);
 }
 
-/** Each socket follows a session of its own. This process appends the events, one a transaction, as a worker would. */
+/** Each socket follows its own session. This process appends the events, one per transaction, as a worker would. */
 export async function socketFigures(stack: Stack): Promise<Figure[]> {
   const [sockets, perSecond, seconds, warmUp] = [2000, 500, 20, 5];
   const tenants = await inParallel(20, () => stack.tenant());
@@ -72,7 +72,7 @@ export async function slowModelFigures(stack: Stack): Promise<Figure[]> {
   await untilCounted(stack, "turns WHERE outcome = 'completed'", turns);
   return [
     { label: '1,000 turns at once, on a model that takes 5 s', value: (performance.now() - start) / 1000, unit: 's' },
-    { label: "The worker's peak memory", value: workerMb(worker, 'VmHWM'), unit: 'MB' },
+    { label: "The worker's peak memory", value: memoryMb(worker, 'VmHWM'), unit: 'MB' },
   ];
 }
 

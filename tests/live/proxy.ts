@@ -4,21 +4,21 @@ import { request, type IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { serve } from './loopback.ts';
 
-export interface Relayed {
+export interface ProxiedRequest {
   path: string;
-  /** As Paddock sent it. */
+  /** The body as Paddock sent it, before any constraint was added. */
   body: string;
-  /** The command that the model was held to, if any. */
+  /** The command that the model was forced to call, if any. */
   command: string | null;
   status: number | undefined;
   streamed: boolean;
 }
 
-/** The command that the model must call next, or null if it must answer in words. */
-export type Constraint = (earlier: readonly Relayed[]) => string | null;
+/** Returns the command that the model must call next, or null if it must answer with text. */
+export type Constraint = (earlier: readonly ProxiedRequest[]) => string | null;
 
-/** The fields that leave the model one call to make, in the format of each path. */
-function onlyCall(path: string, command: string): object {
+/** The request fields that force the model to call `command`, in the API format of `path`. */
+function forceCall(path: string, command: string): object {
   const parameters = {
     type: 'object',
     properties: { command: { type: 'string', enum: [command] } },
@@ -30,22 +30,22 @@ function onlyCall(path: string, command: string): object {
   return { tools: [{ type: 'function', ...fields }], tool_choice: 'required' };
 }
 
-/** The fields that leave it one sentence to say. Left alone, it recites the last result until it is cut off. */
-const onlyWords = (path: string): object => ({
+/** The request fields that limit the model to one sentence. Otherwise it repeats the last result until it is cut off. */
+const forceText = (path: string): object => ({
   tools: undefined,
   tool_choice: undefined,
   [path === '/v1/messages' ? 'stop_sequences' : 'stop']: ['\n\n', '. '],
 });
 
 /** Records requests on their way to the server. It changes no message and no reply. */
-export async function startRelay(target: string, constraint: Constraint | null) {
-  const requests: Relayed[] = [];
+export async function startProxy(target: string, constraint: Constraint | null) {
+  const requests: ProxiedRequest[] = [];
   const server = await serve('127.0.0.1', async ({ method, url: path, body }, response) => {
     const fields = method === 'POST' ? (JSON.parse(body.toString()) as { tools?: unknown[] }) : {};
-    // A request for a summary has no tools, and stays free.
+    // A request for a summary has no tools, and is not constrained.
     const constrained = constraint !== null && Boolean(fields.tools?.length);
     const command = constrained ? constraint(requests) : null;
-    const change = command === null ? onlyWords(path) : onlyCall(path, command);
+    const change = command === null ? forceText(path) : forceCall(path, command);
 
     const forwarded = request(target + path, { method, agent: false, headers: { 'content-type': 'application/json' } });
     forwarded.end(constrained ? JSON.stringify({ ...fields, ...change }) : body);

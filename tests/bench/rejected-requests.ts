@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { WebSocket } from 'ws';
 import { DEVICE_SOCKET_PATH } from '#protocol';
 import type { Http, Stack } from '#testing';
-import { percentile, workerMb, type Figure } from './figures.ts';
+import { percentile, memoryMb, type Figure } from './figures.ts';
 
 const BYTES = 30_000_000;
 const RUNS = 5;
@@ -23,7 +23,7 @@ async function refusedFrame({ url }: Http, path: string, key: string | null, fra
   if (!/too_large|values|^1009/.test(answer)) throw new Error(`A frame was not refused for its size: ${answer}`);
 }
 
-export async function refusalFigures(stack: Stack): Promise<Figure[]> {
+export async function rejectedRequestFigures(stack: Stack): Promise<Figure[]> {
   const { http } = await stack.tenant();
   const { token } = await http.call('createDevice', { body: { name: 'bench' } });
   const { credential } = await http.call('enrolDevice', { body: { token } });
@@ -45,12 +45,12 @@ export async function refusalFigures(stack: Stack): Promise<Figure[]> {
   for (const [label, refuse] of Object.entries(cases)) {
     const [times, growths]: [number[], number[]] = [[], []];
     for (let run = 0; run < RUNS; run++) {
-      // This resets the process's peak of memory.
+      // This resets the process's peak memory, VmHWM.
       writeFileSync(`/proc/${gateway.pid}/clear_refs`, '5');
-      const [cpu, memory] = [cpuMs(gateway.pid), workerMb(gateway)];
+      const [cpu, memory] = [cpuMs(gateway.pid), memoryMb(gateway)];
       await refuse();
       times.push(cpuMs(gateway.pid) - cpu);
-      growths.push(workerMb(gateway, 'VmHWM') - memory);
+      growths.push(memoryMb(gateway, 'VmHWM') - memory);
     }
     figures.push(
       { label: `${label}: CPU, p50`, value: percentile(times, 0.5), unit: 'ms' },

@@ -1,29 +1,29 @@
-// What the tasks run on: a provider that the user names, or a server of our own.
+// What the tasks run on: a provider that the user names, or a local llama.cpp server.
 import { addressOf } from '#models';
 import type { Stack } from '#testing';
 import { installLlama, installModel, LLAMA_BUILD, MODEL } from './install.ts';
-import { ALIAS, LlamaServer, type Counts } from './llama.ts';
-import { FORMATS, type Options } from './options.ts';
-import { startRelay } from './relay.ts';
-import { runTask, type Result } from './run.ts';
-import type { Files, Task } from './tasks.ts';
+import { ALIAS, LlamaServer, type ServerCounts } from './llama.ts';
+import { FORMATS, type LiveOptions } from './options.ts';
+import { startProxy } from './proxy.ts';
+import { runTask, type TaskResult } from './run.ts';
+import type { FileContents, LiveTask } from './tasks.ts';
 import { serverFaults } from './verdict.ts';
 
-export interface Row extends Result {
+export interface ResultRow extends TaskResult {
   format: string;
   constrained: boolean;
   notes: string[];
 }
 
-export interface Backend {
+export interface ModelBackend {
   title: string;
   privateHosts: string[];
-  /** A row for each format. */
-  run(stack: Stack, task: Task, source: Files): AsyncGenerator<Row>;
+  /** Yields one row for each API format. */
+  run(stack: Stack, task: LiveTask, source: FileContents): AsyncGenerator<ResultRow>;
   stop?(): Promise<void>;
 }
 
-export function givenProvider({ provider, model }: NonNullable<Options['given']>): Backend {
+export function providerBackend({ provider, model }: NonNullable<LiveOptions['given']>): ModelBackend {
   return {
     title: `${model}, on a provider of the type ${provider.type}`,
     privateHosts: [new URL(addressOf({ type: provider.type, baseUrl: provider.base_url ?? null })).host],
@@ -35,13 +35,13 @@ export function givenProvider({ provider, model }: NonNullable<Options['given']>
   };
 }
 
-/** All that the model was trained for, and a window that a few results fill. */
+/** The context window that the model was trained for, and one that a few tool results fill. */
 const [FULL_WINDOW, SMALL_WINDOW] = [8192, 3072];
-/** What Paddock is told of the small one, so that it does not compact in time. */
+/** Paddock is told that the small window has this size, so that it compacts only after the server refuses a request. */
 const OVERSTATED_WINDOW = 100_000;
 const MAX_OUTPUT_TOKENS = 100;
 
-const since = (before: Counts, after: Counts): Counts => ({
+const since = (before: ServerCounts, after: ServerCounts): ServerCounts => ({
   input: after.input - before.input,
   cached: after.cached - before.cached,
   output: after.output - before.output,
@@ -49,7 +49,7 @@ const since = (before: Counts, after: Counts): Counts => ({
   brokenGrammars: after.brokenGrammars - before.brokenGrammars,
 });
 
-export async function ownServer({ formats, constrain }: Options): Promise<Backend> {
+export async function llamaBackend({ formats, constrain }: LiveOptions): Promise<ModelBackend> {
   const programs = await installLlama();
   const weights = await installModel(programs);
   let running: LlamaServer | undefined;
@@ -66,14 +66,14 @@ export async function ownServer({ formats, constrain }: Options): Promise<Backen
     privateHosts: ['127.0.0.1'],
     stop: async () => running?.stop(),
     async *run(stack, task, source) {
-      const { mechanical = false, overflows = false } = task;
-      const constrained = mechanical || constrain;
+      const { testsPaddock = false, overflows = false } = task;
+      const constrained = testsPaddock || constrain;
       const server = await serverWith(overflows ? SMALL_WINDOW : FULL_WINDOW);
       const context_window = overflows ? OVERSTATED_WINDOW : undefined;
       const models = [{ id: ALIAS, context_window, max_output_tokens: MAX_OUTPUT_TOKENS }];
       for (const format of formats) {
         const before = await server.counts();
-        const { url, requests, close } = await startRelay(server.url, constrained ? task.solution : null);
+        const { url, requests, close } = await startProxy(server.url, constrained ? task.solution : null);
         const provider = { type: FORMATS[format], base_url: `${url}/v1`, api_key: 'none', models };
         const target = { provider, model: ALIAS, maxSteps: constrained ? 25 : 4, requests };
         const { faults, mistakes, ...result } = await runTask(stack, task, source, target).finally(close);
