@@ -15,7 +15,7 @@ test('files that import each other are refused, even for a type', () => {
 });
 
 test.each([
-  ['its parent', 'libs/store/store.ts', 'libs/store/tenancy/scope.ts', 'libs/store/* → libs/store/log/ → libs/store/*'],
+  ['its parent', 'libs/store/store.ts', 'libs/store/scope.ts', 'libs/store/* → libs/store/log/ → libs/store/*'],
   ['its sibling', 'libs/store/x/y/a.ts', 'libs/store/x/b.ts', 'libs/store/x/ → libs/store/log/ → libs/store/x/'],
 ])('a folder and %s that import each other are refused', (_, first, last, cycle) => {
   const cycles = findCycles([
