@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import type { TestServer } from '#testing';
 
-/** One address for all the gateways, which get its connections in turn. It cannot tell that a gateway is frozen. */
+/** A round-robin TCP balancer in front of the gateways. It has no health check, so a paused gateway still gets connections. */
 export async function startBalancer(gateways: TestServer[]): Promise<{ url: string; close(): void }> {
   const ports = gateways.map(({ url }) => Number(new URL(url).port));
   const clients = new Set<Socket>();

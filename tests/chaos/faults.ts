@@ -8,7 +8,7 @@ export const LEASE_SECONDS = 3;
 const LEASE_MS = LEASE_SECONDS * 1000;
 const POLL_MS = 150;
 
-/** The type of the last event in each of these sessions that the worker no longer holds. */
+/** Of the sessions in $1, finds those that the worker $2 no longer holds, and gives the type of each one's last event. */
 const LOST = `SELECT e.type FROM sessions s JOIN events e ON (e.tenant_id, e.session_id, e.seq) = (s.tenant_id, s.id, s.last_seq)
   WHERE s.id = ANY($1) AND s.lease_owner IS DISTINCT FROM $2`;
 
@@ -32,7 +32,7 @@ interface FaultTargets {
 export class Faults {
   /** How many sessions paused workers had lost when they woke. Only the lease's epoch keeps them from writing to those. */
   overtaken = 0;
-  /** Known from the first restart on. */
+  /** This is undefined until the first restart. */
   private postmaster: ManagedProcess | undefined;
   private postgresBack: Promise<unknown> = Promise.resolve();
 
@@ -62,7 +62,7 @@ export class Faults {
       fault(`${signal} to a gateway`, gateway, 1000, (ms) => this.replace(gateway, signal, ms)),
       fault('Pause a gateway', otherGateway, LEASE_MS, (ms) => freeze(otherGateway, () => sleep(1000 + ms))),
       fault(even ? 'Crash Postgres' : 'Restart Postgres', postgres, 1000, (ms) => this.restartPostgres(even, ms)),
-      ...(redis ? [emptying(redis, even)] : []),
+      ...(redis ? [redisFault(redis, even)] : []),
     ]);
   }
 
@@ -70,7 +70,7 @@ export class Faults {
     assertRunning(server);
     await server.stop(signal);
     await sleep(downMs);
-    // A server does not start without Postgres and Redis, so it is tried again, as by a supervisor.
+    // A server does not start without Postgres and Redis, so its start is retried, as a supervisor would.
     for (let tries = 1; ; tries++) {
       await this.postgresBack;
       try {
@@ -95,19 +95,19 @@ export class Faults {
     let lost: { type: string }[] = [];
     await sleep(LEASE_MS / 2);
     await poll(2 * LEASE_MS, async () => {
-      lost = await this.ask(LOST, [held, worker.workerId]);
+      lost = await this.query(LOST, [held, worker.workerId]);
       return held.length === 0 || lost.some(({ type }) => type === 'tool.started');
     });
     this.overtaken += lost.length;
   }
 
   private async sessionsOf({ workerId }: TestServer): Promise<string[]> {
-    const rows = await this.ask<{ id: string }>('SELECT id FROM sessions WHERE lease_owner = $1', [workerId]);
+    const rows = await this.query<{ id: string }>('SELECT id FROM sessions WHERE lease_owner = $1', [workerId]);
     return rows.map(({ id }) => id);
   }
 
   /** Postgres may be down, which counts as no rows. */
-  private ask<Row extends object>(text: string, values: unknown[]): Promise<Row[]> {
+  private query<Row extends object>(text: string, values: unknown[]): Promise<Row[]> {
     return this.targets.stack.sql<Row>(text, values).catch(() => []);
   }
 
@@ -133,7 +133,7 @@ async function freeze(server: TestServer, meanwhile: () => Promise<void>): Promi
   await meanwhile().finally(() => server.signal('SIGCONT'));
 }
 
-const emptying = (redis: TestRedis, alive: boolean): Fault =>
+const redisFault = (redis: TestRedis, alive: boolean): Fault =>
   alive
     ? { name: 'Flush Redis', target: redis, inject: () => flush(redis) }
     : { name: 'Kill Redis and start it empty', target: redis, inject: () => redis.restartEmpty() };

@@ -2,14 +2,14 @@ import type { EventType } from '#protocol';
 import type { User } from './user.ts';
 import { ofType, type Evidence } from './verdict.ts';
 
-/** Such as `{ran: 9, unknown: 1}`. */
+/** Counts how often each name occurs, as in `{ran: 9, unknown: 1}`. */
 export function countEach(names: string[]): Record<string, number> {
   const counts: Record<string, number> = {};
   for (const name of names.toSorted()) counts[name] = (counts[name] ?? 0) + 1;
   return counts;
 }
 
-/** What the run amounted to, which shows whether its faults met any work. */
+/** Summarises the work that was done, which shows whether the faults hit any of it. */
 export function figuresOf(sessions: Evidence[], users: User[]) {
   const log = sessions.flatMap((session) => session.log);
   const all = <Type extends EventType>(type: Type) => ofType(log, type);

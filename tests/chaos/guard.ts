@@ -4,7 +4,7 @@ import { messageOf } from '#protocol';
 
 const STALL_SECONDS = 90;
 
-/** Bounds a run: every wait ends when a part of it fails, or when nothing has moved for long. */
+/** Bounds a run: every wait ends when any part of the run fails, or when the run has stalled. */
 export class RunGuard {
   /** Why the run was cut short, if it was. */
   failure: string | null = null;

@@ -3,16 +3,16 @@ import { cpus } from 'node:os';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { runChaos, type ChaosOptions } from './run.ts';
 
-const MOST_SHOWN = 10;
+const MAX_SHOWN = 10;
 
-const whole = (least: number, most: number) => (text: string) => {
+const wholeNumber = (least: number, most: number) => (text: string) => {
   if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
   throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
 };
 
 const { seed, turns, queue } = new Command('npm run chaos --')
-  .option('--seed <number>', 'chooses the work and the faults', whole(0, 2 ** 32), 1)
-  .option('--turns <number>', 'how many turns the users begin', whole(1, 10_000), 1000)
+  .option('--seed <number>', 'chooses the work and the faults', wholeNumber(0, 2 ** 32), 1)
+  .option('--turns <number>', 'how many turns the users begin', wholeNumber(1, 10_000), 1000)
   .addOption(
     new Option('--queue <backend>', 'where the queue and the bus are').choices(['redis', 'postgres']).default('redis'),
   )
@@ -29,8 +29,8 @@ function printTable(title: string, rows: Record<string, number | Record<string, 
 }
 
 function printSome(lines: string[]): void {
-  for (const line of lines.slice(0, MOST_SHOWN)) console.log(`            ${line}`);
-  if (lines.length > MOST_SHOWN) console.log(`            and ${lines.length - MOST_SHOWN} more`);
+  for (const line of lines.slice(0, MAX_SHOWN)) console.log(`            ${line}`);
+  if (lines.length > MAX_SHOWN) console.log(`            and ${lines.length - MAX_SHOWN} more`);
 }
 
 const seconds = () => (performance.now() / 1000).toFixed(0);

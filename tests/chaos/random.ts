@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-/** Numbers that follow from a seed and a name, so that one user's choices do not depend on when another makes theirs. */
+/** Random numbers derived from a seed and a name, so that one user's choices do not depend on when another makes theirs. */
 export class SeededRandom {
   private draws = 0;
 

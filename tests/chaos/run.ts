@@ -13,8 +13,8 @@ import { judge, type Evidence } from './verdict.ts';
 import { RunGuard } from './guard.ts';
 
 const TENANTS = 3;
-const USERS_A_TENANT = 4;
-const MOST_TURNS_A_SESSION = 10;
+const USERS_PER_TENANT = 4;
+const MAX_TURNS_PER_SESSION = 10;
 
 export interface ChaosOptions {
   seed: number;
@@ -60,9 +60,9 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
   const faults = new Faults({ stack, gateways, workers, postgres, redis }, randomFor('faults'));
   const schedule = new Schedule(faults, turns, guard);
   const context = { stack, url: balancer.url, schedule, guard };
-  const users = tenants.flatMap((tenant) => range(1, USERS_A_TENANT).map(() => new User(tenant, context)));
+  const users = tenants.flatMap((tenant) => range(1, USERS_PER_TENANT).map(() => new User(tenant, context)));
 
-  const length = Math.min(MOST_TURNS_A_SESSION, Math.ceil(turns / users.length));
+  const length = Math.min(MAX_TURNS_PER_SESSION, Math.ceil(turns / users.length));
   const indexes = range(0, Math.ceil(turns / length) - 1).values();
   const work = async (user: User) => {
     for (const index of indexes)
@@ -106,7 +106,7 @@ async function waitUntilIdle(stack: Stack, users: User[], guard: RunGuard): Prom
   }, 250);
 }
 
-/** The logs come straight from their table, so a gateway that reads them wrongly cannot agree with itself. */
+/** Reads the logs straight from their table, so that a bug in the gateway's reading shows as a difference. */
 async function gather(stack: Stack, sessions: FollowedSession[]): Promise<Evidence[]> {
   const rows = await stack.sql<{ id: string; parent: string | null; log: SessionEvent[] }>(
     `SELECT s.id, s.parent_id AS parent, json_agg(e.body ORDER BY e.seq) AS log

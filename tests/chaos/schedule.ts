@@ -2,14 +2,14 @@ import { range } from '../fixtures/faults.fixture.ts';
 import type { Fault, Faults } from './faults.ts';
 import type { RunGuard } from './guard.ts';
 
-const TURNS_A_ROUND = 125;
+const TURNS_PER_ROUND = 125;
 
 /** Ties faults to turns rather than to the clock, so that a seed gives the same ones on a fast machine and a slow one. */
 export class Schedule {
   /** The names of the faults so far. */
   readonly injected: string[] = [];
   private readonly faults: Fault[];
-  /** The turns from one fault to the next. */
+  /** The number of turns from one fault to the next. */
   private readonly interval: number;
   private begun = 0;
 
@@ -18,7 +18,7 @@ export class Schedule {
     turns: number,
     private readonly guard: RunGuard,
   ) {
-    this.faults = range(1, Math.ceil(turns / TURNS_A_ROUND)).flatMap((round) => faults.round(round));
+    this.faults = range(1, Math.ceil(turns / TURNS_PER_ROUND)).flatMap((round) => faults.round(round));
     this.interval = turns / (this.faults.length + 2);
   }
 

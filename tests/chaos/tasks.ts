@@ -17,14 +17,14 @@ export const POLICY = {
 
 export const MONITOR_LINES = ['one', 'two', 'three'];
 
-/** Such as `s3m2 c1:command c2:guarded`. */
+/** The text of a message: its id and the calls that it asks for, such as `s3m2 c1:command c2:guarded`. */
 export const taskText = (id: string, random: SeededRandom, kinds = KINDS): string =>
   [id, ...range(1, random.between(0, 3)).map((step) => `c${step}:${random.pick(kinds)}`)].join(' ');
 
 /** A child is named after the call that starts it, such as `s3m2c1`, and its task is its message `m1`. */
 export const childOf = (mark: string): string => mark.replace(/:child$/, '');
 
-/** The name of the session whose call this is. */
+/** The name of the session that made the call with this mark. */
 export const ownerOf = (mark: string): string => mark.replace(/m\d+c\d:.*/, '');
 
 export const answerTo = (text: string): string => `Answered ${text.split(' ')[0]}.`;

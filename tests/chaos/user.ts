@@ -131,7 +131,7 @@ export class User {
     return session;
   }
 
-  /** Resolves to the text of a message that was acknowledged. */
+  /** Sends messages until one is acknowledged, and resolves to its text. */
   private async say(session: FollowedSession, delivery: 'queue' | 'steer', random: SeededRandom): Promise<string> {
     for (;;) {
       const text = taskText(`${session.name}m${session.sent.length + 1}`, random);
@@ -147,7 +147,7 @@ export class User {
         sent.acknowledgedAs = stored?.id ?? 'nothing';
         return text;
       } catch (error) {
-        // The socket has given up, and the message may or may not be stored. Another takes its place.
+        // The socket has given up, and the message may or may not be stored. The loop sends a new message instead.
         if (!isRetryable(error)) throw error;
       }
     }
@@ -188,7 +188,7 @@ export class User {
           if (frame.event !== 'ping') hear(frame.data as SessionEvent);
         }
       } catch (error) {
-        // Anything but a broken connection is a frame that could not be read.
+        // A broken connection is expected, but a frame that cannot be parsed fails the run.
         if (error instanceof SyntaxError) throw error;
       }
       await this.guard.sleep(RETRY_MS);

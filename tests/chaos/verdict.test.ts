@@ -43,7 +43,7 @@ const logOf = (changes = {}) =>
     .filter(Boolean)
     .map((event, index) => ({ ...event, paddock: { ...event.paddock, seq: index + 1, turn_id: 'turn' } }));
 
-/** The violations in a sound session, once it has been changed. */
+/** Applies the changes to a valid session, and returns the violations that the verdict finds. */
 function violations({ events, log = logOf(events), ...changes }) {
   const sound = {
     name: 's1',
@@ -62,7 +62,7 @@ test('a sound session has no violation, nor has a message that was neither ackno
   expect(violations({ sent: [{ text: 's1m2', acknowledgedAs: null }] })).toEqual([]);
 });
 
-test('nor has a turn that ends because it was interrupted', () => {
+test('a turn that ends because it was interrupted has no violation', () => {
   expect(violations({ events: { end: INTERRUPT, stop: INTERRUPTED } })).toEqual([]);
 });
 

@@ -26,7 +26,7 @@ export interface Evidence extends UserRecord {
   children: Record<string, SessionEvent[]>;
 }
 
-const BEGINNINGS: EventType[] = ['span.model_request_start', 'approval.requested', 'tool.started', 'tool.waiting'];
+const START_EVENTS: EventType[] = ['span.model_request_start', 'approval.requested', 'tool.started', 'tool.waiting'];
 
 export const ofType = <Type extends EventType>(log: SessionEvent[], type: Type): EventOf<Type>[] =>
   log.filter((event): event is EventOf<Type> => event.type === type);
@@ -38,11 +38,12 @@ function* onceEach(wanted: (string | null)[], found: (string | null)[], what: st
   for (const id of new Set(found)) if (!wanted.includes(id)) yield `${id} has ${what}, but never began`;
 }
 
-const wordsIn = (log: SessionEvent[]): string[] => ofType(log, 'agent.message').map(({ content }) => textOf(content));
+const agentTexts = (log: SessionEvent[]): string[] =>
+  ofType(log, 'agent.message').map(({ content }) => textOf(content));
 
 function* messages({ sent, log }: Evidence): Iterable<string> {
   const taken = [...ofType(log, 'turn.started'), ...ofType(log, 'turn.steered')].flatMap(({ input_ids }) => input_ids);
-  const said = wordsIn(log);
+  const said = agentTexts(log);
   for (const { text, acknowledgedAs } of sent) {
     const ids = ofType(log, 'user.message').flatMap(({ id, content }) => (textOf(content) === text ? id : []));
     const [id] = ids;
@@ -55,7 +56,7 @@ function* messages({ sent, log }: Evidence): Iterable<string> {
   }
 }
 
-/** Each event, and whether an interrupt has come since the last turn ended. */
+/** Yields each event, and whether an interrupt has come since the last turn ended. */
 function* withInterrupts(log: SessionEvent[]): Iterable<[SessionEvent, boolean]> {
   let interrupted = false;
   for (const event of log) {
@@ -82,7 +83,7 @@ function* interrupts({ log }: Evidence): Iterable<string> {
   const stopped = new Set<string | null>();
   for (const { type, paddock } of log) {
     if (type === 'user.interrupt') stopped.add(paddock.turn_id);
-    else if (stopped.has(paddock.turn_id) && BEGINNINGS.includes(type))
+    else if (stopped.has(paddock.turn_id) && START_EVENTS.includes(type))
       yield `${paddock.turn_id} has a ${type} after its interrupt`;
   }
 }
@@ -117,12 +118,12 @@ function* results({ log, ran, finished }: Evidence): Iterable<string> {
   }
 }
 
-/** Such a command runs beside the session's next one, as when two workers both take a session to be theirs. */
+/** A command that outlives its result overlaps the session's next one. This happens if two workers both run a session. */
 function* stragglers({ unfinished, finished }: Evidence): Iterable<string> {
   for (const mark of unfinished) if (finished.includes(mark)) yield `${mark} was still running after its result`;
 }
 
-/** A queued message is stamped with its turn later, so a stream may have it as it was before. */
+/** A queued message is stamped with its turn later, so a stream may have delivered it without the stamp. */
 const unstamped = (event: SessionEvent | undefined) =>
   event?.type === 'user.message'
     ? { ...event, processed_at: null, paddock: { ...event.paddock, turn_id: null } }
@@ -171,7 +172,7 @@ function* delegations({ log, children }: Evidence): Iterable<string> {
     const child = id && children[id];
     if (!child || is_error) continue;
     const task = textOf(ofType(child, 'user.message')[0]?.content ?? []);
-    const said = wordsIn(child);
+    const said = agentTexts(child);
     if (times(said, answerTo(task)) !== 1) yield `"${task}" was answered ${times(said, answerTo(task))} times`;
     else if (!textOf(content).includes(`| ${said.at(-1)}\n`)) yield `${tool_use_id} lacks its child's last message`;
   }
