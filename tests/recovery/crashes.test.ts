@@ -186,30 +186,6 @@ describe('with a short lease', () => {
   });
 });
 
-describe('on SIGTERM', () => {
-  const stack = useStack();
-
-  test('a worker lets commands finish, stops those that take too long, and hands both sessions on at once', async () => {
-    const settings = { PADDOCK_WORKER_POOL: 'draining', PADDOCK_LEASE_SECONDS: '600', PADDOCK_DRAIN_SECONDS: '3' };
-    const worker = await stack.add('worker', settings);
-    const tenant = await stack.tenant({ quotas: { pool: 'draining' } });
-    const quick = await HeldCommand.start(stack, tenant);
-    const endless = await HeldCommand.start(stack, tenant);
-    const stopped = worker.stop();
-    await eventually(() => worker.output.includes('is stopping'));
-    quick.finish();
-    expect(await stopped).toBe(0);
-    expect(endless.running).toBe(false);
-    expect(stack.model.requests).toHaveLength(2);
-
-    await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas: { pool: 'default' } } });
-    await Promise.all([quick.session.ended(), endless.session.ended()]);
-    expect(await quick.session.results()).toEqual([FINISHED]);
-    expect(await endless.session.results()).toMatchObject([{ outcome: 'unknown' }]);
-    expect([quick.runs, endless.runs]).toEqual([1, 1]);
-  });
-});
-
 // These two spend most of their time waiting, so they run at the same time, each on a stack of its own.
 describe('with real waits', () => {
   async function withStack(options, use) {
@@ -269,5 +245,29 @@ describe('with real waits', () => {
       expect(seqs).toEqual(range(1, seqs.length));
       for (const server of stack.servers) expect((await fetch(`${server.url}/readyz`)).status).toBe(200);
     }).finally(() => postgres.stop());
+  });
+});
+
+describe('on SIGTERM', () => {
+  const stack = useStack();
+
+  test('a worker lets commands finish, stops those that take too long, and hands both sessions on at once', async () => {
+    const settings = { PADDOCK_WORKER_POOL: 'draining', PADDOCK_LEASE_SECONDS: '600', PADDOCK_DRAIN_SECONDS: '3' };
+    const worker = await stack.add('worker', settings);
+    const tenant = await stack.tenant({ quotas: { pool: 'draining' } });
+    const quick = await HeldCommand.start(stack, tenant);
+    const endless = await HeldCommand.start(stack, tenant);
+    const stopped = worker.stop();
+    await eventually(() => worker.output.includes('is stopping'));
+    quick.finish();
+    expect(await stopped).toBe(0);
+    expect(endless.running).toBe(false);
+    expect(stack.model.requests).toHaveLength(2);
+
+    await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas: { pool: 'default' } } });
+    await Promise.all([quick.session.ended(), endless.session.ended()]);
+    expect(await quick.session.results()).toEqual([FINISHED]);
+    expect(await endless.session.results()).toMatchObject([{ outcome: 'unknown' }]);
+    expect([quick.runs, endless.runs]).toEqual([1, 1]);
   });
 });
