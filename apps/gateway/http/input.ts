@@ -48,7 +48,7 @@ export function readBodies(fastify: FastifyInstance, maxDepth: number): void {
 }
 
 export function bodyOf(route: Route, { body, headers }: FastifyRequest): unknown {
-  if (route.form || route.foreign) return undefined;
+  if (route.form || route.allowsUnknownQuery) return undefined;
   if (route.document) return body ?? new Uint8Array();
   // Fastify does not read the body of a GET.
   if (route.method === 'GET' && (Number(headers['content-length']) > 0 || headers['transfer-encoding']))
@@ -74,8 +74,8 @@ export function parametersOf({ url = '' }: IncomingMessage, known: string[], ten
   return parameters;
 }
 
-export function queryOf({ query, foreign }: Route, { raw, caller }: FastifyRequest): unknown {
-  if (foreign) return undefined;
+export function queryOf({ query, allowsUnknownQuery }: Route, { raw, caller }: FastifyRequest): unknown {
+  if (allowsUnknownQuery) return undefined;
   const parameters = parametersOf(raw, Object.keys(query?.shape ?? {}), caller?.tenantId);
   const given = [...parameters].map(([name, values]) => [name, values.length > 1 ? values : values[0]]);
   return query && validate(query, storable(Object.fromEntries(given)), 'query');

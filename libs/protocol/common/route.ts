@@ -26,7 +26,7 @@ export interface Route {
   /** The route is for a browser, and answers with a 303 redirect to a page. */
   redirects?: true;
   /** Ignore unknown query parameters, which probes and identity providers add. Other routes refuse them. */
-  foreign?: true;
+  allowsUnknownQuery?: true;
 }
 
 type ParameterNames<Path> = Path extends `${string}:${infer Rest}`

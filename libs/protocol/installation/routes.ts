@@ -9,7 +9,7 @@ export const healthRoutes = defineRoutes({
     path: '/healthz',
     access: 'public',
     summary: 'Whether this gateway is alive',
-    foreign: true,
+    allowsUnknownQuery: true,
     reply: z.object({ ok: z.boolean() }),
   },
   readiness: {
@@ -17,7 +17,7 @@ export const healthRoutes = defineRoutes({
     path: '/readyz',
     access: 'public',
     summary: 'Whether this gateway can serve, and how many workers are taking turns',
-    foreign: true,
+    allowsUnknownQuery: true,
     reply: z.object({ ok: z.boolean(), database: z.boolean(), queue: z.boolean(), workers: z.int() }),
   },
 });

@@ -60,6 +60,6 @@ export const oidcRoutes = defineRoutes({
     summary: 'Where the issuer sends the browser back to',
     reply: z.void(),
     redirects: true,
-    foreign: true,
+    allowsUnknownQuery: true,
   },
 });
