@@ -28,7 +28,7 @@ function targetOf(given: unknown, tools: readonly AvailableTool[], maxDepth: num
 export function searchTools(tools: readonly AvailableTool[], maxDepth: number): AvailableTool[] {
   const servers = [...new Set(tools.flatMap(({ origin, deferred }) => (deferred && origin?.server) ?? []))];
   if (servers.length === 0) return [];
-  const common = { permission: 'always_allow', prepared: true } as const;
+  const common = { permission: 'always_allow', fromSetup: true } as const;
   const search: AvailableTool = {
     ...common,
     name: SEARCH_TOOLS,
