@@ -139,6 +139,7 @@ describe('the workspace route', () => {
     expect(statuses).toEqual([400, 400, 404]);
 
     await session.http.call('deleteSession', { params: session.params });
-    await eventually(async () => (await stack.sql('SELECT FROM purges')).length === 0);
+    const pending = () => stack.sql('SELECT FROM purges WHERE session_id = $1', [session.id]);
+    await eventually(async () => (await pending()).length === 0);
   });
 });
