@@ -1,5 +1,5 @@
 import { compilePolicies, reachableHosts } from '#policy';
-import { newId, NO_SPEND, place, SYSTEM, type Draft, type LogEntry } from '#protocol';
+import { newId, NO_SPEND, toLogEntry, SYSTEM, type EventDraft, type LogEntry } from '#protocol';
 import { project, type SessionRow } from '#store';
 import * as agent from './index.ts';
 
@@ -67,10 +67,10 @@ export class SimulatedSession {
   }
 
   /** An event goes through JSON, as it does on its way to the database. */
-  append = (draft: Draft): LogEntry => {
+  append = (draft: EventDraft): LogEntry => {
     const now = new Date(this.now);
     const turnId = draft.type === 'turn.started' ? newId('turn') : this.row.turnId;
-    const entry = JSON.parse(JSON.stringify(place(draft, { seq: this.log.length + 1, turnId, now }))) as LogEntry;
+    const entry = JSON.parse(JSON.stringify(toLogEntry(draft, { seq: this.log.length + 1, turnId, now }))) as LogEntry;
     this.row = { ...this.row, ...project(this.row, entry.event, now) };
     this.log.push(entry);
     return entry;

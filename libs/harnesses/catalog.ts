@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { BUILT_IN_HARNESSES, HarnessName, messageOf, ApiFormat, read } from '#protocol';
+import { BUILT_IN_HARNESSES, HarnessName, messageOf, ApiFormat, tryValidate } from '#protocol';
 import { SANDBOX_VARIABLES, type Mount } from '#sandbox';
 import { SetupError } from '#settings';
 import { acp } from './acp/protocol.ts';
@@ -77,7 +77,7 @@ function readEntries(folder: string): Record<string, HarnessEntry> {
   } catch (error) {
     throw new SetupError(`${path}: ${messageOf(error)}`);
   }
-  const entries = read(z.record(HarnessName, HarnessEntry), document ?? {}, FILE);
+  const entries = tryValidate(z.record(HarnessName, HarnessEntry), document ?? {}, FILE);
   if (!entries.ok) throw new SetupError(`${path}: ${entries.message}`);
   return entries.value;
 }

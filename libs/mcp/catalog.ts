@@ -1,6 +1,6 @@
 // A server's list of tools is untrusted. Each tool is validated separately, so that a bad one does not disable the rest.
 import { z } from 'zod';
-import { nestsDeeperThan, read, shorten, storable } from '#protocol';
+import { nestsDeeperThan, tryValidate, shorten, storable } from '#protocol';
 
 const MAX_PAGES = 100;
 const MAX_LISTED = 2000;
@@ -41,7 +41,7 @@ export interface ToolCatalog {
 }
 
 function readTool(entry: unknown, clean: (text: string) => string): ListedTool | { problem: string } {
-  const tool = read(Entry, entry, 'the tool');
+  const tool = tryValidate(Entry, entry, 'the tool');
   if (!tool.ok) return { problem: tool.message.replace(/\.$/, '') };
   const given = nestsDeeperThan(tool.value.inputSchema, MAX_SCHEMA_DEPTH) ? {} : tool.value.inputSchema;
   const fixed = tool.value.name + JSON.stringify(given);

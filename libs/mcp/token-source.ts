@@ -173,6 +173,6 @@ export class TokenSource {
   }
 
   #transact<T>(work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return this.context.store.patiently(this.context.tenantId, work);
+    return this.context.store.tenantWithRetry(this.context.tenantId, work);
   }
 }

@@ -4,7 +4,7 @@ import { refuseIfBusy } from './checks.ts';
 
 /** Locks the session's children, their children and so on. The session itself comes first in the result. */
 export async function lockFamily(tx: TenantTx, log: SessionLog): Promise<SessionLog[]> {
-  return [log, ...(await tx.children.lockBelow(log, 'all'))];
+  return [log, ...(await tx.children.lockDescendants(log, 'all'))];
 }
 
 /** A parent waits for its child's answer, so the child cannot be ended before it has given one. */

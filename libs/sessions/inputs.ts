@@ -3,7 +3,7 @@ import {
   ApiError,
   invalidRequest,
   type Actor,
-  type Draft,
+  type EventDraft,
   type InputEvent,
   type InputParams,
   type LogEntry,
@@ -120,7 +120,7 @@ async function appendCharged(
   tx: TenantTx,
   log: SessionLog,
   { settings }: InputSender,
-  draft: Draft,
+  draft: EventDraft,
 ): Promise<LogEntry> {
   const entry = log.append(draft);
   await tx.sessions.chargeInput(log, entry, settings.PADDOCK_STORAGE_MB);

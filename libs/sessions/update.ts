@@ -69,7 +69,7 @@ async function restrictChildren(
   change: { mode?: Mode; unattended?: boolean },
 ): Promise<void> {
   if (change.mode !== 'read_only' && !change.unattended) return;
-  for (const child of await tx.children.lockBelow(log, 'open')) {
+  for (const child of await tx.children.lockDescendants(log, 'open')) {
     const stricter = {
       ...(change.mode === 'read_only' && child.session.mode !== 'read_only' && { mode: change.mode }),
       ...(change.unattended && !child.session.unattended && { unattended: true }),

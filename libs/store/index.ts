@@ -30,7 +30,7 @@ export type { PastCall } from './policy/past-calls.ts';
 export * from './postgres/diagnose.ts';
 export { CommitOutcomeUnknown, isOutage, unlessOutage } from './postgres/errors.ts';
 export { migrate } from './postgres/migrate.ts';
-export { LongOutage, throughOutage } from './postgres/outages.ts';
+export { LongOutage, retryDuringOutage } from './postgres/outages.ts';
 export type { UsableProvider } from './providers/providers.ts';
 export type { FairScheduler } from './scheduling/fair-scheduler.ts';
 export type { HarnessToCheck, HeldLease, JobToCheck, WorkerCapabilities } from './scheduling/workers.cross-tenant.ts';

@@ -15,7 +15,7 @@ import { Queues } from './messaging/queues.ts';
 import { RedisTransport } from './messaging/redis-transport.ts';
 import { Database } from './postgres/database.ts';
 import { migrate } from './postgres/migrate.ts';
-import { throughOutage, transactWithReceipt } from './postgres/outages.ts';
+import { retryDuringOutage, transactWithReceipt } from './postgres/outages.ts';
 import { AllProviders } from './providers/cross-tenant.ts';
 import { Backlog } from './scheduling/backlog.cross-tenant.ts';
 import { Workers } from './scheduling/workers.cross-tenant.ts';
@@ -81,14 +81,14 @@ export class Store extends HasServices {
   }
 
   /** Like `tenant`, but if the reply to the commit is lost, it finds out whether the commit happened. */
-  surely<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
+  tenantWithReceipt<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
     const { database } = this.services;
     return transactWithReceipt(database, tenantId, (tx) => work(tenantTx({ ...this.services, tenantId, tx })));
   }
 
   /** Also retries during a short outage, as a turn's work needs. `work` may run several times, but commits once. */
-  patiently<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
-    return throughOutage(() => this.surely(tenantId, work));
+  tenantWithRetry<T>(tenantId: string, work: (tx: TenantTx) => Promise<T>): Promise<T> {
+    return retryDuringOutage(() => this.tenantWithReceipt(tenantId, work));
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,5 @@
 // Separates faults, which are Paddock's or the protocol's, from mistakes, which are the model's.
-import { isShortfall, type SessionEvent, type TokenUsage } from '#protocol';
+import { isNonFatalError, type SessionEvent, type TokenUsage } from '#protocol';
 import type { ServerCounts } from './llama.ts';
 import type { ProxiedRequest } from './proxy.ts';
 import { eventsOf, type Checks } from './tasks.ts';
@@ -21,7 +21,7 @@ export function judgeLog(events: SessionEvent[]): { faults: string[]; mistakes: 
     mistakes: byModel ? ending : [],
     faults: [
       ...(byModel ? [] : ending),
-      ...errors.filter(isShortfall).map(({ message }) => message),
+      ...errors.filter(isNonFatalError).map(({ message }) => message),
       ...eventsOf(events, 'notice').flatMap(({ code, message }) => (BAD_NOTICES.includes(code) ? message : [])),
       ...failed({ 'a reply came with no usage': replies.every(({ paddock }) => !paddock.estimated) }),
     ],

@@ -150,7 +150,8 @@ describe('a stream', () => {
   });
 
   test("of an unknown session, or another tenant's, is a 404", async () => {
-    const [mine, theirs] = await Promise.all([tenant.session(), (await stack.tenant()).session()]);
+    const other = await stack.tenant();
+    const [mine, theirs] = await Promise.all([tenant.session(), other.session()]);
     for (const id of ['sesn_unknown', 'nul\0', theirs.id])
       expect(await mine.http.refusal('streamEvents', { params: { id } })).toMatchObject({ status: 404 });
   });

@@ -1,4 +1,4 @@
-import type { Approval, ApprovalStatus, Scope } from '#protocol';
+import type { Approval, ApprovalStatus, GrantScope } from '#protocol';
 import { describeResolution, showApproval } from './card.ts';
 import { ApprovalPrompter, showHowToAnswer } from './prompter.ts';
 import type { JsonOption } from '../client/declare.ts';
@@ -76,7 +76,7 @@ export async function watch({ json, ask }: JsonOption & { ask?: true }): Promise
 }
 
 interface AllowOptions extends JsonOption {
-  scope?: Scope;
+  scope?: GrantScope;
   ttl?: number;
   command?: string[];
   reason?: string;

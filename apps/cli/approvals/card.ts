@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Approval, Coverage, EventOf, JudgedPart, Push } from '#protocol';
+import type { Approval, GrantCoverage, EventOf, JudgedPart, GitPush } from '#protocol';
 import { plural, relative } from '../terminal/format.ts';
 import { styled, type Style, type StyledText, type TerminalWriter } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
@@ -60,7 +60,7 @@ function showEscalation(out: TerminalWriter, { hosts, justification }: z.infer<t
   out.block(INSET, `The agent says: ${justification}`);
 }
 
-function showPush(out: TerminalWriter, { remote, branch, commits, more_commits, note }: Push): void {
+function showPush(out: TerminalWriter, { remote, branch, commits, more_commits, note }: GitPush): void {
   out.line(CARD_EDGE, 'Pushes to ', styled('bold', oneLine(branch)), ` of ${oneLine(remote)}`);
   for (const { id, subject } of commits) out.line(INSET, styled('dim', `${id.slice(0, 8)} `), oneLine(subject));
   if (more_commits > 0) out.line(INSET, `and ${plural(more_commits, 'earlier commit')}`);
@@ -92,7 +92,7 @@ export function causeOf({ source, rule, baseline, reason }: JudgedPart): string 
   return reason ? `${cause}: ${reason}` : cause;
 }
 
-export function describeGrant({ commands, exact_commands, tools }: Coverage): string {
+export function describeGrant({ commands, exact_commands, tools }: GrantCoverage): string {
   return [
     ...commands.map((words) => `${words} …`),
     ...exact_commands.map((command) => `exactly ${command}`),

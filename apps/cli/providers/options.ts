@@ -5,7 +5,7 @@ import {
   PROVIDER_TYPES,
   ProviderCredentials,
   ProviderModel,
-  read,
+  tryValidate,
   type CreateProvider,
   type ProviderType,
   type UpdateProvider,
@@ -47,7 +47,7 @@ export function modelFacts(options: ProviderFlags): Omit<ProviderModel, 'id'> {
     price: priced ? { input, output, cache_read, cache_write } : undefined,
   };
   // The trip through JSON drops undefined fields, which would clear stored values that the user did not mention.
-  const facts = read(ProviderModel.omit({ id: true }), JSON.parse(JSON.stringify(given)), 'the model');
+  const facts = tryValidate(ProviderModel.omit({ id: true }), JSON.parse(JSON.stringify(given)), 'the model');
   if (!facts.ok) throw new UsageError(facts.message);
   return facts.value;
 }
@@ -99,7 +99,7 @@ async function readCredentials(path: string, region: string | undefined): Promis
     project_id,
   } = file;
   const given = access_key_id ? { type: 'aws', access_key_id, secret_access_key, session_token, region } : file;
-  const credentials = read(ProviderCredentials, given, inputName(path));
+  const credentials = tryValidate(ProviderCredentials, given, inputName(path));
   if (!credentials.ok)
     throw new UsageError(`${inputName(path)} holds no credentials that Paddock takes. ${credentials.message}`);
   return { credentials: credentials.value, ...(typeof project_id === 'string' && { project: project_id }) };

@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { PaddockError, type Client } from '#client';
 import {
   messageOf,
-  read,
+  tryValidate,
   repositoriesAmong,
   repositoryName,
   ResourceParams,
@@ -68,7 +68,7 @@ function repositoryOf({ address, trusted, tokenEnv }: RepoOption): RepositoryPar
 
   const checkout = ref === undefined ? undefined : checkoutOf(ref);
   const params = { type: 'github_repository', url, checkout, authorization_token: token, paddock: { trusted } };
-  const result = read(ResourceParams.options[1], params, 'address');
+  const result = tryValidate(ResourceParams.options[1], params, 'address');
   if (!result.ok) throw refusal(result.message);
   return result.value;
 }

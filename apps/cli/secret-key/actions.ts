@@ -1,7 +1,7 @@
 import { existsSync, openSync } from 'node:fs';
 import type { Client } from '#client';
 import { lock } from '#cluster';
-import type { Resealing, SecretKeyStatus } from '#protocol';
+import type { ResealResult, SecretKeyStatus } from '#protocol';
 import { localDataDirectory, writeJsonFile } from '../common/local-server.ts';
 import { keysPath, newKey, readKeys } from '../server/data/keys.ts';
 import type { JsonOption } from '../client/declare.ts';
@@ -17,7 +17,7 @@ function describe({ key_id, secrets: { current, spare, unreadable } }: SecretKey
   return `The key ${key_id} encrypts ${current} stored secrets, and a spare key ${spare}.${unreadable > 0 ? lost : ''}`;
 }
 
-async function resealAll(client: Client): Promise<Resealing> {
+async function resealAll(client: Client): Promise<ResealResult> {
   for (let resealed = 0, idle = 0; idle < IDLE_ROUNDS;) {
     const round = await client.resealSecrets();
     resealed += round.resealed;

@@ -1,4 +1,4 @@
-import { isShortfall, type SessionEvent } from '#protocol';
+import { isNonFatalError, type SessionEvent } from '#protocol';
 
 /** What Paddock itself says about an event, at the terminal and in an editor alike. Null for most events. */
 export function remarkOn(event: SessionEvent): string | null {
@@ -7,7 +7,7 @@ export function remarkOn(event: SessionEvent): string | null {
       return event.message;
     case 'session.error':
       // An error that ends the turn is shown as the message of `turn.ended`.
-      return event.error.retry_status.type === 'retrying' || isShortfall(event.error) ? event.error.message : null;
+      return event.error.retry_status.type === 'retrying' || isNonFatalError(event.error) ? event.error.message : null;
     case 'turn.model_changed':
       return `${event.reason} Going on with ${event.to}.`;
     case 'network.blocked':

@@ -2,7 +2,7 @@ import { Button, Text } from '@mantine/core';
 import { Bot, Clock } from 'lucide-react';
 import { memo, useId, useLayoutEffect, useRef, useState, type FocusEvent, type KeyboardEvent } from 'react';
 import { Link } from 'react-router';
-import { authorityOf, meets, type Approval } from '#protocol';
+import { approverLevelOf, satisfiesApprover, type Approval } from '#protocol';
 import { Hint, TextLink } from '../components/controls.tsx';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { useAction, useRead } from '../data/queries.ts';
@@ -31,8 +31,10 @@ const denies = (choice: Choice) => choice === 'deny' || choice === 'stop';
 
 function whyCannotAnswer({ requested_by, approver }: Approval, { can, member }: TenantContextValue): string | null {
   if (!can('approver')) return 'You are a viewer, so you cannot answer this. An admin can make you an approver.';
-  const authority = authorityOf({ type: 'member', id: member.id, name: member.name }, requested_by);
-  return meets(authority, approver) ? null : 'You started this turn, and the rule wants another member to answer.';
+  const authority = approverLevelOf({ type: 'member', id: member.id, name: member.name }, requested_by);
+  return satisfiesApprover(authority, approver)
+    ? null
+    : 'You started this turn, and the rule wants another member to answer.';
 }
 
 interface ApprovalCardProps {

@@ -1,7 +1,7 @@
 import { Button, Group, NativeSelect, Stack, Text, Textarea, TextInput } from '@mantine/core';
 import { useState, type KeyboardEvent, type ReactNode } from 'react';
 import type { z } from 'zod';
-import type { ApprovalDecision, Coverage } from '#protocol';
+import type { ApprovalDecision, GrantCoverage } from '#protocol';
 import { MONOSPACE } from '../components/controls.tsx';
 import { Command } from '../text/command.tsx';
 import { formatCount, formatDuration } from '../text/format.ts';
@@ -94,7 +94,7 @@ export function GrantForm({
   scope,
   suggested,
   ...form
-}: AnswerFormProps & { scope: 'session' | 'ttl'; suggested: Coverage }) {
+}: AnswerFormProps & { scope: 'session' | 'ttl'; suggested: GrantCoverage }) {
   const proposal = [...suggested.commands, ...suggested.exact_commands].join('\n');
   const [text, setText] = useState(proposal);
   const [seconds, setSeconds] = useState(3600);

@@ -1,7 +1,7 @@
 // What a command would do beyond its sandbox.
 import { Text } from '@mantine/core';
 import { GitBranch, Globe } from 'lucide-react';
-import type { Push } from '#protocol';
+import type { GitPush } from '#protocol';
 import { Hint } from '../components/controls.tsx';
 import { formatCount } from '../text/format.ts';
 import { VisibleText } from '../text/visible-text.tsx';
@@ -21,7 +21,7 @@ export function OpenedHosts({ hosts, justification }: { hosts: string[]; justifi
   );
 }
 
-export function PushedCommits({ remote, branch, commits, more_commits, note }: Push) {
+export function PushedCommits({ remote, branch, commits, more_commits, note }: GitPush) {
   const count = commits.length + more_commits;
   return (
     <div className={classes.effect}>

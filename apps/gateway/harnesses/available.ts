@@ -2,7 +2,7 @@ import { resolveModel } from '#models';
 import {
   ApiError,
   BUILT_IN_HARNESSES,
-  harnessBarred,
+  harnessNotAllowed,
   harnessMismatch,
   harnessMissing,
   ProviderType,
@@ -41,7 +41,7 @@ export async function listHarnesses(tx: TenantTx, settings: Settings): Promise<H
     .filter((harness) => all.find(({ name }) => name === harness.name) === harness)
     .map((harness) => {
       const allowed = policies.allowsHarness(harness.name);
-      const problem = harness.problem ?? (allowed ? null : harnessBarred(harness.name));
+      const problem = harness.problem ?? (allowed ? null : harnessNotAllowed(harness.name));
       return { type: 'harness', ...harness, installed: harness.protocol !== null, allowed, problem };
     });
 }

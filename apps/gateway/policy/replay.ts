@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Private } from '#agent';
-import { judging, type Policies } from '#policy';
+import { prepareJudge, type Policies } from '#policy';
 import { Decision, shorten, toolOf, type ChangedCall, type PolicyReplay, type PolicyVersions } from '#protocol';
 import type { PastCall } from '#store';
 
@@ -39,7 +39,7 @@ function compare(
   { call, permission }: ReturnType<typeof subjectOf>,
   { actual, draft }: PolicyPair,
 ): DecisionChange | null {
-  const judgeBy = judging(call, { permission, grants: [] });
+  const judgeBy = prepareJudge(call, { permission, grants: [] });
   const [before, after] = [judgeBy(actual).decisive, judgeBy(draft).decisive];
   if (before.decision === after.decision) return null;
   const tightened = Decision.options.indexOf(after.decision) > Decision.options.indexOf(before.decision);

@@ -1,4 +1,4 @@
-import { isShortfall, shorten, textOf, toolOf, type Turn } from '#protocol';
+import { isNonFatalError, shorten, textOf, toolOf, type Turn } from '#protocol';
 import type { TenantTx } from '#store';
 
 const MAX_WARNINGS = 100;
@@ -11,7 +11,7 @@ async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<
     tx.events.refusedCalls(sessionId, id, MAX_WARNINGS),
   ]);
   return [
-    ...errors.filter(isShortfall).map(({ message }) => message),
+    ...errors.filter(isNonFatalError).map(({ message }) => message),
     ...notices,
     ...refused.map(
       ({ call, result }) =>

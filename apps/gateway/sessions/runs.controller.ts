@@ -16,7 +16,7 @@ async function readRun(tx: TenantTx, id: string): Promise<Run> {
   const session = found(row?.isRun && runIdOf(row.id) === id ? row : null, 'run', id);
   const [turn] = (await tx.sessions.turns(session, { limit: 1 })).data;
   const lastMessage = turn && (await tx.events.lastOfTurn(session.id, turn.id, 'agent.message'));
-  const waiting = isWaiting(session) || (await tx.children.below(session.id, 'open')).some(isWaiting);
+  const waiting = isWaiting(session) || (await tx.children.descendants(session.id, 'open')).some(isWaiting);
   const { steps, usage, cost_usd } = turn ?? { steps: 0, ...NO_SPEND };
   return {
     id,

@@ -1,4 +1,4 @@
-import { ApiError, isResult, place, type Delta, type SessionEvent } from '#protocol';
+import { ApiError, isResult, toLogEntry, type Delta, type SessionEvent } from '#protocol';
 import { getSession } from '#sessions';
 import { unlessOutage, type SessionRef, type Store } from '#store';
 import { pollLog } from './log-poller.ts';
@@ -96,7 +96,10 @@ export class SessionFeed {
         : undefined;
       if (page === null) {
         yield [
-          { event: place({ type: 'session.deleted' }, { seq: this.cursor + 1, turnId: null, now: new Date() }).event },
+          {
+            event: toLogEntry({ type: 'session.deleted' }, { seq: this.cursor + 1, turnId: null, now: new Date() })
+              .event,
+          },
         ];
         return;
       }

@@ -1,5 +1,5 @@
 import { Controller, Inject } from '@nestjs/common';
-import { ApiError, QueryInt, read } from '#protocol';
+import { ApiError, QueryInt, tryValidate } from '#protocol';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 import { ConnectionLimit } from '../limits/connection-limit.ts';
@@ -12,7 +12,7 @@ const PING_MS = 15_000;
 function cursorOf(request: ApiRequest<'streamEvents'>): { after: number | 'now'; cursorName?: string } {
   const header = request.header('last-event-id');
   if (!header) return { after: request.query.after ?? 'now' };
-  const seq = read(QueryInt(0), header, 'Last-Event-ID');
+  const seq = tryValidate(QueryInt(0), header, 'Last-Event-ID');
   if (!seq.ok)
     throw new ApiError(
       'invalid_cursor',

@@ -22,9 +22,9 @@ async function answerParent(tx: TenantTx, child: SessionLog, resultChars: number
   const { id, parentId, owedCallId, turnId, spend, createdAt } = child.session;
   if (parentId === null || owedCallId === null || turnId !== null) return;
   const [ended, said, open] = await Promise.all([
-    tx.children.last(child, 'turn.ended'),
-    tx.children.last(child, 'agent.message'),
-    tx.children.below(id, 'open'),
+    tx.children.lastEvent(child, 'turn.ended'),
+    tx.children.lastEvent(child, 'agent.message'),
+    tx.children.descendants(id, 'open'),
   ]);
   if (!ended || open.length > 0) return;
 
@@ -38,6 +38,6 @@ async function answerParent(tx: TenantTx, child: SessionLog, resultChars: number
   );
   const parent = await tx.children.lock(parentId);
   parent.append({ ...answered(owedCallId, answer), spend, child: facts });
-  tx.children.owe(child, null);
+  tx.children.setOwedCall(child, null);
   await answerParent(tx, parent, resultChars);
 }

@@ -3,7 +3,7 @@ import { roundUsd, SessionAgent, type Actor } from '#protocol';
 import { titleFor } from '#sessions';
 import type { Settings } from '#settings';
 import { reachableServers, type SessionLog, type SessionRow, type TenantTx } from '#store';
-import type { ChildOrder } from '#tools';
+import type { ChildRequest } from '#tools';
 import type { EffectContext } from '../session/effect-context.ts';
 import { chooseDelegate } from './delegates.ts';
 
@@ -13,7 +13,7 @@ async function limitReached(tx: TenantTx, parent: SessionRow, effect: CallEffect
     return `Delegation may go ${maxDepth} deep (PADDOCK_MAX_CHILD_DEPTH), and you are at that depth. Do the task yourself.`;
   if (effect.maxCostUsd !== null && roundUsd(effect.maxCostUsd) === 0)
     return 'The budget leaves nothing for it to spend.';
-  const open = (await tx.children.below(parent.id, 'open')).filter(({ parentId }) => parentId === parent.id);
+  const open = (await tx.children.descendants(parent.id, 'open')).filter(({ parentId }) => parentId === parent.id);
   return open.length < maxChildren
     ? null
     : `A session may have ${maxChildren} children at once (PADDOCK_MAX_CHILDREN). Make the call again when the others have ended.`;
@@ -36,7 +36,7 @@ function forChild(agent: SessionAgent, onDevice: boolean): SessionAgent {
 export async function startChild(
   tx: TenantTx,
   log: SessionLog,
-  order: ChildOrder,
+  order: ChildRequest,
   effect: CallEffect,
   { readOnly, state }: EffectContext,
   settings: Settings,
@@ -81,7 +81,7 @@ export async function startChild(
   const cost = maxCostUsd !== null && { max_cost_usd: roundUsd(maxCostUsd) };
   const limits = { timeout_seconds: Math.ceil(timeoutMs) / 1000, ...cost };
   child.append(childTask(order.task, requesters, limits, device ? undefined : repositories));
-  tx.children.owe(child, call.id);
+  tx.children.setOwedCall(child, call.id);
   log.append({
     type: 'tool.waiting',
     tool_use_id: call.id,

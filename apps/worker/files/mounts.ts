@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { SKILLS_FOLDER, type Draft } from '#protocol';
+import { SKILLS_FOLDER, type EventDraft } from '#protocol';
 import { Sandboxes, type Placement } from '#sandbox';
 import { contentOf, filesOf, Store, type Transact } from '#store';
 import type { Prepared } from '../session/feature.ts';
@@ -24,14 +24,14 @@ export class Mounts {
   async prepare(context: EffectContext): Promise<Prepared> {
     const transact: Transact = (work) => {
       context.signal.throwIfAborted();
-      return this.store.patiently(context.tenantId, work);
+      return this.store.tenantWithRetry(context.tenantId, work);
     };
-    const drafts: Draft[] = [];
+    const drafts: EventDraft[] = [];
     const sections: string[] = [];
     for (const { name, heading, items, missing } of [await files(context, transact), await skills(context, transact)]) {
       const refused = await this.sandboxes.get(context).place(name, items);
       const problems = [...missing, ...refused.map(({ reason }) => reason)];
-      drafts.push(...problems.map((message): Draft => ({ type: 'notice', code: 'not_mounted', message })));
+      drafts.push(...problems.map((message): EventDraft => ({ type: 'notice', code: 'not_mounted', message })));
       const placed = items.filter(({ path }) => !refused.some((other) => other.path === path));
       const lines = [...placed.map(({ line }) => line), ...problems];
       if (lines.length > 0) sections.push([heading, ...lines].join('\n- '));

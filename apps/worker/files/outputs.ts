@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { mediaTypeOf, ApiError, shorten, storableText, type Draft } from '#protocol';
+import { mediaTypeOf, ApiError, shorten, storableText, type EventDraft } from '#protocol';
 import { OUTPUTS, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FileDraft, isOutage, Store } from '#store';
@@ -13,7 +13,7 @@ interface Collected {
   skipped: string[];
 }
 
-const notice = (message: string): Draft => ({ type: 'notice', code: 'outputs_skipped', message });
+const notice = (message: string): EventDraft => ({ type: 'notice', code: 'outputs_skipped', message });
 
 /** Stores what is new or changed in a session's outputs folder. A second attempt stores only what the first did not. */
 @Injectable()
@@ -26,12 +26,12 @@ export class Outputs {
   ) {}
 
   /** With no events, the loop asks again. A lasting failure must become a notice, or the turn could never end. */
-  async collect(context: EffectContext): Promise<Draft[]> {
+  async collect(context: EffectContext): Promise<EventDraft[]> {
     const { signal } = context;
     const { PADDOCK_COLLECT_SECONDS: seconds } = this.settings;
     const deadline = AbortSignal.timeout(seconds * 1000);
     const collected: Collected = { fileIds: [], skipped: [] };
-    const drafts: Draft[] = [];
+    const drafts: EventDraft[] = [];
     try {
       const sandbox = this.sandboxes.get(context);
       if (await sandbox.hasOutputs())
@@ -56,7 +56,9 @@ export class Outputs {
     if (outputs.splice(maxFiles).length > 0)
       skipped.push(`all but the newest ${maxFiles} files (PADDOCK_MAX_OUTPUT_FILES)`);
     const paths = outputs.map(({ path }) => path);
-    const stored = await this.store.patiently(context.tenantId, (tx) => tx.files.outputs(context.sessionId, paths));
+    const stored = await this.store.tenantWithRetry(context.tenantId, (tx) =>
+      tx.files.outputs(context.sessionId, paths),
+    );
     for (const output of outputs) {
       const skip = (reason: string) =>
         skipped.push(`${JSON.stringify(shorten(storableText(output.path), 200))}, because ${reason}`);
@@ -76,7 +78,7 @@ export class Outputs {
 
   private async save(folder: OutputsFolder, output: Output, context: EffectContext): Promise<string> {
     const { tenantId, sessionId, session, fenced } = context;
-    const draft = new FileDraft((work) => this.store.patiently(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
+    const draft = new FileDraft((work) => this.store.tenantWithRetry(tenantId, work), this.settings.PADDOCK_STORAGE_MB);
     try {
       for await (const piece of folder.read(output)) await draft.write(piece);
       if (draft.sha256 !== output.sha256) throw new Unreadable('it changed while it was being read');

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { harnessHooks, type CloseHarness, type HarnessFields, type OpenHarness } from '#agent';
 import { followedBy, relay, type RelayResult } from '#models';
-import type { Draft } from '#protocol';
+import type { EventDraft } from '#protocol';
 import { LOGGER, type Logger } from '#settings';
 import { isOutage, Store, type HarnessToCheck } from '#store';
 import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
@@ -61,7 +61,7 @@ export class HarnessesFeature implements Feature {
   };
 
   tasks = {
-    open: ({ config }: OpenHarness, context: EffectContext): Promise<Draft[]> =>
+    open: ({ config }: OpenHarness, context: EffectContext): Promise<EventDraft[]> =>
       this.host.open(config, context).catch((err: unknown) => {
         if (err instanceof LeaseLost || isOutage(err)) return [];
         this.logger.error(
@@ -71,7 +71,7 @@ export class HarnessesFeature implements Feature {
         return failedToStart("The harness could not be started. The operator can find the cause in the worker's log.");
       }),
 
-    close: async ({ end }: CloseHarness, context: EffectContext): Promise<Draft[]> => {
+    close: async ({ end }: CloseHarness, context: EffectContext): Promise<EventDraft[]> => {
       await this.host
         .using(context, async (harness) => harness?.interrupt(end))
         .catch((err: unknown) => {

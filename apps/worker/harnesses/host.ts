@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { outputCap, type HarnessConfig } from '#agent';
-import { messageOf, type Draft, type HarnessEnd } from '#protocol';
+import { messageOf, type EventDraft, type HarnessEnd } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
@@ -53,7 +53,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
   }
 
   /** If the process does not start, this resolves to the notice that fails the turn. */
-  async open(config: HarnessConfig, context: EffectContext): Promise<Draft[]> {
+  async open(config: HarnessConfig, context: EffectContext): Promise<EventDraft[]> {
     const { tenantId, sessionId, model, session, signal } = context;
     const installed = this.catalog.get(session.agent.paddock.harness);
     if (!installed || !model.ok || !model.format) throw new Error('The loop opened a harness that cannot be used');
@@ -104,7 +104,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
     }
 
     const { name, version } = installed;
-    const started: Draft = {
+    const started: EventDraft = {
       type: 'harness.started',
       harness_id: harness.id,
       harness: name,
@@ -140,7 +140,9 @@ export class HarnessHost implements BeforeApplicationShutdown {
   }
 
   private recordEnd({ tenantId, sessionId }: SessionRef, harnessId: string, end: HarnessEnd): Promise<void> {
-    return this.store.patiently(tenantId, async (tx) => logEnd(await tx.sessions.lock(sessionId), harnessId, end));
+    return this.store.tenantWithRetry(tenantId, async (tx) =>
+      logEnd(await tx.sessions.lock(sessionId), harnessId, end),
+    );
   }
 
   private closeIdle(): void {
@@ -187,7 +189,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
 
 export const LOST: HarnessEnd = { reason: 'lost', message: 'Its worker was lost.' };
 
-export const failedToStart = (message: string): Draft[] => [{ type: 'notice', code: 'harness_failed', message }];
+export const failedToStart = (message: string): EventDraft[] => [{ type: 'notice', code: 'harness_failed', message }];
 
 /** Logs the end only if the log has this process as running, so that it ends once however many workers find it gone. */
 export function logEnd(log: SessionLog | null, harnessId: string, end: HarnessEnd): void {

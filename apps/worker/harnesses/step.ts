@@ -1,6 +1,6 @@
 import { BYTES_PER_TOKEN, partEventId, type Attempt, type ModelDelta, type ReplyPart, type Usage } from '#agent';
 import type { RelayResult } from '#models';
-import { elide, shorten, type Draft } from '#protocol';
+import { elide, shorten, type EventDraft } from '#protocol';
 import type { HarnessProcess } from './process.ts';
 import type { HeldRequest, HarnessEvent } from './event-queue.ts';
 
@@ -24,7 +24,7 @@ interface StepOptions {
  */
 export class HarnessStep {
   readonly #parts: ReplyPart[] = [];
-  readonly #drafts: Draft[] = [];
+  readonly #drafts: EventDraft[] = [];
   #relaying: Promise<void> | undefined;
   #relayed: RelayResult | undefined;
   #requestBytes = 0;
@@ -37,7 +37,7 @@ export class HarnessStep {
     private readonly context: StepOptions,
   ) {}
 
-  async run(): Promise<{ attempt: Attempt; drafts: Draft[]; estimated: boolean; compacted: boolean }> {
+  async run(): Promise<{ attempt: Attempt; drafts: EventDraft[]; estimated: boolean; compacted: boolean }> {
     const { harness, context } = this;
     const silenceLimitMs = harness.options.settings.PADDOCK_MAX_COMMAND_SECONDS * 1000;
     const over = (): boolean => context.signal.aborted || !!harness.closing || this.#relayed?.kind === 'failed';
@@ -146,7 +146,7 @@ export class HarnessStep {
     this.context.onDelta({ kind, part: index, text });
   }
 
-  #addDraft(draft: Draft): void {
+  #addDraft(draft: EventDraft): void {
     this.#drafts.push(draft);
     if (this.#drafts.length > MAX_DRAFTS) this.#drafts.shift();
   }

@@ -7,7 +7,7 @@ import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
 import { Store, type TenantTx } from '#store';
-import type { JobControl, JobOrder, Launch } from '#tools';
+import type { JobControl, JobRequest, JobStartResult } from '#tools';
 import { Network } from '../network/network.ts';
 import type { EffectContext } from '../session/effect-context.ts';
 import { LiveJob } from './live-job.ts';
@@ -53,7 +53,7 @@ export class JobHost implements BeforeApplicationShutdown {
 
   controlFor(owner: EffectContext): JobControl {
     const { tenantId, sessionId } = owner;
-    const read = <T>(work: (tx: TenantTx) => Promise<T>): Promise<T> => this.store.patiently(tenantId, work);
+    const read = <T>(work: (tx: TenantTx) => Promise<T>): Promise<T> => this.store.tenantWithRetry(tenantId, work);
     const own = (id: string): HostedJob | undefined =>
       this.hosted.get(id)?.sessionId === sessionId ? this.hosted.get(id) : undefined;
     return {
@@ -70,7 +70,7 @@ export class JobHost implements BeforeApplicationShutdown {
     };
   }
 
-  private async start(owner: EffectContext, order: JobOrder, signal: AbortSignal): Promise<Launch> {
+  private async start(owner: EffectContext, order: JobRequest, signal: AbortSignal): Promise<JobStartResult> {
     const { shares } = this;
     const freeSlot = shares.take(owner.tenantId);
     if (!freeSlot) {
@@ -79,8 +79,8 @@ export class JobHost implements BeforeApplicationShutdown {
         reason: `This tenant has its share of the ${shares.size} jobs that the worker may run (PADDOCK_MAX_WORKER_JOBS): it runs ${shares.heldBy(owner.tenantId)}. Kill one, or try later.`,
       };
     }
-    const begin = (): Promise<Launch> => this.launch(owner, order, freeSlot, signal);
-    let launch: Launch | undefined;
+    const begin = (): Promise<JobStartResult> => this.launch(owner, order, freeSlot, signal);
+    let launch: JobStartResult | undefined;
     try {
       return (launch = await ('url' in order.source ? begin() : this.fairly(owner.tenantId, begin, signal)));
     } catch (error) {
@@ -92,8 +92,12 @@ export class JobHost implements BeforeApplicationShutdown {
     }
   }
 
-  private async fairly(tenantId: string, begin: () => Promise<Launch>, signal: AbortSignal): Promise<Launch> {
-    const started = async (): Promise<{ launching: Promise<Launch> }> => {
+  private async fairly(
+    tenantId: string,
+    begin: () => Promise<JobStartResult>,
+    signal: AbortSignal,
+  ): Promise<JobStartResult> {
+    const started = async (): Promise<{ launching: Promise<JobStartResult> }> => {
       const launching = begin();
       await Promise.race([launching, sleep(STARTING_MS)]);
       return { launching };
@@ -103,10 +107,10 @@ export class JobHost implements BeforeApplicationShutdown {
 
   private async launch(
     owner: EffectContext,
-    { kind, description, source: wanted, timeoutMs }: JobOrder,
+    { kind, description, source: wanted, timeoutMs }: JobRequest,
     freeSlot: () => void,
     signal: AbortSignal,
-  ): Promise<Launch> {
+  ): Promise<JobStartResult> {
     const { PADDOCK_MAX_JOB_OUTPUT_CHARS: maxOutputChars } = this.settings;
     let source: Source;
     if ('url' in wanted) {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobFields } from '#agent';
-import { tail, type Draft, type JobEnd, type JobOutput, type JobStart } from '#protocol';
+import { tail, type EventDraft, type JobEnd, type JobOutput, type JobStart } from '#protocol';
 import { KeptOutput } from './kept-output.ts';
 import { TerminalLines } from './lines.ts';
 import { ending, type Sink, type Source } from './source.ts';
@@ -16,7 +16,7 @@ const FLOODED = ending(
 );
 
 export interface JobReport {
-  events: Draft[];
+  events: EventDraft[];
   output: JobOutput | null;
 }
 
@@ -97,7 +97,7 @@ export class LiveJob implements Sink {
       const now = performance.now();
       const batch = end || (this.throttle.dueInMs(now) ?? Infinity) <= 0 ? this.throttle.take(now) : null;
       const output = end || now >= this.saved.nextAt ? this.outputToSave(now) : null;
-      const events: Draft[] = batch ? [{ type: 'monitor.event', job_id, description, ...batch }] : [];
+      const events: EventDraft[] = batch ? [{ type: 'monitor.event', job_id, description, ...batch }] : [];
       if (end) events.push({ type: 'job.ended', job_id, ...end, private: this.lastLines() });
       if (!(await report({ events, output })) || end) return this.stop(ending('lost', 'The log no longer has it.'));
     }

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { Egress } from '#egress';
 import { TokenSource, connectTo, McpError, type McpConnection, type McpRequestOptions } from '#mcp';
 import { networkProblem } from '#policy';
-import { serverKey, withDeadline, type Draft, type McpServer } from '#protocol';
+import { serverKey, withDeadline, type EventDraft, type McpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { reachableServers, Store } from '#store';
 import type { EffectContext } from '../session/effect-context.ts';
@@ -15,7 +15,7 @@ const MAX_IDLE_CHARS = 100_000_000;
 export const explain = ({ name }: McpServer, { message }: McpError): string =>
   `The MCP server ${JSON.stringify(name)} ${message}.`;
 
-export function errorOf(server: McpServer, failure: McpError): Draft {
+export function errorOf(server: McpServer, failure: McpError): EventDraft {
   const type = failure.facts.unauthorised ? 'mcp_authentication_failed_error' : 'mcp_connection_failed_error';
   const message = explain(server, failure);
   return {
@@ -89,7 +89,7 @@ export class McpConnections implements OnApplicationShutdown {
   ): Promise<Pick<McpRequestOptions, 'fetch' | 'bearer'>> {
     const { tenantId, policies, privateHosts, session, networking } = context;
     const { store } = this;
-    const credentials = await store.patiently(tenantId, (tx) => tx.credentials.usable(session.vaultIds));
+    const credentials = await store.tenantWithRetry(tenantId, (tx) => tx.credentials.usable(session.vaultIds));
     const problem = networkProblem(url, networking, policies, reachableServers(session));
     if (problem) throw new McpError(`may not be reached. ${problem.replace(/\.$/, '')}`, { unsent: true });
     const fetch = this.egress.fetchFor(privateHosts, tenantId);

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { mcpAlias, mcpPermission, type McpTool } from '#agent';
 import { McpError, type ToolCatalog } from '#mcp';
 import { adaptSchema, schemaRulesOf } from '#models';
-import { shorten, type Draft, type McpServer } from '#protocol';
+import { shorten, type EventDraft, type McpServer } from '#protocol';
 import type { EffectContext } from '../session/effect-context.ts';
 import { errorOf, type McpConnections } from './connections.ts';
 import { isDenied, modelsOf, type SizedTool } from './deferral.ts';
@@ -11,11 +11,11 @@ const MAX_NAMED = 20;
 /** The limit on a session's tool descriptions and schemas, which go into its log. Each server has an equal share. */
 const MAX_KEPT_CHARS = 10_000_000;
 
-type ServerTools = { tools: SizedTool[]; drafts: Draft[]; briefing?: string };
+type ServerTools = { tools: SizedTool[]; drafts: EventDraft[]; briefing?: string };
 
 const quoted = (name: string): string => JSON.stringify(shorten(name, 128));
 
-function disabledNotice(server: string, disabled: string[]): Draft {
+function disabledNotice(server: string, disabled: string[]): EventDraft {
   const more = disabled.length > MAX_NAMED ? [`and ${disabled.length - MAX_NAMED} more`] : [];
   const heading = `These tools of the MCP server ${quoted(server)} are disabled:`;
   const message = [heading, ...disabled.slice(0, MAX_NAMED), ...more].join('\n');

@@ -1,11 +1,11 @@
 import { ApiError, type MemoryResource } from '#protocol';
 import type { Store, TenantTx } from '#store';
-import type { MemoryAccess, Remembered, Shelved } from '#tools';
+import type { MemoryAccess, RememberResult, WithStoreName } from '#tools';
 import type { EffectContext } from '../session/effect-context.ts';
 
 const MAX_LISTED = 100;
 
-const refused = (reason: string): Remembered => ({ outcome: 'refused', reason });
+const refused = (reason: string): RememberResult => ({ outcome: 'refused', reason });
 
 /** The attached store that a `remember` means, or why there is none. */
 function choose(attached: MemoryResource[], given: string | undefined): MemoryResource | string {
@@ -43,7 +43,7 @@ export class SessionMemory implements MemoryAccess {
     if (!chosen && given !== undefined)
       return refused('store: must be left out, since this session has no store attached.');
     const author = { type: 'session_actor', session_id: session.id } as const;
-    return fenced(async (tx): Promise<Remembered> => {
+    return fenced(async (tx): Promise<RememberResult> => {
       const id = chosen?.memory_store_id ?? (await tx.memoryStores.provideFor(session.agent)).id;
       const store = await tx.memoryStores.lock(id);
       if (!store) return refused('The memory store has been deleted.');
@@ -76,7 +76,7 @@ export class SessionMemory implements MemoryAccess {
       attached,
       context: { tenantId, session },
     } = this;
-    return this.store.patiently(tenantId, async (tx) => {
+    return this.store.tenantWithRetry(tenantId, async (tx) => {
       if (attached.length > 0)
         return work(
           tx,
@@ -89,9 +89,9 @@ export class SessionMemory implements MemoryAccess {
 
   private fromEach<Item extends object>(
     take: (tx: TenantTx, storeId: string) => Promise<Item | null>,
-  ): Promise<Shelved<Item>[]> {
+  ): Promise<WithStoreName<Item>[]> {
     return this.reading(async (tx, ids) => {
-      const items: Shelved<Item>[] = [];
+      const items: WithStoreName<Item>[] = [];
       for (const id of ids) {
         const item = await take(tx, id);
         if (item) items.push(this.withStoreName(item, id));
@@ -100,7 +100,7 @@ export class SessionMemory implements MemoryAccess {
     });
   }
 
-  private withStoreName<Item extends object>(item: Item, storeId: string): Shelved<Item> {
+  private withStoreName<Item extends object>(item: Item, storeId: string): WithStoreName<Item> {
     return { ...item, store: this.attached.find(({ memory_store_id }) => memory_store_id === storeId)?.name ?? null };
   }
 }

@@ -1,5 +1,5 @@
 import { listsHost, networkProblem } from '#policy';
-import type { Draft } from '#protocol';
+import type { EventDraft } from '#protocol';
 import type { Prepared } from '../session/feature.ts';
 import type { NetworkAccess, VariableCredential } from './rules.ts';
 
@@ -15,7 +15,7 @@ function problemWith(entry: string, { networking, policies, mcpServers }: Networ
   return problems.includes(null) ? null : (problems[0]?.replace(entry.replace('*', 'any'), entry) ?? null);
 }
 
-function errorsOf({ id, vaultId, variable, hosts }: VariableCredential, access: NetworkAccess): Draft[] {
+function errorsOf({ id, vaultId, variable, hosts }: VariableCredential, access: NetworkAccess): EventDraft[] {
   const problems = (hosts ?? []).flatMap((entry) => problemWith(entry, access) ?? []);
   if (problems.length === 0) return [];
   const error = {

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { CertificateAuthority, Egress, isDistinct, originOf, SandboxProxy, type ProxySecret } from '#egress';
-import type { Draft } from '#protocol';
+import type { EventDraft } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store, type SessionRef } from '#store';
@@ -63,7 +63,7 @@ export class Network implements OnApplicationShutdown {
     call?: Omit<CallGrant, 'readOnly'> & { callId: string },
   ) {
     const session = this.sessionOf(context);
-    const append = (draft: Draft) => context.fenced((_tx, log) => log.append(draft));
+    const append = (draft: EventDraft) => context.fenced((_tx, log) => log.append(draft));
     const scope = { callId: null, openHosts: [], pushes: false, ...call, readOnly: context.readOnly, append };
     this.busy.set(context.sessionId, session);
     return session.during(scope, () => work(session)).finally(() => this.release(session));
@@ -80,7 +80,7 @@ export class Network implements OnApplicationShutdown {
 
   /** Reads the session's network settings, without the cache. */
   accessOf({ tenantId, sessionId }: SessionRef): Promise<NetworkAccess | null> {
-    return this.store.patiently(tenantId, (tx) => loadAccess(tx, sessionId));
+    return this.store.tenantWithRetry(tenantId, (tx) => loadAccess(tx, sessionId));
   }
 
   /** The secrets that the session's commands may have sent to the host of a WebSocket. */
@@ -136,7 +136,7 @@ export class Network implements OnApplicationShutdown {
       serveLocal: (request, response) => this.local(request, response, ref),
       load: () => this.accessOf(ref),
       append: (draft) =>
-        this.store.patiently(tenantId, async (tx) => (await tx.sessions.lock(sessionId))?.append(draft)),
+        this.store.tenantWithRetry(tenantId, async (tx) => (await tx.sessions.lock(sessionId))?.append(draft)),
       onError: (err) => {
         const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';
         this.logger[level]({ err, ...ref }, "A session's network settings could not be read, or a block logged");

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { portOf, type EgressDenial, type EgressPolicy, type EgressRules, type ProxyConnection } from '#egress';
-import { shorten, type Draft } from '#protocol';
+import { shorten, type EventDraft } from '#protocol';
 import type { SessionRef } from '#store';
 import { DenialLog, isBlock } from './denials.ts';
 import { NO_ACCESS, rulesFor, type CallGrant, type NetworkAccess } from './rules.ts';
@@ -12,14 +12,14 @@ const BETWEEN_CALLS_MS = 10 * 60_000;
 /** The period in which a call uses the sandbox. `callId` is null for the worker's own commands, such as a clone. */
 interface CallScope extends CallGrant {
   callId: string | null;
-  append(draft: Draft): Promise<unknown>;
+  append(draft: EventDraft): Promise<unknown>;
 }
 
 interface SessionNetworkOptions extends Pick<EgressPolicy, 'serveLocal'> {
   /** Resolves to null if the session may reach nothing any more. */
   load(): Promise<NetworkAccess | null>;
   /** Logs an event between calls. */
-  append(draft: Draft): Promise<unknown>;
+  append(draft: EventDraft): Promise<unknown>;
   onError(error: unknown): void;
 }
 
@@ -74,7 +74,7 @@ export class SessionNetwork implements EgressPolicy {
     const details = { host: origin.hostname, port: portOf(origin), reason: shorten(denial.reason, 1000) };
     const denied = scope?.denied ?? (isBlock(denial) ? this.#deniedBetweenCalls : null);
     if (!denied?.add({ ...denial, ...details }) || !isBlock(denial)) return;
-    const draft: Draft = { type: 'network.blocked', ...details, tool_use_id: scope?.callId ?? null };
+    const draft: EventDraft = { type: 'network.blocked', ...details, tool_use_id: scope?.callId ?? null };
     this.#inOrder(() => (scope ?? this.options).append(draft)).catch((error: unknown) => this.options.onError(error));
   }
 

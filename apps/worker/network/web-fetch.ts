@@ -13,7 +13,7 @@ import {
 import { FRESH_SHELL, judge } from '#policy';
 import { head, messageOf, ofType, shorten, type WebFetchLimits } from '#protocol';
 import type { Settings } from '#settings';
-import type { Page } from '#tools';
+import type { FetchResult } from '#tools';
 import { BYTES_PER_TOKEN, recogniseImage } from '#agent';
 import type { EffectContext } from '../session/effect-context.ts';
 import { permissionOf } from './access.ts';
@@ -34,7 +34,7 @@ interface FetchContext {
 /** Its message is the reason that the model is given. */
 class FetchDenied extends Error {}
 
-const failed = (reason: string): Page => ({ ok: false, reason });
+const failed = (reason: string): FetchResult => ({ ok: false, reason });
 
 function limitsOf({ session: { agent } }: EffectContext): WebFetchLimits {
   const [toolset] = ofType(agent.tools, 'agent_toolset_20260401');
@@ -55,7 +55,12 @@ function needsJudging(url: URL, { session: { agent }, policies }: EffectContext)
   return judge(call, policies, { permission: permissionOf(agent, 'web_fetch'), grants: [] }).decision !== 'allow';
 }
 
-async function pageOf(response: Response, url: string, secrets: ProxySecret[], fetching: FetchContext): Promise<Page> {
+async function pageOf(
+  response: Response,
+  url: string,
+  secrets: ProxySecret[],
+  fetching: FetchContext,
+): Promise<FetchResult> {
   const { context, settings, signal } = fetching;
   const scrubber = textScrubber(secrets);
   const { PADDOCK_MAX_FETCH_BYTES: maxBytes } = settings;
@@ -114,7 +119,7 @@ async function fetchHop(url: URL, first: URL, { session, context, egress, signal
   return { response, secrets };
 }
 
-async function follow(first: URL, fetching: FetchContext): Promise<Page> {
+async function follow(first: URL, fetching: FetchContext): Promise<FetchResult> {
   let secrets: ProxySecret[] = [];
   const { url, response } = await followRedirects(first, {
     max: MAX_REDIRECTS,
@@ -133,7 +138,7 @@ async function follow(first: URL, fetching: FetchContext): Promise<Page> {
   return pageOf(response, url.href, secrets, fetching);
 }
 
-export async function fetchPage(url: URL, fetching: FetchContext): Promise<Page> {
+export async function fetchPage(url: URL, fetching: FetchContext): Promise<FetchResult> {
   const { PADDOCK_FETCH_SECONDS: seconds } = fetching.settings;
   const timeout = AbortSignal.timeout(seconds * 1000);
   try {

@@ -1,6 +1,13 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { repositoryHooks, type RepositorySetup } from '#agent';
-import { isTrusted, repositoriesAmong, shorten, storableText, type Draft, type RepositoryResource } from '#protocol';
+import {
+  isTrusted,
+  repositoriesAmong,
+  shorten,
+  storableText,
+  type EventDraft,
+  type RepositoryResource,
+} from '#protocol';
 import { collect, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
@@ -22,12 +29,12 @@ interface CloneFailure {
   said?: string;
 }
 
-function errorOf({ url }: RepositoryResource, { type, explanation, said }: CloneFailure): Draft {
+function errorOf({ url }: RepositoryResource, { type, explanation, said }: CloneFailure): EventDraft {
   const message = `${url} could not be cloned. ${explanation}${said ? `\n${shorten(storableText(said), 1000)}` : ''}`;
   return { type: 'session.error', error: { type, message, repository_url: url, retry_status: { type: 'retrying' } } };
 }
 
-const skipNotice = (message: string): Draft => ({ type: 'notice', code: 'instructions_skipped', message });
+const skipNotice = (message: string): EventDraft => ({ type: 'notice', code: 'instructions_skipped', message });
 
 /**
  * Clones a session's repositories, inside its sandbox and through the proxy. A failed clone is retried at the next turn.
@@ -59,7 +66,7 @@ export class RepositoriesFeature implements Feature {
     const attached = repositoriesAmong(session.resources);
     if (attached.length === 0) return setup.repositories ? { setup: { repositories: {}, startIn: undefined } } : {};
     const all: RepositoryState[] = [];
-    const drafts: Draft[] = [];
+    const drafts: EventDraft[] = [];
     for (const repository of attached) {
       const known = setup.repositories?.[repository.id];
       if (known || session.lineage) {

@@ -1,6 +1,6 @@
 import type { Attempt } from '#agent';
 import { pushesIn, type WrittenPush } from '#policy';
-import { shorten, storableText, withDeadline, type Push } from '#protocol';
+import { shorten, storableText, withDeadline, type GitPush } from '#protocol';
 import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
 import type { Logger } from '#settings';
 import { asJudged } from '#tools';
@@ -43,7 +43,7 @@ const shown = (text: string): string => shorten(storableText(text), 300);
 /** A URL may hold a password. */
 const withoutLogin = (remote: string): string => remote.replaceAll(/:\/\/[^/@\s]*@/g, '://');
 
-const unknown = (note: string, remote = '', branch = ''): Push => ({
+const unknown = (note: string, remote = '', branch = ''): GitPush => ({
   remote: shown(withoutLogin(remote)) || 'unknown',
   branch: shown(branch) || 'unknown',
   commits: [],
@@ -65,7 +65,7 @@ async function runPreview(sandbox: Sandbox, args: string[], signal: AbortSignal)
   return outcome.kind === 'exited' ? stdout.toString().split('\n').slice(0, -1) : [];
 }
 
-async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSignal): Promise<Push[]> {
+async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSignal): Promise<GitPush[]> {
   const { args, directory, prepared } = written;
   if (!args || !directory) return [unknown('What it pushes, or from where, is known only when it runs.')];
   const push = readPush(args);
@@ -78,7 +78,7 @@ async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSig
     refspecs.length > MAX_REFSPECS && `Only ${MAX_REFSPECS} of its ${refspecs.length} branches are shown.`,
   ];
 
-  const pushes: Push[] = [];
+  const pushes: GitPush[] = [];
   const previewed = refspecs.length > 0 ? refspecs.slice(0, MAX_REFSPECS) : [{ source: '', target: '' }];
   for (const { source, target } of previewed) {
     const output = await runPreview(sandbox, [remote, source, target, directory, ...folders], signal);
@@ -112,9 +112,9 @@ export async function previewPushes(
   context: EffectContext,
   sandboxes: Sandboxes,
   logger: Logger,
-): Promise<Map<number, Push[]>> {
+): Promise<Map<number, GitPush[]>> {
   const { tenantId, sessionId, session, policies, signal } = context;
-  const found = new Map<number, Push[]>();
+  const found = new Map<number, GitPush[]>();
   if (attempt.kind !== 'replied' || session.lineage?.device) return found;
   const firstCall = attempt.parts.findIndex(({ type }) => type === 'call');
   let room = MAX_PUSHES;
@@ -127,7 +127,7 @@ export async function previewPushes(
       const written = typeof command === 'string' ? pushesIn(command, call.shell) : [];
       if (written.length === 0 || !pushIsRestricted(session.agent, policies)) continue;
       deadline ??= withDeadline(signal, PREVIEW_MS);
-      const pushes: Push[] = [];
+      const pushes: GitPush[] = [];
       for (const push of written) {
         if (room-- <= 0) {
           pushes.push(unknown(`Only the first ${MAX_PUSHES} pushes of a step are looked into.`));

@@ -58,8 +58,8 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
       pool: this.dependencies.pool,
       starting: () => [...this.runs.keys()].filter(({ epoch }) => epoch === 0).map(({ sessionId }) => sessionId),
       slots: settings.PADDOCK_WORKER_CONCURRENCY,
-      open: () => this.open,
-      drive: (session) => this.run(session),
+      accepting: () => this.open,
+      run: (session) => this.run(session),
     });
     metrics.slots.set(settings.PADDOCK_WORKER_CONCURRENCY);
   }

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { CallEffect, Effect, EffectResult, RequestEffect, RequestResult, TaskEffect, ToolResult } from '#agent';
 import { connectModel } from '#models';
-import type { Draft } from '#protocol';
+import type { EventDraft } from '#protocol';
 import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage } from '#store';
@@ -10,7 +10,7 @@ import { LeaseLost, type EffectContext } from './effect-context.ts';
 import { FEATURES, type Feature, type Prepared } from './feature.ts';
 import { ModelRequests } from './model-requests.ts';
 
-const NOT_PREPARED: Draft = {
+const NOT_PREPARED: EventDraft = {
   type: 'notice',
   code: 'preparation_failed',
   message:
@@ -112,7 +112,7 @@ export class Effects {
     return { drafts: all.flatMap(({ drafts = [] }) => drafts), setup: { ...setup, briefing } };
   }
 
-  private task(task: TaskEffect, context: EffectContext): Promise<Draft[]> {
+  private task(task: TaskEffect, context: EffectContext): Promise<EventDraft[]> {
     const perform = this.features.map(({ tasks }) => tasks?.[task.name]).find(Boolean);
     if (!perform) throw new Error(`No feature performs the task ${task.name}`);
     return perform(task as never, context);

@@ -1,6 +1,6 @@
 import type { CallEffect, Hooks, RequestEffect, RequestResult, State, ToolResult } from '#agent';
 import type { ModelResolution } from '#models';
-import type { Draft } from '#protocol';
+import type { EventDraft } from '#protocol';
 import type { SessionLog, SessionRef, SessionRow, TenantTx } from '#store';
 import type { ToolContext, ToolServices } from '#tools';
 import type { EffectContext } from './effect-context.ts';
@@ -23,7 +23,7 @@ export interface Feature {
   /** Middleware around a call. It runs the call itself, or passes `next` the services that the feature's tools need. */
   call?(effect: CallEffect, context: EffectContext, next: NextCall, services: ToolContext): Promise<ToolResult>;
   /** Performs the tasks that the feature's hooks ask for, by name, and resolves to the events to record. */
-  tasks?: Record<string, (task: never, context: EffectContext) => Promise<Draft[]>>;
+  tasks?: Record<string, (task: never, context: EffectContext) => Promise<EventDraft[]>>;
   trackedWork?: TrackedWork;
 }
 
@@ -31,7 +31,7 @@ export type NextCall = (more?: Partial<ToolServices>) => Promise<ToolResult>;
 
 export interface Prepared {
   /** Errors and notices about anything that the turn must go on without. */
-  drafts?: Draft[];
+  drafts?: EventDraft[];
   /** Text for the system prompt. It should change only when the facts do, or the provider's cache is lost. */
   briefing?: string;
   /** Fields of the session's setup to replace. The others stay as the last preparation left them. */

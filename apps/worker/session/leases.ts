@@ -2,7 +2,7 @@ import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } fro
 import { newId } from '#protocol';
 import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, throughOutage, type HeldLease, type WorkerCapabilities } from '#store';
+import { Store, retryDuringOutage, type HeldLease, type WorkerCapabilities } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 
 /** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
@@ -58,7 +58,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   /** Call this before an effect: the worker may have been frozen since it committed the intent. A doubtful lease is stopped. */
   async confirm(lease: Lease): Promise<void> {
-    if (this.ageOf(lease) > FRESH_SHARE) await throughOutage(() => this.renew(lease)).catch(() => lease.stop());
+    if (this.ageOf(lease) > FRESH_SHARE) await retryDuringOutage(() => this.renew(lease)).catch(() => lease.stop());
   }
 
   async onModuleInit(): Promise<void> {

@@ -15,7 +15,7 @@ export class Reconciler implements OnApplicationBootstrap {
   ) {}
 
   async onApplicationBootstrap(): Promise<void> {
-    const kinds = this.features.flatMap(({ trackedWork: remoteWork }) => remoteWork ?? []);
+    const kinds = this.features.flatMap(({ trackedWork }) => trackedWork ?? []);
     for (const work of kinds) {
       this.tasks.everySession(
         1000,

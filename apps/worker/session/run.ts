@@ -11,7 +11,7 @@ import {
 } from '#agent';
 import type { SandboxReport } from '#protocol';
 import { monotonicNow } from '#sandbox';
-import { throughOutage, type SessionLog, type SessionRef, type Store, type TenantTx } from '#store';
+import { retryDuringOutage, type SessionLog, type SessionRef, type Store, type TenantTx } from '#store';
 import { metrics } from '../common/metrics.ts';
 import { Deltas } from './deltas.ts';
 import { LeaseLost, type EffectContext } from './effect-context.ts';
@@ -70,7 +70,7 @@ export class SessionRun implements Lease {
         const recorded = new Promise<void>((resolve) => (onRecorded = resolve));
         // The result exists only in memory, so it is worth waiting for Postgres to come back.
         pending = await this.perform(pending, recorded)
-          .then((result) => throughOutage(() => this.commit(result)))
+          .then((result) => retryDuringOutage(() => this.commit(result)))
           .finally(onRecorded);
       }
     } finally {
@@ -83,7 +83,7 @@ export class SessionRun implements Lease {
     const { store, leases, stepContexts, features, draining } = this.dependencies;
     const { tenantId, sessionId, fenced } = this;
     const begunAt = monotonicNow();
-    const committed = await store.surely(tenantId, async (tx) => {
+    const committed = await store.tenantWithReceipt(tenantId, async (tx) => {
       const [log, entries, providers, networking] = await Promise.all([
         tx.sessions.lock(sessionId),
         tx.events.replay(sessionId, this.state.seq),
@@ -136,7 +136,7 @@ export class SessionRun implements Lease {
   }
 
   private readonly fenced: EffectContext['fenced'] = (work) =>
-    this.dependencies.store.patiently(this.tenantId, async (tx) => {
+    this.dependencies.store.tenantWithRetry(this.tenantId, async (tx) => {
       const log = await tx.sessions.lock(this.sessionId);
       if (!log || !this.holds(log)) throw new LeaseLost();
       return work(tx, log);
@@ -177,7 +177,7 @@ export class SessionRun implements Lease {
     this.notified = !effect;
     if (!effect) return;
     this.dependencies.store
-      .tenant(tenantId, (tx) => tx.events.endsStep(sessionId, state.seq))
+      .tenant(tenantId, (tx) => tx.events.interruptedOrDeleted(sessionId, state.seq))
       .then((ends) => ends && effect.abort())
       // The next renewal of the lease checks again.
       .catch(() => undefined);

@@ -1,5 +1,5 @@
 // What a child session is told, and what its parent hears back.
-import { elide, SYSTEM, type Actor, type Draft, type EventOf, type TurnLimits, type TurnOutcome } from '#protocol';
+import { elide, SYSTEM, type Actor, type EventDraft, type EventOf, type TurnLimits, type TurnOutcome } from '#protocol';
 import { text } from '../messages/content.ts';
 import type { RepositorySetup } from '../repositories/hooks.ts';
 import type { Private } from '../state/private.ts';
@@ -33,7 +33,7 @@ export function childTask(
   requesters: Actor[],
   limits: TurnLimits,
   repositories?: RepositorySetup['repositories'],
-): Draft {
+): EventDraft {
   const hidden: Private['user.message'] = { parts: [text(task), text(TASK_FRAMING)], requesters, limits };
   return {
     type: 'user.message',

@@ -1,7 +1,7 @@
 // The facts behind the system prompt and the list of tools are read when a turn starts, and kept in the log. So every
 // request of a turn has the same prefix, on any worker. Providers cache that prefix, and Claude binds its thinking to it.
 import { isDeepStrictEqual } from 'node:util';
-import { REGISTRIES, type Reachable } from '#policy';
+import { REGISTRIES, type ReachableHosts } from '#policy';
 import type { StepContext } from '../contracts/step-context.ts';
 import { allTools } from '../gate/tools.ts';
 import type { Private } from '../state/private.ts';
@@ -10,7 +10,7 @@ import { unusableAmong } from './usable.ts';
 
 const MAX_HOSTS_NAMED = 30;
 
-function hostsIn({ anyHost, hosts, registries }: Reachable): string {
+function hostsIn({ anyHost, hosts, registries }: ReachableHosts): string {
   if (anyHost) return 'public hosts';
   const allRegistries = registries.length === REGISTRIES.length;
   const named = allRegistries ? hosts : [...hosts, ...registries];

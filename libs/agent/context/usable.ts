@@ -1,5 +1,5 @@
 // The model is not shown a tool, or an argument, that could only fail. If it uses one anyway, the gate says why it fails.
-import { deniesEveryCall, type Reachable } from '#policy';
+import { deniesEveryCall, type ReachableHosts } from '#policy';
 import type { StepContext } from '../contracts/step-context.ts';
 import type { AvailableTool } from '../contracts/tool.ts';
 
@@ -13,7 +13,11 @@ export const deniedAmong = (tools: readonly AvailableTool[], context: StepContex
   tools.filter((tool) => isDenied(tool, context)).map(({ name }) => name);
 
 /** The names of the tools that cannot be used, and those of such arguments as `tool.argument`. */
-export function unusableAmong(tools: readonly AvailableTool[], context: StepContext, reachable: Reachable): string[] {
+export function unusableAmong(
+  tools: readonly AvailableTool[],
+  context: StepContext,
+  reachable: ReachableHosts,
+): string[] {
   const denied = deniedAmong(tools, context);
   const has = (name: string): boolean =>
     !denied.includes(name) && tools.some((tool) => !tool.origin && tool.name === name);

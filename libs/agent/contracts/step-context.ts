@@ -1,7 +1,7 @@
-import type { Policies, Reachable, StandingGrant } from '#policy';
+import type { Policies, ReachableHosts, StandingGrant } from '#policy';
 import type {
   Budget,
-  Draft,
+  EventDraft,
   EventOf,
   Mode,
   Networking,
@@ -47,7 +47,7 @@ export interface StepContext {
   /** What this worker's sandboxes offer, in words. */
   sandboxDescription: string;
   networking: Networking;
-  reachable(): Reachable;
+  reachable(): ReachableHosts;
   /** Why the address check would refuse a URL, as far as that is known without I/O. */
   addressProblem(url: string): string | null;
   policies: Policies;
@@ -78,11 +78,11 @@ export interface Hooks<S extends State = State> extends StateHooks<S> {
   checkCall?(requirements: Requirements, state: S, context: StepContext): { code: string; text: string } | undefined;
   /** Translates the events that announce or end a call of the feature's tools. `decision` is set if they close a call early. */
   callEvents?(
-    drafts: Draft[],
+    drafts: EventDraft[],
     call: Pick<Call, 'id' | 'input' | 'origin' | 'unannounced'>,
     context: StepContext,
     decision?: GateDecision,
-  ): Draft[] | undefined;
+  ): EventDraft[] | undefined;
   /** One more limit, in dollars, on what the session may spend. */
   budget?: { limit: number; name: string };
   /** Ends the turn in place of its next model request. */

@@ -1,6 +1,6 @@
 // The loop decides on steps. An effect is a step that the worker must perform, outside any transaction.
 import type { Permission, Verdict } from '#policy';
-import type { Draft, ErrorType, Push, TurnOutcome } from '#protocol';
+import type { EventDraft, FatalErrorType, GitPush, TurnOutcome } from '#protocol';
 import type { Attempt, ModelInfo, ModelRequest } from '../messages/model.ts';
 import type { KeptRequests } from '../state/private.ts';
 import type { Call, CallError, SessionSetup, State } from '../state/state.ts';
@@ -17,10 +17,10 @@ export interface Lazy<T> {
 export type Load = { kind: 'load'; fact: Lazy<unknown> };
 
 export type Step =
-  | { kind: 'record'; drafts: Draft[] }
+  | { kind: 'record'; drafts: EventDraft[] }
   | Load
   /** The intent commits before the effect begins. The worker stops the effect after `withinMs`. */
-  | { kind: 'perform'; intent: Draft | null; effect: Effect; withinMs: number | null }
+  | { kind: 'perform'; intent: EventDraft | null; effect: Effect; withinMs: number | null }
   /** Nothing more happens until an event arrives, or until the given time. */
   | { kind: 'pause'; until: number | null };
 
@@ -68,17 +68,17 @@ export type Effect = RequestEffect | CallEffect | TaskEffect | { kind: 'prepare'
 export interface RequestResult {
   attempt: Attempt;
   /** What each `git push` would send, by the index of its call among the reply's parts. */
-  pushes?: ReadonlyMap<number, Push[]>;
+  pushes?: ReadonlyMap<number, GitPush[]>;
   /** Set if another program made the request: its events, the fields to store, and whether its usage is an estimate. */
-  relayed?: { drafts: Draft[]; private: object; estimated: boolean };
+  relayed?: { drafts: EventDraft[]; private: object; estimated: boolean };
 }
 
 export type EffectResult =
   | (RequestEffect & RequestResult & { streamedChars: number })
   | (CallEffect & { result: ToolResult })
-  | (TaskEffect & { drafts: Draft[] })
+  | (TaskEffect & { drafts: EventDraft[] })
   /** `done` is null if the preparation was cut short. */
-  | { kind: 'prepare'; done: { drafts: Draft[]; setup: SessionSetup } | null };
+  | { kind: 'prepare'; done: { drafts: EventDraft[]; setup: SessionSetup } | null };
 
 /** What the policy said of a call. */
 export interface Judgement {
@@ -100,18 +100,18 @@ export type GateDecision =
 export interface TurnEnding {
   outcome: TurnOutcome;
   message?: string;
-  error?: ErrorType;
+  error?: FatalErrorType;
 }
 
-export const record = (...drafts: Draft[]): Step => ({ kind: 'record', drafts });
+export const record = (...drafts: EventDraft[]): Step => ({ kind: 'record', drafts });
 
 export const load = (fact: Lazy<unknown>): Load => ({ kind: 'load', fact });
 
-export const perform = (effect: Effect, withinMs: number | null = null, intent: Draft | null = null): Step => ({
+export const perform = (effect: Effect, withinMs: number | null = null, intent: EventDraft | null = null): Step => ({
   kind: 'perform',
   intent,
   effect,
   withinMs,
 });
 
-export const notice = (code: string, message: string): Draft => ({ type: 'notice', code, message });
+export const notice = (code: string, message: string): EventDraft => ({ type: 'notice', code, message });

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { Permission, ShellState } from '#policy';
-import type { Draft, SeenFile } from '#protocol';
+import type { EventDraft, SeenFile } from '#protocol';
 import type { ContentPart, ToolSpec } from '../messages/model.ts';
 import type { Call, Origin } from '../state/state.ts';
 
@@ -77,7 +77,7 @@ export interface ToolResult {
   /** The file that the call read or wrote, as the session now knows it. */
   fileSeen?: SeenFile;
   /** Events that commit with the result, just before it. */
-  events?: Draft[];
+  events?: EventDraft[];
   /** Fields that are stored with the result, for a feature's `fold` to read. */
   private?: Record<string, unknown>;
 }

@@ -2,7 +2,7 @@
 // and is announced when it is the next to run, or is refused or cancelled. Then it waits for the client's result.
 import { z } from 'zod';
 import { FRESH_SHELL } from '#policy';
-import { ofType, SYSTEM, type Draft, type LogEntry } from '#protocol';
+import { ofType, SYSTEM, type EventDraft, type LogEntry } from '#protocol';
 import type { Hooks, StepContext } from '../contracts/step-context.ts';
 import { record, type GateDecision } from '../contracts/step.ts';
 import type { AvailableTool } from '../contracts/tool.ts';
@@ -70,13 +70,13 @@ function announced(
   { id, input, origin }: Pick<Call, 'id' | 'input' | 'origin'>,
   decision: GateDecision,
   context: StepContext,
-): Draft {
+): EventDraft {
   const hidden: DecisionInputs = { shell: FRESH_SHELL, permission: decision.permission ?? 'always_allow' };
   const name = origin?.tool ?? '';
   return { type: 'agent.custom_tool_use', id, name, input, ...decisionFields(decision, context), private: hidden };
 }
 
-function translate(draft: Draft): Draft {
+function translate(draft: EventDraft): EventDraft {
   if (draft.type === 'agent.tool_use') {
     const { id = '', name, input } = draft;
     return { type: 'tool.queued', tool_use_id: id, name, input, private: draft.private };

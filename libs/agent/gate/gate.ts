@@ -1,6 +1,6 @@
 // The one gate. Every call passes it when the model makes it, and again just before it runs.
 import { judge, networkProblem } from '#policy';
-import { read, shorten, type JudgedPart } from '#protocol';
+import { tryValidate, shorten, type JudgedPart } from '#protocol';
 import { firstHook, isReadOnly, type StepContext } from '../contracts/step-context.ts';
 import { load, type GateDecision, type Judgement, type Load } from '../contracts/step.ts';
 import type { Call, CallError, InTurn } from '../state/state.ts';
@@ -27,7 +27,7 @@ export function decide(
   }
   if (readOnly && tool.effect === 'writes' && !call.unasked)
     return refuse('read_only', 'denied', `Denied: this turn is read-only, so ${call.name} is not available.`);
-  const input = read(tool.input, call.input, 'input');
+  const input = tryValidate(tool.input, call.input, 'input');
   const wrong = input.ok ? tool.check?.(call.input) : input.message;
   if (wrong) return refuse('invalid_input', 'invalid', `The call did not run, because its input is wrong. ${wrong}`);
 

@@ -1,5 +1,5 @@
 // How the gate's decisions appear in the log.
-import { diffOf, newId, shorten, type DecisionRecord, type Draft, type Evaluation } from '#protocol';
+import { diffOf, newId, shorten, type DecisionRecord, type EventDraft, type Evaluation } from '#protocol';
 import type { StepContext } from '../contracts/step-context.ts';
 import type { GateDecision, Judgement } from '../contracts/step.ts';
 import type { Private } from '../state/private.ts';
@@ -38,7 +38,7 @@ export function approvalRequest(
   state: InTurn,
   { now, policies, versions }: StepContext,
   said: string | null,
-): Draft {
+): EventDraft {
   const { tool, localName = tool, input, shell } = subject;
   const hidden: Private['approval.requested'] = { questions: verdict.questions, shell, permission, blockedCallId };
   return {

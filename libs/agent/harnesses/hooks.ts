@@ -2,7 +2,7 @@
 // the history holds only what it has not been given yet. Each step lets it run until it wants a call judged, or wants
 // a second model request.
 import { createHash } from 'node:crypto';
-import { harnessBarred, isTrusted, repositoriesAmong, type HarnessEnd } from '#protocol';
+import { harnessNotAllowed, isTrusted, repositoriesAmong, type HarnessEnd } from '#protocol';
 import { prefixOf } from '../context/prompt.ts';
 import { isReadOnly, type Hooks, type StepContext } from '../contracts/step-context.ts';
 import { perform, record, type Step, type TaskEffect } from '../contracts/step.ts';
@@ -65,7 +65,7 @@ export const harnessHooks = (harness: SessionHarness | undefined): Hooks<WithHar
     const name = harness?.name ?? 'native';
     const oneShot = `The harness ${name} runs here in its one-shot mode, which cannot ask for approval, so it takes only read_only turns. Set paddock.mode to "read_only", or have the operator install a newer version.`;
     const message =
-      (context.policies.allowsHarness(name) ? null : harnessBarred(name)) ??
+      (context.policies.allowsHarness(name) ? null : harnessNotAllowed(name)) ??
       harness?.problem ??
       (harness?.approvals === false && !isReadOnly(state, context) ? oneShot : null);
     return message ? { outcome: 'failed', message } : undefined;

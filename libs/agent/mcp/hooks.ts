@@ -1,7 +1,7 @@
 // The tools of MCP servers are listed when a turn is prepared, and kept in the session's setup.
 import { z } from 'zod';
 import type { Permission } from '#policy';
-import { ofType, type Draft, type SessionAgent } from '#protocol';
+import { ofType, type EventDraft, type SessionAgent } from '#protocol';
 import type { Hooks } from '../contracts/step-context.ts';
 import type { AvailableTool } from '../contracts/tool.ts';
 import { hashedAlias, isPlainName } from '../gate/aliases.ts';
@@ -92,7 +92,7 @@ export const mcpHooks: Hooks<State & { setup: McpSetup }> = {
   callEvents(drafts, { origin }) {
     const server = origin?.type === 'mcp' ? origin.server : undefined;
     if (server === undefined) return undefined;
-    return drafts.map((draft): Draft => {
+    return drafts.map((draft): EventDraft => {
       if (draft.type === 'agent.tool_use') return { ...draft, type: 'agent.mcp_tool_use', mcp_server_name: server };
       if (draft.type !== 'agent.tool_result') return draft;
       const { tool_use_id, private: _unused, ...fields } = draft;

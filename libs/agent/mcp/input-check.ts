@@ -2,7 +2,7 @@
 // rest is left to the server: patterns, formats, multiples, conditions, references that do not resolve, and keywords
 // that are unknown or malformed. That also keeps the check quick enough to run in the gate.
 import { isDeepStrictEqual } from 'node:util';
-import { at, isObject, listAt, parseJson, referent, shorten } from '#protocol';
+import { at, isObject, listAt, parseJson, resolveJsonPointer, shorten } from '#protocol';
 
 type Schema = Record<string, unknown>;
 
@@ -166,7 +166,7 @@ class InputCheck {
 
   #resolve(reference: string, { root }: Position): unknown {
     this.#spend(reference.length / 10);
-    return referent(root, reference);
+    return resolveJsonPointer(root, reference);
   }
 
   #spend(steps: number): void {

@@ -1,6 +1,6 @@
 // An event's private part is stored with it, and never shown to clients. Fields may be added, but never changed.
 import type { Permission, ShellState } from '#policy';
-import type { Actor, LogEntry, Push, SeenFile, StopDetails, TurnLimits } from '#protocol';
+import type { Actor, LogEntry, GitPush, SeenFile, StopDetails, TurnLimits } from '#protocol';
 import type { ContentPart, Failure, Message, Opaque } from '../messages/model.ts';
 import type {
   Call,
@@ -47,7 +47,7 @@ export interface Private {
     /** The tool's name for the model, if the event has another. */
     alias?: string;
     via?: Call['via'];
-    pushes?: Push[];
+    pushes?: GitPush[];
     /** Set if a permit covers the call. */
     approval?: Call['approval'];
   };

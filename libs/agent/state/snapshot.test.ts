@@ -1,9 +1,9 @@
-import { place, SYSTEM } from '#protocol';
+import { toLogEntry, SYSTEM } from '#protocol';
 import { fold, foldAll } from './fold.ts';
 import { isForeignSnapshot, SNAPSHOT_VERSION, snapshotOf } from './snapshot.ts';
 import { EMPTY_STATE } from './state.ts';
 
-const entry = (draft, seq) => place(draft, { seq, turnId: 'turn_1', now: new Date(0) });
+const entry = (draft, seq) => toLogEntry(draft, { seq, turnId: 'turn_1', now: new Date(0) });
 const content = [{ type: 'text', text: 'go' }];
 const log = [
   { id: 'sevt_1', type: 'user.message', content, paddock: { actor: SYSTEM, delivery: 'queue' } },

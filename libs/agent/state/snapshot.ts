@@ -1,5 +1,5 @@
 // A compaction's event holds the folded state, so that an old session need not be read from its first event.
-import type { Draft, LogEntry } from '#protocol';
+import type { EventDraft, LogEntry } from '#protocol';
 import { privateOf, type Private } from './private.ts';
 import type { InTurn, State } from './state.ts';
 
@@ -10,7 +10,7 @@ const TYPE = 'agent.thread_context_compacted';
 
 const withoutCompactedFlag = (state: InTurn): State => ({ ...state, turn: { ...state.turn, compacted: false } });
 
-export function snapshotOf(state: InTurn): Draft {
+export function snapshotOf(state: InTurn): EventDraft {
   const snapshot: Private[typeof TYPE] = { version: SNAPSHOT_VERSION, state: withoutCompactedFlag(state) };
   return { type: TYPE, private: snapshot };
 }

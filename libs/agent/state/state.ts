@@ -1,5 +1,14 @@
 import { FRESH_SHELL, type ShellState } from '#policy';
-import type { Actor, ApprovalStatus, CallOutcome, PlanEntry, Push, SeenFile, StopDetails, TurnLimits } from '#protocol';
+import type {
+  Actor,
+  ApprovalStatus,
+  CallOutcome,
+  PlanEntry,
+  GitPush,
+  SeenFile,
+  StopDetails,
+  TurnLimits,
+} from '#protocol';
 import type { AssistantPart, CallResult, ContentPart, Failure, Message } from '../messages/model.ts';
 import { NO_FILES, type SeenFiles } from './seen-files.ts';
 
@@ -64,7 +73,7 @@ export interface Call {
   unannounced?: boolean;
   /** The call ran without passing the gate, and is only to be recorded. */
   unasked?: true;
-  pushes: Push[];
+  pushes: GitPush[];
   /** Set if the gate refused the call as soon as it was made. */
   refused: CallError | null;
   approval: { id: string; status: ApprovalStatus; questions: string[]; by: Actor | null; reason: string | null } | null;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { z } from 'zod';
-import { callIdOf, isCall, isResult, newId, SessionEvent, settling, SYSTEM, textOf } from '#protocol';
+import { callIdOf, isCall, isResult, newId, SessionEvent, approvalResolvedEvents, SYSTEM, textOf } from '#protocol';
 import { answered, childTask, EMPTY_STATE, foldAll } from '../index.ts';
 import { modelNamed, policy, SimulatedSession, words } from '../session.fixture.ts';
 
@@ -102,7 +102,10 @@ class Simulation extends SimulatedSession {
 
   settle(asked, status) {
     if (asked)
-      for (const draft of settling({ id: asked.approval_id, toolUseId: asked.tool_use_id, tool: 'bash' }, { status }))
+      for (const draft of approvalResolvedEvents(
+        { id: asked.approval_id, toolUseId: asked.tool_use_id, tool: 'bash' },
+        { status },
+      ))
         this.append(draft);
   }
 

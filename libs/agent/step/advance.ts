@@ -1,4 +1,4 @@
-import type { Draft, LogEntry } from '#protocol';
+import type { EventDraft, LogEntry } from '#protocol';
 import type { StepContext } from '../contracts/step-context.ts';
 import { record, type EffectResult, type Step } from '../contracts/step.ts';
 import { fold } from '../state/fold.ts';
@@ -18,9 +18,9 @@ export async function advance(
   from: State,
   result: EffectResult | null,
   context: StepContext,
-  append: (draft: Draft) => LogEntry,
+  append: (draft: EventDraft) => LogEntry,
 ): Promise<{ state: State; next: NextAction }> {
-  const apply = (before: State, draft: Draft): State => fold(before, append(draft), context.features);
+  const apply = (before: State, draft: EventDraft): State => fold(before, append(draft), context.features);
   let state = from;
   let unrecorded = result;
   for (;;) {

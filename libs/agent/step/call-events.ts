@@ -1,5 +1,5 @@
 // The events and audit records of a call, from when the model makes it to its result.
-import { settling, SYSTEM, type AuditDraft, type CallOutcome, type Draft } from '#protocol';
+import { approvalResolvedEvents, SYSTEM, type AuditDraft, type CallOutcome, type EventDraft } from '#protocol';
 import { firstHook, type StepContext } from '../contracts/step-context.ts';
 import { notice, type GateDecision, type Judgement } from '../contracts/step.ts';
 import type { ToolResult } from '../contracts/tool.ts';
@@ -14,11 +14,11 @@ const UNAUDITED = ['read', 'glob', 'grep'];
 
 /** The API has other events for a tool that is not Paddock's own. The feature that added the tool translates to them. */
 const translated = (
-  drafts: Draft[],
+  drafts: EventDraft[],
   call: Pick<Call, 'id' | 'input' | 'origin' | 'unannounced'>,
   context: StepContext,
   decision?: GateDecision,
-): Draft[] => firstHook(context, (hooks) => hooks.callEvents?.(drafts, call, context, decision)) ?? drafts;
+): EventDraft[] => firstHook(context, (hooks) => hooks.callEvents?.(drafts, call, context, decision)) ?? drafts;
 
 /** Announces a call that the model has just made. */
 export function toolUseEvents(
@@ -26,7 +26,7 @@ export function toolUseEvents(
   decision: GateDecision,
   state: InTurn,
   context: StepContext,
-): Draft[] {
+): EventDraft[] {
   const { id, input, via, pushes, opaque, approval } = call;
   const tool = toolFor(call, state, context);
   const subject = subjectOf(call, tool, state.shell);
@@ -43,7 +43,7 @@ export function toolUseEvents(
     ...(pushes.length > 0 && { pushes }),
     ...(approval && { approval }),
   };
-  const draft: Draft = {
+  const draft: EventDraft = {
     type: 'agent.tool_use',
     id,
     name,
@@ -54,7 +54,7 @@ export function toolUseEvents(
   return translated([draft], { id, input, origin }, context);
 }
 
-export function startEvent(call: Call, state: InTurn, context: StepContext, judgement: Partial<Judgement>): Draft {
+export function startEvent(call: Call, state: InTurn, context: StepContext, judgement: Partial<Judgement>): EventDraft {
   const tool = toolFor(call, state, context);
   const { tool: name, shell } = subjectOf(call, tool, state.shell);
   const decided = decisionRecord(judgement, context);
@@ -69,7 +69,7 @@ export function startEvent(call: Call, state: InTurn, context: StepContext, judg
   };
 }
 
-export function resultEvent(call: Call, result: ToolResult, outcome: CallOutcome): Draft {
+export function resultEvent(call: Call, result: ToolResult, outcome: CallOutcome): EventDraft {
   const { parts, isError, shell, fileSeen } = result;
   const hidden = shell || fileSeen || result.private ? { shell, fileSeen, ...result.private } : undefined;
   const fields = { content: toContent(parts), is_error: isError, paddock: { outcome }, private: hidden };
@@ -83,14 +83,14 @@ export function finishEvents(
   context: StepContext,
   result: ToolResult,
   outcome: CallOutcome,
-): Draft[] {
+): EventDraft[] {
   const reason = outcome === 'ran' ? '' : result.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
   const draft = { ...resultEvent(call, result, outcome), audit: auditOfEnd(call, state, context, { outcome, reason }) };
   return translated([draft], call, context);
 }
 
 /** Takes back a start in which nothing ran. The call is then judged and started again. */
-export function requeueEvent(call: Call, state: InTurn, context: StepContext): Draft {
+export function requeueEvent(call: Call, state: InTurn, context: StepContext): EventDraft {
   const reason = `The worker could not begin the call ${call.id}, and nothing of it ran. It is tried again.`;
   const hidden: Private['notice'] = { putOff: call.id };
   return {
@@ -107,13 +107,15 @@ export function closeEvents(
   context: StepContext,
   refused: CallError,
   decision: GateDecision = { kind: 'refuse', code: refused.outcome, refused },
-): Draft[] {
+): EventDraft[] {
   const decided = decisionRecord(decision, context);
   const { outcome, text: reason, rule = decided.rule } = refused;
   const { tool } = subjectOf(call, toolFor(call, state, context), state.shell);
-  const drafts: Draft[] = [];
+  const drafts: EventDraft[] = [];
   if (call.approval?.status === 'pending')
-    drafts.push(...settling({ id: call.approval.id, toolUseId: call.id, tool }, { status: 'cancelled', reason }));
+    drafts.push(
+      ...approvalResolvedEvents({ id: call.approval.id, toolUseId: call.id, tool }, { status: 'cancelled', reason }),
+    );
   if (call.wait && !call.wait.requiresAction) drafts.push({ type: 'tool.withdrawn', tool_use_id: call.id });
   const result = resultEvent(call, { parts: [text(reason)], isError: true }, outcome);
   const details = { ...decided, rule, outcome, reason };

@@ -1,6 +1,6 @@
 // Turns the result of a model request into events.
 import { isDeepStrictEqual } from 'node:util';
-import { elide, nestsDeeperThan, shorten, storable, type Draft, type Push } from '#protocol';
+import { elide, nestsDeeperThan, shorten, storable, type EventDraft, type GitPush } from '#protocol';
 import type { StepContext } from '../contracts/step-context.ts';
 import {
   notice,
@@ -36,7 +36,7 @@ export function concludeRequest(state: InTurn, context: StepContext, finished: E
   if (request?.id !== finished.id) return record();
   const { attempt, compaction, relayed } = finished;
   const drafts = relayed?.drafts ?? [];
-  const end = (ending: RequestEnding): Draft =>
+  const end = (ending: RequestEnding): EventDraft =>
     requestEnd(request, { ...ending, ...relayed?.private }, spentOn(finished));
 
   const summary = compaction && summaryOf(attempt, compaction, state.turn);
@@ -95,9 +95,9 @@ function replyEvents(
   context: StepContext,
   { id: requestId, pushes }: EndedRequest,
   reply: Extract<Attempt, { kind: 'replied' }>,
-): { parts: Draft[]; approvals: Draft[] } | Load {
-  const parts: Draft[] = [];
-  const approvals: Draft[] = [];
+): { parts: EventDraft[]; approvals: EventDraft[] } | Load {
+  const parts: EventDraft[] = [];
+  const approvals: EventDraft[] = [];
   const asking: Judgement[] = [];
   const said = spokenIn(reply.parts).at(-1) ?? state.turn.lastText;
   for (const [index, part] of reply.parts.entries()) {
@@ -123,7 +123,7 @@ function replyEvents(
 }
 
 /** The call as it will be stored, since that is what is judged, approved and run. */
-function callOf(id: string, part: ReplyCall, pushes: Push[], state: InTurn, context: StepContext) {
+function callOf(id: string, part: ReplyCall, pushes: GitPush[], state: InTurn, context: StepContext) {
   const fault = part.broken ?? (nestsDeeperThan(part.input, context.limits.maxJsonDepth) ? 'malformed' : undefined);
   const broken: GateDecision | undefined = fault && refuse(fault, 'invalid', BROKEN[fault]);
   const written = { name: shorten(part.name, 128), input: fault ? {} : storable(part.input) };
@@ -142,8 +142,8 @@ function warnings(
   { notices }: InTurn,
   { attempt, model, estimatedTokens }: EndedRequest,
   read: number | null,
-): Draft[] {
-  const drafts: Draft[] = [];
+): EventDraft[] {
+  const drafts: EventDraft[] = [];
   if (
     attempt.kind === 'replied' &&
     attempt.stop === 'end' &&

@@ -1,5 +1,5 @@
 // The events that begin and end a model request, and what the request cost.
-import { newId, NO_TOKENS, roundUsd, type Draft, type TokenUsage } from '#protocol';
+import { newId, NO_TOKENS, roundUsd, type EventDraft, type TokenUsage } from '#protocol';
 import type { RequestPlan } from '../context/window.ts';
 import type { StepContext } from '../contracts/step-context.ts';
 import { notice, perform, record, type EffectResult, type Step } from '../contracts/step.ts';
@@ -34,7 +34,7 @@ export function startRequest(
     scripted: model.scripted,
     purpose: plan.compaction ? 'compaction' : 'step',
   } as const;
-  const intent: Draft = { id, type: 'span.model_request_start', paddock };
+  const intent: EventDraft = { id, type: 'span.model_request_start', paddock };
   return perform({ kind: 'request', id, model, ...plan }, timeLeftMs(state.turn, now), intent);
 }
 
@@ -52,7 +52,7 @@ export function requestEnd(
   request: NonNullable<TurnState['request']>,
   ending: RequestEnding,
   spent: { tokens: TokenUsage; cost_usd: number | null; estimated: boolean },
-): Draft {
+): EventDraft {
   const discarded = ending.kind === 'failed' || ending.kind === 'abandoned';
   return {
     type: 'span.model_request_end',
@@ -71,7 +71,7 @@ export function requestEnd(
 }
 
 /** A lost request counts as a failure, so that one which crashes its workers is not repeated for ever. */
-export function requestLost(request: NonNullable<TurnState['request']>): Draft {
+export function requestLost(request: NonNullable<TurnState['request']>): EventDraft {
   const failure = {
     cause: 'unavailable',
     message: 'The worker was lost during a model request.',

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ErrorType } from '#protocol';
+import type { FatalErrorType } from '#protocol';
 import { limitsOf } from '../context/window.ts';
 import type { StepContext } from '../contracts/step-context.ts';
 import { notice, record, type Step } from '../contracts/step.ts';
@@ -29,7 +29,7 @@ const WITHHOLDING: { withheld: Withheld; what: string }[] = [
   { withheld: 'recent', what: "any image or PDF, and what else came since the model's last reply" },
 ];
 
-const ERROR_TYPES: Partial<Record<FailureCause, ErrorType>> = {
+const ERROR_TYPES: Partial<Record<FailureCause, FatalErrorType>> = {
   rate_limited: 'model_rate_limited_error',
   overloaded: 'model_overloaded_error',
   billing: 'billing_error',

@@ -1,5 +1,12 @@
 // The start and the end of a turn.
-import { NO_SPEND, sessionUsage, type Draft, type StopDetails, type StopReason, type TurnOutcome } from '#protocol';
+import {
+  NO_SPEND,
+  sessionUsage,
+  type EventDraft,
+  type StopDetails,
+  type StopReason,
+  type TurnOutcome,
+} from '#protocol';
 import { changedFacts } from '../context/prompt-facts.ts';
 import { firstHook, type StepContext, type Trigger } from '../contracts/step-context.ts';
 import { record, type Step, type TurnEnding } from '../contracts/step.ts';
@@ -55,7 +62,7 @@ export function endTurn(state: InTurn, context: StepContext, ending: TurnEnding)
     outcome === 'refused' ? (turn.stopDetails ?? { type: 'refusal', category: null, explanation: null }) : null;
   const message = ending.message ?? (details && refusalMessage(details));
   const stop = STOP_REASONS[outcome];
-  const failure: Draft[] =
+  const failure: EventDraft[] =
     stop === 'retries_exhausted'
       ? [
           {

@@ -4,7 +4,7 @@
 // A remote tool does nothing but commit `tool.waiting` together with the row that hands the work on, so a start without
 // that event had no effect. The other side appends `tool.answered`. If the turn ends first, `tool.withdrawn` tells the
 // other side to stop. If the other side is lost, the worker's reconciler answers in its place.
-import type { Draft } from '#protocol';
+import type { EventDraft } from '#protocol';
 import type { StepContext } from '../contracts/step-context.ts';
 import { record, type Step } from '../contracts/step.ts';
 import { isClockStopped, timeLeftMs } from '../state/clock.ts';
@@ -12,7 +12,7 @@ import type { Call, CallAnswer, InTurn } from '../state/state.ts';
 import { closeEvents, finishEvents } from './call-events.ts';
 
 /** Append this under the session's lock. Only the first answer to a call counts, and none does after its withdrawal. */
-export const answered = (callId: string, answer: CallAnswer): Extract<Draft, { type: 'tool.answered' }> => ({
+export const answered = (callId: string, answer: CallAnswer): Extract<EventDraft, { type: 'tool.answered' }> => ({
   type: 'tool.answered',
   tool_use_id: callId,
   private: answer,

@@ -1,6 +1,6 @@
 // What JSON Schema 2020-12 allows as the value of each keyword. A provider refuses the whole request over one schema
 // that breaks these rules, although the tool's own server may be content with it.
-import { isObject, referent } from '#protocol';
+import { isObject, resolveJsonPointer } from '#protocol';
 
 type Schema = Record<string, unknown>;
 type Test = (value: unknown) => boolean;
@@ -77,7 +77,7 @@ export function isWellFormed(root: Schema): boolean {
     // OpenAI refuses an array without `items`.
     if (depth > MAX_DEPTH || (hasType(schema, 'array') && !isObject(schema.items))) return false;
     return Object.entries(schema).every(([keyword, value]) => {
-      if (keyword === '$ref') return typeof value === 'string' && isObject(referent(root, value));
+      if (keyword === '$ref') return typeof value === 'string' && isObject(resolveJsonPointer(root, value));
       return CONTAINERS.get(keyword)?.(value, (inner) => isSchema(inner, depth + 1)) ?? isValidFor(keyword, value);
     });
   };

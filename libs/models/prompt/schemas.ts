@@ -1,5 +1,5 @@
 // Adapts a tool's schema to what a provider accepts. The result may be looser, so inputs are checked against the original.
-import { at, isObject, referent, type ProviderType } from '#protocol';
+import { at, isObject, resolveJsonPointer, type ProviderType } from '#protocol';
 import { hasType, isValidFor, isWellFormed, MAX_DEPTH } from './schema-keywords.ts';
 
 type Schema = Record<string, unknown>;
@@ -57,7 +57,7 @@ class Rewriter {
     if (within.includes(given)) return hasType(given, 'object') ? { type: 'object' } : {};
     const inner = (value: unknown): Schema => this.rewrite(value, [...within, given]);
     const result: Schema = {
-      ...(typeof given.$ref === 'string' && inner(referent(this.root, given.$ref))),
+      ...(typeof given.$ref === 'string' && inner(resolveJsonPointer(this.root, given.$ref))),
       ...this.#plain(modernised(given)),
     };
     if (isObject(given.properties)) {

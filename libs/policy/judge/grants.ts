@@ -1,4 +1,4 @@
-import { authorityOf, type Actor, type Coverage, type Grant } from '#protocol';
+import { approverLevelOf, type Actor, type GrantCoverage, type Grant } from '#protocol';
 import type { Budget } from '../matching/budget.ts';
 import { startsWith } from '../rules/command-pattern.ts';
 import type { CallPart } from '../rules/part.ts';
@@ -57,7 +57,7 @@ function runsItsInput({ command }: CallPart): boolean {
 }
 
 /** Compiles a grant's coverage into a test of parts. */
-export function coverTest(covers: Coverage, budget: Budget): (part: CallPart) => boolean {
+export function coverTest(covers: GrantCoverage, budget: Budget): (part: CallPart) => boolean {
   const [commands, exact] = [wordsOfPatterns(covers.commands), wordsOfPatterns(covers.exact_commands)];
   return (part) => {
     budget.spend(1 + commands.length + exact.length + covers.tools.length);
@@ -79,10 +79,10 @@ export function coverTest(covers: Coverage, budget: Budget): (part: CallPart) =>
 const MAX_ENTRIES = 50;
 
 /** Suggests a grant that covers these parts and similar ones, or returns null if no grant can. */
-export function suggestCoverage(parts: readonly CallPart[], budget: Budget): Coverage | null {
+export function suggestCoverage(parts: readonly CallPart[], budget: Budget): GrantCoverage | null {
   const commands = new Set<string>();
   const exact = new Set<string>();
-  const tools = new Map<string, Coverage['tools'][number]>();
+  const tools = new Map<string, GrantCoverage['tools'][number]>();
   for (const part of parts) {
     const { tool, path, host, command } = part;
     if (command) {
@@ -99,5 +99,9 @@ export function suggestCoverage(parts: readonly CallPart[], budget: Budget): Cov
 
 /** A grant covers only what its author could approve in this turn, which depends on who sent the turn's messages. */
 export function standingGrants(grants: readonly Grant[], requesters: readonly Actor[]): StandingGrant[] {
-  return grants.map(({ id, covers, created_by }) => ({ id, covers, authority: authorityOf(created_by, requesters) }));
+  return grants.map(({ id, covers, created_by }) => ({
+    id,
+    covers,
+    authority: approverLevelOf(created_by, requesters),
+  }));
 }

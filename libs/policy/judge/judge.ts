@@ -1,4 +1,4 @@
-import { messageOf, shorten, type Coverage, type JudgedPart } from '#protocol';
+import { messageOf, shorten, type GrantCoverage, type JudgedPart } from '#protocol';
 import { Budget, MATCHING_BUDGET, OverBudget } from '../matching/budget.ts';
 import type { CallToJudge, CallPart } from '../rules/part.ts';
 import type { Policies } from '../rules/policies.ts';
@@ -110,7 +110,7 @@ function rejection(call: CallToJudge, error: unknown): Verdict {
 }
 
 /** Like `judge`, but parses the call only once for any number of policies. */
-export function judging(call: CallToJudge, options: JudgeOptions): (policies: Policies) => Verdict {
+export function prepareJudge(call: CallToJudge, options: JudgeOptions): (policies: Policies) => Verdict {
   const agent = { id: call.agentId, permission: options.permission };
   let parts: CallPart[] | undefined;
   return (policies) => {
@@ -127,7 +127,7 @@ export function judging(call: CallToJudge, options: JudgeOptions): (policies: Po
 
 /** Decides whether a call may run, must be approved or is refused. Never throws. */
 export function judge(call: CallToJudge, policies: Policies, options: JudgeOptions): Verdict {
-  return judging(call, options)(policies);
+  return prepareJudge(call, options)(policies);
 }
 
 /** Replaces the suggested grant's commands with the approver's, and checks that the grant still covers the call. */
@@ -136,13 +136,13 @@ export function coverageFor(
   policies: Policies,
   options: JudgeOptions,
   commands: string[],
-): { ok: true; covers: Coverage } | { ok: false; message: string } {
+): { ok: true; covers: GrantCoverage } | { ok: false; message: string } {
   const refuse = (message: string) => ({ ok: false as const, message });
   const suggested = judge(call, policies, options).suggestedGrant;
   if (!suggested) return refuse('No grant can cover this call. Allow it once instead.');
   if (commands.length > MAX_GRANTED_COMMANDS) return refuse(`A grant takes at most ${MAX_GRANTED_COMMANDS} commands.`);
 
-  const covers: Coverage = { commands: [], exact_commands: [], tools: suggested.tools };
+  const covers: GrantCoverage = { commands: [], exact_commands: [], tools: suggested.tools };
   for (const command of commands) {
     const read = patternWords(command.trim());
     if ('problem' in read) return refuse(`"${shorten(command, 100)}" ${read.problem}.`);

@@ -1,4 +1,4 @@
-import type { Approver, Coverage, Decision, JudgedPart } from '#protocol';
+import type { Approver, GrantCoverage, Decision, JudgedPart } from '#protocol';
 
 /** The agent's own `permission_policy` for a tool. */
 export type Permission = 'always_allow' | 'always_ask' | 'auto';
@@ -6,7 +6,7 @@ export type Permission = 'always_allow' | 'always_ask' | 'auto';
 /** A live grant whose scope includes the call. */
 export interface StandingGrant {
   id: string;
-  covers: Coverage;
+  covers: GrantCoverage;
   /** The strictest `approver` requirement that the grant's author meets in this call's turn. */
   authority: Approver;
 }
@@ -19,7 +19,7 @@ export interface Verdict {
   /** The strictest `approver` requirement among the parts that ask. */
   approver: Approver;
   /** What a grant for calls like this one would cover. Null unless the call asks and every part that asks can be granted. */
-  suggestedGrant: Coverage | null;
+  suggestedGrant: GrantCoverage | null;
   /**
    * One key for each part that asks: what it does, where, and who must approve it. An approval given for these keys
    * also holds for a later verdict on the call, but only if that verdict has no new key.

@@ -43,7 +43,7 @@ export function networkProblem(
   return `The session's environment does not allow ${usual ? host : `${host}:${port}`}. An admin can add it to the environment's networking.allowed_hosts${shortcut}.`;
 }
 
-export interface Reachable {
+export interface ReachableHosts {
   /** Whether every public host is reachable, apart from those that the policy blocks. If so, both lists are empty. */
   anyHost: boolean;
   /** The reachable hosts. An entry may have a `*` or a port. */
@@ -57,7 +57,7 @@ export function reachableHosts(
   networking: Networking,
   policies: Policies,
   mcpServers: readonly { url: string }[],
-): Reachable {
+): ReachableHosts {
   const example = (entry: string): string => entry.replaceAll('*', 'any');
   const isOpen = (url: string): boolean => URL.canParse(url) && !networkProblem(url, networking, policies, mcpServers);
   if (isOpen('https://any.invalid')) return { anyHost: true, hosts: [], registries: [] };

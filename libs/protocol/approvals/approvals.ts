@@ -1,46 +1,46 @@
 import { z } from 'zod';
 import { Actor } from '../common/access.ts';
 import { refuse, Timestamp } from '../common/fields.ts';
-import { Approver, Coverage, JudgedPart, PolicyVersions } from '../policy/decisions.ts';
+import { Approver, GrantCoverage, JudgedPart, PolicyVersions } from '../policy/decisions.ts';
 
 export const ApprovalStatus = z.enum(['pending', 'allowed', 'denied', 'expired', 'cancelled']);
 export type ApprovalStatus = z.infer<typeof ApprovalStatus>;
 
-export const ApprovalEnding = ApprovalStatus.exclude(['pending']);
-export type ApprovalEnding = z.infer<typeof ApprovalEnding>;
+export const ResolvedApprovalStatus = ApprovalStatus.exclude(['pending']);
+export type ResolvedApprovalStatus = z.infer<typeof ResolvedApprovalStatus>;
 
-export const Scope = z.enum(['once', 'turn', 'session', 'ttl']);
-export type Scope = z.infer<typeof Scope>;
+export const GrantScope = z.enum(['once', 'turn', 'session', 'ttl']);
+export type GrantScope = z.infer<typeof GrantScope>;
 
-export const Push = z.object({
+export const GitPush = z.object({
   remote: z.string().describe('Its URL where that is known, else its name.'),
   branch: z.string(),
   commits: z.array(z.object({ id: z.string(), subject: z.string() })).describe('Newest first.'),
   more_commits: z.int(),
   note: z.string().nullable().describe('Why the push may differ from this, as when the same step commits first.'),
 });
-export type Push = z.infer<typeof Push>;
+export type GitPush = z.infer<typeof GitPush>;
 
 /** What an approval asks about. These fields never change. */
-export const Question = PolicyVersions.extend({
+export const ApprovalRequest = PolicyVersions.extend({
   tool_use_id: z.string(),
   tool: z.string(),
   input: z.record(z.string(), z.unknown()),
   cwd: z.string().describe('Where the call would run.'),
   parts: z.array(JudgedPart),
   diff: z.string().nullable().describe('For an edit, the change.'),
-  pushes: z.array(Push).describe('For a git push, what it would have sent when the call was made.'),
+  pushes: z.array(GitPush).describe('For a git push, what it would have sent when the call was made.'),
   approver: Approver,
-  suggested_grant: Coverage.nullable().describe(
+  suggested_grant: GrantCoverage.nullable().describe(
     'What a scope other than once would cover; null if the call asks every time.',
   ),
   requested_by: z.array(Actor).describe("Who sent the turn's messages."),
   agent_message: z.string().nullable().describe("The agent's last words before the call, shortened."),
   expires_at: Timestamp,
 });
-export type Question = z.infer<typeof Question>;
+export type ApprovalRequest = z.infer<typeof ApprovalRequest>;
 
-export const Approval = Question.extend({
+export const Approval = ApprovalRequest.extend({
   id: z.string(),
   url: z.string(),
   status: ApprovalStatus,
@@ -60,7 +60,7 @@ export const DenyReason = z.string().max(10_000);
 export const ApprovalDecision = z
   .strictObject({
     decision: z.enum(['allow', 'deny']),
-    scope: Scope.default('once'),
+    scope: GrantScope.default('once'),
     ttl_seconds: z.int().min(1).optional(),
     commands: z.array(z.string().trim().min(1).max(10_000)).min(1).max(100).optional(),
     reason: DenyReason.optional(),
@@ -78,8 +78,8 @@ export type ApprovalDecision = z.infer<typeof ApprovalDecision>;
 
 export const Grant = z.object({
   id: z.string(),
-  scope: Scope.exclude(['once']),
-  covers: Coverage,
+  scope: GrantScope.exclude(['once']),
+  covers: GrantCoverage,
   agent_id: z.string(),
   session_id: z.string().nullable(),
   turn_id: z.string().nullable(),
@@ -91,11 +91,11 @@ export const Grant = z.object({
 export type Grant = z.infer<typeof Grant>;
 
 /** The strictest `approver` requirement that `actor` satisfies, in a turn whose messages came from `requesters`. */
-export function authorityOf(actor: Actor, requesters: readonly Actor[]): Approver {
+export function approverLevelOf(actor: Actor, requesters: readonly Actor[]): Approver {
   if (actor.type !== 'member') return 'anyone';
   return requesters.some(({ id, member_id }) => actor.id === id || actor.id === member_id) ? 'member' : 'other_member';
 }
 
-export function meets(authority: Approver, demand: Approver): boolean {
+export function satisfiesApprover(authority: Approver, demand: Approver): boolean {
   return Approver.options.indexOf(authority) >= Approver.options.indexOf(demand);
 }

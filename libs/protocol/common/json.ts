@@ -29,7 +29,7 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
 }
 
 /** Resolves a JSON pointer such as `#/$defs/order` in `root`. Undefined if it leads nowhere, or is not of that form. */
-export function referent(root: unknown, reference: string): unknown {
+export function resolveJsonPointer(root: unknown, reference: string): unknown {
   const [start, ...steps] = reference.split('/');
   if (start !== '#') return undefined;
   return steps

@@ -74,7 +74,7 @@ function remainingBudget(value: unknown, room: number): number {
 }
 
 /** Parses `input`, or returns one line that names each wrong field. `subject` is what that line calls the whole input. */
-export function read<Schema extends z.ZodType>(
+export function tryValidate<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
   subject: string,
@@ -92,7 +92,7 @@ export function read<Schema extends z.ZodType>(
 }
 
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown, subject: string): z.output<Schema> {
-  const result = read(schema, input, subject);
+  const result = tryValidate(schema, input, subject);
   if (result.ok) return result.value;
   throw new ApiError(result.unsupported ? 'unsupported' : 'invalid_request', result.message);
 }

@@ -64,7 +64,7 @@ export const EnrolledDevice = Device.extend({
 export type EnrolledDevice = z.infer<typeof EnrolledDevice>;
 
 /** A member owns the devices that their keys added. A key never owns its creator's, since anyone may hold it. */
-export const isOwner = (actor: Actor, owner: Actor): boolean => actor.id === owner.id || actor.id === holderOf(owner);
+export const isOwner = (actor: Actor, owner: Actor): boolean => actor.id === owner.id || actor.id === ownerIdOf(owner);
 
 /** The id of the member or key whose removal revokes this owner's devices. */
-export const holderOf = ({ id, member_id }: Actor): string => member_id ?? id;
+export const ownerIdOf = ({ id, member_id }: Actor): string => member_id ?? id;

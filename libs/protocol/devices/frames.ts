@@ -75,7 +75,7 @@ export const ToDevice = z.discriminatedUnion('event', [
 export type ToDevice = z.infer<typeof ToDevice>;
 
 /** Whether a gateway's frame is of a kind that this device does not know. */
-export function isLaterFrame(given: unknown): boolean {
+export function isUnknownFrame(given: unknown): boolean {
   const event = z.object({ event: z.string() }).safeParse(given).data?.event;
   return event !== undefined && ToDevice.options.every(({ shape }) => shape.event.value !== event);
 }

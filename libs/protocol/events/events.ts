@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { SessionAgent } from '../agents/agents.ts';
-import { ApprovalEnding, Question } from '../approvals/approvals.ts';
+import { ResolvedApprovalStatus, ApprovalRequest } from '../approvals/approvals.ts';
 import { Actor } from '../common/access.ts';
 import { Timestamp } from '../common/fields.ts';
 import { HarnessEnd, PlanEntry } from '../harnesses/harnesses.ts';
@@ -186,11 +186,11 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
     cost_usd: CostUsd,
   }),
   event('tool.started', { tool_use_id: z.string(), approval_id: z.string().nullable(), ...DecisionRecord.shape }),
-  event('approval.requested', { approval_id: z.string(), ...Question.shape }),
+  event('approval.requested', { approval_id: z.string(), ...ApprovalRequest.shape }),
   event('approval.resolved', {
     approval_id: z.string(),
     tool_use_id: z.string(),
-    status: ApprovalEnding,
+    status: ResolvedApprovalStatus,
     decided_by: Actor.nullable(),
     reason: z.string().nullable(),
     grant_id: z.string().nullable(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ApprovalEnding } from '../approvals/approvals.ts';
+import type { ResolvedApprovalStatus } from '../approvals/approvals.ts';
 import type { AuditDraft } from '../audit/audit.ts';
 import { SYSTEM, type Actor } from '../common/access.ts';
 import { newId } from '../common/ids.ts';
@@ -22,10 +22,10 @@ type WithoutPosition<Event> = Event extends SessionEvent
 type OwnFields<Fields> = keyof Fields extends never ? { paddock?: undefined } : { paddock: Fields };
 
 /** An event that is not in a log yet, and so has no seq or time. */
-export type Draft = WithoutPosition<SessionEvent> & Omit<LogEntry, 'event'>;
+export type EventDraft = WithoutPosition<SessionEvent> & Omit<LogEntry, 'event'>;
 
 /** Every event enters a log through this function, which gives it its id, seq and time, and makes its text storable. */
-export function place(draft: Draft, at: { seq: number; turnId: string | null; now: Date }): LogEntry {
+export function toLogEntry(draft: EventDraft, at: { seq: number; turnId: string | null; now: Date }): LogEntry {
   const { private: hidden, audit, paddock, id = newId('sevt'), ...fields } = storable(draft);
   const queued = draft.type === 'user.message';
   const event = {
@@ -38,8 +38,8 @@ export function place(draft: Draft, at: { seq: number; turnId: string | null; no
   return { event: event as SessionEvent, private: hidden, audit };
 }
 
-export interface Settlement {
-  status: ApprovalEnding;
+export interface ApprovalResolution {
+  status: ResolvedApprovalStatus;
   /** Left out when time or Paddock itself ended the approval. */
   by?: Actor;
   reason?: string | null;
@@ -50,14 +50,14 @@ export interface Settlement {
  * The events that end an approval. Every allow and deny gets a `user.tool_confirmation`, because Managed Agents clients
  * wait for one.
  */
-export function settling(
+export function approvalResolvedEvents(
   approval: { id: string; toolUseId: string; tool: string },
-  { status, by, reason = null, grantId }: Settlement,
-): Draft[] {
+  { status, by, reason = null, grantId }: ApprovalResolution,
+): EventDraft[] {
   const tool_use_id = approval.toolUseId;
   const actor = by ?? SYSTEM;
   const outcome = { tool_use_id, reason, grant_id: grantId ?? null };
-  const resolved: Draft = {
+  const resolved: EventDraft = {
     type: 'approval.resolved',
     approval_id: approval.id,
     status,

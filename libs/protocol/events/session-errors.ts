@@ -6,7 +6,7 @@ const ErrorFields = z.object({
 });
 
 /** The errors that can end a turn. */
-export const ErrorType = z.enum([
+export const FatalErrorType = z.enum([
   'model_overloaded_error',
   'model_rate_limited_error',
   'model_request_failed_error',
@@ -15,7 +15,7 @@ export const ErrorType = z.enum([
   'compaction_limit_reached_error',
   'unknown_error',
 ]);
-export type ErrorType = z.infer<typeof ErrorType>;
+export type FatalErrorType = z.infer<typeof FatalErrorType>;
 
 /** The errors after which a turn continues, without the server, repository or credential in question. */
 const NonFatalError = z.discriminatedUnion('type', [
@@ -41,9 +41,9 @@ const NonFatalError = z.discriminatedUnion('type', [
 ]);
 
 export const SessionError = z.discriminatedUnion('type', [
-  ErrorFields.extend({ type: ErrorType }),
+  ErrorFields.extend({ type: FatalErrorType }),
   ...NonFatalError.options,
 ]);
 export type SessionError = z.infer<typeof SessionError>;
 
-export const isShortfall = ({ type }: SessionError): boolean => !ErrorType.safeParse(type).success;
+export const isNonFatalError = ({ type }: SessionError): boolean => !FatalErrorType.safeParse(type).success;

@@ -60,7 +60,7 @@ export function harnessMissing(name: string): string {
   return `The harness ${name} is not installed. The operator can ${remedy}, and start the workers with PADDOCK_HARNESSES_DIR=FOLDER.`;
 }
 
-export const harnessBarred = (name: string): string =>
+export const harnessNotAllowed = (name: string): string =>
   `The policy does not allow the harness ${name}. An admin can add it to the policy's harnesses.`;
 
 /** Why the harness cannot use this model, or null if it can. The demo model has no provider type. */

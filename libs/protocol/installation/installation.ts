@@ -10,8 +10,8 @@ export const SecretKeyStatus = z.object({
 });
 export type SecretKeyStatus = z.infer<typeof SecretKeyStatus>;
 
-export const Resealing = SecretKeyStatus.extend({ resealed: z.int().describe('How many this request moved.') });
-export type Resealing = z.infer<typeof Resealing>;
+export const ResealResult = SecretKeyStatus.extend({ resealed: z.int().describe('How many this request moved.') });
+export type ResealResult = z.infer<typeof ResealResult>;
 
 export const WorkerStatus = z.object({
   id: z.string(),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { pageOf, PageQuery } from '../common/fields.ts';
 import { defineRoutes } from '../common/route.ts';
-import { Resealing, SecretKeyStatus, WorkerStatus } from './installation.ts';
+import { ResealResult, SecretKeyStatus, WorkerStatus } from './installation.ts';
 
 export const healthRoutes = defineRoutes({
   health: {
@@ -35,7 +35,7 @@ export const installationRoutes = defineRoutes({
     path: '/v1/secret_key/reseal',
     access: 'operator',
     summary: 'Move stored secrets from the spare key to the current one, for up to 10 s',
-    reply: Resealing,
+    reply: ResealResult,
   },
   listWorkers: {
     method: 'GET',

@@ -76,15 +76,15 @@ const KeptId = z.string().max(100);
 export const UpdateMember = z.strictObject({ role: Role, keep: z.array(KeptId).max(1000).optional().describe(KEEP) });
 export const RemoveMemberQuery = z.object({ keep: queryList(KeptId).optional().describe(KEEP) });
 
-const KeysMade = z.object({
+const MemberApiKeys = z.object({
   api_keys: z
     .array(ApiKey)
     .describe('The keys that the member made, or that were made with those, and that still work.'),
   api_keys_truncated: z.boolean().describe('Whether there are more, which GET /v1/api_keys lists.'),
 });
-export type KeysMade = z.infer<typeof KeysMade>;
+export type MemberApiKeys = z.infer<typeof MemberApiKeys>;
 
-const OffboardingResult = KeysMade.extend({ stopped: z.array(Dependent), kept: z.array(Dependent) });
+const OffboardingResult = MemberApiKeys.extend({ stopped: z.array(Dependent), kept: z.array(Dependent) });
 
 export const UpdatedMember = Member.extend(OffboardingResult.shape);
 export const RemovedMember = deleted('member_deleted').extend(OffboardingResult.shape);

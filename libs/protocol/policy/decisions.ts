@@ -21,14 +21,14 @@ export const JudgedPart = z.object({
 });
 export type JudgedPart = z.infer<typeof JudgedPart>;
 
-export const Coverage = z
+export const GrantCoverage = z
   .object({
     commands: z.array(z.string()).describe("A command's first words, such as git diff."),
     exact_commands: z.array(z.string()).describe('Whole commands, which cover nothing longer.'),
     tools: z.array(z.object({ tool: z.string(), path: z.string().optional(), host: z.string().optional() })),
   })
   .describe('The calls that a grant covers.');
-export type Coverage = z.infer<typeof Coverage>;
+export type GrantCoverage = z.infer<typeof GrantCoverage>;
 
 export const PolicyVersions = z.object({
   policy_version: z.int(),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Actor } from '../common/access.ts';
 import { Id, QueryTime, Timestamp } from '../common/fields.ts';
-import { Approver, Coverage, Decision, JudgedPart, PolicyVersions } from './decisions.ts';
+import { Approver, GrantCoverage, Decision, JudgedPart, PolicyVersions } from './decisions.ts';
 import { PolicyDocument, PolicyProblem } from './policy.ts';
 
 export const PolicyVersion = z.object({
@@ -50,7 +50,7 @@ export const PolicyCheck = PolicyVersions.extend({
   rule: z.string().nullable().describe('The rule behind the part that decided.'),
   parts: z.array(JudgedPart),
   approver: Approver.nullable().describe('Who may answer; null unless the call asks.'),
-  suggested_grant: Coverage.nullable(),
+  suggested_grant: GrantCoverage.nullable(),
   warnings: Warnings,
 });
 export type PolicyCheck = z.infer<typeof PolicyCheck>;

@@ -1,7 +1,7 @@
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { messageOf, storableText } from '../common/text.ts';
-import { read } from '../common/validate.ts';
+import { tryValidate } from '../common/validate.ts';
 
 const MAX_HEADER_CHARS = 16_384;
 const MAX_NAME_LENGTH = 64;
@@ -83,7 +83,7 @@ export function readSkillFrontMatter(text: string, folderName: string): FrontMat
   } catch (error) {
     return wrong(`has a header that is not YAML: ${messageOf(error).split(/:?\n/, 1).join('')}.`);
   }
-  const fields = read(Fields, parsed, 'the header');
+  const fields = tryValidate(Fields, parsed, 'the header');
   if (!fields.ok) return wrong(`has a wrong header: ${fields.message} ${EXAMPLE}`);
   const name = slugOf(fields.value.name ?? '') || slugOf(folderName);
   if (!name || name.length > MAX_NAME_LENGTH)

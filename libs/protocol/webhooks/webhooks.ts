@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { ApprovalEnding } from '../approvals/approvals.ts';
+import type { ResolvedApprovalStatus } from '../approvals/approvals.ts';
 import { httpUrl, Timestamp } from '../common/fields.ts';
 
 const SESSION_EVENTS = [
@@ -76,7 +76,7 @@ interface SessionSubject {
 
 type ApprovalSubject = { session_id: string; approval_id: string } & (
   | { type: 'approval.requested'; tool: string; expires_at: string }
-  | { type: 'approval.resolved'; status: ApprovalEnding }
+  | { type: 'approval.resolved'; status: ResolvedApprovalStatus }
 );
 
 interface TestSubject {

@@ -1,7 +1,7 @@
 import {
   ApiError,
-  authorityOf,
-  meets,
+  approverLevelOf,
+  satisfiesApprover,
   type Actor,
   type Approval,
   type ApprovalDecision,
@@ -22,7 +22,7 @@ export async function interrupt(tx: TenantTx, log: SessionLog, actor: Actor): Pr
 type SettledApproval = Pick<Approval, 'status' | 'decided_by' | 'reason'>;
 
 function checkApprover({ question }: ApprovalRow, actor: Actor): void {
-  if (meets(authorityOf(actor, question.requested_by), question.approver)) return;
+  if (satisfiesApprover(approverLevelOf(actor, question.requested_by), question.approver)) return;
   const message =
     actor.type === 'member'
       ? 'The policy wants this call answered by a member other than the one who sent the message. Ask a colleague.'

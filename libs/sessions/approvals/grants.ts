@@ -7,7 +7,7 @@ import {
   invalidRequest,
   type Actor,
   type ApprovalDecision,
-  type Coverage,
+  type GrantCoverage,
   type Grant,
 } from '#protocol';
 import type { ApprovalRow, SessionLog, TenantTx } from '#store';
@@ -37,7 +37,7 @@ function coverage(
   policies: Policies,
   held: readonly Grant[],
   commands: string[] | undefined,
-): Coverage | ApiError {
+): GrantCoverage | ApiError {
   const suggested = approval.question.suggested_grant;
   const { call, options } = judgeInputs(approval, held);
   const now = judge(call, policies, options);

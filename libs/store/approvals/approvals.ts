@@ -1,13 +1,13 @@
 import {
-  settling,
+  approvalResolvedEvents,
   type Actor,
   type Approval,
   type ApprovalStatus,
   type LogEntry,
   type Page,
   type PageQuery,
-  type Question,
-  type Settlement,
+  type ApprovalRequest,
+  type ApprovalResolution,
 } from '#protocol';
 import { Prisma, type Approval as Columns } from '../generated/client.ts';
 import type { SessionLog } from '../log/session-log.ts';
@@ -19,7 +19,7 @@ import { Scoped } from '../tenancy/scope.ts';
 interface TypedColumns {
   status: ApprovalStatus;
   agent: Approval['agent'];
-  question: Question;
+  question: ApprovalRequest;
   /** The private part of the `approval.requested` event. */
   context: unknown;
   decidedBy: Actor | null;
@@ -123,9 +123,9 @@ export class Approvals extends Scoped {
     return toPage((await this.orm.approval.findMany(pageById(where, query))) as ApprovalRow[], query, byId);
   }
 
-  settle(log: SessionLog, approval: ApprovalRow, settlement: Settlement): LogEntry[] {
+  settle(log: SessionLog, approval: ApprovalRow, settlement: ApprovalResolution): LogEntry[] {
     const { id, toolUseId, question } = approval;
-    return settling({ id, toolUseId, tool: question.tool }, settlement).map((draft) => log.append(draft));
+    return approvalResolvedEvents({ id, toolUseId, tool: question.tool }, settlement).map((draft) => log.append(draft));
   }
 
   async cancelAll(log: SessionLog, by: Actor, reason: string): Promise<void> {

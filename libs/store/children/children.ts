@@ -47,12 +47,12 @@ export class Children extends Scoped {
   }
 
   /** The session's descendants. */
-  async below(id: string, which: keyof typeof FAMILY): Promise<Relative[]> {
+  async descendants(id: string, which: keyof typeof FAMILY): Promise<Relative[]> {
     return (await this.family(id, which)).filter((relative) => relative.id !== id);
   }
 
-  async lockBelow({ session }: SessionLog, which: keyof typeof FAMILY): Promise<SessionLog[]> {
-    return Promise.all((await this.below(session.id, which)).map(({ id }) => this.lock(id)));
+  async lockDescendants({ session }: SessionLog, which: keyof typeof FAMILY): Promise<SessionLog[]> {
+    return Promise.all((await this.descendants(session.id, which)).map(({ id }) => this.lock(id)));
   }
 
   /** The turns of the children that this turn started, and of their descendants. */
@@ -61,7 +61,7 @@ export class Children extends Scoped {
   }
 
   /** Records the parent's call that the child must answer, which opens the child. Null closes it. */
-  owe({ session }: SessionLog, callId: string | null): void {
+  setOwedCall({ session }: SessionLog, callId: string | null): void {
     const text = 'UPDATE sessions SET owed_call_id = $3 WHERE tenant_id = $1 AND id = $2';
     this.send(text, [session.id, callId]);
   }
@@ -71,7 +71,7 @@ export class Children extends Scoped {
    * session's next step, which may be waiting for the worker slot that a child holds.
    */
   async interrupt({ session }: SessionLog, actor: Actor, callIds?: string[]): Promise<void> {
-    const open = await this.below(session.id, 'open');
+    const open = await this.descendants(session.id, 'open');
     const stopped = new Set<string>();
     // Parents come before their children.
     for (const { id, parentId, owedCallId } of open) {
@@ -79,7 +79,7 @@ export class Children extends Scoped {
       if (!chosen) continue;
       stopped.add(id);
       const child = await this.lock(id);
-      if ((await this.last(child, 'user.interrupt')) ?? (await this.last(child, 'turn.ended'))) continue;
+      if ((await this.lastEvent(child, 'user.interrupt')) ?? (await this.lastEvent(child, 'turn.ended'))) continue;
       child.append({ type: 'user.interrupt', paddock: { actor } });
       await new Approvals(this.scope).cancelAll(child, actor, "The parent session's turn was ended.");
     }
@@ -97,7 +97,7 @@ export class Children extends Scoped {
   }
 
   /** A child's last event of a type, including those that this transaction has appended. */
-  async last<Type extends EventType>(child: SessionLog, type: Type) {
+  async lastEvent<Type extends EventType>(child: SessionLog, type: Type) {
     type Entry = { event: EventOf<Type>; private?: unknown };
     const fresh = child.appended.findLast(({ event }) => event.type === type) as Entry | undefined;
     if (fresh) return fresh;

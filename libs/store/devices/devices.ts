@@ -1,5 +1,5 @@
 import {
-  holderOf,
+  ownerIdOf,
   isOwner,
   newId,
   type Actor,
@@ -73,7 +73,7 @@ export class Devices extends Scoped {
       name,
       shared,
       owner,
-      holderOf(owner),
+      ownerIdOf(owner),
       hashToken(token),
       tokenSeconds,
     );

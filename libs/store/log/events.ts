@@ -83,7 +83,7 @@ export class Events extends Scoped {
   }
 
   /** Whether the session was interrupted after `seq`, or deleted. This commits the transaction. */
-  async endsStep(sessionId: string, seq: number): Promise<boolean> {
+  async interruptedOrDeleted(sessionId: string, seq: number): Promise<boolean> {
     const undisturbed = `SELECT FROM sessions WHERE tenant_id = $1 AND id = $2 AND NOT EXISTS (${INTERRUPTS_AFTER})`;
     return (await this.lastQuery(undisturbed, [sessionId, seq])).length === 0;
   }

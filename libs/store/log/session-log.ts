@@ -1,4 +1,4 @@
-import { newId, place, type Draft, type LogEntry, type SandboxReport, type SessionResource } from '#protocol';
+import { newId, toLogEntry, type EventDraft, type LogEntry, type SandboxReport, type SessionResource } from '#protocol';
 import { audit } from '../tenancy/audit.ts';
 import type { QueryScope } from '../tenancy/scope.ts';
 import { enqueueSession } from './enqueue.ts';
@@ -83,10 +83,10 @@ export class SessionLog {
     return this.row.leaseUntil !== null && this.row.leaseUntil > this.now;
   }
 
-  append(draft: Draft): LogEntry {
+  append(draft: EventDraft): LogEntry {
     const seq = this.row.lastSeq + 1;
     const turnId = draft.type === 'turn.started' ? newId('turn') : this.row.turnId;
-    const entry = place(draft, { seq, turnId, now: this.now });
+    const entry = toLogEntry(draft, { seq, turnId, now: this.now });
     this.row = { ...this.row, ...project(this.row, entry.event, this.now), lastSeq: seq, updatedAt: this.now };
     if (entry.audit) audit(this.scope, { ...entry.audit, sessionId: this.row.id });
     for (const projection of this.projections) projection.onAppend(this.row, entry);
@@ -179,7 +179,7 @@ export class SessionLog {
     tx.afterCommit(() => bus.publish('tenant', tenantId, notification));
   }
 
-  private has(type: Draft['type']): boolean {
+  private has(type: EventDraft['type']): boolean {
     return this.appended.some(({ event }) => event.type === type);
   }
 }

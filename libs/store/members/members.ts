@@ -1,4 +1,4 @@
-import { newId, type Actor, type KeysMade, type Member, type Page, type PageQuery, type Role } from '#protocol';
+import { newId, type Actor, type MemberApiKeys, type Member, type Page, type PageQuery, type Role } from '#protocol';
 import { presentKey } from '../access/keys.ts';
 import type { Member as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
@@ -56,7 +56,7 @@ export class Members extends Scoped {
     await this.orm.member.delete({ where: this.key(id) });
   }
 
-  async keysMadeBy(id: string): Promise<KeysMade> {
+  async keysMadeBy(id: string): Promise<MemberApiKeys> {
     const where = { tenantId: this.tenantId, ...madeBy(id) };
     const rows = await this.orm.apiKey.findMany(pageById(where, { limit: MAX_KEYS_LISTED }));
     return {

@@ -25,7 +25,7 @@ export class LongOutage extends ConnectionFailure {
 }
 
 /** Retries `attempt` for up to a minute during an outage. A failed attempt must have changed nothing. */
-export async function throughOutage<T>(attempt: () => Promise<T>): Promise<T> {
+export async function retryDuringOutage<T>(attempt: () => Promise<T>): Promise<T> {
   const giveUpAt = performance.now() + MAX_OUTAGE_MS;
   for (;;) {
     try {
@@ -58,7 +58,7 @@ export async function transactWithReceipt<T>(
     });
   } catch (error) {
     if (!(error instanceof CommitOutcomeUnknown) || !done) throw error;
-    const [row] = await throughOutage(() =>
+    const [row] = await retryDuringOutage(() =>
       database.query<{ committed: boolean }>({ tenantId }, READ_RECEIPT, receipt),
     );
     if (!row?.committed) throw error.cause;

@@ -20,9 +20,9 @@ export interface SchedulerWorker {
   /** The sessions whose leases the worker is just taking. */
   starting(): string[];
   slots: number;
-  open(): boolean;
+  accepting(): boolean;
   /** Runs the session, and resolves to whether the worker got its lease. It never rejects. */
-  drive(session: SessionRef): Promise<boolean>;
+  run(session: SessionRef): Promise<boolean>;
 }
 
 interface Slot {
@@ -60,15 +60,15 @@ export class FairScheduler {
     const mustWait = this.assigning && shares.heldBy(named.tenantId) > 0;
     const direct = !mustWait && Date.now() - queuedAt < NO_BACKLOG_MS && this.takeSlot(named);
     if (direct) {
-      const leased = await worker.drive(named);
+      const leased = await worker.run(named);
       const othersMayWait = this.assigning || shares.free <= shares.reserved;
       direct.release();
       if (leased && !othersMayWait) return;
     }
-    while (worker.open()) {
+    while (worker.accepting()) {
       const slot = await this.next();
       if (!slot) return;
-      if (!(await worker.drive(slot.session))) this.skipped.set(slot.session.sessionId, true);
+      if (!(await worker.run(slot.session))) this.skipped.set(slot.session.sessionId, true);
       slot.release();
     }
   }

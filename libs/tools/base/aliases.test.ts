@@ -1,10 +1,10 @@
-import { read } from '#protocol';
+import { tryValidate } from '#protocol';
 import { refusal, tool, TOOLS, useSession } from '../session.fixture.ts';
 
 const session = useSession();
 const { bash, call, output } = session;
 const lines = async (name, input) => (await call(name, input)).text.replaceAll('/workspace/', '').split('\n');
-const check = (name, input) => read(tool(name).input, tool(name).normalize(input), 'input');
+const check = (name, input) => tryValidate(tool(name).input, tool(name).normalize(input), 'input');
 
 describe('inputs', () => {
   test.each([

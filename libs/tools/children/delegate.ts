@@ -11,11 +11,11 @@ const DelegateInput = z.object({
     'A time limit for the child, in place of the default of a few minutes. Approvals do not count.',
   ),
 });
-export type ChildOrder = z.infer<typeof DelegateInput>;
+export type ChildRequest = z.infer<typeof DelegateInput>;
 
 export type ChildContext = ToolContext & {
   /** Starts a child session and hands the call to it. Resolves to null, or to the reason why none was started. */
-  startChild: (request: ChildOrder) => Promise<string | null>;
+  startChild: (request: ChildRequest) => Promise<string | null>;
 };
 
 export const delegate = defineTool({

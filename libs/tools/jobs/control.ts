@@ -9,18 +9,18 @@ export type JobSource =
   | { command: string; shell: ShellState; readOnly: boolean }
   | { url: string; protocols: string[] };
 
-export interface JobOrder extends Pick<JobStart, 'kind' | 'description'> {
+export interface JobRequest extends Pick<JobStart, 'kind' | 'description'> {
   source: JobSource;
   timeoutMs: number;
 }
 
 /** `job` is set whenever a job has to be logged, which includes a monitor whose connection failed. */
-export type Launch = { ok: true; job: JobStart } | { ok: false; reason: string; job?: JobStart };
+export type JobStartResult = { ok: true; job: JobStart } | { ok: false; reason: string; job?: JobStart };
 
 /** The session's jobs, which outlive a call and so belong to the worker. */
 export interface JobControl {
   /** Resolves once the process runs or the connection is open, or once it is clear that it will not. */
-  start(request: JobOrder, signal: AbortSignal): Promise<Launch>;
+  start(request: JobRequest, signal: AbortSignal): Promise<JobStartResult>;
   /** Newest first. */
   list(): Promise<Job[]>;
   read(id: string): Promise<(Job & JobOutput) | undefined>;
@@ -46,7 +46,7 @@ function formatDuration(ms: number): string {
 
 /** @param request Its timeout is lowered to the tenant's cap, and the result says what was granted. */
 export async function startJob(
-  request: JobOrder,
+  request: JobRequest,
   advice: string,
   { jobs, maxJobMs, signal, callId }: JobContext,
 ): Promise<ToolResult> {

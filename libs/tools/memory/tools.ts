@@ -21,16 +21,16 @@ const MAX_MATCHES = 10;
 const MAX_EXCERPT_CHARS = 2000;
 
 /** An item with the name of its store, if the session has stores attached. */
-export type Shelved<Item> = Item & { store: string | null };
+export type WithStoreName<Item> = Item & { store: string | null };
 
-export type Remembered = { outcome: 'created' | 'replaced' | 'unchanged' } | { outcome: 'refused'; reason: string };
+export type RememberResult = { outcome: 'created' | 'replaced' | 'unchanged' } | { outcome: 'refused'; reason: string };
 
 /** The session's attached stores or, if it has none, its agent's own. */
 export interface MemoryAccess {
-  remember(memory: { path: string; content: string; store?: string }): Promise<Remembered>;
-  search(query: string, most: { matches: number; excerptChars: number }): Promise<Shelved<MemoryMatch>[]>;
-  read(path: string): Promise<Shelved<Memory>[]>;
-  list(folder: string): Promise<Shelved<Page<MemoryListItem>>[]>;
+  remember(memory: { path: string; content: string; store?: string }): Promise<RememberResult>;
+  search(query: string, most: { matches: number; excerptChars: number }): Promise<WithStoreName<MemoryMatch>[]>;
+  read(path: string): Promise<WithStoreName<Memory>[]>;
+  list(folder: string): Promise<WithStoreName<Page<MemoryListItem>>[]>;
 }
 
 export type MemoryContext = ToolContext & { memory: MemoryAccess };
@@ -89,13 +89,13 @@ function frame(attributes: Record<string, string | null>, text: string): string 
 
 const framed = (frames: string[]): ToolResult => success([WARNING, ...frames].join('\n'));
 
-function showMatch({ store, path, updated_at, excerpt, whole }: Shelved<MemoryMatch>): string {
+function showMatch({ store, path, updated_at, excerpt, whole }: WithStoreName<MemoryMatch>): string {
   const shown = frame({ store, path, updated: updated_at.slice(0, 10) }, excerpt);
   return whole ? shown : `${shown}\n(An excerpt. Recall its path to read it all.)`;
 }
 
 /** Shows as much of a memory, from `offset` on, as fits in `room` with its frame. */
-function showPart({ store, path, updated_at, content }: Shelved<Memory>, offset: number, room: number): string {
+function showPart({ store, path, updated_at, content }: WithStoreName<Memory>, offset: number, room: number): string {
   const whole = content ?? '';
   const rest = tail(whole, whole.length - offset);
   const show = (text: string) => frame({ store, path, updated: updated_at.slice(0, 10) }, text);
@@ -105,7 +105,7 @@ function showPart({ store, path, updated_at, content }: Shelved<Memory>, offset:
   return `${show(part)}\n(There is more. Recall this path with offset ${whole.length - rest.length + part.length}.)`;
 }
 
-function showFolder({ store, data, next_page }: Shelved<Page<MemoryListItem>>, folder: string): string {
+function showFolder({ store, data, next_page }: WithStoreName<Page<MemoryListItem>>, folder: string): string {
   const shown = frame({ store, folder }, data.map(({ path }) => path).join('\n'));
   return next_page ? `${shown}\n(Only the first ${data.length}. Search by words for the rest.)` : shown;
 }

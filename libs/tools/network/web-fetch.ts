@@ -5,7 +5,7 @@ import { count, milliseconds, unlisted } from '../base/fields.ts';
 import type { ToolContext } from '../base/tool.ts';
 import { showImage } from '../images/show.ts';
 
-export type Page =
+export type FetchResult =
   /** `url` is where the redirects ended. `cut` says why the text is only the start of the page, if it is. */
   | { ok: true; url: string; status: number; text: string; cut: string | null }
   | { ok: true; url: string; image: Buffer }
@@ -13,7 +13,7 @@ export type Page =
 
 export interface WebAccess {
   /** Applies the session's network rules to the URL and to each redirect. */
-  fetch(url: URL, signal: AbortSignal): Promise<Page>;
+  fetch(url: URL, signal: AbortSignal): Promise<FetchResult>;
 }
 
 export type WebContext = ToolContext & { web: WebAccess };

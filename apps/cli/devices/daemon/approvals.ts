@@ -1,5 +1,5 @@
 import type { Policies, StandingGrant, Verdict } from '#policy';
-import type { Coverage, DeviceAnswer, DeviceCall } from '#protocol';
+import type { GrantCoverage, DeviceAnswer, DeviceCall } from '#protocol';
 
 const MAX_GRANTS = 200;
 
@@ -50,7 +50,7 @@ function denial({ decisive: { rule, text, reason } }: Verdict): DeviceAnswer {
 /** Decides whether a call may run, asking the owner one question at a time. Timed grants are kept only in memory. */
 export class LocalApprovals {
   private readonly waiting = new Set<PendingQuestion>();
-  private grants: { caller: string; covers: Coverage; until: number }[] = [];
+  private grants: { caller: string; covers: GrantCoverage; until: number }[] = [];
   private asking = false;
 
   constructor(

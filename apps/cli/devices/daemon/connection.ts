@@ -7,7 +7,7 @@ import {
   DEVICE_SOCKET_PATH,
   ErrorReply,
   head,
-  isLaterFrame,
+  isUnknownFrame,
   messageOf,
   ToDevice,
   type DeviceReport,
@@ -74,7 +74,7 @@ function connect(url: string, { enrolment, report, calls, terminal, stop }: Devi
   const connection: SocketConnection = new SocketConnection(socket, {
     onOpen: () => connection.send('hello', report),
     onFrame(frame) {
-      if (stop.aborted || isLaterFrame(frame)) return;
+      if (stop.aborted || isUnknownFrame(frame)) return;
       const parsed = ToDevice.safeParse(frame);
       if (!parsed.success) return connection.end(disconnected(UNREADABLE));
       const { event, data } = parsed.data;

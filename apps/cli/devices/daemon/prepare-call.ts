@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ToolResult } from '#agent';
-import { DeviceAnswer, messageOf, read, withDeadline, type DeviceCall } from '#protocol';
+import { DeviceAnswer, messageOf, tryValidate, withDeadline, type DeviceCall } from '#protocol';
 import { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceContext } from '#tools';
 import { runCommand } from './run-command.ts';
 import { load, nearestFolder, resolveInFolder, save } from './files.ts';
@@ -30,7 +30,7 @@ export async function prepareCall(call: DeviceCall, place: DeviceWorkspace): Pro
   if (call.tool === 'bash') return prepareCommand(call, place);
   const tool = DEVICE_FILE_TOOLS.find(({ name }) => name === call.tool);
   if (!tool) return invalid(`This device has the tools ${DEVICE_TOOLS.join(', ')}.`);
-  const input = read(tool.input, call.input, 'input');
+  const input = tryValidate(tool.input, call.input, 'input');
   if (!input.ok) return invalid(input.message);
   const fields = WithPath.parse(input.value);
   const given = fields.file_path;
@@ -52,7 +52,7 @@ async function prepareCommand(
   call: DeviceCall,
   { folder, env }: DeviceWorkspace,
 ): Promise<PreparedCall | DeviceAnswer> {
-  const input = read(DeviceCommand, call.input, 'input');
+  const input = tryValidate(DeviceCommand, call.input, 'input');
   if (!input.ok) return invalid(input.message);
   const { command, workdir = '.' } = input.value;
   const limits = { timeoutMs: call.timeout_ms, resultChars: call.result_chars };

@@ -1,7 +1,7 @@
 import { ActionIcon, Badge, Group, Stack, Text } from '@mantine/core';
 import { ChevronRight, ListFilter } from 'lucide-react';
 import { useState } from 'react';
-import { Coverage, shorten, type AuditEntry } from '#protocol';
+import { GrantCoverage, shorten, type AuditEntry } from '#protocol';
 import { NameLink } from '../../components/controls.tsx';
 import { Command } from '../../text/command.tsx';
 import { formatTime } from '../../text/format.ts';
@@ -13,7 +13,7 @@ import type { Filters } from './filters.tsx';
 const ALARMING = /\.(refused|denied|deleted|removed|revoked|sign_in_failed)$/;
 
 function subjectOf({ details, target_id }: AuditEntry): string {
-  const covers = Coverage.safeParse(details.covers).data;
+  const covers = GrantCoverage.safeParse(details.covers).data;
   if (covers) return coveredBy(covers);
   const fields: Record<string, unknown> = { ...details, ...(typeof details.input === 'object' && details.input) };
   const named = ['command', 'file_path', 'url', 'name', 'email', 'tool', 'reason']

@@ -1,5 +1,5 @@
 import { Badge, Group, Stack, Text } from '@mantine/core';
-import { holderOf, type Device, type DeviceReport } from '#protocol';
+import { ownerIdOf, type Device, type DeviceReport } from '#protocol';
 import { ConfirmButton } from '../../components/confirm.tsx';
 import { Hint, SmallButton } from '../../components/controls.tsx';
 import { Byline, Row } from '../../components/rows.tsx';
@@ -69,7 +69,7 @@ function Actions({ device: { id, name, shared, owner } }: { device: Device }) {
     repeatable: true,
   });
   const revoke = useAction((api) => api.revokeDevice(id), { refresh: ['listDevices'], inline: true });
-  const own = holderOf(owner) === member.id;
+  const own = ownerIdOf(owner) === member.id;
   if (!can(own ? 'developer' : 'admin')) return null;
   return (
     <>

@@ -1,5 +1,5 @@
 import { Badge } from '@mantine/core';
-import type { Coverage, Decision } from '#protocol';
+import type { GrantCoverage, Decision } from '#protocol';
 
 export const DECISIONS: Record<Decision, { label: string; color: string }> = {
   allow: { label: 'Allow', color: 'green' },
@@ -16,7 +16,7 @@ export function DecisionBadge({ decision }: { decision: Decision }) {
 }
 
 /** One line for each thing covered. An ellipsis stands for any further words. */
-export const coveredBy = ({ commands, exact_commands, tools }: Coverage): string =>
+export const coveredBy = ({ commands, exact_commands, tools }: GrantCoverage): string =>
   [
     ...commands.map((command) => `${command} …`),
     ...exact_commands,

@@ -1,4 +1,4 @@
-import { budgetUsd, isShortfall, shorten, type EventOf, type SessionEvent } from '#protocol';
+import { budgetUsd, isNonFatalError, shorten, type EventOf, type SessionEvent } from '#protocol';
 import { formatDuration, formatUsd } from '../../../text/format.ts';
 import type { NoteItem } from './items.ts';
 
@@ -32,7 +32,7 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
       return note('notice', 'The session was archived.');
     case 'session.error':
       // An error that ends the turn is shown in the row for the turn's end.
-      if (event.error.retry_status.type !== 'retrying' && !isShortfall(event.error)) return undefined;
+      if (event.error.retry_status.type !== 'retrying' && !isNonFatalError(event.error)) return undefined;
       return note('trouble', event.error.message);
     case 'session.status_rescheduled': {
       const seconds = (Date.parse(event.paddock.retry_at) - Date.parse(event.processed_at)) / 1000;
