@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { relative } from 'node:path';
 
-const PROGRAMS = ['gateway', 'worker', 'cli'];
+const PROGRAMS = ['gateway', 'worker', 'runner', 'cli'];
 
 /** V8 keeps the compiled functions only of a script, which has neither `import.meta` nor a top-level `await`. */
 const asScript = {

@@ -37,6 +37,8 @@ import { PolicyController } from './policy/policy.controller.ts';
 import { ModelListings } from './providers/model-listings.ts';
 import { ModelsController } from './providers/models.controller.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
+import { RelayGateway } from './runners/relay.gateway.ts';
+import { RunnerGateway } from './runners/runner.gateway.ts';
 import { ResourcesController } from './sessions/resources.controller.ts';
 import { RunsController } from './sessions/runs.controller.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
@@ -100,7 +102,9 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     OidcClient,
     ModelListings,
     PublicUrl,
+    RelayGateway,
     RevocationWatcher,
+    RunnerGateway,
     PasswordAuth,
     SocketGateway,
     StreamRegistry,

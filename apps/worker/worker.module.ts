@@ -1,7 +1,6 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { customToolHooks } from '#agent';
 import { Egress } from '#egress';
-import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store } from '#store';
 import { ChildrenFeature } from './children/feature.ts';
@@ -11,7 +10,6 @@ import { FilesFeature } from './files/feature.ts';
 import { Mounts } from './files/mounts.ts';
 import { Outputs } from './files/outputs.ts';
 import { FindingsFeature } from './findings/feature.ts';
-import { HarnessCatalog } from './harnesses/catalog.ts';
 import { HarnessesFeature } from './harnesses/feature.ts';
 import { HarnessHost } from './harnesses/host.ts';
 import { JobsFeature } from './jobs/feature.ts';
@@ -25,16 +23,17 @@ import { MemoryFeature } from './memory/feature.ts';
 import { NetworkFeature } from './network/feature.ts';
 import { Network } from './network/network.ts';
 import { RepositoriesFeature } from './repositories/feature.ts';
+import { RunnersFeature } from './runners/feature.ts';
+import { WaitingCommands } from './runners/waiting-commands.ts';
 import { SessionConsumer } from './session/consumer.ts';
 import { Effects } from './session/effects.ts';
 import { FEATURES, type Feature } from './session/feature.ts';
-import { CAPABILITIES, Leases } from './session/leases.ts';
+import { Leases } from './session/leases.ts';
 import { ModelRequests } from './session/model-requests.ts';
 import { Reconciler } from './session/reconciler.ts';
+import { SessionSandboxes } from './session/sandboxes.ts';
 import { StepContexts } from './session/step-context.ts';
-import { Toolchain } from './session/toolchain.ts';
 import { WebhookSender } from './webhooks/sender.ts';
-import { WorkspaceReads } from './workspaces/reads.ts';
 
 /** The API client runs custom tools, so this feature has nothing but its pure part. */
 class CustomToolsFeature implements Feature {
@@ -42,11 +41,13 @@ class CustomToolsFeature implements Feature {
 }
 
 /**
- * The order is that of hooks, of middleware from the outside in, and of briefings in the system prompt. The network wraps
- * every call. Jobs deliver their output before a harness is prompted, and a harness closes before outputs are collected.
+ * The order is that of hooks, of middleware from the outside in, and of briefings in the system prompt. A command that goes on
+ * in the background keeps its network access, so runners wrap the network, which wraps every call.
+ * Jobs deliver their output before a harness is prompted, and a harness closes before outputs are collected.
  * Custom tools take the names that others have left free.
  */
 const FEATURE_CLASSES = [
+  RunnersFeature,
   NetworkFeature,
   RepositoriesFeature,
   JobsFeature,
@@ -63,6 +64,7 @@ const FEATURE_CLASSES = [
 const CORE = [
   PeriodicTasks,
   Leases,
+  SessionSandboxes,
   StepContexts,
   ModelRequests,
   Effects,
@@ -71,7 +73,7 @@ const CORE = [
   Sweeper,
   Health,
 ];
-const SERVICES = [Network, JobHost, HarnessHost, Mounts, Outputs, McpConnections, McpRefreshes];
+const SERVICES = [WaitingCommands, Network, JobHost, HarnessHost, Mounts, Outputs, McpConnections, McpRefreshes];
 
 @Module({
   providers: [
@@ -79,29 +81,17 @@ const SERVICES = [Network, JobHost, HarnessHost, Mounts, Outputs, McpConnections
     ...SERVICES,
     ...FEATURE_CLASSES,
     { provide: FEATURES, useFactory: (...features: Feature[]) => features, inject: FEATURE_CLASSES },
-    WorkspaceReads,
     WebhookSender,
   ],
 })
 export class WorkerModule {
-  static with(parts: {
-    settings: Settings;
-    logger: Logger;
-    store: Store;
-    sandboxes: Sandboxes;
-    toolchain: Toolchain;
-    harnesses: HarnessCatalog;
-  }): DynamicModule {
+  static with(parts: { settings: Settings; logger: Logger; store: Store }): DynamicModule {
     return {
       module: WorkerModule,
       providers: [
         { provide: SETTINGS, useValue: parts.settings },
         { provide: LOGGER, useValue: parts.logger },
         { provide: Store, useValue: parts.store },
-        { provide: HarnessCatalog, useValue: parts.harnesses },
-        { provide: CAPABILITIES, useValue: { harnesses: parts.harnesses.described } },
-        { provide: Sandboxes, useValue: parts.sandboxes },
-        { provide: Toolchain, useValue: parts.toolchain },
         { provide: Egress, useValue: Egress.from(parts.settings) },
       ],
     };

@@ -37,4 +37,5 @@ export { mcpAlias, mcpHooks, mcpPermission, type McpSetup, type McpTool } from '
 export { ToolQuery } from './mcp/search.ts';
 export { memoryHooks } from './memory/hooks.ts';
 export { permissionFor } from './permissions.ts';
+export { runnerHooks, WORKSPACE_LOST, type SessionRunner } from './runners/hooks.ts';
 export { repositoryHooks, type RepositoryNotes, type RepositorySetup } from './repositories/hooks.ts';

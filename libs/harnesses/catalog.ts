@@ -3,7 +3,15 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { BUILT_IN_HARNESSES, HarnessName, messageOf, ApiFormat, tryValidate } from '#protocol';
+import {
+  BUILT_IN_HARNESSES,
+  HarnessName,
+  messageOf,
+  ApiFormat,
+  tryValidate,
+  type InstalledHarness,
+  type RunnerHarness,
+} from '#protocol';
 import { SANDBOX_VARIABLES, type Mount } from '#sandbox';
 import { SetupError } from '#settings';
 import { acp } from './acp/protocol.ts';
@@ -31,14 +39,8 @@ export const harnessMounts = (folder: string | undefined): Mount[] =>
         { source: process.execPath, path: `${NODE_FOLDER}/node` },
       ];
 
-export interface HarnessCandidate {
-  name: string;
-  /** The command, with paths as they are inside a sandbox. */
-  command: string[];
-  providerTypes: ApiFormat[];
-  /** The probe picks the first protocol whose `helpFlag` is in the program's `--help`, or else the last. */
-  protocols: { protocol: HarnessProtocol; helpFlag?: string }[];
-}
+/** A program as the folder describes it, before it has been run. */
+export type HarnessCandidate = Omit<RunnerHarness, 'version' | 'problem'>;
 
 const BUILT_IN = {
   codex: { paths: ['codex'], full: { protocol: codexAppServer, helpFlag: 'app-server' }, fallback: codexExec },
@@ -104,30 +106,42 @@ function candidateOf(folder: string, name: string, entry: HarnessEntry): Harness
   if (base) {
     if (entry.env ?? entry.provider_types)
       throw wrong(`takes no env or provider_types, since Paddock sets up ${base} itself.`);
-    const { paths, full, fallback } = BUILT_IN[base];
-    const found = given ?? paths.map((path) => locate(folder, path)).find(Boolean);
-    const protocols = [...(entry.one_shot ? [] : [full]), { protocol: fallback }];
+    const found = given ?? BUILT_IN[base].paths.map((path) => locate(folder, path)).find(Boolean);
+    const providerTypes = [BUILT_IN_HARNESSES[base].providerType];
     return found
-      ? { name, command: [found, ...args], providerTypes: [BUILT_IN_HARNESSES[base].providerType], protocols }
+      ? { name, base, oneShot: entry.one_shot ?? false, command: [found, ...args], env: {}, providerTypes }
       : [];
   }
   if (!given) throw wrong('needs a command, such as [my-agent, --acp], or based_on.');
   if (entry.one_shot) throw wrong('takes one_shot only with based_on, since an ACP agent has no such mode.');
+  const { env = {}, provider_types: providerTypes = [...ApiFormat.options] } = entry;
+  return { name, base: null, oneShot: false, command: [given, ...args], env, providerTypes };
+}
+
+/** The word in a built-in program's `--help` which shows that it has more than its one-shot mode. */
+export const helpFlagOf = (base: keyof typeof BUILT_IN): string => BUILT_IN[base].full.helpFlag;
+
+/** How to start a runner's program, and talk to it. */
+export function launcherOf({ base, oneShot, command, env }: HarnessCandidate): {
+  command: string[];
+  protocol: HarnessProtocol;
+} {
+  if (base) return { command, protocol: oneShot ? BUILT_IN[base].fallback : BUILT_IN[base].full.protocol };
   const protocol = acp((options) => {
     if (options.untrusted) throw new Error(MAY_READ_INSTRUCTIONS);
     return {
-      args: args.map((word) => expandVariables(word, options)),
-      env: Object.fromEntries(
-        Object.entries(entry.env ?? {}).map(([key, value]) => [key, expandVariables(value, options)]),
-      ),
+      args: command.slice(1).map((word) => expandVariables(word, options)),
+      env: Object.fromEntries(Object.entries(env).map(([key, value]) => [key, expandVariables(value, options)])),
     };
   });
-  return {
-    name,
-    command: [given],
-    providerTypes: entry.provider_types ?? [...ApiFormat.options],
-    protocols: [{ protocol }],
-  };
+  return { command: command.slice(0, 1), protocol };
+}
+
+export function describeHarness(harness: RunnerHarness): InstalledHarness {
+  const { name, version, providerTypes, problem } = harness;
+  const { protocol } = launcherOf(harness);
+  const capabilities = { approvals: protocol.name !== 'one-shot', steering: protocol.steers };
+  return { name, version, protocol: protocol.name, provider_types: providerTypes, capabilities, problem };
 }
 
 /** Throws a SetupError for a mistake in the folder's harnesses.yaml. */

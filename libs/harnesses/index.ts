@@ -1,4 +1,4 @@
-export { HARNESS_PATH, harnessMounts } from './catalog.ts';
+export { describeHarness, HARNESS_PATH, harnessMounts, launcherOf } from './catalog.ts';
 export {
   threadLost,
   TOKEN_VARIABLE,
@@ -7,6 +7,6 @@ export {
   type ConversationOptions,
   type ProgramEvent,
 } from './base/protocol.ts';
-export { describeHarness, probeHarnesses, type ProbedHarness } from './probe.ts';
+export { probeHarnesses } from './probe.ts';
 export { AgentProgram, type ProgramLaunch, type ProgramOptions } from './base/program.ts';
 export { HOSTED_TOOLS } from './base/tools.ts';

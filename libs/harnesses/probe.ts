@@ -1,17 +1,9 @@
-import { newId, shorten, type InstalledHarness } from '#protocol';
+import { newId, shorten, type RunnerHarness } from '#protocol';
 import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
-import type { HarnessProtocol } from './base/protocol.ts';
-import { HARNESS_PATH, readCandidates, type HarnessCandidate } from './catalog.ts';
+import { HARNESS_PATH, helpFlagOf, readCandidates, type HarnessCandidate } from './catalog.ts';
 
 const PROBE_MS = 60_000;
 const MAX_BYTES = 256 * 1024;
-
-export interface ProbedHarness extends Omit<HarnessCandidate, 'protocols'> {
-  protocol: HarnessProtocol;
-  version: string | null;
-  /** Why the harness cannot be used, or null if it can. */
-  problem: string | null;
-}
 
 async function runOffline(sandbox: Sandbox, argv: string[]): Promise<{ ok: boolean; text: string }> {
   const command = { argv, env: { PATH: HARNESS_PATH }, readOnly: true, offline: true, timeoutMs: PROBE_MS };
@@ -22,29 +14,23 @@ async function runOffline(sandbox: Sandbox, argv: string[]): Promise<{ ok: boole
 
 type RunCommand = (argv: string[]) => ReturnType<typeof runOffline>;
 
-async function probe({ protocols, ...candidate }: HarnessCandidate, run: RunCommand): Promise<ProbedHarness | []> {
-  const { command } = candidate;
-  const last = protocols.at(-1)?.protocol;
-  if (!last) return [];
+async function probe(candidate: HarnessCandidate, run: RunCommand): Promise<RunnerHarness> {
+  const { base, command } = candidate;
   // No flag is common to all ACP agents, so the probe only checks that an operator's own agent exists.
-  const builtIn = last.name !== 'acp';
   const { ok, text } = await run(
-    builtIn ? [...command, '--version'] : bashScript('hash -- "$1" && test -x "$(command -v -- "$1")"', ...command),
+    base ? [...command, '--version'] : bashScript('hash -- "$1" && test -x "$(command -v -- "$1")"', ...command),
   );
-  if (!ok)
-    return {
-      ...candidate,
-      protocol: last,
-      version: null,
-      problem: `${command[0]} does not start in a sandbox: ${shorten(text, 500)}`,
-    };
-  const help = protocols.length > 1 ? (await run([...command, '--help'])).text : '';
-  const protocol = protocols.find(({ helpFlag }) => helpFlag && help.includes(helpFlag))?.protocol ?? last;
-  return { ...candidate, protocol, version: /\d+\.\d+[\w.-]{0,40}/.exec(text)?.[0] ?? null, problem: null };
+  if (!ok) {
+    const problem = `${command[0]} does not start in a sandbox: ${shorten(text, 500)}`;
+    return { ...candidate, oneShot: base !== null, version: null, problem };
+  }
+  const oneShot =
+    candidate.oneShot || (base !== null && !(await run([...command, '--help'])).text.includes(helpFlagOf(base)));
+  return { ...candidate, oneShot, version: /\d+\.\d+[\w.-]{0,40}/.exec(text)?.[0] ?? null, problem: null };
 }
 
 /** Runs each program of the folder in a sandbox without a network, to learn its version and its protocol. */
-export async function probeHarnesses(folder: string | undefined, sandboxes: Sandboxes): Promise<ProbedHarness[]> {
+export async function probeHarnesses(folder: string | undefined, sandboxes: Sandboxes): Promise<RunnerHarness[]> {
   const candidates = readCandidates(folder);
   if (candidates.length === 0) return [];
   const owner = { tenantId: 'probe', sessionId: newId('sesn'), tenantNumber: 0 };
@@ -55,23 +41,8 @@ export async function probeHarnesses(folder: string | undefined, sandboxes: Sand
     return answer;
   };
   try {
-    return (await Promise.all(candidates.map((candidate) => probe(candidate, runOnce)))).flat();
+    return await Promise.all(candidates.map((candidate) => probe(candidate, runOnce)));
   } finally {
     await sandboxes.purge(owner);
   }
 }
-
-export const describeHarness = ({
-  name,
-  version,
-  protocol,
-  providerTypes,
-  problem,
-}: ProbedHarness): InstalledHarness => ({
-  name,
-  version,
-  protocol: protocol.name,
-  provider_types: providerTypes,
-  capabilities: { approvals: protocol.name !== 'one-shot', steering: protocol.steers },
-  problem,
-});

@@ -28,7 +28,7 @@ export async function archiveSession(tx: TenantTx, log: SessionLog, actor: Actor
     );
   }
   for (const member of family.filter(({ session }) => !session.archivedAt)) {
-    tx.jobs.requestStop(member, actor);
+    await tx.jobs.requestStop(member, actor);
     const audit = { action: 'session.archived', actor, targetId: member.session.id } as const;
     member.append({ type: 'session.status_terminated', audit });
     tx.sessions.unmount(member);

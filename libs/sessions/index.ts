@@ -12,3 +12,4 @@ export { sendInputs, sendMessage, type InputSender } from './inputs.ts';
 export { openSession, titleFor } from './open.ts';
 export { attachResource } from './resources/attach.ts';
 export { updateSession } from './update.ts';
+export { newRunnerFor, runnerProblem } from './placement.ts';

@@ -11,7 +11,7 @@ type Probes = Partial<Record<string, () => Promise<{ ok: boolean }>>>;
  */
 export async function serveProbes(
   settings: Settings,
-  setting: 'PADDOCK_METRICS_PORT' | 'PADDOCK_WORKER_PORT',
+  setting: 'PADDOCK_METRICS_PORT' | 'PADDOCK_WORKER_PORT' | 'PADDOCK_RUNNER_PORT',
   probes: Probes = {},
 ): Promise<Server | undefined> {
   const { [setting]: port, PADDOCK_HOST: host } = settings;

@@ -6,6 +6,8 @@ const EXIT_MISCONFIGURED = 78;
 
 interface RunningServer {
   port: number | undefined;
+  /** How long `stop` may take, if not PADDOCK_DRAIN_SECONDS. */
+  drainSeconds?: number;
   stop(): Promise<void>;
 }
 
@@ -31,7 +33,7 @@ export async function serve(
     await stopping;
     logger.info(`The ${name} is stopping`);
     // If Postgres or Redis is unreachable, a clean stop may never finish. Exiting without one is safe.
-    setTimeout(() => process.exit(1), (settings.PADDOCK_DRAIN_SECONDS + 5) * 1000).unref();
+    setTimeout(() => process.exit(1), ((server.drainSeconds ?? settings.PADDOCK_DRAIN_SECONDS) + 5) * 1000).unref();
     await server.stop();
   } catch (error) {
     if (!(error instanceof SetupError)) throw error;

@@ -23,6 +23,9 @@ export const Variables = z.object({
   PADDOCK_PUBLIC_URL: z
     .url({ protocol: /^https?$/, error: 'must be a URL such as https://paddock.example.com' })
     .optional(),
+  PADDOCK_INTERNAL_URL: z.url({ protocol: /^https?$/, error: 'must be a URL such as http://10.0.0.5:8080' }).optional(),
+  PADDOCK_URL: z.url({ protocol: /^https?$/, error: 'must be a URL such as https://paddock.example.com' }).optional(),
+  PADDOCK_RUNNER_TOKEN: secret,
   PADDOCK_DATA_DIR: z.string().optional(),
   PADDOCK_OPERATOR_KEY: secret,
   PADDOCK_SECRET_KEY: secret,
@@ -43,6 +46,9 @@ export const Variables = z.object({
     .regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes')
     .default('default'),
   PADDOCK_WORKER_PORT: whole(0, 0, 65_535).unwrap().optional(),
+  PADDOCK_RUNNER_PORT: whole(0, 0, 65_535).unwrap().optional(),
+  PADDOCK_RUNNER_SANDBOXES: whole(256, 1, 1_000_000),
+  PADDOCK_RUNNER_DRAIN_SECONDS: whole(1800, 0, 86_400),
   PADDOCK_METRICS_PORT: whole(1, 1, 65_535).unwrap().optional(),
   PADDOCK_LEASE_SECONDS: whole(9, 3, 600),
   PADDOCK_SANDBOX_IDLE_SECONDS: whole(300, 1, 7 * 86_400),
@@ -141,7 +147,7 @@ function defaultDataDirectory(environment: NodeJS.ProcessEnv): string {
 /** Returns a setting that must be set, unless `paddock start` provides it. */
 export function required(
   settings: Settings,
-  name: 'DATABASE_URL' | 'PADDOCK_OPERATOR_KEY' | 'PADDOCK_SECRET_KEY',
+  name: 'DATABASE_URL' | 'PADDOCK_OPERATOR_KEY' | 'PADDOCK_SECRET_KEY' | 'PADDOCK_URL' | 'PADDOCK_RUNNER_TOKEN',
 ): string {
   const value = settings[name];
   if (value === undefined)

@@ -17,6 +17,8 @@ import { Database } from './postgres/database.ts';
 import { migrate } from './postgres/migrate.ts';
 import { retryDuringOutage, transactWithReceipt } from './postgres/outages.ts';
 import { AllProviders } from './providers/cross-tenant.ts';
+import { ProxyAuthority } from './runners/authority.cross-tenant.ts';
+import { Runners } from './runners/cross-tenant.ts';
 import { Backlog } from './scheduling/backlog.cross-tenant.ts';
 import { Workers } from './scheduling/workers.cross-tenant.ts';
 import { Sealer } from './secrets/sealer.ts';
@@ -47,7 +49,9 @@ export class Store extends HasServices {
   readonly identities = new Identities(this.services);
   readonly people = new People(this.services);
   readonly providers = new AllProviders(this.services);
+  readonly proxyAuthority = new ProxyAuthority(this.services);
   readonly retention = new Retention(this.services);
+  readonly runners = new Runners(this.services);
   readonly sealedSecrets = new SealedSecrets(this.services);
   readonly tenants = new AllTenants(this.services);
   readonly throttles = new Throttles(this.services);

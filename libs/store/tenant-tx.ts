@@ -23,6 +23,8 @@ import { PastCalls } from './policy/past-calls.ts';
 import { PolicyHistory } from './policy/policies.ts';
 import { Providers } from './providers/providers.ts';
 import { RepositoryTokens } from './repositories/tokens.ts';
+import { WaitingCommands } from './runners/commands.ts';
+import { Placements } from './runners/placements.ts';
 import { Sessions } from './sessions/sessions.ts';
 import { Skills } from './skills/skills.ts';
 import { Audit } from './tenancy/audit.ts';
@@ -40,6 +42,7 @@ function tables(scope: QueryScope) {
   const projections = {
     webhooks: new Webhooks(scope),
     approvals: new Approvals(scope),
+    commands: new WaitingCommands(scope),
     deviceCalls: new DeviceCalls(scope),
     jobs: new Jobs(scope),
     usage: new UsageLedger(scope),
@@ -64,6 +67,7 @@ function tables(scope: QueryScope) {
     idempotency: new Idempotency(scope),
     invitations: new Invitations(scope),
     keys: new Keys(scope),
+    placements: new Placements(scope),
     policies: new PolicyHistory(scope),
     providers: new Providers(scope),
     members: new Members(scope),

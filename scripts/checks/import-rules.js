@@ -37,6 +37,7 @@ const MAY_IMPORT = {
   'libs/sessions': [...BELOW_AGENT, 'agent', 'models', 'sandbox', 'store'],
   'apps/gateway': PRODUCT,
   'apps/worker': PRODUCT,
+  'apps/runner': [...NODE_SIDE, 'protocol', 'sandbox', 'harnesses'],
   'apps/cli': PRODUCT,
   'apps/dashboard': ['protocol', 'client'],
 };

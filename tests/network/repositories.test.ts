@@ -3,14 +3,15 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { CertificateAuthority } from '#egress';
+import { CertificateAuthority, createAuthorityRoot } from '#egress';
 import { addMember, bash, eventually, says } from '#testing';
 import { background } from '../jobs/jobs.fixture.ts';
 import { environmentFor, folderWith, GitHost, npmRegistry, pypi, SITES, turnOf, useSites } from './network.fixture.ts';
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
 
-const authority = new CertificateAuthority();
-const NODE_EXTRA_CA_CERTS = join(folderWith({ 'ca.pem': await authority.certificate() }), 'ca.pem');
+const root = await createAuthorityRoot();
+const authority = new CertificateAuthority(async () => root);
+const NODE_EXTRA_CA_CERTS = join(folderWith({ 'ca.pem': root.certificate }), 'ca.pem');
 const stack = useStack({ settings: { NODE_EXTRA_CA_CERTS, PADDOCK_LOG_LEVEL: 'debug' }, privateHosts: [SITES] });
 const site = useSites(authority);
 
@@ -148,7 +149,10 @@ test('a token opens its own repository and nothing else of the host, and each fa
   git.commit('app', { version: 'two' });
   git.commit('app-secrets', { version: 'secret' });
   git.commit('locked', { version: 'opened' });
-  const [host, untrusted] = [await site(git.answer), await site(git.answer, { issuer: new CertificateAuthority() })];
+  const [host, untrusted] = [
+    await site(git.answer),
+    await site(git.answer, { issuer: new CertificateAuthority(createAuthorityRoot) }),
+  ];
   const app = (mount_path, checkout?) => repository(`${host.url}/app`, { mount_path, checkout });
   const tenant = await stack.tenant();
   const session = await tenant.session({

@@ -5,6 +5,6 @@ export const manifest: { description: string; version: string; engines: { node: 
   readFileSync(new URL('../../../../package.json', import.meta.url), 'utf8'),
 );
 
-export type ServerName = 'gateway' | 'worker';
+export type ServerName = 'gateway' | 'worker' | 'runner';
 
 export const mainOf = (name: ServerName): URL => new URL(`../../${name}/main.js`, import.meta.url);

@@ -1,5 +1,5 @@
 import { choosePostgres } from '#cluster';
-import { harnessMounts, probeHarnesses } from '#harnesses';
+import { describeHarness, harnessMounts, probeHarnesses } from '#harnesses';
 import { messageOf } from '#protocol';
 import { diagnose, Sandboxes, sandboxOptions, type Check } from '#sandbox';
 import { readSettings, SetupError, type Settings } from '#settings';
@@ -89,11 +89,11 @@ async function checkHarnesses(settings: Settings): Promise<Check[]> {
     sandboxes = await Sandboxes.open({ ...options, mounts: [...options.mounts, ...harnessMounts(folder)] });
     const installed = await probeHarnesses(folder, sandboxes);
     if (installed.length === 0) return [{ name, ok: true, detail: `none found in ${folder}` }];
-    return installed.map(({ name: program, version, protocol, problem }) => ({
+    return installed.map(describeHarness).map(({ name: program, version, protocol, problem }) => ({
       name,
       ok: true,
       ...(problem === null
-        ? { detail: `${program}${version ? ` ${version}` : ''}, over ${protocol.name}` }
+        ? { detail: `${program}${version ? ` ${version}` : ''}, over ${protocol}` }
         : { detail: `${program} cannot be used.`, remedy: problem }),
     }));
   } catch (error) {

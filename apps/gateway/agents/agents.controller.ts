@@ -16,7 +16,7 @@ export class AgentsController extends Service {
       await requireModel(tx, model.id);
       const definition = patchAgent(blankAgent(name, model), request.body);
       await checkReferences(tx, definition);
-      await requireHarness(tx, this.settings, definition);
+      await requireHarness(tx, definition);
       return request.audited(tx, 'agent.created', await tx.agents.create(definition));
     });
   }
@@ -55,7 +55,7 @@ export class AgentsController extends Service {
       const definition = patchAgent(current, request.body);
       if (isDeepStrictEqual(definition, patchAgent(current, {}))) return current;
       await checkReferences(tx, definition, current);
-      await requireHarness(tx, this.settings, definition, current);
+      await requireHarness(tx, definition, current);
       return request.audited(tx, 'agent.updated', await tx.agents.addVersion(id, definition));
     });
   }

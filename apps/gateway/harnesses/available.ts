@@ -1,3 +1,4 @@
+import { describeHarness } from '#harnesses';
 import { resolveModel } from '#models';
 import {
   ApiError,
@@ -11,7 +12,6 @@ import {
   type InstalledHarness,
 } from '#protocol';
 import { policiesInForce } from '#sessions';
-import type { Settings } from '#settings';
 import type { TenantTx } from '#store';
 
 const NATIVE: InstalledHarness = {
@@ -33,8 +33,8 @@ const ABSENT = Object.entries(BUILT_IN_HARNESSES).map(([name, { providerType }])
 }));
 
 /** The harnesses that a tenant can choose from. */
-export async function listHarnesses(tx: TenantTx, settings: Settings): Promise<Harness[]> {
-  const reported = await tx.account.harnesses(settings.PADDOCK_LEASE_SECONDS * 1000);
+export async function listHarnesses(tx: TenantTx): Promise<Harness[]> {
+  const reported = (await tx.placements.machineOfPool())?.harnesses.map(describeHarness) ?? [];
   const policies = await policiesInForce(tx);
   const all = [NATIVE, ...reported, ...ABSENT];
   return all
@@ -49,13 +49,12 @@ export async function listHarnesses(tx: TenantTx, settings: Settings): Promise<H
 /** Refuses an agent whose harness could not run a turn. An unchanged harness and model are not checked again. */
 export async function requireHarness(
   tx: TenantTx,
-  settings: Settings,
   agent: Pick<AgentDefinition, 'model' | 'paddock'>,
   before?: AgentDefinition,
 ): Promise<void> {
   const name = agent.paddock.harness;
   if (name === before?.paddock.harness && agent.model.id === before.model.id) return;
-  const harness = (await listHarnesses(tx, settings)).find((each) => each.name === name);
+  const harness = (await listHarnesses(tx)).find((each) => each.name === name);
   const model = resolveModel(agent.model.id, await tx.providers.usable(), await tx.account.get());
   const mismatch =
     harness && name !== 'native' && model.ok

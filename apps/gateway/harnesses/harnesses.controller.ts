@@ -7,6 +7,6 @@ import { listHarnesses } from './available.ts';
 export class HarnessesController extends Service {
   @Serves('listHarnesses')
   async list(request: ApiRequest<'listHarnesses'>) {
-    return { data: await request.read((tx) => listHarnesses(tx, this.settings)), next_page: null };
+    return { data: await request.read((tx) => listHarnesses(tx)), next_page: null };
   }
 }

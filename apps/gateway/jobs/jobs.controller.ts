@@ -33,7 +33,7 @@ export class JobsController extends Service {
       const log = await lockSession(tx, sessionId);
       const current = found(await tx.jobs.get(sessionId, id), 'job of this session', id);
       if (current.status === 'ended') return current;
-      tx.jobs.requestStop(log, request.actor, id);
+      await tx.jobs.requestStop(log, request.actor, id);
       request.audit(tx, 'job.stopped', id, { description: current.description }, sessionId);
       return current;
     });

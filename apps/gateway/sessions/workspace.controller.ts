@@ -1,106 +1,94 @@
 import { posix } from 'node:path';
-import { Controller, type OnModuleInit } from '@nestjs/common';
-import { ApiError, invalidRequest, newId } from '#protocol';
-import { getSession } from '#sessions';
-import { poolOf, type WorkspaceRead, type WorkspaceReadResult } from '#store';
+import { Controller, type OnModuleDestroy } from '@nestjs/common';
+import { ApiError, found, invalidRequest, withDeadline } from '#protocol';
+import { readWorkspace, RemoteSandbox, RunnerLinks, RunnerUnavailable, type WorkspaceContent } from '#sandbox';
+import { runnerProblem } from '#sessions';
+import { FairShare } from '#shares';
 import { download } from '../http/download.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
-const REPLY_TIMEOUT_MS = 5000;
-const ATTEMPTS = 2;
+const CONCURRENT_READS = 8;
+const READ_MS = 30_000;
+const WAIT_LIMIT = {
+  ms: 5000,
+  error: () => new ApiError('unavailable', 'Too many workspaces are being read. Try again.'),
+};
 
-type ReadTarget = Omit<WorkspaceRead, 'errandId' | 'asker' | 'offset' | 'length'> & { pool: string };
-type WorkspaceChunk = Extract<WorkspaceReadResult, { kind: 'file' }>;
+type ReadChunk = (offset: number) => Promise<WorkspaceContent>;
 
-/** The gateway has no access to workspaces. It asks a worker for one bounded chunk at a time, as the client reads. */
+/** Reads a workspace inside a sandbox on its runner, one bounded chunk at a time, as the client reads. */
 @Controller()
-export class WorkspaceController extends Service implements OnModuleInit {
-  private readonly replyTo = newId('req');
-  private readonly pending = new Map<string, (answer: WorkspaceReadResult) => void>();
+export class WorkspaceController extends Service implements OnModuleDestroy {
+  private readonly shares = new FairShare(CONCURRENT_READS, WAIT_LIMIT);
+  private links: RunnerLinks | undefined;
 
-  async onModuleInit(): Promise<void> {
-    const forever = new AbortController().signal;
-    await this.store.bus.subscribe(
-      'answers',
-      this.replyTo,
-      (message) => message && this.pending.get(message.errandId)?.(message.answer),
-      forever,
-    );
+  onModuleDestroy(): void {
+    this.links?.close();
   }
 
   @Serves('readWorkspace')
   async read(request: ApiRequest<'readWorkspace'>) {
-    const { id } = request.params;
     const { path } = request.query;
-    const [sessionId, tenant] = await request.read(async (tx) => {
-      const { lineage } = await getSession(tx, id);
-      return [lineage?.rootId ?? id, await tx.account.get()] as const;
-    });
-    const target = { tenantId: tenant.id, tenantNumber: tenant.number, pool: poolOf(tenant.quotas), sessionId, path };
-    const answer = await this.readChunk(target, 0);
-    switch (answer.kind) {
-      case 'folder':
-        return {
-          type: 'folder' as const,
-          path: posix.resolve('/workspace', path),
-          entries: answer.entries,
-          truncated: answer.truncated,
-        };
+    const readChunk = await this.readerFor(request);
+    const content = await readChunk(0);
+    switch (content.kind) {
+      case 'folder': {
+        const { entries, truncated } = content;
+        return { type: 'folder' as const, path: posix.resolve('/workspace', path), entries, truncated };
+      }
       case 'file':
-        return download(request.reply, path, this.chunks(target, answer), answer.size);
+        return download(request.reply, path, chunksOf(readChunk, content), content.size);
       case 'missing':
         throw new ApiError(
           'not_found',
           `path: the workspace has nothing at ${JSON.stringify(path)}. Leave path out to list its top folder.`,
         );
       case 'refused':
-        throw invalidRequest(`path: ${answer.reason}`);
-      case 'failed':
-        throw new ApiError('unavailable', answer.reason);
+        throw invalidRequest(`path: ${content.reason}`);
     }
   }
 
-  private async *chunks(target: ReadTarget, first: WorkspaceChunk): AsyncGenerator<Buffer> {
-    for (let offset = 0, chunk: WorkspaceReadResult = first; offset < first.size;) {
-      if (offset > 0) chunk = await this.readChunk(target, offset);
-      // If the file has changed, break off the download, so that it never mixes two versions.
-      if (
-        chunk.kind !== 'file' ||
-        chunk.modified_at !== first.modified_at ||
-        chunk.size !== first.size ||
-        !chunk.base64
-      ) {
-        throw new Error('The file changed or could not be read during its download');
-      }
-      const bytes = Buffer.from(chunk.base64, 'base64').subarray(0, first.size - offset);
-      offset += bytes.length;
-      yield bytes;
-    }
-  }
-
-  private async readChunk({ pool, ...read }: ReadTarget, offset: number): Promise<WorkspaceReadResult> {
-    const errandId = newId('req');
-    let timer: NodeJS.Timeout | undefined;
-    try {
-      for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-        const answer = await new Promise<WorkspaceReadResult | undefined>((resolve) => {
-          this.pending.set(errandId, resolve);
-          timer = setTimeout(() => resolve(undefined), REPLY_TIMEOUT_MS);
-          this.store.queues
-            .add('errands', pool, { ...read, errandId, asker: this.replyTo, offset, length: CHUNK_BYTES })
-            .catch(() => undefined);
+  private async readerFor(request: ApiRequest<'readWorkspace'>): Promise<ReadChunk> {
+    const { id } = request.params;
+    const { tenantId } = request.caller;
+    const placement = found(await request.read((tx) => tx.placements.of(id)), 'session', id);
+    const { rootId: sessionId, tenantNumber, hasFiles, runner } = placement;
+    const isReachable = runner?.state === 'online' || runner?.state === 'draining';
+    if (hasFiles && !isReachable) throw new ApiError('unavailable', runnerProblem(placement)?.message ?? '');
+    const sandbox = new RemoteSandbox({
+      links: (this.links ??= new RunnerLinks((runnerId) => this.store.runners.locate(runnerId), this.logger)),
+      runnerId: isReachable ? runner.id : null,
+      owner: { tenantId, sessionId, tenantNumber },
+      hasFiles,
+    });
+    return (offset) =>
+      this.shares.within(tenantId, () => {
+        const signal = withDeadline(request.signal, READ_MS);
+        const wanted = { path: request.query.path, offset, length: CHUNK_BYTES, signal };
+        return readWorkspace(sandbox, wanted).catch((err: unknown) => {
+          if (err instanceof RunnerUnavailable) throw new ApiError('unavailable', err.message);
+          this.logger.warn({ err, tenantId, sessionId }, 'A workspace could not be read');
+          throw new ApiError('unavailable', "The session's runner could not read the workspace. Try again.");
         });
-        if (answer) return answer;
-      }
-      return {
-        kind: 'failed',
-        reason: 'No worker answered, and only a worker can read a workspace. Check that one is running.',
-      };
-    } finally {
-      clearTimeout(timer);
-      this.pending.delete(errandId);
-    }
+      });
+  }
+}
+
+async function* chunksOf(read: ReadChunk, first: WorkspaceContent & { kind: 'file' }): AsyncGenerator<Buffer> {
+  for (let offset = 0, chunk: WorkspaceContent = first; offset < first.size;) {
+    if (offset > 0) chunk = await read(offset);
+    // If the file has changed, break off the download, so that it never mixes two versions.
+    if (
+      chunk.kind !== 'file' ||
+      chunk.modified_at !== first.modified_at ||
+      chunk.size !== first.size ||
+      !chunk.bytes.length
+    )
+      throw new Error('The file changed or could not be read during its download');
+    const bytes = chunk.bytes.subarray(0, first.size - offset);
+    offset += bytes.length;
+    yield bytes;
   }
 }

@@ -14,14 +14,18 @@ import {
   validate,
   type ErrorReply,
 } from '#protocol';
+import { RELAY_PATH, RUNNER_PATH, SOCKET_OPTIONS } from '#sandbox';
 import type { Settings } from '#settings';
-import type { Caller, KnownDevice } from '#store';
+import { OPERATOR_TENANT, type Caller, type KnownDevice, type RunnerConnection } from '#store';
 import type { Authenticator } from '../auth/authenticator.ts';
 import { authenticateDevice } from '../devices/authenticate.ts';
 import { retryAfter, toApiError } from '../http/errors.ts';
 import { parametersOf } from '../http/input.ts';
 import { readFrame } from '../http/json.ts';
 import type { GatewayDependencies } from '../http/service.ts';
+import { authenticateRunner } from '../runners/authenticate.ts';
+import type { ConnectedRunner } from '../runners/connected-runner.ts';
+import { RelayGateway } from '../runners/relay.gateway.ts';
 
 /** The event name under which an invalid frame is handled. Nest would silently drop a frame that names no handler. */
 export const INVALID_FRAME = 'unreadable';
@@ -38,7 +42,12 @@ export interface InvalidFrame {
   error: unknown;
 }
 
-export type UpgradeRequest = IncomingMessage & { caller?: Caller; device?: KnownDevice };
+export type UpgradeRequest = IncomingMessage & {
+  caller?: Caller;
+  device?: KnownDevice;
+  runner?: RunnerConnection;
+  relayTo?: ConnectedRunner;
+};
 
 /** Reports every frame as binary. Otherwise Nest would copy a text frame into a string before its size is checked. */
 class ByteSocket extends WebSocket {
@@ -49,7 +58,7 @@ class ByteSocket extends WebSocket {
 
 export class SocketAdapter extends WsAdapter {
   constructor(
-    app: INestApplicationContext,
+    private readonly app: INestApplicationContext,
     private readonly authenticator: Authenticator,
     private readonly dependencies: GatewayDependencies,
   ) {
@@ -77,6 +86,14 @@ export class SocketAdapter extends WsAdapter {
           authenticateDevice(this.dependencies.store, request),
         );
         parametersOf(request, []);
+      } else if (options?.path === RUNNER_PATH) {
+        const lookUp = async () => ({
+          ...(await authenticateRunner(this.dependencies, request)),
+          tenantId: OPERATOR_TENANT,
+        });
+        request.runner = await this.authenticator.throttled(request, lookUp);
+      } else if (options?.path === RELAY_PATH) {
+        request.relayTo = this.app.get(RelayGateway).authenticate(request);
       } else {
         request.caller = await this.authenticator.authenticateSocket(request);
         parametersOf(request, ['ticket'], request.caller.tenantId);
@@ -93,11 +110,13 @@ export class SocketAdapter extends WsAdapter {
         },
       );
     };
+    if (options?.path === RUNNER_PATH || options?.path === RELAY_PATH)
+      return super.create(port, { ...options, ...SOCKET_OPTIONS, verifyClient });
     // Our parser checks the encoding and replies with an error, whereas ws would close the socket.
     return super.create(port, { ...options, verifyClient, skipUTF8Validation: true, WebSocket: ByteSocket });
   }
 
-  /** A device's socket has no handlers, since its relay reads the frames. */
+  /** Only clients' sockets have handlers. The frames of the others are read by whatever takes the connection. */
   override bindMessageHandlers(...binding: Parameters<WsAdapter['bindMessageHandlers']>): void {
     const [, handlers] = binding;
     if (handlers.length > 0) super.bindMessageHandlers(...binding);

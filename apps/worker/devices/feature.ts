@@ -27,7 +27,7 @@ export class DevicesFeature implements Feature {
   trackedWork: TrackedWork = {
     name: 'calls on devices',
     list: () => this.store.devices.strandedCalls(),
-    async endLost(tx, log) {
+    async recover(tx, log) {
       for (const call of await tx.deviceCalls.closeStranded(log)) log.append(answered(call.id, answerTo(call)));
     },
   };

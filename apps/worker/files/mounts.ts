@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { SKILLS_FOLDER, type EventDraft } from '#protocol';
-import { Sandboxes, type Placement } from '#sandbox';
+import type { Placement } from '#sandbox';
 import { contentOf, filesOf, Store, type Transact } from '#store';
 import type { Prepared } from '../session/feature.ts';
 import type { EffectContext } from '../session/effect-context.ts';
@@ -16,10 +16,7 @@ interface MountGroup {
 /** Puts a session's files and its agent's skills into the sandbox, read-only, and tells the model where they are. */
 @Injectable()
 export class Mounts {
-  constructor(
-    private readonly store: Store,
-    private readonly sandboxes: Sandboxes,
-  ) {}
+  constructor(private readonly store: Store) {}
 
   async prepare(context: EffectContext): Promise<Prepared> {
     const transact: Transact = (work) => {
@@ -29,7 +26,7 @@ export class Mounts {
     const drafts: EventDraft[] = [];
     const sections: string[] = [];
     for (const { name, heading, items, missing } of [await files(context, transact), await skills(context, transact)]) {
-      const refused = await this.sandboxes.get(context).place(name, items);
+      const refused = await context.sandbox.place(name, items);
       const problems = [...missing, ...refused.map(({ reason }) => reason)];
       drafts.push(...problems.map((message): EventDraft => ({ type: 'notice', code: 'not_mounted', message })));
       const placed = items.filter(({ path }) => !refused.some((other) => other.path === path));

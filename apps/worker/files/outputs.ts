@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { mediaTypeOf, ApiError, shorten, storableText, type EventDraft } from '#protocol';
-import { OUTPUTS, Sandboxes } from '#sandbox';
+import { OUTPUTS } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FileDraft, isOutage, Store } from '#store';
 import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
@@ -20,7 +20,6 @@ const notice = (message: string): EventDraft => ({ type: 'notice', code: 'output
 export class Outputs {
   constructor(
     private readonly store: Store,
-    private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
@@ -33,7 +32,7 @@ export class Outputs {
     const collected: Collected = { fileIds: [], skipped: [] };
     const drafts: EventDraft[] = [];
     try {
-      const sandbox = this.sandboxes.get(context);
+      const { sandbox } = context;
       if (await sandbox.hasOutputs())
         await this.gather(new OutputsFolder(sandbox, AbortSignal.any([signal, deadline])), context, collected);
     } catch (err) {

@@ -1,29 +1,28 @@
 import type { SessionHarness } from '#agent';
-import { describeHarness, HOSTED_TOOLS, type ProbedHarness } from '#harnesses';
+import { describeHarness, HOSTED_TOOLS } from '#harnesses';
 import type { ModelResolution } from '#models';
-import { harnessMismatch, harnessMissing, type InstalledHarness } from '#protocol';
+import { harnessMismatch, harnessMissing, type RunnerMachine } from '#protocol';
 import type { SessionRow } from '#store';
 
-/** The agent programs that this worker found when it started. */
-export class HarnessCatalog {
-  readonly described: InstalledHarness[];
+/** A child whose tools all run on a device has no use for a program in the sandbox. */
+export const usesHarness = ({ agent, lineage }: SessionRow): boolean =>
+  agent.paddock.harness !== 'native' && !lineage?.device;
 
-  constructor(private readonly installed: ProbedHarness[]) {
-    this.described = installed.map(describeHarness);
-  }
+export const installedFor = ({ agent }: SessionRow, machine: RunnerMachine | undefined) =>
+  machine?.harnesses.find(({ name }) => name === agent.paddock.harness);
 
-  get(name: string): ProbedHarness | undefined {
-    return this.installed.find((each) => each.name === name);
-  }
-
-  /** A child whose tools all run on a device has no use for a program in the sandbox. */
-  forSession({ agent, lineage }: SessionRow, model: ModelResolution): SessionHarness | undefined {
-    const name = agent.paddock.harness;
-    if (name === 'native' || lineage?.device) return undefined;
-    const known = this.described.find((each) => each.name === name);
-    if (!known) return { name, problem: harnessMissing(name), approvals: true, steering: true, tools: HOSTED_TOOLS };
-    const mismatch = model.ok ? harnessMismatch(known, { id: model.info.id, type: model.format ?? undefined }) : null;
-    const tools = known.capabilities.approvals ? HOSTED_TOOLS : [];
-    return { name, problem: known.problem ?? mismatch, ...known.capabilities, tools };
-  }
+/** The session's harness as its runner has it. */
+export function harnessFor(
+  session: SessionRow,
+  model: ModelResolution,
+  machine: RunnerMachine | undefined,
+): SessionHarness | undefined {
+  if (!usesHarness(session)) return undefined;
+  const name = session.agent.paddock.harness;
+  const installed = installedFor(session, machine);
+  if (!installed) return { name, problem: harnessMissing(name), approvals: true, steering: true, tools: HOSTED_TOOLS };
+  const known = describeHarness(installed);
+  const mismatch = model.ok ? harnessMismatch(known, { id: model.info.id, type: model.format ?? undefined }) : null;
+  const tools = known.capabilities.approvals ? HOSTED_TOOLS : [];
+  return { name, problem: known.problem ?? mismatch, ...known.capabilities, tools };
 }

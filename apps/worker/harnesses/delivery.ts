@@ -14,7 +14,7 @@ export function deliver(harness: HarnessProcess, conversation: Conversation, mes
     .filter((part) => part.type === 'call');
   const missed: string[] = [];
   for (const result of messages.flatMap((message) => (message.role === 'tool' ? message.results : []))) {
-    const untold = harness.calls.settle(result, harness.options.installed.protocol.explainsRefusals);
+    const untold = harness.calls.settle(result, harness.launcher.protocol.explainsRefusals);
     const input = shorten(JSON.stringify(calls.find(({ id }) => id === result.callId)?.input ?? {}), 2000);
     if (untold === null) missed.push(`${result.name} ${input}\n${textOf(toContent(result.parts))}`);
     else if (untold)

@@ -7,7 +7,7 @@ import { isOutage, Store, type HarnessToCheck } from '#store';
 import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import type { Feature, TrackedWork } from '../session/feature.ts';
 import { ModelRequests } from '../session/model-requests.ts';
-import { HarnessCatalog } from './catalog.ts';
+import { harnessFor, usesHarness } from './catalog.ts';
 import { deliver } from './delivery.ts';
 import type { HeldRequest } from './event-queue.ts';
 import { failedToStart, HarnessHost, LOST, logEnd } from './host.ts';
@@ -20,16 +20,15 @@ export class HarnessesFeature implements Feature {
   constructor(
     private readonly store: Store,
     private readonly host: HarnessHost,
-    private readonly catalog: HarnessCatalog,
     private readonly requests: ModelRequests,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
-  hooks: Feature['hooks'] = (_tx, log, model) => harnessHooks(this.catalog.forSession(log.session, model));
+  hooks: Feature['hooks'] = (_tx, log, model, { runner }) =>
+    harnessHooks(harnessFor(log.session, model, runner?.machine));
 
   /** A harness has its own shell, which always starts in the workspace's folder. */
-  prepare: Feature['prepare'] = async ({ session, model }) =>
-    this.catalog.forSession(session, model) ? { setup: { startIn: undefined } } : {};
+  prepare: Feature['prepare'] = async ({ session }) => (usesHarness(session) ? { setup: { startIn: undefined } } : {});
 
   request: Feature['request'] = (effect, context, next) => {
     const { session, signal } = context;
@@ -89,13 +88,16 @@ export class HarnessesFeature implements Feature {
     stopIfUnwanted: (id, row) => {
       if (row && !row.mustStop) return;
       const end = row
-        ? ({ reason: 'stopped', message: 'Its session was archived, or its tenant suspended.' } as const)
+        ? ({
+            reason: 'stopped',
+            message: 'Its session was archived, its tenant suspended, or its runner is stopping.',
+          } as const)
         : LOST;
       void this.host
         .all()
         .find(({ harness }) => harness.id === id)
         ?.harness.close(end);
     },
-    endLost: (_tx, log, ids) => ids.forEach((id) => logEnd(log, id, LOST)),
+    recover: (_tx, log, ids) => ids.forEach((id) => logEnd(log, id, LOST)),
   };
 }

@@ -2,14 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { outputCap, type HarnessConfig } from '#agent';
 import { messageOf, type EventDraft, type HarnessEnd } from '#protocol';
-import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { FairShare } from '#shares';
 import { Store, type SessionLog, type SessionRef } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { Network } from '../network/network.ts';
 import type { EffectContext } from '../session/effect-context.ts';
-import { HarnessCatalog } from './catalog.ts';
+import { installedFor } from './catalog.ts';
 import { serveModelProxy } from './model-proxy.ts';
 import { chooseEvicted } from './eviction.ts';
 import { HarnessProcess } from './process.ts';
@@ -26,7 +25,7 @@ interface HostedProcess extends SessionRef {
   idleSince: number | null;
 }
 
-/** The agent programs that run on this worker. One that waits holds no queue slot, so their number is capped here. */
+/** The agent programs that this worker talks to. One that waits holds no queue slot, so their number is capped here. */
 @Injectable()
 export class HarnessHost implements BeforeApplicationShutdown {
   private readonly bySession = new Map<string, HostedProcess>();
@@ -34,9 +33,7 @@ export class HarnessHost implements BeforeApplicationShutdown {
 
   constructor(
     private readonly store: Store,
-    private readonly sandboxes: Sandboxes,
     private readonly network: Network,
-    private readonly catalog: HarnessCatalog,
     tasks: PeriodicTasks,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
@@ -54,12 +51,11 @@ export class HarnessHost implements BeforeApplicationShutdown {
 
   /** If the process does not start, this resolves to the notice that fails the turn. */
   async open(config: HarnessConfig, context: EffectContext): Promise<EventDraft[]> {
-    const { tenantId, sessionId, model, session, signal } = context;
-    const installed = this.catalog.get(session.agent.paddock.harness);
+    const { tenantId, sessionId, model, session, sandbox, signal } = context;
+    const installed = installedFor(session, context.machine);
     if (!installed || !model.ok || !model.format) throw new Error('The loop opened a harness that cannot be used');
     await this.bySession.get(sessionId)?.harness.close({ reason: 'lost', message: 'Its worker had lost the session.' });
     const variables = await this.network.variablesOf(context);
-    const sandbox = this.sandboxes.get(context);
     const freeSlot = await this.slotFor(tenantId, signal);
     if (!freeSlot) return [];
 
@@ -132,6 +128,8 @@ export class HarnessHost implements BeforeApplicationShutdown {
       return work(undefined);
     }
     hosted.idleSince = null;
+    // A one-shot program is started for each prompt, and the runner refuses a start under an earlier lease.
+    hosted.harness.options.sandbox = context.sandbox;
     try {
       return await work(hosted.harness);
     } finally {

@@ -3,16 +3,16 @@ import type { HarnessConfig } from '#agent';
 import {
   HARNESS_PATH,
   AgentProgram,
+  launcherOf,
   threadLost,
   TOKEN_VARIABLE,
   type Conversation,
-  type ProbedHarness,
   type ProgramLaunch,
   type ConversationOptions,
   type ProgramEvent,
 } from '#harnesses';
 import { sendModelError } from '#models';
-import { newId, type HarnessEnd } from '#protocol';
+import { newId, type HarnessEnd, type RunnerHarness } from '#protocol';
 import { PROXY_ADDRESS, type Sandbox } from '#sandbox';
 import type { Settings } from '#settings';
 import { PendingCalls } from './pending-calls.ts';
@@ -22,7 +22,7 @@ const MAX_EVENTS = 100_000;
 const NO_TURN = 'No turn is running, so nothing can be done now.';
 
 export interface ProcessOptions {
-  installed: ProbedHarness;
+  installed: RunnerHarness;
   config: HarnessConfig;
   model: ConversationOptions['model'];
   sandbox: Sandbox;
@@ -38,6 +38,7 @@ export class HarnessProcess {
   readonly id = newId('harness');
   /** Anything in the sandbox can read this, so it grants only what the session may do anyway. */
   readonly token = `paddock_${randomBytes(24).toString('hex')}`;
+  readonly launcher: ReturnType<typeof launcherOf>;
   readonly queue = new EventQueue();
   readonly calls = new PendingCalls(this.queue);
   conversation: Conversation | undefined;
@@ -55,11 +56,13 @@ export class HarnessProcess {
   /** Set once it has been interrupted, after which its exit is no crash. */
   #leaving: HarnessEnd | undefined;
 
-  constructor(readonly options: ProcessOptions) {}
+  constructor(readonly options: ProcessOptions) {
+    this.launcher = launcherOf(options.installed);
+  }
 
   async open(): Promise<void> {
-    const { installed, config, model } = this.options;
-    const conversation = await installed.protocol.open({
+    const { config, model } = this.options;
+    const conversation = await this.launcher.protocol.open({
       start: (launch, onFrame) => this.#start(launch, onFrame),
       emit: (event) => this.#onEvent(event),
       thread: config.thread,
@@ -120,11 +123,11 @@ export class HarnessProcess {
   }
 
   #start(launch: ProgramLaunch, onFrame: (frame: unknown) => void): AgentProgram {
-    const { installed, config, sandbox, variables, settings } = this.options;
+    const { config, sandbox, variables, settings } = this.options;
     const maxBytes = settings.PADDOCK_MAX_HARNESS_TURN_BYTES;
     const placement = {
       sandbox,
-      command: installed.command,
+      command: this.launcher.command,
       env: { ...variables, PATH: HARNESS_PATH, [TOKEN_VARIABLE]: this.token },
       readOnly: config.readOnly,
       maxFrameBytes: settings.PADDOCK_MAX_HARNESS_FRAME_BYTES,

@@ -3,8 +3,8 @@ import { jobHooks, jobsOf } from '#agent';
 import { SYSTEM } from '#protocol';
 import { Store, type JobToCheck } from '#store';
 import type { Feature, TrackedWork } from '../session/feature.ts';
-import { JobHost } from './host.ts';
-import { ending, LOST } from './source.ts';
+import { JobHost, stoppedBy } from './host.ts';
+import { ending } from './source.ts';
 
 const LONGEST_TIMER_MS = 24 * 86_400_000;
 
@@ -18,13 +18,13 @@ export class JobsFeature implements Feature {
   hooks = () => jobHooks;
 
   /** Stops muted jobs, since their output is never delivered. */
-  beforeCommit: Feature['beforeCommit'] = (tx, log, state) => {
-    for (const { id, muted } of jobsOf(state).running) if (muted) tx.jobs.requestStop(log, SYSTEM, id);
+  beforeCommit: Feature['beforeCommit'] = async (tx, log, state) => {
+    for (const { id, muted } of jobsOf(state).running) if (muted) await tx.jobs.requestStop(log, SYSTEM, id);
   };
 
-  call: Feature['call'] = (_effect, context, next) =>
+  call: Feature['call'] = ({ call }, context, next) =>
     next({
-      jobs: this.host.controlFor(context),
+      jobs: this.host.controlFor(call.id, context),
       maxJobMs: Math.min(context.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
     });
 
@@ -33,19 +33,13 @@ export class JobsFeature implements Feature {
     list: (workerId, leaseMs) => this.store.workers.jobsToCheck(workerId, leaseMs),
     local: () => this.host.list(),
     stopIfUnwanted: (id, row) => {
-      const by = row?.stopRequester;
       // Without a row, its session was deleted, or another worker took this one for dead.
-      if (!row) void this.host.stop(id, LOST);
+      if (!row) void this.host.handOver(id);
       else if (row.suspended) void this.host.stop(id, ending('stopped', 'Its tenant was suspended.'));
-      else if (by)
-        void this.host.stop(
-          id,
-          ending('stopped', by.type === 'system' ? 'Its run has ended.' : `${by.name} stopped it.`),
-        );
+      else if (row.stopRequester) void this.host.stop(id, stoppedBy(row.stopRequester));
     },
-    async endLost(tx, log, ids) {
-      for (const { id } of await tx.jobs.runningIn(log))
-        if (ids.includes(id)) log.append({ type: 'job.ended', job_id: id, ...LOST });
+    recover: async (tx, log, ids) => {
+      for (const id of ids) await this.host.takeOver(tx, log, id);
     },
   };
 }

@@ -23,6 +23,12 @@ export class KeptOutput {
     this.terminal.write(text, stream);
   }
 
+  /** Counts output from the middle that never arrived. Each of its bytes is taken for a character. */
+  skip(bytes: number): void {
+    this.length += bytes;
+    this.scrolled = { ...this.scrolled, length: this.scrolled.length + bytes };
+  }
+
   read(): JobOutput {
     const { start, end, length } = this.extended(this.terminal.screen, 1);
     const missing = length - start.length - end.length;

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobFields } from '#agent';
-import { tail, type EventDraft, type JobEnd, type JobOutput, type JobStart } from '#protocol';
+import { tail, type EventDraft, type JobEnd, type JobOutput, type JobStart, type MonitorLines } from '#protocol';
+import { HandOver } from '#sandbox';
 import { KeptOutput } from './kept-output.ts';
 import { TerminalLines } from './lines.ts';
 import { ending, type Sink, type Source } from './source.ts';
@@ -9,6 +10,9 @@ import { Throttle } from './throttle.ts';
 const LAST_LINES = 10;
 /** Output is saved at most this often, and less often the more there is to write. */
 const SAVE = { everyMs: 500, charsPerMs: 50 };
+/** How much may wait while Postgres is away. Past that, lines are dropped and counted, as in a flood. */
+const MAX_QUEUED_CHARS = 4 * 1024 * 1024;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const FLOODED = ending(
   'flooded',
@@ -18,89 +22,126 @@ const FLOODED = ending(
 export interface JobReport {
   events: EventDraft[];
   output: JobOutput | null;
+  /** How much of the process's stdout is in the log, once these events are. */
+  linesOffset: number | undefined;
 }
 
-/** Resolves to false if the log does not have the job as running. */
+/** Resolves to false if the log does not have the job as running, and followed by this worker. */
 export type Reporter = (report: JobReport) => Promise<boolean>;
 
-/** One job on this worker: it gathers its source's output, and reports that to the session's log in order. */
+/** One job that this worker follows: it gathers its source's output, and reports that to the session's log in order. */
 export class LiveJob implements Sink {
   /** Resolves to null once it has started, or to how it ended instead. */
-  readonly starting: Promise<JobEnd | null>;
+  readonly starting: Promise<JobEnd | HandOver | null>;
   readonly kept: KeptOutput;
   private readonly stopping = new AbortController();
   private readonly throttle = new Throttle(performance.now());
-  private readonly lines = new TerminalLines((line) => this.throttle.add(line, this.outputAt));
+  private readonly lines = new TerminalLines((line) => this.throttle.add(line, this.last.at, this.last.late));
   private readonly running: Promise<void>;
-  private end: JobEnd | null = null;
-  private outputAt = 0;
+  private end: JobEnd | HandOver | null = null;
+  /** When the last output came, and where its last whole line ends. */
+  private last: { at: number; late: boolean; offset?: number } = { at: 0, late: false };
+  /** The events that are ready to be reported. */
+  private queue: { batches: MonitorLines[]; chars: number; linesOffset?: number } = { batches: [], chars: 0 };
+  private batchTimer: NodeJS.Timeout | undefined;
   private saved = { length: 0, nextAt: 0 };
-  private timer: { at: number; cancel: AbortController } | null = null;
+  private waiting: { until: number; cancel: AbortController } | null = null;
   started = (): void => undefined;
 
+  /** @param options `timeoutMs` is only for the message, and is not known of a job that was taken over. */
   constructor(
     readonly start: JobStart,
     source: Source,
-    options: { timeoutMs: number; maxOutputChars: number; onError: (error: unknown) => void },
+    options: { timeoutMs?: number; maxOutputChars: number; onError: (error: unknown) => void },
   ) {
     this.kept = new KeptOutput(options.maxOutputChars);
     const begun = new Promise<null>((resolve) => (this.started = () => resolve(null)));
-    const expired = ending(
-      'expired',
-      `It reached its time limit of ${options.timeoutMs} ms. Start another if you still need it.`,
-    );
-    const expiry = setTimeout(() => void this.stop(expired), options.timeoutMs);
+    const limit = options.timeoutMs === undefined ? '' : ` of ${options.timeoutMs} ms`;
+    const expired = ending('expired', `It reached its time limit${limit}. Start another if you still need it.`);
+    const expiry = setTimeout(() => void this.stop(expired), Date.parse(start.expires_at) - Date.now());
     this.running = source(this, this.stopping.signal)
       .catch((error: unknown) => {
+        if (error instanceof HandOver) return error;
         options.onError(error);
         return ending('failed', "The sandbox failed. The operator can find the cause in the worker's log.");
       })
       .then((end) => {
         clearTimeout(expiry);
         this.lines.endLine();
-        this.end = end ?? (this.stopping.signal.reason as JobEnd);
-        this.timer?.cancel.abort();
+        this.closeBatch();
+        this.end = end === 'expired' ? expired : (end ?? (this.stopping.signal.reason as JobEnd | HandOver));
+        this.waiting?.cancel.abort();
       });
     this.starting = Promise.race([begun, this.running.then(() => this.end)]);
   }
 
-  output(text: string): void {
+  output(text: string, position?: { offset: number; late: boolean }): void {
     if (this.start.kind === 'monitor') {
-      this.outputAt = performance.now();
+      this.last = { ...this.last, at: performance.now(), late: false, ...position };
       this.lines.add(text);
       if (this.throttle.flooded) void this.stop(FLOODED);
+      if (this.last.late && this.throttle.isFull && this.queue.chars < MAX_QUEUED_CHARS) this.closeBatch();
+      this.scheduleBatch();
     }
-    this.keep(text, 'output');
+    this.sideOutput(text, 'output');
   }
 
-  sideOutput(text: string): void {
-    this.keep(text, 'side');
-  }
-
-  private keep(text: string, stream: string): void {
+  sideOutput(text: string, stream = 'side'): void {
     this.kept.add(text, stream);
-    if (this.timer && this.nextReportAt() < this.timer.at - 1) this.timer.cancel.abort();
+    if (this.waiting && this.nextReportAt() < this.waiting.until - 1) this.waiting.cancel.abort();
   }
 
-  /** The first reason given is the one that counts. Resolves when its processes are gone. */
-  stop(end: JobEnd): Promise<void> {
-    this.stopping.abort(end);
+  skipped(bytes: number): void {
+    this.kept.skip(bytes);
+  }
+
+  /** The first reason given is the one that counts. Resolves when its processes are gone, or are no longer followed. */
+  stop(reason: JobEnd | HandOver): Promise<void> {
+    this.stopping.abort(reason);
     return this.running;
   }
 
-  /** Reports until the job has ended and that is in the log, or until the log no longer has it. */
+  /** Reports until the job has ended and that is in the log, or until this worker no longer follows it. */
   async reportTo(report: Reporter): Promise<void> {
     const { job_id, description } = this.start;
     for (;;) {
       await this.somethingToReport();
-      const { end } = this;
+      const { end, queue } = this;
+      if (end instanceof HandOver) return;
+      this.queue = { batches: [], chars: 0 };
+      this.scheduleBatch();
       const now = performance.now();
-      const batch = end || (this.throttle.dueInMs(now) ?? Infinity) <= 0 ? this.throttle.take(now) : null;
       const output = end || now >= this.saved.nextAt ? this.outputToSave(now) : null;
-      const events: EventDraft[] = batch ? [{ type: 'monitor.event', job_id, description, ...batch }] : [];
+      const events = queue.batches.map((batch): EventDraft => ({
+        type: 'monitor.event',
+        job_id,
+        description,
+        ...batch,
+      }));
       if (end) events.push({ type: 'job.ended', job_id, ...end, private: this.lastLines() });
-      if (!(await report({ events, output })) || end) return this.stop(ending('lost', 'The log no longer has it.'));
+      if (!(await report({ events, output, linesOffset: queue.linesOffset })) || end) return this.stop(new HandOver());
     }
+  }
+
+  /** Batches close on time even while a report is held up, so that an outage of Postgres costs no line. */
+  private scheduleBatch(): void {
+    const dueInMs = this.throttle.dueInMs(performance.now());
+    if (dueInMs === null || this.queue.chars >= MAX_QUEUED_CHARS) return;
+    this.batchTimer ??= setTimeout(() => this.closeBatch(), Math.ceil(dueInMs));
+  }
+
+  private closeBatch(): void {
+    clearTimeout(this.batchTimer);
+    this.batchTimer = undefined;
+    const batch = this.throttle.take(performance.now());
+    if (!batch) return;
+    const { batches, chars } = this.queue;
+    this.queue = {
+      batches: [...batches, batch],
+      chars: chars + JSON.stringify(batch).length,
+      linesOffset: this.last.offset,
+    };
+    this.waiting?.cancel.abort();
   }
 
   private outputToSave(now: number): JobOutput | null {
@@ -114,21 +155,19 @@ export class LiveJob implements Sink {
   }
 
   private nextReportAt(): number {
-    const now = performance.now();
-    const saveAt = this.kept.length > this.saved.length ? this.saved.nextAt : Infinity;
-    const dueInMs = this.throttle.dueInMs(now) ?? Infinity;
+    if (this.end || this.queue.batches.length > 0) return 0;
     // Output that a batch will soon follow is saved along with it, so that a line costs one transaction.
-    return dueInMs < SAVE.everyMs ? now + dueInMs : Math.min(saveAt, now + dueInMs);
+    const isBatchNear = (this.throttle.dueInMs(performance.now()) ?? Infinity) < SAVE.everyMs;
+    return this.kept.length > this.saved.length && !isBatchNear ? this.saved.nextAt : Infinity;
   }
 
   private async somethingToReport(): Promise<void> {
-    for (let at = this.nextReportAt(); !this.end && at > performance.now(); at = this.nextReportAt()) {
-      this.timer = { at, cancel: new AbortController() };
-      await sleep(Math.min(Math.ceil(at - performance.now()), 2 ** 31 - 1), undefined, {
-        signal: this.timer.cancel.signal,
-      }).catch(() => undefined);
+    for (let until = this.nextReportAt(); until > performance.now(); until = this.nextReportAt()) {
+      this.waiting = { until, cancel: new AbortController() };
+      const ms = Math.min(Math.ceil(until - performance.now()), LONGEST_TIMER_MS);
+      await sleep(ms, undefined, { signal: this.waiting.cancel.signal }).catch(() => undefined);
     }
-    this.timer = null;
+    this.waiting = null;
   }
 
   private lastLines(): JobFields | undefined {

@@ -4,18 +4,23 @@ import type { JobEnd } from '#protocol';
 export interface Sink {
   /** The process runs, or the connection is open. */
   started(): void;
-  /** For a monitor, this text becomes events. */
-  output(text: string): void;
-  /** This text, such as a monitor's stderr, is kept but never becomes an event. */
-  sideOutput(text: string): void;
+  /**
+   * For a monitor, this text becomes events.
+   * @param position For a process: the offset after its last whole line, and whether nobody was reading when it wrote this.
+   */
+  output(text: string, position?: { offset: number; late: boolean }): void;
+  /** This text is kept, but never becomes an event: a monitor's stderr, or lines that are in the log already. */
+  sideOutput(text: string, stream?: 'output'): void;
+  /** This much output never arrived. */
+  skipped(bytes: number): void;
 }
 
-/** Runs until its process or connection has ended for good. Null means that the signal ended it. */
-export type Source = (sink: Sink, signal: AbortSignal) => Promise<JobEnd | null>;
+/** Runs until its process or connection has ended for good. Null means that the signal ended it, and `expired` its time limit. */
+export type Source = (sink: Sink, signal: AbortSignal) => Promise<JobEnd | 'expired' | null>;
 
 export const ending = (reason: JobEnd['reason'], message: string): JobEnd => ({ reason, exit_code: null, message });
 
 export const LOST = ending(
   'lost',
-  'Its worker or sandbox went away, and all its processes with it. Start it again if you still need it.',
+  'It was lost with the machine or the sandbox that ran it. Start it again if you still need it.',
 );

@@ -49,9 +49,10 @@ export class Throttle {
     this.eventBucket = new TokenBucket(EVENTS, now);
   }
 
-  add(line: string, now: number): void {
+  /** @param late The line was written while nobody was reading, so its arrival says nothing about the monitor's rate. */
+  add(line: string, now: number, late = false): void {
     this.openedAt ??= now;
-    const allowed = this.lineBucket.take(now);
+    const allowed = late || this.lineBucket.take(now);
     if (!allowed) {
       // A whole second within the rate limit starts the count again.
       if (!this.excess || now - this.excess.last > 1000) this.excess = { since: now, last: now, lines: 0 };
@@ -71,6 +72,11 @@ export class Throttle {
       this.latest.shift();
       this.dropped++;
     }
+  }
+
+  /** Whether one more line might have to be dropped. */
+  get isFull(): boolean {
+    return this.latest.length >= BATCH.latest;
   }
 
   get flooded(): boolean {

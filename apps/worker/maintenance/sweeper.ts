@@ -1,6 +1,5 @@
 import { Inject, Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { Sandboxes } from '#sandbox';
-import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
+import { SETTINGS, type Settings } from '#settings';
 import { Store, type SessionRef } from '#store';
 import { SessionConsumer } from '../session/consumer.ts';
 import { metrics } from '../common/metrics.ts';
@@ -17,9 +16,7 @@ export class Sweeper implements OnApplicationBootstrap {
     private readonly store: Store,
     private readonly tasks: PeriodicTasks,
     private readonly consumer: SessionConsumer,
-    private readonly sandboxes: Sandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
-    @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -31,7 +28,6 @@ export class Sweeper implements OnApplicationBootstrap {
       () => store.approvals.sessionsWithExpired(),
       (session) => this.expireApprovals(session),
     );
-    tasks.every(1000, "Removing deleted sessions' files", () => this.purge());
     tasks.every(600_000, 'Deleting old sessions', () => applyRetention(store, settings, tasks.stopped));
     tasks.every(600_000, 'Deleting expired logins', () => store.people.deleteExpired());
     tasks.every(600_000, 'Deleting expired rows', () => store.retention.deleteExpired());
@@ -50,19 +46,5 @@ export class Sweeper implements OnApplicationBootstrap {
       const log = await tx.sessions.lock(sessionId);
       if (log) await tx.approvals.expireDue(log);
     });
-  }
-
-  private async purge(): Promise<void> {
-    const { retention } = this.store;
-    for (const purge of await retention.takePurges(this.settings.PADDOCK_WORKER_POOL)) {
-      try {
-        if (purge.mountsOnly) for (const group of ['files', 'skills']) await this.sandboxes.get(purge).place(group, []);
-        else await this.sandboxes.purge(purge);
-      } catch (err) {
-        this.logger.warn({ err, ...purge }, "Removing a session's files failed, and will be tried again");
-        continue;
-      }
-      await retention.finishPurge(purge);
-    }
   }
 }

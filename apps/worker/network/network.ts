@@ -1,27 +1,33 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { CertificateAuthority, Egress, isDistinct, originOf, SandboxProxy, type ProxySecret } from '#egress';
+import {
+  CertificateAuthority,
+  createAuthorityRoot,
+  Egress,
+  isDistinct,
+  originOf,
+  SandboxProxy,
+  type ProxySecret,
+  type SandboxSocket,
+} from '#egress';
 import type { EventDraft } from '#protocol';
-import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store, type SessionRef } from '#store';
 import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
+import { SessionSandboxes } from '../session/sandboxes.ts';
 import { loadAccess } from './access.ts';
-import { extraRoots } from './extra-roots.ts';
 import type { CallGrant, NetworkAccess } from './rules.ts';
 import { FRESH_MS, SessionNetwork } from './session-network.ts';
 import { variablesFor, type Variables } from './variables.ts';
 
-const WARM_UP_MS = 250;
 const MAX_IDLE_SESSIONS = 10_000;
 /** A tenant may open as many connections as this many sandboxes, so that it cannot use up the worker's descriptors. */
 const SANDBOXES_PER_TENANT = 8;
 
 type LocalHandler = (request: IncomingMessage, response: ServerResponse, owner: SessionRef) => void;
 
-/** Runs the egress proxy for this worker's sandboxes. */
+/** Runs the egress proxy for the sandboxes whose commands this worker follows. */
 @Injectable()
 export class Network implements OnApplicationShutdown {
   /** The sessions with a call or a connection, which must not be evicted. */
@@ -35,17 +41,13 @@ export class Network implements OnApplicationShutdown {
   constructor(
     private readonly store: Store,
     egress: Egress,
-    sandboxes: Sandboxes,
+    sandboxes: SessionSandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
-    const authority = new CertificateAuthority();
+    const authority = new CertificateAuthority(() => store.proxyAuthority.get(createAuthorityRoot));
     this.proxy = new SandboxProxy(egress, authority, settings.PADDOCK_NETWORK_IDLE_SECONDS * 1000);
-    const roots = extraRoots();
-    const caPem = async () => [await authority.certificate(), ...roots].map((pem) => `${pem.trim()}\n`).join('');
-    sandboxes.serveNetwork((socket, owner) => this.accept(socket, owner), { caPem });
-    // The certificate library loads just after start-up, so that neither start-up nor the first command waits for it.
-    setTimeout(() => void caPem().catch(() => undefined), WARM_UP_MS).unref();
+    sandboxes.serveNetwork((socket, owner, readOnly) => this.accept(socket, owner, readOnly));
     // During a database outage, open connections stay open and new ones wait.
     const recheck = (): void => this.busy.forEach((session) => void session.recheck().catch(() => undefined));
     this.rechecks = setInterval(recheck, FRESH_MS);
@@ -94,8 +96,9 @@ export class Network implements OnApplicationShutdown {
     for (const session of this.busy.values()) session.close();
   }
 
-  private accept(socket: Socket, owner: SessionRef): void {
+  private accept(socket: SandboxSocket, owner: SessionRef, readOnly: boolean): void {
     const session = this.sessionOf(owner);
+    session.readOnlyBetweenCalls = readOnly;
     const each = this.settings.PADDOCK_MAX_SANDBOX_CONNECTIONS;
     const together = each * SANDBOXES_PER_TENANT;
     if (session.connections.size >= each || (this.connectionsByTenant.get(owner.tenantId) ?? 0) >= together) {

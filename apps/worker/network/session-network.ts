@@ -30,7 +30,7 @@ export class SessionNetwork implements EgressPolicy {
   readonly connections = new Set<ProxyConnection>();
   #scope: (CallScope & { denied: DenialLog }) | null = null;
   /** Between calls, jobs keep the mode of the last call. */
-  #readOnly = true;
+  readOnlyBetweenCalls = true;
   #deniedBetweenCalls = new DenialLog();
   #loaded: { at: number; access: Promise<NetworkAccess | null> } | null = null;
   readonly #inOrder = pLimit(1);
@@ -63,7 +63,7 @@ export class SessionNetwork implements EgressPolicy {
 
   async rules(): Promise<EgressRules> {
     const access = await this.access();
-    const grant = this.#scope ?? { readOnly: this.#readOnly, openHosts: [], pushes: false };
+    const grant = this.#scope ?? { readOnly: this.readOnlyBetweenCalls, openHosts: [], pushes: false };
     return access ? rulesFor(access, grant) : NO_ACCESS;
   }
 
@@ -87,7 +87,7 @@ export class SessionNetwork implements EgressPolicy {
   async during<T>(scope: CallScope, work: () => Promise<T>): Promise<{ value: T; denied: DenialLog }> {
     const current = { ...scope, denied: new DenialLog() };
     this.#scope = current;
-    this.#readOnly = scope.readOnly;
+    this.readOnlyBetweenCalls = scope.readOnly;
     this.#loaded = null;
     try {
       return { value: await work(), denied: current.denied };

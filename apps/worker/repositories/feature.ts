@@ -8,7 +8,7 @@ import {
   type EventDraft,
   type RepositoryResource,
 } from '#protocol';
-import { collect, Sandboxes } from '#sandbox';
+import { collect } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Network } from '../network/network.ts';
 import type { Feature, Prepared } from '../session/feature.ts';
@@ -45,7 +45,6 @@ const skipNotice = (message: string): EventDraft => ({ type: 'notice', code: 'in
 @Injectable()
 export class RepositoriesFeature implements Feature {
   constructor(
-    private readonly sandboxes: Sandboxes,
     private readonly network: Network,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
@@ -57,7 +56,7 @@ export class RepositoriesFeature implements Feature {
 
   request: Feature['request'] = async (_effect, context, next) => {
     const result = await next();
-    return { ...result, pushes: await previewPushes(result.attempt, context, this.sandboxes, this.logger) };
+    return { ...result, pushes: await previewPushes(result.attempt, context, this.logger) };
   };
 
   async prepare(context: EffectContext): Promise<Prepared> {
@@ -98,14 +97,14 @@ export class RepositoriesFeature implements Feature {
   }
 
   private read({ mount_path: root }: RepositoryResource, context: EffectContext) {
-    return readNotes(root, filesOf(this.sandboxes.get(context), root, context.signal));
+    return readNotes(root, filesOf(context.sandbox, root, context.signal));
   }
 
   private async clone(repository: RepositoryResource, context: EffectContext): Promise<CloneFailure | null> {
     const { PADDOCK_CLONE_SECONDS: seconds } = this.settings;
     const command = { ...cloneCommand(repository), timeoutMs: seconds * 1000, signal: context.signal };
     const { value, denied } = await this.network.withScope(context, () =>
-      collect(this.sandboxes.get(context), command, MAX_OUTPUT_BYTES),
+      collect(context.sandbox, command, MAX_OUTPUT_BYTES),
     );
     const { outcome, stderr: said } = value;
     const other = (explanation: string): CloneFailure => ({ type: 'repository_clone_error', explanation, said });

@@ -1,7 +1,7 @@
 import type { Attempt } from '#agent';
 import { pushesIn, type WrittenPush } from '#policy';
 import { shorten, storableText, withDeadline, type GitPush } from '#protocol';
-import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
+import { bashScript, collect, type Sandbox } from '#sandbox';
 import type { Logger } from '#settings';
 import { asJudged } from '#tools';
 import { pushIsRestricted } from '../network/access.ts';
@@ -110,7 +110,6 @@ async function describe(written: WrittenPush, sandbox: Sandbox, signal: AbortSig
 export async function previewPushes(
   attempt: Attempt,
   context: EffectContext,
-  sandboxes: Sandboxes,
   logger: Logger,
 ): Promise<Map<number, GitPush[]>> {
   const { tenantId, sessionId, session, policies, signal } = context;
@@ -134,7 +133,7 @@ export async function previewPushes(
           break;
         }
         const prepared = push.prepared || index > firstCall;
-        pushes.push(...(await describe({ ...push, prepared }, sandboxes.get(context), deadline)));
+        pushes.push(...(await describe({ ...push, prepared }, context.sandbox, deadline)));
       }
       found.set(index, pushes);
     }

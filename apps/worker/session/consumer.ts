@@ -2,7 +2,6 @@ import { Inject, Injectable, type OnApplicationBootstrap, type OnModuleDestroy }
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { EMPTY_STATE, weightOf, type State } from '#agent';
-import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage, Store, type Consumer, type FairScheduler, type SessionRef } from '#store';
 import { metrics } from '../common/metrics.ts';
@@ -10,6 +9,7 @@ import { Effects } from './effects.ts';
 import { FEATURES, type Feature } from './feature.ts';
 import { Leases } from './leases.ts';
 import { SessionRun, type RunDependencies } from './run.ts';
+import { SessionSandboxes } from './sandboxes.ts';
 import { StepContexts } from './step-context.ts';
 
 const CACHED_STATE_BYTES = 128 * 1024 * 1024;
@@ -22,7 +22,7 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
   private readonly states = new LRUCache<string, State>({ maxSize: CACHED_STATE_BYTES, sizeCalculation: weightOf });
   private readonly draining = new AbortController();
   private readonly dependencies: RunDependencies;
-  /** Sessions arrive by the queue, or by the bus if they have processes on this worker. Both kinds share these slots. */
+  /** Sessions arrive by the queue, or by the bus if they are tied to this worker. Both kinds share these slots. */
   private readonly slots: LimitFunction;
   /** Sessions that arrived by the bus, and are waiting for a slot. */
   private readonly woken = new Set<string>();
@@ -36,19 +36,18 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
     stepContexts: StepContexts,
     effects: Effects,
     @Inject(FEATURES) features: Feature[],
-    { enforcement }: Sandboxes,
+    sandboxes: SessionSandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
     this.slots = pLimit(settings.PADDOCK_WORKER_CONCURRENCY);
-    const sandbox = { enforcement: enforcement.level, missing: enforcement.missing };
     this.dependencies = {
       store,
       leases,
       stepContexts,
       effects,
       features,
-      sandbox,
+      sandboxes,
       pool: settings.PADDOCK_WORKER_POOL,
       turnsOf: (tenantId) => this.scheduler.shares.heldBy(tenantId),
       draining: this.draining.signal,

@@ -1,15 +1,18 @@
 import type { InTurn } from '#agent';
 import type { ModelResolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
-import type { Networking } from '#protocol';
-import type { SandboxOwner } from '#sandbox';
-import type { SessionLog, SessionRow, TenantTx, UsableProvider } from '#store';
+import type { Networking, RunnerMachine } from '#protocol';
+import type { RemoteSandbox } from '#sandbox';
+import type { SessionLog, SessionRef, SessionRow, TenantTx, UsableProvider } from '#store';
 import type { Tool } from '#tools';
 import type { Deltas } from './deltas.ts';
 
 /** All that an effect knows about its session. The facts are as of the transaction that committed its intent. */
-export interface EffectContext extends SandboxOwner {
+export interface EffectContext extends SessionRef {
   session: SessionRow;
+  sandbox: RemoteSandbox;
+  /** What the session's runner has, if it has a runner. */
+  machine: RunnerMachine | undefined;
   state: InTurn;
   readOnly: boolean;
   model: ModelResolution;
@@ -20,7 +23,7 @@ export interface EffectContext extends SandboxOwner {
   /** The tenant's quota `private_hosts`. */
   privateHosts: string[];
   tools: Tool[];
-  /** Aborts when the effect must stop: on an interrupt, a timeout or a lost lease. */
+  /** Aborts when the effect must stop: on an interrupt or a timeout, or with a `HandOver` if the worker must let go. */
   signal: AbortSignal;
   /** Streams text to the session's live clients. */
   deltas: Deltas;

@@ -2,12 +2,11 @@ import { Inject, Injectable } from '@nestjs/common';
 import type { CallEffect, Effect, EffectResult, RequestEffect, RequestResult, TaskEffect, ToolResult } from '#agent';
 import { connectModel } from '#models';
 import type { EventDraft } from '#protocol';
-import { Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { isOutage } from '#store';
 import type { ToolContext, ToolServices } from '#tools';
 import { LeaseLost, type EffectContext } from './effect-context.ts';
-import { FEATURES, type Feature, type Prepared } from './feature.ts';
+import { FEATURES, type Feature, type NextCall, type Prepared } from './feature.ts';
 import { ModelRequests } from './model-requests.ts';
 
 const NOT_PREPARED: EventDraft = {
@@ -17,12 +16,22 @@ const NOT_PREPARED: EventDraft = {
     "Some of the session's files, repositories, skills or servers could not be made ready. The operator can find the cause in the worker's log.",
 };
 
+/** The cause may name paths of the host, so it goes to the operator only. */
+export function failedCall(err: unknown, about: object, logger: Logger): ToolResult {
+  logger[err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error'](
+    { err, ...about },
+    'A call failed in the worker',
+  );
+  const text =
+    "Interrupted, outcome unknown: the call failed in the worker. The operator can find the cause in the worker's log.";
+  return { parts: [{ type: 'text', text }], isError: true, unfinished: 'unknown' };
+}
+
 /** Performs what the loop has decided on, through the features. A failed request or call comes back as a result. */
 @Injectable()
 export class Effects {
   constructor(
     private readonly requests: ModelRequests,
-    private readonly sandboxes: Sandboxes,
     @Inject(FEATURES) private readonly features: Feature[],
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
@@ -53,37 +62,32 @@ export class Effects {
   private async call(effect: CallEffect, context: EffectContext): Promise<ToolResult> {
     const { call } = effect;
     const { tenantId, sessionId, tools } = context;
-    const run = (position: number, services: ToolContext): Promise<ToolResult> => {
+    const run = (position: number, services: ToolContext, current: EffectContext): Promise<ToolResult> => {
       const feature = this.features[position];
-      const next = (more?: Partial<ToolServices>) => run(position + 1, { ...services, ...more });
-      if (feature) return feature.call?.(effect, context, next, services) ?? next();
+      const next: NextCall = (more, replaced = current) => run(position + 1, { ...services, ...more }, replaced);
+      if (feature) return feature.call?.(effect, current, next, services) ?? next();
       const tool = tools.find(({ name }) => name === call.name);
       if (!tool) throw new Error(`The gate let the unknown tool ${call.name} through`);
       // By now each feature has added the services of its tools.
       return tool.run(call.input, services as ToolServices);
     };
     try {
-      return await run(0, this.baseServices(call.id, context));
+      return await run(0, this.baseServices(call.id, context), context);
     } catch (err) {
-      // The cause may name paths of the host, so it goes to the operator only.
-      const level = err instanceof LeaseLost || isOutage(err) ? 'warn' : 'error';
-      this.logger[level]({ err, tenantId, sessionId, callId: call.id }, 'A call failed in the worker');
-      const text =
-        "Interrupted, outcome unknown: the call failed in the worker. The operator can find the cause in the worker's log.";
-      return { parts: [{ type: 'text', text }], isError: true, unfinished: 'unknown' };
+      return failedCall(err, { tenantId, sessionId, callId: call.id }, this.logger);
     }
   }
 
   private baseServices(callId: string, context: EffectContext): ToolContext {
     const { tenantId, readOnly, state, signal, deltas } = context;
     return {
-      sandbox: this.sandboxes.get(context),
+      sandbox: context.sandbox,
       tenantId,
       callId,
       readOnly,
       shell: state.shell,
       startIn: state.setup.startIn,
-      files: { ...state.files, shared: state.files.shared || context.workspaceOf !== undefined },
+      files: { ...state.files, shared: state.files.shared || context.session.lineage !== null },
       signal,
       onOutput: (text) => deltas.add('tool.output', callId, text),
       limits: {

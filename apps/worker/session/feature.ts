@@ -1,7 +1,7 @@
 import type { CallEffect, Hooks, RequestEffect, RequestResult, State, ToolResult } from '#agent';
 import type { ModelResolution } from '#models';
 import type { EventDraft } from '#protocol';
-import type { SessionLog, SessionRef, SessionRow, TenantTx } from '#store';
+import type { Placement, SessionLog, SessionRef, SessionRow, TenantTx } from '#store';
 import type { ToolContext, ToolServices } from '#tools';
 import type { EffectContext } from './effect-context.ts';
 
@@ -11,7 +11,7 @@ export const FEATURES = Symbol('features');
 /** How a feature enters the worker. Every member is optional, and features are asked in the order of their list. */
 export interface Feature {
   /** Returns the feature's pure part, for one transaction under the session's lock. */
-  hooks?(tx: TenantTx, log: SessionLog, model: ModelResolution): Hooks | Promise<Hooks>;
+  hooks?(tx: TenantTx, log: SessionLog, model: ModelResolution, placement: Placement): Hooks | Promise<Hooks>;
   /** Runs in the same transaction, after the loop has appended its events. */
   beforeCommit?(tx: TenantTx, log: SessionLog, state: State): void | Promise<void>;
   /** Whether the session needs `prepare` before its turns. */
@@ -27,7 +27,8 @@ export interface Feature {
   trackedWork?: TrackedWork;
 }
 
-export type NextCall = (more?: Partial<ToolServices>) => Promise<ToolResult>;
+/** The features further in, and the tool, get these services beside those so far. `context` replaces the effect's. */
+export type NextCall = (more?: Partial<ToolServices>, context?: EffectContext) => Promise<ToolResult>;
 
 export interface Prepared {
   /** Errors and notices about anything that the turn must go on without. */
@@ -42,12 +43,12 @@ export interface Prepared {
 export interface TrackedWork<Row extends SessionRef & { id: string } = SessionRef & { id: string }> {
   /** For the worker's log, in the plural. */
   name: string;
-  /** Lists the work that should be running on this worker, and the work whose host has gone silent. */
+  /** Lists the work that this worker should be doing or following, and the work whose host has gone silent. */
   list(workerId: string, leaseMs: number): Promise<Row[]>;
   /** Lists what does run on this worker. `logged` says that its start should have committed by now. */
   local?(): { id: string; logged: boolean }[];
   /** Stops local work if its row asks for that, or if the log no longer has it. */
   stopIfUnwanted?(id: string, row: Row | undefined): void;
-  /** Records the end of those that are still under way. It runs under the session's lock, so each ends once. */
-  endLost(tx: TenantTx, log: SessionLog, ids: string[]): void | Promise<void>;
+  /** Takes over those that are still under way, or records their end. It runs under the session's lock. */
+  recover(tx: TenantTx, log: SessionLog, ids: string[]): void | Promise<void>;
 }

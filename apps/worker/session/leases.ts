@@ -1,29 +1,23 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { newId } from '#protocol';
-import { monotonicNow, Sandboxes } from '#sandbox';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { Store, retryDuringOutage, type HeldLease, type WorkerCapabilities } from '#store';
+import { Store, retryDuringOutage, type HeldLease } from '#store';
 import { PeriodicTasks } from '../common/periodic-tasks.ts';
 
-/** The watchdog fires when this share of a lease has passed without renewal, so commands end before another worker begins. */
-const WATCHDOG_SHARE = 0.75;
-/** A session whose lease cannot be renewed for this long is stopped, before the watchdog would kill every session's commands. */
-const STOP_SHARE = 0.45;
-/** An effect begins only on a lease that is younger than this. Such a lease outlasts any deadline that the watchdog has. */
+/** The worker begins nothing once this share of a lease has passed since its last heartbeat. */
+const ALIVE_SHARE = 0.75;
+/** An effect begins only on a lease that is younger than this. */
 const FRESH_SHARE = 0.2;
 const BEATS_PER_LEASE = 6;
 
-/** The token of what the worker reports about itself when it registers. */
-export const CAPABILITIES = Symbol('capabilities');
-
 export interface Lease extends HeldLease {
-  /** Called when the lease has gone to another worker or may soon, or its session is deleted. */
+  /** Called when the lease has gone to another worker, or its session is deleted. */
   stop(): void;
   /** Called when the log may have grown, with its length if that is known. */
   onNewEvents(lastSeq?: number): void;
 }
 
-/** Renews the leases of the sessions that this worker runs, and lets sandboxes run only while renewal works. */
+/** Renews the leases of the sessions that this worker runs. */
 @Injectable()
 export class Leases implements OnModuleInit, OnApplicationShutdown {
   readonly workerId = newId('worker');
@@ -37,8 +31,6 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   constructor(
     private readonly store: Store,
-    private readonly sandboxes: Sandboxes,
-    @Inject(CAPABILITIES) private readonly capabilities: WorkerCapabilities,
     @Inject(SETTINGS) private readonly settings: Settings,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {
@@ -46,9 +38,9 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
     this.leaseMs = settings.PADDOCK_LEASE_SECONDS * 1000;
   }
 
-  /** False from when the watchdog fires until the next renewal. */
+  /** False while heartbeats fail. */
   get alive(): boolean {
-    return monotonicNow() < this.aliveUntil;
+    return performance.now() < this.aliveUntil;
   }
 
   hold(lease: Lease, takenAt: number): () => void {
@@ -73,27 +65,20 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   }
 
   private async heartbeat(): Promise<void> {
-    const sentAt = monotonicNow();
+    const sentAt = performance.now();
     const held = [...this.held.keys()];
-    const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL, ...this.capabilities };
+    const worker = { id: this.workerId, pool: this.settings.PADDOCK_WORKER_POOL };
     const rows = await this.store.workers.heartbeat(worker, held, this.leaseMs);
     const kept = new Map(rows.map((row) => [`${row.sessionId} ${row.epoch}`, row]));
     const locked: Lease[] = [];
-    let oldest = sentAt;
-    // Stop lost leases first, so that none of their commands can start once sandboxes are allowed to run again.
     for (const lease of held) {
       const row = kept.get(`${lease.sessionId} ${lease.epoch}`);
       if (row?.renewed) this.noteRenewal(lease, sentAt);
       else if (row) locked.push(lease);
-      if (!row || (!row.renewed && this.ageOf(lease) > STOP_SHARE)) {
-        lease.stop();
-      } else {
-        oldest = Math.min(oldest, this.held.get(lease) ?? oldest);
-        lease.onNewEvents(row.lastSeq);
-      }
+      if (row) lease.onNewEvents(row.lastSeq);
+      else lease.stop();
     }
-    this.aliveUntil = oldest + this.leaseMs * WATCHDOG_SHARE;
-    this.sandboxes.keepAlive(this.aliveUntil);
+    this.aliveUntil = sentAt + this.leaseMs * ALIVE_SHARE;
     void this.catchUp(locked);
   }
 
@@ -107,7 +92,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
   }
 
   private async renew(lease: Lease): Promise<void> {
-    const sentAt = monotonicNow();
+    const sentAt = performance.now();
     if (await this.store.workers.renewLease(this.workerId, lease, this.leaseMs)) this.noteRenewal(lease, sentAt);
     else lease.stop();
   }
@@ -119,7 +104,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   /** The share of the lease that has passed, or 0 once it has been let go. */
   private ageOf(lease: Lease): number {
-    const now = monotonicNow();
+    const now = performance.now();
     return (now - (this.held.get(lease) ?? now)) / this.leaseMs;
   }
 

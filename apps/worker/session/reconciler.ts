@@ -4,7 +4,7 @@ import { PeriodicTasks } from '../common/periodic-tasks.ts';
 import { FEATURES, type Feature, type TrackedWork } from './feature.ts';
 import { Leases } from './leases.ts';
 
-/** Compares the work that the log has as under way with the work that really runs, and ends whatever is lost. */
+/** Compares the work that the log has as under way with the work that really runs, and recovers whatever is lost. */
 @Injectable()
 export class Reconciler implements OnApplicationBootstrap {
   constructor(
@@ -24,7 +24,7 @@ export class Reconciler implements OnApplicationBootstrap {
         ({ tenantId, sessionId, ids }) =>
           this.store.tenant(tenantId, async (tx) => {
             const log = await tx.sessions.lock(sessionId);
-            if (log) await work.endLost(tx, log, ids);
+            if (log) await work.recover(tx, log, ids);
           }),
       );
     }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   advance,
   EMPTY_STATE,
@@ -8,16 +9,18 @@ import {
   type EffectResult,
   type NextAction,
   type State,
+  WORKSPACE_LOST,
 } from '#agent';
-import type { SandboxReport } from '#protocol';
-import { monotonicNow } from '#sandbox';
-import { retryDuringOutage, type SessionLog, type SessionRef, type Store, type TenantTx } from '#store';
+import { HandOver, type RemoteSandbox } from '#sandbox';
+import { newRunnerFor } from '#sessions';
+import { retryDuringOutage, type Placement, type SessionLog, type SessionRef, type Store, type TenantTx } from '#store';
 import { metrics } from '../common/metrics.ts';
 import { Deltas } from './deltas.ts';
 import { LeaseLost, type EffectContext } from './effect-context.ts';
 import type { Effects } from './effects.ts';
 import type { Feature } from './feature.ts';
 import type { Lease, Leases } from './leases.ts';
+import type { SessionSandboxes } from './sandboxes.ts';
 import type { StepContexts } from './step-context.ts';
 
 export interface RunDependencies {
@@ -29,7 +32,7 @@ export interface RunDependencies {
   pool: string;
   /** How many of a tenant's turns this worker is running. */
   turnsOf(tenantId: string): number;
-  sandbox: SandboxReport;
+  sandboxes: SessionSandboxes;
   /** Aborted when the worker should begin nothing new. */
   draining: AbortSignal;
 }
@@ -48,6 +51,8 @@ export class SessionRun implements Lease {
   /** Whether the tenant has a cap on its turns, so that another of its sessions may be waiting for this one. */
   capped = false;
   private effect: AbortController | null = null;
+  /** The sandbox of the last effect, which may have made the session's first files. */
+  private sandbox: RemoteSandbox | undefined;
   private stopped = false;
   private notified = false;
   private stopRenewing: (() => void) | undefined;
@@ -82,19 +87,22 @@ export class SessionRun implements Lease {
   private async commit(result: EffectResult | null): Promise<PendingEffect | null> {
     const { store, leases, stepContexts, features, draining } = this.dependencies;
     const { tenantId, sessionId, fenced } = this;
-    const begunAt = monotonicNow();
+    const begunAt = performance.now();
     const committed = await store.tenantWithReceipt(tenantId, async (tx) => {
-      const [log, entries, providers, networking] = await Promise.all([
+      const [log, entries, providers, networking, stored] = await Promise.all([
         tx.sessions.lock(sessionId),
         tx.events.replay(sessionId, this.state.seq),
         tx.providers.usable(),
         tx.environments.networkingOf(sessionId),
+        tx.placements.of(sessionId),
       ]);
-      if (!log || !networking || !(this.epoch === 0 ? await this.takeLease(tx, log) : this.holds(log))) return null;
-      const { leaseEpoch: epoch, lastSeq, lineage } = log.session;
-      const { quotas, suspended, number: tenantNumber } = log.tenant;
+      if (!log || !networking || !stored || !(this.epoch === 0 ? await this.takeLease(tx, log) : this.holds(log)))
+        return null;
+      const { leaseEpoch: epoch, lastSeq } = log.session;
+      const { quotas, suspended } = log.tenant;
       const mayPerform = leases.alive && !this.stopped && !draining.aborted && !suspended;
-      const { context, forEffect } = await stepContexts.open(tx, log, providers, networking, mayPerform);
+      const placement = this.place(tx, log, stored);
+      const { context, forEffect } = await stepContexts.open(tx, log, { providers, networking, placement }, mayPerform);
 
       // The database is behind the cached state only if it was restored from a backup.
       const current =
@@ -109,9 +117,12 @@ export class SessionRun implements Lease {
         log.releaseLease(next.until === null ? null : new Date(next.until));
       } else {
         if (!inTurn(state)) throw new Error('A feature asked for an effect outside a turn');
-        const owner = { tenantId, sessionId, tenantNumber, workspaceOf: lineage?.rootId, quota: quotas.sandbox ?? {} };
         const readOnly = isReadOnly(state, context);
-        pending = { ...next, context: { ...owner, ...forEffect, session: log.session, state, readOnly, fenced } };
+        const sandbox = this.sandboxOf(log, placement, readOnly);
+        pending = {
+          ...next,
+          context: { tenantId, sessionId, ...forEffect, session: log.session, state, readOnly, sandbox, fenced },
+        };
       }
       return { state, pending, epoch, capped: quotas.max_concurrent_turns !== undefined };
     });
@@ -124,11 +135,38 @@ export class SessionRun implements Lease {
   }
 
   private async takeLease(tx: TenantTx, log: SessionLog): Promise<boolean> {
-    const { leases, pool, sandbox } = this.dependencies;
+    const { leases, pool } = this.dependencies;
     const worker = { id: leases.workerId, pool, turns: this.dependencies.turnsOf(this.tenantId) };
     const admitted = await tx.sessions.admits(log, worker);
-    if (admitted) log.takeLease({ id: worker.id, sandbox }, leases.leaseMs);
+    if (admitted) log.takeLease(worker.id, leases.leaseMs);
     return admitted;
+  }
+
+  /** Brings the session's placement up to date: records that it has files, or chooses its runner. */
+  private place(tx: TenantTx, log: SessionLog, stored: Placement): Placement {
+    const { turnId, lineage, sandbox: shown } = log.session;
+    const hasFiles = stored.hasFiles || this.sandbox?.hasMadeFiles === true;
+    if (hasFiles !== stored.hasFiles) tx.placements.setHasFiles(log, true);
+    const chosen = newRunnerFor({ ...stored, hasFiles }, turnId !== null || lineage !== null);
+    if (chosen) tx.placements.assign(log, chosen.id);
+    const runner = chosen ?? stored.runner;
+    const report = runner && { enforcement: runner.machine.enforcement, missing: runner.machine.missing };
+    if (report && !isDeepStrictEqual(report, shown)) log.setSandbox(report);
+    return { ...stored, hasFiles, runner };
+  }
+
+  private sandboxOf({ session, tenant }: SessionLog, placement: Placement, readOnly: boolean): RemoteSandbox {
+    const { tenantId, sessionId } = this;
+    const { leases, sandboxes } = this.dependencies;
+    const quota = tenant.quotas.sandbox ?? {};
+    const owner = { tenantId, sessionId, tenantNumber: tenant.number, workspaceOf: session.lineage?.rootId, quota };
+    const lease = { workerId: leases.workerId, epoch: session.leaseEpoch, seq: session.lastSeq, readOnly };
+    const onMissing = () =>
+      this.fenced(async (tx, log) => {
+        if ((await tx.placements.of(sessionId))?.hasFiles) log.append(WORKSPACE_LOST);
+        tx.placements.setHasFiles(log, false);
+      });
+    return sandboxes.at(placement, { owner, lease, onMissing }, () => readOnly);
   }
 
   private holds({ session }: SessionLog): boolean {
@@ -149,12 +187,14 @@ export class SessionRun implements Lease {
     const timer =
       withinMs === null ? undefined : setTimeout(() => controller.abort(), Math.min(withinMs + 5, 2 ** 31 - 1));
     this.effect = controller;
-    if (this.stopped) controller.abort();
+    if (this.stopped) controller.abort(new HandOver());
     if (this.notified) this.onNewEvents();
     const timed = metrics.steps.startTimer({ kind: effect.kind === 'task' ? effect.name : effect.kind });
     const deltas = new Deltas(context.state.seq, (delta) => store.bus.publish('deltas', this.sessionId, delta));
     try {
-      return await effects.perform(effect, { ...context, signal: controller.signal, deltas, recorded });
+      const { signal } = controller;
+      const sandbox = (this.sandbox = context.sandbox.with({ signal }));
+      return await effects.perform(effect, { ...context, sandbox, signal, deltas, recorded });
     } finally {
       deltas.end();
       timed();
@@ -163,10 +203,10 @@ export class SessionRun implements Lease {
     }
   }
 
-  /** Aborts the effect that is under way, and begins no other. Its result is recorded if the lease still holds. */
+  /** Aborts the effect that is under way, and begins no other. Its result is recorded if the lease still holds, and a command goes on. */
   stop(): void {
     this.stopped = true;
-    this.effect?.abort();
+    this.effect?.abort(new HandOver());
   }
 
   /** Aborts the effect if one of the new events, such as an interrupt, calls for that. */

@@ -6,10 +6,23 @@ import { reachableHosts, standingGrants } from '#policy';
 import type { Networking } from '#protocol';
 import { policiesInForce } from '#sessions';
 import { SETTINGS, type Settings } from '#settings';
-import { activeMs, reachableServers, type SessionLog, type TenantTx, type UsableProvider } from '#store';
+import {
+  activeMs,
+  reachableServers,
+  type Placement,
+  type SessionLog,
+  type TenantTx,
+  type UsableProvider,
+} from '#store';
 import { toolsFor } from '#tools';
 import { FEATURES, type Feature } from './feature.ts';
-import { Toolchain } from './toolchain.ts';
+
+/** What is read along with the session's lock. */
+interface SessionFacts {
+  providers: UsableProvider[];
+  networking: Networking;
+  placement: Placement;
+}
 
 /** Builds the agent loop's view of a locked session. */
 @Injectable()
@@ -17,7 +30,6 @@ export class StepContexts {
   private readonly limits: StepContext['limits'];
 
   constructor(
-    private readonly toolchain: Toolchain,
     private readonly egress: Egress,
     @Inject(FEATURES) private readonly features: Feature[],
     @Inject(SETTINGS) settings: Settings,
@@ -31,18 +43,19 @@ export class StepContexts {
     };
   }
 
-  async open(tx: TenantTx, log: SessionLog, providers: UsableProvider[], networking: Networking, mayPerform: boolean) {
+  async open(tx: TenantTx, log: SessionLog, { providers, networking, placement }: SessionFacts, mayPerform: boolean) {
     const { versions, quotas, demo } = log.tenant;
     const { agent } = log.session;
     const model = resolveModel(agent.model.id, providers, { demo });
     const fallbacks = (agent.paddock.fallback_models ?? [])
       .map((ref) => resolveModel(ref, providers, { demo }))
       .filter((resolution) => resolution.ok);
+    const machine = placement.runner?.machine;
     const tools = toolsFor(log.session);
     const privateHosts = quotas.private_hosts ?? [];
     const [policies, ...features] = await Promise.all([
       policiesInForce(tx, versions),
-      ...this.features.map(async (feature) => feature.hooks?.(tx, log, model) ?? {}),
+      ...this.features.map(async (feature) => feature.hooks?.(tx, log, model, placement) ?? {}),
     ]);
     const context: StepContext = {
       now: log.now.getTime(),
@@ -56,7 +69,7 @@ export class StepContexts {
       model,
       fallbacks: fallbacks.map(({ info }) => info),
       tools,
-      sandboxDescription: this.toolchain.description,
+      sandboxDescription: (machine ?? placement.candidate?.machine)?.description ?? '',
       networking,
       reachable: () => reachableHosts(networking, policies, reachableServers(log.session)),
       addressProblem: (url) => this.egress.literalProblem(url, privateHosts),
@@ -76,6 +89,6 @@ export class StepContexts {
       },
       monthToDateUsd: { read: () => tx.usage.monthToDate() },
     };
-    return { context, forEffect: { model, fallbacks, providers, networking, policies, privateHosts, tools } };
+    return { context, forEffect: { model, fallbacks, providers, networking, policies, privateHosts, tools, machine } };
   }
 }

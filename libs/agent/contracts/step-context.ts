@@ -44,7 +44,7 @@ export interface StepContext {
   fallbacks: readonly ModelInfo[];
   /** Paddock's own tools. Features add others. */
   tools: readonly ToolDefinition[];
-  /** What this worker's sandboxes offer, in words. */
+  /** What the sandboxes of the session's runner offer, in words. */
   sandboxDescription: string;
   networking: Networking;
   reachable(): ReachableHosts;

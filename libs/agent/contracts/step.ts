@@ -53,6 +53,8 @@ export interface CallEffect {
   maxCostUsd: number | null;
   /** The time until the run's timeout. */
   timeLeftMs: number | null;
+  /** Set if the call was started earlier. Its process is attached to, and then followed or stopped. */
+  resume?: 'follow' | 'stop';
 }
 
 /** Work that a feature asks its side of the worker to do. It has no intent in the log, so it must be safe to repeat. */

@@ -33,6 +33,11 @@ export interface ToolDefinition extends ToolSpec {
   own?: true;
   /** The tool in the agent's toolset whose permission applies to this one. */
   settingsOf?: string;
+  /**
+   * Set if it needs the session's sandbox. The process of a `durable` call outlives the worker, so another worker resumes
+   * the call by running the tool again, which attaches to that process.
+   */
+  sandbox?: 'brief' | 'durable';
   /** Another program runs it. Paddock only judges and records its calls. */
   hosted?: true;
   /**
@@ -72,6 +77,8 @@ export interface ToolResult {
   unfinished?: 'unknown' | 'not_started';
   /** With `not_started`: the worker or its sandbox was at fault, so the call can be started again. */
   retryable?: true;
+  /** The call has no result yet, and its work goes on. Nothing is recorded. */
+  pending?: true;
   /** Set if the call changed the working directory or the exported variables. */
   shell?: ShellState;
   /** The file that the call read or wrote, as the session now knows it. */

@@ -57,6 +57,8 @@ export interface CallAnswer {
   isError: boolean;
   shell?: ShellState;
   fileSeen?: SeenFile;
+  /** Fields that are stored with the result. */
+  private?: Record<string, unknown>;
   /** The active time that the remote work reports, which counts toward the turn's timeout. */
   activeMs?: number;
 }

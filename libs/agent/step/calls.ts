@@ -80,7 +80,7 @@ export function concludeCall(
   { call: { id }, result }: Extract<EffectResult, { kind: 'call' }>,
 ): Step {
   const call = openCall(state.turn, id);
-  if (!call?.starts || call.wait) return record();
+  if (!call?.starts || call.wait || result.pending) return record();
   if (result.retryable && !state.turn.interrupted && call.requeues < MAX_REQUEUES)
     return record(requeueEvent(call, state, context));
   return record(...(result.events ?? []), ...finishEvents(call, state, context, result, result.unfinished ?? 'ran'));

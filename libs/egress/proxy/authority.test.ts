@@ -2,9 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchDirectory } from '#testing';
-import { CertificateAuthority } from './authority.ts';
+import { CertificateAuthority, createAuthorityRoot } from './authority.ts';
 
-const authority = new CertificateAuthority();
+const stored = await createAuthorityRoot();
+const authority = new CertificateAuthority(async () => stored);
 
 test.each([
   ['-verify_hostname', 'my_api.example.test', 'other.example.test'],
@@ -14,7 +15,7 @@ test.each([
   ['-verify_ip', '::ffff:7f00:102', '::ffff:7f00:103'],
 ])('a certificate passes strict verification with %s for %s, and for no other host', async (option, host, other) => {
   const root = join(scratchDirectory(), 'root.pem');
-  writeFileSync(root, await authority.certificate());
+  writeFileSync(root, stored.certificate);
   const { cert: input } = await authority.issue(host);
   const strictly = ['verify', '-x509_strict', '-purpose', 'sslserver', '-CAfile', root, option];
   const verify = (name) => spawnSync('openssl', [...strictly, name], { input, encoding: 'utf8' });

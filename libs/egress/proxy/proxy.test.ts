@@ -10,11 +10,12 @@ import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { scratchDirectory } from '#testing';
-import { CertificateAuthority, webSocketOptionsFor, Egress, SandboxProxy } from '../index.ts';
+import { CertificateAuthority, createAuthorityRoot, webSocketOptionsFor, Egress, SandboxProxy } from '../index.ts';
 import { Replacer } from '../secrets/replacer.ts';
 
 const SECRET = { placeholder: 'PLACEHOLDER_1', value: 'real"secret/$&value', header: true, body: false };
-const authority = new CertificateAuthority();
+const root = await createAuthorityRoot();
+const authority = new CertificateAuthority(async () => root);
 const opened = [];
 afterEach(() => Promise.all(opened.splice(0).map((close) => close())));
 
@@ -177,9 +178,9 @@ test('a secret is found wherever a stream is cut', async () => {
 
 test('in a tunnel, neither another Host nor a server that cannot be verified is given a request', async () => {
   const { curl, refusals } = await proxied({ secrets: [SECRET] });
-  const { host, seen } = await site(undefined, await new CertificateAuthority().issue('127.0.0.1'));
+  const { host, seen } = await site(undefined, await new CertificateAuthority(createAuthorityRoot).issue('127.0.0.1'));
   const trusted = join(scratchDirectory(), 'ca.pem');
-  writeFileSync(trusted, await authority.certificate());
+  writeFileSync(trusted, root.certificate);
   const request = ['--cacert', trusted, '-H', 'x-key: PLACEHOLDER_1', `https://${host}/`];
   expect(await curl('-H', 'Host: other.test', ...request)).toContain('named another Host');
   expect(await curl('--request-target', 'https://other.test/', ...request)).toContain('does not name one valid host');

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { portOf } from '../addresses/check.ts';
@@ -55,6 +54,8 @@ function injectionFor(
   return new Injection(granted);
 }
 
+export type SandboxSocket = Duplex & { setTimeout(ms: number): Duplex };
+
 /** An HTTP proxy with no listener of its own. It is handed each connection, along with the policy of its sandbox. */
 export class SandboxProxy {
   readonly #connections = new WeakMap<Duplex, ProxyConnection>();
@@ -83,14 +84,14 @@ export class SandboxProxy {
     });
   }
 
-  accept(socket: Socket, policy: EgressPolicy): ProxyConnection {
+  accept(socket: SandboxSocket, policy: EgressPolicy): ProxyConnection {
     const connection = new ProxyConnection(socket, policy, this.egress);
     socket.setTimeout(this.idleMs).on('timeout', () => connection.close());
     this.#read(connection, socket);
     return connection;
   }
 
-  reject(socket: Socket, denial: EgressDenial): void {
+  reject(socket: Duplex, denial: EgressDenial): void {
     socket.on('error', () => socket.destroy());
     denyConnection(socket, denial);
   }

@@ -34,6 +34,7 @@ export type IdPrefix =
   | 'report'
   | 'device'
   | 'worker'
+  | 'rtok'
   | 'req';
 
 function digits(value: number, count: number): string {

@@ -11,7 +11,7 @@ export const HarnessName = z
   .string()
   .regex(/^[a-z0-9][a-z0-9-]{0,63}$/, 'must be 1 to 64 lower-case letters, digits or dashes, such as claude-code');
 
-/** A harness as a worker reports it. */
+/** A harness as a runner has it. */
 const InstalledHarness = z.object({
   name: z.string(),
   version: z.string().nullable(),
@@ -29,7 +29,7 @@ export type InstalledHarness = z.infer<typeof InstalledHarness>;
 
 export const Harness = InstalledHarness.extend({
   type: z.literal('harness'),
-  installed: z.boolean().describe("On a running worker of the tenant's pool."),
+  installed: z.boolean().describe("On a runner of the tenant's pool."),
   allowed: z.boolean().describe("By the policy's harnesses."),
 });
 export type Harness = z.infer<typeof Harness>;
@@ -57,7 +57,7 @@ export function harnessMissing(name: string): string {
   const remedy = builtIn
     ? `run \`npm install --prefix FOLDER ${builtIn.npmPackage}\``
     : 'describe it in FOLDER/harnesses.yaml';
-  return `The harness ${name} is not installed. The operator can ${remedy}, and start the workers with PADDOCK_HARNESSES_DIR=FOLDER.`;
+  return `The harness ${name} is not installed. The operator can ${remedy}, and start the runners with PADDOCK_HARNESSES_DIR=FOLDER.`;
 }
 
 export const harnessNotAllowed = (name: string): string =>

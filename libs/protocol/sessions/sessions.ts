@@ -93,7 +93,7 @@ export const UpdateSession = z.strictObject({
 export type UpdateSession = z.infer<typeof UpdateSession>;
 
 export const SandboxReport = z.object({
-  enforcement: z.enum(['full', 'partial']).nullable().describe('Null until a worker has taken a turn.'),
+  enforcement: z.enum(['full', 'partial']).nullable().describe('Null until the session has a runner.'),
   missing: z.array(z.string()),
 });
 export type SandboxReport = z.infer<typeof SandboxReport>;

@@ -9,7 +9,8 @@ const EVENTS_AT_ONCE = 20;
 const LAST_LINES = 5;
 
 const INSERT = `
-  INSERT INTO jobs (tenant_id, id, first_seq, last_seq, session_id, worker_id, start, started_at) VALUES ($1, $2, $3, $3, $4, $5, $6, $7)`;
+  INSERT INTO jobs (tenant_id, id, first_seq, last_seq, session_id, worker_id, start, started_at, process_id)
+  VALUES ($1, $2, $3, $3, $4, $5, $6, $7, $8)`;
 
 const ADD_LINES = `
   UPDATE jobs SET last_seq = $3, last_lines = jsonb_path_query_array(last_lines || $4::jsonb, '$[last - ${LAST_LINES - 1} to last]')
@@ -30,6 +31,16 @@ interface JobRow {
   ended_at: Date | null;
 }
 
+/** What a worker needs to follow a running job. */
+export interface FollowedJob {
+  start: JobStart;
+  workerId: string;
+  /** Null if it has no process on a runner. */
+  processId: string | null;
+  linesOffset: number;
+  lastSeq: number;
+}
+
 const COLUMNS = 'id, session_id, start, ending, last_lines, first_seq, last_seq, started_at, ended_at';
 
 function present<Row extends JobRow>({ start, ending, started_at, ended_at, ...row }: Row) {
@@ -45,12 +56,21 @@ function present<Row extends JobRow>({ start, ending, started_at, ended_at, ...r
   };
 }
 
-/** A job's row is derived from its events in the log, except for its output and a request to stop it. */
+/** A job's row is derived from its events in the log, except for its output, its follower and a request to stop it. */
 export class Jobs extends Scoped {
   onAppend(session: SessionRow, { event }: LogEntry): void {
     const { seq } = event.paddock;
     if (event.type === 'job.started') {
-      this.send(INSERT, [event.job_id, seq, session.id, session.jobHost, JobStart.parse(event), event.processed_at]);
+      const processId = event.command === null ? null : event.tool_use_id;
+      this.send(INSERT, [
+        event.job_id,
+        seq,
+        session.id,
+        session.leaseOwner,
+        JobStart.parse(event),
+        event.processed_at,
+        processId,
+      ]);
     } else if (event.type === 'monitor.event') {
       this.send(ADD_LINES, [event.job_id, seq, JSON.stringify(event.lines.slice(-LAST_LINES))]);
     } else if (event.type === 'job.ended') {
@@ -89,8 +109,21 @@ export class Jobs extends Scoped {
     return toPage(jobs, query, byId);
   }
 
-  runningIn(log: SessionLog): Promise<Job[]> {
-    return this.select('session_id = $2 AND ended_at IS NULL ORDER BY id', log.session.id);
+  /** Undefined if the job is not running. */
+  followed(sessionId: string, id: string): Promise<FollowedJob | undefined> {
+    return this.first(
+      `SELECT start, worker_id AS "workerId", process_id AS "processId", lines_offset::float8 AS "linesOffset", last_seq AS "lastSeq"
+       FROM jobs WHERE tenant_id = $1 AND session_id = $2 AND id = $3 AND ended_at IS NULL`,
+      [sessionId, id],
+    );
+  }
+
+  takeOver(id: string, workerId: string): void {
+    this.send('UPDATE jobs SET worker_id = $3 WHERE tenant_id = $1 AND id = $2', [id, workerId]);
+  }
+
+  saveLinesOffset(id: string, offset: number): void {
+    this.send('UPDATE jobs SET lines_offset = $3 WHERE tenant_id = $1 AND id = $2', [id, offset]);
   }
 
   /** The tenant's running jobs, each with a revision that grows when the job changes. */
@@ -114,13 +147,13 @@ export class Jobs extends Scoped {
     this.send(text, [id, output, truncated]);
   }
 
-  /** Asks the session's worker to stop one job, or with no id all of them. */
-  requestStop(log: SessionLog, by: Actor, id?: string): void {
-    this.send(
+  /** Asks the workers that follow them to stop one job, or with no id all of the session's. */
+  async requestStop(log: SessionLog, by: Actor, id?: string): Promise<void> {
+    const workers = await this.column<string>(
       `UPDATE jobs SET stop_requester = $3 WHERE tenant_id = $1 AND session_id = $2 AND ended_at IS NULL
-         AND stop_requester IS NULL AND ($4::text IS NULL OR id = $4)`,
+         AND stop_requester IS NULL AND ($4::text IS NULL OR id = $4) RETURNING worker_id`,
       [log.session.id, by, id],
     );
-    log.notifyWorker();
+    for (const worker of new Set(workers)) log.notifyWorker(worker);
   }
 }

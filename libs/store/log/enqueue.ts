@@ -7,7 +7,7 @@ const FIRST_REMINDER_MS = 3000;
 export interface DueSession extends SessionRef {
   epoch: number;
   quotas: Quotas;
-  jobHost: string | null;
+  harnessWorker: string | null;
   waitedMs?: number;
 }
 
@@ -22,11 +22,11 @@ export async function enqueueSession(
   due: DueSession,
   delayMs = 0,
 ): Promise<void> {
-  const { tenantId, sessionId, epoch, quotas, jobHost, waitedMs = 0 } = due;
-  if (jobHost) {
+  const { tenantId, sessionId, epoch, quotas, harnessWorker, waitedMs = 0 } = due;
+  if (harnessWorker) {
     // Only that worker may run the session, so it is notified directly. The bus cannot delay, so the sweeper handles
     // delays.
-    if (delayMs <= 0) to.bus.publish('worker', jobHost, { type: 'wake', tenantId, sessionId });
+    if (delayMs <= 0) to.bus.publish('worker', harnessWorker, { type: 'wake', tenantId, sessionId });
     return;
   }
   const reminder = Math.floor(Math.log2(1 + waitedMs / FIRST_REMINDER_MS));

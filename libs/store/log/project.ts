@@ -49,19 +49,15 @@ export function project(row: SessionRow, event: SessionEvent, now: Date): Partia
       return { spend: addSpend(row.spend, spent), turnProgress: { steps, ...addSpend(before, spent) } };
     }
     case 'job.started':
-      return { runningJobs: row.runningJobs + 1, jobHost: row.leaseOwner };
+      return { runningJobs: row.runningJobs + 1 };
     case 'monitor.event':
       return row.turnId ? {} : { dueAt: row.dueAt ?? now };
     case 'job.ended':
-      return {
-        runningJobs: row.runningJobs - 1,
-        jobHost: row.runningJobs > 1 || row.harnessId ? row.jobHost : null,
-        dueAt: now,
-      };
+      return { runningJobs: row.runningJobs - 1, dueAt: now };
     case 'harness.started':
-      return { harnessId: event.harness_id, jobHost: row.leaseOwner };
+      return { harnessId: event.harness_id, harnessWorker: row.leaseOwner };
     case 'harness.ended':
-      return { harnessId: null, jobHost: row.runningJobs > 0 ? row.jobHost : null, ...(row.turnId && { dueAt: now }) };
+      return { harnessId: null, harnessWorker: null, ...(row.turnId && { dueAt: now }) };
     case 'turn.ended':
       return { turnProgress: null };
     case 'agent.thread_context_compacted':

@@ -29,7 +29,7 @@ const INSERT_EVENTS = `
 const UPDATE_PROGRESS = `
   UPDATE sessions SET status = $3, turn_id = $4, turn_progress = $5, last_seq = $6, replay_from = $7, queued_inputs = $8,
     spend = $9, active_ms = $10, running_since = $11,
-    due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15, sandbox = $16, job_host = $17,
+    due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15, sandbox = $16, harness_worker = $17,
     updated_at = $18, archived_at = $19, running_jobs = $20, harness_id = $21
   WHERE tenant_id = $1 AND id = $2`;
 
@@ -100,15 +100,18 @@ export class SessionLog {
   }
 
   /** The new epoch fences off the lease's previous holder. */
-  takeLease(worker: { id: string; sandbox: SandboxReport }, leaseMs: number): void {
+  takeLease(workerId: string, leaseMs: number): void {
     const leaseUntil = new Date(this.now.getTime() + leaseMs);
-    this.row = {
-      ...this.row,
-      leaseOwner: worker.id,
-      leaseEpoch: this.row.leaseEpoch + 1,
-      leaseUntil,
-      sandbox: worker.sandbox,
-    };
+    this.row = { ...this.row, leaseOwner: workerId, leaseEpoch: this.row.leaseEpoch + 1, leaseUntil };
+  }
+
+  setSandbox(sandbox: SandboxReport): void {
+    this.row = { ...this.row, sandbox };
+  }
+
+  /** Asks for a worker, although no event has arrived. */
+  makeDue(): void {
+    if (!this.row.dueAt || this.row.dueAt > this.now) this.row = { ...this.row, dueAt: this.now };
   }
 
   /** The caller must have read every event first. Otherwise an input could be left that no worker is due to handle. */
@@ -116,10 +119,9 @@ export class SessionLog {
     this.row = { ...this.row, leaseOwner: null, leaseUntil: null, dueAt };
   }
 
-  /** Asks the worker that holds the session's lease or runs its jobs, if any, to check the session now. */
-  notifyWorker(): void {
-    const { leaseOwner, jobHost, tenantId, id: sessionId } = this.row;
-    const worker = jobHost ?? leaseOwner;
+  /** Asks a worker to check the session now. By default that is the one that runs the session, if any does. */
+  notifyWorker(worker = this.row.harnessWorker ?? this.row.leaseOwner): void {
+    const { tenantId, id: sessionId } = this.row;
     if (worker)
       this.scope.tx.afterCommit(() => this.scope.bus.publish('worker', worker, { type: 'nudge', tenantId, sessionId }));
   }
@@ -127,10 +129,10 @@ export class SessionLog {
   private write(): void {
     const { row, scope } = this;
     if (row === this.before) return;
-    const { tenantId, id: sessionId, leaseEpoch: epoch, jobHost } = row;
+    const { tenantId, id: sessionId, leaseEpoch: epoch, harnessWorker } = row;
     const progress = [row.status, row.turnId, row.turnProgress, row.lastSeq, row.replayFrom, row.queuedInputs];
     const totals = [row.spend, row.activeMs, row.runningSince];
-    const lease = [row.dueAt, row.leaseOwner, epoch, row.leaseUntil, row.sandbox, jobHost];
+    const lease = [row.dueAt, row.leaseOwner, epoch, row.leaseUntil, row.sandbox, harnessWorker];
     const rest = [row.updatedAt, row.archivedAt, row.runningJobs, row.harnessId];
     scope.tx.send(UPDATE_PROGRESS, [tenantId, sessionId, ...progress, ...totals, ...lease, ...rest]);
     if (this.has('session.updated') || row.resources !== this.before.resources) {
@@ -138,7 +140,7 @@ export class SessionLog {
       scope.tx.send(UPDATE_SETTINGS, [tenantId, sessionId, ...settings, JSON.stringify(row.resources)]);
     }
     if (row.dueAt && !this.leased && !this.tenant.suspended) {
-      const due = { tenantId, sessionId, epoch, jobHost, quotas: this.tenant.quotas };
+      const due = { tenantId, sessionId, epoch, harnessWorker, quotas: this.tenant.quotas };
       const delayMs = row.dueAt.getTime() - this.now.getTime();
       scope.tx.afterCommit(() => enqueueSession(scope, due, delayMs));
     }

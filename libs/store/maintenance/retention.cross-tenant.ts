@@ -2,32 +2,8 @@ import type { SessionRef } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 import { POOL } from '../tenancy/scope.ts';
 
-const TAKE_PURGES = `
-  UPDATE purges SET due_at = now() + interval '1 minute' WHERE pool = $1 AND (tenant_id, session_id) IN (
-    SELECT tenant_id, session_id FROM purges WHERE pool = $1 AND due_at <= now() ORDER BY due_at LIMIT 20 FOR UPDATE SKIP LOCKED)
-  RETURNING tenant_id AS "tenantId", session_id AS "sessionId", tenant_number AS "tenantNumber", pool, mounts_only AS "mountsOnly"`;
-
-/** A session whose folders the workers of a pool must remove. */
-interface Purge extends SessionRef {
-  tenantNumber: number;
-  pool: string;
-  /** The session was archived, so its workspace stays. */
-  mountsOnly: boolean;
-}
-
 /** Finds and deletes what is no longer needed. */
 export class Retention extends CrossTenant {
-  /** Each purge is postponed for a minute, so that other workers leave it alone and a failed one is tried again. */
-  takePurges(pool: string): Promise<Purge[]> {
-    return this.query(TAKE_PURGES, [pool]);
-  }
-
-  /** If the session was deleted while its mounts were being removed, the row stays, so that its workspace is removed too. */
-  async finishPurge({ tenantId, sessionId, pool, mountsOnly }: Purge): Promise<void> {
-    const text = 'DELETE FROM purges WHERE tenant_id = $1 AND session_id = $2 AND pool = $3 AND mounts_only = $4';
-    await this.query(text, [tenantId, sessionId, pool, mountsOnly]);
-  }
-
   /** Root sessions in which nothing has happened for `days`, and nothing is under way. */
   unusedSessions(pool: string, days: number): Promise<SessionRef[]> {
     return this.query(
@@ -44,7 +20,10 @@ export class Retention extends CrossTenant {
       `WITH keys AS (DELETE FROM idempotency_keys WHERE expires_at <= now()),
          tickets AS (DELETE FROM socket_tickets WHERE expires_at <= now()),
          receipts AS (DELETE FROM commit_receipts WHERE created_at < now() - interval '1 hour'),
-         grants AS (DELETE FROM grants WHERE expires_at <= now())
+         grants AS (DELETE FROM grants WHERE expires_at <= now()),
+         purges AS (DELETE FROM purges WHERE runner_id IS NULL AND due_at < now() - interval '90 days'),
+         runners AS (DELETE FROM runners r WHERE lost AND seen_at < now() - interval '1 day'
+           AND NOT EXISTS (SELECT FROM sessions WHERE runner_id = r.id AND has_files))
        DELETE FROM workers WHERE seen_at < now() - interval '1 day'`,
     );
     // Files are deleted a few at a time, since each may have many chunks.

@@ -1,4 +1,4 @@
-import type { Delta, SessionEvent, WorkspaceFolder } from '#protocol';
+import type { Delta, SessionEvent } from '#protocol';
 
 export interface SessionRef {
   tenantId: string;
@@ -10,27 +10,9 @@ export interface WebhookRef {
   webhookId: string;
 }
 
-/** A request to read a workspace, which only a worker may touch. The result goes over the bus to the gateway `asker`. */
-export interface WorkspaceRead extends SessionRef {
-  /** Matches the result to this request. */
-  errandId: string;
-  asker: string;
-  tenantNumber: number;
-  path: string;
-  offset: number;
-  length: number;
-}
-
-export type WorkspaceReadResult =
-  | ({ kind: 'folder' } & Pick<WorkspaceFolder, 'entries' | 'truncated'>)
-  | { kind: 'file'; size: number; modified_at: string; base64: string }
-  | { kind: 'missing' }
-  | { kind: 'refused' | 'failed'; reason: string };
-
 /** The messages of each queue. */
 export interface QueueMessages {
   turns: SessionRef;
-  errands: WorkspaceRead;
   webhooks: WebhookRef;
 }
 
@@ -57,5 +39,4 @@ export interface Notifications {
   device: { type: 'changed' };
   /** `nudge`: the worker must look at the session before its step ends. `wake`: a session that is tied to the worker is due. */
   worker: SessionRef & { type: 'nudge' | 'wake' };
-  answers: { errandId: string; answer: WorkspaceReadResult };
 }

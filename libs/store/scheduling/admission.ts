@@ -18,8 +18,8 @@ export interface AdmittingWorker {
 /** Whether this worker may take the session's lease now, given the tenant's pool, suspension and cap. */
 export async function admits({ tx, tenantId }: QueryScope, log: SessionLog, worker: AdmittingWorker): Promise<boolean> {
   const { quotas, suspended } = log.tenant;
-  const { dueAt, jobHost } = log.session;
-  const ours = jobHost ? jobHost === worker.id : poolOf(quotas) === worker.pool;
+  const { dueAt, harnessWorker } = log.session;
+  const ours = harnessWorker ? harnessWorker === worker.id : poolOf(quotas) === worker.pool;
   if (!dueAt || dueAt > log.now || log.leased || suspended || !ours) return false;
   const cap = quotaInForce(quotas, 'max_concurrent_turns');
   if (cap === null || (quotas.max_concurrent_turns === undefined && worker.turns <= UNCOUNTED_TURNS)) return true;

@@ -11,9 +11,9 @@ const CAP = `coalesce((t.quotas ->> 'max_concurrent_turns')::int,
   CASE WHEN t.quotas -> 'unlimited' ? 'max_concurrent_turns' THEN NULL ELSE ${DEFAULT_QUOTAS.max_concurrent_turns} END)`;
 
 const WAITING = `
-  SELECT "tenantId", "sessionId", epoch, quotas, "jobHost", extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs",
+  SELECT "tenantId", "sessionId", epoch, quotas, "harnessWorker", extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs",
     count(*) OVER ()::int AS total FROM (
-    SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.job_host AS "jobHost", s.due_at, running,
+    SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.harness_worker AS "harnessWorker", s.due_at, running,
       ${CAP} AS cap, greatest(s.due_at, s.lease_until) AS since,
       row_number() OVER (PARTITION BY s.tenant_id ORDER BY running DESC, s.due_at) AS place
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id, LATERAL coalesce(s.lease_until > now(), false) AS running
@@ -27,7 +27,7 @@ const TENANT_BACKLOGS = `
   SELECT * FROM (
     SELECT t.id AS "tenantId", ${CAP} AS cap, count(*) FILTER (WHERE taken)::int AS running,
       (array_agg(s.id ORDER BY s.due_at) FILTER (WHERE NOT taken AND s.due_at <= now() AND s.id <> ALL($4)
-        AND coalesce(s.job_host = $1, ${POOL} = $2)))[1:$5] AS "sessionIds",
+        AND coalesce(s.harness_worker = $1, ${POOL} = $2)))[1:$5] AS "sessionIds",
       min(s.due_at) FILTER (WHERE NOT taken) AS since
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id,
       LATERAL coalesce(s.id = ANY($3) OR s.lease_until > now(), false) AS taken
@@ -54,13 +54,14 @@ export class Backlog extends CrossTenant<'bus' | 'queues'> {
     const waiting = await this.services.database.query<Row>(scope, WAITING, [pool, tenantId]);
     const seen = new Map<string, number>();
     const chosen = waiting.filter((session) => {
-      if (session.jobHost) return true;
+      if (session.harnessWorker) return true;
       const ahead = seen.get(session.tenantId) ?? 0;
       seen.set(session.tenantId, ahead + 1);
       return ahead < roomFor(session.tenantId);
     });
     for (const session of chosen) await enqueueSession(this.services, session);
-    const longestOf = (rows: Row[]): number => Math.max(0, ...rows.map((row) => (row.jobHost ? 0 : row.waitedMs)));
+    const longestOf = (rows: Row[]): number =>
+      Math.max(0, ...rows.map((row) => (row.harnessWorker ? 0 : row.waitedMs)));
     return { sessions: waiting[0]?.total ?? 0, longestWaitMs: longestOf(waiting), longestQueuedMs: longestOf(chosen) };
   }
 

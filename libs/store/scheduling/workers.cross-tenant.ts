@@ -1,18 +1,18 @@
-import type { Actor, InstalledHarness, Page, PageQuery, WorkerStatus } from '#protocol';
+import type { Actor, Page, PageQuery, WorkerStatus } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { IS_ROOT_OF_S } from '../tenancy/scope.ts';
 import { byId, readCursor, toPage } from '../tenancy/paging.ts';
 
 export interface HeldLease extends SessionRef {
   epoch: number;
 }
 
-export type WorkerCapabilities = { harnesses: InstalledHarness[] };
 export type JobToCheck = SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean };
 export type HarnessToCheck = SessionRef & { id: string; mustStop: boolean };
 
 const HEARTBEAT = `
-  WITH seen AS (INSERT INTO workers (id, pool, seen_at, harnesses) VALUES ($1, $2, now(), $7) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
+  WITH seen AS (INSERT INTO workers (id, pool, seen_at) VALUES ($1, $2, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
     held AS (SELECT * FROM unnest($4::text[], $5::text[], $6::int[]) AS held (tenant_id, id, lease_epoch)),
     free AS (
       SELECT tenant_id, id FROM sessions s JOIN held USING (tenant_id, id, lease_epoch)
@@ -31,7 +31,6 @@ const WORKERS = `
   ) AS running USING (id)
   WHERE $2::text IS NULL OR id < $2 ORDER BY id DESC LIMIT $3`;
 
-/** A worker that has been silent for a whole lease has had its sandboxes killed by its watchdog. */
 const hereOrSilent = (host: string): string =>
   `(${host} = $1 OR ${host} NOT IN (SELECT id FROM workers WHERE seen_at > now() - $2 * interval '1 ms'))`;
 
@@ -40,19 +39,24 @@ const JOBS = `
     t.suspended_at IS NOT NULL AS suspended
   FROM jobs j JOIN tenants t ON t.id = j.tenant_id WHERE j.ended_at IS NULL AND ${hereOrSilent('j.worker_id')}`;
 
+const COMMANDS = `
+  SELECT c.tenant_id AS "tenantId", c.session_id AS "sessionId", c.id
+  FROM waiting_commands c WHERE c.worker_id IS NOT NULL AND ${hereOrSilent('c.worker_id')}`;
+
+// A runner that is draining waits for its harness processes, so those are stopped once they are between turns.
 const HARNESSES = `
   SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS id,
-    s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL AS "mustStop"
-  FROM sessions s JOIN tenants t ON t.id = s.tenant_id WHERE s.harness_id IS NOT NULL AND ${hereOrSilent('s.job_host')}`;
+    s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL OR s.turn_id IS NULL AND coalesce(r.draining, false) AS "mustStop"
+  FROM sessions s JOIN tenants t ON t.id = s.tenant_id JOIN sessions root ON ${IS_ROOT_OF_S} LEFT JOIN runners r ON r.id = root.runner_id
+  WHERE s.harness_id IS NOT NULL AND ${hereOrSilent('s.harness_worker')}`;
 
 export class Workers extends CrossTenant {
   /**
    * Returns the leases that the worker still holds, with the length of their logs, and extends those whose session is not
-   * locked. It skips locked sessions, or one slow transaction would make all the worker's leases expire and kill their
-   * commands.
+   * locked. It skips locked sessions, or one slow transaction would make all the worker's leases expire.
    */
   heartbeat(
-    worker: { id: string; pool: string } & WorkerCapabilities,
+    worker: { id: string; pool: string },
     held: HeldLease[],
     leaseMs: number,
   ): Promise<{ sessionId: string; epoch: number; lastSeq: number; renewed: boolean }[]> {
@@ -63,7 +67,6 @@ export class Workers extends CrossTenant {
       held.map((lease) => lease.tenantId),
       held.map((lease) => lease.sessionId),
       held.map((lease) => lease.epoch),
-      JSON.stringify(worker.harnesses),
     ]);
   }
 
@@ -87,9 +90,14 @@ export class Workers extends CrossTenant {
     return (await this.first<{ count: number }>(text, [withinMs]))?.count ?? 0;
   }
 
-  /** The jobs that the log has as running on this worker, or on a silent one. */
+  /** The jobs that the log has as running, and that this worker or a silent one follows. */
   jobsToCheck(workerId: string, leaseMs: number): Promise<JobToCheck[]> {
     return this.query(JOBS, [workerId, leaseMs]);
+  }
+
+  /** The waiting commands that this worker should be following, and those of a silent one. */
+  commandsToCheck(workerId: string, leaseMs: number): Promise<(SessionRef & { id: string })[]> {
+    return this.query(COMMANDS, [workerId, leaseMs]);
   }
 
   /** The harness processes that the log has as running on this worker, or on a silent one. */

@@ -13,16 +13,11 @@ import type { Turn as TurnColumns } from '../generated/client.ts';
 import { SessionLog, type Projection } from '../log/session-log.ts';
 import { presentSession, SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
 import { stored } from '../postgres/orm.ts';
+import { requestPurge } from '../runners/purges.ts';
 import { admits, type AdmittingWorker } from '../scheduling/admission.ts';
 import { createdWithin, pageById, presentPage, readCursor, writeCursor } from '../tenancy/paging.ts';
-import { poolOf, Scoped, type QueryScope } from '../tenancy/scope.ts';
+import { Scoped, type QueryScope } from '../tenancy/scope.ts';
 import { chargeInput } from '../tenancy/storage-quota.ts';
-
-// A workspace stays behind when its tenant changes pool, so every pool that the tenant has been in gets a purge.
-const PURGE = `
-  INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at, mounts_only)
-  SELECT DISTINCT id, $2::text, number, unnest(former_pools || $3::text), $4::timestamptz, $5::boolean FROM tenants WHERE id = $1
-  ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = $5, due_at = greatest(purges.due_at, $4)`;
 
 const INSERT = `
   INSERT INTO sessions (tenant_id, id, spend, agent_id, agent_version, agent,
@@ -139,15 +134,15 @@ export class Sessions extends Scoped {
     return chargeInput(this.scope, session.id, entry, storageMb);
   }
 
-  /** Asks workers to remove their copies of the files and skills of a session that will take no more turns. */
-  unmount({ session, tenant, now }: SessionLog): void {
-    this.send(PURGE, [session.id, poolOf(tenant.quotas), session.leaseUntil ?? now, true]);
+  /** Asks the runner to remove its copies of the files and skills of a session that will take no more turns. */
+  unmount({ session, now }: SessionLog): void {
+    requestPurge(this.scope, { sessionId: session.id, dueAt: session.leaseUntil ?? now, mountsOnly: true });
   }
 
-  /** Workers remove the session's folders after its lease would have ended, when no command can still be running in them. */
+  /** The runner removes the session's folders after its lease would have ended, when no worker can still start a command there. */
   delete(log: SessionLog, leaseUntil = log.session.leaseUntil): void {
     const { id } = log.session;
-    this.send(PURGE, [id, poolOf(log.tenant.quotas), leaseUntil ?? log.now, false]);
+    requestPurge(this.scope, { sessionId: id, dueAt: leaseUntil ?? log.now, mountsOnly: false });
     this.scope.tx.beforeCommit(() => this.send('DELETE FROM sessions WHERE tenant_id = $1 AND id = $2', [id]));
     log.notifyWorker();
     this.notifyListChange(id);

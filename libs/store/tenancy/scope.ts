@@ -9,11 +9,14 @@ export const OPERATOR_TENANT = 'operator';
 
 export const DEFAULT_POOL = 'default';
 
-/** The pool of workers that serves a tenant. */
+/** The pool of workers and runners that serves a tenant. */
 export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
 
 /** `poolOf` as SQL, for the tenant `t`. */
 export const POOL = `coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}')`;
+
+/** SQL that is true if the session `root` is the root of the family of the session `s`. */
+export const IS_ROOT_OF_S = "root.tenant_id = s.tenant_id AND root.id = coalesce(s.lineage ->> 'rootId', s.id)";
 
 /** One tenant's transaction, with the services that its queries use. */
 export interface QueryScope {

@@ -1,6 +1,7 @@
-import { found, quotaInForce, type InstalledHarness, type Quotas, type Tenant } from '#protocol';
+import { found, quotaInForce, type Quotas, type Tenant } from '#protocol';
 import type { Tenant as Columns } from '../generated/client.ts';
 import { stored } from '../postgres/orm.ts';
+import { requestPurge } from '../runners/purges.ts';
 import { notifyAccessChange, poolOf, Scoped } from '../tenancy/scope.ts';
 
 export type TenantRow = Omit<Columns, 'quotas'> & { quotas: Quotas };
@@ -38,15 +39,6 @@ export class Account extends Scoped {
     );
   }
 
-  /** The harnesses that are installed on the newest live worker of the tenant's pool. */
-  async harnesses(leaseMs: number): Promise<InstalledHarness[]> {
-    const [worker] = await this.scope.tx.query<{ harnesses: InstalledHarness[] }>(
-      "SELECT harnesses FROM workers WHERE pool = $1 AND seen_at > now() - $2 * interval '1 ms' ORDER BY id DESC LIMIT 1",
-      [poolOf((await this.get()).quotas), leaseMs],
-    );
-    return worker?.harnesses ?? [];
-  }
-
   lock(): Promise<TenantRow> {
     this.send('SELECT FROM tenants WHERE id = $1 FOR NO KEY UPDATE');
     return this.get();
@@ -57,19 +49,14 @@ export class Account extends Scoped {
     return tenantRow(await this.orm.tenant.update({ where: { id: this.tenantId }, data }));
   }
 
-  /** Deletes the tenant and all that it stored. Workers remove its folders after its leases would have ended. */
+  /** Deletes the tenant and all that it stored. Runners remove its folders after its leases would have ended. */
   async delete(): Promise<TenantRow> {
     // A worker locks its session, and then the tenant through a foreign key. The other order would deadlock with it.
     this.send('SELECT FROM sessions WHERE tenant_id = $1 FOR UPDATE');
     // This lock keeps a new session from appearing between the two statements.
     this.send('SELECT FROM tenants WHERE id = $1 FOR UPDATE');
     const tenant = await this.get();
-    this.send(
-      `INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at)
-       SELECT tenant_id, id, $2, pool, coalesce(lease_until, now()) FROM sessions, unnest($3::text[]) pool WHERE tenant_id = $1
-       ON CONFLICT (tenant_id, session_id, pool) DO UPDATE SET mounts_only = false`,
-      [tenant.number, [...new Set([...tenant.formerPools, poolOf(tenant.quotas)])]],
-    );
+    requestPurge(this.scope, { mountsOnly: false });
     this.send('DELETE FROM tenants WHERE id = $1');
     notifyAccessChange(this.scope);
     return tenant;

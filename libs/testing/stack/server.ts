@@ -10,11 +10,13 @@ const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/
 /** Most of what a server allocates while it starts stays alive, so an early garbage collection is wasted work. */
 const LAZY_GC = ['--single-threaded-gc', '--min-semi-space-size=32', '--max-semi-space-size=32'];
 
+export type ServerName = 'gateway' | 'worker' | 'runner';
+
 /** The entry point of a program. Under Jest, this is the program's bundle. */
-export const mainOf = (name: 'gateway' | 'worker' | 'cli'): string =>
+export const mainOf = (name: ServerName | 'cli'): string =>
   join(process.env.PADDOCK_TEST_BUNDLES ?? `${ROOT}dist/apps`, name, 'main.js');
 
-/** A gateway or a worker, as a child process that gets only the given environment. It is killed when this process ends. */
+/** A gateway, a worker or a runner, as a child process that gets only the given environment. It is killed when this process ends. */
 export class TestServer {
   private child: ChildProcess | undefined;
   private port: number | undefined;
@@ -24,8 +26,8 @@ export class TestServer {
 
   /** @param longLived Turns on V8's optimiser, which costs more time than it saves in a server that runs for seconds. */
   constructor(
-    private readonly name: 'gateway' | 'worker',
-    private readonly environment: Record<string, string>,
+    readonly name: ServerName,
+    readonly environment: Record<string, string>,
     private readonly longLived = false,
   ) {
     writeFileSync(this.log, '');
@@ -61,10 +63,20 @@ export class TestServer {
     return [...readFileSync(this.log, 'utf8').matchAll(/"workerId":"(\w+)"/g)].at(-1)?.[1];
   }
 
+  async reservePort(): Promise<number> {
+    return (this.port ??= await freePort());
+  }
+
   /** A server that is started again keeps its port. */
   async start(): Promise<this> {
-    const port = String(this.port ?? (await freePort()));
-    const env = { PATH: process.env.PATH, PORT: port, PADDOCK_WORKER_PORT: port, ...this.environment };
+    const port = String(await this.reservePort());
+    const env = {
+      PATH: process.env.PATH,
+      PORT: port,
+      PADDOCK_WORKER_PORT: port,
+      PADDOCK_RUNNER_PORT: port,
+      ...this.environment,
+    };
     const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, this.longLived ? '--opt' : '--no-opt'] : [];
     const log = openSync(this.log, 'a');
     const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...flags, mainOf(this.name)], {

@@ -11,7 +11,7 @@ import {
   type TestRedis,
 } from '../services/index.ts';
 import { Http } from './http.ts';
-import { TestServer } from './server.ts';
+import { TestServer, type ServerName } from './server.ts';
 import { TestTenant } from './tenant.ts';
 
 export interface StackOptions {
@@ -31,12 +31,25 @@ export interface StackOptions {
 /** The operator's rows in these tables affect every tenant. */
 const OPERATOR_TABLES = ['providers', 'policy_versions', 'oidc_connections'];
 
+const SERVICE_ONLY = [
+  'DATABASE_URL',
+  'REDIS_URL',
+  'PADDOCK_OPERATOR_KEY',
+  'PADDOCK_SECRET_KEY',
+  'PADDOCK_SPARE_SECRET_KEY',
+  'PADDOCK_KEYS_FILE',
+];
+
+const runnerEnvironment = (environment: Record<string, string>): Record<string, string> =>
+  Object.fromEntries(Object.entries(environment).filter(([name]) => !SERVICE_ONLY.includes(name)));
+
 /** A whole Paddock: real processes, Postgres, Redis and sandboxes. Only the model is scripted. */
 export class Stack {
   private static parked: Stack | undefined;
   readonly gateway: TestServer;
   readonly worker: TestServer;
-  /** The gateway, the worker, and then the servers that `add` has started. */
+  readonly runner: TestServer;
+  /** The gateway, the worker, the runner, and then the servers that `add` has started. */
   readonly servers: TestServer[];
   private readonly admin: pg.Pool;
 
@@ -49,7 +62,8 @@ export class Stack {
   ) {
     this.gateway = new TestServer('gateway', environment, longLived);
     this.worker = new TestServer('worker', environment, longLived);
-    this.servers = [this.gateway, this.worker];
+    this.runner = new TestServer('runner', runnerEnvironment(environment), longLived);
+    this.servers = [this.gateway, this.worker, this.runner];
     this.admin = new pg.Pool({ connectionString: database.adminUrl, idleTimeoutMillis: 2000, allowExitOnIdle: true });
     // Some tests stop Postgres or end its connections.
     this.admin.on('error', () => undefined).on('connect', (client) => client.on('error', () => undefined));
@@ -67,11 +81,13 @@ export class Stack {
       PADDOCK_DATA_DIR: scratchDirectory(),
       PADDOCK_OPERATOR_KEY: randomBytes(24).toString('hex'),
       PADDOCK_SECRET_KEY: randomBytes(24).toString('hex'),
+      PADDOCK_RUNNER_TOKEN: randomBytes(24).toString('hex'),
       PADDOCK_PRIVATE_HOSTS: [model.host, ...(options.privateHosts ?? [])].join(),
       ...(options.cheapPasswords && { CHEAP_SCRYPT: '1' }),
       ...settings,
     };
     const stack = new Stack(model, database, redis, environment, options.longLived);
+    stack.runner.environment.PADDOCK_URL ??= `http://127.0.0.1:${await stack.gateway.reservePort()}`;
     await Promise.all(stack.servers.map((server) => server.start())).catch(async (error: unknown) => {
       await stack.close();
       throw error;
@@ -90,13 +106,15 @@ export class Stack {
   }
 
   /**
-   * Keeps the stack for `reuse`: deletes all tenants and people, and stops all but the gateway and the worker. A parked
+   * Keeps the stack for `reuse`: deletes all tenants and people, and stops all but the first three servers. A parked
    * stack does not keep this process alive. A stack that cannot be made as good as new is closed instead.
    */
   async park(): Promise<void> {
-    await Promise.all(this.servers.splice(2).map((server) => server.stop()));
+    const added = this.servers.splice(3);
+    await Promise.all(added.map((server) => server.stop()));
     const operatorRows = OPERATOR_TABLES.map((table) => `SELECT FROM ${table} WHERE tenant_id = 'operator'`);
     if (
+      added.some(({ name }) => name === 'runner') ||
       !this.servers.every(({ running }) => running) ||
       (await this.sql(operatorRows.join(' UNION ALL '))).length > 0
     ) {
@@ -113,8 +131,11 @@ export class Stack {
     return new Http(this.gateway.url, this.environment.PADDOCK_OPERATOR_KEY ?? null);
   }
 
-  add(name: 'gateway' | 'worker', settings?: Record<string, string>): Promise<TestServer> {
-    const server = new TestServer(name, { ...this.environment, ...settings });
+  /** A runner gets a data directory of its own, and dials the stack's gateway, unless `settings` say otherwise. */
+  add(name: ServerName, settings?: Record<string, string>): Promise<TestServer> {
+    const own =
+      name === 'runner' ? { ...this.runner.environment, PADDOCK_DATA_DIR: scratchDirectory() } : this.environment;
+    const server = new TestServer(name, { ...own, ...settings });
     this.servers.push(server);
     return server.start();
   }

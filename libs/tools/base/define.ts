@@ -13,7 +13,13 @@ const STOPS = {
   timeout: 'It reached its time limit and was stopped',
   aborted: 'It was interrupted, outcome unknown',
   limit: 'It was stopped at a limit',
-  lost: 'Its sandbox was shut down, so it was interrupted, outcome unknown',
+  lost: 'Its sandbox was shut down or its runner was lost, so it was interrupted, outcome unknown',
+};
+
+const NOT_STARTED = {
+  aborted: 'it was interrupted',
+  lost: 'its sandbox was shut down, or could not be reached',
+  missing: "the session's files are gone from the machine that had them",
 };
 
 /** Tells the model why a program has no exit code. */
@@ -21,19 +27,22 @@ export function explainStop(outcome: Exclude<Outcome, { kind: 'exited' }>): stri
   if (outcome.kind === 'stopped') {
     return `The call did not finish. ${STOPS[outcome.cause]}.${outcome.reached ? ` ${outcome.reached}.` : ''}`;
   }
-  return `The call did not start, because ${outcome.cause === 'aborted' ? 'it was interrupted' : 'its sandbox was shut down'}.`;
+  return `The call did not start, because ${NOT_STARTED[outcome.cause]}.`;
 }
 
 export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolResult {
   const result = failure(explainStop(outcome));
-  return outcome.kind === 'stopped'
-    ? { ...result, unfinished: 'unknown' }
-    : { ...result, unfinished: 'not_started', retryable: true };
+  if (outcome.kind === 'stopped') return { ...result, unfinished: 'unknown' };
+  // The call was meant for the files that are gone, so it is not repeated in an empty workspace.
+  return { ...result, unfinished: 'not_started', ...(outcome.cause !== 'missing' && { retryable: true }) };
 }
 
 /** Makes a tool that validates its input, and whose result text is always storable and within the limit. */
 export function defineTool<Input, Context extends MinimalToolContext = ToolContext>(
-  definition: Pick<Tool, 'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'remote' | 'settingsOf'> & {
+  definition: Pick<
+    Tool,
+    'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'remote' | 'sandbox' | 'settingsOf'
+  > & {
     /** This is made strict: if an unknown argument were silently dropped, the model would think that it was obeyed. */
     input: z.ZodType<Input> & { strict(): z.ZodType };
     requirements?(input: Input): Requirements;

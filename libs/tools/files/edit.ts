@@ -19,6 +19,7 @@ const REFUSALS = {
 export const edit = defineTool({
   name: 'edit',
   effect: 'writes',
+  sandbox: 'brief',
   description:
     'Replace exact text in a file. old_string must occur exactly once, unless replace_all is set. ' +
     "Write line breaks as \\n: the file's own line endings and encoding are kept.",

@@ -41,6 +41,7 @@ const byDepth = (paths: string[]): string[] =>
 export const glob = defineTool({
   name: 'glob',
   effect: 'reads',
+  sandbox: 'brief',
   description:
     'List the files whose path matches a pattern. `*.ts` looks in one folder, `**/*.{ts,tsx}` in all below it too. ' +
     '.git and node_modules are skipped unless the pattern or the path names them, and ignored files unless no others match.',

@@ -91,6 +91,7 @@ async function showText(
 export const read = defineTool({
   name: 'read',
   effect: 'reads',
+  sandbox: 'brief',
   description:
     'Read a text file, or look at a PNG, JPEG, GIF or WebP image. Each line of text comes after its number and a tab, ' +
     'which are not part of the file. Of a long file you get the start, and the range to ask for next.',

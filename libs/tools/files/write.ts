@@ -27,6 +27,7 @@ function lostUpdate(file: string, old: Buffer, { key, seen, shared }: FileView):
 export const write = defineTool({
   name: 'write',
   effect: 'writes',
+  sandbox: 'brief',
   description:
     'Create a file, with any missing folders, or replace all of one that you have read, keeping its line endings and ' +
     'encoding. To change part of a file, use edit.',

@@ -30,6 +30,7 @@ const protocols = z
 export const monitor = defineTool({
   name: 'monitor',
   effect: 'runs',
+  sandbox: 'durable',
   description: [
     'Watch something in the background without polling. Each line that the command prints on stdout, or that the WebSocket ' +
       'sends, reaches you as an event, and wakes you if your turn has ended. You are also told when the monitor ends. ' +

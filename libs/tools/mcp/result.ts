@@ -4,7 +4,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { recogniseImage, type ContentPart, type ToolResult } from '#agent';
 import { isObject, nestsDeeperThan, parseJson, shorten, storableText } from '#protocol';
-import { bashScript } from '#sandbox';
 import type { ToolContext } from '../base/tool.ts';
 import { CommandOutput } from '../shell/output.ts';
 
@@ -103,11 +102,8 @@ function partsOf(returned: ServerResult): { text: string; images: ContentPart[] 
 
 /** Shortens text that is too long for the model, and saves it, up to the cap, where the model's tools can read it. */
 async function fitText(text: string, context: ToolContext, maxBytes: number): Promise<string> {
-  const { sandbox, limits, signal } = context;
+  const { limits } = context;
   if (text.length <= limits.resultChars && Buffer.byteLength(text) <= maxBytes) return text;
-  // A session gets its folder for captures when it first runs something, so run an empty command. If that fails, the
-  // result says that the text was not saved.
-  await sandbox.run({ argv: bashScript(':'), readOnly: true, timeoutMs: 10_000, signal }).catch(() => undefined);
   const resultChars = Math.min(limits.resultChars, Math.floor(maxBytes / 3));
   const output = new CommandOutput({
     ...context,

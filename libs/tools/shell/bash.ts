@@ -64,11 +64,17 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
   const output = new CommandOutput(context, { terminal: true });
   const reported: Buffer[] = [];
   let reportedBytes = 0;
+  // Both ends must fill a result, even if most of their bytes only move a terminal's cursor.
+  const keptBytes = Math.max(MAX_REPORT_BYTES, output.capture.afterBytes * 2);
   const outcome = await sandbox.run({
     ...shellProgram(input.command, start),
     readOnly,
     timeoutMs,
     signal,
+    durable: { callId: context.callId },
+    capture: output.capture,
+    keep: { headBytes: keptBytes, tailBytes: keptBytes },
+    onGap: (bytes, stream) => stream === 'stdout' && output.skip(bytes),
     onOutput(chunk, stream) {
       if (stream === 'stdout') output.add(chunk);
       else if ((reportedBytes += chunk.length) <= MAX_REPORT_BYTES) reported.push(chunk);
@@ -86,7 +92,7 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
   notes.push(...exitNotes(outcome, timeoutMs, limits.maxCommandSeconds * 1000));
   const footer = notes.map((note) => `\n[${note}]`).join('');
   const room = resultCharsFor(input.max_output_tokens, limits.resultChars) - footer.length;
-  const text = (await output.finish(room)) || '(no output)';
+  const text = (await output.finish(room, outcome.captured)) || '(no output)';
   return {
     parts: [{ type: 'text', text: footer ? text.replace(/\n$/, '') + footer : text }],
     isError: outcome.kind !== 'exited' || outcome.code !== 0,
@@ -126,6 +132,7 @@ export function defineBash<Context extends ToolContext>(
   return defineTool({
     name: 'bash',
     effect: 'runs',
+    sandbox: 'durable',
     description:
       'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory and exported ' +
       'variables carry over to the next command; functions, aliases and shell options do not. There is no terminal and no ' +

@@ -1,6 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
-import { head, messageOf, shorten, storableText, tail } from '#protocol';
-import type { Capture } from '#sandbox';
+import { head, storableText, tail } from '#protocol';
+import type { Captured, Command } from '#sandbox';
 import type { ToolContext } from '../base/tool.ts';
 import { hexPreview, MAX_BYTES_PER_CHAR } from '../files/encoding.ts';
 import { Terminal } from './terminal.ts';
@@ -58,7 +58,6 @@ export class CommandOutput {
   readonly #live: LiveOutput;
   /** All the bytes, until there are too many to keep in memory. */
   readonly #first: Buffer[] = [];
-  #capture: Capture | undefined;
   #sample = '';
   #start = '';
   #end = '';
@@ -73,24 +72,34 @@ export class CommandOutput {
   }
 
   add(chunk: Buffer): void {
+    if (this.#bytes <= this.capture.afterBytes) this.#first.push(chunk);
     this.#bytes += chunk.length;
-    if (this.#capture) this.#capture.write(chunk);
-    else this.#first.push(chunk);
     this.#addText(this.#decoder.write(chunk));
-    if (this.#bytes > this.#context.limits.resultChars * MAX_BYTES_PER_CHAR) this.#openCapture();
   }
 
-  /** The text for the result, at most `room` long. */
-  async finish(room: number): Promise<string> {
+  /** Counts output from the middle that never arrived. Each of its bytes is taken for a character. */
+  skip(bytes: number): void {
+    this.#bytes += bytes;
+    this.#chars += bytes;
+  }
+
+  /** Asks the sandbox to save output that is too long to keep in memory. */
+  get capture(): NonNullable<Command['capture']> {
+    const { callId: name, limits } = this.#context;
+    return { name, afterBytes: limits.resultChars * MAX_BYTES_PER_CHAR, maxBytes: limits.captureBytes };
+  }
+
+  /**
+   * The text for the result, at most `room` long.
+   * @param captured What the sandbox has saved, if anything.
+   */
+  async finish(room: number, captured?: Captured): Promise<string> {
     this.#addText(this.#decoder.end());
     this.#keep(this.#terminal?.screen ?? '');
     const binary = looksBinary(this.#sample);
-    if (!binary && this.#chars <= room) {
-      if (this.#capture) await this.#closeCapture();
-      return this.#start;
-    }
+    if (!binary && this.#chars <= room) return this.#start;
 
-    const advice = await this.#closeCapture();
+    const advice = this.#adviceOn(captured ?? (await this.#save()));
     if (binary) {
       const preview = hexPreview(Buffer.concat(this.#first));
       return `[${this.#bytes} bytes of binary output, starting ${preview}; ${advice}]`;
@@ -116,24 +125,17 @@ export class CommandOutput {
     if (this.#end.length > 2 * limit) this.#end = tail(this.#end, limit);
   }
 
-  #openCapture(): Capture {
-    if (!this.#capture) {
-      this.#capture = this.#context.sandbox.openCapture(this.#context.callId, this.#context.limits.captureBytes);
-      this.#capture.write(Buffer.concat(this.#first));
-    }
-    return this.#capture;
+  async #save(): Promise<Captured> {
+    const { name, maxBytes } = this.capture;
+    const content = Buffer.concat(this.#first);
+    if (content.length < this.#bytes) return { problem: 'its sandbox was lost' };
+    return this.#context.sandbox.saveCapture(name, content, maxBytes);
   }
 
-  async #closeCapture(): Promise<string> {
-    const capture = this.#openCapture();
-    const { captureBytes } = this.#context.limits;
-    try {
-      await capture.close();
-    } catch (error) {
-      // The rest of the message, after the comma, names a path on the host.
-      return `the output could not be saved (${shorten(messageOf(error).split(',')[0] ?? '', 60)})`;
-    }
-    const part = this.#bytes > captureBytes ? `the first ${captureBytes} of ${this.#bytes} bytes are` : 'all of it is';
-    return `${part} in ${capture.path}`;
+  #adviceOn(captured: Captured): string {
+    if ('problem' in captured) return `the output could not be saved (${captured.problem})`;
+    const { maxBytes } = this.capture;
+    const part = this.#bytes > maxBytes ? `the first ${maxBytes} of ${this.#bytes} bytes are` : 'all of it is';
+    return `${part} in ${captured.path}`;
   }
 }

@@ -1,0 +1,162 @@
+import { PassThrough } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import {
+  Bytes,
+  MAX_LISTED,
+  ToPlacing,
+  ToProcess,
+  type Channel,
+  type PlacedFile,
+  type Placement,
+  type Refused,
+  type Request,
+  type RequestOf,
+  type Sandboxes,
+} from '#sandbox';
+import type { Process } from './processes/process.ts';
+import type { ProcessTable } from './processes/table.ts';
+
+const PLACED_GROUPS = ['files', 'skills'];
+
+/** Serves the service's requests. libs/sandbox/wire/messages.ts says what each exchanges. */
+export class Requests {
+  /** Once set, no call or agent program is started. */
+  draining = false;
+
+  constructor(
+    private readonly boot: string,
+    private readonly sandboxes: Sandboxes,
+    private readonly processes: ProcessTable,
+  ) {}
+
+  async serve(request: Exclude<Request, { type: 'watch' }>, channel: Channel): Promise<void> {
+    switch (request.type) {
+      case 'start':
+        return this.#start(request, channel);
+      case 'attach':
+        this.processes.admits(request.sessionId, request.lease);
+        return this.#attach(this.processes.get(request.sessionId, request.id), channel, request);
+      case 'forget':
+        return request.ids.forEach((id) => this.processes.forget(id));
+      case 'accept':
+        return this.processes.connections.accept(request.sessionId, request.connectionId, channel);
+      case 'list':
+        return this.#list(channel);
+      case 'purge':
+        return this.#purge(request, channel);
+      default:
+        return channel.send((await this.#refusalOf(request)) ?? (await this.#useFiles(request, channel)));
+    }
+  }
+
+  async #refusalOf({ owner, lease, hasFiles }: Extract<Request, { hasFiles: boolean }>): Promise<Refused | undefined> {
+    const isMissing = hasFiles && !(await this.sandboxes.get(owner).hasFiles());
+    if (!this.processes.admits(owner.sessionId, lease)) return { type: 'refused', cause: 'stale' };
+    if (!isMissing) return undefined;
+    // A sandbox that is still live has the deleted folder mounted.
+    await this.sandboxes.stopUsersOf(owner);
+    return { type: 'refused', cause: 'missing' };
+  }
+
+  async #start(request: RequestOf<'start'>, channel: Channel): Promise<void> {
+    const { id, owner, lease, program } = request;
+    const from = { stdout: 0, stderr: 0 };
+    if (request.boot !== this.boot) return this.#attach(undefined, channel, from);
+    // A command starts only once its whole input is here, so that a broken link cannot cut that short.
+    const input = program.lifetime === 'interactive' ? new PassThrough() : await wholeInput(channel);
+    const isRefused = this.draining && program.lifetime !== 'leased';
+    const refusal = isRefused ? { type: 'refused', cause: 'draining' } : await this.#refusalOf(request);
+    const known = this.processes.get(owner.sessionId, id);
+    if (known && !input) known.stop('aborted');
+    if (known) return this.#attach(known, channel, from);
+    if (refusal) return channel.send(refusal);
+    if (!input)
+      return channel.send({ type: 'ended', outcome: { kind: 'not_started', cause: 'aborted' }, hasOutputs: false });
+    const process = this.processes.start({ id, owner, lease, program }, input);
+    return this.#attach(process, channel, from, input instanceof PassThrough ? input : undefined);
+  }
+
+  async #attach(
+    process: Process | undefined,
+    channel: Channel,
+    { stdout, stderr }: { stdout: number; stderr: number },
+    input?: PassThrough,
+  ): Promise<void> {
+    if (!process) return channel.send({ type: 'unknown' });
+    void channel.send({ type: 'attached' });
+    this.processes.addReader(process, channel);
+    const obey = async (): Promise<never> => {
+      for (;;) {
+        const message = await channel.receive(ToProcess);
+        if (message.type === 'bytes') input?.write(message.bytes);
+        else if (message.type === 'end') input?.end();
+        else if (message.type === 'kill') process.stop('aborted');
+        else this.processes.forget(process.start.id);
+      }
+    };
+    await Promise.all([process.sendTo(channel, { stdout, stderr }), obey()]);
+  }
+
+  async #useFiles(request: RequestOf<'inspect' | 'capture' | 'place'>, channel: Channel) {
+    const sandbox = this.sandboxes.get(request.owner);
+    switch (request.type) {
+      case 'inspect':
+        return { type: 'inspected', hasFiles: await sandbox.hasFiles(), hasOutputs: await sandbox.hasOutputs() };
+      case 'capture': {
+        const content = await buffer(contentOn(channel));
+        return { type: 'saved', captured: await sandbox.saveCapture(request.name, content, request.maxBytes) };
+      }
+      case 'place':
+        return { type: 'placed', unplaced: await sandbox.place(request.group, placementsOn(channel, request)) };
+    }
+  }
+
+  async #list(channel: Channel): Promise<void> {
+    const sessions: { tenantId: string; sessionId: string }[] = [];
+    for await (const session of this.sandboxes.sessions()) {
+      if (sessions.push(session) === MAX_LISTED)
+        await channel.send({ type: 'sessions', sessions: sessions.splice(0), more: true });
+    }
+    await channel.send({ type: 'sessions', sessions, more: false });
+  }
+
+  async #purge({ owner, mountsOnly }: RequestOf<'purge'>, channel: Channel): Promise<void> {
+    if (mountsOnly) for (const group of PLACED_GROUPS) await this.sandboxes.get(owner).place(group, []);
+    else await this.sandboxes.purge(owner);
+    await channel.send({ type: 'done' });
+  }
+}
+
+/** Resolves to null if the command is killed before its input has ended. */
+async function wholeInput(channel: Channel): Promise<Buffer | null> {
+  const pieces: Buffer[] = [];
+  for (;;) {
+    const message = await channel.receive(ToProcess);
+    if (message.type !== 'bytes') return message.type === 'end' ? Buffer.concat(pieces) : null;
+    pieces.push(message.bytes);
+  }
+}
+
+async function* contentOn(channel: Channel): AsyncGenerator<Buffer> {
+  for (let message; (message = await channel.receive(Bytes)).type === 'bytes';) yield message.bytes;
+}
+
+async function* filesOn(channel: Channel): AsyncGenerator<PlacedFile> {
+  for (let message; (message = await channel.receive(ToPlacing)).type === 'file';) {
+    const content = contentOn(channel);
+    yield { path: message.path, executable: message.executable, content };
+    // The runner may have had this file already, and so not have read it.
+    while (!(await content.next()).done);
+  }
+}
+
+/** Each placement asks for its content only when that is read. */
+function placementsOn(channel: Channel, { placements }: RequestOf<'place'>): Placement[] {
+  return placements.map(({ key, path, isFolder }, index) => {
+    async function* fetch<Piece>(read: (from: Channel) => AsyncGenerator<Piece>): AsyncGenerator<Piece> {
+      await channel.send({ type: 'fetch', index });
+      yield* read(channel);
+    }
+    return isFolder ? { key, path, files: () => fetch(filesOn) } : { key, path, content: () => fetch(contentOn) };
+  });
+}

@@ -1,0 +1,214 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, withDeadline } from '#protocol';
+import type {
+  Captured,
+  Command,
+  Outcome,
+  PlacedFile,
+  Placement,
+  Sandbox,
+  SandboxOwner,
+  Unplaced,
+} from '../base/sandbox.ts';
+import { ChannelLost, ProtocolError, type Channel, type Message } from '../wire/channel.ts';
+import type { ChannelSocket } from '../wire/channel-socket.ts';
+import { FromPlacing, Inspected, Saved, type Lease, type Refused } from '../wire/messages.ts';
+import { RunnerUnavailable, type RunnerLink, type RunnerLinks } from './links.ts';
+import { CONNECT_MS, RemoteProcess } from './process.ts';
+
+const RETRY_MS = 100;
+/** By then Postgres has the runner as draining, so the call waits for it instead of being refused again. */
+const DRAINING_MS = 500;
+
+export interface RemoteOptions {
+  links: RunnerLinks;
+  /** Null if the session has no runner. */
+  runnerId: string | null;
+  owner: SandboxOwner;
+  /** Whether the service knows that the session has files on the runner. */
+  hasFiles: boolean;
+  /** Left out by callers that only read, or only attach. */
+  lease?: Lease;
+  /** Ends `place`, which can take long. */
+  signal?: AbortSignal;
+  /** Another worker may have started the durable commands, so they are attached to, and never started. */
+  attachOnly?: boolean;
+  /** Takes the connections that the sandbox makes to its proxy while a command runs. */
+  onConnection?(this: void, socket: ChannelSocket, readOnly: boolean): void;
+  /** Records that the session's files are gone. Without it, an empty workspace never takes their place. */
+  onMissing?(): Promise<void>;
+  /** Called once a command is known to be running. */
+  onStarted?(this: void): void;
+}
+
+/** A session's sandbox on its runner. */
+export class RemoteSandbox implements Sandbox {
+  /** What was learnt about the session's files. The copies that `with` makes share it. */
+  #known: { hasFiles: boolean; hasOutputs?: boolean; wereMissing?: boolean };
+
+  constructor(private readonly options: RemoteOptions) {
+    this.#known = { hasFiles: options.hasFiles };
+  }
+
+  /** Whether the session has files on the runner that the service did not know of. */
+  get hasMadeFiles(): boolean {
+    return this.#known.hasFiles && (this.#known.wereMissing === true || !this.options.hasFiles);
+  }
+
+  /** The same sandbox, with other options. */
+  with(options: Partial<RemoteOptions>): RemoteSandbox {
+    const copy = new RemoteSandbox({ ...this.options, ...options });
+    copy.#known = this.#known;
+    return copy;
+  }
+
+  async run(command: Command): Promise<Outcome> {
+    const { attachOnly = false, onConnection, onStarted } = this.options;
+    const end = await new RemoteProcess(command, {
+      connect: (signal) => this.#connect(signal),
+      target: this.#target,
+      attachOnly,
+      onConnection,
+      onAttached: () => {
+        this.#known.hasFiles = true;
+        onStarted?.();
+      },
+    }).run();
+    if (end.type === 'ended') {
+      // A runner that could not be asked is not waited for again, only to ask about outputs.
+      this.#known.hasOutputs = end.hasOutputs ?? false;
+      return end.outcome;
+    }
+    this.#known.hasOutputs = false;
+    if (end.cause === 'draining') await sleep(DRAINING_MS);
+    if (end.cause === 'missing') await this.#onMissing();
+    return { kind: 'not_started', cause: end.cause === 'missing' ? 'missing' : 'lost' };
+  }
+
+  async hasFiles(): Promise<boolean> {
+    return this.#known.hasFiles || (this.options.runnerId !== null && (await this.#inspect()).hasFiles);
+  }
+
+  async hasOutputs(): Promise<boolean> {
+    const { hasOutputs } = this.#known;
+    // The last command's answer is used once, since a job may write there at any time.
+    this.#known.hasOutputs = undefined;
+    if (hasOutputs !== undefined || !this.#known.hasFiles) return hasOutputs ?? false;
+    try {
+      return (await this.#inspect()).hasOutputs;
+    } catch (error) {
+      // There may be some. The attempt to collect them tells the user if they cannot be read.
+      if (error instanceof RunnerUnavailable) return true;
+      throw error;
+    }
+  }
+
+  async saveCapture(name: string, content: Buffer, maxBytes: number): Promise<Captured> {
+    try {
+      const { captured } = await this.#ask({ type: 'capture', name, maxBytes }, async (channel) => {
+        await sendContent(channel, content.subarray(0, maxBytes));
+        return channel.receive(Saved);
+      });
+      this.#known.hasFiles = true;
+      return captured;
+    } catch (error) {
+      if (error instanceof RunnerUnavailable) return { problem: 'its runner is away' };
+      throw error;
+    }
+  }
+
+  async place(group: string, placements: readonly Placement[]): Promise<Unplaced[]> {
+    if (placements.length === 0 && !this.#known.hasFiles) return [];
+    const listed = placements.map((each) => ({ key: each.key, path: each.path, isFolder: 'files' in each }));
+    try {
+      const serve = (channel: Channel) => servePlacements(channel, placements);
+      const { unplaced } = await this.#ask({ type: 'place', group, placements: listed }, serve, this.options.signal);
+      this.#known.hasFiles ||= unplaced.length < placements.length;
+      return unplaced;
+    } catch (error) {
+      if (!(error instanceof RunnerUnavailable)) throw error;
+      return placements.map(({ path }) => ({ path, reason: `Nothing is at ${path}. ${messageOf(error)}` }));
+    }
+  }
+
+  get #target() {
+    const { owner, lease } = this.options;
+    return { owner, lease, hasFiles: this.#known.hasFiles };
+  }
+
+  async #connect(signal: AbortSignal): Promise<RunnerLink> {
+    const { links, runnerId } = this.options;
+    if (runnerId === null) throw new RunnerUnavailable('The session has no runner.');
+    return links.to(runnerId, signal);
+  }
+
+  #inspect(): Promise<{ hasFiles: boolean; hasOutputs: boolean }> {
+    return this.#ask({ type: 'inspect' }, (channel) => channel.receive(Inspected));
+  }
+
+  async #onMissing(): Promise<void> {
+    if (!this.options.onMissing) throw new RunnerUnavailable("The session's files are gone from its runner.");
+    await this.options.onMissing();
+    Object.assign(this.#known, { hasFiles: false, wereMissing: true });
+  }
+
+  /** For a request that is safe to repeat. */
+  async #ask<Reply extends { type: string }>(
+    request: Message,
+    exchange: (channel: Channel) => Promise<Reply | Refused>,
+    signal = withDeadline(undefined, CONNECT_MS),
+  ): Promise<Exclude<Reply, Refused>> {
+    for (;;) {
+      const { link } = await this.#connect(withDeadline(signal, CONNECT_MS)).catch((error: unknown) => {
+        throw error instanceof RunnerUnavailable
+          ? error
+          : new RunnerUnavailable("The session's runner cannot be reached.");
+      });
+      const channel = link.open({ ...request, ...this.#target });
+      const close = (): void => channel.close();
+      signal.addEventListener('abort', close);
+      try {
+        const reply = await exchange(channel);
+        if (!('cause' in reply)) return reply as Exclude<Reply, Refused>;
+        if (reply.cause !== 'missing' || !this.#known.hasFiles)
+          throw new RunnerUnavailable("The session's runner has refused this worker.");
+        await this.#onMissing();
+      } catch (error) {
+        if (!(error instanceof ChannelLost)) throw error;
+        await sleep(RETRY_MS);
+      } finally {
+        signal.removeEventListener('abort', close);
+        close();
+      }
+    }
+  }
+}
+
+async function sendContent(channel: Channel, content: PlacedFile['content']): Promise<void> {
+  for await (const piece of content instanceof Uint8Array ? [content] : content) {
+    if (!channel.isOpen) return;
+    await channel.sendBytes({ type: 'bytes' }, piece);
+  }
+  await channel.send({ type: 'end' });
+}
+
+/** A runner can ask only for the placements that it was offered, and for each only once. */
+async function servePlacements(channel: Channel, placements: readonly Placement[]) {
+  const unsent = new Map(placements.entries());
+  for (;;) {
+    const message = await channel.receive(FromPlacing);
+    if (message.type !== 'fetch') return message;
+    const placement = unsent.get(message.index);
+    if (!placement) throw new ProtocolError('The runner has asked for content that it was not offered.');
+    unsent.delete(message.index);
+    if ('content' in placement) {
+      await sendContent(channel, placement.content());
+      continue;
+    }
+    for await (const { path, executable = false, content } of placement.files()) {
+      await channel.send({ type: 'file', path, executable });
+      await sendContent(channel, content);
+    }
+    await channel.send({ type: 'end' });
+  }
+}

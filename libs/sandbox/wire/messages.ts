@@ -1,0 +1,153 @@
+// Every message between the service and a runner. The service opens a channel with a `Request`, and each request's
+// comment says what follows. A runner is not trusted, so all that it sends is bounded here.
+import { z } from 'zod';
+import { boundedText, RunnerMachine, SandboxQuota } from '#protocol';
+
+/** Where a runner connects to a gateway. */
+export const RUNNER_PATH = '/v1/runners/connect';
+/** Where a worker or a gateway connects to the gateway that has a runner's connection. */
+export const RELAY_PATH = '/v1/runners/relay';
+
+/** A runner presents these headers, beside its token. */
+export const RunnerHeaders = z.object({
+  'paddock-runner-protocol': z.literal(
+    '1',
+    'must be 1. Run the same version of Paddock on the runner as on the gateway',
+  ),
+  /** A secret from its data directory. The runner's id is derived from it, so that no other runner can take that id. */
+  'paddock-runner-key': z.string().regex(/^[0-9a-f]{64}$/, 'must be 64 hexadecimal digits'),
+  /** Different each time that the runner starts. */
+  'paddock-runner-boot': z.uuid(),
+});
+export type RunnerHeaders = z.infer<typeof RunnerHeaders>;
+
+export const MAX_LISTED = 1000;
+
+const Id = z.string().regex(/^[\w-]{1,128}$/);
+const Count = z.int().min(0);
+const Data = z.instanceof(Buffer);
+const Stream = z.enum(['stdout', 'stderr']);
+const Session = z.object({ tenantId: Id, sessionId: Id });
+const Owner = Session.extend({ tenantNumber: Count, workspaceOf: Id.optional(), quota: SandboxQuota.optional() });
+const message = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
+  z.object({ type: z.literal(type), ...shape });
+
+/** The lease under which a worker acts. The runner refuses an epoch that is older than one it has seen for the session. */
+const Lease = z.object({ workerId: Id, epoch: Count, seq: Count, readOnly: z.boolean() });
+export type Lease = z.infer<typeof Lease>;
+
+/** `hasFiles` says that the session has had files here, so that the runner never replaces lost ones without a word. */
+const Target = { owner: Owner, lease: Lease.optional(), hasFiles: z.boolean() };
+
+const Program = z.object({
+  argv: z.array(z.string()),
+  env: z.record(z.string(), z.string()).optional(),
+  cwd: z.string().optional(),
+  readOnly: z.boolean(),
+  offline: z.boolean().optional(),
+  timeoutMs: z.number().nullable(),
+  capture: z.object({ name: z.string(), afterBytes: Count, maxBytes: Count }).optional(),
+  keep: z.object({ headBytes: Count, tailBytes: Count }),
+  /** `interactive` ends with its channel. `leased` ends if another worker takes the session. The others outlive workers. */
+  lifetime: z.enum(['interactive', 'leased', 'call', 'background']),
+});
+export type Program = z.infer<typeof Program>;
+
+export const Request = z.discriminatedUnion('type', [
+  /** The gateway's first request. The runner sends `Hello`, and then a `Status` at each beat. `Done` says that it is registered. */
+  message('watch', { beatMs: Count, caPem: z.string(), generation: z.string() }),
+  /** The runner sends `Sessions` until it has listed all that have folders on it. */
+  message('list', {}),
+  /**
+   * Starts a process unless the runner has one of this id, and attaches to it. `Bytes` follow, as its input. A request
+   * that may have been sent before names the `boot` that it was sent to. `FromProcess` and `ToProcess` follow.
+   */
+  message('start', { ...Target, id: Id, boot: z.string(), program: Program }),
+  /** Attaches to a process, and reads its output from these offsets. `FromProcess` and `ToProcess` follow. */
+  message('attach', { id: Id, sessionId: Id, lease: Lease.optional(), stdout: Count, stderr: Count }),
+  /** Stops these processes, and drops their output. */
+  message('forget', { ids: z.array(Id) }),
+  /** Takes a connection that a sandbox has made to its proxy. `Bytes` follow in both directions. */
+  message('accept', { connectionId: Id, sessionId: Id }),
+  /** The runner replies with `Inspected`. */
+  message('inspect', Target),
+  /** `Bytes` follow, and the runner replies with `Saved`. */
+  message('capture', { ...Target, name: z.string(), maxBytes: Count }),
+  /** The runner asks for the content that it lacks with `FromPlacing`, which `ToPlacing` answers. */
+  message('place', {
+    ...Target,
+    group: z.string(),
+    placements: z.array(z.object({ key: z.string(), path: z.string(), isFolder: z.boolean() })),
+  }),
+  /** Deletes a session's files, or only what was placed. The runner replies with `Done`. */
+  message('purge', { owner: Owner, mountsOnly: z.boolean() }),
+]);
+export type Request = z.infer<typeof Request>;
+export type RequestOf<Type extends Request['type']> = Extract<Request, { type: Type }>;
+
+export const Hello = message('hello', { name: boundedText(100), machine: RunnerMachine });
+
+export const Status = message('status', {
+  /** How many sandboxes have a process running, and how many may. */
+  busy: Count.max(1_000_000),
+  capacity: Count.max(1_000_000),
+  diskFull: z.boolean(),
+  draining: z.boolean(),
+  /** Processes of calls that nobody is attached to. The gateway has the runner forget those that the log is done with. */
+  unattached: z.array(Session.extend({ id: Id, seq: Count.max(2 ** 31 - 1) })).max(MAX_LISTED),
+});
+export type Status = z.infer<typeof Status>;
+
+export const Sessions = message('sessions', { sessions: z.array(Session).max(MAX_LISTED), more: z.boolean() });
+
+export const Bytes = z.discriminatedUnion('type', [message('bytes', { bytes: Data }), message('end', {})]);
+
+/** Nothing was done. `stale`: a later lease has been here. `missing`: the session's files are gone. */
+const Refused = message('refused', { cause: z.enum(['stale', 'draining', 'missing']) });
+export type Refused = z.infer<typeof Refused>;
+
+const Captured = z.union([z.object({ path: boundedText(300) }), z.object({ problem: boundedText(100) })]);
+const Ended = { reached: boundedText(1000).optional(), captured: Captured.optional() };
+const Outcome = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('exited'), code: Count.max(255), ...Ended }),
+  z.object({ kind: z.literal('stopped'), cause: z.enum(['timeout', 'aborted', 'limit', 'lost']), ...Ended }),
+  z.object({ kind: z.literal('not_started'), cause: z.enum(['aborted', 'lost']) }),
+]);
+
+export const FromProcess = z.discriminatedUnion('type', [
+  Refused,
+  /** The runner has no such process, and cannot say whether it ever had. */
+  message('unknown', {}),
+  message('attached', {}),
+  /** An offset past the end of the last piece means that the bytes between were not kept. */
+  message('output', { stream: Stream, offset: Count, late: z.boolean(), bytes: Data.optional() }),
+  /** The sandbox has connected to its proxy. `readOnly` is the mode of the session's latest call. */
+  message('connection', { connectionId: Id, readOnly: z.boolean() }),
+  message('ended', { outcome: Outcome, hasOutputs: z.boolean() }),
+]);
+export type FromProcess = z.infer<typeof FromProcess>;
+
+export const ToProcess = z.discriminatedUnion('type', [...Bytes.options, message('kill', {}), message('forget', {})]);
+
+export const Inspected = z.discriminatedUnion('type', [
+  Refused,
+  message('inspected', { hasFiles: z.boolean(), hasOutputs: z.boolean() }),
+]);
+
+export const Saved = z.discriminatedUnion('type', [Refused, message('saved', { captured: Captured })]);
+
+export const FromPlacing = z.discriminatedUnion('type', [
+  Refused,
+  message('fetch', { index: Count }),
+  message('placed', {
+    unplaced: z.array(z.object({ path: boundedText(2000), reason: boundedText(5000) })).max(MAX_LISTED),
+  }),
+]);
+
+/** A file is its `Bytes`. A folder is a `file` and its `Bytes` for each of its files, and then one more `end`. */
+export const ToPlacing = z.discriminatedUnion('type', [
+  ...Bytes.options,
+  message('file', { path: z.string(), executable: z.boolean() }),
+]);
+
+export const Done = message('done', {});

@@ -1,0 +1,68 @@
+import type { RunnerMachine } from '#protocol';
+import type { SessionLog } from '../log/session-log.ts';
+import { IS_ROOT_OF_S, POOL, Scoped } from '../tenancy/scope.ts';
+
+export type RunnerState = 'online' | 'draining' | 'away' | 'lost';
+
+/** The `RunnerState` of the runner `r`, as SQL. */
+export const RUNNER_STATE = `CASE WHEN r.lost THEN 'lost' WHEN r.connection_id IS NULL OR r.online_until <= now() THEN 'away'
+  WHEN r.draining THEN 'draining' ELSE 'online' END`;
+
+/** SQL that is true if the runner `r` takes new sessions. */
+export const HAS_ROOM = `(${RUNNER_STATE} = 'online' AND NOT r.disk_full AND r.busy < r.capacity)`;
+
+export interface PlacedRunner {
+  id: string;
+  state: RunnerState;
+  machine: RunnerMachine;
+}
+
+/** Where a session's workspace is, and where it could go. A child's is that of its family's root. */
+export interface Placement {
+  rootId: string;
+  tenantNumber: number;
+  /** The tenant's pool. */
+  pool: string;
+  hasFiles: boolean;
+  /** Null if it has none yet, or has no files and its tenant has changed pool. */
+  runner: PlacedRunner | null;
+  /** Unless it has both files and a runner: the runner of its pool that it would go to, if any is connected. */
+  candidate: (PlacedRunner & { hasRoom: boolean; connectedMs: number }) | null;
+}
+
+const RUNNER = `'id', r.id, 'state', ${RUNNER_STATE}, 'machine', r.machine`;
+
+// Runners report their load only once a beat. Chance, weighted by room, keeps a burst of sessions from all choosing one.
+const PLACEMENT = `
+  SELECT root.id AS "rootId", t.number AS "tenantNumber", ${POOL} AS pool, root.has_files AS "hasFiles",
+    (SELECT json_build_object(${RUNNER}) FROM runners r WHERE r.id = root.runner_id AND (root.has_files OR r.pool = ${POOL})) AS runner,
+    (SELECT json_build_object(${RUNNER}, 'hasRoom', ${HAS_ROOM}, 'connectedMs', extract(epoch FROM now() - r.connected_at) * 1000)
+     FROM runners r WHERE (root.runner_id IS NULL OR NOT root.has_files) AND r.pool = ${POOL} AND ${RUNNER_STATE} = 'online'
+     ORDER BY ${HAS_ROOM} DESC, -ln(1 - random()) / greatest(r.capacity - r.busy, 1) LIMIT 1) AS candidate
+  FROM sessions s JOIN sessions root ON ${IS_ROOT_OF_S} JOIN tenants t ON t.id = s.tenant_id
+  WHERE s.tenant_id = $1 AND s.id = $2`;
+
+/** A change needs the lock of a session of the family, which includes that of its root. */
+export class Placements extends Scoped {
+  of(sessionId: string): Promise<Placement | undefined> {
+    return this.first(PLACEMENT, [sessionId]);
+  }
+
+  assign({ session }: SessionLog, runnerId: string): void {
+    const text = 'UPDATE sessions SET runner_id = $3 WHERE tenant_id = $1 AND id = $2';
+    this.send(text, [session.lineage?.rootId ?? session.id, runnerId]);
+  }
+
+  setHasFiles({ session }: SessionLog, hasFiles: boolean): void {
+    const text = 'UPDATE sessions SET has_files = $3 WHERE tenant_id = $1 AND id = $2';
+    this.send(text, [session.lineage?.rootId ?? session.id, hasFiles]);
+  }
+
+  /** What the newest runner of the tenant's pool has, if any runner is left. */
+  machineOfPool(): Promise<RunnerMachine | undefined> {
+    return this.scalar(
+      `SELECT r.machine FROM runners r JOIN tenants t ON t.id = $1 AND r.pool = ${POOL}
+       WHERE NOT r.lost ORDER BY r.connected_at DESC LIMIT 1`,
+    );
+  }
+}
