@@ -53,7 +53,7 @@ export class Runner {
   }
 
   /** Serves one channel of a link. It never rejects. */
-  async serve(channel: Channel, onRegistered: () => void): Promise<void> {
+  async serve(channel: Channel, onRegistered: (runnerId: string) => void): Promise<void> {
     try {
       const request = await channel.receive(Request);
       await (request.type === 'watch'
@@ -85,15 +85,15 @@ export class Runner {
   }
 
   async #report(
-    { beatMs, caPem, generation }: RequestOf<'watch'>,
+    { runnerId, beatMs, caPem, generation }: RequestOf<'watch'>,
     channel: Channel,
-    onRegistered: () => void,
+    onRegistered: (runnerId: string) => void,
   ): Promise<void> {
     this.#caPem = caPem;
     if (generation !== this.#generation) this.#processes.clearFences();
     this.#generation = generation;
     await channel.send({ type: 'hello', name: hostname(), machine: this.machine });
-    channel.receive(Done).then(onRegistered, () => undefined);
+    channel.receive(Done).then(() => onRegistered(runnerId), () => undefined);
     while (channel.isOpen) {
       const draining = this.isDraining;
       await channel.send(await this.#status(draining));

@@ -14,7 +14,7 @@ interface UplinkOptions {
   token: string;
   key: string;
   boot: string;
-  serve(channel: Channel, onRegistered: () => void): void;
+  serve(channel: Channel, onRegistered: (runnerId: string) => void): void;
   logger: Logger;
 }
 
@@ -49,7 +49,6 @@ export class Uplink {
     for (let pauseMs = RETRY_MS.first; !this.#closed; pauseMs = Math.min(pauseMs * 2, RETRY_MS.longest)) {
       const problem = await this.#connect(() => {
         [hasBeenRegistered, lastProblem, pauseMs] = [true, '', RETRY_MS.first];
-        logger.info('The runner is connected');
         onRegistered();
       }).catch((error: unknown) => {
         if (error instanceof Rejected && !hasBeenRegistered) throw new SetupError(error.message);
@@ -76,7 +75,8 @@ export class Uplink {
     });
     this.#isRegistered = false;
     const accept = (channel: Channel): void =>
-      this.options.serve(channel, () => {
+      this.options.serve(channel, (runnerId) => {
+        this.options.logger.info({ runnerId }, 'The runner is connected');
         this.#isRegistered = true;
         onRegistered();
       });

@@ -9,8 +9,7 @@ const sharedTenant = useTenant(stack);
 /** The fields of a tenant whose worker has one slot, and keeps little of a job's output. */
 const SMALL_WORKER = { quotas: { pool: 'small' } };
 beforeAll(() =>
-  stack.add('worker', {
-    PADDOCK_WORKER_POOL: 'small',
+  stack.addPool('small', {
     PADDOCK_WORKER_CONCURRENCY: '1',
     PADDOCK_MAX_JOB_OUTPUT_CHARS: '10000',
   }),

@@ -8,9 +8,9 @@ describe('with two workers', () => {
   const stack = useStack({ queue: 'redis', settings: { PADDOCK_LEASE_SECONDS: '5' } });
   beforeAll(() => stack.add('worker'));
 
-  async function hostOf(session) {
-    const [{ job_host }] = await stack.sql('SELECT job_host FROM sessions WHERE id = $1', [session.id]);
-    return stack.servers.find(({ workerId }) => workerId === job_host);
+  async function followerOf(session) {
+    const [{ worker_id }] = await stack.sql('SELECT worker_id FROM jobs WHERE session_id = $1', [session.id]);
+    return stack.servers.find(({ workerId }) => workerId === worker_id);
   }
 
   test('each later line wakes the idle agent, whose next command reaches the server that it left running', async () => {
@@ -59,31 +59,31 @@ describe('with two workers', () => {
   });
 
   test.each(['SIGKILL', 'SIGTERM'])(
-    '%s to the owning worker leaves no process; the agent is told once and starts another',
+    'after %s to its worker a monitor goes on with its next line, and the agent can still kill it',
     async (killer) => {
       await Promise.all(stack.servers.filter(({ running }) => !running).map((server) => server.start()));
       const process = lingering();
-      stack.model.script(monitor(process.command), says('Watching.'), monitor('echo again; sleep 600'));
+      stack.model.script(monitor(`printf 'one\\ntw'; ${after('go')}; echo o; ${process.command}`));
       stack.model.respond(() => says('Noted.'));
-      const session = await (await stack.tenant()).start('go');
-      await session.ended();
-      await eventually(process.running);
-      const host = await hostOf(session);
-      await host.stop(killer);
-      await eventually(() => !process.running());
-      if (killer === 'SIGKILL') await stack.expireLeases(host);
-
-      expect(await session.next('job.ended')).toMatchObject({ reason: 'lost' });
-      expect(await session.next('monitor.event')).toMatchObject({ lines: ['again'] });
+      const tenant = await stack.tenant();
+      const session = await tenant.start('go');
+      const { job_id } = await session.next('monitor.event');
       await session.next('jobs.delivered');
       await session.ended();
-      expect(await session.events('job.ended')).toHaveLength(1);
-      expect(
-        jobMessagesIn(stack.model.requests.at(-1))
-          .join()
-          .match(/ended, lost/g),
-      ).toHaveLength(1);
-      await session.http.call('deleteSession', { params: session.params });
+      const follower = await followerOf(session);
+      await follower.stop(killer);
+      signal(stack, tenant, session, 'go');
+      if (killer === 'SIGKILL') await stack.expireLeases(follower);
+      await session.next('jobs.delivered');
+      await session.ended();
+      await eventually(process.running);
+
+      stack.model.script(calls('job', { action: 'kill', id: job_id }));
+      await session.send('Stop it.');
+      await session.ended();
+      expect(process.running()).toBe(false);
+      expect((await session.events('monitor.event')).map(({ lines }) => lines)).toEqual([['one'], ['two']]);
+      expect((await session.results()).at(-1).text).toMatch(/ended, stopped: The agent stopped it.\none\ntwo\n$/);
     },
   );
 });

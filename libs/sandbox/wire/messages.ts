@@ -55,7 +55,7 @@ export type Program = z.infer<typeof Program>;
 
 export const Request = z.discriminatedUnion('type', [
   /** The gateway's first request. The runner sends `Hello`, and then a `Status` at each beat. `Done` says that it is registered. */
-  message('watch', { beatMs: Count, caPem: z.string(), generation: z.string() }),
+  message('watch', { runnerId: Id, beatMs: Count, caPem: z.string(), generation: z.string() }),
   /** The runner sends `Sessions` until it has listed all that have folders on it. */
   message('list', {}),
   /**

@@ -63,6 +63,11 @@ export class TestServer {
     return [...readFileSync(this.log, 'utf8').matchAll(/"workerId":"(\w+)"/g)].at(-1)?.[1];
   }
 
+  /** The id under which a runner has registered. */
+  get runnerId(): string | undefined {
+    return /"runnerId":"(\w+)"/.exec(readFileSync(this.log, 'utf8'))?.[1];
+  }
+
   async reservePort(): Promise<number> {
     return (this.port ??= await freePort());
   }

@@ -111,10 +111,9 @@ export class Stack {
    */
   async park(): Promise<void> {
     const added = this.servers.splice(3);
-    await Promise.all(added.map((server) => server.stop()));
+    await Promise.all(added.map((server) => server.stop(server.name === 'runner' ? 'SIGKILL' : 'SIGTERM')));
     const operatorRows = OPERATOR_TABLES.map((table) => `SELECT FROM ${table} WHERE tenant_id = 'operator'`);
     if (
-      added.some(({ name }) => name === 'runner') ||
       !this.servers.every(({ running }) => running) ||
       (await this.sql(operatorRows.join(' UNION ALL '))).length > 0
     ) {
@@ -122,7 +121,9 @@ export class Stack {
     }
     const { data: tenants } = await this.operator.call('listTenants', { query: { limit: 1000 } });
     for (const { id } of tenants) await this.operator.call('deleteTenant', { params: { id } });
-    await this.sql('DELETE FROM people; DELETE FROM throttles');
+    await this.sql('DELETE FROM people; DELETE FROM throttles; DELETE FROM runner_tokens');
+    const others = 'WITH others AS (DELETE FROM runners WHERE id <> $1) DELETE FROM purges WHERE runner_id <> $1';
+    await this.sql(others, [this.runner.runnerId]);
     await this.model.close();
     Stack.parked = this;
   }
@@ -138,6 +139,20 @@ export class Stack {
     const server = new TestServer(name, { ...own, ...settings });
     this.servers.push(server);
     return server.start();
+  }
+
+  /** Starts a worker and a runner for a pool, and resolves to both. The runner shares the first one's folders. */
+  async addPool(pool: string, settings?: Record<string, string>): Promise<{ worker: TestServer; runner: TestServer }> {
+    const forRunner = { ...this.runner.environment, ...runnerEnvironment(settings ?? {}), PADDOCK_RUNNER_TOKEN: await this.runnerToken(pool) };
+    const [worker, runner] = await Promise.all([
+      this.add('worker', { ...settings, PADDOCK_WORKER_POOL: pool }),
+      this.add('runner', forRunner),
+    ]);
+    return { worker, runner };
+  }
+
+  async runnerToken(pool: string): Promise<string> {
+    return (await this.operator.call('createRunnerToken', { body: { name: 'Test token', pool } })).token;
   }
 
   /** Moves the leases and the last heartbeat of a dead worker into the past, so that a test need not wait for them to expire. */
