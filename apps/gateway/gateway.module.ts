@@ -39,6 +39,7 @@ import { ModelsController } from './providers/models.controller.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
 import { RelayGateway } from './runners/relay.gateway.ts';
 import { RunnerGateway } from './runners/runner.gateway.ts';
+import { RunnersController } from './runners/runners.controller.ts';
 import { ResourcesController } from './sessions/resources.controller.ts';
 import { RunsController } from './sessions/runs.controller.ts';
 import { SessionsController } from './sessions/sessions.controller.ts';
@@ -80,6 +81,7 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     PolicyController,
     ProvidersController,
     ResourcesController,
+    RunnersController,
     RunsController,
     SessionsController,
     SkillsController,

@@ -15,6 +15,7 @@ import { oidcRoutes } from './oidc/routes.ts';
 import { policyRoutes } from './policy/routes.ts';
 import { modelRoutes, providerRoutes } from './providers/routes.ts';
 import { resourceRoutes } from './resources/routes.ts';
+import { runnerRoutes } from './runners/routes.ts';
 import { sessionRoutes } from './sessions/routes.ts';
 import { skillRoutes } from './skills/routes.ts';
 import { tenantRoutes } from './tenants/routes.ts';
@@ -45,6 +46,7 @@ export const api = {
   ...healthRoutes,
   ...tenantRoutes,
   ...installationRoutes,
+  ...runnerRoutes,
   ...apiKeyRoutes,
   ...providerRoutes,
   ...harnessRoutes,

@@ -45,6 +45,7 @@ export * from './providers/secrets.ts';
 export * from './providers/types.ts';
 export * from './resources/resources.ts';
 export * from './runners/machine.ts';
+export * from './runners/runners.ts';
 export * from './sessions/runs.ts';
 export * from './sessions/sessions.ts';
 export * from './skills/front-matter.ts';

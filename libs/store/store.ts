@@ -19,6 +19,7 @@ import { retryDuringOutage, transactWithReceipt } from './postgres/outages.ts';
 import { AllProviders } from './providers/cross-tenant.ts';
 import { ProxyAuthority } from './runners/authority.cross-tenant.ts';
 import { Runners } from './runners/cross-tenant.ts';
+import { RunnerStatuses } from './runners/status.cross-tenant.ts';
 import { Backlog } from './scheduling/backlog.cross-tenant.ts';
 import { Workers } from './scheduling/workers.cross-tenant.ts';
 import { Sealer } from './secrets/sealer.ts';
@@ -52,6 +53,7 @@ export class Store extends HasServices {
   readonly proxyAuthority = new ProxyAuthority(this.services);
   readonly retention = new Retention(this.services);
   readonly runners = new Runners(this.services);
+  readonly runnerStatuses = new RunnerStatuses(this.services);
   readonly sealedSecrets = new SealedSecrets(this.services);
   readonly tenants = new AllTenants(this.services);
   readonly throttles = new Throttles(this.services);

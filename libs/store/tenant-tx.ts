@@ -25,6 +25,7 @@ import { Providers } from './providers/providers.ts';
 import { RepositoryTokens } from './repositories/tokens.ts';
 import { WaitingCommands } from './runners/commands.ts';
 import { Placements } from './runners/placements.ts';
+import { RunnerTokens } from './runners/tokens.ts';
 import { Sessions } from './sessions/sessions.ts';
 import { Skills } from './skills/skills.ts';
 import { Audit } from './tenancy/audit.ts';
@@ -80,6 +81,7 @@ function tables(scope: QueryScope) {
     oidcConnections: new OidcConnections(scope),
     pastCalls: new PastCalls(scope),
     repositoryTokens: new RepositoryTokens(scope),
+    runnerTokens: new RunnerTokens(scope),
     vaults: new Vaults(scope),
   };
 }

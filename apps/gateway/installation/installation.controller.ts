@@ -15,19 +15,16 @@ export class InstallationController extends Service {
     return Promise.resolve({ ok: true });
   }
 
-  /** A gateway is ready even without a worker, because the work that it accepts waits in Postgres. */
+  /** A gateway is ready even without a worker or a runner, because the work that it accepts waits in Postgres. */
   @Serves('readiness')
   async readiness(request: ApiRequest<'readiness'>) {
-    const [workers, queue] = await Promise.all([
-      Promise.race([
-        this.store.workers.countLive(this.settings.PADDOCK_LEASE_SECONDS * 1000).catch(() => null),
-        sleep(READINESS_TIMEOUT_MS, null, { ref: false }),
-      ]),
+    const [counts, queue] = await Promise.all([
+      Promise.race([this.countServers().catch(() => null), sleep(READINESS_TIMEOUT_MS, null, { ref: false })]),
       this.store.queues.reachable(DEFAULT_POOL),
     ]);
-    const database = workers !== null;
+    const database = counts !== null;
     if (!database || !queue) request.reply.status(503);
-    return { ok: database && queue, database, queue, workers: workers ?? 0 };
+    return { ok: database && queue, database, queue, ...(counts ?? { workers: 0, runners: 0 }) };
   }
 
   @Serves('listWorkers')
@@ -48,5 +45,10 @@ export class InstallationController extends Service {
       if (resealed > 0) request.audit(tx, 'secret_key.resealed', status.key_id, { resealed, ...status.secrets });
       return Promise.resolve({ ...status, resealed });
     });
+  }
+
+  private async countServers(): Promise<{ workers: number; runners: number }> {
+    const workers = await this.store.workers.countLive(this.settings.PADDOCK_LEASE_SECONDS * 1000);
+    return { workers, runners: (await this.store.runnerStatuses.countByState()).online };
   }
 }

@@ -16,9 +16,9 @@ export const healthRoutes = defineRoutes({
     method: 'GET',
     path: '/readyz',
     access: 'public',
-    summary: 'Whether this gateway can serve, and how many workers are taking turns',
+    summary: 'Whether this gateway can serve, and how many workers and runners are online',
     allowsUnknownQuery: true,
-    reply: z.object({ ok: z.boolean(), database: z.boolean(), queue: z.boolean(), workers: z.int() }),
+    reply: z.object({ ok: z.boolean(), database: z.boolean(), queue: z.boolean(), workers: z.int(), runners: z.int() }),
   },
 });
 

@@ -13,15 +13,19 @@ const sandbox = {
 export const SandboxQuota = z
   .strictObject(sandbox)
   .partial()
-  .describe("For each of the tenant's sessions. What it leaves out is the worker's setting.");
+  .describe("For each of the tenant's sessions. What it leaves out is the runner's setting.");
 export type SandboxQuota = z.infer<typeof SandboxQuota>;
+
+export const PoolName = z
+  .string()
+  .regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes');
 
 const quotas = {
   storage_mb: z.int().min(1).max(1_000_000_000),
   max_concurrent_turns: z.int().min(1).max(1_000_000),
   requests_per_minute: z.int().min(1).max(100_000_000),
   max_connections: z.int().min(1).max(10_000_000).describe('Open sockets and event streams.'),
-  pool: z.string().regex(/^[a-z0-9][a-z0-9-]{0,31}$/, 'must be 1 to 32 lower-case letters, digits or dashes'),
+  pool: PoolName,
   private_hosts: z.array(z.string().trim().min(1).max(300)).max(100),
   sandbox: SandboxQuota,
   unlimited: z

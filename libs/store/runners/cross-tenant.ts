@@ -1,9 +1,9 @@
-import type { RunnerMachine } from '#protocol';
+import type { RunnerMachine, RunnerState } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
 import { hashToken } from '../secrets/sealer.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 import { IS_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
-import { RUNNER_STATE, type RunnerState } from './placements.ts';
+import { RUNNER_STATE } from './placements.ts';
 
 /** One WebSocket of a runner. */
 export interface RunnerConnection {

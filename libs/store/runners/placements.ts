@@ -1,8 +1,6 @@
-import type { RunnerMachine } from '#protocol';
+import type { RunnerMachine, RunnerState } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
 import { IS_ROOT_OF_S, POOL, Scoped } from '../tenancy/scope.ts';
-
-export type RunnerState = 'online' | 'draining' | 'away' | 'lost';
 
 /** The `RunnerState` of the runner `r`, as SQL. */
 export const RUNNER_STATE = `CASE WHEN r.lost THEN 'lost' WHEN r.connection_id IS NULL OR r.online_until <= now() THEN 'away'
