@@ -47,3 +47,4 @@ export { presentTenant, type TenantRow } from './tenants/account.ts';
 export type { CredentialSecrets, UsableCredential } from './vaults/credentials.ts';
 export type { AttemptResult, ClaimedDelivery } from './webhooks/deliveries.cross-tenant.ts';
 export type { WebhookPayload } from './webhooks/payloads.ts';
+export type { PoolRunners } from './runners/pools.cross-tenant.ts';

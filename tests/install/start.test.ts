@@ -6,6 +6,7 @@ import {
   createDatabase,
   eventually,
   freePort,
+  Http,
   mainOf,
   newEmail,
   PASSWORD,
@@ -20,7 +21,12 @@ import { VARIABLE } from '../vaults/vaults.fixture.ts';
 
 const LINK = /http:\S+\/invite#\w+/;
 const NOBODY = 65_534;
-const SERVERS = { gateway: /gateway\/main\.js/, worker: /worker\/main\.js/, postgres: /bin\/postgres\0/ };
+const SERVERS = {
+  gateway: /gateway\/main\.js/,
+  worker: /worker\/main\.js/,
+  runner: /runner\/main\.js/,
+  postgres: /bin\/postgres\0/,
+};
 
 const paddock = (words, data, variables) =>
   new Launch([process.execPath, mainOf('cli'), ...words.split(' ')], data, variables);
@@ -52,6 +58,8 @@ describe('one data directory, below a private folder and with an awkward name', 
     start = await new Launch(['npm', 'start'], data, {
       PORT: String(await freePort()),
       ANTHROPIC_API_KEY: 'ambient-dummy',
+      PADDOCK_PRIVATE_HOSTS: 'internal.test',
+      PADDOCK_SANDBOX_PROCESSES: '500',
     }).running();
   });
   afterAll(() => Launch.endAll());
@@ -65,6 +73,7 @@ describe('one data directory, below a private folder and with an awkward name', 
     expect(start.output).toContain('scripted');
     const { checks } = JSON.parse(start.paste('doctor --json'));
     expect(checks).toContainEqual({ name: 'data directory', ok: true, detail: data });
+    expect(checks).toContainEqual({ name: 'runners', ok: true, detail: 'the pool "default" has 1 online' });
   });
 
   test('output that is not a terminal has no link but a command for one, which another replaces and which works once', async () => {
@@ -90,9 +99,47 @@ describe('one data directory, below a private folder and with an awkward name', 
     const shown = start.output + readFileSync(join(data, 'paddock.log'), 'utf8');
     expect(shown).not.toContain(start.local.admin_key);
     expect(shown).not.toContain(start.local.operator_key);
-    for (const server of [SERVERS.gateway, SERVERS.worker]) {
+    for (const server of [SERVERS.gateway, SERVERS.worker, SERVERS.runner]) {
       expect(readFileSync(`/proc/${start.find(server)}/environ`, 'utf8')).not.toContain('ambient-dummy');
     }
+  });
+
+  test('the runner gets its own settings and nothing else', () => {
+    const variables = readFileSync(`/proc/${start.find(SERVERS.runner)}/environ`, 'utf8').split('\0');
+    expect(variables.flatMap((variable) => variable.split('=')[0] || []).sort()).toEqual(
+      [
+        'PADDOCK_DATA_DIR',
+        'PADDOCK_RUNNER_DRAIN_SECONDS',
+        'PADDOCK_RUNNER_TOKEN',
+        'PADDOCK_SANDBOX_PROCESSES',
+        'PADDOCK_URL',
+        'PATH',
+      ]
+        .concat('NODE_CHANNEL_FD', 'NODE_CHANNEL_SERIALIZATION_MODE')
+        .sort(),
+    );
+  });
+
+  test('doctor names a pool that has no runner, and `paddock runner` with three settings serves it', async () => {
+    const asOperator = (path, body) => start.call(path, body, start.local.operator_key);
+    const { id } = await asOperator('/v1/tenants', { name: 'apart', quotas: { pool: 'apart' } });
+    expect(start.paste('doctor')).toMatch(/! runners +the pool "apart" has none online.*paddock runner/s);
+
+    const { token } = await asOperator('/v1/runner_tokens', { name: 'Apart', pool: 'apart' });
+    const [own, PADDOCK_URL] = [scratchDirectory(), start.local.url];
+    const wrong = paddock('doctor', own, { PADDOCK_URL, PADDOCK_RUNNER_TOKEN: 'x'.repeat(32) });
+    await expectRefusal(wrong, /✗ gateway.*does not know the token/);
+    const doctor = paddock('doctor', own, { PADDOCK_URL, PADDOCK_RUNNER_TOKEN: token });
+    expect(await doctor.exitCode).toBe(0);
+    expect(doctor.output).toMatch(/✓ gateway.*✓ sandbox/s);
+    expect(doctor.output).not.toContain('database');
+
+    const variables = { PADDOCK_URL, PADDOCK_RUNNER_TOKEN: token };
+    const runner = new Launch([process.execPath, 'dist/apps/cli/main.js', 'runner'], own, variables);
+    await runner.prints('The runner is ready');
+    expect(start.paste('doctor')).toContain('the pool "apart" has 1 online');
+    expect(await runner.interrupt()).toBe(0);
+    await new Http(PADDOCK_URL, start.local.operator_key).call('deleteTenant', { params: { id } });
   });
 
   test('the secret key is rotated while the servers run', async () => {
@@ -115,7 +162,9 @@ describe('one data directory, below a private folder and with an awkward name', 
     const killed = start.find(commandLine);
     process.kill(killed, 'SIGKILL');
     await eventually(() => ![killed, undefined].includes(start.find(commandLine)));
-    await eventually(() => start.call('/v1/agents').then(Boolean, () => false));
+    const since = new Date().toISOString();
+    const isBack = ({ data }) => data.some(({ state, last_seen_at }) => state === 'online' && last_seen_at > since);
+    await eventually(() => start.call('/v1/runners', undefined, start.local.operator_key).then(isBack, () => false));
     await expectTour(start);
     expect(start.output).toContain(`${name} was killed by SIGKILL`);
   });
@@ -125,6 +174,9 @@ describe('one data directory, below a private folder and with an awkward name', 
     await start.interrupt();
     await allGone(processes);
     expect(existsSync(join(data, 'postgres/data/postmaster.pid'))).toBe(false);
+    const log = readFileSync(join(data, 'paddock.log'), 'utf8');
+    const afterRunner = log.slice(log.lastIndexOf('The runner is stopping'));
+    for (const text of ['The runner has stopped.', 'The worker is stopping']) expect(afterRunner).toContain(text);
 
     start = await paddock('start', data).running();
     expect(start.output).not.toContain('first admin');
@@ -235,7 +287,7 @@ describe('a fresh data directory', () => {
     await expectTour(start);
     expect(statSync(join(data, 'keys.json')).uid).not.toBe(0);
     const servers = Object.values(SERVERS).map((server) => start.find(server));
-    expect(servers.filter(isAlive)).toHaveLength(3);
+    expect(servers.filter(isAlive)).toHaveLength(4);
     expect(await start.interrupt()).toBe(0);
     expect(servers.filter(isAlive)).toEqual([]);
   });
@@ -297,9 +349,12 @@ describe('a fresh data directory', () => {
     expect(doctor.output).not.toContain('hunter2');
   });
 
-  test.each(['gateway', 'worker'])('`paddock %s` is the server itself, and asks for what it lacks', async (name) => {
-    const unset = new Launch([process.execPath, 'dist/apps/cli/main.js', name], scratchDirectory());
-    expect(await unset.exitCode).toBe(78);
-    expect(unset.output).toMatch(/is not set/);
-  });
+  test.each(['gateway', 'worker', 'runner'])(
+    '`paddock %s` is the server itself, and asks for what it lacks',
+    async (name) => {
+      const unset = new Launch([process.execPath, 'dist/apps/cli/main.js', name], scratchDirectory());
+      expect(await unset.exitCode).toBe(78);
+      expect(unset.output).toMatch(/is not set/);
+    },
+  );
 });

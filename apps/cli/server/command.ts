@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { Argument, type Command } from 'commander';
+import type { Role } from './doctor.ts';
 import { followNpm } from './processes/follow-npm.ts';
 import { mainOf, type ServerName } from '../common/manifest.ts';
 
@@ -9,10 +10,16 @@ Settings come from the environment. The usual ones:
   DATABASE_URL         a Postgres of your own, instead of the private one
   REDIS_URL            a Redis for the queue, instead of Postgres`;
 
+const RUNNER_HELP = `
+Settings come from the environment:
+  PADDOCK_URL            a gateway, or the load balancer in front of the gateways
+  PADDOCK_RUNNER_TOKEN   the gateways' own, or a token that the operator made for a pool
+  PADDOCK_DATA_DIR       where workspaces are kept. Each runner needs its own`;
+
 export function addServerCommands(program: Command): void {
   program
     .command('start')
-    .description('run everything on this machine: Postgres, a gateway and a worker')
+    .description('run everything on this machine: Postgres, a gateway, a worker and a runner')
     .addHelpText('after', SETTINGS_HELP)
     .action(async () => {
       followNpm();
@@ -27,8 +34,14 @@ export function addServerCommands(program: Command): void {
 
   program
     .command('worker')
-    .description('run one worker, which drives agents and their sandboxes (needs DATABASE_URL)')
+    .description('run one worker, which drives agents (needs DATABASE_URL)')
     .action(() => runServer('worker'));
+
+  program
+    .command('runner')
+    .description('run one runner, which has the sandboxes and workspaces (needs PADDOCK_URL)')
+    .addHelpText('after', RUNNER_HELP)
+    .action(() => runServer('runner'));
 
   program
     .command('migrate')
@@ -44,10 +57,17 @@ export function addServerCommands(program: Command): void {
   program
     .command('doctor')
     .description('check that this machine can run Paddock, and say what to fix')
+    .addArgument(
+      new Argument('[role]', 'what the machine is for (default: judged from its settings)').choices([
+        'start',
+        'service',
+        'runner',
+      ]),
+    )
     .option('--json', 'print the findings as JSON')
-    .action(async ({ json }: { json?: true }) => {
+    .action(async (role: Role | undefined, { json }: { json?: true }) => {
       const { doctor } = await import('./doctor.ts');
-      process.exitCode = (await doctor(json ? 'json' : 'text')) ? 0 : 1;
+      process.exitCode = (await doctor(role, json ? 'json' : 'text')) ? 0 : 1;
     });
 
   const restore = program
@@ -73,8 +93,10 @@ export function addServerCommands(program: Command): void {
 
   const compose = program.command('compose', { hidden: true }).description('the one-off steps of docker-compose.yml');
   compose
-    .command('secrets <folder>')
-    .action(async (folder: string) => (await import('./compose.ts')).provideSecrets(folder));
+    .command('secrets <passwords> <runner>')
+    .action(async (passwords: string, runner: string) =>
+      (await import('./compose.ts')).provideSecrets(passwords, runner),
+    );
   compose.command('welcome <url>').action(async (url: string) => (await import('./compose.ts')).welcome(url));
 }
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { writeSecret } from '#cluster';
 import { readSettings, required } from '#settings';
 import { finishStart } from './banner.ts';
-import { provideKeys } from './data/keys.ts';
+import { newKey, provideKeys } from './data/keys.ts';
 
 /** Lets Postgres and Redis, which run as other users, read a password. Only their containers mount the folder. */
 function share(path: string, text: string): void {
@@ -12,11 +12,14 @@ function share(path: string, text: string): void {
   chmodSync(path, 0o644);
 }
 
-/** Generates any missing secrets, and writes the file from which the image's `paddock` takes its settings. */
-export function provideSecrets(passwordsFolder: string): void {
+/** Generates any missing secrets, and writes the files from which the image's `paddock` takes its settings. */
+export function provideSecrets(passwordsFolder: string, runnerFolder: string): void {
   const [postgres, redis] = [join(passwordsFolder, 'postgres'), join(passwordsFolder, 'redis.conf')];
   share(postgres, randomBytes(24).toString('hex'));
   share(redis, `requirepass ${randomBytes(24).toString('hex')}\n`);
+  // Runners mount only this folder, and only to read it.
+  const forRunners = join(runnerFolder, 'compose.env');
+  if (!existsSync(forRunners)) writeSecret(forRunners, `PADDOCK_RUNNER_TOKEN=${newKey()}\n`);
   const passwordIn = (path: string) => readFileSync(path, 'utf8').trim().split(' ').at(-1);
 
   // The environment holds the values of the previous compose.env, which must not be taken for keys that the operator
@@ -28,7 +31,7 @@ export function provideSecrets(passwordsFolder: string): void {
     REDIS_URL: `redis://:${passwordIn(redis)}@redis`,
   };
   const lines = Object.entries(variables).map(([name, value]) => `${name}=${value}\n`);
-  writeSecret(join(settings.PADDOCK_DATA_DIR, 'compose.env'), lines.join(''));
+  writeSecret(join(settings.PADDOCK_DATA_DIR, 'compose.env'), lines.join('') + readFileSync(forRunners, 'utf8'));
 }
 
 /** The last step of `paddock start`, for a gateway that runs in another container. */

@@ -1,59 +1,83 @@
 import { choosePostgres } from '#cluster';
 import { describeHarness, harnessMounts, probeHarnesses } from '#harnesses';
 import { messageOf } from '#protocol';
-import { diagnose, Sandboxes, sandboxOptions, type Check } from '#sandbox';
-import { readSettings, SetupError, type Settings } from '#settings';
+import { diagnose, SANDBOX_PROGRAMS, Sandboxes, sandboxOptions, type Check } from '#sandbox';
+import { readSettings, required, SetupError, type Settings } from '#settings';
 import { checkDatabase, checkRedis, maintain, type Maintenance } from '#store';
 import { paint } from './banner.ts';
-import { checkDataDirectory, clusterDirectory } from './data/directory.ts';
+import { checkDataDirectory, clusterDirectory, wasStartedIn } from './data/directory.ts';
 import { hasDatabase, wasUnpacked, withDatabase, withKeysFile } from './data/database.ts';
 import { manifest } from '../common/manifest.ts';
+import { checkGateway, describePools } from './runner-checks.ts';
 import { programsFor, requirePrograms } from './programs.ts';
 
+/** `service` is a gateway or a worker, and `start` is a machine that runs everything. */
+export type Role = 'start' | 'service' | 'runner';
+
 /** Prints what it finds, and returns whether all is well. */
-export async function doctor(format: 'json' | 'text'): Promise<boolean> {
+export async function doctor(role: Role | undefined, format: 'json' | 'text'): Promise<boolean> {
   const checks = [await attempt('node', checkNode), await attempt('settings', checkSettings)];
-  if (checks[1]?.ok) checks.push(...(await examine(readSettings(process.env))));
+  if (checks[1]?.ok) {
+    const settings = readSettings(process.env);
+    checks.push(...(await examine(settings, role ?? roleOf(settings))));
+  }
   const ok = checks.every((check) => check.ok);
   if (format === 'json') console.log(JSON.stringify({ ok, checks }));
   else console.log([...checks.map(describe), '', ok ? 'Paddock can run here.' : 'Mend what is marked ✗.'].join('\n'));
   return ok;
 }
 
-async function examine(settings: Settings): Promise<Check[]> {
-  const { DATABASE_URL, REDIS_URL, PADDOCK_DATA_DIR } = settings;
+function roleOf({ DATABASE_URL, PADDOCK_URL, PADDOCK_RUNNER_TOKEN, PADDOCK_DATA_DIR }: Settings): Role {
+  if (wasStartedIn(PADDOCK_DATA_DIR)) return 'start';
+  if (DATABASE_URL) return 'service';
+  return PADDOCK_URL && PADDOCK_RUNNER_TOKEN ? 'runner' : 'start';
+}
+
+async function examine(settings: Settings, role: Role): Promise<Check[]> {
+  if (role === 'service') {
+    const detail =
+      "not checked: run `paddock doctor runner` on a runner's machine, or `paddock doctor start` before `paddock start`";
+    return [...(await checkStores(settings, role, true)), { name: 'sandbox', ok: true, detail }];
+  }
   const programs = await attempt('programs', () => {
-    const needed = programsFor(settings);
+    const needed = role === 'runner' ? SANDBOX_PROGRAMS : programsFor(settings);
     requirePrograms(needed);
     return needed.map(({ program }) => program).join(', ');
   });
   const data = await attempt('data directory', () => {
-    checkDataDirectory(PADDOCK_DATA_DIR);
-    return PADDOCK_DATA_DIR;
+    checkDataDirectory(settings.PADDOCK_DATA_DIR);
+    return settings.PADDOCK_DATA_DIR;
   });
-  const database = await attempt('database', () =>
-    DATABASE_URL
-      ? checkDatabase(DATABASE_URL)
-      : `private, run by \`paddock start\` from ${choosePostgres(clusterDirectory(PADDOCK_DATA_DIR))}`,
-  );
-  const contents = database.ok && data.ok ? await checkContents(settings) : [];
-  const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
+  const service =
+    role === 'runner'
+      ? [await attempt('gateway', () => checkGateway(settings))]
+      : await checkStores(settings, role, data.ok);
   const sandbox = programs.ok && data.ok ? await diagnose(sandboxOptions(settings)) : [];
   const harnesses = sandbox.length > 0 && sandbox.every(({ ok }) => ok) ? await checkHarnesses(settings) : [];
   // Of the sandbox's checks, those that found a program are left out: the `programs` line covers them.
   return [
     programs,
     data,
-    database,
-    ...contents,
-    redis,
+    ...service,
     ...sandbox.filter(({ name, ok }) => ['sandbox', 'enforcement'].includes(name) || !ok),
     ...harnesses,
   ];
 }
 
+async function checkStores(settings: Settings, role: Role, mayOpen: boolean): Promise<Check[]> {
+  const { REDIS_URL, PADDOCK_DATA_DIR } = settings;
+  const database = await attempt('database', () =>
+    role === 'service' || settings.DATABASE_URL
+      ? checkDatabase(required(settings, 'DATABASE_URL'))
+      : `private, run by \`paddock start\` from ${choosePostgres(clusterDirectory(PADDOCK_DATA_DIR))}`,
+  );
+  const contents = database.ok && mayOpen ? await checkContents(settings, role) : [];
+  const redis = await attempt('redis', () => (REDIS_URL ? checkRedis(REDIS_URL) : 'not set: the queue is in Postgres'));
+  return [database, ...contents, redis];
+}
+
 /** Checks a database that has been used before for what would make a server refuse to start, or wait. */
-async function checkContents(given: Settings): Promise<Check[]> {
+async function checkContents(given: Settings, role: Role): Promise<Check[]> {
   if (!hasDatabase(given)) return [];
   const settings = withKeysFile(given);
   const examineContents = async (database: Maintenance): Promise<Check[]> => {
@@ -71,6 +95,7 @@ async function checkContents(given: Settings): Promise<Check[]> {
           'The database was restored from a backup, so servers wait. Run `paddock restore show`, and then `paddock restore resume`.',
         );
       }),
+      ...describePools(await database.pools(), role === 'start'),
     ];
   };
   return withDatabase(settings, (url) => maintain(url, settings, examineContents)).catch((error: unknown) => [
@@ -78,7 +103,7 @@ async function checkContents(given: Settings): Promise<Check[]> {
   ]);
 }
 
-/** A program that does not start is only a warning, since a worker runs without it. */
+/** A program that does not start is only a warning, since a runner runs without it. */
 async function checkHarnesses(settings: Settings): Promise<Check[]> {
   const { PADDOCK_HARNESSES_DIR: folder } = settings;
   const name = 'harnesses';

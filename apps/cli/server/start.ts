@@ -8,7 +8,7 @@ import { finishStart } from './banner.ts';
 import { claimDataDirectory } from './data/directory.ts';
 import { privatePostgres } from './data/database.ts';
 import { ServerLog } from './processes/server-log.ts';
-import { provideKeys } from './data/keys.ts';
+import { newKey, provideKeys } from './data/keys.ts';
 import type { ServerName } from '../common/manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
 import { reviewRestore } from './restore.ts';
@@ -44,12 +44,26 @@ async function bringUp(settings: Settings, supervisor: Supervisor, log: ServerLo
   const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, log));
   await reviewRestore(settings, DATABASE_URL);
 
-  const provided = { ...keys, DATABASE_URL, PADDOCK_DATA_DIR };
+  const PADDOCK_RUNNER_TOKEN = settings.PADDOCK_RUNNER_TOKEN ?? newKey();
+  const provided = { ...keys, DATABASE_URL, PADDOCK_DATA_DIR, PADDOCK_RUNNER_TOKEN };
   const server = (name: ServerName) => new ServerProcess(name, provided, log, settings.PADDOCK_DRAIN_SECONDS);
   const gateway = server('gateway');
   await supervisor.start({ gateway, worker: server('worker') });
 
+  // The runner stops first, so that the worker can record how its commands ended. Its usual half hour of draining is
+  // too long for Ctrl-C.
   const url = `http://${reachableHost(settings.PADDOCK_HOST)}:${gateway.port}`;
+  const drainSeconds = process.env.PADDOCK_RUNNER_DRAIN_SECONDS
+    ? settings.PADDOCK_RUNNER_DRAIN_SECONDS
+    : settings.PADDOCK_DRAIN_SECONDS;
+  const forRunner = {
+    PADDOCK_URL: url,
+    PADDOCK_RUNNER_TOKEN,
+    PADDOCK_DATA_DIR,
+    PADDOCK_RUNNER_DRAIN_SECONDS: String(drainSeconds),
+  };
+  await supervisor.start({ runner: new ServerProcess('runner', forRunner, log, drainSeconds) });
+
   return finishStart(settings, url, keys.PADDOCK_OPERATOR_KEY, { log: log.path, command: paddockCommand() });
 }
 

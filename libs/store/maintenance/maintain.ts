@@ -1,5 +1,6 @@
 import { createLogger, type Settings } from '#settings';
 import { Database } from '../postgres/database.ts';
+import { Pools, type PoolRunners } from '../runners/pools.cross-tenant.ts';
 import { Sealer } from '../secrets/sealer.ts';
 import { secretKeysOf } from '../secrets/secret-keys.ts';
 import { Restore } from './restore.cross-tenant.ts';
@@ -9,6 +10,8 @@ export interface Maintenance {
   /** False until a server has started on the database. */
   used: boolean;
   restore: Restore;
+  /** Empty until the database has been migrated to have runners. */
+  pools(): Promise<PoolRunners[]>;
   /** Throws a SetupError if the settings have no secret key. */
   sealedSecrets(): SealedSecrets;
 }
@@ -24,6 +27,7 @@ export async function maintain<T>(
     return await work({
       used: await database.hasTable('tenants'),
       restore: new Restore({ database }),
+      pools: async () => ((await database.hasTable('runners')) ? new Pools({ database }).list() : []),
       sealedSecrets: () => new SealedSecrets({ database, sealer: new Sealer(secretKeysOf(settings)) }),
     });
   } finally {

@@ -8,6 +8,11 @@ const LOCK_WAIT_SECONDS = 3;
 
 export const clusterDirectory = (dataDirectory: string): string => join(dataDirectory, 'postgres');
 
+const lockPath = (dataDirectory: string): string => join(dataDirectory, 'start.lock');
+
+/** Whether `paddock start` has ever run on the directory. */
+export const wasStartedIn = (dataDirectory: string): boolean => existsSync(lockPath(dataDirectory));
+
 /** Throws a SetupError unless this user can write to the directory, or create it. */
 export function checkDataDirectory(dataDirectory: string): void {
   let nearest = dataDirectory;
@@ -26,9 +31,9 @@ export function checkDataDirectory(dataDirectory: string): void {
 export async function claimDataDirectory(dataDirectory: string): Promise<void> {
   checkDataDirectory(dataDirectory);
   mkdirSync(dirname(dataDirectory), { recursive: true });
-  // A root worker's sandboxes run as other users, who must be able to pass through.
+  // A root runner's sandboxes run as other users, who must be able to pass through.
   mkdirSync(dataDirectory, { recursive: true, mode: process.getuid?.() === 0 ? 0o711 : 0o700 });
-  const path = join(dataDirectory, 'start.lock');
+  const path = lockPath(dataDirectory);
   if (!(await lock(openSync(path, 'a', 0o600), LOCK_WAIT_SECONDS))) {
     throw new SetupError(
       `Paddock is already running in ${dataDirectory}, as process ${readFileSync(path, 'utf8').trim()}. ` +

@@ -10,10 +10,13 @@ const EXIT_SETUP_ERROR = 78;
 const SECONDS_PAST_DRAIN = 10;
 const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
+/** A runner is beside tenants' code, so it gets only these settings: no database, no key and no proxy's password. */
+const RUNNER_SETTING = /^PADDOCK_(RUNNER_.*|SANDBOX_.*|HARNESSES_DIR|HOST|LOG_LEVEL)$/;
+
 const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
 
 /**
- * A gateway or a worker, as a child process. It inherits only Paddock's settings and a few basics, so no stray
+ * A gateway, a worker or a runner, as a child process. It inherits only its own settings and a few basics, so no stray
  * credential reaches it.
  */
 export class ServerProcess implements Restartable {
@@ -29,7 +32,8 @@ export class ServerProcess implements Restartable {
   ) {}
 
   async start(): Promise<ManagedProcess> {
-    const known = [...INHERITED, ...Object.keys(Variables.shape)].map((name) => [name, process.env[name]]);
+    const settings = Object.keys(Variables.shape).filter((name) => this.name !== 'runner' || RUNNER_SETTING.test(name));
+    const known = [...INHERITED, ...settings].map((name) => [name, process.env[name]]);
     const service = new ManagedProcess(process.execPath, [fileURLToPath(mainOf(this.name))], {
       env: { ...Object.fromEntries(known), ...this.provided, ...(this.port && { PORT: String(this.port) }) },
       // If we die, the private Postgres stops too, so the server could not drain. Kill it, which frees its port.
