@@ -12,6 +12,15 @@ import { signIn, tenantsOf } from '../members/members.fixture.ts';
 const KEPT = fileURLToPath(new URL('.', import.meta.url));
 const releases = readdirSync(KEPT).filter((name) => /^\d/.test(name));
 
+/** A migration that moves or rewrites data on purpose says here where it went. */
+const MOVED = {
+  // Jobs, harnesses' programs and the folders to remove belong to runners now, and no longer to workers or pools.
+  sessions: ({ job_host, ...row }) => ({ ...row, harness_worker: row.harness_id ? job_host : null }),
+  workers: ({ harnesses: _, ...row }) => row,
+  tenants: ({ former_pools: _, ...row }) => row,
+  purges: ({ pool: _, ...row }) => row,
+};
+
 async function restore(folder) {
   const database = await createDatabase({ owner: 'plain' });
   const PADDOCK_DATA_DIR = scratchDirectory();
@@ -50,12 +59,11 @@ describe.each(releases)('the data of release %s', (release) => {
   afterEach(() => expect([...stack.model.rejections, ...stack.servers.flatMap(({ errors }) => errors)]).toEqual([]));
   afterAll(() => stack?.close());
 
-  // A migration that moves or rewrites data on purpose says here where it went.
   test('every row comes through the migrations', () => {
     expect(Object.keys(before).length).toBeGreaterThan(40);
     for (const [table, rows] of Object.entries(before)) {
       expect([table, rows.length > 0]).toEqual([table, true]);
-      const kept = expect.arrayContaining(rows.map((row) => expect.objectContaining(row)));
+      const kept = expect.arrayContaining(rows.map((row) => expect.objectContaining(MOVED[table]?.(row) ?? row)));
       expect({ [table]: after[table] }).toEqual({ [table]: kept });
     }
   });
@@ -77,6 +85,16 @@ describe.each(releases)('the data of release %s', (release) => {
     expect(await (await http.fetch('downloadFile', { params: { id: output.id } })).text()).toBe('report\n');
   });
 
+  test('the runner that is started on the old folders takes over the sessions that have one', async () => {
+    const folders = readdirSync(join(stack.environment.PADDOCK_DATA_DIR, 'sandboxes'), { recursive: true });
+    const withFiles = await stack.sql('SELECT id, tenant_id, runner_id FROM sessions WHERE has_files');
+    expect(withFiles.map(({ id }) => id)).toContain(known.sessions.waiting);
+    for (const { id, tenant_id, runner_id } of withFiles) {
+      expect([id, runner_id]).toEqual([id, stack.runner.runnerId]);
+      expect(folders).toContain(join(tenant_id, id, 'workspace'));
+    }
+  });
+
   describe('with the model at its new address', () => {
     beforeAll(async () => {
       const body = { base_url: stack.model.url, api_key: stack.model.apiKey };
@@ -89,6 +107,7 @@ describe.each(releases)('the data of release %s', (release) => {
       await waiting.decide({ id: known.approval }, 'allow');
       expect(await waiting.ended()).toMatchObject({ outcome: 'completed' });
       expect(await waiting.file('work/draft-published.txt')).toBe('written before\n');
+      expect(await waiting.events('notice')).toEqual([]);
     });
 
     test('the custom tool gets its result', async () => {
@@ -126,6 +145,7 @@ describe.each(releases)('the data of release %s', (release) => {
     expect(hidden).toEqual([]);
     stack.model.script(bash('ln -s /etc/passwd link; echo 1 > run.sh; chmod 750 run.sh; mkfifo pipe; mkdir "a b"'));
     await (await (await stack.tenant()).start('Make odd files.')).ended();
+    await stack.runner.stop();
     await stack.worker.stop();
 
     const folder = scratchDirectory();
@@ -142,6 +162,8 @@ describe.each(releases)('the data of release %s', (release) => {
     expect(filesIn(settings)).toMatch(/workspace\/link l .* \/etc\/passwd/);
     expect(filesIn(settings)).toEqual(filesIn(stack.environment));
     expect(settings.PADDOCK_SECRET_KEY).toBe(stack.environment.PADDOCK_SECRET_KEY);
+    const keyIn = ({ PADDOCK_DATA_DIR }) => readFileSync(join(PADDOCK_DATA_DIR, 'runner-key'), 'utf8');
+    expect(keyIn(settings)).toBe(keyIn(stack.environment));
     await database.drop();
   });
 });
