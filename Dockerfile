@@ -1,4 +1,4 @@
-# One image for gateways and workers. Agents have the programs in its /usr: see docs/deployment.md for adding more.
+# One image for gateways, workers and runners. Agents have the programs in a runner's /usr: see docs/deployment.md for adding more.
 ARG BASE=node:24-bookworm-slim
 
 FROM $BASE AS build
@@ -20,7 +20,7 @@ RUN apt-get update \
     bash bubblewrap ca-certificates curl git perl python3 python3-pip python3-venv ripgrep tini util-linux \
  && rm -rf /var/lib/apt/lists/*
 # A new Docker volume takes its owner from the folder that it is mounted on.
-RUN install -d -o 1000 -g 1000 -m 700 /var/lib/paddock /var/lib/paddock/sandboxes \
+RUN install -d -o 1000 -g 1000 -m 700 /var/lib/paddock /var/lib/paddock/sandboxes /var/lib/paddock-token \
  && install -d -o 1000 -g 1000 -m 755 /var/lib/paddock-passwords
 COPY --from=build /build/image /opt/paddock
 ENV PATH=/opt/paddock/bin:$PATH PADDOCK_DATA_DIR=/var/lib/paddock PADDOCK_HOST=0.0.0.0

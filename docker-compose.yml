@@ -36,11 +36,12 @@ services:
   # Generates the keys and passwords that are not there yet, and exits.
   secrets:
     <<: *paddock
-    command: [compose, secrets, /var/lib/paddock-passwords]
+    command: [compose, secrets, /var/lib/paddock-passwords, /var/lib/paddock-token]
     network_mode: none
     volumes:
       - data:/var/lib/paddock
       - passwords:/var/lib/paddock-passwords
+      - runner-token:/var/lib/paddock-token
 
   postgres:
     <<: *confined
@@ -86,6 +87,9 @@ services:
     environment:
       <<: *settings
       PADDOCK_METRICS_PORT: '9090'
+      # Workers reach the runner through this gateway.
+      PADDOCK_INTERNAL_URL: http://gateway:8080
+    networks: [default, stores, runners]
     ports: ['${PADDOCK_BIND:-127.0.0.1}:${PORT:-8080}:8080']
     healthcheck:
       <<: *check
@@ -99,6 +103,29 @@ services:
     environment:
       <<: *settings
       PADDOCK_WORKER_PORT: '8081'
+    # It only reads its settings and the secret key there.
+    volumes: [data:/var/lib/paddock:ro]
+    healthcheck: &ready
+      <<: *check
+      test: [CMD, curl, --fail, --silent, --noproxy, '*', 'http://127.0.0.1:8081/readyz']
+
+  # It runs tenants' code, so it gets neither paddock.env nor the data volume, and its network has only the gateway.
+  runner:
+    <<: *confined
+    build: .
+    command: [runner]
+    hostname: runner
+    restart: unless-stopped
+    # This must stay over PADDOCK_RUNNER_DRAIN_SECONDS plus 10.
+    stop_grace_period: 135s
+    env_file:
+      - { path: runner.env, required: false }
+    environment:
+      PADDOCK_URL: http://gateway:8080
+      PADDOCK_RUNNER_PORT: '8081'
+      PADDOCK_RUNNER_DRAIN_SECONDS: '120'
+    networks: [runners]
+    tmpfs: [/tmp]
     # bubblewrap needs no capability, but Docker's defaults refuse its namespaces, its mounts and its fresh /proc.
     security_opt:
       - no-new-privileges:true
@@ -106,25 +133,30 @@ services:
       - apparmor=unconfined
       - systempaths=unconfined
     volumes:
-      - data:/var/lib/paddock
+      - runner:/var/lib/paddock
       - workspaces:/var/lib/paddock/sandboxes
-    healthcheck:
-      <<: *check
-      test: [CMD, curl, --fail, --silent, --noproxy, '*', 'http://127.0.0.1:8081/readyz']
+      - runner-token:/var/lib/paddock-token:ro
+    healthcheck: *ready
+    # So it stops before the servers that record how its commands ended.
+    depends_on:
+      gateway: { condition: service_healthy }
+      worker: { condition: service_healthy }
 
   # Makes the first tenant if there is none, prints the way in, and exits.
   welcome:
     <<: *paddock
     command: [compose, welcome, 'http://gateway:8080']
     depends_on:
-      gateway: { condition: service_healthy }
-      worker: { condition: service_healthy }
+      runner: { condition: service_healthy }
 
 networks:
   stores: { internal: true }
+  runners: { internal: true }
 
 volumes:
   data:
   passwords:
   postgres:
+  runner:
+  runner-token:
   workspaces:

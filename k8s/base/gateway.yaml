@@ -35,6 +35,14 @@ spec:
           env:
             - { name: PORT, value: '8080' }
             - { name: PADDOCK_METRICS_PORT, value: '9090' }
+            - name: PADDOCK_RUNNER_TOKEN
+              valueFrom:
+                secretKeyRef: { name: paddock-runner, key: token }
+            # Workers dial the very gateway that holds a runner's connection, so this is not the Service's address.
+            - name: POD_IP
+              valueFrom:
+                fieldRef: { fieldPath: status.podIP }
+            - { name: PADDOCK_INTERNAL_URL, value: 'http://$(POD_IP):8080' }
           ports:
             - { name: http, containerPort: 8080 }
             - { name: metrics, containerPort: 9090 }

@@ -1,7 +1,8 @@
+# What every pod may do. It is all that a runner may do.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: servers
+  name: pods
 spec:
   podSelector:
     matchLabels: { app.kubernetes.io/name: paddock }
@@ -16,6 +17,23 @@ spec:
     - ports:
         - { port: 53, protocol: UDP }
         - { port: 53, protocol: TCP }
+    - to:
+        - podSelector:
+            matchLabels: { app.kubernetes.io/name: paddock, app.kubernetes.io/component: gateway }
+      ports:
+        - port: 8080
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: servers
+spec:
+  podSelector:
+    matchLabels: { app.kubernetes.io/name: paddock }
+    matchExpressions:
+      - { key: app.kubernetes.io/component, operator: In, values: [gateway, worker] }
+  policyTypes: [Egress]
+  egress:
     # Postgres and Redis. Add a `to` once you know where they are.
     - ports:
         - port: 5432
@@ -38,5 +56,7 @@ spec:
     - from:
         - namespaceSelector:
             matchLabels: { paddock/api: allowed }
+        - podSelector:
+            matchLabels: { app.kubernetes.io/name: paddock }
       ports:
         - port: http

@@ -14,15 +14,11 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: 45
-      # Kubernetes unmasks /proc only for a pod with a user namespace of its own.
-      hostUsers: false
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
         runAsGroup: 1000
-        fsGroup: 1000
-        # Otherwise every start would walk all workspaces, and change their files' modes.
-        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: { type: RuntimeDefault }
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -57,34 +53,17 @@ spec:
             httpGet: { path: /readyz, port: metrics }
             periodSeconds: 5
             timeoutSeconds: 5
-          # These cover the worker and all its sandboxes together.
           resources:
-            requests: { cpu: '2', memory: 4Gi }
-            limits: { memory: 8Gi }
-          # bubblewrap needs no capability, but the defaults refuse its namespaces, its mounts and its fresh /proc.
+            requests: { cpu: '1', memory: 1Gi }
+            limits: { memory: 2Gi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
-            seccompProfile: { type: Unconfined }
-            appArmorProfile: { type: Unconfined }
-            procMount: Unmasked
           volumeMounts:
-            - { name: workspaces, mountPath: /var/lib/paddock }
             - { name: tmp, mountPath: /tmp }
       volumes:
-        - { name: workspaces, persistentVolumeClaim: { claimName: workspaces } }
         - { name: tmp, emptyDir: { sizeLimit: 1Gi } }
----
-# Any worker of a pool may take any of its sessions, so all of them mount it.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: workspaces
-spec:
-  accessModes: [ReadWriteMany]
-  resources:
-    requests: { storage: 100Gi }
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
@@ -99,7 +78,7 @@ spec:
       resource:
         name: cpu
         target: { type: Utilization, averageUtilization: 70 }
-  # A worker that stops takes its background jobs with it, so they go slowly.
+  # A worker that stops restarts its hosted agent programs, so they go slowly.
   behavior:
     scaleDown:
       stabilizationWindowSeconds: 900

@@ -37,17 +37,33 @@ test('the image has what sandboxes need, and neither build tools nor agent progr
   ]);
 });
 
-test('compose publishes one port, on loopback, and loosens only the workers', () => {
+test('compose publishes one port, on loopback, and loosens only the runner', () => {
   const { services } = composeConfig({ PORT: '9000' });
   const all = Object.entries(services);
   expect(all.flatMap(([, { ports = [] }]) => ports)).toMatchObject([{ host_ip: '127.0.0.1', published: '9000' }]);
   expect(services.worker.environment.PADDOCK_PUBLIC_URL).toBe('http://127.0.0.1:9000');
   for (const [name, service] of all) {
-    const loosened = name === 'worker' ? ['seccomp', 'apparmor', 'systempaths'] : [];
+    const loosened = name === 'runner' ? ['seccomp', 'apparmor', 'systempaths'] : [];
     const security_opt = ['no-new-privileges:true', ...loosened.map((what) => `${what}=unconfined`)];
     expect(service).toMatchObject({ read_only: true, cap_drop: ['ALL'], security_opt });
     expect([service.privileged, service.cap_add]).toEqual([undefined, undefined]);
   }
+});
+
+test("compose's runner shares a network only with the gateway, and no volume or settings with any server", () => {
+  const { services, networks } = composeConfig({}, { 'paddock.env': 'PADDOCK_SECRET_KEY=for-the-service' });
+  const { runner, ...others } = services;
+  const sharing = (namesOf) =>
+    Object.keys(others).filter((name) => namesOf(others[name]).some((one) => namesOf(runner).includes(one)));
+  expect(sharing((service) => Object.keys(service.networks ?? {}))).toEqual(['gateway']);
+  expect(Object.keys(runner.networks).map((name) => networks[name].internal)).toEqual([true]);
+  expect(sharing(({ volumes }) => volumes.map(({ source }) => source))).toEqual(['secrets']);
+  expect(services.worker.environment.PADDOCK_SECRET_KEY).toBe('for-the-service');
+  expect(runner.environment.PADDOCK_SECRET_KEY).toBeUndefined();
+  expect(services.worker.volumes).toMatchObject([{ source: 'data', read_only: true }]);
+
+  const [, minutes, seconds] = /^(\d+)m(\d+)s$/.exec(runner.stop_grace_period).map(Number);
+  expect(minutes * 60 + seconds).toBeGreaterThan(Number(runner.environment.PADDOCK_RUNNER_DRAIN_SECONDS) + 10);
 });
 
 test(
@@ -65,13 +81,27 @@ test(
     const body = { token: tokenOf({ url }), email: 'ada@example.com', name: 'Ada', password: PASSWORD };
     await new Tab(project.url).call('acceptInvitation', { body, headers: { origin: new URL(url).origin } });
     const session = await beginTour(new Http(project.url, local.admin_key));
-    const [doctor] = await Promise.all([
+    const [ofWorker, ofRunner] = await Promise.all([
       project.exec('worker', 'paddock', 'doctor', '--json'),
+      project.exec('runner', 'paddock', 'doctor', '--json'),
       project.exec('gateway', 'paddock', 'secret-key', 'rotate'),
     ]);
-    expect(JSON.parse(doctor).ok).toBe(true);
+    expect(JSON.parse(ofWorker).checks).toContainEqual({
+      name: 'runners',
+      ok: true,
+      detail: 'the pool "default" has 1 online',
+    });
+    expect(JSON.parse(ofRunner).checks.map(({ name }) => name)).toEqual(
+      expect.arrayContaining(['gateway', 'enforcement']),
+    );
+    const files = await project.exec('runner', 'sh', '-c', 'find /var/lib/paddock* -maxdepth 1 -type f | sort');
+    expect(files).toBe('/var/lib/paddock-token/compose.env\n/var/lib/paddock/runner-key\n');
+    expect(await project.exec('runner', 'cat', '/var/lib/paddock-token/compose.env')).toMatch(
+      /^PADDOCK_RUNNER_TOKEN=\w+\n$/,
+    );
 
     const stop = (...names) => Promise.all(names.flatMap((name) => first[name]).map((container) => container.stop()));
+    expect(await stop('runner')).toEqual([0]);
     expect(await stop('gateway', 'worker')).toEqual([0, 0, 0]);
     await stop('postgres', 'redis');
     const second = await project.up();
@@ -84,26 +114,32 @@ test(
   SLOW_MS,
 );
 
-/** Does what the kubelet would with a Deployment's pod, until the pod is ready. */
-async function startPod({ metadata, spec }, sources) {
+/** Does what the kubelet would with the pod of a Deployment or a StatefulSet, until the pod is ready. */
+async function startPod({ spec: { template, volumeClaimTemplates = [] } }, { configMaps, secrets }) {
+  const { metadata, spec } = template;
   const [container] = spec.containers;
-  const label = ({ fieldRef }) => metadata.labels[/\['(.*)'\]/.exec(fieldRef.fieldPath)[1]];
+  const address = newAddress();
   const env = Object.assign(
     {},
-    ...container.envFrom.map(({ configMapRef, secretRef }) => sources[(configMapRef ?? secretRef).name]),
-    ...container.env.map(({ name, value, valueFrom }) => ({ [name]: value ?? label(valueFrom) })),
+    ...container.envFrom.map(({ configMapRef, secretRef }) =>
+      configMapRef ? configMaps[configMapRef.name] : secrets[secretRef.name],
+    ),
   );
-  const pathsOf = (kind) =>
-    container.volumeMounts
-      .filter(({ name }) => spec.volumes.find((volume) => volume.name === name)[kind])
-      .map(({ mountPath }) => mountPath);
-  const volumes = pathsOf('persistentVolumeClaim').map((target) => ({ source: newVolume(), target }));
+  const field = (path) => (path === 'status.podIP' ? address : metadata.labels[/\['(.*)'\]/.exec(path)[1]]);
+  for (const { name, value, valueFrom: { fieldRef, secretKeyRef } = {} } of container.env) {
+    if (fieldRef) env[name] = field(fieldRef.fieldPath);
+    else if (secretKeyRef) env[name] = secrets[secretKeyRef.name][secretKeyRef.key];
+    else env[name] = value.replace(/\$\((\w+)\)/, (_, other) => env[other]);
+  }
+  const pathsOf = (names) =>
+    container.volumeMounts.filter(({ name }) => names.includes(name)).map(({ mountPath }) => mountPath);
+  const volumes = pathsOf(volumeClaimTemplates.map((claim) => claim.metadata.name)).map((target) => ({
+    source: newVolume(),
+    target,
+  }));
+  const tmpfs = pathsOf(spec.volumes.filter(({ emptyDir }) => emptyDir).map(({ name }) => name));
   const user = `${spec.securityContext.runAsUser}:${spec.securityContext.runAsGroup}`;
-  const address = newAddress();
-  const running = launch({ image, user, env, volumes, tmpfs: pathsOf('emptyDir'), address }, [
-    ...image.entrypoint,
-    ...container.args,
-  ]);
+  const running = launch({ image, user, env, volumes, tmpfs, address }, [...image.entrypoint, ...container.args]);
   const urlOf = (port) => `http://${address}:${container.ports.find(({ name }) => name === port).containerPort}`;
   for (const { httpGet } of [container.startupProbe, container.livenessProbe, container.readinessProbe]) {
     await running.until(() =>
@@ -113,36 +149,52 @@ async function startPod({ metadata, spec }, sources) {
       ),
     );
   }
-  return { running, urlOf, volume: volumes[0]?.source };
+  return { running, urlOf, env, volume: volumes[0]?.source };
 }
 
 test(
-  "the manifests' pods pass their probes, and each pool serves its own tenants on its own volume",
+  "the manifests' pods pass their probes, and each pool serves its own tenants on its runner's volume",
   async () => {
     const objects = kustomize('k8s/overlays/dedicated-pool');
     const database = await createDatabase({ owner: 'plain' });
     redis = await startRedis();
     const keys = { PADDOCK_OPERATOR_KEY: 'o'.repeat(32), PADDOCK_SECRET_KEY: 's'.repeat(32) };
-    const { metadata, data } = objects.find(({ kind }) => kind === 'ConfigMap');
-    const sources = { [metadata.name]: data, paddock: { DATABASE_URL: database.url, REDIS_URL: redis.url, ...keys } };
-    const templateOf = (name) =>
-      objects.find((one) => one.kind === 'Deployment' && one.metadata.name === name).spec.template;
-    const pods = await Promise.all(
-      ['gateway', 'worker', 'worker-dedicated'].map((name) => startPod(templateOf(name), sources)),
+    const configMaps = Object.fromEntries(
+      objects.filter(({ kind }) => kind === 'ConfigMap').map(({ metadata, data }) => [metadata.name, data]),
     );
-    const [gateway, ...workers] = pods;
+    const secrets = {
+      paddock: { DATABASE_URL: database.url, REDIS_URL: redis.url, ...keys },
+      'paddock-runner': { token: 't'.repeat(32) },
+    };
+    const startPods = (kind, ...names) =>
+      Promise.all(
+        names.map((name) =>
+          startPod(
+            objects.find((one) => one.kind === kind && one.metadata.name === name),
+            { configMaps, secrets },
+          ),
+        ),
+      );
+    const servers = await startPods('Deployment', 'gateway', 'worker', 'worker-dedicated');
+    const operator = new Http(servers[0].urlOf('http'), keys.PADDOCK_OPERATOR_KEY);
+    const { token } = await operator.call('createRunnerToken', { body: { name: 'Dedicated', pool: 'dedicated' } });
+    secrets['paddock-runner-dedicated'] = { token };
+    // There is no Service here, so runners are given the address of its one pod.
+    Object.values(configMaps).find(({ PADDOCK_URL }) => PADDOCK_URL === 'http://gateway').PADDOCK_URL = operator.url;
+    const runners = await startPods('StatefulSet', 'runner', 'runner-dedicated');
+    for (const { env } of runners) expect(Object.keys(env).filter((name) => name in secrets.paddock)).toEqual([]);
 
-    const operator = new Http(gateway.urlOf('http'), keys.PADDOCK_OPERATOR_KEY);
     for (const [index, pool] of ['default', 'dedicated'].entries()) {
       const tenant = await operator.call('createTenant', {
         body: { name: pool, demo: true, policy: 'cautious', quotas: { pool } },
       });
       await finishTour(await beginTour(new Http(operator.url, tenant.admin_key)));
-      expect(workers.findIndex(({ volume }) => existsSync(join(volume, 'sandboxes', tenant.id)))).toBe(index);
+      expect(runners.findIndex(({ volume }) => existsSync(join(volume, 'sandboxes', tenant.id)))).toBe(index);
     }
-    for (const { urlOf } of pods)
+    for (const { urlOf } of [...servers, ...runners])
       expect(await (await fetch(`${urlOf('metrics')}/metrics`)).text()).toContain('paddock_');
-    expect(await Promise.all(pods.map(({ running }) => running.stop()))).toEqual([0, 0, 0]);
+    for (const pods of [runners, servers])
+      expect(await Promise.all(pods.map(({ running }) => running.stop()))).toEqual(pods.map(() => 0));
   },
   SLOW_MS,
 );

@@ -20,12 +20,26 @@ const STRICT = ['--validate=strict', '--warnings-as-errors'];
 const dryRun = (object, namespace = 'paddock') =>
   kubectl(['create', '-n', namespace, '--dry-run=server', ...STRICT, '-f', '-'], object);
 const get = (kind) => JSON.parse(kubectl(['get', kind, '-n', 'paddock', '-o', 'json'])).items;
-const podOf = ({ metadata, spec: { template } }) => ({
+const podOf = ({ metadata, spec: { template, volumeClaimTemplates = [] } }) => ({
   apiVersion: 'v1',
   kind: 'Pod',
   metadata: { ...template.metadata, name: metadata.name },
-  spec: template.spec,
+  spec: {
+    ...template.spec,
+    volumes: [
+      ...template.spec.volumes,
+      ...volumeClaimTemplates.map(({ metadata: { name } }) => ({ name, persistentVolumeClaim: { claimName: name } })),
+    ],
+  },
 });
+
+function selects({ matchLabels = {}, matchExpressions = [] }, { spec }) {
+  const { labels } = spec.template.metadata;
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values }) => values.includes(labels[key]) === (operator === 'In'))
+  );
+}
 
 function serve(program, flags) {
   const args = Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
@@ -84,19 +98,18 @@ beforeAll(async () => {
 afterAll(() => Promise.all(servers.map((server) => server.stop('SIGKILL'))));
 
 test('the API server refuses an invalid pod', () => {
-  const pod = podOf(get('deployments').find(({ metadata }) => metadata.name === 'worker'));
+  const pod = podOf(get('statefulsets')[0]);
   expect(() => dryRun({ ...pod, spec: { ...pod.spec, hostUser: false } })).toThrow('unknown field');
   expect(() => dryRun({ ...pod, spec: { ...pod.spec, hostUsers: true } })).toThrow('`hostUsers` must be false');
 });
 
-test('every pod is admitted, a gateway even at the restricted level, and a worker keeps what bubblewrap needs', () => {
+test('every pod is admitted, gateways and workers even at the restricted level, and a runner keeps what bubblewrap needs', () => {
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   kubectl(['create', '-f', '-'], { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'strict', labels } });
-  const pods = get('deployments').map(podOf);
-  for (const pod of pods) expect(dryRun(pod)).toContain('created');
-  const [gateway, ...workers] = pods;
-  expect(dryRun(gateway, 'strict')).toContain('pod/gateway created');
-  expect(() => dryRun(workers[0], 'strict')).toThrow('violates PodSecurity');
+  const [servers, runners] = [get('deployments').map(podOf), get('statefulsets').map(podOf)];
+  for (const pod of [...servers, ...runners]) expect(dryRun(pod)).toContain('created');
+  for (const pod of servers) expect(dryRun(pod, 'strict')).toContain('created');
+  expect(() => dryRun(runners[0], 'strict')).toThrow('violates PodSecurity');
 
   // A server silently drops the fields of a feature that it lacks.
   const unconfined = { type: 'Unconfined' };
@@ -106,38 +119,68 @@ test('every pod is admitted, a gateway even at the restricted level, and a worke
     procMount: 'Unmasked',
     capabilities: { drop: ['ALL'] },
   };
-  const worker = { hostUsers: false, securityContext: { runAsNonRoot: true }, containers: [{ securityContext }] };
-  expect(workers.map(({ spec }) => spec)).toMatchObject([
-    worker,
-    { ...worker, nodeSelector: { 'paddock/pool': 'dedicated' } },
+  const runner = { hostUsers: false, securityContext: { runAsNonRoot: true }, containers: [{ securityContext }] };
+  expect(runners.map(({ spec }) => spec)).toMatchObject([
+    runner,
+    { ...runner, nodeSelector: { 'paddock/pool': 'dedicated' } },
   ]);
 });
 
 test('every selector and reference finds what it is meant to, and no more', () => {
-  const deployments = get('deployments');
-  const selected = (labels) =>
-    deployments
-      .filter(({ spec }) =>
-        Object.entries(labels).every(([key, value]) => spec.template.metadata.labels[key] === value),
-      )
+  const [deployments, runners] = [get('deployments'), get('statefulsets')];
+  const selected = (selector) =>
+    [...deployments, ...runners]
+      .filter((one) => selects(selector, one))
       .map(({ metadata }) => metadata.name)
       .join();
-  const each = ['gateway', 'worker', 'worker-dedicated'];
-  for (const objects of [deployments, get('pdb')])
-    expect(objects.map(({ spec }) => selected(spec.selector.matchLabels))).toEqual(each);
-  expect(get('hpa').map(({ spec }) => spec.scaleTargetRef.name)).toEqual(each);
-  expect(get('services').map(({ spec }) => selected(spec.selector))).toEqual(['gateway']);
-  expect(get('networkpolicies').map(({ spec }) => selected(spec.podSelector.matchLabels))).toEqual([
+  const servers = ['gateway', 'worker', 'worker-dedicated'];
+  const each = [...servers, 'runner', 'runner-dedicated'];
+  for (const objects of [[...deployments, ...runners], get('pdb')])
+    expect(objects.map(({ spec }) => selected(spec.selector)).sort()).toEqual(each.toSorted());
+  expect(get('hpa').map(({ spec }) => spec.scaleTargetRef.name)).toEqual(servers);
+  expect(get('services').map(({ spec }) => selected({ matchLabels: spec.selector }))).toEqual(['gateway']);
+  expect(get('networkpolicies').map(({ spec }) => selected(spec.podSelector))).toEqual([
     'gateway',
     each.join(),
+    servers.join(),
   ]);
-  const claims = deployments.flatMap(({ spec }) =>
-    spec.template.spec.volumes.flatMap((one) => one.persistentVolumeClaim?.claimName ?? []),
-  );
-  expect(claims).toEqual(get('pvc').map(({ metadata }) => metadata.name));
-  const [{ metadata: settings }] = get('configmaps');
-  for (const { spec } of deployments)
-    expect(spec.template.spec.containers[0].envFrom[0].configMapRef.name).toBe(settings.name);
+  const configMaps = get('configmaps').map(({ metadata }) => metadata.name);
+  for (const { spec } of [...deployments, ...runners])
+    expect(configMaps).toContain(spec.template.spec.containers[0].envFrom[0].configMapRef.name);
+});
+
+test('only runners keep a volume, and they have time to drain', () => {
+  expect(get('pvc')).toEqual([]);
+  for (const { spec } of get('deployments')) expect(spec.template.spec.volumes).toMatchObject([{ emptyDir: {} }]);
+  const { data } = get('configmaps').find(({ metadata }) => metadata.name.startsWith('paddock-runner'));
+  for (const { spec } of get('statefulsets')) {
+    expect(spec.volumeClaimTemplates).toMatchObject([{ spec: { accessModes: ['ReadWriteOnce'] } }]);
+    expect(spec.template.spec.terminationGracePeriodSeconds).toBeGreaterThan(
+      Number(data.PADDOCK_RUNNER_DRAIN_SECONDS) + 10,
+    );
+  }
+});
+
+test('the network policies let a runner reach only DNS and the gateways, which every pod may reach', () => {
+  const [deployments, runners, policies] = [get('deployments'), get('statefulsets'), get('networkpolicies')];
+  const pods = [...deployments, ...runners];
+  const rulesFor = (pod, direction) =>
+    policies.flatMap(({ spec }) => (selects(spec.podSelector, pod) && spec[direction]) || []);
+  const namesOf = ({ podSelector }) =>
+    podSelector
+      ? pods.filter((one) => selects(podSelector, one)).map(({ metadata }) => metadata.name)
+      : 'other addresses';
+  const reachOf = (pod) =>
+    rulesFor(pod, 'egress').map(
+      ({ to, ports }) =>
+        `${to?.flatMap(namesOf).join() ?? 'anywhere'}:${ports?.map(({ port }) => port).join() ?? 'any'}`,
+    );
+  const basics = ['anywhere:53,53', 'gateway:8080'];
+  for (const runner of runners) expect(reachOf(runner)).toEqual(basics);
+  for (const server of deployments)
+    expect(reachOf(server)).toEqual([...basics, 'anywhere:5432,6379', 'other addresses:any']);
+  const { from } = rulesFor(deployments[0], 'ingress').find(({ ports }) => ports[0].port === 'http');
+  expect(from.flatMap(namesOf)).toEqual(['other addresses', ...pods.map(({ metadata }) => metadata.name)]);
 });
 
 test("the manual's kustomization gives every pod the image and the settings", () => {
@@ -149,12 +192,13 @@ test("the manual's kustomization gives every pod the image and the settings", ()
   writeFileSync(at('k8s/overlays/mine/kustomization.yaml'), example.replace('../../base', '../dedicated-pool'));
   kubectl(['apply', '--server-side', '--dry-run=server', ...STRICT, '-k', at('k8s/overlays/mine')]);
   const objects = kustomize(at('k8s/overlays/mine'));
-  const { metadata, data } = objects.find(({ kind }) => kind === 'ConfigMap');
+  const { metadata, data } = objects.find((one) => one.kind === 'ConfigMap' && one.data.PADDOCK_DRAIN_SECONDS);
   expect(data.PADDOCK_PUBLIC_URL).toBe('https://paddock.example.com');
   const wanted = {
     image: 'registry.example.com/paddock:0.1.0',
     envFrom: [{ configMapRef: { name: metadata.name } }, {}],
   };
   const containers = objects.flatMap(({ spec }) => spec?.template?.spec.containers ?? []);
-  expect(containers).toMatchObject([wanted, wanted, wanted]);
+  const runner = { image: wanted.image };
+  expect(containers).toMatchObject([wanted, wanted, wanted, runner, runner]);
 });

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
@@ -16,9 +16,10 @@ export function run(program, args, { env, ...options } = {}) {
 }
 
 /** Reads a copy of the compose file, so that a developer's own .env and paddock.env are not picked up. */
-export function composeConfig(env = {}) {
+export function composeConfig(env = {}, files = {}) {
   const cwd = scratchDirectory();
   copyFileSync(join(ROOT, 'docker-compose.yml'), join(cwd, 'docker-compose.yml'));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
   const nowhere = { DOCKER_HOST: `unix://${cwd}/no-engine` };
   return JSON.parse(run('docker-compose', ['config', '--format', 'json'], { cwd, env: { ...nowhere, ...env } }));
 }

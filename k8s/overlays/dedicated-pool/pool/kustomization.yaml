@@ -3,7 +3,7 @@ kind: Kustomization
 namespace: paddock
 nameSuffix: -dedicated
 resources:
-  - ../../../worker
+  - ../../../pool
 labels:
   - pairs: { paddock/pool: dedicated }
     includeSelectors: true
@@ -19,3 +19,21 @@ patches:
             nodeSelector: { paddock/pool: dedicated }
             tolerations:
               - { key: paddock/pool, value: dedicated, effect: NoSchedule }
+  - patch: |
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata:
+        name: runner
+      spec:
+        template:
+          spec:
+            nodeSelector: { paddock/pool: dedicated }
+            tolerations:
+              - { key: paddock/pool, value: dedicated, effect: NoSchedule }
+            containers:
+              # The token decides a runner's pool.
+              - name: runner
+                env:
+                  - name: PADDOCK_RUNNER_TOKEN
+                    valueFrom:
+                      secretKeyRef: { name: paddock-runner-dedicated, key: token }
