@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { textOf } from '#protocol';
 import { eventually, says, thinks, usage } from '#testing';
 import { GitHost, SITES, useSites } from '../network/network.fixture.ts';
@@ -257,44 +259,59 @@ describe.each(HARNESS_CASES)('$harness', (kind) => {
   });
 });
 
-test('after kill -9 of the worker, each harness resumes its conversation: a command is not repeated, and an approval holds', async () => {
-  const sessions = [];
-  for (const kind of HARNESS_CASES) {
-    const { start } = await tenantFor(stack, kind);
-    stack.model.script(kind.shell('touch approved; echo x >>tally'));
-    const waiting = await start(`Wait, ${kind.harness}`);
-    const approval = await waiting.approval();
-    stack.model.script(kind.shell('echo x >>tally; sleep 300'));
-    const running = await start(`Run, ${kind.harness}`);
-    await running.fileAppears('tally');
-    sessions.push({ kind, waiting, approval, running });
-  }
-  stack.model.respond((request) =>
-    says(/Run, \w/.test(textIn(request)) && /outcome unknown/.test(textIn(request)) ? 'Checked.' : 'Lost.'),
-  );
-  await stack.worker.killAndReplace();
-
-  for (const { running } of sessions) {
-    expect(await running.ended()).toMatchObject({ outcome: 'completed' });
-    expect([await outcomes(running), await said(running), await running.file('tally')]).toEqual([
-      ['unknown'],
-      ['Checked.'],
-      'x\n',
-    ]);
-  }
-  for (const { kind, waiting, approval } of sessions) {
-    const hosted = kind.harness !== 'native';
-    await eventually(async () => (await waiting.events('harness.ended')).length === Number(hosted));
-    stack.model.script(
-      ...(hosted ? [kind.shell('touch approved; echo x >>tally')] : []),
-      kind.shell('touch approved; echo x >>tally'),
-      says('Done.'),
+test.each([
+  ['SIGKILL', 'worker'],
+  ['SIGTERM', 'worker'],
+  ['SIGKILL', 'gateway'],
+  ['SIGTERM', 'gateway'],
+])(
+  'after %s of the %s, each harness resumes its conversation: a command is not repeated, and an approval holds',
+  async (signal, server) => {
+    const sessions = [];
+    // Codex waits only 30 s for a command, so it comes late.
+    for (const kind of HARNESS_CASES.toReversed()) {
+      const { start, tenant } = await tenantFor(stack, kind);
+      stack.model.script(kind.shell('touch approved; echo x >>tally'));
+      const waiting = await start(`Wait, ${kind.harness}`);
+      const approval = await waiting.approval();
+      stack.model.script(kind.shell('echo x >>tally; until [ -e go ]; do sleep 0.2; done; echo went-$((6 * 7))'));
+      const running = await start(`Run, ${kind.harness}`);
+      await running.fileAppears('tally');
+      sessions.push({ kind, tenant, waiting, approval, running });
+    }
+    stack.model.respond((request) =>
+      says(/Run, \w/.test(textIn(request)) && /outcome unknown|went-42/.test(textIn(request)) ? 'Checked.' : 'Lost.'),
     );
-    await waiting.decide(approval, 'allow');
-    await waiting.decide(await waiting.approval(), 'deny');
-    expect(await waiting.ended()).toMatchObject({ outcome: 'completed' });
-    expect(await outcomes(waiting)).toEqual([...(hosted ? ['not_started'] : []), 'ran', 'denied']);
-    expect(await waiting.file('tally')).toBe('x\n');
-    expect(lastRequest()).toContain(`Wait, ${kind.harness}`);
-  }
-}, 240_000);
+    await stack[server].stop(signal);
+    await stack[server].start();
+
+    for (const { kind, tenant, running } of sessions) {
+      // Paddock's own command goes on, whereas a hosted program's ends with that program.
+      const hosted = kind.harness !== 'native';
+      const workspace = join(stack.environment.PADDOCK_DATA_DIR, 'sandboxes', tenant.id, running.id, 'workspace');
+      if (!hosted) writeFileSync(join(workspace, 'go'), '');
+      expect(await running.ended()).toMatchObject({ outcome: 'completed' });
+      expect([await outcomes(running), await said(running), await running.file('tally')]).toEqual([
+        [hosted ? 'unknown' : 'ran'],
+        ['Checked.'],
+        'x\n',
+      ]);
+    }
+    for (const { kind, waiting, approval } of sessions) {
+      const hosted = kind.harness !== 'native';
+      await eventually(async () => (await waiting.events('harness.ended')).length === Number(hosted));
+      stack.model.script(
+        ...(hosted ? [kind.shell('touch approved; echo x >>tally')] : []),
+        kind.shell('touch approved; echo x >>tally'),
+        says('Done.'),
+      );
+      await waiting.decide(approval, 'allow');
+      await waiting.decide(await waiting.approval(), 'deny');
+      expect(await waiting.ended()).toMatchObject({ outcome: 'completed' });
+      expect(await outcomes(waiting)).toEqual([...(hosted ? ['not_started'] : []), 'ran', 'denied']);
+      expect(await waiting.file('tally')).toBe('x\n');
+      expect(lastRequest()).toContain(`Wait, ${kind.harness}`);
+    }
+  },
+  240_000,
+);

@@ -218,7 +218,7 @@ test('a crash fails the turn with the end of stderr and cancels its approval; th
 
 test("a turn goes on when Postgres is lost at a program's start, and a crash keeps its cause when it is lost at the end", async () => {
   const link = await PostgresLink.to(stack.database.url);
-  const worker = await stack.add('worker', { DATABASE_URL: link.url, PADDOCK_WORKER_POOL: 'shaky' });
+  const { worker } = await stack.addPool('shaky', { DATABASE_URL: link.url });
   try {
     const { tenant, start } = await codex();
     await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas: { pool: 'shaky' } } });
