@@ -13,3 +13,4 @@ export { openSession, titleFor } from './open.ts';
 export { attachResource } from './resources/attach.ts';
 export { updateSession } from './update.ts';
 export { newRunnerFor, runnerProblem } from './placement.ts';
+export { presenterOf } from './waiting-for.ts';

@@ -36,6 +36,7 @@ export type { UsableProvider } from './providers/providers.ts';
 export type { RunnerConnection } from './runners/cross-tenant.ts';
 export type { Placement } from './runners/placements.ts';
 export type { FairScheduler } from './scheduling/fair-scheduler.ts';
+export type { WaitFacts } from './scheduling/waits.ts';
 export type { HarnessToCheck, HeldLease, JobToCheck } from './scheduling/workers.cross-tenant.ts';
 export { hashToken, keyIdOf } from './secrets/sealer.ts';
 export { filesOf, type SkillFile, type SkillFolder } from './skills/skills.ts';

@@ -24,8 +24,10 @@ import { PolicyHistory } from './policy/policies.ts';
 import { Providers } from './providers/providers.ts';
 import { RepositoryTokens } from './repositories/tokens.ts';
 import { WaitingCommands } from './runners/commands.ts';
+import { LostRunners } from './runners/lost.ts';
 import { Placements } from './runners/placements.ts';
 import { RunnerTokens } from './runners/tokens.ts';
+import { Waits } from './scheduling/waits.ts';
 import { Sessions } from './sessions/sessions.ts';
 import { Skills } from './skills/skills.ts';
 import { Audit } from './tenancy/audit.ts';
@@ -78,11 +80,13 @@ function tables(scope: QueryScope) {
     memoryStores: new MemoryStores(scope),
     memoryVersions: new MemoryVersions(scope),
     findings: new AgentFindings(scope),
+    lostRunners: new LostRunners(scope),
     oidcConnections: new OidcConnections(scope),
     pastCalls: new PastCalls(scope),
     repositoryTokens: new RepositoryTokens(scope),
     runnerTokens: new RunnerTokens(scope),
     vaults: new Vaults(scope),
+    waits: new Waits(scope),
   };
 }
 

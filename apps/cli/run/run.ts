@@ -12,6 +12,7 @@ import { UsageError } from '../common/usage-error.ts';
 import { readMessage } from '../common/read-input.ts';
 import { stderr, stdout } from '../terminal/output.ts';
 import { Transcript } from '../sessions/transcript.ts';
+import { WaitWatcher } from '../sessions/waits.ts';
 
 const INTERRUPTED = 130;
 
@@ -137,6 +138,7 @@ async function watchTurn(
   const transcript = json ? undefined : new Transcript({ verbose, skip: ['user.message', 'approval.requested'] });
   const turn = new OwnTurn();
   let opened: ApprovalPrompter | undefined;
+  const waits = new WaitWatcher(client, sessionId, (message) => opened?.note(message));
 
   const ended = await withLive<EventOf<'turn.ended'>>(client, (live, resolve, reject) => {
     const prompter = (opened = new ApprovalPrompter(client, reject, () => transcript?.resetHeading()));
@@ -157,6 +159,7 @@ async function watchTurn(
       onError: reject,
       onDelta: (delta) => prompter.isAsking || transcript?.delta(delta),
       onEvent(event) {
+        waits.onEvent();
         prompter.printWhenFree(() => (transcript ? transcript.event(event) : stdout.jsonLine(event)));
         followApprovals(live, prompter, event);
         if (event.type === 'session.deleted') reject(new UsageError('The session was deleted before the run ended.'));
@@ -168,6 +171,9 @@ async function watchTurn(
         resolve(end);
       },
     });
-  }).finally(() => opened?.close());
+  }).finally(() => {
+    waits.stop();
+    return opened?.close();
+  });
   return { ended, text: turn.text };
 }

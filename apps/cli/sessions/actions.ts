@@ -10,11 +10,15 @@ import { confirm } from '../terminal/input.ts';
 import { printList, printResult, stderr, stdout, styled, type StyledText } from '../terminal/output.ts';
 import { oneLine } from '../terminal/visible.ts';
 import { Transcript } from './transcript.ts';
+import { WaitWatcher } from './waits.ts';
 
 type TranscriptOptions = JsonOption & { verbose?: true };
 
+const AWAITED = { worker: 'a worker', runner: 'a runner', turn_limit: 'another turn' };
+
 function statusOf({ status, paddock }: Session): StyledText {
   if (paddock.waiting) return styled('yellow', 'waiting');
+  if (paddock.waiting_for) return styled('yellow', `waiting for ${AWAITED[paddock.waiting_for.reason]}`);
   return status === 'running' ? styled('green', status) : status;
 }
 
@@ -42,6 +46,8 @@ export async function show(id: string, options: TranscriptOptions): Promise<void
   showHeading(session);
   const transcript = new Transcript(options);
   for await (const event of events) transcript.event(event);
+  const wait = session.paddock.waiting_for;
+  if (wait && wait.reason !== 'runner') stdout.note(wait.message);
 }
 
 export async function follow(id: string, options: TranscriptOptions): Promise<void> {
@@ -49,18 +55,20 @@ export async function follow(id: string, options: TranscriptOptions): Promise<vo
   const session = await client.getSession(id);
   const transcript = options.json ? undefined : new Transcript(options);
   if (transcript) showHeading(session);
+  const waits = new WaitWatcher(client, id, (message) => stderr.note(message));
   await withLive<void>(client, (live, resolve, reject) => {
     live.onState(({ status }) => status === 'reconnecting' && transcript?.pauseLiveText());
     live.session(id, {
       onError: reject,
       onDelta: (delta) => transcript?.delta(delta),
       onEvent(event) {
+        waits.onEvent();
         if (transcript) transcript.event(event);
         else stdout.jsonLine(event);
         if (event.type === 'session.deleted' || event.type === 'session.status_terminated') resolve();
       },
     });
-  });
+  }).finally(() => waits.stop());
 }
 
 function showHeading(session: Session): void {

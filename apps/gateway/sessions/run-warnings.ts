@@ -2,7 +2,15 @@ import { isNonFatalError, shorten, textOf, toolOf, type Turn } from '#protocol';
 import type { TenantTx } from '#store';
 
 const MAX_WARNINGS = 100;
-const WARNING_NOTICES = ['not_mounted', 'outputs_skipped', 'preparation_failed', 'instructions_skipped'];
+const WARNING_NOTICES = [
+  'not_mounted',
+  'outputs_skipped',
+  'preparation_failed',
+  'instructions_skipped',
+  'waiting_for_runner',
+  'workspace_out_of_reach',
+  'workspace_lost',
+];
 
 async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<Turn, 'session_id' | 'id'>) {
   const [errors, notices, refused] = await Promise.all([
@@ -20,7 +28,7 @@ async function warningsOfTurn(tx: TenantTx, { session_id: sessionId, id }: Pick<
   ];
 }
 
-/** Warnings about what a run or its children had to do without: refused calls, missing mounts, skipped outputs. */
+/** Warnings about what a run or its children had to do without: refused calls, missing mounts, skipped outputs, its runner. */
 export async function warningsOf(tx: TenantTx, turn: Turn): Promise<string[]> {
   const [own, children] = await Promise.all([warningsOfTurn(tx, turn), tx.children.turnsUnder(turn, MAX_WARNINGS)]);
   const theirs = await Promise.all(

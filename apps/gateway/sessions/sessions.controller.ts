@@ -5,10 +5,11 @@ import {
   getSession,
   lockSession,
   openSession,
+  presenterOf,
   sendMessage,
   updateSession,
 } from '#sessions';
-import { presentSession } from '#store';
+import { presentSession, type SessionRow, type TenantTx } from '#store';
 import { checkExpected } from '../http/expected.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
@@ -25,27 +26,30 @@ export class SessionsController extends Service {
       const log = await openSession(tx, request.body);
       for (const [index, message] of messages.entries())
         await sendMessage(tx, log, sender, message, `initial_events[${index}]`);
-      return presentSession(log.session);
+      return this.present(tx, log.session);
     });
   }
 
   @Serves('listSessions')
   list(request: ApiRequest<'listSessions'>) {
-    return request.read((tx) => tx.sessions.list(request.query));
+    return request.read(async (tx) => {
+      const page = await tx.sessions.list(request.query);
+      return { ...page, data: page.data.map(await presenterOf(tx, page.data, this.settings)) };
+    });
   }
 
   @Serves('getSession')
-  async get(request: ApiRequest<'getSession'>) {
-    return presentSession(await request.read((tx) => getSession(tx, request.params.id)));
+  get(request: ApiRequest<'getSession'>) {
+    return request.read(async (tx) => this.present(tx, await getSession(tx, request.params.id)));
   }
 
   @Serves('updateSession')
   update(request: ApiRequest<'updateSession'>) {
     return request.commit(async (tx) => {
       const log = await lockSession(tx, request.params.id);
-      checkExpected(request.body, presentSession(log.session));
+      checkExpected(request.body, presentSession(log.session, null));
       await updateSession(tx, log, request.actor, request.body);
-      return presentSession(log.session);
+      return this.present(tx, log.session);
     });
   }
 
@@ -54,7 +58,7 @@ export class SessionsController extends Service {
     return request.commit(async (tx) => {
       const log = await lockSession(tx, request.params.id);
       await archiveSession(tx, log, request.actor);
-      return presentSession(log.session);
+      return this.present(tx, log.session);
     });
   }
 
@@ -80,5 +84,9 @@ export class SessionsController extends Service {
   @Serves('listTurns')
   turns(request: ApiRequest<'listTurns'>) {
     return request.read(async (tx) => tx.sessions.turns(await getSession(tx, request.params.id), request.query));
+  }
+
+  private async present(tx: TenantTx, session: SessionRow) {
+    return (await presenterOf(tx, [session], this.settings))(session);
   }
 }

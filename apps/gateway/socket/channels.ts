@@ -1,6 +1,8 @@
 import type { z } from 'zod';
 import type { Approval, ChannelItems, ClientFrames, FrameId, Job, ServerFrame } from '#protocol';
-import { presentApproval, presentSession } from '#store';
+import { presenterOf } from '#sessions';
+import type { Settings } from '#settings';
+import { presentApproval } from '#store';
 import type { Service } from '../http/service.ts';
 import { jobFrames } from '../jobs/job-frames.ts';
 import { ListFeed, type ListSource } from '../streams/list-feed.ts';
@@ -32,14 +34,17 @@ const JOBS: ListSource<Job> = {
       : undefined,
 };
 
-const SESSIONS: ListSource<ChannelItems['sessions']> = {
+const sessions = (settings: Settings): ListSource<ChannelItems['sessions']> => ({
   limit: 100,
   current: (tx, limit) => tx.sessions.recent(limit),
-  load: async (tx, ids) => (await tx.sessions.getMany(ids)).map(presentSession),
+  async load(tx, ids) {
+    const rows = await tx.sessions.getMany(ids);
+    return rows.map(await presenterOf(tx, rows, settings));
+  },
   revision: (session) => (session.type === 'session' ? session.paddock.last_seq : -1),
   changedIds: ({ id, listed }) => (listed ? [id] : []),
   deleted: (id) => ({ id, type: 'session_deleted' }),
-};
+});
 
 async function* sessionFrames(id: FrameId, feed: SessionFeed): Frames {
   for await (const items of feed.batches()) {
@@ -56,7 +61,7 @@ async function* listFrames<Item extends ChannelItems[keyof ChannelItems]>(id: Fr
 
 /** The frames of a subscription. A bad request is refused here, before the subscription is acknowledged. */
 export async function openChannel(
-  { store, publicUrl }: Service,
+  { store, publicUrl, settings }: Service,
   tenantId: string,
   request: z.output<ClientFrames['subscribe']>,
   signal: AbortSignal,
@@ -72,6 +77,6 @@ export async function openChannel(
     case 'approvals':
       return listFrames(id, await ListFeed.open(store, tenantId, approvals(publicUrl.value), signal));
     case 'sessions':
-      return listFrames(id, await ListFeed.open(store, tenantId, SESSIONS, signal));
+      return listFrames(id, await ListFeed.open(store, tenantId, sessions(settings), signal));
   }
 }

@@ -98,6 +98,12 @@ export const SandboxReport = z.object({
 });
 export type SandboxReport = z.infer<typeof SandboxReport>;
 
+export const WaitingFor = z.object({
+  reason: z.enum(['worker', 'runner', 'turn_limit']),
+  message: z.string().describe('A sentence for the user.'),
+});
+export type WaitingFor = z.infer<typeof WaitingFor>;
+
 export const Session = z.object({
   id: z.string(),
   type: z.literal('session'),
@@ -121,6 +127,9 @@ export const Session = z.object({
     sandbox: SandboxReport,
     turn_id: z.string().nullable().describe('The turn that is under way.'),
     waiting: z.boolean().describe("Whether that turn waits for an approval, or for a custom tool's result."),
+    waiting_for: WaitingFor.nullable().describe(
+      'What holds up a session that is running. It can change without an event, so read the session again to follow it.',
+    ),
     last_seq: z.int(),
     cost_usd: CostUsd,
     scripted: z.boolean().describe('Whether the model is demo, which follows a script.'),

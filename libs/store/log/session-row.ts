@@ -11,6 +11,7 @@ import {
   type SessionResource,
   type SessionStatus,
   type Spend,
+  type WaitingFor,
 } from '#protocol';
 import { Prisma, type Session as Columns } from '../generated/client.ts';
 import { selectList, timestampsOf } from '../postgres/orm.ts';
@@ -76,7 +77,7 @@ export function activeMs(row: SessionRow, now: Date): number {
 /** The MCP servers whose hosts the session may reach. A child reaches only those that its parent could. */
 export const reachableServers = ({ lineage, agent }: SessionRow) => lineage?.mcpServers ?? agent.mcp_servers;
 
-export function presentSession(row: SessionRow): Session {
+export function presentSession(row: SessionRow, waitingFor: WaitingFor | null): Session {
   const now = new Date();
   const usage = sessionUsage(row.spend, activeMs(row, now));
   const durationMs = Math.max(0, (row.archivedAt ?? now).getTime() - row.createdAt.getTime());
@@ -103,6 +104,7 @@ export function presentSession(row: SessionRow): Session {
       sandbox: row.sandbox ?? { enforcement: null, missing: [] },
       turn_id: row.turnId,
       waiting: isWaiting(row),
+      waiting_for: waitingFor,
       last_seq: row.lastSeq,
       cost_usd: row.spend.cost_usd,
       scripted: isScripted(row),

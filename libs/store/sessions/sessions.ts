@@ -5,13 +5,12 @@ import {
   type LogEntry,
   type Page,
   type PageQuery,
-  type Session,
   type SessionQuery,
   type Turn,
 } from '#protocol';
 import type { Turn as TurnColumns } from '../generated/client.ts';
 import { SessionLog, type Projection } from '../log/session-log.ts';
-import { presentSession, SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
+import { SESSION_COLUMNS, type SessionRow, type TurnProgress } from '../log/session-row.ts';
 import { stored } from '../postgres/orm.ts';
 import { requestPurge } from '../runners/purges.ts';
 import { admits, type AdmittingWorker } from '../scheduling/admission.ts';
@@ -103,7 +102,7 @@ export class Sessions extends Scoped {
     );
   }
 
-  async list(query: SessionQuery): Promise<Page<Session> & { prev_page: string | null }> {
+  async list(query: SessionQuery): Promise<Page<SessionRow> & { prev_page: string | null }> {
     const cursor = readCursor(query.page);
     const back = cursor?.back ?? false;
     const where = {
@@ -119,7 +118,7 @@ export class Sessions extends Scoped {
     const rows = await this.orm.session.findMany(
       pageById(where, query, (query.order === 'asc') === back ? 'desc' : 'asc'),
     );
-    const data = rows.slice(0, query.limit).map((row) => presentSession(row as unknown as SessionRow));
+    const data = rows.slice(0, query.limit) as unknown as SessionRow[];
     if (back) data.reverse();
     const more = rows.length > data.length;
     const [first, last] = [data[0], data.at(-1)];

@@ -1,5 +1,5 @@
 import { Button, Group, Loader, Text } from '@mantine/core';
-import { MessagesSquare, SearchX } from 'lucide-react';
+import { Hourglass, MessagesSquare, SearchX } from 'lucide-react';
 import { useEffect, useState, type ReactNode } from 'react';
 import { Link, Route, Routes } from 'react-router';
 import { PaddockError } from '#client';
@@ -22,11 +22,17 @@ import type { Timeline } from './timeline/fold.ts';
 import { useTimeline } from './timeline/use-timeline.ts';
 import { TimelineView } from './timeline/view.tsx';
 
+const WAIT_POLL_MS = 2000;
+
 const isMissing = (error: unknown) => error instanceof PaddockError && error.status === 404;
 
 export function SessionPage({ id }: { id: string }) {
   const { timeline, error } = useTimeline(id);
-  const query = useRead(['getSession', id], (api) => api.getSession(id));
+  const query = useRead(['getSession', id], (api) => api.getSession(id), {
+    // What a turn waits for can change without an event.
+    refetchInterval: ({ state: { data } }) =>
+      data?.status === 'running' || data?.status === 'rescheduling' ? WAIT_POLL_MS : false,
+  });
   const { data: session, isFetching, isError, refetch } = query;
   const behind = session !== undefined && session.paddock.last_seq < timeline.sessionSeq && !timeline.deleted;
   useEffect(() => {
@@ -86,12 +92,8 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
         </Pane>
       )}
       <div className={classes.foot}>
-        <Group gap={8} h={24} c="dimmed" fz="xs">
-          {stateOf(session) === 'running' && (
-            <>
-              <Loader type="dots" size={16} color="gray" /> The agent is working
-            </>
-          )}
+        <Group gap={8} mih={24} c="dimmed" fz="xs" wrap="nowrap">
+          <Activity session={session} />
         </Group>
         {writable ? (
           <Composer session={session} inTurn={timeline.inTurn} />
@@ -110,6 +112,23 @@ function Conversation({ session, timeline }: { session: Session; timeline: Timel
           </Text>
         )}
       </div>
+    </>
+  );
+}
+
+function Activity({ session }: { session: Session }) {
+  const wait = session.paddock.waiting_for;
+  if (wait) {
+    return (
+      <>
+        <Hourglass size={14} style={{ flex: 'none' }} /> <span role="status">{wait.message}</span>
+      </>
+    );
+  }
+  if (stateOf(session) !== 'running') return null;
+  return (
+    <>
+      <Loader type="dots" size={16} color="gray" /> The agent is working
     </>
   );
 }

@@ -3,6 +3,7 @@ import { formatDuration, formatUsd } from '../../../text/format.ts';
 import type { NoteItem } from './items.ts';
 
 const NAME_CHARACTERS = 120;
+const TROUBLES = ['workspace_out_of_reach', 'workspace_lost'];
 
 export const addressOf = ({ host, port }: EventOf<'network.blocked'>): string =>
   port === 80 || port === 443 ? host : `${host}:${port}`;
@@ -25,7 +26,7 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
   const note = (about: NoteItem['about'], text: string): NoteItem => ({ kind: 'note', id: event.id, about, text });
   switch (event.type) {
     case 'notice':
-      return note('notice', event.message);
+      return note(TROUBLES.includes(event.code) ? 'trouble' : 'notice', event.message);
     case 'agent.thread_context_compacted':
       return note('notice', 'The conversation so far was summarised to make room.');
     case 'session.status_terminated':
