@@ -8,6 +8,7 @@ import { addMember } from './members/command.ts';
 import { addPolicy } from './policy/command.ts';
 import { addProvider } from './providers/command.ts';
 import { addRun } from './run/command.ts';
+import { addRunners } from './runners/command.ts';
 import { addSecretKey } from './secret-key/command.ts';
 import { addServerCommands } from './server/command.ts';
 import { addSessions } from './sessions/command.ts';
@@ -30,6 +31,7 @@ addPolicy(program);
 addDevice(program);
 addMember(program);
 addTenant(program);
+addRunners(program);
 addSecretKey(program);
 
 try {

@@ -2,6 +2,7 @@ import 'reflect-metadata';
 import { finishRefreshes } from '#mcp';
 import { serve, serveProbes } from '#settings';
 import { checkRedis, Store } from '#store';
+import { registerRunnerMetrics } from './runners/metrics.ts';
 import { startServer } from './server.ts';
 
 await serve('gateway', async (settings, logger) => {
@@ -10,6 +11,7 @@ await serve('gateway', async (settings, logger) => {
     logger.warn('PADDOCK_OPERATOR_KEY is not set, so nobody can create tenants through this gateway');
   const store = await Store.open(settings, logger);
   const { port, close } = await startServer({ settings, logger, store });
+  registerRunnerMetrics(store);
   const metrics = await serveProbes(settings, 'PADDOCK_METRICS_PORT');
   return {
     port,

@@ -77,6 +77,9 @@ test('each role has the access that the docs promise, and no more', async () => 
   );
   expect(forAdmins.filter(({ access }) => !access.startsWith('admin'))).toEqual([]);
 
+  const ofRunners = routes.filter(({ path }) => path.startsWith('/v1/runner'));
+  expect(ofRunners.map(({ access }) => access)).toEqual(Array(5).fill('operator'));
+
   const tenant = await stack.tenant();
   const { params } = await tenant.session();
   const approver = await tenant.withRole('approver');

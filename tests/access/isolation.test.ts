@@ -7,12 +7,12 @@ import { useStack } from '../fixtures/stack.fixture.ts';
 describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
   const stack = owner === 'plain' ? useStack() : useStack({ owner });
 
-  test('every table except the migrations and the workers is under forced row-level security', async () => {
+  test('every table except the migrations, the runners and the workers is under forced row-level security', async () => {
     const open = await stack.sql(
       `SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'
          AND NOT (relrowsecurity AND relforcerowsecurity) ORDER BY relname`,
     );
-    expect(open.map(({ relname }) => relname)).toEqual(['_prisma_migrations', 'workers']);
+    expect(open.map(({ relname }) => relname)).toEqual(['_prisma_migrations', 'runners', 'workers']);
   });
 
   test("every foreign key between tenants' tables includes the tenant", async () => {
@@ -27,7 +27,7 @@ describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
 
   test("a query that forgets its tenant sees and changes nothing of another's", async () => {
     const [mine, theirs] = [await stack.tenant(), await stack.tenant()];
-    await Promise.all([mine.session(), theirs.session()]);
+    await Promise.all([mine.session(), theirs.session(), stack.runnerToken('default')]);
     const client = new pg.Client(stack.database.url);
     await client.connect();
     try {
@@ -35,6 +35,7 @@ describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
       expect((await client.query('SELECT FROM sessions')).rowCount).toBe(0);
       await client.query("SELECT set_config('paddock.tenant', $1, false)", [mine.id]);
       expect((await client.query('SELECT DISTINCT tenant_id FROM sessions')).rows).toEqual([{ tenant_id: mine.id }]);
+      expect((await client.query('SELECT FROM runner_tokens UNION ALL SELECT FROM proxy_authority')).rowCount).toBe(0);
       await expect(client.query('UPDATE providers SET tenant_id = $1', [theirs.id])).rejects.toThrow(
         'row-level security',
       );

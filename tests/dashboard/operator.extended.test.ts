@@ -1,5 +1,5 @@
-import { bash, Http, says } from '#testing';
-import { expectAccessible, picture, useBrowser } from './browser.fixture.ts';
+import { bash, Http, says, silence } from '#testing';
+import { button, expectAccessible, field, picture, refusalAt, row, useBrowser } from './browser.fixture.ts';
 import { account, useIssuer } from '../members/issuer.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
@@ -96,12 +96,69 @@ test('workers show the turns that they run, and whether their heartbeat has stop
   const pool = (name) => page.getByRole('listitem').filter({ hasText: `Pool ${name}` });
   expect(await pool('batch').innerText()).toMatch(/Silent[^]*Driving 0 turns/);
 
-  stack.model.script(bash('sleep 600'), says('Done.'));
+  stack.model.script(silence());
   const tenant = await stack.tenant({ policy: 'open', quotas: { private_hosts: [stack.model.host] } });
   await tenant.start('go');
   await pool('default').getByText('Driving 1 turn ').waitFor();
   expect(await pool('default').innerText()).toContain('Alive');
   await expectAccessible(page, 'operator-workers');
+});
+
+test('a token starts a runner, which is listed with its load, disconnected with the token, and deleted once lost', async () => {
+  const page = await unlock(await browser.open('/tenants/runners'));
+  await press(page, 'New token');
+  await field(page, 'Name').fill('<b>Rack 1</b>');
+  await field(page, 'Pool').fill('Not a pool');
+  await press(page, 'Create token');
+  expect(await refusalAt(field(page, 'Pool'))).toContain('lower-case');
+  await field(page, 'Pool').fill('rack');
+  await press(page, 'Create token');
+  const command = await field(page, 'Command').inputValue();
+  const [, PADDOCK_URL, token] = /^PADDOCK_URL=(\S+) PADDOCK_RUNNER_TOKEN=(\S+) paddock runner$/.exec(command);
+  await expectAccessible(page, 'operator-runner-token');
+  await press(page, 'Done');
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect(await page.content()).not.toContain(token);
+
+  const settings = { PADDOCK_URL, PADDOCK_RUNNER_TOKEN: token, PADDOCK_RUNNER_SANDBOXES: '7' };
+  const { runnerId } = await stack.add('runner', settings);
+  const runner = row(page, runnerId);
+  expect(await runner.innerText()).toMatch(/Online[^]*Pool rack · 0 of 7 sandboxes busy · 0 workspaces/);
+  expect(await button(runner, 'Delete').count()).toBe(0);
+  await expectAccessible(page, 'operator-runners');
+
+  await button(row(page, '<b>Rack 1</b>'), 'Revoke').click();
+  await press(page, 'Revoke token');
+  await runner.getByText('Away', { exact: true }).waitFor();
+  await stack.sql('UPDATE runners SET lost = true WHERE id = $1', [runnerId]);
+  await button(runner, 'Delete').click();
+  await picture(page, 'operator-runner-delete');
+  await press(page, 'Delete runner');
+  await runner.waitFor({ state: 'detached' });
+});
+
+test('a session says what it waits for until it is working, and that its files are lost', async () => {
+  const tenant = await stack.tenant({ policy: 'open', quotas: { pool: 'spare', private_hosts: [stack.model.host] } });
+  const session = await tenant.start('go');
+  const page = await browser.signedIn(tenant, 'developer', { path: `/sessions/${session.id}` });
+  const status = (hasText) => page.getByRole('status').filter({ hasText });
+  const working = page.getByText('The agent is working');
+  await status('Waiting for a worker: the pool "spare" has none').waitFor();
+  expect(await working.count()).toBe(0);
+  await expectAccessible(page, 'session-waits-for-worker');
+
+  await stack.sql("UPDATE sessions SET runner_id = 'runner_deleted', has_files = true WHERE id = $1", [session.id]);
+  stack.model.script(bash('ls'), silence());
+  await stack.add('worker', { PADDOCK_WORKER_POOL: 'spare' });
+  await status('Waiting for a runner: the pool "spare" has none').waitFor();
+  expect(await working.count()).toBe(0);
+
+  await stack.operator.call('updateTenant', { params: tenant, body: { quotas: { pool: null } } });
+  await page.getByText("The session's files are gone").first().waitFor();
+  await working.waitFor();
+  await picture(page, 'session-workspace-lost');
+  await session.interrupt();
+  await session.ended();
 });
 
 test("the operator connects the installation's issuer, which the sign-in page then offers", async () => {

@@ -134,6 +134,7 @@ test('another secret key is refused at once, unless the right one is the spare o
 test('on a restored dump no server works until the operator, who is shown what came back, goes on', async () => {
   const tenant = await stack.tenant({ quotas: { pool: 'restored' } });
   const leaked = await tenant.withRole('admin');
+  const token = await stack.operator.call('createRunnerToken', { body: { name: 'Rack', pool: 'restored' } });
   const session = await tenant.start('Go.');
   const folder = scratchDirectory();
   await followManual('back-up', folder, stack.environment);
@@ -147,12 +148,17 @@ test('on a restored dump no server works until the operator, who is shown what c
   await eventually(() => [gateway, worker].every(({ output }) => output.includes('paddock restore resume')));
   const shown = await paddockOn(DATABASE_URL, 'restore show');
   expect(shown).toContain(`${leaked.id}  Test tenant  A admin, admin`);
+  expect(shown).toMatch(new RegExp(`${token.id} .* Rack, pool restored`));
   expect(shown).toContain(`${session.id}  Test tenant  1 queued`);
   await expect(paddockOn(DATABASE_URL, `restore resume --revoke ${leaked.id} key_typo`)).rejects.toThrow('key_typo');
   expect(gateway.output).not.toContain('is ready');
 
-  await paddockOn(DATABASE_URL, `restore resume --gateways-only --revoke ${leaked.id}`);
+  await paddockOn(DATABASE_URL, `restore resume --gateways-only --revoke ${leaked.id} ${token.id}`);
   await gatewayReady;
+  const operator = stack.operator.at(gateway.url);
+  expect((await operator.call('listRunnerTokens')).data).toEqual([]);
+  const { data: trail } = await operator.call('listAudit', { query: { action: 'runner_token.revoked' } });
+  expect(trail).toMatchObject([{ target_id: token.id }]);
   expect(await new Http(gateway.url, leaked.key).refusal('listAgents')).toMatchObject({ status: 401 });
   const restored = new TestSession(new Http(gateway.url, tenant.http.key), session.id);
   expect(await restored.events('turn.started')).toEqual([]);

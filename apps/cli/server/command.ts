@@ -81,7 +81,10 @@ export function addServerCommands(program: Command): void {
   restore
     .command('resume')
     .description('let the servers go on')
-    .option('--revoke <id...>', 'first remove these keys, members, invitations, devices, grants or webhooks')
+    .option(
+      '--revoke <id...>',
+      'first remove these keys, members, invitations, devices, grants, webhooks or runner tokens',
+    )
     .option('--gateways-only', 'keep workers waiting, so that sessions can be interrupted or deleted before they run')
     .action(async (options: { revoke?: string[]; gatewaysOnly?: true }) =>
       (await import('./restore.ts')).resume(options),

@@ -14,6 +14,7 @@ const HEADINGS: Record<keyof RestoreReport, string> = {
   devices: 'Devices',
   grants: 'Grants',
   webhooks: 'Webhooks',
+  runner_tokens: 'Runner tokens',
   queued_messages: 'Sessions with queued messages',
   open_turns: 'Sessions with an open turn',
   waiting_calls: 'Waiting calls',

@@ -27,7 +27,7 @@ function withQuotas(command: Command): Command {
     .addOption(
       new Option('--unlimited <quota...>', 'lift quotas, so that not even their defaults hold').choices(COUNTS),
     )
-    .option('--pool <name>', 'the pool of workers that serves it')
+    .option('--pool <name>', 'the pool of workers and runners that serves it')
     .option('--private-host <host>', 'a private host, host:port or CIDR that it may reach; repeatable', collect)
     .option(
       '--sandbox <limits>',

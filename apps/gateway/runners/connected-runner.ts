@@ -22,7 +22,7 @@ export class ConnectedRunner {
 
   constructor(
     socket: WebSocket,
-    private readonly connection: RunnerConnection,
+    readonly connection: RunnerConnection,
     private readonly gatewayUrls: string[],
     private readonly dependencies: GatewayDependencies,
   ) {
@@ -86,7 +86,13 @@ export class ConnectedRunner {
       store.runners.generation(),
     ]);
     const caPem = [certificate, ...extraRoots()].map((pem) => `${pem.trim()}\n`).join('');
-    const channel = this.#link.open({ type: 'watch', runnerId: connection.runnerId, beatMs: BEAT_MS, caPem, generation });
+    const channel = this.#link.open({
+      type: 'watch',
+      runnerId: connection.runnerId,
+      beatMs: BEAT_MS,
+      caPem,
+      generation,
+    });
     const deadline = setTimeout(() => channel.close(), HELLO_MS);
     const hello = await channel.receive(Hello).finally(() => clearTimeout(deadline));
     const load = await channel.receive(Status);

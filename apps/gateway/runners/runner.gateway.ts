@@ -40,6 +40,20 @@ export class RunnerGateway extends Service implements OnGatewayConnection, OnMod
 
   onModuleInit(): void {
     void this.giveUpSilentRunners();
+    void this.disconnectRevokedRunners();
+  }
+
+  /** A report checks the token too, but a runner could keep its connection by sending none. */
+  private async disconnectRevokedRunners(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      const runners = [...this.connected.values()].map(({ runner }) => runner);
+      const tokenIds = runners.flatMap(({ connection }) => connection.tokenId ?? []);
+      const revoked = tokenIds.length > 0 ? await this.store.runners.revokedAmong(tokenIds).catch(() => []) : [];
+      for (const runner of runners)
+        if (revoked.some((id) => id === runner.connection.tokenId)) runner.close("The runner's token was revoked.");
+      await sleep(CHECK_MS, undefined, { signal }).catch(() => undefined);
+    }
   }
 
   /** A runner's silence counts only while it could have reported, which is while this gateway was up and had Postgres. */

@@ -1,13 +1,26 @@
 import { Controller } from '@nestjs/common';
-import { found } from '#protocol';
+import { ApiError, found } from '#protocol';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
+
+const NOT_LOST = 'Only a lost runner can be deleted. Stop it or revoke its token, and wait until it is listed as lost.';
 
 @Controller()
 export class RunnersController extends Service {
   @Serves('listRunners')
   list(request: ApiRequest<'listRunners'>) {
     return this.store.runnerStatuses.list(request.query);
+  }
+
+  @Serves('deleteRunner')
+  delete(request: ApiRequest<'deleteRunner'>) {
+    const { id } = request.params;
+    return request.commit(async (tx) => {
+      const { deleted, ...runner } = found(await tx.lostRunners.delete(id), 'runner', id);
+      if (!deleted) throw new ApiError('in_use', NOT_LOST);
+      request.audit(tx, 'runner.deleted', id, runner);
+      return { id, type: 'runner_deleted' as const };
+    });
   }
 
   @Serves('createRunnerToken')
@@ -24,7 +37,7 @@ export class RunnersController extends Service {
     return request.read((tx) => tx.runnerTokens.list(request.query));
   }
 
-  /** The gateway that has a runner's connection ends it at the runner's next report. */
+  /** Each gateway looks for revoked tokens once a second, and ends their connections. */
   @Serves('deleteRunnerToken')
   deleteToken(request: ApiRequest<'deleteRunnerToken'>) {
     const { id } = request.params;

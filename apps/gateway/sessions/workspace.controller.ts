@@ -56,6 +56,11 @@ export class WorkspaceController extends Service implements OnModuleDestroy {
     const placement = found(await request.read((tx) => tx.placements.of(id)), 'session', id);
     const { rootId: sessionId, tenantNumber, hasFiles, runner } = placement;
     const isReachable = runner?.state === 'online' || runner?.state === 'draining';
+    if (hasFiles && placement.runnerDeleted)
+      throw new ApiError(
+        'not_found',
+        "The session's files are gone: the operator has deleted the runner that had them.",
+      );
     if (hasFiles && !isReachable) throw new ApiError('unavailable', runnerProblem(placement)?.message ?? '');
     const sandbox = new RemoteSandbox({
       links: (this.links ??= new RunnerLinks((runnerId) => this.store.runners.locate(runnerId), this.logger)),

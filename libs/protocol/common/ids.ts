@@ -34,6 +34,7 @@ export type IdPrefix =
   | 'report'
   | 'device'
   | 'worker'
+  | 'runner'
   | 'rtok'
   | 'req';
 

@@ -9,6 +9,10 @@ const tokens = collection('/v1/runner_tokens', RunnerToken, access);
 
 export const runnerRoutes = defineRoutes({
   listRunners: runners.list('List runners, with their state and load', PageQuery),
+  deleteRunner: runners.delete(
+    'Delete a lost runner. Its sessions go on elsewhere, and are told that their files are gone',
+    deleted('runner_deleted'),
+  ),
   createRunnerToken: {
     ...tokens.create('Create a token that admits runners to a pool', CreateRunnerToken),
     reply: NewRunnerToken,

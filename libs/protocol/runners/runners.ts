@@ -16,6 +16,10 @@ export const NewRunnerToken = RunnerToken.extend({
 });
 export type NewRunnerToken = z.infer<typeof NewRunnerToken>;
 
+/** The shell command that starts a runner, as the CLI and the dashboard show it. */
+export const runnerCommand = (url: string, token: string): string =>
+  `PADDOCK_URL=${url} PADDOCK_RUNNER_TOKEN=${token} paddock runner`;
+
 export const RunnerState = z
   .enum(['online', 'draining', 'away', 'lost'])
   .describe(

@@ -20,6 +20,7 @@ const KINDS = {
   devices: 'SELECT tenant_id, id, name FROM devices WHERE revoked_at IS NULL',
   grants: "SELECT tenant_id, id, concat(scope, ' scope') FROM grants WHERE expires_at IS NULL OR expires_at > now()",
   webhooks: 'SELECT tenant_id, id, format FROM webhooks',
+  runner_tokens: `SELECT '${OPERATOR_TENANT}', id, concat(name, ', pool ', pool) FROM runner_tokens`,
   queued_messages: "SELECT tenant_id, id, concat(queued_inputs, ' queued') FROM sessions WHERE queued_inputs > 0",
   open_turns: 'SELECT tenant_id, id, status FROM sessions WHERE turn_id IS NOT NULL',
   waiting_calls: `
@@ -38,6 +39,7 @@ const REVOCATIONS = {
   'invitation.withdrawn': "DELETE FROM invitations WHERE id = ANY($1) OR created_by ->> 'id' = ANY($1)",
   'grant.revoked': "DELETE FROM grants WHERE id = ANY($1) OR created_by ->> 'id' = ANY($1)",
   'webhook.deleted': 'DELETE FROM webhooks WHERE id = ANY($1)',
+  'runner_token.revoked': 'DELETE FROM runner_tokens WHERE id = ANY($1)',
   'device.revoked': `UPDATE devices SET revoked_at = now(), token_hash = NULL, token_expires_at = NULL, connection_id = NULL
     WHERE revoked_at IS NULL AND (id = ANY($1) OR holder_id = ANY($1))`,
 } as const;
@@ -91,7 +93,8 @@ export class Restore extends CrossTenant {
     return this.transact(async (tx) => {
       const unknown = new Set(revoke);
       for (const action of Object.keys(REVOCATIONS) as (keyof typeof REVOCATIONS)[]) {
-        const text = `${REVOCATIONS[action]} RETURNING tenant_id AS "tenantId", id`;
+        const owner = action === 'runner_token.revoked' ? `'${OPERATOR_TENANT}'` : 'tenant_id';
+        const text = `${REVOCATIONS[action]} RETURNING ${owner} AS "tenantId", id`;
         for (const { tenantId, id } of await tx.query<{ tenantId: string; id: string }>(text, [revoke])) {
           unknown.delete(id);
           audit({ tx, tenantId }, { action, actor: OPERATOR, targetId: id, details: { after_restore: true } });
@@ -99,7 +102,7 @@ export class Restore extends CrossTenant {
       }
       if (unknown.size > 0) {
         throw new SetupError(
-          `No key, member, invitation, device, grant or webhook has the id ${[...unknown].join(', ')}. Nothing was changed.`,
+          `No key, member, invitation, device, grant, webhook or runner token has the id ${[...unknown].join(', ')}. Nothing was changed.`,
         );
       }
       tx.send('DELETE FROM live_mark');

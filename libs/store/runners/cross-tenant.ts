@@ -81,6 +81,11 @@ export class Runners extends CrossTenant<'sealer'> {
     return this.first('SELECT id, pool FROM runner_tokens WHERE token_hash = $1', [hashToken(secret)]);
   }
 
+  async revokedAmong(tokenIds: string[]): Promise<string[]> {
+    const text = 'SELECT unnest($1::text[]) AS id EXCEPT SELECT id FROM runner_tokens';
+    return (await this.query<{ id: string }>(text, [tokenIds])).map(({ id }) => id);
+  }
+
   /** Changes when the database is restored from a backup. */
   async generation(): Promise<string> {
     return (await this.first<{ written_by: string }>('SELECT written_by FROM live_mark'))?.written_by ?? '';

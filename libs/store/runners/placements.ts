@@ -24,18 +24,22 @@ export interface Placement {
   hasFiles: boolean;
   /** Null if it has none yet, or has no files and its tenant has changed pool. */
   runner: PlacedRunner | null;
+  /** Whether the operator has deleted the runner that it was on. */
+  runnerDeleted: boolean;
   /** Unless it has both files and a runner: the runner of its pool that it would go to, if any is connected. */
   candidate: (PlacedRunner & { hasRoom: boolean; connectedMs: number }) | null;
 }
 
 const RUNNER = `'id', r.id, 'state', ${RUNNER_STATE}, 'machine', r.machine`;
+const RUNNER_DELETED = '(root.runner_id IS NOT NULL AND NOT EXISTS (SELECT FROM runners WHERE id = root.runner_id))';
 
 // Runners report their load only once a beat. Chance, weighted by room, keeps a burst of sessions from all choosing one.
 const PLACEMENT = `
   SELECT root.id AS "rootId", t.number AS "tenantNumber", ${POOL} AS pool, root.has_files AS "hasFiles",
     (SELECT json_build_object(${RUNNER}) FROM runners r WHERE r.id = root.runner_id AND (root.has_files OR r.pool = ${POOL})) AS runner,
+    ${RUNNER_DELETED} AS "runnerDeleted",
     (SELECT json_build_object(${RUNNER}, 'hasRoom', ${HAS_ROOM}, 'connectedMs', extract(epoch FROM now() - r.connected_at) * 1000)
-     FROM runners r WHERE (root.runner_id IS NULL OR NOT root.has_files) AND r.pool = ${POOL} AND ${RUNNER_STATE} = 'online'
+     FROM runners r WHERE (root.runner_id IS NULL OR NOT root.has_files OR ${RUNNER_DELETED}) AND r.pool = ${POOL} AND ${RUNNER_STATE} = 'online'
      ORDER BY ${HAS_ROOM} DESC, -ln(1 - random()) / greatest(r.capacity - r.busy, 1) LIMIT 1) AS candidate
   FROM sessions s JOIN sessions root ON ${IS_ROOT_OF_S} JOIN tenants t ON t.id = s.tenant_id
   WHERE s.tenant_id = $1 AND s.id = $2`;

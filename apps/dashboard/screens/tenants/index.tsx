@@ -5,6 +5,7 @@ import { Page } from '../../components/page.tsx';
 import logo from '../../theme/logo.svg';
 import { SingleSignOn } from '../sso/index.tsx';
 import { OperatorScope } from './operator-scope.tsx';
+import { Runners } from './runners.tsx';
 import { TenantList } from './tenant-list.tsx';
 import { Unlock } from './unlock.tsx';
 import { Workers } from './workers.tsx';
@@ -14,6 +15,7 @@ const STORAGE_KEY = 'operator_key';
 const SECTIONS = [
   { path: 'list', label: 'Tenants', Section: TenantList },
   { path: 'workers', label: 'Workers', Section: Workers },
+  { path: 'runners', label: 'Runners', Section: Runners },
   { path: 'sso', label: 'Single sign-on', Section: SingleSignOn },
 ];
 

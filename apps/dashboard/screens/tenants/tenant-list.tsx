@@ -26,7 +26,7 @@ export function TenantList() {
   const [creating, dialog] = useDisclosure();
   const empty = (
     <EmptyState icon={Building2} title="No tenants">
-      Create one for each team or customer. They share nothing but the workers.
+      Create one for each team or customer. They share nothing but the workers and runners.
     </EmptyState>
   );
   return (

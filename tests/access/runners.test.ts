@@ -1,0 +1,74 @@
+import { bash, eventually, says } from '#testing';
+import { useStack } from '../fixtures/stack.fixture.ts';
+
+const stack = useStack();
+
+const listed = async (id) => (await stack.operator.call('listRunners')).data.find((runner) => runner.id === id);
+const trailOf = async (id) => (await stack.operator.call('listAudit', { query: { target_id: id, order: 'asc' } })).data;
+
+test('a token is shown once, even if its request is repeated, and is kept nowhere', async () => {
+  const { operator } = stack;
+  const request = { body: { name: 'Rack 1' }, headers: { 'idempotency-key': 'rack' } };
+  const { token, ...made } = await operator.call('createRunnerToken', request);
+  expect(made).toMatchObject({ name: 'Rack 1', pool: 'default' });
+  expect(await operator.call('createRunnerToken', request)).toEqual({ token, ...made });
+  expect((await operator.call('listRunnerTokens')).data).toEqual([made]);
+  expect(JSON.stringify([await stack.sql('SELECT * FROM runner_tokens'), await trailOf(made.id)])).not.toContain(token);
+  const body = { name: 'Rack 2', pool: 'Not a pool' };
+  expect(await operator.refusal('createRunnerToken', { body })).toMatchObject({ status: 400 });
+
+  await operator.call('deleteRunnerToken', { params: made });
+  expect(await operator.refusal('deleteRunnerToken', { params: made })).toMatchObject({ status: 404 });
+  expect(await trailOf(made.id)).toMatchObject([
+    { action: 'runner_token.created', details: { name: 'Rack 1', pool: 'default' } },
+    { action: 'runner_token.revoked', details: { name: 'Rack 1', pool: 'default' } },
+  ]);
+});
+
+test("revoking disconnects a token's runner, and after that runner is deleted its session is told of its files", async () => {
+  const { operator } = stack;
+  const token = await operator.call('createRunnerToken', { body: { name: 'Old rack', pool: 'old' } });
+  const [runner] = await Promise.all([
+    stack.add('runner', { PADDOCK_RUNNER_TOKEN: token.token }),
+    stack.add('worker', { PADDOCK_WORKER_POOL: 'old' }),
+  ]);
+  const params = { id: runner.runnerId };
+  const tenant = await stack.tenant({ quotas: { pool: 'old' } });
+  stack.model.script(bash('echo kept > notes'), says('Done.'));
+  const session = await tenant.start('go');
+  await session.ended();
+  expect(await listed(params.id)).toMatchObject({ pool: 'old', state: 'online', has_room: true, workspaces: 1 });
+  expect(await (await fetch(`${stack.gateway.url}/readyz`)).json()).toMatchObject({ runners: 2 });
+  expect(await (await fetch(`${runner.url}/readyz`)).json()).toMatchObject({ ok: true });
+  expect(await operator.refusal('deleteRunner', { params })).toMatchObject({ status: 409 });
+
+  // A stopped process sends no report, so the gateway has to notice by itself.
+  runner.signal('SIGSTOP');
+  await operator.call('deleteRunnerToken', { params: token });
+  await eventually(() => stack.gateway.output.includes('token was revoked'), 8000).finally(() =>
+    runner.signal('SIGCONT'),
+  );
+  await eventually(() => runner.output.includes('token is unknown'));
+  expect((await fetch(`${runner.url}/readyz`)).status).toBe(503);
+  expect(await listed(params.id)).toMatchObject({ state: 'away', has_room: false });
+  expect(await listed(stack.runner.runnerId)).toMatchObject({ state: 'online' });
+  expect(await operator.refusal('deleteRunner', { params })).toMatchObject({ status: 409 });
+
+  await stack.sql('UPDATE runners SET lost = true WHERE id = $1', [params.id]);
+  await operator.call('deleteRunner', { params });
+  expect(await listed(params.id)).toBeUndefined();
+  expect(await operator.refusal('deleteRunner', { params })).toMatchObject({ status: 404 });
+  expect(await trailOf(params.id)).toMatchObject([{ action: 'runner.deleted', details: { pool: 'old' } }]);
+  const reading = await tenant.http.refusal('readWorkspace', { params: session.params });
+  expect(reading.message).toContain('the operator has deleted the runner');
+
+  stack.model.script(bash('cat notes'), bash('echo new > notes; ls'), says('Done.'));
+  await session.send('go on');
+  expect(await session.next('notice')).toMatchObject({ code: 'waiting_for_runner' });
+  await operator.call('updateTenant', { params: tenant, body: { quotas: { pool: null } } });
+  expect(await session.ended()).toMatchObject({ outcome: 'completed' });
+  expect((await session.events('notice')).map(({ code }) => code)).toEqual(['waiting_for_runner', 'workspace_lost']);
+  expect((await session.results()).map(({ outcome }) => outcome)).toEqual(['ran', 'not_started', 'ran']);
+  expect(JSON.stringify(stack.model.requests.at(-1))).toContain('your earlier files were lost');
+  expect(await session.file('notes')).toBe('new\n');
+});
