@@ -29,6 +29,7 @@ import { SessionConsumer } from './session/consumer.ts';
 import { Effects } from './session/effects.ts';
 import { FEATURES, type Feature } from './session/feature.ts';
 import { Leases } from './session/leases.ts';
+import { LiveText } from './session/live-text.ts';
 import { ModelRequests } from './session/model-requests.ts';
 import { Reconciler } from './session/reconciler.ts';
 import { SessionSandboxes } from './session/sandboxes.ts';
@@ -68,6 +69,7 @@ const CORE = [
   StepContexts,
   ModelRequests,
   Effects,
+  LiveText,
   SessionConsumer,
   Reconciler,
   Sweeper,

@@ -1,7 +1,15 @@
 // The core.
 export { outputCap } from './context/window.ts';
 export { isReadOnly, type Hooks, type StepContext } from './contracts/step-context.ts';
-export type { CallEffect, Effect, EffectResult, RequestEffect, RequestResult, TaskEffect } from './contracts/step.ts';
+export type {
+  CallEffect,
+  Effect,
+  EffectResult,
+  RequestEffect,
+  RequestResult,
+  StreamedText,
+  TaskEffect,
+} from './contracts/step.ts';
 export type { Requirements, Subject, ToolDefinition, ToolResult } from './contracts/tool.ts';
 export { contentOf, fairShare, mapContent, toContent, toParts, withinLimit } from './messages/content.ts';
 export { recogniseImage } from './messages/image.ts';
@@ -13,7 +21,7 @@ export type { Private, ResolvedContent } from './state/private.ts';
 export { isForeignSnapshot } from './state/snapshot.ts';
 export { EMPTY_STATE, inTurn, type CallAnswer, type InTurn, type SessionSetup, type State } from './state/state.ts';
 export { weightOf } from './state/weight.ts';
-export { advance, type NextAction } from './step/advance.ts';
+export { advance, type Advanced, type StartedEffect } from './step/advance.ts';
 export { partEventId } from './step/reply.ts';
 export { answered } from './step/waiting.ts';
 

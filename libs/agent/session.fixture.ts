@@ -26,6 +26,10 @@ export class SimulatedSession {
   state = agent.EMPTY_STATE;
   now = 0;
   devices = 1;
+  /** The waiting calls whose commands have lost their worker. */
+  unfollowed = new Set<string>();
+  /** The effects that have been started, and whose results have not been recorded. */
+  effects: agent.Effect[] = [];
   row: SessionRow;
   facts: Partial<agent.StepContext> & Pick<agent.StepContext, 'networking' | 'policies'>;
 
@@ -63,6 +67,12 @@ export class SimulatedSession {
       agent.memoryHooks,
       agent.childHooks((this.row.lineage?.depth ?? 0) < 2),
       agent.deviceHooks(async () => this.devices),
+      agent.runnerHooks({
+        problem: null,
+        neededToPrepare: false,
+        neededToStep: false,
+        unfollowed: { read: async () => [...this.unfollowed] },
+      }),
     ];
   }
 
@@ -80,8 +90,8 @@ export class SimulatedSession {
     this.append({ type: 'user.message', content: words(text), paddock: { actor: SYSTEM, delivery } });
   }
 
-  /** Does what a worker does in one transaction. */
-  async advance(result: agent.EffectResult | null): Promise<agent.NextAction> {
+  /** Does what a worker does in one transaction. Returns the first effect that it starts, or else its pause. */
+  async advance(result: agent.EffectResult | null) {
     const { now, features, facts } = this;
     const row = () => this.row;
     const context: agent.StepContext = {
@@ -107,8 +117,13 @@ export class SimulatedSession {
       ...facts,
     };
     const current = agent.foldAll(this.state, this.log.slice(this.state.seq), features);
-    const { state, next } = await agent.advance(current, result, context, this.append);
+    const others = this.effects.flatMap((effect) =>
+      effect.kind === 'call' && result?.kind === 'call' && effect.call.id !== result.call.id ? effect : [],
+    );
+    const ids = others.map(({ call }) => call.id);
+    const { state, started, until } = await agent.advance(current, result, ids, context, this.append);
     this.state = state;
-    return next;
+    this.effects = [...others, ...started.map(({ effect }) => effect)];
+    return started[0] ?? { kind: 'pause', until };
   }
 }

@@ -17,6 +17,7 @@ const Entry = z.object({
   name: z.string().regex(/^\P{C}{1,128}$/u, 'must be 1 to 128 visible characters'),
   description: z.string().nullish(),
   inputSchema: z.looseObject({}).catch({}),
+  annotations: z.object({ readOnlyHint: z.boolean() }).catch({ readOnlyHint: false }),
   execution: z
     .object({
       taskSupport: z.string().refine((support) => support !== 'required', 'asks for tasks, which Paddock lacks'),
@@ -29,6 +30,7 @@ export interface ListedTool {
   description: string;
   /** As the server wrote it, except that arguments are always an object. */
   inputSchema: { type: 'object' } & Record<string, unknown>;
+  readOnlyHint?: true;
 }
 
 export interface ToolCatalog {
@@ -47,7 +49,8 @@ function readTool(entry: unknown, clean: (text: string) => string): ListedTool |
   const fixed = tool.value.name + JSON.stringify(given);
   if (clean(fixed) !== fixed) return { problem: 'its name or schema holds the token' };
   const description = shorten(clean(tool.value.description ?? ''), MAX_DESCRIPTION_CHARS);
-  return storable({ description, inputSchema: { ...given, type: 'object' } });
+  const { readOnlyHint } = tool.value.annotations;
+  return storable({ description, inputSchema: { ...given, type: 'object' }, ...(readOnlyHint && { readOnlyHint }) });
 }
 
 /** Reads every page. If two tools have the same name, the first is kept. */

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import {
   Client,
   ProtocolError,
@@ -7,6 +8,7 @@ import {
   type RequestOptions,
   type VersionNegotiationMode,
 } from '@modelcontextprotocol/client';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { messageOf, shorten } from '#protocol';
 import { isOutage } from '#store';
@@ -30,11 +32,25 @@ export type McpCallResult = z.infer<typeof McpCallResult>;
 
 type Send = (sdkOptions: RequestOptions) => Promise<unknown>;
 
+/** One listing or call, which makes one request at a time. */
+interface Exchange {
+  channel: HttpChannel;
+  /** The method of its last request. */
+  method: string;
+  /** Cancels the request that has not been answered. */
+  pending?: AbortController;
+  /** What the server has answered to its last request, as it sent it. */
+  result?: unknown;
+}
+
+/** The SDK has one `fetch` for a whole session, so the async context tells whose request it is sending. */
+const currentChannel = new AsyncLocalStorage<HttpChannel>();
+
 const refusesHandshake = (error: unknown): boolean =>
   error instanceof ProtocolError ||
   (error instanceof McpError && error.facts.response !== undefined && !error.facts.unauthorised);
 
-/** One MCP session. It runs one request at a time, and must be closed after any failure. */
+/** One MCP session. Several calls can share it. After any failure it must be closed, once the others have ended. */
 export class McpConnection {
   readonly scrubber = new TokenScrubber();
   /** The result of the last listing. */
@@ -43,28 +59,35 @@ export class McpConnection {
   method = 'initialize';
   #client: Client | undefined;
   #transport: StreamableHTTPClientTransport | undefined;
-  #channel: HttpChannel | undefined;
-  #pending: AbortController | undefined;
-  /** What the server has answered to the current request, as it sent it. */
-  #result: unknown;
+  /** Those under way, and those that have failed. */
+  readonly #exchanges = new Set<Exchange>();
+  readonly #errorsOfCalls = new Set<unknown>();
+  /** The first listing opens the session, which must happen only once. */
+  readonly #listings = pLimit(1);
+  #lastOptions: McpRequestOptions | undefined;
+  #closing: HttpChannel | undefined;
 
   constructor(private readonly url: string) {}
 
   /** Whether the failed request can be retried in a new session without running a tool twice. */
   isSafeToRepeat(error: unknown): boolean {
-    if (this.method !== 'tools/call') return true;
+    if (!this.#errorsOfCalls.has(error)) return true;
     // The protocol has a server answer 404 to a session that it has forgotten. Many answer 400.
     const status = error instanceof McpError ? error.facts.response?.status_code : undefined;
     return this.#transport?.sessionId !== undefined && (status === 404 || status === 400);
   }
 
   list(options: McpRequestOptions): Promise<ToolCatalog> {
-    return this.#withChannel(options, async (channel) => {
-      const client = (this.#client ??= await this.#negotiate(channel));
+    return this.#listings(() => this.#list(options));
+  }
+
+  #list(options: McpRequestOptions): Promise<ToolCatalog> {
+    return this.#exchange(options, async (exchange) => {
+      const client = (this.#client ??= await this.#negotiate(exchange));
       const method = 'tools/list';
       const page = async (cursor: string | undefined): Promise<ToolPage> =>
         client.getServerCapabilities()?.tools
-          ? this.#read(channel, method, ToolPage, (sdkOptions) =>
+          ? this.#read(exchange, method, ToolPage, (sdkOptions) =>
               client.request({ method, params: { cursor } }, ToolPage, sdkOptions),
             )
           : { tools: [] };
@@ -81,11 +104,11 @@ export class McpConnection {
   ): Promise<McpCallResult> {
     // The schema tells the SDK which arguments a server wants in headers too.
     const toolDefinition = { name, inputSchema };
-    return this.#withChannel(options, async (channel) => {
+    return this.#exchange(options, async (exchange) => {
       const client = this.#client;
       if (!client) throw new Error('Nothing has been listed yet');
       try {
-        return await this.#read(channel, 'tools/call', McpCallResult, (sdkOptions) =>
+        return await this.#read(exchange, 'tools/call', McpCallResult, (sdkOptions) =>
           client.callTool({ name, arguments: input }, { ...sdkOptions, toolDefinition }),
         );
       } catch (error) {
@@ -94,18 +117,18 @@ export class McpConnection {
           return { content: [{ type: 'text', text }], isError: true };
         }
         // A server can take a call in several rounds. If it refuses a later one, it may have acted on the first.
-        if (error instanceof McpError && this.#result !== undefined) error.facts.unsent = false;
+        if (error instanceof McpError && exchange.result !== undefined) error.facts.unsent = false;
         throw error;
       }
     });
   }
 
-  /** Cancels the pending call, and tells the server to end the session. It never rejects. */
+  /** Cancels the unanswered calls, and tells the server to end the session. It never rejects. */
   async close(): Promise<void> {
-    if (!this.#channel) return;
-    const channel = new HttpChannel({ ...this.#channel.options, signal: AbortSignal.timeout(CLOSE_MS) }, this.scrubber);
-    this.#channel = channel;
-    if (this.method === 'tools/call') this.#pending?.abort('The caller has stopped waiting');
+    if (!this.#lastOptions) return;
+    this.#closing = new HttpChannel({ ...this.#lastOptions, signal: AbortSignal.timeout(CLOSE_MS) }, this.scrubber);
+    for (const { method, pending } of this.#exchanges)
+      if (method === 'tools/call') pending?.abort('The caller has stopped waiting');
     await this.#transport?.terminateSession().catch(() => undefined);
     await this.#transport?.close();
   }
@@ -114,70 +137,81 @@ export class McpConnection {
    * The handshake comes first. The SDK would begin with `server/discover`, and give up on an older server that meets
    * that unknown method with a 500 or with silence.
    */
-  async #negotiate(channel: HttpChannel): Promise<Client> {
+  async #negotiate(exchange: Exchange): Promise<Client> {
     try {
-      return await this.#connect(channel, 'legacy');
+      return await this.#connect(exchange, 'legacy');
     } catch (refusal) {
       if (!refusesHandshake(refusal)) throw refusal;
-      return this.#connect(channel, { pin: STATELESS_REVISION }).catch((error: unknown) => {
+      return this.#connect(exchange, { pin: STATELESS_REVISION }).catch((error: unknown) => {
         const cause = error instanceof SdkError ? error.cause : error;
         const isMoreSpecific =
-          channel.options.signal.aborted || (cause instanceof McpError && cause.facts.unauthorised);
+          exchange.channel.options.signal.aborted || (cause instanceof McpError && cause.facts.unauthorised);
         throw isMoreSpecific ? cause : refusal;
       });
     }
   }
 
-  async #connect(channel: HttpChannel, mode: VersionNegotiationMode): Promise<Client> {
+  async #connect(exchange: Exchange, mode: VersionNegotiationMode): Promise<Client> {
     const client = new Client({ name: 'paddock', version: '1' }, { versionNegotiation: { mode } });
-    const fetch: HttpChannel['fetch'] = (...request) => (this.#channel ?? channel).fetch(...request);
+    const fetch: HttpChannel['fetch'] = (...request) =>
+      (this.#closing ?? currentChannel.getStore() ?? exchange.channel).fetch(...request);
     const transport = new StreamableHTTPClientTransport(new URL(this.url), { fetch });
     this.#transport = transport;
     // The SDK chains its own handler after this one.
     transport.onmessage = (message) => {
-      const awaited = !('method' in message) && this.#channel?.answered(message.id);
-      if (awaited && 'result' in message) this.#result = message.result;
+      if ('method' in message) return;
+      const answered = [...this.#exchanges].find(({ channel }) => channel.answered(message.id));
+      if (answered && 'result' in message) answered.result = message.result;
     };
-    await this.#request(channel, 'initialize', (sdkOptions) => client.connect(transport, sdkOptions));
+    await this.#request(exchange, 'initialize', (sdkOptions) => client.connect(transport, sdkOptions));
     return client;
   }
 
-  async #withChannel<T>(options: McpRequestOptions, work: (channel: HttpChannel) => Promise<T>): Promise<T> {
-    const channel = new HttpChannel(options, this.scrubber);
-    this.#channel = channel;
+  async #exchange<T>(options: McpRequestOptions, work: (exchange: Exchange) => Promise<T>): Promise<T> {
+    const exchange: Exchange = { channel: new HttpChannel(options, this.scrubber), method: 'initialize' };
+    this.#lastOptions = options;
+    this.#exchanges.add(exchange);
     try {
-      return await work(channel);
+      const value = await currentChannel.run(exchange.channel, work, exchange);
+      this.#exchanges.delete(exchange);
+      return value;
     } catch (error) {
-      if (error instanceof McpError && error.facts.unsent) this.#pending = undefined;
-      if (error instanceof McpError || options.signal.aborted || isOutage(error)) throw error;
-      const said = error instanceof z.core.$ZodError ? z.prettifyError(error) : messageOf(error);
-      const words = shorten(this.scrubber.clean(said).replace(/\s+/g, ' '), 300);
-      throw new McpError(`gave no usable answer to ${this.method} (${words})`);
+      if (error instanceof McpError && error.facts.unsent) exchange.pending = undefined;
+      const isExplained = error instanceof McpError || options.signal.aborted || isOutage(error);
+      const thrown = isExplained ? error : this.#unusable(exchange.method, error);
+      if (exchange.method === 'tools/call') this.#errorsOfCalls.add(thrown);
+      throw thrown;
     } finally {
-      this.#result = undefined;
-      channel.end();
+      exchange.channel.end();
     }
   }
 
+  #unusable(method: string, error: unknown): McpError {
+    const said = error instanceof z.core.$ZodError ? z.prettifyError(error) : messageOf(error);
+    const words = shorten(this.scrubber.clean(said).replace(/\s+/g, ' '), 300);
+    return new McpError(`gave no usable answer to ${method} (${words})`);
+  }
+
   /** Reads the result with our own schema, `shape`. The SDK would refuse all of it over one odd tool, or one unknown block. */
-  async #read<T>(channel: HttpChannel, method: string, shape: z.ZodType<T>, send: Send): Promise<T> {
-    await this.#request(channel, method, (sdkOptions) =>
+  async #read<T>(exchange: Exchange, method: string, shape: z.ZodType<T>, send: Send): Promise<T> {
+    await this.#request(exchange, method, (sdkOptions) =>
       send(sdkOptions).catch((error: unknown) => {
         if (!(error instanceof SdkError && error.code === SdkErrorCode.InvalidResult)) throw error;
       }),
     );
-    return shape.parse(this.#result);
+    return shape.parse(exchange.result);
   }
 
-  async #request(channel: HttpChannel, method: string, send: Send): Promise<void> {
-    this.method = method;
-    this.#result = undefined;
-    this.#pending = new AbortController();
-    const { signal } = this.#pending;
+  async #request(exchange: Exchange, method: string, send: Send): Promise<void> {
+    const { channel } = exchange;
+    this.method = exchange.method = method;
+    exchange.result = undefined;
+    exchange.pending = new AbortController();
+    const { signal } = exchange.pending;
     await Promise.race([
       channel.broken,
       send({ signal, timeout: NEVER_MS, onresumptiontoken: (eventId) => channel.resumable(eventId) }),
     ]);
-    this.#pending = undefined;
+    exchange.pending = undefined;
   }
 }

@@ -10,5 +10,6 @@ export { listsHost, networkProblem, reachableHosts, type ReachableHosts } from '
 export { REGISTRIES } from './network/registries.ts';
 export type { CallToJudge } from './rules/part.ts';
 export { compilePolicies, type Policies } from './rules/policies.ts';
+export { onlyReads } from './shell/only-reads.ts';
 export { FRESH_SHELL, type ShellState } from './shell/state.ts';
 export { plainWords, quote } from './shell/word.ts';

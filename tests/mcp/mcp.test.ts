@@ -253,6 +253,37 @@ test('a call follows a restart of the server, but one that may have run is never
   expect(await session.events('session.error')).toMatchObject([{ error: { type: 'mcp_connection_failed_error' } }]);
 });
 
+test.each(['streams', '2026-07-28'])(
+  'calls marked read-only run together in one session (%s), where one may fail alone, and the others keep their order',
+  async (style) => {
+    const marked = ['a', 'b', 'busy'].map((name) => ({ ...tool(name), annotations: { readOnlyHint: true } }));
+    const raw = { busy: (response) => response.writeHead(429).end('Slow down') };
+    const hub = await McpStandIn.start({ style, raw, page: () => ({ tools: [...marked, tool('change')] }) });
+    const { tenant, opening } = await equip(stack, { hub });
+    stack.model.script([call('change'), call('a'), call('b'), call('busy'), call('change')], says('Done.'));
+    const session = await tenant.session(opening);
+    const endedBefore = [];
+    hub.answer = async (name) => {
+      const ended = async () => (await mcpResults(session)).length;
+      // Each of the two waits until the calls after it have ended.
+      if (name === 'change') endedBefore.push(await ended());
+      else await eventually(async () => (await ended()) === { a: 3, b: 2 }[name]);
+      return saying(`${name} ran`);
+    };
+    await session.send('go');
+    await session.ended();
+    expect(endedBefore).toEqual([0, 4]);
+    expect(
+      stack.model.requests
+        .at(-1)
+        .messages.at(-1)
+        .results.map(({ text }) => text),
+    ).toEqual(['change ran', 'a ran', 'b ran', expect.stringContaining('429: Slow down'), 'change ran']);
+    // Only the call after the failure needs a new session.
+    expect(hub.methods.filter((method) => method === 'tools/list')).toHaveLength(2);
+  },
+);
+
 test('a stateless server that answers in JSON works, and so does one that has its answer fetched later', async () => {
   const hub = await McpStandIn.start({ style: 'stateless JSON' });
   const later = await McpStandIn.start({ style: 'resumable' });

@@ -14,7 +14,10 @@ async function watch(session, { http = session.http, query, headers } = {}) {
   const read = async () => {
     for await (const frame of sseFrames(response)) frames.push(frame);
   };
+  const output = () => frames.filter(({ event }) => event === 'tool.output').map(({ data }) => data);
   return {
+    output,
+    outputText: () => output().reduce((all, { text }) => all + text, ''),
     response,
     frames,
     ended: read().then(
@@ -95,18 +98,24 @@ describe.each(['postgres', 'redis'])('with the bus on %s', (queue) => {
     expect(plain.frames.find(({ event }) => event === 'agent.message').data.content[0].text).toBe(long);
   });
 
-  test("a command's output arrives while it runs", async () => {
+  test("a command's output arrives while it runs, and a client that comes later gets it from its start", async () => {
     const session = await tenant.session();
-    stack.model.script(bash('echo one; sleep 0.2; echo two; sleep 600'));
+    // The first call's result does not end the output of the one beside it.
+    stack.model.script([bash('true'), bash('echo one; sleep 0.2; echo two; sleep 600')]);
     const stream = await watch(session, { query: { event_deltas: 'tool.output' } });
     await session.send('Go.');
-    const output = () => stream.frames.filter(({ event }) => event === 'tool.output').map(({ data }) => data);
-    await eventually(() => output().reduce((all, { text }) => all + text, '') === 'one\ntwo\n');
-    expect(await session.results()).toEqual([]);
-    const [call] = await session.events('agent.tool_use');
-    expect(output()[0]).toMatchObject({ event_id: call.id, offset: 0 });
+    await eventually(() => stream.outputText() === 'one\ntwo\n');
+    await session.next('tool.waiting');
+    const late = await watch(session, { query: { event_deltas: 'tool.output' } });
+    await late.sees('tool.output');
+    expect(await session.results()).toHaveLength(1);
+    const [, call] = await session.events('agent.tool_use');
+    expect(stream.output()[0]).toMatchObject({ event_id: call.id, offset: 0 });
+    expect(late.output()).toMatchObject([{ event_id: call.id, offset: 0, text: 'one\ntwo\n' }]);
     await session.interrupt();
     expect((await session.ended()).outcome).toBe('interrupted');
+    await stream.sees('session.status_idle');
+    expect(stream.outputText()).toBe('one\ntwo\n');
   });
 });
 
@@ -116,6 +125,26 @@ describe('a stream', () => {
   let strictGateway;
   beforeAll(async () => {
     strictGateway = await stack.add('gateway', { PADDOCK_STUCK_CLIENT_SECONDS: '3' });
+  });
+
+  test('keeps the words of an interrupted reply, for its clients and for the model', async () => {
+    stack.model.script([thinks('Hm.'), says('The first half'), hold()], says('Done.'));
+    const session = await tenant.session();
+    const stream = await watch(session, { query: { event_deltas: 'agent.message' } });
+    await session.send('Go.');
+    const pieces = () => stream.frames.filter(({ event }) => event === 'event_delta').map(({ data }) => data);
+    await eventually(() => pieces().reduce((all, { delta }) => all + delta.content.text, '') === 'The first half');
+    await session.interrupt();
+    expect((await session.ended()).outcome).toBe('interrupted');
+    expect(await session.events('agent.thinking')).toMatchObject([{ paddock: { text: 'Hm.' } }]);
+    expect(await session.events('agent.message')).toMatchObject([
+      { id: pieces()[0].event_id, content: [{ text: 'The first half' }] },
+    ]);
+    expect(await session.events('span.model_request_end')).toMatchObject([{ paddock: { discarded: false } }]);
+
+    await session.send('Go on.');
+    expect((await session.ended()).outcome).toBe('completed');
+    expect(JSON.stringify(stack.model.requests.at(-1).messages)).toMatch(/The first half.*interrupted.*Go on\./);
   });
 
   test('starts from now, tells proxies not to buffer, and names its place in a first ping', async () => {

@@ -64,8 +64,9 @@ export class EditorToolCalls {
 
   output({ event_id: id, text, offset }: Delta): void {
     const open = this.open.get(id);
-    if (!open || offset < open.nextOffset) return;
-    this.print(id, offset > open.nextOffset ? `\n…\n${text}` : text);
+    if (!open || offset + text.length <= open.nextOffset) return;
+    // After a reconnection the output comes again from its start.
+    this.print(id, offset > open.nextOffset ? `\n…\n${text}` : text.slice(open.nextOffset - offset));
     open.nextOffset = offset + text.length;
   }
 

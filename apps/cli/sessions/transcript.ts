@@ -30,6 +30,10 @@ export class Transcript {
   private readonly refused = new Set<string>();
   /** Calls of the plan tool, which are shown as the `plan.updated` that follows them. */
   private readonly planning = new Set<string>();
+  /** The calls that have started and have no result yet. */
+  private readonly running = new Set<string>();
+  /** Those of them whose heading has not been printed, because they started beside another. */
+  private readonly unheaded = new Set<string>();
   /** The descriptions of running jobs. */
   private readonly jobs = new Map<string, string>();
   /** The live text that has been printed, by the id of its event. */
@@ -48,13 +52,18 @@ export class Transcript {
 
   delta({ type, event_id: id, text, offset }: Delta): void {
     const before = this.streamed.get(id) ?? '';
-    if (offset > before.length && type !== 'tool.output') this.pauseLiveText();
+    if (type === 'tool.output') {
+      // A call's output comes from its start on each connection, so none is ever missed, and some may be repeated.
+      const fresh = offset > before.length ? '' : text.slice(before.length - offset);
+      const shown = this.options.verbose ? fresh : liveShare(before, fresh);
+      this.streamed.set(id, before + shown);
+      return this.output(id, shown);
+    }
+    if (offset > before.length) this.pauseLiveText();
     if (this.liveTextPaused || offset !== before.length) return;
-    const shown = type === 'tool.output' && !this.options.verbose ? liveShare(before, text) : text;
-    this.streamed.set(id, before + shown);
-    if (type === 'agent.thinking') this.think(id, shown);
-    else if (type === 'agent.message') this.say(id, shown);
-    else this.output(id, shown);
+    this.streamed.set(id, before + text);
+    if (type === 'agent.thinking') this.think(id, text);
+    else this.say(id, text);
   }
 
   event(event: SessionEvent): void {
@@ -89,6 +98,7 @@ export class Transcript {
         if (event.evaluated_permission !== 'allow') return;
         return this.noteOnCall(event.id, `Waits for a client to send the result of ${event.id}`);
       case 'tool.waiting':
+        if (this.unheaded.has(event.tool_use_id)) this.showCallHeading(event.tool_use_id);
         if (event.device) this.noteOnCall(event.tool_use_id, `On the device ${event.device.name}`);
         if (event.child_session_id)
           this.noteOnCall(event.tool_use_id, `In the child session ${event.child_session_id}`);
@@ -115,10 +125,11 @@ export class Transcript {
         this.begin(event.id);
         return stdout.note(`${plural(event.file_ids.length, 'output file')}: ${event.file_ids.join(', ')}`);
       case 'tool.started':
-        return this.planning.has(event.tool_use_id) ? undefined : this.showCallHeading(event.tool_use_id);
+        return this.planning.has(event.tool_use_id) ? undefined : this.start(event.tool_use_id);
       case 'agent.tool_result':
       case 'agent.mcp_tool_result':
       case 'user.custom_tool_result':
+        this.running.delete(callIdOf(event));
         if (this.planning.delete(callIdOf(event))) return;
         if (!this.refused.delete(callIdOf(event))) this.result(event);
         return void this.calls.delete(callIdOf(event));
@@ -201,8 +212,15 @@ export class Transcript {
     if (text !== null) stdout.block(styled('yellow', '  ! '), text, 'dim');
   }
 
+  /** A call that starts beside another gets its heading once it has something to show, or has turned out to be slow. */
+  private start(callId: string): void {
+    if (this.running.add(callId).size > 1) this.unheaded.add(callId);
+    else this.showCallHeading(callId);
+  }
+
   /** A step announces all its calls at once. Each heading waits for its call to run, to stand above its output. */
   private showCallHeading(callId: string): void {
+    this.unheaded.delete(callId);
     if (!this.begin(callId)) return;
     const call = this.calls.get(callId);
     stdout.write(styled('cyan', '● '), styled('bold', oneLine(call?.tool ?? 'call')), ' ');

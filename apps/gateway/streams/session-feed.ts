@@ -1,4 +1,4 @@
-import { ApiError, isResult, toLogEntry, type Delta, type SessionEvent } from '#protocol';
+import { ApiError, callIdOf, isResult, toLogEntry, type Delta, type SessionEvent } from '#protocol';
 import { getSession } from '#sessions';
 import { unlessOutage, type SessionRef, type Store } from '#store';
 import { pollLog } from './log-poller.ts';
@@ -21,8 +21,12 @@ export class SessionFeed {
   private pushed: SessionEvent[] = [];
   private deltas: Delta[] = [];
   private deltaChars = 0;
-  /** The seq of the last event that ended a model request or a tool call. Deltas from before it are dropped. */
-  private lastStepEnd = 0;
+  /** The seq of the last event that ended a model request. Deltas from before it are dropped. */
+  private lastRequestEnd = 0;
+  /** The calls that have ended since. Their deltas are dropped too. */
+  private readonly endedCalls = new Set<string>();
+  /** How much of each running call's output this reader has been given, or is about to be. */
+  private readonly outputLengths = new Map<string, number>();
 
   private constructor(
     private readonly store: Store,
@@ -59,8 +63,15 @@ export class SessionFeed {
           feed.onChange(notification?.events),
         signal,
       ),
-      options.deltas && store.bus.subscribe('deltas', sessionId, (delta) => delta && feed.onDelta(delta), signal),
+      options.deltas &&
+        store.bus.subscribe(
+          'deltas',
+          sessionId,
+          (delta) => (delta ? feed.onDelta(delta) : feed.askForReplay()),
+          signal,
+        ),
     ]);
+    if (options.deltas) feed.askForReplay();
     pollLog(store, { ...session, onLastSeq: (seq) => seq !== feed.cursor && feed.onChange() }, signal);
     return feed;
   }
@@ -76,8 +87,26 @@ export class SessionFeed {
     this.wakeup.wake();
   }
 
-  private onDelta(delta: Delta): void {
+  private askForReplay(): void {
+    this.store.bus.publish('replay', 'all', { sessionId: this.session.sessionId });
+  }
+
+  /**
+   * A reader gets a call's output from its start, once and without gaps. The bus carries it again when any reader asks,
+   * and when another worker takes the command over.
+   */
+  private unseenOutput(delta: Delta): Delta | undefined {
+    const offset = this.outputLengths.get(delta.event_id) ?? 0;
+    if (delta.offset > offset) return void this.askForReplay();
+    const text = delta.text.slice(offset - delta.offset);
+    this.outputLengths.set(delta.event_id, offset + text.length);
+    return text ? { ...delta, text, offset } : undefined;
+  }
+
+  private onDelta(received: Delta): void {
     if (this.deltaChars > MAX_WAITING_DELTA_CHARS) return;
+    const delta = received.type === 'tool.output' ? this.unseenOutput(received) : received;
+    if (!delta) return;
     this.deltaChars += delta.text.length;
     this.deltas.push(delta);
     this.stale ||= delta.after > (this.pushed.at(-1)?.paddock.seq ?? this.cursor);
@@ -118,14 +147,20 @@ export class SessionFeed {
       this.deltas = this.deltas.filter(({ after }) => after > this.cursor);
       for (const delta of due) {
         this.deltaChars -= delta.text.length;
-        if (delta.after > this.lastStepEnd) items.push({ delta });
+        if (delta.after > this.lastRequestEnd && !this.endedCalls.has(delta.event_id)) items.push({ delta });
       }
     };
     for (const event of events) {
       takeDueDeltas();
       items.push({ event });
       this.cursor = event.paddock.seq;
-      if (event.type === 'span.model_request_end' || isResult(event)) this.lastStepEnd = this.cursor;
+      if (event.type === 'span.model_request_end') {
+        this.lastRequestEnd = this.cursor;
+        this.endedCalls.clear();
+      } else if (isResult(event)) {
+        this.endedCalls.add(callIdOf(event));
+        this.outputLengths.delete(callIdOf(event));
+      }
     }
     takeDueDeltas();
     return items;

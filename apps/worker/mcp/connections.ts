@@ -24,9 +24,18 @@ export function errorOf(server: McpServer, failure: McpError): EventDraft {
   };
 }
 
+/** Calls that run together share a connection, since its server may keep state for that MCP session. */
+interface SharedConnection {
+  connection: Promise<McpConnection>;
+  isReused: boolean;
+  users: number;
+}
+
 /** Keeps each session's connections to its MCP servers. A connection that is lost with its worker is opened again. */
 @Injectable()
 export class McpConnections implements OnApplicationShutdown {
+  /** A connection that has failed is taken out of here, and its last user closes it. */
+  private readonly busy = new Map<string, SharedConnection>();
   private readonly idle = new LRUCache<string, McpConnection>({
     max: MAX_IDLE,
     maxSize: MAX_IDLE_CHARS,
@@ -63,23 +72,42 @@ export class McpConnections implements OnApplicationShutdown {
     const signal = withDeadline(context.signal, seconds * 1000);
     const options = { ...access, signal, maxBytes: this.settings.PADDOCK_MAX_MCP_REPLY_BYTES };
 
-    const attempt = async (kept: McpConnection | undefined): Promise<T> => {
-      const connection = kept ?? (await connectTo(server.url));
+    const attempt = async (mayRepeat: boolean): Promise<T> => {
+      const shared = this.acquire(key, server.url);
+      const connection = await shared.connection;
       try {
-        const result = await work(connection, options);
-        this.idle.set(key, connection);
-        return result;
+        return await work(connection, options);
       } catch (error) {
-        void connection.close();
-        if (kept && !signal.aborted && connection.isSafeToRepeat(error)) return attempt(undefined);
+        if (this.busy.get(key) === shared) this.busy.delete(key);
+        if (mayRepeat && shared.isReused && !signal.aborted && connection.isSafeToRepeat(error)) return attempt(false);
         if (!signal.aborted || error !== signal.reason) throw error;
         if (error === context.signal.reason) throw new McpError('had not answered when the turn was interrupted');
         throw new McpError(`did not answer within ${seconds} s (${limit})`);
+      } finally {
+        this.release(key, shared, connection);
       }
     };
+    return attempt(true);
+  }
+
+  private acquire(key: string, url: string): SharedConnection {
     const kept = this.idle.get(key);
     this.idle.delete(key);
-    return attempt(kept);
+    const shared = this.busy.get(key) ?? {
+      connection: kept ? Promise.resolve(kept) : connectTo(url),
+      isReused: kept !== undefined,
+      users: 0,
+    };
+    shared.users++;
+    this.busy.set(key, shared);
+    return shared;
+  }
+
+  private release(key: string, shared: SharedConnection, connection: McpConnection): void {
+    if (--shared.users > 0) return;
+    if (this.busy.get(key) !== shared) return void connection.close();
+    this.busy.delete(key);
+    this.idle.set(key, connection);
   }
 
   /** This is read each time, so that a change to the environment, the policy or a vault applies from the next call. */

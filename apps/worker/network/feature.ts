@@ -8,7 +8,7 @@ import type { Feature, NextCall, Prepared } from '../session/feature.ts';
 import { briefCredentials } from './credentials.ts';
 import { withDenials } from './denials.ts';
 import { Network } from './network.ts';
-import type { SessionNetwork } from './session-network.ts';
+import type { CallNetwork } from './session-network.ts';
 import { addVariables, removeVariables } from './variables.ts';
 import { fetchPage } from './web-fetch.ts';
 
@@ -36,7 +36,11 @@ export class NetworkFeature implements Feature {
   }
 
   /** Runs a call with the network access that the gate has granted it. */
-  async call({ call, tool, requirements }: CallEffect, context: EffectContext, next: NextCall): Promise<ToolResult> {
+  async call(
+    { call, tool, requirements, concurrent }: CallEffect,
+    context: EffectContext,
+    next: NextCall,
+  ): Promise<ToolResult> {
     const { network, egress, settings } = this;
     const { shell } = context.state;
     const { command, escalate, run_in_background: inBackground } = call.input;
@@ -44,16 +48,16 @@ export class NetworkFeature implements Feature {
     const inForeground = isCommand && call.name === 'bash' && String(inBackground) !== 'true';
     const pushes = inForeground && pushesIn(command, shell).length > 0;
 
-    const run = async (session: SessionNetwork): Promise<ToolResult> => {
+    const run = async (callNetwork: CallNetwork): Promise<ToolResult> => {
       const added = isCommand ? await network.variablesOf(context).catch(() => null) : {};
       if (!added) return SETTINGS_UNREADABLE;
       const result = await next({
         shell: addVariables(shell, added),
-        web: { fetch: (url, signal) => fetchPage(url, { session, context, egress, settings, signal }) },
+        web: { fetch: (url, signal) => fetchPage(url, { network: callNetwork, context, egress, settings, signal }) },
       });
       return result.shell ? { ...result, shell: removeVariables(result.shell, added) } : result;
     };
-    const grant = { callId: call.id, openHosts: requirements.escalation ?? [], pushes };
+    const grant = { callId: call.id, openHosts: requirements.escalation ?? [], pushes, concurrent };
     const { value, denied } = await network.withScope(context, run, grant);
     // The other tools open no connection from the sandbox, or report a denial themselves.
     if (!isCommand) return value;

@@ -18,7 +18,7 @@ import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import { SessionSandboxes } from '../session/sandboxes.ts';
 import { loadAccess } from './access.ts';
 import type { CallGrant, NetworkAccess } from './rules.ts';
-import { FRESH_MS, SessionNetwork } from './session-network.ts';
+import { FRESH_MS, SessionNetwork, type CallNetwork } from './session-network.ts';
 import { variablesFor, type Variables } from './variables.ts';
 
 const MAX_IDLE_SESSIONS = 10_000;
@@ -61,14 +61,14 @@ export class Network implements OnApplicationShutdown {
   /** Runs `work` in a call scope, and collects what the proxy denies meanwhile. Without `call`, nothing extra is granted. */
   withScope<T>(
     context: EffectContext,
-    work: (session: SessionNetwork) => Promise<T>,
-    call?: Omit<CallGrant, 'readOnly'> & { callId: string },
+    work: (network: CallNetwork) => Promise<T>,
+    call?: Omit<CallGrant, 'readOnly'> & { callId: string; concurrent?: boolean },
   ) {
     const session = this.sessionOf(context);
     const append = (draft: EventDraft) => context.fenced((_tx, log) => log.append(draft));
     const scope = { callId: null, openHosts: [], pushes: false, ...call, readOnly: context.readOnly, append };
     this.busy.set(context.sessionId, session);
-    return session.during(scope, () => work(session)).finally(() => this.release(session));
+    return session.during(scope, work).finally(() => this.release(session));
   }
 
   /** The variables to add for a program in the sandbox: the secrets' placeholders, and `no_proxy`. */

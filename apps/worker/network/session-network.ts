@@ -12,8 +12,15 @@ const BETWEEN_CALLS_MS = 10 * 60_000;
 /** The period in which a call uses the sandbox. `callId` is null for the worker's own commands, such as a clone. */
 interface CallScope extends CallGrant {
   callId: string | null;
+  /** Other calls may run beside it. It opens no connection from the sandbox, so it has no say in those. */
+  concurrent?: boolean;
   append(draft: EventDraft): Promise<unknown>;
 }
+
+type OpenScope = CallScope & { denied: DenialLog };
+
+/** The network as one call has it, for the requests that the worker makes on its behalf. */
+export type CallNetwork = Pick<EgressPolicy, 'rules' | 'onDenied'>;
 
 interface SessionNetworkOptions extends Pick<EgressPolicy, 'serveLocal'> {
   /** Resolves to null if the session may reach nothing any more. */
@@ -28,7 +35,9 @@ export class SessionNetwork implements EgressPolicy {
   readonly tenantId: string;
   readonly serveLocal: EgressPolicy['serveLocal'];
   readonly connections = new Set<ProxyConnection>();
-  #scope: (CallScope & { denied: DenialLog }) | null = null;
+  /** Nothing tells which process has opened a connection, so all are checked against the one call that runs alone. */
+  #scope: OpenScope | null = null;
+  #calls = 0;
   /** Between calls, jobs keep the mode of the last call. */
   readOnlyBetweenCalls = true;
   #deniedBetweenCalls = new DenialLog();
@@ -44,7 +53,7 @@ export class SessionNetwork implements EgressPolicy {
   }
 
   get isIdle(): boolean {
-    return !this.#scope && this.connections.size === 0;
+    return this.#calls === 0 && this.connections.size === 0;
   }
 
   access(): Promise<NetworkAccess | null> {
@@ -61,14 +70,22 @@ export class SessionNetwork implements EgressPolicy {
     return access;
   }
 
-  async rules(): Promise<EgressRules> {
+  rules(): Promise<EgressRules> {
+    return this.#rulesOf(() => this.#scope);
+  }
+
+  /** @param scope Is asked after the settings have loaded, since a grant may end meanwhile. */
+  async #rulesOf(scope: () => OpenScope | null): Promise<EgressRules> {
     const access = await this.access();
-    const grant = this.#scope ?? { readOnly: this.readOnlyBetweenCalls, openHosts: [], pushes: false };
+    const grant = scope() ?? { readOnly: this.readOnlyBetweenCalls, openHosts: [], pushes: false };
     return access ? rulesFor(access, grant) : NO_ACCESS;
   }
 
   onDenied(origin: URL, denial: EgressDenial): void {
-    const scope = this.#scope;
+    this.#deny(this.#scope, origin, denial);
+  }
+
+  #deny(scope: OpenScope | null, origin: URL, denial: EgressDenial): void {
     if (performance.now() - this.#deniedBetweenCalls.since > BETWEEN_CALLS_MS)
       this.#deniedBetweenCalls = new DenialLog();
     const details = { host: origin.hostname, port: portOf(origin), reason: shorten(denial.reason, 1000) };
@@ -84,14 +101,23 @@ export class SessionNetwork implements EgressPolicy {
   }
 
   /** When this resolves, the hosts that the grant opened are closed again, and the blocks are in the session's log. */
-  async during<T>(scope: CallScope, work: () => Promise<T>): Promise<{ value: T; denied: DenialLog }> {
+  async during<T>(
+    scope: CallScope,
+    work: (network: CallNetwork) => Promise<T>,
+  ): Promise<{ value: T; denied: DenialLog }> {
     const current = { ...scope, denied: new DenialLog() };
-    this.#scope = current;
+    const network: CallNetwork = {
+      rules: () => this.#rulesOf(() => current),
+      onDenied: (origin, denial) => this.#deny(current, origin, denial),
+    };
+    this.#calls++;
+    this.#scope = scope.concurrent ? null : current;
     this.readOnlyBetweenCalls = scope.readOnly;
     this.#loaded = null;
     try {
-      return { value: await work(), denied: current.denied };
+      return { value: await work(network), denied: current.denied };
     } finally {
+      this.#calls--;
       // A call whose lease was lost may end after the session's next call has begun.
       if (this.#scope === current) this.#scope = null;
       if (scope.openHosts.length > 0) await this.recheck().catch(() => this.close());

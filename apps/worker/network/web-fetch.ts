@@ -18,13 +18,13 @@ import { BYTES_PER_TOKEN, recogniseImage } from '#agent';
 import type { EffectContext } from '../session/effect-context.ts';
 import { permissionOf } from './access.ts';
 import { mayBeText, readable } from './readable.ts';
-import type { SessionNetwork } from './session-network.ts';
+import type { CallNetwork } from './session-network.ts';
 
 const MAX_REDIRECTS = 10;
 const HEADERS = { 'user-agent': 'Paddock web_fetch', accept: 'text/markdown, text/html;q=0.9, */*;q=0.5' };
 
 interface FetchContext {
-  session: SessionNetwork;
+  network: CallNetwork;
   context: EffectContext;
   egress: Egress;
   settings: Settings;
@@ -95,15 +95,15 @@ async function pageOf(
 }
 
 /** Checks one hop against the agent's limits, the egress rules and the policy, and then fetches it. */
-async function fetchHop(url: URL, first: URL, { session, context, egress, signal }: FetchContext) {
+async function fetchHop(url: URL, first: URL, { network, context, egress, signal }: FetchContext) {
   const named = url === first ? 'The URL' : `The page redirects to ${shorten(url.href, 2000)}, which`;
   const origin = url.username || url.password ? null : originOf(url.href);
   if (!origin) throw new FetchDenied(`${named} is not a plain URL of HTTP or HTTPS with a valid host.`);
   const block = (denial: EgressDenial): never => {
-    session.onDenied(origin, denial);
+    network.onDenied(origin, denial);
     throw new FetchDenied(`${named} is blocked. ${denial.reason}`);
   };
-  const rules = await session.rules();
+  const rules = await network.rules();
   const denial = denialByAgent(origin, context) ?? rules.denialOf(origin);
   if (denial) block(denial);
   if (url.hostname !== first.hostname && needsJudging(url, context))

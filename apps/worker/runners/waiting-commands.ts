@@ -6,11 +6,11 @@ import { answered, type CallEffect, type JobRequirements, type ToolResult } from
 import { HandOver } from '#sandbox';
 import { LOGGER, type Logger } from '#settings';
 import { Store, type SessionLog, type TenantTx } from '#store';
-import { Deltas } from '../session/deltas.ts';
 import { LeaseLost, type EffectContext } from '../session/effect-context.ts';
 import { failedCall } from '../session/effects.ts';
 import type { NextCall } from '../session/feature.ts';
 import { Leases } from '../session/leases.ts';
+import { LiveText } from '../session/live-text.ts';
 
 const QUICK_MS = 1500;
 const PENDING: ToolResult = { parts: [], isError: false, pending: true };
@@ -29,6 +29,7 @@ export class WaitingCommands implements BeforeApplicationShutdown {
   constructor(
     private readonly store: Store,
     private readonly leases: Leases,
+    private readonly liveText: LiveText,
     @Inject(LOGGER) private readonly logger: Logger,
   ) {}
 
@@ -93,7 +94,7 @@ export class WaitingCommands implements BeforeApplicationShutdown {
       if (!jobSlot) timer ??= setTimeout(() => signal.aborted || onLong(), QUICK_MS);
     };
     const sandbox = context.sandbox.with({ attachOnly: resume !== undefined, onStarted });
-    const deltas = new Deltas(context.state.seq, (delta) => this.store.bus.publish('deltas', sessionId, delta));
+    const deltas = this.liveText.open(context);
     const onOutput = (text: string): void => deltas.add('tool.output', call.id, text);
     const fenced: EffectContext['fenced'] = (work) => this.fenced(call.id, context, work);
     const result = next({ sandbox, signal, onOutput }, { ...context, sandbox, signal, fenced })

@@ -8,6 +8,7 @@ import { metrics } from '../common/metrics.ts';
 import { Effects } from './effects.ts';
 import { FEATURES, type Feature } from './feature.ts';
 import { Leases } from './leases.ts';
+import { LiveText } from './live-text.ts';
 import { SessionRun, type RunDependencies } from './run.ts';
 import { SessionSandboxes } from './sandboxes.ts';
 import { StepContexts } from './step-context.ts';
@@ -35,6 +36,7 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
     leases: Leases,
     stepContexts: StepContexts,
     effects: Effects,
+    liveText: LiveText,
     @Inject(FEATURES) features: Feature[],
     sandboxes: SessionSandboxes,
     @Inject(SETTINGS) private readonly settings: Settings,
@@ -46,6 +48,7 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
       leases,
       stepContexts,
       effects,
+      liveText,
       features,
       sandboxes,
       pool: settings.PADDOCK_WORKER_POOL,

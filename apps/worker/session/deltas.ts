@@ -1,21 +1,24 @@
+import type { StreamedText } from '#agent';
 import { storableText, type Delta } from '#protocol';
 
 const BATCH_MS = 40;
+/** However many clients ask for a replay, the bus carries one in this time. */
+const REPLAY_MS = 250;
 
 /** Batches live text. The first piece is sent at once, and no piece waits longer than one batch. */
 export class Deltas {
-  private readonly offsets = new Map<string, number>();
+  private readonly sent = new Map<string, StreamedText>();
   private waiting: Pick<Delta, 'type' | 'event_id' | 'text'>[] = [];
   private timer: NodeJS.Timeout | undefined;
-  chars = 0;
+  private replayTimer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly after: number,
     private readonly publish: (delta: Delta) => void,
+    private readonly onEnd: () => void,
   ) {}
 
   add(type: Delta['type'], event_id: string, text: string): void {
-    this.chars += text.length;
     const last = this.waiting.at(-1);
     if (last?.event_id === event_id) last.text += text;
     else this.waiting.push({ type, event_id, text });
@@ -35,14 +38,28 @@ export class Deltas {
       const held = !final && piece === batch.at(-1) && /[\ud800-\udbff]$/.test(piece.text) ? piece.text.slice(-1) : '';
       if (held) this.waiting.push({ ...piece, text: held });
       const text = storableText(piece.text.slice(0, piece.text.length - held.length));
-      const offset = this.offsets.get(piece.event_id) ?? 0;
-      this.offsets.set(piece.event_id, offset + text.length);
-      if (text) this.publish({ ...piece, text, offset, after: this.after });
+      const { type, event_id: id } = piece;
+      const before = this.sent.get(id)?.text ?? '';
+      this.sent.set(id, { type, id, text: before + text });
+      if (text) this.publish({ ...piece, text, offset: before.length, after: this.after });
     }
   }
 
-  end(): void {
+  /** Sends a call's output again from its start. The tools bound that text by the size of one result. */
+  replay(): void {
+    this.replayTimer ??= setTimeout(() => {
+      this.replayTimer = undefined;
+      for (const { type, id, text } of this.sent.values())
+        if (type === 'tool.output') this.publish({ type, event_id: id, text, offset: 0, after: this.after });
+    }, REPLAY_MS);
+  }
+
+  /** Sends what is left, and returns all that was sent. */
+  end(): StreamedText[] {
     clearTimeout(this.timer);
+    clearTimeout(this.replayTimer);
     this.flush(true);
+    this.onEnd();
+    return [...this.sent.values()];
   }
 }

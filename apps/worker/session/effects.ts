@@ -40,7 +40,7 @@ export class Effects {
   async perform(effect: Effect, context: EffectContext): Promise<EffectResult> {
     switch (effect.kind) {
       case 'request':
-        return { ...effect, ...(await this.request(effect, context)), streamedChars: context.deltas.chars };
+        return { ...effect, ...(await this.request(effect, context)), streamed: context.deltas.end() };
       case 'call':
         return { ...effect, result: await this.call(effect, context) };
       case 'prepare':

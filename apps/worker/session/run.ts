@@ -7,7 +7,7 @@ import {
   isForeignSnapshot,
   isReadOnly,
   type EffectResult,
-  type NextAction,
+  type StartedEffect,
   type State,
   WORKSPACE_LOST,
 } from '#agent';
@@ -15,11 +15,11 @@ import { HandOver, type RemoteSandbox } from '#sandbox';
 import { newRunnerFor } from '#sessions';
 import { retryDuringOutage, type Placement, type SessionLog, type SessionRef, type Store, type TenantTx } from '#store';
 import { metrics } from '../common/metrics.ts';
-import { Deltas } from './deltas.ts';
 import { LeaseLost, type EffectContext } from './effect-context.ts';
 import type { Effects } from './effects.ts';
 import type { Feature } from './feature.ts';
 import type { Lease, Leases } from './leases.ts';
+import type { LiveText } from './live-text.ts';
 import type { SessionSandboxes } from './sandboxes.ts';
 import type { StepContexts } from './step-context.ts';
 
@@ -28,6 +28,7 @@ export interface RunDependencies {
   leases: Leases;
   stepContexts: StepContexts;
   effects: Effects;
+  liveText: LiveText;
   features: Feature[];
   pool: string;
   /** How many of a tenant's turns this worker is running. */
@@ -38,9 +39,16 @@ export interface RunDependencies {
 }
 
 /** An effect whose intent has committed. */
-type PendingEffect = Extract<NextAction, { kind: 'perform' }> & {
+type PendingEffect = StartedEffect & {
   context: Omit<EffectContext, 'signal' | 'deltas' | 'recorded'>;
 };
+
+/** An effect that has begun, and whose result has not been recorded. */
+interface RunningEffect extends PendingEffect {
+  controller: AbortController;
+  result: Promise<EffectResult>;
+  onRecorded(): void;
+}
 
 /** Runs one session on this worker, from taking its lease to releasing it. */
 export class SessionRun implements Lease {
@@ -50,10 +58,11 @@ export class SessionRun implements Lease {
   epoch = 0;
   /** Whether the tenant has a cap on its turns, so that another of its sessions may be waiting for this one. */
   capped = false;
-  private effect: AbortController | null = null;
-  /** The sandbox of the last effect, which may have made the session's first files. */
+  private readonly running = new Set<RunningEffect>();
+  /** The sandbox of the last effect that ended, which may have made the session's first files. */
   private sandbox: RemoteSandbox | undefined;
   private stopped = false;
+  private committing = true;
   private notified = false;
   private stopRenewing: (() => void) | undefined;
 
@@ -71,22 +80,46 @@ export class SessionRun implements Lease {
     try {
       let pending = await this.commit(null);
       while (pending) {
-        let onRecorded!: () => void;
-        const recorded = new Promise<void>((resolve) => (onRecorded = resolve));
+        this.begin(pending);
+        if (this.running.size === 0) break;
+        const ended = await Promise.race([...this.running].map((each) => each.result.then(() => each)));
+        const result = await ended.result;
+        this.running.delete(ended);
+        this.sandbox = ended.context.sandbox;
+        this.committing = true;
         // The result exists only in memory, so it is worth waiting for Postgres to come back.
-        pending = await this.perform(pending, recorded)
-          .then((result) => retryDuringOutage(() => this.commit(result)))
-          .finally(onRecorded);
+        pending = await retryDuringOutage(() => this.commit(result)).finally(() => ended.onRecorded());
       }
     } finally {
+      // Effects are left only if the lease is lost or a commit has failed. The next run finds their calls in the log.
+      this.stop();
+      await Promise.allSettled([...this.running].map((each) => each.result.finally(() => each.onRecorded())));
       this.stopRenewing?.();
     }
   }
 
-  /** One fenced transaction: catch up with the log, record the result, and commit the next intent or release the lease. */
-  private async commit(result: EffectResult | null): Promise<PendingEffect | null> {
+  private begin(pending: PendingEffect[]): void {
+    // The commit may have read an interrupt before its notification came, and then `onNewEvents` would not see it.
+    if (this.state.turn?.interrupted) for (const { controller } of this.running) controller.abort();
+    for (const each of pending) {
+      const controller = new AbortController();
+      if (this.stopped) controller.abort(new HandOver());
+      let onRecorded!: () => void;
+      const recorded = new Promise<void>((resolve) => (onRecorded = resolve));
+      this.running.add({ ...each, controller, onRecorded, result: this.perform(each, controller, recorded) });
+    }
+    this.committing = false;
+    if (this.notified) this.onNewEvents();
+  }
+
+  /**
+   * One fenced transaction: catch up with the log, record the result, and commit the next intents. It releases the lease
+   * if no effect is left, and resolves to null if it does not have the lease.
+   */
+  private async commit(result: EffectResult | null): Promise<PendingEffect[] | null> {
     const { store, leases, stepContexts, features, draining } = this.dependencies;
     const { tenantId, sessionId, fenced } = this;
+    const calls = [...this.running].flatMap(({ effect }) => (effect.kind === 'call' ? effect : []));
     const begunAt = performance.now();
     const committed = await store.tenantWithReceipt(tenantId, async (tx) => {
       const [log, entries, providers, networking, stored] = await Promise.all([
@@ -101,7 +134,12 @@ export class SessionRun implements Lease {
       const { leaseEpoch: epoch, lastSeq } = log.session;
       const { quotas, suspended } = log.tenant;
       const mayPerform = leases.alive && !this.stopped && !draining.aborted && !suspended;
-      const placement = this.place(tx, log, stored);
+      const placement = this.place(
+        tx,
+        log,
+        stored,
+        calls.some(({ tool }) => tool.sandbox),
+      );
       const { context, forEffect } = await stepContexts.open(tx, log, { providers, networking, placement }, mayPerform);
 
       // The database is behind the cached state only if it was restored from a backup.
@@ -109,21 +147,20 @@ export class SessionRun implements Lease {
         this.state.seq > lastSeq || isForeignSnapshot(entries[0])
           ? foldAll(EMPTY_STATE, await tx.events.replay(sessionId, 0, { useSnapshot: false }), context.features)
           : foldAll(this.state, entries, context.features);
-      const { state, next } = await advance(current, result, context, (draft) => log.append(draft));
+      const others = calls.map(({ call }) => call.id);
+      const { state, started, until } = await advance(current, result, others, context, (draft) => log.append(draft));
       for (const feature of features) await feature.beforeCommit?.(tx, log, state);
 
-      let pending: PendingEffect | null = null;
-      if (next.kind === 'pause') {
-        log.releaseLease(next.until === null ? null : new Date(next.until));
-      } else {
+      if (started.length + this.running.size === 0) log.releaseLease(until === null ? null : new Date(until));
+      const pending = started.map((next): PendingEffect => {
         if (!inTurn(state)) throw new Error('A feature asked for an effect outside a turn');
         const readOnly = isReadOnly(state, context);
         const sandbox = this.sandboxOf(log, placement, readOnly);
-        pending = {
+        return {
           ...next,
           context: { tenantId, sessionId, ...forEffect, session: log.session, state, readOnly, sandbox, fenced },
         };
-      }
+      });
       return { state, pending, epoch, capped: quotas.max_concurrent_turns !== undefined };
     });
     if (!committed) return null;
@@ -143,11 +180,12 @@ export class SessionRun implements Lease {
   }
 
   /** Brings the session's placement up to date: records that it has files, or chooses its runner. */
-  private place(tx: TenantTx, log: SessionLog, stored: Placement): Placement {
+  private place(tx: TenantTx, log: SessionLog, stored: Placement, isInUse: boolean): Placement {
     const { turnId, lineage, sandbox: shown } = log.session;
     const hasFiles = stored.hasFiles || this.sandbox?.hasMadeFiles === true;
     if (hasFiles !== stored.hasFiles) tx.placements.setHasFiles(log, true);
-    const chosen = newRunnerFor({ ...stored, hasFiles }, turnId !== null || lineage !== null);
+    // A call that is still running may have made files that nobody knows of yet.
+    const chosen = isInUse ? null : newRunnerFor({ ...stored, hasFiles }, turnId !== null || lineage !== null);
     if (chosen) tx.placements.assign(log, chosen.id);
     const runner = chosen ?? stored.runner;
     const report = runner && { enforcement: runner.machine.enforcement, missing: runner.machine.missing };
@@ -180,45 +218,45 @@ export class SessionRun implements Lease {
       return work(tx, log);
     });
 
-  private async perform({ effect, withinMs, context }: PendingEffect, recorded: Promise<void>): Promise<EffectResult> {
-    const { store, leases, effects } = this.dependencies;
+  private async perform(
+    { effect, withinMs, context }: PendingEffect,
+    controller: AbortController,
+    recorded: Promise<void>,
+  ): Promise<EffectResult> {
+    const { leases, effects, liveText } = this.dependencies;
     await leases.confirm(this);
-    const controller = new AbortController();
     const timer =
       withinMs === null ? undefined : setTimeout(() => controller.abort(), Math.min(withinMs + 5, 2 ** 31 - 1));
-    this.effect = controller;
-    if (this.stopped) controller.abort(new HandOver());
-    if (this.notified) this.onNewEvents();
     const timed = metrics.steps.startTimer({ kind: effect.kind === 'task' ? effect.name : effect.kind });
-    const deltas = new Deltas(context.state.seq, (delta) => store.bus.publish('deltas', this.sessionId, delta));
+    const deltas = liveText.open(context);
     try {
       const { signal } = controller;
-      const sandbox = (this.sandbox = context.sandbox.with({ signal }));
+      const sandbox = context.sandbox.with({ signal });
       return await effects.perform(effect, { ...context, sandbox, signal, deltas, recorded });
     } finally {
       deltas.end();
       timed();
       clearTimeout(timer);
-      this.effect = null;
     }
   }
 
-  /** Aborts the effect that is under way, and begins no other. Its result is recorded if the lease still holds, and a command goes on. */
+  /** Aborts the effects that are under way, and begins no other. Their results are recorded if the lease still holds, and a command goes on. */
   stop(): void {
     this.stopped = true;
-    this.effect?.abort(new HandOver());
+    for (const { controller } of this.running) controller.abort(new HandOver());
   }
 
-  /** Aborts the effect if one of the new events, such as an interrupt, calls for that. */
+  /** Aborts the effects if one of the new events, such as an interrupt, calls for that. */
   onNewEvents(lastSeq = Infinity): void {
-    const { effect, state, tenantId, sessionId } = this;
+    const { state, tenantId, sessionId } = this;
     if (lastSeq <= state.seq) return;
-    // A commit that is under way may not see the new events, so the check is repeated when the next effect begins.
-    this.notified = !effect;
-    if (!effect) return;
+    // A commit that is under way may not see the new events, so the check is repeated when its effects begin.
+    this.notified = this.committing;
+    const running = [...this.running];
+    if (running.length === 0) return;
     this.dependencies.store
       .tenant(tenantId, (tx) => tx.events.interruptedOrDeleted(sessionId, state.seq))
-      .then((ends) => ends && effect.abort())
+      .then((ends) => ends && running.forEach(({ controller }) => controller.abort()))
       // The next renewal of the lease checks again.
       .catch(() => undefined);
   }

@@ -34,7 +34,7 @@ function sessionWith({ agent, mcpTools = [], devices = 1, ...given } = {}) {
       session.send(text);
       return step(null);
     },
-    reply: (parts) => step({ attempt: { kind: 'replied', parts, stop: 'end', usage: null }, streamedChars: 0 }),
+    reply: (parts) => step({ attempt: { kind: 'replied', parts, stop: 'end', usage: null }, streamed: [] }),
   };
 }
 

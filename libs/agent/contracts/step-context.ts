@@ -93,7 +93,7 @@ export interface Hooks<S extends State = State> extends StateHooks<S> {
   // Lifecycle hooks. The first feature that returns a step has it taken in place of the core's.
   /** Runs whenever no turn is open. `trigger` is null if the core has no reason to start one. It cannot return a task. */
   beforeTurn?(state: S, context: StepContext, trigger: Trigger | null): Step | undefined;
-  /** Runs before the loop looks at a turn's calls or its next request. `cutShort` says that the turn is about to be ended early. */
+  /** Runs before the loop looks at a turn's calls or its next request, while no effect is under way. `cutShort` says that the turn is about to be ended early. */
   beforeStep?(state: InTurn<S>, context: StepContext, cutShort: boolean): Step | undefined;
   /** Runs when a call is next, and is either allowed or waiting for its approval. */
   beforeCall?(

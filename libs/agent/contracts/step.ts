@@ -1,6 +1,6 @@
 // The loop decides on steps. An effect is a step that the worker must perform, outside any transaction.
 import type { Permission, Verdict } from '#policy';
-import type { EventDraft, FatalErrorType, GitPush, TurnOutcome } from '#protocol';
+import type { Delta, EventDraft, FatalErrorType, GitPush, TurnOutcome } from '#protocol';
 import type { Attempt, ModelInfo, ModelRequest } from '../messages/model.ts';
 import type { KeptRequests } from '../state/private.ts';
 import type { Call, CallError, SessionSetup, State } from '../state/state.ts';
@@ -53,6 +53,8 @@ export interface CallEffect {
   maxCostUsd: number | null;
   /** The time until the run's timeout. */
   timeLeftMs: number | null;
+  /** Set if other such calls may run at the same time. Every other effect runs alone. */
+  concurrent?: boolean;
   /** Set if the call was started earlier. Its process is attached to, and then followed or stopped. */
   resume?: 'follow' | 'stop';
 }
@@ -75,8 +77,15 @@ export interface RequestResult {
   relayed?: { drafts: EventDraft[]; private: object; estimated: boolean };
 }
 
+/** The text of one of a reply's events, as far as clients were sent it live. */
+export interface StreamedText {
+  type: Delta['type'];
+  id: string;
+  text: string;
+}
+
 export type EffectResult =
-  | (RequestEffect & RequestResult & { streamedChars: number })
+  | (RequestEffect & RequestResult & { streamed: StreamedText[] })
   | (CallEffect & { result: ToolResult })
   | (TaskEffect & { drafts: EventDraft[] })
   /** `done` is null if the preparation was cut short. */

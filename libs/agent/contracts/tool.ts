@@ -29,6 +29,8 @@ export interface ToolDefinition extends ToolSpec {
    * `runs` may do either: it is offered in both modes and never repeated.
    */
   effect: 'reads' | 'writes' | 'runs';
+  /** Whether a call cannot disturb others of its kind, and so may run beside them. Takes an input that `input` accepts. */
+  concurrent?(input: Record<string, unknown>, shell: ShellState): boolean;
   /** Set if the agent's `paddock.tools` switches it on, rather than the agent's toolset. */
   own?: true;
   /** The tool in the agent's toolset whose permission applies to this one. */

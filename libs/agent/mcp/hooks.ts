@@ -17,6 +17,8 @@ export interface McpTool extends Omit<ToolSpec, 'name'> {
   tool: string;
   /** Requests do not list it. The model finds it by search. */
   deferred?: true;
+  /** Its server says that it changes nothing. That decides only whether its calls run together, and grants nothing. */
+  readOnlyHint?: true;
 }
 
 export interface McpSetup extends SessionSetup {
@@ -52,7 +54,7 @@ const cache = new WeakMap<McpTool[], { agent: SessionAgent; tools: AvailableTool
 function enabledAmong(catalogue: McpTool[], agent: SessionAgent): AvailableTool[] {
   const known = cache.get(catalogue);
   if (known?.agent === agent) return known.tools;
-  const tools = catalogue.flatMap(({ server, tool, ...spec }): AvailableTool | [] => {
+  const tools = catalogue.flatMap(({ server, tool, readOnlyHint, ...spec }): AvailableTool | [] => {
     const permission = mcpPermission(agent, server, tool);
     if (!permission) return [];
     return {
@@ -61,6 +63,7 @@ function enabledAmong(catalogue: McpTool[], agent: SessionAgent): AvailableTool[
       input: ANY_INPUT,
       check: (input) => inputProblem(spec.inputSchema, input),
       effect: 'writes',
+      concurrent: readOnlyHint && (() => true),
       origin: { type: 'mcp', server, tool, policyName: `mcp:${server}/${tool}` },
       permission,
       fromSetup: true,

@@ -48,6 +48,7 @@ export function searchTools(tools: readonly AvailableTool[], maxDepth: number): 
     },
     input: ToolQuery,
     effect: 'reads',
+    concurrent: () => true,
   };
   const call: AvailableTool = {
     ...common,

@@ -253,6 +253,13 @@ function endRequest(
         },
       };
     }
+    case 'interrupted': {
+      // Unfinished reasoning has no signature, so a provider would refuse it.
+      const parts = state.turn.reply.filter(({ type }) => type === 'text');
+      if (parts.length === 0) return { turn };
+      const said: Message = { role: 'assistant', parts, origin: ending.origin };
+      return { turn, history: [...state.history, said, note('your reply was interrupted at this point.')] };
+    }
     default:
       return { turn };
   }

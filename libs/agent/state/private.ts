@@ -65,6 +65,8 @@ export interface Private {
       }
     | { kind: 'summarised'; summary: string; keptFrom: number; requests?: KeptRequests }
     | { kind: 'failed'; failure: Failure }
+    /** A person has stopped the reply, and the events before this one have its words so far. */
+    | { kind: 'interrupted'; origin: string }
     | { kind: 'abandoned' };
   /** `putOff` is the id of a call that is requeued. */
   notice: { remedies?: RequestAdjustments; putOff?: string };

@@ -8,25 +8,27 @@ const policies = policy({
   rules: [
     { name: 'delete', decision: 'ask', command: ['rm'] },
     { name: 'push', decision: 'deny', command: ['git push'] },
-    { name: 'careful', decision: 'ask', tool: ['careful_delegate', 'custom:refund'] },
+    { name: 'careful', decision: 'ask', tool: ['careful_delegate', 'careful_read', 'custom:refund'] },
   ],
 });
-const tool = (name, effect, remote) => ({
+const tool = (name, effect, more) => ({
   name,
   effect,
-  remote,
+  ...more,
   description: name,
   inputSchema: { type: 'object' },
   input: z.looseObject({}),
 });
 const tools = [
-  tool('bash', 'runs'),
-  tool('read', 'reads'),
-  tool('delegate', 'runs', { parallel: true }),
-  tool('careful_delegate', 'runs', { parallel: true }),
-  tool('device_call', 'runs', { mayRefuse: true }),
+  tool('bash', 'runs', { sandbox: 'durable', concurrent: ({ command }) => command === 'ls' }),
+  tool('read', 'reads', { concurrent: () => true }),
+  tool('careful_read', 'reads', { concurrent: () => true }),
+  tool('delegate', 'runs', { remote: { parallel: true } }),
+  tool('careful_delegate', 'runs', { remote: { parallel: true } }),
+  tool('device_call', 'runs', { remote: { mayRefuse: true } }),
 ];
 const remote = ({ name }) => tools.find((each) => each.name === name)?.remote;
+const onlyReads = ({ name, input }) => name.endsWith('read') || input?.command === 'ls';
 const permission_policy = { type: 'always_allow' };
 const agent = {
   skills: [{ skill_id: 'skill_1' }],
@@ -52,16 +54,26 @@ const CALLS = [
     (name) => call(name, {}),
   ),
 ];
+const READS = [call('bash', { command: 'ls' }), call('read', {})];
+const mostlyReads = fc.oneof(
+  { weight: 12, arbitrary: fc.constantFrom(...READS) },
+  fc.constantFrom(call('careful_read', {}), call('bash', { command: 'make' })),
+);
 const attempts = fc.oneof(
   fc.constant(DONE),
   { weight: 3, arbitrary: fc.shuffledSubarray(CALLS, { maxLength: 5 }).map((calls) => reply(calls)) },
+  {
+    weight: 2,
+    arbitrary: fc.array(mostlyReads, { minLength: 2, maxLength: 12, size: 'max' }).map((calls) => reply(calls)),
+  },
+  fc.constant({ kind: 'aborted', usage: null }),
   fc.constant(reply([call('bash', {}, { broken: 'cut_off' })], 'length')),
   fc
     .constantFrom('unavailable', 'overflow', 'signature', 'rejected', 'billing')
     .map((cause) => ({ kind: 'failed', cause, message: cause, usage: null })),
 );
 const actions = fc.oneof(
-  { weight: 16, arbitrary: attempts.map((attempt) => ({ work: attempt })) },
+  { weight: 16, arbitrary: fc.record({ work: attempts, last: fc.boolean(), slow: fc.boolean() }) },
   { weight: 3, arbitrary: fc.constantFrom({ send: 'queue' }, { send: 'steer' }) },
   {
     weight: 4,
@@ -77,12 +89,17 @@ const actions = fc.oneof(
 /** A session with one worker that can die at any point. */
 class Simulation extends SimulatedSession {
   requests = [];
-  effect = null;
+  /** The calls whose commands have become waiting calls. */
+  commands = [];
 
   constructor() {
     const model = { ok: true, info: modelNamed('test/model', { contextWindow: 3000 }) };
     const limits = { maxSteps: 20, maxOutputTokens: 500, maxJsonDepth: 64, attempts: 3, maxRetryWaitMs: 60_000 };
     super({ agent, model, tools, policies, limits });
+  }
+
+  get effect() {
+    return this.effects[0];
   }
 
   of(type) {
@@ -143,9 +160,9 @@ class Simulation extends SimulatedSession {
     }
   }
 
-  async act({ work, send, settle, last, interrupt, crash, handOff, answer, serve, sleepMs = 0 }) {
+  async act({ work, slow, send, settle, last, interrupt, crash, handOff, answer, serve, sleepMs = 0 }) {
     this.now += sleepMs;
-    if (work) await this.work(work);
+    if (work) await this.work(work, { last, slow });
     if (handOff) this.handOff();
     if (answer) this.answer(this.unanswered.at(last ? -1 : 0));
     if (serve) this.serve();
@@ -161,13 +178,27 @@ class Simulation extends SimulatedSession {
         this.log.findLastIndex(({ event }) => event.type === 'agent.thread_context_compacted'),
       );
       this.state = foldAll(EMPTY_STATE, this.log.slice(from), this.features);
-      this.effect = null;
+      this.effects = [];
+      this.unfollowed = new Set(this.commands.filter((id) => this.unanswered.includes(id)));
       expect(JSON.stringify(this.state)).toBe(JSON.stringify(foldAll(EMPTY_STATE, this.log, this.features)));
     }
   }
 
+  /** As a worker does with a command that outlasts a quick one, or that it takes over. */
+  leaveWaiting(effect) {
+    const { id, wait } = effect.call;
+    if (!wait) {
+      this.commands.push(id);
+      this.append({ type: 'tool.waiting', tool_use_id: id });
+    }
+    this.unfollowed.delete(id);
+    if (effect.resume === 'stop') this.answer(id);
+    return { ...effect, result: { parts: [], isError: false, pending: true } };
+  }
+
   resultOf(effect, attempt) {
-    if (effect.kind === 'request') return { ...effect, attempt, streamedChars: 0 };
+    if (effect.kind === 'request')
+      return { ...effect, attempt, streamed: [{ type: 'agent.message', id: newId('sevt'), text: 'So far' }] };
     if (effect.kind === 'call')
       return {
         ...effect,
@@ -183,12 +214,19 @@ class Simulation extends SimulatedSession {
     return { ...effect, done: failed ? null : { drafts: [], setup: { briefing: 'Skills.' } } };
   }
 
-  async work(attempt) {
+  async work(attempt, { last, slow } = {}) {
     this.handOff();
-    const outcome = this.effect && this.resultOf(this.effect, attempt);
+    const effect = this.effects.at(last ? -1 : 0);
+    const waits = effect?.call?.name === 'bash' && (slow || effect.call.wait);
+    const outcome = effect && (waits ? this.leaveWaiting(effect) : this.resultOf(effect, attempt));
+    const others = this.effects.filter((each) => each !== effect).map((each) => each.call.id);
     this.now += 60_000;
     const next = await this.advance(outcome);
-    this.effect = next.effect ?? null;
+    // A call that the worker is still performing is neither ended nor begun again, and only calls run beside it.
+    const ids = this.effects.map((each) => each.call?.id);
+    expect(this.ids('agent.tool_result').filter((id) => others.includes(id))).toEqual([]);
+    expect(new Set(ids).size).toBe(ids.length);
+    if (ids.length > 1) expect(this.effects.filter((each) => !each.call || !onlyReads(each.call))).toEqual([]);
     if (this.effect?.kind === 'request') this.requests.push(this.state.history);
     return next;
   }
@@ -216,10 +254,10 @@ function checkCalls(session) {
   for (const made of calls) {
     const { id, name, input } = made;
     const own = (type) => session.of(type).filter(({ tool_use_id }) => tool_use_id === id);
-    const asks = input.command?.startsWith('rm') || name === 'careful_delegate' || name === 'refund';
+    const asks = input.command?.startsWith('rm') || name.startsWith('careful') || name === 'refund';
     const refused = name === 'none' || (name === 'bash' && (input.command ?? 'git push') === 'git push');
     const may = !refused && (!asks || allowed.some(({ tool_use_id }) => tool_use_id === id));
-    expect(own('tool.started').length).toBeLessThanOrEqual(may ? (name === 'read' || remote(made) ? 2 : 1) : 0);
+    expect(own('tool.started').length).toBeLessThanOrEqual(may ? (name.endsWith('read') || remote(made) ? 2 : 1) : 0);
     expect(own('tool.waiting').length).toBeLessThanOrEqual(1);
 
     const result = results.find((event) => callIdOf(event) === id);
@@ -243,15 +281,35 @@ function checkOrder(session, seen) {
   for (const entry of session.log) {
     const { event } = entry;
     const { type, tool_use_id: id = event.id } = event;
-    if (type === 'agent.tool_use' || type === 'tool.queued') unfinished.push({ id, name: event.name });
+    if (type === 'agent.tool_use' || type === 'tool.queued')
+      unfinished.push({ id, name: event.name, input: event.input });
+    const inFlight = unfinished.filter(({ started }) => started);
+    const reading = inFlight.filter(onlyReads);
+    expect(reading.length).toBeLessThanOrEqual(8);
+    if (reading.length === 8 && unfinished.length > 8) seen.add('a call held back by the bound');
+    if (reading.filter(({ waiting }) => waiting).length > 1) seen.add('several commands waiting');
+    if (reading.length > 1 && type === 'user.interrupt') seen.add('an interrupt of several calls');
+    if (reading.length > 0 && type === 'approval.resolved') seen.add('an approval beside a call');
+    if (reading.length > 1 && type === 'tool.started' && reading.some((open) => open.id === id))
+      seen.add('a read repeated beside another');
+    if (isResult(event) && reading.slice(1).some((open) => open.id === id)) seen.add('a result out of order');
+    if (type === 'session.status_idle') expect(reading.filter(({ waiting }) => waiting)).toEqual([]);
+    if (type === 'agent.message' && textOf(event.content) === 'So far') {
+      expect(interrupted).toBe(true);
+      seen.add('the words of an interrupted reply');
+    }
     if (isResult(event)) unfinished = unfinished.filter((open) => open.id !== callIdOf(event));
     const place = unfinished.findIndex((open) => open.id === id);
     const begins =
       type === 'tool.started' || (type === 'agent.custom_tool_use' && event.evaluated_permission !== 'deny');
     if (begins && place > 0) {
-      expect(new Set(unfinished.slice(0, place + 1).map((open) => remote(open)?.parallel))).toEqual(new Set([true]));
-      seen.add('side by side');
+      const together = unfinished.slice(0, place + 1);
+      const areReads = together.every(onlyReads);
+      expect(areReads || together.every((open) => remote(open)?.parallel)).toBe(true);
+      seen.add(areReads ? 'reads together' : 'side by side');
     }
+    if (place >= 0 && type === 'tool.started') unfinished[place].started = true;
+    if (place >= 0 && type === 'tool.waiting') unfinished[place].waiting = true;
     if (place === -1 && (type === 'tool.started' || type === 'tool.answered')) seen.add(`${type} after the result`);
 
     if (type === 'turn.prepared' || type === 'span.model_request_start')
@@ -301,6 +359,14 @@ test('whatever the order of replies, answers, interrupts and crashes, nothing is
     'tool.withdrawn',
     'outputs.collected',
     'side by side',
+    'reads together',
+    'a call held back by the bound',
+    'several commands waiting',
+    'an interrupt of several calls',
+    'an approval beside a call',
+    'a read repeated beside another',
+    'a result out of order',
+    'the words of an interrupted reply',
     'tool.started after the result',
     'tool.answered after the result',
   ];

@@ -8,29 +8,45 @@ import { nextStep } from './next-step.ts';
 import { concludePreparation } from './prepare.ts';
 import { concludeRequest } from './reply.ts';
 
-export type NextAction = Extract<Step, { kind: 'perform' | 'pause' }>;
+export type StartedEffect = Extract<Step, { kind: 'perform' }>;
+
+export interface Advanced {
+  state: State;
+  /** The effects to begin once the transaction has committed. */
+  started: StartedEffect[];
+  /** When the session is due again, if no effect is started or running. */
+  until: number | null;
+}
 
 /**
- * Records the result of the last effect and all that follows from it, up to the intent of the next effect or a pause.
+ * Records the result of an effect and all that follows from it, up to the intents of the next effects or a pause.
  * It runs in one transaction, and is safe to repeat with the same result if the fate of that commit is unknown.
+ * @param others The ids of the calls that this worker is still performing, besides the one that `result` ends.
  */
 export async function advance(
   from: State,
   result: EffectResult | null,
+  others: readonly string[],
   context: StepContext,
   append: (draft: EventDraft) => LogEntry,
-): Promise<{ state: State; next: NextAction }> {
+): Promise<Advanced> {
   const apply = (before: State, draft: EventDraft): State => fold(before, append(draft), context.features);
+  const running = new Set(others);
+  const started: StartedEffect[] = [];
   let state = from;
   let unrecorded = result;
   for (;;) {
-    const step = unrecorded ? conclude(state, context, unrecorded) : nextStep(state, context);
+    const step = unrecorded ? conclude(state, context, unrecorded) : nextStep(state, context, running);
     switch (step.kind) {
       case 'pause':
-        return { state, next: step };
+        return { state, started, until: step.until };
       case 'perform':
-        if (!context.mayPerform) return { state, next: { kind: 'pause', until: context.now } };
-        return { state: step.intent ? apply(state, step.intent) : state, next: step };
+        if (!context.mayPerform) return { state, started, until: context.now };
+        if (step.intent) state = apply(state, step.intent);
+        started.push(step);
+        if (step.effect.kind !== 'call' || !step.effect.concurrent) return { state, started, until: null };
+        running.add(step.effect.call.id);
+        break;
       case 'load':
         step.fact.value = await step.fact.read(state);
         break;

@@ -4,7 +4,7 @@ import { load, perform, record, type Step, type TurnEnding } from '../contracts/
 import { timeLeftMs } from '../state/clock.ts';
 import { snapshotOf } from '../state/snapshot.ts';
 import { inTurn, type InTurn, type State } from '../state/state.ts';
-import { closeCalls, nextCallStep } from './calls.ts';
+import { AWAIT_RUNNING, closeCalls, nextCallStep } from './calls.ts';
 import { fallBack, modelOf } from './fallback.ts';
 import { lacksMonthToDate, permittedModel } from './limits.ts';
 import { needsPreparing } from './prepare.ts';
@@ -13,19 +13,25 @@ import { afterFailure } from './retry.ts';
 import { endTurn, startTurn } from './turns.ts';
 import { pauseUntil, recordAnswer } from './waiting.ts';
 
-/** Decides what to do next. Whatever the log shows as begun and not ended was lost with its worker. */
-export function nextStep(state: State, context: StepContext): Step {
+/**
+ * Decides what to do next. Whatever the log shows as begun and not ended was lost with its worker, except for the calls
+ * in `running`. While there are any, a pause lasts until one of them ends.
+ */
+export function nextStep(state: State, context: StepContext, running: ReadonlySet<string>): Step {
   if (!inTurn(state)) return startTurn(state, context);
   const { turn } = state;
   if (turn.request) return record(requestLost(turn.request));
   if (turn.compacted) return record(snapshotOf(state));
 
   const cutShort = interruption(state, context);
+  if (running.size > 0)
+    return recordAnswer(state, context) ?? (cutShort ? AWAIT_RUNNING : nextCallStep(state, context, running));
   const first =
     firstHook(context, (hooks) => hooks.beforeStep?.(state, context, cutShort !== null)) ??
     recordAnswer(state, context);
   if (first) return first;
-  if (turn.calls.length > 0) return cutShort ? closeCalls(state, context, cutShort) : nextCallStep(state, context);
+  if (turn.calls.length > 0)
+    return cutShort ? closeCalls(state, context, cutShort) : nextCallStep(state, context, running);
   if (cutShort) return endTurn(state, context, cutShort);
   if (turn.failure) return afterFailure(state, context, turn.failure);
   if (turn.retryAt !== null && turn.retryAt > context.now) return pauseUntil(turn.retryAt, state, context);

@@ -10,6 +10,7 @@ import {
   type Judgement,
   type Load,
   type Step,
+  type StreamedText,
 } from '../contracts/step.ts';
 import { decide, refuse } from '../gate/gate.ts';
 import { approvalRequest } from '../gate/records.ts';
@@ -21,6 +22,8 @@ import { toolUseEvents } from './call-events.ts';
 import { requestEnd, spentOn, type EndedRequest, type RequestEnding } from './request.ts';
 
 type ReplyCall = Extract<ReplyPart, { type: 'call' }>;
+
+const MAX_INTERRUPTED_CHARS = 1_000_000;
 
 const BROKEN = {
   cut_off: 'The call did not run: its arguments were cut off by the output limit. Make it again in smaller pieces.',
@@ -41,7 +44,12 @@ export function concludeRequest(state: InTurn, context: StepContext, finished: E
 
   const summary = compaction && summaryOf(attempt, compaction, state.turn);
   if (summary) return record(end(summary));
-  if (attempt.kind === 'aborted') return record(...drafts, end({ kind: 'abandoned' }));
+  if (attempt.kind === 'aborted') {
+    // A request that is aborted for any other reason may be made again, and then its words would be there twice.
+    const said = state.turn.interrupted ? finished.streamed.flatMap(eventOfStreamed) : [];
+    const { origin } = finished.model;
+    return record(...drafts, ...said, end(said.length > 0 ? { kind: 'interrupted', origin } : { kind: 'abandoned' }));
+  }
   if (attempt.kind === 'failed') {
     const { cause, message, retryAfterMs, limit } = attempt;
     return record(...drafts, end({ kind: 'failed', failure: { cause, message, retryAfterMs, limit } }));
@@ -66,6 +74,16 @@ export function concludeRequest(state: InTurn, context: StepContext, finished: E
     ...events.approvals,
     ...(relayed ? [] : warnings(state, finished, read)),
   );
+}
+
+function eventOfStreamed({ type, id, text: whole }: StreamedText): EventDraft[] {
+  const text = elide(whole, MAX_INTERRUPTED_CHARS);
+  if (!text.trim()) return [];
+  return [
+    type === 'agent.thinking'
+      ? { id, type, paddock: { text } }
+      : { id, type: 'agent.message', content: [{ type: 'text', text }] },
+  ];
 }
 
 /**

@@ -57,7 +57,7 @@ export function requestEnd(
   return {
     type: 'span.model_request_end',
     model_request_start_id: request.id,
-    is_error: discarded,
+    is_error: discarded || ending.kind === 'interrupted',
     model_usage: spent.tokens,
     paddock: {
       model: request.model,
@@ -81,7 +81,8 @@ export function requestLost(request: NonNullable<TurnState['request']>): EventDr
 }
 
 /** Usage that the provider did not report is estimated, so that it still counts against a budget. */
-export function spentOn({ attempt, model, estimatedTokens, streamedChars, relayed }: EndedRequest) {
+export function spentOn({ attempt, model, estimatedTokens, streamed, relayed }: EndedRequest) {
+  const streamedChars = streamed.reduce((sum, { text }) => sum + text.length, 0);
   const written =
     attempt.kind === 'replied'
       ? Math.max(

@@ -34,7 +34,7 @@ async function turn(
     if (until === null)
       return { asked, seconds, ended: session.log.findLast(({ event }) => event.type === 'turn.ended').event };
     if (effect) asked.push(effect);
-    result = effect ? { ...effect, attempt: answer(effect, seconds), streamedChars: 0 } : null;
+    result = effect ? { ...effect, attempt: answer(effect, seconds), streamed: [] } : null;
   }
 }
 

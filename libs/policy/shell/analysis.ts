@@ -59,6 +59,8 @@ export class LineAnalysis {
   readsData = false;
   /** Whether the line evaluates a value that may come from anywhere. */
   doesArithmetic = false;
+  /** Whether the line assigns or unsets any variable. */
+  setsVariables = false;
   #shell: { loaders: readonly string[]; moves: number; lost: boolean };
   #everLoaded: readonly string[] = [];
   #everMoved = false;
@@ -92,6 +94,7 @@ export class LineAnalysis {
 
   /** Notes variables that stay set in this shell. */
   set(names: readonly string[]): void {
+    this.setsVariables ||= names.length > 0;
     this.#shell.loaders = this.loadersWith(names);
   }
 

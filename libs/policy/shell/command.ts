@@ -48,7 +48,7 @@ export interface CodeReader {
 
 /** Outside bash's default mode, an assignment before one of these builtins stays set after it. */
 const SPECIAL_BUILTINS = /^(:|\.|source|eval|exec|export|readonly|set|shift|times|trap|unset|break|continue|return)$/;
-const isSystemProgram = (program: string): boolean => /^(\/(usr\/)?bin\/)?[^/]+$/.test(program);
+export const isSystemProgram = (program: string): boolean => /^(\/(usr\/)?bin\/)?[^/]+$/.test(program);
 
 /** Records the risks of assigning these variables: bash evaluates or runs the values of some. */
 export function noteAssigned(analysis: LineAnalysis, names: readonly string[], text: string, span: Span): void {

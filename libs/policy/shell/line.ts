@@ -227,7 +227,9 @@ class LineReader implements CodeReader {
 }
 
 /** Everything that a shell line would run, read or write. */
-export function readLine(line: string, shell: ShellState): ShellOperation[] {
+export const readLine = (line: string, shell: ShellState): ShellOperation[] => analyseLine(line, shell).finish();
+
+export function analyseLine(line: string, shell: ShellState): LineAnalysis {
   const analysis = new LineAnalysis(shell);
   const unreadable = (why: string, unreadableKind?: UnreadableKind): void =>
     void analysis.all.push({ kind: 'unreadable', text: line, span: [0, line.length], unreadable: why, unreadableKind });
@@ -243,5 +245,5 @@ export function readLine(line: string, shell: ShellState): ShellOperation[] {
     if (!(error instanceof OverBudget || error instanceof RangeError)) throw error;
     unreadable('it is too long or too deeply nested; split it up', 'unread');
   }
-  return analysis.finish();
+  return analysis;
 }

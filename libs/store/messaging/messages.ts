@@ -35,6 +35,8 @@ export type TenantNotification =
 export interface Notifications {
   tenant: TenantNotification;
   deltas: Delta;
+  /** Asks whichever worker runs the session's calls to send their output so far. Every worker listens, on the id `all`. */
+  replay: { sessionId: string };
   /** The device's row or its calls have changed. */
   device: { type: 'changed' };
   /** `nudge`: the worker must look at the session before its step ends. `wake`: a session that is tied to the worker is due. */

@@ -41,7 +41,7 @@ export function unfinished(outcome: Exclude<Outcome, { kind: 'exited' }>): ToolR
 export function defineTool<Input, Context extends MinimalToolContext = ToolContext>(
   definition: Pick<
     Tool,
-    'name' | 'description' | 'effect' | 'subject' | 'shellFor' | 'remote' | 'sandbox' | 'settingsOf'
+    'name' | 'description' | 'effect' | 'concurrent' | 'subject' | 'shellFor' | 'remote' | 'sandbox' | 'settingsOf'
   > & {
     /** This is made strict: if an unknown argument were silently dropped, the model would think that it was obeyed. */
     input: z.ZodType<Input> & { strict(): z.ZodType };

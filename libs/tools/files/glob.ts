@@ -41,6 +41,7 @@ const byDepth = (paths: string[]): string[] =>
 export const glob = defineTool({
   name: 'glob',
   effect: 'reads',
+  concurrent: () => true,
   sandbox: 'brief',
   description:
     'List the files whose path matches a pattern. `*.ts` looks in one folder, `**/*.{ts,tsx}` in all below it too. ' +

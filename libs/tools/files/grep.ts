@@ -65,6 +65,7 @@ function optionsOf(input: GrepInput): string[] {
 export const grep = defineTool({
   name: 'grep',
   effect: 'reads',
+  concurrent: () => true,
   sandbox: 'brief',
   description:
     'Search the content of files with ripgrep, and get each matching line as path:number:text. Binary files and what ' +

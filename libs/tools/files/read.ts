@@ -91,6 +91,7 @@ async function showText(
 export const read = defineTool({
   name: 'read',
   effect: 'reads',
+  concurrent: () => true,
   sandbox: 'brief',
   description:
     'Read a text file, or look at a PNG, JPEG, GIF or WebP image. Each line of text comes after its number and a tab, ' +

@@ -113,6 +113,7 @@ function showFolder({ store, data, next_page }: WithStoreName<Page<MemoryListIte
 export const recall = defineTool({
   name: 'recall',
   effect: 'reads',
+  concurrent: () => true,
   description:
     'Search what was remembered in earlier sessions. Use it before work that may have been done or discussed before. It ' +
     `matches words, not meanings, and gives the best ${MAX_MATCHES}. A memory's path reads that memory, and "/" or a folder's path lists it.`,

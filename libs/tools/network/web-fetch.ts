@@ -34,6 +34,7 @@ export const webFetch = defineTool({
   name: 'web_fetch',
   // A GET can change something, so it is audited and never repeated.
   effect: 'runs',
+  concurrent: () => true,
   description:
     'Get a web page as readable text with its links, or look at an image. It follows redirects, runs no scripts and sends no secrets. ' +
     "It reaches the same hosts as the sandbox, but not the sandbox's own servers. For files and APIs, use curl.",

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import { BYTES_PER_TOKEN, type JobRequirements, type Subject, type ToolResult } from '#agent';
-import { FRESH_SHELL, type ShellState } from '#policy';
+import { FRESH_SHELL, onlyReads, type ShellState } from '#policy';
 import { WORKSPACE, type Outcome } from '#sandbox';
 import { normalize } from '../base/aliases.ts';
 import { defineTool, explainStop, failure, success, unfinished } from '../base/define.ts';
@@ -103,6 +103,9 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
 
 export const commandLine = withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up');
 
+/** A flag may be given as a string. */
+const isSet = (given: unknown): boolean => String(given ?? false) !== 'false';
+
 const EscalationInput = z.strictObject({
   hosts: z
     .array(
@@ -158,6 +161,9 @@ export function defineBash<Context extends ToolContext>(
         error: 'cannot go with run_in_background, since the hosts are open only while the call runs',
       }),
     shellFor,
+    // The calls that run together share the sandbox's network, so none of them may be granted a host.
+    concurrent: ({ command, restart, escalate, run_in_background: asJob }, shell) =>
+      typeof command === 'string' && !escalate && !isSet(restart) && !isSet(asJob) && onlyReads(command, shell),
     requirements: ({ run_in_background, escalate }): JobRequirements => ({
       jobSlot: run_in_background,
       escalation: escalate?.hosts,
