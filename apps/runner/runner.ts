@@ -93,7 +93,10 @@ export class Runner {
     if (generation !== this.#generation) this.#processes.clearFences();
     this.#generation = generation;
     await channel.send({ type: 'hello', name: hostname(), machine: this.machine });
-    channel.receive(Done).then(() => onRegistered(runnerId), () => undefined);
+    channel.receive(Done).then(
+      () => onRegistered(runnerId),
+      () => undefined,
+    );
     while (channel.isOpen) {
       const draining = this.isDraining;
       await channel.send(await this.#status(draining));

@@ -61,7 +61,7 @@ describe('in a turn', () => {
   });
 
   test('a change applies from the next call on every worker, and each call records its version and rule', async () => {
-    await stack.add('worker', { PADDOCK_WORKER_POOL: 'second' });
+    await stack.addPool('second');
     const tenant = await stack.tenant({ policy: allowing({ name: 'touching', decision: 'allow', command: 'touch' }) });
     const [here, there] = [hold(), hold()];
     stack.model.script(bash('touch a'), [here, bash('touch b')], bash('touch a'), [there, bash('touch b')]);

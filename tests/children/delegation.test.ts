@@ -3,6 +3,7 @@ import { jest } from '@jest/globals';
 import { addMember, bash, calls, eventually, hold, message, says, TestSession, toolset } from '#testing';
 import { folderOf } from '../fixtures/faults.fixture.ts';
 import { officialClient, useStack, useTenant } from '../fixtures/stack.fixture.ts';
+import { after, isSignalled, signal } from '../jobs/jobs.fixture.ts';
 import { budget, delegate, dollars, endless, read, scriptsByTask, update } from './children.fixture.ts';
 
 jest.setTimeout(120_000);
@@ -17,15 +18,13 @@ const tenant = useTenant(stack, { policy: { default: 'allow', rules } });
 const nextChild = async (parent) => new TestSession(parent.http, (await parent.next('tool.waiting')).child_session_id);
 
 test('a parent with three children finishes on a worker with concurrency 1, and across a kill -9', async () => {
-  const settings = { PADDOCK_WORKER_POOL: 'solo', PADDOCK_WORKER_CONCURRENCY: '1' };
-  const worker = await stack.add('worker', settings);
+  const { worker } = await stack.addPool('solo', { PADDOCK_WORKER_CONCURRENCY: '1' });
   const solo = await stack.tenant({ quotas: { pool: 'solo', max_concurrent_turns: 1 } });
-  const command = endless();
   const tasks = ['One', 'Two', 'Three'];
   play({
     Go: [tasks.map((task) => delegate(task)), bash('cat One Three tally')],
     One: [bash('echo 1 >> One')],
-    Two: [command.call],
+    Two: [bash(`echo x >> tally; ${after('go')}`)],
     Three: [bash('echo 3 >> Three')],
     Wait: [calls('look_up', {})],
   });
@@ -33,8 +32,9 @@ test('a parent with three children finishes on a worker with concurrency 1, and 
   const client = await solo.start('Wait', { agent: await solo.agent({ tools }) });
   const custom = await client.next('agent.custom_tool_use');
   const parent = await solo.start('Go');
-  await eventually(command.isRunning);
+  await eventually(() => isSignalled(stack, solo, parent, 'tally'));
   await worker.kill();
+  signal(stack, solo, parent, 'go');
   await stack.expireLeases(worker);
   await client.post({ type: 'user.custom_tool_result', custom_tool_use_id: custom.id });
   await worker.start();
@@ -54,7 +54,7 @@ test('a parent with three children finishes on a worker with concurrency 1, and 
   expect(children.map(({ title }) => title)).toEqual(tasks);
   const answers = await parent.events('tool.answered');
   expect(answers.map(({ child }) => child.session_id).toSorted()).toEqual(children.map(({ id }) => id));
-  expect(await new TestSession(solo.http, children[1].id).results()).toMatchObject([{ outcome: 'unknown' }]);
+  expect(await new TestSession(solo.http, children[1].id).results()).toMatchObject([{ outcome: 'ran' }]);
   // The custom tool call has waited across the same restart.
   expect((await client.ended()).outcome).toBe('completed');
   await worker.stop();

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { calls, type Reply, type SeenRequest, type Stack, type TestSession, type TestTenant } from '#testing';
 import { folderOf, isRunning } from '../fixtures/faults.fixture.ts';
@@ -15,6 +15,10 @@ export const after = (name: string): string => `until [ -e /workspace/${name} ];
 export function signal(stack: Stack, tenant: TestTenant, session: TestSession, name: string): void {
   writeFileSync(join(folderOf(stack, tenant, session), 'workspace', name), '');
 }
+
+/** Whether a command has made this file. It needs no server. */
+export const isSignalled = (stack: Stack, tenant: TestTenant, session: TestSession, name: string): boolean =>
+  existsSync(join(folderOf(stack, tenant, session), 'workspace', name));
 
 /** A command that leaves a detached process, and a way to see from the host whether that still runs. */
 export function lingering(): { command: string; running: () => boolean } {

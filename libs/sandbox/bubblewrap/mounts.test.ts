@@ -22,7 +22,7 @@ beforeAll(async () => {
     { source: join(source, 'pip.conf'), path: '/etc/pip.conf' },
   ];
   ({ sandboxes, dataDirectory } = await open({ mounts }));
-  sandboxes.serveNetwork((socket, { sessionId }) => socket.end(sessionId), { caPem: async () => 'OUR CA' });
+  sandboxes.serveNetwork((socket, { sessionId }) => socket.end(sessionId), { caPem: () => 'OUR CA' });
 });
 
 test("the proxy's address leads to the runner, which knows the session by the connection alone", async () => {

@@ -23,6 +23,8 @@ export class TestServer {
   private readonly log = join(scratchDirectory(), 'log');
   /** The offset in the log at which `output` begins. */
   private outputStart = 0;
+  /** A command that runs the server, whose own command line follows it. */
+  wrapper: string[] = [];
 
   /** @param longLived Turns on V8's optimiser, which costs more time than it saves in a server that runs for seconds. */
   constructor(
@@ -84,7 +86,8 @@ export class TestServer {
     };
     const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, this.longLived ? '--opt' : '--no-opt'] : [];
     const log = openSync(this.log, 'a');
-    const child = spawn('setpriv', ['--pdeathsig', 'KILL', process.execPath, ...flags, mainOf(this.name)], {
+    const command = [...this.wrapper, process.execPath, ...flags, mainOf(this.name)];
+    const child = spawn('setpriv', ['--pdeathsig', 'KILL', ...command], {
       env,
       stdio: ['ignore', log, log, 'ipc'],
     });

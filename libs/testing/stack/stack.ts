@@ -122,7 +122,8 @@ export class Stack {
     const { data: tenants } = await this.operator.call('listTenants', { query: { limit: 1000 } });
     for (const { id } of tenants) await this.operator.call('deleteTenant', { params: { id } });
     await this.sql('DELETE FROM people; DELETE FROM throttles; DELETE FROM runner_tokens');
-    const others = 'WITH others AS (DELETE FROM runners WHERE id <> $1) DELETE FROM purges WHERE runner_id <> $1';
+    const others =
+      'WITH others AS (DELETE FROM runners WHERE id <> $1) DELETE FROM purges WHERE runner_id IS DISTINCT FROM $1';
     await this.sql(others, [this.runner.runnerId]);
     await this.model.close();
     Stack.parked = this;
@@ -143,7 +144,11 @@ export class Stack {
 
   /** Starts a worker and a runner for a pool, and resolves to both. The runner shares the first one's folders. */
   async addPool(pool: string, settings?: Record<string, string>): Promise<{ worker: TestServer; runner: TestServer }> {
-    const forRunner = { ...this.runner.environment, ...runnerEnvironment(settings ?? {}), PADDOCK_RUNNER_TOKEN: await this.runnerToken(pool) };
+    const forRunner = {
+      ...this.runner.environment,
+      ...runnerEnvironment(settings ?? {}),
+      PADDOCK_RUNNER_TOKEN: await this.runnerToken(pool),
+    };
     const [worker, runner] = await Promise.all([
       this.add('worker', { ...settings, PADDOCK_WORKER_POOL: pool }),
       this.add('runner', forRunner),

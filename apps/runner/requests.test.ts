@@ -1,0 +1,98 @@
+import { randomUUID } from 'node:crypto';
+import { bashScript, FromProcess, Request } from '#sandbox';
+import { eventually } from '#testing';
+import { owner as newOwner, sh, useSandboxes } from '../../libs/sandbox/bubblewrap/sandboxes.fixture.ts';
+import { linkTo } from '../../libs/sandbox/wire/link.fixture.ts';
+import { ProcessTable } from './processes/table.ts';
+import { Requests } from './requests.ts';
+
+const { open } = useSandboxes();
+let sandboxes, processes, link, owner;
+
+beforeAll(async () => {
+  ({ sandboxes } = await open());
+  processes = new ProcessTable(sandboxes);
+  const requests = new Requests('this boot', sandboxes, processes);
+  link = await linkTo(async (channel) =>
+    requests.serve(await channel.receive(Request), channel).catch(() => undefined),
+  );
+});
+beforeEach(() => (owner = newOwner()));
+afterAll(() => link.close('The tests are over.'));
+
+const leaseOf = (epoch, workerId = 'first') => ({ workerId, epoch, seq: 0, readOnly: false });
+const tally = async () => (await sh(sandboxes.get(owner), 'cd /workspace; touch tally; cat tally')).text;
+
+function start(script, { program, ...fields } = {}) {
+  const keep = { headBytes: 1000, tailBytes: 1000 };
+  const channel = link.open({
+    type: 'start',
+    id: randomUUID(),
+    owner,
+    lease: leaseOf(1),
+    hasFiles: false,
+    boot: 'this boot',
+    program: {
+      argv: bashScript(script),
+      cwd: '/workspace',
+      readOnly: false,
+      timeoutMs: null,
+      keep,
+      lifetime: 'call',
+      ...program,
+    },
+    ...fields,
+  });
+  void channel.send({ type: 'end' });
+  return channel;
+}
+
+const attach = (id, fields) =>
+  link.open({ type: 'attach', id, sessionId: owner.sessionId, stdout: 0, stderr: 0, ...fields });
+
+/** The output, with the fields of the last message. */
+async function endOf(channel) {
+  for (let text = ''; ;) {
+    const message = await channel.receive(FromProcess);
+    if (message.type === 'output') text += message.bytes;
+    else if (message.type !== 'attached') return { text, ...message };
+  }
+}
+
+test('starting a process twice starts it once, and its output can be read from any offset until it is forgotten', async () => {
+  const [id, script] = [randomUUID(), 'echo x >> tally; echo 0123456789; exit 3'];
+  const ended = { text: '0123456789\n', outcome: { kind: 'exited', code: 3 } };
+  expect(await Promise.all([1, 2].map(() => endOf(start(script, { id }))))).toMatchObject([ended, ended]);
+  expect(await endOf(start(script, { id }))).toMatchObject(ended);
+  expect(await tally()).toBe('x\n');
+  expect(await endOf(attach(id, { stdout: 7 }))).toMatchObject({ ...ended, text: '789\n' });
+  expect(await endOf(attach(id, { sessionId: 'another' }))).toMatchObject({ type: 'unknown' });
+
+  link.open({ type: 'forget', ids: [id] });
+  await eventually(async () => (await endOf(attach(id))).type === 'unknown');
+});
+
+test('a start that was meant for an earlier life of the runner, or comes from an old lease, runs nothing', async () => {
+  expect(await endOf(start('echo x >> tally', { boot: 'an earlier boot' }))).toMatchObject({ type: 'unknown' });
+  await endOf(start('true', { lease: leaseOf(2) }));
+  expect(await endOf(start('echo x >> tally'))).toMatchObject({ type: 'refused', cause: 'stale' });
+  expect(await tally()).toBe('');
+});
+
+test('the timeout holds while nobody is attached', async () => {
+  const id = randomUUID();
+  const channel = start('sleep 600', { id, program: { timeoutMs: 300 } });
+  await channel.receive(FromProcess);
+  channel.close();
+  await processes.get(owner.sessionId, id).ended;
+  expect(await endOf(attach(id))).toMatchObject({ outcome: { kind: 'stopped', cause: 'timeout' } });
+});
+
+test("another worker's lease stops what the first one's lease ran, but not a call", async () => {
+  const call = start('until [ -e go ]; do sleep 0.05; done; echo done');
+  const leased = start('echo up; sleep 600', { program: { lifetime: 'leased' } });
+  while ((await leased.receive(FromProcess)).type !== 'output');
+  await endOf(start('touch go', { lease: leaseOf(2, 'second') }));
+  expect(await endOf(leased)).toMatchObject({ outcome: { kind: 'stopped', cause: 'lost' } });
+  expect(await endOf(call)).toMatchObject({ text: 'done\n', outcome: { kind: 'exited', code: 0 } });
+});

@@ -1,0 +1,26 @@
+import { eventually } from '#testing';
+import { HeldCommand } from '../fixtures/faults.fixture.ts';
+import { useStack } from '../fixtures/stack.fixture.ts';
+
+const stack = useStack({ settings: { PADDOCK_LEASE_SECONDS: '3' } });
+
+test('a call whose runner is killed and started again has an unknown outcome, and is not repeated', async () => {
+  const held = await HeldCommand.start(stack, await stack.tenant());
+  await held.session.next('tool.waiting');
+  await stack.runner.killAndReplace();
+  await held.session.ended();
+  expect(await held.session.results()).toMatchObject([{ outcome: 'unknown' }]);
+  expect([held.runs, held.running]).toEqual([1, false]);
+});
+
+test('a runner that falls silent is given up, and stops its abandoned command when it comes back', async () => {
+  const held = await HeldCommand.start(stack, await stack.tenant());
+  stack.runner.signal('SIGSTOP');
+  await held.session.ended();
+  expect(await held.session.results()).toMatchObject([{ outcome: 'unknown' }]);
+  expect(held.running).toBe(true);
+
+  stack.runner.signal('SIGCONT');
+  await eventually(() => !held.running);
+  expect(held.runs).toBe(1);
+});
