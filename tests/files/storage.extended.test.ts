@@ -44,7 +44,7 @@ test('what messages carry counts toward the storage quota until their session is
   await stack.sql('DELETE FROM purges WHERE tenant_id = $1', [tenant.id]);
 });
 
-test("sessions share one copy of an upload on the worker's disk, and archived ones keep none", async () => {
+test("sessions share one copy of an upload on the runner's disk, and archived ones keep none", async () => {
   const tenant = await stack.tenant();
   const file = await upload(tenant.http, 'data.bin', Buffer.alloc(MB));
   const resources = [{ type: 'file', file_id: file.id, mount_path: '/workspace/data.bin' }];
@@ -78,7 +78,7 @@ test("a deleted session's output stays, also for a session that has it attached"
 
 test('a deleted workspace goes from the pool that its tenant has left, even when another purge fails', async () => {
   const elsewhere = scratchDirectory();
-  await stack.add('worker', { PADDOCK_WORKER_POOL: 'new', PADDOCK_DATA_DIR: elsewhere });
+  await stack.addPool('new', { PADDOCK_DATA_DIR: elsewhere });
   const tenant = await stack.tenant();
   const params = { id: tenant.id };
   const sessions = [await ran(tenant, 'touch a'), await ran(tenant, 'touch a')];
@@ -93,10 +93,15 @@ test('a deleted workspace goes from the pool that its tenant has left, even when
   await purged();
 
   // No folder can have the first of these names, so its purge throws.
-  await stack.sql(`INSERT INTO purges (tenant_id, session_id, tenant_number, pool, due_at)
-    VALUES ('stuck', '!', 1, 'default', now() - interval '1 s'), ('unstuck', 'a', 1, 'default', now())`);
+  await stack.sql(
+    `INSERT INTO purges (tenant_id, session_id, tenant_number, runner_id, due_at)
+    VALUES ('stuck', '!', 1, $1, now() - interval '1 s'), ('unstuck', 'a', 1, $1, now())`,
+    [stack.runner.runnerId],
+  );
   await purged();
   expect(await stack.sql('DELETE FROM purges RETURNING session_id')).toEqual([{ session_id: '!' }]);
+  expect(stack.runner.errors).toEqual([expect.stringContaining('owner.sessionId')]);
+  stack.runner.output = '';
 });
 
 test('a tenant is deleted while a worker is in the middle of a commit', async () => {

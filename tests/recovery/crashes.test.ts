@@ -102,68 +102,99 @@ describe('with a short lease', () => {
     expect(await session.file('tally')).toBe('x\n');
   });
 
-  /** Wakes the paused worker during its successor's step, and stops it, so that it has written all that it ever would. */
-  async function expectTakeover(command) {
+  test('a command whose worker and runner both die has an unknown outcome, and is not repeated', async () => {
+    const command = await HeldCommand.start(stack, await stack.tenant());
+    await Promise.all([worker.kill(), stack.runner.kill()]);
+    await stack.expireLeases(worker);
+    await Promise.all([worker.start(), stack.runner.start()]);
+
+    expect((await command.session.ended()).outcome).toBe('completed');
+    expect(await command.session.results()).toEqual([UNKNOWN]);
+    expect(command).toMatchObject({ runs: 1, running: false });
+  });
+
+  /** Wakes the paused worker during its successor's request, and stops it, so that it has written all that it ever would. */
+  async function expectTakeover(session, meanwhile) {
     const gate = hold();
     stack.model.script([gate, says('Done.')]);
     const paused = worker;
     let log;
     try {
       worker = await stack.add('worker');
+      await meanwhile?.();
       await gate.reached;
-      expect(command.running).toBe(false);
-      log = await command.session.events();
+      log = await session.events();
     } finally {
       paused.signal('SIGCONT');
     }
     expect(await paused.stop()).toBe(0);
-    const afterWaking = await command.session.events();
+    const afterWaking = await session.events();
     gate.release();
 
-    expect((await command.session.ended()).outcome).toBe('completed');
+    expect((await session.ended()).outcome).toBe('completed');
     expect(afterWaking).toEqual(log);
-    expect(await command.session.results()).toEqual([UNKNOWN]);
-    expect(command.runs).toBe(1);
     expect(stack.model.requests).toHaveLength(2);
   }
 
-  test('a paused worker loses its command to the watchdog and its session to another, and writes nothing when woken', async () => {
+  test('a paused worker loses its session and its running command to another, and writes nothing when woken', async () => {
     const command = await HeldCommand.start(stack, await stack.tenant());
+    const { session } = command;
     worker.signal('SIGSTOP');
-    await expectTakeover(command);
+    await expectTakeover(session, async () => {
+      const followed = 'SELECT FROM waiting_commands WHERE session_id = $1 AND worker_id = $2';
+      await eventually(async () => (await stack.sql(followed, [session.id, worker.workerId])).length > 0);
+      expect(command.running).toBe(true);
+      command.finish();
+    });
+    expect(await session.results()).toEqual([FINISHED]);
+    expect(command).toMatchObject({ runs: 1, running: false });
   });
 
-  test.each([
-    ['idle', 0],
-    ['in the middle of a long reply from Postgres', 400],
-  ])(
-    "a worker that is paused with the session's row lock, %s, is taken over in the same way",
-    async (_state, notices) => {
-      const command = await HeldCommand.start(stack, await stack.tenant());
-      await appendNotices(stack, command.session, notices, 40_000);
-      const unlock = await lockSession(stack, command.session);
-      command.finish();
-      await writersWait(stack, 1);
-      worker.signal('SIGSTOP');
-      await unlock();
-      await expectTakeover(command);
-    },
-  );
+  /** Pauses the worker while `cause` has it wait for the session's row lock, and then lets it have that lock. */
+  async function pauseWithLock(session, cause) {
+    const unlock = await lockSession(stack, session);
+    cause();
+    await writersWait(stack, 1);
+    worker.signal('SIGSTOP');
+    await unlock();
+  }
 
-  test("a session that stays locked past its lease loses its own command, and no other session's", async () => {
+  test("a worker that is paused with the session's row lock and a command's result is taken over in the same way", async () => {
+    const command = await HeldCommand.start(stack, await stack.tenant());
+    await pauseWithLock(command.session, () => command.finish());
+    await expectTakeover(command.session);
+    expect(await command.session.results()).toEqual([FINISHED]);
+    expect(command).toMatchObject({ runs: 1, running: false });
+  });
+
+  test('so is one that is paused with that lock in the middle of a long reply from Postgres', async () => {
+    const gate = hold();
+    stack.model.script([gate, says('Never recorded.')]);
+    const session = await (await stack.tenant()).start('Go.');
+    await gate.reached;
+    await appendNotices(stack, session, 400, 40_000);
+    await pauseWithLock(session, () => gate.release());
+    await expectTakeover(session);
+    expect(await session.events('agent.message')).toMatchObject([{ content: [{ text: 'Done.' }] }]);
+  });
+
+  test("a session that stays locked past its lease keeps its command, and holds up no other session's", async () => {
     const bystander = await HeldCommand.start(stack, await stack.tenant());
     const locked = await HeldCommand.start(stack, await stack.tenant());
     const unlock = await lockSession(stack, locked.session);
-    const expired = 'SELECT FROM sessions WHERE id = $1 AND lease_until < now()';
-    await eventually(async () => (await stack.sql(expired, [locked.session.id])).length > 0);
-    const running = { locked: locked.running, bystander: bystander.running };
-    await unlock();
+    // On a slow machine, the command may have given its lease back before it was locked.
+    const held = 'SELECT FROM sessions WHERE id = $1 AND lease_until > now()';
+    await eventually(async () => (await stack.sql(held, [locked.session.id])).length === 0);
     bystander.finish();
-    await Promise.all([locked.session.ended(), bystander.session.ended()]);
+    await bystander.session.ended();
+    const { running } = locked;
+    await unlock();
+    locked.finish();
+    await locked.session.ended();
 
-    expect(running).toEqual({ locked: false, bystander: true });
+    expect(running).toBe(true);
     expect(await bystander.session.results()).toEqual([FINISHED]);
-    expect(await locked.session.results()).toMatchObject([{ outcome: 'unknown' }]);
+    expect(await locked.session.results()).toEqual([FINISHED]);
     expect(locked.runs).toBe(1);
   });
 
@@ -198,17 +229,18 @@ describe('with real waits', () => {
     }
   }
 
-  test.concurrent('with the default lease, a turn whose worker is killed in a command ends within 15 s, and the command is not repeated', () =>
+  test.concurrent("with the default lease, a turn whose worker is killed in a command ends within 15 s, with the result of the command's one run", () =>
     withStack({ queue: 'redis' }, async (stack) => {
       const command = await HeldCommand.start(stack, await stack.tenant());
       await stack.add('worker');
       const killedAt = Date.now();
       await stack.worker.kill();
+      command.finish();
 
       const ended = await command.session.ended();
       expect(ended.outcome).toBe('completed');
       expect(Date.parse(ended.processed_at) - killedAt).toBeLessThan(15_000);
-      expect(await command.session.results()).toEqual([UNKNOWN]);
+      expect(await command.session.results()).toEqual([FINISHED]);
       expect(command).toMatchObject({ runs: 1, running: false });
       await command.session.send('hi');
       expect((await command.session.ended()).outcome).toBe('completed');
@@ -231,7 +263,9 @@ describe('with real waits', () => {
         expect(refusal).toMatchObject({ status: 503, code: 'unavailable' });
         expect(refusal.headers.get('x-should-retry')).toBe('true');
       }
-      for (const server of stack.servers) expect((await fetch(`${server.url}/readyz`)).status).toBe(503);
+      const readiness = () => Promise.all(stack.servers.map(async ({ url }) => (await fetch(`${url}/readyz`)).status));
+      // The runner needs no database.
+      expect(await readiness()).toEqual([503, 503, 200]);
 
       await postgres.start();
       for await (const { event } of sseFrames(stream)) if (event === 'turn.ended') break;
@@ -243,7 +277,7 @@ describe('with real waits', () => {
       expect(await session.events('user.message')).toHaveLength(2);
       const seqs = (await session.events()).map(({ paddock }) => paddock.seq);
       expect(seqs).toEqual(range(1, seqs.length));
-      for (const server of stack.servers) expect((await fetch(`${server.url}/readyz`)).status).toBe(200);
+      expect(await readiness()).toEqual([200, 200, 200]);
     }).finally(() => postgres.stop());
   });
 });
@@ -251,23 +285,29 @@ describe('with real waits', () => {
 describe('on SIGTERM', () => {
   const stack = useStack();
 
-  test('a worker lets commands finish, stops those that take too long, and hands both sessions on at once', async () => {
-    const settings = { PADDOCK_WORKER_POOL: 'draining', PADDOCK_LEASE_SECONDS: '600', PADDOCK_DRAIN_SECONDS: '3' };
-    const worker = await stack.add('worker', settings);
+  test('a worker leaves commands running, cuts a request that takes too long, and hands every session on at once', async () => {
+    const settings = { PADDOCK_WORKER_POOL: 'draining', PADDOCK_LEASE_SECONDS: '600', PADDOCK_DRAIN_SECONDS: '1' };
+    const { worker } = await stack.addPool('draining', settings);
     const tenant = await stack.tenant({ quotas: { pool: 'draining' } });
-    const quick = await HeldCommand.start(stack, tenant);
     const endless = await HeldCommand.start(stack, tenant);
+    const gate = hold();
+    stack.model.script([gate, says('Too late.')]);
+    const thinking = await tenant.start('Go.');
+    await gate.reached;
+    const quick = await HeldCommand.start(stack, tenant);
     const stopped = worker.stop();
     await eventually(() => worker.output.includes('is stopping'));
     quick.finish();
     expect(await stopped).toBe(0);
-    expect(endless.running).toBe(false);
-    expect(stack.model.requests).toHaveLength(2);
+    expect(endless.running).toBe(true);
+    expect(stack.model.requests).toHaveLength(3);
 
-    await stack.operator.call('updateTenant', { params: { id: tenant.id }, body: { quotas: { pool: 'default' } } });
-    await Promise.all([quick.session.ended(), endless.session.ended()]);
+    await worker.start();
+    endless.finish();
+    await Promise.all([quick.session.ended(), endless.session.ended(), thinking.ended()]);
     expect(await quick.session.results()).toEqual([FINISHED]);
-    expect(await endless.session.results()).toMatchObject([{ outcome: 'unknown' }]);
+    expect(await endless.session.results()).toEqual([FINISHED]);
     expect([quick.runs, endless.runs]).toEqual([1, 1]);
+    expect(await thinking.events('agent.message')).toMatchObject([{ content: [{ text: 'Done.' }] }]);
   });
 });

@@ -8,7 +8,7 @@ let link;
 
 beforeAll(async () => {
   link = await PostgresLink.to(stack.database.url);
-  await stack.add('worker', { DATABASE_URL: link.url, PADDOCK_WORKER_POOL: 'shaky' });
+  await stack.addPool('shaky', { DATABASE_URL: link.url });
 });
 afterAll(() => link.close());
 
@@ -25,6 +25,20 @@ test.each(['answer', 'request'])("a call runs once when the %s of its start's co
   const struck = link.lose(part, 'tool.started');
   await expectOneRun(await (await shakyTenant()).start('Go.'));
   await struck;
+});
+
+test.each([
+  ['answer', 'tool.waiting'],
+  ['request', 'tool.waiting'],
+  ['answer', 'tool.answered'],
+  ['request', 'tool.answered'],
+])('a long command runs once when the %s of the commit of its %s is lost', async (part, type) => {
+  stack.model.script(bash('echo x >> tally; sleep 2.5'), says('Done.'));
+  const struck = link.lose(part, type);
+  const session = await (await shakyTenant()).start('Go.');
+  await expectOneRun(session);
+  await struck;
+  expect(await session.events(type)).toHaveLength(1);
 });
 
 test('so does an approved call, whose start commits with the lease', async () => {

@@ -8,7 +8,7 @@ import { useStack } from '../fixtures/stack.fixture.ts';
 const stack = useStack();
 
 test("a tenant that wants all of a worker's jobs leaves the last for another, and gets a place back when one ends", async () => {
-  const worker = await stack.add('worker', { PADDOCK_WORKER_POOL: 'few', PADDOCK_MAX_WORKER_JOBS: '4' });
+  const { worker } = await stack.addPool('few', { PADDOCK_MAX_WORKER_JOBS: '4' });
   const [greedy, quiet] = await Promise.all(range(1, 2).map(() => stack.tenant({ quotas: { pool: 'few' } })));
   stack.model.respond(({ messages }) => {
     const count = Number(messages.at(-1).text.match(/Start (\d)\./)?.[1] ?? 0);

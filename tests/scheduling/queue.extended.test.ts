@@ -64,22 +64,31 @@ describe('on Redis', () => {
   const stack = useStack({ queue: 'redis', settings: { PADDOCK_WORKER_CONCURRENCY: '2' } });
   noInputIsLeftBehind(stack);
 
-  test('a Redis that restarts empty loses no session, be it queued, active or waiting for an approval', async () => {
+  test('a Redis that restarts empty loses no session, be it queued, active, or waiting for an approval or a command', async () => {
     const tenant = await stack.tenant();
     stack.model.script(bash('echo x >> tally'));
     const waiting = await tenant.startAsking('Go.');
     const approval = await waiting.approval();
-    const active = [await HeldCommand.start(stack, tenant), await HeldCommand.start(stack, await stack.tenant())];
+    const command = await HeldCommand.start(stack, tenant);
+    await command.session.next('tool.waiting');
+    const active = [];
+    for (const owner of [tenant, await stack.tenant()]) {
+      const gate = hold();
+      stack.model.script([gate, bash('echo x >> tally')]);
+      active.push({ gate, session: await owner.start('Go.') });
+      await gate.reached;
+    }
     const queued = await tenant.start('Go.');
     const ending = queued.ended();
     await stack.redis.restartEmpty();
     expect(await queued.events('turn.started')).toEqual([]);
 
     await waiting.decide(approval, 'allow');
-    for (const command of active) command.finish();
-    const sessions = [waiting, ...active.map(({ session }) => session)];
+    command.finish();
+    for (const { gate } of active) gate.release();
+    const sessions = [waiting, command.session, ...active.map(({ session }) => session)];
     const endings = await Promise.all([ending, ...sessions.map((session) => session.ended())]);
-    expect(endings.map(({ outcome }) => outcome)).toEqual(Array(4).fill('completed'));
+    expect(endings.map(({ outcome }) => outcome)).toEqual(Array(5).fill('completed'));
     for (const session of sessions) {
       expect(await session.results()).toMatchObject([{ outcome: 'ran' }]);
       expect(await session.file('tally')).toBe('x\n');
@@ -196,6 +205,7 @@ describe('on Postgres', () => {
     const command = await HeldCommand.start(stack, tenant);
     await stack.operator.call('suspendTenant', { params: { id: tenant.id } });
     command.finish();
+    await eventually(() => !command.running);
     const released = 'SELECT FROM sessions WHERE id = $1 AND lease_owner IS NULL';
     await eventually(async () => (await stack.sql(released, [command.session.id])).length > 0);
     await sweepPasses(stack);

@@ -13,7 +13,7 @@ const SLOTS = 16;
 const SHARE = 12;
 const stack = useStack();
 
-/** A gateway and a worker for a pool of their own, which name themselves to Postgres. */
+/** A pool with servers of its own. Its gateway and its worker name themselves to Postgres. */
 function usePool(queue) {
   const pool = {
     async tenant(quotas) {
@@ -36,10 +36,11 @@ function usePool(queue) {
         PADDOCK_METRICS_PORT: String(port),
       });
     };
-    [pool.gateway, pool.worker] = await Promise.all([add('gateway'), add('worker')]);
+    const runner = stack.add('runner', { PADDOCK_RUNNER_TOKEN: await stack.runnerToken(queue) });
+    [pool.gateway, pool.worker, pool.runner] = await Promise.all([add('gateway'), add('worker'), runner]);
   });
   afterAll(async () => {
-    await Promise.all([pool.gateway.kill(), pool.worker.kill()]);
+    await Promise.all([pool.gateway.kill(), pool.worker.kill(), pool.runner.kill()]);
     await pool.redis?.stop();
   });
   return pool;
@@ -67,13 +68,11 @@ async function copy({ id }, count) {
 function sharesItsSlots(pool, queue) {
   test('behind 500 turns of one tenant, others start at once and take the next free slots, on at most 30 connections a process', async () => {
     const flood = await pool.tenant({ unlimited: ['max_concurrent_turns'] });
-    const [second, third, tied] = await Promise.all(range(1, 3).map(() => pool.tenant()));
+    const [second, third, busy] = await Promise.all(range(1, 3).map(() => pool.tenant()));
     stack.model.script(background('sleep 600'), says('Started.'));
-    const withJob = await tied.start('Go.');
+    const withJob = await busy.start('Go.');
     await withJob.ended();
-    expect(await stack.sql('SELECT FROM sessions WHERE id = $1 AND job_host IS NOT NULL', [withJob.id])).toHaveLength(
-      1,
-    );
+    expect(await stack.sql('SELECT FROM sessions WHERE id = $1 AND running_jobs = 1', [withJob.id])).toHaveLength(1);
 
     const turns = [];
     stack.model.respond(({ messages }) => {
@@ -106,7 +105,7 @@ function sharesItsSlots(pool, queue) {
       return turns[length].text;
     };
     expect(await startsAtOnce(() => start(second, 'second'))).toBe('second');
-    expect(await startsAtOnce(() => withJob.send('tied'))).toBe('tied');
+    expect(await startsAtOnce(() => withJob.send('with a job'))).toBe('with a job');
     await start(second, 'second again');
     expect(await startsAtOnce(() => start(third, 'third'))).toBe('third');
     // The flood gives slots back until enough are free for a second turn of the tenant that has fewer.
@@ -127,7 +126,7 @@ function sharesItsSlots(pool, queue) {
     );
     expect(connections).toHaveLength(2);
     for (const { count } of connections) expect(count).toBeLessThanOrEqual(30);
-    for (const { id } of [flood, second, third, tied]) await stack.operator.call('deleteTenant', { params: { id } });
+    for (const { id } of [flood, second, third, busy]) await stack.operator.call('deleteTenant', { params: { id } });
     for (const { gate } of turns) gate.release();
     await eventually(async () => (await scrape(pool.worker.url)).includes('paddock_slots_busy 0\n'));
   });
