@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { SessionEvent } from '#protocol';
 import { createLogger, readSettings } from '#settings';
 import { Store } from '#store';
-import { sseFrames, type Stack, type TestServer, type TestSession } from '#testing';
+import { eventually, sseFrames, type Stack, type TestServer, type TestSession } from '#testing';
 
 export interface Figure {
   label: string;
@@ -38,6 +39,13 @@ export async function timed(work: (index: number) => Promise<unknown>): Promise<
 export function openStore({ environment }: Stack): Promise<Store> {
   const settings = readSettings(environment);
   return Store.open(settings, createLogger('bench', settings));
+}
+
+export const countOf = async (stack: Stack, rows: string): Promise<number> =>
+  (await stack.sql<{ count: number }>(`SELECT count(*)::int FROM ${rows}`))[0]?.count ?? 0;
+
+export async function untilCounted(stack: Stack, rows: string, count: number): Promise<void> {
+  await eventually(async () => (await sleep(200), (await countOf(stack, rows)) === count), 900_000);
 }
 
 export function memoryMb({ pid }: TestServer, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {

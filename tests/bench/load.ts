@@ -4,17 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { bash, eventually, says, toolset, type Stack } from '#testing';
 import { TestSocket } from '../streams/socket.fixture.ts';
-import { median, openStore, percentile, timed, memoryMb, type Figure } from './figures.ts';
+import { countOf, untilCounted, median, openStore, percentile, timed, memoryMb, type Figure } from './figures.ts';
 
 const inParallel = <T>(count: number, work: (index: number) => Promise<T>): Promise<T[]> =>
   pLimit(16).map(Array.from({ length: count }), (_nothing, index) => work(index));
-
-const countOf = async (stack: Stack, rows: string): Promise<number> =>
-  (await stack.sql<{ count: number }>(`SELECT count(*)::int FROM ${rows}`))[0]?.count ?? 0;
-
-async function untilCounted(stack: Stack, rows: string, count: number): Promise<void> {
-  await eventually(async () => (await sleep(200), (await countOf(stack, rows)) === count), 900_000);
-}
 
 /** Each socket follows its own session. This process appends the events, one per transaction, as a worker would. */
 export async function socketFigures(stack: Stack): Promise<Figure[]> {

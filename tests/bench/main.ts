@@ -8,6 +8,7 @@ import { memoryFigures } from './memory.ts';
 import { monitorFigures } from './monitors.ts';
 import { policyFigures } from './policy.ts';
 import { rejectedRequestFigures } from './rejected-requests.ts';
+import { runnerFigures } from './runners.ts';
 import { timelineFigures } from './timeline.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
 import { volumeFigures } from './volume.ts';
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   slow: slowModelFigures,
   fairness: fairnessFigures,
   waiting: waitingFigures,
+  runners: runnerFigures,
   volume: volumeFigures,
   refusals: rejectedRequestFigures,
   timeline: timelineFigures,
