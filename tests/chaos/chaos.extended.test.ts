@@ -9,7 +9,7 @@ test(
     const { faults, figures, violations } = await runChaos({ seed: 2, turns: 48, queue: 'postgres' });
 
     expect(Object.entries(violations).filter(([, broken]) => broken.length > 0)).toEqual([]);
-    expect(Object.keys(faults)).toHaveLength(5);
+    expect(Object.keys(faults)).toHaveLength(7);
     expect(figures['Turns ended'].completed).toBeGreaterThanOrEqual(48);
   },
   TIMEOUT_MS,

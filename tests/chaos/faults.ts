@@ -3,14 +3,28 @@ import { Redis } from 'ioredis';
 import type { Cluster, ManagedProcess } from '#cluster';
 import type { Stack, TestRedis, TestServer } from '#testing';
 import type { SeededRandom } from './random.ts';
+import type { Direction, RunnerLink } from './runner-link.ts';
+import type { Outage } from './verdict.ts';
 
 export const LEASE_SECONDS = 3;
 const LEASE_MS = LEASE_SECONDS * 1000;
 const POLL_MS = 150;
+/** A gateway gives a runner up after three leases, and later still if it has itself been away meanwhile. */
+const GIVE_UP_MS = 10 * LEASE_MS;
+const LOSSES: Direction[][] = [['to the runner'], ['from the runner'], ['to the runner', 'from the runner']];
 
 /** Of the sessions in $1, finds those that the worker $2 no longer holds, and gives the type of each one's last event. */
 const LOST = `SELECT e.type FROM sessions s JOIN events e ON (e.tenant_id, e.session_id, e.seq) = (s.tenant_id, s.id, s.last_seq)
   WHERE s.id = ANY($1) AND s.lease_owner IS DISTINCT FROM $2`;
+
+/** Finds the sessions of the runner $1 that are in the middle of a call. */
+const IN_CALLS = `SELECT FROM sessions s JOIN events e ON (e.tenant_id, e.session_id, e.seq) = (s.tenant_id, s.id, s.last_seq)
+  WHERE s.runner_id = $1 AND e.type IN ('tool.started', 'tool.waiting')`;
+
+export interface LinkedRunner {
+  server: TestServer;
+  link: RunnerLink;
+}
 
 export interface Fault {
   name: string;
@@ -24,6 +38,7 @@ interface FaultTargets {
   stack: Stack;
   gateways: TestServer[];
   workers: TestServer[];
+  runners: LinkedRunner[];
   postgres: Cluster;
   redis: TestRedis | undefined;
 }
@@ -32,6 +47,8 @@ interface FaultTargets {
 export class Faults {
   /** How many sessions paused workers had lost when they woke. Only the lease's epoch keeps them from writing to those. */
   overtaken = 0;
+  /** The times at which a runner was dead or given up. No other fault may cost a command. */
+  readonly outages: (Outage & { runner: TestServer })[] = [];
   /** This is undefined until the first restart. */
   private postmaster: ManagedProcess | undefined;
   private postgresBack: Promise<unknown> = Promise.resolve();
@@ -43,9 +60,11 @@ export class Faults {
 
   /** One fault for each process, in a seeded order. Later rounds bring the rarer kinds. */
   round(number: number): Fault[] {
-    const { gateways, workers, postgres, redis } = this.targets;
+    const { gateways, workers, runners, postgres, redis } = this.targets;
     const [worker, otherWorker] = this.random.shuffle(workers) as [TestServer, TestServer];
     const [gateway, otherGateway] = this.random.shuffle(gateways) as [TestServer, TestServer];
+    const [runner, otherRunner] = this.random.shuffle(runners) as [LinkedRunner, LinkedRunner];
+    const losses = this.random.pick(LOSSES);
     const [rare, even] = [number % 4 === 0, number % 2 === 0];
     const signal = rare ? 'SIGTERM' : 'SIGKILL';
     const fault = (name: string, target: object, mostMs: number, inject: (ms: number) => Promise<void>): Fault => {
@@ -61,6 +80,14 @@ export class Faults {
       ),
       fault(`${signal} to a gateway`, gateway, 1000, (ms) => this.replace(gateway, signal, ms)),
       fault('Pause a gateway', otherGateway, LEASE_MS, (ms) => freeze(otherGateway, () => sleep(1000 + ms))),
+      fault(`${signal} to a runner`, runner, 1000, (ms) =>
+        this.whenInCall(runner, () => this.outage(runner, () => this.replace(runner.server, signal, ms))),
+      ),
+      fault(`Cut a runner's link${rare ? ' until it is given up' : ''}`, otherRunner, 1000, (ms) =>
+        this.whenInCall(otherRunner, () =>
+          rare ? this.partition(otherRunner) : cut(otherRunner.link, losses, ms, () => sleep(1000 - ms)),
+        ),
+      ),
       fault(even ? 'Crash Postgres' : 'Restart Postgres', postgres, 1000, (ms) => this.restartPostgres(even, ms)),
       ...(redis ? [redisFault(redis, even)] : []),
     ]);
@@ -85,6 +112,35 @@ export class Faults {
   private async whenBusy(worker: TestServer, inject: () => Promise<void>): Promise<void> {
     await poll(LEASE_MS, async () => (await this.sessionsOf(worker)).length > 0);
     await inject();
+  }
+
+  private async whenInCall({ server }: LinkedRunner, inject: () => Promise<void>): Promise<void> {
+    await poll(LEASE_MS, async () => (await this.query(IN_CALLS, [server.runnerId])).length > 0);
+    await inject();
+  }
+
+  /** @param inject Resolves when the runner is back. */
+  private async outage({ server }: LinkedRunner, inject: () => Promise<void>): Promise<void> {
+    const outage = { runner: server, from: Date.now(), to: Infinity };
+    this.outages.push(outage);
+    await inject();
+    outage.to = Date.now();
+  }
+
+  private partition(runner: LinkedRunner): Promise<void> {
+    const untilLostIs = (lost: boolean) =>
+      poll(GIVE_UP_MS, async () => {
+        const rows = await this.query('SELECT FROM runners WHERE id = $1 AND lost = $2', [
+          runner.server.runnerId,
+          lost,
+        ]);
+        return rows.length > 0;
+      });
+    return this.outage(runner, async () => {
+      // The last second lets the workers see that it is lost.
+      await cut(runner.link, [], 0, () => untilLostIs(true).then(() => sleep(1000)));
+      await untilLostIs(false);
+    });
   }
 
   /** Waits until another worker runs a command in a session of this paused worker, which is the worst moment to wake it. */
@@ -131,6 +187,19 @@ async function freeze(server: TestServer, meanwhile: () => Promise<void>): Promi
   assertRunning(server);
   server.signal('SIGSTOP');
   await meanwhile().finally(() => server.signal('SIGCONT'));
+}
+
+/** The link loses bytes before it ends, so that neither side knows how much the other has heard. */
+async function cut(
+  link: RunnerLink,
+  losses: Direction[],
+  lossMs: number,
+  meanwhile: () => Promise<void>,
+): Promise<void> {
+  link.lose(losses);
+  await sleep(lossMs);
+  link.cut();
+  await meanwhile().finally(() => link.restore());
 }
 
 const redisFault = (redis: TestRedis, alive: boolean): Fault =>

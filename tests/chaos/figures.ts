@@ -16,7 +16,7 @@ export function figuresOf(sessions: Evidence[], users: User[]) {
   const sum = (name: keyof User['counts']) => users.reduce((total, { counts }) => total + counts[name], 0);
   return {
     Sessions: sessions.length,
-    'Children among them': all('tool.waiting').length,
+    'Children among them': all('tool.waiting').filter(({ child_session_id }) => child_session_id).length,
     Events: log.length,
     Messages: countEach(
       sessions.flatMap(({ sent }) => sent.map((one) => (one.acknowledgedAs ? 'acknowledged' : 'unacknowledged'))),
@@ -28,6 +28,9 @@ export function figuresOf(sessions: Evidence[], users: User[]) {
     ),
     Calls: countEach(all('agent.tool_result').map(({ paddock }) => paddock.outcome)),
     'Commands that left a mark': sessions.flatMap(({ ran }) => ran).length,
+    'Commands that gave back their slot': all('tool.waiting').filter(({ child_session_id }) => !child_session_id)
+      .length,
+    Notices: countEach(all('notice').map(({ code }) => code)),
     Approvals: countEach(all('approval.resolved').map(({ status }) => status)),
     Monitors: countEach(all('job.ended').map(({ reason }) => reason)),
     'Requests sent again': sum('repeatedRequests'),

@@ -9,7 +9,7 @@ test(
     const { faults, figures, violations } = await runChaos({ seed: 1, turns: 48, queue: 'redis' });
 
     expect(Object.entries(violations).filter(([, broken]) => broken.length > 0)).toEqual([]);
-    expect(Object.keys(faults)).toHaveLength(6);
+    expect(Object.keys(faults)).toHaveLength(8);
     expect(figures['Turns ended'].completed).toBeGreaterThanOrEqual(48);
     expect(figures['Commands that left a mark']).toBeGreaterThan(0);
     expect(Object.keys(figures.Approvals)).toEqual(expect.arrayContaining(['allowed', 'denied']));

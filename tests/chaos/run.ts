@@ -1,12 +1,13 @@
 import type { Cluster } from '#cluster';
 import type { SessionEvent } from '#protocol';
-import { createDatabaseOn, Stack, startPostgres } from '#testing';
+import { createDatabaseOn, Stack, startPostgres, type TestServer } from '#testing';
 import { range } from '../fixtures/faults.fixture.ts';
 import { startBalancer } from './balancer.ts';
 import { SeededRandom } from './random.ts';
 import { POLICY, scriptedAgent } from './tasks.ts';
-import { assertRunning, Faults, LEASE_SECONDS } from './faults.ts';
+import { assertRunning, Faults, LEASE_SECONDS, type LinkedRunner } from './faults.ts';
 import { countEach, figuresOf } from './figures.ts';
+import { RunnerLink } from './runner-link.ts';
 import { Schedule } from './schedule.ts';
 import { User, type FollowedSession } from './user.ts';
 import { judge, type Evidence } from './verdict.ts';
@@ -15,11 +16,14 @@ import { RunGuard } from './guard.ts';
 const TENANTS = 3;
 const USERS_PER_TENANT = 4;
 const MAX_TURNS_PER_SESSION = 10;
+const TURNS_PER_ROUND = 125;
 
 export interface ChaosOptions {
   seed: number;
   /** The turns that users begin and wait for. Their follow-up messages and the monitors start more. */
   turns: number;
+  /** How many rounds of faults they meet. By default, there is one for each 125 turns. */
+  rounds?: number;
   queue: 'redis' | 'postgres';
   onFault?: (line: string) => void;
 }
@@ -39,7 +43,8 @@ export async function runChaos(options: ChaosOptions) {
   }
 }
 
-async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = () => {} }: ChaosOptions) {
+async function runOn(stack: Stack, postgres: Cluster, options: ChaosOptions) {
+  const { seed, turns, rounds = Math.ceil(turns / TURNS_PER_ROUND), onFault = () => {} } = options;
   const { redis, model } = stack;
   const randomFor = (name: string) => new SeededRandom(seed, name);
   const [gateway, worker] = await Promise.all([stack.add('gateway'), stack.add('worker')]);
@@ -56,10 +61,11 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
   });
 
   const balancer = await startBalancer(gateways);
+  const runners = await startRunners(stack, balancer.url);
   const guard = new RunGuard();
-  const faults = new Faults({ stack, gateways, workers, postgres, redis }, randomFor('faults'));
-  const schedule = new Schedule(faults, turns, guard);
-  const context = { stack, url: balancer.url, schedule, guard };
+  const faults = new Faults({ stack, gateways, workers, runners, postgres, redis }, randomFor('faults'));
+  const schedule = new Schedule(faults, turns, rounds, guard);
+  const context = { runners: runners.map(({ server }) => server), url: balancer.url, schedule, guard };
   const users = tenants.flatMap((tenant) => range(1, USERS_PER_TENANT).map(() => new User(tenant, context)));
 
   const length = Math.min(MAX_TURNS_PER_SESSION, Math.ceil(turns / users.length));
@@ -75,9 +81,10 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
   await guard.supervise('Coming to rest', waitUntilIdle(stack, users, guard));
   guard.end();
   balancer.close();
+  for (const { link } of runners) link.close();
 
   const errors = stack.servers.flatMap((server) => server.errors);
-  const evidence = await gather(stack, sessionsOf(users));
+  const evidence = await gather(stack, sessionsOf(users), faults);
   return {
     faults: countEach(schedule.injected),
     figures: { ...figuresOf(evidence, users), 'Sessions taken from a paused worker': faults.overtaken },
@@ -87,7 +94,25 @@ async function runOn(stack: Stack, postgres: Cluster, { seed, turns, onFault = (
       'The run reaches its end': guard.failure ? [guard.failure] : [],
     },
     errors,
+    evidence,
+    logs: stack.servers.map(({ name, output }) => ({ name, output })),
   };
+}
+
+/** Two runners, each with a data directory and a link of its own. The stack's runner is started again to take its link. */
+async function startRunners(stack: Stack, url: string): Promise<LinkedRunner[]> {
+  const start = async (on: (PADDOCK_URL: string) => Promise<TestServer>) => {
+    const link = await RunnerLink.to(url);
+    return { link, server: await on(link.url) };
+  };
+  await stack.runner.stop();
+  return Promise.all([
+    start((PADDOCK_URL) => {
+      Object.assign(stack.runner.environment, { PADDOCK_URL });
+      return stack.runner.start();
+    }),
+    start((PADDOCK_URL) => stack.add('runner', { PADDOCK_URL })),
+  ]);
 }
 
 const sessionsOf = (users: User[]): FollowedSession[] => users.flatMap((user) => user.sessions);
@@ -107,17 +132,24 @@ async function waitUntilIdle(stack: Stack, users: User[], guard: RunGuard): Prom
 }
 
 /** Reads the logs straight from their table, so that a bug in the gateway's reading shows as a difference. */
-async function gather(stack: Stack, sessions: FollowedSession[]): Promise<Evidence[]> {
-  const rows = await stack.sql<{ id: string; parent: string | null; log: SessionEvent[] }>(
-    `SELECT s.id, s.parent_id AS parent, json_agg(e.body ORDER BY e.seq) AS log
-     FROM sessions s JOIN events e ON e.session_id = s.id GROUP BY s.id, s.parent_id`,
+async function gather(stack: Stack, sessions: FollowedSession[], { outages }: Faults): Promise<Evidence[]> {
+  const rows = await stack.sql<{ id: string; parent: string | null; runner: string | null; log: SessionEvent[] }>(
+    `SELECT s.id, s.parent_id AS parent, s.runner_id AS runner, json_agg(e.body ORDER BY e.seq) AS log
+     FROM sessions s JOIN events e ON e.session_id = s.id GROUP BY s.id, s.parent_id, s.runner_id`,
   );
-  const logs = new Map(rows.map(({ id, log }) => [id, log]));
-  return sessions.map((session) => ({
-    ...session,
-    log: logs.get(session.id) ?? [],
-    ran: session.marks('began'),
-    finished: session.marks('finished'),
-    children: Object.fromEntries(rows.flatMap(({ id, parent, log }) => (parent === session.id ? [[id, log]] : []))),
-  }));
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  const runners = new Map(stack.servers.map((server) => [server.runnerId, server]));
+  return sessions.map((session) => {
+    const row = byId.get(session.id);
+    const home = runners.get(byId.get(row?.parent ?? session.id)?.runner ?? '');
+    return {
+      ...session,
+      log: row?.log ?? [],
+      ran: session.marks('began'),
+      finished: session.marks('finished'),
+      kept: home ? session.marks('finished', [home]) : [],
+      outages: outages.map(({ runner, from, to }) => ({ from, to, isHome: runner === home })),
+      children: Object.fromEntries(rows.flatMap(({ id, parent, log }) => (parent === session.id ? [[id, log]] : []))),
+    };
+  });
 }

@@ -2,8 +2,6 @@ import { range } from '../fixtures/faults.fixture.ts';
 import type { Fault, Faults } from './faults.ts';
 import type { RunGuard } from './guard.ts';
 
-const TURNS_PER_ROUND = 125;
-
 /** Ties faults to turns rather than to the clock, so that a seed gives the same ones on a fast machine and a slow one. */
 export class Schedule {
   /** The names of the faults so far. */
@@ -16,9 +14,10 @@ export class Schedule {
   constructor(
     faults: Faults,
     turns: number,
+    rounds: number,
     private readonly guard: RunGuard,
   ) {
-    this.faults = range(1, Math.ceil(turns / TURNS_PER_ROUND)).flatMap((round) => faults.round(round));
+    this.faults = range(1, rounds).flatMap((round) => faults.round(round));
     this.interval = turns / (this.faults.length + 2);
   }
 

@@ -16,6 +16,10 @@ export const POLICY = {
 };
 
 export const MONITOR_LINES = ['one', 'two', 'three'];
+/** A command prints the first before it sleeps, and the second after. */
+export const COMMAND_LINES = ['before', 'after'];
+/** The last is long enough for the call to give back its worker's slot. */
+const COMMAND_SECONDS = [0, 0, 0.05, 0.05, 0.3, 0.3, 0.8, 2];
 
 /** The text of a message: its id and the calls that it asks for, such as `s3m2 c1:command c2:guarded`. */
 export const taskText = (id: string, random: SeededRandom, kinds = KINDS): string =>
@@ -47,7 +51,8 @@ function callFor(mark: string, random: SeededRandom): Reply {
   const rule = isGuarded(mark) ? 'true guarded; ' : isForbidden(mark) ? 'true forbidden; ' : '';
   const start = `${rule}echo ${mark} >> /workspace/began`;
   const end = `echo ${mark} >> /workspace/finished`;
-  if (isCommand(mark)) return bash(`${start}; sleep ${random.pick([0, 0.05, 0.3, 0.8])}; ${end}`);
+  const work = COMMAND_LINES.map((line) => `echo ${line}`).join(`; sleep ${random.pick(COMMAND_SECONDS)}; `);
+  if (isCommand(mark)) return bash(`${start}; ${work}; ${end}`);
   return monitor([start, ...MONITOR_LINES.map((line) => `echo ${line}; sleep ${random.pick([0, 0.3])}`)].join('; '));
 }
 

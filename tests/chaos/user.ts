@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import { WebSocket } from 'ws';
 import { createClient, PaddockError, type Client, type Live, type RequestOptions } from '#client';
 import { textOf, type EventOf, type SessionEvent } from '#protocol';
-import { sseFrames, TestSession, type Stack, type TestTenant } from '#testing';
-import { folderOf } from '../fixtures/faults.fixture.ts';
+import { sseFrames, type TestServer, type TestTenant } from '#testing';
 import type { SeededRandom } from './random.ts';
 import { answerTo, childOf, taskText, markOf, ownerOf } from './tasks.ts';
 import type { Schedule } from './schedule.ts';
@@ -17,12 +16,12 @@ const TIMEOUT_MS = 2000;
 const RETRY_MS = 250;
 
 export interface FollowedSession extends UserRecord {
-  /** The marks that the session's commands have written, read straight from the disk. */
-  marks(file: 'began' | 'finished'): string[];
+  /** The marks that the session's commands have written, read straight from the disks of these runners, or of all. */
+  marks(file: 'began' | 'finished', runners?: TestServer[]): string[];
 }
 
 interface UserContext {
-  stack: Stack;
+  runners: TestServer[];
   /** The address of the balancer. */
   url: string;
   schedule: Schedule;
@@ -71,8 +70,7 @@ export class User {
   /** `randomFor` gives the same numbers for the same name. */
   async converse(name: string, turns: number, randomFor: (name: string) => SeededRandom): Promise<void> {
     const { id } = await this.retry((options) => this.client.createSession({}, options));
-    const folder = folderOf(this.context.stack, this.tenant, new TestSession(this.tenant.http, id));
-    const session = this.followSession(name, id, join(folder, 'workspace'), randomFor);
+    const session = this.followSession(name, id, join('sandboxes', this.tenant.id, id, 'workspace'), randomFor);
     for (let turn = 1; turn <= turns; turn++) {
       const random = randomFor(`${name} turn ${turn}`);
       await this.context.schedule.beginTurn();
@@ -99,7 +97,10 @@ export class User {
     workspace: string,
     randomFor: (name: string) => SeededRandom,
   ): FollowedSession {
-    const marks = (file: string) => linesOf(join(workspace, file)).filter((mark) => ownerOf(mark) === name);
+    const marks = (file: string, runners = this.context.runners) =>
+      runners
+        .flatMap(({ environment }) => linesOf(join(environment.PADDOCK_DATA_DIR ?? '', workspace, file)))
+        .filter((mark) => ownerOf(mark) === name);
     const session: FollowedSession = { name, id, sent: [], allowed: [], unfinished: [], socket: [], sse: [], marks };
     this.sessions.push(session);
 

@@ -12,9 +12,14 @@ const EVENTS = {
   call: call('call', GUARDED),
   watch: call('watch', MONITOR),
   reply: { type: 'span.model_request_end', model_request_start_id: 'request' },
-  result: { type: 'agent.tool_result', tool_use_id: 'call', paddock: { outcome: 'ran' } },
+  result: {
+    type: 'agent.tool_result',
+    tool_use_id: 'call',
+    content: words('before\nafter\n'),
+    paddock: { outcome: 'ran' },
+  },
   job: { type: 'job.started', job_id: 'job' },
-  watching: { type: 'agent.tool_result', tool_use_id: 'watch', paddock: { outcome: 'ran' } },
+  watching: { type: 'agent.tool_result', tool_use_id: 'watch', content: [], paddock: { outcome: 'ran' } },
   lines: { type: 'monitor.event', job_id: 'job', lines: ['one', 'two', 'three'], dropped: 0 },
   exit: { type: 'job.ended', job_id: 'job', reason: 'exited', exit_code: 0 },
   delegation: { type: 'agent.tool_use', id: 'delegation', input: { task: 's1m1c3m1' } },
@@ -33,6 +38,11 @@ const EVENTS = {
 const INTERRUPT = { type: 'user.interrupt' };
 const INTERRUPTED = { type: 'turn.ended', outcome: 'interrupted', message: 'Stop.' };
 
+const UNKNOWN = { ...EVENTS.result, is_error: true, paddock: { outcome: 'unknown' } };
+const LOST = { ...EVENTS.exit, reason: 'lost', exit_code: null };
+/** Each event is stamped with its number, in milliseconds. */
+const outage = (from, to, isHome = true) => [{ from, to, isHome }];
+
 const childSaying = (...texts) => [
   { type: 'user.message', content: words('s1m1c3m1') },
   ...texts.map((text) => ({ type: 'agent.message', content: words(text) })),
@@ -41,7 +51,11 @@ const childSaying = (...texts) => [
 const logOf = (changes = {}) =>
   Object.values({ ...EVENTS, ...changes })
     .filter(Boolean)
-    .map((event, index) => ({ ...event, paddock: { ...event.paddock, seq: index + 1, turn_id: 'turn' } }));
+    .map((event, index) => ({
+      ...event,
+      processed_at: new Date(index + 1).toISOString(),
+      paddock: { ...event.paddock, seq: index + 1, turn_id: 'turn' },
+    }));
 
 /** Applies the changes to a valid session, and returns the violations that the verdict finds. */
 function violations({ events, log = logOf(events), ...changes }) {
@@ -51,7 +65,9 @@ function violations({ events, log = logOf(events), ...changes }) {
     allowed: [GUARDED],
     ran: [GUARDED, MONITOR],
     finished: [GUARDED],
+    kept: [GUARDED],
     unfinished: [MONITOR],
+    outages: [],
     children: { child: childSaying('Answered s1m1c3m1.') },
   };
   return Object.values(judge([{ ...sound, log, socket: log, sse: log, ...changes }])).flat();
@@ -64,6 +80,13 @@ test('a sound session has no violation, nor has a message that was neither ackno
 
 test('a turn that ends because it was interrupted has no violation', () => {
   expect(violations({ events: { end: INTERRUPT, stop: INTERRUPTED } })).toEqual([]);
+});
+
+test('a call or a monitor may be lost with its runner, and a call to an interrupt', () => {
+  expect(violations({ events: { result: UNKNOWN, exit: LOST }, outages: outage(7, 8) })).toEqual([]);
+  expect(violations({ events: { result: INTERRUPT, job: UNKNOWN } })).not.toContainEqual(
+    expect.stringContaining('though its runner was there'),
+  );
 });
 
 test.each([
@@ -85,6 +108,11 @@ test.each([
   ['watch has results, but never began', { events: { watch: null } }],
   ['never finished, though its result says so', { finished: [] }],
   ['ran, though its result says denied', { events: { result: { ...EVENTS.result, paddock: { outcome: 'denied' } } } }],
+  ['ran on a runner that the session has left', { kept: [] }],
+  ['has the output "after"', { events: { result: { ...EVENTS.result, content: words('after') } } }],
+  ['failed as unknown, though its runner was there', { events: { result: UNKNOWN }, outages: outage(1, 6) }],
+  ['job ended as lost, though its runner was there', { events: { exit: LOST }, outages: outage(12, 20) }],
+  ['job ended as lost, though its runner was there', { events: { exit: LOST }, outages: outage(1, 20, false) }],
   ['was still running after its result', { unfinished: [GUARDED] }],
   ['the WebSocket stream differs from the log at event 3', { socket: logOf().toSpliced(2, 1) }],
   ['the SSE stream differs from the log at event 16', { sse: logOf({ answer: { ...EVENTS.answer, content: [] } }) }],

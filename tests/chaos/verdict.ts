@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { textOf, type EventOf, type EventType, type SessionEvent } from '#protocol';
-import { answerTo, isCommand, isForbidden, isGuarded, markOf, MONITOR_LINES } from './tasks.ts';
+import { answerTo, COMMAND_LINES, isCommand, isForbidden, isGuarded, markOf, MONITOR_LINES } from './tasks.ts';
 
 /** What a user did and saw in one session. */
 export interface UserRecord {
@@ -16,12 +16,22 @@ export interface UserRecord {
   sse: SessionEvent[];
 }
 
+/** A time in which a runner was dead or given up, in milliseconds since the epoch. */
+export interface Outage {
+  from: number;
+  to: number;
+}
+
 export interface Evidence extends UserRecord {
   log: SessionEvent[];
   /** One mark for each time that a command really began. */
   ran: string[];
   /** One mark for each time that a command, other than a monitor, reached its end. */
   finished: string[];
+  /** Those of `finished` that are on the runner which has the session at the end. */
+  kept: string[];
+  /** `isHome` says that it was of that runner. */
+  outages: (Outage & { isHome: boolean })[];
   /** The logs of the sessions that name this one as their parent, by their ids. */
   children: Record<string, SessionEvent[]>;
 }
@@ -99,8 +109,11 @@ function* approvals({ ran, allowed }: Evidence): Iterable<string> {
   }
 }
 
-function* results({ log, ran, finished }: Evidence): Iterable<string> {
-  const marks = new Map(ofType(log, 'agent.tool_use').map(({ id, input }) => [id, markOf(input)]));
+const marksByCall = (log: SessionEvent[]): Map<string, string> =>
+  new Map(ofType(log, 'agent.tool_use').map(({ id, input }) => [id, markOf(input)]));
+
+function* results({ log, ran, finished, kept }: Evidence): Iterable<string> {
+  const marks = marksByCall(log);
   const all = ofType(log, 'agent.tool_result');
   yield* onceEach(
     [...marks.keys()],
@@ -108,13 +121,42 @@ function* results({ log, ran, finished }: Evidence): Iterable<string> {
     'results',
   );
   for (const mark of new Set(ran)) if (![...marks.values()].includes(mark)) yield `${mark} ran, and is not in the log`;
-  for (const { tool_use_id, is_error, paddock } of all) {
+  for (const { tool_use_id, is_error, content, paddock } of all) {
     const mark = marks.get(tool_use_id) ?? tool_use_id;
     // A monitor's call ends once its job is started, which may be lost before its first command.
     const succeeded = paddock.outcome === 'ran' && !is_error && isCommand(mark);
     const mayHaveRun = paddock.outcome === 'ran' || paddock.outcome === 'unknown';
     if (succeeded && !finished.includes(mark)) yield `${mark} never finished, though its result says so`;
+    else if (succeeded && !kept.includes(mark)) yield `${mark} ran on a runner that the session has left`;
+    if (succeeded && textOf(content).trim() !== COMMAND_LINES.join('\n'))
+      yield `${mark} has the output ${JSON.stringify(textOf(content))}`;
     if (!mayHaveRun && ran.includes(mark)) yield `${mark} ran, though its result says ${paddock.outcome}`;
+  }
+}
+
+const timeOf = ({ processed_at }: SessionEvent): number => Date.parse(processed_at ?? '');
+
+/** Only an interrupt or the loss of its runner may cost a call, and only the second may cost a monitor. */
+function* losses({ log, outages }: Evidence): Iterable<string> {
+  const marks = marksByCall(log);
+  const starts = new Map<string, SessionEvent>();
+  // Until a command has run, the session has no files, and may be on any runner.
+  let hasFiles = false;
+  const isExcused = (id: string, end: SessionEvent): boolean =>
+    outages.some(
+      ({ from, to, isHome }) => (isHome || !hasFiles) && from <= timeOf(end) && timeOf(starts.get(id) ?? end) <= to,
+    );
+  let lastStart: SessionEvent | undefined;
+  for (const [event, interrupted] of withInterrupts(log)) {
+    if (event.type === 'tool.started') starts.set(event.tool_use_id, (lastStart = event));
+    if (event.type === 'job.started') starts.set(event.job_id, lastStart ?? event);
+    if (event.type === 'job.ended' && !['exited', 'stopped'].includes(event.reason) && !isExcused(event.job_id, event))
+      yield `${event.job_id} ended as ${event.reason}, though its runner was there: ${event.message}`;
+    if (event.type !== 'agent.tool_result' || event.paddock.outcome === 'denied') continue;
+    const { tool_use_id: id, is_error, content, paddock } = event;
+    if (!is_error) hasFiles ||= isCommand(marks.get(id) ?? '');
+    else if (!interrupted && !isExcused(id, event))
+      yield `${marks.get(id)} failed as ${paddock.outcome}, though its runner was there: ${textOf(content)}`;
   }
 }
 
@@ -160,9 +202,13 @@ function* monitors({ log }: Evidence): Iterable<string> {
 }
 
 function* delegations({ log, children }: Evidence): Iterable<string> {
-  const waits = ofType(log, 'tool.waiting');
+  const marks = marksByCall(log);
+  const delegates = ({ tool_use_id }: { tool_use_id: string }) => marks.get(tool_use_id)?.endsWith(':child');
+  const waits = ofType(log, 'tool.waiting').filter(delegates);
   const calls = waits.map(({ tool_use_id }) => tool_use_id);
-  const answers = ofType(log, 'tool.answered').map(({ tool_use_id }) => tool_use_id);
+  const answers = ofType(log, 'tool.answered')
+    .filter(delegates)
+    .map(({ tool_use_id }) => tool_use_id);
   const started = waits.map(({ child_session_id }) => child_session_id ?? null);
   yield* onceEach([...new Set(calls)], calls, 'children');
   yield* onceEach(calls, answers, 'answers');
@@ -185,6 +231,7 @@ const PROMISES = {
   'No command runs twice': repeats,
   'No call runs without its approval': approvals,
   'Each call has one result, and it is true': results,
+  'Only the loss of its runner costs a call or a monitor': losses,
   'No command outlives its result': stragglers,
   "Every client's stream equals the log": streams,
   'Each turn, model request and job ends once': endings,
