@@ -22,6 +22,8 @@ const PLACED_GROUPS = ['files', 'skills'];
 export class Requests {
   /** Once set, no call or agent program is started. */
   draining = false;
+  /** Once set, the log may lack the results of processes that have been forgotten here. */
+  isLogRestored = false;
 
   constructor(
     private readonly boot: string,
@@ -34,8 +36,7 @@ export class Requests {
       case 'start':
         return this.#start(request, channel);
       case 'attach':
-        this.processes.admits(request.sessionId, request.lease);
-        return this.#attach(this.processes.get(request.sessionId, request.id), channel, request);
+        return this.#resume(request, channel);
       case 'forget':
         return request.ids.forEach((id) => this.processes.forget(id));
       case 'accept':
@@ -70,10 +71,22 @@ export class Requests {
     if (known && !input) known.stop('aborted');
     if (known) return this.#attach(known, channel, from);
     if (refusal) return channel.send(refusal);
+    // A later lease may have been told, since the check above, that this process was never started.
+    if (!this.processes.admits(owner.sessionId, lease)) return channel.send({ type: 'refused', cause: 'stale' });
     if (!input)
       return channel.send({ type: 'ended', outcome: { kind: 'not_started', cause: 'aborted' }, hasOutputs: false });
     const process = this.processes.start({ id, owner, lease, program }, input);
     return this.#attach(process, channel, from, input instanceof PassThrough ? input : undefined);
+  }
+
+  /** A process is kept until its result is recorded, and the new lease keeps a start that is still on its way from running. */
+  #resume(request: RequestOf<'attach'>, channel: Channel): Promise<void> {
+    const { id, sessionId, lease, boot } = request;
+    const isFenced = this.processes.admits(sessionId, lease) && lease !== undefined;
+    const process = this.processes.get(sessionId, id);
+    if (process || !isFenced || boot !== this.boot || this.isLogRestored)
+      return this.#attach(process, channel, request);
+    return channel.send({ type: 'ended', outcome: { kind: 'not_started', cause: 'lost' }, hasOutputs: false });
   }
 
   async #attach(

@@ -90,7 +90,10 @@ export class Runner {
     onRegistered: (runnerId: string) => void,
   ): Promise<void> {
     this.#caPem = caPem;
-    if (generation !== this.#generation) this.#processes.clearFences();
+    if (this.#generation !== undefined && generation !== this.#generation) {
+      this.#processes.clearFences();
+      this.#requests.isLogRestored = true;
+    }
     this.#generation = generation;
     await channel.send({ type: 'hello', name: hostname(), machine: this.machine });
     channel.receive(Done).then(

@@ -11,7 +11,8 @@ import {
   Stack,
   startPostgres,
 } from '#testing';
-import { appendNotices, HeldCommand, lockSession, range, writersWait } from '../fixtures/faults.fixture.ts';
+import { appendNotices, atIntent, HeldCommand, lockSession, range, writersWait } from '../fixtures/faults.fixture.ts';
+import { background } from '../jobs/jobs.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
 // Most of these start several processes, one after another.
@@ -101,6 +102,32 @@ describe('with a short lease', () => {
     ]);
     expect(await session.file('tally')).toBe('x\n');
   });
+
+  test.each([
+    ['command', bash],
+    ['job', background],
+  ])(
+    'a %s whose worker dies after its start has committed, but before the runner has it, runs once',
+    async (_kind, call) => {
+      stack.model.script(call('echo x >> tally'));
+      stack.model.respond(() => says('Done.'));
+      const session = await (await stack.tenant()).session();
+      await atIntent(
+        stack,
+        () => session.send('Go.'),
+        (commit) => worker.kill().then(commit),
+      );
+      await stack.expireLeases(worker);
+      await worker.start();
+
+      await session.ended();
+      expect(await session.events('tool.started')).toHaveLength(2);
+      expect(await session.results()).toMatchObject([{ outcome: 'ran', isError: false }]);
+      await eventually(async () => (await session.file('tally')) === 'x\n');
+      const resting = "SELECT FROM sessions WHERE id = $1 AND status = 'idle' AND running_jobs = 0 AND due_at IS NULL";
+      await eventually(async () => (await stack.sql(resting, [session.id])).length > 0);
+    },
+  );
 
   test('a command whose worker and runner both die has an unknown outcome, and is not repeated', async () => {
     const command = await HeldCommand.start(stack, await stack.tenant());

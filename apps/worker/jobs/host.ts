@@ -16,7 +16,7 @@ import { LiveJob } from './live-job.ts';
 import { processSource } from './process-source.ts';
 import { reporterFor } from './reporter.ts';
 import { socketSource } from './socket-source.ts';
-import { ending, LOST, type Source } from './source.ts';
+import { ending, LOST, NOT_STARTED, type Source } from './source.ts';
 
 const MAX_LISTED = 50;
 /** A start that takes longer than this is blocked, perhaps on purpose, and no longer holds up other starts. */
@@ -169,6 +169,7 @@ export class JobHost implements BeforeApplicationShutdown {
     const failure = await job.starting;
     signal.removeEventListener('abort', interrupt);
     if (failure instanceof HandOver) throw failure;
+    if (failure === NOT_STARTED) return { ok: false, reason: `It did not begin. ${failure.message}`, retryable: true };
     return failure
       ? { ok: false, reason: `It could not begin. ${failure.message}`, job: start }
       : { ok: true, job: start };

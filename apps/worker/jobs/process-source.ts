@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { JobEnd } from '#protocol';
 import type { Command, Outcome, Sandbox } from '#sandbox';
-import { ending, LOST, type Sink, type Source } from './source.ts';
+import { ending, LOST, NOT_STARTED, type Sink, type Source } from './source.ts';
 
 /** The job's script first writes a status to stderr, up to a NUL, that says whether the command could start. */
 const MAX_STATUS_CHARS = 4096;
@@ -102,6 +102,7 @@ function endOf(outcome: Outcome, signal: AbortSignal): JobEnd | 'expired' | null
   }
   if (outcome.cause === 'limit') return ending('failed', `${outcome.reached}.`);
   if (outcome.cause === 'timeout') return 'expired';
+  if (outcome.kind === 'not_started' && outcome.cause === 'lost') return NOT_STARTED;
   if (outcome.cause !== 'aborted') return LOST;
   // The worker that stopped it may have been lost before it could say why.
   return signal.aborted ? null : ending('stopped', 'It was stopped.');

@@ -20,6 +20,8 @@ export type Source = (sink: Sink, signal: AbortSignal) => Promise<JobEnd | 'expi
 
 export const ending = (reason: JobEnd['reason'], message: string): JobEnd => ({ reason, exit_code: null, message });
 
+export const NOT_STARTED = ending('lost', 'Its sandbox was shut down, or could not be reached.');
+
 export const LOST = ending(
   'lost',
   'It was lost with the machine or the sandbox that ran it. Start it again if you still need it.',

@@ -19,6 +19,7 @@ export class RunnersFeature implements Feature {
     const isPlaced = agent.skills.length > 0 || resources.some(({ type }) => type !== 'memory_store');
     return runnerHooks({
       problem: runnerProblem(placement),
+      boot: placement.runner?.boot,
       neededToPrepare: isPlaced || placement.hasFiles,
       neededToStep: usesHarness(session) && harnessId === null,
       unfollowed: { read: () => tx.commands.unfollowed(session.id) },

@@ -78,7 +78,7 @@ export class WaitingCommands implements BeforeApplicationShutdown {
 
   /** Runs the tool. `result` never rejects, and `isLong` resolves when the command has outlasted a quick one. */
   private follow(
-    { call, requirements, resume }: CallEffect,
+    { call, requirements, resume, meantFor }: CallEffect,
     context: EffectContext,
     next: NextCall,
     follower: Follower,
@@ -93,13 +93,15 @@ export class WaitingCommands implements BeforeApplicationShutdown {
     const onStarted = (): void => {
       if (!jobSlot) timer ??= setTimeout(() => signal.aborted || onLong(), QUICK_MS);
     };
-    const sandbox = context.sandbox.with({ attachOnly: resume !== undefined, onStarted });
+    let mayHaveRun = resume !== undefined;
+    const onNotStarted = (): void => void (mayHaveRun = false);
+    const sandbox = context.sandbox.with({ attachOnly: mayHaveRun, meantFor, onStarted, onNotStarted });
     const deltas = this.liveText.open(context);
     const onOutput = (text: string): void => deltas.add('tool.output', call.id, text);
     const fenced: EffectContext['fenced'] = (work) => this.fenced(call.id, context, work);
     const result = next({ sandbox, signal, onOutput }, { ...context, sandbox, signal, fenced })
       // Only the runner can say what became of a call that another worker has started.
-      .then((ended) => (resume && ended.retryable ? PENDING : ended))
+      .then((ended) => (mayHaveRun && ended.retryable ? PENDING : ended))
       .catch((err: unknown) =>
         err instanceof HandOver ? PENDING : failedCall(err, { tenantId, sessionId, callId: call.id }, this.logger),
       )

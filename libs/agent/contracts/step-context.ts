@@ -83,6 +83,8 @@ export interface Hooks<S extends State = State> extends StateHooks<S> {
     context: StepContext,
     decision?: GateDecision,
   ): EventDraft[] | undefined;
+  /** Private fields to store with the start of a call of this tool. */
+  startFields?(tool: AvailableTool): object | undefined;
   /** One more limit, in dollars, on what the session may spend. */
   budget?: { limit: number; name: string };
   /** Ends the turn in place of its next model request. */

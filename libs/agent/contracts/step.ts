@@ -57,6 +57,8 @@ export interface CallEffect {
   concurrent?: boolean;
   /** Set if the call was started earlier. Its process is attached to, and then followed or stopped. */
   resume?: 'follow' | 'stop';
+  /** For a resumed call that is not known to have begun: its runner's boot when it was started. */
+  meantFor?: string;
 }
 
 /** Work that a feature asks its side of the worker to do. It has no intent in the log, so it must be safe to repeat. */

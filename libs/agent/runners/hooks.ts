@@ -5,6 +5,7 @@ import { load, notice, perform, record, type Lazy, type Step } from '../contract
 import { allTools } from '../gate/tools.ts';
 import { note } from '../messages/content.ts';
 import { timeLeftMs } from '../state/clock.ts';
+import { privateFields } from '../state/private.ts';
 import type { InTurn, State } from '../state/state.ts';
 import { closeEvents } from '../step/call-events.ts';
 import { needsPreparing } from '../step/prepare.ts';
@@ -15,6 +16,8 @@ const RECHECK_MS = 1000;
 export interface SessionRunner {
   /** Why the sandbox cannot be used now, in words for the user and the model. `lasting` means that waiting is of no use. */
   problem: { message: string; lasting: boolean } | null;
+  /** The runner's present boot, if the session has a runner. */
+  boot: string | undefined;
   /** Whether the turn's preparation uses the sandbox. */
   neededToPrepare: boolean;
   /** Whether no step can be taken without it, because the agent is a program that has yet to be started there. */
@@ -29,6 +32,8 @@ interface WithRunner extends State {
     noticed?: string;
     /** The model has yet to learn that its files are gone. */
     untold?: boolean;
+    /** The runner's boot at the start of each open call, by the call's id. */
+    boots?: Record<string, string | undefined>;
   };
 }
 
@@ -45,6 +50,7 @@ const FILES_GONE =
 
 export const runnerHooks = ({
   problem,
+  boot,
   neededToPrepare,
   neededToStep,
   unfollowed,
@@ -60,7 +66,7 @@ export const runnerHooks = ({
     return pauseUntil(context.now + RECHECK_MS * (1 + context.jitter), state, context);
   }
 
-  function resumeCall(state: InTurn, context: StepContext, cutShort: boolean): Step | undefined {
+  function resumeCall(state: InTurn<WithRunner>, context: StepContext, cutShort: boolean): Step | undefined {
     for (const call of state.turn.calls) {
       if (call.starts === 0 || call.answer || call.result) continue;
       const tool = allTools(state, context).find(({ name }) => name === call.name);
@@ -70,8 +76,9 @@ export const runnerHooks = ({
       const withinMs = cutShort ? null : timeLeftMs(state.turn, context.now);
       const requirements = tool.requirements?.(call.input) ?? {};
       const resume = cutShort ? 'stop' : 'follow';
+      const meantFor = call.wait ? undefined : state.runner?.boots?.[call.id];
       return perform(
-        { kind: 'call', call, tool, requirements, maxCostUsd: null, timeLeftMs: withinMs, resume },
+        { kind: 'call', call, tool, requirements, maxCostUsd: null, timeLeftMs: withinMs, resume, meantFor },
         withinMs,
       );
     }
@@ -79,14 +86,22 @@ export const runnerHooks = ({
   }
 
   return {
-    fold({ runner, history, turn }, { event }) {
+    startFields: (tool) => (tool.sandbox === 'durable' && boot ? { boot } : undefined),
+
+    fold({ runner, history, turn }, entry) {
+      const { event } = entry;
       const set = (fields: WithRunner['runner']) => ({ runner: { ...runner, ...fields } });
       // Nothing may come between a call and its result.
       const mayTell = !turn || (turn.calls.length === 0 && turn.request === null);
       if (mayTell && (runner?.untold || isWorkspaceLost(event)))
         return { ...set({ untold: false }), history: [...history, note(FILES_GONE)] };
       if (isWorkspaceLost(event)) return set({ untold: true });
-      if (event.type === 'turn.started' || event.type === 'tool.started') return runner && set({ noticed: undefined });
+      if (event.type === 'turn.started') return runner && set({ noticed: undefined });
+      if (event.type === 'tool.started') {
+        const open = Object.fromEntries((turn?.calls ?? []).map(({ id }) => [id, runner?.boots?.[id]]));
+        const boots = { ...open, [event.tool_use_id]: privateFields<{ boot: string }>(entry).boot };
+        return set({ noticed: undefined, boots });
+      }
       const isProblem =
         event.type === 'notice' && ['waiting_for_runner', 'workspace_out_of_reach'].includes(event.code);
       return isProblem ? set({ noticed: event.message }) : undefined;

@@ -65,6 +65,7 @@ export function startEvent(call: Call, state: InTurn, context: StepContext, judg
     tool_use_id: call.id,
     approval_id: call.approval?.id ?? null,
     ...decided,
+    private: tool && firstHook(context, (hooks) => hooks.startFields?.(tool)),
     audit: UNAUDITED.includes(name) ? undefined : audit(action, call, state, context, details),
   };
 }

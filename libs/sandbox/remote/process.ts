@@ -31,6 +31,8 @@ export interface ProcessOptions {
   target: Pick<RequestOf<'start'>, 'owner' | 'lease' | 'hasFiles'>;
   /** Another worker may have started the process, so it must not be started now. */
   attachOnly: boolean;
+  /** The runner's boot for which that worker meant it. */
+  meantFor?: string;
   onAttached(): void;
   onConnection?(socket: ChannelSocket, readOnly: boolean): void;
 }
@@ -47,6 +49,7 @@ export class RemoteProcess {
   #timer: NodeJS.Timeout | undefined;
   #channel: Channel | undefined;
   #sent: { boot: string; at: number } | undefined;
+  #isSeen = false;
   #attached: boolean;
 
   constructor(
@@ -121,10 +124,19 @@ export class RemoteProcess {
   }
 
   #open({ link, boot }: RunnerLink): Channel {
-    const { target } = this.options;
+    const { target, meantFor } = this.options;
     if (this.#attached || (this.#sent && performance.now() - this.#sent.at > RESEND_MS)) {
       const { owner, lease } = target;
-      return link.open({ type: 'attach', id: this.#id, sessionId: owner.sessionId, lease, ...this.#offsets });
+      // Another worker may record the result of a process that this one has seen, and the runner then forgets it.
+      const unseen = this.#isSeen ? undefined : meantFor;
+      return link.open({
+        type: 'attach',
+        id: this.#id,
+        sessionId: owner.sessionId,
+        lease,
+        boot: unseen,
+        ...this.#offsets,
+      });
     }
     const { argv, env, cwd, readOnly, offline, capture, timeoutMs, stdin, keep = KEEP_ALL_UNREAD } = this.command;
     // JSON turns an infinite timeout into null.
@@ -146,7 +158,7 @@ export class RemoteProcess {
         case 'unknown':
           return { type: 'ended', outcome: LOST };
         case 'attached':
-          this.#attached = true;
+          this.#attached = this.#isSeen = true;
           this.options.onAttached();
           break;
         case 'output':

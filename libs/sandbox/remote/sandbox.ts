@@ -33,6 +33,10 @@ export interface RemoteOptions {
   signal?: AbortSignal;
   /** Another worker may have started the durable commands, so they are attached to, and never started. */
   attachOnly?: boolean;
+  /** The runner's boot for which that worker meant them. With it, the runner can tell that one was never started. */
+  meantFor?: string;
+  /** Called when a command has ended without running anything. */
+  onNotStarted?(this: void): void;
   /** Takes the connections that the sandbox makes to its proxy while a command runs. */
   onConnection?(this: void, socket: ChannelSocket, readOnly: boolean): void;
   /** Records that the session's files are gone. Without it, an empty workspace never takes their place. */
@@ -63,11 +67,12 @@ export class RemoteSandbox implements Sandbox {
   }
 
   async run(command: Command): Promise<Outcome> {
-    const { attachOnly = false, onConnection, onStarted } = this.options;
+    const { attachOnly = false, meantFor, onConnection, onStarted, onNotStarted } = this.options;
     const end = await new RemoteProcess(command, {
       connect: (signal) => this.#connect(signal),
       target: this.#target,
       attachOnly,
+      meantFor,
       onConnection,
       onAttached: () => {
         this.#known.hasFiles = true;
@@ -77,6 +82,7 @@ export class RemoteSandbox implements Sandbox {
     if (end.type === 'ended') {
       // A runner that could not be asked is not waited for again, only to ask about outputs.
       this.#known.hasOutputs = end.hasOutputs ?? false;
+      if (end.outcome.kind === 'not_started') onNotStarted?.();
       return end.outcome;
     }
     this.#known.hasOutputs = false;

@@ -63,8 +63,18 @@ export const Request = z.discriminatedUnion('type', [
    * that may have been sent before names the `boot` that it was sent to. `FromProcess` and `ToProcess` follow.
    */
   message('start', { ...Target, id: Id, boot: z.string(), program: Program }),
-  /** Attaches to a process, and reads its output from these offsets. `FromProcess` and `ToProcess` follow. */
-  message('attach', { id: Id, sessionId: Id, lease: Lease.optional(), stdout: Count, stderr: Count }),
+  /**
+   * Attaches to a process, and reads its output from these offsets. `FromProcess` and `ToProcess` follow. `boot` is the one
+   * that the process was meant for. If the runner is still in it, and has no such process, it ends it as never started.
+   */
+  message('attach', {
+    id: Id,
+    sessionId: Id,
+    lease: Lease.optional(),
+    boot: z.string().optional(),
+    stdout: Count,
+    stderr: Count,
+  }),
   /** Stops these processes, and drops their output. */
   message('forget', { ids: z.array(Id) }),
   /** Takes a connection that a sandbox has made to its proxy. `Bytes` follow in both directions. */

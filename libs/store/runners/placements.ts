@@ -11,6 +11,8 @@ export const HAS_ROOM = `(${RUNNER_STATE} = 'online' AND NOT r.disk_full AND r.b
 
 export interface PlacedRunner {
   id: string;
+  /** Different each time that the runner starts. */
+  boot: string;
   state: RunnerState;
   machine: RunnerMachine;
 }
@@ -30,7 +32,7 @@ export interface Placement {
   candidate: (PlacedRunner & { hasRoom: boolean; connectedMs: number }) | null;
 }
 
-const RUNNER = `'id', r.id, 'state', ${RUNNER_STATE}, 'machine', r.machine`;
+const RUNNER = `'id', r.id, 'boot', r.boot, 'state', ${RUNNER_STATE}, 'machine', r.machine`;
 const RUNNER_DELETED = '(root.runner_id IS NOT NULL AND NOT EXISTS (SELECT FROM runners WHERE id = root.runner_id))';
 
 // Runners report their load only once a beat. Chance, weighted by room, keeps a burst of sessions from all choosing one.

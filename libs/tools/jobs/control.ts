@@ -14,8 +14,10 @@ export interface JobRequest extends Pick<JobStart, 'kind' | 'description'> {
   timeoutMs: number;
 }
 
-/** `job` is set whenever a job has to be logged, which includes a monitor whose connection failed. */
-export type JobStartResult = { ok: true; job: JobStart } | { ok: false; reason: string; job?: JobStart };
+/** `job` is set whenever a job has to be logged, which includes a monitor whose connection failed. `retryable` says that nothing ran. */
+export type JobStartResult =
+  | { ok: true; job: JobStart }
+  | { ok: false; reason: string; job?: JobStart; retryable?: true };
 
 /** The session's jobs, which outlive a call and so belong to the worker. */
 export interface JobControl {
@@ -54,6 +56,8 @@ export async function startJob(
   const started = await jobs.start({ ...request, description: shorten(request.description, 200), timeoutMs }, signal);
   const { job } = started;
   const events = job && [{ type: 'job.started', tool_use_id: callId, ...job } as const];
+  if (!started.ok && started.retryable)
+    return { ...failure(started.reason), unfinished: 'not_started', retryable: true };
   if (!started.ok) return { ...failure(started.reason), ...(job && { events, ...endSeen(job.job_id) }) };
   const capped =
     Number.isFinite(request.timeoutMs) && request.timeoutMs > maxJobMs
