@@ -138,7 +138,9 @@ async function gather(stack: Stack, sessions: FollowedSession[], { outages }: Fa
      FROM sessions s JOIN events e ON e.session_id = s.id GROUP BY s.id, s.parent_id, s.runner_id`,
   );
   const byId = new Map(rows.map((row) => [row.id, row]));
-  const runners = new Map(stack.servers.map((server) => [server.runnerId, server]));
+  const runners = new Map(
+    stack.servers.flatMap((server) => (server.name === 'runner' ? [[server.runnerId, server]] : [])),
+  );
   return sessions.map((session) => {
     const row = byId.get(session.id);
     const home = runners.get(byId.get(row?.parent ?? session.id)?.runner ?? '');
