@@ -1,4 +1,4 @@
-# `docker compose up` prints the link that makes you the first admin. See docs/deployment.md.
+# `docker compose up` prints the command for a link that makes you the first admin. See docs/deployment.md.
 name: paddock
 
 x-confined: &confined

@@ -279,6 +279,7 @@ test.each([
       await running.fileAppears('tally');
       sessions.push({ kind, tenant, waiting, approval, running });
     }
+    stack.model.portable = false;
     stack.model.respond((request) =>
       says(/Run, \w/.test(textIn(request)) && /outcome unknown|went-42/.test(textIn(request)) ? 'Checked.' : 'Lost.'),
     );

@@ -75,7 +75,9 @@ test(
     expect(banner).toContain('docker compose exec gateway paddock run "Show me around"');
     const local = JSON.parse(await project.exec('gateway', 'cat', '/var/lib/paddock/local.json'));
     expect(banner).not.toContain(local.admin_key);
-    const [url] = /http:\/\/127\.0\.0\.1:8080\/\S+#\S+/.exec(banner);
+    expect(banner).toContain('docker compose exec gateway paddock tenant invite');
+    const invitation = await project.exec('gateway', 'paddock', 'tenant', 'invite', 'default');
+    const [url] = /http:\/\/127\.0\.0\.1:8080\/\S+#\S+/.exec(invitation);
     const page = await fetch(project.url + new URL(url).pathname, { headers: { accept: 'text/html' } });
     expect(await page.text()).toMatch(/<script[^>]+\/assets\//);
     const body = { token: tokenOf({ url }), email: 'ada@example.com', name: 'Ada', password: PASSWORD };
