@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { LOGGER, type Logger } from '#settings';
@@ -11,7 +12,10 @@ export class PeriodicTasks implements OnModuleDestroy {
   private readonly visits = new Map<string, Promise<void>>();
   readonly stopped: AbortSignal = this.stopping.signal;
 
-  constructor(@Inject(LOGGER) private readonly logger: Logger) {}
+  constructor(@Inject(LOGGER) private readonly logger: Logger) {
+    // Every task listens while it pauses, and Node takes more than ten listeners for a leak.
+    setMaxListeners(0, this.stopped);
+  }
 
   /** Runs `task` now and after each pause. A run of failures is logged once. */
   every(pauseMs: number, name: string, task: () => Promise<unknown>): void {
