@@ -1,4 +1,5 @@
 import { bash, eventually, says } from '#testing';
+import { delegate } from '../children/children.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack();
@@ -71,4 +72,15 @@ test("revoking disconnects a token's runner, and after that runner is deleted it
   expect((await session.results()).map(({ outcome }) => outcome)).toEqual(['ran', 'not_started', 'ran']);
   expect(JSON.stringify(stack.model.requests.at(-1))).toContain('your earlier files were lost');
   expect(await session.file('notes')).toBe('new\n');
+});
+
+test("a parent is told too, if its child is the first to miss a deleted runner's files", async () => {
+  const parent = await (await stack.tenant()).session();
+  await stack.sql("UPDATE sessions SET runner_id = 'runner_deleted', has_files = true WHERE id = $1", [parent.id]);
+  stack.model.script(delegate('Look.'), bash('ls'), says('Nothing.'), says('Done.'));
+  await parent.send('go');
+  await parent.ended();
+  const told = stack.model.requests.map((request) => JSON.stringify(request).includes('your earlier files were lost'));
+  expect(told).toEqual([false, false, true, true]);
+  expect(await parent.events('notice')).toMatchObject([{ code: 'workspace_lost' }]);
 });

@@ -201,7 +201,7 @@ export class SessionRun implements Lease {
     const lease = { workerId: leases.workerId, epoch: session.leaseEpoch, seq: session.lastSeq, readOnly };
     const onMissing = () =>
       this.fenced(async (tx, log) => {
-        if ((await tx.placements.of(sessionId))?.hasFiles) log.append(WORKSPACE_LOST);
+        if ((await tx.placements.of(sessionId))?.hasFiles) await tellOfLostWorkspace(tx, log);
         tx.placements.setHasFiles(log, false);
       });
     return sandboxes.at(placement, { owner, lease, onMissing }, () => readOnly);
@@ -260,4 +260,11 @@ export class SessionRun implements Lease {
       // The next renewal of the lease checks again.
       .catch(() => undefined);
   }
+}
+
+/** A child's ancestors share its workspace, and would otherwise find it empty without a word. */
+async function tellOfLostWorkspace(tx: TenantTx, log: SessionLog): Promise<void> {
+  log.append(WORKSPACE_LOST);
+  const parent = log.session.parentId && (await tx.sessions.lock(log.session.parentId));
+  if (parent) await tellOfLostWorkspace(tx, parent);
 }
