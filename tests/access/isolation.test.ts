@@ -75,14 +75,12 @@ describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
     await (await (await stack.tenant()).start('write')).ended();
 
     stack.model.script(
-      [
-        bash(
-          `find / -path /usr -prune -o -path /proc -prune -o -name other-marker -print 2>/dev/null; ls ${PADDOCK_DATA_DIR}`,
-        ),
-        bash('cat /proc/[0-9]*/comm'),
-        bash("env; cat /proc/[0-9]*/environ 2>/dev/null | tr '\\0' '\\n'"),
-        bash(`cat < /dev/tcp/127.0.0.1/${listener.address().port}`),
-      ],
+      bash(
+        `find / -path /usr -prune -o -path /proc -prune -o -name other-marker -print 2>/dev/null; ls ${PADDOCK_DATA_DIR}`,
+      ),
+      bash('cat /proc/[0-9]*/comm'),
+      bash("env; cat /proc/[0-9]*/environ 2>/dev/null | tr '\\0' '\\n'"),
+      bash(`cat < /dev/tcp/127.0.0.1/${listener.address().port}`),
       says('Done.'),
     );
     const session = await (await stack.tenant()).start('look');

@@ -15,7 +15,7 @@ const DASHBOARD = join(import.meta.dirname, '../../apps/dashboard');
 let tenant, admin;
 const ids = {};
 const call = (route, params, body) =>
-  (/Tenant/.test(route) ? stack.operator : tenant.http).call(route, { params, body });
+  (/Tenant|Runner/.test(route) ? stack.operator : tenant.http).call(route, { params, body });
 const listed = async (route, params) => (await call(route, params)).data;
 
 const EDITS = editForms(ids);

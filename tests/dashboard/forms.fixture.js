@@ -233,6 +233,16 @@ export function createForms({ stack, issuer, ids, call, listed }) {
       submit: 'Create link',
       count: length('listInvitations'),
     },
+    TokenForm: {
+      at: () => '/tenants',
+      async open(page) {
+        await page.getByRole('tab', { name: 'Runners' }).click();
+        await press('New token')(page);
+      },
+      type: { Name: 'Rack' },
+      submit: 'Create token',
+      count: length('listRunnerTokens'),
+    },
     KeyForm: {
       at: () => '/settings/keys',
       open: press('New key'),
