@@ -68,6 +68,30 @@ test('a turn is watched as it happens, and approved in its timeline', async () =
   await expectAccessible(page, 'session');
 }, 180_000);
 
+test('a page that is opened during long commands shows them running, and an interrupted reply keeps its words', async () => {
+  const tenant = await stack.tenant();
+  const commands = ['first', 'second'].map((name) => bash(`echo ${name} so far; ${after('go')}`));
+  stack.model.script(commands, [says('Both have ended, and'), hold()]);
+  const session = await tenant.start('Go.');
+  await eventually(async () => (await session.events('tool.waiting')).length === 2);
+  const page = await watch(tenant, session);
+  for (const name of ['first', 'second']) await page.locator('pre', { hasText: `${name} so far` }).waitFor();
+  expect(await rows(page, 'call').getByRole('img', { name: 'Running' }).count()).toBe(2);
+  expect(
+    await page
+      .getByRole('main')
+      .getByText(/Waiting/)
+      .count(),
+  ).toBe(0);
+  await picture(page, 'session-commands');
+
+  signal(stack, tenant, session, 'go');
+  await rows(page, 'reply', 'Both have ended, and').waitFor();
+  await session.interrupt();
+  await rows(page, 'end', 'Interrupted').waitFor();
+  expect(await rows(page, 'reply', 'Both have ended, and').count()).toBe(1);
+});
+
 test('the keyboard starts a session, queues, steers and interrupts', async () => {
   const tenant = await stack.tenant();
   const page = await browser.signedIn(tenant, 'developer', { path: '/sessions' });

@@ -5,6 +5,7 @@ import { accumulateManagedAgentsEvent } from '@anthropic-ai/sdk/lib/sessions/acc
 import { bash, eventually, hold, says, sseFrames, thinks } from '#testing';
 import { appendNotices, HeldCommand, range } from '../fixtures/faults.fixture.ts';
 import { officialClient, useStack, useTenant } from '../fixtures/stack.fixture.ts';
+import { after as untilFile, signal as makeFile } from '../jobs/jobs.fixture.ts';
 
 /** Reads a stream in the background. `ended` says how it ended. */
 async function watch(session, { http = session.http, query, headers } = {}) {
@@ -145,6 +146,33 @@ describe('a stream', () => {
     await session.send('Go on.');
     expect((await session.ended()).outcome).toBe('completed');
     expect(JSON.stringify(stack.model.requests.at(-1).messages)).toMatch(/The first half.*interrupted.*Go on\./);
+  });
+
+  test('goes on with the output of commands that another worker has taken over, and repeats none', async () => {
+    const { worker, runner } = await stack.addPool('moving');
+    const owner = await stack.tenant({ pool: 'moving' });
+    stack.model.script([bash(`echo one; ${untilFile('go')}; echo two; sleep 600`), bash(untilFile('go'))]);
+    const session = await owner.session();
+    const query = { event_deltas: 'tool.output' };
+    const early = await watch(session, { query });
+    await session.send('Go.');
+    await eventually(async () => (await session.events('tool.waiting')).length === 2);
+    await worker.stop();
+    const between = await watch(session, { query });
+    await worker.start();
+    await eventually(() => between.outputText() === 'one\n');
+    const late = await watch(session, { query });
+    await late.sees('tool.output');
+
+    makeFile(stack, owner, session, 'go');
+    const streams = [early, between, late];
+    await eventually(() => streams.every((stream) => stream.outputText().endsWith('two\n')));
+    expect(streams.map((stream) => stream.outputText())).toEqual(streams.map(() => 'one\ntwo\n'));
+    await session.next('agent.tool_result');
+    await session.interrupt();
+    await session.ended();
+    expect(await session.results()).toMatchObject([{ outcome: 'ran' }, { outcome: 'unknown' }]);
+    await Promise.all([worker.stop(), runner.kill()]);
   });
 
   test('starts from now, tells proxies not to buffer, and names its place in a first ping', async () => {

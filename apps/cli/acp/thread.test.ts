@@ -41,6 +41,18 @@ test('live output is bounded, and shows where some is missing', () => {
   expect(content.text).toMatch(/^```\n…x{7900,8000}\n…\nend\n```$/);
 });
 
+test('a waiting command stays in progress, and output that comes again is shown once', () => {
+  const updates = play(
+    call('bash', { command: 'make' }),
+    { type: 'tool.started', tool_use_id: 'a' },
+    delta(0, 'one', 'tool.output'),
+    { type: 'tool.waiting', tool_use_id: 'a' },
+    delta(0, 'one two', 'tool.output'),
+  );
+  expect(updates.findLast(({ status }) => status).status).toBe('in_progress');
+  expect(texts(updates.at(-1).content)).toEqual(['```\none two\n```']);
+});
+
 test("a harness's plan, patch and own tools are shown", () => {
   const files = [
     { file_path: '/workspace/new', change: 'add', diff: 'text\n' },

@@ -64,6 +64,30 @@ test('calls that leave the sandbox show where they ran, and what came of them', 
   ]);
 });
 
+test('commands that run together show as running, each with its output once, even across a reconnection', () => {
+  const transcript = new Transcript({});
+  const event = (type, fields) => transcript.event({ paddock: {}, type, ...fields });
+  const output = (event_id, offset, text) => transcript.delta({ type: 'tool.output', event_id, offset, text });
+  const lines = printed(() => {
+    for (const id of ['slow', 'quick', 'quiet']) event('agent.tool_use', { id, name: 'bash', input: { command: id } });
+    for (const id of ['slow', 'quick', 'quiet']) event('tool.started', { tool_use_id: id });
+    output('slow', 0, 'one\n');
+    event('agent.tool_result', { tool_use_id: 'quick', content: content('done') });
+    for (const id of ['slow', 'quiet']) event('tool.waiting', { tool_use_id: id });
+    transcript.pauseLiveText();
+    output('slow', 0, 'one\ntwo\n');
+  });
+  expect(lines).toEqual([
+    '● bash slow',
+    '  │ one',
+    '● bash quick',
+    '  │ done',
+    '● bash quiet',
+    '● bash slow',
+    '  │ two',
+  ]);
+});
+
 test("a card shows an escalation's hosts and a push's commits", () => {
   const approval = {
     id: 'approval_1',
