@@ -150,7 +150,7 @@ describe('a stream', () => {
 
   test('goes on with the output of commands that another worker has taken over, and repeats none', async () => {
     const { worker, runner } = await stack.addPool('moving');
-    const owner = await stack.tenant({ pool: 'moving' });
+    const owner = await stack.tenant({ quotas: { pool: 'moving' } });
     stack.model.script([bash(`echo one; ${untilFile('go')}; echo two; sleep 600`), bash(untilFile('go'))]);
     const session = await owner.session();
     const query = { event_deltas: 'tool.output' };
@@ -171,7 +171,7 @@ describe('a stream', () => {
     await session.next('agent.tool_result');
     await session.interrupt();
     await session.ended();
-    expect(await session.results()).toMatchObject([{ outcome: 'ran' }, { outcome: 'unknown' }]);
+    expect(await session.results()).toMatchObject([{ outcome: 'unknown' }, { outcome: 'ran' }]);
     await Promise.all([worker.stop(), runner.kill()]);
   });
 

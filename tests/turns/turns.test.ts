@@ -130,7 +130,10 @@ describe('interrupts', () => {
       { outcome: 'interrupted' },
       { outcome: 'completed' },
     ]);
-    expect(await session.events('agent.message')).toMatchObject([{ content: [{ text: 'Hello.' }] }]);
+    expect(await session.events('agent.message')).toMatchObject([
+      { content: [{ text: 'Half a tho' }] },
+      { content: [{ text: 'Hello.' }] },
+    ]);
   });
 
   test('an interrupt that comes before the worker stops the turn before any request, and one with nothing to stop does nothing', async () => {

@@ -97,7 +97,10 @@ export class SessionFeed {
    */
   private unseenOutput(delta: Delta): Delta | undefined {
     const offset = this.outputLengths.get(delta.event_id) ?? 0;
-    if (delta.offset > offset) return void this.askForReplay();
+    if (delta.offset > offset) {
+      this.askForReplay();
+      return undefined;
+    }
     const text = delta.text.slice(offset - delta.offset);
     this.outputLengths.set(delta.event_id, offset + text.length);
     return text ? { ...delta, text, offset } : undefined;

@@ -79,7 +79,8 @@ export class McpConnections implements OnApplicationShutdown {
         return await work(connection, options);
       } catch (error) {
         if (this.busy.get(key) === shared) this.busy.delete(key);
-        if (mayRepeat && shared.isReused && !signal.aborted && connection.isSafeToRepeat(error)) return attempt(false);
+        if (mayRepeat && shared.isReused && !signal.aborted && connection.isSafeToRepeat(error))
+          return await attempt(false);
         if (!signal.aborted || error !== signal.reason) throw error;
         if (error === context.signal.reason) throw new McpError('had not answered when the turn was interrupted');
         throw new McpError(`did not answer within ${seconds} s (${limit})`);

@@ -78,8 +78,11 @@ export class TestSession {
     return events;
   }
 
+  /** In the order of their calls, as the model gets them. */
   async results(): Promise<{ text: string; outcome: string; isError: boolean }[]> {
-    const results = await this.events('agent.tool_result');
+    const logged = await this.events('agent.tool_result');
+    const ids = (await this.events('agent.tool_use')).map(({ id }) => id);
+    const results = logged.toSorted((a, b) => ids.indexOf(a.tool_use_id) - ids.indexOf(b.tool_use_id));
     return results.map(({ content, paddock, is_error }) => ({
       text: textOf(content),
       outcome: paddock.outcome,

@@ -104,7 +104,7 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
 export const commandLine = withoutNul.max(MAX_COMMAND_CHARS, 'is over a million characters; split it up');
 
 /** A flag may be given as a string. */
-const isSet = (given: unknown): boolean => String(given ?? false) !== 'false';
+const isSet = (given: unknown): boolean => Boolean(given) && given !== 'false';
 
 const EscalationInput = z.strictObject({
   hosts: z
