@@ -12,13 +12,15 @@ import { signIn, tenantsOf } from '../members/members.fixture.ts';
 const KEPT = fileURLToPath(new URL('.', import.meta.url));
 const releases = readdirSync(KEPT).filter((name) => /^\d/.test(name));
 
+const without = (column) => (row) => Object.fromEntries(Object.entries(row).filter(([name]) => name !== column));
+
 /** A migration that moves or rewrites data on purpose says here where it went. */
 const MOVED = {
   // Jobs, harnesses' programs and the folders to remove belong to runners now, and no longer to workers or pools.
   sessions: ({ job_host, ...row }) => ({ ...row, harness_worker: row.harness_id ? job_host : null }),
-  workers: ({ harnesses: _, ...row }) => row,
-  tenants: ({ former_pools: _, ...row }) => row,
-  purges: ({ pool: _, ...row }) => row,
+  workers: without('harnesses'),
+  tenants: without('former_pools'),
+  purges: without('pool'),
 };
 
 async function restore(folder) {
