@@ -67,3 +67,21 @@ test('a run says once that it waits for a worker, then for a runner, and that it
   const { warnings } = await tenant.http.call('getRun', { params: { id: id.replace('sesn_', 'run_') } });
   expect(warnings).toContainEqual(expect.stringContaining("The session's files are gone"));
 });
+
+test("a run's output and its warnings say that its files are out of reach on a lost runner", async () => {
+  const { tenant, cli, session } = await newTenant({ quotas: { pool: 'unserved' } });
+  stack.model.script(bash('ls'), says('Done.'));
+  const run = cli.start(['run', 'Go.']);
+  await run.shows('Session: ');
+  const { id } = await session();
+  await stack.sql(
+    `INSERT INTO runners (id, pool, name, machine, boot, connected_at, online_until, seen_at, lost)
+     SELECT 'runner_lost', pool, name, machine, boot, now(), now(), now(), true FROM runners WHERE id = $1`,
+    [stack.runner.runnerId],
+  );
+  await stack.sql("UPDATE sessions SET runner_id = 'runner_lost', has_files = true WHERE id = $1", [id]);
+  await stack.operator.call('updateTenant', { params: tenant, body: { quotas: { pool: null } } });
+  expect((await run.ended).out).toContain("! The session's files are out of reach");
+  const { warnings } = await tenant.http.call('getRun', { params: { id: id.replace('sesn_', 'run_') } });
+  expect(warnings).toContainEqual(expect.stringMatching(/^The session's files are out of reach/));
+});
