@@ -87,6 +87,14 @@ describe('bash', () => {
     },
   );
 
+  test('carries only what differs from the environment that the shell started with', async () => {
+    const env = { PATH: '/image/bin:/usr/bin:/bin', KEPT: '1', CHANGED: '1', GONE: '1' };
+    const sandbox = { run: (command) => session.sandbox.run({ ...command, env }), hasOutputs: async () => false };
+    expect((await bash('true', { sandbox })).shell).toBeUndefined();
+    await bash('CHANGED=2; unset GONE', { sandbox });
+    expect(session.shell.variables).toEqual({ CHANGED: '2', GONE: null });
+  });
+
   test('carries no function, alias, start-up file or oversized value, and keeps its state over exec', async () => {
     const { text } = await bash(`f() { :; }; export -f f; alias g=ls; export KEPT=1 BIG=$(seq 20000)
       echo 'echo started' >~/.bashrc`);

@@ -11,19 +11,25 @@ const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
 /** Expands to the name of every variable without starting a process. */
 const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
 
-// This function has to work under whatever options and functions the command has set, hence `builtin`.
-const REPORT_STATE = `__paddock_report() {
-  builtin local - __paddock_name
+// These functions have to work under whatever options and functions the command has set, hence `builtin`.
+// The first report is of the environment that the shell started with, which differs by image and by session.
+const REPORT_STATE = `__paddock_exported() {
+  builtin local __paddock_name
+  for __paddock_name in ${ALL_NAMES}; do
+    [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]] &&
+      builtin printf '%s=%s=%s\\0' "$1" "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
+  done
+} >&${REPORT_FD}
+__paddock_report() {
+  builtin local -
   builtin set +eu
   [[ $__paddock_reported ]] && builtin return
   __paddock_reported=1
   builtin printf 'cwd='; builtin pwd -P; builtin printf '\\0'
-  for __paddock_name in ${ALL_NAMES}; do
-    [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]] &&
-      builtin printf 'variable=%s=%s\\0' "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
-  done
+  __paddock_exported variable
   builtin printf 'complete=\\0'
-} >&${REPORT_FD}`;
+} >&${REPORT_FD}
+__paddock_exported initial`;
 
 const RECEIVE = [
   `IFS= read -r -N ${2 ** 31 - 1} __paddock_setup`,

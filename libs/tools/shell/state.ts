@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { FRESH_SHELL, type ShellState } from '#policy';
 import { shorten } from '#protocol';
-import { SANDBOX_VARIABLES } from '#sandbox';
 
 /** The limit counts names and values together. */
 export const MAX_VARIABLES_CHARS = 32_768;
@@ -31,12 +30,17 @@ function splitAtEquals(text: string): [string, string] {
   return [text.slice(0, Math.max(at, 0)), text.slice(at + 1)];
 }
 
-function carryVariables(exported: Map<string, string | undefined>, notes: string[]): ShellState['variables'] {
+/** Variables by name, with their values as bytes. */
+type Variables = Map<string, Buffer>;
+
+/** Finds how the exported variables differ from those that the shell started with. */
+function carryVariables(initial: Variables, exported: Variables, notes: string[]): ShellState['variables'] {
   const variables: ShellState['variables'] = {};
-  for (const name of Object.keys(SANDBOX_VARIABLES)) if (!exported.has(name)) variables[name] = null;
+  for (const name of initial.keys()) if (isCarried(name) && !exported.has(name)) variables[name] = null;
   const changed = [...exported]
-    .filter(([name, value]) => isCarried(name) && (value === undefined || value !== SANDBOX_VARIABLES[name]))
-    .map(([name, value]) => ({ name, value, size: name.length + (value?.length ?? 0) }));
+    .filter(([name, bytes]) => isCarried(name) && !initial.get(name)?.equals(bytes))
+    .map(([name, bytes]) => ({ name, value: isUtf8(bytes) ? bytes.toString() : undefined }))
+    .map(({ name, value }) => ({ name, value, size: name.length + (value?.length ?? 0) }));
 
   const dropped: string[] = [];
   let room = MAX_VARIABLES_CHARS;
@@ -55,16 +59,17 @@ function carryVariables(exported: Map<string, string | undefined>, notes: string
 /** Reads what `shellProgram` wrote to stderr. The command could have written any of it, so none of it is trusted. */
 export function readReport(report: Buffer): ShellReport {
   const fields = new Map<string, string | undefined>();
-  const exported = new Map<string, string | undefined>();
+  const initial: Variables = new Map();
+  const exported: Variables = new Map();
   const left: string[] = [];
   for (const record of report.toString('latin1').split('\0').slice(0, -1)) {
     const bytes = Buffer.from(record, 'latin1');
     const [key, text] = splitAtEquals(bytes.toString());
     if (key === 'left') {
       left.push(text);
-    } else if (key === 'variable') {
-      const [name, value] = splitAtEquals(text);
-      exported.set(name, isUtf8(bytes) ? value : undefined);
+    } else if (key === 'initial' || key === 'variable') {
+      const [name] = splitAtEquals(text);
+      (key === 'initial' ? initial : exported).set(name, bytes.subarray(Buffer.byteLength(`${key}=${name}=`)));
     } else {
       fields.set(key, isUtf8(bytes) ? text : undefined);
     }
@@ -77,7 +82,7 @@ export function readReport(report: Buffer): ShellReport {
     cwd = FRESH_SHELL.cwd;
     notes.push(`The working directory is gone or cannot be kept. The next command starts in ${cwd}`);
   }
-  return { ran: true, shell: { cwd, variables: carryVariables(exported, notes) }, notes };
+  return { ran: true, shell: { cwd, variables: carryVariables(initial, exported, notes) }, notes };
 }
 
 export function sameShell(a: ShellState, b: ShellState): boolean {
