@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import {
@@ -37,6 +38,8 @@ export class Requests {
         return this.#start(request, channel);
       case 'attach':
         return this.#resume(request, channel);
+      case 'kill':
+        return this.processes.get(request.sessionId, request.id)?.stop('aborted');
       case 'forget':
         return request.ids.forEach((id) => this.processes.forget(id));
       case 'accept':
@@ -98,10 +101,11 @@ export class Requests {
     if (!process) return channel.send({ type: 'unknown' });
     void channel.send({ type: 'attached' });
     this.processes.addReader(process, channel);
+    const feed = input && feederOf(input, Promise.race([process.ended, channel.closed]));
     const obey = async (): Promise<never> => {
       for (;;) {
         const message = await channel.receive(ToProcess);
-        if (message.type === 'bytes') input?.write(message.bytes);
+        if (message.type === 'bytes') await feed?.(message.bytes);
         else if (message.type === 'end') input?.end();
         else if (message.type === 'kill') process.stop('aborted');
         else this.processes.forget(process.start.id);
@@ -113,8 +117,15 @@ export class Requests {
   async #useFiles(request: RequestOf<'inspect' | 'capture' | 'place'>, channel: Channel) {
     const sandbox = this.sandboxes.get(request.owner);
     switch (request.type) {
-      case 'inspect':
-        return { type: 'inspected', hasFiles: await sandbox.hasFiles(), hasOutputs: await sandbox.hasOutputs() };
+      case 'inspect': {
+        const isBusy = this.processes.isBusy(request.owner.sessionId);
+        return {
+          type: 'inspected',
+          hasFiles: await sandbox.hasFiles(),
+          hasOutputs: await sandbox.hasOutputs(),
+          isBusy,
+        };
+      }
       case 'capture': {
         const content = await buffer(contentOn(channel));
         return { type: 'saved', captured: await sandbox.saveCapture(request.name, content, request.maxBytes) };
@@ -138,6 +149,16 @@ export class Requests {
     else await this.sandboxes.purge(owner);
     await channel.send({ type: 'done' });
   }
+}
+
+/** Returns a function that writes to `input` no faster than it is read. Once `over` resolves, it drops what it is given. */
+function feederOf(input: PassThrough, over: Promise<void>): (bytes: Buffer) => Promise<void> {
+  const ended = new AbortController();
+  const { signal } = ended;
+  void over.then(() => ended.abort());
+  return async (bytes) => {
+    if (!signal.aborted && !input.write(bytes)) await once(input, 'drain', { signal }).catch(() => undefined);
+  };
 }
 
 /** Resolves to null if the command is killed before its input has ended. */

@@ -4,6 +4,8 @@ import type { Channel, Lease, Outcome, OutputStream, Program, Sandbox, SandboxOw
 import { Spool } from './spool.ts';
 
 const STREAMS = ['stderr', 'stdout'] as const;
+/** An interactive process is not read while this much of its output waits to be sent. */
+const MAX_UNSENT_BYTES = 256 * 1024;
 
 export interface ProcessStart {
   id: string;
@@ -22,6 +24,7 @@ export class Process {
   readonly #spools: Record<OutputStream, Spool>;
   readonly #stop = new AbortController();
   readonly #changes = new EventEmitter().setMaxListeners(0);
+  #unsentBytes = 0;
 
   constructor(
     readonly start: ProcessStart,
@@ -45,6 +48,7 @@ export class Process {
   /** @param cause `lost` if it is not the caller of the command who stops it. The first cause counts. */
   stop(cause: 'aborted' | 'lost'): void {
     this.#stop.abort(cause);
+    this.#changes.emit('drain');
   }
 
   /** Sends the output from these offsets on, as fast as the channel takes it, and then the end. */
@@ -57,8 +61,7 @@ export class Process {
       for (const stream of behind) {
         const { offset, bytes } = this.#spools[stream].read(next[stream]);
         next[stream] = offset + bytes.length;
-        // Nobody can attach to an interactive process again.
-        if (this.start.program.lifetime === 'interactive') this.#spools[stream].dropBefore(next[stream]);
+        if (this.start.program.lifetime === 'interactive') this.#dropSent(next);
         await channel.send({ type: 'output', stream, offset, late: offset < lateUntil[stream], bytes });
       }
       if (behind.length > 0) continue;
@@ -66,6 +69,18 @@ export class Process {
       if (this.#end) return channel.send({ type: 'ended', ...this.#end });
       await once(this.#changes, 'change');
     }
+  }
+
+  /** Nobody can attach to an interactive process again, so what was sent need not be kept. */
+  #dropSent(sent: Record<OutputStream, number>): void {
+    for (const stream of STREAMS) this.#spools[stream].dropBefore(sent[stream]);
+    this.#unsentBytes = STREAMS.reduce((sum, stream) => sum + this.#spools[stream].length - sent[stream], 0);
+    if (this.#unsentBytes < MAX_UNSENT_BYTES) this.#changes.emit('drain');
+  }
+
+  #whenDrained(): Promise<void> | undefined {
+    if (this.#unsentBytes < MAX_UNSENT_BYTES || this.#stop.signal.aborted) return undefined;
+    return new Promise((resolve) => this.#changes.once('drain', resolve));
   }
 
   async #run(sandbox: Sandbox, stdin: Buffer | Readable): Promise<void> {
@@ -79,8 +94,10 @@ export class Process {
         signal,
         onOutput: (chunk, stream) => {
           this.#spools[stream].write(chunk);
+          this.#unsentBytes += chunk.length;
           this.#changes.emit('change');
         },
+        whenDrained: program.lifetime === 'interactive' ? () => this.#whenDrained() : undefined,
       });
       const isLost = outcome.kind !== 'exited' && outcome.cause === 'aborted' && signal.reason === 'lost';
       this.#end = { outcome: isLost ? { ...outcome, cause: 'lost' } : outcome, hasOutputs: await sandbox.hasOutputs() };

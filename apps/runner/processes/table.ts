@@ -30,6 +30,10 @@ export class ProcessTable {
     return [...this.#byId.values()];
   }
 
+  isBusy(sessionId: string): boolean {
+    return [...(this.#bySession.get(sessionId) ?? [])].some(({ isRunning }) => isRunning);
+  }
+
   /** Returns false if a later lease has been here. A new holder of the lease ends what depended on an earlier one. */
   admits(sessionId: string, lease: Lease | undefined): boolean {
     if (!lease) return true;
@@ -83,7 +87,7 @@ export class ProcessTable {
   get status(): Pick<Status, 'busy' | 'unattached'> {
     const unattached = this.all().filter((process) => process.readers.size === 0 && outlivesWorkers(process));
     return {
-      busy: [...this.#bySession.values()].filter((each) => [...each].some(({ isRunning }) => isRunning)).length,
+      busy: [...this.#bySession.keys()].filter((sessionId) => this.isBusy(sessionId)).length,
       unattached: unattached.slice(0, MAX_LISTED).map(({ start: { id, owner, lease } }) => ({
         id,
         tenantId: owner.tenantId,

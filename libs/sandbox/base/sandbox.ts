@@ -71,6 +71,11 @@ export interface Command {
   keep?: { headBytes: number; tailBytes: number };
   /** Must not throw. `late` marks output that was written while no reader was connected. */
   onOutput?: (chunk: Buffer, stream: OutputStream, late?: boolean) => void;
+  /**
+   * Back-pressure, for an interactive command. It is called after each `onOutput`. If it returns a promise, which must
+   * not reject, no more output is read until that resolves, and so the program's writes block.
+   */
+  whenDrained?: () => Promise<void> | undefined;
   /** Reports output that was not kept. Without it, missing output stops the process. */
   onGap?: (bytes: number, stream: OutputStream) => void;
 }

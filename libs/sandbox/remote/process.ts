@@ -48,6 +48,9 @@ export class RemoteProcess {
   readonly #givenUp = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #channel: Channel | undefined;
+  #link: Link | undefined;
+  /** Ends the wait for a caller that is slow to take the output. */
+  #resume: (() => void) | undefined;
   #sent: { boot: string; at: number } | undefined;
   #isSeen = false;
   #attached: boolean;
@@ -94,11 +97,15 @@ export class RemoteProcess {
   #onAbort(): void {
     if (this.#isHandedOver || !this.#mayHaveStarted) return this.#giveUp();
     void this.#channel?.send({ type: 'kill' });
+    if (this.#lifetime === 'interactive')
+      this.#link?.open({ type: 'kill', id: this.#id, sessionId: this.options.target.owner.sessionId });
+    this.#resume?.();
     this.#giveUpIn(KILL_MS);
   }
 
   #giveUp(): void {
     this.#givenUp.abort();
+    this.#resume?.();
     this.#channel?.close();
   }
 
@@ -111,6 +118,7 @@ export class RemoteProcess {
     for (;;) {
       const connection = await this.options.connect(this.#givenUp.signal);
       this.#givenUp.signal.throwIfAborted();
+      this.#link = connection.link;
       const channel = (this.#channel = this.#open(connection));
       if (this.command.signal?.aborted) void channel.send({ type: 'kill' });
       try {
@@ -163,6 +171,7 @@ export class RemoteProcess {
           break;
         case 'output':
           if (!this.#onOutput(message)) return { type: 'ended', outcome: LOST };
+          await this.#drained();
           break;
         case 'connection': {
           const { connectionId, readOnly } = message;
@@ -175,6 +184,12 @@ export class RemoteProcess {
           return message;
       }
     }
+  }
+
+  /** While the channel is not read, the runner stops reading the process. */
+  async #drained(): Promise<void> {
+    const drained = this.command.signal?.aborted ? undefined : this.command.whenDrained?.();
+    if (drained) await new Promise<void>((resolve) => void drained.then((this.#resume = resolve)));
   }
 
   /** Returns false if output is missing that the caller cannot do without. */

@@ -109,6 +109,11 @@ export class RemoteSandbox implements Sandbox {
     }
   }
 
+  /** Whether any process of the session is running. It starts nothing. */
+  async isBusy(): Promise<boolean> {
+    return this.options.runnerId !== null && (await this.#inspect()).isBusy;
+  }
+
   async saveCapture(name: string, content: Buffer, maxBytes: number): Promise<Captured> {
     try {
       const { captured } = await this.#ask({ type: 'capture', name, maxBytes }, async (channel) => {
@@ -148,7 +153,7 @@ export class RemoteSandbox implements Sandbox {
     return links.to(runnerId, signal);
   }
 
-  #inspect(): Promise<{ hasFiles: boolean; hasOutputs: boolean }> {
+  #inspect(): Promise<{ hasFiles: boolean; hasOutputs: boolean; isBusy: boolean }> {
     return this.#ask({ type: 'inspect' }, (channel) => channel.receive(Inspected));
   }
 

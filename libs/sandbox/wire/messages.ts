@@ -75,6 +75,8 @@ export const Request = z.discriminatedUnion('type', [
     stdout: Count,
     stderr: Count,
   }),
+  /** Kills a process whose own channel may be held up by input that it does not read. */
+  message('kill', { id: Id, sessionId: Id }),
   /** Stops these processes, and drops their output. */
   message('forget', { ids: z.array(Id) }),
   /** Takes a connection that a sandbox has made to its proxy. `Bytes` follow in both directions. */
@@ -141,7 +143,8 @@ export const ToProcess = z.discriminatedUnion('type', [...Bytes.options, message
 
 export const Inspected = z.discriminatedUnion('type', [
   Refused,
-  message('inspected', { hasFiles: z.boolean(), hasOutputs: z.boolean() }),
+  /** `isBusy`: one of the session's processes is running. */
+  message('inspected', { hasFiles: z.boolean(), hasOutputs: z.boolean(), isBusy: z.boolean() }),
 ]);
 
 export const Saved = z.discriminatedUnion('type', [Refused, message('saved', { captured: Captured })]);
