@@ -50,6 +50,7 @@ import { StreamRegistry } from './streams/stream-registry.ts';
 import { RevocationWatcher } from './streams/revocations.ts';
 import { StreamController } from './streams/stream.controller.ts';
 import { TenantsController } from './tenants/tenants.controller.ts';
+import { TerminalGateway } from './terminals/terminal.gateway.ts';
 import { UsageController } from './usage/usage.controller.ts';
 import { CredentialsController } from './vaults/credentials.controller.ts';
 import { VaultsController } from './vaults/vaults.controller.ts';
@@ -110,6 +111,7 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     PasswordAuth,
     SocketGateway,
     StreamRegistry,
+    TerminalGateway,
   ],
 })
 export class GatewayModule {

@@ -42,6 +42,8 @@ export class Requests {
         return this.processes.get(request.sessionId, request.id)?.stop('aborted');
       case 'forget':
         return request.ids.forEach((id) => this.processes.forget(id));
+      case 'standby':
+        return this.processes.addStandby(request.sessionId, channel);
       case 'accept':
         return this.processes.connections.accept(request.sessionId, request.connectionId, channel);
       case 'list':

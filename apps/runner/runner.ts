@@ -4,7 +4,16 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge } from 'prom-client';
 import type { RunnerMachine } from '#protocol';
-import { ChannelLost, Done, Request, type Channel, type RequestOf, type Sandboxes, type Status } from '#sandbox';
+import {
+  ChannelLost,
+  Done,
+  Request,
+  type Channel,
+  type Program,
+  type RequestOf,
+  type Sandboxes,
+  type Status,
+} from '#sandbox';
 import type { Logger, Settings } from '#settings';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
@@ -72,15 +81,15 @@ export class Runner {
     this.#requests.draining = true;
     this.#draining.abort();
     // A call that has ended stays in the table until its result is recorded.
-    await this.#untilForgotten(this.settings.PADDOCK_RUNNER_DRAIN_SECONDS * 1000, ['background']);
+    await this.#untilForgotten(this.settings.PADDOCK_RUNNER_DRAIN_SECONDS * 1000, mayBeCutShort);
     for (const process of this.#processes.all()) process.stop('lost');
-    await this.#untilForgotten(LAST_WORDS_MS, []);
+    await this.#untilForgotten(LAST_WORDS_MS, () => false);
     await this.sandboxes.close();
   }
 
-  async #untilForgotten(withinMs: number, ignored: string[]): Promise<void> {
+  async #untilForgotten(withinMs: number, isIgnored: (program: Program) => boolean): Promise<void> {
     const deadline = performance.now() + withinMs;
-    const isDone = (): boolean => this.#processes.all().every(({ start }) => ignored.includes(start.program.lifetime));
+    const isDone = (): boolean => this.#processes.all().every(({ start }) => isIgnored(start.program));
     while (!isDone() && performance.now() < deadline) await sleep(DRAIN_POLL_MS);
   }
 
@@ -113,6 +122,8 @@ export class Runner {
     return { type: 'status', ...this.#processes.status, capacity, diskFull: bavail * bsize < MIN_FREE_BYTES, draining };
   }
 }
+
+const mayBeCutShort = ({ lifetime, expendable = false }: Program): boolean => lifetime === 'background' || expendable;
 
 function gauge(name: string, help: string, read: () => number): void {
   const metric: Gauge = new Gauge({ name, help, collect: () => metric.set(read()) });

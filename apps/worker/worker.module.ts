@@ -34,6 +34,7 @@ import { ModelRequests } from './session/model-requests.ts';
 import { Reconciler } from './session/reconciler.ts';
 import { SessionSandboxes } from './session/sandboxes.ts';
 import { StepContexts } from './session/step-context.ts';
+import { TerminalsFeature } from './terminals/feature.ts';
 import { WebhookSender } from './webhooks/sender.ts';
 
 /** The API client runs custom tools, so this feature has nothing but its pure part. */
@@ -60,6 +61,7 @@ const FEATURE_CLASSES = [
   ChildrenFeature,
   DevicesFeature,
   FindingsFeature,
+  TerminalsFeature,
 ];
 
 const CORE = [

@@ -47,3 +47,4 @@ export { memoryHooks } from './memory/hooks.ts';
 export { permissionFor } from './permissions.ts';
 export { runnerHooks, WORKSPACE_LOST, type SessionRunner } from './runners/hooks.ts';
 export { repositoryHooks, type RepositoryNotes, type RepositorySetup } from './repositories/hooks.ts';
+export { terminalHooks } from './terminals/hooks.ts';

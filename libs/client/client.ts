@@ -1,7 +1,8 @@
 import type { z } from 'zod';
-import { api, parseJson, type Api, type Page, type ReplyOf, type Route } from '#protocol';
+import { api, parseJson, TERMINAL_SOCKET_PATH, type Api, type Page, type ReplyOf, type Route } from '#protocol';
 import { unexpectedReply } from './error.ts';
 import { Live, type LiveOptions } from './live.ts';
+import { connectTerminal, type Terminal, type TerminalOptions } from './terminal.ts';
 import { HttpTransport, PARAMETER, type ApiRequest, type ClientOptions, type RequestOptions } from './transport.ts';
 
 type PathArguments<Path> = Path extends `${string}:${infer Rest}` ? [id: string, ...PathArguments<Rest>] : [];
@@ -42,6 +43,8 @@ export type Client = { [Name in keyof Api]: Method<Api[Name], Promise<ReplyOf<Ap
   readonly raw: { [Name in keyof Api]: Method<Api[Name], Promise<Response>> };
   /** Opens a WebSocket that stays open until `close`. */
   live(options?: LiveOptions): Live;
+  /** Starts a shell in a session's sandbox. */
+  openTerminal(sessionId: string, options: TerminalOptions): Promise<Terminal>;
   /** A client on which equal POSTs share an idempotency key, so that work can be tried again after a lost reply. */
   once(): Client;
 };
@@ -61,6 +64,11 @@ function clientOf(options: ClientOptions, keys?: Map<string, string>): Client {
     }
   }
 
+  async function socketUrl(path: string, requestOptions?: RequestOptions): Promise<string> {
+    const { ticket } = await client.createSocketTicket(requestOptions);
+    return `${transport.url.replace(/^http/, 'ws')}${path}?ticket=${encodeURIComponent(ticket)}`;
+  }
+
   // The methods come from the same table as their types, which the type checker cannot follow through a loop.
   const client = {
     ...methods(json),
@@ -69,10 +77,9 @@ function clientOf(options: ClientOptions, keys?: Map<string, string>): Client {
     all: methods(items),
     raw: methods((request) => transport.send(request, (response) => response)),
     live: (liveOptions: LiveOptions = {}): Live =>
-      new Live(async (requestOptions) => {
-        const { ticket } = await client.createSocketTicket(requestOptions);
-        return `${transport.url.replace(/^http/, 'ws')}/v1/ws?ticket=${encodeURIComponent(ticket)}`;
-      }, liveOptions),
+      new Live((requestOptions) => socketUrl('/v1/ws', requestOptions), liveOptions),
+    openTerminal: async (sessionId: string, terminalOptions: TerminalOptions) =>
+      connectTerminal(await socketUrl(TERMINAL_SOCKET_PATH), sessionId, terminalOptions),
   } as Client;
   return client;
 }

@@ -52,6 +52,7 @@ export * from './skills/front-matter.ts';
 export * from './skills/skills.ts';
 export * from './tenants/default-quotas.ts';
 export * from './tenants/tenants.ts';
+export * from './terminals/frames.ts';
 export * from './usage/report.ts';
 export * from './usage/usage.ts';
 export * from './vaults/credentials.ts';

@@ -37,7 +37,7 @@ export type { RunnerConnection } from './runners/cross-tenant.ts';
 export type { Placement } from './runners/placements.ts';
 export type { FairScheduler } from './scheduling/fair-scheduler.ts';
 export type { WaitFacts } from './scheduling/waits.ts';
-export type { HarnessToCheck, HeldLease, JobToCheck } from './scheduling/workers.cross-tenant.ts';
+export type { HarnessToCheck, HeldLease, JobToCheck, TerminalToCheck } from './scheduling/workers.cross-tenant.ts';
 export { hashToken, keyIdOf } from './secrets/sealer.ts';
 export { filesOf, type SkillFile, type SkillFolder } from './skills/skills.ts';
 export { Store } from './store.ts';

@@ -35,6 +35,7 @@ import { Idempotency } from './tenancy/idempotency.ts';
 import { readByIndex } from './tenancy/paging.ts';
 import { OPERATOR_TENANT, type QueryScope, type TransactWith } from './tenancy/scope.ts';
 import { Account } from './tenants/account.ts';
+import { Terminals } from './terminals/terminals.ts';
 import { UsageLedger } from './usage/usage.ts';
 import { VaultCredentials } from './vaults/credentials.ts';
 import { Vaults } from './vaults/vaults.ts';
@@ -48,6 +49,7 @@ function tables(scope: QueryScope) {
     commands: new WaitingCommands(scope),
     deviceCalls: new DeviceCalls(scope),
     jobs: new Jobs(scope),
+    terminals: new Terminals(scope),
     usage: new UsageLedger(scope),
   };
   const sessions = new Sessions(scope, Object.values(projections));

@@ -18,6 +18,7 @@ import { webFetch, type WebContext } from './network/web-fetch.ts';
 import { updatePlan } from './plan/update-plan.ts';
 import { bash } from './shell/bash.ts';
 
+export { exitCodeIn, keysLine, ptyProgram, sizeLine } from './terminals/pty.ts';
 export type { ToolContext } from './base/tool.ts';
 export type { ChildRequest } from './children/delegate.ts';
 export { DEVICE_FILE_TOOLS, DEVICE_TOOLS, DeviceCommand, type DeviceControl } from './devices/tools.ts';

@@ -3,6 +3,7 @@ import { examples, lazily, parseCount, subcommand, subcommandsOf, TENANT_ACCESS 
 
 const load = () => import('./actions.ts');
 const loadJobs = () => import('./jobs.ts');
+const loadShell = () => import('./shell.ts');
 const VERBOSE = "show the model's reasoning and all of each tool's output";
 
 export function addSessions(program: Command): void {
@@ -43,6 +44,12 @@ export function addSessions(program: Command): void {
     'sesn_…',
     'sesn_… job_…',
   ).action(lazily(loadJobs, 'jobs'));
+
+  sessions
+    .command('shell <id>')
+    .description("open a shell in the session's sandbox; Ctrl-] leaves it")
+    .addHelpText('after', `${TENANT_ACCESS}\n${examples('paddock sessions shell sesn_…')}`)
+    .action(lazily(loadShell, 'shell'));
 
   subcommand(sessions, 'stop-job <id> <job>', 'stop a job or a monitor', 'sesn_… job_…').action(
     lazily(loadJobs, 'stop'),

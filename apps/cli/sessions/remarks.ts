@@ -12,6 +12,10 @@ export function remarkOn(event: SessionEvent): string | null {
       return `${event.reason} Going on with ${event.to}.`;
     case 'network.blocked':
       return `Blocked ${event.host}:${event.port}. ${event.reason}`;
+    case 'terminal.opened':
+      return `${event.actor.name} opened a terminal.`;
+    case 'terminal.closed':
+      return `${event.actor.name}'s terminal was closed. ${event.message}`;
     case 'agent.thread_context_compacted':
       return 'The conversation so far was summarised to make room.';
     default:

@@ -16,6 +16,8 @@ export class ProcessTable {
   readonly #bySession = new Map<string, Set<Process>>();
   readonly #byId = new Map<string, Process>();
   readonly #abandonTimers = new Map<Process, NodeJS.Timeout>();
+  /** For each session, the worker that takes the connections which belong to no call or job, such as a terminal's. */
+  readonly #standbys = new Map<string, Set<Channel>>();
   /** The latest lease of each session. */
   readonly #fences = new LRUCache<string, Lease>({ max: MAX_FENCES });
 
@@ -77,6 +79,16 @@ export class ProcessTable {
     });
   }
 
+  /** Resolves when the channel has closed. */
+  async addStandby(sessionId: string, channel: Channel): Promise<void> {
+    const channels = this.#standbys.get(sessionId) ?? new Set();
+    this.#standbys.set(sessionId, channels.add(channel));
+    this.connections.offer(sessionId);
+    await channel.closed;
+    if (channels.delete(channel) && channels.size === 0) this.#standbys.delete(sessionId);
+    this.connections.offer(sessionId);
+  }
+
   /** Stops the process, and then drops it. */
   forget(id: string): void {
     const process = this.#byId.get(id);
@@ -116,6 +128,9 @@ export class ProcessTable {
     );
     const chosen = candidates.findLast(({ start }) => start.program.lifetime !== 'background') ?? candidates.at(-1);
     const channel = chosen && [...chosen.readers].at(-1);
-    return channel && { channel, readOnly: this.#fences.get(sessionId)?.readOnly ?? true };
+    const readOnly = this.#fences.get(sessionId)?.readOnly;
+    if (channel) return { channel, readOnly: readOnly ?? true };
+    const standby = [...(this.#standbys.get(sessionId) ?? [])].at(-1);
+    return standby && { channel: standby, readOnly: readOnly ?? false };
   }
 }

@@ -31,7 +31,11 @@ async function repositoriesOf(tx: TenantTx, session: SessionRow): Promise<Reposi
 
 /** Null if the session may reach nothing. It takes no lock, so that a connection never waits for a step of its session. */
 export async function loadAccess(tx: TenantTx, sessionId: string): Promise<NetworkAccess | null> {
-  const [session, versions] = await Promise.all([tx.sessions.get(sessionId), tx.policies.currentVersions()]);
+  const [session, versions, hasTerminal] = await Promise.all([
+    tx.sessions.get(sessionId),
+    tx.policies.currentVersions(),
+    tx.terminals.isOpenIn(sessionId),
+  ]);
   if (!session) return null;
   const { agent } = session;
   const { quotas, suspendedAt } = await tx.account.get();
@@ -46,6 +50,7 @@ export async function loadAccess(tx: TenantTx, sessionId: string): Promise<Netwo
     credentials: await credentialsOf(tx, session),
     repositories: await repositoriesOf(tx, session),
     readOnly: session.mode === 'read_only',
+    hasTerminal,
     restrictsPush: pushIsRestricted(agent, policies),
   };
 }

@@ -44,6 +44,17 @@ test.each(['/any/git-receive-pack', '/any/info/refs?a=b&service=git-receive-pack
   },
 );
 
+test("a call's grant does not hold while a terminal is open", () => {
+  const other = new URL('https://example.com');
+  const access = { restrictsPush: true, networking: { type: 'limited', allowed_hosts: [] } };
+  const reasonsWith = (hasTerminal) => {
+    const granted = rules({ ...access, hasTerminal }, { pushes: true, openHosts: [other.host] });
+    return [granted.authorize(GIT, 'POST', '/acme/shop/git-receive-pack').reason, granted.denialOf(other)?.reason];
+  };
+  expect(reasonsWith(false)).toEqual([undefined, undefined]);
+  expect(reasonsWith(true)).toEqual([expect.stringContaining('terminal'), expect.stringContaining('terminal')]);
+});
+
 test('a repository does not lift the ceiling', () => {
   const policies = compilePolicies({
     tenant: { default: 'allow', rules: [], network: { blocked_hosts: [GIT.host] } },

@@ -31,6 +31,8 @@ export interface NetworkAccess {
   repositories: readonly RepositoryAccess[];
   readOnly: boolean;
   restrictsPush: boolean;
+  /** A call's grant would be open to the person at the terminal as well, so none holds while one is open. */
+  hasTerminal: boolean;
 }
 
 /** What the gate has granted to the running call. */
@@ -48,6 +50,15 @@ const PUSH_NOT_GRANTED: EgressDenial = {
   cause: 'request',
   reason:
     'The policy restricts git push, so a push passes only while a bash call that spells out `git push` is running in the foreground. A script, an alias or a job cannot push.',
+};
+const PUSH_BESIDE_TERMINAL: EgressDenial = {
+  cause: 'request',
+  reason:
+    'The policy restricts git push, so nothing can be pushed while a terminal is open in this session. Close it, and have the agent push.',
+};
+const ESCALATION_BESIDE_TERMINAL: EgressDenial = {
+  cause: 'environment',
+  reason: 'An approved escalation opens no host while a person has a terminal open in this session.',
 };
 
 export const NO_ACCESS: EgressRules = {
@@ -85,14 +96,16 @@ export function rulesFor(access: NetworkAccess, grant: CallGrant): EgressRules {
 
   const repositoriesAt = ({ href }: URL): RepositoryAccess[] =>
     repositories.filter(({ url }) => originOf(url)?.href === href);
-  const pushDenial = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush && !grant.pushes ? PUSH_NOT_GRANTED : null;
+  const whenRestricted = access.hasTerminal ? PUSH_BESIDE_TERMINAL : grant.pushes ? null : PUSH_NOT_GRANTED;
+  const pushDenial = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush ? whenRestricted : null;
 
   function denialOf(origin: URL): EgressDenial | null {
     const { href } = origin;
     const barred = networkProblem(href, { type: 'unrestricted' }, policies);
     if (barred) return { cause: 'ceiling', reason: barred };
-    const reason = listsHost(grant.openHosts, href) ? null : networkProblem(href, networking, policies, mcpServers);
+    const reason = networkProblem(href, networking, policies, mcpServers);
     if (reason === null) return null;
+    if (listsHost(grant.openHosts, href)) return access.hasTerminal ? ESCALATION_BESIDE_TERMINAL : null;
     if (repositoriesAt(origin).length === 0) return { cause: 'environment', reason };
     const onlyGit = `${reason} Only git can reach it, for the session's repositories.`;
     return { cause: 'environment', reason: onlyGit, partial: true };

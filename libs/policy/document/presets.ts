@@ -9,6 +9,7 @@ rules: []
 
 const cautious = `# Agents work freely, but ask before deleting, and every time before pushing or publishing.
 default: allow
+terminals: true # no rule judges what a developer types in one, but it cannot push
 rules:
   - name: deleting
     decision: ask

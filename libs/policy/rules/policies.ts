@@ -31,6 +31,8 @@ export interface Policies {
   /** @param id `provider/id`. A pattern may also name the bare id. */
   allowsModel(id: string): boolean;
   allowsHarness(name: string): boolean;
+  /** Why developers may not open terminals, or null if they may. */
+  readonly terminalProblem: string | null;
   /** Names the setting that blocks a host for all of the tenant's environments, or returns null if none does. */
   barsHost(host: string): string | null;
 }
@@ -73,6 +75,14 @@ function ruleSetOf(document: PolicyDocument, baseline: boolean): RuleSet {
   };
 }
 
+/** No rule judges what is typed in a terminal, so a document that restricts anything has to allow terminals by name. */
+function terminalProblemOf(document: PolicyDocument | null, name: string): string | null {
+  if (!document || document.terminals) return null;
+  if (document.terminals === false) return `${name} forbids terminals (terminals: false).`;
+  if (document.default === 'allow' && document.rules.every(({ decision }) => decision === 'allow')) return null;
+  return `${name} asks about or denies some calls, and nothing would judge what is typed in a terminal. To allow terminals all the same, add "terminals: true" to it.`;
+}
+
 export function compilePolicies(documents: { tenant: PolicyDocument; baseline: PolicyDocument | null }): Policies {
   const { tenant, baseline } = documents;
   /** The baseline is a ceiling: it can lower a tenant's limit or the default, but never raise either. */
@@ -94,6 +104,8 @@ export function compilePolicies(documents: { tenant: PolicyDocument; baseline: P
       maxWakesWithoutUser: lower(({ limits }) => limits?.max_wakes_without_user, 50),
     },
     listedHosts: [tenant, baseline].flatMap((document) => document?.network?.allowed_hosts ?? []),
+    terminalProblem:
+      terminalProblemOf(baseline, "The operator's baseline policy") ?? terminalProblemOf(tenant, "The tenant's policy"),
     barsHost(host) {
       const names = (pattern: string): boolean => matchesWildcard(pattern.toLowerCase().replace(/\.$/, ''), host);
       for (const [document, whose] of [

@@ -10,6 +10,7 @@ export type IdPrefix =
   | 'sevt'
   | 'turn'
   | 'job'
+  | 'term'
   | 'harness'
   | 'appr'
   | 'grant'

@@ -6,6 +6,7 @@ import { Timestamp } from '../common/fields.ts';
 import { HarnessEnd, PlanEntry } from '../harnesses/harnesses.ts';
 import { JobEnd, JobStart, MonitorLines } from '../jobs/jobs.ts';
 import { Decision, PolicyVersions } from '../policy/decisions.ts';
+import { TerminalEnd } from '../terminals/frames.ts';
 import { Budget, CostUsd, SessionUsage, TokenUsage } from '../usage/usage.ts';
 import { ContentBlock, TextBlock } from './content.ts';
 import { Delivery, Mode } from './inputs.ts';
@@ -234,6 +235,8 @@ export const ExtensionEvent = z.discriminatedUnion('type', [
   }),
   event('harness.started', { harness_id: z.string(), harness: z.string(), version: z.string().nullable() }),
   event('harness.ended', { harness_id: z.string(), ...HarnessEnd.shape }),
+  event('terminal.opened', { terminal_id: z.string(), actor: Actor, read_only: z.boolean() }),
+  event('terminal.closed', { terminal_id: z.string(), actor: Actor, ...TerminalEnd.shape }),
   event('plan.updated', { entries: z.array(PlanEntry).describe('The whole plan, which replaces the last.') }),
   event('notice', { code: z.string(), message: z.string() }),
 ]);

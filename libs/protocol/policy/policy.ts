@@ -47,6 +47,10 @@ export const PolicyDocument = z.strictObject({
     .optional(),
   models: patterns.optional().describe('Patterns for provider/id or the bare id.'),
   harnesses: patterns.optional(),
+  terminals: z
+    .boolean()
+    .optional()
+    .describe('Whether developers may open a terminal in a sandbox. By default only if nothing here asks or denies.'),
 });
 export type PolicyDocument = z.infer<typeof PolicyDocument>;
 

@@ -67,6 +67,8 @@ export interface Command {
    * `background` process does not delay its runner's shutdown.
    */
   durable?: { callId: string; background?: boolean };
+  /** For a program that spends most of its time waiting for input. Its runner's shutdown does not wait for it. */
+  expendable?: boolean;
   /** How much of each stream's start and end a runner keeps for a reader that is slow or away. */
   keep?: { headBytes: number; tailBytes: number };
   /** Must not throw. `late` marks output that was written while no reader was connected. */

@@ -146,9 +146,31 @@ export class RemoteProcess {
         ...this.#offsets,
       });
     }
-    const { argv, env, cwd, readOnly, offline, capture, timeoutMs, stdin, keep = KEEP_ALL_UNREAD } = this.command;
+    const {
+      expendable,
+      argv,
+      env,
+      cwd,
+      readOnly,
+      offline,
+      capture,
+      timeoutMs,
+      stdin,
+      keep = KEEP_ALL_UNREAD,
+    } = this.command;
     // JSON turns an infinite timeout into null.
-    const program = { argv, env, cwd, readOnly, offline, capture, keep, timeoutMs, lifetime: this.#lifetime };
+    const program = {
+      argv,
+      env,
+      cwd,
+      readOnly,
+      offline,
+      capture,
+      keep,
+      timeoutMs,
+      expendable,
+      lifetime: this.#lifetime,
+    };
     const channel = link.open({ type: 'start', ...target, id: this.#id, boot: this.#sent?.boot ?? boot, program });
     // The runner enforces the timeout. This only keeps a runner that never answers from holding a worker's slot.
     if (!this.#sent) this.#giveUpIn(this.command.durable ? Infinity : timeoutMs + CONNECT_MS);

@@ -11,8 +11,9 @@ import type {
   Unplaced,
 } from '../base/sandbox.ts';
 import { ChannelLost, ProtocolError, type Channel, type Message } from '../wire/channel.ts';
-import type { ChannelSocket } from '../wire/channel-socket.ts';
-import { FromPlacing, Inspected, Saved, type Lease, type Refused } from '../wire/messages.ts';
+import { ChannelSocket } from '../wire/channel-socket.ts';
+import type { Link } from '../wire/link.ts';
+import { FromPlacing, FromProcess, Inspected, Saved, type Lease, type Refused } from '../wire/messages.ts';
 import { RunnerUnavailable, type RunnerLink, type RunnerLinks } from './links.ts';
 import { CONNECT_MS, RemoteProcess } from './process.ts';
 
@@ -91,6 +92,22 @@ export class RemoteSandbox implements Sandbox {
     return { kind: 'not_started', cause: end.cause === 'missing' ? 'missing' : 'lost' };
   }
 
+  /** Until `signal` aborts, takes the proxy connections that no worker of a process takes. It starts nothing. */
+  async serveNetwork(signal: AbortSignal): Promise<void> {
+    const { sessionId } = this.options.owner;
+    const serve = async (channel: Channel, link: Link): Promise<never> => {
+      for (;;) {
+        const message = await channel.receive(FromProcess);
+        if (message.type !== 'connection') throw new ProtocolError('The runner has sent what was not asked for.');
+        const socket = new ChannelSocket(link.open({ type: 'accept', connectionId: message.connectionId, sessionId }));
+        this.options.onConnection?.(socket, message.readOnly);
+      }
+    };
+    await this.#ask({ type: 'standby', sessionId }, serve, signal).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
+  }
+
   async hasFiles(): Promise<boolean> {
     return this.#known.hasFiles || (this.options.runnerId !== null && (await this.#inspect()).hasFiles);
   }
@@ -166,7 +183,7 @@ export class RemoteSandbox implements Sandbox {
   /** For a request that is safe to repeat. */
   async #ask<Reply extends { type: string }>(
     request: Message,
-    exchange: (channel: Channel) => Promise<Reply | Refused>,
+    exchange: (channel: Channel, link: Link) => Promise<Reply | Refused>,
     signal = withDeadline(undefined, CONNECT_MS),
   ): Promise<Exclude<Reply, Refused>> {
     for (;;) {
@@ -179,7 +196,7 @@ export class RemoteSandbox implements Sandbox {
       const close = (): void => channel.close();
       signal.addEventListener('abort', close);
       try {
-        const reply = await exchange(channel);
+        const reply = await exchange(channel, link);
         if (!('cause' in reply)) return reply as Exclude<Reply, Refused>;
         if (reply.cause !== 'missing' || !this.#known.hasFiles)
           throw new RunnerUnavailable("The session's runner has refused this worker.");

@@ -45,6 +45,7 @@ const Program = z.object({
   cwd: z.string().optional(),
   readOnly: z.boolean(),
   offline: z.boolean().optional(),
+  expendable: z.boolean().optional(),
   timeoutMs: z.number().nullable(),
   capture: z.object({ name: z.string(), afterBytes: Count, maxBytes: Count }).optional(),
   keep: z.object({ headBytes: Count, tailBytes: Count }),
@@ -79,6 +80,8 @@ export const Request = z.discriminatedUnion('type', [
   message('kill', { id: Id, sessionId: Id }),
   /** Stops these processes, and drops their output. */
   message('forget', { ids: z.array(Id) }),
+  /** Asks for the connections that no process's worker takes. The runner sends a `connection` of `FromProcess` for each. */
+  message('standby', { sessionId: Id }),
   /** Takes a connection that a sandbox has made to its proxy. `Bytes` follow in both directions. */
   message('accept', { connectionId: Id, sessionId: Id }),
   /** The runner replies with `Inspected`. */

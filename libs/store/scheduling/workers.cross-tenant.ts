@@ -1,7 +1,7 @@
 import type { Actor, Page, PageQuery, WorkerStatus } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { IS_ROOT_OF_S } from '../tenancy/scope.ts';
+import { IS_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
 import { byId, readCursor, toPage } from '../tenancy/paging.ts';
 
 export interface HeldLease extends SessionRef {
@@ -10,6 +10,7 @@ export interface HeldLease extends SessionRef {
 
 export type JobToCheck = SessionRef & { id: string; stopRequester: Actor | null; suspended: boolean };
 export type HarnessToCheck = SessionRef & { id: string; mustStop: boolean };
+export type TerminalToCheck = SessionRef & { id: string; isAlive: boolean };
 
 const HEARTBEAT = `
   WITH seen AS (INSERT INTO workers (id, pool, seen_at) VALUES ($1, $2, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()),
@@ -42,6 +43,11 @@ const JOBS = `
 const COMMANDS = `
   SELECT c.tenant_id AS "tenantId", c.session_id AS "sessionId", c.id
   FROM waiting_commands c WHERE c.worker_id IS NOT NULL AND ${hereOrSilent('c.worker_id')}`;
+
+const TERMINALS = `
+  SELECT x.tenant_id AS "tenantId", x.session_id AS "sessionId", x.id, x.alive_until > now() AS "isAlive"
+  FROM terminals x JOIN tenants t ON t.id = x.tenant_id
+  WHERE ${POOL} = $3 AND (x.worker_id IS NULL OR ${hereOrSilent('x.worker_id')})`;
 
 // A runner that is draining waits for its harness processes, so those are stopped once they are between turns.
 const HARNESSES = `
@@ -98,6 +104,11 @@ export class Workers extends CrossTenant {
   /** The waiting commands that this worker should be following, and those of a silent one. */
   commandsToCheck(workerId: string, leaseMs: number): Promise<(SessionRef & { id: string })[]> {
     return this.query(COMMANDS, [workerId, leaseMs]);
+  }
+
+  /** The open terminals of this pool whose network this worker serves, or a silent one, or none. */
+  terminalsToCheck(workerId: string, leaseMs: number, pool: string): Promise<TerminalToCheck[]> {
+    return this.query(TERMINALS, [workerId, leaseMs, pool]);
   }
 
   /** The harness processes that the log has as running on this worker, or on a silent one. */

@@ -45,6 +45,10 @@ export function noteOf(event: SessionEvent, jobs: ReadonlyMap<string, string>): 
       return note('notice', `${[event.harness, event.version].filter(Boolean).join(' ')} started.`);
     case 'harness.ended':
       return event.reason === 'crashed' ? note('trouble', event.message) : undefined;
+    case 'terminal.opened':
+      return note('person', `${event.actor.name} opened a terminal.`);
+    case 'terminal.closed':
+      return note('person', `${event.actor.name}'s terminal was closed. ${event.message}`);
     case 'user.interrupt':
       return note('person', `${event.paddock.actor.name} interrupted.`);
     case 'session.updated': {

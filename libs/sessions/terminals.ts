@@ -1,0 +1,73 @@
+import type { Policies } from '#policy';
+import { ApiError, newId, type Actor, type AuditDraft, type TerminalEnd } from '#protocol';
+import type { Settings } from '#settings';
+import type { SessionLog, TenantTx } from '#store';
+import { policiesInForce } from './approvals/policies.ts';
+import { lockSession, refuseIfArchived } from './checks.ts';
+import { newRunnerFor, runnerProblem } from './placement.ts';
+
+export interface TerminalRef {
+  id: string;
+  sessionId: string;
+  actor: Actor;
+}
+
+export function refuseIfTerminalsForbidden({ terminalProblem }: Policies): void {
+  if (terminalProblem) throw new ApiError('forbidden', terminalProblem);
+}
+
+async function refuseIfTooMany(tx: TenantTx, sessionId: string, settings: Settings): Promise<void> {
+  const sessions = await tx.terminals.lockAndListSessions();
+  for (const [whose, count, setting] of [
+    ['A session', sessions.filter((id) => id === sessionId).length, 'PADDOCK_MAX_SESSION_TERMINALS'],
+    ['A tenant', sessions.length, 'PADDOCK_MAX_TENANT_TERMINALS'],
+  ] as const) {
+    if (count < settings[setting]) continue;
+    throw new ApiError(
+      'limit_reached',
+      `${whose} may have ${settings[setting]} terminals open (${setting}). Close one.`,
+    );
+  }
+}
+
+/** A session that has run nothing yet gets its runner here. */
+async function requireRunner(tx: TenantTx, log: SessionLog) {
+  const stored = await tx.placements.of(log.session.id);
+  if (!stored) throw new Error('A locked session has no placement');
+  const chosen = newRunnerFor(stored, log.session.turnId !== null);
+  if (chosen) tx.placements.assign(log, chosen.id);
+  const placement = { ...stored, runner: chosen ?? stored.runner };
+  const problem = runnerProblem(placement);
+  if (problem) throw new ApiError('unavailable', problem.message);
+  return placement;
+}
+
+/** Records that a terminal is open, and returns what its shell is started with. */
+export async function openTerminal(tx: TenantTx, sessionId: string, actor: Actor, settings: Settings) {
+  const log = await lockSession(tx, sessionId);
+  const { lineage, mode, turnId } = log.session;
+  refuseIfArchived(log);
+  if (lineage)
+    throw new ApiError(
+      'child_session',
+      `A child session has no terminal. Open one in ${lineage.rootId}, whose workspace it shares.`,
+    );
+  refuseIfTerminalsForbidden(await policiesInForce(tx, log.tenant.versions));
+  await refuseIfTooMany(tx, sessionId, settings);
+  const placement = await requireRunner(tx, log);
+  const [id, read_only] = [newId('term'), mode === 'read_only'];
+  const audit = { action: 'terminal.opened', actor, targetId: id, details: { read_only } } as const;
+  log.append({ type: 'terminal.opened', terminal_id: id, actor, read_only, audit });
+  const quota = log.tenant.quotas.sandbox ?? {};
+  return { id, sessionId, actor, readOnly: read_only, placement, quota, inTurn: turnId !== null };
+}
+export type OpenedTerminal = Awaited<ReturnType<typeof openTerminal>>;
+
+/** Records a terminal's end, once. If its session has been deleted, only the audit trail has it. */
+export async function closeTerminal(tx: TenantTx, { id, sessionId, actor }: TerminalRef, end: TerminalEnd) {
+  const audit: AuditDraft = { action: 'terminal.closed', actor, targetId: id, details: { ...end } };
+  const log = await tx.sessions.lock(sessionId);
+  if (!log) tx.audit.record({ ...audit, sessionId });
+  else if (await tx.terminals.get(sessionId, id))
+    log.append({ type: 'terminal.closed', terminal_id: id, actor, ...end, audit });
+}
