@@ -1,12 +1,12 @@
 import type { Permission } from '#policy';
-import { ofType, SEARCH_TOOLS, type SessionAgent } from '#protocol';
+import { mcpServersOf, ofType, SEARCH_TOOLS, type SessionAgent } from '#protocol';
 import type { ToolDefinition } from './contracts/tool.ts';
 import { builtInPermission } from './gate/tools.ts';
 import { mcpPermission } from './mcp/hooks.ts';
 
 /** The agent's own permission for a tool as a policy names it, or null if the agent does not have the tool. */
 export function permissionFor(
-  agent: Pick<SessionAgent, 'tools' | 'mcp_servers'>,
+  agent: Pick<SessionAgent, 'tools' | 'mcp_servers' | 'paddock'>,
   builtIn: readonly ToolDefinition[],
   name: string,
 ): Permission | null {
@@ -14,7 +14,7 @@ export function permissionFor(
   if (server !== undefined && tool !== undefined) return mcpPermission(agent, server, tool);
   const custom = ofType(agent.tools, 'custom').find((each) => name === `custom:${each.name}`);
   if (custom) return custom.permission_policy.type;
-  if (name === SEARCH_TOOLS) return agent.mcp_servers.length > 0 ? 'always_allow' : null;
+  if (name === SEARCH_TOOLS) return mcpServersOf(agent).length > 0 ? 'always_allow' : null;
   const known = builtIn.find((each) => each.name === (name.startsWith('device:') ? 'device_call' : name));
   return known ? builtInPermission(agent, known) : null;
 }

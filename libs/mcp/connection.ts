@@ -3,32 +3,28 @@ import {
   Client,
   ProtocolError,
   SdkError,
-  SdkErrorCode,
   StreamableHTTPClientTransport,
   type RequestOptions,
   type VersionNegotiationMode,
 } from '@modelcontextprotocol/client';
 import pLimit from 'p-limit';
-import { z } from 'zod';
-import { messageOf, shorten } from '#protocol';
+import type { z } from 'zod';
 import { isOutage } from '#store';
 import { ToolPage, readCatalog, type ToolCatalog, type ListedTool } from './catalog.ts';
 import { McpError, TokenScrubber } from './errors.ts';
 import { HttpChannel, type McpRequestOptions } from './http.ts';
+import {
+  CLIENT_INFO,
+  ignoreInvalidResult,
+  McpCallResult,
+  NEVER_MS,
+  resultOfError,
+  STATELESS_REVISION,
+  unusableAnswer,
+  type McpSession,
+} from './session.ts';
 
 const CLOSE_MS = 2000;
-/** The SDK must be given a time limit, but the real limit is the caller's signal. */
-const NEVER_MS = 2 ** 31 - 1;
-/** The first revision without a handshake or sessions. */
-const STATELESS_REVISION = '2026-07-28';
-
-const McpCallResult = z.object({
-  resultType: z.literal('complete').optional(),
-  content: z.array(z.unknown()).default([]),
-  structuredContent: z.unknown().optional(),
-  isError: z.boolean().nullish(),
-});
-export type McpCallResult = z.infer<typeof McpCallResult>;
 
 type Send = (sdkOptions: RequestOptions) => Promise<unknown>;
 
@@ -50,10 +46,9 @@ const refusesHandshake = (error: unknown): boolean =>
   error instanceof ProtocolError ||
   (error instanceof McpError && error.facts.response !== undefined && !error.facts.unauthorised);
 
-/** One MCP session. Several calls can share it. After any failure it must be closed, once the others have ended. */
-export class McpConnection {
+/** An MCP session over HTTP. Several calls can share it, so after a failure it is closed once the others have ended. */
+export class McpConnection implements McpSession {
   readonly scrubber = new TokenScrubber();
-  /** The result of the last listing. */
   catalog: ToolCatalog | null = null;
   /** The method of the last request. */
   method = 'initialize';
@@ -69,7 +64,6 @@ export class McpConnection {
 
   constructor(private readonly url: string) {}
 
-  /** Whether the failed request can be retried in a new session without running a tool twice. */
   isSafeToRepeat(error: unknown): boolean {
     if (!this.#errorsOfCalls.has(error)) return true;
     // The protocol has a server answer 404 to a session that it has forgotten. Many answer 400.
@@ -95,7 +89,6 @@ export class McpConnection {
     });
   }
 
-  /** Calls a listed tool, once. A JSON-RPC error from the server is returned as a result. */
   call(
     name: string,
     { inputSchema }: ListedTool,
@@ -112,10 +105,7 @@ export class McpConnection {
           client.callTool({ name, arguments: input }, { ...sdkOptions, toolDefinition }),
         );
       } catch (error) {
-        if (error instanceof ProtocolError) {
-          const text = `MCP error ${error.code}: ${error.message.replace(/^MCP error -?\d+: /, '')}`;
-          return { content: [{ type: 'text', text }], isError: true };
-        }
+        if (error instanceof ProtocolError) return resultOfError(error);
         // A server can take a call in several rounds. If it refuses a later one, it may have acted on the first.
         if (error instanceof McpError && exchange.result !== undefined) error.facts.unsent = false;
         throw error;
@@ -152,7 +142,7 @@ export class McpConnection {
   }
 
   async #connect(exchange: Exchange, mode: VersionNegotiationMode): Promise<Client> {
-    const client = new Client({ name: 'paddock', version: '1' }, { versionNegotiation: { mode } });
+    const client = new Client(CLIENT_INFO, { versionNegotiation: { mode } });
     const fetch: HttpChannel['fetch'] = (...request) =>
       (this.#closing ?? currentChannel.getStore() ?? exchange.channel).fetch(...request);
     const transport = new StreamableHTTPClientTransport(new URL(this.url), { fetch });
@@ -178,7 +168,7 @@ export class McpConnection {
     } catch (error) {
       if (error instanceof McpError && error.facts.unsent) exchange.pending = undefined;
       const isExplained = error instanceof McpError || options.signal.aborted || isOutage(error);
-      const thrown = isExplained ? error : this.#unusable(exchange.method, error);
+      const thrown = isExplained ? error : unusableAnswer(exchange.method, error, this.scrubber);
       if (exchange.method === 'tools/call') this.#errorsOfCalls.add(thrown);
       throw thrown;
     } finally {
@@ -186,19 +176,8 @@ export class McpConnection {
     }
   }
 
-  #unusable(method: string, error: unknown): McpError {
-    const said = error instanceof z.core.$ZodError ? z.prettifyError(error) : messageOf(error);
-    const words = shorten(this.scrubber.clean(said).replace(/\s+/g, ' '), 300);
-    return new McpError(`gave no usable answer to ${method} (${words})`);
-  }
-
-  /** Reads the result with our own schema, `shape`. The SDK would refuse all of it over one odd tool, or one unknown block. */
   async #read<T>(exchange: Exchange, method: string, shape: z.ZodType<T>, send: Send): Promise<T> {
-    await this.#request(exchange, method, (sdkOptions) =>
-      send(sdkOptions).catch((error: unknown) => {
-        if (!(error instanceof SdkError && error.code === SdkErrorCode.InvalidResult)) throw error;
-      }),
-    );
+    await this.#request(exchange, method, (sdkOptions) => send(sdkOptions).catch(ignoreInvalidResult));
     return shape.parse(exchange.result);
   }
 

@@ -29,7 +29,8 @@ async function chooseDevice(tx: TenantTx, parent: SessionRow, name: string | und
 /** A child has no custom tools, since the client that runs them watches only the parent. On a device it has only the toolset. */
 function forChild(agent: SessionAgent, onDevice: boolean): SessionAgent {
   const tools = agent.tools.filter(({ type }) => (onDevice ? type === 'agent_toolset_20260401' : type !== 'custom'));
-  return SessionAgent.parse({ ...agent, tools, ...(onDevice && { mcp_servers: [], skills: [] }) });
+  const { mcp_servers: _inSandbox, ...paddock } = agent.paddock;
+  return SessionAgent.parse({ ...agent, tools, ...(onDevice && { mcp_servers: [], skills: [], paddock }) });
 }
 
 /** The child and the parent's `tool.waiting` commit together or not at all. Resolves to why neither did, or to null. */

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { mcpHooks, mcpPermission, type McpSetup, type ToolResult } from '#agent';
 import { McpError } from '#mcp';
-import { SEARCH_TOOLS, type McpServer } from '#protocol';
+import { mcpServersOf, SEARCH_TOOLS, type AnyMcpServer } from '#protocol';
 import { SETTINGS, type Settings } from '#settings';
 import { mcpResult, type ToolContext } from '#tools';
 import type { EffectContext } from '../session/effect-context.ts';
@@ -28,12 +28,15 @@ export class McpFeature implements Feature {
 
   hooks = () => mcpHooks;
 
-  hasAttachments: Feature['hasAttachments'] = ({ agent }) => agent.mcp_servers.length > 0;
+  hasAttachments: Feature['hasAttachments'] = ({ agent }) => mcpServersOf(agent).length > 0;
 
   /** Lists the tools of the session's MCP servers. The turn goes on without the servers that fail. */
   async prepare(context: EffectContext): Promise<Prepared> {
-    if (context.readOnly) return { setup: { mcpTools: [] } };
-    const servers = context.session.agent.mcp_servers;
+    if (context.readOnly) {
+      this.connections.stopStdioServers(context.sessionId);
+      return { setup: { mcpTools: [] } };
+    }
+    const servers = mcpServersOf(context.session.agent);
     const all = await Promise.all(servers.map((server) => listTools(server, context, this.connections)));
     const toolsByServer = all.map(({ tools }) => tools);
     return {
@@ -45,7 +48,7 @@ export class McpFeature implements Feature {
 
   call: Feature['call'] = async ({ call: { origin, name, input } }, context, next, services) => {
     if (origin?.type !== 'mcp') return name === SEARCH_TOOLS ? this.search(input, context, services) : next();
-    const server = context.session.agent.mcp_servers.find((each) => each.name === origin.server);
+    const server = mcpServersOf(context.session.agent).find((each) => each.name === origin.server);
     if (!server) return notRun('The agent no longer has this MCP server.');
     return this.callTool(server, origin.tool, input, context, services);
   };
@@ -63,7 +66,7 @@ export class McpFeature implements Feature {
 
   /** A call is sent a second time only if the server has said that it did not act on the first. */
   private async callTool(
-    server: McpServer,
+    server: AnyMcpServer,
     tool: string,
     input: Record<string, unknown>,
     context: EffectContext,

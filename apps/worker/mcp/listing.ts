@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { mcpAlias, mcpPermission, type McpTool } from '#agent';
 import { McpError, type ToolCatalog } from '#mcp';
 import { adaptSchema, schemaRulesOf } from '#models';
-import { shorten, type EventDraft, type McpServer } from '#protocol';
+import { mcpServersOf, shorten, type AnyMcpServer, type EventDraft } from '#protocol';
 import type { EffectContext } from '../session/effect-context.ts';
 import { errorOf, type McpConnections } from './connections.ts';
 import { isDenied, modelsOf, type SizedTool } from './deferral.ts';
@@ -36,7 +36,7 @@ function withSize(tool: McpTool, context: EffectContext): SizedTool {
 
 /** Lists the tools of one server that the agent may use. A server that fails gives no tools, and an error event. */
 export async function listTools(
-  server: McpServer,
+  server: AnyMcpServer,
   context: EffectContext,
   connections: McpConnections,
 ): Promise<ServerTools> {
@@ -55,7 +55,7 @@ async function selectTools(server: string, catalog: ToolCatalog, context: Effect
   const { agent } = context.session;
   const tools: SizedTool[] = [];
   const disabled: string[] = [];
-  const share = Math.floor(MAX_KEPT_CHARS / agent.mcp_servers.length);
+  const share = Math.floor(MAX_KEPT_CHARS / mcpServersOf(agent).length);
   const tooMany = `its server's tools take over ${share} characters to describe; turn others off in the agent's mcp_toolset`;
   let room = share;
   // Some servers list in a new order each time, which would invalidate the provider's prompt cache.

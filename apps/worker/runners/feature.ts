@@ -20,7 +20,7 @@ export class RunnersFeature implements Feature {
     return runnerHooks({
       problem: runnerProblem(placement),
       boot: placement.runner?.boot,
-      neededToPrepare: isPlaced || placement.hasFiles,
+      neededToPrepare: isPlaced || placement.hasFiles || agent.paddock.mcp_servers !== undefined,
       neededToStep: usesHarness(session) && harnessId === null,
       unfollowed: { read: () => tx.commands.unfollowed(session.id) },
     });

@@ -1,7 +1,7 @@
 // The tools of MCP servers are listed when a turn is prepared, and kept in the session's setup.
 import { z } from 'zod';
 import type { Permission } from '#policy';
-import { ofType, type EventDraft, type SessionAgent } from '#protocol';
+import { mcpServersOf, ofType, type EventDraft, type SessionAgent } from '#protocol';
 import type { Hooks } from '../contracts/step-context.ts';
 import type { AvailableTool } from '../contracts/tool.ts';
 import { hashedAlias, isPlainName } from '../gate/aliases.ts';
@@ -36,12 +36,12 @@ export function mcpAlias(server: string, tool: string): string {
 
 /** Null if the tool is off. A server that has no toolset offers all its tools, and each asks for approval. */
 export function mcpPermission(
-  { tools, mcp_servers }: Pick<SessionAgent, 'tools' | 'mcp_servers'>,
+  agent: Pick<SessionAgent, 'tools' | 'mcp_servers' | 'paddock'>,
   server: string,
   tool: string,
 ): Permission | null {
-  if (!mcp_servers.some(({ name }) => name === server)) return null;
-  const toolset = ofType(tools, 'mcp_toolset').find(({ mcp_server_name }) => mcp_server_name === server);
+  if (!mcpServersOf(agent).some(({ name }) => name === server)) return null;
+  const toolset = ofType(agent.tools, 'mcp_toolset').find(({ mcp_server_name }) => mcp_server_name === server);
   const settings = toolset?.configs.find(({ name }) => name === tool) ?? toolset?.default_config;
   if (!settings) return 'always_ask';
   return settings.enabled ? settings.permission_policy.type : null;
@@ -57,13 +57,15 @@ function enabledAmong(catalogue: McpTool[], agent: SessionAgent): AvailableTool[
   const tools = catalogue.flatMap(({ server, tool, readOnlyHint, ...spec }): AvailableTool | [] => {
     const permission = mcpPermission(agent, server, tool);
     if (!permission) return [];
+    // The agent can alter a server in its own sandbox, so that server's hints count for nothing.
+    const inSandbox = agent.paddock.mcp_servers?.some(({ name }) => name === server);
     return {
       ...spec,
       name: mcpAlias(server, tool),
       input: ANY_INPUT,
       check: (input) => inputProblem(spec.inputSchema, input),
       effect: 'writes',
-      concurrent: readOnlyHint && (() => true),
+      ...(inSandbox ? { sandbox: 'brief' } : { concurrent: readOnlyHint && (() => true) }),
       origin: { type: 'mcp', server, tool, policyName: `mcp:${server}/${tool}` },
       permission,
       fromSetup: true,

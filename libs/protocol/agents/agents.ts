@@ -1,7 +1,14 @@
 import { z } from 'zod';
 import { archivable, Id, Metadata, MetadataPatch, Name, unsupported, unsupportedType } from '../common/fields.ts';
 import { HarnessName } from '../harnesses/harnesses.ts';
-import { AgentTool, McpServer, McpServersParams, ToolsParams } from './toolsets.ts';
+import {
+  AgentTool,
+  McpServer,
+  McpServersParams,
+  StdioMcpServer,
+  StdioMcpServersParams,
+  ToolsParams,
+} from './toolsets.ts';
 
 const EffortLevel = z.enum(['low', 'medium', 'high', 'xhigh', 'max']);
 const Effort = z.strictObject({ type: EffortLevel });
@@ -66,6 +73,7 @@ const AgentOptions = z.object({
   max_steps: z.int().nullable(),
   delegates: z.array(z.string()),
   fallback_models: z.array(z.string()).optional().describe('Left out if there are none.'),
+  mcp_servers: z.array(StdioMcpServer).optional().describe('Left out if there are none.'),
 });
 
 export const CreateAgent = z.strictObject({
@@ -99,6 +107,7 @@ export const CreateAgent = z.strictObject({
         .max(5)
         .nullish()
         .describe('A turn whose model cannot be used goes on with the next of these.'),
+      mcp_servers: StdioMcpServersParams.nullish().describe("MCP servers that run in the session's sandbox."),
     })
     .optional(),
 });

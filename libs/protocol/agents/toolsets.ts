@@ -94,6 +94,55 @@ export type McpServer = z.infer<typeof McpServer>;
 
 export const McpServersParams = z.array(McpServer).max(20).refine(namedOnce, 'must name each server once');
 
+const ProgramText = z
+  .string()
+  .max(8192)
+  .refine((text) => !text.includes('\0'), 'must hold no NUL character');
+
+/** An MCP server that runs in the session's sandbox. The Managed Agents API has none, so these are listed under `paddock`. */
+export const StdioMcpServer = z.object({
+  type: z.literal('stdio'),
+  name: z.string(),
+  command: z.string(),
+  args: z.array(z.string()),
+  env: z.record(z.string(), z.string()),
+});
+export type StdioMcpServer = z.infer<typeof StdioMcpServer>;
+
+const MAX_PROGRAM_CHARS = 32_768;
+
+export const StdioMcpServersParams = z
+  .array(
+    z
+      .strictObject({
+        type: z.literal('stdio'),
+        name: ServerName,
+        command: ProgramText.min(1).describe('A program, which no shell interprets. It starts in /workspace.'),
+        args: z.array(ProgramText).max(100).default([]),
+        env: z
+          .record(z.string(), ProgramText)
+          .refine(
+            (env) => Object.keys(env).every((name) => /^[A-Za-z_]\w*$/.test(name)),
+            'must have names of letters, digits and underscores, which start with no digit',
+          )
+          .default({})
+          .describe("In a value, ${NAME} stands for the placeholder of a vault's variable."),
+      })
+      .refine(
+        (server) => JSON.stringify(server).length <= MAX_PROGRAM_CHARS,
+        `is over ${MAX_PROGRAM_CHARS} characters`,
+      ),
+  )
+  .max(10)
+  .refine(namedOnce, 'must name each server once');
+
+export type AnyMcpServer = McpServer | StdioMcpServer;
+
+export const mcpServersOf = (agent: {
+  mcp_servers: McpServer[];
+  paddock: { mcp_servers?: StdioMcpServer[] | undefined };
+}): AnyMcpServer[] => [...agent.mcp_servers, ...(agent.paddock.mcp_servers ?? [])];
+
 const McpToolset = z.object({
   type: z.literal('mcp_toolset'),
   mcp_server_name: z.string(),

@@ -5,6 +5,7 @@ import {
   ApiError,
   found,
   invalidRequest,
+  mcpServersOf,
   ofType,
   patchMetadata,
   type Agent,
@@ -44,6 +45,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
     tools: switches = current.paddock.tools,
     delegates = current.paddock.delegates,
     fallback_models = current.paddock.fallback_models,
+    mcp_servers: stdioServers = current.paddock.mcp_servers,
   } = patch.paddock ?? {};
   return {
     ...AgentDefinition.parse(current),
@@ -61,6 +63,7 @@ export function patchAgent(current: AgentDefinition, patch: UpdateAgent): AgentD
       tools: switches ?? [],
       delegates: delegates ?? [],
       ...(fallback_models?.length && { fallback_models }),
+      ...(stdioServers?.length && { mcp_servers: stdioServers }),
     },
   };
 }
@@ -70,8 +73,12 @@ type AgentReferences = Pick<AgentDefinition, 'tools' | 'mcp_servers' | 'skills' 
 /** Refuses an agent that refers to something which does not exist. References that `before` had are not checked again. */
 export async function checkReferences(tx: TenantTx, agent: AgentReferences, before?: AgentReferences): Promise<void> {
   await checkSkills(tx, agent.skills, before?.skills);
+  const stdioServers = agent.paddock.mcp_servers ?? [];
+  const repeated = stdioServers.findIndex(({ name }) => agent.mcp_servers.some((other) => other.name === name));
+  if (repeated !== -1)
+    throw invalidRequest(`paddock.mcp_servers[${repeated}].name: is also the name of one of mcp_servers. Rename one.`);
   for (const { mcp_server_name: server } of ofType(agent.tools, 'mcp_toolset')) {
-    if (agent.mcp_servers.some(({ name }) => name === server)) continue;
+    if (mcpServersOf(agent).some(({ name }) => name === server)) continue;
     throw invalidRequest(
       `tools: has an mcp_toolset for ${JSON.stringify(server)}, which is not among mcp_servers. Add the server, or remove the toolset.`,
     );
