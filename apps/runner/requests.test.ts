@@ -1,27 +1,31 @@
 import { randomUUID } from 'node:crypto';
-import { bashScript, FromProcess, Request } from '#sandbox';
-import { eventually } from '#testing';
-import { owner as newOwner, sh, useSandboxes } from '../../libs/sandbox/bubblewrap/sandboxes.fixture.ts';
-import { linkTo } from '../../libs/sandbox/wire/link.fixture.ts';
+import { bashScript, collect, FromProcess, Request, Sandboxes } from '#sandbox';
+import { eventually, linkTo, scratchDirectory } from '#testing';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
 
-const { open } = useSandboxes();
 let sandboxes, processes, link, owner;
 
 beforeAll(async () => {
-  ({ sandboxes } = await open());
+  sandboxes = await Sandboxes.open({ dataDirectory: scratchDirectory(), idleMs: 60_000 });
   processes = new ProcessTable(sandboxes);
   const requests = new Requests('this boot', sandboxes, processes);
   link = await linkTo(async (channel) =>
     requests.serve(await channel.receive(Request), channel).catch(() => undefined),
   );
 });
-beforeEach(() => (owner = newOwner()));
-afterAll(() => link.close('The tests are over.'));
+beforeEach(() => (owner = { tenantId: 'tenant', sessionId: randomUUID(), tenantNumber: 1 }));
+afterAll(() => {
+  link.close('The tests are over.');
+  return sandboxes.close();
+});
 
 const leaseOf = (epoch, workerId = 'first') => ({ workerId, epoch, seq: 0, readOnly: false });
-const tally = async () => (await sh(sandboxes.get(owner), 'cd /workspace; touch tally; cat tally')).text;
+
+async function tally() {
+  const command = { argv: bashScript('cat /workspace/tally'), readOnly: false, timeoutMs: 30_000 };
+  return String((await collect(sandboxes.get(owner), command, 100)).stdout);
+}
 
 function start(script, { program, ...fields } = {}) {
   const keep = { headBytes: 1000, tailBytes: 1000 };

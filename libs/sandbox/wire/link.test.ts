@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { linkTo } from '#testing';
 import { ChannelLost, PIECE_BYTES, relay, WINDOW_BYTES } from './channel.ts';
-import { linkTo } from './link.fixture.ts';
 import { MAX_FRAME_BYTES } from './link.ts';
 import { Bytes, Done } from './messages.ts';
 

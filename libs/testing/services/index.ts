@@ -1,4 +1,5 @@
 export { freePort } from '#cluster';
+export { linkTo } from './link.ts';
 export * from './pgbouncer.ts';
 export * from './postgres.ts';
 export * from './redis.ts';

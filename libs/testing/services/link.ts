@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { WebSocket, WebSocketServer } from 'ws';
-import type { Channel } from './channel.ts';
-import { Link, SOCKET_OPTIONS } from './link.ts';
+import { Link, SOCKET_OPTIONS, type Channel } from '#sandbox';
 
 /** A link over loopback, whose other side gives each new channel to `accept`. */
 export async function linkTo(accept: (channel: Channel) => void): Promise<Link> {
