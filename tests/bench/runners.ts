@@ -32,7 +32,7 @@ async function longCommands(stack: Stack): Promise<Figure[]> {
   if (running !== COMMANDS) throw new Error(`Only ${running} commands were still running after the measurement`);
 
   await untilCounted(stack, 'turns WHERE outcome IS NULL', 0);
-  const succeeded = "events WHERE type = 'agent.tool_result' AND body ->> 'is_error' = 'false'";
+  const succeeded = `events WHERE tenant_id = '${tenant.id}' AND type = 'agent.tool_result' AND body ->> 'is_error' = 'false'`;
   return [
     { label: `${COMMANDS} commands of sleep 60 all wait, on ${SLOTS} slots, after`, value: startedSeconds, unit: 's' },
     { label: 'Leases that are then held', value: leases, unit: '' },

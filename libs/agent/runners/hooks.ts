@@ -17,7 +17,7 @@ export interface SessionRunner {
   /** Why the sandbox cannot be used now, in words for the user and the model. `lasting` means that waiting is of no use. */
   problem: { message: string; lasting: boolean } | null;
   /** The runner's present boot, if the session has a runner. */
-  boot: string | undefined;
+  boot?: string;
   /** Whether the turn's preparation uses the sandbox. */
   neededToPrepare: boolean;
   /** Whether no step can be taken without it, because the agent is a program that has yet to be started there. */
