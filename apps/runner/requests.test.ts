@@ -4,12 +4,12 @@ import { eventually, linkTo, scratchDirectory } from '#testing';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
 
-let sandboxes, processes, link, owner;
+let sandboxes, processes, requests, link, owner;
 
 beforeAll(async () => {
   sandboxes = await Sandboxes.open({ dataDirectory: scratchDirectory(), idleMs: 60_000 });
   processes = new ProcessTable(sandboxes);
-  const requests = new Requests('this boot', sandboxes, processes);
+  requests = new Requests('this boot', sandboxes, processes);
   link = await linkTo(async (channel) =>
     requests.serve(await channel.receive(Request), channel).catch(() => undefined),
   );
@@ -74,6 +74,19 @@ test('starting a process twice starts it once, and its output can be read from a
 
   link.open({ type: 'forget', ids: [id] });
   await eventually(async () => (await endOf(attach(id))).type === 'unknown');
+});
+
+test('the runner says that a process never started only if it would know, and a late start then runs nothing', async () => {
+  const id = randomUUID();
+  const ask = (fields) => endOf(attach(id, { lease: leaseOf(2), boot: 'this boot', ...fields }));
+  expect(await ask()).toMatchObject({ outcome: { kind: 'not_started' } });
+  expect(await endOf(start('echo x >> tally', { id }))).toMatchObject({ type: 'refused', cause: 'stale' });
+  expect(await tally()).toBe('');
+
+  for (const fields of [{ boot: 'an earlier boot' }, { boot: undefined }, { lease: leaseOf(1) }, { lease: undefined }])
+    expect(await ask(fields)).toMatchObject({ type: 'unknown' });
+  requests.isLogRestored = true;
+  expect(await ask().finally(() => (requests.isLogRestored = false))).toMatchObject({ type: 'unknown' });
 });
 
 test('a start that was meant for an earlier life of the runner, or comes from an old lease, runs nothing', async () => {
