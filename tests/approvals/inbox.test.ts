@@ -161,7 +161,7 @@ test('across a restart of every server, one approval expires and another can sti
   const lapsed = await ask(await asking({ expire_after_seconds: 3 }), TALLY);
   await lapsed.session.next('session.status_idle');
   await Promise.all(stack.servers.map((server) => server.kill()));
-  await Promise.all([stack.worker.start(), stack.gateway.start()]);
+  await Promise.all([stack.worker.start(), stack.gateway.start(), stack.runner.start()]);
   await expires(lapsed.approval);
   await kept.session.decide(kept.approval, 'allow');
   await Promise.all([kept.session.ended(), lapsed.session.ended()]);
