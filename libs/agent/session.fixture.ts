@@ -69,7 +69,6 @@ export class SimulatedSession {
       agent.deviceHooks(async () => this.devices),
       agent.runnerHooks({
         problem: null,
-        boot: undefined,
         neededToPrepare: false,
         neededToStep: false,
         unfollowed: { read: async () => [...this.unfollowed] },
