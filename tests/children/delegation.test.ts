@@ -4,7 +4,7 @@ import { addMember, bash, calls, eventually, hold, message, says, TestSession, t
 import { folderOf } from '../fixtures/faults.fixture.ts';
 import { officialClient, useStack, useTenant } from '../fixtures/stack.fixture.ts';
 import { after, isSignalled, signal } from '../jobs/jobs.fixture.ts';
-import { budget, delegate, dollars, endless, read, scriptsByTask, update } from './children.fixture.ts';
+import { budget, delegate, dollars, read, scriptsByTask, update } from './children.fixture.ts';
 
 jest.setTimeout(120_000);
 const stack = useStack();

@@ -135,13 +135,15 @@ export class Link {
     }
     if (kind === KIND.grant) {
       const grant = tryValidate(Grant, fields, 'grant');
-      return grant.ok ? void channel?.onGrant(grant.value.count) : grant.message;
+      if (grant.ok) channel?.onGrant(grant.value.count);
+      return grant.ok ? undefined : grant.message;
     }
     if (kind !== KIND.close) return `there is no kind ${kind}.`;
     const close = tryValidate(Close, fields, 'close');
     if (!close.ok) return close.message;
     this.#channels.delete(id);
-    return void channel?.onClose(close.value.problem);
+    channel?.onClose(close.value.problem);
+    return undefined;
   }
 
   #ping(): void {

@@ -4,7 +4,7 @@ import { WebSocket, WebSocketServer } from 'ws';
 import { Link, SOCKET_OPTIONS, type Channel } from '#sandbox';
 
 /** A link over loopback, whose other side gives each new channel to `accept`. */
-export async function linkTo(accept: (channel: Channel) => void): Promise<Link> {
+export async function linkTo(accept: (channel: Channel) => unknown): Promise<Link> {
   const server = new WebSocketServer({ host: '127.0.0.1', port: 0, ...SOCKET_OPTIONS });
   await once(server, 'listening');
   server.once('connection', (socket) => void new Link(socket, accept).closed.then(() => server.close()));
