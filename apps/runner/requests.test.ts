@@ -1,27 +1,31 @@
 import { randomUUID } from 'node:crypto';
-import { bashScript, FromProcess, Request } from '#sandbox';
-import { eventually } from '#testing';
-import { owner as newOwner, sh, useSandboxes } from '../../libs/sandbox/bubblewrap/sandboxes.fixture.ts';
-import { linkTo } from '../../libs/sandbox/wire/link.fixture.ts';
+import { bashScript, collect, FromProcess, Request, Sandboxes } from '#sandbox';
+import { eventually, linkTo, scratchDirectory } from '#testing';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
 
-const { open } = useSandboxes();
-let sandboxes, processes, link, owner;
+let sandboxes, processes, requests, link, owner;
 
 beforeAll(async () => {
-  ({ sandboxes } = await open());
+  sandboxes = await Sandboxes.open({ dataDirectory: scratchDirectory(), idleMs: 60_000 });
   processes = new ProcessTable(sandboxes);
-  const requests = new Requests('this boot', sandboxes, processes);
+  requests = new Requests('this boot', sandboxes, processes);
   link = await linkTo(async (channel) =>
     requests.serve(await channel.receive(Request), channel).catch(() => undefined),
   );
 });
-beforeEach(() => (owner = newOwner()));
-afterAll(() => link.close('The tests are over.'));
+beforeEach(() => (owner = { tenantId: 'tenant', sessionId: randomUUID(), tenantNumber: 1 }));
+afterAll(() => {
+  link.close('The tests are over.');
+  return sandboxes.close();
+});
 
 const leaseOf = (epoch, workerId = 'first') => ({ workerId, epoch, seq: 0, readOnly: false });
-const tally = async () => (await sh(sandboxes.get(owner), 'cd /workspace; touch tally; cat tally')).text;
+
+async function tally() {
+  const command = { argv: bashScript('cat /workspace/tally'), readOnly: false, timeoutMs: 30_000 };
+  return String((await collect(sandboxes.get(owner), command, 100)).stdout);
+}
 
 function start(script, { program, ...fields } = {}) {
   const keep = { headBytes: 1000, tailBytes: 1000 };
@@ -70,6 +74,19 @@ test('starting a process twice starts it once, and its output can be read from a
 
   link.open({ type: 'forget', ids: [id] });
   await eventually(async () => (await endOf(attach(id))).type === 'unknown');
+});
+
+test('the runner says that a process never started only if it would know, and a late start then runs nothing', async () => {
+  const id = randomUUID();
+  const ask = (fields) => endOf(attach(id, { lease: leaseOf(2), boot: 'this boot', ...fields }));
+  expect(await ask()).toMatchObject({ outcome: { kind: 'not_started' } });
+  expect(await endOf(start('echo x >> tally', { id }))).toMatchObject({ type: 'refused', cause: 'stale' });
+  expect(await tally()).toBe('');
+
+  for (const fields of [{ boot: 'an earlier boot' }, { boot: undefined }, { lease: leaseOf(1) }, { lease: undefined }])
+    expect(await ask(fields)).toMatchObject({ type: 'unknown' });
+  requests.isLogRestored = true;
+  expect(await ask().finally(() => (requests.isLogRestored = false))).toMatchObject({ type: 'unknown' });
 });
 
 test('a start that was meant for an earlier life of the runner, or comes from an old lease, runs nothing', async () => {
