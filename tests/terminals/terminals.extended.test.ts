@@ -18,14 +18,14 @@ test('paddock sessions shell passes keys, output and the exit code, and the agen
     err: expect.stringContaining('needs a terminal'),
   });
   const shell = cli.start(['sessions', 'shell', session.id], { terminal: true });
-  await shell.shows('bash');
+  await shell.shows('/workspace');
   shell.type('echo $((6 * 7)) | tee answer; exit 3\r');
   await shell.shows('42');
   expect((await shell.ended).code).toBe(3);
   expect(await turnOf(stack, session, bash('cat answer'))).toEqual([expect.stringContaining('42')]);
 
   const left = cli.start(['sessions', 'shell', session.id], { terminal: true });
-  await left.shows('bash');
+  await left.shows('/workspace');
   left.type('\x1d');
   expect((await left.ended).code).toBe(255);
 });

@@ -53,6 +53,7 @@ export function ptyProgram({ cwd, variables }: ShellState, size: TerminalSize): 
   const setup = [
     `stty cols ${size.columns} rows ${size.rows} iutf8`,
     `cd -- ${quote(cwd)} 2>/dev/null || cd /workspace`,
+    String.raw`export PS1='\w\$ '`,
     ...Object.entries({ ...FOR_A_PERSON, ...variables })
       .filter(([name]) => isCarried(name))
       .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`)),

@@ -5,6 +5,7 @@ import { CustomTools, externalToolPaths, Servers } from './external-tools.tsx';
 import type { AgentFields } from './fields.ts';
 import { HarnessPicker } from './harness-picker.tsx';
 import { FallbackPicker, ModelPicker } from './model-picker.tsx';
+import { stdioServerPaths, StdioServers } from './stdio-servers.tsx';
 import { Abilities, Tools } from './tools.tsx';
 
 const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'] as const;
@@ -29,7 +30,7 @@ type AgentFormProps = FieldsProps & Omit<ComponentProps<typeof Form>, 'errors'> 
 
 export function AgentForm({ fields, onChange, archived, children, ...form }: AgentFormProps) {
   const change = (name: keyof AgentFields, value: AgentFields[typeof name]) => onChange({ ...fields, [name]: value });
-  const paths = [...PATHS, ...externalToolPaths(fields)];
+  const paths = [...PATHS, ...externalToolPaths(fields), ...stdioServerPaths(fields)];
   const { errors, field } = bindFields<keyof AgentFields>(fields, change, form.action.error, [], paths);
   const part = { fields, errors, onChange: (patch: Partial<AgentFields>) => onChange({ ...fields, ...patch }) };
   return (
@@ -85,6 +86,7 @@ export function AgentForm({ fields, onChange, archived, children, ...form }: Age
         <Tools {...part} />
         <Abilities {...part} />
         <Servers {...part} />
+        <StdioServers {...part} />
         <CustomTools {...part} />
       </Flex>
       {children}

@@ -1,17 +1,14 @@
 // The tools that run outside Paddock: on an MCP server, or in the client.
-import { Group, NativeSelect, Textarea, TextInput } from '@mantine/core';
-import { PermissionPolicy } from '#protocol';
+import { Group, Textarea, TextInput } from '@mantine/core';
 import { MONOSPACE } from '../../components/controls.tsx';
 import { Entries } from '../../forms/entries.tsx';
 import { bindEntry, VERBATIM } from '../../forms/form.tsx';
-import { ASKING, BY_POLICY, customPath, toolsetPath } from './fields.ts';
+import { BY_POLICY, customPath } from './fields.ts';
 import type { AgentFields, CustomToolFields, ServerFields } from './fields.ts';
-import { FormSection, PERMISSIONS, PermissionSelect, type FormSectionProps } from './tools.tsx';
+import { BLANK_TOOLSET, Exceptions, SettingSelect, toolsetPaths } from './mcp-toolset.tsx';
+import { FormSection, PermissionSelect, type FormSectionProps } from './tools.tsx';
 
-type ToolSetting = ServerFields['default_config'];
-
-const ASKS: ToolSetting = { enabled: true, permission_policy: ASKING };
-const BLANK_SERVER: ServerFields = { name: '', url: '', default_config: ASKS, configs: [] };
+const BLANK_SERVER: ServerFields = { ...BLANK_TOOLSET, url: '' };
 const BLANK_TOOL: CustomToolFields = {
   name: '',
   description: '',
@@ -19,42 +16,17 @@ const BLANK_TOOL: CustomToolFields = {
   permission_policy: BY_POLICY,
 };
 
-/** The paths whose errors these fields show. A toolset's server name is listed to hide an error that repeats the server's. */
+/** The paths whose errors these fields show. */
 export const externalToolPaths = (fields: AgentFields): string[] => [
-  ...fields.servers.flatMap(({ configs }, index) => [
+  ...fields.servers.flatMap((server, index) => [
     `mcp_servers[${index}].name`,
     `mcp_servers[${index}].url`,
-    `${toolsetPath(index)}.mcp_server_name`,
-    ...configs.map((_config, place) => `${toolsetPath(index)}.configs[${place}]`),
+    ...toolsetPaths(server, index),
   ]),
   ...fields.custom.flatMap((_tool, index) =>
     ['name', 'description', 'input_schema'].map((name) => `${customPath(fields, index)}.${name}`),
   ),
 ];
-
-function SettingSelect({
-  label,
-  value,
-  onChange,
-}: {
-  label: string;
-  value: ToolSetting;
-  onChange: (to: ToolSetting) => void;
-}) {
-  const settingOf = (type: string): ToolSetting => ({
-    enabled: type !== 'off',
-    permission_policy: type === 'off' ? value.permission_policy : PermissionPolicy.parse({ type }),
-  });
-  return (
-    <NativeSelect
-      label={label}
-      w={140}
-      data={[...PERMISSIONS, { value: 'off', label: 'Off' }]}
-      value={value.enabled ? value.permission_policy.type : 'off'}
-      onChange={({ currentTarget }) => onChange(settingOf(currentTarget.value))}
-    />
-  );
-}
 
 export function Servers({ fields, errors: { at }, onChange }: FormSectionProps) {
   return (
@@ -92,25 +64,7 @@ export function Servers({ fields, errors: { at }, onChange }: FormSectionProps) 
                 onChange={(default_config) => change({ default_config })}
               />
             </Group>
-            <Entries
-              noun="exception"
-              entries={server.configs}
-              blank={{ name: '', ...ASKS }}
-              onChange={(configs) => change({ configs })}
-            >
-              {(config, changeConfig, place) => (
-                <Group align="flex-start" gap="xs">
-                  <TextInput
-                    label="Except the tool"
-                    flex="1 1 8rem"
-                    {...VERBATIM}
-                    {...bindEntry(config, 'name', changeConfig)}
-                    error={at[`${toolsetPath(index)}.configs[${place}]`]}
-                  />
-                  <SettingSelect label="Permission" value={config} onChange={changeConfig} />
-                </Group>
-              )}
-            </Entries>
+            <Exceptions server={server} index={index} at={at} change={change} />
           </>
         )}
       </Entries>

@@ -20,9 +20,18 @@ export interface ToolFields {
   permission_policy: ToolPermission;
 }
 
-export interface ServerFields extends Pick<McpToolset, 'default_config' | 'configs'> {
+export interface ToolsetFields extends Pick<McpToolset, 'default_config' | 'configs'> {
   name: string;
+}
+
+export interface ServerFields extends ToolsetFields {
   url: string;
+}
+
+export interface StdioServerFields extends ToolsetFields {
+  command: string;
+  args: { value: string }[];
+  env: { name: string; value: string }[];
 }
 
 export interface CustomToolFields {
@@ -43,6 +52,7 @@ export interface AgentFields {
   system: string;
   tools: ToolFields[];
   servers: ServerFields[];
+  stdioServers: StdioServerFields[];
   custom: CustomToolFields[];
   skills: SkillRef[];
   switches: ToolSwitch[];
@@ -63,6 +73,7 @@ export const blankFields = (model: string): AgentFields => ({
   system: '',
   tools: TOOLS.map(({ name }) => ({ name, enabled: true, permission_policy: BY_POLICY })),
   servers: [],
+  stdioServers: [],
   custom: [],
   skills: [],
   switches: [],
@@ -82,6 +93,12 @@ export function fieldsOf({
   paddock,
 }: Agent): AgentFields {
   const [toolset] = ofType(tools, 'agent_toolset_20260401');
+  // A server that has no toolset offers all its tools, and each asks.
+  const toolsetOf = (server: string): ToolsetFields => {
+    const set = ofType(tools, 'mcp_toolset').find(({ mcp_server_name }) => mcp_server_name === server);
+    const default_config = set?.default_config ?? { enabled: true, permission_policy: ASKING };
+    return { name: server, default_config, configs: set?.configs ?? [] };
+  };
   return {
     name,
     description: description ?? '',
@@ -100,11 +117,13 @@ export function fieldsOf({
         permission_policy: set?.permission_policy ?? BY_POLICY,
       };
     }),
-    servers: mcp_servers.map((server) => {
-      const set = ofType(tools, 'mcp_toolset').find(({ mcp_server_name }) => mcp_server_name === server.name);
-      const default_config = set?.default_config ?? { enabled: false, permission_policy: ASKING };
-      return { name: server.name, url: server.url, default_config, configs: set?.configs ?? [] };
-    }),
+    servers: mcp_servers.map((server) => ({ ...toolsetOf(server.name), url: server.url })),
+    stdioServers: (paddock.mcp_servers ?? []).map((server) => ({
+      ...toolsetOf(server.name),
+      command: server.command,
+      args: server.args.map((value) => ({ value })),
+      env: Object.entries(server.env).map(([variable, value]) => ({ name: variable, value })),
+    })),
     custom: ofType(tools, 'custom').map(({ type: _type, ...tool }) => ({
       ...tool,
       input_schema: JSON.stringify(tool.input_schema, null, 2),
@@ -119,7 +138,8 @@ export function fieldsOf({
 
 /** The paths in the request of a server's toolset and of a custom tool. */
 export const toolsetPath = (index: number): string => `tools[${1 + index}]`;
-export const customPath = ({ servers }: AgentFields, index: number): string => toolsetPath(servers.length + index);
+export const customPath = ({ servers, stdioServers }: AgentFields, index: number): string =>
+  toolsetPath(servers.length + stdioServers.length + index);
 
 /** Checks only that the text is JSON. The gateway validates the schema. */
 function schemaOf(text: string, path: string): { type: 'object' } {
@@ -134,7 +154,7 @@ type AgentRequest = z.input<typeof CreateAgent>;
 
 const toolsOf = (fields: AgentFields): AgentRequest['tools'] => [
   { type: 'agent_toolset_20260401', default_config: { enabled: false }, configs: fields.tools },
-  ...fields.servers.map(({ name, default_config, configs }) => ({
+  ...[...fields.servers, ...fields.stdioServers].map(({ name, default_config, configs }) => ({
     type: 'mcp_toolset' as const,
     mcp_server_name: name,
     default_config,
@@ -162,6 +182,13 @@ export function requestOf(fields: AgentFields): AgentRequest {
       tools: switches,
       delegates,
       fallback_models: fields.fallback_models,
+      mcp_servers: fields.stdioServers.map((server) => ({
+        type: 'stdio',
+        name: server.name,
+        command: server.command.trim(),
+        args: server.args.map(({ value }) => value),
+        env: Object.fromEntries(server.env.map((variable) => [variable.name, variable.value])),
+      })),
       max_steps: max_steps ? Number(max_steps) : null,
     },
   };
@@ -170,11 +197,17 @@ export function requestOf(fields: AgentFields): AgentRequest {
 const settingOf = ({ enabled, permission_policy }: McpToolset['default_config']): string =>
   `${enabled ? 'on' : 'off'}, ${permission_policy.type}`;
 
+const linesOfServer = ({ name, default_config, configs }: ToolsetFields, where: string): string[] => [
+  `mcp:${name}: ${where}, ${settingOf(default_config)}`,
+  ...configs.map((tool) => `mcp:${name}/${tool.name}: ${settingOf(tool)}`),
+];
+
 const indented = (text: string): string[] => text.split('\n').map((line) => `  ${line}`);
 
 /** Writes an agent as one setting a line, so that two versions can be diffed. */
 export function textOf(agent: Agent): string {
-  const { system, tools, servers, custom, skills, switches, delegates, fallback_models, ...plain } = fieldsOf(agent);
+  const { system, tools, servers, stdioServers, custom, skills, switches, delegates, fallback_models, ...plain } =
+    fieldsOf(agent);
   return [
     ...Object.entries(plain).flatMap(([name, value]) => (value ? `${name}: ${value}` : [])),
     ...tools.flatMap((tool) => [
@@ -187,9 +220,10 @@ export function textOf(agent: Agent): string {
     ...switches.map((name) => `${name}: on`),
     ...delegates.map((id) => `delegates to: ${id}`),
     ...skills.map(({ skill_id, version }) => `skill: ${skill_id}, ${version}`),
-    ...servers.flatMap(({ name, url, default_config, configs }) => [
-      `mcp:${name}: ${url}, ${settingOf(default_config)}`,
-      ...configs.map((tool) => `mcp:${name}/${tool.name}: ${settingOf(tool)}`),
+    ...servers.flatMap((server) => linesOfServer(server, server.url)),
+    ...stdioServers.flatMap((server) => [
+      ...linesOfServer(server, JSON.stringify([server.command, ...server.args.map(({ value }) => value)])),
+      ...server.env.flatMap(({ name, value }) => indented(`${name}=${value}`)),
     ]),
     ...custom.flatMap(({ name, description, input_schema, permission_policy }) => [
       `custom:${name}: ${permission_policy.type}`,

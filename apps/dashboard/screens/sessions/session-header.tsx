@@ -13,9 +13,14 @@ import { SessionMenu } from './session-menu.tsx';
 import classes from './sessions.module.css';
 import { StatusBadge, titleOf } from './status.tsx';
 
+export function useHasTerminal(session: Session | undefined): boolean {
+  return useTenant().can('developer') && session?.archived_at === null && !session.paddock.parent_session_id;
+}
+
 export const SessionHeader = memo(function SessionHeader({ session, jobs }: { session: Session; jobs: number }) {
   const { can } = useTenant();
   const { id, agent, budget, paddock } = session;
+  const hasTerminal = useHasTerminal(session);
   const title = titleOf(session);
   useTabTitle(title);
   return (
@@ -47,6 +52,7 @@ export const SessionHeader = memo(function SessionHeader({ session, jobs }: { se
               </Badge>
             )}
           </NavLink>
+          {hasTerminal && <NavLink to={`/sessions/${id}/terminal`}>Terminal</NavLink>}
         </nav>
         <Group gap="4px 8px" miw={0}>
           {paddock.parent_session_id && (

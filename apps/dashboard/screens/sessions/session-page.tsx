@@ -1,7 +1,7 @@
 import { Button, Group, Loader, Text } from '@mantine/core';
 import { Hourglass, MessagesSquare, SearchX } from 'lucide-react';
 import { useEffect, useState, type ReactNode } from 'react';
-import { Link, Route, Routes } from 'react-router';
+import { Link, Route, Routes, useMatch } from 'react-router';
 import { PaddockError } from '#client';
 import type { Session } from '#protocol';
 import { SmallButton } from '../../components/controls.tsx';
@@ -13,9 +13,10 @@ import { Page } from '../../components/page.tsx';
 import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Jobs } from '../../jobs/session-jobs.tsx';
+import { SessionTerminal } from '../../terminal/session-terminal.tsx';
 import { Composer, useInterrupt } from './composer.tsx';
 import { Files } from './files.tsx';
-import { SessionHeader } from './session-header.tsx';
+import { SessionHeader, useHasTerminal } from './session-header.tsx';
 import classes from './sessions.module.css';
 import { stateOf } from './status.tsx';
 import type { Timeline } from './timeline/fold.ts';
@@ -34,6 +35,8 @@ export function SessionPage({ id }: { id: string }) {
       data?.status === 'running' || data?.status === 'rescheduling' ? WAIT_POLL_MS : false,
   });
   const { data: session, isFetching, isError, refetch } = query;
+  const hasTerminal = useHasTerminal(session);
+  const atTerminal = useMatch('/sessions/:id/terminal') !== null;
   const behind = session !== undefined && session.paddock.last_seq < timeline.sessionSeq && !timeline.deleted;
   useEffect(() => {
     if (behind && !isFetching && !isError) void refetch();
@@ -58,8 +61,10 @@ export function SessionPage({ id }: { id: string }) {
         <Route index element={<Conversation session={session} timeline={timeline} />} />
         <Route path="files" element={<Pane>{files}</Pane>} />
         <Route path="jobs" element={<Pane>{jobs}</Pane>} />
+        {hasTerminal && <Route path="terminal" element={null} />}
         <Route path="*" element={<NotFound />} />
       </Routes>
+      {hasTerminal && <SessionTerminal key={id} sessionId={id} hidden={!atTerminal} />}
     </div>
   );
 }
