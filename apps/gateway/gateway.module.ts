@@ -34,6 +34,9 @@ import { MemoriesController } from './memory/memories.controller.ts';
 import { MemoryStoresController } from './memory/stores.controller.ts';
 import { DocsController } from './openapi/docs.controller.ts';
 import { PolicyController } from './policy/policy.controller.ts';
+import { PreviewProxy } from './previews/preview-proxy.ts';
+import { PreviewsController } from './previews/previews.controller.ts';
+import { SandboxPorts } from './previews/sandbox-ports.ts';
 import { ModelListings } from './providers/model-listings.ts';
 import { ModelsController } from './providers/models.controller.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
@@ -80,6 +83,7 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     OidcConnectionsController,
     OidcSignInController,
     PolicyController,
+    PreviewsController,
     ProvidersController,
     ResourcesController,
     RunnersController,
@@ -104,11 +108,13 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     InviteLinks,
     OidcClient,
     ModelListings,
+    PreviewProxy,
     PublicUrl,
     RelayGateway,
     RevocationWatcher,
     RunnerGateway,
     PasswordAuth,
+    SandboxPorts,
     SocketGateway,
     StreamRegistry,
     TerminalGateway,

@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
-import type { FastifyReply } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { messageOf, newId } from '#protocol';
 import { publicUrl, SetupError } from '#settings';
 import { Authenticator } from './auth/authenticator.ts';
@@ -12,6 +12,8 @@ import { sendError } from './http/errors.ts';
 import { readBodies } from './http/input.ts';
 import { observeRequests } from './http/observe.ts';
 import { PublicUrl, type GatewayDependencies } from './http/service.ts';
+import { PreviewProxy } from './previews/preview-proxy.ts';
+import { routePreviewUpgrades, takePreviewRequest } from './previews/route-previews.ts';
 import { SocketAdapter } from './socket/socket.adapter.ts';
 
 export async function startServer(
@@ -26,7 +28,10 @@ export async function startServer(
     // Requests that arrive on an open connection while the gateway stops are still answered.
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1024 },
-    frameworkErrors: (error: Error, _request: unknown, reply: FastifyReply) => sendError(error, reply, dependencies),
+    frameworkErrors(error: Error, request: FastifyRequest, reply: FastifyReply): void {
+      // A previewed app may accept a path that the router cannot decode.
+      if (!takePreviewRequest(request, reply, previews)) sendError(error, reply, dependencies);
+    },
   });
   const app = await NestFactory.create<NestFastifyApplication>(GatewayModule.with(dependencies), adapter, {
     bodyParser: false,
@@ -34,8 +39,12 @@ export async function startServer(
     abortOnError: false,
   });
   const authenticator = app.get(Authenticator);
+  const previews = app.get(PreviewProxy);
   const fastify = adapter.getInstance();
 
+  fastify.addHook('onRequest', (request, reply, next) => {
+    if (!takePreviewRequest(request, reply, previews)) next();
+  });
   readBodies(fastify, settings.PADDOCK_MAX_JSON_DEPTH);
   fastify.addHook('onRequest', async (request, reply) => {
     reply.headers({ 'request-id': request.id, 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
@@ -47,6 +56,7 @@ export async function startServer(
   const { PORT, PADDOCK_HOST: host } = settings;
   const drain = prepareDrain(fastify.server, settings.PADDOCK_DRAIN_SECONDS * 1000);
   await app.init();
+  routePreviewUpgrades(fastify.server, previews);
   await app.listen(PORT, host).catch((error: unknown) => {
     throw new SetupError(
       `Cannot listen on ${host}:${PORT}: ${messageOf(error)}. Set PORT and PADDOCK_HOST to a free address.`,

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { bashScript, collect, FromProcess, Request, Sandboxes } from '#sandbox';
+import { Readable } from 'node:stream';
+import { bashScript, collect, FromProcess, RemoteSandbox, Request, Sandboxes } from '#sandbox';
 import { eventually, linkTo, scratchDirectory } from '#testing';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
@@ -112,4 +113,88 @@ test("another worker's lease stops what the first one's lease ran, but not a cal
   await endOf(start('touch go', { lease: leaseOf(2, 'second') }));
   expect(await endOf(leased)).toMatchObject({ outcome: { kind: 'stopped', cause: 'lost' } });
   expect(await endOf(call)).toMatchObject({ text: 'done\n', outcome: { kind: 'exited', code: 0 } });
+});
+
+describe('back-pressure', () => {
+  const PIECE = Buffer.alloc(64 * 1024);
+  const PIECES = 256;
+  const links = [];
+  afterAll(() => links.forEach((each) => each.close('The tests are over.')));
+
+  /** The service's view of a session of a runner that has these sandboxes. */
+  async function remote(ofRunner) {
+    const requests = new Requests('boot', ofRunner, new ProcessTable(ofRunner));
+    const own = await linkTo(async (channel) => {
+      await requests.serve(await channel.receive(Request), channel).catch(() => undefined);
+      channel.close();
+    });
+    links.push(own);
+    const runnerLinks = { to: async () => ({ link: own, boot: 'boot' }) };
+    return new RemoteSandbox({ links: runnerLinks, runnerId: 'runner', owner, hasFiles: false });
+  }
+
+  /** Resolves to a count once it has stayed the same over twenty exchanges with the runner. */
+  async function settled(sandbox, count) {
+    await eventually(() => count() > 0);
+    for (let same = 0, last = count(); same < 20; last = count()) {
+      await sandbox.isBusy();
+      same = count() === last ? same + 1 : 0;
+    }
+    return count();
+  }
+
+  test('input is taken only as fast as the process reads it, and does not hold up a kill', async () => {
+    const sandbox = await remote(sandboxes);
+    const feed = (script, signal) => {
+      const state = { taken: 0, output: '' };
+      function* pieces() {
+        for (; state.taken < PIECES; state.taken++) yield PIECE;
+      }
+      const stdin = Readable.from(pieces(), { objectMode: false });
+      const onOutput = (chunk) => (state.output += chunk);
+      const command = { argv: bashScript(script), stdin, readOnly: false, timeoutMs: Infinity, signal, onOutput };
+      return Object.assign(state, { outcome: sandbox.run(command) });
+    };
+    const stop = new AbortController();
+    const late = feed('until [ -e /workspace/go ]; do sleep 0.05; done; wc -c');
+    const deaf = feed('echo up; sleep 600', stop.signal);
+    await eventually(() => deaf.output);
+    expect(await settled(sandbox, () => late.taken + deaf.taken)).toBeLessThan(PIECES / 4);
+
+    await collect(sandbox, { argv: bashScript('touch /workspace/go'), readOnly: false, timeoutMs: 30_000 }, 0);
+    await late.outcome;
+    expect(Number(late.output)).toBe(PIECES * PIECE.length);
+    stop.abort();
+    expect(await deaf.outcome).toMatchObject({ kind: 'stopped', cause: 'aborted' });
+    expect(await sandbox.isBusy()).toBe(false);
+  });
+
+  test('the runner takes output only as fast as the caller does, and loses none', async () => {
+    let [written, received, resume] = [0, 0];
+    const flood = {
+      hasFiles: async () => true,
+      hasOutputs: async () => false,
+      async run({ onOutput, whenDrained }) {
+        for (; written < PIECES; written++) {
+          onOutput(PIECE, 'stdout');
+          await whenDrained?.();
+        }
+        return { kind: 'exited', code: 0 };
+      },
+    };
+    const sandbox = await remote({ get: () => flood });
+    const resumed = new Promise((resolve) => (resume = resolve));
+    const outcome = sandbox.run({
+      argv: ['flood'],
+      stdin: Readable.from([]),
+      readOnly: false,
+      timeoutMs: Infinity,
+      onOutput: (chunk) => (received += chunk.length),
+      whenDrained: () => resumed,
+    });
+    expect(await settled(sandbox, () => written)).toBeLessThan(PIECES / 8);
+    resume();
+    expect(await outcome).toEqual({ kind: 'exited', code: 0 });
+    expect(received).toBe(PIECES * PIECE.length);
+  });
 });

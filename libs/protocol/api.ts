@@ -13,6 +13,7 @@ import { memberRoutes } from './members/routes.ts';
 import { memoryRoutes } from './memory/routes.ts';
 import { oidcRoutes } from './oidc/routes.ts';
 import { policyRoutes } from './policy/routes.ts';
+import { previewRoutes } from './previews/routes.ts';
 import { modelRoutes, providerRoutes } from './providers/routes.ts';
 import { resourceRoutes } from './resources/routes.ts';
 import { runnerRoutes } from './runners/routes.ts';
@@ -30,6 +31,7 @@ export const api = {
   ...fileRoutes,
   ...skillRoutes,
   ...jobRoutes,
+  ...previewRoutes,
   ...approvalRoutes,
   ...deviceRoutes,
   ...agentRoutes,

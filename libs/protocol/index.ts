@@ -39,6 +39,7 @@ export * from './oidc/oidc.ts';
 export * from './policy/decisions.ts';
 export * from './policy/policy.ts';
 export * from './policy/versions.ts';
+export * from './previews/previews.ts';
 export * from './providers/models.ts';
 export * from './providers/providers.ts';
 export * from './providers/secrets.ts';

@@ -1,6 +1,7 @@
 // `base` has the interface that tools use. `bubblewrap` implements it on a runner, and `remote` in the service, where it
 // speaks `wire` to the runner.
 export { bashScript, collect, type Collected } from './base/collect.ts';
+export { connectCommand, listeningPorts, NOT_LISTENING } from './base/ports.ts';
 export * from './base/sandbox.ts';
 export * from './base/workspace.ts';
 export { diagnose, type Check } from './bubblewrap/diagnose.ts';

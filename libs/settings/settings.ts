@@ -25,6 +25,11 @@ export const Variables = z.object({
     .optional(),
   PADDOCK_INTERNAL_URL: z.url({ protocol: /^https?$/, error: 'must be a URL such as http://10.0.0.5:8080' }).optional(),
   PADDOCK_URL: z.url({ protocol: /^https?$/, error: 'must be a URL such as https://paddock.example.com' }).optional(),
+  PADDOCK_PREVIEW_DOMAIN: z
+    .string()
+    .toLowerCase()
+    .regex(/^([a-z\d-]+\.)*[a-z][a-z\d-]*$/, 'must be a domain such as example-previews.com, with no scheme, port or *')
+    .default('localhost'),
   PADDOCK_RUNNER_TOKEN: secret,
   PADDOCK_DATA_DIR: z.string().optional(),
   PADDOCK_OPERATOR_KEY: secret,
@@ -92,6 +97,8 @@ export const Variables = z.object({
   PADDOCK_COMMAND_SECONDS: whole(120, 1, 86_400),
   PADDOCK_MAX_COMMAND_SECONDS: whole(1800, 1, 86_400),
   PADDOCK_MAX_SANDBOX_CONNECTIONS: whole(256),
+  PADDOCK_MAX_PREVIEW_SECONDS: whole(86_400, 1, 14 * 86_400),
+  PADDOCK_MAX_PREVIEW_CONNECTIONS: whole(1024, 8),
   PADDOCK_NETWORK_IDLE_SECONDS: whole(900, 1, 86_400),
   PADDOCK_MAX_FETCH_BYTES: whole(5 * MB, 1024, 64 * MB),
   PADDOCK_FETCH_SECONDS: whole(30, 1, 600),

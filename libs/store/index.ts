@@ -32,6 +32,7 @@ export * from './postgres/diagnose.ts';
 export { CommitOutcomeUnknown, isOutage, unlessOutage } from './postgres/errors.ts';
 export { migrate } from './postgres/migrate.ts';
 export { LongOutage, retryDuringOutage } from './postgres/outages.ts';
+export type { KnownPreview } from './previews/cross-tenant.ts';
 export type { UsableProvider } from './providers/providers.ts';
 export type { RunnerConnection } from './runners/cross-tenant.ts';
 export type { Placement } from './runners/placements.ts';

@@ -16,6 +16,7 @@ import { RedisTransport } from './messaging/redis-transport.ts';
 import { Database } from './postgres/database.ts';
 import { migrate } from './postgres/migrate.ts';
 import { retryDuringOutage, transactWithReceipt } from './postgres/outages.ts';
+import { AllPreviews } from './previews/cross-tenant.ts';
 import { AllProviders } from './providers/cross-tenant.ts';
 import { ProxyAuthority } from './runners/authority.cross-tenant.ts';
 import { Runners } from './runners/cross-tenant.ts';
@@ -49,6 +50,7 @@ export class Store extends HasServices {
   readonly devices = new AllDevices(this.services);
   readonly identities = new Identities(this.services);
   readonly people = new People(this.services);
+  readonly previews = new AllPreviews(this.services);
   readonly providers = new AllProviders(this.services);
   readonly proxyAuthority = new ProxyAuthority(this.services);
   readonly retention = new Retention(this.services);

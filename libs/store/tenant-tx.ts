@@ -21,6 +21,7 @@ import { MemoryStores } from './memory/stores.ts';
 import { MemoryVersions } from './memory/versions.ts';
 import { PastCalls } from './policy/past-calls.ts';
 import { PolicyHistory } from './policy/policies.ts';
+import { Previews } from './previews/previews.ts';
 import { Providers } from './providers/providers.ts';
 import { RepositoryTokens } from './repositories/tokens.ts';
 import { WaitingCommands } from './runners/commands.ts';
@@ -74,6 +75,7 @@ function tables(scope: QueryScope) {
     keys: new Keys(scope),
     placements: new Placements(scope),
     policies: new PolicyHistory(scope),
+    previews: new Previews(scope),
     providers: new Providers(scope),
     members: new Members(scope),
     dependents: new Dependents(scope),

@@ -128,6 +128,7 @@ test("another tenant's id is a 404 on every route, and is in no list", async () 
     sendEvents: { events: [message('hi')] },
     ...stored.bodies,
     createCredential: { auth: VARIABLE },
+    createPreview: { port: 3000 },
     decideApproval: { decision: 'deny' },
     updateDevice: { shared: false },
     updateMember: { role: 'admin' },

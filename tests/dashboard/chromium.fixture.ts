@@ -8,7 +8,8 @@ import { scratchDirectory } from '#testing';
 export const SIZES = { desktop: { width: 1280, height: 800 }, phone: { width: 390, height: 844 } };
 
 const QUIET = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
-const LOOPBACK_ONLY = '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost';
+const LOOPBACK_ONLY =
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost';
 /** One renderer serves a page from load to load, and so keeps its compiled scripts. That halves the cost of a load. */
 const KEEP_RENDERER = '--process-per-site';
 /** A page lives for seconds, which is too short for V8's optimiser and an eager garbage collector to pay off. */

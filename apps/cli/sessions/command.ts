@@ -1,9 +1,18 @@
 import { Option, type Command } from 'commander';
-import { examples, lazily, parseCount, subcommand, subcommandsOf, TENANT_ACCESS } from '../client/declare.ts';
+import {
+  examples,
+  lazily,
+  parseCount,
+  parseSeconds,
+  subcommand,
+  subcommandsOf,
+  TENANT_ACCESS,
+} from '../client/declare.ts';
 
 const load = () => import('./actions.ts');
 const loadJobs = () => import('./jobs.ts');
 const loadShell = () => import('./shell.ts');
+const loadPreviews = () => import('./previews.ts');
 const VERBOSE = "show the model's reasoning and all of each tool's output";
 
 export function addSessions(program: Command): void {
@@ -54,6 +63,15 @@ export function addSessions(program: Command): void {
   subcommand(sessions, 'stop-job <id> <job>', 'stop a job or a monitor', 'sesn_… job_…').action(
     lazily(loadJobs, 'stop'),
   );
+
+  subcommand(sessions, 'ports <id>', "list the ports that are listening in a session's sandbox", 'sesn_…').action(
+    lazily(loadPreviews, 'ports'),
+  );
+
+  subcommand(sessions, 'preview <id>', "print a link to a port in a session's sandbox", 'sesn_… 5173 --ttl 10m')
+    .argument('<port>', 'the port of a web server', parseCount)
+    .option('--ttl <time>', 'how long the link works (default: 1h)', parseSeconds)
+    .action(lazily(loadPreviews, 'preview'));
 
   subcommand(sessions, 'delete <id>', 'stop a session and delete its log and workspace', 'sesn_…')
     .option('--delete-outputs', 'also delete its outputs, which otherwise stay as files')

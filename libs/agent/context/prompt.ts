@@ -35,6 +35,8 @@ function environment({ promptFacts: facts, setup }: State, tools: AvailableTool[
       'You work in a Linux sandbox. /workspace, your home folder and /tmp last as long as this conversation.',
     reachesFiles(local) && setup.startIn && `Your working directory starts as ${setup.startIn}.`,
     includes(local, 'bash', 'write') && 'Files that you leave in /mnt/session/outputs are handed to the user.',
+    includes(local, 'bash') &&
+      'The user can preview a web server that you keep running on localhost: tell them its port.',
     includes(local, 'bash') && facts?.system,
     includes(local, 'bash') &&
       'You are not root, and the system is read-only: install into the project or your home. There is no terminal, so nobody answers a prompt.',

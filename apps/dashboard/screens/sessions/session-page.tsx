@@ -14,6 +14,7 @@ import { useRead } from '../../data/queries.ts';
 import { useTenant } from '../../data/tenant.ts';
 import { Jobs } from '../../jobs/session-jobs.tsx';
 import { SessionTerminal } from '../../terminal/session-terminal.tsx';
+import { SessionPorts } from '../../previews/session-ports.tsx';
 import { Composer, useInterrupt } from './composer.tsx';
 import { Files } from './files.tsx';
 import { SessionHeader, useHasTerminal } from './session-header.tsx';
@@ -55,6 +56,7 @@ export function SessionPage({ id }: { id: string }) {
   return (
     <div className={classes.page}>
       <SessionHeader session={session} jobs={timeline.jobs.size} />
+      {!session.archived_at && <SessionPorts sessionId={id} isActive={timeline.inTurn || timeline.jobs.size > 0} />}
       <ErrorNotice error={error} />
       <ErrorNotice error={query.error} onRetry={refetch} />
       <Routes>
