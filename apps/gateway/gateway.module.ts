@@ -40,6 +40,7 @@ import { SandboxPorts } from './previews/sandbox-ports.ts';
 import { ModelListings } from './providers/model-listings.ts';
 import { ModelsController } from './providers/models.controller.ts';
 import { ProvidersController } from './providers/providers.controller.ts';
+import { GatewayLinks } from './runners/links.ts';
 import { RelayGateway } from './runners/relay.gateway.ts';
 import { RunnerGateway } from './runners/runner.gateway.ts';
 import { RunnersController } from './runners/runners.controller.ts';
@@ -105,6 +106,7 @@ import { WebhooksController } from './webhooks/webhooks.controller.ts';
     ConnectionLimit,
     RequestLimit,
     DeviceGateway,
+    GatewayLinks,
     InviteLinks,
     OidcClient,
     ModelListings,

@@ -1,18 +1,11 @@
-import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import { ApiError, found, type ListeningPort } from '#protocol';
-import {
-  listeningPorts,
-  NOT_LISTENING,
-  RemoteSandbox,
-  RunnerLinks,
-  RunnerUnavailable,
-  type Command,
-  type Outcome,
-} from '#sandbox';
+import { listeningPorts, NOT_LISTENING, RemoteSandbox, RunnerUnavailable, type Command, type Outcome } from '#sandbox';
 import { runnerProblem } from '#sessions';
 import { FairShare } from '#shares';
 import type { SessionRef } from '#store';
 import { Service } from '../http/service.ts';
+import { GatewayLinks } from '../runners/links.ts';
 
 /** Each connection is a process in the session's sandbox. */
 const MAX_SESSION_CONNECTIONS = 64;
@@ -24,15 +17,11 @@ const WAIT_LIMIT = {
 
 /** Reaches the ports of sandboxes, within this gateway's limits. It never starts a sandbox. */
 @Injectable()
-export class SandboxPorts extends Service implements OnApplicationShutdown {
+export class SandboxPorts extends Service {
+  @Inject(GatewayLinks) private readonly links!: GatewayLinks;
   private readonly listings = new FairShare(CONCURRENT_LISTINGS, WAIT_LIMIT);
   private readonly bySession = new Map<string, number>();
   private connections: FairShare | undefined;
-  private links: RunnerLinks | undefined;
-
-  onApplicationShutdown(): void {
-    this.links?.close();
-  }
 
   list(session: SessionRef, signal: AbortSignal): Promise<ListeningPort[]> {
     const list = async (): Promise<ListeningPort[]> => {
@@ -78,7 +67,7 @@ export class SandboxPorts extends Service implements OnApplicationShutdown {
     if (!runner || runner.state === 'lost') return null;
     if (runner.state !== 'online') throw new ApiError('unavailable', runnerProblem(placement)?.message ?? '');
     const sandbox = new RemoteSandbox({
-      links: (this.links ??= new RunnerLinks((runnerId) => this.store.runners.locate(runnerId), this.logger)),
+      links: this.links,
       runnerId: runner.id,
       owner: { tenantId, sessionId, tenantNumber, workspaceOf: rootId === sessionId ? undefined : rootId },
       // Finding that a session's files are gone is left to its worker, which tells the user.

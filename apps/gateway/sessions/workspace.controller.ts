@@ -1,12 +1,13 @@
 import { posix } from 'node:path';
-import { Controller, type OnModuleDestroy } from '@nestjs/common';
+import { Controller, Inject } from '@nestjs/common';
 import { ApiError, found, invalidRequest, withDeadline } from '#protocol';
-import { readWorkspace, RemoteSandbox, RunnerLinks, RunnerUnavailable, type WorkspaceContent } from '#sandbox';
+import { readWorkspace, RemoteSandbox, RunnerUnavailable, type WorkspaceContent } from '#sandbox';
 import { runnerProblem } from '#sessions';
 import { FairShare } from '#shares';
 import { download } from '../http/download.ts';
 import { Serves, type ApiRequest } from '../http/route.ts';
 import { Service } from '../http/service.ts';
+import { GatewayLinks } from '../runners/links.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
 const CONCURRENT_READS = 8;
@@ -20,13 +21,9 @@ type ReadChunk = (offset: number) => Promise<WorkspaceContent>;
 
 /** Reads a workspace inside a sandbox on its runner, one bounded chunk at a time, as the client reads. */
 @Controller()
-export class WorkspaceController extends Service implements OnModuleDestroy {
+export class WorkspaceController extends Service {
+  @Inject(GatewayLinks) private readonly links!: GatewayLinks;
   private readonly shares = new FairShare(CONCURRENT_READS, WAIT_LIMIT);
-  private links: RunnerLinks | undefined;
-
-  onModuleDestroy(): void {
-    this.links?.close();
-  }
 
   @Serves('readWorkspace')
   async read(request: ApiRequest<'readWorkspace'>) {
@@ -63,7 +60,7 @@ export class WorkspaceController extends Service implements OnModuleDestroy {
       );
     if (hasFiles && !isReachable) throw new ApiError('unavailable', runnerProblem(placement)?.message ?? '');
     const sandbox = new RemoteSandbox({
-      links: (this.links ??= new RunnerLinks((runnerId) => this.store.runners.locate(runnerId), this.logger)),
+      links: this.links,
       runnerId: isReachable ? runner.id : null,
       owner: { tenantId, sessionId, tenantNumber },
       hasFiles,
