@@ -33,6 +33,6 @@ export async function listeningPorts(sandbox: Pick<Sandbox, 'run'>, signal?: Abo
 }
 
 /** A command whose input and output are a TCP connection to a port on the sandbox's loopback. */
-export function connectCommand(port: number): Pick<Command, 'argv' | 'readOnly' | 'timeoutMs'> {
-  return { argv: bashScript(CONNECT, String(port)), readOnly: false, timeoutMs: Infinity };
+export function connectCommand(port: number): Pick<Command, 'argv' | 'readOnly' | 'timeoutMs' | 'expendable'> {
+  return { argv: bashScript(CONNECT, String(port)), readOnly: false, timeoutMs: Infinity, expendable: true };
 }
