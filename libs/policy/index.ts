@@ -7,7 +7,7 @@ export { coverageFor, judge, prepareJudge, type JudgeOptions } from './judge/jud
 export { pushesIn, restrictsPush, type WrittenPush } from './judge/pushes.ts';
 export type { Permission, StandingGrant, Verdict } from './judge/verdict.ts';
 export { listsHost, networkProblem, reachableHosts, type ReachableHosts } from './network/access.ts';
-export { REGISTRIES } from './network/registries.ts';
+export { isRegistryDownload, REGISTRIES, servesDownloads } from './network/registries.ts';
 export type { CallToJudge } from './rules/part.ts';
 export { compilePolicies, type Policies } from './rules/policies.ts';
 export { onlyReads } from './shell/only-reads.ts';

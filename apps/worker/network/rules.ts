@@ -1,7 +1,7 @@
 // Pure functions that derive a session's egress rules from its stored settings and the call that is running.
 import { unescape } from 'node:querystring';
 import { originOf, type EgressDenial, type EgressRules, type ProxySecret, type RequestSecrets } from '#egress';
-import { listsHost, networkProblem, REGISTRIES, type Policies } from '#policy';
+import { isRegistryDownload, listsHost, networkProblem, servesDownloads, type Policies } from '#policy';
 import type { Networking } from '#protocol';
 
 export interface VariableCredential {
@@ -98,6 +98,7 @@ export function rulesFor(access: NetworkAccess, grant: CallGrant): EgressRules {
     repositories.filter(({ url }) => originOf(url)?.href === href);
   const whenRestricted = access.hasTerminal ? PUSH_BESIDE_TERMINAL : grant.pushes ? null : PUSH_NOT_GRANTED;
   const pushDenial = readOnly ? PUSH_IN_READ_ONLY : access.restrictsPush ? whenRestricted : null;
+  const allowsRegistries = networking.type === 'limited' && networking.allow_package_managers;
 
   function denialOf(origin: URL): EgressDenial | null {
     const { href } = origin;
@@ -106,7 +107,8 @@ export function rulesFor(access: NetworkAccess, grant: CallGrant): EgressRules {
     const reason = networkProblem(href, networking, policies, mcpServers);
     if (reason === null) return null;
     if (listsHost(grant.openHosts, href)) return access.hasTerminal ? ESCALATION_BESIDE_TERMINAL : null;
-    if (repositoriesAt(origin).length === 0) return { cause: 'environment', reason };
+    if (repositoriesAt(origin).length === 0)
+      return { cause: 'environment', reason, ...(allowsRegistries && servesDownloads(origin) && { partial: true }) };
     const onlyGit = `${reason} Only git can reach it, for the session's repositories.`;
     return { cause: 'environment', reason: onlyGit, partial: true };
   }
@@ -133,15 +135,15 @@ export function rulesFor(access: NetworkAccess, grant: CallGrant): EgressRules {
     denialOf,
     secretsAt,
 
-    // Any host but a package registry may be a git host, and only reading a request shows whether it is a push.
     intercepts: (origin) =>
-      credentialsFor(origin).length > 0 ||
-      repositoriesAt(origin).length > 0 ||
-      ((readOnly || access.restrictsPush) && !REGISTRIES.includes(origin.hostname)),
+      credentialsFor(origin).length > 0 || repositoriesAt(origin).length > 0 || !!denialOf(origin)?.partial,
 
     authorize(origin, method, target): RequestSecrets | EgressDenial {
       const addressed = repositoriesAt(origin).filter((repository) => isGitRequestFor(repository, method, target));
-      const denial = (addressed.length === 0 && denialOf(origin)) || (isPush(target) && pushDenial);
+      const closed = addressed.length === 0 ? denialOf(origin) : null;
+      if (closed?.partial && allowsRegistries && isRegistryDownload(origin, method, target))
+        return { secrets: secretsAt(origin).map((secret) => ({ ...secret, header: false, body: false })) };
+      const denial = closed || (isPush(target) && pushDenial);
       if (denial) return denial;
       const secrets = secretsAt(origin);
       const token = addressed.map((repository) => repository.token()).find(Boolean);

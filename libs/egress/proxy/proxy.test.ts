@@ -7,6 +7,7 @@ import * as net from 'node:net';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import * as tls from 'node:tls';
 import { gzipSync } from 'node:zlib';
 import { WebSocket, WebSocketServer } from 'ws';
 import { scratchDirectory } from '#testing';
@@ -27,14 +28,14 @@ async function open(server) {
   return { server, sockets, port: server.address().port, host: `127.0.0.1:${server.address().port}` };
 }
 
-async function site(answer = (_seen, response) => response.end('hello'), tls?) {
+async function site(answer = (_seen, response) => response.end('hello'), secure?) {
   const seen = [];
   const serve = (request, response) =>
     void text(request).then((body) => {
       seen.push({ url: request.url, headers: request.headers, body });
       answer(seen.at(-1), response);
     });
-  return { ...(await open(tls ? https.createServer(tls, serve) : createServer(serve))), seen };
+  return { ...(await open(secure ? https.createServer(secure, serve) : createServer(serve))), seen };
 }
 
 /** A proxy behind a port, with rules that allow everything unless they are replaced. */
@@ -186,6 +187,42 @@ test('in a tunnel, neither another Host nor a server that cannot be verified is 
   expect(await curl('--request-target', 'https://other.test/', ...request)).toContain('does not name one valid host');
   expect(await curl(...request)).toContain('No trusted TLS connection');
   expect([seen, refusals.map(({ cause }) => cause)]).toEqual([[], ['request', 'unreachable']]);
+});
+
+describe('a plain tunnel', () => {
+  const denialOf = ({ hostname }) => (hostname === 'no.test' ? { cause: 'environment', reason: 'Not that.' } : null);
+
+  test("shows the server's own certificate, unless the handshake names a closed host", async () => {
+    const own = await createAuthorityRoot();
+    const issuer = new CertificateAuthority(async () => own);
+    const names = [];
+    const SNICallback = (name, done) => (names.push(name), issuer.contextFor(name).then((made) => done(null, made)));
+    const { host } = await site(undefined, { SNICallback });
+    const { curl, refusals } = await proxied({ denialOf });
+    const file = join(scratchDirectory(), 'own.pem');
+    writeFileSync(file, own.certificate);
+    const get = (name) => curl('--cacert', file, '--connect-to', `::${host}`, `https://${name}/`);
+    expect(await get('api.test')).toBe('hello');
+    expect(await get('no.test')).toContain('curl: (35)');
+    expect([names, refusals]).toEqual([['api.test'], [{ cause: 'request', reason: expect.stringMatching(/named/) }]]);
+  });
+
+  test('finds the name in a handshake that is spread over records, and refuses a malformed one', async () => {
+    const sink = await open(net.createServer());
+    const arrived = once(sink.server, 'connection');
+    tls.connect({ host: '127.0.0.1', port: sink.port, servername: 'no.test' }).on('error', () => undefined);
+    const [hello] = await once((await arrived)[0], 'data');
+    const records = [...hello.subarray(5)].flatMap((byte) => [0x16, 3, 1, 0, 1, byte]);
+    const { raw, refusals } = await proxied({ denialOf });
+    for (const bytes of [records, [0x16, 3, 1, 0, 5, 1, 0, 0, 1, 0]])
+      await raw(Buffer.concat([Buffer.from(`CONNECT ${sink.host} HTTP/1.1\r\n\r\n`), Buffer.from(bytes)]));
+    expect(refusals.map(({ reason }) => /named|malformed/.exec(reason)[0])).toEqual(['named', 'malformed']);
+  });
+
+  test('lets the server speak first', async () => {
+    const { host } = await open(net.createServer((socket) => socket.end('220 ready')));
+    expect(await (await proxied()).raw(`CONNECT ${host} HTTP/1.1\r\n\r\n`)).toMatch(/\r\n220 ready$/);
+  });
 });
 
 test('other protocols and WebSockets pass an intercepted host, with no secret', async () => {

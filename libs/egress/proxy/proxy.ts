@@ -7,6 +7,7 @@ import type { Egress } from '../outbound/egress.ts';
 import { hostOf } from '../addresses/private-hosts.ts';
 import { byteScrubber, isDistinct } from '../secrets/scrubbers.ts';
 import type { CertificateAuthority } from './authority.ts';
+import { checkServerName, TLS_HANDSHAKE } from './client-hello.ts';
 import { forward } from './forward.ts';
 import { Injection } from './injection.ts';
 import { ProxyConnection } from './connection.ts';
@@ -15,16 +16,29 @@ import type { EgressDenial, EgressRules, EgressPolicy } from './policy.ts';
 import { relayWebSocket } from './websocket.ts';
 
 const MAX_HEADER_BYTES = 64 * 1024;
-const TLS_HANDSHAKE = 0x16;
 const ESTABLISHED = 'HTTP/1.1 200 Connection Established\r\n\r\n';
 const NO_HOST: EgressDenial = {
   cause: 'request',
   reason: 'The request does not name one valid host. Send CONNECT host:port, or a whole URL.',
 };
 
-function splice(client: Duplex, server: Duplex): void {
-  client.pipe(server).pipe(client);
+function splice(client: Duplex, server: Duplex, filter?: Duplex): void {
+  (filter ? client.pipe(filter) : client).pipe(server).pipe(client);
   server.once('close', () => client.end(() => client.destroy()));
+}
+
+/** Many hosts can share an address, so a tunnel to an allowed one must not ask for a closed one in its handshake. */
+function serverNameFilter(connection: ProxyConnection, origin: URL, rules: EgressRules): Duplex {
+  const filter = checkServerName((name) => {
+    const named = /^[\w.-]+$/.test(name) ? originOf(`https://${name}:${portOf(origin)}`) : null;
+    if (named && !rules.denialOf(named)) return;
+    const reason = `The TLS handshake in a tunnel to ${origin.host} named a host that is not allowed.`;
+    throw new DeniedError({ cause: 'request', reason });
+  });
+  return filter.once('error', (error) => {
+    connection.report(origin, error);
+    connection.close();
+  });
 }
 
 /** Where a request goes, and its path and query as they were written. */
@@ -139,7 +153,8 @@ export class SandboxProxy {
       socket.write(ESTABLISHED);
       established = true;
       if (!server && (await this.#intercept(connection, origin, socket))) return;
-      splice(socket, server ?? (await connection.dial((await connection.admit(origin, 'bytes')).route)));
+      const tunnelled = server ?? (await connection.dial((await connection.admit(origin, 'bytes')).route));
+      splice(socket, tunnelled, serverNameFilter(connection, origin, rules));
     } catch (error) {
       const denial = connection.report(origin, error);
       if (established) connection.close();
