@@ -10,6 +10,18 @@ export { listsHost, networkProblem, reachableHosts, type ReachableHosts } from '
 export { isRegistryDownload, REGISTRIES, servesDownloads } from './network/registries.ts';
 export type { CallToJudge } from './rules/part.ts';
 export { compilePolicies, type Policies } from './rules/policies.ts';
+export { functionChecker, shellSeenBy } from './shell/definitions.ts';
 export { onlyReads } from './shell/only-reads.ts';
-export { FRESH_SHELL, type ShellState } from './shell/state.ts';
+export {
+  applyChange,
+  changeOf,
+  DEFINITION_KINDS,
+  definitionsOf,
+  FRESH_SHELL,
+  isCommand,
+  withDefinitions,
+  type Definition,
+  type ShellChange,
+  type ShellState,
+} from './shell/state.ts';
 export { plainWords, quote } from './shell/word.ts';

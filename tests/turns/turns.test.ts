@@ -263,18 +263,19 @@ describe('the sandbox in a turn', () => {
     ).toEqual(['c']);
   });
 
-  test('the directory and variables carry over between turns', async () => {
+  test('the directory, variables and functions carry over between turns', async () => {
     stack.model.script(
-      bash('mkdir app; cd app; export STAGE=two'),
+      bash('mkdir app; cd app; export STAGE=two; show() { echo $PWD $STAGE $n; }'),
+      bash('n=3'),
       says('One.'),
-      bash('echo $PWD $STAGE'),
+      bash('show'),
       says('Two.'),
     );
     const session = await tenant.start('one');
     await session.ended();
     await session.send('two');
     await session.ended();
-    expect((await session.results())[1].text).toContain('/workspace/app two');
+    expect((await session.results())[2].text).toContain('/workspace/app two 3');
   });
 
   test('an unknown tool and a wrong input are explained to the model, and nothing is asked', async () => {

@@ -81,7 +81,7 @@ export interface ToolResult {
   retryable?: true;
   /** The call has no result yet, and its work goes on. Nothing is recorded. */
   pending?: true;
-  /** Set if the call changed the working directory or the exported variables. */
+  /** Set if the call changed the shell's state. */
   shell?: ShellState;
   /** The file that the call read or wrote, as the session now knows it. */
   fileSeen?: SeenFile;

@@ -1,4 +1,5 @@
 // How the gate's decisions appear in the log.
+import { shellSeenBy } from '#policy';
 import { diffOf, newId, shorten, type DecisionRecord, type EventDraft, type Evaluation } from '#protocol';
 import type { StepContext } from '../contracts/step-context.ts';
 import type { GateDecision, Judgement } from '../contracts/step.ts';
@@ -40,7 +41,12 @@ export function approvalRequest(
   said: string | null,
 ): EventDraft {
   const { tool, localName = tool, input, shell } = subject;
-  const hidden: Private['approval.requested'] = { questions: verdict.questions, shell, permission, blockedCallId };
+  const hidden: Private['approval.requested'] = {
+    questions: verdict.questions,
+    shell: shellSeenBy(input, shell),
+    permission,
+    blockedCallId,
+  };
   return {
     type: 'approval.requested',
     approval_id: newId('appr'),

@@ -1,5 +1,6 @@
 // How events change the calls of the turn's last reply.
 import { isDeepStrictEqual } from 'node:util';
+import { applyChange } from '#policy';
 import type { LogEntry } from '#protocol';
 import { toParts } from '../messages/content.ts';
 import { clockedAt } from './clock.ts';
@@ -57,7 +58,8 @@ export function changeInCalls(state: InTurn, entry: LogEntry): Partial<State> {
     case 'network.blocked':
       return { turn: { ...turn, blockedCalls: withBlocked(turn, event.tool_use_id) } };
     case 'agent.tool_result': {
-      const { shell = state.shell, fileSeen, permit } = privateOf(entry, event);
+      const { shell: change, fileSeen, permit } = privateOf(entry, event);
+      const shell = change ? applyChange(state.shell, change) : state.shell;
       const permitted = permit ? { ...state, turn: { ...turn, permits: [...turn.permits, permit] } } : state;
       const result = { parts: toParts(event.content), isError: event.is_error };
       return { ...endCall(permitted, event.tool_use_id, result, at), shell, files: withSeen(state.files, fileSeen) };

@@ -1,5 +1,5 @@
 // An event's private part is stored with it, and never shown to clients. Fields may be added, but never changed.
-import type { Permission, ShellState } from '#policy';
+import type { Permission, ShellChange, ShellState } from '#policy';
 import type { Actor, LogEntry, GitPush, SeenFile, StopDetails, TurnLimits } from '#protocol';
 import type { ContentPart, Failure, Message, Opaque } from '../messages/model.ts';
 import type {
@@ -53,7 +53,7 @@ export interface Private {
   };
   'tool.answered': CallAnswer;
   'turn.ended': { activeMs?: number };
-  'agent.tool_result': { shell?: ShellState; fileSeen?: SeenFile; permit?: Permit };
+  'agent.tool_result': { shell?: ShellChange; fileSeen?: SeenFile; permit?: Permit };
   'approval.requested': DecisionInputs & { questions: string[]; blockedCallId?: string };
   'span.model_request_end':
     | {

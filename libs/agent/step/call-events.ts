@@ -1,4 +1,5 @@
 // The events and audit records of a call, from when the model makes it to its result.
+import { changeOf, shellSeenBy, type ShellChange } from '#policy';
 import { approvalResolvedEvents, SYSTEM, type AuditDraft, type CallOutcome, type EventDraft } from '#protocol';
 import { firstHook, type StepContext } from '../contracts/step-context.ts';
 import { notice, type GateDecision, type Judgement } from '../contracts/step.ts';
@@ -34,7 +35,7 @@ export function toolUseEvents(
   const name = origin?.tool ?? call.name;
   const hidden: Private['agent.tool_use'] = {
     opaque,
-    shell: subject.shell,
+    shell: shellSeenBy(subject.input, subject.shell),
     permission: tool?.permission ?? 'always_allow',
     ...(decision.kind === 'refuse' && { refused: decision.refused }),
     ...(name !== call.name && { alias: call.name }),
@@ -70,7 +71,11 @@ export function startEvent(call: Call, state: InTurn, context: StepContext, judg
   };
 }
 
-export function resultEvent(call: Call, result: ToolResult, outcome: CallOutcome): EventDraft {
+export function resultEvent(
+  call: Call,
+  result: Omit<ToolResult, 'shell'> & { shell?: ShellChange | undefined },
+  outcome: CallOutcome,
+): EventDraft {
   const { parts, isError, shell, fileSeen } = result;
   const hidden = shell || fileSeen || result.private ? { shell, fileSeen, ...result.private } : undefined;
   const fields = { content: toContent(parts), is_error: isError, paddock: { outcome }, private: hidden };
@@ -86,7 +91,11 @@ export function finishEvents(
   outcome: CallOutcome,
 ): EventDraft[] {
   const reason = outcome === 'ran' ? '' : result.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
-  const draft = { ...resultEvent(call, result, outcome), audit: auditOfEnd(call, state, context, { outcome, reason }) };
+  const shell = result.shell && changeOf(state.shell, result.shell);
+  const draft = {
+    ...resultEvent(call, { ...result, shell }, outcome),
+    audit: auditOfEnd(call, state, context, { outcome, reason }),
+  };
   return translated([draft], call, context);
 }
 

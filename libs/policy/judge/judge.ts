@@ -3,7 +3,8 @@ import { Budget, MATCHING_BUDGET, OverBudget } from '../matching/budget.ts';
 import type { CallToJudge, CallPart } from '../rules/part.ts';
 import type { Policies } from '../rules/policies.ts';
 import { devicePrefix, split } from '../rules/split.ts';
-import { isLoader } from '../shell/variables.ts';
+import { definitionsOf, isCommand } from '../shell/state.ts';
+import { isLoader, steersBash } from '../shell/variables.ts';
 import { patternWords, quote } from '../shell/word.ts';
 import { coverTest, suggestCoverage } from './grants.ts';
 import {
@@ -66,7 +67,11 @@ function questionsOf(asking: readonly PartDecision[], call: CallToJudge): string
     ({ part }) => part.unreadable || part.command?.loaders.length || part.text.includes('$'),
   );
   const named = new Set(dependent && line.match(/\w+/g));
-  const carried = Object.entries(call.shell.variables).filter(([name]) => isLoader(name) || named.has(name));
+  const locals = definitionsOf(call.shell).filter((each) => !isCommand(each));
+  const carried = [
+    ...Object.entries(call.shell.variables).filter(([name]) => isLoader(name) || named.has(name)),
+    ...locals.filter(({ name }) => steersBash(name) || named.has(name)).map(({ name, text }) => [name, text] as const),
+  ];
   const keys = asking.map((decided) => {
     const { tool, text, command, path } = decided.part;
     const where = command?.directories ?? (path?.known || decided.part.host ? [] : [call.shell.cwd]);

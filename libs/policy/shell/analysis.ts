@@ -1,7 +1,7 @@
 import { Budget } from '../matching/budget.ts';
 import { union, UNKNOWN, type Directories } from './directories.ts';
-import type { ShellState } from './state.ts';
-import { ANY_VARIABLE, holdsSubstitution, isLoader } from './variables.ts';
+import { definitionsOf, isCommand, type ShellState } from './state.ts';
+import { ANY_DEFINITION, ANY_VARIABLE, holdsSubstitution, isLoader, steersBash } from './variables.ts';
 import type { Word } from './word.ts';
 
 export type Span = [start: number, end: number];
@@ -61,14 +61,22 @@ export class LineAnalysis {
   doesArithmetic = false;
   /** Whether the line assigns or unsets any variable. */
   setsVariables = false;
+  /** The functions and aliases of earlier commands that the line calls. */
+  readonly calledDefinitions = new Set<string>();
+  readonly #defined: ReadonlySet<string>;
   #shell: { loaders: readonly string[]; moves: number; lost: boolean };
   #everLoaded: readonly string[] = [];
   #everMoved = false;
   readonly #deferred: ShellOperation[] = [];
 
-  constructor({ cwd, variables }: ShellState) {
-    this.#shell = { loaders: withLoaders([], Object.keys(variables)), moves: 0, lost: false };
-    this.hasSubstitutionInData = [cwd, ...Object.values(variables)].some(
+  constructor(shell: ShellState) {
+    const { cwd, variables } = shell;
+    const definitions = definitionsOf(shell);
+    const locals = definitions.filter((each) => !isCommand(each));
+    this.#defined = new Set(definitions.filter(isCommand).map(({ name }) => name));
+    const changed = [...Object.keys(variables), ...locals.map(({ name }) => name).filter(steersBash)];
+    this.#shell = { loaders: withLoaders([], changed), moves: 0, lost: false };
+    this.hasSubstitutionInData = [cwd, ...Object.values(variables), ...locals.map(({ text }) => text)].some(
       (value) => value !== null && holdsSubstitution(value),
     );
   }
@@ -78,7 +86,7 @@ export class LineAnalysis {
   }
 
   get homeIsKnown(): boolean {
-    return !this.loaders.includes('HOME') && !this.loaders.includes(ANY_VARIABLE);
+    return !['HOME', ANY_VARIABLE, ANY_DEFINITION].some((name) => this.loaders.includes(name));
   }
 
   add(operation: ShellOperation): void {
@@ -102,6 +110,17 @@ export class LineAnalysis {
   loadersWith(names: readonly string[]): readonly string[] {
     this.#everLoaded = withLoaders(this.#everLoaded, names);
     return withLoaders(this.loaders, names);
+  }
+
+  /**
+   * Notes a command's name, and says whether an earlier call made it a function or an alias. Such a command is not the
+   * program of that name, and it may change any variable for those that follow.
+   */
+  callsDefinition(name: string): boolean {
+    if (!this.#defined.has(name)) return false;
+    this.calledDefinitions.add(name);
+    this.set([ANY_DEFINITION]);
+    return true;
   }
 
   move(): void {

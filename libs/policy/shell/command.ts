@@ -74,6 +74,7 @@ export function readCommand(
 
   const program = baseName(name.text);
   const directories = analysis.possibleDirectories(from);
+  if (analysis.callsDefinition(name.text)) analysis.loseTrack();
   const loaders = analysis.loadersWith(variables);
   const launch = name.computed
     ? { runs: [], unreadable: 'its program is computed' }

@@ -2,6 +2,8 @@ import type { Word } from './word.ts';
 
 /** Stands for a variable whose name is computed, and so may be any. */
 export const ANY_VARIABLE = 'a computed variable';
+/** Stands for whatever a function or an alias from an earlier call does. */
+export const ANY_DEFINITION = 'a function or alias';
 
 const LOADERS = [
   'PATH|CDPATH|HOME|ENV|SHELL|SHELLOPTS|BASHOPTS|BASH_.*|EXECIGNORE|PS4|PROMPT_COMMAND|ZDOTDIR|XDG_CONFIG_.*',
@@ -16,7 +18,11 @@ const LOADERS = [
 const LOADER = new RegExp(`^(${LOADERS.join('|')})$`, 's');
 
 /** Whether the variable changes which program runs or what it loads. */
-export const isLoader = (name: string): boolean => name === ANY_VARIABLE || LOADER.test(name);
+export const isLoader = (name: string): boolean =>
+  name === ANY_VARIABLE || name === ANY_DEFINITION || LOADER.test(name);
+
+/** Whether it is a loader even if it is not exported, because bash itself reads it. */
+export const steersBash = (name: string): boolean => /^(PATH|CDPATH|HOME|EXECIGNORE|BASH_.*)$/.test(name);
 
 /** Whether setting it gives bash code to run. */
 export const definesCommand = (name: string): boolean => /^BASH_(FUNC_|ENV$|ALIASES$|CMDS$)/.test(name);

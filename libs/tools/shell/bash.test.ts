@@ -78,12 +78,13 @@ describe('bash', () => {
   });
 
   test.each(['', 'exit 1', 'set -eu; false', 'trap : EXIT', 'printf() { :; }; IFS=a; exec >&- 3>&-'])(
-    'carries the directory and exported variables over %j',
+    'carries the directory and variables over %j',
     async (ending) => {
       await bash(`mkdir $'a\\n'; cd $'a\\n'; export A=$'\\'$(x)\\n' ; B=1; unset PAGER; ${ending}`);
-      expect(session.shell).toEqual({ cwd: '/workspace/a\n', variables: { A: "'$(x)\n", PAGER: null } });
+      expect(session.shell.cwd).toBe('/workspace/a\n');
+      expect(session.shell.variables).toEqual({ A: "'$(x)\n", PAGER: null });
       const next = await bash('echo "$PWD|$A|$B|${PAGER-unset}"');
-      expect([next.text, next.shell]).toEqual(["/workspace/a\n|'$(x)\n||unset\n", undefined]);
+      expect([next.text, next.shell]).toEqual(["/workspace/a\n|'$(x)\n|1|unset\n", undefined]);
     },
   );
 
@@ -95,12 +96,51 @@ describe('bash', () => {
     expect(session.shell.variables).toEqual({ CHANGED: '2', GONE: null });
   });
 
-  test('carries no function, alias, start-up file or oversized value, and keeps its state over exec', async () => {
-    const { text } = await bash(`f() { :; }; export -f f; alias g=ls; export KEPT=1 BIG=$(seq 20000)
+  test('carries no start-up file or oversized value, and keeps its state over exec', async () => {
+    const { text } = await bash(`export KEPT=1 BIG=$(seq 20000); LONG=$BIG; MANY=($BIG)
       echo 'echo started' >~/.bashrc`);
-    expect(text).toContain('not kept for the next command: BIG');
+    expect(text).toContain('not kept for the next command: BIG, MANY, LONG');
     expect(await output('exec echo replaced')).toBe('replaced\n');
-    expect(await output('type -t f g; echo "$KEPT$BIG"')).toBe('1\n');
+    expect(await output('echo "$KEPT$BIG$LONG$MANY"')).toBe('1\n');
+  });
+
+  test("a later call's deactivate undoes a virtual environment", async () => {
+    const before = await output('echo $PATH');
+    await bash('python3 -m venv --without-pip .venv && source .venv/bin/activate');
+    expect(await output('type -P python')).toBe('/workspace/.venv/bin/python\n');
+    await bash('deactivate');
+    expect(await output('echo $PATH$VIRTUAL_ENV; type -t deactivate || :')).toBe(before);
+  });
+
+  test('carries functions, aliases and arrays, and reports no change when there is none', async () => {
+    await bash(`shopt -s extglob
+      for n in {1..300}; do eval "f$n() { case \\$1 in +(a) | b) echo $n ;; *) : $(printf '%0500d') ;; esac; }"; done
+      doc() { cat <<END
+}
+$1
+END
+      } 2>&1
+      eval() { echo mine; }; alias say='echo said'; list=(a 'b c'); list[7]=d; none=()
+      declare -A map=([k]=v); key='$(echo ran >&2)]'; map[$key]=w`);
+    const next = await bash('f300 b; doc x; eval; say it; echo "${list[1]}|${!list[*]}|${map[k]}|${map[$key]}"');
+    expect([next.text, next.shell]).toEqual(['300\n}\nx\nmine\nsaid it\nb c|0 1 7|v|w\n', undefined]);
+    await bash('unset -f doc; unalias say; unset list');
+    expect(await output('type -t doc say f1; echo "${list-gone}"')).toBe('function\ngone\n');
+  });
+
+  test('runs no code out of a forged report', async () => {
+    const forged = [
+      'function=f=f() { :; }; echo ran',
+      'function=g=echo ran',
+      'function=h=ls() { echo ran; }',
+      'function=command_not_found_handle=command_not_found_handle() { echo ran; }',
+      'function=builtin=builtin() { echo ran; }',
+      'alias=if=echo ran; if',
+      'local=RANDOM=a[$(echo ran >&2)]',
+      ...['array=a=', 'element==b[$(echo ran >&2)]', 'element==1'],
+    ];
+    const { text, shell } = await bash(`printf '%s\\0' '${forged.join("' '")}' >&213`);
+    expect([text, shell]).toEqual([expect.stringContaining('next command: f, g, h, a]'), undefined]);
   });
 
   test('runs no code out of stored variables, and they do not reach the file tools', async () => {
@@ -119,8 +159,8 @@ describe('bash', () => {
   });
 
   test('restarts with a fresh shell', async () => {
-    await bash('cd /tmp; export A=1');
+    await bash('cd /tmp; export A=1; B=2');
     await call('bash', { restart: true });
-    expect(await output('echo "$PWD$A"')).toBe('/workspace\n');
+    expect(await output('echo "$PWD$A$B"')).toBe('/workspace\n');
   });
 });

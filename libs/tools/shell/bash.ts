@@ -82,7 +82,7 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
   });
   if (outcome.kind === 'not_started') return unfinished(outcome);
 
-  const { ran, shell: end, notes } = readReport(Buffer.concat(reported));
+  const { ran, shell: end, notes } = readReport(Buffer.concat(reported), start);
   if (!ran && outcome.kind === 'exited') {
     return start.cwd === context.shell.cwd
       ? leaveDirectory(context)
@@ -137,8 +137,8 @@ export function defineBash<Context extends ToolContext>(
     effect: 'runs',
     sandbox: 'durable',
     description:
-      'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory and exported ' +
-      'variables carry over to the next command; functions, aliases and shell options do not. There is no terminal and no ' +
+      'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory, variables, ' +
+      'functions and aliases carry over to the next command; shell options and traps do not. There is no terminal and no ' +
       `input. Whatever is still running when the command ends is killed, so ${servers}. ` +
       'Of long output you get both ends, and the name of a file with more.',
     input: z
@@ -146,7 +146,7 @@ export function defineBash<Context extends ToolContext>(
         command: optional(commandLine).describe('The command line or script. Required unless restart is true.'),
         ...CommandOptions.shape,
         description: unlisted(optional(z.string())),
-        restart: flag.describe('Reset the working directory and variables, and run nothing.'),
+        restart: flag.describe('Reset the working directory, variables, functions and aliases, and run nothing.'),
         escalate: optional(EscalationInput).describe(
           'Only after this very call was blocked from a host in this turn: repeat it unchanged with this added, and a person is asked, once, whether it may reach those hosts.',
         ),

@@ -1,6 +1,7 @@
 import { quote, type ShellState } from '#policy';
 import { bashScript } from '#sandbox';
-import { isCarried, MAX_VARIABLES_CHARS } from './state.ts';
+import { REPORT_ARRAY, restoreDefinitions } from './definitions.ts';
+import { isCarried, MAX_VARIABLES_CHARS } from './variables.ts';
 
 /** The shell reports its state on this descriptor, which is far above those that scripts choose for themselves. */
 const REPORT_FD = 213;
@@ -12,24 +13,56 @@ const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
 const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
 
 // These functions have to work under whatever options and functions the command has set, hence `builtin`.
-// The first report is of the environment that the shell started with, which differs by image and by session.
+// The first report is of the variables that the shell started with, which differ by image and by session.
+// Definitions come last, so that too many of them cannot crowd out the rest. Only listing functions takes a fork.
 const REPORT_STATE = `__paddock_exported() {
   builtin local __paddock_name
+  __paddock_others=()
   for __paddock_name in ${ALL_NAMES}; do
-    [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]] &&
+    if [[ $__paddock_name == __paddock* || $__paddock_name == BASH* && $__paddock_name != BASH_ENV ]]; then
+      builtin continue
+    elif [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]]; then
       builtin printf '%s=%s=%s\\0' "$1" "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
+    else
+      __paddock_others+=("$__paddock_name")
+    fi
+  done
+} >&${REPORT_FD}
+__paddock_unexported() {
+  builtin local __paddock_name __paddock_kind __paddock_key
+  for __paddock_name in "\${__paddock_others[@]}"; do
+    case \${!__paddock_name@a} in *a*) __paddock_kind=array ;; *A*) __paddock_kind=map ;; *) __paddock_kind= ;; esac
+    if [[ ! $__paddock_kind ]]; then
+      builtin printf '%s=%s=%s\\0' "$1" "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
+    elif [[ $1 == local ]]; then${REPORT_ARRAY}
+    fi
   done
 } >&${REPORT_FD}
 __paddock_report() {
-  builtin local -
-  builtin set +eu
+  builtin local - __paddock_name IFS=$'\\n'
+  builtin set -f +eu
   [[ $__paddock_reported ]] && builtin return
   __paddock_reported=1
+  builtin shopt -u nocasematch
   builtin printf 'cwd='; builtin pwd -P; builtin printf '\\0'
   __paddock_exported variable
   builtin printf 'complete=\\0'
+  __paddock_unexported local
+  for __paddock_name in "\${!BASH_ALIASES[@]}"; do
+    builtin printf 'alias=%s=%s\\0' "$__paddock_name" "\${BASH_ALIASES[$__paddock_name]}"
+  done
+  if builtin compgen -A function -X '__paddock*' >/dev/null; then
+    for __paddock_name in $(builtin compgen -A function -X '__paddock*'); do
+      builtin printf 'function=%s=' "$__paddock_name"; builtin declare -f -- "$__paddock_name"; builtin printf '\\0'
+    done
+  fi
+  builtin printf 'defined=\\0'
 } >&${REPORT_FD}
-__paddock_exported initial`;
+__paddock_exported initial
+__paddock_unexported preset`;
+
+/** From here on, any name but `builtin` may be one of the agent's functions. */
+const RUN = ['eval "$__paddock_definitions"', 'builtin eval -- "$__paddock_command"'];
 
 const RECEIVE = [
   `IFS= read -r -N ${2 ** 31 - 1} __paddock_setup`,
@@ -43,7 +76,7 @@ const RECEIVE = [
 const SHELL = [
   ...RECEIVE,
   `trap '{ __paddock_report || :; } 2>/dev/null' EXIT`,
-  'eval -- "$__paddock_command"',
+  ...RUN,
   '{ __paddock_code=$?; __paddock_report || :; builtin exit "$__paddock_code"; } 2>/dev/null',
 ].join('; ');
 
@@ -56,12 +89,7 @@ if [[ $(readlink -f -- "$(type -P awk)") == */mawk ]] && mkdir -p ${AWK_FOLDER};
     chmod +x $__paddock_awk && mv -f $__paddock_awk ${AWK_FOLDER}/awk && PATH=${AWK_FOLDER}:$PATH
 fi 2>/dev/null`;
 
-const JOB_SHELL = [
-  ...RECEIVE,
-  `printf 'started=\\0' >&${REPORT_FD}`,
-  `exec ${REPORT_FD}>&-`,
-  'eval -- "$__paddock_command"',
-].join('; ');
+const JOB_SHELL = [...RECEIVE, `printf 'started=\\0' >&${REPORT_FD}`, `exec ${REPORT_FD}>&-`, ...RUN].join('; ');
 
 // Processes that the shell leaves running get a moment to finish. Then they are all stopped, so that none can fork
 // while they are listed and killed.
@@ -96,6 +124,7 @@ function setup(command: string, shell: ShellState, ...more: string[]): string {
     .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`));
   return [
     `__paddock_command=${quote(command)}`,
+    `__paddock_definitions=${quote(restoreDefinitions(shell))}`,
     `cd -- ${quote(shell.cwd)} 2>/dev/null || { printf 'homeless=\\0' >&${REPORT_FD}; exit 1; }`,
     'unset -v OLDPWD',
     ...variables,
