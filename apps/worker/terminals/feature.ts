@@ -6,7 +6,7 @@ import { closeTerminal } from '#sessions';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
 import { Store, type SessionLog, type TenantTx, type TerminalToCheck } from '#store';
 import { loadAccess } from '../network/access.ts';
-import { addVariables, variablesFor } from '../network/variables.ts';
+import { variablesFor } from '../network/variables.ts';
 import type { Feature, TrackedWork } from '../session/feature.ts';
 import { Leases } from '../session/leases.ts';
 import { SessionSandboxes } from '../session/sandboxes.ts';
@@ -19,7 +19,8 @@ async function shellOf(tx: TenantTx, sessionId: string): Promise<ShellState> {
   const latest = await tx.events.replay(sessionId, 0);
   const entries = isForeignSnapshot(latest[0]) ? await tx.events.replay(sessionId, 0, { useSnapshot: false }) : latest;
   const access = await loadAccess(tx, sessionId);
-  return addVariables(foldAll(EMPTY_STATE, entries, []).shell, access ? variablesFor(access) : {});
+  const { cwd, variables } = foldAll(EMPTY_STATE, entries, []).shell;
+  return { cwd, variables: { ...(access && variablesFor(access)), ...variables } };
 }
 
 /** A terminal's shell is run by its gateway. A worker says what it starts with, and serves its network while it is open. */

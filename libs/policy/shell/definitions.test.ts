@@ -3,8 +3,8 @@ import { applyChange, changeOf, compilePolicies, FRESH_SHELL, judge, onlyReads, 
 const shellWith = (definitions) => ({ ...FRESH_SHELL, definitions });
 const SHELL = shellWith({ 'function ls': 'ls () { rm a; }', 'alias git': 'rm', 'local GIT_ROOT': '/workspace' });
 const rules = [
-  { name: 'safe', decision: 'allow', commands: ['ls', 'cat', 'git status', 'echo'] },
-  { name: 'push', decision: 'deny', commands: ['git push'] },
+  { name: 'safe', decision: 'allow', command: ['ls', 'cat', 'git status', 'echo'] },
+  { name: 'push', decision: 'deny', command: ['git push'] },
 ];
 const policies = compilePolicies({ tenant: { default: 'ask', rules }, baseline: null });
 const verdictOn = (command, shell) =>

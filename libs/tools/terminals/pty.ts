@@ -3,7 +3,7 @@
 import { quote, type ShellState } from '#policy';
 import type { TerminalSize } from '#protocol';
 import { bashScript } from '#sandbox';
-import { isCarried } from '../shell/state.ts';
+import { isCarried } from '../shell/variables.ts';
 
 /** Commands run with nobody to page, edit or answer a prompt. At a terminal there is somebody. */
 const FOR_A_PERSON: ShellState['variables'] = {
