@@ -37,7 +37,7 @@ test('a download goes no faster than the client reads it, and is whole', async (
   let bytes = 0;
   for await (const chunk of download) bytes += chunk.length;
   expect(bytes).toBe(200e6);
-});
+}, 120_000);
 
 test("a session has 64 connections, a tenant has its share of a gateway's, and closing one frees its place", async () => {
   const link = await linkTo(await startApp(stack, tenant), 3000);

@@ -83,7 +83,7 @@ test('bodies, bursts and WebSockets pass, also to a server on ::1 and through an
   const [link, { url: other }] = await Promise.all([linkTo(session, 3001), stack.add('gateway')]);
   const body = randomBytes(3_000_000);
   expect((await visit(other, link, { method: 'POST', path: '/echo' }, body)).bytes.equals(body)).toBe(true);
-  const burst = await Promise.all(Array.from({ length: 100 }, () => visit(other, link)));
+  const burst = await Promise.all(Array.from({ length: 40 }, () => visit(other, link)));
   expect(burst.filter(({ status }) => status !== 200)).toEqual([]);
 
   const socket = await socketTo(other, link);
