@@ -118,7 +118,7 @@ test('the keyboard starts a session, queues, steers and interrupts', async () =>
   await field(page).press('Escape');
   await rows(page, 'end', 'Interrupted').waitFor();
   await rows(page, 'end', 'Completed').waitFor();
-  expect(await rows(page, 'reply').allInnerTexts()).toEqual(['Now the queued one.']);
+  expect(await rows(page, 'reply').allInnerTexts()).toEqual(['Turning', 'Now the queued one.']);
 }, 120_000);
 
 test('a session is found, switched, renamed, archived and deleted', async () => {
