@@ -3,12 +3,12 @@ import { Inject, type OnModuleDestroy } from '@nestjs/common';
 import { WebSocketGateway, type OnGatewayConnection } from '@nestjs/websockets';
 import type { WebSocket } from 'ws';
 import { invalidRequest, newId, OpenTerminal, TERMINAL_SOCKET_PATH, validate, withDeadline } from '#protocol';
-import { RunnerLinks } from '#sandbox';
 import { closeTerminal, openTerminal } from '#sessions';
 import type { Caller } from '#store';
 import { authorize } from '../auth/authenticator.ts';
 import { toApiError } from '../http/errors.ts';
 import { Service } from '../http/service.ts';
+import { GatewayLinks } from '../runners/links.ts';
 import type { UpgradeRequest } from '../socket/socket.adapter.ts';
 import { StreamRegistry } from '../streams/stream-registry.ts';
 import { Terminal } from './terminal.ts';
@@ -22,8 +22,8 @@ const CLOSE_GRACE_MS = 5000;
 @WebSocketGateway({ path: TERMINAL_SOCKET_PATH })
 export class TerminalGateway extends Service implements OnGatewayConnection, OnModuleDestroy {
   @Inject(StreamRegistry) private readonly streams!: StreamRegistry;
+  @Inject(GatewayLinks) private readonly links!: GatewayLinks;
   private readonly served = new Set<Promise<void>>();
-  private links: RunnerLinks | undefined;
 
   handleConnection(socket: WebSocket, { caller }: UpgradeRequest): void {
     if (!caller) return socket.terminate();
@@ -46,11 +46,10 @@ export class TerminalGateway extends Service implements OnGatewayConnection, OnM
   async onModuleDestroy(): Promise<void> {
     this.streams.onModuleDestroy();
     await Promise.all(this.served);
-    this.links?.close();
   }
 
   private async serve(socket: WebSocket, caller: Caller): Promise<void> {
-    const { store, settings, logger } = this;
+    const { store, settings, logger, links } = this;
     const gone = new AbortController();
     socket.once('close', () => gone.abort());
     const first = once(socket, 'message', { signal: withDeadline(gone.signal, FIRST_FRAME_MS) }).catch(() => []);
@@ -62,7 +61,6 @@ export class TerminalGateway extends Service implements OnGatewayConnection, OnM
     const { session_id: sessionId, ...size } = validate(OpenTerminal, readTerminalFrame(bytes), 'frame').data;
 
     const opened = await store.tenant(tenantId, (tx) => openTerminal(tx, sessionId, actor, settings));
-    const links = (this.links ??= new RunnerLinks((runnerId) => store.runners.locate(runnerId), logger));
     const end = await new Terminal(socket, caller, opened, { store, settings, logger, links }).run(size, signal);
     // If this fails, a worker records the terminal as lost.
     await store
