@@ -107,6 +107,7 @@ export class SimulatedSession {
       fallbacks: [],
       tools: [],
       sandboxDescription: '',
+      variables: {},
       reachable: () => reachableHosts(context.networking, context.policies, this.row.agent.mcp_servers),
       addressProblem: () => null,
       versions: { policy_version: 1, baseline_version: 0 },

@@ -22,6 +22,7 @@ export async function defaultEnvironment(tx: TenantTx, tenant: TenantRow): Promi
     name: 'Default environment',
     description,
     networking: REGISTRIES_ONLY,
+    variables: {},
     metadata: {},
   });
   await tx.account.update({ defaultEnvironmentId: environment.id });

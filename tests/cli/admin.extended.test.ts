@@ -28,6 +28,16 @@ test('a policy keeps its comments, a wrong one is refused by file and line, and 
   expect((await cli.run(['policy', 'get'])).out).toBe(source);
 });
 
+test("an environment's variables are set and removed by name", async () => {
+  const { tenant, cli } = await newTenant();
+  await tenant.http.call('createEnvironment', { body: { name: 'Builds', paddock: { variables: { CI: '1' } } } });
+  expect(await cli.json(['environment', 'set', 'Builds', 'A=b=c', 'TZ=UTC'])).toEqual({ CI: '1', A: 'b=c', TZ: 'UTC' });
+  await cli.run(['environment', 'unset', 'Builds', 'TZ', 'CI']);
+  expect((await cli.run(['environment', 'variables', 'Builds'])).out).toBe('A=b=c\n');
+  expect((await cli.run(['environment', 'list'])).out).toMatch(/Builds +limited +A/);
+  expect((await cli.run(['environment', 'set', 'Builds', 'no_proxy=*'])).err).toContain('is set by Paddock');
+});
+
 test('a tenant is created, changed, suspended and deleted, but never deleted without confirmation', async () => {
   const { cli } = await newTenant();
   const { id } = await cli.json(['tenant', 'create', 'acme', '--pool', 'gpu']);

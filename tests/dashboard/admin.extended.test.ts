@@ -286,6 +286,10 @@ test('the other screens and tabs work with data, and are accessible in light and
   expect(await refusalAt(field(page, 'Allowed hosts'))).toContain('Entry 2: must be a host');
   await expectAccessible(page, 'environment-form');
   await field(page, 'Allowed hosts').fill('events.example.com');
+  await field(page, 'Variables').fill('https_proxy=none');
+  await button(page, 'Save environment').click();
+  await page.getByText('"https_proxy" is set by Paddock').waitFor();
+  await field(page, 'Variables').fill('CI=1');
   await button(page, 'Save environment').click();
   await row(page, MARKUP).getByText('Reaches package registries and events.example.com.').waitFor();
   await expectAccessible(page, 'environments');

@@ -22,11 +22,11 @@ export const editForms = (ids) => ({
   EnvironmentForm: {
     at: () => '/environments',
     open: pressIn('Build', 'Edit'),
-    type: { 'Allowed hosts': 'a.example.com\nclosed.example.com\nnew.example.com' },
+    type: { 'Allowed hosts': 'a.example.com\nclosed.example.com\nnew.example.com', Variables: 'A=b=c\nB="1\\n2"' },
     submit: 'Save environment',
     route: ['updateEnvironment', () => ({ id: ids.environment })],
     theirs: { description: 'Theirs', config: limited('a.example.com') },
-    sent: { config: limited('a.example.com', 'new.example.com') },
+    sent: { config: limited('a.example.com', 'new.example.com'), paddock: { variables: { A: 'b=c', B: '1\n2' } } },
     stored: { description: 'Theirs', config: limited('a.example.com', 'new.example.com') },
   },
   ProviderForm: {

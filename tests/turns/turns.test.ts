@@ -278,6 +278,25 @@ describe('the sandbox in a turn', () => {
     expect((await session.results())[2].text).toContain('/workspace/app two 3');
   });
 
+  test("an environment's variables reach commands, and the policy knows them", async () => {
+    const own = await stack.tenant();
+    const rules = [{ name: 'safe', decision: 'allow', command: ['printenv'] }];
+    await own.http.call('putPolicy', { body: { default: 'deny', rules } });
+    const body = { name: 'Builds', paddock: { variables: { STAGE: "it's $two" } } };
+    const { id } = await own.http.call('createEnvironment', { body });
+    stack.model.script(bash('printenv STAGE'), says('One.'), bash('printenv STAGE'), says('Two.'));
+    const session = await own.start('one', { environment_id: id });
+    await session.ended();
+    await own.http.call('updateEnvironment', {
+      params: { id },
+      body: { paddock: { variables: { LD_PRELOAD: 'a.so' } } },
+    });
+    await session.send('two');
+    await session.ended();
+    const texts = (await session.results()).map(({ text }) => text);
+    expect(texts).toEqual(["it's $two\n", expect.stringContaining('LD_PRELOAD changed')]);
+  });
+
   test('an unknown tool and a wrong input are explained to the model, and nothing is asked', async () => {
     stack.model.script([calls('launch', {}), calls('read', { name: 'x' }), calls('bash', '[1]')], says('Sorry.'));
     const session = await tenant.startAsking('go');

@@ -20,13 +20,14 @@ function patchNetworking(current: Networking | null, patch: NetworkingParams | n
 export class EnvironmentsController {
   @Serves('createEnvironment')
   create(request: ApiRequest<'createEnvironment'>) {
-    const { name, description = null, metadata = {}, config } = request.body;
+    const { name, description = null, metadata = {}, config, paddock } = request.body;
     return request.commit(async (tx) => {
       const environment = await tx.environments.create({
         name,
         description,
         metadata,
         networking: patchNetworking(null, config?.networking),
+        variables: paddock?.variables ?? {},
       });
       return request.audited(tx, 'environment.created', environment);
     });
@@ -45,7 +46,7 @@ export class EnvironmentsController {
   @Serves('updateEnvironment')
   update(request: ApiRequest<'updateEnvironment'>) {
     const { id } = request.params;
-    const { name, description, metadata = {}, config } = request.body;
+    const { name, description, metadata = {}, config, paddock } = request.body;
     // For environments only, the official API also treats an empty value as a removal.
     const removals = Object.fromEntries(Object.entries(metadata).map(([key, value]) => [key, value || null]));
     return request.commit(async (tx) => {
@@ -61,6 +62,7 @@ export class EnvironmentsController {
         description: description === undefined ? current.description : description,
         metadata: patchMetadata(current.metadata, removals),
         networking: patchNetworking(current.config.networking, config?.networking),
+        variables: paddock?.variables ?? current.paddock.variables,
       });
       return request.audited(tx, 'environment.updated', environment);
     });

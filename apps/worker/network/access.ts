@@ -44,6 +44,7 @@ export async function loadAccess(tx: TenantTx, sessionId: string): Promise<Netwo
   const policies = await policiesInForce(tx, versions);
   return {
     networking: environment.config.networking,
+    variables: environment.paddock.variables,
     policies,
     mcpServers: reachableServers(session),
     privateHosts: quotas.private_hosts ?? [],

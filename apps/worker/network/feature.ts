@@ -9,7 +9,6 @@ import { briefCredentials } from './credentials.ts';
 import { withDenials } from './denials.ts';
 import { Network } from './network.ts';
 import type { CallNetwork } from './session-network.ts';
-import { addVariables, removeVariables } from './variables.ts';
 import { fetchPage } from './web-fetch.ts';
 
 const text = "The call did not start: the session's network settings could not be read. Try again.";
@@ -49,13 +48,12 @@ export class NetworkFeature implements Feature {
     const pushes = inForeground && pushesIn(command, shell).length > 0;
 
     const run = async (callNetwork: CallNetwork): Promise<ToolResult> => {
-      const added = isCommand ? await network.variablesOf(context).catch(() => null) : {};
-      if (!added) return SETTINGS_UNREADABLE;
-      const result = await next({
-        shell: addVariables(shell, added),
+      const given = isCommand ? await network.variablesOf(context).catch(() => null) : {};
+      if (!given) return SETTINGS_UNREADABLE;
+      return next({
+        shell: { ...shell, given },
         web: { fetch: (url, signal) => fetchPage(url, { network: callNetwork, context, egress, settings, signal }) },
       });
-      return result.shell ? { ...result, shell: removeVariables(result.shell, added) } : result;
     };
     const grant = { callId: call.id, openHosts: requirements.escalation ?? [], pushes, concurrent };
     const { value, denied } = await network.withScope(context, run, grant);

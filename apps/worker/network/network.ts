@@ -71,11 +71,11 @@ export class Network implements OnApplicationShutdown {
     return session.during(scope, work).finally(() => this.release(session));
   }
 
-  /** The variables to add for a program in the sandbox: the secrets' placeholders, and `no_proxy`. */
+  /** The variables to add for a program in the sandbox: the environment's, the secrets' placeholders, and `no_proxy`. */
   async variablesOf(context: EffectContext): Promise<Variables> {
-    const { networking, session } = context;
+    const { networking, variables, session } = context;
     if (session.vaultIds.length + session.resources.length === 0)
-      return variablesFor({ networking, credentials: [], repositories: [] });
+      return variablesFor({ networking, variables, credentials: [], repositories: [] });
     const access = await this.sessionOf(context).access();
     return access ? variablesFor(access) : {};
   }

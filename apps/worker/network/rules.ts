@@ -24,6 +24,8 @@ export interface RepositoryAccess {
 /** A session's stored network settings. */
 export interface NetworkAccess {
   networking: Networking;
+  /** The environment's. */
+  variables: Record<string, string>;
   policies: Policies;
   mcpServers: readonly { url: string }[];
   privateHosts: readonly string[];

@@ -1,11 +1,10 @@
-// These variables are added to the shell before each call, and removed from its state afterwards. They therefore follow
-// changes to the vaults and the environment, and the policy never mistakes one for a variable that the agent has set.
-import type { ShellState } from '#policy';
+// Each call's shell starts with these variables, so they follow changes to the vaults and the environment, and never
+// become part of the state that it carries.
 import type { NetworkAccess } from './rules.ts';
 
 export type Variables = Record<string, string>;
 
-type VariableSources = Pick<NetworkAccess, 'networking' | 'credentials' | 'repositories'>;
+type VariableSources = Pick<NetworkAccess, 'networking' | 'variables' | 'credentials' | 'repositories'>;
 
 const LOOPBACK_NAMES = ['localhost', '127.0.0.1', '::1'];
 
@@ -21,16 +20,7 @@ function noProxyFor({ networking, credentials, repositories }: VariableSources):
 }
 
 export const variablesFor = (access: VariableSources): Variables => ({
+  ...access.variables,
   ...Object.fromEntries(access.credentials.map(({ variable, placeholder }) => [variable, placeholder])),
   ...noProxyFor(access),
 });
-
-export const addVariables = (shell: ShellState, added: Variables): ShellState => ({
-  ...shell,
-  variables: { ...added, ...shell.variables },
-});
-
-export function removeVariables(shell: ShellState, added: Variables): ShellState {
-  const own = Object.entries(shell.variables).filter(([name, value]) => added[name] !== value);
-  return { ...shell, variables: Object.fromEntries(own) };
-}

@@ -19,6 +19,8 @@ export interface EffectContext extends SessionRef {
   fallbacks: ResolvedModel[];
   providers: UsableProvider[];
   networking: Networking;
+  /** The environment's. */
+  variables: Record<string, string>;
   policies: Policies;
   /** The tenant's quota `private_hosts`. */
   privateHosts: string[];

@@ -122,14 +122,14 @@ export class SessionRun implements Lease {
     const calls = [...this.running].flatMap(({ effect }) => (effect.kind === 'call' ? effect : []));
     const begunAt = performance.now();
     const committed = await store.tenantWithReceipt(tenantId, async (tx) => {
-      const [log, entries, providers, networking, stored] = await Promise.all([
+      const [log, entries, providers, environment, stored] = await Promise.all([
         tx.sessions.lock(sessionId),
         tx.events.replay(sessionId, this.state.seq),
         tx.providers.usable(),
-        tx.environments.networkingOf(sessionId),
+        tx.environments.ofSession(sessionId),
         tx.placements.of(sessionId),
       ]);
-      if (!log || !networking || !stored || !(this.epoch === 0 ? await this.takeLease(tx, log) : this.holds(log)))
+      if (!log || !environment || !stored || !(this.epoch === 0 ? await this.takeLease(tx, log) : this.holds(log)))
         return null;
       const { leaseEpoch: epoch, lastSeq } = log.session;
       const { quotas, suspended } = log.tenant;
@@ -140,7 +140,12 @@ export class SessionRun implements Lease {
         stored,
         calls.some(({ tool }) => tool.sandbox),
       );
-      const { context, forEffect } = await stepContexts.open(tx, log, { providers, networking, placement }, mayPerform);
+      const { context, forEffect } = await stepContexts.open(
+        tx,
+        log,
+        { providers, ...environment, placement },
+        mayPerform,
+      );
 
       // The database is behind the cached state only if it was restored from a backup.
       const current =

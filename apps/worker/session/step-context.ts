@@ -21,6 +21,7 @@ import { FEATURES, type Feature } from './feature.ts';
 interface SessionFacts {
   providers: UsableProvider[];
   networking: Networking;
+  variables: Record<string, string>;
   placement: Placement;
 }
 
@@ -43,7 +44,12 @@ export class StepContexts {
     };
   }
 
-  async open(tx: TenantTx, log: SessionLog, { providers, networking, placement }: SessionFacts, mayPerform: boolean) {
+  async open(
+    tx: TenantTx,
+    log: SessionLog,
+    { providers, networking, variables, placement }: SessionFacts,
+    mayPerform: boolean,
+  ) {
     const { versions, quotas, demo } = log.tenant;
     const { agent } = log.session;
     const model = resolveModel(agent.model.id, providers, { demo });
@@ -71,6 +77,7 @@ export class StepContexts {
       tools,
       sandboxDescription: (machine ?? placement.candidate?.machine)?.description ?? '',
       networking,
+      variables,
       reachable: () => reachableHosts(networking, policies, reachableServers(log.session)),
       addressProblem: (url) => this.egress.literalProblem(url, privateHosts),
       policies,
@@ -89,6 +96,9 @@ export class StepContexts {
       },
       monthToDateUsd: { read: () => tx.usage.monthToDate() },
     };
-    return { context, forEffect: { model, fallbacks, providers, networking, policies, privateHosts, tools, machine } };
+    return {
+      context,
+      forEffect: { model, fallbacks, providers, networking, variables, policies, privateHosts, tools, machine },
+    };
   }
 }

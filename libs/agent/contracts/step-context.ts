@@ -47,6 +47,8 @@ export interface StepContext {
   /** What the sandboxes of the session's runner offer, in words. */
   sandboxDescription: string;
   networking: Networking;
+  /** The environment's. */
+  variables: Record<string, string>;
   reachable(): ReachableHosts;
   /** Why the address check would refuse a URL, as far as that is known without I/O. */
   addressProblem(url: string): string | null;

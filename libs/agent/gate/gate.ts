@@ -5,7 +5,7 @@ import { firstHook, isReadOnly, type StepContext } from '../contracts/step-conte
 import { load, type GateDecision, type Judgement, type Load } from '../contracts/step.ts';
 import type { Call, CallError, InTurn } from '../state/state.ts';
 import { escalatedCall } from './escalation.ts';
-import { allTools, listedTools, subjectOf, toolFor } from './tools.ts';
+import { allTools, judgedShell, listedTools, subjectOf, toolFor } from './tools.ts';
 
 /** @param asking The calls of the same reply that ask for approval, and whose approvals are not in the log yet. */
 export function decide(
@@ -32,7 +32,7 @@ export function decide(
   if (wrong) return refuse('invalid_input', 'invalid', `The call did not run, because its input is wrong. ${wrong}`);
 
   const permission = (!call.unasked && tool.permission) || 'always_allow';
-  const subject = subjectOf(call, tool, state.shell);
+  const subject = subjectOf(call, tool, judgedShell(state, context));
   const verdict = judge({ ...subject, agentId: session.agent.id }, policies, {
     permission,
     grants: inbox.value?.grants ?? [],

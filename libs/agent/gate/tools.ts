@@ -34,6 +34,12 @@ export const toolFor = (call: Pick<Call, 'name'>, state: State, context: StepCon
 export const listedTools = (state: State, context: StepContext, readOnly: boolean): AvailableTool[] =>
   enabledTools(state, context).filter(({ effect, deferred }) => !deferred && !(readOnly && effect === 'writes'));
 
+/** The shell as the policy sees it. The environment's variables count like those that the agent has exported. */
+export const judgedShell = ({ shell }: State, { variables }: StepContext): ShellState => ({
+  ...shell,
+  variables: { ...variables, ...shell.variables },
+});
+
 export function subjectOf(
   { name, input }: Pick<Call, 'name' | 'input'>,
   tool: AvailableTool | undefined,

@@ -5,7 +5,7 @@ import { firstHook, type StepContext } from '../contracts/step-context.ts';
 import { notice, type GateDecision, type Judgement } from '../contracts/step.ts';
 import type { ToolResult } from '../contracts/tool.ts';
 import { decisionFields, decisionRecord } from '../gate/records.ts';
-import { subjectOf, toolFor } from '../gate/tools.ts';
+import { judgedShell, subjectOf, toolFor } from '../gate/tools.ts';
 import { text, toContent } from '../messages/content.ts';
 import type { Opaque } from '../messages/model.ts';
 import type { Private } from '../state/private.ts';
@@ -30,7 +30,7 @@ export function toolUseEvents(
 ): EventDraft[] {
   const { id, input, via, pushes, opaque, approval } = call;
   const tool = toolFor(call, state, context);
-  const subject = subjectOf(call, tool, state.shell);
+  const subject = subjectOf(call, tool, judgedShell(state, context));
   const origin = tool?.origin;
   const name = origin?.tool ?? call.name;
   const hidden: Private['agent.tool_use'] = {

@@ -4,7 +4,7 @@ import { firstHook, type StepContext } from '../contracts/step-context.ts';
 import { perform, record, type EffectResult, type Step, type TurnEnding } from '../contracts/step.ts';
 import { decide } from '../gate/gate.ts';
 import { approvalRequest } from '../gate/records.ts';
-import { toolFor } from '../gate/tools.ts';
+import { judgedShell, toolFor } from '../gate/tools.ts';
 import { timeLeftMs } from '../state/clock.ts';
 import { openCall } from '../state/fold-calls.ts';
 import type { Call, CallError, InTurn } from '../state/state.ts';
@@ -70,7 +70,11 @@ function currentGroup(state: InTurn, context: StepContext): { group: Call[]; con
   const open = state.turn.calls.filter(({ result }) => !result);
   const isConcurrent = (call: Call): boolean => {
     const tool = toolFor(call, state, context);
-    return !!tool?.concurrent && tool.input.safeParse(call.input).success && tool.concurrent(call.input, state.shell);
+    return (
+      !!tool?.concurrent &&
+      tool.input.safeParse(call.input).success &&
+      tool.concurrent(call.input, judgedShell(state, context))
+    );
   };
   const concurrent = leading(open.slice(0, MAX_CONCURRENT), isConcurrent);
   if (concurrent.length > 0) return { group: concurrent, concurrent: true };

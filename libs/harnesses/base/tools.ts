@@ -20,10 +20,10 @@ const file_path = z.string().min(1);
 export const HOSTED_TOOLS: ToolDefinition[] = [
   {
     ...hosted('bash', 'runs', { command: z.string().min(1), cwd: z.string().startsWith('/').optional() }),
-    subject: (input) => ({
+    subject: (input, { variables }) => ({
       tool: 'bash',
       input,
-      shell: typeof input['cwd'] === 'string' ? { ...FRESH_SHELL, cwd: input['cwd'] } : FRESH_SHELL,
+      shell: { cwd: typeof input['cwd'] === 'string' ? input['cwd'] : FRESH_SHELL.cwd, variables },
     }),
   },
   hosted('read', 'reads', { file_path }),

@@ -3,7 +3,7 @@ import { Budget, OverBudget } from '../matching/budget.ts';
 import { payForParsing } from './cost.ts';
 import { analyseLine } from './line.ts';
 import { definitionsOf, isCommand, withDefinitions, type Definition, type ShellState } from './state.ts';
-import { holdsSubstitution, steersBash } from './variables.ts';
+import { holdsSubstitution, isLoader, steersBash } from './variables.ts';
 
 const PARSING_BUDGET = 20_000_000;
 
@@ -28,7 +28,11 @@ export function functionChecker(): (name: string, text: string) => boolean {
 
 /** The least of a shell's state for which a call gets the same decision. The log keeps it with every call. */
 export function shellSeenBy({ command }: Record<string, unknown>, shell: ShellState): ShellState {
-  if (!shell.definitions || typeof command !== 'string') return withDefinitions(shell, []);
+  const exported = Object.entries(typeof command === 'string' ? shell.variables : {}).filter(
+    ([name, value]) => isLoader(name) || (value !== null && holdsSubstitution(value)),
+  );
+  const least = { cwd: shell.cwd, variables: Object.fromEntries(exported) };
+  if (!shell.definitions || typeof command !== 'string') return least;
   const { calledDefinitions } = analyseLine(command, shell);
   const all = definitionsOf(shell);
   const risky = all.find((each) => !isCommand(each) && holdsSubstitution(each.text));
@@ -37,5 +41,5 @@ export function shellSeenBy({ command }: Record<string, unknown>, shell: ShellSt
     if (each === risky) return { ...each, text: '$()' };
     return steersBash(each.name) ? each : [];
   });
-  return withDefinitions(shell, seen);
+  return withDefinitions(least, seen);
 }

@@ -13,10 +13,12 @@ export interface ShellState {
   variables: Record<string, string | null>;
   /** Left out if there are none. */
   definitions?: Definitions;
+  /** Variables that the worker adds to those that the shell starts with. They are never logged. */
+  given?: Record<string, string>;
 }
 
 /** A new state as the log holds it. Functions can be large, so it has only the definitions that changed, or are now null. */
-export type ShellChange = Omit<ShellState, 'definitions'> & { definitions?: Record<string, string | null> };
+export type ShellChange = Pick<ShellState, 'cwd' | 'variables'> & { definitions?: Record<string, string | null> };
 
 export const FRESH_SHELL: ShellState = { cwd: WORKSPACE, variables: {} };
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { archivable, Metadata, MetadataPatch, Name, unsupported, unsupportedType } from '../common/fields.ts';
+import { EnvironmentVariables, EnvironmentVariablesParams } from './variables.ts';
 
 const Unrestricted = z.strictObject({ type: z.literal('unrestricted') });
 
@@ -54,6 +55,7 @@ export const CreateEnvironment = z.strictObject({
       unsupportedType('self_hosted', 'use "cloud", which means Paddock\'s own sandbox'),
     ])
     .nullish(),
+  paddock: z.strictObject({ variables: EnvironmentVariablesParams.nullish() }).nullish(),
   metadata: Metadata.optional(),
   scope: unsupported('only "organization" is', (scope) => !scope || scope === 'organization'),
 });
@@ -82,6 +84,7 @@ export const Environment = z.object({
       pip: None,
     }),
   }),
+  paddock: z.object({ variables: EnvironmentVariables }),
   metadata: z.record(z.string(), z.string()),
   ...archivable,
 });

@@ -1,4 +1,12 @@
-import { newId, type Environment, type Metadata, type Networking, type Page, type PageQuery } from '#protocol';
+import {
+  newId,
+  type Environment,
+  type EnvironmentVariables,
+  type Metadata,
+  type Networking,
+  type Page,
+  type PageQuery,
+} from '#protocol';
 import type { Environment as Columns } from '../generated/client.ts';
 import { stored, timestampsOf } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
@@ -8,8 +16,12 @@ export interface EnvironmentFields {
   name: string;
   description: string | null;
   networking: Networking;
+  variables: EnvironmentVariables;
   metadata: Metadata;
 }
+
+/** What a session's steps need to know of its environment. */
+type SessionEnvironment = Pick<EnvironmentFields, 'networking' | 'variables'>;
 
 function present(row: Columns): Environment {
   return {
@@ -22,6 +34,7 @@ function present(row: Columns): Environment {
       networking: stored(row.networking),
       packages: { type: 'packages', apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] },
     },
+    paddock: { variables: stored(row.variables) },
     metadata: stored(row.metadata),
     ...timestampsOf(row),
   };
@@ -35,9 +48,9 @@ export class Environments extends Scoped {
   }
 
   /** Resolves to undefined only if there is no such session. */
-  networkingOf(sessionId: string): Promise<Networking | undefined> {
+  ofSession(sessionId: string): Promise<SessionEnvironment | undefined> {
     return this.scalar(
-      `SELECT networking FROM environments
+      `SELECT jsonb_build_object('networking', networking, 'variables', variables) FROM environments
        WHERE tenant_id = $1 AND id = (SELECT environment_id FROM sessions WHERE tenant_id = $1 AND id = $2)`,
       [sessionId],
     );

@@ -96,6 +96,14 @@ describe('bash', () => {
     expect(session.shell.variables).toEqual({ CHANGED: '2', GONE: null });
   });
 
+  test('a variable that the shell is given is not carried, and stays unset once it is unset', async () => {
+    const withGiven = (command) => bash(command, { shell: { ...session.shell, given: { CI: '1' } } });
+    const first = await withGiven('printenv CI');
+    expect([first.text, first.shell]).toEqual(['1\n', undefined]);
+    await withGiven('unset CI');
+    expect((await withGiven('echo ${CI-unset}')).text).toBe('unset\n');
+  });
+
   test('carries no start-up file or oversized value, and keeps its state over exec', async () => {
     const { text } = await bash(`export KEPT=1 BIG=$(seq 20000); LONG=$BIG; MANY=($BIG)
       echo 'echo started' >~/.bashrc`);

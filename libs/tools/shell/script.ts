@@ -114,20 +114,23 @@ if find_left; then
 fi
 exit "$code"`;
 
+const exportsOf = (variables: ShellState['variables'] = {}): string =>
+  Object.entries(variables)
+    .filter(([name]) => isCarried(name))
+    .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`))
+    .join('\n');
+
 /**
  * The command and the variables travel on stdin: it has no size limit, does not show in a process list, and keeps the
  * variables from affecting how our own programs start. The last line proves that the input was not cut short.
  */
 function setup(command: string, shell: ShellState, ...more: string[]): string {
-  const variables = Object.entries(shell.variables)
-    .filter(([name]) => isCarried(name))
-    .map(([name, value]) => (value === null ? `unset -v ${name}` : `export ${name}=${quote(value)}`));
   return [
     `__paddock_command=${quote(command)}`,
     `__paddock_definitions=${quote(restoreDefinitions(shell))}`,
     `cd -- ${quote(shell.cwd)} 2>/dev/null || { printf 'homeless=\\0' >&${REPORT_FD}; exit 1; }`,
     'unset -v OLDPWD',
-    ...variables,
+    exportsOf(shell.variables),
     ...more,
     '__paddock_whole=1',
   ].join('\n');
@@ -136,7 +139,7 @@ function setup(command: string, shell: ShellState, ...more: string[]): string {
 /** Runs a command in a fresh bash. Its output comes merged on stdout, and a report for `readReport` on stderr. */
 export function shellProgram(command: string, shell: ShellState): { argv: string[]; stdin: string } {
   const argv = bashScript(supervisor({ separateStderr: false, leftover: 'left=%s\\0' }), SHELL);
-  return { argv, stdin: `${REPORT_STATE}\n${setup(command, shell)}` };
+  return { argv, stdin: [exportsOf(shell.given), REPORT_STATE, setup(command, shell)].join('\n') };
 }
 
 /**
@@ -147,6 +150,6 @@ export function jobProgram(command: string, shell: ShellState, isMonitor: boolea
   const leftover = '[%s was still running when the command ended, and was killed]\\n';
   return {
     argv: bashScript(supervisor({ separateStderr: isMonitor, leftover }), JOB_SHELL),
-    stdin: setup(command, shell, isMonitor ? LINE_BY_LINE_AWK : ''),
+    stdin: `${exportsOf(shell.given)}\n${setup(command, shell, isMonitor ? LINE_BY_LINE_AWK : '')}`,
   };
 }

@@ -1,12 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { ShellState } from '#policy';
+import { BASH_MANAGED } from '#protocol';
 
 /** The limit counts names and values together. Exported variables have this much, and so have the others. */
 export const MAX_VARIABLES_CHARS = 32_768;
-
-// Bash maintains these variables itself. Assigning to some of them evaluates the value, which would run code that nobody judged.
-const BASH_MANAGED =
-  /^(_|__paddock.*|__proto__|BASH(?!_ENV$)(_.*|OPTS|PID)?|COMP_.*|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNC(NAME|NEST)|GROUPS|HISTCMD|IFS|LINENO|MAILCHECK|(OLD)?PWD|OPTIND|PIPESTATUS|PPID|PS[0-4]|S?RANDOM|SECONDS|SHELLOPTS|SHLVL)$/;
 
 export const isCarried = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name) && !BASH_MANAGED.test(name);
 

@@ -6,6 +6,17 @@ import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 const HOSTS = 'config.networking.allowed_hosts';
+const VARIABLES = 'paddock.variables';
+
+/** A value that one line cannot show as it is appears as a JSON string. */
+const variableLine = ([name, value]: [string, string]): string =>
+  `${name}=${/^"|[\r\n]/.test(value) ? JSON.stringify(value) : value}`;
+
+function variableIn(line: string): [string, string] {
+  const [name = '', value = ''] = line.split(/=(.*)/s);
+  const isQuoted = /^"([^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-f]{4})*"$/u.test(value);
+  return [name.trim(), isQuoted ? (JSON.parse(value) as string) : value];
+}
 
 function valuesOf(environment: Environment | undefined) {
   const before = environment?.config.networking;
@@ -17,6 +28,9 @@ function valuesOf(environment: Environment | undefined) {
     [HOSTS]: limited?.allowed_hosts.join('\n') ?? '',
     registries: limited?.allow_package_managers ?? true,
     servers: limited?.allow_mcp_servers ?? false,
+    [VARIABLES]: Object.entries(environment?.paddock.variables ?? {})
+      .map(variableLine)
+      .join('\n'),
   };
 }
 
@@ -29,16 +43,22 @@ function bodyOf(values: ReturnType<typeof valuesOf>) {
         allow_mcp_servers: values.servers,
       }
     : { type: 'unrestricted' as const };
-  return { name: values.name, description: values.description || null, config: { type: 'cloud' as const, networking } };
+  const lines = values[VARIABLES].split('\n').filter((line) => line.trim());
+  return {
+    name: values.name,
+    description: values.description || null,
+    config: { type: 'cloud' as const, networking },
+    paddock: { variables: Object.fromEntries(lines.map(variableIn)) },
+  };
 }
 
 export function EnvironmentForm({ environment, onDone }: { environment?: Environment; onDone: () => void }) {
   const [values, change, save] = useEdit({
     saved: environment,
-    shown: ['name', 'description', 'config'],
+    shown: ['name', 'description', 'config', 'paddock'],
     valuesOf,
     bodyOf,
-    nested: ['config', 'config.networking'],
+    nested: ['config', 'config.networking', 'paddock'],
     lists: [HOSTS],
     create: (api, body) => api.createEnvironment(body),
     update: (api, id, patch) => api.updateEnvironment(id, patch),
@@ -46,7 +66,7 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
     done: 'The environment is saved.',
     onSuccess: onDone,
   });
-  const { errors, field } = bindFields(values, change, save.error, ['name', 'description', HOSTS]);
+  const { errors, field } = bindFields(values, change, save.error, ['name', 'description', HOSTS, VARIABLES]);
   return (
     <Form action={save} errors={errors} submit="Save environment" onCancel={onDone}>
       <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />
@@ -88,6 +108,17 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
           />
         </>
       )}
+      <Textarea
+        label="Variables"
+        description="NAME=value, one a line, for every command. Keep secrets in a vault instead."
+        placeholder="CI=1"
+        styles={MONOSPACE}
+        autosize
+        minRows={2}
+        maxRows={12}
+        spellCheck={false}
+        {...field(VARIABLES)}
+      />
     </Form>
   );
 }
