@@ -216,6 +216,8 @@ test('where pushes are restricted, only a call that passed the gate as a push ca
   const session = await tenant.session({
     environment_id: await environmentFor(tenant, host, mirror),
     resources: [repository(`${host.url}/site`)],
+    // Without a credential the mirror would get a plain tunnel, in which the proxy cannot see a push.
+    vault_ids: [await vaultWith(tenant, 'a-key-for-the-mirror', mirror.address)],
   });
   git.commit('site-private', { notes: 'private' });
   const [scripted, elsewhere, sibling] = await turnOf(
