@@ -1,6 +1,6 @@
 // A session stays on the runner that has its files. One without files goes to any runner of its pool that has room.
-import type { SessionRunner } from '#agent';
-import type { Placement } from '#store';
+import { WORKSPACE_LOST, type SessionRunner } from '#agent';
+import type { Placement, SessionLog, TenantTx } from '#store';
 
 /** After an upgrade, the runner with the old workspaces may connect this much later than another. */
 const SETTLING_MS = 30_000;
@@ -44,4 +44,11 @@ export function runnerProblem({
   const message =
     "The session's files are out of reach: they are in a worker's data directory from before runners. The operator can start `paddock runner` on that directory. Otherwise, start a new session.";
   return { message, lasting: true };
+}
+
+/** A child's ancestors share its workspace, and would otherwise find it empty without a word. */
+export async function tellOfLostWorkspace(tx: TenantTx, log: SessionLog): Promise<void> {
+  log.append(WORKSPACE_LOST);
+  const parent = log.session.parentId && (await tx.sessions.lock(log.session.parentId));
+  if (parent) await tellOfLostWorkspace(tx, parent);
 }

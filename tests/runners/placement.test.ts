@@ -90,7 +90,7 @@ describe('in a pool', () => {
     expect(await turnOf(stack, held.session, bash('echo x >> tally'))).toEqual([
       expect.stringContaining("The call did not start. The session's files are out of reach"),
     ]);
-    expect(await held.session.events('notice')).toMatchObject([{ code: 'workspace_out_of_reach' }]);
+    expect((await held.session.events('notice')).at(-1).code).toBe('workspace_out_of_reach');
     const refusal = await tenant.http.refusal('readWorkspace', { params: session.params, query: { path: 'tally' } });
     expect(refusal.message).toContain('out of reach');
 

@@ -9,10 +9,9 @@ import {
   type EffectResult,
   type StartedEffect,
   type State,
-  WORKSPACE_LOST,
 } from '#agent';
 import { HandOver, type RemoteSandbox } from '#sandbox';
-import { newRunnerFor } from '#sessions';
+import { newRunnerFor, tellOfLostWorkspace } from '#sessions';
 import { retryDuringOutage, type Placement, type SessionLog, type SessionRef, type Store, type TenantTx } from '#store';
 import { metrics } from '../common/metrics.ts';
 import { LeaseLost, type EffectContext } from './effect-context.ts';
@@ -260,11 +259,4 @@ export class SessionRun implements Lease {
       // The next renewal of the lease checks again.
       .catch(() => undefined);
   }
-}
-
-/** A child's ancestors share its workspace, and would otherwise find it empty without a word. */
-async function tellOfLostWorkspace(tx: TenantTx, log: SessionLog): Promise<void> {
-  log.append(WORKSPACE_LOST);
-  const parent = log.session.parentId && (await tx.sessions.lock(log.session.parentId));
-  if (parent) await tellOfLostWorkspace(tx, parent);
 }
