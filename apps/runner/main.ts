@@ -19,8 +19,8 @@ await serve('runner', async (settings, logger) => {
     probeHarnesses(settings.PADDOCK_HARNESSES_DIR, sandboxes),
     describeToolchain(sandboxes),
   ]);
-  const { level: enforcement, missing } = sandboxes.enforcement;
-  const runner = new Runner(sandboxes, { enforcement, missing, description, harnesses }, settings, logger);
+  const { runtime, level: enforcement, missing } = sandboxes.enforcement;
+  const runner = new Runner(sandboxes, { runtime, enforcement, missing, description, harnesses }, settings, logger);
   const uplink = new Uplink({
     url,
     token,

@@ -1,32 +1,28 @@
 import { randomUUID } from 'node:crypto';
 import { Readable } from 'node:stream';
-import { bashScript, collect, FromProcess, RemoteSandbox, Request, Sandboxes } from '#sandbox';
-import { eventually, linkTo, scratchDirectory } from '#testing';
+import { bashScript, FromProcess, RemoteSandbox, Request } from '#sandbox';
+import { eventually, linkTo, newOwner, openSandboxes, sh } from '#testing';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
 
 let sandboxes, processes, requests, link, owner;
 
 beforeAll(async () => {
-  sandboxes = await Sandboxes.open({ dataDirectory: scratchDirectory(), idleMs: 60_000 });
+  sandboxes = await openSandboxes();
   processes = new ProcessTable(sandboxes);
   requests = new Requests('this boot', sandboxes, processes);
   link = await linkTo(async (channel) =>
     requests.serve(await channel.receive(Request), channel).catch(() => undefined),
   );
 });
-beforeEach(() => (owner = { tenantId: 'tenant', sessionId: randomUUID(), tenantNumber: 1 }));
+beforeEach(() => (owner = newOwner()));
 afterAll(() => {
   link.close('The tests are over.');
   return sandboxes.close();
 });
 
 const leaseOf = (epoch, workerId = 'first') => ({ workerId, epoch, seq: 0, readOnly: false });
-
-async function tally() {
-  const command = { argv: bashScript('cat /workspace/tally'), readOnly: false, timeoutMs: 30_000 };
-  return String((await collect(sandboxes.get(owner), command, 100)).stdout);
-}
+const tally = async () => String((await sh(sandboxes.get(owner), 'cat /workspace/tally')).stdout);
 
 function start(script, { program, ...fields } = {}) {
   const keep = { headBytes: 1000, tailBytes: 1000 };
@@ -161,7 +157,7 @@ describe('back-pressure', () => {
     await eventually(() => deaf.output);
     expect(await settled(sandbox, () => late.taken + deaf.taken)).toBeLessThan(PIECES / 4);
 
-    await collect(sandbox, { argv: bashScript('touch /workspace/go'), readOnly: false, timeoutMs: 30_000 }, 0);
+    await sh(sandbox, 'touch /workspace/go');
     await late.outcome;
     expect(Number(late.output)).toBe(PIECES * PIECE.length);
     stop.abort();

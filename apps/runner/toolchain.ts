@@ -1,5 +1,5 @@
 import { newId, shorten, storableText } from '#protocol';
-import { bashScript, collect, type Sandboxes } from '#sandbox';
+import { collect, shellScript, type Sandboxes } from '#sandbox';
 
 const PROBE_MS = 20_000;
 const MAX_BYTES = 16_384;
@@ -26,7 +26,7 @@ for name in ${OTHERS}; do hash $name 2>/dev/null && echo "$name="; done
 /** Says what this runner's sandboxes offer, for the system prompt. It is empty if nothing is known. */
 export async function describeToolchain(sandboxes: Sandboxes): Promise<string> {
   const owner = { tenantId: 'probe', sessionId: newId('sesn'), tenantNumber: 0 };
-  const command = { argv: bashScript(PROBE), readOnly: true, offline: true, timeoutMs: PROBE_MS };
+  const command = { argv: shellScript(PROBE), readOnly: true, offline: true, timeoutMs: PROBE_MS };
   const { outcome, stdout } = await collect(sandboxes.get(owner), command, MAX_BYTES).finally(() =>
     sandboxes.purge(owner),
   );

@@ -1,15 +1,15 @@
-// `base` has the interface that tools use. `bubblewrap` implements it on a runner, and `remote` in the service, where it
-// speaks `wire` to the runner.
-export { bashScript, collect, type Collected } from './base/collect.ts';
+// `base` has the interface that tools use. `oci` implements it on a runner, with `system`, `files` and `limits`. `remote`
+// implements it in the service, where it speaks `wire` to the runner.
+export { bashScript, collect, shellScript, type Collected } from './base/collect.ts';
 export { connectCommand, listeningPorts, NOT_LISTENING } from './base/ports.ts';
 export * from './base/sandbox.ts';
 export * from './base/workspace.ts';
-export { diagnose, type Check } from './bubblewrap/diagnose.ts';
-export { claimCgroups } from './bubblewrap/hierarchies.ts';
-export { sandboxOptions, type SandboxesOptions } from './bubblewrap/options.ts';
-export { placementProblem } from './bubblewrap/paths.ts';
-export { SANDBOX_PROGRAMS } from './bubblewrap/programs.ts';
-export * from './bubblewrap/sandboxes.ts';
+export { placementProblem } from './files/paths.ts';
+export { claimCgroups } from './limits/hierarchies.ts';
+export { diagnose, type Check } from './oci/diagnose.ts';
+export { sandboxOptions, type SandboxesOptions } from './oci/options.ts';
+export { sandboxPrograms } from './oci/programs.ts';
+export * from './oci/sandboxes.ts';
 export { RunnerLinks, RunnerUnavailable, type RunnerAddress } from './remote/links.ts';
 export { HandOver } from './remote/process.ts';
 export { RemoteSandbox, type RemoteOptions } from './remote/sandbox.ts';

@@ -12,6 +12,6 @@ export { sendInputs, sendMessage, type InputSender } from './inputs.ts';
 export { openSession, titleFor } from './open.ts';
 export { attachResource } from './resources/attach.ts';
 export { updateSession } from './update.ts';
-export { newRunnerFor, runnerProblem } from './placement.ts';
+export { newRunnerFor, runnerProblem, tellOfLostWorkspace } from './placement.ts';
 export { closeTerminal, openTerminal, refuseIfTerminalsForbidden, type OpenedTerminal } from './terminals.ts';
 export { presenterOf } from './waiting-for.ts';

@@ -62,6 +62,8 @@ export const Variables = z.object({
   PADDOCK_SANDBOX_CPUS: z.coerce.number('must be a number from 0.01 to 10000').min(0.01).max(10_000).default(2),
   PADDOCK_SANDBOX_DISK_MB: whole(10_240, 1, 1_000_000_000),
   PADDOCK_SANDBOX_ENFORCEMENT: z.enum(['partial', 'full']).default('partial'),
+  PADDOCK_SANDBOX_RUNTIME: z.enum(['namespaces', 'gvisor']).default('namespaces'),
+  PADDOCK_CACHE_DIR: z.string().startsWith('/', 'must be an absolute path').optional(),
   PADDOCK_SANDBOX_ROOTFS: z.string().startsWith('/', 'must be an absolute path').optional(),
   PADDOCK_SANDBOX_MOUNTS: list
     .prefault('')

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from '@jest/globals';
 import { FRESH_SHELL } from '#policy';
 import { ToolSwitch, type SeenFile } from '#protocol';
-import { bashScript, Sandboxes, type Sandbox, type SandboxOwner } from '#sandbox';
+import { bashScript, type Sandbox, type Sandboxes, type SandboxOwner } from '#sandbox';
+import { openSandboxes } from '#testing';
 import { toolsFor, type ToolSelection, type Tool, type ToolContext, type ToolServices } from './index.ts';
 
 export const LIMITS = {
@@ -69,7 +70,7 @@ export function useSession() {
   let owners: [SandboxOwner, ...SandboxOwner[]];
   const session = sessionIn(() => sandboxes.get(owners[0]));
 
-  beforeAll(async () => (sandboxes = await Sandboxes.open({ dataDirectory, idleMs: 60_000 })));
+  beforeAll(async () => (sandboxes = await openSandboxes({ dataDirectory })));
   beforeEach(() => {
     owners = [{ tenantId: 't', sessionId: randomUUID(), tenantNumber: 1 }];
     Object.assign(session, { shell: FRESH_SHELL, files: { seen: [], shared: false } });

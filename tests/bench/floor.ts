@@ -4,9 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { Sandboxes, sandboxOptions } from '#sandbox';
-import { readSettings } from '#settings';
-import { scratchDirectory, type Stack } from '#testing';
+import { openSandboxes, type Stack } from '#testing';
 import { openStore, percentile } from './figures.ts';
 
 const [WARM_UP, SAMPLES] = [100, 200];
@@ -80,7 +78,7 @@ async function hop(stack: Stack): Promise<number> {
 }
 
 async function command(): Promise<number> {
-  const sandboxes = await Sandboxes.open(sandboxOptions(readSettings({ PADDOCK_DATA_DIR: scratchDirectory() })));
+  const sandboxes = await openSandboxes();
   const sandbox = sandboxes.get({ tenantId: 'floor', sessionId: 'floor', tenantNumber: 0 });
   const time = await medianMs(async () => {
     const { kind } = await sandbox.run({

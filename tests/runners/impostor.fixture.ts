@@ -7,7 +7,7 @@ import type { Stack } from '#testing';
 export const HELLO = {
   type: 'hello',
   name: 'impostor',
-  machine: { enforcement: 'full', missing: [], description: '', harnesses: [] },
+  machine: { runtime: 'namespaces', enforcement: 'full', missing: [], description: '', harnesses: [] },
 };
 export const STATUS = {
   type: 'status',

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { SANDBOX_PROGRAMS } from '#sandbox';
+import { sandboxPrograms } from '#sandbox';
 import { createDatabase, Http, PASSWORD, startRedis, Tab, TestSession, tokenOf } from '#testing';
 import { composeProject } from './compose.js';
 import { killAll, launch, newAddress, newVolume } from './container.js';
@@ -29,7 +29,7 @@ async function finishTour(session) {
 test('the image has what sandboxes need, and neither build tools nor agent programs', () => {
   const packages = image.rootSteps.find((step) => step.includes('apt-get install')).split(/\s+/);
   expect(packages).toEqual(
-    expect.arrayContaining([...SANDBOX_PROGRAMS.map(({ aptPackage }) => aptPackage), 'tini', 'curl']),
+    expect.arrayContaining([...sandboxPrograms().map(({ aptPackage }) => aptPackage), 'tini', 'curl']),
   );
   const has = (name) => existsSync(join(image.mounts['/opt/paddock'], 'node_modules', name));
   expect(['pg', 'jest', 'prisma', 'typescript', '@anthropic-ai/claude-code', '@openai/codex'].filter(has)).toEqual([

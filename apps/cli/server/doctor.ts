@@ -1,7 +1,7 @@
 import { choosePostgres } from '#cluster';
 import { describeHarness, harnessMounts, probeHarnesses } from '#harnesses';
 import { messageOf } from '#protocol';
-import { diagnose, SANDBOX_PROGRAMS, Sandboxes, sandboxOptions, type Check } from '#sandbox';
+import { diagnose, Sandboxes, sandboxOptions, sandboxPrograms, type Check } from '#sandbox';
 import { readSettings, required, SetupError, type Settings } from '#settings';
 import { checkDatabase, checkRedis, maintain, type Maintenance } from '#store';
 import { paint } from './banner.ts';
@@ -40,7 +40,7 @@ async function examine(settings: Settings, role: Role): Promise<Check[]> {
     return [...(await checkStores(settings, role, true)), { name: 'sandbox', ok: true, detail }];
   }
   const programs = await attempt('programs', () => {
-    const needed = role === 'runner' ? SANDBOX_PROGRAMS : programsFor(settings);
+    const needed = role === 'runner' ? sandboxPrograms(settings.PADDOCK_SANDBOX_RUNTIME) : programsFor(settings);
     requirePrograms(needed);
     return needed.map(({ program }) => program).join(', ');
   });

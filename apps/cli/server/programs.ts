@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { createInterface } from 'node:readline/promises';
 import { findPostgres, findProgram } from '#cluster';
-import { SANDBOX_PROGRAMS } from '#sandbox';
-import { SetupError } from '#settings';
+import { sandboxPrograms } from '#sandbox';
+import { SetupError, type Settings } from '#settings';
 
 interface RequiredProgram {
   program: string;
@@ -17,12 +17,14 @@ const PGBOUNCER: RequiredProgram = { program: 'pgbouncer', aptPackage: 'pgbounce
 /** `setpriv` ends the servers when `paddock start` dies, and `flock` locks its data directory. */
 const LAUNCHER = ['setpriv', 'flock'].map((program) => ({ program, aptPackage: 'util-linux' }));
 
-export function programsFor({ DATABASE_URL }: { DATABASE_URL?: string }): RequiredProgram[] {
-  return [...(DATABASE_URL ? [] : [POSTGRES]), ...LAUNCHER, ...SANDBOX_PROGRAMS];
+export function programsFor({ DATABASE_URL, PADDOCK_SANDBOX_RUNTIME }: Partial<Settings>): RequiredProgram[] {
+  return [...(DATABASE_URL ? [] : [POSTGRES]), ...LAUNCHER, ...sandboxPrograms(PADDOCK_SANDBOX_RUNTIME)];
 }
 
 /** The tests run these in sandboxes, through the proxy. */
 const CLIENTS = [
+  // This one puts a runner in a network of its own, or in an ordinary container's confinement.
+  { program: 'bwrap', aptPackage: 'bubblewrap' },
   { program: 'curl', aptPackage: 'curl' },
   { program: 'pip3', aptPackage: 'python3-pip' },
 ];

@@ -64,7 +64,7 @@ export class OutputsFolder {
 
   private async run(argv: string[], maxBytes: number): Promise<Buffer> {
     const { signal } = this;
-    const command = { argv, env: { LC_ALL: 'C' }, readOnly: true, offline: true, timeoutMs: Infinity, signal };
+    const command = { argv, env: { LC_ALL: 'C' }, timeoutMs: Infinity, signal };
     const { outcome, stdout } = await collect(this.sandbox, command, maxBytes);
     signal.throwIfAborted();
     if (outcome.kind !== 'exited' || outcome.code !== 0) throw new Unreadable('it could not be read');

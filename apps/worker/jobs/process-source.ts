@@ -98,7 +98,10 @@ function endOf(outcome: Outcome, signal: AbortSignal): JobEnd | 'expired' | null
   if (outcome.kind === 'exited') {
     // Over a job's long life, other commands may have met a limit.
     const reached = outcome.code !== 0 && outcome.reached ? ` ${outcome.reached}.` : '';
-    return { reason: 'exited', exit_code: outcome.code, message: `Exit code ${outcome.code}.${reached}` };
+    const killed = outcome.left
+      ? ` Still running when it ended, and killed: ${[...new Set(outcome.left)].join(', ')}.`
+      : '';
+    return { reason: 'exited', exit_code: outcome.code, message: `Exit code ${outcome.code}.${reached}${killed}` };
   }
   if (outcome.cause === 'limit') return ending('failed', `${outcome.reached}.`);
   if (outcome.cause === 'timeout') return 'expired';

@@ -192,7 +192,11 @@ export class SessionRun implements Lease {
     const chosen = isInUse ? null : newRunnerFor({ ...stored, hasFiles }, turnId !== null || lineage !== null);
     if (chosen) tx.placements.assign(log, chosen.id);
     const runner = chosen ?? stored.runner;
-    const report = runner && { enforcement: runner.machine.enforcement, missing: runner.machine.missing };
+    const report = runner && {
+      runtime: runner.machine.runtime,
+      enforcement: runner.machine.enforcement,
+      missing: runner.machine.missing,
+    };
     if (report && !isDeepStrictEqual(report, shown)) log.setSandbox(report);
     return { ...stored, hasFiles, runner };
   }

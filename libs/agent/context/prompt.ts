@@ -39,7 +39,7 @@ function environment({ promptFacts: facts, setup }: State, tools: AvailableTool[
       'The user can preview a web server that you keep running on localhost: tell them its port.',
     includes(local, 'bash') && facts?.system,
     includes(local, 'bash') &&
-      'You are not root, and the system is read-only: install into the project or your home. There is no terminal, so nobody answers a prompt.',
+      'You are root, and what you install with apt, pip or npm stays in this session. There is no terminal, so nobody answers a prompt.',
     includes(local, 'bash', 'web_fetch') && facts !== null && network,
   ]);
 }

@@ -22,8 +22,14 @@ export const RunnerHarness = z.object({
 });
 export type RunnerHarness = z.infer<typeof RunnerHarness>;
 
+export const SandboxRuntime = z
+  .enum(['namespaces', 'gvisor'])
+  .describe('With gvisor, a sandbox has a kernel of its own.');
+export type SandboxRuntime = z.infer<typeof SandboxRuntime>;
+
 /** What a runner found out about itself when it started. */
 export const RunnerMachine = z.object({
+  runtime: SandboxRuntime,
   enforcement: z.enum(['full', 'partial']),
   missing: z.array(boundedText(500)).max(20),
   /** Its sandboxes' system and programs, for the system prompt. */

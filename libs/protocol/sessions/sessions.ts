@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { SandboxRuntime } from '../runners/machine.ts';
 import { ModelParams, SessionAgent, SkillsParams, SystemPrompt } from '../agents/agents.ts';
 import { McpServersParams, ToolsParams } from '../agents/toolsets.ts';
 import {
@@ -93,6 +94,7 @@ export const UpdateSession = z.strictObject({
 export type UpdateSession = z.infer<typeof UpdateSession>;
 
 export const SandboxReport = z.object({
+  runtime: SandboxRuntime.nullable().describe('Null until the session has a runner.'),
   enforcement: z.enum(['full', 'partial']).nullable().describe('Null until the session has a runner.'),
   missing: z.array(z.string()),
 });

@@ -1,4 +1,4 @@
-import type { Command, Outcome, Sandbox } from './sandbox.ts';
+import { OWN_PROGRAMS, TOOLBOX, type Command, type Outcome, type Sandbox } from './sandbox.ts';
 
 const MAX_STDERR_BYTES = 4096;
 
@@ -44,7 +44,19 @@ export async function collect(
   }
 }
 
-/** Without --norc, a bash whose input is a socket takes itself for a remote login and runs the session's ~/.bashrc. */
-export function bashScript(script: string, ...args: string[]): string[] {
-  return ['/bin/bash', '--norc', '-c', script, 'bash', ...args];
-}
+/** For a script that finds its programs on the session's PATH. */
+export const shellScript = (script: string, ...args: string[]): string[] => [
+  `${TOOLBOX}/bin/bash`,
+  '--norc',
+  '-c',
+  script,
+  'bash',
+  ...args,
+];
+
+/** Bash looks in its table of known programs before PATH, and does not pass that table on. */
+const USE_TOOLBOX = `for _name in ${OWN_PROGRAMS.join(' ')}; do hash -p ${TOOLBOX}/bin/$_name $_name; done`;
+
+/** For a script of Paddock's own. It gets the toolbox's programs, whatever the session's system has. */
+export const bashScript = (script: string, ...args: string[]): string[] =>
+  shellScript(`${USE_TOOLBOX}; ${script}`, ...args);

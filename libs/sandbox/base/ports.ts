@@ -21,7 +21,7 @@ exec socat -t 0 STDIO FD:3,nodelay`;
 
 /** The TCP ports that listen in the sandbox, in order, apart from its proxy's. Rejects if they cannot be read. */
 export async function listeningPorts(sandbox: Pick<Sandbox, 'run'>, signal?: AbortSignal): Promise<ListeningPort[]> {
-  const command = { argv: bashScript(LIST), readOnly: false, timeoutMs: LIST_MS, signal };
+  const command = { argv: bashScript(LIST), timeoutMs: LIST_MS, signal };
   const { outcome, stdout } = await collect(sandbox, command, MAX_SOCKETS * MAX_LINE_BYTES);
   if (outcome.kind !== 'exited') throw new Error(`The ports could not be listed: ${JSON.stringify(outcome)}`);
   const ports = new Map<number, boolean>();
@@ -33,6 +33,6 @@ export async function listeningPorts(sandbox: Pick<Sandbox, 'run'>, signal?: Abo
 }
 
 /** A command whose input and output are a TCP connection to a port on the sandbox's loopback. */
-export function connectCommand(port: number): Pick<Command, 'argv' | 'readOnly' | 'timeoutMs' | 'expendable'> {
-  return { argv: bashScript(CONNECT, String(port)), readOnly: false, timeoutMs: Infinity, expendable: true };
+export function connectCommand(port: number): Pick<Command, 'argv' | 'timeoutMs' | 'expendable'> {
+  return { argv: bashScript(CONNECT, String(port)), timeoutMs: Infinity, expendable: true };
 }

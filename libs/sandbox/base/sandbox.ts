@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { SandboxQuota } from '#protocol';
+import type { SandboxQuota, SandboxRuntime } from '#protocol';
 
 /** What all of one session's commands may use together. */
 export type Limits = Required<SandboxQuota>;
@@ -40,6 +40,7 @@ export interface Unplaced {
 }
 
 export interface Enforcement {
+  runtime: SandboxRuntime;
   level: 'full' | 'partial';
   missing: string[];
 }
@@ -53,9 +54,12 @@ export interface Command {
   env?: Readonly<Record<string, string>>;
   /** Must exist. By default `/`, which no earlier command can have removed or locked. */
   cwd?: string;
-  /** Mounts the workspace read-only. Home, /tmp and the outputs stay writable. */
-  readOnly: boolean;
-  /** Leaves out the session's network, and with it the proxy. */
+  /**
+   * Runs it apart from the session's other processes, with the workspace and the system read-only. Paddock's own
+   * scripts that change nothing leave this out, and run wherever the session has a container up.
+   */
+  readOnly?: boolean;
+  /** Runs it read-only, with no proxy, and with the runner's programs in place of the session's. */
   offline?: boolean;
   /** May be Infinity. */
   timeoutMs: number;
@@ -78,6 +82,8 @@ export interface Command {
    * not reject, no more output is read until that resolves, and so the program's writes block.
    */
   whenDrained?: () => Promise<void> | undefined;
+  /** Called before `run` resolves, if the program has left processes. It must call `follow` at once. Without it, they are killed. */
+  onLeft?: (follow: (rest: Pick<Command, 'timeoutMs' | 'signal' | 'onOutput'>) => Promise<Outcome>) => void;
   /** Reports output that was not kept. Without it, missing output stops the process. */
   onGap?: (bytes: number, stream: OutputStream) => void;
 }
@@ -89,8 +95,8 @@ export type Captured = { path: string } | { problem: string };
 
 /** `reached` says in a sentence or two, with no full stop at the end, which limits the sandbox met while the command ran. */
 export type Outcome =
-  /** A program that died of a signal has the code 128 plus the signal's number. */
-  | { kind: 'exited'; code: number; reached?: string; captured?: Captured }
+  /** A program that died of a signal has the code 128 plus the signal's number. `left` names the processes that outlasted it. */
+  | { kind: 'exited'; code: number; left?: string[]; reached?: string; captured?: Captured }
   /** Any part of it may have happened. `lost`: its sandbox was closed or killed from outside, or its runner is gone. */
   | { kind: 'stopped'; cause: 'timeout' | 'aborted' | 'limit' | 'lost'; reached?: string; captured?: Captured }
   /** Nothing ran. `lost`: the sandbox is closing, or its runner is away. `missing`: the session's files are gone. */
@@ -114,6 +120,18 @@ export const HOME = '/home/agent';
 export const CAPTURES = '/var/log/paddock';
 export const OUTPUTS = '/mnt/session/outputs';
 
+/** What Paddock mounts for its own use. */
+export const OWN_FOLDER = '/.paddock';
+export const TOOLBOX = `${OWN_FOLDER}/tools`;
+export const PIPES = `${OWN_FOLDER}/pipes`;
+export const PLACED = `${OWN_FOLDER}/placed`;
+
+/** The programs that every sandbox has in TOOLBOX, beside bash and git. */
+export const OWN_PROGRAMS = (
+  'base64 cat chmod cp cut dd dirname env find flock grep head ln ls mkdir mktemp mv readlink realpath rg rm rmdir sed ' +
+  'setsid sha256sum sleep socat sort stat stty tail tar timeout touch tr tty wc xargs'
+).split(' ');
+
 const PROXY_HOST = '127.0.0.1';
 export const PROXY_PORT = 3128;
 /** Inside a sandbox. */
@@ -122,16 +140,20 @@ export const PROXY_ADDRESS = `${PROXY_HOST}:${PROXY_PORT}`;
 export const PROXY_CA = '/etc/paddock/proxy-ca.pem';
 /** The system's authorities and the proxy's. */
 export const CA_BUNDLE = '/etc/paddock/ca-bundle.pem';
+export const JAVA_TRUST_STORE = '/etc/paddock/cacerts';
 export const NODE_PRELOAD = '/etc/paddock/proxy.cjs';
 
 const each = (names: string, value: string) => Object.fromEntries(names.split(' ').map((name) => [name, value]));
 
 /** The whole environment of a command. Nobody is there to page, edit or answer a prompt. */
 export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
-  PATH: '/opt/tools/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin',
+  PATH: [
+    `/opt/tools/bin:${TOOLBOX}/first:${HOME}/.local/bin:${HOME}/.cargo/bin:${HOME}/go/bin`,
+    `/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin:${TOOLBOX}/bin`,
+  ].join(':'),
   HOME,
-  USER: 'agent',
-  LOGNAME: 'agent',
+  USER: 'root',
+  LOGNAME: 'root',
   SHELL: '/bin/bash',
   LANG: 'C.UTF-8',
   TERM: 'dumb',
@@ -141,13 +163,20 @@ export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
   GIT_TERMINAL_PROMPT: '0',
   DEBIAN_FRONTEND: 'noninteractive',
   PYTHONUNBUFFERED: '1',
-  ...each('http_proxy https_proxy HTTP_PROXY HTTPS_PROXY', `http://${PROXY_ADDRESS}`),
+  PIP_BREAK_SYSTEM_PACKAGES: '1',
+  PIP_ROOT_USER_ACTION: 'ignore',
+  // As root, tar would give files the owners that they have in the archive.
+  TAR_OPTIONS: '--no-same-owner',
+  ...each('http_proxy https_proxy HTTP_PROXY HTTPS_PROXY YARN_HTTP_PROXY YARN_HTTPS_PROXY', `http://${PROXY_ADDRESS}`),
   ...each('no_proxy NO_PROXY', 'localhost,127.0.0.1,::1'),
-  ...each('SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT', CA_BUNDLE),
+  ...each('SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO', CA_BUNDLE),
   NODE_EXTRA_CA_CERTS: PROXY_CA,
   NODE_USE_ENV_PROXY: '1',
   NODE_OPTIONS: `--require=${NODE_PRELOAD}`,
-  JAVA_TOOL_OPTIONS: ['http', 'https']
-    .map((scheme) => `-D${scheme}.proxyHost=${PROXY_HOST} -D${scheme}.proxyPort=${PROXY_PORT}`)
-    .join(' '),
+  JAVA_TOOL_OPTIONS: [
+    ...['http', 'https'].map((scheme) => `-D${scheme}.proxyHost=${PROXY_HOST} -D${scheme}.proxyPort=${PROXY_PORT}`),
+    `-Djavax.net.ssl.trustStore=${JAVA_TRUST_STORE}`,
+    // Maven 3.9 ignores Java's proxy without this.
+    '-Daether.connector.http.useSystemProperties=true',
+  ].join(' '),
 };

@@ -26,7 +26,6 @@ const LAST_DATE_MS = Date.UTC(9999, 11, 31);
 const OUTSIDE = `The path leads outside ${WORKSPACE}.`;
 const REFUSALS: Record<string, string> = {
   outside: OUTSIDE,
-  locked: 'The permissions of the file or folder do not allow reading it.',
   special: 'The path is neither a regular file nor a folder.',
 };
 const TYPES: Record<string, WorkspaceEntry['type']> = { f: 'file', d: 'folder', l: 'link' };
@@ -38,13 +37,12 @@ IFS= read -r -d '' path < <(realpath -mz -- "$1")
 if [[ $path != ${WORKSPACE} && $path != ${WORKSPACE}/* ]]; then echo outside
 elif [[ ! -e $path ]]; then echo missing
 elif [[ ! -f $path && ! -d $path ]]; then echo special
-elif [[ ! -r $path || ( -d $path && ! -x $path ) ]]; then echo locked
 elif [[ -d $path ]]; then
   echo folder
   find "$path" -mindepth 1 -maxdepth 1 -printf '%y/%s/%T@/%f\\0' | sort -z -t/ -k4 | head -z -n ${MAX_ENTRIES + 1}
 else
   stat -c 'file %s %.3Y' -- "$path" &&
-    exec dd if="$path" iflag=nonblock,nofollow,skip_bytes,count_bytes skip="$2" count="$3" bs=64K status=none
+    dd if="$path" iflag=nonblock,nofollow,skip_bytes,count_bytes skip="$2" count="$3" bs=64K status=none
 fi`;
 
 /** A session can give a file any time, including one that has no RFC 3339 form. */
@@ -80,7 +78,7 @@ export async function readWorkspace(
 
   const { outcome, stdout, stderr } = await collect(
     sandbox,
-    { argv: bashScript(READ, absolute, String(offset), String(length)), readOnly: true, timeoutMs: READ_MS, signal },
+    { argv: bashScript(READ, absolute, String(offset), String(length)), timeoutMs: READ_MS, signal },
     length + MAX_ENTRIES * MAX_ENTRY_BYTES,
   );
   if (outcome.kind !== 'exited') throw new Error(`The workspace could not be read: ${JSON.stringify(outcome)}`);

@@ -43,7 +43,7 @@ const Program = z.object({
   argv: z.array(z.string()),
   env: z.record(z.string(), z.string()).optional(),
   cwd: z.string().optional(),
-  readOnly: z.boolean(),
+  readOnly: z.boolean().optional(),
   offline: z.boolean().optional(),
   expendable: z.boolean().optional(),
   timeoutMs: z.number().nullable(),
@@ -124,7 +124,12 @@ export type Refused = z.infer<typeof Refused>;
 const Captured = z.union([z.object({ path: boundedText(300) }), z.object({ problem: boundedText(100) })]);
 const Ended = { reached: boundedText(1000).optional(), captured: Captured.optional() };
 const Outcome = z.discriminatedUnion('kind', [
-  z.object({ kind: z.literal('exited'), code: Count.max(255), ...Ended }),
+  z.object({
+    kind: z.literal('exited'),
+    code: Count.max(255),
+    left: z.array(boundedText(100)).max(50).optional(),
+    ...Ended,
+  }),
   z.object({ kind: z.literal('stopped'), cause: z.enum(['timeout', 'aborted', 'limit', 'lost']), ...Ended }),
   z.object({ kind: z.literal('not_started'), cause: z.enum(['aborted', 'lost']) }),
 ]);

@@ -101,7 +101,7 @@ export function presentSession(row: SessionRow, waitingFor: WaitingFor | null): 
       mode: row.mode,
       unattended: row.unattended,
       parent_session_id: row.parentId,
-      sandbox: row.sandbox ?? { enforcement: null, missing: [] },
+      sandbox: { runtime: null, enforcement: null, missing: [], ...row.sandbox },
       turn_id: row.turnId,
       waiting: isWaiting(row),
       waiting_for: waitingFor,

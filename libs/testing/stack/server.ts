@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { closeSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { freePort, scratchDirectory } from '../services/index.ts';
+import { freePort, sandboxSettings, scratchDirectory } from '../services/index.ts';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/$/, '');
 
@@ -82,6 +82,7 @@ export class TestServer {
       PORT: port,
       PADDOCK_WORKER_PORT: port,
       PADDOCK_RUNNER_PORT: port,
+      ...sandboxSettings(),
       ...this.environment,
     };
     const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, this.longLived ? '--opt' : '--no-opt'] : [];

@@ -58,7 +58,6 @@ describe('read', () => {
     ['printf "caf\\xe9" >a', 'not valid UTF-8'],
     ['mkdir a', 'is a folder'],
     ['mkfifo a', 'not a regular file'],
-    ['touch a; chmod 0 a', 'permission denied'],
     [`ln -s ${import.meta.filename} a`, 'does not exist'],
   ])('says what is wrong with file %#', async (setup, text) => {
     await bash(setup);
@@ -123,10 +122,10 @@ describe('write and edit', () => {
     expect((await bytesOf('a')).toString('latin1')).toBe('one café');
   });
 
-  test('nothing writes to the workspace in read-only mode, or ever to the system', async () => {
+  test("nothing writes to the workspace in read-only mode, or ever to Paddock's own folders", async () => {
     const readOnly = { readOnly: true };
     expect(await call('write', { file_path: 'a', content: '' }, readOnly)).toMatchObject(refusal('read-only'));
     expect(await bash('touch a', readOnly)).toMatchObject(refusal('Read-only file system'));
-    expect(await call('write', { file_path: '/usr/a', content: '' })).toMatchObject(refusal('read-only'));
+    expect(await call('write', { file_path: '/var/log/paddock/a', content: '' })).toMatchObject(refusal('read-only'));
   });
 });

@@ -50,7 +50,7 @@ export function runScript(
     {
       argv: bashScript(`${HELPERS}\n${script.text}`, ...script.args),
       stdin: script.input,
-      readOnly: context.readOnly || script.input === undefined,
+      readOnly: context.readOnly,
       timeoutMs: context.limits.commandSeconds * 1000,
       signal: context.signal,
     },
@@ -73,7 +73,6 @@ const REGULAR_FILE = `
 const LOAD = `${REGULAR_FILE}
 realpath -mz -- "$1" || exit
 [[ -e $1 ]] || missing "$1"
-[[ -r $1 ]] || fail "$1 cannot be read: permission denied."
 printf 'found\\0'
 exec tail -n "+$2" -- "$1"`;
 

@@ -10,7 +10,7 @@ import type { Tool, ToolContext, ToolLimits } from '../base/tool.ts';
 import { flagOutputs } from '../files/access.ts';
 import { CommandOutput } from './output.ts';
 import { shellProgram } from './script.ts';
-import { MAX_REPORT_BYTES, readReport, sameShell } from './state.ts';
+import { listed, MAX_REPORT_BYTES, readReport, sameShell } from './state.ts';
 
 const MAX_COMMAND_CHARS = 1_000_000;
 const MIN_RESULT_CHARS = 500;
@@ -44,7 +44,10 @@ type BashInput = z.infer<typeof CommandOptions> & { command: string };
 
 function exitNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
   const reached = outcome.kind !== 'not_started' && outcome.reached ? [outcome.reached] : [];
-  if (outcome.kind === 'exited') return outcome.code === 0 ? reached : [...reached, `Exit code ${outcome.code}`];
+  if (outcome.kind === 'exited') {
+    const killed = outcome.left ? [`Still running when the command ended, and killed: ${listed(outcome.left)}`] : [];
+    return [...killed, ...reached, ...(outcome.code === 0 ? [] : [`Exit code ${outcome.code}`])];
+  }
   if (outcome.cause !== 'timeout') return [`${explainStop(outcome)} Check what it did before you run it again`];
   const advice = timeoutMs < maxMs ? `timeout_ms can be up to ${maxMs}` : 'That is the longest allowed';
   return [...reached, `Timed out after ${timeoutMs} ms, and killed with all that it started. ${advice}`];

@@ -1,5 +1,5 @@
 import { quote, type ShellState } from '#policy';
-import { bashScript } from '#sandbox';
+import { shellScript } from '#sandbox';
 import { REPORT_ARRAY, restoreDefinitions } from './definitions.ts';
 import { isCarried, MAX_VARIABLES_CHARS } from './variables.ts';
 
@@ -91,28 +91,8 @@ fi 2>/dev/null`;
 
 const JOB_SHELL = [...RECEIVE, `printf 'started=\\0' >&${REPORT_FD}`, `exec ${REPORT_FD}>&-`, ...RUN].join('; ');
 
-// Processes that the shell leaves running get a moment to finish. Then they are all stopped, so that none can fork
-// while they are listed and killed.
-const supervisor = (options: { separateStderr: boolean; leftover: string }): string => `
-exec ${REPORT_FD}>&2 2>/dev/null
-trap : HUP INT QUIT TERM
-/bin/bash --norc -c "$1" bash 2>&${options.separateStderr ? REPORT_FD : 1}
-code=$?
-find_left() {
-  left=()
-  for process in /proc/[0-9]*; do
-    case \${process#/proc/} in 1 | $$) ;; *) left+=("\${process#/proc/}") ;; esac
-  done
-  (( \${#left[@]} ))
-}
-for _ in 1 2 3 4; do find_left && sleep 0.05; done
-if find_left; then
-  kill -STOP -1
-  find_left
-  for pid in "\${left[@]}"; do read -r name <"/proc/$pid/comm" && printf '${options.leftover}' "$name"; done >&${REPORT_FD}
-  kill -KILL "\${left[@]}"
-fi
-exit "$code"`;
+/** The runner's stderr carries the report. A monitor's own stderr goes there too, and any other's to stdout. */
+const redirections = (separateStderr: boolean): string => `exec ${REPORT_FD}>&2${separateStderr ? '' : ' 2>&1'}`;
 
 const exportsOf = (variables: ShellState['variables'] = {}): string =>
   Object.entries(variables)
@@ -138,7 +118,7 @@ function setup(command: string, shell: ShellState, ...more: string[]): string {
 
 /** Runs a command in a fresh bash. Its output comes merged on stdout, and a report for `readReport` on stderr. */
 export function shellProgram(command: string, shell: ShellState): { argv: string[]; stdin: string } {
-  const argv = bashScript(supervisor({ separateStderr: false, leftover: 'left=%s\\0' }), SHELL);
+  const argv = shellScript(`${redirections(false)}; ${SHELL}`);
   return { argv, stdin: [exportsOf(shell.given), REPORT_STATE, setup(command, shell)].join('\n') };
 }
 
@@ -147,9 +127,8 @@ export function shellProgram(command: string, shell: ShellState): { argv: string
  * `homeless=` and a NUL if its directory is gone.
  */
 export function jobProgram(command: string, shell: ShellState, isMonitor: boolean): { argv: string[]; stdin: string } {
-  const leftover = '[%s was still running when the command ended, and was killed]\\n';
   return {
-    argv: bashScript(supervisor({ separateStderr: isMonitor, leftover }), JOB_SHELL),
+    argv: shellScript(`${redirections(isMonitor)}; ${JOB_SHELL}`),
     stdin: `${exportsOf(shell.given)}\n${setup(command, shell, isMonitor ? LINE_BY_LINE_AWK : '')}`,
   };
 }

@@ -15,11 +15,11 @@ export interface ShellReport {
   ran: boolean;
   /** Undefined if the shell ended without reporting its state. */
   shell?: ShellState;
-  /** These tell the model what was not carried over, and what was killed. */
+  /** These tell the model what was not carried over. */
   notes: string[];
 }
 
-const listed = (names: string[]): string => shorten([...new Set(names)].join(', '), MAX_NAMES_CHARS);
+export const listed = (names: string[]): string => shorten([...new Set(names)].join(', '), MAX_NAMES_CHARS);
 
 function recordsOf(report: Buffer): Reported[] {
   return report
@@ -38,8 +38,7 @@ export function readReport(report: Buffer, before: ShellState): ShellReport {
   const all = (key: string): Reported[] => records.filter((record) => record.key === key);
   const byName = (key: string) => new Map(all(key).map(({ name, value }) => [name, value]));
 
-  const left = all('left').map(({ value }) => value.toString());
-  const notes = left.length > 0 ? [`Still running when the command ended, and killed: ${listed(left)}`] : [];
+  const notes: string[] = [];
   if (all('complete').length === 0) return { ran: all('homeless').length === 0, notes };
   const directory = all('cwd').at(-1)?.value;
   let cwd = directory && isUtf8(directory) ? directory.toString().slice(0, -1) : '';

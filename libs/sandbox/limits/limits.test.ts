@@ -1,0 +1,124 @@
+import fs from 'node:fs';
+import { delegate, locate } from './hierarchies.ts';
+import { bashScript } from '../index.ts';
+import { owner, sh, useSandboxes } from '../oci/sandboxes.fixture.ts';
+
+// Every overuse here is small even if its limit fails.
+const { scratch, open } = useSandboxes();
+let sandboxes, dataDirectory;
+beforeAll(async () => ({ sandboxes, dataDirectory } = await open()));
+
+function inBackground(sandbox, script: string) {
+  const stop = new AbortController();
+  return new Promise((resolve) => {
+    const onOutput = () => resolve({ outcome, stop });
+    const outcome = sandbox.run({
+      argv: bashScript(script),
+      readOnly: false,
+      timeoutMs: 40_000,
+      signal: stop.signal,
+      onOutput,
+    });
+  });
+}
+
+test('too many processes end the command that has them, and not the server beside it', async () => {
+  const who = owner();
+  const sandbox = sandboxes.get({ ...who, quota: { processes: 24 } });
+  const server = await inBackground(sandbox, 'echo up; sleep 40');
+  const many = 'for _ in {1..70}; do sleep 30 & done';
+  expect((await sh(sandbox, `${many}; wait`)).outcome).toEqual({
+    kind: 'stopped',
+    cause: 'limit',
+    reached: 'The sandbox reached its limit of 24 processes and threads',
+  });
+  expect((await sh(sandboxes.get({ ...who, quota: {} }), many)).outcome).toMatchObject({ kind: 'exited', code: 0 });
+  server.stop.abort();
+  expect((await server.outcome).cause).toBe('aborted');
+});
+
+test('a full disk ends the writer and lets files be deleted, and no file hides from it', async () => {
+  const who = { ...owner(), quota: { disk_mb: 8 } };
+  const sandbox = sandboxes.get(who);
+  const hide = `mkdir ~/locked; head -c 3M /dev/zero >~/locked/a; chmod 0 ~/locked
+    exec 5>/tmp/b; rm /tmp/b; head -c 3M /dev/zero >&5; head -c 3M /dev/zero >/workspace/c; sleep 25`;
+  const reached = expect.stringContaining('disk limit of 8 MB');
+  expect((await sh(sandbox, hide)).outcome).toEqual({ kind: 'stopped', cause: 'limit', reached });
+
+  expect((await sh(sandbox, 'head -c 30M /dev/zero >/tmp/big')).outcome).toMatchObject({ reached });
+  const onNextWorker = (await open({ dataDirectory })).sandboxes.get(who);
+  const refused = await sh(onNextWorker, 'du -m --apparent-size /tmp/big; echo x >/tmp/more');
+  expect(refused).toMatchObject({
+    text: expect.stringMatching(/^9\t.*File too large/s),
+    outcome: { code: 1, reached },
+  });
+  const waiting = await inBackground(sandbox, 'echo up; sleep 40');
+  await sh(sandbox, 'touch /tmp/lock');
+  waiting.stop.abort();
+  expect((await waiting.outcome).cause).toBe('aborted');
+  expect((await sh(sandbox, 'rm /tmp/big')).outcome).toEqual({ kind: 'exited', code: 0 });
+  expect((await sh(sandbox, 'echo x >/tmp/more')).outcome).toEqual({ kind: 'exited', code: 0 });
+});
+
+test('a command that times out is told of the CPU limit exactly where that is enforced', async () => {
+  const sandbox = sandboxes.get({ ...owner(), quota: { cpus: 0.01 } });
+  const { outcome } = await sh(sandbox, 'while ((SECONDS < 5)); do :; done', { timeoutMs: 500 });
+  const enforced = !sandboxes.enforcement.missing.includes('CPU limit');
+  expect(outcome).toEqual({
+    kind: 'stopped',
+    cause: 'timeout',
+    reached: enforced ? expect.stringContaining('0.01 cores') : undefined,
+  });
+});
+
+test('the system call filter refuses namespaces and what would lead out of the network', async () => {
+  const socketOf = (family) => `perl -e 'socket(my $s, ${family}, 1, 0) or print "$!\\n"'`;
+  const { text } = await sh(sandboxes.get(owner()), `unshare -U true; ${socketOf(2)}; ${socketOf(40)}`);
+  expect(text).toBe('Operation not permitted\nunshare: unshare failed: Operation not permitted');
+});
+
+describe('cgroups', () => {
+  const mounted = (root, point, rest) => `30 20 0:26 ${root} ${point} rw shared:4 - ${rest}`;
+
+  test.each([
+    ['0::/system.slice/p.service', mounted('/', '/c', 'cgroup2 cgroup2 rw'), [[2, '/c/system.slice/p.service', []]]],
+    [
+      '4:cpu,cpuacct:/docker/a/b\n3:blkio:/',
+      mounted('/docker/a', '/c', 'cgroup cgroup rw,cpu,cpuacct'),
+      [[1, '/c/b', ['cpu']]],
+    ],
+    ['4:memory:/docker/ab', mounted('/docker/a', '/c', 'cgroup cgroup rw,memory'), []],
+    ['0::/../other', mounted('/', '/c', 'cgroup2 cgroup2 rw'), []],
+  ])('are found for %j', (membership, mountinfo, expected) => {
+    expect(locate(membership, mountinfo).map(({ version, path, controllers }) => [version, path, controllers])).toEqual(
+      expected,
+    );
+  });
+
+  // Plain files stand in for the kernel's: this shows what Paddock writes, and not what a kernel makes of it.
+  function folderWith(files: Record<string, string>, folder = fs.mkdtempSync(`${scratch}/`)): string {
+    for (const [name, text] of Object.entries(files)) fs.writeFileSync(`${folder}/${name}`, text);
+    return folder;
+  }
+  const v2 = (members) =>
+    folderWith({
+      'cgroup.controllers': 'cpu io memory pids\n',
+      'cgroup.subtree_control': '',
+      'cgroup.type': 'domain',
+      'cgroup.procs': members.join('\n'),
+    });
+
+  test('of v2 are left alone if another process is in them', async () => {
+    const own = v2([process.pid, process.ppid]);
+    expect((await delegate(own)).controllers).toEqual([]);
+    expect(fs.readdirSync(own)).toHaveLength(4);
+  });
+
+  test('of v2 get the runner in a leaf, so that sandboxes can be limited beside it', async () => {
+    const own = v2([process.pid]);
+    const read = (path) => fs.readFileSync(path, 'utf8');
+    await delegate(own);
+    expect(read(`${own}/paddock-servers/cgroup.procs`)).toBe(String(process.pid));
+    expect(read(`${own}/cgroup.subtree_control`)).toBe('+memory +pids +cpu');
+  });
+});

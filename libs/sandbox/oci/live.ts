@@ -1,0 +1,143 @@
+import type { Command, Limits, Outcome } from '../base/sandbox.ts';
+import type { SessionFolders } from '../files/folders.ts';
+import { placedMounts } from '../files/placements.ts';
+import type { Access, Plan } from './bundle.ts';
+import { Container, type Surroundings } from './container.ts';
+import { DEFAULT_LIMITS, type SandboxesOptions } from './options.ts';
+
+interface Entry {
+  container: Container;
+  started: Promise<void>;
+  /** How many commands are about to run in it, or are running. */
+  users: number;
+  idleTimer?: NodeJS.Timeout;
+}
+
+const MAX_LIVE = 256;
+/** An offline container serves a few of the service's own commands at a time. */
+const OFFLINE_IDLE_MS = 10_000;
+
+/** A container's mounts are fixed, so the same session with another workspace has another container. */
+const keyOf = ({ path, lender }: SessionFolders, access: Access): string => `${path} ${lender?.path ?? path} ${access}`;
+const isBusy = ({ users, container }: Entry): boolean => users + container.busy > 0;
+const workspaceOf = (folders: SessionFolders): string => (folders.lender ?? folders).path;
+
+/** Starts containers when commands need them, and releases those that have been idle for long. */
+export class LiveContainers {
+  /** Least recently used first. */
+  readonly #entries = new Map<string, Entry>();
+  readonly #releases = new Map<string, Promise<void>>();
+  #closed = false;
+
+  constructor(
+    private readonly around: Surroundings,
+    private readonly options: SandboxesOptions,
+  ) {}
+
+  /** @param quota Left out for an errand of the service's own, which leaves a container's limits as they are. */
+  async run(folders: SessionFolders, command: Command, quota?: Partial<Limits>): Promise<Outcome> {
+    if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
+    if (this.#closed) return { kind: 'not_started', cause: 'lost' };
+    const limits = { ...(this.options.limits ?? DEFAULT_LIMITS), ...quota };
+    const access = this.#accessFor(folders, command);
+    const key = keyOf(folders, access);
+    const plan = { folders, access, system: this.around.host.system, placed: placedMounts(folders), limits };
+
+    const known = this.#entries.get(key);
+    if (known && quota && known.container.alive) await this.#holding(key, known, () => known.container.limitTo(limits));
+    const entry = this.#acquire(key, plan);
+    return this.#holding(key, entry, async () =>
+      this.#closed ? { kind: 'not_started', cause: 'lost' } : entry.container.run(command, !quota),
+    );
+  }
+
+  /** The containers that have this session's folders, or its workspace, mounted. */
+  #usersOf({ path }: SessionFolders): [string, Entry][] {
+    return [...this.#entries].filter(([, { container }]) =>
+      [container.plan.folders.path, workspaceOf(container.plan.folders)].includes(path),
+    );
+  }
+
+  busyUsersOf(folders: SessionFolders): Plan[] {
+    return this.#usersOf(folders).flatMap(([, entry]) => (isBusy(entry) ? [entry.container.plan] : []));
+  }
+
+  async releaseUsersOf(folders: SessionFolders): Promise<void> {
+    for (const [key] of this.#usersOf(folders)) this.#release(key);
+    await Promise.all(
+      [...this.#releases].flatMap(([key, released]) => (key.includes(`${folders.path} `) ? [released] : [])),
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const key of this.#entries.keys()) this.#release(key);
+    await Promise.all(this.#releases.values());
+  }
+
+  #accessFor(folders: SessionFolders, { readOnly, offline }: Command): Access {
+    if (offline) return 'offline';
+    if (readOnly !== undefined) return readOnly ? 'read' : 'write';
+    const live = (['write', 'read'] as const).filter(
+      (access) => this.#entries.get(keyOf(folders, access))?.container.alive,
+    );
+    return live[0] ?? 'offline';
+  }
+
+  async #holding<T>(key: string, entry: Entry, use: () => Promise<T>): Promise<T> {
+    clearTimeout(entry.idleTimer);
+    entry.users++;
+    try {
+      await entry.started;
+      return await use();
+    } finally {
+      entry.users--;
+      this.#releaseLater(key, entry);
+    }
+  }
+
+  #acquire(key: string, plan: Plan): Entry {
+    const known = this.#entries.get(key);
+    if (known && (!known.container.alive || (!isBusy(known) && isOutdated(known.container, plan)))) this.#release(key);
+    const entry = this.#entries.get(key) ?? this.#start(key, plan);
+    this.#entries.delete(key);
+    for (const [other, each] of this.#entries) {
+      if (this.#entries.size < (this.options.maxLive ?? MAX_LIVE)) break;
+      if (!isBusy(each)) this.#release(other);
+    }
+    this.#entries.set(key, entry);
+    return entry;
+  }
+
+  #start(key: string, plan: Plan): Entry {
+    const container = new Container(this.around, plan);
+    const isAlone = this.busyUsersOf(plan.folders.lender ?? plan.folders).length === 0;
+    // Two overlays must not write to one folder.
+    const started = Promise.resolve(this.#releases.get(key)).then(() => container.start(isAlone));
+    const entry = { container, started, users: 0 };
+    container.onIdle = () => this.#releaseLater(key, entry);
+    return entry;
+  }
+
+  #releaseLater(key: string, entry: Entry): void {
+    if (isBusy(entry) || this.#entries.get(key) !== entry) return;
+    const { idleMs } = this.options;
+    const ms = entry.container.plan.access === 'offline' ? Math.min(idleMs, OFFLINE_IDLE_MS) : idleMs;
+    clearTimeout(entry.idleTimer);
+    entry.idleTimer = setTimeout(() => this.#release(key), ms);
+  }
+
+  #release(key: string): void {
+    const entry = this.#entries.get(key);
+    if (!entry) return;
+    this.#entries.delete(key);
+    clearTimeout(entry.idleTimer);
+    // A failure to start has been reported to the command that waited for it.
+    const released = entry.started.catch(() => undefined).then(() => entry.container.release());
+    this.#releases.set(key, released);
+    void released.then(() => this.#releases.get(key) === released && this.#releases.delete(key));
+  }
+}
+
+const isOutdated = ({ plan, hasOldLimits }: Container, wanted: Plan): boolean =>
+  hasOldLimits || JSON.stringify(plan.placed) !== JSON.stringify(wanted.placed);

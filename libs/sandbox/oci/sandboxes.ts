@@ -1,0 +1,126 @@
+import { SetupError } from '#settings';
+import type { Enforcement, Placement, Sandbox, SandboxOwner, Unplaced } from '../base/sandbox.ts';
+import { openCapture, withCapture } from '../files/captures.ts';
+import { sessionsIn, SessionFolders } from '../files/folders.ts';
+import { pointIn, replacePlaced } from '../files/placements.ts';
+import type { Surroundings } from './container.ts';
+import { examine, type Proven } from './diagnose.ts';
+import { LiveContainers } from './live.ts';
+import type { SandboxesOptions } from './options.ts';
+
+/** All the sandboxes of one runner. */
+export class Sandboxes {
+  readonly enforcement: Enforcement;
+  readonly #around: Surroundings;
+  readonly #live: LiveContainers;
+  readonly #purges = new Map<string, Promise<void>>();
+  /** The last that was asked for, by the session's folder. They take turns. */
+  readonly #placings = new Map<string, Promise<unknown>>();
+
+  private constructor({ host, enforcement }: Proven, options: SandboxesOptions) {
+    this.enforcement = enforcement;
+    this.#around = { host, accept: (socket) => socket.destroy(), onError: options.onError ?? (() => undefined) };
+    this.#live = new LiveContainers(this.#around, options);
+  }
+
+  /** Throws a SetupError unless a real sandbox starts. */
+  static async open(options: SandboxesOptions): Promise<Sandboxes> {
+    const { checks, proven } = await examine(options);
+    const causes = checks.filter(({ ok }) => !ok).map(({ detail, remedy }) => `${detail}\n${remedy}`);
+    if (proven && causes.length === 0) return new Sandboxes(proven, options);
+    await proven?.host.close();
+    const problem = proven
+      ? "The sandbox's enforcement is "
+      : 'Cannot start a sandbox, and Paddock runs nothing without one.\n';
+    throw new SetupError(problem + causes.join('\n'));
+  }
+
+  get(owner: SandboxOwner): Sandbox {
+    const folders = this.#foldersOf(owner);
+    return {
+      run: async (command) =>
+        this.#isPurging(folders)
+          ? { kind: 'not_started', cause: 'lost' }
+          : withCapture(folders.captures, command, (capturing) => this.#live.run(folders, capturing, owner.quota)),
+      async saveCapture(name, content, maxBytes) {
+        await folders.make();
+        const capture = openCapture(folders.captures, name, maxBytes);
+        capture.write(content);
+        return capture.close();
+      },
+      hasFiles: () => (folders.lender ?? folders).holdWorkspace(),
+      hasOutputs: () => folders.holdOutputs(),
+      place: (group, placements) => this.#inTurn(folders, () => this.#place(folders, group, placements)),
+    };
+  }
+
+  /** Hands over each connection that a sandbox makes to PROXY_ADDRESS, and has sandboxes trust `caPem`. */
+  serveNetwork(accept: Surroundings['accept'], { caPem }: { caPem: () => string }): void {
+    this.#around.accept = accept;
+    this.#around.host.caPem = caPem;
+  }
+
+  /** Stops every sandbox that has the owner's workspace mounted. Files stay. */
+  stopUsersOf(owner: SandboxOwner): Promise<void> {
+    const folders = this.#foldersOf(owner);
+    return this.#live.releaseUsersOf(folders.lender ?? folders);
+  }
+
+  /** The sessions that have folders here. */
+  sessions(): AsyncIterable<{ tenantId: string; sessionId: string }> {
+    return sessionsIn(this.#around.host.root);
+  }
+
+  /** Stops the session's commands and deletes its files, but not a workspace that it borrowed. If it rejects, it can be called again. */
+  async purge(owner: SandboxOwner): Promise<void> {
+    const folders = this.#foldersOf({ ...owner, workspaceOf: undefined });
+    const purge =
+      this.#purges.get(folders.path) ?? this.#purge(folders).finally(() => this.#purges.delete(folders.path));
+    this.#purges.set(folders.path, purge);
+    await purge;
+  }
+
+  /** Stops every command. Files stay. */
+  async close(): Promise<void> {
+    await this.#live.close();
+    await this.#around.host.close();
+  }
+
+  #foldersOf(owner: SandboxOwner): SessionFolders {
+    return new SessionFolders(this.#around.host.root, owner);
+  }
+
+  #isPurging({ path, lender }: SessionFolders): boolean {
+    return this.#purges.has(path) || this.#purges.has(lender?.path ?? path);
+  }
+
+  async #inTurn<T>({ path }: SessionFolders, work: () => Promise<T>): Promise<T> {
+    const placing = (this.#placings.get(path) ?? Promise.resolve()).then(work, work);
+    this.#placings.set(path, placing);
+    try {
+      return await placing;
+    } finally {
+      if (this.#placings.get(path) === placing) this.#placings.delete(path);
+    }
+  }
+
+  /** A container that is idle is started again with the new mounts. One that is busy gets links until then. */
+  async #place(folders: SessionFolders, group: string, placements: readonly Placement[]): Promise<Unplaced[]> {
+    if (this.#isPurging(folders)) throw new Error("The session's files are being deleted");
+    const taken = this.#around.host.mounts.map(({ path }) => path);
+    const { unplaced, added } = await replacePlaced(folders, group, placements, taken);
+    if (this.#live.busyUsersOf(folders).length === 0) return unplaced;
+    for (const { path, inside } of added) {
+      const point = pointIn(folders, path);
+      if (!point?.points.link(point.path, inside))
+        unplaced.push({ path, reason: `${path} appears only once all that runs in the sandbox has ended.` });
+    }
+    return unplaced;
+  }
+
+  async #purge(folders: SessionFolders): Promise<void> {
+    await this.#placings.get(folders.path)?.catch(() => undefined);
+    await this.#live.releaseUsersOf(folders);
+    await folders.remove();
+  }
+}

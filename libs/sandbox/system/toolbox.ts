@@ -1,0 +1,76 @@
+// Paddock's own scripts need bash and the GNU tools, which an image may lack and an agent may break. So every sandbox
+// gets a read-only copy of the runner's, which patchelf has bound to a copy of their libraries.
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { onHost } from '../base/host-command.ts';
+import { OWN_PROGRAMS, TOOLBOX } from '../base/sandbox.ts';
+
+const SHELL = `#!${TOOLBOX}/bin/bash`;
+
+const COPY = String.raw`
+cd "$1"; shift
+mkdir bin lib git-core
+for name; do cp -L "$(which "$name")" bin/; done
+cp -L "$(which git)" "$(git --exec-path)/git-remote-http" git-core/
+for program in bin/* git-core/*; do
+  loader=$(patchelf --print-interpreter "$program" 2>/dev/null) || continue
+  for library in $(ldd "$program" | sed -n 's/.* => \(\/[^ ]*\) .*/\1/p') "$loader"; do
+    [ -e "lib/${'$'}{library##*/}" ] || cp -L "$library" lib/
+  done
+  patchelf --force-rpath --set-rpath ${TOOLBOX}/lib "$program"
+  patchelf --set-interpreter "${TOOLBOX}/lib/${'$'}{loader##*/}" "$program"
+done
+ln -s git-remote-http git-core/git-remote-https`;
+
+// The agent is root already. The system's own sudo would drop the proxy's variables.
+const SUDO = String.raw`
+user=root
+while [[ $1 == -* ]]; do
+  case $1 in
+    -u | --user) user=$2; shift ;;
+    --user=*) user=${'$'}{1#*=} ;;
+    -[!-]*u) user=$2; shift ;;
+    -[gpCD]) shift ;;
+    --) shift; break ;;
+  esac
+  shift
+done
+(($#)) || exit 0
+[[ $user == root ]] && exec env "$@"
+exec runuser -u "$user" -- env "$@"`;
+
+// A new sandbox has no package lists, which a laptop always has.
+const APT = String.raw`
+real=/usr/bin/${'$'}{0##*/}
+[[ " $* " == *" install "* ]] && ! compgen -G '/var/lib/apt/lists/*Release' >/dev/null && /usr/bin/apt-get -qq update >&2
+exec "$real" "$@"`;
+
+// The runner's own files can be replaced, but not linked to, which is how dpkg backs up a file that it upgrades.
+const BEFORE_UPGRADE = String.raw`
+while read -r archive; do
+  dpkg -L "$(dpkg-deb -f "$archive" Package)" 2>/dev/null | while IFS= read -r path; do
+    [[ $path == /* && (-L $path || -f $path) && $(stat -c %u -- "$path") == 65534 ]] || continue
+    ${TOOLBOX}/bin/cp -P --preserve=mode,timestamps -- "$path" "$path.paddock" && ${TOOLBOX}/bin/mv -fT -- "$path.paddock" "$path"
+  done
+done
+exit 0`;
+
+/** `first` comes before the system's programs on PATH, and `bin` after them. */
+const SCRIPTS = {
+  'first/sudo': SUDO,
+  'first/apt': APT,
+  'first/apt-get': APT,
+  'bin/python': 'exec python3 "$@"',
+  'bin/git': `GIT_EXEC_PATH=${TOOLBOX}/git-core GIT_TEMPLATE_DIR= exec ${TOOLBOX}/git-core/git "$@"`,
+  'before-upgrade': BEFORE_UPGRADE,
+};
+
+/** Changes whenever a toolbox would be made differently. */
+export const TOOLBOX_RECIPE = JSON.stringify([COPY, SCRIPTS, OWN_PROGRAMS]);
+
+export async function buildToolbox(folder: string): Promise<void> {
+  await mkdir(join(folder, 'first'), { recursive: true });
+  await onHost(COPY, [folder, 'bash', ...OWN_PROGRAMS]);
+  for (const [path, text] of Object.entries(SCRIPTS))
+    await writeFile(join(folder, path), `${SHELL}\n${text.trim()}\n`, { mode: 0o755 });
+}
