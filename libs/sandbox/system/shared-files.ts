@@ -26,19 +26,22 @@ const FIRST_PERSON_ID = 1000;
 const textAt = (root: string, path: string): string =>
   existsSync(join(root, path)) ? readFileSync(join(root, path), 'utf8') : '';
 
-function unchangedConfiguration(root: string): string[] {
-  return [...textAt(root, 'var/lib/dpkg/status').matchAll(/^ \/(etc\/\S+) ([0-9a-f]{32})/gm)].flatMap(
-    ([, path = '', shipped]) => {
-      const stats = lstatSync(join(root, path), { throwIfNoEntry: false });
-      if (!stats?.isFile() || (stats.mode & 0o004) === 0) return [];
-      return createHash('md5')
-        .update(readFileSync(join(root, path)))
-        .digest('hex') === shipped
-        ? [path]
-        : [];
-    },
-  );
+function isAsShipped(path: string, md5: string | undefined): boolean {
+  try {
+    const stats = lstatSync(path);
+    return (
+      stats.isFile() && (stats.mode & 0o004) !== 0 && createHash('md5').update(readFileSync(path)).digest('hex') === md5
+    );
+  } catch {
+    // It was deleted, or is in a private folder.
+    return false;
+  }
 }
+
+const unchangedConfiguration = (root: string): string[] =>
+  [...textAt(root, 'var/lib/dpkg/status').matchAll(/^ \/(etc\/\S+) ([0-9a-f]{32})/gm)].flatMap(([, path = '', md5]) =>
+    isAsShipped(join(root, path), md5) ? [path] : [],
+  );
 
 export const SHARED_FILES_RECIPE = LIST;
 
