@@ -4,7 +4,10 @@ export default {
   roots: ['<rootDir>/libs', '<rootDir>/apps', '<rootDir>/scripts', '<rootDir>/tests'],
   testMatch: ['**/*.test.ts', '**/*.test.js'],
   // These have commands of their own, which keeps `npm test` short.
-  testPathIgnorePatterns: ['/(package|start|old-data|.*\\.extended)\\.test\\.ts$', '<rootDir>/tests/harnesses/'],
+  testPathIgnorePatterns: [
+    '/(package|start|old-data|.*\\.extended)\\.test\\.ts$',
+    '<rootDir>/tests/(harnesses|toolchains)/',
+  ],
   // Node loads the modules, through scripts/jest/hooks.js.
   runtime: '<rootDir>/scripts/jest/runtime.js',
   testEnvironment: '<rootDir>/scripts/jest/environment.js',
