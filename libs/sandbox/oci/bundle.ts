@@ -180,7 +180,7 @@ export function writeBundle(host: Host, plan: Plan, bundle: string, settings: st
     root: { path: isRoot() ? `${STAGE}/root` : root },
     mounts,
     process: {
-      args: [`${TOOLBOX}/bin/bash`, '--norc', `${PIPES}/init`],
+      args: [`${TOOLBOX}/bin/bash`, '--norc', `${PIPES}/init`, host.runtime.name],
       env: Object.entries(SANDBOX_VARIABLES).map(([name, value]) => `${name}=${value}`),
       cwd: '/',
       user: { uid: 0, gid: 0 },

@@ -46,7 +46,7 @@ export class Container {
   readonly #ending = new AbortController();
   /** What to do to each running command when the container ends. */
   readonly #onEnd = new Set<() => void>();
-  #control: Socket | undefined;
+  #control: { orders: Socket; replies: Socket } | undefined;
   #closeProxy = (): void => undefined;
   #released: Promise<void> | undefined;
   #commands = 0;
@@ -111,7 +111,7 @@ export class Container {
       execution.close();
       return { kind: 'not_started', cause: this.alive ? 'aborted' : 'lost' };
     }
-    this.#control?.write(`start ${number}\n`);
+    this.#control?.orders.write(`start ${number}\n`);
     return this.#supervise(number, execution, command, execution.exited);
   }
 
@@ -119,15 +119,17 @@ export class Container {
   release(): Promise<void> {
     const end = async (): Promise<void> => {
       const control = this.#control;
-      if (control && !control.closed) {
-        const closed = new Promise((resolve) => control.end().once('close', resolve));
+      if (control && !control.replies.closed) {
+        control.orders.end();
+        const closed = new Promise((resolve) => control.replies.once('close', resolve));
         await Promise.race([closed, delay(CLOSING_MS, undefined, { ref: false })]);
       }
       this.#closeProxy();
       // The kernel's counts go with the cgroup.
       this.#limiter.counts();
       if (control) await this.around.host.runtime.delete(this.#bundle).catch(this.around.onError);
-      control?.destroy();
+      control?.orders.destroy();
+      control?.replies.destroy();
       for (const onEnd of this.#onEnd) onEnd();
       await rm(this.#bundle, { recursive: true, force: true, maxRetries: 3 }).catch(this.around.onError);
     };
@@ -136,20 +138,19 @@ export class Container {
   }
 
   async #launch(): Promise<void> {
-    const { control, launched, abandon } = this.around.host.runtime.launch(this.#bundle);
-    this.#control = control;
+    const { orders, replies, launched, abandon } = this.around.host.runtime.launch(this.#bundle);
+    this.#control = { orders, replies };
     let unread = '';
-    control.on('error', () => control.destroy());
-    control.on('data', (chunk: Buffer) => {
+    replies.on('data', (chunk: Buffer) => {
       const lines = (unread + String(chunk)).split('\n');
       unread = lines.pop()?.slice(0, MAX_REPLY_CHARS) ?? '';
       for (const line of lines) this.#replies.emit(`reply ${line}`);
     });
-    const closed = new Promise((resolve) => control.once('close', resolve));
+    const closed = new Promise((resolve) => replies.once('close', resolve));
     const failed = closed
       .then(() => launched)
       .then(() => Promise.reject(new Error('The sandbox ended as soon as it had started.')));
-    const timer = setTimeout(() => [abandon(), control.destroy()], START_MS);
+    const timer = setTimeout(() => [abandon(), replies.destroy()], START_MS);
     await Promise.race([Promise.all([launched, once(this.#replies, 'reply ready')]), failed]).finally(() =>
       clearTimeout(timer),
     );
@@ -182,7 +183,7 @@ export class Container {
   async #kill(number: number, execution: Execution): Promise<void> {
     const signal = AbortSignal.timeout(DYING_MS);
     const killed = once(this.#replies, `reply killed ${number}`, { signal }).catch(() => this.release());
-    void execution.started.then(() => this.#control?.write(`kill ${number}\n`));
+    void execution.started.then(() => this.#control?.orders.write(`kill ${number}\n`));
     await this.#orEnd(killed);
   }
 

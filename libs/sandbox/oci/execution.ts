@@ -90,7 +90,7 @@ export class Execution {
 
   close(): void {
     for (const socket of this.#sockets) socket.destroy();
-    for (const path of [this.script, ...pipesOf(this.script)]) fs.rm(path, { force: true }, () => undefined);
+    for (const path of [this.script, ...pipesOf(this.script)]) fs.unlink(path, () => undefined);
   }
 
   #read(socket: Socket, stream: OutputStream): Socket {

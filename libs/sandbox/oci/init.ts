@@ -54,27 +54,31 @@ run() {
   while [[ $names ]] && find_tagged $1; do pause 0.25; done
 }
 
+# Waits until the file $1 has the text $2, which shows that the relay listens.
 open_proxy() {
-  [[ ! -S ${PIPES}/proxy ]] || kill -0 $relay && return
+  [[ $relay ]] && kill -0 $relay && return
+  [[ -S ${PIPES}/proxy ]] || return
   ${TOOLBOX}/bin/socat -t 600 TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,fork,reuseaddr,nodelay,backlog=511 \
     UNIX-CONNECT:${PIPES}/proxy </dev/null >/dev/null 8<&- &
   relay=$!
   disown
   local sockets
-  until [[ $sockets == *':${PROXY_PORT_IN_HEX} 00000000:0000 0A'* ]] || ! kill -0 $relay; do
+  until [[ $sockets == *"$2"* ]] || ! kill -0 $relay; do
     pause 0.001
-    IFS= read -r -N 1000000 sockets </proc/net/tcp
+    IFS= read -r -N 1000000 sockets <$1
   done
 }
 
 exec 2>/dev/null
 shopt -s extglob
-open_proxy
+listed=(/proc/net/tcp ':${PROXY_PORT_IN_HEX} 00000000:0000 0A')
+# Linux takes milliseconds to list its sockets, and gVisor does not count them.
+if [[ $1 == namespaces ]]; then open_proxy /proc/net/sockstat 'TCP: inuse 1'; else open_proxy "${'$'}{listed[@]}"; fi
 set -m
 echo ready
 while read -r order number; do
   if [[ $order == start ]]; then
-    open_proxy
+    open_proxy "${'$'}{listed[@]}"
     run $number &
     disown
   else

@@ -11,8 +11,9 @@ export const RUNTIME_PROGRAMS: Record<SandboxRuntime, string> = { namespaces: 'r
 const GVISOR_FLAGS = ['--network=none', '--overlay2=none', '--host-fifo=open', '--host-uds=open'];
 const MAX_COMPLAINT_CHARS = 4096;
 
-// Node closes a child's stdin when the child exits, as a runtime does once the container is up. So it gets another descriptor.
-const LAUNCH = 'exec "$@" <&3 >&3 3<&-';
+// Node closes a child's stdin when the child exits, as a runtime does once the container is up. So it gets other descriptors.
+// gVisor would make one of them non-blocking if they were the same socket.
+const LAUNCH = 'exec "$@" <&3 >&4 3<&- 4>&-';
 const LAUNCH_AFTER_MOUNTS = `mount --no-mtab --all --fstab fstab && ${LAUNCH}`;
 
 // It holds locks on the runner's folders, and removes their old neighbours that nobody has locked. Its input ends when
@@ -22,7 +23,7 @@ own=$1 cached=$2; shift 2
 exec 8<"$own" 9<"$cached"; flock -s 8; flock -s 9
 find "\${own%/*}" "\${cached%/*}" -mindepth 1 -maxdepth 1 -mmin +10 -exec flock -n {} rm -rf {} ';'
 read -r _
-for folder in "$own"/sandbox-*/; do folder=\${folder%/}; "$@" delete --force "paddock-\${folder##*/sandbox-}"; done
+for folder in "$own"/sandbox-*/; do [ -d "$folder" ] || continue; folder=\${folder%/}; "$@" delete --force "paddock-\${folder##*/sandbox-}"; done
 chmod -R u+rwx "$own"; rm -rf "$own"`;
 
 export const containerId = (bundle: string): string => bundle.replace(/.*\/sandbox-/, 'paddock-');
@@ -44,10 +45,10 @@ export class Runtime {
   }
 
   /**
-   * Starts a container. `control` is its first process's input and output, and `launched` rejects with the runtime's
+   * Starts a container. `orders` and `replies` are its first process's input and output, and `launched` rejects with the runtime's
    * complaint. A root runner first mounts the bundle's fstab, in a mount namespace that nobody else sees.
    */
-  launch(bundle: string): { control: Socket; launched: Promise<void>; abandon(): void } {
+  launch(bundle: string): { orders: Socket; replies: Socket; launched: Promise<void>; abandon: () => void } {
     const run = [...this.#command, 'run', '--detach', '--pid-file=pid', containerId(bundle)];
     const shell = ['/bin/sh', '-c', isRoot() ? LAUNCH_AFTER_MOUNTS : LAUNCH, 'sh', ...run];
     const [program = '', ...args] = isRoot() ? ['unshare', '--mount', ...shell] : shell;
@@ -55,7 +56,7 @@ export class Runtime {
       cwd: bundle,
       env: { PATH: HOST_PATH },
       detached: true,
-      stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+      stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe'],
     });
     let complaint = '';
     child.stderr?.on('data', (chunk: Buffer) => (complaint = (complaint + String(chunk)).slice(-MAX_COMPLAINT_CHARS)));
@@ -63,7 +64,9 @@ export class Runtime {
       child.on('error', reject).on('exit', (code) => code === 0 && resolve());
       child.on('close', () => reject(new Error(complaint.trim() || 'The runtime ended without a word.')));
     });
-    return { control: child.stdio[3] as Socket, launched, abandon: () => child.kill('SIGKILL') };
+    const [orders, replies] = child.stdio.slice(3) as [Socket, Socket];
+    for (const socket of [orders, replies]) socket.on('error', () => socket.destroy()).resume();
+    return { orders, replies, launched, abandon: () => child.kill('SIGKILL') };
   }
 
   /** Resolves to false if the container keeps the limits that it has. */
