@@ -3,7 +3,7 @@ import { chmod, chown, mkdir, opendir, readdir, rm, rmdir, stat } from 'node:fs/
 import { join } from 'node:path';
 import { onHost } from '../base/host-command.ts';
 import { HOME, OUTPUTS, WORKSPACE, type SandboxOwner } from '../base/sandbox.ts';
-import { FIRST_TENANT_UID, isRoot, MAX_TENANT_NUMBER } from './ids.ts';
+import { FIRST_TENANT_UID, isRoot, MAX_TENANT_NUMBER, SYSTEM_HOST_ID } from './ids.ts';
 
 const FOLDER_NAME = /^[\w-]{1,128}$/;
 
@@ -94,14 +94,25 @@ export class SessionFolders {
       makeFolder(this.captures, 0o755),
       makeFolder(this.placed, 0o755),
       this.lender?.make(),
+      stat(this.system).then((stats) => stats.uid !== 0 && this.#adopt(this.system, stats.uid), unlessMissing),
       ...Object.keys(WRITABLE).map(async (name) => {
         const path = join(this.path, name);
         const stats = await stat(path).catch(unlessMissing);
         if (!stats) await mkdir(path, { recursive: true });
         if (name === 'tmp') await chmod(path, 0o1777);
-        if (uid !== undefined && (stats?.uid ?? 0) === 0) await chown(path, uid, uid);
+        if (stats) await this.#adopt(path, stats.uid);
+        else if (uid !== undefined) await chown(path, uid, uid);
       }),
     ]);
+  }
+
+  /**
+   * Gives the tenant a folder whose owner no sandbox has, as after a runner that was not root. chown follows no link,
+   * and changes a folder after its content, so a walk that was cut short is made again.
+   */
+  async #adopt(path: string, owner: number): Promise<void> {
+    if (this.uid === undefined || owner >= SYSTEM_HOST_ID) return;
+    await onHost('chown -hRP --from="+$1" "+$2:+$2" -- "$3"', [String(owner), String(this.uid), path]);
   }
 
   /** No container may have them mounted, so that nothing can change under the walk. A tenant's last session takes its folder along. */
