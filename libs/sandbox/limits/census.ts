@@ -10,6 +10,7 @@ export interface Usage {
 /** The machine's processes at about one moment. */
 export class Census {
   readonly #own = new Map<number, Usage>();
+  readonly #identities = new Map<number, { name: string; parent: number }>();
   readonly #children = new Map<number, number[]>();
 
   static async take(): Promise<Census> {
@@ -19,6 +20,7 @@ export class Census {
       const status = await readFile(`/proc/${pid}/status`, 'latin1').catch(() => '');
       const field = (name: string): number => Number(new RegExp(`\\n${name}:\\s+(\\d+)`).exec(status)?.[1] ?? 0);
       census.#own.set(pid, { tasks: field('Threads'), memoryKb: field('RssAnon') + field('RssShmem') });
+      census.#identities.set(pid, { name: /^Name:\s+(.*)/.exec(status)?.[1] ?? '', parent: field('PPid') });
       const siblings = census.#children.get(field('PPid'));
       if (siblings) siblings.push(pid);
       else census.#children.set(field('PPid'), [pid]);
@@ -31,6 +33,14 @@ export class Census {
     const family = new Set([pid]);
     for (const member of family) for (const child of this.#children.get(member) ?? []) family.add(child);
     return family;
+  }
+
+  name(pid: number): string {
+    return this.#identities.get(pid)?.name ?? '';
+  }
+
+  parent(pid: number): number {
+    return this.#identities.get(pid)?.parent ?? 0;
   }
 
   usage(pid: number): Usage {

@@ -1,6 +1,9 @@
 import { accessSync, constants, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { Census } from './census.ts';
+import { enterScope } from './systemd.ts';
+import { hasCode } from '../files/folders.ts';
 import { isWithin } from '../files/paths.ts';
 
 export const CONTROLLERS = ['memory', 'pids', 'cpu'] as const;
@@ -15,6 +18,8 @@ export interface Hierarchy {
 
 /** On v2, where Paddock's own processes go, since a cgroup may have processes or limited children but not both. */
 const SERVERS = 'paddock-servers';
+const MAX_TRIES = 50;
+const RETRY_MS = 20;
 
 const wordsIn = (file: string): string[] => readFileSync(file, 'utf8').split(/\s+/).filter(Boolean);
 const among = (names: string[]): Controller[] => CONTROLLERS.filter((name) => names.includes(name));
@@ -42,7 +47,41 @@ export function locate(membership: string, mountinfo: string): Hierarchy[] {
   });
 }
 
-/** Readies a v2 cgroup to have limited children. It moves no process but this one and its descendants, and those only if there is no other. */
+/** `npm start` leaves npm, and perhaps a shell, above Paddock. */
+function launcherIn(census: Census): number {
+  const above = [process.ppid, census.parent(process.ppid)];
+  return above.find((pid) => /^npm\b/.test(census.name(pid))) ?? process.pid;
+}
+
+/** A container's cgroup is the runner's, with its init and whatever the engine runs there, such as a health check. */
+async function isOurs(path: string): Promise<boolean> {
+  const members = wordsIn(join(path, 'cgroup.procs')).map(Number);
+  // WSL starts shells in the cgroup of systemd itself.
+  if (members.includes(1)) return basename(path) !== 'init.scope';
+  const census = await Census.take();
+  const family = census.family(launcherIn(census));
+  return members.every((pid) => family.has(pid));
+}
+
+/** Once controllers are enabled, an engine starts its commands beside the container's init. Until then, more may arrive. */
+async function vacateAndEnable(path: string, controllers: Controller[]): Promise<void> {
+  mkdirSync(join(path, SERVERS), { recursive: true });
+  for (let tries = 1; ; tries++) {
+    try {
+      for (const pid of wordsIn(join(path, 'cgroup.procs'))) writeFileSync(join(path, SERVERS, 'cgroup.procs'), pid);
+      return enable(path, controllers);
+    } catch (error) {
+      if (tries === MAX_TRIES || !hasCode(error, 'EBUSY', 'ESRCH')) throw error;
+      await delay(RETRY_MS);
+    }
+  }
+}
+
+function enable(path: string, controllers: Controller[]): void {
+  writeFileSync(join(path, 'cgroup.subtree_control'), controllers.map((name) => `+${name}`).join(' '));
+}
+
+/** Readies a v2 cgroup to have limited children, unless Paddock shares it with other programs. */
 export async function delegate(own: string): Promise<Hierarchy> {
   const path = basename(own) === SERVERS ? dirname(own) : own;
   const controllers = among(wordsIn(join(path, 'cgroup.controllers')));
@@ -50,32 +89,38 @@ export async function delegate(own: string): Promise<Hierarchy> {
   if (controllers.every((name) => enabled.includes(name))) return { version: 2, path, controllers };
 
   // Only the machine's root cgroup has no type, and it alone may keep its processes.
-  const members = existsSync(join(path, 'cgroup.type')) ? wordsIn(join(path, 'cgroup.procs')) : [];
-  if (members.length > 0) {
-    const family = (await Census.take()).family(process.pid);
-    if (!members.every((pid) => family.has(Number(pid)))) return { version: 2, path, controllers: [] };
-    mkdirSync(join(path, SERVERS), { recursive: true });
-    for (const pid of members) writeFileSync(join(path, SERVERS, 'cgroup.procs'), pid);
-  }
-  enable(path, controllers);
+  if (!existsSync(join(path, 'cgroup.type'))) enable(path, controllers);
+  else if (await isOurs(path)) await vacateAndEnable(path, controllers);
+  else return { version: 2, path, controllers: [] };
+
+  // Kubernetes has the kernel kill a whole container when it is out of memory. One sandbox should go instead.
+  const killsAll = join(path, 'memory.oom.group');
+  if (isWritable(killsAll)) writeFileSync(killsAll, '0');
   return { version: 2, path, controllers };
 }
 
-function enable(path: string, controllers: Controller[]): void {
-  writeFileSync(join(path, 'cgroup.subtree_control'), controllers.map((name) => `+${name}`).join(' '));
-}
+const ownCgroups = (): Hierarchy[] =>
+  locate(readFileSync('/proc/self/cgroup', 'utf8'), readFileSync('/proc/self/mountinfo', 'utf8'));
 
-/** The cgroups that this process was started in, as far as they have controllers to give. A launcher calls it before it starts a runner. */
-export async function claimCgroups(): Promise<Hierarchy[]> {
-  if (!existsSync('/proc/self/cgroup')) return [];
-  const own = locate(readFileSync('/proc/self/cgroup', 'utf8'), readFileSync('/proc/self/mountinfo', 'utf8'));
+async function claimOwn(): Promise<Hierarchy[]> {
   const claimed = await Promise.all(
     // A refusal shows as limits that are missing.
-    own.map(async (hierarchy) =>
+    ownCgroups().map(async (hierarchy) =>
       hierarchy.version === 1 ? hierarchy : delegate(hierarchy.path).catch(() => hierarchy),
     ),
   );
   return claimed.filter(({ controllers, path }) => controllers.length > 0 && isWritable(path));
+}
+
+/**
+ * This process's cgroups, as far as they have controllers to give. If it has none, it asks systemd for one. A launcher
+ * calls it before it starts a runner.
+ */
+export async function claimCgroups(): Promise<Hierarchy[]> {
+  if (!existsSync('/proc/self/cgroup')) return [];
+  const claimed = await claimOwn();
+  const isUnified = ownCgroups().every(({ version }) => version === 2);
+  return claimed.length === 0 && isUnified && (await enterScope()) ? claimOwn() : claimed;
 }
 
 function isWritable(path: string): boolean {

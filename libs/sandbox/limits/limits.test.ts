@@ -109,9 +109,15 @@ describe('cgroups', () => {
     });
 
   test('of v2 are left alone if another process is in them', async () => {
-    const own = v2([process.pid, process.ppid]);
+    const own = v2([process.pid, 2]);
     expect((await delegate(own)).controllers).toEqual([]);
     expect(fs.readdirSync(own)).toHaveLength(4);
+  });
+
+  test("of v2 are taken with a container's init and its health check, and no longer die as one", async () => {
+    const own = folderWith({ 'memory.oom.group': '1' }, v2([1, process.pid, 2]));
+    expect((await delegate(own)).controllers).toEqual(['memory', 'pids', 'cpu']);
+    expect(fs.readFileSync(`${own}/memory.oom.group`, 'utf8')).toBe('0');
   });
 
   test('of v2 get the runner in a leaf, so that sandboxes can be limited beside it', async () => {

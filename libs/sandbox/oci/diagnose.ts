@@ -31,9 +31,9 @@ type Options = Omit<SandboxesOptions, 'idleMs'>;
 const PROBE_MS = 30_000;
 const LIMIT_NAMES = { memory: 'memory limit', pids: 'process limit', cpu: 'CPU limit' };
 const OWN_UIDS = 'host uid per tenant';
-const CGROUP_REMEDY = `Give Paddock a cgroup of its own: Delegate=yes in its systemd unit, or by hand:
-  systemd-run ${isRoot() ? '' : '--user '}--scope -p Delegate=yes paddock start
-In a container, /sys/fs/cgroup must be writable. Until then, memory and processes are only sampled.`;
+const CGROUP_REMEDY = `Paddock needs a cgroup of its own. Until it has one, memory and processes are only sampled.
+In a systemd unit, set Delegate=yes. In a container, run it as root, with --privileged.
+From a shell it asks systemd for one${isRoot() ? ', over D-Bus: apt-get install dbus' : `, which needs cgroup v2 and a user's manager:\n  sudo apt-get install dbus-user-session && sudo loginctl enable-linger "$USER"`}`;
 
 function checkProgram({ program, aptPackage }: ReturnType<typeof sandboxPrograms>[number]): Check {
   const path = findProgram(program);
