@@ -111,9 +111,13 @@ services:
 
   # It runs tenants' code, so it gets neither paddock.env nor the data volume, and its network has only the gateway.
   runner:
-    <<: *confined
-    build: .
+    build: { context: ., target: runner }
     command: [runner]
+    # It mounts each sandbox's system, makes its cgroup beneath the container's, and gives each tenant a uid.
+    user: '0:0'
+    privileged: true
+    cgroup: private
+    read_only: true
     hostname: runner
     restart: unless-stopped
     # This must stay over PADDOCK_RUNNER_DRAIN_SECONDS plus 10.
@@ -124,14 +128,10 @@ services:
       PADDOCK_URL: http://gateway:8080
       PADDOCK_RUNNER_PORT: '8081'
       PADDOCK_RUNNER_DRAIN_SECONDS: '120'
+      PADDOCK_SANDBOX_RUNTIME: ${PADDOCK_SANDBOX_RUNTIME:-gvisor}
+      PADDOCK_SANDBOX_ENFORCEMENT: ${PADDOCK_SANDBOX_ENFORCEMENT:-full}
     networks: [runners]
     tmpfs: [/tmp]
-    # bubblewrap needs no capability, but Docker's defaults refuse its namespaces, its mounts and its fresh /proc.
-    security_opt:
-      - no-new-privileges:true
-      - seccomp=unconfined
-      - apparmor=unconfined
-      - systempaths=unconfined
     volumes:
       - runner:/var/lib/paddock
       - workspaces:/var/lib/paddock/sandboxes

@@ -17,3 +17,5 @@ configMapGenerator:
     literals:
       - PADDOCK_URL=http://gateway
       - PADDOCK_RUNNER_DRAIN_SECONDS=1800
+      - PADDOCK_SANDBOX_RUNTIME=gvisor
+      - PADDOCK_SANDBOX_ENFORCEMENT=full

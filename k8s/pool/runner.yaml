@@ -18,15 +18,7 @@ spec:
       enableServiceLinks: false
       # This must stay over PADDOCK_RUNNER_DRAIN_SECONDS plus 10.
       terminationGracePeriodSeconds: 1815
-      # Kubernetes unmasks /proc only for a pod with a user namespace of its own.
-      hostUsers: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
-        fsGroup: 1000
-        # Otherwise every start would walk all workspaces, and change their files' modes.
-        fsGroupChangePolicy: OnRootMismatch
+      securityContext: { runAsUser: 0, runAsGroup: 0 }
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -35,7 +27,7 @@ spec:
             matchLabels: { app.kubernetes.io/name: paddock, app.kubernetes.io/component: runner, paddock/pool: default }
       containers:
         - name: runner
-          image: paddock
+          image: paddock-runner
           args: [runner]
           # It runs tenants' code, so it never gets the Secret named paddock.
           envFrom:
@@ -63,14 +55,10 @@ spec:
           resources:
             requests: { cpu: '2', memory: 4Gi }
             limits: { memory: 8Gi }
-          # bubblewrap needs no capability, but the defaults refuse its namespaces, its mounts and its fresh /proc.
+          # It mounts each sandbox's system, makes its cgroup beneath the container's, and gives each tenant a uid.
           securityContext:
-            allowPrivilegeEscalation: false
+            privileged: true
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
-            seccompProfile: { type: Unconfined }
-            appArmorProfile: { type: Unconfined }
-            procMount: Unmasked
           volumeMounts:
             - { name: workspaces, mountPath: /var/lib/paddock }
             - { name: tmp, mountPath: /tmp }

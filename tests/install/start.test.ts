@@ -312,16 +312,16 @@ describe('a fresh data directory', () => {
     }
   });
 
-  test('when AppArmor stops bubblewrap it refuses to start, and doctor gives the profile', async () => {
-    const path = standIn('bwrap', 'echo "bwrap: setting up uid map: Permission denied" >&2; exit 1');
+  test('when namespaces are refused it does not start, and doctor gives the remedy', async () => {
+    const path = standIn('runc', 'echo "failed to unshare user namespace: Operation not permitted" >&2; exit 1');
     const data = scratchDirectory();
-    await expectRefusal(paddock('start', data, path), /AppArmor/);
+    await expectRefusal(paddock('start', data, path), /Cannot start a sandbox.*failed to unshare/s);
     expect(existsSync(join(data, 'local.json'))).toBe(false);
 
     const doctor = paddock('doctor --json', data, path);
     expect(await doctor.exitCode).toBe(1);
     expect(JSON.parse(doctor.output).checks.filter(({ ok }) => !ok)).toEqual([
-      expect.objectContaining({ name: 'sandbox', remedy: expect.stringMatching(/apparmor\.d.*bwrap.*userns/s) }),
+      expect.objectContaining({ name: 'sandbox', remedy: expect.stringMatching(/--privileged|apparmor\.d/) }),
     ]);
   });
 

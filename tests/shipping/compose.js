@@ -16,7 +16,7 @@ exec "$@" -c listen_addresses=0.0.0.0`;
 const official = (entrypoint) => ({ env: { PATH }, mounts: {}, entrypoint });
 const OFFICIAL = { postgres: official(['sh', '-c', POSTGRES, 'sh']), redis: official([]) };
 
-export function composeProject({ services, volumes }, built) {
+export function composeProject({ services, volumes }, images) {
   const each = (object, make) => Object.fromEntries(Object.keys(object).map((name) => [name, make()]));
   const [folders, hosts] = [each(volumes, newVolume), each(services, newAddress)];
 
@@ -25,8 +25,9 @@ export function composeProject({ services, volumes }, built) {
     const sharesNetwork = (other) =>
       Object.keys(services[other].networks ?? {}).some((one) => one in (service.networks ?? {}));
     return {
-      image: service.build ? built : OFFICIAL[service.image.split(':')[0]],
+      image: service.build ? images[service.build.target ?? 'default'] : OFFICIAL[service.image.split(':')[0]],
       user: service.user,
+      privileged: service.privileged,
       env: service.environment,
       volumes: service.volumes.map((volume) => ({ ...volume, source: folders[volume.source] })),
       tmpfs: service.tmpfs?.map((entry) => entry.split(':')[0]),

@@ -4,13 +4,13 @@ import { sandboxPrograms } from '#sandbox';
 import { createDatabase, Http, PASSWORD, startRedis, Tab, TestSession, tokenOf } from '#testing';
 import { composeProject } from './compose.js';
 import { killAll, launch, newAddress, newVolume } from './container.js';
-import { buildImage } from './image.js';
+import { buildImages } from './image.js';
 import { composeConfig, kustomize } from './tools.js';
 
 const SLOW_MS = 600_000;
-let image, redis;
+let images, redis;
 
-beforeAll(() => void (image = buildImage()), SLOW_MS);
+beforeAll(() => void (images = buildImages()), SLOW_MS);
 afterEach(killAll);
 afterAll(() => redis?.stop());
 
@@ -26,12 +26,19 @@ async function finishTour(session) {
   expect((await session.results()).filter(({ isError }) => isError)).toEqual([]);
 }
 
-test('the image has what sandboxes need, and neither build tools nor agent programs', () => {
-  const packages = image.rootSteps.find((step) => step.includes('apt-get install')).split(/\s+/);
-  expect(packages).toEqual(
-    expect.arrayContaining([...sandboxPrograms().map(({ aptPackage }) => aptPackage), 'tini', 'curl']),
-  );
-  const has = (name) => existsSync(join(image.mounts['/opt/paddock'], 'node_modules', name));
+async function expectFullEnforcement(operator, runners) {
+  const { data } = await operator.call('listRunners');
+  expect(data).toMatchObject(Array.from({ length: runners }, () => ({ enforcement: 'full' })));
+}
+
+test("the runner's image has what sandboxes and coding tasks need, and no image has npm's build tools or agent programs", () => {
+  const needed = ['namespaces', 'gvisor'].flatMap(sandboxPrograms).map(({ aptPackage }) => aptPackage);
+  const forAgents = ['gh', 'build-essential', 'python3-pip', 'python3-venv'];
+  const packagesOf = ({ rootSteps }) => rootSteps.join(' ').split(/\s+/);
+  expect(packagesOf(images.runner)).toEqual(expect.arrayContaining([...needed, ...forAgents, 'tini', 'curl']));
+  expect(packagesOf(images.default)).toEqual(expect.arrayContaining(['tini', 'curl']));
+  expect(images.default.user).toBe('1000:1000');
+  const has = (name) => existsSync(join(images.runner.mounts['/opt/paddock'], 'node_modules', name));
   expect(['pg', 'jest', 'prisma', 'typescript', '@anthropic-ai/claude-code', '@openai/codex'].filter(has)).toEqual([
     'pg',
   ]);
@@ -42,10 +49,9 @@ test('compose publishes one port, on loopback, and loosens only the runner', () 
   const all = Object.entries(services);
   expect(all.flatMap(([, { ports = [] }]) => ports)).toMatchObject([{ host_ip: '127.0.0.1', published: '9000' }]);
   expect(services.worker.environment.PADDOCK_PUBLIC_URL).toBe('http://127.0.0.1:9000');
-  for (const [name, service] of all) {
-    const loosened = name === 'runner' ? ['seccomp', 'apparmor', 'systempaths'] : [];
-    const security_opt = ['no-new-privileges:true', ...loosened.map((what) => `${what}=unconfined`)];
-    expect(service).toMatchObject({ read_only: true, cap_drop: ['ALL'], security_opt });
+  expect(services.runner).toMatchObject({ user: '0:0', privileged: true, cgroup: 'private', read_only: true });
+  for (const [, service] of all.filter(([name]) => name !== 'runner')) {
+    expect(service).toMatchObject({ read_only: true, cap_drop: ['ALL'], security_opt: ['no-new-privileges:true'] });
     expect([service.privileged, service.cap_add]).toEqual([undefined, undefined]);
   }
 });
@@ -60,6 +66,7 @@ test("compose's runner shares a network only with the gateway, and no volume or 
   expect(sharing(({ volumes }) => volumes.map(({ source }) => source))).toEqual(['secrets']);
   expect(services.worker.environment.PADDOCK_SECRET_KEY).toBe('for-the-service');
   expect(runner.environment.PADDOCK_SECRET_KEY).toBeUndefined();
+  expect(runner.environment.PADDOCK_SANDBOX_ENFORCEMENT).toBe('full');
   expect(services.worker.volumes).toMatchObject([{ source: 'data', read_only: true }]);
 
   const [, minutes, seconds] = /^(\d+)m(\d+)s$/.exec(runner.stop_grace_period).map(Number);
@@ -69,7 +76,7 @@ test("compose's runner shares a network only with the gateway, and no volume or 
 test(
   "compose's services complete a first run, and keep their data and secrets when they are recreated",
   async () => {
-    const project = composeProject(composeConfig(), image);
+    const project = composeProject(composeConfig(), images);
     const first = await project.up();
     const [{ output: banner }] = first.welcome;
     expect(banner).toContain('docker compose exec gateway paddock run "Show me around"');
@@ -96,6 +103,8 @@ test(
     expect(JSON.parse(ofRunner).checks.map(({ name }) => name)).toEqual(
       expect.arrayContaining(['gateway', 'enforcement']),
     );
+    expect(JSON.parse(ofRunner).checks.find(({ name }) => name === 'programs').detail).toContain('runsc');
+    await expectFullEnforcement(new Http(project.url, local.operator_key), 1);
     const files = await project.exec('runner', 'sh', '-c', 'find /var/lib/paddock* -maxdepth 1 -type f | sort');
     expect(files).toBe('/var/lib/paddock-token/compose.env\n/var/lib/paddock/runner-key\n');
     expect(await project.exec('runner', 'cat', '/var/lib/paddock-token/compose.env')).toMatch(
@@ -141,7 +150,10 @@ async function startPod({ spec: { template, volumeClaimTemplates = [] } }, { con
   }));
   const tmpfs = pathsOf(spec.volumes.filter(({ emptyDir }) => emptyDir).map(({ name }) => name));
   const user = `${spec.securityContext.runAsUser}:${spec.securityContext.runAsGroup}`;
-  const running = launch({ image, user, env, volumes, tmpfs, address }, [...image.entrypoint, ...container.args]);
+  const image = { paddock: images.default, 'paddock-runner': images.runner }[container.image];
+  const { privileged } = container.securityContext;
+  const command = [...image.entrypoint, ...container.args];
+  const running = launch({ image, user, privileged, env, volumes, tmpfs, address }, command);
   const urlOf = (port) => `http://${address}:${container.ports.find(({ name }) => name === port).containerPort}`;
   for (const { httpGet } of [container.startupProbe, container.livenessProbe, container.readinessProbe]) {
     await running.until(() =>
@@ -184,6 +196,7 @@ test(
     // There is no Service here, so runners are given the address of its one pod.
     Object.values(configMaps).find(({ PADDOCK_URL }) => PADDOCK_URL === 'http://gateway').PADDOCK_URL = operator.url;
     const runners = await startPods('StatefulSet', 'runner', 'runner-dedicated');
+    await expectFullEnforcement(operator, 2);
     for (const { env } of runners) expect(Object.keys(env).filter((name) => name in secrets.paddock)).toEqual([]);
 
     for (const [index, pool] of ['default', 'dedicated'].entries()) {

@@ -20,16 +20,22 @@ function isInBuildContext(path) {
   return path === '' || !last || last.startsWith('!');
 }
 
-export function buildImage() {
+/** Returns each stage by its name, and the last one as `default` too. */
+export function buildImages() {
   const work = scratchDirectory();
-  const image = { env: { PATH }, mounts: {}, rootSteps: [] };
-  let workdir;
+  const images = {};
+  let image, workdir;
 
   const steps = {
     ARG: () => undefined,
     EXPOSE: () => undefined,
     CMD: () => undefined,
-    FROM: () => (workdir = undefined),
+    FROM(words) {
+      const [from, , name] = words.split(' ');
+      image = structuredClone(images[from] ?? { user: '0:0', env: { PATH }, mounts: {}, rootSteps: [] });
+      images[name] = images.default = image;
+      workdir = undefined;
+    },
     WORKDIR: (path) => (workdir = path),
     USER: (user) => (image.user = user),
     ENTRYPOINT: (list) => (image.entrypoint = JSON.parse(list)),
@@ -47,7 +53,7 @@ export function buildImage() {
           cpSync(join(ROOT, source), join(work, workdir, target, source), { recursive: true, filter });
       }
     },
-    // The last stage's steps would change this machine's system, so they are only recorded.
+    // The later stages' steps would change this machine's system, so they are only recorded.
     RUN(command) {
       if (!workdir) image.rootSteps.push(command);
       else run('sh', ['-c', command], { cwd: join(work, workdir), env: BUILD_ENVIRONMENT });
@@ -57,5 +63,5 @@ export function buildImage() {
     const [, instruction, rest] = /^(\w+) (.*)$/.exec(line);
     steps[instruction](rest);
   }
-  return image;
+  return images;
 }

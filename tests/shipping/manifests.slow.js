@@ -74,6 +74,7 @@ beforeAll(async () => {
     'etcd-servers': etcd,
     'bind-address': '127.0.0.1',
     'advertise-address': '127.0.0.1',
+    'allow-privileged': true,
     'endpoint-reconciler-type': 'none',
     'secure-port': port,
     'cert-dir': folder,
@@ -100,10 +101,12 @@ afterAll(() => Promise.all(servers.map((server) => server.stop('SIGKILL'))));
 test('the API server refuses an invalid pod', () => {
   const pod = podOf(get('statefulsets')[0]);
   expect(() => dryRun({ ...pod, spec: { ...pod.spec, hostUser: false } })).toThrow('unknown field');
-  expect(() => dryRun({ ...pod, spec: { ...pod.spec, hostUsers: true } })).toThrow('`hostUsers` must be false');
+  const [container] = pod.spec.containers;
+  const containers = [{ ...container, securityContext: { privileged: true, allowPrivilegeEscalation: false } }];
+  expect(() => dryRun({ ...pod, spec: { ...pod.spec, containers } })).toThrow('cannot set `allowPrivilegeEscalation`');
 });
 
-test('every pod is admitted, gateways and workers even at the restricted level, and a runner keeps what bubblewrap needs', () => {
+test('every pod is admitted, gateways and workers even at the restricted level, and a runner is privileged, for gVisor and full enforcement', () => {
   const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
   kubectl(['create', '-f', '-'], { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'strict', labels } });
   const [servers, runners] = [get('deployments').map(podOf), get('statefulsets').map(podOf)];
@@ -111,15 +114,9 @@ test('every pod is admitted, gateways and workers even at the restricted level, 
   for (const pod of servers) expect(dryRun(pod, 'strict')).toContain('created');
   expect(() => dryRun(runners[0], 'strict')).toThrow('violates PodSecurity');
 
-  // A server silently drops the fields of a feature that it lacks.
-  const unconfined = { type: 'Unconfined' };
-  const securityContext = {
-    seccompProfile: unconfined,
-    appArmorProfile: unconfined,
-    procMount: 'Unmasked',
-    capabilities: { drop: ['ALL'] },
-  };
-  const runner = { hostUsers: false, securityContext: { runAsNonRoot: true }, containers: [{ securityContext }] };
+  const { data } = get('configmaps').find(({ metadata }) => metadata.name.startsWith('paddock-runner'));
+  expect(data).toMatchObject({ PADDOCK_SANDBOX_RUNTIME: 'gvisor', PADDOCK_SANDBOX_ENFORCEMENT: 'full' });
+  const runner = { securityContext: { runAsUser: 0 }, containers: [{ securityContext: { privileged: true } }] };
   expect(runners.map(({ spec }) => spec)).toMatchObject([
     runner,
     { ...runner, nodeSelector: { 'paddock/pool': 'dedicated' } },
@@ -199,6 +196,6 @@ test("the manual's kustomization gives every pod the image and the settings", ()
     envFrom: [{ configMapRef: { name: metadata.name } }, {}],
   };
   const containers = objects.flatMap(({ spec }) => spec?.template?.spec.containers ?? []);
-  const runner = { image: wanted.image };
+  const runner = { image: 'registry.example.com/paddock-runner:0.1.0' };
   expect(containers).toMatchObject([wanted, wanted, wanted, runner, runner]);
 });

@@ -90,13 +90,13 @@ function remedy(missing: RequiredProgram[]): string {
   const sudo = isRoot() ? '' : 'sudo ';
   if (findProgram('apt-get')) return `Run:\n\n  ${sudo}apt-get update && ${sudo}apt-get install ${packages.join(' ')}`;
   for (const [manager, { install, names }] of Object.entries(OTHER_SYSTEMS)) {
-    const renamed = packages.map((name) => names[name] ?? name);
+    const renamed = [...new Set(packages.map((name) => names[name] ?? name))];
     if (findProgram(manager)) return `Run:\n\n  ${sudo}${manager} ${install} ${renamed.join(' ')}`;
   }
   return `Install your system's packages for them. Debian calls them: ${packages.join(' ')}`;
 }
 
 const OTHER_SYSTEMS: Record<string, { install: string; names: Record<string, string> }> = {
-  dnf: { install: 'install', names: { postgresql: 'postgresql-server', 'redis-server': 'redis' } },
-  pacman: { install: '-S', names: { 'redis-server': 'valkey' } },
+  dnf: { install: 'install', names: { postgresql: 'postgresql-server', 'redis-server': 'redis', mount: 'util-linux' } },
+  pacman: { install: '-S', names: { 'redis-server': 'valkey', mount: 'util-linux' } },
 };

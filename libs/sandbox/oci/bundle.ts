@@ -186,6 +186,8 @@ export function writeBundle(host: Host, plan: Plan, bundle: string, settings: st
       user: { uid: 0, gid: 0 },
       capabilities: { bounding: CAPABILITIES, effective: CAPABILITIES, permitted: CAPABILITIES },
       noNewPrivileges: true,
+      // When the runner's memory is short, a sandbox goes before it does. Under runc, each command says so itself.
+      ...(host.runtime.name === 'gvisor' && { oomScoreAdj: 1000 }),
     },
     linux: {
       ...idMappings(folders.owner.tenantNumber),
