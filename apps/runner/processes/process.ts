@@ -1,6 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import type { Readable } from 'node:stream';
-import type { Channel, Lease, Outcome, OutputStream, Program, Sandbox, SandboxOwner } from '#sandbox';
+import type { Channel, Command, Lease, Outcome, OutputStream, Program, SandboxOwner } from '#sandbox';
 import { Spool } from './spool.ts';
 
 const STREAMS = ['stderr', 'stdout'] as const;
@@ -12,7 +11,14 @@ export interface ProcessStart {
   owner: SandboxOwner;
   lease: Lease | undefined;
   program: Program;
+  /** Set if it is what the call with this id has left running. */
+  leftBy?: string;
 }
+
+/** Runs a program, or follows what one has left, with the controls of its process. */
+export type Execute = (
+  controls: Pick<Command, 'timeoutMs' | 'signal' | 'onOutput' | 'whenDrained'>,
+) => Promise<Outcome>;
 
 /** A command that runs, or has run, in a sandbox. Its output and its end are kept until the service has recorded them. */
 export class Process {
@@ -28,12 +34,12 @@ export class Process {
 
   constructor(
     readonly start: ProcessStart,
-    sandbox: Sandbox,
-    stdin: Buffer | Readable,
+    execute: Execute,
+    hasOutputs: () => Promise<boolean>,
   ) {
     const { keep } = start.program;
     this.#spools = { stdout: new Spool(keep), stderr: new Spool(keep) };
-    this.ended = this.#run(sandbox, stdin);
+    this.ended = this.#run(execute, hasOutputs);
   }
 
   get isRunning(): boolean {
@@ -83,13 +89,11 @@ export class Process {
     return new Promise((resolve) => this.#changes.once('drain', resolve));
   }
 
-  async #run(sandbox: Sandbox, stdin: Buffer | Readable): Promise<void> {
+  async #run(execute: Execute, hasOutputs: () => Promise<boolean>): Promise<void> {
     const { program } = this.start;
     const { signal } = this.#stop;
     try {
-      const outcome = await sandbox.run({
-        ...program,
-        stdin,
+      const outcome = await execute({
         timeoutMs: program.timeoutMs ?? Infinity,
         signal,
         onOutput: (chunk, stream) => {
@@ -100,7 +104,7 @@ export class Process {
         whenDrained: program.lifetime === 'interactive' ? () => this.#whenDrained() : undefined,
       });
       const isLost = outcome.kind !== 'exited' && outcome.cause === 'aborted' && signal.reason === 'lost';
-      this.#end = { outcome: isLost ? { ...outcome, cause: 'lost' } : outcome, hasOutputs: await sandbox.hasOutputs() };
+      this.#end = { outcome: isLost ? { ...outcome, cause: 'lost' } : outcome, hasOutputs: await hasOutputs() };
     } catch (error) {
       this.#end = { error };
     }

@@ -1,8 +1,17 @@
 import type { Readable } from 'node:stream';
 import { LRUCache } from 'lru-cache';
-import { MAX_LISTED, type Channel, type Lease, type Program, type Sandboxes, type Status } from '#sandbox';
+import { leftoversId } from '#protocol';
+import {
+  MAX_LISTED,
+  type Channel,
+  type Command,
+  type Lease,
+  type Program,
+  type Sandboxes,
+  type Status,
+} from '#sandbox';
 import { ProxyConnections } from './connections.ts';
-import { Process, type ProcessStart } from './process.ts';
+import { Process, type Execute, type ProcessStart } from './process.ts';
 
 const MAX_FENCES = 100_000;
 /** How long a process is kept after its last reader has gone. The gateway says when the others may be forgotten. */
@@ -54,9 +63,26 @@ export class ProcessTable {
   }
 
   start(start: ProcessStart, stdin: Buffer | Readable): Process {
-    const { id, owner } = start;
+    const { id, owner, program } = start;
+    const { keepLeftMs } = program;
     if (this.#byId.has(id)) throw new Error(`Another session has a process with the id ${id}`);
-    const process = new Process(start, this.sandboxes.get(owner), stdin);
+    let isKept = false;
+    const keepLeft: Command['onLeft'] = (follow) => {
+      const rest: Program = { ...program, lifetime: 'background', timeoutMs: keepLeftMs ?? null };
+      this.#add({ ...start, id: leftoversId(id), leftBy: id, program: rest }, follow);
+      isKept = true;
+    };
+    const onLeft = keepLeftMs === undefined ? undefined : keepLeft;
+    return this.#add(start, async (controls) => {
+      const outcome = await this.sandboxes.get(owner).run({ ...program, stdin, onLeft, ...controls });
+      return isKept && outcome.kind === 'exited' ? { ...outcome, kept: true } : outcome;
+    });
+  }
+
+  #add(start: ProcessStart, execute: Execute): Process {
+    const { id, owner } = start;
+    const sandbox = this.sandboxes.get(owner);
+    const process = new Process(start, execute, () => sandbox.hasOutputs());
     this.#byId.set(id, process);
     this.#bySession.set(owner.sessionId, (this.#bySession.get(owner.sessionId) ?? new Set()).add(process));
     void process.ended.then(() => process.neverRan && this.#drop(process));
@@ -100,8 +126,9 @@ export class ProcessTable {
     const unattached = this.all().filter((process) => process.readers.size === 0 && outlivesWorkers(process));
     return {
       busy: [...this.#bySession.keys()].filter((sessionId) => this.isBusy(sessionId)).length,
-      unattached: unattached.slice(0, MAX_LISTED).map(({ start: { id, owner, lease } }) => ({
+      unattached: unattached.slice(0, MAX_LISTED).map(({ start: { id, owner, lease, leftBy } }) => ({
         id,
+        leftBy,
         tenantId: owner.tenantId,
         sessionId: owner.sessionId,
         seq: lease?.seq ?? 0,

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { jobHooks, jobsOf } from '#agent';
 import { SYSTEM } from '#protocol';
 import { Store, type JobToCheck } from '#store';
+import type { EffectContext } from '../session/effect-context.ts';
 import type { Feature, TrackedWork } from '../session/feature.ts';
 import { JobHost, stoppedBy } from './host.ts';
 import { ending } from './source.ts';
@@ -22,11 +23,21 @@ export class JobsFeature implements Feature {
     for (const { id, muted } of jobsOf(state).running) if (muted) await tx.jobs.requestStop(log, SYSTEM, id);
   };
 
-  call: Feature['call'] = ({ call }, context, next) =>
-    next({
-      jobs: this.host.controlFor(call.id, context),
-      maxJobMs: Math.min(context.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS),
-    });
+  call: Feature['call'] = ({ call }, context, next) => {
+    const maxJobMs = Math.min(context.policies.limits.maxMonitorSeconds * 1000, LONGEST_TIMER_MS);
+    const leftovers = { maxMs: maxJobMs, noRoom: this.noRoomFor(call.id, context) };
+    return next({ jobs: this.host.controlFor(call.id, context), maxJobMs, leftovers });
+  };
+
+  /** Says why the call may leave nothing running. Each open call before it may yet leave a job of its own. */
+  private noRoomFor(callId: string, { state, policies, tenantId }: EffectContext): string | undefined {
+    const { maxJobs } = policies.limits;
+    const before = state.turn.calls.filter(({ result }) => !result).findIndex(({ id }) => id === callId);
+    if (jobsOf(state).running.length + Math.max(0, before) >= maxJobs)
+      return `A session may have ${maxJobs} jobs at once (the policy's limits.max_jobs)`;
+    if (this.host.hasRoomFor(tenantId)) return undefined;
+    return 'This tenant has its share of the jobs that the worker may run (PADDOCK_MAX_WORKER_JOBS)';
+  }
 
   trackedWork: TrackedWork<JobToCheck> = {
     name: 'jobs',

@@ -61,6 +61,12 @@ export class JobHost implements BeforeApplicationShutdown {
     return [...this.hosted].map(([id, { reporting }]) => ({ id, logged: reporting !== undefined }));
   }
 
+  hasRoomFor(tenantId: string): boolean {
+    const freeSlot = this.shares.take(tenantId);
+    freeSlot?.();
+    return Boolean(freeSlot);
+  }
+
   controlFor(callId: string, owner: EffectContext): JobControl {
     const { tenantId, sessionId } = owner;
     const read = <T>(work: (tx: TenantTx) => Promise<T>): Promise<T> => this.store.tenantWithRetry(tenantId, work);
@@ -175,7 +181,7 @@ export class JobHost implements BeforeApplicationShutdown {
       : { ok: true, job: start };
   }
 
-  /** Follows a job that has no worker. Its output is read from the start, and its lines go on after the last in the log. */
+  /** Follows a job that has no worker, or that a call has just left. Its output is read from the start, and its lines go on after the last in the log. */
   async takeOver(tx: TenantTx, log: SessionLog, id: string): Promise<void> {
     const { tenantId, id: sessionId } = log.session;
     const [followed, placement] = await Promise.all([tx.jobs.followed(sessionId, id), tx.placements.of(sessionId)]);
@@ -185,7 +191,12 @@ export class JobHost implements BeforeApplicationShutdown {
     tx.jobs.takeOver(id, this.leases.workerId);
     const owner = { tenantId, sessionId, tenantNumber: placement.tenantNumber };
     const sandbox = this.sandboxes.at(placement, { owner, attachOnly: true }, () => this.isReadOnly(sessionId));
-    const source = processSource(sandbox, { callId, linesOffset, ...this.outputLimit });
+    const source = processSource(sandbox, {
+      callId,
+      linesOffset,
+      isLeftover: !!start.left_running,
+      ...this.outputLimit,
+    });
     // A job that is already running is followed even beyond its tenant's share.
     this.beginReports(this.host(owner, start, source, this.shares.take(tenantId) ?? (() => undefined)));
   }

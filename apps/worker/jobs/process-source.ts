@@ -18,6 +18,8 @@ interface ProcessOptions {
   cwd?: string;
   /** How much of stdout is in the log already. */
   linesOffset?: number;
+  /** Set for what a call left running, which has no exit code of its own. */
+  isLeftover?: boolean;
 }
 
 /** Passes on a process's stdout, and tells the sink up to where it has whole lines. */
@@ -90,6 +92,7 @@ export function processSource(sandbox: Sandbox, options: ProcessOptions): Source
     stdout.end();
     if (outcome.kind === 'exited' && status.endsWith('homeless='))
       return ending('failed', `The folder ${cwd} does not exist or cannot be entered. Give another as workdir.`);
+    if (outcome.kind === 'exited' && options.isLeftover) return ending('exited', 'Its processes have ended.');
     return endOf(outcome, signal);
   };
 }

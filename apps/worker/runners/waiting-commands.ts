@@ -128,8 +128,8 @@ export class WaitingCommands implements BeforeApplicationShutdown {
 
   private async answer(callId: string, result: ToolResult, context: EffectContext, follower: Follower): Promise<void> {
     if (result.pending || this.followers.get(callId) !== follower) return;
-    const { parts, isError, shell, unfinished: outcome = 'ran' } = result;
-    const answer = answered(callId, { outcome, parts, isError, shell, private: result.private });
+    const { parts, isError, shell, events, unfinished: outcome = 'ran' } = result;
+    const answer = answered(callId, { outcome, parts, isError, shell, events, private: result.private });
     const { workerId } = this.leases;
     await this.store
       .tenantWithRetry(context.tenantId, async (tx) => {

@@ -12,6 +12,8 @@ interface RunningJob extends Pick<JobStart, 'kind' | 'description'> {
   readOnly: boolean;
   /** Its output is no longer delivered: the agent has seen its end, or the run that it belonged to is over. */
   muted: boolean;
+  /** A call left it running. The agent did not ask to hear of it, and a build's daemon may end at any time. */
+  leftover?: true;
 }
 
 /** What one job has printed, and how it ended, since the model last heard of it. */
@@ -83,7 +85,8 @@ export function foldJobs(state: WithJobs, entry: LogEntry, before: WithJobs): Pa
     }
     case 'job.started': {
       const { job_id: id, kind, description, read_only: readOnly } = event;
-      return set({ running: [...jobs.running, { id, kind, description, readOnly, muted: false }] });
+      const job: RunningJob = { id, kind, description, readOnly, muted: false };
+      return set({ running: [...jobs.running, event.left_running ? { ...job, leftover: true } : job] });
     }
     case 'monitor.event':
     case 'job.ended':
@@ -119,7 +122,7 @@ function updated(
 ): Partial<JobsState> {
   const job = jobs.running.find(({ id }) => id === event.job_id);
   const running = event.type === 'job.ended' ? jobs.running.filter((other) => other !== job) : jobs.running;
-  if (!job || job.muted) return { running };
+  if (!job || job.muted || job.leftover) return { running };
   const { id, description } = job;
   const before = jobs.updates.find((update) => update.id === id) ?? {
     id,

@@ -3,6 +3,7 @@ import type {
   Actor,
   ApprovalStatus,
   CallOutcome,
+  EventDraft,
   PlanEntry,
   GitPush,
   SeenFile,
@@ -57,6 +58,8 @@ export interface CallAnswer {
   isError: boolean;
   shell?: ShellState;
   fileSeen?: SeenFile;
+  /** Events that commit with the result, just before it. */
+  events?: EventDraft[];
   /** Fields that are stored with the result. */
   private?: Record<string, unknown>;
   /** The active time that the remote work reports, which counts toward the turn's timeout. */

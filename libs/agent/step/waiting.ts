@@ -21,7 +21,9 @@ export const answered = (callId: string, answer: CallAnswer): Extract<EventDraft
 /** Turns an answer into its call's result. This happens even if the turn is being cut short. */
 export function recordAnswer(state: InTurn, context: StepContext): Step | undefined {
   const call = state.turn.calls.find(({ wait, answer, result }) => wait && answer && !result);
-  return call?.answer && record(...finishEvents(call, state, context, call.answer, call.answer.outcome));
+  if (!call?.answer) return undefined;
+  const { events = [], outcome } = call.answer;
+  return record(...events, ...finishEvents(call, state, context, call.answer, outcome));
 }
 
 /** For when every call that may run now is waiting. A client has as long to answer as a person has to approve. */

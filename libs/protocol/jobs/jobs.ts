@@ -14,8 +14,17 @@ export const JobStart = z.object({
   url: z.string().nullable().describe('For a WebSocket monitor, which has no command.'),
   read_only: z.boolean(),
   expires_at: Timestamp,
+  left_running: z
+    .array(z.string())
+    .optional()
+    .describe(
+      'Set if the job is what a bash call left running: the names of those processes. It never wakes the agent.',
+    ),
 });
 export type JobStart = z.infer<typeof JobStart>;
+
+/** The id under which a runner has the processes that a call has left running. */
+export const leftoversId = (callId: string): string => `${callId}-left`;
 
 export const JobEnd = z.object({
   reason: JobEndReason,

@@ -68,9 +68,10 @@ export interface Command {
   capture?: { name: string; afterBytes: number; maxBytes: number };
   /**
    * Makes the process outlive the worker. Its id is that of the call, so starting it twice starts it once. A
-   * `background` process does not delay its runner's shutdown.
+   * `background` process does not delay its runner's shutdown. With `keepLeftMs`, what it leaves running goes on for that
+   * long, as a background process with the id `leftoversId(callId)`, and the outcome says `kept`.
    */
-  durable?: { callId: string; background?: boolean };
+  durable?: { callId: string; background?: boolean; keepLeftMs?: number };
   /** For a program that spends most of its time waiting for input. Its runner's shutdown does not wait for it. */
   expendable?: boolean;
   /** How much of each stream's start and end a runner keeps for a reader that is slow or away. */
@@ -96,7 +97,7 @@ export type Captured = { path: string } | { problem: string };
 /** `reached` says in a sentence or two, with no full stop at the end, which limits the sandbox met while the command ran. */
 export type Outcome =
   /** A program that died of a signal has the code 128 plus the signal's number. `left` names the processes that outlasted it. */
-  | { kind: 'exited'; code: number; left?: string[]; reached?: string; captured?: Captured }
+  | { kind: 'exited'; code: number; left?: string[]; kept?: true; reached?: string; captured?: Captured }
   /** Any part of it may have happened. `lost`: its sandbox was closed or killed from outside, or its runner is gone. */
   | { kind: 'stopped'; cause: 'timeout' | 'aborted' | 'limit' | 'lost'; reached?: string; captured?: Captured }
   /** Nothing ran. `lost`: the sandbox is closing, or its runner is away. `missing`: the session's files are gone. */

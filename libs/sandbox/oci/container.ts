@@ -223,6 +223,8 @@ export class Container {
     clearTimeout(timer);
     signal?.removeEventListener('abort', abort);
     if (isAdopted) {
+      // A runner that was held up has yet to read the last of the program's own output.
+      await new Promise(setImmediate);
       onLeft((rest) => {
         execution.onOutput = rest.onOutput;
         return this.#supervise(

@@ -169,6 +169,7 @@ export class RemoteProcess {
       keep,
       timeoutMs,
       expendable,
+      keepLeftMs: this.command.durable?.keepLeftMs,
       lifetime: this.#lifetime,
     };
     const channel = link.open({ type: 'start', ...target, id: this.#id, boot: this.#sent?.boot ?? boot, program });

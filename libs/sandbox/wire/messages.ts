@@ -49,6 +49,8 @@ const Program = z.object({
   timeoutMs: z.number().nullable(),
   capture: z.object({ name: z.string(), afterBytes: Count, maxBytes: Count }).optional(),
   keep: z.object({ headBytes: Count, tailBytes: Count }),
+  /** How long what it leaves running may go on, as a process of its own. Without it, that is killed. */
+  keepLeftMs: Count.optional(),
   /** `interactive` ends with its channel. `leased` ends if another worker takes the session. The others outlive workers. */
   lifetime: z.enum(['interactive', 'leased', 'call', 'background']),
 });
@@ -109,7 +111,7 @@ export const Status = message('status', {
   diskFull: z.boolean(),
   draining: z.boolean(),
   /** Processes of calls that nobody is attached to. The gateway has the runner forget those that the log is done with. */
-  unattached: z.array(Session.extend({ id: Id, seq: Count.max(2 ** 31 - 1) })).max(MAX_LISTED),
+  unattached: z.array(Session.extend({ id: Id, seq: Count.max(2 ** 31 - 1), leftBy: Id.optional() })).max(MAX_LISTED),
 });
 export type Status = z.infer<typeof Status>;
 
@@ -128,6 +130,7 @@ const Outcome = z.discriminatedUnion('kind', [
     kind: z.literal('exited'),
     code: Count.max(255),
     left: z.array(boundedText(100)).max(50).optional(),
+    kept: z.literal(true).optional(),
     ...Ended,
   }),
   z.object({ kind: z.literal('stopped'), cause: z.enum(['timeout', 'aborted', 'limit', 'lost']), ...Ended }),

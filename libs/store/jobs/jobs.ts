@@ -1,4 +1,4 @@
-import { JobEnd, JobStart } from '#protocol';
+import { JobEnd, JobStart, leftoversId } from '#protocol';
 import type { Actor, EventOf, Job, JobOutput, LogEntry, Page, PageQuery } from '#protocol';
 import type { SessionLog } from '../log/session-log.ts';
 import type { SessionRow } from '../log/session-row.ts';
@@ -61,7 +61,8 @@ export class Jobs extends Scoped {
   onAppend(session: SessionRow, { event }: LogEntry): void {
     const { seq } = event.paddock;
     if (event.type === 'job.started') {
-      const processId = event.command === null ? null : event.tool_use_id;
+      const { command, left_running, tool_use_id: callId } = event;
+      const processId = command === null ? null : left_running ? leftoversId(callId) : callId;
       this.send(INSERT, [
         event.job_id,
         seq,

@@ -56,16 +56,18 @@ const TAKE_OVER = `
   WHERE (s.tenant_id, s.id) = (listed.tenant_id, listed.id) AND s.runner_id IS NULL AND s.parent_id IS NULL
     AND t.id = s.tenant_id AND ${POOL} = $4 AND (s.has_files OR s.sandbox IS NOT NULL)`;
 
-// A process is needed while its call has no result, or its job has not ended.
+// A process is needed while its call has no result, or its job has not ended. The job for what a call has left running
+// starts with the call's result, and so later than the answer of a call that waited.
 const UNNEEDED = `
-  SELECT p.id FROM unnest($2::text[], $3::text[], $4::text[], $5::int[]) AS p (tenant_id, session_id, id, seq)
+  SELECT p.id FROM unnest($2::text[], $3::text[], $4::text[], $5::int[], $6::text[]) AS p (tenant_id, session_id, id, seq, left_by)
   WHERE NOT EXISTS (
     SELECT FROM sessions s JOIN sessions root ON ${IS_ROOT_OF_S}
     WHERE (s.tenant_id, s.id) = (p.tenant_id, p.session_id) AND root.runner_id = $1 AND s.last_seq >= p.seq
       AND (EXISTS (SELECT FROM jobs j WHERE (j.tenant_id, j.session_id) = (s.tenant_id, s.id) AND j.process_id = p.id AND j.ended_at IS NULL)
         OR NOT EXISTS (
           SELECT FROM events e WHERE (e.tenant_id, e.session_id) = (s.tenant_id, s.id) AND e.seq > p.seq
-            AND e.type IN ('agent.tool_result', 'tool.answered') AND e.body ->> 'tool_use_id' = p.id)))`;
+            AND e.type IN ('agent.tool_result', 'tool.answered') AND e.body ->> 'tool_use_id' = coalesce(p.left_by, p.id)
+            AND (p.left_by IS NULL OR e.type = 'agent.tool_result'))))`;
 
 const TAKE_PURGES = `
   UPDATE purges SET due_at = now() + interval '1 minute' WHERE (tenant_id, session_id) IN (
@@ -153,8 +155,11 @@ export class Runners extends CrossTenant<'sealer'> {
   }
 
   /** The ids of those of the runner's processes that nothing will read any more. */
-  async unneeded(runnerId: string, processes: (SessionRef & { id: string; seq: number })[]): Promise<string[]> {
-    const values = [runnerId, ...columns(processes, 'tenantId', 'sessionId', 'id', 'seq')];
+  async unneeded(
+    runnerId: string,
+    processes: (SessionRef & { id: string; seq: number; leftBy?: string })[],
+  ): Promise<string[]> {
+    const values = [runnerId, ...columns(processes, 'tenantId', 'sessionId', 'id', 'seq', 'leftBy')];
     return (await this.query<{ id: string }>(UNNEEDED, values)).map(({ id }) => id);
   }
 

@@ -27,6 +27,8 @@ export interface ToolContext {
   signal: AbortSignal;
   onOutput(text: string): void;
   limits: ToolLimits;
+  /** How long what a command leaves running may go on as a job, unless there is `noRoom`, which says why. Without it, that is killed. */
+  leftovers?: { maxMs: number; noRoom?: string };
 }
 
 /** The least that `defineTool` needs. A tool that asks for no more can also run outside a worker. */

@@ -32,9 +32,12 @@ describe('bash', () => {
     expect(await output(`printf 'one\\0two \\\\u0000'`)).toBe('one␀two \\u0000');
   });
 
-  test.each(['sleep 300 & echo ok', 'setsid sleep 300 & echo ok'])('ends with the shell in %j', async (command) => {
-    expect(await bash(command)).toMatchObject({ text: expect.stringMatching(/^ok\n.*killed: \w+/), isError: false });
-  });
+  test.each(['sleep 300 & echo ok', 'setsid sleep 300 & echo ok'])(
+    'ends with the shell, if no job may take it over, in %j',
+    async (command) => {
+      expect(await bash(command)).toMatchObject({ text: expect.stringMatching(/^ok\n.*killed: \w+/), isError: false });
+    },
+  );
 
   test('stops at the time limit, which a call cannot raise past the maximum', async () => {
     const limits = { ...LIMITS, maxCommandSeconds: 1 };

@@ -8,9 +8,10 @@ import { defineTool, explainStop, failure, success, unfinished } from '../base/d
 import { count, flag, milliseconds, optional, path, quotable, unlisted, withoutNul } from '../base/fields.ts';
 import type { Tool, ToolContext, ToolLimits } from '../base/tool.ts';
 import { flagOutputs } from '../files/access.ts';
+import { leftoversOf } from './leftovers.ts';
 import { CommandOutput } from './output.ts';
 import { shellProgram } from './script.ts';
-import { listed, MAX_REPORT_BYTES, readReport, sameShell } from './state.ts';
+import { MAX_REPORT_BYTES, readReport, sameShell } from './state.ts';
 
 const MAX_COMMAND_CHARS = 1_000_000;
 const MIN_RESULT_CHARS = 500;
@@ -44,10 +45,7 @@ type BashInput = z.infer<typeof CommandOptions> & { command: string };
 
 function exitNotes(outcome: Outcome, timeoutMs: number, maxMs: number): string[] {
   const reached = outcome.kind !== 'not_started' && outcome.reached ? [outcome.reached] : [];
-  if (outcome.kind === 'exited') {
-    const killed = outcome.left ? [`Still running when the command ended, and killed: ${listed(outcome.left)}`] : [];
-    return [...killed, ...reached, ...(outcome.code === 0 ? [] : [`Exit code ${outcome.code}`])];
-  }
+  if (outcome.kind === 'exited') return [...reached, ...(outcome.code === 0 ? [] : [`Exit code ${outcome.code}`])];
   if (outcome.cause !== 'timeout') return [`${explainStop(outcome)} Check what it did before you run it again`];
   const advice = timeoutMs < maxMs ? `timeout_ms can be up to ${maxMs}` : 'That is the longest allowed';
   return [...reached, `Timed out after ${timeoutMs} ms, and killed with all that it started. ${advice}`];
@@ -61,7 +59,7 @@ function leaveDirectory({ shell }: ToolContext): ToolResult {
 }
 
 async function runCommand(input: BashInput, context: ToolContext): Promise<ToolResult> {
-  const { sandbox, limits, readOnly, signal } = context;
+  const { sandbox, limits, readOnly, signal, leftovers } = context;
   const start = shellFor(input, context.shell);
   const timeoutMs = timeoutMsFor(input.timeout_ms, limits);
   const output = new CommandOutput(context, { terminal: true });
@@ -74,7 +72,7 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
     readOnly,
     timeoutMs,
     signal,
-    durable: { callId: context.callId },
+    durable: { callId: context.callId, keepLeftMs: leftovers?.noRoom ? undefined : leftovers?.maxMs },
     capture: output.capture,
     keep: { headBytes: keptBytes, tailBytes: keptBytes },
     onGap: (bytes, stream) => stream === 'stdout' && output.skip(bytes),
@@ -92,7 +90,8 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
       : failure(`The command did not run, because its workdir ${start.cwd} does not exist or cannot be entered.`);
   }
   const shell = end && input.workdir !== undefined ? { ...end, cwd: context.shell.cwd } : end;
-  notes.push(...exitNotes(outcome, timeoutMs, limits.maxCommandSeconds * 1000));
+  const left = leftoversOf(outcome, input.command, context);
+  notes.push(...left.notes, ...exitNotes(outcome, timeoutMs, limits.maxCommandSeconds * 1000));
   const footer = notes.map((note) => `\n[${note}]`).join('');
   const room = resultCharsFor(input.max_output_tokens, limits.resultChars) - footer.length;
   const text = (await output.finish(room, outcome.captured)) || '(no output)';
@@ -100,6 +99,7 @@ async function runCommand(input: BashInput, context: ToolContext): Promise<ToolR
     parts: [{ type: 'text', text: footer ? text.replace(/\n$/, '') + footer : text }],
     isError: outcome.kind !== 'exited' || outcome.code !== 0,
     ...(outcome.kind === 'stopped' && { unfinished: 'unknown' }),
+    ...(left.events && { events: left.events }),
     ...(shell && !sameShell(shell, context.shell) && { shell }),
   };
 }
@@ -132,9 +132,9 @@ export function defineBash<Context extends ToolContext>(
   ).describe(
     'Start it as a job and return at once. Later commands can reach a server that it opens. You are told when it ends.',
   );
-  const servers = inBackground
-    ? 'run a server or anything long with run_in_background'
-    : 'start a server and use it in one command';
+  const later = inBackground
+    ? 'To be told when something long ends, use run_in_background'
+    : 'Redirect its output to a file to read that later';
   return defineTool({
     name: 'bash',
     effect: 'runs',
@@ -142,7 +142,7 @@ export function defineBash<Context extends ToolContext>(
     description:
       'Run a command with bash in the sandbox, and get its stdout and stderr together. The working directory, variables, ' +
       'functions and aliases carry over to the next command; shell options and traps do not. There is no terminal and no ' +
-      `input. Whatever is still running when the command ends is killed, so ${servers}. ` +
+      `input. What the command leaves running, such as a server started with &, goes on. ${later}. ` +
       'Of long output you get both ends, and the name of a file with more.',
     input: z
       .object({
