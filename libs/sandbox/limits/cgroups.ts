@@ -8,8 +8,8 @@ import type { Controller, Hierarchy } from './hierarchies.ts';
 const CPU_PERIOD_US = 100_000;
 const V2_MOUNT = '/sys/fs/cgroup';
 
-/** gVisor's kernel is in the cgroup too, and it runs each process of the sandbox as two or more tasks of the host. */
-const GVISOR = { memoryMb: 64, tasks: 128, tasksPerProcess: 2 };
+/** gVisor's kernel is in the cgroup too, and it runs each process of the sandbox as two or more tasks of the host. With less CPU it would not start in time. */
+const GVISOR = { memoryMb: 64, tasks: 128, tasksPerProcess: 2, leastCpus: 0.1 };
 
 /** The file, by version, and the line in it that counts how often a limit has bitten. */
 const COUNTERS = {
@@ -23,12 +23,12 @@ const holding = (parents: Hierarchy[], controller: Controller): Hierarchy | unde
 
 /** The part of an OCI config that limits the container `id`, in a cgroup beneath the runner's own. */
 export function resourcesFor(parents: Hierarchy[], id: string, limits: Limits, runtime: SandboxRuntime) {
-  const extra = runtime === 'gvisor' ? GVISOR : { memoryMb: 0, tasks: 0, tasksPerProcess: 1 };
+  const extra = runtime === 'gvisor' ? GVISOR : { memoryMb: 0, tasks: 0, tasksPerProcess: 1, leastCpus: 0 };
   const bytes = (limits.memory_mb + extra.memoryMb) * 2 ** 20;
   const all = {
     memory: { limit: bytes, swap: bytes },
     pids: { limit: limits.processes * extra.tasksPerProcess + extra.tasks },
-    cpu: { quota: Math.round(limits.cpus * CPU_PERIOD_US), period: CPU_PERIOD_US },
+    cpu: { quota: Math.round(Math.max(limits.cpus, extra.leastCpus) * CPU_PERIOD_US), period: CPU_PERIOD_US },
   };
   const v2 = parents.find(({ version }) => version === 2);
   return {

@@ -84,7 +84,8 @@ describe('a command', () => {
     const sandbox = sandboxes.get(owner());
     const { outcome } = await startSleeping(sandbox);
     await until(async () => (await sleepers(sandbox)) === '2\n');
-    await sh(sandbox, 'echo kept >/dev/shm/mark; kill -KILL 1 -1');
+    // gVisor lets a signal through to the first process, which ends the sandbox.
+    await sh(sandbox, `echo kept >/dev/shm/mark; kill -KILL ${TEST_RUNTIME === 'gvisor' ? '' : 1} -1`);
     expect(await outcome).toEqual({ kind: 'exited', code: 137 });
     expect((await sh(sandbox, 'cat /dev/shm/mark; : </dev/tcp/127.0.0.1/3128')).text).toBe('kept\n');
   });
