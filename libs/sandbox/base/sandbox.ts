@@ -149,8 +149,8 @@ const each = (names: string, value: string) => Object.fromEntries(names.split(' 
 /** The whole environment of a command. Nobody is there to page, edit or answer a prompt. */
 export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
   PATH: [
-    `/opt/tools/bin:${TOOLBOX}/first:${HOME}/.local/bin:${HOME}/.cargo/bin:${HOME}/go/bin`,
-    `/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin:${TOOLBOX}/bin`,
+    `/opt/tools/bin:${TOOLBOX}/first:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin`,
+    `${HOME}/.local/bin:${HOME}/.cargo/bin:${HOME}/go/bin:${TOOLBOX}/bin`,
   ].join(':'),
   HOME,
   USER: 'root',

@@ -122,10 +122,11 @@ describe('write and edit', () => {
     expect((await bytesOf('a')).toString('latin1')).toBe('one café');
   });
 
-  test("nothing writes to the workspace in read-only mode, or ever to Paddock's own folders", async () => {
+  test("nothing writes to the workspace in read-only mode, or ever to the system's programs", async () => {
     const readOnly = { readOnly: true };
     expect(await call('write', { file_path: 'a', content: '' }, readOnly)).toMatchObject(refusal('read-only'));
     expect(await bash('touch a', readOnly)).toMatchObject(refusal('Read-only file system'));
     expect(await call('write', { file_path: '/var/log/paddock/a', content: '' })).toMatchObject(refusal('read-only'));
+    expect(await call('write', { file_path: '/bin/a', content: '' })).toMatchObject(refusal("system's programs"));
   });
 });

@@ -119,6 +119,7 @@ export async function flagOutputs(context: FileContext, result: ToolResult): Pro
 const OVERTAKEN = 75;
 
 // The size is checked because the input also ends when the worker dies half way through sending it.
+// A policy that allows `ls` would allow anything if this could replace the system's programs.
 // Sessions that share a workspace lock the folder while they compare and rename. Where the lock is not
 // available, as on NFS, the comparison alone leaves a gap of a millisecond or so.
 const SAVE = `${REGULAR_FILE}
@@ -129,6 +130,8 @@ target=$1
 folder=\${target%/*}/
 [[ -d $folder ]] || mkdir -p -- "$folder" || exit
 [[ -w $folder ]] || fail "$folder is read-only."
+cd -P -- "$folder" || exit
+case $PWD/ in /usr/* | /bin/* | /sbin/* | /lib*/*) fail "$1 is among the system's programs. Change it with bash." ;; esac
 draft=$folder$3
 trap '[[ -e $draft ]] && rm -f -- "$draft"' EXIT
 dd of="$draft" bs=64K conv=excl,fsync status=none && [[ $(stat -c %s -- "$draft") == "$2" ]] ||
