@@ -43,3 +43,11 @@ test("apt installs packages with their scripts, and upgrades one of the runner's
   expect(await run(session, look)).toMatch(/^drawn\nmemcache\nhostname\t\S+\+newer\nsandbox\nsucceeded/);
   expect(await run(other, look)).toMatch(/command not found\n.*no such user\nhostname\t\S+(?<!newer)\nsandbox\n/);
 });
+
+test("dpkg installs a package that takes over a file of the runner's", async () => {
+  const [session] = await sessions();
+  const script = String.raw`mkdir -p no/DEBIAN no/usr/bin; echo 'echo no' >no/usr/bin/yes; chmod -R 755 no
+    printf '%s\n' 'Package: no' 'Version: 1' 'Architecture: all' 'Replaces: absent (<< 2), coreutils' >no/DEBIAN/control
+    dpkg-deb -b no; sudo dpkg -i no.deb; yes | head -1`;
+  expect(await run(session, script)).toContain('\nno\n');
+});

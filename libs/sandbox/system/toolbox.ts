@@ -45,21 +45,37 @@ real=/usr/bin/${'$'}{0##*/}
 [[ " $* " == *" install "* ]] && ! compgen -G '/var/lib/apt/lists/*Release' >/dev/null && /usr/bin/apt-get -qq update >&2
 exec "$real" "$@"`;
 
-// The runner's own files can be replaced, but not linked to, which is how dpkg backs up a file that it upgrades.
+// The runner's own files can be replaced, but not linked to, which is how dpkg backs up a file that it upgrades. So this
+// puts copies in their place, each by a rename, which leaves none half written. Listing an archive means unpacking it,
+// so that is done only for one that may take over another package's files.
 const BEFORE_UPGRADE = String.raw`
+set -o pipefail
+PATH=${TOOLBOX}/bin:$PATH
+at_stake() {
+  local replaced=$(dpkg-deb -f "$1" Replaces | sed 's/([^)]*)//g; s/,/ /g')
+  if [[ $(dpkg-query -L $replaced) ]]; then dpkg-deb --fsys-tarfile "$1" | tar -t --quoting-style=literal
+  else dpkg-query -L "$(dpkg-deb -f "$1" Package)"; fi | sed -n 's|^[^/]*/|/|p'
+}
 while read -r archive; do
-  dpkg -L "$(dpkg-deb -f "$archive" Package)" 2>/dev/null | while IFS= read -r path; do
-    [[ $path == /* && (-L $path || -f $path) && $(stat -c %u -- "$path") == 65534 ]] || continue
-    ${TOOLBOX}/bin/cp -P --preserve=mode,timestamps -- "$path" "$path.paddock" && ${TOOLBOX}/bin/mv -fT -- "$path.paddock" "$path"
-  done
+  mapfile -t paths < <(at_stake "$archive" 2>/dev/null | xargs -rd '\n' stat -c '%u %A %n' 2>/dev/null | sed -n 's|^65534 [-l][^/]*/||p')
+  [[ $paths ]] && printf '%s\0' "${'$'}{paths[@]}" | tar -C / --null -T - --transform 's/$/.paddock/S' -c | tar -C / --no-same-owner -x &&
+    for path in "${'$'}{paths[@]}"; do mv -fT "/$path.paddock" "/$path"; done
 done
 exit 0`;
+
+// apt runs that script as a hook. The hooks of dpkg are not told which archives it was given.
+const DPKG = String.raw`
+for word; do
+  [[ $word == *.deb && " $* " =~ \ (-i|--install|--unpack)\  ]] && ${TOOLBOX}/before-upgrade <<<"$word"
+done
+exec /usr/bin/dpkg "$@"`;
 
 /** `first` comes before the system's programs on PATH, and `bin` after them. */
 const SCRIPTS = {
   'first/sudo': SUDO,
   'first/apt': APT,
   'first/apt-get': APT,
+  'first/dpkg': DPKG,
   'bin/python': 'exec python3 "$@"',
   'bin/git': `GIT_EXEC_PATH=${TOOLBOX}/git-core GIT_TEMPLATE_DIR= exec ${TOOLBOX}/git-core/git "$@"`,
   'before-upgrade': BEFORE_UPGRADE,
