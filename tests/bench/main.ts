@@ -9,6 +9,7 @@ import { monitorFigures } from './monitors.ts';
 import { policyFigures } from './policy.ts';
 import { rejectedRequestFigures } from './rejected-requests.ts';
 import { runnerFigures } from './runners.ts';
+import { sandboxFigures } from './sandbox.ts';
 import { timelineFigures } from './timeline.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
 import { volumeFigures } from './volume.ts';
@@ -24,6 +25,7 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   fairness: fairnessFigures,
   waiting: waitingFigures,
   runners: runnerFigures,
+  sandbox: sandboxFigures,
   volume: volumeFigures,
   refusals: rejectedRequestFigures,
   timeline: timelineFigures,
