@@ -42,6 +42,8 @@ export class Requests {
         return this.processes.get(request.sessionId, request.id)?.stop('aborted');
       case 'forget':
         return request.ids.forEach((id) => this.processes.forget(id));
+      case 'totals':
+        return this.sandboxes.disk.sizes.onRecorded(request);
       case 'standby':
         return this.processes.addStandby(request.sessionId, channel);
       case 'accept':

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { statfs } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge } from 'prom-client';
@@ -18,8 +17,6 @@ import type { Logger, Settings } from '#settings';
 import { ProcessTable } from './processes/table.ts';
 import { Requests } from './requests.ts';
 
-/** With less free space than this, the runner takes no new session. */
-const MIN_FREE_BYTES = 256 * 1024 * 1024;
 const DRAIN_POLL_MS = 50;
 /** How long workers get to record that the remaining processes were stopped. */
 const LAST_WORDS_MS = 2000;
@@ -111,15 +108,15 @@ export class Runner {
     );
     while (channel.isOpen) {
       const draining = this.isDraining;
-      await channel.send(await this.#status(draining));
+      await channel.send(this.#status(draining));
       await sleep(beatMs, undefined, draining ? {} : { signal: this.#draining.signal }).catch(() => undefined);
     }
   }
 
-  async #status(draining: boolean): Promise<Status> {
-    const { PADDOCK_DATA_DIR, PADDOCK_RUNNER_SANDBOXES: capacity } = this.settings;
-    const { bavail, bsize } = await statfs(PADDOCK_DATA_DIR);
-    return { type: 'status', ...this.#processes.status, capacity, diskFull: bavail * bsize < MIN_FREE_BYTES, draining };
+  #status(draining: boolean): Status {
+    const { isFull: diskFull, sizes } = this.sandboxes.disk.read();
+    const capacity = this.settings.PADDOCK_RUNNER_SANDBOXES;
+    return { type: 'status', ...this.#processes.status, capacity, diskFull, sizes: sizes.report(), draining };
   }
 }
 

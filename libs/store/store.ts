@@ -19,6 +19,7 @@ import { retryDuringOutage, transactWithReceipt } from './postgres/outages.ts';
 import { AllPreviews } from './previews/cross-tenant.ts';
 import { AllProviders } from './providers/cross-tenant.ts';
 import { ProxyAuthority } from './runners/authority.cross-tenant.ts';
+import { WorkspaceSizes } from './runners/sizes.cross-tenant.ts';
 import { Runners } from './runners/cross-tenant.ts';
 import { RunnerStatuses } from './runners/status.cross-tenant.ts';
 import { Backlog } from './scheduling/backlog.cross-tenant.ts';
@@ -50,6 +51,7 @@ export class Store extends HasServices {
   readonly devices = new AllDevices(this.services);
   readonly identities = new Identities(this.services);
   readonly people = new People(this.services);
+  readonly workspaceSizes = new WorkspaceSizes(this.services);
   readonly previews = new AllPreviews(this.services);
   readonly providers = new AllProviders(this.services);
   readonly proxyAuthority = new ProxyAuthority(this.services);

@@ -46,6 +46,28 @@ test("overuse of memory, processes and disk ends that command with the reason, w
   await eventually(() => !existsSync(dirname(folder)));
 });
 
+test('at workspaces_mb, which counts archived sessions, a writer is stopped, and deleting makes room', async () => {
+  const tenant = await stack.tenant({ quotas: { workspaces_mb: 100 } });
+  stack.model.script(bash('head -c 98M /dev/zero >old'), says('Done.'));
+  const archived = await tenant.start('Go.');
+  await archived.ended();
+  await archived.http.call('archiveSession', { params: archived.params });
+
+  const writer = 'for _ in {1..90}; do head -c 1M /dev/zero >>new; sleep 0.2; done';
+  stack.model.script(
+    [bash(writer), bash('head -c 1 new | wc -c; echo x >more'), bash('rm new'), bash('echo x >more')],
+    says('Done.'),
+  );
+  const session = await tenant.start('Go.');
+  await session.ended();
+  expect(await session.results()).toMatchObject([
+    { text: expect.stringContaining('disk limit of 100 MB (the quota workspaces_mb)'), isError: true },
+    { text: expect.stringMatching(/^1\n.*File too large.*workspaces_mb/s), isError: true },
+    { text: '(no output)', isError: false },
+    { text: '(no output)', isError: false },
+  ]);
+});
+
 test('the sandbox quota is checked, changed limit by limit, and removed by null', async () => {
   const { id } = await stack.tenant({ provider: null, quotas: { sandbox: { memory_mb: 64 } } });
   const update = (sandbox) => ({ params: { id }, body: { quotas: { sandbox } } });

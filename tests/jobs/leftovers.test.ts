@@ -23,7 +23,7 @@ test('a server that a command leaves is a job that later commands reach and kill
   ]);
   await eventually(async () => (await outputOf(session, job)) === 'asked\n');
 
-  stack.model.script(bash(`kill $(ps -eo pid,args | awk '/[s]ocat TCP-LISTEN:3000/ { print $1 }')`), says('Down.'));
+  stack.model.script(bash('kill $(pgrep -f ^socat.TCP-LISTEN:3000)'), says('Down.'));
   await session.send('Stop it.');
   await eventually(async () => (await session.events('job.ended')).length === 1);
   await session.ended();

@@ -68,6 +68,7 @@ test('quotas have defaults, which the operator can see, raise, lift and restore'
     requests_per_minute: 12_000,
     max_connections: 2000,
     storage_mb: 10_240,
+    workspaces_mb: 102_400,
     pool: 'default',
   };
   expect(await stack.operator.call('getTenant', { params })).toMatchObject({ quotas: {}, quotas_in_force: defaults });

@@ -15,6 +15,7 @@ interface QuotaOptions extends JsonOption {
   requestsPerMinute?: number;
   maxConnections?: number;
   storageMb?: number;
+  workspacesMb?: number;
   unlimited?: CountedQuota[];
   pool?: string;
   privateHost?: string[];
@@ -36,6 +37,7 @@ const quotasOf = (options: QuotaOptions): QuotasPatch => ({
   requests_per_minute: options.requestsPerMinute,
   max_connections: options.maxConnections,
   storage_mb: options.storageMb,
+  workspaces_mb: options.workspacesMb,
   unlimited: options.unlimited,
   pool: options.pool,
   private_hosts: options.privateHost,

@@ -24,6 +24,7 @@ function withQuotas(command: Command): Command {
     .option('--requests-per-minute <n>', 'how many requests it may make', parseCount)
     .option('--max-connections <n>', 'how many sockets and streams it may have open', parseCount)
     .option('--storage-mb <n>', 'how many megabytes it may store', parseCount)
+    .option('--workspaces-mb <n>', 'how many megabytes its sessions may take on runners', parseCount)
     .addOption(
       new Option('--unlimited <quota...>', 'lift quotas, so that not even their defaults hold').choices(COUNTS),
     )
@@ -70,6 +71,7 @@ export function addTenant(program: Command): void {
       new Option('--unset <quota...>', 'put quotas back to their defaults').choices([
         ...COUNTS,
         'storage_mb',
+        'workspaces_mb',
         'pool',
         'private_hosts',
         'sandbox',

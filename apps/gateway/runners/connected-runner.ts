@@ -128,6 +128,12 @@ export class ConnectedRunner {
     if (row.hasPurges && !this.#purging) void this.#purge();
     const ids = status.unattached.length > 0 ? await runners.unneeded(this.connection.runnerId, status.unattached) : [];
     if (ids.length > 0) this.#link.open({ type: 'forget', ids }).close();
+    if (!status.sizes) return;
+    const { store, settings } = this.dependencies;
+    const { round, sessions, tenantIds } = status.sizes;
+    if (sessions.length > 0) await store.workspaceSizes.record(this.connection, sessions);
+    const full = await store.workspaceSizes.fullAmong(this.connection, tenantIds, settings.PADDOCK_WORKSPACES_MB);
+    this.#link.open({ type: 'totals', round, full }).close();
   }
 
   async #purge(): Promise<void> {

@@ -79,7 +79,7 @@ export class TenantsController extends Service {
 
   @Serves('listTenants')
   list(request: ApiRequest<'listTenants'>) {
-    return this.store.tenants.list(request.query, this.settings.PADDOCK_STORAGE_MB);
+    return this.store.tenants.list(request.query, this.settings);
   }
 
   @Serves('getTenant')
@@ -147,7 +147,7 @@ export class TenantsController extends Service {
   }
 
   private present(tenant: TenantRow): Tenant {
-    return presentTenant(tenant, this.settings.PADDOCK_STORAGE_MB);
+    return presentTenant(tenant, this.settings);
   }
 
   private change(

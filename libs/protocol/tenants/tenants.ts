@@ -22,6 +22,11 @@ export const PoolName = z
 
 const quotas = {
   storage_mb: z.int().min(1).max(1_000_000_000),
+  workspaces_mb: z
+    .int()
+    .min(1)
+    .max(1_000_000_000)
+    .describe('The disk that all its sessions take on runners, archived ones too.'),
   max_concurrent_turns: z.int().min(1).max(1_000_000),
   requests_per_minute: z.int().min(1).max(100_000_000),
   max_connections: z.int().min(1).max(10_000_000).describe('Open sockets and event streams.'),
@@ -40,6 +45,7 @@ export type Quotas = z.infer<typeof Quotas>;
 const QuotasPatch = z
   .strictObject({
     storage_mb: quotas.storage_mb.nullish(),
+    workspaces_mb: quotas.workspaces_mb.nullish(),
     max_concurrent_turns: quotas.max_concurrent_turns.nullish(),
     max_connections: quotas.max_connections.nullish(),
     pool: quotas.pool.nullish(),
@@ -83,6 +89,7 @@ const QuotasInForce = z
     requests_per_minute: z.int().nullable(),
     max_connections: z.int().nullable(),
     storage_mb: z.int(),
+    workspaces_mb: z.int(),
     pool: z.string(),
   })
   .describe("The tenant's own quotas, and the defaults for the rest. One that is lifted is null.");

@@ -4,7 +4,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Census, recentCensus, type Usage } from './census.ts';
 import type { Cgroup } from './cgroups.ts';
 import type { DiskGauge } from './disk.ts';
+import type { SharedDisk } from './shared-disk.ts';
 import type { Limits } from '../base/sandbox.ts';
+import type { SessionFolders } from '../files/folders.ts';
 
 type Limit = keyof Limits;
 
@@ -27,18 +29,23 @@ interface Watched {
   number: number;
   /** @param whole Whether to kill the whole container. */
   stop: (whole: boolean) => unknown;
-  reached: Set<Limit>;
+  /** Each with its explanation. */
+  reached: Map<Limit, string>;
+  /** False if the kernel lets it write nothing. */
+  mayWrite: boolean;
 }
 
 /** A limiter's view of its container, all of it from outside. */
 interface Instruments {
   cgroup: Cgroup;
   disk: DiskGauge;
+  shared: SharedDisk;
+  folders: SessionFolders;
   /** The host's pid of the container's first process. */
   pid(): number;
   /** The number of a process's command, from the text of its limits. */
   commandOf(limits: string): number | undefined;
-  onError(error: unknown): void;
+  onError(this: void, error: unknown): void;
 }
 
 /** Keeps one container within its limits, and knows which of them each command met. */
@@ -53,6 +60,7 @@ export class Limiter {
   /** Looks at the disk take turns. */
   #diskLook: Promise<unknown> = Promise.resolve();
   #diskLooks = 0;
+  #unsubscribe = (): void => undefined;
 
   constructor(
     private readonly instruments: Instruments,
@@ -63,7 +71,8 @@ export class Limiter {
 
   /** Before each command. An errand of the service's own does not wait for the disk to be measured. */
   async prepare(isErrand: boolean): Promise<void> {
-    if (this.#watched.size === 0) await this.#disk.resume();
+    const { usedKb } = this.instruments.shared.read();
+    if (this.#watched.size === 0) this.#disk.resume(usedKb);
     if (!isErrand && !this.#disk.isKnown) await this.#awaitDisk();
   }
 
@@ -71,9 +80,21 @@ export class Limiter {
   get resourceLimits(): { fileKb: number; processes?: number } {
     const { disk_mb, processes } = this.limits;
     return {
-      fileKb: this.#disk.isOver(disk_mb) ? 0 : (disk_mb + 1) * 1024,
+      fileKb: this.#mayWrite ? (disk_mb + 1) * 1024 : 0,
       ...(!this.#cgroup.has('pids') && COUNTS_BY_NAMESPACE && { processes: processes + SPARE_PROCESSES }),
     };
+  }
+
+  get #bar(): string | undefined {
+    return this.instruments.shared.barFor(this.instruments.folders.owner.tenantId);
+  }
+
+  get #mayWrite(): boolean {
+    return this.#bar === undefined && !this.#disk.isOver(this.limits.disk_mb);
+  }
+
+  get #diskLimitMb(): number {
+    return this.#bar === undefined ? this.limits.disk_mb : 0;
   }
 
   counts(): Record<Exclude<Limit, 'disk_mb'>, number> {
@@ -83,25 +104,32 @@ export class Limiter {
 
   /** Watches a command. Call the result when it has ended, to learn which limits it met. */
   watch(number: number, stop: Watched['stop']): (timedOut: boolean) => Promise<string | undefined> {
-    const watched = { number, stop, reached: new Set<Limit>() };
+    const { shared, folders } = this.instruments;
+    const watched: Watched = { number, stop, reached: new Map(), mayWrite: this.#mayWrite };
+    const untrack = shared.sizes.track(folders);
     const before = this.counts();
-    if (this.#watched.size === 0) this.#refusedForks = before.processes;
+    if (this.#watched.size === 0) {
+      this.#refusedForks = before.processes;
+      this.#unsubscribe = shared.subscribe(() => this.#onPoll());
+    }
     this.#watched.add(watched);
     this.#newestAt = performance.now();
     if (!this.#looking) void this.#keepLooking();
 
     return async (timedOut) => {
       this.#watched.delete(watched);
+      if (this.#watched.size === 0) this.#unsubscribe();
       const { reached } = watched;
       const after = this.counts();
-      if (after.memory_mb > before.memory_mb) reached.add('memory_mb');
-      if (after.processes > before.processes) reached.add('processes');
-      if (after.cpus > before.cpus && timedOut) reached.add('cpus');
+      if (after.memory_mb > before.memory_mb) this.#note(watched, 'memory_mb');
+      if (after.processes > before.processes) this.#note(watched, 'processes');
+      if (after.cpus > before.cpus && timedOut) this.#note(watched, 'cpus');
       // The forks that this command was refused must not be blamed on those that go on.
       if (reached.has('processes')) this.#refusedForks = after.processes;
-      if (this.#disk.isKnown) await this.#awaitDisk();
-      if (this.#disk.isOver(this.limits.disk_mb)) reached.add('disk_mb');
-      return [...reached].map((limit) => EXPLANATIONS[limit](this.limits[limit])).join('. ') || undefined;
+      await Promise.all([untrack(), this.#disk.isKnown && this.#awaitDisk()]);
+      shared.read();
+      if (!this.#mayWrite) this.#note(watched, 'disk_mb');
+      return [...reached.values()].join('. ') || undefined;
     };
   }
 
@@ -111,11 +139,16 @@ export class Limiter {
       const quietMs = performance.now() - this.#newestAt;
       await delay(Math.min(FIRST_LOOK_MS + quietMs / 20, SLOWEST_LOOK_MS), undefined, { ref: false });
       if (this.#watched.size === 0) break;
-      // A long walk of the disk must not hold up the other looks.
-      if (this.#diskLooks === 0) void this.#lookAtDisk(true).catch(this.#onError);
       await this.#lookAtProcesses().catch(this.#onError);
     }
     this.#looking = false;
+  }
+
+  #onPoll(): void {
+    const { isCritical, usedKb } = this.instruments.shared;
+    if (isCritical) for (const watched of this.#watched) if (watched.mayWrite) this.#stop(watched, 'disk_mb');
+    if (this.#diskLooks === 0 && this.#disk.needsWalk(usedKb, this.#diskLimitMb, true))
+      void this.#lookAtDisk(true).catch(this.#onError);
   }
 
   /** A walk that takes longer goes on, and counts for later commands. */
@@ -129,7 +162,9 @@ export class Limiter {
   /** Nothing tells which command wrote, so all are stopped. */
   #lookAtDisk(patient: boolean): Promise<void> {
     const look = this.#diskLook.then(async () => {
-      if (!(await this.#disk.grewPast(this.limits.disk_mb, patient))) return;
+      const { usedKb } = this.instruments.shared.read();
+      const limitMb = this.#diskLimitMb;
+      if (!this.#disk.needsWalk(usedKb, limitMb, patient) || !(await this.#disk.grewPast(limitMb))) return;
       for (const watched of this.#watched) this.#stop(watched, 'disk_mb');
     });
     this.#diskLooks++;
@@ -168,8 +203,13 @@ export class Limiter {
     for (const watched of largest ? [largest] : this.#watched) this.#stop(watched, limit, !largest);
   }
 
+  #note({ reached }: Watched, limit: Limit): void {
+    const bar = limit === 'disk_mb' ? this.#bar : undefined;
+    if (!reached.has(limit)) reached.set(limit, bar ?? EXPLANATIONS[limit](this.limits[limit]));
+  }
+
   #stop(watched: Watched, limit: Limit, whole = false): void {
-    watched.reached.add(limit);
+    this.#note(watched, limit);
     watched.stop(whole);
   }
 }

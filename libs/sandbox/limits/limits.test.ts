@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { jest } from '@jest/globals';
 import { TEST_RUNTIME } from '#testing';
 import { delegate, locate } from './hierarchies.ts';
 import { bashScript } from '../index.ts';
@@ -60,6 +61,52 @@ test('a full disk ends the writer and lets files be deleted, and no file hides f
   expect((await waiting.outcome).cause).toBe('aborted');
   expect((await sh(sandbox, 'rm /tmp/big')).outcome).toEqual({ kind: 'exited', code: 0 });
   expect((await sh(sandbox, 'echo x >/tmp/more')).outcome).toEqual({ kind: 'exited', code: 0 });
+});
+
+const megabytesOf = async (sandbox) => Number.parseInt((await sh(sandbox, 'du -sm /workspace')).text, 10);
+
+test('at a disk limit of 50 MB, fallocate leaves nothing, and a writer at full speed less than 250 MB', async () => {
+  const sandbox = sandboxes.get({ ...owner(), quota: { disk_mb: 50 } });
+  await sh(sandbox, 'for name in {1..20}; do fallocate -l 40M /workspace/$name; done');
+  // gVisor has a kernel of its own, which the filter does not apply to.
+  expect(await megabytesOf(sandbox)).toBeLessThanOrEqual(TEST_RUNTIME === 'gvisor' ? 250 : 1);
+  await sh(sandbox, 'rm /workspace/*');
+  const writer = await sh(sandbox, 'for name in {1..20}; do head -c 40M /dev/zero >/workspace/$name; done');
+  expect(writer.outcome).toMatchObject({ kind: 'stopped', cause: 'limit' });
+  expect(await megabytesOf(sandbox)).toBeLessThan(250);
+  await sh(sandbox, 'rm /workspace/*');
+});
+
+test("in the disk's reserve, a writer is stopped, an idle server is not, and files can still be read and deleted", async () => {
+  const { sandboxes: reserving } = await open({ reserveMb: 1000 });
+  // Other tests write to the same disk, so its free space is not one that a test can bring to a chosen number.
+  const statfs = fs.statfsSync;
+  let freeMb = 2000;
+  const spy = jest
+    .spyOn(fs, 'statfsSync')
+    .mockImplementation((path) => Object.assign(statfs(path), { bavail: (freeMb * 2 ** 20) / statfs(path).bsize }));
+  try {
+    const [quiet, busy] = [reserving.get(owner()), reserving.get(owner())];
+    const server = await inBackground(quiet, 'head -c 3M /dev/zero >/tmp/log; echo up; sleep 40');
+    const writer = await inBackground(
+      busy,
+      'echo up; for _ in {1..99}; do head -c 2M /dev/zero; sleep 0.1; done >/tmp/a',
+    );
+    freeMb = 999;
+    const reached = expect.stringContaining('less than 1000 MB free');
+    expect(await writer.outcome).toEqual({ kind: 'stopped', cause: 'limit', reached });
+    expect(await sh(busy, 'ls /tmp/a && rm /tmp/a && echo x >/tmp/b')).toMatchObject({
+      text: expect.stringMatching(/\/tmp\/a\n/),
+      outcome: { code: 1, reached },
+    });
+    expect((await sh(quiet, 'pgrep -cx sleep')).text).toBe('1\n');
+    freeMb = 499;
+    expect(await server.outcome).toEqual({ kind: 'stopped', cause: 'limit', reached });
+    freeMb = 2000;
+    expect((await sh(busy, 'test ! -e /tmp/a && echo x >/tmp/b')).outcome).toEqual({ kind: 'exited', code: 0 });
+  } finally {
+    spy.mockRestore();
+  }
 });
 
 test('a command that times out is told of the CPU limit exactly where that is enforced', async () => {

@@ -9,6 +9,7 @@ import type { Command, Limits, Outcome, SandboxOwner } from '../base/sandbox.ts'
 import { Cgroup, resourcesFor } from '../limits/cgroups.ts';
 import { DiskGauge, measureDisk } from '../limits/disk.ts';
 import { Limiter } from '../limits/limiter.ts';
+import type { SharedDisk } from '../limits/shared-disk.ts';
 import { writeBundle, type Plan } from './bundle.ts';
 import { Execution, pipesOf } from './execution.ts';
 import type { Host } from './host.ts';
@@ -18,6 +19,7 @@ import { containerId } from './runtime.ts';
 /** What a runner's containers have in common. */
 export interface Surroundings {
   host: Host;
+  disk: SharedDisk;
   /** Takes a connection that a sandbox has made to its proxy. */
   accept(socket: Socket, owner: SandboxOwner): void;
   onError(error: unknown): void;
@@ -58,10 +60,13 @@ export class Container {
     const { host, onError } = around;
     this.#bundle = join(host.folder, `sandbox-${randomBytes(8).toString('hex')}`);
     const pid = (): number => Number(fs.readFileSync(join(this.#bundle, 'pid'), 'utf8'));
-    const measure = async () => (this.alive ? measureDisk(plan.folders, pid()) : undefined);
-    const disk = new DiskGauge(host.root, plan.folders.isNew(), measure);
+    const measure = async (enoughKb: number) => (this.alive ? measureDisk(plan.folders, pid(), enoughKb) : undefined);
+    const disk = new DiskGauge(plan.folders.isNew(), measure);
     const cgroup = new Cgroup(host.cgroups, containerId(this.#bundle));
-    this.#limiter = new Limiter({ cgroup, disk, pid, commandOf, onError }, plan.limits);
+    this.#limiter = new Limiter(
+      { cgroup, disk, shared: around.disk, folders: plan.folders, pid, commandOf, onError },
+      plan.limits,
+    );
   }
 
   get alive(): boolean {

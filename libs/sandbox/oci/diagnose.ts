@@ -6,6 +6,7 @@ import { WORKSPACE, type Enforcement } from '../base/sandbox.ts';
 import { SessionFolders } from '../files/folders.ts';
 import { isRoot } from '../files/ids.ts';
 import { claimCgroups, CONTROLLERS, type Hierarchy } from '../limits/hierarchies.ts';
+import { SharedDisk } from '../limits/shared-disk.ts';
 import { explainFailure, readMachine } from './explain.ts';
 import { prepareHost, type Host } from './host.ts';
 import { LiveContainers } from './live.ts';
@@ -49,7 +50,12 @@ async function probe(options: Options, cgroups: Hierarchy[]): Promise<Host> {
   const host = await prepareHost(options, cgroups);
   const folders = new SessionFolders(host.root, { tenantId: 'probe', sessionId: randomUUID(), tenantNumber: 0 });
   const live = new LiveContainers(
-    { host, accept: (socket) => socket.destroy(), onError: () => undefined },
+    {
+      host,
+      disk: new SharedDisk(host.root, 0, () => undefined),
+      accept: (socket) => socket.destroy(),
+      onError: () => undefined,
+    },
     { ...options, idleMs: PROBE_MS },
   );
   try {

@@ -9,6 +9,8 @@ export interface SandboxesOptions extends HostOptions {
   maxLive?: number;
   /** For tenants that have no quota. */
   limits?: Limits;
+  /** The free space that sandboxes must leave on their disk. */
+  reserveMb?: number;
   /** Refuses a machine that cannot enforce everything. */
   requireFull?: boolean;
   /** For failures that no call is waiting on. */
@@ -36,6 +38,7 @@ export function sandboxOptions(settings: Settings): SandboxesOptions & Required<
     }),
     idleMs: settings.PADDOCK_SANDBOX_IDLE_SECONDS * 1000,
     limits: limitsIn(settings),
+    reserveMb: settings.PADDOCK_DISK_RESERVE_MB,
     requireFull: settings.PADDOCK_SANDBOX_ENFORCEMENT === 'full',
   };
 }

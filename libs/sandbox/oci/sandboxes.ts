@@ -3,6 +3,7 @@ import type { Enforcement, Placement, Sandbox, SandboxOwner, Unplaced } from '..
 import { openCapture, withCapture } from '../files/captures.ts';
 import { sessionsIn, SessionFolders } from '../files/folders.ts';
 import { pointIn, replacePlaced } from '../files/placements.ts';
+import { SharedDisk } from '../limits/shared-disk.ts';
 import type { Surroundings } from './container.ts';
 import { examine, type Proven } from './diagnose.ts';
 import { LiveContainers } from './live.ts';
@@ -11,6 +12,7 @@ import type { SandboxesOptions } from './options.ts';
 /** All the sandboxes of one runner. */
 export class Sandboxes {
   readonly enforcement: Enforcement;
+  readonly disk: SharedDisk;
   readonly #around: Surroundings;
   readonly #live: LiveContainers;
   readonly #purges = new Map<string, Promise<void>>();
@@ -19,7 +21,13 @@ export class Sandboxes {
 
   private constructor({ host, enforcement }: Proven, options: SandboxesOptions) {
     this.enforcement = enforcement;
-    this.#around = { host, accept: (socket) => socket.destroy(), onError: options.onError ?? (() => undefined) };
+    this.disk = new SharedDisk(host.root, options.reserveMb ?? 0, (error) => this.#around.onError(error));
+    this.#around = {
+      host,
+      disk: this.disk,
+      accept: (socket) => socket.destroy(),
+      onError: options.onError ?? (() => undefined),
+    };
     this.#live = new LiveContainers(this.#around, options);
   }
 

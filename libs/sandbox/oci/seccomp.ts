@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { isRoot } from '../files/ids.ts';
 
-const { EPERM, ENOSYS } = constants.errno;
+const { EPERM, ENOSYS, EOPNOTSUPP } = constants.errno;
 const words = (text: string): string[] => text.trim().split(/\s+/);
 
 /** The parts of the kernel that container engines close. Most others need a capability that a sandbox lacks. */
@@ -17,6 +17,7 @@ const PRETENDED = words(`
   chown fchown lchown fchownat setuid setgid setreuid setregid setresuid setresgid setgroups`);
 
 const CLONE_NEWUSER = 0x10_00_00_00;
+const FALLOC_FL_PUNCH_HOLE = 2;
 /** AF_ALG, and AF_VSOCK, which leads out of a network namespace to a virtual machine's host. */
 const DENIED_FAMILIES = [38, 40];
 
@@ -38,6 +39,8 @@ export const seccompProfile = () => ({
     // A filter cannot read the flags of clone3, and the C library falls back to clone.
     fail(['clone3'], ENOSYS),
     fail(['clone'], EPERM, firstArgument(CLONE_NEWUSER, CLONE_NEWUSER)),
+    // It takes gigabytes faster than the disk can be watched. Programs write instead, as on a file system that lacks it.
+    fail(['fallocate'], EOPNOTSUPP, [{ index: 1, op: 'SCMP_CMP_MASKED_EQ', value: FALLOC_FL_PUNCH_HOLE, valueTwo: 0 }]),
     ...DENIED_FAMILIES.map((family) => fail(['socket'], EPERM, firstArgument(0xff_ff_ff_ff, family))),
     ...(isRoot() ? [] : [fail(PRETENDED, 0)]),
   ],

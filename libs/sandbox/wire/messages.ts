@@ -82,6 +82,8 @@ export const Request = z.discriminatedUnion('type', [
   message('kill', { id: Id, sessionId: Id }),
   /** Stops these processes, and drops their output. */
   message('forget', { ids: z.array(Id) }),
+  /** Answers a `SizeReport`, once that is recorded, with those of its tenants that have reached their quota `workspaces_mb`. */
+  message('totals', { round: Count, full: z.array(z.object({ tenantId: Id, limitMb: Count })) }),
   /** Asks for the connections that no process's worker takes. The runner sends a `connection` of `FromProcess` for each. */
   message('standby', { sessionId: Id }),
   /** Takes a connection that a sandbox has made to its proxy. `Bytes` follow in both directions. */
@@ -104,11 +106,20 @@ export type RequestOf<Type extends Request['type']> = Extract<Request, { type: T
 
 export const Hello = message('hello', { name: boundedText(100), machine: RunnerMachine });
 
+/** The sizes that the service has not yet recorded, and the tenants whose totals the runner asks about. */
+const SizeReport = z.object({
+  round: Count,
+  sessions: z.array(Session.extend({ kb: Count.max(2 ** 40) })).max(MAX_LISTED),
+  tenantIds: z.array(Id).max(MAX_LISTED),
+});
+export type SizeReport = z.infer<typeof SizeReport>;
+
 export const Status = message('status', {
   /** How many sandboxes have a process running, and how many may. */
   busy: Count.max(1_000_000),
   capacity: Count.max(1_000_000),
   diskFull: z.boolean(),
+  sizes: SizeReport.optional(),
   draining: z.boolean(),
   /** Processes of calls that nobody is attached to. The gateway has the runner forget those that the log is done with. */
   unattached: z.array(Session.extend({ id: Id, seq: Count.max(2 ** 31 - 1), leftBy: Id.optional() })).max(MAX_LISTED),

@@ -8,8 +8,10 @@ export type TenantRow = Omit<Columns, 'quotas'> & { quotas: Quotas };
 
 const tenantRow = (columns: Columns): TenantRow => ({ ...columns, quotas: stored(columns.quotas) });
 
-/** @param storageMb The installation's default for that quota. */
-export function presentTenant(columns: Columns, storageMb: number): Tenant {
+/** The settings that are quotas' defaults. */
+export type QuotaSettings = Record<'PADDOCK_STORAGE_MB' | 'PADDOCK_WORKSPACES_MB', number>;
+
+export function presentTenant(columns: Columns, settings: QuotaSettings): Tenant {
   const { id, name, quotas, suspendedAt, createdAt } = tenantRow(columns);
   return {
     id,
@@ -19,7 +21,8 @@ export function presentTenant(columns: Columns, storageMb: number): Tenant {
       max_concurrent_turns: quotaInForce(quotas, 'max_concurrent_turns'),
       requests_per_minute: quotaInForce(quotas, 'requests_per_minute'),
       max_connections: quotaInForce(quotas, 'max_connections'),
-      storage_mb: quotas.storage_mb ?? storageMb,
+      storage_mb: quotas.storage_mb ?? settings.PADDOCK_STORAGE_MB,
+      workspaces_mb: quotas.workspaces_mb ?? settings.PADDOCK_WORKSPACES_MB,
       pool: poolOf(quotas),
     },
     suspended_at: suspendedAt?.toISOString() ?? null,

@@ -9,7 +9,7 @@ const LIFTABLE: { name: CountedQuota; label: string }[] = [
   { name: 'requests_per_minute', label: 'Requests a minute' },
   { name: 'max_connections', label: 'Open sockets and streams' },
 ];
-const COUNTS = [...LIFTABLE, { name: 'storage_mb' } as const];
+const COUNTS = [...LIFTABLE, { name: 'storage_mb' } as const, { name: 'workspaces_mb' } as const];
 
 const SANDBOX_LIMITS = [
   { name: 'memory_mb', label: 'Memory, in MB' },
@@ -103,6 +103,14 @@ export function EditTenant({ tenant, onDone }: { tenant: Tenant; onDone: () => v
         label="Storage, in MB"
         placeholder="The installation's limit"
         {...field('quotas.storage_mb')}
+      />
+      <TextInput
+        type="number"
+        min={1}
+        label="Workspaces, in MB"
+        description="For all its sessions together, archived ones too."
+        placeholder="The installation's limit"
+        {...field('quotas.workspaces_mb')}
       />
       <TextInput
         label="Pool"

@@ -58,6 +58,7 @@ function describe({ quotas, quotas_in_force: inForce }: Tenant): string {
     `${requests ?? 'unlimited'} requests a minute`,
     `${connections ?? 'unlimited'} connections`,
     `${inForce.storage_mb} MB of files`,
+    `${inForce.workspaces_mb} MB of workspaces`,
     sandbox.memory_mb && `${sandbox.memory_mb} MB of memory`,
     sandbox.disk_mb && `${sandbox.disk_mb} MB of disk`,
     sandbox.processes && `${sandbox.processes} processes`,
