@@ -118,7 +118,7 @@ export class Requests {
     await Promise.all([process.sendTo(channel, { stdout, stderr }), obey()]);
   }
 
-  async #useFiles(request: RequestOf<'inspect' | 'capture' | 'place'>, channel: Channel) {
+  async #useFiles(request: RequestOf<'inspect' | 'capture' | 'place' | 'image'>, channel: Channel) {
     const sandbox = this.sandboxes.get(request.owner);
     switch (request.type) {
       case 'inspect': {
@@ -134,6 +134,8 @@ export class Requests {
         const content = await buffer(contentOn(channel));
         return { type: 'saved', captured: await sandbox.saveCapture(request.name, content, request.maxBytes) };
       }
+      case 'image':
+        return { type: 'held', ...(await this.sandboxes.holdImage(request.owner, request.digest, request.isPulled)) };
       case 'place':
         return { type: 'placed', unplaced: await sandbox.place(request.group, placementsOn(channel, request)) };
     }

@@ -12,6 +12,7 @@ import { Outputs } from './files/outputs.ts';
 import { FindingsFeature } from './findings/feature.ts';
 import { HarnessesFeature } from './harnesses/feature.ts';
 import { HarnessHost } from './harnesses/host.ts';
+import { ImagesFeature } from './images/feature.ts';
 import { JobsFeature } from './jobs/feature.ts';
 import { JobHost } from './jobs/host.ts';
 import { Health } from './maintenance/health.ts';
@@ -45,11 +46,13 @@ class CustomToolsFeature implements Feature {
 /**
  * The order is that of hooks, of middleware from the outside in, and of briefings in the system prompt. A command that goes on
  * in the background keeps its network access, so runners wrap the network, which wraps every call.
+ * The image is there before anything is prepared on it.
  * Jobs deliver their output before a harness is prompted, and a harness closes before outputs are collected.
  * Custom tools take the names that others have left free.
  */
 const FEATURE_CLASSES = [
   RunnersFeature,
+  ImagesFeature,
   NetworkFeature,
   RepositoriesFeature,
   JobsFeature,

@@ -39,6 +39,7 @@ export {
   type SessionHarness,
 } from './harnesses/hooks.ts';
 export type { HarnessFields } from './harnesses/state.ts';
+export { imageHooks, type ImageSetup } from './images/hooks.ts';
 export { jobHooks, type JobRequirements } from './jobs/hooks.ts';
 export { jobsOf, type JobFields } from './jobs/state.ts';
 export { mcpAlias, mcpHooks, mcpPermission, type McpSetup, type McpTool } from './mcp/hooks.ts';

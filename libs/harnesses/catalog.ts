@@ -12,7 +12,7 @@ import {
   type InstalledHarness,
   type RunnerHarness,
 } from '#protocol';
-import { SANDBOX_VARIABLES, type Mount } from '#sandbox';
+import { shellScript, type Mount } from '#sandbox';
 import { SetupError } from '#settings';
 import { acp } from './acp/protocol.ts';
 import type { ConversationOptions, HarnessProtocol } from './base/protocol.ts';
@@ -28,8 +28,9 @@ const FILE = 'harnesses.yaml';
 const MAY_READ_INSTRUCTIONS =
   'The session has an untrusted repository, and ACP has no way to keep an agent from following its instruction files. Use a built-in harness, or trust the repository.';
 
-/** Two of the three built-in programs need Node, which the sandbox's system may lack. */
-export const HARNESS_PATH = `${SANDBOX_VARIABLES['PATH']}:${NODE_FOLDER}`;
+/** Two of the three built-in programs need Node, which the sandbox's system may lack. It goes last on the system's PATH. */
+export const withNode = (command: readonly string[]): string[] =>
+  shellScript(`PATH=$PATH:${NODE_FOLDER}; exec "$@"`, ...command);
 
 export const harnessMounts = (folder: string | undefined): Mount[] =>
   folder === undefined

@@ -1,4 +1,4 @@
-export { describeHarness, HARNESS_PATH, harnessMounts, launcherOf } from './catalog.ts';
+export { describeHarness, harnessMounts, launcherOf, withNode } from './catalog.ts';
 export {
   threadLost,
   TOKEN_VARIABLE,

@@ -1,12 +1,12 @@
 import { newId, shorten, type RunnerHarness } from '#protocol';
 import { bashScript, collect, type Sandbox, type Sandboxes } from '#sandbox';
-import { HARNESS_PATH, helpFlagOf, readCandidates, type HarnessCandidate } from './catalog.ts';
+import { helpFlagOf, readCandidates, withNode, type HarnessCandidate } from './catalog.ts';
 
 const PROBE_MS = 60_000;
 const MAX_BYTES = 256 * 1024;
 
 async function runOffline(sandbox: Sandbox, argv: string[]): Promise<{ ok: boolean; text: string }> {
-  const command = { argv, env: { PATH: HARNESS_PATH }, readOnly: true, offline: true, timeoutMs: PROBE_MS };
+  const command = { argv: withNode(argv), readOnly: true, offline: true, timeoutMs: PROBE_MS };
   const { outcome, stdout, stderr } = await collect(sandbox, command, MAX_BYTES);
   const ok = outcome.kind === 'exited' && outcome.code === 0;
   return { ok, text: ok ? stdout.toString() : stderr || 'it printed nothing' };

@@ -20,6 +20,7 @@ export * from './common/validate.ts';
 export * from './devices/devices.ts';
 export * from './devices/frames.ts';
 export * from './environments/environments.ts';
+export * from './environments/images.ts';
 export * from './environments/variables.ts';
 export * from './events/content.ts';
 export * from './events/events.ts';

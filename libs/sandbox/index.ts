@@ -1,6 +1,7 @@
 // `base` has the interface that tools use. `oci` implements it on a runner, with `system`, `files` and `limits`. `remote`
 // implements it in the service, where it speaks `wire` to the runner.
 export { bashScript, collect, shellScript, type Collected } from './base/collect.ts';
+export { NO_PULL_PROGRAMS, pullCommand } from './base/image.ts';
 export { connectCommand, listeningPorts, NOT_LISTENING } from './base/ports.ts';
 export * from './base/sandbox.ts';
 export * from './base/workspace.ts';
@@ -8,7 +9,7 @@ export { placementProblem } from './files/paths.ts';
 export { claimCgroups } from './limits/hierarchies.ts';
 export { diagnose, type Check } from './oci/diagnose.ts';
 export { sandboxOptions, type SandboxesOptions } from './oci/options.ts';
-export { sandboxPrograms } from './oci/programs.ts';
+export { IMAGE_PROGRAMS, sandboxPrograms } from './oci/programs.ts';
 export * from './oci/sandboxes.ts';
 export { RunnerLinks, RunnerUnavailable, type RunnerAddress } from './remote/links.ts';
 export { HandOver } from './remote/process.ts';

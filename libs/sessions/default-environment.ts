@@ -22,6 +22,7 @@ export async function defaultEnvironment(tx: TenantTx, tenant: TenantRow): Promi
     name: 'Default environment',
     description,
     networking: REGISTRIES_ONLY,
+    image: null,
     variables: {},
     metadata: {},
   });

@@ -35,7 +35,7 @@ export { LongOutage, retryDuringOutage } from './postgres/outages.ts';
 export type { KnownPreview } from './previews/cross-tenant.ts';
 export type { UsableProvider } from './providers/providers.ts';
 export type { RunnerConnection } from './runners/cross-tenant.ts';
-export type { Placement } from './runners/placements.ts';
+export type { Placement, SessionImage } from './runners/placements.ts';
 export type { FairScheduler } from './scheduling/fair-scheduler.ts';
 export type { WaitFacts } from './scheduling/waits.ts';
 export type { HarnessToCheck, HeldLease, JobToCheck, TerminalToCheck } from './scheduling/workers.cross-tenant.ts';

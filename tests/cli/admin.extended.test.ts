@@ -28,7 +28,7 @@ test('a policy keeps its comments, a wrong one is refused by file and line, and 
   expect((await cli.run(['policy', 'get'])).out).toBe(source);
 });
 
-test("an environment's variables are set and removed by name", async () => {
+test("an environment's variables and image are set and removed", async () => {
   const { tenant, cli } = await newTenant();
   await tenant.http.call('createEnvironment', { body: { name: 'Builds', paddock: { variables: { CI: '1' } } } });
   expect(await cli.json(['environment', 'set', 'Builds', 'A=b=c', 'TZ=UTC'])).toEqual({ CI: '1', A: 'b=c', TZ: 'UTC' });
@@ -36,6 +36,12 @@ test("an environment's variables are set and removed by name", async () => {
   expect((await cli.run(['environment', 'variables', 'Builds'])).out).toBe('A=b=c\n');
   expect((await cli.run(['environment', 'list'])).out).toMatch(/Builds +limited +A/);
   expect((await cli.run(['environment', 'set', 'Builds', 'no_proxy=*'])).err).toContain('is set by Paddock');
+
+  expect((await cli.run(['environment', 'image', 'Builds', 'Node 22'])).err).toContain('must name an image');
+  await cli.run(['environment', 'image', 'Builds', 'node:22']);
+  await cli.run(['environment', 'set', 'Builds', 'CI=1']);
+  expect((await cli.run(['environment', 'image', 'Builds'])).out).toBe('node:22\n');
+  expect(await cli.json(['environment', 'image', 'Builds', '--none'])).toEqual({ image: null });
 });
 
 test('a tenant is created, changed, suspended and deleted, but never deleted without confirmation', async () => {

@@ -22,11 +22,18 @@ export const editForms = (ids) => ({
   EnvironmentForm: {
     at: () => '/environments',
     open: pressIn('Build', 'Edit'),
-    type: { 'Allowed hosts': 'a.example.com\nclosed.example.com\nnew.example.com', Variables: 'A=b=c\nB="1\\n2"' },
+    type: {
+      'Allowed hosts': 'a.example.com\nclosed.example.com\nnew.example.com',
+      Image: 'node:22',
+      Variables: 'A=b=c\nB="1\\n2"',
+    },
     submit: 'Save environment',
     route: ['updateEnvironment', () => ({ id: ids.environment })],
     theirs: { description: 'Theirs', config: limited('a.example.com') },
-    sent: { config: limited('a.example.com', 'new.example.com'), paddock: { variables: { A: 'b=c', B: '1\n2' } } },
+    sent: {
+      config: limited('a.example.com', 'new.example.com'),
+      paddock: { image: 'node:22', variables: { A: 'b=c', B: '1\n2' } },
+    },
     stored: { description: 'Theirs', config: limited('a.example.com', 'new.example.com') },
   },
   ProviderForm: {

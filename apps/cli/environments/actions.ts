@@ -39,7 +39,22 @@ export async function list(options: JsonOption): Promise<void> {
     NAME: ({ name }) => name,
     NETWORK: ({ config }) => config.networking.type,
     VARIABLES: ({ paddock }) => Object.keys(paddock.variables).join(', '),
+    IMAGE: ({ paddock }) => paddock.image ?? '',
   });
+}
+
+export async function image(
+  given: string,
+  wanted: string | undefined,
+  options: JsonOption & { none?: boolean },
+): Promise<void> {
+  if (options.none && wanted !== undefined) throw new UsageError('Give an image or --none, not both.');
+  const name = options.none ? null : wanted;
+  const client = connect();
+  const found = await find(client, given);
+  const { paddock } =
+    name === undefined ? found : await client.updateEnvironment(found.id, { paddock: { image: name } });
+  printResult(options, { image: paddock.image }, () => stdout.line(paddock.image ?? "The runner's own system."));
 }
 
 export async function variables(given: string, options: JsonOption): Promise<void> {

@@ -42,7 +42,7 @@ async function examine(settings: Settings, role: Role): Promise<Check[]> {
   const programs = await attempt('programs', () => {
     const needed = role === 'runner' ? sandboxPrograms(settings.PADDOCK_SANDBOX_RUNTIME) : programsFor(settings);
     requirePrograms(needed);
-    return needed.map(({ program }) => program).join(', ');
+    return needed.flatMap((each) => ('optional' in each ? [] : each.program)).join(', ');
   });
   const data = await attempt('data directory', () => {
     checkDataDirectory(settings.PADDOCK_DATA_DIR);

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { createInterface } from 'node:readline/promises';
 import { findPostgres, findProgram } from '#cluster';
-import { sandboxPrograms } from '#sandbox';
+import { IMAGE_PROGRAMS, sandboxPrograms } from '#sandbox';
 import { SetupError, type Settings } from '#settings';
 
 interface RequiredProgram {
@@ -9,6 +9,8 @@ interface RequiredProgram {
   aptPackage: string;
   /** The system service that its package starts. Paddock and its tests run servers of their own. */
   service?: string;
+  /** It is installed if it can be, but Paddock starts without it. */
+  optional?: boolean;
 }
 
 const POSTGRES: RequiredProgram = { program: 'postgres', aptPackage: 'postgresql', service: 'postgresql' };
@@ -18,7 +20,12 @@ const PGBOUNCER: RequiredProgram = { program: 'pgbouncer', aptPackage: 'pgbounce
 const LAUNCHER = ['setpriv', 'flock'].map((program) => ({ program, aptPackage: 'util-linux' }));
 
 export function programsFor({ DATABASE_URL, PADDOCK_SANDBOX_RUNTIME }: Partial<Settings>): RequiredProgram[] {
-  return [...(DATABASE_URL ? [] : [POSTGRES]), ...LAUNCHER, ...sandboxPrograms(PADDOCK_SANDBOX_RUNTIME)];
+  return [
+    ...(DATABASE_URL ? [] : [POSTGRES]),
+    ...LAUNCHER,
+    ...sandboxPrograms(PADDOCK_SANDBOX_RUNTIME),
+    ...IMAGE_PROGRAMS,
+  ];
 }
 
 /** The tests run these in sandboxes, through the proxy. */
@@ -29,7 +36,13 @@ const CLIENTS = [
   { program: 'pip3', aptPackage: 'python3-pip' },
 ];
 
-export const TEST_PROGRAMS = [...programsFor({}), REDIS, PGBOUNCER, ...CLIENTS];
+/** The tests build an image from the first, and serve it with the second. */
+const REGISTRY = [
+  { program: 'busybox', aptPackage: 'busybox-static' },
+  { program: 'docker-registry', aptPackage: 'docker-registry', service: 'docker-registry' },
+];
+
+export const TEST_PROGRAMS = [...programsFor({}), REDIS, PGBOUNCER, ...CLIENTS, ...REGISTRY];
 
 const isRoot = () => process.getuid?.() === 0;
 const packagesOf = (programs: RequiredProgram[]) => [...new Set(programs.map(({ aptPackage }) => aptPackage))];
@@ -46,7 +59,7 @@ export function requirePrograms(programs: RequiredProgram[]): void {
       'Paddock needs Linux for its sandbox. On macOS or Windows, run it in Docker: see docs/install.md.',
     );
   }
-  const missing = findMissing(programs);
+  const missing = findMissing(programs.filter(({ optional }) => !optional));
   if (missing.length > 0) throw new SetupError(`Not installed: ${namesOf(missing)}. ${remedy(missing)}`);
 }
 

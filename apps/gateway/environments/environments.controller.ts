@@ -27,6 +27,7 @@ export class EnvironmentsController {
         description,
         metadata,
         networking: patchNetworking(null, config?.networking),
+        image: paddock?.image ?? null,
         variables: paddock?.variables ?? {},
       });
       return request.audited(tx, 'environment.created', environment);
@@ -62,6 +63,7 @@ export class EnvironmentsController {
         description: description === undefined ? current.description : description,
         metadata: patchMetadata(current.metadata, removals),
         networking: patchNetworking(current.config.networking, config?.networking),
+        image: paddock?.image === undefined ? current.paddock.image : paddock.image,
         variables: paddock?.variables ?? current.paddock.variables,
       });
       return request.audited(tx, 'environment.updated', environment);

@@ -63,13 +63,13 @@ export class SandboxPorts extends Service {
   private async busySandbox({ tenantId, sessionId }: SessionRef): Promise<RemoteSandbox | null> {
     const placed = await this.store.tenant(tenantId, (tx) => tx.placements.of(sessionId));
     const placement = found(placed, 'session', sessionId);
-    const { rootId, tenantNumber, runner } = placement;
+    const { rootId, tenantNumber, runner, image } = placement;
     if (!runner || runner.state === 'lost') return null;
     if (runner.state !== 'online') throw new ApiError('unavailable', runnerProblem(placement)?.message ?? '');
     const sandbox = new RemoteSandbox({
       links: this.links,
       runnerId: runner.id,
-      owner: { tenantId, sessionId, tenantNumber, workspaceOf: rootId === sessionId ? undefined : rootId },
+      owner: { tenantId, sessionId, tenantNumber, image, workspaceOf: rootId === sessionId ? undefined : rootId },
       // Finding that a session's files are gone is left to its worker, which tells the user.
       hasFiles: false,
     });

@@ -51,7 +51,7 @@ export class WorkspaceController extends Service {
     const { id } = request.params;
     const { tenantId } = request.caller;
     const placement = found(await request.read((tx) => tx.placements.of(id)), 'session', id);
-    const { rootId: sessionId, tenantNumber, hasFiles, runner } = placement;
+    const { rootId: sessionId, tenantNumber, hasFiles, runner, image } = placement;
     const isReachable = runner?.state === 'online' || runner?.state === 'draining';
     if (hasFiles && placement.runnerDeleted)
       throw new ApiError(
@@ -62,7 +62,7 @@ export class WorkspaceController extends Service {
     const sandbox = new RemoteSandbox({
       links: this.links,
       runnerId: isReachable ? runner.id : null,
-      owner: { tenantId, sessionId, tenantNumber },
+      owner: { tenantId, sessionId, tenantNumber, image },
       hasFiles,
     });
     return (offset) =>

@@ -102,8 +102,8 @@ export class Terminal {
 
   async #runShell(shell: ShellState, size: TerminalSize): Promise<TerminalEnd> {
     const { id, sessionId, readOnly, quota, placement } = this.opened;
-    const { tenantNumber, hasFiles, runner } = placement;
-    const owner = { tenantId: this.caller.tenantId, sessionId, tenantNumber, quota };
+    const { tenantNumber, hasFiles, runner, image } = placement;
+    const owner = { tenantId: this.caller.tenantId, sessionId, tenantNumber, quota, image };
     const sandbox = new RemoteSandbox({
       links: this.dependencies.links,
       runnerId: runner?.id ?? null,

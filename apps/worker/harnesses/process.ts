@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import type { HarnessConfig } from '#agent';
 import {
-  HARNESS_PATH,
   AgentProgram,
   launcherOf,
   threadLost,
   TOKEN_VARIABLE,
+  withNode,
   type Conversation,
   type ProgramLaunch,
   type ConversationOptions,
@@ -127,8 +127,8 @@ export class HarnessProcess {
     const maxBytes = settings.PADDOCK_MAX_HARNESS_TURN_BYTES;
     const placement = {
       sandbox,
-      command: this.launcher.command,
-      env: { ...variables, PATH: HARNESS_PATH, [TOKEN_VARIABLE]: this.token },
+      command: withNode(this.launcher.command),
+      env: { ...variables, [TOKEN_VARIABLE]: this.token },
       readOnly: config.readOnly,
       maxFrameBytes: settings.PADDOCK_MAX_HARNESS_FRAME_BYTES,
       onBytes: (count: number) =>

@@ -4,6 +4,7 @@ import { repositoriesAmong, type SessionAgent } from '#protocol';
 import { policiesInForce } from '#sessions';
 import { reachableServers, type SessionRow, type TenantTx } from '#store';
 import { toolsFor } from '#tools';
+import { isRegistryLogin } from '../images/logins.ts';
 import type { NetworkAccess, VariableCredential, RepositoryAccess } from './rules.ts';
 
 /** A tool that the agent lacks counts as one that always asks. */
@@ -16,7 +17,9 @@ export const pushIsRestricted = (agent: SessionAgent, policies: Policies): boole
 /** A placeholder stays the same when its secret changes, since a job or a file may still hold it. */
 async function credentialsOf(tx: TenantTx, { vaultIds }: SessionRow): Promise<VariableCredential[]> {
   const variables = await tx.credentials.variables(vaultIds);
-  return variables.map((variable) => ({ ...variable, placeholder: `placeholder_for_${variable.id}` }));
+  return variables
+    .filter((variable) => !isRegistryLogin(variable))
+    .map((variable) => ({ ...variable, placeholder: `placeholder_for_${variable.id}` }));
 }
 
 /** A child uses its root session's tokens, so that replacing or withdrawing one affects the whole family. */

@@ -20,7 +20,8 @@ export class RunnersFeature implements Feature {
     return runnerHooks({
       problem: runnerProblem(placement),
       boot: placement.runner?.boot,
-      neededToPrepare: isPlaced || placement.hasFiles || agent.paddock.mcp_servers !== undefined,
+      neededToPrepare:
+        isPlaced || placement.hasFiles || placement.image !== null || agent.paddock.mcp_servers !== undefined,
       neededToStep: usesHarness(session) && harnessId === null,
       unfollowed: { read: () => tx.commands.unfollowed(session.id) },
     });

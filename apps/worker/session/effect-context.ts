@@ -3,7 +3,7 @@ import type { ModelResolution, ResolvedModel } from '#models';
 import type { Policies } from '#policy';
 import type { Networking, RunnerMachine } from '#protocol';
 import type { RemoteSandbox } from '#sandbox';
-import type { SessionLog, SessionRef, SessionRow, TenantTx, UsableProvider } from '#store';
+import type { SessionImage, SessionLog, SessionRef, SessionRow, TenantTx, UsableProvider } from '#store';
 import type { Tool } from '#tools';
 import type { Deltas } from './deltas.ts';
 
@@ -13,6 +13,7 @@ export interface EffectContext extends SessionRef {
   sandbox: RemoteSandbox;
   /** What the session's runner has, if it has a runner. */
   machine: RunnerMachine | undefined;
+  image: SessionImage | null;
   state: InTurn;
   readOnly: boolean;
   model: ModelResolution;

@@ -103,13 +103,16 @@ export class Effects {
   private async prepare(context: EffectContext): Promise<Extract<EffectResult, { kind: 'prepare' }>['done']> {
     const { tenantId, sessionId, signal } = context;
     const all: Prepared[] = [];
+    let { sandbox } = context;
     for (const feature of this.features) {
-      const prepared = await feature.prepare?.(context).catch((err: unknown) => {
+      const prepared = await feature.prepare?.({ ...context, sandbox }).catch((err: unknown): Prepared => {
         if (!signal.aborted) this.logger.error({ err, tenantId, sessionId }, 'A turn could not be prepared');
         return { drafts: [NOT_PREPARED] };
       });
       if (signal.aborted) return null;
       all.push(prepared ?? {});
+      if (prepared?.isLast) break;
+      sandbox = prepared?.sandbox ?? sandbox;
     }
     const setup = all.reduce((before, prepared) => ({ ...before, ...prepared.setup }), context.state.setup);
     const briefing = all.flatMap((prepared) => prepared.briefing || []).join('\n\n');

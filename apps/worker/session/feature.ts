@@ -15,7 +15,7 @@ export interface Feature {
   /** Runs in the same transaction, after the loop has appended its events. */
   beforeCommit?(tx: TenantTx, log: SessionLog, state: State): void | Promise<void>;
   /** Whether the session needs `prepare` before its turns. */
-  hasAttachments?(session: SessionRow): boolean;
+  hasAttachments?(session: SessionRow, placement: Placement): boolean;
   /** Runs before a turn's first request, if any feature has attachments. It must be safe to repeat. */
   prepare?(context: EffectContext): Promise<Prepared>;
   /** Middleware around a model request. */
@@ -37,6 +37,10 @@ export interface Prepared {
   briefing?: string;
   /** Fields of the session's setup to replace. The others stay as the last preparation left them. */
   setup?: object;
+  /** The sandbox that the later features are to prepare. */
+  sandbox?: EffectContext['sandbox'];
+  /** Set if the turn will not go on, so that the later features need not prepare. */
+  isLast?: boolean;
 }
 
 /** Work that the log has as under way, and that can be lost with the process or the machine that does it. */

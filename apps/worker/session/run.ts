@@ -205,7 +205,14 @@ export class SessionRun implements Lease {
     const { tenantId, sessionId } = this;
     const { leases, sandboxes } = this.dependencies;
     const quota = tenant.quotas.sandbox ?? {};
-    const owner = { tenantId, sessionId, tenantNumber: tenant.number, workspaceOf: session.lineage?.rootId, quota };
+    const owner = {
+      tenantId,
+      sessionId,
+      tenantNumber: tenant.number,
+      workspaceOf: session.lineage?.rootId,
+      quota,
+      image: placement.image,
+    };
     const lease = { workerId: leases.workerId, epoch: session.leaseEpoch, seq: session.lastSeq, readOnly };
     const onMissing = () =>
       this.fenced(async (tx, log) => {

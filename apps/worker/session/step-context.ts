@@ -57,6 +57,7 @@ export class StepContexts {
       .map((ref) => resolveModel(ref, providers, { demo }))
       .filter((resolution) => resolution.ok);
     const machine = placement.runner?.machine;
+    const { image } = placement;
     const tools = toolsFor(log.session);
     const privateHosts = quotas.private_hosts ?? [];
     const [policies, ...features] = await Promise.all([
@@ -70,12 +71,14 @@ export class StepContexts {
       },
       activeMs: () => activeMs(log.session, log.now),
       features,
-      hasAttachments: this.features.some((feature) => feature.hasAttachments?.(log.session)),
+      hasAttachments: this.features.some((feature) => feature.hasAttachments?.(log.session, placement)),
       mayPerform,
       model,
       fallbacks: fallbacks.map(({ info }) => info),
       tools,
-      sandboxDescription: (machine ?? placement.candidate?.machine)?.description ?? '',
+      sandboxDescription: image
+        ? `The system is the image ${image.name}.`
+        : ((machine ?? placement.candidate?.machine)?.description ?? ''),
       networking,
       variables,
       reachable: () => reachableHosts(networking, policies, reachableServers(log.session)),
@@ -98,7 +101,7 @@ export class StepContexts {
     };
     return {
       context,
-      forEffect: { model, fallbacks, providers, networking, variables, policies, privateHosts, tools, machine },
+      forEffect: { model, fallbacks, providers, networking, variables, policies, privateHosts, tools, machine, image },
     };
   }
 }

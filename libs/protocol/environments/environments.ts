@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { archivable, Metadata, MetadataPatch, Name, unsupported, unsupportedType } from '../common/fields.ts';
+import { ImageName } from './images.ts';
 import { EnvironmentVariables, EnvironmentVariablesParams } from './variables.ts';
 
 const Unrestricted = z.strictObject({ type: z.literal('unrestricted') });
@@ -55,7 +56,7 @@ export const CreateEnvironment = z.strictObject({
       unsupportedType('self_hosted', 'use "cloud", which means Paddock\'s own sandbox'),
     ])
     .nullish(),
-  paddock: z.strictObject({ variables: EnvironmentVariablesParams.nullish() }).nullish(),
+  paddock: z.strictObject({ image: ImageName.nullish(), variables: EnvironmentVariablesParams.nullish() }).nullish(),
   metadata: Metadata.optional(),
   scope: unsupported('only "organization" is', (scope) => !scope || scope === 'organization'),
 });
@@ -84,7 +85,7 @@ export const Environment = z.object({
       pip: None,
     }),
   }),
-  paddock: z.object({ variables: EnvironmentVariables }),
+  paddock: z.object({ image: z.string().nullable(), variables: EnvironmentVariables }),
   metadata: z.record(z.string(), z.string()),
   ...archivable,
 });

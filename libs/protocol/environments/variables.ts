@@ -18,6 +18,8 @@ function problemWith(name: string): string | null {
   return null;
 }
 
+export const isSettableVariable = (name: string): boolean => problemWith(name) === null;
+
 export const EnvironmentVariables = z.record(z.string(), z.string());
 export type EnvironmentVariables = z.infer<typeof EnvironmentVariables>;
 

@@ -13,6 +13,8 @@ export interface SandboxOwner {
   workspaceOf?: string;
   /** The tenant's own, over the runner's. Without it, a sandbox that is live keeps the limits that it has. */
   quota?: SandboxQuota;
+  /** What it runs on, in place of the runner's own system. Without a digest, it runs only what is `offline`. */
+  image?: { digest: string | null } | null;
 }
 
 /** A file or folder of the host, and where sandboxes see it, read-only. */
@@ -129,8 +131,8 @@ export const PLACED = `${OWN_FOLDER}/placed`;
 
 /** The programs that every sandbox has in TOOLBOX, beside bash and git. */
 export const OWN_PROGRAMS = (
-  'base64 cat chmod cp cut dd dirname env find flock grep head ln ls mkdir mktemp mv readlink realpath rg rm rmdir sed ' +
-  'setsid sha256sum sleep socat sort stat stty tail tar timeout touch tr tty wc xargs'
+  'base64 cat chmod comm cp cut dd dirname env find flock grep head ln ls mkdir mktemp mv readlink realpath rg rm ' +
+  'rmdir sed setsid sha256sum sleep socat sort stat stty tail tar timeout touch tr tty wc xargs'
 ).split(' ');
 
 const PROXY_HOST = '127.0.0.1';
@@ -146,12 +148,13 @@ export const NODE_PRELOAD = '/etc/paddock/proxy.cjs';
 
 const each = (names: string, value: string) => Object.fromEntries(names.split(' ').map((name) => [name, value]));
 
+/** A system's own PATH, with the folders that every sandbox has. */
+export const pathAround = (path: string): string =>
+  `/opt/tools/bin:${TOOLBOX}/first:${path}:${HOME}/.local/bin:${HOME}/.cargo/bin:${HOME}/go/bin:${TOOLBOX}/bin`;
+
 /** The whole environment of a command. Nobody is there to page, edit or answer a prompt. */
 export const SANDBOX_VARIABLES: Readonly<Record<string, string>> = {
-  PATH: [
-    `/opt/tools/bin:${TOOLBOX}/first:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin`,
-    `${HOME}/.local/bin:${HOME}/.cargo/bin:${HOME}/go/bin:${TOOLBOX}/bin`,
-  ].join(':'),
+  PATH: pathAround('/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin'),
   HOME,
   USER: 'root',
   LOGNAME: 'root',

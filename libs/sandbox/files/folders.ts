@@ -1,7 +1,9 @@
-import { existsSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, renameSync, statSync } from 'node:fs';
 import { chmod, chown, mkdir, opendir, readdir, rm, rmdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { onHost } from '../base/host-command.ts';
+import { PULLER_SUFFIX } from '../base/image.ts';
 import { HOME, OUTPUTS, WORKSPACE, type SandboxOwner } from '../base/sandbox.ts';
 import { FIRST_TENANT_UID, isRoot, MAX_TENANT_NUMBER, SYSTEM_HOST_ID } from './ids.ts';
 
@@ -9,6 +11,13 @@ const FOLDER_NAME = /^[\w-]{1,128}$/;
 
 /** The folders that a session can write, and where it sees them. Outer paths come first. */
 export const WRITABLE = { workspace: WORKSPACE, home: HOME, tmp: '/tmp', mnt: '/mnt', outputs: OUTPUTS };
+
+/** The file beside an image's `rootfs` that each session which uses the image has a hard link to. */
+export const IMAGE_VARIABLES = 'variables.json';
+const UNUSED = 'unused-';
+
+const removeTree = (path: string): Promise<string> =>
+  onHost('rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }', [path]);
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return typeof error === 'object' && error !== null && 'code' in error && codes.includes(String(error.code));
@@ -39,6 +48,8 @@ export class SessionFolders {
   readonly system: string;
   /** The tenant's placed files. Each session has hard links to them, so that a file is on the disk once. */
   readonly shared: string;
+  /** The tenant's unpacked images. */
+  readonly images: string;
   /** The folders of the session whose workspace this one works in. */
   readonly lender: SessionFolders | undefined;
   /** Also the gid. Undefined when the runner is not root, and so has only its own to give. */
@@ -58,6 +69,7 @@ export class SessionFolders {
     this.placed = join(this.path, 'placed');
     this.system = join(this.path, 'system');
     this.shared = join(this.tenant, '.shared');
+    this.images = join(this.tenant, '.images');
     this.lender =
       workspaceOf === sessionId ? undefined : new SessionFolders(root, { ...this.owner, sessionId: workspaceOf });
     this.uid = isRoot() ? FIRST_TENANT_UID + tenantNumber : undefined;
@@ -117,9 +129,24 @@ export class SessionFolders {
 
   /** No container may have them mounted, so that nothing can change under the walk. A tenant's last session takes its folder along. */
   async remove(): Promise<void> {
-    await onHost('rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }', [this.path]);
+    await removeTree(this.path);
+    await this.#sweepImages();
     await this.sweepShared();
     await removeIfEmpty(this.tenant);
+  }
+
+  /** An image that no session links to first loses its name, so that none can take it up half deleted. */
+  async #sweepImages(): Promise<void> {
+    for (const name of (await readdir(this.images).catch(unlessMissing)) ?? []) {
+      const path = join(this.images, name);
+      if (name.startsWith(UNUSED)) await removeTree(path);
+      else if (statSync(join(path, IMAGE_VARIABLES), { throwIfNoEntry: false })?.nlink === 1) {
+        const unused = join(this.images, UNUSED + randomUUID());
+        renameSync(path, unused);
+        await removeTree(unused);
+      }
+    }
+    await removeIfEmpty(this.images);
   }
 
   /** Removes the shared files that no session links to. */
@@ -135,7 +162,7 @@ export class SessionFolders {
 export async function* sessionsIn(root: string): AsyncGenerator<{ tenantId: string; sessionId: string }> {
   const foldersIn = async (path: string): Promise<string[]> =>
     ((await readdir(path, { withFileTypes: true }).catch(unlessMissing)) ?? [])
-      .filter((entry) => entry.isDirectory() && FOLDER_NAME.test(entry.name))
+      .filter((entry) => entry.isDirectory() && FOLDER_NAME.test(entry.name) && !entry.name.endsWith(PULLER_SUFFIX))
       .map(({ name }) => name);
   for (const tenantId of await foldersIn(root))
     for (const sessionId of await foldersIn(join(root, tenantId))) yield { tenantId, sessionId };

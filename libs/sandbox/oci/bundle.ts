@@ -181,7 +181,9 @@ export function writeBundle(host: Host, plan: Plan, bundle: string, settings: st
     mounts,
     process: {
       args: [`${TOOLBOX}/bin/bash`, '--norc', `${PIPES}/init`, host.runtime.name],
-      env: Object.entries(SANDBOX_VARIABLES).map(([name, value]) => `${name}=${value}`),
+      env: Object.entries({ ...SANDBOX_VARIABLES, ...plan.system.variables }).map(
+        ([name, value]) => `${name}=${value}`,
+      ),
       cwd: '/',
       user: { uid: 0, gid: 0 },
       capabilities: { bounding: CAPABILITIES, effective: CAPABILITIES, permitted: CAPABILITIES },

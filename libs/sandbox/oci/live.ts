@@ -1,6 +1,7 @@
-import type { Command, Limits, Outcome } from '../base/sandbox.ts';
+import type { Command, Outcome, SandboxOwner } from '../base/sandbox.ts';
 import type { SessionFolders } from '../files/folders.ts';
 import { placedMounts } from '../files/placements.ts';
+import { imageSystem } from '../system/images.ts';
 import type { Access, Plan } from './bundle.ts';
 import { Container, type Surroundings } from './container.ts';
 import { DEFAULT_LIMITS, type SandboxesOptions } from './options.ts';
@@ -34,14 +35,20 @@ export class LiveContainers {
     private readonly options: SandboxesOptions,
   ) {}
 
-  /** @param quota Left out for an errand of the service's own, which leaves a container's limits as they are. */
-  async run(folders: SessionFolders, command: Command, quota?: Partial<Limits>): Promise<Outcome> {
+  /** The quota is left out for an errand of the service's own, which leaves a container's limits as they are. */
+  async run(
+    folders: SessionFolders,
+    command: Command,
+    { quota, image }: Pick<SandboxOwner, 'quota' | 'image'> = {},
+  ): Promise<Outcome> {
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (this.#closed) return { kind: 'not_started', cause: 'lost' };
     const limits = { ...(this.options.limits ?? DEFAULT_LIMITS), ...quota };
     const access = this.#accessFor(folders, command);
     const key = keyOf(folders, access);
-    const plan = { folders, access, system: this.around.host.system, placed: placedMounts(folders), limits };
+    const system = image && access !== 'offline' ? imageSystem(folders, image.digest) : this.around.host.system;
+    if (!system) return withoutImage(folders, command);
+    const plan = { folders, access, system, placed: placedMounts(folders), limits };
 
     const known = this.#entries.get(key);
     if (known && quota && known.container.alive) await this.#holding(key, known, () => known.container.limitTo(limits));
@@ -139,5 +146,16 @@ export class LiveContainers {
   }
 }
 
+/** Fails as a command that cannot be started does, so that each caller shows the reason in its own way. */
+async function withoutImage(folders: SessionFolders, { onOutput }: Command): Promise<Outcome> {
+  // The service takes a session that has run a command to have files.
+  await folders.make();
+  const reason = "Nothing ran: the session's image is not on its runner. It is pulled when the next turn starts.\n";
+  onOutput?.(Buffer.from(reason), 'stderr');
+  return { kind: 'exited', code: 125 };
+}
+
 const isOutdated = ({ plan, hasOldLimits }: Container, wanted: Plan): boolean =>
-  hasOldLimits || JSON.stringify(plan.placed) !== JSON.stringify(wanted.placed);
+  hasOldLimits ||
+  plan.system.name !== wanted.system.name ||
+  JSON.stringify(plan.placed) !== JSON.stringify(wanted.placed);

@@ -1,9 +1,11 @@
 import { SetupError } from '#settings';
+import { pullerOf, type HeldImage } from '../base/image.ts';
 import type { Enforcement, Placement, Sandbox, SandboxOwner, Unplaced } from '../base/sandbox.ts';
 import { openCapture, withCapture } from '../files/captures.ts';
-import { sessionsIn, SessionFolders } from '../files/folders.ts';
+import { hasCode, sessionsIn, SessionFolders } from '../files/folders.ts';
 import { pointIn, replacePlaced } from '../files/placements.ts';
 import { SharedDisk } from '../limits/shared-disk.ts';
+import { adoptImage, holdImage } from '../system/images.ts';
 import type { Surroundings } from './container.ts';
 import { examine, type Proven } from './diagnose.ts';
 import { LiveContainers } from './live.ts';
@@ -49,7 +51,7 @@ export class Sandboxes {
       run: async (command) =>
         this.#isPurging(folders)
           ? { kind: 'not_started', cause: 'lost' }
-          : withCapture(folders.captures, command, (capturing) => this.#live.run(folders, capturing, owner.quota)),
+          : withCapture(folders.captures, command, (capturing) => this.#live.run(folders, capturing, owner)),
       async saveCapture(name, content, maxBytes) {
         await folders.make();
         const capture = openCapture(folders.captures, name, maxBytes);
@@ -72,6 +74,29 @@ export class Sandboxes {
   stopUsersOf(owner: SandboxOwner): Promise<void> {
     const folders = this.#foldersOf(owner);
     return this.#live.releaseUsersOf(folders.lender ?? folders);
+  }
+
+  /**
+   * Keeps one of the tenant's images for the session, and deletes the session's puller.
+   * @param isPulled Whether the puller has unpacked that image.
+   */
+  holdImage(owner: SandboxOwner, digest: string, isPulled: boolean): Promise<HeldImage> {
+    const [folders, puller] = [this.#foldersOf(owner), this.#foldersOf(pullerOf(owner))];
+    return this.#inTurn(folders, async () => {
+      if (this.#isPurging(folders)) throw new Error("The session's files are being deleted");
+      try {
+        await Promise.all([folders.make(), this.#live.releaseUsersOf(puller)]);
+        if (holdImage(folders, digest)) return { isHeld: true };
+        if (!isPulled) return { isHeld: false };
+        const problem = await adoptImage(folders, puller, digest);
+        return { isHeld: problem === undefined, problem };
+      } catch (error) {
+        if (hasCode(error, 'ENOSPC', 'EDQUOT')) return { isHeld: false, problem: "Its runner's disk is full." };
+        throw error;
+      } finally {
+        await this.#removePuller(owner);
+      }
+    });
   }
 
   /** The sessions that have folders here. */
@@ -129,6 +154,13 @@ export class Sandboxes {
   async #purge(folders: SessionFolders): Promise<void> {
     await this.#placings.get(folders.path)?.catch(() => undefined);
     await this.#live.releaseUsersOf(folders);
+    await this.#removePuller(folders.owner);
     await folders.remove();
+  }
+
+  async #removePuller(owner: SandboxOwner): Promise<void> {
+    const puller = this.#foldersOf(pullerOf(owner));
+    await this.#live.releaseUsersOf(puller);
+    if (!puller.isNew()) await puller.remove();
   }
 }

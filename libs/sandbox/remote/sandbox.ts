@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, withDeadline } from '#protocol';
+import { pullerOf, type HeldImage } from '../base/image.ts';
 import type {
   Captured,
   Command,
@@ -13,7 +14,7 @@ import type {
 import { ChannelLost, ProtocolError, type Channel, type Message } from '../wire/channel.ts';
 import { ChannelSocket } from '../wire/channel-socket.ts';
 import type { Link } from '../wire/link.ts';
-import { FromPlacing, FromProcess, Inspected, Saved, type Lease, type Refused } from '../wire/messages.ts';
+import { FromPlacing, FromProcess, Held, Inspected, Saved, type Lease, type Refused } from '../wire/messages.ts';
 import { RunnerUnavailable, type RunnerLink, type RunnerLinks } from './links.ts';
 import { CONNECT_MS, RemoteProcess } from './process.ts';
 
@@ -30,7 +31,7 @@ export interface RemoteOptions {
   hasFiles: boolean;
   /** Left out by callers that only read, or only attach. */
   lease?: Lease;
-  /** Ends `place`, which can take long. */
+  /** Ends `place` and `holdImage`, which can take long. */
   signal?: AbortSignal;
   /** Another worker may have started the durable commands, so they are attached to, and never started. */
   attachOnly?: boolean;
@@ -65,6 +66,24 @@ export class RemoteSandbox implements Sandbox {
     const copy = new RemoteSandbox({ ...this.options, ...options });
     copy.#known = this.#known;
     return copy;
+  }
+
+  onImage(digest: string): RemoteSandbox {
+    return this.with({ owner: { ...this.options.owner, image: { digest } } });
+  }
+
+  /** An empty sandbox on the runner's own system, for `pullCommand`. It lasts until the next `holdImage`. */
+  puller(onConnection: RemoteOptions['onConnection']): Pick<Sandbox, 'run'> {
+    const { links, runnerId, owner, lease } = this.options;
+    return new RemoteSandbox({ links, runnerId, owner: pullerOf(owner), lease, hasFiles: false, onConnection });
+  }
+
+  /** Has the runner keep an image for the session. @param isPulled Whether the session's puller has unpacked it. */
+  async holdImage(digest: string, isPulled: boolean): Promise<HeldImage> {
+    const receive = (channel: Channel) => channel.receive(Held);
+    const held = await this.#ask({ type: 'image', digest, isPulled }, receive, this.options.signal);
+    this.#known.hasFiles ||= held.isHeld;
+    return held;
   }
 
   async run(command: Command): Promise<Outcome> {

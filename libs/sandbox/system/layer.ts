@@ -15,6 +15,8 @@ export interface System {
   name: string;
   /** The first is at `/`. */
   trees: Tree[];
+  /** They override SANDBOX_VARIABLES. */
+  variables?: Record<string, string>;
 }
 
 /** Text gets a newline at its end. */

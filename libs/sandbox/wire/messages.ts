@@ -1,7 +1,7 @@
 // Every message between the service and a runner. The service opens a channel with a `Request`, and each request's
 // comment says what follows. A runner is not trusted, so all that it sends is bounded here.
 import { z } from 'zod';
-import { boundedText, RunnerMachine, SandboxQuota } from '#protocol';
+import { boundedText, ImageDigest, RunnerMachine, SandboxQuota } from '#protocol';
 
 /** Where a runner connects to a gateway. */
 export const RUNNER_PATH = '/v1/runners/connect';
@@ -28,7 +28,12 @@ const Count = z.int().min(0);
 const Data = z.instanceof(Buffer);
 const Stream = z.enum(['stdout', 'stderr']);
 const Session = z.object({ tenantId: Id, sessionId: Id });
-const Owner = Session.extend({ tenantNumber: Count, workspaceOf: Id.optional(), quota: SandboxQuota.optional() });
+const Owner = Session.extend({
+  tenantNumber: Count,
+  workspaceOf: Id.optional(),
+  quota: SandboxQuota.optional(),
+  image: z.object({ digest: ImageDigest.nullable() }).nullish(),
+});
 const message = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), ...shape });
 
@@ -98,6 +103,8 @@ export const Request = z.discriminatedUnion('type', [
     group: z.string(),
     placements: z.array(z.object({ key: z.string(), path: z.string(), isFolder: z.boolean() })),
   }),
+  /** Keeps an image for the session: from the tenant's cache, or from the session's puller. The runner replies with `Held`. */
+  message('image', { ...Target, digest: ImageDigest, isPulled: z.boolean() }),
   /** Deletes a session's files, or only what was placed. The runner replies with `Done`. */
   message('purge', { owner: Owner, mountsOnly: z.boolean() }),
 ]);
@@ -170,6 +177,11 @@ export const Inspected = z.discriminatedUnion('type', [
 ]);
 
 export const Saved = z.discriminatedUnion('type', [Refused, message('saved', { captured: Captured })]);
+
+export const Held = z.discriminatedUnion('type', [
+  Refused,
+  message('held', { isHeld: z.boolean(), problem: boundedText(300).optional() }),
+]);
 
 export const FromPlacing = z.discriminatedUnion('type', [
   Refused,

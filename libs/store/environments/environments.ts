@@ -16,6 +16,7 @@ export interface EnvironmentFields {
   name: string;
   description: string | null;
   networking: Networking;
+  image: string | null;
   variables: EnvironmentVariables;
   metadata: Metadata;
 }
@@ -34,7 +35,7 @@ function present(row: Columns): Environment {
       networking: stored(row.networking),
       packages: { type: 'packages', apt: [], cargo: [], gem: [], go: [], npm: [], pip: [] },
     },
-    paddock: { variables: stored(row.variables) },
+    paddock: { image: row.image, variables: stored(row.variables) },
     metadata: stored(row.metadata),
     ...timestampsOf(row),
   };

@@ -6,6 +6,7 @@ import { bindFields, Form } from '../../forms/form.tsx';
 import { useEdit } from '../../forms/use-edit.ts';
 
 const HOSTS = 'config.networking.allowed_hosts';
+const IMAGE = 'paddock.image';
 const VARIABLES = 'paddock.variables';
 
 /** A value that one line cannot show as it is appears as a JSON string. */
@@ -28,6 +29,7 @@ function valuesOf(environment: Environment | undefined) {
     [HOSTS]: limited?.allowed_hosts.join('\n') ?? '',
     registries: limited?.allow_package_managers ?? true,
     servers: limited?.allow_mcp_servers ?? false,
+    [IMAGE]: environment?.paddock.image ?? '',
     [VARIABLES]: Object.entries(environment?.paddock.variables ?? {})
       .map(variableLine)
       .join('\n'),
@@ -48,7 +50,7 @@ function bodyOf(values: ReturnType<typeof valuesOf>) {
     name: values.name,
     description: values.description || null,
     config: { type: 'cloud' as const, networking },
-    paddock: { variables: Object.fromEntries(lines.map(variableIn)) },
+    paddock: { image: values[IMAGE].trim() || null, variables: Object.fromEntries(lines.map(variableIn)) },
   };
 }
 
@@ -66,7 +68,7 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
     done: 'The environment is saved.',
     onSuccess: onDone,
   });
-  const { errors, field } = bindFields(values, change, save.error, ['name', 'description', HOSTS, VARIABLES]);
+  const { errors, field } = bindFields(values, change, save.error, ['name', 'description', HOSTS, IMAGE, VARIABLES]);
   return (
     <Form action={save} errors={errors} submit="Save environment" onCancel={onDone}>
       <TextInput label="Name" required autoComplete="off" data-autofocus {...field('name')} />
@@ -108,6 +110,15 @@ export function EnvironmentForm({ environment, onDone }: { environment?: Environ
           />
         </>
       )}
+      <TextInput
+        label="Image"
+        description="The container image that new sessions run on. Leave it empty for the runner's own system."
+        placeholder="node:22"
+        styles={MONOSPACE}
+        autoComplete="off"
+        spellCheck={false}
+        {...field(IMAGE)}
+      />
       <Textarea
         label="Variables"
         description="NAME=value, one a line, for every command. Keep secrets in a vault instead."
