@@ -41,6 +41,8 @@ export function resourcesFor(parents: Hierarchy[], id: string, limits: Limits, r
 /** One sandbox's cgroup. */
 export class Cgroup {
   readonly #counts = { memory: 0, pids: 0, cpu: 0 };
+  /** Whether the kernel has killed here only for want of memory further up, which only v2 tells. */
+  wasCrowdedOut = false;
 
   constructor(
     private readonly parents: Hierarchy[],
@@ -57,6 +59,7 @@ export class Cgroup {
     const counter = COUNTERS[controller];
     try {
       const text = parent ? readFileSync(join(parent.path, this.id, counter[parent.version]), 'utf8') : '';
+      if (controller === 'memory') this.wasCrowdedOut = /^oom 0$/m.test(text);
       return (this.#counts[controller] = Number(counter.line.exec(text)?.[1] ?? 0));
     } catch {
       return this.#counts[controller];

@@ -18,6 +18,7 @@ export interface Hierarchy {
 
 /** On v2, where Paddock's own processes go, since a cgroup may have processes or limited children but not both. */
 const SERVERS = 'paddock-servers';
+const RESERVED_BYTES = 512 * 2 ** 20;
 const MAX_TRIES = 50;
 const RETRY_MS = 20;
 
@@ -81,6 +82,18 @@ function enable(path: string, controllers: Controller[]): void {
   writeFileSync(join(path, 'cgroup.subtree_control'), controllers.map((name) => `+${name}`).join(' '));
 }
 
+/** For when the sandboxes together fill the cgroup that they share with the runner. */
+function protectServers(path: string): void {
+  // Kubernetes has the kernel kill the whole container. One sandbox should go instead.
+  const killsAll = join(path, 'memory.oom.group');
+  if (isWritable(killsAll)) writeFileSync(killsAll, '0');
+  // Before it kills, the kernel would evict the runner's own code again and again, which stalls it for minutes.
+  const reserve = join(path, SERVERS, 'memory.min');
+  if (!isWritable(reserve)) return;
+  const limit = Number(wordsIn(join(path, 'memory.max'))[0]) || Infinity;
+  writeFileSync(reserve, String(Math.min(RESERVED_BYTES, Math.floor(limit / 2))));
+}
+
 /** Readies a v2 cgroup to have limited children, unless Paddock shares it with other programs. */
 export async function delegate(own: string): Promise<Hierarchy> {
   const path = basename(own) === SERVERS ? dirname(own) : own;
@@ -93,9 +106,7 @@ export async function delegate(own: string): Promise<Hierarchy> {
   else if (await isOurs(path)) await vacateAndEnable(path, controllers);
   else return { version: 2, path, controllers: [] };
 
-  // Kubernetes has the kernel kill a whole container when it is out of memory. One sandbox should go instead.
-  const killsAll = join(path, 'memory.oom.group');
-  if (isWritable(killsAll)) writeFileSync(killsAll, '0');
+  protectServers(path);
   return { version: 2, path, controllers };
 }
 

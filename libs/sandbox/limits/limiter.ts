@@ -133,6 +133,12 @@ export class Limiter {
     };
   }
 
+  #explain(limit: Limit): string {
+    if (limit === 'memory_mb' && this.#cgroup.wasCrowdedOut)
+      return "The sandbox's machine ran out of memory, and a process was killed";
+    return EXPLANATIONS[limit](this.limits[limit]);
+  }
+
   async #keepLooking(): Promise<void> {
     this.#looking = true;
     for (;;) {
@@ -205,7 +211,7 @@ export class Limiter {
 
   #note({ reached }: Watched, limit: Limit): void {
     const bar = limit === 'disk_mb' ? this.#bar : undefined;
-    if (!reached.has(limit)) reached.set(limit, bar ?? EXPLANATIONS[limit](this.limits[limit]));
+    if (!reached.has(limit)) reached.set(limit, bar ?? this.#explain(limit));
   }
 
   #stop(watched: Watched, limit: Limit, whole = false): void {
