@@ -106,7 +106,10 @@ export class SessionFolders {
       makeFolder(this.captures, 0o755),
       makeFolder(this.placed, 0o755),
       this.lender?.make(),
-      stat(this.system).then((stats) => stats.uid !== 0 && this.#adopt(this.system, stats.uid), unlessMissing),
+      stat(this.system).then(
+        (stats) => (stats.uid === 0 ? undefined : this.#adopt(this.system, stats.uid)),
+        unlessMissing,
+      ),
       ...Object.keys(WRITABLE).map(async (name) => {
         const path = join(this.path, name);
         const stats = await stat(path).catch(unlessMissing);
