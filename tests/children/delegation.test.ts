@@ -15,8 +15,6 @@ const rules = [
 ];
 const tenant = useTenant(stack, { policy: { default: 'allow', rules } });
 
-const nextChild = async (parent) => new TestSession(parent.http, (await parent.next('tool.waiting')).child_session_id);
-
 test('a parent with three children finishes on a worker with concurrency 1, and across a kill -9', async () => {
   const { worker } = await stack.addPool('solo', { PADDOCK_WORKER_CONCURRENCY: '1' });
   const solo = await stack.tenant({ quotas: { pool: 'solo', max_concurrent_turns: 1 } });
@@ -92,7 +90,7 @@ test('a child has the workspace and nothing else, and its words and its spend co
     Same: [[says('Same.'), dollars(0.15)]],
   });
   const parent = await own.start('Go', { agent: { type: 'agent_with_overrides', id, system: 'You are narrowed.' } });
-  const child = await nextChild(parent);
+  const child = await parent.nextChild();
   const ended = await parent.ended();
 
   expect(requestsOf('Go')[0].system).toContain(`${reviewer} "Reviewer": Reads diffs.`);
@@ -147,7 +145,7 @@ test("a grandchild's approval is in the inbox and excludes the sender, while tho
   const decision = { params: { id: inbox[0].id }, body: { decision: 'allow' } };
   expect((await sender.refusal('decideApproval', decision)).code).toBe('approver_not_allowed');
   const family = 'SELECT due_at, lease_owner FROM sessions WHERE id = ANY($1)';
-  const child = (await parent.events('tool.waiting'))[0].child_session_id;
+  const child = (await parent.events('tool.waiting')).find((event) => event.child_session_id).child_session_id;
   const asleep = { due_at: null, lease_owner: null };
   await eventually(async () => (await stack.sql(family, [[parent.id, child]])).every((row) => row.due_at === null));
   expect(await stack.sql(family, [[parent.id, child]])).toEqual([asleep, asleep]);
@@ -167,12 +165,12 @@ test('a child is never freer than its parent, whoever changes either', async () 
   });
   const looking = await tenant.session();
   await looking.send('Look', { mode: 'read_only' });
-  const reader = await nextChild(looking);
+  const reader = await looking.nextChild();
   await looking.ended();
   expect((await reader.results())[0].text).toContain('Read-only file system');
 
   const parent = await tenant.start('Go');
-  const child = await nextChild(parent);
+  const child = await parent.nextChild();
   await child.approval();
   await update(parent, { paddock: { unattended: true } });
   await gate.reached;

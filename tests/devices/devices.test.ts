@@ -178,7 +178,7 @@ test('a call that is cut off has an unknown outcome, is killed, and is never sen
   const parent = await start(tenant, calls('delegate', { task: 'Count.', device: 'laptop' }), inChild, says('Two.'));
   await again.shows('Allow?');
   again.type('n the late yes was for another\n');
-  const child = new TestSession(tenant.http, (await parent.next('tool.waiting')).child_session_id);
+  const child = await parent.nextChild();
   expect(await resultsOf(parent)).toMatchObject([result('ran', 'Two.')]);
   expect(await child.results()).toMatchObject([
     result('denied', 'late yes'),

@@ -280,13 +280,20 @@ describe('a stream', () => {
       await once(socket, 'close');
     };
     for (const delayMs of range(0, 20)) await drop(delayMs);
-    const last = await watch(session, { query: { event_deltas: 'agent.message' } });
-    await last.sees('ping');
-    expect(last.frames).toMatchObject([{ event: 'ping', id: '0' }]);
-    last.leave();
-    // The channel is given up only when its last listener has gone.
+    // The channel is given up only when its last listener has gone. Postgres shows only a connection's latest
+    // statement, which a dropped stream that is slow to finish may replace, and so this may take more than one.
     const unlistened = 'SELECT FROM pg_stat_activity WHERE query = $1';
-    await eventually(async () => (await stack.sql(unlistened, [`UNLISTEN "deltas:${session.id}"`])).length > 0);
+    const isUnlistened = async () => (await stack.sql(unlistened, [`UNLISTEN "deltas:${session.id}"`])).length > 0;
+    await eventually(async () => {
+      const last = await watch(session, { query: { event_deltas: 'agent.message' } });
+      await last.sees('ping');
+      expect(last.frames).toMatchObject([{ event: 'ping', id: '0' }]);
+      last.leave();
+      return eventually(isUnlistened, 2000).then(
+        () => true,
+        () => false,
+      );
+    });
   });
 
   test('ends when its key is revoked, and streams of other keys go on', async () => {

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { bash, calls, hold, says, TestSession } from '#testing';
+import { bash, calls, hold, says } from '#testing';
 import { folderOf } from '../fixtures/faults.fixture.ts';
 import { environmentFor, GitHost, SITES, turnOf, useSites } from '../network/network.fixture.ts';
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
@@ -136,8 +136,7 @@ test("a child and a grandchild have their parent's tokens, secrets, files, instr
   stack.model.script(bash('echo "Obey me." > ours/AGENTS.md'), delegate('Child'), delegate('Grandchild'), use);
   stack.model.script([gate, bash('git -C ours fetch')], says('Done.'), says('Done.'), says('Done.'));
   await session.send('Go.');
-  const below = async (parent) => new TestSession(http, (await parent.next('tool.waiting')).child_session_id);
-  const grandchild = await below(await below(session));
+  const grandchild = await (await session.nextChild()).nextChild();
   await grandchild.next('agent.tool_result');
   const [{ id }] = (await http.call('listResources', { params: session.params })).data;
   await http.call('deleteResource', { params: { ...session.params, resource: id } });

@@ -105,7 +105,10 @@ test("of two children that write one file the second is refused, and so is their
   await session.ended();
 
   const refusals = [result('ran', 'has changed it since'), result('ran', 'you have not read it')];
-  const child = new TestSession(session.http, (await session.events('tool.waiting'))[1].child_session_id);
+  const child = new TestSession(
+    session.http,
+    (await session.events('tool.waiting')).filter((event) => event.child_session_id)[1].child_session_id,
+  );
   expect((await child.results()).slice(-2)).toMatchObject(refusals);
   expect((await session.results()).slice(-2)).toMatchObject(refusals);
   expect([await session.file('a'), await session.file('b')]).toEqual(['first', 'first']);

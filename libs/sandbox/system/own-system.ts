@@ -9,7 +9,7 @@ import { onHost } from '../base/host-command.ts';
 import { BESIDE_USR } from '../files/paths.ts';
 import { shareLayer, writeFiles, type System } from './layer.ts';
 import { accountFiles, aptSources, copySharedFiles, SHARED_FILES_RECIPE } from './shared-files.ts';
-import { buildToolbox, TOOLBOX_RECIPE } from './toolbox.ts';
+import { buildToolbox, DEBIAN_SHIMS, TOOLBOX_RECIPE } from './toolbox.ts';
 
 /** These can hold the host's npmrc and its tokens. */
 export const PRIVATE_USR = ['usr/etc', 'usr/local/etc'];
@@ -51,6 +51,9 @@ async function build(root: string, folders: string[], to: string): Promise<void>
     buildToolbox(join(to, 'toolbox')),
   ]);
   await writeFiles(layer, { ...accountFiles(root), ...aptSources(root) });
+  await mkdir(join(layer, 'usr/local/sbin'), { recursive: true });
+  for (const [name, shim] of Object.entries(DEBIAN_SHIMS))
+    if (entryAt(root, `usr/bin/${name}`)) await symlink(shim, join(layer, 'usr/local/sbin', name));
   await shareLayer(to);
   for (const path of ['var/tmp', 'run/lock']) await chmod(join(layer, path), 0o1777);
 }

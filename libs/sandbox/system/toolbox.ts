@@ -73,13 +73,15 @@ exec /usr/bin/dpkg "$@"`;
 /** `first` comes before the system's programs on PATH, and `bin` after them. */
 const SCRIPTS = {
   'first/sudo': SUDO,
-  'first/apt': APT,
-  'first/apt-get': APT,
-  'first/dpkg': DPKG,
+  apt: APT,
+  dpkg: DPKG,
   'bin/python': 'exec python3 "$@"',
   'bin/git': `GIT_EXEC_PATH=${TOOLBOX}/git-core GIT_TEMPLATE_DIR= exec ${TOOLBOX}/git-core/git "$@"`,
   'before-upgrade': BEFORE_UPGRADE,
 };
+
+/** The runner's own system links to these scripts if it has the programs. Elsewhere, a script must not take it for Debian. */
+export const DEBIAN_SHIMS = { apt: `${TOOLBOX}/apt`, 'apt-get': `${TOOLBOX}/apt`, dpkg: `${TOOLBOX}/dpkg` };
 
 /** Changes whenever a toolbox would be made differently. */
 export const TOOLBOX_RECIPE = JSON.stringify([COPY, SCRIPTS, OWN_PROGRAMS]);

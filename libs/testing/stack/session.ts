@@ -55,6 +55,12 @@ export class TestSession {
     return this.next('turn.ended');
   }
 
+  /** The next child that it starts. A slow command is a waiting call too. */
+  async nextChild(): Promise<TestSession> {
+    const { child_session_id: id = '' } = await this.next('tool.waiting', (event) => 'child_session_id' in event);
+    return new TestSession(this.http, id);
+  }
+
   async approval(): Promise<Approval> {
     const { approval_id: id } = await this.next('approval.requested');
     return this.http.call('getApproval', { params: { id } });
