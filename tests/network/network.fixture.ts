@@ -23,7 +23,7 @@ export interface Site {
 }
 
 interface SiteOptions {
-  issuer?: CertificateAuthority;
+  issuer?: Pick<CertificateAuthority, 'issue'>;
   address?: string;
 }
 

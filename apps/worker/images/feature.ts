@@ -17,8 +17,7 @@ const SOLVED = { imageProblems: undefined };
 
 /** Undefined if the pull has worked. */
 function problemOf({ outcome, stderr }: Collected, mirror: Mirror): string | undefined {
-  if ('reached' in outcome && outcome.reached)
-    return `Its pull has met a limit. ${outcome.reached}.`;
+  if ('reached' in outcome && outcome.reached) return `Its pull has met a limit. ${outcome.reached}.`;
   if (outcome.kind !== 'exited') return `The pull was stopped (${'cause' in outcome ? outcome.cause : outcome.kind}).`;
   if (outcome.code === 0) return undefined;
   if (outcome.code === NO_PULL_PROGRAMS) return 'Its runner lacks skopeo or umoci. The operator can install them.';

@@ -24,7 +24,7 @@ const REDIRECTS = {
 test("a registry's redirect is followed, and the rest of that host stays closed", async () => {
   const root = await createAuthorityRoot();
   const authority = new CertificateAuthority(async () => root);
-  const SNICallback = (name, done) => authority.contextFor(name).then((context) => done(null, context));
+  const SNICallback = (name, done) => void authority.contextFor(name).then((context) => done(null, context));
   const site = https.createServer({ SNICallback }, ({ headers, url }, response) => {
     const location = REDIRECTS[`https://${headers.host}${url}`];
     response.writeHead(location ? 302 : 200, location && { location }).end(location ? '' : `from ${headers.host}`);

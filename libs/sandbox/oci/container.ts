@@ -22,7 +22,7 @@ export interface Surroundings {
   disk: SharedDisk;
   /** Takes a connection that a sandbox has made to its proxy. */
   accept(socket: Socket, owner: SandboxOwner): void;
-  onError(error: unknown): void;
+  onError: (error: unknown) => void;
 }
 
 type StopCause = 'timeout' | 'aborted' | 'limit';
@@ -194,7 +194,7 @@ export class Container {
 
   /** Resolves to undefined if the container ends first. */
   async #orEnd<T>(promise: Promise<T>): Promise<T | undefined> {
-    if (!this.alive) return void (await this.#released);
+    if (!this.alive) return this.release().then(() => undefined);
     let onEnd!: () => void;
     const ended = new Promise<undefined>((resolve) => this.#onEnd.add((onEnd = () => resolve(undefined))));
     return Promise.race([promise, ended]).finally(() => this.#onEnd.delete(onEnd));

@@ -96,7 +96,8 @@ describe('a command', () => {
     expect((await sh(sandbox, hiding)).outcome).toEqual({ kind: 'exited', code: 0, left: ['sleep'] });
     expect(await sleepers(sandbox)).toBe('0\n');
 
-    let [rest, later] = [undefined, ''];
+    let rest;
+    let later = '';
     const stop = new AbortController();
     const onLeft = (follow) =>
       (rest = follow({ timeoutMs: Infinity, signal: stop.signal, onOutput: (chunk) => (later += chunk) }));
