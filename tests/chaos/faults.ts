@@ -180,7 +180,10 @@ export class Faults {
 }
 
 export function assertRunning(server: TestServer): void {
-  if (!server.running) throw new Error(`A server ended by itself. Its last words:\n${server.output.slice(-2000)}`);
+  if (!server.running)
+    throw new Error(
+      `A ${server.name} ended by itself, with ${server.end}. Its last words:\n${server.output.slice(-2000)}`,
+    );
 }
 
 async function freeze(server: TestServer, meanwhile: () => Promise<void>): Promise<void> {

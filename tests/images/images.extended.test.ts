@@ -74,6 +74,10 @@ test('commands, file tools, terminals and read-only turns run on the image', asy
   expect(read).toContain('$GREETING');
   expect([grepped, globbed]).toEqual([expect.stringContaining('a.txt'), expect.stringContaining('a.txt')]);
   expect(await session.file('a.txt')).toBe('new café\n');
+  // Reading a file has left the container as it was.
+  await turnOf(stack, session, bash('echo same >/dev/shm/mark'));
+  await session.file('a.txt');
+  expect(await turnOf(stack, session, bash('cat /dev/shm/mark'))).toEqual(['same\n']);
   const prompt = JSON.stringify(stack.model.requests.at(-1).system);
   expect(prompt).toContain(`The system is the image ${open.host}/team/app:1.`);
   expect(prompt).not.toContain('Among its programs');

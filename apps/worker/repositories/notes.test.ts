@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { TOOLBOX } from '#sandbox';
 import { scratchDirectory } from '#testing';
 import { briefingOn } from './briefing.ts';
 import { filesOf } from './files.ts';
@@ -9,9 +10,10 @@ import { readNotes } from './notes.ts';
 const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' };
 const skill = (name, more = '') => `---\nname: ${name}\ndescription: Does ${name}.\n${more}---\nBody.\n`;
 
-/** The scripts are the real ones, run on a folder of the test's. */
+/** The scripts are the real ones, run with this machine's programs on a folder of the test's. */
 const bare = {
-  run({ argv: [program, ...args], onOutput }) {
+  run({ argv, onOutput }) {
+    const [program, ...args] = argv.map((word) => word.replaceAll(`${TOOLBOX}/bin`, '/usr/bin'));
     const { stdout, status } = spawnSync(program, args, { env, maxBuffer: 2 ** 26 });
     onOutput(stdout, 'stdout');
     return Promise.resolve({ kind: 'exited', code: status });

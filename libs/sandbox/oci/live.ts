@@ -46,12 +46,18 @@ export class LiveContainers {
     const limits = { ...(this.options.limits ?? DEFAULT_LIMITS), ...quota };
     const access = this.#accessFor(folders, command);
     const key = keyOf(folders, access);
-    const system = image && access !== 'offline' ? imageSystem(folders, image.digest) : this.around.host.system;
+    const known = this.#entries.get(key);
+    const named = image && access !== 'offline' ? imageSystem(folders, image.digest) : this.around.host.system;
+    // A command that runs wherever a container is up must not have that started again on another system.
+    const system = command.readOnly === undefined && known ? known.container.plan.system : named;
     if (!system) return withoutImage(folders, command);
     const plan = { folders, access, system, placed: placedMounts(folders), limits };
 
-    const known = this.#entries.get(key);
-    if (known && quota && known.container.alive) await this.#holding(key, known, () => known.container.limitTo(limits));
+    if (known && quota && known.container.alive) {
+      await this.#holding(key, known, () => known.container.limitTo(limits));
+      // A purge may have begun meanwhile.
+      if (!this.#entries.has(key)) return { kind: 'not_started', cause: 'lost' };
+    }
     const entry = this.#acquire(key, plan);
     return this.#holding(key, entry, async () =>
       this.#closed ? { kind: 'not_started', cause: 'lost' } : entry.container.run(command, !quota),

@@ -96,22 +96,22 @@ describe('a command', () => {
     expect((await sh(sandbox, hiding)).outcome).toEqual({ kind: 'exited', code: 0, left: ['sleep'] });
     expect(await sleepers(sandbox)).toBe('0\n');
 
-    let rest;
+    const rests = [];
     let later = '';
     const stop = new AbortController();
     const onLeft = (follow) =>
-      (rest = follow({ timeoutMs: Infinity, signal: stop.signal, onOutput: (chunk) => (later += chunk) }));
+      rests.push(follow({ timeoutMs: Infinity, signal: stop.signal, onOutput: (chunk) => (later += chunk) }));
     const first = await sh(sandbox, 'mkfifo /dev/shm/go; (read -r word </dev/shm/go; echo $word) & echo first', {
       onLeft,
     });
     expect(first).toMatchObject({ text: 'first\n', outcome: { left: ['bash'] } });
     await sh(sandbox, 'echo later >/dev/shm/go');
-    expect([await rest, later]).toEqual([{ kind: 'exited', code: 0 }, 'later\n']);
+    expect([await rests[0], later]).toEqual([{ kind: 'exited', code: 0 }, 'later\n']);
 
     await sh(sandbox, hiding, { onLeft });
     expect(await sleepers(sandbox)).toBe('1\n');
     stop.abort();
-    expect([await rest, await sleepers(sandbox)]).toEqual([{ kind: 'stopped', cause: 'aborted' }, '0\n']);
+    expect([await rests[1], await sleepers(sandbox)]).toEqual([{ kind: 'stopped', cause: 'aborted' }, '0\n']);
   });
 
   test('sees no other session, host file, host process or runner variable', async () => {

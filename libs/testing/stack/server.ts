@@ -47,6 +47,11 @@ export class TestServer {
     return this.child?.exitCode === null && this.child.signalCode === null;
   }
 
+  /** The signal that ended it, or else its exit code. */
+  get end(): string {
+    return String(this.child?.signalCode ?? this.child?.exitCode);
+  }
+
   /** What the server has printed, across restarts. Assigning an empty string clears it. */
   get output(): string {
     return readFileSync(this.log).subarray(this.outputStart).toString();
