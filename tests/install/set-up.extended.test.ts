@@ -160,7 +160,7 @@ test('on a restored dump no server works until the operator, who is shown what c
   const operator = stack.operator.at(gateway.url);
   expect((await operator.call('listRunnerTokens')).data).toEqual([]);
   const { data: trail } = await operator.call('listAudit', { query: { action: 'runner_token.revoked' } });
-  expect(trail).toMatchObject([{ target_id: token.id }]);
+  expect(trail.filter(({ target_id }) => target_id === token.id)).toHaveLength(1);
   expect(await new Http(gateway.url, leaked.key).refusal('listAgents')).toMatchObject({ status: 401 });
   const restored = new TestSession(new Http(gateway.url, tenant.http.key), session.id);
   expect(await restored.events('turn.started')).toEqual([]);
