@@ -120,8 +120,8 @@ const OVERTAKEN = 75;
 
 // The size is checked because the input also ends when the worker dies half way through sending it.
 // A policy that allows `ls` would allow anything if this could replace the system's programs.
-// Sessions that share a workspace lock the folder while they compare and rename. Where the lock is not
-// available, as on NFS, the comparison alone leaves a gap of a millisecond or so.
+// Sessions that share a workspace lock the folder while they compare and rename. The lock is a file, because each gVisor
+// sandbox keeps its flocks to itself. One that has had the same holder for five seconds was left by a killed command.
 const SAVE = `${REGULAR_FILE}
 target=$1
 [[ -L $target ]] && IFS= read -r -d '' target < <(realpath -mz -- "$1")
@@ -133,10 +133,20 @@ folder=\${target%/*}/
 cd -P -- "$folder" || exit
 case $PWD/ in /usr/* | /bin/* | /sbin/* | /lib*/*) fail "$1 is among the system's programs. Change it with bash." ;; esac
 draft=$folder$3
-trap '[[ -e $draft ]] && rm -f -- "$draft"' EXIT
+lock=$folder.paddock-lock held= waits=0
+trap 'rm -f -- "$draft" \${held:+"$lock"}' EXIT
 dd of="$draft" bs=64K conv=excl,fsync status=none && [[ $(stat -c %s -- "$draft") == "$2" ]] ||
   fail "$1 was not changed."
-{ exec 9<"$folder" && flock -w 5 9; } 2>/dev/null
+set -C
+until { echo "$3" >"$lock"; } 2>/dev/null; do
+  holder=
+  { read -r holder <"$lock"; } 2>/dev/null
+  [[ $holder == "$last" ]] || waits=0
+  last=$holder
+  ((++waits < 250)) || { rm -f -- "$lock"; break; }
+  sleep 0.02
+done
+held=1
 version=
 [[ -e $target ]] && version=$(head -c ${MAX_FILE_BYTES} -- "$target" | sha256sum)
 [[ \${version:0:16} == "$4" ]] || exit ${OVERTAKEN}
