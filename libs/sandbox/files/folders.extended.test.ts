@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { folderOf, owner, sh, useSandboxes } from '../oci/sandboxes.fixture.ts';
 
 const { scratch, open } = useSandboxes();
-const asRoot = process.getuid() === 0 ? test : test.skip;
 
-asRoot("a root runner gives an ordinary user's files to the tenant once, and nothing that they link to", async () => {
+test("a root runner gives an ordinary user's files to the tenant once, and nothing that they link to", async () => {
+  if (process.getuid() !== 0) throw new Error('This test needs root.');
   const { sandboxes, dataDirectory } = await open();
   const [who, outside] = [owner(), join(scratch, 'outside')];
   const at = (path) => join(folderOf(dataDirectory, who), path);
