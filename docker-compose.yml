@@ -89,7 +89,7 @@ services:
       PADDOCK_METRICS_PORT: '9090'
       # Workers reach the runner through this gateway.
       PADDOCK_INTERNAL_URL: http://gateway:8080
-    # The store is this folder, unless paddock.env names a bucket: see docs/storage.md.
+    # The store is this folder, unless paddock.env names a bucket: see docs/deployment.md#storage.
     volumes:
       - data:/var/lib/paddock
       - storage:/var/lib/paddock/storage

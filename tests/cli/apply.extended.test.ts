@@ -6,7 +6,7 @@ import { useCli } from './cli.fixture.ts';
 
 const stack = useStack();
 const { newTenant } = useCli(stack);
-const [, EXAMPLE] = /```yaml\n([^]*?)```/.exec(readFileSync(new URL('../../docs/apply.md', import.meta.url), 'utf8'));
+const [, EXAMPLE] = /```yaml\n([^]*?)```/.exec(readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8'));
 const newShop = () => newTenant({ provider: null, demo: true }, { GITHUB_TOKEN: 'token-1' });
 
 test("the manual's file applies once, however it is saved, and its export changes nothing", async () => {

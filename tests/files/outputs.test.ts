@@ -89,7 +89,7 @@ describe('outputs', () => {
   test("the manual's example runs as it is written", async () => {
     const { http } = await stack.tenant();
     const root = new URL('../../', import.meta.url);
-    const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/files.md', root), 'utf8'));
+    const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/api.md', root), 'utf8'));
     writeFileSync(join(scratchRoot(), 'sales.csv'), '2\n3\n');
     stack.model.script(bash(`echo $(($(paste -sd+ /mnt/session/uploads/sales.csv))) >${OUT}/sum.txt`), says('Done.'));
     const program = `process.chdir(${JSON.stringify(scratchRoot())});\n${example}`;

@@ -1,4 +1,4 @@
-// `npm run test:live`. docs/live-tests.md has the method and the figures.
+// `npm run test:live`. docs/development.md#live-tests has the method and the figures.
 import { cpus } from 'node:os';
 import { addSpend, isCall, isResult, NO_SPEND, shorten, textOf, type SessionEvent, type Spend } from '#protocol';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';

@@ -49,7 +49,7 @@ export async function rotate(options: JsonOption): Promise<void> {
   const [{ keyIdOf }, { key_id, keys_file }] = await Promise.all([import('#store'), client.getSecretKey()]);
   if (!keys_file || !kept.secret_key || keyIdOf(kept.secret_key) !== key_id) {
     throw new UsageError(
-      `The server does not take its key from ${path}, so it cannot be changed from here. docs/secret-key.md has the steps for PADDOCK_SECRET_KEY.`,
+      `The server does not take its key from ${path}, so it cannot be changed from here. docs/backup.md#the-secret-key has the steps for PADDOCK_SECRET_KEY.`,
     );
   }
   // An earlier rotation may have been cut short, so move every secret off the spare key before replacing it.

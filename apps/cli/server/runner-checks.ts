@@ -15,7 +15,7 @@ export function describePools(pools: PoolRunners[], startsOwn: boolean): Check[]
       return { ...check, detail: `the pool "${pool}" has none online: \`paddock start\` runs one` };
     if (online === 0) {
       const remedy =
-        'Its tenants cannot run commands. Start `paddock runner` with a token of that pool: see docs/runners.md.';
+        'Its tenants cannot run commands. Start `paddock runner` with a token of that pool: see docs/deployment.md#runners.';
       return { ...check, detail: `the pool "${pool}" has none online.`, remedy };
     }
     const detail = `the pool "${pool}" has ${online} online`;
