@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
+import { exampleOf } from '../fixtures/manual.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack();
@@ -8,7 +9,7 @@ const root = new URL('../../', import.meta.url);
 
 test("the manual's example for the official client runs as it is written", async () => {
   const { http } = await stack.tenant({ provider: null, demo: true, policy: 'cautious' });
-  const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/api.md', root), 'utf8'));
+  const example = exampleOf('api.md', 'With the official Anthropic client', 'js');
   const env = { PADDOCK_URL: http.url, PADDOCK_API_KEY: http.key };
   const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', example], {
     cwd: root,

@@ -1,12 +1,13 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump } from '../apply/apply.fixture.ts';
+import { exampleOf } from '../fixtures/manual.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 import { useCli } from './cli.fixture.ts';
 
 const stack = useStack();
 const { newTenant } = useCli(stack);
-const [, EXAMPLE] = /```yaml\n([^]*?)```/.exec(readFileSync(new URL('../../docs/cli.md', import.meta.url), 'utf8'));
+const EXAMPLE = exampleOf('cli.md', 'Configuration as files', 'yaml');
 const newShop = () => newTenant({ provider: null, demo: true }, { GITHUB_TOKEN: 'token-1' });
 
 test("the manual's file applies once, however it is saved, and its export changes nothing", async () => {

@@ -1,12 +1,12 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { promisify } from 'node:util';
 import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema';
 import { textOf } from '#protocol';
 import { bash, calls, eventually, MODEL_ID, says, TestSession, toolset } from '#testing';
+import { exampleOf } from '../fixtures/manual.fixture.ts';
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack();
@@ -229,7 +229,7 @@ test('a call that nobody approves, or no client answers, is closed and the turn 
 test("the manual's example runs as it is written, and ends by itself", async () => {
   stack.model.script(calls('order_status', { order: '42' }), says('It has shipped.'));
   const root = new URL('../../', import.meta.url);
-  const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/tools.md', root), 'utf8'));
+  const example = exampleOf('tools.md', 'Custom tools', 'js');
   const env = { PADDOCK_URL: tenant.http.url, PADDOCK_API_KEY: tenant.http.key, MODEL: MODEL_ID };
   const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', example], {
     cwd: root,

@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { bash, calls, eventually, hold, says, scratchRoot } from '#testing';
 import { leaveOpen } from '../fixtures/faults.fixture.ts';
 import { bytesOf, MB, sha256, upload } from './files.fixture.ts';
+import { exampleOf } from '../fixtures/manual.fixture.ts';
 import { officialClient, useStack } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack();
@@ -89,7 +90,7 @@ describe('outputs', () => {
   test("the manual's example runs as it is written", async () => {
     const { http } = await stack.tenant();
     const root = new URL('../../', import.meta.url);
-    const [, example] = /```js\n([^]*?)```/.exec(readFileSync(new URL('docs/api.md', root), 'utf8'));
+    const example = exampleOf('api.md', 'Files', 'js');
     writeFileSync(join(scratchRoot(), 'sales.csv'), '2\n3\n');
     stack.model.script(bash(`echo $(($(paste -sd+ /mnt/session/uploads/sales.csv))) >${OUT}/sum.txt`), says('Done.'));
     const program = `process.chdir(${JSON.stringify(scratchRoot())});\n${example}`;
