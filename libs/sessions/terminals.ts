@@ -7,6 +7,8 @@ import { lockSession, refuseIfArchived } from './checks.ts';
 import { place, runnerProblem } from './placement.ts';
 import { requireSandbox } from './self-hosted/checks.ts';
 
+const MAX_SESSION_TERMINALS = 4;
+
 export interface TerminalRef {
   id: string;
   sessionId: string;
@@ -19,16 +21,14 @@ export function refuseIfTerminalsForbidden({ terminalProblem }: Policies): void 
 
 async function refuseIfTooMany(tx: TenantTx, sessionId: string, settings: Settings): Promise<void> {
   const sessions = await tx.terminals.lockAndListSessions();
-  for (const [whose, count, setting] of [
-    ['A session', sessions.filter((id) => id === sessionId).length, 'PADDOCK_MAX_SESSION_TERMINALS'],
-    ['A tenant', sessions.length, 'PADDOCK_MAX_TENANT_TERMINALS'],
-  ] as const) {
-    if (count < settings[setting]) continue;
+  if (sessions.filter((id) => id === sessionId).length >= MAX_SESSION_TERMINALS)
+    throw new ApiError('limit_reached', `A session may have ${MAX_SESSION_TERMINALS} terminals open. Close one.`);
+  const most = settings.PADDOCK_MAX_TENANT_TERMINALS;
+  if (sessions.length >= most)
     throw new ApiError(
       'limit_reached',
-      `${whose} may have ${settings[setting]} terminals open (${setting}). Close one.`,
+      `A tenant may have ${most} terminals open (PADDOCK_MAX_TENANT_TERMINALS). Close one.`,
     );
-  }
 }
 
 /** A session that has run nothing yet gets its runner here. */

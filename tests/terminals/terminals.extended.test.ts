@@ -5,7 +5,7 @@ import { useStack } from '../fixtures/stack.fixture.ts';
 import { environmentFor, SITES, turnOf, useSites } from '../network/network.fixture.ts';
 import { terminalIn } from './terminals.fixture.ts';
 
-const settings = { PADDOCK_MAX_SESSION_TERMINALS: '2', PADDOCK_MAX_TENANT_TERMINALS: '3' };
+const settings = { PADDOCK_MAX_TENANT_TERMINALS: '5' };
 const stack = useStack({ settings, privateHosts: [SITES] });
 const site = useSites();
 const { newTenant } = useCli(stack);
@@ -33,13 +33,13 @@ test('paddock sessions shell passes keys, output and the exit code, and the agen
 test('the number of terminals is bounded, and deleting a session closes its own', async () => {
   const tenant = await stack.tenant();
   const [first, second] = [await tenant.session(), await tenant.session()];
-  const open = await Promise.all([terminalIn(first), terminalIn(first), terminalIn(second)]);
-  await expect(terminalIn(first)).rejects.toThrow('PADDOCK_MAX_SESSION_TERMINALS');
+  const open = await Promise.all([first, first, first, first, second].map((session) => terminalIn(session)));
+  await expect(terminalIn(first)).rejects.toThrow('A session may have 4 terminals');
   await expect(terminalIn(second)).rejects.toThrow('PADDOCK_MAX_TENANT_TERMINALS');
   await tenant.http.call('deleteSession', { params: first.params });
-  await Promise.all(open.slice(0, 2).map(({ closed }) => closed));
-  expect((await tenant.http.call('listAudit', { query: { action: 'terminal.closed' } })).data).toHaveLength(2);
-  for (const terminal of [open[2], await terminalIn(second)]) terminal.close();
+  await Promise.all(open.slice(0, 4).map(({ closed }) => closed));
+  expect((await tenant.http.call('listAudit', { query: { action: 'terminal.closed' } })).data).toHaveLength(4);
+  for (const terminal of [open[4], await terminalIn(second)]) terminal.close();
 });
 
 test('a shell waits for a slow screen, and takes a long paste', async () => {

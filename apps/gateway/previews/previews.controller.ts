@@ -7,8 +7,6 @@ import { Service } from '../http/service.ts';
 import { domainProblem, previewOrigin } from './addresses.ts';
 import { SandboxPorts } from './sandbox-ports.ts';
 
-const DEFAULT_SECONDS = 3600;
-
 @Controller()
 export class PreviewsController extends Service {
   @Inject(SandboxPorts) private readonly ports!: SandboxPorts;
@@ -20,12 +18,11 @@ export class PreviewsController extends Service {
 
   @Serves('createPreview')
   async create(request: ApiRequest<'createPreview'>) {
-    const { PADDOCK_PREVIEW_DOMAIN: domain, PADDOCK_MAX_PREVIEW_SECONDS: maxSeconds } = this.settings;
+    const { PADDOCK_PREVIEW_DOMAIN: domain } = this.settings;
     const { id: sessionId } = request.params;
-    const { port, ttl_seconds: seconds = Math.min(DEFAULT_SECONDS, maxSeconds) } = request.body;
+    const { port, ttl_seconds: seconds } = request.body;
     if (port === PROXY_PORT)
       throw invalidRequest(`port: ${port} is the sandbox's own proxy, and cannot be previewed. Use another port.`);
-    if (seconds > maxSeconds) throw invalidRequest(`ttl_seconds: may be ${maxSeconds} (PADDOCK_MAX_PREVIEW_SECONDS).`);
     const problem = domainProblem(domain, this.publicUrl.value);
     if (problem) throw new ApiError('unsupported', `Previews are not set up. ${problem}`);
     return request.commit(async (tx) => {

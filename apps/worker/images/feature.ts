@@ -43,7 +43,7 @@ export class ImagesFeature implements Feature {
     const { image, tenantId, sessionId } = context;
     const setup: ImageSetup = context.state.setup;
     if (!image && !setup.imageProblems) return {};
-    const { PADDOCK_PULL_SECONDS: seconds } = this.settings;
+    const { PADDOCK_SETUP_SECONDS: seconds } = this.settings;
     const signal = withDeadline(context.signal, seconds * 1000);
     try {
       const digest = image && (await this.provide(image, context, signal));
@@ -56,7 +56,7 @@ export class ImagesFeature implements Feature {
       const isExplained = err instanceof PullError || err instanceof RunnerUnavailable;
       if (!isExplained && !signal.aborted) this.logger.error({ err, tenantId, sessionId }, 'An image was not pulled');
       const why = isExplained ? err.message : "The operator can find the cause in the worker's log.";
-      const problem = signal.aborted ? `It took more than ${seconds} s (PADDOCK_PULL_SECONDS).` : why;
+      const problem = signal.aborted ? `It took more than ${seconds} s (PADDOCK_SETUP_SECONDS).` : why;
       const message = `${image ? `The image ${image.name}` : "The session's system"} could not be made ready. ${problem}`;
       return { setup: { imageProblems: [message] }, isLast: true };
     }
@@ -71,7 +71,7 @@ export class ImagesFeature implements Feature {
     if (!image.digest && (await sandbox.holdImage(digest, false)).isHeld) return digest;
 
     const mirror = new Mirror(registry);
-    const command = { ...pullCommand(digest), timeoutMs: this.settings.PADDOCK_PULL_SECONDS * 1000, signal };
+    const command = { ...pullCommand(digest), timeoutMs: this.settings.PADDOCK_SETUP_SECONDS * 1000, signal };
     const pulled = await collect(sandbox.puller(mirror.accept), command, MAX_OUTPUT_BYTES).finally(() =>
       mirror.close(),
     );

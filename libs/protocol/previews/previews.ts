@@ -13,11 +13,7 @@ export type ListeningPort = z.infer<typeof ListeningPort>;
 
 export const CreatePreview = z.strictObject({
   port: Port,
-  ttl_seconds: z
-    .int()
-    .min(1)
-    .optional()
-    .describe("By default an hour. At most the operator's PADDOCK_MAX_PREVIEW_SECONDS."),
+  ttl_seconds: z.int().min(1).max(86_400).default(3600),
 });
 
 export const Preview = z.object({
