@@ -1,14 +1,11 @@
 // Installs the official Python client and builds a program with the Go client. The versions are pinned in tests/sdks.
-import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { fail, root, runAndExit } from './toolchain/project.js';
+import { buildGo } from './toolchain/go.js';
+import { root, runAndExit } from './toolchain/project.js';
 import { installPython } from './toolchain/python.js';
 
 const folder = installPython('tests/sdks/python/requirements.txt');
-// Go keeps a cache of its own, so only the first build is slow.
-const go = { cwd: join(root, 'tests/sdks/go'), stdio: ['ignore', 2, 2] };
-if (spawnSync('go', ['build', '-o', join(folder, 'bin/go-turn'), '.'], go).status !== 0)
-  fail('`go build` failed. These tests need Go 1.25 or later.');
+buildGo('tests/sdks/go', join(folder, 'bin/go-turn'));
 
 const args = [
   ...process.argv.slice(2),
