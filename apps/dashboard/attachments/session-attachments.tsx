@@ -6,7 +6,7 @@ import { ConfirmButton } from '../components/confirm.tsx';
 import { DownloadButton, NameLink } from '../components/controls.tsx';
 import { EmptyState } from '../components/empty-state.tsx';
 import { Row, Rows, Section } from '../components/rows.tsx';
-import { useAction, useRead } from '../data/queries.ts';
+import { useAction, useFile, useRead } from '../data/queries.ts';
 import { useTenant } from '../data/tenant.ts';
 import { ReplaceTokenButton } from '../remedies/token-form.tsx';
 import { formatBytes } from '../text/format.ts';
@@ -123,7 +123,7 @@ function ResourceRow(props: ResourceProps) {
 
 function FileRow(props: ResourceProps<FileResource>) {
   const { file_id: id, mount_path } = props.resource;
-  const { data: file, error } = useRead(['getFile', id], (api) => api.getFile(id));
+  const { data: file, error } = useFile(id);
   const isGone = error instanceof PaddockError && error.status === 404;
   return (
     <Row

@@ -75,9 +75,9 @@ export function usePolledChanges(cache: QueryClient): void {
 
 /**
  * A failed read keeps its last reply, which would leave a deleted thing on its page. It stays only under an unsaved
- * form, so that what was typed can still be copied. A file has no page, and a timeline goes on showing its name.
+ * form, so that what was typed can still be copied. A read with `meta: { keepIfDeleted: true }` always keeps it.
  */
-export function forgetIfDeleted(error: unknown, query: Pick<Query<unknown, unknown>, 'setState' | 'queryKey'>): void {
-  if (query.queryKey[0] === 'getFile') return;
+export function forgetIfDeleted(error: unknown, query: Pick<Query<unknown, unknown>, 'setState' | 'meta'>): void {
+  if (query.meta?.keepIfDeleted) return;
   if (error instanceof PaddockError && error.status === 404 && !findUnsaved()) query.setState({ data: undefined });
 }

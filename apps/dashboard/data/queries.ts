@@ -19,6 +19,11 @@ export function useRead<Reply>(
   return useQuery({ ...options, queryKey: key, queryFn: ({ signal }) => read(api, signal) });
 }
 
+/** A file that has been deleted keeps its last reply, so that a session can go on showing its name. */
+export function useFile(id: string, options?: { staleTime: number }) {
+  return useRead(['getFile', id], (api) => api.getFile(id), { ...options, meta: { keepIfDeleted: true } });
+}
+
 export function usePagedList<Item>(
   key: QueryKey,
   read: (api: Client, page: string | undefined) => Promise<Page<Item>>,

@@ -3,7 +3,7 @@ import { Download, PackageOpen } from 'lucide-react';
 import { PaddockError } from '#client';
 import { isMedia, type ContentBlock } from '#protocol';
 import { DownloadButton } from '../../../components/controls.tsx';
-import { useRead } from '../../../data/queries.ts';
+import { useFile } from '../../../data/queries.ts';
 import { formatBytes, formatCount } from '../../../text/format.ts';
 import { VisibleText } from '../../../text/visible-text.tsx';
 import type { FoldProps } from './content.tsx';
@@ -14,7 +14,7 @@ import classes from './timeline.module.css';
 const FOLDED_FILES = 8;
 
 function FileLink({ id }: { id: string }) {
-  const { data: file, error } = useRead(['getFile', id], (api) => api.getFile(id), { staleTime: 60_000 });
+  const { data: file, error } = useFile(id, { staleTime: 60_000 });
   if (error instanceof PaddockError && error.status === 404)
     return (
       <Badge color="gray" maw="100%">
