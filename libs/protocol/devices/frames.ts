@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { Actor } from '../common/access.ts';
 import { Id } from '../common/fields.ts';
 import { ImageMediaType } from '../events/content.ts';
-import { CallOutcome } from '../events/events.ts';
+import { CallOutcome } from '../events/core.ts';
 import { DeviceReport } from './devices.ts';
 
 export const DEVICE_SOCKET_PATH = '/v1/device_ws';

@@ -3,7 +3,7 @@ import type { ApprovalRequest } from '../approvals/approvals.ts';
 import { SYSTEM, type Actor } from '../common/access.ts';
 import { shorten } from '../common/text.ts';
 import type { JudgedPart } from '../policy/decisions.ts';
-import type { CallOutcome } from './events.ts';
+import type { CallOutcome } from './core.ts';
 import type { ApprovalResolution, EventDraft } from './log.ts';
 
 /** Names a request in a sentence. */

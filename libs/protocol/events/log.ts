@@ -6,7 +6,8 @@ import { newId } from '../common/ids.ts';
 import { storable } from '../common/text.ts';
 import type { QuestionEnding } from '../questions/questions.ts';
 import { TextBlock } from './content.ts';
-import { isQueued, type SessionEvent } from './events.ts';
+import type { SessionEvent } from './events.ts';
+import { isQueued } from './predicates.ts';
 
 /** An event, with data that only the agent loop reads, such as signed reasoning. `private` is never shown to a client. */
 export interface LogEntry {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MaxSteps, ModelParams } from '../agents/agents.ts';
-import { TurnOutcome } from '../events/events.ts';
+import { TurnOutcome } from '../events/core.ts';
 import { CostUsd, TokenUsage } from '../usage/usage.ts';
 import { UserId } from '../users/users.ts';
 import { CreateSession, SessionOptions, WithQuestions } from './sessions.ts';

@@ -17,7 +17,7 @@ import {
   Timestamp,
 } from '../common/fields.ts';
 import { refusedType } from '../common/refusals.ts';
-import { TurnOutcome } from '../events/events.ts';
+import { TurnOutcome } from '../events/core.ts';
 import { Mode, UserMessageParams } from '../events/inputs.ts';
 import { DefineOutcomeParams, OutcomeEvaluation } from '../outcomes/outcomes.ts';
 import { ResourcesParams, SessionResource } from '../resources/resources.ts';

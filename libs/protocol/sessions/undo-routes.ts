@@ -1,5 +1,5 @@
 import { defineRoutes } from '../common/route.ts';
-import { SessionRewound } from '../events/events.ts';
+import { SessionRewound } from '../events/extensions.ts';
 import { Session } from './sessions.ts';
 import { ForkSession, RewindPreview, RewindTarget } from '../undo/undo.ts';
 
