@@ -60,6 +60,7 @@ describe('one data directory, below a private folder and with an awkward name', 
       ANTHROPIC_API_KEY: 'ambient-dummy',
       PADDOCK_PRIVATE_HOSTS: 'internal.test',
       PADDOCK_SANDBOX_PROCESSES: '500',
+      PADDOCK_DISK_RESERVE_MB: '512',
     }).running();
   });
   afterAll(() => Launch.endAll());
@@ -109,6 +110,7 @@ describe('one data directory, below a private folder and with an awkward name', 
     expect(variables.flatMap((variable) => variable.split('=')[0] || []).sort()).toEqual(
       [
         'PADDOCK_DATA_DIR',
+        'PADDOCK_DISK_RESERVE_MB',
         'PADDOCK_RUNNER_DRAIN_SECONDS',
         'PADDOCK_RUNNER_TOKEN',
         'PADDOCK_SANDBOX_PROCESSES',

@@ -11,7 +11,7 @@ const SECONDS_PAST_DRAIN = 10;
 const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
 /** A runner is beside tenants' code, so it gets only these settings: no database, no key and no proxy's password. */
-const RUNNER_SETTING = /^PADDOCK_(RUNNER_.*|SANDBOX_.*|HARNESSES_DIR|HOST|LOG_LEVEL)$/;
+const RUNNER_SETTING = /^PADDOCK_(RUNNER_.*|SANDBOX_.*|CACHE_DIR|DISK_RESERVE_MB|HARNESSES_DIR|HOST|LOG_LEVEL)$/;
 
 const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
 
