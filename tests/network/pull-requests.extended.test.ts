@@ -8,6 +8,7 @@ import { CertificateAuthority, createAuthorityRoot } from '#egress';
 import { bash, eventually, mainOf, says, scratchDirectory } from '#testing';
 import { useCli } from '../cli/cli.fixture.ts';
 import { button, expectAccessible, field, picture, useBrowser } from '../dashboard/browser.fixture.ts';
+import { exampleOf } from '../fixtures/manual.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 import { begin, outputsOf } from '../requests/requests.fixture.ts';
 import { Forge } from './forge.fixture.ts';
@@ -175,9 +176,7 @@ test(
       says('Opened.'),
     );
     const cwd = new URL('../../', import.meta.url);
-    const [, example] = /## Example[^]*?```js\n([^]*?)```/.exec(
-      readFileSync(new URL('docs/repositories.md', cwd), 'utf8'),
-    );
+    const example = exampleOf('repositories.md', 'Example: from a failing test to a pull request', 'js');
     const PADDOCK_API_KEY = (await tenant.withRole('developer')).key;
     const env = { PADDOCK_URL: tenant.http.url, PADDOCK_API_KEY, REPOSITORY: url, GITHUB_TOKEN: TOKEN };
     const script = spawn(process.execPath, ['--input-type=module', '-e', example], { cwd, env, timeout: 90_000 });

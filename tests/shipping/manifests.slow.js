@@ -1,10 +1,11 @@
 // Runs a real API server with its own etcd, keys and kubeconfig, on loopback. It has no nodes, so no pod starts.
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, cpSync, writeFileSync } from 'node:fs';
+import { mkdirSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, ManagedProcess } from '#cluster';
 import { eventually, scratchDirectory } from '#testing';
+import { exampleOf } from '../fixtures/manual.fixture.ts';
 import { kustomize, PATH, ROOT, run } from './tools.js';
 
 const OVERLAY = 'k8s/overlays/dedicated-pool';
@@ -176,9 +177,7 @@ test('the network policies let a runner reach only DNS and the gateways, which e
 });
 
 test("the manual's kustomization gives every pod the image and the settings", () => {
-  const [, example] = /```yaml\n(# k8s\/overlays\/mine[^]*?)```/.exec(
-    readFileSync(join(ROOT, 'docs/deployment.md'), 'utf8'),
-  );
+  const example = exampleOf('deployment.md', 'Kubernetes', 'yaml');
   cpSync(join(ROOT, 'k8s'), at('k8s'), { recursive: true });
   mkdirSync(at('k8s/overlays/mine'), { recursive: true });
   writeFileSync(at('k8s/overlays/mine/kustomization.yaml'), example.replace('../../base', '../dedicated-pool'));
