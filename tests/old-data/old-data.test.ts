@@ -5,10 +5,12 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { migrate } from '#store';
-import { bash, calls, createDatabase, eventually, Http, says, scratchDirectory, Stack, TestSession } from '#testing';
-import { bytesOf, sha256 } from '../files/files.fixture.ts';
+import { bash, calls, createDatabase, Http, says, scratchDirectory, Stack, TestSession } from '#testing';
+import { sha256 } from '../files/files.fixture.ts';
 import { contentsOf, followManual } from '../install/backup.fixture.ts';
 import { signIn, tenantsOf } from '../members/members.fixture.ts';
+import { testMoveToRunners } from './only-0.1.0.fixture.js';
+import { testSince020 } from './since-0.2.0.fixture.js';
 
 const KEPT = fileURLToPath(new URL('.', import.meta.url));
 const releases = readdirSync(KEPT).filter((name) => /^\d/.test(name));
@@ -17,12 +19,28 @@ const without = (column) => (row) => Object.fromEntries(Object.entries(row).filt
 
 /** A migration that moves or rewrites data on purpose says here where it went. */
 const MOVED = {
-  // Jobs, harnesses' programs and the folders to remove belong to runners now, and no longer to workers or pools.
-  sessions: ({ job_host, ...row }) => ({ ...row, harness_worker: row.harness_id ? job_host : null }),
-  workers: without('harnesses'),
-  tenants: without('former_pools'),
-  purges: without('pool'),
+  // Jobs, harnesses' programs and the folders to remove belong to runners, and no longer to workers or pools.
+  '0021_runners': {
+    sessions: ({ job_host, ...row }) => ({ ...row, harness_worker: row.harness_id ? job_host : null }),
+    workers: without('harnesses'),
+    purges: without('pool'),
+  },
 };
+
+/** The fields of a reply that depend on today's date, or on the deadlines that the test puts off. */
+const DATED = `expires_at duration_seconds month_to_date month_to_date_usd upcoming_runs_at kept_until`.split(' ');
+
+/** Makes the restored database look like one that is upgraded in place, before anything in it has expired. */
+const AS_IF_UPGRADED_TODAY = `
+  UPDATE live_mark SET written_by = pg_current_xact_id()::xid::text;
+  UPDATE runners SET lost = true;
+  UPDATE sessions SET due_at = '2999-01-01' WHERE due_at > updated_at + interval '1 hour';
+  UPDATE approvals SET expires_at = '2999-01-01' WHERE status = 'pending';
+  UPDATE questions SET request = request::jsonb || '{"expires_at": "2999-01-01T00:00:00.000Z"}' WHERE status = 'pending';
+  UPDATE work_calls SET expires_at = '2999-01-01';
+  UPDATE session_tokens SET expires_at = '2999-01-01';
+  UPDATE builds SET kept_until = '2999-01-01' WHERE kept_until IS NOT NULL;
+  UPDATE deployments SET next_run_at = '2999-01-01' WHERE next_run_at IS NOT NULL`;
 
 async function restore(folder) {
   const database = await createDatabase({ owner: 'plain' });
@@ -40,7 +58,7 @@ function objectsIn({ PADDOCK_DATA_DIR: cwd }) {
 
 describe.each(releases)('the data of release %s', (release) => {
   const known = JSON.parse(gunzipSync(readFileSync(join(KEPT, release, 'known.json.gz'))).toString());
-  let stack, http, before, after;
+  let stack, http, before, after, applied;
   const session = (name) => new TestSession(http, known.sessions[name]);
   const nextEnd = async (resumed) => {
     const ended = (await resumed.events('turn.ended')).map(({ id }) => id);
@@ -51,12 +69,9 @@ describe.each(releases)('the data of release %s', (release) => {
     const restored = await restore(join(KEPT, release));
     const { url, adminUrl } = restored.database;
     before = await contentsOf(adminUrl);
-    await migrate(url);
+    applied = await migrate(url);
     after = await contentsOf(adminUrl);
-    // Neither an approval nor a custom tool waits for longer than a year, and this test must outlast that.
-    const putOff = `UPDATE approvals SET expires_at = '2999-01-01' WHERE id = '${known.approval}';
-      UPDATE sessions SET due_at = '2999-01-01' WHERE id IN ('${known.sessions.waiting}', '${known.sessions.asking}')`;
-    execFileSync('psql', [adminUrl, '-qc', putOff]);
+    execFileSync('psql', [adminUrl, '-qc', AS_IF_UPGRADED_TODAY]);
     stack = await Stack.start(restored);
     http = new Http(stack.gateway.url, known.key);
     stack.model.respond(() => says('Done.'));
@@ -68,15 +83,15 @@ describe.each(releases)('the data of release %s', (release) => {
     expect(Object.keys(before).length).toBeGreaterThan(40);
     for (const [table, rows] of Object.entries(before)) {
       expect([table, rows.length > 0]).toEqual([table, true]);
-      const kept = expect.arrayContaining(rows.map((row) => expect.objectContaining(MOVED[table]?.(row) ?? row)));
+      const moved = rows.map((row) => applied.reduce((sofar, name) => MOVED[name]?.[table]?.(sofar) ?? sofar, row));
+      const kept = expect.arrayContaining(moved.map((row) => expect.objectContaining(row)));
       expect({ [table]: after[table] }).toEqual({ [table]: kept });
     }
   });
 
   test('the API says what it said, and keys, passwords, secrets and files open', async () => {
-    // What depends on today's date is left out.
     const reads = JSON.parse(JSON.stringify(known.reads).replaceAll(known.url, http.url), (key, value) =>
-      ['expires_at', 'duration_seconds', 'month_to_date'].includes(key) ? undefined : value,
+      DATED.includes(key) ? undefined : value,
     );
     for (const { name, sent, reply } of reads) {
       expect({ name, reply: await http.call(name, sent) }).toMatchObject({ name, reply });
@@ -90,38 +105,7 @@ describe.each(releases)('the data of release %s', (release) => {
     expect(await (await http.fetch('downloadFile', { params: { id: output.id } })).text()).toBe('report\n');
   });
 
-  test('files leave Postgres once the default folder has outlived a gateway, with the same bytes', async () => {
-    const inPostgres = async () => (await stack.sql('SELECT FROM file_chunks WHERE bytes IS NOT NULL')).length;
-    expect(await inPostgres()).toBe(before.file_chunks.filter(({ bytes }) => bytes).length);
-    const killedAt = new Date();
-    await stack.gateway.killAndReplace();
-    await eventually(async () => (await inPostgres()) === 0);
-    for (const { id, paddock } of (await http.call('listFiles')).data)
-      expect(sha256(await bytesOf(http.fetch('downloadFile', { params: { id } })))).toBe(paddock.sha256);
-    await eventually(
-      async () => (await stack.sql('SELECT FROM runners WHERE connected_at > $1', [killedAt])).length > 0,
-    );
-  });
-
-  test('the runner that is started on the old folders takes over the sessions that have one', async () => {
-    const folders = readdirSync(join(stack.environment.PADDOCK_DATA_DIR, 'sandboxes'), { recursive: true });
-    const withFiles = await stack.sql('SELECT id, tenant_id, runner_id FROM sessions WHERE has_files');
-    expect(withFiles.map(({ id }) => id)).toContain(known.sessions.waiting);
-    for (const { id, tenant_id, runner_id } of withFiles) {
-      expect([id, runner_id]).toEqual([id, stack.runner.runnerId]);
-      expect(folders).toContain(join(tenant_id, id, 'workspace'));
-    }
-  });
-
-  test('those workspaces are stored by themselves, and a diff starts from there', async () => {
-    const unstored = `SELECT FROM sessions s WHERE has_files AND NOT EXISTS (SELECT FROM checkpoints WHERE session_id = s.id AND status = 'stored')`;
-    await eventually(async () => (await stack.sql(unstored)).length === 0);
-    const { params } = session('waiting');
-    const { data } = await http.call('listCheckpoints', { params });
-    const query = { path: 'work', checkpoint_id: data[0].id };
-    expect((await http.call('readWorkspace', { params, query })).entries).not.toEqual([]);
-    expect((await http.call('getDiff', { params })).files).toEqual([]);
-  });
+  if (release === '0.1.0') testMoveToRunners(() => ({ stack, http, known, before }));
 
   describe('with the model at its new address', () => {
     beforeAll(async () => {
@@ -147,7 +131,8 @@ describe.each(releases)('the data of release %s', (release) => {
     });
 
     test('the child is a thread, and takes a follow-up that it answers from its old conversation', async () => {
-      const [{ id, parent_id }] = await stack.sql('SELECT id, parent_id FROM sessions WHERE parent_id IS NOT NULL');
+      const firstChild = 'SELECT id, parent_id FROM sessions WHERE parent_id IS NOT NULL ORDER BY id LIMIT 1';
+      const [{ id, parent_id }] = await stack.sql(firstChild);
       const parent = new TestSession(http, parent_id);
       const { data: threads } = await http.call('listThreads', { params: parent.params });
       expect(threads).toMatchObject([{ parent_thread_id: null }, { status: 'idle', paddock: { session_id: id } }]);
@@ -171,6 +156,8 @@ describe.each(releases)('the data of release %s', (release) => {
       expect(await ended()).toMatchObject({ outcome: 'completed' });
       expect((await request).messages[0].text).toContain('SUMMARY: counting.');
     });
+
+    if (release !== '0.1.0') testSince020(() => ({ stack, http, known }));
   });
 
   test("a new tenant's number is not an old one's, whose files it would own", async () => {

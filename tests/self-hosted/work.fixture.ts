@@ -15,29 +15,30 @@ export async function selfHosted(tenant: TestTenant) {
     key,
     keyId: made.id,
     start: (fields = {}) => tenant.start('Go.', { environment_id: id, ...fields }),
-    /** Takes the next item as a worker would, and claims its lease. */
-    async claim() {
-      await eventually(async () => (await key.call('getWorkStats', { params: { id } })).depth > 0);
-      const item = await key.call('pollWork', { params: { id } });
-      if (!item?.secret) throw new Error('The poll gave no item with a secret');
-      const params = { id, work_id: item.id };
-      await key.call('acknowledgeWork', { params });
-      const token = new Http(http.url, JSON.parse(Buffer.from(item.secret, 'base64url').toString()).sessions_token);
-      await token.call('heartbeatWork', { params, query: { expected_last_heartbeat: 'NO_HEARTBEAT' } });
-      const session = { id: item.data.id };
-      const events = async () =>
-        (await token.call('listEvents', { params: session, query: { extensions: true } })).data;
-      return {
-        params,
-        token,
-        events,
-        calls: async () => (await events()).filter(({ type }) => type === 'agent.tool_use'),
-        result: (tool_use_id: string, text: string) => ({
-          params: session,
-          body: { events: [{ type: 'user.tool_result', tool_use_id, content: [{ type: 'text', text }] }] },
-        }),
-      };
-    },
+    claim: () => claimWork(id, key),
+  };
+}
+
+/** Takes an environment's next item as a worker would, and claims its lease. */
+export async function claimWork(id: string, key: Http) {
+  await eventually(async () => (await key.call('getWorkStats', { params: { id } })).depth > 0);
+  const item = await key.call('pollWork', { params: { id } });
+  if (!item?.secret) throw new Error('The poll gave no item with a secret');
+  const params = { id, work_id: item.id };
+  await key.call('acknowledgeWork', { params });
+  const token = new Http(http.url, JSON.parse(Buffer.from(item.secret, 'base64url').toString()).sessions_token);
+  await token.call('heartbeatWork', { params, query: { expected_last_heartbeat: 'NO_HEARTBEAT' } });
+  const session = { id: item.data.id };
+  const events = async () => (await token.call('listEvents', { params: session, query: { extensions: true } })).data;
+  return {
+    params,
+    token,
+    events,
+    calls: async () => (await events()).filter(({ type }) => type === 'agent.tool_use'),
+    result: (tool_use_id: string, text: string) => ({
+      params: session,
+      body: { events: [{ type: 'user.tool_result', tool_use_id, content: [{ type: 'text', text }] }] },
+    }),
   };
 }
 
