@@ -109,7 +109,7 @@ describe.each(releases)('the data of release %s', (release) => {
 
   describe('with the model at its new address', () => {
     beforeAll(async () => {
-      const body = { base_url: stack.model.url, api_key: stack.model.apiKey };
+      const body = { base_url: stack.model.url, api_key: stack.model.apiKey, extra_headers: null, extra_body: null };
       for (const { id } of (await http.call('listProviders')).data)
         await http.call('updateProvider', { params: { id }, body });
     });

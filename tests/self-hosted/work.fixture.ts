@@ -26,7 +26,7 @@ export async function claimWork(id: string, key: Http) {
   if (!item?.secret) throw new Error('The poll gave no item with a secret');
   const params = { id, work_id: item.id };
   await key.call('acknowledgeWork', { params });
-  const token = new Http(http.url, JSON.parse(Buffer.from(item.secret, 'base64url').toString()).sessions_token);
+  const token = new Http(key.url, JSON.parse(Buffer.from(item.secret, 'base64url').toString()).sessions_token);
   await token.call('heartbeatWork', { params, query: { expected_last_heartbeat: 'NO_HEARTBEAT' } });
   const session = { id: item.data.id };
   const events = async () => (await token.call('listEvents', { params: session, query: { extensions: true } })).data;

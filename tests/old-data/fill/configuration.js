@@ -6,7 +6,9 @@ import { oauthFor, vaultWith } from '../../vaults/vaults.fixture.ts';
 
 export async function configureInstallation(stack) {
   const { operator } = stack;
-  await operator.call('putBaseline', { body: { default: 'allow', rules: [{ decision: 'deny', command: 'sudo' }] } });
+  await operator.call('putBaseline', {
+    body: { default: 'allow', terminals: true, rules: [{ decision: 'deny', command: 'sudo' }] },
+  });
   await operator.call('createSkill', { body: formOf('files', { 'shared/SKILL.md': manifest('shared') }) });
   await stack.runnerToken('spare');
 }

@@ -1,7 +1,7 @@
 const LISTS = `listApprovals listAudit listDeploymentRuns listFiles listFindings listGrants listMembers listMemoryStores
   listPolicyVersions listProviders listQuestions listSessionTokens listSkills listUsers listVaults listWebhooks
   getBaseline getPolicy getSearchService`;
-const OF_SESSION = 'getSession listTurns listJobs listResources listCheckpoints listThreads';
+const OF_SESSION = 'getSession listTurns listJobs listResources listThreads';
 
 /** What the API says of a tenant, for a later release to repeat. */
 export async function readAll(stack, { id: tenantId, http }, { records, stored, vault, edited }) {
@@ -15,10 +15,13 @@ export async function readAll(stack, { id: tenantId, http }, { records, stored, 
   for (const { id } of await read('listAgents')) await read('listAgentVersions', { params: { id } });
   for (const { id } of await read('listEnvironments')) await read('listBuilds', { params: { id } });
   for (const { id } of await read('listDeployments')) await read('listTriggers', { params: { id } });
-  for (const { id } of await stack.sql('SELECT id FROM sessions WHERE tenant_id = $1', [tenantId])) {
+  // A running session's clock goes on.
+  const atRest = "SELECT id FROM sessions WHERE tenant_id = $1 AND status <> 'running'";
+  for (const { id } of await stack.sql(atRest, [tenantId])) {
     for (const name of OF_SESSION.split(' ')) await read(name, { params: { id } });
     await read('listEvents', { params: { id }, query: { extensions: true, limit: 1000 } });
   }
+  for (const id of [edited.session, edited.fork]) await read('listCheckpoints', { params: { id } });
   for (const turn_id of edited.turns)
     await read('getDiff', { params: { id: edited.session }, query: { turn_id, path: 'version' } });
   for (const name of ['listMemories', 'listMemoryVersions']) await read(name, { params: { id: records.store } });
