@@ -67,18 +67,23 @@ SET LOCAL paddock.all_tenants = 'on';
 UPDATE "sessions" SET "harness_worker" = NULL WHERE "harness_worker" IS NOT NULL AND "harness_id" IS NULL;
 
 -- These families have folders in a worker's data directory, and wait for the runner that is started on it.
+-- Calls and their starts are matched by INTERSECT: a join on a JSON field takes quadratic time in a long session.
+WITH started_calls AS MATERIALIZED (
+  SELECT "tenant_id", "session_id", "id" FROM "events" WHERE "type" = 'agent.tool_use'
+    AND ("body" ->> 'name' IN ('bash', 'write', 'edit')
+      OR "body" ->> 'name' = 'monitor' AND "body" -> 'input' ->> 'command' IS NOT NULL)
+  INTERSECT SELECT "tenant_id", "session_id", "body" ->> 'tool_use_id' FROM "events" WHERE "type" = 'tool.started'
+), with_files AS (
+  SELECT "tenant_id", "session_id" FROM started_calls
+  UNION SELECT "tenant_id", "session_id" FROM "events" WHERE "type" = 'harness.started'
+  UNION (
+    SELECT "tenant_id", "session_id" FROM "events" WHERE "type" = 'turn.prepared'
+    INTERSECT SELECT "tenant_id", "id" FROM "sessions" WHERE "resources" @> '[{"type": "github_repository"}]')
+)
 UPDATE "sessions" root SET "has_files" = true FROM (
-  SELECT DISTINCT s."tenant_id", coalesce(s."lineage" ->> 'rootId', s."id") AS "id" FROM "sessions" s
-  WHERE s."lineage" ->> 'device' IS NULL AND (
-    EXISTS (
-      SELECT FROM "events" e WHERE e."tenant_id" = s."tenant_id" AND e."session_id" = s."id"
-        AND (e."type" = 'harness.started' OR e."type" = 'turn.prepared' AND s."resources" @> '[{"type": "github_repository"}]'))
-    OR EXISTS (
-      SELECT FROM "events" started JOIN "events" used USING ("tenant_id", "session_id")
-      WHERE started."tenant_id" = s."tenant_id" AND started."session_id" = s."id" AND started."type" = 'tool.started'
-        AND used."type" = 'agent.tool_use' AND used."id" = started."body" ->> 'tool_use_id'
-        AND (used."body" ->> 'name' IN ('bash', 'write', 'edit')
-          OR used."body" ->> 'name' = 'monitor' AND used."body" -> 'input' ->> 'command' IS NOT NULL)))
+  SELECT DISTINCT s."tenant_id", coalesce(s."lineage" ->> 'rootId', s."id") AS "id"
+  FROM with_files f JOIN "sessions" s ON (s."tenant_id", s."id") = (f."tenant_id", f."session_id")
+  WHERE s."lineage" ->> 'device' IS NULL
 ) used WHERE root."tenant_id" = used."tenant_id" AND root."id" = used."id";
 
 DELETE FROM "purges" p USING "purges" other
