@@ -9,13 +9,14 @@ export async function followManual(
   name: 'archive' | 'unpack' | 'back-up' | 'restore' | 'restore-store' | 'restore-workspaces',
   folder: string,
   settings: Record<string, string>,
+  uid?: number,
 ): Promise<string> {
   const page = readFileSync(new URL('../../docs/backup.md', import.meta.url), 'utf8');
   const commands = new RegExp(`<!-- ${name} -->\\s+\`\`\`sh\\n([^]*?)\`\`\``).exec(page)?.[1];
   if (!commands) throw new Error(`docs/backup.md has no commands named ${name}`);
   const script = `paddock() { "$NODE" "$CLI" "$@"; }\n${commands}printf %s "$PADDOCK_SECRET_KEY"`;
   const env = { PATH: process.env.PATH, NODE: process.execPath, CLI: mainOf('cli'), ...settings };
-  return (await promisify(execFile)('sh', ['-ec', script], { cwd: folder, env })).stdout;
+  return (await promisify(execFile)('sh', ['-ec', script], { cwd: folder, env, uid })).stdout;
 }
 
 /** Each table's rows and each sequence's position, as a superuser sees them. */

@@ -282,7 +282,7 @@ describe('a fresh data directory', () => {
     await start.exitCode;
   });
 
-  test('an ordinary user gets the same, and Ctrl-C returns only when every process has ended', async () => {
+  test('an ordinary user gets the same, Ctrl-C returns only when every process has ended, and they can archive it all', async () => {
     const data = scratchDirectory();
     chmodSync(data, 0o700);
     const start = await (process.getuid() === 0 ? startAsNobody(data) : paddock('start', data)).running();
@@ -292,6 +292,10 @@ describe('a fresh data directory', () => {
     expect(servers.filter(isAlive)).toHaveLength(4);
     expect(await start.interrupt()).toBe(0);
     expect(servers.filter(isAlive)).toEqual([]);
+
+    const archive = scratchDirectory();
+    chmodSync(archive, 0o777);
+    await followManual('archive', archive, { PADDOCK_DATA_DIR: data }, statSync(join(data, 'keys.json')).uid);
   });
 
   test('with DATABASE_URL and REDIS_URL it runs no Postgres, and a crash while making the tenant makes no second', async () => {

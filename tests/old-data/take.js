@@ -98,7 +98,7 @@ test('a backup with rows in every table', async () => {
 
   const contents = await contentsOf(stack.database.adminUrl);
   expect(Object.keys(contents).filter((table) => contents[table].length === 0)).toEqual([]);
-  const objects = execFileSync('find', [storeOf(stack), '-type', 'f', '-exec', 'zcat', '-f', '{}', '+'], {
+  const objects = execFileSync('find', [storeOf(stack), '-type', 'f', '-exec', 'gzip', '-dcf', '{}', '+'], {
     maxBuffer: Infinity,
   });
   const everything = JSON.stringify([contents, known]) + objects.toString();
