@@ -69,6 +69,23 @@ describe.each(['plain', 'superuser'])('with a %s database user', (owner) => {
     expect((await paths('where are the pears and the apples?'))[0]).toBe('/oldest');
   });
 
+  test('among common words, the newest memories that have them all are found, wherever a batch ends', async () => {
+    // Fig and kiwi alternate, so a batch of 1,000 ends near 400. Plum is the commonest, and is looked up last.
+    const complete = [403, 402, 401, 400, 399, 398, 397, 396, 395, 394, 2, 1];
+    await admin.query(
+      `INSERT INTO memories (tenant_id, id, store_id, version_id, path, content, sha256, bytes, created_at, updated_at)
+       SELECT 'mine', 'f' || n, $1, n, '/f' || n, CASE WHEN n = ANY($2) THEN 'fig kiwi plum' WHEN n BETWEEN 3 AND 40 THEN 'fig kiwi'
+         ELSE (ARRAY['fig plum', 'kiwi plum'])[n % 2 + 1] END, '', 0, now(), to_timestamp(n) FROM generate_series(1, 2400) n`,
+      [storeId, complete],
+    );
+    for (const matches of [3, complete.length]) {
+      const found = await as('mine', (scope) =>
+        new MemoryIndex(scope).search([storeId], 'plum kiwi fig', { matches, excerptChars: 60 }),
+      );
+      expect(found.map(({ path }) => path)).toEqual(complete.slice(0, matches).map((n) => `/f${n}`));
+    }
+  });
+
   test('words are found inside paths, names and tags, and no query is syntax', async () => {
     await add('/ops/runbook.md', "<b-tag>See src/billing_v2.ts on db.example.com, 10.0.0.7, v1.25. It's 東京 time.");
     for (const query of ['runbook', 'billing', 'example', '10.0.0.7', 'tag', '東京', "billing' & !(\\ :* |"])

@@ -11,10 +11,31 @@ const SHORTLIST = 60;
 
 const HAVING = 'SELECT memory FROM memory_terms WHERE tenant_id = $1';
 
+const having = (term: string): string => `${HAVING} AND store = rarest_first.store AND term = ${term}`;
+
+/**
+ * Batches of the memories that may have all of `terms`, newest first, each with the words that are left to look up. If
+ * the rarest word is not common, its memories are the only batch. Otherwise each batch has the two rarest words, since
+ * reading on in an index costs a tenth of a look-up. Postgres makes a batch only when the one before did not suffice.
+ */
+const BATCHES = `
+  WITH RECURSIVE batches (memories, unchecked, below) AS (
+    SELECT CASE WHEN in_pairs THEN '{}' ELSE newest END, terms[2:], CASE WHEN in_pairs THEN newest[1] + 1 END
+    UNION ALL
+    SELECT ARRAY(
+      SELECT unnest(second) INTERSECT ${having('terms[1]')} AND memory BETWEEN second[cardinality(second)] AND second[1]
+      ORDER BY 1 DESC
+    ), terms[3:], second[${COMMON}]
+    FROM batches, LATERAL (
+      SELECT ARRAY(${having('terms[2]')} AND memory < below ORDER BY memory DESC LIMIT ${COMMON}) AS second OFFSET 0
+    ) next
+    WHERE below IS NOT NULL
+  ) SELECT unnest(memories) AS memory, unchecked FROM batches`;
+
 /**
  * Builds two shortlists, and ranks their memories by the rarity of the words that each has. `likely` holds the best of
  * the memories that were read for each word. If a word is common, `complete` adds the newest memories that have every
- * word, however old they are: it scans those with the rarest word, and looks up the other words.
+ * word, however old they are.
  */
 const SEARCH = `
   WITH hits AS MATERIALIZED (
@@ -34,15 +55,14 @@ const SEARCH = `
     GROUP BY memory ORDER BY sum(weight) DESC, memory DESC LIMIT ${SHORTLIST}
   ), complete AS (
     SELECT found.memory FROM (
-      SELECT store, array_agg(term ORDER BY count, memories[count]) AS terms FROM hits
-      GROUP BY store HAVING max(count) = ${COMMON}
+      SELECT store, array_agg(term ORDER BY count, memories[count]) AS terms, min(count) = ${COMMON} AND count(*) > 1 AS in_pairs
+      FROM hits GROUP BY store HAVING max(count) = ${COMMON}
     ) rarest_first, LATERAL (
-      SELECT memory FROM memory_terms rarest
-      WHERE tenant_id = $1 AND store = rarest_first.store AND term = terms[1] AND NOT EXISTS (
-        SELECT FROM unnest(terms[2:]) other
-        WHERE (${HAVING} AND store = rarest.store AND term = other AND memory = rarest.memory) IS NULL
-      )
-      ORDER BY memory DESC LIMIT $4
+      SELECT memories AS newest FROM hits WHERE store = rarest_first.store AND term = terms[1] OFFSET 0
+    ) rarest, LATERAL (
+      SELECT memory FROM (${BATCHES}) candidate
+      WHERE NOT EXISTS (SELECT FROM unnest(unchecked) other WHERE (${having('other')} AND memory = candidate.memory) IS NULL)
+      LIMIT $4
     ) found
   )
   SELECT id, store_id, path, content, updated_at, matched.terms
