@@ -1,5 +1,6 @@
 // `npm run bench [-- NAME…]`. docs/performance.md has the method and the figures.
 import { cpus } from 'node:os';
+import type { Cluster } from '#cluster';
 import { createDatabaseOn, Stack, startPostgres } from '#testing';
 import { slowModelFigures, socketFigures, waitingFigures } from './load.ts';
 import { changeFigures } from './changes.ts';
@@ -15,6 +16,7 @@ import { rejectedRequestFigures } from './rejected-requests.ts';
 import { requestFigures } from './requests.ts';
 import { runnerFigures } from './runners.ts';
 import { sandboxFigures } from './sandbox.ts';
+import { scaleFigures } from './scale.ts';
 import { scheduleFigures } from './schedules.ts';
 import { searchFigures } from './search.ts';
 import { threadFigures } from './threads.ts';
@@ -22,7 +24,7 @@ import { timelineFigures } from './timeline.ts';
 import { latencyFigures, throughputFigures } from './turns.ts';
 import { volumeFigures } from './volume.ts';
 
-const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
+const BENCHMARKS: Record<string, (stack: Stack, postgres: Cluster) => Promise<Figure[]>> = {
   latency: latencyFigures,
   throughput: throughputFigures,
   policy: policyFigures,
@@ -45,6 +47,8 @@ const BENCHMARKS: Record<string, (stack: Stack) => Promise<Figure[]>> = {
   changes: changeFigures,
   threads: threadFigures,
   schedules: scheduleFigures,
+  // This one is last, because Postgres goes on counting statements after it.
+  scale: scaleFigures,
 };
 
 /** These depend most on the queue or the bus, so they run on both backends. */
@@ -76,7 +80,7 @@ try {
     for (const queue of ON_BOTH_BACKENDS.includes(name) ? (['postgres', 'redis'] as const) : (['postgres'] as const)) {
       const stack = await Stack.start({ queue, database: await createDatabaseOn(postgres.url, { owner: 'plain' }) });
       console.log(`\n${name}, with the queue and the bus on ${queue}`);
-      const figures = await benchmark(stack).finally(() => stack.close());
+      const figures = await benchmark(stack, postgres).finally(() => stack.close());
       figures.forEach(print);
     }
   }

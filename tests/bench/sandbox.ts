@@ -1,27 +1,11 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { newOwner, openSandboxes, scratchDirectory, TEST_RUNTIME } from '#testing';
 import { median, percentile, timed, type Figure } from './figures.ts';
+import { proportionalMb, sandboxPids } from './processes.ts';
 
 const ARGV = ['/bin/bash', '--norc', '-c', 'true'] as const;
 const STARTS = 30;
-
-/** The proportional set size of a process and its descendants, in which a page that several share counts once in all. */
-function memoryKb(pid: string): number {
-  const own = Number(/^Pss: +(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8'))?.[1]);
-  const children = readdirSync(`/proc/${pid}/task`).flatMap(
-    (task) => readFileSync(`/proc/${pid}/task/${task}/children`, 'utf8').match(/\d+/g) ?? [],
-  );
-  return children.reduce((total, child) => total + memoryKb(child), own);
-}
-
-function firstProcesses(dataDirectory: string): string[] {
-  const run = join(dataDirectory, 'run', ...readdirSync(join(dataDirectory, 'run')));
-  const bundles = readdirSync(run).filter((name) => name.startsWith('sandbox-'));
-  return bundles.map((name) => readFileSync(join(run, name, 'pid'), 'utf8'));
-}
 
 export async function sandboxFigures(): Promise<Figure[]> {
   const dataDirectory = scratchDirectory();
@@ -40,7 +24,7 @@ export async function sandboxFigures(): Promise<Figure[]> {
       await run();
       starts.push(performance.now() - began);
     }
-    const idle = firstProcesses(dataDirectory).map((pid) => memoryKb(pid) / 1024);
+    const idle = sandboxPids(dataDirectory).map(proportionalMb);
     return [
       {
         ...median(`A warm command, on ${TEST_RUNTIME}`, warm),
