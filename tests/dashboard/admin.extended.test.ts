@@ -37,7 +37,12 @@ test('a provider is added, tested, and given the model that the test found with 
   await field(page, 'API key').fill(stack.model.apiKey);
   await button(page, 'Add and test').click();
   expect(await refusalAt(field(page, 'Name'))).toContain('Must be 1 to 64 letters');
+  await field(page, 'API key').fill(`${stack.model.apiKey}x`);
+  await field(page, 'API key').press('Backspace');
+  expect(await refusalAt(field(page, 'Name'))).toContain('Must be 1 to 64 letters');
   await field(page, 'Name').fill('lab');
+  expect(await field(page, 'Name').getAttribute('aria-invalid')).not.toBe('true');
+  expect(await page.getByText('Must be 1 to 64 letters').count()).toBe(0);
   await button(page, 'Add and test').click();
 
   await page.getByRole('checkbox', { name: MODEL_ID }).check();

@@ -12,8 +12,21 @@ type TextChange = ChangeEvent<HTMLInputElement | HTMLTextAreaElement>;
 /** Props for a field with a name, an address or code, which the browser must neither complete nor correct. */
 export const VERBATIM = { autoComplete: 'off', autoCapitalize: 'off', spellCheck: false };
 
-export const fieldErrorsOf = (error: unknown, fields: readonly string[]): FieldErrors =>
-  splitByField(error ? escapeHidden(messageOf(error)) : '', fields);
+/** For each error, its messages at fields that have been edited since. */
+const outdated = new WeakMap<Error, string[]>();
+
+export function fieldErrorsOf(error: unknown, fields: readonly string[]): FieldErrors {
+  const { at, rest } = splitByField(error ? escapeHidden(messageOf(error)) : '', fields);
+  const gone = error instanceof Error ? outdated.get(error) : undefined;
+  return { at: Object.fromEntries(Object.entries(at).filter(([, message = '']) => !gone?.includes(message))), rest };
+}
+
+/** Takes the message at an edited field out of the error. The edit itself must make the form render again. */
+export function dismissErrorAt(input: EventTarget | null, error: unknown): void {
+  if (!(input instanceof Element && error instanceof Error)) return;
+  const shown = input.closest('.mantine-InputWrapper-root')?.querySelector(':scope > .mantine-InputWrapper-error');
+  if (shown) outdated.set(error, [...(outdated.get(error) ?? []), shown.textContent]);
+}
 
 /**
  * Splits an action's error among a form's fields, and returns it with `field(name)`, which gives a text field's props.
@@ -114,16 +127,19 @@ export function Form({ action, errors, submit, disabled, guarded = true, cancel,
   // A form navigates when it succeeds, before it renders again. So while it is being sent, any path is allowed.
   useUnsaved(guarded && touched && action.dirty !== false, { within: action.isPending ? '' : undefined });
   const whole = fieldErrorsOf(action.error, []).rest;
-  const edited = (): void => {
+  const edited = (input: EventTarget | null): void => {
+    dismissErrorAt(input, action.error);
     if (action.isSuccess) action.reset?.();
     setTouched(true);
   };
   return (
     <form
       ref={form}
-      onChange={edited}
-      // Choosing from a list of options fires no change event.
-      onClickCapture={({ target }) => target instanceof Element && target.closest('[role=option]') && edited()}
+      onChange={({ target }) => edited(target)}
+      // Choosing from a list of options fires no change event. The list is drawn apart from its field, which keeps the focus.
+      onClickCapture={({ target }) =>
+        target instanceof Element && target.closest('[role=option]') && edited(document.activeElement)
+      }
       onSubmit={(event) => {
         event.preventDefault();
         // A form that has succeeded can still get an Enter while its dialog fades.

@@ -12,7 +12,7 @@ import {
 } from 'react';
 import { ErrorNotice } from '../components/error-notice.tsx';
 import { DialogContext, useUnsaved } from '../data/unsaved.ts';
-import { fieldErrorsOf, useErrorAtField } from './form.tsx';
+import { dismissErrorAt, fieldErrorsOf, useErrorAtField } from './form.tsx';
 
 export type ReadField = (name: string) => string;
 
@@ -55,10 +55,10 @@ const isField = (child: ReactNode): child is ReactElement<{ name: string; error?
 export function UncontrolledForm({ submit, send, button, footer, gap, children }: UncontrolledFormProps) {
   const { onSubmit, busy, error } = useSubmit(send);
   const form = useRef<HTMLFormElement>(null);
-  const [touched, setTouched] = useState(false);
+  const [edits, setEdits] = useState(0);
   // Outside a dialog this is a sign-in, which the browser may have filled by itself.
   const inDialog = use(DialogContext).id !== undefined;
-  useUnsaved(inDialog && touched, { within: busy ? '' : undefined });
+  useUnsaved(inDialog && edits > 0, { within: busy ? '' : undefined });
   const parts = Children.toArray(children);
   const errors = fieldErrorsOf(
     error,
@@ -66,7 +66,14 @@ export function UncontrolledForm({ submit, send, button, footer, gap, children }
   );
   useErrorAtField(form, error);
   return (
-    <form ref={form} onSubmit={onSubmit} onChange={() => setTouched(true)}>
+    <form
+      ref={form}
+      onSubmit={onSubmit}
+      onChange={({ target }) => {
+        dismissErrorAt(target, error);
+        setEdits(edits + 1);
+      }}
+    >
       <Stack gap={gap}>
         {parts.map((part) => (isField(part) ? cloneElement(part, { error: errors.at[part.props.name] }) : part))}
         <ErrorNotice error={errors.rest} cause={error} />
