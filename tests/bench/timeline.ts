@@ -44,14 +44,22 @@ const scroll = (page: Page, pixels: number): Promise<number[]> =>
     return gaps;
   })()`);
 
-/** Notes when the notice enters the page. The page does so itself, since Playwright looks only at growing intervals. */
+/** The times until a frame shows the session's end, and until one has all its rows to scroll to. */
+type Opening = [end: number, whole: number];
+
+/**
+ * The page times an opening itself, since Playwright looks only at growing intervals. The log's last page has at most
+ * 1,000 rows, so a higher index shows that the rest is there.
+ */
 const NOTE_THE_END = `
   addEventListener('click', (event) => (window.openedAt = event.timeStamp), true);
-  window.shown = () => new Promise((resolve) => new MutationObserver((_, observer) => {
-    if (!document.querySelector('[aria-label=Timeline]')?.textContent.includes('${LAST_NOTICE}')) return;
+  const drawn = (holds) => new Promise((resolve) => new MutationObserver((_, observer) => {
+    const box = document.querySelector('[aria-label=Timeline]');
+    if (!box?.textContent.includes('${LAST_NOTICE}') || !holds(box)) return;
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - (window.openedAt ?? 0))));
-  }).observe(document, { childList: true, subtree: true }));
+  }).observe(document, { childList: true, subtree: true, attributeFilter: ['data-index'] }));
+  window.shown = () => Promise.all([drawn(() => true), drawn((box) => box.querySelector('[data-index]').dataset.index > 1000)]);
   window.opening = shown();`;
 
 async function newPage(browser: Browser, url: string, cookie: string): Promise<Page> {
@@ -61,12 +69,12 @@ async function newPage(browser: Browser, url: string, cookie: string): Promise<P
   return page;
 }
 
-async function openByLink(page: Page, id: string): Promise<number> {
+async function openByLink(page: Page, id: string): Promise<Opening> {
   await page.goto(`/sessions/${id}`, { waitUntil: 'commit' });
   return page.evaluate('opening');
 }
 
-async function openFromList(page: Page, id: string): Promise<number> {
+async function openFromList(page: Page, id: string): Promise<Opening> {
   await page.getByRole('link', { name: 'All sessions' }).click();
   const link = page.locator(`a[href^="/sessions/${id}?"]`, { hasText: 'Idle' });
   await link.waitFor();
@@ -84,7 +92,7 @@ export async function timelineFigures(stack: Stack): Promise<Figure[]> {
   const browser = await launchChromium();
   try {
     const { cookie = '' } = (await addMember(tenant, 'viewer')).headers;
-    const [fromList, byLink, uncached]: [number[], number[], number[]] = [[], [], []];
+    const [fromList, byLink, uncached]: [Opening[], Opening[], Opening[]] = [[], [], []];
     for (let run = 0; run < OPENINGS; run++) {
       const page = await newPage(browser, url, cookie);
       uncached.push(await openByLink(page, session.id));
@@ -92,11 +100,20 @@ export async function timelineFigures(stack: Stack): Promise<Figure[]> {
       fromList.push(await openFromList(page, session.id));
       await page.close();
     }
-    const figures = [
-      median('Opening a session of 10,000 events from the list', fromList),
-      median('The same by its address', byLink),
-      median('The same in a browser with an empty cache', uncached),
-    ];
+    const figures = Object.entries({
+      'Opening a session of 10,000 events from the list': fromList,
+      'By its address': byLink,
+      'By its address, in a browser with an empty cache': uncached,
+    }).flatMap(([label, openings]) => [
+      median(
+        label,
+        openings.map(([end]) => end),
+      ),
+      median(
+        '  Until all its rows are there',
+        openings.map(([, whole]) => whole),
+      ),
+    ]);
     const page = await newPage(browser, url, cookie);
     await openByLink(page, session.id);
     for (const pixels of [20, 100]) {

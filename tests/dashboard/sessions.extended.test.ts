@@ -305,6 +305,25 @@ test('a monitor shows its lines live, is stopped, and shows why before its card 
   await server.getByText('Stopped', { exact: true }).waitFor();
 }, 180_000);
 
+test('a long session shows its end before the rest has arrived, and the row that is being read stays put', async () => {
+  const tenant = await stack.tenant();
+  const session = await tenant.session();
+  await appendNotices(stack, session, 2500, 20);
+  const page = await browser.signedIn(tenant, 'viewer');
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(/\/events\?.*order=asc/, (route) => released.then(() => route.fallback()));
+  await page.goto(`/sessions/${session.id}`);
+  const row = (index) => page.locator(`[data-index="${index}"]`);
+  await row(999).waitFor();
+  await page.getByRole('region', { name: 'Timeline' }).evaluate((box) => box.scrollTo(0, 0));
+  await button(page, 'Jump to the latest').waitFor();
+  const { y } = await row(3).boundingBox();
+  release();
+  await row(1503).waitFor();
+  await eventually(async () => Math.abs((await row(1503).boundingBox()).y - y) < 2, 5000);
+}, 120_000);
+
 test('a session of 10,000 events keeps the page small, and follows the end unless the reader has left it', async () => {
   const tenant = await stack.tenant();
   const session = await tenant.session();

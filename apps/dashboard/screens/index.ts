@@ -21,6 +21,7 @@ import {
 } from 'lucide-react';
 import { lazy, type ComponentType } from 'react';
 import type { Role } from '#protocol';
+import { refreshAccount } from '../data/account.ts';
 
 export interface Screen {
   /** The screen also gets every path below this one, and may hold `<Routes>` of its own. */
@@ -79,6 +80,9 @@ export const SCREENS: Screen[] = [
  */
 export async function preloadScreen(pathname: string): Promise<void> {
   const first = SCREENS.find(({ path }) => path === `/${pathname.split('/')[1]}`);
-  const loaded = await first?.load().catch(() => undefined);
-  if (first && loaded) first.Component = loaded.default;
+  if (!first) return;
+  // Every screen needs the account, which can be on its way meanwhile.
+  refreshAccount().catch(() => {});
+  const loaded = await first.load().catch(() => undefined);
+  if (loaded) first.Component = loaded.default;
 }

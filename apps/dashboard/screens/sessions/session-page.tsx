@@ -38,7 +38,7 @@ const SLOW_REQUEST_SECONDS = 15;
 const isMissing = (error: unknown) => error instanceof PaddockError && error.status === 404;
 
 export function SessionPage({ id }: { id: string }) {
-  const { timeline, error } = useTimeline(id);
+  const { timeline, lastPage, error } = useTimeline(id);
   const query = useRead(['getSession', id], (api) => api.getSession(id), {
     // What a turn waits for can change without an event.
     refetchInterval: ({ state: { data } }) =>
@@ -78,7 +78,7 @@ export function SessionPage({ id }: { id: string }) {
       <ErrorNotice error={error} />
       <ErrorNotice error={query.error} onRetry={refetch} />
       <Routes>
-        <Route index element={<Conversation session={session} timeline={timeline} />} />
+        <Route index element={<Conversation session={session} timeline={timeline} lastPage={lastPage} />} />
         <Route path="changes" element={<Pane wide>{changes}</Pane>} />
         <Route path="files" element={<Pane>{files}</Pane>} />
         <Route
@@ -120,22 +120,24 @@ const Pane = ({ wide, children }: { wide?: boolean; children: ReactNode }) => (
   </div>
 );
 
-function Conversation({ session, timeline }: { session: Session; timeline: Timeline }) {
+function Conversation({ session, timeline, lastPage }: { session: Session; timeline: Timeline; lastPage: Timeline }) {
   const { can, member } = useTenant();
-  // Wait until the existing events have all arrived, or the history would scroll past as it loads.
+  // Until the existing events have all arrived, show only their end, or the history would scroll past as it loads.
   const [past] = useState(session.paddock.last_seq);
+  const isLoading = timeline.seq < past;
+  const shown = isLoading ? lastPage : timeline;
   const writable = can('developer') && !session.archived_at && !session.paddock.parent_session_id;
   const interrupt = useInterrupt(session.id);
   return (
     <>
-      {timeline.seq < past ? (
+      {shown.items.length + shown.queued.length > 0 ? (
+        <UndoDialogs session={session}>
+          <TimelineView timeline={shown} />
+        </UndoDialogs>
+      ) : isLoading ? (
         <Pane>
           <Loading />
         </Pane>
-      ) : timeline.items.length + timeline.queued.length > 0 ? (
-        <UndoDialogs session={session}>
-          <TimelineView timeline={timeline} />
-        </UndoDialogs>
       ) : (
         <Pane>
           <EmptyState icon={MessagesSquare} title="Nothing has been said yet">

@@ -1,25 +1,23 @@
 import { useQueryClient } from '@tanstack/react-query';
 import { useEffect, useRef, useState } from 'react';
-import type { Client } from '#client';
+import type { Order } from '#protocol';
 import { useTenant } from '../../../data/tenant.ts';
 import { EMPTY, fold, type TimelineInput } from './fold.ts';
+import { readLog } from './read-log.ts';
 
 /** Batches use a timer, because a hidden tab gets no animation frames. */
 const BATCH_MS = 25;
 
-/** A page of a thousand events costs a browser far less than a socket's frame for each. */
-async function readLog(api: Client, sessionId: string, signal: AbortSignal): Promise<TimelineInput[]> {
-  const events = [];
-  for await (const event of api.all.listEvents(sessionId, { extensions: true }, { signal, retries: 0 }))
-    events.push(event);
-  return events;
-}
-
-/** Follows a session's log. The calling component must be keyed by the session's id. */
+/**
+ * Follows a session's log. The calling component must be keyed by the session's id.
+ * @returns `lastPage` has the last rows of a long log, which can be shown before `timeline` is there. It knows nothing of
+ * earlier turns and jobs.
+ */
 export function useTimeline(sessionId: string) {
   const { api, live } = useTenant();
   const cache = useQueryClient();
   const [timeline, setTimeline] = useState(EMPTY);
+  const [lastPage, setLastPage] = useState(EMPTY);
   const [failure, setFailure] = useState<{ of: unknown; error: Error }>();
   const folded = useRef(EMPTY);
 
@@ -38,9 +36,12 @@ export function useTimeline(sessionId: string) {
     }
     const closing = new AbortController();
     const { signal } = closing;
+    const readPage = (order: Order, page?: string) =>
+      api.listEvents(sessionId, { extensions: true, order, page }, { signal, retries: 0 });
+    const onLastPage = (events: TimelineInput[]) => setLastPage(fold(EMPTY, events));
     async function follow() {
       // If this fails, the socket brings the same events, and says what is wrong.
-      if (folded.current.seq === 0) batch = await readLog(api, sessionId, signal).catch(() => []);
+      if (folded.current.seq === 0) batch = await readLog(readPage, onLastPage).catch(() => []);
       if (signal.aborted) return;
       flush();
       const stop = live.session(sessionId, {
@@ -58,5 +59,5 @@ export function useTimeline(sessionId: string) {
     };
   }, [api, live, cache, sessionId]);
 
-  return { timeline, error: failure?.of === live ? failure.error : null };
+  return { timeline, lastPage, error: failure?.of === live ? failure.error : null };
 }

@@ -1,7 +1,7 @@
 import { Button } from '@mantine/core';
 import { defaultRangeExtractor, useVirtualizer } from '@tanstack/react-virtual';
 import { ArrowDown, Hand } from 'lucide-react';
-import { useCallback, useEffect, useMemo, useRef, useState } from 'react';
+import { useCallback, useDeferredValue, useEffect, useMemo, useRef, useState } from 'react';
 import { useHeld } from '../../../approvals/held.ts';
 import { useFollowing } from '../../../components/use-following.ts';
 import { askingRows, isUndone, rowsOf, type Timeline } from './fold.ts';
@@ -21,6 +21,8 @@ export function TimelineView({ timeline }: { timeline: Timeline }) {
   const kept = [...asking, ...held.map(({ tool_use_id }) => rowOf(tool_use_id)).filter((index) => index >= 0)];
   const scroller = useRef<HTMLDivElement>(null);
   const [unfolded, setUnfolded] = useState<ReadonlySet<string>>(new Set());
+  // This holds for the one render in which a long log's earlier rows arrive. The row that is being read must stay put.
+  const hasGrownAtTop = useDeferredValue(rows[0]?.id) !== rows[0]?.id;
 
   // oxlint-disable-next-line react/incompatible-library -- Nothing that it returns is handed to a memoised component.
   const list = useVirtualizer({
@@ -30,6 +32,7 @@ export function TimelineView({ timeline }: { timeline: Timeline }) {
     estimateSize: () => ROW_HEIGHT,
     initialOffset: rows.length * ROW_HEIGHT,
     rangeExtractor: (range) => [...new Set([...defaultRangeExtractor(range), ...kept])].toSorted((a, b) => a - b),
+    anchorTo: hasGrownAtTop ? 'end' : 'start',
     overscan: 6,
     paddingStart: 16,
     paddingEnd: 16,
