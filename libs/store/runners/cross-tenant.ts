@@ -2,7 +2,7 @@ import type { RunnerMachine, RunnerState } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
 import { hashToken } from '../secrets/sealer.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { IS_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
+import { JOIN_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
 import { RUNNER_STATE } from './placements.ts';
 
 /** One WebSocket of a runner. */
@@ -65,7 +65,7 @@ const TAKE_OVER = `
 const UNNEEDED = `
   SELECT p.id FROM unnest($2::text[], $3::text[], $4::text[], $5::int[], $6::text[]) AS p (tenant_id, session_id, id, seq, left_by)
   WHERE NOT EXISTS (
-    SELECT FROM sessions s JOIN sessions root ON ${IS_ROOT_OF_S}
+    SELECT FROM sessions s ${JOIN_ROOT_OF_S}
     WHERE (s.tenant_id, s.id) = (p.tenant_id, p.session_id) AND root.runner_id = $1 AND s.last_seq >= p.seq
       AND (EXISTS (SELECT FROM jobs j WHERE (j.tenant_id, j.session_id) = (s.tenant_id, s.id) AND j.process_id = p.id AND j.ended_at IS NULL)
         OR NOT EXISTS (

@@ -1,6 +1,6 @@
 import type { RunnerMachine, RunnerState } from '#protocol';
 import { ExclusiveLockNeeded, type SessionLog } from '../log/session-log.ts';
-import { IS_ROOT_OF_S, POOL, Scoped } from '../tenancy/scope.ts';
+import { JOIN_ROOT_OF_S, POOL, Scoped } from '../tenancy/scope.ts';
 
 /** The `RunnerState` of the runner `r`, as SQL. */
 export const RUNNER_STATE = `CASE WHEN r.lost THEN 'lost' WHEN r.connection_id IS NULL OR r.online_until <= now() THEN 'away'
@@ -75,7 +75,7 @@ const PLACEMENT = `
      FROM runners r WHERE NOT (root.has_files AND EXISTS (SELECT FROM runners r WHERE r.id = root.runner_id AND r.pool = ${POOL} AND ${HAS_ROOM}))
        AND r.pool = ${POOL} AND ${RUNNER_STATE} = 'online'
      ORDER BY ${HAS_ROOM} DESC, -ln(1 - random()) / greatest(r.capacity - r.busy, 1) LIMIT 1) AS candidate
-  FROM sessions s JOIN sessions root ON ${IS_ROOT_OF_S} JOIN tenants t ON t.id = s.tenant_id
+  FROM sessions s ${JOIN_ROOT_OF_S} JOIN tenants t ON t.id = s.tenant_id
   WHERE s.tenant_id = $1 AND s.id = $2`;
 
 /** SQL that is true if nothing of the session `s` or its children is under way in its sandbox. */

@@ -1,13 +1,13 @@
 import type { SessionRef } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { IS_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
+import { JOIN_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
 import type { RunnerConnection } from './cross-tenant.ts';
 
 // Only a session that is being deleted is skipped, and it needs no size.
 const RECORD = `
   INSERT INTO workspace_sizes (tenant_id, session_id, runner_id, kb)
   SELECT s.tenant_id, s.id, $1, said.kb FROM unnest($2::text[], $3::text[], $4::bigint[]) AS said (tenant_id, id, kb)
-    JOIN sessions s ON (s.tenant_id, s.id) = (said.tenant_id, said.id) JOIN sessions root ON ${IS_ROOT_OF_S}
+    JOIN sessions s ON (s.tenant_id, s.id) = (said.tenant_id, said.id) ${JOIN_ROOT_OF_S}
   WHERE root.runner_id = $1 FOR KEY SHARE OF s SKIP LOCKED
   ON CONFLICT (tenant_id, session_id) DO UPDATE SET runner_id = $1, kb = excluded.kb`;
 

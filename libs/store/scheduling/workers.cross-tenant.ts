@@ -1,7 +1,7 @@
 import type { Actor, Page, PageQuery, WorkerStatus } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { IS_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
+import { JOIN_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
 import { byId, readCursor, toPage } from '../tenancy/paging.ts';
 
 export interface HeldLease extends SessionRef {
@@ -54,7 +54,7 @@ const HARNESSES = `
   SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.harness_id AS id,
     s.archived_at IS NOT NULL OR t.suspended_at IS NOT NULL OR 
       s.turn_id IS NULL AND coalesce(r.draining OR s.rewinding_until > now(), false) AS "mustStop"
-  FROM sessions s JOIN tenants t ON t.id = s.tenant_id JOIN sessions root ON ${IS_ROOT_OF_S} LEFT JOIN runners r ON r.id = root.runner_id
+  FROM sessions s JOIN tenants t ON t.id = s.tenant_id ${JOIN_ROOT_OF_S} LEFT JOIN runners r ON r.id = root.runner_id
   WHERE s.harness_id IS NOT NULL AND ${hereOrSilent('s.harness_worker')}`;
 
 export class Workers extends CrossTenant {

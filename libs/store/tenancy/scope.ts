@@ -15,8 +15,12 @@ export const poolOf = (quotas: Quotas): string => quotas.pool ?? DEFAULT_POOL;
 /** `poolOf` as SQL, for the tenant `t`. */
 export const POOL = `coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}')`;
 
-/** SQL that is true if the session `root` is the root of the family of the session `s`. */
-export const IS_ROOT_OF_S = "root.tenant_id = s.tenant_id AND root.id = coalesce(s.lineage ->> 'rootId', s.id)";
+/**
+ * SQL that joins the root of the family of the session `s`, as `root`. Its id is worked out in a subquery of its own.
+ * Under row-level security, Postgres looks up only plain values in an index, and would read all the tenant's sessions.
+ */
+export const JOIN_ROOT_OF_S = `CROSS JOIN LATERAL (SELECT coalesce(s.lineage ->> 'rootId', s.id) AS root_id OFFSET 0) AS its
+  JOIN sessions root ON root.tenant_id = s.tenant_id AND root.id = its.root_id`;
 
 /** One tenant's transaction, with the services that its queries use. */
 export interface QueryScope {
