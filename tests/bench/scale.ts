@@ -12,7 +12,7 @@ const SESSIONS = 24;
 const TURNS_EACH = 10;
 /** For each gateway, worker and runner. V8 needs this many turns to optimise most of their code. */
 const WARM_UP_TURNS = 240;
-const IDLE_MS = 5000;
+const IDLE_MS = 3000;
 /** Long enough for what follows a turn's end, such as the runner's next report. */
 const SETTLE_MS = 1500;
 const BASE_VOLUME = { tenants: 100, sessions: 3000 };
@@ -65,6 +65,16 @@ async function heldBy(stack: Stack): Promise<Map<string, number>> {
   ]);
 }
 
+/** The lesser of two samples, since a vacuum or a garbage collection that the load has caused may fall into one. */
+async function idleSecondOf(stack: Stack): Promise<Work> {
+  const sample = () => workOf(stack, () => sleep(IDLE_MS)).then((work) => dividedBy(work, work.seconds));
+  const [one, other] = [await sample(), await sample()];
+  return {
+    ...one,
+    totals: new Map([...one.totals].map(([name, count]) => [name, Math.min(count, other.totals.get(name) ?? 0)])),
+  };
+}
+
 async function measure(stack: Stack, tenants: TestTenant[], name: string, warmUpTurns: number): Promise<Stage> {
   // A page goes to the WAL whole when it is first changed after a checkpoint. The warm-up takes most of that.
   await stack.sql('CHECKPOINT');
@@ -78,10 +88,9 @@ async function measure(stack: Stack, tenants: TestTenant[], name: string, warmUp
   const first = await settled(async () => (sessions = await openSessions(stack, tenants)).converse(1));
   const later = await settled(() => sessions.converse(TURNS_EACH));
   const held = await heldBy(stack);
-  const idle = await workOf(stack, () => sleep(IDLE_MS));
+  const idleSecond = await idleSecondOf(stack);
   await sessions.close();
 
-  const idleSecond = dividedBy(idle, idle.seconds);
   const each = (work: Work, count: number) => dividedBy(without(work, idleSecond, work.seconds), count);
   const turn = each(later, SESSIONS * TURNS_EACH);
   return { name, turn, newSession: without(each(first, SESSIONS), turn, 1), idleSecond, held };
