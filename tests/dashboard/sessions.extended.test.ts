@@ -321,7 +321,8 @@ test('a long session shows its end before the rest has arrived, and the row that
   const { y } = await row(3).boundingBox();
   release();
   await row(1503).waitFor();
-  await eventually(async () => Math.abs((await row(1503).boundingBox()).y - y) < 2, 5000);
+  await row(1499).waitFor();
+  expect(Math.abs((await row(1503).boundingBox()).y - y)).toBeLessThan(2);
 }, 120_000);
 
 test('a session of 10,000 events keeps the page small, and follows the end unless the reader has left it', async () => {
