@@ -5,7 +5,7 @@ import { bash, says, TestSession, type Stack, type TestTenant } from '#testing';
 import { columnsOf, range } from '../fixtures/faults.fixture.ts';
 import { countOf, follow, memoryMb, type Figure } from './figures.ts';
 import { proportionalMb, sum } from './processes.ts';
-import { countStatements, dividedBy, postgresPid, serversOf, without, workOf, type Work } from './work.ts';
+import { countStatements, dividedBy, lesserOf, postgresPid, serversOf, without, workOf, type Work } from './work.ts';
 
 const TENANTS = 8;
 const SESSIONS = 24;
@@ -68,11 +68,7 @@ async function heldBy(stack: Stack): Promise<Map<string, number>> {
 /** The lesser of two samples, since a vacuum or a garbage collection that the load has caused may fall into one. */
 async function idleSecondOf(stack: Stack): Promise<Work> {
   const sample = () => workOf(stack, () => sleep(IDLE_MS)).then((work) => dividedBy(work, work.seconds));
-  const [one, other] = [await sample(), await sample()];
-  return {
-    ...one,
-    totals: new Map([...one.totals].map(([name, count]) => [name, Math.min(count, other.totals.get(name) ?? 0)])),
-  };
+  return lesserOf(await sample(), await sample());
 }
 
 async function measure(stack: Stack, tenants: TestTenant[], name: string, warmUpTurns: number): Promise<Stage> {

@@ -119,3 +119,9 @@ export function dividedBy(work: Work, divisor: number): Work {
   const divide = (counts: Counts): Counts => new Map([...counts].map(([name, count]) => [name, count / divisor]));
   return { ...work, totals: divide(work.totals), pages: divide(work.pages) };
 }
+
+export function lesserOf(one: Work, other: Work): Work {
+  const lesser = (part: 'totals' | 'pages'): Counts =>
+    new Map([...one[part]].map(([name, count]) => [name, Math.min(count, other[part].get(name) ?? 0)]));
+  return { ...one, totals: lesser('totals'), pages: lesser('pages') };
+}
