@@ -27,14 +27,15 @@ export async function memoryFigures(stack: Stack): Promise<Figure[]> {
 
   /** Times each call from its tool.started event to its result, using the timestamps in the log. */
   async function timeRecalls(queries: string[]): Promise<number[]> {
-    stack.model.script(
-      queries.map((query) => calls('recall', { query })),
-      says('Done.'),
-    );
     const session = await tenant.session({ resources: [{ type: 'memory_store', memory_store_id: id }] });
     const stream = await follow(session);
-    await session.send('Go.');
-    await stream.idle();
+    // Each call has a turn of its own, since the calls of one reply would run together and wait for each other.
+    for (const query of queries) {
+      stack.model.script(calls('recall', { query }), says('Done.'));
+      await session.send('Go.');
+      await stream.idle();
+      stack.model.requests.length = 0;
+    }
     await stream.close();
     if ((await session.results()).some(({ text }) => !text.includes('<memory ')))
       throw new Error('A recall found nothing');
