@@ -9,25 +9,27 @@ const MAX_TERMS = 32;
 const COMMON = 1000;
 const SHORTLIST = 60;
 
-const HAVING = 'SELECT memory FROM memory_terms WHERE tenant_id = $1';
-
-const having = (term: string): string => `${HAVING} AND store = rarest_first.store AND term = ${term}`;
+/** SQL for the memories of the store `store.number` that have a word. */
+const having = (term: string, column = 'memory'): string =>
+  `SELECT ${column} FROM memory_terms WHERE tenant_id = $1 AND store = store.number AND term = ${term}`;
 
 /**
- * Batches of the memories that may have all of `terms`, newest first, each with the words that are left to look up. If
- * the rarest word is not common, its memories are the only batch. Otherwise each batch has the two rarest words, since
- * reading on in an index costs a tenth of a look-up. Postgres makes a batch only when the one before did not suffice.
+ * Batches of the memories that may have all of `terms`, which has the rarest word first. They come newest first, each with
+ * the words that are left to look up. If the rarest word is not common, its memories are the only batch. Otherwise each
+ * batch has the two rarest words, since reading on in an index costs a tenth of a look-up. Postgres makes a batch only
+ * when the one before did not suffice.
+ * `width_bucket` is a binary search. It needs a rising array, so `second` holds the memories' numbers negated.
  */
 const BATCHES = `
   WITH RECURSIVE batches (memories, unchecked, below) AS (
     SELECT CASE WHEN in_pairs THEN '{}' ELSE newest END, terms[2:], CASE WHEN in_pairs THEN newest[1] + 1 END
     UNION ALL
     SELECT ARRAY(
-      SELECT unnest(second) INTERSECT ${having('terms[1]')} AND memory BETWEEN second[cardinality(second)] AND second[1]
-      ORDER BY 1 DESC
-    ), terms[3:], second[${COMMON}]
+      ${having('terms[1]')} AND memory BETWEEN -second[cardinality(second)] AND -second[1]
+        AND second[width_bucket(-memory, second)] = -memory ORDER BY memory DESC
+    ), terms[3:], -second[${COMMON}]
     FROM batches, LATERAL (
-      SELECT ARRAY(${having('terms[2]')} AND memory < below ORDER BY memory DESC LIMIT ${COMMON}) AS second OFFSET 0
+      SELECT ARRAY(${having('terms[2]', '-memory')} AND memory < below ORDER BY memory DESC LIMIT ${COMMON}) AS second OFFSET 0
     ) next
     WHERE below IS NOT NULL
   ) SELECT unnest(memories) AS memory, unchecked FROM batches`;
@@ -43,7 +45,7 @@ const SEARCH = `
     FROM memory_stores store,
       (SELECT lexeme AS term FROM unnest(memory_words($3)) ORDER BY positions[1] LIMIT ${MAX_TERMS}) asked,
       LATERAL (
-        SELECT ARRAY(${HAVING} AND store = store.number AND term = asked.term ORDER BY memory DESC LIMIT ${COMMON}) AS memories
+        SELECT ARRAY(${having('asked.term')} ORDER BY memory DESC LIMIT ${COMMON}) AS memories
         OFFSET 0
       ) newest
     WHERE store.tenant_id = $1 AND store.id = ANY($2) AND cardinality(newest.memories) > 0
@@ -55,10 +57,10 @@ const SEARCH = `
     GROUP BY memory ORDER BY sum(weight) DESC, memory DESC LIMIT ${SHORTLIST}
   ), complete AS (
     SELECT found.memory FROM (
-      SELECT store, array_agg(term ORDER BY count, memories[count]) AS terms, min(count) = ${COMMON} AND count(*) > 1 AS in_pairs
+      SELECT store AS number, array_agg(term ORDER BY count, memories[count]) AS terms, min(count) = ${COMMON} AND count(*) > 1 AS in_pairs
       FROM hits GROUP BY store HAVING max(count) = ${COMMON}
-    ) rarest_first, LATERAL (
-      SELECT memories AS newest FROM hits WHERE store = rarest_first.store AND term = terms[1] OFFSET 0
+    ) store, LATERAL (
+      SELECT memories AS newest FROM hits WHERE hits.store = store.number AND term = terms[1] OFFSET 0
     ) rarest, LATERAL (
       SELECT memory FROM (${BATCHES}) candidate
       WHERE NOT EXISTS (SELECT FROM unnest(unchecked) other WHERE (${having('other')} AND memory = candidate.memory) IS NULL)
