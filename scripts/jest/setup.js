@@ -1,8 +1,8 @@
-import { build, bundleForTests } from '../toolchain/compile.js';
+import { build } from '../toolchain/compile.js';
 
 export default async function setUpJest() {
   build();
-  process.env.PADDOCK_TEST_BUNDLES = bundleForTests();
+  process.env.PADDOCK_TEST_QUICK_START = '1';
   const { shareServices } = await import('../../dist/libs/testing/services/shared.js');
   globalThis.stopServices = await shareServices();
 }

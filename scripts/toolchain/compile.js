@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fail, filesUnder, root, runTool } from './project.js';
@@ -10,6 +10,13 @@ const STAGING = `${STATE}/staging`;
 const RECENT_MS = 15 * 60_000;
 const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/toolchain/compile.js'];
 const LIMITS = { script: 'scripts/toolchain/model-limits.js', output: 'libs/models/generated/limits.ts' };
+const BUNDLE_CONFIG = 'scripts/bundle.rolldown.js';
+
+export const PROGRAMS = ['cli', 'gateway', 'worker', 'runner'];
+export const CHUNKS = 'dist/chunks';
+/** Where the compiled main.ts of a program goes. */
+export const entryOf = (program) => `dist/apps/${program}/entry.js`;
+const mainOf = (program) => `dist/apps/${program}/main.js`;
 
 const at = (path) => join(root, path);
 
@@ -22,7 +29,8 @@ export function build() {
     const sources = ['apps', 'libs', 'tests']
       .flatMap(filesUnder)
       .filter((path) => /(?<!\.test)\.ts$/.test(path) && !path.startsWith('apps/dashboard/'));
-    whenChanged('tsc', ['tsconfig.json', ...sources], 'dist/apps/cli/main.js', emit);
+    whenChanged('tsc', ['tsconfig.json', ...sources], entryOf('cli'), emit);
+    whenChanged('programs', [`${STATE}/tsc`, BUNDLE_CONFIG], mainOf('cli'), bundlePrograms);
   });
 }
 
@@ -33,18 +41,6 @@ export function buildDashboard() {
     const sources = files.filter((path) => !/\.(test\.ts|md)$/.test(path));
     whenChanged('dashboard', sources, 'dist/dashboard/index.html', bundleDashboard);
   });
-}
-
-/** Bundles the built programs into a few files each, since tests start them hundreds of times. */
-export function bundleForTests() {
-  const config = 'scripts/for-tests.rolldown.js';
-  withLock('lock', () =>
-    whenChanged('bundles', [`${STATE}/tsc`, config, 'scripts/bundled-main.js'], 'dist/for-tests/cli/main.js', () => {
-      const { status, stderr } = runTool('rolldown', ['--config', config]);
-      if (status !== 0) fail(`The tests' bundles could not be made:\n${stderr}`);
-    }),
-  );
-  return at('dist/for-tests');
 }
 
 function withLock(name, work) {
@@ -91,39 +87,63 @@ function generateLimits() {
 function emit() {
   rmSync(at(STAGING), { recursive: true, force: true });
   const { status, stdout, stderr } = runTool('tsc', ['--noCheck', '--outDir', STAGING]);
-  const emitted = new Set(filesUnder(STAGING).map((path) => join('dist', relative(STAGING, path))));
+  const emitted = filesUnder(STAGING);
   // 2 means that tsc wrote its output in spite of errors; 1 that it held some back, such as a declaration file.
-  if (emitted.size === 0 || (status !== 0 && status !== 1 && status !== 2)) fail(`tsc failed:\n${stdout}${stderr}`);
+  if (emitted.length === 0 || (status !== 0 && status !== 1 && status !== 2)) fail(`tsc failed:\n${stdout}${stderr}`);
   process.stderr.write(stdout);
 
-  for (const path of emitted) {
-    const staged = at(join(STAGING, relative('dist', path)));
-    if (path === 'dist/apps/cli/main.js') chmodSync(staged, 0o755);
-    mkdirSync(dirname(at(path)), { recursive: true });
-    renameSync(staged, at(path));
+  const kept = new Set(PROGRAMS.map(mainOf));
+  for (const staged of emitted) {
+    const path = join('dist', relative(STAGING, staged));
+    const program = PROGRAMS.find((name) => path === mainOf(name));
+    const place = program ? entryOf(program) : path;
+    move(staged, place);
+    kept.add(place);
   }
   for (const path of ['dist/apps', 'dist/libs', 'dist/tests'].flatMap(filesUnder)) {
-    if (!emitted.has(path)) rmSync(at(path));
+    if (!kept.has(path)) rmSync(at(path));
   }
   rmSync(at(STAGING), { recursive: true });
 }
 
-/**
- * index.html is moved last, so it never refers to a missing asset. The assets of recent builds are kept, because open
- * tabs may still request them.
- */
+/** Each program's main.js only loads its bundle. */
+function bundlePrograms() {
+  const staging = `${STATE}/chunks`;
+  const { status, stderr } = runTool('rolldown', ['--config', BUNDLE_CONFIG, '--dir', staging, '--cleanDir']);
+  if (status !== 0) fail(`The programs could not be bundled:\n${stderr}`);
+  const entries = PROGRAMS.map((name) => `${staging}/${name}.js`);
+  publish(staging, CHUNKS, entries);
+  for (const name of PROGRAMS) {
+    writeFileSync(at(`${staging}/main.js`), `#!/usr/bin/env node\nimport '../../chunks/${name}.js';\n`, {
+      mode: 0o755,
+    });
+    renameSync(at(`${staging}/main.js`), at(mainOf(name)));
+  }
+}
+
 function bundleDashboard() {
   const staging = `${STATE}/bundle`;
   const args = ['build', 'apps/dashboard', '--outDir', at(staging), '--emptyOutDir', '--logLevel', 'error'];
   const { status, stdout, stderr } = runTool('vite', args, { env: { ...process.env, NODE_ENV: 'production' } });
   if (status !== 0) fail(`The dashboard did not build:\n${stdout}${stderr}`);
+  publish(staging, 'dist/dashboard', [`${staging}/index.html`]);
+}
 
+/**
+ * Moves a bundle into place. Its entries go last, so they never refer to a missing file. The files of recent builds are
+ * kept, because an open tab or a running server may still load them.
+ */
+function publish(staging, folder, entries) {
   const stale = Date.now() - RECENT_MS;
-  mkdirSync(at('dist/dashboard/assets'), { recursive: true });
-  for (const path of [...filesUnder(`${staging}/assets`), `${staging}/index.html`]) {
-    renameSync(at(path), at(join('dist/dashboard', relative(staging, path))));
+  for (const path of [...filesUnder(staging).filter((each) => !entries.includes(each)), ...entries]) {
+    move(path, join(folder, relative(staging, path)));
   }
-  for (const path of filesUnder('dist/dashboard/assets')) {
+  for (const path of filesUnder(folder)) {
     if (statSync(at(path)).mtimeMs < stale) rmSync(at(path));
   }
+}
+
+function move(from, to) {
+  mkdirSync(dirname(at(to)), { recursive: true });
+  renameSync(at(from), at(to));
 }

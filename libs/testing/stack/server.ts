@@ -9,12 +9,15 @@ const ROOT = fileURLToPath(new URL('../../..', import.meta.url)).replace(/dist\/
 
 /** Most of what a server allocates while it starts stays alive, so an early garbage collection is wasted work. */
 const LAZY_GC = ['--single-threaded-gc', '--min-semi-space-size=32', '--max-semi-space-size=32'];
+/** Optimising Prisma's query compiler takes longer than a test's server spends in it. */
+const PLAIN_WASM = ['--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
+
+/** The environment of a server whose password hashes are cheap. */
+export const CHEAP_PASSWORDS = { NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'scripts/cheap-scrypt.cjs'))}` };
 
 export type ServerName = 'gateway' | 'worker' | 'runner';
 
-/** The entry point of a program. Under Jest, this is the program's bundle. */
-export const mainOf = (name: ServerName | 'cli'): string =>
-  join(process.env.PADDOCK_TEST_BUNDLES ?? `${ROOT}dist/apps`, name, 'main.js');
+export const mainOf = (name: ServerName | 'cli'): string => join(ROOT, 'dist/apps', name, 'main.js');
 
 /** A gateway, a worker or a runner, as a child process that gets only the given environment. It is killed when this process ends. */
 export class TestServer {
@@ -90,7 +93,9 @@ export class TestServer {
       ...sandboxSettings(),
       ...this.environment,
     };
-    const flags = process.env.PADDOCK_TEST_BUNDLES ? [...LAZY_GC, this.longLived ? '--opt' : '--no-opt'] : [];
+    const flags = process.env.PADDOCK_TEST_QUICK_START
+      ? [...LAZY_GC, ...PLAIN_WASM, this.longLived ? '--opt' : '--no-opt']
+      : [];
     const log = openSync(this.log, 'a');
     const command = [...this.wrapper, process.execPath, ...flags, mainOf(this.name)];
     const child = spawn('setpriv', ['--pdeathsig', 'KILL', ...command], {

@@ -11,7 +11,7 @@ import {
   type TestRedis,
 } from '../services/index.ts';
 import { Http } from './http.ts';
-import { TestServer, type ServerName } from './server.ts';
+import { CHEAP_PASSWORDS, TestServer, type ServerName } from './server.ts';
 import { TestTenant } from './tenant.ts';
 
 export interface StackOptions {
@@ -86,7 +86,7 @@ export class Stack {
       PADDOCK_SECRET_KEY: randomBytes(24).toString('hex'),
       PADDOCK_RUNNER_TOKEN: randomBytes(24).toString('hex'),
       PADDOCK_PRIVATE_HOSTS: [model.host, ...(options.privateHosts ?? [])].join(),
-      ...(options.cheapPasswords && { CHEAP_SCRYPT: '1' }),
+      ...(options.cheapPasswords && CHEAP_PASSWORDS),
       ...settings,
     };
     const stack = new Stack(model, database, redis, environment, options.longLived);
