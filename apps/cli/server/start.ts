@@ -6,12 +6,11 @@ import { readSettings, storageUrl, SetupError, type Settings } from '#settings';
 import { paddockCommand } from '../common/local-server.ts';
 import { finishStart } from './banner.ts';
 import { claimDataDirectory } from './data/directory.ts';
-import { privatePostgres } from './data/database.ts';
+import { privatePostgres } from './data/private-postgres.ts';
 import { ServerLog } from './processes/server-log.ts';
 import { newKey, provideKeys } from './data/keys.ts';
 import type { ServerName } from '../common/manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
-import { reviewRestore } from './restore.ts';
 import { ServerProcess } from './processes/server-process.ts';
 import { Supervisor } from './processes/supervisor.ts';
 
@@ -41,20 +40,12 @@ export async function start(): Promise<void> {
 async function bringUp(settings: Settings, supervisor: Supervisor, log: ServerLog): Promise<string> {
   const { PADDOCK_DATA_DIR } = settings;
   const keys = provideKeys(settings);
-  const DATABASE_URL = settings.DATABASE_URL ?? (await startPrivatePostgres(PADDOCK_DATA_DIR, supervisor, log));
-  await reviewRestore(settings, DATABASE_URL);
-
   const PADDOCK_RUNNER_TOKEN = settings.PADDOCK_RUNNER_TOKEN ?? newKey();
-  const provided = {
-    ...keys,
-    DATABASE_URL,
-    PADDOCK_DATA_DIR,
-    PADDOCK_RUNNER_TOKEN,
-    PADDOCK_STORAGE_URL: storageUrl(settings),
-  };
-  const server = (name: ServerName) => new ServerProcess(name, provided, log, settings.PADDOCK_DRAIN_SECONDS);
+  const provided = { ...keys, PADDOCK_DATA_DIR, PADDOCK_RUNNER_TOKEN, PADDOCK_STORAGE_URL: storageUrl(settings) };
+  const database = provideDatabase(settings, supervisor, log);
+  const server = (name: ServerName) => new ServerProcess(name, provided, log, settings.PADDOCK_DRAIN_SECONDS, database);
   const gateway = server('gateway');
-  await supervisor.start({ gateway, worker: server('worker') });
+  await Promise.all([database, supervisor.start({ gateway, worker: server('worker') })]);
 
   // The runner stops first, so that the worker can record how its commands ended. Its usual half hour of draining is
   // too long for Ctrl-C.
@@ -71,6 +62,17 @@ async function bringUp(settings: Settings, supervisor: Supervisor, log: ServerLo
   await supervisor.start({ runner: new ServerProcess('runner', forRunner, log, drainSeconds) });
 
   return finishStart(settings, url, keys.PADDOCK_OPERATOR_KEY, { log: log.path, command: paddockCommand() });
+}
+
+/** Resolves when servers may use the database. */
+async function provideDatabase(settings: Settings, supervisor: Supervisor, log: ServerLog) {
+  // The store's code loads while Postgres starts.
+  const [DATABASE_URL, { reviewRestore }] = await Promise.all([
+    settings.DATABASE_URL ?? startPrivatePostgres(settings.PADDOCK_DATA_DIR, supervisor, log),
+    import('./restore.ts'),
+  ]);
+  await reviewRestore(settings, DATABASE_URL);
+  return { DATABASE_URL };
 }
 
 async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, log: ServerLog): Promise<string> {

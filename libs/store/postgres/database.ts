@@ -63,9 +63,7 @@ export class Database {
     const { rows } = await pool.query<{ bypasses: boolean }>(
       'SELECT rolsuper OR rolbypassrls AS bypasses FROM pg_roles WHERE rolname = current_user',
     );
-    const database = new Database(pool, openPool(url, 1, stallMs, logger), rows[0]?.bypasses ?? true, logger);
-    await database.orm.warmUp(pool);
-    return database;
+    return new Database(pool, openPool(url, 1, stallMs, logger), rows[0]?.bypasses ?? true, logger);
   }
 
   /**

@@ -52,13 +52,6 @@ export class PooledOrm {
 export class OrmPool {
   private readonly free: PooledOrm[] = [];
 
-  /** Prisma's first query loads its compiler, which is too slow to do under a session's lock. */
-  async warmUp(pool: pg.Pool): Promise<void> {
-    const pooled = this.acquire((query) => pool.query(query));
-    await pooled.orm.tenant.count({ where: { id: '' } });
-    pooled.release();
-  }
-
   acquire(send: Send): PooledOrm {
     const pooled = this.free.pop() ?? new PooledOrm(this.free);
     pooled.send = send;

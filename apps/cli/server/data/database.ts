@@ -1,22 +1,10 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { Cluster, writeSecret } from '#cluster';
 import { SetupError, type Settings } from '#settings';
 import { maintain, migrate, type Maintenance } from '#store';
 import { clusterDirectory } from './directory.ts';
 import { keysPath } from './keys.ts';
-
-/**
- * Marks a cluster that was unpacked from a backup. Starting Postgres erases the evidence, so this file keeps it until
- * the database records it.
- */
-const unpackedNote = (dataDirectory: string): string => join(dataDirectory, 'unpacked');
-
-export function privatePostgres(dataDirectory: string, onLine?: (line: string) => void): Cluster {
-  const cluster = new Cluster(clusterDirectory(dataDirectory), { maxConnections: 200, onLine });
-  if (cluster.unpacked) writeSecret(unpackedNote(dataDirectory), '');
-  return cluster;
-}
+import { privatePostgres, unpackedNote } from './private-postgres.ts';
 
 export const wasUnpacked = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
   !DATABASE_URL && existsSync(unpackedNote(PADDOCK_DATA_DIR));

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { ManagedProcess } from '#cluster';
-import { SetupError, Variables } from '#settings';
+import { AWAIT_SETTINGS, SetupError, Variables } from '#settings';
 import type { ServerLog } from './server-log.ts';
 import { mainOf, type ServerName } from '../../common/manifest.ts';
 import type { Restartable } from './supervisor.ts';
@@ -12,6 +12,9 @@ const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_C
 
 /** A runner is beside tenants' code, so it gets only these settings: no database, no key and no proxy's password. */
 const RUNNER_SETTING = /^PADDOCK_(RUNNER_.*|SANDBOX_.*|CACHE_DIR|DISK_RESERVE_MB|HARNESSES_DIR|HOST|LOG_LEVEL)$/;
+
+/** V8 sizes each heap as if its process had the machine to itself, and would let it hold over 200 MB of garbage. */
+const HEAP_FLAGS = ['--max-semi-space-size=8', '--heap-growing-percent=40'];
 
 const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
 
@@ -29,20 +32,31 @@ export class ServerProcess implements Restartable {
     private readonly provided: Record<string, string>,
     private readonly log: ServerLog,
     private readonly drainSeconds: number,
+    /** Settings that are not known yet. The server loads its code meanwhile, and then waits for them. */
+    private readonly later: Promise<Record<string, string>> = Promise.resolve({}),
   ) {}
 
   async start(): Promise<ManagedProcess> {
     const settings = Object.keys(Variables.shape).filter((name) => this.name !== 'runner' || RUNNER_SETTING.test(name));
     const tracing = Object.keys(process.env).filter((name) => this.name === 'worker' && name.startsWith('OTEL_'));
     const known = [...INHERITED, ...settings, ...tracing].map((name) => [name, process.env[name]]);
-    const service = new ManagedProcess(process.execPath, [fileURLToPath(mainOf(this.name))], {
-      env: { ...Object.fromEntries(known), ...this.provided, ...(this.port && { PORT: String(this.port) }) },
+    const service = new ManagedProcess(process.execPath, [...HEAP_FLAGS, fileURLToPath(mainOf(this.name))], {
+      env: {
+        ...Object.fromEntries(known),
+        ...this.provided,
+        ...(this.port && { PORT: String(this.port) }),
+        [AWAIT_SETTINGS]: '1',
+      },
       // If we die, the private Postgres stops too, so the server could not drain. Kill it, which frees its port.
       orphanSignal: 'KILL',
       extra: 'ipc',
       onLine: (line) => this.log.record(this.name, line),
     });
     this.#service = service;
+    this.later.then(
+      (more) => service.child.send(more, () => undefined),
+      () => service.child.kill('SIGKILL'),
+    );
     const ready = new Promise<z.infer<typeof Ready>>((resolve) => {
       service.child.on('message', (message) => {
         const { data } = Ready.safeParse(message);
