@@ -14,7 +14,15 @@ import { json, stored } from '../postgres/orm.ts';
 import { byId, createdWithin, pageById, readNumberCursor, toPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
-function present(agent: AgentColumns, { version, definition, createdAt }: AgentVersion): Agent {
+type AgentFields = Pick<AgentColumns, 'id' | 'createdAt' | 'archivedAt'>;
+type VersionFields = Pick<AgentVersion, 'version' | 'definition' | 'createdAt'>;
+
+const GET = `
+  SELECT a.id, a.created_at AS "createdAt", a.archived_at AS "archivedAt", v.version, v.definition, v.created_at AS "savedAt"
+  FROM agents a JOIN agent_versions v ON v.tenant_id = $1 AND v.agent_id = a.id AND v.version = coalesce($3::bigint, a.version)
+  WHERE a.tenant_id = $1 AND a.id = $2`;
+
+function present(agent: AgentFields, { version, definition, createdAt }: VersionFields): Agent {
   return {
     id: agent.id,
     type: 'agent',
@@ -59,11 +67,8 @@ export class Agents extends Scoped {
   }
 
   async get(id: string, version?: number): Promise<Agent | null> {
-    const agent = await this.orm.agent.findUnique({ where: this.key(id) });
-    if (!agent) return null;
-    const key = { tenantId: this.tenantId, agentId: id, version: version ?? agent.version };
-    const row = await this.orm.agentVersion.findUnique({ where: { tenantId_agentId_version: key } });
-    return row && present(agent, row);
+    const row = await this.first<AgentFields & VersionFields & { savedAt: Date }>(GET, [id, version]);
+    return row ? present(row, { ...row, createdAt: row.savedAt }) : null;
   }
 
   /** Those of these agents that are not archived. */

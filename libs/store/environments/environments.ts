@@ -10,8 +10,8 @@ import {
   type Page,
   type PageQuery,
 } from '#protocol';
-import type { Environment as Columns } from '../generated/client.ts';
-import { stored, timestampsOf } from '../postgres/orm.ts';
+import { Prisma, type Environment as Columns } from '../generated/client.ts';
+import { selectList, stored, timestampsOf } from '../postgres/orm.ts';
 import { pageById, presentPage } from '../tenancy/paging.ts';
 import { Scoped } from '../tenancy/scope.ts';
 
@@ -30,6 +30,8 @@ export interface EnvironmentFields {
 
 /** What a session's steps need to know of its environment. */
 type SessionEnvironment = Pick<EnvironmentFields, 'networking' | 'variables'>;
+
+const GET = `SELECT ${selectList('e', Object.keys(Prisma.EnvironmentScalarFieldEnum))} FROM environments e WHERE tenant_id = $1 AND id = $2`;
 
 function present(row: Columns): Environment {
   return {
@@ -71,8 +73,8 @@ export class Environments extends Scoped {
   }
 
   async get(id: string): Promise<Environment | null> {
-    const row = await this.orm.environment.findUnique({ where: this.key(id) });
-    return row && present(row);
+    const row = await this.first<Columns>(GET, [id]);
+    return row ? present(row) : null;
   }
 
   /** A lock `to change` is exclusive. Any number of transactions may hold a lock `to use` at once. */

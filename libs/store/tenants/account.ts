@@ -1,10 +1,12 @@
 import { found, quotaInForce, type Quotas, type Tenant } from '#protocol';
-import type { Tenant as Columns } from '../generated/client.ts';
-import { stored } from '../postgres/orm.ts';
+import { Prisma, type Tenant as Columns } from '../generated/client.ts';
+import { selectList, stored } from '../postgres/orm.ts';
 import { requestPurge } from '../runners/purges.ts';
 import { notifyAccessChange, poolOf, Scoped } from '../tenancy/scope.ts';
 
 export type TenantRow = Omit<Columns, 'quotas'> & { quotas: Quotas };
+
+const GET = `SELECT ${selectList('t', Object.keys(Prisma.TenantScalarFieldEnum))} FROM tenants t WHERE id = $1`;
 
 const tenantRow = (columns: Columns): TenantRow => ({ ...columns, quotas: stored(columns.quotas) });
 
@@ -37,9 +39,7 @@ export class Account extends Scoped {
   }
 
   async get(): Promise<TenantRow> {
-    return tenantRow(
-      found(await this.orm.tenant.findUnique({ where: { id: this.tenantId } }), 'tenant', this.tenantId),
-    );
+    return found(await this.first<TenantRow>(GET), 'tenant', this.tenantId);
   }
 
   lock(): Promise<TenantRow> {
