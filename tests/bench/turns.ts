@@ -66,14 +66,14 @@ export async function latencyFigures(stack: Stack): Promise<Figure[]> {
   return [
     part('an HTTP request, one way', request),
     part('a commit', commit),
-    part('a BullMQ hop', hop),
+    part("a BullMQ hop, which only a session's first turn takes", hop),
     part('a sandboxed bash -c true', command),
-    { ...first, ...floor(2 * request + 2 * commit + hop) },
+    { ...first, ...floor(2 * request + 2 * commit) },
     { ...median('The same, turns 81 to 120', late), baseline: { name: 'turns 2 to 6', value: first.value } },
     { ...median('One shell step, from request to request', steps), ...floor(2 * request + 2 * commit + command) },
     {
       ...median('Approval sent to next model request, with its command', answers),
-      ...floor(2 * request + 3 * commit + hop + command),
+      ...floor(2 * request + 3 * commit + command),
     },
   ];
 }

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { bash, eventually, hold, says, startRedis, TestServer, TestSession, toolset } from '#testing';
 import { HeldCommand, lockSession, range, writersWait } from '../fixtures/faults.fixture.ts';
@@ -121,6 +122,40 @@ describe('on Redis', () => {
       expect(await readiness(worker)).toMatchObject({ status: 503, queue: true });
       await worker.kill();
     } finally {
+      redis.disconnect();
+    }
+  });
+
+  test('a session stays with the worker that has just run it, unless that one is half full or gone', async () => {
+    stack.model.respond(() => says('Done.'));
+    const redis = new Redis(stack.redis.url);
+    const worker = await stack.add('worker', { PADDOCK_WORKER_POOL: 'warm' });
+    const tenants = await Promise.all(range(1, 2).map(() => stack.tenant({ quotas: { pool: 'warm' } })));
+    const [session, other] = await Promise.all(tenants.map((tenant) => tenant.start('First.')));
+    const queue = new Queue('turns-warm', { connection: redis });
+    try {
+      await Promise.all([session.ended(), other.ended()]);
+      await queue.pause();
+      await session.send('Past the queue.');
+      expect((await session.ended()).outcome).toBe('completed');
+
+      const gate = hold();
+      stack.model.script([gate, says('Done.')]);
+      await other.send('Take one of the two slots.');
+      await other.next('span.model_request_start');
+      await session.send('Through the queue.');
+      await eventually(async () => (await queue.getJobs()).some((job) => job?.data.sessionId === session.id));
+      expect(await session.events('turn.started')).toHaveLength(2);
+      await queue.resume();
+      gate.release();
+      await Promise.all([session.ended(), other.ended()]);
+
+      await worker.killAndReplace();
+      await session.send('To another worker.');
+      expect((await session.ended()).outcome).toBe('completed');
+    } finally {
+      await worker.kill();
+      await queue.close();
       redis.disconnect();
     }
   });

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { EMPTY_STATE, weightOf, type State } from '#agent';
 import { LOGGER, SETTINGS, type Logger, type Settings } from '#settings';
-import { isOutage, Store, type Consumer, type FairScheduler, type SessionRef } from '#store';
+import { isOutage, Store, type Consumer, type FairScheduler, type SessionOffer, type SessionRef } from '#store';
 import { metrics } from '../common/metrics.ts';
 import { Effects } from './effects.ts';
 import { FEATURES, type Feature } from './feature.ts';
@@ -23,7 +23,7 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
   private readonly states = new LRUCache<string, State>({ maxSize: CACHED_STATE_BYTES, sizeCalculation: weightOf });
   private readonly draining = new AbortController();
   private readonly dependencies: RunDependencies;
-  /** Sessions arrive by the queue, or by the bus if they are tied to this worker. Both kinds share these slots. */
+  /** Sessions arrive by the queue, or by the bus if this worker ran them last or they are tied to it. Both kinds share these slots. */
   private readonly slots: LimitFunction;
   /** Sessions that arrived by the bus, and are waiting for a slot. */
   private readonly woken = new Set<string>();
@@ -81,22 +81,33 @@ export class SessionConsumer implements OnApplicationBootstrap, OnModuleDestroy 
       this.settings.PADDOCK_WORKER_CONCURRENCY,
       (session, queuedAt) => this.slots(() => this.serve(session, queuedAt)),
     );
+    // It listens while it drains too, to pass offers on.
     await store.bus.subscribe(
       'worker',
       leases.workerId,
-      (message) => message?.type === 'wake' && this.wake(message),
-      this.draining.signal,
+      (message) => (message?.type === 'offer' ? this.onOffer(message) : message?.type === 'wake' && this.wake(message)),
+      new AbortController().signal,
     );
   }
 
+  /** A worker that is half full passes the session on, so that load still spreads to the others. */
+  private onOffer(offer: SessionOffer): void {
+    const taken = this.slots.activeCount + this.slots.pendingCount;
+    if (this.open && taken < this.slots.concurrency / 2) this.wake(offer);
+    else this.dependencies.store.backlog.decline(offer).catch(this.warnLost);
+  }
+
+  private readonly warnLost = (err: unknown): void =>
+    this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it');
+
   private wake({ tenantId, sessionId }: SessionRef): void {
-    if (this.woken.has(sessionId)) return;
+    if (this.woken.has(sessionId) || this.draining.signal.aborted) return;
     this.woken.add(sessionId);
     const queuedAt = Date.now();
     this.slots(() => {
       this.woken.delete(sessionId);
       return this.serve({ tenantId, sessionId }, queuedAt);
-    }).catch((err: unknown) => this.logger.warn({ err }, 'A wake-up was lost; the sweeper will repeat it'));
+    }).catch(this.warnLost);
   }
 
   private serve(session: SessionRef, queuedAt: number): Promise<void> {

@@ -55,7 +55,7 @@ export class Leases implements OnModuleInit, OnApplicationShutdown {
 
   async onModuleInit(): Promise<void> {
     const onMessage = (message: { type: string; sessionId: string } | null): void => {
-      if (message?.type === 'wake') return;
+      if (message && message.type !== 'nudge') return;
       for (const lease of this.held.keys()) if (!message || message.sessionId === lease.sessionId) lease.onNewEvents();
     };
     await this.store.bus.subscribe('worker', this.workerId, onMessage, this.tasks.stopped);

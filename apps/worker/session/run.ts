@@ -165,7 +165,8 @@ export class SessionRun implements Lease {
       const { state, started, until } = await advance(current, result, others, context, (draft) => log.append(draft));
       for (const feature of features) await feature.beforeCommit?.(tx, log, state);
 
-      if (started.length + this.running.size === 0) log.releaseLease(until === null ? null : new Date(until));
+      if (started.length + this.running.size === 0)
+        log.releaseLease(until === null ? null : new Date(until), mayPerform ? leases.workerId : null);
       const pending = started.map((next): PendingEffect => {
         if (!inTurn(state)) throw new Error('A feature asked for an effect outside a turn');
         const readOnly = isReadOnly(state, context);

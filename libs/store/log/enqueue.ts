@@ -8,6 +8,8 @@ export interface DueSession extends SessionRef {
   epoch: number;
   quotas: Quotas;
   harnessWorker: string | null;
+  /** A worker that has just run the session. */
+  warmWorker?: string | null;
   waitedMs?: number;
 }
 
@@ -22,11 +24,16 @@ export async function enqueueSession(
   due: DueSession,
   delayMs = 0,
 ): Promise<void> {
-  const { tenantId, sessionId, epoch, quotas, harnessWorker, waitedMs = 0 } = due;
+  const { tenantId, sessionId, epoch, quotas, harnessWorker, warmWorker, waitedMs = 0 } = due;
   if (harnessWorker) {
     // Only that worker may run the session, so it is notified directly. The bus cannot delay, so the sweeper handles
     // delays.
     if (delayMs <= 0) to.bus.publish('worker', harnessWorker, { type: 'wake', tenantId, sessionId });
+    return;
+  }
+  if (warmWorker && delayMs <= 0) {
+    // This saves the queue's round trips and a read of the whole log. If the offer is lost, the sweeper queues the session.
+    to.bus.publish('worker', warmWorker, { type: 'offer', tenantId, sessionId, epoch, quotas });
     return;
   }
   const reminder = Math.floor(Math.log2(1 + waitedMs / FIRST_REMINDER_MS));

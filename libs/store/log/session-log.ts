@@ -52,7 +52,7 @@ const UPDATE_PROGRESS = `
   UPDATE sessions SET status = $3, turn_id = $4, turn_progress = $5, last_seq = $6, replay_from = $7, queued_inputs = $8,
     spend = $9, active_ms = $10, running_since = $11,
     due_at = $12, lease_owner = $13, lease_epoch = $14, lease_until = $15, sandbox = $16, harness_worker = $17,
-    updated_at = $18, archived_at = $19, running_jobs = $20, harness_id = $21, last_outcome = $22
+    updated_at = $18, archived_at = $19, running_jobs = $20, harness_id = $21, last_outcome = $22, last_worker = $23
   WHERE tenant_id = $1 AND id = $2`;
 
 const UPDATE_SETTINGS = `
@@ -64,6 +64,9 @@ const UPDATE_OUTCOMES = 'UPDATE sessions SET outcomes = $3 WHERE tenant_id = $1 
 
 /** Events up to this total size are sent in their notification, which saves each reader a query. */
 const INLINE_EVENT_CHARS = 6000;
+
+/** A session that has been quiet for longer goes to the queue, since its last worker may well be gone. */
+const WARM_MS = 60_000;
 
 /** Keeps a table that derives from the log in step with it, in the transaction that appends the entry. */
 export interface Projection {
@@ -167,7 +170,7 @@ export class SessionLog {
   /** The new epoch fences off the lease's previous holder. */
   takeLease(workerId: string, leaseMs: number): void {
     const leaseUntil = new Date(this.now.getTime() + leaseMs);
-    this.row = { ...this.row, leaseOwner: workerId, leaseEpoch: this.row.leaseEpoch + 1, leaseUntil };
+    this.row = { ...this.row, leaseOwner: workerId, leaseEpoch: this.row.leaseEpoch + 1, leaseUntil, lastWorker: null };
   }
 
   setSandbox(sandbox: SandboxReport): void {
@@ -180,8 +183,8 @@ export class SessionLog {
   }
 
   /** The caller must have read every event first. Otherwise an input could be left that no worker is due to handle. */
-  releaseLease(dueAt: Date | null): void {
-    this.row = { ...this.row, leaseOwner: null, leaseUntil: null, dueAt };
+  releaseLease(dueAt: Date | null, lastWorker: string | null): void {
+    this.row = { ...this.row, leaseOwner: null, leaseUntil: null, dueAt, lastWorker };
   }
 
   /** Asks a worker to check the session now. By default that is the one that runs the session, if any does. */
@@ -198,7 +201,7 @@ export class SessionLog {
     const progress = [row.status, row.turnId, row.turnProgress, row.lastSeq, row.replayFrom, row.queuedInputs];
     const totals = [row.spend, row.activeMs, row.runningSince];
     const lease = [row.dueAt, row.leaseOwner, epoch, row.leaseUntil, row.sandbox, harnessWorker];
-    const rest = [row.updatedAt, row.archivedAt, row.runningJobs, row.harnessId, row.lastOutcome];
+    const rest = [row.updatedAt, row.archivedAt, row.runningJobs, row.harnessId, row.lastOutcome, row.lastWorker];
     scope.tx.send(UPDATE_PROGRESS, [tenantId, sessionId, ...progress, ...totals, ...lease, ...rest]);
     if (this.has('session.updated') || row.resources !== this.before.resources) {
       const settings = [row.title, row.metadata, row.agent, row.budget, row.mode, row.unattended];
@@ -207,7 +210,9 @@ export class SessionLog {
     if (row.outcomes !== this.before.outcomes)
       scope.tx.send(UPDATE_OUTCOMES, [tenantId, sessionId, JSON.stringify(row.outcomes)]);
     if (row.dueAt && !this.leased && !this.tenant.suspended) {
-      const due = { tenantId, sessionId, epoch, harnessWorker, quotas: this.tenant.quotas };
+      const isWarm = this.now.getTime() - this.before.updatedAt.getTime() < WARM_MS;
+      const warmWorker = isWarm ? this.before.lastWorker : null;
+      const due = { tenantId, sessionId, epoch, harnessWorker, warmWorker, quotas: this.tenant.quotas };
       const delayMs = row.dueAt.getTime() - this.now.getTime();
       scope.tx.afterCommit(() => enqueueSession(scope, due, delayMs));
     }

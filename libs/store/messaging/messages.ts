@@ -1,8 +1,15 @@
-import type { Delta, SessionEvent } from '#protocol';
+import type { Delta, Quotas, SessionEvent } from '#protocol';
 
 export interface SessionRef {
   tenantId: string;
   sessionId: string;
+}
+
+/** A session is due, and the worker that ran it last may take it. Otherwise that worker queues it. */
+export interface SessionOffer extends SessionRef {
+  type: 'offer';
+  epoch: number;
+  quotas: Quotas;
 }
 
 export interface WebhookRef {
@@ -43,5 +50,5 @@ export interface Notifications {
   /** The device's row or its calls have changed. */
   device: { type: 'changed' };
   /** `nudge`: the worker must look at the session before its step ends. `wake`: a session that is tied to the worker is due. */
-  worker: SessionRef & { type: 'nudge' | 'wake' };
+  worker: (SessionRef & { type: 'nudge' | 'wake' }) | SessionOffer;
 }

@@ -94,6 +94,8 @@ export class PostgresTransport implements BusTransport {
   }
 
   private async send(): Promise<void> {
+    // The notifications of one commit then share a statement.
+    await Promise.resolve();
     while (this.unsent.length > 0) {
       const batch = this.unsent;
       this.unsent = [];

@@ -1,5 +1,6 @@
 import { DEFAULT_QUOTAS } from '#protocol';
 import { enqueueSession, type DueSession } from '../log/enqueue.ts';
+import type { SessionOffer } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
 import { POOL } from '../tenancy/scope.ts';
 import { FairScheduler, type SchedulerWorker, type TenantBacklog } from './fair-scheduler.ts';
@@ -49,7 +50,7 @@ export class Backlog extends CrossTenant<'bus' | 'queues'> {
    * @param roomFor How many of a tenant's sessions to queue at most. More would only delay other tenants' sessions.
    */
   async enqueue(pool: string, roomFor: (tenantId: string) => number, tenantId?: string): Promise<BacklogStats> {
-    type Row = Required<DueSession> & { total: number };
+    type Row = DueSession & { waitedMs: number; total: number };
     const scope = tenantId ? { tenantId } : 'all tenants';
     const waiting = await this.services.database.query<Row>(scope, WAITING, [pool, tenantId]);
     const seen = new Map<string, number>();
@@ -63,6 +64,11 @@ export class Backlog extends CrossTenant<'bus' | 'queues'> {
     const longestOf = (rows: Row[]): number =>
       Math.max(0, ...rows.map((row) => (row.harnessWorker ? 0 : row.waitedMs)));
     return { sessions: waiting[0]?.total ?? 0, longestWaitMs: longestOf(waiting), longestQueuedMs: longestOf(chosen) };
+  }
+
+  /** Queues a session that was offered to a worker which does not take it. */
+  decline(offer: SessionOffer): Promise<void> {
+    return enqueueSession(this.services, { ...offer, harnessWorker: null });
   }
 
   schedulerFor(worker: SchedulerWorker): FairScheduler {
