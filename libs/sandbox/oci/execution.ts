@@ -95,7 +95,12 @@ export class Execution {
 
   close(): void {
     for (const socket of this.#sockets) socket.destroy();
-    for (const path of [this.script, ...pipesOf(this.script)]) fs.unlink(path, () => undefined);
+    try {
+      // Handing these to the thread pool would cost more than doing them.
+      for (const path of [this.script, ...pipesOf(this.script)]) fs.unlinkSync(path);
+    } catch {
+      // What is left goes with the container's bundle.
+    }
   }
 
   #read(socket: Socket, stream: OutputStream): Socket {

@@ -19,10 +19,15 @@ export class ChannelLost extends Error {
 /** One side could not do what it was asked, or broke the protocol. */
 export class ProtocolError extends Error {}
 
+export interface Sent {
+  size: number;
+  /** Set if the socket is behind. It resolves when the socket has taken the message. */
+  flushed: Promise<void> | undefined;
+}
+
 /** What a channel needs of its link. */
 export interface ChannelTransport {
-  /** Returns the message's size, and a promise that resolves when the socket has taken it. */
-  send(message: Message): { size: number; flushed: Promise<void> };
+  send(message: Message): Sent;
   grant(bytes: number): void;
   close(problem?: string): void;
 }

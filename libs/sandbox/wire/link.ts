@@ -3,10 +3,11 @@
 //   kind (1 byte) | channel (4) | length of the JSON (4) | JSON | bytes
 //
 // Only the service's side opens channels, so a runner can never ask for anything.
+import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { z } from 'zod';
 import { isObject, nestsDeeperThan, parseJson, storableText, tryValidate } from '#protocol';
-import { Channel, ProtocolError, WINDOW_BYTES, type Message } from './channel.ts';
+import { Channel, PIECE_BYTES, ProtocolError, WINDOW_BYTES, type Message, type Sent } from './channel.ts';
 
 export const MAX_FRAME_BYTES = 4 * 1024 * 1024;
 export const SOCKET_OPTIONS = { maxPayload: MAX_FRAME_BYTES, perMessageDeflate: false };
@@ -89,7 +90,7 @@ export class Link {
     return channel;
   }
 
-  #write(kind: number, id: number, { bytes, ...fields }: Message): { size: number; flushed: Promise<void> } {
+  #write(kind: number, id: number, { bytes, ...fields }: Message): Sent {
     const json = JSON.stringify(fields);
     const jsonBytes = Buffer.byteLength(json);
     const size = HEADER_BYTES + jsonBytes + (bytes?.length ?? 0);
@@ -101,8 +102,18 @@ export class Link {
     frame.writeUInt32BE(jsonBytes, 5);
     frame.write(json, HEADER_BYTES);
     bytes?.copy(frame, HEADER_BYTES + jsonBytes);
-    const flushed = new Promise<void>((resolve) => this.socket.send(frame, () => resolve()));
+    this.#cork();
+    const sent = new Promise<void>((resolve) => this.socket.send(frame, () => resolve()));
+    const flushed = this.socket.bufferedAmount > PIECE_BYTES ? sent : undefined;
     return { size: Math.max(size, MIN_MESSAGE_BYTES), flushed };
+  }
+
+  /** Each write to a socket wakes the other side, so the frames of one tick leave together. ws has no public way to do that. */
+  #cork(): void {
+    const stream = Reflect.get(this.socket, '_socket') as Duplex | null;
+    if (!stream || stream.writableCorked > 0) return;
+    stream.cork();
+    process.nextTick(() => stream.uncork());
   }
 
   #receive(frame: Buffer): void {

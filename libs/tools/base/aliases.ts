@@ -53,9 +53,11 @@ const TIMEOUT = alias('timeout_ms', 'timeout', (value) => {
   return time !== undefined && time < 1000 ? time * 1000 : (time ?? value);
 });
 
+const Words = z.array(z.string()).min(1);
+
 /** Codex's older tool takes a program and its arguments. */
 const argvToCommand: Rewrite = (input) => {
-  const words = z.array(z.string()).min(1).safeParse(input['command']).data;
+  const words = Array.isArray(input['command']) && Words.safeParse(input['command']).data;
   if (!words) return input;
   const [program = '', flag = '', line] = words;
   const isLine = words.length === 3 && BASH.test(program) && /^-l?c$/.test(flag);

@@ -12,31 +12,38 @@ const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_';
 /** Expands to the name of every variable without starting a process. */
 const ALL_NAMES = LETTERS.replaceAll(/./g, (letter) => `"\${!${letter}@}" `);
 
+/** Every shell has these, and `isCarried` refuses them. Reporting them would only take time. */
+const NEVER_CARRIED =
+  '__paddock*|BASH*|_|COMP_*|DIRSTACK|EPOCHREALTIME|EPOCHSECONDS|EUID|UID|FUNCNAME|GROUPS|HISTCMD|IFS|LINENO|OPTIND|PIPESTATUS|PPID|PS4|RANDOM|SRANDOM|SECONDS|SHELLOPTS';
+
 // These functions have to work under whatever options and functions the command has set, hence `builtin`.
 // The first report is of the variables that the shell started with, which differ by image and by session.
 // Definitions come last, so that too many of them cannot crowd out the rest. Only listing functions takes a fork.
+// Records are printed together, since each write wakes the runner.
 const REPORT_STATE = `__paddock_exported() {
   builtin local __paddock_name
-  __paddock_others=()
+  __paddock_records=() __paddock_others=()
   for __paddock_name in ${ALL_NAMES}; do
-    if [[ $__paddock_name == __paddock* || $__paddock_name == BASH* && $__paddock_name != BASH_ENV ]]; then
-      builtin continue
-    elif [[ \${!__paddock_name@a} == *x* && \${!__paddock_name@a} != *[aA]* ]]; then
-      builtin printf '%s=%s=%s\\0' "$1" "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
-    else
-      __paddock_others+=("$__paddock_name")
-    fi
+    case $__paddock_name in BASH_ENV) ;; ${NEVER_CARRIED}) builtin continue ;; esac
+    case \${!__paddock_name@a} in
+      *[aA]*) __paddock_others+=("$__paddock_name") ;;
+      *x*) __paddock_records+=("$1=$__paddock_name=\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}") ;;
+      *) __paddock_others+=("$__paddock_name") ;;
+    esac
   done
+  builtin printf '%s\\0' "\${__paddock_records[@]}"
 } >&${REPORT_FD}
 __paddock_unexported() {
   builtin local __paddock_name __paddock_kind __paddock_key
+  __paddock_records=()
   for __paddock_name in "\${__paddock_others[@]}"; do
     case \${!__paddock_name@a} in *a*) __paddock_kind=array ;; *A*) __paddock_kind=map ;; *) __paddock_kind= ;; esac
     if [[ ! $__paddock_kind ]]; then
-      builtin printf '%s=%s=%s\\0' "$1" "$__paddock_name" "\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}"
+      __paddock_records+=("$1=$__paddock_name=\${!__paddock_name:0:${MAX_VARIABLES_CHARS + 1}}")
     elif [[ $1 == local ]]; then${REPORT_ARRAY}
     fi
   done
+  builtin printf '%s\\0' "\${__paddock_records[@]}"
 } >&${REPORT_FD}
 __paddock_report() {
   builtin local - __paddock_name IFS=$'\\n'
