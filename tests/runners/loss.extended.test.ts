@@ -1,5 +1,6 @@
-import { eventually } from '#testing';
+import { eventually, hold, says } from '#testing';
 import { HeldCommand } from '../fixtures/faults.fixture.ts';
+import { after, background, signal } from '../jobs/jobs.fixture.ts';
 import { useStack } from '../fixtures/stack.fixture.ts';
 
 const stack = useStack({ settings: { PADDOCK_LEASE_SECONDS: '3' } });
@@ -25,4 +26,23 @@ test('a runner that falls silent is given up, and stops its abandoned command wh
   await eventually(() => !held.running);
   expect(await held.session.ended()).toMatchObject({ outcome: 'completed', checkpoint_id: expect.any(String) });
   expect(held.runs).toBe(1);
+});
+
+test("a turn that a job's end has woken waits for its runner, and collects what the job wrote", async () => {
+  const tenant = await stack.tenant();
+  const woken = hold();
+  const job = background(`${after('go')}; echo done >/mnt/session/outputs/report.txt`);
+  stack.model.script(job, says('Started.'), [woken, says('It has ended.')]);
+  const session = await tenant.start('Go.');
+  await session.ended();
+  signal(stack, tenant, session, 'go');
+  await woken.reached;
+  await stack.runner.kill();
+  await eventually(async () => (await stack.sql('SELECT FROM runners WHERE connection_id IS NOT NULL')).length === 0);
+  woken.release();
+  expect((await session.next('notice')).code).toBe('waiting_for_runner');
+  await stack.runner.start();
+  expect((await session.ended()).outcome).toBe('completed');
+  const { data } = await tenant.http.call('listFiles', { query: { scope_id: session.id } });
+  expect(data).toMatchObject([{ filename: 'report.txt' }]);
 });

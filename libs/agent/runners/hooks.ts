@@ -3,6 +3,7 @@ import { isCheckpointSettled } from '../checkpoints/hooks.ts';
 import { hasChangedFiles, type WithCheckpoints } from '../checkpoints/state.ts';
 import type { Hooks, StepContext } from '../contracts/step-context.ts';
 import { load, notice, perform, record, type Lazy, type Step } from '../contracts/step.ts';
+import type { WithOutputs } from '../files/hooks.ts';
 import { allTools, toolFor } from '../gate/tools.ts';
 import { timeLeftMs } from '../state/clock.ts';
 import { privateFields } from '../state/private.ts';
@@ -32,7 +33,7 @@ export interface SessionRunner {
   unfollowed: Lazy<string[]>;
 }
 
-interface WithRunner extends WithCheckpoints {
+interface WithRunner extends WithCheckpoints, WithOutputs {
   runner?: {
     /** The problem that the user was last told of in this turn. */
     noticed?: string;
@@ -126,9 +127,9 @@ export const runnerHooks = (runner: SessionRunner): Hooks<WithRunner> => {
       if (next)
         return bringFiles(state, context, next.starts === 0 && toolFor(next, state, context)?.sandbox !== undefined);
       const hasChanged = hasChangedFiles(state);
-      // A turn that has changed files does not end while nobody knows whether they still exist.
+      // A turn that has changed files, or has outputs to collect, does not end while nobody knows whether they still exist.
       const waits = turn.finished
-        ? hasChanged && !isDraining
+        ? (hasChanged || state.uncollected === true) && !isDraining
         : neededToStep || (neededToPrepare && needsPreparing(state, context));
       return bringFiles(state, context, waits || hasChanged) ?? (waits ? hold(state, context) : undefined);
     },
