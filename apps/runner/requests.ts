@@ -52,6 +52,8 @@ export class Requests {
         return this.processes.connections.accept(request.sessionId, request.connectionId, channel);
       case 'pause_timeouts':
         return this.processes.timeouts.pauseUntil(request.sessionId, channel.closed);
+      case 'warm':
+        return this.draining ? undefined : this.sandboxes.warm(request.owner, request.readOnly);
       case 'list':
         return this.#list(channel);
       case 'save':

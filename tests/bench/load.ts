@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
@@ -86,12 +86,15 @@ export async function waitingFigures(stack: Stack): Promise<Figure[]> {
       value: await countOf(stack, 'sessions WHERE lease_owner IS NOT NULL OR due_at IS NOT NULL'),
       unit: '',
     },
-    { label: 'Those that have started a sandbox', value: sandboxCount(stack, tenant.id), unit: '' },
+    { label: 'Sandboxes that are up', value: sandboxCount(stack), unit: '' },
     median('A page of 50 of the inbox', await timed(page)),
+    { label: 'Sandboxes that are up 35 s later', value: await sleep(35_000).then(() => sandboxCount(stack)), unit: '' },
   ];
 }
 
-function sandboxCount({ environment }: Stack, tenantId: string): number {
-  const folder = join(environment.PADDOCK_DATA_DIR ?? '', 'sandboxes', tenantId);
-  return existsSync(folder) ? readdirSync(folder).length : 0;
+/** The containers that are up on the stack's runner. */
+function sandboxCount({ environment }: Stack): number {
+  const folder = join(environment.PADDOCK_DATA_DIR ?? '', 'run');
+  const names = readdirSync(folder).flatMap((run) => readdirSync(join(folder, run)));
+  return names.filter((name) => name.startsWith('sandbox-')).length;
 }

@@ -41,6 +41,17 @@ export class RunnersFeature implements Feature {
     });
   };
 
+  /** A first sandbox starts as soon as the model calls for it, so that it is up when the call has passed the gate. */
+  request: Feature['request'] = async (_effect, { sandbox, tools, readOnly, runnerState }, next) => {
+    const result = await next();
+    const parts = result.attempt.kind === 'replied' ? result.attempt.parts : [];
+    const isWanted = parts.some(
+      (part) => part.type === 'call' && tools.some((tool) => tool.name === part.name && tool.sandbox),
+    );
+    if (isWanted && runnerState === 'online') sandbox.warm(readOnly);
+    return result;
+  };
+
   call: Feature['call'] = (effect, context, next) =>
     effect.tool.sandbox === 'durable' ? this.commands.run(effect, context, next) : next();
 

@@ -1,4 +1,4 @@
-import type { Command, Outcome, SandboxOwner } from '../base/sandbox.ts';
+import type { Command, Limits, Outcome, SandboxOwner } from '../base/sandbox.ts';
 import type { SessionFolders } from '../files/folders.ts';
 import { placedMounts } from '../files/placements.ts';
 import { imageSystem } from '../system/images.ts';
@@ -11,12 +11,17 @@ interface Entry {
   started: Promise<void>;
   /** How many commands are about to run in it, or are running. */
   users: number;
+  /** Set if it was started ahead of a command, until one comes. */
+  isSpare?: boolean;
   idleTimer?: NodeJS.Timeout;
 }
 
 const MAX_LIVE = 256;
 /** An offline container serves a few of the service's own commands at a time. */
 const OFFLINE_IDLE_MS = 10_000;
+/** The command that a spare container was started for may wait days for its approval, or be denied. */
+const MAX_SPARE = 4;
+const SPARE_IDLE_MS = 30_000;
 
 /** A container's mounts are fixed, so the same session with another workspace has another container. */
 const keyOf = ({ path, lender }: SessionFolders, access: Access): string => `${path} ${lender?.path ?? path} ${access}`;
@@ -43,7 +48,7 @@ export class LiveContainers {
   ): Promise<Outcome> {
     if (command.signal?.aborted) return { kind: 'not_started', cause: 'aborted' };
     if (this.#closed) return { kind: 'not_started', cause: 'lost' };
-    const limits = { ...(this.options.limits ?? DEFAULT_LIMITS), ...quota };
+    const limits = this.#limitsFor(quota);
     const access = this.#accessFor(folders, command);
     const key = keyOf(folders, access);
     const known = this.#entries.get(key);
@@ -59,12 +64,29 @@ export class LiveContainers {
       if (!this.#entries.has(key)) return { kind: 'not_started', cause: 'lost' };
     }
     const entry = this.#acquire(key, plan);
+    entry.isSpare = false;
     return this.#holding<Outcome>(key, entry, async () =>
       this.#closed ? { kind: 'not_started', cause: 'lost' } : entry.container.run(command, !quota),
     ).catch((error: unknown) => {
       if (!this.around.disk.hasCaused(error)) throw error;
       return refuse(command, "the runner's disk is full.");
     });
+  }
+
+  /** Starts a container on the runner's own system, unless that would crowd the runner. */
+  async warm(folders: SessionFolders, access: Access, { quota }: Pick<SandboxOwner, 'quota'>): Promise<void> {
+    const key = keyOf(folders, access);
+    const spare = [...this.#entries.values()].filter(({ isSpare }) => isSpare).length;
+    const isCrowded = spare >= MAX_SPARE || this.#entries.size >= (this.options.maxLive ?? MAX_LIVE);
+    if (this.#closed || isCrowded || this.#entries.has(key)) return;
+    const plan = { folders, access, system: this.around.host.system, placed: [], limits: this.#limitsFor(quota) };
+    const entry = this.#acquire(key, plan);
+    entry.isSpare = true;
+    await this.#holding(key, entry, () => entry.started);
+  }
+
+  #limitsFor(quota: SandboxOwner['quota']): Limits {
+    return { ...(this.options.limits ?? DEFAULT_LIMITS), ...quota };
   }
 
   /** The containers that have this session's folders, or its workspace, mounted. */
@@ -138,7 +160,8 @@ export class LiveContainers {
   #releaseLater(key: string, entry: Entry): void {
     if (isBusy(entry) || this.#entries.get(key) !== entry) return;
     const { idleMs } = this.options;
-    const ms = entry.container.plan.access === 'offline' ? Math.min(idleMs, OFFLINE_IDLE_MS) : idleMs;
+    const isOffline = entry.container.plan.access === 'offline';
+    const ms = Math.min(idleMs, isOffline ? OFFLINE_IDLE_MS : Infinity, entry.isSpare ? SPARE_IDLE_MS : Infinity);
     clearTimeout(entry.idleTimer);
     entry.idleTimer = setTimeout(() => this.#release(key), ms);
   }

@@ -246,6 +246,25 @@ test('past the cap, the longest idle sandbox is released and a busy one is not',
   expect(await outcome).toEqual({ kind: 'stopped', cause: 'aborted' });
 });
 
+test('up to four sandboxes start ahead of their first commands, and one that is used makes room for another', async () => {
+  const { sandboxes: ahead, dataDirectory: data } = await open();
+  const before = bundlesIn(data).length;
+  const owners = Array.from({ length: 5 }, () => owner());
+  await Promise.all(owners.map((who) => ahead.warm(who, false)));
+  const spare = bundlesIn(data);
+  expect(spare).toHaveLength(before + 4);
+  expect(fs.existsSync(folderOf(data, owners[4]))).toBe(false);
+
+  expect((await sh(ahead.get(owners[0]), 'echo kept >/workspace/a; cat /workspace/a')).text).toBe('kept\n');
+  expect(bundlesIn(data)).toEqual(spare);
+  await ahead.warm(owners[4], false);
+  expect(bundlesIn(data)).toHaveLength(before + 5);
+
+  await ahead.purge(owners[1]);
+  expect(bundlesIn(data)).toHaveLength(before + 4);
+  expect(fs.existsSync(folderOf(data, owners[1]))).toBe(false);
+});
+
 describe('a runner process, from the build', () => {
   function startRunner(body, { ordinary = false, extra = [], quota = {} } = {}) {
     const data = fs.mkdtempSync(`${scratch}/`);

@@ -88,6 +88,14 @@ export class Sandboxes {
     };
   }
 
+  /** Starts a new session's container ahead of its first command. A failure is left for that command to meet. */
+  async warm(owner: SandboxOwner, readOnly: boolean): Promise<void> {
+    const folders = this.#foldersOf(owner);
+    const isInUse = this.#isPurging(folders) || this.#stops.drained(folders.path) !== undefined;
+    if (isInUse || !folders.isNew() || owner.image) return;
+    await this.#live.warm(folders, readOnly ? 'read' : 'write', owner).catch(() => undefined);
+  }
+
   /** Hands over each connection that a sandbox makes to PROXY_ADDRESS, and has sandboxes trust `caPem`. */
   serveNetwork(accept: Surroundings['accept'], { caPem }: { caPem: () => string }): void {
     this.#around.accept = accept;

@@ -151,6 +151,15 @@ export class RemoteSandbox implements Sandbox {
     await this.#askGateway('release');
   }
 
+  /** Asks the runner to start the sandbox of a session that has no files yet. It neither waits nor fails. */
+  warm(readOnly: boolean): void {
+    const { owner } = this.options;
+    if (this.#known.hasFiles || owner.workspaceOf) return;
+    this.#connect(withDeadline(undefined, CONNECT_MS))
+      .then(({ link }) => link.open({ type: 'warm', owner, readOnly }))
+      .catch(() => undefined);
+  }
+
   /** Until `signal` aborts, takes the proxy connections that no worker of a process takes. It starts nothing. */
   async serveNetwork(signal: AbortSignal): Promise<void> {
     const { sessionId } = this.options.owner;

@@ -98,6 +98,8 @@ export const Request = z.discriminatedUnion('type', [
   message('accept', { connectionId: Id, sessionId: Id }),
   /** Stops the timeouts of the session's processes until the channel closes, because the proxy is holding a request. */
   message('pause_timeouts', { sessionId: Id }),
+  /** Asks for the sandbox of a session that has no files to be started, ahead of its first command. The runner may decline. */
+  message('warm', { owner: Owner, readOnly: z.boolean() }),
   /** The runner replies with `Inspected`. */
   message('inspect', Target),
   /** `Bytes` follow, and the runner replies with `Saved`. */
