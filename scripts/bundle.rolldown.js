@@ -2,16 +2,23 @@
 import { relative, resolve } from 'node:path';
 import { CHUNKS, entryOf, PROGRAMS } from './toolchain/compile.js';
 
-const isOurs = (path) => ['dist/apps/', 'dist/libs/'].some((folder) => path.startsWith(`${resolve(folder)}/`));
+const isOurs = (path) => ['dist/apps', 'dist/libs'].some((folder) => path.startsWith(`${resolve(folder)}/`));
 
-/** Paddock's modules find files relative to themselves, so each keeps the address that it has in dist/. */
-const keepOwnUrl = {
-  name: 'keep-own-url',
+/**
+ * launcher.js can cache only a script, which has no `import.meta`, no `import()` and no top-level `await`. Paddock's modules
+ * find files relative to themselves, so each keeps the address that it has in dist/.
+ */
+const asScript = {
+  name: 'as-script',
   transform: {
-    filter: { code: 'import.meta.url' },
+    filter: { code: /import\.meta|^\s*await /m },
     handler(code, path) {
-      const url = `new URL(${JSON.stringify(relative(CHUNKS, path))}, import.meta.url).href`;
-      return isOurs(path) ? code.replaceAll('import.meta.url', url) : null;
+      if (!isOurs(path)) return null;
+      const script = code
+        .replaceAll('import.meta', `esm.metaOf(${JSON.stringify(relative(CHUNKS, path))})`)
+        .replaceAll(/\bimport\((?=\w)/g, 'esm.import(');
+      if (!PROGRAMS.some((name) => path === resolve(entryOf(name)))) return script;
+      return script.replace(/^(?:#!.*\n)?((?:import .*\n)+)(.*(?:\n.*)*)/, '$1(async () => {$2})();');
     },
   },
 };
@@ -19,11 +26,16 @@ const keepOwnUrl = {
 export default {
   input: Object.fromEntries(PROGRAMS.map((name) => [name, entryOf(name)])),
   platform: 'node',
-  plugins: [keepOwnUrl],
+  plugins: [asScript],
   // Nest names optional packages that are not installed.
   logLevel: 'silent',
   output: {
-    format: 'esm',
+    format: 'cjs',
+    entryFileNames: '[name].cjs',
+    chunkFileNames: '[name]-[hash].cjs',
+    postBanner: "(function (module, exports, require, __filename, __dirname, esm) {'use strict';",
+    postFooter: '})',
+    dynamicImportInCjs: false,
     comments: { legal: true, jsdoc: false, annotation: false },
     keepNames: true,
     strictExecutionOrder: true,

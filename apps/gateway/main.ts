@@ -1,15 +1,10 @@
 import 'reflect-metadata';
-import { setFlagsFromString } from 'node:v8';
 import { finishRefreshes } from '#mcp';
 import { serve, serveProbes } from '#settings';
 import { attachStorage, checkRedis, openStorage, Store } from '#store';
 import { registerRunnerMetrics } from './runners/metrics.ts';
 import { startServer } from './server.ts';
 import { StorageUpkeep } from './storage/upkeep.ts';
-
-// V8 leaves a quiet process so little room that the buffers which pass through a gateway, as in a restore, would cause a
-// full garbage collection every 20 MB. With this much room, minor collections free them first.
-setFlagsFromString('--heap-growing-percent=75');
 
 await serve('gateway', async (settings, logger) => {
   if (settings.REDIS_URL) await checkRedis(settings.REDIS_URL);

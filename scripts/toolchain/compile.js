@@ -11,6 +11,7 @@ const RECENT_MS = 15 * 60_000;
 const TOOLCHAIN = ['package.json', 'package-lock.json', 'scripts/toolchain/compile.js'];
 const LIMITS = { script: 'scripts/toolchain/model-limits.js', output: 'libs/models/generated/limits.ts' };
 const BUNDLE_CONFIG = 'scripts/bundle.rolldown.js';
+const LAUNCHER = 'scripts/launcher.js';
 
 export const PROGRAMS = ['cli', 'gateway', 'worker', 'runner'];
 export const CHUNKS = 'dist/chunks';
@@ -30,7 +31,7 @@ export function build() {
       .flatMap(filesUnder)
       .filter((path) => /(?<!\.test)\.ts$/.test(path) && !path.startsWith('apps/dashboard/'));
     whenChanged('tsc', ['tsconfig.json', ...sources], entryOf('cli'), emit);
-    whenChanged('programs', [`${STATE}/tsc`, BUNDLE_CONFIG], mainOf('cli'), bundlePrograms);
+    whenChanged('programs', [`${STATE}/tsc`, BUNDLE_CONFIG, LAUNCHER], mainOf('cli'), bundlePrograms);
   });
 }
 
@@ -106,17 +107,14 @@ function emit() {
   rmSync(at(STAGING), { recursive: true });
 }
 
-/** Each program's main.js only loads its bundle. */
 function bundlePrograms() {
   const staging = `${STATE}/chunks`;
   const { status, stderr } = runTool('rolldown', ['--config', BUNDLE_CONFIG, '--dir', staging, '--cleanDir']);
   if (status !== 0) fail(`The programs could not be bundled:\n${stderr}`);
-  const entries = PROGRAMS.map((name) => `${staging}/${name}.js`);
+  const entries = PROGRAMS.map((name) => `${staging}/${name}.cjs`);
   publish(staging, CHUNKS, entries);
   for (const name of PROGRAMS) {
-    writeFileSync(at(`${staging}/main.js`), `#!/usr/bin/env node\nimport '../../chunks/${name}.js';\n`, {
-      mode: 0o755,
-    });
+    writeFileSync(at(`${staging}/main.js`), `#!/usr/bin/env node\n${readFileSync(at(LAUNCHER), 'utf8')}`, { mode: 0o755 });
     renameSync(at(`${staging}/main.js`), at(mainOf(name)));
   }
 }

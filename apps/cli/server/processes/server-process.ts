@@ -13,8 +13,8 @@ const INHERITED = ['PATH', 'LANG', 'TZ', 'TMPDIR', 'NODE_EXTRA_CA_CERTS', 'SSL_C
 /** A runner is beside tenants' code, so it gets only these settings: no database, no key and no proxy's password. */
 const RUNNER_SETTING = /^PADDOCK_(RUNNER_.*|SANDBOX_.*|CACHE_DIR|DISK_RESERVE_MB|HARNESSES_DIR|HOST|LOG_LEVEL)$/;
 
-/** V8 sizes each heap as if its process had the machine to itself, and would let it hold over 200 MB of garbage. */
-const HEAP_FLAGS = ['--max-semi-space-size=8', '--heap-growing-percent=40'];
+/** V8 sizes each heap as if its process had the machine to itself, and Node 24 would give new objects over 100 MB. */
+const HEAP_FLAG = '--max-semi-space-size=8';
 
 const Ready = z.object({ ready: z.literal(true), port: z.number().optional() });
 
@@ -40,7 +40,7 @@ export class ServerProcess implements Restartable {
     const settings = Object.keys(Variables.shape).filter((name) => this.name !== 'runner' || RUNNER_SETTING.test(name));
     const tracing = Object.keys(process.env).filter((name) => this.name === 'worker' && name.startsWith('OTEL_'));
     const known = [...INHERITED, ...settings, ...tracing].map((name) => [name, process.env[name]]);
-    const service = new ManagedProcess(process.execPath, [...HEAP_FLAGS, fileURLToPath(mainOf(this.name))], {
+    const service = new ManagedProcess(process.execPath, [HEAP_FLAG, fileURLToPath(mainOf(this.name))], {
       env: {
         ...Object.fromEntries(known),
         ...this.provided,
