@@ -8,6 +8,17 @@ import { poolOf, type QueryScope } from '../tenancy/scope.ts';
  */
 const UNCOUNTED_TURNS = 32;
 
+const DUE = '(SELECT count(*)::int FROM (SELECT FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL LIMIT $2::bigint + 1) due)';
+
+// A session is due from before its admission until its release. So while the cap has room for all that are due, admissions
+// cannot exceed it, and they share the lock. Otherwise they take turns, so that each counts the leases of those before it.
+const LOCK_TURNS = `
+  SELECT shared, CASE WHEN shared THEN pg_advisory_xact_lock_shared(key) ELSE pg_advisory_xact_lock(key) END
+  FROM (SELECT hashtextextended('turns of ' || $1, 0) AS key, ${DUE} <= $2 AS shared OFFSET 0) AS tenant`;
+
+const COUNT_TURNS = `
+  SELECT ${DUE} AS due, count(*)::int AS running FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL AND lease_until > $3`;
+
 export interface AdmittingWorker {
   id: string;
   pool: string;
@@ -23,10 +34,9 @@ export async function admits({ tx, tenantId }: QueryScope, log: SessionLog, work
   if (!dueAt || dueAt > log.now || log.leased || suspended || !ours) return false;
   const cap = quotaInForce(quotas, 'max_concurrent_turns');
   if (cap === null || (quotas.max_concurrent_turns === undefined && worker.turns <= UNCOUNTED_TURNS)) return true;
-  tx.lock(`turns of ${tenantId}`);
-  const [running] = await tx.query<{ count: number }>(
-    'SELECT count(*)::int FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL AND lease_until > $2',
-    [tenantId, log.now],
-  );
-  return (running?.count ?? 0) < cap;
+  const [[lock], [count]] = await Promise.all([
+    tx.query<{ shared: boolean }>(LOCK_TURNS, [tenantId, cap]),
+    tx.query<{ due: number; running: number }>(COUNT_TURNS, [tenantId, cap, log.now]),
+  ]);
+  return count !== undefined && (lock?.shared ? count.due <= cap : count.running < cap);
 }

@@ -15,13 +15,13 @@ const WAITING = `
   SELECT "tenantId", "sessionId", epoch, quotas, "harnessWorker", extract(epoch FROM now() - since)::float8 * 1000 AS "waitedMs",
     count(*) OVER ()::int AS total FROM (
     SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.harness_worker AS "harnessWorker", s.due_at, running,
-      ${CAP} AS cap, greatest(s.due_at, s.lease_until) AS since,
+      ${CAP} AS cap, greatest(s.due_at, s.lease_until) AS since, count(*) OVER (PARTITION BY s.tenant_id) AS all_due,
       row_number() OVER (PARTITION BY s.tenant_id ORDER BY running DESC, s.due_at) AS place
     FROM sessions s JOIN tenants t ON t.id = s.tenant_id, LATERAL coalesce(s.lease_until > now(), false) AS running
     WHERE s.due_at <= now() AND t.suspended_at IS NULL AND ${POOL} = $1
       AND ($2::text IS NULL OR s.tenant_id = $2)
   ) AS due
-  WHERE NOT running AND place <= coalesce(cap, place)
+  WHERE NOT running AND place <= coalesce(cap, place) AND ($2::text IS NULL OR 2 * all_due >= cap)
   ORDER BY place, due_at LIMIT ${SWEEP_BATCH}`;
 
 const TENANT_BACKLOGS = `
@@ -48,6 +48,7 @@ export class Backlog extends CrossTenant<'bus' | 'queues'> {
   /**
    * Queues the sessions that are within their tenants' caps, alternating between tenants.
    * @param roomFor How many of a tenant's sessions to queue at most. More would only delay other tenants' sessions.
+   * @param tenantId Looks only at this tenant, and only if it is near its cap. The others' sessions are on their way already.
    */
   async enqueue(pool: string, roomFor: (tenantId: string) => number, tenantId?: string): Promise<BacklogStats> {
     type Row = DueSession & { waitedMs: number; total: number };
