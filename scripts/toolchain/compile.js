@@ -114,7 +114,9 @@ function bundlePrograms() {
   const entries = PROGRAMS.map((name) => `${staging}/${name}.cjs`);
   publish(staging, CHUNKS, entries);
   for (const name of PROGRAMS) {
-    writeFileSync(at(`${staging}/main.js`), `#!/usr/bin/env node\n${readFileSync(at(LAUNCHER), 'utf8')}`, { mode: 0o755 });
+    writeFileSync(at(`${staging}/main.js`), `#!/usr/bin/env node\n${readFileSync(at(LAUNCHER), 'utf8')}`, {
+      mode: 0o755,
+    });
     renameSync(at(`${staging}/main.js`), at(mainOf(name)));
   }
 }

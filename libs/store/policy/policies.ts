@@ -5,6 +5,11 @@ import { json, stored } from '../postgres/orm.ts';
 import { readNumberCursor, toPage } from '../tenancy/paging.ts';
 import { OPERATOR_TENANT, Scoped } from '../tenancy/scope.ts';
 
+// Every turn may need this, and a worker that never uses Prisma is 40 MB smaller.
+const FIND = `
+  SELECT version, policy, source, author, created_at AS "createdAt" FROM policy_versions
+  WHERE tenant_id = $1 AND ($2::bigint IS NULL OR version = $2) ORDER BY version DESC LIMIT 1`;
+
 function present({ version, policy, source, author, createdAt }: Columns): PolicyVersion {
   return { version, policy: stored(policy), source, author: stored(author), created_at: createdAt.toISOString() };
 }
@@ -53,7 +58,7 @@ export class PolicyHistory extends Scoped {
   }
 
   private async find(tenantId: string, version?: number): Promise<PolicyVersion | null> {
-    const row = await this.orm.policyVersion.findFirst({ where: { tenantId, version }, orderBy: { version: 'desc' } });
-    return row && present(row);
+    const [row] = await this.scope.tx.query<Columns>(FIND, [tenantId, version]);
+    return row ? present(row) : null;
   }
 }

@@ -8,7 +8,8 @@ import { poolOf, type QueryScope } from '../tenancy/scope.ts';
  */
 const UNCOUNTED_TURNS = 32;
 
-const DUE = '(SELECT count(*)::int FROM (SELECT FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL LIMIT $2::bigint + 1) due)';
+const DUE =
+  '(SELECT count(*)::int FROM (SELECT FROM sessions WHERE tenant_id = $1 AND due_at IS NOT NULL LIMIT $2::bigint + 1) due)';
 
 // A session is due from before its admission until its release. So while the cap has room for all that are due, admissions
 // cannot exceed it, and they share the lock. Otherwise they take turns, so that each counts the leases of those before it.
