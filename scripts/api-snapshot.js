@@ -6,9 +6,6 @@ import { setUp } from './toolchain/setup.js';
 
 const SNAPSHOT = new URL('../docs/openapi.json', import.meta.url);
 
-/** Changes since the release that were made on purpose. Each has its upgrade step in CHANGELOG.md. */
-const ANNOUNCED = ['GET /v1/skills: parameters.query.source: default went from "custom" to none'];
-
 /** Prints one operation per line, so that a diff shows which operations have changed. */
 function print({ paths, ...rest }) {
   const lines = Object.entries(paths).map(([path, methods]) => {
@@ -26,9 +23,7 @@ const current = print(openApiDocument());
 
 if (process.argv.includes('--take')) writeFileSync(SNAPSHOT, current);
 else {
-  const changes = breakingChanges(JSON.parse(readFileSync(SNAPSHOT, 'utf8')), JSON.parse(current)).filter(
-    (change) => !ANNOUNCED.includes(change),
-  );
+  const changes = breakingChanges(JSON.parse(readFileSync(SNAPSHOT, 'utf8')), JSON.parse(current));
   if (changes.length > 0)
     fail(`${changes.join('\n')}\n\nThese break clients of the API in docs/openapi.json. Add to it instead.`);
 }

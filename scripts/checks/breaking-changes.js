@@ -23,19 +23,13 @@ const tagOf = (schema) => valuesOf(schema.properties?.type ?? schema)?.join('|')
 /** @param {'request' | 'reply'} side A request must still be accepted, and a reply must still be understood. */
 function* compare(was, now, at, side) {
   if (same(was, now)) return;
-  // An option that was refused has no type in the document, but took only null and what is empty. It may be implemented.
-  if (side === 'request' && was.description === 'Not supported.' && !was.type)
-    return yield* compare({ type: 'null' }, now, at, side);
   const [oldVariants, newVariants] = [variantsOf(was), variantsOf(now)];
   // A reply may gain kinds of events and values of an enum, but not a type that it never had, such as null.
-  // A field that could only be null was a placeholder, and may be filled.
-  if (side === 'reply' && was.type !== 'null') {
+  if (side === 'reply') {
     const added = newVariants.find((next) => !oldVariants.some((old) => covers(old, next)));
     if (added) return yield `${at} may now be ${added.type ?? 'anything'}`;
   }
   for (const old of oldVariants) {
-    // Every request with a refused kind of object failed, so that kind may be given any shape.
-    if (side === 'request' && old.description === 'Not supported.' && old.type === 'object') continue;
     const tag = tagOf(old);
     const candidates = newVariants.filter(
       (next) =>
@@ -106,9 +100,8 @@ const asObject = (parameters = []) => ({
 function* compareOperation(was, now) {
   if (!now) return yield 'the route is gone';
   if (was.operationId !== now.operationId) yield `the client's method ${was.operationId} is now ${now.operationId}`;
-  // The description is where the role that a route needs is stated. Admitting the operator as well shuts nobody out.
-  if (![now.description, now.description?.replace(", or the operator's key", '')].includes(was.description))
-    yield `"${was.description}" is now "${now.description}"`;
+  // The description is where the role that a route needs is stated.
+  if (was.description !== now.description) yield `"${was.description}" is now "${now.description}"`;
   yield* compare(asObject(was.parameters), asObject(now.parameters), 'parameters', 'request');
   yield* compareContent(was.requestBody, now.requestBody, 'body', 'request');
   const needsBody = Object.values(now.requestBody?.content ?? {}).some(({ schema }) => schema.required?.length > 0);

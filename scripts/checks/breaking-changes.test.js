@@ -34,16 +34,6 @@ test.each([
   ['a default', int.default(1), int.default(2), ': default went from 1 to 2', null],
   ['strictness', z.looseObject({}), z.strictObject({}), ' no longer takes unnamed members', null],
   ["a map's values", z.record(text, text), z.record(text, text.nullable()), null, '[] may now be null'],
-  ['a placeholder filled', z.null(), text.nullable(), null, null],
-  ['a refused option implemented', z.unknown().describe('Not supported.'), text.nullable(), null, null],
-  ['the same without null', z.unknown().describe('Not supported.'), text, ' can no longer be any null', null],
-  [
-    'a refused kind implemented',
-    events(event('a'), event('b').describe('Not supported.')),
-    events(event('a'), event('b', { x: text })),
-    null,
-    null,
-  ],
   ['a new event', AB, events(event('c'), event('b', { x: text }), event('a', { x: text })), null, null],
   ['an event removed', AB, events(event('a', { x: text })), '[] can no longer be b', '[] can no longer be b'],
   ["an event's field", AB, events(event('a', { x: text }), event('b')), '[]<b>.x is gone', '[]<b>.x is gone'],
@@ -61,7 +51,6 @@ test('the released API is compatible with itself, and each kind of breaking chan
   delete now.paths['/v1/runs/{id}'];
   sessions.get.parameters.find(({ name }) => name === 'limit').required = true;
   sessions.post.description = 'Needs: admin.';
-  sessions.get.description = "Needs: viewer, or the operator's key.";
   now.paths['/v1/providers'].post.description = 'Needs: admin.';
   sessions.post.operationId = 'openSession';
   delete sessions.post.responses[200].content['application/json'].schema.properties.title;

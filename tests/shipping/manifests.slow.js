@@ -186,11 +186,11 @@ test("the manual's kustomization gives every pod the image and the settings", ()
   const { metadata, data } = objects.find((one) => one.kind === 'ConfigMap' && one.data.PADDOCK_DRAIN_SECONDS);
   expect(data.PADDOCK_PUBLIC_URL).toBe('https://paddock.example.com');
   const wanted = {
-    image: 'registry.example.com/paddock:0.1.0',
+    image: 'registry.example.com/paddock:0.2.0',
     envFrom: [{ configMapRef: { name: metadata.name } }, {}],
   };
   const containers = objects.flatMap(({ spec }) => spec?.template?.spec.containers ?? []);
   const gateway = { ...wanted, envFrom: [...wanted.envFrom, { secretRef: { name: 'paddock-storage' } }] };
-  const runner = { image: 'registry.example.com/paddock-runner:0.1.0' };
+  const runner = { image: 'registry.example.com/paddock-runner:0.2.0' };
   expect(containers).toMatchObject([gateway, wanted, wanted, runner, runner]);
 });
