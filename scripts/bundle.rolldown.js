@@ -16,7 +16,8 @@ const asScript = {
       if (!isOurs(path)) return null;
       const script = code
         .replaceAll('import.meta', `esm.metaOf(${JSON.stringify(relative(CHUNKS, path))})`)
-        .replaceAll(/\bimport\((?=\w)/g, 'esm.import(');
+        // This is for the command's import of a server. The source of a thread, which is in a string, must stay as it is.
+        .replaceAll('await import(mainOf(', 'await esm.import(mainOf(');
       if (!PROGRAMS.some((name) => path === resolve(entryOf(name)))) return script;
       return script.replace(/^(?:#!.*\n)?((?:import .*\n)+)(.*(?:\n.*)*)/, '$1(async () => {$2})();');
     },
