@@ -16,8 +16,8 @@ const asScript = {
       if (!isOurs(path)) return null;
       const script = code
         .replaceAll('import.meta', `esm.metaOf(${JSON.stringify(relative(CHUNKS, path))})`)
-        // This is for the command's import of a server. The source of a thread, which is in a string, must stay as it is.
-        .replaceAll('await import(mainOf(', 'await esm.import(mainOf(');
+        // Rolldown handles a literal name. A thread's source, which is in a string and has no such `await`, stays as it is.
+        .replaceAll(/await import\((?=\w)/g, 'await esm.import(');
       if (!PROGRAMS.some((name) => path === resolve(entryOf(name)))) return script;
       return script.replace(/^(?:#!.*\n)?((?:import .*\n)+)(.*(?:\n.*)*)/, '$1(async () => {$2})();');
     },
