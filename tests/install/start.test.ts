@@ -109,6 +109,7 @@ describe('one data directory, below a private folder and with an awkward name', 
     const variables = readFileSync(`/proc/${start.find(SERVERS.runner)}/environ`, 'utf8').split('\0');
     expect(variables.flatMap((variable) => variable.split('=')[0] || []).sort()).toEqual(
       [
+        'PADDOCK_AWAIT_SETTINGS',
         'PADDOCK_DATA_DIR',
         'PADDOCK_DISK_RESERVE_MB',
         'PADDOCK_RUNNER_DRAIN_SECONDS',
@@ -225,12 +226,17 @@ describe('one data directory, below a private folder and with an awkward name', 
     await first.prints('restore resume');
     expect(await first.interrupt()).toBe(0);
 
+    const log = join(PADDOCK_DATA_DIR, 'paddock.log');
+    rmSync(log);
     const second = paddock('start', PADDOCK_DATA_DIR);
     await second.prints('restore resume');
     expect(second.output).toMatch(/API keys: 1\n  key_\w+  default .*Members: 1\n/s);
-    expect([SERVERS.gateway, SERVERS.worker].map((server) => second.find(server))).toEqual([undefined, undefined]);
+    await expectRefusal(paddock('doctor', PADDOCK_DATA_DIR), /✗ restore/);
+    const readyServers = () => readFileSync(log, 'utf8').match(/The \w+ is ready/g);
+    expect(readyServers()).toBeNull();
     second.pasteLine('restore resume');
     await second.running();
+    expect(readyServers()).toHaveLength(3);
     expect(await second.interrupt()).toBe(0);
   });
 
