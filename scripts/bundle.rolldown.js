@@ -37,6 +37,8 @@ export default {
     postBanner: "(function (module, exports, require, __filename, __dirname, esm) {'use strict';",
     postFooter: '})',
     dynamicImportInCjs: false,
+    // V8 keeps each script's source, at two bytes a character if any one of them needs two.
+    charset: 'ascii',
     comments: { legal: true, jsdoc: false, annotation: false },
     keepNames: true,
     strictExecutionOrder: true,

@@ -7,4 +7,4 @@ export const manifest: { description: string; version: string; engines: { node: 
 
 export type ServerName = 'gateway' | 'worker' | 'runner';
 
-export const mainOf = (name: ServerName): URL => new URL(`../../${name}/main.js`, import.meta.url);
+export const mainOf = (name: ServerName | 'cli'): URL => new URL(`../../${name}/main.js`, import.meta.url);

@@ -103,6 +103,7 @@ export function addServerCommands(program: Command): void {
     .command('hold')
     .description('make servers wait at their next start: run it after restoring a disk snapshot or a point in time')
     .action(async () => (await import('./restore.ts')).hold());
+  restore.command('review', { hidden: true }).action(async () => (await import('./restore.ts')).review());
 
   const compose = program.command('compose', { hidden: true }).description('the one-off steps of docker-compose.yml');
   compose

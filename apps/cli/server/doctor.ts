@@ -7,8 +7,8 @@ import { diagnose, Sandboxes, sandboxOptions, sandboxPrograms, type Check } from
 import { readSettings, required, SetupError, storageUrl, type Settings } from '#settings';
 import { checkDatabase, checkRedis, checkStorage, maintain, openStorage, type Maintenance } from '#store';
 import { paint } from './banner.ts';
-import { checkDataDirectory, clusterDirectory, wasStartedIn } from './data/directory.ts';
-import { hasDatabase, wasUnpacked, withDatabase, withKeysFile } from './data/database.ts';
+import { checkDataDirectory, clusterDirectory, wasStartedIn, hasDatabase } from './data/directory.ts';
+import { wasUnpacked, withDatabase, withKeysFile } from './data/database.ts';
 import { manifest } from '../common/manifest.ts';
 import { checkGateway, describePools } from './runner-checks.ts';
 import { programsFor, requirePrograms } from './programs.ts';

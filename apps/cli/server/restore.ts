@@ -1,8 +1,8 @@
-import { readSettings, SetupError, type Settings } from '#settings';
+import { readSettings, SetupError } from '#settings';
 import type { RestoreReport } from '#store';
 import { oneLine, visibleJson } from '../terminal/visible.ts';
 import { paddockCommand } from '../common/local-server.ts';
-import { maintainAt, maintainDatabase } from './data/database.ts';
+import { maintainDatabase } from './data/database.ts';
 
 const SHOWN_AT_START = 10;
 const NOT_RESTORED = 'No restore is waiting.';
@@ -45,8 +45,8 @@ function describe(report: RestoreReport, most = Infinity): string {
 }
 
 /** For `paddock start`: after a restore, shows what came back, and waits until the operator goes on. */
-export function reviewRestore(settings: Settings, url: string): Promise<void> {
-  return maintainAt(url, settings, async (database) => {
+export function review(): Promise<void> {
+  return maintainDatabase(readSettings(process.env), async (database) => {
     await database.sealedSecrets().check();
     if (!(await database.restore.holds('gateway'))) return;
     console.log(describe(await database.restore.report(), SHOWN_AT_START));

@@ -1,15 +1,17 @@
+import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
 import { probePort } from '#cluster';
 import { claimCgroups } from '#sandbox';
 import { readSettings, storageUrl, SetupError, type Settings } from '#settings';
 import { paddockCommand } from '../common/local-server.ts';
 import { finishStart } from './banner.ts';
-import { claimDataDirectory } from './data/directory.ts';
+import { claimDataDirectory, hasDatabase } from './data/directory.ts';
 import { privatePostgres } from './data/private-postgres.ts';
 import { ServerLog } from './processes/server-log.ts';
 import { newKey, provideKeys } from './data/keys.ts';
-import type { ServerName } from '../common/manifest.ts';
+import { mainOf, type ServerName } from '../common/manifest.ts';
 import { ensurePrograms, programsFor } from './programs.ts';
 import { ServerProcess } from './processes/server-process.ts';
 import { Supervisor } from './processes/supervisor.ts';
@@ -42,10 +44,16 @@ async function bringUp(settings: Settings, supervisor: Supervisor, log: ServerLo
   const keys = provideKeys(settings);
   const PADDOCK_RUNNER_TOKEN = settings.PADDOCK_RUNNER_TOKEN ?? newKey();
   const provided = { ...keys, PADDOCK_DATA_DIR, PADDOCK_RUNNER_TOKEN, PADDOCK_STORAGE_URL: storageUrl(settings) };
-  const database = provideDatabase(settings, supervisor, log);
+  const isNew = !hasDatabase(settings);
+  const database = provideDatabase(settings, supervisor, log).then(async (DATABASE_URL) => {
+    if (!isNew) await reviewRestore();
+    return { DATABASE_URL };
+  });
   const server = (name: ServerName) => new ServerProcess(name, provided, log, settings.PADDOCK_DRAIN_SECONDS, database);
-  const gateway = server('gateway');
-  await Promise.all([database, supervisor.start({ gateway, worker: server('worker') })]);
+  const [gateway, worker] = [server('gateway'), server('worker')];
+  // Everything waits for a new cluster, so only one server competes with it. The other loads during the migrations.
+  const lateWorker = { start: () => database.then(() => worker.start()), stop: () => worker.stop() };
+  await Promise.all([database, supervisor.start({ gateway, worker: isNew ? lateWorker : worker })]);
 
   // The runner stops first, so that the worker can record how its commands ended. Its usual half hour of draining is
   // too long for Ctrl-C.
@@ -64,19 +72,16 @@ async function bringUp(settings: Settings, supervisor: Supervisor, log: ServerLo
   return finishStart(settings, url, keys.PADDOCK_OPERATOR_KEY, { log: log.path, command: paddockCommand() });
 }
 
-/** Resolves when servers may use the database. */
-async function provideDatabase(settings: Settings, supervisor: Supervisor, log: ServerLog) {
-  // The store's code loads while Postgres starts.
-  const [DATABASE_URL, { reviewRestore }] = await Promise.all([
-    settings.DATABASE_URL ?? startPrivatePostgres(settings.PADDOCK_DATA_DIR, supervisor, log),
-    import('./restore.ts'),
-  ]);
-  await reviewRestore(settings, DATABASE_URL);
-  return { DATABASE_URL };
+/** The review needs the store's code. In a thread, that code does not stay in memory for as long as Paddock runs. */
+async function reviewRestore(): Promise<void> {
+  const [exitCode] = await once(new Worker(mainOf('cli'), { argv: ['restore', 'review'] }), 'exit');
+  if (exitCode !== 0) throw new SetupError('Paddock did not start.');
 }
 
-async function startPrivatePostgres(dataDirectory: string, supervisor: Supervisor, log: ServerLog): Promise<string> {
-  const postgres = privatePostgres(dataDirectory, (line) => log.record('postgres', line));
+/** Returns DATABASE_URL, or else starts the private Postgres. */
+async function provideDatabase(settings: Settings, supervisor: Supervisor, log: ServerLog): Promise<string> {
+  if (settings.DATABASE_URL) return settings.DATABASE_URL;
+  const postgres = privatePostgres(settings.PADDOCK_DATA_DIR, (line) => log.record('postgres', line));
   await supervisor.start({ postgres });
   return postgres.url;
 }

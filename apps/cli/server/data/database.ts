@@ -1,16 +1,12 @@
 import { existsSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { SetupError, type Settings } from '#settings';
 import { maintain, migrate, type Maintenance } from '#store';
-import { clusterDirectory } from './directory.ts';
+import { hasDatabase } from './directory.ts';
 import { keysPath } from './keys.ts';
 import { privatePostgres, unpackedNote } from './private-postgres.ts';
 
 export const wasUnpacked = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
   !DATABASE_URL && existsSync(unpackedNote(PADDOCK_DATA_DIR));
-
-export const hasDatabase = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
-  DATABASE_URL !== undefined || existsSync(join(clusterDirectory(PADDOCK_DATA_DIR), 'data'));
 
 /** Adds the keys file that `paddock start` would give its servers. */
 export function withKeysFile(settings: Settings): Settings {
@@ -33,18 +29,13 @@ export async function withDatabase<T>(settings: Settings, work: (url: string) =>
 }
 
 /** Migrates the database, as a server would, and then calls `work`. */
-export async function maintainAt<T>(
-  url: string,
-  settings: Settings,
-  work: (database: Maintenance) => Promise<T>,
-): Promise<T> {
-  if (wasUnpacked(settings)) {
-    await maintain(url, settings, ({ restore }) => restore.hold());
-    rmSync(unpackedNote(settings.PADDOCK_DATA_DIR), { force: true });
-  }
-  await migrate(url);
-  return maintain(url, withKeysFile(settings), work);
+export function maintainDatabase<T>(settings: Settings, work: (database: Maintenance) => Promise<T>): Promise<T> {
+  return withDatabase(settings, async (url) => {
+    if (wasUnpacked(settings)) {
+      await maintain(url, settings, ({ restore }) => restore.hold());
+      rmSync(unpackedNote(settings.PADDOCK_DATA_DIR), { force: true });
+    }
+    await migrate(url);
+    return maintain(url, withKeysFile(settings), work);
+  });
 }
-
-export const maintainDatabase = <T>(settings: Settings, work: (database: Maintenance) => Promise<T>): Promise<T> =>
-  withDatabase(settings, (url) => maintainAt(url, settings, work));

@@ -1,12 +1,15 @@
 import { accessSync, constants, existsSync, mkdirSync, openSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { lock } from '#cluster';
-import { SetupError } from '#settings';
+import { SetupError, type Settings } from '#settings';
 
 // Long enough for a `paddock start` that was just stopped to exit.
 const LOCK_WAIT_SECONDS = 3;
 
 export const clusterDirectory = (dataDirectory: string): string => join(dataDirectory, 'postgres');
+
+export const hasDatabase = ({ DATABASE_URL, PADDOCK_DATA_DIR }: Settings): boolean =>
+  DATABASE_URL !== undefined || existsSync(join(clusterDirectory(PADDOCK_DATA_DIR), 'data'));
 
 const lockPath = (dataDirectory: string): string => join(dataDirectory, 'start.lock');
 
