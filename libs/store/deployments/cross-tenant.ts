@@ -1,6 +1,6 @@
 import type { Quotas, TriggerFilter } from '#protocol';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { POOL } from '../tenancy/scope.ts';
+import { joinTenantOf, POOL } from '../tenancy/scope.ts';
 
 export interface DueDeployment {
   tenantId: string;
@@ -21,7 +21,7 @@ export interface KnownTrigger {
 
 // Each tenant's first deployments come before any tenant's later ones, so a full batch leaves no tenant out.
 const DUE = `
-  SELECT d.tenant_id AS "tenantId", d.id, coalesce($2, now()) AS now FROM deployments d JOIN tenants t ON t.id = d.tenant_id
+  SELECT d.tenant_id AS "tenantId", d.id, coalesce($2, now()) AS now FROM deployments d ${joinTenantOf('d')}
   WHERE d.next_run_at <= coalesce($2, now()) AND ${POOL} = $1
   ORDER BY row_number() OVER (PARTITION BY d.tenant_id ORDER BY d.next_run_at, d.id) LIMIT 2000`;
 

@@ -1,9 +1,10 @@
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
+import { joinTenantOf } from '../tenancy/scope.ts';
 
 // The choice is materialised because Postgres could run a subquery again for each row, and so claim several providers.
 const CLAIM_LISTING = `
   WITH due AS MATERIALIZED (
-    SELECT p.tenant_id, p.id FROM providers p JOIN tenants t ON t.id = p.tenant_id
+    SELECT p.tenant_id, p.id FROM providers p ${joinTenantOf('p')}
     WHERE p.listing_due_at <= now() AND t.suspended_at IS NULL AND p.tenant_id <> ALL($2)
     ORDER BY random() LIMIT 1 FOR NO KEY UPDATE OF p SKIP LOCKED)
   UPDATE providers p SET listing_due_at = now() + $1 * interval '1 ms' FROM due

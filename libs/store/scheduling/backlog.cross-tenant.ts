@@ -2,7 +2,7 @@ import { DEFAULT_QUOTAS } from '#protocol';
 import { enqueueSession, type DueSession } from '../log/enqueue.ts';
 import type { SessionOffer } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { POOL } from '../tenancy/scope.ts';
+import { joinTenantOf, POOL } from '../tenancy/scope.ts';
 import { FairScheduler, type SchedulerWorker, type TenantBacklog } from './fair-scheduler.ts';
 
 const SWEEP_BATCH = 500;
@@ -17,7 +17,7 @@ const WAITING = `
     SELECT s.tenant_id AS "tenantId", s.id AS "sessionId", s.lease_epoch AS epoch, t.quotas, s.harness_worker AS "harnessWorker", s.due_at, running,
       ${CAP} AS cap, greatest(s.due_at, s.lease_until) AS since, count(*) OVER (PARTITION BY s.tenant_id) AS all_due,
       row_number() OVER (PARTITION BY s.tenant_id ORDER BY running DESC, s.due_at) AS place
-    FROM sessions s JOIN tenants t ON t.id = s.tenant_id, LATERAL coalesce(s.lease_until > now(), false) AS running
+    FROM sessions s ${joinTenantOf('s')}, LATERAL coalesce(s.lease_until > now(), false) AS running
     WHERE s.due_at <= now() AND t.suspended_at IS NULL AND ${POOL} = $1
       AND ($2::text IS NULL OR s.tenant_id = $2)
   ) AS due
@@ -30,9 +30,9 @@ const TENANT_BACKLOGS = `
       (array_agg(s.id ORDER BY s.due_at) FILTER (WHERE NOT taken AND s.due_at <= now() AND s.id <> ALL($4)
         AND coalesce(s.harness_worker = $1, ${POOL} = $2)))[1:$5] AS "sessionIds",
       min(s.due_at) FILTER (WHERE NOT taken) AS since
-    FROM sessions s JOIN tenants t ON t.id = s.tenant_id,
+    FROM sessions s ${joinTenantOf('s')},
       LATERAL coalesce(s.id = ANY($3) OR s.lease_until > now(), false) AS taken
-    WHERE s.due_at IS NOT NULL AND t.suspended_at IS NULL GROUP BY t.id
+    WHERE s.due_at IS NOT NULL AND t.suspended_at IS NULL GROUP BY t.id, t.quotas
   ) AS tenants WHERE "sessionIds" IS NOT NULL ORDER BY since`;
 
 interface BacklogStats {

@@ -1,7 +1,7 @@
 import type { Actor, Page, PageQuery, WorkerStatus } from '#protocol';
 import type { SessionRef } from '../messaging/messages.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { JOIN_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
+import { joinTenantOf, JOIN_ROOT_OF_S, POOL } from '../tenancy/scope.ts';
 import { byId, readCursor, toPage } from '../tenancy/paging.ts';
 
 export interface HeldLease extends SessionRef {
@@ -46,7 +46,7 @@ const COMMANDS = `
 
 const TERMINALS = `
   SELECT x.tenant_id AS "tenantId", x.session_id AS "sessionId", x.id, x.alive_until > now() AS "isAlive"
-  FROM terminals x JOIN tenants t ON t.id = x.tenant_id
+  FROM terminals x ${joinTenantOf('x')}
   WHERE ${POOL} = $3 AND (x.worker_id IS NULL OR ${hereOrSilent('x.worker_id')})`;
 
 // A runner that is draining waits for its harness processes, so those are stopped once they are between turns. So does a rewind.

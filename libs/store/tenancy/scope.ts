@@ -22,6 +22,13 @@ export const POOL = `coalesce(t.quotas ->> 'pool', '${DEFAULT_POOL}')`;
 export const JOIN_ROOT_OF_S = `CROSS JOIN LATERAL (SELECT coalesce(s.lineage ->> 'rootId', s.id) AS root_id OFFSET 0) AS its
   JOIN sessions root ON root.tenant_id = s.tenant_id AND root.id = its.root_id`;
 
+/**
+ * SQL that joins a row's tenant, as `t`, for a query that looks for work across tenants. Postgres expects few tenants to
+ * pass a filter, so with a plain join it would begin with them, and search once for each.
+ */
+export const joinTenantOf = (alias: string): string =>
+  `CROSS JOIN LATERAL (SELECT * FROM tenants WHERE id = ${alias}.tenant_id OFFSET 0) AS t`;
+
 /** One tenant's transaction, with the services that its queries use. */
 export interface QueryScope {
   tenantId: string;

@@ -2,7 +2,7 @@ import type { Quotas, WebhookAttempt, WebhookDelivery, WebhookFormat } from '#pr
 import type { WebhookRef } from '../messaging/messages.ts';
 import type { Queues } from '../messaging/queues.ts';
 import { CrossTenant } from '../tenancy/cross-tenant.ts';
-import { notifyChange, POOL, poolOf } from '../tenancy/scope.ts';
+import { joinTenantOf, notifyChange, POOL, poolOf } from '../tenancy/scope.ts';
 import type { WebhookPayload } from './payloads.ts';
 
 /** A delivery that one worker has taken for one attempt. */
@@ -46,8 +46,8 @@ const NEXT_DUE = `
 // The order is random, because webhooks that hang always have the oldest deliveries and could fill every batch.
 const WITH_DUE_DELIVERIES = `
   SELECT d.tenant_id AS "tenantId", d.webhook_id AS "webhookId", t.quotas
-  FROM webhook_deliveries d JOIN tenants t ON t.id = d.tenant_id
-  WHERE ${DUE_IN_POOL} GROUP BY d.tenant_id, d.webhook_id, t.id ORDER BY random() LIMIT ${SWEEP_BATCH}`;
+  FROM webhook_deliveries d ${joinTenantOf('d')}
+  WHERE ${DUE_IN_POOL} GROUP BY d.tenant_id, d.webhook_id, t.quotas ORDER BY random() LIMIT ${SWEEP_BATCH}`;
 
 const GIVE_UP_EXCESS = `
   UPDATE webhook_deliveries SET status = 'failed', due_at = NULL, attempts = attempts || $1::jsonb
