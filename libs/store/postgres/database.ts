@@ -17,6 +17,11 @@ const MAINTENANCE_STALL_MS = 60_000;
  */
 const LAST_CONNECTIONS = 2;
 const BRIEF_LOCK_WAIT = "SET LOCAL lock_timeout = '1s'";
+/**
+ * Most queries across tenants poll an index for rows that are briefly due. A plain index scan marks the entries of dead
+ * rows, so that they are read once. A bitmap scan would read them every time, until the next vacuum.
+ */
+const ACROSS_TENANTS = "SET LOCAL paddock.all_tenants = 'on'; SET LOCAL enable_bitmapscan = off";
 
 const busy = (): Error => new ConnectionFailure("The tenant's share of the Postgres connections stayed in use");
 
@@ -139,9 +144,9 @@ export class Database {
 
   private beginStatement(scope: TenantScope): string {
     const role = this.bypassesRowSecurity ? `SET LOCAL ROLE ${APP_ROLE};` : '';
-    const setting =
-      scope === 'all tenants' ? "paddock.all_tenants = 'on'" : `paddock.tenant = ${pg.escapeLiteral(scope.tenantId)}`;
-    return `BEGIN; ${role} SET LOCAL ${setting}`;
+    const settings =
+      scope === 'all tenants' ? ACROSS_TENANTS : `SET LOCAL paddock.tenant = ${pg.escapeLiteral(scope.tenantId)}`;
+    return `BEGIN; ${role} ${settings}`;
   }
 
   async close(): Promise<void> {

@@ -52,8 +52,7 @@ export class Backlog extends CrossTenant<'bus' | 'queues'> {
    */
   async enqueue(pool: string, roomFor: (tenantId: string) => number, tenantId?: string): Promise<BacklogStats> {
     type Row = DueSession & { waitedMs: number; total: number };
-    const scope = tenantId ? { tenantId } : 'all tenants';
-    const waiting = await this.services.database.query<Row>(scope, WAITING, [pool, tenantId]);
+    const waiting = await this.query<Row>(WAITING, [pool, tenantId]);
     const seen = new Map<string, number>();
     const chosen = waiting.filter((session) => {
       if (session.harnessWorker) return true;
