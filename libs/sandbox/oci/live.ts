@@ -58,8 +58,10 @@ export class LiveContainers {
     if (!system) return withoutImage(folders, command);
     const plan = { folders, access, system, placed: placedMounts(folders), limits };
 
-    if (known && quota && known.container.alive) {
-      await this.#holding(key, known, () => known.container.limitTo(limits));
+    // This comes before any wait, or two commands that come together would each find the container busy with the other.
+    const usable = this.#usable(key, plan);
+    if (usable && quota) {
+      await this.#holding(key, usable, () => usable.container.limitTo(limits));
       // A purge may have begun meanwhile.
       if (!this.#entries.has(key)) return { kind: 'not_started', cause: 'lost' };
     }
@@ -134,10 +136,15 @@ export class LiveContainers {
     }
   }
 
-  #acquire(key: string, plan: Plan): Entry {
+  /** The container that is up, if any. One that has ended, or is idle and outdated, is released instead. */
+  #usable(key: string, plan: Plan): Entry | undefined {
     const known = this.#entries.get(key);
     if (known && (!known.container.alive || (!isBusy(known) && isOutdated(known.container, plan)))) this.#release(key);
-    const entry = this.#entries.get(key) ?? this.#start(key, plan);
+    return this.#entries.get(key);
+  }
+
+  #acquire(key: string, plan: Plan): Entry {
+    const entry = this.#usable(key, plan) ?? this.#start(key, plan);
     this.#entries.delete(key);
     for (const [other, each] of this.#entries) {
       if (this.#entries.size < (this.options.maxLive ?? MAX_LIVE)) break;

@@ -105,6 +105,18 @@ describe('placements', () => {
     expect(fs.readdirSync(join(folderOf(dataDirectory, who), 'placed/files'))).toEqual([]);
   });
 
+  test('reach an idle sandbox when commands come within microtasks of each other', async () => {
+    const sandbox = sandboxes.get({ ...owner(), quota: {} });
+    await sh(sandbox, 'true');
+    await sandbox.place('files', [file('new', '/workspace/new.txt')]);
+    const reads = [];
+    while (reads.length < 8) {
+      reads.push(sh(sandbox, 'cat /workspace/new.txt'));
+      await Promise.resolve();
+    }
+    expect((await Promise.all(reads)).map(({ text }) => text)).toEqual(Array(8).fill('new'));
+  });
+
   test('reach a sandbox that is busy, and its other containers too', async () => {
     const sandbox = sandboxes.get(owner());
     await sandbox.place('files', [file('old', '/workspace/a')]);
