@@ -237,6 +237,14 @@ test('a changed password keeps the tabs of this browser live, and signing out en
   const tab = await page.context().newPage();
   await tab.goto('/');
   await heading(tab, 'Nothing is waiting at the gate');
+  // The tab's socket ends with the old cookie. Its look at the account is refused, and is answered after the next has begun.
+  const looks = [];
+  await tab.route('**/v1/auth/me', async (route) => {
+    if (looks.push(route) > 2) return route.continue();
+    if (looks.length < 2) return;
+    await looks[0].fulfill({ status: 401, json: { error: { type: 'authentication_error', message: 'Sign in.' } } });
+    await route.continue();
+  });
   await page.bringToFront();
   await button(page, /^Account/).click();
   await page.getByRole('menuitem', { name: 'Change password' }).click();

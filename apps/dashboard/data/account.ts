@@ -6,6 +6,9 @@ import { forgetUnsaved } from './unsaved.ts';
 /** Null when nobody is signed in, and undefined until the gateway has answered. */
 const account = createStore<SignedIn | null | undefined>(undefined);
 
+/** Each look at the account, and each change of it, takes a number. The highest that has an answer is shown. */
+const numbers = { taken: 0, shown: 0 };
+
 export const useAccount = account.useValue;
 
 // Tabs share the cookie, and the CSRF token changes with it.
@@ -24,18 +27,20 @@ export const auth = clientFor();
 
 /** Call this with the reply of any request that changed the cookie. */
 export function setAccount(next: SignedIn | null): void {
+  numbers.shown = ++numbers.taken;
   account.set(next);
   otherTabs.postMessage('changed');
 }
 
 export async function refreshAccount(): Promise<void> {
-  const before = account.get();
+  const number = ++numbers.taken;
   const found = await auth.whoAmI().catch((error: unknown) => {
     if (error instanceof PaddockError && error.status === 401) return null;
     throw error;
   });
-  // If the user signed in or out during the request, this reply is out of date.
-  if (account.get() !== before) return;
+  if (number < numbers.shown) return;
+  numbers.shown = number;
+  const before = account.get();
   // An equal account is kept, since a new one makes the whole page render again.
   if (JSON.stringify(found) !== JSON.stringify(before)) account.set(found);
   // Single sign-on ends with a page load, which another tab may be waiting for.
