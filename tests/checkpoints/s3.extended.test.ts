@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { bash, eventually, says, Stack, startS3 } from '#testing';
 import { describing, run } from './stored.fixture.ts';
+import { makeReadable } from '../fixtures/faults.fixture.ts';
 
 let s3, stack;
 beforeAll(async () => {
@@ -32,7 +33,7 @@ test('a runner dies with its disk in the middle of a checkpoint, and each sessio
   await busy.send('Go on.');
   await eventually(async () => (await stack.sql(UPLOADS)).length > 0);
   await doomed.kill();
-  rmSync(doomed.environment.PADDOCK_DATA_DIR, { recursive: true, maxRetries: 10 });
+  rmSync(makeReadable(doomed.environment.PADDOCK_DATA_DIR), { recursive: true, maxRetries: 10 });
 
   expect(await busy.ended()).toMatchObject({ outcome: 'completed' });
   expect((await busy.results()).at(-1).text).toBe(ended[1]);

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { bash, type Stack, type TestSession, type TestTenant } from '#testing';
-import { folderOf } from '../fixtures/faults.fixture.ts';
+import { folderOf, makeReadable } from '../fixtures/faults.fixture.ts';
 import { turnOf } from '../network/network.fixture.ts';
 
 /** Prints all that a checkpoint promises to keep of these folders, by tools that know nothing of checkpoints. */
@@ -14,7 +14,7 @@ export const run = async (stack: Stack, session: TestSession, command: string): 
   (await turnOf(stack, session, bash(command))).join('');
 
 export const loseFolder = (stack: Stack, tenant: TestTenant, session: TestSession): void =>
-  rmSync(folderOf(stack, tenant, session), { recursive: true });
+  rmSync(makeReadable(folderOf(stack, tenant, session)), { recursive: true });
 
 export const storeOf = (stack: Stack): string => join(stack.environment.PADDOCK_DATA_DIR ?? '', 'storage');
 

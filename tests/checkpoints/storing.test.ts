@@ -120,7 +120,14 @@ test('files are stored while a turn waits for a person, and a loss names the cal
 });
 
 test.each([
-  ['damaged', (path) => writeFileSync(path, readFileSync(path).fill(7, 100, 101))],
+  [
+    'damaged',
+    (path) =>
+      writeFileSync(
+        path,
+        readFileSync(path).map((byte, at) => (at === 100 ? ~byte : byte)),
+      ),
+  ],
   ['missing', (path) => rmSync(path)],
 ])('a %s object is reported, and nothing runs until it is back', async (word, spoil) => {
   const tenant = await stack.tenant();

@@ -1,4 +1,4 @@
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bash, calls, eventually, hold, says, toolset, type TestTenant } from '#testing';
 import { loseFolder } from '../checkpoints/stored.fixture.ts';
@@ -144,7 +144,7 @@ test('a rewind, a fork and a lost disk bring an old copy up to date, and take no
   expect(await turnOf(stack, session, DUMP)).toEqual(now);
 
   await stack.runner.kill();
-  rmSync(folderOf(stack, shared, session), { recursive: true });
+  loseFolder(stack, shared, session);
   await stack.runner.start();
   expect(await turnOf(stack, session, DUMP)).toEqual(now);
   expect(await store.versions()).toHaveLength(length);

@@ -8,6 +8,7 @@ import { environmentFor, SITES, turnOf, useSites } from '../network/network.fixt
 import { VARIABLE, vaultWith } from '../vaults/vaults.fixture.ts';
 import { confinedRunner } from './confined.fixture.ts';
 import { closeOf, dial, impostor, STATUS } from './impostor.fixture.ts';
+import { makeReadable } from '../fixtures/faults.fixture.ts';
 
 const stack = useStack();
 const site = useSites();
@@ -34,7 +35,7 @@ test("a runner that can reach only a gateway uses a vault's secret, and never ha
 
   const pid = readFileSync(`/proc/${runner.pid}/task/${runner.pid}/children`, 'utf8').trim();
   expect(readlinkSync(`/proc/${pid}/ns/net`)).not.toBe(readlinkSync('/proc/self/ns/net'));
-  const disk = readdirSync(runner.environment.PADDOCK_DATA_DIR, { recursive: true, withFileTypes: true })
+  const disk = readdirSync(makeReadable(runner.environment.PADDOCK_DATA_DIR), { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => readFileSync(join(parentPath, name)));
   const [onDisk, onWire] = [disk, traffic].map((pieces) => Buffer.concat(pieces).toString());
